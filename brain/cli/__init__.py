@@ -1,0 +1,1 @@
+"""The `brain` program. Only this layer prints."""

@@ -1,0 +1,62 @@
+"""Sessions and turns: all the evidence that a memory has."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, get_args
+
+Role = Literal["user", "assistant", "agent", "tool", "event", "system"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+ToolPart = Literal["call", "result", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One message. Its number never changes, whatever happens to it later."""
+
+    number: int
+    role: Role
+    text: str
+    speaker: str | None = None
+    """A person's name, or a tool's. A user without one is the memory's owner."""
+    time: datetime | None = None
+    """Aware, in the zone that the source gave."""
+    part: ToolPart | None = None
+    """For a tool turn. A call's text is one `name: value` entry for each argument."""
+    answers: int | None = None
+    """For a tool's result or error, the number of the call."""
+    key: str | None = None
+    """A hash of the source's own id for the message."""
+    withdrawn: bool = False
+    forgotten: bool = False
+
+    @property
+    def live(self) -> bool:
+        """Whether the turn can serve as evidence."""
+        return not (self.withdrawn or self.forgotten)
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """A conversation, a `remember`, a document or a connector's reply. `turns[n - 1].number == n`."""
+
+    id: str
+    turns: tuple[Turn, ...]
+    kind: str = "conversation"
+    source: str = "native"
+    title: str | None = None
+    started: datetime | None = None
+    project: str | None = None
+    source_id: str | None = None
+    """The source's id for the session, where another session had taken it."""
+
+    def turn(self, number: int) -> Turn | None:
+        return self.turns[number - 1] if 1 <= number <= len(self.turns) else None
+
+    def before(self, number: int) -> Turn | None:
+        """The nearest live turn before this one."""
+        earlier = (self.turns[index] for index in range(min(number - 1, len(self.turns)) - 1, -1, -1))
+        return next((turn for turn in earlier if turn.live), None)
+
+    def time_of(self, turn: Turn) -> datetime | None:
+        return turn.time or self.started

@@ -1,0 +1,1 @@
+"""The checks that every change passes before it lands."""

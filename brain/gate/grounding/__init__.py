@@ -1,0 +1,1 @@
+"""Whether a claim's evidence carries it, judged without a model."""

@@ -1,0 +1,1 @@
+"""Readers of other programs' transcripts. They parse; they never write."""

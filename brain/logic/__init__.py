@@ -1,0 +1,1 @@
+"""Datalog. Knows nothing of Markdown or Git."""

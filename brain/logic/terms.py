@@ -1,0 +1,34 @@
+"""Terms and atoms. `str` of each is its one canonical spelling, which the parser reads back."""
+
+import json
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Value = Symbol | str | int | Decimal | date
+
+
+def spell(value: Value) -> str:
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A ground atom."""
+
+    relation: str
+    args: tuple[Value, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.relation}({', '.join(map(spell, self.args))})" if self.args else self.relation

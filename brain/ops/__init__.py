@@ -1,0 +1,1 @@
+"""The operations behind `Memory`, one a module."""

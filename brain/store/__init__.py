@@ -1,0 +1,1 @@
+"""Git and the disk: commits that survive a kill, and a catalog of what they hold."""

@@ -1,0 +1,1 @@
+"""Plain text: words, dates, encodings and secrets. Knows nothing of the tree."""

@@ -1,0 +1,65 @@
+"""Words as Brain compares them."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tantivy import TextAnalyzer
+
+# Han, kana and Hangul are written without spaces (or with glued particles), so they are cut into pairs.
+_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+def fold_space(text: str) -> str:
+    return " ".join(text.split())
+
+
+def fold(text: str) -> str:
+    """Without case and accents."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
+
+
+def words(text: str) -> list[str]:
+    """The folded words of a text, in order."""
+    found: list[str] = []
+    for run, word in _WORD.findall(fold(text)):
+        if word:
+            found.append(word)
+        else:
+            found.extend(run[index : index + 2] for index in range(max(len(run) - 1, 1)))
+    return found
+
+
+@cache
+def _stemmer(language: str) -> "TextAnalyzer":
+    from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+    return TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stemmer(language)).build()
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """The Snowball stem of a folded word: Russian for Cyrillic, otherwise English."""
+    language = "russian" if "\u0400" <= word[:1] <= "\u04ff" else "english"
+    return next(iter(_stemmer(language).analyze(word)), word)
+
+
+def stems(text: str) -> list[str]:
+    return [stem(word) for word in words(text)]
+
+
+def clip(text: str, limit: int) -> str:
+    """One line of at most `limit` characters, cut between words where it can be."""
+    text = fold_space(text)
+    if len(text) <= limit:
+        return text
+    head = text[: limit - 1]
+    if " " in head[limit // 2 :]:
+        head = head.rpartition(" ")[0]
+    return head.rstrip(" ,;:") + "…"

@@ -1,0 +1,1 @@
+"""A view of the tree at one commit, with changes laid over it."""

@@ -1,0 +1,1 @@
+"""The one way in: bookkeeping, gate and commit."""

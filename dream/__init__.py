@@ -1,0 +1,1 @@
+"""Dream: turning sessions into linked, cited pages."""

@@ -1,0 +1,1 @@
+"""The engine that needs no model: it quotes instead of inventing."""

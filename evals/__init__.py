@@ -1,0 +1,1 @@
+"""Measurements of Brain on public and generated data."""

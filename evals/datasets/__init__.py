@@ -1,0 +1,1 @@
+"""Loaders for public data sets. No label reaches a session."""

@@ -1,0 +1,1 @@
+"""What `brain init` lays down."""
