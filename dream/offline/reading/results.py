@@ -1,0 +1,69 @@
+"""What reading a session gives. Every quote and path is a verbatim substring of the turn beside it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+Kind = Literal[
+    "preference",
+    "instruction",
+    "decision",
+    "correction",
+    "plan",
+    "lesson",
+    "fact",
+    "event",
+    "command",
+    "ruled_out",
+    "outcome",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+SubjectKind = Literal["person", "pet", "place", "organisation", "tool", "work", "unknown"]
+SUBJECT_KINDS: tuple[SubjectKind, ...] = get_args(SubjectKind)
+
+
+class Quote(NamedTuple):
+    turn: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    name: str
+    """As the quote spells it, less a possessive ending."""
+    kind: SubjectKind = "unknown"
+    sure: bool = False
+    """False when only a capital letter says that this is a name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    turn: int
+    quote: str
+    """For a `command`, the command line itself."""
+    kind: Kind
+    topic: str
+    """A folder name for notes."""
+    subjects: tuple[Subject, ...] = ()
+    weight: float = 0.5
+    """From 0 to 1: how lasting and self-contained it is. From 0.6 up it can stand on a page."""
+    support: tuple[Quote, ...] = ()
+    """Further evidence: a command's result, or the question that an answer needs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    title: str | None = None
+    """The session's own title, else a few of its words."""
+    about: Quote | None = None
+    """What was asked, or what the session was mainly about. None if it held only greetings."""
+    outcome: Quote | None = None
+    files: tuple[Quote, ...] = ()
+    """The path of each file changed, with the call that first changed it."""
+    left_open: tuple[Quote, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    observations: tuple[Observation, ...]
+    summary: Summary
