@@ -28,7 +28,7 @@ def _expression(cursor: Cursor, level: int, depth: int) -> Term:
 
 
 def _factor(cursor: Cursor, depth: int) -> Term:
-    kind, text, position, value = cursor.token
+    _, text, position, value = cursor.token
     if value is not None:
         cursor.advance()
         return Constant(value, position=position)
