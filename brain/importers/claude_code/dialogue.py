@@ -1,0 +1,145 @@
+"""The messages in one record of a Claude Code log."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from brain.errors import FormatError
+from brain.formats.session import Role
+from brain.importers.claude_code import harness
+from brain.importers.fields import Fields
+from brain.importers.source import Message
+from brain.importers.tool_calls import call_text
+
+_PROGRAM_ORIGINS = ("task-notification", "coordinator", "peer", "teammate", "agent", "channel", "hook")
+_MEDIA = ("image", "document")
+
+
+@dataclass(slots=True)
+class Dialogue:
+    """Reads one conversation's records in order, remembering its tool calls for their results."""
+
+    _calls: dict[str | None, Message] = field(default_factory=dict)
+
+    def messages(self, record: Fields, key: str | None, time: datetime | None) -> list[Message]:
+        """Raises FormatError for a dialogue record without content. Other records have no messages."""
+        messages = []
+        for index, block in enumerate(_blocks(record)):
+            # The block's place, not the message's, so that a key survives changes to what is dropped.
+            base = Message("event", "", time=time, key=key and f"{key}:{index}")
+            messages += self._from_block(record, block, base)
+        return messages
+
+    def _from_block(self, record: Fields, block: Fields, base: Message) -> Iterator[Message]:
+        kind, text = block.word("type"), block.get("text")
+        if kind.endswith("tool_use"):
+            yield self._call(block, base)
+        elif kind.endswith("tool_result"):
+            yield from self._result(record, block, base)
+        elif record.flag("ismeta") or record.flag("iscompactsummary"):
+            return
+        elif record.word("type") == "assistant":
+            if kind == "text" and isinstance(text, str):
+                yield from _reply(record, text, base)
+        elif kind in _MEDIA:
+            yield replace(base, role=_prompter(record), text=f"[{kind}]")
+        elif kind == "text" and isinstance(text, str):
+            yield from _prompt(record, text, base)
+
+    def _call(self, block: Fields, base: Message) -> Message:
+        identity = block.text("id")
+        call = replace(
+            base,
+            role="tool",
+            text=call_text(block.get("input")),
+            speaker=block.text("name"),
+            key=base.key or identity,
+            part="call",
+        )
+        self._calls[identity] = call
+        return call
+
+    def _result(self, record: Fields, block: Fields, base: Message) -> Iterator[Message]:
+        text = harness.without_reminders(_output(block.get("content"))).rstrip()
+        if call := self._calls.get(block.text("tooluseid")):
+            base = replace(base, speaker=call.speaker, answers=call.key)
+        failed = block.flag("iserror")
+        if failed and (record.text("tooldenialkind") or harness.is_denial(text)):
+            notice, said = harness.split_feedback(text)
+            yield replace(base, text=notice)
+            if said:
+                yield Message(_prompter(record), said, time=base.time, key=base.key and f"{base.key}:said")
+        elif harness.INTERRUPTION.fullmatch(text):
+            yield replace(base, text=text)
+        else:
+            yield replace(base, role="tool", text=text, part="error" if failed else "result")
+
+
+def _blocks(record: Fields) -> list[Fields]:
+    kind = record.word("type")
+    if kind == "attachment":
+        content = _queued_prompt(Fields(record.get("attachment")))
+    elif kind in ("user", "assistant"):
+        content = Fields(record.get("message")).get("content")
+    else:
+        return []
+    if not isinstance(content, str | list | dict):
+        raise FormatError(f'the {kind} record has no "content" that is text or a list of blocks')
+    blocks = content if isinstance(content, list) else [content]
+    return [Fields({"type": "text", "text": block} if isinstance(block, str) else block) for block in blocks]
+
+
+def _queued_prompt(attachment: Fields) -> object:
+    """What was typed while the agent worked. The same queue carries the harness's notifications."""
+    typed = attachment.word("commandmode") not in ("task-notification", "bash") and not attachment.flag(
+        "ismeta"
+    )
+    return attachment.get("prompt") if attachment.word("type") == "queued_command" and typed else []
+
+
+def _reply(record: Fields, text: str, base: Message) -> Iterator[Message]:
+    if record.flag("isapierrormessage"):
+        yield replace(base, text=text)
+    elif (
+        text.strip() not in ("", "(no content)")
+        and Fields(record.get("message")).text("model") != "<synthetic>"
+    ):
+        yield replace(base, role="assistant", text=text)
+
+
+def _prompt(record: Fields, text: str, base: Message) -> Iterator[Message]:
+    text = harness.typed_part(text)
+    if interruption := harness.INTERRUPTION.match(text):
+        yield replace(base, text=interruption[0])
+        text, base = text[interruption.end() :].strip(), replace(base, key=base.key and f"{base.key}:said")
+    if text:
+        yield replace(
+            base, role="agent" if text.startswith("<teammate-message") else _prompter(record), text=text
+        )
+
+
+def _prompter(record: Fields) -> Role:
+    """`user` for a person, `agent` for a model or a program in the user's seat."""
+    origin = Fields(record.get("origin") or Fields(record.get("attachment")).get("origin"))
+    if record.flag("issidechain") or origin.word("kind") in _PROGRAM_ORIGINS or origin.has("sendertaskid"):
+        return "agent"
+    # Editors and desktop apps relay a person's words through the SDK, and say so.
+    if origin.word("kind") == "human":
+        return "user"
+    if source := record.word("promptsource"):
+        return "agent" if source in ("sdk", "system") else "user"
+    return "agent" if record.word("entrypoint").startswith("sdk") else "user"
+
+
+def _output(content: object) -> str:
+    blocks = content if isinstance(content, list) else [content]
+    return "\n".join(_output_block(block) for block in blocks if block is not None)
+
+
+def _output_block(block: object) -> str:
+    if isinstance(block, str):
+        return block
+    fields = Fields(block)
+    if isinstance(text := fields.get("text"), str):
+        return text
+    return f"[{fields.word('type')}]" if fields.word("type") in _MEDIA else call_text(block)

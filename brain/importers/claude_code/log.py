@@ -1,0 +1,103 @@
+"""A Claude Code log as sessions: the main conversation, and one for each subagent."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from brain.errors import FormatError
+from brain.importers.claude_code.thread import Thread
+from brain.importers.fields import Fields
+from brain.importers.projects import project_of
+from brain.importers.records import Record
+from brain.importers.source import Notice, SourceSession
+
+# Bookkeeping that names no session, with the field that sets each apart from other hosts' records.
+_WITHOUT_SESSION = {
+    "summary": "leafuuid",
+    "file-history-snapshot": "messageid",
+    "started": "agentid",
+    "result": "agentid",
+}
+
+
+def recognises(value: object) -> bool:
+    record = Fields(value)
+    kind = record.word("type")
+    if kind in ("user", "assistant"):
+        return Fields(record.get("message")).has("content") or record.has("parentuuid")
+    if not kind or record.has("messages", "payload", "role"):
+        return False
+    return record.has(_WITHOUT_SESSION.get(kind, "sessionid"))
+
+
+def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
+    log = _Log(path)
+    reported = False
+    for record in records:
+        if record.unfinished:
+            yield Notice(
+                str(path), f"line {record.line} is cut off; it may still be being written", lost=False
+            )
+        elif problem := record.error or log.add(record.value):
+            reported = True
+            yield Notice(str(path), f"line {record.line}: {problem}")
+    sessions = list(log.sessions())
+    yield from sessions
+    if not sessions and not reported:
+        yield Notice(str(path), "no dialogue, only Claude Code's bookkeeping", lost=False)
+
+
+@dataclass(slots=True)
+class _Log:
+    path: Path
+    threads: dict[str | None, Thread] = field(default_factory=lambda: defaultdict(Thread))
+    """By subagent; the main conversation is under None."""
+    custom_title: str | None = None
+    ai_title: str | None = None
+
+    def add(self, value: object) -> str | None:
+        """Takes what it can from a record, and says what was wrong with it."""
+        record = Fields(value)
+        kind = record.word("type")
+        if not kind:
+            return 'a record must be an object with a "type"'
+        if kind not in ("user", "assistant", "system") and Fields(record.get("message")).has("content"):
+            return f"a message in a record of unknown type {kind!r:.60} was left out"
+        self.custom_title = record.text("customtitle") or self.custom_title
+        self.ai_title = record.text("aititle") or self.ai_title
+        problem = time = None
+        try:
+            time = record.instant("timestamp") if kind in ("user", "assistant", "attachment") else None
+        except FormatError as error:
+            problem = f"read without its time: {error}"
+        try:
+            self.threads[self._subagent(record)].add(record, time)
+        except FormatError as error:
+            return str(error)
+        return problem
+
+    def sessions(self) -> Iterator[SourceSession]:
+        for subagent, thread in self.threads.items():
+            if messages := thread.messages(rewinds=subagent is None):
+                yield SourceSession(
+                    source="claude-code",
+                    id=self._id(thread, subagent),
+                    messages=messages,
+                    title=None if subagent else self.custom_title or self.ai_title,
+                    started=next((message.time for message in messages if message.time), None),
+                    project=thread.folder and project_of(thread.folder),
+                )
+
+    def _subagent(self, record: Fields) -> str | None:
+        if not record.flag("issidechain"):
+            return None
+        if agent := record.text("agentid"):
+            return f"agent-{agent}"
+        return self.path.stem if self.path.stem.startswith("agent-") else "sidechain"
+
+    def _id(self, thread: Thread, subagent: str | None) -> str | None:
+        """A resumed log can open with records of the session before it; the file's name settles that."""
+        ids = thread.session_ids
+        session = self.path.stem if self.path.stem in ids else next(iter(ids), None)
+        return f"{session}-{subagent}" if session and subagent else session or subagent

@@ -1,0 +1,76 @@
+"""Reading a JSON object's fields, however their names are spelled."""
+
+from datetime import datetime
+from functools import lru_cache
+
+from brain.errors import FormatError
+from brain.text.instants import parse_instant
+
+
+@lru_cache(maxsize=1024)
+def _folded(key: str) -> str:
+    return "".join(character for character in key.lower() if character not in "_- \t\xa0")
+
+
+class Fields:
+    """Names are asked for in lower case without separators: `sessionid` finds `Session_ID`.
+
+    Of several names the first that has a value is used. Anything but an object has no fields.
+    """
+
+    __slots__ = ("_values",)
+
+    def __init__(self, value: object) -> None:
+        items = value.items() if isinstance(value, dict) else ()
+        self._values: dict[str, object] = {_folded(key): item for key, item in items}
+
+    def has(self, *names: str) -> bool:
+        return not self._values.keys().isdisjoint(names)
+
+    def get(self, *names: str) -> object:
+        for name in names:
+            if (value := self._values.get(name)) is not None:
+                return value
+        return None
+
+    def text(self, *names: str) -> str | None:
+        """The first string with something in it, trimmed. Values of other types are passed over."""
+        for name in names:
+            if isinstance(value := self._values.get(name), str) and value.strip():
+                return value.strip()
+        return None
+
+    def word(self, *names: str) -> str:
+        """A value out of a fixed set, in lower case; empty if there is none."""
+        return (self.text(*names) or "").lower()
+
+    def flag(self, *names: str) -> bool:
+        value = self.get(*names)
+        return value in (True, "true", "True", "TRUE")
+
+    def items(self, *names: str) -> list[object]:
+        value = self.get(*names)
+        return value if isinstance(value, list) else []
+
+    def label(self, *names: str) -> str | None:
+        """A string or a number, as text. Raises FormatError for anything else."""
+        value = self.get(*names)
+        if value is None:
+            return None
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            raise FormatError(f'"{names[0]}" must be text or a number, not {value!r:.60}')
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return str(value).strip() or None
+
+    def instant(self, *names: str) -> datetime | None:
+        """Raises FormatError for a value that is not a time."""
+        for name in names:
+            value = self._values.get(name)
+            if value is None or (isinstance(value, str) and not value.strip()):
+                continue
+            try:
+                return parse_instant(value)
+            except FormatError as error:
+                raise FormatError(f'"{name}": {error}') from None
+        return None

@@ -1,0 +1,157 @@
+"""Brain's own input format. Message N becomes turn N, so a session is read whole or not at all."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from brain.errors import FormatError
+from brain.formats.session import ROLES, Role
+from brain.importers.fields import Fields
+from brain.importers.projects import remote_name
+from brain.importers.records import Record
+from brain.importers.source import Message, Notice, SourceSession
+
+_SESSIONS = ("sessions", "conversations", "chats", "data")
+_MESSAGES = ("messages", "turns", "conversation", "conversations", "dialogue", "history")
+_ROLE = ("role", "sender", "from", "author", "speaker")
+_NAME = ("name", "speaker", "author", "sender", "from")
+_CONTENT = ("content", "text", "message", "value", "body")
+_TIME = ("time", "timestamp", "createdat", "created", "createtime", "sentat", "datetime", "date", "ts")
+_STARTED = ("started", "startedat", "starttime", "start", *_TIME)
+
+_ROLES: dict[str, Role] = {
+    **{role: role for role in ROLES},
+    **dict.fromkeys(("human", "me", "customer"), "user"),
+    **dict.fromkeys(("ai", "bot", "model", "gpt", "chatgpt", "claude", "chatbot"), "assistant"),
+    "developer": "system",
+    "function": "tool",
+}
+_KINDS = ("conversation", "document")
+_TEXT_BLOCKS = ("", "text", "input_text", "output_text")
+_MEDIA_BLOCKS = ("image", "image_url", "input_image", "input_audio", "document", "file")
+
+
+def recognises(value: object) -> bool:
+    return any(_is_session(session) for session in _sessions_in(value))
+
+
+def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
+    for record in records:
+        if record.error:
+            yield Notice(str(path), f"line {record.line}: {record.error}")
+            continue
+        values = _sessions_in(record.value)
+        for number, value in enumerate(values, 1):
+            place = f"session {number}" if len(values) > 1 else f"line {record.line}"
+            fields = Fields(value)
+            try:
+                session = _session(fields)
+            except FormatError as error:
+                named = f" (id {fields.get('id')!r:.60})" if fields.has("id") else ""
+                yield Notice(str(path), f"{place}{named}: {error}")
+                continue
+            yield session if session.messages else Notice(str(path), f"{place}: no messages", lost=False)
+
+
+def _sessions_in(value: object) -> list[object]:
+    """One session, a list of them, such a list in a wrapper, or a bare list of messages."""
+    if isinstance(value, list):
+        first = Fields(value[0] if value else None)
+        bare = first.has(*_ROLE) and first.has(*_CONTENT) and not first.has(*_MESSAGES)
+        return [{"messages": value}] if bare else value
+    fields = Fields(value)
+    wrapped = [] if fields.has("messages") else fields.items(*_SESSIONS)
+    return wrapped if any(_is_session(item) for item in wrapped) else [value]
+
+
+def _is_session(value: object) -> bool:
+    fields = Fields(value)
+    if fields.has("projecthash"):  # Gemini CLI also has "messages".
+        return False
+    if fields.has("messages"):
+        return True
+    return any(Fields(message).has(*_ROLE) for message in fields.items(*_MESSAGES))
+
+
+def _session(fields: Fields) -> SourceSession:
+    values = fields.get(*_MESSAGES)
+    if not isinstance(values, list):
+        raise FormatError('a session must be an object with a "messages" list')
+    kind = (fields.label("kind") or "conversation").lower()
+    if kind not in _KINDS:
+        raise FormatError(f'"kind" must be {" or ".join(_KINDS)}, not {kind!r:.60}')
+    source = fields.label("source") or "native"
+    identity = fields.label("id", "sessionid", "conversationid", "uuid")
+    messages = tuple(_messages(values, (source, identity) if identity else None))
+    project = fields.label("project")
+    return SourceSession(
+        source=source,
+        id=identity,
+        messages=messages,
+        kind=kind,
+        title=fields.label("title", "subject", "name"),
+        started=fields.instant(*_STARTED) or next((each.time for each in messages if each.time), None),
+        project=project and (remote_name(project) or project),
+    )
+
+
+def _messages(values: list[object], scope: tuple[str, str] | None) -> Iterator[Message]:
+    """Ids such as 1, 2, 3 recur between sessions, so a key needs the session's own id as its scope."""
+    uses: Counter[str] = Counter()
+    for number, value in enumerate(values, 1):
+        try:
+            if not isinstance(value, dict):
+                raise FormatError(f'must be an object with "role" and "content", not {value!r:.60}')
+            fields, key = Fields(value), None
+            if scope and (identity := fields.label("id", "messageid", "uuid")):
+                uses[identity] += 1
+                key = json.dumps([*scope, identity, uses[identity]])
+            yield _message(fields, key)
+        except FormatError as error:
+            raise FormatError(f"message {number}: {error}") from None
+
+
+def _message(fields: Fields, key: str | None) -> Message:
+    if fields.get("toolcalls", "functioncall"):
+        raise FormatError('format not recognised: "tool_calls" belongs to an OpenAI message list')
+    role_key = next((name for name in _ROLE if fields.has(name)), "role")
+    role = _ROLES.get(fields.word(role_key))
+    if role is None:
+        found = f"is {fields.get(role_key)!r:.60}" if fields.has(role_key) else "is missing"
+        raise FormatError(f'"{role_key}" {found}; use one of {", ".join(ROLES)}, and "name" for a person')
+    if not fields.has(*_CONTENT):
+        raise FormatError('"content" is missing')
+    return Message(
+        role=role,
+        text=_text(fields.get(*_CONTENT)),
+        speaker=fields.label("name") or fields.text(*(name for name in _NAME if name != role_key)),
+        time=fields.instant(*_TIME),
+        key=key,
+        part="result" if role == "tool" else None,
+    )
+
+
+def _text(content: object) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, int | float):
+        return json.dumps(content)
+    blocks = content if isinstance(content, list) else [content]
+    return "\n\n".join(text for block in blocks if (text := _block_text(block)))
+
+
+def _block_text(block: object) -> str:
+    if isinstance(block, str):
+        return block
+    fields = Fields(block)
+    kind, text = fields.word("type"), fields.get("text")
+    if kind in _TEXT_BLOCKS and isinstance(text, str):
+        return text
+    if kind in _MEDIA_BLOCKS:
+        return f"[{kind.removeprefix('input_').removesuffix('_url')}]"
+    if kind in ("thinking", "redacted_thinking"):
+        return ""
+    if kind not in _TEXT_BLOCKS:
+        raise FormatError(f'format not recognised: "content" has a block of type {kind!r:.60}')
+    raise FormatError(f'"content" must be text or a list of text blocks, not {block!r:.60}')

@@ -1,0 +1,141 @@
+"""Times as files spell them. A spelling with two readings is refused, never guessed."""
+
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
+
+from brain.errors import FormatError
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+# Minutes east of UTC. Names that several zones share (CST, IST, BST) are left out on purpose.
+_ZONES = {
+    **{"z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 60, "cet": 60, "cest": 120, "eet": 120},
+    **{"eest": 180, "msk": 180, "sgt": 480, "hkt": 480, "jst": 540, "kst": 540, "aest": 600, "aedt": 660},
+    **{"nzst": 720, "nzdt": 780, "edt": -240, "est": -300, "cdt": -300, "mdt": -360, "mst": -420},
+    **{"pdt": -420, "pst": -480},
+}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LONGEST = 100
+
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e\+?\d+)?", re.IGNORECASE)
+_COMPACT = re.compile(r"((?:19|20)\d{6})(\d{6})?")
+_REGION = re.compile(r"\[?\b([A-Z][A-Za-z]+(?:/[A-Z][A-Za-z_-]+){1,2})\]?")
+_CLOCK = re.compile(
+    r"(?:(?<=\d)t|(?<![\d:]))(?P<hour>\d\d?)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]\.?m\b))"
+    r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
+    r"(?: ?(?:utc|gmt)? ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?![\d/.-]))?"
+)
+_FILLER = re.compile(
+    r"\([a-z ]+\)|\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|at|on|of|the)\b"
+    r"|(?<=\d)(?:st|nd|rd|th)\b|[年月日]"
+)
+
+
+def parse_instant(value: object) -> datetime:
+    """An aware time, in the offset given; UTC where none is. Raises FormatError."""
+    try:
+        instant = _parse(value)
+        instant = instant if instant.tzinfo else instant.replace(tzinfo=UTC)
+        instant.astimezone(UTC)  # Overflows at the calendar's ends, where times could not be compared.
+    except (ValueError, OverflowError) as error:
+        cause = error if isinstance(error, FormatError) else "is not a date or time"
+        raise FormatError(f"{value!r:.60} {cause}; write it like 2026-03-02T09:14:00Z") from None
+    return instant
+
+
+def _parse(value: object) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError(value)
+    text = str(value).strip()
+    if len(text) > _LONGEST:
+        raise ValueError(text)
+    if compact := _COMPACT.fullmatch(text):
+        return datetime.fromisoformat(f"{compact[1]}T{compact[2] or '00'}")
+    if _NUMBER.fullmatch(text):
+        return _from_epoch(float(text))
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return _from_words(text)
+
+
+def _from_epoch(number: float) -> datetime:
+    """Seconds, or milli-, micro- or nanoseconds, told apart by size."""
+    if number < 1e8:
+        raise FormatError("is too small to be a time in seconds since 1970")
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if number / per_second < 1e10:
+            return _EPOCH + timedelta(seconds=number / per_second)
+    raise ValueError(number)
+
+
+def _from_words(text: str) -> datetime:
+    zone: tzinfo | None = None
+    if region := _REGION.search(text):
+        zone, text = _region(region[1]), text.replace(region[0], " ")
+    text = " ".join(text.lower().replace("−", "-").split())
+    since_midnight = timedelta()
+    if clock := _CLOCK.search(text):
+        since_midnight, zone = _time_of_day(clock), _offset(clock) or zone
+        text = f"{text[: clock.start()]} {text[clock.end() :]}"
+    words = []
+    for word in re.findall(r"\d+|[^\W\d]+|[+:]", _FILLER.sub(" ", text)):
+        if word in _ZONES:
+            zone = zone or timezone(timedelta(minutes=_ZONES[word]))
+        else:
+            words.append(word)
+    instant = datetime(*_date(words), tzinfo=zone or UTC) + since_midnight
+    return instant.replace(tzinfo=timezone(instant.utcoffset() or timedelta()))
+
+
+def _region(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, OSError):
+        raise FormatError(f"has a time zone, {name}, that this machine does not know") from None
+
+
+def _time_of_day(clock: re.Match[str]) -> timedelta:
+    hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
+    if hour > (12 if clock["half"] else 23) or minute > 59 or second > 60:
+        raise ValueError(clock[0])
+    if clock["half"]:
+        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
+    return timedelta(hours=hour, minutes=minute, seconds=second + float(f"0.{clock['fraction'] or 0}"))
+
+
+def _offset(clock: re.Match[str]) -> tzinfo | None:
+    if not clock["sign"]:
+        return None
+    offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
+    return timezone(offset if clock["sign"] == "+" else -offset)
+
+
+def _date(words: list[str]) -> tuple[int, int, int]:
+    numbers = [word for word in words if word.isdecimal()]
+    months = [_month(word) for word in words if not word.isdecimal()]
+    if len(words) != 3 or len(months) > 1:
+        raise ValueError(words)
+    years = [number for number in numbers if len(number) == 4]
+    if len(years) != 1:
+        raise FormatError("is ambiguous: it needs a year of four digits")
+    rest = [int(number) for number in numbers if len(number) != 4]
+    if months:
+        return int(years[0]), months[0], rest[0]
+    if words[0] != years[0] and rest[0] != rest[1] and max(rest) <= 12:
+        raise FormatError("is ambiguous: the day or the month could come first")
+    month, day = rest if words[0] == years[0] else sorted(rest)
+    return int(years[0]), month, day
+
+
+def _month(word: str) -> int:
+    for number, name in enumerate(_MONTHS, 1):
+        if len(word) >= 3 and name.startswith(word):
+            return number
+    raise FormatError(f"has {word!r}, which names no month and no single time zone")

@@ -1,0 +1,100 @@
+"""Secrets known by their own form: vendors' keys, JSON web tokens and private key blocks."""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache
+
+Span = tuple[int, int, str]
+"""Start, end and kind."""
+
+# How each kind begins, with % for a letter or digit. The secret runs on to the end of the word.
+_VENDORS = {
+    "anthropic-key": r"sk-ant-(?!your)[\w-]{16}",
+    "openai-key": r"sk-(?:proj|svcacct|admin|None)-(?!your)[\w-]{16}|sk-%{20}",
+    "github-token": r"gh[pousr]_%{20}|github_pat_\w{20}",
+    "gitlab-token": r"gl(?:pat|dt|rt|ptt|oas)-[\w-]{20}",
+    "aws-key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",
+    "google-key": r"AIza[\w-]{30}|GOCSPX-[\w-]{20}|ya29\.[\w-]{20}[\w.-]*",
+    "slack-token": r"xox[abeoprs]-\d[\w-]{14}|xapp-\d-[\w-]{14}",
+    "stripe-key": r"[sr]k_(?:live|test)_%{12}|whsec_%{20}",
+    "huggingface-token": r"hf_%{30}",
+    "npm-token": r"npm_%{30}",
+    "pypi-token": r"pypi-Ag[\w-]{30}",
+    "sendgrid-key": r"SG\.[\w-]{16,32}\.[\w-]{16}",
+    "telegram-token": r"AA(?<=\d{8}:AA)[\w-]{32}",
+    "age-key": r"AGE-SECRET-KEY-1%{30}",
+    "jwt": r"eyJ(?<![_-]eyJ)[\w-]{8,2000}+\.[\w-]{3,}+\.[\w.-]*[\w-]|eyJ[\w-]{8,200}+\.eyJ[\w-]{8}[\w.-]*",
+    "api-key": (
+        r"(?:gsk_|xai-|pplx-|r8_|sk_|sbp_|ntn_|secret_|lin_api_|do[opr]_v1_|shp(?:at|ca|pa|ss)_|fw_|csk-"
+        r"|sk-or-v1-|lsv2_(?:pt|sk)_|dp\.(?:pt|st|sa)\.|glsa_|nfp_|phx_)%{30}"
+        r"|(?:dckr_pat_|nvapi-|hv[sb]\.|sntry[su]_|ATATT3|sq0(?:atp|csp)-|tvly-|tskey-|sb_secret_|figd_|PMAK-"
+        r"|pcsk_|sk-lf-)[\w-]{24}|(?:dapi|SK|key-)[0-9a-f]{32}"
+    ),
+}
+_SHORTEST = b"x" * 20
+_WORD_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
+_WORD_MASK = bytes(ord("x" if byte in _WORD_BYTES else " ") for byte in range(256))
+
+_KEY_EDGE = re.compile(r"-----(BEGIN|END) (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY(?: BLOCK)?-----")
+_KEY_OPENING = re.compile(
+    r"(?:(?!-----).){0,160}?[A-Za-z0-9+/]{40}|[\s\\nr]{1,8}[A-Za-z0-9+/]{12}", re.DOTALL
+)
+# Between a key's lines come line ends, real or escaped, and what a viewer or a program put around them.
+_GAP = r"""(?:\\+[nr]|[\s"'>+,→|]|\d{1,6}(?=[→\t:|]):?){1,40}+"""
+_KEY_LINES = re.compile(rf"[A-Za-z0-9+/=]*(?:{_GAP}[A-Za-z0-9+/=]{{16,}})*(?:(?:\n|\\n)[A-Za-z0-9+/=]+$)?")
+_KEY_TAIL = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}+(?:\s|\\n)[A-Za-z0-9+/=\s\\]*+")
+_LONGEST_KEY = 16_000
+
+
+def find_by_shape(text: str, folded: bytes) -> list[Span]:
+    """`folded` is the text in lower-case ASCII, one byte for each character."""
+    mask = folded.translate(_WORD_MASK)
+    if mask.find(_SHORTEST) < 0 and "-----" not in text:
+        return []
+    return [*_vendor_keys(text, mask), *_private_keys(text)]
+
+
+@cache
+def _vendor_pattern() -> re.Pattern[str]:
+    kinds = "|".join(f"({pattern})" for pattern in _VENDORS.values()).replace("%", "[A-Za-z0-9]")
+    # A key starts a word, or follows an escape such as \n or %3D.
+    return re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{kinds})[\w-]*", re.ASCII)
+
+
+def _vendor_keys(text: str, mask: bytes) -> Iterator[Span]:
+    """Only long words can be keys, and prose has none."""
+    mask += b" "
+    end = 0
+    while (start := mask.find(_SHORTEST, end)) >= 0:
+        end = mask.find(b" ", start)
+        for match in _vendor_pattern().finditer(text, start, end):
+            yield match.start(), match.end(), list(_VENDORS)[(match.lastindex or 1) - 1]
+
+
+def _private_keys(text: str) -> Iterator[Span]:
+    """Whole blocks, and blocks that lack either end. A header alone is only a mention."""
+    done = 0
+    for edge in _KEY_EDGE.finditer(text):
+        if edge.start() < done:
+            continue
+        span = _block_from(text, edge) if edge[1] == "BEGIN" else _block_up_to(text, edge, done)
+        done = span[1] if span else edge.end()
+        if span:
+            yield span
+
+
+def _block_from(text: str, header: re.Match[str]) -> Span | None:
+    opening = _KEY_OPENING.match(text, header.end())
+    if not opening:
+        return None
+    following = _KEY_EDGE.search(text, opening.end(), opening.end() + _LONGEST_KEY)
+    last = following if following and following[1] == "END" else _KEY_LINES.match(text, opening.end())
+    return header.start(), (last or opening).end(), "private-key"
+
+
+def _block_up_to(text: str, footer: re.Match[str], earliest: int) -> Span | None:
+    for lines in _KEY_TAIL.finditer(text, earliest, footer.start()):
+        if lines.end() == footer.start():
+            return lines.start(), footer.end(), "private-key"
+    return None
