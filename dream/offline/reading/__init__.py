@@ -1,0 +1,35 @@
+"""Reading a session without a model: what is worth keeping, as verbatim quotes.
+
+The code knows the shapes of dialogue. The words that signal them are data, one file a language
+in `cues/`; `cues/en.toml` explains the format.
+"""
+
+from brain.formats.session import Session
+from dream.offline.reading.dialogue import Dialogue
+from dream.offline.reading.language import languages
+from dream.offline.reading.reports import reports
+from dream.offline.reading.results import Kind, Observation, Quote, Reading, Subject, SubjectKind, Summary
+from dream.offline.reading.statements import statements
+from dream.offline.reading.summary import summarise
+from dream.offline.reading.tools import calls_of, working_commands
+
+__all__ = [
+    "Kind",
+    "Observation",
+    "Quote",
+    "Reading",
+    "Subject",
+    "SubjectKind",
+    "Summary",
+    "languages",
+    "read",
+]
+
+
+def read(session: Session) -> Reading:
+    """The observations of a session's live turns, in order, and its summary."""
+    dialogue = Dialogue.of(session)
+    calls = calls_of(session)
+    found = [*statements(dialogue), *reports(dialogue), *working_commands(calls)]
+    observations = tuple(sorted(found, key=lambda observation: observation.turn))
+    return Reading(observations, summarise(dialogue, calls, observations))

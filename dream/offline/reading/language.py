@@ -1,0 +1,175 @@
+"""One language's cues, loaded from its TOML file, and telling which language a text is in."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any, Literal
+
+from brain.text.words import stem
+from dream.offline.reading.results import Kind, SubjectKind
+
+DEFAULT = "en"
+_NEVER = "(?!)"
+_TERM = re.compile(r"\{([a-z_]+)\}")
+_WORD = re.compile(r"[^\W\d_]+")
+_KANA = re.compile("[\u3040-\u30ff]")
+_HAN = re.compile("[\u4e00-\u9fff]")
+_CYRILLIC = re.compile("[\u0400-\u04ff]")
+_QUOTED = re.compile(r'"[^"\n]{1,300}"|“[^”\n]{1,300}”|«[^»\n]{1,300}»|「[^」\n]{1,300}」|`[^`\n]{1,300}`')
+
+Setting = Literal["any", "chat", "work"]
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    kind: Kind
+    weight: float
+    pattern: re.Pattern[str]
+    setting: Setting = "any"
+    needs: int = 1
+    """How many words of substance the sentence must have."""
+    topic: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NameCue:
+    kind: SubjectKind
+    before: re.Pattern[str]
+    after: re.Pattern[str]
+
+
+class Language:
+    """Patterns are compiled when first used, so a language that nobody speaks costs only its parsing."""
+
+    def __init__(self, code: str, data: Mapping[str, Any]) -> None:
+        self.code = code
+        self.name: str = data["name"]
+        self.spaced: bool = data.get("spaced", True)
+        self.capitalises_nouns: bool = data.get("capitalises_nouns", False)
+        self._data = data
+        self._patterns: dict[str, re.Pattern[str]] = {}
+        self._words: dict[str, frozenset[str]] = {}
+
+    def pattern(self, name: str) -> re.Pattern[str]:
+        """An entry of `[patterns]`, ignoring case. One that the language lacks matches nothing."""
+        if name not in self._patterns:
+            self._patterns[name] = self._compile(self._data["patterns"].get(name), re.IGNORECASE)
+        return self._patterns[name]
+
+    def words(self, name: str) -> frozenset[str]:
+        """An entry of `[words]`. An underscore there stands for a space."""
+        if name not in self._words:
+            listed = self._data["words"].get(name, "").split()
+            self._words[name] = frozenset(word.replace("_", " ") for word in listed)
+        return self._words[name]
+
+    @cached_property
+    def cues(self) -> tuple[Cue, ...]:
+        return self._cues("cues")
+
+    @cached_property
+    def report_cues(self) -> tuple[Cue, ...]:
+        return self._cues("reports")
+
+    @cached_property
+    def name_cues(self) -> tuple[NameCue, ...]:
+        return tuple(
+            NameCue(
+                entry["kind"],
+                self._compile(entry.get("before"), re.IGNORECASE, r"\b(?:%s) ?[\"“*_']?$"),
+                self._compile(entry.get("after"), re.IGNORECASE),
+            )
+            for entry in self._data.get("names", ())
+        )
+
+    def plain(self, sentence: str) -> str:
+        """The form that cues are matched on: lower case, rewritten, and with every quotation as `§`."""
+        text = " ".join(_QUOTED.sub("§", sentence).lower().replace("’", "'").split())
+        for pattern, replacement in self._rewrites:
+            text = pattern.sub(replacement, text)
+        return text
+
+    def substance(self, text: str) -> list[str]:
+        """The words that say something: neither grammar nor the small change of conversation."""
+        text = text.lower()
+        if not self.spaced:
+            return _WORD.findall(self.pattern("filler").sub(" ", text))
+        return [word for word in _WORD.findall(text) if len(word) > 1 and word not in self._empty_words]
+
+    def topic(self, text: str) -> str | None:
+        """The topic with most words in the text; of equals, the one listed first."""
+        text = text.lower()
+        if self.spaced:
+            hits = Counter(self._topics.get(stem(word)) for word in self.substance(text))
+        else:
+            hits = Counter(topic for word, topic in self._topics.items() if word in text)
+        listed: list[str] = [topic for topic in self._data["topics"] if hits[topic]]
+        return max(listed, key=lambda topic: hits[topic], default=None)
+
+    @cached_property
+    def _empty_words(self) -> frozenset[str]:
+        return self.words("common") | self.words("vague")
+
+    @cached_property
+    def _topics(self) -> dict[str, str]:
+        return {
+            stem(word) if self.spaced else word: topic
+            for topic, listed in self._data["topics"].items()
+            for word in listed.split()
+        }
+
+    @cached_property
+    def _rewrites(self) -> list[tuple[re.Pattern[str], str]]:
+        return [(self._compile(old), new) for old, new in self._data.get("rewrites", ())]
+
+    def _cues(self, table: str) -> tuple[Cue, ...]:
+        return tuple(
+            Cue(**{**entry, "pattern": self._compile(entry["pattern"])})
+            for entry in self._data.get(table, ())
+        )
+
+    def _compile(self, source: str | list[str] | None, flags: int = 0, frame: str = "%s") -> re.Pattern[str]:
+        if not source:
+            return re.compile(_NEVER)
+        return re.compile(frame % self._expand(source), flags)
+
+    def _expand(self, source: str | list[str]) -> str:
+        joined = re.sub(r"\n\s*", "", source if isinstance(source, str) else "|".join(source))
+        return _TERM.sub(lambda term: f"(?:{self._expand(self._data['terms'][term[1]])})", joined)
+
+
+@cache
+def _all() -> dict[str, Language]:
+    paths = sorted(files(__package__).joinpath("cues").iterdir(), key=lambda path: path.name)
+    codes = {path.name.removesuffix(".toml"): path for path in paths if path.name.endswith(".toml")}
+    return {code: Language(code, tomllib.loads(path.read_text("utf-8"))) for code, path in codes.items()}
+
+
+def languages() -> dict[str, str]:
+    """The name of each language that has cues, by its code."""
+    return {code: language.name for code, language in _all().items()}
+
+
+def language(code: str = DEFAULT) -> Language:
+    return _all()[code]
+
+
+def detect(text: str, otherwise: Language) -> Language:
+    """By script, then by common words. A text too short to tell is in the language of the one before."""
+    sample = text[:400].lower()
+    found = _WORD.findall(sample)
+    if not sample.isascii():
+        if _KANA.search(sample) and len(_KANA.findall(sample)) >= len(found):
+            return language("ja")
+        if _HAN.search(sample) and len(_HAN.findall(sample)) >= len(found):
+            return language("zh")
+        if len(_CYRILLIC.findall(sample)) > len(sample) / 4:
+            return language("ru")
+    distinct = set(found)
+    return max(
+        (otherwise, language(), *_all().values()), key=lambda each: len(distinct & each.words("common"))
+    )

@@ -1,0 +1,186 @@
+"""What users say that is worth keeping: preferences, decisions, plans, lessons and facts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from brain.text.words import stem
+from dream.offline.reading.dialogue import Dialogue, Speech
+from dream.offline.reading.language import Cue, Language
+from dream.offline.reading.names import subjects
+from dream.offline.reading.prose import Sentence, shortened, trimmed
+from dream.offline.reading.results import Observation, Quote, Subject
+
+LONGEST_QUOTE = 300
+FALLBACK_TOPIC = "general"
+WORK_TOPIC = "coding"
+_PARTICULAR = re.compile(r"\d|§|#\w|(?<=[a-zа-я,] )[A-ZА-Я]\w")
+_TOPIC_OF_SUBJECT = {"person": "people", "pet": "pets", "place": "travel", "tool": "coding", "work": "media"}
+_ANSWER = Cue("fact", 0.35, re.compile(""))
+
+
+@dataclass(frozen=True, slots=True)
+class _Find:
+    sentence: Sentence
+    cue: Cue
+    support: tuple[Quote, ...] = ()
+
+
+def statements(dialogue: Dialogue) -> Iterator[Observation]:
+    seen: set[tuple[str | None, str]] = set()
+    briefing = False
+    for index, speech in enumerate(dialogue.speeches):
+        if not speech.by_user or speech.language.pattern("make_believe").search(speech.text):
+            continue
+        previous = dialogue.speeches[index - 1] if index else None
+        asker = previous if briefing and previous and not previous.by_user else None
+        for find in _finds(speech, asker, dialogue):
+            key = speech.turn.speaker, find.sentence.text
+            if key not in seen and find.sentence.text in speech.turn.text:
+                seen.add(key)
+                yield _observation(find, speech, dialogue)
+        briefing = briefing or bool(speech.language.pattern("task").search(speech.text))
+
+
+def _finds(speech: Speech, asker: Speech | None, dialogue: Dialogue) -> list[_Find]:
+    finds: list[_Find] = []
+    before: Sentence | None = None
+    for whole in speech.sentences:
+        sentence = _stated(trimmed(whole, speech.language, dialogue.speakers), speech.language)
+        find = _find(sentence, speech, asker, dialogue) if sentence else None
+        last = finds[-1] if finds and before and finds[-1].sentence.end == before.end else None
+        if sentence and last and (joined := _continued(last, sentence, find, speech)):
+            finds[-1] = joined
+        elif last and speech.language.pattern("taking_back").match(whole.text):
+            finds.pop()
+        elif find and (complete := _with_antecedent(find, None if last else before, speech)):
+            finds.append(complete)
+        before = sentence
+    return finds
+
+
+def _stated(sentence: Sentence, language: Language) -> Sentence | None:
+    """The part of a sentence that states something: of a question, only the clause that leads up to it."""
+    if sentence.asks or language.pattern("question").match(sentence.text):
+        turn = language.pattern("turn_to_question").search(sentence.text)
+        if turn is None or language.pattern("question").match(sentence.text):
+            return None
+        sentence = sentence.part(0, turn.start())
+    elif turn := language.pattern("turn_to_request").search(sentence.text):
+        sentence = sentence.part(0, turn.start())
+    return shortened(sentence, language, LONGEST_QUOTE)
+
+
+def _find(sentence: Sentence, speech: Speech, asker: Speech | None, dialogue: Dialogue) -> _Find | None:
+    language = speech.language
+    substance = len(language.substance(sentence.text)) + bool(_PARTICULAR.search(sentence.text))
+    if not substance:
+        return None
+    plain = language.plain(sentence.text)
+    if language.pattern("hypothetical").search(plain):
+        return None
+    cue = _cue(language.pattern("chatter").sub("¤", plain), substance, language, dialogue)
+    if cue:
+        return _Find(sentence, cue)
+    if asker and not dialogue.at_work and (question := _question_answered(sentence, plain, asker)):
+        return _Find(sentence, _ANSWER, (asker.quote(question),))
+    return None
+
+
+def _cue(plain: str, substance: int, language: Language, dialogue: Dialogue) -> Cue | None:
+    """The first cue that fits. Chatter has been blanked, so what stands beside it still counts."""
+    setting = "work" if dialogue.at_work else "chat"
+    passing = language.pattern("one_off").search(plain)
+    for cue in language.cues:
+        if cue.needs > substance or cue.setting not in ("any", setting):
+            continue
+        if cue.kind == "instruction" and not dialogue.assisted:
+            continue
+        if passing and (cue.kind == "instruction" or dialogue.at_work):
+            continue
+        if cue.pattern.search(plain):
+            return cue
+    return None
+
+
+def _question_answered(sentence: Sentence, plain: str, asker: Speech) -> Sentence | None:
+    """While a user briefs the assistant on a task, a reply that takes up its question is a fact."""
+    language = asker.language
+    if not language.pattern("answer").match(plain) or language.pattern("chatter").search(plain):
+        return None
+    question = next((each for each in reversed(asker.sentences) if each.asks), None)
+    if question is None or len(question.text) > LONGEST_QUOTE or question.text not in asker.turn.text:
+        return None
+    asked = {stem(word) for word in language.substance(question.text)}
+    said = [stem(word) for word in language.substance(sentence.text)]
+    takes_up = asked.intersection(said[:4]) and set(said) - asked
+    return question if takes_up or _PARTICULAR.search(sentence.text) else None
+
+
+def _continued(last: _Find, sentence: Sentence, find: _Find | None, speech: Speech) -> _Find | None:
+    """The last find with this sentence added, if it qualifies that one or leans on it."""
+    language = speech.language
+    qualifies = language.pattern("qualifying").match(speech.text[last.sentence.end : sentence.end].lstrip())
+    if not qualifies and not (find and _leans(sentence, language)):
+        return None
+    text = speech.text[last.sentence.start : sentence.end]
+    if len(text) > LONGEST_QUOTE or "\n" in speech.text[last.sentence.end : sentence.start]:
+        return None
+    cue = find.cue if find and find.cue.kind == "correction" else last.cue
+    return _Find(Sentence(text, last.sentence.start), cue, last.support)
+
+
+def _with_antecedent(find: _Find, before: Sentence | None, speech: Speech) -> _Find | None:
+    """The find with the sentence that its pronoun refers to. One that says little without it is dropped."""
+    language = speech.language
+    if not _leans(find.sentence, language):
+        return find
+    if before and len(language.substance(before.text)) >= 2:
+        text = speech.text[before.start : find.sentence.end]
+        spoken_to = language.pattern("second_person").search(before.text)
+        if len(text) <= LONGEST_QUOTE and "\n" not in text and not spoken_to:
+            return replace(find, sentence=Sentence(text, before.start))
+    if len(language.substance(find.sentence.text)) < 3 and not _PARTICULAR.search(find.sentence.text):
+        return None
+    return replace(find, cue=replace(find.cue, weight=min(find.cue.weight, 0.3)))
+
+
+def _leans(sentence: Sentence, language: Language) -> bool:
+    """Whether a pronoun comes before anything that it could stand for."""
+    pronoun = language.pattern("pronoun").search(sentence.text)
+    if pronoun is None:
+        return False
+    opening = sentence.text[: pronoun.start()]
+    return len(language.substance(opening)) <= 1 and not _PARTICULAR.search(opening)
+
+
+def _observation(find: _Find, speech: Speech, dialogue: Dialogue) -> Observation:
+    quote, language = find.sentence.text, speech.language
+    named = subjects(quote, language, dialogue)
+    topic = find.cue.topic or _topic(quote, named, speech, dialogue)
+    weight = _weight(find, named, language)
+    return Observation(speech.turn.number, quote, find.cue.kind, topic, named, weight, find.support)
+
+
+def _topic(quote: str, named: tuple[Subject, ...], speech: Speech, dialogue: Dialogue) -> str:
+    own = speech.language.topic(quote)
+    by_name = next((_TOPIC_OF_SUBJECT[each.kind] for each in named if each.kind in _TOPIC_OF_SUBJECT), None)
+    if dialogue.at_work:
+        # Talk about software borrows words from everywhere: a "book", a "run", a "home" page.
+        personal = speech.language.pattern("personal").search(quote)
+        return (own or by_name or FALLBACK_TOPIC) if personal else WORK_TOPIC
+    return own or speech.language.topic(speech.text) or by_name or FALLBACK_TOPIC
+
+
+def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> float:
+    quote, weight = find.sentence.text, find.cue.weight
+    if any(subject.sure for subject in named):
+        weight += 0.1
+    elif len(language.substance(quote)) < 2 and weight < 0.8:
+        weight -= 0.1
+    for name, cost in (("fleeting", 0.15), ("hedge", 0.1)):
+        if find.cue.weight < 0.75 and language.pattern(name).search(quote):
+            weight -= cost
+    if len(quote) > 200:
+        weight -= 0.05
+    return round(min(max(weight, 0.05), 1.0), 2)

@@ -1,0 +1,146 @@
+"""A session in a few quotes: what it was about, how it came out, and what was left open."""
+
+from collections.abc import Iterator, Sequence
+
+from brain.text.words import clip
+from dream.offline.reading.dialogue import Dialogue, Speech
+from dream.offline.reading.prose import Sentence, shortened, trimmed
+from dream.offline.reading.results import Observation, Quote, Summary
+from dream.offline.reading.statements import LONGEST_QUOTE
+from dream.offline.reading.tools import Call, files_changed, open_todos
+
+_LONGEST_TITLE = 60
+_MOST_OPEN = 8
+
+
+def summarise(dialogue: Dialogue, calls: Sequence[Call], observations: Sequence[Observation]) -> Summary:
+    about = _about(dialogue, observations)
+    outcomes = [Quote(each.turn, each.quote) for each in observations if each.kind == "outcome"]
+    outcome = outcomes[-1] if outcomes else None
+    left_open = [*_unanswered(dialogue), *open_todos(calls), *_next_steps(dialogue)]
+    return Summary(
+        title=dialogue.session.title or (_title(about, dialogue) if about else None),
+        about=about,
+        outcome=outcome,
+        files=files_changed(calls),
+        left_open=tuple(dict.fromkeys(left_open))[:_MOST_OPEN],
+    )
+
+
+def _about(dialogue: Dialogue, observations: Sequence[Observation]) -> Quote | None:
+    """At work, the first request. In talk, the request for a task, else the weightiest thing said."""
+    users = [speech for speech in dialogue.speeches if speech.by_user]
+    numbers = {speech.turn.number for speech in users}
+    said = [each for each in observations if each.turn in numbers]
+    requests = (_request(speech, dialogue) for speech in users)
+    first = next((request for request in requests if request), None)
+    if first and (dialogue.at_work or not said):
+        return first
+    if first and dialogue.assisted:
+        opening = next(speech for speech in users if speech.turn.number == first.turn)
+        if opening is users[0] or opening.language.pattern("task").search(first.text):
+            return first
+    if said:
+        weightiest = max(said, key=lambda each: each.weight)
+        return Quote(weightiest.turn, weightiest.quote)
+    return _first_line(dialogue)
+
+
+def _request(speech: Speech, dialogue: Dialogue) -> Quote | None:
+    """The sentence of a turn that asks for something, else its first that says anything."""
+    language = speech.language
+    needs = 1 if dialogue.at_work else 2
+    candidates = [
+        sentence
+        for sentence in _quotable(speech, dialogue)
+        if len(language.substance(sentence.text)) >= needs
+        and not language.pattern("pleasantry").search(sentence.text)
+    ]
+    asking = (
+        sentence
+        for sentence in candidates
+        if (sentence.asks or language.pattern("task").search(sentence.text))
+        and len(language.substance(sentence.text)) >= 3
+    )
+    chosen = next(asking, candidates[0] if candidates else None)
+    return speech.quote(chosen) if chosen else None
+
+
+def _quotable(speech: Speech, dialogue: Dialogue) -> Iterator[Sentence]:
+    for whole in speech.sentences:
+        sentence = shortened(
+            trimmed(whole, speech.language, dialogue.speakers), speech.language, LONGEST_QUOTE
+        )
+        if sentence and sentence.text and sentence.text in speech.turn.text:
+            yield sentence
+
+
+def _first_line(dialogue: Dialogue) -> Quote | None:
+    """For a session with no prose, such as a pasted log."""
+    for speech in dialogue.speeches:
+        line = speech.text.strip().partition("\n")[0][:120].strip()
+        if speech.by_user and line and not speech.sentences and line in speech.turn.text:
+            return Quote(speech.turn.number, line)
+    return None
+
+
+def _unanswered(dialogue: Dialogue) -> Iterator[Quote]:
+    """The last request, if the session stops before the assistant has answered it."""
+    last = next((speech for speech in reversed(dialogue.speeches) if speech.by_user), None)
+    if last is None or not dialogue.assisted:
+        return
+    after = [turn for turn in dialogue.session.turns[last.turn.number :] if turn.live]
+    while after and after[-1].role == "system":
+        after.pop()
+    if after and (
+        after[-1].role in ("assistant", "agent") or _ends_in_housekeeping(dialogue, after[-1].number)
+    ):
+        return
+    request = _request(last, dialogue)
+    if request is None:
+        return
+    asked = request.text.endswith(("?", "？")) or last.language.pattern("request").match(request.text)
+    if after or asked:
+        yield request
+
+
+def _ends_in_housekeeping(dialogue: Dialogue, number: int) -> bool:
+    """Whether the last turn is an event after a finished answer, such as a compaction."""
+    last, final = dialogue.session.turns[number - 1], dialogue.speeches[-1]
+    between = dialogue.session.turns[final.turn.number : number]
+    stopped = final.language.pattern("interruption").search(last.text[:200])
+    return not final.by_user and not stopped and all(turn.role != "tool" for turn in between)
+
+
+def _next_steps(dialogue: Dialogue) -> Iterator[Quote]:
+    """What the closing exchange of a piece of work says remains to be done."""
+    if not dialogue.at_work:
+        return
+    closing = dialogue.speeches[-3:]
+    for speech in closing:
+        if not speech.by_user and any(not later.by_user for later in closing[closing.index(speech) + 1 :]):
+            continue
+        under_heading = False
+        for sentence in _quotable(speech, dialogue):
+            stated = bool(speech.language.pattern("next_step").search(sentence.text))
+            heading = sentence.text.rstrip("* ").endswith(":")
+            if heading:
+                under_heading = stated
+            elif (stated or (under_heading and sentence.listed)) and not sentence.asks:
+                if not speech.language.pattern("planted").search(sentence.text):
+                    yield speech.quote(sentence)
+
+
+def _title(about: Quote, dialogue: Dialogue) -> str:
+    language = next(each.language for each in dialogue.speeches if each.turn.number == about.turn)
+    preamble = language.pattern("title_preamble").match(about.text)
+    text = about.text[preamble.end() :] if preamble else about.text
+    clause = language.pattern("title_end").search(text, 24)
+    if (
+        clause
+        and len(text) > _LONGEST_TITLE
+        and not language.pattern("qualifier").search(text[clause.start() :])
+    ):
+        text = text[: clause.start()]
+    title = clip(text.rstrip(".!:。！ "), _LONGEST_TITLE)
+    return title[:1].upper() + title[1:] if title.partition(" ")[0].isalpha() else title

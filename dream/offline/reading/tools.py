@@ -1,0 +1,167 @@
+"""What tool turns show: commands that worked, files that changed, and to-dos left undone.
+
+A result is other people's text. Nothing of it is kept but a tally such as "12 passed".
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from brain.formats.session import Session, Turn
+from brain.text.own_output import without_own_output
+from dream.offline.reading.language import language
+from dream.offline.reading.results import Observation, Quote, Subject
+from dream.offline.reading.statements import WORK_TOPIC
+
+_ARGUMENT = re.compile(r"^(\w+): ?(.*(?:\n  .*)*)", re.MULTILINE)
+_SHELL = re.compile(r"bash|shell|terminal|exec|command|^sh$|^run$", re.IGNORECASE)
+_EDITOR = re.compile(r"edit|write|patch|replace|create_?file", re.IGNORECASE)
+_PATH_ARGUMENTS = ("file_path", "path", "notebook_path", "filePath", "target_file", "filename", "file")
+_PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
+_TODO = re.compile(r"\{[^{}]{1,2000}\}")
+
+_TASK = r"(?:test|build|lint|check|deploy|run|start|dev|serve|migrat|install|release|bench|format|fmt)"
+_USEFUL = re.compile(
+    rf"""(?:[A-Z_]+=\S+\ )*(?:(?:uv|poetry|pipenv|hatch)\ run\ \S|(?:bundle\ exec|npx|bunx)\ \S
+    |(?:\S*/)?(?:pytest|tox|nox|jest|vitest|rspec|phpunit|ctest|mypy|ruff|eslint|tsc|make|just|ninja|cmake
+        |mvnw?|gradlew?|bazel|rake|alembic|uvicorn|ansible-playbook|xcodebuild)(?:\ |$)
+    |(?:npm|pnpm|yarn|bun|deno|cargo|go|dotnet|swift|mix|flutter|composer|rails|fly|vercel|wrangler|helm
+        |uv|terraform|kubectl|docker|docker-compose|podman)(?:\ \S+){{0,4}}?\ \w*(?:{_TASK}|ci|sync|up|apply
+        |clippy|vet|publish)
+    |(?:\S*/)?python[\d.]*\ (?:-m\ (?!pip|json)\w|manage\.py\ )
+    |(?:(?:ba)?sh\ |python3?\ |node\ |\./|(?=scripts/|bin/))(?!/tmp)\S*{_TASK})""",
+    re.VERBOSE,
+)
+_NOT_A_RECIPE = re.compile(r"--(?:version|help)\b|\$\(|`|<<|\b(?:curl|wget|sudo|rm)\b|\| *(?:ba|z)?sh\b")
+_ADDS_PACKAGE = re.compile(r"\b(?:install|add) (?:-\S+ )*[\w@]")
+_PLUMBING = re.compile(r" +(?:\d?>|\||&$)|;")
+_ABSOLUTE_CD = re.compile(r"""cd ["']?[/~][^&]*&& *""")
+_FAILURE = re.compile(
+    r"""\b[1-9]\d*\ (?:failed|failing|failures?|errors?)\b|\bFAIL(?:ED|URE)?\b|\bERR(?:OR|!)
+    |^\s*(?:\w*[Ee]rror|fatal|\w*Exception)\b[:\[\ ]|Traceback\ \(|command\ not\ found|No\ such\ file
+    |\berror\ TS\d|[Ee]xit(?:ed\ with)?(?:\ code|\ status):?\ [1-9]|\*\*\*\ .*(?:Error|Stop)|timed\ out
+    |[Pp]ermission\ denied|running\ in\ (?:the\ )?background|[Bb]uild\ failed|Missing\ script""",
+    re.VERBOSE | re.MULTILINE,
+)
+_REFUSAL = re.compile(
+    r"^\W*(?:error|failed|tool_use_error)|doesn't want to proceed|\b(?:denied|rejected|interrupted)\b",
+    re.IGNORECASE,
+)
+_TALLY = re.compile(
+    r"""\b\d+\ (?:tests?\ )?(?:passed|passing)(?:,\ \d+\ \w+)*(?:\ in\ [\d.]+m?s)?|test\ result:\ ok
+    |BUILD\ SUCCESS\w*|[Cc]ompiled\ successfully|built\ in\ [\d.]+\ ?m?s|All\ checks\ passed|no\ issues\ found
+    |[Bb]uild\ (?:succeeded|completed?)|[Dd]eploy(?:ed|ment)\ (?:successful(?:ly)?|completed?)""",
+    re.VERBOSE,
+)
+_ENDS = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    turn: Turn
+    arguments: dict[str, str]
+    result: Turn | None = None
+
+    @property
+    def tool(self) -> str:
+        return self.turn.speaker or ""
+
+    @property
+    def succeeded(self) -> bool:
+        """A call that was denied, cut short or never answered has not."""
+        if self.result is None or self.result.part == "error":
+            return False
+        return not _REFUSAL.search(self.result.text[:200].partition("\n")[0])
+
+
+def calls_of(session: Session) -> list[Call]:
+    """Each live call with its result. Without `part`, a shell's turn is a call if it names a command."""
+    calls: dict[int, Call] = {}
+    for turn in session.turns:
+        if turn.role != "tool" or not turn.live:
+            continue
+        answered = turn.answers or turn.number - 1
+        if turn.part == "call" or (turn.part is None and _looks_like_call(turn.text)):
+            calls[turn.number] = Call(turn, dict(_ARGUMENT.findall(without_own_output(turn.text))))
+        elif answered in calls:
+            calls[answered] = replace(calls[answered], result=turn)
+        elif turn.part is None and turn.text.startswith("$ "):
+            command = without_own_output(turn.text)[2:].partition("\n")[0]
+            calls[turn.number] = Call(replace(turn, speaker="shell"), {"command": command}, turn)
+    return list(calls.values())
+
+
+def working_commands(calls: Sequence[Call]) -> list[Observation]:
+    """Each build, test, run or deploy command that succeeded, at its last success."""
+    found: dict[str, Observation] = {}
+    for call in calls:
+        line = call.arguments.get("command") or call.arguments.get("cmd") or ""
+        command = _recipe(line) if _SHELL.search(call.tool or "shell") else None
+        if command is None or call.result is None or not call.succeeded or command not in call.turn.text:
+            continue
+        output = _ends(without_own_output(call.result.text))
+        tallies = [tally for tally in _TALLY.findall(output) if tally in call.result.text]
+        status_hidden = "|" in line or ";" in line or line.endswith("&")
+        if _FAILURE.search(output) or (status_hidden and not tallies):
+            continue
+        support = (Quote(call.result.number, tallies[-1]),) if tallies else ()
+        narrow = re.search(r"::| -[kt] |[/_.](?:test|spec)\w*\.\w+", command)
+        weight = 0.35 if narrow else 0.65
+        found[command] = Observation(
+            call.turn.number, command, "command", WORK_TOPIC, _programs(command), weight, support
+        )
+    return list(found.values())
+
+
+def files_changed(calls: Sequence[Call]) -> tuple[Quote, ...]:
+    changed: dict[str, Quote] = {}
+    for call in calls:
+        if not _EDITOR.search(call.tool) or not call.succeeded or call.arguments.get("command") == "view":
+            continue
+        named = [call.arguments[name] for name in _PATH_ARGUMENTS if name in call.arguments]
+        for path in named[:1] or _PATCHED.findall("\n".join(call.arguments.values())):
+            if path.strip() and "\n" not in path and path in call.turn.text:
+                changed.setdefault(path, Quote(call.turn.number, path.strip()))
+    return tuple(changed.values())
+
+
+def open_todos(calls: Sequence[Call]) -> Iterator[Quote]:
+    """The unfinished items of the agent's last to-do list."""
+    lists = (call for call in reversed(calls) if call.arguments.keys() & {"todos", "plan"})
+    last = next(lists, None)
+    if last is None:
+        return
+    for item in _TODO.findall(last.arguments.get("todos") or last.arguments.get("plan", "")):
+        try:
+            todo = json.loads(item)
+        except ValueError:
+            continue
+        text = todo.get("content") or todo.get("step") or todo.get("description")
+        if todo.get("status") in ("pending", "in_progress") and isinstance(text, str):
+            # The call holds JSON, in which the item's own quotation marks are escaped.
+            spellings = (text, json.dumps(text, ensure_ascii=False)[1:-1])
+            yield from [Quote(last.turn.number, each) for each in spellings if each in last.turn.text][:1]
+
+
+def _looks_like_call(text: str) -> bool:
+    return text.startswith(tuple(f"{name}: " for name in ("command", "cmd", *_PATH_ARGUMENTS)))
+
+
+def _recipe(line: str) -> str | None:
+    """The part of a command line worth running again: no absolute `cd`, pipes or redirections."""
+    if len(line) > 300 or "\n" in line or _NOT_A_RECIPE.search(line) or _ADDS_PACKAGE.search(line):
+        return None
+    start = _ABSOLUTE_CD.match(line)
+    command = _PLUMBING.split(line[start.end() if start else 0 :])[0].strip()
+    balanced = command.count('"') % 2 == 0 and command.count("'") % 2 == 0
+    return command if balanced and any(_USEFUL.match(step.strip()) for step in command.split("&&")) else None
+
+
+def _programs(command: str) -> tuple[Subject, ...]:
+    names = dict.fromkeys(word for word in command.split() if word in language().words("tools"))
+    return tuple(Subject(name, "tool", sure=True) for name in names)
+
+
+def _ends(output: str) -> str:
+    return output if len(output) <= 2 * _ENDS else f"{output[:_ENDS]}\n{output[-_ENDS:]}"
