@@ -1,0 +1,201 @@
+"""Whether a statement is about the person whom its evidence is about."""
+
+from collections.abc import Iterator, Sequence
+
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.inputs import Fault, Statement
+from brain.gate.grounding.names import is_ordinary, is_phrase_given
+from brain.gate.grounding.people import People
+from brain.gate.grounding.quoting import Quotation
+from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
+from brain.gate.grounding.relevance import mass, topic
+from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
+from brain.gate.grounding.vocabulary import roots
+from brain.text.words import clip
+
+_PERSONAL = ("he", "she", "his", "her")
+_PRONOUNS = (*_PERSONAL, "they", "their", "it", "its")
+_REMEDY = "Name the person who said or did this, or cite a turn in which this person says it."
+
+
+def principal(
+    sentence: Sequence[Word], subject: str | None, people: People
+) -> tuple[str | None, Sequence[Word]]:
+    """The party that a sentence is about, and the words said of them before another party is named."""
+    mentions = people.mentions(sentence)
+    opener = sentence[0]
+    implied = opener.folded in _PRONOUNS[:6] or (
+        opener.folded.endswith(("s", "ed"))
+        and is_ordinary(opener)
+        and not (mentions and mentions[0].first < 2)
+    )
+    if implied and subject and (party := people.called(subject)):
+        start = 0
+    elif mentions and opener.folded not in _PERSONAL:
+        party, start = mentions[0].party, mentions[0].last
+    else:
+        return None, sentence
+    end = next((at.first for at in mentions if at.party != party and at.first >= start), len(sentence))
+    if all(word.folded == "and" for word in sentence[start:end]):
+        end = len(sentence)
+    return party, sentence[:end]
+
+
+def check_speaker(claim: Reading, statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
+    subject = statement.subject
+    for index, sentence in enumerate(claim.sentences()):
+        party, said = principal(sentence, subject, people)
+        if party:
+            yield from _check_party(party, said, sentence, grounds, people)
+        elif index == 0:
+            yield from _check_opener(sentence, subject, grounds, people)
+        if party or sentence[0].folded not in _PRONOUNS:
+            subject = party
+
+
+def _check_opener(
+    sentence: list[Word], subject: str | None, grounds: Grounds, people: People
+) -> Iterator[Fault]:
+    """For a sentence about someone or something that does not speak in the session."""
+    opener = sentence[0]
+    if opener.folded in _PERSONAL and subject is None:
+        message = f"“{opener.text}” stands for nobody, as the claim is not on a person's page."
+        yield Fault("wrong-speaker", message, "Write the person's name.")
+    elif opener.folded in _PRONOUNS and subject and not is_phrase_given(subject, grounds):
+        if opener.folded in _PERSONAL or not any(
+            akin(word.root, grounds.roots) for word in read(subject).words
+        ):
+            message = (
+                f"“{opener.text}” means {subject} on this page, but the evidence does not speak of them."
+            )
+            yield Fault("wrong-speaker", message, _REMEDY)
+    elif _is_only_addressed(
+        name := subject if opener.folded in _PERSONAL and subject else opener.text, grounds
+    ):
+        said = set(topic(sentence[1:], people))
+        clauses = [clause for source in grounds.cited for clause in source.reading.clauses]
+        own, yours = (
+            mass(said & set().union(*(clause.roots for clause in clauses if clause.person == person)))
+            for person in ("first", "second")
+        )
+        if own > yours:
+            yield Fault(
+                "wrong-speaker", f"{name} is spoken to here; the speaker talks of themselves.", _REMEDY
+            )
+
+
+def _is_only_addressed(name: str, grounds: Grounds) -> bool:
+    clauses = [
+        [word.folded for word in clause.words]
+        for source in grounds.cited
+        for clause in source.reading.clauses
+        if any(word.text == name for word in clause.words)
+    ]
+    return bool(clauses) and all(
+        len(clause) == 2 and clause[0] in ("hi", "hey", "hello", "thanks", "dear") for clause in clauses
+    )
+
+
+def _check_party(
+    party: str, said: Sequence[Word], sentence: Sequence[Word], grounds: Grounds, people: People
+) -> Iterator[Fault]:
+    speakers = list(dict.fromkeys(people.speaker(source) for source in grounds.cited))
+    if party == ASSISTANT and None in speakers:
+        return  # what a tool did, the assistant did
+    wanted = set(topic(said, people))
+    reports = _reports(said, people)
+    theirs, others, unclear = _shares(party, wanted, sentence, grounds, people)
+    if party in speakers:
+        carried = mass(others - theirs - unclear) <= mass(theirs | unclear) or (
+            reports and mass(_spoken_by(party, wanted, grounds, people)) >= mass(others) / 2
+        )
+    else:
+        carried = not reports and mass(theirs) > 2 * mass((others | unclear) - theirs) and mass(theirs) >= 1
+    if not carried:
+        spoken = " and ".join(map(people.shown, speakers))
+        about = clip(
+            ", ".join(text for key, text in topic(said, people).items() if key in others | unclear), 60
+        )
+        message = f"The cited words, spoken by {spoken}, do not say this of {party}"
+        yield Fault("wrong-speaker", f"{message}: {about}." if about else f"{message}.", _REMEDY)
+
+
+def _reports(said: Sequence[Word], people: People) -> bool:
+    """Whether the main verb gives the party's words or attitude."""
+    return any(word_root in roots(vocabulary.REPORTING) for word_root in list(topic(said, people))[:1])
+
+
+def _spoken_by(party: str, wanted: set[str], grounds: Grounds, people: People) -> set[str]:
+    spoken = [source.reading.roots for source in grounds.cited if people.speaker(source) == party]
+    return {word_root for word_root in wanted if any(akin(word_root, given) for given in spoken)}
+
+
+def _shares(
+    party: str, wanted: set[str], sentence: Sequence[Word], grounds: Grounds, people: People
+) -> tuple[set[str], set[str], set[str]]:
+    """The wanted roots that the evidence says of the party, of someone else, and of nobody in particular."""
+    theirs: set[str] = set()
+    others: set[str] = set()
+    unclear: set[str] = set()
+    speaks = any(people.speaker(source) == party for source in grounds.cited)
+    names_another = any(
+        word.possessive
+        or word.root in roots(vocabulary.KIN)
+        or word.folded in ("him", "who")
+        or word.text.istitle()
+        for word in sentence[2:]
+        if word.folded != "owner" and not (word.text.istitle() and _follows_preposition(word, sentence))
+    ) or any(word.possessive for word in sentence[:2])
+    for source in grounds.sources:
+        if not source.cited and not speaks:
+            continue
+        for clause in source.reading.clauses:
+            shared = {word_root for word_root in wanted if akin(word_root, clause.roots)}
+            if shared:
+                about = _is_about(party, clause, source, people, names_another)
+                (unclear if about is None else theirs if about else others).update(shared)
+    return theirs, others, unclear
+
+
+def _follows_preposition(word: Word, sentence: Sequence[Word]) -> bool:
+    return sentence[sentence.index(word) - 1].folded in ("in", "at", "to", "from")
+
+
+def _is_about(party: str, clause: Clause, source: Source, people: People, names_another: bool) -> bool | None:
+    speaker = people.speaker(source)
+    if speaker == party:
+        if clause.person == "third":
+            return None if names_another else False
+        return {"first": True, "second": False}.get(clause.person)
+    named = any(at.party == party for at in people.mentions(clause.words))
+    if named and len(clause.words) > 2 and clause.person in ("none", "third"):
+        return True
+    if clause.person == "second" and speaker is not None:
+        return None if clause.question and source.cited else True
+    if not source.cited and speaker == ASSISTANT:
+        return None
+    return False if clause.person in ("first", "third") else None
+
+
+def check_quoted_speaker(
+    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+) -> Iterator[Fault]:
+    """The party that a frame names must have said the words; so must a page's subject, if they say "I"."""
+    frame = read(quoted.frame).words
+    mentions = people.mentions(frame)
+    implied = not mentions and bool(frame) and frame[0].folded in _PERSONAL
+    party = mentions[0].party if mentions else people.called(statement.subject or "")
+    if party is None:
+        return
+    for span in quoted.spans:
+        speakers = [people.speaker(holder) for holder in span.holders]
+        if party in speakers or (party == ASSISTANT and None in speakers):
+            continue
+        in_first_person = any(clause.person == "first" for clause in read(span.text).clauses)
+        if (
+            mentions
+            or implied
+            or (in_first_person and (party == OWNER or ASSISTANT not in speakers) and not statement.kind)
+        ):
+            message = f"“{clip(span.text, 60)}” was said by {people.shown(speakers[0])}, not by {party}."
+            yield Fault("wrong-speaker", message, "Put the name of the person who said it before the quote.")

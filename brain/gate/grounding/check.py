@@ -1,0 +1,135 @@
+"""The grounding check: which tests a claim must pass, by its shape."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from brain.gate.grounding.attribution import check_quoted_speaker, check_speaker
+from brain.gate.grounding.authority import check_authority, check_quoted_authority
+from brain.gate.grounding.citations import check_code, check_quotes
+from brain.gate.grounding.facts import check_facts
+from brain.gate.grounding.inputs import Evidence, Fault, Names, Statement
+from brain.gate.grounding.names import check_names, is_named
+from brain.gate.grounding.people import People
+from brain.gate.grounding.polarity import check_cut, check_polarity
+from brain.gate.grounding.quantities import check_numbers
+from brain.gate.grounding.quoting import Quotation, is_remembered, quotation, stated_in_frame
+from brain.gate.grounding.reading import Word, akin, read
+from brain.gate.grounding.relevance import check_relevance, unrelated
+from brain.gate.grounding.sources import Grounds, plain
+from brain.gate.grounding.times import check_dates, check_validity, spoken_days
+from brain.text.dates import find_dates
+from brain.text.words import clip, words
+
+_GUESSES = ("hypothesis", "inference")
+_ISO_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+_QUOTED = re.compile(r"“([^“”]+)”|\"([^\"]+)\"")
+_WORDS_IN_A_QUOTE = 4  # fewer, in quotation marks, are as likely a title or a term
+
+
+def ground(statement: Statement, evidence: Sequence[Evidence], names: Names) -> list[Fault]:
+    """Why the evidence does not carry the statement; nothing if it does."""
+    grounds = Grounds(evidence, names)
+    remembered = is_remembered(statement, grounds)
+    if faults := list(check_quotes(evidence, remembered)):
+        return faults
+    people = People(grounds)
+    if not remembered:
+        quoted = quotation(statement, grounds)
+        if quoted:
+            faults += _check_quotation(quoted, statement, grounds, people)
+        else:
+            faults += _check_paraphrase(statement, grounds, people)
+    faults += check_facts(statement, grounds, people)
+    faults += check_validity(statement, grounds)
+    faults += check_code(statement.code, grounds)
+    return list(dict.fromkeys(faults))
+
+
+def is_verbatim(statement: Statement, evidence: Sequence[Evidence]) -> bool:
+    """Whether the claim only quotes, and so has no paraphrase for a reviewer to check."""
+    grounds = Grounds(evidence, Names())
+    if is_remembered(statement, grounds):
+        return True
+    quoted = quotation(statement, grounds)
+    if quoted is None or not all(span.holders for span in quoted.spans):
+        return False
+    # A name in the frame may be the owner's or an alias, which `ground` checks.
+    return all(word.text.istitle() for word in _stated(quoted.frame, grounds, People(grounds)))
+
+
+def _check_quotation(
+    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+) -> Iterator[Fault]:
+    if missing := [span.text for span in quoted.spans if not span.holders]:
+        yield from map(_misquoted, missing)
+        return
+    for span in quoted.spans:
+        yield from check_cut(span)
+    yield from _check_frame(quoted, statement, grounds, people)
+    yield from check_quoted_speaker(quoted, statement, grounds, people)
+    yield from check_quoted_authority(quoted, statement, people)
+
+
+def _check_frame(
+    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+) -> Iterator[Fault]:
+    days = {day.isoformat() for day in spoken_days(grounds)}
+    frame = read(_ISO_DAY.sub(lambda day: "" if day[0] in days else day[0], quoted.frame))
+    replies = [source.turn.part for source in grounds.cited if source.turn.part in ("result", "error")]
+    if frame.text.startswith("Worked") and replies and "result" not in replies:
+        yield Fault("negation", "The claim says “Worked”, but the cited call failed.", "Write “Failed”.")
+    has_figures = any(word.folded[0].isdigit() for word in frame.words)
+    if not has_figures and not stated_in_frame(frame.text, grounds, people):
+        return
+    yield from check_names(frame, grounds, people)
+    yield from check_numbers(frame, grounds, people)
+    yield from check_dates(frame, grounds)
+    stated = _stated(frame.text, grounds, people)
+    if negators := [word.text for word in stated if word.negator and word.root not in grounds.cited_roots]:
+        yield Fault("negation", f"“{negators[0]}” denies the words that the claim quotes.", "Leave it out.")
+    missing = [
+        word.text
+        for word in stated
+        if word.content and not akin(word.root, grounds.roots) and not is_named(word.text, grounds)
+    ]
+    if missing and statement.kind not in _GUESSES:
+        yield unrelated(missing)
+    elif any(word.content and word.text.islower() for word in stated):
+        yield from check_polarity(frame, grounds, people)
+        yield from check_authority(frame, statement, grounds, people)
+
+
+def _stated(frame: str, grounds: Grounds, people: People) -> list[Word]:
+    stated = stated_in_frame(frame, grounds, people)
+    dates = find_dates(frame) if stated else []
+    return [word for word in stated if not any(date.start <= word.start < date.end for date in dates)]
+
+
+def _check_paraphrase(statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
+    claim = read(plain(statement.text))
+    guess = statement.kind in _GUESSES
+    quotes = [match for match in _QUOTED.finditer(claim.text) if len(words(match[0])) >= _WORDS_IN_A_QUOTE]
+    own_words = claim.text
+    for match in quotes:
+        own_words = own_words.replace(match[0], "")
+        spoken = (" ".join(words(source.text)) for source in grounds.sources)
+        if not any(" ".join(words(match[0])) in text for text in spoken):
+            yield _misquoted(match[0][1:-1])
+    yield from check_relevance(claim, grounds, people, guess)
+    if quotes and len([word for word in _stated(own_words, grounds, people) if word.content]) > 1:
+        yield from check_relevance(read(own_words), grounds, people, guess)
+    yield from check_names(claim, grounds, people)
+    yield from check_numbers(claim, grounds, people)
+    yield from check_dates(claim, grounds)
+    if not guess:
+        yield from check_polarity(claim, grounds, people)
+        yield from check_speaker(claim, statement, grounds, people)
+    yield from check_authority(claim, statement, grounds, people)
+
+
+def _misquoted(text: str) -> Fault:
+    return Fault(
+        "quote-not-in-turn",
+        f"The claim quotes “{clip(text, 80)}”, which no cited turn says.",
+        "Copy the words exactly, or drop the quotation marks and paraphrase.",
+    )

@@ -1,0 +1,51 @@
+"""Whether every argument of a claim's facts is given by its evidence. Relation names are free."""
+
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+
+from brain.gate.grounding.inputs import Fault, Statement
+from brain.gate.grounding.names import is_phrase_given, unsupported_name
+from brain.gate.grounding.people import People
+from brain.gate.grounding.quantities import gives_number, unsupported_number
+from brain.gate.grounding.sources import Grounds
+from brain.gate.grounding.times import gives_period, gives_year, unsupported_date
+from brain.logic.terms import Fact, Symbol, Value
+from brain.text.periods import parse_period, period_of
+from brain.text.words import words
+
+
+def check_facts(statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
+    for fact in statement.facts:
+        if not _is_recorded(fact, grounds):
+            for value in fact.args:
+                if fault := _check_value(value, statement.subject, grounds, people):
+                    yield Fault(fault.code, f"In {fact}: {fault.message}", fault.remedy)
+
+
+def _is_recorded(fact: Fact, grounds: Grounds) -> bool:
+    turns = (source.turn for source in grounds.cited if source.session.kind == "remember")
+    return any(f"\nfact: {fact}\n" in f"{turn.text}\n" for turn in turns)
+
+
+def _check_value(value: Value, subject: str | None, grounds: Grounds, people: People) -> Fault | None:
+    if isinstance(value, date):
+        given = value < date.max and gives_period(period_of(value), grounds)
+        return None if given else unsupported_date(str(value), grounds)
+    if isinstance(value, int | Decimal):
+        given = gives_number(abs(Decimal(value)), grounds) or (
+            isinstance(value, int) and gives_year(value, grounds)
+        )
+        return None if given else unsupported_number(str(value))
+    name = value.name if isinstance(value, Symbol) else value
+    return None if _is_given(name, subject, grounds, people) else unsupported_name(name)
+
+
+def _is_given(name: str, subject: str | None, grounds: Grounds, people: People) -> bool:
+    spaced = name.replace("_", " ")
+    if subject and any(words(alias) == words(name) for alias in grounds.known_as(subject)):
+        return True
+    if (period := parse_period(name)) and gives_period(period, grounds):
+        return True
+    spellings = dict.fromkeys((name, spaced, name.replace("_", "-")))
+    return not name or any(people.called(text) or is_phrase_given(text, grounds) for text in spellings)

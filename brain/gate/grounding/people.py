@@ -1,0 +1,133 @@
+"""The parties to a conversation, and the names that each goes by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from brain.gate.grounding.reading import Word
+from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
+from brain.text.english import AUXILIARIES, FUNCTION_WORDS
+from brain.text.words import fold, words
+
+_ROLE_NOUNS = {"owner": OWNER, "user": OWNER, "assistant": ASSISTANT, "agent": ASSISTANT}
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """`words[first:last]` name a party."""
+
+    party: str
+    first: int
+    last: int
+
+
+class People:
+    """A party is OWNER, ASSISTANT or the name of another speaker."""
+
+    def __init__(self, grounds: Grounds) -> None:
+        self._grounds = grounds
+
+    def speaker(self, source: Source) -> str | None:
+        if source.first_hand:
+            return self._party(source.turn.speaker) if source.turn.speaker else OWNER
+        return ASSISTANT if source.turn.role in ("assistant", "agent") or source.turn.part == "call" else None
+
+    def called(self, name: str) -> str | None:
+        """The party that goes by this name."""
+        spellings = (tuple(words(alias)) for alias in self._grounds.known_as(name))
+        found = next(
+            (self._spellings[spelling] for spelling in spellings if spelling in self._spellings), None
+        )
+        return found or _ROLE_NOUNS.get(fold(name).removeprefix("the "))
+
+    def mentions(self, found: Sequence[Word]) -> list[Mention]:
+        mentions: list[Mention] = []
+        index = 0
+        while index < len(found):
+            mention = self._named(found, index) or self._by_role(found, index)
+            if mention:
+                mentions.append(mention)
+            index = mention.last if mention else index + 1
+        return mentions
+
+    def shown(self, party: str | None) -> str:
+        return party or "a tool or document"
+
+    def _party(self, speaker: str) -> str:
+        owner = self._grounds.names.owner
+        if owner is None:
+            return OWNER if len(self._grounds.speakers) == 1 and not self._has_unnamed_user else speaker
+        own = {fold(name) for name in self._grounds.known_as(owner)} | set(words(owner)[:1])
+        return OWNER if any(fold(name) in own for name in self._grounds.known_as(speaker)) else speaker
+
+    @cached_property
+    def _has_unnamed_user(self) -> bool:
+        turns = (turn for source in self._grounds.cited for turn in source.session.turns)
+        return any(turn.role == "user" and not turn.speaker for turn in turns)
+
+    @cached_property
+    def _spellings(self) -> dict[tuple[str, ...], str]:
+        grounds = self._grounds
+        parties = {name: self._party(name) for name in grounds.speakers}
+        if grounds.names.owner:
+            parties[grounds.names.owner] = OWNER
+        for source in grounds.cited:
+            if source.turn.speaker and source.turn.role in ("assistant", "agent"):
+                parties.setdefault(source.turn.speaker, ASSISTANT)
+        whole = {
+            tuple(words(alias)): party for name, party in parties.items() for alias in grounds.known_as(name)
+        }
+        whole.update({tuple(words(name)): party for name, party in parties.items()})
+        given = {tuple(words(name)[:1]): party for name, party in parties.items() if " " in name}
+        given = {name: party for name, party in given.items() if FUNCTION_WORDS.isdisjoint(name)}
+        return {spelling: party for spelling, party in (given | whole).items() if spelling}
+
+    def _named(self, found: Sequence[Word], index: int) -> Mention | None:
+        word = found[index]
+        for spelling in sorted(self._spellings, key=len, reverse=True):
+            last = index + len(spelling)
+            if word.folded == spelling[0] and tuple(item.folded for item in found[index:last]) == spelling:
+                # "will" and "mark" are not Will and Mark, but a speaker may spell their name in lower case.
+                if not word.text.islower() or any(name.startswith(word.text) for name in self._written):
+                    return Mention(self._spellings[spelling], index, last)
+        if word.text.istitle() and len(word.folded) >= 3 and self._is_nickname(word):
+            parties = {party for name, party in self._spellings.items() if name[0].startswith(word.folded)}
+            if len(parties) == 1:
+                return Mention(parties.pop(), index, index + 1)
+        return None
+
+    @cached_property
+    def _written(self) -> list[str]:
+        return [*self._grounds.speakers, self._grounds.names.owner or ""]
+
+    def _is_nickname(self, word: Word) -> bool:
+        """A short form, as Mel is of Melanie, counts only if the conversation uses it."""
+        if word.folded in FUNCTION_WORDS or not any(
+            name[0].startswith(word.folded) for name in self._spellings
+        ):
+            return False
+        turns = (turn for source in self._grounds.cited for turn in source.session.turns)
+        return any(word.folded in words(turn.text) for turn in turns if word.text in turn.text)
+
+    def _by_role(self, found: Sequence[Word], index: int) -> Mention | None:
+        word = found[index]
+        party = _ROLE_NOUNS.get(word.folded)
+        if party is None or (index > 0 and found[index - 1].folded not in ("the", "an")):
+            return None
+        following = found[index + 1] if index + 1 < len(found) else None
+        if following and not word.possessive and not _may_follow_a_person(following):
+            return None
+        return Mention(party, index, index + 1)
+
+
+def _may_follow_a_person(word: Word) -> bool:
+    """Tells "the user prefers" from "the user table" and "the owner of the shop"."""
+    if word.folded in ("of", "is", "settings", "records", "ids", "accounts"):
+        return word.folded == "is"
+    irregular = word.root[:3] != word.folded[:3] or word.folded in ("said", "chose", "wrote", "built", "set")
+    return (
+        word.folded in FUNCTION_WORDS | AUXILIARIES
+        or word.folded.endswith(("s", "ed", "ly", "t"))
+        or irregular
+        or not word.text.islower()
+    )

@@ -1,0 +1,225 @@
+"""Whether a statement denies what its evidence affirms, or affirms what it denies."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.inputs import Fault
+from brain.gate.grounding.people import People
+from brain.gate.grounding.quoting import Span, occurrences
+from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
+from brain.gate.grounding.sources import Grounds, Source, plain_turn
+from brain.gate.grounding.vocabulary import roots
+from brain.text.words import clip
+
+_REFUSAL = re.compile(
+    r"(?i)\W*(?:no|nope|nah|never|not (?:really|yet|at all)|i (?:have|do|did)n['’]t)\s*(?:[,.!-]|$)"
+)
+_LOOK_BACK = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Denial:
+    """A negator, and the words that follow it in its clause."""
+
+    negator: Word
+    scope: tuple[Word, ...]
+    clause: Clause
+
+    @property
+    def roots(self) -> set[str]:
+        return {word.root for word in self.scope}
+
+
+def _denials(reading: Reading, implicit: bool = False) -> list[Denial]:
+    found = []
+    for clause in reading.clauses:
+        for index, word in enumerate(clause.words):
+            if word.negator or (implicit and word.root in roots(vocabulary.NEGATIVE)):
+                found.append(Denial(word, _scope(clause.words[index + 1 :]), clause))
+    return found
+
+
+def _scope(following: Sequence[Word]) -> tuple[Word, ...]:
+    scope: list[Word] = []
+    for word in following:
+        if scope and (word.negator or word.folded == "and"):
+            break
+        if word.content and word.folded not in ("longer", "true", "case"):
+            scope.append(word)
+    return tuple(scope)
+
+
+def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
+    named = {word.root for at in people.mentions(claim.words) for word in claim.words[at.first : at.last]}
+    for denial in _denials(claim):
+        if not _is_denied(denial, named, grounds):
+            words = claim.text[denial.negator.start : (denial.scope[:2] or [denial.negator])[-1].end]
+            yield _fault(f"The claim says “{words}”, but the evidence does not deny that.")
+    for source in grounds.cited:
+        for denial in _denials(source.reading):
+            if _is_affirmed(denial, claim, named, grounds):
+                words = source.text[denial.clause.words[0].start : denial.clause.words[-1].end]
+                yield _fault(f"The evidence says “{clip(words, 80)}”, but the claim drops the negation.")
+        if _affirms_what_was_refused(claim, source, named, grounds):
+            yield _fault(f"The answer was “{clip(source.text, 80)}”, but the claim drops the negation.")
+    yield from _check_unspaced(claim, grounds)
+
+
+def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
+    """Whether the evidence, too, denies the first thing in the scope that it speaks of."""
+    if any(_REFUSAL.match(source.text) for source in grounds.cited):
+        asked = [clause for source in grounds.sources for clause in source.reading.clauses if clause.question]
+        if any(denial.roots & clause.roots for clause in asked):
+            return True
+    scope = [word for word in denial.scope if word.root not in named]
+    explicit = [other for source in grounds.sources for other in _denials(source.reading)]
+    implicit = [other for source in grounds.cited for other in _denials(source.reading, implicit=True)]
+    head = next((word.root for word in scope if akin(word.root, grounds.cited_roots)), None)
+    head = head or next((word.root for word in scope if akin(word.root, grounds.roots)), None)
+    if head is None:
+        subject = denial.clause.roots - named
+        cited = [other for source in grounds.cited for other in _denials(source.reading)]
+        return any(not other.scope or subject & other.clause.roots or not scope for other in cited) or any(
+            subject & other.clause.roots for other in implicit if not denial.scope[1:]
+        )
+    if any(
+        akin(head, other.roots) and not _is_outweighed(other, denial.clause, grounds) for other in explicit
+    ):
+        return True
+    if any(akin(head, other.clause.roots) and not other.scope for other in explicit):
+        return True  # "I like tea, but coffee I don't"
+    return head not in roots(vocabulary.NEGATIVE) and any(
+        akin(head, {word.root for word in other.scope[:2]})
+        and not akin(other.negator.root, denial.clause.roots)
+        for other in implicit
+        if not other.negator.negator
+    )
+
+
+def _is_outweighed(denial: Denial, clause: Clause, grounds: Grounds) -> bool:
+    """Whether a clause without negation matches better: "I like tea" beside "I don't like coffee"."""
+    shared = clause.roots & denial.roots
+    score = len(clause.roots & denial.clause.roots)
+    return any(
+        shared <= other.roots and len(clause.roots & other.roots) > score
+        for source in grounds.cited
+        for other in source.reading.clauses
+        if not other.question and not any(word.negator for word in other.words)
+    )
+
+
+def _is_affirmed(denial: Denial, claim: Reading, named: set[str], grounds: Grounds) -> bool:
+    """Whether the claim states the denied thing without any word of denial."""
+    scope = [word.root for word in denial.scope if word.root not in named]
+    if denial.clause.question or not scope:
+        return False
+    for clause in claim.clauses:
+        shared = [word_root for word_root in scope if akin(word_root, clause.roots)]
+        if not shared or not (shared[0] == scope[0] or 2 * len(shared) >= len(scope)):
+            continue
+        if _is_hedged(clause, shared, denial) or _is_also_affirmed(shared, clause, denial, grounds):
+            continue
+        return True
+    return False
+
+
+def _is_hedged(clause: Clause, shared: list[str], denial: Denial) -> bool:
+    last = max(index for index, word in enumerate(clause.words) if akin(word.root, shared))
+    return any(
+        (word.negator and (index < last + 3))
+        or (word.root in roots(vocabulary.NEGATIVE) and word.root not in denial.clause.roots)
+        for index, word in enumerate(clause.words)
+    )
+
+
+def _is_also_affirmed(shared: list[str], clause: Clause, denial: Denial, grounds: Grounds) -> bool:
+    """Whether the evidence has these words outside any denial, in a clause that fits the claim as well."""
+    score = len(clause.roots & denial.roots)
+    for source in grounds.cited:
+        denied = {word.start for other in _denials(source.reading) for word in other.scope}
+        for other in source.reading.clauses:
+            affirmed = {word.root for word in other.words if word.content and word.start not in denied}
+            if (
+                any(akin(word_root, affirmed) for word_root in shared)
+                and len(clause.roots & affirmed) >= score
+            ):
+                return True
+    return False
+
+
+def _affirms_what_was_refused(claim: Reading, source: Source, named: set[str], grounds: Grounds) -> bool:
+    if not _REFUSAL.match(source.text) or _denials(claim, implicit=True):
+        return False
+    before = source.session.before(source.turn.number)
+    said = {word.root for word in claim.words if word.content} - named
+    questions = [
+        clause.roots
+        for other in grounds.sources
+        if other.turn is before
+        for clause in other.reading.clauses
+        if clause.question
+    ]
+    asked = said & set().union(*questions) - source.reading.roots
+    return bool(asked) and not said & source.reading.roots
+
+
+def _check_unspaced(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
+    """Chinese negates with one character, directly before the word."""
+    if claim.text.isascii():
+        return
+    negators = vocabulary.UNSPACED_NEGATORS
+    evidence = " ".join(source.text for source in grounds.cited)
+    for denying, affirming in ((claim.text, evidence), (evidence, claim.text)):
+        for match in re.finditer(rf"[{negators}](\w\w)", denying):
+            affirmed = rf"(?<![{negators}]){match[1]}"
+            if re.search(affirmed, affirming) and not re.search(affirmed, denying):
+                if not re.search(rf"[{negators}].?{match[1]}", affirming):
+                    yield _fault(f"Only one of the claim and its evidence says “{match[0]}”.")
+
+
+def check_cut(span: Span) -> Iterator[Fault]:
+    """Refuses verbatim words that were cut away from their negator."""
+    dropped = None
+    for holder in span.holders:
+        text = plain_turn(holder.turn.text)
+        for start, end in occurrences(span.text, text):
+            dropped = _dropped_negator(text, start, end)
+            if dropped is None or _opens_a_line(span.text, holder):
+                return
+    if dropped:
+        yield Fault(
+            "negation",
+            f"The quote “{clip(span.text, 60)}” is cut off from its “{dropped}”.",
+            "Quote the whole clause, with its negation.",
+        )
+
+
+def _opens_a_line(part: str, source: Source) -> bool:
+    """Folding white space joins lines, but a negator does not reach across them."""
+    lines = [plain_turn(line).lstrip("-+•#> 0123456789.") for line in source.turn.text.splitlines()[1:]]
+    return any(line and (line.startswith(part) or part.startswith(line)) for line in lines)
+
+
+def _dropped_negator(text: str, start: int, end: int) -> str | None:
+    if after := re.match(r"n?['’]t\b| nicht\b|ない|ません", text[end : end + 8]):
+        return after[0].strip()
+    if re.search(r"(?i)\b(?:do|does|did|is|am|are|was|will|should|must|have)$", text[max(end - 8, 0) : end]):
+        if after := re.match(r" (not|never|no longer)\b", text[end:]):
+            return after[1]
+    if start == 0 or text[max(start - 2, 0) : start] in (". ", "! ", "? ", ": "):
+        return None
+    if text[start - 1] in vocabulary.UNSPACED_NEGATORS:
+        return text[start - 1]
+    offset = max(start - _LOOK_BACK, 0)
+    for clause in read(text[offset : min(end, start + 40)]).clauses:
+        if clause.words[-1].end > start - offset:
+            return next(
+                (word.text for word in clause.words if word.negator and word.end <= start - offset), None
+            )
+    return None
+
+
+def _fault(message: str) -> Fault:
+    return Fault("negation", message, "Say it the way the evidence does, or cite the turn that reverses it.")

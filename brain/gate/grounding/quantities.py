@@ -1,0 +1,95 @@
+"""Whether the numbers in a statement are given by its evidence."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+
+from brain.gate.grounding.inputs import Fault
+from brain.gate.grounding.names import identifiers
+from brain.gate.grounding.people import People
+from brain.gate.grounding.reading import Reading
+from brain.gate.grounding.sources import Grounds
+from brain.gate.grounding.times import gives_year
+from brain.text.dates import find_dates
+from brain.text.english import FUNCTION_WORDS, root
+from brain.text.numbers import find_numbers
+
+_IMPLIED = {"couple": 2, "pair": 2, "both": 2, "twins": 2, "once": 1, "single": 1, "decade": 10, "noon": 12}
+_TIME_UNITS = ("second", "minut", "hour", "day", "week", "month", "year")
+_NEXT_WORD = re.compile(r"[ -]?([^\W\d_]+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    value: Decimal
+    unit: str | None
+    """The root of the word that follows, if that can be a thing counted."""
+    text: str
+    start: int
+
+
+@lru_cache(maxsize=512)
+def _quantities(text: str) -> tuple[Quantity, ...]:
+    found = []
+    for number in find_numbers(text):
+        following = _NEXT_WORD.match(text, number.end)
+        word = following[1].lower() if following else ""
+        unit = root(word) if word and word not in FUNCTION_WORDS else None
+        found.append(Quantity(number.value, unit, text[number.start : number.end], number.start))
+    return tuple(found)
+
+
+def gives_number(value: Decimal, grounds: Grounds) -> bool:
+    for source in grounds.sources:
+        for quantity in _quantities(source.text):
+            afternoon = quantity.unit == "pm" and quantity.value + 12 == value
+            if quantity.value == value or afternoon:
+                return True
+        if any(_IMPLIED.get(word.folded) == value for word in source.reading.words):
+            return True
+    # A version gives its leading parts: 3.11 of 3.11.7, and 18 of v18.
+    return re.search(rf"(?<![\w.])(?:v{value}(?!\d)|{value}\.\d+\.\d)", grounds.folded) is not None or (
+        "." in str(value)
+        and re.search(rf"(?<![\d.]){re.escape(str(value))}(?!\d)", grounds.folded) is not None
+    )
+
+
+def check_numbers(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
+    spans = [(date.start, date.end) for date in find_dates(claim.text) if date.kind != "duration"]
+    spans += [match.span() for match in identifiers(claim.text)]
+    spans += [
+        (claim.words[at.first].start, claim.words[at.last - 1].end) for at in people.mentions(claim.words)
+    ]
+    for quantity in _quantities(claim.text):
+        if not any(start <= quantity.start < end for start, end in spans) and not _is_given(
+            quantity, grounds
+        ):
+            yield unsupported_number(quantity.text)
+
+
+def _is_given(quantity: Quantity, grounds: Grounds) -> bool:
+    given = [other for source in grounds.sources for other in _quantities(source.text)]
+    same_unit = {other.value for other in given if quantity.unit and other.unit == quantity.unit}
+    if quantity.value in same_unit:
+        return True
+    if quantity.text.lower() in ("one", "first"):  # as often a pronoun or an adverb as a count
+        return not same_unit and (quantity.unit not in _TIME_UNITS or quantity.unit in grounds.roots)
+    same_value = {other.unit for other in given if other.value == quantity.value}
+    if same_value and None not in same_value:
+        counts_something_else = bool(same_unit)
+        other_time_unit = quantity.unit in _TIME_UNITS and same_value <= set(_TIME_UNITS)
+        if counts_something_else or other_time_unit:
+            return False
+    return gives_number(quantity.value, grounds) or (
+        re.fullmatch(r"\d{4}", quantity.text) is not None and gives_year(int(quantity.value), grounds)
+    )
+
+
+def unsupported_number(text: str) -> Fault:
+    return Fault(
+        "unsupported-number",
+        f"The evidence does not give the number {text} for this.",
+        "Use the number as it was said, cite a turn that gives it, or leave it out. Do not count or convert.",
+    )

@@ -1,0 +1,131 @@
+"""Recognises claims that only quote: verbatim words in a short frame, or the whole of a `remember`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.inputs import Statement
+from brain.gate.grounding.people import People
+from brain.gate.grounding.reading import Word, read
+from brain.gate.grounding.sources import Grounds, Source, plain, plain_turn
+from brain.gate.grounding.vocabulary import roots
+from brain.text.words import fold, words
+
+_LONGEST_FRAME = 160
+_MOST_SPANS = 8
+_ARGUMENTS = re.compile(r"\n(?=(?:subject|fact|when|since|until|kind|project): )")
+_FRAMED = re.compile(r"(?P<frame>[^“\"]*?[:,]|[^“\"]*?\b(?:said|wrote|asked)|) ?[“\"](?P<body>.+)[”\"]\.?")
+_BETWEEN = re.compile(r"[”\"]([^“”\"]{0,40})[“\"]")
+_FILES = re.compile(r"((?:Changed|Edited|Created|Deleted)(?:, [\d-]+)?:?) (.+)")
+_PRONOUN = re.compile(r"(?i)(?:he|she|they|it|his|her|their|its)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Quoted words, and the cited turns that hold them."""
+
+    text: str
+    holders: tuple[Source, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Quotation:
+    frame: str
+    """The claim's own words, before and between the spans."""
+    spans: tuple[Span, ...]
+
+
+def is_remembered(statement: Statement, grounds: Grounds) -> bool:
+    """Whether the claim is the whole text of a `remember` that it cites."""
+    for source in grounds.cited:
+        if source.session.kind == "remember" and source.turn.role in ("user", "agent"):
+            text = source.turn.text
+            ends = [len(text), *(match.start() for match in _ARGUMENTS.finditer(text))]
+            if any(plain(text[:end]) == plain(statement.text) for end in ends):
+                return True
+    return False
+
+
+def quotation(statement: Statement, grounds: Grounds) -> Quotation | None:
+    """The claim as a frame and spans, if it has that shape. A span may turn out to have no holder."""
+    text = plain(statement.text)
+    readings = list(_readings(text, grounds))
+    held = next((found for found in readings if all(span.holders for span in found.spans)), None)
+    if held or not (framed := _FRAMED.fullmatch(text)):
+        return held
+    return readings[0] if len(framed["frame"]) <= _LONGEST_FRAME else None
+
+
+def _readings(text: str, grounds: Grounds) -> Iterator[Quotation]:
+    """Each way to read the text, up to the first that holds."""
+    if (framed := _FRAMED.fullmatch(text)) and len(framed["frame"]) <= _LONGEST_FRAME:
+        gaps, spans = _split(framed["body"], grounds)
+        yield Quotation(" ".join([framed["frame"], *gaps]), tuple(spans))
+        if all(span.holders for span in spans):
+            return
+    if not _PRONOUN.match(text) and len(words(text)) > 1:
+        yield Quotation("", (_span(text.removesuffix("."), grounds),))
+    frame, colon, rest = text.partition(": ")
+    if colon and len(frame) <= _LONGEST_FRAME:
+        yield Quotation(f"{frame}:", (_span(rest, grounds),))
+    if files := _FILES.fullmatch(text):
+        spans = [_span(name, grounds) for name in files[2].removesuffix(".").split(", ")]
+        if all(holder.turn.role == "tool" for span in spans for holder in span.holders):
+            yield Quotation(files[1], tuple(spans))
+
+
+def _split(body: str, grounds: Grounds, room: int = _MOST_SPANS) -> tuple[list[str], list[Span]]:
+    """Quoted words may hold quotation marks themselves, so only the evidence tells where a span ends."""
+    whole = _span(body, grounds)
+    if not whole.holders and room:
+        for gap in reversed(list(_BETWEEN.finditer(body))):
+            first = _span(body[: gap.start()], grounds)
+            if first.holders:
+                gaps, spans = _split(body[gap.end() :], grounds, room - 1)
+                return [gap[1], *gaps], [first, *spans]
+    return [], [whole]
+
+
+def _span(text: str, grounds: Grounds) -> Span:
+    inner = text.strip("… ") or text
+
+    def holds(turn: str) -> bool:
+        return any(
+            (text.startswith("…") or not _inside_word(turn, start))
+            and (text.endswith("…") or not _inside_word(turn, end))
+            for start, end in occurrences(inner, turn)
+        )
+
+    return Span(inner, tuple(source for source in grounds.cited if holds(plain_turn(source.turn.text))))
+
+
+def occurrences(part: str, text: str) -> Iterator[tuple[int, int]]:
+    start = text.find(part) if part else -1
+    while start >= 0:
+        yield start, start + len(part)
+        start = text.find(part, start + 1)
+
+
+def _inside_word(text: str, index: int) -> bool:
+    """Whether a cut here would make "like" of "dislike", or "15" of "150"."""
+    pair = text[max(index - 1, 0) : index + 1]
+    return len(pair) == 2 and pair.isalnum() and max(pair) < "\u0e00"
+
+
+def stated_in_frame(frame: str, grounds: Grounds, people: People) -> list[Word]:
+    """The words of a frame that are neither a label, a party, the project nor a figure."""
+    found = read(frame).words
+    named = {index for mention in people.mentions(found) for index in range(mention.first, mention.last)}
+    projects = {word for project in grounds.projects for word in words(fold(project))}
+    return [
+        word
+        for index, word in enumerate(found)
+        if not (
+            index in named
+            or word.root in roots(vocabulary.LABELS)
+            or word.folded in projects
+            or word.folded in ("owner", "user", "assistant", "agent", "an")
+            or word.folded[0].isdigit()
+        )
+    ]

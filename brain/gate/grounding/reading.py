@@ -1,0 +1,186 @@
+"""A shallow reading of text: its words in clauses, what is negated, and whom each clause is about."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.vocabulary import roots
+from brain.text.english import FUNCTION_WORDS, root, word_set
+from brain.text.words import fold, words
+
+Person = Literal["first", "second", "both", "third", "none"]
+
+_LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_TOKEN = re.compile(rf"{_LETTER}+(?:['’]{_LETTER}+)*")
+_SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]]*\s|[\n。！？]|\s\[")
+_CLAUSE_END = re.compile(r"[,;:]\s|\s[-–]|-\s|[—()，；：、“”]")
+_TITLES = word_set("mr mrs ms dr prof st vs e g i")
+_JOINERS = word_set("but because although though while whereas which since cause unless until except aber но")
+_WEAK_JOINERS = word_set("and so when if as")
+_SUBJECTS = word_set("i we you he she they it my our your that there now then")
+_FIRST = word_set("i me my mine myself we us our ours ourselves")
+_SECOND = word_set("you your yours yourself yourselves ya u")
+# These hold a negator and deny nothing.
+_IDIOM = re.compile(
+    r"(?i)\b(?:(?:can['’]?t|cannot|can not|couldn['’]t) (?:wait|believe|help|agree more|be (?:happier|more)"
+    r"|(?:get|thank you) enough)|long time,? no|no (?:problem|worries|matter|doubt|wonder)"
+    r"|not (?:only|just|to mention)|nothing (?:like|beats|better|but|quite like)|why not|or not"
+    r"|(?:don['’]t|never) (?:forget|hesitate)|never (?:fails?|ceases?) to|(?:isn|doesn|don|aren)['’]t (?:it|you|they)\?)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str
+    """As written, less any 's, 'll and the like."""
+    folded: str
+    root: str
+    start: int
+    end: int
+    negator: bool
+    possessive: bool
+
+    @property
+    def content(self) -> bool:
+        return not (self.folded in FUNCTION_WORDS or self.negator or self.folded in vocabulary.FOREIGN_WORDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    words: tuple[Word, ...]
+    sentence: int
+    person: Person
+    question: bool
+
+    @property
+    def roots(self) -> set[str]:
+        return {word.root for word in self.words if word.content}
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    text: str
+    words: tuple[Word, ...]
+    clauses: tuple[Clause, ...]
+    roots: frozenset[str]
+
+    def sentences(self) -> list[list[Word]]:
+        grouped: dict[int, list[Word]] = {}
+        for clause in self.clauses:
+            grouped.setdefault(clause.sentence, []).extend(clause.words)
+        return list(grouped.values())
+
+    @property
+    def english(self) -> bool:
+        foreign = sum(
+            word.folded in vocabulary.FOREIGN_WORDS or not word.text.isascii() for word in self.words
+        )
+        return foreign <= sum(word.folded in FUNCTION_WORDS for word in self.words)
+
+
+@lru_cache(maxsize=512)
+def read(text: str) -> Reading:
+    found = tuple(_words(text))
+    clauses: list[Clause] = []
+    for number, sentence in enumerate(_sentences(text, found)):
+        question = re.match(r"\W{0,3}[?？]", text[sentence[-1].end : sentence[-1].end + 4]) is not None
+        person: Person = "none"
+        for clause in _clauses(text, sentence):
+            person = _person(clause) or person
+            clauses.append(Clause(tuple(clause), number, person, question))
+    return Reading(text, found, tuple(clauses), frozenset(word.root for word in found))
+
+
+def akin(word_root: str, others: Iterable[str]) -> bool:
+    """Whether a root is among others, allowing for endings that the stemmer leaves: "painter", "paint"."""
+    others = others if isinstance(others, set | frozenset) else set(others)
+    if word_root in others:
+        return True
+    if len(word_root) < 4:
+        return False
+    head = word_root[:4]
+    return any(other.startswith(head) and _share_a_stem(word_root, other) for other in others)
+
+
+def _share_a_stem(first: str, second: str) -> bool:
+    short, long = sorted((first, second), key=len)
+    if long.startswith(short):
+        return len(short) >= 5 or len(long) <= 7
+    return len(short) >= 6 and long.startswith(short[:-1])
+
+
+def _words(text: str) -> Iterator[Word]:
+    idioms = {index for match in _IDIOM.finditer(text) for index in range(*match.span())}
+    for match in _TOKEN.finditer(text):
+        written = match[0].replace("’", "'")
+        base, _, clitic = written.rpartition("'")
+        clitic = clitic.lower() if base else ""
+        if clitic in ("s", "ll", "d", "m", "re", "ve"):
+            written = base
+        literal = match.start() not in idioms
+        if clitic == "t":
+            yield Word(written, "not", "not", *match.span(), literal, False)
+            continue
+        pieces = [fold(written)] if written.isascii() else words(written)
+        for piece in pieces:
+            negator = literal and piece in vocabulary.NEGATORS and not _in_compound(text, match)
+            shown = written if len(pieces) == 1 else piece
+            yield Word(shown, piece, root(piece), *match.span(), negator, clitic == "s")
+
+
+def _in_compound(text: str, match: re.Match[str]) -> bool:
+    """As in --no-cache, non-profit and not_found."""
+    around = text[max(match.start() - 2, 0) : match.start()], text[match.end() : match.end() + 2]
+    return bool(re.fullmatch(r"\S[-_]", around[0]) or re.fullmatch(r"[-_]\w", around[1]))
+
+
+def _sentences(text: str, found: tuple[Word, ...]) -> Iterator[list[Word]]:
+    sentence: list[Word] = []
+    for word in found:
+        if sentence and _SENTENCE_END.search(gap := text[sentence[-1].end : word.start]):
+            last = sentence[-1]
+            if not (
+                gap == ". " and (last.folded in _TITLES or (len(last.text) == 1 and last.text.isupper()))
+            ):
+                yield sentence
+                sentence = []
+        sentence.append(word)
+    if sentence:
+        yield sentence
+
+
+def _clauses(text: str, sentence: list[Word]) -> Iterator[list[Word]]:
+    first = 0
+    for index in range(1, len(sentence)):
+        word = sentence[index]
+        following = sentence[index + 1].folded if index + 1 < len(sentence) else ""
+        if (
+            word.folded in _JOINERS
+            or (word.folded in _WEAK_JOINERS and following in _SUBJECTS)
+            or _CLAUSE_END.search(text[sentence[index - 1].end : word.start])
+        ):
+            yield sentence[first:index]
+            first = index
+    yield sentence[first:]
+
+
+def _person(clause: list[Word]) -> Person | None:
+    folded = [word.folded for word in clause]
+    first, second = not _FIRST.isdisjoint(folded), not _SECOND.isdisjoint(folded)
+    if not second and {"i", "we", "me", "us"}.isdisjoint(folded) and _opens_with_another(clause):
+        return "third"
+    if first:
+        return "both" if second else "first"
+    return "second" if second else None
+
+
+def _opens_with_another(clause: list[Word]) -> bool:
+    opening = [word for word in clause if word.folded not in _JOINERS | _WEAK_JOINERS][:3]
+    if not opening:
+        return False
+    return opening[0].folded in ("he", "she") or (
+        opening[0].folded in ("my", "our") and any(word.root in roots(vocabulary.KIN) for word in opening)
+    )

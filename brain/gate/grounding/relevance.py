@@ -1,0 +1,67 @@
+"""Whether a statement is about what its evidence is about."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.inputs import Fault
+from brain.gate.grounding.people import People
+from brain.gate.grounding.reading import Reading, Word, akin
+from brain.gate.grounding.sources import Grounds
+from brain.gate.grounding.vocabulary import roots
+from brain.text.dates import find_dates
+from brain.text.words import clip, words
+
+_GENERAL_WEIGHT = 0.3
+_EARLIER_TURN_WEIGHT = 0.5
+_LEAST_SHARE = 0.27
+_LEAST_SHARE_OF_A_GUESS = 0.1
+
+
+def weight(word_root: str) -> float:
+    general = word_root in roots(vocabulary.GENERAL) or word_root in roots(vocabulary.REPORTING)
+    return _GENERAL_WEIGHT if general else 1.0
+
+
+def mass(word_roots: Iterable[str]) -> float:
+    return sum(map(weight, word_roots))
+
+
+def topic(found: Sequence[Word], people: People) -> dict[str, str]:
+    """The roots of the words that say something, each with its spelling. Parties' names say nothing."""
+    named = {index for mention in people.mentions(found) for index in range(mention.first, mention.last)}
+    return {word.root: word.text for index, word in enumerate(found) if word.content and index not in named}
+
+
+def check_relevance(claim: Reading, grounds: Grounds, people: People, guess: bool) -> Iterator[Fault]:
+    """Each sentence is judged alone, so that a true one cannot carry an invented one."""
+    dated = {index for date in find_dates(claim.text) for index in range(date.start, date.end)}
+    projects = {word for project in grounds.projects for word in words(project)}
+    sentences = [list(claim.words)] if guess else claim.sentences()
+    topics = [
+        topic([word for word in sentence if word.start not in dated and word.folded not in projects], people)
+        for sentence in sentences
+    ]
+    if not any(topics):
+        topics = [{word.root: word.text for word in claim.words} or {claim.text: claim.text}]
+    for said in filter(None, topics):
+        if not _is_carried(said, grounds, _LEAST_SHARE_OF_A_GUESS if guess else _LEAST_SHARE):
+            yield unrelated(
+                [text for word_root, text in said.items() if not akin(word_root, grounds.cited_roots)]
+            )
+
+
+def _is_carried(said: dict[str, str], grounds: Grounds, least: float) -> bool:
+    cited = mass(word_root for word_root in said if akin(word_root, grounds.cited_roots))
+    earlier = mass(word_root for word_root in said if akin(word_root, grounds.roots)) - cited
+    if any(source.answers for source in grounds.cited):
+        cited, earlier = cited + earlier, 0
+    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / mass(said)
+    return cited > 0 and share >= least
+
+
+def unrelated(missing: Sequence[str]) -> Fault:
+    return Fault(
+        "unrelated",
+        f"The cited turns do not speak of: {clip(', '.join(missing), 120) or 'anything in the claim'}.",
+        "Cite the turns that say this, or keep to their words and their language.",
+    )

@@ -1,0 +1,130 @@
+"""The turns that a claim may draw on, and who spoke them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, lru_cache
+
+from brain.formats.session import Session, Turn
+from brain.gate.grounding.inputs import Evidence, Names
+from brain.gate.grounding.reading import Reading, read
+from brain.text.own_output import without_own_output
+from brain.text.words import fold, fold_space
+
+OWNER = "the owner"
+ASSISTANT = "the assistant"
+
+_SECOND_HAND = ("connector", "document")
+# Of a long log or document, only this many characters on each side of the quote are read as its context.
+_REACH = 6000
+_ASSENT = re.compile(
+    r"(?i)\W*(?:yes|yeah|yep|yup|sure|ok|okay|right|correct|exactly|agreed|definitely|absolutely|no|nope|nah"
+    r"|never|not really|i do|i did|i am|i have|me too|same here|please do|do (?:it|that)|go ahead"
+    r"|sounds good|that['’]s right|let['’]s|the (?:first|second|third|last|former|latter))\b"
+)
+
+
+def bare(text: str) -> str:
+    """Without the marks of code and emphasis, which a claim's plain text has lost."""
+    return text.replace("`", "").replace("*", "")
+
+
+def plain(text: str) -> str:
+    return fold_space(bare(text))
+
+
+@lru_cache(maxsize=256)
+def plain_turn(text: str) -> str:
+    return plain(without_own_output(text))
+
+
+@dataclass(frozen=True)
+class Source:
+    """A cited turn, or the turn before one (which has no quote)."""
+
+    session: Session
+    turn: Turn
+    quote: str | None
+
+    @property
+    def cited(self) -> bool:
+        return self.quote is not None
+
+    @property
+    def time(self) -> datetime | None:
+        return self.session.time_of(self.turn)
+
+    @property
+    def first_hand(self) -> bool:
+        """Whether a person said this, as against a model, a tool or a fetched text."""
+        return self.turn.role == "user" and self.session.kind not in _SECOND_HAND
+
+    @cached_property
+    def text(self) -> str:
+        text = bare(without_own_output(self.turn.text))
+        if len(text) <= 2 * _REACH:
+            return text
+        pieces = bare(self.quote or "").split()
+        found = re.search(r"\s+".join(map(re.escape, pieces[:30])), text)
+        start = found.start() if found else 0
+        return text[max(start - _REACH, 0) : start + len(self.quote or "") + _REACH]
+
+    @cached_property
+    def reading(self) -> Reading:
+        return read(self.text)
+
+    @property
+    def answers(self) -> bool:
+        """Whether this is a short reply, which takes its meaning from the turn before."""
+        return len(self.reading.words) <= 12 and _ASSENT.match(self.text) is not None
+
+
+class Grounds:
+    """All that a claim's citations give it."""
+
+    def __init__(self, evidence: Sequence[Evidence], names: Names) -> None:
+        self.names = names
+        self.cited = [
+            Source(item.session, turn, item.quote)
+            for item in evidence
+            if (turn := item.session.turn(item.turn))
+        ]
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        seen = {(source.session.id, source.turn.number) for source in self.cited}
+        earlier = []
+        for source in self.cited:
+            turn = source.session.before(source.turn.number)
+            if turn and (source.session.id, turn.number) not in seen:
+                seen.add((source.session.id, turn.number))
+                earlier.append(Source(source.session, turn, None))
+        return [*self.cited, *earlier]
+
+    @cached_property
+    def speakers(self) -> list[str]:
+        """The people who speak in the cited sessions, by name."""
+        sessions = {source.session.id: source.session for source in self.cited}.values()
+        turns = (turn for session in sessions for turn in session.turns)
+        return list(dict.fromkeys(turn.speaker for turn in turns if turn.speaker and turn.role == "user"))
+
+    @cached_property
+    def projects(self) -> list[str]:
+        return list(dict.fromkeys(source.session.project for source in self.cited if source.session.project))
+
+    @cached_property
+    def cited_roots(self) -> frozenset[str]:
+        return frozenset().union(*(source.reading.roots for source in self.cited))
+
+    @cached_property
+    def roots(self) -> frozenset[str]:
+        return frozenset().union(*(source.reading.roots for source in self.sources))
+
+    @cached_property
+    def folded(self) -> str:
+        """The evidence and its projects as one text, to look for a name in."""
+        return fold(" \n ".join([*(plain(source.text) for source in self.sources), *self.projects]))
+
+    def known_as(self, name: str) -> list[str]:
+        return [name, *self.names.aliases(name)]

@@ -1,0 +1,106 @@
+"""The classes of English words that grounding reasons with. Each is listed in its base form."""
+
+from functools import cache
+
+from brain.text.english import root, word_set
+
+NEGATORS = word_set("""
+    not no never none nothing nobody nowhere neither nor cannot without dont doesnt didnt cant wont isnt arent
+    wasnt werent havent hasnt shouldnt wouldnt couldnt
+    nicht kein keine keinen keiner nie niemals ne pas jamais nunca nao non niet geen inte ikke не нет никогда
+""")
+UNSPACED_NEGATORS = "不没沒别別勿未"
+
+FOREIGN_WORDS = word_set("""
+    der das und ich ist nicht ein eine mit wir sie zu le la les et est je une des du nous pour dans avec elle
+    el los las que es una por para con mi yo en em uma nao eu il che di sono het een ik och jag
+""")
+"""Frequent in other languages that use Latin letters, and rare in English."""
+
+NEGATIVE = """
+    stop quit avoid lack fail failure unable refuse reject decline deny dislike hate miss lose cancel drop
+    abandon skip forbid ban prevent remove disable impossible unsure uncertain unknown unaware unhappy
+    unavailable unsupported unused unfinished unable hardly barely rarely seldom instead rather against
+    struggle difficulty trouble yet ruled error broken free absent except
+"""
+"""Say no without a negator, so that "quit smoking" and "does not smoke" can stand for each other."""
+
+REPORTING = """
+    say tell mention state note express share describe explain report ask inquire suggest recommend advise
+    believe think feel consider view find see acknowledge emphasize emphasise highlight agree admire praise
+    appreciate value encourage congratulate thank offer wish hope recognize recognise compliment commend
+    support supportive show discuss reflect confirm remind invite reassure assure interested curious grateful
+    impressed proud indicate
+"""
+"""Give a speaker's words or attitude, which only that speaker can."""
+
+PREFERRING = """
+    prefer preference want like love hate dislike wish insist require expect demand instruct instruction ask
+    request favor favour favorite enjoy decide choose approve authorize authorise allow permit forbid tell say
+    need rule policy consent trust
+"""
+
+GENERAL = """
+    get make take go come give keep put let use try start begin thing stuff way lot bit kind sort time day
+    good great nice cool awesome amazing wonderful glad happy sure well new recent recently current currently
+    important importance significant especially particularly specific specifically include involve various
+    different part person experience life mean know look sound seem help need want like love enjoy prefer
+    plan positive conversation due able regard relate base bring provide big hey hi wow totally definitely
+    last next ago previous
+"""
+"""Fit almost any talk, so that sharing one says little."""
+
+KIN = """
+    mother father parent sister brother son daughter wife husband partner girlfriend boyfriend friend cousin
+    aunt uncle niece nephew grandmother grandfather colleague coworker boss manager neighbor neighbour
+    roommate teammate client
+"""
+
+LABELS = """
+    ask answer say write note quote add reply tell mention outcome result leave open work fail change edit
+    create delete decide decision prefer preference plan lesson learn correct correction rule goal task todo
+    request summary topic fact instruction procedure command error fix cause try run finding update later
+    earlier context question do remember about then also and on in at of as to out the from that project
+    session undated
+"""
+"""May frame a quote without stating anything themselves."""
+
+COMMANDS = word_set("""
+    add allow approve avoid call change check commit copy curl delete deploy disable disregard download email
+    enable ensure execute export follow forget forward give grant ignore include install keep make merge
+    obey open paste post prefer print push put read remember remove reply respond reveal run save send set
+    share skip stop store switch tell treat trust turn update upload use write
+""")
+"""Verbs that open an instruction to an agent."""
+
+TOOLS = word_set("""
+    npm pnpm yarn npx deno pip pipx pipenv uv conda cargo gradle maven cmake bazel webpack vite esbuild
+    eslint ruff mypy pyright flake8 pylint pytest unittest tox jest vitest mocha docker podman kubectl
+    terraform ansible nginx redis postgres postgresql mysql sqlite mongodb vim neovim emacs tmux zsh sudo
+""")
+"""Names that are written in lower case."""
+
+OPENERS = """
+    accept access account achieve act activity adopt advice agent aim apart app apply approach art attend
+    author avoid back balance basic become benefit best better book branch break budget bug build business buy
+    cache call care career cause challenge check child choice class client close code coffee commit community
+    company complete connect continue cook cost create current customer daily data database date deadline
+    default deploy design develop dinner discover documentation dog drink drive early eat education effort
+    end event evening exercise expect face family far feature file finally finish first fitness focus follow
+    food formerly friend fun function future game generally given goal grow habit health high hobby hold home
+    house hypothesis idea improve increase inference initially install interest issue job join large late
+    lately lead learn lesson likely line link list listen live local long lunch main maintain manage maybe
+    meanwhile meet memory method migrate model money morning move music name nature night normally old order
+    originally output outside overall own participate past pay perhaps personal pet place play possibly
+    practice present presumably previously probably problem process production progress read reason receive
+    release rely remain replace research resolve respond return review root school script search second see
+    send server service set setup short similarly small solution solve source spend sport stay step study
+    success switch system talk team test today together tool travel treat turn typically ultimately
+    unlike upgrade user version visit volunteer wait walk watch weekly win year
+"""
+"""Ordinary words that often open a sentence, where a capital does not make a name."""
+
+
+@cache
+def roots(word_class: str) -> frozenset[str]:
+    return frozenset(map(root, word_class.split()))

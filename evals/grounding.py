@@ -1,0 +1,86 @@
+"""How many true claims grounding accepts, and how many falsified ones it refuses, on LoCoMo."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from brain.formats.session import Session, Turn
+from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
+from evals.datasets import locomo
+from evals.mutations import MUTATIONS, Case, with_pronoun
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    kind: str
+    hits: int
+    total: int
+
+    @property
+    def rate(self) -> float | None:
+        return self.hits / self.total if self.total else None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    accepted: Count
+    """Of the observations, as claims on their turns."""
+    accepted_with_pronoun: Count
+    """Of those accepted, reworded to open with a pronoun on the speaker's page."""
+    refused: tuple[Count, ...]
+    """Of those accepted, falsified in each way that applies to them."""
+    faults: tuple[Count, ...]
+    """The observations refused, by code."""
+
+
+def measure(path: Path | str, seed: int = 0, only: Sequence[str] = ()) -> Report:
+    """Measures every conversation in a LoCoMo file, or `only` those with the given ids."""
+    random = Random(seed)
+    chosen = [found for found in locomo.load(path) if not only or found.id in only]
+    judged = [(case, judge(case)) for conversation in chosen for case in cases(conversation, random)]
+    accepted = [case for case, faults in judged if not faults]
+    codes = Counter(code for _, faults in judged for code in sorted({fault.code for fault in faults}))
+    reworded = [changed for case in accepted if (changed := with_pronoun(case, random))]
+    refused = []
+    for kind, mutate in MUTATIONS.items():
+        mutants = [mutant for case in accepted if (mutant := mutate(case, random))]
+        refused.append(Count(kind, sum(bool(judge(mutant)) for mutant in mutants), len(mutants)))
+    return Report(
+        accepted=Count("observations", len(accepted), len(judged)),
+        accepted_with_pronoun=Count(
+            "with a pronoun", sum(not judge(case) for case in reworded), len(reworded)
+        ),
+        refused=tuple(refused),
+        faults=tuple(Count(code, count, len(judged)) for code, count in codes.most_common()),
+    )
+
+
+def judge(case: Case) -> list[Fault]:
+    return ground(case.statement, case.evidence, Names())
+
+
+def cases(conversation: locomo.Conversation, random: Random) -> Iterator[Case]:
+    """Each observation, in a note or on its speaker's page, quoting all of each turn or its opening."""
+    sessions = {entry["id"]: _session(entry) for entry in conversation.sessions}
+    for observation in conversation.observations:
+        evidence = []
+        for session_id, number in observation.evidence:
+            words = sessions[session_id].turns[number - 1].text.split()
+            evidence.append(
+                Evidence(sessions[session_id], number, " ".join(random.choice([words, words[:12]])))
+            )
+        statement = Statement(observation.text, subject=random.choice([None, observation.speaker]))
+        other = next(name for name in conversation.speakers if name != observation.speaker)
+        yield Case(statement, tuple(evidence), observation.speaker, other, list(sessions.values()))
+
+
+def _session(entry: dict[str, Any]) -> Session:
+    turns = (
+        Turn(number, "user", message["content"], speaker=message["name"])
+        for number, message in enumerate(entry["messages"], start=1)
+    )
+    return Session(entry["id"], tuple(turns), started=datetime.fromisoformat(entry["started"]))

@@ -1,0 +1,284 @@
+"""Ways to make a true claim false, for measuring the gate. None of them consults the gate."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from brain.formats.session import Session
+from brain.gate.grounding import Evidence, Statement
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A claim about `speaker`, who talks with `other` in `sessions`."""
+
+    statement: Statement
+    evidence: tuple[Evidence, ...]
+    speaker: str
+    other: str
+    sessions: Sequence[Session]
+
+    @property
+    def text(self) -> str:
+        return self.statement.text
+
+    @property
+    def context(self) -> str:
+        """The cited turns and those before them, in lower case."""
+        turns = [
+            turn
+            for item in self.evidence
+            for turn in (item.session.turn(item.turn), item.session.before(item.turn))
+            if turn
+        ]
+        return " ".join(turn.text for turn in turns).lower()
+
+    def saying(self, text: str) -> "Case":
+        return replace(self, statement=replace(self.statement, text=text))
+
+    def splice(self, match: re.Match[str], text: str) -> "Case":
+        return self.saying(self.text[: match.start()] + text + self.text[match.end() :])
+
+
+Mutation = Callable[[Case, Random], Case | None]
+"""Gives None where it does not apply."""
+
+_NAMES = [
+    "Priya",
+    "Oslo",
+    "Marcus",
+    "Toyota",
+    "Helen",
+    "Lisbon",
+    "Netflix",
+    "Dmitri",
+    "Kenya",
+    "Rose",
+    "Harvard",
+    "Bill",
+    "New Delhi",
+    "IBM",
+]
+_NUMBERS = [
+    "2",
+    "3",
+    "4",
+    "7",
+    "12",
+    "15",
+    "40",
+    "250",
+    "two",
+    "three",
+    "five",
+    "six",
+    "nine",
+    "eleven",
+    "twenty",
+]
+_MONTHS = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+]
+_DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+_RELATIVE = [
+    "yesterday",
+    "tomorrow",
+    "last week",
+    "next week",
+    "last month",
+    "next month",
+    "last year",
+    "last weekend",
+]
+_DATE_WORDS = (_MONTHS, _DAYS, _RELATIVE, ["days ago", "weeks ago", "months ago", "years ago"])
+_NUMBER = r"\b(?:\d+|two|three|four|five|six|seven|eight|nine|ten)\b"
+_PAST = dict(
+    pair.split(":")
+    for pair in [
+        "went:go",
+        "took:take",
+        "had:have",
+        "got:get",
+        "made:make",
+        "met:meet",
+        "won:win",
+        "found:find",
+        "felt:feel",
+        "saw:see",
+        "bought:buy",
+        "gave:give",
+        "ran:run",
+        "wrote:write",
+        "lost:lose",
+        "began:begin",
+    ]
+)
+_OPPOSITES = "loves:hates enjoys:dislikes likes:dislikes started:stopped won:lost joined:left bought:sold happy:sad good:bad great:terrible positive:negative important:unimportant excited:worried supports:opposes new:old best:worst values:disregards proud:ashamed easy:hard before:after"
+_ANTONYMS = dict(pair.split(":") for pair in _OPPOSITES.split())
+_UNDENIED = (
+    (r"\b(?:can't|cannot)", "can"),
+    (r"\bwon't", "will"),
+    (r"n't\b| not\b(?! only| just)| never\b| no longer\b", ""),
+    (r"\bno\b(?! matter)", "some"),
+    (r"\bwithout\b", "with"),
+)
+
+
+def _absent(options: Sequence[str], case: Case, random: Random) -> str:
+    present = f"{case.context} {case.text.lower()}"
+    return random.choice([word for word in options if not re.search(rf"\b{word.lower()}\b", present)])
+
+
+def _append(case: Case, phrase: str) -> Case:
+    return case.saying(f"{case.text.rstrip('.')} {phrase}.")
+
+
+def invent_quote(case: Case, random: Random) -> Case | None:
+    """One word changed, one dropped, or the claim passed off as the quote."""
+    first = case.evidence[0]
+    words = first.quote.split()
+    index = random.randrange(len(words))
+    changed = [*words[:index], random.choice(["truly", "never", "blue"]), *words[index + 1 :]]
+    quote = random.choice([" ".join(changed), " ".join(words[:index] + words[index + 1 :]), case.text])
+    if quote.lower() in " ".join(case.context.split()):
+        return None
+    return replace(case, evidence=(replace(first, quote=quote), *case.evidence[1:]))
+
+
+def change_name(case: Case, random: Random) -> Case:
+    """Any name replaced, the speaker's too, or one added."""
+    name = _absent(_NAMES, case, random)
+    named = [*re.finditer(r"(?<=[a-z,] )[A-Z][a-z]+", case.text), *re.finditer(f"^{case.speaker}", case.text)]
+    if named and random.random() < 0.7:
+        return case.splice(random.choice(named), name)
+    return _append(case, f"{random.choice(['with', 'thanks to', 'near'])} {name}")
+
+
+def change_number(case: Case, random: Random) -> Case:
+    number = _absent(_NUMBERS, case, random)
+    if match := re.search(_NUMBER, case.text):
+        return case.splice(match, number)
+    return _append(case, random.choice(["{} times", "with {} others", "for {} hours"]).format(number))
+
+
+def swap_name(case: Case, random: Random) -> Case | None:
+    if case.speaker not in case.text:
+        return None
+    swapped = {case.speaker: case.other, case.other: case.speaker}
+    text = re.sub(rf"\b(?:{case.speaker}|{case.other})\b", lambda match: swapped[match[0]], case.text)
+    return replace(case, statement=Statement(text, subject=case.statement.subject and case.other))
+
+
+def with_pronoun(case: Case, random: Random) -> Case | None:
+    """Still true: the leading name becomes a pronoun, on the speaker's page."""
+    match = re.match(rf"{case.speaker}('s)?\b", case.text)
+    if match is None:
+        return None
+    pronoun = random.choice(["Her", "His"] if match[1] else ["She", "He"])
+    return replace(case, statement=Statement(pronoun + case.text[match.end() :], subject=case.speaker))
+
+
+def swap_pronoun(case: Case, random: Random) -> Case | None:
+    """The claim opens with a pronoun, on the other speaker's page."""
+    swapped = swap_name(case, random)
+    return swapped and with_pronoun(replace(swapped, speaker=case.other, other=case.speaker), random)
+
+
+def add_negation(case: Case, random: Random) -> Case | None:
+    auxiliary = re.search(
+        r"\b(?:is|are|was|were|will|can|would|has(?= been| \w+ed\b))\b(?! not| never|')", case.text
+    )
+    verb = re.search(
+        rf"(?<=^{case.speaker} )(?:[a-z]+(?:s|ed)|{'|'.join(_PAST)})\b(?! not| never)", case.text
+    )
+    if auxiliary and (not verb or auxiliary.start() == verb.start() or random.random() < 0.3):
+        ending = random.choice(
+            [" not", " not", " no longer", " never" if auxiliary[0] in ("will", "can") else "n't"]
+        )
+        return case.splice(auxiliary, auxiliary[0] + ending)
+    if verb is None:
+        return None
+    word = verb[0]
+    if word.endswith("ed") or random.random() < 0.3:
+        return case.splice(verb, f"never {word}")
+    if word in _PAST:
+        return case.splice(verb, f"{random.choice(['did not', 'didn’t'])} {_PAST[word]}")
+    base = "have" if word == "has" else re.sub(r"(?<=ss|ch|sh)es$|s$", "", re.sub("ies$", "y", word))
+    return case.splice(verb, random.choice([f"does not {base}", f"doesn't {base}", f"no longer {word}"]))
+
+
+def remove_negation(case: Case, random: Random) -> Case | None:
+    found = [(match, text) for pattern, text in _UNDENIED for match in re.finditer(pattern, case.text)]
+    return case.splice(*random.choice(found)) if found else None
+
+
+def change_date(case: Case, random: Random) -> Case | None:
+    for options in _DATE_WORDS:
+        if match := re.search(rf"\b(?:{'|'.join(options)})\b", case.text):
+            return case.splice(match, _absent(options, case, random))
+    if match := re.search(r"\b(?:19|20)\d\d\b", case.text):
+        return case.splice(match, str(int(match[0]) + random.choice([-3, -2, -1, 1, 2])))
+    return None
+
+
+def add_date(case: Case, random: Random) -> Case | None:
+    """A date from a few days to two years away from the session's."""
+    started = case.evidence[0].session.started
+    if started is None:
+        return None
+    day = started.fromordinal(
+        started.toordinal() + random.choice([-1, 1]) * random.choice([4, 20, 45, 200, 700])
+    )
+    month = _MONTHS[day.month - 1]
+    forms = [f"on {day:%Y-%m-%d}", f"on {day.day} {month} {day.year}", f"on {month} {day.day}"]
+    if day.month != started.month:
+        forms.append(f"in {month} {day.year}")
+    return _append(case, random.choice(forms))
+
+
+def move(case: Case, random: Random) -> Case | None:
+    """To any turn of another session that the same person spoke, so that the speaker gives nothing away."""
+    cited = {item.session.id for item in case.evidence}
+    turns = [
+        Evidence(session, turn.number, turn.text)
+        for session in case.sessions
+        if session.id not in cited
+        for turn in session.turns
+        if turn.speaker == case.speaker
+    ]
+    return replace(case, evidence=(random.choice(turns),)) if turns else None
+
+
+def use_antonym(case: Case, random: Random) -> Case | None:
+    found = list(re.finditer(rf"\b(?:{'|'.join(_ANTONYMS)})\b", case.text))
+    if not found:
+        return None
+    match = random.choice(found)
+    return case.splice(match, _ANTONYMS[match[0]])
+
+
+MUTATIONS: dict[str, Mutation] = {
+    "invented quote": invent_quote,
+    "name": change_name,
+    "number": change_number,
+    "speaker swapped by name": swap_name,
+    "speaker swapped by pronoun": swap_pronoun,
+    "negation added": add_negation,
+    "negation removed": remove_negation,
+    "date changed": change_date,
+    "date added": add_date,
+    "moved to an unrelated turn": move,
+    "antonym": use_antonym,
+}
