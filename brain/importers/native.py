@@ -1,6 +1,7 @@
 """Brain's own input format. Message N becomes turn N, so a session is read whole or not at all."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -116,7 +117,7 @@ def _message(fields: Fields, key: str | None) -> Message:
     if fields.get("toolcalls", "functioncall"):
         raise FormatError('format not recognised: "tool_calls" belongs to an OpenAI message list')
     role_key = next((name for name in _ROLE if fields.has(name)), "role")
-    role = _ROLES.get(fields.word(role_key))
+    role = _ROLES.get(unicodedata.normalize("NFKC", fields.word(role_key)).rstrip(".:"))
     if role is None:
         found = f"is {fields.get(role_key)!r:.60}" if fields.has(role_key) else "is missing"
         raise FormatError(f'"{role_key}" {found}; use one of {", ".join(ROLES)}, and "name" for a person')

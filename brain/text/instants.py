@@ -10,13 +10,25 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-# Minutes east of UTC. Names that several zones share (CST, IST, BST) are left out on purpose.
-_ZONES = {
-    **{"z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 60, "cet": 60, "cest": 120, "eet": 120},
-    **{"eest": 180, "msk": 180, "sgt": 480, "hkt": 480, "jst": 540, "kst": 540, "aest": 600, "aedt": 660},
-    **{"nzst": 720, "nzdt": 780, "edt": -240, "est": -300, "cdt": -300, "mdt": -360, "mst": -420},
-    **{"pdt": -420, "pst": -480},
+# By hours east of UTC. Names that several zones share (CST, IST, BST) are left out on purpose.
+_ZONE_NAMES = {
+    -8: "pst",
+    -7: "pdt mst",
+    -6: "mdt",
+    -5: "est cdt",
+    -4: "edt",
+    0: "z ut utc gmt wet",
+    1: "cet west",
+    2: "cest eet",
+    3: "eest msk",
+    8: "sgt hkt",
+    9: "jst kst",
+    10: "aest",
+    11: "aedt",
+    12: "nzst",
+    13: "nzdt",
 }
+_ZONES = {name: hours for hours, names in _ZONE_NAMES.items() for name in names.split()}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST = 100
 
@@ -87,7 +99,7 @@ def _from_words(text: str) -> datetime:
     words = []
     for word in re.findall(r"\d+|[^\W\d]+|[+:]", _FILLER.sub(" ", text)):
         if word in _ZONES:
-            zone = zone or timezone(timedelta(minutes=_ZONES[word]))
+            zone = zone or timezone(timedelta(hours=_ZONES[word]))
         else:
             words.append(word)
     instant = datetime(*_date(words), tzinfo=zone or UTC) + since_midnight
@@ -119,6 +131,8 @@ def _offset(clock: re.Match[str]) -> tzinfo | None:
 
 def _date(words: list[str]) -> tuple[int, int, int]:
     numbers = [word for word in words if word.isdecimal()]
+    if len(numbers) < 2:
+        raise ValueError(words)
     months = [_month(word) for word in words if not word.isdecimal()]
     if len(words) != 3 or len(months) > 1:
         raise ValueError(words)

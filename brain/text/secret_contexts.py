@@ -11,11 +11,11 @@ _Rule = Callable[[str, int], Span | None]
 
 _QUOTE = r"""\\{0,3}["'`]"""
 _NAMED = re.compile(
-    r"(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|key|credentials?|auth)"
-    r"(?:[_-]?(?:base|value|prod|production|dev|test|live|staging|\d\d?))?"
+    r"(?P<name>(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|key|credentials?|auth)"
+    r"(?:[_-]?(?:base|value|prod|production|dev|test|live|staging|\d\d?))?)"
     rf"(?:(?P<sign>(?:{_QUOTE}\]?|\*\*)?(?:: ?(?:str|string))?[ \t]{{0,20}}(?::=|=>|=|:|：)"
     r"(?:\*\* )?[ \t]{0,20}|>)"
-    r"|(?P<verb>(?: (?:for|to|on|of|at)(?: [\w.@'-]{1,30}){1,4}?)?"
+    r"|(?P<verb>(?: (?:for|on|of|at|to the|to my|to our)(?: [\w.@'-]{1,30}){1,4}?)?"
     r"(?: is| was|'s| to| will be)(?: now| still| set to)?:? )"
     r"| )"
     rf"(?P<quote>{_QUOTE})?",
@@ -80,12 +80,7 @@ def _after_name(text: str, cue: int) -> Span | None:
         return None
     before = text[max(0, cue - 60) : cue]
     lead = before.rstrip(_NAME_CHARACTERS)
-    name_end = (
-        min(match.start(part) for part in ("sign", "verb", "quote") if match[part])
-        if (match.lastindex)
-        else match.end()
-    )
-    name = (before[len(lead) :] + text[cue:name_end]).rstrip()
+    name = before[len(lead) :] + match["name"]
     kind = _kind(name, lead)
     doubt = kind and _doubt(match, name, lead, kind == "password")
     if not kind or not doubt:
@@ -117,11 +112,11 @@ def _doubt(match: re.Match[str], name: str, lead: str, password: bool) -> Doubt 
         if name.startswith("--"):
             return Doubt.WORD if password else Doubt.RANDOM
         return Doubt.MIXED if password and name.lower() == "password" else None
-    if sign == ">" and not lead.endswith("<"):
+    if sign == ">" and (not lead.endswith("<") or lead.endswith(":<")):
         return None
     if password:
         return _password_doubt(sign, quoted, name, lead)
-    if name.isupper() and (quoted or sign == "=") and not name.endswith("_KEY"):
+    if name.isupper() and (quoted or sign == "=") and not name.endswith(("_KEY", "_AUTH")):
         return Doubt.WORD
     if "secret" in name.lower() and (quoted or (name.isupper() and sign == "=")):
         return Doubt.WORD

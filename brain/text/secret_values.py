@@ -50,7 +50,7 @@ _COMMON_WORDS = """
     easy either embarrassing empty encrypted everywhere expired expires expiring failing field fine flag
     forgotten from generated getting going gone good great hard hard-coded hardcoded header here hidden
     incorrect inside instead invalid just kept known leaked likely literally locked long longer lost
-    managed mandatory maybe minimum missing more much must needed never nothing often okay only option
+    managed mandatory maybe minimum missing more much must needed never nothing often okay only options
     parameter pretty private probably protected quite rather ready really rejected reset reused right
     rotated safe same saved secret secretstr secure sent shared short shorter should showing shown simple
     somehow something somewhere still stolen stored strong stronger stuck supposed terrible text than

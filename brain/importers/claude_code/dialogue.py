@@ -23,7 +23,7 @@ class Dialogue:
 
     def messages(self, record: Fields, key: str | None, time: datetime | None) -> list[Message]:
         """Raises FormatError for a dialogue record without content. Other records have no messages."""
-        messages = []
+        messages: list[Message] = []
         for index, block in enumerate(_blocks(record)):
             # The block's place, not the message's, so that a key survives changes to what is dropped.
             base = Message("event", "", time=time, key=key and f"{key}:{index}")
@@ -32,6 +32,8 @@ class Dialogue:
 
     def _from_block(self, record: Fields, block: Fields, base: Message) -> Iterator[Message]:
         kind, text = block.word("type"), block.get("text")
+        if kind == "text" and not isinstance(text, str):
+            raise FormatError(f'a text block has {text!r:.60} for its "text"')
         if kind.endswith("tool_use"):
             yield self._call(block, base)
         elif kind.endswith("tool_result"):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
@@ -22,7 +23,15 @@ _WITHOUT_SESSION = {
 
 
 def recognises(value: object) -> bool:
-    record = Fields(value)
+    return any(_is_record(Fields(each)) for each in _values(value))
+
+
+def _values(value: object) -> list[object]:
+    """A log that went through `jq -s` is one list of records."""
+    return value if isinstance(value, list) else [value]
+
+
+def _is_record(record: Fields) -> bool:
     kind = record.word("type")
     if kind in ("user", "assistant"):
         return Fields(record.get("message")).has("content") or record.has("parentuuid")
@@ -39,9 +48,14 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
             yield Notice(
                 str(path), f"line {record.line} is cut off; it may still be being written", lost=False
             )
-        elif problem := record.error or log.add(record.value):
-            reported = True
-            yield Notice(str(path), f"line {record.line}: {problem}")
+            continue
+        for value in _values(record.value):
+            if problem := record.error or log.add(value, record.line):
+                reported = True
+                yield Notice(str(path), f"line {record.line}: {problem}")
+    if log.bad_times:
+        reason = f"{len(log.bad_times)} of the records were read without a time; first at {log.bad_times[0]}"
+        yield Notice(str(path), reason, lost=False)
     sessions = list(log.sessions())
     yield from sessions
     if not sessions and not reported:
@@ -55,9 +69,10 @@ class _Log:
     """By subagent; the main conversation is under None."""
     custom_title: str | None = None
     ai_title: str | None = None
+    bad_times: list[str] = field(default_factory=list)
 
-    def add(self, value: object) -> str | None:
-        """Takes what it can from a record, and says what was wrong with it."""
+    def add(self, value: object, line: int) -> str | None:
+        """Takes in a record, or says why it cannot."""
         record = Fields(value)
         kind = record.word("type")
         if not kind:
@@ -66,16 +81,20 @@ class _Log:
             return f"a message in a record of unknown type {kind!r:.60} was left out"
         self.custom_title = record.text("customtitle") or self.custom_title
         self.ai_title = record.text("aititle") or self.ai_title
-        problem = time = None
         try:
-            time = record.instant("timestamp") if kind in ("user", "assistant", "attachment") else None
-        except FormatError as error:
-            problem = f"read without its time: {error}"
-        try:
-            self.threads[self._subagent(record)].add(record, time)
+            self.threads[self._subagent(record)].add(record, self._time(record, line))
         except FormatError as error:
             return str(error)
-        return problem
+        return None
+
+    def _time(self, record: Fields, line: int) -> datetime | None:
+        if record.word("type") not in ("user", "assistant", "attachment"):
+            return None
+        try:
+            return record.instant("timestamp")
+        except FormatError as error:
+            self.bad_times.append(f"line {line}: {error}")
+            return None
 
     def sessions(self) -> Iterator[SourceSession]:
         for subagent, thread in self.threads.items():
