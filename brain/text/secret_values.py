@@ -28,13 +28,16 @@ _ESCAPED_QUOTED = re.compile(r"""[^\n\\"']*""")
 
 _MIXED = re.compile(r"[^\W\d_]\d|\d[^\W\d_]|\w[!@#$%^*+]\w|[^\W\d_]{3}[_!-]\d|\d{6}")
 _RANDOM = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|\d{12}|(?:[a-z]{1,2}[A-Z]{1,2}){4}|[A-Z]{4}[a-z]{1,2}[A-Z]{2}")
+# Variables start with these signs, but seldom have a digit inside a lower-case word.
+_NOT_A_VARIABLE = re.compile(r"[$%]\w*?(?:[A-Za-z]\d+[a-z]|[a-z]\d+[A-Z])")
 _NAME_PART = re.compile(r"[^_.]*")
 
 # A value that starts so stands for a secret, or computes one.
 _STAND_INS = (
-    *("$", "%", "**", "..", "xxx", "/", "./", "~/", "-", "=", "your", "example", "placeholder", "dummy"),
+    *("$", "%", "**", "..", "xxx", "./", "~/", "-", "=", "your", "example", "placeholder", "dummy"),
     *("redacted", "insert", "replace", "enter ", "os.", "env.", "process.", "self.", "this.", "config."),
     *("settings.", "args.", "req.", "request.", "secrets.", "var.", "get_", "http:", "https:"),
+    *("/run/", "/etc/", "/home/", "/users/", "/var/", "/tmp/", "/usr/", "/opt/", "/mnt/", "/root/", "/path"),
     *("password ", "password."),
 )
 _CODE_STARTS = (
@@ -76,6 +79,8 @@ def _leading(pattern: re.Pattern[str], text: str, start: int = 0) -> str:
 
 def _is_secret(head: str, doubt: Doubt, quoted: bool) -> bool:
     word = _leading(_HEAD_WORD, head).rstrip(".?!")
+    if len(word) >= 8 and _NOT_A_VARIABLE.match(word):
+        return True
     lowered = word.lower()
     if quoted and doubt is Doubt.NONE and word:
         lowered = re.split(r"""["'`\\\n…\[]""", head)[0].lower()
