@@ -63,7 +63,7 @@ class Language:
     def words(self, name: str) -> frozenset[str]:
         """An entry of `[words]`. An underscore there stands for a space."""
         if name not in self._words:
-            listed = self._data["words"].get(name, "").split()
+            listed = self._data.get("words", {}).get(name, "").split()
             self._words[name] = frozenset(word.replace("_", " ") for word in listed)
         return self._words[name]
 

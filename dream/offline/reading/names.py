@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dream.offline.reading.dialogue import Dialogue
 from dream.offline.reading.language import Language, language
@@ -9,11 +10,12 @@ from dream.offline.reading.prose import is_called
 from dream.offline.reading.results import Subject, SubjectKind
 
 _LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
-_TOKEN = re.compile(rf"{_LETTER}+(?:[-.&_/'’]{_LETTER}+)*(?:\+\+|#)?")
+_TOKEN = re.compile(rf"{_LETTER}+(?:[-.&_/:'’]{_LETTER}+)*(?:\+\+|#)?")
 _POSSESSIVE = re.compile(r"['’](?:s|m|ve|ll|d|re)$")
 _TITLED = re.compile(r'["“*«《]([^"“”*«»《》\n]{2,60}?)[.,!]?["”*»》]')
 _ENCLOSED = re.compile(r"""["“][^"“”\n]+["”]|`[^`\n]+`|(?<!\w)'[^'\n]+'(?!\w)|https?://\S+|#\w+""")
 _OPENS_SENTENCE = re.compile(r"(?:^|[.!?:…]\W*|\s[-–—])[\s¡¿(*]*$")
+_SEQUEL = re.compile(r" \d{1,4}(?=[.,!]?(?:$| (?:and|with|on|is|was)\b)|[.,!] )")
 _KNOWN: tuple[tuple[str, SubjectKind], ...] = (
     ("tools", "tool"),
     ("capitalised_tools", "tool"),
@@ -37,6 +39,8 @@ def subjects(quote: str, spoken: Language, dialogue: Dialogue) -> tuple[Subject,
         subject = _subject(text, start, end, spoken, dialogue)
         if subject is None:
             continue
+        if subject.kind in ("work", "unknown") and (number := _SEQUEL.match(text, end)):
+            subject = replace(subject, name=subject.name + number[0])
         listed = previous and spoken.pattern("and").fullmatch(text[previous[0] : start])
         if previous and listed and subject.kind == "unknown" and previous[1].sure:
             subject = Subject(subject.name, previous[1].kind, sure=True)
@@ -50,7 +54,7 @@ def subjects(quote: str, spoken: Language, dialogue: Dialogue) -> tuple[Subject,
 def _titles(quote: str, spoken: Language) -> Iterator[Subject]:
     for title in _TITLED.finditer(quote):
         cased = not title[1][0].islower() and len(title[1].split()) <= 8
-        if cased and spoken.pattern("about_a_work").search(quote):
+        if cased and spoken.substance(title[1]) and spoken.pattern("about_a_work").search(quote):
             yield Subject(title[1], "work", sure=True)
 
 
@@ -76,7 +80,13 @@ def _candidates(text: str, spoken: Language) -> Iterator[Span]:
 def _joins(left: str, gap: str, spoken: Language) -> bool:
     last = left.split()[-1].lower()
     if gap == ". ":
-        return len(last) == 1 or last.split(".")[-1] in spoken.words("honorifics") or "." in last[:2]
+        return (
+            len(last) == 1
+            or last in spoken.words("honorifics") | spoken.words("abbreviations")
+            or "." in last[:2]
+        )
+    if gap in ("'s ", "’s "):
+        return left.lower().partition(".")[0] in spoken.words("abbreviations")
     return gap in (" ", " & ") or gap.strip() in spoken.words("particles")
 
 
@@ -85,6 +95,8 @@ def _subject(text: str, start: int, end: int, spoken: Language, dialogue: Dialog
     first, _, rest = text[start:end].partition(" ")
     known = _known_kind(text[start:end], spoken)
     if rest and not known and (opens or spoken.capitalises_nouns) and _is_ordinary(first, spoken, dialogue):
+        return _subject(text, end - len(rest), end, spoken, dialogue)
+    if rest and spoken.capitalises_nouns and _cued_kind(f"{first} ", "", spoken):
         return _subject(text, end - len(rest), end, spoken, dialogue)
     name, before, after = text[start:end], text[max(start - _CONTEXT, 0) : start], text[end : end + _CONTEXT]
     if _is_addressed(name, before, after, dialogue):
@@ -95,11 +107,14 @@ def _subject(text: str, start: int, end: int, spoken: Language, dialogue: Dialog
         return Subject(name, known, sure=True)
     if not _could_be_name(name, spoken):
         return None
-    kind = _kind_of_head(name, spoken) or _cued_kind(before, after, spoken)
-    ordinary = [_is_ordinary(word, spoken, dialogue) for word in name.split()]
-    if kind and not (all(ordinary) and (opens or kind not in ("pet", "work"))):
+    if kind := _kind_of_head(name, spoken):
         return Subject(name, kind, sure=True)
+    kind = _cued_kind(before, after, spoken)
+    ordinary = [_is_ordinary(word, spoken, dialogue) for word in name.split()]
     unexplained = not opens or bool(rest) or name in dialogue.capitalised_words
+    plural = name.endswith("s")
+    if kind and not (all(ordinary) and (opens or kind not in ("pet", "work"))):
+        return None if plural and not unexplained else Subject(name, kind, sure=True)
     if any(ordinary) or not unexplained or spoken.capitalises_nouns or name.isupper():
         return None
     return Subject(name, "unknown", sure=bool(rest))

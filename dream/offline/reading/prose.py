@@ -19,14 +19,17 @@ _BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ x]\]\s+)?)?")
 _NOT_PROSE = re.compile(
     r"""^(?:\s{4}|\t)(?!\s*[-*•]\s)
     |^\s*(?:[>|$@{}\]+]|\#+\s|//|/\*|--|==|\[[^\]]{1,400}\]\s*$|\[?\d{4}-\d\d-\d\d[T\ ]\d|\[?\d\d:\d\d:\d\d
-        |\[?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?)\b|npm\ (?:ERR|WARN|warn|error)
+        |\[?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?)\b
+        |npm\ (?:ERR|WARN|warn|error)
         |(?:error|warning|fatal|hint|note|remote)(?:\[\w+\])?:|[\w.]*(?:Error|Exception):|Traceback\ |File\ "
-        |at\ \S+\ \(|\S+:\d+:|\[\d+/\d+\]|(?:def|class|const|let|var|import|from|fn|func)\ \S+\ ?(?:[=({:]|import))
+        |at\ \S+\ \(|\S+:\d+:|\[\d+/\d+\]
+        |(?:def|class|const|let|var|import|from|fn|func)\ \S+\ ?(?:[=({:]|import))
     |[{};]\s*$""",
     re.VERBOSE,
 )
 _ENCLOSED = re.compile(r""""[^"\n]{1,300}"|“[^”\n]{1,300}”|`[^`\n]{1,300}`|(?<!\w)'[^'\n]{1,300}'(?!\w)""")
 _STOP = re.compile(r"""[.!?…]+["”')*]*(?=\s|$)|[。！？]+""")
+_VOCATIVE = re.compile(r"(\w+)(?:[,!]| -) +")
 _ABBREVIATION = re.compile(r"(?:\b(?:Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Sra|vs|approx|e\.g|i\.e)|\b[A-Z])$")
 
 
@@ -79,10 +82,8 @@ def sentences(text: str, language: Language, *, stop_at_paste: bool) -> list[Sen
 
 def trimmed(sentence: Sentence, language: Language, names: frozenset[str] = frozenset()) -> Sentence:
     """The sentence without lead-in chatter, closing tags, or the name of whoever is addressed."""
-    while lead := language.pattern("lead_in").match(sentence.text) or _addressed(sentence.text, names):
-        if not lead.end() or language.pattern("qualifier").search(lead[0]):
-            break
-        sentence = sentence.part(lead.end())
+    while length := _lead_in(sentence.text, language, names):
+        sentence = sentence.part(length)
     if tag := language.pattern("closing_tag").search(sentence.text[-30:]):
         sentence = sentence.part(0, -len(tag[0]))
     body, comma, last = sentence.text.rpartition(", ")
@@ -106,8 +107,16 @@ def is_called(word: str, names: frozenset[str]) -> bool:
     return word.istitle() and " " not in word and any(name.startswith(word[:3]) for name in names)
 
 
-def _addressed(text: str, names: frozenset[str]) -> re.Match[str] | None:
-    opening = re.match(r"(\w+)(?:[,!]| -) +", text) if names else None
+def _lead_in(text: str, language: Language, names: frozenset[str]) -> int:
+    if greeting := language.pattern("greeting").match(text):
+        return greeting.end()
+    lead = language.pattern("lead_in").match(text) or _addressed(text, language, names)
+    return lead.end() if lead and not language.pattern("qualifier").search(lead[0]) else 0
+
+
+def _addressed(text: str, language: Language, names: frozenset[str]) -> re.Match[str] | None:
+    salutation = language.pattern("salutation").match(text)
+    opening = _VOCATIVE.match(text, salutation.end() if salutation else 0)
     return opening if opening and is_called(opening[1], names) else None
 
 
@@ -159,6 +168,7 @@ def _split(text: str, start: int, end: int, listed: bool) -> Iterator[Sentence]:
         stop.end()
         for stop in _STOP.finditer(run)
         if not any(left < stop.end() < right for left, right in enclosed)
+        and not (stop[0][-1] in '"”)' and run[stop.end() + 1 : stop.end() + 2].islower())
         and not (stop[0] == "." and _ABBREVIATION.search(run[max(stop.start() - 8, 0) : stop.start()]))
     ]
     for left, right in zip([0, *stops], [*stops, len(run)], strict=True):

@@ -63,9 +63,12 @@ def _stated(sentence: Sentence, language: Language) -> Sentence | None:
     """The part of a sentence that states something: of a question, only the clause that leads up to it."""
     if sentence.asks or language.pattern("question").match(sentence.text):
         turn = language.pattern("turn_to_question").search(sentence.text)
-        if turn is None or language.pattern("question").match(sentence.text):
+        if turn is None or any(
+            language.pattern(name).match(sentence.text) for name in ("question", "condition")
+        ):
             return None
-        sentence = sentence.part(0, turn.start())
+        reason = language.pattern("reason").match(sentence.text)
+        sentence = sentence.part(reason.end() if reason else 0, turn.start())
     elif turn := language.pattern("turn_to_request").search(sentence.text):
         sentence = sentence.part(0, turn.start())
     return shortened(sentence, language, LONGEST_QUOTE)
@@ -142,7 +145,7 @@ def _with_antecedent(find: _Find, before: Sentence | None, speech: Speech) -> _F
             return replace(find, sentence=Sentence(text, before.start))
     if len(language.substance(find.sentence.text)) < 3 and not _PARTICULAR.search(find.sentence.text):
         return None
-    return replace(find, cue=replace(find.cue, weight=min(find.cue.weight, 0.3)))
+    return replace(find, cue=replace(find.cue, weight=min(find.cue.weight, 0.4)))
 
 
 def _leans(sentence: Sentence, language: Language) -> bool:
@@ -172,6 +175,12 @@ def _topic(quote: str, named: tuple[Subject, ...], speech: Speech, dialogue: Dia
     return own or speech.language.topic(speech.text) or by_name or FALLBACK_TOPIC
 
 
+def _points_outside(sentence: Sentence, named: tuple[Subject, ...], language: Language) -> bool:
+    if language.pattern("pronoun").match(sentence.text):
+        return True
+    return not named and bool(language.pattern("pointing").search(sentence.text))
+
+
 def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> float:
     quote, weight = find.sentence.text, find.cue.weight
     if any(subject.sure for subject in named):
@@ -181,6 +190,8 @@ def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> floa
     for name, cost in (("fleeting", 0.15), ("hedge", 0.1)):
         if find.cue.weight < 0.75 and language.pattern(name).search(quote):
             weight -= cost
+    if find.cue.weight < 0.8 and _points_outside(find.sentence, named, language):
+        weight -= 0.2
     if len(quote) > 200:
         weight -= 0.05
     return round(min(max(weight, 0.05), 1.0), 2)

@@ -11,6 +11,7 @@ from dream.offline.reading.tools import Call, files_changed, open_todos
 
 _LONGEST_TITLE = 60
 _MOST_OPEN = 8
+_OPENING_TURNS = 6
 
 
 def summarise(dialogue: Dialogue, calls: Sequence[Call], observations: Sequence[Observation]) -> Summary:
@@ -41,9 +42,15 @@ def _about(dialogue: Dialogue, observations: Sequence[Observation]) -> Quote | N
         if opening is users[0] or opening.language.pattern("task").search(first.text):
             return first
     if said:
-        weightiest = max(said, key=lambda each: each.weight)
+        weightiest = max(said, key=_news_value)
         return Quote(weightiest.turn, weightiest.quote)
     return _first_line(dialogue)
+
+
+def _news_value(observation: Observation) -> float:
+    """People open a conversation with their news; tastes come up along the way."""
+    news = observation.kind != "preference" and observation.turn <= _OPENING_TURNS
+    return observation.weight + (0.25 if news else 0)
 
 
 def _request(speech: Speech, dialogue: Dialogue) -> Quote | None:
@@ -61,6 +68,8 @@ def _request(speech: Speech, dialogue: Dialogue) -> Quote | None:
         for sentence in candidates
         if (sentence.asks or language.pattern("task").search(sentence.text))
         and len(language.substance(sentence.text)) >= 3
+        and not sentence.text.startswith(('"', "“"))
+        and not language.pattern("referring_back").search(sentence.text)
     )
     chosen = next(asking, candidates[0] if candidates else None)
     return speech.quote(chosen) if chosen else None
@@ -123,12 +132,12 @@ def _next_steps(dialogue: Dialogue) -> Iterator[Quote]:
         under_heading = False
         for sentence in _quotable(speech, dialogue):
             stated = bool(speech.language.pattern("next_step").search(sentence.text))
-            heading = sentence.text.rstrip("* ").endswith(":")
-            if heading:
+            if sentence.text.rstrip("* ").endswith(":"):
                 under_heading = stated
-            elif (stated or (under_heading and sentence.listed)) and not sentence.asks:
-                if not speech.language.pattern("planted").search(sentence.text):
-                    yield speech.quote(sentence)
+            elif sentence.asks or speech.language.pattern("planted").search(sentence.text):
+                continue
+            elif stated or (under_heading and sentence.listed):
+                yield speech.quote(sentence)
 
 
 def _title(about: Quote, dialogue: Dialogue) -> str:
@@ -142,5 +151,5 @@ def _title(about: Quote, dialogue: Dialogue) -> str:
         and not language.pattern("qualifier").search(text[clause.start() :])
     ):
         text = text[: clause.start()]
-    title = clip(text.rstrip(".!:。！ "), _LONGEST_TITLE)
+    title = clip(text.rstrip(".!:。！ " + ("?" if preamble else "")), _LONGEST_TITLE)
     return title[:1].upper() + title[1:] if title.partition(" ")[0].isalpha() else title

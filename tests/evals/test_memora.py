@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+from brain.errors import BrainError
+from brain.formats.session import Session, Turn
+from dream.offline.reading import read
+from evals.datasets import memora
+
+
+@pytest.fixture
+def root(tmp_path):
+    folder = tmp_path / "weekly" / "bee_keeper" / "conversations"
+    folder.mkdir(parents=True)
+    conversation = [
+        {"speaker": "ai_agent", "message": "Morning.", "share_memory": False},
+        {"speaker": "user_agent", "message": "I like heather honey.", "share_memory": True},
+        {"speaker": "user_agent", "message": "Bye.", "share_memory": False},
+    ]
+    record = {"session_type": "preference", "operation": "add", "date": "2025-01-02"}
+    (folder / "session_0001.json").write_text(json.dumps({**record, "conversation": conversation}))
+    return tmp_path
+
+
+@pytest.mark.parametrize("folder", [".", "weekly", "weekly/bee_keeper"])
+def test_labels_are_kept_apart_from_sessions(root, folder):
+    (persona,) = memora.load(root / folder)
+    (session,) = persona.sessions
+    assert persona.name == "bee_keeper"
+    assert set(session) == {"id", "started", "messages"}
+    assert session["messages"][1] == {"role": "user", "content": "I like heather honey."}
+    assert persona.marked == {(session["id"], 2)}
+    assert persona.labels[session["id"]].operation == "add"
+
+
+def test_admission_counts_users_turns(root):
+    (persona,) = memora.load(root)
+    result = memora.admission(persona, [("bee-keeper-0001", turn) for turn in (1, 2, 3)])
+    assert (result.precision, result.recall) == (0.5, 1.0)
+
+
+def test_bad_input_is_named(root):
+    with pytest.raises(BrainError, match="no Memora persona"):
+        memora.load(root / "absent")
+    (root / "weekly/bee_keeper/conversations/session_0002.json").write_text("{}")
+    with pytest.raises(BrainError, match="session_0002"):
+        memora.load(root)
+
+
+def test_reading_admits_what_memora_marks(shared_data):
+    for persona in memora.load(shared_data / "memora"):
+        cited = set()
+        for session in persona.sessions:
+            turns = (Turn(n, each["role"], each["content"]) for n, each in enumerate(session["messages"], 1))
+            reading = read(Session(session["id"], tuple(turns)))
+            cited.update((session["id"], each.turn) for each in reading.observations)
+        result = memora.admission(persona, cited)
+        assert result.precision >= 0.75, persona.name
+        assert result.recall >= 0.70, persona.name
