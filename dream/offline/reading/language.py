@@ -170,6 +170,5 @@ def detect(text: str, otherwise: Language) -> Language:
         if len(_CYRILLIC.findall(sample)) > len(sample) / 4:
             return language("ru")
     distinct = set(found)
-    return max(
-        (otherwise, language(), *_all().values()), key=lambda each: len(distinct & each.words("common"))
-    )
+    candidates = (otherwise, language(), *_all().values())
+    return max(candidates, key=lambda each: len(distinct & each.words("common")))
