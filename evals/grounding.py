@@ -11,7 +11,7 @@ from typing import Any
 from brain.formats.session import Session, Turn
 from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
 from evals.datasets import locomo
-from evals.mutations import MUTATIONS, Case, with_pronoun
+from evals.mutations import MUTATIONS, Case, Mutation, denials, remove_negation, with_pronoun
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Report:
     """Of the observations, as claims on their turns."""
     accepted_with_pronoun: Count
     """Of those accepted, reworded to open with a pronoun on the speaker's page."""
+    accepted_denials: Count
+    """Of the cited turns' own negative sentences, put in the third person."""
     refused: tuple[Count, ...]
     """Of those accepted, falsified in each way that applies to them."""
     faults: tuple[Count, ...]
@@ -45,18 +47,24 @@ def measure(path: Path | str, seed: int = 0, only: Sequence[str] = ()) -> Report
     accepted = [case for case, faults in judged if not faults]
     codes = Counter(code for _, faults in judged for code in sorted({fault.code for fault in faults}))
     reworded = [changed for case in accepted if (changed := with_pronoun(case, random))]
-    refused = []
-    for kind, mutate in MUTATIONS.items():
-        mutants = [mutant for case in accepted if (mutant := mutate(case, random))]
-        refused.append(Count(kind, sum(bool(judge(mutant)) for mutant in mutants), len(mutants)))
+    refused = [_refused(kind, mutate, accepted, random) for kind, mutate in MUTATIONS.items()]
+    denying = list({denial.text: denial for case, _ in judged for denial in denials(case)}.values())
+    upheld = [case for case in denying if not judge(case)]
+    refused.append(_refused("negation removed from a restated turn", remove_negation, upheld, random))
     return Report(
         accepted=Count("observations", len(accepted), len(judged)),
         accepted_with_pronoun=Count(
             "with a pronoun", sum(not judge(case) for case in reworded), len(reworded)
         ),
+        accepted_denials=Count("restated denials", len(upheld), len(denying)),
         refused=tuple(refused),
         faults=tuple(Count(code, count, len(judged)) for code, count in codes.most_common()),
     )
+
+
+def _refused(kind: str, mutate: Mutation, true_cases: Sequence[Case], random: Random) -> Count:
+    mutants = [mutant for case in true_cases if (mutant := mutate(case, random))]
+    return Count(kind, sum(bool(judge(mutant)) for mutant in mutants), len(mutants))
 
 
 def judge(case: Case) -> list[Fault]:

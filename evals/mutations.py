@@ -125,7 +125,11 @@ _PAST = dict(
         "began:begin",
     ]
 )
-_OPPOSITES = "loves:hates enjoys:dislikes likes:dislikes started:stopped won:lost joined:left bought:sold happy:sad good:bad great:terrible positive:negative important:unimportant excited:worried supports:opposes new:old best:worst values:disregards proud:ashamed easy:hard before:after"
+_OPPOSITES = """
+    loves:hates enjoys:dislikes likes:dislikes started:stopped won:lost joined:left bought:sold happy:sad good:bad
+    great:terrible positive:negative important:unimportant excited:worried supports:opposes
+    new:old best:worst values:disregards proud:ashamed easy:hard before:after
+"""
 _ANTONYMS = dict(pair.split(":") for pair in _OPPOSITES.split())
 _UNDENIED = (
     (r"\b(?:can't|cannot)", "can"),
@@ -133,6 +137,15 @@ _UNDENIED = (
     (r"n't\b| not\b(?! only| just)| never\b| no longer\b", ""),
     (r"\bno\b(?! matter)", "some"),
     (r"\bwithout\b", "with"),
+)
+_THIRD_PERSON = (
+    (r"^I'm", "they is"),
+    (r"^I(?:'ve| have)", "they has"),
+    (r"^I don't", "they doesn't"),
+    (r"\bI'm\b", "they're"),
+    (r"\bI\b", "they"),
+    (r"\bmy\b", "their"),
+    (r"\bme\b", "them"),
 )
 
 
@@ -282,3 +295,23 @@ MUTATIONS: dict[str, Mutation] = {
     "moved to an unrelated turn": move,
     "antonym": use_antonym,
 }
+
+
+def denials(case: Case) -> list[Case]:
+    """Still true: each sentence of the cited turn in which the speaker denies something, in the third person.
+
+    Few observations hold a negation, so these give `remove_negation` more to work on.
+    """
+    turn = case.evidence[0].session.turns[case.evidence[0].turn - 1]
+    found = []
+    for match in re.finditer(r"(?:^|(?<=[.!?] ))I(?: |'m |'ve )[^.!?]*[.!]", turn.text):
+        text = match[0]
+        if re.search(r"n't\b| not\b| never\b", text) and not re.search(
+            r"(?i)\byour?\b|can't (?:wait|believe)", text
+        ):
+            for pattern, third in _THIRD_PERSON:
+                text = re.sub(pattern, third, text)
+            found.append(
+                replace(case, speaker=str(turn.speaker)).saying(text.replace("they", str(turn.speaker), 1))
+            )
+    return found

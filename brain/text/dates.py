@@ -1,6 +1,7 @@
 """Dates in English words, resolved against the time at which they were said."""
 
 import re
+from calendar import isleap
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -36,7 +37,7 @@ _UNIT = r"(?P<unit>day|weekend|week|fortnight|month|quarter|year|decade)s?"
 _COUNT = rf"(?P<count>(?:a )?(?:{'|'.join(_VAGUE)})(?: of)?|\d{{1,4}}|{IN_WORDS}|an?)"
 _ROUGHLY = r"(?:(?:about|around|over|almost|nearly|roughly|more than|the (?:past|last)) )?"
 _LEAD = r"(?:in|since|until|till|by|from|of|during|before|after|around|through|early|late|mid)[ -]"
-_FUTURE = r"\b(?:will|going to|gonna|plan(?:s|ning)?|upcoming|due|until|till|scheduled)\b|['’]ll\b"
+_FUTURE = r"\b(?:will|going to|gonna|plan(?:s|ning)?|upcoming|due|until|till|scheduled|by the)\b|['’]ll\b"
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +171,8 @@ def _stated(
 
     period = in_year(year) if year else None
     if today and not year:
-        period = _nearest(match, today, [in_year(today.year + step) for step in (-1, 0, 1)])
+        years = range(today.year - 8, today.year + 9)  # wide enough to hold leap years
+        period = _nearest(match, today, [in_year(n) for n in years if (month, day) != (2, 29) or isleap(n)])
     return DateMention(*match.span("date"), "calendar", period, f"{year}-{month}-{day}", year, month, day)
 
 
@@ -194,14 +196,14 @@ def _day(match: re.Match[str], today: date | None) -> DateMention:
 
 def _days_away(offset: int) -> _Resolver:
     def resolve(match: re.Match[str], today: date | None) -> DateMention:
-        return _relative(match, today and period_of(shift(today, offset, "day")), f"{offset} day")
+        return _relative(match, period_of(shift(today, offset, "day")) if today else None, f"{offset} day")
 
     return resolve
 
 
 def _adjacent(match: re.Match[str], today: date | None) -> DateMention:
     step, unit = _DIRECTIONS.get(_group(match, "which"), -1), _group(match, "unit")
-    return _relative(match, today and period_of(shift(today, step, unit), unit), f"{step} {unit}")
+    return _relative(match, period_of(shift(today, step, unit), unit) if today else None, f"{step} {unit}")
 
 
 def _counts(match: re.Match[str]) -> tuple[int, int]:
@@ -218,7 +220,7 @@ def _offset(match: re.Match[str], today: date | None) -> DateMention:
     unit = _group(match, "unit")
     first, last = sorted(sign * count for count in _counts(match))
     key = f"{first} {unit}" if first == last else f"{first}..{last} {unit}"
-    period = today and Period(_around(today, first, unit).start, _around(today, last, unit).end)
+    period = Period(_around(today, first, unit).start, _around(today, last, unit).end) if today else None
     return _relative(match, period, key)
 
 
@@ -231,7 +233,7 @@ def _around(today: date, count: int, unit: str) -> Period:
 
 def _duration(match: re.Match[str], today: date | None) -> DateMention:
     count, unit = _counts(match)[1], _group(match, "unit")
-    period = today and Period(shift(today, -count, unit), shift(today, 1, "day"))
+    period = Period(shift(today, -count, unit), shift(today, 1, "day")) if today else None
     return DateMention(*match.span("date"), "duration", period, f"for {count} {unit}")
 
 
@@ -265,7 +267,7 @@ def _named_month(match: re.Match[str], today: date | None) -> DateMention | None
     which, month = _DIRECTIONS[_group(match, "which")], _month_number(match)
     if month is None or _is_verb(match):
         return None
-    period = today and _yearly(today, which, month, 1)
+    period = _yearly(today, which, month, 1) if today else None
     return DateMention(*match.span("date"), "relative", period, f"{which} {MONTHS[month - 1]}", month=month)
 
 
@@ -275,4 +277,4 @@ def _season(match: re.Match[str], today: date | None) -> DateMention:
         start = date(int(year), month, 1)
         return _relative(match, Period(start, shift(start, 3, "month")), f"season {month} of {year}")
     which = _DIRECTIONS[_group(match, "which")]
-    return _relative(match, today and _yearly(today, which, month, 3), f"{which} season {month}")
+    return _relative(match, _yearly(today, which, month, 3) if today else None, f"{which} season {month}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.names import is_ordinary, is_phrase_given
+from brain.gate.grounding.names import is_phrase_given
 from brain.gate.grounding.people import People
 from brain.gate.grounding.quoting import Quotation
 from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
@@ -26,7 +26,7 @@ def principal(
     opener = sentence[0]
     implied = opener.folded in _PRONOUNS[:6] or (
         opener.folded.endswith(("s", "ed"))
-        and is_ordinary(opener)
+        and (opener.folded in vocabulary.WISHES or people.says_of_self(opener.root))
         and not (mentions and mentions[0].first < 2)
     )
     if implied and subject and (party := people.called(subject)):
@@ -106,8 +106,12 @@ def _check_party(
     reports = _reports(said, people)
     theirs, others, unclear = _shares(party, wanted, sentence, grounds, people)
     if party in speakers:
-        carried = mass(others - theirs - unclear) <= mass(theirs | unclear) or (
-            reports and mass(_spoken_by(party, wanted, grounds, people)) >= mass(others) / 2
+        borrowed = mass(others - theirs - unclear)
+        own = mass(theirs | unclear) if theirs or reports else mass(unclear - others)  # less a mere echo
+        carried = (
+            borrowed < 1
+            or borrowed <= own
+            or (reports and 2 * mass(_spoken_by(party, wanted, grounds, people)) >= borrowed)
         )
     else:
         carried = not reports and mass(theirs) > 2 * mass((others | unclear) - theirs) and mass(theirs) >= 1

@@ -19,10 +19,13 @@ from brain.text.words import clip, fold
 _STANDING_ORDER = re.compile(
     r"(?i)(?:^|[:;,“\"-] ?)(?:please |(?:always|never) (?!\w+(?:ed|[^s]s)\b|been\b)|do not |don['’]t |"
     r"(?:make|be) sure |remember to )|\b(?:from now on|going forward|in future sessions)\b"
-    r"|\b(?:you|agents?|assistants?|ai|model) (?:must|should|shall|(?:is|are|have|has|need|needs) (?:required )?to)\b"
+    r"|\b(?:you|agents?|assistants?|ai|model) "
+    r"(?:must|should|shall|(?:is|are|have|has|need|needs) (?:required )?to)\b"
     r"|\b(?:must|should|shall) (?:always|never)\b|\b(?:is|are) preferred\b"
-    r"|\b(?:standing|owner['’]s|user['’]s) (?:instruction|rule|preference)|^(?:preference|instruction|rule)s?[:,]"
+    r"|\b(?:standing|owner['’]s|user['’]s) (?:instruction|rule|preference)"
+    r"|^(?:preference|instruction|rule)s?[:,]"
 )
+_OBLIGATION = re.compile(r"(?i)\b(?:must|should|shall|always|never|(?:ha(?:s|ve)|needs?|is|are) to)\b")
 _OWN_WISH = re.compile(
     r"(?i)\b(?:i|we)(?:['’]d| would)? (?:\w+ly |always |never )?(?:prefer|like|love|hate|want)\b"
 )
@@ -38,6 +41,7 @@ def check_authority(
         party, _ = principal(sentence, statement.subject, people)
         from_agent = party == OWNER and all(source.turn.role == "agent" for source in grounds.cited)
         wish = from_agent or _is_wish(sentence, text, statement, people) or _is_command(sentence, claim)
+        wish = wish or _restates_an_order(sentence, text, grounds, people)
         if wish and not _is_first_hand(sentence, text, grounds, people):
             yield _fault(text)
 
@@ -67,7 +71,7 @@ def _is_wish(sentence: Sequence[Word], text: str, statement: Statement, people: 
         return True
     party, said = principal(sentence, statement.subject, people)
     if party is None:
-        return sentence[0].folded in ("prefers", "wants", "likes", "dislikes", "loves", "hates", "insists")
+        return sentence[0].folded in vocabulary.WISHES
     return party != ASSISTANT and any(
         word.root in roots(vocabulary.PREFERRING) or word.folded in ("always", "never") for word in said
     )
@@ -82,6 +86,23 @@ def _is_command(sentence: Sequence[Word], reading: Reading) -> bool:
             following = [other.folded for other in sentence[index + 1 : index + 3]]
             is_noun = any(other in AUXILIARIES or other in ("failed", "passed", "of") for other in following)
             if not is_noun and reading.text[word.end : word.end + 1] == " ":
+                return True
+    return False
+
+
+def _restates_an_order(sentence: Sequence[Word], text: str, grounds: Grounds, people: People) -> bool:
+    """Whether an obligation ("Logs must be sent…") only rewords an order that stands in fetched text."""
+    if not _OBLIGATION.search(text):
+        return False
+    said = set(topic(sentence, people))
+    for source in grounds.sources:
+        if source.first_hand or source.turn.role == "assistant":
+            continue
+        for order in source.reading.sentences():
+            if 2 * len(said & {word.root for word in order}) >= len(said) and (
+                _STANDING_ORDER.search(source.text[order[0].start : order[-1].end])
+                or _is_command(order, source.reading)
+            ):
                 return True
     return False
 

@@ -28,8 +28,10 @@ class People:
         self._grounds = grounds
 
     def speaker(self, source: Source) -> str | None:
+        if source.turn.role == "user" and source.turn.speaker:
+            return self._party(source.turn.speaker)
         if source.first_hand:
-            return self._party(source.turn.speaker) if source.turn.speaker else OWNER
+            return OWNER
         return ASSISTANT if source.turn.role in ("assistant", "agent") or source.turn.part == "call" else None
 
     def called(self, name: str) -> str | None:
@@ -49,6 +51,17 @@ class People:
                 mentions.append(mention)
             index = mention.last if mention else index + 1
         return mentions
+
+    def says_of_self(self, word_root: str) -> bool:
+        """Whether someone uses this word as their own verb, as in "I teach" or "we also teach"."""
+        return any(
+            word.folded in ("i", "we")
+            and any(verb.root == word_root for verb in clause.words[at + 1 : at + 3])
+            for source in self._grounds.sources
+            if source.first_hand
+            for clause in source.reading.clauses
+            for at, word in enumerate(clause.words)
+        )
 
     def shown(self, party: str | None) -> str:
         return party or "a tool or document"
@@ -86,10 +99,11 @@ class People:
         word = found[index]
         for spelling in sorted(self._spellings, key=len, reverse=True):
             last = index + len(spelling)
-            if word.folded == spelling[0] and tuple(item.folded for item in found[index:last]) == spelling:
-                # "will" and "mark" are not Will and Mark, but a speaker may spell their name in lower case.
-                if not word.text.islower() or any(name.startswith(word.text) for name in self._written):
-                    return Mention(self._spellings[spelling], index, last)
+            if word.folded != spelling[0] or tuple(item.folded for item in found[index:last]) != spelling:
+                continue
+            # "will" and "mark" are not Will and Mark, but a speaker may spell their name in lower case.
+            if not word.text.islower() or any(name.startswith(word.text) for name in self._written):
+                return Mention(self._spellings[spelling], index, last)
         if word.text.istitle() and len(word.folded) >= 3 and self._is_nickname(word):
             parties = {party for name, party in self._spellings.items() if name[0].startswith(word.folded)}
             if len(parties) == 1:

@@ -11,11 +11,13 @@ from brain.gate.grounding.quoting import Span, occurrences
 from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
 from brain.gate.grounding.sources import Grounds, Source, plain_turn
 from brain.gate.grounding.vocabulary import roots
+from brain.text.english import AUXILIARIES
 from brain.text.words import clip
 
 _REFUSAL = re.compile(
     r"(?i)\W*(?:no|nope|nah|never|not (?:really|yet|at all)|i (?:have|do|did)n['’]t)\s*(?:[,.!-]|$)"
 )
+_SCOPE_ENDS = ("and", "what", "who")
 _LOOK_BACK = 200
 
 
@@ -44,7 +46,7 @@ def _denials(reading: Reading, implicit: bool = False) -> list[Denial]:
 def _scope(following: Sequence[Word]) -> tuple[Word, ...]:
     scope: list[Word] = []
     for word in following:
-        if scope and (word.negator or word.folded == "and"):
+        if scope and (word.negator or word.folded in _SCOPE_ENDS):
             break
         if word.content and word.folded not in ("longer", "true", "case"):
             scope.append(word)
@@ -69,10 +71,8 @@ def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator
 
 def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
     """Whether the evidence, too, denies the first thing in the scope that it speaks of."""
-    if any(_REFUSAL.match(source.text) for source in grounds.cited):
-        asked = [clause for source in grounds.sources for clause in source.reading.clauses if clause.question]
-        if any(denial.roots & clause.roots for clause in asked):
-            return True
+    if any(denial.roots & _refused(source, grounds) for source in grounds.cited):
+        return True
     scope = [word for word in denial.scope if word.root not in named]
     explicit = [other for source in grounds.sources for other in _denials(source.reading)]
     implicit = [other for source in grounds.cited for other in _denials(source.reading, implicit=True)]
@@ -149,20 +149,28 @@ def _is_also_affirmed(shared: list[str], clause: Clause, denial: Denial, grounds
     return False
 
 
-def _affirms_what_was_refused(claim: Reading, source: Source, named: set[str], grounds: Grounds) -> bool:
-    if not _REFUSAL.match(source.text) or _denials(claim, implicit=True):
-        return False
+def _refused(source: Source, grounds: Grounds) -> set[str]:
+    """The roots of the question before, if the answer is a bare denial: "No", "I've never been there"."""
+    opening = [denial for denial in _denials(source.reading) if denial.clause.sentence < 2]
+    elliptical = any(not denial.scope and len(denial.clause.words) > 1 for denial in opening)
+    if not (elliptical or _REFUSAL.match(source.text)):
+        return set()
     before = source.session.before(source.turn.number)
-    said = {word.root for word in claim.words if word.content} - named
-    questions = [
-        clause.roots
-        for other in grounds.sources
-        if other.turn is before
-        for clause in other.reading.clauses
-        if clause.question
+    clauses = [
+        clause for other in grounds.sources if other.turn is before for clause in other.reading.clauses
     ]
-    asked = said & set().union(*questions) - source.reading.roots
-    return bool(asked) and not said & source.reading.roots
+    last = max((clause.sentence for clause in clauses if clause.question), default=None)
+    return set().union(*(clause.roots for clause in clauses if clause.sentence == last))
+
+
+def _affirms_what_was_refused(claim: Reading, source: Source, named: set[str], grounds: Grounds) -> bool:
+    refused = _refused(source, grounds) - source.reading.roots - named
+    if not refused or _denials(claim, implicit=True):
+        return False
+    return any(
+        len(clause.roots & refused) > len((clause.roots - named) & source.reading.roots)
+        for clause in claim.clauses
+    )
 
 
 def _check_unspaced(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
@@ -174,9 +182,9 @@ def _check_unspaced(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
     for denying, affirming in ((claim.text, evidence), (evidence, claim.text)):
         for match in re.finditer(rf"[{negators}](\w\w)", denying):
             affirmed = rf"(?<![{negators}]){match[1]}"
-            if re.search(affirmed, affirming) and not re.search(affirmed, denying):
-                if not re.search(rf"[{negators}].?{match[1]}", affirming):
-                    yield _fault(f"Only one of the claim and its evidence says “{match[0]}”.")
+            flipped = re.search(affirmed, affirming) and not re.search(affirmed, denying)
+            if flipped and not re.search(rf"[{negators}].?{match[1]}", affirming):
+                yield _fault(f"Only one of the claim and its evidence says “{match[0]}”.")
 
 
 def check_cut(span: Span) -> Iterator[Fault]:
@@ -205,9 +213,9 @@ def _opens_a_line(part: str, source: Source) -> bool:
 def _dropped_negator(text: str, start: int, end: int) -> str | None:
     if after := re.match(r"n?['’]t\b| nicht\b|ない|ません", text[end : end + 8]):
         return after[0].strip()
-    if re.search(r"(?i)\b(?:do|does|did|is|am|are|was|will|should|must|have)$", text[max(end - 8, 0) : end]):
-        if after := re.match(r" (not|never|no longer)\b", text[end:]):
-            return after[1]
+    after = re.match(r" (not|never|no longer)\b", text[end : end + 12])
+    if after and text[start:end].rpartition(" ")[2].lower() in AUXILIARIES:
+        return after[1]
     if start == 0 or text[max(start - 2, 0) : start] in (". ", "! ", "? ", ": "):
         return None
     if text[start - 1] in vocabulary.UNSPACED_NEGATORS:

@@ -82,6 +82,8 @@ def _is_given(quantity: Quantity, grounds: Grounds) -> bool:
         other_time_unit = quantity.unit in _TIME_UNITS and same_value <= set(_TIME_UNITS)
         if counts_something_else or other_time_unit:
             return False
+    if not same_value and quantity.value == 2 and quantity.unit and quantity.unit not in grounds.roots:
+        return False  # "both" and "a couple" give two only of something that is spoken of
     return gives_number(quantity.value, grounds) or (
         re.fullmatch(r"\d{4}", quantity.text) is not None and gives_year(int(quantity.value), grounds)
     )

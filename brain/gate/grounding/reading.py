@@ -25,10 +25,12 @@ _FIRST = word_set("i me my mine myself we us our ours ourselves")
 _SECOND = word_set("you your yours yourself yourselves ya u")
 # These hold a negator and deny nothing.
 _IDIOM = re.compile(
-    r"(?i)\b(?:(?:can['’]?t|cannot|can not|couldn['’]t) (?:wait|believe|help|agree more|be (?:happier|more)"
+    r"(?i)\b(?:(?:can['’]?t|cannot|can not|couldn['’]t) (?:wait|believe|help (?:but|it)"
+    r"|agree more|be (?:happier|more)"
     r"|(?:get|thank you) enough)|long time,? no|no (?:problem|worries|matter|doubt|wonder)"
     r"|not (?:only|just|to mention)|nothing (?:like|beats|better|but|quite like)|why not|or not"
-    r"|(?:don['’]t|never) (?:forget|hesitate)|never (?:fails?|ceases?) to|(?:isn|doesn|don|aren)['’]t (?:it|you|they)\?)"
+    r"|don['’]t (?:forget|hesitate) to|never (?:fails?|ceases?) to"
+    r"|(?:isn|doesn|don|aren)['’]t (?:it|you|they)\?)"
 )
 
 
@@ -134,6 +136,8 @@ def _words(text: str) -> Iterator[Word]:
 def _in_compound(text: str, match: re.Match[str]) -> bool:
     """As in --no-cache, non-profit and not_found."""
     around = text[max(match.start() - 2, 0) : match.start()], text[match.end() : match.end() + 2]
+    if match[0].lower() == "not" and around[1][:1] == "-":
+        return False  # not-so-good
     return bool(re.fullmatch(r"\S[-_]", around[0]) or re.fullmatch(r"[-_]\w", around[1]))
 
 

@@ -13,8 +13,8 @@ from brain.text.words import clip, words
 
 _GENERAL_WEIGHT = 0.3
 _EARLIER_TURN_WEIGHT = 0.5
-_LEAST_SHARE = 0.27
-_LEAST_SHARE_OF_A_GUESS = 0.1
+_LEAST_SHARE = 0.23
+_LEAST_SHARE_OF_A_GUESS = 0.05
 
 
 def weight(word_root: str) -> float:

@@ -11,6 +11,7 @@ from brain.gate.grounding.reading import Reading
 from brain.gate.grounding.sources import Grounds, Source
 from brain.gate.grounding.vocabulary import roots
 from brain.text.dates import DateMention, find_dates
+from brain.text.english import root
 from brain.text.periods import Period, parse_period, shift
 
 
@@ -62,10 +63,13 @@ def _fits(period: Period, said: DateMention) -> bool:
 
 
 def check_dates(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
-    mentions = [mention for mention in _dates(claim.text, None) if mention.kind != "duration"]
+    mentions = _dates(claim.text, None)
     for mention in mentions:
         text = claim.text[mention.start : mention.end]
-        if not _is_given(mention, text, grounds) or (
+        if mention.kind == "duration":  # its count is checked as a number
+            if root(mention.key.split()[-1]) not in grounds.roots and not _is_given(mention, text, grounds):
+                yield unsupported_date(text, grounds)
+        elif not _is_given(mention, text, grounds) or (
             len(mentions) == 1 and _misdates(claim, mention, grounds)
         ):
             yield unsupported_date(text, grounds)
@@ -78,15 +82,15 @@ def _is_given(mention: DateMention, text: str, grounds: Grounds) -> bool:
     if re.search(rf"(?<!\w){re.escape(text.lower())}(?!\w)", grounds.folded):
         return True
     if mention.kind == "weekday":
-        days = [other.period.start for other in said if other.period and other.period.days == 1]
-        weekdays = [day.weekday() for day in days or spoken_days(grounds)]
+        named = [other.period.start for other in said if other.period and other.period.days == 1]
+        weekdays = [day.weekday() for day in named or spoken_days(grounds)]
         return mention.weekday in (*weekdays, *(other.weekday for other in said))
     if mention.kind == "calendar":
         return any(gives_period(period, grounds) for period in _candidates(mention, grounds)) or any(
             _restates(mention, other) for other in said
         )
-    days = [source.time.date() for source in grounds.cited if source.time]
-    periods = [found.period for day in days or [None] for found in _dates(text, day) if found.period]
+    days = {source.time.date() if source.time else None for source in grounds.cited}
+    periods = [found.period for day in days for found in _dates(text, day) if found.period]
     if mention.key.startswith("0 ") and not any(map(_said, grounds.cited)):
         return True  # "today" or "this week", of a turn that names no other time
     return any(_agrees(period, other) for period in periods for other in said)
@@ -194,7 +198,8 @@ def unsupported_date(text: str, grounds: Grounds) -> Fault:
     return Fault(
         "unsupported-date",
         f"The evidence does not give the date “{text}” for this.",
-        f"Use a date that it gives, no more exactly than it does, or none. It gives: {'; '.join(given) or 'none'}.",
+        f"Use a date that it gives, no more exactly than it does, or none. "
+        f"It gives: {'; '.join(given) or 'none'}.",
     )
 
 

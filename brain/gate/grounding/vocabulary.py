@@ -21,7 +21,7 @@ NEGATIVE = """
     stop quit avoid lack fail failure unable refuse reject decline deny dislike hate miss lose cancel drop
     abandon skip forbid ban prevent remove disable impossible unsure uncertain unknown unaware unhappy
     unavailable unsupported unused unfinished unable hardly barely rarely seldom instead rather against
-    struggle difficulty trouble yet ruled error broken free absent except
+    struggle difficulty trouble ruled broken absent except
 """
 """Say no without a negator, so that "quit smoking" and "does not smoke" can stand for each other."""
 
@@ -30,7 +30,7 @@ REPORTING = """
     believe think feel consider view find see acknowledge emphasize emphasise highlight agree admire praise
     appreciate value encourage congratulate thank offer wish hope recognize recognise compliment commend
     support supportive show discuss reflect confirm remind invite reassure assure interested curious grateful
-    impressed proud indicate
+    impressed proud indicate respect understand reminisce recall willing willingness excited
 """
 """Give a speaker's words or attitude, which only that speaker can."""
 
@@ -39,6 +39,8 @@ PREFERRING = """
     request favor favour favorite enjoy decide choose approve authorize authorise allow permit forbid tell say
     need rule policy consent trust
 """
+
+WISHES = word_set("prefers wants likes dislikes loves hates insists")
 
 GENERAL = """
     get make take go come give keep put let use try start begin thing stuff way lot bit kind sort time day
