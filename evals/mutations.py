@@ -126,7 +126,8 @@ _PAST = dict(
     ]
 )
 _OPPOSITES = """
-    loves:hates enjoys:dislikes likes:dislikes started:stopped won:lost joined:left bought:sold happy:sad good:bad
+    loves:hates enjoys:dislikes likes:dislikes started:stopped won:lost joined:left bought:sold
+    happy:sad good:bad
     great:terrible positive:negative important:unimportant excited:worried supports:opposes
     new:old best:worst values:disregards proud:ashamed easy:hard before:after
 """
@@ -134,7 +135,7 @@ _ANTONYMS = dict(pair.split(":") for pair in _OPPOSITES.split())
 _UNDENIED = (
     (r"\b(?:can't|cannot)", "can"),
     (r"\bwon't", "will"),
-    (r"n't\b| not\b(?! only| just)| never\b| no longer\b", ""),
+    (r"(?<!\bca)(?<!\bwo)n't\b| not\b(?! only| just)| never\b| no longer\b", ""),
     (r"\bno\b(?! matter)", "some"),
     (r"\bwithout\b", "with"),
 )

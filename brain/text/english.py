@@ -55,7 +55,11 @@ _BASE_FORMS = {
 }
 
 
+# The stemmer would make these one word with "import", "new" and "even".
+_UNSTEMMED = {"important": "important", "importance": "important", "news": "news", "evening": "evening"}
+
+
 @lru_cache(maxsize=100_000)
 def root(word: str) -> str:
     """The stem of a folded word, with irregular and clipped forms joined to it: "went" is "go"."""
-    return stem(_BASE_FORMS.get(word, word))
+    return _UNSTEMMED.get(word) or stem(_BASE_FORMS.get(word, word))

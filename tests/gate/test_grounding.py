@@ -105,6 +105,10 @@ BUILD = "We pin `node` to v20.11.1 in ci/build.yml and install with pnpm --froze
         ("I like tea. I don't like coffee.", "Nadia likes tea.", None),
         ("I like tea. I don't like coffee.", "Nadia likes coffee.", "negation"),
         ("I like tea. I don't like coffee.", "Nadia does not like tea.", "negation"),
+        ("I used to row, but haven't in a while.", "Nadia used to row, but has in a while.", "negation"),
+        ("I don't have pets. Pets are fun.", "Nadia has pets.", "negation"),
+        ("I don't have pets.", "Nadia never said that she doesn't have pets.", "negation"),
+        ("I don't like dark rum.", "Nadia prefers other drinks over dark rum.", None),
         ("I quit smoking.", "Nadia no longer smokes.", None),
         ("I no longer eat meat.", "Nadia eats meat.", "negation"),
         ("I can't wait to see Rome.", "Nadia is eager to see Rome.", None),
@@ -316,7 +320,7 @@ def test_observations_may_rest_on_the_assistant():
 
 def test_a_hypothesis_may_go_beyond_the_wording_only():
     turn = "The import stalls after 40 files."
-    guess = "Hypothesis: a leaked descriptor exhausts the pool, so the import cannot continue"
+    guess = "Perhaps a leaked descriptor exhausts the pool, so the import cannot continue"
     assert codes(f"{guess}.", turn)
     assert not codes(f"{guess}.", turn, kind="hypothesis")
     assert codes(f"{guess} in Redis.", turn, kind="hypothesis") == {"unsupported-name"}

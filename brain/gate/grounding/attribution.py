@@ -1,6 +1,7 @@
 """Whether a statement is about the person whom its evidence is about."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault, Statement
@@ -114,7 +115,10 @@ def _check_party(
             or (reports and 2 * mass(_spoken_by(party, wanted, grounds, people)) >= borrowed)
         )
     else:
-        carried = not reports and mass(theirs) > 2 * mass((others | unclear) - theirs) and mass(theirs) >= 1
+        earlier = [source for source in grounds.sources if people.speaker(source) == party]
+        echoed = _spoken(wanted, earlier) - others
+        theirs = (set() if reports else theirs) | (echoed if echoed - unclear else set())
+        carried = mass(theirs) > 2 * mass((others | unclear) - theirs) and mass(theirs) >= 1
     if not carried:
         spoken = " and ".join(map(people.shown, speakers))
         about = clip(
@@ -127,6 +131,13 @@ def _check_party(
 def _reports(said: Sequence[Word], people: People) -> bool:
     """Whether the main verb gives the party's words or attitude."""
     return any(word_root in roots(vocabulary.REPORTING) for word_root in list(topic(said, people))[:1])
+
+
+def _spoken(wanted: set[str], sources: Sequence[Source]) -> set[str]:
+    """The wanted roots that these turns state in the first person."""
+    clauses = [clause for source in sources for clause in source.reading.clauses]
+    stated = [clause.roots for clause in clauses if not clause.question and clause.person == "first"]
+    return {word_root for word_root in wanted if any(akin(word_root, given) for given in stated)}
 
 
 def _spoken_by(party: str, wanted: set[str], grounds: Grounds, people: People) -> set[str]:
@@ -170,7 +181,9 @@ def _is_about(party: str, clause: Clause, source: Source, people: People, names_
     if speaker == party:
         if clause.person == "third":
             return None if names_another else False
-        return {"first": True, "second": False}.get(clause.person)
+        if clause.person == "second":
+            return None if _means_anyone(clause) or (clause.question and source.cited) else False
+        return True if clause.person == "first" else None
     named = any(at.party == party for at in people.mentions(clause.words))
     if named and len(clause.words) > 2 and clause.person in ("none", "third"):
         return True
@@ -179,6 +192,14 @@ def _is_about(party: str, clause: Clause, source: Source, people: People, names_
     if not source.cited and speaker == ASSISTANT:
         return None
     return False if clause.person in ("first", "third") else None
+
+
+def _means_anyone(clause: Clause) -> bool:
+    """The "you" of "a game where you build towers"."""
+    pairs = pairwise(word.folded for word in clause.words)
+    return any(
+        second == "you" and first in ("where", "when", "if", "lets", "makes") for first, second in pairs
+    )
 
 
 def check_quoted_speaker(

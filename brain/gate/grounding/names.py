@@ -87,7 +87,7 @@ def _is_name(sentence: Sequence[Word], index: int, claim: Reading) -> bool:
     word = sentence[index]
     if word.folded in vocabulary.TOOLS:
         return True
-    if word.text == word.text.lower() or word.text[0].isdigit() or word.folded in ("i", "not", "ok"):
+    if word.text == word.text.lower() or word.text[0].isdigit() or word.folded in ("i", "not", "ok", "tv"):
         return False
     opens = index == 0 or re.search(r"[:“\"(]", claim.text[sentence[index - 1].end : word.start])
     if not opens:
@@ -104,6 +104,8 @@ def _is_name(sentence: Sequence[Word], index: int, claim: Reading) -> bool:
 
 
 def _is_given(word: Word, grounds: Grounds) -> bool:
+    if word.text[:-1].isupper() and word.text.endswith("s") and word.folded[:-1] in grounds.roots:
+        return True  # the plural of an acronym
     if _occurs(word.folded, grounds.folded) or is_named(word.text, grounds):
         return True
     if word.root in grounds.roots and (len(word.root) > 3 or word.folded.endswith(("s", "ing", "ed"))):

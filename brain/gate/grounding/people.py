@@ -53,7 +53,7 @@ class People:
         return mentions
 
     def says_of_self(self, word_root: str) -> bool:
-        """Whether someone uses this word as their own verb, as in "I teach" or "we also teach"."""
+        """Whether someone uses this word as their own verb, as in "I teach"."""
         return any(
             word.folded in ("i", "we")
             and any(verb.root == word_root for verb in clause.words[at + 1 : at + 3])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault
@@ -11,13 +12,17 @@ from brain.gate.grounding.quoting import Span, occurrences
 from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
 from brain.gate.grounding.sources import Grounds, Source, plain_turn
 from brain.gate.grounding.vocabulary import roots
-from brain.text.english import AUXILIARIES
+from brain.text.english import AUXILIARIES, word_set
 from brain.text.words import clip
 
 _REFUSAL = re.compile(
     r"(?i)\W*(?:no|nope|nah|never|not (?:really|yet|at all)|i (?:have|do|did)n['’]t)\s*(?:[,.!-]|$)"
 )
-_SCOPE_ENDS = ("and", "what", "who")
+_SCOPE_ENDS = ("and", "what", "who", "than")
+_CONTRASTS = ("over", "than")
+_FILLERS = word_set("a an the any some ever even longer")
+_PRONOUNS = word_set("me my him his her us our them their it myself himself herself themselves")
+_RETOLD = {"has": "have", "had": "have"}
 _LOOK_BACK = 200
 
 
@@ -28,6 +33,10 @@ class Denial:
     negator: Word
     scope: tuple[Word, ...]
     clause: Clause
+
+    @property
+    def following(self) -> tuple[Word, ...]:
+        return self.clause.words[self.clause.words.index(self.negator) + 1 :]
 
     @property
     def roots(self) -> set[str]:
@@ -55,13 +64,18 @@ def _scope(following: Sequence[Word]) -> tuple[Word, ...]:
 
 def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
     named = {word.root for at in people.mentions(claim.words) for word in claim.words[at.first : at.last]}
-    for denial in _denials(claim):
+    claimed = _denials(claim)
+    if len(claimed) > 1 and _is_doubled(claimed, grounds):
+        yield _fault(
+            f"The claim's “{claimed[0].negator.text}” reverses a negation that the evidence has once."
+        )
+    for denial in claimed:
         if not _is_denied(denial, named, grounds):
             words = claim.text[denial.negator.start : (denial.scope[:2] or [denial.negator])[-1].end]
             yield _fault(f"The claim says “{words}”, but the evidence does not deny that.")
     for source in grounds.cited:
         for denial in _denials(source.reading):
-            if _is_affirmed(denial, claim, named, grounds):
+            if _is_affirmed(denial, claim, named, grounds) or _lost_its_negator(denial, claim, grounds):
                 words = source.text[denial.clause.words[0].start : denial.clause.words[-1].end]
                 yield _fault(f"The evidence says “{clip(words, 80)}”, but the claim drops the negation.")
         if _affirms_what_was_refused(claim, source, named, grounds):
@@ -69,41 +83,115 @@ def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator
     yield from _check_unspaced(claim, grounds)
 
 
+def _is_doubled(claimed: Sequence[Denial], grounds: Grounds) -> bool:
+    """Whether the claim holds more denials than all of its evidence does."""
+    given = sum(len(_denials(source.reading, implicit=True)) for source in grounds.sources)
+    return 0 < given < sum(denial.negator.folded != "nor" for denial in claimed)
+
+
 def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
     """Whether the evidence, too, denies the first thing in the scope that it speaks of."""
-    if any(denial.roots & _refused(source, grounds) for source in grounds.cited):
-        return True
-    scope = [word for word in denial.scope if word.root not in named]
+    scope = [word.root for word in denial.scope if word.root not in named]
     explicit = [other for source in grounds.sources for other in _denials(source.reading)]
-    implicit = [other for source in grounds.cited for other in _denials(source.reading, implicit=True)]
-    head = next((word.root for word in scope if akin(word.root, grounds.cited_roots)), None)
-    head = head or next((word.root for word in scope if akin(word.root, grounds.roots)), None)
-    if head is None:
-        subject = denial.clause.roots - named
-        cited = [other for source in grounds.cited for other in _denials(source.reading)]
-        return any(not other.scope or subject & other.clause.roots or not scope for other in cited) or any(
-            subject & other.clause.roots for other in implicit if not denial.scope[1:]
-        )
-    if any(
-        akin(head, other.roots) and not _is_outweighed(other, denial.clause, grounds) for other in explicit
+    if any(_reads_alike(denial, other) and not _is_outweighed(other, denial, grounds) for other in explicit):
+        return True
+    affirmed = set().union(*(words for source in grounds.cited for words in _affirmed(source)))
+    if len(affirmed.intersection(scope)) < 2 and any(
+        _refused(source, grounds).intersection(scope) for source in grounds.cited
     ):
         return True
-    if any(akin(head, other.clause.roots) and not other.scope for other in explicit):
-        return True  # "I like tea, but coffee I don't"
+    head = next((word_root for word_root in scope if akin(word_root, grounds.cited_roots)), None)
+    head = head or next((word_root for word_root in scope if akin(word_root, grounds.roots)), None)
+    cited = [other for source in grounds.cited for other in _denials(source.reading, implicit=True)]
+    if head is None:  # denied in other words: the two clauses must then be about the same thing
+        about = denial.clause.roots - named
+        return any(about & other.clause.roots or (other.negator.negator and not about) for other in cited)
+    for other in explicit:
+        if akin(head, other.roots) and not _is_outweighed(other, denial, grounds):
+            return scope.index(head) < 3 or not affirmed.intersection(scope[:3])
+        if (
+            not other.scope
+            and not _is_outweighed(other, denial, grounds)
+            and _points_at(other, head, grounds)
+        ):
+            return True
     return head not in roots(vocabulary.NEGATIVE) and any(
         akin(head, {word.root for word in other.scope[:2]})
         and not akin(other.negator.root, denial.clause.roots)
-        for other in implicit
+        for other in cited
         if not other.negator.negator
     )
 
 
-def _is_outweighed(denial: Denial, clause: Clause, grounds: Grounds) -> bool:
+def _points_at(denial: Denial, head: str, grounds: Grounds) -> bool:
+    """Whether a denial with no object of its own ("coffee I don't", "not been there") can mean this word."""
+    return akin(head, denial.clause.roots) or (
+        any(word.folded in ("there", "it", "that", "them") for word in denial.following)
+        and any(
+            word.root == head and word.text.istitle()
+            for source in grounds.sources
+            for word in source.reading.words
+        )
+    )
+
+
+def _opening(following: Sequence[Word]) -> tuple[str, ...]:
+    """The first two words, function words too, in a form that survives retelling in the third person."""
+    kept = [word for word in following if not word.folded.endswith("ly") and word.folded not in _FILLERS]
+    return tuple(
+        "them" if word.folded in _PRONOUNS else _RETOLD.get(word.folded, word.root) for word in kept[:2]
+    )
+
+
+def _reads_alike(first: Denial, second: Denial) -> bool:
+    return len(opening := _opening(first.following)) == 2 and opening == _opening(second.following)
+
+
+def _affirmed(source: Source) -> Iterator[set[str]]:
+    """For each clause that is not a question, the roots that no negator reaches."""
+    denied = {word.start for denial in _denials(source.reading) for word in denial.scope}
+    for clause in source.reading.clauses:
+        if not clause.question:
+            yield {word.root for word in clause.words if word.content and word.start not in denied}
+
+
+def _undenied_openings(reading: Reading) -> set[tuple[str, ...]]:
+    """Each pair of words that comes before any word of denial in its clause."""
+    found = set()
+    for clause in reading.clauses:
+        for index, word in enumerate(() if clause.question else clause.words):
+            if word.negator or word.root in roots(vocabulary.NEGATIVE) or word.folded in _CONTRASTS:
+                break
+            found.add(_opening(clause.words[index : index + 6]))
+    return found
+
+
+def _lost_its_negator(denial: Denial, claim: Reading, grounds: Grounds) -> bool:
+    """Whether the claim has the very words that follow the negator, or "with" for its "without"."""
+    if denial.clause.question:
+        return False
+    opening = _opening(denial.following)
+    index = denial.clause.words.index(denial.negator)
+    if denial.negator.folded == "without" and index:
+        pair = (denial.clause.words[index - 1].root, "with")
+        if pair in pairwise(word.root for word in claim.words) and "with" not in grounds.cited_roots:
+            return True
+    telling = len(opening) == 2 and (bool(denial.roots.intersection(opening)) or not denial.scope)
+    return (
+        telling
+        and opening in _undenied_openings(claim)
+        and not any(_reads_alike(denial, other) for other in _denials(claim))
+        and not any(opening in _undenied_openings(source.reading) for source in grounds.cited)
+    )
+
+
+def _is_outweighed(denial: Denial, claimed: Denial, grounds: Grounds) -> bool:
     """Whether a clause without negation matches better: "I like tea" beside "I don't like coffee"."""
+    clause = claimed.clause
     shared = clause.roots & denial.roots
     score = len(clause.roots & denial.clause.roots)
     return any(
-        shared <= other.roots and len(clause.roots & other.roots) > score
+        bool(shared) and shared <= other.roots and len(clause.roots & other.roots) > score
         for source in grounds.cited
         for other in source.reading.clauses
         if not other.question and not any(word.negator for word in other.words)
@@ -117,7 +205,9 @@ def _is_affirmed(denial: Denial, claim: Reading, named: set[str], grounds: Groun
         return False
     for clause in claim.clauses:
         shared = [word_root for word_root in scope if akin(word_root, clause.roots)]
-        if not shared or not (shared[0] == scope[0] or 2 * len(shared) >= len(scope)):
+        if not shared or not (
+            shared[0] == scope[0] or (shared[0] == scope[1] and 2 * len(shared) >= len(scope))
+        ):
             continue
         if _is_hedged(clause, shared, denial) or _is_also_affirmed(shared, clause, denial, grounds):
             continue
@@ -130,6 +220,7 @@ def _is_hedged(clause: Clause, shared: list[str], denial: Denial) -> bool:
     return any(
         (word.negator and (index < last + 3))
         or (word.root in roots(vocabulary.NEGATIVE) and word.root not in denial.clause.roots)
+        or (word.folded in _CONTRASTS and index < last and "prefer" in clause.roots)
         for index, word in enumerate(clause.words)
     )
 
@@ -137,16 +228,11 @@ def _is_hedged(clause: Clause, shared: list[str], denial: Denial) -> bool:
 def _is_also_affirmed(shared: list[str], clause: Clause, denial: Denial, grounds: Grounds) -> bool:
     """Whether the evidence has these words outside any denial, in a clause that fits the claim as well."""
     score = len(clause.roots & denial.roots)
-    for source in grounds.cited:
-        denied = {word.start for other in _denials(source.reading) for word in other.scope}
-        for other in source.reading.clauses:
-            affirmed = {word.root for word in other.words if word.content and word.start not in denied}
-            if (
-                any(akin(word_root, affirmed) for word_root in shared)
-                and len(clause.roots & affirmed) >= score
-            ):
-                return True
-    return False
+    return any(
+        any(akin(word_root, affirmed) for word_root in shared) and len(clause.roots & affirmed) >= score
+        for source in grounds.cited
+        for affirmed in _affirmed(source)
+    )
 
 
 def _refused(source: Source, grounds: Grounds) -> set[str]:

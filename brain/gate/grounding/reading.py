@@ -8,7 +8,7 @@ from typing import Literal
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.vocabulary import roots
-from brain.text.english import FUNCTION_WORDS, root, word_set
+from brain.text.english import DETERMINERS, FUNCTION_WORDS, root, word_set
 from brain.text.words import fold, words
 
 Person = Literal["first", "second", "both", "third", "none"]
@@ -162,7 +162,7 @@ def _clauses(text: str, sentence: list[Word]) -> Iterator[list[Word]]:
         word = sentence[index]
         following = sentence[index + 1].folded if index + 1 < len(sentence) else ""
         if (
-            word.folded in _JOINERS
+            (word.folded in _JOINERS and sentence[index - 1].folded not in DETERMINERS)  # "a while"
             or (word.folded in _WEAK_JOINERS and following in _SUBJECTS)
             or _CLAUSE_END.search(text[sentence[index - 1].end : word.start])
         ):

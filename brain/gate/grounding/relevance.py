@@ -12,8 +12,8 @@ from brain.text.dates import find_dates
 from brain.text.words import clip, words
 
 _GENERAL_WEIGHT = 0.3
-_EARLIER_TURN_WEIGHT = 0.5
-_LEAST_SHARE = 0.23
+_EARLIER_TURN_WEIGHT = 0.8
+_LEAST_SHARE = 0.24
 _LEAST_SHARE_OF_A_GUESS = 0.05
 
 
@@ -55,7 +55,9 @@ def _is_carried(said: dict[str, str], grounds: Grounds, least: float) -> bool:
     earlier = mass(word_root for word_root in said if akin(word_root, grounds.roots)) - cited
     if any(source.answers for source in grounds.cited):
         cited, earlier = cited + earlier, 0
-    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / mass(said)
+    # "Mentions" and "believes" are the claim's way of reporting, which a turn has no reason to contain.
+    framing = mass(key for key in said if key in roots(vocabulary.REPORTING) and not akin(key, grounds.roots))
+    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / (mass(said) - framing or 1)
     return cited > 0 and share >= least
 
 

@@ -81,6 +81,8 @@ def _is_given(mention: DateMention, text: str, grounds: Grounds) -> bool:
         return True
     if re.search(rf"(?<!\w){re.escape(text.lower())}(?!\w)", grounds.folded):
         return True
+    if mention.key == "-1 weekend" and text.lower().endswith("the weekend") and "weekend" in grounds.roots:
+        return not any(other.key.endswith("weekend") for other in said)
     if mention.kind == "weekday":
         named = [other.period.start for other in said if other.period and other.period.days == 1]
         weekdays = [day.weekday() for day in named or spoken_days(grounds)]
