@@ -383,3 +383,10 @@ def test_whatever_is_remembered_passes(role, text):
     statement = Statement(text, subject="Oslo", facts=(fact,), since="1850")
     assert ground(statement, [Evidence(talk, 1, text)], NAMES) == []
     assert is_verbatim(statement, [Evidence(talk, 1, text)])
+
+
+@pytest.mark.parametrize("name", ["Dr. Ann O'Neil", "ann_2", "李明", "Jean-Luc", "Will", "Ольга"])
+def test_any_speakers_name_can_frame_a_quote(name):
+    lines = ("Tomas", "Hi."), (name, "I row daily.")
+    assert not codes(f"{name}, 2025-06-04: “I row daily.”", *lines)
+    assert codes(f"{name}, 2025-06-04: “Hi.”", *lines, turns=(1,)) == {"wrong-speaker"}

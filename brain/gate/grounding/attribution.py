@@ -112,7 +112,7 @@ def _check_party(
         carried = (
             borrowed < 1
             or borrowed <= own
-            or (reports and 2 * mass(_spoken_by(party, wanted, grounds, people)) >= borrowed)
+            or (reports and 4 * mass(_spoken_by(party, wanted, grounds, people)) >= borrowed)
         )
     else:
         earlier = [source for source in grounds.sources if people.speaker(source) == party]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from brain.gate.grounding.reading import Word
+from brain.gate.grounding.reading import Word, read
 from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
 from brain.text.english import AUXILIARIES, FUNCTION_WORDS
 from brain.text.words import fold, words
@@ -36,7 +36,7 @@ class People:
 
     def called(self, name: str) -> str | None:
         """The party that goes by this name."""
-        spellings = (tuple(words(alias)) for alias in self._grounds.known_as(name))
+        spellings = (_spelling(alias) for alias in self._grounds.known_as(name))
         found = next(
             (self._spellings[spelling] for spelling in spellings if spelling in self._spellings), None
         )
@@ -88,10 +88,10 @@ class People:
             if source.turn.speaker and source.turn.role in ("assistant", "agent"):
                 parties.setdefault(source.turn.speaker, ASSISTANT)
         whole = {
-            tuple(words(alias)): party for name, party in parties.items() for alias in grounds.known_as(name)
+            _spelling(alias): party for name, party in parties.items() for alias in grounds.known_as(name)
         }
-        whole.update({tuple(words(name)): party for name, party in parties.items()})
-        given = {tuple(words(name)[:1]): party for name, party in parties.items() if " " in name}
+        whole.update({_spelling(name): party for name, party in parties.items()})
+        given = {_spelling(name)[:1]: party for name, party in parties.items() if " " in name}
         given = {name: party for name, party in given.items() if FUNCTION_WORDS.isdisjoint(name)}
         return {spelling: party for spelling, party in (given | whole).items() if spelling}
 
@@ -145,3 +145,7 @@ def _may_follow_a_person(word: Word) -> bool:
         or irregular
         or not word.text.islower()
     )
+
+
+def _spelling(name: str) -> tuple[str, ...]:
+    return tuple(word.folded for word in read(name).words)

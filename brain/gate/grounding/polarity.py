@@ -22,6 +22,7 @@ _SCOPE_ENDS = ("and", "what", "who", "than")
 _CONTRASTS = ("over", "than")
 _FILLERS = word_set("a an the any some ever even longer")
 _PRONOUNS = word_set("me my him his her us our them their it myself himself herself themselves")
+_LIGHT_VERBS = word_set("go get make take see let give put")
 _RETOLD = {"has": "have", "had": "have"}
 _LOOK_BACK = 200
 
@@ -209,6 +210,8 @@ def _is_affirmed(denial: Denial, claim: Reading, named: set[str], grounds: Groun
             shared[0] == scope[0] or (shared[0] == scope[1] and 2 * len(shared) >= len(scope))
         ):
             continue
+        if len(shared) == 1 < len(scope) and shared[0] in _LIGHT_VERBS:
+            continue  # "have not gone skiing" says nothing of going elsewhere
         if _is_hedged(clause, shared, denial) or _is_also_affirmed(shared, clause, denial, grounds):
             continue
         return True

@@ -57,7 +57,7 @@ def _is_carried(said: dict[str, str], grounds: Grounds, least: float) -> bool:
         cited, earlier = cited + earlier, 0
     # "Mentions" and "believes" are the claim's way of reporting, which a turn has no reason to contain.
     framing = mass(key for key in said if key in roots(vocabulary.REPORTING) and not akin(key, grounds.roots))
-    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / (mass(said) - framing or 1)
+    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(mass(said) - framing, _GENERAL_WEIGHT)
     return cited > 0 and share >= least
 
 

@@ -31,6 +31,7 @@ REPORTING = """
     appreciate value encourage congratulate thank offer wish hope recognize recognise compliment commend
     support supportive show discuss reflect confirm remind invite reassure assure interested curious grateful
     impressed proud indicate respect understand reminisce recall willing willingness excited
+    gratitude concern advocate
 """
 """Give a speaker's words or attitude, which only that speaker can."""
 
