@@ -1,1 +1,45 @@
-"""Long-term memory for AI agents, as a Git-versioned Markdown wiki."""
+"""Long-term memory for AI agents, as a Git-versioned Markdown wiki.
+
+The names in `__all__` are the whole public Python interface. Every module and subpackage is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from brain.errors import *  # noqa: F403
+    from brain.memory import Memory
+    from brain.results import *  # noqa: F403
+
+__all__ = [  # noqa: F405
+    "BrainError",
+    "CitationInfo",
+    "ClaimInfo",
+    "Context",
+    "Diff",
+    "DreamResult",
+    "Finding",
+    "FormatError",
+    "Hit",
+    "ImportResult",
+    "LogEntry",
+    "Memory",
+    "NotFoundError",
+    "RefusedError",
+    "Remembered",
+    "Report",
+    "Skipped",
+    "Status",
+    "StoreError",
+    "Undone",
+    "UsageError",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Loads a name when it is first used, so that the command line starts quickly."""
+    if name in __all__:
+        for module in ("errors", "results", "memory"):
+            if found := getattr(import_module(f"brain.{module}"), name, None):
+                return found
+    raise AttributeError(f"module 'brain' has no attribute {name!r}")

@@ -1,5 +1,8 @@
 """Errors, sorted by who can mend them. Every message names the cause and what to do next."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 
 class BrainError(Exception):
     """A refusal or failure that the user can act on."""
@@ -19,3 +22,26 @@ class FormatError(BrainError, ValueError):
 
 class StoreError(BrainError):
     """Git or the disk could not do what was asked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing that the gate or `lint` found, with enough for an agent to repair it."""
+
+    file: str
+    line: int
+    code: str
+    message: str
+    remedy: str
+    claim: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.code}: {self.message} {self.remedy}"
+
+
+class RefusedError(BrainError):
+    """The gate refused a change, and nothing was written."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        super().__init__("\n".join(("The gate refused the change:", *map(str, findings))))
+        self.findings = tuple(findings)

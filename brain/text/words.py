@@ -63,3 +63,19 @@ def clip(text: str, limit: int) -> str:
     if " " in head[limit // 2 :]:
         head = head.rpartition(" ")[0]
     return head.rstrip(" ,;:") + "…"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def excerpt(text: str, query: str, limit: int) -> str:
+    """As `clip`, but starting shortly before the query's longest word that the text has."""
+    text = fold_space(text)
+    lower = text.lower()
+    places = (lower.find(term) for term in sorted(stems(query), key=len, reverse=True))
+    place = next((each for each in places if each >= 0), 0)
+    if len(text) <= limit or place < limit * 2 // 3:
+        return clip(text, limit)
+    start = place - limit // 4
+    return "…" + clip(text[max(text.find(" ", start, place) + 1, start) :], limit - 1)

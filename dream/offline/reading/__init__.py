@@ -6,7 +6,7 @@ in `cues/`; `cues/en.toml` explains the format.
 
 from brain.formats.session import Session
 from dream.offline.reading.dialogue import Dialogue
-from dream.offline.reading.language import languages
+from dream.offline.reading.language import fillers, languages
 from dream.offline.reading.reports import reports
 from dream.offline.reading.results import Kind, Observation, Quote, Reading, Subject, SubjectKind, Summary
 from dream.offline.reading.statements import statements
@@ -21,6 +21,7 @@ __all__ = [
     "Subject",
     "SubjectKind",
     "Summary",
+    "fillers",
     "languages",
     "read",
 ]

@@ -154,6 +154,12 @@ def languages() -> dict[str, str]:
     return {code: language.name for code, language in _all().items()}
 
 
+@cache
+def fillers() -> frozenset[str]:
+    """The words, of any language, that a repeat may add or drop."""
+    return frozenset().union(*(language.words("fillers") for language in _all().values()))
+
+
 def language(code: str = DEFAULT) -> Language:
     return _all()[code]
 

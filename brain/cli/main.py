@@ -1,0 +1,92 @@
+"""The entry point. A command's module is imported only when that command is wanted."""
+
+import contextlib
+import io
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+from typer.main import get_command, get_group
+
+from brain.errors import BrainError, UsageError
+
+_MODULES = {
+    "setup": ("init", "config"),
+    "writing": ("import", "remember", "undo"),
+    "searching": ("search", "context"),
+    "reading": ("status", "claims", "lint", "log", "diff"),
+}
+_COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}
+
+
+def _added_commands() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry for entry in entry_points(group="brain.commands")}
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [*_COMMANDS, *_added_commands()]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in _COMMANDS:
+            return get_group(import_module(_COMMANDS[cmd_name]).app).commands[cmd_name]
+        entry = _added_commands().get(cmd_name)
+        return get_command(entry.load()) if entry else None
+
+
+app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"brain {version('brain-memory')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    ctx: typer.Context,
+    memory: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The memory. Else $BRAIN_MEMORY, the one you are in, or your default."
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Long-term memory for AI agents, as a Git-versioned Markdown wiki.
+
+    Start with `brain demo`, or with `brain init`, `brain import PATH` and `brain dream`.
+    """
+    ctx.obj = memory
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    try:
+        try:
+            app(prog_name="brain")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again at exit; that must go nowhere rather than fail aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (BrainError, OSError) as error:
+        from brain.cli.output import report_error
+
+        with contextlib.suppress(BrokenPipeError):
+            report_error(error, as_json="--json" in sys.argv)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

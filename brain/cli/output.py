@@ -1,0 +1,115 @@
+"""Printing: results to standard output, progress and warnings to standard error."""
+
+import contextlib
+import dataclasses
+import json
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from brain.errors import RefusedError
+from brain.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import rich.progress
+
+    from brain.results import Report
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_QUIET_SECONDS = 0.5
+
+
+def say(*lines: str) -> None:
+    """Text from a memory cannot drive the terminal: control characters are dropped."""
+    sys.stdout.write("".join(f"{_CONTROL.sub('', line)}\n" for line in lines))
+
+
+def warn(*lines: str) -> None:
+    sys.stderr.write("".join(f"{_CONTROL.sub('', line)}\n" for line in lines))
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"ok": value.ok, **fields} if hasattr(value, "ok") else fields
+    return str(value)
+
+
+def show(result: object, as_json: bool, lines: Iterable[str]) -> None:
+    if as_json:
+        sys.stdout.write(json.dumps(result, default=_plain, ensure_ascii=False, indent=2) + "\n")
+    else:
+        say(*lines)
+
+
+def show_report(report: "Report", as_json: bool, passed: str) -> None:
+    """Findings are the result, and fail the command."""
+    if not as_json:
+        warn(*(f"warning: {warning}" for warning in report.warnings))
+    show(report, as_json, list(map(str, report.findings)) or [passed])
+    if not report.ok:
+        raise typer.Exit(1)
+
+
+def report_error(error: Exception, *, as_json: bool) -> None:
+    warn(f"brain: {error}")
+    if as_json:
+        show(
+            {
+                "ok": False,
+                "error": str(error),
+                "findings": error.findings if isinstance(error, RefusedError) else (),
+            },
+            True,
+            (),
+        )
+
+
+class _Bar:
+    """One bar for whichever task is under way. Quick work never draws it, nor imports rich."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._bar: rich.progress.Progress | None = None
+        self._task = ""
+
+    def __call__(self, task: str, done: int, total: int | None) -> None:
+        if self._bar is None:
+            if time.monotonic() - self._started < _QUIET_SECONDS:
+                return
+            from rich import console, progress
+
+            columns = (
+                progress.TextColumn("{task.description}"),
+                progress.BarColumn(),
+                progress.MofNCompleteColumn(),
+            )
+            self._bar = progress.Progress(
+                *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self._bar.start()
+        if task != self._task:
+            for old in self._bar.task_ids:
+                self._bar.remove_task(old)
+            self._bar.add_task(task, total=total)
+            self._task = task
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+
+    def stop(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress]:
+    bar = _Bar()
+    try:
+        yield bar if sys.stderr.isatty() else silent
+    finally:
+        bar.stop()

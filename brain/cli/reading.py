@@ -1,0 +1,88 @@
+"""Commands that report on the memory."""
+
+from typing import Annotated
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, show, show_report
+from brain.results import ClaimInfo
+from brain.text.words import counted
+
+app = typer.Typer()
+
+_PANEL = "Inspect"
+
+
+@app.command(rich_help_panel=_PANEL)
+def status(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Count sessions, pages and claims, and say what is waiting."""
+    with open_memory(ctx) as memory:
+        result = memory.status()
+    lines = [
+        result.path,
+        f"{counted(result.sessions, 'session')}, {result.waiting:,} waiting"
+        + (" for `brain dream`" if result.waiting else ""),
+        f"{counted(result.pages, 'page')}, {counted(result.notes, 'note')}, {counted(result.claims, 'claim')}",
+    ]
+    if result.edited:
+        lines.append(
+            f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"
+        )
+    show(result, as_json, lines)
+
+
+@app.command(rich_help_panel=_PANEL)
+def claims(
+    ctx: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Add the closed claims.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the current claims."""
+    with open_memory(ctx) as memory:
+        result = memory.claims(all=everything)
+    show(result, as_json, map(claim_line, result))
+
+
+def claim_line(claim: ClaimInfo) -> str:
+    closed = "" if claim.status == "current" else f"[{claim.status}] "
+    return f"{claim.id}  {closed}{claim.text}  ({claim.files[0]})"
+
+
+@app.command(rich_help_panel=_PANEL)
+def lint(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Check every file: front matter, links, citations, quotes, rules and secrets."""
+    with open_memory(ctx) as memory:
+        report = memory.lint()
+    show_report(report, as_json, "No findings.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def log(
+    ctx: typer.Context,
+    path: Annotated[
+        str | None, typer.Argument(help="Only commits to this file or folder of the tree.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many commits.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List the memory's commits, newest first."""
+    with open_memory(ctx) as memory:
+        result = memory.log(limit=limit, path=path)
+    lines = (
+        f"{each.commit[:10]}  {each.time[:16].replace('T', ' ')}  {each.author}: {each.subject}"
+        for each in result
+    )
+    show(result, as_json, lines)
+
+
+@app.command(rich_help_panel=_PANEL)
+def diff(
+    ctx: typer.Context,
+    commit: Annotated[str, typer.Argument(help="A commit from `brain log`.")] = "HEAD",
+    as_json: AsJson = False,
+) -> None:
+    """Show what a commit changed; by default the last."""
+    with open_memory(ctx) as memory:
+        result = memory.diff(commit)
+    show(result, as_json, [result.patch.rstrip("\n")])

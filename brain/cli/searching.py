@@ -1,0 +1,59 @@
+"""`search` and `context`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, show, warn
+from brain.results import Hit
+from brain.text.words import excerpt
+
+app = typer.Typer()
+
+_PANEL = "Find"
+
+
+@app.command(rich_help_panel=_PANEL)
+def search(
+    ctx: typer.Context,
+    query: Annotated[str, typer.Argument(help="Any words. No character is special.")],
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
+    area: Annotated[
+        str | None, typer.Option("--in", metavar="AREA", help="knowledge, notes or sessions.")
+    ] = None,
+    per_session: Annotated[bool, typer.Option("--per-session", help="Only each session's best hit.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find the turns and claims that best match some words."""
+    with open_memory(ctx) as memory:
+        hits = memory.search(query, limit=limit, area=area, per_session=per_session)
+    if not hits and not as_json:
+        warn("Nothing matches.")
+    show(hits, as_json, _hit_lines(hits, query))
+
+
+def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:
+    for hit in hits:
+        closed = f"closed: {hit.status}" if hit.status not in (None, "current") else None
+        about = (
+            f"c:{hit.claim}" if hit.claim else f"t{hit.turn}" if hit.turn else None,
+            hit.speaker,
+            hit.date,
+            closed,
+        )
+        yield f"{hit.path}:{hit.line}  {' · '.join(filter(None, about))}"
+        yield f"    {excerpt(hit.text, query, 240)}"
+
+
+@app.command(rich_help_panel=_PANEL)
+def context(
+    ctx: typer.Context,
+    budget: Annotated[int, typer.Option(min=1, metavar="TOKENS", help="A token is four bytes.")] = 2000,
+    as_json: AsJson = False,
+) -> None:
+    """Print the compact index: what an agent should be told at the start of a conversation."""
+    with open_memory(ctx) as memory:
+        result = memory.context(budget=budget)
+    show(result, as_json, [result.text])

@@ -1,0 +1,116 @@
+"""`init` and `config`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brain.cli.locating import find_memory, named_memory, open_memory
+from brain.cli.output import AsJson, show, warn
+from brain.errors import UsageError
+from brain.formats.policy import Policy
+from brain.memory import Memory
+from brain.settings import SETTINGS, Settings, Value, parse_value, settings_file, store_setting
+
+app = typer.Typer()
+config = typer.Typer()
+app.add_typer(config, name="config", rich_help_panel="Set up")
+
+_POLICY: dict[str, Value] = asdict(Policy())
+
+Key = Annotated[str, typer.Argument(help="A key that `brain config` lists.")]
+
+
+@app.command(rich_help_panel="Set up")
+def init(
+    ctx: typer.Context,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: ~/brain-memory.")] = None,
+    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Your name.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a memory in a new or empty folder."""
+    default = Settings.load().text("memory")
+    path = Memory.create(
+        folder or named_memory(ctx) or default or Path.home() / "brain-memory", owner=owner
+    ).path
+    try:
+        store_setting("trusted", [str(path)], append=True)
+        if not default or not Path(default).expanduser().exists():
+            store_setting("memory", default := str(path))
+    except OSError as error:
+        warn(f"brain: could not note it in your settings ({error}), so name it with --memory.")
+    named = "" if Path(default).expanduser() == path else f"--memory {path} "
+    lines = [f"Made a memory in {path}.", f"Next: brain {named}import PATH, then brain {named}dream."]
+    show({"path": str(path), "default": not named}, as_json, lines)
+
+
+def _values(ctx: typer.Context) -> dict[str, Value]:
+    settings, path = Settings.load(), find_memory(ctx)
+    values = {key: settings.value(key) for key in SETTINGS}
+    if path and (path / "brain.toml").is_file():
+        values |= asdict(Policy.parse((path / "brain.toml").read_bytes()))
+    return values
+
+
+def _known(key: str) -> str:
+    if key not in SETTINGS and key not in _POLICY:
+        raise UsageError(f"There is no setting {key!r}. Choose from {', '.join((*SETTINGS, *_POLICY))}.")
+    return key
+
+
+@config.callback(invoke_without_command=True)
+def _config(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Show or change your settings and the memory's policy."""
+    if ctx.invoked_subcommand is None:
+        list_values(ctx, as_json)
+
+
+@config.command("list")
+def list_values(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Show every value."""
+    values, lines = _values(ctx), []
+    for heading, keys in ((f"# {settings_file()}", SETTINGS), ("# the memory's brain.toml", _POLICY)):
+        found = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in keys if key in values]
+        lines += [heading, *found] if found else []
+    show(values, as_json, lines)
+
+
+@config.command()
+def get(ctx: typer.Context, key: Key, as_json: AsJson = False) -> None:
+    """Show one value."""
+    value = _values(ctx).get(_known(key), _POLICY.get(key))
+    show({key: value}, as_json, [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)])
+
+
+@config.command("set")
+def set_value(ctx: typer.Context, key: Key, value: str) -> None:
+    """Change a value. Example: brain config set owner "Nadia K." """
+    if _known(key) == "memory":
+        store_setting(key, str(Memory.open(value).path))
+    elif key in SETTINGS:
+        store_setting(key, parse_value(key, value, SETTINGS[key].default))
+    else:
+        _set_policy(ctx, key, parse_value(key, value, _POLICY[key]))
+
+
+@config.command()
+def unset(ctx: typer.Context, key: Key) -> None:
+    """Put a value back to its default."""
+    if _known(key) in SETTINGS:
+        store_setting(key, None)
+    else:
+        _set_policy(ctx, key, _POLICY[key])
+
+
+def _set_policy(ctx: typer.Context, key: str, value: Value) -> None:
+    assert not isinstance(value, list)
+    with open_memory(ctx) as memory:
+        memory.set_policy(key, value)
+
+
+@config.command()
+def trust(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Use a memory that you cloned whenever you work inside it."""
+    store_setting("trusted", [str(Memory.open(folder).path)], append=True)

@@ -1,0 +1,42 @@
+"""The `key=value` and fact lists in claims' comments and in the deletion log."""
+
+import json
+import re
+
+from brain.errors import FormatError
+
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_ITEM = re.compile(
+    rf"\s*(?:(?P<key>[a-z_]+)=)?(?P<value>{_STRING}|[^\s\"()=]+(?:\((?:{_STRING}|[^\"()])*\))?)(?=\s|$)"
+)
+_BARE = re.compile(r"[\w./:@+,-]+")
+_UNSAFE = re.compile(r"[<>`\x7f-\x9f\u2028\u2029]|(?<=-)-")
+
+
+def shield(source: str) -> str:
+    """Escape, inside JSON strings, whatever could end a comment or a code span."""
+    return re.sub(_STRING, lambda string: _UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", string[0]), source)
+
+
+def spell(key: str, value: str) -> str:
+    bare = _BARE.fullmatch(value) and "--" not in value
+    return f"{key}={value if bare else shield(json.dumps(value, ensure_ascii=False))}"
+
+
+def parse(source: str) -> list[tuple[str | None, str]]:
+    """Each item's key (None for a fact) and value, with a quoted value decoded."""
+    items: list[tuple[str | None, str]] = []
+    position, source = 0, source.rstrip()
+    while position < len(source):
+        match = _ITEM.match(source, position)
+        if not match:
+            raise FormatError(f"cannot read {source[position:].strip()[:40]!r} as a fact or as key=value")
+        value = match["value"]
+        if value.startswith('"'):
+            try:
+                value = json.loads(value)
+            except ValueError:
+                raise FormatError(f"{value[:40]} is not a JSON string") from None
+        items.append((match["key"], value))
+        position = match.end()
+    return items

@@ -1,0 +1,80 @@
+"""A claim: one statement, its evidence, and what code keeps about it."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+from brain.formats.citation import Citation
+from brain.text.words import fold_space
+
+KINDS = (
+    *("preference", "instruction", "decision", "correction", "plan"),
+    *("lesson", "procedure", "outcome"),
+    *("hypothesis", "inference"),
+)
+CLOSINGS = ("superseded", "ended", "retracted", "unsupported", "merged")
+ID_PATTERN = "[0-9a-z]{10}"
+
+_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    text: str
+    """Inline Markdown on one line, without citations, strike-through or comment."""
+    citations: tuple[Citation, ...] = ()
+    id: str | None = None
+    facts: tuple[str, ...] = ()
+    """Ground atoms in their canonical spelling, as is `when`."""
+    when: str | None = None
+    kind: str | None = None
+    project: str | None = None
+    confidence: float | None = None
+    premises: tuple[str, ...] = ()
+    since: str | None = None
+    until: str | None = None
+    closed: str | None = None
+    by: str | None = None
+    note: str = ""
+    """What follows a closed claim's struck text, such as `Superseded 2026-06-01.`"""
+    code: str | None = None
+    language: str = ""
+    by_hand: bool = False
+    """A person gave it these words, so Dream may close it but not reword it."""
+    reviewed: bool = False
+    extra: tuple[tuple[str, str], ...] = ()
+    """Attributes that this version does not know, kept for the one that does."""
+
+    @property
+    def status(self) -> str:
+        return self.closed or "current"
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """What the claim asserts. While this stands, a check of it stands."""
+        return (self.text, self.facts, self.when, self.kind, self.premises, self.since, self.until)
+
+    def fresh_id(self) -> str:
+        """The id for a claim that has none. It depends on nothing that differs between clones."""
+        first = self.citations[0] if self.citations else None
+        evidence = f"{first.path}#t{first.turn} {fold_space(first.quote)}" if first else self.when or ""
+        digest = hashlib.sha256(
+            "\n".join((self.text, *self.facts, evidence)).encode(errors="replace")
+        ).digest()
+        return "".join(_ALPHABET[byte % 32] for byte in digest[:10])
+
+    def close(self, reason: str, note: str = "", by: str | None = None) -> "Claim":
+        return replace(
+            self, closed=reason, note=note or f"{reason.capitalize()}.", by=by, code=None, language=""
+        )
+
+    def reopen(self) -> "Claim":
+        return replace(self, closed=None, note="", by=None)
+
+    def citing(self, *citations: Citation) -> "Claim":
+        """With further citations, less any that it has."""
+        return replace(self, citations=tuple(dict.fromkeys((*self.citations, *citations))))
+
+    def united(self, other: "Claim") -> "Claim":
+        """This copy's words, with the rule by which copies agree: citations unite and closed wins."""
+        claim = self.citing(*other.citations)
+        return claim.close(other.closed, other.note, other.by) if other.closed and not self.closed else claim

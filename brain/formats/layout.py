@@ -1,0 +1,102 @@
+"""Where things live in the tree. Paths are relative to its root and always POSIX."""
+
+import hashlib
+import posixpath
+import re
+import unicodedata
+from datetime import datetime
+
+POLICY = "brain.toml"
+DELETIONS = "deletions.md"
+INSTRUCTIONS = "instructions.md"
+KNOWLEDGE_INDEX = "knowledge/index.md"
+SESSIONS_INDEX = "sessions/index.md"
+LOCAL = ".brain"
+
+PAGE_FOLDERS = {"entity": "entities", "concept": "concepts", "project": "projects", "learning": "learnings"}
+
+_SESSION_FILE = re.compile(r"sessions/(?:\d{4}/\d\d|undated)/[^/]+/(transcript|summary)\.md")
+_GENERATED = re.compile(r"knowledge/index\.md|sessions/(?:\d{4}/\d\d/|undated/)?index\.md")
+_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?", re.IGNORECASE)
+_SIGNS = {"+": "-plus", "#": "-sharp"}
+_LONGEST_SLUG = 80
+
+
+def is_transcript(path: str) -> bool:
+    return path.endswith("transcript.md") and bool(_SESSION_FILE.fullmatch(path))
+
+
+def is_summary(path: str) -> bool:
+    return path.endswith("summary.md") and bool(_SESSION_FILE.fullmatch(path))
+
+
+def is_generated(path: str) -> bool:
+    return bool(_GENERATED.fullmatch(path))
+
+
+def is_page(path: str) -> bool:
+    return path.startswith("knowledge/") and path.endswith(".md") and path != KNOWLEDGE_INDEX
+
+
+def is_note(path: str) -> bool:
+    return path.startswith("notes/") and path.endswith(".md")
+
+
+def is_rules(path: str) -> bool:
+    return path.startswith("knowledge/rules/") and path.endswith(".dl")
+
+
+def holds_claims(path: str) -> bool:
+    return is_page(path) or is_note(path) or is_summary(path)
+
+
+def summary_of(transcript: str) -> str:
+    return f"{posixpath.dirname(transcript)}/summary.md"
+
+
+def transcript_of(summary: str) -> str:
+    return f"{posixpath.dirname(summary)}/transcript.md"
+
+
+def month_of(session_file: str) -> str:
+    """The folder that a session's folder is in: `sessions/2026/03` or `sessions/undated`."""
+    return session_file.rsplit("/", 2)[0]
+
+
+def transcript_path(name: str, started: datetime | None) -> str:
+    month = f"{started.year:04}/{started.month:02}" if started else "undated"
+    return f"sessions/{month}/{name}/transcript.md"
+
+
+def is_portable(path: str) -> bool:
+    """Whether the path stays inside the tree, is not hidden, and can exist on every file system."""
+    return all(
+        part
+        and not part.startswith(".")
+        and not part.endswith((".", " "))
+        and not re.search(r'[\x00-\x1f<>:"\\|?*\ud800-\udfff]', part)
+        and not _WINDOWS_DEVICE.fullmatch(part)
+        and len(part.encode()) <= 255
+        for part in path.split("/")
+    )
+
+
+def short_hash(text: str, length: int = 6) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
+
+
+def slug(name: str) -> str:
+    """A file name for any text: lower case, in the text's own script. Distinct names can share one."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    text = re.sub(r"(?<=[\w+])[+#]", lambda match: _SIGNS[match[0]], text)
+    kept = "".join(char if unicodedata.category(char)[0] in "LNM" or char == "_" else "-" for char in text)
+    whole = unicodedata.normalize("NFC", re.sub(r"-+", "-", kept).strip("-"))
+    short = whole.encode()[:_LONGEST_SLUG].decode(errors="ignore").strip("-")
+    if short != whole or not short or short == "index" or _WINDOWS_DEVICE.fullmatch(short):
+        return f"{short or 'x'}-{short_hash(name)}"
+    return short
+
+
+def name_key(name: str) -> str:
+    """What a name is compared by: as in Obsidian, letter case does not count."""
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())

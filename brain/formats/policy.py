@@ -1,0 +1,64 @@
+"""brain.toml: what holds for a memory on every machine. Nothing in it can make anything run."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+from brain.errors import FormatError
+from brain.formats.encoding import Encoding
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    owner: str = ""
+    max_closed_share: float = 0.25
+    """One Dream may close this share of the current claims, or `closed_allowance` if that is more."""
+    closed_allowance: int = 5
+    page_claims: int = 40
+    """The offline engine keeps a page to this many claims; the rest stay in notes."""
+    require_review: bool = False
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Policy":
+        encoding, text = Encoding.read(data)
+        if encoding.bad_line:
+            raise FormatError(f"brain.toml:{encoding.bad_line}: the file is not UTF-8. Save it as UTF-8.")
+        try:
+            table = _lower(tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise FormatError(f"brain.toml is not TOML: {error}. Mend that line.") from None
+        _check_format(table.get("format"))
+        limits = table.get("policy", {})
+        given = {**table, **_lower(limits if isinstance(limits, dict) else {})}
+        values = {field.name: given.get(field.name, field.default) for field in fields(cls)}
+        for field in fields(cls):
+            _check_value(field.name, values[field.name], field.default)
+        return cls(**values)  # type: ignore[arg-type]
+
+
+def _lower(table: Mapping[str, object]) -> dict[str, object]:
+    return {key.lower(): value for key, value in table.items()}
+
+
+def _check_format(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise FormatError(f"brain.toml does not give the memory's format. Add the line `format = {FORMAT}`.")
+    if version > FORMAT:
+        raise FormatError(
+            f"This memory is in format {version}, and this Brain reads {FORMAT}. Upgrade Brain."
+        )
+
+
+def _check_value(key: str, value: object, default: object) -> None:
+    if isinstance(default, float):
+        fits, wanted = isinstance(value, int | float) and 0 <= value <= 1, "a number from 0 to 1"
+    elif isinstance(default, bool):
+        fits, wanted = isinstance(value, bool), "true or false"
+    elif isinstance(default, int):
+        fits, wanted = type(value) is int and value >= 0, "a whole number"
+    else:
+        fits, wanted = isinstance(value, str), "text in quotes"
+    if not fits:
+        raise FormatError(f"brain.toml: {key} must be {wanted}, not {value!r}.")

@@ -1,0 +1,31 @@
+"""Times as the tree spells them."""
+
+import re
+from datetime import UTC, datetime
+
+from brain.errors import FormatError
+
+_PERIOD = re.compile(r"(\d{4})(?:-(\d\d))?")
+
+
+def spell_instant(time: datetime) -> str:
+    return time.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def start_of(time: str) -> datetime:
+    """The first moment of a year, month, date or instant. Without a zone it is in UTC."""
+    try:
+        if period := _PERIOD.fullmatch(time):
+            return datetime(int(period[1]), int(period[2] or 1), 1, tzinfo=UTC)
+        if re.match(r"\d{4}-\d\d-\d\d(?:$|T)", time):
+            moment = datetime.fromisoformat(time)
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except ValueError:
+        pass
+    raise FormatError(
+        f"{time!r} is not a time; write it as 2026, 2026-06, 2026-06-01 or 2026-06-01T09:30:00Z"
+    )
+
+
+def today() -> str:
+    return datetime.now(UTC).date().isoformat()

@@ -1,0 +1,171 @@
+"""A session as a Markdown file. Every line of a turn's text is quoted, so no text can forge a turn."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import cast
+
+from brain.errors import FormatError
+from brain.formats import frontmatter, markup
+from brain.formats.encoding import Encoding
+from brain.formats.frontmatter import FrontMatter
+from brain.formats.session import ROLES, Role, Session, ToolPart, Turn
+from brain.formats.times import spell_instant, start_of
+
+_HEADING = re.compile(r"^(?=## t\d+[ \t]*\r?$)", re.MULTILINE)
+_TURN = re.compile(
+    rf"## t(?P<number>\d+)\s*\n(?P<role>{'|'.join(ROLES)})"
+    r"(?: · \*\*(?P<speaker>(?:\\.|[^\\*\n])+)\*\*)?"
+    r"(?: · (?P<time>\d{4}-\S+))?"
+    r"(?: · (?P<part>call|result|error)(?: of t(?P<answers>\d+))?)?"
+    r"(?P<withdrawn> · withdrawn)?(?P<forgotten> · forgotten)?"
+    r"(?: <!-- k:(?P<key>\w+) -->)?[ \t]*(?:\n|\Z)"
+)
+_FENCE = re.compile(r"(`{3,})text")
+
+
+class TranscriptError(FormatError):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.line = line
+        self.cause = cause
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    session: Session
+    front: FrontMatter
+    head: str
+    """The file up to its first turn. With `chunks`, one a turn, it makes up the whole file."""
+    chunks: tuple[str, ...]
+    encoding: Encoding
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Transcript":
+        encoding, text = Encoding.read(data)
+        if encoding.bad_line:
+            raise TranscriptError(encoding.bad_line, "the file is not UTF-8")
+        front = FrontMatter.parse(text)
+        if front.error:
+            raise TranscriptError(front.error[0], f"the front matter is not YAML: {front.error[1]}")
+        head, *chunks = _HEADING.split(text)
+        turns = []
+        for number, chunk in enumerate(chunks, 1):
+            try:
+                turns.append(_read_turn(number, chunk.replace("\r\n", "\n")))
+            except FormatError as error:
+                line = "".join((head, *chunks[: number - 1])).count("\n") + 1
+                raise TranscriptError(line, str(error)) from None
+        return cls(_read_session(front, tuple(turns)), front, head, tuple(chunks), encoding)
+
+    def lines(self) -> list[int]:
+        """The line of each turn's heading."""
+        line, found = self.head.count("\n") + 1, []
+        for chunk in self.chunks:
+            found.append(line)
+            line += chunk.count("\n")
+        return found
+
+    def to_bytes(self, session: Session | None = None) -> bytes:
+        """The file, brought up to a later state of its session. Unchanged turns keep their bytes."""
+        session, newline = session or self.session, self.encoding.newline
+        front, old_fields = self.front, _fields(self.session)
+        for key, value in _fields(session).items():
+            if value != old_fields[key]:
+                front = front.with_field(key, value, newline)
+        parts = [front.raw + self.head[len(self.front.raw) :]]
+        for turn in session.turns:
+            if turn == self.session.turn(turn.number):
+                parts.append(self.chunks[turn.number - 1])
+                continue
+            while not parts[-1].endswith(newline * 2):
+                parts[-1] += newline
+            gap = "\n" if turn.number < len(session.turns) else ""
+            parts.append((_spell_turn(turn) + gap).replace("\n", newline))
+        return self.encoding.encode("".join(parts))
+
+
+def render(session: Session) -> bytes:
+    return "\n".join((frontmatter.render(_fields(session)), *map(_spell_turn, session.turns))).encode()
+
+
+def _fields(session: Session) -> dict[str, str | None]:
+    return {
+        "id": session.id,
+        "kind": session.kind,
+        "source": session.source,
+        "source_id": session.source_id,
+        "title": session.title,
+        "started": spell_instant(session.started) if session.started else None,
+        "project": session.project,
+    }
+
+
+def _read_session(front: FrontMatter, turns: tuple[Turn, ...]) -> Session:
+    identifier = front.text("id")
+    if identifier is None:
+        raise TranscriptError(1, "the front matter gives no id")
+    try:
+        started = _time(front.text("started"))
+    except FormatError as error:
+        raise TranscriptError(front.lines_of("started").start, str(error)) from None
+    return Session(
+        id=identifier,
+        turns=turns,
+        kind=front.text("kind") or "conversation",
+        source=front.text("source") or "native",
+        title=front.text("title"),
+        started=started,
+        project=front.text("project"),
+        source_id=front.text("source_id"),
+    )
+
+
+def _time(text: str | None) -> datetime | None:
+    return start_of(text) if text else None
+
+
+def _spell_turn(turn: Turn) -> str:
+    facts = (
+        turn.role,
+        f"**{markup.escape_inline(turn.speaker)}**" if turn.speaker else None,
+        spell_instant(turn.time) if turn.time else None,
+        f"{turn.part} of t{turn.answers}" if turn.part and turn.answers else turn.part,
+        "withdrawn" if turn.withdrawn else None,
+        "forgotten" if turn.forgotten else None,
+    )
+    key = f" <!-- k:{turn.key} -->" if turn.key else ""
+    head = f"## t{turn.number}\n\n{' · '.join(filter(None, facts))}{key}\n"
+    if not turn.text:
+        return head
+    lines = turn.text.split("\n")
+    if not all(map(markup.is_inert, lines)):
+        # A fence, unlike escapes, leaves the words as grep and quotes expect them.
+        fence = markup.fence_for(turn.text)
+        lines = [f"{fence}text", *lines, fence]
+    return head + "\n" + "".join(f"> {line}\n" if line else ">\n" for line in lines)
+
+
+def _read_turn(number: int, chunk: str) -> Turn:
+    match = _TURN.match(chunk)
+    if not match:
+        raise FormatError("a turn's heading must be followed by a line with its role, such as `user`")
+    if match["number"] != str(number):
+        raise FormatError(f"turn {number} is numbered t{match['number']}; numbers run from 1 without gaps")
+    # Lines that are not quoted are a person's remarks: kept in the file, and no part of the turn.
+    quoted = (line for line in chunk[match.end() :].split("\n") if line.startswith(">"))
+    lines = [line[1:].removeprefix(" ") for line in quoted]
+    if len(lines) > 2 and (fence := _FENCE.fullmatch(lines[0])) and lines[-1] == fence[1]:
+        lines = lines[1:-1]
+    return Turn(
+        number=number,
+        role=cast(Role, match["role"]),
+        text="\n".join(lines),
+        speaker=markup.unescape(match["speaker"]) if match["speaker"] else None,
+        time=_time(match["time"]),
+        part=cast(ToolPart | None, match["part"]),
+        answers=int(match["answers"]) if match["answers"] else None,
+        key=match["key"],
+        withdrawn=bool(match["withdrawn"]),
+        forgotten=bool(match["forgotten"]),
+    )

@@ -1,0 +1,64 @@
+"""What a change does to each file, and what the operation behind it may do."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from brain.formats.blocks import Block
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.wiki.tree import Tree
+
+
+@dataclass(frozen=True, slots=True)
+class Mandate:
+    operation: str
+    writable: Callable[[str], bool]
+    unattended: bool = False
+    """Nobody asked for each closing, so their share is capped."""
+    restoring: bool = False
+    """The words are not new: they put back an earlier state, or carry a person's edit to its copies."""
+
+
+@dataclass
+class Edit:
+    """A page, note or summary before and after. `lint` gives no `old`, and so judges everything."""
+
+    path: str
+    old: Document | None
+    new: Document | None
+
+    @classmethod
+    def of(cls, tree: Tree, path: str) -> "Edit":
+        return cls(path, tree.base.parsed(path), tree.parsed(path))
+
+    @cached_property
+    def added(self) -> list[Block]:
+        return _missing_from(self.old, self.new)
+
+    @cached_property
+    def removed(self) -> list[Block]:
+        return _missing_from(self.new, self.old)
+
+    def added_claims(self) -> Iterable[tuple[Block, Claim]]:
+        """The new and altered claims that have an id."""
+        return ((block, block.claim) for block in self.added if block.claim and block.claim.id)
+
+    def removed_claims(self) -> Iterable[tuple[Block, Claim]]:
+        """The old forms of the claims that were altered or taken out."""
+        return ((block, block.claim) for block in self.removed if block.claim and block.claim.id)
+
+
+def _missing_from(other: Document | None, document: Document | None) -> list[Block]:
+    spare = Counter(_identity(block) for block in (other.blocks if other else ()))
+    missing = []
+    for block in document.blocks if document else ():
+        spare[_identity(block)] -= 1
+        if spare[_identity(block)] < 0 and block.kind != "blank":
+            missing.append(block)
+    return missing
+
+
+def _identity(block: Block) -> tuple[str, Claim | None]:
+    return block.raw.replace("\r\n", "\n").rstrip("\n"), block.claim

@@ -1,0 +1,138 @@
+"""Putting a claim of the tree before the grounding check."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from brain.errors import Finding
+from brain.formats import layout
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.session import Session, Turn
+from brain.gate.edits import Edit
+from brain.gate.grounding import Evidence, Fault, Names, Statement, ground, is_verbatim
+from brain.logic.parser import parse_fact
+from brain.text.words import fold_space
+from brain.wiki import claims, pages
+from brain.wiki.tree import Tree
+
+
+def evidence_of(tree: Tree, citations: Sequence[Citation]) -> list[Evidence]:
+    """The citations that lead to live turns."""
+    return [
+        Evidence(session, citation.turn, citation.quote)
+        for citation in citations
+        if (session := tree.session(citation.path)) and (turn := session.turn(citation.turn)) and turn.live
+    ]
+
+
+def support(tree: Tree, claim: Claim) -> list[Evidence]:
+    """A claim's own evidence, and that of the claims from which it is drawn."""
+    citations, seen, premises = list(claim.citations), {claim.id}, list(claim.premises)
+    while premises:
+        premise = premises.pop()
+        if premise not in seen and (held := claims.get(tree, premise)):
+            citations += held.claim.citations
+            premises += held.claim.premises
+        seen.add(premise)
+    return evidence_of(tree, list(dict.fromkeys(citations)))
+
+
+def statement_of(tree: Tree, claim: Claim, path: str) -> Statement:
+    """A copy in a note has the subject of the page on which the claim also stands."""
+    homes = [path] if layout.is_page(path) else filter(layout.is_page, claims.copies(tree, claim.id or ""))
+    page = next((pages.at(tree, home) for home in homes), None)
+    return Statement(
+        text=pages.plain(tree, claim.text, path),
+        subject=page.title if page else None,
+        facts=tuple(map(parse_fact, claim.facts)),
+        kind=claim.kind,
+        since=claim.since,
+        until=claim.until,
+        code=claim.code,
+    )
+
+
+def names_in(tree: Tree) -> Names:
+    return Names(tree.policy.owner or None, lambda name: pages.names_of(tree, name))
+
+
+def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
+    """What grounding has against a claim in a file. A person's words need only a true quote."""
+    evidence = support(tree, claim)
+    if not evidence:
+        return [
+            Fault(
+                "unresolved-citation",
+                "No citation leads to a live turn.",
+                "Cite a turn that is not withdrawn.",
+            )
+        ]
+    if claim.by_hand:
+        return list(quote_faults(tree, claim.citations))
+    return ground(statement_of(tree, claim, path), evidence, names_in(tree))
+
+
+def is_paraphrase(tree: Tree, claim: Claim, path: str) -> bool:
+    return not is_verbatim(statement_of(tree, claim, path), support(tree, claim))
+
+
+def quote_faults(tree: Tree, citations: Sequence[Citation]) -> Iterator[Fault]:
+    for citation in citations:
+        session = tree.session(citation.path)
+        turn = session.turn(citation.turn) if session else None
+        if turn is None:
+            message = f"There is no turn {citation.turn} in {citation.path}."
+            yield Fault(
+                "unresolved-citation", message, "Give the path from this file to the transcript, and #tN."
+            )
+        elif not turn.forgotten and not (
+            citation.quote.strip() and fold_space(citation.quote) in fold_space(turn.text)
+        ):
+            message = f"{citation.quote[:60]!r} is not in turn {citation.turn} of {citation.path}."
+            yield Fault("quote-not-in-turn", message, "Copy the words exactly from that turn.")
+
+
+def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
+    """The facts that a claim's own words no longer carry, after a person reworded it."""
+    statement = replace(statement_of(tree, claim, path), since=None, until=None, code=None)
+    words = f"{statement.text} {statement.subject or ''}"
+    speakers = [turn.speaker for each in support(tree, claim) if (turn := each.session.turn(each.turn))]
+    own = [Evidence(Session("", (Turn(1, "user", words, next(iter(speakers), None)),)), 1, words)]
+    without = ground(replace(statement, facts=()), own, names_in(tree))
+    return [
+        Fault(
+            "stale-fact",
+            f"The claim's words no longer carry its fact {fact}.",
+            "Correct or delete the fact in its comment.",
+        )
+        for fact in statement.facts
+        if ground(replace(statement, facts=(fact,)), own, names_in(tree)) != without
+    ]
+
+
+def findings(tree: Tree, edit: Edit) -> Iterator[Finding]:
+    """Judges a claim when what it says, what it cites or where it stands is new."""
+    for block, claim in edit.added_claims():
+        earlier = claims.copies(tree.base, claim.id or "")
+        cited = {citation for copy in earlier.values() for citation in copy.citations}
+        new = [citation for citation in claim.citations if citation not in cited]
+        found = list(quote_faults(tree, new))
+        if len(evidence_of(tree, new)) < len(new) and not found:
+            found.append(
+                Fault("withdrawn-turn", "A cited turn was withdrawn by its source.", "Cite a live turn.")
+            )
+        if (
+            not found
+            and (claim.citations or claim.premises)
+            and not _stands_as_judged(claim, earlier, edit.path)
+        ):
+            found = faults(tree, claim, edit.path)
+        for fault in found:
+            yield Finding(edit.path, block.line, fault.code, fault.message, fault.remedy, claim.id)
+
+
+def _stands_as_judged(claim: Claim, earlier: dict[str, Claim], path: str) -> bool:
+    old = earlier.get(path) or (next(iter(earlier.values()), None) if claim.closed else None)
+    if old is None or old.content != claim.content or claim.code not in (None, old.code):
+        return False
+    return bool(claim.closed) or (old.citations == claim.citations and not old.closed)

@@ -1,0 +1,118 @@
+"""The checks on paths, transcripts and rules."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from brain.errors import Finding
+from brain.formats import layout
+from brain.formats.encoding import Encoding
+from brain.formats.session import Session
+from brain.formats.transcript import Transcript, TranscriptError
+from brain.gate import form
+from brain.gate.edits import Mandate
+from brain.logic import checks
+from brain.logic.diagnostics import RuleError
+from brain.store import history, worktree
+from brain.wiki import claims, rules
+from brain.wiki.tree import Tree
+
+
+def path_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
+    is_new = not tree.base.alike(path) or tree.base.read(path) is None
+    if layout.is_transcript(path) and not mandate.writable(path):
+        message = f"`{mandate.operation}` may not write a transcript: it is the evidence."
+        yield Finding(path, 1, "transcript-changed", message, "Put the file back as it was.")
+    elif not mandate.writable(path):
+        message = f"`{mandate.operation}` may not write here."
+        yield Finding(path, 1, "path-not-writable", message, "Write only pages, notes, summaries and rules.")
+    elif is_new and not layout.is_portable(path):
+        message = "This name is hidden, or cannot exist on every file system."
+        yield Finding(path, 1, "bad-path", message, "Use letters, digits and hyphens.")
+    elif is_new and (rivals := [other for other in tree.alike(path) if other != path]):
+        message = f"This name differs from {rivals[0]} only in case."
+        yield Finding(path, 1, "bad-path", message, "Write to that file, or choose another name.")
+
+
+def symlink_faults(tree: Tree, path: str) -> Iterator[Finding]:
+    if worktree.through_symlink(tree.git.root, path):
+        yield symlink(path)
+
+
+def symlink(path: str) -> Finding:
+    return Finding(
+        path,
+        1,
+        "symlink",
+        "This path is, or leads through, a symlink.",
+        "Replace it with a real file or folder.",
+    )
+
+
+def transcript_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
+    data, old = tree.read(path), tree.base.session(path)
+    if data is None:
+        if not mandate.restoring:
+            yield Finding(path, 1, "transcript-changed", "A transcript would be deleted.", "Put it back.")
+        return
+    try:
+        transcript = Transcript.parse(data)
+    except TranscriptError as error:
+        yield broken_transcript(path, error)
+        return
+    new = transcript.session
+    if old and not mandate.restoring and not _only_grew(old, new):
+        yield Finding(path, 1, "transcript-changed", "A stored turn would change.", "Append a turn instead.")
+    if old is None and any(
+        entry.action == "forgotten" and entry.bars(new.id, 0, None) for entry in tree.deletions
+    ):
+        yield Finding(path, 1, "deleted", "This session was forgotten.", "Leave it out.")
+    if old is None or (old.title, old.project) != (new.title, new.project):
+        yield from form.secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
+    for turn, line in list(zip(new.turns, transcript.lines(), strict=True))[len(old.turns) if old else 0 :]:
+        yield from form.secrets(path, line, turn.text)
+
+
+def broken_transcript(path: str, error: TranscriptError) -> Finding:
+    remedy = "Mend the line, or restore the file from Git. Until then its last good version is read."
+    return Finding(
+        path, error.line, "bad-transcript", f"The transcript does not parse: {error.cause}.", remedy
+    )
+
+
+def _only_grew(old: Session, new: Session) -> bool:
+    pairs = zip(old.turns, new.turns, strict=False)
+    same = all(before == replace(after, withdrawn=before.withdrawn) for before, after in pairs)
+    return same and old.id == new.id and len(old.turns) <= len(new.turns)
+
+
+def evidence_left_behind(tree: Tree, path: str) -> Iterator[Finding]:
+    """Claims that would cite turns that are no longer there."""
+    if tree.base.session(path) is None:
+        return
+    session = tree.session(path)
+    for held in claims.citing(tree, path):
+        if any(c.path == path and not (session and session.turn(c.turn)) for c in held.claim.citations):
+            message = f"Claim {held.id} cites a turn of {path} that would be gone."
+            yield Finding(
+                held.files[0], 1, "unresolved-citation", message, "Undo the later Dream first.", held.id
+            )
+
+
+def rule_faults(tree: Tree) -> Iterator[Finding]:
+    try:
+        checks.check(rules.programs(tree))
+    except RuleError as error:
+        yield Finding(
+            error.file, error.line, "bad-rule", f"Column {error.column}: {error.message}.", error.remedy
+        )
+
+
+def changed_rule_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
+    old, new = (Encoding.read(each.read(path) or b"")[1].splitlines() for each in (tree.base, tree))
+    yield from form.secrets(path, 1, "\n".join(line for line in new if line not in old))
+    lost = [number for number, line in enumerate(old, 1) if line.strip() and line not in new]
+    if lost and mandate.unattended:
+        for number in sorted(history.persons_lines(tree.git, tree.commit, path).intersection(lost))[:1]:
+            yield Finding(
+                path, number, "persons-text", "A person wrote this rule.", "Put the line back as it was."
+            )

@@ -1,0 +1,176 @@
+"""The form check on pages, notes and summaries."""
+
+from collections.abc import Iterator
+
+from brain.errors import Finding
+from brain.formats import layout, markup
+from brain.formats.blocks import Block
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.gate.edits import Edit
+from brain.text.secrets import find_secrets
+from brain.wiki import claims, pages, sessions
+from brain.wiki.tree import Tree
+
+_HEADING_WORDS = 10
+_LABELS = {"hypothesis": "hypothes", "inference": "infer"}
+_PROBLEM_REMEDIES = {
+    "bad-encoding": "Save it as UTF-8.",
+    "bad-front-matter": "Mend the line; a value with quotes or colons goes in single quotes.",
+    "bad-claim": "Mend the comment. Until then the file keeps its last good claims.",
+}
+
+
+def problems(document: Document) -> Iterator[Finding]:
+    for problem in document.problems:
+        message = f"{problem.message[0].upper()}{problem.message[1:]}."
+        yield Finding(document.path, problem.line, problem.code, message, _PROBLEM_REMEDIES[problem.code])
+
+
+def front_matter(tree: Tree, document: Document) -> Iterator[Finding]:
+    path, front = document.path, document.front
+    if front.error:
+        return
+    if layout.is_summary(path):
+        yield from _summary(tree, document)
+    elif not front.text("title"):
+        remedy = "Start the file with `---`, a line `title: …`, and `---`."
+        yield Finding(path, 1, "bad-front-matter", "The file has no front matter with a title.", remedy)
+    elif layout.is_page(path) and front.text("type") not in layout.PAGE_FOLDERS:
+        remedy = f"Add `type:` with one of {', '.join(layout.PAGE_FOLDERS)}."
+        yield Finding(
+            path, front.lines_of("type").start, "bad-front-matter", "The page has no known type.", remedy
+        )
+
+
+def _summary(tree: Tree, document: Document) -> Iterator[Finding]:
+    session = sessions.at(tree, layout.transcript_of(document.path))
+    through = document.front.text("through") or ""
+    if session is None:
+        remedy = "Put a summary in the folder of its transcript."
+        yield Finding(
+            document.path, 1, "no-such-session", "There is no transcript beside this summary.", remedy
+        )
+    elif not (through.isdecimal() and len(through) < 10 and int(through) <= session.turns):
+        yield Finding(
+            document.path,
+            document.front.lines_of("through").start,
+            "bad-front-matter",
+            f"`through` must be the last turn that the summary covers; the session has {session.turns}.",
+            f"Write `through: {session.turns}` in the front matter.",
+        )
+
+
+def undefined_citations(document: Document, block: Block) -> Iterator[Finding]:
+    definitions, claim_id = document.definitions(), block.claim.id if block.claim else None
+    for label in dict.fromkeys(block.labels):
+        if definitions.get(label) is None and block.kind != "definition":
+            cause = "does not point at a turn" if label in definitions else "is not defined"
+            remedy = (
+                f'After a blank line, write [cite:{label}]: ../../sessions/…/transcript.md#tN "exact quote".'
+            )
+            yield Finding(
+                document.path, block.line, "undefined-citation", f"[cite:{label}] {cause}.", remedy, claim_id
+            )
+
+
+def broken_links(tree: Tree, edit: Edit, block: Block) -> Iterator[Finding]:
+    found = markup.links(block.prose)
+    if not found or (block.claim and block.claim.closed):
+        return
+    # A link that the file already had is an old fault, even in a claim that has just gained a citation.
+    known = {link.target for old in edit.removed for link in markup.links(old.prose)}
+    for target in dict.fromkeys(link.target for link in found):
+        if pages.resolve(tree, target, edit.path) is None:
+            if target in known and pages.resolve(tree.base, target, edit.path) is None:
+                continue
+            rivals = pages.named(tree, target)
+            cause = f"could mean {' or '.join(rivals)}" if rivals else "leads to no page"
+            remedy = "Link to a page by its file name, create the page, or drop the brackets."
+            claim_id = block.claim.id if block.claim else None
+            yield Finding(edit.path, block.line, "broken-link", f"[[{target}]] {cause}.", remedy, claim_id)
+
+
+def links_left_behind(tree: Tree, edit: Edit) -> Iterator[Finding]:
+    """Links in other files that a page's removal, or the loss of one of its names, breaks."""
+    if edit.old is None or not layout.is_page(edit.path):
+        return
+    kept = (edit.new.name, edit.new.title, *edit.new.aliases) if edit.new else ()
+    for name in {edit.old.name, edit.old.title, *edit.old.aliases}.difference(kept):
+        sources = [] if pages.resolve(tree, name) else pages.linking_to(tree, name)
+        if sources:
+            message = f"{sources[0]} links to [[{name}]], which would lead nowhere."
+            yield Finding(
+                edit.path, 1, "broken-link", message, "Keep the name as an alias, or change the links."
+            )
+
+
+def statement(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
+    """Whether a new block is something that Brain may write: a cited claim, a heading or a list of links."""
+    claim = block.claim
+    if claim and claim.id:
+        yield from _claim(tree, path, block, claim)
+    elif block.kind == "text" or (block.kind == "heading" and len(block.prose.split()) > _HEADING_WORDS):
+        message = f"{block.raw.strip()[:60]!r} has no citation."
+        remedy = "Cite a turn with [cite:N], or remove it. Only short headings and lists of links need none."
+        yield Finding(path, block.line, "uncited", message, remedy)
+    elif block.kind == "links" and any(
+        len((link.label or "").split()) > _HEADING_WORDS for link in markup.links(block.prose)
+    ):
+        yield Finding(
+            path, block.line, "uncited", "A link's label is a statement.", "Label it with the page's name."
+        )
+    if foreign := markup.foreign_markup(f"{claim.text} {claim.note}" if claim else block.prose):
+        remedy = "Escape it with a backslash, or put it in backticks."
+        yield Finding(
+            path,
+            block.line,
+            "markup",
+            f"{foreign[:60]!r} is HTML or an image.",
+            remedy,
+            claim.id if claim else None,
+        )
+
+
+def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Finding]:
+    def finding(code: str, message: str, remedy: str) -> Finding:
+        return Finding(path, block.line, code, message, remedy, claim.id)
+
+    if not claim.text:
+        yield finding("empty-claim", "The claim has no text.", "Write the statement before its citation.")
+    if not (block.labels or claim.premises):
+        yield finding("uncited", "The claim has no citation.", "Cite the turn that says so with [cite:N].")
+    for other in (*claim.premises, *filter(None, [claim.by])):
+        if other == claim.id or not claims.copies(tree, other):
+            yield finding(
+                "no-such-claim", f"There is no other claim {other}.", "Take the id from its comment."
+            )
+    if claim.kind in _LABELS and _LABELS[claim.kind] not in claim.text.lower():
+        remedy = f"Start it with `{claim.kind.capitalize()}:`."
+        yield finding("unlabelled", f"A reader cannot see that this claim's kind is {claim.kind}.", remedy)
+
+
+def secrets(path: str, line: int, text: str, claim_id: str | None = None) -> Iterator[Finding]:
+    for secret in find_secrets(text)[:1]:
+        yield Finding(
+            path, line, "secret", f"This would store a secret ({secret.kind}).", "Leave it out.", claim_id
+        )
+
+
+def secrets_in(edit: Edit) -> Iterator[Finding]:
+    if edit.new and (edit.old is None or edit.old.front.fields != edit.new.front.fields):
+        known = set(edit.old.front.raw.splitlines()) if edit.old else set()
+        yield from secrets(
+            edit.path, 1, "\n".join(line for line in edit.new.front.raw.splitlines() if line not in known)
+        )
+    for block in edit.added:
+        if claim := block.claim:
+            parts = (
+                markup.plain(claim.text),
+                claim.code or "",
+                *claim.facts,
+                *(value for _, value in claim.extra),
+            )
+            yield from secrets(edit.path, block.line, "\n".join(parts), claim.id)
+        else:
+            yield from secrets(edit.path, block.line, block.citation.quote if block.citation else block.raw)

@@ -1,0 +1,80 @@
+"""The gate's checks over a whole tree, a person's edits included."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from brain.errors import Finding, FormatError
+from brain.formats import layout
+from brain.formats.blocks import Block
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.transcript import Transcript, TranscriptError
+from brain.gate import evidence, files, form
+from brain.gate.check import in_order
+from brain.gate.edits import Edit
+from brain.gate.grounding import Fault
+from brain.progress import Progress, track
+from brain.results import Report
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+
+
+def lint(tree: Tree, progress: Progress) -> Report:
+    """A person's own text can earn a warning, but only a claim or a file that does not parse fails."""
+    findings = list(files.rule_faults(tree))
+    warnings: list[Finding] = []
+    try:
+        _ = tree.deletions
+    except FormatError as error:
+        line = int(str(error).split(":")[1])
+        findings.append(
+            Finding(layout.DELETIONS, line, "bad-deletion", "This entry does not parse.", "Mend it.")
+        )
+    for path in track(tree.paths(), "Checking", progress):
+        if layout.is_transcript(path):
+            findings += _transcript(path, tree.read(path) or b"")
+        elif layout.holds_claims(path) and (document := tree.parsed(path)):
+            findings += _document(tree, document)
+            edit = Edit(path, None, document)
+            findings += form.secrets_in(edit)
+            for block in document.blocks:
+                own = findings if block.claim and block.claim.id else warnings
+                own.extend(form.broken_links(tree, edit, block))
+    return Report(findings=tuple(in_order(findings)), warnings=tuple(in_order(warnings)))
+
+
+def _transcript(path: str, data: bytes) -> Iterator[Finding]:
+    try:
+        transcript = Transcript.parse(data)
+    except TranscriptError as error:
+        yield files.broken_transcript(path, error)
+        return
+    for turn, line in zip(transcript.session.turns, transcript.lines(), strict=True):
+        yield from form.secrets(path, line, turn.text)
+
+
+def _document(tree: Tree, document: Document) -> Iterator[Finding]:
+    yield from form.problems(document)
+    if layout.is_summary(document.path):
+        yield from form.front_matter(tree, document)
+    for block in document.blocks:
+        if block.labels:
+            yield from form.undefined_citations(document, block)
+        if block.claim:
+            yield from _claim(tree, document.path, block, block.claim)
+
+
+def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Finding]:
+    committed = claims.copies(tree.base, claim.id).get(path) if claim.id else None
+    if committed and committed.text != claim.text:
+        claim = replace(claim, by_hand=True)
+    faults: list[Fault] = list(evidence.quote_faults(tree, claim.citations))
+    if claim.id and not claim.closed:
+        if claim.by_hand:
+            faults += evidence.stale_facts(tree, claim, path)
+        else:
+            yield from form.statement(tree, path, block)
+            if not faults and (claim.citations or claim.premises):
+                faults = evidence.faults(tree, claim, path)
+    for fault in faults:
+        yield Finding(path, block.line, fault.code, fault.message, fault.remedy, claim.id)

@@ -1,0 +1,32 @@
+"""Changing a memory's policy."""
+
+from dataclasses import asdict
+
+from brain.errors import UsageError
+from brain.formats import layout
+from brain.formats.encoding import Encoding
+from brain.formats.policy import Policy
+from brain.gate.edits import Mandate
+from brain.progress import Progress
+from brain.settings import Value, edited_toml
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.text.decoding import clean
+from brain.text.words import fold_space
+from brain.write.writer import writing
+
+POLICY_DEFAULTS: dict[str, Value] = asdict(Policy())
+
+_MANDATE = Mandate("config", lambda path: path == layout.POLICY)
+
+
+def set_policy(git: Git, key: str, value: Value, progress: Progress) -> str | None:
+    if key not in POLICY_DEFAULTS:
+        raise UsageError(f"{key!r} is no part of the policy, which has {', '.join(POLICY_DEFAULTS)}.")
+    value = fold_space(clean(value)) if isinstance(value, str) else value
+    with writing(git, progress) as writer:
+        encoding, text = Encoding.read(writer.tree.read(layout.POLICY) or b"")
+        data = encoding.encode(edited_toml(text, key if key == "owner" else f"policy.{key}", value))
+        Policy.parse(data)
+        writer.tree.write(layout.POLICY, data)
+        return writer.land(_MANDATE, Message(f"Set {key} in {layout.POLICY}"))

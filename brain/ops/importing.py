@@ -1,0 +1,164 @@
+"""Import: from files to transcripts, in one commit."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from brain.errors import FormatError, RefusedError
+from brain.formats import layout, transcript
+from brain.formats.session import Session
+from brain.formats.transcript import Transcript
+from brain.gate.edits import Mandate
+from brain.importers import Message, Notice, SourceSession, find_files, read_path
+from brain.ops.intake import safe_session
+from brain.ops.reconcile import is_same, reconciled
+from brain.progress import Progress
+from brain.results import ImportResult, Skipped
+from brain.store import history
+from brain.store.git import Git
+from brain.text.words import counted
+from brain.wiki import sessions
+from brain.wiki.tree import Tree
+from brain.write.writer import judge, writing
+
+_MANDATE = Mandate("import", layout.is_transcript)
+_SESSIONS_NAMED = 20
+
+
+def import_paths(git: Git, paths: Iterable[Path], tool_chars: int, progress: Progress) -> ImportResult:
+    with writing(git, progress) as writer:
+        intake = _Intake(writer.tree, tool_chars, progress)
+        for file in find_files(paths):
+            if isinstance(file, Notice):
+                intake.notices.append(file)
+            else:
+                intake.read(file)
+        while findings := judge(writer.tree, _MANDATE, progress):
+            refused = {finding.file: finding for finding in findings if finding.file in intake.written}
+            if not refused:
+                raise RefusedError(findings)
+            for path, finding in refused.items():
+                intake.withhold(path, f"{finding.code}: {finding.message}")
+        return intake.result(writer.commit(_MANDATE, intake.message()))
+
+
+def add_session(tree: Tree, session: Session) -> str:
+    """Write a new session to a folder of its own, and give its transcript's path."""
+    name = layout.slug(session.id)
+    while tree.alike(path := layout.transcript_path(name, session.started)):
+        name = f"{layout.slug(session.id)}-{layout.short_hash(name + session.id)}"
+    tree.write(path, transcript.render(session))
+    return path
+
+
+class _Intake:
+    def __init__(self, tree: Tree, tool_chars: int, progress: Progress) -> None:
+        self.tree = tree
+        self.notices: list[Notice] = []
+        self.written: dict[str, tuple[str, Path]] = {}
+        """For each transcript added or updated: its title, and the file that it came from."""
+        self._added: set[str] = set()
+        self._counts: Counter[str] = Counter()
+        self._tool_chars = tool_chars
+        self._progress = progress
+
+    def read(self, file: Path) -> None:
+        for item in read_path(file):
+            if isinstance(item, Notice):
+                self.notices.append(item)
+                continue
+            self._counts["read"] += 1
+            self._progress("Reading sessions", self._counts["read"], None)
+            try:
+                self._take(safe_session(item, self._tool_chars), file)
+            except FormatError as error:
+                self.notices.append(Notice(str(file), str(error)))
+
+    def _take(self, incoming: SourceSession, file: Path) -> None:
+        source_id = incoming.id or _derived_id(incoming)
+        rivals = (info.path for info in sessions.from_source(self.tree, incoming.source, source_id))
+        path = next(
+            (each for each in rivals if (held := self.tree.session(each)) and is_same(held, incoming)), None
+        )
+        incoming = replace(
+            incoming, messages=tuple(m for m in incoming.messages if not self._is_copy(m, path))
+        )
+        stored = (self.tree.session(path) if path else None) or self._blank(incoming, source_id)
+        session = reconciled(stored, incoming) if incoming.messages else stored
+        if session == stored:
+            self._counts["unchanged"] += 1
+            return
+        self._counts["redacted"] += sum(
+            "[redacted:" in turn.text for turn in session.turns[len(stored.turns) :]
+        )
+        if path is None:
+            path = add_session(self.tree, session)
+            self._added.add(path)
+        else:
+            self._update(path, session)
+        self.written[path] = (session.title or session.id, file)
+
+    def _is_copy(self, message: Message, own: str | None) -> bool:
+        """Whether another session holds this message, as the one that this was forked from does."""
+        holders = sessions.holders_of(self.tree, message.key) if message.key else {}
+        return own not in holders and any(
+            (session := self.tree.session(path)) and (turn := session.turn(number)) and not turn.withdrawn
+            for path, number in holders.items()
+        )
+
+    def _blank(self, incoming: SourceSession, source_id: str) -> Session:
+        identifier = source_id
+        while sessions.by_id(self.tree, identifier):
+            identifier = (
+                f"{source_id}-{layout.short_hash(identifier + incoming.source + _derived_id(incoming))}"
+            )
+        return Session(
+            id=identifier,
+            turns=(),
+            kind=incoming.kind,
+            source=incoming.source,
+            title=incoming.title,
+            started=incoming.started,
+            project=incoming.project,
+            source_id=source_id if identifier != source_id else None,
+        )
+
+    def _update(self, path: str, session: Session) -> None:
+        try:
+            self.tree.write(path, Transcript.parse(self.tree.read(path) or b"").to_bytes(session))
+        except FormatError as error:
+            raise FormatError(
+                f"its stored transcript {path} does not parse ({error}); mend that first"
+            ) from None
+
+    def withhold(self, path: str, reason: str) -> None:
+        self.notices.append(Notice(str(self.written.pop(path)[1]), reason))
+        self._added.discard(path)
+        self.tree.write(path, self.tree.base.read(path))
+
+    def message(self) -> history.Message:
+        added, updated = len(self._added), len(self.written) - len(self._added)
+        subject = f"Import {counted(added, 'session')}{f' and update {updated:,}' if updated else ''}"
+        titles = [title for title, _ in self.written.values()]
+        more = [f"and {len(titles) - _SESSIONS_NAMED:,} more"] if len(titles) > _SESSIONS_NAMED else []
+        return history.Message(
+            subject if added else f"Update {counted(updated, 'session')}", (*titles[:_SESSIONS_NAMED], *more)
+        )
+
+    def result(self, commit: str | None) -> ImportResult:
+        return ImportResult(
+            added=len(self._added),
+            updated=len(self.written) - len(self._added),
+            unchanged=self._counts["unchanged"],
+            skipped=tuple(Skipped(path=n.path, reason=n.reason) for n in self.notices if n.lost),
+            notices=tuple(Skipped(path=n.path, reason=n.reason) for n in self.notices if not n.lost),
+            redacted=self._counts["redacted"],
+            commit=commit,
+        )
+
+
+def _derived_id(session: SourceSession) -> str:
+    """For a source without ids: from how the session starts, which stays the same as it grows."""
+    first = next((message for message in session.messages if message.role != "system"), None)
+    return layout.short_hash(f"{session.started}\n{first.text if first else ''}", 12)

@@ -1,0 +1,67 @@
+"""Making a source's session safe to store: cleaned, redacted and clipped before anything is written."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from brain.formats import layout
+from brain.importers import Message, SourceSession
+from brain.text.decoding import clean
+from brain.text.own_output import without_marked
+from brain.text.secrets import redact
+from brain.text.words import clip, fold_space
+
+_KEY_CHARACTERS = 16
+_LABEL_CHARACTERS = 200
+
+
+def safe_text(text: str) -> str:
+    return redact(without_marked(clean(text)).strip("\n").rstrip())
+
+
+def safe_label(text: str | None) -> str | None:
+    """A title or name, on one line. Redacted twice, since folding can bring a key and its value together."""
+    return (redact(clip(redact(clean(text)), _LABEL_CHARACTERS)) or None) if text else None
+
+
+def safe_session(session: SourceSession, tool_chars: int) -> SourceSession:
+    messages = tuple(_safe_message(session.source, message, tool_chars) for message in session.messages)
+    started = session.started or next((message.time for message in messages if message.time), None)
+    return replace(
+        session,
+        id=_safe_id(session.id),
+        source=safe_label(session.source) or "native",
+        title=safe_label(session.title),
+        project=safe_label(session.project),
+        started=_to_the_second(started),
+        messages=messages,
+    )
+
+
+def _safe_id(identifier: str | None) -> str | None:
+    label = safe_label(identifier)
+    if identifier and label != fold_space(identifier):
+        # Two ids must not become one by being cleaned.
+        return f"{label}-{layout.short_hash(identifier)}"
+    return label
+
+
+def _safe_message(source: str, message: Message, tool_chars: int) -> Message:
+    text = safe_text(message.text)
+    if message.role == "tool" and 0 < tool_chars < len(text):
+        text = _clipped(text, tool_chars)
+    key, answers = (
+        layout.short_hash(f"{source}\n{each}", _KEY_CHARACTERS) if each else None
+        for each in (message.key, message.answers)
+    )
+    speaker, time = safe_label(message.speaker), _to_the_second(message.time)
+    return Message(message.role, text, speaker, time, key, message.part, answers, message.withdrawn)
+
+
+def _clipped(text: str, limit: int) -> str:
+    """The start and the end: a log's verdict is usually its last lines."""
+    head, tail = limit - limit // 4, limit // 4
+    return redact(f"{text[:head]}\n[… {len(text) - limit} characters clipped …]\n{text[len(text) - tail :]}")
+
+
+def _to_the_second(time: datetime | None) -> datetime | None:
+    return time.replace(microsecond=0) if time else None

@@ -1,0 +1,50 @@
+"""Counting and listing what a memory holds."""
+
+from brain.formats import layout
+from brain.results import CitationInfo, ClaimInfo, Status
+from brain.wiki import claims, pages, sessions
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+
+
+def status(tree: Tree) -> Status:
+    return Status(
+        path=str(tree.git.root),
+        sessions=sessions.count(tree),
+        waiting=len(sessions.waiting(tree)),
+        pages=len(pages.in_folder(tree, "knowledge")),
+        notes=len(pages.in_folder(tree, "notes")),
+        claims=claims.count_current(tree),
+        edited=len(tree.change),
+    )
+
+
+def list_claims(tree: Tree, *, include_closed: bool) -> list[ClaimInfo]:
+    return [describe(tree, held) for held in claims.every(tree) if include_closed or not held.claim.closed]
+
+
+def describe(tree: Tree, held: Held) -> ClaimInfo:
+    claim = held.claim
+    citations = tuple(
+        CitationInfo(session=_session_id(tree, each.path), turn=each.turn, quote=each.quote, path=each.path)
+        for each in claim.citations
+    )
+    return ClaimInfo(
+        id=held.id,
+        text=pages.plain(tree, claim.text, held.files[0]),
+        status=claim.status,
+        files=held.files,
+        facts=claim.facts,
+        citations=citations,
+        kind=claim.kind,
+        project=claim.project,
+        since=claim.since,
+        until=claim.until,
+        when=claim.when,
+        by=claim.by,
+    )
+
+
+def _session_id(tree: Tree, transcript: str) -> str:
+    info = sessions.at(tree, transcript) if layout.is_transcript(transcript) else None
+    return info.id if info else transcript

@@ -1,0 +1,148 @@
+"""What `Memory`'s methods return. `--json` prints the same fields."""
+
+from dataclasses import dataclass
+
+from brain.errors import Finding
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ImportResult:
+    added: int
+    updated: int
+    unchanged: int
+    skipped: tuple[Skipped, ...]
+    """Files, or parts of files, that could not be imported."""
+    notices: tuple[Skipped, ...]
+    """What was passed over with nothing lost, such as a log without dialogue."""
+    redacted: int
+    """How many of the new turns had a secret taken out."""
+    commit: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    path: str
+    sessions: int
+    waiting: int
+    pages: int
+    notes: int
+    claims: int
+    """Current claims, each counted once however many files hold it."""
+    edited: int
+    """Files with a person's uncommitted edits."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CitationInfo:
+    session: str
+    turn: int
+    quote: str
+    path: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClaimInfo:
+    id: str
+    text: str
+    """As a reader sees it, without Markdown."""
+    status: str
+    """`current`, or why it is closed."""
+    files: tuple[str, ...]
+    facts: tuple[str, ...]
+    citations: tuple[CitationInfo, ...]
+    kind: str | None
+    project: str | None
+    since: str | None
+    until: str | None
+    when: str | None
+    by: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Remembered:
+    id: str
+    session: str
+    files: tuple[str, ...]
+    commit: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hit:
+    path: str
+    line: int
+    session: str | None
+    turn: int | None
+    """For a claim, `session` and `turn` are those of its first citation."""
+    text: str
+    score: float
+    claim: str | None = None
+    status: str | None = None
+    """A claim's status. A turn has none."""
+    speaker: str | None = None
+    date: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    text: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LogEntry:
+    commit: str
+    time: str
+    author: str
+    operation: str
+    """Brain's name for the write, or `edit` for a person's."""
+    subject: str
+    checks: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diff:
+    commit: str
+    files: tuple[str, ...]
+    patch: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Undone:
+    undone: str
+    subject: str
+    commit: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DreamResult:
+    commit: str | None = None
+    """The last commit made; None when nothing changed, and in a dry run."""
+    commits: tuple[str, ...] = ()
+    sessions: int = 0
+    waiting: int = 0
+    """Sessions that are still waiting."""
+    added: int = 0
+    closed: int = 0
+    pages: tuple[str, ...] = ()
+    """The pages made or changed."""
+    left_out: tuple[Finding, ...] = ()
+    """What the gate refused. The rest landed without it."""
+    warnings: tuple[Finding, ...] = ()
+    diff: str | None = None
+    """In a dry run, what would have changed."""

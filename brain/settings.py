@@ -1,0 +1,137 @@
+"""This user's settings on this machine. They live outside every tree, so no clone can bring any."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from brain.errors import FormatError, UsageError
+
+Value = str | int | float | bool | list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    default: Value
+    meaning: str
+
+
+SETTINGS: Mapping[str, Setting] = {
+    "memory": Setting("", "The memory to use when no other is named or near. The first `init` sets it."),
+    "trusted": Setting([], "Memories that are used when you work inside them. `init` adds to it."),
+    "import.tool_chars": Setting(2000, "Characters kept of each tool call and result; 0 keeps all."),
+    "dream.engine": Setting("offline", "The engine that `brain dream` uses."),
+}
+
+
+def settings_file() -> Path:
+    if named := os.environ.get("BRAIN_CONFIG"):
+        return Path(named)
+    folder = os.environ.get("XDG_CONFIG_HOME") or (os.name == "nt" and os.environ.get("APPDATA"))
+    return Path(folder or Path.home() / ".config") / "brain" / "config.toml"
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    table: Mapping[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls) -> "Settings":
+        file = settings_file()
+        try:
+            return cls(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        except FileNotFoundError:
+            return cls()
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise FormatError(f"{file} is not TOML in UTF-8: {error}. Mend it, or delete it.") from None
+
+    def value(self, key: str) -> Value:
+        found: object = self.table
+        for part in key.split("."):
+            found = found.get(part) if isinstance(found, Mapping) else None
+        default = SETTINGS[key].default
+        if found is None:
+            return default
+        if isinstance(found, str | int | float | list) and _fits(found, default):
+            return found
+        raise FormatError(f"{settings_file()}: {key} must be {_wanted(default)}, not {found!r}.")
+
+    def text(self, key: str) -> str:
+        return str(self.value(key))
+
+    def number(self, key: str) -> int:
+        value = self.value(key)
+        assert isinstance(value, int)
+        return value
+
+    def texts(self, key: str) -> list[str]:
+        value = self.value(key)
+        assert isinstance(value, list)
+        return list(value)
+
+
+def _fits(value: object, default: Value) -> bool:
+    if isinstance(default, list):
+        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    if isinstance(value, int | float) and value < 0:
+        return False
+    return type(value) is type(default) or (isinstance(default, float) and type(value) is int)
+
+
+def _wanted(default: Value) -> str:
+    names = {
+        bool: "true or false",
+        int: "a whole number",
+        float: "a number",
+        list: 'a list such as ["a", "b"]',
+    }
+    return names.get(type(default), "text")
+
+
+def parse_value(key: str, text: str, default: Value) -> Value:
+    """A value typed on the command line, as the type that its default has."""
+    if isinstance(default, str):
+        return text
+    try:
+        value: Value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    if not _fits(value, default):
+        raise UsageError(f"{key} must be {_wanted(default)}, not {text!r}.")
+    return value
+
+
+def edited_toml(text: str, key: str, value: Value | None) -> str:
+    """The TOML with a dotted key set, or removed by None. Comments and other keys stay as they are."""
+    import tomlkit
+
+    document = tomlkit.parse(text)
+    *parents, last = key.split(".")
+    table: dict[str, object] = document
+    for parent in parents:
+        inner = table.setdefault(parent, tomlkit.table())
+        if not isinstance(inner, dict):
+            raise FormatError(f"`{parent}` is not a table, so {key} cannot be set. Remove that line.")
+        table = inner
+    if value is None:
+        table.pop(last, None)
+    else:
+        table[last] = value
+    return tomlkit.dumps(document)
+
+
+def store_setting(key: str, value: Value | None, *, append: bool = False) -> None:
+    """Set a key, or remove it with None. With `append`, add the items of a list to those it has."""
+    from filelock import FileLock
+
+    file = settings_file().resolve()
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        held = Settings.load()
+        if append and isinstance(value, list):
+            value = list(dict.fromkeys((*held.texts(key), *value)))
+        text = edited_toml(file.read_text(encoding="utf-8-sig") if file.exists() else "", key, value)
+        scratch = file.with_suffix(".tmp")
+        scratch.write_text(text, encoding="utf-8")
+        scratch.replace(file)

@@ -1,0 +1,177 @@
+"""A SQLite cache of what one commit holds, so that no command has to read the whole tree.
+
+It is a function of the commit alone, and follows HEAD by the difference between two commits. Whatever
+is not committed goes into a temporary layer of the same tables, private to one connection.
+"""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from brain.errors import FormatError, StoreError
+from brain.formats import layout
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.session import Session
+from brain.formats.transcript import Transcript
+from brain.progress import Progress, track
+from brain.store import history, records
+from brain.store.git import Git
+from brain.store.records import Records
+from brain.store.transaction import local_folder
+
+_BUSY_SECONDS = 600
+_VERSIONS_SEARCHED = 50
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class Catalog:
+    """A consistent reading of the catalog at the HEAD of the moment when it was opened."""
+
+    def __init__(self, git: Git, progress: Progress) -> None:
+        self.git = git
+        self.commit = ""
+        self._progress = progress
+        self._file: Path | None = None
+        # A memory on a read-only disk is still read; its catalog is then built in memory.
+        with contextlib.suppress(OSError):
+            self._file = local_folder(git.root) / f"catalog-{records.VERSION}.db"
+        try:
+            self._open()
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF in _DAMAGE:
+                self._discard()
+            else:
+                self._file = None
+            self._open()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _discard(self) -> None:
+        if self._file:
+            for suffix in ("", "-wal", "-shm"):
+                Path(f"{self._file}{suffix}").unlink(missing_ok=True)
+
+    def _open(self) -> None:
+        self._connection = connection = sqlite3.connect(
+            self._file or ":memory:", _BUSY_SECONDS, isolation_level=None
+        )
+        try:
+            self._share()
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("CREATE TABLE IF NOT EXISTS state (head)")
+            if self._held() != self._head():
+                self._follow()
+            records.create_tables(connection, "temp")
+            connection.execute("CREATE TABLE temp.shadowed (path PRIMARY KEY)")
+            connection.execute("BEGIN")
+            self.commit = self._held() or ""
+        except BaseException:
+            connection.close()
+            raise
+
+    def _share(self) -> None:
+        """Switch to the journal mode that lets readers run beside a writer. SQLite does not wait for this."""
+        for remaining in reversed(range(100)):
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not remaining:
+                    raise
+                time.sleep(0.02)
+
+    def _head(self) -> str:
+        head = self.git.head()
+        if head is None:
+            raise StoreError(f"{self.git.root} has no commit that Git can read. Run `git fsck` there.")
+        return head
+
+    def _held(self) -> str | None:
+        rows = self._connection.execute("SELECT head FROM state").fetchall()
+        return str(rows[0][0]) if rows else None
+
+    def _follow(self) -> None:
+        connection = self._connection
+        connection.execute("BEGIN IMMEDIATE")
+        held, self.commit = self._held(), self._head()
+        if held and self.git.attempt("cat-file", "-e", f"{held}^{{tree}}") is None:
+            held = None
+        if held is None:
+            for (table,) in connection.execute(
+                "SELECT name FROM sqlite_master WHERE type = 'table'"
+            ).fetchall():
+                if table != "state":
+                    connection.execute(f"DROP TABLE main.{table}")
+            records.create_tables(connection, "main")
+        layer = Records(connection, "main")
+        for delta in track(history.deltas(self.git, held, self.commit), "Cataloguing", self._progress):
+            if not is_nameable(delta.path):
+                continue
+            if delta.new and delta.regular:
+                layer.file(delta.path, delta.new)
+                if layout.is_transcript(delta.path) or layout.holds_claims(delta.path):
+                    self._describe(layer, delta.path, self.git.blob(delta.new) or b"")
+            else:
+                layer.forget(delta.path)
+        connection.execute("DELETE FROM state")
+        connection.execute("INSERT INTO state VALUES (?)", (self.commit,))
+        connection.execute("COMMIT")
+
+    def _describe(self, layer: Records, path: str, content: bytes | Document) -> None:
+        if isinstance(content, Document) or layout.holds_claims(path):
+            document = content if isinstance(content, Document) else Document(path, content)
+            layer.document(document, self._last_good_claims(path) if document.problems else ())
+        elif layout.is_transcript(path) and (session := self.session_in(path, content)):
+            layer.session(path, session)
+
+    def _versions(self, path: str) -> Iterator[bytes]:
+        yield from history.versions(self.git, self.commit, path, _VERSIONS_SEARCHED)
+
+    def _last_good_claims(self, path: str) -> list[Claim]:
+        documents = (Document(path, data) for data in self._versions(path))
+        return next((document.claims() for document in documents if not document.problems), [])
+
+    def session_in(self, path: str, data: bytes) -> Session | None:
+        """The session in a transcript or, where an edit broke the file, in its last good version."""
+        with contextlib.suppress(FormatError):
+            return Transcript.parse(data).session
+        for earlier in self._versions(path):
+            with contextlib.suppress(FormatError):
+                return Transcript.parse(earlier).session
+        return None
+
+    def overlay(self, path: str, content: bytes | Document | None) -> None:
+        """Lay an uncommitted file, or its deletion, over the committed one."""
+        layer = Records(self._connection, "temp")
+        self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
+        if content is None:
+            layer.forget(path)
+        else:
+            layer.file(path, None)
+            self._describe(layer, path, content)
+
+    def rows(self, query: str, parameters: Sequence[object], *, overlaid: bool) -> list[Any]:
+        """Run a query on each layer. `{db}` in it names the layer, and `{seen}` is true of visible rows."""
+        seen = "path NOT IN temp.shadowed" if overlaid else "1"
+        layers = (("main", seen), ("temp", "1")) if overlaid else (("main", seen),)
+        try:
+            return [
+                row
+                for layer, visible in layers
+                for row in self._connection.execute(query.format(db=layer, seen=visible), parameters)
+            ]
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+                raise
+            self._discard()
+            raise StoreError("A cache was damaged and has been dropped. Run the command again.") from error
+
+
+def is_nameable(path: str) -> bool:
+    """Whether a path is text. Any other is committed and kept, but never read as a page."""
+    return path.isprintable() or not any(char == "\n" or "\ud800" <= char <= "\udfff" for char in path)

@@ -1,0 +1,168 @@
+"""Running Git's plumbing so that nothing in the user's environment or settings changes what it does."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Self
+
+from brain.errors import StoreError
+
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.attributesFile": os.devnull,
+    "core.excludesFile": os.devnull,
+    "core.autocrlf": "false",
+    "core.fileMode": "false",
+    "core.fsmonitor": "false",
+    "core.fsync": "committed",
+    "core.longpaths": "true",
+    "commit.gpgSign": "false",
+    "log.showSignature": "false",
+    "i18n.commitEncoding": "UTF-8",
+    "i18n.logOutputEncoding": "UTF-8",
+    "core.quotePath": "false",
+    # One pack a commit is two syncs to disk, where loose objects would take one each.
+    "fastimport.unpackLimit": "0",
+    "pack.compression": "3",
+}
+_BUSY_SECONDS = 10.0
+
+
+def decode_path(raw: bytes) -> str:
+    return raw.decode(errors="surrogateescape")
+
+
+def encode_path(path: str) -> bytes:
+    return path.encode(errors="surrogateescape")
+
+
+def _environment(*, isolated: bool) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    if not isolated:
+        return inherited | {
+            name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")
+        }
+    return inherited | {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_ATTR_NOSYSTEM": "1",
+        "GIT_LITERAL_PATHSPECS": "1",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "LC_ALL": "C",
+    }
+
+
+class Git:
+    """One repository. Close it: reading blobs keeps a child process."""
+
+    def __init__(self, root: Path, directory: Path | None = None) -> None:
+        self.root = root
+        self.directory = directory or _directory_of(root)
+        self._reader: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if reader := self._reader:
+            self._reader = None
+            with contextlib.suppress(OSError), reader:
+                reader.kill()
+
+    def _start(
+        self,
+        arguments: Sequence[str],
+        errors: int | IO[bytes],
+        env: Mapping[str, str] | None = None,
+        *,
+        isolated: bool = True,
+    ) -> "subprocess.Popen[bytes]":
+        settings = [part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}")]
+        try:
+            return subprocess.Popen(
+                ["git", f"--git-dir={self.directory}", f"--work-tree={self.root}", *settings, *arguments],
+                cwd=self.root,
+                env=_environment(isolated=isolated) | dict(env or {}),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+            )
+        except FileNotFoundError:
+            if not self.root.is_dir():
+                raise StoreError(f"The memory's folder {self.root} is gone.") from None
+            raise StoreError("Brain needs Git, and `git` is not on the PATH. Install Git.") from None
+
+    def run(self, *arguments: str, feed: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        """The command's output. Waits out a lock that an editor's own Git holds for a moment."""
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            with self._start(arguments, subprocess.PIPE, env) as process:
+                output, errors = process.communicate(feed)
+            if process.returncode == 0:
+                return output
+            if b".lock': File exists" not in errors or time.monotonic() > deadline:
+                raise _failure(arguments[0], errors)
+            time.sleep(0.1)
+
+    def text(self, *arguments: str, feed: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return self.run(*arguments, feed=feed, env=env).decode(errors="replace").strip()
+
+    def attempt(self, *arguments: str, isolated: bool = True) -> str | None:
+        """The output of a command whose failure is an answer."""
+        with self._start(arguments, subprocess.DEVNULL, isolated=isolated) as process:
+            output, _ = process.communicate()
+        return output.decode(errors="replace").strip() if process.returncode == 0 else None
+
+    def stream(self, arguments: Sequence[str], pieces: Iterable[bytes]) -> str:
+        """Feed a command more than fits in memory. It must print little."""
+        with tempfile.TemporaryFile() as errors, self._start(arguments, errors) as process:
+            assert process.stdin
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.writelines(pieces)
+            output, _ = process.communicate()
+            if process.returncode:
+                errors.seek(0)
+                raise _failure(arguments[0], errors.read())
+        return output.decode().strip()
+
+    def head(self) -> str | None:
+        return self.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+
+    def blob(self, name: str) -> bytes | None:
+        """A blob by its id or as `commit:path`; None if there is none."""
+        if "\n" in name:
+            return None
+        if self._reader is None:
+            self._reader = self._start(["cat-file", "--batch"], subprocess.DEVNULL)
+        request, reply = self._reader.stdin, self._reader.stdout
+        assert request and reply
+        try:
+            request.write(encode_path(name) + b"\n")
+            request.flush()
+            header = reply.readline().split()
+            if not header:
+                raise StoreError(f"Git could not read {name}. Run `git fsck` in {self.root}.")
+            data = reply.read(int(header[-1]) + 1)[:-1] if header[-1].isdigit() else None
+        except BaseException:
+            # Half a reply would be taken for the start of the next one.
+            self.close()
+            raise
+        return data if header[-2] == b"blob" else None
+
+
+def _directory_of(root: Path) -> Path:
+    entry = root / ".git"
+    if entry.is_file():
+        return (root / entry.read_text(encoding="utf-8").removeprefix("gitdir:").strip()).resolve()
+    return entry
+
+
+def _failure(command: str, errors: bytes) -> StoreError:
+    return StoreError(f"git {command} failed: {errors.decode(errors='replace').strip() or 'it was stopped'}")

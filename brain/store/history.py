@@ -1,0 +1,103 @@
+"""Reading commits: what each one says, and what differs between two."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from brain.errors import NotFoundError
+from brain.store.git import Git, decode_path
+from brain.text.words import clip
+
+BRAIN = ("Brain", "brain@localhost")
+OPERATION = "Brain-Operation"
+CHECKS = "Brain-Checks"
+
+_TRAILER = re.compile(r"^(Brain-[\w-]+): (.*)$", re.MULTILINE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    subject: str
+    details: tuple[str, ...] = ()
+    trailers: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """Users' text is kept to one line after a prefix, so it cannot pose as a trailer."""
+        body = "\n".join(f"- {_one_line(detail, 100)}" for detail in self.details)
+        trailers = "\n".join(f"{key}: {_one_line(value, 200)}" for key, value in self.trailers.items())
+        return "\n\n".join(filter(None, (_one_line(self.subject, 72), body, trailers))) + "\n"
+
+
+def _one_line(text: str, limit: int) -> str:
+    return clip(_CONTROL.sub(" ", text), limit)
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    id: str
+    parents: tuple[str, ...]
+    author: str
+    time: datetime
+    subject: str
+    body: str
+    trailers: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """One path in two commits. A blob is None where the path is absent."""
+
+    path: str
+    old: str | None
+    new: str | None
+    regular: bool
+    """False where it is now a symlink or another repository."""
+
+
+def commits(git: Git, *selection: str) -> Iterator[Commit]:
+    output = git.run("log", "-z", "--first-parent", "--format=%H%n%P%n%an%n%aI%n%B", *selection)
+    for record in filter(None, output.decode(errors="replace").split("\0")):
+        identifier, parents, author, time, message = record.split("\n", 4)
+        subject, _, rest = message.strip().partition("\n")
+        trailers = dict(_TRAILER.findall(rest.rpartition("\n\n")[2]))
+        body = _TRAILER.sub("", rest).strip()
+        yield Commit(
+            identifier, tuple(parents.split()), author, datetime.fromisoformat(time), subject, body, trailers
+        )
+
+
+def find(git: Git, revision: str) -> Commit:
+    identifier = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if not identifier:
+        raise NotFoundError(f"There is no commit {revision!r} in this memory. `brain log` lists them.")
+    return next(commits(git, "-1", identifier, "--"))
+
+
+def empty_tree(git: Git) -> str:
+    return git.text("hash-object", "-t", "tree", "--stdin")
+
+
+def deltas(git: Git, old: str | None, new: str) -> list[Delta]:
+    fields = git.run("diff-tree", "-r", "-z", "--no-renames", old or empty_tree(git), new).split(b"\0")
+    found = []
+    for header, path in zip(fields[0::2], fields[1::2], strict=False):
+        _, mode, before, after, _ = header.decode().split()
+        blobs = [blob if blob.strip("0") else None for blob in (before, after)]
+        found.append(Delta(decode_path(path), blobs[0], blobs[1], regular=mode[:3] not in ("120", "160")))
+    return found
+
+
+def versions(git: Git, commit: str, path: str, limit: int) -> Iterator[bytes]:
+    """A file's contents, newest first."""
+    for identifier in git.text("rev-list", f"--max-count={limit}", commit, "--", path).split():
+        if (data := git.blob(f"{identifier}:{path}")) is not None:
+            yield data
+
+
+def persons_lines(git: Git, commit: str, path: str) -> set[int]:
+    """The lines of a file that Brain did not write."""
+    blame = git.run("blame", "--line-porcelain", "--ignore-revs-file=", commit, "--", path)
+    authors = re.findall(rb"^author-mail <(.*)>$", blame, re.MULTILINE)
+    return {line for line, author in enumerate(authors, 1) if author != BRAIN[1].encode()}

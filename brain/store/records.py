@@ -1,0 +1,167 @@
+"""What the catalog holds about each file, and how it is taken from the file."""
+
+import json
+import posixpath
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from functools import lru_cache
+
+from brain.formats import layout, markup
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.document import HISTORY, RELATED, Document
+from brain.formats.session import Session
+from brain.formats.times import spell_instant
+from brain.text.words import clip, stems
+
+VERSION = 1
+"""Raise it whenever a table, or what goes into one, changes: the catalog is then built again."""
+
+# Every table starts with the path of the file that its rows come from.
+_TABLES = {
+    "files": ("blob, folded, name", ["folded", "name"]),
+    "sessions": (
+        "id, source, source_id, kind, title, started, moment, project, turns, month",
+        ["id", "source_id", "month"],
+    ),
+    "turn_keys": ("key, turn", ["key"]),
+    "documents": (
+        "title, type, lead, sections, claims, updated, through, project, folder",
+        ["folder", "project"],
+    ),
+    "names": ("key, name", ["key"]),
+    "links": ("key", ["key"]),
+    "claims": ("id, closed, data", ["id"]),
+    "cites": ("id, transcript, turn", ["transcript"]),
+    "premises": ("id, premise", ["premise"]),
+    "terms": ("id, term", ["term, id"]),
+}
+_OF_A_CLAIM = ("claims", "cites", "premises", "terms")
+_LEAD_CHARACTERS = 160
+_CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
+
+
+def create_tables(connection: sqlite3.Connection, layer: str) -> None:
+    for table, (columns, indexes) in _TABLES.items():
+        connection.execute(f"CREATE TABLE {layer}.{table} (path, {columns})")
+        own = "path, id" if table in _OF_A_CLAIM else "path"
+        for number, key in enumerate((own, *indexes)):
+            connection.execute(f"CREATE INDEX {layer}.{table}_{number} ON {table} ({key})")
+
+
+@lru_cache(maxsize=4096)
+def _dump(claim: Claim) -> str:
+    values = {name: getattr(claim, name) for name in _CLAIM_FIELDS}
+    values["citations"] = [(citation.path, citation.turn, citation.quote) for citation in claim.citations]
+    return json.dumps(list(values.values()))
+
+
+def load_claim(data: str) -> Claim:
+    values = dict(zip(_CLAIM_FIELDS, json.loads(data), strict=True))
+    values["citations"] = tuple(Citation(*citation) for citation in values["citations"])
+    values["extra"] = tuple(map(tuple, values["extra"]))
+    values["facts"], values["premises"] = tuple(values["facts"]), tuple(values["premises"])
+    return Claim(**values)
+
+
+def link_key(target: str) -> str:
+    """What a link's target and a file have in common when the one may mean the other."""
+    return layout.name_key(posixpath.basename(target.replace("\\", "/"))).removesuffix(".md")
+
+
+class Records:
+    """Writes one layer of the catalog."""
+
+    def __init__(self, connection: sqlite3.Connection, layer: str) -> None:
+        self._connection = connection
+        self._layer = layer
+
+    def _insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            marks = ", ".join("?" * len(rows[0]))
+            self._connection.executemany(f"INSERT INTO {self._layer}.{table} VALUES ({marks})", rows)
+
+    def _clear(self, path: str, tables: Iterable[str]) -> None:
+        for table in tables:
+            self._connection.execute(f"DELETE FROM {self._layer}.{table} WHERE path = ?", (path,))
+
+    def forget(self, path: str) -> None:
+        self._clear(path, _TABLES)
+
+    def file(self, path: str, blob: str | None) -> None:
+        self._clear(path, ["files"])
+        name = None if path.startswith("sessions/") else link_key(path)
+        self._insert("files", [(path, blob, layout.name_key(path), name)])
+
+    def session(self, path: str, session: Session) -> None:
+        self._clear(path, ["sessions", "turn_keys"])
+        started = session.started
+        when = (spell_instant(started), started.timestamp()) if started else (None, None)
+        named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
+        self._insert(
+            "sessions", [(path, *named, *when, session.project, len(session.turns), layout.month_of(path))]
+        )
+        self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
+
+    def document(self, document: Document, last_good: Iterable[Claim] = ()) -> None:
+        path = document.path
+        claims = {claim.id: claim for claim in (*last_good, *document.claims())}
+        self._clear(path, ["documents", "names", "links"])
+        self._insert("documents", [_describe(document, sum(not claim.closed for claim in claims.values()))])
+        if layout.is_page(path):
+            names = dict.fromkeys((document.title, *document.aliases))
+            self._insert("names", [(path, layout.name_key(name), name) for name in names])
+        live = (block for block in document.blocks if not (block.claim and block.claim.closed))
+        keys = {link_key(link.target) for block in live for link in markup.links(block.prose)}
+        self._insert("links", [(path, key) for key in keys])
+        self._claims(path, claims)
+
+    def _claims(self, path: str, claims: dict[str | None, Claim]) -> None:
+        """Touches only the claims that changed: a note gains one line at a time."""
+        held = self._connection.execute(f"SELECT id, data FROM {self._layer}.claims WHERE path = ?", (path,))
+        for identifier, data in held.fetchall():
+            if identifier in claims and _dump(claims[identifier]) == data:
+                del claims[identifier]
+                continue
+            for table in _OF_A_CLAIM:
+                self._connection.execute(
+                    f"DELETE FROM {self._layer}.{table} WHERE path = ? AND id = ?", (path, identifier)
+                )
+        for identifier, claim in claims.items():
+            self._insert("claims", [(path, identifier, claim.closed, _dump(claim))])
+            self._insert(
+                "cites", [(path, identifier, citation.path, citation.turn) for citation in claim.citations]
+            )
+            self._insert("premises", [(path, identifier, premise) for premise in claim.premises])
+            if not layout.is_summary(path):
+                self._insert(
+                    "terms", [(path, identifier, term) for term in set(stems(markup.plain(claim.text)))]
+                )
+
+
+def _describe(document: Document, claims: int) -> tuple[object, ...]:
+    lead = ""
+    sections: dict[str, None] = {}
+    for section, block in document.sectioned():
+        current = block.claim.text if block.claim and not block.claim.closed else None
+        if not lead and (current or (block.kind == "text" and block.prose and not block.labels)):
+            lead = clip(markup.plain(current or block.prose), _LEAD_CHARACTERS)
+        if current and section and section not in (HISTORY, RELATED):
+            sections[section] = None
+    front, path = document.front, document.path
+    through = front.text("through") or ""
+    return (
+        *(
+            path,
+            document.title,
+            front.text("type"),
+            lead,
+            json.dumps(list(sections)),
+            claims,
+            front.text("updated"),
+        ),
+        int(through) if through.isdecimal() and len(through) < 10 else 0,
+        front.text("project"),
+        layout.month_of(path) if layout.is_summary(path) else path.partition("/")[0],
+    )

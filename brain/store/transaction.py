@@ -1,0 +1,207 @@
+"""Commits that survive a kill at any moment.
+
+A write first builds its commit in Git's object store, where nothing refers to it. It then records that
+commit in the journal, and from there on it has happened: moving the branch and updating the files can be
+repeated, so whoever finds a journal finishes them. The journal is in `.git`, as `.brain` may be deleted.
+"""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from brain.errors import StoreError
+from brain.formats import layout
+from brain.progress import Progress, silent, track
+from brain.store import history, worktree
+from brain.store.git import Git, encode_path
+from brain.store.history import BRAIN, OPERATION, Message
+
+JOURNAL = "brain-journal"
+
+_LOCK_WAIT_SECONDS = 600
+_ORPHAN_SECONDS = 2.0
+_MOST_PACKS = 40
+_BYTE_EXACT = b"* -text -filter -ident -working-tree-encoding\n"
+_UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
+
+
+def local_folder(root: Path) -> Path:
+    folder = root / layout.LOCAL
+    if folder.is_symlink():
+        raise StoreError(f"{folder} is a symlink. Delete it; it holds only caches.")
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    return folder
+
+
+class Transaction:
+    """The right to commit, held while the memory is locked."""
+
+    def __init__(self, git: Git, progress: Progress) -> None:
+        self._git = git
+        self._progress = progress
+        self._journal = git.directory / JOURNAL
+
+    def commit(self, parent: str | None, files: Mapping[str, bytes | None], message: Message) -> str:
+        commit = self._git.stream(["fast-import", "--quiet", "--done"], self._script(parent, files, message))
+        self._record(f"{commit} {parent or ''}")
+        try:
+            self._finish()
+        except OSError as error:
+            raise StoreError(
+                f"The change is committed, but its files could not all be written: {error}. "
+                "The next command will finish them."
+            ) from error
+        if self._git.head() != commit:
+            raise StoreError("Git moved the branch during this write, so nothing was written. Try again.")
+        return commit
+
+    def commit_edits(self, owner: str) -> str | None:
+        """Commit what a person changed, as theirs and unchecked."""
+        git = self._git
+        paths = worktree.edited_paths(git)
+        if not paths:
+            return None
+        worktree.stage_paths(git, paths)
+        tree, parent = git.text("write-tree"), git.text("rev-parse", "HEAD")
+        if tree == git.text("rev-parse", "HEAD^{tree}"):
+            return None
+        name = git.attempt("config", "user.name", isolated=False) or owner
+        identity = {
+            "GIT_AUTHOR_NAME": name if any(map(str.isalnum, name)) else "Owner",
+            "GIT_AUTHOR_EMAIL": git.attempt("config", "user.email", isolated=False) or "owner@localhost",
+            "GIT_COMMITTER_NAME": BRAIN[0],
+            "GIT_COMMITTER_EMAIL": BRAIN[1],
+        }
+        subject = f"Edit {paths[0] if len(paths) == 1 else f'{len(paths)} files'} by hand"
+        message = Message(subject, tuple(paths[:20]) if len(paths) > 1 else (), {OPERATION: "edit"})
+        commit = git.text("commit-tree", tree, "-p", parent, feed=str(message).encode(), env=identity)
+        git.run("update-ref", "HEAD", commit, parent)
+        return commit
+
+    def _script(
+        self, parent: str | None, files: Mapping[str, bytes | None], message: Message
+    ) -> Iterator[bytes]:
+        text = str(message).encode()
+        yield b"commit refs/brain/new\nmark :1\n"
+        yield f"committer {BRAIN[0]} <{BRAIN[1]}> {int(time.time())} {time.strftime('%z')}\n".encode()
+        yield b"data %d\n%s\n" % (len(text), text)
+        if parent:
+            yield f"from {parent}\n".encode()
+        for path in track(files.keys(), "Committing", self._progress):
+            quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in encode_path(path))
+            data = files[path]
+            yield (
+                b"D %s\n" % quoted
+                if data is None
+                else b"M 644 inline %s\ndata %d\n%s\n" % (quoted, len(data), data)
+            )
+        # Resetting the ref keeps Git from writing it: an orphan of a killed process changes nothing.
+        yield b"\nget-mark :1\nreset refs/brain/new\n\ndone\n"
+
+    def _record(self, entry: str) -> None:
+        scratch = self._journal.with_suffix(".tmp")
+        worktree.write_atomically(self._journal, entry.encode(), scratch, sync=bool(entry))
+
+    def _finish(self) -> None:
+        """Carry out whatever the journal holds."""
+        git = self._git
+        commit, _, parent = self._journal.read_text(encoding="ascii", errors="replace").partition(" ")
+        if not commit:
+            return
+        if (git.head() or "") == parent:
+            try:
+                git.run("update-ref", "HEAD", commit, parent)
+            except StoreError:
+                if (git.head() or "") == parent:
+                    raise
+        if git.attempt("merge-base", "--is-ancestor", commit, "HEAD") is not None:
+            worktree.check_out(git, history.deltas(git, parent or None, commit), self._progress)
+        self._record("")
+
+    def _recover(self) -> None:
+        if not self._journal.exists():
+            return
+        directory = self._git.directory
+        for lock in (*directory.glob("*.lock"), *directory.glob("refs/heads/**/*.lock")):
+            # A Git that outlived the killed process finishes at once; a lock that stays was its own.
+            with contextlib.suppress(FileNotFoundError):
+                while 0 <= time.time() - lock.stat().st_mtime < _ORPHAN_SECONDS:
+                    time.sleep(0.05)
+                lock.unlink()
+        self._finish()
+
+    def _prepare(self) -> None:
+        directory = self._git.directory
+        for entry, operation in _UNFINISHED.items():
+            if (directory / entry).exists():
+                raise StoreError(
+                    f"A Git {operation} is unfinished in {self._git.root}. Finish or abort it first."
+                )
+        if not (directory / "HEAD").read_bytes().startswith(b"ref:"):
+            raise StoreError(f"{self._git.root} is not on a branch. Run `git switch -` there first.")
+        attributes = directory / "info" / "attributes"
+        held = attributes.read_bytes() if attributes.exists() else b""
+        if _BYTE_EXACT not in held:
+            attributes.parent.mkdir(exist_ok=True)
+            attributes.write_bytes(held + b"\n" + _BYTE_EXACT)
+        self._record("")
+
+    def _release(self) -> None:
+        if self._journal.exists() and not self._journal.stat().st_size:
+            if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > _MOST_PACKS:
+                self._git.attempt("repack", "-d", "-q", "--geometric=2")
+            self._journal.unlink()
+
+
+@contextlib.contextmanager
+def transaction(
+    git: Git, progress: Progress = silent, wait: float = _LOCK_WAIT_SECONDS
+) -> Iterator[Transaction]:
+    """Lock the memory, and finish any write that was cut short."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(local_folder(git.root) / "lock")
+    try:
+        lock.acquire(timeout=wait, poll_interval=0.02)
+    except Timeout:
+        raise StoreError(
+            f"Another process has been writing to {git.root} for {wait:.0f} s. Try again later."
+        ) from None
+    try:
+        held = Transaction(git, progress)
+        held._recover()
+        held._prepare()
+        try:
+            yield held
+        finally:
+            held._release()
+    finally:
+        lock.release()
+
+
+def recover(git: Git) -> None:
+    """For readers: finish a write that was cut short, unless its writer is alive and at it."""
+    if (git.directory / JOURNAL).exists():
+        with contextlib.suppress(StoreError, PermissionError), transaction(git, wait=0):
+            pass
+
+
+def create_repository(root: Path, files: Mapping[str, bytes], message: Message) -> None:
+    """Make the repository aside and move it into place whole, its first commit waiting in the journal."""
+    root.mkdir(parents=True, exist_ok=True)
+    root.chmod(0o700)
+    aside = local_folder(root) / "new.git"
+    shutil.rmtree(aside, ignore_errors=True)
+    with Git(root, aside) as git:
+        git.run("init", "--quiet", "--template=")
+        git.run("symbolic-ref", "HEAD", "refs/heads/main")
+        git.attempt("config", "--unset", "core.worktree")
+        first = Transaction(git, silent)
+        first._record(git.stream(["fast-import", "--quiet", "--done"], first._script(None, files, message)))
+    aside.rename(root / ".git")
+    with Git(root) as git, transaction(git):
+        pass

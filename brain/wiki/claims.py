@@ -1,0 +1,112 @@
+"""Finding and updating claims across all the files that hold them."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import reduce
+
+from brain.formats import layout
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.deletions import Deletion, span_of
+from brain.formats.times import today
+from brain.store.records import load_claim
+from brain.wiki.tree import Tree
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """A claim with its copies united, and the files that hold them."""
+
+    id: str
+    claim: Claim
+    files: tuple[str, ...]
+
+
+def copies(tree: Tree, claim_id: str) -> dict[str, Claim]:
+    rows = tree.rows("SELECT path, data FROM {db}.claims WHERE {seen} AND id = ?", claim_id)
+    return {path: load_claim(data) for path, data in sorted(rows)}
+
+
+def _held(claim_id: str, found: dict[str, Claim]) -> Held:
+    return Held(claim_id, reduce(Claim.united, found.values()), tuple(found))
+
+
+def get(tree: Tree, claim_id: str) -> Held | None:
+    found = copies(tree, claim_id)
+    return _held(claim_id, found) if found else None
+
+
+def _get_all(tree: Tree, rows: Iterable[tuple[str]]) -> list[Held]:
+    return [held for (claim_id,) in sorted(set(rows)) if (held := get(tree, claim_id))]
+
+
+def every(tree: Tree) -> list[Held]:
+    found: dict[str, dict[str, Claim]] = {}
+    rows = tree.rows("SELECT path, id, data FROM {db}.claims WHERE {seen} ORDER BY rowid")
+    for path, claim_id, data in sorted(rows, key=lambda row: row[0]):
+        found.setdefault(claim_id, {})[path] = load_claim(data)
+    return [_held(claim_id, each) for claim_id, each in found.items()]
+
+
+def count_current(tree: Tree, *, summaries: bool = True) -> int:
+    where = "" if summaries else " AND path < 'sessions/'"
+    rows = tree.rows("SELECT id, closed FROM {db}.claims WHERE {seen}" + where)
+    return len({claim_id for claim_id, _ in rows} - {claim_id for claim_id, closed in rows if closed})
+
+
+def citing(tree: Tree, transcript: str) -> list[Held]:
+    return _get_all(tree, tree.rows("SELECT id FROM {db}.cites WHERE {seen} AND transcript = ?", transcript))
+
+
+def resting_on(tree: Tree, premise: str) -> list[Held]:
+    return _get_all(tree, tree.rows("SELECT id FROM {db}.premises WHERE {seen} AND premise = ?", premise))
+
+
+def with_terms(tree: Tree, terms: Collection[str], limit: int) -> list[Held]:
+    """Up to about `limit` of the newest claims in notes and pages that have all these stems."""
+    if not terms:
+        return []
+    # Long words are rare, so the longest leads and the search stays short in a large memory.
+    first, *others = sorted(set(terms), key=lambda term: (-len(term), term))[:12]
+    also = " AND EXISTS (SELECT 1 FROM {db}.terms WHERE term = ? AND id = found.id)" * len(others)
+    query = (
+        "SELECT id FROM {db}.terms AS found WHERE {seen} AND term = ?" + also + " ORDER BY rowid DESC LIMIT ?"
+    )
+    return _get_all(tree, tree.rows(query, first, *others, limit))
+
+
+def update(tree: Tree, claim: Claim) -> None:
+    """Make every copy of a claim this one. A file that does not parse catches up when it is mended."""
+    assert claim.id
+    for path, copy in copies(tree, claim.id).items():
+        document = tree.document(path)
+        if copy != claim and document and not document.problems:
+            document.replace(claim)
+            tree.save(document)
+
+
+def barred_by(tree: Tree, citation: Citation) -> Deletion | None:
+    """The entry of the deletion log that rules this evidence out."""
+    session = tree.session(citation.path) if tree.deletions else None
+    turn = session.turn(citation.turn) if session else None
+    if session is None or turn is None:
+        return None
+    span = span_of(citation.quote, turn.text)
+    return next((entry for entry in tree.deletions if entry.bars(session.id, turn.number, span)), None)
+
+
+def kept_off(tree: Tree, claim_id: str, path: str) -> bool:
+    """Whether the deletion log keeps a claim off a file, or out of the memory."""
+    return any(entry.claim == claim_id and entry.file in (None, path) for entry in tree.deletions)
+
+
+def retraction_of(tree: Tree, claim: Claim) -> list[Deletion]:
+    """Entries that keep a claim from being learnt again from the same words."""
+    entries = []
+    for citation in claim.citations:
+        session = tree.session(citation.path) if layout.is_transcript(citation.path) else None
+        if session and (turn := session.turn(citation.turn)) and (span := span_of(citation.quote, turn.text)):
+            entries.append(
+                Deletion(today(), "retracted", claim.id, session=session.id, turn=turn.number, span=span)
+            )
+    return entries or [Deletion(today(), "retracted", claim.id)]

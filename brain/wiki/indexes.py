@@ -1,0 +1,124 @@
+"""The generated indexes. They come from current claims alone, so nothing stale survives in them."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote
+
+from brain.formats import layout, markup
+from brain.formats.encoding import Encoding
+from brain.text.words import clip, counted
+from brain.wiki import pages, sessions
+from brain.wiki.pages import PageInfo
+from brain.wiki.tree import Tree
+
+_MARK = "<!-- Brain writes everything below this line, and keeps what you put above it. -->"
+_GROUPS = {
+    "entities": "People and things",
+    "projects": "Projects",
+    "concepts": "Concepts",
+    "learnings": "Learnings",
+}
+_SECTIONS_NAMED = 8
+
+
+def refresh(tree: Tree, changed: Iterable[str]) -> None:
+    """Write again the indexes that these paths bear on."""
+    paths = list(changed)
+    if any(path.startswith(("knowledge/", "notes/")) for path in paths):
+        _write(tree, layout.KNOWLEDGE_INDEX, "Knowledge", _knowledge(tree))
+    months = {
+        layout.month_of(path) for path in paths if layout.is_transcript(path) or layout.is_summary(path)
+    }
+    for month in months:
+        _write(tree, f"{month}/index.md", f"Sessions, {_month_name(month)}", _month(tree, month))
+    if months:
+        _write(tree, layout.SESSIONS_INDEX, "Sessions", _months(tree))
+
+
+def empty(title: str) -> bytes:
+    return f"# {title}\n\n{_MARK}\n".encode()
+
+
+def _write(tree: Tree, path: str, title: str, lines: Iterable[str]) -> None:
+    encoding, old = Encoding.read(tree.read(path) or empty(title))
+    kept = old.partition(_MARK)[0] if _MARK in old else old + encoding.newline * 2
+    body = "\n".join(lines).strip("\n")
+    data = encoding.encode(
+        kept + (f"{_MARK}\n\n{body}\n" if body else f"{_MARK}\n").replace("\n", encoding.newline)
+    )
+    unused = data == empty(title) and path not in (layout.KNOWLEDGE_INDEX, layout.SESSIONS_INDEX)
+    tree.write(path, None if unused else data)
+
+
+def describe(page: PageInfo) -> str:
+    """What a page is about and what is on it, as plain text."""
+    more = ", …" if len(page.sections) > _SECTIONS_NAMED else ""
+    sections = f": {', '.join(page.sections[:_SECTIONS_NAMED])}{more}" if page.sections else ""
+    return f"{page.lead} ({counted(page.claims, 'claim')}{sections})".lstrip() if page.claims else page.lead
+
+
+def topics(tree: Tree) -> dict[str, list[PageInfo]]:
+    """The notes in each topic's folder."""
+    found: dict[str, list[PageInfo]] = {}
+    for note in pages.in_folder(tree, "notes"):
+        found.setdefault(posixpath.dirname(note.path), []).append(note)
+    return found
+
+
+def _knowledge(tree: Tree) -> Iterator[str]:
+    groups: dict[str, list[PageInfo]] = {heading: [] for heading in (*_GROUPS.values(), "Other pages")}
+    for page in pages.in_folder(tree, "knowledge"):
+        groups[_GROUPS.get(page.path.split("/")[1], "Other pages")].append(page)
+    for heading, members in groups.items():
+        if members:
+            yield f"\n## {heading}\n"
+        for page in sorted(members, key=lambda page: (-page.claims, page.path)):
+            about = markup.escape_inline(describe(page))
+            yield f"- {_page_link(tree, page)}{' — ' + about if about else ''}"
+    if found := topics(tree):
+        yield "\n## Notes\n"
+    for folder, notes in found.items():
+        listed = ", ".join(
+            _link(posixpath.basename(note.path)[:-3], f"../{note.path}") for note in notes[-6:]
+        )
+        total = counted(sum(note.claims for note in notes), "claim")
+        yield f"- {markup.code(folder + '/')} — {total}: {'…, ' if len(notes) > 6 else ''}{listed}"
+
+
+def _page_link(tree: Tree, page: PageInfo) -> str:
+    if any(char in page.path for char in "[]|#^`<"):
+        return _link(page.title, page.path.removeprefix("knowledge/"))
+    return pages.link_to(tree, page.path, clip(page.title, 80))
+
+
+def _link(label: str, address: str) -> str:
+    return f"[{markup.escape_inline(clip(label, 100))}]({quote(address)})"
+
+
+def _month_name(month: str) -> str:
+    return month.removeprefix("sessions/").replace("/", "-")
+
+
+def _month(tree: Tree, month: str) -> Iterator[str]:
+    summaries = {summary.path: summary for summary in pages.in_folder(tree, month)}
+    for session in sessions.in_month(tree, month):
+        folder, summary = session.path.split("/")[-2], summaries.get(layout.summary_of(session.path))
+        title = session.title or (summary.title if summary else None) or session.id
+        parts = (
+            session.date,
+            _link(title, f"{folder}/transcript.md"),
+            counted(session.turns, "turn"),
+            markup.code(session.project) if session.project else None,
+            _link("summary", f"{folder}/summary.md") if summary else None,
+        )
+        yield f"- {' · '.join(filter(None, parts))}"
+
+
+def _months(tree: Tree) -> Iterator[str]:
+    totals: Counter[str] = Counter()
+    for month, number in tree.rows("SELECT month, count(*) FROM {db}.sessions WHERE {seen} GROUP BY month"):
+        totals[month] += number
+    for month in sorted(totals, key=lambda month: (month[-1].isdigit(), month), reverse=True):
+        address = f"{month.removeprefix('sessions/')}/index.md"
+        yield f"- {_link(_month_name(month), address)} · {counted(totals[month], 'session')}"

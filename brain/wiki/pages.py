@@ -1,0 +1,154 @@
+"""Pages by name: resolving wikilinks as Obsidian does, and choosing files for new subjects."""
+
+import json
+import posixpath
+from dataclasses import dataclass
+
+from brain.formats import layout, markup
+from brain.formats.document import Document
+from brain.store.records import link_key
+from brain.wiki.tree import Tree
+
+UNNAMED_OWNER = "Owner"
+
+_SELECT = "SELECT path, title, type, lead, sections, claims, updated FROM {db}.documents WHERE {seen}"
+
+
+@dataclass(frozen=True, slots=True)
+class PageInfo:
+    path: str
+    title: str
+    type: str | None
+    lead: str
+    """The opening words, as plain text."""
+    sections: tuple[str, ...]
+    claims: int
+    updated: str | None
+
+
+def _select(tree: Tree, condition: str, parameter: str) -> list[PageInfo]:
+    return [
+        PageInfo(path, title, kind, lead, tuple(json.loads(sections)), claims, updated)
+        for path, title, kind, lead, sections, claims, updated in sorted(
+            tree.rows(_SELECT + condition, parameter)
+        )
+    ]
+
+
+def in_folder(tree: Tree, folder: str) -> list[PageInfo]:
+    """The pages in `knowledge`, the notes in `notes`, or the summaries of a month."""
+    return _select(tree, " AND folder = ?", folder)
+
+
+def at(tree: Tree, path: str) -> PageInfo | None:
+    return next(iter(_select(tree, " AND path = ?", path)), None)
+
+
+def of_project(tree: Tree, project: str) -> str | None:
+    return next(
+        (page.path for page in _select(tree, " AND project = ?", project) if layout.is_page(page.path)), None
+    )
+
+
+def named(tree: Tree, name: str) -> list[str]:
+    """The pages whose title or alias this is."""
+    rows = tree.rows("SELECT path FROM {db}.names WHERE {seen} AND key = ?", layout.name_key(name))
+    return sorted({path for (path,) in rows})
+
+
+def of_owner(tree: Tree) -> str | None:
+    """The owner's page, which may have been made before they gave their name."""
+    return next(iter(named(tree, tree.policy.owner or UNNAMED_OWNER) or named(tree, UNNAMED_OWNER)), None)
+
+
+def _files_named(tree: Tree, target: str) -> list[str]:
+    rows = tree.rows("SELECT path FROM {db}.files WHERE {seen} AND name = ?", link_key(target))
+    return [path for (path,) in rows]
+
+
+def resolve(tree: Tree, target: str, source: str = "") -> str | None:
+    """The file that a wikilink in `source` means: by path, by file name, or by an unambiguous alias."""
+    if not target:
+        return source
+    address = target.replace("\\", "/").removesuffix(".md")
+    if address.startswith(("./", "../")):
+        address = posixpath.normpath(posixpath.join(posixpath.dirname(source), address))
+    tail = "/" + layout.name_key(address).lstrip("/")
+    found = [
+        path
+        for path in _files_named(tree, address)
+        if f"/{layout.name_key(path)}".removesuffix(".md").endswith(tail)
+    ]
+    if found:
+        folder = posixpath.dirname(source)
+        return min(
+            found,
+            key=lambda path: (not layout.is_page(path), posixpath.dirname(path) != folder, len(path), path),
+        )
+    others = tree.alike(f"{address}.md") or named(tree, target)
+    return others[0] if len(others) == 1 else None
+
+
+def for_subject(tree: Tree, subject: str) -> list[str]:
+    """The pages that a subject's name could mean. Titles and aliases come before file names."""
+    by_file = [] if "/" in subject else _files_named(tree, subject)
+    # The file of `C++` may be `c.md`, and is still not the page of `C`.
+    return named(tree, subject) or [
+        path for path in by_file if layout.is_page(path) and _spells(tree, path, subject)
+    ]
+
+
+def _spells(tree: Tree, path: str, subject: str) -> bool:
+    page = at(tree, path)
+    return page is not None and (
+        "-" in subject or layout.name_key(page.title).replace(" ", "") == layout.name_key(subject)
+    )
+
+
+def names_of(tree: Tree, name: str) -> list[str]:
+    """Every name of the one page that goes by this one."""
+    found = named(tree, name) or [
+        path for path in _files_named(tree, name.replace("_", "-")) if layout.is_page(path)
+    ]
+    if len(found) != 1:
+        return []
+    rows = tree.rows("SELECT name FROM {db}.names WHERE {seen} AND path = ?", found[0])
+    return [*(each for (each,) in rows), posixpath.basename(found[0]).removesuffix(".md")]
+
+
+def title_of(tree: Tree, target: str, source: str = "") -> str | None:
+    """What a link without a label reads as: the name that it was written with, or else its page's title."""
+    if named(tree, target) and not target.islower():
+        return target
+    path = resolve(tree, target, source)
+    page = at(tree, path) if path else None
+    return page.title if page else None
+
+
+def plain(tree: Tree, source: str, file: str = "") -> str:
+    return markup.plain(source, lambda target: title_of(tree, target, file))
+
+
+def link_to(tree: Tree, path: str, label: str | None = None) -> str:
+    """The shortest wikilink that means this file."""
+    name = posixpath.basename(path).removesuffix(".md")
+    return markup.wikilink(name if _files_named(tree, name) == [path] else path.removesuffix(".md"), label)
+
+
+def linking_to(tree: Tree, name: str) -> list[str]:
+    return sorted(
+        {
+            path
+            for (path,) in tree.rows("SELECT path FROM {db}.links WHERE {seen} AND key = ?", link_key(name))
+        }
+    )
+
+
+def new_page(tree: Tree, title: str, page_type: str = "entity", project: str | None = None) -> Document:
+    """An unsaved page in a file whose name no other has, so that `[[name]]` stays unambiguous."""
+    name, salt = layout.slug(title), project or title
+    while _files_named(tree, name):
+        salt = layout.short_hash(salt)
+        name = f"{layout.slug(title)}-{salt}"
+    path = f"knowledge/{layout.PAGE_FOLDERS[page_type]}/{name}.md"
+    return Document.new(path, {"title": title, "type": page_type, "project": project})

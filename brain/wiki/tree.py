@@ -1,0 +1,149 @@
+"""The tree at one commit, with a change laid over it.
+
+A write, a stage and a person's uncommitted edits are all such a change, so the gate, the engines and
+every read see them through this one class.
+"""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from brain.formats import deletions, layout
+from brain.formats.deletions import Deletion
+from brain.formats.document import Document
+from brain.formats.policy import Policy
+from brain.formats.session import Session
+from brain.progress import Progress, silent
+from brain.store import worktree
+from brain.store.catalog import Catalog, is_nameable
+from brain.store.change import Change
+from brain.store.git import Git
+
+_SESSIONS_HELD = 64
+
+
+class Tree:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.git = catalog.git
+        self._change = Change(str(self.git.directory))
+        self._documents: dict[str, Document] = {}
+        self._unsaved: set[str] = set()
+        self._uncatalogued: set[str] = set()
+        self._overlaid = False
+        self._sessions: OrderedDict[str, Session | None] = OrderedDict()
+
+    @classmethod
+    def at_head(cls, git: Git, progress: Progress = silent) -> Self:
+        return cls(Catalog(git, progress))
+
+    @classmethod
+    def on_disk(cls, git: Git, progress: Progress = silent) -> Self:
+        """The last commit and a person's edits since."""
+        tree = cls.at_head(git, progress)
+        for path in filter(is_nameable, worktree.edited_paths(git)):
+            if path.endswith((".md", ".dl", ".toml")):
+                tree.write(path, worktree.read(git.root, path))
+        return tree
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._change.close()
+        self.catalog.close()
+
+    @property
+    def commit(self) -> str:
+        return self.catalog.commit
+
+    @cached_property
+    def base(self) -> "Tree":
+        """The same commit without the change."""
+        return Tree(self.catalog)
+
+    # Files
+
+    @property
+    def change(self) -> Mapping[str, bytes | None]:
+        """Exactly the files that differ from the commit."""
+        for path in sorted(self._unsaved):
+            self._store(path, self._documents[path].to_bytes())
+        self._unsaved.clear()
+        return self._change
+
+    def read(self, path: str) -> bytes | None:
+        if path in self._unsaved:
+            return self._documents[path].to_bytes()
+        return self._change[path] if path in self._change else self._committed(path)
+
+    def _committed(self, path: str) -> bytes | None:
+        blobs = self.catalog.rows("SELECT blob FROM {db}.files WHERE path = ?", (path,), overlaid=False)
+        return self.git.blob(blobs[0][0]) if blobs else None
+
+    def write(self, path: str, data: bytes | None) -> None:
+        self._documents.pop(path, None)
+        self._sessions.pop(path, None)
+        self._unsaved.discard(path)
+        self._store(path, data)
+        self._uncatalogued.add(path)
+        self.__dict__.pop({layout.POLICY: "policy", layout.DELETIONS: "deletions"}.get(path, ""), None)
+
+    def _store(self, path: str, data: bytes | None) -> None:
+        if data != self._committed(path):
+            self._change[path] = data
+        elif path in self._change:
+            del self._change[path]
+
+    def document(self, path: str) -> Document | None:
+        """A file to edit; `save` it afterwards."""
+        if path not in self._documents and (document := self.parsed(path)):
+            self._documents[path] = document
+        return self._documents.get(path)
+
+    def save(self, document: Document) -> None:
+        self._documents[document.path] = document
+        self._unsaved.add(document.path)
+        self._uncatalogued.add(document.path)
+
+    def parsed(self, path: str) -> Document | None:
+        """A file as its bytes read, with true line numbers."""
+        data = self.read(path)
+        return None if data is None else Document(path, data)
+
+    def session(self, path: str) -> Session | None:
+        if path not in self._sessions:
+            data = self.read(path) if layout.is_transcript(path) else None
+            self._sessions[path] = None if data is None else self.catalog.session_in(path, data)
+            if len(self._sessions) > _SESSIONS_HELD:
+                self._sessions.popitem(last=False)
+        self._sessions.move_to_end(path)
+        return self._sessions[path]
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy.parse(self.read(layout.POLICY) or b"")
+
+    @cached_property
+    def deletions(self) -> list[Deletion]:
+        return deletions.parse(self.read(layout.DELETIONS))
+
+    # The catalog
+
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        """See `Catalog.rows`. The layers' rows are concatenated, so sort and total them afterwards."""
+        while self._uncatalogued:
+            path = self._uncatalogued.pop()
+            self.catalog.overlay(path, self._documents.get(path) or self.read(path))
+            self._overlaid = True
+        return self.catalog.rows(query, parameters, overlaid=self._overlaid)
+
+    def paths(self, prefix: str = "") -> list[str]:
+        query = "SELECT path FROM {db}.files WHERE {seen} AND path >= ? AND path < ?"
+        return sorted(path for (path,) in self.rows(query, prefix, prefix + "\U0010ffff"))
+
+    def alike(self, path: str) -> list[str]:
+        """The paths that a file system blind to case and accents' encoding would take for this one."""
+        query = "SELECT path FROM {db}.files WHERE {seen} AND folded = ?"
+        return [found for (found,) in self.rows(query, layout.name_key(path))]

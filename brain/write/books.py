@@ -1,0 +1,158 @@
+"""The bookkeeping that code does on every change before the gate sees it: ids, copies, closings, dates."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
+
+from brain.formats import deletions, layout
+from brain.formats.blocks import Block
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.gate import evidence
+from brain.gate.edits import Edit, Mandate
+from brain.wiki import claims, indexes, sessions
+from brain.wiki.tree import Tree
+
+_PLAIN_NOTE = re.compile(r"[A-Z][a-z]+(?: \d{4}[\d:TZ+-]*)?\.")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def keep_books(tree: Tree, mandate: Mandate) -> None:
+    written = list(tree.change)
+    if not mandate.restoring:
+        for path in filter(layout.holds_claims, written):
+            _normalise(tree, Edit.of(tree, path), mandate)
+        _unite_copies(tree)
+    for path in filter(layout.is_transcript, written):
+        _reground(tree, path)
+    _follow_closings(tree)
+    if not mandate.restoring:
+        for path in filter(layout.is_page, list(tree.change)):
+            _date(tree, path)
+    indexes.refresh(tree, tree.change)
+
+
+def _edits(tree: Tree) -> Iterable[Edit]:
+    return (Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path))
+
+
+def _normalise(tree: Tree, edit: Edit, mandate: Mandate) -> None:
+    """Give each new claim its id and its one safe spelling."""
+    document = edit.new
+    if document is None or document.problems:
+        return
+    before, definitions = list(document.blocks), document.definitions()
+    for block in edit.added:
+        # Spelling a claim again would drop an undefined citation, which the gate must see.
+        if block.claim and all(definitions.get(label) for label in block.labels):
+            _respell(document, block, _with_id(tree, block.claim, mandate))
+    for block in edit.added:
+        if block.kind == "definition":
+            document.drop_unused(block.labels)
+    if document.blocks != before:
+        tree.save(document)
+
+
+def _respell(document: Document, block: Block, claim: Claim) -> None:
+    assert claim.id
+    index, first = document.position_of(block), document.index_of(claim.id)
+    twin = document.claim(claim.id)
+    if twin and first is not None and first != index and twin.content == claim.content:
+        document.replace_at(first, twin.united(claim))
+        document.remove_at(document.position_of(block))
+    elif document.claim_block(claim, block.prefix).raw != block.raw:
+        document.replace_at(index, claim)
+
+
+def _with_id(tree: Tree, claim: Claim, mandate: Mandate) -> Claim:
+    """Marks that record a review or a person's wording are code's to give, so a writer's own are ignored."""
+    claim = replace(claim, id=claim.id or claim.fresh_id())
+    held = claims.get(tree.base, claim.id or "")
+    old = held.claim if held else None
+    reviewed = bool(old and old.reviewed and old.content == claim.content)
+    claim = replace(claim, by_hand=bool(old and old.by_hand), reviewed=reviewed)
+    if not claim.closed:
+        return claim.reopen()
+    trusted = not mandate.unattended or (old and old.note == claim.note) or _PLAIN_NOTE.fullmatch(claim.note)
+    return claim.close(claim.closed, claim.note if trusted else "", claim.by)
+
+
+def _unite_copies(tree: Tree) -> None:
+    """Copies agree: a new wording reaches all of them, citations unite, and closed wins."""
+    for claim_id in {claim.id for edit in _edits(tree) for _, claim in edit.added_claims() if claim.id}:
+        found = list(claims.copies(tree, claim_id).values())
+        if len(set(found)) > 1:
+            earlier = claims.copies(tree.base, claim_id).values()
+            said = {copy.content for copy in earlier}
+            found.sort(key=lambda copy: (copy.content in said, copy in earlier))
+            claims.update(tree, reduce(Claim.united, found))
+
+
+def _reground(tree: Tree, transcript: str) -> None:
+    """A claim whose turn was withdrawn stays if the rest of its evidence carries it, and else closes."""
+    if sessions.at(tree.base, transcript) is None or tree.session(transcript) is None:
+        return
+    for held in claims.citing(tree, transcript):
+        claim, session = held.claim, tree.session(transcript)
+        assert session
+        gone = [
+            c for c in claim.citations if c.path == transcript and (t := session.turn(c.turn)) and not t.live
+        ]
+        if gone and not claim.closed:
+            rest = replace(claim, citations=tuple(c for c in claim.citations if c not in gone))
+            carried = not evidence.faults(tree, rest, held.files[0])
+            claims.update(
+                tree, rest if carried else claim.close("unsupported", "Its evidence was withdrawn.")
+            )
+
+
+def _follow_closings(tree: Tree) -> None:
+    """Enter retractions in the deletion log, and close what was drawn from a closed claim."""
+    changed = {claim.id: claim for edit in _edits(tree) for _, claim in edit.added_claims() if claim.id}
+    logged = {entry.claim for entry in tree.deletions if entry.action == "retracted"}
+    retracted = [
+        claim for claim in changed.values() if claim.closed == "retracted" and claim.id not in logged
+    ]
+    if entries := [entry for claim in retracted for entry in claims.retraction_of(tree, claim)]:
+        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
+    for transcript in {citation.path for claim in retracted for citation in claim.citations}:
+        changed |= {claim.id: claim for claim in _retract_echoes(tree, transcript) if claim.id}
+    premises = {premise for claim in changed.values() for premise in claim.premises}
+    fallen = [each for each in premises if (held := claims.get(tree, each)) and held.claim.closed]
+    close_dependants(tree, [*fallen, *(each for each, claim in changed.items() if claim.closed)])
+
+
+def _retract_echoes(tree: Tree, transcript: str) -> Iterator[Claim]:
+    """A summary that quotes retracted words must not go on serving them."""
+    for held in claims.citing(tree, transcript):
+        only_summarised = all(map(layout.is_summary, held.files)) and not held.claim.closed
+        if only_summarised and all(claims.barred_by(tree, citation) for citation in held.claim.citations):
+            claim = held.claim.close("unsupported", "What it quotes was retracted.")
+            claims.update(tree, claim)
+            yield claim
+
+
+def close_dependants(tree: Tree, fallen: list[str]) -> None:
+    while fallen:
+        for held in claims.resting_on(tree, fallen.pop()):
+            if not held.claim.closed:
+                claims.update(tree, held.claim.close("unsupported", "Its premise was closed."))
+                fallen.append(held.id)
+
+
+def _date(tree: Tree, path: str) -> None:
+    """A page is dated by its sessions, never by when Dream ran."""
+    page = tree.document(path)
+    if page is None or page.problems or page.front.text("type") not in layout.PAGE_FOLDERS:
+        return
+    cited = {citation.path for claim in page.claims() for citation in claim.citations}
+    dates = [info.date for transcript in cited if (info := sessions.at(tree, transcript)) and info.date]
+    old = tree.base.parsed(path)
+    for key, pick in (("created", min), ("updated", max)):
+        held = old.front.text(key) if old else None
+        if dates and (held is None or _DATE.fullmatch(held)):
+            date = pick([*dates, held] if held else dates)
+            if date != page.front.text(key):
+                page.set_field(key, date)
+                tree.save(page)

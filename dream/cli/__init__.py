@@ -1,0 +1,1 @@
+"""Dream's commands."""

@@ -1,0 +1,95 @@
+"""Dream's third phase: each observation goes into its topic's note, or onto the claim that it repeats."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from brain.formats import layout
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.session import Session
+from brain.text.words import stem, stems, words
+from brain.wiki import claims, notes
+from brain.wiki.tree import Tree
+from dream.offline import wording
+from dream.offline.admitting import admitted
+from dream.offline.reading import Observation, fillers
+from dream.orient import Waiting
+
+_MOST_CITATIONS = 12
+_CANDIDATES = 8
+_LASTING = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    claim_id: str
+    seen: Observation
+    speaker: str | None
+    """None for the owner, and for what no user said."""
+    from_user: bool
+    project: str | None
+
+
+def attach(
+    tree: Tree, session: Session, waiting: Waiting, observations: tuple[Observation, ...]
+) -> Iterator[Attached]:
+    held = [each for each in claims.citing(tree, waiting.path) if not all(map(layout.is_summary, each.files))]
+    if session.kind == "remember":
+        seen = observations[0] if observations else Observation(1, "", "fact", "general")
+        for each in held:
+            if not each.claim.closed and not any(map(layout.is_page, each.files)):
+                yield Attached(each.id, seen, None, session.turns[0].role == "user", None)
+        return
+    cited = [citation for each in held for citation in each.claim.citations if citation.path == waiting.path]
+    for seen in observations:
+        claim = wording.claim_for(session, waiting.path, seen)
+        if seen.turn <= waiting.through or any(_overlap(claim.citations[0], other) for other in cited):
+            continue
+        turn = session.turns[seen.turn - 1]
+        if claim_id := _file(tree, claim, seen, wording.date_of(session, turn)):
+            from_user = turn.role == "user"
+            yield Attached(claim_id, seen, turn.speaker if from_user else None, from_user, claim.project)
+
+
+def _overlap(first: Citation, second: Citation) -> bool:
+    return first.turn == second.turn and (first.quote in second.quote or second.quote in first.quote)
+
+
+def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str | None:
+    note = notes.note_for(tree, seen.topic, date)
+    new = admitted(tree, claim, note.path)
+    if new is None or claims.copies(tree, new.id or ""):
+        return None
+    if old := _repeated(tree, new, seen, date):
+        if len(old.citations) < _MOST_CITATIONS:
+            claims.update(tree, old.citing(*new.citations))
+        return old.id
+    note.add(new)
+    tree.save(note)
+    return new.id
+
+
+def _gist(quote: str) -> list[str]:
+    """A quote less its filler. Order and negations stay: they are the meaning."""
+    return [stem(word) for word in words(re.sub(r"\W+$", "", quote)) if word not in fillers()]
+
+
+def _repeated(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> Claim | None:
+    """The current claim that says the same. Coffee on two days is two things: events must share a date."""
+    gist = claim.citations[0].quote.split() if seen.kind == "command" else _gist(seen.quote)
+    passing = seen.kind == "event" or (seen.kind == "plan" and seen.weight < _LASTING)
+    terms = [
+        *(stems(seen.quote) if seen.kind == "command" else gist),
+        *(stems(date or "") if passing else ()),
+    ]
+    for held in claims.with_terms(tree, terms, _CANDIDATES):
+        old = held.claim
+        if old.closed or not old.citations or not wording.is_own(old, held.files):
+            continue
+        quote = old.citations[0].quote
+        same = (quote.split() if seen.kind == "command" else _gist(quote)) == gist
+        alike = (wording.speaker_of(old), old.project) == (wording.speaker_of(claim), claim.project)
+        if same and alike and (not passing or (date is not None and date in old.text)):
+            return old
+    return None

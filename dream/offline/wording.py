@@ -1,0 +1,71 @@
+"""How the offline engine words a claim: someone's own words, then who said them and when."""
+
+import re
+
+from brain.formats import layout, markup
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.session import Session, Turn
+from brain.text.words import fold_space
+from dream.offline.reading import Observation
+
+_CLAIM_KINDS = {"command": "procedure", "ruled_out": "lesson", "fact": None, "event": None}
+_LABELS = {"command": "Worked: ", "ruled_out": "Ruled out: "}
+_OWN_SHAPE = re.compile(r"(?:[A-Z][a-z ]+: )?(?:“.*”|`.*`)(?: \((?P<by>[^()]*)\))?")
+
+
+def date_of(session: Session, turn: Turn) -> str | None:
+    time = session.time_of(turn)
+    return time.date().isoformat() if time else None
+
+
+def quotation(session: Session, turn: Turn, quote: str, *, dated: bool = True) -> str:
+    speaker = (
+        turn.speaker if turn.role == "user" else turn.role if turn.role in ("assistant", "agent") else None
+    )
+    by = ", ".join(
+        filter(None, (markup.escape_inline(speaker or ""), date_of(session, turn) if dated else None))
+    )
+    return f"“{markup.escape_inline(fold_space(quote))}”" + (f" ({by})" if by else "")
+
+
+def claim_for(session: Session, path: str, seen: Observation) -> Claim:
+    turn = session.turns[seen.turn - 1]
+    date = date_of(session, turn)
+    if seen.kind == "command":
+        words = markup.code(seen.quote) + (f" ({date})" if date else "")
+    else:
+        words = quotation(session, turn, seen.quote)
+    # A question that an answer needs is the turn before it, which is evidence already.
+    support = [
+        Citation(path, each.turn, fold_space(each.text)) for each in seen.support if each.turn > seen.turn
+    ]
+    return Claim(
+        text=_LABELS.get(seen.kind, "") + words,
+        citations=(Citation(path, seen.turn, fold_space(seen.quote)), *support),
+        kind=_CLAIM_KINDS.get(seen.kind, seen.kind),
+        project=session.project if is_about_project(seen, session) else None,
+    )
+
+
+def is_about_project(seen: Observation, session: Session) -> bool:
+    personal = seen.kind in ("preference", "fact", "event", "plan") and seen.topic not in (
+        "coding",
+        "work",
+        "general",
+    )
+    return session.project is not None and not personal
+
+
+def is_own(claim: Claim, files: tuple[str, ...]) -> bool:
+    """Whether the engine may move a claim on and off pages: it wrote it, and a copy stays elsewhere."""
+    kept = [path for path in files if not layout.is_page(path)]
+    remembered = any(path.startswith("notes/remembered/") for path in kept)
+    return bool(kept) and not claim.by_hand and (remembered or bool(_OWN_SHAPE.fullmatch(claim.text)))
+
+
+def speaker_of(claim: Claim) -> str | None:
+    """The name that `quotation` put after the words."""
+    match = _OWN_SHAPE.fullmatch(claim.text)
+    by = re.sub(r"(?:^|, )\d{4}-\d\d-\d\d$", "", match["by"] or "") if match else ""
+    return markup.plain(by) or None
