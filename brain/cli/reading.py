@@ -23,7 +23,7 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
         result.path,
         f"{counted(result.sessions, 'session')}, {result.waiting:,} waiting"
         + (" for `brain dream`" if result.waiting else ""),
-        f"{counted(result.pages, 'page')}, {counted(result.notes, 'note')}, {counted(result.claims, 'claim')}",
+        ", ".join(map(counted, (result.pages, result.notes, result.claims), ("page", "note", "claim"))),
     ]
     if result.edited:
         lines.append(

@@ -155,6 +155,6 @@ def closings(tree: Tree, edits: Sequence[Edit]) -> Iterator[Finding]:
             min(closed.values()),
             1,
             "too-many-closed",
-            f"This would close {len(closed)} of {current} claims; the limit is {policy.max_closed_share:.0%}.",
+            f"This would close {len(closed)} of {current} claims; at most {policy.max_closed_share:.0%} may.",
             "Close only what the new sessions overturn. The owner can raise max_closed_share in brain.toml.",
         )

@@ -1,0 +1,48 @@
+"""What many tests need: sessions, real Git, and the real command."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def session(identifier, *messages, started="2026-03-02T09:14:00Z", **more):
+    """A native session. A message is a user's text, a (role, text) pair, or a dict."""
+
+    def message(given):
+        if isinstance(given, str):
+            return {"role": "user", "content": given}
+        return given if isinstance(given, dict) else {"role": given[0], "content": given[1]}
+
+    return {"id": identifier, "started": started, "messages": list(map(message, messages)), **more}
+
+
+def imported(memory, *sessions):
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "sessions.json"
+        file.write_text(json.dumps(sessions), encoding="utf-8")
+        return memory.import_paths([file])
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    command = ["git", "-C", str(folder), *identity, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout.strip()
+
+
+def brain(*arguments, **options):
+    command = [sys.executable, "-m", "brain", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+
+
+def edit(file, old, new):
+    text = file.read_text(encoding="utf-8")
+    assert old in text, text
+    file.write_text(text.replace(old, new), encoding="utf-8", newline="")
+
+
+def drop_lines(file, containing):
+    lines = file.read_text(encoding="utf-8").splitlines(keepends=True)
+    assert any(containing in line for line in lines)
+    file.write_text("".join(line for line in lines if containing not in line), encoding="utf-8", newline="")
