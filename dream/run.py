@@ -19,7 +19,7 @@ from dream.offline.engine import fill
 from dream.orient import orient
 from dream.stage import Stage
 
-_BATCH = 500
+_BATCH = 300
 
 
 def dream(

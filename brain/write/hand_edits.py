@@ -46,7 +46,7 @@ def _follow_file(tree: Tree, commit: str, path: str) -> list[Deletion]:
     )
     if saved and saved.problems:
         return []
-    if saved and before and _is_stale(before, saved):
+    if saved and before:
         saved = _rebased(tree, commit, before, saved)
     old = {claim.id: claim for claim in before.claims()} if before else {}
     for claim in saved.claims() if saved else ():
@@ -57,22 +57,24 @@ def _follow_file(tree: Tree, commit: str, path: str) -> list[Deletion]:
     return [entry for claim in old.values() for entry in _deleted(tree, path, claim)]
 
 
-def _is_stale(before: Document, saved: Document) -> bool:
-    """Whether an editor saved a version from before Brain's last write over it."""
-    reopened = any(
-        old.closed and (new := saved.claim(old.id or "")) and not new.closed for old in before.claims()
-    )
-    dates = [each.front.text("updated") for each in (saved, before)]
-    return reopened or bool(dates[0] and dates[1] and dates[0] < dates[1])
-
-
 def _rebased(tree: Tree, commit: str, before: Document, saved: Document) -> Document:
-    """The person's changes to the version that they had open, and Brain's changes since."""
+    """If an editor saved an old version over Brain's: the person's changes to it, and Brain's since."""
+    now = {claim.id: claim for claim in saved.claims()}
+    reopened = any(old.closed and old.id in now and not now[old.id].closed for old in before.claims())
+    missing = [old for old in before.claims() if old.id not in now]
+    if not (reopened or missing):
+        return saved
     data = saved.to_bytes()
-    versions = history.versions(tree.git, commit, saved.path, _VERSIONS_SEARCHED)
     opened = max(
-        versions, key=lambda version: SequenceMatcher(None, version.splitlines(), data.splitlines()).ratio()
+        history.versions(tree.git, commit, saved.path, _VERSIONS_SEARCHED),
+        key=lambda version: SequenceMatcher(None, version.splitlines(), data.splitlines()).ratio(),
     )
+    # Deleting the newest claim also gives an old version, but tends to leave its citation behind, and
+    # never turns the date back. In doubt the claim returns: it is easier to delete again than to notice.
+    dates = [each.front.text("updated") or "" for each in (saved, before)]
+    left_behind = {each for old in missing for each in old.citations} & {*saved.definitions().values()}
+    if not (reopened or "" < dates[0] < dates[1] or (opened != data and not left_behind)):
+        return saved
     merged = merge_file(saved.path, opened, data, before.to_bytes()) or data
     tree.write(saved.path, merged)
     return Document(saved.path, merged)

@@ -1,0 +1,67 @@
+"""How import and the offline Dream grow with the memory."""
+
+import statistics
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from brain import Memory
+from brain.progress import Progress, track
+from evals.filler import Filler
+from evals.scratch import write_sessions
+from evals.timing import run_brain
+
+_NEW_SESSIONS = 10
+_NIGHTS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    sessions: int
+    import_seconds: float
+    import_megabytes: float | None
+    backlog_seconds: float
+    claims: int
+    pages: int
+    nightly_seconds: float
+    """The median of several Dreams over ten new sessions, once the backlog has been dreamt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    rows: tuple[Row, ...]
+    import_ratio: float
+    nightly_ratio: float
+
+
+def measure(sessions: int, seed: int, progress: Progress) -> Report:
+    """A memory of this many sessions of 20 turns, beside one of a tenth as many."""
+    small, large = (_row(size, seed) for size in track((sessions // 10, sessions), "Timing", progress))
+    return Report(
+        rows=(small, large),
+        import_ratio=round(large.import_seconds / small.import_seconds, 2),
+        nightly_ratio=round(large.nightly_seconds / small.nightly_seconds, 2),
+    )
+
+
+def _row(size: int, seed: int) -> Row:
+    filler = Filler(seed)
+    with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
+        file = Path(folder) / "sessions.jsonl"
+        imported = run_brain(memory.path, "import", write_sessions(file, filler.sessions(0, size)))
+        backlog = run_brain(memory.path, "dream", "--engine", "offline")
+        status, nights = memory.status(), []
+        for night in range(_NIGHTS):
+            memory.import_paths(
+                [write_sessions(file, filler.sessions(size + night * _NEW_SESSIONS, _NEW_SESSIONS))]
+            )
+            nights.append(run_brain(memory.path, "dream", "--engine", "offline").seconds)
+    return Row(
+        size,
+        imported.seconds,
+        imported.megabytes,
+        backlog.seconds,
+        status.claims,
+        status.pages,
+        statistics.median(nights),
+    )

@@ -1,0 +1,152 @@
+import pytest
+from staging import NADIA, S1, Staged, page
+from support import drop_lines, edit, git, imported, session
+
+NOTE = "notes/people/nadia.md"
+CITES = [(S1, 1, "I work at Acme"), (S1, 2, "I drink green tea")]
+LINES = (
+    "- Nadia works at Acme. [cite:1] <!-- c:aaaaaaaaaa works_at(nadia, acme) -->",
+    "- Nadia drinks green tea. [cite:2] <!-- c:bbbbbbbbbb -->",
+)
+
+
+@pytest.fixture
+def wiki(memory):
+    """Two claims, each on a page and in a note."""
+    said = [
+        {"role": "user", "name": "Nadia", "content": text}
+        for text in ("I work at Acme.", "I drink green tea.")
+    ]
+    imported(memory, session("s1", *said))
+    text = page("Nadia", *LINES, cites=CITES)
+    Staged(memory).write(NADIA, text).write(NOTE, text).commit()
+    return memory
+
+
+def write_something(memory):
+    memory.remember("The kettle is in the cupboard.")
+
+
+def statuses(memory):
+    return {claim.id: claim.status for claim in memory.claims(all=True) if claim.id[0] * 10 == claim.id}
+
+
+def test_a_rewording_reaches_the_copies_and_is_then_the_persons(wiki):
+    edit(wiki.path / NADIA, "Nadia drinks green tea.", "Nadia adores sencha from Uji.")
+    assert wiki.lint().ok
+    write_something(wiki)
+    assert [entry.operation for entry in wiki.log(limit=3)] == ["remember", "follow", "edit"]
+    assert "adores sencha" in (wiki.path / NOTE).read_text()
+    assert wiki.lint().ok
+    staged = Staged(wiki)
+    text = (staged.folder / NADIA).read_text()
+    assert (
+        "persons-text"
+        in staged.write(NADIA, text.replace("adores sencha from Uji", "drinks green tea")).codes()
+    )
+    staged.write(NADIA, text.replace("c:bbbbbbbbbb", "c:bbbbbbbbbb closed=ended")).commit()
+    assert statuses(wiki)["bbbbbbbbbb"] == "ended"
+
+
+def test_lint_flags_a_fact_that_the_new_words_do_not_carry(wiki):
+    edit(wiki.path / NADIA, "Nadia works at Acme.", "Nadia works at Initech.")
+    assert [(f.code, f.file) for f in wiki.lint().findings] == [("stale-fact", NADIA)]
+
+
+def test_a_claim_deleted_from_a_page_stays_off_it(wiki):
+    drop_lines(wiki.path / NADIA, "c:bbbbbbbbbb")
+    staged = Staged(wiki)
+    assert statuses(wiki)["bbbbbbbbbb"] == "current"
+    assert staged.write(NADIA, page("Nadia", *LINES, cites=CITES)).codes() == {"deleted"}
+
+
+def test_deleting_the_last_copy_retracts_and_undo_lifts_that(wiki):
+    for path in (NADIA, NOTE):
+        drop_lines(wiki.path / path, "c:bbbbbbbbbb")
+    again = "- Green tea is what Nadia drinks. [cite:2]"
+    staged = Staged(wiki)
+    edit(staged.folder / NADIA, "- Nadia works", f"{again}\n- Nadia works")
+    assert staged.codes() == {"deleted"}
+    wiki.undo(wiki.log()[0].commit)
+    assert staged.codes() == set()
+
+
+def test_striking_a_claim_through_retracts_every_copy(wiki):
+    edit(wiki.path / NADIA, "Nadia drinks green tea.", "~~Nadia drinks green tea.~~")
+    write_something(wiki)
+    assert statuses(wiki)["bbbbbbbbbb"] == "retracted"
+    assert "~~Nadia drinks green tea.~~" in (wiki.path / NOTE).read_text()
+    assert "claim=bbbbbbbbbb" in (wiki.path / "deletions.md").read_text()
+
+
+def test_moving_a_page_loses_nothing(wiki):
+    (wiki.path / NADIA).rename(wiki.path / "knowledge/entities/nadia-k.md")
+    write_something(wiki)
+    assert set(statuses(wiki).values()) == {"current"}
+    assert "retracted `" not in (wiki.path / "deletions.md").read_text()
+
+
+def test_a_stale_buffer_reopens_nothing_and_loses_nothing(wiki):
+    buffer = (wiki.path / NADIA).read_text()
+    staged = Staged(wiki)
+    edit(staged.folder / NADIA, "c:aaaaaaaaaa", "c:aaaaaaaaaa closed=ended")
+    staged.commit()
+    wiki.remember("Nadia plays the oboe.", subject="Nadia")
+    (wiki.path / NADIA).write_text(buffer.replace("- Nadia works", "Typed meanwhile.\n\n- Nadia works"))
+    write_something(wiki)
+    text = (wiki.path / NADIA).read_text()
+    assert all(words in text for words in ("Typed meanwhile.", "~~Nadia works at Acme.~~", "plays the oboe"))
+    assert wiki.lint().ok
+
+
+def test_a_stale_buffer_without_the_newest_claim_retracts_nothing(wiki):
+    buffer = (wiki.path / NADIA).read_text()
+    imported(wiki, session("s2", {"role": "user", "name": "Nadia", "content": "I play the oboe."}))
+    staged = Staged(wiki)
+    edit(staged.folder / NADIA, "- Nadia works", "- Nadia plays the oboe. [cite:3]\n- Nadia works")
+    edit(
+        staged.folder / NADIA,
+        "[cite:1]: ",
+        '[cite:3]: ../../sessions/2026/03/s2/transcript.md#t1 "I play the oboe"\n[cite:1]: ',
+    )
+    staged.commit()
+    (wiki.path / NADIA).write_text(buffer.replace("- Nadia works", "Typed meanwhile.\n\n- Nadia works"))
+    write_something(wiki)
+    assert "Nadia plays the oboe." in [claim.text for claim in wiki.claims()]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "line"),
+    [
+        ("c:bbbbbbbbbb -->", "c:bbbbbbbbbb", "bad-claim", 9),
+        ("title: Nadia", 'title: "a "b" c"', "bad-front-matter", 2),
+    ],
+)
+def test_a_file_that_no_longer_parses_is_untouched_and_keeps_its_claims(wiki, old, new, code, line):
+    (wiki.path / NOTE).unlink()
+    edit(wiki.path / NADIA, old, new)
+    broken = (wiki.path / NADIA).read_bytes()
+    assert (code, line) in [(f.code, f.line) for f in wiki.lint().findings]
+    wiki.dream()
+    assert (wiki.path / NADIA).read_bytes() == broken
+    assert statuses(wiki) == {"aaaaaaaaaa": "current", "bbbbbbbbbb": "current"}
+    edit(wiki.path / NADIA, new, old)
+    write_something(wiki)
+    assert wiki.lint().ok
+    assert "retracted `" not in (wiki.path / "deletions.md").read_text()
+
+
+def test_an_edit_that_the_person_committed_is_followed_too(wiki):
+    edit(wiki.path / NOTE, "green tea.", "green tea, mostly.")
+    git(wiki.path, "commit", "-am", "Mine")
+    write_something(wiki)
+    assert "green tea, mostly." in (wiki.path / NADIA).read_text()
+
+
+def test_saving_with_other_line_ends_changes_no_claim(wiki):
+    file = wiki.path / NADIA
+    file.write_bytes(b"\xef\xbb\xbf\r\n" + file.read_bytes().replace(b"\n", b"\r\n"))
+    wiki.remember("Nadia plays the oboe.", subject="Nadia")
+    data = file.read_bytes()
+    assert (data.count(b"---"), data.count(b"\n"), b"worded" in data) == (2, data.count(b"\r\n"), False)
+    assert wiki.lint().ok
