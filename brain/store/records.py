@@ -15,7 +15,7 @@ from brain.formats.session import Session
 from brain.formats.times import spell_instant
 from brain.text.words import clip, stems
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever a table, or what goes into one, changes: the catalog is then built again."""
 
 # Every table starts with the path of the file that its rows come from.
@@ -27,7 +27,7 @@ _TABLES = {
     ),
     "turn_keys": ("key, turn", ["key"]),
     "documents": (
-        "title, type, lead, sections, claims, updated, through, project, folder",
+        "title, type, lead, sections, claims, created, updated, through, project, folder",
         ["folder", "project"],
     ),
     "names": ("key, name", ["key"]),
@@ -141,12 +141,17 @@ class Records:
 
 
 def _describe(document: Document, claims: int) -> tuple[object, ...]:
-    lead = ""
+    lead = latest = ""
     sections: dict[str, None] = {}
     for section, block in document.sectioned():
         current = block.claim.text if block.claim and not block.claim.closed else None
-        if not lead and (current or (block.kind == "text" and block.prose and not block.labels)):
-            lead = clip(markup.plain(current or block.prose), _LEAD_CHARACTERS)
+        opens = section is None and not block.prefix
+        if not lead and (
+            (current and opens)
+            or (block.kind == "text" and block.prose and not block.labels and section is None)
+        ):
+            lead = current or block.prose
+        latest = current or latest
         if current and section and section not in (HISTORY, RELATED):
             sections[section] = None
     front, path = document.front, document.path
@@ -156,9 +161,11 @@ def _describe(document: Document, claims: int) -> tuple[object, ...]:
             path,
             document.title,
             front.text("type"),
-            lead,
+            # A page that is one list is best told by its last word, which may correct the earlier ones.
+            clip(markup.plain(lead or ("" if sections else latest)), _LEAD_CHARACTERS),
             json.dumps(list(sections)),
             claims,
+            front.text("created"),
             front.text("updated"),
         ),
         int(through) if through.isdecimal() and len(through) < 10 else 0,

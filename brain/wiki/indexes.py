@@ -8,7 +8,7 @@ from urllib.parse import quote
 from brain.formats import layout, markup
 from brain.formats.encoding import Encoding
 from brain.text.words import clip, counted
-from brain.wiki import pages, sessions
+from brain.wiki import notes, pages, sessions
 from brain.wiki.pages import PageInfo
 from brain.wiki.tree import Tree
 
@@ -19,7 +19,8 @@ _GROUPS = {
     "concepts": "Concepts",
     "learnings": "Learnings",
 }
-_SECTIONS_NAMED = 8
+_SECTIONS_NAMED = 10
+_NOTES_LISTED = 6
 
 
 def refresh(tree: Tree, changed: Iterable[str]) -> None:
@@ -53,17 +54,21 @@ def _write(tree: Tree, path: str, title: str, lines: Iterable[str]) -> None:
 
 def describe(page: PageInfo) -> str:
     """What a page is about and what is on it, as plain text."""
-    more = ", …" if len(page.sections) > _SECTIONS_NAMED else ""
-    sections = f": {', '.join(page.sections[:_SECTIONS_NAMED])}{more}" if page.sections else ""
-    return f"{page.lead} ({counted(page.claims, 'claim')}{sections})".lstrip() if page.claims else page.lead
+    if not page.claims:
+        return page.lead
+    months = dict.fromkeys(date[:7] for date in (page.created, page.updated) if date)
+    size = ", ".join(filter(None, (counted(page.claims, "claim"), " to ".join(months))))
+    more = "; …" if len(page.sections) > _SECTIONS_NAMED else ""
+    sections = "; ".join(page.sections[:_SECTIONS_NAMED]) + more
+    return " · ".join(filter(None, (page.project, page.lead, sections, size)))
 
 
 def topics(tree: Tree) -> dict[str, list[PageInfo]]:
-    """The notes in each topic's folder."""
+    """The notes in each topic's folder, oldest first."""
     found: dict[str, list[PageInfo]] = {}
-    for note in pages.in_folder(tree, "notes"):
+    for note in sorted(pages.in_folder(tree, "notes"), key=lambda note: notes.age(note.path)):
         found.setdefault(posixpath.dirname(note.path), []).append(note)
-    return found
+    return dict(sorted(found.items()))
 
 
 def _knowledge(tree: Tree) -> Iterator[str]:
@@ -78,12 +83,12 @@ def _knowledge(tree: Tree) -> Iterator[str]:
             yield f"- {_page_link(tree, page)}{' — ' + about if about else ''}"
     if found := topics(tree):
         yield "\n## Notes\n"
-    for folder, notes in found.items():
+    for folder, held in found.items():
         listed = ", ".join(
-            _link(posixpath.basename(note.path)[:-3], f"../{note.path}") for note in notes[-6:]
+            _link(posixpath.basename(note.path)[:-3], f"../{note.path}") for note in held[-_NOTES_LISTED:]
         )
-        total = counted(sum(note.claims for note in notes), "claim")
-        yield f"- {markup.code(folder + '/')} — {total}: {'…, ' if len(notes) > 6 else ''}{listed}"
+        total = counted(sum(note.claims for note in held), "claim")
+        yield f"- {markup.code(folder + '/')} — {total}: {'…, ' if len(held) > _NOTES_LISTED else ''}{listed}"
 
 
 def _page_link(tree: Tree, page: PageInfo) -> str:

@@ -11,7 +11,8 @@ from brain.wiki.tree import Tree
 
 UNNAMED_OWNER = "Owner"
 
-_SELECT = "SELECT path, title, type, lead, sections, claims, updated FROM {db}.documents WHERE {seen}"
+_SELECT = """SELECT path, title, type, lead, sections, claims, created, updated, project
+    FROM {db}.documents WHERE {seen}"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,18 +21,18 @@ class PageInfo:
     title: str
     type: str | None
     lead: str
-    """The opening words, as plain text."""
+    """The opening paragraph as plain text; of a page that is one list, its last claim."""
     sections: tuple[str, ...]
     claims: int
+    created: str | None
     updated: str | None
+    project: str | None
 
 
 def _select(tree: Tree, condition: str, parameter: str) -> list[PageInfo]:
     return [
-        PageInfo(path, title, kind, lead, tuple(json.loads(sections)), claims, updated)
-        for path, title, kind, lead, sections, claims, updated in sorted(
-            tree.rows(_SELECT + condition, parameter)
-        )
+        PageInfo(path, title, kind, lead, tuple(json.loads(sections)), *rest)
+        for path, title, kind, lead, sections, *rest in sorted(tree.rows(_SELECT + condition, parameter))
     ]
 
 
