@@ -13,7 +13,7 @@ from brain.wiki import claims, notes
 from brain.wiki.tree import Tree
 from dream.offline import wording
 from dream.offline.admitting import admitted
-from dream.offline.reading import Observation, fillers
+from dream.offline.reading import WORK_TOPIC, Observation, fillers
 from dream.orient import Waiting
 
 _MOST_CITATIONS = 12
@@ -25,31 +25,27 @@ _LASTING = 0.6
 class Attached:
     claim_id: str
     seen: Observation
-    speaker: str | None
-    """None for the owner, and for what no user said."""
-    from_user: bool
-    project: str | None
 
 
 def attach(
     tree: Tree, session: Session, waiting: Waiting, observations: tuple[Observation, ...]
 ) -> Iterator[Attached]:
-    held = [each for each in claims.citing(tree, waiting.path) if not all(map(layout.is_summary, each.files))]
+    held = [each for each in claims.citing(tree, waiting.path) if any(map(layout.is_note, each.files))]
     if session.kind == "remember":
         seen = observations[0] if observations else Observation(1, "", "fact", "general")
         for each in held:
-            if not each.claim.closed and not any(map(layout.is_page, each.files)):
-                yield Attached(each.id, seen, None, session.turns[0].role == "user", None)
+            if not each.claim.closed and session.turns[0].role == "user":
+                yield Attached(each.id, seen)
         return
     cited = [citation for each in held for citation in each.claim.citations if citation.path == waiting.path]
-    for seen in observations:
+    # An outcome tells of one session, so its place is the summary.
+    for seen in (each for each in observations if each.kind != "outcome"):
         claim = wording.claim_for(session, waiting.path, seen)
         if seen.turn <= waiting.through or any(_overlap(claim.citations[0], other) for other in cited):
             continue
         turn = session.turns[seen.turn - 1]
         if claim_id := _file(tree, claim, seen, wording.date_of(session, turn)):
-            from_user = turn.role == "user"
-            yield Attached(claim_id, seen, turn.speaker if from_user else None, from_user, claim.project)
+            yield Attached(claim_id, seen)
 
 
 def _overlap(first: Citation, second: Citation) -> bool:
@@ -57,7 +53,8 @@ def _overlap(first: Citation, second: Citation) -> bool:
 
 
 def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str | None:
-    note = notes.note_for(tree, seen.topic, date)
+    project = claim.project and wording.project_name(claim.project)
+    note = notes.note_for(tree, WORK_TOPIC if project else seen.topic, date, project)
     new = admitted(tree, claim, note.path)
     if new is None or claims.copies(tree, new.id or ""):
         return None
@@ -85,7 +82,8 @@ def _repeated(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> 
     ]
     for held in claims.with_terms(tree, terms, _CANDIDATES):
         old = held.claim
-        if old.closed or not old.citations or not wording.is_own(old, held.files):
+        noted = any(map(layout.is_note, held.files))
+        if old.closed or not old.citations or not noted or not wording.is_own(old, held.files):
             continue
         quote = old.citations[0].quote
         same = (quote.split() if seen.kind == "command" else _gist(quote)) == gist

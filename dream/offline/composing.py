@@ -1,105 +1,144 @@
-"""Keeping a page to its best claims. What leaves a page stays in its note."""
+"""Putting the chosen claims on a page. What leaves a page stays in its note or summary.
 
-from collections import Counter
+Claims that the engine did not write are never moved, nor is one that stays: a person may have placed it.
+"""
+
 from collections.abc import Iterable, Sequence
 
+from brain.formats import markup
 from brain.formats.document import Document
+from brain.gate import evidence
 from brain.store import history
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import wording
-from dream.offline.standing import RECENT_WORK, Standing, standing
-
-_LASTING = 0.6
-_FEW = 5
-_CROWDING = 0.015
-_INCUMBENCY = 0.03
-_RECENT = 8
+from dream.offline import linking, recalling, wording
+from dream.offline.standing import OPEN_WORK, RECENT_WORK, SECTIONS, Standing
 
 
-def compose(tree: Tree, page: Document, candidates: Iterable[Held], *, sectioned: bool) -> None:
-    """Offer claims to a page. Claims that the engine did not write are never moved."""
-    on_page = [held for claim in page.claims() if (held := claims.get(tree, claim.id or ""))]
-    own = [held for held in on_page if wording.is_own(held.claim, held.files)]
-    offered = [
-        held
-        for held in candidates
-        if page.path not in held.files
-        and not held.claim.closed
-        and not claims.kept_off(tree, held.id, page.path)
-    ]
-    in_project = page.front.text("type") == "project"
-    unique = {held.id: held for held in (*own, *offered) if not held.claim.closed}
-    ranked = [standing(tree, held, in_project=in_project) for held in unique.values()]
-    chosen = _choose(ranked, tree.policy.page_claims - (len(on_page) - len(own)), page, sectioned)
-    keep = {each.held.id for each in chosen}
-    for held in own:
-        # A closed claim stays as the page's history, unless it is only a session's earlier outcome.
-        if held.id not in keep and (not held.claim.closed or held.claim.kind == "outcome"):
-            page.remove(held.id)
-    if sectioned:
-        _introduce(page, chosen, {held.id for held in own})
-    sizes = Counter(each.section for each in chosen)
-    for each in sorted(chosen, key=lambda each: _order(each, sizes if sectioned else Counter())):
+def open_page(tree: Tree, path: str | None, blank: Document) -> Document | None:
+    """The page at `path` if it parses, or else the blank one. A page that was deleted stays deleted."""
+    if path is None:
+        return None if was_deleted(tree, blank) else blank
+    page = tree.document(path)
+    return None if page is None or page.problems else page
+
+
+def was_deleted(tree: Tree, blank: Document) -> bool:
+    return tree.read(blank.path) is None and any(entry.file == blank.path for entry in tree.deletions)
+
+
+def candidates(tree: Tree, page: Document, offered: Iterable[Held]) -> list[Held]:
+    """The offered claims that the owner has not taken off the page, and the engine's that are on it."""
+    present = recalling.current(tree, (claim.id or "" for claim in page.claims()))
+    allowed = (held for held in offered if not claims.kept_off(tree, held.id, page.path))
+    return list({held.id: held for held in (*allowed, *present)}.values())
+
+
+def room(tree: Tree, page: Document) -> int:
+    return max(tree.policy.page_claims - len(page.claims()) + len(_movable(tree, page)), 0)
+
+
+def compose(
+    tree: Tree,
+    page: Document,
+    chosen: Sequence[Standing],
+    *,
+    lead: Standing | None = None,
+    sectioned: bool = True,
+) -> None:
+    """Make `chosen` the engine's claims on the page, `lead` among them."""
+    movable = _movable(tree, page)
+    if lead:
+        _introduce(tree, page, lead, movable)
+    order = {each.held.id: each for each in chosen}
+    for each in sorted(chosen, key=lambda each: each.order):
         if page.claim(each.held.id) is None:
-            page.add(each.held.claim, each.section if sectioned else None)
-    page.drop_empty_sections(keep=_persons_headings(tree, page))
+            index = _position(page, each, each.section if sectioned else None, order)
+            heading = page.blocks[index - 1] if index else None
+            block = page.claim_block(linking.without_dead_links(tree, each.held.claim), "- ")
+            page.insert(page.position_of(heading) + 1 if heading else 0, block)
     if page.claims():
         tree.save(page)
+        _take_back_refused(tree, page, order.keys() - {held.id for held in movable})
+        _shed(tree, page, [held for held in movable if held.id not in order])
+        page.drop_empty_sections(keep=_persons_headings(tree, page))
+        tree.save(page)
+    if not page.claims() and tree.base.read(page.path) is None:
+        tree.write(page.path, None)
 
 
-def _order(each: Standing, sizes: Counter[str]) -> tuple[bool, int, str, float, int]:
-    """The fullest sections first and the catch-all last; within one, as it was said."""
-    section = each.section if sizes else ""
-    turn = each.held.claim.citations[0].turn if each.held.claim.citations else 0
-    return section in ("Other", RECENT_WORK), -sizes[section], section, each.moment, turn
+def _take_back_refused(tree: Tree, page: Document, added: set[str]) -> None:
+    """On a page a claim has a subject, so its evidence may carry it in a note and not here."""
+    for claim in page.claims():
+        if claim.id and claim.id in added and evidence.faults(tree, claim, page.path):
+            page.remove(claim.id)
 
 
-def _choose(ranked: Sequence[Standing], room: int, page: Document, sectioned: bool) -> list[Standing]:
-    """The best, with a growing handicap within each section so that one topic cannot fill the page."""
-    newest = max((each.moment for each in ranked), default=0)
-    recent = sorted((each for each in ranked if each.section == RECENT_WORK), key=lambda each: -each.moment)
-    taken: Counter[str] = Counter()
-    scored = []
-    for each in sorted(ranked, key=lambda each: (-each.score(newest), -each.moment, each.held.id)):
-        if each not in recent[_RECENT:]:
-            bonus = _INCUMBENCY if page.path in each.held.files else 0
-            scored.append((each.score(newest) + bonus - _CROWDING * taken[each.section], each))
-            taken[each.section] += 1
-    best = [each for _, each in sorted(scored, key=lambda pair: -pair[0])]
-    # A subject's own page tells all about it. A person's would be buried, so it takes only what lasts.
-    worthy = [
-        each for each in best if each.weight >= _LASTING or each.section == RECENT_WORK or not sectioned
+def _movable(tree: Tree, page: Document) -> list[Held]:
+    """A closed claim stays as the page's history, unless it only told how some work stood."""
+    found = (claims.get(tree, claim.id or "") for claim in page.claims())
+    return [
+        held
+        for held in found
+        if held
+        and wording.is_own(held.claim, held.files)
+        and (not held.claim.closed or held.claim.text.startswith((wording.OUTCOME, wording.LEFT_OPEN)))
     ]
-    if len(worthy) < _FEW:
-        worthy += [each for each in best if each not in worthy and each.weight >= _LASTING * 0.75][
-            : _FEW - len(worthy)
-        ]
-    return worthy[: max(room, 0)]
 
 
-def _introduce(page: Document, chosen: Sequence[Standing], own: set[str]) -> None:
-    """Open the page with its weightiest plain fact, unless someone else has written an opening."""
+def _shed(tree: Tree, page: Document, unwanted: Sequence[Held]) -> None:
+    """The gate refuses a page that loses over half of its claims at once, so the rest go next time."""
+    old = tree.base.parsed(page.path) if unwanted else None
+    least = (min(len(old.claims()), tree.policy.page_claims) + 1) // 2 if old else 0
+    for held in sorted(unwanted, key=lambda held: bool(held.claim.closed)):
+        if len(page.claims()) > least:
+            page.remove(held.id)
+
+
+def _introduce(tree: Tree, page: Document, lead: Standing, movable: Sequence[Held]) -> None:
+    """Open the page with the claim, unless someone else has written an opening."""
     opening = [
-        block for section, block in page.sectioned() if section is None and block.kind in ("claim", "text")
+        block.claim.id if block.claim else None
+        for section, block in page.sectioned()
+        if section is None and block.kind in ("claim", "text") and not block.prefix
     ]
-    leads = [
-        block.claim for block in opening if block.claim and block.claim.id in own and not block.claim.closed
-    ]
-    fit = [each for each in chosen if each.introduces]
-    if any(not (block.claim and block.claim.id in own) for block in opening) or not fit:
-        return
-    best = max(fit, key=lambda each: (each.weight, each.moment, each.held.id)).held
-    if [claim.id for claim in leads] != [best.id]:
-        for claim_id in (best.id, *(claim.id or "" for claim in leads)):
+    if opening != [lead.held.id] and set(opening) <= {held.id for held in movable}:
+        for claim_id in filter(None, (lead.held.id, *opening)):
             page.remove(claim_id)
-        page.add(best.claim, paragraph=True)
+        page.add(linking.without_dead_links(tree, lead.held.claim), paragraph=True)
+
+
+def _position(page: Document, new: Standing, section: str | None, order: dict[str, Standing]) -> int:
+    """Where a claim goes for its section to read as things were said; work is told newest first."""
+    if section and section not in (name for name, _ in page.sectioned()):
+        _add_section(page, section)
+    index = page.end_of(section)
+    while index and (block := page.blocks[index - 1]).claim and block.prefix:
+        other = order.get(block.claim.id or "")
+        newest_first = section in (OPEN_WORK, RECENT_WORK) and other and other.first != new.first
+        if other is None or (other.first > new.first if newest_first else other.order <= new.order):
+            break
+        index -= 1
+    return index
+
+
+def _add_section(page: Document, section: str) -> None:
+    later = SECTIONS[SECTIONS.index(section) + 1 :]
+    following = next(
+        (block for block in page.blocks if block.level and markup.plain(block.prose) in later), None
+    )
+    size = len(page.blocks)
+    end = page.end_of(section)
+    if following and len(page.blocks) > size:
+        heading = page.blocks[end - 1]
+        page.remove_at(end - 1)
+        page.insert(page.position_of(following), heading)
 
 
 def _persons_headings(tree: Tree, page: Document) -> set[str]:
-    old = tree.base.parsed(page.path)
-    if old is None or not page.empty_sections():
+    old = tree.base.parsed(page.path) if page.empty_sections() else None
+    if old is None:
         return set()
     lines = history.persons_lines(tree.git, tree.commit, page.path)
     return {block.prose for block in old.blocks if block.level and block.line in lines}

@@ -1,43 +1,57 @@
-"""Which claims deserve the few places on a page, and under which heading."""
+"""What a claim is worth to a page, and under which heading it goes."""
 
 import math
 from dataclasses import dataclass
 from functools import lru_cache
 
 from brain.formats import layout
+from brain.formats.claim import Claim
 from brain.formats.session import Session, Turn
 from brain.formats.times import start_of
 from brain.wiki import sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline.reading import Observation, read
-from dream.offline.summaries import OUTCOME
+from dream.offline import wording
+from dream.offline.reading import DRAFT_TOPIC, Observation, command_weight, read
 
+OPEN_WORK = "Open work"
 RECENT_WORK = "Recent work"
+OTHER = "Other"
 
-_BY_KIND = {
-    "instruction": "Standing instructions",
+_INSTRUCTIONS = "Standing instructions"
+_RULED_OUT = "Ruled out"
+_FACTS = "Facts"
+_IN_A_PROJECT = {
+    "instruction": _INSTRUCTIONS,
+    "preference": "Preferences",
     "decision": "Decisions",
+    "correction": "Corrections",
     "procedure": "Working commands",
     "lesson": "Lessons",
-}
-_IN_A_PROJECT = {
-    "preference": "Preferences",
-    "correction": "Corrections",
     "plan": "Plans",
-    "outcome": RECENT_WORK,
 }
 _BY_TOPIC = {
     "people": "Family and friends",
-    "media": "Books, films and music",
+    "pets": "Pets",
+    "home": "Home",
+    "work": "Work",
+    "coding": "Coding",
+    "learning": "Learning",
+    "health": "Health",
+    "community": "Community",
+    "hobbies": "Hobbies",
     "fitness": "Sport and fitness",
-    "general": "Other",
+    "food": "Food",
+    "travel": "Travel",
+    "media": "Books, films and music",
+    "money": "Money",
 }
+SECTIONS = (_FACTS, *_IN_A_PROJECT.values(), _RULED_OUT, *_BY_TOPIC.values(), OTHER, OPEN_WORK, RECENT_WORK)
+"""In the order that a page has them."""
+
 _ASKED_FOR = 1.0
-_UNREAD = 0.6
+_OBSERVED = 0.65
 _REPEAT_BONUS = 0.1
-_YEARLY_DECAY = 0.1
-_YEAR_SECONDS = 365 * 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +59,21 @@ class Standing:
     held: Held
     weight: float
     """How lasting the claim is, repeats counted."""
-    moment: float
-    """When it was last said."""
+    first: float
+    last: float
+    """When it was first and last said."""
     section: str
-    introduces: bool
-    """Whether it could open the page."""
+    seen: Observation | None
 
-    def score(self, newest: float) -> float:
-        return self.weight - _YEARLY_DECAY * min((newest - self.moment) / _YEAR_SECONDS, 3)
+    @property
+    def order(self) -> tuple[float, str, int]:
+        """Its place among others, as they were said."""
+        cited = self.held.claim.citations[:1]
+        return (self.first, cited[0].path, cited[0].turn) if cited else (self.first, "", 0)
+
+    @property
+    def sessions(self) -> set[str]:
+        return {citation.path for citation in self.held.claim.citations}
 
 
 @lru_cache(maxsize=8192)
@@ -62,32 +83,49 @@ def _reread(quote: str, project: str | None) -> Observation | None:
     return max(found, key=lambda seen: seen.weight, default=None)
 
 
-def standing(tree: Tree, held: Held, *, in_project: bool) -> Standing:
-    claim = held.claim
+def topic_of(held: Held) -> str | None:
+    """The folder of the note that holds a claim."""
+    return next((path.split("/")[1] for path in held.files if layout.is_note(path)), None)
+
+
+def standing(tree: Tree, held: Held, *, in_project: bool = False) -> Standing:
+    claim, topic = held.claim, topic_of(held)
     seen = _reread(claim.citations[0].quote, claim.project) if claim.citations else None
-    topic = next((path.split("/")[1] for path in held.files if layout.is_note(path)), "general")
-    if topic == "remembered":
-        weight, topic = _ASKED_FOR, seen.topic if seen else "general"
-    else:
-        weight = seen.weight if seen else _UNREAD if claim.project or claim.kind == "lesson" else 0
-    cited = [info for path in {each.path for each in claim.citations} if (info := sessions.at(tree, path))]
-    moment = max((start_of(info.started).timestamp() for info in cited if info.started), default=0)
+    paths = {citation.path for citation in claim.citations}
+    started = [info.started for path in paths if (info := sessions.at(tree, path)) and info.started]
+    moments = [start_of(each).timestamp() for each in started] or [0]
+    repeats = _REPEAT_BONUS * math.log2(max(len(paths), 1))
+    shown_under = seen.topic if seen and topic == wording.REMEMBERED else topic
     return Standing(
         held=held,
-        weight=weight + _REPEAT_BONUS * math.log2(max(len(cited), 1)),
-        moment=moment,
-        section=_section(held, topic, in_project),
-        introduces=bool(seen and seen.kind == "fact" and seen.weight >= 0.7),
+        weight=0 if topic == DRAFT_TOPIC else _weight(claim, topic, seen) + repeats,
+        first=min(moments),
+        last=max(moments),
+        section=_project_section(claim) if in_project else _personal_section(claim, seen, shown_under),
+        seen=seen,
     )
 
 
-def _section(held: Held, topic: str, in_project: bool) -> str:
-    claim = held.claim
-    if claim.text.startswith("Ruled out: "):
-        return "Ruled out"
-    if claim.text.startswith(OUTCOME):
+def _weight(claim: Claim, topic: str | None, seen: Observation | None) -> float:
+    if topic == wording.REMEMBERED:
+        return _ASKED_FOR
+    if claim.kind == "procedure" and claim.citations:
+        return command_weight(claim.citations[0].quote)
+    if claim.kind == "lesson" and wording.speaker_of(claim) in wording.MACHINES:
+        return _OBSERVED
+    return seen.weight if seen else 0
+
+
+def _project_section(claim: Claim) -> str:
+    if claim.text.startswith(wording.RULED_OUT):
+        return _RULED_OUT
+    if claim.text.startswith(wording.LEFT_OPEN):
+        return OPEN_WORK
+    if claim.kind == "outcome" or claim.text.startswith(wording.ASKED):
         return RECENT_WORK
-    if in_project:
-        return (_BY_KIND | _IN_A_PROJECT).get(claim.kind or "", "Facts")
-    by_topic = _BY_TOPIC.get(topic, topic.capitalize())
-    return _BY_KIND[claim.kind] if claim.kind in ("instruction", "procedure") else by_topic
+    return _IN_A_PROJECT.get(claim.kind or "", _FACTS)
+
+
+def _personal_section(claim: Claim, seen: Observation | None, topic: str | None) -> str:
+    kind = claim.kind or (seen.kind if seen else None)
+    return _INSTRUCTIONS if kind == "instruction" else _BY_TOPIC.get(topic or "", OTHER)

@@ -1,79 +1,98 @@
-"""Names that recur, and the claims that mention them."""
+"""Pages for the names that recur, and links to them."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 
 from brain.formats import markup
-from brain.formats.claim import Claim
+from brain.formats.document import Document
 from brain.text.words import stems
-from brain.wiki import claims
+from brain.wiki import claims, pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import wording
-from dream.offline.reading import Subject
+from dream.offline import choosing, composing, linking, people, recalling, wording
+from dream.offline.reading import DRAFT_TOPIC, Subject
+from dream.offline.standing import Standing, standing, topic_of
 
 _MENTIONS_READ = 80
+_MOST_CLAIMS = 20
 _SESSIONS_IF_SURE = 2
 _SESSIONS_IF_UNSURE = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Mentioned:
-    name: str
-    sure: bool
-    kind: str
-
-
-def gather(subjects: Iterable[Subject]) -> list[Mentioned]:
-    """One entry a name, longest first, so that `Ann Lee` takes her mentions before `Ann` can."""
+def update_subjects(tree: Tree, named: Iterable[Subject], speakers: set[str]) -> None:
+    """Longest names first, so that `Ann Lee` takes her mentions before `Ann` can."""
     found: dict[str, list[Subject]] = {}
-    for subject in subjects:
+    for subject in named:
         found.setdefault(subject.name, []).append(subject)
-    merged = []
-    for name, each in found.items():
-        kinds = Counter(subject.kind for subject in each if subject.kind != "unknown")
-        merged.append(
-            Mentioned(name, any(s.sure for s in each), kinds.most_common(1)[0][0] if kinds else "unknown")
-        )
-    return sorted(merged, key=lambda mentioned: (-len(mentioned.name), mentioned.name))
+    for name in sorted(found, key=lambda name: (-len(name), name)):
+        paths = pages.for_subject(tree, name)
+        nickname = any(speaker.startswith(name) for speaker in speakers)
+        if len(paths) == 1 or not (paths or nickname):
+            _subject(tree, name, found[name], next(iter(paths), None), speaks=name in speakers)
 
 
-def _places(text: str, name: str) -> Iterator[re.Match[str]]:
-    """Where a claim's quoted words have the name: outside links and code, and not in a longer name."""
-    taken = [match.span() for match in markup.scan(text) if match["link"] or match["code"]]
-    whole = rf"(?<![A-Za-zÀ-ÿА-я0-9_/@\\.-]){re.escape(name)}(?![A-Za-zÀ-ÿА-я0-9_/@+#]|[.-]\w| [A-Z][a-z])"
-    for match in re.finditer(whole, text[: text.rfind("”")] if "”" in text else text):
-        longer = re.search(r"\w [A-Z][a-z]+ $", text[: match.start()])
-        if not longer and not any(start <= match.start() < end for start, end in taken):
-            yield match
+def _subject(tree: Tree, name: str, readings: list[Subject], path: str | None, *, speaks: bool) -> None:
+    naming = _mentions(tree, name)
+    if path is None and len(naming) < 2:
+        return
+    ranked = [standing(tree, held) for held in naming]
+    readings = [*readings, *(s for each in ranked if each.seen for s in each.seen.subjects if s.name == name)]
+    if path is None and not _recurs(readings, ranked):
+        return
+    blank = pages.new_page(tree, name, _page_type(readings))
+    page = composing.open_page(tree, path, blank)
+    if page and not speaks and not _has_its_own_words(tree, page):
+        known = {each.held.id: each for each in ranked}
+        offered = [
+            known.get(held.id) or standing(tree, held) for held in composing.candidates(tree, page, naming)
+        ]
+        chosen = choosing.weightiest(offered, min(composing.room(tree, page), _MOST_CLAIMS))
+        composing.compose(tree, page, chosen, sectioned=False)
+    if page and pages.at(tree, page.path):
+        _link(tree, name, page.path, naming)
 
 
-def mentions(tree: Tree, name: str) -> list[Held]:
-    """The engine's own current claims that name the subject, whether or not they link it yet."""
+def _mentions(tree: Tree, name: str) -> list[Held]:
+    """The engine's current claims in notes that name the subject, whether or not they link it yet."""
     return [
         held
         for held in claims.with_terms(tree, stems(name), _MENTIONS_READ)
         if not held.claim.closed
+        and topic_of(held) not in (None, DRAFT_TOPIC)
         and wording.is_own(held.claim, held.files)
         and (
-            any(_places(held.claim.text, name))
+            any(linking.places(held.claim.text, name))
             or any((link.label or link.target) == name for link in markup.links(held.claim.text))
         )
     ]
 
 
-def recurs(mentioned: Mentioned, found: Iterable[Held]) -> bool:
-    sessions = {citation.path for held in found for citation in held.claim.citations}
-    return len(sessions) >= (_SESSIONS_IF_SURE if mentioned.sure else _SESSIONS_IF_UNSURE)
+def _recurs(readings: Sequence[Subject], ranked: Sequence[Standing]) -> bool:
+    """A page needs more than one thing to say, from more than one session."""
+    telling = [each for each in ranked if each.weight >= choosing.SELF_CONTAINED]
+    needed = _SESSIONS_IF_SURE if any(each.sure for each in readings) else _SESSIONS_IF_UNSURE
+    return len(telling) > 1 and len({path for each in telling for path in each.sessions}) >= needed
 
 
-def linked(claim: Claim, name: str, link: str) -> Claim:
-    """The claim with its first mention of the name as a link, where the link reads as the name."""
-    place = next(_places(claim.text, name), None)
-    if place is None or link in claim.text or markup.plain(link) != name:
-        return claim
-    before = claim.text[: place.start()]
-    # `![[x]]` would embed the page.
-    return replace(claim, text=re.sub(r"!$", r"\\!", before) + link + claim.text[place.end() :])
+def _page_type(readings: Sequence[Subject]) -> str:
+    kinds = Counter(each.kind for each in readings if each.kind != "unknown")
+    return "concept" if kinds and kinds["tool"] * 2 > kinds.total() else "entity"
+
+
+def _has_its_own_words(tree: Tree, page: Document) -> bool:
+    """A speaker's or a project's page is chosen from what was said there, not from every mention."""
+    speakers = {wording.speaker_of(claim) for claim in page.claims()} | {None}
+    theirs = any(people.page_of(tree, speaker) == page.path for speaker in speakers)
+    return theirs or bool(page.front.text("project"))
+
+
+def _link(tree: Tree, name: str, path: str, naming: Sequence[Held]) -> None:
+    link = pages.link_to(tree, path, name)
+    for held in recalling.current(tree, (each.id for each in naming)):
+        claims.update(tree, linking.linked(held.claim, name, link))
+    for project, speaker in dict.fromkeys(
+        (held.claim.project, wording.speaker_of(held.claim)) for held in naming
+    ):
+        linking.relate(
+            tree, path, pages.of_project(tree, project) if project else people.page_of(tree, speaker)
+        )

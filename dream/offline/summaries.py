@@ -1,7 +1,6 @@
 """Dream's second phase: a session in a few quoted lines."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from brain.formats import layout, markup
 from brain.formats.citation import Citation
@@ -12,85 +11,119 @@ from brain.text.secrets import redact
 from brain.text.words import fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from dream.offline import wording
+from dream.offline import linking, wording
 from dream.offline.admitting import admitted
-from dream.offline.reading import Quote, Summary
+from dream.offline.reading import Quote, Reading
+from dream.offline.wording import ABOUT, ASKED, CHANGED, LEFT_OPEN, OUTCOME, REPLY
 
-OUTCOME = "Outcome: "
-LEFT_OPEN = "Left open: "
-
-_CHANGED = "Changed "
 _FILES_A_LINE = 8
 _MOST_FILES = 24
+_MOST_OUTCOMES = 4
 _HIGHLIGHTS = 4
 
 
 def summarise(
-    tree: Tree, session: Session, transcript: str, summary: Summary, highlights: Sequence[Claim]
-) -> Claim | None:
-    """Write or extend the session's summary. Gives its outcome, if that is new."""
+    tree: Tree, session: Session, transcript: str, reading: Reading, highlights: Sequence[Claim]
+) -> None:
+    """Write or extend the session's summary. `highlights` are its new claims in notes, best first."""
     path = layout.summary_of(transcript)
-    title = redact(summary.title or session.title or session.id)
+    title = redact(reading.summary.title or session.title or session.id)
     document = tree.document(path) or Document.new(path, {"title": title, "session": session.id})
-    earlier = document.claims()
-    lines = (
-        [] if session.kind == "remember" else list(_lines(session, transcript, summary, earlier, highlights))
-    )
-    wanted = [claim for line in lines if (claim := admitted(tree, line, path))]
-    said = {claim.citations[0] for claim in wanted}
-    for old in earlier:
-        if (
-            old.text.startswith((OUTCOME, LEFT_OPEN))
-            and not old.closed
-            and not said.intersection(old.citations)
-        ):
-            claims.update(tree, old.close("ended", "The session went on."))
-    cited = {citation for claim in earlier for citation in claim.citations}
-    new = [claim for claim in wanted if claim.citations[0] not in cited]
-    room = max(_HIGHLIGHTS - sum(claim.text.startswith("“") for claim in earlier), 0)
-    shown = [claim for claim in highlights if not claims.kept_off(tree, claim.id or "", path)][:room]
-    for claim in sorted((*new, *shown), key=_place):
-        if document.claim(claim.id or "") is None:
-            document.add(claim)
+    if session.kind != "remember":
+        earlier = document.claims()
+        _close_outdated(tree, earlier, reading)
+        room = max(_HIGHLIGHTS - sum(not each.text.startswith(wording.SUMMARY_LABELS) for each in earlier), 0)
+        shown = [each for each in highlights if not claims.kept_off(tree, each.id or "", path)][:room]
+        lines = _Lines(session, transcript, [each for each in earlier if not each.closed])
+        new = [claim for line in lines.of(reading, shown) if (claim := admitted(tree, line, path))]
+        for claim in sorted((*new, *shown), key=_place):
+            if document.claim(claim.id or "") is None:
+                document.add(linking.without_dead_links(tree, claim))
     document.set_field("through", len(session.turns))
     tree.save(document)
-    return next((claim for claim in new if claim.text.startswith(OUTCOME)), None)
+
+
+def _outcomes(reading: Reading) -> list[Quote]:
+    return [Quote(each.turn, each.quote) for each in reading.observations if each.kind == "outcome"]
+
+
+def _close_outdated(tree: Tree, earlier: Sequence[Claim], reading: Reading) -> None:
+    """When a session goes on, open work gets done, and the user may turn down what was given as done."""
+    standing = {
+        (each.turn, fold_space(each.text)) for each in (*_outcomes(reading), *reading.summary.left_open)
+    }
+    for old in earlier:
+        stands = not standing.isdisjoint((each.turn, each.quote) for each in old.citations)
+        if old.text.startswith((OUTCOME, LEFT_OPEN)) and not old.closed and not stands:
+            claims.update(tree, old.close("ended", "The session went on."))
 
 
 def _place(claim: Claim) -> tuple[int, int]:
-    ranks = [
-        rank for rank, label in enumerate((OUTCOME, _CHANGED, LEFT_OPEN), 1) if claim.text.startswith(label)
-    ]
-    return ranks[0] if ranks else 0, claim.citations[0].turn
+    labels = ((ASKED, ABOUT), (), (OUTCOME, REPLY), (CHANGED,), (LEFT_OPEN,))
+    rank = next((rank for rank, each in enumerate(labels) if claim.text.startswith(each)), 1)
+    return rank, claim.citations[0].turn
 
 
-def _lines(
-    session: Session, path: str, summary: Summary, earlier: Sequence[Claim], highlights: Sequence[Claim]
-) -> Iterator[Claim]:
-    def line(label: str, quote: Quote, *, dated: bool = False) -> Claim:
-        turn = session.turns[quote.turn - 1]
+class _Lines:
+    """The lines that a summary has of its own, given those that it already has."""
+
+    def __init__(self, session: Session, transcript: str, earlier: Sequence[Claim]) -> None:
+        self._session, self._transcript, self._earlier = session, transcript, earlier
+
+    def of(self, reading: Reading, shown: Sequence[Claim]) -> Iterator[Claim]:
+        about, left_open = reading.summary.about, reading.summary.left_open
+        if about and left_open != (about,):
+            left_open = tuple(each for each in left_open if each != about)
+            if not self._has(ASKED, ABOUT) and not self._is_shown(about, shown):
+                answered = any(turn.role == "assistant" for turn in self._session.turns)
+                asked = answered and (self._session.project or about.text.endswith(("?", "？")))
+                yield self._line(ASKED if asked else ABOUT, about)
+        yield from (self._line(OUTCOME, each) for each in _outcomes(reading)[-_MOST_OUTCOMES:])
+        if reading.summary.reply and not self._has(REPLY):
+            yield self._line(REPLY, reading.summary.reply)
+        yield from self._changed(reading.summary.files)
+        yield from (self._line(LEFT_OPEN, each) for each in left_open)
+
+    def _has(self, *labels: str) -> bool:
+        return any(claim.text.startswith(labels) for claim in self._earlier)
+
+    def _is_shown(self, quote: Quote, shown: Sequence[Claim]) -> bool:
+        text = fold_space(quote.text)
+        cited = (
+            each
+            for claim in (*shown, *self._earlier)
+            for each in claim.citations
+            if not claim.text.startswith(LEFT_OPEN)
+        )
+        return any(each.turn == quote.turn and (each.quote in text or text in each.quote) for each in cited)
+
+    def _line(self, label: str, quote: Quote) -> Claim:
+        turn = self._session.turns[quote.turn - 1]
         return Claim(
-            text=label + wording.quotation(session, turn, quote.text, dated=dated),
-            citations=(Citation(path, quote.turn, fold_space(quote.text)),),
+            text=label + wording.quotation(self._session, turn, quote.text),
+            citations=(Citation(self._transcript, quote.turn, fold_space(quote.text)),),
             kind=None if turn.role in ("user", "agent") else "outcome",
+            project=self._session.project,
         )
 
-    about = summary.about
-    shown = (claim.citations[0] for claim in highlights[:_HIGHLIGHTS])
-    if about and not any(each.turn == about.turn and each.quote in fold_space(about.text) for each in shown):
-        asked = any(turn.role == "assistant" for turn in session.turns)
-        yield line("Asked: " if asked and (session.project or about.text.endswith("?")) else "About: ", about)
-    if summary.outcome:
-        yield replace(line(OUTCOME, summary.outcome, dated=True), project=session.project)
-    known = {citation.quote for claim in earlier for citation in claim.citations}
-    files = [Citation(path, turn, text) for turn, text in summary.files[:_MOST_FILES] if text not in known]
-    for start in range(0, len(files), _FILES_A_LINE):
-        group = tuple(files[start : start + _FILES_A_LINE])
-        names = (markup.code(_within(each.quote, session.project)) for each in group)
-        yield Claim(f"{_CHANGED}{', '.join(names)}", group, kind="outcome")
-    for quote in summary.left_open:
-        yield replace(line(LEFT_OPEN, quote), project=session.project)
+    def _changed(self, changed: Sequence[Quote]) -> Iterator[Claim]:
+        session = self._session
+        known = {citation.quote for claim in self._earlier for citation in claim.citations}
+        files = [
+            Citation(self._transcript, *each) for each in changed[:_MOST_FILES] if each.text not in known
+        ]
+        for start in range(0, len(files), _FILES_A_LINE):
+            group = tuple(files[start : start + _FILES_A_LINE])
+            names = ", ".join(markup.code(_within(each.quote, session.project)) for each in group)
+            date = wording.date_of(session, session.turns[group[0].turn - 1])
+            text = f"{CHANGED}, {date}: {names}" if date else f"{CHANGED}: {names}"
+            yield Claim(text, group, kind="outcome", project=session.project)
 
 
 def _within(file: str, project: str | None) -> str:
-    return file.removeprefix(f"{project}/") if project else file
+    """A file's path from the project's root, which for a remote is the folder named after it."""
+    for separator in "/\\" if project else ():
+        for root in (project, f"{separator}{wording.project_name(project or '')}"):
+            if (file[:1] == "/" or file[1:2] == ":") and (inside := file.partition(f"{root}{separator}")[2]):
+                return inside
+    return file

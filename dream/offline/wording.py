@@ -7,11 +7,27 @@ from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.session import Session, Turn
 from brain.text.words import fold_space
-from dream.offline.reading import Observation
+from dream.offline.reading import WORK_TOPIC, Observation
+
+ASKED = "Asked: "
+ABOUT = "About: "
+REPLY = "Reply: "
+OUTCOME = "Outcome: "
+CHANGED = "Changed"
+LEFT_OPEN = "Left open: "
+SUMMARY_LABELS = (ASKED, ABOUT, REPLY, OUTCOME, CHANGED, LEFT_OPEN)
+RULED_OUT = "Ruled out: "
+REMEMBERED = "remembered"
+"""The topic under which `remember` files its claims."""
+MACHINES = ("assistant", "agent")
 
 _CLAIM_KINDS = {"command": "procedure", "ruled_out": "lesson", "fact": None, "event": None}
-_LABELS = {"command": "Worked: ", "ruled_out": "Ruled out: "}
-_OWN_SHAPE = re.compile(r"(?:[A-Z][a-z ]+: )?(?:“.*”|`.*`)(?: \((?P<by>[^()]*)\))?")
+_LABELS = {"command": "Worked: ", "ruled_out": RULED_OUT}
+_OWN_SHAPE = re.compile(r"(?:[A-Z][a-z ]+(?:, [\d-]+)?: )?(?:“.*”|`.*`)(?: \((?P<by>.*)\))?")
+_CODE = re.compile(r"`([^`]*)`")
+# What would mislead `grep`, or run in an editor's plug-in, even as code.
+_UNSAFE_CODE = re.compile(r"^$|^[ =]|^\$=| $|<!--|-->|\[\[|\[cite:|~~|<%", re.IGNORECASE)
+_BOLD = re.compile(r"(?<![\w*/])\*\*(?=\w)([^*]+)\*\*(?![\w*])")
 
 
 def date_of(session: Session, turn: Turn) -> str | None:
@@ -19,14 +35,23 @@ def date_of(session: Session, turn: Turn) -> str | None:
     return time.date().isoformat() if time else None
 
 
-def quotation(session: Session, turn: Turn, quote: str, *, dated: bool = True) -> str:
-    speaker = (
-        turn.speaker if turn.role == "user" else turn.role if turn.role in ("assistant", "agent") else None
-    )
-    by = ", ".join(
-        filter(None, (markup.escape_inline(speaker or ""), date_of(session, turn) if dated else None))
-    )
-    return f"“{markup.escape_inline(fold_space(quote))}”" + (f" ({by})" if by else "")
+def project_name(project: str) -> str:
+    return re.split(r"[/\\]", project.rstrip("/\\"))[-1] or project
+
+
+def quotation(session: Session, turn: Turn, quote: str) -> str:
+    speaker = turn.speaker if turn.role == "user" else turn.role if turn.role in MACHINES else None
+    by = ", ".join(filter(None, (markup.escape_inline(speaker or ""), date_of(session, turn))))
+    return f"“{_as_text(fold_space(quote))}”" + (f" ({by})" if by else "")
+
+
+def _as_text(quote: str) -> str:
+    """Escaped, except that well-formed code spans stay code. Bold type is dropped."""
+    spans = _CODE.findall(quote)
+    if quote.count("`") % 2 or "``" in quote or "\0" in quote or any(map(_UNSAFE_CODE.search, spans)):
+        return markup.escape_inline(quote)
+    first, *rest = markup.escape_inline(_BOLD.sub(r"\1", _CODE.sub("\0", quote))).split("\0")
+    return first + "".join(f"`{span}`{text}" for span, text in zip(spans, rest, strict=True))
 
 
 def claim_for(session: Session, path: str, seen: Observation) -> Claim:
@@ -49,18 +74,14 @@ def claim_for(session: Session, path: str, seen: Observation) -> Claim:
 
 
 def is_about_project(seen: Observation, session: Session) -> bool:
-    personal = seen.kind in ("preference", "fact", "event", "plan") and seen.topic not in (
-        "coding",
-        "work",
-        "general",
-    )
-    return session.project is not None and not personal
+    personal = seen.kind in ("preference", "fact", "event", "plan") and seen.topic != WORK_TOPIC
+    return session.project is not None and not personal and seen.introduces != "speaker"
 
 
 def is_own(claim: Claim, files: tuple[str, ...]) -> bool:
     """Whether the engine may move a claim on and off pages: it wrote it, and a copy stays elsewhere."""
     kept = [path for path in files if not layout.is_page(path)]
-    remembered = any(path.startswith("notes/remembered/") for path in kept)
+    remembered = any(path.startswith(f"notes/{REMEMBERED}/") for path in kept)
     return bool(kept) and not claim.by_hand and (remembered or bool(_OWN_SHAPE.fullmatch(claim.text)))
 
 

@@ -6,14 +6,16 @@ in `cues/`; `cues/en.toml` explains the format.
 
 from brain.formats.session import Session
 from dream.offline.reading.dialogue import Dialogue
-from dream.offline.reading.language import fillers, languages
+from dream.offline.reading.language import fillers, languages, themes
 from dream.offline.reading.reports import reports
 from dream.offline.reading.results import Kind, Observation, Quote, Reading, Subject, SubjectKind, Summary
-from dream.offline.reading.statements import statements
+from dream.offline.reading.statements import DRAFT_TOPIC, WORK_TOPIC, statements
 from dream.offline.reading.summary import summarise
-from dream.offline.reading.tools import calls_of, working_commands
+from dream.offline.reading.tools import calls_of, command_weight, working_commands
 
 __all__ = [
+    "DRAFT_TOPIC",
+    "WORK_TOPIC",
     "Kind",
     "Observation",
     "Quote",
@@ -21,9 +23,11 @@ __all__ = [
     "Subject",
     "SubjectKind",
     "Summary",
+    "command_weight",
     "fillers",
     "languages",
     "read",
+    "themes",
 ]
 
 

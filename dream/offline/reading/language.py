@@ -5,11 +5,11 @@ import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from typing import Any, Literal
 
-from brain.text.words import stem
+from brain.text.words import stem, stems
 from dream.offline.reading.results import Kind, SubjectKind
 
 DEFAULT = "en"
@@ -158,6 +158,15 @@ def languages() -> dict[str, str]:
 def fillers() -> frozenset[str]:
     """The words, of any language, that a repeat may add or drop."""
     return frozenset().union(*(language.words("fillers") for language in _all().values()))
+
+
+@lru_cache(maxsize=8192)
+def themes(text: str) -> frozenset[str]:
+    """The stems that could mark an interest, were the speaker to return to them."""
+    spoken = detect(text, language())
+    ordinary = spoken.words("everyday") | spoken.words("not_names")
+    telling = (word for word in spoken.substance(text) if word not in ordinary)
+    return frozenset(each for word in telling for each in stems(word) if len(each) > 2 or not each.isascii())
 
 
 def language(code: str = DEFAULT) -> Language:

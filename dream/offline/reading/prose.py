@@ -14,6 +14,9 @@ _LONGEST_SENTENCE = 700
 
 _FENCE = re.compile(r'```|~~~|"""')
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]{0,40})(?: [^<>\n]{0,200})?>")
+_ATTACHMENT = re.compile(
+    r"\[(?:image|photo|picture|audio|video|file|attachment)\b[^\]\n]{0,400}\]", re.IGNORECASE
+)
 _LINE = re.compile(r"[^\n]+")
 _BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ x]\]\s+)?)?")
 _NOT_PROSE = re.compile(
@@ -54,12 +57,13 @@ class Sentence:
 
 
 def own_words(text: str) -> str:
-    """The text without Brain's output, fenced and tagged blocks, and the middle of a very long turn.
+    """The text less Brain's output, fenced or tagged blocks, attachments, and a very long turn's middle.
 
     What is removed leaves a paragraph break, so no sentence spans the gap.
     """
     kept = without_own_output(text.replace("<brain-memory>", "\n\n<brain-memory>"))
     kept = _without_tagged("\n\n".join(_FENCE.split(kept)[::2]))
+    kept = _ATTACHMENT.sub("\n\n", kept)
     if len(kept) <= LONGEST_TYPED:
         return kept
     first = kept.lstrip()[:_END].partition("\n\n")[0]

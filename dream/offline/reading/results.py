@@ -21,6 +21,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 SubjectKind = Literal["person", "pet", "place", "organisation", "tool", "work", "unknown"]
 SUBJECT_KINDS: tuple[SubjectKind, ...] = get_args(SubjectKind)
 
+Introduced = Literal["speaker", "project"]
+
 
 class Quote(NamedTuple):
     turn: int
@@ -49,6 +51,8 @@ class Observation:
     """From 0 to 1: how lasting and self-contained it is. From 0.6 up it can stand on a page."""
     support: tuple[Quote, ...] = ()
     """Further evidence: a command's result, or the question that an answer needs."""
+    introduces: Introduced | None = None
+    """Set when it says who the speaker is, or what the project is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,8 @@ class Summary:
     about: Quote | None = None
     """What was asked, or what the session was mainly about. None if it held only greetings."""
     outcome: Quote | None = None
+    reply: Quote | None = None
+    """What the assistant answered, where the session has neither an outcome nor an observation."""
     files: tuple[Quote, ...] = ()
     """The path of each file changed, with the call that first changed it."""
     left_open: tuple[Quote, ...] = ()

@@ -9,13 +9,16 @@ from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue, Language
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened, trimmed
-from dream.offline.reading.results import Observation, Quote, Subject
+from dream.offline.reading.results import Introduced, Observation, Quote, Subject
 
 LONGEST_QUOTE = 300
 FALLBACK_TOPIC = "general"
 WORK_TOPIC = "coding"
+DRAFT_TOPIC = "drafts"
 _PARTICULAR = re.compile(r"\d|§|#\w|(?<=[a-zа-я,] )[A-ZА-Я]\w")
 _TOPIC_OF_SUBJECT = {"person": "people", "pet": "pets", "place": "travel", "tool": "coding", "work": "media"}
+# Below what any page takes, however often its words recur.
+_DEPENDENT = 0.3
 _ANSWER = Cue("fact", 0.35, re.compile(""))
 
 
@@ -28,18 +31,33 @@ class _Find:
 
 def statements(dialogue: Dialogue) -> Iterator[Observation]:
     seen: set[tuple[str | None, str]] = set()
-    briefing = False
+    briefing = drafting = False
     for index, speech in enumerate(dialogue.speeches):
         if not speech.by_user or speech.language.pattern("make_believe").search(speech.text):
             continue
         previous = dialogue.speeches[index - 1] if index else None
         asker = previous if briefing and previous and not previous.by_user else None
+        drafting = drafting or _starts_draft(speech, dialogue)
         for find in _finds(speech, asker, dialogue):
             key = speech.turn.speaker, find.sentence.text
             if key not in seen and find.sentence.text in speech.turn.text:
                 seen.add(key)
-                yield _observation(find, speech, dialogue)
+                yield _observation(_as_dictated(find, speech) if drafting else find, speech, dialogue)
         briefing = briefing or bool(speech.language.pattern("task").search(speech.text))
+
+
+def _starts_draft(speech: Speech, dialogue: Dialogue) -> bool:
+    helped = any(not each.by_user for each in dialogue.speeches) and not dialogue.at_work
+    return helped and bool(speech.language.pattern("drafting").search(speech.text))
+
+
+def _as_dictated(find: _Find, speech: Speech) -> _Find:
+    """While a document is being written, only what the user says of themselves is about them."""
+    language, text = speech.language, find.sentence.text
+    personal = language.pattern("first_person").search(text) and not find.support
+    if find.cue.kind == "instruction" or (personal and (find.cue.weight >= 0.7 or find.cue.topic)):
+        return find
+    return replace(find, cue=replace(find.cue, topic=DRAFT_TOPIC, weight=min(find.cue.weight, _DEPENDENT)))
 
 
 def _finds(speech: Speech, asker: Speech | None, dialogue: Dialogue) -> list[_Find]:
@@ -80,7 +98,7 @@ def _find(sentence: Sentence, speech: Speech, asker: Speech | None, dialogue: Di
     if not substance:
         return None
     plain = language.plain(sentence.text)
-    if language.pattern("hypothetical").search(plain):
+    if language.pattern("hypothetical").search(plain) or _only_asks_help(sentence, language):
         return None
     cue = _cue(language.pattern("chatter").sub("¤", plain), substance, language, dialogue)
     if cue:
@@ -88,6 +106,14 @@ def _find(sentence: Sentence, speech: Speech, asker: Speech | None, dialogue: Di
     if asker and not dialogue.at_work and (question := _question_answered(sentence, plain, asker)):
         return _Find(sentence, _ANSWER, (asker.quote(question),))
     return None
+
+
+def _only_asks_help(sentence: Sentence, language: Language) -> bool:
+    asking = language.pattern("asking_help").search(sentence.text)
+    if asking is None:
+        return False
+    opening = sentence.text[: asking.start()]
+    return not language.substance(opening) or bool(language.pattern("drafting").search(opening))
 
 
 def _cue(plain: str, substance: int, language: Language, dialogue: Dialogue) -> Cue | None:
@@ -145,13 +171,15 @@ def _with_antecedent(find: _Find, before: Sentence | None, speech: Speech) -> _F
             return replace(find, sentence=Sentence(text, before.start))
     if len(language.substance(find.sentence.text)) < 3 and not _PARTICULAR.search(find.sentence.text):
         return None
-    return replace(find, cue=replace(find.cue, weight=min(find.cue.weight, 0.4)))
+    if find.cue.kind == "fact" and find.cue.weight > 0.6:
+        return replace(find, cue=replace(find.cue, weight=find.cue.weight - 0.1))
+    return replace(find, cue=replace(find.cue, weight=min(find.cue.weight, _DEPENDENT)))
 
 
 def _leans(sentence: Sentence, language: Language) -> bool:
     """Whether a pronoun comes before anything that it could stand for."""
     pronoun = language.pattern("pronoun").search(sentence.text)
-    if pronoun is None:
+    if pronoun is None or language.pattern("project_introduction").match(sentence.text):
         return False
     opening = sentence.text[: pronoun.start()]
     return len(language.substance(opening)) <= 1 and not _PARTICULAR.search(opening)
@@ -160,25 +188,45 @@ def _leans(sentence: Sentence, language: Language) -> bool:
 def _observation(find: _Find, speech: Speech, dialogue: Dialogue) -> Observation:
     quote, language = find.sentence.text, speech.language
     named = subjects(quote, language, dialogue)
-    topic = find.cue.topic or _topic(quote, named, speech, dialogue)
+    topic = find.cue.topic or _topic(find.sentence, named, speech, dialogue)
     weight = _weight(find, named, language)
-    return Observation(speech.turn.number, quote, find.cue.kind, topic, named, weight, find.support)
+    introduces = _introduced(quote, weight, language) if find.cue.kind == "fact" else None
+    return Observation(
+        speech.turn.number, quote, find.cue.kind, topic, named, weight, find.support, introduces
+    )
 
 
-def _topic(quote: str, named: tuple[Subject, ...], speech: Speech, dialogue: Dialogue) -> str:
+def _introduced(quote: str, weight: float, language: Language) -> Introduced | None:
+    if language.pattern("project_introduction").match(quote):
+        return "project"
+    return "speaker" if weight >= 0.75 and language.pattern("introduction").match(quote) else None
+
+
+def _topic(sentence: Sentence, named: tuple[Subject, ...], speech: Speech, dialogue: Dialogue) -> str:
+    quote = sentence.text
     own = speech.language.topic(quote)
     by_name = next((_TOPIC_OF_SUBJECT[each.kind] for each in named if each.kind in _TOPIC_OF_SUBJECT), None)
     if dialogue.at_work:
         # Talk about software borrows words from everywhere: a "book", a "run", a "home" page.
         personal = speech.language.pattern("personal").search(quote)
         return (own or by_name or FALLBACK_TOPIC) if personal else WORK_TOPIC
-    return own or speech.language.topic(speech.text) or by_name or FALLBACK_TOPIC
+    titled = next((_TOPIC_OF_SUBJECT[each.kind] for each in named if each.kind in ("work", "pet")), None)
+    return titled or own or by_name or speech.language.topic(_around(sentence, speech)) or FALLBACK_TOPIC
+
+
+def _around(sentence: Sentence, speech: Speech) -> str:
+    """The statements on either side. A turn as a whole often answers one thing and brings up another."""
+    stated = [each for each in speech.sentences if not each.asks]
+    before = [each.text for each in stated if each.end <= sentence.start]
+    after = [each.text for each in stated if each.start >= sentence.end]
+    return " ".join((*before[-1:], *after[:1]))
 
 
 def _points_outside(sentence: Sentence, named: tuple[Subject, ...], language: Language) -> bool:
-    if language.pattern("pronoun").match(sentence.text):
-        return True
-    return not named and bool(language.pattern("pointing").search(sentence.text))
+    anchored = any(each.sure for each in named) or language.pattern("project_introduction").match(
+        sentence.text
+    )
+    return not anchored and bool(language.pattern("pointing").search(sentence.text))
 
 
 def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> float:
@@ -190,8 +238,10 @@ def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> floa
     for name, cost in (("fleeting", 0.15), ("hedge", 0.1)):
         if find.cue.weight < 0.75 and language.pattern(name).search(quote):
             weight -= cost
-    if find.cue.weight < 0.8 and _points_outside(find.sentence, named, language):
-        weight -= 0.2
+    if find.cue.kind != "instruction" and _points_outside(find.sentence, named, language):
+        weight = (
+            weight - 0.2 if find.cue.weight >= 0.8 or find.cue.setting == "work" else min(weight, _DEPENDENT)
+        )
     if len(quote) > 200:
         weight -= 0.05
     return round(min(max(weight, 0.05), 1.0), 2)

@@ -23,6 +23,7 @@ def summarise(dialogue: Dialogue, calls: Sequence[Call], observations: Sequence[
         title=dialogue.session.title or (_title(about, dialogue) if about else None),
         about=about,
         outcome=outcome,
+        reply=None if observations else _reply(dialogue, about),
         files=files_changed(calls),
         left_open=tuple(dict.fromkeys(left_open))[:_MOST_OPEN],
     )
@@ -45,6 +46,27 @@ def _about(dialogue: Dialogue, observations: Sequence[Observation]) -> Quote | N
         weightiest = max(said, key=_news_value)
         return Quote(weightiest.turn, weightiest.quote)
     return _first_line(dialogue)
+
+
+def _reply(dialogue: Dialogue, about: Quote | None) -> Quote | None:
+    """The start of the answer to a question, else of the assistant's last word."""
+    replies = [speech for speech in dialogue.speeches if speech.turn.role == "assistant"]
+    asked = about is not None and about.text.endswith(("?", "？")) and not dialogue.at_work
+    if about and asked:
+        replies = [speech for speech in replies if speech.turn.number > about.turn][:1]
+    for speech in replies[-1:]:
+        language = speech.language
+        for sentence in _quotable(speech, dialogue):
+            empty = (
+                sentence.asks
+                or sentence.text.endswith(":")
+                or language.pattern("pleasantry").search(sentence.text)
+            )
+            if language.pattern("directive").search(sentence.text):
+                return None
+            if not empty and len(language.substance(sentence.text)) >= (4 if asked else 1):
+                return None if sentence.text.startswith(('"', "“")) else speech.quote(sentence)
+    return None
 
 
 def _news_value(observation: Observation) -> float:

@@ -76,17 +76,18 @@ class Call:
 
 
 def calls_of(session: Session) -> list[Call]:
-    """Each live call with its result. Without `part`, a shell's turn is a call if it names a command."""
+    """Each live call with its result. Where the source pairs none, a turn that names a command is a call."""
     calls: dict[int, Call] = {}
     for turn in session.turns:
         if turn.role != "tool" or not turn.live:
             continue
         answered = turn.answers or turn.number - 1
-        if turn.part == "call" or (turn.part is None and _looks_like_call(turn.text)):
+        unpaired = turn.answers is None and turn.part != "error"
+        if turn.part == "call" or (unpaired and _looks_like_call(turn.text)):
             calls[turn.number] = Call(turn, dict(_ARGUMENT.findall(without_own_output(turn.text))))
         elif answered in calls:
             calls[answered] = replace(calls[answered], result=turn)
-        elif turn.part is None and turn.text.startswith("$ "):
+        elif unpaired and turn.text.startswith("$ "):
             command = without_own_output(turn.text)[2:].partition("\n")[0]
             calls[turn.number] = Call(replace(turn, speaker="shell"), {"command": command}, turn)
     return list(calls.values())
@@ -106,12 +107,21 @@ def working_commands(calls: Sequence[Call]) -> list[Observation]:
         if _FAILURE.search(output) or (status_hidden and not tallies):
             continue
         support = (Quote(call.result.number, tallies[-1]),) if tallies else ()
-        narrow = re.search(r"::| -[kt] |[/_.](?:test|spec)\w*\.\w+", command)
-        weight = 0.35 if narrow else 0.65
         found[command] = Observation(
-            call.turn.number, command, "command", WORK_TOPIC, _programs(command), weight, support
+            call.turn.number,
+            command,
+            "command",
+            WORK_TOPIC,
+            _programs(command),
+            command_weight(command),
+            support,
         )
     return list(found.values())
+
+
+def command_weight(command: str) -> float:
+    """A command that runs one test serves only that task."""
+    return 0.35 if re.search(r"::| -[kt] |[/_.](?:test|spec)\w*\.\w+", command) else 0.65
 
 
 def files_changed(calls: Sequence[Call]) -> tuple[Quote, ...]:

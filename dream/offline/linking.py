@@ -1,0 +1,66 @@
+"""Links: in a claim's words, and between pages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from brain.formats import markup
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.wiki import claims, pages
+from brain.wiki.tree import Tree
+
+_MOST_RELATED = 12
+
+
+def places(text: str, name: str) -> Iterator[re.Match[str]]:
+    """Where a claim's quoted words have the name: outside links and code, and not in a longer name."""
+    taken = [match.span() for match in markup.scan(text) if match["link"] or match["code"]]
+    whole = rf"(?<![A-Za-zÀ-ÿА-я0-9_/@\\.-]){re.escape(name)}(?![A-Za-zÀ-ÿА-я0-9_/@+#]|[.-]\w| [A-Z][a-z])"
+    for match in re.finditer(whole, text[: text.rfind("”")] if "”" in text else text):
+        longer = re.search(r"\w [A-Z][a-z]+ $", text[: match.start()])
+        if not longer and not any(start <= match.start() < end for start, end in taken):
+            yield match
+
+
+def linked(claim: Claim, name: str, link: str) -> Claim:
+    """The claim with its first mention of the name as a link, where the link reads as the name."""
+    place = next(places(claim.text, name), None)
+    if place is None or link in claim.text or markup.plain(link) != name:
+        return claim
+    before = claim.text[: place.start()]
+    # `![[x]]` would embed the page.
+    return replace(claim, text=re.sub(r"!$", r"\\!", before) + link + claim.text[place.end() :])
+
+
+def without_dead_links(tree: Tree, claim: Claim) -> Claim:
+    """The claim, in all its copies, with plain words for each link whose page a person has deleted."""
+
+    def spell(match: re.Match[str]) -> str:
+        (link,) = markup.links(match[0])
+        return (
+            match[0] if pages.resolve(tree, link.target) else markup.escape_inline(link.label or link.target)
+        )
+
+    mended = replace(claim, text=markup.replace(claim.text, "link", spell))
+    if mended != claim:
+        claims.update(tree, mended)
+    return mended
+
+
+def relate(tree: Tree, first: str | None, second: str | None) -> None:
+    """List two pages on each other. If only one lists the other, a person has taken the link away."""
+    if first is None or second is None or first == second:
+        return
+    one, other = tree.document(first), tree.document(second)
+    if one is None or other is None or second in _related(tree, one) or first in _related(tree, other):
+        return
+    for page, target in ((one, other), (other, one)):
+        if not page.problems and len(_related(tree, page)) < _MOST_RELATED:
+            page.add_link(pages.link_to(tree, target.path, target.title))
+            tree.save(page)
+
+
+def _related(tree: Tree, page: Document) -> list[str | None]:
+    listed = (link for block in page.blocks if block.kind == "links" for link in markup.links(block.prose))
+    return [pages.resolve(tree, link.target, page.path) for link in listed]

@@ -1,0 +1,91 @@
+"""Pages for the owner and for others who speak, chosen from their own words."""
+
+from collections.abc import Iterable, Sequence
+
+from brain.formats import layout
+from brain.formats.document import Document
+from brain.store import history
+from brain.text.words import stems
+from brain.wiki import claims, pages
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+from dream.offline import choosing, composing, recalling, wording
+from dream.offline.standing import standing
+
+_SAID_READ = 80
+
+
+def update_people(tree: Tree, new: Sequence[Held]) -> None:
+    """Compose the page of each person who made one of the new claims."""
+    speakers = _by_speaker(tree, new)
+    earlier = _by_speaker(tree, recalling.current(tree, recalling.personal(tree))) if speakers else {}
+    for speaker, said in speakers.items():
+        _person(tree, speaker, [*earlier.get(speaker, ()), *said])
+
+
+def page_of(tree: Tree, speaker: str | None) -> str | None:
+    if _is_owner(tree, speaker):
+        return pages.of_owner(tree)
+    return next(iter(pages.for_subject(tree, speaker or "")), None)
+
+
+def name_owner(tree: Tree) -> None:
+    """Give the page of an owner who had no name the one that they have since set. Its file stays."""
+    path = pages.of_owner(tree) if tree.policy.owner else None
+    page = tree.document(path) if path else None
+    if page is None or page.problems or page.title != pages.UNNAMED_OWNER or page.title == tree.policy.owner:
+        return
+    if not history.persons_lines(tree.git, tree.commit, page.path).intersection(page.front.lines_of("title")):
+        page.set_field("title", tree.policy.owner)
+        page.set_field("aliases", [*page.aliases, pages.UNNAMED_OWNER])
+        tree.save(page)
+
+
+def _is_owner(tree: Tree, speaker: str | None) -> bool:
+    if speaker is None or layout.name_key(speaker) == layout.name_key(tree.policy.owner):
+        return True
+    return pages.of_owner(tree) in pages.named(tree, speaker)
+
+
+def _by_speaker(tree: Tree, found: Iterable[Held]) -> dict[str | None, list[Held]]:
+    """The owner is None. Of what is said in a project, only a preference tells of the person."""
+    by_name: dict[str | None, list[Held]] = {}
+    for held in found:
+        claim, speaker = held.claim, wording.speaker_of(held.claim)
+        spoken = speaker not in wording.MACHINES and claim.kind not in ("procedure", "outcome")
+        if spoken and (not claim.project or claim.kind == "preference"):
+            by_name.setdefault(speaker, []).append(held)
+    grouped: dict[str | None, list[Held]] = {}
+    for name, said in by_name.items():
+        grouped.setdefault(None if _is_owner(tree, name) else name, []).extend(said)
+    return grouped
+
+
+def _person(tree: Tree, speaker: str | None, said: list[Held]) -> None:
+    path = page_of(tree, speaker)
+    if path is None and speaker:
+        named = recalling.current(
+            tree, (held.id for held in claims.with_terms(tree, stems(speaker), _SAID_READ))
+        )
+        said = [*_by_speaker(tree, named).get(speaker, ()), *said]
+        # Until the owner gives their name, a named user may well be them.
+        if tree.policy.owner and len({each.path for held in said for each in held.claim.citations}) < 2:
+            return
+    if page := composing.open_page(tree, path, _blank(tree, speaker)):
+        ranked = [standing(tree, held) for held in composing.candidates(tree, page, said)]
+        chosen = choosing.best(ranked, composing.room(tree, page))
+        own_words = {held.id for held in _by_speaker(tree, (each.held for each in chosen)).get(speaker, ())}
+        leads = [
+            each
+            for each in chosen
+            if each.seen and each.seen.introduces == "speaker" and each.held.id in own_words
+        ]
+        lead = max(leads, key=lambda each: (each.last, each.weight, each.held.id), default=None)
+        composing.compose(tree, page, chosen, lead=lead)
+
+
+def _blank(tree: Tree, speaker: str | None) -> Document:
+    unnamed = pages.new_page(tree, pages.UNNAMED_OWNER)
+    if speaker is None and (not tree.policy.owner or composing.was_deleted(tree, unnamed)):
+        return unnamed
+    return pages.new_page(tree, speaker or tree.policy.owner)
