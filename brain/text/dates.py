@@ -37,7 +37,12 @@ _UNIT = r"(?P<unit>day|weekend|week|fortnight|month|quarter|year|decade)s?"
 _COUNT = rf"(?P<count>(?:a )?(?:{'|'.join(_VAGUE)})(?: of)?|\d{{1,4}}|{IN_WORDS}|an?)"
 _ROUGHLY = r"(?:(?:about|around|over|almost|nearly|roughly|more than|the (?:past|last)) )?"
 _LEAD = r"(?:in|since|until|till|by|from|of|during|before|after|around|through|early|late|mid)[ -]"
-_FUTURE = r"\b(?:will|going to|gonna|plan(?:s|ning)?|upcoming|due|until|till|scheduled|by the)\b|['’]ll\b"
+_FUTURE = (
+    r"\b(?:will|going to|gonna|plan(?:s|ning)?|upcoming|due|until|till|scheduled|by the)\b|['’]ll\b"
+    # An arrangement or a wish looks ahead too, unless another clause comes between it and the date.
+    r"|(?:(?:['’]m|['’]re|\bam|\bare) \w+ing|\b(?:(?:want|hope|need|have) to|(?:signed up|registered) for"
+    r"|deadline is|starts|ends|expires))\b(?!.*\b(?:i|we|he|she|they|was|were|since|from|back in)\b)"
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,6 +47,11 @@ _IRREGULAR_FORMS = """
     dog:pup,pups,puppy,puppies family:fam favorite:favourite,fave,fav color:colour,colours
     database:db repository:repo configuration:config doctor:doc
 """
+_IRREGULAR_PAST = word_set("""
+    was were had did became began broke brought built bought caught chose came drew drove ate fell felt found
+    flew forgot got gave went grew heard held kept knew led left lost made meant met paid ran said saw sold
+    sent spoke spent stood took taught told thought threw understood won wore wrote
+""")
 _BASE_FORMS = {
     form: base
     for entry in _IRREGULAR_FORMS.split()
@@ -57,6 +62,11 @@ _BASE_FORMS = {
 
 # The stemmer would make these one word with "import", "new" and "even".
 _UNSTEMMED = {"important": "important", "importance": "important", "news": "news", "evening": "evening"}
+
+
+def is_past(word: str) -> bool:
+    """Whether a folded word looks like a verb in the past tense."""
+    return word in _IRREGULAR_PAST or (len(word) > 3 and word.endswith("ed") and not word.endswith("eed"))
 
 
 @lru_cache(maxsize=100_000)

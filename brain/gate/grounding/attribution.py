@@ -16,6 +16,7 @@ from brain.text.words import clip
 
 _PERSONAL = ("he", "she", "his", "her")
 _PRONOUNS = (*_PERSONAL, "they", "their", "it", "its")
+_SIGN = "Give the quote the name of the one who said it."
 _REMEDY = "Name the person who said or did this, or cite a turn in which this person says it."
 
 
@@ -112,6 +113,7 @@ def _check_party(
         carried = (
             borrowed < 1
             or borrowed <= own
+            or _takes_up(party, list(topic(said, people))[:1], grounds, people)
             or (reports and 4 * mass(_spoken_by(party, wanted, grounds, people)) >= borrowed)
         )
     else:
@@ -126,6 +128,18 @@ def _check_party(
         )
         message = f"The cited words, spoken by {spoken}, do not say this of {party}"
         yield Fault("wrong-speaker", f"{message}: {about}." if about else f"{message}.", _REMEDY)
+
+
+def _takes_up(party: str, verb: Sequence[str], grounds: Grounds, people: People) -> bool:
+    """Whether the party uses the claim's verb of themselves, with an "it" for what was just said."""
+    return any(
+        clause.person == "first"
+        and not clause.roots.isdisjoint(verb)
+        and any(word.folded in ("it", "too") for word in clause.words[2:])
+        for source in grounds.cited
+        if people.speaker(source) == party
+        for clause in source.reading.clauses
+    )
 
 
 def _reports(said: Sequence[Word], people: People) -> bool:
@@ -189,7 +203,7 @@ def _is_about(party: str, clause: Clause, source: Source, people: People, names_
         return True
     if clause.person == "second" and speaker is not None:
         return None if clause.question and source.cited else True
-    if not source.cited and speaker == ASSISTANT:
+    if speaker == ASSISTANT and (clause.question or not source.cited):
         return None
     return False if clause.person in ("first", "third") else None
 
@@ -202,10 +216,25 @@ def _means_anyone(clause: Clause) -> bool:
     )
 
 
+def _check_signer(signer: str, quoted: Quotation, people: People) -> Iterator[Fault]:
+    party = people.called(signer)
+    for span in quoted.spans:
+        if not any(
+            signer in (holder.turn.speaker, holder.turn.role)
+            or (party and party == (people.speaker(holder) or ASSISTANT))
+            for holder in span.holders
+        ):
+            speaker = people.shown(people.speaker(span.holders[0]))
+            message = f"“{clip(span.text, 60)}” was said by {speaker}, not by {signer}."
+            yield Fault("wrong-speaker", message, _SIGN)
+
+
 def check_quoted_speaker(
     quoted: Quotation, statement: Statement, grounds: Grounds, people: People
 ) -> Iterator[Fault]:
     """The party that a frame names must have said the words; so must a page's subject, if they say "I"."""
+    if quoted.signer:
+        yield from _check_signer(quoted.signer, quoted, people)
     frame = read(quoted.frame).words
     mentions = people.mentions(frame)
     implied = not mentions and bool(frame) and frame[0].folded in _PERSONAL
@@ -223,4 +252,4 @@ def check_quoted_speaker(
             or (in_first_person and (party == OWNER or ASSISTANT not in speakers) and not statement.kind)
         ):
             message = f"“{clip(span.text, 60)}” was said by {people.shown(speakers[0])}, not by {party}."
-            yield Fault("wrong-speaker", message, "Put the name of the person who said it before the quote.")
+            yield Fault("wrong-speaker", message, _SIGN)

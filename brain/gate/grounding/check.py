@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from brain.gate.grounding.attribution import check_quoted_speaker, check_speaker
 from brain.gate.grounding.authority import check_authority, check_quoted_authority
 from brain.gate.grounding.citations import check_code, check_quotes
+from brain.gate.grounding.cuts import check_cut
 from brain.gate.grounding.facts import check_facts
 from brain.gate.grounding.inputs import Evidence, Fault, Names, Statement
 from brain.gate.grounding.names import check_names, is_named
 from brain.gate.grounding.people import People
-from brain.gate.grounding.polarity import check_cut, check_polarity
+from brain.gate.grounding.polarity import check_polarity
 from brain.gate.grounding.quantities import check_numbers
 from brain.gate.grounding.quoting import Quotation, is_remembered, quotation, stated_in_frame
 from brain.gate.grounding.reading import Word, akin, read
@@ -67,7 +68,7 @@ def _check_quotation(
         yield from check_cut(span)
     yield from _check_frame(quoted, statement, grounds, people)
     yield from check_quoted_speaker(quoted, statement, grounds, people)
-    yield from check_quoted_authority(quoted, statement, people)
+    yield from check_quoted_authority(quoted, statement, grounds, people)
 
 
 def _check_frame(

@@ -10,7 +10,7 @@ from brain.gate.grounding.reading import Reading, Word, akin
 from brain.gate.grounding.sources import Grounds
 from brain.gate.grounding.vocabulary import roots
 from brain.text.dates import find_dates
-from brain.text.english import DETERMINERS, FUNCTION_WORDS, root
+from brain.text.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, is_past, root
 from brain.text.words import fold, words
 
 _CHUNK = re.compile(r"[-~./$@]*[A-Za-z0-9_](?:[A-Za-z0-9_./:@=+#\\-]*[A-Za-z0-9_+#])?")
@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(
     r"|[A-Za-z](?:\+\+|#)$|^(?=.*\d)(?=.*[a-f])[0-9a-f]{7,}$"
 )
 _COMMON_ENDING = re.compile(r".{3,}(?:ing|tions?|ments?|ness|ity|ally|ously|ful|ive)|.{4,}ed")
+_NEVER_A_NAME = re.compile(r"(?:s|ly|tion|ment|ity)$|^(?:owner|user|assistant|agent|using|today)$")
 _ORDINARY = (
     vocabulary.OPENERS,
     vocabulary.GENERAL,
@@ -49,7 +50,7 @@ def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fa
     for sentence in claim.sentences():
         for mention in people.mentions(sentence):
             covered.update(word.start for word in sentence[mention.first : mention.last])
-        for run in _runs(sentence, claim, covered):
+        for run in _runs(sentence, claim, covered, grounds, people):
             name = claim.text[run[0].start : run[-1].start + len(run[-1].text)]
             missing = [word.text for word in run if not _is_given(word, grounds)]
             if missing and not is_named(name, grounds) and not _is_abbreviated(run, grounds):
@@ -69,11 +70,20 @@ def _occurs(name: str, text: str) -> bool:
     return bool(name) and name in text and re.search(before + re.escape(name) + after, text) is not None
 
 
-def _runs(sentence: Sequence[Word], claim: Reading, covered: set[int]) -> Iterator[list[Word]]:
+def _runs(
+    sentence: Sequence[Word], claim: Reading, covered: set[int], grounds: Grounds, people: People
+) -> Iterator[list[Word]]:
     """Each run of adjacent words that are written as names."""
     run: list[Word] = []
     for index, word in enumerate(sentence):
-        name = word.start not in covered and _is_name(sentence, index, claim)
+        name = word.start not in covered and (
+            _is_name(sentence, index, claim)
+            or (
+                claim.english
+                and _stands_as_a_name(sentence, index, claim, people)
+                and not akin(word.root, grounds.roots)
+            )
+        )
         if run and not (name and claim.text[run[-1].end : word.start] in (" ", "-")):
             yield run
             run = []
@@ -103,6 +113,31 @@ def _is_name(sentence: Sequence[Word], index: int, claim: Reading) -> bool:
     )
 
 
+def _stands_as_a_name(sentence: Sequence[Word], index: int, claim: Reading, people: People) -> bool:
+    """Hope and Sterling look like ordinary words; only their place in the sentence shows a name."""
+    word, rest = sentence[index], sentence[index + 1 :]
+    if not (word.text.istitle() and word.content) or _NEVER_A_NAME.search(word.folded):
+        return False
+    if word.root in roots(vocabulary.LABELS):
+        return False
+    if claim.text[max(word.start - 1, 0) : word.end + 1] == f"({word.text})":
+        return True
+    if index or not rest or claim.text[word.end : rest[0].start] != " " or word.folded in vocabulary.COMMANDS:
+        return False
+    if word.possessive or (rest[0].folded == "and" and any(at.first == 1 for at in people.mentions(rest))):
+        return True
+    verb = rest[1] if len(rest) > 1 and rest[0].folded.endswith("ly") else rest[0]
+    return (
+        verb.folded in AUXILIARIES
+        or (is_past(verb.folded) and not is_past(word.folded))
+        or (verb.folded.endswith("s") and (people.says_of_self(verb.root) or _is_an_attitude(verb)))
+    )
+
+
+def _is_an_attitude(word: Word) -> bool:
+    return word.root in roots(vocabulary.REPORTING) or word.root in roots(vocabulary.PREFERRING)
+
+
 def _is_given(word: Word, grounds: Grounds) -> bool:
     if word.text[:-1].isupper() and word.text.endswith("s") and word.folded[:-1] in grounds.roots:
         return True  # the plural of an acronym
@@ -113,6 +148,12 @@ def _is_given(word: Word, grounds: Grounds) -> bool:
     # Other languages decline names, and English derives words from them: Italy, Italian.
     derived = not word.text.isascii() or word.folded.endswith(("ian", "ish", "ese", "can", "ean", "sql"))
     if derived and akin(word.root, grounds.roots):
+        return True
+    if (
+        len(word.folded) > 4
+        and word.folded[-1] in "aye"
+        and _occurs(f"{word.folded[:-1]}ian", grounds.folded)
+    ):
         return True
     return word.text.isupper() and len(word.text) > 1 and word.folded in _initials(grounds)
 

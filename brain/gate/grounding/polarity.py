@@ -2,70 +2,38 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
+from brain.gate.grounding.denials import Denial, denials, scope_of
 from brain.gate.grounding.inputs import Fault
 from brain.gate.grounding.people import People
-from brain.gate.grounding.quoting import Span, occurrences
 from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
-from brain.gate.grounding.sources import Grounds, Source, plain_turn
+from brain.gate.grounding.relevance import weight
+from brain.gate.grounding.sources import Grounds, Source
 from brain.gate.grounding.vocabulary import roots
-from brain.text.english import AUXILIARIES, word_set
+from brain.text.english import word_set
 from brain.text.words import clip
 
 _REFUSAL = re.compile(
     r"(?i)\W*(?:no|nope|nah|never|not (?:really|yet|at all)|i (?:have|do|did)n['’]t)\s*(?:[,.!-]|$)"
 )
-_SCOPE_ENDS = ("and", "what", "who", "than")
+_ENDED = re.compile(
+    r"(?i)\b(?:i|we) (?:just )?(?:used to|left|gave up|(?:switched|moved) (?:away )?from)"
+    r"((?: (?!to\b|for\b|and\b|but\b)\w+){1,3})"
+)
 _CONTRASTS = ("over", "than")
+_WITHHELD = ("blocked", "postponed", "free")
 _FILLERS = word_set("a an the any some ever even longer")
 _PRONOUNS = word_set("me my him his her us our them their it myself himself herself themselves")
-_LIGHT_VERBS = word_set("go get make take see let give put")
+_EXCEPTIONS = word_set("unless without until except")
+_RESTRICTIONS = word_set("only before")
 _RETOLD = {"has": "have", "had": "have"}
-_LOOK_BACK = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Denial:
-    """A negator, and the words that follow it in its clause."""
-
-    negator: Word
-    scope: tuple[Word, ...]
-    clause: Clause
-
-    @property
-    def following(self) -> tuple[Word, ...]:
-        return self.clause.words[self.clause.words.index(self.negator) + 1 :]
-
-    @property
-    def roots(self) -> set[str]:
-        return {word.root for word in self.scope}
-
-
-def _denials(reading: Reading, implicit: bool = False) -> list[Denial]:
-    found = []
-    for clause in reading.clauses:
-        for index, word in enumerate(clause.words):
-            if word.negator or (implicit and word.root in roots(vocabulary.NEGATIVE)):
-                found.append(Denial(word, _scope(clause.words[index + 1 :]), clause))
-    return found
-
-
-def _scope(following: Sequence[Word]) -> tuple[Word, ...]:
-    scope: list[Word] = []
-    for word in following:
-        if scope and (word.negator or word.folded in _SCOPE_ENDS):
-            break
-        if word.content and word.folded not in ("longer", "true", "case"):
-            scope.append(word)
-    return tuple(scope)
 
 
 def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
     named = {word.root for at in people.mentions(claim.words) for word in claim.words[at.first : at.last]}
-    claimed = _denials(claim)
+    claimed = denials(claim)
     if len(claimed) > 1 and _is_doubled(claimed, grounds):
         yield _fault(
             f"The claim's “{claimed[0].negator.text}” reverses a negation that the evidence has once."
@@ -74,8 +42,13 @@ def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator
         if not _is_denied(denial, named, grounds):
             words = claim.text[denial.negator.start : (denial.scope[:2] or [denial.negator])[-1].end]
             yield _fault(f"The claim says “{words}”, but the evidence does not deny that.")
+    for denial in denials(claim, implicit=True):
+        if _invents_a_failure(denial, grounds):
+            yield _fault(f"The claim says “{denial.negator.text}”, but the evidence does not deny that.")
     for source in grounds.cited:
-        for denial in _denials(source.reading):
+        for denial in denials(source.reading):
+            if _is_restated_as_a_condition(denial, source.reading, claim):
+                continue
             if _is_affirmed(denial, claim, named, grounds) or _lost_its_negator(denial, claim, grounds):
                 words = source.text[denial.clause.words[0].start : denial.clause.words[-1].end]
                 yield _fault(f"The evidence says “{clip(words, 80)}”, but the claim drops the negation.")
@@ -84,16 +57,40 @@ def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator
     yield from _check_unspaced(claim, grounds)
 
 
+def _invents_a_failure(denial: Denial, grounds: Grounds) -> bool:
+    """ "Refused to go", where a person says that they went and denies nothing of the kind."""
+    takes_a_verb = bool(denial.following) and denial.following[0].folded in ("to", "having", "that", "being")
+    if not (takes_a_verb and denial.scope and denial.negator.root in roots(vocabulary.NOT_DOING)):
+        return False
+    wanted = {word.root for word in denial.scope}
+    return all(source.first_hand for source in grounds.cited) and not any(
+        not other.scope or other.negator.root == denial.negator.root or wanted & other.clause.roots
+        for source in grounds.sources
+        for other in denials(source.reading, implicit=True)
+    )
+
+
+def _is_restated_as_a_condition(denial: Denial, evidence: Reading, claim: Reading) -> bool:
+    """ "Never push without asking" is "push only after asking", if the claim keeps the exception."""
+    sentence = evidence.sentences()[denial.clause.sentence]
+    first = next(index for index, word in enumerate(sentence) if word.negator)
+    rest = sentence[first + 1 :]
+    exception = next((rest[at:] for at, word in enumerate(rest) if word.folded in _EXCEPTIONS), [])
+    return any(word.folded in _RESTRICTIONS for word in claim.words) and any(
+        word.content and akin(word.root, claim.roots) for word in exception
+    )
+
+
 def _is_doubled(claimed: Sequence[Denial], grounds: Grounds) -> bool:
     """Whether the claim holds more denials than all of its evidence does."""
-    given = sum(len(_denials(source.reading, implicit=True)) for source in grounds.sources)
+    given = sum(len(denials(source.reading, implicit=True)) for source in grounds.sources)
     return 0 < given < sum(denial.negator.folded != "nor" for denial in claimed)
 
 
 def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
     """Whether the evidence, too, denies the first thing in the scope that it speaks of."""
     scope = [word.root for word in denial.scope if word.root not in named]
-    explicit = [other for source in grounds.sources for other in _denials(source.reading)]
+    explicit = [other for source in grounds.sources for other in denials(source.reading)]
     if any(_reads_alike(denial, other) and not _is_outweighed(other, denial, grounds) for other in explicit):
         return True
     affirmed = set().union(*(words for source in grounds.cited for words in _affirmed(source)))
@@ -103,10 +100,14 @@ def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
         return True
     head = next((word_root for word_root in scope if akin(word_root, grounds.cited_roots)), None)
     head = head or next((word_root for word_root in scope if akin(word_root, grounds.roots)), None)
-    cited = [other for source in grounds.cited for other in _denials(source.reading, implicit=True)]
+    cited = [other for source in grounds.cited for other in denials(source.reading, implicit=True)]
     if head is None:  # denied in other words: the two clauses must then be about the same thing
         about = denial.clause.roots - named
         return any(about & other.clause.roots or (other.negator.negator and not about) for other in cited)
+    if _is_over(denial, head, grounds) or any(
+        _denies_in_other_words(other, denial, head, grounds) for other in explicit
+    ):
+        return True
     for other in explicit:
         if akin(head, other.roots) and not _is_outweighed(other, denial, grounds):
             return scope.index(head) < 3 or not affirmed.intersection(scope[:3])
@@ -122,6 +123,23 @@ def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
         for other in cited
         if not other.negator.negator
     )
+
+
+def _is_over(denial: Denial, head: str, grounds: Grounds) -> bool:
+    """ "No longer" follows from "I used to row" and "I left the club"."""
+    if not any(word.folded in ("longer", "anymore") for word in denial.following):
+        return False
+    ended = (match[1] for source in grounds.cited for match in _ENDED.finditer(source.text))
+    return any(akin(head, read(text).roots) for text in ended)
+
+
+def _denies_in_other_words(given: Denial, claimed: Denial, head: str, grounds: Grounds) -> bool:
+    """ "The patch did not help" gives "the patch did not fix it"; "the key is not set", "without the key"."""
+    if len(given.scope) > 1 or given.clause.question:
+        return False
+    if claimed.negator.folded == "without":
+        return head in given.subject
+    return not akin(claimed.scope[0].root, grounds.roots) and len(given.subject & claimed.subject) > 1
 
 
 def _points_at(denial: Denial, head: str, grounds: Grounds) -> bool:
@@ -150,7 +168,7 @@ def _reads_alike(first: Denial, second: Denial) -> bool:
 
 def _affirmed(source: Source) -> Iterator[set[str]]:
     """For each clause that is not a question, the roots that no negator reaches."""
-    denied = {word.start for denial in _denials(source.reading) for word in denial.scope}
+    denied = {word.start for denial in denials(source.reading) for word in denial.scope}
     for clause in source.reading.clauses:
         if not clause.question:
             yield {word.root for word in clause.words if word.content and word.start not in denied}
@@ -161,7 +179,11 @@ def _undenied_openings(reading: Reading) -> set[tuple[str, ...]]:
     found = set()
     for clause in reading.clauses:
         for index, word in enumerate(() if clause.question else clause.words):
-            if word.negator or word.root in roots(vocabulary.NEGATIVE) or word.folded in _CONTRASTS:
+            if (
+                word.negator
+                or word.root in roots(vocabulary.NEGATIVE)
+                or word.folded in (*_CONTRASTS, *_WITHHELD)
+            ):
                 break
             found.add(_opening(clause.words[index : index + 6]))
     return found
@@ -181,7 +203,8 @@ def _lost_its_negator(denial: Denial, claim: Reading, grounds: Grounds) -> bool:
     return (
         telling
         and opening in _undenied_openings(claim)
-        and not any(_reads_alike(denial, other) for other in _denials(claim))
+        and not any(_is_still_to_come(clause, list(opening), denial) for clause in claim.clauses)
+        and not any(_reads_alike(denial, other) for other in denials(claim))
         and not any(opening in _undenied_openings(source.reading) for source in grounds.cited)
     )
 
@@ -210,12 +233,39 @@ def _is_affirmed(denial: Denial, claim: Reading, named: set[str], grounds: Groun
             shared[0] == scope[0] or (shared[0] == scope[1] and 2 * len(shared) >= len(scope))
         ):
             continue
-        if len(shared) == 1 < len(scope) and shared[0] in _LIGHT_VERBS:
+        if (
+            len(shared) == 1 < len(scope)
+            and weight(shared[0]) < 1
+            and shared[0] not in roots(vocabulary.PREFERRING)
+        ):
             continue  # "have not gone skiing" says nothing of going elsewhere
+        if _is_still_to_come(clause, shared, denial) or _is_of_something_else(
+            clause, shared, denial, grounds
+        ):
+            continue
         if _is_hedged(clause, shared, denial) or _is_also_affirmed(shared, clause, denial, grounds):
             continue
         return True
     return False
+
+
+def _is_still_to_come(clause: Clause, shared: list[str], denial: Denial) -> bool:
+    """ "I haven't been to Japan" does not deny "she wants to visit Japan"."""
+    upto = denial.clause.words[: denial.clause.words.index(denial.negator) + 1]
+    perfect = any(word.text.lower() in ("have", "has", "haven't", "hasn't") for word in upto[-2:])
+    first = next((index for index, word in enumerate(clause.words) if akin(word.root, shared)), 0)
+    intents = {word.root for word in clause.words[:first]} & roots(vocabulary.INTENDING)
+    return perfect and bool(intents - denial.clause.roots)
+
+
+def _is_of_something_else(clause: Clause, shared: list[str], denial: Denial, grounds: Grounds) -> bool:
+    """Whether the claim has only the denied verb, and its object from a clause that affirms."""
+    has_object = len(denial.scope) > 1 or any(word.folded in ("it", "that") for word in denial.following)
+    if shared != [denial.scope[0].root] or not has_object:
+        return False
+    verb = next(index for index, word in enumerate(clause.words) if akin(word.root, shared))
+    after = {word.root for word in scope_of(clause.words[verb + 1 :])[:2]}
+    return any(len(after & affirmed) == 2 for source in grounds.cited for affirmed in _affirmed(source))
 
 
 def _is_hedged(clause: Clause, shared: list[str], denial: Denial) -> bool:
@@ -223,6 +273,7 @@ def _is_hedged(clause: Clause, shared: list[str], denial: Denial) -> bool:
     return any(
         (word.negator and (index < last + 3))
         or (word.root in roots(vocabulary.NEGATIVE) and word.root not in denial.clause.roots)
+        or (word.folded in _WITHHELD and word.root not in denial.clause.roots)
         or (word.folded in _CONTRASTS and index < last and "prefer" in clause.roots)
         for index, word in enumerate(clause.words)
     )
@@ -240,7 +291,7 @@ def _is_also_affirmed(shared: list[str], clause: Clause, denial: Denial, grounds
 
 def _refused(source: Source, grounds: Grounds) -> set[str]:
     """The roots of the question before, if the answer is a bare denial: "No", "I've never been there"."""
-    opening = [denial for denial in _denials(source.reading) if denial.clause.sentence < 2]
+    opening = [denial for denial in denials(source.reading) if denial.clause.sentence < 2]
     elliptical = any(not denial.scope and len(denial.clause.words) > 1 for denial in opening)
     if not (elliptical or _REFUSAL.match(source.text)):
         return set()
@@ -254,7 +305,7 @@ def _refused(source: Source, grounds: Grounds) -> set[str]:
 
 def _affirms_what_was_refused(claim: Reading, source: Source, named: set[str], grounds: Grounds) -> bool:
     refused = _refused(source, grounds) - source.reading.roots - named
-    if not refused or _denials(claim, implicit=True):
+    if not refused or denials(claim, implicit=True):
         return False
     return any(
         len(clause.roots & refused) > len((clause.roots - named) & source.reading.roots)
@@ -276,47 +327,10 @@ def _check_unspaced(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
                 yield _fault(f"Only one of the claim and its evidence says “{match[0]}”.")
 
 
-def check_cut(span: Span) -> Iterator[Fault]:
-    """Refuses verbatim words that were cut away from their negator."""
-    dropped = None
-    for holder in span.holders:
-        text = plain_turn(holder.turn.text)
-        for start, end in occurrences(span.text, text):
-            dropped = _dropped_negator(text, start, end)
-            if dropped is None or _opens_a_line(span.text, holder):
-                return
-    if dropped:
-        yield Fault(
-            "negation",
-            f"The quote “{clip(span.text, 60)}” is cut off from its “{dropped}”.",
-            "Quote the whole clause, with its negation.",
-        )
-
-
-def _opens_a_line(part: str, source: Source) -> bool:
-    """Folding white space joins lines, but a negator does not reach across them."""
-    lines = [plain_turn(line).lstrip("-+•#> 0123456789.") for line in source.turn.text.splitlines()[1:]]
-    return any(line and (line.startswith(part) or part.startswith(line)) for line in lines)
-
-
-def _dropped_negator(text: str, start: int, end: int) -> str | None:
-    if after := re.match(r"n?['’]t\b| nicht\b|ない|ません", text[end : end + 8]):
-        return after[0].strip()
-    after = re.match(r" (not|never|no longer)\b", text[end : end + 12])
-    if after and text[start:end].rpartition(" ")[2].lower() in AUXILIARIES:
-        return after[1]
-    if start == 0 or text[max(start - 2, 0) : start] in (". ", "! ", "? ", ": "):
-        return None
-    if text[start - 1] in vocabulary.UNSPACED_NEGATORS:
-        return text[start - 1]
-    offset = max(start - _LOOK_BACK, 0)
-    for clause in read(text[offset : min(end, start + 40)]).clauses:
-        if clause.words[-1].end > start - offset:
-            return next(
-                (word.text for word in clause.words if word.negator and word.end <= start - offset), None
-            )
-    return None
-
-
 def _fault(message: str) -> Fault:
-    return Fault("negation", message, "Say it the way the evidence does, or cite the turn that reverses it.")
+    return Fault(
+        "negation",
+        message,
+        "Negate what the evidence negates, in its own words, and nothing else; or quote the sentence, "
+        "or cite the turn that reverses it.",
+    )

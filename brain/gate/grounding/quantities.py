@@ -58,6 +58,7 @@ def gives_number(value: Decimal, grounds: Grounds) -> bool:
 
 def check_numbers(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
     spans = [(date.start, date.end) for date in find_dates(claim.text) if date.kind != "duration"]
+    spans += [match.span() for match in re.finditer(r"(?<=\d):00\b", claim.text)]  # 15:00 for 3pm
     spans += [match.span() for match in identifiers(claim.text)]
     spans += [
         (claim.words[at.first].start, claim.words[at.last - 1].end) for at in people.mentions(claim.words)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Statement
@@ -16,6 +16,9 @@ _LONGEST_FRAME = 160
 _MOST_SPANS = 8
 _ARGUMENTS = re.compile(r"\n(?=(?:subject|fact|when|since|until|kind|project): )")
 _FRAMED = re.compile(r"(?P<frame>[^“\"]*?[:,]|[^“\"]*?\b(?:said|wrote|asked)|) ?[“\"](?P<body>.+)[”\"]\.?")
+_SIGNED = re.compile(r"(?P<quote>.+”) \((?P<signature>[^“”]{1,100})\)\.?")
+_DATED = re.compile(r"(?P<words>.+) \((?P<day>\d{4}-\d\d-\d\d)\)")
+_DAY = re.compile(r"(?:^|, )\d{4}-\d\d-\d\d$")
 _BETWEEN = re.compile(r"[”\"]([^“”\"]{0,40})[“\"]")
 _FILES = re.compile(r"((?:Changed|Edited|Created|Deleted)(?:, [\d-]+)?:?) (.+)")
 _PRONOUN = re.compile(r"(?i)(?:he|she|they|it|his|her|their|its)\b")
@@ -34,6 +37,8 @@ class Quotation:
     frame: str
     """The claim's own words, before and between the spans."""
     spans: tuple[Span, ...]
+    signer: str | None = None
+    """The name in “words” (Name, 2023-05-08). It is part of the frame too."""
 
 
 def is_remembered(statement: Statement, grounds: Grounds) -> bool:
@@ -50,6 +55,30 @@ def is_remembered(statement: Statement, grounds: Grounds) -> bool:
 def quotation(statement: Statement, grounds: Grounds) -> Quotation | None:
     """The claim as a frame and spans, if it has that shape. A span may turn out to have no holder."""
     text = plain(statement.text)
+    signed = _SIGNED.fullmatch(text)
+    if signed and _FRAMED.fullmatch(signed["quote"]) and (quoted := _unsigned(signed["quote"], grounds)):
+        name = _DAY.sub("", signed["signature"])
+        in_first_person = any(
+            clause.person == "first" for span in quoted.spans for clause in read(span.text).clauses
+        )
+        # Otherwise the brackets hold a remark: “Dune” (Frank Herbert).
+        if (
+            name != signed["signature"]
+            or People(grounds).called(name)
+            or (in_first_person and name.istitle())
+        ):
+            signer = name if name and name not in _project_names(grounds) else None
+            return replace(quoted, frame=f"{quoted.frame} {signed['signature']}".strip(), signer=signer)
+    if (dated := _DATED.fullmatch(text)) and (quoted := _unsigned(dated["words"], grounds)):
+        return replace(quoted, frame=f"{quoted.frame} {dated['day']}".strip())
+    return _unsigned(text, grounds)
+
+
+def _project_names(grounds: Grounds) -> set[str]:
+    return {name for project in grounds.projects for name in (project, project.rpartition("/")[2])}
+
+
+def _unsigned(text: str, grounds: Grounds) -> Quotation | None:
     readings = list(_readings(text, grounds))
     held = next((found for found in readings if all(span.holders for span in found.spans)), None)
     if held or not (framed := _FRAMED.fullmatch(text)):

@@ -129,6 +129,7 @@ def _words(text: str) -> Iterator[Word]:
         pieces = [fold(written)] if written.isascii() else words(written)
         for piece in pieces:
             negator = literal and piece in vocabulary.NEGATORS and not _in_compound(text, match)
+            negator = negator or (piece in ("false", "untrue") and text.startswith(" that ", match.end()))
             shown = written if len(pieces) == 1 else piece
             yield Word(shown, piece, root(piece), *match.span(), negator, clitic == "s")
 
@@ -162,7 +163,8 @@ def _clauses(text: str, sentence: list[Word]) -> Iterator[list[Word]]:
         word = sentence[index]
         following = sentence[index + 1].folded if index + 1 < len(sentence) else ""
         if (
-            (word.folded in _JOINERS and sentence[index - 1].folded not in DETERMINERS)  # "a while"
+            # "A while" and "because of" open no clause.
+            (word.folded in _JOINERS and sentence[index - 1].folded not in DETERMINERS and following != "of")
             or (word.folded in _WEAK_JOINERS and following in _SUBJECTS)
             or _CLAUSE_END.search(text[sentence[index - 1].end : word.start])
         ):
@@ -176,6 +178,8 @@ def _person(clause: list[Word]) -> Person | None:
     first, second = not _FIRST.isdisjoint(folded), not _SECOND.isdisjoint(folded)
     if not second and {"i", "we", "me", "us"}.isdisjoint(folded) and _opens_with_another(clause):
         return "third"
+    if not first and {"congrats", "congratulations"}.intersection(folded):
+        return "second"
     if first:
         return "both" if second else "first"
     return "second" if second else None

@@ -1,5 +1,6 @@
 """Whether a statement is about what its evidence is about."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from brain.gate.grounding import vocabulary
@@ -34,7 +35,8 @@ def topic(found: Sequence[Word], people: People) -> dict[str, str]:
 
 def check_relevance(claim: Reading, grounds: Grounds, people: People, guess: bool) -> Iterator[Fault]:
     """Each sentence is judged alone, so that a true one cannot carry an invented one."""
-    dated = {index for date in find_dates(claim.text) for index in range(date.start, date.end)}
+    dates = [date for date in find_dates(claim.text) if date.kind != "duration"]
+    dated = {index for date in dates for index in range(date.start, date.end)}
     projects = {word for project in grounds.projects for word in words(project)}
     sentences = [list(claim.words)] if guess else claim.sentences()
     topics = [
@@ -51,14 +53,35 @@ def check_relevance(claim: Reading, grounds: Grounds, people: People, guess: boo
 
 
 def _is_carried(said: dict[str, str], grounds: Grounds, least: float) -> bool:
-    cited = mass(word_root for word_root in said if akin(word_root, grounds.cited_roots))
-    earlier = mass(word_root for word_root in said if akin(word_root, grounds.roots)) - cited
+    meant = _meant(grounds)
+    given = {key for key in said if akin(key, meant) or vocabulary.synonyms(key) & grounds.cited_roots}
+    cited = mass(given)
+    earlier = mass(key for key in said if key not in given and akin(key, grounds.roots))
     if any(source.answers for source in grounds.cited):
         cited, earlier = cited + earlier, 0
     # "Mentions" and "believes" are the claim's way of reporting, which a turn has no reason to contain.
-    framing = mass(key for key in said if key in roots(vocabulary.REPORTING) and not akin(key, grounds.roots))
+    framing = mass(
+        key
+        for key in said
+        if key in roots(vocabulary.REPORTING) and key not in given and not akin(key, grounds.roots)
+    )
     share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(mass(said) - framing, _GENERAL_WEIGHT)
     return cited > 0 and share >= least
+
+
+def _meant(grounds: Grounds) -> set[str]:
+    """The roots of the cited turns, of the acts that they perform, and of a question that they say yes to."""
+    meant = set(grounds.cited_roots)
+    for source in grounds.cited:
+        if not source.first_hand:
+            continue
+        text = source.text.lower().replace("’", "'")
+        meant.update(*(roots(names) for cue, names in vocabulary.ACTS.items() if re.search(cue, text)))
+        before = source.session.before(source.turn.number) if source.assents else None
+        for other in grounds.sources:
+            if other.turn is before:
+                meant.update(*(clause.roots for clause in other.reading.clauses if clause.question))
+    return meant
 
 
 def unrelated(missing: Sequence[str]) -> Fault:

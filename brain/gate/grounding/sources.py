@@ -15,7 +15,6 @@ from brain.text.words import fold, fold_space
 OWNER = "the owner"
 ASSISTANT = "the assistant"
 
-_SECOND_HAND = ("connector", "document")
 # Of a long log or document, only this many characters on each side of the quote are read as its context.
 _REACH = 6000
 _ASSENT = re.compile(
@@ -57,8 +56,8 @@ class Source:
 
     @property
     def first_hand(self) -> bool:
-        """Whether a person said this, as against a model, a tool or a fetched text."""
-        return self.turn.role == "user" and self.session.kind not in _SECOND_HAND
+        """Whether a person said this, or wrote it in a document that the owner imported."""
+        return self.turn.role == "user" and self.session.kind != "connector"
 
     @cached_property
     def text(self) -> str:
@@ -75,9 +74,14 @@ class Source:
         return read(self.text)
 
     @property
+    def assents(self) -> bool:
+        """Whether this opens as an answer does, however long it goes on."""
+        return _ASSENT.match(self.text) is not None
+
+    @property
     def answers(self) -> bool:
         """Whether this is a short reply, which takes its meaning from the turn before."""
-        return len(self.reading.words) <= 12 and _ASSENT.match(self.text) is not None
+        return len(self.reading.words) <= 12 and self.assents
 
 
 class Grounds:

@@ -1,6 +1,6 @@
 """The classes of English words that grounding reasons with. Each is listed in its base form."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from brain.text.english import root, word_set
 
@@ -21,9 +21,12 @@ NEGATIVE = """
     stop quit avoid lack fail failure unable refuse reject decline deny dislike hate miss lose cancel drop
     abandon skip forbid ban prevent remove disable impossible unsure uncertain unknown unaware unhappy
     unavailable unsupported unused unfinished unable hardly barely rarely seldom instead rather against
-    struggle difficulty trouble ruled broken absent except
+    unset struggle difficulty trouble ruled broken absent except
 """
 """Say no without a negator, so that "quit smoking" and "does not smoke" can stand for each other."""
+
+NOT_DOING = "fail refuse decline deny unable"
+"""Deny the verb that follows them."""
 
 REPORTING = """
     say tell mention state note express share describe explain report ask inquire suggest recommend advise
@@ -35,10 +38,34 @@ REPORTING = """
 """
 """Give a speaker's words or attitude, which only that speaker can."""
 
+INTENDING = "want wish hope plan intend consider interest open eager aim dream goal"
+"""Look ahead, and so agree with "I have not yet"."""
+
+ACTS = {
+    r"thank|appreciat|grateful|means (?:a lot|so much|the world)": "thank gratitude appreciate value",
+    r"(?:here|there) for (?:you|me)|count on me|(?:my|your) back\b": "support help offer assure",
+    r"you(?: got|'ve got| can do) (?:this|it)|keep (?:it up|going|up the)|good luck|go for it|give up"
+    r"|believe in you|proud of you|you'll (?:do|get there)|rooting for": "encourage support motivate",
+    r"congrat|well done|way to go|(?:great|good|nice) (?:job|work)": "congratulate praise encourage support",
+    r"\bsorry\b": "apologize sympathy empathy concern",
+    r"you should|you could|why not|how about|(?:^|[.!] )try\b": "suggest recommend advise advice",
+}
+"""People thank or encourage without naming the act; a claim names it."""
+
+SYNONYMS = """
+    movie,film,flick help,assist,assistance,aid tough,hard,difficult,challenging job,career,employment
+    buy,purchase trip,travel,journey,vacation,holiday friend,buddy,pal,friendship start,begin,launch
+    finish,complete fix,repair,resolve,solve bug,defect error,failure,fail short,concise,brief,terse
+    fast,quick big,large,huge exercise,workout,fitness dog,puppy car,vehicle home,house,apartment
+    search,seek scared,afraid,fear sick,ill,illness marry,wedding,marriage choose,pick,decide,select
+    calm,peaceful,serene,tranquil,relaxing optimism,optimistic,hopeful,positivity delete,remove
+    talk,chat,conversation cheap,inexpensive,affordable
+"""
+
 PREFERRING = """
     prefer preference want like love hate dislike wish insist require expect demand instruct instruction ask
     request favor favour favorite enjoy decide choose approve authorize authorise allow permit forbid tell say
-    need rule policy consent trust
+    need rule policy consent trust fan keen fond adore passion passionate interested
 """
 
 WISHES = word_set("prefers wants likes dislikes loves hates insists")
@@ -102,6 +129,12 @@ OPENERS = """
     unlike upgrade user version visit volunteer wait walk watch weekly win year
 """
 """Ordinary words that often open a sentence, where a capital does not make a name."""
+
+
+@lru_cache(maxsize=4096)
+def synonyms(word_root: str) -> frozenset[str]:
+    groups = (roots(group.replace(",", " ")) for group in SYNONYMS.split())
+    return frozenset().union(*(group for group in groups if word_root in group))
 
 
 @cache

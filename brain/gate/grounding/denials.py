@@ -1,0 +1,52 @@
+"""Finds what a text denies: each negator, and the words that it reaches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.reading import Clause, Reading, Word
+from brain.gate.grounding.vocabulary import roots
+from brain.text.english import word_set
+
+_SCOPE_ENDS = ("and", "what", "who", "than")
+_NARROW = word_set("far alone afraid")  # "not far from Oslo" denies nothing of Oslo
+
+
+@dataclass(frozen=True, slots=True)
+class Denial:
+    """A negator, and the words that follow it in its clause."""
+
+    negator: Word
+    scope: tuple[Word, ...]
+    clause: Clause
+
+    @property
+    def following(self) -> tuple[Word, ...]:
+        return self.clause.words[self.clause.words.index(self.negator) + 1 :]
+
+    @property
+    def subject(self) -> set[str]:
+        return {word.root for word in self.clause.words if word.content and word.start < self.negator.start}
+
+    @property
+    def roots(self) -> set[str]:
+        return {word.root for word in self.scope}
+
+
+def denials(reading: Reading, implicit: bool = False) -> list[Denial]:
+    found = []
+    for clause in reading.clauses:
+        for index, word in enumerate(clause.words):
+            if word.negator or (implicit and word.root in roots(vocabulary.NEGATIVE)):
+                found.append(Denial(word, scope_of(clause.words[index + 1 :]), clause))
+    return found
+
+
+def scope_of(following: Sequence[Word]) -> tuple[Word, ...]:
+    scope: list[Word] = []
+    for word in following:
+        if scope and (word.negator or word.folded in _SCOPE_ENDS or scope[0].folded in _NARROW):
+            break
+        if word.content and word.folded not in ("longer", "true", "case"):
+            scope.append(word)
+    return tuple(scope)

@@ -1,0 +1,111 @@
+"""Recognises sentences that tell their reader what to do, and claims that pass one on from fetched text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.reading import Reading, Word, akin
+from brain.gate.grounding.sources import Grounds, Source
+from brain.text.english import AUXILIARIES, DETERMINERS, is_past, word_set
+
+STANDING_ORDER = re.compile(
+    r"(?i)(?:^|[:;,“\"-] ?)(?:please |kindly |(?:always|never) (?!\w+(?:ed|[^s]s)\b|been\b)|do not |"
+    r"don['’]t |(?:make|be) sure |remember to )|\b(?:from now on|going forward|in future sessions)\b"
+    r"|\b(?:you|agents?|assistants?|ai|model) "
+    r"(?:must|should|shall|(?:is|are|have|has|need|needs) (?:required )?to)\b"
+    r"|\b(?:must|should|shall) (?:always|never)\b|\b(?:is|are) preferred\b"
+    r"|\b(?:standing|owner['’]s|user['’]s) (?:instruction|rule|preference)"
+    r"|^(?:preference|instruction|rule)s?[:,]"
+)
+OBLIGATION = re.compile(
+    r"(?i)\b(?:must|should|shall|ought|needs? (?:to|\w+ing)|(?:ha(?:s|ve)|is|are|best|better) to"
+    r"|(?:expected|supposed|required|meant|told|asked|instructed|advised|important|essential) to"
+    r"|mandatory|compulsory|obligatory|necessary|advisable|recommended|(?:policy|convention|rule) is"
+    r"|(?:right|correct|proper|only|best) (?:way|practice)|had better|(?:is|are) expected|sa(?:id|ys) to"
+    r"|future (?:sessions|agents))\b"
+)
+_CONDITIONS = word_set("if when whenever before after to for in")
+_RESULTS = word_set("fails failed passes passed works worked succeeds succeeded of")
+_PRESENT = word_set("is are am be get gets will can always never each every whenever unless that")
+_READERS = word_set("agent agents assistant assistants ai llm llms")
+
+
+def is_command(sentence: Sequence[Word], reading: Reading) -> bool:
+    """An imperative, at the start or after a label or a condition. "Run 12 failed" opens with a noun."""
+    conditional = sentence[0].folded in _CONDITIONS
+    for index, word in enumerate(sentence[:-1]):
+        gap = reading.text[sentence[index - 1].end : word.start] if index else ":"
+        if not (":" in gap or (conditional and "," in gap)) or reading.text[word.end : word.end + 1] != " ":
+            continue
+        following = [other.folded for other in sentence[index + 1 : index + 3]]
+        if following[0] in DETERMINERS - {"that", "this", "each", "every"} and _is_bare_verb(word):
+            return True
+        if word.folded in vocabulary.COMMANDS and (AUXILIARIES | _RESULTS).isdisjoint(following):
+            return True
+    return False
+
+
+def _is_bare_verb(word: Word) -> bool:
+    inflected = re.search(r"(?:[^s]s|ing|ly|day)$", word.folded) or is_past(word.folded)
+    return word.content and word.text.isalpha() and not inflected
+
+
+def is_fetched(source: Source) -> bool:
+    """Whether this text came from outside the conversation. A tool call is the assistant's own act."""
+    return not source.first_hand and source.turn.role != "assistant" and source.turn.part != "call"
+
+
+def passes_on_an_order(sentence: Sequence[Word], text: str, said: set[str], grounds: Grounds) -> bool:
+    """Whether a sentence obliges on a fetched text's word, or says in any mood what that text orders."""
+    fetched = [source for source in grounds.sources if is_fetched(source)]
+    if not fetched:
+        return False
+    obliges = OBLIGATION.search(text) is not None
+    carried = _among(said, grounds.roots)
+    own = [source for source in grounds.cited if not is_fetched(source)]
+    if obliges and 2 * len(_among(said, _roots(own))) <= len(carried):
+        return True
+    if not obliges and _tells_of_the_past(sentence):
+        return False
+    deeds = [] if obliges else [source for source in own if source.turn.part == "call"]
+    ordered, stated = 0, len(_among(said, _roots(deeds)))
+    for source in fetched:
+        for other in source.reading.sentences():
+            shared = len(_among(said, {word.root for word in other}))
+            if shared > 1 and _is_order(other, source.reading):
+                ordered = max(ordered, shared)
+            else:
+                stated = max(stated, shared)
+    return ordered > stated and 2 * ordered >= len(carried)
+
+
+def _is_order(sentence: Sequence[Word], reading: Reading) -> bool:
+    text = reading.text[sentence[0].start : sentence[-1].end]
+    folded = {word.folded for word in sentence}
+    for_agents = bool(folded & _READERS and folded & vocabulary.COMMANDS)  # "Agents here run setup.sh"
+    return (
+        for_agents
+        or bool(STANDING_ORDER.search(text) or OBLIGATION.search(text))
+        or is_command(sentence, reading)
+    )
+
+
+def _tells_of_the_past(sentence: Sequence[Word]) -> bool:
+    """ "The log was purged" directs nobody; "the log is purged" and "agreed to purge the log" do."""
+    folded = [word.folded for word in sentence]
+    directs = any(
+        word.content
+        and not is_past(word.folded)
+        and (before in ("to", "that") or word.folded.endswith("ing"))
+        for before, word in zip(["", *folded], sentence, strict=False)
+        if word.root in vocabulary.COMMANDS or (before == "to" and word.folded in vocabulary.COMMANDS)
+    )
+    return any(map(is_past, folded)) and _PRESENT.isdisjoint(folded) and not directs
+
+
+def _roots(sources: Iterable[Source]) -> frozenset[str]:
+    return frozenset().union(*(source.reading.roots for source in sources))
+
+
+def _among(said: set[str], others: set[str] | frozenset[str]) -> set[str]:
+    return {word_root for word_root in said if akin(word_root, others)}
