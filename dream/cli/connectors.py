@@ -1,0 +1,178 @@
+"""`brain connector`, and `brain dream probe`."""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, show
+from brain.errors import NotFoundError, UsageError
+from brain.settings import Settings, absolute
+
+if TYPE_CHECKING:
+    from dream.connectors.approvals import Connector
+    from sandbox.tools import Tool
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, help="Approve read-only sources that Dream may look into."
+)
+
+
+@app.command()
+def add(
+    ctx: typer.Context,
+    name: str,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Starts an MCP server on stdio.")
+    ] = None,
+    folder: Annotated[str | None, typer.Option(metavar="DIR", help="A folder of text files.")] = None,
+    git: Annotated[str | None, typer.Option(metavar="DIR", help="The top of a Git repository.")] = None,
+    tool: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A tool of the server. Name only ones that read.")
+    ] = None,
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A variable to pass on to the server.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each answer of the server. Default: 60.")
+    ] = None,
+    this_memory: Annotated[
+        bool, typer.Option("--this-memory", help="For this memory only, not for all of yours.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Approve a folder, a Git repository, or named tools of an MCP server."""
+    from dream.connectors.approvals import TIMEOUT, Connector, approve
+
+    if [bool(folder), bool(git), bool(command or tool)].count(True) != 1:
+        raise UsageError("Give one of --folder DIR, --git DIR, and --tool NAME -- COMMAND.")
+    if (folder or git) and (env or timeout is not None):
+        raise UsageError("--env and --timeout are for a server.")
+    memory = None
+    if this_memory:
+        with open_memory(ctx) as opened:
+            memory = absolute(opened.path)
+    if place := folder or git:
+        connector = Connector(name, "folder" if folder else "git", _source(place, bool(git)), memory=memory)
+    else:
+        seconds = TIMEOUT if timeout is None else timeout
+        tools, names = tuple(tool or ()), tuple(env or ())
+        connector = Connector(name, "mcp", _workplace(), _located(command), tools, names, seconds, memory)
+    approve(connector)
+    warning = "What Dream reads there goes to its engine, and what it cites is kept in the memory."
+    show(_record(connector), as_json, [f"Approved {_line(connector)}", warning])
+
+
+def _source(place: str, is_repository: bool) -> Path:
+    from dream.connectors.repository import Repository
+
+    path = absolute(place)
+    if not path.is_dir():
+        raise NotFoundError(f"{path} is not a folder.")
+    if is_repository:
+        Repository(path, None).check()
+    return path
+
+
+def _workplace() -> Path:
+    """Where the server will run: here, unless that is in a memory, whose files must never be run."""
+    here = Path.cwd()
+    return Path.home() if any((each / "brain.toml").exists() for each in (here, *here.parents)) else here
+
+
+def _located(command: Sequence[str] | None) -> tuple[str, ...]:
+    """With the program's full path, since a scheduled run has another PATH."""
+    if not command:
+        raise UsageError("Give the server's command after `--`.")
+    program = shutil.which(command[0])
+    if program is None:
+        raise NotFoundError(f"There is no program {command[0]!r} on the PATH.")
+    # Not resolved: a virtual environment's Python is a symlink.
+    return (os.path.abspath(program), *command[1:])  # noqa: PTH100
+
+
+@app.command("list")
+def list_connectors(as_json: AsJson = False) -> None:
+    """Show what you have approved."""
+    from dream.connectors.approvals import every
+
+    found = every(Settings.load())
+    show(list(map(_record, found)), as_json, list(map(_line, found)) or ["No connector is approved."])
+
+
+@app.command()
+def remove(name: str, as_json: AsJson = False) -> None:
+    """Take an approval back. What was cited stays in the memory."""
+    from dream.connectors.approvals import revoke
+
+    revoke(name)
+    show({"removed": name}, as_json, [f"Removed {name}. What was cited from it stays in the memory."])
+
+
+def _record(connector: "Connector") -> dict[str, object]:
+    server = ("command", "tools", "env", "timeout") if connector.kind == "mcp" else ()
+    return {key: getattr(connector, key) for key in ("name", "kind", "path", "memory", *server)}
+
+
+def _line(connector: "Connector") -> str:
+    what = f"{connector.kind} {connector.path}"
+    if connector.kind == "mcp":
+        what = f"{', '.join(connector.tools)} of {shlex.join(connector.command)}"
+    return f"{connector.name}: {what}{f' (only for {connector.memory})' if connector.memory else ''}"
+
+
+def probe(
+    ctx: typer.Context,
+    tool: Annotated[str | None, typer.Argument(help="Without one, the tools are listed.")] = None,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE...]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the tools of your connectors, or call one for the open stage."""
+    from brain.store.git import Git
+    from dream import manual
+    from dream.connectors import Probes
+
+    with open_memory(ctx) as memory, Git(memory.path) as git:
+        home = manual.open_stage(git).home
+    with Probes(Settings.load(), git.root, home) as probes:
+        if tool is None:
+            tools = probes.tools()
+            records = [{"name": t.name, "description": t.description, "schema": t.schema} for t in tools]
+            show(records, as_json, list(_usages(tools)) or ["No connector is approved."])
+        else:
+            chosen = probes.tool(tool)
+            text = chosen.run(_typed(arguments or (), chosen.schema.get("properties", {})))
+            show({"text": text}, as_json, [text])
+
+
+def _usages(tools: Sequence["Tool"]) -> Iterator[str]:
+    for tool in tools:
+        required = tool.schema.get("required", ())
+        keys = (f"{key}=…" if key in required else f"[{key}=…]" for key in tool.schema.get("properties", {}))
+        yield f"{' '.join((tool.name, *keys))}\n    {tool.description}"
+
+
+def _typed(pairs: Sequence[str], properties: Mapping[str, Any]) -> dict[str, object]:
+    """A value is JSON only where the tool's schema does not take text, so `text=2026` stays text."""
+    arguments: dict[str, object] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise UsageError(f"{pair!r} is not KEY=VALUE.")
+        try:
+            arguments[key] = value if _takes_text(properties.get(key)) else json.loads(value)
+        except ValueError:
+            arguments[key] = value
+    return arguments
+
+
+def _takes_text(schema: object) -> bool:
+    if not isinstance(schema, Mapping):
+        return True
+    return "string" in schema.get("type", ()) or any(map(_takes_text, schema.get("anyOf", ())))

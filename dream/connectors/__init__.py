@@ -1,0 +1,7 @@
+"""Read-only sources outside the memory, which the user approved and Dream may probe and cite."""
+
+from dream.connectors.keeping import keep, path_of, refresh
+from dream.connectors.probes import Probes
+from dream.connectors.replies import fetched
+
+__all__ = ["Probes", "fetched", "keep", "path_of", "refresh"]

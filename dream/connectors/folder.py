@@ -1,0 +1,90 @@
+"""A folder as a connector. No symlink is ever followed, so nothing outside it can be reached."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from brain.errors import BrainError, NotFoundError, StoreError, UsageError
+from brain.settings import absolute, settings_file
+from dream.connectors.files import LARGEST, GoneError, is_offered, too_large
+
+
+class Folder:
+    def __init__(self, root: Path, memory: Path) -> None:
+        self._root = root
+        # The memory is Brain's own output, and the settings may hold commands with keys.
+        self._barred = (absolute(memory), absolute(settings_file()))
+
+    def check(self) -> None:
+        # A mount point with nothing mounted is an empty folder, or holds only a marker.
+        if not self._root.is_dir() or not self.entries(""):
+            raise NotFoundError(f"{self._root} is missing or empty. Is its disk mounted?")
+
+    def entries(self, folder: str) -> list[str]:
+        with _reading(folder):
+            place = self._place(folder)
+            if place.is_file():
+                raise UsageError(f"{folder} is a file. Read it.")
+            with os.scandir(place) as found:
+                return sorted(
+                    entry.name + "/" * entry.is_dir()
+                    for entry in found
+                    if (entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=False))
+                    and is_offered(entry.name)
+                    and Path(entry) not in self._barred
+                )
+
+    def contents(self, under: str) -> Iterator[tuple[str, bytes]]:
+        with _reading(under):
+            is_file = self._place(under).is_file()
+        if is_file:
+            yield under, self.read(under)
+            return
+        prefix = f"{under}/" if under else ""
+        pending = [prefix + name for name in reversed(self.entries(under))]
+        while pending:
+            path = pending.pop()
+            with contextlib.suppress(BrainError):
+                if path.endswith("/"):
+                    pending += (path + name for name in reversed(self.entries(path)))
+                else:
+                    yield path, self.read(path)
+
+    def read(self, path: str) -> bytes:
+        with _reading(path):
+            file = self._place(path)
+            # Opening a pipe or a device could block for ever.
+            if not stat.S_ISREG(file.lstat().st_mode):
+                raise GoneError(f"{path or 'The top'} is not a file. If it is a folder, list it.")
+            with file.open("rb") as opened:
+                data = opened.read(LARGEST + 1)
+        if len(data) > LARGEST:
+            raise too_large(path)
+        return data
+
+    def changed(self, path: str) -> datetime:
+        with _reading(path):
+            return datetime.fromtimestamp(int(self._place(path).stat().st_mtime), UTC)
+
+    def _place(self, path: str) -> Path:
+        place = self._root / path
+        if absolute(place) != place:
+            raise UsageError(f"{path} is, or leads through, a symlink, and those are not followed.")
+        for each in (place, *place.parents):
+            # By identity, since a file system may take other spellings for the same name.
+            if each.exists() and any(barred.exists() and each.samefile(barred) for barred in self._barred):
+                raise UsageError(f"{path or self._root} is part of Brain itself, which is not evidence.")
+        return place
+
+
+@contextlib.contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise GoneError(f"There is no {path}. List its folder to see what there is.") from None
+    except OSError as error:
+        raise StoreError(f"{path or 'The folder'} cannot be read: {error.strerror}.") from None

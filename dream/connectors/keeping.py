@@ -1,0 +1,137 @@
+"""Connector sessions in the tree: keeping one that is cited, and following the files behind them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from brain.errors import BrainError, FormatError
+from brain.formats import layout
+from brain.formats.document import Document
+from brain.formats.session import Session
+from brain.formats.transcript import Transcript
+from brain.gate.edits import Mandate
+from brain.ops.importing import add_session
+from brain.progress import Progress, silent, track
+from brain.settings import Settings
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.text.words import counted
+from brain.wiki import sessions
+from brain.wiki.tree import Tree
+from brain.write.writer import writing
+from dream.connectors import turns
+from dream.connectors.approvals import Connector, approved
+from dream.connectors.files import Files, GoneError, inside, text_of
+from dream.connectors.folder import Folder
+from dream.connectors.repository import Repository
+
+_MANDATE = Mandate("refresh", layout.is_transcript)
+_FILES_NAMED = 20
+
+
+def files_of(connector: Connector, memory: Path) -> Files:
+    return (Repository if connector.kind == "git" else Folder)(connector.path, memory)
+
+
+def path_of(tree: Tree, session: Session) -> str:
+    """Where the session's transcript is, or where `keep` will put it."""
+    stored = sessions.by_id(tree, session.id)
+    return stored.path if stored else layout.transcript_path(layout.slug(session.id), session.started)
+
+
+def keep(tree: Tree, session: Session) -> list[str]:
+    """Lay a fetched session over the tree. Gives the paths of its transcript and its summary.
+
+    A session that is stored already keeps its summary, so it waits if its file has changed. If the stored
+    one has gone another way since the fetch, it stays, and the gate judges the citations against it.
+    """
+    if info := sessions.by_id(tree, session.id):
+        stored = tree.session(info.path)
+        if stored and stored.turns != session.turns and turns.continues(session, stored):
+            _update(tree, info.path, replace(stored, turns=session.turns))
+        return [info.path, layout.summary_of(info.path)]
+    path = add_session(tree, session)
+    summary = Document.new(
+        layout.summary_of(path), {"title": session.title or session.id, "session": session.id}
+    )
+    summary.set_field("through", len(session.turns))
+    tree.save(summary)
+    return [path, summary.path]
+
+
+def _update(tree: Tree, path: str, session: Session) -> None:
+    tree.write(path, Transcript.parse(tree.read(path) or b"").to_bytes(session))
+
+
+def refresh(git: Git, settings: Settings, progress: Progress = silent) -> str | None:
+    """Bring the sessions drawn from files up to those files. Gives the commit, if anything changed."""
+    connectors = [each for each in approved(settings, git.root) if each.kind != "mcp"]
+    if not connectors:
+        return None
+    sources = {each.name: files_of(each, git.root) for each in connectors}
+    with Tree.at_head(git, progress) as tree:
+        paths = [path for path, _ in _stale(tree, _drawn_from(tree, sources), sources, progress)]
+    if not paths:
+        return None
+    with writing(git, progress) as writer:
+        stale = dict(_stale(writer.tree, paths, sources, progress))
+        for path, session in stale.items():
+            _update(writer.tree, path, session)
+        return writer.land(_MANDATE, _message(list(stale.values())))
+
+
+def _drawn_from(tree: Tree, sources: Mapping[str, Files]) -> list[str]:
+    """The transcripts from those sources that are within reach now."""
+    query = (
+        "SELECT path FROM {db}.sessions WHERE {seen} AND kind = ? AND source = ? AND source_id LIKE 'file:%'"
+    )
+    found = []
+    for name, files in sources.items():
+        paths = [path for (path,) in tree.rows(query, turns.KIND, name)]
+        if paths and _is_there(files):
+            found += paths
+    return sorted(found)
+
+
+def _is_there(files: Files) -> bool:
+    try:
+        files.check()
+    except (BrainError, OSError):
+        return False
+    return True
+
+
+def _stale(
+    tree: Tree, paths: list[str], sources: Mapping[str, Files], progress: Progress
+) -> Iterator[tuple[str, Session]]:
+    for path in track(paths, "Checking connectors", progress):
+        try:
+            stored = Transcript.parse(tree.read(path) or b"").session
+        except FormatError:
+            continue  # `lint` shows it, and it must not be written over.
+        if stored.source in sources and (now := _current(stored, sources[stored.source])) != stored:
+            yield path, now
+
+
+def _current(stored: Session, files: Files) -> Session:
+    # A transcript may come from another clone. It is followed only to the file that its id was made from.
+    path, now = turns.file_of(stored), datetime.now(UTC).replace(microsecond=0)
+    if path is None or turns.for_file(stored.source, path, now).id != stored.id:
+        return stored
+    try:
+        text = text_of(path, files.read(inside(path)))
+        if turns.revised(stored, text, now)[0] == stored:
+            return stored
+        return turns.revised(stored, text, files.changed(path))[0]
+    except GoneError:
+        return turns.revised(stored, None, now)[0] if _is_there(files) else stored
+    except BrainError:
+        # A file that cannot be read tonight has not been shown to say anything else.
+        return stored
+
+
+def _message(changed: list[Session]) -> Message:
+    names = [f"{session.source}: {session.title}" for session in changed]
+    more = [f"and {len(names) - _FILES_NAMED:,} more"] if len(names) > _FILES_NAMED else []
+    return Message(f"Follow {counted(len(names), 'changed file')}", (*names[:_FILES_NAMED], *more))

@@ -1,0 +1,145 @@
+"""A Git repository as a connector: the files and history of its HEAD.
+
+Git is asked only for objects and commit messages, and diffs are made here, so no filter, diff driver or
+hook that the repository configures has an occasion to run.
+"""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from brain.errors import FormatError, NotFoundError, StoreError, UsageError
+from brain.ops.intake import safe_text
+from brain.settings import absolute
+from brain.store.git import Git, decode_path
+from brain.text.words import counted
+from dream.connectors.files import LARGEST, GoneError, is_offered, text_of, too_large
+
+# A partial clone would fetch a missing object through whatever command its config names.
+_NO_TRANSPORT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+_FILE_MODES = ("100644", "100755")
+_LOG = ("log", "--no-patch", "--no-notes", "--no-show-signature", "--no-color", "--date=short")
+_BLOBS_AT_ONCE = 64
+_FILES_SHOWN = 30
+_COMMITS_SHOWN = 30
+
+
+class Repository:
+    def __init__(self, root: Path, memory: Path | None) -> None:
+        self._root = root
+        self._memory = memory
+
+    def _git(self, *arguments: str, feed: bytes = b"") -> bytes:
+        try:
+            with Git(self._root, None if (self._root / ".git").exists() else self._root) as git:
+                return git.run(*arguments, feed=feed, env=_NO_TRANSPORT)
+        except OSError as error:
+            raise StoreError(f"{self._root} cannot be read: {error.strerror}.") from None
+
+    def _text(self, *arguments: str) -> str:
+        return self._git(*arguments).decode(errors="replace").strip()
+
+    def check(self) -> None:
+        if self._memory and self._root == absolute(self._memory):
+            raise UsageError(f"{self._root} is the memory itself, which is not evidence.")
+        try:
+            self._git("rev-parse", "--verify", "HEAD^{tree}")
+        except StoreError:
+            raise NotFoundError(f"{self._root} is not the top of a Git repository with a commit.") from None
+
+    def _blobs(self, under: str) -> dict[str, tuple[str, int]]:
+        """The id and size of each offered file at or below a path."""
+        found = {}
+        for record in self._git("ls-tree", "-r", "-z", "-l", "HEAD", *_only(under)).split(b"\0")[:-1]:
+            facts, _, path = decode_path(record).partition("\t")
+            mode, _, blob, size = facts.split()
+            if mode in _FILE_MODES and is_offered(path):
+                if not size.isdecimal():
+                    raise StoreError(f"This clone does not hold {path}, and a connector never fetches.")
+                found[path] = blob, int(size)
+        if under and not found:
+            raise GoneError(f"No {under} is committed. List its folder to see what there is.")
+        return found
+
+    def _data(self, blobs: Sequence[str]) -> Iterator[bytes]:
+        output, start = self._git("cat-file", "--batch", feed="\n".join((*blobs, "")).encode()), 0
+        for _ in blobs:
+            body = output.index(b"\n", start) + 1
+            start = body + int(output[start:body].split()[-1]) + 1
+            yield output[body : start - 1]
+
+    def entries(self, folder: str) -> list[str]:
+        paths = self._blobs(folder)
+        if folder in paths:
+            raise UsageError(f"{folder} is a file. Read it.")
+        below = (path[len(folder) :].removeprefix("/").partition("/") for path in paths)
+        return sorted({name + slash for name, slash, _ in below})
+
+    def contents(self, under: str) -> Iterator[tuple[str, bytes]]:
+        files = [(path, blob) for path, (blob, size) in self._blobs(under).items() if size <= LARGEST]
+        for start in range(0, len(files), _BLOBS_AT_ONCE):
+            paths, blobs = zip(*files[start : start + _BLOBS_AT_ONCE], strict=True)
+            yield from zip(paths, self._data(blobs), strict=True)
+
+    def read(self, path: str) -> bytes:
+        found = self._blobs(path).get(path)
+        if found is None:
+            raise GoneError(f"{path or 'The top'} is a folder. List it.")
+        if found[1] > LARGEST:
+            raise too_large(path)
+        return self._git("cat-file", "blob", found[0])
+
+    def changed(self, path: str, commit: str = "HEAD") -> datetime:
+        seconds = self._text(*_LOG, "-1", "--format=%ct", commit, *_only(path))
+        return datetime.fromtimestamp(int(seconds or 0), UTC)
+
+    def log(self, path: str, skip: int) -> str:
+        window = (f"--skip={skip}", f"--max-count={_COMMITS_SHOWN}")
+        return self._text(*_LOG, *window, "--format=%h %ad %an: %s%n", "HEAD", *_only(path))
+
+    def commit(self, name: str) -> str:
+        """The full id of a commit in HEAD's history. A stash or another branch was not approved."""
+        if not re.fullmatch(r"[0-9a-fA-F]{4,64}|HEAD(?:~\d{1,6})?", name):
+            raise UsageError("Name a commit by its id, as the log gives it, or as HEAD or HEAD~N.")
+        try:
+            commit = self._text("rev-parse", "--verify", f"{name}^{{commit}}")
+            self._git("merge-base", "--is-ancestor", commit, "HEAD")
+        except StoreError:
+            raise NotFoundError(f"There is no commit {name} in the history of HEAD.") from None
+        return commit
+
+    def show(self, commit: str, path: str) -> str:
+        """A commit's message, and how it differs from its first parent."""
+        message = self._text(*_LOG, "-1", "--format=commit %H%nAuthor: %an%nDate: %ad%n%n%B", commit, "--")
+        parent = self._text("rev-list", "--parents", "-1", commit, "--").split()[1:2]
+        raw = self._git("diff-tree", "-r", "-z", "--root", "--no-commit-id", *parent, commit, *_only(path))
+        fields = decode_path(raw).split("\0")[:-1]
+        changes = [pair for pair in zip(fields[::2], fields[1::2], strict=True) if is_offered(pair[1])]
+        parts = [message, *(self._diff(*change) for change in changes[:_FILES_SHOWN])]
+        if rest := changes[_FILES_SHOWN:]:
+            names = "\n".join(name for _, name in rest)
+            parts.append(f"{counted(len(rest), 'more file')} changed; give `path` to see one:\n{names}")
+        return "\n\n".join(parts)
+
+    def _diff(self, facts: str, path: str) -> str:
+        old_mode, new_mode, old, new, _ = facts.removeprefix(":").split()
+        try:
+            before, after = self._lines(path, old_mode, old), self._lines(path, new_mode, new)
+        except FormatError as error:
+            return f"{path} changed. {error}"
+        lines = difflib.unified_diff(before, after, f"a/{path}", f"b/{path}", lineterm="")
+        return "\n".join(lines) or f"{path} changed."
+
+    def _lines(self, path: str, mode: str, blob: str) -> list[str]:
+        """Redacted whole: in a hunk, part of a key would not be recognised."""
+        if mode not in _FILE_MODES:
+            return []
+        if int(self._text("cat-file", "-s", blob)) > LARGEST:
+            raise too_large(path)
+        return safe_text(text_of(path, self._git("cat-file", "blob", blob))).splitlines()
+
+
+def _only(path: str) -> tuple[str, ...]:
+    return ("--", path) if path else ("--",)

@@ -1,0 +1,131 @@
+"""The named tools of an MCP server over stdio, for callers that are not asynchronous."""
+
+import contextlib
+import json
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+from brain.errors import BrainError, UsageError
+from brain.ops.intake import safe_text
+from brain.text.words import clip
+from dream.connectors.approvals import Connector
+
+if TYPE_CHECKING:
+    from anyio.from_thread import BlockingPortal
+    from mcp import Client, types
+
+T = TypeVar("T")
+
+_ERROR_CHARACTERS = 600
+_LOG_BYTES = 64 << 10
+
+
+class ServerError(BrainError):
+    """The server did not start, did not answer, or answered with an error."""
+
+
+class Server:
+    """Started when first asked, and again after a failure. Close it."""
+
+    def __init__(self, connector: Connector) -> None:
+        self._connector = connector
+        self._lock = threading.RLock()
+        self._held = contextlib.ExitStack()
+        self._connection: tuple[BlockingPortal, Client] | None = None
+        self._log: IO[str] | None = None
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection = self._log = None
+            # The SDK has ended the process by the time that it reports a broken connection.
+            with contextlib.suppress(Exception):
+                self._held.close()
+
+    def listed(self) -> dict[str, "types.Tool"]:
+        """The approved tools that the server has."""
+
+        async def pages(client: "Client") -> dict[str, "types.Tool"]:
+            found: dict[str, types.Tool] = {}
+            cursor = None
+            while True:
+                page = await client.list_tools(cursor=cursor)
+                found |= {tool.name: tool for tool in page.tools if tool.name in self._connector.tools}
+                if not (cursor := page.next_cursor):
+                    return found
+
+        return self._ask(pages)
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        if tool not in self._connector.tools:
+            raise UsageError(f"{tool!r} is not an approved tool of {self._connector.name}.")
+        result = self._ask(lambda client: client.call_tool(tool, dict(arguments)))
+        if result.is_error:
+            raise ServerError(f"{tool} failed: {clip(safe_text(_text_of(result)), _ERROR_CHARACTERS)}")
+        return _text_of(result)
+
+    def _ask(self, request: Callable[["Client"], Awaitable[T]]) -> T:
+        import anyio
+
+        async def in_time(client: "Client") -> T:
+            with anyio.fail_after(self._connector.timeout):
+                return await request(client)
+
+        with self._lock:
+            try:
+                portal, client = self._connection = self._connection or self._connect()
+                return portal.call(in_time, client)
+            except Exception as error:
+                # Another's program can fail in any way, and none of them may end the Dream.
+                cause = clip(safe_text(self._cause(error)), _ERROR_CHARACTERS) + self._last_words()
+                self.close()
+                raise ServerError(f"The server of {self._connector.name} failed: {cause}") from None
+
+    def _connect(self) -> tuple["BlockingPortal", "Client"]:
+        import logging
+
+        from anyio.from_thread import start_blocking_portal
+        from mcp import Client, StdioServerParameters, stdio_client
+
+        # Else each stray line that a server prints becomes a traceback on the user's terminal.
+        if not (logger := logging.getLogger("mcp")).handlers:
+            logger.addHandler(logging.NullHandler())
+        connector = self._connector
+        keeper = [sys.executable, "-I", str(Path(__file__).with_name("keeper.py")), str(os.getpid())]
+        program, *arguments = (keeper if os.name == "posix" else []) + list(connector.command)
+        env = {name: os.environ[name] for name in connector.env if name in os.environ}
+        parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=connector.path)
+        self._log = log = self._held.enter_context(
+            tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        )
+        portal = self._held.enter_context(start_blocking_portal())
+        client = Client(stdio_client(parameters, log), read_timeout_seconds=connector.timeout, cache=None)
+        return portal, self._held.enter_context(portal.wrap_async_context_manager(client))
+
+    def _cause(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            return f"it timed out after {self._connector.timeout:g} seconds."
+        return f"{str(error).rstrip('.') or type(error).__name__}."
+
+    def _last_words(self) -> str:
+        if self._log is None:
+            return ""
+        self._log.seek(max(os.fstat(self._log.fileno()).st_size - _LOG_BYTES, 0))
+        last = safe_text(self._log.read()).rpartition("\n")[2]
+        return f" It last printed: {clip(last, _ERROR_CHARACTERS)}" if last else ""
+
+
+def _text_of(result: "types.CallToolResult") -> str:
+    parts = [
+        getattr(getattr(block, "resource", block), "text", f"[{block.type}, not shown]")
+        for block in result.content
+    ]
+    if not parts and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False, indent=1)
+    return "\n\n".join(parts)
