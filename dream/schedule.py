@@ -1,0 +1,252 @@
+"""A nightly Dream as an entry for cron, systemd or launchd. An entry names paths, and never a key."""
+
+import os
+import plistlib
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from brain.errors import BrainError, UsageError
+from brain.formats import layout
+from brain.settings import absolute, settings_file
+
+KINDS = ("cron", "systemd", "launchd")
+
+_ENGINES = ("offline", "anthropic", "openai", "command")
+_LOG = "dream.log"
+# The log's folder may have been deleted as a cache. No `-p`: an unmounted memory must not be made anew.
+_LOGGED = f'[ -d "$0" ] || mkdir -m 700 "$0" || exit; exec >>"$0/{_LOG}" 2>&1; date; exec "$@"'
+_LONGEST_CRON_LINE = 990
+_SECONDS = 60
+
+
+class SchedulerError(BrainError):
+    """The scheduler's own program is missing, or refused."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    memory: Path
+    hour: int
+    minute: int
+    command: tuple[str, ...]
+    environment: Mapping[str, str]
+
+    @property
+    def log(self) -> Path:
+        return self.memory / layout.LOCAL / _LOG
+
+
+def job_for(memory: Path, at: str, engine: str | None) -> Job:
+    time = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", at)
+    if not time:
+        raise UsageError(f"--at takes a time of day such as 03:30, not {at!r}.")
+    if engine is not None and engine not in _ENGINES:
+        raise UsageError(f"There is no engine {engine!r}. Choose one of {', '.join(_ENGINES)}.")
+    memory = absolute(memory)
+    # -P: a folder named `brain` where the scheduler starts must not be imported.
+    dream = (sys.executable, "-P", "-m", "brain", "--memory", str(memory), "dream")
+    command = ("/bin/sh", "-c", _LOGGED, str(memory / layout.LOCAL), *dream)
+    environment = {"PATH": _search_path()}
+    if os.environ.get("BRAIN_CONFIG") or os.environ.get("XDG_CONFIG_HOME"):
+        environment["BRAIN_CONFIG"] = str(settings_file().absolute())
+    for text in (*command, *environment.values()):
+        if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
+            raise UsageError(f"No scheduler can hold {text!r}: it has a control character, or is not UTF-8.")
+    chosen = ("--engine", engine) if engine else ()
+    return Job(memory, int(time[1]), int(time[2]), (*command, *chosen), environment)
+
+
+def _search_path() -> str:
+    """Where Git and an engine's programs are found now: a scheduler's own PATH is bare."""
+    folders = (each for each in os.get_exec_path() if Path(each).is_absolute() and Path(each).is_dir())
+    return os.pathsep.join(dict.fromkeys((*folders, "/usr/bin", "/bin")))
+
+
+def default_kind() -> str:
+    if os.name == "nt":
+        raise UsageError("Windows has none of these schedulers. Have Task Scheduler run `brain dream`.")
+    if sys.platform == "darwin":
+        return "launchd"
+    return "systemd" if Path("/run/systemd/system").is_dir() and shutil.which("systemctl") else "cron"
+
+
+def name_of(memory: Path) -> str:
+    return f"brain-dream-{layout.short_hash(str(absolute(memory)), 10)}"
+
+
+def entry(job: Job, kind: str) -> dict[str, str]:
+    """The texts to install, by where each goes: a file's path, or `crontab`."""
+    if kind == "cron":
+        return {"crontab": _cron_line(job)}
+    if kind not in KINDS:
+        raise UsageError(f"There is no scheduler {kind!r}. Choose one of {', '.join(KINDS)}.")
+    texts = _units(job) if kind == "systemd" else (_property_list(job),)
+    return dict(zip(map(str, _files(job.memory, kind)), texts, strict=True))
+
+
+def _files(memory: Path, kind: str) -> list[Path]:
+    if kind == "launchd":
+        return [Path.home() / "Library" / "LaunchAgents" / f"{name_of(memory)}.plist"]
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd" / "user"
+    return [folder / f"{name_of(memory)}.{suffix}" for suffix in ("service", "timer")]
+
+
+def _cron_word(text: str) -> str:
+    # Cron ends a command at `%`, even in quotes. Crons differ on a backslash that comes before another
+    # or before `%`, so each is followed by an empty pair of quotes.
+    return shlex.quote(text).replace("\\", "\\''").replace("%", "\\%")
+
+
+def _cron_line(job: Job) -> str:
+    git = Path(shutil.which("git") or "/usr/bin/git").absolute().parent
+    for path in (job.environment["PATH"], f"{git}:/usr/bin:/bin"):
+        variables = (f"{key}={_cron_word(value)}" for key, value in {**job.environment, "PATH": path}.items())
+        words = " ".join((*variables, *map(_cron_word, job.command)))
+        line = f"{job.minute} {job.hour} * * * {words} # {name_of(job.memory)}\n"
+        if len(line.encode()) <= _LONGEST_CRON_LINE:
+            return line
+    raise UsageError("These paths make a line too long for cron. Use another --kind, or shorter paths.")
+
+
+def _unit_word(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+
+
+def _units(job: Job) -> tuple[str, str]:
+    head = "[Unit]\nDescription=Brain's nightly Dream\n\n"
+    variables = "".join(f"Environment={_unit_word(f'{k}={v}')}\n" for k, v in job.environment.items())
+    command = " ".join(_unit_word(word).replace("$", "$$") for word in job.command)
+    return (
+        f"{head}[Service]\nType=oneshot\n{variables}ExecStart={command}\n",
+        f"{head}[Timer]\nOnCalendar=*-*-* {job.hour:02}:{job.minute:02}:00\nPersistent=true\n\n"
+        "[Install]\nWantedBy=timers.target\n",
+    )
+
+
+def _property_list(job: Job) -> str:
+    fields = {
+        "Label": name_of(job.memory),
+        "ProgramArguments": list(job.command),
+        "EnvironmentVariables": dict(job.environment),
+        "StartCalendarInterval": {"Hour": job.hour, "Minute": job.minute},
+        "ProcessType": "Background",
+    }
+    return plistlib.dumps(fields).decode()
+
+
+def install(job: Job, kind: str) -> list[str]:
+    """Make this the memory's one entry. Gives the other schedulers from which an entry was removed."""
+    texts = entry(job, kind)
+    if kind == "cron":
+        _set_cron_line(job.memory, _crontab(), texts["crontab"])
+    else:
+        _install_files(job.memory, kind, texts)
+    return [other for other in KINDS if other != kind and remove(job.memory, other)]
+
+
+def _install_files(memory: Path, kind: str, texts: Mapping[str, str]) -> None:
+    before = {file: file.read_bytes() if file.exists() else None for file in map(Path, texts)}
+    try:
+        for file in before:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(texts[str(file)].encode())
+        _activate(memory, kind)
+    except (SchedulerError, OSError):
+        for file, data in before.items():
+            if data is None:
+                file.unlink(missing_ok=True)
+            else:
+                file.write_bytes(data)
+        raise
+
+
+def _activate(memory: Path, kind: str) -> None:
+    if kind == "systemd":
+        _run("systemctl", "--user", "daemon-reload")
+        _run("systemctl", "--user", "enable", "--now", f"{name_of(memory)}.timer")
+    else:
+        _unload(memory)
+        _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(_files(memory, kind)[0]))
+
+
+def _unload(memory: Path) -> None:
+    """It is no fault if the entry was not loaded."""
+    _attempt("launchctl", "bootout", f"gui/{os.getuid()}/{name_of(memory)}")
+
+
+def remove(memory: Path, kind: str) -> bool:
+    """Whether this scheduler had an entry for the memory."""
+    if kind == "cron":
+        return _remove_cron_line(memory)
+    files = [file for file in _files(memory, kind) if file.exists()]
+    if not files:
+        return False
+    if kind == "systemd":
+        _run("systemctl", "--user", "disable", "--now", f"{name_of(memory)}.timer")
+    else:
+        _unload(memory)
+    for file in files:
+        file.unlink(missing_ok=True)
+    if kind == "systemd":
+        _run("systemctl", "--user", "daemon-reload")
+    return True
+
+
+def _remove_cron_line(memory: Path) -> bool:
+    if shutil.which("crontab") is None:
+        return False
+    listed = _attempt("crontab", "-l")
+    if listed.returncode and b"not allowed" in listed.stderr:
+        return False
+    return _set_cron_line(memory, _lines_in(listed), "")
+
+
+def _crontab() -> list[bytes]:
+    return _lines_in(_attempt("crontab", "-l"))
+
+
+def _lines_in(listed: "subprocess.CompletedProcess[bytes]") -> list[bytes]:
+    # A table that could not be read must not be taken for an empty one, and then written over.
+    if listed.returncode and not re.search(rb"no crontab for|can't open .*No such file", listed.stderr):
+        raise _refusal(listed)
+    return [line + b"\n" for line in listed.stdout.removesuffix(b"\n").split(b"\n") if listed.stdout]
+
+
+def _set_cron_line(memory: Path, table: list[bytes], line: str) -> bool:
+    """Put the line in place of the memory's old one. Gives whether the table changed."""
+    mark = f" # {name_of(memory)}".encode()
+    ours = [index for index, each in enumerate(table) if each.rstrip().endswith(mark)]
+    lines = [each for index, each in enumerate(table) if index not in ours]
+    if line:
+        lines.insert(ours[0] if ours else len(lines), line.encode())
+    if lines != table:
+        _run("crontab", "-", feed=b"".join(lines))
+    return lines != table
+
+
+def _attempt(*command: str, feed: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+    try:
+        env = os.environ | {"LC_ALL": "C"}
+        return subprocess.run(
+            command, input=feed, capture_output=True, env=env, timeout=_SECONDS, check=False
+        )
+    except FileNotFoundError:
+        raise SchedulerError(f"`{command[0]}` is not on the PATH. Choose another --kind.") from None
+    except subprocess.TimeoutExpired:
+        raise SchedulerError(f"`{shlex.join(command)}` gave no answer in {_SECONDS} seconds.") from None
+
+
+def _run(*command: str, feed: bytes = b"") -> None:
+    if (done := _attempt(*command, feed=feed)).returncode:
+        raise _refusal(done)
+
+
+def _refusal(done: "subprocess.CompletedProcess[bytes]") -> SchedulerError:
+    cause = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+    return SchedulerError(f"`{shlex.join(done.args)}` failed: {cause}")
