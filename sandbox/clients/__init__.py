@@ -1,0 +1,47 @@
+"""Clients for models. Each uses the key and address that it is given, and nothing from the environment."""
+
+from importlib.util import find_spec
+from urllib.parse import urlsplit
+
+from sandbox.model import Model, ProviderError
+
+PROVIDERS = ("anthropic", "openai")
+
+
+def connect(provider: str, model: str, base_url: str | None = None, api_key: str | None = None) -> Model:
+    """Sends nothing yet. A server at an address of the user's own may need no key."""
+    if provider not in PROVIDERS:
+        raise ProviderError(f"There is no provider {provider!r}. Choose from {', '.join(PROVIDERS)}.")
+    if not model.strip():
+        raise ProviderError(f"No model is named for {provider}. Name one in your settings.")
+    key = (api_key or "").strip() or None
+    if key and not (key.isascii() and key.isprintable()):
+        raise ProviderError(f"The API key for {provider} has a character that no key has. Copy it again.")
+    if not key and not base_url:
+        raise ProviderError(f"There is no API key for {provider}. Give one, or the URL of your own server.")
+    if base_url and not _is_web_address(base_url):
+        raise ProviderError(f"The base URL for {provider} must be like http://localhost:11434/v1.")
+    from sandbox.clients.sending import Client
+
+    if provider == "anthropic":
+        from sandbox.clients.messages_api import MessagesApi
+
+        return Client(model, MessagesApi(model, base_url, key), key)
+    if find_spec("openai") is None:
+        raise ProviderError("The openai engine needs an extra: pip install 'brain-memory[openai]'")
+    from sandbox.clients.chat_api import ChatApi
+
+    return Client(model, ChatApi(model, base_url, key), key)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            url.isprintable()
+            and parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+        )
+    except ValueError:
+        return False

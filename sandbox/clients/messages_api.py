@@ -1,0 +1,141 @@
+"""Anthropic's Messages API, through the official SDK."""
+
+import json
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+import anthropic
+import httpx2
+
+from sandbox.clients.failures import MALFORMED, from_body
+from sandbox.clients.sending import Line, http_client
+from sandbox.model import Conversation, Message, Reply, Stop, ToolCall, Usage, UserMessage
+
+_Block = dict[str, Any]
+
+_URL = "https://api.anthropic.com"
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "schema_enforcement_failed": "cut_off",
+    "refusal": "refusal",
+}
+_DELTAS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class _Sdk(anthropic.Anthropic):
+    def drop_ambient_headers(self) -> None:
+        """The SDK has no switch for ANTHROPIC_CUSTOM_HEADERS."""
+        self._custom_headers = {}
+
+
+class MessagesApi:
+    def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
+        self.url = base_url or _URL
+        self._model = model
+        # With no key at all, the SDK would look for one in the environment and on disk.
+        self._sdk = _Sdk(
+            api_key=api_key or "none",
+            base_url=self.url,
+            max_retries=0,
+            open_telemetry=False,
+            http_client=http_client(),
+        )
+        self._sdk.drop_ambient_headers()
+        weakref.finalize(self, self._sdk.close)
+
+    def send(self, conversation: Conversation, line: Line) -> Reply:
+        try:
+            with self._sdk.messages.create(
+                model=self._model, stream=True, timeout=line.timeout, **_parameters(conversation)
+            ) as stream:
+                line.opened(stream.response)
+                return _read(event.to_dict(warnings=False) for event in stream)
+        except anthropic.APIStatusError as error:
+            # An error in the middle of a stream comes under the stream's own 200.
+            status = None if error.response.is_success else error.status_code
+            raise from_body(error.body, status, error.response.headers) from None
+        except (anthropic.APIError, httpx2.HTTPError, httpx2.StreamError, *MALFORMED) as error:
+            raise line.broken(error) from None
+
+
+def _parameters(conversation: Conversation) -> dict[str, Any]:
+    """With the four cache breakpoints that the API allows."""
+    messages = [_message(message) for message in conversation.messages]
+    # The last one writes the cache. The one before reads it, however many blocks have come since.
+    for message in [message for message in messages if message["role"] == "user"][-2:]:
+        message["content"][-1] |= _CACHED
+    parameters: dict[str, Any] = {"messages": messages, "max_tokens": conversation.max_output}
+    if conversation.system.strip():
+        parameters["system"] = [{"type": "text", "text": conversation.system, **_CACHED}]
+    if conversation.tools:
+        parameters["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in conversation.tools
+        ]
+        parameters["tools"][-1] |= _CACHED
+    return parameters
+
+
+def _message(message: Message) -> dict[str, Any]:
+    text = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    if isinstance(message, UserMessage):
+        results = [
+            {
+                "type": "tool_result",
+                "tool_use_id": each.call_id,
+                "content": each.text,
+                "is_error": each.is_error,
+            }
+            for each in message.results
+        ]
+        return {"role": "user", "content": [*results, *text]}
+    return {"role": "assistant", "content": list(message.blocks) or [*text, *map(_use, message.calls)]}
+
+
+def _use(call: ToolCall) -> _Block:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed() or {}}
+
+
+def _read(events: Iterable[dict[str, Any]]) -> Reply:
+    """From raw events: the SDK's own reader completes half-written arguments, which must never run."""
+    blocks: dict[int, _Block] = {}
+    counts: dict[str, int] = {}
+    reason = None
+    for event in events:
+        if event["type"] == "content_block_start":
+            blocks[event["index"]] = event["content_block"]
+        elif event["type"] == "content_block_delta" and (field := _DELTAS.get(event["delta"]["type"])):
+            block = blocks[event["index"]]
+            block[field] = (block.get(field) or "") + event["delta"][field]
+        elif event["type"] == "message_delta":
+            reason = event["delta"].get("stop_reason") or reason
+        reported = event.get("message", event).get("usage") or {}
+        counts |= {name: int(reported[name]) for name in _COUNTS if reported.get(name)}
+    if reason is None:
+        raise EOFError("the stream ended early")
+    usage = Usage(*(counts.get(name, 0) for name in _COUNTS))
+    return _reply(blocks.values(), _STOPS.get(reason, "done"), usage)
+
+
+def _reply(blocks: Iterable[_Block], stop: Stop, usage: Usage) -> Reply:
+    texts, calls, kept = [], [], []
+    for block in blocks:
+        if block["type"] == "tool_use":
+            arguments = block.get("partial_json") or json.dumps(block.get("input") or {})
+            calls.append(ToolCall(block["id"], block["name"], arguments))
+            kept.append(_use(calls[-1]))
+        elif block["type"] != "text":
+            kept.append(block)
+        elif block["text"].strip():
+            texts.append(block["text"])
+            kept.append({"type": "text", "text": block["text"]})
+    return Reply("\n".join(texts), tuple(calls), stop, usage, tuple(kept))

@@ -1,0 +1,140 @@
+"""What the tool loop needs of a model, whoever serves it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from brain.errors import BrainError
+
+if TYPE_CHECKING:
+    from sandbox.budget import Budget
+    from sandbox.tools import Tool
+
+MAX_OUTPUT = 8192
+
+# Prose takes about four bytes a token and code three. An estimate guards a cap, so it errs high.
+BYTES_A_TOKEN = 3
+_TOKENS_A_MESSAGE = 12
+_TOKENS_FOR_TOOL_USE = 600
+
+
+class ProviderError(BrainError):
+    """Only the user or the provider can mend it, so the whole run stops."""
+
+
+class ModelError(BrainError):
+    """The model failed at this piece of work. Other work may go on."""
+
+
+class ContextOverflowError(ModelError):
+    """The conversation does not fit in the model's context."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens. The four counts do not overlap: `input` is what no cache took part in."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+
+    def parsed(self) -> dict[str, Any] | None:
+        """The arguments, if they are a JSON object."""
+        try:
+            value = json.loads(self.arguments.strip() or "{}")
+            # Half a surrogate pair or a NaN is JSON to Python, but could not be sent back.
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    """The results of the calls in the reply before it, then any text."""
+
+    text: str = ""
+    results: tuple[ToolResult, ...] = ()
+
+
+Stop = Literal["done", "cut_off", "refusal"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    stop: Stop = "done"
+    usage: Usage = Usage()
+    blocks: tuple[Mapping[str, Any], ...] = ()
+    """The reply in its provider's form, thinking included. It holds only while nothing before it changes."""
+
+
+Message = UserMessage | Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple["Tool", ...] = ()
+    max_output: int = MAX_OUTPUT
+
+    def estimated_input(self) -> int:
+        """From its bytes, or from the provider's last count and the bytes since, whichever is more."""
+        tokens = estimate_tokens(self.system) + (_TOKENS_FOR_TOOL_USE if self.tools else 0)
+        for tool in self.tools:
+            tokens += estimate_tokens(tool.name + tool.description + json.dumps(tool.schema))
+        for message in self.messages:
+            tokens += estimate_message(message)
+            if isinstance(message, Reply):
+                tokens = max(tokens, message.usage.total)
+        return tokens
+
+
+class Model(Protocol):
+    name: str
+
+    def complete(self, conversation: Conversation, budget: "Budget") -> Reply:
+        """The next reply. Every request that it takes, failed or not, is charged to the budget."""
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text.encode(errors="replace")) // BYTES_A_TOKEN)
+
+
+def estimate_message(message: Message) -> int:
+    if isinstance(message, Reply):
+        parts = [call.name + call.arguments for call in message.calls]
+    else:
+        parts = [result.text for result in message.results]
+    return sum(estimate_tokens(part) + _TOKENS_A_MESSAGE for part in (message.text, *parts))

@@ -1,0 +1,66 @@
+"""Tools: what a model may call, and how a call becomes a result that it can act on."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from brain.errors import BrainError, UsageError
+from sandbox.budget import BudgetError
+from sandbox.model import ProviderError, ToolCall, ToolResult
+from sandbox.schemas import bind, schema_of
+
+MAX_RESULT_CHARS = 32_000
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    run: Callable[[Mapping[str, Any]], str]
+    """Raises a BrainError to tell the model what went wrong."""
+
+
+def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
+    """A tool from a function's name, docstring and typed parameters, which may be `Annotated` with text."""
+    description = inspect.getdoc(function)
+    if not description:
+        raise TypeError(f"The tool {function.__name__} needs a docstring: it is what the model is told.")
+    return Tool(
+        name or function.__name__,
+        description,
+        schema_of(function),
+        lambda arguments: function(**bind(function, arguments)),
+    )
+
+
+def answer(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
+    """Run the call. What the model can mend is an error result; what must stop the run is raised."""
+    try:
+        return ToolResult(call.id, _bounded(_run(call, tools)))
+    except (ProviderError, BudgetError):
+        raise
+    except BrainError as error:
+        return ToolResult(call.id, _bounded(str(error)), is_error=True)
+
+
+def _run(call: ToolCall, tools: Mapping[str, Tool]) -> str:
+    if call.name not in tools:
+        raise UsageError(f"There is no tool {call.name!r}. The tools are: {', '.join(tools) or 'none'}.")
+    arguments = call.parsed()
+    if arguments is None:
+        raise UsageError("The arguments are not a valid JSON object, so nothing was run. Send them again.")
+    return tools[call.name].run(arguments)
+
+
+def sendable(text: str) -> str:
+    """Without the lone surrogates that a file's name or bad bytes can bring, which no API accepts."""
+    return text.encode(errors="replace").decode()
+
+
+def _bounded(text: str) -> str:
+    if len(text) > MAX_RESULT_CHARS:
+        rest = len(text) - MAX_RESULT_CHARS
+        text = f"{text[:MAX_RESULT_CHARS]}\n[Cut: {rest:,} more characters are not shown. Ask for less.]"
+    return sendable(text) if text.strip() else "(no output)"

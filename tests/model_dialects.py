@@ -1,0 +1,291 @@
+"""The two APIs as `model_server` speaks them: what each accepts, and how each spells a reply."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+
+
+class Rejection(Exception):
+    """The real API would answer 400."""
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    """`user`, `assistant` or `tool`."""
+    text: str
+    calls: tuple = ()
+    """(name, arguments) pairs."""
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: list
+    tools: list
+    """Their names."""
+    body: dict = field(default_factory=dict, repr=False)
+    headers: dict = field(default_factory=dict, repr=False)
+
+    @property
+    def text(self):
+        """Every message's text, without the system prompt."""
+        return "\n".join(message.text for message in self.messages)
+
+    @property
+    def last_text(self):
+        """All that the model has been told since its last reply: tool results, then any prompt."""
+        replies = [index for index, message in enumerate(self.messages) if message.role == "assistant"]
+        return "\n".join(message.text for message in self.messages[max(replies, default=-1) + 1 :])
+
+    @property
+    def step(self):
+        """How many replies the conversation holds, so that a script needs no state."""
+        return sum(message.role == "assistant" for message in self.messages)
+
+
+def require(condition, message):
+    if not condition:
+        raise Rejection(message)
+
+
+def _tokens(value):
+    return len(json.dumps(value, ensure_ascii=False).encode()) // 4 + 1
+
+
+def _output_tokens(reply):
+    return _tokens([reply.text, reply.thinking, reply.calls])
+
+
+def _halves(text):
+    return [part for part in (text[: len(text) // 2], text[len(text) // 2 :]) if part]
+
+
+def _tool_names(tools, schema):
+    names = [tool["name"] for tool in tools]
+    require(len(set(names)) == len(names), "tool names must be unique")
+    require(all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names), "bad tool name")
+    require(all(tool[schema]["type"] == "object" for tool in tools), "a tool's schema must be an object")
+    return names
+
+
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _text(content):
+    return "\n".join(block["text"] for block in _blocks(content) if block["type"] == "text")
+
+
+def _event(kind, **fields):
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
+
+
+def _data(value):
+    return f"data: {json.dumps(value)}\n\n"
+
+
+def _digest(messages):
+    """Of a conversation, wherever its cache breakpoints are."""
+    blocks = [block | {"cache_control": None} for each in messages for block in _blocks(each["content"])]
+    return hashlib.sha256(json.dumps(blocks, sort_keys=True).encode()).hexdigest()
+
+
+class Anthropic:
+    base, path = "", "/v1/messages"
+    stream_error = _event("error", error={"type": "overloaded_error", "message": "Overloaded"})
+
+    def read(self, body, server):
+        require(body["model"] and body["max_tokens"] > 0, "model and max_tokens are required")
+        turns, system, tools = body["messages"], _blocks(body.get("system", [])), body.get("tools", [])
+        roles = [turn["role"] for turn in turns]
+        require(roles == ["user", "assistant"] * (len(turns) // 2) + ["user"], "roles must alternate")
+        blocks = [*system, *tools, *(block for turn in turns for block in _blocks(turn["content"]))]
+        require(sum("cache_control" in block for block in blocks) <= 4, "at most 4 cache breakpoints")
+        require(all(block["text"].strip() for block in blocks if "text" in block), "empty text block")
+        ids = [block["id"] for block in blocks if block.get("type") == "tool_use"]
+        require(len(set(ids)) == len(ids), "tool_use ids must be unique")
+        messages, asked = [], []
+        for index, turn in enumerate(turns):
+            content = _blocks(turn["content"])
+            require(content, "empty content")
+            if turn["role"] == "user":
+                messages += self._user(content, asked)
+            else:
+                asked = [block for block in content if block["type"] == "tool_use"]
+                require(all(isinstance(use["input"], dict) for use in asked), "input must be an object")
+                for block in content:
+                    if block["type"] == "thinking":
+                        signed = server.signatures.get(block["signature"])
+                        require(signed == (block["thinking"], _digest(turns[:index])), "invalid signature")
+                messages.append(
+                    Message("assistant", _text(content), tuple((u["name"], u["input"]) for u in asked))
+                )
+        return Request(_text(system), messages, _tool_names(tools, "input_schema"))
+
+    def _user(self, content, asked):
+        results = [block for block in content if block["type"] == "tool_result"]
+        answered = sorted(result["tool_use_id"] for result in results)
+        require(answered == sorted(use["id"] for use in asked), "each tool_use needs exactly its tool_result")
+        require(content[: len(results)] == results, "tool_result blocks must come first")
+        require(all(each["content"] for each in results if each.get("is_error")), "empty error result")
+        found = [
+            Message("tool", _text(each["content"]), is_error=each.get("is_error", False)) for each in results
+        ]
+        return found + ([Message("user", _text(content))] if _text(content) else [])
+
+    def error(self, reply):
+        kinds = {
+            400: "invalid_request",
+            401: "authentication",
+            404: "not_found",
+            429: "rate_limit",
+            529: "overloaded",
+        }
+        message = reply.text or "prompt is too long: 210000 tokens > 200000 maximum"
+        return {
+            "type": "error",
+            "error": {"type": f"{kinds.get(reply.status, 'api')}_error", "message": message},
+        }
+
+    def _content(self, reply, body, server):
+        """Each block as it starts, with its deltas."""
+        if reply.thinking:
+            signature = f"signature-{next(server.numbers)}"
+            server.signatures[signature] = (reply.thinking, _digest(body["messages"]))
+            deltas = [{"type": "thinking_delta", "thinking": part} for part in _halves(reply.thinking)]
+            signed = {"type": "signature_delta", "signature": signature}
+            yield {"type": "thinking", "thinking": "", "signature": ""}, [*deltas, signed]
+        if reply.text:
+            yield (
+                {"type": "text", "text": ""},
+                [{"type": "text_delta", "text": p} for p in _halves(reply.text)],
+            )
+        for name, arguments in reply.calls:
+            block = {"type": "tool_use", "id": f"toolu_{next(server.numbers)}", "name": name, "input": {}}
+            yield block, [{"type": "input_json_delta", "partial_json": part} for part in _halves(arguments)]
+
+    def _message(self, body):
+        fixed = _tokens([body.get("system"), body.get("tools")])
+        cache = "cache_read_input_tokens" if len(body["messages"]) > 1 else "cache_creation_input_tokens"
+        usage = {"input_tokens": _tokens(body["messages"]), cache: fixed, "output_tokens": 1}
+        return {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"], "usage": usage}
+
+    def _stop(self, reply):
+        stops = {"cut_off": "max_tokens", "refusal": "refusal"}
+        return stops.get(reply.stop, "tool_use" if reply.calls else "end_turn")
+
+    def events(self, reply, body, server):
+        content = [_event("message_start", message=self._message(body) | {"content": []}), _event("ping")]
+        for index, (block, deltas) in enumerate(self._content(reply, body, server)):
+            content.append(_event("content_block_start", index=index, content_block=block))
+            content += [_event("content_block_delta", index=index, delta=delta) for delta in deltas]
+            content.append(_event("content_block_stop", index=index))
+        usage = {"output_tokens": _output_tokens(reply)}
+        stop = _event("message_delta", delta={"stop_reason": self._stop(reply)}, usage=usage)
+        return content, [stop, _event("message_stop")]
+
+    def whole(self, reply, body, server):
+        content = [{"type": "text", "text": reply.text}] if reply.text else []
+        for name, arguments in reply.calls:
+            identifier = f"toolu_{next(server.numbers)}"
+            content.append(
+                {"type": "tool_use", "id": identifier, "name": name, "input": json.loads(arguments)}
+            )
+        return self._message(body) | {"content": content, "stop_reason": self._stop(reply)}
+
+
+class OpenAI:
+    base, path = "/v1", "/v1/chat/completions"
+    stream_error = _data({"error": {"type": "server_error", "message": "The server had an error"}})
+
+    def read(self, body, server):
+        require(body["model"] and body.get("tools") != [], "model is required, and tools cannot be empty")
+        turns = list(body["messages"])
+        system = _text(turns.pop(0)["content"]) if turns[0]["role"] == "system" else ""
+        messages, asked, previous = [], set(), "assistant"
+        for turn in turns:
+            role, text, uses = turn["role"], _text(turn.get("content") or ""), turn.get("tool_calls", [])
+            require(role in ("user", "assistant", "tool"), "unknown or misplaced role")
+            require(text.strip() or uses, "empty content")
+            if role == "tool":
+                require(turn["tool_call_id"] in asked, "a tool message must answer a call")
+                asked.remove(turn["tool_call_id"])
+            else:
+                require(not asked, "each tool call needs its tool message")
+                require(role != previous, "roles must alternate")
+                asked = {use["id"] for use in uses}
+                require(all(asked) and len(asked) == len(uses), "tool call ids must be given and unique")
+                require(turn.get("tool_calls") != [], "tool_calls cannot be empty")
+            made = tuple((use["function"]["name"], json.loads(use["function"]["arguments"])) for use in uses)
+            is_error = role == "tool" and text.startswith("Error: ")
+            messages.append(Message(role, text.removeprefix("Error: ") if is_error else text, made, is_error))
+            previous = role
+        require(
+            not asked and previous != "assistant", "the conversation must end with a user or every result"
+        )
+        return Request(
+            system, messages, _tool_names([t["function"] for t in body.get("tools", [])], "parameters")
+        )
+
+    def error(self, reply):
+        message = reply.text or "This model's maximum context length is 8192 tokens."
+        return {"error": {"message": message, "type": "error", "code": reply.code or None}}
+
+    def _stop(self, reply):
+        return "length" if reply.stop == "cut_off" else "tool_calls" if reply.calls else "stop"
+
+    def _usage(self, reply, body):
+        cached = _tokens(body.get("tools")) if len(body["messages"]) > 2 else 0
+        return {
+            "prompt_tokens": _tokens(body["messages"]) + _tokens(body.get("tools")),
+            "completion_tokens": _output_tokens(reply),
+            "prompt_tokens_details": {"cached_tokens": cached},
+        }
+
+    def _deltas(self, reply, server):
+        yield {"role": "assistant"}
+        yield from ({"reasoning_content": part} for part in _halves(reply.thinking))
+        yield from (
+            {"refusal" if reply.stop == "refusal" else "content": part} for part in _halves(reply.text)
+        )
+        for index, (name, arguments) in enumerate(reply.calls):
+            place = {} if "no_index" in server.quirks else {"index": index}
+            number = 0 if "same_ids" in server.quirks else next(server.numbers)
+            identity = {} if "no_ids" in server.quirks else {"id": f"call_{number}"}
+            yield {"tool_calls": [{**place, **identity, "type": "function", "function": {"name": name}}]}
+            for part in _halves(arguments):
+                yield {"tool_calls": [{**place, "function": {"arguments": part}}]}
+
+    def events(self, reply, body, server):
+        def chunk(*choices, **more):
+            return _data({"id": "c1", "object": "chat.completion.chunk", "choices": choices, **more})
+
+        content = [chunk({"index": 0, "delta": delta}) for delta in self._deltas(reply, server)]
+        ending = [chunk({"index": 0, "delta": {}, "finish_reason": self._stop(reply)})]
+        if body.get("stream_options", {}).get("include_usage") and "no_usage" not in server.quirks:
+            ending.append(chunk(usage=self._usage(reply, body)))
+        return content, [*ending, "data: [DONE]\n\n"]
+
+    def whole(self, reply, body, server):
+        uses = [
+            {
+                "id": f"call_{next(server.numbers)}",
+                "type": "function",
+                "function": {"name": n, "arguments": a},
+            }
+            for n, a in reply.calls
+        ]
+        message = {"role": "assistant", "content": reply.text, "tool_calls": uses or None}
+        choice = {"index": 0, "message": message, "finish_reason": self._stop(reply)}
+        return {
+            "id": "c1",
+            "object": "chat.completion",
+            "choices": [choice],
+            "usage": self._usage(reply, body),
+        }
+
+
+DIALECTS = {"anthropic": Anthropic(), "openai": OpenAI()}
