@@ -26,6 +26,7 @@ __all__ = [  # noqa: F405
     "Memory",
     "NotFoundError",
     "RefusedError",
+    "Reindexed",
     "Remembered",
     "Report",
     "Skipped",

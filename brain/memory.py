@@ -10,12 +10,14 @@ from brain import results
 from brain.errors import NotFoundError, StoreError, UsageError
 from brain.formats.policy import Policy
 from brain.progress import Progress, silent
+from brain.settings import absolute
 from brain.store.git import Git
 
 if TYPE_CHECKING:
     from brain.wiki.tree import Tree
 
 _PathLike = str | os.PathLike[str]
+_MODES = ("auto", "lexical", "hybrid")
 
 
 class Memory:
@@ -25,7 +27,7 @@ class Memory:
         """As `open`."""
         from brain.store.transaction import recover
 
-        self._root = Path(path).expanduser().resolve()
+        self._root = absolute(path)
         self._progress = progress or silent
         if (self._root / ".git").exists():
             with Git(self._root) as git:
@@ -48,7 +50,7 @@ class Memory:
         """Make a memory in a new or empty folder."""
         from brain.ops.creating import create
 
-        create(Path(path).expanduser().resolve(), owner)
+        create(absolute(path), owner)
         return cls(path, progress=progress)
 
     def __enter__(self) -> Self:
@@ -77,9 +79,9 @@ class Memory:
 
     @contextlib.contextmanager
     def _tree(self) -> Iterator["Tree"]:
-        from brain.wiki.tree import Tree
+        from brain.ops.reading import snapshot
 
-        with self._git() as git, Tree.on_disk(git, self._progress) as tree:
+        with self._git() as git, snapshot(git, self._progress) as tree:
             yield tree
 
     def _upper(self, operation: str, **arguments: object) -> Any:
@@ -154,13 +156,34 @@ class Memory:
             return lint(tree, self._progress)
 
     def search(
-        self, query: str, *, limit: int = 10, area: str | None = None, per_session: bool = False
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        area: str | None = None,
+        mode: str = "auto",
+        per_session: bool = False,
     ) -> list[results.Hit]:
-        """The best turns and claims. `area` is `knowledge`, `notes` or `sessions`."""
+        """The best turns and claims. `area` is `knowledge`, `notes` or `sessions`.
+
+        `mode` is `auto`, `lexical` or `hybrid`. Without embeddings, each of them searches by keywords.
+        """
         from brain.search.index import search
 
+        if mode not in _MODES:
+            raise UsageError(f"There is no mode {mode!r}. Choose from {', '.join(_MODES)}.")
         with self._tree() as tree:
             return search(tree, query, _positive("limit", limit), area, per_session, self._progress)
+
+    def reindex(self) -> results.Reindexed:
+        """Build the catalog and the search index again from the files. Commits nothing."""
+        from brain.search.index import rebuild
+        from brain.store.catalog import discard
+
+        with self._git() as git:
+            discard(git)
+        with self._tree() as tree:
+            return results.Reindexed(passages=rebuild(tree, self._progress))
 
     def context(self, *, budget: int = 2000) -> results.Context:
         """The compact index, in at most `budget` tokens of four bytes."""

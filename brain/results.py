@@ -99,6 +99,12 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Reindexed:
+    passages: int
+    """The turns, claims and paragraphs that search can find."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Context:
     text: str
     tokens: int

@@ -25,6 +25,14 @@ SETTINGS: Mapping[str, Setting] = {
 }
 
 
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """A folder that the user named, with `~` and symlinks resolved."""
+    if "\0" in str(path):
+        raise UsageError(f"{str(path)!r} has a character that no path can have.")
+    # pathlib's own methods raise for an unknown `~name` and for a loop of symlinks.
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+
+
 def settings_file() -> Path:
     if named := os.environ.get("BRAIN_CONFIG"):
         return Path(named)
@@ -132,6 +140,10 @@ def store_setting(key: str, value: Value | None, *, append: bool = False) -> Non
         if append and isinstance(value, list):
             value = list(dict.fromkeys((*held.texts(key), *value)))
         text = edited_toml(file.read_text(encoding="utf-8-sig") if file.exists() else "", key, value)
+        try:
+            data = text.encode()
+        except UnicodeEncodeError:
+            raise UsageError(f"{key} must be text in UTF-8, not {value!r}.") from None
         scratch = file.with_suffix(".tmp")
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_bytes(data)
         scratch.replace(file)

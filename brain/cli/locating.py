@@ -10,12 +10,12 @@ import typer
 from brain.cli.output import progress_bar, warn
 from brain.errors import NotFoundError
 from brain.memory import Memory
-from brain.settings import Settings
+from brain.settings import Settings, absolute
 
 
 def named_memory(ctx: typer.Context) -> Path | None:
     named = ctx.find_root().obj or os.environ.get("BRAIN_MEMORY")
-    return Path(str(named)).expanduser() if named else None
+    return absolute(str(named)) if named else None
 
 
 def find_memory(ctx: typer.Context) -> Path | None:
@@ -23,10 +23,8 @@ def find_memory(ctx: typer.Context) -> Path | None:
     if named := named_memory(ctx):
         return named
     settings, here = Settings.load(), Path.cwd().resolve()
-    default = Path(settings.text("memory")).expanduser() if settings.text("memory") else None
-    trusted = {
-        Path(path).expanduser().resolve() for path in (*settings.texts("trusted"), *filter(None, [default]))
-    }
+    default = absolute(settings.text("memory")) if settings.text("memory") else None
+    trusted = {absolute(path) for path in (*settings.texts("trusted"), *filter(None, [default]))}
     for folder in (here, *here.parents):
         if folder in trusted and (folder / ".git").exists():
             return folder

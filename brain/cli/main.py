@@ -17,7 +17,7 @@ from brain.errors import BrainError, UsageError
 _MODULES = {
     "setup": ("init", "config"),
     "writing": ("import", "remember", "undo"),
-    "searching": ("search", "context"),
+    "searching": ("search", "context", "reindex"),
     "reading": ("status", "claims", "lint", "log", "diff"),
 }
 _COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}
@@ -38,6 +38,15 @@ class _LazyGroup(TyperGroup):
             return get_group(import_module(_COMMANDS[cmd_name]).app).commands[cmd_name]
         entry = _added_commands().get(cmd_name)
         return get_command(entry.load()) if entry else None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """Typer suggests only among commands that are already loaded."""
+        if args[0] not in _COMMANDS and args[0] not in (names := self.list_commands(ctx)):
+            from difflib import get_close_matches
+
+            for near in get_close_matches(args[0], names, 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
+        return super().resolve_command(ctx, args)
 
 
 app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

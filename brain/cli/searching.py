@@ -1,4 +1,4 @@
-"""`search` and `context`."""
+"""`search`, `context` and `reindex`."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -8,7 +8,7 @@ import typer
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.results import Hit
-from brain.text.words import excerpt
+from brain.text.words import counted, excerpt
 
 app = typer.Typer()
 
@@ -18,17 +18,23 @@ _PANEL = "Find"
 @app.command(rich_help_panel=_PANEL)
 def search(
     ctx: typer.Context,
-    query: Annotated[str, typer.Argument(help="Any words. No character is special.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="QUERY...", help="Any words. No character is special.")
+    ],
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
     area: Annotated[
         str | None, typer.Option("--in", metavar="AREA", help="knowledge, notes or sessions.")
     ] = None,
+    mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="auto, lexical or hybrid.")] = "auto",
     per_session: Annotated[bool, typer.Option("--per-session", help="Only each session's best hit.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find the turns and claims that best match some words."""
+    query = " ".join(words)
     with open_memory(ctx) as memory:
-        hits = memory.search(query, limit=limit, area=area, per_session=per_session)
+        hits = memory.search(query, limit=limit, area=area, mode=mode, per_session=per_session)
+    if mode == "hybrid":
+        warn("brain: this memory has no embeddings, so the search was lexical.")
     if not hits and not as_json:
         warn("Nothing matches.")
     show(hits, as_json, _hit_lines(hits, query))
@@ -57,3 +63,11 @@ def context(
     with open_memory(ctx) as memory:
         result = memory.context(budget=budget)
     show(result, as_json, [result.text])
+
+
+@app.command(rich_help_panel=_PANEL)
+def reindex(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Build the search index and caches again. They otherwise follow the files by themselves."""
+    with open_memory(ctx) as memory:
+        result = memory.reindex()
+    show(result, as_json, [f"Indexed {counted(result.passages, 'passage')}."])

@@ -1,6 +1,7 @@
 """`init` and `config`."""
 
 import json
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from brain.cli.output import AsJson, show, warn
 from brain.errors import UsageError
 from brain.formats.policy import Policy
 from brain.memory import Memory
-from brain.settings import SETTINGS, Settings, Value, parse_value, settings_file, store_setting
+from brain.settings import SETTINGS, Settings, Value, absolute, parse_value, settings_file, store_setting
 
 app = typer.Typer()
 config = typer.Typer()
@@ -37,11 +38,12 @@ def init(
     ).path
     try:
         store_setting("trusted", [str(path)], append=True)
-        if not default or not Path(default).expanduser().exists():
-            store_setting("memory", default := str(path))
-    except OSError as error:
+        if not default or not absolute(default).exists():
+            store_setting("memory", str(path))
+            default = str(path)
+    except (OSError, UsageError) as error:
         warn(f"brain: could not note it in your settings ({error}), so name it with --memory.")
-    named = "" if Path(default).expanduser() == path else f"--memory {path} "
+    named = "" if default and absolute(default) == path else f"--memory {shlex.quote(str(path))} "
     lines = [f"Made a memory in {path}.", f"Next: brain {named}import PATH, then brain {named}dream."]
     show({"path": str(path), "default": not named}, as_json, lines)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from brain.errors import UsageError
+from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.formats.policy import Policy
@@ -27,6 +27,9 @@ def set_policy(git: Git, key: str, value: Value, progress: Progress) -> str | No
     with writing(git, progress) as writer:
         encoding, text = Encoding.read(writer.tree.read(layout.POLICY) or b"")
         data = encoding.encode(edited_toml(text, key if key == "owner" else f"policy.{key}", value))
-        Policy.parse(data)
+        try:
+            Policy.parse(data)
+        except FormatError as error:
+            raise UsageError(str(error)) from None
         writer.tree.write(layout.POLICY, data)
         return writer.land(_MANDATE, Message(f"Set {key} in {layout.POLICY}"))

@@ -8,8 +8,9 @@ from brain.errors import BrainError
 from brain.formats import layout
 from brain.settings import edited_toml
 from brain.store import history
+from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.transaction import create_repository
+from brain.store.transaction import create_repository, recover
 from brain.text.decoding import clean
 from brain.text.words import fold_space
 from brain.wiki import indexes
@@ -22,6 +23,9 @@ _NOT_CONTENT = (layout.LOCAL, ".DS_Store", "Thumbs.db")
 def create(root: Path, owner: str | None) -> None:
     if root.exists() and not root.is_dir():
         raise BrainError(f"{root} is a file. Name a new or empty folder.")
+    if (root / ".git").is_dir():
+        with Git(root) as git:
+            recover(git)
     if root.exists() and any(entry.name not in _NOT_CONTENT for entry in root.iterdir()):
         held = (
             "is already a memory"

@@ -1,10 +1,31 @@
 """Counting and listing what a memory holds."""
 
+import contextlib
+from collections.abc import Iterator
+
 from brain.formats import layout
+from brain.progress import Progress
 from brain.results import CitationInfo, ClaimInfo, Status
+from brain.store.git import Git
+from brain.store.transaction import is_landing
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
+
+
+@contextlib.contextmanager
+def snapshot(git: Git, progress: Progress) -> Iterator[Tree]:
+    """The memory with a person's edits, and never half of a write. It does not wait for writers."""
+    # Files change only after the branch has moved and while the journal is full: hence this order.
+    before = git.head()
+    if not is_landing(git):
+        with Tree.on_disk(git, progress) as tree:
+            if not tree.change or git.head() == before:
+                yield tree
+                return
+    # The writer that is at work has committed the person's edits.
+    with Tree.at_head(git, progress) as tree:
+        yield tree
 
 
 def status(tree: Tree) -> Status:

@@ -3,10 +3,11 @@
 from brain.errors import BrainError, NotFoundError
 from brain.formats import deletions, layout
 from brain.formats.merge import merge_file
+from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
 from brain.progress import Progress
 from brain.results import Diff, LogEntry, Undone
-from brain.store import history
+from brain.store import history, worktree
 from brain.store.git import Git
 from brain.store.history import Commit, Delta, Message
 from brain.wiki.tree import Tree
@@ -81,7 +82,7 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
     """The file without what the commit did to it, and with whatever came later."""
     before, after = (tree.git.blob(blob) if blob else None for blob in (delta.old, delta.new))
     now = tree.base.read(delta.path)
-    if layout.is_transcript(delta.path) and before is None and tree.base.read(layout.summary_of(delta.path)):
+    if layout.is_transcript(delta.path) and _is_dreamt_beyond(tree, delta.path, before):
         raise BrainError(f"{delta.path} has been dreamt since. Undo that Dream first.")
     if delta.path == layout.DELETIONS and now != after:
         old, new = deletions.parse(before), deletions.parse(after)
@@ -89,8 +90,27 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
             now, add=(e for e in old if e not in new), drop=(e for e in new if e not in old)
         )
     document = tree.base.parsed(delta.path) if layout.holds_claims(delta.path) else None
-    if now not in (before, after, None) and (document is None or document.problems):
-        raise BrainError(
-            f"{delta.path} has changed since, in a way that cannot be merged. Undo that change first."
-        )
-    return merge_file(delta.path, after, now, before)
+    if now in (before, after, None) or (document and not document.problems):
+        return merge_file(delta.path, after, now, before)
+    # A transcript is never merged: taking turns out of its middle would renumber the rest.
+    by_line = not (document or layout.is_transcript(delta.path))
+    if (
+        by_line
+        and before
+        and after
+        and now
+        and (merged := worktree.merge_lines(tree.git, after, now, before))
+    ):
+        return merged
+    raise BrainError(
+        f"{delta.path} has changed since, in a way that cannot be merged. Undo that change first."
+    )
+
+
+def _is_dreamt_beyond(tree: Tree, transcript: str, restored: bytes | None) -> bool:
+    """Whether the summary covers turns that would go. New turns in their place would never be dreamt."""
+    summary = tree.base.parsed(layout.summary_of(transcript))
+    if summary is None or restored is None:
+        return summary is not None
+    through = summary.front.text("through") or ""
+    return through.isdecimal() and int(through) > len(Transcript.parse(restored).session.turns)

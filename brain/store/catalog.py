@@ -38,7 +38,7 @@ class Catalog:
         self._file: Path | None = None
         # A memory on a read-only disk is still read; its catalog is then built in memory.
         with contextlib.suppress(OSError):
-            self._file = local_folder(git.root) / f"catalog-{records.VERSION}.db"
+            self._file = _file_of(git)
         try:
             self._open()
         except sqlite3.DatabaseError as error:
@@ -53,10 +53,9 @@ class Catalog:
 
     def _discard(self) -> None:
         if self._file:
-            for suffix in ("", "-wal", "-shm"):
-                Path(f"{self._file}{suffix}").unlink(missing_ok=True)
+            discard(self.git)
 
-    def _open(self) -> None:
+    def _open(self, commit: str | None = None) -> None:
         self._connection = connection = sqlite3.connect(
             self._file or ":memory:", _BUSY_SECONDS, isolation_level=None
         )
@@ -64,8 +63,8 @@ class Catalog:
             self._share()
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("CREATE TABLE IF NOT EXISTS state (head)")
-            if self._held() != self._head():
-                self._follow()
+            if self._held() != (commit or self._head()):
+                self._follow(commit)
             records.create_tables(connection, "temp")
             connection.execute("CREATE TABLE temp.shadowed (path PRIMARY KEY)")
             connection.execute("BEGIN")
@@ -95,10 +94,10 @@ class Catalog:
         rows = self._connection.execute("SELECT head FROM state").fetchall()
         return str(rows[0][0]) if rows else None
 
-    def _follow(self) -> None:
+    def _follow(self, commit: str | None) -> None:
         connection = self._connection
         connection.execute("BEGIN IMMEDIATE")
-        held, self.commit = self._held(), self._head()
+        held, self.commit = self._held(), commit or self._head()
         if held and self.git.attempt("cat-file", "-e", f"{held}^{{tree}}") is None:
             held = None
         if held is None:
@@ -157,19 +156,47 @@ class Catalog:
 
     def rows(self, query: str, parameters: Sequence[object], *, overlaid: bool) -> list[Any]:
         """Run a query on each layer. `{db}` in it names the layer, and `{seen}` is true of visible rows."""
+        try:
+            return self._rows(query, parameters, overlaid)
+        except UnicodeEncodeError:
+            # Nothing is catalogued under a name that is not text.
+            return []
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+        self._start_again()
+        return self._rows(query, parameters, overlaid)
+
+    def _start_again(self) -> None:
+        """Drop a file that proves damaged, and go on in memory with the same commit and overlay."""
+        with contextlib.closing(self._connection) as damaged:
+            tables = damaged.execute("SELECT name FROM temp.sqlite_master WHERE type = 'table'").fetchall()
+            overlay = {name: damaged.execute(f"SELECT * FROM temp.{name}").fetchall() for (name,) in tables}
+        self._discard()
+        self._file = None
+        self._open(self.commit)
+        for name, rows in overlay.items():
+            for row in rows:
+                self._connection.execute(f"INSERT INTO temp.{name} VALUES ({', '.join('?' * len(row))})", row)
+
+    def _rows(self, query: str, parameters: Sequence[object], overlaid: bool) -> list[Any]:
         seen = "path NOT IN temp.shadowed" if overlaid else "1"
         layers = (("main", seen), ("temp", "1")) if overlaid else (("main", seen),)
-        try:
-            return [
-                row
-                for layer, visible in layers
-                for row in self._connection.execute(query.format(db=layer, seen=visible), parameters)
-            ]
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
-                raise
-            self._discard()
-            raise StoreError("A cache was damaged and has been dropped. Run the command again.") from error
+        return [
+            row
+            for layer, visible in layers
+            for row in self._connection.execute(query.format(db=layer, seen=visible), parameters)
+        ]
+
+
+def _file_of(git: Git) -> Path:
+    return local_folder(git.root) / f"catalog-{records.VERSION}.db"
+
+
+def discard(git: Git) -> None:
+    """Delete the catalog. Whoever opens it next builds it again."""
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{_file_of(git)}{suffix}").unlink(missing_ok=True)
 
 
 def is_nameable(path: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Self
 
-from brain.errors import StoreError
+from brain.errors import StoreError, UsageError
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -19,8 +19,11 @@ _SETTINGS = {
     "core.fileMode": "false",
     "core.fsmonitor": "false",
     "core.fsync": "committed",
+    "core.ignoreStat": "false",
     "core.longpaths": "true",
     "commit.gpgSign": "false",
+    "grep.patternType": "basic",
+    "log.follow": "false",
     "log.showSignature": "false",
     "i18n.commitEncoding": "UTF-8",
     "i18n.logOutputEncoding": "UTF-8",
@@ -38,6 +41,14 @@ def decode_path(raw: bytes) -> str:
 
 def encode_path(path: str) -> bytes:
     return path.encode(errors="surrogateescape")
+
+
+def native(text: str) -> str:
+    """Text that reaches the system as UTF-8, whatever the locale."""
+    with contextlib.suppress(UnicodeError):
+        if "\0" not in text:
+            return os.fsdecode(encode_path(text))
+    raise UsageError(f"{text!r} has a character that no path or name can have.")
 
 
 def _environment(*, isolated: bool) -> dict[str, str]:
@@ -87,7 +98,13 @@ class Git:
         settings = [part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}")]
         try:
             return subprocess.Popen(
-                ["git", f"--git-dir={self.directory}", f"--work-tree={self.root}", *settings, *arguments],
+                [
+                    "git",
+                    f"--git-dir={self.directory}",
+                    f"--work-tree={self.root}",
+                    *settings,
+                    *map(native, arguments),
+                ],
                 cwd=self.root,
                 env=_environment(isolated=isolated) | dict(env or {}),
                 stdin=subprocess.PIPE,

@@ -70,7 +70,8 @@ def commits(git: Git, *selection: str) -> Iterator[Commit]:
 
 def find(git: Git, revision: str) -> Commit:
     identifier = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    if not identifier:
+    # `^HEAD` verifies too, as a commit to leave out.
+    if not (identifier and identifier.isalnum()):
         raise NotFoundError(f"There is no commit {revision!r} in this memory. `brain log` lists them.")
     return next(commits(git, "-1", identifier, "--"))
 

@@ -2,11 +2,13 @@
 
 A write first builds its commit in Git's object store, where nothing refers to it. It then records that
 commit in the journal, and from there on it has happened: moving the branch and updating the files can be
-repeated, so whoever finds a journal finishes them. The journal is in `.git`, as `.brain` may be deleted.
+repeated, so whoever finds a journal finishes them. The journal and the lock are in `.git`, as `.brain` may
+be deleted at any time.
 """
 
 import contextlib
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,11 +17,12 @@ from brain.errors import StoreError
 from brain.formats import layout
 from brain.progress import Progress, silent, track
 from brain.store import history, worktree
-from brain.store.git import Git, encode_path
+from brain.store.git import Git, encode_path, native
 from brain.store.history import BRAIN, OPERATION, Message
 
 JOURNAL = "brain-journal"
 
+_LOCK = "brain-writer"
 _LOCK_WAIT_SECONDS = 600
 _ORPHAN_SECONDS = 2.0
 _MOST_PACKS = 40
@@ -50,9 +53,9 @@ class Transaction:
         self._record(f"{commit} {parent or ''}")
         try:
             self._finish()
-        except OSError as error:
+        except (OSError, StoreError) as error:
             raise StoreError(
-                f"The change is committed, but its files could not all be written: {error}. "
+                f"The change is recorded, but its files could not all be written: {error}. "
                 "The next command will finish them."
             ) from error
         if self._git.head() != commit:
@@ -67,12 +70,15 @@ class Transaction:
             return None
         worktree.stage_paths(git, paths)
         tree, parent = git.text("write-tree"), git.text("rev-parse", "HEAD")
-        if tree == git.text("rev-parse", "HEAD^{tree}"):
+        # Where Git's index was lost, every file looks edited until it has been staged.
+        paths = [delta.path for delta in history.deltas(git, parent, tree)]
+        if not paths:
             return None
         name = git.attempt("config", "user.name", isolated=False) or owner
+        email = git.attempt("config", "user.email", isolated=False) or "owner@localhost"
         identity = {
-            "GIT_AUTHOR_NAME": name if any(map(str.isalnum, name)) else "Owner",
-            "GIT_AUTHOR_EMAIL": git.attempt("config", "user.email", isolated=False) or "owner@localhost",
+            "GIT_AUTHOR_NAME": native(name) if any(map(str.isalnum, name)) else "Owner",
+            "GIT_AUTHOR_EMAIL": native(email),
             "GIT_COMMITTER_NAME": BRAIN[0],
             "GIT_COMMITTER_EMAIL": BRAIN[1],
         }
@@ -119,6 +125,7 @@ class Transaction:
                 if (git.head() or "") == parent:
                     raise
         if git.attempt("merge-base", "--is-ancestor", commit, "HEAD") is not None:
+            local_folder(git.root)
             worktree.check_out(git, history.deltas(git, parent or None, commit), self._progress)
         self._record("")
 
@@ -145,12 +152,16 @@ class Transaction:
             raise StoreError(f"{self._git.root} is not on a branch. Run `git switch -` there first.")
         attributes = directory / "info" / "attributes"
         held = attributes.read_bytes() if attributes.exists() else b""
-        if _BYTE_EXACT not in held:
+        # The last line that matches a path wins.
+        if not held.endswith(_BYTE_EXACT):
             attributes.parent.mkdir(exist_ok=True)
             attributes.write_bytes(held + b"\n" + _BYTE_EXACT)
         self._record("")
 
     def _release(self) -> None:
+        # Git writes such a report when the process that feeds it dies.
+        for report in self._git.directory.glob("fast_import_crash_*"):
+            report.unlink(missing_ok=True)
         if self._journal.exists() and not self._journal.stat().st_size:
             if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > _MOST_PACKS:
                 self._git.attempt("repack", "-d", "-q", "--geometric=2")
@@ -162,16 +173,7 @@ def transaction(
     git: Git, progress: Progress = silent, wait: float = _LOCK_WAIT_SECONDS
 ) -> Iterator[Transaction]:
     """Lock the memory, and finish any write that was cut short."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(local_folder(git.root) / "lock")
-    try:
-        lock.acquire(timeout=wait, poll_interval=0.02)
-    except Timeout:
-        raise StoreError(
-            f"Another process has been writing to {git.root} for {wait:.0f} s. Try again later."
-        ) from None
-    try:
+    with _locked(git, progress, wait):
         held = Transaction(git, progress)
         held._recover()
         held._prepare()
@@ -179,14 +181,40 @@ def transaction(
             yield held
         finally:
             held._release()
+
+
+@contextlib.contextmanager
+def _locked(git: Git, progress: Progress, wait: float) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    lock, deadline = FileLock(git.directory / _LOCK), time.monotonic() + wait
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=min(wait, 0.25), poll_interval=0.02)
+        except Timeout:
+            if time.monotonic() >= deadline:
+                raise StoreError(
+                    f"Another process has been writing to {git.root} for {wait:.0f} s. Try again later."
+                ) from None
+            progress("Waiting for another write", 0, None)
+    try:
+        yield
     finally:
         lock.release()
+
+
+def is_landing(git: Git) -> bool:
+    """Whether a commit is on its way to the files, which until then are part old and part new."""
+    try:
+        return bool((git.directory / JOURNAL).stat().st_size)
+    except FileNotFoundError:
+        return False
 
 
 def recover(git: Git) -> None:
     """For readers: finish a write that was cut short, unless its writer is alive and at it."""
     if (git.directory / JOURNAL).exists():
-        with contextlib.suppress(StoreError, PermissionError), transaction(git, wait=0):
+        with contextlib.suppress(StoreError, OSError), transaction(git, wait=0):
             pass
 
 
@@ -194,8 +222,8 @@ def create_repository(root: Path, files: Mapping[str, bytes], message: Message) 
     """Make the repository aside and move it into place whole, its first commit waiting in the journal."""
     root.mkdir(parents=True, exist_ok=True)
     root.chmod(0o700)
-    aside = local_folder(root) / "new.git"
-    shutil.rmtree(aside, ignore_errors=True)
+    # A name of its own: a Git that outlived a killed attempt may still be writing to that one's.
+    aside = Path(tempfile.mkdtemp(".git", "new-", local_folder(root)))
     with Git(root, aside) as git:
         git.run("init", "--quiet", "--template=")
         git.run("symbolic-ref", "HEAD", "refs/heads/main")
@@ -204,4 +232,5 @@ def create_repository(root: Path, files: Mapping[str, bytes], message: Message) 
         first._record(git.stream(["fast-import", "--quiet", "--done"], first._script(None, files, message)))
     aside.rename(root / ".git")
     with Git(root) as git, transaction(git):
-        pass
+        for abandoned in aside.parent.glob("new-*.git"):
+            shutil.rmtree(abandoned, ignore_errors=True)

@@ -1,0 +1,91 @@
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from support import imported, session
+
+from brain import UsageError
+
+COMMIT = "3f786850e387550fdab836ed7e6dc881de23001b"
+FOUND_BY = {
+    "She owns two bicycles": ["own", "BICYCLE", "owning"],
+    "今天讨论了部署方案": ["部署", "部署方案"],
+    "我的猫很可爱": ["猫"],
+    "東京でラーメンを食べた": ["ラーメン"],
+    "서울에서 만났다": ["서울"],
+    "Я люблю Москву и достопримечательностями": ["Москва", "достопримечательность"],
+    "Das Café in Zürich, running late": ["cafe", "ZÜRICH", "runs"],
+    "मुझे हिन्दी पसंद है": ["हिन्दी"],
+    f"Fixed parse_args in {COMMIT}": [COMMIT, "parse_args", "args"],
+}
+
+
+def places(hits):
+    return [(hit.session, hit.turn) for hit in hits]
+
+
+def test_words_are_found_in_any_form_and_script(memory):
+    imported(memory, session("s1", *FOUND_BY))
+    found = {
+        query: [hit.text for hit in memory.search(query)] for each in FOUND_BY.values() for query in each
+    }
+    assert found == {query: [text] for text, queries in FOUND_BY.items() for query in queries}
+
+
+def test_no_character_is_special(memory):
+    imported(memory, session("s1", "kumquat"))
+
+    @settings(max_examples=25)
+    @given(st.text(st.characters()))
+    @example('path:" AND (NOT * ~ [a TO \\')
+    @example("\0\ud800")
+    @example("w " * 5000)
+    def check(noise):
+        assert places(memory.search(f"{noise} -kumquat")) == [("s1", 1)]
+
+    check()
+    assert memory.search("") == memory.search("?!") == []
+
+
+def test_a_hit_names_its_line(memory):
+    imported(memory, session("s1", "Hello", ("assistant", "A kumquat")))
+    [hit] = memory.search("kumquat")
+    assert (hit.session, hit.turn, hit.speaker, hit.date) == ("s1", 2, "assistant", "2026-03-02")
+    assert (memory.path / hit.path).read_text().splitlines()[hit.line - 1] == "## t2"
+
+
+def test_the_index_follows_imports_and_undo(memory):
+    imported(memory, session("s1", "Hi", "kumquat"))
+    assert places(memory.search("kumquat")) == [("s1", 2)]
+    imported(memory, session("s1", "Hi", "quince"))
+    assert places(memory.search("kumquat quince")) == [("s1", 3)]
+    memory.undo()
+    assert places(memory.search("kumquat quince")) == [("s1", 2)]
+
+
+def test_the_index_follows_hand_edits(memory):
+    page = memory.path / "knowledge" / "mine.md"
+    for word in ("kumquat", "quince"):
+        page.write_text(f"A {word}.\n")
+        assert [hit.text for hit in memory.search("kumquat quince")] == [f"A {word}."]
+    page.unlink()
+    assert memory.search("kumquat quince") == []
+
+
+def test_areas(memory):
+    memory.remember("Ola grows kumquats", subject="Ola")
+    memory.remember("Kumquats are sour")
+    for area in ("knowledge", "notes", "sessions"):
+        assert {hit.path.split("/")[0] for hit in memory.search("kumquat", area=area)} == {area}
+
+
+def test_per_session_looks_past_a_session_with_many_hits(memory):
+    imported(memory, session("many", *["kumquat"] * 50), session("one", "a kumquat among other words"))
+    assert [hit.session for hit in memory.search("kumquat", limit=2)] == ["many", "many"]
+    assert [hit.session for hit in memory.search("kumquat", limit=2, per_session=True)] == ["many", "one"]
+    assert len(memory.search("kumquat", limit=10**30)) == 51
+
+
+@pytest.mark.parametrize("option", [{"area": "pages"}, {"mode": "magic"}, {"limit": 0}])
+def test_bad_options(memory, option):
+    with pytest.raises(UsageError):
+        memory.search("kumquat", **option)
