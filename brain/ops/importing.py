@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from brain.errors import FormatError, RefusedError
+from brain.errors import Finding, FormatError, RefusedError
 from brain.formats import layout, transcript
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
 from brain.importers import Message, Notice, SourceSession, find_files, read_path
 from brain.ops.intake import safe_session
-from brain.ops.reconcile import is_same, reconciled
+from brain.ops.reconcile import is_same, reconciled, stays_clipped
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped
 from brain.store import history
@@ -38,8 +38,7 @@ def import_paths(git: Git, paths: Iterable[Path], tool_chars: int, progress: Pro
             refused = {finding.file: finding for finding in findings if finding.file in intake.written}
             if not refused:
                 raise RefusedError(findings)
-            for path, finding in refused.items():
-                intake.withhold(path, f"{finding.code}: {finding.message}")
+            intake.withhold(refused.values())
         return intake.result(writer.commit(_MANDATE, intake.message()))
 
 
@@ -86,6 +85,11 @@ class _Intake:
         )
         stored = (self.tree.session(path) if path else None) or self._blank(incoming, source_id)
         session = reconciled(stored, incoming) if incoming.messages else stored
+        if clipped := stays_clipped(stored, incoming):
+            reason = (
+                f"{counted(clipped, 'tool turn')} of session {stored.id} will stay clipped as first imported"
+            )
+            self.notices.append(Notice(str(file), reason, lost=False))
         if session == stored:
             self._counts["unchanged"] += 1
             return
@@ -98,6 +102,10 @@ class _Intake:
         else:
             self._update(path, session)
         self.written[path] = (session.title or session.id, file)
+        if path not in self.tree.change:
+            # One copy of the session took back what another had changed.
+            del self.written[path]
+            self._counts["unchanged"] += 1
 
     def _is_copy(self, message: Message, own: str | None) -> bool:
         """Whether another session holds this message, as the one that this was forked from does."""
@@ -132,10 +140,15 @@ class _Intake:
                 f"its stored transcript {path} does not parse ({error}); mend that first"
             ) from None
 
-    def withhold(self, path: str, reason: str) -> None:
-        self.notices.append(Notice(str(self.written.pop(path)[1]), reason))
-        self._added.discard(path)
-        self.tree.write(path, self.tree.base.read(path))
+    def withhold(self, findings: Iterable[Finding]) -> None:
+        """Take out the refused transcripts, and the bookkeeping that was done with them in place."""
+        for finding in findings:
+            file, reason = self.written.pop(finding.file)[1], f"{finding.code}: {finding.message}"
+            # Leaving out a forgotten session is what the user asked for.
+            self.notices.append(Notice(str(file), reason, lost=finding.code != "deleted"))
+            self._added.discard(finding.file)
+        for path in [path for path in self.tree.change if path not in self.written]:
+            self.tree.write(path, self.tree.base.read(path))
 
     def message(self) -> history.Message:
         added, updated = len(self._added), len(self.written) - len(self._added)

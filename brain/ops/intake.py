@@ -1,5 +1,6 @@
 """Making a source's session safe to store: cleaned, redacted and clipped before anything is written."""
 
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from brain.text.words import clip, fold_space
 
 _KEY_CHARACTERS = 16
 _LABEL_CHARACTERS = 200
+_CLIP = re.compile(r"\n\[… \d+ characters clipped …\]\n")
 
 
 def safe_text(text: str) -> str:
@@ -41,7 +43,7 @@ def _safe_id(identifier: str | None) -> str | None:
     label = safe_label(identifier)
     if identifier and label != fold_space(identifier):
         # Two ids must not become one by being cleaned.
-        return f"{label}-{layout.short_hash(identifier)}"
+        return f"{label or 'session'}-{layout.short_hash(identifier)}"
     return label
 
 
@@ -61,6 +63,22 @@ def _clipped(text: str, limit: int) -> str:
     """The start and the end: a log's verdict is usually its last lines."""
     head, tail = limit - limit // 4, limit // 4
     return redact(f"{text[:head]}\n[… {len(text) - limit} characters clipped …]\n{text[len(text) - tail :]}")
+
+
+def is_clipped(text: str) -> bool:
+    return bool(_CLIP.search(text))
+
+
+def same_but_for_clipping(first: str, second: str) -> bool:
+    """Whether two texts can be one tool's output, kept under different limits."""
+    if first == second:
+        return True
+    one, other = _CLIP.split(first), _CLIP.split(second)
+    return (
+        len(one) + len(other) > 2
+        and (one[0].startswith(other[0]) or other[0].startswith(one[0]))
+        and (one[-1].endswith(other[-1]) or other[-1].endswith(one[-1]))
+    )
 
 
 def _to_the_second(time: datetime | None) -> datetime | None:

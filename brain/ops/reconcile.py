@@ -1,31 +1,50 @@
 """Bringing a stored session up to date with its source. Turns are appended or withdrawn, never changed."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import time
+from itertools import chain
 
 from brain.formats.session import Session, Turn
 from brain.importers import Message, SourceSession
+from brain.ops.intake import is_clipped, same_but_for_clipping
 
-# How much of a tool's text identifies it, so that lifting the clip does not make it a new message.
-_TOOL_PREFIX = 100
-
-
-def _content(item: Turn | Message) -> tuple[str, str | None, str]:
-    return item.role, item.speaker, item.text[:_TOOL_PREFIX] if item.role == "tool" else item.text
+# These logs say what was rewound, and spread a session over files: a message that one lacks still stands.
+_LOGS = ("claude-code",)
 
 
 def is_same(stored: Session, incoming: SourceSession) -> bool:
-    """Whether two sessions under one id are one conversation, rather than two that chose the same id."""
+    """Whether two sessions under one id are one conversation, rather than two that chose the same id.
+
+    A wrong yes withdraws turns and a wrong no only repeats them, so a doubt is a no.
+    """
     if {turn.key for turn in stored.turns if turn.key} & {message.key for message in incoming.messages}:
         return True
-    shared = (Counter(map(_content, stored.turns)) & Counter(map(_content, incoming.messages))).total()
-    mostly = shared * 2 > min(len(stored.turns), len(incoming.messages))
+    # Unrelated conversations share a system prompt.
+    turns = [turn for turn in stored.turns if turn.role != "system"] or list(stored.turns)
+    messages = [each for each in incoming.messages if each.role != "system"] or list(incoming.messages)
+    pairs = [(turn, each) for turn, each in zip(_match(turns, messages), messages, strict=True) if turn]
+    if pairs and len(pairs) == min(len(turns), len(messages)):
+        return True
     if incoming.id is None:
-        return mostly
+        timed = incoming.started is not None and incoming.started.time() != time.min
+        return timed and len(pairs) * 2 > min(len(turns), len(messages))
     if stored.started and incoming.started:
-        return mostly or stored.started == incoming.started
-    return shared > 0
+        return stored.started == incoming.started or any(t.time and t.time == each.time for t, each in pairs)
+    return bool(pairs)
+
+
+def stays_clipped(stored: Session, incoming: SourceSession) -> int:
+    """How many stored turns are clipped shorter than this import would clip them."""
+    if not any(turn.role == "tool" and is_clipped(turn.text) for turn in stored.turns):
+        return 0
+    pairs = zip(_match(stored.turns, incoming.messages), incoming.messages, strict=True)
+    return sum(
+        is_clipped(turn.text) and (len(message.text) > len(turn.text) or not is_clipped(message.text))
+        for turn, message in pairs
+        if turn and turn.role == "tool"
+    )
 
 
 def reconciled(stored: Session, incoming: SourceSession) -> Session:
@@ -38,8 +57,11 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
     pairs = [(turn.number, message) for turn, message in zip(matches, messages, strict=True) if turn]
     # A copy with nothing new may just be an older one, so it cannot drop a turn or bring one back.
     if new:
+        replaced = _replaced(stored, messages, matches)
+        if _predates([messages[index] for index in new], [turn for turn in replaced if turn.live]):
+            return stored
         withdrawn -= {number for number, _ in pairs}
-        withdrawn |= _replaced(stored, messages, matches)
+        withdrawn |= {turn.number for turn in replaced}
     withdrawn |= {number for number, message in pairs if message.withdrawn}
     turns = [
         turn if turn.withdrawn == (turn.number in withdrawn) else replace(turn, withdrawn=not turn.withdrawn)
@@ -63,21 +85,41 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
         )
         if message.key:
             numbers[message.key] = number
-    outdated = not new and len(pairs) < sum(turn.live for turn in stored.turns)
+    outdated = not new and {turn.number for turn in stored.turns if turn.live} - {
+        number for number, _ in pairs
+    }
     title = stored.title if outdated else incoming.title or stored.title
     return replace(stored, turns=tuple(turns), title=title, project=stored.project or incoming.project)
+
+
+def _predates(messages: Sequence[Message], turns: Sequence[Turn]) -> bool:
+    """Whether messages are older than the turns that they would replace, as in a copy from before an edit."""
+    said, held = [each.time for each in messages if each.time], [turn.time for turn in turns if turn.time]
+    return len(said) == len(messages) and bool(held) and max(said) < min(held)
+
+
+def _kind(item: Turn | Message) -> tuple[str, str | None, str]:
+    """What a message and its turn have in common. A tool's text depends on how it was clipped."""
+    return item.role, item.speaker, "" if item.role == "tool" else item.text
+
+
+def _holds(turn: Turn, message: Message) -> bool:
+    same_key = not (turn.key and message.key) or turn.key == message.key
+    return same_key and same_but_for_clipping(turn.text, message.text)
 
 
 def _match(turns: Sequence[Turn], messages: Sequence[Message]) -> list[Turn | None]:
     """For each message, the stored turn that has its content, a live one by preference."""
     waiting: defaultdict[object, deque[Turn]] = defaultdict(deque)
     for turn in sorted(turns, key=lambda turn: turn.withdrawn):
-        waiting[_content(turn)].append(turn)
+        waiting[_kind(turn)].append(turn)
     by_key = {turn.key: turn for turn in turns if turn.key}
     matches: list[Turn | None] = []
     for message in messages:
-        candidates = waiting[_content(message)]
-        found = next((t for t in candidates if not (t.key and message.key) or t.key == message.key), None)
+        candidates = waiting[_kind(message)]
+        # Of several turns that say "yes", the one said at the same time.
+        timely = (turn for turn in candidates if turn.time == message.time) if message.time else ()
+        found = next((turn for turn in chain(timely, candidates) if _holds(turn, message)), None)
         if found:
             candidates.remove(found)
         elif (known := by_key.get(message.key or "")) and _stands_for(known, message):
@@ -93,15 +135,18 @@ def _stands_for(turn: Turn, message: Message) -> bool:
     return turn.forgotten or turn.role == "tool" or message.withdrawn or cut_short
 
 
-def _replaced(stored: Session, messages: Sequence[Message], matches: Sequence[Turn | None]) -> set[int]:
+def _replaced(stored: Session, messages: Sequence[Message], matches: Sequence[Turn | None]) -> list[Turn]:
     """The stored turns that the source no longer has, or has in other words."""
     kept = {turn.number for turn in matches if turn}
     keys = {message.key for message in messages}
     # An export that starts later than the stored session has cut its beginning off, not taken it back.
     first, last = messages[0].time, max((turn.time for turn in stored.turns if turn.time), default=None)
     start = matches[0].number if matches[0] else len(stored.turns) if first and last and first > last else 0
-    return {
-        turn.number
+    # Where messages have ids, an export that shares none of them only adds to the session.
+    whole = bool(kept) and stored.source not in _LOGS
+    return [
+        turn
         for turn in stored.turns
-        if turn.number not in kept and (turn.key in keys if turn.key else turn.number > start)
-    }
+        if turn.number not in kept
+        and ((turn.key and turn.key in keys) or (turn.number > start and (whole or not turn.key)))
+    ]
