@@ -4,10 +4,11 @@ import json
 import re
 
 from brain.errors import FormatError
+from brain.formats.encoding import storable
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _ITEM = re.compile(
-    rf"\s*(?:(?P<key>[a-z_]+)=)?(?P<value>{_STRING}|[^\s\"()=]+(?:\((?:{_STRING}|[^\"()])*\))?)(?=\s|$)"
+    rf"\s*(?:(?P<key>[a-z_][a-z0-9_]*)=)?(?P<value>{_STRING}|[^\s\"()=]+(?:\((?:{_STRING}|[^\"()])*\))?)(?=\s|$)"
 )
 _BARE = re.compile(r"[\w./:@+,-]+")
 _UNSAFE = re.compile(r"[<>`\x7f-\x9f\u2028\u2029]|(?<=-)-")
@@ -20,7 +21,7 @@ def shield(source: str) -> str:
 
 def spell(key: str, value: str) -> str:
     bare = _BARE.fullmatch(value) and "--" not in value
-    return f"{key}={value if bare else shield(json.dumps(value, ensure_ascii=False))}"
+    return f"{key}={value if bare else shield(json.dumps(storable(value), ensure_ascii=False))}"
 
 
 def parse(source: str) -> list[tuple[str | None, str]]:

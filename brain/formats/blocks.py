@@ -9,20 +9,23 @@ from typing import TYPE_CHECKING, Literal
 from brain.errors import FormatError
 from brain.formats import markup
 from brain.formats.citation import Citation, read_definition
-from brain.formats.claim import Claim
+from brain.formats.claim import ID_PATTERN, Claim
 from brain.formats.claim_syntax import cite_labels, read_claim
-from brain.formats.encoding import Encoding
+from brain.formats.encoding import Encoding, split_lines, storable
 from brain.formats.frontmatter import FrontMatter
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-Kind = Literal["claim", "text", "heading", "links", "definition", "blank"]
+Kind = Literal["claim", "text", "heading", "links", "definition", "blank", "spacer"]
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_ENDS_CLAIM = re.compile(r"<!--\s*c:.*-->\s*$")
-_CITE_LABEL = re.compile(r"cite:(\d{1,9})", re.IGNORECASE)
+SPACER = "<!-- -->"
+"""Shows nothing, and keeps a person's block from joining a neighbour that Brain added or uncovered."""
+
+_OPENS_COMMENT = re.compile(r"<!--\s*c:")
+_HAS_ID = re.compile(rf"<!--\s*c:{ID_PATTERN}\b")
+_CITE_LABEL = re.compile(rf"(?i:cite):({markup.LABEL_PATTERN})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,12 @@ class Block:
     """The citation numbers that it uses or, in a definition, defines."""
     citation: Citation | None = None
     level: int = 0
-    """A heading's depth."""
+    """A heading's level."""
+    depth: int | None = None
+    """How far inside lists and quotes it starts; None where unknown, or where it continues a paragraph."""
+    fenced: bool = False
+    unclosed: bool = False
+    """A code fence or HTML that runs to the end of the file, and would swallow whatever is put after it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +72,7 @@ class Parsed:
 def _block_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark", {"inline_definitions": True})
+    parser = MarkdownIt("commonmark", {"inline_definitions": True, "maxNesting": 100})
     return parser.enable("table").disable(["inline", "text_join"])
 
 
@@ -72,21 +80,45 @@ def _block_parser() -> "MarkdownIt":
 def parse(path: str, data: bytes) -> Parsed:
     encoding, text = Encoding.read(data)
     front = FrontMatter.parse(text)
-    reader = _Reader(path, text[len(front.raw) :], front.raw.count("\n") + 1)
+    reader = _Reader(path, text[len(front.raw) :], len(split_lines(front.raw)) + 1)
     if encoding.bad_line:
         reader.problems.append(Problem(encoding.bad_line, "bad-encoding", "the file is not UTF-8"))
     if front.error:
         line, cause = front.error
         reader.problems.append(Problem(line, "bad-front-matter", f"the front matter is not YAML: {cause}"))
     blocks = tuple(reader.blocks())
-    return Parsed(encoding, front, blocks, tuple(reader.problems))
+    problems = reader.problems or filter(None, map(_hidden_claim, blocks))
+    return Parsed(encoding, front, blocks, tuple(problems))
+
+
+def read_alone(raw: str) -> Block:
+    """The one block that this text makes. Raises `FormatError` where it is not just one."""
+    reader = _Reader("", raw, 0)
+    found = list(reader.blocks())
+    if reader.problems:
+        raise FormatError(reader.problems[0].message)
+    if len(found) != 1:
+        raise FormatError("it is not one paragraph")
+    return found[0]
+
+
+def _hidden_claim(block: Block) -> Problem | None:
+    """A claim that a slip has made part of another block. Unreported, it would count as deleted."""
+    if block.kind not in ("text", "heading") or (block.fenced and not block.unclosed):
+        return None
+    for offset, line in enumerate(split_lines(block.raw) if "c:" in block.raw else ()):
+        if _HAS_ID.search(markup.without_code(line)):
+            message = f"a claim is inside the code, HTML, table or heading that starts on line {block.line}"
+            return Problem(block.line + offset, "bad-claim", message)
+    return None
 
 
 class _Reader:
     def __init__(self, path: str, body: str, first_line: int) -> None:
-        self.lines: list[str] = _LINE.findall(body)
+        self.lines = split_lines(body)
         self.first_line = first_line
-        self.tokens = _block_parser().parse(body)
+        # markdown-it can run off the end of a last line that has no line end.
+        self.tokens = _block_parser().parse(body if body.endswith(("\n", "\r")) else body + "\n")
         self.path = path
         self.problems: list[Problem] = []
         self.definitions = self._definitions()
@@ -110,39 +142,46 @@ class _Reader:
 
     def _gap(self, start: int, end: int) -> Iterator[Block]:
         for index in range(start, end):
-            yield Block(
-                "text" if self.lines[index].strip() else "blank", self.lines[index], self.first_line + index
-            )
+            line = self.lines[index]
+            yield Block("text" if line.strip(" \t\r\n") else "blank", line, self.first_line + index)
 
     def _leaves(self) -> Iterator[tuple[int, int, Block]]:
         for index, token in enumerate(self.tokens):
-            if token.map is None:
-                continue
-            start, end = token.map
             if token.type == "paragraph_open":
-                yield from self._paragraph(
-                    start, self.tokens[index + 1].content, self.tokens[index + 3 : index + 4]
-                )
-            elif token.type == "heading_open":
-                prose = self.tokens[index + 1].content
-                labels = tuple(cite_labels(prose))
-                yield start, end, Block("heading", "", prose=prose, labels=labels, level=int(token.tag[1]))
-            elif (label := _cite_label(token)) is not None:
-                citation = read_definition(token.meta["url"], token.meta["title"], self.path)
-                yield start, end, Block("definition", "", labels=(label,), citation=citation)
-            elif token.type == "table_open":
-                prose = "".join(self.lines[start:end])
-                yield start, end, Block("text", "", prose=prose, labels=tuple(cite_labels(prose)))
-            elif token.type in ("fence", "code_block", "html_block", "definition"):
-                yield start, end, Block("text", "")
+                yield from self._paragraph(token, self.tokens[index + 1], self.tokens[index + 3 : index + 4])
+            elif token.map and (block := self._other(index, *token.map)):
+                yield token.map[0], token.map[1], replace(block, depth=token.level)
+
+    def _other(self, index: int, start: int, end: int) -> Block | None:
+        token, raw = self.tokens[index], "".join(self.lines[start:end])
+        if token.type == "heading_open":
+            prose = self.tokens[index + 1].content
+            block = Block("text", "", prose=prose, labels=tuple(cite_labels(prose)))
+            # In a list or a quote, a heading opens no section.
+            return block if token.level else replace(block, kind="heading", level=int(token.tag[1]))
+        if (label := _cite_label(token)) is not None:
+            citation = read_definition(token.meta["url"], token.meta["title"], self.path)
+            return Block("definition", "", labels=(label,), citation=citation)
+        if token.type == "table_open":
+            return Block("text", "", prose=raw, labels=tuple(cite_labels(raw)))
+        if token.type == "html_block" and token.content.strip() == SPACER:
+            return Block("spacer", "")
+        if token.type in ("fence", "html_block"):
+            unclosed = token is self.tokens[-1] and len(_block_parser().parse(f"{raw}\n\n\n# next\n")) == 1
+            return Block("text", "", fenced=token.type == "fence", unclosed=unclosed)
+        return Block("text", "") if token.type in ("code_block", "definition") else None
 
     def _paragraph(
-        self, start: int, content: str, following: Sequence["Token"]
+        self, opening: "Token", inline: "Token", following: Sequence["Token"]
     ) -> Iterator[tuple[int, int, Block]]:
         """A claim's comment ends its block, so a line typed right under a claim is not part of it."""
-        lines, first = content.split("\n"), 0
-        for index, line in enumerate(lines, 1):
-            if index < len(lines) and not _ENDS_CLAIM.search(line):
+        assert opening.map
+        lines, first, start = inline.content.split("\n"), 0, opening.map[0]
+        # Some versions of markdown-it drop leading lines that hold only such spaces as U+00A0.
+        while start + len(lines) < opening.map[1] and lines[0].strip() not in storable(self.lines[start]):
+            start += 1
+        for index, line in enumerate(lines if inline.content else (), 1):
+            if index < len(lines) and not (line.rstrip().endswith("-->") and _OPENS_COMMENT.search(line)):
                 continue
             block, end = self._prose(start + first, "\n".join(lines[first:index])), start + index
             fence = following[0] if following and index == len(lines) else None
@@ -151,12 +190,12 @@ class _Reader:
                     block.claim, code=fence.content.removesuffix("\n"), language=fence.info.strip()
                 )
                 block, end = replace(block, claim=claim), fence.map[1]
-            yield start + first, end, block
+            yield start + first, end, replace(block, depth=None if first else opening.level)
             first = index
 
     def _prose(self, index: int, prose: str) -> Block:
         raw = self.lines[index]
-        prefix = raw[: max(raw.rfind(prose.partition("\n")[0].strip()), 0)]
+        prefix = raw[: max(storable(raw).rfind(prose.partition("\n")[0].strip(" \t")), 0)]
         try:
             claim = read_claim(prose, self.definitions)
         except FormatError as error:

@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-_TARGET = re.compile(r"(?P<path>[^#]*transcript\.md)#t(?P<turn>[1-9]\d{0,8})")
+from brain.formats.encoding import storable
+
+_TARGET = re.compile(r"(?P<path>.*transcript\.md)#t(?P<turn>[1-9][0-9]{0,8})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +20,7 @@ class Citation:
 
 def spell_definition(label: int, citation: Citation, file: str) -> str:
     address = quote(posixpath.relpath(f"/{citation.path}", f"/{posixpath.dirname(file)}"))
-    title = re.sub(r'[&"<\r\n]|\\\Z', lambda match: f"&#{ord(match[0])};", citation.quote).replace(
+    title = re.sub(r'[&"<\r\n]|\\\Z', lambda match: f"&#{ord(match[0])};", storable(citation.quote)).replace(
         "\\", "\\\\"
     )
     return f'[cite:{label}]: {address}#t{citation.turn} "{title}"'

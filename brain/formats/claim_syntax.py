@@ -14,7 +14,8 @@ from brain.logic.parser import parse_fact
 _MARKED = re.compile(rf"\s*c:(?:(?P<id>{ID_PATTERN})|new)?(?=\s|$)")
 _DAMAGED = re.compile(rf"<!--\s*c:|(?<![\w/])c:{ID_PATTERN}\b")
 _ATTRIBUTES_ALONE = re.compile(r"\s*\w+[=(]")
-_STRUCK = re.compile(r"~~(?P<text>(?:\\.|[^\\])+)~~\s*(?P<note>[^~]*)")
+# Under a strike-through, these stand for what would end it early, undo its closer or leave it empty.
+_STAND_INS = {"&#126;": "~", "&#92;": "\\", "&#32;": " "}
 
 
 def cite_labels(source: str) -> list[int]:
@@ -23,8 +24,24 @@ def cite_labels(source: str) -> list[int]:
 
 def struck(text: str) -> tuple[str, str] | None:
     """The text under a strike-through that starts a claim, and what follows it."""
-    match = _STRUCK.fullmatch(text)
-    return (match["text"], match["note"]) if match else None
+    if not text.startswith("~~"):
+        return None
+    bare = markup.rewrite(text, lambda match: " " * len(match[0]))
+    end = bare.find("~~", 3)
+    return (text[2:end], text[end + 2 :].strip()) if end > 0 and "~~" not in bare[end + 2 :] else None
+
+
+def _shielded(text: str) -> str:
+    return markup.rewrite(
+        text, lambda match: match[0], lambda between: re.sub(r"\\\Z", "&#92;", between).replace("~", "&#126;")
+    )
+
+
+def _unshielded(text: str) -> str:
+    def restored(between: str) -> str:
+        return re.sub("|".join(_STAND_INS), lambda match: _STAND_INS[match[0]], between)
+
+    return markup.as_paragraph(markup.rewrite(text, lambda match: match[0], restored))
 
 
 def read_claim(source: str, definitions: Mapping[int, Citation | None]) -> Claim | None:
@@ -37,7 +54,9 @@ def read_claim(source: str, definitions: Mapping[int, Citation | None]) -> Claim
         inside = found[-1][0][4:-3]
         if _MARKED.match(inside) or (_ATTRIBUTES_ALONE.match(inside) and (labels or "when=" in inside)):
             comment, source = inside, source[: found.pop().start()]
-    if "c:" in source and _DAMAGED.search(markup.without_code(source)):
+    # Without a citation or any trace of a comment, `c:helloworld` is only a word.
+    suspect = "c:" in source and (labels or comment or "<" in source or ">" in source)
+    if suspect and _DAMAGED.search(markup.without_code(source)):
         raise FormatError(
             "its comment is damaged; it must end the paragraph and look like <!-- c:7hq2m4xk5t -->"
         )
@@ -46,15 +65,17 @@ def read_claim(source: str, definitions: Mapping[int, Citation | None]) -> Claim
     citations = dict.fromkeys(filter(None, map(definitions.get, labels)))
     claim = _with_comment(Claim(_without_cites(source, found), tuple(citations)), comment or "")
     if claim.closed and (parts := struck(claim.text)):
-        return replace(claim, text=parts[0], note=parts[1])
+        return replace(claim, text=_unshielded(parts[0]), note=_unshielded(parts[1]))
     return claim
 
 
 def _without_cites(source: str, found: Sequence[re.Match[str]]) -> str:
-    for match in reversed(found):
+    parts, done = [], 0
+    for match in found:
         if match["cite"]:
-            source = source[: match.start()].rstrip() + source[match.end() :]
-    return re.sub(r"\s*\n\s*", " ", source).strip()
+            before, done = source[done : match.start()], match.end()
+            parts.append(before if source[done : done + 1].isalnum() else before.rstrip())
+    return markup.as_paragraph("".join((*parts, source[done:])))
 
 
 def _with_comment(claim: Claim, comment: str) -> Claim:
@@ -113,7 +134,9 @@ def _confidence(value: str | None) -> float | None:
 
 
 def spell_claim(claim: Claim, labels: Sequence[int]) -> str:
-    text = f"~~{claim.text}~~ {claim.note}".rstrip() if claim.closed else claim.text
+    text = markup.as_paragraph(claim.text)
+    if claim.closed:
+        text = f"~~{_shielded(text) or '&#32;'}~~ {_shielded(markup.as_paragraph(claim.note))}".rstrip()
     named = {
         "kind": claim.kind,
         "project": claim.project,
@@ -133,4 +156,6 @@ def spell_claim(claim: Claim, labels: Sequence[int]) -> str:
         *(attributes.spell(key, value) for key, value in named.items() if value),
         *(attributes.spell(key, value) for key, value in claim.extra),
     ]
-    return " ".join((text, *(f"[cite:{label}]" for label in labels), f"<!-- {' '.join(comment)} -->"))
+    return " ".join(
+        (text, *(f"[cite:{label}]" for label in labels), f"<!-- {' '.join(comment)} -->")
+    ).lstrip()

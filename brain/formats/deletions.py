@@ -1,15 +1,15 @@
 """The deletion log: what must not come back, named without its text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from brain.errors import FormatError
 from brain.formats import attributes
-from brain.formats.encoding import Encoding
+from brain.formats.encoding import Encoding, split_lines
 from brain.text.words import fold_space
 
-_ENTRY = re.compile(r"^[-*] (\d{4}-\d\d-\d\d) (retracted|forgotten|removed) `([^`\n]*)`", re.MULTILINE)
+_ENTRY = re.compile(r"\s*[-*+]\s+(\d{4}-\d\d-\d\d)\s+(retracted|forgotten|removed)\b\s*(?:`([^`]*)`)?")
 
 Span = tuple[int, int]
 
@@ -54,37 +54,48 @@ def span_of(quote: str, text: str) -> Span | None:
     return (start, start + len(quote)) if start >= 0 else None
 
 
-def parse(data: bytes | None) -> list[Deletion]:
-    text = Encoding.read(data or b"")[1]
-    entries = []
-    for match in _ENTRY.finditer(text):
+def _read(line: str) -> Deletion | None:
+    match = _ENTRY.match(line)
+    if not match:
+        return None
+    if match[3] is None:
+        raise FormatError("the entry's `key=value` list is not between backticks")
+    named = dict(attributes.parse(match[3]))
+    start, _, end = named.get("span", "").partition("-")
+    return Deletion(
+        date=match[1],
+        action=match[2],
+        claim=named.get("claim"),
+        file=named.get("file"),
+        session=named.get("session"),
+        turn=int(named["turn"]) if "turn" in named else None,
+        span=(int(start), int(end)) if start else None,
+    )
+
+
+def _entries(text: str) -> Iterator[tuple[str, Deletion | None]]:
+    """A damaged entry is an error: passing over it would let what it bars come back."""
+    for number, line in enumerate(split_lines(text), 1):
         try:
-            named = dict(attributes.parse(match[3]))
-            start, _, end = named.get("span", "").partition("-")
-            entries.append(
-                Deletion(
-                    date=match[1],
-                    action=match[2],
-                    claim=named.get("claim"),
-                    file=named.get("file"),
-                    session=named.get("session"),
-                    turn=int(named["turn"]) if "turn" in named else None,
-                    span=(int(start), int(end)) if start else None,
-                )
-            )
+            yield line, _read(line)
         except ValueError as error:
-            line = text.count("\n", 0, match.start()) + 1
-            raise FormatError(f"deletions.md:{line}: {error}. Mend the entry or delete its line.") from None
-    return entries
+            raise FormatError(f"deletions.md:{number}: {error}. Mend the entry or delete its line.") from None
+
+
+def parse(data: bytes | None) -> list[Deletion]:
+    encoding, text = Encoding.read(data or b"")
+    if encoding.bad_line:
+        raise FormatError(f"deletions.md:{encoding.bad_line}: the file is not UTF-8. Save it as UTF-8.")
+    return [entry for _, entry in _entries(text) if entry]
 
 
 def amended(data: bytes | None, add: Iterable[Deletion] = (), drop: Iterable[Deletion] = ()) -> bytes:
     """The log with entries added and taken out. Whatever else is in the file stays."""
+    dropped = set(drop)
+    known = set(parse(data)) - dropped
     encoding, text = Encoding.read(data or b"# Deletion log\n\n")
-    dropped = set(map(str, drop))
-    lines = [line for line in text.splitlines(keepends=True) if line.strip() not in dropped]
-    known = {line.strip() for line in lines}
-    new = [entry + encoding.newline for entry in dict.fromkeys(map(str, add)) if entry not in known]
-    if new and lines and not lines[-1].endswith("\n"):
+    lines = [line for line, entry in _entries(text) if entry not in dropped]
+    new = [f"{entry}{encoding.newline}" for entry in dict.fromkeys(add) if entry not in known]
+    if new and lines and not lines[-1].endswith(("\n", "\r")):
         lines[-1] += encoding.newline
     return encoding.encode("".join((*lines, *new)))

@@ -1,24 +1,28 @@
 """A page, note or summary, editable by claim. What is not edited keeps its bytes."""
 
 import posixpath
-import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 from brain.errors import FormatError
-from brain.formats import blocks, frontmatter, markup
+from brain.formats import blocks, frontmatter, markup, spacing
 from brain.formats.blocks import Block
 from brain.formats.citation import Citation, spell_definition
 from brain.formats.claim import Claim
 from brain.formats.claim_syntax import spell_claim
-from brain.text.words import fold
+from brain.formats.encoding import storable, text_lines
+from brain.text.words import fold, fold_space
 
 HISTORY = "History"
 RELATED = "Related"
 _LAST_SECTIONS = (fold(HISTORY), fold(RELATED))
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+$")
+_UNSEEN = ("blank", "spacer", "definition")
 
 
 class Document:
+    """An edit either reads back as it was meant, or raises `FormatError` and changes nothing."""
+
     def __init__(self, path: str, data: bytes) -> None:
         parsed = blocks.parse(path, data)
         self.path = path
@@ -32,11 +36,11 @@ class Document:
         return cls(path, frontmatter.render(fields).encode())
 
     def to_bytes(self) -> bytes:
-        parts = [part for part in (self.front.raw, *(block.raw for block in self.blocks)) if part]
-        ended = [
-            part if part.endswith(("\n", "\r")) else part + self._encoding.newline for part in parts[:-1]
-        ]
-        return self._encoding.encode("".join((*ended, *parts[-1:])))
+        return self._spell(self.blocks)
+
+    def _spell(self, body: Sequence[Block]) -> bytes:
+        parts = (self.front.raw, *(block.raw for block in body))
+        return self._encoding.encode(spacing.joined(parts, self._encoding.newline))
 
     # Reading
 
@@ -75,9 +79,7 @@ class Document:
 
     def heads_anything(self, index: int) -> bool:
         """Whether the block is a heading with something under it."""
-        below = next(
-            (block for block in self.blocks[index + 1 :] if block.kind not in ("blank", "definition")), None
-        )
+        below = next((block for block in self.blocks[index + 1 :] if block.kind not in _UNSEEN), None)
         level = self.blocks[index].level
         return bool(level and below and not 0 < below.level <= level)
 
@@ -89,24 +91,33 @@ class Document:
     # Editing
 
     def set_field(self, key: str, value: frontmatter.Field) -> None:
-        self._require_sound()
-        self.front = self.front.with_field(key, value, self._encoding.newline)
+        with self.editing():
+            self.front = self.front.with_field(key, value, self._encoding.newline)
 
     def copy_field(self, other: "Document", key: str) -> None:
-        self.front = self.front.with_field_of(other.front, key, self._encoding.newline)
+        with self.editing():
+            self.front = self.front.with_field_of(other.front, key, self._encoding.newline)
 
     def add(self, claim: Claim, section: str | None = None, *, paragraph: bool = False) -> None:
         """Add a claim at the end of a section, which is made if need be; None is the part before any."""
-        block = self.claim_block(claim, "" if paragraph else "- ")
-        self.insert(self.end_of(section), block)
+        with self.editing():
+            block = self.claim_block(claim, "" if paragraph else "- ")
+            self.insert(self.end_of(section), block)
 
     def add_link(self, link: str, section: str = RELATED) -> None:
-        self.insert(self.end_of(section), Block("links", self._line(f"- {link}"), prose=link, prefix="- "))
+        with self.editing():
+            block = blocks.read_alone(self._line(f"- {link}"))
+            if block.kind != "links":
+                raise FormatError(f"{link[:60]!r} is not a wikilink.")
+            self.insert(self.end_of(section), block)
 
     def replace_at(self, index: int, claim: Claim) -> None:
-        old = self.blocks[index]
-        self.blocks[index] = self.claim_block(claim, old.prefix)
-        self.drop_unused(old.labels)
+        with self.editing():
+            old = self.blocks[index]
+            new = self.claim_block(claim, old.prefix)
+            new = replace(new, depth=old.depth) if new.prefix == old.prefix else new
+            self._become(spacing.with_replacement(self.blocks, index, new, self._encoding.newline), index)
+            self.drop_unused(old.labels)
 
     def replace(self, claim: Claim) -> None:
         """Bring every copy of the claim in this file up to date."""
@@ -119,10 +130,10 @@ class Document:
             self.remove_at(index)
 
     def remove_at(self, index: int) -> None:
-        self._require_sound()
-        labels = self.blocks[index].labels
-        self._delete(index)
-        self.drop_unused(labels)
+        with self.editing():
+            labels = self.blocks[index].labels
+            self._delete(index)
+            self.drop_unused(labels)
 
     def empty_sections(self) -> list[Block]:
         return [
@@ -138,28 +149,44 @@ class Document:
 
     def claim_block(self, claim: Claim, prefix: str) -> Block:
         """The claim as this file would write it. Defines whichever of its citations are new here."""
-        self._require_sound()
-        labels = tuple(self._label_for(citation) for citation in claim.citations)
-        prose = spell_claim(claim, labels)
-        lines = [prose]
-        if claim.code is not None:
-            prefix, fence = prefix or "- ", markup.fence_for(claim.code)
-            lines += [fence + claim.language, *claim.code.split("\n"), fence]
-        indent = re.sub(r"[^\s>]", " ", prefix)
-        raw = self._line(prefix + lines[0]) + "".join(self._line(indent + line) for line in lines[1:])
-        return Block("claim", raw, prose=prose, prefix=prefix, claim=claim, labels=labels)
+        with self.editing():
+            citations = tuple(dict.fromkeys(replace(c, quote=storable(c.quote)) for c in claim.citations))
+            labels = tuple(map(self.label_for, citations))
+            lines = [spell_claim(claim, labels)]
+            if claim.code is not None:
+                prefix, fence = prefix or "- ", markup.fence_for(claim.code)
+                lines += [fence + claim.language, *text_lines(claim.code), fence]
+            read = blocks.read_alone(self._indented(lines, "- "))
+            if not read.claim or (read.claim.id, read.labels, read.prose) != (claim.id, labels, lines[0]):
+                raise FormatError(f"{claim.text[:60]!r} would not read back as a claim. Escape its markup.")
+            return replace(
+                read,
+                raw=self._indented(lines, prefix),
+                prefix=prefix,
+                claim=replace(read.claim, citations=citations),
+                depth={"": 0, "- ": 2}.get(prefix),
+            )
+
+    def _indented(self, lines: Sequence[str], prefix: str) -> str:
+        indent = spacing.indent_under(prefix)
+        return self._line(prefix + lines[0]) + "".join(self._line(indent + line) for line in lines[1:])
 
     def insert(self, index: int, block: Block) -> None:
         """Insert a block, with the blank lines that keep it apart from its neighbours."""
-        self._require_sound()
-        before = self.blocks[index - 1] if index else None
-        after = self.blocks[index] if index < len(self.blocks) else None
-        new = [block]
-        if _needs_gap(before, block) if before else self.front.raw:
-            new.insert(0, Block("blank", self._line("")))
-        if after and _needs_gap(block, after):
-            new.append(Block("blank", self._line("")))
-        self.blocks[index:index] = new
+        with self.editing():
+            if index == len(self.blocks) and index and self.blocks[-1].unclosed:
+                index = self._end()
+            newline, after_front = self._encoding.newline, bool(self.front.raw)
+            self._become(
+                spacing.with_block(self.blocks, index, block, newline, after_front=after_front), index
+            )
+
+    def _end(self) -> int:
+        """After the last block that anything can follow."""
+        index = len(self.blocks)
+        while index and (self.blocks[index - 1].kind == "blank" or self.blocks[index - 1].unclosed):
+            index -= 1
+        return index
 
     def end_of(self, section: str | None) -> int:
         """Where a block goes to come last in a section. Makes the section if it is missing."""
@@ -168,6 +195,7 @@ class Document:
         ]
         if section is None:
             return self._back_from(headings[0][0] if headings else len(self.blocks))
+        section = fold_space(storable(section))
         names = [name for _, name in headings]
         if fold(section) in names:
             following = headings[names.index(fold(section)) + 1 :]
@@ -178,11 +206,12 @@ class Document:
         )
         place = next((i for i, name in headings if name in (later or _LAST_SECTIONS)), len(self.blocks))
         prose = markup.escape(section)
-        heading = Block("heading", self._line(f"## {prose}"), prose=prose, level=2)
+        heading = Block("heading", self._line(f"## {prose}"), prose=prose, level=2, depth=0)
         self.insert(self._back_from(place), heading)
         return self.position_of(heading) + 1
 
     def _back_from(self, index: int) -> int:
+        index = min(index, self._end())
         while index and self.blocks[index - 1].kind in ("blank", "definition"):
             index -= 1
         return index
@@ -192,16 +221,19 @@ class Document:
             return likely
         return next(index for index, other in enumerate(self.blocks) if other is block)
 
-    def _label_for(self, citation: Citation) -> int:
-        definitions = self.definitions()
-        for label, defined in definitions.items():
+    def label_for(self, citation: Citation) -> int:
+        """The citation's number in this file. Defines it if it is new here."""
+        for label, defined in self.definitions().items():
             if defined == citation:
                 return label
-        # Past every number in use, so that a person's undefined citation never gains a meaning.
-        label = max((label for block in self.blocks for label in block.labels), default=0) + 1
+        label = self.unused_label()
         raw = self._line(spell_definition(label, citation, self.path))
-        self.insert(len(self.blocks), Block("definition", raw, labels=(label,), citation=citation))
+        self.insert(self._end(), Block("definition", raw, labels=(label,), citation=citation, depth=0))
         return label
+
+    def unused_label(self) -> int:
+        """Past every number in use, so that a person's undefined citation never gains a meaning."""
+        return max((label for block in self.blocks for label in block.labels), default=0) + 1
 
     def drop_unused(self, labels: tuple[int, ...]) -> None:
         unused = set(labels).difference(
@@ -211,26 +243,39 @@ class Document:
             self._delete(self.position_of(block))
 
     def _delete(self, index: int) -> None:
-        del self.blocks[index]
-        before = self.blocks[index - 1] if index else None
-        after = self.blocks[index] if index < len(self.blocks) else None
-        if before and before.kind == "blank" and (after is None or after.kind == "blank"):
-            del self.blocks[index - 1]
-        elif before and after and _needs_gap(before, after):
-            self.blocks.insert(index, Block("blank", self._line("")))
+        self._become(spacing.without_block(self.blocks, index, self._encoding.newline), index)
+
+    def _become(self, candidates: Iterable[list[Block]], index: int) -> None:
+        """Take the first arrangement that reads back as meant. Only a person's Markdown needs the parse."""
+        for body in candidates:
+            if all(map(spacing.is_plain, (*self.blocks, *body))) or self._reads_back(body):
+                self.blocks = body
+                return
+        line = next((block.line for block in reversed(self.blocks[: index + 1]) if block.line), 1)
+        raise FormatError(
+            f"an edit near line {line} would change how the text around it reads. "
+            "Put blank lines between the blocks there and remove stray indentation, then try again."
+        )
+
+    def _reads_back(self, body: Sequence[Block]) -> bool:
+        read = blocks.parse(self.path, self._spell(body))
+        same_front = read.front.raw.rstrip() == self.front.raw.rstrip()
+        return same_front and not read.problems and spacing.read_alike(body, read.blocks)
 
     def _line(self, text: str) -> str:
         return text + self._encoding.newline
 
-    def _require_sound(self) -> None:
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """Make several edits one: if any fails, none is kept."""
         if self.problems:
             problem = self.problems[0]
             raise FormatError(
                 f"{self.path}:{problem.line}: {problem.message}. Mend that line, then try again."
             )
-
-
-def _needs_gap(first: Block, second: Block) -> bool:
-    if "blank" in (first.kind, second.kind) or first.kind == second.kind == "definition":
-        return False
-    return not (_ITEM.search(second.prefix) and (first.kind == "heading" or _ITEM.search(first.prefix)))
+        before = self.front, list(self.blocks)
+        try:
+            yield
+        except FormatError as error:
+            self.front, self.blocks = before
+            raise FormatError(f"{self.path}: {str(error).removeprefix(f'{self.path}: ')}") from None

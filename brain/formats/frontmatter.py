@@ -3,26 +3,30 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import yaml
 
+from brain.errors import FormatError
+from brain.formats.encoding import split_lines, storable
+
 Field = str | int | Sequence[str] | None
 
-_BLOCK = re.compile(
-    r"\A(?P<open>(?:[ \t]*\r?\n)*---[ \t]*\r?\n)(?P<body>(?:[^\n]*\n)*?)"
-    r"(?P<close>(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z))"
-)
+_END = r"(?:\r\n|\r(?!\n)|\n)"
+_OPEN = re.compile(rf"\ufeff*(?:[ \t]*{_END})*---[ \t]*{_END}")
+_BODY = re.compile(rf"(?P<body>(?:[^\r\n]*+{_END})*?)(?:---|\.\.\.)[ \t]*(?:{_END}|\Z)")
+_KEY = re.compile(r"""(?P<indent> *+)["']?[\w-]++(?: [\w-]++)?["']?[ \t]*+:(?!//)""")
 _BARE = re.compile(r"[^\W\d_][\w ./@+'()-]*(?<! )")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?")
 _RESERVED = {"y", "n", "yes", "no", "true", "false", "on", "off", "null"}
-_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _TIME_KEYS = ("created", "updated", "started")
 
 
 def _scalar(value: str | int, key: str = "") -> str:
     if isinstance(value, int) or (key in _TIME_KEYS and _TIME.fullmatch(value)):
         return str(value)
+    value = storable(value)
     if _BARE.fullmatch(value) and value.lower() not in _RESERVED:
         return value
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
@@ -51,24 +55,32 @@ class FrontMatter:
 
     @classmethod
     def parse(cls, text: str) -> "FrontMatter":
-        match = _BLOCK.match(text)
-        if not match:
+        opening = _OPEN.match(text)
+        if not opening:
             return cls()
-        first = match["open"].count("\n") + 1
+        first = len(split_lines(opening[0])) + 1
+        rest = _BODY.match(text, opening.end())
+        if not rest:
+            unclosed = _KEY.match(text, opening.end())
+            return cls(error=(first - 1, "it has no closing `---` line")) if unclosed else cls()
+        front = cls._load(text[: rest.end()], rest["body"], first)
+        # Lines between two `---` that are neither YAML nor like it are text between two rules.
+        return cls() if front.error and not any(map(_KEY.match, split_lines(rest["body"]))) else front
+
+    @classmethod
+    def _load(cls, raw: str, body: str, first: int) -> "FrontMatter":
         # The C parser recurses without a guard, so it gets only what cannot be deeply nested.
-        loader = (
-            getattr(yaml, "CBaseLoader", yaml.BaseLoader) if len(match["body"]) < 2000 else yaml.BaseLoader
-        )
+        loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader) if len(body) < 2000 else yaml.BaseLoader
         try:
-            data = yaml.load(match["body"], loader)
+            data = yaml.load(body, loader)
         except yaml.MarkedYAMLError as error:
             line = first + (error.problem_mark.line if error.problem_mark else 0)
-            return cls(match[0], error=(line, str(error.problem)))
-        except (yaml.YAMLError, RecursionError, ValueError) as error:
-            return cls(match[0], error=(first, str(error).partition("\n")[0]))
+            return cls(raw, error=(line, str(error.problem)))
+        except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+            return cls(raw, error=(first, str(error).partition("\n")[0]))
         if not isinstance(data, dict | None):
-            return cls(match[0], error=(first, "it is not a list of `key: value` lines"))
-        return cls(match[0], {str(key).lower(): value for key, value in (data or {}).items()})
+            return cls(raw, error=(first, "it is not a list of `key: value` lines"))
+        return cls(raw, {str(key).lower(): value for key, value in (data or {}).items()})
 
     def text(self, key: str) -> str | None:
         value = self.fields.get(key)
@@ -80,32 +92,52 @@ class FrontMatter:
             item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item
         )
 
-    def _entry(self, key: str) -> re.Match[str] | None:
-        entry = rf"""^["']?{re.escape(key)}["']?[ \t]*:.*\n(?:(?:[ \t]|- ).*\n)*"""
-        return re.search(entry, self.raw, re.MULTILINE | re.IGNORECASE)
+    @property
+    def _indent(self) -> str:
+        return next((key["indent"] for line in split_lines(self.raw) if (key := _KEY.match(line))), "")
+
+    def _entry(self, key: str) -> slice | None:
+        """Which lines hold a key's entry. Of two entries the last counts, as in YAML."""
+        lines, indent = split_lines(self.raw)[:-1], self._indent
+        opens = re.compile(rf"""{indent}["']?{re.escape(key)}["']?[ \t]*:""", re.IGNORECASE)
+        continues = re.compile(rf"{indent}(?:[ \t\]}}]|-\s)")
+        start = max((index for index, line in enumerate(lines) if opens.match(line)), default=None)
+        if start is None:
+            return None
+        end = start + 1
+        for index in range(end, len(lines)):
+            if lines[index].strip()[:1] in ("", "#"):
+                continue
+            if not continues.match(lines[index]):
+                break
+            end = index + 1
+        return slice(start, end)
 
     def lines_of(self, key: str) -> range:
         """The line numbers of a key's entry."""
-        entry = self._entry(key)
-        first = self.raw.count("\n", 0, entry.start()) + 1 if entry else 1
-        return range(first, first + (entry[0].count("\n") if entry else 1))
+        entry = self._entry(key) or slice(0, 1)
+        return range(entry.start + 1, entry.stop + 1)
 
     def with_field(self, key: str, value: Field, newline: str = "\n") -> "FrontMatter":
         """A copy with one field set, or removed by None. Front matter that does not parse is left alone."""
-        if self.error:
-            return self
-        return self._with_entry(key, _line(key, value, newline), newline)
+        return self._with_entry(key, split_lines(_line(key, value, newline)), newline)
 
     def with_field_of(self, other: "FrontMatter", key: str, newline: str = "\n") -> "FrontMatter":
-        """A copy with one field exactly as `other` writes it."""
-        entry = other._entry(key)
-        return self if self.error else self._with_entry(key, entry[0] if entry else "", newline)
+        """A copy with one field as `other` writes it."""
+        lines, indent = split_lines(other.raw)[other._entry(key) or slice(0)], other._indent
+        return self._with_entry(key, [line.removeprefix(indent) for line in lines], newline)
 
-    def _with_entry(self, key: str, entry: str, newline: str) -> "FrontMatter":
-        if not self.raw:
-            return replace(self, raw=render({}, newline))._with_entry(key, entry, newline) if entry else self
-        if old := self._entry(key):
-            start, end = old.span()
-        else:
-            start = end = self.raw.rstrip("\r\n").rfind("\n") + 1
-        return FrontMatter.parse(self.raw[:start] + entry + self.raw[end:])
+    def _with_entry(self, key: str, entry: list[str], newline: str) -> "FrontMatter":
+        if self.error or not (self.raw or entry):
+            return self
+        lines, indent = split_lines(self.raw or render({}, newline)), self._indent
+        lines[self._entry(key) or slice(-1, -1)] = [indent + line for line in entry]
+        edited = FrontMatter.parse("".join(lines))
+        changed = {key.lower(): None}
+        intact = {**edited.fields, **changed} == {**self.fields, **changed}
+        if edited.error or not intact or (key.lower() in edited.fields) != bool(entry):
+            raise FormatError(
+                f"`{key}` cannot be set without changing the rest of the front matter. "
+                "Write it as one `key: value` line for each field, then try again."
+            )
+        return edited

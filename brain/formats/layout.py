@@ -18,6 +18,8 @@ PAGE_FOLDERS = {"entity": "entities", "concept": "concepts", "project": "project
 _SESSION_FILE = re.compile(r"sessions/(?:\d{4}/\d\d|undated)/[^/]+/(transcript|summary)\.md")
 _GENERATED = re.compile(r"knowledge/index\.md|sessions/(?:\d{4}/\d\d/|undated/)?index\.md")
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?", re.IGNORECASE)
+# Where case does not count, coding agents would load a page with one of these names as their instructions.
+_RESERVED = ("index", "agents", "claude", "gemini")
 _SIGNS = {"+": "-plus", "#": "-sharp"}
 _LONGEST_SLUG = 80
 
@@ -76,6 +78,7 @@ def is_portable(path: str) -> bool:
         and not part.endswith((".", " "))
         and not re.search(r'[\x00-\x1f<>:"\\|?*\ud800-\udfff]', part)
         and not _WINDOWS_DEVICE.fullmatch(part)
+        and part.lower() != "git~1"  # NTFS's short name for .git
         and len(part.encode()) <= 255
         for part in path.split("/")
     )
@@ -92,7 +95,7 @@ def slug(name: str) -> str:
     kept = "".join(char if unicodedata.category(char)[0] in "LNM" or char == "_" else "-" for char in text)
     whole = unicodedata.normalize("NFC", re.sub(r"-+", "-", kept).strip("-"))
     short = whole.encode()[:_LONGEST_SLUG].decode(errors="ignore").strip("-")
-    if short != whole or not short or short == "index" or _WINDOWS_DEVICE.fullmatch(short):
+    if short != whole or not short or short in _RESERVED or _WINDOWS_DEVICE.fullmatch(short):
         return f"{short or 'x'}-{short_hash(name)}"
     return short
 

@@ -1,31 +1,44 @@
 """Inline Markdown: writing text so that it stays text, and finding the edges in what was written."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from brain.formats.encoding import storable
 from brain.text.words import fold_space
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-# CommonMark and GFM, and what Obsidian adds: tags, ==highlights== and %%comments%%.
+LABEL_PATTERN = "0|[1-9][0-9]{0,8}"
+
+# CommonMark and GFM; Obsidian's tags, ==highlights== and %%comments%%; and what looks like a claim's id.
 _ACTIVE = re.compile(
-    r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\S)#(?=\S)|(?<==)=|=(?==)|(?<=%)%|%(?=%)"
+    r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\S)#(?!\s)|(?<==)=|=(?==)|(?<=%)%|%(?=%)"
+    r"|:(?<=c:)(?<![^\W_]c:)(?=[0-9a-z]{10}(?![^\W_]))"
 )
-_OPENS_BLOCK = re.compile(r"^(?:(\d{1,9})(?=[.)](?:\s|$))|(?=[>#=|+-]))")
+_OPENS_BLOCK = re.compile(r"^(?:([0-9]{1,9})(?=[.)](?:\s|$))|(?=[>#=|+-]|:-))")
+_LEAVES_PARAGRAPH = re.compile(
+    r"^(?:([0-9]{1,9})(?=[.)](?:\s|$))|(?=>|(?:#{1,6}|[-+*])(?:\s|$)|~~~|\[[^\[\]]+\]:$))"
+)
+_AUTOLINK = re.compile(r":(?=//)|(?<=www)\.", re.IGNORECASE)
 _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
 
-_INLINE = re.compile(
+_WHOLE = (
     r"(?P<escape>\\[!-/:-@\[-`{-~])"
-    r"|(?P<code>(?P<ticks>`+)(?!`).*?(?<!`)(?P=ticks)(?!`))|`+"
-    r"|(?P<comment><!--.*?-->)"
     r"|(?P<link>(?P<embed>!?)\[\[(?P<inside>[^\[\]\n]+)\]\])"
-    r"|(?P<cite>\[cite:(?P<label>\d{1,9})\])",
-    re.DOTALL | re.IGNORECASE,
+    rf"|(?P<cite>\[(?i:cite):(?P<label>{LABEL_PATTERN})\])"
 )
+_START = re.compile(rf"{_WHOLE}|(?P<code>`+)|(?P<comment><!--)")
+_INLINE = re.compile(rf"{_WHOLE}|(?P<code>`.*)|(?P<comment><!--.*)", re.DOTALL)
+_TICKS = re.compile(r"`+")
+_FOREIGN = re.compile(r"<[A-Za-z/!?]|!\[")
+
+# markdown-it takes quadratic time on some text, so a longer paragraph is read by simpler rules.
+_LONGEST_PARSED = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +52,22 @@ class Link:
 
 def escape(text: str) -> str:
     """Markdown, on one line, that renders as exactly this text."""
-    return _OPENS_BLOCK.sub(r"\1\\", escape_inline(fold_space(text)))
+    return _OPENS_BLOCK.sub(r"\1\\", escape_inline(fold_space(storable(text))))
 
 
 def escape_inline(text: str) -> str:
     """As `escape`, for a piece of one line that does not start it."""
-    text = _ACTIVE.sub(r"\\\g<0>", text)
-    return text.replace("$", r"\$") if text.count("$") > 1 else text
+    escaped = _ACTIVE.sub(r"\\\g<0>", text)
+    if text.count("$") > 1:
+        escaped = escaped.replace("$", r"\$")
+    # GFM links a bare address and would show the backslashes in it, so such an address is kept from linking.
+    return " ".join(_AUTOLINK.sub(r"\\\g<0>", word) if "\\" in word else word for word in escaped.split(" "))
+
+
+def as_paragraph(source: str) -> str:
+    """Inline Markdown on one line, with its start escaped if that would open some other kind of block."""
+    line = " ".join(filter(None, (part.strip() for part in re.split(r"[\r\n]", storable(source)))))
+    return _LEAVES_PARAGRAPH.sub(r"\1\\", line)
 
 
 def unescape(source: str) -> str:
@@ -71,14 +93,42 @@ def code(text: str) -> str:
 
 def wikilink(target: str, label: str | None = None) -> str:
     """A link that shows `label`. Obsidian has no escapes in a label, so one with markup is left off."""
-    if label is None or label == target or "|" in label or _ACTIVE.search(label):
+    label = fold_space(label or "")
+    if label in ("", target) or "|" in label or _ACTIVE.search(label):
         return f"[[{target}]]"
     return f"[[{target}|{label}]]"
 
 
 def scan(source: str) -> Iterator[re.Match[str]]:
     """Escapes, code spans, comments, wikilinks and citations; `lastgroup` tells which."""
-    return _INLINE.finditer(source)
+    # Closers are looked up, not searched for: a search from each unclosed opener takes quadratic time.
+    runs: dict[int, list[int]] = {}
+    for run in _TICKS.finditer(source):
+        runs.setdefault(len(run[0]), []).append(run.end())
+    position, last_closer = 0, source.rfind("-->")
+    while start := _START.search(source, position):
+        position = start.end()
+        if start["code"]:
+            ends = runs.get(len(start[0]), [])
+            index = bisect_left(ends, position + 1)
+            if index == len(ends):
+                continue
+            position = ends[index]
+        elif start["comment"]:
+            if last_closer < start.start() + 2:
+                continue
+            position = source.index("-->", start.start() + 2) + 3
+        if match := _INLINE.match(source, start.start(), position):
+            yield match
+
+
+def rewrite(source: str, found: Callable[[re.Match[str]], str], between: Callable[[str], str] = str) -> str:
+    """Replace everything that `scan` finds, and the text between."""
+    parts, done = [], 0
+    for match in scan(source):
+        parts += [between(source[done : match.start()]), found(match)]
+        done = match.end()
+    return "".join((*parts, between(source[done:])))
 
 
 def _link(match: re.Match[str]) -> Link:
@@ -93,7 +143,7 @@ def links(source: str) -> list[Link]:
 
 def replace(source: str, kind: str, by: Callable[[re.Match[str]], str]) -> str:
     """Replace each `link`, `cite`, `code` or `comment`."""
-    return _INLINE.sub(lambda match: by(match) if match[kind] else match[0], source)
+    return rewrite(source, lambda match: by(match) if match[kind] else match[0])
 
 
 def replace_links(source: str, by: Callable[[Link], str]) -> str:
@@ -102,7 +152,7 @@ def replace_links(source: str, by: Callable[[Link], str]) -> str:
 
 def without_code(source: str) -> str:
     """What is left to act as markup: no code spans and no escaped characters."""
-    return _INLINE.sub(lambda match: " " if match["code"] or match["escape"] else match[0], source)
+    return rewrite(source, lambda match: " " if match["code"] or match["escape"] else match[0])
 
 
 @cache
@@ -121,7 +171,7 @@ def plain(source: str, title_of: Callable[[str], str | None] = lambda target: No
                 link.label or title_of(link.target) or link.target or link.anchor or ""
             ),
         )
-    if not re.search(r"[`*_\[<~&]", _ESCAPED.sub("", source)):
+    if len(source) > _LONGEST_PARSED or not re.search(r"[`*_\[<~&]", _ESCAPED.sub("", source)):
         return fold_space(unescape(source))
     tokens = _inline_parser().parseInline(source)[0].children or []
     shown = (
@@ -136,6 +186,9 @@ def foreign_markup(source: str) -> str | None:
     """The first image or raw HTML in the source: what could load or run something when it is viewed."""
     if "<" not in source and "![" not in source:
         return None
+    if len(source) > _LONGEST_PARSED:
+        suspect = _FOREIGN.search(_ESCAPED.sub(" ", source))
+        return suspect[0] if suspect else None
     for token in _inline_parser().parseInline(source)[0].children or []:
         if token.type == "image":
             return f"![{token.content}]"

@@ -1,30 +1,51 @@
 """Three-way merge of one file, by claim rather than by line. It never leaves a conflict marker."""
 
+import re
 from collections import Counter
 from dataclasses import replace
+from itertools import count
 
-from brain.formats import layout
+from brain.errors import FormatError
+from brain.formats import deletions, layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 
-_Key = tuple[str, int]
+_Key = tuple[object, int]
 
 
 def merge_file(path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
-    """Apply to `ours` what `theirs` changed since `base`. Where both changed one thing, ours stands."""
+    """Apply to `ours` what `theirs` changed since `base`. Where both changed one thing, ours stands.
+
+    So does all of ours where either side does not parse, or the two cannot be put in one file.
+    """
     if ours == base:
         return theirs
-    if theirs in (base, ours) or ours is None or not layout.holds_claims(path):
+    if theirs in (base, ours):
         return ours
-    mine, other = Document(path, ours), Document(path, theirs or b"")
+    try:
+        if path == layout.DELETIONS:
+            return _merge_log(base, ours, theirs)
+        return _merge_document(path, base, ours, theirs) if layout.holds_claims(path) else ours
+    except FormatError:
+        return ours
+
+
+def _merge_log(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes:
+    old, other = set(deletions.parse(base)), deletions.parse(theirs)
+    return deletions.amended(ours, [entry for entry in other if entry not in old], old.difference(other))
+
+
+def _merge_document(path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
+    old, other = Document(path, base or b""), Document(path, theirs or b"")
+    # A file that we deleted comes back only to hold what they added to it.
+    mine = Document(path, other.front.raw.encode() if ours is None else ours)
     if mine.problems or other.problems:
         return ours
-    old = Document(path, base or b"")
-    if theirs is not None:
+    if ours is not None and theirs is not None:
         _merge_fields(old, mine, other)
     _merge_blocks(old, mine, other)
-    return mine.to_bytes()
+    return None if ours is None and not mine.blocks else mine.to_bytes()
 
 
 def _merge_fields(base: Document, ours: Document, theirs: Document) -> None:
@@ -32,26 +53,43 @@ def _merge_fields(base: Document, ours: Document, theirs: Document) -> None:
         old, mine, other = (document.front.fields.get(key) for document in (base, ours, theirs))
         if other in (old, mine):
             continue
-        if mine == old or (key in ("updated", "through") and _order(other) > _order(mine)):
+        later = _order(other) > _order(mine)
+        earlier = other is not None and not later
+        if mine == old or (key in ("updated", "through") and later) or (key == "created" and earlier):
             ours.copy_field(theirs, key)
         elif key == "aliases":
             ours.set_field(key, list(dict.fromkeys((*ours.aliases, *theirs.aliases))))
 
 
 def _order(value: object) -> tuple[int, str]:
-    return len(str(value)), str(value)
+    return (len(value), value) if isinstance(value, str) else (0, "")
 
 
 def _keyed(document: Document) -> dict[_Key, tuple[str | None, Block]]:
     """Blocks by identity: a claim's id, or else its text and which repeat of that text it is."""
-    seen: Counter[str] = Counter()
+    seen: Counter[object] = Counter()
     keyed: dict[_Key, tuple[str | None, Block]] = {}
+    definitions = document.definitions()
     for section, block in document.sectioned():
-        if block.kind not in ("blank", "definition"):
-            name = block.claim.id if block.claim and block.claim.id else block.raw.strip()
+        if block.kind not in ("blank", "spacer", "definition"):
+            # Each side numbers its citations, so only their meaning is compared.
+            name = (block.claim.id if block.claim else None) or (
+                _relabelled(block.raw, [0] * len(block.labels)).strip().replace("\r\n", "\n"),
+                *map(definitions.get, block.labels),
+            )
             seen[name] += 1
             keyed[name, seen[name]] = section, block
     return keyed
+
+
+def _relabelled(source: str, labels: list[int]) -> str:
+    """With new numbers for its first citations; any others are in its code block."""
+    left = iter(labels)
+
+    def renumbered(match: re.Match[str]) -> str:
+        return f"[cite:{next(left, match['label'])}]"
+
+    return markup.replace(source, "cite", renumbered) if labels else source
 
 
 def _position(document: Document, key: _Key) -> int | None:
@@ -72,12 +110,14 @@ def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
         index = _position(ours, key)
         if index is None:
             if key not in old:
-                _place(ours, block, earlier)
-        elif (held := ours.blocks[index].claim) and block.claim:
+                _place(ours, _adopted(ours, theirs, block), earlier)
+        elif (held := ours.blocks[index].claim) and held.id and block.claim:
             claim = _merged(before, held, block.claim)
-            if key in old and mine[key][0] == old[key][0] != section:
+            if key in old and key in mine and mine[key][0] == old[key][0] != section:
                 ours.remove_at(index)
-                _place(ours, replace(block, claim=claim), earlier)
+                as_theirs = claim == block.claim
+                moved = _adopted(ours, theirs, block) if as_theirs else ours.claim_block(claim, block.prefix)
+                _place(ours, moved, earlier)
             elif claim != held:
                 ours.replace_at(index, claim)
         earlier.append(key)
@@ -88,13 +128,40 @@ def _merged(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
         return ours
     if ours == base:
         return theirs
-    return theirs.united(ours) if base and ours.content == base.content else ours.united(theirs)
+    if base is None:
+        return ours.united(theirs)
+    claim = theirs.united(ours) if ours.content == base.content else ours.united(theirs)
+    return replace(
+        claim,
+        project=(theirs if ours.project == base.project else ours).project,
+        confidence=(theirs if ours.confidence == base.confidence else ours).confidence,
+        extra=(theirs if ours.extra == base.extra else ours).extra,
+        by_hand=ours.by_hand or theirs.by_hand,
+    )
+
+
+def _adopted(ours: Document, theirs: Document, block: Block) -> Block:
+    """Their block as they wrote it, but with our numbers for its citations."""
+    definitions = theirs.definitions()
+    cited = {label: citation for label in block.labels if (citation := definitions.get(label))}
+    numbers = {label: ours.label_for(citation) for label, citation in cited.items()}
+    # One that cites no turn must not gain a meaning from our side.
+    others = [label for label in dict.fromkeys(block.labels) if label not in cited]
+    numbers.update(zip(others, count(ours.unused_label())))
+    for definition in theirs.blocks:
+        if definition.kind == "definition" and definition.labels[0] in others:
+            ours.insert(len(ours.blocks), _numbered(definition, numbers))
+    return _numbered(block, numbers)
+
+
+def _numbered(block: Block, numbers: dict[int, int]) -> Block:
+    labels = [numbers[label] for label in block.labels]
+    raw, prose = _relabelled(block.raw, labels), _relabelled(block.prose, labels)
+    return replace(block, raw=raw, prose=prose, labels=tuple(labels), line=0, depth=None)
 
 
 def _place(document: Document, block: Block, earlier: list[_Key]) -> None:
-    """Put a block after the nearest one that came before it on the other side."""
-    if block.claim:
-        block = document.claim_block(block.claim, block.prefix)
+    """Put a block after the nearest one that came before it on the other side, or else at the end."""
     positions = (_position(document, key) for key in reversed(earlier))
     index = next((position + 1 for position in positions if position is not None), 0)
     if block.kind == "heading":
@@ -103,4 +170,10 @@ def _place(document: Document, block: Block, earlier: list[_Key]) -> None:
             index += 1
         while index and document.blocks[index - 1].kind == "blank":
             index -= 1
-    document.insert(index, block)
+    try:
+        document.insert(index, block)
+    except FormatError:
+        # It does not fit there: it is unclosed, or indented under an item that our side does not have.
+        margin = block.prefix.removesuffix(block.prefix.lstrip())
+        raw = re.sub(rf"(?m)^{margin}", "", block.raw)
+        document.insert(len(document.blocks), replace(block, raw=raw, prefix=block.prefix[len(margin) :]))

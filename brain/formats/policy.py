@@ -26,12 +26,14 @@ class Policy:
         if encoding.bad_line:
             raise FormatError(f"brain.toml:{encoding.bad_line}: the file is not UTF-8. Save it as UTF-8.")
         try:
-            table = _lower(tomllib.loads(text))
-        except tomllib.TOMLDecodeError as error:
+            table = _lower(tomllib.loads(text.replace("\r", "\n") if encoding.newline == "\r" else text))
+        except (ValueError, RecursionError) as error:
             raise FormatError(f"brain.toml is not TOML: {error}. Mend that line.") from None
         _check_format(table.get("format"))
         limits = table.get("policy", {})
-        given = {**table, **_lower(limits if isinstance(limits, dict) else {})}
+        if not isinstance(limits, dict):
+            raise FormatError("brain.toml: policy must be a table. Start it with the line `[policy]`.")
+        given = {**table, **_lower(limits)}
         values = {field.name: given.get(field.name, field.default) for field in fields(cls)}
         for field in fields(cls):
             _check_value(field.name, values[field.name], field.default)
@@ -44,7 +46,7 @@ def _lower(table: Mapping[str, object]) -> dict[str, object]:
 
 def _check_format(version: object) -> None:
     if type(version) is not int or version < 1:
-        raise FormatError(f"brain.toml does not give the memory's format. Add the line `format = {FORMAT}`.")
+        raise FormatError(f"brain.toml does not give the memory's format. It needs `format = {FORMAT}`.")
     if version > FORMAT:
         raise FormatError(
             f"This memory is in format {version}, and this Brain reads {FORMAT}. Upgrade Brain."
@@ -53,7 +55,8 @@ def _check_format(version: object) -> None:
 
 def _check_value(key: str, value: object, default: object) -> None:
     if isinstance(default, float):
-        fits, wanted = isinstance(value, int | float) and 0 <= value <= 1, "a number from 0 to 1"
+        fits = isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1
+        wanted = "a number from 0 to 1"
     elif isinstance(default, bool):
         fits, wanted = isinstance(value, bool), "true or false"
     elif isinstance(default, int):

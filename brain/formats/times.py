@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 
 from brain.errors import FormatError
 
-_PERIOD = re.compile(r"(\d{4})(?:-(\d\d))?")
+_PERIOD = re.compile(r"(\d{4})(?:-(\d\d))?", re.ASCII)
 
 
 def spell_instant(time: datetime) -> str:
-    return time.isoformat(timespec="seconds").replace("+00:00", "Z")
+    """To the millisecond, which is written only where it is not zero."""
+    spelt = time.isoformat(timespec="milliseconds" if time.microsecond >= 1000 else "seconds")
+    return spelt.removesuffix("+00:00") + "Z" if spelt.endswith("+00:00") else spelt
 
 
 def start_of(time: str) -> datetime:

@@ -7,17 +7,18 @@ from typing import cast
 
 from brain.errors import FormatError
 from brain.formats import frontmatter, markup
-from brain.formats.encoding import Encoding
+from brain.formats.encoding import Encoding, storable, text_lines
 from brain.formats.frontmatter import FrontMatter
 from brain.formats.session import ROLES, Role, Session, ToolPart, Turn
 from brain.formats.times import spell_instant, start_of
+from brain.text.words import fold_space
 
 _HEADING = re.compile(r"^(?=## t\d+[ \t]*\r?$)", re.MULTILINE)
 _TURN = re.compile(
     rf"## t(?P<number>\d+)\s*\n(?P<role>{'|'.join(ROLES)})"
     r"(?: · \*\*(?P<speaker>(?:\\.|[^\\*\n])+)\*\*)?"
     r"(?: · (?P<time>\d{4}-\S+))?"
-    r"(?: · (?P<part>call|result|error)(?: of t(?P<answers>\d+))?)?"
+    r"(?: · (?P<part>call|result|error)(?: of t(?P<answers>\d{1,9}))?)?"
     r"(?P<withdrawn> · withdrawn)?(?P<forgotten> · forgotten)?"
     r"(?: <!-- k:(?P<key>\w+) -->)?[ \t]*(?:\n|\Z)"
 )
@@ -45,10 +46,13 @@ class Transcript:
         encoding, text = Encoding.read(data)
         if encoding.bad_line:
             raise TranscriptError(encoding.bad_line, "the file is not UTF-8")
+        if encoding.newline == "\r":
+            raise TranscriptError(1, "its lines end in CR alone; save it with LF or CRLF")
         front = FrontMatter.parse(text)
         if front.error:
             raise TranscriptError(front.error[0], f"the front matter is not YAML: {front.error[1]}")
-        head, *chunks = _HEADING.split(text)
+        head, *chunks = _HEADING.split(text[len(front.raw) :])
+        head = front.raw + head
         turns = []
         for number, chunk in enumerate(chunks, 1):
             try:
@@ -126,9 +130,10 @@ def _time(text: str | None) -> datetime | None:
 
 
 def _spell_turn(turn: Turn) -> str:
+    speaker = markup.escape_inline(fold_space(storable(turn.speaker or "")))
     facts = (
         turn.role,
-        f"**{markup.escape_inline(turn.speaker)}**" if turn.speaker else None,
+        f"**{speaker}**" if speaker else None,
         spell_instant(turn.time) if turn.time else None,
         f"{turn.part} of t{turn.answers}" if turn.part and turn.answers else turn.part,
         "withdrawn" if turn.withdrawn else None,
@@ -138,7 +143,7 @@ def _spell_turn(turn: Turn) -> str:
     head = f"## t{turn.number}\n\n{' · '.join(filter(None, facts))}{key}\n"
     if not turn.text:
         return head
-    lines = turn.text.split("\n")
+    lines = text_lines(turn.text)
     if not all(map(markup.is_inert, lines)):
         # A fence, unlike escapes, leaves the words as grep and quotes expect them.
         fence = markup.fence_for(turn.text)
