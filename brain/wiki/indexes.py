@@ -60,7 +60,8 @@ def describe(page: PageInfo) -> str:
     size = ", ".join(filter(None, (counted(page.claims, "claim"), " to ".join(months))))
     more = "; …" if len(page.sections) > _SECTIONS_NAMED else ""
     sections = "; ".join(page.sections[:_SECTIONS_NAMED]) + more
-    return " · ".join(filter(None, (page.project, page.lead, sections, size)))
+    project = page.project if page.project != page.title else None
+    return " · ".join(filter(None, (project, page.lead, sections, size)))
 
 
 def topics(tree: Tree) -> dict[str, list[PageInfo]]:

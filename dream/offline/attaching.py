@@ -37,19 +37,20 @@ def attach(
             if not each.claim.closed and session.turns[0].role == "user":
                 yield Attached(each.id, seen)
         return
-    cited = [citation for each in held for citation in each.claim.citations if citation.path == waiting.path]
+    cited = {citation: each.id for each in held for citation in each.claim.citations}
     # An outcome tells of one session, so its place is the summary.
-    for seen in (each for each in observations if each.kind != "outcome"):
+    for seen in (each for each in observations if each.turn > waiting.through and each.kind != "outcome"):
         claim = wording.claim_for(session, waiting.path, seen)
-        if seen.turn <= waiting.through or any(_overlap(claim.citations[0], other) for other in cited):
-            continue
-        turn = session.turns[seen.turn - 1]
-        if claim_id := _file(tree, claim, seen, wording.date_of(session, turn)):
+        # A session is dreamt again when its summary has been deleted.
+        known = next((cited[other] for other in cited if _overlap(claim.citations[0], other)), None)
+        date = wording.date_of(session, session.turns[seen.turn - 1])
+        if claim_id := known or _file(tree, claim, seen, date):
             yield Attached(claim_id, seen)
 
 
 def _overlap(first: Citation, second: Citation) -> bool:
-    return first.turn == second.turn and (first.quote in second.quote or second.quote in first.quote)
+    same_turn = (first.path, first.turn) == (second.path, second.turn)
+    return same_turn and (first.quote in second.quote or second.quote in first.quote)
 
 
 def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str | None:
@@ -60,7 +61,7 @@ def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str 
         return None
     if old := _repeated(tree, new, seen, date):
         if len(old.citations) < _MOST_CITATIONS:
-            claims.update(tree, old.citing(*new.citations))
+            claims.update(tree, old.citing(new.citations[0]))
         return old.id
     note.add(new)
     tree.save(note)

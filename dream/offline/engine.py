@@ -33,10 +33,12 @@ def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Findi
 def _dream(tree: Tree, session: Session, waiting: Waiting) -> Dreamt:
     reading = read(session)
     attached = tuple(attach(tree, session, waiting, reading.observations))
-    weightiest = sorted(attached, key=lambda each: -each.seen.weight)
+    weightiest = sorted(
+        (each for each in attached if each.seen.kind != "command"), key=lambda each: -each.seen.weight
+    )
     kept = [held.claim for each in weightiest if (held := claims.get(tree, each.claim_id))]
     # A repeat is worded and dated for another session.
-    highlights = [claim for claim in kept if claim.citations[0].path == waiting.path]
+    highlights = [claim for claim in kept if not claim.closed and claim.citations[0].path == waiting.path]
     summarise(tree, session, waiting.path, reading, highlights)
     speakers = dict.fromkeys(turn.speaker for turn in session.turns if turn.role == "user")
     return Dreamt(session.project, tuple(speakers), attached)

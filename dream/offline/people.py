@@ -80,7 +80,7 @@ def _person(tree: Tree, speaker: str | None, said: list[Held]) -> None:
             for each in chosen
             if each.seen and each.seen.introduces == "speaker" and each.held.id in own_words
         ]
-        lead = max(leads, key=lambda each: (each.last, each.weight, each.held.id), default=None)
+        lead = max(leads, key=lambda each: (each.last, len(each.held.claim.citations[0].quote)), default=None)
         composing.compose(tree, page, chosen, lead=lead)
 
 

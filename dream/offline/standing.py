@@ -25,7 +25,6 @@ _IN_A_PROJECT = {
     "instruction": _INSTRUCTIONS,
     "preference": "Preferences",
     "decision": "Decisions",
-    "correction": "Corrections",
     "procedure": "Working commands",
     "lesson": "Lessons",
     "plan": "Plans",
@@ -123,7 +122,7 @@ def _project_section(claim: Claim) -> str:
         return OPEN_WORK
     if claim.kind == "outcome" or claim.text.startswith(wording.ASKED):
         return RECENT_WORK
-    return _IN_A_PROJECT.get(claim.kind or "", _FACTS)
+    return _IN_A_PROJECT.get("decision" if claim.kind == "correction" else claim.kind or "", _FACTS)
 
 
 def _personal_section(claim: Claim, seen: Observation | None, topic: str | None) -> str:

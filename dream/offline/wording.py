@@ -27,6 +27,7 @@ _OWN_SHAPE = re.compile(r"(?:[A-Z][a-z ]+(?:, [\d-]+)?: )?(?:“.*”|`.*`)(?: \
 _CODE = re.compile(r"`([^`]*)`")
 # What would mislead `grep`, or run in an editor's plug-in, even as code.
 _UNSAFE_CODE = re.compile(r"^$|^[ =]|^\$=| $|<!--|-->|\[\[|\[cite:|~~|<%", re.IGNORECASE)
+_SPAN = "\ufffc"
 _BOLD = re.compile(r"(?<![\w*/])\*\*(?=\w)([^*]+)\*\*(?![\w*])")
 
 
@@ -48,9 +49,9 @@ def quotation(session: Session, turn: Turn, quote: str) -> str:
 def _as_text(quote: str) -> str:
     """Escaped, except that well-formed code spans stay code. Bold type is dropped."""
     spans = _CODE.findall(quote)
-    if quote.count("`") % 2 or "``" in quote or "\0" in quote or any(map(_UNSAFE_CODE.search, spans)):
+    if quote.count("`") % 2 or "``" in quote or _SPAN in quote or any(map(_UNSAFE_CODE.search, spans)):
         return markup.escape_inline(quote)
-    first, *rest = markup.escape_inline(_BOLD.sub(r"\1", _CODE.sub("\0", quote))).split("\0")
+    first, *rest = markup.escape_inline(_BOLD.sub(r"\1", _CODE.sub(_SPAN, quote))).split(_SPAN)
     return first + "".join(f"`{span}`{text}" for span, text in zip(spans, rest, strict=True))
 
 

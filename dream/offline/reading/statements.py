@@ -211,7 +211,10 @@ def _topic(sentence: Sentence, named: tuple[Subject, ...], speech: Speech, dialo
         personal = speech.language.pattern("personal").search(quote)
         return (own or by_name or FALLBACK_TOPIC) if personal else WORK_TOPIC
     titled = next((_TOPIC_OF_SUBJECT[each.kind] for each in named if each.kind in ("work", "pet")), None)
-    return titled or own or by_name or speech.language.topic(_around(sentence, speech)) or FALLBACK_TOPIC
+    # A title's own words mislead, but a named game is still a hobby.
+    if titled and own != "hobbies":
+        return titled
+    return own or by_name or speech.language.topic(_around(sentence, speech)) or FALLBACK_TOPIC
 
 
 def _around(sentence: Sentence, speech: Speech) -> str:

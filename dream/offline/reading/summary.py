@@ -93,7 +93,10 @@ def _request(speech: Speech, dialogue: Dialogue) -> Quote | None:
         and not sentence.text.startswith(('"', "“"))
         and not language.pattern("referring_back").search(sentence.text)
     )
-    chosen = next(asking, candidates[0] if candidates else None)
+    ordering = (
+        each for each in candidates if dialogue.at_work and language.pattern("request").match(each.text)
+    )
+    chosen = next(asking, None) or next(ordering, candidates[0] if candidates else None)
     return speech.quote(chosen) if chosen else None
 
 

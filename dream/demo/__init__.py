@@ -1,0 +1,1 @@
+"""The demo: an invented history, dreamt for real, and a tour of the result."""

@@ -1,0 +1,42 @@
+"""`brain demo`, run as a user runs it."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+from support import brain
+
+from brain import Memory
+
+
+def test_the_tour_shows_what_is_in_the_memory(tmp_path):
+    tour = json.loads(brain("demo", tmp_path / "demo", "--json").stdout)
+    memory = Memory.open(tour["path"])
+    assert memory.lint().ok
+    assert memory.dream().commit is None
+    assert "invented" in tour["notice"]
+    assert tour["page_text"] == (memory.path / tour["page"]).read_text(encoding="utf-8")
+    assert tour["traced"]["citation"]["quote"] in tour["traced"]["turn_text"]
+    assert [hit["text"] for hit in tour["hits"]] == [
+        hit.text for hit in memory.search(tour["query"], limit=3)
+    ]
+    pages = {page.stem for page in memory.path.glob("knowledge/*/*.md")}
+    assert pages == {"nadia", "captionly", "ines", "kyoto", "miso"}
+
+
+def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path, home):
+    shown = brain("demo", env={**os.environ, "TMPDIR": str(tmp_path)})
+    assert (shown.returncode, shown.stderr) == (0, "")
+    assert not list(home.iterdir())
+    suggested = [shlex.split(line) for line in shown.stdout.splitlines() if "brain --memory" in line]
+    assert Path(suggested[0][2]).parent == tmp_path
+    assert [brain(*command[1:]).returncode for command in suggested] == [0] * len(suggested)
+
+
+def test_a_folder_in_use_is_left_alone(tmp_path):
+    (tmp_path / "thesis.md").write_text("mine")
+    refused = brain("demo", tmp_path)
+    assert refused.returncode == 1
+    assert "holds other files" in refused.stderr
+    assert [each.name for each in tmp_path.iterdir()] == ["thesis.md"]

@@ -1,0 +1,83 @@
+"""The engine among a person's edits. Every conversation here is invented."""
+
+import pytest
+from support import drop_lines, edit, session
+
+
+def on(month, *messages):
+    return session(f"s{month}", *messages, started=f"2025-{month:02}-03T10:00:00Z")
+
+
+LATER = on(3, "I work at Fernhill. My sister Ines is a pilot. I hate eels.")
+
+
+@pytest.fixture
+def wiki(wiki):
+    wiki.dream(
+        on(1, "I love jazz. My sister Ines loves pottery."),
+        on(2, "I hate eels. My sister Ines lives abroad."),
+    )
+    assert wiki.pages() == {"owner", "ines"}
+    return wiki
+
+
+@pytest.mark.parametrize("name", ["owner", "ines"])
+def test_their_text_and_headings_stay_and_the_page_still_grows(wiki, name):
+    edit(wiki.file(name), "03\n---\n", "03\n---\n\nMy own opening.\n")
+    edit(wiki.file(name), "## Related", "## Someday\n\n## Gifts\n\nA  scarf?\n\n## Related")
+    wiki.dream(LATER)
+    assert all(
+        text in wiki.page(name) for text in ("---\n\nMy own opening.\n", "## Someday\n", "A  scarf?", "pilot")
+    )
+    assert "My own opening." in wiki.index_line(name)
+    assert wiki.sound()
+
+
+def test_a_claim_that_they_reworded_stays_as_they_put_it(wiki):
+    edit(wiki.file("owner"), "“I love jazz.” (2025-01-03)", "Jazz, above all bebop.")
+    wiki.memory.set_policy("page_claims", 3)
+    wiki.dream(LATER)
+    assert "Jazz, above all bebop." in wiki.page("owner")
+    assert "I love jazz" not in wiki.page("owner")
+
+
+def test_a_claim_that_they_deleted_stays_off_though_it_is_said_again(wiki):
+    drop_lines(wiki.file("owner"), "eels")
+    wiki.dream(LATER)
+    assert "eels" not in wiki.page("owner")
+    assert sum("eels" in claim.text for claim in wiki.noted()) == 1
+
+
+def test_a_link_that_they_deleted_stays_off(wiki):
+    drop_lines(wiki.file("owner"), "- [[ines")
+    wiki.dream(LATER)
+    assert "ines" not in wiki.section("owner", "Related")
+
+
+@pytest.mark.parametrize("name", ["owner", "ines"])
+def test_a_page_that_they_deleted_stays_deleted(wiki, name):
+    wiki.file(name).unlink()
+    wiki.dream(LATER)
+    (kept,) = wiki.pages()
+    assert kept != name
+    assert "pilot" in wiki.page(kept)
+
+
+def test_a_page_that_does_not_parse_is_untouched_and_catches_up(wiki):
+    edit(wiki.file("owner"), "title: Owner", 'title: "a "b" c"')
+    broken = wiki.file("owner").read_bytes()
+    wiki.dream(LATER)
+    assert wiki.file("owner").read_bytes() == broken
+    assert wiki.pages() == {"owner", "ines"}
+    edit(wiki.file("owner"), 'title: "a "b" c"', "title: Owner")
+    wiki.dream(on(4, "I love kayaking."))
+    assert "Fernhill" in wiki.page("owner")
+    assert wiki.sound()
+
+
+def test_a_deleted_summary_is_written_again_and_nothing_doubles(wiki):
+    before = wiki.memory.claims()
+    (wiki.root / "sessions/2025/01/s1/summary.md").unlink()
+    wiki.dream()
+    assert "jazz" in wiki.summary("s1")
+    assert {claim.id for claim in wiki.memory.claims()} == {claim.id for claim in before}

@@ -1,0 +1,188 @@
+"""Pages for people and for subjects that recur. Every conversation here is invented."""
+
+import json
+import re
+from importlib import resources
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import session
+
+from brain.formats import markup
+from brain.formats.session import Session, Turn
+from brain.text.own_output import mark
+from dream.offline.wording import quotation
+
+
+def on(month, *messages):
+    return session(f"s{month}", *messages, started=f"2025-{month:02}-03T10:00:00Z")
+
+
+def by(name, text):
+    return {"role": "user", "name": name, "content": text}
+
+
+def test_a_repeat_is_one_claim_with_several_citations(wiki):
+    wiki.dream(on(1, "I'm allergic to sesame."), on(2, "I'm really allergic to sesame!"))
+    wiki.dream(on(3, "By the way, I'm allergic to sesame."))
+    (claim,) = wiki.noted()
+    assert [each.session for each in claim.citations] == ["s1", "s2", "s3"]
+    assert wiki.sound()
+
+
+def test_opposites_and_events_on_different_days_are_no_repeats(wiki):
+    wiki.dream(
+        on(1, "I like jazz. I paid $4 for a bagel."), on(2, "I don't like jazz. I paid $4 for a bagel.")
+    )
+    assert len(wiki.noted()) == 4
+
+
+def test_what_a_speaker_returns_to_reaches_their_page(wiki):
+    wiki.dream(on(1, "I visited a beekeeping club. I washed the curtains. I love all the yellow leaves."))
+    assert not wiki.pages()
+    wiki.dream(
+        on(2, "I ordered a beekeeping suit."),
+        on(3, "I attended a beekeeping fair."),
+        on(4, "I watched a beekeeping demonstration."),
+    )
+    assert "beekeeping" in wiki.page("owner")
+    assert not re.search("curtains|leaves", wiki.page("owner"))
+
+
+def test_a_lead_says_who_the_person_is(wiki):
+    wiki.dream(on(1, "My brother Tomas is a vet. I'm a fan of jazz."))
+    assert wiki.page("owner").split("---\n")[2].lstrip().startswith("## ")
+    wiki.dream(on(2, "I work at Fernhill."))
+    wiki.dream(on(3, "I work at Northwind."))
+    assert wiki.page("owner").split("---\n")[2].lstrip().startswith("“I work at Northwind.”")
+    assert "Fernhill" in wiki.section("owner", "Work")
+    assert re.search("Northwind.*Work.*4 claims, 2025-01 to 2025-03", wiki.index_line("owner"))
+
+
+def test_a_page_keeps_to_its_limit_and_notes_keep_the_rest(wiki):
+    wiki.memory.set_policy("page_claims", 10)
+    for month in (1, 2):
+        wiki.dream(on(month, *(f"I love recipe{month}x{number} soup." for number in range(35))))
+    assert wiki.page("owner").count("<!-- c:") == 10
+    assert len(wiki.noted()) == 70
+    assert {note.name for note in wiki.root.glob("notes/food/*")} == {"2025.md", "2025-part-2.md"}
+
+
+def test_a_name_gets_a_page_once_it_recurs_and_the_index_gives_the_last_word(wiki):
+    wiki.dream(on(5, "I no longer read novels by Ada Quill."))
+    assert wiki.pages() == {"owner"}
+    wiki.dream(on(2, "I love novels by Ada Quill."))
+    assert re.search(
+        r"created: 2025-02-03\nupdated: 2025-05-03.*I love.*no longer", wiki.page("ada-quill"), re.S
+    )
+    assert "no longer" in wiki.index_line("ada-quill")
+    assert wiki.page("owner").count("[[ada-quill|Ada Quill]]") == 3
+    assert wiki.sound()
+
+
+def test_what_is_dictated_for_a_document_stays_in_the_drafts(wiki):
+    def proposal(month):
+        return on(
+            month,
+            "I need help writing a proposal.",
+            ("assistant", "Who leads it?"),
+            f"Priya Rao, our architect, will lead phase {month}. The budget is ${month},000.",
+        )
+
+    wiki.dream(proposal(1), proposal(2))
+    assert not wiki.pages()
+    assert {claim.files[0] for claim in wiki.noted()} == {"notes/drafts/2025.md"}
+    assert not any("need help" in claim.text for claim in wiki.noted())
+
+
+def test_speakers_have_their_own_words_and_link_to_each_other(wiki):
+    wiki.dream(
+        on(1, by("Ana", "I love kayaking."), by("Omar", "I love kayaking."), by("Omar", "I hate eels."))
+    )
+    assert "eels" not in wiki.page("ana")
+    assert wiki.section("ana", "Related").strip() == "- [[omar|Omar]]"
+    assert wiki.section("omar", "Related").strip() == "- [[ana|Ana]]"
+
+
+def test_an_owner_named_later_keeps_their_page(wiki):
+    wiki.dream(on(1, "I live in Ghent."))
+    wiki.memory.set_policy("owner", "Nadia")
+    wiki.dream(on(2, by("Nadia", "I love kayaking.")), on(3, "I hate eels."))
+    assert wiki.pages() == {"owner"}
+    assert all(word in wiki.page("owner") for word in ("title: Nadia", "Ghent", "kayaking", "eels"))
+    assert wiki.sound()
+
+
+def test_a_guest_gets_a_page_only_by_returning(wiki):
+    wiki.memory.set_policy("owner", "Nadia")
+    wiki.dream(on(1, by("Nadia", "I live in Ghent."), by("Omar (work)", "I hate eels.")))
+    assert wiki.pages() == {"nadia"}
+    wiki.dream(on(2, by("Omar (work)", "I love kayaking.")))
+    assert "eels" in wiki.page("omar-work")
+
+
+@pytest.mark.parametrize(("name", "text"), [("李明", "我住在杭州。"), ("Ольга", "Я живу в Казани.")])
+def test_names_in_other_scripts(wiki, name, text):
+    wiki.dream(on(1, by(name, text)))
+    assert text in wiki.index_line(name.lower())
+    assert wiki.sound()
+
+
+def test_a_subject_in_cyrillic(wiki):
+    wiki.dream(on(1, "Моя сестра Ольга работает врачом."), on(2, "Моя сестра Ольга любит джаз."))
+    assert wiki.page("ольга").count("[[ольга|Ольга]]") == 2
+
+
+def test_what_was_remembered_reaches_the_owners_page_once(wiki):
+    plain = wiki.memory.remember("The spare key is with the baker.")
+    placed = wiki.memory.remember("Miso is a tabby.", subject="Miso")
+    wiki.dream()
+    assert {claim.id for claim in wiki.memory.claims()} == {plain.id, placed.id}
+    assert "spare key" in wiki.page("owner")
+    assert "tabby" not in wiki.page("owner")
+
+
+def test_recalled_text_is_not_learnt_again(wiki):
+    wiki.dream(on(1, "I live in Ghent."))
+    before = wiki.memory.claims()
+    wiki.dream(on(2, wiki.memory.context().text), on(3, ("assistant", mark("I hate eels."))))
+    assert wiki.memory.claims() == before
+
+
+def test_text_stays_text(wiki):
+    wiki.dream(
+        on(1, "I love [[jazz]] and `<!-- x -->` and <b> ~~tea~~."), on(2, "I love `a_b*` and **bold** tea.")
+    )
+    assert r"\[\[jazz\]\] and \`\<!-- x -->\`" in wiki.page("owner")
+    assert "“I love `a_b*` and bold tea.”" in wiki.page("owner")
+    assert wiki.sound()
+
+
+@pytest.mark.parametrize("order", [range(9), range(8, -1, -1), (4, 0, 7, 2, 8, 1, 5, 3, 6)])
+def test_any_order_of_dreams_gives_the_same_pages(wiki, other_wiki, order):
+    def pages(each):
+        """A repeated claim keeps the words and date first dreamt, and links are listed as they came."""
+        noise = r"\.(?=”)| \[cite:\d+\]| <!--.*-->| \(2026[\d-]+\)|\n## Related\n(?s:.*)"
+        return {name: re.sub(noise, "", each.page(name)).strip() for name in each.pages()}
+
+    history = json.loads((resources.files("dream.demo") / "invented_history.json").read_bytes())
+    wiki.dream(*history)
+    for index in order:
+        other_wiki.dream(history[index])
+    assert pages(other_wiki) == pages(wiki)
+    assert other_wiki.sound()
+
+
+@given(
+    st.lists(st.sampled_from([*"`*_\\$<>[]~=!&# a\ufffc", "``", "**", "[[", "-->", "[cite:1]"])).map("".join)
+)
+def test_a_quotation_renders_as_its_words(text):
+    def bare(words):
+        return "".join(words.replace("`", "").replace("*", "").split())
+
+    turn = Turn(1, "user", text)
+    spelt = quotation(Session("s", (turn,)), turn, text)
+    assert bare(markup.plain(spelt)) == bare(f"“{text}”")
+    assert not any(match["link"] or match["cite"] or match["comment"] for match in markup.scan(spelt))
+    assert markup.foreign_markup(spelt) is None
