@@ -176,10 +176,9 @@ class Document:
         with self.editing():
             if index == len(self.blocks) and index and self.blocks[-1].unclosed:
                 index = self._end()
-            newline, after_front = self._encoding.newline, bool(self.front.raw)
-            self._become(
-                spacing.with_block(self.blocks, index, block, newline, after_front=after_front), index
-            )
+            # At the very start of a file, U+FEFF would be read as its byte-order mark.
+            newline, gap_first = self._encoding.newline, bool(self.front.raw) or block.raw[:1] == "\ufeff"
+            self._become(spacing.with_block(self.blocks, index, block, newline, gap_first=gap_first), index)
 
     def _end(self) -> int:
         """After the last block that anything can follow."""

@@ -22,11 +22,11 @@ def joined(parts: Iterable[str], newline: str) -> str:
 
 
 def with_block(
-    blocks: Sequence[Block], index: int, block: Block, newline: str, *, after_front: bool
+    blocks: Sequence[Block], index: int, block: Block, newline: str, *, gap_first: bool
 ) -> Iterator[list[Block]]:
     """The ways to insert a block, plainest first."""
     blank, spacer = Block("blank", newline), Block("spacer", SPACER + newline)
-    lead = [blank] if (_needs_gap(blocks[index - 1], block) if index else after_front) else []
+    lead = [blank] if (_needs_gap(blocks[index - 1], block) if index else gap_first) else []
     trail = [blank] if index < len(blocks) and _needs_gap(block, blocks[index]) else []
     for before in (lead, [*lead, spacer]):
         for after in (trail, [spacer, *trail]):

@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_samples import PAGE, cite, renderings, texts
 
@@ -51,6 +51,7 @@ def written(claim, **options):
 
 
 @settings(max_examples=300)
+@example(Claim("\ufeff", id=ID), True)
 @given(current | closed, st.booleans())
 def test_any_claim_reads_back_and_renders(claim, paragraph):
     data = written(claim, paragraph=paragraph)
