@@ -15,7 +15,7 @@ from brain.settings import Settings, absolute
 
 def named_memory(ctx: typer.Context) -> Path | None:
     named = ctx.find_root().obj or os.environ.get("BRAIN_MEMORY")
-    return absolute(str(named)) if named else None
+    return absolute(named) if named else None
 
 
 def find_memory(ctx: typer.Context) -> Path | None:
@@ -24,7 +24,7 @@ def find_memory(ctx: typer.Context) -> Path | None:
         return named
     settings, here = Settings.load(), Path.cwd().resolve()
     default = absolute(settings.text("memory")) if settings.text("memory") else None
-    trusted = {absolute(path) for path in (*settings.texts("trusted"), *filter(None, [default]))}
+    trusted = {default, *map(absolute, settings.texts("trusted"))}
     for folder in (here, *here.parents):
         if folder in trusted and (folder / ".git").exists():
             return folder

@@ -37,7 +37,11 @@ class _LazyGroup(TyperGroup):
         if cmd_name in _COMMANDS:
             return get_group(import_module(_COMMANDS[cmd_name]).app).commands[cmd_name]
         entry = _added_commands().get(cmd_name)
-        return get_command(entry.load()) if entry else None
+        if entry is None:
+            return None
+        command = get_command(entry.load())
+        command.name = cmd_name
+        return command
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         """Typer suggests only among commands that are already loaded."""

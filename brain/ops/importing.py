@@ -1,7 +1,7 @@
 """Import: from files to transcripts, in one commit."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,11 +75,7 @@ class _Intake:
                 self.notices.append(Notice(str(file), str(error)))
 
     def _take(self, incoming: SourceSession, file: Path) -> None:
-        source_id = incoming.id or _derived_id(incoming)
-        rivals = (info.path for info in sessions.from_source(self.tree, incoming.source, source_id))
-        path = next(
-            (each for each in rivals if (held := self.tree.session(each)) and is_same(held, incoming)), None
-        )
+        source_id, path = self._identify(incoming)
         incoming = replace(
             incoming, messages=tuple(m for m in incoming.messages if not self._is_copy(m, path))
         )
@@ -107,6 +103,18 @@ class _Intake:
             del self.written[path]
             self._counts["unchanged"] += 1
 
+    def _identify(self, incoming: SourceSession) -> tuple[str, str | None]:
+        """The session's id in its source, and its transcript if it is stored."""
+        names, free = [incoming.id] if incoming.id else list(_derived_ids(incoming)), []
+        for name in names:
+            rivals = sessions.from_source(self.tree, incoming.source, name)
+            for rival in rivals:
+                if (held := self.tree.session(rival.path)) and is_same(held, incoming):
+                    return name, rival.path
+            if not rivals:
+                free.append(name)
+        return free[0] if free else names[-1], None
+
     def _is_copy(self, message: Message, own: str | None) -> bool:
         """Whether another session holds this message, as the one that this was forked from does."""
         holders = sessions.holders_of(self.tree, message.key) if message.key else {}
@@ -116,11 +124,9 @@ class _Intake:
         )
 
     def _blank(self, incoming: SourceSession, source_id: str) -> Session:
-        identifier = source_id
+        identifier, salt = source_id, incoming.source + next(_derived_ids(incoming))
         while sessions.by_id(self.tree, identifier):
-            identifier = (
-                f"{source_id}-{layout.short_hash(identifier + incoming.source + _derived_id(incoming))}"
-            )
+            identifier = f"{source_id}-{layout.short_hash(identifier + salt)}"
         return Session(
             id=identifier,
             turns=(),
@@ -171,7 +177,12 @@ class _Intake:
         )
 
 
-def _derived_id(session: SourceSession) -> str:
-    """For a source without ids: from how the session starts, which stays the same as it grows."""
-    first = next((message for message in session.messages if message.role != "system"), None)
-    return layout.short_hash(f"{session.started}\n{first.text if first else ''}", 12)
+def _derived_ids(session: SourceSession) -> Iterator[str]:
+    """For a source without ids: one for each longer opening, which stays the same as the session grows.
+
+    A session takes the first that is free, so the many that open with "hi" need not all be compared.
+    """
+    identifier = str(session.started)
+    for text in [message.text for message in session.messages if message.role != "system"] or [""]:
+        identifier = layout.short_hash(f"{identifier}\n{text}", 12)
+        yield identifier

@@ -18,6 +18,8 @@ def test_help_loads_nothing_heavy():
     assert run.returncode == 0 and all(
         name in run.stdout for name in ("import", "search", "reindex", "dream")
     )
+    listed = [line.strip("│| ").split()[:1] for line in run.stdout.splitlines()]
+    assert ["dream"] in listed and ["eval"] in listed
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "brain.cli.main" in loaded
     heavy = {"tantivy", "yaml", "sqlite3", "filelock", "tomlkit", "brain.gate", "brain.wiki", "dream.offline"}

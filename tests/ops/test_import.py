@@ -166,6 +166,16 @@ def test_a_session_without_an_id_grows(memory, started):
     assert list(stored(memory).values()) == [["a", "b"]]
 
 
+def test_sessions_without_ids_that_open_alike_each_grow(memory):
+    def version(*more):
+        return [session(None, "hi", "hello", f"q{n}", *more, started=None) for n in range(6)]
+
+    assert counts(imported(memory, *version())) == (6, 0, 0)
+    assert counts(imported(memory, *reversed(version("bye")))) == (0, 6, 0)
+    assert sorted(stored(memory).values()) == [["hi", "hello", f"q{n}", "bye"] for n in range(6)]
+    assert imported(memory, *version()).commit is None
+
+
 def test_hostile_ids_and_titles_stay_text(memory):
     names = [
         "../../out",
