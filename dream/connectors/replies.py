@@ -19,6 +19,7 @@ from dream.connectors.files import LARGEST
 from dream.connectors.keeping import path_of
 
 MORE = "probe_more"
+CITABLE = "The reply is a session whose turns you can cite."
 
 _FOLDER = "connectors"
 _PAGE_CHARACTERS = 10_000
