@@ -63,9 +63,7 @@ class ToolCall:
     def parsed(self) -> dict[str, Any] | None:
         """The arguments, if they are a JSON object."""
         try:
-            value = json.loads(self.arguments.strip() or "{}")
-            # Half a surrogate pair or a NaN is JSON to Python, but could not be sent back.
-            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+            value = strict_json(self.arguments.strip() or "{}")
         except (ValueError, RecursionError):
             return None
         return value if isinstance(value, dict) else None
@@ -126,6 +124,13 @@ class Model(Protocol):
 
     def complete(self, conversation: Conversation, budget: "Budget") -> Reply:
         """The next reply. Every request that it takes, failed or not, is charged to the budget."""
+
+
+def strict_json(text: str) -> Any:
+    """Refuses half a surrogate pair and NaN, which Python reads but no API or file takes."""
+    value = json.loads(text)
+    json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    return value
 
 
 def estimate_tokens(text: str) -> int:

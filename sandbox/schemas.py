@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from brain.errors import UsageError
+from sandbox.model import strict_json
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _SEQUENCES = (list, tuple, Sequence)
@@ -101,7 +102,7 @@ def _convert(kind: Any, value: Any, name: str) -> Any:
     if isinstance(value, str) and kind is not str:
         # Models often send a number or a list as a string of JSON, or a turn as it is shown: "t3".
         with contextlib.suppress(ValueError, RecursionError):
-            value = json.loads(re.sub(r"\At(?=\d+\Z)", "", value))
+            value = strict_json(re.sub(r"\At(?=\d+\Z)", "", value))
     if type(value) is kind:
         return value
     if (kind is float and type(value) is int) or (

@@ -1,0 +1,153 @@
+"""Sessions and files a page at a time. A page that stops early says so, and how to go on.
+
+Only a label or a notice starts at the margin. Text's further lines are indented, so none can pose as either.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from brain.errors import UsageError
+from brain.formats.session import Session, Turn
+
+PAGE_CHARS = 24_000
+
+_LINE_END = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_PLAIN_NAME = re.compile(r"[\w .'’-]{1,80}")
+_INDENT = "\n  "
+_NOTICE_CHARS = 200
+_LEAST_CHARS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    text: str
+    next_turn: int | None
+    """The first turn (or a file's line) that the page does not reach. It always moves forward."""
+    rest: int | None = None
+    """If the page's one turn was too long for it: the `offset` at which that turn goes on."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    number: int
+    label: str
+    text: str
+
+
+def indented(text: str) -> str:
+    return _LINE_END.sub(_INDENT, text)
+
+
+def quoted(text: str) -> str:
+    return json.dumps(" ".join(text.split())[:200], ensure_ascii=False)
+
+
+def turn_label(session: Session, turn: Turn) -> str:
+    """Such as `t3 user Nadia 2026-03-02 09:14`."""
+    speaker, time = turn.speaker, session.time_of(turn)
+    parts = (
+        f"t{turn.number}",
+        "[forgotten]" if turn.forgotten else "[withdrawn]" if turn.withdrawn else None,
+        turn.role,
+        speaker and (speaker if _PLAIN_NAME.fullmatch(speaker) else quoted(speaker)),
+        f"{turn.part} of t{turn.answers}" if turn.part and turn.answers else turn.part,
+        f"{time:%Y-%m-%d %H:%M}" if time else None,
+    )
+    return " ".join(filter(None, parts))
+
+
+def turn_excerpt(session: Session, turn: Turn, max_chars: int, around: str = "") -> str:
+    """One turn, or if it is long its part around these words, with where to read the rest."""
+    label, text = turn_label(session, turn), "" if turn.forgotten else turn.text
+    if len(text) <= max_chars:
+        return f"{label}: {indented(text)}"
+    found = re.search(r"\s+".join(map(re.escape, around.split())), text)
+    start = max(0, found.start() - max_chars // 4) if found else 0
+    end = min(start + max_chars, len(text))
+    notice = f"[Characters {start:,} to {end:,} of {len(text):,}. For all, read with start={turn.number}.]"
+    return f"{label}: {indented(text[start:end])}\n{notice}"
+
+
+def session_page(session: Session, first_turn: int = 1, max_chars: int = PAGE_CHARS, offset: int = 0) -> Page:
+    """Whole turns from `first_turn`, which is shown from its character `offset`."""
+    total = len(session.turns)
+    if not 1 <= first_turn <= max(total, 1):
+        raise UsageError(f"Session {session.id} has turns 1 to {total}; there is no turn {first_turn}.")
+    entries = (
+        _Entry(turn.number, f"{turn_label(session, turn)}: ", "" if turn.forgotten else turn.text)
+        for turn in session.turns[first_turn - 1 :]
+    )
+    return _page(_heading(session), entries, total, max_chars, offset, lambda number: f"t{number}")
+
+
+def text_page(
+    name: str, text: str, first_line: int = 1, max_chars: int = PAGE_CHARS, offset: int = 0
+) -> Page:
+    """Numbered lines, counted as Git and the gate count them."""
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if not 1 <= first_line <= max(len(lines), 1):
+        raise UsageError(f"{name} has {len(lines)} lines; there is no line {first_line}.")
+    entries = (
+        _Entry(number, f"{number}: ", line.removesuffix("\r"))
+        for number, line in enumerate(lines[first_line - 1 :], first_line)
+    )
+    heading = f"{name}, {len(lines)} lines"
+    return _page(heading, entries, len(lines), max_chars, offset, lambda number: f"line {number}")
+
+
+def _heading(session: Session) -> str:
+    parts = (
+        f"Session {quoted(session.id)}",
+        f"{len(session.turns)} turns",
+        f"kind {quoted(session.kind)}" if session.kind != "conversation" else None,
+        session.title and f"title {quoted(session.title)}",
+        session.project and f"project {quoted(session.project)}",
+        f"started {session.started:%A %Y-%m-%d}" if session.started else "undated",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _page(
+    heading: str,
+    entries: Iterable[_Entry],
+    total: int,
+    max_chars: int,
+    offset: int,
+    name: Callable[[int], str],
+) -> Page:
+    lines, room = [heading], max_chars - len(heading) - _NOTICE_CHARS
+    for entry in entries:
+        if not 0 <= offset <= len(entry.text):
+            raise UsageError(
+                f"{name(entry.number)} has {len(entry.text)} characters; {offset} is outside it."
+            )
+        label = entry.label + ("…" if offset else "")
+        line = label + indented(entry.text[offset : offset + max_chars + _LEAST_CHARS])
+        if len(line) < room:
+            lines.append(line)
+            room, offset = room - len(line) - 1, 0
+            continue
+        if len(lines) > 1:
+            lines.append(f"[More: {name(entry.number)} to {name(total)}. Go on with start={entry.number}.]")
+            return Page("\n".join(lines), entry.number)
+        end = _end_within(entry.text, offset, max(room - len(label), _LEAST_CHARS))
+        lines.append(label + indented(entry.text[offset:end]))
+        if end == len(entry.text):
+            room = offset = 0
+            continue
+        lines.append(
+            f"[Cut: {name(entry.number)} has {len(entry.text) - end:,} more characters. "
+            f"Go on with start={entry.number} offset={end}.]"
+        )
+        return Page("\n".join(lines), entry.number + 1 if entry.number < total else None, end)
+    return Page("\n".join(lines), None)
+
+
+def _end_within(text: str, start: int, room: int) -> int:
+    """Where to stop so that the text, once indented, fits the room."""
+    length = min(room, len(text) - start)
+    while (excess := len(indented(text[start : start + length])) - room) > 0:
+        length -= max(1, excess // len(_INDENT))
+    return start + length

@@ -1,0 +1,43 @@
+"""Unified diffs of a commit or of a staged change, for the files that an agent may see."""
+
+import difflib
+import re
+
+from brain.errors import NotFoundError
+from brain.store import history
+from brain.wiki.tree import Tree
+from sandbox.grepping import is_under, is_visible
+
+_REVISION = re.compile(r"(?:[0-9a-f]{4,64}|HEAD)(?:~\d{0,6}|\^)?")
+_FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
+_NOT_SHOWN = re.compile(
+    r"\A[^\n]*/\.|^(?:new file mode|deleted file mode|index \S+) 1[26]0000$", re.MULTILINE
+)
+
+
+def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
+    """Only for a commit in the tree's own history: not another branch's, nor one that was discarded."""
+    git = tree.git
+    commit = (
+        history.find(git, revision.replace("HEAD", tree.commit)) if _REVISION.fullmatch(revision) else None
+    )
+    if commit is None or git.attempt("merge-base", "--is-ancestor", commit.id, tree.commit) is None:
+        raise NotFoundError(f"There is no commit {revision!r} in this memory's history. `log` lists them.")
+    parent = commit.parents[0] if commit.parents else history.empty_tree(git)
+    options = ("-p", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+    patch = git.run("diff-tree", *options, parent, commit.id, "--", *filter(None, [prefix]))
+    files = _FILE_START.split(patch.decode(errors="replace"))
+    return "".join(file for file in files if not _NOT_SHOWN.search(file))
+
+
+def staged_patch(tree: Tree, prefix: str) -> str:
+    lines: list[str] = []
+    for path in sorted(tree.change):
+        if is_visible(path) and is_under(path, prefix):
+            old, new = _lines(tree.base.read(path)), _lines(tree.read(path))
+            lines += difflib.unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm="")
+    return "\n".join(lines)
+
+
+def _lines(data: bytes | None) -> list[str]:
+    return data.decode(errors="replace").removesuffix("\n").split("\n") if data else []

@@ -1,0 +1,247 @@
+"""The tools with which an agent explores a memory.
+
+They read Git's objects and the change laid over them, never the file system, so no path can lead outside.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from brain import Memory
+from brain.errors import NotFoundError, UsageError
+from brain.formats import layout
+from brain.formats.citation import Citation
+from brain.results import Hit
+from brain.store import history
+from brain.text.words import clip, fold_space
+from brain.wiki import claims, pages, sessions
+from brain.wiki.tree import Tree
+from sandbox.grepping import Match, grep, is_visible
+from sandbox.paging import PAGE_CHARS, indented, quoted, session_page, text_page, turn_excerpt, turn_label
+from sandbox.patches import committed_patch, staged_patch
+from sandbox.tools import Tool, tool
+
+_ENTRIES = 200
+_MATCHES = 50
+_MOST_HITS = 30
+_MOST_COMMITS = 50
+_HIT_CHARS = 500
+_NEIGHBOUR_CHARS = 1200
+_CITED_CHARS = 6000
+
+_Under = Annotated[str, "A folder or file to keep to, such as `knowledge`. Default: everything."]
+_Skip = Annotated[int, "How many results to pass over, to see the next ones."]
+_Offset = Annotated[int, "Only to go on inside one very long line or turn, as a page's last line says."]
+
+
+def read_tools(tree: Tree, guard: AbstractContextManager[object]) -> list[Tool]:
+    """`guard` is held during each call, so that threads can share the tree."""
+    reader = _Reader(tree)
+    methods: dict[str, Callable[..., str]] = {
+        "list": reader.list_folder,
+        "read": reader.read,
+        "grep": reader.grep,
+        "search": reader.search,
+        "follow": reader.follow,
+        "log": reader.log,
+        "diff": reader.diff,
+    }
+    return [_guarded(tool(method, name=name), guard) for name, method in methods.items()]
+
+
+def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
+    def run(arguments: Mapping[str, Any]) -> str:
+        with guard:
+            return inner.run(arguments)
+
+    return replace(inner, run=run)
+
+
+def _inside(path: str) -> str:
+    """The path as the tree spells it; empty for the root."""
+    cleaned = "/".join(part for part in path.strip().replace("\\", "/").split("/") if part not in ("", "."))
+    if re.match(r"[/\\~]|[A-Za-z]:[/\\]", path.strip()) and (cleaned or len(path.strip()) > 1):
+        raise UsageError(f"{path!r} is outside the memory. Paths are relative, such as knowledge/index.md.")
+    if not is_visible(cleaned) or re.search(r"[\x00-\x1f\ud800-\udfff]", cleaned):
+        raise UsageError(f"{path!r} is outside the memory: no part of a path may start with a dot.")
+    return cleaned
+
+
+def _within(name: str, value: int, least: int, most: int) -> int:
+    if not least <= value <= most:
+        raise UsageError(f"`{name}` must be from {least} to {most}.")
+    return value
+
+
+class _Reader:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+
+    def list_folder(
+        self, path: Annotated[str, "A folder. Default: the memory's root."] = "", skip: _Skip = 0
+    ) -> str:
+        """List a folder of the memory: its files, and its subfolders with how many files each holds."""
+        folder = _inside(path)
+        prefix = f"{folder}/" if folder else ""
+        below = (each.removeprefix(prefix) for each in self._tree.paths(prefix) if is_visible(each))
+        counts = Counter("".join(each.partition("/")[:2]) for each in below)
+        if not counts:
+            raise NotFoundError(f"There is no folder {folder!r}, or it is empty. To see a file, use `read`.")
+        entries = [
+            f"{prefix}{name} ({count} files)" if name.endswith("/") else prefix + name
+            for name, count in counts.items()
+        ]
+        end = _within("skip", skip, 0, len(entries) - 1) + _ENTRIES
+        more = [f"[{len(entries) - end} more. Go on with skip={end}.]"] if end < len(entries) else []
+        return "\n".join([*map(indented, entries[skip:end]), *more])
+
+    def read(
+        self,
+        path: Annotated[str, "A file's path, a session's id, or a page's name as in a [[wikilink]]."],
+        start: Annotated[int, "The first line, or a session's first turn."] = 1,
+        offset: _Offset = 0,
+    ) -> str:
+        """Read a file with line numbers, or a session with turn numbers (t1, t2, …).
+
+        A long one comes in pages, whose last line says how to go on. A turn's further lines are indented.
+        A turn marked [withdrawn] is not evidence.
+        """
+        found = self._locate(path)
+        if session := self._tree.session(found):
+            return f"{found}\n{session_page(session, start, PAGE_CHARS, offset).text}"
+        data = self._tree.read(found) or b""
+        if b"\0" in data:
+            raise UsageError(f"{found} is not text.")
+        return text_page(found, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset).text
+
+    def grep(
+        self,
+        pattern: Annotated[str, "A regular expression, matched against each line."],
+        path: _Under = "",
+        ignore_case: bool = True,
+        fixed: Annotated[bool, "Take the pattern as plain text."] = False,
+        skip: _Skip = 0,
+    ) -> str:
+        """Find every line that matches a pattern. Best for names, exact words and complete lists.
+
+        A match in a file is shown as path:line, and one in a session as path#turn.
+        """
+        end = _within("skip", skip, 0, 10_000) + _MATCHES
+        found = grep(self._tree, pattern, self._under(path), end + 1, ignore_case=ignore_case, fixed=fixed)
+        lines = [self._spell_match(match) for match in found[skip:end]]
+        more = [f"[More matches. Narrow the search, or go on with skip={end}.]"] if len(found) > end else []
+        return "\n".join(lines + more) or "No match."
+
+    def search(
+        self,
+        query: Annotated[str, "A question or some keywords."],
+        area: Literal["knowledge", "notes", "sessions"] | None = None,
+        limit: int = 10,
+    ) -> str:
+        """Search for the claims and turns that are most relevant, best first.
+
+        It covers what has been committed. Changes that are only staged are found by `grep` and `read`.
+        """
+        with Memory(self._tree.git.root) as memory:
+            hits = memory.search(query, limit=_within("limit", limit, 1, _MOST_HITS), area=area)
+        return "\n".join(self._spell_hit(hit) for hit in hits if is_visible(hit.path)) or "Nothing found."
+
+    def follow(
+        self,
+        source: Annotated[str, "A claim's id; or a file, with `cite`; or a session, with `turn`."],
+        cite: Annotated[int | None, "The N of a [cite:N] in that file."] = None,
+        turn: int | None = None,
+    ) -> str:
+        """Follow a citation to its evidence: the cited turn, with the turns before and after it."""
+        if cite is None and turn is None and (held := claims.get(self._tree, source.removeprefix("c:"))):
+            evidence = "\n\n".join(map(self._evidence, held.claim.citations)) or "It has no citation."
+            return f"Claim {held.id} ({held.claim.status}): {held.claim.text}\n\n{evidence}"
+        if address := re.fullmatch(r"(.+)#t(\d{1,9})", source):
+            source, turn = address[1], int(address[2])
+        path = self._locate(source)
+        if turn is not None and layout.is_transcript(path):
+            return self._evidence(Citation(path, turn, ""))
+        document = self._tree.parsed(path) if layout.holds_claims(path) else None
+        if cite is None or document is None:
+            raise UsageError("Give a claim's id, a page or note with `cite`, or a session with `turn`.")
+        if citation := document.definitions().get(cite):
+            return self._evidence(citation)
+        raise NotFoundError(f"{path} defines no [cite:{cite}] that points at a turn.")
+
+    def log(self, path: _Under = "", limit: int = 15, skip: _Skip = 0) -> str:
+        """List the memory's commits, newest first: what changed, when, and by whom."""
+        count, passed = _within("limit", limit, 1, _MOST_COMMITS), _within("skip", skip, 0, 10**9)
+        selection = [f"--max-count={count + 1}", f"--skip={passed}", self._tree.commit, "--"]
+        found = list(history.commits(self._tree.git, *selection, *filter(None, [_inside(path)])))
+        lines = [
+            indented(f"{commit.id[:10]} {commit.time:%Y-%m-%d %H:%M} {commit.author}: {commit.subject}")
+            for commit in found[:count]
+        ]
+        more = [f"[Older commits: go on with skip={skip + count}.]"] if len(found) > count else []
+        return "\n".join(lines + more) or "No commit."
+
+    def diff(
+        self,
+        commit: Annotated[str | None, "An id from `log`. Default: the changes not yet committed."] = None,
+        path: _Under = "",
+        start: Annotated[int, "The first line of the diff to show."] = 1,
+        offset: _Offset = 0,
+    ) -> str:
+        """Show what one commit changed, or what is staged and not yet committed, as a unified diff."""
+        prefix = _inside(path)
+        patch = committed_patch(self._tree, commit, prefix) if commit else staged_patch(self._tree, prefix)
+        return text_page("The diff", patch, start, PAGE_CHARS, offset).text if patch else "No change."
+
+    def _locate(self, name: str) -> str:
+        # A session's id is anyone's text, and may look like a path that would be refused.
+        if (info := sessions.by_id(self._tree, name)) and self._tree.read(name) is None:
+            return info.path
+        path = _inside(name)
+        for candidate in (path, f"{path}/transcript.md"):
+            if self._tree.read(candidate) is not None:
+                return candidate
+        link = path.removeprefix("[[").removesuffix("]]").partition("|")[0]
+        if link and (page := pages.resolve(self._tree, link)) and is_visible(page):
+            return page
+        raise NotFoundError(f"There is no file, session or page {name!r}. Try `list`, `grep` or `search`.")
+
+    def _under(self, path: str) -> str:
+        """A mistyped folder must not read as a search that found nothing."""
+        prefix = _inside(path)
+        return prefix if not prefix or self._tree.paths(f"{prefix}/") else self._locate(path)
+
+    def _turn_place(self, path: str, number: int) -> str | None:
+        session = self._tree.session(path)
+        turn = session.turn(number) if session else None
+        return f"{path}#{turn_label(session, turn)}" if session and turn else None
+
+    def _spell_match(self, match: Match) -> str:
+        if layout.is_transcript(match.path):
+            above = (self._tree.read(match.path) or b"").split(b"\n", match.line)[: match.line]
+            number = sum(bool(re.fullmatch(rb"## t\d+\s*", line)) for line in above)
+            if place := self._turn_place(match.path, number):
+                return f"{place}: {indented(match.text.removeprefix('> '))}"
+        return f"{match.path}:{match.line}: {indented(match.text)}"
+
+    def _spell_hit(self, hit: Hit) -> str:
+        place = self._turn_place(hit.path, hit.turn) if hit.turn else None
+        claim = f" (claim {hit.claim}, {hit.status})" if hit.claim else ""
+        return f"{place or f'{hit.path}:{hit.line}'}{claim}: {clip(fold_space(hit.text), _HIT_CHARS)}"
+
+    def _evidence(self, citation: Citation) -> str:
+        session = self._tree.session(citation.path)
+        if session is None or session.turn(citation.turn) is None:
+            raise NotFoundError(f"There is no turn {citation.turn} in {citation.path}.")
+        quote = f", quoted as {json.dumps(citation.quote, ensure_ascii=False)}" if citation.quote else ""
+        lines = [f"{citation.path}#t{citation.turn} in session {quoted(session.id)}{quote}"]
+        before = session.before(citation.turn)
+        for turn in filter(None, (before, session.turn(citation.turn), session.turn(citation.turn + 1))):
+            cited = turn.number == citation.turn
+            lines.append(
+                turn_excerpt(session, turn, _CITED_CHARS if cited else _NEIGHBOUR_CHARS, citation.quote)
+            )
+        return "\n".join(lines)
