@@ -29,6 +29,7 @@ __all__ = [  # noqa: F405
     "Reindexed",
     "Remembered",
     "Report",
+    "SetAside",
     "Skipped",
     "Status",
     "StoreError",

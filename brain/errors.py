@@ -36,7 +36,8 @@ class Finding:
     claim: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.code}: {self.message} {self.remedy}"
+        claim = f" (c:{self.claim})" if self.claim else ""
+        return f"{self.file}:{self.line}: {self.code}: {self.message} {self.remedy}{claim}"
 
 
 class RefusedError(BrainError):

@@ -103,9 +103,23 @@ class Memory:
         with self._git() as git:
             return import_paths(git, [Path(path) for path in given], tool_chars, self._progress)
 
-    def dream(self, *, engine: str = "offline", dry_run: bool = False) -> results.DreamResult:
-        """Turn the waiting sessions into summaries, notes and pages."""
-        result: results.DreamResult = self._upper("dream", engine=engine, dry_run=dry_run)
+    def dream(
+        self,
+        *,
+        engine: str = "offline",
+        dry_run: bool = False,
+        redo: bool = False,
+        retry: bool = False,
+        model: str | None = None,
+    ) -> results.DreamResult:
+        """Turn the waiting sessions into summaries, notes and pages.
+
+        An engine other than `offline` takes its model and budget from the user's settings. If it has to stop,
+        the result's `stopped` says why.
+        """
+        result: results.DreamResult = self._upper(
+            "dream", engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model
+        )
         return result
 
     def remember(

@@ -26,6 +26,14 @@ class ImportResult:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class SetAside:
+    """A session that an engine failed on. It waits, and is passed over until `dream --retry`."""
+
+    session: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
     path: str
     sessions: int
@@ -36,6 +44,9 @@ class Status:
     """Current claims, each counted once however many files hold it."""
     edited: int
     """Files with a person's uncommitted edits."""
+    unreviewed: int
+    """Current claims that paraphrase their evidence, and that no second model has judged."""
+    set_aside: tuple[SetAside, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -152,3 +163,12 @@ class DreamResult:
     warnings: tuple[Finding, ...] = ()
     diff: str | None = None
     """In a dry run, what would have changed."""
+    tokens: int = 0
+    steps: int = 0
+    trace: str | None = None
+    """The file that records the run's steps."""
+    set_aside: tuple[SetAside, ...] = ()
+    stopped: str | None = None
+    """Why the run ended early. What had landed stays, and the next run goes on from there."""
+    cap: str | None = None
+    """If a budget ended it, which one, such as `run.tokens`."""

@@ -22,6 +22,24 @@ SETTINGS: Mapping[str, Setting] = {
     "trusted": Setting([], "Memories that are used when you work inside them. `init` adds to it."),
     "import.tool_chars": Setting(2000, "Characters kept of each tool call and result; 0 keeps all."),
     "dream.engine": Setting("offline", "The engine that `brain dream` uses."),
+    "dream.batch_chars": Setting(60_000, "How much transcript an agent takes in one batch."),
+    "dream.parallel": Setting(4, "How many sessions a model summarises at once."),
+    "model.name": Setting("", "The model. The anthropic engine has a default."),
+    "model.reviewer": Setting("", "The model that reviews. Default: the same, with a fresh context."),
+    "model.base_url": Setting(
+        "", "The server. Else $ANTHROPIC_BASE_URL or $OPENAI_BASE_URL, else the vendor's."
+    ),
+    "model.key_variable": Setting("", "The variable that holds the key, if not the vendor's usual one."),
+    "model.key_command": Setting([], "A command that prints the key, for runs without your environment."),
+    "command.preset": Setting("", "For the command engine: claude-code or codex."),
+    "command.run": Setting([], "Your own agent's command, in place of a preset."),
+    "command.review": Setting([], "The command that reviews."),
+    "budget.run_tokens": Setting(2_000_000, "Tokens that one run may spend, cached ones included."),
+    "budget.run_steps": Setting(400, "Requests that one run may make."),
+    "budget.run_seconds": Setting(3600, "How long one run may take."),
+    "budget.day_tokens": Setting(4_000_000, "Tokens that this memory may spend in a day."),
+    "budget.day_steps": Setting(800, "Requests in a day."),
+    "budget.day_seconds": Setting(7200, "Running time in a day."),
 }
 
 

@@ -5,24 +5,30 @@ has landed since. Only this step takes the lock.
 """
 
 import difflib
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from brain.errors import Finding, RefusedError
 from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
+from brain.formats.session import Session
 from brain.gate import form
+from brain.gate.check import CHECKS
 from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress
 from brain.results import DreamResult, Report
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import counted
-from brain.wiki import claims
+from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
+from dream import connectors, review, shorthand
+from dream.orient import ENGINE_TRAILER
 from dream.pruning import prune
+from dream.review import Case
 from dream.stage import Edits, Stage, writable
 
 MANDATE = Mandate("dream", writable, unattended=True)
@@ -43,10 +49,12 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
     with writing(git, progress) as locked:
         while True:
             with locked.afresh() as writer:
-                report = lay_over(writer.tree, stage, edits, progress)
+                report = lay_over(writer.tree, stage, edits, progress, final=True)
                 if report.ok:
                     result = outcome(writer.tree, stage, report, left_out)
-                    commit = writer.commit(MANDATE, _message(stage, result))
+                    changed = [] if stage.engine == "offline" else review.changed_claims(writer.tree)
+                    reviewed = ["review"] if review.mark_passed(writer.tree, stage.docket(), changed) else []
+                    commit = writer.commit(MANDATE, _message(stage, result), [*CHECKS, *reviewed])
                     return replace(result, commit=commit, commits=(commit,) if commit else ())
             if not (partial and prune(git, stage, edits, report.findings)):
                 raise RefusedError(report.findings)
@@ -59,7 +67,7 @@ def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
     left_out: list[Finding] = []
     while True:
         with Tree.at_head(git, progress) as tree:
-            report = lay_over(tree, stage, edits, progress)
+            report = lay_over(tree, stage, edits, progress, final=True)
             if report.ok:
                 return replace(outcome(tree, stage, report, left_out), diff="".join(_diff(tree)))
         if not prune(git, stage, edits, report.findings):
@@ -67,39 +75,92 @@ def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
         left_out += report.findings
 
 
-def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress) -> Report:
-    """Merge the stage's edits into the tree, and judge the result."""
+def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
+    """The stage's claims that have passed the other checks, and await a reviewer."""
+    with Tree.at_head(git, progress) as tree:
+        refused = {
+            each.claim
+            for each in lay_over(tree, stage, stage.edits(git), progress).findings
+            if not each.code.startswith("review-")
+        }
+        return stage.docket().present(
+            tree, (held for held in review.changed_claims(tree) if held.id not in refused)
+        )
+
+
+def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
+    """Merge the stage's edits into the tree, and judge it. If `final`, a review that is due must be in."""
     findings, warnings = list(edits.findings), list(edits.warnings)
-    for path, data in edits.files.items():
+    fetched = connectors.fetched(stage.home)
+    for path, data in list(edits.files.items()):
         original, now = stage.original(tree.git, path), tree.read(path)
-        staged = Document(path, data) if data is not None and layout.holds_claims(path) else None
-        if staged and staged.problems:
-            findings += form.problems(staged)
-            continue
+        if data is not None and layout.holds_claims(path):
+            old = Document(path, original or b"")
+            edits.files[path] = data = shorthand.expand(
+                tree, old, data, functools.partial(_transcript_of, tree, fetched)
+            )
+            if problems := list(form.problems(Document(path, data))):
+                findings += problems
+                continue
         merged = merge_file(path, original, now, data) if writable(path) else data
-        if merged == now != data and now != original and not _mergeable(tree, path):
+        if merged == now != data and now != original and not _has_arrived(tree, path, data):
             message = (
                 "The file changed during this run in a way that cannot be merged, so its edit is dropped."
             )
             warnings.append(Finding(path, 1, "changed-meanwhile", message, "Run `brain lint`."))
         tree.write(path, merged)
-    _cover(tree, stage)
-    findings += (_in_stage(tree, edits, finding) for finding in judge(tree, MANDATE, progress))
+    warnings += _cover(tree, stage)
+    kept = _keep_cited(tree, fetched, edits)
+    found = judge(tree, replace(MANDATE, writable=lambda path: writable(path) or path in kept), progress)
+    # The offline engine only quotes, which leaves a reviewer nothing to judge.
+    if stage.engine != "offline":
+        required = final and not found and (stage.needs_review or tree.policy.require_review)
+        found += review.findings(tree, stage.docket(), required=required)
+    findings += (_in_stage(tree, edits, finding) for finding in found)
     return Report(findings=tuple(findings), warnings=tuple(warnings))
 
 
-def _mergeable(tree: Tree, path: str) -> bool:
-    document = tree.parsed(path) if layout.holds_claims(path) else None
-    return document is not None and not document.problems
+def _transcript_of(tree: Tree, fetched: Mapping[str, Session], session_id: str) -> str:
+    """An unknown id gets a path that the gate will not find."""
+    if session_id in fetched:
+        return connectors.path_of(tree, fetched[session_id])
+    info = sessions.by_id(tree, session_id)
+    return info.path if info else layout.transcript_path(layout.slug(session_id), None)
 
 
-def _cover(tree: Tree, stage: Stage) -> None:
-    """A summary that does not say how far it goes covers the session as it was staged."""
+def _keep_cited(tree: Tree, fetched: Mapping[str, Session], edits: Edits) -> set[str]:
+    """Add the connectors' replies that are cited. They come from the run's folder, never from the stage."""
+    kept = set()
+    for session in fetched.values():
+        path = connectors.path_of(tree, session)
+        documents = filter(None, map(tree.parsed, filter(layout.holds_claims, edits.files)))
+        cited = any(
+            each and each.path == path for document in documents for each in document.definitions().values()
+        )
+        if cited and path not in edits.files:
+            kept.add(connectors.keep(tree, session)[0])
+    return kept
+
+
+def _has_arrived(tree: Tree, path: str, data: bytes | None) -> bool:
+    """Whether a merge changed nothing because the file already holds the stage's claims."""
+    held = tree.parsed(path) if layout.holds_claims(path) else None
+    staged = (block.claim for block in Document(path, data or b"").blocks if block.claim)
+    return held is not None and all(held.claim(claim.id or claim.fresh_id()) for claim in staged)
+
+
+def _cover(tree: Tree, stage: Stage) -> Iterator[Finding]:
+    """Note in each summary how far it goes, unless its author did, and which engine wrote it."""
     for session in stage.sessions:
         path = layout.summary_of(session.path)
-        summary = tree.document(path) if path in tree.change else None
-        if summary and not summary.problems and not summary.front.text("through"):
-            summary.set_field("through", session.turns)
+        summary = tree.document(path) if path in tree.change or session.again else None
+        if summary is None:
+            remedy = "Write its summary, or add to the one that it has."
+            yield Finding(path, 1, "not-summarised", f"Session {session.id} will go on waiting.", remedy)
+        elif not summary.problems:
+            if summary.front.text("through") in (None, str(session.through)):
+                summary.set_field("through", max(session.turns, session.through))
+            summary.set_field("engine", stage.engine)
             tree.save(summary)
 
 
@@ -145,7 +206,7 @@ def _message(stage: Stage, result: DreamResult) -> Message:
     more = len(result.pages) - _PAGES_NAMED
     details = [*result.pages[:_PAGES_NAMED], *([f"and {counted(more, 'more page')}"] if more > 0 else [])]
     details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out[:_PAGES_NAMED]]
-    return Message(subject, tuple(details), {"Brain-Engine": stage.engine, "Brain-Run": stage.run})
+    return Message(subject, tuple(details), {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run})
 
 
 def _diff(tree: Tree) -> Iterator[str]:

@@ -1,43 +1,35 @@
 """A Dream whose engine is outside: some agent edits the stage's files between `begin` and `commit`."""
 
+import contextlib
 from dataclasses import replace
 
+from filelock import Timeout
+
 from brain.errors import NotFoundError
-from brain.formats import layout
 from brain.progress import Progress
 from brain.results import DreamResult
+from brain.settings import Settings
 from brain.store.git import Git
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
-from dream import landing
-from dream.orient import orient
-from dream.stage import Stage
+from dream import connectors, landing, orient
+from dream.stage import Stage, engine_lock, wiki_paths
 
 ENGINE = "agent"
 
 
-def begin(git: Git, limit: int, progress: Progress) -> tuple[Stage, bool]:
+def begin(git: Git, limit: int, progress: Progress, *, redo: bool = False) -> tuple[Stage, bool]:
     """A stage over the oldest waiting sessions, and whether it is an unfinished one taken up again."""
+    if stage := current(git):
+        return stage, True
+    connectors.refresh(git, Settings.load(), progress)
     with writing(git, progress) as writer:
         if stage := current(git):
             return stage, True
         tree = writer.tree
-        batch = orient(tree, sessions.waiting(tree)[:limit])
-        return Stage.begin(tree, ENGINE, batch, staged_paths(tree, [each.path for each in batch])), False
-
-
-def staged_paths(tree: Tree, transcripts: list[str]) -> list[str]:
-    """The wiki, and of the sessions only those at hand: the rest can be read in the memory itself."""
-    wiki = (path for folder in ("knowledge/", "notes/") for path in tree.paths(folder))
-    summaries = (path for path in map(layout.summary_of, transcripts) if tree.alike(path))
-    return [
-        layout.INSTRUCTIONS,
-        layout.DELETIONS,
-        *(p for p in wiki if p.endswith((".md", ".dl"))),
-        *transcripts,
-        *summaries,
-    ]
+        batch = orient.orient(tree, orient.backlog(tree, redo=redo)[:limit])
+        return Stage.begin(tree, ENGINE, batch, wiki_paths(tree, batch)), False
 
 
 def current(git: Git) -> Stage | None:
@@ -55,5 +47,16 @@ def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
     stage = open_stage(git)
     result = landing.land(git, stage, progress, partial=partial)
     stage.discard()
+    orient.note_seen(git, stage.base)
     with Tree.at_head(git, progress) as tree:
         return replace(result, waiting=len(sessions.waiting(tree)))
+
+
+def abort(git: Git) -> int:
+    """Discard every stage that no running engine is working in, and say how many there were."""
+    stages = list(filter(None, [current(git)]))
+    with contextlib.suppress(Timeout), engine_lock(git).acquire(timeout=0):
+        stages = Stage.unfinished(git)
+    for stage in stages:
+        stage.discard()
+    return len(stages)

@@ -1,63 +1,137 @@
-"""A whole Dream: the waiting sessions, oldest first, in batches that each commit."""
+"""A whole Dream, with any engine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
-from brain.errors import UsageError
+from brain.errors import BrainError, UsageError
 from brain.progress import Progress, silent
 from brain.results import DreamResult
+from brain.settings import Settings
 from brain.store.git import Git
 from brain.store.transaction import local_folder
-from brain.wiki import sessions
-from brain.wiki.sessions import SessionInfo
+from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
-from dream import landing
-from dream.offline.engine import fill
+from dream import connectors, landing
 from dream.orient import orient
-from dream.stage import Stage
+from dream.stage import Stage, engine_lock
+from sandbox.budget import BudgetError
+from sandbox.trace import Trace
 
-_BATCH = 300
+if TYPE_CHECKING:
+    from dream.backlog import Backlog
+
+ENGINES = ("offline", "anthropic", "openai", "command")
+
+_OFFLINE_BATCH = 300
+_TRACES_KEPT = 30
 
 
 def dream(
-    git: Git, *, engine: str = "offline", dry_run: bool = False, progress: Progress = silent
+    git: Git,
+    *,
+    engine: str = "offline",
+    dry_run: bool = False,
+    redo: bool = False,
+    retry: bool = False,
+    model: str | None = None,
+    progress: Progress = silent,
 ) -> DreamResult:
-    if engine != "offline":
-        raise UsageError(f"There is no engine {engine!r}. Choose offline.")
-    # One Dream at a time, so that two never do the same work. Other writers do not wait for this lock.
-    with FileLock(local_folder(git.root) / "dream.lock"):
-        for stage in Stage.unfinished(git):
-            if stage.engine == engine:
-                stage.discard()
+    check_engine(engine, redo=redo)
+    settings = Settings.load()
+    with engine_lock(git):
         if not dry_run:
-            with writing(git, progress):
-                pass
+            with writing(git, progress) as writer:
+                if retry:
+                    set_aside.store(writer.tree, [])
+            connectors.refresh(git, settings, progress)
+        trace = _new_trace(git)
+        if engine == "offline":
+            result = _total(_offline(git, dry_run, progress), trace, stops=())
+        else:
+            result = _with_agent(
+                backlog_for(git, settings, redo, progress), engine, model, settings, dry_run, trace
+            )
         with Tree.at_head(git, progress) as tree:
-            backlog = sessions.waiting(tree)
-        total = DreamResult()
-        for start in range(0, min(len(backlog), 1) if dry_run else len(backlog), _BATCH):
-            total = _sum(total, _batch(git, backlog[start : start + _BATCH], dry_run, progress))
-        with Tree.at_head(git, progress) as tree:
-            return replace(total, waiting=len(sessions.waiting(tree)))
+            waiting = len(sessions.waiting(tree))
+    return replace(result, waiting=waiting, trace=str(trace.file) if trace.file.exists() else None)
 
 
-def _batch(git: Git, batch: Sequence[SessionInfo], dry_run: bool, progress: Progress) -> DreamResult:
+def check_engine(engine: str, *, redo: bool) -> None:
+    if engine not in ENGINES:
+        raise UsageError(f"There is no engine {engine!r}. Choose from {', '.join(ENGINES)}.")
+    if redo and engine == "offline":
+        raise UsageError("--redo has a model go over what was dreamt offline. Name one with --engine.")
+
+
+def backlog_for(git: Git, settings: Settings, redo: bool, progress: Progress) -> "Backlog":
+    from dream.backlog import Backlog
+
+    return Backlog(git, settings.number("dream.batch_chars"), redo, progress)
+
+
+def _new_trace(git: Git) -> Trace:
+    folder = local_folder(git.root) / "traces"
+    for old in sorted(folder.glob("*.jsonl"))[:-_TRACES_KEPT]:
+        old.unlink(missing_ok=True)
+    return Trace(folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.jsonl")
+
+
+def _offline(git: Git, dry_run: bool, progress: Progress) -> Iterator[DreamResult]:
+    from dream.offline.engine import fill
+
+    # Its work costs nothing to do again, so an interrupted stage is not taken up.
+    for stage in Stage.unfinished(git):
+        if stage.engine == "offline":
+            stage.discard()
     with Tree.at_head(git, progress) as tree:
-        stage = Stage.begin(tree, "offline", orient(tree, batch))
-        warnings = fill(tree, stage.sessions, progress)
-        stage.put(tree.change)
+        backlog = sessions.waiting(tree)
+    for start in range(0, min(len(backlog), 1) if dry_run else len(backlog), _OFFLINE_BATCH):
+        with Tree.at_head(git, progress) as tree:
+            stage = Stage.begin(tree, "offline", orient(tree, backlog[start : start + _OFFLINE_BATCH]))
+            obstacles = fill(tree, stage.sessions, progress)
+            stage.put(tree.change)
+        try:
+            result = (
+                landing.rehearse(git, stage, progress)
+                if dry_run
+                else landing.land(git, stage, progress, partial=True)
+            )
+        finally:
+            stage.discard()
+        yield replace(result, warnings=(*obstacles, *result.warnings))
+
+
+def _with_agent(
+    backlog: "Backlog", name: str, model: str | None, settings: Settings, dry_run: bool, trace: Trace
+) -> DreamResult:
+    from dream.engines import budget_for, make_engine
+
+    budget = budget_for(backlog.git, settings)
+    engine = make_engine(name, model, settings, budget, trace)
+    if not engine.reviews:
+        with Tree.at_head(backlog.git) as tree:
+            if tree.policy.require_review:
+                raise UsageError(
+                    "brain.toml requires review, and this engine has no reviewer. Set command.review."
+                )
+    result = _total(backlog.work(engine, dry_run=dry_run), trace, stops=(BrainError,))
+    return replace(result, tokens=budget.usage.total, steps=budget.steps)
+
+
+def _total(batches: Iterator[DreamResult], trace: Trace, stops: tuple[type[BrainError], ...]) -> DreamResult:
+    """One of `stops` ends the run with a reason, not an exception, since earlier batches have landed."""
+    total = DreamResult()
     try:
-        result = (
-            landing.rehearse(git, stage, progress)
-            if dry_run
-            else landing.land(git, stage, progress, partial=True)
-        )
-    finally:
-        stage.discard()
-    return replace(result, warnings=(*warnings, *result.warnings))
+        for batch in batches:
+            trace.record("run", "batch", result=replace(batch, diff=None))
+            total = _sum(total, batch)
+    except stops as error:
+        trace.record("run", "stopped", reason=str(error))
+        return replace(total, stopped=str(error), cap=error.cap if isinstance(error, BudgetError) else None)
+    return total
 
 
 def _sum(first: DreamResult, second: DreamResult) -> DreamResult:
@@ -70,5 +144,6 @@ def _sum(first: DreamResult, second: DreamResult) -> DreamResult:
         pages=tuple(sorted({*first.pages, *second.pages})),
         left_out=first.left_out + second.left_out,
         warnings=first.warnings + second.warnings,
+        set_aside=first.set_aside + second.set_aside,
         diff=second.diff,
     )

@@ -1,5 +1,6 @@
 """The stage: a folder laid out like the tree, and the only place that a Dream writes to."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -9,6 +10,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from filelock import FileLock
+
 from brain.errors import Finding
 from brain.formats import layout
 from brain.gate import files
@@ -17,12 +20,25 @@ from brain.store.git import Git, decode_path
 from brain.store.transaction import local_folder
 from brain.wiki.tree import Tree
 from dream.orient import Waiting
+from dream.review import Docket
 
 _LARGEST_FILE = 4 << 20
 
 
 def writable(path: str) -> bool:
     return layout.holds_claims(path) or layout.is_rules(path)
+
+
+def wiki_paths(tree: Tree, batch: Sequence[Waiting]) -> list[str]:
+    """For an agent that works with files: the wiki, and of the sessions only those at hand."""
+    wiki = (
+        path
+        for folder in ("knowledge/", "notes/")
+        for path in tree.paths(folder)
+        if path.endswith((".md", ".dl"))
+    )
+    own = (path for each in batch for path in (each.path, layout.summary_of(each.path)))
+    return [layout.INSTRUCTIONS, layout.DELETIONS, *wiki, *own]
 
 
 @dataclass(slots=True)
@@ -43,6 +59,11 @@ class Stage:
     sessions: tuple[Waiting, ...]
     laid: set[str] = field(default_factory=set)
     """The tree's files that were put in the stage. Only for these does absence mean deletion."""
+    needs_review: bool = False
+    rounds: int = 0
+    """How often its author has finished: once for writing it, and once for each repair."""
+    attempts: int = 0
+    """How many runs have failed to finish it."""
 
     @property
     def run(self) -> str:
@@ -54,40 +75,61 @@ class Stage:
 
     @classmethod
     def begin(
-        cls, tree: Tree, engine: str, sessions: Sequence[Waiting], paths: Iterable[str] = ()
+        cls,
+        tree: Tree,
+        engine: str,
+        sessions: Sequence[Waiting],
+        paths: Iterable[str] = (),
+        *,
+        needs_review: bool = False,
     ) -> "Stage":
         run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        stage = cls(_runs(tree.git) / run, tree.commit, engine, tuple(sessions))
+        stage = cls(_runs(tree.git) / run, tree.commit, engine, tuple(sessions), needs_review=needs_review)
         stage.folder.mkdir(parents=True)
         stage.put({path: tree.read(path) for path in paths})
         return stage
 
     @classmethod
     def unfinished(cls, git: Git) -> list["Stage"]:
+        """The stages that can be taken up. One whose record or starting commit is gone cannot."""
         stages = []
         for file in sorted(_runs(git).glob("*/run.json")):
-            record = json.loads(file.read_bytes())
-            sessions = tuple(Waiting(**each) for each in record["sessions"])
-            stages.append(cls(file.parent, record["base"], record["engine"], sessions, set(record["laid"])))
+            with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+                record = json.loads(file.read_bytes())
+                record |= {
+                    "sessions": tuple(Waiting(**each) for each in record["sessions"]),
+                    "laid": set(record["laid"]),
+                }
+                stage = cls(file.parent, **record)
+                if stage.folder.is_dir() and stage.original(git, layout.POLICY) is not None:
+                    stages.append(stage)
         return stages
 
     def put(self, contents: Mapping[str, bytes | None]) -> None:
         for path, data in contents.items():
             file = worktree.place(self.folder, path)
             self.laid.add(path)
-            file.unlink(missing_ok=True)
-            if data is not None:
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(data)
-        record = {
-            "base": self.base,
-            "engine": self.engine,
-            "sessions": list(map(asdict, self.sessions)),
-            "laid": sorted(self.laid),
-        }
-        worktree.write_atomically(
-            self.home / "run.json", json.dumps(record).encode(), self.home / "run.tmp", sync=False
-        )
+            if data is None:
+                file.unlink(missing_ok=True)
+            else:
+                worktree.write_atomically(file, data, self.home / "scratch", sync=False)
+        self._save()
+
+    def count_round(self) -> None:
+        self.rounds += 1
+        self._save()
+
+    def count_attempt(self) -> None:
+        self.attempts += 1
+        self._save()
+
+    def _save(self) -> None:
+        record = {key: value for key, value in asdict(self).items() if key != "home"}
+        data = json.dumps(record, default=sorted).encode()
+        worktree.write_atomically(self.home / "run.json", data, self.home / "scratch", sync=False)
+
+    def docket(self) -> Docket:
+        return Docket(self.home / "docket.json")
 
     def original(self, git: Git, path: str) -> bytes | None:
         return git.blob(f"{self.base}:{path}")
@@ -118,6 +160,11 @@ class Stage:
     def discard(self) -> None:
         (self.home / "run.json").unlink(missing_ok=True)
         shutil.rmtree(self.home, ignore_errors=True)
+
+
+def engine_lock(git: Git) -> FileLock:
+    """One engine at a time, so that two never do the same work. Other writers do not wait for this lock."""
+    return FileLock(local_folder(git.root) / "dream.lock")
 
 
 def _runs(git: Git) -> Path:

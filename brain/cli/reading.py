@@ -25,6 +25,11 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
         + (" for `brain dream`" if result.waiting else ""),
         ", ".join(map(counted, (result.pages, result.notes, result.claims), ("page", "note", "claim"))),
     ]
+    lines += [f"set aside: {each.session}: {each.reason}" for each in result.set_aside]
+    if result.unreviewed:
+        lines.append(
+            f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
+        )
     if result.edited:
         lines.append(
             f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"

@@ -55,7 +55,14 @@ def _page(tree: Tree, edit: Edit) -> Iterator[Finding]:
     before, after = len(edit.old.claims()), len(edit.new.claims()) if edit.new else 0
     if after * 2 >= min(before, tree.policy.page_claims):
         return
-    moved = sum(_moved_to_a_page(tree, claim.id or "") for _, claim in edit.removed_claims())
+    cited = {(each.path, each.turn) for _, claim in edit.added_claims() for each in claim.citations}
+    # A claim that a synthesis on the same page now cites the evidence of has not been lost to the page.
+    moved = sum(
+        _moved_to_a_page(tree, claim.id or "")
+        or any((each.path, each.turn) in cited for each in claim.citations)
+        for _, claim in edit.removed_claims()
+        if not (edit.new and edit.new.claim(claim.id or ""))
+    )
     if (after + moved) * 2 < min(before, tree.policy.page_claims):
         message = f"The page would go from {before} claims to {after}."
         yield Finding(edit.path, 1, "page-emptied", message, "Put them back, or move them to another page.")

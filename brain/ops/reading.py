@@ -8,7 +8,7 @@ from brain.progress import Progress
 from brain.results import CitationInfo, ClaimInfo, Status
 from brain.store.git import Git
 from brain.store.transaction import is_landing
-from brain.wiki import claims, pages, sessions
+from brain.wiki import claims, pages, sessions, set_aside
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 
@@ -36,6 +36,8 @@ def status(tree: Tree) -> Status:
         pages=len(pages.in_folder(tree, "knowledge")),
         notes=len(pages.in_folder(tree, "notes")),
         claims=claims.count_current(tree),
+        unreviewed=len(claims.unreviewed(tree)),
+        set_aside=tuple(set_aside.current(tree)),
         edited=len(tree.change),
     )
 

@@ -57,7 +57,7 @@ class Catalog:
 
     def _open(self, commit: str | None = None) -> None:
         self._connection = connection = sqlite3.connect(
-            self._file or ":memory:", _BUSY_SECONDS, isolation_level=None
+            self._file or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             self._share()

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
@@ -13,9 +14,9 @@ from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, RELATED, Document
 from brain.formats.session import Session
 from brain.formats.times import spell_instant
-from brain.text.words import clip, stems
+from brain.text.words import clip, fold_space, stems
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever a table, or what goes into one, changes: the catalog is then built again."""
 
 # Every table starts with the path of the file that its rows come from.
@@ -32,13 +33,14 @@ _TABLES = {
     ),
     "names": ("key, name", ["key"]),
     "links": ("key", ["key"]),
-    "claims": ("id, closed, data", ["id"]),
+    "claims": ("id, closed, unreviewed, data", ["id"]),
     "cites": ("id, transcript, turn", ["transcript"]),
     "premises": ("id, premise", ["premise"]),
     "terms": ("id, term", ["term, id"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "premises", "terms")
 _LEAD_CHARACTERS = 160
+_FRAME = re.compile(r"(?:\w+(?: \w+)?:|Changed)?[“”…, ]*(?:\([^()]{1,60}\))?")
 _CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
 
 
@@ -63,6 +65,21 @@ def load_claim(data: str) -> Claim:
     values["extra"] = tuple(map(tuple, values["extra"]))
     values["facts"], values["premises"] = tuple(values["facts"]), tuple(values["premises"])
     return Claim(**values)
+
+
+def _is_unreviewed(claim: Claim) -> bool:
+    """Whether a claim says more than its quotes, a label and a signature, with nobody to vouch for it."""
+    if claim.closed or claim.reviewed or claim.by_hand:
+        return False
+    rest = markup.plain(claim.text)
+    for quote in (fold_space(citation.quote) for citation in claim.citations):
+        for shown in (quote, quote.replace("`", ""), *re.findall(r"`+ ?([^`]+?) ?`", claim.text)):
+            rest = (
+                rest.replace(shown, "", 1)
+                if shown in (quote.replace("`", ""), quote[-len(shown) :])
+                else rest
+            )
+    return not _FRAME.fullmatch(rest)
 
 
 def link_key(target: str) -> str:
@@ -129,7 +146,7 @@ class Records:
                     f"DELETE FROM {self._layer}.{table} WHERE path = ? AND id = ?", (path, identifier)
                 )
         for identifier, claim in claims.items():
-            self._insert("claims", [(path, identifier, claim.closed, _dump(claim))])
+            self._insert("claims", [(path, identifier, claim.closed, _is_unreviewed(claim), _dump(claim))])
             self._insert(
                 "cites", [(path, identifier, citation.path, citation.turn) for citation in claim.citations]
             )

@@ -54,6 +54,13 @@ def count_current(tree: Tree, *, summaries: bool = True) -> int:
     return len({claim_id for claim_id, _ in rows} - {claim_id for claim_id, closed in rows if closed})
 
 
+def unreviewed(tree: Tree) -> list[str]:
+    """The ids of the current claims that are in a model's words, and have not had a review."""
+    return sorted(
+        {claim_id for (claim_id,) in tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND unreviewed")}
+    )
+
+
 def citing(tree: Tree, transcript: str) -> list[Held]:
     return _get_all(tree, tree.rows("SELECT id FROM {db}.cites WHERE {seen} AND transcript = ?", transcript))
 

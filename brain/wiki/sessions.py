@@ -33,6 +33,10 @@ def _select(tree: Tree, condition: str = "", *parameters: object) -> list[Sessio
     return sorted((SessionInfo(*row) for row in tree.rows(_SELECT + condition, *parameters)), key=_age)
 
 
+def every(tree: Tree) -> list[SessionInfo]:
+    return _select(tree)
+
+
 def count(tree: Tree) -> int:
     return sum(total for (total,) in tree.rows("SELECT count(*) FROM {db}.sessions WHERE {seen}"))
 

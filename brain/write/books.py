@@ -7,10 +7,13 @@ from functools import reduce
 
 from brain.formats import deletions, layout
 from brain.formats.blocks import Block
+from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.session import Session
 from brain.gate import evidence
 from brain.gate.edits import Edit, Mandate
+from brain.text.words import fold_space
 from brain.wiki import claims, indexes, sessions
 from brain.wiki.tree import Tree
 
@@ -47,9 +50,8 @@ def _normalise(tree: Tree, edit: Edit, mandate: Mandate) -> None:
         # Spelling a claim again would drop an undefined citation, which the gate must see.
         if block.claim and all(definitions.get(label) for label in block.labels):
             _respell(document, block, _with_id(tree, block.claim, mandate))
-    for block in edit.added:
-        if block.kind == "definition":
-            document.drop_unused(block.labels)
+    for block in (*edit.added, *edit.removed):
+        document.drop_unused(block.labels)
     if document.blocks != before:
         tree.save(document)
 
@@ -100,11 +102,25 @@ def _reground(tree: Tree, transcript: str) -> None:
             c for c in claim.citations if c.path == transcript and (t := session.turn(c.turn)) and not t.live
         ]
         if gone and not claim.closed:
-            rest = replace(claim, citations=tuple(c for c in claim.citations if c not in gone))
+            found = (_said_again(session, each) if each in gone else each for each in claim.citations)
+            rest = replace(claim, citations=tuple(dict.fromkeys(filter(None, found))))
             carried = not evidence.faults(tree, rest, held.files[0])
             claims.update(
                 tree, rest if carried else claim.close("unsupported", "Its evidence was withdrawn.")
             )
+
+
+def _said_again(session: Session, citation: Citation) -> Citation | None:
+    """The same words in the turn that took the withdrawn one's place, as when a message or file is edited."""
+    old, quote = session.turns[citation.turn - 1], fold_space(citation.quote)
+    for turn in reversed(session.turns[citation.turn :]):
+        if (
+            turn.live
+            and (turn.role, turn.speaker) == (old.role, old.speaker)
+            and quote in fold_space(turn.text)
+        ):
+            return replace(citation, turn=turn.number)
+    return None
 
 
 def _follow_closings(tree: Tree) -> None:

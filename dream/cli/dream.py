@@ -1,116 +1,86 @@
-"""`brain dream`."""
+"""`brain dream`: a run with one of the engines."""
 
-import contextlib
-from collections.abc import Iterator
-from dataclasses import asdict
+import sys
 from typing import Annotated
 
 import typer
 
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, progress_bar, show, show_report, warn
-from brain.progress import Progress
-from brain.store.git import Git
-from brain.results import DreamResult, Report
+from brain.cli.output import AsJson, show, warn
 from brain.settings import Settings
 from brain.text.words import counted
+from dream.cli import staging
+from dream.cli.connectors import probe
+from dream.cli.reporting import repository, show_result
+from dream.cli.schedule import schedule
 
 app = typer.Typer(add_completion=False, rich_help_panel="Add and change")
+app.add_typer(staging.app)
+app.command(rich_help_panel=staging.PANEL)(probe)
+app.command()(schedule)
+
+_LARGE_BACKLOG = 20
 
 
 @app.callback(invoke_without_command=True)
 def dream(
     ctx: typer.Context,
     engine: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the setting dream.engine.")
+        str | None,
+        typer.Option(metavar="NAME", help="offline, anthropic, openai or command. Default: dream.engine."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the setting model.name.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the first batch's diff; commit nothing.")
     ] = False,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only say what a model would spend.")] = False,
+    redo: staging.Redo = False,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Try the sessions that were set aside again.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Start on a large backlog without asking.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Turn waiting sessions into summaries, notes and linked, cited pages."""
     if ctx.invoked_subcommand:
         return
+    from dream.run import check_engine
+
+    settings = Settings.load()
+    engine = engine or settings.text("dream.engine")
+    if estimate:
+        sessions, tokens, line = _estimate(ctx, settings, redo)
+        show({"commit": None, "sessions": sessions, "tokens": tokens}, as_json, [line])
+        return
+    check_engine(engine, redo=redo)
+    if engine != "offline" and not dry_run:
+        sessions, _, line = _estimate(ctx, settings, redo)
+        if sessions >= _LARGE_BACKLOG:
+            warn(line)
+            if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+                typer.confirm("Start?", default=True, abort=True, err=True)
     with open_memory(ctx) as memory:
-        result = memory.dream(engine=engine or Settings.load().text("dream.engine"), dry_run=dry_run)
-    warn(
-        *(f"warning: {each}" for each in result.warnings), *(f"left out: {each}" for each in result.left_out)
+        result = memory.dream(engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model)
+    show_result(result, as_json)
+    # Reaching a cap is how a run over a large backlog is meant to end.
+    if result.set_aside or (result.stopped and not (result.cap and result.commit)):
+        raise typer.Exit(1)
+
+
+def _estimate(ctx: typer.Context, settings: Settings, redo: bool) -> tuple[int, int, str]:
+    from brain.wiki.tree import Tree
+    from dream.run import backlog_for
+
+    with repository(ctx) as (git, progress), Tree.at_head(git, progress) as tree:
+        sessions, tokens = backlog_for(git, settings, redo, progress).estimate(tree)
+    cap = settings.number("budget.run_tokens")
+    runs = (
+        f" A run stops at {cap:,}, so expect {counted(-(-tokens // cap), 'run')}." if 0 < cap < tokens else ""
     )
-    show(result, as_json, result_lines(result))
-
-
-def result_lines(result: DreamResult) -> Iterator[str]:
-    if result.diff:
-        yield result.diff
-    if result.commit or result.diff:
-        claims = f"{counted(result.added, 'new claim')}, {result.closed:,} closed"
-        verb = "Dreamt" if result.commit else "Would dream"
-        yield f"{verb} {counted(result.sessions, 'session')}: {claims}, {counted(len(result.pages), 'page')}."
-    else:
-        yield "Nothing changed."
-    if result.commit:
-        yield "Start at knowledge/index.md. `brain diff` shows the change, and `brain undo` takes it back."
-    if result.waiting and not result.diff:
-        yield f"{counted(result.waiting, 'session')} still waiting."
-
-
-@contextlib.contextmanager
-def _repository(ctx: typer.Context) -> Iterator[tuple[Git, Progress]]:
-    with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
-        yield git, progress
-
-
-@app.command()
-def begin(
-    ctx: typer.Context,
-    limit: Annotated[int, typer.Option(min=0, metavar="N", help="How many waiting sessions to take.")] = 100,
-    as_json: AsJson = False,
-) -> None:
-    """Open a stage for your own agent to edit, or take up the open one."""
-    from dream import manual
-
-    with _repository(ctx) as (git, progress):
-        stage, resumed = manual.begin(git, limit, progress)
-    result = {"run": stage.run, "stage": str(stage.folder), "sessions": stage.sessions, "resumed": resumed}
-    show(result, as_json, [str(stage.folder), *(each.path for each in stage.sessions)])
-
-
-@app.command()
-def check(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Put the stage through the gate. Changes nothing."""
-    from dream import landing, manual
-
-    with _repository(ctx) as (git, progress):
-        report = landing.check(git, manual.open_stage(git), progress)
-    show_report(report, as_json, "No findings.")
-
-
-@app.command()
-def commit(
-    ctx: typer.Context,
-    partial: Annotated[
-        bool, typer.Option("--partial", help="Leave out what fails, and land the rest.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Land the stage as one commit. If the gate refuses it, the stage stays open."""
-    from dream import manual
-
-    with _repository(ctx) as (git, progress):
-        result = manual.commit(git, progress, partial=partial)
-    warn(
-        *(f"warning: {each}" for each in result.warnings), *(f"left out: {each}" for each in result.left_out)
+    return (
+        sessions,
+        tokens,
+        f"A model would spend very roughly {tokens:,} tokens on {counted(sessions, 'session')}.{runs}",
     )
-    show({"ok": True, "findings": (), **asdict(result)}, as_json, result_lines(result))
-
-
-@app.command()
-def abort(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Throw the stage away. Its sessions go on waiting."""
-    from dream import manual
-
-    with _repository(ctx) as (git, _):
-        if stage := manual.current(git):
-            stage.discard()
-    show(Report(), as_json, ["The stage is gone." if stage else "No Dream is under way."])

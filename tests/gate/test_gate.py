@@ -136,7 +136,7 @@ def test_stray_files_are_ignored_with_a_warning(talked):
         .write(".git/config", "x")
         .commit()
     )
-    assert {warning.file for warning in result.warnings} == {"tmp.py", "knowledge/scratch.txt", ".git"}
+    assert {each.file for each in result.warnings if each.code == "stray-file"} == {"tmp.py", "knowledge/scratch.txt", ".git"}
     assert result.commit
     assert not (talked.path / "tmp.py").exists()
 

@@ -1,0 +1,1 @@
+"""The engine in which a model explores the memory with tools, and writes to the stage."""

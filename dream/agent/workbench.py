@@ -1,0 +1,124 @@
+"""The tree that a model's tools work on. Every change to it is copied to the stage, and goes no further."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from brain.errors import NotFoundError, UsageError
+from brain.formats import layout, markup
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.merge import merge_file
+from brain.gate import evidence
+from brain.text.decoding import clean
+from brain.text.secrets import find_secrets
+from brain.text.words import fold_space
+from brain.wiki import claims, pages, sessions
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+from dream import connectors
+from dream.stage import Stage, writable
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    session: Annotated[str, "The session's id."]
+    turn: Annotated[int, "The turn's number: 3 for t3."]
+    quote: Annotated[str, "A few words, or a sentence, copied exactly from that turn."]
+
+
+def prose(text: str) -> str:
+    """A model's sentence as Markdown in which only wikilinks and code spans act."""
+    text, pieces, done = fold_space(clean(text)), [], 0
+    for match in markup.scan(text):
+        if match["link"] or match["code"]:
+            before = markup.escape_inline(text[done : match.start()])
+            pieces += [before, f"\\{match[0]}" if match["embed"] else match[0]]
+            done = match.end()
+    if not pieces:
+        return markup.escape(text)
+    first = text[: len(markup.unescape(pieces[0]))]
+    pieces[0] = markup.escape(first) + (" " if first.endswith(" ") else "")
+    return "".join((*pieces, markup.escape_inline(text[done:])))
+
+
+class Workbench:
+    def __init__(self, tree: Tree, stage: Stage) -> None:
+        """Takes up what the stage already holds, on top of whatever has landed since it was begun."""
+        self.tree = tree
+        self.stage = stage
+        self.guard = threading.RLock()
+        self._staged: dict[str, bytes | None] = {}
+        for path, data in stage.edits(tree.git).files.items():
+            tree.write(path, merge_file(path, stage.original(tree.git, path), tree.read(path), data))
+        for session in connectors.fetched(stage.home).values():
+            connectors.keep(tree, session)
+        stage.base = tree.commit
+        stage.put({path: tree.read(path) for path in stage.laid})
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[Tree]:
+        with self.guard:
+            try:
+                yield self.tree
+            finally:
+                change = self.tree.change
+                # A connector's session is code's to keep, and only if it is still cited in the end.
+                fetched = {layout.summary_of(path) for path in change if layout.is_transcript(path)}
+                paths = (path for path in {*change, *self._staged} if writable(path) and path not in fetched)
+                now = {path: self.tree.read(path) for path in paths}
+                self.stage.put(
+                    {path: data for path, data in now.items() if self._staged.get(path, b"") != data}
+                )
+                self._staged = now
+
+    def citations(self, sources: Sequence[Source]) -> tuple[Citation, ...]:
+        return tuple(
+            Citation(self._transcript(each.session), each.turn, fold_space(each.quote)) for each in sources
+        )
+
+    def _transcript(self, session_id: str) -> str:
+        if fetched := connectors.fetched(self.stage.home).get(session_id):
+            return connectors.keep(self.tree, fetched)[0]
+        info = sessions.by_id(self.tree, session_id) or sessions.at(self.tree, session_id)
+        if info is None:
+            raise NotFoundError(f"There is no session {session_id!r}.")
+        return info.path
+
+    def page(self, name: str) -> Document:
+        found = (
+            [name]
+            if pages.at(self.tree, name) and layout.is_page(name)
+            else pages.for_subject(self.tree, name)
+        )
+        if len(found) > 1:
+            raise UsageError(f"{name!r} could mean {' or '.join(found)}. Give the path.")
+        document = self.tree.document(found[0]) if found else None
+        if document is None:
+            raise NotFoundError(
+                f"There is no page {name!r}. Make it with write_page, or use a name from the index."
+            )
+        return document
+
+    def claim(self, claim_id: str) -> Held:
+        held = claims.get(self.tree, claim_id.removeprefix("c:"))
+        if held is None:
+            raise NotFoundError(f"There is no claim {claim_id!r}. A claim's id follows `c:` in its comment.")
+        return held
+
+    def vetted(self, claim: Claim, path: str) -> Claim:
+        """The claim with an id. Raises what the gate would say, while the model has the turn in mind."""
+        tree = self.tree
+        claim = replace(claim, id=claim.id or claim.fresh_id())
+        if find_secrets(markup.plain(claim.text) + "\n" + (claim.code or "")):
+            raise UsageError("secret: It holds a secret. Leave that out.")
+        if claims.kept_off(tree, claim.id or "", path) or any(
+            claims.barred_by(tree, c) for c in claim.citations
+        ):
+            raise UsageError("deleted: The owner retracted this, or deleted it from here. Leave it out.")
+        if faults := list(evidence.quote_faults(tree, claim.citations)) or evidence.faults(tree, claim, path):
+            raise UsageError(" ".join(f"{fault.code}: {fault.message} {fault.remedy}" for fault in faults))
+        return claim

@@ -1,0 +1,256 @@
+"""The tools with which a model writes. It gives text, turn and quote; they keep the books."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, TypeVar
+
+from brain.errors import BrainError, UsageError
+from brain.formats import layout, markup
+from brain.formats.claim import KINDS, Claim
+from brain.formats.document import HISTORY, Document
+from brain.formats.times import start_of
+from brain.logic.parser import parse_fact
+from brain.ops.intake import safe_label
+from brain.wiki import claims, notes, pages, sessions
+from dream.agent.workbench import Source, Workbench, prose
+from dream.orient import Waiting
+from sandbox.tools import Tool, tool
+
+_Item = TypeVar("_Item")
+
+_CLOSINGS = ("ended", "retracted", "merged")
+
+Id = Annotated[str, "The claim's id, which follows `c:` in its comment."]
+
+
+@dataclass(frozen=True, slots=True)
+class NewClaim:
+    text: Annotated[str, "One statement that stands alone. It may hold [[links]] and `code`."]
+    evidence: list[Source]
+    page: Annotated[str, "The page to put it on, by title or path."] = ""
+    section: Annotated[str, "The heading to put it under. None makes it an opening paragraph."] = ""
+    topic: Annotated[str, "The note to put it in, such as work or travel. Give a page, a topic or both."] = ""
+    kind: Annotated[str, f"If one fits: {', '.join(KINDS)}."] = ""
+    facts: Annotated[list[str], "Such as works_at(nadia, northwind)."] = field(default_factory=list)
+    since: Annotated[str, "When it became true: 2026, 2026-06 or 2026-06-01."] = ""
+    until: Annotated[str, "When it ends, only if that was stated."] = ""
+    project: Annotated[str, "The session's project, if it holds only there."] = ""
+    premises: Annotated[list[str], "For an inference: the ids it is drawn from."] = field(
+        default_factory=list
+    )
+    code: Annotated[str, "A code block to show under it, verbatim from the evidence."] = ""
+
+
+@dataclass(frozen=True, slots=True)
+class SummaryLine:
+    text: Annotated[str, "One statement."]
+    turn: int
+    quote: Annotated[str, "Words copied exactly from that turn."]
+    kind: Annotated[str, "`outcome` for what the assistant or a tool did or found."] = ""
+
+
+def _kind(kind: str) -> str | None:
+    if kind and kind not in KINDS:
+        raise UsageError(f"kind must be one of {', '.join(KINDS)}, or left out.")
+    return kind or None
+
+
+def _time(time: str) -> str | None:
+    return time if time and start_of(time) else None
+
+
+def _facts(facts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(str(parse_fact(fact)) for fact in facts)
+
+
+def _each(items: Sequence[_Item], act: Callable[[_Item], str]) -> str:
+    """One line an item, so that one refusal costs the others nothing."""
+    lines = []
+    for number, item in enumerate(items, 1):
+        try:
+            lines.append(f"{number}. {act(item)}")
+        except BrainError as error:
+            lines.append(f"{number}. REFUSED. {error}")
+    return "\n".join(lines)
+
+
+class WriteTools:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+
+    def tools(self) -> list[Tool]:
+        changing = (tool(self.revise_claim), tool(self.close_claim), tool(self.move_claim))
+        return [tool(self.write_page), tool(self.add_claims), *changing]
+
+    def write_page(
+        self,
+        title: str,
+        type: Annotated[str, "entity, project, concept or learning."] = "entity",
+        aliases: Annotated[list[str] | None, "Other names that the sessions use for the subject."] = None,
+        related: Annotated[list[str] | None, "Pages to list under Related."] = None,
+        project: Annotated[str, "For a project's page: the project exactly as its sessions give it."] = "",
+    ) -> str:
+        """Make a page, or add aliases and related pages to the one that has this title."""
+        name = safe_label(title)
+        if not name or type not in layout.PAGE_FOLDERS:
+            raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
+        with self._bench.working() as tree:
+            others = [self._bench.page(each) for each in related or ()]
+            exists = pages.for_subject(tree, name) or pages.at(tree, name)
+            page = self._bench.page(name) if exists else pages.new_page(tree, name, type, safe_label(project))
+            new = [
+                each
+                for each in filter(None, map(safe_label, aliases or ()))
+                if each not in (page.title, *page.aliases)
+            ]
+            if taken := [each for each in new if set(pages.named(tree, each)) - {page.path}]:
+                raise UsageError(
+                    f"{taken[0]!r} already names {pages.named(tree, taken[0])[0]}. Use that page."
+                )
+            if new:
+                page.set_field("aliases", [*page.aliases, *new])
+            listed = {
+                link.target
+                for block in page.blocks
+                if block.kind == "links"
+                for link in markup.links(block.prose)
+            }
+            for other in others:
+                if other.name not in listed:
+                    page.add_link(pages.link_to(tree, other.path, other.title))
+            tree.save(page)
+            return f"{page.path}; link to it as {pages.link_to(tree, page.path, page.title)}"
+
+    def add_claims(self, claims: list[NewClaim]) -> str:
+        """Add claims to pages and notes. Each is checked against its evidence at once."""
+        with self._bench.working():
+            return _each(claims, self._add)
+
+    def _add(self, new: NewClaim) -> str:
+        bench, tree = self._bench, self._bench.tree
+        if not (new.page or new.topic) or not (new.evidence or new.premises):
+            raise UsageError("Give it evidence, and a page or a topic.")
+        claim = Claim(
+            text=prose(new.text),
+            citations=bench.citations(new.evidence),
+            facts=_facts(new.facts),
+            kind=_kind(new.kind),
+            project=safe_label(new.project),
+            premises=tuple(bench.claim(each).id for each in new.premises),
+            since=_time(new.since),
+            until=_time(new.until),
+            code=new.code.strip("\n") or None,
+        )
+        homes = [bench.page(new.page)] if new.page else []
+        homes += [self._note(new.topic, claim)] if new.topic else []
+        claim = bench.vetted(claim, homes[0].path)
+        for home in homes:
+            self._put(home, claim, new.section if layout.is_page(home.path) else None)
+        unlinked = [link.target for link in markup.links(claim.text) if not pages.resolve(tree, link.target)]
+        warning = f" It links to {unlinked[0]!r}, so make that page." if unlinked else ""
+        return f"c:{claim.id} in {' and '.join(home.path for home in homes)}.{warning}"
+
+    def _note(self, topic: str, claim: Claim) -> Document:
+        session = sessions.at(self._bench.tree, claim.citations[0].path) if claim.citations else None
+        return notes.note_for(
+            self._bench.tree, safe_label(topic) or "general", session.date if session else None
+        )
+
+    def _put(self, home: Document, claim: Claim, section: str | None) -> None:
+        if home.claim(claim.id or "") is None:
+            home.add(claim, safe_label(section), paragraph=section == "")
+            self._bench.tree.save(home)
+
+    def revise_claim(
+        self,
+        id: Id,
+        text: Annotated[
+            str, "New words for the same statement. If the truth changed, close it instead."
+        ] = "",
+        evidence: Annotated[list[Source] | None, "Further citations."] = None,
+        facts: Annotated[list[str] | None, "Replaces its facts."] = None,
+        since: str = "",
+    ) -> str:
+        """Reword a claim, or give it more citations or facts. Every copy follows."""
+        with self._bench.working() as tree:
+            held = self._bench.claim(id)
+            old = held.claim
+            if old.closed or (old.by_hand and text):
+                raise UsageError(
+                    "It is closed." if old.closed else "A person worded it, so only they may reword it."
+                )
+            claim = replace(
+                old.citing(*self._bench.citations(evidence or ())),
+                text=prose(text) or old.text,
+                facts=old.facts if facts is None else _facts(facts),
+                since=_time(since) or old.since,
+            )
+            claims.update(tree, self._bench.vetted(claim, held.files[0]))
+            return f"Revised in {' and '.join(held.files)}."
+
+    def close_claim(
+        self,
+        id: Id,
+        reason: Annotated[
+            str, "ended: the world changed. retracted: it was never true. merged: a duplicate."
+        ],
+    ) -> str:
+        """Strike a claim through in every file. One that you added in this run is simply taken out."""
+        if reason not in _CLOSINGS:
+            raise UsageError(f"reason must be one of {', '.join(_CLOSINGS)}.")
+        with self._bench.working() as tree:
+            held = self._bench.claim(id)
+            landed = bool(claims.copies(tree.base, held.id))
+            closed = held.claim if held.claim.closed else held.claim.close(reason)
+            for home in filter(None, map(tree.document, held.files)):
+                if not landed or layout.is_page(home.path):
+                    home.remove(held.id)
+                if landed and layout.is_page(home.path):
+                    home.add(closed, HISTORY)
+                home.replace(closed)
+                tree.save(home)
+            return "Closed." if landed else "Taken out."
+
+    def move_claim(
+        self,
+        id: Id,
+        page: Annotated[str, "The page that it should stand on, by title or path."] = "",
+        section: Annotated[str, "The heading there. None makes it an opening paragraph."] = "",
+        topic: Annotated[str, "With no page: the note that keeps it, if none does yet."] = "general",
+    ) -> str:
+        """Move a claim to a page or section, or off all pages and into a note. Notes keep their copies."""
+        with self._bench.working() as tree:
+            held = self._bench.claim(id)
+            kept = next((tree.document(path) for path in held.files if layout.is_note(path)), None)
+            home = self._bench.page(page) if page else kept or self._note(topic, held.claim)
+            if claims.kept_off(tree, held.id, home.path):
+                raise UsageError("The owner deleted it from there.")
+            for old in filter(None, map(tree.document, filter(layout.is_page, held.files))):
+                old.remove(held.id)
+                tree.save(old)
+            self._put(home, held.claim, section if page else None)
+            return f"Now in {home.path}."
+
+    def summary_tool(self, batch: Sequence[Waiting]) -> Tool:
+        def write_summary(
+            session: Annotated[str, "The session's id."], title: str, claims: list[SummaryLine]
+        ) -> str:
+            """Write a session's summary, or add to it. It may have no claims if nothing happened."""
+            waiting = next((each for each in batch if each.id == session), None)
+            if waiting is None:
+                raise UsageError(f"Summarise only {', '.join(each.id for each in batch)}.")
+            with self._bench.working() as tree:
+                path = layout.summary_of(waiting.path)
+                summary = tree.document(path) or Document.new(path, {"title": session, "session": session})
+                summary.set_field("title", safe_label(title) or summary.title)
+                summary.set_field("through", max(waiting.turns, waiting.through))
+                tree.save(summary)
+                return _each(claims, lambda line: self._summarise(summary, session, line)) or "Written."
+
+        return tool(write_summary)
+
+    def _summarise(self, summary: Document, session: str, line: SummaryLine) -> str:
+        citations = self._bench.citations([Source(session, line.turn, line.quote)])
+        claim = self._bench.vetted(Claim(prose(line.text), citations, kind=_kind(line.kind)), summary.path)
+        self._put(summary, claim, None)
+        return f"c:{claim.id}"

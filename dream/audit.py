@@ -1,0 +1,56 @@
+"""Review after the fact, for claims that landed without one."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from brain.errors import RefusedError
+from brain.formats import layout
+from brain.gate.check import CHECKS
+from brain.gate.edits import Mandate
+from brain.progress import Progress
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.store.transaction import local_folder
+from brain.text.words import counted
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+from brain.write.writer import judge, writing
+from dream.review import Case, Docket, Verdict, mark_passed
+
+_MANDATE = Mandate("review", layout.holds_claims, unattended=True)
+
+
+def _docket(git: Git) -> Docket:
+    return Docket(local_folder(git.root) / "docket.json")
+
+
+def cases(git: Git, limit: int, progress: Progress) -> list[Case]:
+    with Tree.at_head(git, progress) as tree:
+        docket = _docket(git)
+        held = (each for claim_id in claims.unreviewed(tree) if (each := claims.get(tree, claim_id)))
+        return docket.present(tree, islice((each for each in held if not docket.verdict_on(each)), limit))
+
+
+def apply(git: Git, verdicts: Sequence[Verdict], progress: Progress) -> str | None:
+    """Mark what passed, and close what its evidence does not support.
+
+    A claim that is supported but inconsistent stays open and unreviewed: the fault may be its neighbour's.
+    """
+    with writing(git, progress) as writer:
+        tree, docket = writer.tree, _docket(git)
+        docket.note(verdicts)
+        judged = [held for each in verdicts if (held := claims.get(tree, each.id)) and not held.claim.closed]
+        failed = [held for held in judged if (verdict := docket.verdict_on(held)) and not verdict.supported]
+        for held in failed:
+            claims.update(tree, held.claim.close("unsupported"))
+        if findings := judge(tree, _MANDATE, progress):
+            raise RefusedError(findings)
+        mark_passed(
+            tree,
+            docket,
+            [held for each in judged if (held := claims.get(tree, each.id)) and not held.claim.closed],
+        )
+        message = Message(f"Review {counted(len(judged), 'claim')}: {len(failed)} unsupported")
+        commit = writer.commit(_MANDATE, message, [*CHECKS, "review"])
+        docket.save()
+        return commit

@@ -1,0 +1,49 @@
+"""What Dream's commands share."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import progress_bar, show, warn
+from brain.progress import Progress
+from brain.results import DreamResult
+from brain.store.git import Git
+from brain.text.words import counted
+
+
+@contextlib.contextmanager
+def repository(ctx: typer.Context) -> Iterator[tuple[Git, Progress]]:
+    with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
+        yield git, progress
+
+
+def show_result(result: DreamResult, as_json: bool) -> None:
+    warn(*(f"warning: {each}" for each in result.warnings))
+    warn(*(f"left out: {each}" for each in result.left_out))
+    warn(
+        *(f"set aside: {each.session}: {each.reason} `--retry` tries it again." for each in result.set_aside)
+    )
+    if result.stopped:
+        warn(f"brain: stopped: {result.stopped} The next run goes on from here.")
+    ok = not (result.stopped or result.set_aside)
+    show({"ok": ok, "findings": (), **asdict(result)}, as_json, _lines(result))
+
+
+def _lines(result: DreamResult) -> Iterator[str]:
+    if result.diff:
+        yield result.diff
+    if result.commit or result.diff:
+        claims = f"{counted(result.added, 'new claim')}, {result.closed:,} closed"
+        verb = "Dreamt" if result.commit else "Would dream"
+        yield f"{verb} {counted(result.sessions, 'session')}: {claims}, {counted(len(result.pages), 'page')}."
+    else:
+        yield "Nothing changed."
+    if result.steps:
+        yield f"Spent {result.tokens:,} tokens in {counted(result.steps, 'step')}. Trace: {result.trace}"
+    if result.commit:
+        yield "Start at knowledge/index.md. `brain diff` shows the change, and `brain undo` takes it back."
+    if result.waiting and not result.diff:
+        yield f"{counted(result.waiting, 'session')} still waiting."

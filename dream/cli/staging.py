@@ -1,0 +1,133 @@
+"""The commands with which any agent can be the Dream agent."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brain.cli.output import AsJson, say, show, show_report
+from brain.results import Report
+from brain.text.words import counted
+from dream.cli.reporting import repository, show_result
+
+app = typer.Typer()
+
+PANEL = "Bring your own agent"
+
+Redo = Annotated[bool, typer.Option("--redo", help="Also go over the sessions that were dreamt offline.")]
+
+
+@app.command(rich_help_panel=PANEL)
+def skill() -> None:
+    """Print the skill that tells an agent how to dream."""
+    from dream import texts
+
+    say(texts.skill().rstrip())
+
+
+@app.command(rich_help_panel=PANEL)
+def begin(
+    ctx: typer.Context,
+    limit: Annotated[int, typer.Option(min=0, metavar="N", help="How many waiting sessions to take.")] = 100,
+    redo: Redo = False,
+    as_json: AsJson = False,
+) -> None:
+    """Open a stage for your own agent to edit, or take up the open one."""
+    from brain.wiki.tree import Tree
+    from dream import manual, orient
+
+    with repository(ctx) as (git, progress):
+        stage, resumed = manual.begin(git, limit, progress, redo=redo)
+        with Tree.at_head(git, progress) as tree:
+            brief = orient.brief(tree, stage.sessions)
+    result = {
+        "run": stage.run,
+        "stage": str(stage.folder),
+        "sessions": stage.sessions,
+        "resumed": resumed,
+        "brief": brief,
+    }
+    state = "This Dream was already under way, and its edits are still there.\n" if resumed else ""
+    show(result, as_json, [f"{state}Stage: {stage.folder}", "", brief])
+
+
+@app.command(rich_help_panel=PANEL)
+def check(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Put the stage through the gate. Changes nothing."""
+    from dream import landing, manual
+
+    with repository(ctx) as (git, progress):
+        report = landing.check(git, manual.open_stage(git), progress)
+    show_report(report, as_json, "No findings.")
+
+
+@app.command(rich_help_panel=PANEL)
+def review(
+    ctx: typer.Context,
+    verdicts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The reviewer's answer; - for standard input.")
+    ] = None,
+    landed: Annotated[
+        bool, typer.Option("--landed", help="The claims that landed unreviewed, even if a stage is open.")
+    ] = False,
+    limit: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many claims to put in the packet.")
+    ] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Print the packet for a second agent to judge, or take its verdicts.
+
+    With no stage open, it is about the claims that landed unreviewed.
+    """
+    from brain.text.decoding import decode
+    from dream import audit, landing, manual, texts
+    from dream.review import packet, parse_verdicts
+
+    with repository(ctx) as (git, progress):
+        stage = None if landed else manual.current(git)
+        if verdicts is None:
+            cases = (
+                landing.cases(git, stage, progress)[:limit] if stage else audit.cases(git, limit, progress)
+            )
+            request = texts.review_request(packet(cases)) if cases else "No claim awaits a review."
+            show({"claims": cases, "prompt": request}, as_json, [request])
+            return
+        given = parse_verdicts(
+            decode(sys.stdin.buffer.read() if str(verdicts) == "-" else verdicts.read_bytes())
+        )
+        if stage:
+            stage.docket().record(given)
+        commit = None if stage else audit.apply(git, given, progress)
+    failed = [each for each in given if not each.passed]
+    lines = [
+        f"Took {counted(len(given), 'verdict')}; {len(failed)} against.",
+        *(f"{each.id}: {each.reason}" for each in failed),
+    ]
+    show({"passed": len(given) - len(failed), "failed": failed, "commit": commit}, as_json, lines)
+
+
+@app.command(rich_help_panel=PANEL)
+def commit(
+    ctx: typer.Context,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Leave out what fails, and land the rest.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Land the stage as one commit. If the gate refuses it, the stage stays open."""
+    from dream import manual
+
+    with repository(ctx) as (git, progress):
+        result = manual.commit(git, progress, partial=partial)
+    show_result(result, as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def abort(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Throw away the stage, and any that an interrupted engine left. Their sessions go on waiting."""
+    from dream import manual
+
+    with repository(ctx) as (git, _):
+        count = manual.abort(git)
+    show(Report(), as_json, ["The stage is gone." if count else "No Dream is under way."])

@@ -1,0 +1,201 @@
+"""Bring your own agent: the stage's files, the review packet, and the command engine."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from staging import NADIA, Staged
+from support import brain, drop_lines, edit, imported, session
+
+from brain import RefusedError, UsageError
+from brain.formats.frontmatter import FrontMatter
+from brain.settings import store_setting
+from dream import texts
+from dream.command import PRESETS
+
+PAGE = """---
+title: Nadia
+type: entity
+---
+
+Nadia researches accessibility at Acme. [cite:s1#t1 "I research "accessibility" at Acme"]
+
+## Habits
+- She drinks green tea. [cite:s1#t2 "I drink green tea"] <!-- kind=preference -->
+"""
+SUMMARY = "sessions/2026/03/s1/summary.md"
+
+
+@pytest.fixture
+def talked(memory):
+    said = ('I research "accessibility" at Acme.', "I drink green tea.")
+    imported(memory, session("s1", *({"role": "user", "name": "Nadia", "content": text} for text in said)))
+    return memory
+
+
+def dream(memory, *arguments, status=0, **options):
+    done = brain("--memory", memory.path, "dream", *arguments, "--json", **options)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def verdicts(memory, *flags):
+    """Against the claim about tea."""
+    cases = dream(memory, "review", *flags)["claims"]
+    given = [
+        {"id": c["id"], "supported": "tea" not in c["claim"], "consistent": True, "reason": "No."}
+        for c in cases
+    ]
+    return dream(
+        memory,
+        "review",
+        *flags,
+        "--verdicts",
+        "-",
+        input=f"Here [they] are:\n```json\n{json.dumps(given)}\n```",
+    )
+
+
+def test_the_flow_on_the_command_line(talked):
+    begun = dream(talked, "begin")
+    stage = Path(begun["stage"])
+    assert [(each["id"], (stage / each["path"]).is_file()) for each in begun["sessions"]] == [("s1", True)]
+    Staged(talked).write(NADIA, PAGE.replace("green tea.", "green tea in Kyoto.")).write(
+        SUMMARY, "---\ntitle: Hello\n---\n"
+    )
+    assert dream(talked, "begin")["run"] == begun["run"]
+    for command in ("check", "commit"):
+        (finding,) = dream(talked, command, status=1)["findings"]
+        assert (finding["file"], finding["line"], finding["code"]) == (NADIA, 9, "unsupported-name")
+    edit(stage / NADIA, " in Kyoto", "")
+    assert dream(talked, "commit")["ok"]
+    assert "review" not in talked.log()[0].checks
+    status = talked.status()
+    assert (status.waiting, status.claims, status.unreviewed) == (0, 2, 2)
+    assert not stage.exists()
+    assert "begin" in dream(talked, "check", status=1)["error"]
+
+
+def test_abort_leaves_the_sessions_waiting(talked):
+    staged = Staged(talked).write(NADIA, PAGE)
+    assert dream(talked, "abort")["ok"]
+    assert (staged.folder.exists(), talked.status().waiting, talked.claims()) == (False, 1, [])
+
+
+def test_a_moved_line_brings_its_citations(talked):
+    Staged(talked).write(NADIA, PAGE.replace("She drinks", "Nadia drinks")).commit()
+    staged = Staged(talked)
+    line = next(each for each in (staged.folder / NADIA).read_text().splitlines() if "drinks green" in each)
+    drop_lines(staged.folder / NADIA, "drinks green")
+    staged.write("notes/food/tea.md", f"---\ntitle: Tea\n---\n\n{line}\n").commit()
+    moved = next(claim for claim in talked.claims() if "tea" in claim.text)
+    assert (moved.files, [each.turn for each in moved.citations]) == (("notes/food/tea.md",), [2])
+    assert "green tea" not in (talked.path / NADIA).read_text()
+
+
+def test_an_unknown_session_is_a_finding(talked):
+    assert Staged(talked).write(NADIA, PAGE.replace("s1#t2", "s7#t2")).codes() == {"unresolved-citation"}
+
+
+def test_verdicts_bind_to_the_words_that_were_judged(talked):
+    staged = Staged(talked).write(NADIA, PAGE)
+    assert verdicts(talked)["passed"] == 1
+    assert staged.codes() == {"review-unsupported"}
+    drop_lines(staged.folder / NADIA, "green tea")
+    staged.commit()
+    assert ("review" in talked.log()[0].checks, talked.status().unreviewed) == (True, 0)
+    staged = Staged(talked)
+    edit(staged.folder / NADIA, "researches accessibility", "does accessibility research")
+    staged.commit()
+    assert talked.status().unreviewed == 1
+
+
+def test_policy_can_require_review(talked):
+    talked.set_policy("require_review", True)
+    staged = Staged(talked).write(NADIA, PAGE)
+    with pytest.raises(RefusedError, match="unreviewed"):
+        staged.commit()
+    verdicts(talked)
+    assert staged.commit(partial=True).added == 1
+
+
+def test_claims_that_landed_unreviewed_are_reviewed_later(talked):
+    Staged(talked).write(NADIA, PAGE).commit()
+    assert verdicts(talked)["commit"]
+    assert sorted(claim.status for claim in talked.claims(all=True)) == ["current", "unsupported"]
+    assert (talked.status().unreviewed, dream(talked, "review")["claims"]) == (0, [])
+
+
+def test_quotes_need_no_review(talked):
+    talked.remember("Nadia likes `make` and *stars*.")
+    imported(talked, session("s2", "I am allergic to walnuts.", "We decided to use `uv` for the builds."))
+    assert talked.dream().added
+    assert talked.status().unreviewed == 0
+
+
+AGENT = """
+import json, pathlib, sys
+prompt = sys.stdin.read()
+assert prompt.startswith("<brain-dream>")
+if sys.argv[1] == "review":
+    assert not list(pathlib.Path().iterdir())
+    cases = [json.loads(line) for line in prompt.splitlines() if line.startswith('{"id"')]
+    print(json.dumps([{"id": case["id"], "supported": True, "consistent": True} for case in cases]))
+else:
+    assert "# Dream" in prompt and "`s1`" in prompt
+    page = pathlib.Path("knowledge/entities/nadia.md")
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(sys.argv[2] if "unsupported-name" in prompt else sys.argv[2].replace("tea.", "tea in Kyoto."))
+    pathlib.Path("sessions/2026/03/s1/summary.md").write_text("---\\ntitle: Hello\\n---\\n")
+    pathlib.Path("tmp.py").write_text("")
+"""
+
+
+def test_the_command_engine_writes_is_reviewed_and_repairs(talked):
+    store_setting("command.run", [sys.executable, "-c", AGENT, "write", PAGE])
+    store_setting("command.review", [sys.executable, "-c", AGENT, "review"])
+    result = talked.dream(engine="command")
+    assert (result.stopped, result.added, result.left_out, result.waiting, result.steps) == (
+        None,
+        2,
+        (),
+        0,
+        4,
+    )
+    assert [warning.code for warning in result.warnings] == ["stray-file"]
+    assert "review" in talked.log()[0].checks
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (["no-such-agent-program"], "Cannot run"),
+        ([sys.executable, "-c", "raise SystemExit('not logged in')"], "not logged in"),
+        ([sys.executable, "-c", "import time; time.sleep(600)"], "seconds"),
+    ],
+)
+def test_a_command_that_fails_or_hangs_lands_nothing(talked, command, words):
+    store_setting("command.run", command)
+    store_setting("budget.run_seconds", 2 if words == "seconds" else 600)
+    result = talked.dream(engine="command")
+    assert (words in result.stopped, result.commit, result.waiting) == (True, None, 1)
+
+
+def test_required_review_needs_a_reviewer_before_anything_is_spent(talked):
+    talked.set_policy("require_review", True)
+    store_setting("command.run", ["no-such-agent-program"])
+    with pytest.raises(UsageError, match="requires review"):
+        talked.dream(engine="command")
+
+
+def test_no_preset_bypasses_its_hosts_permissions():
+    words = " ".join(part for pair in PRESETS.values() for command in pair for part in command).lower()
+    assert not [each for each in ("danger", "bypass", "bash", "full-auto", "webfetch") if each in words]
+
+
+def test_the_skill_is_in_the_agent_skills_format():
+    front = FrontMatter.parse(texts.skill())
+    assert front.text("name") == "brain-dream"
+    assert 0 < len(front.text("description")) <= 1024
+    assert len(texts.skill()) < 20_000
