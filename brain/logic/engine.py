@@ -1,0 +1,95 @@
+"""The materialised, incremental engine."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from brain.logic.answers import Violation, solutions, violations_of
+from brain.logic.checks import check_goal
+from brain.logic.confidence import Weight, best_confidence
+from brain.logic.limits import DEFAULT_LIMITS, LimitError, Limits, Meter
+from brain.logic.model import Model
+from brain.logic.proofs import Node, Proof, prove
+from brain.logic.relations import FactSet, rows_of, signature_of
+from brain.logic.syntax import Atom, Constant, Goal, Program
+from brain.logic.terms import Fact, Value
+from brain.logic.values import encode_row
+from brain.logic.why_not import Diagnosis, Failure, WhyNot
+
+__all__ = ["Delta", "Engine", "FactSet", "Failure", "LimitError", "Limits", "Proof", "Violation", "WhyNot"]
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """The net change in all true facts, base and derived."""
+
+    added: FactSet
+    removed: FactSet
+
+
+class Engine:
+    """Holds every true fact, and keeps them current as base facts come and go. For one thread at a time.
+
+    Raises `RuleError` if the programs do not compile, and its subclass `LimitError` at a limit.
+    `#single` is not its concern: the caller gives it only the facts that stand.
+    """
+
+    def __init__(
+        self, programs: Sequence[Program], facts: Iterable[Fact] = (), limits: Limits = DEFAULT_LIMITS
+    ) -> None:
+        self._constraints = [constraint for program in programs for constraint in program.constraints]
+        self._meter = Meter(limits)
+        with self._meter.operation():
+            self._model = Model(programs, facts, self._meter)
+
+    def update(self, add: Iterable[Fact] = (), remove: Iterable[Fact] = ()) -> Delta:
+        """Change the base facts; after an error nothing has changed.
+
+        A fact in both `add` and `remove` is added. One that a program itself states cannot be removed.
+        """
+        with self._meter.operation():
+            changes = self._model.update(rows_of(add), rows_of(remove))
+        return Delta(
+            FactSet({relation.signature: change.added for relation, change in changes.items()}),
+            FactSet({relation.signature: change.removed for relation, change in changes.items()}),
+        )
+
+    def holds(self, fact: Fact) -> bool:
+        return self._find(fact) is not None
+
+    def facts(self) -> FactSet:
+        """Every fact that is true now. Later updates do not change the set."""
+        return FactSet({signature: dict(each.rows) for signature, each in self._model.store.items()})
+
+    def query(self, goal: Goal) -> list[dict[str, Value]]:
+        """Distinct answers, sorted by their values. A true goal without variables gives `[{}]`."""
+        check_goal(goal)
+        with self._meter.operation():
+            return solutions(goal, self._model.store, self._meter)
+
+    def violations(self) -> list[Violation]:
+        store = self._model.store
+        with self._meter.operation():
+            return [found for each in self._constraints for found in violations_of(each, store, self._meter)]
+
+    def why(self, fact: Fact) -> Proof | None:
+        """None if the fact is not true. A base fact is its own proof, even if rules give it too."""
+        node = self._find(fact)
+        with self._meter.operation():
+            return None if node is None else prove(self._model, node)
+
+    def why_not(self, fact: Fact, depth: int = 4) -> WhyNot | None:
+        """None if the fact is true. `depth` is how many levels of rules are followed."""
+        if self.holds(fact):
+            return None
+        with self._meter.operation():
+            return Diagnosis(self._model).explain(Atom(fact.relation, tuple(map(Constant, fact.args))), depth)
+
+    def confidence(self, fact: Fact, weight: Weight) -> float:
+        """0 if the fact is not true. `weight` gives each base fact and rule a number from 0 to 1."""
+        node = self._find(fact)
+        with self._meter.operation():
+            return 0.0 if node is None else best_confidence(self._model, node, weight)
+
+    def _find(self, fact: Fact) -> Node | None:
+        relation, row = self._model.store.get(signature_of(fact)), encode_row(fact.args)
+        return (relation, row) if relation is not None and row in relation.rows else None
