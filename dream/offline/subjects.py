@@ -89,7 +89,8 @@ def _has_its_own_words(tree: Tree, page: Document) -> bool:
 def _link(tree: Tree, name: str, path: str, naming: Sequence[Held]) -> None:
     link = pages.link_to(tree, path, name)
     for held in recalling.current(tree, (each.id for each in naming)):
-        claims.update(tree, linking.linked(held.claim, name, link))
+        if (claim := linking.linked(held.claim, name, link)) != held.claim:
+            claims.update(tree, claim)
     for project, speaker in dict.fromkeys(
         (held.claim.project, wording.speaker_of(held.claim)) for held in naming
     ):
