@@ -12,7 +12,15 @@ if TYPE_CHECKING:
     from brain.results import *  # noqa: F403
 
 __all__ = [  # noqa: F405
+    "Absence",
     "BrainError",
+    "Changes",
+    "Conflict",
+    "Effects",
+    "Period",
+    "ProofStep",
+    "Relation",
+    "RuleFile",
     "CitationInfo",
     "ClaimInfo",
     "Context",
@@ -25,6 +33,7 @@ __all__ = [  # noqa: F405
     "LogEntry",
     "Memory",
     "NotFoundError",
+    "PageChanged",
     "RefusedError",
     "Reindexed",
     "Remembered",

@@ -133,6 +133,27 @@ class Memory:
                 git, text, subject, [facts] if isinstance(facts, str) else facts, since, self._progress
             )
 
+    def alias(self, page: str, *names: str, remove: bool = False) -> results.PageChanged:
+        """Give a page further names, or take them away. A page goes by any of its names, or its path."""
+        from brain.ops.fusing import alias
+
+        with self._git() as git:
+            return alias(git, page, names, remove, self._progress)
+
+    def rename(self, page: str, title: str) -> results.PageChanged:
+        """Change a page's title and file name. Links follow, and the old names become aliases."""
+        from brain.ops.fusing import rename
+
+        with self._git() as git:
+            return rename(git, page, title, self._progress)
+
+    def merge(self, page: str, into: str) -> results.PageChanged:
+        """Move all of a page into another. Links follow, and its names become aliases."""
+        from brain.ops.fusing import merge
+
+        with self._git() as git:
+            return merge(git, page, into, self._progress)
+
     def undo(self, commit: str | None = None) -> results.Undone:
         """Take back a write in a new commit; by default the newest that has not been undone."""
         from brain.ops.reviewing import undo

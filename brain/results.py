@@ -23,6 +23,8 @@ class ImportResult:
     redacted: int
     """How many of the new turns had a secret taken out."""
     commit: str | None
+    closed: tuple[str, ...] = ()
+    """The claims that fell because the source withdrew their turns."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,6 +33,15 @@ class SetAside:
 
     session: str
     reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conflict:
+    kind: str
+    """`value`: rival values of a `#single` relation. `alias`: a name that several pages have."""
+    message: str
+    claims: tuple[str, ...] = ()
+    pages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +58,7 @@ class Status:
     unreviewed: int
     """Current claims that paraphrase their evidence, and that no second model has judged."""
     set_aside: tuple[SetAside, ...]
+    conflicts: tuple[Conflict, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -91,6 +103,89 @@ class Remembered:
     session: str
     files: tuple[str, ...]
     commit: str | None
+    status: str
+    """`current`, unless a newer value or a false `when` closed it at once."""
+    closed: tuple[str, ...]
+    reopened: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Effects:
+    """What a write did to the claims that were there before, by id."""
+
+    closed: tuple[str, ...] = ()
+    reopened: tuple[str, ...] = ()
+    survived: tuple[str, ...] = ()
+    """Those that lost some support, and stand on other support."""
+    warnings: tuple[Finding, ...] = ()
+    commit: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProofStep:
+    fact: str | None
+    """None for a claim that was asked about by id."""
+    holds: bool = True
+    rule: str | None = None
+    claims: tuple[ClaimInfo, ...] = ()
+    """The claims that state it. With no rule and no claim, a rule file does."""
+    conditions: tuple[str, ...] = ()
+    """Negations and comparisons that were met, or why it does not hold."""
+    premises: tuple["ProofStep", ...] = ()
+    confidence: float | None = None
+    """For the top step: the product along a proof, and the best across proofs."""
+    elided: bool = False
+    """Its premises are shown earlier, or lie too deep; ask `why` of this fact."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Absence:
+    fact: str
+    holds: bool
+    missing: tuple[str, ...]
+    """The premises that no fact matches, nearest first."""
+    explanation: str
+    claims: tuple[ClaimInfo, ...]
+    """Claims that state the fact or a missing premise, but are closed or not in force."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Changes:
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    """Facts, stated and derived."""
+    opened: tuple[ClaimInfo, ...]
+    closed: tuple[ClaimInfo, ...]
+    violations: tuple[str, ...] = ()
+    """For `what-if`: the constraints that it would break."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Period:
+    fact: str
+    since: str | None
+    until: str | None
+    claim: str | None
+    """None for a derived fact."""
+    status: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Relation:
+    name: str
+    arity: int
+    facts: int
+    """How many current claims state one."""
+    rules: int
+    single: bool
+    example: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RuleFile:
+    name: str
+    path: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -140,10 +235,30 @@ class Diff:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class PageChanged:
+    """A page after `alias`, `rename` or `merge`."""
+
+    path: str
+    title: str
+    aliases: tuple[str, ...]
+    removed: str | None = None
+    """The file that it took the place of."""
+    relinked: tuple[str, ...] = ()
+    """The files in which links were rewritten."""
+    merged: tuple[str, ...] = ()
+    """The claims closed as duplicates."""
+    notices: tuple[Skipped, ...] = ()
+    """What is left for a person to look at, such as a file that does not parse."""
+    commit: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Undone:
     undone: str
     subject: str
     commit: str | None
+    closed: tuple[str, ...] = ()
+    reopened: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -17,6 +17,7 @@ from brain.errors import BrainError, UsageError
 _MODULES = {
     "setup": ("init", "config"),
     "writing": ("import", "remember", "undo"),
+    "pages": ("page",),
     "searching": ("search", "context", "reindex"),
     "reading": ("status", "claims", "lint", "log", "diff"),
 }

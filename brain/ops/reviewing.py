@@ -1,15 +1,19 @@
 """Looking back at commits, and undoing one."""
 
+from dataclasses import replace
+
 from brain.errors import BrainError, NotFoundError
 from brain.formats import deletions, layout
 from brain.formats.merge import merge_file
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
+from brain.ops import unwinding
 from brain.progress import Progress
 from brain.results import Diff, LogEntry, Undone
 from brain.store import history, worktree
 from brain.store.git import Git
 from brain.store.history import Commit, Delta, Message
+from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
@@ -59,9 +63,7 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
             )
         if git.attempt("merge-base", "--is-ancestor", target.id, "HEAD") is None:
             raise NotFoundError(f"{target.id[:10]} is not in this branch's history.")
-        for delta in history.deltas(git, target.parents[0], target.id):
-            if not layout.is_generated(delta.path):
-                writer.tree.write(delta.path, _reverted(writer.tree, delta))
+        _take_back(writer.tree, target)
         commit = writer.land(_MANDATE, Message(f"Undo: {target.subject}", (), {_UNDOES: target.id}))
     return Undone(undone=target.id, subject=target.subject, commit=commit)
 
@@ -78,20 +80,75 @@ def _latest(git: Git) -> Commit:
     raise NotFoundError("There is nothing to undo.")
 
 
+def _take_back(tree: Tree, target: Commit) -> None:
+    deltas = history.deltas(tree.git, target.parents[0], target.id)
+    deltas = [delta for delta in deltas if not layout.is_generated(delta.path)]
+    remembered = [delta.path for delta in deltas if _adds_a_remember(tree, delta)]
+    if not remembered:
+        _refuse_if_dreamt(tree, deltas)
+        _refuse_if_moved(tree, target, deltas)
+    old, new = _renamed(tree.git, target, deltas) or (None, None)
+    for delta in deltas:
+        if delta not in (old, new):
+            tree.write(delta.path, _reverted(tree, delta))
+    # A page that is in its old file and not in its new one has been moved back already.
+    if old and new and (tree.read(new.path) is not None or tree.read(old.path) is None):
+        tree.write(new.path, _reverted(tree, replace(new, old=old.old)))
+        unwinding.move_back(tree, new.path, old.path)
+    for transcript in remembered:
+        unwinding.take_along(tree, transcript)
+
+
+def _adds_a_remember(tree: Tree, delta: Delta) -> bool:
+    session = None if delta.old else sessions.at(tree, delta.path)
+    return session is not None and session.kind == "remember"
+
+
+def _refuse_if_dreamt(tree: Tree, deltas: list[Delta]) -> None:
+    for delta in deltas:
+        if layout.is_transcript(delta.path) and _is_dreamt_beyond(tree, delta):
+            raise BrainError(f"{delta.path} has been dreamt since. Undo that Dream first.")
+
+
+def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
+    """What the commit did to such a page is in another file now, and would stay there."""
+    for delta in deltas:
+        if delta.new and layout.is_page(delta.path) and tree.read(delta.path) is None:
+            last = next(history.commits(tree.git, "-1", f"{target.id}..HEAD", "--", delta.path), None)
+            if last is None or last.trailers.get(_UNDOES) == target.id:
+                continue
+            if _first_operation(tree.git, last) in ("rename", "merge"):
+                raise BrainError(f"{delta.path} has been renamed or merged since. Undo {last.id[:10]} first.")
+
+
+def _first_operation(git: Git, commit: Commit) -> str:
+    """For an undo, the operation of the write that it takes back or brings back."""
+    while _UNDOES in commit.trailers and git.attempt("cat-file", "-t", commit.trailers[_UNDOES]):
+        commit = history.find(git, commit.trailers[_UNDOES])
+    return _operation(commit)
+
+
+def _renamed(git: Git, target: Commit, deltas: list[Delta]) -> tuple[Delta, Delta] | None:
+    """The file that a rename removed, and the one that it made."""
+    old = [delta for delta in deltas if layout.is_page(delta.path) and not delta.new]
+    new = [delta for delta in deltas if layout.is_page(delta.path) and not delta.old]
+    return (old[0], new[0]) if old and new and _first_operation(git, target) == "rename" else None
+
+
 def _reverted(tree: Tree, delta: Delta) -> bytes | None:
     """The file without what the commit did to it, and with whatever came later."""
     before, after = (tree.git.blob(blob) if blob else None for blob in (delta.old, delta.new))
     now = tree.base.read(delta.path)
-    if layout.is_transcript(delta.path) and _is_dreamt_beyond(tree, delta.path, before):
-        raise BrainError(f"{delta.path} has been dreamt since. Undo that Dream first.")
     if delta.path == layout.DELETIONS and now != after:
         old, new = deletions.parse(before), deletions.parse(after)
         return deletions.amended(
             now, add=(e for e in old if e not in new), drop=(e for e in new if e not in old)
         )
     document = tree.base.parsed(delta.path) if layout.holds_claims(delta.path) else None
-    if now in (before, after, None) or (document and not document.problems):
+    if now is None or now in (before, after):
         return merge_file(delta.path, after, now, before)
+    if document and not document.problems:
+        return unwinding.reverted_document(delta.path, before, after, now)
     # A transcript is never merged: taking turns out of its middle would renumber the rest.
     by_line = not (document or layout.is_transcript(delta.path))
     if (
@@ -107,9 +164,10 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
     )
 
 
-def _is_dreamt_beyond(tree: Tree, transcript: str, restored: bytes | None) -> bool:
+def _is_dreamt_beyond(tree: Tree, transcript: Delta) -> bool:
     """Whether the summary covers turns that would go. New turns in their place would never be dreamt."""
-    summary = tree.base.parsed(layout.summary_of(transcript))
+    summary = tree.base.parsed(layout.summary_of(transcript.path))
+    restored = tree.git.blob(transcript.old) if transcript.old else None
     if summary is None or restored is None:
         return summary is not None
     through = summary.front.text("through") or ""

@@ -1,0 +1,121 @@
+"""A page's names: finding it by one, and keeping its aliases and its entries in the deletion log."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from brain.errors import BrainError, NotFoundError, UsageError
+from brain.formats import deletions, frontmatter, layout
+from brain.formats.document import Document
+from brain.formats.encoding import split_lines
+from brain.ops.intake import safe_label
+from brain.text.words import fold_space
+from brain.wiki import pages
+from brain.wiki.tree import Tree
+
+
+def find(tree: Tree, name: str) -> str:
+    """The one page that a title, alias, file name or path means."""
+    name = safe_label(name) or ""
+    if layout.is_page(name) and pages.at(tree, name):
+        return name
+    found = pages.for_subject(tree, name)
+    if len(found) > 1:
+        raise UsageError(f"{name!r} could mean {' or '.join(found)}. Name the one you mean by its path.")
+    if found:
+        return found[0]
+    if ("/" in name or name.endswith(".md")) and layout.is_page(path := pages.resolve(tree, name) or ""):
+        return path
+    raise NotFoundError(f"There is no page {name!r}. {layout.KNOWLEDGE_INDEX} lists the pages.")
+
+
+def opened(tree: Tree, path: str) -> Document:
+    """A copy of the page to edit. Raises `FormatError` if it does not parse."""
+    page = tree.parsed(path)
+    if page is None:
+        raise NotFoundError(f"There is no page {path}.")
+    with page.editing():
+        return page
+
+
+def new_name(tree: Tree, path: str, given: str) -> str:
+    """The name as it is stored, provided that it can mean this page alone."""
+    name = safe_label(given)
+    if not name:
+        raise UsageError("A page's name cannot be empty.")
+    if name != fold_space(given):
+        raise UsageError("A name is at most 200 characters, and holds no secret or control character.")
+    if other := rival(tree, path, name):
+        raise BrainError(
+            f"{name!r} already names {other}. "
+            f"If the two are one subject, merge them: brain page merge {other} {path}"
+        )
+    return name
+
+
+def rival(tree: Tree, path: str, name: str) -> str | None:
+    """Another page that goes by this name."""
+    return next((other for other in pages.for_subject(tree, name) if other != path), None)
+
+
+def old_names(tree: Tree, page: Document) -> list[str]:
+    """What to keep when a page's file goes. The file of `C++` may be `c.md`; `C` stays another's name."""
+    return [page.title, *page.aliases, *([] if rival(tree, page.path, page.name) else [page.name])]
+
+
+def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
+    keys = set(map(layout.name_key, unwanted))
+    return [name for name in names if layout.name_key(name) not in keys]
+
+
+def add_aliases(page: Document, names: Iterable[str]) -> None:
+    """Those that the page does not go by yet."""
+    aliases = list(page.aliases)
+    for name in names:
+        aliases += without([name], [page.title, *aliases])
+    set_aliases(page, aliases)
+
+
+def set_aliases(page: Document, aliases: Sequence[str]) -> None:
+    """Under the key that the page uses. A list with one name a line keeps its lines and comments."""
+    if tuple(aliases) == page.aliases:
+        return
+    key = "alias" if page.front.texts("alias") and not page.front.texts("aliases") else "aliases"
+    lines = split_lines(page.front.raw)
+    entry = [lines[number - 1] for number in page.front.lines_of(key)]
+    items = [line for line in entry[1:] if line.lstrip().startswith("- ")]
+    if aliases and items and len(items) == len(page.aliases):
+        dropped = [line for line, name in zip(items, page.aliases, strict=True) if name not in aliases]
+        dash, end = items[0][: items[0].index("-") + 1], items[0][len(items[0].rstrip("\r\n")) :]
+        entry = [line for line in entry if line not in dropped]
+        entry += [f"{dash} {_spelt(name)}{end}" for name in aliases if name not in page.aliases]
+        listed = Document(page.path, f"---{end}{''.join(entry)}---{end}".encode())
+        if {*listed.aliases} == {*aliases}:
+            page.copy_field(listed, key)
+            return
+    page.set_field(key, list(aliases) or None)
+
+
+def _spelt(name: str) -> str:
+    return split_lines(frontmatter.render({"name": name}))[1].removeprefix("name: ").removesuffix("\n")
+
+
+def path_for(tree: Tree, page: Document, title: str) -> str:
+    """The file for a page's new title, in its own folder, under a name that takes nobody's links."""
+    name, salt = layout.slug(title), title
+    if layout.name_key(name) == layout.name_key(page.name):
+        return page.path
+    while pages.resolve(tree, name) not in (None, page.path) or rival(tree, page.path, name):
+        salt = layout.short_hash(salt)
+        name = f"{layout.slug(title)}-{salt}"
+    return posixpath.join(posixpath.dirname(page.path), f"{name}.md")
+
+
+def carry_removals(tree: Tree, old: str, page: Document) -> None:
+    """What a person deleted from the old file stays off the page, unless it stands there now."""
+    entries = [entry for entry in tree.deletions if entry.file in (old, page.path)]
+    standing = {claim.id for claim in page.claims()}
+    add = [replace(entry, file=page.path) for entry in entries if entry.claim not in standing]
+    drop = [entry for entry in entries if entry.file == page.path and entry.claim in standing]
+    if add or drop:
+        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add, drop))
