@@ -26,7 +26,7 @@ class Grouping:
         self.seed = tuple(None if at in self.functions else slot for at, slot in enumerate(clause.head))
         """Starts a join from the group of a head row."""
         self._rule, self._meter = rule, meter
-        self._calculator = Calculator(meter.limits.digits, rule)
+        self._calculator = Calculator(meter, rule)
 
     def split(self, members: Iterable[Row]) -> dict[Cell, list[Row]]:
         groups = defaultdict(list)

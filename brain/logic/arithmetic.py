@@ -4,19 +4,22 @@ from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 from decimal import Context, Decimal
 
-from brain.logic.limits import LimitError, Statement
+from brain.logic.limits import LimitError, Meter, Statement
 from brain.logic.values import EXACT, Cell, canonical
 
 QUOTIENT_DIGITS = 28
 _NUMBERS = (int, Decimal)
+# A join has paid for integer arithmetic. Any other kind takes as long as looking at this many rows.
+_STEPS_BEYOND_INTEGERS = 30
 
 
 class Calculator:
     """Calculates for one statement, which it names if a number grows too long."""
 
-    def __init__(self, digits: int, statement: Statement) -> None:
-        self._digits = digits
-        self._largest = 10**digits
+    def __init__(self, meter: Meter, statement: Statement) -> None:
+        self._meter = meter
+        self._digits = meter.limits.digits
+        self._largest = 10**self._digits
         self._statement = statement
 
     def operation(self, operator: str) -> Callable[[Cell, Cell], Cell]:
@@ -38,6 +41,7 @@ class Calculator:
     def _add(self, left: Cell, right: Cell) -> Cell:
         if type(left) is int and type(right) is int:
             return self._checked(left + right)
+        self._meter.work += _STEPS_BEYOND_INTEGERS
         if type(left) is date:
             return _shifted(left, right, 1)
         if type(right) is date:
@@ -47,6 +51,7 @@ class Calculator:
     def _subtract(self, left: Cell, right: Cell) -> Cell:
         if type(left) is int and type(right) is int:
             return self._checked(left - right)
+        self._meter.work += _STEPS_BEYOND_INTEGERS
         if type(left) is date:
             return (left - right).days if type(right) is date else _shifted(left, right, -1)
         return self._checked(EXACT.subtract(left, right)) if _numbers(left, right) else None
@@ -54,6 +59,7 @@ class Calculator:
     def _multiply(self, left: Cell, right: Cell) -> Cell:
         if type(left) is int and type(right) is int:
             return self._checked(left * right)
+        self._meter.work += _STEPS_BEYOND_INTEGERS
         return self._checked(EXACT.multiply(left, right)) if _numbers(left, right) else None
 
     def _divide(self, left: Cell, right: Cell) -> Cell:
@@ -61,6 +67,7 @@ class Calculator:
             return None
         if type(left) is int and type(right) is int:
             return _truncated(left, right)
+        self._meter.work += 2 * _STEPS_BEYOND_INTEGERS
         quotient = Context(prec=self._digits).divide(left, right)
         if EXACT.multiply(quotient, right) != left:
             quotient = Context(prec=QUOTIENT_DIGITS).divide(left, right)
@@ -71,6 +78,7 @@ class Calculator:
             return None
         if type(left) is int and type(right) is int:
             return left - right * _truncated(left, right)
+        self._meter.work += _STEPS_BEYOND_INTEGERS
         return EXACT.remainder(left, right)
 
     def _checked(self, number: Cell) -> Cell:

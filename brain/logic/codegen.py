@@ -57,7 +57,7 @@ def _compiled(source: str) -> CodeType:
 class _Writer:
     def __init__(self, clause: Clause, steps: Sequence[Step], shape: Shape, meter: Meter) -> None:
         self._clause, self._steps, self._shape = clause, steps, shape
-        self._calculator = Calculator(meter.limits.digits, clause.statement)
+        self._calculator = Calculator(meter, clause.statement)
         self._known = set(clause.constants)
         self._uses = Counter([*shape.output, *named(shape.seed)])
         for step in steps:
@@ -69,7 +69,8 @@ class _Writer:
         self._lines: list[str] = []
         self._depth = 0
         self.globals: dict[str, Any] = {f"c{slot}": cell for slot, cell in clause.constants.items()}
-        self.globals.update(meter=meter, statement=clause.statement, canonical=canonical, order=order)
+        self.globals.update(meter=meter, statement=clause.statement, canonical=canonical)
+        self.globals.update(order=order, earlier=_earlier)
 
     def source(self) -> str:
         parts: list[str] = []
@@ -148,7 +149,6 @@ class _Writer:
         self._emit(f" meter.spend(work * {self._weight}, statement)")
         self._emit(" work = 0")
         rows = f"earlier(bucket, {self._rows(match.relation)}, ceiling)" if ranked else "bucket"
-        self.globals["earlier"] = _earlier
         self._unpack(match.slots, rows, check_known=False)
 
     def _unpack(self, slots: Sequence[int | None], rows: str, check_known: bool) -> None:

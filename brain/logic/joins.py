@@ -14,6 +14,7 @@ ONCE: tuple[Row, ...] = ((),)
 
 _GROWTH_BEFORE_REPLANNING = 8
 _SMALL = 16
+_STEPS_A_CALL = 10
 
 
 class Join:
@@ -27,7 +28,7 @@ class Join:
 
     def rows(self, seeds: Collection[Row] = ONCE, ceiling: int = 0) -> Iterator[Row]:
         """Lazy, and may repeat a row. No relation that it reads may change until it is done with."""
-        self._meter.spend(len(seeds), self._clause.statement)
+        self._meter.spend(_STEPS_A_CALL + len(seeds), self._clause.statement)
         return self.compiled()(seeds, ceiling)
 
     def first(self, seed: Row, ceiling: int = 0) -> Row | None:

@@ -40,9 +40,6 @@ class LimitError(RuleError):
         super().__init__(statement.position, f"{excerpt(str(statement))} {what}", remedy)
         self.statement = statement
 
-    def __reduce__(self) -> tuple[type[RuleError], tuple[object, ...]]:
-        return RuleError, self.args
-
 
 class Meter:
     """Counts against the limits. `facts` is what is held; the others count one operation."""

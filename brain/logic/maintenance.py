@@ -21,7 +21,7 @@ from brain.logic.values import Row
 _Batch = dict[Relation, Rows]
 
 # Examining a suspect costs about as much as deriving five to ten rows.
-_SHARE_OF_ROWS_EXAMINED = 1 / 24
+_SHARE_OF_ROWS_EXAMINED = 1 / 32
 _SHARE_OF_WORK = 1 / 2
 _SHARE_OF_INPUTS_CHANGED = 1 / 5
 _ALWAYS_INCREMENTAL_ROWS = 200

@@ -1,0 +1,240 @@
+"""The Datalog engine beside clingo and SQLite. Every time is CPU time, and every ratio is from one run."""
+
+import gc
+import random
+import sqlite3
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from brain.errors import BrainError, UsageError
+from brain.logic.demand import answer
+from brain.logic.engine import Engine
+from brain.logic.parser import parse_goal, parse_program
+from brain.logic.syntax import Atom, Constant, Goal, Program, Signature
+from brain.logic.terms import Fact, Value
+from brain.progress import Progress, track
+from evals.datalog_workloads import Workload, workloads
+
+_T = TypeVar("_T")
+_Plain = tuple[int | str, ...]
+_Tables = dict[Signature, set[_Plain]]
+
+_BATCH_RUNS = 3
+_RETRACTIONS = 12
+_RETRACTIONS_IN_MEMORY = 300
+_PROOFS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class BatchRow:
+    """The best of three runs. Each system starts from its own form of the facts, already in memory."""
+
+    workload: str
+    base_facts: int
+    derived_facts: int
+    engine_seconds: float
+    clingo_seconds: float
+    """Grounding alone: the time that clingo takes to parse the facts is left out."""
+    sqlite_seconds: float
+    times_clingo: float
+    times_sqlite: float
+
+
+@dataclass(frozen=True, slots=True)
+class UpdateRow:
+    """Random base facts are each retracted and put back. Any index that this needs is built on the clock."""
+
+    workload: str
+    updates: int
+    """Those that changed a derived fact. The medians are over these."""
+    median_update_ms: float
+    median_speedup: float
+    """A recomputation's time over the median update's."""
+    worst_retraction: float
+    """In recomputations. It includes retracting a tenth, and then a half, of the base facts at once."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadRow:
+    workload: str
+    lookup_us: float
+    """The median `query` of one true fact."""
+    holds_us: float
+    why_us_a_node: float
+    why_in_lookups: float
+    demand_seconds: float
+    """A bound goal answered from nothing, by loading what it can reach and deriving what it needs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    batch: tuple[BatchRow, ...]
+    updates: tuple[UpdateRow, ...]
+    reads: tuple[ReadRow, ...]
+
+
+def measure(scale: float, seed: int, progress: Progress) -> Report:
+    """At a scale of 1 the graphs have 1,000 nodes and the memory 100,000 facts. Fails on any disagreement."""
+    if not 0 < scale <= 1.5:
+        raise UsageError(f"The scale is {scale}. Give one above 0 and up to 1.5, to stay within the limits.")
+    batch, updates, reads = [], [], []
+    for workload in track(workloads(scale, seed), "Timing Datalog", progress):
+        rng, program = random.Random(seed), parse_program(workload.rules, workload.name)
+        row, seconds, engine = _batch(workload, program)
+        batch.append(row)
+        updates.append(_updates(workload, engine, seconds, rng))
+        reads.append(_reads(workload, program, engine, rng))
+    return Report(tuple(batch), tuple(updates), tuple(reads))
+
+
+def _batch(workload: Workload, program: Program) -> tuple[BatchRow, float, Engine]:
+    derived = {rule.head.signature for rule in program.rules}
+    ours, clingos, sqlites = [], [], []
+    for run in range(1, _BATCH_RUNS + 1):
+        compared = derived if run == _BATCH_RUNS else set()
+        seconds, by_clingo = _run_clingo(workload, compared)
+        clingos.append(seconds)
+        seconds, by_sqlite = _run_sqlite(workload, compared)
+        sqlites.append(seconds)
+        gc.collect()
+        seconds, engine = _timed(partial(_evaluate, program, workload.facts))
+        ours.append(seconds)
+    facts = engine.facts()
+    tables = {signature: {_plain(fact.args) for fact in facts.of(signature)} for signature in derived}
+    _agree(workload, "clingo", tables == by_clingo)
+    _agree(workload, "SQLite", tables == by_sqlite)
+    best = min(ours)
+    row = BatchRow(
+        workload.name,
+        len(workload.facts),
+        sum(map(len, tables.values())),
+        round(best, 3),
+        round(min(clingos), 3),
+        round(min(sqlites), 3),
+        _ratio(best, min(clingos)),
+        _ratio(best, min(sqlites)),
+    )
+    return row, best, engine
+
+
+def _evaluate(program: Program, facts: Iterable[Fact]) -> Engine:
+    engine = Engine([program], facts)
+    # The engine puts off garbage collection while it works, so it is charged for the one that is due.
+    gc.collect(0)
+    return engine
+
+
+def _run_clingo(workload: Workload, wanted: set[Signature]) -> tuple[float, _Tables]:
+    try:
+        import clingo
+    except ImportError:
+        raise BrainError("This benchmark runs beside clingo. Install it: `pip install clingo`.") from None
+
+    def plain(symbol: Any) -> _Plain:
+        number = clingo.SymbolType.Number
+        return tuple(each.number if each.type == number else each.name for each in symbol.arguments)
+
+    control = clingo.Control(logger=lambda *_: None)
+    control.add(workload.clingo + "".join(f"{fact}." for fact in workload.facts))
+    seconds, _ = _timed(control.ground)
+    atoms = control.symbolic_atoms
+    return seconds, {
+        each: {plain(atom.symbol) for atom in atoms.by_signature(*each) if atom.is_fact} for each in wanted
+    }
+
+
+def _run_sqlite(workload: Workload, wanted: set[Signature]) -> tuple[float, _Tables]:
+    tables = {signature: list(map(_plain, rows)) for signature, rows in _by_relation(workload.facts).items()}
+    with closing(sqlite3.connect(":memory:")) as database:
+        started = time.process_time()
+        for (name, arity), rows in tables.items():
+            database.execute(f'CREATE TABLE "{name}" ({", ".join("abc"[:arity])})')
+            database.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * arity)})', rows)
+        database.executescript(workload.sql)
+        seconds = time.process_time() - started
+        return seconds, {each: set(database.execute(f'SELECT * FROM "{each.name}"')) for each in wanted}
+
+
+def _updates(workload: Workload, engine: Engine, recomputation: float, rng: random.Random) -> UpdateRow:
+    facts, before = workload.facts, engine.facts()
+    singles = rng.sample(
+        facts, min(len(facts), _RETRACTIONS_IN_MEMORY if workload.name == "memory" else _RETRACTIONS)
+    )
+    cuts = [[fact] for fact in singles] + [rng.sample(facts, len(facts) // share) for share in (10, 2)]
+    changing, retractions = [], []
+    for cut in cuts:
+        removal, gone = _timed(partial(engine.update, remove=cut))
+        addition, back = _timed(partial(engine.update, add=cut))
+        retractions.append(removal)
+        if len(cut) == 1 and len(gone.added) + len(gone.removed) > 1:
+            changing += [removal, addition]
+        _agree(workload, "its own retraction", len(back.added) == len(gone.removed))
+    _agree(workload, "its state before the updates", engine.facts() == before)
+    median = statistics.median(changing or retractions)
+    return UpdateRow(
+        workload.name,
+        len(changing),
+        round(median * 1e3, 3),
+        _ratio(recomputation, median),
+        _ratio(max(retractions), recomputation),
+    )
+
+
+def _reads(workload: Workload, program: Program, engine: Engine, rng: random.Random) -> ReadRow:
+    facts = engine.facts()
+    heads = sorted({rule.head.signature for rule in program.rules})
+    derived = [fact for signature in heads for fact in facts.of(signature)]
+    lookups, holds, nodes = [], [], []
+    for fact in rng.choices(derived, k=_PROOFS):
+        ground = Goal((Atom(fact.relation, tuple(map(Constant, fact.args))),))
+        lookups.append(_timed(partial(engine.query, ground))[0])
+        holds.append(_timed(partial(engine.holds, fact))[0])
+        seconds, proof = _timed(partial(engine.why, fact))
+        nodes.append(seconds / sum(1 for _ in proof.walk()) if proof else float("inf"))
+    goal, stored = parse_goal(workload.goal), _by_relation(workload.facts)
+    demand, answers = _timed(lambda: answer([program], lambda each: stored.get(each, ()), goal))
+    _agree(workload, "demand-driven evaluation", answers == engine.query(goal))
+    lookup, held, node = (statistics.median(each) * 1e6 for each in (lookups, holds, nodes))
+    return ReadRow(
+        workload.name,
+        round(lookup, 1),
+        round(held, 1),
+        round(node, 1),
+        _ratio(node, lookup),
+        round(demand, 3),
+    )
+
+
+def _by_relation(facts: Iterable[Fact]) -> dict[Signature, list[tuple[Value, ...]]]:
+    rows = defaultdict(list)
+    for fact in facts:
+        rows[Signature(fact.relation, len(fact.args))].append(fact.args)
+    return dict(rows)
+
+
+def _plain(values: tuple[Value, ...]) -> _Plain:
+    return tuple(value if isinstance(value, int) else str(value) for value in values)
+
+
+def _agree(workload: Workload, other: str, same: bool) -> None:
+    if not same:
+        raise BrainError(
+            f"On the {workload.name} workload, the engine disagrees with {other}. This is a bug."
+        )
+
+
+def _timed(action: Callable[[], _T]) -> tuple[float, _T]:
+    started = time.process_time()
+    result = action()
+    return time.process_time() - started, result
+
+
+def _ratio(numerator: float, denominator: float) -> float:
+    """A coarse clock can read zero."""
+    return round(numerator / max(denominator, 1e-9), 2)

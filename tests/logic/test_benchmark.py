@@ -1,0 +1,29 @@
+import sys
+from dataclasses import replace
+
+import pytest
+
+from brain.errors import BrainError
+from brain.progress import silent
+from evals import datalog
+from evals.datalog_workloads import workloads
+
+
+def test_the_three_systems_agree_on_every_workload():
+    report = datalog.measure(0.02, 1, silent)
+    assert [row.workload for row in report.batch] == ["chain", "random graph", "same generation", "memory"]
+    assert (report.batch[0].derived_facts, report.batch[3].base_facts) == (190, 2000)
+    assert all(row.updates for row in report.updates)
+
+
+def test_a_disagreement_fails_the_benchmark(monkeypatch):
+    wrong = replace(workloads(0.01, 1)[0], clingo="path(X, Y) :- edge(X, Y).")
+    monkeypatch.setattr(datalog, "workloads", lambda *_: [wrong])
+    with pytest.raises(BrainError, match="disagrees with clingo"):
+        datalog.measure(0.01, 1, silent)
+
+
+def test_it_says_how_to_get_clingo(monkeypatch):
+    monkeypatch.setitem(sys.modules, "clingo", None)
+    with pytest.raises(BrainError, match="pip install clingo"):
+        datalog.measure(0.01, 1, silent)
