@@ -205,9 +205,10 @@ def _merge_claims(tree: Tree, *pair: str) -> str:
     duplicate = _claim(tree, closed)
     claims.update(tree, _claim(tree, kept).citing(*duplicate.citations))
     claims.update(tree, duplicate.close("merged", by=kept))
-    for held in claims.resting_on(tree, closed):
-        premises = dict.fromkeys(kept if each == closed else each for each in held.claim.premises)
-        claims.update(tree, replace(held.claim, premises=tuple(premises)))
+    for claim in relinking.referring_to(tree, closed):
+        if claim.id != kept:
+            premises = dict.fromkeys(kept if each == closed else each for each in claim.premises)
+            claims.update(tree, replace(claim, premises=tuple(premises)))
     return closed
 
 

@@ -8,9 +8,10 @@ from urllib.parse import quote, unquote
 
 from brain.formats import layout, markup
 from brain.formats.blocks import Block
+from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
-from brain.wiki import pages
+from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
 
 _WIKILINK = re.compile(r"(?P<target>.*?)(?P<anchor>#.*?)?(?P<label>\\?\|.*)?")
@@ -98,6 +99,13 @@ def as_seen_from(tree: Tree, document: Document, path: str) -> Document:
         and meant != pages.resolve(tree, target, path)
     }
     return Document(document.path, _rewritten(document, aims, path, lambda file: file))
+
+
+def referring_to(tree: Tree, claim_id: str) -> list[Claim]:
+    """The claims that name this one as a premise or as their successor."""
+    rows = tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND instr(data, ?)", claim_id)
+    found = (held.claim for (each,) in sorted(set(rows)) if (held := claims.get(tree, each)))
+    return [claim for claim in found if claim_id in (claim.by, *claim.premises)]
 
 
 def without_links(line: str) -> str:

@@ -40,10 +40,10 @@ def _lines(data: bytes) -> list[str]:
 def _relinked_lines(before: bytes, after: bytes) -> list[tuple[str, str]]:
     """Each line of which only links changed, as it became and as it was."""
     old, new = _lines(before), _lines(after)
-    bare = ([relinking.without_links(line) for line in lines] for lines in (old, new))
+    first, second = ([relinking.without_links(line) for line in lines] for lines in (old, new))
     return [
         (became, was)
-        for start, other, size in SequenceMatcher(None, *bare, autojunk=False).get_matching_blocks()
+        for start, other, size in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks()
         for was, became in zip(old[start : start + size], new[other : other + size], strict=True)
         # Lines that are each one link look alike, so one that is in both versions was not rewritten.
         if was != became and was not in new
@@ -78,7 +78,8 @@ def move_back(tree: Tree, renamed: str, path: str) -> None:
 
 def take_along(tree: Tree, transcript: str) -> None:
     """Take out what rests on a `remember` that is being undone, wherever it has been copied since."""
-    gone, touched = [], set()
+    gone: list[str] = []
+    touched: set[str] = set()
     for held in claims.citing(tree.base, transcript):
         rest = tuple(citation for citation in held.claim.citations if citation.path != transcript)
         copies = claims.copies(tree, held.id)
@@ -133,10 +134,10 @@ def _is_bare(tree: Tree, document: Document) -> bool:
 
 def _release(tree: Tree, gone: str) -> None:
     """What was drawn from a claim that is gone closes, and what it replaced reopens."""
-    for held in claims.resting_on(tree, gone):
-        claim = replace(held.claim, premises=tuple(each for each in held.claim.premises if each != gone))
-        claims.update(tree, claim if claim.closed else claim.close("unsupported", "Its premise was undone."))
-    query = "SELECT id FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND instr(data, ?)"
-    for (claim_id,) in sorted(set(tree.rows(query, gone))):
-        if (earlier := claims.get(tree, claim_id)) and earlier.claim.by == gone:
-            claims.update(tree, earlier.claim.reopen())
+    for claim in relinking.referring_to(tree, gone):
+        rest = replace(claim, premises=tuple(each for each in claim.premises if each != gone))
+        if claim.by == gone:
+            rest = rest.reopen()
+        if gone in claim.premises and not rest.closed:
+            rest = rest.close("unsupported", "Its premise was undone.")
+        claims.update(tree, rest)
