@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tantivy import TextAnalyzer
 
-# Han, kana and Hangul are written without spaces (or with glued particles), so they are cut into pairs.
-_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
+# Thai, Han, kana and Hangul are written without spaces (or with glued particles), so they are cut into pairs.
+_UNSPACED = "\u0e01-\u0e3a\u0e40-\u0e4e\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+# The breve of й is no accent: й is a letter of its own, and Russian endings are told apart by it.
+_ACCENTS = re.compile("(?!(?<=и)\u0306)[\u0300-\u036f]")
 
 
 def fold_space(text: str) -> str:
@@ -46,8 +47,10 @@ def _stemmer(language: str) -> "TextAnalyzer":
 @lru_cache(maxsize=100_000)
 def stem(word: str) -> str:
     """The Snowball stem of a folded word: Russian for Cyrillic, otherwise English."""
-    language = "russian" if "\u0400" <= word[:1] <= "\u04ff" else "english"
-    return next(iter(_stemmer(language).analyze(word)), word)
+    russian = "\u0400" <= word[:1] <= "\u04ff"
+    found = next(iter(_stemmer("russian" if russian else "english").analyze(word)), word)
+    # Snowball takes the vowel of музей for part of the ending, but leaves that of музея.
+    return found[:-1] if russian and len(found) > 3 and found.endswith("\u0435") else found
 
 
 def stems(text: str) -> list[str]:

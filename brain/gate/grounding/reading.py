@@ -13,7 +13,7 @@ from brain.text.words import fold, words
 
 Person = Literal["first", "second", "both", "third", "none"]
 
-_LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e3a\u0e47-\u0e4e])"
 _TOKEN = re.compile(rf"{_LETTER}+(?:['’]{_LETTER}+)*")
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]]*\s|[\n。！？]|\s\[")
 _CLAUSE_END = re.compile(r"[,;:]\s|\s[-–]|-\s|[—()，；：、“”]")
