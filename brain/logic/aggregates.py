@@ -109,7 +109,7 @@ class AggregateRule(Deriver):
         fresh, self._fresh = self._fresh, []
         return self._lacking(fresh)
 
-    def unsupported(self, rows: Iterable[Row], ceiling: int) -> list[Row]:
+    def unsupported(self, rows: list[Row], ceiling: int) -> list[Row]:
         return [row for row in rows if self.row_of_group(row) != row]
 
     def support(self, row: Row, ceiling: int) -> list[Row]:

@@ -40,6 +40,8 @@ class Shape:
     ranked: frozenset[Relation] = frozenset()
     every_row: bool = False
     """Give one output for each row of the body, even where only a `_` differs."""
+    one_a_seed: bool = False
+    """One output for each seed is enough, though more may come."""
 
 
 def generate(clause: Clause, steps: Sequence[Step], shape: Shape, meter: Meter) -> Run:
@@ -69,8 +71,7 @@ class _Writer:
         self._lines: list[str] = []
         self._depth = 0
         self.globals: dict[str, Any] = {f"c{slot}": cell for slot, cell in clause.constants.items()}
-        self.globals.update(meter=meter, statement=clause.statement, canonical=canonical)
-        self.globals.update(order=order, earlier=_earlier)
+        self.globals.update(meter=meter, statement=clause.statement, canonical=canonical, order=order)
 
     def source(self) -> str:
         parts: list[str] = []
@@ -114,6 +115,16 @@ class _Writer:
         else:
             self._emit(f"row = {row}")
             self._emit(f"if row not in {self._rows(self._shape.unless_in)}: yield row")
+        if self._shape.one_a_seed:
+            self._leave_inner_loops()
+
+    def _leave_inner_loops(self) -> None:
+        if self._depth > 1:
+            self._emit("break")
+        while self._depth > 2:
+            self._depth -= 1
+            self._emit("else: continue")
+            self._emit("break")
 
     def _step(self, step: Step) -> None:
         if isinstance(step, Match):
@@ -148,8 +159,9 @@ class _Writer:
         self._emit(f"if work > {_STEPS_BETWEEN_REPORTS}:")
         self._emit(f" meter.spend(work * {self._weight}, statement)")
         self._emit(" work = 0")
-        rows = f"earlier(bucket, {self._rows(match.relation)}, ceiling)" if ranked else "bucket"
-        self._unpack(match.slots, rows, check_known=False)
+        self._unpack(match.slots, "bucket", check_known=False)
+        if ranked:
+            self._emit(f"if {self._rows(match.relation)}[{self._tuple(match.slots)}] >= ceiling: continue")
 
     def _unpack(self, slots: Sequence[int | None], rows: str, check_known: bool) -> None:
         """Loop over rows. An index has already checked the slots that were known."""
@@ -233,7 +245,3 @@ class _Writer:
 
     def _emit(self, line: str) -> None:
         self._lines.append(" " * (self._depth + 1) + line)
-
-
-def _earlier(rows: Iterable[Row], ranks: dict[Row, int], ceiling: int) -> Iterator[Row]:
-    return (row for row in rows if ranks[row] < ceiling)

@@ -41,7 +41,7 @@ class Deriver(ABC):
         """The rows that have gained a derivation, and that the relation lacks."""
 
     @abstractmethod
-    def unsupported(self, rows: Iterable[Row], ceiling: int) -> list[Row]:
+    def unsupported(self, rows: list[Row], ceiling: int) -> list[Row]:
         """Those that the rule does not give from rows of its own stratum ranked below `ceiling`."""
 
     @abstractmethod
@@ -70,7 +70,7 @@ class PlainRule(Deriver):
         self.new_heads = SeededJoins(clause, meter, head, self.relation)
         self.heads = SeededJoins(clause, meter, head, None)
         self._whole = Join(clause, meter, Shape(head, unless_in=self.relation))
-        self._check = Join(clause, meter, Shape((), head, ranked=stratum))
+        self._check = Join(clause, meter, Shape(head, head, ranked=stratum, one_a_seed=True))
         self._earlier = Join(clause, meter, Shape(clause.slots, head, ranked=stratum))
         self._instances = Join(clause, meter, Shape(clause.slots, head))
 
@@ -86,9 +86,9 @@ class PlainRule(Deriver):
     def gains(self, changes: Changes) -> Iterator[Row]:
         return self._touched(self.new_heads, changes, gained=True)
 
-    def unsupported(self, rows: Iterable[Row], ceiling: int) -> list[Row]:
-        run = self._check.compiled()
-        return [row for row in rows if next(run((row,), ceiling), None) is None]
+    def unsupported(self, rows: list[Row], ceiling: int) -> list[Row]:
+        supported = set(self._check.rows(rows, ceiling))
+        return [row for row in rows if row not in supported]
 
     def support(self, row: Row, ceiling: int) -> list[Row]:
         instance = self._earlier.first(row, ceiling)

@@ -29,12 +29,12 @@ class Join:
     def rows(self, seeds: Collection[Row] = ONCE, ceiling: int = 0) -> Iterator[Row]:
         """Lazy, and may repeat a row. No relation that it reads may change until it is done with."""
         self._meter.spend(_STEPS_A_CALL + len(seeds), self._clause.statement)
-        return self.compiled()(seeds, ceiling)
+        return self._compiled()(seeds, ceiling)
 
     def first(self, seed: Row, ceiling: int = 0) -> Row | None:
         return next(self.rows((seed,), ceiling), None)
 
-    def compiled(self) -> Run:
+    def _compiled(self) -> Run:
         for relation, size in self._planned_up_to:
             if len(relation.rows) > size:
                 self._run = None

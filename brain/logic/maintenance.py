@@ -26,6 +26,7 @@ _SHARE_OF_WORK = 1 / 2
 _SHARE_OF_INPUTS_CHANGED = 1 / 5
 _ALWAYS_INCREMENTAL_ROWS = 200
 _ALWAYS_INCREMENTAL_WORK = 50_000
+_ROWS_A_CHECK = 256
 
 
 class _LargeCut(Exception):
@@ -146,13 +147,17 @@ class LiveStratum:
 
     def _unsupported(self, relation: Relation, rows: Iterable[Row], ceiling: int, started: int) -> list[Row]:
         given = self._given[relation].rows
-        left = [row for row in rows if row not in given]
-        for deriver in self.derivers_of[relation]:
-            if left:
-                left = deriver.unsupported(left, ceiling)
-        if self._meter.work - started > _ALWAYS_INCREMENTAL_WORK + self._work_to_build * _SHARE_OF_WORK:
-            raise _LargeCut
-        return left
+        derived = [row for row in rows if row not in given]
+        budget = _ALWAYS_INCREMENTAL_WORK + self._work_to_build * _SHARE_OF_WORK
+        unsupported = []
+        for start in range(0, len(derived), _ROWS_A_CHECK):
+            left = derived[start : start + _ROWS_A_CHECK]
+            for deriver in self.derivers_of[relation]:
+                left = left and deriver.unsupported(left, ceiling)
+            unsupported += left
+            if self._meter.work - started > budget:
+                raise _LargeCut
+        return unsupported
 
     def _rederive(self, removed: _Batch, started: int) -> _Batch:
         """The deleted rows that follow from what is left. Only recursion can have deleted too many."""

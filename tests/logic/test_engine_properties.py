@@ -40,7 +40,7 @@ class World:
         ]
         constraints = [f":- {self.body(self.relations, self.relations)[0]}." for _ in range(2)]
         self.program = parse_program("\n".join([*rules, *constraints, f"{self.fact()}."]), "random.dl")
-        self.facts = list(dict.fromkeys(self.fact() for _ in range(25)))
+        self.facts = list(dict.fromkeys(self.fact() for _ in range(rng.choice([20, 60, 120]))))
 
     def fact(self):
         name, arity = self.random.choice(self.levels[0] * 8 + self.relations)
