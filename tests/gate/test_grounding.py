@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brain.formats.session import Session, Turn
-from brain.gate.grounding import Evidence, Names, Statement, ground, is_verbatim
+from brain.gate.grounding import Evidence, Names, Statement, ground
 from brain.logic.terms import Fact, Symbol
 from brain.text.own_output import mark
 
@@ -255,13 +255,6 @@ def test_no_text_breaks_the_check(claim, turn, since):
         assert fault.message and fault.remedy
 
 
-def test_only_quotes_are_verbatim():
-    evidence = cite(session(SAID))
-    assert is_verbatim(Statement("Nadia, 2025-06-04: “I dislike fog.”"), evidence)
-    assert not is_verbatim(Statement("Nadia dislikes fog."), evidence)
-    assert not is_verbatim(Statement("Nadia skis in fog: “I dislike fog.”"), evidence)
-
-
 def test_commands_and_changed_files():
     call = ("call", "command: make test\ndescription: Never mind the cache")
     assert not codes("Worked, 2025-06-04: make test", call, ("result", "ok"), turns=(1, 2), kind="procedure")
@@ -382,7 +375,6 @@ def test_whatever_is_remembered_passes(role, text):
     talk = session((role, f"{text}\nsubject: Oslo\nfact: {fact}\nsince: 1850"), kind="remember")
     statement = Statement(text, subject="Oslo", facts=(fact,), since="1850")
     assert ground(statement, [Evidence(talk, 1, text)], NAMES) == []
-    assert is_verbatim(statement, [Evidence(talk, 1, text)])
 
 
 @pytest.mark.parametrize("name", ["Dr. Ann O'Neil", "ann_2", "李明", "Jean-Luc", "Will", "Ольга"])

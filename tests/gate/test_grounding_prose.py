@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from brain.formats.session import Session, Turn
-from brain.gate.grounding import Evidence, Names, Statement, ground, is_verbatim
+from brain.gate.grounding import Evidence, Names, Statement, ground
 from brain.logic.parser import parse_fact
 
 KINDS = [
@@ -399,7 +399,6 @@ def test_a_quote_is_signed_by_its_speaker(text, code):
         "I will sail (slowly).",
     ]
     assert code in codes(lines, text) if code else not codes(lines, text)
-    assert code or is_verbatim(Statement(text), evidence(lines))
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,12 @@ from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
 from brain.gate.grounding.relevance import mass, topic
 from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
 from brain.gate.grounding.vocabulary import roots
+from brain.text.english import is_past
 from brain.text.words import clip
 
 _PERSONAL = ("he", "she", "his", "her")
 _PRONOUNS = (*_PERSONAL, "they", "their", "it", "its")
+_POSSESSIVES = ("his", "her", "their")
 _SIGN = "Give the quote the name of the one who said it."
 _REMEDY = "Name the person who said or did this, or cite a turn in which this person says it."
 
@@ -104,6 +106,8 @@ def _check_party(
     speakers = list(dict.fromkeys(people.speaker(source) for source in grounds.cited))
     if party == ASSISTANT and None in speakers:
         return  # what a tool did, the assistant did
+    if party == OWNER and (_stepped_in(said, grounds, people) or _accepted_an_offer(said, grounds, people)):
+        return
     wanted = set(topic(said, people))
     reports = _reports(said, people)
     theirs, others, unclear = _shares(party, wanted, sentence, grounds, people)
@@ -126,8 +130,38 @@ def _check_party(
         about = clip(
             ", ".join(text for key, text in topic(said, people).items() if key in others | unclear), 60
         )
-        message = f"The cited words, spoken by {spoken}, do not say this of {party}"
+        if party in speakers:
+            message = f"The cited words say this of someone other than {party}"
+        else:
+            message = f"The cited words, spoken by {spoken}, do not say this of {party}"
         yield Fault("wrong-speaker", f"{message}: {about}." if about else f"{message}.", _REMEDY)
+
+
+def _stepped_in(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
+    """Whether the owner's verb names an interruption or a denial that a cited event records."""
+    after = next((said[at.last :] for at in people.mentions(said)), said)
+    verb = next((word for word in after if word.content), None)
+    return (
+        verb is not None
+        and is_past(verb.folded)
+        and any(verb.root in source.intervention for source in grounds.cited)
+    )
+
+
+def _accepted_an_offer(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
+    """Whether the owner is said to have agreed to what the assistant offered just before their yes."""
+    verb, *rest = list(topic(said, people)) or [""]
+    answered = [
+        source.session.before(source.turn.number)
+        for source in grounds.cited
+        if source.consents and people.speaker(source) == OWNER
+    ]
+    offers = [
+        source for source in grounds.sources if source.turn.role == "assistant" and source.turn in answered
+    ]
+    return verb in roots(vocabulary.CONSENTING) and any(
+        all(akin(word_root, offer.reading.roots) for word_root in rest) for offer in offers
+    )
 
 
 def _takes_up(party: str, verb: Sequence[str], grounds: Grounds, people: People) -> bool:
@@ -174,7 +208,7 @@ def _shares(
         or word.text.istitle()
         for word in sentence[2:]
         if word.folded != "owner" and not (word.text.istitle() and _follows_preposition(word, sentence))
-    ) or any(word.possessive for word in sentence[:2])
+    ) or any(word.possessive or word.folded in _POSSESSIVES for word in sentence[:2])
     for source in grounds.sources:
         if not source.cited and not speaks:
             continue

@@ -46,18 +46,6 @@ def ground(statement: Statement, evidence: Sequence[Evidence], names: Names) -> 
     return list(dict.fromkeys(faults))
 
 
-def is_verbatim(statement: Statement, evidence: Sequence[Evidence]) -> bool:
-    """Whether the claim only quotes, and so has no paraphrase for a reviewer to check."""
-    grounds = Grounds(evidence, Names())
-    if is_remembered(statement, grounds):
-        return True
-    quoted = quotation(statement, grounds)
-    if quoted is None or not all(span.holders for span in quoted.spans):
-        return False
-    # A name in the frame may be the owner's or an alias, which `ground` checks.
-    return all(word.text.istitle() for word in _stated(quoted.frame, grounds, People(grounds)))
-
-
 def _check_quotation(
     quoted: Quotation, statement: Statement, grounds: Grounds, people: People
 ) -> Iterator[Fault]:

@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.names import is_phrase_given, unsupported_name
+from brain.gate.grounding.names import is_named, is_phrase_given, unsupported_name
 from brain.gate.grounding.people import People
 from brain.gate.grounding.quantities import gives_number, unsupported_number
 from brain.gate.grounding.sources import Grounds
@@ -48,4 +48,6 @@ def _is_given(name: str, subject: str | None, grounds: Grounds, people: People) 
     if (period := parse_period(name)) and gives_period(period, grounds):
         return True
     spellings = dict.fromkeys((name, spaced, name.replace("_", "-")))
+    if name.replace("_", "").isalnum() and is_named(spaced.title(), grounds):
+        return True
     return not name or any(people.called(text) or is_phrase_given(text, grounds) for text in spellings)

@@ -18,6 +18,8 @@ _IDENTIFIER = re.compile(
     r"^--?[A-Za-z]|^[~.$@/]+[A-Za-z_/]|[_@\\]|\w\w\.[A-Za-z]|\w\.[a-z]{2}|\d\.\d+\.\d|^[A-Za-z]+\d|/.*/"
     r"|[A-Za-z](?:\+\+|#)$|^(?=.*\d)(?=.*[a-f])[0-9a-f]{7,}$"
 )
+_PROPER_NAME = re.compile(r"[A-Z][A-Za-z]*(?:[-. ][A-Za-z]+){0,3}(?:[- ]?\d)?|[a-z]+\.js")
+_NAME_PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d")
 _COMMON_ENDING = re.compile(r".{3,}(?:ing|tions?|ments?|ness|ity|ally|ously|ful|ive)|.{4,}ed")
 _NEVER_A_NAME = re.compile(r"(?:s|ly|tion|ment|ity)$|^(?:owner|user|assistant|agent|using|today)$")
 _ORDINARY = (
@@ -59,7 +61,18 @@ def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fa
 
 def is_named(name: str, grounds: Grounds) -> bool:
     """Whether the evidence holds this name, or another name of its page."""
-    return any(_occurs(fold(alias), grounds.folded) for alias in grounds.known_as(name))
+    return any(
+        _occurs(fold(alias), grounds.folded) or _occurs_respelled(alias, grounds.folded)
+        for alias in grounds.known_as(name)
+    )
+
+
+def _occurs_respelled(name: str, text: str) -> bool:
+    """Next.js is nextjs, and VS Code is vscode. In a path, an address or a version, punctuation matters."""
+    if not _PROPER_NAME.fullmatch(name):
+        return False
+    pieces = ("[-.]?".join(piece.lower()) for piece in _NAME_PIECE.findall(name))
+    return re.search(rf"(?<![a-z0-9]){'[-._ ]?'.join(pieces)}(?![a-z0-9]|\.\d)", text) is not None
 
 
 def _occurs(name: str, text: str) -> bool:

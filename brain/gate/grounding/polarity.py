@@ -23,11 +23,12 @@ _ENDED = re.compile(
     r"((?: (?!to\b|for\b|and\b|but\b)\w+){1,3})"
 )
 _CONTRASTS = ("over", "than")
-_WITHHELD = ("blocked", "postponed", "free")
+_WITHHELD = ("blocked", "postponed", "free", "allergic", "intolerant")
 _FILLERS = word_set("a an the any some ever even longer")
 _PRONOUNS = word_set("me my him his her us our them their it myself himself herself themselves")
 _EXCEPTIONS = word_set("unless without until except")
 _RESTRICTIONS = word_set("only before")
+_EXPERIENCED = word_set("tried done had been gone visited")
 _RETOLD = {"has": "have", "had": "have"}
 
 
@@ -93,6 +94,8 @@ def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
     explicit = [other for source in grounds.sources for other in denials(source.reading)]
     if any(_reads_alike(denial, other) and not _is_outweighed(other, denial, grounds) for other in explicit):
         return True
+    if any(_is_untried(denial, other) for other in explicit):
+        return True
     affirmed = set().union(*(words for source in grounds.cited for words in _affirmed(source)))
     if len(affirmed.intersection(scope)) < 2 and any(
         _refused(source, grounds).intersection(scope) for source in grounds.cited
@@ -123,6 +126,19 @@ def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
         for other in cited
         if not other.negator.negator
     )
+
+
+def _is_untried(claimed: Denial, given: Denial) -> bool:
+    """ "Has not tried rowing" and "haven't done rowing" deny the same thing, each with an empty verb."""
+    first, second = _never_experienced(claimed), _never_experienced(given)
+    return bool(first) and first == second[: len(first)] and not given.clause.question
+
+
+def _never_experienced(denial: Denial) -> list[str]:
+    following = [word for word in denial.following if word.folded not in ("yet", "ever")]
+    if not following or following[0].folded not in _EXPERIENCED:
+        return []
+    return [word.root for word in scope_of(following[1:])[:2]]
 
 
 def _is_over(denial: Denial, head: str, grounds: Grounds) -> bool:

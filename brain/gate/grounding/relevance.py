@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault
@@ -45,16 +46,23 @@ def check_relevance(claim: Reading, grounds: Grounds, people: People, guess: boo
     ]
     if not any(topics):
         topics = [{word.root: word.text for word in claim.words} or {claim.text: claim.text}]
+    meant = _meant(grounds) | _written_as_one(claim, grounds)
     for said in filter(None, topics):
-        if not _is_carried(said, grounds, _LEAST_SHARE_OF_A_GUESS if guess else _LEAST_SHARE):
+        if not _is_carried(said, meant, grounds, _LEAST_SHARE_OF_A_GUESS if guess else _LEAST_SHARE):
             yield unrelated(
                 [text for word_root, text in said.items() if not akin(word_root, grounds.cited_roots)]
             )
 
 
-def _is_carried(said: dict[str, str], grounds: Grounds, least: float) -> bool:
-    meant = _meant(grounds)
-    given = {key for key in said if akin(key, meant) or vocabulary.synonyms(key) & grounds.cited_roots}
+def _written_as_one(claim: Reading, grounds: Grounds) -> set[str]:
+    """The roots of "Wi-Fi", where a cited turn has "wifi"."""
+    cited = {word.folded for source in grounds.cited for word in source.reading.words}
+    pairs = (pair for pair in pairwise(claim.words) if pair[0].folded + pair[1].folded in cited)
+    return {word.root for pair in pairs for word in pair if not word.text.islower()}
+
+
+def _is_carried(said: dict[str, str], meant: set[str], grounds: Grounds, least: float) -> bool:
+    given = {key for key in said if akin(key, meant) or vocabulary.implying(key) & grounds.cited_roots}
     cited = mass(given)
     earlier = mass(key for key in said if key not in given and akin(key, grounds.roots))
     if any(source.answers for source in grounds.cited):
@@ -73,6 +81,7 @@ def _meant(grounds: Grounds) -> set[str]:
     """The roots of the cited turns, of the acts that they perform, and of a question that they say yes to."""
     meant = set(grounds.cited_roots)
     for source in grounds.cited:
+        meant.update(source.intervention)
         if not source.first_hand:
             continue
         text = source.text.lower().replace("’", "'")

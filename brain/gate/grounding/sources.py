@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 
 from brain.formats.session import Session, Turn
+from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Evidence, Names
 from brain.gate.grounding.reading import Reading, read
 from brain.text.own_output import without_own_output
@@ -59,6 +60,15 @@ class Source:
         """Whether a person said this, or wrote it in a document that the owner imported."""
         return self.turn.role == "user" and self.session.kind != "connector"
 
+    @property
+    def intervention(self) -> frozenset[str]:
+        """The roots of the verbs for what the owner did, if this event is an interruption or a denial."""
+        if self.turn.role == "event" and self.session.kind != "connector":
+            for cue, verbs in vocabulary.INTERVENTIONS.items():
+                if re.match(cue, self.text, re.IGNORECASE):
+                    return vocabulary.roots(verbs)
+        return frozenset()
+
     @cached_property
     def text(self) -> str:
         text = bare(without_own_output(self.turn.text))
@@ -77,6 +87,15 @@ class Source:
     def assents(self) -> bool:
         """Whether this opens as an answer does, however long it goes on."""
         return _ASSENT.match(self.text) is not None
+
+    @property
+    def consents(self) -> bool:
+        """Whether a person says yes here, and takes none of it back."""
+        return (
+            self.first_hand
+            and self.assents
+            and not any(word.negator or word.folded in ("nope", "nah") for word in self.reading.words)
+        )
 
     @property
     def answers(self) -> bool:

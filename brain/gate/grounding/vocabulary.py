@@ -38,6 +38,8 @@ REPORTING = """
 """
 """Give a speaker's words or attitude, which only that speaker can."""
 
+CONSENTING = "agree approve accept confirm"
+
 INTENDING = "want wish hope plan intend consider interest open eager aim dream goal"
 """Look ahead, and so agree with "I have not yet"."""
 
@@ -56,11 +58,31 @@ SYNONYMS = """
     movie,film,flick help,assist,assistance,aid tough,hard,difficult,challenging job,career,employment
     buy,purchase trip,travel,journey,vacation,holiday friend,buddy,pal,friendship start,begin,launch
     finish,complete fix,repair,resolve,solve bug,defect error,failure,fail short,concise,brief,terse
-    fast,quick big,large,huge exercise,workout,fitness dog,puppy car,vehicle home,house,apartment
+    fast,quick big,large,huge exercise,workout,fitness dog,puppy,pup,doggy cat,kitten,kitty
+    car,vehicle home,house,apartment
     search,seek scared,afraid,fear sick,ill,illness marry,wedding,marriage choose,pick,decide,select
     calm,peaceful,serene,tranquil,relaxing optimism,optimistic,hopeful,positivity delete,remove
-    talk,chat,conversation cheap,inexpensive,affordable
+    talk,chat,conversation cheap,inexpensive,affordable child,children,kid mother,mom,mum father,dad
+    grandmother,grandma grandfather,grandpa photo,picture,pic bike,bicycle repo,repository folder,directory
 """
+
+KINDS = {
+    "pet animal": "dog puppy pup cat kitten kitty hamster rabbit bunny parrot turtle tortoise goldfish",
+    "family relative": "mother mom mum father dad parent sister brother son daughter wife husband kid child",
+    "child children kid parent": "son daughter toddler baby",
+    "sibling": "sister brother",
+    "spouse married": "wife husband",
+    "instrument music": "piano guitar violin cello drum flute clarinet saxophone trumpet ukulele",
+    "sport exercise": "football soccer basketball tennis hockey volleyball swim jog cycling yoga gym",
+    "vehicle": "car truck van motorbike motorcycle",
+}
+"""A claim may name the kind where the evidence names a member, but not the other way round."""
+
+INTERVENTIONS = {
+    r"\W*(?:request )?(?:interrupted|aborted|cancell?ed) by (?:the )?user": "interrupt stop cancel abort",
+    r"(?:the )?user (?:rejected|denied|declined|doesn't want to)": "deny reject decline refuse block stop",
+}
+"""How an agent's program records that the owner stepped in, and the verbs for having done so."""
 
 PREFERRING = """
     prefer preference want like love hate dislike wish insist require expect demand instruct instruction ask
@@ -132,9 +154,11 @@ OPENERS = """
 
 
 @lru_cache(maxsize=4096)
-def synonyms(word_root: str) -> frozenset[str]:
+def implying(word_root: str) -> frozenset[str]:
+    """The roots that give this one: its synonyms, and the members of its kind."""
     groups = (roots(group.replace(",", " ")) for group in SYNONYMS.split())
-    return frozenset().union(*(group for group in groups if word_root in group))
+    members = (roots(named) for kind, named in KINDS.items() if word_root in roots(kind))
+    return frozenset().union(*(group for group in groups if word_root in group), *members)
 
 
 @cache
