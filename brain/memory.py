@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,21 +15,27 @@ from brain.settings import absolute
 from brain.store.git import Git
 
 if TYPE_CHECKING:
+    from brain.ops.querying import Answer
+    from brain.truth.world import World
     from brain.wiki.tree import Tree
 
 _PathLike = str | os.PathLike[str]
+_Warn = Callable[[str], None]
 _MODES = ("auto", "lexical", "hybrid")
 
 
 class Memory:
     """One memory. Reads see the files as they are now; each write is one checked commit."""
 
-    def __init__(self, path: _PathLike, *, progress: Progress | None = None) -> None:
+    def __init__(
+        self, path: _PathLike, *, progress: Progress | None = None, warn: _Warn | None = None
+    ) -> None:
         """As `open`."""
         from brain.store.transaction import recover
 
         self._root = absolute(path)
         self._progress = progress or silent
+        self._warn = warn or warnings.warn
         if (self._root / ".git").exists():
             with Git(self._root) as git:
                 recover(git)
@@ -41,9 +48,12 @@ class Memory:
         Policy.parse((self._root / "brain.toml").read_bytes())
 
     @classmethod
-    def open(cls, path: _PathLike, *, progress: Progress | None = None) -> Self:
-        """Open a memory. Long work calls `progress(task, done, total)`; `total` may be None."""
-        return cls(path, progress=progress)
+    def open(cls, path: _PathLike, *, progress: Progress | None = None, warn: _Warn | None = None) -> Self:
+        """Open a memory. Long work calls `progress(task, done, total)`; `total` may be None.
+
+        Remarks that are no part of a result go to `warn(text)`, by default as Python warnings.
+        """
+        return cls(path, progress=progress, warn=warn)
 
     @classmethod
     def create(cls, path: _PathLike, *, owner: str | None = None, progress: Progress | None = None) -> Self:
@@ -84,6 +94,13 @@ class Memory:
         with self._git() as git, snapshot(git, self._progress) as tree:
             yield tree
 
+    @contextlib.contextmanager
+    def _world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator["World"]:
+        from brain.ops.past import world_at
+
+        with self._git() as git, world_at(git, as_of, known_at, self._progress) as world:
+            yield world
+
     def _upper(self, operation: str, **arguments: object) -> Any:
         """Call an operation that a package above this one provides."""
         from importlib.metadata import entry_points
@@ -123,15 +140,55 @@ class Memory:
         return result
 
     def remember(
-        self, text: str, *, subject: str | None = None, facts: Sequence[str] = (), since: str | None = None
+        self,
+        text: str,
+        *,
+        subject: str | None = None,
+        facts: Sequence[str] = (),
+        when: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        confidence: float | None = None,
     ) -> results.Remembered:
-        """Add a claim in the owner's words, to the subject's page or else to a note."""
-        from brain.ops.remembering import remember
+        """Add a claim in the owner's words, to the subject's page or else to a note.
+
+        With `when`, it stands exactly while that atom can be derived.
+        """
+        from brain.ops.remembering import Request, remember
+
+        request = Request(text, subject, _several(facts), when, since, until, confidence)
+        with self._git() as git:
+            return remember(git, request, self._progress, self._warn)
+
+    def retract(
+        self,
+        target: str | None = None,
+        *,
+        session: str | None = None,
+        ended: bool = False,
+        at: str | None = None,
+    ) -> results.Effects:
+        """Close a claim by id, the claims that state a fact, or all that rests on a session.
+
+        It was never true, unless it has `ended`, now or `at` a time.
+        """
+        from brain.ops.retracting import retract
 
         with self._git() as git:
-            return remember(
-                git, text, subject, [facts] if isinstance(facts, str) else facts, since, self._progress
-            )
+            return retract(git, target, session, ended, at, self._progress)
+
+    def add_rules(self, file: _PathLike, *, name: str | None = None) -> results.Effects:
+        """Copy a rule file into the memory, in place of any of the same name."""
+        from brain.ops.ruling import add
+
+        with self._git() as git:
+            return add(git, Path(file), name, self._progress)
+
+    def remove_rules(self, name: str) -> results.Effects:
+        from brain.ops.ruling import remove
+
+        with self._git() as git:
+            return remove(git, name, self._progress)
 
     def alias(self, page: str, *names: str, remove: bool = False) -> results.PageChanged:
         """Give a page further names, or take them away. A page goes by any of its names, or its path."""
@@ -240,6 +297,65 @@ class Memory:
 
         with self._git() as git:
             return diff(git, commit)
+
+    # Reasoning. `as_of` is a time in the world; `known_at` is a commit or time in the memory's own history.
+
+    def query(self, goal: str, *, as_of: str | None = None, known_at: str | None = None) -> list["Answer"]:
+        """Each answer's variables. A true goal without any gives `[{}]`, and a false one `[]`."""
+        from brain.ops.querying import query
+
+        with self._world(as_of, known_at) as world:
+            return query(world, goal, self._warn)
+
+    def why(self, target: str, *, as_of: str | None = None, known_at: str | None = None) -> results.ProofStep:
+        """The proof of a claim, by id, or of a fact, down to quotes."""
+        from brain.ops.querying import why
+
+        with self._world(as_of, known_at) as world:
+            return why(world, target)
+
+    def why_not(self, fact: str, *, as_of: str | None = None, known_at: str | None = None) -> results.Absence:
+        from brain.ops.querying import why_not
+
+        with self._world(as_of, known_at) as world:
+            return why_not(world, fact)
+
+    def what_if(self, *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> results.Changes:
+        """What adding facts, and retracting facts or claims, would do. Changes nothing."""
+        from brain.ops.comparing import what_if
+
+        with self._world() as world, self._tree() as scratch:
+            return what_if(world, scratch, _several(add), _several(remove))
+
+    def changes(self, since: str = "HEAD~1") -> results.Changes:
+        """What became true, and what stopped being true, since a commit or time."""
+        from brain.ops.comparing import changes
+
+        with self._world(known_at=since) as before, self._world() as after:
+            return changes(before, after)
+
+    def timeline(self, target: str, *, known_at: str | None = None) -> list[results.Period]:
+        """When the facts that match an atom, or name a subject, began and ended."""
+        from brain.ops.comparing import timeline
+
+        with self._world(known_at=known_at) as world:
+            return timeline(world, target)
+
+    def vocabulary(self) -> list[results.Relation]:
+        from brain.ops.querying import vocabulary
+
+        with self._world() as world:
+            return vocabulary(world)
+
+    def rules(self) -> list[results.RuleFile]:
+        from brain.ops.ruling import listed
+
+        with self._tree() as tree:
+            return listed(tree)
+
+
+def _several(given: Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
 
 
 def _positive(name: str, value: int) -> int:

@@ -109,7 +109,7 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
             )
             warnings.append(Finding(path, 1, "changed-meanwhile", message, "Run `brain lint`."))
         tree.write(path, merged)
-    warnings += _cover(tree, stage)
+    warnings += [each for each in _cover(tree, stage) if each.file not in {found.file for found in findings}]
     kept = _keep_cited(tree, fetched, edits)
     found = judge(tree, replace(MANDATE, writable=lambda path: writable(path) or path in kept), progress)
     # The offline engine only quotes, which leaves a reviewer nothing to judge.

@@ -1,17 +1,21 @@
 """Dream's first phase: what a run is about."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.session import Turn
+from brain.logic.syntax import Signature
+from brain.ops.querying import vocabulary
 from brain.store import history
 from brain.store.git import Git
 from brain.store.transaction import local_folder
 from brain.text.words import counted
+from brain.truth.conditions import is_suspended
+from brain.truth.conflicts import conflicts
+from brain.truth.world import World, is_clock
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -124,7 +128,7 @@ def further_inputs(tree: Tree) -> list[str]:
 def _lost_support(tree: Tree, since: str | None) -> Iterator[str]:
     for (claim_id,) in tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND closed = 'unsupported'"):
         held = claims.get(tree, claim_id)
-        if held and not layout.is_summary(held.files[0]):
+        if held and not (layout.is_summary(held.files[0]) or is_suspended(held.claim)):
             old = Document(held.files[0], tree.git.blob(f"{since}:{held.files[0]}") or b"").claim(claim_id)
             if old is None or not old.closed:
                 text = pages.plain(tree, held.claim.text)
@@ -137,10 +141,11 @@ def brief(tree: Tree, batch: Sequence[Waiting]) -> str:
     parts = {
         "Sessions": [_session_line(tree, waiting) for waiting in batch] or ["None."],
         "Also look at": further_inputs(tree),
-        "Vocabulary of facts": _vocabulary(tree),
+        "Open conflicts: close what is wrong, date what changed, or leave both": _conflicts(tree),
+        "Vocabulary of facts (see also knowledge/rules/)": list(_vocabulary(tree)),
     }
-    head = f"The owner is {owner}." if owner else 'The owner has given no name: call them "the owner".'
-    head += " A user without a name is the owner."
+    head = f"The owner is {owner}. " if owner else ""
+    head += f"Call each speaker by their name. A user who has none is {owner or 'the owner'}."
     if tree.deletions:
         head += (
             f" deletions.md has {counted(len(tree.deletions), 'entry', 'entries')}; what they name stays out."
@@ -176,9 +181,20 @@ def _session_line(tree: Tree, waiting: Waiting) -> str:
     return line
 
 
-def _vocabulary(tree: Tree) -> list[str]:
-    facts = [fact for held in claims.every(tree) if not held.claim.closed for fact in held.claim.facts]
-    examples = {fact.partition("(")[0]: fact for fact in facts}
+def _conflicts(tree: Tree) -> list[str]:
     return [
-        examples[name] for name, _ in Counter(fact.partition("(")[0] for fact in facts).most_common(_LISTED)
+        f"{each.message} See {', '.join(each.claims + each.pages)}."
+        for each in conflicts(World(tree))[:_LISTED]
     ]
+
+
+def _vocabulary(tree: Tree) -> Iterator[str]:
+    """What claims state and what rules read, but not what rules derive or the clock gives."""
+    usable = (
+        each
+        for each in vocabulary(World(tree))
+        if not each.rules and not is_clock(Signature(each.name, each.arity))
+    )
+    for each in islice(usable, _LISTED):
+        example = f", as in {each.example}" if each.example else ""
+        yield f"{each.name}/{each.arity}{example}{' (#single: a newer value supersedes)' * each.single}"

@@ -28,6 +28,16 @@ def prune(git: Git, stage: Stage, edits: Edits, findings: Sequence[Finding]) -> 
     refused = {finding.claim for finding in findings if finding.claim}
     if any(finding.code == "too-many-closed" for finding in findings):
         refused |= {claim.id for old, new in sound.values() for claim in _newly_closed(old, new) if claim.id}
+        edits.files = {path: data for path, data in edits.files.items() if not layout.is_rules(path)}
+    for finding in findings:
+        if (
+            finding.code in ("constraint", "bad-rule")
+            and not finding.claim
+            and finding.file not in edits.files
+        ):
+            # No one claim is to blame, so every change to facts and rules goes.
+            refused |= _with_logic(sound.values())
+            edits.files = {path: data for path, data in edits.files.items() if not layout.is_rules(path)}
     for path, (old, new) in sound.items():
         lines = {f.line for f in findings if f.file == path and f.code in _OF_ONE_BLOCK and not f.claim}
         _restore(old, new, refused, lines)
@@ -40,6 +50,15 @@ def prune(git: Git, stage: Stage, edits: Edits, findings: Sequence[Finding]) -> 
         if not old.blocks and not layout.is_summary(path) and not any(block.claim for block in new.blocks):
             edits.files.pop(path, None)
     return (edits.files, edits.findings) != before
+
+
+def _with_logic(pairs: Iterable[tuple[Document, Document]]) -> set[str]:
+    return {
+        claim.id or claim.fresh_id()
+        for old, new in pairs
+        for block in new.blocks
+        if (claim := block.claim) and (claim.facts or claim.when) and claim != old.claim(claim.id or "")
+    }
 
 
 def _newly_closed(old: Document, new: Document) -> Iterable[Claim]:

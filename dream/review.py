@@ -16,6 +16,7 @@ from brain.gate.grounding import Evidence
 from brain.store.worktree import write_atomically
 from brain.text.english import FUNCTION_WORDS
 from brain.text.words import clip, excerpt, stem, words
+from brain.truth.conditions import is_revivable, is_suspended
 from brain.wiki import claims, pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
@@ -85,7 +86,9 @@ def changed_claims(tree: Tree) -> list[Held]:
     found = []
     for claim_id in dict.fromkeys(claim.id or "" for edit in edits for _, claim in edit.added_claims()):
         held, old = claims.get(tree, claim_id), claims.get(tree.base, claim_id)
-        if held and not held.claim.closed and (old is None or old.claim.content != held.claim.content):
+        judged = old and held and old.claim.content == held.claim.content and is_revivable(old.claim)
+        # A suspended claim is one that code may reopen at any time, so it is judged now.
+        if held and (not held.claim.closed or is_suspended(held.claim)) and not judged:
             found.append(held)
     return found
 
@@ -95,22 +98,26 @@ def case_of(tree: Tree, held: Held) -> Case:
     statement = evidence.statement_of(tree, claim, held.files[0])
     named = {
         "kind": claim.kind,
+        "holds while": claim.when,
         "facts": claim.facts,
         "since": claim.since,
         "until": claim.until,
         "code": claim.code,
     }
+    proof = [evidence.proof_of(tree, claim)] if claim.when else []
     return Case(
         id=held.id,
         claim=statement.text,
         page=statement.subject,
         attributes={key: value for key, value in named.items() if value},
-        evidence=tuple(_said(each, tree.policy.owner) for each in evidence.support(tree, claim)),
+        evidence=tuple(_said(each, tree.policy.owner) for each in (*proof, *evidence.support(tree, claim))),
         neighbours=tuple(_neighbours(tree, held, statement.text)),
     )
 
 
 def _speaker(session: Session, turn: Turn, owner: str) -> str:
+    if session.kind == "document":
+        return f"the document {session.title or session.id!r}"
     if turn.role == "user":
         return turn.speaker or (f"{owner} (the owner)" if owner else "the owner")
     return " ".join(

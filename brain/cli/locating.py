@@ -40,5 +40,8 @@ def open_memory(ctx: typer.Context) -> Iterator[Memory]:
     path = find_memory(ctx)
     if path is None:
         raise NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")
-    with progress_bar() as progress, Memory.open(path, progress=progress) as memory:
+    with (
+        progress_bar() as progress,
+        Memory.open(path, progress=progress, warn=lambda text: warn(f"warning: {text}")) as memory,
+    ):
         yield memory

@@ -16,9 +16,11 @@ from brain.errors import BrainError, UsageError
 
 _MODULES = {
     "setup": ("init", "config"),
-    "writing": ("import", "remember", "undo"),
+    "writing": ("import", "remember", "retract", "undo"),
     "pages": ("page",),
     "searching": ("search", "context", "reindex"),
+    "reasoning": ("query", "why", "why-not", "what-if", "changes", "timeline"),
+    "ruling": ("rules", "vocabulary", "datalog"),
     "reading": ("status", "claims", "lint", "log", "diff"),
 }
 _COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}

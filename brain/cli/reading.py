@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+from brain.cli.claim_lines import claim_line
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, show_report
-from brain.results import ClaimInfo
 from brain.text.words import counted
 
 app = typer.Typer()
@@ -26,6 +26,9 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
         ", ".join(map(counted, (result.pages, result.notes, result.claims), ("page", "note", "claim"))),
     ]
     lines += [f"set aside: {each.session}: {each.reason}" for each in result.set_aside]
+    lines += [
+        f"conflict: {each.message} ({', '.join(each.claims + each.pages)})" for each in result.conflicts
+    ]
     if result.unreviewed:
         lines.append(
             f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
@@ -47,11 +50,6 @@ def claims(
     with open_memory(ctx) as memory:
         result = memory.claims(all=everything)
     show(result, as_json, map(claim_line, result))
-
-
-def claim_line(claim: ClaimInfo) -> str:
-    closed = "" if claim.status == "current" else f"[{claim.status}] "
-    return f"{claim.id}  {closed}{claim.text}  ({claim.files[0]})"
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -1,10 +1,12 @@
 """Commands that change the memory."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.settings import Settings
@@ -35,6 +37,7 @@ def import_paths(
     with open_memory(ctx) as memory:
         limit = Settings.load().number("import.tool_chars") if tool_chars is None else tool_chars
         result = memory.import_paths(paths, tool_chars=limit)
+        fallen = list(effect_lines(memory, result.closed))
     warn(*(f"note: {each.path}: {each.reason}" for each in result.notices))
     warn(*(f"skipped {each.path}: {each.reason}" for each in result.skipped))
     lines = [
@@ -42,6 +45,7 @@ def import_paths(
     ]
     lines += [f"Secrets were redacted in {counted(result.redacted, 'turn')}."] if result.redacted else []
     lines += [f"{len(result.skipped):,} skipped; see above."] if result.skipped else []
+    lines += fallen
     show(result, as_json, [*lines, "Next: brain dream"] if result.commit else lines)
     if result.skipped:
         raise typer.Exit(1)
@@ -55,16 +59,50 @@ def remember(
     fact: Annotated[
         list[str] | None, typer.Option(metavar="ATOM", help="A fact that it states. Repeatable.")
     ] = None,
-    since: Annotated[str | None, typer.Option(metavar="TIME", help="When it became true.")] = None,
+    when: Annotated[str | None, typer.Option(metavar="ATOM", help="It stands only while this holds.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When it became true. Default: now.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="When it stops being true.")] = None,
+    conf: Annotated[float | None, typer.Option(metavar="0..1", help="How sure you are.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a claim in your own words.
 
-    Example: brain remember "Deploys go out on Tuesdays" --subject Harbour
+    Example: brain remember "I joined Northwind" --fact "works_at(owner, northwind)" --since 2026-06
     """
     with open_memory(ctx) as memory:
-        result = memory.remember(text, subject=subject, facts=fact or (), since=since)
-    show(result, as_json, [f"Remembered {result.id} in {', '.join(result.files)}."])
+        result = memory.remember(
+            text, subject=subject, facts=fact or (), when=when, since=since, until=until, confidence=conf
+        )
+        closed = "" if result.status == "current" else f" It is closed for now, as {result.status}."
+        head = f"Remembered {result.id} in {', '.join(result.files)}.{closed}"
+        show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))
+
+
+@app.command(rich_help_panel=_PANEL)
+def retract(
+    ctx: typer.Context,
+    target: Annotated[
+        str | None, typer.Argument(metavar="[ID-or-FACT]", help="A claim, or a fact that claims state.")
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Everything that rests on this session.")
+    ] = None,
+    ended: Annotated[bool, typer.Option("--ended", help="It was true, and no longer is.")] = False,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="When it ended, if not now.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Close what was wrong, and with it everything that was concluded from it.
+
+    Example: brain retract "works_at(nadia, acme)" --ended
+    """
+    with open_memory(ctx) as memory:
+        result = memory.retract(target, session=session, ended=ended, at=at)
+        lines = effect_lines(memory, result.closed, result.reopened, result.survived)
+        show(
+            result, as_json, lines if result.closed or result.survived else ["No current claim was affected."]
+        )
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -76,5 +114,6 @@ def undo(
     """Take back a write, in a new commit. Later changes are kept."""
     with open_memory(ctx) as memory:
         result = memory.undo(commit)
-    done = "Undid" if result.commit else "Nothing was left to undo of"
-    show(result, as_json, [f"{done} {result.undone[:10]}: {result.subject}"])
+        done = "Undid" if result.commit else "Nothing was left to undo of"
+        head = f"{done} {result.undone[:10]}: {result.subject}"
+        show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))

@@ -34,6 +34,8 @@ class Claim:
     until: str | None = None
     closed: str | None = None
     by: str | None = None
+    ended: str | None = None
+    """For a claim closed as ended: when it was said to be no longer true."""
     note: str = ""
     """What follows a closed claim's struck text, such as `Superseded 2026-06-01.`"""
     code: str | None = None
@@ -68,7 +70,7 @@ class Claim:
         )
 
     def reopen(self) -> "Claim":
-        return replace(self, closed=None, note="", by=None)
+        return replace(self, closed=None, note="", by=None, ended=None)
 
     def citing(self, *citations: Citation) -> "Claim":
         """With further citations, less any that it has."""
@@ -77,4 +79,8 @@ class Claim:
     def united(self, other: "Claim") -> "Claim":
         """This copy's words, with the rule by which copies agree: citations unite and closed wins."""
         claim = self.citing(*other.citations)
-        return claim.close(other.closed, other.note, other.by) if other.closed and not self.closed else claim
+        return claim.closed_as(other) if other.closed and not self.closed else claim
+
+    def closed_as(self, other: "Claim") -> "Claim":
+        assert other.closed
+        return replace(self.close(other.closed, other.note, other.by), ended=other.ended)

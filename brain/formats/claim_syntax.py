@@ -82,7 +82,7 @@ def _with_comment(claim: Claim, comment: str) -> Claim:
     marked = _MARKED.match(comment)
     items = attributes.parse(comment[marked.end() :] if marked else comment)
     named = {key: value for key, value in items if key}
-    for key in ("since", "until"):
+    for key in ("since", "until", "ended"):
         if key in named:
             start_of(named[key])
     when, by = named.pop("when", None), named.pop("by", None)
@@ -97,6 +97,7 @@ def _with_comment(claim: Claim, comment: str) -> Claim:
         premises=tuple(_id("from", item) for item in named.pop("from", "").split(",") if item),
         since=named.pop("since", None),
         until=named.pop("until", None),
+        ended=named.pop("ended", None),
         closed=_one_of("closed", named.pop("closed", None), CLOSINGS),
         by=_id("by", by) if by else None,
         by_hand=named.pop("worded", None) == "person",
@@ -146,6 +147,7 @@ def spell_claim(claim: Claim, labels: Sequence[int]) -> str:
         "until": claim.until,
         "closed": claim.closed,
         "by": claim.by,
+        "ended": claim.ended,
         "worded": "person" if claim.by_hand else None,
         "reviewed": "yes" if claim.reviewed else None,
     }

@@ -88,12 +88,17 @@ def short_hash(text: str, length: int = 6) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
 
 
-def slug(name: str) -> str:
-    """A file name for any text: lower case, in the text's own script. Distinct names can share one."""
+def plain_name(name: str) -> str:
+    """A name's letters and digits, in lower case and its own script, with hyphens between words."""
     text = unicodedata.normalize("NFKC", name).casefold()
     text = re.sub(r"(?<=[\w+])[+#]", lambda match: _SIGNS[match[0]], text)
     kept = "".join(char if unicodedata.category(char)[0] in "LNM" or char == "_" else "-" for char in text)
-    whole = unicodedata.normalize("NFC", re.sub(r"-+", "-", kept).strip("-"))
+    return unicodedata.normalize("NFC", re.sub(r"-+", "-", kept).strip("-"))
+
+
+def slug(name: str) -> str:
+    """A file name for any text. Distinct names can share one."""
+    whole = plain_name(name)
     short = whole.encode()[:_LONGEST_SLUG].decode(errors="ignore").strip("-")
     if short != whole or not short or short in _RESERVED or _WINDOWS_DEVICE.fullmatch(short):
         return f"{short or 'x'}-{short_hash(name)}"

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.gate import conservation, evidence, files, form
+from brain.gate import conservation, consistency, evidence, files, form
 from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress, silent, track
 from brain.wiki.tree import Tree
 
-CHECKS = ("form", "conservation", "grounding")
+CHECKS = ("form", "conservation", "grounding", "consistency")
 
 
 def check_paths(tree: Tree, mandate: Mandate) -> list[Finding]:
@@ -27,15 +27,13 @@ def check(tree: Tree, mandate: Mandate, progress: Progress = silent) -> list[Fin
             found += files.transcript_faults(tree, path, mandate)
             found += files.evidence_left_behind(tree, path)
         elif layout.is_rules(path):
+            found += files.rule_faults(tree, path)
             found += files.changed_rule_faults(tree, path, mandate)
         elif layout.holds_claims(path):
             edits.append(Edit.of(tree, path))
             found += _document(tree, edits[-1], mandate)
-    if any(map(layout.is_rules, paths)):
-        old = {(finding.file, finding.message) for finding in files.rule_faults(tree.base)}
-        found += (
-            new for new in files.rule_faults(tree) if new.file in paths or (new.file, new.message) not in old
-        )
+    if not mandate.recording:
+        found += consistency.newly_broken(tree)
     if mandate.unattended:
         found += conservation.closings(tree, edits)
     return in_order(found)

@@ -6,9 +6,11 @@ from functools import cache
 from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.blocks import Block
+from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.gate.edits import Edit
 from brain.store import history
+from brain.truth.conditions import is_suspended
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -144,14 +146,23 @@ def returns(tree: Tree, edit: Edit) -> Iterator[Finding]:
         yield Finding(edit.path, block.line, "deleted", message, "Leave it out; see deletions.md.", claim.id)
 
 
+def _is_authors_closing(claim: Claim) -> bool:
+    """Supersession and inference are code's, and follow from claims that passed the gate."""
+    superseded = claim.closed == "superseded" and claim.facts and claim.by
+    return bool(claim.closed) and not superseded and not is_suspended(claim)
+
+
 def closings(tree: Tree, edits: Sequence[Edit]) -> Iterator[Finding]:
-    """Summaries do not count: a growing session closes its own old outcome."""
+    """Summaries do not count, as a growing session closes its old outcome. What new rules close does."""
+    new_rules = any(map(layout.is_rules, tree.change))
     closed = {
         claim.id: edit.path
         for edit in edits
         if not layout.is_summary(edit.path)
         for _, claim in edit.added_claims()
-        if claim.closed and (old := claims.get(tree.base, claim.id or "")) and not old.claim.closed
+        if (claim.closed if new_rules else _is_authors_closing(claim))
+        and (old := claims.get(tree.base, claim.id or ""))
+        and not old.claim.closed
     }
     policy = tree.policy
     if len(closed) <= policy.closed_allowance:

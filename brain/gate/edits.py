@@ -19,6 +19,8 @@ class Mandate:
     """Nobody asked for each closing, so their share is capped."""
     restoring: bool = False
     """The words are not new: they put back an earlier state, or carry a person's edit to its copies."""
+    recording: bool = False
+    """It records what has happened anyway. No constraint can refuse that; `lint` shows one that it breaks."""
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Putting a claim of the tree before the grounding check."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,9 +10,13 @@ from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.session import Session, Turn
 from brain.gate.edits import Edit
-from brain.gate.grounding import Evidence, Fault, Names, Statement, ground, is_verbatim
+from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
+from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
 from brain.text.words import fold_space
+from brain.truth.conditions import is_revivable
+from brain.truth.explaining import Explainer
+from brain.truth.world import World, signature_of
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
 
@@ -37,6 +42,19 @@ def support(tree: Tree, claim: Claim) -> list[Evidence]:
     return evidence_of(tree, list(dict.fromkeys(citations)))
 
 
+def proof_of(tree: Tree, claim: Claim) -> Evidence:
+    """A conditional claim's evidence, as one turn: its atom, and the claims in that atom's proof."""
+    world, lines = World(tree), [claim.when or ""]
+    with contextlib.suppress(RuleError):
+        fact = world.fact(lines[0])
+        lines += (
+            pages.plain(tree, held.claim.text)
+            for held in Explainer(world, {signature_of(fact)}).claims_under(fact)
+        )
+    text = "\n".join((*lines, lines[0].replace("_", " ")))
+    return Evidence(Session("proof", (Turn(1, "user", text),), kind="document"), 1, text)
+
+
 def statement_of(tree: Tree, claim: Claim, path: str) -> Statement:
     """A copy in a note has the subject of the page on which the claim also stands."""
     homes = [path] if layout.is_page(path) else filter(layout.is_page, claims.copies(tree, claim.id or ""))
@@ -59,6 +77,9 @@ def names_in(tree: Tree) -> Names:
 def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     """What grounding has against a claim in a file. A person's words need only a true quote."""
     evidence = support(tree, claim)
+    if claim.when and not (claim.citations or claim.by_hand):
+        statement = replace(statement_of(tree, claim, path), kind="inference")
+        return ground(statement, [proof_of(tree, claim), *evidence], names_in(tree))
     if not evidence:
         return [
             Fault(
@@ -70,10 +91,6 @@ def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     if claim.by_hand:
         return list(quote_faults(tree, claim.citations))
     return ground(statement_of(tree, claim, path), evidence, names_in(tree))
-
-
-def is_paraphrase(tree: Tree, claim: Claim, path: str) -> bool:
-    return not is_verbatim(statement_of(tree, claim, path), support(tree, claim))
 
 
 def quote_faults(tree: Tree, citations: Sequence[Citation]) -> Iterator[Fault]:
@@ -123,7 +140,7 @@ def findings(tree: Tree, edit: Edit) -> Iterator[Finding]:
             )
         if (
             not found
-            and (claim.citations or claim.premises)
+            and (claim.citations or claim.premises or claim.when)
             and not _stands_as_judged(claim, earlier, edit.path)
         ):
             found = faults(tree, claim, edit.path)
@@ -135,4 +152,5 @@ def _stands_as_judged(claim: Claim, earlier: dict[str, Claim], path: str) -> boo
     old = earlier.get(path) or (next(iter(earlier.values()), None) if claim.closed else None)
     if old is None or old.content != claim.content or claim.code not in (None, old.code):
         return False
-    return bool(claim.closed) or (old.citations == claim.citations and not old.closed)
+    # Bookkeeping keeps the evidence of a dormant claim up to date, so one that reopens is as it was judged.
+    return bool(claim.closed) or (old.citations == claim.citations and is_revivable(old))

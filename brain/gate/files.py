@@ -9,9 +9,10 @@ from brain.formats.encoding import Encoding
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript, TranscriptError
 from brain.gate import form
+from brain.gate.consistency import rule_finding
 from brain.gate.edits import Mandate
-from brain.logic import checks
 from brain.logic.diagnostics import RuleError
+from brain.logic.syntax import atoms
 from brain.store import history, worktree
 from brain.wiki import claims, rules
 from brain.wiki.tree import Tree
@@ -98,19 +99,32 @@ def evidence_left_behind(tree: Tree, path: str) -> Iterator[Finding]:
             )
 
 
-def rule_faults(tree: Tree) -> Iterator[Finding]:
+def rule_faults(tree: Tree, path: str) -> Iterator[Finding]:
+    """Whether the file parses. Whether all the rules make sense together is for the consistency check."""
     try:
-        checks.check(rules.programs(tree))
+        rules.program(tree, path)
     except RuleError as error:
-        yield Finding(
-            error.file, error.line, "bad-rule", f"Column {error.column}: {error.message}.", error.remedy
-        )
+        yield rule_finding(error)
+
+
+def _facts_in(tree: Tree, path: str) -> set[str]:
+    """What a rule file makes true whatever the claims say."""
+    try:
+        program = rules.program(tree, path)
+    except RuleError:
+        return set()
+    unconditional = (rule.head for rule in program.rules if not any(atoms(rule.body)))
+    return set(map(str, (*program.facts, *unconditional)))
 
 
 def changed_rule_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
     old, new = (Encoding.read(each.read(path) or b"")[1].splitlines() for each in (tree.base, tree))
     yield from form.secrets(path, 1, "\n".join(line for line in new if line not in old))
     lost = [number for number, line in enumerate(old, 1) if line.strip() and line not in new]
+    for fact in sorted(_facts_in(tree, path) - _facts_in(tree.base, path))[:1] if mandate.unattended else ():
+        yield Finding(
+            path, 1, "uncited", f"The fact {fact} has no evidence.", "Put it on a cited claim instead."
+        )
     if lost and mandate.unattended:
         for number in sorted(history.persons_lines(tree.git, tree.commit, path).intersection(lost))[:1]:
             yield Finding(

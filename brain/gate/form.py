@@ -138,7 +138,7 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
 
     if not claim.text:
         yield finding("empty-claim", "The claim has no text.", "Write the statement before its citation.")
-    if not (block.labels or claim.premises):
+    if not (block.labels or claim.premises or claim.when):
         yield finding("uncited", "The claim has no citation.", "Cite the turn that says so with [cite:N].")
     for other in (*claim.premises, *filter(None, [claim.by])):
         if other == claim.id or not claims.copies(tree, other):

@@ -9,20 +9,21 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.transcript import Transcript, TranscriptError
-from brain.gate import evidence, files, form
+from brain.gate import consistency, evidence, files, form
 from brain.gate.check import in_order
 from brain.gate.edits import Edit
 from brain.gate.grounding import Fault
 from brain.progress import Progress, track
 from brain.results import Report
-from brain.wiki import claims
+from brain.wiki import claims, rules
 from brain.wiki.tree import Tree
 
 
 def lint(tree: Tree, progress: Progress) -> Report:
     """A person's own text can earn a warning, but only a claim or a file that does not parse fails."""
-    findings = list(files.rule_faults(tree))
-    warnings: list[Finding] = []
+    findings = [each for path in rules.rule_files(tree) for each in files.rule_faults(tree, path)]
+    findings += consistency.broken(tree)
+    warnings = consistency.misspelt(tree)
     try:
         _ = tree.deletions
     except FormatError as error:
@@ -74,7 +75,7 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
             faults += evidence.stale_facts(tree, claim, path)
         else:
             yield from form.statement(tree, path, block)
-            if not faults and (claim.citations or claim.premises):
+            if not faults and (claim.citations or claim.premises or claim.when):
                 faults = evidence.faults(tree, claim, path)
     for fault in faults:
         yield Finding(path, block.line, fault.code, fault.message, fault.remedy, claim.id)

@@ -18,11 +18,12 @@ from brain.results import ImportResult, Skipped
 from brain.store import history
 from brain.store.git import Git
 from brain.text.words import counted
+from brain.truth.effects import effects_of
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
 
-_MANDATE = Mandate("import", layout.is_transcript)
+_MANDATE = Mandate("import", layout.is_transcript, recording=True)
 _SESSIONS_NAMED = 20
 
 
@@ -174,6 +175,7 @@ class _Intake:
             notices=tuple(Skipped(path=n.path, reason=n.reason) for n in self.notices if not n.lost),
             redacted=self._counts["redacted"],
             commit=commit,
+            closed=effects_of(self.tree).closed,
         )
 
 

@@ -8,6 +8,8 @@ from brain.progress import Progress
 from brain.results import CitationInfo, ClaimInfo, Status
 from brain.store.git import Git
 from brain.store.transaction import is_landing
+from brain.truth.conflicts import conflicts
+from brain.truth.world import World
 from brain.wiki import claims, pages, sessions, set_aside
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
@@ -38,6 +40,7 @@ def status(tree: Tree) -> Status:
         claims=claims.count_current(tree),
         unreviewed=len(claims.unreviewed(tree)),
         set_aside=tuple(set_aside.current(tree)),
+        conflicts=tuple(conflicts(World(tree))),
         edited=len(tree.change),
     )
 

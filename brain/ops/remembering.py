@@ -1,25 +1,28 @@
 """`remember`: a claim whose evidence is the request to remember it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from brain.errors import FormatError, UsageError
+from brain.errors import UsageError
 from brain.formats import layout, markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.session import Session, Turn
-from brain.formats.times import start_of
+from brain.formats.times import spell_instant, start_of
 from brain.gate.edits import Mandate
-from brain.logic.parser import parse_fact
+from brain.ops import arguments
 from brain.ops.importing import add_session
 from brain.ops.intake import safe_label, safe_text
+from brain.ops.querying import warn_of_slips
 from brain.progress import Progress
 from brain.results import Remembered
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import clip, fold_space, stems
+from brain.truth.effects import effects_of
+from brain.truth.world import World
 from brain.wiki import claims, notes, pages, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
@@ -28,39 +31,74 @@ _MANDATE = Mandate("remember", lambda path: layout.is_transcript(path) or layout
 _LONGEST = 4000
 
 
-def remember(
-    git: Git, text: str, subject: str | None, facts: Sequence[str], since: str | None, progress: Progress
-) -> Remembered:
-    text, subject = safe_text(fold_space(safe_text(text))), safe_label(subject)
-    if not text:
-        raise UsageError("There is nothing to remember: the text is empty.")
-    if len(text) > _LONGEST:
-        raise UsageError(f"A claim is one statement, of at most {_LONGEST:,} characters. Import longer text.")
-    try:
-        claim = Claim(markup.escape(text), facts=tuple(str(parse_fact(fact)) for fact in facts), since=since)
-        if since:
-            start_of(since)
-    except FormatError as error:
-        raise UsageError(str(error)) from None
+@dataclass(frozen=True, slots=True)
+class Request:
+    text: str
+    subject: str | None
+    facts: Sequence[str]
+    when: str | None
+    since: str | None
+    until: str | None
+    confidence: float | None
+
+
+def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
+    text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)
+    claim = _claim(text, request)
     with writing(git, progress) as writer:
-        tree, now = writer.tree, datetime.now(UTC).replace(microsecond=0)
+        tree, now = writer.tree, start_of(spell_instant(datetime.now(UTC)))
         session = _session(tree, text, subject, claim, now)
         claim = claim.citing(Citation(add_session(tree, session), 1, text))
         document = (
             _page_of(tree, subject) if subject else notes.note_for(tree, "remembered", now.date().isoformat())
         )
-        claim_id = _file(tree, claim, document)
+        claim_id = _file(tree, claim, document, now)
         commit = writer.land(
             _MANDATE, Message(f"Remember {claim_id}" + (f" on {document.path}" if subject else ""))
         )
+        held, effects = claims.get(tree, claim_id), effects_of(tree)
+        assert held
+        if claim.when and held.claim.closed:
+            warn_of_slips(World(tree), arguments.goal(claim.when), warn)
         return Remembered(
-            id=claim_id, session=session.id, files=tuple(claims.copies(tree, claim_id)), commit=commit
+            id=claim_id,
+            session=session.id,
+            files=held.files,
+            commit=commit,
+            status=held.claim.status,
+            closed=effects.closed,
+            reopened=effects.reopened,
         )
+
+
+def _claim(text: str, request: Request) -> Claim:
+    if not text:
+        raise UsageError("There is nothing to remember: the text is empty.")
+    if len(text) > _LONGEST:
+        raise UsageError(f"A claim is one statement, of at most {_LONGEST:,} characters. Import longer text.")
+    start, end = arguments.moment(request.since), arguments.moment(request.until)
+    if start is not None and end is not None and end <= start:
+        raise UsageError(f"It cannot end on {request.until} if it begins on {request.since}.")
+    if request.confidence is not None and not 0 <= request.confidence <= 1:
+        raise UsageError(f"Confidence is a number from 0 to 1, not {request.confidence}.")
+    return Claim(
+        text=markup.escape(text),
+        facts=tuple(dict.fromkeys(str(arguments.fact(fact)) for fact in request.facts)),
+        when=str(arguments.fact(request.when)) if request.when else None,
+        since=request.since or None,
+        until=request.until or None,
+        confidence=request.confidence,
+    )
 
 
 def _session(tree: Tree, text: str, subject: str | None, claim: Claim, now: datetime) -> Session:
     """Its one turn records every argument."""
-    named = [("subject", subject), *(("fact", fact) for fact in claim.facts), ("since", claim.since)]
+    named = [("subject", subject), *(("fact", fact) for fact in claim.facts), ("when", claim.when)]
+    named += [
+        ("since", claim.since),
+        ("until", claim.until),
+        ("conf", None if claim.confidence is None else str(claim.confidence)),
+    ]
     record = "\n".join((text, *(f"{key}: {value}" for key, value in named if value)))
     identifier = f"remember-{now:%Y%m%d}-{layout.short_hash(f'{now} {record}')}"
     while sessions.by_id(tree, identifier):
@@ -77,14 +115,17 @@ def _page_of(tree: Tree, subject: str) -> Document:
     return (tree.document(found[0]) if found else None) or pages.new_page(tree, subject)
 
 
-def _file(tree: Tree, claim: Claim, document: Document) -> str:
+def _file(tree: Tree, claim: Claim, document: Document, now: datetime) -> str:
     """Add the claim, or one more citation to a current claim that says the same in the same place."""
     others = [held.claim for held in claims.with_terms(tree, stems(markup.plain(claim.text)), 20)]
     for other in document.claims() if layout.is_page(document.path) else others:
-        if other.id and other.content == claim.content and not other.closed:
+        same = replace(claim, since=claim.since or other.since).content == other.content
+        if other.id and same and other.confidence == claim.confidence and not other.closed:
             claims.update(tree, other.citing(*claim.citations))
             return other.id
+    # A fact holds from when it is said, unless the speaker says otherwise: that is what lets it supersede.
+    dated = claim.facts and not (claim.since or claim.until or claim.when)
     claim_id = claim.fresh_id()
-    document.add(replace(claim, id=claim_id))
+    document.add(replace(claim, id=claim_id, since=spell_instant(now) if dated else claim.since))
     tree.save(document)
     return claim_id

@@ -13,6 +13,7 @@ from brain.results import Diff, LogEntry, Undone
 from brain.store import history, worktree
 from brain.store.git import Git
 from brain.store.history import Commit, Delta, Message
+from brain.truth.effects import effects_of
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
@@ -65,7 +66,14 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
             raise NotFoundError(f"{target.id[:10]} is not in this branch's history.")
         _take_back(writer.tree, target)
         commit = writer.land(_MANDATE, Message(f"Undo: {target.subject}", (), {_UNDOES: target.id}))
-    return Undone(undone=target.id, subject=target.subject, commit=commit)
+        effects = effects_of(writer.tree)
+    return Undone(
+        undone=target.id,
+        subject=target.subject,
+        commit=commit,
+        closed=effects.closed,
+        reopened=effects.reopened,
+    )
 
 
 def _latest(git: Git) -> Commit:

@@ -14,9 +14,10 @@ from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, RELATED, Document
 from brain.formats.session import Session
 from brain.formats.times import spell_instant
+from brain.store.facts import fact_rows
 from brain.text.words import clip, fold_space, stems
 
-VERSION = 3
+VERSION = 5
 """Raise it whenever a table, or what goes into one, changes: the catalog is then built again."""
 
 # Every table starts with the path of the file that its rows come from.
@@ -33,12 +34,12 @@ _TABLES = {
     ),
     "names": ("key, name", ["key"]),
     "links": ("key", ["key"]),
-    "claims": ("id, closed, unreviewed, data", ["id"]),
+    "claims": ("id, closed, successor, conditional, unreviewed, data", ["id", "closed", "conditional"]),
     "cites": ("id, transcript, turn", ["transcript"]),
-    "premises": ("id, premise", ["premise"]),
+    "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
     "terms": ("id, term", ["term, id"]),
 }
-_OF_A_CLAIM = ("claims", "cites", "premises", "terms")
+_OF_A_CLAIM = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160
 _FRAME = re.compile(r"(?:\w+(?: \w+)?:|Changed)?[“”…, ]*(?:\([^()]{1,60}\))?")
 _CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
@@ -146,11 +147,12 @@ class Records:
                     f"DELETE FROM {self._layer}.{table} WHERE path = ? AND id = ?", (path, identifier)
                 )
         for identifier, claim in claims.items():
-            self._insert("claims", [(path, identifier, claim.closed, _is_unreviewed(claim), _dump(claim))])
+            state = (claim.closed, claim.by, bool(claim.when or claim.premises), _is_unreviewed(claim))
+            self._insert("claims", [(path, identifier, *state, _dump(claim))])
             self._insert(
                 "cites", [(path, identifier, citation.path, citation.turn) for citation in claim.citations]
             )
-            self._insert("premises", [(path, identifier, premise) for premise in claim.premises])
+            self._insert("facts", [(path, identifier, *row) for row in fact_rows(claim)])
             if not layout.is_summary(path):
                 self._insert(
                     "terms", [(path, identifier, term) for term in set(stems(markup.plain(claim.text)))]

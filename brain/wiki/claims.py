@@ -1,9 +1,11 @@
 """Finding and updating claims across all the files that hold them."""
 
+import contextlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import reduce
 
+from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
@@ -65,10 +67,6 @@ def citing(tree: Tree, transcript: str) -> list[Held]:
     return _get_all(tree, tree.rows("SELECT id FROM {db}.cites WHERE {seen} AND transcript = ?", transcript))
 
 
-def resting_on(tree: Tree, premise: str) -> list[Held]:
-    return _get_all(tree, tree.rows("SELECT id FROM {db}.premises WHERE {seen} AND premise = ?", premise))
-
-
 def with_terms(tree: Tree, terms: Collection[str], limit: int) -> list[Held]:
     """Up to about `limit` of the newest claims in notes and pages that have all these stems."""
     if not terms:
@@ -82,14 +80,21 @@ def with_terms(tree: Tree, terms: Collection[str], limit: int) -> list[Held]:
     return _get_all(tree, tree.rows(query, first, *others, limit))
 
 
-def update(tree: Tree, claim: Claim) -> None:
-    """Make every copy of a claim this one. A file that does not parse catches up when it is mended."""
+def update(tree: Tree, claim: Claim) -> bool:
+    """Make every copy of a claim this one, and say whether any changed.
+
+    A file that does not parse, or is too oddly laid out to edit, catches up when it is mended.
+    """
     assert claim.id
+    changed = False
     for path, copy in copies(tree, claim.id).items():
-        document = tree.document(path)
-        if copy != claim and document and not document.problems:
-            document.replace(claim)
-            tree.save(document)
+        if copy != claim and (document := tree.document(path)):
+            with contextlib.suppress(FormatError):
+                document.replace(claim)
+                if not document.problems:
+                    tree.save(document)
+                    changed = True
+    return changed
 
 
 def barred_by(tree: Tree, citation: Citation) -> Deletion | None:

@@ -1,7 +1,8 @@
 """The bookkeeping that code does on every change before the gate sees it: ids, copies, closings, dates."""
 
+import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 
@@ -13,8 +14,12 @@ from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.gate import evidence
 from brain.gate.edits import Edit, Mandate
+from brain.logic.diagnostics import RuleError
 from brain.text.words import fold_space
+from brain.truth.conditions import is_revivable
+from brain.truth.upkeep import keep_true
 from brain.wiki import claims, indexes, sessions
+from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 
 _PLAIN_NOTE = re.compile(r"[A-Z][a-z]+(?: \d{4}[\d:TZ+-]*)?\.")
@@ -29,7 +34,10 @@ def keep_books(tree: Tree, mandate: Mandate) -> None:
         _unite_copies(tree)
     for path in filter(layout.is_transcript, written):
         _reground(tree, path)
-    _follow_closings(tree)
+    _log_retractions(tree)
+    # Rules that do not compile leave every claim as it is; the consistency check and `lint` say why.
+    with contextlib.suppress(RuleError):
+        keep_true(tree, everything=mandate.operation == "follow")
     if not mandate.restoring:
         for path in filter(layout.is_page, list(tree.change)):
             _date(tree, path)
@@ -101,13 +109,17 @@ def _reground(tree: Tree, transcript: str) -> None:
         gone = [
             c for c in claim.citations if c.path == transcript and (t := session.turn(c.turn)) and not t.live
         ]
-        if gone and not claim.closed:
+        if gone:
             found = (_said_again(session, each) if each in gone else each for each in claim.citations)
-            rest = replace(claim, citations=tuple(dict.fromkeys(filter(None, found))))
-            carried = not evidence.faults(tree, rest, held.files[0])
-            claims.update(
-                tree, rest if carried else claim.close("unsupported", "Its evidence was withdrawn.")
-            )
+            ground_again(tree, held, filter(None, found), "Its evidence was withdrawn.")
+
+
+def ground_again(tree: Tree, held: Held, citations: Iterable[Citation], note: str) -> None:
+    """Leave a claim only these citations if they carry it, and else close it."""
+    if is_revivable(held.claim):
+        rest = replace(held.claim, citations=tuple(dict.fromkeys(citations)))
+        carried = (rest.citations or rest.premises) and not evidence.faults(tree, rest, held.files[0])
+        claims.update(tree, rest if carried else held.claim.close("unsupported", note))
 
 
 def _said_again(session: Session, citation: Citation) -> Citation | None:
@@ -123,38 +135,20 @@ def _said_again(session: Session, citation: Citation) -> Citation | None:
     return None
 
 
-def _follow_closings(tree: Tree) -> None:
-    """Enter retractions in the deletion log, and close what was drawn from a closed claim."""
-    changed = {claim.id: claim for edit in _edits(tree) for _, claim in edit.added_claims() if claim.id}
+def _log_retractions(tree: Tree) -> None:
     logged = {entry.claim for entry in tree.deletions if entry.action == "retracted"}
+    changed = {claim.id: claim for edit in _edits(tree) for _, claim in edit.added_claims()}
     retracted = [
         claim for claim in changed.values() if claim.closed == "retracted" and claim.id not in logged
     ]
     if entries := [entry for claim in retracted for entry in claims.retraction_of(tree, claim)]:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
+    # A summary that quotes retracted words must not go on serving them.
     for transcript in {citation.path for claim in retracted for citation in claim.citations}:
-        changed |= {claim.id: claim for claim in _retract_echoes(tree, transcript) if claim.id}
-    premises = {premise for claim in changed.values() for premise in claim.premises}
-    fallen = [each for each in premises if (held := claims.get(tree, each)) and held.claim.closed]
-    close_dependants(tree, [*fallen, *(each for each, claim in changed.items() if claim.closed)])
-
-
-def _retract_echoes(tree: Tree, transcript: str) -> Iterator[Claim]:
-    """A summary that quotes retracted words must not go on serving them."""
-    for held in claims.citing(tree, transcript):
-        only_summarised = all(map(layout.is_summary, held.files)) and not held.claim.closed
-        if only_summarised and all(claims.barred_by(tree, citation) for citation in held.claim.citations):
-            claim = held.claim.close("unsupported", "What it quotes was retracted.")
-            claims.update(tree, claim)
-            yield claim
-
-
-def close_dependants(tree: Tree, fallen: list[str]) -> None:
-    while fallen:
-        for held in claims.resting_on(tree, fallen.pop()):
-            if not held.claim.closed:
-                claims.update(tree, held.claim.close("unsupported", "Its premise was closed."))
-                fallen.append(held.id)
+        for held in claims.citing(tree, transcript):
+            only_summarised = all(map(layout.is_summary, held.files)) and not held.claim.closed
+            if only_summarised and all(claims.barred_by(tree, each) for each in held.claim.citations):
+                claims.update(tree, held.claim.close("unsupported", "What it quotes was retracted."))
 
 
 def _date(tree: Tree, path: str) -> None:

@@ -11,28 +11,26 @@ from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.formats.times import today
 from brain.store import history
+from brain.truth import upkeep
 from brain.wiki import claims, indexes
 from brain.wiki.tree import Tree
-from brain.write.books import close_dependants
 
 _VERSIONS_SEARCHED = 20
 
 
-def follow(tree: Tree) -> None:
-    """Lay over the tree what follows from every edit since Brain's last commit."""
+def follow(tree: Tree) -> bool:
+    """Lay over the tree what follows from edits since Brain's last commit. True if the books need doing."""
     last = next(history.commits(tree.git, "-1", f"--grep=^{history.CHECKS}: ", tree.commit, "--"), None)
     if last is None or last.id == tree.commit:
-        return
+        return last is None or upkeep.is_due(tree, last.time.timestamp())
     paths = [delta.path for delta in history.deltas(tree.git, last.id, tree.commit)]
     entries = [
         entry for path in filter(layout.holds_claims, paths) for entry in _follow_file(tree, last.id, path)
     ]
     if entries:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
-        close_dependants(
-            tree, [entry.claim for entry in entries if entry.action == "retracted" and entry.claim]
-        )
     indexes.refresh(tree, paths)
+    return True
 
 
 def _follow_file(tree: Tree, commit: str, path: str) -> list[Deletion]:
@@ -86,7 +84,7 @@ def _follow_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
     if not new.closed and (parts := struck(new.text)):
         claim = replace(new, text=parts[0]).close("retracted", parts[1])
     elif old and old.closed and not new.closed:
-        claim = new.close(old.closed, old.note, old.by)
+        claim = new.closed_as(old)
     if old and (claim.text, claim.facts) != (old.text, old.facts):
         claim = replace(claim, by_hand=True, reviewed=False)
     held = claims.get(tree, new.id)
@@ -95,7 +93,7 @@ def _follow_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
     if old is not None and new != old:
         claims.update(
             tree,
-            claim.close(held.claim.closed, held.claim.note, held.claim.by) if held.claim.closed else claim,
+            claim.closed_as(held.claim) if held.claim.closed else claim,
         )
     elif held.claim.closed and not new.closed:
         claims.update(tree, held.claim)

@@ -18,7 +18,7 @@ from brain.wiki.tree import Tree
 from brain.write import hand_edits
 from brain.write.books import keep_books
 
-_FOLLOW = Mandate("follow", lambda path: True, restoring=True)
+_FOLLOW = Mandate("follow", lambda path: True, restoring=True, recording=True)
 
 
 def judge(tree: Tree, mandate: Mandate, progress: Progress = silent) -> list[Finding]:
@@ -67,11 +67,10 @@ def writing(git: Git, progress: Progress = silent) -> Iterator[Writer]:
     with transaction(git, progress) as held:
         held.commit_edits(read_policy(git).owner)
         with Tree.at_head(git, progress) as tree:
-            hand_edits.follow(tree)
             # Whatever the gate says of a person's edits is for `lint` to show: it must not stop other writes.
-            if tree.change and not judge(tree, _FOLLOW):
+            if hand_edits.follow(tree) and not judge(tree, _FOLLOW):
                 Writer(held, tree, progress).commit(
-                    _FOLLOW, Message("Carry hand edits to copies and indexes")
+                    _FOLLOW, Message("Follow hand edits and the date through the claims")
                 )
         with Tree.at_head(git, progress) as tree:
             yield Writer(held, tree, progress)

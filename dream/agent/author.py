@@ -13,6 +13,7 @@ from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.wiki.tree import Tree
 from dream import landing, orient, texts
+from dream.agent.logic_tools import LogicTools
 from dream.agent.workbench import Workbench
 from dream.agent.write_tools import WriteTools
 from dream.connectors import Probes
@@ -82,7 +83,7 @@ class _Author:
         self._writing = WriteTools(bench)
         self._reading = read_tools(bench.tree, bench.guard)
         own = [self._writing.summary_tool(bench.stage.sessions), tool(self.recall), tool(self.check)]
-        tools = [*self._reading, *self._writing.tools(), *own, *probes.tools()]
+        tools = [*self._reading, *self._writing.tools(), *LogicTools(bench).tools(), *own, *probes.tools()]
         self._agent = Agent(engine.model, texts.skill_body(), tools, engine.budget, engine.trace, "dream")
 
     def write(self) -> None:

@@ -38,6 +38,7 @@ class NewClaim:
     premises: Annotated[list[str], "For an inference: the ids it is drawn from."] = field(
         default_factory=list
     )
+    when: Annotated[str, "An atom: the claim stands while it is derivable, and needs no evidence."] = ""
     code: Annotated[str, "A code block to show under it, verbatim from the evidence."] = ""
 
 
@@ -128,12 +129,13 @@ class WriteTools:
 
     def _add(self, new: NewClaim) -> str:
         bench, tree = self._bench, self._bench.tree
-        if not (new.page or new.topic) or not (new.evidence or new.premises):
+        if not (new.page or new.topic) or not (new.evidence or new.premises or new.when):
             raise UsageError("Give it evidence, and a page or a topic.")
         claim = Claim(
             text=prose(new.text),
             citations=bench.citations(new.evidence),
             facts=_facts(new.facts),
+            when=_facts([new.when])[0] if new.when else None,
             kind=_kind(new.kind),
             project=safe_label(new.project),
             premises=tuple(bench.claim(each).id for each in new.premises),
@@ -194,6 +196,7 @@ class WriteTools:
         reason: Annotated[
             str, "ended: the world changed. retracted: it was never true. merged: a duplicate."
         ],
+        date: Annotated[str, "For ended: when it stopped being true, or else when that was said."] = "",
     ) -> str:
         """Strike a claim through in every file. One that you added in this run is simply taken out."""
         if reason not in _CLOSINGS:
@@ -201,7 +204,8 @@ class WriteTools:
         with self._bench.working() as tree:
             held = self._bench.claim(id)
             landed = bool(claims.copies(tree.base, held.id))
-            closed = held.claim if held.claim.closed else held.claim.close(reason)
+            ended = _time(date) if reason == "ended" else None
+            closed = held.claim if held.claim.closed else replace(held.claim.close(reason), ended=ended)
             for home in filter(None, map(tree.document, held.files)):
                 if not landed or layout.is_page(home.path):
                     home.remove(held.id)

@@ -26,7 +26,7 @@ from dream.connectors.files import Files, GoneError, inside, text_of
 from dream.connectors.folder import Folder
 from dream.connectors.repository import Repository
 
-_MANDATE = Mandate("refresh", layout.is_transcript)
+_MANDATE = Mandate("refresh", layout.is_transcript, recording=True)
 _FILES_NAMED = 20
 
 

@@ -405,3 +405,29 @@ def test_the_command_line_estimates_and_names_a_missing_key(talked):
         True,
         False,
     )
+
+
+def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(talked, run):
+    stated = {**GOOD, "facts": ["works_at(nadia, acme)"], "since": "2026-03-02"}
+    drawn = {"text": "Nadia is employed at Acme.", "evidence": [], "page": "Nadia", "when": "employed(nadia)"}
+    steps = (
+        calls(call("write_page", title="Nadia"), call("add_claims", claims=[stated])),
+        call("write_rules", name="work", text="employed(omar)."),
+        call("write_rules", name="work", text="employed(P) :- works_at(P, _)."),
+        calls(
+            call("add_claims", claims=[drawn]),
+            call("query", goal="employed(P)"),
+            call("why", target="employed(nadia)"),
+        ),
+        calls(
+            call("what_if", remove=["works_at(nadia, acme)"]),
+            call("why", target="employed(omar)"),
+            call("timeline", target="Nadia"),
+        ),
+    )
+    assert run(talked, script(*steps)).left_out == ()
+    told = [each.last_text for each in run.requests if "add_claims" in each.tools]
+    assert "no evidence" in told[2]
+    assert all(words in told[4] for words in ('[{"P": "nadia"}]', WORK["quote"]))
+    assert all(words in told[5] for words in (drawn["text"], "works_at(omar, _)", "2026-03-02"))
+    assert len(talked.retract("works_at(nadia, acme)").closed) == 2

@@ -1,0 +1,145 @@
+"""Commands that ask what is true, and why."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated
+
+import typer
+
+from brain.cli.claim_lines import claim_line
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, show
+from brain.results import Changes, ProofStep
+
+app = typer.Typer()
+
+PANEL = "Reason"
+
+AsOf = Annotated[str | None, typer.Option(metavar="TIME", help="What held then.")]
+KnownAt = Annotated[str | None, typer.Option(metavar="TIME|COMMIT", help="What the memory believed then.")]
+
+
+def answer_lines(answers: Sequence[Mapping[str, object]]) -> list[str]:
+    return ["  ".join(f"{key} = {value}" for key, value in each.items()) or "yes" for each in answers] or [
+        "no"
+    ]
+
+
+@app.command(rich_help_panel=PANEL)
+def query(
+    ctx: typer.Context, goal: str, as_of: AsOf = None, known_at: KnownAt = None, as_json: AsJson = False
+) -> None:
+    """Answer a goal from the claims' facts and the rules.
+
+    Example: brain query "works_at(P, acme), not lives_in(P, oslo)" --as-of 2026-04
+    """
+    with open_memory(ctx) as memory:
+        answers = memory.query(goal, as_of=as_of, known_at=known_at)
+    show(answers, as_json, answer_lines(answers))
+
+
+@app.command(rich_help_panel=PANEL)
+def why(
+    ctx: typer.Context,
+    target: Annotated[str, typer.Argument(metavar="ID-or-FACT")],
+    as_of: AsOf = None,
+    known_at: KnownAt = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the proof of a claim or fact, down to the quotes."""
+    with open_memory(ctx) as memory:
+        proof = memory.why(target, as_of=as_of, known_at=known_at)
+    show(proof, as_json, proof_lines(proof))
+
+
+def proof_lines(step: ProofStep) -> Iterator[str]:
+    head = step.fact or claim_line(step.claims[0])
+    sure = f"  (confidence {step.confidence:g})" if step.confidence not in (None, 0, 1) else ""
+    yield head + sure + ("" if step.holds or not step.fact else "  does not hold")
+    body = (
+        [f"by {step.rule}"]
+        if step.rule
+        else []
+        if step.claims or not step.holds
+        else ["stated in a rule file"]
+    )
+    for claim in step.claims:
+        body += [f"claim {claim_line(claim)}"] if step.fact else []
+        body += [
+            f"{'  ' * bool(step.fact)}{each.session} t{each.turn}: “{each.quote}”" for each in claim.citations
+        ]
+    body += [*step.conditions, *(line for premise in step.premises for line in proof_lines(premise))]
+    yield from (f"  {line}" for line in (*body, *(["…"] if step.elided else [])))
+
+
+@app.command("why-not", rich_help_panel=PANEL)
+def why_not(
+    ctx: typer.Context, fact: str, as_of: AsOf = None, known_at: KnownAt = None, as_json: AsJson = False
+) -> None:
+    """Show which premise of a fact is missing."""
+    with open_memory(ctx) as memory:
+        result = memory.why_not(fact, as_of=as_of, known_at=known_at)
+    lapsed = (
+        ["Stated, but not in force:", *(f"  {claim_line(each)}" for each in result.claims)]
+        if result.claims
+        else []
+    )
+    show(result, as_json, [result.explanation, *lapsed])
+
+
+@app.command("what-if", rich_help_panel=PANEL)
+def what_if(
+    ctx: typer.Context,
+    add: Annotated[list[str] | None, typer.Option(metavar="FACT", help="Suppose this. Repeatable.")] = None,
+    remove: Annotated[
+        list[str] | None, typer.Option(metavar="ID-or-FACT", help="Suppose this retracted. Repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what would follow from adding or retracting facts. Changes nothing."""
+    with open_memory(ctx) as memory:
+        result = memory.what_if(add=add or (), remove=remove or ())
+    show(result, as_json, change_lines(result))
+
+
+@app.command(rich_help_panel=PANEL)
+def changes(
+    ctx: typer.Context,
+    since: Annotated[
+        str, typer.Option(metavar="TIME|COMMIT", help="Default: the commit before the last.")
+    ] = "HEAD~1",
+    as_json: AsJson = False,
+) -> None:
+    """Show what became true, and what stopped being true."""
+    with open_memory(ctx) as memory:
+        result = memory.changes(since)
+    show(result, as_json, change_lines(result))
+
+
+def change_lines(result: Changes) -> list[str]:
+    return [
+        *(f"+ {fact}" for fact in result.added),
+        *(f"- {fact}" for fact in result.removed),
+        *(f"+ claim {claim_line(claim)}" for claim in result.opened),
+        *(f"- claim {claim_line(claim)}" for claim in result.closed),
+        *(f"! {violation}" for violation in result.violations),
+    ] or ["No change."]
+
+
+@app.command(rich_help_panel=PANEL)
+def timeline(
+    ctx: typer.Context,
+    target: Annotated[str, typer.Argument(metavar="ATOM-or-SUBJECT")],
+    known_at: KnownAt = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show when facts began and ended.
+
+    Example: brain timeline "works_at(nadia, X)"
+    """
+    with open_memory(ctx) as memory:
+        periods = memory.timeline(target, known_at=known_at)
+    lines = [
+        f"{p.since or '?':10.10} to {p.until or '':10.10}  {p.fact}  {p.status}  {p.claim or 'derived'}"
+        for p in periods
+    ]
+    show(periods, as_json, lines or ["No fact matches."])

@@ -1,0 +1,87 @@
+"""Commands about rules and relations."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brain.cli.claim_lines import effect_lines
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, show, warn
+from brain.cli.reasoning import PANEL, answer_lines
+from brain.text.words import counted
+
+app = typer.Typer()
+rules = typer.Typer(no_args_is_help=True, help="Add, list or remove rule files.")
+app.add_typer(rules, name="rules", rich_help_panel=PANEL)
+
+
+@rules.command()
+def add(
+    ctx: typer.Context,
+    file: Path,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Default: the file's name.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a rule file into the memory, in place of any of the same name."""
+    with open_memory(ctx) as memory:
+        result = memory.add_rules(file, name=name)
+        warn(*(f"warning: {each}" for each in result.warnings))
+        head = "The rules are in." if result.commit else "The memory already has these rules."
+        show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))
+
+
+@rules.command("list")
+def list_rules(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Print each rule file."""
+    with open_memory(ctx) as memory:
+        files = memory.rules()
+    show(files, as_json, (f"%% {each.name} ({each.path})\n{each.text}" for each in files))
+
+
+@rules.command()
+def remove(ctx: typer.Context, name: str, as_json: AsJson = False) -> None:
+    """Remove a rule file. What only it derived is closed."""
+    with open_memory(ctx) as memory:
+        result = memory.remove_rules(name)
+        show(
+            result,
+            as_json,
+            chain(["The rules are gone."], effect_lines(memory, result.closed, result.reopened)),
+        )
+
+
+@app.command(rich_help_panel=PANEL)
+def vocabulary(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """List the relations that claims and rules use."""
+    with open_memory(ctx) as memory:
+        relations = memory.vocabulary()
+    lines = []
+    for each in relations:
+        about = (
+            counted(each.facts, "claim"),
+            each.rules and counted(each.rules, "rule"),
+            each.single and "single",
+            each.example,
+        )
+        lines.append(f"{f'{each.name}/{each.arity}':24}  {', '.join(str(part) for part in about if part)}")
+    show(relations, as_json, lines)
+
+
+@app.command(rich_help_panel=PANEL)
+def datalog(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    query: Annotated[str, typer.Option(metavar="GOAL", help="What to ask.")],
+    as_json: AsJson = False,
+) -> None:
+    """Answer a goal from rule files alone, without any memory.
+
+    Example: brain datalog graph.dl --query "path(a, X)"
+    """
+    from brain.ops.querying import datalog
+
+    answers = datalog(files, query, lambda text: warn(f"warning: {text}"))
+    show(answers, as_json, answer_lines(answers))

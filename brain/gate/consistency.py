@@ -1,0 +1,114 @@
+"""The consistency check: a change may not break a constraint."""
+
+from collections.abc import Iterator
+
+from brain.errors import Finding
+from brain.formats import layout
+from brain.logic import checks, demand
+from brain.logic.diagnostics import RuleError
+from brain.logic.engine import Violation
+from brain.logic.syntax import Signature
+from brain.truth import upkeep
+from brain.truth.explaining import Explainer
+from brain.truth.world import TODAY, World, timed_by
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+
+
+def rule_finding(error: RuleError) -> Finding:
+    return Finding(
+        error.file, error.line, "bad-rule", f"Column {error.column}: {error.message}.", error.remedy
+    )
+
+
+def _constrained(world: World) -> set[Signature]:
+    return {
+        each for program in world.programs for rule in program.constraints for each in demand.reads(rule.body)
+    }
+
+
+def _key(violation: Violation) -> tuple[str, tuple[str, ...]]:
+    return str(violation.constraint), tuple(map(str, violation.facts))
+
+
+def newly_broken(tree: Tree) -> list[Finding]:
+    changed = upkeep.touched(tree)
+    if changed == set():
+        return []
+    world = World(tree)
+    try:
+        checks.check(world.programs)
+        # New rules are run in full once, so that a runaway one is refused now and not met by every query.
+        wanted = world.signatures if any(map(layout.is_rules, tree.change)) else _constrained(world)
+        if not upkeep.bears_on(world, changed, wanted):
+            return []
+        explainer = Explainer(world, wanted)
+        violations = explainer.engine.violations()
+    except RuleError as error:
+        return [rule_finding(error)]
+    old = _old_violations(World(tree.base, world.moment)) if violations else set()
+    return [_finding(tree, explainer, each) for each in violations if _key(each) not in old]
+
+
+def _old_violations(world: World) -> set[tuple[str, tuple[str, ...]]]:
+    try:
+        return set(map(_key, world.engine(_constrained(world)).violations()))
+    except RuleError:
+        return set()
+
+
+def broken(tree: Tree) -> Iterator[Finding]:
+    """For `lint`."""
+    world = World(tree)
+    try:
+        checks.check(world.programs)
+        explainer = Explainer(world, _constrained(world))
+        yield from (_finding(tree, explainer, each) for each in explainer.engine.violations())
+    except RuleError as error:
+        yield rule_finding(error)
+
+
+def _finding(tree: Tree, explainer: Explainer, violation: Violation) -> Finding:
+    """At a claim of this change that it rests on, if there is one, so that leaving that out mends it."""
+    under = [held for fact in violation.facts for held in explainer.claims_under(fact)]
+    message = (
+        f"`{violation.constraint}` is broken by {', '.join(map(str, violation.facts)) or 'what is missing'}."
+    )
+    remedy = (
+        f"Retract or close one of {', '.join(held.id for held in under)}." if under else "Add what it needs."
+    )
+    for held in under:
+        old, document = claims.get(tree.base, held.id), tree.parsed(held.files[0])
+        if (
+            (old is None or old.claim != held.claim)
+            and document
+            and (index := document.index_of(held.id)) is not None
+        ):
+            return Finding(document.path, document.blocks[index].line, "constraint", message, remedy, held.id)
+    position = violation.constraint.position
+    return Finding(position.file, position.line, "constraint", message, remedy)
+
+
+def known_relations(world: World) -> set[Signature]:
+    timed = {each for each in world.signatures if timed_by(each) in world.stated}
+    return {*world.stated, *timed, TODAY}
+
+
+def misspelt(tree: Tree, path: str | None = None) -> list[Finding]:
+    """Relations that rules read and nothing defines: all those in one file, or else only the near misses."""
+    world = World(tree)
+    try:
+        found = checks.warnings(world.programs, known_relations(world))
+    except RuleError:
+        return []
+    return [
+        Finding(
+            each.file,
+            each.line,
+            "unknown-relation",
+            f"{each.message[0].upper()}{each.message[1:]}.",
+            each.remedy,
+        )
+        for each in found
+        if (each.file == path if path else each.remedy.startswith("Did you mean"))
+    ]

@@ -1,0 +1,157 @@
+"""Comparing the memory over time, and with what it might be: `changes`, `what-if` and `timeline`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from brain.errors import UsageError
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.times import spell_instant
+from brain.gate.consistency import newly_broken
+from brain.logic import demand
+from brain.logic.engine import Engine
+from brain.logic.syntax import Atom, Constant, Goal, Variable
+from brain.logic.terms import Fact
+from brain.ops import arguments, retracting
+from brain.ops.querying import matches
+from brain.ops.reading import describe
+from brain.results import Changes, Period
+from brain.truth.effects import is_current
+from brain.truth.entities import symbol_of
+from brain.truth.upkeep import keep_true
+from brain.truth.world import World, is_clock, signature_of, timed_by
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+
+_SUPPOSED = "notes/what-if.md"
+_MOST_MOMENTS = 500
+
+
+def changes(before: World, after: World) -> Changes:
+    wanted = before.signatures | after.signatures
+    old, new = (set(world.base_facts(wanted)) for world in (before, after))
+    engine = Engine(before.programs, old)
+    if before.programs == after.programs:
+        delta = engine.update(new - old, old - new)
+        added, removed = set(delta.added), set(delta.removed)
+    else:
+        was, now = set(engine.facts()), set(Engine(after.programs, new).facts())
+        added, removed = now - was, was - now
+    earlier, later = ({held.id: held for held in claims.every(world.tree)} for world in (before, after))
+    fallen = (
+        later.get(key, held)
+        for key, held in earlier.items()
+        if is_current(held) and not is_current(later.get(key))
+    )
+    return Changes(
+        added=_told(added, after),
+        removed=_told(removed, after),
+        opened=tuple(
+            describe(after.tree, held)
+            for key, held in later.items()
+            if is_current(held) and not is_current(earlier.get(key))
+        ),
+        closed=tuple(describe(after.tree, held) for held in fallen),
+    )
+
+
+def _told(facts: set[Fact], world: World) -> tuple[str, ...]:
+    """Without the relations through which rules read the time."""
+    hidden = {each for each in world.signatures - world.stated if is_clock(each)}
+    return tuple(sorted(str(fact) for fact in facts if signature_of(fact) not in hidden))
+
+
+def what_if(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]) -> Changes:
+    """Plays the change through on `tree`, a scratch copy of the world's, and commits nothing."""
+    if not (add or remove):
+        raise UsageError("Say what to suppose: facts to add, or facts or claims to remove.")
+    for held in [each for target in remove for each in retracting.claims_meant(tree, target)]:
+        retracting.close(tree, held, None)
+    supposed = Document.new(_SUPPOSED, {"title": "What if"})
+    for fact in dict.fromkeys(str(arguments.fact(text)) for text in add):
+        claim = Claim(
+            "Supposed.", facts=(fact,), since=spell_instant(datetime.fromtimestamp(before.moment, UTC))
+        )
+        supposed.add(replace(claim, id=claim.fresh_id()))
+    tree.save(supposed)
+    keep_true(tree, everything=True)
+    found = changes(before, World(tree))
+    return replace(
+        found,
+        opened=tuple(each for each in found.opened if each.files != (_SUPPOSED,)),
+        violations=tuple(finding.message for finding in newly_broken(tree)),
+    )
+
+
+def timeline(world: World, target: str) -> list[Period]:
+    """Of the facts that match an atom, or that name a subject."""
+    if "(" in target:
+        goal = world.entities.within(arguments.goal(target))
+        atom = goal.body[0]
+        if len(goal.body) > 1 or not isinstance(atom, Atom):
+            raise UsageError("Give one atom, such as works_at(nadia, X), or a subject's name.")
+        if any(rule.head.signature == atom.signature for program in world.programs for rule in program.rules):
+            return _derived(world, atom)
+        found = [(atom.relation, span) for span in world.spans(atom.signature) if matches(atom, span.args)]
+    else:
+        subject = world.entities.symbol(symbol_of(target))
+        spans = ((each.name, span) for each in sorted(world.stated) for span in world.spans(each))
+        found = [(name, span) for name, span in spans if subject in span.args or target in (name, *span.args)]
+    found.sort(key=lambda pair: (pair[1].start, pair[1].end, pair[0], pair[1].claim))
+    return [
+        _period(
+            world, Fact(name, span.args), span.start, span.end, span.claim, superseded=bool(span.successor)
+        )
+        for name, span in found
+    ]
+
+
+def _period(
+    world: World, fact: Fact, start: float, end: float, claim: str | None, *, superseded: bool = False
+) -> Period:
+    since, until = (
+        spell_instant(datetime.fromtimestamp(edge, UTC)).removesuffix("T00:00:00Z")
+        if math.isfinite(edge)
+        else None
+        for edge in (start, end)
+    )
+    past = "superseded" if superseded else "ended"
+    status = "future" if start > world.moment else "current" if world.moment < end else past
+    return Period(fact=str(fact), since=since, until=until, claim=claim, status=status)
+
+
+def _derived(world: World, atom: Atom) -> list[Period]:
+    """Evaluated at each moment when something that it can depend on began or ended."""
+    needed = demand.relevant(world.programs, [atom.signature])
+    stated = {*needed, *filter(None, map(timed_by, needed))}
+    edges = {edge for each in stated for span in world.spans(each) for edge in (span.start, span.end)}
+    moments = sorted(edge for edge in edges if -math.inf < edge <= world.moment)
+    if len(moments) > _MOST_MOMENTS:
+        raise UsageError(
+            f"It depends on over {_MOST_MOMENTS} changes. Ask `query --as-of` for the times that matter."
+        )
+    began: dict[Fact, float] = {}
+    periods = []
+    for moment in (-math.inf, *moments):
+        then = world.at(moment if math.isfinite(moment) else min(moments, default=world.moment) - 1)
+        held = set(_instances(then, atom))
+        periods += [(began.pop(fact), moment, fact) for fact in list(began) if fact not in held]
+        began |= dict.fromkeys(held - began.keys(), moment)
+    periods += [(start, math.inf, fact) for fact, start in began.items()]
+    return [
+        _period(world, fact, start, end, None)
+        for start, end, fact in sorted(periods, key=lambda p: (*p[:2], str(p[2])))
+    ]
+
+
+def _instances(world: World, atom: Atom) -> Iterator[Fact]:
+    terms = tuple(
+        term if isinstance(term, Constant) else Variable(f"V{index}") for index, term in enumerate(atom.args)
+    )
+    for answer in world.answer(Goal((replace(atom, args=terms),))):
+        yield Fact(
+            atom.relation,
+            tuple(term.value if isinstance(term, Constant) else answer[str(term)] for term in terms),
+        )

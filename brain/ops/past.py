@@ -1,0 +1,43 @@
+"""The two kinds of time: when something held, and when the memory believed it."""
+
+import contextlib
+from collections.abc import Iterator
+
+from brain.errors import FormatError
+from brain.formats import layout
+from brain.formats.times import start_of
+from brain.ops import arguments
+from brain.ops.reading import snapshot
+from brain.progress import Progress
+from brain.store import history
+from brain.store.catalog import is_nameable
+from brain.store.git import Git
+from brain.truth.world import World
+from brain.wiki.tree import Tree
+
+
+@contextlib.contextmanager
+def world_at(git: Git, as_of: str | None, known_at: str | None, progress: Progress) -> Iterator[World]:
+    moment = arguments.moment(as_of)
+    if known_at is None:
+        with snapshot(git, progress) as tree:
+            yield World(tree, moment)
+        return
+    with Tree.at_head(git, progress) as tree:
+        commit, then = _commit_at(tree, known_at)
+        for delta in history.deltas(git, commit, tree.commit):
+            if is_nameable(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
+                tree.write(delta.path, git.blob(delta.old) if delta.old else None)
+        yield World(tree, then if moment is None else moment)
+
+
+def _commit_at(tree: Tree, when: str) -> tuple[str | None, float]:
+    """The commit named, or the last one by that time, and the moment to evaluate it at."""
+    try:
+        moment = start_of(when).timestamp()
+    except FormatError:
+        commit = history.find(tree.git, when)
+        # Git keeps whole seconds, and a claim of that commit may date from later in its second.
+        return commit.id, commit.time.timestamp() + 1
+    found = (each for each in history.commits(tree.git, tree.commit, "--") if each.time.timestamp() <= moment)
+    return next((each.id for each in found), None), moment

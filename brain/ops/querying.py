@@ -1,0 +1,187 @@
+"""Asking what is true, and why."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+from brain.errors import FormatError, NotFoundError
+from brain.gate.consistency import known_relations
+from brain.logic import checks, demand
+from brain.logic.engine import Engine, WhyNot
+from brain.logic.parser import parse_program
+from brain.logic.syntax import Atom, Constant, Goal, Signature
+from brain.logic.terms import Fact, Symbol, Value
+from brain.ops import arguments
+from brain.ops.reading import describe
+from brain.ops.retracting import claim_named
+from brain.results import Absence, ClaimInfo, ProofStep, Relation
+from brain.store.facts import load_arguments
+from brain.text.decoding import decode
+from brain.truth.explaining import Explainer
+from brain.truth.world import World, signature_of
+from brain.wiki import claims
+from brain.wiki.claims import Held
+
+Answer = dict[str, str | int | Decimal | date]
+Warn = Callable[[str], None]
+
+_DEEPEST_PREMISE = 30
+
+
+def _plain(answers: Iterable[dict[str, Value]]) -> list[Answer]:
+    return [{key: v.name if isinstance(v, Symbol) else v for key, v in each.items()} for each in answers]
+
+
+def query(world: World, text: str, warn: Warn) -> list[Answer]:
+    goal = arguments.goal(text)
+    answers = world.answer(goal)
+    if not answers:
+        warn_of_slips(world, goal, warn)
+    return _plain(answers)
+
+
+def warn_of_slips(world: World, goal: Goal, warn: Warn) -> None:
+    """Say if nothing defines a relation of the goal, or if a rule under it reads a near miss."""
+    known = known_relations(world)
+    under = demand.sliced(world.programs, demand.reads(goal.body))
+    for warning in checks.goal_warnings(goal, world.programs, known):
+        warn(f"{warning.message}. {warning.remedy}")
+    for warning in checks.warnings(under, known):
+        if warning.remedy.startswith("Did you mean"):
+            warn(str(warning))
+
+
+def read_rules(file: Path) -> str:
+    try:
+        return decode(file.read_bytes())
+    except OSError as error:
+        raise NotFoundError(f"{file}: {error.strerror}.") from None
+    except FormatError as error:
+        raise FormatError(f"{file}: {error}") from None
+
+
+def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Answer]:
+    """Files alone, without any memory. Like clingo, it gives no answer if a constraint is broken."""
+    goal, programs = arguments.goal(text), [parse_program(read_rules(file), str(file)) for file in files]
+    checks.check(programs)
+    for warning in (*checks.warnings(programs), *checks.goal_warnings(goal, programs)):
+        warn(str(warning))
+    constrained = {
+        each for program in programs for rule in program.constraints for each in demand.reads(rule.body)
+    }
+    if any(program.constraints for program in programs):
+        for violation in Engine(demand.sliced(programs, constrained)).violations()[:1]:
+            place = violation.constraint.position
+            facts = ", ".join(map(str, violation.facts)) or "what is missing"
+            raise FormatError(f"{place.file}:{place.line}: `{violation.constraint}` is broken by {facts}.")
+    return _plain(demand.answer(programs, lambda signature: (), goal))
+
+
+def why(world: World, target: str) -> ProofStep:
+    def info(held: Held) -> ClaimInfo:
+        return describe(world.tree, held)
+
+    if held := claim_named(world.tree, target):
+        return _why_claim(world, held, info, set())
+    if "(" not in target and any(char.isdigit() for char in target[:1]):
+        raise NotFoundError(f"There is no claim {target!r}. `brain claims` lists their ids.")
+    fact = world.entities.fact(arguments.fact(target))
+    proof = Explainer(world, {signature_of(fact)}).tree_of(fact, info)
+    if proof is None:
+        raise NotFoundError(
+            f"{fact} is no claim's id, and does not hold. `brain why-not` says what is missing."
+        )
+    return proof
+
+
+def _why_claim(world: World, held: Held, info: Callable[[Held], ClaimInfo], above: set[str]) -> ProofStep:
+    claim, premises, conditions = held.claim, [], []
+    confidence = 1.0 if claim.confidence is None else claim.confidence
+    if claim.when:
+        fact = world.fact(claim.when)
+        proof = Explainer(world, {signature_of(fact)}).tree_of(fact, info)
+        lacking = () if proof else tuple(why_not(world, claim.when).explanation.split("\n"))
+        premises.append(proof or ProofStep(fact=str(fact), holds=False, conditions=lacking, confidence=0.0))
+    for premise in claim.premises if len(above) < _DEEPEST_PREMISE else ():
+        if premise not in above and (other := claims.get(world.tree, premise)):
+            premises.append(_why_claim(world, other, info, {*above, held.id}))
+    for step in premises:
+        confidence *= 1.0 if step.confidence is None else step.confidence
+    conditions += [claim.note + (f" See claim {claim.by}." if claim.by else "")] if claim.closed else []
+    return ProofStep(
+        fact=None,
+        holds=not claim.closed,
+        claims=(info(held),),
+        conditions=tuple(conditions),
+        premises=tuple(premises),
+        confidence=0.0 if claim.closed else round(confidence, 6),
+    )
+
+
+def why_not(world: World, text: str) -> Absence:
+    held = claim_named(world.tree, text)
+    fact = (
+        world.fact(held.claim.when) if held and held.claim.when else world.entities.fact(arguments.fact(text))
+    )
+    reasons = world.engine({signature_of(fact)}).why_not(fact)
+    missing = list(dict.fromkeys(_missing(reasons))) if reasons else []
+    own = Atom(fact.relation, tuple(map(Constant, fact.args)))
+    return Absence(
+        fact=str(fact),
+        holds=reasons is None,
+        missing=tuple(map(str, missing)),
+        explanation=str(reasons) if reasons else f"{fact} holds. `brain why` gives its proof.",
+        claims=tuple(
+            describe(world.tree, each) for each in _lapsed(world, [own, *missing] if reasons else [])
+        ),
+    )
+
+
+def _missing(reasons: WhyNot) -> Iterator[Atom]:
+    for failure in reasons.failures:
+        if failure.kind == "missing" and isinstance(failure.condition, Atom):
+            yield failure.condition
+            yield from _missing(failure.cause) if failure.cause else ()
+
+
+def matches(atom: Atom, args: Sequence[Value]) -> bool:
+    return all(
+        not isinstance(term, Constant) or term.value == value
+        for term, value in zip(atom.args, args, strict=True)
+    )
+
+
+def _lapsed(world: World, atoms: Sequence[Atom]) -> list[Held]:
+    ids: list[str] = []
+    for atom in atoms:
+        rows = world.tree.rows(
+            "SELECT id, args FROM {db}.facts WHERE {seen} AND relation = ? AND arity = ?", *atom.signature
+        )
+        loaded = load_arguments((row[1] for row in rows), world.entities.symbol)
+        ids += [row[0] for row, args in zip(rows, loaded, strict=True) if matches(atom, args)]
+    return [held for claim_id in dict.fromkeys(ids) if (held := claims.get(world.tree, claim_id))]
+
+
+def vocabulary(world: World) -> list[Relation]:
+    """Every relation, the most used first."""
+    stated: dict[Signature, dict[str, str]] = {}
+    for relation, arity, claim_id, args in world.tree.rows(
+        "SELECT relation, arity, id, args FROM {db}.facts WHERE {seen} AND closed IS NULL"
+    ):
+        stated.setdefault(Signature(relation, arity), {})[claim_id] = args
+    heads = [rule.head.signature for program in world.programs for rule in program.rules]
+    found = []
+    for signature in world.signatures | world.singles:
+        examples = load_arguments(list(stated.get(signature, {}).values())[-1:], world.entities.symbol)
+        found.append(
+            Relation(
+                name=signature.name,
+                arity=signature.arity,
+                facts=len(stated.get(signature, ())),
+                rules=heads.count(signature),
+                single=signature in world.singles,
+                example=str(Fact(signature.name, examples[0])) if examples else None,
+            )
+        )
+    return sorted(found, key=lambda each: (-each.facts, each.name, each.arity))

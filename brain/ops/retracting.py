@@ -1,0 +1,108 @@
+"""`retract`: a claim, a fact or a session was wrong, or is no longer true."""
+
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from brain.errors import BrainError, NotFoundError, UsageError
+from brain.formats import deletions, layout
+from brain.formats.claim import ID_PATTERN
+from brain.formats.deletions import Deletion
+from brain.formats.times import spell_instant, today
+from brain.gate.edits import Mandate
+from brain.ops import arguments
+from brain.progress import Progress
+from brain.results import Effects
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.truth.conditions import is_revivable
+from brain.truth.effects import effects_of
+from brain.truth.explaining import Explainer
+from brain.truth.world import World, signature_of
+from brain.wiki import claims, sessions
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+from brain.write.books import ground_again
+from brain.write.writer import writing
+
+_MANDATE = Mandate("retract", lambda path: layout.holds_claims(path) or path == layout.DELETIONS)
+
+
+def retract(
+    git: Git, target: str | None, session: str | None, ended: bool, at: str | None, progress: Progress
+) -> Effects:
+    if (target is None) == (session is None):
+        raise UsageError("Name one claim or fact, or else one session.")
+    if session is not None and (ended or at):
+        raise UsageError("A session cannot have ended. Name the claims that are no longer true.")
+    arguments.moment(at)
+    with writing(git, progress) as writer:
+        tree = writer.tree
+        if session is not None:
+            _withdraw_session(tree, session)
+            subject = f"Retract session {session}"
+        else:
+            found = claims_meant(tree, target or "")
+            time = (at or spell_instant(datetime.now(UTC))) if ended or at else None
+            for held in found:
+                close(tree, held, time)
+            subject = f"{'End' if time else 'Retract'} {', '.join(held.id for held in found)}"
+        return effects_of(tree, writer.land(_MANDATE, Message(subject)))
+
+
+def claim_named(tree: Tree, target: str) -> Held | None:
+    claim_id = target.strip().removeprefix("c:")
+    return claims.get(tree, claim_id) if re.fullmatch(ID_PATTERN, claim_id) else None
+
+
+def claims_meant(tree: Tree, target: str) -> list[Held]:
+    """The claim with this id, or every claim that states this fact."""
+    if held := claim_named(tree, target):
+        return [held]
+    world = World(tree)
+    try:
+        fact = world.entities.fact(arguments.fact(target))
+    except UsageError:
+        if "(" in target:
+            raise
+        raise NotFoundError(f"There is no claim {target!r}. `brain claims` lists their ids.") from None
+    ids = [span.claim for span in world.spans(signature_of(fact)) if span.args == fact.args]
+    ids += [key for key, each in world.conditionals.items() if fact in map(world.fact, each.claim.facts)]
+    found = [
+        each for key in dict.fromkeys(ids) if (each := claims.get(tree, key)) and is_revivable(each.claim)
+    ]
+    if found:
+        # "I no longer work there" is about the present spell, not an earlier one at the same place.
+        return [each for each in found if not each.claim.closed] or found
+    if under := Explainer(world, {signature_of(fact)}).claims_under(fact):
+        raise BrainError(
+            f"{fact} is derived, not stated. Retract what it rests on: {', '.join(h.id for h in under)}."
+        )
+    raise NotFoundError(f"No claim has the id or states the fact {target!r}. `brain claims` lists them.")
+
+
+def close(tree: Tree, held: Held, ended: str | None) -> None:
+    """As ended at that time, or else as never true."""
+    claim = held.claim
+    if ended and is_revivable(claim) and claim.closed != "ended":
+        claim = replace(claim.close("ended", f"Ended {ended[:10]}."), ended=ended)
+    elif not ended and claim.closed != "retracted":
+        claim = replace(claim.close("retracted"), ended=None)
+    if claim != held.claim and not claims.update(tree, claim):
+        raise BrainError(
+            f"{held.files[0]} does not parse, so the claim in it cannot be closed. Run `brain lint`."
+        )
+
+
+def _withdraw_session(tree: Tree, session_id: str) -> None:
+    info = sessions.by_id(tree, session_id)
+    if info is None:
+        raise NotFoundError(f"There is no session {session_id!r}. sessions/index.md lists them.")
+    if not any(entry.bars(info.id, 0, None) for entry in tree.deletions):
+        entry = Deletion(today(), "retracted", session=info.id)
+        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=[entry]))
+    for held in claims.citing(tree, info.path):
+        if rest := [each for each in held.claim.citations if each.path != info.path]:
+            ground_again(tree, held, rest, "Some of its evidence was retracted.")
+        else:
+            close(tree, held, None)

@@ -1,0 +1,67 @@
+"""Adding, listing and removing rule files."""
+
+import posixpath
+from dataclasses import replace
+from pathlib import Path
+
+from brain.errors import BrainError, NotFoundError
+from brain.formats import layout
+from brain.formats.encoding import Encoding
+from brain.gate.consistency import misspelt
+from brain.gate.edits import Mandate
+from brain.logic.parser import parse_program
+from brain.ops.querying import read_rules
+from brain.progress import Progress
+from brain.results import Effects, RuleFile
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.truth.effects import effects_of
+from brain.wiki import rules
+from brain.wiki.tree import Tree
+from brain.write.writer import writing
+
+_MANDATE = Mandate("rules", layout.is_rules)
+
+
+def path_for(name: str) -> str:
+    return f"knowledge/rules/{layout.slug(name.removesuffix('.dl'))}.dl"
+
+
+def add(git: Git, file: Path, name: str | None, progress: Progress) -> Effects:
+    """A file of the same name is replaced."""
+    text, path = read_rules(file).replace("\r\n", "\n"), path_for(name or file.stem)
+    if not str(parse_program(text, str(file))):
+        raise BrainError(f"{file} holds no rule, fact or constraint.")
+    with writing(git, progress) as writer:
+        tree = writer.tree
+        verb = "Replace" if tree.alike(path) else "Add"
+        tree.write(path, text.encode())
+        commit = writer.land(_MANDATE, Message(f"{verb} the rules in {posixpath.basename(path)}"))
+        return replace(effects_of(tree, commit), warnings=tuple(misspelt(tree, path)))
+
+
+def remove(git: Git, name: str, progress: Progress) -> Effects:
+    with writing(git, progress) as writer:
+        tree = writer.tree
+        found = [
+            each.path
+            for each in listed(tree)
+            if name in (each.name, each.path, f"{each.name}.dl") or each.path == path_for(name)
+        ]
+        if not found:
+            raise NotFoundError(f"There are no rules named {name!r}. `brain rules list` shows them.")
+        tree.write(found[0], None)
+        return effects_of(
+            tree, writer.land(_MANDATE, Message(f"Remove the rules in {posixpath.basename(found[0])}"))
+        )
+
+
+def listed(tree: Tree) -> list[RuleFile]:
+    return [
+        RuleFile(
+            name=path.removeprefix("knowledge/rules/").removesuffix(".dl"),
+            path=path,
+            text=Encoding.read(tree.read(path) or b"")[1],
+        )
+        for path in rules.rule_files(tree)
+    ]

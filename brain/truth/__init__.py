@@ -1,0 +1,1 @@
+"""What is true: the claims' facts, placed in time and run through the rules."""

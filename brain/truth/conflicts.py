@@ -1,0 +1,32 @@
+"""The conflict queue. It is worked out from the claims and pages, so there is none to keep in step."""
+
+from collections.abc import Iterator
+
+from brain.logic.terms import Fact, Value
+from brain.results import Conflict
+from brain.truth.timeline import Span
+from brain.truth.world import World
+
+
+def conflicts(world: World) -> list[Conflict]:
+    return [*_rival_values(world), *_shared_names(world)]
+
+
+def _rival_values(world: World) -> Iterator[Conflict]:
+    for signature in sorted(world.singles):
+        groups: dict[tuple[Value, ...], list[Span]] = {}
+        for span in world.spans(signature):
+            if span.start <= world.moment < span.end:
+                groups.setdefault(span.args[:-1], []).append(span)
+        for group in groups.values():
+            facts = sorted({str(Fact(signature.name, span.args)) for span in group})
+            if len(facts) > 1:
+                message = f"{' and '.join(facts)} both hold, but {signature} has one value at a time."
+                yield Conflict(
+                    kind="value", message=message, claims=tuple(sorted({span.claim for span in group}))
+                )
+
+
+def _shared_names(world: World) -> Iterator[Conflict]:
+    for name, paths in sorted(world.entities.ambiguous.items()):
+        yield Conflict(kind="alias", message=f"{name} could mean {' or '.join(paths)}.", pages=tuple(paths))

@@ -1,0 +1,63 @@
+"""What a change does to the claims that were already there."""
+
+import contextlib
+from collections.abc import Iterator
+
+from brain.formats import layout
+from brain.logic.diagnostics import RuleError
+from brain.results import Effects
+from brain.truth.explaining import Explainer
+from brain.truth.world import World, signature_of
+from brain.wiki import claims
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+
+_STATES = "SELECT id, data FROM {db}.claims WHERE path = ? AND {seen}"
+
+
+def altered(tree: Tree) -> Iterator[tuple[Held | None, Held | None]]:
+    """Each claim that the change touches, before and after."""
+    ids: dict[str, None] = {}
+    for path in filter(layout.holds_claims, list(tree.change)):
+        ids |= dict.fromkeys(
+            sorted(row[0] for row in set(tree.rows(_STATES, path)) ^ set(tree.base.rows(_STATES, path)))
+        )
+    return ((claims.get(tree.base, claim_id), claims.get(tree, claim_id)) for claim_id in ids)
+
+
+def is_current(held: Held | None) -> bool:
+    return held is not None and not held.claim.closed
+
+
+def effects_of(tree: Tree, commit: str | None = None) -> Effects:
+    pairs = [(old, new) for old, new in altered(tree) if old]
+    closed = [old.id for old, new in pairs if is_current(old) and not is_current(new)]
+    thinned = [
+        old.id
+        for old, new in pairs
+        if new and is_current(new) and len(new.claim.citations) < len(old.claim.citations)
+    ]
+    return Effects(
+        closed=tuple(closed),
+        reopened=tuple(old.id for old, new in pairs if not is_current(old) and is_current(new)),
+        survived=tuple(dict.fromkeys((*thinned, *_still_derived(tree, set(closed))))),
+        commit=commit,
+    )
+
+
+def _still_derived(tree: Tree, closed: set[str]) -> list[str]:
+    """The conditional claims that a closed claim helped to prove, and that another proof holds up."""
+    before = World(tree.base)
+    atoms = {
+        claim_id: before.fact(each.claim.when)
+        for claim_id, each in (before.conditionals if closed else {}).items()
+        if each.claim.when and not each.claim.closed and is_current(claims.get(tree, claim_id))
+    }
+    with contextlib.suppress(RuleError):
+        explainer = Explainer(before, set(map(signature_of, atoms.values())))
+        return [
+            key
+            for key, fact in atoms.items()
+            if any(held.id in closed for held in explainer.claims_under(fact))
+        ]
+    return []

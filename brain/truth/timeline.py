@@ -1,0 +1,89 @@
+"""When each stated fact held. Nothing here depends on the order in which claims arrived."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from brain.formats.times import start_of
+from brain.logic.syntax import Signature
+from brain.logic.terms import Value
+from brain.store.facts import load_arguments
+from brain.truth.entities import Entities
+from brain.wiki import claims, sessions
+from brain.wiki.tree import Tree
+
+# A claim closed in any other way was never true, as far as the memory can tell.
+ONCE_TRUE = (None, "superseded", "ended")
+
+_SELECT = "SELECT id, closed, start, stop, args FROM {db}.facts WHERE {seen} AND relation = ? AND arity = ?"
+
+
+@dataclass(slots=True)
+class Span:
+    """One claim's word on one fact, from `start` up to but not including `end`."""
+
+    args: tuple[Value, ...]
+    claim: str
+    start: float
+    end: float
+    successor: str | None = None
+    """The claim whose newer value ended it."""
+
+
+def spans(
+    tree: Tree, entities: Entities, signature: Signature, *, single: bool, without: Iterable[str] = ()
+) -> list[Span]:
+    rows = tree.rows(_SELECT, *signature)
+    skipped = {*without, *(row[0] for row in rows if row[1] not in ONCE_TRUE)}
+    # Copies of a claim agree, except that closed wins.
+    rows = list(
+        {
+            (row[0], row[4]): row
+            for row in sorted(rows, key=lambda row: bool(row[1]))
+            if row[0] not in skipped
+        }.values()
+    )
+    found = []
+    for (claim_id, closed, start, stop, _), args in zip(
+        rows, load_arguments((row[4] for row in rows), entities.symbol), strict=True
+    ):
+        if stop is None:
+            # Closed with no time given: it is known to have held only until it was last said.
+            unknown = closed == "ended" or (closed and not single and not _has_successor(tree, claim_id))
+            stop = _last_said(tree, claim_id) if unknown else math.inf
+        found.append(Span(args, claim_id, -math.inf if start is None else start, stop))
+    if single:
+        rivals: dict[tuple[Value, ...], list[Span]] = {}
+        for span in found:
+            rivals.setdefault(span.args[:-1], []).append(span)
+        for group in rivals.values():
+            if len(group) > 1:
+                _supersede(tree, group)
+    return found
+
+
+def _supersede(tree: Tree, group: list[Span]) -> None:
+    """Each value lasts until the next different one starts. An undated one supersedes nothing."""
+    group.sort(key=lambda span: (span.start, span.claim))
+    starts = [span.start for span in group]
+    for span in group:
+        known = span.start if span.start > -math.inf else _last_said(tree, span.claim)
+        later = (group[index] for index in range(bisect_right(starts, known), len(group)))
+        successor = next((other for other in later if other.args != span.args), None)
+        if successor and successor.start < span.end:
+            span.end, span.successor = successor.start, successor.claim
+
+
+def _has_successor(tree: Tree, claim_id: str) -> bool:
+    """Whether code superseded the claim for one of its other facts, which leaves this one true."""
+    held = claims.get(tree, claim_id)
+    return held is not None and len(held.claim.facts) > 1 and held.claim.by is not None
+
+
+def _last_said(tree: Tree, claim_id: str) -> float:
+    held = claims.get(tree, claim_id)
+    cited = (sessions.at(tree, citation.path) for citation in (held.claim.citations if held else ()))
+    return max(
+        (start_of(info.started).timestamp() for info in cited if info and info.started), default=-math.inf
+    )

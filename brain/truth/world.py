@@ -1,0 +1,160 @@
+"""The facts and rules of a tree at one moment, loaded only as far as a question needs them."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime
+from functools import cached_property
+
+from brain.formats.claim import Claim
+from brain.formats.times import start_of
+from brain.logic import demand
+from brain.logic.diagnostics import Position
+from brain.logic.engine import Engine
+from brain.logic.parser import parse_fact
+from brain.logic.syntax import Atom, Constant, Goal, Head, Program, Rule, Signature, atoms
+from brain.logic.terms import Fact, Value
+from brain.truth import timeline
+from brain.truth.conditions import Conditional, conditionals
+from brain.truth.entities import Entities
+from brain.truth.timeline import Span
+from brain.wiki import rules
+from brain.wiki.tree import Tree
+
+TODAY = Signature("today", 1)
+SINCE, UNTIL = "_since", "_until"
+
+
+def signature_of(fact: Fact) -> Signature:
+    return Signature(fact.relation, len(fact.args))
+
+
+def date_of(moment: float) -> date:
+    return datetime.fromtimestamp(moment, UTC).date()
+
+
+class World:
+    def __init__(self, tree: Tree, moment: float | None = None) -> None:
+        self.tree = tree
+        self.moment = time.time() if moment is None else moment
+        self.claim_of: dict[int, str] = {}
+        """For each rule that a conditional claim's fact compiles to, by `id`, that claim."""
+        self._spans: dict[Signature, list[Span]] = {}
+
+    def at(self, moment: float) -> "World":
+        """The same tree at another moment. What does not depend on the moment is shared."""
+        other = World(self.tree, moment)
+        other._spans = self._spans
+        other.entities, other.conditionals, other._files = self.entities, self.conditionals, self._files
+        return other
+
+    @cached_property
+    def entities(self) -> Entities:
+        return Entities(self.tree)
+
+    @cached_property
+    def conditionals(self) -> dict[str, Conditional]:
+        return conditionals(self.tree)
+
+    @cached_property
+    def _files(self) -> list[Program]:
+        return [self.entities.within(program) for program in rules.programs(self.tree)]
+
+    @cached_property
+    def singles(self) -> set[Signature]:
+        return {single.signature for program in self._files for single in program.singles}
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        compiled = (
+            rule for claim_id, each in self.conditionals.items() for rule in self._compile(claim_id, each)
+        )
+        return [*self._files, Program("claims", rules=tuple(compiled))]
+
+    def _compile(self, claim_id: str, each: Conditional) -> Iterator[Rule]:
+        if not (each.atoms and each.possible and self._is_in_force(each.claim)):
+            return
+        position = Position(each.file, 1, 1)
+        body = tuple(
+            Atom(atom.relation, tuple(map(Constant, atom.args)), position=position)
+            for atom in map(self.fact, each.atoms)
+        )
+        for fact in map(self.fact, each.claim.facts):
+            rule = Rule(Head(fact.relation, tuple(map(Constant, fact.args))), body, position=position)
+            self.claim_of[id(rule)] = claim_id
+            yield rule
+
+    def _is_in_force(self, claim: Claim) -> bool:
+        start = start_of(claim.since).timestamp() if claim.since else -math.inf
+        return start <= self.moment < (start_of(claim.until).timestamp() if claim.until else math.inf)
+
+    def fact(self, text: str) -> Fact:
+        return self.entities.fact(parse_fact(text))
+
+    @cached_property
+    def stated(self) -> set[Signature]:
+        """The relations that some claim has a fact of."""
+        return {
+            Signature(*row)
+            for row in self.tree.rows("SELECT DISTINCT relation, arity FROM {db}.facts WHERE {seen}")
+        }
+
+    def spans(self, signature: Signature) -> list[Span]:
+        if signature not in self._spans:
+            derived = (claim_id for claim_id, each in self.conditionals.items() if each.atoms)
+            single = signature in self.singles
+            self._spans[signature] = timeline.spans(
+                self.tree, self.entities, signature, single=single, without=derived
+            )
+        return self._spans[signature]
+
+    def stating(self, signature: Signature) -> Iterator[tuple[tuple[Value, ...], str | None]]:
+        """Each row of a relation that no rule is needed for, with the claim that gives it."""
+        now = self.moment
+        yield from ((span.args, span.claim) for span in self.spans(signature) if span.start <= now < span.end)
+        if signature == TODAY:
+            yield (date_of(now),), None
+        if timed := timed_by(signature):
+            for span in self.spans(timed):
+                edge = span.start if signature.name.endswith(SINCE) else span.end
+                if span.start <= now and -math.inf < edge <= now:
+                    yield (*span.args, date_of(edge)), span.claim
+
+    def rows(self, signature: Signature) -> Iterator[tuple[Value, ...]]:
+        return (args for args, _ in self.stating(signature))
+
+    def answer(self, goal: Goal) -> list[dict[str, Value]]:
+        return demand.answer(self.programs, self.rows, self.entities.within(goal))
+
+    @cached_property
+    def signatures(self) -> set[Signature]:
+        """Every relation that a claim, rule or constraint names."""
+        found = set(self.stated)
+        for program in self.programs:
+            found |= {*map(signature_of, program.facts), *(rule.head.signature for rule in program.rules)}
+            bodies = [rule.body for rule in program.rules] + [each.body for each in program.constraints]
+            found |= {atom.signature for body in bodies for atom in atoms(body)}
+        return found
+
+    def base_facts(self, signatures: Iterable[Signature]) -> list[Fact]:
+        return [Fact(each.name, args) for each in sorted(signatures) for args in self.rows(each)]
+
+    def engine(self, wanted: Iterable[Signature]) -> Engine:
+        """An engine that knows all about these relations, and as little else as it can."""
+        needed = demand.relevant(self.programs, wanted)
+        return Engine(demand.sliced(self.programs, needed), self.base_facts(needed))
+
+
+def is_clock(signature: Signature) -> bool:
+    """Whether it is one of the relations through which rules read the time."""
+    return signature == TODAY or timed_by(signature) is not None
+
+
+def timed_by(signature: Signature) -> Signature | None:
+    """`works_at/2`, for `works_at_since/3` and `works_at_until/3`."""
+    name, _, _ = signature.name.rpartition("_")
+    return (
+        Signature(name, signature.arity - 1)
+        if name and signature.arity and signature.name.endswith((SINCE, UNTIL))
+        else None
+    )

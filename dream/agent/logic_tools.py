@@ -1,0 +1,84 @@
+"""The tools with which a model asks what is true, the stage included, and proposes rules."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from brain.errors import UsageError
+from brain.gate import consistency, files
+from brain.logic.parser import parse_program
+from brain.ops import comparing, querying, ruling
+from brain.truth.world import World
+from brain.wiki.tree import Tree
+from dream.agent.workbench import Workbench
+from dream.landing import MANDATE
+from sandbox.tools import Tool, tool
+
+
+def _json(result: Any) -> str:
+    return json.dumps(result, ensure_ascii=False, default=_brief)
+
+
+def _brief(value: Any) -> object:
+    """Empty fields are left out: they would be most of a proof."""
+    if hasattr(value, "__dataclass_fields__"):
+        return {key: item for key in asdict(value) if (item := getattr(value, key)) or key == "holds"}
+    return str(value)
+
+
+class LogicTools:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+
+    def tools(self) -> list[Tool]:
+        return [
+            tool(self.query),
+            tool(self.why),
+            tool(self.what_if),
+            tool(self.timeline),
+            tool(self.write_rules),
+        ]
+
+    def query(self, goal: Annotated[str, "Such as works_at(P, acme), not lives_in(P, oslo)."]) -> str:
+        """Answer a Datalog goal from the facts and rules."""
+        remarks: list[str] = []
+        with self._bench.guard:
+            answers = querying.query(World(self._bench.tree), goal, remarks.append)
+        return "\n".join((_json(answers), *remarks))
+
+    def why(self, target: Annotated[str, "A claim's id, or a fact."]) -> str:
+        """The proof of a claim or fact down to its quotes or, if the fact does not hold, what is missing."""
+        with self._bench.guard:
+            world = World(self._bench.tree)
+            if "(" in target and not (absence := querying.why_not(world, target)).holds:
+                return _json(absence)
+            return _json(querying.why(world, target))
+
+    def what_if(self, add: list[str] | None = None, remove: list[str] | None = None) -> str:
+        """What would follow from adding facts, and from retracting facts or claims. Changes nothing."""
+        tree = self._bench.tree
+        with self._bench.guard, Tree.at_head(tree.git) as scratch:
+            for path, data in tree.change.items():
+                scratch.write(path, data)
+            return _json(comparing.what_if(World(tree), scratch, add or (), remove or ()))
+
+    def timeline(
+        self, target: Annotated[str, "An atom such as works_at(nadia, X), or a subject's name."]
+    ) -> str:
+        """When facts began and ended."""
+        with self._bench.guard:
+            return _json(comparing.timeline(World(self._bench.tree), target))
+
+    def write_rules(
+        self, name: Annotated[str, "The rule file's name."], text: Annotated[str, "All of the file."]
+    ) -> str:
+        """Propose Datalog rules, constraints or `#single relation/arity.` lines. They may hold no facts."""
+        path = ruling.path_for(name)
+        parse_program(text, path)
+        with self._bench.working() as tree:
+            before = tree.read(path)
+            tree.write(path, f"{text.strip()}\n".encode(errors="replace"))
+            if findings := [*files.changed_rule_faults(tree, path, MANDATE), *consistency.newly_broken(tree)]:
+                tree.write(path, before)
+                raise UsageError("\n".join(map(str, findings)))
+            return "\n".join((f"Written to {path}.", *map(str, consistency.misspelt(tree, path))))

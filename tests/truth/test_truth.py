@@ -1,0 +1,348 @@
+import itertools
+import json
+from datetime import date
+from decimal import Decimal
+from random import Random
+
+import pytest
+from staging import NADIA, S1, Staged, page
+from support import brain, drop_lines, edit, git, imported, session
+
+from brain import BrainError, Memory, NotFoundError, RefusedError, UsageError
+
+
+@pytest.fixture
+def rules(memory, tmp_path):
+    def add(text, name="mine"):
+        (tmp_path / f"{name}.dl").write_text(text)
+        return memory.add_rules(tmp_path / f"{name}.dl")
+
+    return add
+
+
+def say(memory, fact, **options):
+    return memory.remember(f"It is so that {fact}", facts=[fact], **options).id
+
+
+def status(memory, claim_id):
+    return next(claim.status for claim in memory.claims(all=True) if claim.id == claim_id)
+
+
+def values(memory, goal, **options):
+    return [value for answer in memory.query(goal, **options) for value in answer.values()]
+
+
+def test_a_retraction_reaches_every_copy_in_one_commit_and_undo_lifts_it(memory, rules):
+    rules("open(C) :- candidate(C), not ruled_out(C).")
+    premise = say(memory, "candidate(c3)")
+    lead = memory.remember("Lead three is open.", when="open(c3)", facts=["worth(c3)"]).id
+    onward = memory.remember("So we try it.", subject="Plan", when="worth(c3)").id
+    memory.dream()
+    head = git(memory.path, "rev-parse", "HEAD")
+    result = memory.retract(premise)
+    assert set(result.closed) == {premise, lead, onward}
+    assert git(memory.path, "rev-parse", "HEAD~1") == head
+    lines = git(memory.path, "grep", "-h", "Lead three is open.*<!-- c:").splitlines()
+    assert lines
+    assert all("~~Lead three is open.~~ No longer derivable" in line for line in lines)
+    assert "Lead three" not in (memory.path / "knowledge/index.md").read_text()
+    assert set(memory.undo().reopened) == {premise, lead, onward}
+    assert set(memory.remember("Three is out.", facts=["ruled_out(c3)"]).closed) == {lead, onward}
+    assert memory.lint().ok
+
+
+def test_other_support_keeps_a_claim_and_mutual_support_does_not(memory, rules):
+    rules("wet :- rain.\nwet :- hose.")
+    rain, hose = say(memory, "rain"), say(memory, "hose")
+    mud = memory.remember("It is muddy.", when="wet", facts=["mud"]).id
+    loop = memory.remember("So it is wet.", when="mud", facts=["wet"]).id
+    first, second = (rain, hose) if "rain" in str(memory.why("wet")) else (hose, rain)
+    assert set(memory.retract(first).survived) == {mud, loop}
+    assert set(memory.retract(second).closed) == {second, mud, loop}
+    assert memory.query("wet") == []
+
+
+def test_a_false_condition_lands_closed_and_names_a_near_miss(memory):
+    say(memory, "depends_on(a, b)")
+    with pytest.warns(UserWarning, match="depends_on/2"):
+        assert memory.remember("A needs B.", when="depend_on(a, b)").status == "unsupported"
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_supersession_is_the_same_in_any_order(memory, order):
+    jobs = [("acme", "2022"), ("globex", "2024-03"), ("northwind", "2026-06-01")]
+    ids = {jobs[n][0]: say(memory, f"works_at(nadia, {jobs[n][0]})", since=jobs[n][1]) for n in order}
+    assert [(p.since, p.until, p.status) for p in memory.timeline("works_at(nadia, X)")] == [
+        ("2022-01-01", "2024-03-01", "superseded"),
+        ("2024-03-01", "2026-06-01", "superseded"),
+        ("2026-06-01", None, "current"),
+    ]
+    assert {c.id: c.by for c in memory.claims(all=True)} == {
+        ids["acme"]: ids["globex"],
+        ids["globex"]: ids["northwind"],
+        ids["northwind"]: None,
+    }
+    assert values(memory, "works_at(nadia, X)", as_of="2024-03-01") == ["globex"]
+    assert values(memory, "former_employer(nadia, X)") == ["acme", "globex"]
+    assert memory.retract(ids["northwind"]).reopened == (ids["globex"],)
+    assert values(memory, "days_employed(nadia, globex, N)", as_of="2024-03-11") == [10]
+
+
+def test_unrelated_facts_all_stand_and_two_remembers_in_a_second_are_ordered(memory):
+    for fact in (
+        "uses(ann, postgres)",
+        "uses(ann, redis)",
+        "uses(bob, mysql)",
+        "lives_in(ann, oslo)",
+        "lives_in(ann, rome)",
+    ):
+        say(memory, fact)
+    assert len(memory.query("uses(P, T)")) == 3
+    assert (values(memory, "lives_in(ann, X)"), memory.status().conflicts) == (["rome"], ())
+
+
+def test_rival_values_at_one_time_are_a_conflict_that_dream_is_told_of(memory):
+    ids = [say(memory, f"lives_in(ann, {city})", since="2026-01") for city in ("oslo", "rome")]
+    (conflict,) = memory.status().conflicts
+    assert (set(conflict.claims), len(memory.claims())) == (set(ids), 2)
+    assert (
+        conflict.message
+        in json.loads(brain("--memory", memory.path, "dream", "begin", "--json").stdout)["brief"]
+    )
+    memory.retract(ids[0])
+    assert memory.status().conflicts == ()
+
+
+def test_a_future_value_takes_over_when_its_time_comes(memory, monkeypatch):
+    old = say(memory, "lives_in(ann, oslo)", since="2020")
+    say(memory, "lives_in(ann, rome)", since="2200")
+    assert (values(memory, "lives_in(ann, X)"), status(memory, old)) == (["oslo"], "current")
+    monkeypatch.setattr("time.time", lambda: 7_300_000_000.0)
+    assert values(memory, "lives_in(ann, X)") == ["rome"]
+    memory.dream()
+    assert status(memory, old) == "superseded"
+
+
+def test_ended_keeps_the_past_and_wrong_does_not(memory):
+    for thing in ("tea", "coffee"):
+        say(memory, f"likes(ann, {thing})", since="2020")
+    memory.retract("likes(ann, tea)", at="2024")
+    memory.retract("likes(ann, coffee)")
+    assert (values(memory, "likes(ann, X)"), values(memory, "likes(ann, X)", as_of="2022")) == ([], ["tea"])
+    assert [claim.until for claim in memory.claims(all=True)] == [None, None]
+
+
+def test_known_at_and_changes(memory, rules):
+    rules("path(X, Y) :- edge(X, Y).\npath(X, Z) :- path(X, Y), edge(Y, Z).")
+    say(memory, "edge(a, b)")
+    edge = say(memory, "edge(b, c)")
+    then = memory.log()[0].commit
+    memory.retract(edge)
+    say(memory, "edge(b, d)")
+    assert values(memory, "path(a, X)", known_at=then) == ["b", "c"]
+    with pytest.warns(UserWarning, match="nothing defines"):
+        assert memory.query("path(a, X)", known_at="2001") == []
+    found = memory.changes(then)
+    assert (found.added, found.removed) == (
+        ("edge(b, d)", "path(a, d)", "path(b, d)"),
+        ("edge(b, c)", "path(a, c)", "path(b, c)"),
+    )
+    assert [claim.id for claim in found.closed] == [edge]
+
+
+def test_what_if_changes_nothing(memory, rules):
+    rules(":- lives_in(P, mars), human(P).")
+    home = say(memory, "lives_in(ann, oslo)", since="2020")
+    say(memory, "human(ann)")
+    head = git(memory.path, "rev-parse", "HEAD")
+    found = memory.what_if(add=["lives_in(ann, mars)"])
+    assert (found.added, found.removed) == (("lives_in(ann, mars)",), ("lives_in(ann, oslo)",))
+    assert ([claim.id for claim in found.closed], len(found.violations)) == ([home], 1)
+    assert (git(memory.path, "rev-parse", "HEAD"), git(memory.path, "status", "--porcelain")) == (head, "")
+
+
+def test_a_derived_facts_timeline(memory, rules):
+    rules("colleague(A, B) :- works_at(A, O), works_at(B, O), A != B.")
+    say(memory, "works_at(ann, acme)", since="2020")
+    say(memory, "works_at(bob, acme)", since="2022")
+    say(memory, "works_at(bob, globex)", since="2024")
+    assert [(p.fact, p.since, p.until) for p in memory.timeline("colleague(ann, _)")] == [
+        ("colleague(ann, bob)", "2022-01-01", "2024-01-01")
+    ]
+    assert len(memory.timeline("Bob")) == 2
+
+
+def test_values_are_typed_and_equal_amounts_all_count(memory):
+    for day, amount in enumerate(("4", "4", "3", "3", "2.50"), 1):
+        say(memory, f"spent(owner, coffee, {amount}, 2026-03-0{day})")
+    assert values(memory, "total_spent(owner, coffee, N)") == [Decimal("16.5")]
+    assert values(memory, "spent(owner, _, 3, D)") == [date(2026, 3, 3), date(2026, 3, 4)]
+    done = brain("--memory", memory.path, "query", "spent(P, _, N, D), N < 3", "--json")
+    assert json.loads(done.stdout) == [{"P": "owner", "N": 2.5, "D": "2026-03-05"}]
+    assert len(memory.why("total_spent(owner, coffee, 16.5)").premises) == 5
+
+
+def test_a_constraint_refuses_only_what_newly_breaks_it(memory, rules):
+    rules(":- viable(P), not_viable(P).")
+    first = say(memory, "viable(plan)")
+    with pytest.raises(RefusedError, match=f"constraint.*{first}"):
+        say(memory, "not_viable(plan)")
+    with pytest.raises(RefusedError, match="constraint"):
+        rules(":- viable(plan).", "stricter")
+    (memory.path / "knowledge/rules/by-hand.dl").write_text(":- viable(plan).\n")
+    say(memory, "viable(other)")
+    assert [finding.code for finding in memory.lint().findings] == ["constraint"]
+
+
+@pytest.mark.parametrize("text", ["p(X) :- not q(X).", "p :- not p.", "n(1).\nn(X * X + 1) :- n(X)."])
+def test_rules_that_do_not_compile_or_run_away_are_refused(memory, rules, text):
+    with pytest.raises(RefusedError, match="bad-rule"):
+        rules(text)
+    assert [each.name for each in memory.rules()] == ["starter"]
+
+
+def test_a_claim_may_not_deny_its_own_condition(memory, rules):
+    rules("open(C) :- candidate(C), not done(C).")
+    with pytest.raises(RefusedError, match="bad-rule"):
+        memory.remember("Then it is done.", when="open(a)", facts=["done(a)"])
+
+
+def test_rules_come_and_go_and_a_typo_closes_nothing(memory, rules):
+    say(memory, "depends_on(a, b)")
+    assert "depends_on/2" in rules("needs(X) :- depend_on(_, X).").warnings[0].remedy
+    with pytest.warns(UserWarning, match="depends_on"):
+        claim = memory.remember("B is needed.", when="needs(b)").id
+    assert rules("needs(X) :- depends_on(_, X).").reopened == (claim,)
+    edit(memory.path / "knowledge/rules/mine.dl", ":-", ":- (")
+    say(memory, "depends_on(a, c)")
+    assert (status(memory, claim), [f.code for f in memory.lint().findings]) == ("current", ["bad-rule"])
+    assert memory.remove_rules("mine").closed == (claim,)
+
+
+def test_deleting_a_premise_by_hand_closes_its_conclusion(memory):
+    premise = memory.remember("It rains.", facts=["rain"], subject="Sky")
+    conclusion = memory.remember("Take a coat.", when="rain", subject="Plan").id
+    drop_lines(memory.path / premise.files[0], "It rains. [cite")
+    memory.dream()
+    assert status(memory, conclusion) == "unsupported"
+
+
+def test_aliases_are_one_entity_unless_ambiguous(memory):
+    say(memory, "works_at(nk, acme)", since="2020")
+    say(memory, "works_at(nadia, globex)", since="2024", subject="Nadia")
+    assert len(memory.claims()) == 2
+    memory.alias("Nadia", "NK")
+    assert (memory.query("works_at(nk, X)"), len(memory.claims())) == ([{"X": "globex"}], 1)
+    (memory.path / "knowledge/entities/nils.md").write_text("---\ntitle: Nils\naliases: [NK]\n---\n")
+    assert memory.query("works_at(nk, X)") == [{"X": "acme"}]
+    assert [each.kind for each in memory.status().conflicts] == ["alias"]
+
+
+def test_the_owner_is_one_entity_with_their_name(memory):
+    memory.set_policy("owner", "Nadia K.")
+    say(memory, "prefers_usually(owner, quiet)")
+    say(memory, "makes_exception(nadia_k, quiet, with_friends)")
+    assert memory.query("prefers_now(P, quiet)") == [{"P": "nadia_k"}]
+    assert "prefers_now(nadia_k, quiet)" in memory.what_if(add=["in_situation(owner, with_friends)"]).removed
+
+
+def test_retracting_a_session_spares_what_others_carry(memory):
+    imported(memory, session("s1", "I live in Porto.", "I keep bees."), session("s2", "I live in Porto."))
+    cites = [
+        (S1, 1, "I live in Porto"),
+        (S1, 2, "I keep bees"),
+        (S1.replace("s1", "s2"), 1, "I live in Porto"),
+    ]
+    lines = (
+        "- The owner lives in Porto. [cite:1] [cite:3] <!-- c:aaaaaaaaaa -->",
+        "- The owner keeps bees. [cite:2] <!-- c:bbbbbbbbbb -->",
+        "- Inference: the owner keeps bees for honey. <!-- c:cccccccccc kind=inference from=bbbbbbbbbb -->",
+    )
+    Staged(memory).write(NADIA, page("Owner", *lines, cites=cites)).commit()
+    result = memory.retract(session="s1")
+    assert (set(result.closed), result.survived) == ({"bbbbbbbbbb", "cccccccccc"}, ("aaaaaaaaaa",))
+    memory.dream()
+    assert not [claim for claim in memory.claims() if "bees" in claim.text]
+    memory.undo(result.commit)
+    assert status(memory, "cccccccccc") == "current"
+
+
+def test_dream_may_write_a_conclusion_without_a_citation_but_not_invent_in_it(memory, rules):
+    rules("exposed(S) :- listens(S, _).")
+    memory.remember("Harbour listens on port 8080.", facts=["listens(harbour, 8080)"])
+    line = "Harbour is exposed on port 8080. <!-- when=exposed(harbour) -->"
+    staged = Staged(memory).write(NADIA, page("Risks", line.replace("8080", "9090")))
+    assert staged.codes() == {"unsupported-number"}
+    staged.write(NADIA, page("Risks", line)).commit()
+    (claim_id,) = [claim.id for claim in memory.claims() if claim.when]
+    assert (
+        memory.why(claim_id).premises[0].premises[0].claims[0].citations[0].quote
+        == "Harbour listens on port 8080."
+    )
+    assert memory.lint().ok
+
+
+def test_mistakes_are_named(memory, rules):
+    rules("wet :- rain.")
+    rain = say(memory, "rain")
+    with pytest.raises(BrainError, match=f"derived.*{rain}"):
+        memory.retract("wet")
+    for call in (
+        lambda: memory.retract("zzzzzzzzzz"),
+        lambda: memory.retract(session="no"),
+        lambda: memory.why("dry"),
+    ):
+        with pytest.raises(NotFoundError):
+            call()
+    for call in (
+        lambda: memory.query("p("),
+        lambda: memory.query("wet", as_of="soon"),
+        memory.retract,
+        memory.what_if,
+    ):
+        with pytest.raises(UsageError):
+            call()
+
+
+def test_standalone_files(tmp_path):
+    (tmp_path / "g.dl").write_text(
+        "edge(a, b). edge(b, c).\npath(X, Y) :- edge(X, Y).\npath(X, Z) :- path(X, Y), path(Y, Z).\n"
+    )
+    answers = [
+        json.loads(brain("datalog", tmp_path / "g.dl", "--query", goal, "--json").stdout)
+        for goal in ("path(a, X)", "path(a, c)", "path(c, a)")
+    ]
+    assert answers == [[{"X": "b"}, {"X": "c"}], [{}], []]
+    (tmp_path / "bad.dl").write_text("\np(X) :- q(X)\n")
+    done = brain("datalog", tmp_path / "bad.dl", "--query", "p(X)")
+    assert (done.returncode, "bad.dl:2:" in done.stderr) == (1, True)
+
+
+def test_after_every_random_write_the_prose_agrees_with_reachability(tmp_path):
+    random, nodes = Random(4), "abcd"
+    memory = Memory.create(tmp_path / "m")
+    (tmp_path / "r.dl").write_text(
+        "path(X, Y) :- edge(X, Y), not cut(Y).\npath(X, Z) :- path(X, Y), edge(Y, Z), not cut(Z)."
+    )
+    memory.add_rules(tmp_path / "r.dl")
+    held = {fact: say(memory, fact) for fact in ("edge(a, b)", "cut(z)")}
+    conclusions = {memory.remember(f"A reaches {n}.", when=f"path(a, {n})").id: n for n in nodes}
+    for _ in range(25):
+        fact = (
+            f"cut({random.choice(nodes)})"
+            if random.random() < 0.2
+            else f"edge({random.choice(nodes)}, {random.choice(nodes)})"
+        )
+        if fact in held:
+            memory.retract(held.pop(fact))
+        else:
+            held[fact] = say(memory, fact)
+        reached = set()
+        for _ in nodes:
+            reached |= {
+                y
+                for x in {"a", *reached}
+                for y in nodes
+                if f"edge({x}, {y})" in held and f"cut({y})" not in held
+            }
+        assert {conclusions[claim.id] for claim in memory.claims() if claim.when} == reached
