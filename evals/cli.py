@@ -68,6 +68,20 @@ def admission(
 
 
 @app.command()
+def closing(
+    folder: Annotated[
+        Path, typer.Argument(exists=True, file_okay=False, help="Memora's folder, or a persona's.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Compare the claims that the offline engine closes with the preferences that Memora outdates."""
+    from evals.closing import measure
+
+    rows = measure(folder)
+    show(rows, as_json, table(rows))
+
+
+@app.command()
 def scale(
     sessions: Annotated[int, typer.Option(min=10, metavar="N", help="The larger memory's size.")] = 10_000,
     seed: Seed = 0,
