@@ -15,9 +15,13 @@ from brain.settings import absolute
 from brain.store.git import Git
 
 if TYPE_CHECKING:
+    from datetime import date
+
     from brain.ops.querying import Answer
     from brain.truth.world import World
     from brain.wiki.tree import Tree
+
+    _Time = date | str
 
 _PathLike = str | os.PathLike[str]
 _Warn = Callable[[str], None]
@@ -255,6 +259,12 @@ class Memory:
         area: str | None = None,
         mode: str = "auto",
         per_session: bool = False,
+        now: "_Time | None" = None,
+        since: "_Time | None" = None,
+        until: "_Time | None" = None,
+        project: str | None = None,
+        speaker: str | None = None,
+        without: Sequence[str] = (),
     ) -> list[results.Hit]:
         """The best turns and claims. `area` is `knowledge`, `notes` or `sessions`.
 
@@ -267,7 +277,7 @@ class Memory:
         with self._tree() as tree:
             return search(tree, query, _positive("limit", limit), area, per_session, self._progress)
 
-    def reindex(self) -> results.Reindexed:
+    def reindex(self, *, embed: bool = True) -> results.Reindexed:
         """Build the catalog and the search index again from the files. Commits nothing."""
         from brain.search.index import rebuild
         from brain.store.catalog import discard

@@ -1,1 +1,4 @@
 """Search over turns and claims."""
+
+SIGNALS = ("neighbours", "session", "speaker", "dates", "aliases", "links", "citations", "priors", "feedback")
+"""What ranks a hit besides its own words and meaning. Each can be switched off, to measure what it adds."""
