@@ -20,9 +20,9 @@ from brain.logic.values import Row
 
 _Batch = dict[Relation, Rows]
 
-# Examining a suspect costs about as much as deriving five to ten rows.
-_SHARE_OF_ROWS_EXAMINED = 1 / 32
-_SHARE_OF_WORK = 1 / 2
+# What was spent on an abandoned cut is lost, and a suspect costs as much as deriving ten rows or more.
+_SHARE_OF_ROWS_EXAMINED = 1 / 64
+_SHARE_OF_WORK = 1 / 3
 _SHARE_OF_INPUTS_CHANGED = 1 / 5
 _ALWAYS_INCREMENTAL_ROWS = 200
 _ALWAYS_INCREMENTAL_WORK = 50_000
