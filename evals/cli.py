@@ -54,6 +54,51 @@ def grounding(
 
 
 @app.command()
+def retrieval(
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="LoCoMo or LongMemEval: .json or .json.gz.")
+    ],
+    modes: Annotated[
+        list[str] | None, typer.Option("--mode", metavar="MODE", help="lexical (the default) or hybrid.")
+    ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="SIGNAL", help="Leave a ranking signal out.")
+    ] = None,
+    ablate: Annotated[bool, typer.Option("--ablate", help="Also leave out each signal in turn.")] = False,
+    baselines: Annotated[
+        list[str] | None,
+        typer.Option("--baseline", metavar="NAME", help="bm25, whoosh or none. By default, both."),
+    ] = None,
+    dream: Annotated[bool, typer.Option("--dream", help="Dream offline before asking.")] = False,
+    budget: Annotated[
+        int, typer.Option(min=0, metavar="TOKENS", help="The size of LoCoMo's contexts; 0 skips them.")
+    ] = 2700,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N memories.")] = None,
+    workspace: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, metavar="DIR", help="Keep the memories here for the next run."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how much of each question's evidence is found, beside plain BM25 and Whoosh."""
+    from evals.retrieval import Plan, lines, measure
+
+    plan = Plan(
+        modes=modes or ("lexical",),
+        without=without or (),
+        ablate=ablate,
+        baselines=baselines or ("bm25", "whoosh"),
+        dream=dream,
+        budget=budget,
+        limit=limit,
+        workspace=workspace,
+    )
+    with progress_bar() as progress:
+        report = measure(file, plan, progress)
+    show(report, as_json, lines(report))
+
+
+@app.command()
 def admission(
     folder: Annotated[
         Path, typer.Argument(exists=True, file_okay=False, help="Memora's folder, or a persona's.")

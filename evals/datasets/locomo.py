@@ -1,12 +1,14 @@
 """LoCoMo (Maharana et al., Snap Research): long conversations between two people, with annotations."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+from brain.errors import FormatError
+from evals.datasets.files import read_json
 
 TurnRef = tuple[str, int]
 """A session's id and a turn's number."""
@@ -47,11 +49,14 @@ class Conversation:
 
 def load(path: Path | str) -> list[Conversation]:
     """Every conversation of a LoCoMo file. Evidence ids that name no turn are left out."""
-    samples = json.loads(Path(path).read_text(encoding="utf-8"))
+    return parse(read_json(path), path)
+
+
+def parse(samples: Iterable[dict[str, Any]], path: Path | str) -> list[Conversation]:
     try:
         return [_conversation(sample) for sample in samples]
-    except (KeyError, TypeError) as error:
-        raise ValueError(f"{path} is not a LoCoMo file: {error!r}") from error
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise FormatError(f"{path} is not a LoCoMo file: {error!r}") from error
 
 
 def _conversation(sample: dict[str, Any]) -> Conversation:

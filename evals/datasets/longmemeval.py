@@ -1,0 +1,70 @@
+"""LongMemEval (Wu et al.): each question comes with a history of its own, of which a few sessions matter."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from brain.errors import FormatError
+from evals.datasets.files import read_json
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    text: str
+    answer: str
+    category: str
+    asked: datetime
+    answerable: bool
+    sessions: list[dict[str, Any]]
+    """In Brain's native import format, without any label."""
+    evidence: tuple[frozenset[str], ...]
+    """For each gold session, the new ids of its copies: a history may hold one session twice."""
+
+
+def load(path: Path | str) -> list[Question]:
+    """Every question of a `.json` or `.json.gz` file."""
+    return parse(read_json(path), path)
+
+
+def parse(entries: Iterable[Mapping[str, Any]], path: Path | str) -> list[Question]:
+    try:
+        return [_question(entry) for entry in entries]
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise FormatError(f"{path} is not a LongMemEval file: {error!r}") from error
+
+
+def _question(entry: Mapping[str, Any]) -> Question:
+    sessions = []
+    copies: dict[str, set[str]] = {}
+    history = zip(
+        entry["haystack_session_ids"], entry["haystack_dates"], entry["haystack_sessions"], strict=True
+    )
+    for place, (published, date, turns) in enumerate(history):
+        if not turns:
+            continue
+        # A published id tells whether its session is gold, so the new one owes nothing to it.
+        name = "s" + hashlib.sha256(f"{place} {date}".encode()).hexdigest()[:10]
+        messages = [{"role": turn["role"], "content": turn["content"]} for turn in turns]
+        sessions.append({"id": name, "started": _instant(date).isoformat(), "messages": messages})
+        copies.setdefault(published, set()).add(name)
+    return Question(
+        id=entry["question_id"],
+        text=entry["question"],
+        answer=str(entry["answer"]),
+        category=entry["question_type"],
+        asked=_instant(entry["question_date"]),
+        answerable=not entry["question_id"].endswith("_abs"),
+        sessions=sessions,
+        evidence=tuple(
+            frozenset(copies.get(gold, ())) for gold in dict.fromkeys(entry["answer_session_ids"])
+        ),
+    )
+
+
+def _instant(text: str) -> datetime:
+    day, _weekday, clock = text.split()
+    return datetime.strptime(f"{day} {clock}", "%Y/%m/%d %H:%M").replace(tzinfo=UTC)
