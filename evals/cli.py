@@ -139,3 +139,20 @@ def scale(
         report = measure(sessions, seed, progress)
     ratios = f"Ten times the sessions: import {report.import_ratio}x, nightly Dream {report.nightly_ratio}x."
     show(report, as_json, (*table(report.rows), ratios))
+
+
+@app.command()
+def datalog(
+    size: Annotated[float, typer.Option(min=0.01, max=1.5, metavar="X", help="1 is full size.")] = 1,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Time the Datalog engine beside clingo and SQLite, and a cold query on a memory."""
+    from evals import cold_query
+    from evals.datalog import measure
+
+    with progress_bar() as progress:
+        report = measure(size, seed, progress)
+        cold = cold_query.measure(int(100_000 * size), seed)
+    tables = {"batch": report.batch, "updates": report.updates, "reads": report.reads, "cold": cold}
+    show(tables, as_json, (line for rows in tables.values() for line in (*table(rows), "")))

@@ -61,8 +61,9 @@ def _document(tree: Tree, edit: Edit, mandate: Mandate) -> Iterator[Finding]:
     lost = {block.labels[0] for block in edit.removed if block.kind == "definition"}
     for block in (*edit.added, *(block for block in document.blocks if lost.intersection(block.labels))):
         yield from form.undefined_citations(document, block)
-    for block in edit.added:
+    for block in edit.written:
         yield from form.statement(tree, edit.path, block)
         yield from form.broken_links(tree, edit, block)
+    yield from form.successors(tree, edit)
     yield from form.secrets_in(edit)
     yield from evidence.findings(tree, edit)

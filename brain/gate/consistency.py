@@ -10,7 +10,7 @@ from brain.logic.engine import Violation
 from brain.logic.syntax import Signature
 from brain.truth import upkeep
 from brain.truth.explaining import Explainer
-from brain.truth.world import TODAY, World, timed_by
+from brain.truth.world import World
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -89,16 +89,11 @@ def _finding(tree: Tree, explainer: Explainer, violation: Violation) -> Finding:
     return Finding(position.file, position.line, "constraint", message, remedy)
 
 
-def known_relations(world: World) -> set[Signature]:
-    timed = {each for each in world.signatures if timed_by(each) in world.stated}
-    return {*world.stated, *timed, TODAY}
-
-
 def misspelt(tree: Tree, path: str | None = None) -> list[Finding]:
     """Relations that rules read and nothing defines: all those in one file, or else only the near misses."""
     world = World(tree)
     try:
-        found = checks.warnings(world.programs, known_relations(world))
+        found = checks.warnings(world.programs, world.given)
     except RuleError:
         return []
     return [

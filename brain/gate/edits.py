@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from brain.formats.blocks import Block
@@ -43,6 +43,22 @@ class Edit:
     def removed(self) -> list[Block]:
         return _missing_from(self.new, self.old)
 
+    @cached_property
+    def written(self) -> list[Block]:
+        """The added blocks, less claims that were only closed or reopened: their faults are old ones."""
+        before = {claim.id: claim for _, claim in self.removed_claims()}
+
+        def only_turned(new: Claim) -> bool:
+            old = before.get(new.id)
+            return (
+                old is not None
+                and old != new
+                and new.code in (None, old.code)
+                and _apart_from_state(old) == _apart_from_state(new)
+            )
+
+        return [block for block in self.added if not (block.claim and only_turned(block.claim))]
+
     def added_claims(self) -> Iterable[tuple[Block, Claim]]:
         """The new and altered claims that have an id."""
         return ((block, block.claim) for block in self.added if block.claim and block.claim.id)
@@ -50,6 +66,10 @@ class Edit:
     def removed_claims(self) -> Iterable[tuple[Block, Claim]]:
         """The old forms of the claims that were altered or taken out."""
         return ((block, block.claim) for block in self.removed if block.claim and block.claim.id)
+
+
+def _apart_from_state(claim: Claim) -> Claim:
+    return replace(claim.reopen(), code=None, language="")
 
 
 def _missing_from(other: Document | None, document: Document | None) -> list[Block]:

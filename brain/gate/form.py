@@ -140,7 +140,7 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
         yield finding("empty-claim", "The claim has no text.", "Write the statement before its citation.")
     if not (block.labels or claim.premises or claim.when):
         yield finding("uncited", "The claim has no citation.", "Cite the turn that says so with [cite:N].")
-    for other in (*claim.premises, *filter(None, [claim.by])):
+    for other in claim.premises:
         if other == claim.id or not claims.copies(tree, other):
             yield finding(
                 "no-such-claim", f"There is no other claim {other}.", "Take the id from its comment."
@@ -148,6 +148,18 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
     if claim.kind in _LABELS and _LABELS[claim.kind] not in claim.text.lower():
         remedy = f"Start it with `{claim.kind.capitalize()}:`."
         yield finding("unlabelled", f"A reader cannot see that this claim's kind is {claim.kind}.", remedy)
+
+
+def successors(tree: Tree, edit: Edit) -> Iterator[Finding]:
+    known = {(claim.id, claim.by) for _, claim in edit.removed_claims()}
+    for block, claim in edit.added_claims():
+        if (
+            claim.by
+            and (claim.id, claim.by) not in known
+            and (claim.by == claim.id or not claims.copies(tree, claim.by))
+        ):
+            message, remedy = f"There is no other claim {claim.by}.", "Take the id from its comment."
+            yield Finding(edit.path, block.line, "no-such-claim", message, remedy, claim.id)
 
 
 def secrets(path: str, line: int, text: str, claim_id: str | None = None) -> Iterator[Finding]:
@@ -163,7 +175,7 @@ def secrets_in(edit: Edit) -> Iterator[Finding]:
         yield from secrets(
             edit.path, 1, "\n".join(line for line in edit.new.front.raw.splitlines() if line not in known)
         )
-    for block in edit.added:
+    for block in edit.written:
         if claim := block.claim:
             parts = (
                 markup.plain(claim.text),

@@ -6,7 +6,6 @@ from decimal import Decimal
 from pathlib import Path
 
 from brain.errors import FormatError, NotFoundError
-from brain.gate.consistency import known_relations
 from brain.logic import checks, demand
 from brain.logic.engine import Engine, WhyNot
 from brain.logic.parser import parse_program
@@ -14,7 +13,6 @@ from brain.logic.syntax import Atom, Constant, Goal, Signature
 from brain.logic.terms import Fact, Symbol, Value
 from brain.ops import arguments
 from brain.ops.reading import describe
-from brain.ops.retracting import claim_named
 from brain.results import Absence, ClaimInfo, ProofStep, Relation
 from brain.store.facts import load_arguments
 from brain.text.decoding import decode
@@ -43,7 +41,7 @@ def query(world: World, text: str, warn: Warn) -> list[Answer]:
 
 def warn_of_slips(world: World, goal: Goal, warn: Warn) -> None:
     """Say if nothing defines a relation of the goal, or if a rule under it reads a near miss."""
-    known = known_relations(world)
+    known = world.given
     under = demand.sliced(world.programs, demand.reads(goal.body))
     for warning in checks.goal_warnings(goal, world.programs, known):
         warn(f"{warning.message}. {warning.remedy}")
@@ -82,7 +80,7 @@ def why(world: World, target: str) -> ProofStep:
     def info(held: Held) -> ClaimInfo:
         return describe(world.tree, held)
 
-    if held := claim_named(world.tree, target):
+    if held := claims.named(world.tree, target):
         return _why_claim(world, held, info, set())
     if "(" not in target and any(char.isdigit() for char in target[:1]):
         raise NotFoundError(f"There is no claim {target!r}. `brain claims` lists their ids.")
@@ -120,7 +118,7 @@ def _why_claim(world: World, held: Held, info: Callable[[Held], ClaimInfo], abov
 
 
 def why_not(world: World, text: str) -> Absence:
-    held = claim_named(world.tree, text)
+    held = claims.named(world.tree, text)
     fact = (
         world.fact(held.claim.when) if held and held.claim.when else world.entities.fact(arguments.fact(text))
     )

@@ -1,12 +1,10 @@
 """`retract`: a claim, a fact or a session was wrong, or is no longer true."""
 
-import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import deletions, layout
-from brain.formats.claim import ID_PATTERN
 from brain.formats.deletions import Deletion
 from brain.formats.times import spell_instant, today
 from brain.gate.edits import Mandate
@@ -50,14 +48,9 @@ def retract(
         return effects_of(tree, writer.land(_MANDATE, Message(subject)))
 
 
-def claim_named(tree: Tree, target: str) -> Held | None:
-    claim_id = target.strip().removeprefix("c:")
-    return claims.get(tree, claim_id) if re.fullmatch(ID_PATTERN, claim_id) else None
-
-
 def claims_meant(tree: Tree, target: str) -> list[Held]:
     """The claim with this id, or every claim that states this fact."""
-    if held := claim_named(tree, target):
+    if held := claims.named(tree, target):
         return [held]
     world = World(tree)
     try:

@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from decimal import Decimal
-from functools import cache
-from typing import Any
 
 from brain.formats.claim import Claim
 from brain.formats.times import start_of
@@ -28,16 +26,22 @@ def _dump(value: Value) -> int | str:
     return {Symbol: "y", str: "s", date: "d", Decimal: "n"}[type(value)] + str(value)
 
 
+class _Values(dict[int | str, Value]):
+    """Reads each distinct value once."""
+
+    def __init__(self, symbol: Callable[[str], Symbol]) -> None:
+        self._readers: dict[str, Callable[[str], Value]] = {
+            "y": symbol,
+            "s": str,
+            "d": date.fromisoformat,
+            "n": Decimal,
+        }
+
+    def __missing__(self, dumped: int | str) -> Value:
+        value = self[dumped] = dumped if isinstance(dumped, int) else self._readers[dumped[0]](dumped[1:])
+        return value
+
+
 def load_arguments(dumped: Iterable[str], symbol: Callable[[str], Symbol]) -> list[tuple[Value, ...]]:
-    readers: dict[str, Callable[[str], Value]] = {
-        "y": symbol,
-        "s": str,
-        "d": date.fromisoformat,
-        "n": Decimal,
-    }
-
-    @cache
-    def load(value: Any) -> Value:
-        return value if isinstance(value, int) else readers[value[0]](value[1:])
-
+    load = _Values(symbol).__getitem__
     return [tuple(map(load, args)) for args in json.loads(f"[{','.join(dumped)}]")]

@@ -136,6 +136,11 @@ class World:
             found |= {atom.signature for body in bodies for atom in atoms(body)}
         return found
 
+    @property
+    def given(self) -> set[Signature]:
+        """The relations that can have facts without any rule."""
+        return {*self.stated, *(each for each in self.signatures if timed_by(each) in self.stated), TODAY}
+
     def base_facts(self, signatures: Iterable[Signature]) -> list[Fact]:
         return [Fact(each.name, args) for each in sorted(signatures) for args in self.rows(each)]
 

@@ -38,6 +38,12 @@ def get(tree: Tree, claim_id: str) -> Held | None:
     return _held(claim_id, found) if found else None
 
 
+def named(tree: Tree, typed: str) -> Held | None:
+    """The claim whose id someone typed, with or without its `c:`."""
+    claim_id = typed.strip().removeprefix("c:")
+    return get(tree, claim_id) if claim_id.isalnum() else None
+
+
 def _get_all(tree: Tree, rows: Iterable[tuple[str]]) -> list[Held]:
     return [held for (claim_id,) in sorted(set(rows)) if (held := get(tree, claim_id))]
 

@@ -150,3 +150,10 @@ def test_saving_with_other_line_ends_changes_no_claim(wiki):
     data = file.read_bytes()
     assert (data.count(b"---"), data.count(b"\n"), b"worded" in data) == (2, data.count(b"\r\n"), False)
     assert wiki.lint().ok
+
+
+def test_a_fault_in_a_persons_wording_does_not_keep_the_claim_from_closing(wiki):
+    edit(wiki.path / NADIA, "Nadia works at Acme. [cite:1]", "Nadia works at <b>[[nowhere]]</b>.")
+    assert wiki.retract("aaaaaaaaaa").closed == ("aaaaaaaaaa",)
+    assert wiki.undo().reopened == ("aaaaaaaaaa",)
+    assert wiki.remember("She moved on.", facts=["works_at(nadia, globex)"]).closed == ("aaaaaaaaaa",)
