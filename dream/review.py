@@ -31,7 +31,7 @@ _TERMS_TRIED = 5
 class Said:
     speaker: str
     date: str | None
-    quote: str
+    quotes: tuple[str, ...]
     turn: str
     turn_before: str | None
 
@@ -105,12 +105,15 @@ def case_of(tree: Tree, held: Held) -> Case:
         "code": claim.code,
     }
     proof = [evidence.proof_of(tree, claim)] if claim.when else []
+    turns: dict[tuple[str, int], list[Evidence]] = {}
+    for each in (*proof, *evidence.support(tree, claim)):
+        turns.setdefault((each.session.id, each.turn), []).append(each)
     return Case(
         id=held.id,
         claim=statement.text,
         page=statement.subject,
         attributes={key: value for key, value in named.items() if value},
-        evidence=tuple(_said(each, tree.policy.owner) for each in (*proof, *evidence.support(tree, claim))),
+        evidence=tuple(_said(group, tree.policy.owner) for group in turns.values()),
         neighbours=tuple(_neighbours(tree, held, statement.text)),
     )
 
@@ -125,14 +128,16 @@ def _speaker(session: Session, turn: Turn, owner: str) -> str:
     )
 
 
-def _said(each: Evidence, owner: str) -> Said:
+def _said(citations: Sequence[Evidence], owner: str) -> Said:
+    """For all the citations of one turn."""
+    each = citations[0]
     session = each.session
     turn, before = session.turns[each.turn - 1], session.before(each.turn)
     time = session.time_of(turn)
     return Said(
         speaker=_speaker(session, turn, owner),
         date=f"{time:%Y-%m-%d, %A}" if time else None,
-        quote=each.quote,
+        quotes=tuple(citation.quote for citation in citations),
         turn=excerpt(turn.text, each.quote, _TURN_CHARACTERS),
         turn_before=f"{_speaker(session, before, owner)}: {clip(before.text, _BEFORE_CHARACTERS)}"
         if before

@@ -23,7 +23,9 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
         result.path,
         f"{counted(result.sessions, 'session')}, {result.waiting:,} waiting"
         + (" for `brain dream`" if result.waiting else ""),
-        ", ".join(map(counted, (result.pages, result.notes, result.claims), ("page", "note", "claim"))),
+        ", ".join(
+            map(counted, (result.pages, result.notes, result.claims), ("page", "note", "current claim"))
+        ),
     ]
     lines += [f"set aside: {each.session}: {each.reason}" for each in result.set_aside]
     lines += [

@@ -23,7 +23,7 @@ _PROBLEM_REMEDIES = {
 
 def problems(document: Document) -> Iterator[Finding]:
     for problem in document.problems:
-        message = f"{problem.message[0].upper()}{problem.message[1:]}."
+        message = f"{problem.message[0].upper()}{problem.message[1:].rstrip('.')}."
         yield Finding(document.path, problem.line, problem.code, message, _PROBLEM_REMEDIES[problem.code])
 
 

@@ -166,7 +166,7 @@ def _number(text: str, position: Position) -> int | Decimal:
         raise RuleError(
             position,
             f"{excerpt(text)} starts with a zero",
-            "Drop the zero, write a date in full (2026-06-01), or put it in double quotes.",
+            "Write a date in full (2026-06-01), put the value in double quotes, or drop the zero.",
         )
     return Decimal(text) if "." in text else int(text)
 

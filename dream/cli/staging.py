@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.output import AsJson, say, show, show_report
+from brain.cli.output import AsJson, say, show, show_report, warn
 from brain.results import Report
+from brain.store import history
 from brain.text.words import counted
 from dream.cli.reporting import repository, show_result
 
@@ -120,6 +121,9 @@ def commit(
 
     with repository(ctx) as (git, progress):
         result = manual.commit(git, progress, partial=partial)
+        landed = history.find(git, result.commit).trailers if result.commit and result.added else None
+    if landed and "review" not in landed[history.CHECKS]:
+        warn("These claims had no review. `brain dream review` can still put them before a second agent.")
     show_result(result, as_json)
 
 
