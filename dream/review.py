@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from brain.errors import Finding, FormatError
-from brain.formats import layout
+from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.session import Session, Turn
 from brain.gate import evidence
@@ -17,7 +17,7 @@ from brain.store.worktree import write_atomically
 from brain.text.english import FUNCTION_WORDS
 from brain.text.words import clip, excerpt, stem, words
 from brain.truth.conditions import is_revivable, is_suspended
-from brain.wiki import claims, pages
+from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 
@@ -153,18 +153,16 @@ def _neighbours(tree: Tree, held: Held, text: str) -> list[str]:
     """The current claims, on its pages or anywhere in the wiki, that share most words with it."""
     terms = _terms(text)
     longest = sorted(terms, key=lambda term: (-len(term), term))[:_TERMS_TRIED]
-    near = {
-        other.id: other.claim
-        for term in longest
-        for other in claims.with_terms(tree, [term], _NEIGHBOURS * 2)
-    }
+    near = {other.id: other for term in longest for other in claims.with_terms(tree, [term], _NEIGHBOURS * 2)}
     for page in filter(None, map(tree.document, filter(layout.is_page, held.files))):
-        near |= {claim.id: claim for claim in page.claims() if claim.id}
-    texts = {
-        pages.plain(tree, claim.text) for claim in near.values() if claim.id != held.id and not claim.closed
-    }
-    ranked = sorted(((len(terms & _terms(other)), other) for other in texts), reverse=True)
-    return [other for shared, other in ranked[:_NEIGHBOURS] if shared]
+        near |= {claim.id: Held(claim.id, claim, (page.path,)) for claim in page.claims() if claim.id}
+    others = [other for other in near.values() if other.id != held.id and not other.claim.closed]
+    shared = {other.id: len(terms & _terms(markup.plain(other.claim.text))) for other in others}
+    best = sorted(
+        (other for other in others if shared[other.id]), key=lambda other: (-shared[other.id], other.id)
+    )
+    statements = (evidence.statement_of(tree, other.claim, other.files[0]) for other in best[:_NEIGHBOURS])
+    return [f"[{each.subject}] {each.text}" if each.subject else each.text for each in statements]
 
 
 def _digest(value: object) -> str:

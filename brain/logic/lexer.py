@@ -166,7 +166,7 @@ def _number(text: str, position: Position) -> int | Decimal:
         raise RuleError(
             position,
             f"{excerpt(text)} starts with a zero",
-            "Write a date in full (2026-06-01), put the value in double quotes, or drop the zero.",
+            "If it is a time, write a date in full (2026-06-01) or in double quotes. Else drop the zero.",
         )
     return Decimal(text) if "." in text else int(text)
 
