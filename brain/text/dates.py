@@ -3,7 +3,7 @@
 import re
 from calendar import isleap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cache
 from typing import Literal
@@ -61,6 +61,8 @@ class DateMention:
     month: int | None = None
     day: int | None = None
     weekday: int | None = None
+    alternative: Period | None = None
+    """ "This weekend" can be the one just past or the one coming: this is whichever `period` is not."""
 
 
 _Resolver = Callable[[re.Match[str], date | None], DateMention | None]
@@ -129,6 +131,17 @@ def _group(match: re.Match[str], name: str) -> str:
 
 def _relative(match: re.Match[str], period: Period | None, key: str) -> DateMention:
     return DateMention(*match.span("date"), "relative", period, key)
+
+
+def _either_way(match: re.Match[str], today: date | None, mention: DateMention, cycle: str) -> DateMention:
+    """Adds the other reading of "this Friday", which comes round each `cycle`, unless it is under way."""
+    period = mention.period
+    if _group(match, "which") != "this" or not today or not period or today in period:
+        return mention
+    step = -1 if period.start > today else 1
+    return replace(
+        mention, alternative=Period(shift(period.start, step, cycle), shift(period.end, step, cycle))
+    )
 
 
 def _looks_ahead(match: re.Match[str]) -> bool:
@@ -208,7 +221,8 @@ def _days_away(offset: int) -> _Resolver:
 
 def _adjacent(match: re.Match[str], today: date | None) -> DateMention:
     step, unit = _DIRECTIONS.get(_group(match, "which"), -1), _group(match, "unit")
-    return _relative(match, period_of(shift(today, step, unit), unit) if today else None, f"{step} {unit}")
+    mention = _relative(match, period_of(shift(today, step, unit), unit) if today else None, f"{step} {unit}")
+    return _either_way(match, today, mention, unit)
 
 
 def _counts(match: re.Match[str]) -> tuple[int, int]:
@@ -254,7 +268,8 @@ def _weekday(match: re.Match[str], today: date | None) -> DateMention:
             ahead -= 7
         period = period_of(shift(today, ahead, "day"))
     kind: Kind = "weekday" if which is None else "relative"
-    return DateMention(*match.span("date"), kind, period, f"{which} {WEEKDAYS[weekday]}", weekday=weekday)
+    mention = DateMention(*match.span("date"), kind, period, f"{which} {WEEKDAYS[weekday]}", weekday=weekday)
+    return _either_way(match, today, mention, "week")
 
 
 def _yearly(today: date, which: int, month: int, months: int) -> Period:
@@ -273,7 +288,10 @@ def _named_month(match: re.Match[str], today: date | None) -> DateMention | None
     if month is None or _is_verb(match):
         return None
     period = _yearly(today, which, month, 1) if today else None
-    return DateMention(*match.span("date"), "relative", period, f"{which} {MONTHS[month - 1]}", month=month)
+    mention = DateMention(
+        *match.span("date"), "relative", period, f"{which} {MONTHS[month - 1]}", month=month
+    )
+    return _either_way(match, today, mention, "year")
 
 
 def _season(match: re.Match[str], today: date | None) -> DateMention:
@@ -282,4 +300,5 @@ def _season(match: re.Match[str], today: date | None) -> DateMention:
         start = date(int(year), month, 1)
         return _relative(match, Period(start, shift(start, 3, "month")), f"season {month} of {year}")
     which = _DIRECTIONS[_group(match, "which")]
-    return _relative(match, _yearly(today, which, month, 3) if today else None, f"{which} season {month}")
+    mention = _relative(match, _yearly(today, which, month, 3) if today else None, f"{which} season {month}")
+    return _either_way(match, today, mention, "year")

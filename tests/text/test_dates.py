@@ -55,6 +55,22 @@ def test_other_words_are_not_dates(text):
     assert find_dates(text, WEDNESDAY) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "starts"),
+    [
+        ("this weekend", ["2025-05-31", "2025-06-07"]),
+        ("this Friday", ["2025-05-30", "2025-06-06"]),
+        ("this spring", ["2025-03-01", "2026-03-01"]),
+        ("this summer", ["2025-06-01"]),
+        ("this week", ["2025-06-02"]),
+        ("this past weekend", ["2025-05-31"]),
+    ],
+)
+def test_this_means_the_last_or_the_next_unless_it_is_under_way(text, starts):
+    [found] = find_dates(text, WEDNESDAY)
+    assert sorted(str(period.start) for period in (found.period, found.alternative) if period) == starts
+
+
 def test_without_a_time_only_whole_dates_resolve():
     assert [found.period for found in find_dates("yesterday, and in May 2020")] == [
         None,

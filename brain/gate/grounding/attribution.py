@@ -50,7 +50,7 @@ def check_speaker(claim: Reading, statement: Statement, grounds: Grounds, people
     for index, sentence in enumerate(claim.sentences()):
         party, said = principal(sentence, subject, people)
         if party:
-            yield from _check_party(party, said, sentence, grounds, people)
+            yield from _check_party(party, said, sentence, claim, grounds, people)
         elif index == 0:
             yield from _check_opener(sentence, subject, grounds, people)
         if party or sentence[0].folded not in _PRONOUNS:
@@ -101,7 +101,12 @@ def _is_only_addressed(name: str, grounds: Grounds) -> bool:
 
 
 def _check_party(
-    party: str, said: Sequence[Word], sentence: Sequence[Word], grounds: Grounds, people: People
+    party: str,
+    said: Sequence[Word],
+    sentence: Sequence[Word],
+    claim: Reading,
+    grounds: Grounds,
+    people: People,
 ) -> Iterator[Fault]:
     speakers = list(dict.fromkeys(people.speaker(source) for source in grounds.cited))
     if party == ASSISTANT and None in speakers:
@@ -127,20 +132,36 @@ def _check_party(
         carried = mass(theirs) > 2 * mass((others | unclear) - theirs) and mass(theirs) >= 1
     if not carried:
         spoken = " and ".join(map(people.shown, speakers))
-        about = clip(
-            ", ".join(text for key, text in topic(said, people).items() if key in others | unclear), 60
-        )
         if party in speakers:
             message = f"The cited words say this of someone other than {party}"
         else:
             message = f"The cited words, spoken by {spoken}, do not say this of {party}"
-        yield Fault("wrong-speaker", f"{message}: {about}." if about else f"{message}.", _REMEDY)
+        phrase = _phrase_at_fault(said, (others | unclear) - theirs, claim, people)
+        yield Fault("wrong-speaker", f"{message}: “{clip(phrase, 100)}”.", _REMEDY)
+
+
+def _phrase_at_fault(said: Sequence[Word], disputed: set[str], claim: Reading, people: People) -> str:
+    """The clause with the most disputed words; in the passive, the one that says who did it."""
+    verb = _passive_verb(said, people)
+    clauses = ([word for word in clause.words if word in said] for clause in claim.clauses)
+    found = max(
+        filter(None, clauses),
+        key=lambda clause: (verb in clause, mass(disputed & {word.root for word in clause})),
+    )
+    return claim.text[found[0].start : found[-1].end]
+
+
+def _passive_verb(said: Sequence[Word], people: People) -> Word | None:
+    """The verb of "was stopped by the owner", if the first party is named in that way."""
+    before = next((said[: at.first] for at in people.mentions(said) if not said[at.last - 1].possessive), [])
+    kept = [word for word in before if word.folded != "the" and not word.folded.endswith(("ly", "way"))]
+    return kept[-2] if len(kept) > 1 and kept[-1].folded == "by" else None
 
 
 def _stepped_in(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
     """Whether the owner's verb names an interruption or a denial that a cited event records."""
     after = next((said[at.last :] for at in people.mentions(said)), said)
-    verb = next((word for word in after if word.content), None)
+    verb = _passive_verb(said, people) or next((word for word in after if word.content), None)
     return (
         verb is not None
         and is_past(verb.folded)

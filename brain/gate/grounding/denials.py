@@ -1,6 +1,7 @@
 """Finds what a text denies: each negator, and the words that it reaches."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from brain.gate.grounding import vocabulary
@@ -40,6 +41,27 @@ def denials(reading: Reading, implicit: bool = False) -> list[Denial]:
             if word.negator or (implicit and word.root in roots(vocabulary.NEGATIVE)):
                 found.append(Denial(word, scope_of(clause.words[index + 1 :]), clause))
     return found
+
+
+def undenied(reading: Reading) -> Iterator[list[Word]]:
+    """For each clause that is not a question, the words that no negator reaches."""
+    denied = {word.start for denial in denials(reading) for word in denial.scope}
+    for clause in reading.clauses:
+        if not clause.question:
+            yield [word for word in clause.words if word.start not in denied]
+
+
+def unspaced_flips(claim: str, evidence: str) -> Iterator[str]:
+    """What one text denies and the other affirms. Chinese negates with one character, before the word."""
+    if claim.isascii():
+        return
+    negators = vocabulary.UNSPACED_NEGATORS
+    for denying, affirming in ((claim, evidence), (evidence, claim)):
+        for match in re.finditer(rf"[{negators}](\w\w)", denying):
+            affirmed = rf"(?<![{negators}]){match[1]}"
+            flipped = re.search(affirmed, affirming) and not re.search(affirmed, denying)
+            if flipped and not re.search(rf"[{negators}].?{match[1]}", affirming):
+                yield match[0]
 
 
 def scope_of(following: Sequence[Word]) -> tuple[Word, ...]:

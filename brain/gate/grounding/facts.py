@@ -19,7 +19,7 @@ def check_facts(statement: Statement, grounds: Grounds, people: People) -> Itera
     for fact in statement.facts:
         if not _is_recorded(fact, grounds):
             for value in fact.args:
-                if fault := _check_value(value, statement.subject, grounds, people):
+                if fault := _check_value(value, statement, grounds, people):
                     yield Fault(fault.code, f"In {fact}: {fault.message}", fault.remedy)
 
 
@@ -28,17 +28,17 @@ def _is_recorded(fact: Fact, grounds: Grounds) -> bool:
     return any(f"\nfact: {fact}\n" in f"{turn.text}\n" for turn in turns)
 
 
-def _check_value(value: Value, subject: str | None, grounds: Grounds, people: People) -> Fault | None:
+def _check_value(value: Value, statement: Statement, grounds: Grounds, people: People) -> Fault | None:
     if isinstance(value, date):
         given = value < date.max and gives_period(period_of(value), grounds)
-        return None if given else unsupported_date(str(value), grounds)
+        return None if given else unsupported_date(str(value), statement.text, grounds)
     if isinstance(value, int | Decimal):
         given = gives_number(abs(Decimal(value)), grounds) or (
             isinstance(value, int) and gives_year(value, grounds)
         )
         return None if given else unsupported_number(str(value))
     name = value.name if isinstance(value, Symbol) else value
-    return None if _is_given(name, subject, grounds, people) else unsupported_name(name)
+    return None if _is_given(name, statement.subject, grounds, people) else unsupported_name(name)
 
 
 def _is_given(name: str, subject: str | None, grounds: Grounds, people: People) -> bool:

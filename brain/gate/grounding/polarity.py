@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.denials import Denial, denials, scope_of
+from brain.gate.grounding.denials import Denial, denials, scope_of, undenied, unspaced_flips
 from brain.gate.grounding.inputs import Fault
 from brain.gate.grounding.people import People
-from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
+from brain.gate.grounding.reading import Clause, Reading, Word, akin, intentions, read
 from brain.gate.grounding.relevance import weight
 from brain.gate.grounding.sources import Grounds, Source
 from brain.gate.grounding.vocabulary import roots
@@ -55,7 +55,8 @@ def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator
                 yield _fault(f"The evidence says “{clip(words, 80)}”, but the claim drops the negation.")
         if _affirms_what_was_refused(claim, source, named, grounds):
             yield _fault(f"The answer was “{clip(source.text, 80)}”, but the claim drops the negation.")
-    yield from _check_unspaced(claim, grounds)
+    for words in unspaced_flips(claim.text, " ".join(source.text for source in grounds.cited)):
+        yield _fault(f"Only one of the claim and its evidence says “{words}”.")
 
 
 def _invents_a_failure(denial: Denial, grounds: Grounds) -> bool:
@@ -96,8 +97,7 @@ def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
         return True
     if any(_is_untried(denial, other) for other in explicit):
         return True
-    affirmed = set().union(*(words for source in grounds.cited for words in _affirmed(source)))
-    if len(affirmed.intersection(scope)) < 2 and any(
+    if len(_done(grounds).intersection(scope)) < 2 and any(
         _refused(source, grounds).intersection(scope) for source in grounds.cited
     ):
         return True
@@ -113,7 +113,7 @@ def _is_denied(denial: Denial, named: set[str], grounds: Grounds) -> bool:
         return True
     for other in explicit:
         if akin(head, other.roots) and not _is_outweighed(other, denial, grounds):
-            return scope.index(head) < 3 or not affirmed.intersection(scope[:3])
+            return scope.index(head) < 3 or not _done(grounds).intersection(scope[:3])
         if (
             not other.scope
             and not _is_outweighed(other, denial, grounds)
@@ -182,12 +182,19 @@ def _reads_alike(first: Denial, second: Denial) -> bool:
     return len(opening := _opening(first.following)) == 2 and opening == _opening(second.following)
 
 
+def _done(grounds: Grounds) -> set[str]:
+    """The roots that the cited turns affirm as fact: "I'm thinking of trying it" is not "I tried it"."""
+    return {
+        word.root
+        for source in grounds.cited
+        for found in undenied(source.reading)
+        for index, word in enumerate(found)
+        if word.content and not intentions(found[:index])
+    }
+
+
 def _affirmed(source: Source) -> Iterator[set[str]]:
-    """For each clause that is not a question, the roots that no negator reaches."""
-    denied = {word.start for denial in denials(source.reading) for word in denial.scope}
-    for clause in source.reading.clauses:
-        if not clause.question:
-            yield {word.root for word in clause.words if word.content and word.start not in denied}
+    return ({word.root for word in found if word.content} for found in undenied(source.reading))
 
 
 def _undenied_openings(reading: Reading) -> set[tuple[str, ...]]:
@@ -270,8 +277,7 @@ def _is_still_to_come(clause: Clause, shared: list[str], denial: Denial) -> bool
     upto = denial.clause.words[: denial.clause.words.index(denial.negator) + 1]
     perfect = any(word.text.lower() in ("have", "has", "haven't", "hasn't") for word in upto[-2:])
     first = next((index for index, word in enumerate(clause.words) if akin(word.root, shared)), 0)
-    intents = {word.root for word in clause.words[:first]} & roots(vocabulary.INTENDING)
-    return perfect and bool(intents - denial.clause.roots)
+    return perfect and bool(intentions(clause.words[:first]) - denial.clause.roots)
 
 
 def _is_of_something_else(clause: Clause, shared: list[str], denial: Denial, grounds: Grounds) -> bool:
@@ -329,24 +335,10 @@ def _affirms_what_was_refused(claim: Reading, source: Source, named: set[str], g
     )
 
 
-def _check_unspaced(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
-    """Chinese negates with one character, directly before the word."""
-    if claim.text.isascii():
-        return
-    negators = vocabulary.UNSPACED_NEGATORS
-    evidence = " ".join(source.text for source in grounds.cited)
-    for denying, affirming in ((claim.text, evidence), (evidence, claim.text)):
-        for match in re.finditer(rf"[{negators}](\w\w)", denying):
-            affirmed = rf"(?<![{negators}]){match[1]}"
-            flipped = re.search(affirmed, affirming) and not re.search(affirmed, denying)
-            if flipped and not re.search(rf"[{negators}].?{match[1]}", affirming):
-                yield _fault(f"Only one of the claim and its evidence says “{match[0]}”.")
-
-
 def _fault(message: str) -> Fault:
     return Fault(
         "negation",
         message,
-        "Negate what the evidence negates, in its own words, and nothing else; or quote the sentence, "
-        "or cite the turn that reverses it.",
+        "Negate what the evidence negates, in its own words, and nothing else; or cite the turn that "
+        "reverses it; or let the whole claim be a quotation, in the form: NAME said: “the sentence”",
     )

@@ -1,14 +1,15 @@
 """A shallow reading of text: its words in clauses, what is negated, and whom each clause is about."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.vocabulary import roots
-from brain.text.english import DETERMINERS, FUNCTION_WORDS, root, word_set
+from brain.text.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, root, word_set
 from brain.text.words import fold, words
 
 Person = Literal["first", "second", "both", "third", "none"]
@@ -21,6 +22,9 @@ _TITLES = word_set("mr mrs ms dr prof st vs e g i")
 _JOINERS = word_set("but because although though while whereas which since cause unless until except aber но")
 _WEAK_JOINERS = word_set("and so when if as")
 _SUBJECTS = word_set("i we you he she they it my our your that there now then")
+_ASKING = (AUXILIARIES - {"been", "being", "having", "doing", "done"}) | word_set(
+    "how what who which when where why not any"
+)
 _FIRST = word_set("i me my mine myself we us our ours ourselves")
 _SECOND = word_set("you your yours yourself yourselves ya u")
 # These hold a negator and deny nothing.
@@ -90,10 +94,25 @@ def read(text: str) -> Reading:
     for number, sentence in enumerate(_sentences(text, found)):
         question = re.match(r"\W{0,3}[?？]", text[sentence[-1].end : sentence[-1].end + 4]) is not None
         person: Person = "none"
-        for clause in _clauses(text, sentence):
+        pieces = list(_clauses(text, sentence))
+        asked_from = _start_of_question(pieces) if question else len(pieces)
+        for index, clause in enumerate(pieces):
             person = _person(clause) or person
-            clauses.append(Clause(tuple(clause), number, person, question))
+            clauses.append(Clause(tuple(clause), number, person, index >= asked_from))
     return Reading(text, found, tuple(clauses), frozenset(word.root for word in found))
+
+
+def intentions(found: Sequence[Word]) -> set[str]:
+    """The roots of the words that look ahead: "hopes", "will", "meant to"."""
+    single = {
+        word.root for word in found if word.root in roots(vocabulary.INTENDING) or word.folded == "will"
+    }
+    return single | {
+        word.root
+        for word, following in pairwise(found)
+        for form in (word.folded, word.root)
+        if f"{form} {following.folded}" in vocabulary.INTENDING_PHRASES
+    }
 
 
 def akin(word_root: str, others: Iterable[str]) -> bool:
@@ -171,6 +190,17 @@ def _clauses(text: str, sentence: list[Word]) -> Iterator[list[Word]]:
             yield sentence[first:index]
             first = index
     yield sentence[first:]
+
+
+def _start_of_question(clauses: list[list[Word]]) -> int:
+    """ "I moved last week, how about you?" tells before it asks; "if I move, will it help?" does not."""
+    for index, clause in enumerate(clauses):
+        opener = next((word for word in clause if word.folded not in ("and", "but", "so")), clause[0])
+        if opener.folded in _ASKING:
+            return index
+        if any(word.folded in _SECOND or word.folded in ("if", "suppose") for word in clause):
+            break
+    return 0
 
 
 def _person(clause: list[Word]) -> Person | None:

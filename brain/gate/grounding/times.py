@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, date
 from functools import lru_cache
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.reading import Reading
+from brain.gate.grounding.reading import Reading, intentions, read
 from brain.gate.grounding.sources import Grounds, Source
 from brain.gate.grounding.vocabulary import roots
 from brain.text.dates import DateMention, find_dates
-from brain.text.english import root
+from brain.text.english import is_past, root
 from brain.text.periods import Period, parse_period, shift
 
 
@@ -21,7 +22,12 @@ def _dates(text: str, today: date | None) -> tuple[DateMention, ...]:
 
 
 def _said(source: Source) -> tuple[DateMention, ...]:
-    return _dates(source.text, source.time.date() if source.time else None)
+    """The dates in a turn, each once for every way to read it."""
+    found = _dates(source.text, source.time.date() if source.time else None)
+    others = (
+        replace(said, period=said.alternative, alternative=said.period) for said in found if said.alternative
+    )
+    return (*found, *others)
 
 
 def _all_said(grounds: Grounds) -> list[DateMention]:
@@ -68,11 +74,11 @@ def check_dates(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
         text = claim.text[mention.start : mention.end]
         if mention.kind == "duration":  # its count is checked as a number
             if root(mention.key.split()[-1]) not in grounds.roots and not _is_given(mention, text, grounds):
-                yield unsupported_date(text, grounds)
+                yield unsupported_date(text, claim.text, grounds)
         elif not _is_given(mention, text, grounds) or (
             len(mentions) == 1 and _misdates(claim, mention, grounds)
         ):
-            yield unsupported_date(text, grounds)
+            yield unsupported_date(text, claim.text, grounds)
 
 
 def _is_given(mention: DateMention, text: str, grounds: Grounds) -> bool:
@@ -147,7 +153,7 @@ def _misdates(claim: Reading, mention: DateMention, grounds: Grounds) -> bool:
 
 def check_validity(statement: Statement, grounds: Grounds) -> Iterator[Fault]:
     if statement.since and not _gives_since(statement.since, grounds):
-        yield unsupported_date(f"since={statement.since}", grounds)
+        yield unsupported_date(f"since={statement.since}", statement.text, grounds)
     if statement.until and not _gives_until(statement.until, grounds):
         yield Fault(
             "unsupported-date",
@@ -189,13 +195,16 @@ def _is_written(value: str, grounds: Grounds) -> bool:
     return re.search(rf"(?<![\d-]){re.escape(value.lower())}(?!\d)", grounds.folded) is not None
 
 
-def unsupported_date(text: str, grounds: Grounds) -> Fault:
+def unsupported_date(text: str, claim: str, grounds: Grounds) -> Fault:
+    """Of two readings of a date, a claim in the past tense is offered only the earlier."""
+    found = read(claim).words
+    past = any(is_past(word.folded) for word in found) and not intentions(found)
     given = [f"{day} (when it was said)" for day in sorted(spoken_days(grounds))[:3]]
     given += [
         f"{_spell(said.period)} (“{source.text[said.start : said.end]}”)"
         for source in grounds.sources
         for said in _said(source)
-        if said.period
+        if said.period and not (past and said.alternative and said.alternative.start < said.period.start)
     ][:5]
     return Fault(
         "unsupported-date",

@@ -40,8 +40,11 @@ REPORTING = """
 
 CONSENTING = "agree approve accept confirm"
 
-INTENDING = "want wish hope plan intend consider interest open eager aim dream goal"
+INTENDING = "want wish hope plan intend consider interest open eager keen aim dream goal"
 """Look ahead, and so agree with "I have not yet"."""
+
+INTENDING_PHRASES = ("mean to", "going to", "need to", "decide to", "thinking about", "thinking of")
+"""Look ahead only as a pair. The first word is matched as written, or by its root."""
 
 ACTS = {
     r"thank|appreciat|grateful|means (?:a lot|so much|the world)": "thank gratitude appreciate value",
