@@ -287,12 +287,26 @@ class Memory:
         with self._tree() as tree:
             return results.Reindexed(passages=rebuild(tree, self._progress))
 
-    def context(self, *, budget: int = 2000) -> results.Context:
-        """The compact index, in at most `budget` tokens of four bytes."""
-        from brain.ops.compact_index import compact_index
+    def context(
+        self,
+        question: str | None = None,
+        *,
+        budget: int = 2000,
+        now: "_Time | None" = None,
+        mode: str = "auto",
+    ) -> results.Context:
+        """What bears on a question, or else the compact index, in at most `budget` tokens of four bytes.
 
+        `now` is when the question is asked, and `mode` is as for `search`.
+        """
         with self._tree() as tree:
-            return compact_index(tree, budget)
+            if question is None:
+                from brain.ops.compact_index import compact_index
+
+                return compact_index(tree, budget)
+            from brain.ops.packet.packing import packet
+
+            return packet(tree, self.search, question, budget, now, mode)
 
     def log(self, *, limit: int = 20, path: str | None = None) -> list[results.LogEntry]:
         """Commits, newest first; with `path`, those that changed that file or folder of the tree."""

@@ -147,6 +147,22 @@ def _of_brain(benchmark: Benchmark, history: History, plan: Plan) -> Iterator[_T
                 for probe in history.probes:
                     found = _searched(memory, benchmark, probe, mode, without)
                     yield _Trial(system, benchmark.measure, probe, found)
+            if plan.budget and not benchmark.per_session:
+                yield from _of_contexts(memory, history, mode, plan.budget)
+
+
+def _of_contexts(memory: Memory, history: History, mode: str, budget: int) -> Iterator[_Trial]:
+    turns: dict[Place, str] = {
+        (session["id"], number): message["content"]
+        for session in history.sessions
+        for number, message in enumerate(session["messages"], 1)
+    }
+    for probe in history.probes:
+        text = memory.context(probe.question, budget=budget, now=probe.asked, mode=mode).text
+        if len(text.encode()) > budget * 4:
+            raise BrainError(f"The context for {probe.question!r} is over its budget.")
+        wanted = {place: turns[place] for places in probe.evidence for place in places}
+        yield _Trial(f"brain {mode}", f"context of {budget}", probe, whole_turns(text, wanted))
 
 
 def _refuse(warning: str) -> None:

@@ -56,12 +56,19 @@ def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:
 @app.command(rich_help_panel=_PANEL)
 def context(
     ctx: typer.Context,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[QUESTION]...", help="Without one, the compact index.")
+    ] = None,
     budget: Annotated[int, typer.Option(min=1, metavar="TOKENS", help="A token is four bytes.")] = 2000,
+    mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="auto, lexical or hybrid.")] = "auto",
+    now: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When the question is asked, if not now.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the compact index: what an agent should be told at the start of a conversation."""
+    """Print what the memory knows that bears on a question, within a budget."""
     with open_memory(ctx) as memory:
-        result = memory.context(budget=budget)
+        result = memory.context(" ".join(words) if words else None, budget=budget, now=now, mode=mode)
     show(result, as_json, [result.text])
 
 

@@ -1,0 +1,95 @@
+"""Turns as a packet may serve them: live, and without anything that was retracted."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from brain.formats.deletions import Deletion, Span, span_of
+from brain.formats.session import Session, Turn
+from brain.text.words import fold_space
+from brain.wiki import claims
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+
+Place = tuple[str, int]
+"""A transcript's path and a turn's number."""
+
+RETRACTED = "[retracted]"
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    path: str
+    session: Session
+    turn: Turn
+    text: str
+    claims: tuple[Held, ...]
+    """Those that cite the turn."""
+
+    @property
+    def place(self) -> Place:
+        return self.path, self.turn.number
+
+    @property
+    def day(self) -> date | None:
+        time = self.session.time_of(self.turn)
+        return time.date() if time else None
+
+
+class Evidence:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._read: dict[Place, Said | None] = {}
+        self._deletions: dict[str | None, list[Deletion]] = defaultdict(list)
+        for entry in tree.deletions:
+            self._deletions[entry.session].append(entry)
+
+    def at(self, path: str, number: int) -> Said | None:
+        if (path, number) not in self._read:
+            self._read[path, number] = self._said(path, number)
+        return self._read[path, number]
+
+    def behind(self, held: Held) -> list[Said]:
+        """A claim's turns, the last cited first."""
+        places = dict.fromkeys((each.path, each.turn) for each in reversed(held.claim.citations))
+        return [said for place in places if (said := self.at(*place))]
+
+    def _said(self, path: str, number: int) -> Said | None:
+        session = self._tree.session(path)
+        turn = session.turn(number) if session else None
+        if session is None or turn is None or not turn.live:
+            return None
+        entries = [each for each in self._deletions[session.id] if each.turn in (None, number)]
+        if any(entry.span is None for entry in entries):
+            return None
+        citing = self._citing(path, number)
+        # A claim retracted by hand reaches the deletion log only with the next write.
+        by_hand = (
+            span_of(citation.quote, turn.text)
+            for held in citing
+            if held.claim.closed == "retracted"
+            for citation in held.claim.citations
+            if (citation.path, citation.turn) == (path, number)
+        )
+        text = _without(turn.text, filter(None, (*(entry.span for entry in entries), *by_hand)))
+        return (
+            Said(path, session, turn, text, citing) if text.replace(RETRACTED, "").strip(" .\n\t") else None
+        )
+
+    def _citing(self, path: str, number: int) -> tuple[Held, ...]:
+        query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript = ? AND turn = ?"
+        ids = sorted({claim_id for (claim_id,) in self._tree.rows(query, path, number)})
+        return tuple(held for claim_id in ids if (held := claims.get(self._tree, claim_id)))
+
+
+def _without(text: str, spans: Iterable[Span]) -> str:
+    cuts = sorted(spans)
+    if not cuts:
+        return text
+    text, kept, done = fold_space(text), "", 0
+    for start, end in cuts:
+        if start >= done:
+            kept += text[done:start] + RETRACTED
+        done = max(done, end)
+    return kept + text[done:]

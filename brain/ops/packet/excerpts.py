@@ -1,0 +1,59 @@
+"""The parts of a long text that bear on a question."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Set
+
+from brain.ops.packet.sheet import indented, size_of
+from brain.text.english import FUNCTION_WORDS, root
+from brain.text.words import words
+
+_GAP = " […] "
+_PIECE = re.compile(
+    r"[^\n]{1,160}?(?:[.!?](?:[ \t]+|$)|[。！？]|$)\n*|[^\n]{1,160}[ \t]|[^\n]{1,60}|\n+", re.M
+)
+_SPREAD = 0.45
+"""The share of a piece's worth that passes to the next, so that a match comes with what follows it."""
+
+
+def terms_of(text: str) -> frozenset[str]:
+    return frozenset(root(word) for word in words(text) if word not in FUNCTION_WORDS)
+
+
+def excerpt(text: str, terms: Set[str], limit: int) -> str:
+    """The best sentences and lines in their order, gaps marked. Indented, it has at most `limit` bytes."""
+    pieces = _PIECE.findall(text)
+    worth = _worth(pieces, terms)
+    chosen: set[int] = set()
+    room = limit - size_of(_GAP)
+    for index in sorted(range(len(pieces)), key=lambda index: -worth[index]):
+        alone = not {index - 1, index + 1} & chosen
+        cost = size_of(indented(f".{pieces[index]}.")) + (size_of(_GAP) if alone else 0)
+        if cost > room and chosen:
+            break
+        if cost <= room:
+            chosen.add(index)
+            room -= cost
+    return "".join(_joined(pieces, chosen)).strip() if chosen else ""
+
+
+def _worth(pieces: list[str], terms: Set[str]) -> list[float]:
+    """A word that is all over the text says little about where to look."""
+    matched = [terms_of(piece) & terms for piece in pieces]
+    spread = Counter(term for found in matched for term in found)
+    worth = [sum(spread[term] ** -0.5 for term in sorted(found)) for found in matched]
+    if worth:
+        worth[0] += 0.2
+    for index in range(1, len(worth)):
+        worth[index] = max(worth[index], worth[index - 1] * _SPREAD)
+    for index in reversed(range(len(worth) - 1)):
+        worth[index] = max(worth[index], worth[index + 1] * _SPREAD / 2)
+    return worth
+
+
+def _joined(pieces: list[str], chosen: Set[int]) -> Iterator[str]:
+    for index, piece in enumerate(pieces):
+        if index in chosen:
+            yield piece if index + 1 in chosen else piece.rstrip()
+        elif index == 0 or index - 1 in chosen:
+            yield _GAP

@@ -1,0 +1,116 @@
+"""A packet's layout and its budget.
+
+Only Brain starts a line at the margin. Whatever comes from a memory stays within its line or is indented,
+so no evidence can pass for a heading, a claim or another turn.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+from brain.errors import UsageError
+from brain.text.own_output import mark
+from brain.text.words import fold_space
+
+# Terminals drop these, and dropping one could join the halves of a mark.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_MARK = re.compile(r"<(?=/?brain-(?:memory|dream))", re.IGNORECASE)
+
+
+class Section(IntEnum):
+    NOTICES = 0
+    CONFLICTS = 1
+    CURRENT = 2
+    PAST = 3
+    COMPUTED = 4
+    TURNS = 5
+
+
+_HEADINGS = {
+    Section.CONFLICTS: "# In conflict",
+    Section.CURRENT: "# Current",
+    Section.PAST: "# No longer true",
+    Section.COMPUTED: "# Computed",
+    Section.TURNS: "# Turns, oldest first (* best matches)",
+}
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Group:
+    """A session's heading."""
+
+    order: tuple[float, str]
+    heading: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    section: Section
+    text: str
+    group: Group | None = None
+    order: int = 0
+    """Within a group. Entries of equal order stay as they were added."""
+
+
+def size_of(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def inline(text: str) -> str:
+    return _defused(fold_space(text))
+
+
+def indented(text: str) -> str:
+    """The text with its lines, less the empty ones."""
+    return "\n  ".join(_defused(line.rstrip()) for line in text.strip().splitlines() if line.strip())
+
+
+def _defused(line: str) -> str:
+    return _MARK.sub("&lt;", _CONTROL.sub("\ufffd", line))
+
+
+class Sheet:
+    """Takes entries for as long as they fit, headings included."""
+
+    def __init__(self, head: str, budget: int) -> None:
+        self._head = head
+        self._entries: dict[Entry, None] = {}
+        self._opened: set[Section | Group] = set()
+        self.room = budget * 4 - size_of(mark(head))
+        """The bytes that are left."""
+        if self.room < 0:
+            least = budget + math.ceil(-self.room / 4)
+            raise UsageError(f"A budget of {budget} tokens holds nothing. Give at least {least}.")
+
+    def cost(self, entry: Entry) -> int:
+        return sum(size_of(line) + 1 for line in _lines(entry, self._opened))
+
+    def add(self, entry: Entry) -> bool:
+        """Whether the entry is now on the sheet."""
+        if entry not in self._entries and (cost := self.cost(entry)) <= self.room:
+            self.room -= cost
+            self._entries[entry] = None
+            self._opened.update(_parents(entry))
+        return entry in self._entries
+
+    def text(self) -> str:
+        lines = [self._head]
+        opened: set[Section | Group] = set()
+        for entry in sorted(self._entries, key=lambda each: (*_parents(each), each.order)):
+            lines += _lines(entry, opened)
+            opened.update(_parents(entry))
+        return mark("\n".join(lines))
+
+
+def _parents(entry: Entry) -> tuple[Section | Group, ...]:
+    return (entry.section, entry.group) if entry.group else (entry.section,)
+
+
+def _lines(entry: Entry, opened: set[Section | Group]) -> list[str]:
+    headings = (
+        parent.heading if isinstance(parent, Group) else _HEADINGS.get(parent)
+        for parent in _parents(entry)
+        if parent not in opened
+    )
+    return [*filter(None, headings), entry.text]
