@@ -20,3 +20,11 @@ def admitted(tree: Tree, claim: Claim, path: str) -> Claim | None:
     if barred or any(map(find_secrets, texts)) or evidence.faults(tree, claim, path):
         return None
     return replace(claim, id=claim_id)
+
+
+def with_grounded_facts(tree: Tree, claim: Claim, path: str) -> Claim:
+    """The claim less any fact that grounding refuses, or that it refuses with the claim's `since`."""
+    facts = tuple(
+        fact for fact in claim.facts if not evidence.faults(tree, replace(claim, facts=(fact,)), path)
+    )
+    return replace(claim, facts=facts, since=claim.since if facts else None)

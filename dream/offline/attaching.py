@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from brain.formats import layout
 from brain.formats.citation import Citation
@@ -11,9 +11,10 @@ from brain.formats.session import Session
 from brain.text.words import stem, stems, words
 from brain.wiki import claims, notes
 from brain.wiki.tree import Tree
-from dream.offline import wording
-from dream.offline.admitting import admitted
-from dream.offline.reading import WORK_TOPIC, Observation, fillers
+from dream.offline import facts, wording
+from dream.offline.admitting import admitted, with_grounded_facts
+from dream.offline.reading import WORK_TOPIC, Observation, assertions, fillers
+from dream.offline.sayings import moment_of
 from dream.orient import Waiting
 
 _MOST_CITATIONS = 12
@@ -40,7 +41,7 @@ def attach(
     cited = {citation: each.id for each in held for citation in each.claim.citations}
     # An outcome tells of one session, so its place is the summary.
     for seen in (each for each in observations if each.turn > waiting.through and each.kind != "outcome"):
-        claim = wording.claim_for(session, waiting.path, seen)
+        claim = facts.with_facts(wording.claim_for(session, waiting.path, seen), session, seen)
         # A session is dreamt again when its summary has been deleted.
         known = next((cited[other] for other in cited if _overlap(claim.citations[0], other)), None)
         date = wording.date_of(session, session.turns[seen.turn - 1])
@@ -56,16 +57,25 @@ def _overlap(first: Citation, second: Citation) -> bool:
 def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str | None:
     project = claim.project and wording.project_name(claim.project)
     note = notes.note_for(tree, WORK_TOPIC if project else seen.topic, date, project)
-    new = admitted(tree, claim, note.path)
+    new = admitted(tree, with_grounded_facts(tree, claim, note.path), note.path)
     if new is None or claims.copies(tree, new.id or ""):
         return None
     if old := _repeated(tree, new, seen, date):
-        if len(old.citations) < _MOST_CITATIONS:
-            claims.update(tree, old.citing(new.citations[0]))
+        claims.update(tree, _repeating(tree, old, new.citations[0]))
         return old.id
     note.add(new)
     tree.save(note)
     return new.id
+
+
+def _repeating(tree: Tree, old: Claim, citation: Citation) -> Claim:
+    """A full claim keeps its latest telling, so that a correction from before that does not close it."""
+    if len(old.citations) < _MOST_CITATIONS:
+        return old.citing(citation)
+    latest = max(moment_of(tree, each) or 0 for each in old.citations)
+    if (moment_of(tree, citation) or 0) <= latest or not assertions(citation.quote, None).stances:
+        return old
+    return replace(old, citations=(*old.citations[:-1], citation))
 
 
 def _gist(quote: str) -> list[str]:
@@ -89,6 +99,7 @@ def _repeated(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> 
         quote = old.citations[0].quote
         same = (quote.split() if seen.kind == "command" else _gist(quote)) == gist
         alike = (wording.speaker_of(old), old.project) == (wording.speaker_of(claim), claim.project)
+        alike = alike and facts.occasions(old) == facts.occasions(claim)
         if same and alike and (not passing or (date is not None and date in old.text)):
             return old
     return None

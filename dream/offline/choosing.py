@@ -43,7 +43,7 @@ def best(ranked: Sequence[Standing], room: int) -> list[Standing]:
     chosen: list[Standing] = []
     while len(chosen) < room and (left := [each for each in left if round(merit(each), 3) >= LASTING]):
         chosen.append(choice := max(left, key=score))
-        left = [each for each in left if each is not choice and not _same_plan(each, choice, about)]
+        left = [each for each in left if each is not choice and not _retells(each, choice, about)]
         taken[choice.section] += 1
         for theme in about[choice.held.id] & worth.keys():
             worth[theme] *= _THEME_FADING
@@ -52,6 +52,13 @@ def best(ranked: Sequence[Standing], room: int) -> list[Standing]:
 
 def weightiest(ranked: Sequence[Standing], room: int) -> list[Standing]:
     return sorted(ranked, key=_precedence)[: max(room, 0)]
+
+
+def _retells(first: Standing, second: Standing, about: dict[str, frozenset[str]]) -> bool:
+    """Each telling of a job or home is a claim of its own, but a page needs only one."""
+    facts = first.held.claim.facts
+    same_facts = bool(facts) and facts == second.held.claim.facts
+    return (same_facts and about[first.held.id] <= about[second.held.id]) or _same_plan(first, second, about)
 
 
 def _same_plan(first: Standing, second: Standing, about: dict[str, frozenset[str]]) -> bool:

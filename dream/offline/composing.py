@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from brain.formats import markup
 from brain.formats.document import Document
 from brain.gate import evidence
-from brain.store import history
+from brain.store.history import persons_lines
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import linking, recalling, wording
+from dream.offline import history, linking, recalling, wording
 from dream.offline.standing import OPEN_WORK, RECENT_WORK, SECTIONS, Standing
 
 
@@ -49,6 +49,7 @@ def compose(
 ) -> None:
     """Make `chosen` the engine's claims on the page, `lead` among them."""
     movable = _movable(tree, page)
+    history.release(page, {each.held.id for each in chosen})
     if lead:
         _introduce(tree, page, lead, movable)
     order = {each.held.id: each for each in chosen}
@@ -68,6 +69,17 @@ def compose(
         tree.write(page.path, None)
 
 
+def tidy(tree: Tree, path: str) -> None:
+    """Bring a page's History up to date, whether or not the page was composed."""
+    page = tree.document(path)
+    if page and not page.problems and any(map(history.is_past, page.claims())):
+        history.record(tree, page, ())
+        surplus = history.surplus(tree, page)
+        _shed(tree, page, [held for held in _movable(tree, page) if held.id in surplus])
+        page.drop_empty_sections(keep=_persons_headings(tree, page))
+        tree.save(page)
+
+
 def _take_back_refused(tree: Tree, page: Document, added: set[str]) -> None:
     """On a page a claim has a subject, so its evidence may carry it in a note and not here."""
     for claim in page.claims():
@@ -76,14 +88,19 @@ def _take_back_refused(tree: Tree, page: Document, added: set[str]) -> None:
 
 
 def _movable(tree: Tree, page: Document) -> list[Held]:
-    """A closed claim stays as the page's history, unless it only told how some work stood."""
+    """A closed claim stays, unless History has enough later ones or it only told how some work stood."""
+    surplus = history.surplus(tree, page)
     found = (claims.get(tree, claim.id or "") for claim in page.claims())
     return [
         held
         for held in found
         if held
         and wording.is_own(held.claim, held.files)
-        and (not held.claim.closed or held.claim.text.startswith((wording.OUTCOME, wording.LEFT_OPEN)))
+        and (
+            not held.claim.closed
+            or held.id in surplus
+            or held.claim.text.startswith((wording.OUTCOME, wording.LEFT_OPEN))
+        )
     ]
 
 
@@ -140,5 +157,5 @@ def _persons_headings(tree: Tree, page: Document) -> set[str]:
     old = tree.base.parsed(page.path) if page.empty_sections() else None
     if old is None:
         return set()
-    lines = history.persons_lines(tree.git, tree.commit, page.path)
+    lines = persons_lines(tree.git, tree.commit, page.path)
     return {block.prose for block in old.blocks if block.level and block.line in lines}

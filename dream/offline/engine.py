@@ -10,8 +10,10 @@ from brain.progress import Progress, track
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from dream.offline.attaching import attach
+from dream.offline.closing import Closer
 from dream.offline.reading import read
 from dream.offline.summaries import summarise
+from dream.offline.superseding import supersede
 from dream.offline.updating import Dreamt, update_wiki
 from dream.orient import Waiting
 
@@ -20,13 +22,18 @@ def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Findi
     """Lay the batch's summaries, notes and pages over the tree. Gives why any session still waits."""
     dreamt: list[Dreamt] = []
     obstacles: list[Finding] = []
+    closer = Closer(tree)
     for waiting in track(batch, "Dreaming", progress):
         session, summary = tree.session(waiting.path), tree.document(layout.summary_of(waiting.path))
         if summary and summary.problems:
             obstacles += form.problems(summary)
         elif session:
             dreamt.append(_dream(tree, session, waiting))
-    update_wiki(tree, dreamt)
+            closer.weigh(each.claim_id for each in dreamt[-1].attached)
+    closer.catch_up({each.project for each in dreamt if each.project})
+    new = [each.claim_id for session in dreamt for each in session.attached]
+    supersede(tree, new)
+    update_wiki(tree, dreamt, [*new, *closer.closed])
     return obstacles
 
 

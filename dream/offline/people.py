@@ -4,23 +4,24 @@ from collections.abc import Iterable, Sequence
 
 from brain.formats import layout
 from brain.formats.document import Document
-from brain.store import history
+from brain.store.history import persons_lines
 from brain.text.words import stems
 from brain.wiki import claims, pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import choosing, composing, recalling, wording
+from dream.offline import choosing, composing, history, recalling, wording
 from dream.offline.standing import standing
 
 _SAID_READ = 80
 
 
-def update_people(tree: Tree, new: Sequence[Held]) -> None:
-    """Compose the page of each person who made one of the new claims."""
-    speakers = _by_speaker(tree, new)
+def update_people(tree: Tree, new: Sequence[Held], past: Sequence[Held]) -> None:
+    """Compose the page of each person who made one of the new claims, or of those just closed."""
+    ended = _by_speaker(tree, past)
+    speakers: dict[str | None, list[Held]] = {speaker: [] for speaker in ended} | _by_speaker(tree, new)
     earlier = _by_speaker(tree, recalling.current(tree, recalling.personal(tree))) if speakers else {}
     for speaker, said in speakers.items():
-        _person(tree, speaker, [*earlier.get(speaker, ()), *said])
+        _person(tree, speaker, [*earlier.get(speaker, ()), *said], ended.get(speaker, []))
 
 
 def page_of(tree: Tree, speaker: str | None) -> str | None:
@@ -35,7 +36,7 @@ def name_owner(tree: Tree) -> None:
     page = tree.document(path) if path else None
     if page is None or page.problems or page.title != pages.UNNAMED_OWNER or page.title == tree.policy.owner:
         return
-    if not history.persons_lines(tree.git, tree.commit, page.path).intersection(page.front.lines_of("title")):
+    if not persons_lines(tree.git, tree.commit, page.path).intersection(page.front.lines_of("title")):
         page.set_field("title", tree.policy.owner)
         page.set_field("aliases", [*page.aliases, pages.UNNAMED_OWNER])
         tree.save(page)
@@ -61,7 +62,7 @@ def _by_speaker(tree: Tree, found: Iterable[Held]) -> dict[str | None, list[Held
     return grouped
 
 
-def _person(tree: Tree, speaker: str | None, said: list[Held]) -> None:
+def _person(tree: Tree, speaker: str | None, said: list[Held], past: list[Held]) -> None:
     path = page_of(tree, speaker)
     if path is None and speaker:
         named = recalling.current(
@@ -72,6 +73,7 @@ def _person(tree: Tree, speaker: str | None, said: list[Held]) -> None:
         if tree.policy.owner and len({each.path for held in said for each in held.claim.citations}) < 2:
             return
     if page := composing.open_page(tree, path, _blank(tree, speaker)):
+        history.record(tree, page, past)
         ranked = [standing(tree, held) for held in composing.candidates(tree, page, said)]
         chosen = choosing.best(ranked, composing.room(tree, page))
         own_words = {held.id for held in _by_speaker(tree, (each.held for each in chosen)).get(speaker, ())}

@@ -7,7 +7,7 @@ from brain.formats import layout
 from brain.wiki import pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import choosing, composing, linking, recalling, wording
+from dream.offline import choosing, composing, history, linking, recalling, wording
 from dream.offline.reading import themes
 from dream.offline.standing import OPEN_WORK, RECENT_WORK, Standing, standing
 
@@ -43,13 +43,14 @@ class _Work:
         return 2 * len(wanted & frozenset().union(*said)) >= max(len(wanted), 1)
 
 
-def update_project(tree: Tree, project: str, new: Sequence[Held]) -> None:
+def update_project(tree: Tree, project: str, new: Sequence[Held], past: Sequence[Held]) -> None:
     path = pages.of_project(tree, project)
     page = composing.open_page(
         tree, path, pages.new_page(tree, wording.project_name(project), "project", project)
     )
     if page is None:
         return
+    history.record(tree, page, past)
     works = [_Work.of(tree, each) for each in recalling.latest_sessions(tree, project, _SESSIONS_READ)]
     noted = [
         held

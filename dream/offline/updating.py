@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from brain.formats import layout
 from brain.wiki.tree import Tree
-from dream.offline import linking, people, recalling
+from dream.offline import composing, history, linking, people, recalling
 from dream.offline.attaching import Attached
 from dream.offline.projects import update_project
 from dream.offline.reading import DRAFT_TOPIC
@@ -24,15 +25,20 @@ class Dreamt:
     attached: tuple[Attached, ...]
 
 
-def update_wiki(tree: Tree, dreamt: Sequence[Dreamt]) -> None:
+def update_wiki(tree: Tree, dreamt: Sequence[Dreamt], touched: Sequence[str]) -> None:
+    """`touched` are the ids of the claims that the Dream added or closed."""
+    past = history.past(tree, touched)
     attached = [each for session in dreamt for each in session.attached if each.seen.topic != DRAFT_TOPIC]
     new = recalling.current(tree, (each.claim_id for each in attached))
     people.name_owner(tree)
-    people.update_people(tree, new)
+    people.update_people(tree, new, past)
     for project in dict.fromkeys(session.project for session in dreamt if session.project):
-        update_project(tree, project, [held for held in new if held.claim.project == project])
+        its_new, its_past = ([held for held in each if held.claim.project == project] for each in (new, past))
+        update_project(tree, project, its_new, its_past)
     for circle in dict.fromkeys(session.speakers for session in dreamt):
         for first, second in combinations(circle if len(circle) <= _MOST_IN_A_CIRCLE else (), 2):
             linking.relate(tree, people.page_of(tree, first), people.page_of(tree, second))
     speakers = {speaker for session in dreamt for speaker in session.speakers if speaker}
     update_subjects(tree, (subject for each in attached for subject in each.seen.subjects), speakers)
+    for path in sorted(filter(layout.is_page, tree.change)):
+        composing.tidy(tree, path)

@@ -35,7 +35,8 @@ def test_opposites_and_events_on_different_days_are_no_repeats(wiki):
     wiki.dream(
         on(1, "I like jazz. I paid $4 for a bagel."), on(2, "I don't like jazz. I paid $4 for a bagel.")
     )
-    assert len(wiki.noted()) == 4
+    assert len(wiki.noted()) == 3
+    assert "~~“I like jazz.”" in wiki.summary("s1")
 
 
 def test_what_a_speaker_returns_to_reaches_their_page(wiki):
@@ -56,8 +57,8 @@ def test_a_lead_says_who_the_person_is(wiki):
     wiki.dream(on(2, "I work at Fernhill."))
     wiki.dream(on(3, "I work at Northwind."))
     assert wiki.page("owner").split("---\n")[2].lstrip().startswith("“I work at Northwind.”")
-    assert "Fernhill" in wiki.section("owner", "Work")
-    assert re.search("Northwind.*Work.*4 claims, 2025-01 to 2025-03", wiki.index_line("owner"))
+    assert "Fernhill" in wiki.section("owner", "History")
+    assert re.search("Northwind.*music.*3 claims, 2025-01 to 2025-03", wiki.index_line("owner"))
 
 
 def test_a_page_keeps_to_its_limit_and_notes_keep_the_rest(wiki):

@@ -5,24 +5,32 @@ in `cues/`; `cues/en.toml` explains the format.
 """
 
 from brain.formats.session import Session
+from dream.offline.reading.assertions import Assertions, assertions
+from dream.offline.reading.deeds import Deed
 from dream.offline.reading.dialogue import Dialogue
 from dream.offline.reading.language import fillers, languages, themes
 from dream.offline.reading.reports import reports
 from dream.offline.reading.results import Kind, Observation, Quote, Reading, Subject, SubjectKind, Summary
+from dream.offline.reading.stances import SINGLE, Stance
 from dream.offline.reading.statements import DRAFT_TOPIC, WORK_TOPIC, statements
 from dream.offline.reading.summary import summarise
 from dream.offline.reading.tools import calls_of, command_weight, working_commands
 
 __all__ = [
     "DRAFT_TOPIC",
+    "SINGLE",
     "WORK_TOPIC",
+    "Assertions",
+    "Deed",
     "Kind",
     "Observation",
     "Quote",
     "Reading",
+    "Stance",
     "Subject",
     "SubjectKind",
     "Summary",
+    "assertions",
     "command_weight",
     "fillers",
     "languages",

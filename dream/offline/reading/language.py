@@ -42,6 +42,18 @@ class NameCue:
     after: re.Pattern[str]
 
 
+@dataclass(frozen=True, slots=True)
+class ClauseCue:
+    """An entry of `[[stances]]` or `[[deeds]]`."""
+
+    pattern: re.Pattern[str]
+    relation: str | None = None
+    fact: bool = True
+    only: str | None = None
+    place: bool = False
+    begins: bool = False
+
+
 class Language:
     """Patterns are compiled when first used, so a language that nobody speaks costs only its parsing."""
 
@@ -86,6 +98,21 @@ class Language:
             for entry in self._data.get("names", ())
         )
 
+    @cached_property
+    def stance_cues(self) -> tuple[ClauseCue, ...]:
+        return self._clause_cues("stances")
+
+    @cached_property
+    def deed_cues(self) -> tuple[ClauseCue, ...]:
+        return self._clause_cues("deeds")
+
+    def spelt_out(self, text: str) -> str:
+        """Without contractions, and in its own case."""
+        text = text.replace("’", "'")
+        for old, new in self._data.get("contractions", ()):
+            text = re.sub(old, new, text, flags=re.IGNORECASE)
+        return text
+
     def plain(self, sentence: str) -> str:
         """The form that cues are matched on: lower case, rewritten, and with every quotation as `§`."""
         text = " ".join(_QUOTED.sub("§", sentence).lower().replace("’", "'").split())
@@ -129,6 +156,12 @@ class Language:
     def _cues(self, table: str) -> tuple[Cue, ...]:
         return tuple(
             Cue(**{**entry, "pattern": self._compile(entry["pattern"])})
+            for entry in self._data.get(table, ())
+        )
+
+    def _clause_cues(self, table: str) -> tuple[ClauseCue, ...]:
+        return tuple(
+            ClauseCue(**{**entry, "pattern": self._compile(entry["pattern"], re.IGNORECASE)})
             for entry in self._data.get(table, ())
         )
 

@@ -20,6 +20,7 @@ _KNOWN: tuple[tuple[str, SubjectKind], ...] = (
     ("tools", "tool"),
     ("capitalised_tools", "tool"),
     ("places", "place"),
+    ("regions", "place"),
     ("organisations", "organisation"),
 )
 _CONTEXT = 48
@@ -93,7 +94,7 @@ def _joins(left: str, gap: str, spoken: Language) -> bool:
 def _subject(text: str, start: int, end: int, spoken: Language, dialogue: Dialogue) -> Subject | None:
     opens = bool(_OPENS_SENTENCE.search(text[max(start - 6, 0) : start] if start else ""))
     first, _, rest = text[start:end].partition(" ")
-    known = _known_kind(text[start:end], spoken)
+    known = known_kind(text[start:end], spoken)
     if rest and not known and (opens or spoken.capitalises_nouns) and _is_ordinary(first, spoken, dialogue):
         return _subject(text, end - len(rest), end, spoken, dialogue)
     if rest and spoken.capitalises_nouns and _cued_kind(f"{first} ", "", spoken):
@@ -107,7 +108,7 @@ def _subject(text: str, start: int, end: int, spoken: Language, dialogue: Dialog
         return Subject(name, known, sure=True)
     if not _could_be_name(name, spoken):
         return None
-    if kind := _kind_of_head(name, spoken):
+    if kind := kind_of_head(name, spoken):
         return Subject(name, kind, sure=True)
     kind = _cued_kind(before, after, spoken)
     ordinary = [_is_ordinary(word, spoken, dialogue) for word in name.split()]
@@ -120,7 +121,7 @@ def _subject(text: str, start: int, end: int, spoken: Language, dialogue: Dialog
     return Subject(name, "unknown", sure=bool(rest))
 
 
-def _known_kind(name: str, spoken: Language) -> SubjectKind | None:
+def known_kind(name: str, spoken: Language) -> SubjectKind | None:
     key = name.lower()
     return next(
         (kind for listed, kind in _KNOWN if key in spoken.words(listed) or key in language().words(listed)),
@@ -128,7 +129,7 @@ def _known_kind(name: str, spoken: Language) -> SubjectKind | None:
     )
 
 
-def _kind_of_head(name: str, spoken: Language) -> SubjectKind | None:
+def kind_of_head(name: str, spoken: Language) -> SubjectKind | None:
     words = name.lower().replace(".", "").split()
     if len(words) < 2:
         return None

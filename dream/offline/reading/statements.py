@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from brain.text.words import stem
+from dream.offline.reading.assertions import assertions
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue, Language
 from dream.offline.reading.names import subjects
@@ -182,7 +183,9 @@ def _leans(sentence: Sentence, language: Language) -> bool:
     if pronoun is None or language.pattern("project_introduction").match(sentence.text):
         return False
     opening = sentence.text[: pronoun.start()]
-    return len(language.substance(opening)) <= 1 and not _PARTICULAR.search(opening)
+    if len(language.substance(opening)) > 1 or _PARTICULAR.search(opening):
+        return False
+    return not any(each.thing.name in opening for each in assertions(sentence.text, None).stances)
 
 
 def _observation(find: _Find, speech: Speech, dialogue: Dialogue) -> Observation:

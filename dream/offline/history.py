@@ -1,0 +1,85 @@
+"""A page's History: the latest few of the engine's claims that were once true."""
+
+from collections.abc import Container, Iterable
+
+from brain.formats.claim import Claim
+from brain.formats.document import HISTORY, Document
+from brain.gate import evidence
+from brain.wiki import claims
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+from dream.offline import choosing, linking, wording
+from dream.offline.standing import standing
+
+_KEPT = 5
+
+
+def is_past(claim: Claim) -> bool:
+    return claim.closed in ("ended", "superseded") and claim.by is not None
+
+
+def past(tree: Tree, ids: Iterable[str]) -> list[Held]:
+    """Those of the claims that are the engine's own, and that a later claim has closed."""
+    found = (claims.get(tree, claim_id) for claim_id in dict.fromkeys(ids))
+    return [held for held in found if held and is_past(held.claim) and wording.is_own(held.claim, held.files)]
+
+
+def record(tree: Tree, page: Document, offered: Iterable[Held]) -> None:
+    """Move the page's past claims under History, with any of those offered that is among the latest."""
+    present = _on(tree, page)
+    worthy = [
+        held
+        for held in offered
+        if page.claim(held.id) is None
+        and standing(tree, held).weight >= choosing.LASTING
+        and not claims.kept_off(tree, held.id, page.path)
+    ]
+    latest = {held.id for held in _oldest_first(tree, (*present, *worthy))[-_room(tree) :]}
+    wanted = _oldest_first(tree, (*present, *(held for held in worthy if held.id in latest)))
+    if [held.id for held in wanted] == [
+        each for each in _filed(page) if each in {held.id for held in wanted}
+    ]:
+        return
+    for held in wanted:
+        page.remove(held.id)
+        page.add(linking.without_dead_links(tree, held.claim), HISTORY)
+    tree.save(page)
+    for held in wanted:
+        if held not in present and evidence.faults(tree, held.claim, page.path):
+            page.remove(held.id)
+
+
+def surplus(tree: Tree, page: Document) -> set[str]:
+    """The past claims that later ones have pushed off the page. Their notes keep them."""
+    return {held.id for held in _oldest_first(tree, _on(tree, page))[: -_room(tree)]}
+
+
+def release(page: Document, current: Container[str]) -> None:
+    """Take out of History the claims that have reopened, so that they can be placed again."""
+    for claim_id in _filed(page):
+        if claim_id in current:
+            page.remove(claim_id)
+
+
+def _room(tree: Tree) -> int:
+    return max(min(_KEPT, tree.policy.page_claims // 4), 1)
+
+
+def _on(tree: Tree, page: Document) -> list[Held]:
+    return past(tree, (claim.id or "" for claim in page.claims() if claim.closed))
+
+
+def _filed(page: Document) -> list[str]:
+    return [block.claim.id or "" for section, block in page.sectioned() if section == HISTORY and block.claim]
+
+
+def _oldest_first(tree: Tree, found: Iterable[Held]) -> list[Held]:
+    def ended(held: Held) -> tuple[str, str, str]:
+        successor = None if held.claim.ended else claims.get(tree, held.claim.by or "")
+        return (
+            held.claim.ended or (successor and successor.claim.since) or "",
+            held.claim.since or "",
+            held.id,
+        )
+
+    return sorted(found, key=ended)

@@ -1,0 +1,76 @@
+"""A quote cut into clauses, each with its own subject and date."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+
+from brain.text.dates import DateMention, find_dates
+from dream.offline.reading.language import Language
+from dream.offline.reading.prose import sentences
+
+_ENCLOSED = re.compile(r"""["“]([^"“”]+)["”]|`([^`]+)`|\*+([^*]+)\*+|(?<!\w)['‘](\w[^'‘’]*)['’](?!\w)""")
+_PLACEHOLDER = re.compile(r"§(\d+)")
+_SUBJECT = re.compile(r"(?:i|we) ", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    text: str
+    """Less its date and lead-in. A quotation is a placeholder, so that nobody else's words are read."""
+    dated_text: str
+    """The same with its date."""
+    sentence: str
+    quote: str
+    when: DateMention | None
+    """The date that it gives, or that opens its sentence."""
+    quotations: tuple[str, ...]
+
+    def restored(self, part: str) -> str:
+        return _PLACEHOLDER.sub(lambda mark: self.quotations[int(mark[1])], part)
+
+
+def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause]:
+    quotations: list[str] = []
+
+    def put_aside(span: re.Match[str]) -> str:
+        inside = next(filter(None, span.groups()))
+        quotations.append(inside.rstrip(".,!"))
+        return f"§{len(quotations) - 1}" + ("." if inside.endswith(".") else "")
+
+    text = spoken.spelt_out(_ENCLOSED.sub(put_aside, quote.replace("§", " ")))
+    for sentence in sentences(text, spoken, stop_at_paste=False):
+        subject, last, opening = "", "", None
+        for part in spoken.pattern("clause_break").split(sentence.text.rstrip(".!… ")):
+            words = _unled(part.strip(" ,"), spoken)
+            if subject and (verb := spoken.pattern("bare_verb").match(words)):
+                # Nobody repeats the verb: in "I love the hope and love theme" it is a noun.
+                words = words if f" {verb[0]}" in last else subject + words
+            clause = _dated(
+                Clause(words, words, sentence.text, text, opening, tuple(quotations)), today, spoken
+            )
+            clause = replace(clause, text=_unled(clause.text, spoken))
+            subject = own[0] if (own := _SUBJECT.match(clause.text)) else ""
+            last = clause.text
+            if clause.text:
+                yield clause
+            else:
+                opening = clause.when
+
+
+def _unled(text: str, spoken: Language) -> str:
+    lead = spoken.pattern("clause_lead").match(f"{text} ")
+    return text[lead.end() :] if lead else text
+
+
+def _dated(clause: Clause, today: date | None, spoken: Language) -> Clause:
+    """The clause with its first date taken out. A decade, or "yesterday's", describes a thing."""
+    text = clause.text
+    for mention in find_dates(text, today)[:1]:
+        before, after = (
+            spoken.pattern("before_a_date").sub("", text[: mention.start]).rstrip(" ,"),
+            text[mention.end :],
+        )
+        if not re.match(r"'?s\b", after) and not text[mention.start : mention.end].endswith("0s"):
+            return replace(clause, text=f"{before} {after.lstrip(' ,')}".strip(), when=mention)
+    return clause
