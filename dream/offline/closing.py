@@ -9,7 +9,6 @@ from itertools import chain, islice
 
 from brain.formats import layout
 from brain.formats.claim import Claim
-from brain.text.words import stems
 from brain.truth.timeline import ONCE_TRUE
 from brain.wiki import claims
 from brain.wiki.claims import Held
@@ -129,7 +128,7 @@ class Closer:
         if others or session is None or stance.relation not in ("likes", "dislikes") or not stance.holds:
             return
         reply = session.turn(first.place[0] + 1)
-        taken_up = reply is not None and stance.thing.core[-1] in stems(reply.text)
+        taken_up = reply is not None and stance.thing.is_taken_up(reply.text)
         for held in claims.citing(self._tree, first.transcript):
             other = None if held.claim.closed else saying_of(self._tree, held)
             if other and other.speaker == saying.speaker and other.asserts.leans and len(other.tellings) == 1:

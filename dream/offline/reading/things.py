@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from brain.text.words import stem, stems, words
-from dream.offline.reading.language import Language
+from dream.offline.reading.language import Language, detect, language
 from dream.offline.reading.names import known_kind
 
 _SORTS = ("of_books", "of_films", "of_music", "of_travel")
@@ -50,6 +50,11 @@ class Thing:
         told_alike = other.is_aspect or self.as_subject_matter == other.as_subject_matter
         same = self.core == other.core and (told_alike or bool(self.sorts & other.sorts))
         return same and alike and self.scope <= other.scope
+
+    def is_taken_up(self, reply: str) -> bool:
+        return self.core[-1] in stems(reply) or bool(
+            detect(reply, language()).pattern("going_on").match(reply)
+        )
 
     def equals(self, other: "Thing") -> bool:
         return self.covers(other) and (self.scope, self.sorts) == (other.scope, other.sorts)
