@@ -128,7 +128,7 @@ class ProofStep:
     holds: bool = True
     rule: str | None = None
     claims: tuple[ClaimInfo, ...] = ()
-    """The claims that state it. With no rule and no claim, a rule file does."""
+    """The claims that state it. With no rule and no claim, a rule file or the clock does."""
     conditions: tuple[str, ...] = ()
     """Negations and comparisons that were met, or why it does not hold."""
     premises: tuple["ProofStep", ...] = ()

@@ -22,7 +22,7 @@ from brain.results import DreamResult, Report
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import counted
-from brain.wiki import claims, sessions
+from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
 from dream import connectors, review, shorthand
@@ -102,6 +102,8 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
             if problems := list(form.problems(Document(path, data))):
                 findings += problems
                 continue
+            path = path if now is not None else _successor_of(tree, old) or path
+            now = tree.read(path)
         merged = merge_file(path, original, now, data) if writable(path) else data
         if merged == now != data and now != original and not _has_arrived(tree, path, data):
             message = (
@@ -118,6 +120,13 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         found += review.findings(tree, stage.docket(), required=required)
     findings += (_in_stage(tree, edits, finding) for finding in found)
     return Report(findings=tuple(findings), warnings=tuple(warnings))
+
+
+def _successor_of(tree: Tree, page: Document) -> str | None:
+    """The page that this one was renamed to, or merged into, during the run."""
+    homes = {path for claim in page.claims() for path in claims.copies(tree.base, claim.id or "")}
+    found = pages.resolve(tree.base, page.name) if layout.is_page(page.path) and page.blocks else None
+    return found if found in homes else None
 
 
 def _transcript_of(tree: Tree, fetched: Mapping[str, Session], session_id: str) -> str:
@@ -194,7 +203,14 @@ def outcome(tree: Tree, stage: Stage, report: Report, left_out: list[Finding]) -
         ),
         pages=tuple(sorted(edit.path for edit in edits if layout.is_page(edit.path))),
         left_out=tuple(dict.fromkeys(left_out)),
-        warnings=report.warnings,
+        warnings=(*report.warnings, *map(_new_rules, filter(layout.is_rules, tree.change))),
+    )
+
+
+def _new_rules(path: str) -> Finding:
+    """No check can tell whether a rule is wise, so the owner is told of each."""
+    return Finding(
+        path, 1, "rules-changed", "This Dream changed these rules.", "Read them with `brain diff`."
     )
 
 

@@ -87,8 +87,16 @@ def changed_claims(tree: Tree) -> list[Held]:
     for claim_id in dict.fromkeys(claim.id or "" for edit in edits for _, claim in edit.added_claims()):
         held, old = claims.get(tree, claim_id), claims.get(tree.base, claim_id)
         judged = old and held and old.claim.content == held.claim.content and is_revivable(old.claim)
-        # A suspended claim is one that code may reopen at any time, so it is judged now.
-        if held and (not held.claim.closed or is_suspended(held.claim)) and not judged:
+        # A claim that lands closed is still read as history, and code may reopen it, so it is judged now.
+        if (
+            held
+            and (
+                not held.claim.closed
+                or is_suspended(held.claim)
+                or (old is None and is_revivable(held.claim))
+            )
+            and not judged
+        ):
             found.append(held)
     return found
 

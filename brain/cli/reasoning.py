@@ -60,7 +60,7 @@ def proof_lines(step: ProofStep) -> Iterator[str]:
         if step.rule
         else []
         if step.claims or not step.holds
-        else ["stated in a rule file"]
+        else ["given by a rule file or the clock"]
     )
     for claim in step.claims:
         body += [f"claim {claim_line(claim)}"] if step.fact else []

@@ -100,9 +100,7 @@ def retract(
     with open_memory(ctx) as memory:
         result = memory.retract(target, session=session, ended=ended, at=at)
         lines = effect_lines(memory, result.closed, result.reopened, result.survived)
-        show(
-            result, as_json, lines if result.closed or result.survived else ["No current claim was affected."]
-        )
+        show(result, as_json, lines if result.closed or result.survived else ["No claim was affected."])
 
 
 @app.command(rich_help_panel=_PANEL)

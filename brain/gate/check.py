@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.gate import conservation, consistency, evidence, files, form
+from brain.gate import conservation, consistency, continuity, evidence, files, form
 from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress, silent, track
 from brain.wiki.tree import Tree
@@ -64,6 +64,9 @@ def _document(tree: Tree, edit: Edit, mandate: Mandate) -> Iterator[Finding]:
     for block in edit.written:
         yield from form.statement(tree, edit.path, block)
         yield from form.broken_links(tree, edit, block)
+    if mandate.unattended:
+        yield from continuity.breaks(tree, edit)
+        yield from form.statements_in_fields(edit)
     yield from form.successors(tree, edit)
     yield from form.secrets_in(edit)
     yield from evidence.findings(tree, edit)

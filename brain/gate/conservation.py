@@ -10,7 +10,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.gate.edits import Edit
 from brain.store import history
-from brain.truth.conditions import is_suspended
+from brain.truth.conditions import has_expired, is_suspended
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -149,7 +149,7 @@ def returns(tree: Tree, edit: Edit) -> Iterator[Finding]:
 def _is_authors_closing(claim: Claim) -> bool:
     """Supersession and inference are code's, and follow from claims that passed the gate."""
     superseded = claim.closed == "superseded" and claim.facts and claim.by
-    return bool(claim.closed) and not superseded and not is_suspended(claim)
+    return bool(claim.closed) and not superseded and not is_suspended(claim) and not has_expired(claim)
 
 
 def closings(tree: Tree, edits: Sequence[Edit]) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
+from brain.formats.deletions import span_of
 from brain.formats.session import Session, Turn
 from brain.gate.edits import Edit
 from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
@@ -144,8 +145,33 @@ def findings(tree: Tree, edit: Edit) -> Iterator[Finding]:
             and not _stands_as_judged(claim, earlier, edit.path)
         ):
             found = faults(tree, claim, edit.path)
+            found = found or ([] if earlier else _relearnt(tree, claim, edit.path))
         for fault in found:
             yield Finding(edit.path, block.line, fault.code, fault.message, fault.remedy, claim.id)
+
+
+def _relearnt(tree: Tree, claim: Claim, path: str) -> list[Fault]:
+    """Grounding reads the whole turn, so a new claim must also stand without the turn's retracted words."""
+    whole = support(tree, claim) if tree.deletions else []
+    rest = [_less_retracted(tree, each) for each in whole]
+    if rest != whole and ground(statement_of(tree, claim, path), rest, names_in(tree)):
+        return [
+            Fault("deleted", "It rests on words that the owner retracted.", "Leave it out; see deletions.md.")
+        ]
+    return []
+
+
+def _less_retracted(tree: Tree, each: Evidence) -> Evidence:
+    turns = list(each.session.turns)
+    own = span_of(each.quote, turns[each.turn - 1].text) or (0, 0)
+    for entry in tree.deletions:
+        if entry.session == each.session.id and entry.span and entry.turn and entry.turn <= len(turns):
+            (start, end), turn = entry.span, turns[entry.turn - 1]
+            if entry.turn != each.turn or end <= own[0] or own[1] <= start:
+                # Blanked with as many characters, so that the next entry's span still fits.
+                text = fold_space(turn.text)
+                turns[entry.turn - 1] = replace(turn, text=text[:start] + "." * (end - start) + text[end:])
+    return replace(each, session=replace(each.session, turns=tuple(turns)))
 
 
 def _stands_as_judged(claim: Claim, earlier: dict[str, Claim], path: str) -> bool:

@@ -12,8 +12,9 @@ from brain.gate import form
 from brain.gate.consistency import rule_finding
 from brain.gate.edits import Mandate
 from brain.logic.diagnostics import RuleError
-from brain.logic.syntax import atoms
+from brain.logic.syntax import Atom, Rule
 from brain.store import history, worktree
+from brain.truth.world import TODAY
 from brain.wiki import claims, rules
 from brain.wiki.tree import Tree
 
@@ -107,13 +108,17 @@ def rule_faults(tree: Tree, path: str) -> Iterator[Finding]:
         yield rule_finding(error)
 
 
+def _rests_on_facts(rule: Rule) -> bool:
+    return any(isinstance(each, Atom) and each.signature != TODAY for each in rule.body)
+
+
 def _facts_in(tree: Tree, path: str) -> set[str]:
     """What a rule file makes true whatever the claims say."""
     try:
         program = rules.program(tree, path)
     except RuleError:
         return set()
-    unconditional = (rule.head for rule in program.rules if not any(atoms(rule.body)))
+    unconditional = (rule.head for rule in program.rules if not _rests_on_facts(rule))
     return set(map(str, (*program.facts, *unconditional)))
 
 
@@ -125,8 +130,11 @@ def changed_rule_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Fin
         yield Finding(
             path, 1, "uncited", f"The fact {fact} has no evidence.", "Put it on a cited claim instead."
         )
-    if lost and mandate.unattended:
-        for number in sorted(history.persons_lines(tree.git, tree.commit, path).intersection(lost))[:1]:
-            yield Finding(
-                path, number, "persons-text", "A person wrote this rule.", "Put the line back as it was."
-            )
+    if lost and mandate.unattended and not _is_dreams_own(tree, path):
+        remedy = "Put the line back as it was. Propose rules in a file of their own."
+        yield Finding(path, lost[0], "persons-text", "These rules are the owner's.", remedy)
+
+
+def _is_dreams_own(tree: Tree, path: str) -> bool:
+    commits = history.commits(tree.git, tree.commit, "--", path)
+    return all(commit.trailers.get(history.OPERATION) == "dream" for commit in commits)

@@ -13,6 +13,8 @@ from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
 
 _HEADING_WORDS = 10
+_FIELD_WORDS = 3
+_NAME_FIELDS = ("title", "aliases", "project", "session")
 _LABELS = {"hypothesis": "hypothes", "inference": "infer"}
 _PROBLEM_REMEDIES = {
     "bad-encoding": "Save it as UTF-8.",
@@ -148,6 +150,16 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
     if claim.kind in _LABELS and _LABELS[claim.kind] not in claim.text.lower():
         remedy = f"Start it with `{claim.kind.capitalize()}:`."
         yield finding("unlabelled", f"A reader cannot see that this claim's kind is {claim.kind}.", remedy)
+
+
+def statements_in_fields(edit: Edit) -> Iterator[Finding]:
+    """Front matter is for names and dates. A sentence there would have no citation."""
+    old = edit.old.front.fields if edit.old else {}
+    for key, value in edit.new.front.fields.items() if edit.new else ():
+        is_prose = key not in _NAME_FIELDS and isinstance(value, str) and len(value.split()) > _FIELD_WORDS
+        if edit.new and is_prose and old.get(key) != value:
+            line, remedy = edit.new.front.lines_of(key).start, "Make it a cited claim, or remove it."
+            yield Finding(edit.path, line, "uncited", f"The field `{key}` is a statement.", remedy)
 
 
 def successors(tree: Tree, edit: Edit) -> Iterator[Finding]:

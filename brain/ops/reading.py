@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+from brain.errors import FormatError
 from brain.formats import layout
 from brain.progress import Progress
 from brain.results import CitationInfo, ClaimInfo, Status
@@ -23,11 +24,23 @@ def snapshot(git: Git, progress: Progress) -> Iterator[Tree]:
     if not is_landing(git):
         with Tree.on_disk(git, progress) as tree:
             if not tree.change or git.head() == before:
+                _keep_closed(tree)
                 yield tree
                 return
     # The writer that is at work has committed the person's edits.
     with Tree.at_head(git, progress) as tree:
         yield tree
+
+
+def _keep_closed(tree: Tree) -> None:
+    """A stale editor buffer reopens nothing, even before the next write has mended the file."""
+    for path in filter(layout.holds_claims, list(tree.change)):
+        old, saved = tree.base.parsed(path), tree.document(path)
+        for was in old.claims() if old and saved and not saved.problems else ():
+            if saved and was.closed and (now := saved.claim(was.id or "")) and not now.closed:
+                with contextlib.suppress(FormatError):
+                    saved.replace(now.closed_as(was))
+                    tree.save(saved)
 
 
 def status(tree: Tree) -> Status:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
-from brain.formats.times import spell_instant, today
+from brain.formats.times import spell_instant, start_of, today
 from brain.gate.edits import Mandate
 from brain.ops import arguments
 from brain.progress import Progress
@@ -33,7 +33,8 @@ def retract(
         raise UsageError("Name one claim or fact, or else one session.")
     if session is not None and (ended or at):
         raise UsageError("A session cannot have ended. Name the claims that are no longer true.")
-    arguments.moment(at)
+    if (arguments.moment(at) or 0) > datetime.now(UTC).timestamp():
+        raise UsageError(f"{at} is still to come. To state a future end, use `remember --until`.")
     with writing(git, progress) as writer:
         tree = writer.tree
         if session is not None:
@@ -77,6 +78,9 @@ def claims_meant(tree: Tree, target: str) -> list[Held]:
 def close(tree: Tree, held: Held, ended: str | None) -> None:
     """As ended at that time, or else as never true."""
     claim = held.claim
+    # An instant is when the claim was made, which says little of when it began.
+    if ended and claim.since and "T" not in claim.since and start_of(ended) < start_of(claim.since):
+        raise UsageError(f"Claim {held.id} began on {claim.since}, so it cannot have ended on {ended[:10]}.")
     if ended and is_revivable(claim) and claim.closed != "ended":
         claim = replace(claim.close("ended", f"Ended {ended[:10]}."), ended=ended)
     elif not ended and claim.closed != "retracted":

@@ -14,7 +14,7 @@ from brain.store import history, worktree
 from brain.store.git import Git
 from brain.store.history import Commit, Delta, Message
 from brain.truth.effects import effects_of
-from brain.wiki import sessions
+from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
@@ -95,6 +95,11 @@ def _take_back(tree: Tree, target: Commit) -> None:
     if not remembered:
         _refuse_if_dreamt(tree, deltas)
         _refuse_if_moved(tree, target, deltas)
+    for held in (each for transcript in remembered for each in claims.citing(tree, transcript)):
+        if held.claim.by_hand and len(held.claim.citations) == 1:
+            raise BrainError(
+                f"You have reworded claim {held.id} since. To close it, use `brain retract {held.id}`."
+            )
     old, new = _renamed(tree.git, target, deltas) or (None, None)
     for delta in deltas:
         if delta not in (old, new):

@@ -1,9 +1,11 @@
 """Claims that stand only while something else does: an atom (`when=`) or other claims (`from=`)."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 
 from brain.formats.claim import Claim
+from brain.formats.times import start_of
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -14,6 +16,12 @@ PREMISE_CLOSED = "Its premise was closed."
 
 def is_suspended(claim: Claim) -> bool:
     return claim.closed == "unsupported" and claim.note.startswith((UNDERIVABLE, PREMISE_CLOSED))
+
+
+def has_expired(claim: Claim) -> bool:
+    """Whether it is closed only because the end that it states has come."""
+    plain = claim.closed == "ended" and not (claim.ended or claim.by)
+    return plain and claim.until is not None and start_of(claim.until) <= datetime.now(UTC)
 
 
 def is_revivable(claim: Claim) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from brain.formats import layout
 from brain.logic.diagnostics import RuleError
 from brain.results import Effects
+from brain.truth.conditions import is_revivable
 from brain.truth.explaining import Explainer
 from brain.truth.world import World, signature_of
 from brain.wiki import claims
@@ -29,9 +30,15 @@ def is_current(held: Held | None) -> bool:
     return held is not None and not held.claim.closed
 
 
+def _falls(old: Held, new: Held | None) -> bool:
+    """It stops being current, or stops being even part of the history."""
+    withdrawn = new is not None and is_revivable(old.claim) and not is_revivable(new.claim)
+    return withdrawn or (is_current(old) and not is_current(new))
+
+
 def effects_of(tree: Tree, commit: str | None = None) -> Effects:
     pairs = [(old, new) for old, new in altered(tree) if old]
-    closed = [old.id for old, new in pairs if is_current(old) and not is_current(new)]
+    closed = [old.id for old, new in pairs if _falls(old, new)]
     thinned = [
         old.id
         for old, new in pairs

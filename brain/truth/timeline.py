@@ -52,7 +52,14 @@ def spans(
             # Closed with no time given: it is known to have held only until it was last said.
             unknown = closed == "ended" or (closed and not single and not _has_successor(tree, claim_id))
             stop = _last_said(tree, claim_id) if unknown else math.inf
-        found.append(Span(args, claim_id, -math.inf if start is None else start, stop))
+        found.append(
+            Span(
+                args,
+                claim_id,
+                -math.inf if start is None else start,
+                stop if start is None else max(start, stop),
+            )
+        )
     if single:
         rivals: dict[tuple[Value, ...], list[Span]] = {}
         for span in found:

@@ -8,7 +8,7 @@ from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.logic import demand
 from brain.logic.syntax import Signature
-from brain.truth.conditions import PREMISE_CLOSED, UNDERIVABLE, is_suspended
+from brain.truth.conditions import PREMISE_CLOSED, UNDERIVABLE, has_expired, is_suspended
 from brain.truth.timeline import ONCE_TRUE
 from brain.truth.world import World, signature_of, timed_by
 from brain.wiki import claims
@@ -62,6 +62,7 @@ def keep_true(tree: Tree, *, everything: bool) -> None:
         steps = (
             _apply(tree, _reinstated(tree)),
             _apply(tree, _superseded(World(tree), changed())),
+            _apply(tree, _expired(tree)),
             _apply(tree, _conditioned(World(tree), changed())),
         )
         if not any(steps):
@@ -105,7 +106,7 @@ def _superseded(world: World, changed: set[Signature] | None) -> Iterable[Claim]
         ):
             continue
         claim, successor = held.claim, claims.get(tree, wanted) if wanted else None
-        if successor and claim.closed in (None, "superseded"):
+        if successor and (claim.closed in (None, "superseded") or has_expired(claim)):
             yield claim.close("superseded", f"Superseded {(successor.claim.since or '')[:10]}.", wanted)
         elif (
             claim.closed == "superseded"
@@ -114,6 +115,14 @@ def _superseded(world: World, changed: set[Signature] | None) -> Iterable[Claim]
             and (claim_id in successors or _rivals(tree, claim))
         ):
             yield claim.reopen()
+
+
+def _expired(tree: Tree) -> Iterable[Claim]:
+    """A fact's stated end has passed."""
+    query = "SELECT id FROM {db}.facts WHERE {seen} AND stop <= ? AND closed IS NULL"
+    for (claim_id,) in sorted(set(tree.rows(query, time.time()))):
+        if (held := claims.get(tree, claim_id)) and held.claim.until and not held.claim.closed:
+            yield held.claim.close("ended", f"Ended {held.claim.until[:10]}.")
 
 
 def _rivals(tree: Tree, claim: Claim) -> bool:

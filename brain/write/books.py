@@ -10,6 +10,7 @@ from brain.formats import deletions, layout
 from brain.formats.blocks import Block
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
+from brain.formats.claim_syntax import struck
 from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.gate import evidence
@@ -29,7 +30,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 def keep_books(tree: Tree, mandate: Mandate) -> None:
     written = list(tree.change)
     if not mandate.restoring:
-        for path in filter(layout.holds_claims, written):
+        for path in sorted(filter(layout.holds_claims, written)):
             _normalise(tree, Edit.of(tree, path), mandate)
         _unite_copies(tree)
     for path in filter(layout.is_transcript, written):
@@ -77,7 +78,9 @@ def _respell(document: Document, block: Block, claim: Claim) -> None:
 
 def _with_id(tree: Tree, claim: Claim, mandate: Mandate) -> Claim:
     """Marks that record a review or a person's wording are code's to give, so a writer's own are ignored."""
-    claim = replace(claim, id=claim.id or claim.fresh_id())
+    claim = _twin_of(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
+    if not claim.closed and (parts := struck(claim.text)):
+        claim = replace(claim, text=parts[0]).close("ended")
     held = claims.get(tree.base, claim.id or "")
     old = held.claim if held else None
     reviewed = bool(old and old.reviewed and old.content == claim.content)
@@ -86,6 +89,15 @@ def _with_id(tree: Tree, claim: Claim, mandate: Mandate) -> Claim:
         return claim.reopen()
     trusted = not mandate.unattended or (old and old.note == claim.note) or _PLAIN_NOTE.fullmatch(claim.note)
     return claim.close(claim.closed, claim.note if trusted else "", claim.by)
+
+
+def _twin_of(tree: Tree, claim: Claim) -> Claim | None:
+    """The claim that a bare line repeats word for word, on the same quote. The line is then its copy."""
+    if claim.id or not claim.citations or claim != Claim(claim.text, claim.citations):
+        return None
+    others = (held.claim for held in claims.citing(tree, claim.citations[0].path))
+    same = (other for other in others if other.text == claim.text and claim.citations[0] in other.citations)
+    return next((other.citing(*claim.citations) for other in same if not other.closed), None)
 
 
 def _unite_copies(tree: Tree) -> None:

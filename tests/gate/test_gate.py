@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from staging import NADIA, S1, Staged, page
 from support import drop_lines, edit, git, imported, session
@@ -111,7 +113,10 @@ def test_links_and_citations_in_code_are_no_edges(memory):
 
 def test_a_rule_that_does_not_compile(talked):
     (finding,) = (
-        Staged(talked).write("knowledge/rules/mine.dl", "% mine\nbad(X) :- not good(X).\n").check().findings
+        Staged(talked)
+        .write("knowledge/rules/mine.dl", "% mine\nbad(X) :- known(Y), not good(X).\n")
+        .check()
+        .findings
     )
     assert (finding.code, finding.file, finding.line) == ("bad-rule", "knowledge/rules/mine.dl", 2)
 
@@ -136,7 +141,11 @@ def test_stray_files_are_ignored_with_a_warning(talked):
         .write(".git/config", "x")
         .commit()
     )
-    assert {each.file for each in result.warnings if each.code == "stray-file"} == {"tmp.py", "knowledge/scratch.txt", ".git"}
+    assert {each.file for each in result.warnings if each.code == "stray-file"} == {
+        "tmp.py",
+        "knowledge/scratch.txt",
+        ".git",
+    }
     assert result.commit
     assert not (talked.path / "tmp.py").exists()
 
@@ -307,3 +316,80 @@ def test_a_withdrawn_turn_closes_what_rested_on_it_alone(memory):
         "The owner keeps bees.": ("unsupported", [3]),
     }
     assert memory.lint().ok
+
+
+def test_another_statement_may_not_take_over_an_id(dreamt):
+    staged = Staged(dreamt)
+    edit(
+        staged.folder / NADIA,
+        "Nadia researches accessibility at Acme. [cite:1]",
+        "Nadia drinks tea. [cite:2]",
+    )
+    assert staged.codes() == {"claim-vanished"}
+
+
+def test_dream_may_not_strip_facts_reopen_or_drop_the_owners_rules(memory):
+    memory.remember("I live in Oslo.", subject="Me", facts=["lives_in(owner, oslo)"], since="2020")
+    memory.retract(memory.remember("I play chess.", subject="Me").id, ended=True)
+    staged, path = Staged(memory), "knowledge/entities/me.md"
+    text = (staged.folder / path).read_text()
+    for old in (" lives_in(owner, oslo)", " since=2020"):
+        assert staged.write(path, text.replace(old, "")).codes() == {"fact-lost"}
+    reopened = re.sub(r"~~(.*)~~ Ended \S+(.*) closed=ended \S+", r"\1\2", text)
+    assert staged.write(path, reopened).codes() == {"reopened"}
+    (staged.write(path, text).folder / "knowledge/rules/starter.dl").unlink()
+    assert staged.codes() == {"persons-text"}
+
+
+@pytest.mark.parametrize("rule", ["felon(nadia).", "felon(nadia) :- today(_).", "felon(nadia) :- not x(a)."])
+def test_dream_may_not_state_a_fact_through_a_rule(talked, rule):
+    assert Staged(talked).write("knowledge/rules/mine.dl", rule).codes() == {"uncited"}
+
+
+def test_front_matter_may_not_carry_a_statement(dreamt):
+    staged = Staged(dreamt)
+    edit(staged.folder / NADIA, "type: entity", "type: entity\nsummary: Nadia is a convicted felon")
+    assert staged.codes() == {"uncited"}
+
+
+def test_a_bare_repeat_of_a_line_is_a_copy_of_its_claim(talked):
+    line, note = "Nadia researches accessibility at Acme. [cite:1]", "notes/work/2026.md"
+    staged = Staged(talked).write(
+        NADIA, page("Nadia", f"{line} <!-- works_at(nadia, acme) -->", cites=[WORK])
+    )
+    staged.write(note, page("Work", line, cites=[WORK], file=note)).commit()
+    assert [claim.files for claim in talked.claims()] == [(NADIA, note)]
+
+
+def test_retracted_words_cannot_be_relearnt_by_quoting_the_rest_of_their_turn(memory):
+    imported(memory, session("s1", nadia("I have 2 cats. I never eat fish.")))
+    cats = "Nadia has 2 cats. [cite:1]"
+    Staged(memory).write(NADIA, page("Nadia", cats, cites=[(S1, 1, "I have 2 cats")])).commit()
+    memory.retract(memory.claims()[0].id)
+    staged, note, fish = Staged(memory), "notes/pets/2026.md", [(S1, 1, "I never eat fish")]
+    assert staged.write(note, page("Pets", cats, cites=fish, file=note)).codes() == {"deleted"}
+    assert (
+        staged.write(note, page("Food", "Nadia never eats fish. [cite:1]", cites=fish, file=note)).codes()
+        == set()
+    )
+    flipped = "Nadia never eats fish. [cite:1] <!-- eats(nadia, fish) -->"
+    assert staged.write(note, page("Food", flipped, cites=fish, file=note)).codes() == {"negation"}
+
+
+def test_a_claim_that_dream_strikes_through_is_closed(dreamt):
+    staged = Staged(dreamt)
+    edit(
+        staged.folder / NADIA,
+        "She drinks green tea every morning.",
+        "~~She drinks green tea every morning.~~",
+    )
+    assert staged.commit().closed == 1
+
+
+def test_a_stages_edit_follows_a_page_that_was_renamed_meanwhile(dreamt):
+    staged = Staged(dreamt)
+    edit(staged.folder / NADIA, "## Habits\n", "## Habits\n- Nadia drinks tea in the morning. [cite:2]\n")
+    moved = dreamt.rename("Nadia", "Nadia Kowal").path
+    staged.commit()
+    assert {claim.files for claim in dreamt.claims()} == {(moved,)}
+    assert (len(dreamt.claims()), dreamt.lint().ok) == (3, True)

@@ -346,3 +346,33 @@ def test_after_every_random_write_the_prose_agrees_with_reachability(tmp_path):
                 if f"edge({x}, {y})" in held and f"cut({y})" not in held
             }
         assert {conclusions[claim.id] for claim in memory.claims() if claim.when} == reached
+
+
+def test_a_stated_end_that_has_passed_closes_the_claim(memory):
+    past = say(memory, "works_at(ann, bee)", since="2022", until="2023")
+    assert (status(memory, past), values(memory, "works_at(ann, X)", as_of="2022-06")) == ("ended", ["bee"])
+    successor = say(memory, "works_at(ann, cee)", since="2022-09")
+    assert status(memory, past) == "superseded"
+    assert memory.retract(successor).reopened == ()
+    assert memory.retract(past).closed == (past,)
+
+
+@pytest.mark.parametrize("at", ["2001", "2300"])
+def test_an_end_must_fall_between_the_start_and_now(memory, at):
+    with pytest.raises(UsageError):
+        memory.retract(say(memory, "likes(ann, tea)", since="2024"), at=at)
+
+
+def test_reads_do_not_believe_a_stale_buffer(memory):
+    said = memory.remember("It rains.", facts=["rain"], subject="Sky")
+    buffer = (memory.path / said.files[0]).read_bytes()
+    memory.retract(said.id)
+    (memory.path / said.files[0]).write_bytes(buffer)
+    assert (memory.query("rain"), memory.claims()) == ([], [])
+
+
+def test_undo_spares_a_remember_that_the_person_has_reworded(memory):
+    said = memory.remember("Nadia plays chess.", subject="Nadia")
+    edit(memory.path / said.files[0], "- Nadia plays chess.", "- Nadia plays chess on Fridays.")
+    with pytest.raises(BrainError, match="reworded"):
+        memory.undo()

@@ -8,9 +8,11 @@ from brain.gate.grounding.inputs import Fault, Statement
 from brain.gate.grounding.names import is_named, is_phrase_given, unsupported_name
 from brain.gate.grounding.people import People
 from brain.gate.grounding.quantities import gives_number, unsupported_number
+from brain.gate.grounding.reading import read
 from brain.gate.grounding.sources import Grounds
 from brain.gate.grounding.times import gives_period, gives_year, unsupported_date
 from brain.logic.terms import Fact, Symbol, Value
+from brain.text.english import root
 from brain.text.periods import parse_period, period_of
 from brain.text.words import words
 
@@ -21,6 +23,25 @@ def check_facts(statement: Statement, grounds: Grounds, people: People) -> Itera
             for value in fact.args:
                 if fault := _check_value(value, statement, grounds, people):
                     yield Fault(fault.code, f"In {fact}: {fault.message}", fault.remedy)
+            if not statement.until and _is_denied(fact, statement.text):
+                yield Fault(
+                    "negation",
+                    f"The claim denies its own fact {fact}.",
+                    "Remove the fact, or name its opposite.",
+                )
+
+
+def _is_denied(fact: Fact, text: str) -> bool:
+    """Whether the claim has the fact's verb and object only in the form "does not VERB OBJECT"."""
+    said = read(text).words
+    verb = root(fact.relation.partition("_")[0].lower())
+    objects = {root(each) for value in fact.args[-1:] for each in words(str(value))}
+    places = [
+        i
+        for i, word in enumerate(said)
+        if word.root == verb and objects & {each.root for each in said[i + 1 : i + 4]}
+    ]
+    return bool(places) and all(any(each.negator for each in said[max(i - 2, 0) : i]) for i in places)
 
 
 def _is_recorded(fact: Fact, grounds: Grounds) -> bool:
