@@ -199,7 +199,7 @@ def outcome(tree: Tree, stage: Stage, report: Report, left_out: list[Finding]) -
         sessions=sum(layout.summary_of(session.path) in tree.change for session in stage.sessions),
         added=sum(held is None for held in before.values()),
         closed=sum(
-            bool(held and not held.claim.closed and changed[held.id].closed) for held in before.values()
+            bool(changed[key].closed) and not (held and held.claim.closed) for key, held in before.items()
         ),
         pages=tuple(sorted(edit.path for edit in edits if layout.is_page(edit.path))),
         left_out=tuple(dict.fromkeys(left_out)),

@@ -76,7 +76,8 @@ def _block_parser() -> "MarkdownIt":
     return parser.enable("table").disable(["inline", "text_join"])
 
 
-@lru_cache(maxsize=512)
+# A large Dream reads each file that it changes several times, before and after; they must all fit.
+@lru_cache(maxsize=2048)
 def parse(path: str, data: bytes) -> Parsed:
     encoding, text = Encoding.read(data)
     front = FrontMatter.parse(text)

@@ -17,7 +17,7 @@ from brain.formats.times import spell_instant
 from brain.store.facts import fact_rows
 from brain.text.words import clip, fold_space, stems
 
-VERSION = 5
+VERSION = 6
 """Raise it whenever a table, or what goes into one, changes: the catalog is then built again."""
 
 # Every table starts with the path of the file that its rows come from.
@@ -37,7 +37,7 @@ _TABLES = {
     "claims": ("id, closed, successor, conditional, unreviewed, data", ["id", "closed", "conditional"]),
     "cites": ("id, transcript, turn", ["transcript"]),
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
-    "terms": ("id, term", ["term, id"]),
+    "terms": ("id, term", ["term"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160

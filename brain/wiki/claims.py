@@ -79,7 +79,8 @@ def with_terms(tree: Tree, terms: Collection[str], limit: int) -> list[Held]:
         return []
     # Long words are rare, so the longest leads and the search stays short in a large memory.
     first, *others = sorted(set(terms), key=lambda term: (-len(term), term))[:12]
-    also = " AND EXISTS (SELECT 1 FROM {db}.terms WHERE term = ? AND id = found.id)" * len(others)
+    one = " AND EXISTS (SELECT 1 FROM {db}.terms WHERE path = found.path AND id = found.id AND +term = ?)"
+    also = one * len(others)
     query = (
         "SELECT id FROM {db}.terms AS found WHERE {seen} AND term = ?" + also + " ORDER BY rowid DESC LIMIT ?"
     )

@@ -274,7 +274,7 @@ def test_a_retraction_bars_the_same_words_in_another_claim(dreamt):
 def test_what_fails_is_left_out_with_what_depends_on_it(talked):
     lines = (
         "- Nadia researches accessibility at Globex. [cite:1] <!-- c:aaaaaaaaaa -->",
-        "- Inference: Nadia researches accessibility for pay. [cite:1] <!-- c:new kind=inference from=aaaaaaaaaa -->",
+        "- Inference: Nadia researches accessibility. [cite:1] <!-- kind=inference from=aaaaaaaaaa -->",
         "- Nadia is wonderful.",
         "- Nadia drinks green tea every morning. [cite:2]",
     )
