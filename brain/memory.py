@@ -1,5 +1,7 @@
 """The Python interface. Each method imports its operation when called, to keep start-up short."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import warnings
@@ -7,17 +9,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from brain import results
 from brain.errors import NotFoundError, StoreError, UsageError
 from brain.formats.policy import Policy
 from brain.progress import Progress, silent
 from brain.settings import absolute
-from brain.store.git import Git
 
 if TYPE_CHECKING:
     from datetime import date
 
+    from brain import results
     from brain.ops.querying import Answer
+    from brain.search.searcher import Searcher
+    from brain.store.git import Git
     from brain.truth.world import World
     from brain.wiki.tree import Tree
 
@@ -25,7 +28,6 @@ if TYPE_CHECKING:
 
 _PathLike = str | os.PathLike[str]
 _Warn = Callable[[str], None]
-_MODES = ("auto", "lexical", "hybrid")
 
 
 class Memory:
@@ -35,14 +37,14 @@ class Memory:
         self, path: _PathLike, *, progress: Progress | None = None, warn: _Warn | None = None
     ) -> None:
         """As `open`."""
-        from brain.store.transaction import recover
-
         self._root = absolute(path)
         self._progress = progress or silent
         self._warn = warn or warnings.warn
-        if (self._root / ".git").exists():
-            with Git(self._root) as git:
-                recover(git)
+        self._open_searcher: Searcher | None = None
+        # Every other operation finishes a write that was cut short; this is for one that made the memory.
+        if (self._root / ".git").exists() and not (self._root / "brain.toml").is_file():
+            with self._git():
+                pass
         if not (self._root / "brain.toml").is_file():
             raise NotFoundError(f"There is no memory at {self._root}. Make one with `brain init`.")
         if not (self._root / ".git").exists():
@@ -75,6 +77,8 @@ class Memory:
 
     def close(self) -> None:
         """Release what the memory holds open. No child process outlives a call, even without this."""
+        if self._open_searcher:
+            self._open_searcher.close()
 
     @property
     def path(self) -> Path:
@@ -82,6 +86,7 @@ class Memory:
 
     @contextlib.contextmanager
     def _git(self) -> Iterator[Git]:
+        from brain.store.git import Git
         from brain.store.transaction import recover
 
         try:
@@ -92,18 +97,26 @@ class Memory:
             raise StoreError(f"{error.filename or self._root}: {error.strerror or error}.") from error
 
     @contextlib.contextmanager
-    def _tree(self) -> Iterator["Tree"]:
+    def _tree(self) -> Iterator[Tree]:
         from brain.ops.reading import snapshot
 
         with self._git() as git, snapshot(git, self._progress) as tree:
             yield tree
 
     @contextlib.contextmanager
-    def _world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator["World"]:
+    def _world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator[World]:
         from brain.ops.past import world_at
 
         with self._git() as git, world_at(git, as_of, known_at, self._progress) as world:
             yield world
+
+    @property
+    def _searcher(self) -> Searcher:
+        from brain.search.searcher import Searcher
+
+        if self._open_searcher is None:
+            self._open_searcher = Searcher(self._root, self._tree, self._progress, self._warn)
+        return self._open_searcher
 
     def _upper(self, operation: str, **arguments: object) -> Any:
         """Call an operation that a package above this one provides."""
@@ -132,14 +145,15 @@ class Memory:
         redo: bool = False,
         retry: bool = False,
         model: str | None = None,
+        embed: bool = True,
     ) -> results.DreamResult:
         """Turn the waiting sessions into summaries, notes and pages.
 
         An engine other than `offline` takes its model and budget from the user's settings. If it has to stop,
-        the result's `stopped` says why.
+        the result's `stopped` says why. With `embed`, new passages are then given vectors for search.
         """
         result: results.DreamResult = self._upper(
-            "dream", engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model
+            "dream", engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model, embed=embed
         )
         return result
 
@@ -259,40 +273,40 @@ class Memory:
         area: str | None = None,
         mode: str = "auto",
         per_session: bool = False,
-        now: "_Time | None" = None,
-        since: "_Time | None" = None,
-        until: "_Time | None" = None,
+        now: _Time | None = None,
+        since: _Time | None = None,
+        until: _Time | None = None,
         project: str | None = None,
         speaker: str | None = None,
         without: Sequence[str] = (),
     ) -> list[results.Hit]:
-        """The best turns and claims. `area` is `knowledge`, `notes` or `sessions`.
+        """The best turns and claims. `area` is `knowledge`, `notes`, `summaries` or `sessions` (turns).
 
-        `mode` is `auto`, `lexical` or `hybrid`. Without embeddings, each of them searches by keywords.
+        `mode` is `auto`, `lexical` or `hybrid`; without embeddings, each searches by keywords. "Last week" is
+        counted from `now`. `since` and `until` are half-open. `without` names ranking signals to switch off.
         """
-        from brain.search.index import search
+        from brain.search.request import Request
 
-        if mode not in _MODES:
-            raise UsageError(f"There is no mode {mode!r}. Choose from {', '.join(_MODES)}.")
-        with self._tree() as tree:
-            return search(tree, query, _positive("limit", limit), area, per_session, self._progress)
+        filters = (since, until, project, speaker, _several(without))
+        return self._searcher.search(
+            Request(query, _positive("limit", limit), area, mode, per_session, now, *filters)
+        )
 
     def reindex(self, *, embed: bool = True) -> results.Reindexed:
-        """Build the catalog and the search index again from the files. Commits nothing."""
-        from brain.search.index import rebuild
+        """Build the catalog and the search index again, and embed what has no vector. Commits nothing."""
+        from brain.results import Reindexed
         from brain.store.catalog import discard
 
         with self._git() as git:
             discard(git)
-        with self._tree() as tree:
-            return results.Reindexed(passages=rebuild(tree, self._progress))
+        return Reindexed(passages=self._searcher.rebuild(), embedded=self._searcher.embed() if embed else 0)
 
     def context(
         self,
         question: str | None = None,
         *,
         budget: int = 2000,
-        now: "_Time | None" = None,
+        now: _Time | None = None,
         mode: str = "auto",
     ) -> results.Context:
         """What bears on a question, or else the compact index, in at most `budget` tokens of four bytes.
@@ -324,7 +338,7 @@ class Memory:
 
     # Reasoning. `as_of` is a time in the world; `known_at` is a commit or time in the memory's own history.
 
-    def query(self, goal: str, *, as_of: str | None = None, known_at: str | None = None) -> list["Answer"]:
+    def query(self, goal: str, *, as_of: str | None = None, known_at: str | None = None) -> list[Answer]:
         """Each answer's variables. A true goal without any gives `[{}]`, and a false one `[]`."""
         from brain.ops.querying import query
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from brain.errors import Finding
+from brain.hits import Hit as Hit
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -189,25 +190,11 @@ class RuleFile:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Hit:
-    path: str
-    line: int
-    session: str | None
-    turn: int | None
-    """For a claim, `session` and `turn` are those of its first citation."""
-    text: str
-    score: float
-    claim: str | None = None
-    status: str | None = None
-    """A claim's status. A turn has none."""
-    speaker: str | None = None
-    date: str | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Reindexed:
     passages: int
     """The turns, claims and paragraphs that search can find."""
+    embedded: int = 0
+    """The texts that were given a vector now. The others had theirs already."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

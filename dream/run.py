@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from brain.errors import BrainError, UsageError
+from brain.ops.embedding import embed_after_dream
 from brain.progress import Progress, silent
 from brain.results import DreamResult
 from brain.settings import Settings
@@ -37,6 +38,7 @@ def dream(
     redo: bool = False,
     retry: bool = False,
     model: str | None = None,
+    embed: bool = True,
     progress: Progress = silent,
 ) -> DreamResult:
     check_engine(engine, redo=redo)
@@ -56,6 +58,8 @@ def dream(
             )
         with Tree.at_head(git, progress) as tree:
             waiting = len(sessions.waiting(tree))
+    if embed and not dry_run:
+        result = replace(result, warnings=(*result.warnings, *embed_after_dream(git, progress)))
     return replace(result, waiting=waiting, trace=str(trace.file) if trace.file.exists() else None)
 
 

@@ -11,6 +11,9 @@ settings.register_profile(
 )
 settings.load_profile("brain")
 
+# For fixtures that outlive a test. Only the tests of embeddings switch the model on.
+os.environ["BRAIN_SEARCH_MODEL"] = "off"
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -24,6 +27,7 @@ def home(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("BRAIN_SEARCH_MODEL", "off")
     return folder
 
 

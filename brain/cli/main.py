@@ -1,6 +1,8 @@
 """The entry point. A command's module is imported only when that command is wanted."""
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -88,6 +90,8 @@ def _options(
 
 
 def main() -> None:
+    # The collector's last passes at exit take a sixth of a short command's time, and free nothing of use.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")

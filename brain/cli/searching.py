@@ -7,7 +7,7 @@ import typer
 
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
-from brain.results import Hit
+from brain.hits import Hit
 from brain.text.words import counted, excerpt
 
 app = typer.Typer()
@@ -23,18 +23,36 @@ def search(
     ],
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
     area: Annotated[
-        str | None, typer.Option("--in", metavar="AREA", help="knowledge, notes or sessions.")
+        str | None, typer.Option("--in", metavar="AREA", help="knowledge, notes, summaries or sessions.")
     ] = None,
     mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="auto, lexical or hybrid.")] = "auto",
     per_session: Annotated[bool, typer.Option("--per-session", help="Only each session's best hit.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only what was said from then on.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only what was said before then.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Only this project.")] = None,
+    speaker: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this person's or role's turns.")
+    ] = None,
+    now: Annotated[str | None, typer.Option(metavar="TIME", help="What “last week” is counted from.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the turns and claims that best match some words."""
     query = " ".join(words)
     with open_memory(ctx) as memory:
-        hits = memory.search(query, limit=limit, area=area, mode=mode, per_session=per_session)
-    if mode == "hybrid":
-        warn("brain: this memory has no embeddings, so the search was lexical.")
+        hits = memory.search(
+            query,
+            limit=limit,
+            area=area,
+            mode=mode,
+            per_session=per_session,
+            now=now,
+            since=since,
+            until=until,
+            project=project,
+            speaker=speaker,
+        )
     if not hits and not as_json:
         warn("Nothing matches.")
     show(hits, as_json, _hit_lines(hits, query))
@@ -73,8 +91,13 @@ def context(
 
 
 @app.command(rich_help_panel=_PANEL)
-def reindex(ctx: typer.Context, as_json: AsJson = False) -> None:
+def reindex(
+    ctx: typer.Context,
+    embed: Annotated[bool, typer.Option(help="Embed what has no vector. Downloads the model once.")] = True,
+    as_json: AsJson = False,
+) -> None:
     """Build the search index and caches again. They otherwise follow the files by themselves."""
     with open_memory(ctx) as memory:
-        result = memory.reindex()
-    show(result, as_json, [f"Indexed {counted(result.passages, 'passage')}."])
+        result = memory.reindex(embed=embed)
+    embedded = f" Embedded {result.embedded:,}." if result.embedded else ""
+    show(result, as_json, [f"Indexed {counted(result.passages, 'passage')}.{embedded}"])

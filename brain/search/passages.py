@@ -1,54 +1,236 @@
-"""The units that search ranks: live turns, claims, and a person's paragraphs."""
+"""The units that search ranks (live turns, claims, a person's paragraphs), as documents for the indexes."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import hashlib
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import tantivy
 
 from brain.errors import FormatError
-from brain.formats import layout
+from brain.formats import layout, markup
+from brain.formats.blocks import Block
+from brain.formats.document import Document
+from brain.formats.session import Session, Turn
+from brain.formats.times import start_of
 from brain.formats.transcript import Transcript
-from brain.results import Hit
+from brain.search import cues, schema
+from brain.search.schema import Traits
+from brain.search.terms import analyse, name_term, plain_words, project_terms
+from brain.store.records import link_key
 from brain.wiki import pages, sessions
+from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 
+_TOPIC_TERMS = 80
+_USER_TOPIC_WEIGHT = 4
+_SENTENCES_READ = 12
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_LAST_PLACE = (1 << schema.PLACE_BITS) - 1
 
-def passages(tree: Tree, path: str) -> Iterator[tuple[Hit, str]]:
-    """Each passage of a file as a hit without a score, and the further words that it is found by."""
-    if layout.is_transcript(path):
-        yield from _turns(path, tree.read(path))
-    elif layout.holds_claims(path) and (document := tree.parsed(path)):
-        title = " ".join((document.title, *document.aliases)) if layout.is_page(path) else ""
+Indexed = tuple[str, tantivy.Document]
+"""A document, and the part that it belongs in."""
+
+
+def _number(text: str, bits: int) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()) >> (
+        64 - bits
+    )
+
+
+def _key(path: str, place: int) -> int:
+    return _number(path, 63 - schema.PLACE_BITS) << schema.PLACE_BITS | min(place, _LAST_PLACE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    main: list[str]
+    minor: list[str]
+    flags: int
+    mentioned: int
+
+
+def _read(turn: Turn, time: datetime | None) -> _Reading:
+    main, minor = analyse(turn.text)
+    if turn.role not in ("user", "agent", "assistant"):
+        return _Reading(main, minor, schema.MACHINE, 0)
+    flags, mentioned = schema.ASKS if cues.asks(turn.text[-200:]) else 0, 0
+    if turn.role == "assistant":
+        return _Reading(main, minor, flags, 0)
+    for sentence in _SENTENCE_END.split(turn.text[: schema.EMBEDDED_CHARACTERS])[:_SENTENCES_READ]:
+        if cues.asks(sentence):
+            continue
+        words = plain_words(sentence)
+        if not cues.FIRST_PERSON.isdisjoint(words if sentence.isascii() else (*words, *sentence)):
+            flags |= schema.TELLS
+        for mention in () if mentioned else cues.dates_in(sentence, words, time.date() if time else None)[:1]:
+            flags |= schema.DATED
+            if mention.period and mention.kind != "duration":
+                mentioned = schema.pack_days(mention.period.start.toordinal(), mention.period.days)
+    return _Reading(main, minor, flags | schema.USER, mentioned)
+
+
+class Passages:
+    """Reads files of one tree. `speakers` gathers the names of those who speak in them."""
+
+    def __init__(self, tree: Tree, batch: int) -> None:
+        self.speakers: set[str] = set()
+        self._tree, self._batch = tree, batch
+        self._sessions: dict[str, SessionInfo | None] = {}
+        self._barred: dict[str | None, set[int | None]] = defaultdict(set)
+        for entry in tree.deletions:
+            if entry.action == "retracted":
+                self._barred[entry.session].add(entry.turn)
+
+    def of(self, path: str) -> Iterator[Indexed]:
+        if layout.is_transcript(path):
+            yield from self._of_transcript(path)
+        elif layout.holds_claims(path) and (document := self._tree.parsed(path)):
+            yield from self._of_document(document)
+
+    def _passage(
+        self, path: str, place: int, terms: tuple[list[str], list[str]], traits: Traits
+    ) -> tantivy.Document:
+        passage = tantivy.Document()
+        passage.add_text("path", path)
+        passage.add_text("words", " ".join(terms[0]))
+        passage.add_text("minor", " ".join(terms[1]))
+        passage.add_integer("key", _key(path, place))
+        passage.add_integer("traits", traits.pack())
+        passage.add_integer("batch", self._batch)
+        return passage
+
+    # Turns
+
+    def _of_transcript(self, path: str) -> Iterator[Indexed]:
+        try:
+            transcript = Transcript.parse(self._tree.read(path) or b"")
+        except FormatError:
+            # The last good version stands in, but its lines are not those of the file.
+            if session := self._tree.session(path):
+                yield from self._of_session(path, session, [1] * len(session.turns))
+        else:
+            yield from self._of_session(path, transcript.session, transcript.lines())
+
+    def _of_session(self, path: str, session: Session, lines: Sequence[int]) -> Iterator[Indexed]:
+        read = [
+            (turn, _read(turn, session.time_of(turn))) for turn in session.turns if turn.live and turn.text
+        ]
+        told = [bool(reading.flags & schema.TELLS) for _, reading in read if reading.flags & schema.USER]
+        telling = round(schema.TELLING_STEPS * sum(told) / max(len(told), 1))
+        for turn, reading in read:
+            yield schema.TURNS, self._turn(path, session, turn, lines[turn.number - 1], reading, telling)
+        if read:
+            yield schema.SESSIONS, self._whole(path, session, [reading for _, reading in read])
+
+    def _turn(
+        self, path: str, session: Session, turn: Turn, line: int, reading: _Reading, telling: int
+    ) -> tantivy.Document:
+        time, barred = session.time_of(turn), self._barred.get(session.id, ())
+        status = "retracted" if None in barred or turn.number in barred else None
+        name = name_term(turn.speaker) if turn.speaker else schema.OWNER if turn.role == "user" else ""
+        if name and not reading.flags & schema.MACHINE:
+            self.speakers.add(name)
+        traits = Traits(
+            reading.flags | (schema.CLOSED if status else 0),
+            min(len(reading.main), schema.LONGEST),
+            telling,
+            schema.speaker_number(name),
+            time.toordinal() if time else 0,
+        )
+        passage = self._passage(path, turn.number, (reading.main, reading.minor), traits)
+        for term in {turn.role, name, *name.split()}:
+            passage.add_text("speaker", term)
+        if not reading.flags & schema.MACHINE:
+            start = schema.embedded(turn.text, in_full=bool(reading.flags & schema.USER))
+            passage.add_integer("content", _number(start, 63))
+        passage.add_integer("mentioned", reading.mentioned)
+        _place(passage, time, session.project)
+        hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": turn.text}
+        more = {"status": status, "speaker": turn.speaker or turn.role, "date": _day(time)}
+        return _storing(passage, {"hit": hit | more})
+
+    def _whole(self, path: str, session: Session, readings: Sequence[_Reading]) -> tantivy.Document:
+        """A session's dialogue as one text, with the terms that it dwells on."""
+        spoken = [each for each in readings if not each.flags & schema.MACHINE] or readings
+        terms = analyse(session.title or "")[0] + [term for each in spoken for term in each.main]
+        users = [term for each in spoken if each.flags & schema.USER for term in each.main]
+        topic = Counter(terms + users * (_USER_TOPIC_WEIGHT - 1)).most_common(_TOPIC_TERMS)
+        return _storing(self._passage(path, 0, (terms, []), Traits(0)), dict(topic))
+
+    # Pages, notes and summaries
+
+    def _of_document(self, document: Document) -> Iterator[Indexed]:
+        is_page = layout.is_page(document.path)
+        if is_page:
+            yield schema.CLAIMS, self._page(document)
+        subject = " ".join((document.title, *document.aliases)) if is_page else ""
         for block in document.blocks:
-            hit = Hit(path=path, line=block.line, session=None, turn=None, text=block.raw.strip(), score=0)
-            if claim := block.claim:
-                first = claim.citations[0] if claim.citations else None
-                session = sessions.at(tree, first.path) if first else None
-                hit = replace(
-                    hit, text=pages.plain(tree, claim.text, path), claim=claim.id, status=claim.status
-                )
-                if first and session:
-                    hit = replace(hit, session=session.id, turn=first.turn, date=session.date)
-                yield hit, f"{title} {claim.code or ''}"
-            elif block.kind == "text":
-                yield hit, title
+            if block.claim or block.kind == "text":
+                yield schema.CLAIMS, self._block(document, block, subject)
+
+    def _page(self, document: Document) -> tantivy.Document:
+        """No passage: the names by which a question can mean the page, and where it leads."""
+        names = list(dict.fromkeys(filter(None, map(name_term, (document.title, *document.aliases)))))
+        prose = (block.prose for block in document.blocks if not (block.claim and block.claim.closed))
+        links = {link_key(link.target) for each in prose for link in markup.links(each)}
+        page = tantivy.Document(path=document.path, name=names, area="names")
+        return _storing(page, {"names": names, "near": sorted({link_key(document.path), *links})})
+
+    def _block(self, document: Document, block: Block, subject: str) -> tantivy.Document:
+        claim, path = block.claim, document.path
+        text = pages.plain(self._tree, claim.text, path) if claim else block.raw.strip()
+        citations = claim.citations if claim else ()
+        session = self._session(citations[0].path) if citations else None
+        time = _time(session.started if session else None)
+        terms = analyse(f"{text} {subject} {(claim and claim.code) or ''}")
+        flags = (schema.CLOSED if claim and claim.closed else 0) | (schema.ON_PAGE if subject else 0)
+        passage = self._passage(path, block.line, terms, Traits(flags, day=time.toordinal() if time else 0))
+        passage.add_text("area", "summaries" if layout.is_summary(path) else path.partition("/")[0])
+        passage.add_integer("content", _number(schema.embedded(text), 63))
+        project = (claim and claim.project) or (session and session.project) or document.front.text("project")
+        _place(passage, time, project)
+        for near in (path, *(link.target for link in markup.links(block.prose))):
+            passage.add_text("near", link_key(near))
+        hit: dict[str, object] = {
+            "path": path,
+            "line": block.line,
+            "session": None,
+            "turn": None,
+            "text": text,
+        }
+        if claim:
+            passage.add_text("claim", claim.id or "")
+            hit |= {"claim": claim.id, "status": claim.status}
+        if session:
+            hit |= {"session": session.id, "turn": citations[0].turn, "date": session.date}
+        cites = [_key(citation.path, citation.turn) for citation in citations]
+        return _storing(passage, {"hit": hit, "cites": cites, "by": claim and claim.by})
+
+    def _session(self, path: str) -> SessionInfo | None:
+        if path not in self._sessions:
+            self._sessions[path] = sessions.at(self._tree, path)
+        return self._sessions[path]
 
 
-def _turns(path: str, data: bytes | None) -> Iterator[tuple[Hit, str]]:
-    try:
-        transcript = Transcript.parse(data or b"")
-    except FormatError:
-        return
-    session = transcript.session
-    for turn, line in zip(session.turns, transcript.lines(), strict=True):
-        if turn.live and turn.text:
-            time = session.time_of(turn)
-            hit = Hit(
-                path=path,
-                line=line,
-                session=session.id,
-                turn=turn.number,
-                text=turn.text,
-                score=0,
-                speaker=turn.speaker or turn.role,
-                date=time.date().isoformat() if time else None,
-            )
-            yield hit, turn.speaker or ""
+def _place(passage: tantivy.Document, time: datetime | None, project: str | None) -> None:
+    if time:
+        passage.add_integer("time", int(time.timestamp()))
+    for term in project_terms(project) if project else ():
+        passage.add_text("project", term)
+
+
+def _storing(passage: tantivy.Document, value: object) -> tantivy.Document:
+    passage.add_bytes("stored", json.dumps(value).encode())
+    return passage
+
+
+def _time(text: str | None) -> datetime | None:
+    return start_of(text) if text else None
+
+
+def _day(time: datetime | None) -> str | None:
+    return time.date().isoformat() if time else None

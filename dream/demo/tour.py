@@ -48,7 +48,7 @@ def run_demo(folder: Path, progress: Progress = silent) -> Tour:
     history = resources.files(__package__) / "invented_history.json"
     with Memory.create(folder, owner=OWNER, progress=progress) as memory, resources.as_file(history) as file:
         memory.import_paths([file])
-        pages = memory.dream().pages
+        pages = memory.dream(embed=False).pages
         claims = memory.claims()
         if not pages:
             raise BrainError(
@@ -65,7 +65,7 @@ def run_demo(folder: Path, progress: Progress = silent) -> Tour:
             page_text=(memory.path / page).read_text(encoding="utf-8"),
             traced=_trace(memory, [claim for claim in claims if page in claim.files]),
             query=QUERY,
-            hits=tuple(memory.search(QUERY, limit=_HITS)),
+            hits=tuple(memory.search(QUERY, limit=_HITS, mode="lexical")),
             log=tuple(memory.log()),
         )
 

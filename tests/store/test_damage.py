@@ -29,7 +29,7 @@ def used(memory):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_file_is_made_again(used, damage):
     expected = reading(used)
-    search = [f".brain/search-*/*{end}" for end in ("meta.json", "state.json", ".idx", ".term", ".store")]
+    search = [f".brain/search-*/**/*{end}" for end in ("meta.json", "state.json", ".idx", ".term", ".store")]
     for pattern in (".brain/catalog-*.db", ".git/index", *search):
         files = list(used.path.glob(pattern))
         assert files, pattern

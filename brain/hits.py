@@ -1,0 +1,19 @@
+"""What search returns. It stands apart from the other results, which take long to define."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hit:
+    path: str
+    line: int
+    session: str | None
+    turn: int | None
+    """For a claim, `session` and `turn` are those of its first citation."""
+    text: str
+    score: float
+    claim: str | None = None
+    status: str | None = None
+    """A claim's status. A turn has none, unless some or all of it was `retracted`."""
+    speaker: str | None = None
+    date: str | None = None

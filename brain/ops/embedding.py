@@ -1,0 +1,23 @@
+"""Embedding what a Dream has added."""
+
+import contextlib
+
+from brain.errors import BrainError, Finding
+from brain.formats import layout
+from brain.ops.reading import snapshot
+from brain.progress import Progress
+from brain.search.searcher import Searcher
+from brain.store.git import Git
+
+
+def embed_after_dream(git: Git, progress: Progress) -> list[Finding]:
+    """The Dream has landed, so whatever goes wrong here is a warning."""
+    problems: list[str] = []
+    searcher = Searcher(git.root, lambda: snapshot(git, progress), progress, problems.append)
+    try:
+        with contextlib.closing(searcher):
+            searcher.embed(nightly=True)
+    except (BrainError, OSError) as error:
+        problems.append(f"Nothing more was embedded: {str(error).rstrip('.')}.")
+    remedy = "Run `brain reindex` to try again, or set search.model to off."
+    return [Finding(layout.LOCAL, 1, "not-embedded", problem, remedy) for problem in problems]

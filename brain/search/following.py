@@ -1,0 +1,153 @@
+"""Bringing the index up to the files. The caller holds the folder's lock."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from brain.formats import layout
+from brain.progress import Progress, track
+from brain.search import schema, state, watch
+from brain.search.passages import Passages
+from brain.search.state import State
+from brain.search.terms import name_term
+from brain.search.view import View
+from brain.store import history
+from brain.store.catalog import is_nameable
+from brain.store.git import Git
+from brain.store.transaction import JOURNAL, recover
+from brain.wiki import sessions
+from brain.wiki.tree import Tree
+
+OpenTree = Callable[[], contextlib.AbstractContextManager[Tree]]
+
+_HEAP_BYTES = 120_000_000
+_SESSION_FILES_WATCHED = 450
+
+
+def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *, anew: bool) -> State:
+    # Stamps are taken before the files are read, so whatever changes in between is noticed next time.
+    pivots, watched = _pivots(root), _watched(root)
+    pivots_stamp, watched_stamp = watch.stamp(root, pivots), watch.settled_stamp(root, watched)
+    checked = time.time_ns()
+    with open_tree() as tree:
+        edited = {path: hashlib.sha256(data or b"").hexdigest() for path, data in tree.change.items()}
+        withdrawn = [(each.action, each.session or "", str(each)) for each in tree.deletions]
+        held = state.read(folder)
+        forgets = _forgets(held, withdrawn)
+        if anew or forgets or held is None or not _can_follow(held, folder, tree.git):
+            held = None
+            _start(folder)
+        batch = max(checked, held.batch + 1 if held else 0)
+        passages = Passages(tree, batch)
+        _update(folder, passages, _changed(tree, held, edited, withdrawn), progress)
+        own = [f"{part}/{name}" for part in schema.PARTS for name in _index_files(folder / part)]
+        reached = State(
+            commit=tree.commit,
+            edited=edited,
+            withdrawn=withdrawn,
+            owner=name_term(tree.policy.owner),
+            speakers=sorted({*passages.speakers, *(held.speakers if held else ())}),
+            batch=batch,
+            checked=checked,
+            pivots=pivots,
+            pivots_stamp=pivots_stamp,
+            watched=watched,
+            watched_stamp=watched_stamp,
+            own=own,
+            own_stamp=watch.stamp(folder, own),
+        )
+    if forgets and (folder.parent / state.VECTORS).exists():
+        from brain.search.embedding import prune
+
+        prune(folder.parent, View(folder, reached))
+    state.write(folder, reached)
+    return reached
+
+
+def _pivots(root: Path) -> list[str]:
+    with Git(root) as git:
+        recover(git)
+        branch = git.attempt("symbolic-ref", "--quiet", "HEAD") or "HEAD"
+        names = ("HEAD", branch, "packed-refs", "reftable/tables.list", "index", JOURNAL)
+        found = git.run("rev-parse", *(part for name in names for part in ("--git-path", name)))
+    files = (os.path.relpath(root / os.fsdecode(line), root) for line in found.splitlines())
+    return [*files, layout.DELETIONS, layout.POLICY]
+
+
+def _watched(root: Path) -> list[str]:
+    """All pages and notes, and the latest months' sessions: a stat of each session would outlast a search."""
+    months = sorted(root.glob("sessions/*/*/"), key=lambda month: (month.parent.name.isdigit(), month))
+    recent: list[str] = ["sessions", "sessions/undated"]
+    while months and len(recent) < _SESSION_FILES_WATCHED:
+        month = months.pop().relative_to(root)
+        recent += (month.parent.as_posix(), *watch.below(root, month.as_posix()))
+    everything = (
+        *watch.below(root, "knowledge"),
+        *watch.below(root, "notes"),
+        *recent[:_SESSION_FILES_WATCHED],
+    )
+    return list(dict.fromkeys(everything))
+
+
+def _index_files(folder: Path) -> list[str]:
+    return sorted(file.name for file in folder.iterdir() if not file.name.startswith("."))
+
+
+def _forgets(held: State | None, withdrawn: list[tuple[str, str, str]]) -> bool:
+    """tantivy only hides a deleted passage. Forgotten text must leave the disk, which takes a new index."""
+    known = set(map(tuple, held.withdrawn if held else ()))
+    return any(entry[0] == "forgotten" and entry not in known for entry in withdrawn)
+
+
+def _can_follow(held: State, folder: Path, git: Git) -> bool:
+    intact = watch.stamp(folder, held.own) == held.own_stamp
+    return intact and git.attempt("cat-file", "-e", "--", f"{held.commit}^{{tree}}") is not None
+
+
+def _start(folder: Path) -> None:
+    (folder / state.FILE).unlink(missing_ok=True)
+    for old in folder.parent.glob("search-*/"):
+        shutil.rmtree(old, ignore_errors=True)
+    for part in schema.PARTS:
+        (folder / part).mkdir(parents=True)
+        schema.open_index(folder / part)
+
+
+def _changed(
+    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[tuple[str, str, str]]
+) -> list[str]:
+    paths = {delta.path for delta in history.deltas(tree.git, held.commit if held else None, tree.commit)}
+    paths.update(path for path, _ in edited.items() ^ (held.edited if held else {}).items())
+    for entry in set(withdrawn) ^ set(map(tuple, held.withdrawn if held else ())):
+        if session := sessions.by_id(tree, entry[1]):
+            paths.add(session.path)
+    return sorted(
+        path
+        for path in paths
+        if is_nameable(path) and (layout.is_transcript(path) or layout.holds_claims(path))
+    )
+
+
+def _update(folder: Path, passages: Passages, paths: Collection[str], progress: Progress) -> None:
+    touched = {part for path in paths for part in _parts_of(path)}
+    writers = {part: schema.open_index(folder / part).writer(_HEAP_BYTES, 1) for part in touched}
+    try:
+        for path in track(paths, "Indexing", progress):
+            for part in _parts_of(path):
+                writers[part].delete_documents_by_term("path", path)
+            for part, document in passages.of(path):
+                writers[part].add_document(document)
+        for writer in writers.values():
+            (folder / state.FILE).unlink(missing_ok=True)
+            writer.commit()
+    finally:
+        for writer in writers.values():
+            writer.wait_merging_threads()
+
+
+def _parts_of(path: str) -> tuple[str, ...]:
+    return (schema.TURNS, schema.SESSIONS) if layout.is_transcript(path) else (schema.CLAIMS,)

@@ -1,0 +1,150 @@
+"""Finding the passages that are worth scoring, and how well each matches by words and by meaning."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from tantivy import DocAddress, Query
+
+from brain.search import schema
+from brain.search.question import Question
+from brain.search.request import Request, moment
+from brain.search.terms import name_term, project_terms
+from brain.search.view import Part, View, any_of, rarity, within
+
+Nearest = Callable[[str, int, Collection[int] | None], Mapping[int, float]]
+"""Given a part, a count and perhaps the only contents allowed: the cosines of those nearest the question."""
+
+_ENDLESS = 1 << 62
+_DAY_SECONDS = 86_400
+_EPOCH_DAY = 719_163
+_MOST_LISTED = 10_000
+
+
+class Candidate:
+    """A passage, and what is known so far of how it matches."""
+
+    __slots__ = (
+        "address",
+        "day",
+        "flags",
+        "key",
+        "length",
+        "match",
+        "meaning",
+        "part",
+        "score",
+        "speaker",
+        "telling",
+        "words",
+    )
+
+    def __init__(self, part: Part, address: DocAddress, key: int, traits: int, words: float) -> None:
+        self.part, self.address, self.key, self.words = part, address, key, words
+        self.flags, self.length, self.telling, self.speaker, self.day = schema.unpack(traits)
+        self.meaning = self.match = self.score = 0.0
+
+
+class Pool:
+    """The candidates from one part, by key. Only passages that pass the filters get in."""
+
+    def __init__(self, part: Part, query: Query, filters: Sequence[Query]) -> None:
+        self.part, self._query, self._filters = part, query, filters
+        self.members: dict[int, Candidate] = {}
+        self.has_more = False
+
+    def add(self, depth: int, *conditions: Query, optional: bool = False) -> list[Candidate]:
+        """The best matches that meet some conditions. With `optional`, they need have none of the words."""
+        found = self.part.search(within(self._query, [*self._filters, *conditions], optional=optional), depth)
+        keys, traits = (self.part.column(name, found.addresses) for name in ("key", "traits"))
+        for score, address, key, packed in zip(found.scores, found.addresses, keys, traits, strict=True):
+            if key is not None and key not in self.members:
+                self.members[key] = Candidate(self.part, address, key, packed, score)
+        if not conditions:
+            self.has_more = len(keys) == depth
+        return [self.members[key] for key in keys if key is not None]
+
+    def add_keys(self, keys: Collection[int]) -> None:
+        if missing := {key for key in keys if key not in self.members}:
+            self.add(len(missing), self.part.among("key", missing), optional=True)
+
+    def add_nearest(self, name: str, nearest: Nearest, depth: int) -> None:
+        """Filters that leave few passages are applied before the comparison; others after it."""
+        among = None
+        if self._filters:
+            passing = self.part.search(
+                within(Query.empty_query(), self._filters, optional=True), _MOST_LISTED
+            )
+            if len(passing.addresses) < _MOST_LISTED:
+                among = set(filter(None, self.part.column("content", passing.addresses)))
+        cosines = nearest(name, depth * (4 if self._filters and among is None else 1), among)
+        self.has_more |= len(cosines) >= depth
+        if cosines:
+            added = self.add(len(cosines) * 4, self.part.among("content", cosines), optional=True)
+            contents = self.part.column("content", [each.address for each in added])
+            for candidate, content in zip(added, contents, strict=True):
+                candidate.meaning = cosines[content]
+
+
+def weighted(part: Part, terms: Mapping[str, float], field: str = "words") -> list[Query]:
+    return [Query.boost_query(part.term(field, term), weight) for term, weight in terms.items()]
+
+
+def turn_pool(view: View, request: Request, question: Question, depth: int) -> Pool:
+    part = view.turns
+    query = any_of([*weighted(part, question.terms), *weighted(part, question.minor, "minor")])
+    pool = Pool(part, query, _filters(view, part, request))
+    pool.add(depth)
+    if question.speakers:
+        spoken = part.among("speaker", question.speakers)
+        if pool.has_more:
+            pool.add(depth // 2, spoken)
+        if len(pool.members) < request.limit and len(question.names) == len(question.terms):
+            pool.add(request.limit, spoken, optional=True)
+    _add_dated(pool, question, depth)
+    return pool
+
+
+def claim_pool(view: View, request: Request, question: Question, depth: int) -> Pool:
+    """A term weighs what it does among turns, so that the two kinds of score can be compared."""
+    part, turns = view.claims, view.turns
+    terms = {
+        term: weight * rarity(turns.count(term), turns.size) / rarity(part.count(term), part.size)
+        if turns.count(term)
+        else weight * rarity(part.count(term), turns.size + part.size) / rarity(part.count(term), part.size)
+        for term, weight in (question.terms | dict.fromkeys(question.names, 1.0)).items()
+    }
+    filters = [] if request.area == "sessions" else _filters(view, part, request)
+    if request.area not in (None, "sessions"):
+        filters.append(part.term("area", request.area))
+    pool = Pool(part, any_of([*weighted(part, terms), *weighted(part, question.minor, "minor")]), filters)
+    pool.add(depth)
+    if request.area != "sessions":
+        _add_dated(pool, question, depth)
+    return pool
+
+
+def _add_dated(pool: Pool, question: Question, depth: int) -> None:
+    """What was said at a time that the question names may answer it without sharing a word."""
+    spans = [
+        pool.part.between("time", _seconds(days.start), _seconds(days.stop)) for days in question.periods
+    ]
+    if spans:
+        pool.add(depth // 2, any_of(spans), optional=True)
+
+
+def _seconds(day: int) -> int:
+    return (day - _EPOCH_DAY) * _DAY_SECONDS
+
+
+def _filters(view: View, part: Part, request: Request) -> list[Query]:
+    filters = []
+    if request.since is not None or request.until is not None:
+        low = -_ENDLESS if request.since is None else int(moment(request.since).timestamp())
+        high = _ENDLESS if request.until is None else int(moment(request.until).timestamp())
+        filters.append(part.between("time", low, high) if low < high else Query.empty_query())
+    if request.project is not None:
+        filters.append(part.term("project", project_terms(request.project)[0]))
+    if request.speaker is not None:
+        name, owner = name_term(request.speaker), view.state.owner
+        is_owner = name in (owner, *owner.split(), "owner")
+        filters.append(part.among("speaker", [name, *([schema.OWNER] if is_owner else [])] if name else []))
+    return filters

@@ -1,0 +1,121 @@
+"""The embedding model: finding its files, fetching them when asked to, and running it."""
+
+import os
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from brain.errors import BrainError
+
+_TOKENIZER = "tokenizer.json"
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_MOST_TOKENS = 256
+_ANSWER_SECONDS = 10
+
+
+class ModelError(BrainError):
+    """The model is not on this machine, or does not run."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFiles:
+    tokenizer: Path
+    weights: Path
+
+
+def find(name: str) -> ModelFiles | None:
+    """The files of a folder or a hub name, if this machine has them. Never touches the network."""
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111 - pathlib's raises for an unknown user
+    if not _is_folder(name):
+        from huggingface_hub import try_to_load_from_cache
+
+        try:
+            cached = try_to_load_from_cache(name, _TOKENIZER)
+        except ValueError:
+            return None
+        if not isinstance(cached, str):
+            return None
+        folder = Path(cached).parent
+    weights = next((folder / file for file in _WEIGHTS if (folder / file).is_file()), None)
+    return ModelFiles(folder / _TOKENIZER, weights) if weights and (folder / _TOKENIZER).is_file() else None
+
+
+def _is_folder(name: str) -> bool:
+    return name.startswith(("~", ".")) or Path(name).is_absolute()
+
+
+def fetch(name: str, seconds: float | None) -> ModelFiles:
+    """Download a model from the hub, waiting at most `seconds`, and much less if the hub does not answer."""
+    if _is_folder(name):
+        raise ModelError(f"the folder {name} does not hold {_TOKENIZER} and model.onnx")
+    answered, failures = threading.Event(), list[Exception]()
+
+    def download() -> None:
+        try:
+            _download(name, answered)
+        except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
+            failures.append(error)
+        finally:
+            answered.set()
+
+    # The client retries for minutes and cannot be interrupted, so it runs where it can be left behind.
+    thread = threading.Thread(target=download, daemon=True)
+    thread.start()
+    if answered.wait(_ANSWER_SECONDS if seconds else None):
+        thread.join(seconds)
+    if files := find(name):
+        return files
+    cause = str(failures[0]).strip().partition("\n")[0].rstrip(".") if failures else "the hub is too slow"
+    raise ModelError(f"{name} could not be downloaded ({cause})")
+
+
+def _download(name: str, answered: threading.Event) -> None:
+    from huggingface_hub import errors, hf_hub_download
+
+    hf_hub_download(name, _TOKENIZER, token=False)
+    answered.set()
+    for file in _WEIGHTS:
+        try:
+            hf_hub_download(name, file, token=False)
+        except errors.EntryNotFoundError:
+            continue
+        return
+    raise ModelError("no ONNX weights could be had")
+
+
+class Model:
+    """Mean-pooled sentence vectors of length one. Threads can share it."""
+
+    def __init__(self, files: ModelFiles) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        onnxruntime.disable_telemetry_events()
+        tokenizer = Tokenizer.from_file(str(files.tokenizer))
+        tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
+        self._tokenizer = tokenizer.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        self._session = onnxruntime.InferenceSession(files.weights, options, ["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self.dimensions = len(self.embed("probe"))
+
+    def embed(self, text: str) -> NDArray[np.float32]:
+        """One text at a time: a quantised model's output would depend on the rest of a batch."""
+        ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        vector = output.mean(axis=0) if output.ndim > 1 else output
+        return np.asarray(vector / max(np.linalg.norm(vector), 1e-9), np.float32)
+
+
+@lru_cache(maxsize=2)
+def load(files: ModelFiles) -> Model:
+    try:
+        return Model(files)
+    except Exception as error:  # onnxruntime's errors have no narrower base.
+        raise ModelError(f"the model in {files.tokenizer.parent} does not run ({error})") from error

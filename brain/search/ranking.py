@@ -1,0 +1,303 @@
+"""Scoring. A passage's own match is at most about one, and each signal adds its weight times a share."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from heapq import nlargest
+from operator import attrgetter
+from typing import Any
+
+from brain.hits import Hit
+from brain.search import gathering, question, schema, sessions
+from brain.search.gathering import Candidate, Nearest, Pool
+from brain.search.request import Request
+from brain.search.view import View
+
+_DEPTH = 120
+_CLAIM_DEPTH = 40
+_SEEDS = 20
+_LEADING_CLAIMS = 5
+
+_MEANING = 0.5
+"""Its share of a hybrid match."""
+_UNRELATED, _RELATED = 0.12, 0.4
+"""A cosine under the first means nothing, and the best one counts in full only from the second."""
+
+_NOT_USER = 0.6
+_NEIGHBOURS = {1: 0.1, 2: 0.35, -1: 0.12, -2: 0.15}
+"""What a turn lends to the one so many places on. Two on is usually the same speaker, going on."""
+_ANSWER = 0.45
+_BEST_IN_SESSION = 0.3
+_WHOLE_SESSION = 0.45
+_PER_SESSION_WHOLE = 1.2
+_PER_SESSION_ALIKE = 2.0
+_LEAD_WHOLE = 1.0
+_PER_SESSION_DATE = 0.4
+_KEYWORD_PRIORS = 0.15
+_SPEAKER = 0.6
+_DATE = 0.9
+_DAYS_TOLD_AFTER = 7
+_MENTIONED = 0.3
+_GIVES_TIME = 0.35
+_LENGTH = 0.6
+_TELLS = 0.12
+_TELLING = 0.5
+_ASKS = -0.08
+_OPENS = 0.2
+_CITED = 0.8
+_CITED_EXTRA = 0.1
+_CLAIM = 1.9
+_CLAIM_PRIOR = 1.3
+_ON_PAGE = 0.05
+_LINKED = 0.3
+_CLOSED = 0.4
+
+_LENGTH_SHARES = [math.log1p(length) / math.log1p(schema.LONGEST) for length in range(schema.LONGEST + 1)]
+_PLACE = (1 << schema.PLACE_BITS) - 1
+
+
+def rank(view: View, request: Request, asked: question.Question, nearest: Nearest | None) -> list[Hit]:
+    depth = max(_DEPTH, request.limit * 2)
+    while True:
+        ranking = _Ranking(view, request, asked, nearest, depth)
+        hits = _distinct(ranking.candidates(), request)
+        if len(hits) == request.limit or not ranking.has_more():
+            return hits
+        depth *= 4
+
+
+class _Ranking:
+    def __init__(
+        self, view: View, request: Request, asked: question.Question, nearest: Nearest | None, depth: int
+    ) -> None:
+        self._view, self._request, self._asked, self._depth = view, request, asked, depth
+        self._turns: Pool | None = None
+        self._claims: Pool | None = None
+        if request.area in (None, "sessions"):
+            self._turns = gathering.turn_pool(view, request, asked, depth)
+            if nearest:
+                self._turns.add_nearest(schema.TURNS, nearest, depth)
+        if view.claims.size and (request.area != "sessions" or request.uses("citations")):
+            claim_depth = depth * _CLAIM_DEPTH // _DEPTH
+            self._claims = gathering.claim_pool(view, request, asked, claim_depth)
+            if nearest:
+                self._claims.add_nearest(schema.CLAIMS, nearest, claim_depth)
+
+    def has_more(self) -> bool:
+        return any(pool.has_more for pool in (self._turns, self._claims) if pool)
+
+    def candidates(self) -> list[Candidate]:
+        turns, claims = self._turns, self._claims
+        shows_claims = self._request.area != "sessions"
+        linked = set()
+        if claims and shows_claims and self._asked.near:
+            linked = {
+                each.key for each in claims.add(_CLAIM_DEPTH, claims.part.among("near", self._asked.near))
+            }
+        self._match()
+        if claims and turns and self._request.uses("citations"):
+            self._follow_citations(claims, turns)
+        found: list[Candidate] = []
+        if turns:
+            self._score_turns(turns)
+            found += turns.members.values()
+        if claims and shows_claims:
+            self._score_claims(claims, linked)
+            found += claims.members.values()
+        return sorted(
+            (each for each in found if each.score > 0), key=lambda each: (-each.score, -each.day, each.key)
+        )
+
+    def _match(self) -> None:
+        """Words and meaning, each as a share of the best. Turns set the scale, so a Dream does not move it."""
+        turns = list(self._turns.members.values()) if self._turns else []
+        claims = list(self._claims.members.values()) if self._claims else []
+        lesser = _NOT_USER if self._request.uses("priors") else 1
+        shares = [1 if each.flags & schema.USER else lesser for each in turns] + [1] * len(claims)
+        everything = turns + claims
+        words = [each.words * share for each, share in zip(everything, shares, strict=True)]
+        best = max(max(words[: len(turns)], default=0), max(words, default=0) / 2) or 1
+        cosines = sorted((each.meaning for each in turns or claims if each.meaning), reverse=True)
+        floor = max(_UNRELATED, cosines[_DEPTH - 1] if len(cosines) >= _DEPTH else 0)
+        span = max([_RELATED, floor + 0.02, *cosines[:1]]) - floor
+        part = _MEANING if any(each.meaning for each in everything) else 0
+        for each, share, score in zip(everything, shares, words, strict=True):
+            each.match = (1 - part) * score / best + part * share * max(each.meaning - floor, 0) / span
+
+    def _follow_citations(self, claims: Pool, turns: Pool) -> None:
+        lent: dict[int, float] = {}
+        for claim in nlargest(_LEADING_CLAIMS, claims.members.values(), key=attrgetter("match")):
+            if claim.match and not claim.flags & schema.CLOSED:
+                for key in claims.part.stored(claim.address)["cites"][:_SEEDS]:
+                    lent.setdefault(key, min(claim.match, 1))
+        turns.add_keys(lent)
+        for key, match in lent.items():
+            if turn := turns.members.get(key):
+                turn.match = max(turn.match, _CITED * match) + _CITED_EXTRA * match
+
+    # Turns
+
+    def _score_turns(self, pool: Pool) -> None:
+        matched = [each for each in pool.members.values() if each.match]
+        by_session, related = self._session_scores(matched)
+        lent = self._lent(matched) if self._request.uses("neighbours") else {}
+        if self._asked.is_phrase:
+            openings = [file << schema.PLACE_BITS | 1 for file in related]
+            pool.add_keys([*nlargest(_SEEDS * 3, lent, key=lent.__getitem__), *openings])
+        turns = list(pool.members.values())
+        for turn in turns:
+            turn.score = turn.match + lent.get(turn.key, 0) + by_session.get(turn.key >> schema.PLACE_BITS, 0)
+        self._add_speakers(turns)
+        self._add_dates(pool, turns)
+        turns = [
+            turn for turn in turns if turn.score > 0 and (turn.match or turn.words or self._admits(turn))
+        ]
+        if self._request.uses("priors"):
+            self._add_priors(turns)
+        pool.members = {turn.key: turn for turn in turns}
+        _demote_closed(turns)
+
+    def _admits(self, turn: Candidate) -> bool:
+        """Whether a turn that does not match may be a hit."""
+        asked = self._asked
+        return (asked.is_phrase or bool(asked.periods or asked.speakers)) and not turn.flags & schema.CLOSED
+
+    @staticmethod
+    def _lent(matched: Iterable[Candidate]) -> dict[int, float]:
+        lent: dict[int, float] = {}
+        for turn in matched:
+            for step, weight in _NEIGHBOURS.items():
+                lent[turn.key + step] = lent.get(turn.key + step, 0) + weight * turn.match
+            if turn.flags & schema.ASKS:
+                lent[turn.key + 1] += _ANSWER * turn.match
+        return lent
+
+    def _session_scores(self, matched: Iterable[Candidate]) -> tuple[dict[int, float], list[int]]:
+        """What each session adds to its turns, and the sessions that are best as a whole."""
+        request, part = self._request, self._view.sessions
+        best: dict[int, float] = {}
+        telling: dict[int, float] = {}
+        for turn in matched:
+            file = turn.key >> schema.PLACE_BITS
+            if turn.match > best.get(file, 0) and not turn.flags & schema.CLOSED:
+                best[file], telling[file] = turn.match, turn.telling / schema.TELLING_STEPS
+        whole = sessions.matching(part, self._asked.terms, self._depth) if request.uses("session") else {}
+        scores = _mix(
+            (best, _BEST_IN_SESSION if request.uses("session") else 0),
+            (whole, _PER_SESSION_WHOLE if request.per_session else _WHOLE_SESSION),
+        )
+        if request.uses("feedback") and request.per_session and self._asked.is_phrase and best:
+            leading = _mix(
+                (best, 1), ({file: whole.get(file, 0) for file in best}, _LEAD_WHOLE), (telling, _TELLING)
+            )
+            alike = {file: score**0.5 for file, score in sessions.alike(part, leading, self._depth).items()}
+            scores = _mix((scores, 1), (alike, _PER_SESSION_ALIKE))
+        related = nlargest(request.limit * 2, scores, key=scores.__getitem__) if request.per_session else []
+        return scores, related
+
+    def _add_speakers(self, turns: Iterable[Candidate]) -> None:
+        if named := {schema.speaker_number(name): share for name, share in self._asked.speakers.items()}:
+            for turn in turns:
+                turn.score += _SPEAKER * named.get(turn.speaker, 0)
+
+    def _add_dates(self, pool: Pool, turns: list[Candidate]) -> None:
+        periods = self._asked.periods
+        if not periods:
+            return
+        weight = _PER_SESSION_DATE if self._request.per_session else _DATE
+        for turn, packed in zip(
+            turns, pool.part.column("mentioned", [each.address for each in turns]), strict=True
+        ):
+            turn.score += weight * _timeliness(turn.day, periods)
+            days = schema.unpack_days(packed)
+            if any(_overlap(days, period) and len(days) <= max(len(period), 31) for period in periods):
+                turn.score += _MENTIONED
+
+    def _add_priors(self, turns: Iterable[Candidate]) -> None:
+        """What makes a turn likely to be evidence, whatever the question."""
+        dated = _GIVES_TIME if self._asked.asks_time else 0
+        weights = {schema.TELLS: _TELLS, schema.ASKS: _ASKS, schema.DATED: dated}
+        by_flags: dict[int, float] = {}
+        for turn in turns:
+            if turn.flags not in by_flags:
+                by_flags[turn.flags] = sum(weight for flag, weight in weights.items() if turn.flags & flag)
+            prior = by_flags[turn.flags] + _TELLING * turn.telling / schema.TELLING_STEPS
+            if turn.flags & schema.USER:
+                prior += _LENGTH * _LENGTH_SHARES[turn.length] + _OPENS * (turn.key & _PLACE == 1)
+            # Keywords ask for the text that has them, not for a likely answer.
+            turn.score += max(prior, 0) * (1 if self._asked.is_phrase else _KEYWORD_PRIORS)
+
+    # Claims
+
+    def _score_claims(self, pool: Pool, linked: set[int]) -> None:
+        asked = self._asked
+        prior = _CLAIM_PRIOR * (1 if asked.is_phrase else _KEYWORD_PRIORS) + _SPEAKER * bool(asked.speakers)
+        for claim in pool.members.values():
+            evidence = _CLAIM * claim.match + _DATE * _timeliness(claim.day, asked.periods)
+            if evidence:
+                extra = _LINKED * (claim.key in linked) + _ON_PAGE * bool(claim.flags & schema.ON_PAGE)
+                claim.score = evidence + extra + prior * min(2 * evidence, 1)
+        closed = [claim for claim in pool.members.values() if claim.flags & schema.CLOSED and claim.score]
+        if self._request.uses("links"):
+            self._lift_successors(pool, nlargest(_LEADING_CLAIMS, closed, key=attrgetter("score")))
+        _demote_closed(pool.members.values())
+
+    @staticmethod
+    def _lift_successors(pool: Pool, closed: Iterable[Candidate]) -> None:
+        """Whoever finds an old value is to see the new one first, though it has other words."""
+        for claim in closed:
+            if successor := pool.part.stored(claim.address)["by"]:
+                for copy in pool.add(_LEADING_CLAIMS, pool.part.term("claim", successor), optional=True):
+                    copy.score = max(
+                        copy.score, _CITED * claim.score + _ON_PAGE * bool(copy.flags & schema.ON_PAGE)
+                    )
+
+
+def _mix(*weighted: tuple[Mapping[int, float], float]) -> dict[int, float]:
+    total: dict[int, float] = {}
+    for scores, weight in weighted:
+        for key, score in scores.items():
+            total[key] = total.get(key, 0) + weight * score
+    return total
+
+
+def _timeliness(day: int, periods: Iterable[range]) -> float:
+    """One within a period, and a half just around it: things are told some days after they happen."""
+    return max(
+        (
+            1 if day in days else 0.5 * (days.start - 1 <= day < days.stop + _DAYS_TOLD_AFTER)
+            for days in periods
+        ),
+        default=0,
+    )
+
+
+def _overlap(first: range, second: range) -> bool:
+    return first.start < second.stop and second.start < first.stop
+
+
+def _demote_closed(candidates: Iterable[Candidate]) -> None:
+    for each in candidates:
+        if each.flags & schema.CLOSED:
+            each.score *= _CLOSED
+
+
+def _distinct(candidates: Iterable[Candidate], request: Request) -> list[Hit]:
+    """One hit for all the copies of a claim or, if that was asked for, for each session."""
+    hits: dict[object, Hit] = {}
+    for candidate, fields in _read(candidates, request.per_session):
+        hit = Hit(**fields, score=round(candidate.score, 4))
+        hits.setdefault((hit.session or hit.path) if request.per_session else hit.claim or candidate.key, hit)
+        if len(hits) == request.limit:
+            break
+    return list(hits.values())
+
+
+def _read(candidates: Iterable[Candidate], per_session: bool) -> Iterator[tuple[Candidate, dict[str, Any]]]:
+    read = set()
+    for each in candidates:
+        file = each.key >> schema.PLACE_BITS
+        if file not in read:
+            fields = each.part.stored(each.address)["hit"]
+            if per_session and "speaker" in fields:
+                read.add(file)
+            yield each, fields

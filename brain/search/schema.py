@@ -1,0 +1,91 @@
+"""What the three keyword indexes hold.
+
+Turns, claims and whole sessions are indexed apart, so that each has its own word statistics, and a Dream
+does not change how turns score.
+"""
+
+import os
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import tantivy
+
+TURNS, CLAIMS, SESSIONS = PARTS = ("turns", "claims", "sessions")
+
+PLACE_BITS = 20
+"""A passage's key is a hash of its file, then this many bits for its turn or line. Neighbours differ by one."""
+
+OWNER = "(owner)"
+"""The speaker of a user's turn that has no name."""
+
+# A passage's traits are one number: these flags, then the counts of `pack`.
+USER = 1
+MACHINE = 2
+"""A tool's, the system's or an event."""
+ASKS = 4
+TELLS = 8
+"""The speaker says something in the first person."""
+DATED = 16
+CLOSED = 32
+ON_PAGE = 64
+
+EMBEDDED_CHARACTERS = 1500
+LONGEST = 40
+TELLING_STEPS = 15
+
+
+class Traits(NamedTuple):
+    flags: int
+    length: int = 0
+    """Terms, up to `LONGEST`."""
+    telling: int = 0
+    """The share of the session's user turns that tell something, in `TELLING_STEPS`."""
+    speaker: int = 0
+    day: int = 0
+    """The date's ordinal; 0 if unknown."""
+
+    def pack(self) -> int:
+        return self.flags | self.length << 8 | self.telling << 14 | self.day << 18 | self.speaker << 40
+
+
+def unpack(traits: int) -> tuple[int, int, int, int, int]:
+    """The fields of `Traits`, in their order."""
+    return traits & 255, traits >> 8 & 63, traits >> 14 & 15, traits >> 40, traits >> 18 & 0x3FFFFF
+
+
+def embedded(text: str, *, in_full: bool = True) -> str:
+    """The part of a text that gets a vector. An assistant's reply is long, and its start gives its subject."""
+    return text[: EMBEDDED_CHARACTERS if in_full else EMBEDDED_CHARACTERS // 4]
+
+
+def speaker_number(name: str) -> int:
+    return zlib.crc32(name.encode()) >> 10
+
+
+def pack_days(start: int, days: int) -> int:
+    return start << 10 | min(days, 1023)
+
+
+def unpack_days(packed: int) -> range:
+    return range(packed >> 10, (packed >> 10) + (packed & 1023))
+
+
+def spelt(folder: Path) -> str:
+    """tantivy takes a path as UTF-8, whatever the locale."""
+    return os.fsencode(folder).decode()
+
+
+def open_index(folder: Path) -> tantivy.Index:
+    """Made if the folder is empty. `Index.open` would start a thread that reloads the files unasked."""
+    schema = tantivy.SchemaBuilder()
+    for name in ("words", "minor"):
+        schema.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
+    for name in ("path", "area", "speaker", "project", "claim", "name", "near"):
+        schema.add_text_field(name, tokenizer_name="raw", index_option="basic")
+    for name in ("key", "content"):
+        schema.add_integer_field(name, indexed=True, fast=True)
+    for name in ("traits", "time", "mentioned", "batch"):
+        schema.add_integer_field(name, fast=True)
+    schema.add_bytes_field("stored", stored=True)
+    return tantivy.Index(schema.build(), spelt(folder))

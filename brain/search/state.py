@@ -1,0 +1,47 @@
+"""What the index on disk describes. The file is absent while the index changes, so a kill leaves no wrong one."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+FOLDER = "search-3"
+"""Raise its number whenever what goes into the index changes."""
+
+FILE = "state.json"
+VECTORS = "vectors-1"
+
+
+class State(NamedTuple):
+    commit: str
+    edited: dict[str, str]
+    """The digests of the files that differ from the commit."""
+    withdrawn: list[tuple[str, str, str]]
+    """The deletion log: each entry's action, session and line."""
+    owner: str
+    speakers: list[str]
+    batch: int
+    """Marks the passages of the latest update. It only grows, across rebuilds too."""
+    checked: int
+    """When the files were last compared with the index, in nanoseconds."""
+    pivots: list[str]
+    """The few files that change with every commit, pull or checkout."""
+    pivots_stamp: int
+    watched: list[str]
+    """The files and folders in which a person's edit is looked for."""
+    watched_stamp: int
+    own: list[str]
+    """The index's own files."""
+    own_stamp: int
+
+
+def read(folder: Path) -> State | None:
+    try:
+        return State(**json.loads((folder / FILE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def write(folder: Path, state: State) -> None:
+    scratch = folder / "state.tmp"
+    scratch.write_text(json.dumps(state._asdict()), encoding="ascii")
+    scratch.replace(folder / FILE)

@@ -1,0 +1,72 @@
+"""The terms by which a text is indexed and a question is asked."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from brain.text.english import FUNCTION_WORDS, root, word_set
+from brain.text.words import words
+
+# What is left of "I'm" and "they've" once the apostrophe has cut them.
+_MINOR = (FUNCTION_WORDS - {"own"}) | word_set("s t m d ll re ve")
+_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
+_CODE_MARK = re.compile(r"[a-z0-9](?:[A-Z]|[-_][A-Za-z0-9]|\+\+|#)|[A-Z](?:_|\+\+|#|[A-Z][a-z]{2})")
+_IDENTIFIER = re.compile(r"[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
+_HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_LONGEST_IDENTIFIER = 80
+
+
+def plain_words(text: str) -> list[str]:
+    return text.lower().translate(_PUNCTUATION).split() if text.isascii() else words(text)
+
+
+def analyse(text: str) -> tuple[list[str], list[str]]:
+    """The roots that carry a text's meaning, and the minor terms that find it only when nothing else can.
+
+    Minor are function words, and the single characters of scripts that are otherwise indexed in pairs.
+    """
+    found = plain_words(text)
+    main = [root(word) for word in found if word not in _MINOR]
+    minor = [word for word in found if word in _MINOR]
+    if _CODE_MARK.search(text):
+        for token in filter(_CODE_MARK.search, text.split()):
+            for name in _IDENTIFIER.findall(token):
+                main += _other_spellings(name)
+    if not text.isascii():
+        minor += (char for word in found if is_wide(word) for char in word)
+    return main, minor
+
+
+@lru_cache(maxsize=20_000)
+def _other_spellings(name: str) -> tuple[str, ...]:
+    """`parse_args` whole and `parseArgs` in parts, so that each finds the other; `C++` apart from `C`."""
+    if len(name) > _LONGEST_IDENTIFIER:
+        return ()
+    if name.endswith(("+", "#")):
+        return (name.lower(),)
+    pieces = re.split(r"[-_]+", name)
+    whole = ["".join(pieces)] if len(pieces) > 1 else []
+    humps = [hump for piece in pieces if _CODE_MARK.search(piece) for hump in _HUMP.findall(piece)]
+    return tuple(root(word) for word in map(str.lower, whole + humps) if word not in _MINOR)
+
+
+def is_wide(word: str) -> bool:
+    return unicodedata.east_asian_width(word[0]) == "W"
+
+
+def name_term(name: str) -> str:
+    """A whole name as one term."""
+    return " ".join(plain_words(name))
+
+
+def family_prefix(term: str) -> str | None:
+    """What the inflections of a word are likely to share, in languages that have no stemmer here."""
+    return (
+        term[: max(4, min(len(term) - 2, 6))] if len(term) > 3 and not any(map(str.isdigit, term)) else None
+    )
+
+
+def project_terms(project: str) -> list[str]:
+    """A project's whole name, then each shorter ending of it: `acme/shop` is also found as `shop`."""
+    parts = project.encode(errors="replace").decode().casefold().replace("\\", "/").strip("/").split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

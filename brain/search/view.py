@@ -1,0 +1,93 @@
+"""The index as it was at one moment. Later writes do not change it, and threads can share it."""
+
+import json
+import math
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tantivy import DocAddress, FieldType, Occur, Query
+
+from brain.search import schema
+from brain.search.state import State
+
+_COUNTS_HELD = 100_000
+
+
+class Found(NamedTuple):
+    """What a query matched, best first, as columns."""
+
+    scores: Sequence[float]
+    addresses: list[DocAddress]
+
+
+class Part:
+    """One of the three indexes."""
+
+    def __init__(self, folder: Path) -> None:
+        index = schema.open_index(folder)
+        self._schema, self._searcher = index.schema, index.searcher()
+        self._counts: dict[str, int] = {}
+        self.size = self._searcher.num_docs
+
+    def term(self, field: str, value: str) -> Query:
+        return Query.term_query(
+            self._schema, field, value, "freq" if field in ("words", "minor") else "basic"
+        )
+
+    def among(self, field: str, values: Collection[object]) -> Query:
+        return Query.term_set_query(self._schema, field, list(values))
+
+    def between(self, field: str, low: int, high: int) -> Query:
+        """From `low` up to, but not including, `high`."""
+        return Query.range_query(self._schema, field, FieldType.Integer, low, high, include_upper=False)
+
+    def count(self, term: str) -> int:
+        """How many passages have a term."""
+        found = self._counts.get(term)
+        if found is None:
+            if len(self._counts) > _COUNTS_HELD:
+                self._counts.clear()
+            # Deleted passages are counted until their segment is merged.
+            found = self._counts[term] = min(self._searcher.doc_freq("words", term), self.size)
+        return found
+
+    def starting(self, prefix: str, limit: int) -> list[str]:
+        return [term for term, _ in self._searcher.terms_with_prefix("words", prefix, limit=limit)]
+
+    def search(self, query: Query, limit: int) -> Found:
+        hits = self._searcher.search(query, min(limit, self.size), count=False).hits if self.size else []
+        return Found([score for score, _ in hits], [address for _, address in hits])
+
+    def column(self, field: str, addresses: list[DocAddress]) -> list[Any]:
+        return self._searcher.fast_field_values(field, addresses) if addresses else []
+
+    def stored(self, address: DocAddress) -> Any:
+        return json.loads(self._searcher.doc(address)["stored"][0])
+
+
+class View:
+    def __init__(self, folder: Path, state: State) -> None:
+        self.state = state
+        self.turns, self.claims, self.sessions = (Part(folder / part) for part in schema.PARTS)
+
+    def passages(self) -> int:
+        pages = self.claims.search(self.claims.term("area", "names"), self.claims.size)
+        return self.turns.size + self.claims.size - len(pages.addresses)
+
+
+def rarity(count: int, size: int) -> float:
+    """BM25's inverse document frequency, as tantivy has it."""
+    return math.log(1 + (size - count + 0.5) / (count + 0.5))
+
+
+def any_of(queries: Sequence[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def within(query: Query, filters: Sequence[Query], *, optional: bool = False) -> Query:
+    """What passes the filters, scored by the query alone. With `optional` it need not match the query."""
+    if not filters:
+        return query
+    clauses = [(Occur.Must, Query.const_score_query(each, 0)) for each in filters]
+    return Query.boolean_query([*clauses, (Occur.Should if optional else Occur.Must, query)])
