@@ -156,3 +156,20 @@ def datalog(
         cold = cold_query.measure(int(100_000 * size), seed)
     tables = {"batch": report.batch, "updates": report.updates, "reads": report.reads, "cold": cold}
     show(tables, as_json, (line for rows in tables.values() for line in (*table(rows), "")))
+
+
+@app.command()
+def speed(
+    turns: Annotated[int, typer.Option(min=1000, metavar="N", help="The larger memory's size.")] = 200_000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Time warm and cold search beside Whoosh and Python's start, and in a memory a tenth the size."""
+    from evals.speed import measure
+
+    with progress_bar() as progress:
+        report = measure(turns, seed, progress)
+    figures = asdict(report)
+    rows = figures.pop("rows")
+    columns = (f"{name:22}" + "".join(f"{row[name]!s:>10}" for row in rows) for name in rows[0])
+    show(report, as_json, (*columns, "", *(f"{name}: {value}" for name, value in figures.items())))

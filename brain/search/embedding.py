@@ -32,7 +32,7 @@ _FAILED = "download-failed"
 _ENDLESS = (1 << 63) - 1
 
 
-class _Store:
+class Store:
     def __init__(self, local: Path, name: str, files: ModelFiles) -> None:
         self.model = model.load(files)
         identity = layout.short_hash(f"{name} {files.weights.stat().st_size}", 12)
@@ -68,14 +68,15 @@ class Meanings:
         files = model.find(name) if name else None
         if not (name and files):
             raise ModelError(f"the model {name} is not on this machine; `brain reindex` fetches it")
-        self._store = _Store(local, name, files)
+        self._name = name
+        self._store = Store(local, name, files)
         self._stamp = self._store.stamp()
         self._vectors = {part: Vectors(file) for part, file in self._store.files.items()}
         if not any(self._vectors.values()):
             raise ModelError(f"this memory has no embeddings by {name} yet; `brain reindex` makes them")
 
     def is_current(self) -> bool:
-        return self._store.stamp() == self._stamp
+        return self._store.stamp() == self._stamp and model_name() == self._name
 
     def nearest_to(self, text: str) -> Nearest:
         vector = self._store.model.embed(schema.embedded(text))
@@ -109,7 +110,7 @@ def embed(local: Path, name: str, current: Callable[[], View], progress: Progres
     files = _obtain(local, name, nightly=nightly) if most else None
     if files is None:
         return 0
-    store, view = _Store(local, name, files), current()
+    store, view = Store(local, name, files), current()
     store.folder.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(Timeout), FileLock(local / "vectors.lock", timeout=0 if nightly else -1):
         if not nightly:
@@ -140,28 +141,26 @@ def _part(view: View, name: str) -> Part:
     return view.claims if name == schema.CLAIMS else view.turns
 
 
-def _passages(part: Part, after: int) -> Iterator[tuple[DocAddress, int, int]]:
+def passages(part: Part, after: int) -> Iterator[tuple[DocAddress, int, int]]:
     addresses = part.search(part.between("batch", after + 1, _ENDLESS), part.size).addresses
     rows = zip(addresses, part.column("content", addresses), part.column("traits", addresses), strict=True)
     return (row for row in rows if row[1] is not None)
 
 
-def _wanted(view: View, store: _Store, after: int) -> list[_Wanted]:
+def _wanted(view: View, store: Store, after: int) -> list[_Wanted]:
     """Users' turns and claims, then the rest; the newest first."""
     wanted = []
     for name, file in store.files.items():
-        passages = {
-            content: (address, traits) for address, content, traits in _passages(_part(view, name), after)
-        }
-        for content in file.missing(passages):
-            address, traits = passages[content]
+        held = {content: (address, traits) for address, content, traits in passages(_part(view, name), after)}
+        for content in file.missing(held):
+            address, traits = held[content]
             flags, _, _, _, day = schema.unpack(traits)
             is_first_hand = name == schema.CLAIMS or bool(flags & schema.USER)
             wanted.append(_Wanted(name, content, address, is_first_hand, not flags & schema.CLOSED, day))
     return sorted(wanted, key=lambda each: (each.is_first_hand, each.is_current, each.day), reverse=True)
 
 
-def _make(view: View, store: _Store, wanted: list[_Wanted], progress: Progress) -> None:
+def _make(view: View, store: Store, wanted: list[_Wanted], progress: Progress) -> None:
     """Saved as it goes, so that an interrupted run loses little."""
     with ThreadPoolExecutor(max((os.cpu_count() or 1) // 2, 1)) as threads:
         for start in range(0, len(wanted), _SAVED_TOGETHER):
@@ -177,6 +176,6 @@ def _make(view: View, store: _Store, wanted: list[_Wanted], progress: Progress) 
 def prune(local: Path, view: View) -> None:
     """Drop every model's vectors of text that the memory no longer holds."""
     for name in _PARTS:
-        contents = [content for _, content, _ in _passages(_part(view, name), 0)]
+        contents = [content for _, content, _ in passages(_part(view, name), 0)]
         for file in (local / state.VECTORS).glob(f"*-[0-9]*/{name}.bin"):
             _files_in(file.parent)[name].keep(contents)

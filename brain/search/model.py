@@ -91,7 +91,7 @@ class Model:
     """Mean-pooled sentence vectors of length one. Threads can share it."""
 
     def __init__(self, files: ModelFiles) -> None:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()

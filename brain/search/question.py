@@ -82,7 +82,7 @@ def _count(view: View, term: str) -> int:
 
 
 def _minor(text: str, main: list[str], minor: list[str]) -> dict[str, float]:
-    """Function words count where there is nothing else, or where a capital makes one a name, as Will or IT."""
+    """Function words count where there is nothing else, or where a capital makes one a name."""
     if not main:
         return dict.fromkeys(minor[:_MOST_TERMS], 1.0)
     capitals = {word.lower() for word in re.findall(r"(?<=\w )[A-Z][A-Za-z]+", text)}

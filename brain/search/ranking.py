@@ -108,7 +108,7 @@ class _Ranking:
         )
 
     def _match(self) -> None:
-        """Words and meaning, each as a share of the best. Turns set the scale, so a Dream does not move it."""
+        """Words and meaning, each as a share of the best. Turns set the scale, whatever the claims."""
         turns = list(self._turns.members.values()) if self._turns else []
         claims = list(self._claims.members.values()) if self._claims else []
         lesser = _NOT_USER if self._request.uses("priors") else 1

@@ -14,7 +14,7 @@ import tantivy
 TURNS, CLAIMS, SESSIONS = PARTS = ("turns", "claims", "sessions")
 
 PLACE_BITS = 20
-"""A passage's key is a hash of its file, then this many bits for its turn or line. Neighbours differ by one."""
+"""A passage's key is a hash of its file, then this many bits for its turn or line."""
 
 OWNER = "(owner)"
 """The speaker of a user's turn that has no name."""
@@ -55,7 +55,7 @@ def unpack(traits: int) -> tuple[int, int, int, int, int]:
 
 
 def embedded(text: str, *, in_full: bool = True) -> str:
-    """The part of a text that gets a vector. An assistant's reply is long, and its start gives its subject."""
+    """The part of a text that gets a vector. The start of an assistant's reply gives its subject."""
     return text[: EMBEDDED_CHARACTERS if in_full else EMBEDDED_CHARACTERS // 4]
 
 

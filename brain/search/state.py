@@ -1,4 +1,4 @@
-"""What the index on disk describes. The file is absent while the index changes, so a kill leaves no wrong one."""
+"""What the index on disk describes. It is absent during a change, so a kill leaves no wrong one."""
 
 import json
 from pathlib import Path

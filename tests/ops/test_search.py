@@ -15,6 +15,10 @@ FOUND_BY = {
     "Я люблю Москву и достопримечательностями": ["Москва", "достопримечательность"],
     "Das Café in Zürich, running late": ["cafe", "ZÜRICH", "runs"],
     "मुझे हिन्दी पसंद है": ["हिन्दी"],
+    "Mieszkam w Warszawie": ["Warszawa"],
+    "Zwei alte Häuser": ["Haus"],
+    "Call loadUserProfile from src/net/client.ts": ["load_user_profile", "profile", "net/client.ts"],
+    "Written in C++ for IT": ["c++", "it"],
     f"Fixed parse_args in {COMMIT}": [COMMIT, "parse_args", "args"],
 }
 

@@ -1,0 +1,194 @@
+"""How fast search is, as ratios to Whoosh and to Python's own start, all from one run."""
+
+import multiprocessing
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from brain import BrainError, Memory
+from brain.progress import Progress, track
+from evals import baselines
+from evals.filler import Filler
+from evals.scratch import write_sessions
+from evals.timing import Cost, run_brain, run_python
+
+_T = TypeVar("_T")
+
+_TURNS_A_SESSION = 20
+_QUESTIONS = 60
+_COLD_RUNS = 15
+_FRAMES = ("What did I say about {}?", "When did we discuss {}?", "Who told me about {}?")
+NOTE = (
+    "Invented sessions, not dreamt. Times are medians. Hybrid search embeds each question with the real"
+    " model, and compares it with random vectors of the model's shape, one for each turn."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    turns: int
+    index_seconds: float
+    index_disk_megabytes: float
+    index_megabytes: float | None
+    """Peak resident size, as are those below."""
+    whoosh_ms: float
+    lexical_ms: float
+    lexical_p95_ms: float
+    hybrid_ms: float | None
+    """None without the model."""
+    hybrid_megabytes: float | None
+    cold_ms: float
+    cold_megabytes: float | None
+    bare_start_ms: float
+    """`python -c "import typer, tantivy"`"""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    rows: tuple[Row, ...]
+    lexical_times_faster_than_whoosh: float
+    hybrid_times_faster_than_whoosh: float | None
+    cold_times_bare_start: float
+    lexical_growth: float
+    """From a tenth of the turns."""
+    hybrid_growth: float | None
+    cold_growth: float
+    note: str = NOTE
+
+
+def measure(turns: int, seed: int, progress: Progress) -> Report:
+    baselines.require_whoosh()
+    small, large = (_row(size, seed) for size in track((turns // 10, turns), "Timing", progress))
+    return Report(
+        rows=(small, large),
+        lexical_times_faster_than_whoosh=round(large.whoosh_ms / large.lexical_ms, 1),
+        hybrid_times_faster_than_whoosh=large.hybrid_ms and round(large.whoosh_ms / large.hybrid_ms, 1),
+        cold_times_bare_start=round(large.cold_ms / large.bare_start_ms, 2),
+        lexical_growth=round(large.lexical_ms / small.lexical_ms, 2),
+        hybrid_growth=large.hybrid_ms and small.hybrid_ms and round(large.hybrid_ms / small.hybrid_ms, 2),
+        cold_growth=round(large.cold_ms / small.cold_ms, 2),
+    )
+
+
+def _sessions(turns: int, seed: int) -> Iterator[dict[str, object]]:
+    return Filler(seed).sessions(0, max(turns // _TURNS_A_SESSION, 1), _TURNS_A_SESSION)
+
+
+def questions_for(seed: int) -> list[str]:
+    """In the sessions' own vocabulary, common words and rare."""
+    filler = Filler(seed)
+    return [_FRAMES[n % len(_FRAMES)].format(filler.prose(5 + n % 5)) for n in range(_QUESTIONS)]
+
+
+def _row(turns: int, seed: int) -> Row:
+    questions = questions_for(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Memory.create(Path(folder) / "memory").path
+        run_brain(path, "import", write_sessions(Path(folder) / "sessions.jsonl", _sessions(turns, seed)))
+        indexing = run_brain(path, "reindex", "--no-embed")
+        disk = sum(file.stat().st_size for file in path.glob(".brain/search-*/*/*"))
+        cold, bare = _cold(path, questions, Path(folder) / "bytecode")
+        lexical = _apart(_warm, path, "lexical", questions)
+        embedded = _apart(_invent_vectors, path, seed)
+        hybrid = _apart(_warm, path, "hybrid", questions) if embedded else None
+        peak = run_brain(path, "search", "--mode", "hybrid", questions[0]).megabytes if embedded else None
+    return Row(
+        turns=turns,
+        index_seconds=round(indexing.seconds, 1),
+        index_disk_megabytes=round(disk / 2**20, 1),
+        index_megabytes=indexing.megabytes,
+        whoosh_ms=_median_ms(_apart(_whoosh, turns, seed, questions)),
+        lexical_ms=_median_ms(lexical),
+        lexical_p95_ms=round(statistics.quantiles(lexical, n=20)[-1] * 1000, 2),
+        hybrid_ms=_median_ms(hybrid) if hybrid else None,
+        hybrid_megabytes=peak,
+        cold_ms=_median_ms([each.seconds for each in cold]),
+        cold_megabytes=cold[-1].megabytes,
+        bare_start_ms=_median_ms([each.seconds for each in bare]),
+    )
+
+
+def _median_ms(seconds: Sequence[float]) -> float:
+    return round(statistics.median(seconds) * 1000, 2)
+
+
+def _apart(work: Callable[..., _T], *arguments: object) -> _T:
+    """In a process of its own: a child's peak size starts from its parent's, so this one must stay small."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def _cold(path: Path, questions: Sequence[str], bytecode: Path) -> tuple[list[Cost], list[Cost]]:
+    """Both commands take turns, and both run from compiled modules, as they do once installed."""
+    saved = dict(os.environ)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(bytecode)
+    try:
+        pairs = [
+            (
+                run_brain(path, "search", "--mode", "lexical", question),
+                run_python("-c", "import typer, tantivy"),
+            )
+            for question in questions[: _COLD_RUNS + 1]
+        ][1:]
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
+    return [cold for cold, _ in pairs], [bare for _, bare in pairs]
+
+
+def _timed(search: Callable[[str], Sequence[object]], questions: Sequence[str]) -> list[float]:
+    """The first question warms up. No other is asked twice."""
+    seconds = []
+    for question in questions:
+        started = time.perf_counter()
+        hits = search(question)
+        seconds.append(time.perf_counter() - started)
+        if not hits and len(seconds) == 1:
+            raise BrainError(f"Nothing was found for {question!r}, so there is no search to time.")
+    return seconds[1:]
+
+
+def _refuse(warning: str) -> None:
+    raise BrainError(warning)
+
+
+def _warm(path: Path, mode: str, questions: Sequence[str]) -> list[float]:
+    with Memory.open(path, warn=_refuse) as memory:
+        return _timed(lambda question: memory.search(question, mode=mode), questions)
+
+
+def _whoosh(turns: int, seed: int, questions: Sequence[str]) -> list[float]:
+    whoosh = baselines.Whoosh(baselines.passages(_sessions(turns, seed), per_session=False))
+    return _timed(lambda question: whoosh.search(question, 10), questions)
+
+
+def _invent_vectors(path: Path, seed: int) -> bool:
+    """Embedding so many turns would take many minutes, and any vectors take as long to search."""
+    import numpy as np
+
+    from brain.search import embedding, model, schema, state
+    from brain.search.choice import model_name
+    from brain.search.view import View
+
+    name, local = model_name(), path / ".brain"
+    held = state.read(local / state.FOLDER)
+    if not (name and held):
+        return False
+    try:
+        store = embedding.Store(local, name, model.find(name) or model.fetch(name, None))
+    except model.ModelError:
+        return False
+    store.folder.mkdir(parents=True)
+    random = np.random.default_rng(seed)
+    contents = {content for _, content, _ in embedding.passages(View(local / state.FOLDER, held).turns, 0)}
+    vectors = random.standard_normal((len(contents), store.model.dimensions), np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    store.files[schema.TURNS].append(dict(zip(contents, vectors, strict=True)))
+    return True

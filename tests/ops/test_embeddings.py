@@ -1,0 +1,104 @@
+"""The only tests that load the embedding model."""
+
+import shutil
+
+import numpy as np
+import pytest
+from support import imported, session
+
+from brain import Memory
+from brain.search import model
+from brain.search.vectors import VectorFile, Vectors
+from brain.settings import SETTINGS, store_setting
+
+POT = "I bought an Instant Pot and made chili in it."
+OTHERS = ("My sister plays the violin.", "The train to Leeds was late.", "We repainted the garden fence.")
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    try:
+        return model.fetch(SETTINGS["search.model"].default, 120).tokenizer.parent
+    except model.ModelError as error:
+        pytest.skip(f"the model hub cannot be reached: {error}")
+
+
+@pytest.fixture
+def warnings():
+    return []
+
+
+@pytest.fixture
+def filled(memory, warnings):
+    imported(memory, *(session(f"s{n}", text) for n, text in enumerate((*OTHERS, POT))))
+    with Memory.open(memory.path, warn=warnings.append) as opened:
+        yield opened
+
+
+@pytest.fixture
+def modelled(filled, model_folder, monkeypatch):
+    monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(model_folder))
+    return filled
+
+
+def test_meaning_finds_what_words_do_not(modelled, warnings):
+    assert modelled.search("kitchen appliance") == modelled.search("kitchen appliance") == []
+    assert len(warnings) == 1 and "lexical" in warnings[0]
+    assert modelled.reindex().embedded == 4
+    assert modelled.search("kitchen appliance")[0].text == POT
+    assert modelled.search("kitchen appliance", mode="lexical") == []
+    assert modelled.search("kitchen appliance", speaker="assistant") == []
+
+
+def test_only_new_or_spoilt_content_is_embedded(modelled):
+    modelled.reindex()
+    imported(modelled, session("again", POT, "Something new"))
+    assert modelled.reindex(embed=False).embedded == 0
+    assert modelled.reindex().embedded == 1
+    [file] = modelled.path.glob(".brain/vectors-*/*/turns.bin")
+    file.write_bytes(file.read_bytes()[:-10])
+    assert modelled.search("kitchen appliance")[0].text == POT
+    assert [modelled.reindex().embedded for _ in range(2)] == [1, 0]
+
+
+def test_a_dream_embeds_a_share_and_the_users_turns_first(modelled):
+    imported(modelled, session("late", ("assistant", "A toaster browns bread."), started="2026-09-01"))
+    store_setting("search.dream_passages", 0)
+    modelled.dream()
+    first_hand = {POT, *OTHERS, *(claim.text for claim in modelled.claims())}
+    store_setting("search.dream_passages", len(first_hand))
+    modelled.dream()
+    query = {"query": "kitchen appliance", "area": "sessions", "without": ["citations"]}
+    assert modelled.search(**query)[0].text == POT
+    assert modelled.search(**query, speaker="assistant") == []
+    modelled.dream()
+    assert [hit.session for hit in modelled.search(**query, speaker="assistant")] == ["late"]
+
+
+def test_a_missing_model_fails_nothing_and_is_mentioned_once(filled, warnings, monkeypatch, tmp_path):
+    monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path / "absent"))
+    first, second = filled.dream(), filled.dream()
+    assert first.commit and "not-embedded" in [each.code for each in first.warnings]
+    assert second.warnings == ()
+    assert filled.search("chili", mode="hybrid") == filled.search("chili", mode="hybrid") != []
+    assert len(warnings) == 1
+
+
+def test_a_broken_model_leaves_search_lexical(modelled, model_folder, warnings, monkeypatch, tmp_path):
+    modelled.reindex()
+    shutil.copy(model_folder / "tokenizer.json", tmp_path)
+    (tmp_path / "model.onnx").write_text("rubbish")
+    monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path))
+    assert modelled.search("chili", area="sessions")[0].text == POT
+    assert "does not run" in warnings[0]
+
+
+def test_the_shortlist_keeps_the_nearest_vectors(tmp_path):
+    random = np.random.default_rng(0)
+    matrix = random.standard_normal((12_000, 384), np.float32)
+    matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
+    file = VectorFile(tmp_path / "turns.bin", 384)
+    file.append(dict(enumerate(matrix)))
+    asked = matrix[[5, 6000, 11_999]].sum(axis=0)
+    assert set(Vectors(file).nearest(asked, 3, None)) == {5, 6000, 11_999}
+    assert set(Vectors(file).nearest(asked, 2, range(100, 12_000))) == {6000, 11_999}
