@@ -1,26 +1,38 @@
 """Which memory a command means."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-
-import typer
+from typing import TYPE_CHECKING
 
 from brain.cli.output import progress_bar, warn
 from brain.errors import NotFoundError
 from brain.memory import Memory
 from brain.settings import Settings, absolute
 
+if TYPE_CHECKING:
+    import typer
+
 
 def named_memory(ctx: typer.Context) -> Path | None:
-    named = ctx.find_root().obj or os.environ.get("BRAIN_MEMORY")
+    return _named(ctx.find_root().obj)
+
+
+def _named(option: Path | str | None) -> Path | None:
+    named = option or os.environ.get("BRAIN_MEMORY")
     return absolute(named) if named else None
 
 
 def find_memory(ctx: typer.Context) -> Path | None:
+    return _found(ctx.find_root().obj)
+
+
+def _found(option: Path | str | None) -> Path | None:
     """A memory that merely lies above the current folder could be anyone's, so it must be trusted first."""
-    if named := named_memory(ctx):
+    if named := _named(option):
         return named
     settings, here = Settings.load(), Path.cwd().resolve()
     default = absolute(settings.text("memory")) if settings.text("memory") else None
@@ -35,9 +47,14 @@ def find_memory(ctx: typer.Context) -> Path | None:
     return default
 
 
+def open_memory(ctx: typer.Context) -> contextlib.AbstractContextManager[Memory]:
+    return open_named(ctx.find_root().obj)
+
+
 @contextlib.contextmanager
-def open_memory(ctx: typer.Context) -> Iterator[Memory]:
-    path = find_memory(ctx)
+def open_named(option: Path | str | None) -> Iterator[Memory]:
+    """`option` is what `--memory` gave."""
+    path = _found(option)
     if path is None:
         raise NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")
     with (

@@ -7,10 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
 
 from brain.errors import RefusedError
 from brain.progress import Progress, silent
@@ -20,10 +17,19 @@ if TYPE_CHECKING:
 
     from brain.results import Report
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+    AsJson = bool
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _QUIET_SECONDS = 0.5
+
+
+def __getattr__(name: str) -> object:
+    """The option `AsJson` is made on demand, so that printing does not need Typer."""
+    if name != "AsJson":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import typer
+
+    return Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def say(*lines: str) -> None:
@@ -39,6 +45,8 @@ def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return {"ok": value.ok, **fields} if hasattr(value, "ok") else fields
+    from decimal import Decimal
+
     if isinstance(value, Decimal):
         return int(value) if value == int(value) else float(value)
     return str(value)
@@ -57,7 +65,7 @@ def show_report(report: "Report", as_json: bool, passed: str) -> None:
         warn(*(f"warning: {warning}" for warning in report.warnings))
     show(report, as_json, list(map(str, report.findings)) or [passed])
     if not report.ok:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def report_error(error: Exception, *, as_json: bool) -> None:

@@ -1,14 +1,13 @@
 """`search`, `context` and `reindex`."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
+from brain.cli import quick_search
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, show, warn
-from brain.hits import Hit
-from brain.text.words import counted, excerpt
+from brain.cli.output import AsJson, show
+from brain.text.words import counted
 
 app = typer.Typer()
 
@@ -39,36 +38,20 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find the turns and claims that best match some words."""
-    query = " ".join(words)
-    with open_memory(ctx) as memory:
-        hits = memory.search(
-            query,
-            limit=limit,
-            area=area,
-            mode=mode,
-            per_session=per_session,
-            now=now,
-            since=since,
-            until=until,
-            project=project,
-            speaker=speaker,
-        )
-    if not hits and not as_json:
-        warn("Nothing matches.")
-    show(hits, as_json, _hit_lines(hits, query))
-
-
-def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:
-    for hit in hits:
-        closed = f"closed: {hit.status}" if hit.status not in (None, "current") else None
-        about = (
-            f"c:{hit.claim}" if hit.claim else f"t{hit.turn}" if hit.turn else None,
-            hit.speaker,
-            hit.date,
-            closed,
-        )
-        yield f"{hit.path}:{hit.line}  {' · '.join(filter(None, about))}"
-        yield f"    {excerpt(hit.text, query, 240)}"
+    quick_search.run(
+        ctx.find_root().obj,
+        " ".join(words),
+        as_json=as_json,
+        limit=limit,
+        area=area,
+        mode=mode,
+        per_session=per_session,
+        now=now,
+        since=since,
+        until=until,
+        project=project,
+        speaker=speaker,
+    )
 
 
 @app.command(rich_help_panel=_PANEL)

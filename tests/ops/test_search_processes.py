@@ -20,6 +20,7 @@ def test_a_cold_search_loads_nothing_heavy(memory):
     assert "kumquat" in run.stdout
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     heavy = {
+        "typer",
         "yaml",
         "markdown_it",
         "numpy",

@@ -1,0 +1,68 @@
+"""Running `brain search` without Typer, which takes several times as long to load as a search takes.
+
+Only a plainly well-formed command line is taken here. Help, mistakes and all else are left to Typer.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from brain.cli.locating import open_named
+from brain.cli.output import show, warn
+from brain.hits import Hit
+from brain.text.words import excerpt
+
+_FLAGS = {"--json": "as_json", "--per-session": "per_session"}
+_VALUES = {"--in": "area"} | {
+    f"--{name}": name for name in ("limit", "mode", "since", "until", "project", "speaker", "now")
+}
+
+
+def parse(arguments: Sequence[str]) -> dict[str, Any] | None:
+    """The arguments for `run`, or None if this is no plain search."""
+    given: dict[str, Any] = {"memory": None}
+    rest = iter(arguments)
+    command = next(rest, "")
+    if command.partition("=")[0] == "--memory":
+        given["memory"], command = _value(command, rest), next(rest, "")
+    if command != "search" or given["memory"] == "":
+        return None
+    words = []
+    for argument in rest:
+        if argument in _FLAGS:
+            given[_FLAGS[argument]] = True
+        elif name := _VALUES.get(argument.partition("=")[0]):
+            given[name] = _value(argument, rest)
+        elif argument.startswith("-"):
+            return None
+        else:
+            words.append(argument)
+    limit = given.get("limit", "10")
+    if not words or "" in given.values() or not (limit.isdecimal() and len(limit) < 10 and int(limit)):
+        return None
+    return given | {"query": " ".join(words), "limit": int(limit)}
+
+
+def _value(option: str, rest: Iterator[str]) -> str:
+    return option.partition("=")[2] if "=" in option else next(rest, "")
+
+
+def run(memory: Any, query: str, *, as_json: bool = False, **options: Any) -> None:
+    """Search the memory that was named, if any was, and print the hits."""
+    with open_named(memory) as opened:
+        hits = opened.search(query, **options)
+    if not hits and not as_json:
+        warn("Nothing matches.")
+    show(hits, as_json, _hit_lines(hits, query))
+
+
+def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:
+    for hit in hits:
+        closed = f"closed: {hit.status}" if hit.status not in (None, "current") else None
+        about = (
+            f"c:{hit.claim}" if hit.claim else f"t{hit.turn}" if hit.turn else None,
+            hit.speaker,
+            hit.date,
+            closed,
+        )
+        yield f"{hit.path}:{hit.line}  {' · '.join(filter(None, about))}"
+        yield f"    {excerpt(hit.text, query, 240)}"
