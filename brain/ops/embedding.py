@@ -2,7 +2,7 @@
 
 import contextlib
 
-from brain.errors import BrainError, Finding
+from brain.errors import Finding
 from brain.formats import layout
 from brain.ops.reading import snapshot
 from brain.progress import Progress
@@ -17,7 +17,7 @@ def embed_after_dream(git: Git, progress: Progress) -> list[Finding]:
     try:
         with contextlib.closing(searcher):
             searcher.embed(nightly=True)
-    except (BrainError, OSError) as error:
+    except Exception as error:  # The index and the model raise errors with no narrower base.
         problems.append(f"Nothing more was embedded: {str(error).rstrip('.')}.")
     remedy = "Run `brain reindex` to try again, or set search.model to off."
     return [Finding(layout.LOCAL, 1, "not-embedded", problem, remedy) for problem in problems]

@@ -22,34 +22,45 @@ _MEANING = 0.5
 _UNRELATED, _RELATED = 0.12, 0.4
 """A cosine under the first means nothing, and the best one counts in full only from the second."""
 
-_NOT_USER = 0.6
+# Around a turn
 _NEIGHBOURS = {1: 0.1, 2: 0.35, -1: 0.12, -2: 0.15}
 """What a turn lends to the one so many places on. Two on is usually the same speaker, going on."""
 _ANSWER = 0.45
 _BEST_IN_SESSION = 0.3
 _WHOLE_SESSION = 0.45
+
+# Where sessions are what is ranked, they count for more than any one turn.
 _PER_SESSION_WHOLE = 1.2
 _PER_SESSION_ALIKE = 2.0
-_LEAD_WHOLE = 1.0
 _PER_SESSION_DATE = 0.4
-_KEYWORD_PRIORS = 0.15
+
+# What the question names
 _SPEAKER = 0.6
 _DATE = 0.9
 _DAYS_TOLD_AFTER = 7
 _MENTIONED = 0.3
 _GIVES_TIME = 0.35
+
+# Priors
+_NOT_USER = 0.5
+"""A factor on the match of any turn but a user's."""
 _LENGTH = 0.6
 _TELLS = 0.12
 _TELLING = 0.5
 _ASKS = -0.08
 _OPENS = 0.2
+_KEYWORD_PRIORS = 0.15
+
+# Claims
 _CITED = 0.8
 _CITED_EXTRA = 0.1
 _CLAIM = 1.9
 _CLAIM_PRIOR = 1.3
+"""These two stand in for what a good turn gets from its session and its priors."""
 _ON_PAGE = 0.05
 _LINKED = 0.3
 _CLOSED = 0.4
+"""A factor on the whole score."""
 
 _LENGTH_SHARES = [math.log1p(length) / math.log1p(schema.LONGEST) for length in range(schema.LONGEST + 1)]
 _PLACE = (1 << schema.PLACE_BITS) - 1
@@ -186,9 +197,7 @@ class _Ranking:
             (whole, _PER_SESSION_WHOLE if request.per_session else _WHOLE_SESSION),
         )
         if request.uses("feedback") and request.per_session and self._asked.is_phrase and best:
-            leading = _mix(
-                (best, 1), ({file: whole.get(file, 0) for file in best}, _LEAD_WHOLE), (telling, _TELLING)
-            )
+            leading = _mix((best, 1), ({file: whole.get(file, 0) for file in best}, 1), (telling, _TELLING))
             alike = {file: score**0.5 for file, score in sessions.alike(part, leading, self._depth).items()}
             scores = _mix((scores, 1), (alike, _PER_SESSION_ALIKE))
         related = nlargest(request.limit * 2, scores, key=scores.__getitem__) if request.per_session else []

@@ -1,10 +1,13 @@
 """The only tests that load the embedding model."""
 
+import os
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from support import imported, session
+from support import brain, imported, session
 
 from brain import Memory
 from brain.search import model
@@ -102,3 +105,29 @@ def test_the_shortlist_keeps_the_nearest_vectors(tmp_path):
     asked = matrix[[5, 6000, 11_999]].sum(axis=0)
     assert set(Vectors(file).nearest(asked, 3, None)) == {5, 6000, 11_999}
     assert set(Vectors(file).nearest(asked, 2, range(100, 12_000))) == {6000, 11_999}
+
+
+def test_only_a_dream_asks_the_hub_and_a_refusal_does_not_fail_it(filled, tmp_path):
+    asked = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(403)
+
+        do_GET = do_HEAD
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
+            "BRAIN_SEARCH_MODEL": "invented/model",
+            "HF_HOME": str(tmp_path / "hub"),
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "no_proxy": "127.0.0.1",
+        }
+        searches = [brain("--memory", filled.path, "search", "chili", env=env) for _ in range(2)]
+        assert asked == []
+        dream = brain("--memory", filled.path, "dream", env=env)
+        hub.shutdown()
+    assert ["lexical" in run.stderr for run in searches] == [True, False]
+    assert asked and dream.returncode == 0 and "could not be downloaded" in dream.stderr
