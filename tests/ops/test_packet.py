@@ -188,13 +188,14 @@ def test_the_rest_of_a_turn_outlives_a_retracted_quote(memory):
         ("Where does Zoltan Varga keep bees?", "Zoltan Varga"),
         ("where are zoltan's bees", "zoltan"),
         ("Zoltan", "Zoltan"),
+        ("Did Sandra or Marcus keep bees?", "Sandra or Marcus"),
         ("Did Ines meet Zoltan or Пётр in March?", "Zoltan or Пётр"),
         ("Tell me where Ines keeps bees. What's Omar's view?", None),
         ("Does Ines Duarte keep bees on Monday?", None),
     ],
 )
 def test_it_says_when_it_has_nothing_on_someone(memory, question, stranger):
-    imported(memory, session("a", by("Ines", "I keep bees with Omar.")))
+    imported(memory, session("a", by("Ines", "I keep bees on sand with Omar, since March.")))
     assert re.findall(r"has nothing on (.*)\.", ask(memory, question)) == ([stranger] if stranger else [])
 
 

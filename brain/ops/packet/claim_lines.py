@@ -41,8 +41,10 @@ def ending(claim: Claim) -> str:
     return f"{claim.closed or 'ended'} {day[:10]}".rstrip()
 
 
-def only_quotes(claim: Claim) -> bool:
+def only_quotes(claim: Claim, sources: Sequence[Said]) -> bool:
     """Whether a claim adds no words to its turns, so that to show both would say it twice."""
+    if all(said.turn.role == "tool" for said in sources):
+        return False
     framed = _FRAMED.fullmatch(markup.plain(claim.text))
     quoted = {word for citation in claim.citations for word in words(citation.quote)}
     return framed is not None and set(words(framed[1])) <= quoted
@@ -51,7 +53,7 @@ def only_quotes(claim: Claim) -> bool:
 def claim_entry(tree: Tree, held: Held, sources: Sequence[Said], today: date) -> Entry | None:
     """A claim that only quotes is given by its facts alone; an event's fact adds nothing to its turn."""
     claim = held.claim
-    if only_quotes(claim):
+    if only_quotes(claim, sources):
         body = ", ".join(fact for fact in claim.facts if not _is_event(fact))
     else:
         text = clip(pages.plain(tree, claim.text, held.files[0]), _TEXT_CHARACTERS)
@@ -59,19 +61,26 @@ def claim_entry(tree: Tree, held: Held, sources: Sequence[Said], today: date) ->
     if not body:
         return None
     past = is_past(claim, today)
-    cited = [f"{said.session.id} t{said.turn.number}" for said in sources if said.session.kind != "remember"]
     about = (
         claim.kind if claim.kind in ("hypothesis", "inference", "plan") else None,
         f"since {claim.since[:10]}" if claim.since else _said_on(sources),
         ending(claim) if past else f"until {claim.until[:10]}" if claim.until else None,
         f"while {claim.when}" if claim.when else None,
         f"confidence {claim.confidence}" if claim.confidence is not None else None,
-        *cited[:_SOURCES],
+        *_cited(sources),
         f"c:{held.id}",
     )
     line = f"- [{inline('; '.join(filter(None, about)))}] {inline(body)}"
     code = f"\n  {indented(claim.code)}" if claim.code and len(claim.code) <= _TEXT_CHARACTERS else ""
     return Entry(Section.PAST if past else Section.CURRENT, line + code)
+
+
+def _cited(sources: Sequence[Said]) -> list[str]:
+    turns: dict[str, list[str]] = {}
+    for said in sources[:_SOURCES]:
+        if said.session.kind != "remember":
+            turns.setdefault(said.session.id, []).append(f"t{said.turn.number}")
+    return [" ".join((session, *numbers)) for session, numbers in turns.items()]
 
 
 def _is_event(fact: str) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
+from functools import partial
+from itertools import islice
 from typing import Protocol
 
 from brain.errors import FormatError, UsageError
@@ -23,8 +25,8 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 
 _BYTES_A_HIT, _FEWEST_HITS, _MOST_HITS = 80, 20, 2000
-_BEST, _GOOD = 5, 20
-"""How many turns are starred, and how many come with their dates resolved and their claims."""
+_BEST, _WITH_CLAIMS, _GOOD = 5, 8, 20
+"""How many turns are starred, how many bring their claims, and how many have their dates resolved."""
 _WHOLE_TURN = 700
 """A turn of up to this many bytes is never cut, unless it is the first and does not fit."""
 _SHORTEST_LINE = 40
@@ -36,7 +38,14 @@ _DAYS_COMPARED = 4
 
 class Search(Protocol):
     def __call__(
-        self, query: str, *, limit: int, mode: str, now: date | None = None, without: Sequence[str] = ()
+        self,
+        query: str,
+        *,
+        limit: int,
+        mode: str,
+        area: str | None = None,
+        now: date | None = None,
+        without: Sequence[str] = (),
     ) -> list[Hit]: ...
 
 
@@ -48,20 +57,22 @@ def packet(
     now = _instant(asked)
     packer = _Packer(tree, question, budget, now)
     limit = min(max(budget * 4 // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
-    hits = search(question, limit=limit, mode=mode, now=now)
+    # Turns are ranked apart, so that however many claims a Dream adds, they crowd out no evidence.
+    turns = search(question, limit=limit, area="sessions", mode=mode, now=now)
+    mixed = search(question, limit=_GOOD, mode=mode, now=now)
+    plainly = [signal for signal in SIGNALS if signal != "speaker"]
     unknown = strangers(
-        question,
-        tree,
-        packer.evidence,
-        lambda word: search(word, limit=HITS_READ, mode="lexical", without=SIGNALS),
+        question, tree, packer.evidence, partial(search, limit=HITS_READ, mode="lexical", without=plainly)
     )
     if unknown:
         packer.notice(f"The memory has nothing on {' or '.join(clip(name, 60) for name in unknown)}.")
     # What is computed rests on the best hits, and must find room before the weaker ones fill it.
-    packer.take(hits[: _BEST * 2], reserve=_COMPUTED_SHARE)
-    packer.compute(hits[:_GOOD])
-    packer.take(hits)
-    text = packer.finish(len(hits))
+    packer.take([*mixed[:_BEST], *turns[:_BEST]], reserve=_COMPUTED_SHARE)
+    packer.compute([*mixed, *turns[:_GOOD]])
+    packer.take(filter(packer.adds_words, mixed))
+    packer.take(turns)
+    packer.take(mixed)
+    text = packer.finish(len(turns) + len(mixed))
     return Context(text=text, tokens=tokens_in(text))
 
 
@@ -110,6 +121,13 @@ class _Packer:
             elif said := self.evidence.at(hit.path, hit.turn):
                 self._hit_turn(said)
 
+    def adds_words(self, hit: Hit) -> bool:
+        """Whether a hit is a paragraph or a claim that no turn would stand in for."""
+        if hit.claim is None:
+            return hit.turn is None
+        found = self._held([hit.claim])
+        return any(not only_quotes(held.claim, self.evidence.behind(held)) for held in found)
+
     def compute(self, hits: Iterable[Hit]) -> None:
         found = [*self._claims.values(), *(held for hit in hits for held in self._claims_of(hit))]
         for message, ids in list(self._reckoner.conflicts(self._claims.values()))[:_BEST]:
@@ -149,34 +167,33 @@ class _Packer:
     def _paragraph(self, hit: Hit) -> None:
         """A person's own text on a page."""
         text = hit.text if size_of(hit.text) <= _WHOLE_TURN else excerpt(hit.text, self._terms, _WHOLE_TURN)
-        self._add(
-            Entry(Section.CURRENT, f"- [written by hand; {inline(hit.path)}:{hit.line}] {inline(text)}")
-        )
+        source = f"written by hand; {inline(hit.path)}:{hit.line}"
+        self._add_statement(Entry(Section.CURRENT, f"- [{source}] {inline(text)}"))
+
+    def _add_statement(self, entry: Entry) -> None:
+        """Claims and paragraphs have a share of the budget, so that there is room for their evidence."""
+        before = self._sheet.room
+        if self._sheet.cost(entry) <= self._claims_room or not self._served:
+            self._add(entry)
+            self._claims_room -= before - self._sheet.room
 
     # Claims
 
     def _claim(self, held: Held) -> None:
-        """A claim and its turns; for a good match, also what replaced it and what it replaced."""
-        good = len(self._turns) < _GOOD
-        self._one_claim(held)
-        if good:
-            for other in (*self._successors(held), *self._predecessors(held)):
-                self._one_claim(other)
+        """A claim and its turns, with what replaced it and what it replaced."""
+        for each in (held, *self._successors(held), *self._predecessors(held)):
+            if each.id not in self._claims and is_servable(each.claim, self._today):
+                self._claims[each.id] = each
+                self._one_claim(each)
 
     def _one_claim(self, held: Held) -> None:
-        if held.id in self._claims or not is_servable(held.claim, self._today):
-            return
-        self._claims[held.id] = held
         sources = self.evidence.behind(held)
         if held.claim.citations and not sources:
             return
-        good = len(self._turns) < _GOOD
-        entry = claim_entry(self._tree, held, sources, self._today)
-        if entry and (good or not only_quotes(held.claim)):
-            cost = self._sheet.cost(entry)
-            if (cost <= self._claims_room or not self._served) and self._add(entry):
-                self._claims_room -= cost
-        for said in sources[: _TURNS_A_CLAIM if good else 1]:
+        if entry := claim_entry(self._tree, held, sources, self._today):
+            self._add_statement(entry)
+        # A claim says what a tool did more briefly than the tool's own turn does.
+        for said in [said for said in sources if said.turn.role != "tool"][:_TURNS_A_CLAIM]:
             quotes = " ".join(each.quote for each in held.claim.citations if each.path == said.path)
             self._turn(said, quotes)
 
@@ -198,9 +215,10 @@ class _Packer:
     # Turns
 
     def _hit_turn(self, said: Said) -> None:
-        good = len(self._turns) < _GOOD
+        """Only the best turns bring their claims. A `remember` has nothing else to show."""
+        best = said.place in list(islice(self._turns, _WITH_CLAIMS)) or len(self._turns) < _WITH_CLAIMS
         self._turn(said)
-        if said.session.kind == "remember" or (good and said.place in self._turns):
+        if best or said.session.kind == "remember":
             bearing = sorted(said.claims, key=lambda held: -len(terms_of(held.claim.text) & self._terms))
             for held in bearing[:_TURNS_A_CLAIM]:
                 self._claim(held)

@@ -14,6 +14,7 @@ from brain.wiki.tree import Tree
 _WORD = re.compile(r"(?P<word>[^\W\d_]+)(?P<owns>['’]s\b)?(?![\w])")
 _NO_NAMES = FUNCTION_WORDS | {*MONTHS, *WEEKDAYS, "let", "today", "yesterday", "tomorrow"}
 _NAMES_CHECKED = 6
+_SHORTEST_STEM = 4
 HITS_READ = 20
 
 
@@ -28,7 +29,9 @@ def strangers(
         if owner.issuperset(stems(word)) or pages.named(tree, word):
             return True
         hits = find(word)
-        return len(hits) == HITS_READ or any(_stands(hit, word, evidence) for hit in hits)
+        if len(hits) == HITS_READ and _mentions(hits[-1].text, word):
+            return True
+        return any(_mentions(_standing(hit, evidence), word) for hit in hits)
 
     return [name for name in names if not any(map(is_known, name.split()))]
 
@@ -53,11 +56,18 @@ def _names(question: str) -> Iterator[str]:
         yield " ".join(run)
 
 
-def _stands(hit: Hit, word: str, evidence: Evidence) -> bool:
-    """Whether a hit's mention is more than retracted evidence."""
+def _standing(hit: Hit, evidence: Evidence) -> str:
+    """A hit's speaker and text, less what was retracted."""
     if hit.claim or hit.turn is None:
-        return hit.status != "retracted"
+        return "" if hit.status == "retracted" else hit.text
     said = evidence.at(hit.path, hit.turn)
-    if said is None:
-        return False
-    return said.text == said.turn.text or set(stems(word)) <= set(stems(f"{said.turn.speaker} {said.text}"))
+    return f"{said.turn.speaker or ''} {said.text}" if said else ""
+
+
+def _mentions(text: str, name: str) -> bool:
+    """Search is generous, and finds "sand" for Sandra. Only another name may differ in its ending."""
+    if set(stems(name)) <= set(stems(text)):
+        return True
+    others = (fold(match["word"]) for match in _WORD.finditer(text) if match["word"][0].isupper())
+    start = fold(name)[: max(len(name) - 2, _SHORTEST_STEM)]
+    return any(other.startswith(start) for other in others if other not in _NO_NAMES)
