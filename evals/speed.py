@@ -165,7 +165,11 @@ def _warm(path: Path, mode: str, questions: Sequence[str]) -> list[float]:
 
 
 def _whoosh(turns: int, seed: int, questions: Sequence[str]) -> list[float]:
-    whoosh = baselines.Whoosh(baselines.passages(_sessions(turns, seed), per_session=False))
+    with tempfile.TemporaryDirectory() as folder:
+        # Whoosh sorts in a temporary folder of a fixed name, which another run would delete.
+        tempfile.tempdir = folder
+        whoosh = baselines.Whoosh(baselines.passages(_sessions(turns, seed), per_session=False))
+    tempfile.tempdir = None
     return _timed(lambda question: whoosh.search(question, 10), questions)
 
 

@@ -18,8 +18,8 @@ _TIME_WORDS = word_set("""
     january february march april may june july august september october november december
     jan feb mar apr jun jul aug sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday
     mon tue tues wed thu thur thurs fri sat sun spring summer autumn fall winter yesterday today tonight
-    tomorrow morning afternoon evening night day days weekend weekends week weeks fortnight month months quarter
-    year years decade decades
+    tomorrow morning afternoon evening night day days weekend weekends week weeks fortnight month
+    months quarter year years decade decades
 """)
 _DATE_NUMBER = re.compile(r"(?:19|20|21)\d\d$|\d\d?(?:st|nd|rd|th)$")
 
