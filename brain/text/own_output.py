@@ -11,7 +11,8 @@ _WIKI_LINE = re.compile(r"^.*(?:<!-- c:[0-9a-z]{10}\b|\[cite:\d+\]: \S*transcrip
 
 
 def mark(text: str) -> str:
-    return f"{_OPEN}\n{text.replace(_CLOSE, '')}\n{_CLOSE}"
+    """A closing tag within the text is spoilt by one character, so that the text keeps its size."""
+    return f"{_OPEN}\n{text.replace(_CLOSE, _CLOSE.replace('-', ' '))}\n{_CLOSE}"
 
 
 def without_marked(text: str) -> str:
