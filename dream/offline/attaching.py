@@ -96,6 +96,8 @@ def _repeated(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> 
         noted = any(map(layout.is_note, held.files))
         if old.closed or not old.citations or not noted or not wording.is_own(old, held.files):
             continue
+        if wording.is_remainder(old):
+            continue
         quote = old.citations[0].quote
         same = (quote.split() if seen.kind == "command" else _gist(quote)) == gist
         alike = (wording.speaker_of(old), old.project) == (wording.speaker_of(claim), claim.project)

@@ -13,8 +13,9 @@ from brain.truth.timeline import ONCE_TRUE
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import facts, recalling, wording
-from dream.offline.reading import SINGLE, Stance, assertions
+from dream.offline import recalling, remainders, wording
+from dream.offline.elaborations import elaborations
+from dream.offline.reading import SINGLE, TASTES, Stance, assertions, implied, mood
 from dream.offline.sayings import Saying, Telling, saying_of
 from dream.offline.standing import topic_of
 
@@ -41,8 +42,11 @@ class Closer:
 
     def __init__(self, tree: Tree) -> None:
         self.closed: list[str] = []
+        self.added: list[str] = []
         self._tree = tree
         self._held_back: list[Claim] = []
+        self._remainders: dict[str | None, Claim] = {}
+        """What is to stand in for a claim once it closes."""
 
     def weigh(self, ids: Iterable[str]) -> None:
         """Close what these claims correct, and those of them that something later corrects."""
@@ -53,8 +57,9 @@ class Closer:
                 continue
             for stance in new.asserts.stances:
                 for other in self._others(new, stance):
-                    if any(stance.overturns(each) for each in other.asserts.stances):
-                        self._settle(other)
+                    read = _read_for(other, stance)
+                    if any(stance.overturns(each) for each in read.asserts.stances):
+                        self._settle(read)
             self._settle(new)
 
     def catch_up(self, projects: Iterable[str]) -> None:
@@ -77,36 +82,40 @@ class Closer:
         for held in chain.from_iterable(found):
             claim = held.claim
             alike = claim.project == saying.held.claim.project and claim.closed in ONCE_TRUE
-            if alike and held.id != saying.held.id and _has_stances(held):
+            if alike and held.id != saying.held.id and (_has_stances(held) or _has_mood(held)):
                 other = saying_of(self._tree, held)
                 if other and other.speaker == saying.speaker:
                     yield other
 
     def _settle(self, saying: Saying) -> None:
-        """Close a claim if all that it says is overturned. If only part is, it loses that part's facts."""
+        """Close a claim if all that it says is overturned, or if part is and the rest can stand in for it."""
         held = claims.get(self._tree, saying.held.id)
         if held is None or held.claim.closed not in (None, "superseded") or _has_authors_facts(held):
             return
         found = {stance: self._correction(saying, stance) for stance in saying.asserts.standing}
         corrections = [each for each in found.values() if each]
-        if corrections and len(corrections) == len(found) and not saying.asserts.says_more:
-            last = max(corrections, key=lambda each: each.order)
-            if not self._was_superseded_before(held.claim, last):
-                for claim in (held.claim, *self._leaning_on(saying, last)):
-                    self._close(last.closing(claim))
-        elif corrections and not held.claim.closed:
-            speaker = wording.speaker_of(held.claim)
-            gone = {facts.fact_of(each, speaker, held.claim.project) for each in found if found[each]}
-            kept = tuple(fact for fact in held.claim.facts if fact not in gone)
-            claims.update(
-                self._tree, replace(held.claim, facts=kept, since=held.claim.since if kept else None)
-            )
+        if not corrections:
+            return
+        last = max(corrections, key=lambda each: each.order)
+        if self._was_superseded_before(held.claim, last):
+            return
+        if len(corrections) == len(found) and not saying.asserts.says_more:
+            self._remainders.pop(held.id, None)
+            self._close(last.closing(held.claim))
+        elif rest := remainders.remainder(self._tree, held, [each for each in found if found[each]]):
+            self._remainders[held.id] = rest
+            self._close(last.closing(held.claim))
+        if len(corrections) == len(found):
+            for other in elaborations(self._tree, saying):
+                if last.telling.follows(other.tellings[0], on_a_tie=True):
+                    self._close(last.closing(other.held.claim))
 
     def _correction(self, saying: Saying, stance: Stance) -> _Correction | None:
         """The first thing said against a stance since it was last taken."""
         found = (
             _Correction(other.held.id, telling)
             for other in self._others(saying, stance)
+            if not wording.is_remainder(other.held.claim)
             for later in other.asserts.stances
             if later.overturns(stance)
             and not _supersedes(other, stance)
@@ -120,23 +129,6 @@ class Closer:
         successor = claims.get(self._tree, claim.by) if claim.closed and claim.by else None
         return bool(successor and (successor.claim.since or "") <= str(correction.telling.day or ""))
 
-    def _leaning_on(self, saying: Saying, correction: _Correction) -> Iterator[Claim]:
-        """What the speaker went straight on to say of the thing, as in "I love how she writes"."""
-        stance, *others = saying.asserts.standing
-        first = saying.tellings[0]
-        session = self._tree.session(first.transcript)
-        if others or session is None or stance.relation not in ("likes", "dislikes") or not stance.holds:
-            return
-        reply = session.turn(first.place[0] + 1)
-        taken_up = reply is not None and stance.thing.is_taken_up(reply.text)
-        for held in claims.citing(self._tree, first.transcript):
-            other = None if held.claim.closed else saying_of(self._tree, held)
-            if other and other.speaker == saying.speaker and other.asserts.leans and len(other.tellings) == 1:
-                (telling,) = other.tellings
-                near = telling.place[0] - first.place[0] in ((0, 2) if taken_up else (0,))
-                if near and telling.follows(first) and correction.telling.follows(telling, on_a_tie=True):
-                    yield held.claim
-
     def _close(self, claim: Claim) -> None:
         """The gate counts only the claims that were current before this Dream."""
         before = claims.get(self._tree.base, claim.id or "")
@@ -148,6 +140,8 @@ class Closer:
     def _write(self, claim: Claim) -> None:
         claims.update(self._tree, claim)
         self.closed.append(claim.id or "")
+        if rest := self._remainders.pop(claim.id, None):
+            self.added.append(remainders.file(self._tree, rest, claim))
 
     def _room(self, wanted: int) -> int:
         """How many more the gate allows, given the lines on pages that a growing session has closed."""
@@ -165,6 +159,19 @@ class Closer:
 def _has_stances(held: Held) -> bool:
     """A first look, which reads no transcript."""
     return any(assertions(each.quote, None).stances for each in held.claim.citations[:1])
+
+
+def _has_mood(held: Held) -> bool:
+    return held.claim.kind == "preference" and any(mood(each.quote) for each in held.claim.citations[:1])
+
+
+def _read_for(saying: Saying, later: Stance) -> Saying:
+    """A correction names its thing, which an earlier preference may mention in words that no cue reads."""
+    unread = later.relation in TASTES and not saying.asserts.stances and not saying.asserts.deeds
+    stance = implied(saying.held.claim.citations[0].quote, later.thing) if unread else None
+    if stance is None:
+        return saying
+    return replace(saying, asserts=replace(saying.asserts, stances=(stance,), says_more=False))
 
 
 def _corrects(held: Held) -> bool:

@@ -31,7 +31,7 @@ def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Findi
             dreamt.append(_dream(tree, session, waiting))
             closer.weigh(each.claim_id for each in dreamt[-1].attached)
     closer.catch_up({each.project for each in dreamt if each.project})
-    new = [each.claim_id for session in dreamt for each in session.attached]
+    new = [each.claim_id for session in dreamt for each in session.attached] + closer.added
     supersede(tree, new)
     update_wiki(tree, dreamt, [*new, *closer.closed])
     return obstacles

@@ -23,7 +23,10 @@ MACHINES = ("assistant", "agent")
 
 _CLAIM_KINDS = {"command": "procedure", "ruled_out": "lesson", "fact": None, "event": None}
 _LABELS = {"command": "Worked: ", "ruled_out": RULED_OUT}
-_OWN_SHAPE = re.compile(r"(?:[A-Z][a-z ]+(?:, [\d-]+)?: )?(?:“.*”|`.*`)(?: \((?P<by>.*)\))?")
+_OWN_SHAPE = re.compile(
+    r"(?:Other than [^“]+: |[A-Z][a-z ]+(?:, [\d-]+)?: )?(?:“.*”|`.*`)(?: \((?P<by>.*)\))?"
+)
+_REMAINDER = re.compile("Other than [^“]+: “")
 _CODE = re.compile(r"`([^`]*)`")
 # What would mislead `grep`, or run in an editor's plug-in, even as code.
 _UNSAFE_CODE = re.compile(r"^$|^[ =]|^\$=| $|<!--|-->|\[\[|\[cite:|~~|<%", re.IGNORECASE)
@@ -72,6 +75,18 @@ def claim_for(session: Session, path: str, seen: Observation) -> Claim:
         kind=_CLAIM_KINDS.get(seen.kind, seen.kind),
         project=session.project if is_about_project(seen, session) else None,
     )
+
+
+def apart_from(claim: Claim, names: list[str]) -> str:
+    """The words of a claim that no longer holds of these things."""
+    listed = markup.escape_inline(", ".join(dict.fromkeys(names)).replace("“", ""))
+    return f"Other than {listed}: " + (
+        "“" + claim.text.partition("“")[2] if is_remainder(claim) else claim.text
+    )
+
+
+def is_remainder(claim: Claim) -> bool:
+    return bool(_REMAINDER.match(claim.text))
 
 
 def is_about_project(seen: Observation, session: Session) -> bool:

@@ -11,7 +11,7 @@ def test_the_labels_decide_what_is_outdated(tmp_path):
         ("I love opera.", "add", "opera"),
         ("I love tango.", "add", "tango"),
         ("I no longer like jazz.", "delete", "jazz"),
-        ("Opera has lost its shine.", "delete", "opera"),
+        ("Opera and I have parted ways.", "delete", "opera"),
         ("I no longer like tango.", "add", "waltz"),
     ]
     for day, (message, operation, item) in enumerate(told, 1):

@@ -87,12 +87,66 @@ def test_only_the_same_speaker_and_project_correct(wiki):
     assert "We use Jest" in wiki.section("blog", "History")
 
 
-def test_a_claim_of_two_things_closes_with_the_second(wiki):
-    wiki.dream(said(1, "I love jazz and opera."), said(2, "I no longer like jazz."))
-    both = claim(wiki, "jazz and opera")
-    assert (both.status, both.facts) == ("current", ("likes(owner, opera)",))
+def liked(wiki):
+    return {fact for each in wiki.noted() for fact in each.facts}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_claim_corrected_in_part_leaves_the_rest(wiki, step):
+    for each in (said(1, "I love jazz and opera."), said(2, "I no longer like jazz."))[::step]:
+        wiki.dream(each)
+    assert liked(wiki) == {"likes(owner, opera)"}
+    assert "Other than jazz: “I love jazz and opera.”" in wiki.page("owner").partition("## History")[0]
     wiki.dream(said(3, "I no longer like opera."))
-    assert claim(wiki, "jazz and opera").by == claim(wiki, "longer like opera").id
+    assert claim(wiki, "Other than jazz").by == claim(wiki, "longer like opera").id
+    assert liked(wiki) == set()
+    assert wiki.sound()
+
+
+def test_the_rest_can_be_corrected_in_part_again(wiki):
+    wiki.dream(said(1, "I love jazz, opera and tango."), said(2, "I no longer like jazz."))
+    wiki.dream(said(3, "I've gone off tango."))
+    assert claim(wiki, "Other than jazz, tango: “I love").facts == ("likes(owner, opera)",)
+    assert liked(wiki) == {"likes(owner, opera)"}
+
+
+@pytest.mark.parametrize("retracted", [True, False])
+def test_a_lost_part_returns_if_retracted_or_said_again(wiki, retracted):
+    wiki.dream(said(1, "I love jazz and opera."))
+    wiki.dream(said(2, "I no longer like jazz."))
+    if retracted:
+        wiki.memory.retract(claim(wiki, "no longer").id)
+    wiki.dream(said(3, "I am allergic to peanuts." if retracted else "I love jazz and opera."))
+    assert liked(wiki) == {"likes(owner, jazz)", "likes(owner, opera)"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "closes"),
+    [
+        ("What draws you to Iceland?", "I love the empty roads and the light.", True),
+        ("Iceland is striking.", "I love the hot springs there.", True),
+        ("Iceland is striking.", "I love the smell of fresh bread.", False),
+        ("Besides Iceland, what else do you enjoy?", "I love the smell of fresh bread.", False),
+        ("What draws you to Iceland?", "I love knitting. I love how it calms my nerves.", False),
+    ],
+)
+def test_only_what_is_plainly_about_the_taste_goes_with_it(wiki, reply, answer, closes):
+    wiki.dream(said(1, "I love Iceland.", ("assistant", reply), answer), said(2, "I've gone off Iceland."))
+    assert closed(wiki) == sorted(["I love Iceland.", *([answer] if closes else [])])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "closes"),
+    [
+        ("I love the sheer energy of ska.", True),
+        ("I love the bar where they play old ska records.", False),
+        ("I love the sheer energy of ska and reggae.", False),
+        ("I hate the sheer noise of ska.", False),
+    ],
+)
+def test_a_correction_finds_its_thing_in_a_preference_without_facts(wiki, earlier, closes):
+    wiki.dream(said(1, earlier), said(2, "Ska has lost its appeal."))
+    assert (claim(wiki, earlier).status == "ended") == closes
 
 
 def test_praise_goes_with_the_taste_that_it_explains(wiki):

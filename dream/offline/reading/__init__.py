@@ -9,9 +9,10 @@ from dream.offline.reading.assertions import Assertions, assertions
 from dream.offline.reading.deeds import Deed
 from dream.offline.reading.dialogue import Dialogue
 from dream.offline.reading.language import fillers, languages, themes
+from dream.offline.reading.mentions import implied, mood
 from dream.offline.reading.reports import reports
 from dream.offline.reading.results import Kind, Observation, Quote, Reading, Subject, SubjectKind, Summary
-from dream.offline.reading.stances import SINGLE, Stance
+from dream.offline.reading.stances import SINGLE, TASTES, Stance
 from dream.offline.reading.statements import DRAFT_TOPIC, WORK_TOPIC, statements
 from dream.offline.reading.summary import summarise
 from dream.offline.reading.tools import calls_of, command_weight, working_commands
@@ -19,6 +20,7 @@ from dream.offline.reading.tools import calls_of, command_weight, working_comman
 __all__ = [
     "DRAFT_TOPIC",
     "SINGLE",
+    "TASTES",
     "WORK_TOPIC",
     "Assertions",
     "Deed",
@@ -33,7 +35,9 @@ __all__ = [
     "assertions",
     "command_weight",
     "fillers",
+    "implied",
     "languages",
+    "mood",
     "read",
     "themes",
 ]

@@ -19,6 +19,8 @@ class Assertions:
     """Whether it states anything besides its stances, which would be lost if it were closed."""
     leans: bool = False
     """Whether it only says what is liked, or not, about something named before it."""
+    describes: bool = False
+    """Whether it only praises or blames a quality, without saying whose."""
 
     @property
     def standing(self) -> tuple[Stance, ...]:
@@ -45,9 +47,12 @@ def assertions(quote: str, today: date | None) -> Assertions:
             unread.append((clause, read))
     of_taste = all(each.relation in (*TASTES, "mind") for each in taken)
     says_more = not taken or any(any(read) or not _is_remark(each, of_taste, spoken) for each, read in unread)
-    leans = bool(found and spoken.pattern("leaning").match(found[0].text)) and not taken
-    leans = leans and all(_is_remark(each, of_taste, spoken) for each in found[1:])
-    return Assertions(_consistent(taken, quote, spoken), tuple(deeds), says_more or bool(deeds), leans)
+    only_first = bool(found) and not taken and all(_is_remark(each, True, spoken) for each in found[1:])
+    leans, describes = (
+        only_first and bool(spoken.pattern(name).match(found[0].text)) for name in ("leaning", "describing")
+    )
+    kept = _consistent(taken, quote, spoken)
+    return Assertions(kept, tuple(deeds), says_more or bool(deeds), leans, describes)
 
 
 def _is_unsure(so_far: list[Clause], spoken: Language) -> bool:

@@ -10,6 +10,7 @@ from dream.offline.reading.language import Language
 from dream.offline.reading.prose import sentences
 
 _ENCLOSED = re.compile(r"""["“]([^"“”]+)["”]|`([^`]+)`|\*+([^*]+)\*+|(?<!\w)['‘](\w[^'‘’]*)['’](?!\w)""")
+_STRESSED = re.compile(r"\*+([a-z]+)\*+")
 _PLACEHOLDER = re.compile(r"§(\d+)")
 _SUBJECT = re.compile(r"(?:i|we) ", re.IGNORECASE)
 
@@ -38,7 +39,7 @@ def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause
         quotations.append(inside.rstrip(".,!"))
         return f"§{len(quotations) - 1}" + ("." if inside.endswith(".") else "")
 
-    text = spoken.spelt_out(_ENCLOSED.sub(put_aside, quote.replace("§", " ")))
+    text = spoken.spelt_out(_ENCLOSED.sub(put_aside, _STRESSED.sub(r"\1", quote.replace("§", " "))))
     for sentence in sentences(text, spoken, stop_at_paste=False):
         subject, last, opening = "", "", None
         for part in spoken.pattern("clause_break").split(sentence.text.rstrip(".!… ")):
@@ -72,5 +73,15 @@ def _dated(clause: Clause, today: date | None, spoken: Language) -> Clause:
             text[mention.end :],
         )
         if not re.match(r"'?s\b", after) and not text[mention.start : mention.end].endswith("0s"):
-            return replace(clause, text=f"{before} {after.lstrip(' ,')}".strip(), when=mention)
+            rest = f"{before} {after.lstrip(' ,')}".strip()
+            when = _by_tense(mention, _unled(rest, spoken), spoken)
+            return replace(clause, text=rest, when=when)
     return clause
+
+
+def _by_tense(mention: DateMention, text: str, spoken: Language) -> DateMention:
+    """In "I tried it this weekend", the weekend is the one past."""
+    period, other = mention.period, mention.alternative
+    if period and other and other.start < period.start and spoken.pattern("in_the_past").match(text):
+        return replace(mention, period=other, alternative=period)
+    return mention

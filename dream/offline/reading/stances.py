@@ -39,12 +39,17 @@ class Stance:
             same = habit or self.relation == earlier.relation
             # Whoever came round to something, and then went off it, has changed their mind twice.
             twice = (earlier.relation, self.relation) == ("dislikes", "likes")
-            return (same if earlier.holds else twice) and self.thing.covers(earlier.thing)
+            return (same if earlier.holds else twice) and self._gives_up(earlier.thing)
         if not earlier.holds:
             return self.relation == earlier.relation and self.thing.equals(earlier.thing)
         if self.over and earlier.over:
             return self.thing.equals(earlier.over) and self.over.equals(earlier.thing)
         return {self.relation, earlier.relation} == TASTES and self.thing.equals(earlier.thing)
+
+    def _gives_up(self, thing: Thing) -> bool:
+        """Whoever has gone off dragons has gone off books about them."""
+        wider = self.relation == "likes" and self.thing.covers(replace(thing, as_subject_matter=False))
+        return wider or self.thing.covers(thing)
 
 
 def stances(clause: Clause, last: Thing | None, today: date | None, spoken: Language) -> list[Stance | None]:
@@ -85,7 +90,8 @@ class _Reader:
         shared = limit.string[limit.start() :] if limit and self.cue.relation not in SINGLE else ""
         old = self._things(self.groups.get("old") or "", shared)
         ended = [self._ended(each) if each else None for each in old]
-        return [*ended, *(self._holding(each, over) if each else None for each in self._things(new))]
+        begun = [self.last] if self.groups.get("thing") == "" else self._things(new)
+        return [*ended, *(self._holding(each, over) if each else None for each in begun)]
 
     @property
     def _relation(self) -> str:

@@ -11,6 +11,7 @@ from dream.offline.reading.language import Cue, Language
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened, trimmed
 from dream.offline.reading.results import Introduced, Observation, Quote, Subject
+from dream.offline.reading.stances import TASTES
 
 LONGEST_QUOTE = 300
 FALLBACK_TOPIC = "general"
@@ -20,6 +21,7 @@ _PARTICULAR = re.compile(r"\d|§|#\w|(?<=[a-zа-я,] )[A-ZА-Я]\w")
 _TOPIC_OF_SUBJECT = {"person": "people", "pet": "pets", "place": "travel", "tool": "coding", "work": "media"}
 # Below what any page takes, however often its words recur.
 _DEPENDENT = 0.3
+_CHANGE_OF_TASTE = Cue("correction", 0.75, re.compile(""))
 _ANSWER = Cue("fact", 0.35, re.compile(""))
 
 
@@ -102,11 +104,22 @@ def _find(sentence: Sentence, speech: Speech, asker: Speech | None, dialogue: Di
     if language.pattern("hypothetical").search(plain) or _only_asks_help(sentence, language):
         return None
     cue = _cue(language.pattern("chatter").sub("¤", plain), substance, language, dialogue)
+    if (cue is None or cue.weight < _CHANGE_OF_TASTE.weight) and _changes_taste(sentence, plain, language):
+        cue = _CHANGE_OF_TASTE
     if cue:
         return _Find(sentence, cue)
     if asker and not dialogue.at_work and (question := _question_answered(sentence, plain, asker)):
         return _Find(sentence, _ANSWER, (asker.quote(question),))
     return None
+
+
+def _changes_taste(sentence: Sentence, plain: str, language: Language) -> bool:
+    """Whatever can close a claim must itself be kept."""
+    if not language.pattern("change_of_taste").search(plain):
+        return False
+    stances = assertions(sentence.text, None).stances
+    won_over = language.pattern("won_over").search(plain)
+    return any(each.relation in TASTES and (won_over or not each.holds) for each in stances)
 
 
 def _only_asks_help(sentence: Sentence, language: Language) -> bool:

@@ -52,9 +52,12 @@ class Thing:
         return same and alike and self.scope <= other.scope
 
     def is_taken_up(self, reply: str) -> bool:
-        return self.core[-1] in stems(reply) or bool(
-            detect(reply, language()).pattern("going_on").match(reply)
-        )
+        heads = {self.core[-1], *(terms[-1] for terms in self.spellings if terms)}
+        named = not heads.isdisjoint(stems(reply))
+        return named or bool(detect(reply, language()).pattern("going_on").match(reply))
+
+    def is_asked_about(self, reply: str) -> bool:
+        return self.is_taken_up(reply) and bool(detect(reply, language()).pattern("asking_why").search(reply))
 
     def equals(self, other: "Thing") -> bool:
         return self.covers(other) and (self.scope, self.sorts) == (other.scope, other.sorts)
