@@ -17,6 +17,7 @@ _ENDLESS = 1 << 62
 _DAY_SECONDS = 86_400
 _EPOCH_DAY = 719_163
 _MOST_LISTED = 10_000
+_NAME_IN_CLAIM = 0.5
 
 
 class Candidate:
@@ -110,7 +111,7 @@ def claim_pool(view: View, request: Request, question: Question, depth: int) -> 
         term: weight * rarity(turns.count(term), turns.size) / rarity(part.count(term), part.size)
         if turns.count(term)
         else weight * rarity(part.count(term), turns.size + part.size) / rarity(part.count(term), part.size)
-        for term, weight in (question.terms | dict.fromkeys(question.names, 1.0)).items()
+        for term, weight in (question.terms | dict.fromkeys(question.names, _NAME_IN_CLAIM)).items()
     }
     filters = [] if request.area == "sessions" else _filters(view, part, request)
     if request.area not in (None, "sessions"):

@@ -57,8 +57,9 @@ _CITED_EXTRA = 0.1
 _CLAIM = 1.9
 _CLAIM_PRIOR = 1.3
 """These two stand in for what a good turn gets from its session and its priors."""
+_FULL_PRIOR_FROM = 1.5
 _ON_PAGE = 0.05
-_LINKED = 0.3
+_LINKED = 0.6
 _CLOSED = 0.4
 """A factor on the whole score."""
 
@@ -244,7 +245,7 @@ class _Ranking:
             evidence = _CLAIM * claim.match + _DATE * _timeliness(claim.day, asked.periods)
             if evidence:
                 extra = _LINKED * (claim.key in linked) + _ON_PAGE * bool(claim.flags & schema.ON_PAGE)
-                claim.score = evidence + extra + prior * min(2 * evidence, 1)
+                claim.score = evidence + extra + prior * min(evidence / _FULL_PRIOR_FROM, 1)
         closed = [claim for claim in pool.members.values() if claim.flags & schema.CLOSED and claim.score]
         if self._request.uses("links"):
             self._lift_successors(pool, nlargest(_LEADING_CLAIMS, closed, key=attrgetter("score")))
