@@ -8,7 +8,7 @@ from brain.search import schema
 from brain.search.question import Question
 from brain.search.request import Request, moment
 from brain.search.terms import name_term, project_terms
-from brain.search.view import Part, View, any_of, rarity, within
+from brain.search.view import Found, Part, View, any_of, rarity, within
 
 Nearest = Callable[[str, int, Collection[int] | None], Mapping[int, float]]
 """Given a part, a count and perhaps the only contents allowed: the cosines of those nearest the question."""
@@ -55,17 +55,25 @@ class Pool:
     def add(self, depth: int, *conditions: Query, optional: bool = False) -> list[Candidate]:
         """The best matches that meet some conditions. With `optional`, they need have none of the words."""
         found = self.part.search(within(self._query, [*self._filters, *conditions], optional=optional), depth)
+        if not conditions:
+            self.has_more = len(found.addresses) == depth
+        return self._admit(found)
+
+    def _fetch(self, depth: int, condition: Query) -> list[Candidate]:
+        """Whoever is no member yet has too few of the words for that score to be worth its cost."""
+        query = within(Query.empty_query(), [*self._filters, condition], optional=True)
+        return self._admit(self.part.search(query, depth))
+
+    def _admit(self, found: Found) -> list[Candidate]:
         keys, traits = (self.part.column(name, found.addresses) for name in ("key", "traits"))
         for score, address, key, packed in zip(found.scores, found.addresses, keys, traits, strict=True):
             if key is not None and key not in self.members:
                 self.members[key] = Candidate(self.part, address, key, packed, score)
-        if not conditions:
-            self.has_more = len(keys) == depth
         return [self.members[key] for key in keys if key is not None]
 
     def add_keys(self, keys: Collection[int]) -> None:
         if missing := {key for key in keys if key not in self.members}:
-            self.add(len(missing), self.part.among("key", missing), optional=True)
+            self._fetch(len(missing), self.part.among("key", missing))
 
     def add_nearest(self, name: str, nearest: Nearest, depth: int) -> None:
         """Filters that leave few passages are applied before the comparison; others after it."""
@@ -79,7 +87,7 @@ class Pool:
         cosines = nearest(name, depth * (4 if self._filters and among is None else 1), among)
         self.has_more |= len(cosines) >= depth
         if cosines:
-            added = self.add(len(cosines) * 4, self.part.among("content", cosines), optional=True)
+            added = self._fetch(len(cosines) * 4, self.part.among("content", cosines))
             contents = self.part.column("content", [each.address for each in added])
             for candidate, content in zip(added, contents, strict=True):
                 candidate.meaning = cosines[content]

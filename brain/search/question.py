@@ -14,6 +14,8 @@ _MOST_TERMS = 64
 _LONGEST_NAME = 5
 _PAGES_READ = 8
 _RELATIVES = 3
+_PLENTY = 100
+"""A term that so many passages have needs no relatives."""
 _LONGEST_ENDING = 4
 _KEYWORDS = 2
 
@@ -140,7 +142,7 @@ def _relatives(view: View, terms: list[str]) -> dict[str, float]:
     """Terms that differ only in their ending, which stands in for a stemmer in other languages."""
     found, size = {}, view.turns.size + view.claims.size
     for term in terms:
-        if prefix := family_prefix(term):
+        if _count(view, term) < _PLENTY and (prefix := family_prefix(term)):
             family = {
                 *view.turns.starting(prefix, _RELATIVES + 1),
                 *view.claims.starting(prefix, _RELATIVES + 1),

@@ -12,8 +12,8 @@ from brain.search.gathering import Candidate, Nearest, Pool
 from brain.search.request import Request
 from brain.search.view import View
 
-_DEPTH = 120
-_CLAIM_DEPTH = 40
+_DEPTH = 80
+_CLAIM_DEPTH = 30
 _SEEDS = 20
 _LEADING_CLAIMS = 5
 
@@ -154,7 +154,7 @@ class _Ranking:
         lent = self._lent(matched) if self._request.uses("neighbours") else {}
         if self._asked.is_phrase:
             openings = [file << schema.PLACE_BITS | 1 for file in related]
-            pool.add_keys([*nlargest(_SEEDS * 3, lent, key=lent.__getitem__), *openings])
+            pool.add_keys([*sorted(lent, key=lent.__getitem__)[-3 * self._request.limit :], *openings])
         turns = list(pool.members.values())
         for turn in turns:
             turn.score = turn.match + lent.get(turn.key, 0) + by_session.get(turn.key >> schema.PLACE_BITS, 0)
@@ -192,7 +192,7 @@ class _Ranking:
             file = turn.key >> schema.PLACE_BITS
             if turn.match > best.get(file, 0) and not turn.flags & schema.CLOSED:
                 best[file], telling[file] = turn.match, turn.telling / schema.TELLING_STEPS
-        whole = sessions.matching(part, self._asked.terms, self._depth) if request.uses("session") else {}
+        whole = sessions.matching(part, self._asked.terms, self._depth // 2) if request.uses("session") else {}
         scores = _mix(
             (best, _BEST_IN_SESSION if request.uses("session") else 0),
             (whole, _PER_SESSION_WHOLE if request.per_session else _WHOLE_SESSION),

@@ -12,7 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SEAL = np.uint64(0x5BD1E9955BD1E995)
-_SHORTLIST = 4000
+_SHORTLIST = 1500
+_ALL_UP_TO = 4000
+_BLOCK = 16_384
+_SAMPLE_STEP = 16
 
 
 class VectorFile:
@@ -59,7 +62,7 @@ class Vectors:
     def __init__(self, file: VectorFile) -> None:
         self._records = file.read()
         self._contents = np.ascontiguousarray(self._records["content"])
-        large = len(self._records) > _SHORTLIST
+        large = len(self._records) > _ALL_UP_TO
         self._signs = np.ascontiguousarray(_signs(self._records["values"]).T) if large else None
 
     def __len__(self) -> int:
@@ -74,7 +77,7 @@ class Vectors:
             if among is None
             else np.flatnonzero(np.isin(self._contents, np.array(list(among), np.uint64)))
         )
-        records = self._records[self._shortlist(vector, max(_SHORTLIST, count), rows)]
+        records = self._records.take(self._shortlist(vector, max(_SHORTLIST, count * 4), rows))
         cosines = np.einsum("ij,j->i", records["values"].astype(np.float32), vector) * records["scale"]
         best = np.argsort(-cosines)[:count]
         return dict(zip(records["content"][best].tolist(), cosines[best].tolist(), strict=True))
@@ -84,12 +87,23 @@ class Vectors:
     ) -> NDArray[np.intp]:
         if self._signs is None or len(self if rows is None else rows) <= size:
             return np.arange(len(self)) if rows is None else rows
-        distances = np.zeros(len(self), np.uint16)
-        for column, word in zip(self._signs, _signs(vector[np.newaxis])[0], strict=True):
-            distances += np.bitwise_count(column ^ word)
-        if rows is None:
-            return np.argpartition(distances, size)[:size]
-        return rows[np.argpartition(distances[rows], size)[:size]]
+        distances = _distances(self._signs, _signs(vector[np.newaxis])[0])
+        if rows is not None:
+            distances = distances[rows]
+        # A sample tells nearly the same cut-off as a partition of everything would.
+        cut_off = np.sort(distances[::_SAMPLE_STEP])[size // _SAMPLE_STEP]
+        near = np.flatnonzero(distances <= cut_off)
+        return near if rows is None else rows[near]
+
+
+def _distances(signs: NDArray[np.uint64], asked: NDArray[np.uint64]) -> NDArray[np.uint16]:
+    """How many signs differ, worked out in blocks that fit the processor's cache."""
+    distances = np.zeros(signs.shape[1], np.uint16)
+    for start in range(0, len(distances), _BLOCK):
+        block = distances[start : start + _BLOCK]
+        for column, word in zip(signs, asked, strict=True):
+            block += np.bitwise_count(column[start : start + _BLOCK] ^ word)
+    return distances
 
 
 def _signs(values: NDArray[Any]) -> NDArray[np.uint64]:
