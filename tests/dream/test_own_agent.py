@@ -146,7 +146,8 @@ else:
     assert "# Dream" in prompt and "`s1`" in prompt
     page = pathlib.Path("knowledge/entities/nadia.md")
     page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(sys.argv[2] if "unsupported-name" in prompt else sys.argv[2].replace("tea.", "tea in Kyoto."))
+    careless = sys.argv[2].replace("tea.", "tea in Kyoto.")
+    page.write_text(sys.argv[2] if "unsupported-name" in prompt else careless)
     pathlib.Path("sessions/2026/03/s1/summary.md").write_text("---\\ntitle: Hello\\n---\\n")
     pathlib.Path("tmp.py").write_text("")
 """
