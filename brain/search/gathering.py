@@ -61,8 +61,8 @@ class Pool:
 
     def _fetch(self, depth: int, condition: Query) -> list[Candidate]:
         """Whoever is no member yet has too few of the words for that score to be worth its cost."""
-        query = within(Query.empty_query(), [*self._filters, condition], optional=True)
-        return self._admit(self.part.search(query, depth))
+        found = self.part.search(within(condition, self._filters), depth)
+        return self._admit(Found([0] * len(found.addresses), found.addresses))
 
     def _admit(self, found: Found) -> list[Candidate]:
         keys, traits = (self.part.column(name, found.addresses) for name in ("key", "traits"))
@@ -73,7 +73,7 @@ class Pool:
 
     def add_keys(self, keys: Collection[int]) -> None:
         if missing := {key for key in keys if key not in self.members}:
-            self._fetch(len(missing), self.part.among("key", missing))
+            self._fetch(len(missing), self.part.numbered("key", missing))
 
     def add_nearest(self, name: str, nearest: Nearest, depth: int) -> None:
         """Filters that leave few passages are applied before the comparison; others after it."""
@@ -87,7 +87,7 @@ class Pool:
         cosines = nearest(name, depth * (4 if self._filters and among is None else 1), among)
         self.has_more |= len(cosines) >= depth
         if cosines:
-            added = self._fetch(len(cosines) * 4, self.part.among("content", cosines))
+            added = self._fetch(len(cosines) * 4, self.part.numbered("content", cosines))
             contents = self.part.column("content", [each.address for each in added])
             for candidate, content in zip(added, contents, strict=True):
                 candidate.meaning = cosines[content]

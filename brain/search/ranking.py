@@ -192,7 +192,9 @@ class _Ranking:
             file = turn.key >> schema.PLACE_BITS
             if turn.match > best.get(file, 0) and not turn.flags & schema.CLOSED:
                 best[file], telling[file] = turn.match, turn.telling / schema.TELLING_STEPS
-        whole = sessions.matching(part, self._asked.terms, self._depth // 2) if request.uses("session") else {}
+        whole = (
+            sessions.matching(part, self._asked.terms, self._depth // 2) if request.uses("session") else {}
+        )
         scores = _mix(
             (best, _BEST_IN_SESSION if request.uses("session") else 0),
             (whole, _PER_SESSION_WHOLE if request.per_session else _WHOLE_SESSION),

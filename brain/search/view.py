@@ -38,6 +38,10 @@ class Part:
     def among(self, field: str, values: Collection[object]) -> Query:
         return Query.term_set_query(self._schema, field, list(values))
 
+    def numbered(self, field: str, numbers: Collection[int]) -> Query:
+        """As `among`. Looking a few numbers up one by one is quicker than building a set."""
+        return any_of([Query.term_query(self._schema, field, number, "basic") for number in numbers])
+
     def between(self, field: str, low: int, high: int) -> Query:
         """From `low` up to, but not including, `high`."""
         return Query.range_query(self._schema, field, FieldType.Integer, low, high, include_upper=False)
