@@ -77,7 +77,7 @@ def spelt(folder: Path) -> str:
 
 
 def open_index(folder: Path) -> tantivy.Index:
-    """Made if the folder is empty. `Index.open` would start a thread that reloads the files unasked."""
+    """Made if the folder is empty."""
     schema = tantivy.SchemaBuilder()
     for name in ("words", "minor"):
         schema.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
@@ -88,4 +88,7 @@ def open_index(folder: Path) -> tantivy.Index:
     for name in ("traits", "time", "mentioned", "batch"):
         schema.add_integer_field(name, fast=True)
     schema.add_bytes_field("stored", stored=True)
-    return tantivy.Index(schema.build(), spelt(folder))
+    index = tantivy.Index(schema.build(), spelt(folder))
+    # By default a thread maps the files again whenever they change, and one cut short then kills the process.
+    index.config_reader(reload_policy="manual")
+    return index
