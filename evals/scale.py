@@ -13,6 +13,8 @@ from evals.timing import run_brain
 
 _NEW_SESSIONS = 10
 _NIGHTS = 5
+# A Dream embeds a fixed number of passages, which would cost the same in both memories and hide the rest.
+_NO_EMBEDDING = {"BRAIN_SEARCH_MODEL": "off"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +51,13 @@ def _row(size: int, seed: int) -> Row:
     with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
         file = Path(folder) / "sessions.jsonl"
         imported = run_brain(memory.path, "import", write_sessions(file, filler.sessions(0, size)))
-        backlog = run_brain(memory.path, "dream", "--engine", "offline")
+        backlog = run_brain(memory.path, "dream", "--engine", "offline", env=_NO_EMBEDDING)
         status, nights = memory.status(), []
         for night in range(_NIGHTS):
             memory.import_paths(
                 [write_sessions(file, filler.sessions(size + night * _NEW_SESSIONS, _NEW_SESSIONS))]
             )
-            nights.append(run_brain(memory.path, "dream", "--engine", "offline").seconds)
+            nights.append(run_brain(memory.path, "dream", "--engine", "offline", env=_NO_EMBEDDING).seconds)
     return Row(
         size,
         imported.seconds,

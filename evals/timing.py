@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from brain import BrainError
@@ -17,11 +18,13 @@ class Cost:
     """The peak resident size of the largest process; None on Windows, which has no `wait4`."""
 
 
-def run_python(*arguments: object) -> Cost:
+def run_python(*arguments: object, env: Mapping[str, str] | None = None) -> Cost:
     with tempfile.TemporaryFile() as errors:
         started, megabytes = time.perf_counter(), None
         command = [sys.executable, *map(str, arguments)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors) as process:
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=errors, env=os.environ | dict(env or {})
+        ) as process:
             if sys.platform != "win32":
                 _, status, usage = os.wait4(process.pid, 0)
                 process.returncode = os.waitstatus_to_exitcode(status)
@@ -33,5 +36,5 @@ def run_python(*arguments: object) -> Cost:
     return Cost(round(seconds, 3), megabytes)
 
 
-def run_brain(memory: object, *arguments: object) -> Cost:
-    return run_python("-m", "brain", "--memory", memory, *arguments)
+def run_brain(memory: object, *arguments: object, env: Mapping[str, str] | None = None) -> Cost:
+    return run_python("-m", "brain", "--memory", memory, *arguments, env=env)
