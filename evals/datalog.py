@@ -6,7 +6,7 @@ import sqlite3
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -88,7 +88,7 @@ def measure(scale: float, seed: int, progress: Progress) -> Report:
         rng, program = random.Random(seed), parse_program(workload.rules, workload.name)
         row, seconds, engine = _batch(workload, program)
         batch.append(row)
-        updates.append(_updates(workload, engine, seconds, rng))
+        updates.append(_updates(workload, program, seconds, rng))
         reads.append(_reads(workload, program, engine, rng))
     return Report(tuple(batch), tuple(updates), tuple(reads))
 
@@ -161,21 +161,20 @@ def _run_sqlite(workload: Workload, wanted: set[Signature]) -> tuple[float, _Tab
         return seconds, {each: set(database.execute(f'SELECT * FROM "{each.name}"')) for each in wanted}
 
 
-def _updates(workload: Workload, engine: Engine, recomputation: float, rng: random.Random) -> UpdateRow:
-    facts, before = workload.facts, engine.facts()
+def _updates(workload: Workload, program: Program, recomputation: float, rng: random.Random) -> UpdateRow:
+    """Each update's best time over as many runs as the recomputation had, each run on a new engine."""
+    facts = workload.facts
     singles = rng.sample(
         facts, min(len(facts), _RETRACTIONS_IN_MEMORY if workload.name == "memory" else _RETRACTIONS)
     )
     cuts = [[fact] for fact in singles] + [rng.sample(facts, len(facts) // share) for share in (10, 2)]
+    runs = [list(_cut_and_restore(workload, program, cuts)) for _ in range(_BATCH_RUNS)]
     changing, retractions = [], []
-    for cut in cuts:
-        removal, gone = _timed(partial(engine.update, remove=cut))
-        addition, back = _timed(partial(engine.update, add=cut))
+    for cut, timings in zip(cuts, zip(*runs, strict=True), strict=True):
+        removal, addition, changed = map(min, zip(*timings, strict=True))
         retractions.append(removal)
-        if len(cut) == 1 and len(gone.added) + len(gone.removed) > 1:
+        if len(cut) == 1 and changed > 1:
             changing += [removal, addition]
-        _agree(workload, "its own retraction", len(back.added) == len(gone.removed))
-    _agree(workload, "its state before the updates", engine.facts() == before)
     median = statistics.median(changing or retractions)
     return UpdateRow(
         workload.name,
@@ -184,6 +183,21 @@ def _updates(workload: Workload, engine: Engine, recomputation: float, rng: rand
         _ratio(recomputation, median),
         _ratio(max(retractions), recomputation),
     )
+
+
+def _cut_and_restore(
+    workload: Workload, program: Program, cuts: list[list[Fact]]
+) -> Iterator[tuple[float, float, int]]:
+    """For each cut: the time to retract it, the time to add it back, and how many facts it changed."""
+    gc.collect()
+    engine = _evaluate(program, workload.facts)
+    before = engine.facts()
+    for cut in cuts:
+        removal, gone = _timed(partial(engine.update, remove=cut))
+        addition, back = _timed(partial(engine.update, add=cut))
+        _agree(workload, "its own retraction", len(back.added) == len(gone.removed))
+        yield removal, addition, len(gone.added) + len(gone.removed)
+    _agree(workload, "its state before the updates", engine.facts() == before)
 
 
 def _reads(workload: Workload, program: Program, engine: Engine, rng: random.Random) -> ReadRow:
