@@ -11,6 +11,9 @@ from brain.cli.output import AsJson, progress_bar, show
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_help_panel="Inspect")
 
+Memora = Annotated[
+    Path, typer.Argument(exists=True, file_okay=False, help="Memora's folder, or a persona's.")
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds whatever is generated.")]
 
 
@@ -99,12 +102,7 @@ def retrieval(
 
 
 @app.command()
-def admission(
-    folder: Annotated[
-        Path, typer.Argument(exists=True, file_okay=False, help="Memora's folder, or a persona's.")
-    ],
-    as_json: AsJson = False,
-) -> None:
+def admission(folder: Memora, as_json: AsJson = False) -> None:
     """Compare the turns that the offline engine keeps with those that Memora marks."""
     from evals.admission import measure
 
@@ -113,12 +111,7 @@ def admission(
 
 
 @app.command()
-def closing(
-    folder: Annotated[
-        Path, typer.Argument(exists=True, file_okay=False, help="Memora's folder, or a persona's.")
-    ],
-    as_json: AsJson = False,
-) -> None:
+def closing(folder: Memora, as_json: AsJson = False) -> None:
     """Compare the claims that the offline engine closes with the preferences that Memora outdates."""
     from evals.closing import measure
 
