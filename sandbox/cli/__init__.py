@@ -1,0 +1,1 @@
+"""The commands that put agents to work on a memory."""
