@@ -167,14 +167,16 @@ class Memory:
         since: str | None = None,
         until: str | None = None,
         confidence: float | None = None,
+        agent: str | None = None,
     ) -> results.Remembered:
         """Add a claim in the owner's words, to the subject's page or else to a note.
 
-        With `when`, it stands exactly while that atom can be derived.
+        With `when`, it stands exactly while that atom can be derived. With `agent`, it is recorded and shown
+        as the word of the agent of that name, not the owner's.
         """
         from brain.ops.remembering import Request, remember
 
-        request = Request(text, subject, _several(facts), when, since, until, confidence)
+        request = Request(text, subject, _several(facts), when, since, until, confidence, agent)
         with self._git() as git:
             return remember(git, request, self._progress, self._warn)
 

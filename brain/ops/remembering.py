@@ -40,6 +40,7 @@ class Request:
     since: str | None
     until: str | None
     confidence: float | None
+    agent: str | None = None
 
 
 def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
