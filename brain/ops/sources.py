@@ -1,0 +1,89 @@
+"""The files and folders that a memory follows. They are settings, so no clone or `sync` can bring one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from brain.errors import FormatError, NotFoundError
+from brain.formats import layout
+from brain.settings import Settings, Value, absolute, settings_file, store_setting
+
+_TEXTS = ("memory", "path", "since", "until", "commit")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: Path
+    since: str | None = None
+    until: str | None = None
+    projects: tuple[str, ...] = ()
+    tool_chars: int | None = None
+    """None for the setting `import.tool_chars`."""
+    commit: str | None = None
+    """The last import of it that the user asked for. Undoing that one pauses the source."""
+
+
+def remembered(root: Path) -> list[Path]:
+    """The files and folders that the memory at `root` follows. They need not exist."""
+    return [source.path for source in every(root)]
+
+
+def every(root: Path) -> list[Source]:
+    return list(_by_key(root).values())
+
+
+def store(root: Path, source: Source) -> None:
+    table = {
+        "memory": str(absolute(root)),
+        "path": str(source.path),
+        "since": source.since,
+        "until": source.until,
+        "projects": list(source.projects) or None,
+        "tool_chars": source.tool_chars,
+        "commit": source.commit,
+    }
+    held = (key for key, each in _by_key(root).items() if each.path == source.path)
+    key = next(held, layout.short_hash(f"{table['memory']}\n{source.path}", 12))
+    given = {name: value for name, value in table.items() if value is not None}
+    store_setting(f"sources.{key}", cast(Value, given))
+
+
+def remove(root: Path, path: Path) -> None:
+    keys = [key for key, source in _by_key(root).items() if source.path == absolute(path)]
+    if not keys:
+        raise NotFoundError(f"{path} is not a source of this memory. `brain sources` lists them.")
+    for key in keys:
+        store_setting(f"sources.{key}", None)
+
+
+def _by_key(root: Path) -> dict[str, Source]:
+    tables = Settings.load().table.get("sources", {})
+    if not isinstance(tables, Mapping):
+        raise FormatError(f"{settings_file()}: `sources` must hold tables such as [sources.notes].")
+    parsed = {key: _parse(key, table) for key, table in tables.items()}
+    return {key: source for key, (memory, source) in parsed.items() if memory == absolute(root)}
+
+
+def _parse(key: str, table: object) -> tuple[Path, Source]:
+    def fault(cause: str) -> FormatError:
+        return FormatError(f"{settings_file()}: [sources.{key}]: {cause}. Mend that table, or delete it.")
+
+    if "." in key or not isinstance(table, Mapping) or not {"memory", "path"} <= table.keys():
+        raise fault("a source has a name without a dot, a `memory` and a `path`")
+    # A misspelt filter must not let in what it was meant to keep out.
+    if unknown := sorted(table.keys() - {*_TEXTS, "projects", "tool_chars"}):
+        raise fault(f"`{unknown[0]}` is no setting of a source")
+    if wrong := [name for name in _TEXTS if not isinstance(table.get(name, ""), str)]:
+        raise fault(f"`{wrong[0]}` must be text in quotes")
+    projects, tool_chars = table.get("projects", []), table.get("tool_chars")
+    if not isinstance(projects, list) or not all(isinstance(each, str) for each in projects):
+        raise fault('`projects` must be a list such as ["a", "b"]')
+    if tool_chars is not None and (type(tool_chars) is not int or tool_chars < 0):
+        raise fault("`tool_chars` must be a whole number")
+    if not all(table[name].startswith("~") or Path(table[name]).is_absolute() for name in ("memory", "path")):
+        raise fault("`memory` and `path` must be absolute paths")
+    filters = table.get("since"), table.get("until"), tuple(projects)
+    return absolute(table["memory"]), Source(
+        absolute(table["path"]), *filters, tool_chars, table.get("commit")
+    )
