@@ -1,12 +1,14 @@
 """The two kinds of time: when something held, and when the memory believed it."""
 
 import contextlib
+import hashlib
 from collections.abc import Iterator
 
 from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.times import start_of
 from brain.ops import arguments
+from brain.ops.keeping import Kept
 from brain.ops.reading import snapshot
 from brain.progress import Progress
 from brain.store import history
@@ -29,6 +31,23 @@ def world_at(git: Git, as_of: str | None, known_at: str | None, progress: Progre
             if is_nameable(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
                 tree.write(delta.path, git.blob(delta.old) if delta.old else None)
         yield World(tree, then if moment is None else moment)
+
+
+@contextlib.contextmanager
+def kept_world(kept: Kept, tree: Tree, as_of: str | None) -> Iterator[World]:
+    """The tree's world, which starts from the last one's work if no claim, rule or name has changed."""
+    moment = arguments.moment(as_of)
+    state = (
+        tree.commit,
+        {path: data and hashlib.sha256(data).digest() for path, data in tree.change.items()},
+    )
+    with kept.lock:
+        world = World(tree, moment)
+        if kept.world and kept.state == state:
+            world.take_over(kept.world)
+        world.keep_engines()
+        kept.state, kept.world = state, world
+        yield world
 
 
 def _commit_at(tree: Tree, when: str) -> tuple[str | None, float]:

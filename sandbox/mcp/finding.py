@@ -1,0 +1,138 @@
+"""The tools that find and read."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from brain.errors import NotFoundError
+from brain.text.words import clip, fold_space
+from sandbox.mcp.offers import Call, Offer, Skip, unmarked, within
+
+if TYPE_CHECKING:
+    from brain.hits import Hit
+    from brain.wiki.tree import Tree
+
+_MOST_TOKENS = 7500
+_MOST_HITS = 30
+_HIT_CHARS = 600
+
+_Budget = Annotated[int, f"The most tokens to return, up to {_MOST_TOKENS}. Default: 2000."]
+
+
+def _tokens(budget: int) -> int:
+    return within("budget", budget, 100, _MOST_TOKENS)
+
+
+def index(call: Call, budget: _Budget = 2000) -> str:
+    """What the memory holds: whose it is, and its main pages with a line each. Open one with `read`."""
+    return call.shared.context(budget=_tokens(budget)).text
+
+
+def context(
+    call: Call, question: Annotated[str, "A whole question, in plain words."], budget: _Budget = 2000
+) -> str:
+    """Start here. What the memory knows that bears on a question: current claims, what no longer holds, and
+    the passages of past conversations, each dated and cited. Fast, and uses no model."""
+    return call.shared.context(question, budget=_tokens(budget)).text
+
+
+def recall(
+    call: Call, need: Annotated[str, "What you need to know, and what for."], budget: _Budget = 2000
+) -> str:
+    """Have the memory agent search the whole memory, and report with citations and the files to `read` next.
+
+    For broad needs that `context` did not meet. Slower. If the user has set up no model, it is as `context`.
+    """
+    from sandbox.recalling import recall
+
+    found = recall(call.shared, need, budget=_tokens(budget))
+    return "\n".join((unmarked(found.text), *(["Files:", *found.files] if found.files else [])))
+
+
+def search(
+    call: Call,
+    query: Annotated[str, "A question or some keywords."],
+    area: Annotated[
+        Literal["knowledge", "notes", "summaries", "sessions"] | None,
+        "knowledge is the wiki's pages, and sessions the conversations themselves. Default: all.",
+    ] = None,
+    since: Annotated[str | None, "Only from this time on: 2026, 2026-06 or 2026-06-01."] = None,
+    until: Annotated[str | None, "Only before this time."] = None,
+    limit: Annotated[int, f"Up to {_MOST_HITS}. Default: 10."] = 10,
+    skip: Skip = 0,
+) -> str:
+    """The most relevant claims and conversation turns, best first, with each claim's id."""
+    end = within("skip", skip, 0, 1000) + within("limit", limit, 1, _MOST_HITS)
+    hits = call.shared.search(query, limit=end + 1, area=area, since=since, until=until)
+    with call.memory.tree() as tree:
+        lines = [_hit_line(tree, hit) for hit in hits[skip:end]]
+    more = [f"[More: call again with skip={end}.]"] if len(hits) > end else []
+    return "\n".join(lines + more) or "Nothing found. Try other words, or `grep` for part of a name."
+
+
+def _hit_line(tree: "Tree", hit: "Hit") -> str:
+    from sandbox.paging import turn_label
+
+    session = tree.session(hit.path) if hit.turn else None
+    turn = session.turn(hit.turn) if session and hit.turn else None
+    place = f"{hit.path}#{turn_label(session, turn)}" if session and turn else f"{hit.path}:{hit.line}"
+    claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
+    return f"{place}{claim}: {clip(fold_space(hit.text), _HIT_CHARS)}"
+
+
+@contextlib.contextmanager
+def _readers(call: Call) -> Iterator[Mapping[str, Callable[[Mapping[str, Any]], str]]]:
+    from sandbox.read_tools import read_tools
+
+    with call.memory.tree() as tree:
+        yield {each.name: each.run for each in read_tools(tree, contextlib.nullcontext())}
+
+
+def grep(
+    call: Call,
+    pattern: Annotated[str, "A regular expression, matched against each line whatever its case."],
+    path: Annotated[str, "A folder or file to keep to, such as `notes`. Default: everything."] = "",
+    skip: Skip = 0,
+) -> str:
+    """Every line that matches a pattern. For exact words, and for lists and counts that must be complete."""
+    with _readers(call) as readers:
+        return readers["grep"]({"pattern": pattern, "path": path, "skip": skip})
+
+
+def read(
+    call: Call,
+    path: Annotated[
+        str,
+        "A file or folder (`.` is the root), a page's name, a session's id, a turn as SESSION#t3, "
+        "or a claim as c:ID.",
+    ],
+    start: Annotated[int, "The first line of a file, turn of a session or entry of a folder."] = 1,
+    offset: Annotated[int, "Only to go on inside one very long line or turn, as the last line says."] = 0,
+) -> str:
+    """Read a page, note or conversation, or list a folder. A turn comes with its neighbours, and a claim with
+    the turns that it cites. A long text comes in pages, whose last line says how to go on."""
+    with _readers(call) as readers:
+        if re.fullmatch(r"c:\w+|.+#t\d+", path):
+            return readers["follow"]({"source": path})
+        with contextlib.suppress(NotFoundError):
+            return readers["read"]({"path": path, "start": start, "offset": offset})
+        with contextlib.suppress(NotFoundError):
+            listing = readers["list"]({"path": path, "skip": within("start", start, 1, 10**9) - 1})
+            return re.sub(r"skip=(\d+)\.]\Z", lambda found: f"start={int(found[1]) + 1}.]", listing)
+        if re.fullmatch(r"[0-9a-z]{10}", path):
+            with contextlib.suppress(NotFoundError):
+                return readers["follow"]({"source": path})
+    raise NotFoundError(
+        f"There is no file, folder, page, session or claim {path!r}. Try `search` or `index`."
+    )
+
+
+OFFERS = (
+    Offer(index, "Show the memory's index"),
+    Offer(context, "Get context for a question"),
+    Offer(search, "Search the memory"),
+    Offer(grep, "Find exact text"),
+    Offer(read, "Read a page or conversation"),
+    Offer(recall, "Ask the memory agent"),
+)

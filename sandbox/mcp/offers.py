@@ -1,0 +1,76 @@
+"""A tool as the server offers it, and what a call of it is given."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from brain.errors import UsageError
+from brain.memory import Memory
+from brain.ops.keeping import Kept
+from brain.text.own_output import mark
+from brain.text.words import clip
+
+if TYPE_CHECKING:
+    from sandbox.mcp.warm import WarmMemory
+
+PAGE_CHARS = 20_000
+_LINE_CHARS = 4000
+_OPEN, _CLOSE = mark("\0").split("\0")
+
+Effect = Literal["reads", "adds", "destroys"]
+Skip = Annotated[int, "To see more: the number that the last line of the previous reply gave."]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One call of a tool."""
+
+    shared: Memory
+    """The server's own, whose search index stays open."""
+    kept: Kept
+    agent: str
+    """The name that the client gave."""
+    remarks: list[str] = field(default_factory=list)
+    """Warnings for the model, such as a misspelt relation. They end the reply."""
+
+    @property
+    def memory(self) -> "WarmMemory":
+        from sandbox.mcp.warm import WarmMemory
+
+        return WarmMemory(self.shared.path, self.kept, self.remarks.append)
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    function: Callable[..., str]
+    """Takes a `Call` first. Its name, docstring and other parameters are what the model is told."""
+    title: str
+    effect: Effect = "reads"
+
+
+def paged(lines: Iterable[str], skip: int) -> str:
+    """As many lines after the first `skip` as fit a reply, and how to get the rest."""
+    every: Sequence[str] = [part for line in lines for part in line.split("\n")]
+    if not 0 <= skip < max(len(every), 1):
+        raise UsageError(f"`skip` must be from 0 to {max(len(every) - 1, 0)}.")
+    shown, room = [], PAGE_CHARS
+    for line in every[skip:]:
+        line = line if len(line) <= _LINE_CHARS else clip(line, _LINE_CHARS)
+        room -= len(line) + 1
+        if room < 0:
+            end = skip + len(shown)
+            shown.append(f"[{len(every) - end:,} more lines. Call again with skip={end}.]")
+            break
+        shown.append(line)
+    return "\n".join(shown)
+
+
+def unmarked(text: str) -> str:
+    """Without the mark round it, if it has one. The server marks each whole reply once."""
+    return text[len(_OPEN) : -len(_CLOSE)] if text.startswith(_OPEN) and text.endswith(_CLOSE) else text
+
+
+def within(name: str, value: int, least: int, most: int) -> int:
+    if not least <= value <= most:
+        raise UsageError(f"`{name}` must be from {least} to {most}, not {value}.")
+    return value
