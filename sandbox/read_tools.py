@@ -18,9 +18,10 @@ from brain.formats.citation import Citation
 from brain.results import Hit
 from brain.store import history
 from brain.text.words import clip, fold_space
-from brain.wiki import claims, pages, sessions
+from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.grepping import Match, grep, is_visible
+from sandbox.naming import inside, locate
 from sandbox.paging import PAGE_CHARS, indented, quoted, session_page, text_page, turn_excerpt, turn_label
 from sandbox.patches import committed_patch, staged_patch
 from sandbox.tools import Tool, tool
@@ -61,16 +62,6 @@ def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
     return replace(inner, run=run)
 
 
-def _inside(path: str) -> str:
-    """The path as the tree spells it; empty for the root."""
-    cleaned = "/".join(part for part in path.strip().replace("\\", "/").split("/") if part not in ("", "."))
-    if re.match(r"[/\\~]|[A-Za-z]:[/\\]", path.strip()) and (cleaned or len(path.strip()) > 1):
-        raise UsageError(f"{path!r} is outside the memory. Paths are relative, such as knowledge/index.md.")
-    if not is_visible(cleaned) or re.search(r"[\x00-\x1f\ud800-\udfff]", cleaned):
-        raise UsageError(f"{path!r} is outside the memory: no part of a path may start with a dot.")
-    return cleaned
-
-
 def _within(name: str, value: int, least: int, most: int) -> int:
     if not least <= value <= most:
         raise UsageError(f"`{name}` must be from {least} to {most}.")
@@ -85,7 +76,7 @@ class _Reader:
         self, path: Annotated[str, "A folder. Default: the memory's root."] = "", skip: _Skip = 0
     ) -> str:
         """List a folder of the memory: its files, and its subfolders with how many files each holds."""
-        folder = _inside(path)
+        folder = inside(path)
         prefix = f"{folder}/" if folder else ""
         below = (each.removeprefix(prefix) for each in self._tree.paths(prefix) if is_visible(each))
         counts = Counter("".join(each.partition("/")[:2]) for each in below)
@@ -110,7 +101,7 @@ class _Reader:
         A long one comes in pages, whose last line says how to go on. A turn's further lines are indented.
         A turn marked [withdrawn] is not evidence.
         """
-        found = self._locate(path)
+        found = locate(self._tree, path)
         if session := self._tree.session(found):
             return f"{found}\n{session_page(session, start, PAGE_CHARS, offset).text}"
         data = self._tree.read(found) or b""
@@ -162,7 +153,7 @@ class _Reader:
             return f"Claim {held.id} ({held.claim.status}): {held.claim.text}\n\n{evidence}"
         if address := re.fullmatch(r"(.+)#t(\d{1,9})", source):
             source, turn = address[1], int(address[2])
-        path = self._locate(source)
+        path = locate(self._tree, source)
         if turn is not None and layout.is_transcript(path):
             return self._evidence(Citation(path, turn, ""))
         document = self._tree.parsed(path) if layout.holds_claims(path) else None
@@ -176,7 +167,7 @@ class _Reader:
         """List the memory's commits, newest first: what changed, when, and by whom."""
         count, passed = _within("limit", limit, 1, _MOST_COMMITS), _within("skip", skip, 0, 10**9)
         selection = [f"--max-count={count + 1}", f"--skip={passed}", self._tree.commit, "--"]
-        found = list(history.commits(self._tree.git, *selection, *filter(None, [_inside(path)])))
+        found = list(history.commits(self._tree.git, *selection, *filter(None, [inside(path)])))
         lines = [
             indented(f"{commit.id[:10]} {commit.time:%Y-%m-%d %H:%M} {commit.author}: {commit.subject}")
             for commit in found[:count]
@@ -192,27 +183,14 @@ class _Reader:
         offset: _Offset = 0,
     ) -> str:
         """Show what one commit changed, or what is staged and not yet committed, as a unified diff."""
-        prefix = _inside(path)
+        prefix = inside(path)
         patch = committed_patch(self._tree, commit, prefix) if commit else staged_patch(self._tree, prefix)
         return text_page("The diff", patch, start, PAGE_CHARS, offset).text if patch else "No change."
 
-    def _locate(self, name: str) -> str:
-        # A session's id is anyone's text, and may look like a path that would be refused.
-        if (info := sessions.by_id(self._tree, name)) and self._tree.read(name) is None:
-            return info.path
-        path = _inside(name)
-        for candidate in (path, f"{path}/transcript.md"):
-            if self._tree.read(candidate) is not None:
-                return candidate
-        link = path.removeprefix("[[").removesuffix("]]").partition("|")[0]
-        if link and (page := pages.resolve(self._tree, link)) and is_visible(page):
-            return page
-        raise NotFoundError(f"There is no file, session or page {name!r}. Try `list`, `grep` or `search`.")
-
     def _under(self, path: str) -> str:
         """A mistyped folder must not read as a search that found nothing."""
-        prefix = _inside(path)
-        return prefix if not prefix or self._tree.paths(f"{prefix}/") else self._locate(path)
+        prefix = inside(path)
+        return prefix if not prefix or self._tree.paths(f"{prefix}/") else locate(self._tree, path)
 
     def _turn_place(self, path: str, number: int) -> str | None:
         session = self._tree.session(path)

@@ -8,7 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from brain.errors import StoreError
+from brain.store.transaction import local_folder
 from brain.text.secrets import redact
+
+_TRACES_KEPT = 30
 
 
 class Trace:
@@ -28,6 +31,14 @@ class Trace:
                 stream.write(line)
         except OSError as error:
             raise StoreError(f"The trace cannot be written to {self.file}: {error.strerror}.") from None
+
+
+def new_trace(root: Path, kind: str = "") -> Trace:
+    """A trace in the memory's `.brain/traces`, where the newest of each kind are kept."""
+    folder = local_folder(root) / "traces" / kind
+    for old in sorted(folder.glob("*.jsonl"))[:-_TRACES_KEPT]:
+        old.unlink(missing_ok=True)
+    return Trace(folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.jsonl")
 
 
 def _private(path: str, flags: int) -> int:

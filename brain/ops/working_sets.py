@@ -1,0 +1,66 @@
+"""Where each of this user's working sets comes from.
+
+The record lies beside the user's settings and not in the working set, so that a folder from someone else
+cannot direct questions, or a token, to a server of theirs.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from brain.formats.layout import LOCAL, short_hash
+from brain.settings import settings_file
+
+MANIFEST = f"{LOCAL}/working-set.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """A working set's folder, with either a memory's folder or a server and its token."""
+
+    folder: str
+    memory: str | None = None
+    server: str | None = None
+    token: str | None = field(default=None, repr=False)
+
+
+def _records() -> Path:
+    return settings_file().parent / "working-sets"
+
+
+def _record_of(folder: Path | str) -> Path:
+    return _records() / f"{short_hash(str(folder), 24)}.json"
+
+
+def _read(record: Path) -> Origin | None:
+    try:
+        return Origin(**json.loads(record.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def register(origin: Origin) -> None:
+    _records().mkdir(mode=0o700, parents=True, exist_ok=True)
+    record = _record_of(origin.folder)
+    scratch = record.with_suffix(f".{os.getpid()}.tmp")
+    scratch.touch(mode=0o600)
+    scratch.write_text(json.dumps(asdict(origin)), encoding="ascii")
+    scratch.replace(record)
+
+
+def origin_of(folder: Path) -> Origin | None:
+    return _read(_record_of(folder)) if (folder / MANIFEST).is_file() else None
+
+
+def enclosing(start: Path) -> Path | None:
+    """The working set at or above a folder."""
+    return next((folder for folder in (start, *start.parents) if (folder / MANIFEST).is_file()), None)
+
+
+def made_from(memory: Path) -> Iterator[Path]:
+    """The working sets of a memory that are still on this machine."""
+    for origin in map(_read, sorted(_records().glob("*.json"))):
+        if origin and origin.memory == str(memory) and Path(origin.folder, MANIFEST).is_file():
+            yield Path(origin.folder)

@@ -1,0 +1,136 @@
+"""The citations in an agent's reply, checked against the memory."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from brain.errors import BrainError, NotFoundError
+from brain.formats import layout
+from brain.text.words import clip, fold_space
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+from sandbox.loop import Agent
+from sandbox.naming import locate
+
+Verdict = Literal["answered", "unknown", "false premise", "unverified", "evidence only"]
+
+_BRACKETS = re.compile(r"(?<!\[)\[([^\[\]\n]{1,600})\](?!\])")
+_CLAIM = re.compile(r"c:(\w+)")
+_TURN = re.compile(r"(.+?)\s?#t(\d{1,9})")
+_LINE = re.compile(r"(.+\.md):(\d{1,9})")
+_FOOTNOTE = re.compile(r"cite:\d+")
+_OPENING = re.compile(r"[\s*_#]*(unknown|false premise)[*_]*\s*:", re.IGNORECASE)
+_REPAIRS = 2
+_QUOTE_CHARACTERS = 200
+_UNCITED = "It cites nothing. Cite your evidence, or begin with `Unknown:`."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cited:
+    mark: str
+    """As it stands in the text, without its brackets."""
+    path: str
+    session: str | None = None
+    turn: int | None = None
+    claim: str | None = None
+    quote: str
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    text: str
+    verdict: Verdict
+    citations: tuple[Cited, ...]
+    faults: tuple[str, ...]
+
+
+def run_checked(agent: Agent, prompt: str, tree: Tree) -> Checked:
+    """The agent's reply. One with faults goes back to it; if they stay, the reply is `unverified`."""
+    reply = check(tree, agent.run(prompt))
+    for _ in range(_REPAIRS):
+        if reply.faults:
+            faults = "\n".join(f"- {fault}" for fault in reply.faults)
+            reply = check(tree, agent.run(f"Your reply was not accepted:\n{faults}\nGive all of it again."))
+    return reply
+
+
+def check(tree: Tree, text: str) -> Checked:
+    """A citation that does not resolve is marked as such in the text."""
+    cited: dict[str, Cited] = {}
+    faults: list[str] = []
+
+    def judge(brackets: re.Match[str]) -> str:
+        before = len(faults)
+        for mark in _marks(brackets[1]):
+            try:
+                cited[mark] = _resolve(tree, mark)
+            except BrainError as error:
+                faults.append(f"[{mark}]: {error}")
+        return brackets[0] if len(faults) == before else f"[unresolved: {brackets[1]}]"
+
+    marked, opening = _BRACKETS.sub(judge, text.strip()), _OPENING.match(text)
+    unknown = bool(opening and opening[1].lower() == "unknown")
+    if not (cited or faults or unknown):
+        faults.append(_UNCITED)
+    verdict: Verdict = "unknown" if unknown else "false premise" if opening else "answered"
+    return Checked(marked, "unverified" if faults else verdict, tuple(cited.values()), tuple(faults))
+
+
+def _marks(bracketed: str) -> list[str]:
+    """Models put several in one pair of brackets. Other bracketed text is not a citation."""
+
+    def is_mark(text: str) -> bool:
+        return any(form.fullmatch(text) for form in (_CLAIM, _TURN, _LINE, _FOOTNOTE))
+
+    parts = [part.strip() for part in re.split(r"[,;]", bracketed)]
+    if not all(map(is_mark, parts)) and is_mark(bracketed.strip()):
+        return [bracketed.strip()]
+    return list(filter(is_mark, parts))
+
+
+def _resolve(tree: Tree, mark: str) -> Cited:
+    if match := _CLAIM.fullmatch(mark):
+        return _claim(tree, mark, match[1])
+    if match := _TURN.fullmatch(mark):
+        return _turn(tree, mark, locate(tree, match[1]), int(match[2]))
+    if match := _LINE.fullmatch(mark):
+        path, number = locate(tree, match[1]), int(match[2])
+        lines = (tree.read(path) or b"").decode(errors="replace").split("\n")
+        if not (0 < number <= len(lines) and lines[number - 1].strip()):
+            raise NotFoundError(f"{path} has nothing on line {number}.")
+        return Cited(mark=mark, path=path, quote=_brief(lines[number - 1]))
+    raise NotFoundError("That number means something only inside its page. Cite the claim's id.")
+
+
+def _claim(tree: Tree, mark: str, claim_id: str) -> Cited:
+    held = claims.get(tree, claim_id)
+    if held is None:
+        raise NotFoundError("There is no such claim.")
+    if held.claim.closed in ("retracted", "unsupported"):
+        raise NotFoundError(f"That claim is {held.claim.closed}, so it is not evidence.")
+    first = next(iter(held.claim.citations), None)
+    session = tree.session(first.path) if first else None
+    return Cited(
+        mark=mark,
+        path=next(filter(layout.is_page, held.files), held.files[0]),
+        session=session.id if session else None,
+        turn=first.turn if first else None,
+        claim=held.id,
+        quote=_brief(first.quote if first else held.claim.text),
+    )
+
+
+def _turn(tree: Tree, mark: str, path: str, number: int) -> Cited:
+    session = tree.session(path)
+    turn = session.turn(number) if session else None
+    if session is None or turn is None:
+        raise NotFoundError(f"There is no turn {number} in {path}.")
+    if not turn.live:
+        raise NotFoundError("That turn was withdrawn, so it is not evidence.")
+    if any(entry.bars(session.id, number, None) for entry in tree.deletions):
+        raise NotFoundError("That turn was retracted, so it is not evidence.")
+    return Cited(mark=mark, path=path, session=session.id, turn=number, quote=_brief(turn.text))
+
+
+def _brief(text: str) -> str:
+    return clip(fold_space(text), _QUOTE_CHARACTERS)

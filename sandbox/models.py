@@ -1,0 +1,64 @@
+"""The model that the user chose, and its budget. This is the one place that reads keys and addresses."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from brain.errors import UsageError
+from brain.settings import Settings
+from brain.store.transaction import local_folder
+from sandbox.budget import Budget, Limits
+from sandbox.clients import PROVIDERS, connect
+from sandbox.model import Model, ProviderError
+
+_DEFAULT_MODELS = {"anthropic": "claude-sonnet-5-6"}
+_KEY_COMMAND_SECONDS = 60
+
+
+def budget_for(root: Path, settings: Settings) -> Budget:
+    run, day = (
+        Limits(*(settings.number(f"budget.{scope}_{unit}") for unit in ("tokens", "steps", "seconds")))
+        for scope in ("run", "day")
+    )
+    return Budget(run, day, local_folder(root) / "spent.json")
+
+
+def provider_for(engine: str | None, settings: Settings) -> str | None:
+    """Who answers `recall` and `ask`: the engine named, else Dream's if that is a model. None is nobody."""
+    if engine not in (None, "offline", *PROVIDERS):
+        raise UsageError(f"There is no engine {engine!r}. Choose offline, {' or '.join(PROVIDERS)}.")
+    name = engine or settings.text("dream.engine")
+    return name if name in PROVIDERS else None
+
+
+def models_for(provider: str, model: str | None, settings: Settings) -> tuple[Model, Model]:
+    """The model that works, and the one that reviews."""
+    model = model or settings.text("model.name") or _DEFAULT_MODELS.get(provider)
+    if not model:
+        raise UsageError(
+            f"Name the model for {provider}: --model NAME, or `brain config set model.name NAME`."
+        )
+    address = settings.text("model.base_url") or os.environ.get(f"{provider.upper()}_BASE_URL") or None
+    key = _key(provider, settings, needed=address is None)
+    worker, second = connect(provider, model, address, key), settings.text("model.reviewer")
+    return worker, connect(provider, second, address, key) if second else worker
+
+
+def _key(provider: str, settings: Settings, *, needed: bool) -> str | None:
+    if command := settings.texts("model.key_command"):
+        try:
+            done = subprocess.run(
+                command,
+                capture_output=True,
+                text=True,
+                timeout=_KEY_COMMAND_SECONDS,
+                check=True,
+                stdin=subprocess.DEVNULL,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            raise ProviderError(f"model.key_command failed: {error}") from None
+        return done.stdout.strip().partition("\n")[0]
+    variable = settings.text("model.key_variable") or f"{provider.upper()}_API_KEY"
+    if needed and not os.environ.get(variable):
+        raise ProviderError(f"There is no API key. Set ${variable}, or the setting model.key_command.")
+    return os.environ.get(variable)

@@ -1,0 +1,33 @@
+"""What an agent means by a path or a name. Nothing that it can mean lies outside the tree."""
+
+import re
+
+from brain.errors import NotFoundError, UsageError
+from brain.wiki import pages, sessions
+from brain.wiki.tree import Tree
+from sandbox.grepping import is_visible
+
+
+def inside(path: str) -> str:
+    """The path as the tree spells it; empty for the root."""
+    cleaned = "/".join(part for part in path.strip().replace("\\", "/").split("/") if part not in ("", "."))
+    if re.match(r"[/\\~]|[A-Za-z]:[/\\]", path.strip()) and (cleaned or len(path.strip()) > 1):
+        raise UsageError(f"{path!r} is outside the memory. Paths are relative, such as knowledge/index.md.")
+    if not is_visible(cleaned) or re.search(r"[\x00-\x1f\ud800-\udfff]", cleaned):
+        raise UsageError(f"{path!r} is outside the memory: no part of a path may start with a dot.")
+    return cleaned
+
+
+def locate(tree: Tree, name: str) -> str:
+    """The file that a path, a session's id or a page's name means."""
+    # A session's id is anyone's text, and may look like a path that would be refused.
+    if (info := sessions.by_id(tree, name)) and tree.read(name) is None:
+        return info.path
+    path = inside(name)
+    for candidate in (path, f"{path}/transcript.md"):
+        if tree.read(candidate) is not None:
+            return candidate
+    link = path.removeprefix("[[").removesuffix("]]").partition("|")[0]
+    if link and (page := pages.resolve(tree, link)) and is_visible(page):
+        return page
+    raise NotFoundError(f"There is no file, session or page {name!r}. Try `list`, `grep` or `search`.")

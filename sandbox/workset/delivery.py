@@ -1,0 +1,51 @@
+"""What passes between a working set and its source. Each exchange is one call, or one request."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+GUIDE = "AGENTS.md"
+INDEX = "INDEX.md"
+
+START_TOKENS = 100_000
+BATCH_TOKENS = 250_000
+PACKET_TOKENS = 2000
+
+Held = Mapping[str, str]
+"""The version of each file that a working set has. An empty one asks for the file again."""
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    version: str
+    data: bytes
+
+
+@dataclass(slots=True)
+class Delivery:
+    """Besides what was asked for, each delivery brings every held file up to date."""
+
+    commit: str
+    files: dict[str, File] = field(default_factory=dict)
+    gone: list[str] = field(default_factory=list)
+    """Held files that the memory no longer has."""
+    found: list[str] = field(default_factory=list)
+    """What was asked for and what it cites, whether sent now or held already."""
+    left: list[str] = field(default_factory=list)
+    """What did not fit."""
+    missing: list[str] = field(default_factory=list)
+    """Names that mean nothing in the memory."""
+    text: str = ""
+    """What a recall found."""
+    engine: str = "offline"
+
+
+class Source(Protocol):
+    def start(self, budget: int, held: Held) -> Delivery:
+        """The starting map, in at most `budget` tokens."""
+
+    def fetch(self, names: Sequence[str], budget: int, held: Held) -> Delivery:
+        """Files, folders, pages or sessions, with the sessions that they cite. With no names, a refresh."""
+
+    def recall(self, need: str, budget: int, held: Held) -> Delivery:
+        """A text of about `budget` tokens, and the files that support it."""

@@ -1,0 +1,161 @@
+"""A working set on disk. Its manifest lists the files that are Brain's; no other is ever touched."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from brain.errors import FormatError, UsageError
+from brain.formats import layout
+from brain.ops.working_sets import MANIFEST
+from brain.store.worktree import place, through_symlink
+from sandbox.workset.delivery import GUIDE, INDEX, Delivery, Held
+from sandbox.workset.packing import is_deliverable
+
+_UNKNOWN = ("", 0, 0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Update:
+    """What one exchange did. Paths are the tree's own."""
+
+    folder: str
+    commit: str
+    added: list[str]
+    updated: list[str]
+    removed: list[str]
+    files: list[str]
+    """What was asked for and what supports it, new or not."""
+    left: list[str]
+    missing: list[str]
+    held: int
+    bytes: int
+    text: str
+    engine: str
+
+
+def require_free(folder: Path) -> None:
+    if (folder / MANIFEST).is_file() or not folder.exists():
+        return
+    if not folder.is_dir() or any(entry.name != layout.LOCAL for entry in folder.iterdir()):
+        raise UsageError(f"{folder} holds other files. Name a new or empty folder for the working set.")
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._files: dict[str, tuple[str, int, int]] = {}
+        """Each file's version, and its size and time when it was written."""
+
+    def exchange(self, ask: Callable[[Held], Delivery]) -> Update:
+        """Tell the source what is here, and lay down what it delivers."""
+        with self._locked():
+            self._load()
+            before = set(self._files)
+            delivery = ask({path: self._version(path) for path in self._files})
+            self._lay_down(delivery)
+        return Update(
+            folder=str(self._root),
+            commit=delivery.commit,
+            added=[path for path in delivery.files if path not in before],
+            updated=[path for path in delivery.files if path in before],
+            removed=[path for path in delivery.gone if path in before],
+            files=delivery.found,
+            left=delivery.left,
+            missing=delivery.missing,
+            held=len(self._files),
+            bytes=sum(size for _, size, _ in self._files.values()),
+            text=delivery.text,
+            engine=delivery.engine,
+        )
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Agents run commands side by side. Nobody else knows of a set that is only being made."""
+        if not self._file(MANIFEST).exists():
+            yield
+            return
+        from filelock import FileLock
+
+        with FileLock(self._file(f"{layout.LOCAL}/lock")):
+            yield
+
+    def _file(self, path: str) -> Path:
+        if through_symlink(self._root, path):
+            raise UsageError(f"{self._root / path} is, or lies in, a symlink. Remove the link.")
+        return place(self._root, path)
+
+    def _load(self) -> None:
+        manifest = self._file(MANIFEST)
+        try:
+            listed = json.loads(manifest.read_bytes())["files"] if manifest.exists() else {}
+            self._files = {_own(path): (str(v), int(size), int(at)) for path, (v, size, at) in listed.items()}
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise FormatError(
+                f"{manifest} is damaged ({error}). Delete {self._root} and run `brain sandbox init` again."
+            ) from None
+
+    def _version(self, path: str) -> str:
+        """A copy that was edited or deleted is sent again."""
+        version, *stamp = self._files[path]
+        try:
+            status = place(self._root, path).lstat()
+        except OSError:
+            return ""
+        return version if stamp == [status.st_size, status.st_mtime_ns] else ""
+
+    def _lay_down(self, delivery: Delivery) -> None:
+        places = {path: self._file(_own(path)) for path in (*delivery.files, *delivery.gone)}
+        for path in delivery.files.keys() - self._files.keys():
+            if places[path].exists():
+                raise UsageError(f"{places[path]} is not Brain's, and the memory has a file there. Move it.")
+        if not places:
+            return
+        self._prepare()
+        # Listed first, so that a run that is cut short leaves no copy that a refresh would overlook.
+        self._files |= dict.fromkeys(delivery.files, _UNKNOWN)
+        self._save()
+        for path in delivery.gone:
+            if self._files.pop(path, None):
+                self._remove(places[path])
+        for path, file in delivery.files.items():
+            status = self._write(places[path], file.data)
+            self._files[path] = file.version, status.st_size, status.st_mtime_ns
+        self._save()
+
+    def _prepare(self) -> None:
+        """A working set is as private as its memory, and stays out of any repository that it lies in."""
+        if not (self._root / MANIFEST).exists():
+            (self._root / layout.LOCAL).mkdir(parents=True, exist_ok=True)
+            self._root.chmod(0o700)
+            self._save()
+            self._write(self._root / ".gitignore", b"*\n")
+            # ripgrep obeys .gitignore, and would find nothing here; .ignore ranks above it.
+            self._write(self._root / ".ignore", b"!*\n.*\n")
+
+    def _write(self, file: Path, data: bytes) -> os.stat_result:
+        scratch = self._root / layout.LOCAL / "incoming"
+        scratch.unlink(missing_ok=True)
+        scratch.write_bytes(data)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        scratch.replace(file)
+        return file.stat()
+
+    def _remove(self, file: Path) -> None:
+        """A folder's name can be what was forgotten."""
+        file.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            for folder in file.relative_to(self._root).parents[:-1]:
+                (self._root / folder).rmdir()
+
+    def _save(self) -> None:
+        self._write(self._root / MANIFEST, json.dumps({"files": self._files}).encode())
+
+
+def _own(path: str) -> str:
+    """Neither a server nor a manifest can name a file outside the working set."""
+    if path not in (GUIDE, INDEX) and not (is_deliverable(path) and "\0" not in path):
+        raise FormatError(f"{path!r} is not a path of a memory")
+    return path

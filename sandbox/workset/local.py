@@ -1,0 +1,50 @@
+"""A memory on this machine as a working set's source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from brain import Memory
+from brain.errors import NotFoundError
+from brain.wiki.tree import Tree
+from sandbox.naming import inside, locate
+from sandbox.workset import choosing
+from sandbox.workset.delivery import BATCH_TOKENS, Delivery, Held
+from sandbox.workset.packing import Packer, is_deliverable, starting_map
+
+
+@dataclass(frozen=True, slots=True)
+class LocalSource:
+    memory: Memory
+    engine: str | None = None
+    model: str | None = None
+
+    def start(self, budget: int, held: Held) -> Delivery:
+        with self.memory._tree() as tree:
+            return starting_map(tree, budget, held)
+
+    def fetch(self, names: Sequence[str], budget: int, held: Held) -> Delivery:
+        with self.memory._tree() as tree:
+            meant = {name: _meant(tree, name) for name in names}
+            packer = Packer(tree, held)
+            asked = (path for paths in meant.values() for path in paths)
+            packer.take(choosing.with_evidence(tree, asked), budget * 4, at_least_one=True)
+            return replace(packer.delivery, missing=[name for name, paths in meant.items() if not paths])
+
+    def recall(self, need: str, budget: int, held: Held) -> Delivery:
+        from sandbox.recalling import recall
+
+        recalled = recall(self.memory, need, budget=budget, engine=self.engine, model=self.model)
+        with self.memory._tree() as tree:
+            packer = Packer(tree, held)
+            packer.take(choosing.with_summaries(recalled.files), BATCH_TOKENS * 4, at_least_one=True)
+            return replace(packer.delivery, text=recalled.text, engine=recalled.engine)
+
+
+def _meant(tree: Tree, name: str) -> list[str]:
+    """A turn's address means its session."""
+    try:
+        paths = [locate(tree, name)]
+    except NotFoundError:
+        address, anchor, _ = name.rpartition("#")
+        paths = _meant(tree, address) if anchor and "#" not in address else tree.paths(f"{inside(name)}/")
+    return list(filter(is_deliverable, paths))

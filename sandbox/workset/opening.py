@@ -1,0 +1,60 @@
+"""Making a working set, and finding the source of one."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from brain import Memory
+from brain.errors import NotFoundError, UsageError
+from brain.ops import working_sets
+from brain.ops.working_sets import Origin
+from sandbox.workset.delivery import Source
+from sandbox.workset.folder import Folder, Update, require_free
+
+
+@contextlib.contextmanager
+def source_of(origin: Origin, engine: str | None = None, model: str | None = None) -> Iterator[Source]:
+    if origin.server:
+        from sandbox.serving.client import RemoteSource
+
+        if engine or model:
+            raise UsageError("This working set's server chooses the engine: see `brain serve --help`.")
+        yield RemoteSource(origin.server, origin.token or "")
+    else:
+        from sandbox.workset.local import LocalSource
+
+        with Memory.open(origin.memory or "") as memory:
+            yield LocalSource(memory, engine, model)
+
+
+def create(origin: Origin, budget: int) -> Update:
+    """In a working set, it keeps what is there and adds what is now most useful."""
+    folder = Path(origin.folder)
+    if origin.memory and folder.is_relative_to(origin.memory):
+        raise UsageError(f"{folder} is inside the memory. Name a folder outside it.")
+    require_free(folder)
+    with source_of(origin) as source:
+        update = Folder(folder).exchange(lambda held: source.start(budget, held))
+    working_sets.register(origin)
+    return update
+
+
+def origin_at(start: Path) -> Origin:
+    folder = working_sets.enclosing(start)
+    if folder is None:
+        raise NotFoundError(f"{start} is not in a working set. Make one with `brain sandbox init DIR`.")
+    if origin := working_sets.origin_of(folder):
+        return origin
+    raise NotFoundError(
+        f"The working set {folder} was moved, or made by someone else, so its source is unknown. "
+        "Run `brain sandbox init` on it, with --server if it has one."
+    )
+
+
+def refresh_all(memory: Path) -> list[Update]:
+    """Bring this machine's working sets of a memory up to date."""
+    with source_of(Origin("", memory=str(memory))) as source:
+        return [
+            Folder(folder).exchange(lambda held: source.fetch((), 0, held))
+            for folder in working_sets.made_from(memory)
+        ]
