@@ -20,6 +20,7 @@ from brain.formats.transcript import Transcript
 from brain.progress import Progress, track
 from brain.store import history, records
 from brain.store.git import Git
+from brain.store.places import CATALOG
 from brain.store.records import Records
 from brain.store.transaction import local_folder
 
@@ -54,6 +55,13 @@ class Catalog:
     def _discard(self) -> None:
         if self._file:
             discard(self.git)
+
+    def _discard_other_versions(self) -> None:
+        """Nothing keeps them up to date, so they would hold on to text that is later forgotten."""
+        for file in self._file.parent.glob("catalog-*.db*") if self._file else ():
+            if not file.name.startswith(CATALOG):
+                with contextlib.suppress(OSError):
+                    file.unlink()
 
     def _open(self, commit: str | None = None) -> None:
         self._connection = connection = sqlite3.connect(
@@ -107,13 +115,14 @@ class Catalog:
                 if table != "state":
                     connection.execute(f"DROP TABLE main.{table}")
             records.create_tables(connection, "main")
+            self._discard_other_versions()
         layer = Records(connection, "main")
         for delta in track(history.deltas(self.git, held, self.commit), "Cataloguing", self._progress):
             if not is_nameable(delta.path):
                 continue
             if delta.new and delta.regular:
                 layer.file(delta.path, delta.new)
-                if layout.is_transcript(delta.path) or layout.holds_claims(delta.path):
+                if _is_described(delta.path):
                     self._describe(layer, delta.path, self.git.blob(delta.new) or b"")
             else:
                 layer.forget(delta.path)
@@ -127,6 +136,8 @@ class Catalog:
             layer.document(document, self._last_good_claims(path) if document.problems else ())
         elif layout.is_transcript(path) and (session := self.session_in(path, content)):
             layer.session(path, session)
+        elif path == layout.DELETIONS:
+            layer.deletions(content)
 
     def _versions(self, path: str) -> Iterator[bytes]:
         yield from history.versions(self.git, self.commit, path, _VERSIONS_SEARCHED)
@@ -189,8 +200,12 @@ class Catalog:
         ]
 
 
+def _is_described(path: str) -> bool:
+    return layout.is_transcript(path) or layout.holds_claims(path) or path == layout.DELETIONS
+
+
 def _file_of(git: Git) -> Path:
-    return local_folder(git.root) / f"catalog-{records.VERSION}.db"
+    return local_folder(git.root) / CATALOG
 
 
 def discard(git: Git) -> None:

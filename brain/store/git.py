@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from brain.errors import StoreError, UsageError
+from brain.store.places import git_folder
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -72,7 +73,7 @@ class Git:
 
     def __init__(self, root: Path, directory: Path | None = None) -> None:
         self.root = root
-        self.directory = directory or _directory_of(root)
+        self.directory = directory or git_folder(root)
         self._reader: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -172,13 +173,6 @@ class Git:
             self.close()
             raise
         return data if header[-2] == b"blob" else None
-
-
-def _directory_of(root: Path) -> Path:
-    entry = root / ".git"
-    if entry.is_file():
-        return (root / entry.read_text(encoding="utf-8").removeprefix("gitdir:").strip()).resolve()
-    return entry
 
 
 def _failure(command: str, errors: bytes) -> StoreError:

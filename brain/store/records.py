@@ -14,23 +14,22 @@ from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, RELATED, Document
 from brain.formats.session import Session
 from brain.formats.times import spell_instant
+from brain.store import gists
 from brain.store.facts import fact_rows
 from brain.text.words import clip, fold_space, stems
 
-VERSION = 6
-"""Raise it whenever a table, or what goes into one, changes: the catalog is then built again."""
-
-# Every table starts with the path of the file that its rows come from.
+# Every table starts with the path of the file that its rows come from. See `places.CATALOG` before
+# changing any.
 _TABLES = {
     "files": ("blob, folded, name", ["folded", "name"]),
     "sessions": (
         "id, source, source_id, kind, title, started, moment, project, turns, month",
-        ["id", "source_id", "month"],
+        ["id", "source_id", "month", "kind, moment", "project, moment"],
     ),
     "turn_keys": ("key, turn", ["key"]),
     "documents": (
         "title, type, lead, sections, claims, created, updated, through, project, folder",
-        ["folder", "project"],
+        ["folder, claims", "folder, updated", "project, folder"],
     ),
     "names": ("key, name", ["key"]),
     "links": ("key", ["key"]),
@@ -38,6 +37,8 @@ _TABLES = {
     "cites": ("id, transcript, turn", ["transcript"]),
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
     "terms": ("id, term", ["term"]),
+    "gists": ("id, role, project, text, stop, place", ["role, project, place"]),
+    "barred": ("session, whole", ["session"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160
@@ -113,7 +114,7 @@ class Records:
         self._insert("files", [(path, blob, layout.name_key(path), name)])
 
     def session(self, path: str, session: Session) -> None:
-        self._clear(path, ["sessions", "turn_keys"])
+        self._clear(path, ["sessions", "turn_keys", "gists"])
         started = session.started
         when = (spell_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
@@ -121,11 +122,17 @@ class Records:
             "sessions", [(path, *named, *when, session.project, len(session.turns), layout.month_of(path))]
         )
         self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
+        self._insert("gists", list(gists.of_session(path, session)))
+
+    def deletions(self, data: bytes) -> None:
+        self._clear(layout.DELETIONS, ["barred"])
+        self._insert("barred", list(gists.of_deletions(data)))
 
     def document(self, document: Document, last_good: Iterable[Claim] = ()) -> None:
         path = document.path
         claims = {claim.id: claim for claim in (*last_good, *document.claims())}
-        self._clear(path, ["documents", "names", "links"])
+        self._clear(path, ["documents", "names", "links", "gists"])
+        self._insert("gists", list(gists.of_document(document)))
         self._insert("documents", [_describe(document, sum(not claim.closed for claim in claims.values()))])
         if layout.is_page(path):
             names = dict.fromkeys((document.title, *document.aliases))

@@ -19,8 +19,7 @@ from brain.progress import Progress, silent, track
 from brain.store import history, worktree
 from brain.store.git import Git, encode_path, native
 from brain.store.history import BRAIN, OPERATION, Message
-
-JOURNAL = "brain-journal"
+from brain.store.places import JOURNAL as JOURNAL
 
 _LOCK = "brain-writer"
 _LOCK_WAIT_SECONDS = 600

@@ -1,0 +1,202 @@
+"""Transcripts that a host's hook has asked Brain to import, and what went wrong with hooks.
+
+A request names a file and holds none of its text. It lies in `.git`, as `.brain` may be deleted at any time.
+It outlasts its import, since a transcript can lag behind the hook: whenever the file differs from what was
+imported, the request is due again. Hosts delete old transcripts, so a due one is also kept by a hard link,
+in the user's state folder: a raw transcript may hold secrets, which must never lie inside a memory.
+
+Hooks import this module, so it must stay quick to load.
+"""
+
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from brain.formats.layout import short_hash
+from brain.store.places import git_folder
+
+_QUEUE = "brain-captures"
+_FOLLOWED_SECONDS = 7 * 86400
+_FAILURES_KEPT = 50
+
+
+class Capture(NamedTuple):
+    request: Path
+    transcript: Path
+    kept: Path
+    folder: str
+    """Where the conversation took place, if the host said."""
+    queued: float
+    ended: bool
+    """False while the conversation has only begun, so that its file need not exist."""
+
+    @property
+    def file(self) -> Path:
+        """Where its text is now."""
+        return self.transcript if _stamp(self.transcript) or not _stamp(self.kept) else self.kept
+
+    @property
+    def stamp(self) -> str:
+        """Changes when the file does. Empty if there is none."""
+        return _stamp(self.file)
+
+    @property
+    def imported(self) -> str:
+        """The stamp that it was last imported with, if it was."""
+        try:
+            return self.request.with_suffix(".done").read_text(encoding="ascii", errors="replace")
+        except OSError:
+            return ""
+
+    @property
+    def is_due(self) -> bool:
+        return self.stamp not in ("", self.imported)
+
+    @property
+    def is_old(self) -> bool:
+        return time.time() - self.queued > _FOLLOWED_SECONDS
+
+
+class Failure(NamedTuple):
+    time: str
+    event: str
+    memory: str | None
+    reason: str
+
+
+def state_folder() -> Path:
+    folder = os.environ.get("XDG_STATE_HOME") or (os.name == "nt" and os.environ.get("APPDATA"))
+    return Path(folder or Path.home() / ".local" / "state") / "brain"
+
+
+def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -> None:
+    """Takes no lock. The request is on the disk when this returns."""
+    key = short_hash(f"{root}\n{transcript}", 16)
+    kept = state_folder() / "captures" / key / transcript.name
+    request = git_folder(root) / _QUEUE / f"{key}.json"
+    request.parent.mkdir(mode=0o700, exist_ok=True)
+    fields = {"transcript": str(transcript), "kept": str(kept), "folder": folder, "ended": ended}
+    _write(request, json.dumps(fields | {"queued": time.time()}))
+    if (capture := _read(request)) and capture.is_due and capture.file == transcript:
+        _keep(transcript, kept)
+
+
+def _keep(transcript: Path, kept: Path) -> None:
+    kept.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    kept.parent.mkdir(exist_ok=True)
+    scratch = kept.with_name(f"{os.getpid()}.tmp")
+    try:
+        try:
+            os.link(transcript.resolve(), scratch)
+        except OSError:
+            import shutil
+
+            shutil.copy2(transcript, scratch)
+        scratch.replace(kept)
+    finally:
+        # Renaming one link of a file over another leaves both.
+        scratch.unlink(missing_ok=True)
+
+
+def every(root: Path) -> list[Capture]:
+    """Oldest first, so that a conversation is imported before its forks."""
+    found = (_read(request) for request in (git_folder(root) / _QUEUE).glob("*.json"))
+    return sorted(filter(None, found), key=lambda capture: capture.queued)
+
+
+def due(root: Path) -> list[Capture]:
+    return [capture for capture in every(root) if capture.is_due]
+
+
+def settle(capture: Capture, stamp: str, *, keep: bool = False) -> None:
+    """Note that the file was imported as it stood at `stamp`, and drop the link unless told to `keep`."""
+    _write(capture.request.with_suffix(".done"), stamp)
+    if not keep and not capture.is_due:
+        _release(capture)
+
+
+def remove(capture: Capture) -> None:
+    _release(capture)
+    capture.request.unlink(missing_ok=True)
+    capture.request.with_suffix(".done").unlink(missing_ok=True)
+
+
+def _release(capture: Capture) -> None:
+    with contextlib.suppress(OSError):
+        capture.kept.unlink(missing_ok=True)
+        capture.kept.parent.rmdir()
+
+
+def _read(request: Path) -> Capture | None:
+    try:
+        fields = json.loads(request.read_bytes())
+        transcript, kept = Path(fields["transcript"]), Path(fields["kept"])
+        capture = Capture(
+            request, transcript, kept, str(fields["folder"]), float(fields["queued"]), bool(fields["ended"])
+        )
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, KeyError, TypeError):
+        capture = None
+    # The link is deleted later, so a request must not be able to name just any file as one.
+    if capture and capture.kept.parent.parts[-2:] == ("captures", request.stem):
+        return capture
+    with contextlib.suppress(OSError):
+        request.replace(aside := request.with_suffix(".damaged"))
+        record_failure("capture", None, f"A request was damaged, and is set aside as {aside}.")
+    return None
+
+
+def _stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _write(file: Path, text: str) -> None:
+    scratch = file.with_suffix(f".{os.getpid()}.tmp")
+    with scratch.open("w", encoding="ascii") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    scratch.replace(file)
+
+
+# Failures lie outside every memory, since not finding the memory is one. Each is a file: no lock is needed.
+
+
+def record_failure(event: str, root: Path | None, reason: str) -> None:
+    """The same failure again only moves its time. Never raises."""
+    memory = str(root) if root else None
+    failure = Failure(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), event, memory, reason[:1000])
+    with contextlib.suppress(OSError, RuntimeError):
+        folder = state_folder() / "failures"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _write(folder / f"{short_hash(repr(failure[1:]), 16)}.json", json.dumps(failure))
+        for file in list(_failures(None))[_FAILURES_KEPT:]:
+            file.unlink()
+
+
+def failures(root: Path | None) -> list[Failure]:
+    """Newest first: those of this memory, and those that came before any was found. None gives all."""
+    return list(_failures(root).values())
+
+
+def clear_failures(root: Path | None) -> None:
+    for file in _failures(root):
+        file.unlink(missing_ok=True)
+
+
+def _failures(root: Path | None) -> dict[Path, Failure]:
+    found = {}
+    for file in (state_folder() / "failures").glob("*.json"):
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            failure = Failure(*json.loads(file.read_bytes()))
+            if root is None or failure.memory in (None, str(root)):
+                found[file] = failure
+    return dict(sorted(found.items(), key=lambda item: str(item[1].time), reverse=True))

@@ -1,0 +1,100 @@
+"""The catalog's ready-to-show lines: what the start of a conversation needs, without parsing any Markdown."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from brain.errors import FormatError
+from brain.formats import deletions, layout, markup
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.session import Session
+from brain.formats.times import start_of
+from brain.text.words import clip
+
+Row = tuple[str, str | None, str, str | None, str, float | None, str]
+"""Path, claim id, role, project, text, when it stops being true, and what it is ordered by."""
+
+_CHARACTERS = 280
+# A claim's kind does not tell these apart, so a heading or a claim's own label does.
+_BY_LABEL = {
+    "ruled-out": re.compile(r"ruled out|dead ends?\b", re.IGNORECASE),
+    "open": re.compile(r"left open|open (?:work|questions|tasks)|to ?do\b|next steps", re.IGNORECASE),
+    "command": re.compile(r"(?:working )?commands\b", re.IGNORECASE),
+    "preference": re.compile(r"preferences|(?:standing )?instructions|conventions", re.IGNORECASE),
+}
+_BY_KIND = {
+    "preference": "preference",
+    "instruction": "preference",
+    "procedure": "command",
+    "decision": "decision",
+    "correction": "decision",
+    "lesson": "decision",
+    "outcome": "outcome",
+}
+
+
+def of_document(document: Document) -> Iterator[Row]:
+    path = document.path
+    for section, block in document.sectioned():
+        claim = block.claim
+        if claim and not claim.closed:
+            role = _role(claim, section, path)
+            if role != "other" or not layout.is_note(path):
+                said = max((each.path for each in claim.citations), default="")
+                # `undated` sorts after every month, and should come before them.
+                order = claim.since or said[9:16].replace("/", "-").replace("undated", "")
+                yield path, claim.id, role, claim.project, _shown(claim.text), _end(claim), order
+        elif not claim and block.kind == "text" and block.prose and layout.is_page(path):
+            # A person's own line counts where they put it under one of these headings.
+            headed = _labelled(section)
+            if headed:
+                yield path, None, headed, None, _shown(block.prose), None, ""
+
+
+def of_session(path: str, session: Session) -> Iterator[Row]:
+    live = [turn for turn in session.turns if turn.live and turn.text]
+    for role, turns in (("user", live), ("assistant", live[::-1])):
+        if turn := next((turn for turn in turns if turn.role == role), None):
+            yield path, None, role, None, clip(turn.text[: _CHARACTERS * 4], _CHARACTERS), None, ""
+
+
+def of_deletions(data: bytes) -> Iterator[tuple[str, str, bool]]:
+    """Each session that the log bars, and whether all of it. A damaged log bars `*`, every session."""
+    try:
+        entries = {(each.session, each.turn is None) for each in deletions.parse(data) if each.session}
+    except FormatError:
+        entries = {("*", True)}
+    return ((layout.DELETIONS, session, whole) for session, whole in entries)
+
+
+def _role(claim: Claim, section: str | None, path: str) -> str:
+    label = claim.text.partition(": ")[0] if ": " in claim.text[:20] else None
+    # What was only observed is never shown as the owner's wish, whatever heading it stands under.
+    observed = claim.kind in ("lesson", "procedure", "outcome", "hypothesis", "inference")
+    for role in (_labelled(label), _labelled(section), _BY_KIND.get(claim.kind or "")):
+        if role and not (observed and role == "preference"):
+            return role
+    return "remembered" if path.startswith("notes/remembered/") else "other"
+
+
+@lru_cache(maxsize=256)
+def _labelled(label: str | None) -> str | None:
+    return next((role for role, pattern in _BY_LABEL.items() if label and pattern.match(label)), None)
+
+
+@lru_cache(maxsize=8192)
+def _shown(text: str) -> str:
+    """A command keeps its backticks, which say where it ends."""
+    spans = re.findall(r"(?<![`\\])`([^`]+)`(?!`)", text)
+    plain = markup.plain(text)
+    if len(spans) == 1 and plain.count(spans[0]) == 1 and "`" not in plain:
+        plain = plain.replace(spans[0], f"`{spans[0]}`")
+    return clip(plain, _CHARACTERS + 80)
+
+
+def _end(claim: Claim) -> float | None:
+    try:
+        return start_of(claim.until).timestamp() if claim.until else None
+    except (FormatError, OverflowError):
+        return None
