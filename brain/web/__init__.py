@@ -1,0 +1,1 @@
+"""What every server of Brain's shares: who may ask, how much, and how it listens."""

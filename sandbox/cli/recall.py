@@ -1,0 +1,60 @@
+"""`brain recall`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brain.cli.locating import named_memory, open_memory
+from brain.cli.output import AsJson, show
+from brain.ops import working_sets
+from brain.settings import absolute
+from brain.text.own_output import mark
+from sandbox.cli.options import Engine, ModelName
+from sandbox.cli.working_set import file_lines
+from sandbox.workset import opening
+from sandbox.workset.delivery import PACKET_TOKENS
+from sandbox.workset.folder import Folder
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command(rich_help_panel="Find")
+def recall(
+    ctx: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="NEED...", help="What you need to know.")],
+    budget: Annotated[
+        int, typer.Option(min=1, metavar="TOKENS", help="How much evidence to gather.")
+    ] = PACKET_TOKENS,
+    into: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The working set. Default: the one you are in.")
+    ] = None,
+    engine: Engine = None,
+    model: ModelName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search the whole memory, report with citations, and bring the files into the working set."""
+    need = " ".join(words)
+    if into or _means_working_set(ctx):
+        origin = opening.origin_at(absolute(into or "."))
+        with opening.source_of(origin, engine, model) as source:
+            update = Folder(Path(origin.folder)).exchange(lambda held: source.recall(need, budget, held))
+        show(update, as_json, _lines(update.text, update.folder, list(file_lines(update))))
+        return
+    from sandbox.recalling import recall as search
+
+    with open_memory(ctx) as memory:
+        found = search(memory, need, budget=budget, engine=engine, model=model)
+    result = {"text": found.text, "files": found.files, "engine": found.engine, "folder": str(memory.path)}
+    show(result, as_json, _lines(found.text, str(memory.path), list(found.files)))
+
+
+def _means_working_set(ctx: typer.Context) -> bool:
+    """Not if another memory was named: its files must not mix with those of this one."""
+    folder, named = working_sets.enclosing(absolute(".")), named_memory(ctx)
+    origin = working_sets.origin_of(folder) if folder else None
+    return folder is not None and (named is None or (origin is not None and origin.memory == str(named)))
+
+
+def _lines(text: str, folder: str, files: list[str]) -> list[str]:
+    return [text, mark("\n".join((f"Files, in {folder}:", *files)))] if files else [text]

@@ -1,0 +1,1 @@
+"""A memory over HTTP, for sandboxes on other machines: the server, and a working set's client."""

@@ -1,0 +1,48 @@
+"""The whole server: the API and MCP, behind the guard."""
+
+import contextlib
+import secrets
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.types import ASGIApp
+
+from brain import Memory
+from brain.errors import UsageError
+from brain.formats.layout import short_hash
+from brain.settings import settings_file
+from brain.web.guard import LOOPBACK_NAMES, Guard
+from sandbox.mcp.server import http_app
+from sandbox.serving.api import Api
+
+_SHORTEST_TOKEN = 16
+
+
+@contextlib.contextmanager
+def application(
+    memory: Memory,
+    token: str,
+    *,
+    hosts: Iterable[str] = (),
+    writable: bool = False,
+    engine: str | None = None,
+    model: str | None = None,
+) -> Iterator[ASGIApp]:
+    if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()) or " " in token:
+        raise UsageError(f"A token needs at least {_SHORTEST_TOKEN} ASCII characters, and no space.")
+    with contextlib.closing(Api(memory.path, engine, model)) as api:
+        app = http_app(memory, read_only=not writable)
+        app.router.routes.extend(api.routes())
+        names = {*LOOPBACK_NAMES, *(host.lower().strip("[]") for host in hosts)}
+        yield Guard(GZipMiddleware(app, compresslevel=3), token, names)
+
+
+def token_file(root: Path) -> Path:
+    """A memory's lasting token, made when first wanted. It lies beside the settings, outside the tree."""
+    file = settings_file().parent / "tokens" / short_hash(str(root), 16)
+    if not (file.is_file() and file.stat().st_size):
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(mode=0o600)
+        file.write_text(f"{secrets.token_urlsafe(32)}\n", encoding="ascii")
+    return file
