@@ -1,19 +1,22 @@
 """A Dream whose engine is outside: some agent edits the stage's files between `begin` and `commit`."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 
 from brain.errors import NotFoundError
 from brain.progress import Progress
 from brain.results import DreamResult
 from brain.settings import Settings
 from brain.store.git import Git
+from brain.store.transaction import local_folder
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 from dream import connectors, landing, orient
+from dream.agent.workbench import Workbench
 from dream.stage import Stage, engine_lock, wiki_paths
 
 ENGINE = "agent"
@@ -43,10 +46,23 @@ def open_stage(git: Git) -> Stage:
     return stage
 
 
+@contextlib.contextmanager
+def holding(git: Git) -> Iterator[Stage]:
+    """The open stage, for one caller at a time: a host may send several calls at once."""
+    with FileLock(local_folder(git.root) / "stage.lock"):
+        yield open_stage(git)
+
+
+@contextlib.contextmanager
+def workbench(git: Git) -> Iterator[Workbench]:
+    with holding(git) as stage, Tree.at_head(git) as tree:
+        yield Workbench(tree, stage)
+
+
 def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
-    stage = open_stage(git)
-    result = landing.land(git, stage, progress, partial=partial)
-    stage.discard()
+    with holding(git) as stage:
+        result = landing.land(git, stage, progress, partial=partial)
+        stage.discard()
     orient.note_seen(git, stage.base)
     with Tree.at_head(git, progress) as tree:
         return replace(result, waiting=len(sessions.waiting(tree)))

@@ -35,7 +35,7 @@ def world_at(git: Git, as_of: str | None, known_at: str | None, progress: Progre
 
 @contextlib.contextmanager
 def kept_world(kept: Kept, tree: Tree, as_of: str | None) -> Iterator[World]:
-    """The tree's world, which starts from the last one's work if no claim, rule or name has changed."""
+    """The tree's world, which starts from the last one's work if no file has changed."""
     moment = arguments.moment(as_of)
     state = (
         tree.commit,
@@ -43,9 +43,7 @@ def kept_world(kept: Kept, tree: Tree, as_of: str | None) -> Iterator[World]:
     )
     with kept.lock:
         world = World(tree, moment)
-        if kept.world and kept.state == state:
-            world.take_over(kept.world)
-        world.keep_engines()
+        world.take_over(kept.world if kept.state == state else None)
         kept.state, kept.world = state, world
         yield world
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from brain.errors import UsageError
-from brain.formats import layout, markup
+from brain.formats import agent_word, layout, markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import Document
@@ -45,18 +45,18 @@ class Request:
 
 def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
     text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)
-    claim = _claim(text, request)
+    agent = None if request.agent is None else agents_name(request.agent)
+    claim = _claim(text, agent, request)
     with writing(git, progress) as writer:
         tree, now = writer.tree, start_of(spell_instant(datetime.now(UTC)))
-        session = _session(tree, text, subject, claim, now)
+        session = _session(tree, text, subject, claim, agent, now)
         claim = claim.citing(Citation(add_session(tree, session), 1, text))
-        document = (
-            _page_of(tree, subject) if subject else notes.note_for(tree, "remembered", now.date().isoformat())
-        )
+        # Dream takes the topic `remembered` for the owner's own words.
+        topic = "from agents" if agent else "remembered"
+        document = _page_of(tree, subject) if subject else notes.note_for(tree, topic, now.date().isoformat())
         claim_id = _file(tree, claim, document, now)
-        commit = writer.land(
-            _MANDATE, Message(f"Remember {claim_id}" + (f" on {document.path}" if subject else ""))
-        )
+        where, whose = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
+        commit = writer.land(_MANDATE, Message(f"Remember {claim_id}{where}{whose}"))
         held, effects = claims.get(tree, claim_id), effects_of(tree)
         assert held
         if claim.when and held.claim.closed:
@@ -72,7 +72,14 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
         )
 
 
-def _claim(text: str, request: Request) -> Claim:
+def agents_name(given: str) -> str:
+    name = safe_label(agent_word.plain_name(safe_label(given) or ""))
+    if not name or name != agent_word.plain_name(name):
+        raise UsageError(f"An agent needs a name of letters or digits, such as claude-code, not {given!r}.")
+    return name
+
+
+def _claim(text: str, agent: str | None, request: Request) -> Claim:
     if not text:
         raise UsageError("There is nothing to remember: the text is empty.")
     if len(text) > _LONGEST:
@@ -83,7 +90,7 @@ def _claim(text: str, request: Request) -> Claim:
     if request.confidence is not None and not 0 <= request.confidence <= 1:
         raise UsageError(f"Confidence is a number from 0 to 1, not {request.confidence}.")
     return Claim(
-        text=markup.escape(text),
+        text=markup.escape(agent_word.attributed(text, agent) if agent else text),
         facts=tuple(dict.fromkeys(str(arguments.fact(fact)) for fact in request.facts)),
         when=str(arguments.fact(request.when)) if request.when else None,
         since=request.since or None,
@@ -92,7 +99,9 @@ def _claim(text: str, request: Request) -> Claim:
     )
 
 
-def _session(tree: Tree, text: str, subject: str | None, claim: Claim, now: datetime) -> Session:
+def _session(
+    tree: Tree, text: str, subject: str | None, claim: Claim, agent: str | None, now: datetime
+) -> Session:
     """Its one turn records every argument."""
     named = [("subject", subject), *(("fact", fact) for fact in claim.facts), ("when", claim.when)]
     named += [
@@ -104,6 +113,9 @@ def _session(tree: Tree, text: str, subject: str | None, claim: Claim, now: date
     identifier = f"remember-{now:%Y%m%d}-{layout.short_hash(f'{now} {record}')}"
     while sessions.by_id(tree, identifier):
         identifier = f"remember-{now:%Y%m%d}-{layout.short_hash(identifier)}"
+    if agent:
+        turn, title = Turn(1, "agent", record, agent, now), clip(f"{agent_word.LABEL} {text}", 60)
+        return Session(identifier, (turn,), "remember", agent_word.SOURCE, title, now)
     return Session(identifier, (Turn(1, "user", record, time=now),), "remember", "brain", clip(text, 60), now)
 
 

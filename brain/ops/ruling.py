@@ -4,17 +4,20 @@ import posixpath
 from dataclasses import replace
 from pathlib import Path
 
-from brain.errors import BrainError, NotFoundError
+from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.gate.consistency import misspelt
 from brain.gate.edits import Mandate
 from brain.logic.parser import parse_program
+from brain.ops.intake import safe_label
 from brain.ops.querying import read_rules
+from brain.ops.remembering import agents_name
 from brain.progress import Progress
 from brain.results import Effects, RuleFile
 from brain.store.git import Git
 from brain.store.history import Message
+from brain.text.decoding import clean
 from brain.truth.effects import effects_of
 from brain.wiki import rules
 from brain.wiki.tree import Tree
@@ -32,11 +35,28 @@ def add(git: Git, file: Path, name: str | None, progress: Progress) -> Effects:
     text, path = read_rules(file).replace("\r\n", "\n"), path_for(name or file.stem)
     if not str(parse_program(text, str(file))):
         raise BrainError(f"{file} holds no rule, fact or constraint.")
+    return _put(git, path, text, "", progress)
+
+
+def add_from_agent(git: Git, text: str, name: str, agent: str, progress: Progress) -> Effects:
+    """As `add`, but without facts, which would then stand on nobody's word."""
+    if not name.strip():
+        raise UsageError("The rules need a name.")
+    text, path = clean(text).strip() + "\n", path_for(safe_label(name) or "")
+    program = parse_program(text, path)
+    if program.facts:
+        raise UsageError(f"{program.facts[0]} is a fact, not a rule. State it with `remember`.")
+    if not str(program):
+        raise UsageError("The text holds no rule or constraint.")
+    return _put(git, path, text, f" from the agent {agents_name(agent)}", progress)
+
+
+def _put(git: Git, path: str, text: str, whose: str, progress: Progress) -> Effects:
     with writing(git, progress) as writer:
         tree = writer.tree
         verb = "Replace" if tree.alike(path) else "Add"
         tree.write(path, text.encode())
-        commit = writer.land(_MANDATE, Message(f"{verb} the rules in {posixpath.basename(path)}"))
+        commit = writer.land(_MANDATE, Message(f"{verb} the rules in {posixpath.basename(path)}{whose}"))
         return replace(effects_of(tree, commit), warnings=tuple(misspelt(tree, path)))
 
 

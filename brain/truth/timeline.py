@@ -1,10 +1,12 @@
 """When each stated fact held. Nothing here depends on the order in which claims arrived."""
 
+import json
 import math
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from brain.formats import agent_word
 from brain.formats.times import start_of
 from brain.logic.syntax import Signature
 from brain.logic.terms import Value
@@ -64,20 +66,37 @@ def spans(
         rivals: dict[tuple[Value, ...], list[Span]] = {}
         for span in found:
             rivals.setdefault(span.args[:-1], []).append(span)
-        for group in rivals.values():
-            if len(group) > 1:
-                _supersede(tree, group)
+        groups = [group for group in rivals.values() if len(group) > 1]
+        hearsay = (
+            _agents_claims(tree, {span.claim for group in groups for span in group}) if groups else set()
+        )
+        for group in groups:
+            _supersede(tree, group, hearsay)
     return found
 
 
-def _supersede(tree: Tree, group: list[Span]) -> None:
-    """Each value lasts until the next different one starts. An undated one supersedes nothing."""
+def _agents_claims(tree: Tree, among: set[str]) -> set[str]:
+    """Those of the claims that rest only on what agents wrote into the memory."""
+    query = "SELECT path FROM {db}.sessions WHERE {seen} AND source = ?"
+    written = {path for (path,) in tree.rows(query, agent_word.SOURCE)}
+    query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript IN (SELECT value FROM json_each(?))"
+    citing = among.intersection(row[0] for row in tree.rows(query, json.dumps(sorted(written))))
+    found = filter(None, (claims.get(tree, claim_id) for claim_id in citing))
+    return {held.id for held in found if all(each.path in written for each in held.claim.citations)}
+
+
+def _supersede(tree: Tree, group: list[Span], hearsay: set[str]) -> None:
+    """Each value lasts until the next different one starts. An undated one supersedes nothing.
+
+    An agent's word supersedes only an agent's. Beside anyone else's it stands as an open conflict.
+    """
     group.sort(key=lambda span: (span.start, span.claim))
     starts = [span.start for span in group]
     for span in group:
         known = span.start if span.start > -math.inf else _last_said(tree, span.claim)
         later = (group[index] for index in range(bisect_right(starts, known), len(group)))
-        successor = next((other for other in later if other.args != span.args), None)
+        able = (other for other in later if span.claim in hearsay or other.claim not in hearsay)
+        successor = next((other for other in able if other.args != span.args), None)
         if successor and successor.start < span.end:
             span.end, span.successor = successor.start, successor.claim
 

@@ -2,6 +2,8 @@
 
 import math
 import time
+from bisect import bisect_right
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -9,6 +11,7 @@ from functools import cached_property
 from brain.formats.claim import Claim
 from brain.formats.times import start_of
 from brain.logic import demand
+from brain.logic.checks import check
 from brain.logic.diagnostics import Position
 from brain.logic.engine import Engine
 from brain.logic.parser import parse_fact
@@ -23,6 +26,8 @@ from brain.wiki.tree import Tree
 
 TODAY = Signature("today", 1)
 SINCE, UNTIL = "_since", "_until"
+
+_ENGINES_KEPT = 8
 
 
 def signature_of(fact: Fact) -> Signature:
@@ -40,6 +45,8 @@ class World:
         self.claim_of: dict[int, str] = {}
         """For each rule that a conditional claim's fact compiles to, by `id`, that claim."""
         self._spans: dict[Signature, list[Span]] = {}
+        self._edges: dict[Signature, list[float]] = {}
+        self._engines: OrderedDict[frozenset[Signature], Engine] | None = None
 
     def at(self, moment: float) -> "World":
         """The same tree at another moment. What does not depend on the moment is shared."""
@@ -47,6 +54,36 @@ class World:
         other._spans = self._spans
         other.entities, other.conditionals, other._files = self.entities, self.conditionals, self._files
         return other
+
+    def take_over(self, earlier: "World | None") -> None:
+        """Keep engines from now on, and start from the work of a world of the very same files."""
+        self._engines = OrderedDict()
+        if earlier is None:
+            return
+        self._spans, self._edges = earlier._spans, earlier._edges
+        shared = ["entities", "conditionals", "_files", "singles", "stated"]
+        if earlier._engines is not None and earlier._holds_at(self.moment):
+            # A proof names its rules by identity, so the compiled ones go with the engines.
+            self._engines, self.claim_of = earlier._engines, earlier.claim_of
+            shared += ["programs", "signatures"]
+        vars(self).update({name: vars(earlier)[name] for name in shared if name in vars(earlier)})
+
+    def _holds_at(self, moment: float) -> bool:
+        """Whether it is the same day, and nothing loaded so far begins or ends between the two moments."""
+        for signature in self._spans.keys() - self._edges.keys():
+            self._edges[signature] = sorted(
+                {edge for span in self._spans[signature] for edge in (span.start, span.end)}
+            )
+        bounds = sorted(
+            start_of(bound).timestamp()
+            for each in vars(self).get("conditionals", {}).values()
+            for bound in (each.claim.since, each.claim.until)
+            if bound
+        )
+        return date_of(moment) == date_of(self.moment) and all(
+            bisect_right(edges, moment) == bisect_right(edges, self.moment)
+            for edges in (bounds, *self._edges.values())
+        )
 
     @cached_property
     def entities(self) -> Entities:
@@ -124,7 +161,15 @@ class World:
         return (args for args, _ in self.stating(signature))
 
     def answer(self, goal: Goal) -> list[dict[str, Value]]:
-        return demand.answer(self.programs, self.rows, self.entities.within(goal))
+        goal = self.entities.within(goal)
+        if self._engines is not None:
+            needed = frozenset(demand.relevant(self.programs, demand.reads(goal.body)))
+            derived = any(rule.head.signature in needed for each in self.programs for rule in each.rules)
+            # To derive everything for the sake of one goal can cost far more than that goal does.
+            if needed in self._engines or not derived:
+                check(self.programs)
+                return self.engine(needed).query(goal)
+        return demand.answer(self.programs, self.rows, goal)
 
     @cached_property
     def signatures(self) -> set[Signature]:
@@ -145,9 +190,15 @@ class World:
         return [Fact(each.name, args) for each in sorted(signatures) for args in self.rows(each)]
 
     def engine(self, wanted: Iterable[Signature]) -> Engine:
-        """An engine that knows all about these relations, and as little else as it can."""
-        needed = demand.relevant(self.programs, wanted)
-        return Engine(demand.sliced(self.programs, needed), self.base_facts(needed))
+        """An engine that knows all about these relations, and as little else as it can. Do not update it."""
+        needed = frozenset(demand.relevant(self.programs, wanted))
+        kept = OrderedDict() if self._engines is None else self._engines
+        if needed not in kept:
+            kept[needed] = Engine(demand.sliced(self.programs, needed), self.base_facts(needed))
+        kept.move_to_end(needed)
+        if len(kept) > _ENGINES_KEPT:
+            kept.popitem(last=False)
+        return kept[needed]
 
 
 def is_clock(signature: Signature) -> bool:

@@ -3,8 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated
+from dataclasses import replace
 
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout, markup
@@ -20,14 +19,8 @@ from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream import connectors
+from dream.agent.shapes import Source
 from dream.stage import Stage, writable
-
-
-@dataclass(frozen=True, slots=True)
-class Source:
-    session: Annotated[str, "The session's id."]
-    turn: Annotated[int, "The turn's number: 3 for t3."]
-    quote: Annotated[str, "A few words, or a sentence, copied exactly from that turn."]
 
 
 def prose(text: str) -> str:

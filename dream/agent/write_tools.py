@@ -1,7 +1,7 @@
 """The tools with which a model writes. It gives text, turn and quote; they keep the books."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Annotated, TypeVar
 
 from brain.errors import BrainError, UsageError
@@ -12,42 +12,15 @@ from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
 from brain.ops.intake import safe_label
 from brain.wiki import claims, notes, pages, sessions
-from dream.agent.workbench import Source, Workbench, prose
+from dream.agent.shapes import Closing, Id, Move, NewClaim, NewPage, Revision, Source, Summary, SummaryLine
+from dream.agent.workbench import Workbench, prose
 from dream.orient import Waiting
+from sandbox.paging import indented
 from sandbox.tools import Tool, tool
 
 _Item = TypeVar("_Item")
 
 _CLOSINGS = ("ended", "retracted", "merged")
-
-Id = Annotated[str, "The claim's id, which follows `c:` in its comment."]
-
-
-@dataclass(frozen=True, slots=True)
-class NewClaim:
-    text: Annotated[str, "One statement that stands alone. It may hold [[links]] and `code`."]
-    evidence: list[Source]
-    page: Annotated[str, "The page to put it on, by title or path."] = ""
-    section: Annotated[str, "The heading to put it under. None makes it an opening paragraph."] = ""
-    topic: Annotated[str, "The note to put it in, such as work or travel. Give a page, a topic or both."] = ""
-    kind: Annotated[str, f"If one fits: {', '.join(KINDS)}."] = ""
-    facts: Annotated[list[str], "Such as works_at(nadia, northwind)."] = field(default_factory=list)
-    since: Annotated[str, "When it became true: 2026, 2026-06 or 2026-06-01."] = ""
-    until: Annotated[str, "When it ends, only if that was stated."] = ""
-    project: Annotated[str, "The session's project, if it holds only there."] = ""
-    premises: Annotated[list[str], "For an inference: the ids it is drawn from."] = field(
-        default_factory=list
-    )
-    when: Annotated[str, "An atom: the claim stands while it is derivable, and needs no evidence."] = ""
-    code: Annotated[str, "A code block to show under it, verbatim from the evidence."] = ""
-
-
-@dataclass(frozen=True, slots=True)
-class SummaryLine:
-    text: Annotated[str, "One statement."]
-    turn: int
-    quote: Annotated[str, "Words copied exactly from that turn."]
-    kind: Annotated[str, "`outcome` for what the assistant or a tool did or found."] = ""
 
 
 def _kind(kind: str) -> str | None:
@@ -82,6 +55,36 @@ class WriteTools:
     def tools(self) -> list[Tool]:
         changing = (tool(self.revise_claim), tool(self.close_claim), tool(self.move_claim))
         return [tool(self.write_page), tool(self.add_claims), *changing]
+
+    def write_all(
+        self,
+        pages: Sequence[NewPage],
+        summaries: Sequence[Summary],
+        claims: list[NewClaim],
+        revisions: Sequence[Revision],
+        closings: Sequence[Closing],
+        moves: Sequence[Move],
+    ) -> str:
+        """Every kind of write at once, with a numbered line for each item."""
+        batch = self._bench.stage.sessions
+        reports = {
+            "pages": _each(
+                pages, lambda p: self.write_page(p.title, p.type, p.aliases, p.related, p.project)
+            ),
+            "summaries": _each(
+                summaries,
+                lambda s: indented(
+                    f"{s.session}\n{self._write_summary(batch, s.session, s.title, s.claims)}"
+                ),
+            ),
+            "claims": self.add_claims(claims),
+            "revise": _each(
+                revisions, lambda r: self.revise_claim(r.id, r.text, r.evidence, r.facts, r.since)
+            ),
+            "close": _each(closings, lambda c: self.close_claim(c.id, c.reason, c.date)),
+            "move": _each(moves, lambda m: self.move_claim(m.id, m.page, m.section, m.topic)),
+        }
+        return "\n".join(f"{name}:\n{report}" for name, report in reports.items() if report)
 
     def write_page(
         self,
@@ -240,18 +243,23 @@ class WriteTools:
             session: Annotated[str, "The session's id."], title: str, claims: list[SummaryLine]
         ) -> str:
             """Write a session's summary, or add to it. It may have no claims if nothing happened."""
-            waiting = next((each for each in batch if each.id == session), None)
-            if waiting is None:
-                raise UsageError(f"Summarise only {', '.join(each.id for each in batch)}.")
-            with self._bench.working() as tree:
-                path = layout.summary_of(waiting.path)
-                summary = tree.document(path) or Document.new(path, {"title": session, "session": session})
-                summary.set_field("title", safe_label(title) or summary.title)
-                summary.set_field("through", max(waiting.turns, waiting.through))
-                tree.save(summary)
-                return _each(claims, lambda line: self._summarise(summary, session, line)) or "Written."
+            return self._write_summary(batch, session, title, claims)
 
         return tool(write_summary)
+
+    def _write_summary(
+        self, batch: Sequence[Waiting], session: str, title: str, claims: list[SummaryLine]
+    ) -> str:
+        waiting = next((each for each in batch if each.id == session), None)
+        if waiting is None:
+            raise UsageError(f"Summarise only {', '.join(each.id for each in batch)}.")
+        with self._bench.working() as tree:
+            path = layout.summary_of(waiting.path)
+            summary = tree.document(path) or Document.new(path, {"title": session, "session": session})
+            summary.set_field("title", safe_label(title) or summary.title)
+            summary.set_field("through", max(waiting.turns, waiting.through))
+            tree.save(summary)
+            return _each(claims, lambda line: self._summarise(summary, session, line)) or "Written."
 
     def _summarise(self, summary: Document, session: str, line: SummaryLine) -> str:
         citations = self._bench.citations([Source(session, line.turn, line.quote)])

@@ -73,7 +73,7 @@ def changes(
     since: Annotated[str | None, "A time, such as 2026-06-01, or a commit. Default: the last write."] = None,
     skip: Skip = 0,
 ) -> str:
-    """What the memory has come to believe (+) and stopped believing (-) since then, and its latest commits."""
+    """What the memory has come to believe (+) and stopped believing (-) since, and its latest commits."""
     from brain.cli.reasoning import change_lines
 
     memory = call.memory

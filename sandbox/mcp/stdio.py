@@ -42,8 +42,8 @@ async def _run(server: Server[Any], hung_up: threading.Event) -> None:
 def _watch(host: int, hung_up: threading.Event, done: threading.Event) -> None:
     """Ends the process even in the middle of a call. A write that is cut short lands whole or not at all.
 
-    Input stays open after the host's death if another of its children holds the pipe, so the parent is watched
-    too. On Windows a parent's id never changes, and only the input tells.
+    Input stays open after the host's death if another of its children holds the pipe, so the parent is
+    watched too. On Windows a parent's id never changes, and only the input tells.
     """
     while not hung_up.wait(_WATCH_SECONDS):
         if done.is_set():

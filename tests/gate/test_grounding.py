@@ -373,7 +373,8 @@ def test_code_is_verbatim():
 def test_whatever_is_remembered_passes(role, text):
     fact = Fact("p", (Symbol("q_1"), "<é>", -4, date(1850, 1, 2)))
     talk = session((role, f"{text}\nsubject: Oslo\nfact: {fact}\nsince: 1850"), kind="remember")
-    statement = Statement(text, subject="Oslo", facts=(fact,), since="1850")
+    shown = f"AI agent: “{text}” ()" if role == "agent" else text
+    statement = Statement(shown, subject="Oslo", facts=(fact,), since="1850")
     assert ground(statement, [Evidence(talk, 1, text)], NAMES) == []
 
 

@@ -86,11 +86,11 @@ def _unbacked(
             return f"it says “{behest[0]}”"
         rest = read(part.text.replace(behest[0], ""))
         if not rest.words:
-            return _filing(statement, people)
+            return filed_as_wish(statement, people)
         if is_deed(rest.words, people):
             return _wish(rest.words, rest.text, statement, people)
     elif len(part.words) < len(sentence) and _is_bare_consent(part, grounds, people):
-        return _filing(statement, people)
+        return filed_as_wish(statement, people)
     return _wish(part.words, part.text, statement, people)
 
 
@@ -121,7 +121,7 @@ def check_quoted_authority(
         if any(holder.first_hand for holder in span.holders):
             continue
         frame = read(quoted.frame)
-        label = _filing(statement, people) or _says(
+        label = filed_as_wish(statement, people) or _says(
             word for word in frame.words if word.root in ("prefer", "instruct")
         )
         # A command that ran, or an assistant's account of its work, is a report if the frame says so.
@@ -143,7 +143,7 @@ def check_quoted_authority(
                 break
 
 
-def _filing(statement: Statement, people: People) -> str | None:
+def filed_as_wish(statement: Statement, people: People) -> str | None:
     """How the claim is filed as a wish: by its kind, or by a fact such as likes(owner, jazz)."""
     if statement.kind in _OWNERS_KINDS:
         return f"its kind is {statement.kind}"
@@ -156,7 +156,7 @@ def _filing(statement: Statement, people: People) -> str | None:
 
 def _wish(sentence: Sequence[Word], text: str, statement: Statement, people: People) -> str | None:
     """What makes these words a wish, if anything does."""
-    if filing := _filing(statement, people):
+    if filing := filed_as_wish(statement, people):
         return filing
     deed = is_deed(sentence, people)
     if order := STANDING_ORDER.search(_MENTIONED_RULE.sub("", text) if deed else text):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from brain.gate.grounding.agents import check_agents_word
 from brain.gate.grounding.attribution import check_quoted_speaker, check_speaker
 from brain.gate.grounding.authority import check_authority, check_quoted_authority
 from brain.gate.grounding.citations import check_code, check_quotes
@@ -40,6 +41,7 @@ def ground(statement: Statement, evidence: Sequence[Evidence], names: Names) -> 
             faults += _check_quotation(quoted, statement, grounds, people)
         else:
             faults += _check_paraphrase(statement, grounds, people)
+    faults += check_agents_word(statement, grounds, people)
     faults += check_facts(statement, grounds, people)
     faults += check_validity(statement, grounds)
     faults += check_code(statement.code, grounds)

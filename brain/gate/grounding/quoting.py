@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from brain.formats import agent_word
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Statement
 from brain.gate.grounding.people import People
@@ -42,12 +43,15 @@ class Quotation:
 
 
 def is_remembered(statement: Statement, grounds: Grounds) -> bool:
-    """Whether the claim is the whole text of a `remember` that it cites."""
+    """Whether the claim is the whole text of a `remember` that it cites; if an agent's, under its label."""
     for source in grounds.cited:
         if source.session.kind == "remember" and source.turn.role in ("user", "agent"):
             text = source.turn.text
             ends = [len(text), *(match.start() for match in _ARGUMENTS.finditer(text))]
-            if any(plain(text[:end]) == plain(statement.text) for end in ends):
+            said = [text[:end] for end in ends]
+            if source.turn.role == "agent":
+                said = [agent_word.attributed(each, source.turn.speaker or "") for each in said]
+            if plain(statement.text) in map(plain, said):
                 return True
     return False
 

@@ -43,7 +43,8 @@ def ending(claim: Claim) -> str:
 
 def only_quotes(claim: Claim, sources: Sequence[Said]) -> bool:
     """Whether a claim adds no words to its turns, so that to show both would say it twice."""
-    if all(said.turn.role == "tool" for said in sources):
+    # Neither kind of turn is shown beside its claim.
+    if all(said.turn.role == "tool" or said.session.kind == "remember" for said in sources):
         return False
     framed = _FRAMED.fullmatch(markup.plain(claim.text))
     quoted = {word for citation in claim.citations for word in words(citation.quote)}

@@ -1,0 +1,142 @@
+"""Dream for an agent that has only MCP: the tools that open, fill, check and land a stage."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from brain.errors import UsageError
+from brain.progress import silent
+from brain.text.words import counted
+from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary
+from sandbox.mcp.offers import Call, Offer, Skip, paged, within
+
+_CASES = 20
+
+
+@dataclass(frozen=True, slots=True)
+class _Verdict:
+    id: str
+    supported: bool
+    consistent: bool
+    reason: str = ""
+
+
+def dream_begin(
+    call: Call,
+    limit: Annotated[int, "How many waiting conversations to take, up to 50. Default: 5."] = 5,
+    redo: Annotated[bool, "Also take those that were dreamt without a model."] = False,
+    skip: Skip = 0,
+) -> str:
+    """Start a Dream, or take up the open one: you turn waiting conversations into summaries, notes and pages.
+
+    Returns the brief and the guide. Nothing reaches the memory before `dream_commit`.
+    """
+    from brain.wiki.tree import Tree
+    from dream import manual, orient, texts
+
+    with call.memory.git() as git:
+        stage, resumed = manual.begin(git, within("limit", limit, 0, 50), silent, redo=redo)
+        with Tree.at_head(git) as tree:
+            brief = orient.brief(tree, stage.sessions)
+    guide = texts.skill_body().partition("## Working with tools")[0]
+    state = ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if resumed else []
+    return paged([*state, brief, "", guide + texts.prompt("mcp")], skip)
+
+
+def dream_write(
+    call: Call,
+    pages: Annotated[list[NewPage] | None, "Pages to make, or to give more aliases and links."] = None,
+    summaries: Annotated[list[Summary] | None, "One for each session of the brief."] = None,
+    claims: Annotated[list[NewClaim] | None, "New claims."] = None,
+    revise: Annotated[list[Revision] | None, "Claims to reword, or to give more evidence."] = None,
+    close: Annotated[list[Closing] | None, "Claims to strike through, or staged ones to take out."] = None,
+    move: Annotated[list[Move] | None, "Claims to move to a page, or off pages into a note."] = None,
+) -> str:
+    """Write to the open Dream's stage, in the order of these arguments. Each item is checked against its
+    evidence, and one that is refused costs the others nothing: mend it and send only it again."""
+    from dream import manual
+    from dream.agent.write_tools import WriteTools
+
+    if not (pages or summaries or claims or revise or close or move):
+        raise UsageError("Give at least one of pages, summaries, claims, revise, close and move.")
+    with call.memory.git() as git, manual.workbench(git) as bench:
+        return WriteTools(bench).write_all(
+            pages or [], summaries or [], claims or [], revise or [], close or [], move or []
+        )
+
+
+def dream_check(
+    call: Call,
+    show: Annotated[Literal["findings", "diff"], "diff adds all that the stage would change."] = "findings",
+    skip: Skip = 0,
+) -> str:
+    """Put the open Dream's stage through the gate. Each finding comes with its remedy. Changes nothing."""
+    from brain.wiki.tree import Tree
+    from dream import landing, manual
+    from sandbox.patches import staged_patch
+
+    with call.memory.git() as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
+        report = landing.lay_over(tree, stage, stage.edits(git), silent)
+        patch = [staged_patch(tree, "") or "No change."] if show == "diff" else []
+    warnings = (f"Warning: {each}" for each in report.warnings)
+    return paged(
+        [*(map(str, report.findings) if report.findings else ["No findings."]), *warnings, *patch], skip
+    )
+
+
+def dream_review(
+    call: Call,
+    verdicts: Annotated[list[_Verdict] | None, "The reviewer's answer. Leave out to get its task."] = None,
+    skip: Skip = 0,
+) -> str:
+    """Get the task for a second agent that judges the staged claims, or hand in its verdicts.
+
+    The reviewer must not have seen your work. Never write the verdicts yourself: if you cannot start another
+    agent, leave this out.
+    """
+    from dream import landing, manual, review, texts
+
+    with call.memory.git() as git, manual.holding(git) as stage:
+        if verdicts:
+            stage.docket().record(
+                [review.Verdict(v.id, v.supported, v.consistent, v.reason) for v in verdicts]
+            )
+            return f"Took {counted(len(verdicts), 'verdict')}. Call again without any for the rest."
+        cases = landing.cases(git, stage, silent)[:_CASES]
+    return paged([texts.review_request(review.packet(cases)) if cases else "No claim awaits a review."], skip)
+
+
+def dream_commit(
+    call: Call, partial: Annotated[bool, "Leave out what fails, and land the rest."] = False
+) -> str:
+    """Land the open Dream as one commit. If the gate refuses it, the stage stays open for repair."""
+    from dream import manual
+
+    with call.memory.git() as git:
+        result = manual.commit(git, silent, partial=partial)
+    call.remarks.extend([*map(str, result.warnings), *(f"Left out: {each}" for each in result.left_out)])
+    done = (
+        f"Dreamt {counted(result.sessions, 'session')}: {counted(result.added, 'new claim')}, "
+        f"{result.closed:,} closed, {counted(len(result.pages), 'page')}."
+        if result.commit
+        else "Nothing changed."
+    )
+    return f"{done} {counted(result.waiting, 'session')} still waiting."
+
+
+def dream_abort(call: Call) -> str:
+    """Throw away the open Dream's stage. Its conversations go on waiting."""
+    from dream import manual
+
+    with call.memory.git() as git, manual.holding(git) as stage:
+        stage.discard()
+    return "The stage is gone."
+
+
+OFFERS = (
+    Offer(dream_begin, "Begin a Dream", "adds"),
+    Offer(dream_write, "Write to the Dream's stage", "adds"),
+    Offer(dream_check, "Check the Dream's stage"),
+    Offer(dream_review, "Have the Dream reviewed", "adds"),
+    Offer(dream_commit, "Land the Dream", "destroys"),
+    Offer(dream_abort, "Discard the Dream", "destroys"),
+)
