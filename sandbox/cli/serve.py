@@ -47,7 +47,7 @@ def serve(
             if not is_loopback(host):
                 warn("warning: other machines can reach this, and HTTP is not encrypted. Put TLS in front.")
             lines = (
-                f"Serving {memory.path} at {url}, {'writable' if writable else 'read-only'}. Ctrl-C stops it.",
+                f"Serving {memory.path} at {url}, {'writable' if writable else 'read-only'}.",
                 f"MCP is at {url}/mcp. The token is in {file or '$BRAIN_TOKEN'}.",
             )
             show({"url": url, "mcp": f"{url}/mcp", "token_file": file, "writable": writable}, as_json, lines)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from brain.formats import layout
-from brain.ops.compact_index import _ranked as ranked_pages
+from brain.ops.compact_index import best_first
 from brain.wiki import pages
 from brain.wiki.tree import Tree
 
@@ -12,7 +12,7 @@ _RECENT_SESSIONS = 400
 
 
 def best_pages(tree: Tree) -> list[str]:
-    return [page.path for page in ranked_pages(tree)]
+    return [page.path for page in best_first(pages.in_folder(tree, "knowledge"), pages.of_owner(tree))]
 
 
 def best_notes(tree: Tree) -> list[str]:
