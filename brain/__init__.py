@@ -40,6 +40,7 @@ __all__ = [  # noqa: F405
     "RuleFile",
     "SetAside",
     "Skipped",
+    "SourceInfo",
     "Status",
     "StoreError",
     "Undone",

@@ -129,13 +129,41 @@ class Memory:
 
     # Writing
 
-    def import_paths(self, paths: Iterable[_PathLike], *, tool_chars: int = 2000) -> results.ImportResult:
-        """Import files and folders. Each tool call and result keeps `tool_chars` characters; 0 keeps all."""
-        from brain.ops.importing import import_paths
+    def import_paths(
+        self,
+        paths: Iterable[_PathLike],
+        *,
+        tool_chars: int = 2000,
+        since: str | None = None,
+        until: str | None = None,
+        projects: Sequence[str] = (),
+        remember: bool | Iterable[_PathLike] = False,
+    ) -> results.ImportResult:
+        """Import files and folders. Each tool call and result keeps `tool_chars` characters; 0 keeps all.
 
-        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        `since`, `until` and `projects` choose among the sessions. With `remember` (True, or some of the
+        paths), each Dream first imports what is new there, on the same terms.
+        """
+        from brain.ops.following import import_and_remember
+        from brain.ops.selecting import Filters
+
+        given, filters = _paths(paths), Filters.checked(since, until, _several(projects))
+        kept = given if remember is True else _paths(remember or ())
         with self._git() as git:
-            return import_paths(git, [Path(path) for path in given], tool_chars, self._progress)
+            return import_and_remember(git, given, kept, tool_chars, filters, self._progress)
+
+    def sources(self) -> list[results.SourceInfo]:
+        """Where each Dream imports from. They are this user's settings, and no part of the tree."""
+        from brain.ops.following import listed
+
+        with self._git() as git:
+            return listed(git)
+
+    def remove_source(self, path: _PathLike) -> None:
+        """Stop importing from a source. What it has brought stays."""
+        from brain.ops.sources import remove
+
+        remove(self._root, Path(path))
 
     def dream(
         self,
@@ -147,7 +175,7 @@ class Memory:
         model: str | None = None,
         embed: bool = True,
     ) -> results.DreamResult:
-        """Turn the waiting sessions into summaries, notes and pages.
+        """Import what is new in the sources, and turn the waiting sessions into summaries, notes and pages.
 
         An engine other than `offline` takes its model and budget from the user's settings. If it has to stop,
         the result's `stopped` says why. With `embed`, new passages are then given vectors for search.
@@ -392,6 +420,10 @@ class Memory:
 
         with self._tree() as tree:
             return listed(tree)
+
+
+def _paths(given: Iterable[_PathLike]) -> list[Path]:
+    return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _several(given: Sequence[str]) -> Sequence[str]:

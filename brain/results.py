@@ -26,6 +26,24 @@ class ImportResult:
     commit: str | None
     closed: tuple[str, ...] = ()
     """The claims that fell because the source withdrew their turns."""
+    excluded: int = 0
+    """The files and sessions that the user's lasting exclusions kept out."""
+    filtered: int = 0
+    """The sessions outside the dates or projects that were asked for."""
+    remembered: tuple[str, ...] = ()
+    """The paths that each Dream will now import from."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SourceInfo:
+    """A file or folder that each Dream imports from."""
+
+    path: str
+    state: str
+    """`active`; `missing` while it is not there; `paused` once its import has been undone."""
+    since: str | None = None
+    until: str | None = None
+    projects: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -274,3 +292,5 @@ class DreamResult:
     """Why the run ended early. What had landed stays, and the next run goes on from there."""
     cap: str | None = None
     """If a budget ended it, which one, such as `run.tokens`."""
+    imported: int = 0
+    """The sessions that were first added or updated from remembered sources."""

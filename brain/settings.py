@@ -21,6 +21,8 @@ SETTINGS: Mapping[str, Setting] = {
     "memory": Setting("", "The memory to use when no other is named or near. The first `init` sets it."),
     "trusted": Setting([], "Memories that are used when you work inside them. `init` adds to it."),
     "import.tool_chars": Setting(2000, "Characters kept of each tool call and result; 0 keeps all."),
+    "import.exclude_paths": Setting([], "Files and folders that no import reads. `*` stands for any text."),
+    "import.exclude_projects": Setting([], "Projects whose sessions no import takes."),
     "search.model": Setting("Xenova/all-MiniLM-L6-v2", "The embedding model: a hub name, a folder, or off."),
     "search.dream_passages": Setting(3000, "The most passages that one Dream embeds."),
     "dream.engine": Setting("offline", "The engine that `brain dream` uses."),

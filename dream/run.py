@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from brain.errors import BrainError, UsageError
+from brain.errors import BrainError, Finding, UsageError
+from brain.ops import following
 from brain.ops.embedding import embed_after_dream
 from brain.progress import Progress, silent
 from brain.results import DreamResult
@@ -43,11 +44,13 @@ def dream(
 ) -> DreamResult:
     check_engine(engine, redo=redo)
     settings = Settings.load()
+    imported, warnings = 0, list[Finding]()
     with engine_lock(git):
         if not dry_run:
             with writing(git, progress) as writer:
                 if retry:
                     set_aside.store(writer.tree, [])
+            imported, warnings = following.refresh(git, progress)
             connectors.refresh(git, settings, progress)
         trace = _new_trace(git)
         if engine == "offline":
@@ -58,6 +61,7 @@ def dream(
             )
         with Tree.at_head(git, progress) as tree:
             waiting = len(sessions.waiting(tree))
+    result = replace(result, imported=imported, warnings=(*warnings, *result.warnings))
     if embed and not dry_run:
         result = replace(result, warnings=(*result.warnings, *embed_after_dream(git, progress)))
     return replace(result, waiting=waiting, trace=str(trace.file) if trace.file.exists() else None)

@@ -10,7 +10,8 @@ from typer.main import get_command, get_group
 
 _MODULES = {
     "setup": ("init", "config"),
-    "writing": ("import", "remember", "retract", "undo"),
+    "importing": ("import", "sources"),
+    "writing": ("remember", "retract", "undo"),
     "pages": ("page",),
     "searching": ("search", "context", "reindex"),
     "reasoning": ("query", "why", "why-not", "what-if", "changes", "timeline"),

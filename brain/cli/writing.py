@@ -1,54 +1,17 @@
 """Commands that change the memory."""
 
 from itertools import chain
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, show, warn
-from brain.settings import Settings
-from brain.text.words import counted
+from brain.cli.output import AsJson, show
 
 app = typer.Typer()
 
 _PANEL = "Add and change"
-
-
-@app.command("import", rich_help_panel=_PANEL)
-def import_paths(
-    ctx: typer.Context,
-    paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="PATH...", help="Transcript files, or folders of them.", readable=False),
-    ],
-    tool_chars: Annotated[
-        int | None,
-        typer.Option(min=0, metavar="N", help="Characters kept of each tool call and result; 0 keeps all."),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Import conversations. Safe to repeat: only what is new is added.
-
-    Example: brain import ~/.claude/projects
-    """
-    with open_memory(ctx) as memory:
-        limit = Settings.load().number("import.tool_chars") if tool_chars is None else tool_chars
-        result = memory.import_paths(paths, tool_chars=limit)
-        fallen = list(effect_lines(memory, result.closed))
-    warn(*(f"note: {each.path}: {each.reason}" for each in result.notices))
-    warn(*(f"skipped {each.path}: {each.reason}" for each in result.skipped))
-    lines = [
-        f"{counted(result.added, 'session')} added, {result.updated} updated, {result.unchanged} unchanged."
-    ]
-    lines += [f"Secrets were redacted in {counted(result.redacted, 'turn')}."] if result.redacted else []
-    lines += [f"{len(result.skipped):,} skipped; see above."] if result.skipped else []
-    lines += fallen
-    show(result, as_json, [*lines, "Next: brain dream"] if result.commit else lines)
-    if result.skipped:
-        raise typer.Exit(1)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -65,6 +28,9 @@ def remember(
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="When it stops being true.")] = None,
     conf: Annotated[float | None, typer.Option(metavar="0..1", help="How sure you are.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Record it as this agent's word, not yours.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a claim in your own words.
@@ -73,7 +39,14 @@ def remember(
     """
     with open_memory(ctx) as memory:
         result = memory.remember(
-            text, subject=subject, facts=fact or (), when=when, since=since, until=until, confidence=conf
+            text,
+            subject=subject,
+            facts=fact or (),
+            when=when,
+            since=since,
+            until=until,
+            confidence=conf,
+            agent=agent,
         )
         closed = "" if result.status == "current" else f" It is closed for now, as {result.status}."
         head = f"Remembered {result.id} in {', '.join(result.files)}.{closed}"

@@ -9,6 +9,15 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 ToolPart = Literal["call", "result", "error"]
 
+DOCUMENT = "document"
+# The `source` of a document that was read from a file.
+NOTE = "note"
+JOURNAL = "journal"
+CLIPPING = "clipping"
+INSTRUCTIONS = "agent-instructions"
+AGENT_MEMORY = "agent-memory"
+FILE_SOURCES = (NOTE, JOURNAL, CLIPPING, INSTRUCTIONS, AGENT_MEMORY)
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:

@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from brain.importers.source import Notice
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
+DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
+ARCHIVE_SUFFIXES = (".zip", ".zst", ".gz")
+AGENT_FILES = ("claude.md", "claude.local.md", "memory.md", "agents.md", "gemini.md")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".full.bak", *ARCHIVE_SUFFIXES, *DOCUMENT_SUFFIXES)
 _JUNK_FOLDERS = ("node_modules", "__MACOSX", "__pycache__")
 _HOST_FOLDERS = (".claude",)
 _SIDE_FILES = (".meta.json", "sessions-index.json")
@@ -33,15 +37,13 @@ def _find(path: Path) -> Iterator[Path | Notice]:
         return
     if not path.is_dir():
         yield path
-    elif _is_memory(path):
+    elif is_memory(path):
         yield Notice(str(path), "this is a Brain memory, not a folder of transcripts")
     else:
-        found = list(_walk(path))
+        found = list(walk(path))
         yield from found
         if not any(isinstance(item, Path) or item.lost for item in found):
-            yield Notice(
-                str(path), f"nothing to import: no transcript ({', '.join(_SUFFIXES)}) in this folder"
-            )
+            yield Notice(str(path), "nothing to import: no transcript, export or note in this folder")
 
 
 def cause_of(error: OSError | ValueError) -> str:
@@ -49,13 +51,30 @@ def cause_of(error: OSError | ValueError) -> str:
     return (getattr(error, "strerror", None) or str(error)).lower()
 
 
-def _walk(root: Path) -> Iterator[Path | Notice]:
+def modified(file: Path) -> datetime:
+    """When a file was last written; now, if that cannot be told."""
+    try:
+        return datetime.fromtimestamp(int(file.stat().st_mtime), UTC)
+    except (OSError, ValueError, OverflowError):
+        return datetime.now(UTC).replace(microsecond=0)
+
+
+def is_document(path: Path) -> bool:
+    return path.name.lower().endswith(DOCUMENT_SUFFIXES)
+
+
+def is_memory(folder: Path) -> bool:
+    return os.path.isfile(folder / "brain.toml")  # noqa: PTH113
+
+
+def walk(root: Path) -> Iterator[Path | Notice]:
+    """A folder's candidates, with a notice for each folder that cannot be listed and each side file."""
     visited: set[str] = set()
     pending = [root]
     while pending:
         folder = pending.pop()
         real = os.path.realpath(folder)
-        if real in visited or _is_memory(folder):
+        if real in visited or is_memory(folder):
             continue
         visited.add(real)
         try:
@@ -63,11 +82,15 @@ def _walk(root: Path) -> Iterator[Path | Notice]:
         except OSError as error:
             yield Notice(str(folder), cause_of(error))
             continue
+        # Beside its chats, Gemini CLI keeps a project's checkpoints, tools and a second log of prompts.
+        if Path(real).parts[-3:-1] == (".gemini", "tmp"):
+            entries = [entry for entry in entries if entry.name == "chats"]
         for entry in entries:
-            if _is_candidate(entry):
-                side = entry.name.endswith(_SIDE_FILES) or folder.name in _SIDE_FOLDERS
+            if _is_candidate(entry) and not _is_hosts_text(entry, root):
                 yield (
-                    Notice(str(entry), "a host's side file, not a transcript", lost=False) if side else entry
+                    Notice(str(entry), "a host's side file, not a transcript", lost=False)
+                    if _is_side_file(entry)
+                    else entry
                 )
         pending += [entry for entry in reversed(entries) if _is_worth_entering(entry, real)]
 
@@ -75,9 +98,23 @@ def _walk(root: Path) -> Iterator[Path | Notice]:
 # These use os.path, whose tests answer False where pathlib's raise for want of permission.
 def _is_candidate(path: Path) -> bool:
     name = path.name.lower()
-    # Compressed and archived logs (x.jsonl.zst) count, so that they are reported and not passed over.
-    wanted = (name.endswith(_SUFFIXES) or ".jsonl." in name) and not name.startswith((".", "~$"))
+    # OpenClaw archives a log as x.jsonl.reset.<time> or x.jsonl.deleted.<time>.
+    wanted = name.endswith(_SUFFIXES) or (".jsonl." in name and not name.endswith(".lock"))
+    wanted = wanted and not name.startswith((".", "~$"))
     return wanted and (os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
+
+
+def _is_side_file(path: Path) -> bool:
+    index = path.parts[-2:] == ("sessions", "sessions.json") and path.parts[-4:-3] == ("agents",)
+    return index or path.name.endswith(_SIDE_FILES) or path.parent.name in _SIDE_FOLDERS
+
+
+def _is_hosts_text(path: Path, root: Path) -> bool:
+    """Whether a text file is a host's skill, plan or spilled tool output, rather than a note."""
+    if not is_document(path) or path.name.lower() in AGENT_FILES or path.parent.name == "memory":
+        return False
+    folders = (root.name, *path.relative_to(root).parts[:-1])
+    return not {*_HOST_FOLDERS, *_SIDE_FOLDERS, "session-memory"}.isdisjoint(folders)
 
 
 def _is_worth_entering(path: Path, real_parent: str) -> bool:
@@ -86,7 +123,3 @@ def _is_worth_entering(path: Path, real_parent: str) -> bool:
         return False
     # A link to a folder above would lead out of what the user named.
     return not Path(real_parent).is_relative_to(os.path.realpath(path))
-
-
-def _is_memory(folder: Path) -> bool:
-    return os.path.isfile(folder / "brain.toml")  # noqa: PTH113

@@ -1,11 +1,16 @@
 """Making a new memory."""
 
+import contextlib
+import os
+import shlex
 from importlib import resources
 from importlib.resources.abc import Traversable
+from itertools import chain, count
 from pathlib import Path
 
 from brain.errors import BrainError
 from brain.formats import layout
+from brain.ops import sources
 from brain.settings import edited_toml
 from brain.store import history
 from brain.store.git import Git
@@ -27,12 +32,7 @@ def create(root: Path, owner: str | None) -> None:
         with Git(root) as git:
             recover(git)
     if root.exists() and any(entry.name not in _NOT_CONTENT for entry in root.iterdir()):
-        held = (
-            "is already a memory"
-            if (root / layout.POLICY).exists()
-            else "holds other files, and none was changed"
-        )
-        raise BrainError(f"{root} {held}. Name a new or empty folder, such as {root / 'memory'}.")
+        raise BrainError(_occupied(root))
     files = _template(resources.files("memory_template"), "")
     files[layout.KNOWLEDGE_INDEX] = indexes.empty("Knowledge")
     files[layout.SESSIONS_INDEX] = indexes.empty("Sessions")
@@ -42,6 +42,23 @@ def create(root: Path, owner: str | None) -> None:
         ).encode()
     create_repository(
         root, files, Message("Start a memory", (), {history.OPERATION: "init", history.CHECKS: "none"})
+    )
+    # A memory that was here before may have left its sources in the settings.
+    with contextlib.suppress(OSError, BrainError):
+        for path in sources.remembered(root):
+            sources.remove(root, path)
+
+
+def _occupied(root: Path) -> str:
+    names = chain(["memory"], (f"memory-{number}" for number in count(2)))
+    free = next(root / name for name in names if not os.path.lexists(root / name))
+    if (root / layout.POLICY).exists():
+        return f"{root} is already a memory. Use it with --memory, or name a new or empty folder."
+    inside, folder = shlex.quote(str(free)), shlex.quote(str(root))
+    return (
+        f"{root} holds other files, and none was changed. Name a new or empty folder, which may be inside "
+        f"it: `brain init {inside}`. Then `brain --memory {inside} import {folder}` reads the notes and "
+        "transcripts there, and changes none of them."
     )
 
 

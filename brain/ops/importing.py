@@ -1,8 +1,9 @@
 """Import: from files to transcripts, in one commit."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from brain.errors import Finding, FormatError, RefusedError
@@ -11,8 +12,12 @@ from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
 from brain.importers import Message, Notice, SourceSession, find_files, read_path
+from brain.importers.documents import SourceDocument, as_met_in_a_folder, read_text_file
+from brain.importers.files import is_document
+from brain.ops.documents import Documents
 from brain.ops.intake import safe_session
 from brain.ops.reconcile import is_same, reconciled, stays_clipped
+from brain.ops.selecting import Exclusions, Filters, Selection
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped
 from brain.store import history
@@ -27,14 +32,29 @@ _MANDATE = Mandate("import", layout.is_transcript, recording=True)
 _SESSIONS_NAMED = 20
 
 
-def import_paths(git: Git, paths: Iterable[Path], tool_chars: int, progress: Progress) -> ImportResult:
+def import_paths(
+    git: Git,
+    paths: Iterable[Path],
+    tool_chars: int,
+    progress: Progress,
+    filters: Filters | None = None,
+    *,
+    wants: Callable[[Path], bool] | None = None,
+    deleted: Container[str] = (),
+) -> ImportResult:
+    """Every import comes through here, so all obey the user's exclusions.
+
+    A file is read only if `wants` says so, and no session is added at a path in `deleted`.
+    """
+    named = dict.fromkeys(paths)
+    selection = Selection(filters or Filters(), Exclusions.load())
     with writing(git, progress) as writer:
-        intake = _Intake(writer.tree, tool_chars, progress)
-        for file in find_files(paths):
+        intake = _Intake(writer.tree, tool_chars, progress, selection, deleted)
+        for file in selection.among(find_files(named)):
             if isinstance(file, Notice):
                 intake.notices.append(file)
-            else:
-                intake.read(file)
+            elif wants is None or wants(file):
+                intake.read(file, named=file in named)
         while findings := judge(writer.tree, _MANDATE, progress):
             refused = {finding.file: finding for finding in findings if finding.file in intake.written}
             if not refused:
@@ -53,7 +73,9 @@ def add_session(tree: Tree, session: Session) -> str:
 
 
 class _Intake:
-    def __init__(self, tree: Tree, tool_chars: int, progress: Progress) -> None:
+    def __init__(
+        self, tree: Tree, tool_chars: int, progress: Progress, selection: Selection, deleted: Container[str]
+    ) -> None:
         self.tree = tree
         self.notices: list[Notice] = []
         self.written: dict[str, tuple[str, Path]] = {}
@@ -62,16 +84,28 @@ class _Intake:
         self._counts: Counter[str] = Counter()
         self._tool_chars = tool_chars
         self._progress = progress
+        self._selection = selection
+        self._deleted = deleted
 
-    def read(self, file: Path) -> None:
-        for item in read_path(file):
+    @cached_property
+    def _documents(self) -> Documents:
+        return Documents(self.tree)
+
+    def read(self, file: Path, *, named: bool) -> None:
+        for item in read_text_file(file) if is_document(file) else read_path(file):
             if isinstance(item, Notice):
-                self.notices.append(item)
+                self.notices.append(item if named else as_met_in_a_folder(item, file))
                 continue
             self._counts["read"] += 1
             self._progress("Reading sessions", self._counts["read"], None)
+            if not self._selection.takes(item, file):
+                continue
             try:
-                self._take(safe_session(item, self._tool_chars), file)
+                if isinstance(item, SourceDocument):
+                    path, stored = self._documents.stored(item)
+                    self._store(path, stored, self._documents.revised(stored, item), file)
+                else:
+                    self._take(safe_session(item, self._tool_chars), file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
 
@@ -87,8 +121,13 @@ class _Intake:
                 f"{counted(clipped, 'tool turn')} of session {stored.id} will stay clipped as first imported"
             )
             self.notices.append(Notice(str(file), reason, lost=False))
+        self._store(path, stored, session, file)
+
+    def _store(self, path: str | None, stored: Session, session: Session, file: Path) -> None:
         if session == stored:
             self._counts["unchanged"] += 1
+            return
+        if path is None and layout.transcript_path(layout.slug(session.id), session.started) in self._deleted:
             return
         self._counts["redacted"] += sum(
             "[redacted:" in turn.text for turn in session.turns[len(stored.turns) :]
@@ -176,6 +215,8 @@ class _Intake:
             redacted=self._counts["redacted"],
             commit=commit,
             closed=effects_of(self.tree).closed,
+            excluded=self._selection.excluded,
+            filtered=self._selection.filtered,
         )
 
 

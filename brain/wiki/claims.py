@@ -10,6 +10,7 @@ from brain.formats import layout
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, span_of
+from brain.formats.session import DOCUMENT
 from brain.formats.times import today
 from brain.store.records import load_claim
 from brain.wiki.tree import Tree
@@ -110,8 +111,14 @@ def barred_by(tree: Tree, citation: Citation) -> Deletion | None:
     turn = session.turn(citation.turn) if session else None
     if session is None or turn is None:
         return None
-    span = span_of(citation.quote, turn.text)
-    return next((entry for entry in tree.deletions if entry.bars(session.id, turn.number, span)), None)
+    for entry in (each for each in tree.deletions if each.session == session.id):
+        # Editing a paragraph moves its other words to a new turn, and what was retracted stays so.
+        earlier = session.turn(entry.turn or 0)
+        moved = earlier and earlier.withdrawn and span_of(citation.quote, earlier.text)
+        said = earlier if earlier and moved and session.kind == DOCUMENT else turn
+        if entry.bars(session.id, said.number, span_of(citation.quote, said.text)):
+            return entry
+    return None
 
 
 def kept_off(tree: Tree, claim_id: str, path: str) -> bool:

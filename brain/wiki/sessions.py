@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from brain.formats import layout
+from brain.formats.session import DOCUMENT, FILE_SOURCES
 from brain.wiki.tree import Tree
 
 _SELECT = "SELECT path, id, kind, title, started, moment, project, turns FROM {db}.sessions WHERE {seen}"
@@ -51,6 +52,12 @@ def by_id(tree: Tree, session_id: str) -> SessionInfo | None:
 
 def from_source(tree: Tree, source: str, source_id: str) -> list[SessionInfo]:
     return _select(tree, " AND source_id = ? AND source = ?", source_id, source)
+
+
+def documents(tree: Tree) -> dict[str, str]:
+    """For each document that was read from a file: where that file is, and its transcript."""
+    query = "SELECT source_id, path, source FROM {db}.sessions WHERE {seen} AND kind = ?"
+    return {file: path for file, path, source in sorted(tree.rows(query, DOCUMENT)) if source in FILE_SOURCES}
 
 
 def in_month(tree: Tree, month: str) -> list[SessionInfo]:

@@ -1,6 +1,7 @@
 """`brain dream`: a run with one of the engines."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -46,6 +47,7 @@ def dream(
     """Turn waiting sessions into summaries, notes and linked, cited pages."""
     if ctx.invoked_subcommand:
         return
+    from brain.ops import following
     from dream.run import check_engine
 
     settings = Settings.load()
@@ -55,7 +57,11 @@ def dream(
         show({"commit": None, "sessions": sessions, "tokens": tokens}, as_json, [line])
         return
     check_engine(engine, redo=redo)
+    imported = 0
     if engine != "offline" and not dry_run:
+        # Before the estimate, which must count what the sources bring. The run repeats their warnings.
+        with repository(ctx) as (git, progress):
+            imported, _ = following.refresh(git, progress)
         sessions, _, line = _estimate(ctx, settings, redo)
         if sessions >= _LARGE_BACKLOG:
             warn(line)
@@ -63,7 +69,7 @@ def dream(
                 typer.confirm("Start?", default=True, abort=True, err=True)
     with open_memory(ctx) as memory:
         result = memory.dream(engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model)
-    show_result(result, as_json)
+    show_result(replace(result, imported=result.imported + imported), as_json)
     # Reaching a cap is how a run over a large backlog is meant to end.
     if result.set_aside or (result.stopped and not (result.cap and result.commit)):
         raise typer.Exit(1)

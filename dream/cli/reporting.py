@@ -33,6 +33,8 @@ def show_result(result: DreamResult, as_json: bool) -> None:
 
 
 def _lines(result: DreamResult) -> Iterator[str]:
+    if result.imported:
+        yield f"Imported {counted(result.imported, 'new or grown session')} from your sources."
     if result.diff:
         yield result.diff
     if result.commit or result.diff:

@@ -35,10 +35,14 @@ def begin(
     as_json: AsJson = False,
 ) -> None:
     """Open a stage for your own agent to edit, or take up the open one."""
+    from brain.ops import following
     from brain.wiki.tree import Tree
     from dream import manual, orient
 
     with repository(ctx) as (git, progress):
+        # An open stage's sessions must not change under the agent that is at work on them.
+        if manual.current(git) is None:
+            warn(*(f"warning: {each}" for each in following.refresh(git, progress)[1]))
         stage, resumed = manual.begin(git, limit, progress, redo=redo)
         with Tree.at_head(git, progress) as tree:
             brief = orient.brief(tree, stage.sessions)

@@ -10,7 +10,7 @@ from brain.logic.lexer import is_symbol
 from brain.logic.terms import Fact, Symbol, Value
 from brain.truth.entities import OWNER, symbol_of
 from dream.offline import wording
-from dream.offline.reading import DRAFT_TOPIC, SINGLE, Deed, Observation, Stance, assertions
+from dream.offline.reading import DRAFT_TOPIC, SINGLE, Deed, Observation, Stance, assertions, is_owners
 
 _DATED = ("did", "spent", "measured")
 _WORDS_IN_A_SYMBOL = 4
@@ -19,7 +19,7 @@ _WEEK, _QUARTER = 7, 92
 
 def with_facts(claim: Claim, session: Session, seen: Observation) -> Claim:
     turn = session.turns[seen.turn - 1]
-    if turn.role != "user" or seen.topic == DRAFT_TOPIC:
+    if turn.role != "user" or seen.topic == DRAFT_TOPIC or not is_owners(session):
         return claim
     time = session.time_of(turn)
     today = time.date() if time else None

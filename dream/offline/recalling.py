@@ -8,7 +8,7 @@ from brain.wiki import claims, indexes, notes
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import wording
-from dream.offline.reading import DRAFT_TOPIC, WORK_TOPIC
+from dream.offline.reading import DOCUMENT_TOPIC, DRAFT_TOPIC, WORK_TOPIC
 
 _PERSONAL = 600
 _OF_A_PROJECT = 180
@@ -28,11 +28,11 @@ def ids_in(tree: Tree, path: str) -> list[str]:
 
 
 def personal(tree: Tree) -> list[str]:
-    """The claims of each topic's newest notes, less drafts and projects."""
+    """The claims of each topic's newest notes, less drafts, documents and projects."""
     by_topic = [
         [note.path for note in reversed(held) if notes.subject_of(note.path) is None]
         for folder, held in indexes.topics(tree).items()
-        if folder != f"notes/{DRAFT_TOPIC}"
+        if folder not in (f"notes/{DRAFT_TOPIC}", f"notes/{DOCUMENT_TOPIC}")
     ]
     return _newest(tree, filter(None, chain.from_iterable(zip_longest(*by_topic))), _PERSONAL)
 

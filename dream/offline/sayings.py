@@ -9,7 +9,7 @@ from brain.text.words import fold_space
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import wording
-from dream.offline.reading import DRAFT_TOPIC, Assertions, assertions
+from dream.offline.reading import DRAFT_TOPIC, Assertions, assertions, is_owners
 from dream.offline.standing import topic_of
 
 
@@ -55,7 +55,7 @@ def saying_of(tree: Tree, held: Held) -> Saying | None:
     session = tree.session(first.path)
     turn = session.turn(first.turn) if session else None
     tellings = tuple(filter(None, (_telling(tree, each) for each in claim.citations)))
-    if turn is None or turn.role != "user" or not tellings:
+    if session is None or turn is None or turn.role != "user" or not tellings or not is_owners(session):
         return None
     name = layout.name_key(turn.speaker or "")
     speaker = None if name in ("", layout.name_key(tree.policy.owner)) else name

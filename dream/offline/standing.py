@@ -112,7 +112,8 @@ def _weight(claim: Claim, topic: str | None, seen: Observation | None) -> float:
         return command_weight(claim.citations[0].quote)
     if claim.kind == "lesson" and wording.speaker_of(claim) in wording.MACHINES:
         return _OBSERVED
-    return seen.weight if seen else 0
+    # An instruction that no cue reads comes from a file of instructions.
+    return seen.weight if seen else _OBSERVED if claim.kind == "instruction" else 0
 
 
 def _project_section(claim: Claim) -> str:

@@ -5,9 +5,9 @@ import re
 from brain.formats import layout, markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
-from brain.formats.session import Session, Turn
+from brain.formats.session import AGENT_MEMORY, DOCUMENT, Session, Turn
 from brain.text.words import fold_space
-from dream.offline.reading import WORK_TOPIC, Observation
+from dream.offline.reading import DOCUMENT_TOPIC, WORK_TOPIC, Observation, is_owners
 
 ASKED = "Asked: "
 ABOUT = "About: "
@@ -19,7 +19,8 @@ SUMMARY_LABELS = (ASKED, ABOUT, REPLY, OUTCOME, CHANGED, LEFT_OPEN)
 RULED_OUT = "Ruled out: "
 REMEMBERED = "remembered"
 """The topic under which `remember` files its claims."""
-MACHINES = ("assistant", "agent")
+MACHINES = ("assistant", "agent", DOCUMENT)
+"""Who may be named after a quotation without being a person."""
 
 _CLAIM_KINDS = {"command": "procedure", "ruled_out": "lesson", "fact": None, "event": None}
 _LABELS = {"command": "Worked: ", "ruled_out": RULED_OUT}
@@ -45,6 +46,8 @@ def project_name(project: str) -> str:
 
 def quotation(session: Session, turn: Turn, quote: str) -> str:
     speaker = turn.speaker if turn.role == "user" else turn.role if turn.role in MACHINES else None
+    if session.kind == DOCUMENT and session.source != AGENT_MEMORY:
+        speaker = turn.speaker if turn.role == "agent" else speaker if is_owners(session) else DOCUMENT
     by = ", ".join(filter(None, (markup.escape_inline(speaker or ""), date_of(session, turn))))
     return f"“{_as_text(fold_space(quote))}”" + (f" ({by})" if by else "")
 
@@ -91,6 +94,7 @@ def is_remainder(claim: Claim) -> bool:
 
 def is_about_project(seen: Observation, session: Session) -> bool:
     personal = seen.kind in ("preference", "fact", "event", "plan") and seen.topic != WORK_TOPIC
+    personal = personal or seen.topic == DOCUMENT_TOPIC
     return session.project is not None and not personal and seen.introduces != "speaker"
 
 

@@ -4,10 +4,11 @@ The code knows the shapes of dialogue. The words that signal them are data, one 
 in `cues/`; `cues/en.toml` explains the format.
 """
 
-from brain.formats.session import Session
+from brain.formats.session import DOCUMENT, Session
 from dream.offline.reading.assertions import Assertions, assertions
 from dream.offline.reading.deeds import Deed
 from dream.offline.reading.dialogue import Dialogue
+from dream.offline.reading.documents import DOCUMENT_TOPIC, is_owners, read_document
 from dream.offline.reading.language import fillers, languages, themes
 from dream.offline.reading.mentions import implied, mood
 from dream.offline.reading.reports import reports
@@ -18,6 +19,7 @@ from dream.offline.reading.summary import summarise
 from dream.offline.reading.tools import calls_of, command_weight, working_commands
 
 __all__ = [
+    "DOCUMENT_TOPIC",
     "DRAFT_TOPIC",
     "SINGLE",
     "TASTES",
@@ -36,6 +38,7 @@ __all__ = [
     "command_weight",
     "fillers",
     "implied",
+    "is_owners",
     "languages",
     "mood",
     "read",
@@ -45,6 +48,8 @@ __all__ = [
 
 def read(session: Session) -> Reading:
     """The observations of a session's live turns, in order, and its summary."""
+    if session.kind == DOCUMENT:
+        return read_document(session)
     dialogue = Dialogue.of(session)
     calls = calls_of(session)
     found = [*statements(dialogue), *reports(dialogue), *working_commands(calls)]

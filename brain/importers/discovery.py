@@ -1,0 +1,77 @@
+"""Where agents usually keep their logs and memory files. Finding them lists folders and reads no file."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from brain.importers.files import find_files
+
+
+@dataclass(frozen=True, slots=True)
+class _Host:
+    name: str
+    folder: str
+    variable: str
+    """Names another place for the folder."""
+    patterns: tuple[str, ...]
+    """Only these are looked at: a host's folder also holds its credentials."""
+    below: str = ""
+    """Where the folder is under the variable's value."""
+
+
+_HOSTS = (
+    _Host("Claude Code", ".claude", "CLAUDE_CONFIG_DIR", ("projects", "CLAUDE.md")),
+    _Host(
+        "Codex", ".codex", "CODEX_HOME", ("sessions", "archived_sessions", "AGENTS.md", "memories/MEMORY.md")
+    ),
+    _Host("Gemini CLI", ".gemini", "GEMINI_CLI_HOME", ("tmp", "GEMINI.md"), below=".gemini"),
+    _Host("pi", ".pi/agent", "PI_CODING_AGENT_DIR", ("sessions", "AGENTS.md")),
+    _Host(
+        "OpenClaw",
+        ".openclaw",
+        "OPENCLAW_STATE_DIR",
+        ("agents/*/sessions", "workspace/MEMORY.md", "workspace/memory", "workspace/AGENTS.md"),
+    ),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    host: str
+    path: str
+    files: int
+    bytes: int
+    first: str | None
+    last: str | None
+    """The days on which its oldest and newest files were last written."""
+    excluded: int
+    """Further files, which the user's exclusions keep out."""
+
+
+def discover(is_excluded: Callable[[Path], bool]) -> list[Found]:
+    found = (_measured(host.name, path, is_excluded) for host in _HOSTS for path in _places(host))
+    return [each for each in found if each.files or each.excluded]
+
+
+def _places(host: _Host) -> Iterator[Path]:
+    named = os.environ.get(host.variable)
+    folder = Path(os.path.expanduser(named), host.below) if named else Path.home() / host.folder  # noqa: PTH111
+    for pattern in host.patterns:
+        with contextlib.suppress(OSError):
+            yield from sorted(folder.absolute().glob(pattern))
+
+
+def _measured(host: str, path: Path, is_excluded: Callable[[Path], bool]) -> Found:
+    size, days, excluded = 0, [], 0
+    for file in (each for each in find_files([path]) if isinstance(each, Path)):
+        if is_excluded(file):
+            excluded += 1
+            continue
+        with contextlib.suppress(OSError, ValueError, OverflowError):
+            status = file.stat()
+            days.append(datetime.fromtimestamp(status.st_mtime, UTC).date().isoformat())
+            size += status.st_size
+    return Found(host, str(path), len(days), size, min(days, default=None), max(days, default=None), excluded)

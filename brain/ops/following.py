@@ -1,0 +1,150 @@
+"""Keeping a memory up with its sources: remembering what was imported, and importing what is new there."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from brain.errors import BrainError, Finding, UsageError
+from brain.importers.files import is_memory
+from brain.ops import captures, sources
+from brain.ops.importing import import_paths
+from brain.ops.selecting import Exclusions, Filters
+from brain.ops.source_cache import SourceCache
+from brain.ops.sources import Source
+from brain.progress import Progress
+from brain.results import ImportResult, Skipped, SourceInfo
+from brain.settings import Settings, absolute
+from brain.store import history
+from brain.store.git import Git, decode_path
+
+_UNDOES = "Brain-Undoes"
+_WARNINGS_A_SOURCE = 10
+
+
+def import_and_remember(
+    git: Git,
+    paths: Sequence[Path],
+    kept: Sequence[Path],
+    tool_chars: int,
+    filters: Filters,
+    progress: Progress,
+) -> ImportResult:
+    """An import that the user asked for. It reads every file; the paths in `kept` become sources."""
+    captures.drain(git, progress)
+    if not kept:
+        return import_paths(git, paths, tool_chars, progress, filters)
+    held = {each.path: each for each in sources.every(git.root)}
+    exclusions, usual = Exclusions.load(), Settings.load().number("import.tool_chars")
+    fit = [absolute(each) for each in kept if os.path.exists(each) and not is_memory(each)]  # noqa: PTH110
+    caches = {
+        path: SourceCache(git, path, (filters, exclusions, tool_chars), afresh=True)
+        for path in fit
+        if not exclusions.bars_file(path)
+    }
+    named = {each: absolute(each) for each in kept if "\0" not in str(each)}
+
+    def as_followed(file: Path) -> list[tuple[SourceCache, Path]]:
+        under = ((given, path) for given, path in named.items() if file.is_relative_to(given))
+        return [(caches[path], path / file.relative_to(given)) for given, path in under if path in caches]
+
+    def stamp(file: Path) -> bool:
+        for cache, spelt in as_followed(file):
+            cache.wants(spelt)
+        return True
+
+    result = import_paths(git, paths, tool_chars, progress, filters, wants=stamp)
+    undone, remembered, notices = _undone(git), [], list(result.notices)
+    for path, cache in caches.items():
+        earlier = held[path].commit if path in held and held[path].commit not in undone else None
+        chars = None if tool_chars == usual else tool_chars
+        source = Source(path, filters.since, filters.until, filters.projects, chars, result.commit or earlier)
+        try:
+            sources.store(git.root, source)
+        except (OSError, UsageError) as error:
+            notices.append(Skipped(path=str(path), reason=f"it could not be remembered as a source: {error}"))
+            continue
+        remembered.append(str(path))
+        lost = ((each, pair) for each in result.skipped for pair in as_followed(Path(each.path)))
+        cache.save(replace(each, path=str(spelt)) for each, (own, spelt) in lost if own is cache)
+    return replace(result, remembered=tuple(remembered), notices=tuple(notices))
+
+
+def refresh(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
+    """Import what hooks have queued and what is new in the sources. Call it without the writer's lock.
+
+    Gives how many sessions of the sources were added or updated, and warnings: no source can stop a Dream.
+    """
+    captures.drain(git, progress)
+    imported, warnings = 0, []
+    for source, state in _states(git):
+        if state == "missing":
+            remedy = "Bring it back, or drop it with `brain sources remove`."
+            warnings.append(
+                Finding(str(source.path), 1, "source-missing", "This source is not there.", remedy)
+            )
+        elif state == "active":
+            try:
+                count, skipped = _catch_up(git, source, progress)
+            except BrainError as error:
+                count, skipped = 0, [Skipped(path=str(source.path), reason=str(error))]
+            imported += count
+            warnings += _warnings(source, skipped)
+    return imported, warnings
+
+
+def listed(git: Git) -> list[SourceInfo]:
+    return [
+        SourceInfo(
+            path=str(each.path), state=state, since=each.since, until=each.until, projects=each.projects
+        )
+        for each, state in _states(git)
+    ]
+
+
+def _states(git: Git) -> list[tuple[Source, str]]:
+    held = sources.every(git.root)
+    undone = _undone(git) if held else set()
+    return [
+        (each, "paused" if each.commit in undone else "active" if os.path.exists(each.path) else "missing")  # noqa: PTH110
+        for each in held
+    ]
+
+
+def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[Skipped]]:
+    filters = Filters.checked(source.since, source.until, source.projects)
+    chars = Settings.load().number("import.tool_chars") if source.tool_chars is None else source.tool_chars
+    cache = SourceCache(git, source.path, (filters, Exclusions.load(), chars))
+    deleted = _deleted_by_hand(git)
+    result = import_paths(git, [source.path], chars, progress, filters, wants=cache.wants, deleted=deleted)
+    cache.save(result.skipped)
+    # Hosts clear out old logs, so a folder with nothing in it is no news.
+    skipped = [each for each in result.skipped if not each.reason.startswith("nothing to import")]
+    return result.added + result.updated, [*skipped, *cache.skipped]
+
+
+def _warnings(source: Source, skipped: Sequence[Skipped]) -> list[Finding]:
+    remedy = "Mend it, or leave it out with `brain sources exclude`."
+    shown = [
+        Finding(each.path, 1, "not-imported", f"{each.reason.rstrip('.')}.", remedy)
+        for each in skipped[:_WARNINGS_A_SOURCE]
+    ]
+    if more := len(skipped) - len(shown):
+        remedy = "`brain import` of this path lists them."
+        shown.append(Finding(str(source.path), 1, "not-imported", f"{more:,} more were skipped.", remedy))
+    return shown
+
+
+def _undone(git: Git) -> set[str]:
+    undone: set[str] = set()
+    for commit in history.commits(git, f"--grep=^{_UNDOES}: ", "HEAD", "--"):
+        if commit.id not in undone:
+            undone.add(commit.trailers.get(_UNDOES, ""))
+    return undone
+
+
+def _deleted_by_hand(git: Git) -> set[str]:
+    persons = ("--invert-grep", f"--grep=^{history.CHECKS}: ")
+    listing = ("--diff-filter=D", "--no-renames", "--name-only", "-z", "--format=")
+    output = git.run("log", *persons, *listing, "HEAD", "--", "sessions")
+    return {decode_path(path.strip(b"\n")) for path in output.split(b"\0")}

@@ -1,0 +1,127 @@
+"""Reading a document. Nobody is spoken to in it, and its "I" need not be the owner."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from brain.formats.session import (
+    AGENT_MEMORY,
+    CLIPPING,
+    DOCUMENT,
+    FILE_SOURCES,
+    INSTRUCTIONS,
+    JOURNAL,
+    Session,
+)
+from dream.offline.reading.dialogue import Dialogue, Speech
+from dream.offline.reading.names import subjects
+from dream.offline.reading.prose import Sentence, shortened
+from dream.offline.reading.results import Kind, Observation, Quote, Reading, Summary
+from dream.offline.reading.statements import FALLBACK_TOPIC, LONGEST_QUOTE, WORK_TOPIC, statements
+
+DOCUMENT_TOPIC = "documents"
+
+_MOST_OBSERVATIONS = 60
+_STANDING = 0.7
+_HEAD = re.compile(r"# [^\n]*\n\n(?:#[^\n]*\n)*[^\n:]{1,60}:")
+_DESCRIPTION = re.compile(r"""^(?:description|summary): +["']?([^\n]{20,300}?)["']?$""", re.MULTILINE | re.I)
+_NOT_SAID = re.compile(r"\{\{|<%|%%|!\[|<!--|^\[\[[^\]]*\]\]$|^\w+:: ")
+_LINK = re.compile(r"\[\[[^\]]*\]\]|\[[^\]]*\]\([^)]*\)")
+
+
+def is_owners(session: Session) -> bool:
+    """Whether a session's users speak for themselves, as in a diary, or in the owner's own CLAUDE.md."""
+    return (
+        session.kind != DOCUMENT
+        or session.source == JOURNAL
+        or (session.source == INSTRUCTIONS and session.project is None)
+        or (session.source not in FILE_SOURCES and any(turn.speaker for turn in session.turns))
+    )
+
+
+def read_document(session: Session) -> Reading:
+    head = next((turn for turn in session.turns if turn.live and _is_head(session, turn.text)), None)
+    turns = tuple(replace(turn, withdrawn=True) if turn is head else turn for turn in session.turns)
+    dialogue = Dialogue.of(replace(session, turns=turns))
+    if session.source in (INSTRUCTIONS, AGENT_MEMORY):
+        found = _entries(dialogue)
+    else:
+        found = iter(()) if session.source == CLIPPING else _statements(dialogue)
+    described = _DESCRIPTION.search(head.text) if head else None
+    about = Quote(head.number, described[1]) if head and described else None
+    if about is None or _NOT_SAID.search(about.text):
+        about = _opening(dialogue)
+    return Reading(tuple(islice(found, _MOST_OBSERVATIONS)), Summary(title=session.title, about=about))
+
+
+def _is_head(session: Session, text: str) -> bool:
+    return session.source in FILE_SOURCES and bool(_HEAD.match(text))
+
+
+def _statements(dialogue: Dialogue) -> Iterator[Observation]:
+    """What the text states. Its imperatives are a recipe's steps or a list of errands."""
+    spoken = {speech.turn.number: speech.language for speech in dialogue.speeches}
+    for seen in statements(dialogue):
+        language = spoken[seen.turn]
+        ordered = seen.kind == "correction" and not language.pattern("first_person").search(seen.quote)
+        if seen.kind == "instruction" or ordered or _NOT_SAID.search(seen.quote):
+            continue
+        if is_owners(dialogue.session):
+            yield seen
+        elif not language.pattern("directive").search(seen.quote):
+            kind = seen.kind if seen.kind in ("decision", "lesson") else "fact"
+            yield replace(seen, kind=kind, topic=DOCUMENT_TOPIC, introduces=None)
+
+
+def _entries(dialogue: Dialogue) -> Iterator[Observation]:
+    """Each sentence of an agent's file was put there to be remembered."""
+    session = dialogue.session
+    for speech, sentence in _prose(dialogue, 2):
+        language = speech.language
+        kind: Kind = "fact"
+        if session.source == AGENT_MEMORY:
+            if language.pattern("directive").search(sentence.text):
+                continue
+            kind = "lesson"
+        elif _orders(sentence, speech):
+            kind = "instruction"
+        if session.project:
+            topic = WORK_TOPIC
+        else:
+            topic = (
+                (language.topic(sentence.text) or FALLBACK_TOPIC) if is_owners(session) else DOCUMENT_TOPIC
+            )
+        named = subjects(sentence.text, language, dialogue)
+        yield Observation(speech.turn.number, sentence.text, kind, topic, named, _STANDING)
+
+
+def _orders(sentence: Sentence, speech: Speech) -> bool:
+    language = speech.language
+    plain = language.plain(sentence.text.replace("*", ""))
+    cues = (cue for cue in language.cues if cue.kind == "instruction")
+    ordering = language.pattern("request").match(plain) or language.pattern("imperative").match(plain)
+    return bool(ordering) or any(cue.pattern.search(plain) for cue in cues)
+
+
+def _opening(dialogue: Dialogue) -> Quote | None:
+    for speech, sentence in _prose(dialogue, 3):
+        if not (speech.language.pattern("directive").search(sentence.text) or _orders(sentence, speech)):
+            return speech.quote(sentence)
+    return None
+
+
+def _prose(dialogue: Dialogue, substance: int) -> Iterator[tuple[Speech, Sentence]]:
+    """The sentences that say something by themselves: no embeds, placeholders, or lines that lead in."""
+    for speech in dialogue.speeches:
+        language = speech.language
+        for whole in speech.sentences:
+            sentence = shortened(whole, language, LONGEST_QUOTE)
+            if sentence is None or sentence.asks or sentence.text.rstrip("*").endswith(":"):
+                continue
+            text = sentence.text
+            # A link counts as one word, however long its name or address.
+            telling = len(language.substance(_LINK.sub(" ", text))) + bool(_LINK.search(text)) >= substance
+            planted = language.pattern("planted").search(text)
+            if telling and not planted and not _NOT_SAID.search(text) and text in speech.turn.text:
+                yield speech, sentence
