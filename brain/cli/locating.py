@@ -27,10 +27,10 @@ def _named(option: Path | str | None) -> Path | None:
 
 
 def find_memory(ctx: typer.Context) -> Path | None:
-    return _found(ctx.find_root().obj)
+    return find_named(ctx.find_root().obj)
 
 
-def _found(option: Path | str | None) -> Path | None:
+def find_named(option: Path | str | None) -> Path | None:
     """A memory that merely lies above the current folder could be anyone's, so it must be trusted first."""
     if named := _named(option):
         return named
@@ -54,7 +54,7 @@ def open_memory(ctx: typer.Context) -> contextlib.AbstractContextManager[Memory]
 @contextlib.contextmanager
 def open_named(option: Path | str | None) -> Iterator[Memory]:
     """`option` is what `--memory` gave."""
-    path = _found(option)
+    path = find_named(option)
     if path is None:
         raise NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")
     with (

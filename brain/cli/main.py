@@ -9,8 +9,16 @@ import sys
 
 from brain.errors import BrainError, UsageError
 
+_HOOKS = "sandbox.hosts.hooks"
+
 
 def _run() -> None:
+    if "hook" in sys.argv[1:4]:
+        from importlib import import_module
+
+        # By name: the entry points take as long to look up as a hook may run. It declines what is no hook.
+        if import_module(_HOOKS).run_quickly(sys.argv[1:]):
+            sys.exit(0)
     if "search" in sys.argv[1:4]:
         from brain.cli import quick_search
 

@@ -47,8 +47,11 @@ def _drain(git: Git, progress: Progress) -> None:
     # Stamped before reading: whatever the host adds meanwhile makes the capture due again.
     if due := {capture: capture.stamp for capture in captures if capture.is_due}:
         from brain.ops.importing import import_paths
+        from brain.ops.selecting import Exclusions
 
-        files = {capture: _files(capture) for capture in due}
+        # The import would not know the kept link of an excluded file for what it is.
+        barred = Exclusions.load().bars_file
+        files = {capture: [] if barred(capture.transcript) else _files(capture) for capture in due}
         paths = [file for each in files.values() for file in each]
         result = import_paths(git, paths, Settings.load().number("import.tool_chars"), progress)
         for capture, stamp in due.items():

@@ -1,0 +1,68 @@
+"""Reading the catalog as it lies, without Git or any parser, which are too slow to load for a hook."""
+
+import contextlib
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from brain.formats import layout
+from brain.store.places import CATALOG, JOURNAL, git_folder
+
+
+class Rows(Protocol):
+    """What a `Glance` and a `Tree` have in common."""
+
+    def rows(self, query: str, *parameters: object) -> list[Any]: ...
+
+
+class StaleError(Exception):
+    """The catalog may not describe the memory as it is now. Open a `Tree` instead."""
+
+
+class Glance:
+    def __init__(self, root: Path, connection: sqlite3.Connection) -> None:
+        self._root, self._connection = root, connection
+
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        return self._connection.execute(query.format(db="main", seen="1"), parameters).fetchall()
+
+    def confirm(self, paths: Iterable[str]) -> None:
+        """Raises `StaleError` if a person has edited any of these files since the commit."""
+        for path in paths:
+            held = [blob for (blob,) in self.rows("SELECT blob FROM files WHERE path = ?", path)]
+            file = self._root / os.fsdecode(path.encode())
+            if _blob_of(file, len(held[0])) != held[0] if held else file.exists():
+                raise StaleError(path)
+
+
+@contextlib.contextmanager
+def glance(root: Path) -> Iterator[Glance]:
+    """The catalog, if it is at the last commit. Changes nothing and waits for nothing."""
+    folder = git_folder(root)
+    address = f"{(root / layout.LOCAL / CATALOG).as_uri()}?mode=rw"
+    try:
+        with contextlib.closing(sqlite3.connect(address, 0.1, isolation_level=None, uri=True)) as connection:
+            connection.execute("BEGIN")
+            held = connection.execute("SELECT head FROM state").fetchall()
+            landing = (folder / JOURNAL).exists() and (folder / JOURNAL).stat().st_size
+            if landing or held != [(_head(folder),)]:
+                raise StaleError("HEAD")
+            yield Glance(root, connection)
+    except (sqlite3.Error, OSError, UnicodeError) as error:
+        raise StaleError(str(error)) from error
+
+
+def _blob_of(file: Path, length: int) -> str:
+    data, algorithm = file.read_bytes(), "sha1" if length == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
+def _head(folder: Path) -> str | None:
+    name = (folder / "HEAD").read_text(encoding="utf-8").removeprefix("ref:").strip()
+    if (folder / name).is_file():
+        return (folder / name).read_text(encoding="ascii").strip()
+    packed = (line.split(" ") for line in (folder / "packed-refs").read_text(encoding="utf-8").splitlines())
+    return next((entry[0] for entry in packed if entry[1:] == [name]), None)

@@ -1,0 +1,106 @@
+"""`brain connect` and `brain disconnect`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, say, show, warn
+from brain.errors import BrainError
+
+if TYPE_CHECKING:
+    from sandbox.hosts.settings_files import Change, Edit
+
+app = typer.Typer(add_completion=False)
+disconnect_app = typer.Typer(add_completion=False)
+
+_Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")]
+_NEXT = {
+    "claude-code": "It takes effect in the next conversation.",
+    "codex": "Codex runs new hooks only once you have reviewed and trusted them there.",
+}
+_NO_CAPTURE = "This version cannot read Codex's transcripts, so its conversations are not captured."
+
+
+@app.command(rich_help_panel="Agents")
+def connect(
+    ctx: typer.Context,
+    host: Annotated[
+        str | None,
+        typer.Argument(
+            help="claude-code, codex, or other to print the configuration. None shows each state."
+        ),
+    ] = None,
+    yes: _Yes = False,
+    dry_run: _DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give an agent's host the memory: the MCP server, a skill and hooks."""
+    from sandbox.hosts import connecting
+
+    if host is None:
+        states = connecting.connections()
+        lines = (
+            " ".join((f"{each.host}: {each.state}{f' ({each.memory})' * bool(each.memory)}", *each.problems))
+            for each in states
+        )
+        show(states, as_json, lines)
+        return
+    with open_memory(ctx) as memory:
+        root = memory.path
+    if host == "other":
+        show(connecting.configuration(root), True, ())
+        warn(
+            "Add this to the host's MCP settings. `--read-only` after `mcp` leaves out the tools that write."
+        )
+    elif _carry_out(host, connecting.connecting(host, root), yes, dry_run, as_json):
+        warn(
+            f"{host} is connected to {root}. {_NEXT[host]}",
+            *([] if connecting.captures(host) else [_NO_CAPTURE]),
+        )
+        warn("To learn from conversations every night: `brain dream schedule --install`.")
+
+
+@disconnect_app.command(rich_help_panel="Agents")
+def disconnect(
+    host: Annotated[str, typer.Argument(help="claude-code or codex.")],
+    yes: _Yes = False,
+    dry_run: _DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take out of a host's settings what `connect` put there. The memory is not touched."""
+    from sandbox.hosts.connecting import disconnecting
+
+    if _carry_out(host, disconnecting(host), yes, dry_run, as_json):
+        warn(f"{host} is disconnected.")
+
+
+def _carry_out(host: str, edits: Sequence["Edit"], yes: bool, dry_run: bool, as_json: bool) -> bool:
+    from sandbox.hosts.settings_files import apply, preview
+
+    changes = preview(edits)
+    applied = bool(changes) and not dry_run
+    if not as_json:
+        say(*(list(_described(changes)) or ["Nothing to change."]))
+    if applied and not yes:
+        if as_json:
+            warn(*_described(changes))
+        sys.stdout.flush()
+        sys.stderr.write("Make these changes? [y/N] ")
+        sys.stderr.flush()
+        if (sys.stdin.readline() if sys.stdin else "").strip().lower() not in ("y", "yes"):
+            raise BrainError("Nothing was changed. Answer y, or add --yes.")
+    if applied:
+        apply(edits)
+    show({"host": host, "applied": applied, "changes": changes}, as_json, ())
+    return applied
+
+
+def _described(changes: Sequence["Change"]) -> Iterator[str]:
+    for change in changes:
+        yield f"{change.action.capitalize()} {change.file}: {change.what}"
+        if change.action == "edit" or not change.file.endswith(".md"):
+            yield from (f"  {line}" for line in change.diff.splitlines())

@@ -1,0 +1,39 @@
+"""`brain hook`. A host's own calls never get this far: see `sandbox.hosts.hooks.run_quickly`."""
+
+from typing import Annotated
+
+import typer
+
+from brain.cli.locating import find_memory
+from brain.cli.output import AsJson, show
+from brain.text.words import counted
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command(rich_help_panel="Agents")
+def hook(
+    ctx: typer.Context,
+    event: Annotated[
+        str, typer.Argument(help="session-start, session-end, pre-compact or catch-up; or status.")
+    ],
+    clear: Annotated[bool, typer.Option("--clear", help="With status: then forget the failures.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """What a host runs at the start and end of a conversation. `status` shows the queue and any failures."""
+    from brain.store import capture_queue
+    from sandbox.hosts import hooks
+
+    if event != "status":
+        hooks.run(event, ctx.find_root().obj)
+        return
+    # Not opened: that the memory is gone may be the very failure.
+    root = find_memory(ctx)
+    queued = [str(each.transcript) for each in capture_queue.due(root)] if root else []
+    failures = capture_queue.failures(root)
+    lines = [f"{counted(len(queued), 'conversation')} queued" + (" for `brain dream`" if queued else "")]
+    lines += (f"  {path}" for path in queued)
+    lines += [f"{each.time} {each.event}: {each.reason}" for each in failures] or ["No hook has failed."]
+    show({"queued": queued, "failures": [each._asdict() for each in failures]}, as_json, lines)
+    if clear:
+        capture_queue.clear_failures(root)

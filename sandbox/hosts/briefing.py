@@ -1,0 +1,180 @@
+"""What an agent is told at the start of a conversation.
+
+It is read afresh from the catalog each time, by queries with limits, so it neither outlives a retraction nor
+slows as the memory grows.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from brain.errors import NotFoundError
+from brain.formats import layout
+from brain.formats.policy import Policy
+from brain.importers.projects import project_of
+from brain.ops.compact_index import best_first, fitting, head_lines, page_lines, size_of
+from brain.store.glance import Rows, StaleError, glance
+from brain.text.own_output import mark
+from brain.text.words import clip
+from sandbox.hosts.recent import last_conversations
+
+MOST_BYTES = 9000
+"""Claude Code takes 10,000 characters and Codex about 10,000 bytes; more becomes a preview."""
+
+_FOR_INDEX = 1500
+_FOR_LAST_LINE = 80
+_PAGES_RANKED = 100
+_LINES_READ = 40
+_GISTS = "SELECT path, id, role, text, stop, place FROM {db}.gists WHERE {seen} AND "
+_PAGES = "SELECT path, title, lead, claims, updated FROM {db}.documents WHERE {seen} AND folder = 'knowledge'"
+_OF_A_PROJECT = {
+    "preference": ("preferences and conventions", 10),
+    "open": ("open work", 8),
+    "command": ("commands that worked", 8),
+    "ruled-out": ("approaches ruled out", 8),
+    "decision": ("decisions and lessons", 6),
+}
+_GUIDE = (
+    "Search it before you ask the user to repeat something, or repeat work: use the `brain` MCP tools or "
+    "command. `brain why ID` gives a line's evidence."
+)
+
+
+class _Page(NamedTuple):
+    path: str
+    title: str
+    lead: str
+    claims: int
+    updated: str | None
+
+
+class _Gist(NamedTuple):
+    path: str
+    id: str | None
+    role: str
+    text: str
+    stop: float | None
+    place: str
+
+
+def briefing(root: Path, folder: str, session: str = "") -> str:
+    """Marked text for a conversation that begins in `folder`. `session` is the host's id for it."""
+    if not (root / layout.POLICY).is_file() or not (root / ".git").exists():
+        raise NotFoundError(f"There is no memory at {root}. Make one with `brain init`.")
+    owner = Policy.parse((root / layout.POLICY).read_bytes()).owner
+    project = project_of(folder.encode(errors="replace").decode())
+    try:
+        with glance(root) as catalog:
+            composer = _Composer(catalog, root, owner)
+            text = composer.compose(project, session)
+            catalog.confirm(composer.sources)
+            return text
+    except StaleError:
+        pass
+    from brain.ops.reading import snapshot
+    from brain.progress import silent
+    from brain.store.git import Git
+    from brain.store.transaction import recover
+
+    with Git(root) as git:
+        recover(git)
+        with snapshot(git, silent) as tree:
+            return _Composer(tree, root, owner).compose(project, session)
+
+
+class _Composer:
+    def __init__(self, catalog: Rows, root: Path, owner: str) -> None:
+        self.sources = {layout.DELETIONS}
+        """The files that the text was drawn from."""
+        self._catalog, self._root, self._owner = catalog, root, owner
+        self._shown: set[str] = set()
+
+    def compose(self, project: str, session: str) -> str:
+        owner_page, name = self._owner_page(), clip(project.rstrip("/").rpartition("/")[2] or project, 60)
+        pages = self._count("documents WHERE {seen} AND folder = 'knowledge'")
+        head = head_lines(self._root, clip(self._owner, 80), pages, self._count("sessions WHERE {seen}"))
+        head = fitting([*head, _GUIDE], MOST_BYTES // 3)
+        personal = self._on(owner_page)
+        sections = {"The owner's preferences": self._lines(personal, "preference", 15)}
+        on_page = self._on(self._project_page(project))
+        for role, (heading, most) in _OF_A_PROJECT.items():
+            # Only the project's page knows which of the work that was once left open still is.
+            noted = [] if role == "open" else self._newest(role, project)
+            sections[f"{name}: {heading}"] = self._lines([*on_page, *noted], role, most)
+        recent = last_conversations(self._catalog, self._root, project, session, self._shown)
+        self.sources.update(recent.sources)
+        sections["Last conversations"] = recent.lines
+        sections["About the owner"] = self._lines(personal, None, 8)
+        sections["Lately remembered"] = self._lines(self._newest("remembered", None), None, 5)
+        room = MOST_BYTES - size_of([mark(""), *head]) - _FOR_LAST_LINE
+        body = _shared(sections, room - min(_FOR_INDEX, pages * 200))
+        index = page_lines(self._best_pages(owner_page), pages, room - size_of(body))
+        return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))
+
+    def _count(self, rows: str) -> int:
+        return sum(count for (count,) in self._catalog.rows("SELECT count(*) FROM {db}." + rows))
+
+    def _owner_page(self) -> str | None:
+        query = "SELECT path FROM {db}.names WHERE {seen} AND key = ?"
+        found = (self._catalog.rows(query, layout.name_key(name)) for name in (self._owner, "Owner"))
+        return next((min(rows)[0] for rows in found if rows), None)
+
+    def _project_page(self, project: str) -> str | None:
+        query = "SELECT path FROM {db}.documents WHERE {seen} AND project = ? AND folder = 'knowledge'"
+        return min((path for (path,) in self._catalog.rows(query, project)), default=None)
+
+    def _on(self, page: str | None) -> list[_Gist]:
+        if page is None:
+            return []
+        self.sources.add(page)
+        return [_Gist(*row) for row in self._catalog.rows(_GISTS + "path = ? ORDER BY rowid LIMIT 400", page)]
+
+    def _newest(self, role: str, project: str | None) -> list[_Gist]:
+        query = _GISTS + "role = ? AND project IS ? ORDER BY place DESC, rowid DESC LIMIT ?"
+        found = [_Gist(*row) for row in self._catalog.rows(query, role, project, _LINES_READ)]
+        return sorted(found, key=lambda gist: gist.place, reverse=True)
+
+    def _lines(self, gists: Iterable[_Gist], role: str | None, most: int) -> list[str]:
+        lines: list[str] = []
+        for gist in gists:
+            if role in (None, gist.role) and (gist.id or gist.text) not in self._shown and self._stands(gist):
+                if len(lines) == most:
+                    return [*lines, f"- More in {gist.path}"]
+                self._shown.add(gist.id or gist.text)
+                lines.append(f"- {gist.text}{f' c:{gist.id}' if gist.id else ''}")
+        return lines
+
+    def _stands(self, gist: _Gist) -> bool:
+        copies = self._catalog.rows("SELECT path, closed FROM {db}.claims WHERE {seen} AND id = ?", gist.id)
+        self.sources.update(path for path, _ in copies if not layout.is_summary(path) or path == gist.path)
+        return not any(closed for _, closed in copies) and (gist.stop is None or gist.stop > time.time())
+
+    def _best_pages(self, owner: str | None) -> list[tuple[str, str, str]]:
+        queries = [
+            f"{_PAGES} ORDER BY {column} DESC LIMIT {_PAGES_RANKED}" for column in ("claims", "updated")
+        ]
+        rows = {row for query in queries for row in self._catalog.rows(query)}
+        rows.update(self._catalog.rows(f"{_PAGES} AND path = ?", owner))
+        best = best_first(sorted((_Page(*row) for row in rows), key=lambda page: page.path), owner)
+        best = best[:_PAGES_RANKED]
+        self.sources.update(page.path for page in best)
+        return [(page.path, clip(page.title, 80), page.lead) for page in best]
+
+
+def _shared(sections: dict[str, list[str]], room: int) -> Sequence[str]:
+    """Each section takes a line in turn, so that a long one cannot crowd out the rest."""
+    more = "- … and more: search for it"
+    taken = {heading: 0 for heading, lines in sections.items() if lines}
+    room -= sum(size_of([f"\n{heading}:", more]) for heading in taken)
+    for place in range(max(map(len, sections.values()))):
+        for heading, count in taken.items():
+            line = sections[heading][place : place + 1]
+            if line and count == place and size_of(line) <= room:
+                taken[heading] += 1
+                room -= size_of(line)
+    body = []
+    for heading, count in taken.items():
+        body += [f"\n{heading}:", *sections[heading][:count]]
+        body += [more] if count < len(sections[heading]) else []
+    return body

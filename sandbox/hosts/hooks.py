@@ -1,0 +1,210 @@
+"""`brain hook EVENT`. A hook exits 0 whatever happens, waits for no lock, and records what went wrong.
+
+Everything here is on a host's critical path, so each event imports only what it uses.
+"""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from brain.cli.locating import find_named
+from brain.cli.output import say, warn
+from brain.errors import BrainError, FormatError, NotFoundError, UsageError
+from brain.memory import Memory
+from brain.settings import Settings
+from brain.store import capture_queue
+from brain.text.own_output import mark
+
+START, END, COMPACT, CATCH_UP = EVENTS = ("session-start", "session-end", "pre-compact", "catch-up")
+
+_INPUT_SECONDS = 0.5
+_START_SECONDS = 1.2
+_LONGEST_INPUT = 16 * 1024 * 1024
+
+
+class Call(NamedTuple):
+    """What a host tells a hook."""
+
+    session: str = ""
+    transcript: str = ""
+    folder: str = ""
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Call":
+        try:
+            fields = json.loads(data) if data.strip() else {}
+        except (ValueError, RecursionError):
+            fields = None
+        if not isinstance(fields, dict):
+            raise FormatError("The host's input is not a JSON object.")
+        values = (fields.get(name) for name in ("session_id", "transcript_path", "cwd"))
+        return cls(*(value if isinstance(value, str) else "" for value in values))
+
+
+def run_quickly(arguments: Sequence[str]) -> bool:
+    """Run a `hook` command line, however wrong. False for `status`, help and other commands: Typer's."""
+    rest, memory = list(arguments), None
+    if rest[0].startswith("--memory="):
+        memory = rest.pop(0).partition("=")[2]
+    elif rest[0] == "--memory" and rest[2:3] == ["hook"]:
+        memory, rest = rest[1], rest[2:]
+    while rest[0].startswith("-") and rest[0] != "--memory" and "hook" in rest[1:2]:
+        rest.append(rest.pop(0))
+    if rest[0] != "hook" or rest[1:2] == ["status"] or {"--help", "--version"} & set(rest):
+        return False
+    run(rest[1] if rest[1:] else "", memory, rest[2:])
+    return True
+
+
+def run(event: str, memory: str | Path | None, extra: Sequence[str] = ()) -> None:
+    """For a process of its own: where it has to give up, it ends the process."""
+    hook = _Hook(event)
+    hook.guarded(lambda: hook.run(memory, list(extra)))
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # The host has gone. Python would try again at exit, and fail aloud.
+        os._exit(0)
+
+
+class _Hook:
+    def __init__(self, event: str) -> None:
+        self._event = event
+        self._root: Path | None = None
+        self._started = time.monotonic()
+
+    def guarded(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except Exception as error:
+            known = isinstance(error, BrainError | OSError)
+            self._fail(str(error) if known else f"{type(error).__name__}: {error}")
+
+    def _fail(self, reason: str) -> None:
+        capture_queue.record_failure(self._event[:40], self._root, reason)
+        with contextlib.suppress(OSError, AttributeError):
+            warn(f"brain hook: {reason}")
+
+    def run(self, memory: str | Path | None, extra: list[str]) -> None:
+        if self._event not in EVENTS:
+            raise UsageError(f"There is no hook {self._event!r}. Choose from {', '.join(EVENTS)}.")
+        if "--memory" in extra[:-1]:
+            place = extra.index("--memory")
+            memory, extra[place : place + 2] = extra[place + 1], []
+        elif named := [each for each in extra if each.startswith("--memory=")]:
+            memory, extra = named[-1].partition("=")[2], [each for each in extra if each not in named]
+        self._root = root = find_named(memory)
+        if root is None:
+            raise NotFoundError("You have no memory yet. Make one with `brain init`.")
+        if extra:
+            self._fail(f"These arguments were ignored: {' '.join(extra)}")
+        if self._event in (END, COMPACT):
+            capture(root, Call.parse(_read_input()))
+            return
+        calls = [Call()]
+        self.guarded(lambda: calls.append(Call.parse(_read_input())))
+        if self._event == START:
+            self._start(root, calls[-1])
+        else:
+            parent = os.getppid()
+            self._apart(lambda: catch_up(root, calls[-1]), lambda: os.getppid() != parent, lambda: None)
+
+    def _start(self, root: Path, call: Call) -> None:
+        texts: list[str] = []
+
+        def too_late() -> None:
+            self._fail("The memory could not be read in time. `brain status` brings its catalog up to date.")
+            say(mark(f"Long-term memory is in {root}. Run `brain context` for its index."))
+            sys.stdout.flush()
+
+        deadline = self._started + _START_SECONDS
+        self._apart(lambda: texts.append(start(root, call)), lambda: time.monotonic() > deadline, too_late)
+        say(*texts)
+
+    def _apart(
+        self, work: Callable[[], None], given_up: Callable[[], bool], last: Callable[[], None]
+    ) -> None:
+        """Work that can be given up at any moment: the store survives a kill, and Git ends with its pipes."""
+        thread = threading.Thread(target=self.guarded, args=(work,), daemon=True)
+        thread.start()
+        while thread.is_alive():
+            if given_up():
+                self.guarded(last)
+                os._exit(0)
+            thread.join(0.02)
+
+
+def _read_input() -> bytes:
+    """Standard input as far as it has come: a host need not close it, or write to it."""
+    data = bytearray()
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            while len(data) < _LONGEST_INPUT and (piece := os.read(0, 1 << 20)):
+                data.extend(piece)
+
+    if not os.isatty(0):
+        thread = threading.Thread(target=read, daemon=True)
+        thread.start()
+        thread.join(_INPUT_SECONDS)
+    return bytes(data)
+
+
+def start(root: Path, call: Call) -> str:
+    from sandbox.hosts.briefing import briefing
+
+    return briefing(root, call.folder or str(Path.cwd()), call.session)
+
+
+def capture(root: Path, call: Call, *, ended: bool = True) -> None:
+    """Queue the conversation's transcript. Nothing is read, and nothing is locked."""
+    if not call.transcript or "\0" in call.transcript:
+        raise FormatError("The host named no transcript, so the conversation was not captured.")
+    if not (root / ".git").exists() or not (root / "brain.toml").is_file():
+        raise NotFoundError(f"There is no memory at {root}, so {call.transcript} was not captured.")
+    transcript = Path(call.folder, os.path.expanduser(call.transcript)).absolute()  # noqa: PTH111
+    if transcript.exists() and not transcript.is_file():
+        raise FormatError(f"{transcript} is not a regular file, so it was not captured.")
+    # Settings that cannot be read must not lose the conversation: the import asks again.
+    with contextlib.suppress(FormatError):
+        if is_excluded(transcript, call.folder):
+            return
+    capture_queue.add(root, transcript, call.folder, ended=ended)
+
+
+def is_excluded(transcript: Path, folder: str) -> bool:
+    settings = Settings.load()
+    if not (settings.texts("import.exclude_paths") or settings.texts("import.exclude_projects")):
+        return False
+    from brain.importers.projects import project_of
+    from brain.ops.selecting import Exclusions
+
+    exclusions = Exclusions.load()
+    return exclusions.bars_file(transcript) or exclusions.bars_project(project_of(folder) if folder else None)
+
+
+def catch_up(root: Path, call: Call) -> None:
+    """Import the queue unless another write is under way. For a host to run in the background.
+
+    The conversation that is beginning is queued too, since a host that is killed runs no hook at its end.
+    """
+    from brain.ops import captures
+    from brain.progress import silent
+    from brain.store.git import Git
+    from brain.wiki.tree import Tree
+
+    Memory.open(root)
+    if call.transcript:
+        capture(root, call, ended=False)
+    with Git(root) as git:
+        if not captures.is_locked(git):
+            captures.drain(git, silent)
+        # After a clone or a pull, the next start then finds the catalog ready.
+        with Tree.at_head(git):
+            pass

@@ -1,0 +1,64 @@
+"""The first prompt and last reply of a transcript that is not yet imported, from its two ends alone."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from brain.importers import Message, SourceSession
+from brain.importers.reading import FORMATS
+from brain.importers.records import Record
+from brain.ops.intake import safe_session
+from brain.text.own_output import DREAM_MARK
+
+_END_BYTES = 96 * 1024
+_LONGEST_LINE = 4 * 1024 * 1024
+_CHARACTERS = 8000
+
+
+class Peek(NamedTuple):
+    id: str
+    project: str | None
+    date: str | None
+    prompt: str | None
+    reply: str | None
+
+
+def peek(file: Path, is_held: Callable[[str], bool]) -> Peek | None:
+    """Cleaned and redacted as an import would. A message whose key `is_held` is passed over."""
+    records = list(_records(file))
+    reader = next((each for record in records for each in FORMATS if each.recognises(record.value)), None)
+    found = (each for each in reader.read(records, file) if isinstance(each, SourceSession)) if reader else ()
+    session = next((each for each in found if any(m.role == "user" for m in each.messages)), None)
+    if session is None:
+        return None
+    said = [each for each in session.messages if not each.withdrawn]
+    prompts = [each for each in said if each.role == "user"]
+    if prompts and prompts[0].text.lstrip().startswith(DREAM_MARK):
+        return None
+
+    def first_new(messages: list[Message]) -> str | None:
+        # Cutting a long one short could cut a secret or a marked span in two, and so hide it.
+        for message in (each for each in messages if len(each.text) <= _CHARACTERS):
+            (safe,) = safe_session(replace(session, messages=(message,)), 0).messages
+            if safe.text and not (safe.key and is_held(safe.key)):
+                return safe.text
+        return None
+
+    prompt, reply = first_new(prompts), first_new([each for each in said if each.role == "assistant"][-1:])
+    labels = safe_session(replace(session, messages=()), 0)
+    time = next((each.time for each in reversed(said) if each.time), None)
+    date = time.date().isoformat() if time else None
+    return Peek(labels.id or file.stem, labels.project, date, prompt, reply) if prompt or reply else None
+
+
+def _records(file: Path) -> Iterator[Record]:
+    with file.open("rb") as stream:
+        data = stream.read(_END_BYTES) + stream.readline(_LONGEST_LINE)
+        stream.seek(max(stream.tell(), file.stat().st_size - _END_BYTES))
+        data += b"\n" + stream.read(_END_BYTES)
+    for number, line in enumerate(data.split(b"\n"), 1):
+        with contextlib.suppress(ValueError, RecursionError):
+            yield Record(number, json.loads(line))

@@ -1,0 +1,102 @@
+"""The last conversations of a project: dreamt, only imported, or only queued."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from brain.errors import FormatError
+from brain.formats import layout
+from brain.importers.projects import project_of
+from brain.store import capture_queue
+from brain.store.glance import Rows
+from brain.text.words import clip
+
+_SHOWN = 3
+_STORED_READ = 30
+_QUEUED_READ = 5
+_SUMMARY_LINES = 4
+_CHARACTERS = 240
+_SESSIONS = "SELECT moment, path, id, started, turns FROM {db}.sessions WHERE {seen} AND project IS ?"
+
+
+class Recent(NamedTuple):
+    lines: list[str]
+    sources: list[str]
+
+
+def last_conversations(catalog: Rows, root: Path, project: str, own: str, shown: Collection[str]) -> Recent:
+    """Newest first, less the one whose id is `own` and the claims that are `shown` already."""
+    queued = dict(_queued(catalog, root, project, own))
+    recent = Recent(list(queued.values())[:_SHOWN], [])
+    query = f"{_SESSIONS} AND +kind = 'conversation' ORDER BY moment DESC LIMIT {_STORED_READ}"
+    # Where a project has no conversations, those outside any project are the ones that may bear on it.
+    rows = catalog.rows(query, project) or ([] if queued else catalog.rows(query, None))
+    for _, path, session, started, turns in sorted(rows, key=lambda row: (row[0] or 0, row[1]), reverse=True):
+        if len(recent.lines) == _SHOWN:
+            break
+        if (
+            session != own
+            and session not in queued
+            and (told := _stored(catalog, path, session, turns, shown))
+        ):
+            recent.lines.append(f"- {(started or 'Undated')[:10]}, {told}")
+            recent.sources.extend((path, layout.summary_of(path)))
+    return recent
+
+
+def _barred(catalog: Rows, session: str) -> list[bool]:
+    """For each way in which the deletion log names a session, whether it bars the whole."""
+    query = "SELECT whole FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
+    return [bool(whole) for (whole,) in catalog.rows(query, session)]
+
+
+def _stored(catalog: Rows, path: str, session: str, turns: int, shown: Collection[str]) -> str | None:
+    query = "SELECT id, role, text FROM {db}.gists WHERE {seen} AND path = ? ORDER BY rowid"
+    said, barred = {role: text for _, role, text in catalog.rows(query, path)}, _barred(catalog, session)
+    # A subagent's conversation has no user.
+    if "user" not in said or any(barred):
+        return None
+    summary = layout.summary_of(path)
+    through = catalog.rows("SELECT through FROM {db}.documents WHERE {seen} AND path = ?", summary)
+    dreamt = bool(through) and through[0][0] >= turns
+    if barred:
+        # What was retracted may also be in its first prompt or last reply, and so in its summary.
+        return path
+    if not dreamt:
+        return f"{path} (not yet dreamt){_exchange(said['user'], said.get('assistant'))}"
+    lines = [text for claim, _, text in catalog.rows(query, summary) if claim not in shown]
+    return path + "".join(f"\n  {clip(line, _CHARACTERS)}" for line in lines[:_SUMMARY_LINES])
+
+
+def _exchange(prompt: str | None, reply: str | None) -> str:
+    parts = (("The user asked", prompt), ("The last reply", reply))
+    return "".join(f"\n  {label}: “{clip(text, _CHARACTERS)}”" for label, text in parts if text)
+
+
+def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple[str, str]]:
+    """The id of each, and its lines. Only words that the memory does not yet hold are given."""
+    captures = [
+        capture
+        for capture in reversed(capture_queue.due(root))
+        if not capture.folder or project_of(capture.folder) == project
+    ]
+    if not captures:
+        return
+    from sandbox.hosts.hooks import is_excluded
+    from sandbox.hosts.peeking import peek
+
+    def is_held(key: str) -> bool:
+        return bool(catalog.rows("SELECT 1 FROM {db}.turn_keys WHERE {seen} AND key = ? LIMIT 1", key))
+
+    found = 0
+    for capture in captures[:_QUEUED_READ]:
+        try:
+            seen = None if is_excluded(capture.transcript, project) else peek(capture.file, is_held)
+        except (FormatError, OSError):
+            # The import reports it.
+            continue
+        if seen and seen.id != own and seen.project in (None, project) and not _barred(catalog, seen.id):
+            where = f"{capture.file} (not yet imported)"
+            yield seen.id, f"- {seen.date or 'Undated'}, {where}{_exchange(seen.prompt, seen.reply)}"
+            if (found := found + 1) == _SHOWN:
+                return
