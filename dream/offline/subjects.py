@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from brain.formats import markup
 from brain.formats.document import Document
+from brain.formats.session import DOCUMENT
 from brain.text.words import stems
 from brain.wiki import claims, pages
 from brain.wiki.claims import Held
@@ -81,7 +82,7 @@ def _page_type(readings: Sequence[Subject]) -> str:
 
 def _has_its_own_words(tree: Tree, page: Document) -> bool:
     """A speaker's or a project's page is chosen from what was said there, not from every mention."""
-    speakers = {wording.speaker_of(claim) for claim in page.claims()} | {None}
+    speakers = {wording.speaker_of(claim) for claim in page.claims()} - {DOCUMENT} | {None}
     theirs = any(people.page_of(tree, speaker) == page.path for speaker in speakers)
     return theirs or bool(page.front.text("project"))
 
@@ -94,6 +95,6 @@ def _link(tree: Tree, name: str, path: str, naming: Sequence[Held]) -> None:
     for project, speaker in dict.fromkeys(
         (held.claim.project, wording.speaker_of(held.claim)) for held in naming
     ):
-        linking.relate(
-            tree, path, pages.of_project(tree, project) if project else people.page_of(tree, speaker)
-        )
+        if speaker != DOCUMENT:
+            other = pages.of_project(tree, project) if project else people.page_of(tree, speaker)
+            linking.relate(tree, path, other)

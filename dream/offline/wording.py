@@ -5,9 +5,9 @@ import re
 from brain.formats import layout, markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
-from brain.formats.session import AGENT_MEMORY, DOCUMENT, Session, Turn
+from brain.formats.session import CLIPPING, DOCUMENT, Session, Turn
 from brain.text.words import fold_space
-from dream.offline.reading import DOCUMENT_TOPIC, WORK_TOPIC, Observation, is_owners
+from dream.offline.reading import DOCUMENT_TOPIC, WORK_TOPIC, Observation
 
 ASKED = "Asked: "
 ABOUT = "About: "
@@ -17,10 +17,11 @@ CHANGED = "Changed"
 LEFT_OPEN = "Left open: "
 SUMMARY_LABELS = (ASKED, ABOUT, REPLY, OUTCOME, CHANGED, LEFT_OPEN)
 RULED_OUT = "Ruled out: "
+FROM_A_NOTE = "From a note: "
 REMEMBERED = "remembered"
 """The topic under which `remember` files its claims."""
 MACHINES = ("assistant", "agent", DOCUMENT)
-"""Who may be named after a quotation without being a person."""
+"""What `speaker_of` gives for words that are no person's."""
 
 _CLAIM_KINDS = {"command": "procedure", "ruled_out": "lesson", "fact": None, "event": None}
 _LABELS = {"command": "Worked: ", "ruled_out": RULED_OUT}
@@ -46,8 +47,8 @@ def project_name(project: str) -> str:
 
 def quotation(session: Session, turn: Turn, quote: str) -> str:
     speaker = turn.speaker if turn.role == "user" else turn.role if turn.role in MACHINES else None
-    if session.kind == DOCUMENT and session.source != AGENT_MEMORY:
-        speaker = turn.speaker if turn.role == "agent" else speaker if is_owners(session) else DOCUMENT
+    if session.source == CLIPPING and turn.speaker:
+        speaker = None if turn.speaker == CLIPPING else turn.speaker
     by = ", ".join(filter(None, (markup.escape_inline(speaker or ""), date_of(session, turn))))
     return f"“{_as_text(fold_space(quote))}”" + (f" ({by})" if by else "")
 
@@ -72,8 +73,9 @@ def claim_for(session: Session, path: str, seen: Observation) -> Claim:
     support = [
         Citation(path, each.turn, fold_space(each.text)) for each in seen.support if each.turn > seen.turn
     ]
+    noted = seen.topic == DOCUMENT_TOPIC and turn.role == "user"
     return Claim(
-        text=_LABELS.get(seen.kind, "") + words,
+        text=(FROM_A_NOTE if noted else _LABELS.get(seen.kind, "")) + words,
         citations=(Citation(path, seen.turn, fold_space(seen.quote)), *support),
         kind=_CLAIM_KINDS.get(seen.kind, seen.kind),
         project=session.project if is_about_project(seen, session) else None,
@@ -107,6 +109,8 @@ def is_own(claim: Claim, files: tuple[str, ...]) -> bool:
 
 def speaker_of(claim: Claim) -> str | None:
     """The name that `quotation` put after the words."""
+    if claim.text.startswith(FROM_A_NOTE):
+        return DOCUMENT
     match = _OWN_SHAPE.fullmatch(claim.text)
     by = re.sub(r"(?:^|, )\d{4}-\d\d-\d\d$", "", match["by"] or "") if match else ""
     return markup.plain(by) or None
