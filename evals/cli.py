@@ -14,6 +14,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_help_panel="I
 Memora = Annotated[
     Path, typer.Argument(exists=True, file_okay=False, help="Memora's folder, or a persona's.")
 ]
+Workspace = Annotated[
+    Path | None, typer.Option(file_okay=False, metavar="DIR", help="Keep the memories here for the next run.")
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds whatever is generated.")]
 
 
@@ -77,10 +80,7 @@ def retrieval(
         int, typer.Option(min=0, metavar="TOKENS", help="The size of LoCoMo's contexts; 0 skips them.")
     ] = 2700,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N memories.")] = None,
-    workspace: Annotated[
-        Path | None,
-        typer.Option(file_okay=False, metavar="DIR", help="Keep the memories here for the next run."),
-    ] = None,
+    workspace: Workspace = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure how much of each question's evidence is found, beside plain BM25 and Whoosh."""
@@ -166,3 +166,19 @@ def speed(
     rows = figures.pop("rows")
     columns = (f"{name:22}" + "".join(f"{row[name]!s:>10}" for row in rows) for name in rows[0])
     show(report, as_json, (*columns, "", *(f"{name}: {value}" for name, value in figures.items())))
+
+
+@app.command()
+def access(
+    sessions: Annotated[int, typer.Option(min=10, metavar="N", help="The memory's size.")] = 10_000,
+    runs: Annotated[int, typer.Option(min=1, metavar="N", help="How often each command is timed.")] = 9,
+    workspace: Workspace = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Time a working set, a recall over HTTP, the hooks and MCP's start, each beside its baseline."""
+    from evals.access import measure
+
+    with progress_bar() as progress:
+        rows = measure(sessions, runs, workspace, seed, progress)
+    show(rows, as_json, table(rows))

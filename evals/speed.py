@@ -1,7 +1,6 @@
 """How fast search is, as ratios to Whoosh and to Python's own start, all from one run."""
 
 import multiprocessing
-import os
 import statistics
 import tempfile
 import time
@@ -16,7 +15,7 @@ from brain.progress import Progress, track
 from evals import baselines
 from evals.filler import Filler
 from evals.scratch import write_sessions
-from evals.timing import Cost, run_brain, run_python
+from evals.timing import Cost, apart, run_brain, run_python
 
 _T = TypeVar("_T")
 
@@ -93,7 +92,7 @@ def _row(turns: int, seed: int) -> Row:
         run_brain(path, "import", write_sessions(Path(folder) / "sessions.jsonl", _sessions(turns, seed)))
         indexing = run_brain(path, "reindex", "--no-embed")
         disk = sum(file.stat().st_size for file in path.glob(".brain/search-*/*/*"))
-        cold, bare = _cold(path, questions, Path(folder) / "bytecode")
+        cold, bare = _cold(path, questions, Path(folder))
         lexical = _apart(_warm, path, "lexical", questions)
         embedded = _apart(_invent_vectors, path, seed)
         hybrid = _apart(_warm, path, "hybrid", questions) if embedded else None
@@ -124,12 +123,9 @@ def _apart(work: Callable[..., _T], *arguments: object) -> _T:
         return pool.submit(work, *arguments).result()
 
 
-def _cold(path: Path, questions: Sequence[str], bytecode: Path) -> tuple[list[Cost], list[Cost]]:
-    """Both commands take turns, and both run from compiled modules, as they do once installed."""
-    saved = dict(os.environ)
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(bytecode)
-    try:
+def _cold(path: Path, questions: Sequence[str], folder: Path) -> tuple[list[Cost], list[Cost]]:
+    """The two commands take turns."""
+    with apart(folder):
         pairs = [
             (
                 run_brain(path, "search", "--mode", "lexical", question),
@@ -137,9 +133,6 @@ def _cold(path: Path, questions: Sequence[str], bytecode: Path) -> tuple[list[Co
             )
             for question in questions[: _COLD_RUNS + 1]
         ][1:]
-    finally:
-        os.environ.clear()
-        os.environ.update(saved)
     return [cold for cold, _ in pairs], [bare for _, bare in pairs]
 
 

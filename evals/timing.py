@@ -1,12 +1,14 @@
 """Timing whole commands, as a user meets them."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from brain import BrainError
 
@@ -18,12 +20,29 @@ class Cost:
     """The peak resident size of the largest process; None on Windows, which has no `wait4`."""
 
 
-def run_python(*arguments: object, env: Mapping[str, str] | None = None) -> Cost:
-    with tempfile.TemporaryFile() as errors:
+@contextlib.contextmanager
+def apart(folder: Path) -> Iterator[None]:
+    """Commands run from compiled modules, as they do once installed, and with settings of their own."""
+    saved = dict(os.environ)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+    os.environ["BRAIN_CONFIG"] = str(folder / "config.toml")
+    os.environ["XDG_STATE_HOME"] = str(folder / "state")
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
+
+
+def run_python(*arguments: object, env: Mapping[str, str] | None = None, feed: bytes = b"") -> Cost:
+    with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as given:
+        given.write(feed)
+        given.seek(0)
         started, megabytes = time.perf_counter(), None
         command = [sys.executable, *map(str, arguments)]
         with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=errors, env=os.environ | dict(env or {})
+            command, stdin=given, stdout=subprocess.DEVNULL, stderr=errors, env=os.environ | dict(env or {})
         ) as process:
             if sys.platform != "win32":
                 _, status, usage = os.wait4(process.pid, 0)
@@ -36,5 +55,7 @@ def run_python(*arguments: object, env: Mapping[str, str] | None = None) -> Cost
     return Cost(round(seconds, 3), megabytes)
 
 
-def run_brain(memory: object, *arguments: object, env: Mapping[str, str] | None = None) -> Cost:
-    return run_python("-m", "brain", "--memory", memory, *arguments, env=env)
+def run_brain(
+    memory: object, *arguments: object, env: Mapping[str, str] | None = None, feed: bytes = b""
+) -> Cost:
+    return run_python("-m", "brain", "--memory", memory, *arguments, env=env, feed=feed)

@@ -1,6 +1,9 @@
 """Opening a port, and serving on it until interrupted."""
 
+import contextlib
 import socket
+import threading
+from collections.abc import Iterator
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -39,3 +42,17 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     return uvicorn.Server(config)
+
+
+@contextlib.contextmanager
+def in_background(app: ASGIApp) -> Iterator[str]:
+    """Serve on a free loopback port while the block runs. Gives the address."""
+    with listen("127.0.0.1", 0) as listener:
+        server = server_for(app)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield address_of(listener)
+        finally:
+            server.should_exit = True
+            thread.join()

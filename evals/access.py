@@ -1,0 +1,168 @@
+"""What it costs an agent to reach a large memory: each way in, beside a baseline from the same run."""
+
+import contextlib
+import json
+import secrets
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from starlette.types import Receive, Scope, Send
+
+from brain import BrainError, Memory
+from brain.ops.working_sets import Origin
+from brain.progress import Progress, track
+from brain.store import capture_queue
+from brain.web.listening import in_background
+from evals.filler import Filler
+from evals.scratch import kept_memory
+from evals.speed import questions_for
+from evals.timing import apart, run_brain, run_python
+from sandbox.serving.app import application
+from sandbox.workset import opening
+from sandbox.workset.delivery import PACKET_TOKENS, START_TOKENS
+from sandbox.workset.folder import Folder
+
+_COPY = "import shutil, sys; shutil.copytree(*sys.argv[1:], ignore=shutil.ignore_patterns('.git', '.brain'))"
+_HELLO = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "x", "version": "1"},
+    },
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    measure: str
+    value: float
+    baseline: str
+    baseline_value: float
+    ratio: float
+    """The value over its baseline's."""
+
+
+def _row(measure: str, value: float, baseline: str, baseline_value: float) -> Row:
+    return Row(measure, round(value, 2), baseline, round(baseline_value, 2), round(value / baseline_value, 4))
+
+
+def measure(sessions: int, runs: int, workspace: Path | None, seed: int, progress: Progress) -> list[Row]:
+    """In a dreamt memory of invented sessions. Times are medians, in milliseconds."""
+    history, questions = list(Filler(seed).sessions(0, sessions)), questions_for(seed)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        apart(Path(scratch)),
+        kept_memory(history, workspace, dream=True, warn=warnings.warn) as memory,
+    ):
+        bench = _Bench(memory, Path(scratch), runs, questions)
+        parts = (bench.working_set, bench.remote_recall, bench.hooks, bench.mcp)
+        return [row for part in track(parts, "Timing", progress) for row in part()]
+
+
+@dataclass(frozen=True, slots=True)
+class _Bench:
+    memory: Memory
+    scratch: Path
+    runs: int
+    questions: Sequence[str]
+
+    def _medians(self, *works: Callable[[int], float]) -> list[float]:
+        """They take turns, after a round that warms the caches."""
+        rounds = [[work(number) for work in works] for number in range(self.runs + 1)][1:]
+        return [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
+
+    def _question(self, number: int) -> str:
+        return self.questions[number % len(self.questions)]
+
+    def working_set(self) -> Iterator[Row]:
+        root, part, whole = self.memory.path, self.scratch / "part", self.scratch / "whole"
+
+        def anew(folder: Path) -> Path:
+            shutil.rmtree(folder, ignore_errors=True)
+            return folder
+
+        command, copy = self._medians(
+            lambda _: run_brain(root, "sandbox", "init", anew(part)).seconds,
+            lambda _: run_python("-c", _COPY, root, anew(whole)).seconds,
+        )
+        baseline = "copying the tree, less .git"
+        yield _row("sandbox init, ms", command, baseline, copy)
+        yield _row("working set, MB", _megabytes(part), baseline, _megabytes(whole))
+
+    def remote_recall(self) -> Iterator[Row]:
+        token, requests, sent = secrets.token_urlsafe(), [], []
+        with application(self.memory, token) as app:
+
+            async def counted(scope: Scope, receive: Receive, send: Send) -> None:
+                requests.append(scope["type"])
+                await app(scope, receive, send)
+
+            with in_background(counted) as url:
+                origin = Origin(str(self.scratch / "remote"), server=url, token=token)
+                opening.create(origin, START_TOKENS)
+                for number in range(self.runs):
+                    before = requests.count("http")
+                    files = _recall(origin, self._question(number))
+                    sent.append((requests.count("http") - before, files))
+        most, files = max(sent)[0], statistics.median(files for _, files in sent)
+        yield _row("requests of a recall over HTTP, at most", most, "files that support it", files)
+
+    def hooks(self) -> Iterator[Row]:
+        root, transcript = self.memory.path, self.scratch / "conversation.jsonl"
+        transcript.write_text(json.dumps({"type": "summary"}) + "\n", encoding="utf-8")
+        call = {"session_id": "timed", "transcript_path": str(transcript), "cwd": str(self.scratch)}
+        events = ("session-start", "session-end", "pre-compact")
+
+        def hook(event: str) -> Callable[[int], float]:
+            return lambda _: run_brain(root, "hook", event, feed=json.dumps(call).encode()).seconds
+
+        def search(number: int) -> float:
+            return run_brain(root, "search", "--mode", "lexical", self._question(number)).seconds
+
+        cold, *times = self._medians(search, *map(hook, events))
+        # A hook exits 0 whatever happens, and one that failed would be quick.
+        if failures := capture_queue.failures(root):
+            raise BrainError(f"A hook failed: {failures[0]}")
+        for event, each in zip(events, times, strict=True):
+            yield _row(f"hook {event}, ms", each, "cold lexical search", cold)
+
+    def mcp(self) -> Iterator[Row]:
+        server, bare = self._medians(
+            lambda _: _first_line("-m", "brain", "--memory", str(self.memory.path), "mcp"),
+            lambda _: _first_line("-c", "import mcp.server; print('result', flush=True)"),
+        )
+        yield _row("MCP's first reply, ms", server, "importing the SDK", bare)
+
+
+def _recall(origin: Origin, question: str) -> int:
+    with opening.source_of(origin) as source:
+        folder = Folder(Path(origin.folder))
+        return len(folder.exchange(lambda held: source.recall(question, PACKET_TOKENS, held)).files)
+
+
+def _megabytes(folder: Path) -> float:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
+
+
+def _first_line(*arguments: str) -> float:
+    started, pipe = time.perf_counter(), subprocess.PIPE
+    with subprocess.Popen([sys.executable, *arguments], stdin=pipe, stdout=pipe, bufsize=0) as process:
+        assert process.stdin and process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            process.stdin.write(json.dumps(_HELLO).encode() + b"\n")
+        line = process.stdout.readline()
+        seconds = time.perf_counter() - started
+    if b"result" not in line:
+        raise BrainError(f"There was no reply to time, only {line[:200]!r}.")
+    return seconds
