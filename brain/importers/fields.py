@@ -44,6 +44,13 @@ class Fields:
         """A value out of a fixed set, in lower case; empty if there is none."""
         return (self.text(*names) or "").lower()
 
+    def kind(self, *names: str) -> str:
+        """A type's name, folded as keys are: `toolcall` for `toolCall` and `tool_call`."""
+        return _folded(self.text(*names) or "")
+
+    def having(self, name: str, value: object) -> "Fields":
+        return Fields({**self._values, name: value})
+
     def flag(self, *names: str) -> bool:
         value = self.get(*names)
         return value in (True, "true", "True", "TRUE")

@@ -4,16 +4,17 @@ import json
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats.session import ROLES, Role
+from brain.importers import message_lists
 from brain.importers.fields import Fields
 from brain.importers.projects import remote_name
-from brain.importers.records import Record
+from brain.importers.records import WRAPPERS, Record
 from brain.importers.source import Message, Notice, SourceSession
 
-_SESSIONS = ("sessions", "conversations", "chats", "data")
 _MESSAGES = ("messages", "turns", "conversation", "conversations", "dialogue", "history")
 _ROLE = ("role", "sender", "from", "author", "speaker")
 _NAME = ("name", "speaker", "author", "sender", "from")
@@ -42,9 +43,9 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
         if record.error:
             yield Notice(str(path), f"line {record.line}: {record.error}")
             continue
-        values = _sessions_in(record.value)
-        for number, value in enumerate(values, 1):
-            place = f"session {number}" if len(values) > 1 else f"line {record.line}"
+        values = [record.value] if record.number else _sessions_in(record.value)
+        for number, value in enumerate(values, record.number or 1):
+            place = f"session {number}" if record.number or len(values) > 1 else f"line {record.line}"
             fields = Fields(value)
             try:
                 session = _session(fields)
@@ -62,14 +63,12 @@ def _sessions_in(value: object) -> list[object]:
         bare = first.has(*_ROLE) and first.has(*_CONTENT) and not first.has(*_MESSAGES)
         return [{"messages": value}] if bare else value
     fields = Fields(value)
-    wrapped = [] if fields.has("messages") else fields.items(*_SESSIONS)
+    wrapped = [] if fields.has("messages") else fields.items(*WRAPPERS)
     return wrapped if any(_is_session(item) for item in wrapped) else [value]
 
 
 def _is_session(value: object) -> bool:
     fields = Fields(value)
-    if fields.has("projecthash"):  # Gemini CLI also has "messages".
-        return False
     if fields.has("messages"):
         return True
     return any(Fields(message).has(*_ROLE) for message in fields.items(*_MESSAGES))
@@ -84,7 +83,10 @@ def _session(fields: Fields) -> SourceSession:
         raise FormatError(f'"kind" must be {" or ".join(_KINDS)}, not {kind!r:.60}')
     source = fields.label("source") or "native"
     identity = fields.label("id", "sessionid", "conversationid", "uuid")
-    messages = tuple(_messages(values, (source, identity) if identity else None))
+    if message_lists.uses_tools(values):
+        messages = tuple(message_lists.messages(values, partial(_message, key=None)))
+    else:
+        messages = tuple(_messages(values, (source, identity) if identity else None))
     project = fields.label("project")
     return SourceSession(
         source=source,
@@ -114,8 +116,6 @@ def _messages(values: list[object], scope: tuple[str, str] | None) -> Iterator[M
 
 
 def _message(fields: Fields, key: str | None) -> Message:
-    if fields.get("toolcalls", "functioncall"):
-        raise FormatError('format not recognised: "tool_calls" belongs to an OpenAI message list')
     role_key = next((name for name in _ROLE if fields.has(name)), "role")
     role = _ROLES.get(unicodedata.normalize("NFKC", fields.word(role_key)).rstrip(".:"))
     if role is None:

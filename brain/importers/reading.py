@@ -2,14 +2,16 @@
 
 import stat
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
 
 from brain.errors import FormatError
-from brain.importers import claude_code, native
+from brain.importers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
+from brain.importers.archives import Content, contents
 from brain.importers.files import cause_of
 from brain.importers.records import Record, read_records
+from brain.importers.side_files import is_side_file
 from brain.importers.source import Notice, SourceSession
 from brain.text.own_output import DREAM_MARK
 
@@ -24,23 +26,26 @@ class Format(Protocol):
         """Every session that can be read, and a notice for each thing that cannot."""
 
 
-FORMATS: tuple[Format, ...] = (claude_code, native)
+# Native comes last, as it asks least of a value. It also reads OpenAI's and Anthropic's message lists.
+FORMATS: tuple[Format, ...] = (claude_code, codex, pi, gemini_cli, chatgpt, claude_ai, native)
 
 _RECORDS_TO_JUDGE = 200
 _NOT_RECOGNISED = (
-    'format not recognised: expected a Claude Code log, or sessions like {"messages": '
-    '[{"role": "user", "content": "..."}]}'
+    "format not recognised: expected a log of Claude Code, Codex, Gemini CLI, pi or OpenClaw, an export of "
+    'ChatGPT or Claude.ai, or sessions like {"messages": [{"role": "user", "content": "..."}]}'
 )
 
+_Items = Iterator[SourceSession | Notice]
 
-def read_path(path: Path) -> Iterator[SourceSession | Notice]:
+
+def read_path(path: Path) -> _Items:
     """The file's sessions, with a notice for whatever was left out. Bad input never raises."""
+    return _guarded(_read_file(path), path)
+
+
+def _guarded(items: _Items, path: Path) -> _Items:
     try:
-        for item in _read(path):
-            if isinstance(item, SourceSession) and _is_dream(item):
-                yield Notice(str(path), "Dream's own conversation is not imported", lost=False)
-            else:
-                yield item
+        yield from items
     except FormatError as error:
         yield Notice(str(path), str(error))
     except (OSError, UnicodeError) as error:
@@ -49,23 +54,36 @@ def read_path(path: Path) -> Iterator[SourceSession | Notice]:
         yield Notice(str(path), "the JSON is nested too deeply")
 
 
-def _read(path: Path) -> Iterator[SourceSession | Notice]:
+def _read_file(path: Path) -> _Items:
     if not stat.S_ISREG(path.stat().st_mode):
         raise FormatError("not a regular file; save it to one first")
-    records = read_records(path)
+    for content in contents(path):
+        within = f"{content.member}: " if content.member else ""
+        for item in _guarded(_read(content), path):
+            if isinstance(item, Notice):
+                yield Notice(str(path), within + item.reason, item.lost)
+            elif _is_dream(item):
+                yield Notice(str(path), f"{within}Dream's own conversation is not imported", lost=False)
+            else:
+                yield item
+
+
+def _read(content: Content) -> _Items:
+    path, records = content.path, read_records(content.blocks)
     head: list[Record] = []
-    for record in records:
+    for record in islice(records, _RECORDS_TO_JUDGE):
         head.append(record)
-        for candidate in FORMATS:
-            if candidate.recognises(record.value):
-                return candidate.read(chain(head, records), path)
-        if len(head) == _RECORDS_TO_JUDGE:
-            break
+        if found := next((each for each in FORMATS if each.recognises(record.value)), None):
+            yield from found.read(chain(head, records), path)
+            return
     if not head:
-        return iter([Notice(str(path), "the file is empty", lost=False)])
-    if head[0].error:
+        yield Notice(str(path), "the file is empty", lost=False)
+    elif head[0].error:
         raise FormatError(f"line {head[0].line}: {head[0].error}; {_NOT_RECOGNISED}")
-    raise FormatError(_NOT_RECOGNISED)
+    elif is_side_file(path, head[0].value):
+        yield Notice(str(path), "a host's side file, not a transcript", lost=False)
+    else:
+        raise FormatError(_NOT_RECOGNISED)
 
 
 def _is_dream(session: SourceSession) -> bool:

@@ -12,6 +12,8 @@ from brain.ops.intake import is_clipped, same_but_for_clipping
 
 # These logs say what was rewound, and spread a session over files: a message that one lacks still stands.
 _LOGS = ("claude-code",)
+# Here a person can go back to an abandoned branch without writing anything.
+_SWITCHABLE = ("chatgpt", "claude-ai", "pi")
 
 
 def is_same(stored: Session, incoming: SourceSession) -> bool:
@@ -55,6 +57,8 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
     ]
     withdrawn = {turn.number for turn in stored.turns if turn.withdrawn}
     pairs = [(turn.number, message) for turn, message in zip(matches, messages, strict=True) if turn]
+    lacking = {turn.number for turn in stored.turns if turn.live} - {number for number, _ in pairs}
+    outdated = not new and bool(lacking)
     # A copy with nothing new may just be an older one, so it cannot drop a turn or bring one back.
     if new:
         replaced = _replaced(stored, messages, matches)
@@ -62,6 +66,11 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
             return stored
         withdrawn -= {number for number, _ in pairs}
         withdrawn |= {turn.number for turn in replaced}
+    elif stored.source in _SWITCHABLE:
+        if outdated:
+            return stored
+        if any(message.withdrawn and number not in withdrawn for number, message in pairs):
+            withdrawn -= {number for number, _ in pairs}
     withdrawn |= {number for number, message in pairs if message.withdrawn}
     turns = [
         turn if turn.withdrawn == (turn.number in withdrawn) else replace(turn, withdrawn=not turn.withdrawn)
@@ -85,9 +94,6 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
         )
         if message.key:
             numbers[message.key] = number
-    outdated = not new and {turn.number for turn in stored.turns if turn.live} - {
-        number for number, _ in pairs
-    }
     title = stored.title if outdated else incoming.title or stored.title
     return replace(stored, turns=tuple(turns), title=title, project=stored.project or incoming.project)
 

@@ -4,6 +4,7 @@ import codecs
 import re
 
 from brain.errors import FormatError
+from brain.text.code_pages import code_page
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
@@ -13,12 +14,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _UTF8_LETTER = re.compile("[^\x00-\x7f\udc80-\udcff]")
-# What other code pages look like when read as Windows-1252: whole words of accents, rare signs,
-# and capitals or symbols inside a word.
-_NOT_WESTERN = re.compile(
-    r"[À-ÿ]{4}|[^\x00-\x7f\xa0]{5}|(?<![A-Za-z])[À-ÿ]{3}(?![A-Za-z])|[\ufffdƒˆ˜¤¦¨¯¸]"
-    r"|[a-z][À-ÖØ-ÞŠŒŽŸ]|[A-Za-z][¡-³µ¶¹-¿†‡‰‹›][a-zß-ÿ]"
-)
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[78=>DEMc])",
@@ -33,6 +29,10 @@ def wide_encoding(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
+    if len(head) >= 8 and head[1:4] == head[5:8] == bytes(3) and head[0]:
+        return "utf-32-le"
+    if len(head) >= 8 and head[:3] == head[4:7] == bytes(3) and head[3]:
+        return "utf-32-be"
     even, odd = head[:400:2].count(0), head[1:400:2].count(0)
     if max(even, odd) * 4 > len(head[:400]) and min(even, odd) * 8 < max(even, odd):
         return "utf-16-be" if even > odd else "utf-16-le"
@@ -40,33 +40,32 @@ def wide_encoding(head: bytes) -> str | None:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, UTF-16, UTF-32 or Western European text, without its byte order mark.
-
-    Other code pages cannot be told apart reliably, so they are refused instead of guessed.
-    """
+    """The text without its byte order mark. Raises FormatError where the encoding is in doubt."""
     encoding = wide_encoding(data)
     try:
         return data.decode(encoding or "utf-8-sig")
     except UnicodeDecodeError as error:
-        if encoding:
-            raise FormatError(f"damaged {encoding.upper()} at byte {error.start}") from None
-        if data.startswith(codecs.BOM_UTF8) or _is_mostly_utf8(data):
-            raise FormatError(f"damaged UTF-8 at byte {error.start}; save the file again as UTF-8") from None
-    return _western(data)
+        if encoding or data.startswith(codecs.BOM_UTF8):
+            raise _damaged(encoding or "utf-8", error.start) from None
+    encoding = legacy_encoding(data)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise _damaged(encoding, error.start) from None
 
 
-def _is_mostly_utf8(data: bytes) -> bool:
-    return _UTF8_LETTER.search(data.decode("utf-8", "surrogateescape")) is not None
+def legacy_encoding(data: bytes) -> str:
+    """The code page of bytes that are not UTF-8. Raises FormatError where that is in doubt."""
+    text = data.decode("utf-8", "surrogateescape")
+    letters, strays = (pattern.subn("", text)[1] for pattern in (_UTF8_LETTER, _STRAY_BYTE))
+    # East Asian code pages form some UTF-8 letters by chance; Western text does not.
+    if letters < strays and ((encoding := code_page(data)) != "cp1252" or not letters):
+        return encoding
+    raise _damaged("utf-8", len(_STRAY_BYTE.split(text, maxsplit=1)[0].encode()))
 
 
-def _western(data: bytes) -> str:
-    text = data.decode("cp1252", "replace")
-    if odd := _NOT_WESTERN.search(text):
-        raise FormatError(
-            f"the encoding is neither Unicode nor Western European (see byte {odd.start()}); "
-            "save the file as UTF-8"
-        )
-    return text
+def _damaged(encoding: str, byte: int) -> FormatError:
+    return FormatError(f"damaged {encoding.upper()} at byte {byte}; save the file again as UTF-8")
 
 
 def clean(text: str) -> str:

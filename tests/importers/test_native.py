@@ -75,7 +75,7 @@ def test_keys_are_unique_within_and_between_sessions(read):
         ({"messages": [HELLO, {"role": "wizard", "content": "x"}]}, "message 2: \"role\" is 'wizard'"),
         ({"messages": [{"role": "user"}]}, '"content" is missing'),
         ({"messages": [{**HELLO, "time": "01/02/2024"}]}, "'01/02/2024' is ambiguous"),
-        ({"messages": [{**HELLO, "tool_calls": [{}]}]}, "not recognised"),
+        ({"messages": [{**HELLO, "tool_calls": [{}]}]}, 'a tool call has no "name"'),
     ],
 )
 def test_a_bad_session_is_named_and_the_rest_is_read(read, bad, cause):

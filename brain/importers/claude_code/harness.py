@@ -2,6 +2,8 @@
 
 import re
 
+from brain.importers.tags import spans_of, without
+
 _TAGS = (
     *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "task-notification"),
     *("command-name", "command-message", "command-args", "command-contents"),
@@ -9,8 +11,7 @@ _TAGS = (
     *("bash-input", "bash-stdout", "bash-stderr", "bash-notification"),
     *("user-prompt-submit-hook", "session-start-hook", "post-tool-use-hook"),
 )
-# After a backtick, a tag is something that the writer is talking about.
-_ANY_TAG = re.compile(rf"<(?<!`<)({'|'.join(_TAGS)})(?: [^<>\n]{{0,200}})?>")
+_ANY_TAG = spans_of(*_TAGS)
 _REMINDER = re.compile("<(system-reminder)>")
 _MEMORY_TAG = re.compile("</?user-memory-input>")
 # Old versions did not flag these.
@@ -36,11 +37,11 @@ _FEEDBACK = re.compile(
 def typed_part(text: str) -> str:
     if text.startswith(_UNFLAGGED):
         return ""
-    return _MEMORY_TAG.sub("", _without(_ANY_TAG, text)).strip()
+    return _MEMORY_TAG.sub("", without(_ANY_TAG, text)).strip()
 
 
 def without_reminders(output: str) -> str:
-    return _without(_REMINDER, output)
+    return without(_REMINDER, output)
 
 
 def is_denial(error: str) -> bool:
@@ -51,22 +52,3 @@ def split_feedback(denial: str) -> tuple[str, str]:
     """The harness's notice of a denial, and what the user said to do instead."""
     notice, *said = _FEEDBACK.split(denial, maxsplit=1)
     return notice.strip(), "".join(said).partition("\n\nNote: The user's next message")[0].strip()
-
-
-def _without(tags: re.Pattern[str], text: str) -> str:
-    """Cuts each tagged span. A tag that never closes is text."""
-    pieces, position = [], 0
-    unclosed: set[str] = set()
-    for tag in tags.finditer(text):
-        if tag.start() < position or tag[1] in unclosed:
-            continue
-        closing = f"</{tag[1]}>"
-        end = text.find(closing, tag.end())
-        if end < 0:
-            unclosed.add(tag[1])
-            continue
-        pieces.append(text[position : tag.start()])
-        position = end + len(closing)
-        if text[max(tag.start() - 1, 0) : tag.start()] in ("", "\n") and text.startswith("\n", position):
-            position += 1
-    return "".join(pieces) + text[position:]

@@ -11,6 +11,7 @@ from brain.importers.claude_code.thread import Thread
 from brain.importers.fields import Fields
 from brain.importers.projects import project_of
 from brain.importers.records import Record
+from brain.importers.report import Report
 from brain.importers.source import Notice, SourceSession
 
 # Bookkeeping that names no session, with the field that sets each apart from other hosts' records.
@@ -20,6 +21,12 @@ _WITHOUT_SESSION = {
     "started": "agentid",
     "result": "agentid",
 }
+_KNOWN = (
+    *("user", "assistant", "system", "attachment", "progress", "queue-operation", "custom-title", "ai-title"),
+    *("permission-mode", "mode", "agent-name", "agent-color", "agent-setting", "worktree-state", "tag"),
+    *("frame-link", "pr-link", "bridge-session", "last-prompt", "atis-latch", "relocated"),
+    *_WITHOUT_SESSION,
+)
 
 
 def recognises(value: object) -> bool:
@@ -41,7 +48,7 @@ def _is_record(record: Fields) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-    log = _Log(path)
+    log = _Log(path, Report(path, "Claude Code"))
     reported = False
     for record in records:
         if record.unfinished:
@@ -58,13 +65,16 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
         yield Notice(str(path), reason, lost=False)
     sessions = list(log.sessions())
     yield from sessions
-    if not sessions and not reported:
+    if drift := log.report.drift(prompted=bool(sessions)):
+        yield drift
+    elif not sessions and not reported:
         yield Notice(str(path), "no dialogue, only Claude Code's bookkeeping", lost=False)
 
 
 @dataclass(slots=True)
 class _Log:
     path: Path
+    report: Report
     threads: dict[str | None, Thread] = field(default_factory=lambda: defaultdict(Thread))
     """By subagent; the main conversation is under None."""
     custom_title: str | None = None
@@ -79,6 +89,9 @@ class _Log:
             return 'a record must be an object with a "type"'
         if kind not in ("user", "assistant", "system") and Fields(record.get("message")).has("content"):
             return f"a message in a record of unknown type {kind!r:.60} was left out"
+        self.report.records += 1
+        if kind not in _KNOWN:
+            self.report.unknown(kind)
         self.custom_title = record.text("customtitle") or self.custom_title
         self.ai_title = record.text("aititle") or self.ai_title
         try:

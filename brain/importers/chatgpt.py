@@ -1,0 +1,147 @@
+"""ChatGPT's export. The branch that was last shown is the conversation; the others are withdrawn."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from brain.errors import FormatError
+from brain.importers import exports
+from brain.importers.blocks import paragraphs
+from brain.importers.fields import Fields
+from brain.importers.keys import message_key
+from brain.importers.records import Record
+from brain.importers.report import Report
+from brain.importers.source import Message, Notice, SourceSession
+from brain.text.words import counted
+
+_DIALOGUE = ("text", "multimodaltext")
+_NOT_DIALOGUE = (
+    *("thoughts", "reasoningrecap", "code", "executionoutput", "systemerror", "computeroutput"),
+    *("usereditablecontext", "modeleditablecontext", "apppairingcontent", "sonicwebpage", "tether"),
+    "citablecodeoutput",
+)
+_HIDDEN = ("isvisuallyhiddenfromconversation", "isusersystemmessage", "isthinkingpreamblemessage")
+_CITATION = re.compile(r" ?(?:【[^【】†\n]{0,40}†[^【】\n]{0,300}】|\ue200(?!entity)[^\ue200\ue201]*\ue201)")
+# A marked entity stands for its name in the sentence.
+_ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
+_MARKER = re.compile("[\ue200-\ue206]")
+
+
+def recognises(value: object) -> bool:
+    trees = (Fields(each).get("mapping") for each in exports.conversations_in(value))
+    nodes = (node for tree in trees if isinstance(tree, dict) for node in tree.values())
+    return exports.is_export(value, "currentnode") or (
+        exports.is_export(value, "mapping") and any(Fields(node).has("message", "parent") for node in nodes)
+    )
+
+
+def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
+    report, excluded, empty = Report(path, "ChatGPT"), 0, 0
+    for conversation in exports.conversations(records, report):
+        if conversation.flag("isdonotremember"):
+            excluded += 1
+            continue
+        try:
+            session = _session(conversation, report)
+        except FormatError as error:
+            report.lose(error)
+            continue
+        empty += not session.messages
+        yield from report.passed(session)
+    if excluded:
+        report.note(f"left out {counted(excluded, 'conversation')} that ChatGPT was told not to remember")
+    if empty:
+        report.note(f"no dialogue in {counted(empty, 'conversation')}")
+    yield from report.notices(excused=bool(excluded or empty))
+
+
+def _session(conversation: Fields, report: Report) -> SourceSession:
+    identity = conversation.label("conversationid", "id")
+    mapping = conversation.get("mapping") or {}
+    if not isinstance(mapping, dict):
+        raise FormatError('"mapping" must be an object')
+    nodes = dict(_nodes(mapping))
+    parents = _parents(nodes)
+    leaf = conversation.label("currentnode")
+    shown = exports.branch(parents, leaf if leaf in nodes else _latest_leaf(nodes, parents, report))
+    standing = set(shown)
+    messages = (
+        _message(Fields(nodes[name].get("message")), identity, name, report, withdrawn=name not in standing)
+        for name in (*shown, *(name for name in nodes if name not in standing))
+    )
+    return SourceSession(
+        source="chatgpt",
+        id=identity,
+        messages=tuple(filter(None, messages)),
+        title=conversation.text("title"),
+        started=report.time(conversation, "createtime"),
+    )
+
+
+def _nodes(mapping: dict[str, object]) -> Iterator[tuple[str, Fields]]:
+    """Each under the name by which the others refer to it: its key, or else its id."""
+    nodes = {name: Fields(node) for name, node in mapping.items()}
+    by_key = all(parent in nodes for node in nodes.values() if (parent := node.label("parent")))
+    return ((name if by_key else node.label("id") or name, node) for name, node in nodes.items())
+
+
+def _parents(nodes: dict[str, Fields]) -> dict[str, str | None]:
+    by_children = {str(child): name for name, node in nodes.items() for child in node.items("children")}
+    return {name: node.label("parent") or by_children.get(name) for name, node in nodes.items()}
+
+
+def _latest_leaf(nodes: dict[str, Fields], parents: dict[str, str | None], report: Report) -> str | None:
+    def written(name: str) -> float:
+        time = report.time(Fields(nodes[name].get("message")), "createtime")
+        return time.timestamp() if time else 0
+
+    inner = set(parents.values())
+    return max(reversed([name for name in nodes if name not in inner] or nodes), key=written, default=None)
+
+
+def _message(
+    message: Fields, session: str | None, node: str, report: Report, *, withdrawn: bool
+) -> Message | None:
+    if not message.has("author", "content"):
+        return None
+    report.records += 1
+    role = Fields(message.get("author")).word("role")
+    if role not in ("user", "assistant"):
+        if role not in ("system", "tool", "developer"):
+            report.unknown(f"role {role}")
+        return None
+    metadata = Fields(message.get("metadata"))
+    if message.word("recipient") not in ("", "all") or any(map(metadata.flag, _HIDDEN)):
+        return None
+    content = Fields(message.get("content"))
+    kind = content.kind("contenttype")
+    if kind not in _DIALOGUE and (kind or not content.has("parts")):
+        if not kind.startswith(_NOT_DIALOGUE):
+            report.unknown(content.text("contenttype"))
+        return None
+    if message.word("channel") == "analysis":
+        return None
+    parts = content.get("parts", "text")
+    text = paragraphs(map(_part, parts if isinstance(parts, list) else [parts]))
+    if not text:
+        return None
+    return Message(
+        "user" if role == "user" else "assistant",
+        text if role == "user" else _without_citations(text),
+        time=report.time(message, "createtime"),
+        key=message_key(session, message.label("id") or node),
+        withdrawn=withdrawn,
+    )
+
+
+def _part(part: object) -> str | None:
+    if isinstance(part, str | int | float):
+        return str(part)
+    fields = Fields(part)
+    return "[image]" if fields.kind("contenttype") == "imageassetpointer" else fields.text("text")
+
+
+def _without_citations(text: str) -> str:
+    if "†" not in text and not _MARKER.search(text):
+        return text
+    return _MARKER.sub("", _CITATION.sub("", _ENTITY.sub(r"\1", text)))

@@ -1,0 +1,178 @@
+"""Claude.ai's export. Its messages come in no sure order, and may form a tree."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from brain.errors import FormatError
+from brain.importers import exports
+from brain.importers.blocks import blocks_of, output_text, shown
+from brain.importers.fields import Fields
+from brain.importers.keys import message_key
+from brain.importers.records import Record
+from brain.importers.report import Report
+from brain.importers.source import Message, Notice, SourceSession
+from brain.importers.tool_calls import call_text
+from brain.text.words import counted
+
+_PEOPLE = ("human", "user")
+_NOT_DIALOGUE = ("thinking", "redactedthinking", "tokenbudget", "flag", "knowledge")
+_UNSUPPORTED = re.compile(
+    r"(?:```\n)?(?:This block is not supported on your current device yet\."
+    r"|Viewing artifacts created via the Analysis Tool web feature preview isn.t yet supported on mobile\.)"
+    r"(?:\n```)?"
+)
+# A reply that was stopped leaves its last tag open.
+_INLINE = re.compile(r"<(antThinking|antArtifact)\b([^<>]*)>(.*?)(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+_TITLE = re.compile(r'title="([^"]*)"')
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    fields: Fields
+    name: str
+    time: datetime | None
+
+
+def recognises(value: object) -> bool:
+    return exports.is_export(value, "chatmessages")
+
+
+def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
+    report, empty = Report(path, "Claude.ai"), 0
+    for conversation in exports.conversations(records, report):
+        try:
+            session = _session(conversation, report)
+        except FormatError as error:
+            report.lose(error)
+            continue
+        empty += not session.messages
+        yield from report.passed(session)
+    if empty:
+        report.note(f"no dialogue in {counted(empty, 'conversation')}")
+    yield from report.notices(excused=bool(empty))
+
+
+def _session(conversation: Fields, report: Report) -> SourceSession:
+    values = conversation.get("chatmessages")
+    if not isinstance(values, list):
+        raise FormatError('"chat_messages" must be a list')
+    identity = conversation.label("uuid", "id")
+    entries = _in_order(
+        [
+            _Entry(fields, fields.label("uuid", "id") or f"#{place}", report.time(fields, "createdat"))
+            for place, fields in enumerate(report.objects(values))
+        ]
+    )
+    standing = _standing(entries, conversation.label("currentleafmessageuuid"))
+    kept = {entry.name for entry in standing}
+    messages: list[Message] = []
+    for entry in (*standing, *(entry for entry in entries if entry.name not in kept)):
+        key = message_key(identity, entry.fields.label("uuid", "id"))
+        messages += _numbered(_pieces(entry.fields, report), entry.time, key, entry.name not in kept)
+    return SourceSession(
+        source="claude-ai",
+        id=identity,
+        messages=tuple(messages),
+        title=conversation.text("name"),
+        started=report.time(conversation, "createdat"),
+    )
+
+
+def _in_order(entries: list[_Entry]) -> list[_Entry]:
+    indexes = [index for entry in entries if isinstance(index := entry.fields.get("index"), int)]
+    if len(set(indexes)) == len(entries):
+        return [entry for _, entry in sorted(zip(indexes, entries, strict=True), key=lambda pair: pair[0])]
+    # An untimed message stays behind the one before it. A prompt and its reply can share a time, so at
+    # one time the prompts and the replies alternate.
+    order: list[tuple[float, int, bool, int]] = []
+    seen: dict[tuple[float, bool], int] = {}
+    for place, entry in enumerate(entries):
+        if entry.time is None:
+            moment, repeat, reply, _ = order[-1] if order else (0, 0, False, 0)
+            order.append((moment, repeat, reply, place))
+            continue
+        moment, reply = entry.time.timestamp(), entry.fields.word("sender", "role") not in _PEOPLE
+        seen[moment, reply] = seen.get((moment, reply), 0) + 1
+        order.append((moment, seen[moment, reply], reply, place))
+    return [entries[place] for *_, place in sorted(order)]
+
+
+def _standing(entries: list[_Entry], leaf: str | None) -> list[_Entry]:
+    """The branch that was last shown. A message with no known parent follows the one before it."""
+    by_name = {entry.name: entry for entry in entries}
+    if len(by_name) < len(entries) or not any(entry.fields.text("parentmessageuuid") for entry in entries):
+        return entries
+    parents: dict[str, str | None] = {}
+    previous = None
+    for entry in entries:
+        parent = entry.fields.text("parentmessageuuid")
+        is_root = parent is not None and parent.startswith("00000000-0000-") and parent.endswith("0" * 12)
+        parents[entry.name] = parent if parent in by_name else None if is_root else previous
+        previous = entry.name
+    if leaf not in by_name:
+        inner = set(parents.values())
+        leaf = next((name for name in reversed(by_name) if name not in inner), previous)
+    return [by_name[name] for name in exports.branch(parents, leaf)]
+
+
+def _pieces(message: Fields, report: Report) -> Iterator[Message]:
+    sender = message.word("sender", "role")
+    if sender not in (*_PEOPLE, "assistant"):
+        report.unknown(f"sender {sender}")
+        return
+    blocks = blocks_of(message.get("content"))
+    # The flattened text repeats the blocks, thinking among them.
+    if not any(block.kind("type") not in ("", "text") or block.text("text") for block in blocks):
+        blocks = blocks_of(message.get("text"))
+    for block in blocks:
+        kind = block.kind("type")
+        text = block.text("text") if kind == "voicenote" else shown(block)
+        if text is not None:
+            yield from [Message("user", text)] if sender in _PEOPLE else _reply(text)
+        elif kind == "tooluse":
+            yield Message("tool", call_text(block.get("input")), block.text("name"), part="call")
+        elif kind == "toolresult":
+            output, failed = output_text(block.get("content")), block.flag("iserror")
+            yield Message("tool", output, block.text("name"), part="error" if failed else "result")
+        elif kind not in ("text", *_NOT_DIALOGUE):
+            report.unknown(block.text("type"))
+    # What a person attaches is not what they said.
+    for attachment in map(Fields, message.items("attachments")):
+        if content := attachment.text("extractedcontent"):
+            text = "\n".join(filter(None, (attachment.text("filename"), content)))
+            yield Message("tool", text, "attachment", part="result")
+
+
+def _reply(text: str) -> Iterator[Message]:
+    text, position = _UNSUPPORTED.sub("", text), 0
+    for tag in _INLINE.finditer(text):
+        if text[tag.start() - 1 : tag.start()] == "`":
+            continue
+        yield Message("assistant", text[position : tag.start()].strip())
+        position = tag.end()
+        if tag[1].lower() == "antartifact":
+            title = _TITLE.search(tag[2])
+            arguments = {**({"title": title[1]} if title else {}), "content": tag[3].strip()}
+            yield Message("tool", call_text(arguments), "artifacts", part="call")
+    yield Message("assistant", text[position:].strip())
+
+
+def _numbered(
+    pieces: Iterable[Message], time: datetime | None, key: str | None, withdrawn: bool
+) -> list[Message]:
+    """One message's pieces, with neighbouring text joined."""
+    messages: list[Message] = []
+    for piece in pieces:
+        last = messages[-1] if messages else None
+        if piece.role != "tool" and not piece.text.strip():
+            continue
+        if last and last.role == piece.role != "tool":
+            messages[-1] = replace(last, text=f"{last.text}\n\n{piece.text}")
+            continue
+        answers = last.key if last and last.part == "call" and piece.part != "call" else None
+        own = key and f"{key}:{len(messages)}"
+        messages.append(replace(piece, time=time, key=own, answers=answers, withdrawn=withdrawn))
+    return messages

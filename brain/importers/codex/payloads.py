@@ -1,0 +1,74 @@
+"""What one payload of a Codex rollout says."""
+
+import re
+import shlex
+
+from brain.importers.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
+from brain.importers.fields import Fields
+from brain.importers.source import Message
+from brain.importers.tags import spans_of, without
+from brain.importers.tool_calls import call_text
+
+_INJECTED = spans_of(
+    *("environment_context", "INSTRUCTIONS", "user_instructions", "skill", "skills_instructions"),
+    *("recommended_plugins", "subagent_notification", "turn_aborted", "user_shell_command", "user_action"),
+    *("collaboration_mode", "hook_prompt", "goal_context", "codex_internal_context", "system-reminder"),
+)
+_HARNESS = re.compile(
+    r"# AGENTS\.md\b(?: instructions|[ \t]*(?:\n|$))|<permissions instructions>|</?image(?: [^<>]*)?>$"
+    r"|Another language model started to solve this problem"
+    r"|You were originally given instructions from a user"
+    r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec)"
+)
+_IDE_PREAMBLE = ("# ", "## My request for Codex:")
+_REQUEST = re.compile(r"^## My request for Codex:", re.MULTILINE)
+_MEMORY_CITATION = spans_of("oai-mem-citation")
+_EXIT = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.MULTILINE)
+_HEADER_CHARACTERS = 300
+
+
+def typed(content: object) -> str:
+    """A prompt less what the harness and the editor put into it."""
+    blocks = blocks_of(content)
+    text = paragraphs(_typed(text) for block in blocks if (text := text_of(block)))
+    return text or paragraphs(shown(block) for block in blocks if text_of(block) is None)
+
+
+def _typed(text: str) -> str:
+    text = text.strip()
+    if _HARNESS.match(text):
+        return ""
+    text = without(_INJECTED, text).strip()
+    if text.startswith(_IDE_PREAMBLE) and _REQUEST.search(text):
+        return _REQUEST.split(text)[-1].strip()
+    return "" if text.startswith("# Context from my IDE setup:") else text
+
+
+def reply(content: object) -> str:
+    return without(_MEMORY_CITATION, paragraphs(map(text_of, blocks_of(content)))).strip()
+
+
+def call(item: Fields) -> Message:
+    arguments = unquoted(item.get("arguments", "input", "action", "revisedprompt"))
+    if isinstance(arguments, dict) and isinstance(command := arguments.get("command"), list):
+        arguments = {**arguments, "command": _command_line([str(word) for word in command])}
+    name = item.text("name") or item.word("type").removesuffix("_call")
+    return Message("tool", call_text(arguments), name, part="call")
+
+
+def _command_line(words: list[str]) -> str:
+    """Older versions wrap every command in `bash -lc`."""
+    return words[2] if len(words) == 3 and words[1] in ("-lc", "-c", "-Command") else shlex.join(words)
+
+
+def result(item: Fields) -> Message:
+    output = item.get("output", "tools")
+    wrapper = Fields(unquoted(output))
+    if wrapper.has("output") and wrapper.has("metadata"):
+        text = output_text(wrapper.get("output"))
+        failed = bool(Fields(wrapper.get("metadata")).get("exitcode"))
+    else:
+        text = output_text(output)
+        status = _EXIT.search(text[:_HEADER_CHARACTERS].partition("\nOutput:")[0])
+        failed = status is not None and status[1] != "0"
+    return Message("tool", text, part="error" if failed else "result")

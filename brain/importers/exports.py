@@ -1,0 +1,47 @@
+"""What the exports of chat services share: a list of conversations, each a tree of messages."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from brain.errors import FormatError
+from brain.importers.fields import Fields
+from brain.importers.records import WRAPPERS, Record
+from brain.importers.report import Report
+
+
+def conversations_in(value: object) -> list[object]:
+    """One conversation, a list of them, or such a list in a wrapper."""
+    if isinstance(value, list):
+        return value
+    fields = Fields(value)
+    return [value] if fields.has("messages") else fields.items(*WRAPPERS) or [value]
+
+
+def is_export(value: object, *keys: str) -> bool:
+    """An object that also has "messages" is a native session, whatever else it carries."""
+    conversations = map(Fields, conversations_in(value))
+    return any(each.has(*keys) and not each.has("messages") for each in conversations)
+
+
+def conversations(records: Iterable[Record], report: Report) -> Iterator[Fields]:
+    number = 0
+    for record in records:
+        if record.error:
+            report.place = f"line {record.line}"
+            report.lose(record.error)
+            number += 1
+            continue
+        for value in conversations_in(record.value):
+            number += 1
+            report.place = f"conversation {number}"
+            yield from report.objects([value])
+
+
+def branch(parents: Mapping[str, str | None], leaf: str | None) -> list[str]:
+    """The nodes from the root to this one. Raises FormatError if they form a loop."""
+    path: dict[str, None] = {}
+    while leaf is not None and leaf in parents:
+        if leaf in path:
+            raise FormatError(f"message {leaf!r:.60} is its own ancestor")
+        path[leaf] = None
+        leaf = parents[leaf]
+    return list(reversed(path))

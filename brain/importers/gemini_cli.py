@@ -1,0 +1,214 @@
+"""Gemini CLI's chats: one object, or a log of changes to one."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from brain.errors import FormatError
+from brain.formats.session import Role
+from brain.importers.blocks import blocks_of, output_text, paragraphs, text_of
+from brain.importers.fields import Fields
+from brain.importers.keys import message_key
+from brain.importers.projects import project_of
+from brain.importers.records import Record
+from brain.importers.report import Report
+from brain.importers.source import Message, Notice, SourceSession
+from brain.importers.tags import spans_of, without
+from brain.importers.tool_calls import call_text
+
+_SUMMARY = "<state_snapshot>"
+_INJECTED = spans_of("session_context", "state_snapshot", "hook_context", "loaded_context", "scratchpad")
+_REFERENCED = re.compile(r"^--- Content from referenced files ---", re.MULTILINE)
+_HARNESS = (
+    "System: Please continue.",
+    "System: Potential loop detected",
+    "This is the Gemini CLI. We are setting up the context",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "I ran the following shell command:\n```",
+)
+_ACKNOWLEDGEMENTS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
+_FOLDER = re.compile(
+    r"(?:I'm currently working in the directory: |\*\*Workspace Directories:\*\*\s+- )([^\n]+)"
+)
+_LONGEST_PATH = 4096
+
+
+def recognises(value: object) -> bool:
+    return any(map(_is_record, map(Fields, value if isinstance(value, list) else [value])))
+
+
+def _is_record(record: Fields) -> bool:
+    if record.has("projecthash", "$set", "$rewindto"):
+        return True
+    messages = map(Fields, record.items("messages")) if record.has("messages") else [record]
+    return any(each.word("type") == "gemini" and not each.has("role", "sender") for each in messages)
+
+
+def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
+    report, chat = Report(path, "Gemini CLI"), _Chat()
+    for record in report.lines(records):
+        if chat.id and record.text("sessionid") not in (None, chat.id):
+            yield from report.passed(chat.session(report))
+            chat = _Chat()
+        chat.apply(record, report)
+    yield from report.passed(chat.session(report))
+    yield from report.notices()
+
+
+@dataclass(slots=True)
+class _Chat:
+    id: str | None = None
+    title: str | None = None
+    started: datetime | None = None
+    subagent: bool = False
+    _entries: dict[str, tuple[Fields, str]] = field(default_factory=dict)
+    """Each message's latest version, and its place in the file."""
+    _rewound: set[str] = field(default_factory=set)
+
+    def apply(self, record: Fields, report: Report) -> None:
+        if record.has("$rewindto"):
+            self._rewind(record.text("$rewindto"), report)
+        elif record.has("$set"):
+            self._set(Fields(record.get("$set")), report)
+        elif record.has("$patch"):
+            self._patch(Fields(record.get("$patch")))
+        elif record.has("type"):
+            self._put(record, report)
+        elif record.has("sessionid", "projecthash", "messages"):
+            self._set(record, report)
+        else:
+            report.unknown(None)
+
+    def _put(self, message: Fields, report: Report) -> str:
+        name = str(message.get("id") or f"#{len(self._entries)}")
+        self._entries[name] = message, report.place
+        self._rewound.discard(name)
+        return name
+
+    def _rewind(self, target: str | None, report: Report) -> None:
+        """The named message goes too."""
+        names = list(self._entries)
+        if target in self._entries:
+            self._rewound.update(names[names.index(target) :])
+        else:
+            report.lose(f"a rewind to the unknown message {target!r:.60} was not applied")
+
+    def _patch(self, patch: Fields) -> None:
+        self._rewound.update(map(str, patch.items("removeids")))
+        for update in (patch, *map(Fields, patch.items("updates"))):
+            name = str(update.get("id"))
+            if name in self._entries and update.has("content"):
+                message, place = self._entries[name]
+                self._entries[name] = message.having("content", update.get("content")), place
+
+    def _set(self, header: Fields, report: Report) -> None:
+        self.id = self.id or header.text("sessionid")
+        self.title = header.text("summary") or self.title
+        self.started = self.started or report.time(header, "starttime")
+        self.subagent = self.subagent or header.word("kind") == "subagent"
+        if not header.has("messages"):
+            return
+        if not isinstance(header.get("messages"), list):
+            report.lose('"messages" must be a list')
+            return
+        earlier = set(self._entries)
+        listed = {self._put(message, report) for message in report.objects(header.items("messages"))}
+        # Compression also replaces the list, but takes nothing back.
+        if not any(_SUMMARY in str(self._entries[name][0].get("content")) for name in listed - earlier):
+            self._rewound |= earlier - listed
+
+    def session(self, report: Report) -> SourceSession:
+        messages: list[Message] = []
+        for name, (entry, report.place) in self._entries.items():
+            key = message_key(self.id, name if entry.get("id") else None)
+            base = Message("event", "", time=report.time(entry, "timestamp"), key=key)
+            try:
+                found = list(_messages(entry, base, "agent" if self.subagent else "user", report))
+            except FormatError as error:
+                report.lose(error)
+                continue
+            messages += (replace(each, withdrawn=name in self._rewound) for each in found)
+        folder = self._folder() or _project_root(report.path)
+        return SourceSession(
+            source="gemini-cli",
+            id=self.id,
+            messages=tuple(messages),
+            title=self.title,
+            started=self.started,
+            project=folder and project_of(folder),
+        )
+
+    def _folder(self) -> str | None:
+        for entry, _ in list(self._entries.values())[:1]:
+            text = output_text(entry.get("content"))
+            if "<session_context>" in text and (found := _FOLDER.search(text)):
+                return found[1].strip()
+        return None
+
+
+def _project_root(chat: Path) -> str | None:
+    """A chat names its project only by a hash. Newer versions leave the folder's name beside `chats`."""
+    for folder in chat.parents[:2]:
+        marker = folder.parent / ".project_root"
+        if folder.name == "chats" and marker.is_file():
+            with marker.open(encoding="utf-8", errors="replace") as file:
+                return file.readline(_LONGEST_PATH).strip() or None
+    return None
+
+
+def _messages(entry: Fields, base: Message, prompter: Role, report: Report) -> Iterator[Message]:
+    kind = entry.word("type")
+    if kind == "user":
+        if text := _typed(_text(entry.get("displaycontent")) or _text(entry.get("content"))):
+            yield replace(base, role=prompter, text=text)
+    elif kind in ("gemini", "model"):
+        text = _text(entry.get("content")).strip()
+        if text and text not in _ACKNOWLEDGEMENTS and not text.startswith((_SUMMARY, "<scratchpad>")):
+            yield replace(base, role="assistant", text=text)
+        for number, call in enumerate(map(Fields, entry.items("toolcalls"))):
+            yield from _call(call, replace(base, key=base.key and f"{base.key}:{number}"))
+    elif kind in ("info", "warning", "error"):
+        text = _text(entry.get("content")).strip()
+        if text and (kind == "error" or text == "Request cancelled."):
+            yield replace(base, text=text)
+    else:
+        report.unknown(entry.text("type"))
+
+
+def _text(content: object) -> str:
+    return paragraphs(text_of(part) for part in blocks_of(content) if not part.flag("thought"))
+
+
+def _typed(text: str) -> str:
+    text = without(_INJECTED, _REFERENCED.split(text, maxsplit=1)[0]).strip()
+    return "" if text.startswith(_HARNESS) else text
+
+
+def _call(call: Fields, base: Message) -> Iterator[Message]:
+    base = replace(base, role="tool", speaker=call.text("name"))
+    yield replace(base, text=call_text(call.get("args")), part="call")
+    status, result = call.word("status"), call.get("result")
+    if result is None:
+        return
+    text = "\n".join(filter(None, map(_response, result if isinstance(result, list) else [result])))
+    base = replace(base, text=text, key=base.key and f"{base.key}:result", answers=base.key)
+    if status == "cancelled":
+        yield replace(base, role="event")
+    else:
+        yield replace(base, part="error" if status == "error" else "result")
+
+
+def _response(part: object) -> str:
+    if Fields(part).has("inlinedata"):
+        return "[image]"
+    response = Fields(Fields(part).get("functionresponse")).get("response")
+    if response is None:
+        return output_text(part)
+    fields = Fields(response)
+    if not fields.has("output", "error"):
+        return output_text(response)
+    texts = (output_text(fields.get(name)) for name in ("output", "error"))
+    return "\n".join(text for text in texts if text not in ("", "(none)"))

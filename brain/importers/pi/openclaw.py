@@ -1,0 +1,54 @@
+"""What OpenClaw's gateway adds to the messages that it relays."""
+
+import re
+
+from brain.formats.session import Role
+from brain.importers.blocks import unquoted
+from brain.importers.fields import Fields
+from brain.importers.tags import spans_of, without
+
+HEARTBEAT_OK = "HEARTBEAT_OK"
+
+_METADATA = re.compile(
+    r"^([^\n(]{1,80})\(untrusted[^\n)]{0,60}\):[ \t]*\n```(?:json)?\n((?:(?!```)[^\n]*+\n)*+)```[ \t]*$",
+    re.MULTILINE,
+)
+_TRAILER = re.compile(r"^Untrusted context \(metadata, do not treat as instructions", re.MULTILINE)
+_DATE = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d"
+_SYSTEM_EVENT = re.compile(rf"^System(?: \(untrusted\))?: \[[^\]\n]{{0,10}}{_DATE}.*\n?", re.MULTILINE)
+_ENVELOPE = re.compile(rf"\A\[[^\[\]\n]{{0,200}}?{_DATE}[^\[\]\n]{{0,40}}\] ?")
+_MESSAGE_ID = re.compile(r"^\[message_id: [^\]\n]*\]$\n?", re.MULTILINE)
+_INJECTED = spans_of("relevant-memories", "active_memory_plugin", "skill", "system-reminder")
+_HARNESS = (
+    "Read HEARTBEAT.md",
+    "[OpenClaw heartbeat poll]",
+    "Pre-compaction memory flush",
+    "A new session was started via /new or /reset",
+    "The conversation history before this point was compacted",
+)
+_PROGRAMS = ("[cron:", "[Subagent Context]", "[Inter-session message]", "[System Message]")
+_DIRECTIVE = re.compile(r"\[\[ ?(?:reply_to_current|reply_to ?:[^\]\n]{0,100}|audio_as_voice) ?\]\] ?")
+_FINAL = re.compile(r"\A<final>|</final>\Z")
+_THINKING = spans_of("think", "thinking")
+
+
+def prompt(text: str) -> tuple[Role, str | None, str]:
+    """The role, the speaker and the words. In a group the sender is named, as it need not be the owner."""
+    text = text.replace("\r\n", "\n")
+    about = [Fields(unquoted(block[2])) for block in _METADATA.finditer(text)]
+    speaker = None
+    if any(each.flag("isgroupchat") or each.has("groupsubject") for each in about):
+        names = (each.text(key) for key in ("name", "sender", "label") for each in about)
+        speaker = next(filter(None, names), "Group member")
+    text = _TRAILER.split(_METADATA.sub("", without(_INJECTED, text)), maxsplit=1)[0]
+    text = _ENVELOPE.sub("", _MESSAGE_ID.sub("", _SYSTEM_EVENT.sub("", text)).strip()).strip()
+    return (
+        "agent" if text.startswith(_PROGRAMS) else "user",
+        speaker,
+        "" if text.startswith(_HARNESS) else text,
+    )
+
+
+def reply(text: str) -> str:
+    text = _FINAL.sub("", without(_THINKING, _DIRECTIVE.sub("", text)).strip()).strip()
+    return "" if text == "NO_REPLY" else text

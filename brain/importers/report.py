@@ -1,0 +1,104 @@
+"""What a reader has to tell of one file. Formats drift, so silence must mean that all was understood."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from brain.errors import FormatError
+from brain.importers.fields import Fields
+from brain.importers.records import Record
+from brain.importers.source import Notice, SourceSession
+
+_LOSSES_NAMED = 20
+_KINDS_NAMED = 5
+_MANY, _MANY_SHARE = 3, 0.1
+
+
+@dataclass(slots=True)
+class Report:
+    path: Path
+    host: str
+    records: int = 0
+    place: str = ""
+    """Where the reader is, such as `line 7`."""
+    _notices: list[Notice] = field(default_factory=list)
+    _unknown: Counter[str] = field(default_factory=Counter)
+    _losses: int = 0
+    _bad_times: int = 0
+    _first_bad_time: str = ""
+    _roles: set[str] = field(default_factory=set)
+
+    def lines(self, records: Iterable[Record]) -> Iterator[Fields]:
+        """The objects of a log, also one that `jq -s` made a list of. The rest is noted."""
+        for record in records:
+            self.place = f"line {record.line}"
+            if record.unfinished:
+                self.note(f"{self.place} is cut off; it may still be being written")
+            elif record.error:
+                self.lose(record.error)
+            else:
+                yield from self.objects(record.value if isinstance(record.value, list) else [record.value])
+
+    def objects(self, values: Iterable[object]) -> Iterator[Fields]:
+        for value in values:
+            self.records += 1
+            if isinstance(value, dict):
+                yield Fields(value)
+            else:
+                self.lose(f"a record must be an object, not {value!r:.60}")
+
+    def note(self, reason: str) -> None:
+        self._notices.append(Notice(str(self.path), reason, lost=False))
+
+    def lose(self, cause: object) -> None:
+        self._losses += 1
+        if self._losses <= _LOSSES_NAMED:
+            self._notices.append(Notice(str(self.path), f"{self.place}: {cause}"))
+
+    def unknown(self, kind: str | None) -> None:
+        self._unknown[f"{kind:.40}" if kind else "no type"] += 1
+
+    def time(self, fields: Fields, *names: str) -> datetime | None:
+        try:
+            return fields.instant(*names)
+        except FormatError as error:
+            self._bad_times += 1
+            self._first_bad_time = self._first_bad_time or f"{self.place}: {error}"
+            return None
+
+    def passed(self, session: SourceSession) -> Iterator[SourceSession]:
+        """The session, if it has dialogue to store or withdraw."""
+        roles = {message.role for message in session.messages}
+        self._roles |= roles
+        if roles - {"tool", "event"}:
+            yield session
+
+    def notices(self, *, excused: bool = False) -> Iterator[Notice]:
+        """`excused` where the reader has said why there may be no dialogue."""
+        path = str(self.path)
+        yield from self._notices
+        if self._losses > _LOSSES_NAMED:
+            yield Notice(path, f"{self._losses - _LOSSES_NAMED:,} more records could not be read")
+        if self._bad_times:
+            reason = f"{self._bad_times:,} of the records were read without a time; first at "
+            yield Notice(path, reason + self._first_bad_time, lost=False)
+        prompted = not self._roles.isdisjoint(("user", "agent"))
+        if drift := self.drift(prompted=prompted):
+            yield drift
+        elif not (prompted or self._losses or excused):
+            what = "replies but no prompt" if "assistant" in self._roles else "no dialogue"
+            yield Notice(path, f"{what} in this {self.host} file", lost=False)
+
+    def drift(self, *, prompted: bool) -> Notice | None:
+        """Unknown records are worth a word if they are many, and a failure if no prompt was found."""
+        count = self._unknown.total()
+        if not count or (prompted and count < max(_MANY, self.records * _MANY_SHARE)):
+            return None
+        kinds = ", ".join(kind for kind, _ in self._unknown.most_common(_KINDS_NAMED))
+        reason = (
+            f"{'' if prompted else 'no dialogue: '}{count:,} of {self.records:,} records are of unknown "
+            f"kinds ({kinds}) and were left out; {self.host}'s format may have changed"
+        )
+        return Notice(str(self.path), reason, lost=not prompted)
