@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from brain.cli.output import progress_bar, warn
 from brain.errors import NotFoundError
-from brain.memory import Memory
 from brain.settings import Settings, absolute
 
 if TYPE_CHECKING:
     import typer
+
+    from brain.memory import Memory
 
 
 def named_memory(ctx: typer.Context) -> Path | None:
@@ -54,6 +55,8 @@ def open_memory(ctx: typer.Context) -> contextlib.AbstractContextManager[Memory]
 @contextlib.contextmanager
 def open_named(option: Path | str | None) -> Iterator[Memory]:
     """`option` is what `--memory` gave."""
+    from brain.memory import Memory
+
     path = find_named(option)
     if path is None:
         raise NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")

@@ -13,12 +13,16 @@ _HOOKS = "sandbox.hosts.hooks"
 
 
 def _run() -> None:
-    if "hook" in sys.argv[1:4]:
-        from importlib import import_module
+    if "hook" not in sys.argv[1:]:
+        _run_command()
+        return
+    from importlib import import_module
 
-        # By name: the entry points take as long to look up as a hook may run. It declines what is no hook.
-        if import_module(_HOOKS).run_quickly(sys.argv[1:]):
-            sys.exit(0)
+    # By name, since looking up an entry point takes much of the time that a hook has.
+    import_module(_HOOKS).dispatch(sys.argv[1:], _run_command)
+
+
+def _run_command() -> None:
     if "search" in sys.argv[1:4]:
         from brain.cli import quick_search
 

@@ -22,7 +22,6 @@ _NEXT = {
     "claude-code": "It takes effect in the next conversation.",
     "codex": "Codex runs new hooks only once you have reviewed and trusted them there.",
 }
-_NO_CAPTURE = "This version cannot read Codex's transcripts, so its conversations are not captured."
 
 
 @app.command(rich_help_panel="Agents")
@@ -57,10 +56,7 @@ def connect(
             "Add this to the host's MCP settings. `--read-only` after `mcp` leaves out the tools that write."
         )
     elif _carry_out(host, connecting.connecting(host, root), yes, dry_run, as_json):
-        warn(
-            f"{host} is connected to {root}. {_NEXT[host]}",
-            *([] if connecting.captures(host) else [_NO_CAPTURE]),
-        )
+        warn(f"{host} is connected to {root}. {_NEXT[host]}")
         warn("To learn from conversations every night: `brain dream schedule --install`.")
 
 

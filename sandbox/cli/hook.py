@@ -1,4 +1,4 @@
-"""`brain hook`. A host's own calls never get this far: see `sandbox.hosts.hooks.run_quickly`."""
+"""`brain hook`. A host's own calls never get this far: see `sandbox.hosts.hooks.dispatch`."""
 
 from typing import Annotated
 

@@ -5,7 +5,7 @@ slows as the memory grows.
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,10 +34,11 @@ _OF_A_PROJECT = {
     "command": ("commands that worked", 8),
     "ruled-out": ("approaches ruled out", 8),
     "decision": ("decisions and lessons", 6),
+    "other": ("facts", 6),
 }
 _GUIDE = (
-    "Search it before you ask the user to repeat something, or repeat work: use the `brain` MCP tools or "
-    "command. `brain why ID` gives a line's evidence."
+    "Keep to the user's preferences unless they now say otherwise. Before you ask them to repeat something, "
+    "or repeat work, search it with the `brain` MCP tools or command. `brain why ID` gives a line's evidence."
 )
 
 
@@ -58,8 +59,11 @@ class _Gist(NamedTuple):
     place: str
 
 
-def briefing(root: Path, folder: str, session: str = "") -> str:
-    """Marked text for a conversation that begins in `folder`. `session` is the host's id for it."""
+def briefing(root: Path, folder: str, session: str = "", slow: Callable[[], None] = lambda: None) -> str:
+    """Marked text for a conversation that begins in `folder`. `session` is the host's id for it.
+
+    `slow` is called if the catalog is behind the files, and must first be brought up to them.
+    """
     if not (root / layout.POLICY).is_file() or not (root / ".git").exists():
         raise NotFoundError(f"There is no memory at {root}. Make one with `brain init`.")
     owner = Policy.parse((root / layout.POLICY).read_bytes()).owner
@@ -71,7 +75,7 @@ def briefing(root: Path, folder: str, session: str = "") -> str:
             catalog.confirm(composer.sources)
             return text
     except StaleError:
-        pass
+        slow()
     from brain.ops.reading import snapshot
     from brain.progress import silent
     from brain.store.git import Git
@@ -97,10 +101,12 @@ class _Composer:
         head = fitting([*head, _GUIDE], MOST_BYTES // 3)
         personal = self._on(owner_page)
         sections = {"The owner's preferences": self._lines(personal, "preference", 15)}
-        on_page = self._on(self._project_page(project))
+        page = self._project_page(project, name)
+        # A home folder has its owner's name.
+        on_page = self._on(None if page == owner_page else page)
         for role, (heading, most) in _OF_A_PROJECT.items():
-            # Only the project's page knows which of the work that was once left open still is.
-            noted = [] if role == "open" else self._newest(role, project)
+            # A page knows which of the work that was left open still is, and which facts matter.
+            noted = [] if role == "other" or (role == "open" and on_page) else self._newest(role, project)
             sections[f"{name}: {heading}"] = self._lines([*on_page, *noted], role, most)
         recent = last_conversations(self._catalog, self._root, project, session, self._shown)
         self.sources.update(recent.sources)
@@ -116,13 +122,22 @@ class _Composer:
         return sum(count for (count,) in self._catalog.rows("SELECT count(*) FROM {db}." + rows))
 
     def _owner_page(self) -> str | None:
-        query = "SELECT path FROM {db}.names WHERE {seen} AND key = ?"
-        found = (self._catalog.rows(query, layout.name_key(name)) for name in (self._owner, "Owner"))
-        return next((min(rows)[0] for rows in found if rows), None)
+        found = self._named(self._owner) or self._named("Owner")
+        return min(found)[0] if found else None
 
-    def _project_page(self, project: str) -> str | None:
-        query = "SELECT path FROM {db}.documents WHERE {seen} AND project = ? AND folder = 'knowledge'"
-        return min((path for (path,) in self._catalog.rows(query, project)), default=None)
+    def _project_page(self, project: str, name: str) -> str | None:
+        """Else one of its name that belongs to no project, as `remember --subject` makes."""
+        query = "SELECT path FROM {db}.documents WHERE {seen} AND project IS ? AND folder = 'knowledge'"
+        found = self._catalog.rows(query, project)
+        for (path,) in () if found else self._named(name):
+            by_path = "SELECT path FROM {db}.documents WHERE {seen} AND path = ? AND +project IS NULL"
+            found += self._catalog.rows(by_path, path)
+        return min((path for (path,) in found), default=None)
+
+    def _named(self, name: str) -> list[tuple[str]]:
+        return self._catalog.rows(
+            "SELECT path FROM {db}.names WHERE {seen} AND key = ?", layout.name_key(name)
+        )
 
     def _on(self, page: str | None) -> list[_Gist]:
         if page is None:

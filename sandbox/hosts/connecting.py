@@ -1,5 +1,6 @@
 """Connecting a host to a memory: the MCP server, the skill and the hooks."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,12 +8,15 @@ import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
 from brain.errors import BrainError, UsageError
+from brain.formats.layout import short_hash
+from brain.store.capture_queue import state_folder
 from sandbox.hosts import entries, hooks
-from sandbox.hosts.entries import Command, Handlers
+from sandbox.hosts.entries import Command, Handlers, Places
 from sandbox.hosts.settings_files import Edit, read
 
 HOSTS = ("claude-code", "codex")
@@ -75,18 +79,6 @@ def _program(memory: Path) -> tuple[str, ...]:
     return program
 
 
-def captures(name: str) -> bool:
-    """Whether an import can read this host's transcripts. Capturing others would only pile up failures."""
-    from brain.importers.reading import FORMATS
-
-    first_line = {
-        "timestamp": "2026-01-01T00:00:00Z",
-        "type": "session_meta",
-        "payload": {"id": "", "cwd": ""},
-    }
-    return name != "codex" or any(each.recognises(first_line) for each in FORMATS)
-
-
 def _handlers(name: str, program: Command) -> Handlers:
     def handler(event: str, timeout: int) -> dict[str, object]:
         return {
@@ -99,8 +91,11 @@ def _handlers(name: str, program: Command) -> Handlers:
     if name == "claude-code":
         start.append(handler(hooks.CATCH_UP, 600) | {"async": True})
     # Codex allows a hook at the end 3 s at most.
-    ending = {"PreCompact": [handler(hooks.COMPACT, 10)], "SessionEnd": [handler(hooks.END, 3)]}
-    return {"SessionStart": start, **(ending if captures(name) else {})}
+    return {
+        "SessionStart": start,
+        "PreCompact": [handler(hooks.COMPACT, 10)],
+        "SessionEnd": [handler(hooks.END, 3)],
+    }
 
 
 def _skill_text(name: str, program: Command) -> str:
@@ -115,9 +110,20 @@ def _with_skill(held: str, new: str) -> str:
 
 def connecting(name: str, memory: Path) -> list[Edit]:
     host, program = _host(name), _program(memory)
+    server, handlers = (*program, "mcp"), _handlers(name, program)
     return [
-        Edit(host.servers, "the MCP server", lambda text: host.with_server(text, (*program, "mcp"))),
-        Edit(host.hooks, "the hooks", lambda text: entries.with_hooks(text, _handlers(name, program))),
+        Edit(
+            host.servers,
+            "the MCP server",
+            lambda text: host.with_server(text, server),
+            partial(_note_empty, host.servers),
+        ),
+        Edit(
+            host.hooks,
+            "the hooks",
+            lambda text: entries.with_hooks(text, handlers),
+            partial(_note_empty, host.hooks),
+        ),
         Edit(host.skill, "the skill", lambda text: _with_skill(text, _skill_text(name, program))),
     ]
 
@@ -126,29 +132,55 @@ def disconnecting(name: str) -> list[Edit]:
     """Whichever memory it was connected to, which need not exist any more."""
     host = _host(name)
 
-    def edit(file: Path, what: str, change: Callable[[str], str]) -> Edit:
-        def emptied(text: str) -> str:
-            # What is left of a file that `connect` made. A link's target must stay readable as JSON.
-            new = change(text)
-            return "" if new == "{}\n" != text and not file.is_symlink() else new
+    def from_json(file: Path, text: str) -> str:
+        kept = _were_empty(file)
+        new = (
+            entries.with_hooks(text, {}, kept)
+            if file == host.hooks
+            else entries.with_json_server(text, None, kept)
+        )
+        # All that is left of a file that `connect` made. A link's target must stay readable as JSON.
+        return "" if new == "{}\n" != text and [] not in kept and not file.is_symlink() else new
 
-        return Edit(file, what, emptied)
+    def without_server(text: str) -> str:
+        return (
+            from_json(host.servers, text) if host.servers.suffix == ".json" else host.with_server(text, None)
+        )
 
     return [
-        edit(host.servers, "the MCP server", lambda text: host.with_server(text, None)),
-        edit(host.hooks, "the hooks", lambda text: entries.with_hooks(text, {})),
-        edit(host.skill, "the skill", lambda text: _with_skill(text, "")),
+        Edit(host.servers, "the MCP server", without_server),
+        Edit(host.hooks, "the hooks", partial(from_json, host.hooks)),
+        Edit(host.skill, "the skill", lambda text: _with_skill(text, "")),
     ]
+
+
+def _note_of(file: Path) -> Path:
+    return state_folder() / "connected" / f"{short_hash(str(file), 16)}.json"
+
+
+def _note_empty(file: Path) -> None:
+    """So that `disconnect` can tell the user's empty objects from those that `connect` made."""
+    text = read(file)
+    with contextlib.suppress(OSError, ValueError):
+        if file.suffix != ".json" or any(entries.hooks_in(text)) or entries.json_server(text):
+            return
+        _note_of(file).unlink(missing_ok=True)
+        if places := entries.empty_places(text):
+            _note_of(file).parent.mkdir(parents=True, exist_ok=True)
+            _note_of(file).write_text(json.dumps(places), encoding="ascii")
+
+
+def _were_empty(file: Path) -> Places:
+    try:
+        return list(json.loads(_note_of(file).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return []
 
 
 def configuration(memory: Path) -> dict[str, object]:
     """For any MCP host, in the form that most of them read."""
     program, *arguments = _program(memory)
     return {"mcpServers": {entries.NAME: {"command": program, "args": [*arguments, "mcp"]}}}
-
-
-def printed_configuration(memory: Path) -> str:
-    return json.dumps(configuration(memory), indent=2, ensure_ascii=False)
 
 
 def connections() -> list[Connection]:

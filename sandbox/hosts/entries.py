@@ -15,6 +15,7 @@ from sandbox.hosts.json_editing import Key
 NAME = "brain"
 
 Command = Sequence[str]
+Places = Sequence[list[Key]]
 Handlers = Mapping[str, Sequence[Mapping[str, object]]]
 """For each of the host's events, what it is to run."""
 
@@ -72,13 +73,22 @@ def _put(text: str, path: Sequence[Key], value: object) -> str:
     return json_editing.put(text if text.strip() else "{}\n", path, value)
 
 
-def _pruned(text: str, path: Sequence[Key]) -> str:
-    """Without this value, nor whatever held nothing else."""
+def empty_places(text: str) -> list[list[Key]]:
+    """The empty objects and lists that Brain might put something in, the whole among them."""
+    whole = _at(text, [], dict)
+    events = whole.get("hooks") if isinstance(whole.get("hooks"), dict) else {}
+    places: list[list[Key]] = [[]] if text.strip() and not whole else []
+    places += ([key] for key in ("hooks", "mcpServers") if whole.get(key) == {})
+    return places + [["hooks", event] for event, groups in events.items() if groups == []]
+
+
+def _pruned(text: str, path: Sequence[Key], kept: Places) -> str:
+    """Without this value, nor whatever held nothing else and is not to be `kept`."""
     above = [json_editing.load(text)]
     for key in path[:-1]:
         above.append(above[-1][key])
     depth = len(path)
-    while depth > 1 and len(above[depth - 1]) == 1:
+    while depth > 1 and len(above[depth - 1]) == 1 and list(path[: depth - 1]) not in kept:
         depth -= 1
     return json_editing.delete(text, path[:depth])
 
@@ -93,7 +103,7 @@ def hooks_in(text: str) -> Iterator[tuple[tuple[Key, ...], dict[str, Any]]]:
                     yield ("hooks", event, outer, "hooks", inner), handler
 
 
-def with_hooks(text: str, wanted: Handlers) -> str:
+def with_hooks(text: str, wanted: Handlers, kept: Places = ()) -> str:
     """A handler that is there already keeps its place, and whatever the user has set on it."""
     missing = {(event, _hook_of(each)): each for event, handlers in wanted.items() for each in handlers}
     for place, handler in reversed(list(hooks_in(text))):
@@ -102,7 +112,7 @@ def with_hooks(text: str, wanted: Handlers) -> str:
                 text = json_editing.put(text, (*place, "command"), new["command"])
         else:
             group = _at(text, ["hooks", str(place[1])], list)[place[2]]
-            text = _pruned(text, place if len(group["hooks"]) > 1 else place[:3])
+            text = _pruned(text, place if len(group["hooks"]) > 1 else place[:3], kept)
     for event in wanted:
         if handlers := [each for (its, _), each in missing.items() if its == event]:
             text = _put(text, ("hooks", event, len(_at(text, ["hooks", event], list))), {"hooks": handlers})
@@ -117,10 +127,10 @@ def json_server(text: str) -> object:
     return _at(text, ["mcpServers"], dict).get(NAME)
 
 
-def with_json_server(text: str, command: Command | None) -> str:
+def with_json_server(text: str, command: Command | None, kept: Places = ()) -> str:
     held, place = json_server(text), ("mcpServers", NAME)
     if command is None:
-        return _pruned(text, place) if server_command(held) else text
+        return _pruned(text, place, kept) if server_command(held) else text
     if held is None:
         return _put(text, place, {"type": "stdio", "command": command[0], "args": list(command[1:])})
     for key, value in _updates(held, command).items():

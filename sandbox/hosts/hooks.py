@@ -10,13 +10,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from brain.cli.locating import find_named
 from brain.cli.output import say, warn
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
-from brain.memory import Memory
 from brain.settings import Settings
 from brain.store import capture_queue
 from brain.text.own_output import mark
@@ -25,6 +25,7 @@ START, END, COMPACT, CATCH_UP = EVENTS = ("session-start", "session-end", "pre-c
 
 _INPUT_SECONDS = 0.5
 _START_SECONDS = 1.2
+_GLANCE_SECONDS = 5.0
 _LONGEST_INPUT = 16 * 1024 * 1024
 
 
@@ -47,19 +48,24 @@ class Call(NamedTuple):
         return cls(*(value if isinstance(value, str) else "" for value in values))
 
 
-def run_quickly(arguments: Sequence[str]) -> bool:
-    """Run a `hook` command line, however wrong. False for `status`, help and other commands: Typer's."""
-    rest, memory = list(arguments), None
-    if rest[0].startswith("--memory="):
-        memory = rest.pop(0).partition("=")[2]
-    elif rest[0] == "--memory" and rest[2:3] == ["hook"]:
-        memory, rest = rest[1], rest[2:]
-    while rest[0].startswith("-") and rest[0] != "--memory" and "hook" in rest[1:2]:
-        rest.append(rest.pop(0))
-    if rest[0] != "hook" or rest[1:2] == ["status"] or {"--help", "--version"} & set(rest):
-        return False
-    run(rest[1] if rest[1:] else "", memory, rest[2:])
-    return True
+def dispatch(arguments: Sequence[str], otherwise: Callable[[], None]) -> None:
+    """Run a command line that has the word `hook`. `status`, help and other commands go to `otherwise`."""
+    place = arguments.index("hook")
+    before, after = list(arguments[:place]), list(arguments[place + 1 :])
+    options_only = before[-1:] != ["--memory"] and all(
+        each.startswith("-") or previous == "--memory" for previous, each in pairwise(["", *before])
+    )
+    if options_only and after[:1] != ["status"] and "--help" not in arguments:
+        run(after[0] if after else "", None, [*before, *after[1:]])
+        return
+    try:
+        otherwise()
+    except SystemExit as end:
+        # As from a path with a space and no quotes. To a host, this status means "do not go on".
+        if end.code != 2 or list(arguments[-2:-1]) != ["hook"] or arguments[-1] not in EVENTS:
+            raise
+        reason = f"Its command line is wrong: brain {' '.join(arguments)}"
+        capture_queue.record_failure(arguments[-1], None, reason)
 
 
 def run(event: str, memory: str | Path | None, extra: Sequence[str] = ()) -> None:
@@ -68,7 +74,7 @@ def run(event: str, memory: str | Path | None, extra: Sequence[str] = ()) -> Non
     hook.guarded(lambda: hook.run(memory, list(extra)))
     try:
         sys.stdout.flush()
-    except OSError:
+    except (OSError, AttributeError):
         # The host has gone. Python would try again at exit, and fail aloud.
         os._exit(0)
 
@@ -116,15 +122,22 @@ class _Hook:
             self._apart(lambda: catch_up(root, calls[-1]), lambda: os.getppid() != parent, lambda: None)
 
     def _start(self, root: Path, call: Call) -> None:
+        """A glance is a fixed amount of work, so it gets longer than a catalog that must be built."""
+        from sandbox.hosts.briefing import briefing
+
         texts: list[str] = []
+        limits = [_GLANCE_SECONDS]
+
+        def compose() -> None:
+            folder = call.folder or str(Path.cwd())
+            texts.append(briefing(root, folder, call.session, lambda: limits.append(_START_SECONDS)))
 
         def too_late() -> None:
             self._fail("The memory could not be read in time. `brain status` brings its catalog up to date.")
             say(mark(f"Long-term memory is in {root}. Run `brain context` for its index."))
             sys.stdout.flush()
 
-        deadline = self._started + _START_SECONDS
-        self._apart(lambda: texts.append(start(root, call)), lambda: time.monotonic() > deadline, too_late)
+        self._apart(compose, lambda: time.monotonic() > self._started + limits[-1], too_late)
         say(*texts)
 
     def _apart(
@@ -148,18 +161,16 @@ def _read_input() -> bytes:
         with contextlib.suppress(OSError):
             while len(data) < _LONGEST_INPUT and (piece := os.read(0, 1 << 20)):
                 data.extend(piece)
+                if piece.rstrip().endswith(b"}"):
+                    with contextlib.suppress(FormatError):
+                        Call.parse(bytes(data))
+                        return
 
     if not os.isatty(0):
         thread = threading.Thread(target=read, daemon=True)
         thread.start()
         thread.join(_INPUT_SECONDS)
     return bytes(data)
-
-
-def start(root: Path, call: Call) -> str:
-    from sandbox.hosts.briefing import briefing
-
-    return briefing(root, call.folder or str(Path.cwd()), call.session)
 
 
 def capture(root: Path, call: Call, *, ended: bool = True) -> None:
@@ -194,6 +205,7 @@ def catch_up(root: Path, call: Call) -> None:
 
     The conversation that is beginning is queued too, since a host that is killed runs no hook at its end.
     """
+    from brain.memory import Memory
     from brain.ops import captures
     from brain.progress import silent
     from brain.store.git import Git

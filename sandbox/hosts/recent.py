@@ -96,7 +96,6 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
             # The import reports it.
             continue
         if seen and seen.id != own and seen.project in (None, project) and not _barred(catalog, seen.id):
-            where = f"{capture.file} (not yet imported)"
-            yield seen.id, f"- {seen.date or 'Undated'}, {where}{_exchange(seen.prompt, seen.reply)}"
+            yield seen.id, f"- {seen.date or 'Undated'}, not yet imported{_exchange(seen.prompt, seen.reply)}"
             if (found := found + 1) == _SHOWN:
                 return

@@ -21,10 +21,12 @@ class Edit:
     what: str
     change: Callable[[str], str]
     """From the file's text to its new text; no file is empty text. Raises ValueError if it is unreadable."""
+    before: Callable[[], None] = lambda: None
+    """Called when the file is about to be written."""
 
     def texts(self) -> tuple[str, str]:
         """The file as it is now, and as it would be."""
-        old = read(self.file)
+        old = _whole(self.file)
         try:
             new = self.change(old.removeprefix(_BOM))
         except ValueError as error:
@@ -42,6 +44,10 @@ class Change:
 
 
 def read(file: Path) -> str:
+    return _whole(file).removeprefix(_BOM)
+
+
+def _whole(file: Path) -> str:
     try:
         return file.read_bytes().decode()
     except FileNotFoundError:
@@ -88,6 +94,7 @@ def apply(edits: Sequence[Edit]) -> None:
         if not os.access(nearest, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
             raise StoreError(f"{target} is read-only, so nothing was changed. --dry-run shows what to add.")
     for edit in changed:
+        edit.before()
         _write(edit.file, edit.texts()[1])
 
 

@@ -1,0 +1,65 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from host_logs import write_log
+from support import git
+
+from brain.store.git import Git
+from brain.store.transaction import transaction
+from sandbox.hosts.watching import Watcher
+
+
+@pytest.fixture
+def logs(tmp_path):
+    (tmp_path / "logs").mkdir()
+    return tmp_path / "logs"
+
+
+def seen(watcher, now):
+    return [event.event for event in watcher.look(now)]
+
+
+def test_files_are_imported_once_they_settle_despite_bad_ones_and_a_busy_lock(memory, logs):
+    watcher = Watcher(memory, [logs], settle=5)
+    write_log(logs, "a", "/work/shop", "Rename the basket.")
+    (logs / "bad.json").write_text("{")
+    assert seen(watcher, 0) == []
+    write_log(logs, "a", "/work/shop", "Rename the basket.", ("assistant", "Done."))
+    assert seen(watcher, 6) == ["skipped"]
+    with Git(memory.path) as repository, transaction(repository):
+        assert seen(watcher, 12) == []
+    assert watcher.is_waiting
+    assert seen(watcher, 13) == ["imported"]
+    head = git(memory.path, "rev-parse", "HEAD")
+    assert (seen(watcher, 99), watcher.is_waiting, git(memory.path, "rev-parse", "HEAD")) == ([], False, head)
+
+
+def test_remembered_sources_keep_their_filters_and_edits_are_indexed_uncommitted(memory, logs):
+    memory.import_paths([write_log(logs, "a", "/work/shop", "One.").parent], projects=["shop"], remember=True)
+    write_log(logs, "b", "/work/shop", "Two.")
+    write_log(logs, "c", "/work/diary", "Three.")
+    watcher = Watcher(memory, [], settle=0)
+    assert (seen(watcher, 0), memory.status().sessions) == (["imported"], 2)
+    (memory.path / "knowledge/okapi.md").write_text("# Okapi\n\nAn okapi is shy.\n")
+    assert (seen(watcher, 1), seen(watcher, 2)) == (["reindexed"], [])
+    (state,) = memory.path.glob(".brain/search-*/state.json")
+    assert list(json.loads(state.read_bytes())["edited"]) == ["knowledge/okapi.md"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="signals")
+def test_the_command_notices_a_new_file_and_stops_cleanly(memory, logs):
+    command = [sys.executable, "-m", "brain", "--memory", memory.path, "watch", logs, "--settle=0", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert json.loads(process.stdout.readline())["event"] == "watching"
+            write_log(logs.parent, "a", "/work/shop", "Rename the basket.").rename(logs / "a.jsonl")
+            assert json.loads(process.stdout.readline())["sessions"] == 1
+            process.send_signal(signal.SIGTERM)
+            assert process.communicate(timeout=60) == (b"", b"")
+        finally:
+            process.kill()
+    assert process.returncode == 0
