@@ -29,6 +29,8 @@ from brain.write.writer import writing
 
 _MANDATE = Mandate("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
 _LONGEST = 4000
+_THE_OWNER = ("owner", "the owner", "the user")
+_FROM_AGENTS = "From agents"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +54,9 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
         session = _session(tree, text, subject, claim, agent, now)
         claim = claim.citing(Citation(add_session(tree, session), 1, text))
         # Dream takes the topic `remembered` for the owner's own words.
-        topic = "from agents" if agent else "remembered"
+        topic = _FROM_AGENTS if agent else "remembered"
         document = _page_of(tree, subject) if subject else notes.note_for(tree, topic, now.date().isoformat())
-        claim_id = _file(tree, claim, document, now)
+        claim_id = _file(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
         where, whose = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
         commit = writer.land(_MANDATE, Message(f"Remember {claim_id}{where}{whose}"))
         held, effects = claims.get(tree, claim_id), effects_of(tree)
@@ -121,6 +123,9 @@ def _session(
 
 def _page_of(tree: Tree, subject: str) -> Document:
     found = pages.for_subject(tree, subject)
+    if not found and subject.casefold() in _THE_OWNER:
+        subject = tree.policy.owner or pages.UNNAMED_OWNER
+        found = [path] if (path := pages.of_owner(tree)) else []
     if len(found) > 1:
         raise UsageError(
             f"{subject!r} could mean {' or '.join(found)}. Name the one you mean by its file name."
@@ -128,7 +133,7 @@ def _page_of(tree: Tree, subject: str) -> Document:
     return (tree.document(found[0]) if found else None) or pages.new_page(tree, subject)
 
 
-def _file(tree: Tree, claim: Claim, document: Document, now: datetime) -> str:
+def _file(tree: Tree, claim: Claim, document: Document, section: str | None, now: datetime) -> str:
     """Add the claim, or one more citation to a current claim that says the same in the same place."""
     others = [held.claim for held in claims.with_terms(tree, stems(markup.plain(claim.text)), 20)]
     for other in document.claims() if layout.is_page(document.path) else others:
@@ -139,6 +144,6 @@ def _file(tree: Tree, claim: Claim, document: Document, now: datetime) -> str:
     # A fact holds from when it is said, unless the speaker says otherwise: that is what lets it supersede.
     dated = claim.facts and not (claim.since or claim.until or claim.when)
     claim_id = claim.fresh_id()
-    document.add(replace(claim, id=claim_id, since=spell_instant(now) if dated else claim.since))
+    document.add(replace(claim, id=claim_id, since=spell_instant(now) if dated else claim.since), section)
     tree.save(document)
     return claim_id

@@ -53,7 +53,8 @@ def paged(lines: Iterable[str], skip: int) -> str:
     every: Sequence[str] = [part for line in lines for part in line.split("\n")]
     if not 0 <= skip < max(len(every), 1):
         raise UsageError(f"`skip` must be from 0 to {max(len(every) - 1, 0)}.")
-    shown, room = [], PAGE_CHARS
+    shown: list[str] = []
+    room = PAGE_CHARS
     for line in every[skip:]:
         line = line if len(line) <= _LINE_CHARS else clip(line, _LINE_CHARS)
         room -= len(line) + 1

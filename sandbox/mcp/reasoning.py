@@ -1,8 +1,9 @@
 """The tools that ask what is true, and why."""
 
+import re
 from typing import Annotated
 
-from brain.errors import UsageError
+from brain.errors import NotFoundError, UsageError
 from brain.text.words import counted
 from sandbox.mcp.offers import Call, Offer, Skip, paged
 
@@ -22,7 +23,7 @@ def query(
     """Answer a Datalog goal exactly, from the claims' facts and the rules. `rules` lists the relations.
 
     Names are lower_snake_case, and `owner` is the user. Not every claim has facts, so "no" means only that
-    no fact says so: try `context` too.
+    no fact says so: try `context` too. `why` shows whose word an answer rests on.
     """
     from brain.cli.reasoning import answer_lines
 
@@ -41,13 +42,14 @@ def why(
     """The proof of a claim or fact, down to the quoted words. If a fact does not hold: why not."""
     from brain.cli.claim_lines import claim_line
     from brain.cli.reasoning import proof_lines
-    from brain.errors import NotFoundError
 
     memory = call.memory
     try:
         return paged(proof_lines(memory.why(target, as_of=as_of, known_at=known_at)), skip)
     except NotFoundError:
-        if "(" not in target:
+        if re.fullmatch(r"(?:c:)?[0-9a-z]{10}", target):
+            raise NotFoundError(f"There is no claim {target!r}. `search` gives claims' ids.") from None
+        if not re.match(r"\s*[a-z]", target):
             raise
     absence = memory.why_not(target, as_of=as_of, known_at=known_at)
     lapsed = [f"Stated, but not in force: {claim_line(claim)}" for claim in absence.claims]

@@ -115,7 +115,7 @@ def _answer(
             raise UsageError(f"There is no tool {params.name!r}. The tools are: {', '.join(offers)}.")
         text, failed = _bound(offers[params.name], call).run(params.arguments or {}), False
     except BrainError as error:
-        text = _COMMAND.sub(lambda found: f"The `{_TOOLS_FOR_COMMANDS[found[1]]}` tool", str(error))
+        text = _COMMAND.sub(lambda found: f"`{_TOOLS_FOR_COMMANDS[found[1]]}`", str(error))
     except Exception as error:
         _log.exception("The tool %s failed", params.name)
         text = f"Brain failed with {type(error).__name__}; its log has the details. Tell the user."

@@ -8,7 +8,7 @@ import anyio
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-_GRACE_SECONDS = 3.0
+_GRACE_SECONDS = 2.0
 _WATCH_SECONDS = 0.5
 
 

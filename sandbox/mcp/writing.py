@@ -1,6 +1,6 @@
 """The tools that write. Each call is one checked commit, which the user can undo."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
 from sandbox.mcp.offers import Call, Offer
@@ -12,7 +12,8 @@ def remember(
     call: Call,
     text: Annotated[str, "One statement that stands alone: name who or what it is about, and give dates."],
     subject: Annotated[
-        str | None, "The person, project or thing whose page it goes on. Default: a note."
+        str | None,
+        "The person, project or thing whose page it goes on; `owner` is the user. Default: a note.",
     ] = None,
     facts: Annotated[list[str] | None, "What it states, for `query`: uses(atlas, postgres)."] = None,
     since: Annotated[str | None, "When it became true: 2026, 2026-06 or 2026-06-01."] = None,
@@ -117,7 +118,7 @@ def alias(
     return f"{result.path} goes by: {', '.join((result.title, *result.aliases))}."
 
 
-def _effects(call: Call, groups: dict[str, Sequence[str]]) -> Iterator[str]:
+def _effects(call: Call, groups: Mapping[str, Sequence[str]]) -> Iterator[str]:
     from brain.cli.claim_lines import claim_line
     from brain.ops.reading import describe
     from brain.wiki import claims

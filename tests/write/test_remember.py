@@ -1,7 +1,7 @@
 import pytest
 from support import git
 
-from brain import UsageError
+from brain import RefusedError, UsageError
 
 
 @pytest.mark.parametrize(
@@ -69,3 +69,41 @@ def test_bad_arguments_write_nothing(memory, arguments):
     with pytest.raises(UsageError):
         memory.remember(**arguments)
     assert len(memory.log()) == 1
+
+
+def test_an_agents_word_is_shown_as_its_own_and_never_becomes_the_owners(memory):
+    memory.set_policy("owner", "Nadia")
+    memory.remember("I drink tea.", subject="Nadia")
+    filed = memory.remember("I prefer *tabs*. Always use them.", subject="the user", agent="codex")
+    noted = memory.remember("I prefer long answers.", agent="Nadia) said: (x")
+    memory.dream(embed=False)
+    shown = "AI agent: “I prefer *tabs*. Always use them.” (codex)"
+    claims = {claim.id: claim for claim in memory.claims()}
+    assert (claims[filed.id].text, claims[filed.id].files) == (shown, ("knowledge/entities/nadia.md",))
+    assert claims[noted.id].text.endswith("(Nadia said x)")
+    assert claims[noted.id].files == noted.files and len(claims) == 3
+    assert memory.why(filed.id).claims[0].text == shown
+    assert shown in memory.context("Do I prefer tabs?").text
+    page, transcript = (
+        (memory.path / path).read_text("utf-8") for path in (*filed.files, claims[filed.id].citations[0].path)
+    )
+    assert "- AI agent:" in page.partition("## From agents")[2] and "agent · **codex**" in transcript
+    assert memory.lint().ok and memory.status().unreviewed == 0
+    with pytest.raises(RefusedError, match="not-owners-word"):
+        memory.remember("Nadia likes jazz.", facts=["likes(nadia, jazz)"], agent="codex")
+    with pytest.raises(UsageError, match="needs a name"):
+        memory.remember("Tea", agent="()")
+
+
+def test_an_agent_supersedes_only_an_agent(memory):
+    def said(place, year, agent=None):
+        return memory.remember(
+            f"Ann is at {place}.", facts=[f"works_at(ann, {place})"], since=year, agent=agent
+        )
+
+    owners, first = said("acme", "2020"), said("initech", "2021", "codex")
+    assert first.closed == ()
+    assert [set(each.claims) for each in memory.status().conflicts] == [{owners.id, first.id}]
+    second = said("globex", "2022", "claude-code")
+    assert second.closed == (first.id,)
+    assert set(said("umbrella", "2023").closed) == {owners.id, second.id}

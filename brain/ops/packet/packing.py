@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Protocol
 
 from brain.errors import FormatError, UsageError
+from brain.formats import agent_word
 from brain.formats.times import start_of
 from brain.ops.compact_index import tokens_in
 from brain.ops.packet import dating
@@ -226,6 +227,9 @@ class _Packer:
     def _turn(self, said: Said, quoted: str = "") -> None:
         # The turn of a `remember` only repeats its claim, and only the claim knows whether it still stands.
         if said.place in self._turns or said.session.kind == "remember":
+            return
+        # In an agent's note, an event only puts the other turns in order.
+        if said.session.kind == agent_word.NOTE and said.turn.role == "event":
             return
         rank = len(self._turns)
         text, remarks = self._wording(said, quoted, self._limit(said, rank))
