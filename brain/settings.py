@@ -51,8 +51,14 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """A folder that the user named, with `~` and symlinks resolved."""
     if "\0" in str(path):
         raise UsageError(f"{str(path)!r} has a character that no path can have.")
+    spelt = os.fspath(path)
+    try:
+        os.fsencode(spelt)
+    except UnicodeEncodeError:
+        # The settings are in UTF-8, also for a scheduled run whose locale is not.
+        spelt = os.fsdecode(spelt.encode(errors="replace"))
     # pathlib's own methods raise for an unknown `~name` and for a loop of symlinks.
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    return Path(os.path.realpath(os.path.expanduser(spelt)))  # noqa: PTH111
 
 
 def settings_file() -> Path:
@@ -77,9 +83,7 @@ class Settings:
             raise FormatError(f"{file} is not TOML in UTF-8: {error}. Mend it, or delete it.") from None
 
     def value(self, key: str) -> Value:
-        found: object = self.table
-        for part in key.split("."):
-            found = found.get(part) if isinstance(found, Mapping) else None
+        found = _look_up(self.table, key.split("."))
         default = SETTINGS[key].default
         if found is None:
             return default
@@ -99,6 +103,14 @@ class Settings:
         value = self.value(key)
         assert isinstance(value, list)
         return list(value)
+
+
+def _look_up(table: object, parts: list[str]) -> object:
+    """The exact key, else one in other letter case or with `-` for `_`."""
+    if not parts or not isinstance(table, Mapping):
+        return None if parts else table
+    keys = (parts[0], *(key for key in table if key.lower().replace("-", "_") == parts[0]))
+    return next((found for key in keys if (found := _look_up(table.get(key), parts[1:])) is not None), None)
 
 
 def _fits(value: object, default: Value) -> bool:
@@ -163,8 +175,9 @@ def store_setting(key: str, value: Value | None, *, append: bool = False) -> Non
             value = list(dict.fromkeys((*held.texts(key), *value)))
         text = edited_toml(file.read_text(encoding="utf-8-sig") if file.exists() else "", key, value)
         try:
-            data = text.encode()
-        except UnicodeEncodeError:
+            # Under an ASCII locale, a path's UTF-8 arrives as escaped bytes.
+            data = text.encode(errors="surrogateescape").decode().encode()
+        except UnicodeError:
             raise UsageError(f"{key} must be text in UTF-8, not {value!r}.") from None
         scratch = file.with_suffix(".tmp")
         scratch.write_bytes(data)

@@ -8,7 +8,7 @@ from brain.formats.encoding import storable
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _ITEM = re.compile(
-    rf"\s*(?:(?P<key>[a-z_][a-z0-9_]*)=)?(?P<value>{_STRING}|[^\s\"()=]+(?:\((?:{_STRING}|[^\"()])*\))?)(?=\s|$)"
+    rf"\s*(?:(?P<key>[A-Za-z_][A-Za-z0-9_]*)=)?(?P<value>{_STRING}|[^\s\"()=]+(?:\((?:{_STRING}|[^\"()])*\))?)(?=\s|$)"
 )
 _BARE = re.compile(r"[\w./:@+,-]+")
 _UNSAFE = re.compile(r"[<>`\x7f-\x9f\u2028\u2029]|(?<=-)-")
@@ -38,6 +38,6 @@ def parse(source: str) -> list[tuple[str | None, str]]:
                 value = json.loads(value)
             except ValueError:
                 raise FormatError(f"{value[:40]} is not a JSON string") from None
-        items.append((match["key"], value))
+        items.append((match["key"] and match["key"].lower(), value))
         position = match.end()
     return items

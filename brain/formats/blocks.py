@@ -10,7 +10,7 @@ from brain.errors import FormatError
 from brain.formats import markup
 from brain.formats.citation import Citation, read_definition
 from brain.formats.claim import ID_PATTERN, Claim
-from brain.formats.claim_syntax import cite_labels, read_claim
+from brain.formats.claim_syntax import block_id, cite_labels, read_claim
 from brain.formats.encoding import Encoding, split_lines, storable
 from brain.formats.frontmatter import FrontMatter
 
@@ -182,7 +182,8 @@ class _Reader:
         while start + len(lines) < opening.map[1] and lines[0].strip() not in storable(self.lines[start]):
             start += 1
         for index, line in enumerate(lines if inline.content else (), 1):
-            if index < len(lines) and not (line.rstrip().endswith("-->") and _OPENS_COMMENT.search(line)):
+            closed = line.rstrip().removesuffix(block_id(line)).endswith("-->")
+            if index < len(lines) and not (closed and _OPENS_COMMENT.search(line)):
                 continue
             block, end = self._prose(start + first, "\n".join(lines[first:index])), start + index
             fence = following[0] if following and index == len(lines) else None

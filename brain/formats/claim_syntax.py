@@ -13,6 +13,7 @@ from brain.logic.parser import parse_fact
 
 _MARKED = re.compile(rf"\s*c:(?:(?P<id>{ID_PATTERN})|new)?(?=\s|$)")
 _DAMAGED = re.compile(rf"<!--\s*c:|(?<![\w/])c:{ID_PATTERN}\b")
+_BLOCK_ID = re.compile(r"(?<=-->) +\^[A-Za-z0-9-]+\Z")
 _ATTRIBUTES_ALONE = re.compile(r"\s*\w+[=(]")
 # Under a strike-through, these stand for what would end it early, undo its closer or leave it empty.
 _STAND_INS = {"&#126;": "~", "&#92;": "\\", "&#32;": " "}
@@ -44,9 +45,15 @@ def _unshielded(text: str) -> str:
     return markup.as_paragraph(markup.rewrite(text, lambda match: match[0], restored))
 
 
+def block_id(source: str) -> str:
+    """The ` ^id` that Obsidian puts after a claim's comment when someone links to that block."""
+    found = _BLOCK_ID.search(source.rstrip()) if "^" in source else None
+    return found[0] if found else ""
+
+
 def read_claim(source: str, definitions: Mapping[int, Citation | None]) -> Claim | None:
     """The claim that a paragraph makes; None for one with neither a citation nor a claim's comment."""
-    source = source.strip()
+    source = source.strip().removesuffix(block_id(source))
     found = list(markup.scan(source))
     labels = [int(match["label"]) for match in found if match["cite"]]
     comment = None

@@ -10,7 +10,7 @@ from brain.formats import blocks, frontmatter, markup, spacing
 from brain.formats.blocks import Block
 from brain.formats.citation import Citation, spell_definition
 from brain.formats.claim import Claim
-from brain.formats.claim_syntax import spell_claim
+from brain.formats.claim_syntax import block_id, spell_claim
 from brain.formats.encoding import storable, text_lines
 from brain.text.words import fold, fold_space
 
@@ -114,7 +114,7 @@ class Document:
     def replace_at(self, index: int, claim: Claim) -> None:
         with self.editing():
             old = self.blocks[index]
-            new = self.claim_block(claim, old.prefix)
+            new = self.claim_block(claim, old.prefix, block_id(old.prose))
             new = replace(new, depth=old.depth) if new.prefix == old.prefix else new
             self._become(spacing.with_replacement(self.blocks, index, new, self._encoding.newline), index)
             self.drop_unused(old.labels)
@@ -147,12 +147,12 @@ class Document:
             if heading.prose not in keep:
                 self.remove_at(self.position_of(heading))
 
-    def claim_block(self, claim: Claim, prefix: str) -> Block:
+    def claim_block(self, claim: Claim, prefix: str, anchor: str = "") -> Block:
         """The claim as this file would write it. Defines whichever of its citations are new here."""
         with self.editing():
             citations = tuple(dict.fromkeys(replace(c, quote=storable(c.quote)) for c in claim.citations))
             labels = tuple(map(self.label_for, citations))
-            lines = [spell_claim(claim, labels)]
+            lines = [spell_claim(claim, labels) + anchor]
             if claim.code is not None:
                 prefix, fence = prefix or "- ", markup.fence_for(claim.code)
                 lines += [fence + claim.language, *text_lines(claim.code), fence]

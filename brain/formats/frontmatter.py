@@ -20,6 +20,8 @@ _BARE = re.compile(r"[^\W\d_][\w ./@+'()-]*(?<! )")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?")
 _RESERVED = {"y", "n", "yes", "no", "true", "false", "on", "off", "null"}
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_PLACEHOLDER = re.compile(r"\{\{[^{}\r\n]{0,200}\}\}|<%[^\r\n]{0,200}?%>")
+_UNFILLED = "brain-unfilled-placeholder"
 _TIME_KEYS = ("created", "updated", "started")
 
 
@@ -64,6 +66,11 @@ class FrontMatter:
             unclosed = _KEY.match(text, opening.end())
             return cls(error=(first - 1, "it has no closing `---` line")) if unclosed else cls()
         front = cls._load(text[: rest.end()], rest["body"], first)
+        if front.error and _PLACEHOLDER.search(rest["body"]):
+            # A template is not YAML until it is filled in. A field that waits for that has no value yet.
+            filled = cls._load(front.raw, _PLACEHOLDER.sub(_UNFILLED, rest["body"]), first)
+            known = {key: value for key, value in filled.fields.items() if _UNFILLED not in str(value)}
+            front = cls(front.raw, known, filled.error)
         # Lines between two `---` that are neither YAML nor like it are text between two rules.
         return cls() if front.error and not any(map(_KEY.match, split_lines(rest["body"]))) else front
 

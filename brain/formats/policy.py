@@ -1,5 +1,6 @@
 """brain.toml: what holds for a memory on every machine. Nothing in it can make anything run."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -28,7 +29,8 @@ class Policy:
         try:
             table = _lower(tomllib.loads(text.replace("\r", "\n") if encoding.newline == "\r" else text))
         except (ValueError, RecursionError) as error:
-            raise FormatError(f"brain.toml is not TOML: {error}. Mend that line.") from None
+            spaces = ", and replace its no-break spaces (U+00A0) with ordinary ones" if "\xa0" in text else ""
+            raise FormatError(f"brain.toml is not TOML: {error}. Mend that line{spaces}.") from None
         _check_format(table.get("format"))
         limits = table.get("policy", {})
         if not isinstance(limits, dict):
@@ -41,10 +43,16 @@ class Policy:
 
 
 def _lower(table: Mapping[str, object]) -> dict[str, object]:
-    return {key.lower(): value for key, value in table.items()}
+    """A key in another spelling must not be passed over: it may be the one that requires review."""
+    spelt = {
+        name.replace("_", ""): name for name in ("format", "policy", *(each.name for each in fields(Policy)))
+    }
+    return {spelt.get(re.sub(r"[\s_-]", "", key.lower()), key): value for key, value in table.items()}
 
 
 def _check_format(version: object) -> None:
+    if isinstance(version, str):
+        raise FormatError(f"brain.toml: format must be a number without quotes, as in `format = {FORMAT}`.")
     if type(version) is not int or version < 1:
         raise FormatError(f"brain.toml does not give the memory's format. It needs `format = {FORMAT}`.")
     if version > FORMAT:

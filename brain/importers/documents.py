@@ -51,6 +51,10 @@ class SourceDocument:
     modified: datetime
     project: str | None
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.body.strip() and "\n" not in self.head
+
 
 def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Notice]:
     """The document, or else the sessions of a transcript that was saved under such a name. Never raises."""
@@ -63,7 +67,7 @@ def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Noti
             if first and not _is_unrecognised(first):
                 yield from chain([first], items)
                 return
-        yield _read(path)
+        yield from _read(path)
     except FormatError as error:
         yield Notice(str(path), str(error))
     except OSError as error:
@@ -91,10 +95,11 @@ def _opens_as_json(path: Path) -> bool:
     return bool(_JSON.match(head) or (path.suffix.lower() == ".txt" and _JSON.match(head.partition("\n")[2])))
 
 
-def _read(path: Path) -> SourceDocument | Notice:
+def _read(path: Path) -> Iterator[SourceDocument | Notice]:
     file, status = Path(os.path.realpath(path)), path.stat()
     if any(map(is_memory, file.parents)) and _is_memorys_own(file):
-        return Notice(str(path), "a Brain memory's own file is not imported", lost=False)
+        yield Notice(str(path), "a Brain memory's own file is not imported", lost=False)
+        return
     if status.st_size > LARGEST:
         raise FormatError(f"a document may have {LARGEST >> 20} MB at most; split it into several files")
     text = decode(file.read_bytes())
@@ -110,14 +115,19 @@ def _read(path: Path) -> SourceDocument | Notice:
     if source in (INSTRUCTIONS, AGENT_MEMORY):
         title = f"{name}{path.suffix}" if path.name.lower() in AGENT_FILES else title
     properties = "\n".join(filter(None, map(str.rstrip, front.raw.strip().split("\n")[1:-1])))
-    return SourceDocument(
+    try:
+        started = _day_in(name) or _stated_time(fields)
+    except FormatError as error:
+        started = None
+        yield Notice(str(path), f"it counts as undated: {error}", lost=False)
+    yield SourceDocument(
         file=file,
         source=source,
         title=title,
         head=f"# {name}\n\n{properties}".rstrip(),
         body=body,
         authors=(*fields.get("author", ()), *fields.get("authors", ())),
-        started=_day_in(name) or _stated_time(fields),
+        started=started,
         modified=modified(file),
         project=project,
     )
@@ -173,12 +183,17 @@ def _day_in(name: str) -> datetime | None:
 
 
 def _stated_time(fields: dict[str, tuple[str, ...]]) -> datetime | None:
-    """A date that is not certain leaves the document undated. Its words stay in the first turn."""
-    for value in (value for key in _DATE_KEYS for value in fields.get(key, ())):
-        with contextlib.suppress(FormatError):
-            # A bare year or number is not a count of seconds.
-            if not (value.isdigit() and len(value) < 8):
+    """The first date that can be read for certain. Raises `FormatError` if there are only others."""
+    faults = []
+    for key, value in ((name, each) for name in _DATE_KEYS for each in fields.get(name, ())):
+        # A bare year or number is not a count of seconds.
+        if any(map(str.isdigit, value)) and not (value.isdigit() and len(value) < 8):
+            try:
                 return parse_instant(value).replace(microsecond=0)
+            except FormatError as error:
+                faults.append(f"{key}: {error}")
+    if faults:
+        raise FormatError(faults[0])
     return None
 
 

@@ -16,7 +16,7 @@ from brain.progress import Progress
 from brain.results import ImportResult, Skipped, SourceInfo
 from brain.settings import Settings, absolute
 from brain.store import history
-from brain.store.git import Git, decode_path
+from brain.store.git import Git
 
 _UNDOES = "Brain-Undoes"
 _WARNINGS_A_SOURCE = 10
@@ -83,7 +83,10 @@ def refresh(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
             warnings.append(
                 Finding(str(source.path), 1, "source-missing", "This source is not there.", remedy)
             )
-        elif state == "active":
+        elif state == "paused":
+            remedy = "Import it again to go on, or drop it with `brain sources remove`."
+            warnings.append(Finding(str(source.path), 1, "source-paused", "Its import was undone.", remedy))
+        else:
             try:
                 count, skipped = _catch_up(git, source, progress)
             except BrainError as error:
@@ -115,8 +118,7 @@ def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[S
     filters = Filters.checked(source.since, source.until, source.projects)
     chars = Settings.load().number("import.tool_chars") if source.tool_chars is None else source.tool_chars
     cache = SourceCache(git, source.path, (filters, Exclusions.load(), chars))
-    deleted = _deleted_by_hand(git)
-    result = import_paths(git, [source.path], chars, progress, filters, wants=cache.wants, deleted=deleted)
+    result = import_paths(git, [source.path], chars, progress, filters, wants=cache.wants, restore=False)
     cache.save(result.skipped)
     # Hosts clear out old logs, so a folder with nothing in it is no news.
     skipped = [each for each in result.skipped if not each.reason.startswith("nothing to import")]
@@ -141,10 +143,3 @@ def _undone(git: Git) -> set[str]:
         if commit.id not in undone:
             undone.add(commit.trailers.get(_UNDOES, ""))
     return undone
-
-
-def _deleted_by_hand(git: Git) -> set[str]:
-    persons = ("--invert-grep", f"--grep=^{history.CHECKS}: ")
-    listing = ("--diff-filter=D", "--no-renames", "--name-only", "-z", "--format=")
-    output = git.run("log", *persons, *listing, "HEAD", "--", "sessions")
-    return {decode_path(path.strip(b"\n")) for path in output.split(b"\0")}

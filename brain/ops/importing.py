@@ -1,7 +1,7 @@
 """Import: from files to transcripts, in one commit."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -40,16 +40,17 @@ def import_paths(
     filters: Filters | None = None,
     *,
     wants: Callable[[Path], bool] | None = None,
-    deleted: Container[str] = (),
+    restore: bool = True,
 ) -> ImportResult:
     """Every import comes through here, so all obey the user's exclusions.
 
-    A file is read only if `wants` says so, and no session is added at a path in `deleted`.
+    A file is read only if `wants` says so. Without `restore`, a session whose transcript a person
+    deleted is not added again.
     """
     named = dict.fromkeys(paths)
     selection = Selection(filters or Filters(), Exclusions.load())
     with writing(git, progress) as writer:
-        intake = _Intake(writer.tree, tool_chars, progress, selection, deleted)
+        intake = _Intake(writer.tree, tool_chars, progress, selection, restore)
         for file in selection.among(find_files(named)):
             if isinstance(file, Notice):
                 intake.notices.append(file)
@@ -74,7 +75,7 @@ def add_session(tree: Tree, session: Session) -> str:
 
 class _Intake:
     def __init__(
-        self, tree: Tree, tool_chars: int, progress: Progress, selection: Selection, deleted: Container[str]
+        self, tree: Tree, tool_chars: int, progress: Progress, selection: Selection, restore: bool
     ) -> None:
         self.tree = tree
         self.notices: list[Notice] = []
@@ -85,7 +86,11 @@ class _Intake:
         self._tool_chars = tool_chars
         self._progress = progress
         self._selection = selection
-        self._deleted = deleted
+        self._restore = restore
+
+    @cached_property
+    def _deleted(self) -> set[str]:
+        return set() if self._restore else sessions.deleted_by_hand(self.tree)
 
     @cached_property
     def _documents(self) -> Documents:
@@ -102,12 +107,18 @@ class _Intake:
                 continue
             try:
                 if isinstance(item, SourceDocument):
-                    path, stored = self._documents.stored(item)
-                    self._store(path, stored, self._documents.revised(stored, item), file)
+                    self._take_document(item, file)
                 else:
                     self._take(safe_session(item, self._tool_chars), file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
+
+    def _take_document(self, document: SourceDocument, file: Path) -> None:
+        path, stored = self._documents.stored(document)
+        if path is None and document.is_empty:
+            self.notices.append(Notice(str(file), "the file is empty", lost=False))
+        else:
+            self._store(path, stored, self._documents.revised(stored, document), file)
 
     def _take(self, incoming: SourceSession, file: Path) -> None:
         source_id, path = self._identify(incoming)

@@ -1,5 +1,6 @@
 """What an import leaves out: by the filters that it was given, and by the user's lasting exclusions."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -155,6 +156,9 @@ def _is_named(whole: str | None, name: str) -> bool:
 
 
 def _folded(path: str) -> str:
+    """Under an ASCII locale, a path's UTF-8 arrives as escaped bytes."""
+    with contextlib.suppress(UnicodeError):
+        path = path.encode(errors="surrogateescape").decode()
     return layout.name_key(path.replace("\\", "/")).rstrip("/")
 
 

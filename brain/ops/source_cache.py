@@ -37,8 +37,8 @@ class SourceCache:
     def __init__(self, git: Git, source: Path, terms: object, *, afresh: bool = False) -> None:
         self._file = local_folder(git.root) / "sources" / f"{layout.short_hash(str(source), 16)}.json"
         self._terms = layout.short_hash(f"{importer_version()}\n{terms!r}", 32)
-        # From before the import, so that an undo that lands meanwhile is seen next time.
-        self._head = git.text("rev-parse", "HEAD")
+        self._git = git
+        self._before = git.text("rev-parse", "HEAD")
         self._held = {} if afresh else self._load(git)
         self._kept: dict[str, list[str]] = {}
         """For each file: its stamp, then why any of it was skipped."""
@@ -62,7 +62,8 @@ class SourceCache:
             ends = range(len(each.path), 0, -1)
             if entry := next(filter(None, (self._kept.get(each.path[:end]) for end in ends)), None):
                 entry.append(each.reason)
-        state = {"terms": self._terms, "head": self._head, "files": self._kept}
+        span = [self._before, self._git.text("rev-parse", "HEAD")]
+        state = {"terms": self._terms, "span": span, "files": self._kept}
         with contextlib.suppress(OSError):
             self._file.parent.mkdir(exist_ok=True)
             with tempfile.NamedTemporaryFile(
@@ -74,7 +75,7 @@ class SourceCache:
     def _load(self, git: Git) -> dict[str, list[str]]:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             state = json.loads(self._file.read_bytes())
-            if state["terms"] == self._terms and _has_only_grown(git, state["head"]):
+            if state["terms"] == self._terms and _has_only_grown(git, *state["span"]):
                 return {file: list(map(str, entry)) for file, entry in state["files"].items() if entry}
         return {}
 
@@ -87,10 +88,11 @@ def importer_version() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _has_only_grown(git: Git, since: str) -> bool:
-    if not since.isalnum() or git.attempt("merge-base", "--is-ancestor", since, "HEAD") is None:
+def _has_only_grown(git: Git, before: str, after: str) -> bool:
+    """Whether the import is still in the history, and nothing since it began has taken a turn away."""
+    if not (before + after).isalnum() or git.attempt("merge-base", "--is-ancestor", after, "HEAD") is None:
         return False
-    commits = history.commits(git, f"{since}..HEAD", "--", "sessions")
+    commits = history.commits(git, f"{before}..HEAD", "--", "sessions")
     return all(commit.trailers.get(history.OPERATION) in _ONLY_ADDING for commit in commits)
 
 

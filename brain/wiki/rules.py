@@ -1,17 +1,21 @@
 """The rules that a tree holds."""
 
 import contextlib
+import re
 from itertools import chain
 
+from brain.errors import FormatError
 from brain.formats import layout
-from brain.formats.encoding import Encoding
-from brain.logic.diagnostics import RuleError
+from brain.formats.encoding import Encoding, split_lines
+from brain.logic.diagnostics import Position, RuleError
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Program
 from brain.store import history
+from brain.text.decoding import decode
 from brain.wiki.tree import Tree
 
 _VERSIONS_SEARCHED = 50
+_UP_TO_COMMENT = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^%])*+')
 
 
 def rule_files(tree: Tree) -> list[str]:
@@ -19,7 +23,19 @@ def rule_files(tree: Tree) -> list[str]:
 
 
 def _parsed(path: str, data: bytes) -> Program:
-    return parse_program(Encoding.read(data)[1], path)
+    try:
+        return parse_program(decode(data), path)
+    except RuleError:
+        raise
+    except FormatError as error:
+        text = Encoding.read(data)[1]
+        # In a comment, letters that cannot be read do no harm.
+        for number, line in enumerate(split_lines(text), 1):
+            if (code := _UP_TO_COMMENT.match(line)) and not code[0].isascii():
+                raise RuleError(
+                    Position(path, number, 1), str(error).partition(";")[0], "Save it as UTF-8."
+                ) from None
+        return parse_program(text, path)
 
 
 def program(tree: Tree, path: str) -> Program:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from brain.formats import layout
 from brain.formats.session import DOCUMENT, FILE_SOURCES
+from brain.store import history
+from brain.store.git import decode_path
 from brain.wiki.tree import Tree
 
 _SELECT = "SELECT path, id, kind, title, started, moment, project, turns FROM {db}.sessions WHERE {seen}"
@@ -58,6 +60,14 @@ def documents(tree: Tree) -> dict[str, str]:
     """For each document that was read from a file: where that file is, and its transcript."""
     query = "SELECT source_id, path, source FROM {db}.sessions WHERE {seen} AND kind = ?"
     return {file: path for file, path, source in sorted(tree.rows(query, DOCUMENT)) if source in FILE_SOURCES}
+
+
+def deleted_by_hand(tree: Tree) -> set[str]:
+    """The files under `sessions/` that a person has ever deleted."""
+    persons = ("--invert-grep", f"--grep=^{history.CHECKS}: ")
+    listing = ("--diff-filter=D", "--no-renames", "--name-only", "-z", "--format=")
+    output = tree.git.run("log", *persons, *listing, tree.commit, "--", "sessions")
+    return {decode_path(path.strip(b"\n")) for path in output.split(b"\0")}
 
 
 def in_month(tree: Tree, month: str) -> list[SessionInfo]:

@@ -17,11 +17,11 @@ from dream.offline.standing import OPEN_WORK, RECENT_WORK, SECTIONS, Standing
 
 
 def open_page(tree: Tree, path: str | None, blank: Document) -> Document | None:
-    """The page at `path` if it parses, or else the blank one. A page that was deleted stays deleted."""
+    """The page at `path` if it is open, or else the blank one. A page that was deleted stays deleted."""
     if path is None:
         return None if was_deleted(tree, blank) else blank
     page = tree.document(path)
-    return None if page is None or page.problems else page
+    return page if page and linking.is_open(page) else None
 
 
 def was_deleted(tree: Tree, blank: Document) -> bool:

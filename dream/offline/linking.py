@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from brain.formats import markup
+from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.wiki import claims, pages
@@ -48,6 +48,14 @@ def without_dead_links(tree: Tree, claim: Claim) -> Claim:
     return mended
 
 
+def is_open(page: Document) -> bool:
+    """Whether the engine may add to a page. One that was dropped in, as a vault's are, is only linked to."""
+    filed = page.path.startswith(tuple(f"knowledge/{folder}/" for folder in layout.PAGE_FOLDERS.values()))
+    return not page.problems and (
+        filed or page.front.text("type") in layout.PAGE_FOLDERS or bool(page.claims())
+    )
+
+
 def relate(tree: Tree, first: str | None, second: str | None) -> None:
     """List two pages on each other. If only one lists the other, a person has taken the link away."""
     if first is None or second is None or first == second:
@@ -56,7 +64,7 @@ def relate(tree: Tree, first: str | None, second: str | None) -> None:
     if one is None or other is None or second in _related(tree, one) or first in _related(tree, other):
         return
     for page, target in ((one, other), (other, one)):
-        if not page.problems and len(_related(tree, page)) < _MOST_RELATED:
+        if is_open(page) and len(_related(tree, page)) < _MOST_RELATED:
             page.add_link(pages.link_to(tree, target.path, target.title))
             tree.save(page)
 

@@ -49,8 +49,8 @@ def _subject(tree: Tree, name: str, readings: list[Subject], path: str | None, *
         ]
         chosen = choosing.weightiest(offered, min(composing.room(tree, page), _MOST_CLAIMS))
         composing.compose(tree, page, chosen, sectioned=False)
-    if page and pages.at(tree, page.path):
-        _link(tree, name, page.path, naming)
+    if (target := page.path if page else path) and pages.at(tree, target):
+        _link(tree, name, target, naming)
 
 
 def _mentions(tree: Tree, name: str) -> list[Held]:

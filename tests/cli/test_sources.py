@@ -1,0 +1,197 @@
+"""Discovery, remembered sources, filters and exclusions."""
+
+import io
+import json
+import os
+import shutil
+import sys
+
+import pytest
+from support import brain, git, session
+
+from brain import Memory
+from brain.ops import importing, source_cache
+from brain.ops.sources import remembered
+from brain.settings import settings_file
+
+
+def put(file, *sessions):
+    """Written long ago, so that its stamp is settled."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(sessions[0] if isinstance(sessions[0], str) else json.dumps(sessions), encoding="utf-8")
+    os.utime(file, (1.7e9, 1.7e9))
+    return file
+
+
+def log(identifier, cwd):
+    message = {"role": "user", "content": "Fix the cart"}
+    return json.dumps(
+        {"type": "user", "uuid": identifier, "sessionId": identifier, "cwd": cwd, "message": message}
+    )
+
+
+@pytest.fixture
+def run(cli, memory, monkeypatch):
+    monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
+    return cli
+
+
+@pytest.fixture
+def logs(tmp_path):
+    return put(tmp_path / "logs/a.json", session("a", "I love rye bread.")).parent
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The names of the files that imports open."""
+    names, real = [], importing.read_path
+    monkeypatch.setattr(importing, "read_path", lambda path: names.append(path.name) or real(path))
+    return names
+
+
+def test_discovery_lists_then_asks(run, memory, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "cc"))
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "cx"))
+    wanted = ["cc/projects", "cc/CLAUDE.md", "cx/AGENTS.md"]
+    put(tmp_path / "cc/projects/-shop/s.jsonl", log("s", "/srv/shop"))
+    put(tmp_path / "cc/projects/-shop/memory/MEMORY.md", "- The cart tests need Redis running.")
+    put(tmp_path / "cc/projects/-shop/s/tool-results/out.txt", "Spilled output.")
+    for name in (*wanted[1:], "cx/auth.json", "cc/settings.json"):
+        put(tmp_path / name, "Keep replies short.")
+    put(home / ".claude/projects/-x/other.jsonl", log("other", "/srv/x"))
+    put(home / ".gemini/tmp/shop/logs.json", "[]")
+    listing = run("import", "--discover", "--json")
+    assert [each["path"] for each in listing.json["found"]] == [str(tmp_path / name) for name in wanted]
+    assert (listing.status, listing.json["commit"], remembered(memory.path)) == (0, None, [])
+    for answer, sessions in (("n\n", 0), ("y\n", 4)):
+        with monkeypatch.context() as terminal:
+            terminal.setattr(sys, "stdin", io.StringIO(answer))
+            for stream in (sys.stdin, sys.stderr):
+                terminal.setattr(stream, "isatty", lambda: True)
+            assert run("import", "--discover").status == 0
+        assert memory.status().sessions == sessions
+    assert remembered(memory.path) == [tmp_path / name for name in wanted]
+    assert run("import", "--discover", "--yes", "--project", "shop", "--json").json["unchanged"] == 2
+    assert run("import").status == run("import", "--discover", "x").status == 2
+
+
+def test_dream_reads_only_what_is_new_and_the_cache_is_never_wrong(run, memory, logs, reads, monkeypatch):
+    def dream(*options):
+        reads.clear()
+        return run("dream", "--json", *options).json["imported"], sorted(reads)
+
+    run("import", "logs")
+    assert dream() == (0, [])
+    put(logs / "b.json", session("b", "I moved to Porto."))
+    assert dream("--dry-run") == (0, [])
+    assert dream() == (1, ["b.json"])
+    put(logs / "a.json", session("a", "I love oat bread."))  # The same size and modification time
+    assert dream() == (1, ["a.json"])
+    memory.undo()
+    memory.undo()
+    assert dream() == (1, ["a.json", "b.json"])
+    git(memory.path, "reset", "--hard", "HEAD~2")
+    assert dream() == (1, ["a.json", "b.json"])
+    monkeypatch.setattr(source_cache, "importer_version", lambda: "next")
+    assert dream() == (0, ["a.json", "b.json"])
+    for cache in memory.path.glob(".brain/sources/*"):
+        cache.write_text("[")
+    assert dream() == (0, ["a.json", "b.json"])
+    assert dream() == (0, [])
+
+
+def test_what_the_user_took_back_does_not_return_by_itself(run, memory, logs):
+    run("import", logs)
+    memory.undo()
+    assert (memory.dream().commit, memory.sources()[0].state) == (None, "paused")
+    assert run("import", logs, "--json").json["added"] == 1
+    assert memory.sources()[0].state == "active"
+    shutil.rmtree(next(memory.path.glob("sessions/*/*/a")))
+    shutil.rmtree(memory.path / ".brain")
+    put(logs / "b.json", session("b", "I moved to Porto."))
+    assert [each["id"] for each in run("dream", "begin", "--json").json["sessions"]] == ["b"]
+
+
+def test_trouble_in_a_source_is_a_warning_each_time(run, memory, logs, reads):
+    put(logs / "bad.json", "{")
+    assert run("import", logs).status == 1
+    reads.clear()
+    assert [each.code for each in memory.dream().warnings] == ["not-imported"]
+    assert reads == []
+    shutil.rmtree(logs)
+    dreamt = run("dream")
+    assert dreamt.status == 0 and "source-missing" in dreamt.err
+    assert run("sources", "remove", "logs").status == 0
+    assert run("sources", "remove", "logs").status == 1
+    assert run("sources", "--json").json["sources"] == []
+
+
+def test_which_imports_are_remembered_and_for_whom(run, memory, logs, tmp_path):
+    memory.import_paths([logs])
+    run("import", logs / "a.json")
+    run("import", logs, "--no-remember")
+    assert remembered(memory.path) == []
+    run("import", logs / "a.json", "--remember")
+    assert remembered(memory.path) == [logs / "a.json"]
+    assert Memory.create(tmp_path / "other").sources() == []
+    assert git(memory.path, "status", "--porcelain") == ""
+    shutil.rmtree(memory.path)
+    assert Memory.create(memory.path).sources() == []
+
+
+def test_filters_choose_whole_sessions_and_last_with_the_source(run, memory, logs):
+    late = {"role": "user", "content": "Still here", "time": "2026-06-02T00:00:00Z"}
+    shop = {"project": "example.org/acme/shop"}
+    put(logs / "b.json", session("long", "Hi", late, **shop), session("old", "Hello", **shop))
+    result = run(
+        "import", logs, "--since", "2026-06", "--until", "2027", "--project", "Acme/Shop", "--json"
+    ).json
+    assert (result["added"], result["filtered"]) == (1, 2)
+    others = (("workshop", "2026-07-01"), ("shop", "2027-01-01"), ("shop", "2026-12-31"))
+    put(
+        logs / "c.json",
+        *(session(f"{name}{day}", day, started=day, project=f"acme/{name}") for name, day in others),
+    )
+    assert memory.dream().imported == 1
+    assert run("import", logs, "--since", "soon").status == 2
+    assert run("import", logs, "--since", "2027", "--until", "2026").status == 2
+
+
+def test_every_import_obeys_the_exclusions(run, memory, logs, tmp_path):
+    put(logs / "private/b.json", session("b", "My diagnosis"))
+    put(logs / "c.draft.md", "A draft.")
+    put(logs / "d.json", session("d", "Client work", project="example.org/client/app"))
+    put(logs / "e.jsonl", log("e", str(tmp_path / "clients/bank")))
+    run("sources", "exclude", "logs/private", "*.draft.md", "clients", "--project", "client/*")
+    result = run("import", logs)
+    assert "1 session added" in result.out and "4 left out" in result.out
+    assert memory.import_paths([logs / "private/b.json"]).excluded == 1
+    assert memory.dream().imported == 0
+    assert run("sources", "include", "--project", "nothing").status == 1
+    run("sources", "include", "--project", "client/*")
+    assert memory.dream().imported == 1
+
+
+def test_settings_written_by_hand_are_obeyed_or_refused(run, memory, logs):
+    settings_file().parent.mkdir(parents=True)
+    settings_file().write_text('[Import]\nExclude-Paths = ["logs"]\n')
+    assert memory.import_paths([logs]).excluded == 1
+    settings_file().write_text(f"[sources.x]\nmemory = '{memory.path}'\npath = '{logs}'\nproject = 'shop'\n")
+    assert "`project` is no setting" in run("dream").err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names do not depend on the locale")
+def test_a_scheduled_dream_under_an_ascii_locale_follows_the_same_paths(run, memory, tmp_path):
+    run("import", put(tmp_path / "Zürich/Café.md", "We open in May.").parent)
+    run("sources", "exclude", "Zürich/日記")
+    put(tmp_path / "Zürich/日記/x.md", "Private.")
+    put(tmp_path / "Zürich/Crème.md", "Order more.")
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = json.loads(brain("dream", "--json", env=ascii_locale).stdout)
+    assert (result["imported"], result["warnings"]) == (1, [])
+    assert run("import", "Zürich", "--json").json["commit"] is None
+
+
+def test_remember_takes_an_agents_name(run, memory):
+    run("remember", "The build needs Node 22", "--agent", "builder")
+    assert "builder" in memory.claims()[0].text
