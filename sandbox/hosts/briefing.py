@@ -143,7 +143,9 @@ class _Composer:
         if page is None:
             return []
         self.sources.add(page)
-        return [_Gist(*row) for row in self._catalog.rows(_GISTS + "path = ? ORDER BY rowid LIMIT 400", page)]
+        rows = self._catalog.rows(_GISTS + "path = ? ORDER BY rowid LIMIT 400", page)
+        # A person's own lines first, then the newest: it is the end of a long section that is cut.
+        return sorted((_Gist(*row) for row in rows), key=lambda gist: (not gist.id, gist.place), reverse=True)
 
     def _newest(self, role: str, project: str | None) -> list[_Gist]:
         query = _GISTS + "role = ? AND project IS ? ORDER BY place DESC, rowid DESC LIMIT ?"

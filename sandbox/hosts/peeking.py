@@ -4,12 +4,12 @@ import contextlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from brain.importers import Message, SourceSession
-from brain.importers.reading import FORMATS
 from brain.importers.records import Record
+from brain.importers.source import Message, Notice, SourceSession
 from brain.ops.intake import safe_session
 from brain.text.own_output import DREAM_MARK
 
@@ -29,8 +29,7 @@ class Peek(NamedTuple):
 def peek(file: Path, is_held: Callable[[str], bool]) -> Peek | None:
     """Cleaned and redacted as an import would. A message whose key `is_held` is passed over."""
     records = list(_records(file))
-    reader = next((each for record in records for each in FORMATS if each.recognises(record.value)), None)
-    found = (each for each in reader.read(records, file) if isinstance(each, SourceSession)) if reader else ()
+    found = (each for each in _read(records, file) if isinstance(each, SourceSession))
     session = next((each for each in found if any(m.role == "user" for m in each.messages)), None)
     if session is None:
         return None
@@ -52,6 +51,15 @@ def peek(file: Path, is_held: Callable[[str], bool]) -> Peek | None:
     time = next((each.time for each in reversed(said) if each.time), None)
     date = time.date().isoformat() if time else None
     return Peek(labels.id or file.stem, labels.project, date, prompt, reply) if prompt or reply else None
+
+
+def _read(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]:
+    """Only the formats of hosts with hooks, and only the one that is needed: each takes time to load."""
+    for name in ("claude_code", "codex"):
+        reader = import_module(f"brain.importers.{name}")
+        if any(reader.recognises(record.value) for record in records):
+            yield from reader.read(records, file)
+            return
 
 
 def _records(file: Path) -> Iterator[Record]:
