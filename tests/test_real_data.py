@@ -1,7 +1,10 @@
 """The main job on other people's conversations."""
 
+import csv
+
 import pytest
 from support import git, imported
+from transcripts import read, stored
 
 from brain.formats.transcript import Transcript
 from evals.datasets import locomo, memora
@@ -28,3 +31,23 @@ def test_import_and_dream_give_a_cited_wiki_once(memory, shared_data, source):
     assert LOADERS[source](memory, shared_data).commit is None
     assert memory.dream().commit is None
     assert git(memory.path, "rev-parse", "HEAD") == result.commit
+
+
+def test_every_public_transcript_keeps_its_words_and_drops_its_noise(memory, shared_data):
+    folder = shared_data / "transcripts"
+    with (folder / "SOURCES.tsv").open(encoding="utf-8") as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
+    files = [folder / row["file"] for row in rows]
+    result = memory.import_paths(files)
+    # Some samples have a line broken on purpose.
+    assert all(": not valid JSON" in each.reason for each in result.skipped)
+    assert result.added and memory.lint().ok and memory.import_paths(files).commit is None
+    held = stored(memory)
+    for row, file in zip(rows, files, strict=True):
+        sessions = read(file)[0]
+        named = [held[session.id] for session in sessions if session.id in held]
+        turns = [turn for each in named or held.values() for turn in each] if sessions else []
+        human, noise = row["human_phrase"], row["noise_phrase"]
+        assert not human or any(human in turn.text for turn in turns if turn.role == "user"), file
+        spoken = (turn.text for turn in turns if turn.role in ("user", "assistant"))
+        assert not noise or not any(noise in text for text in spoken), file

@@ -116,9 +116,11 @@ def _members(path: Path, most: int) -> Iterator[Content]:
             yield Content(path / _name(member), partial(_member, archive, member), member.filename)
         packed = [member.filename for member in members if member.filename.lower().endswith(_PACKED)]
         if packed and not export:
-            raise FormatError(f"archives inside an archive ({packed[0]}) are not opened; unpack it first")
+            raise FormatError(
+                f"format not recognised: {packed[0]} is an archive in an archive; unpack it first"
+            )
         if not chosen:
-            raise FormatError("nothing to import: no conversations.json or other transcript in this archive")
+            raise FormatError("format not recognised: no conversations.json or transcript in this archive")
 
 
 def _name(member: zipfile.ZipInfo) -> PurePosixPath:

@@ -105,10 +105,10 @@ def _message(
     if not message.has("author", "content"):
         return None
     report.records += 1
-    role = Fields(message.get("author")).word("role")
+    role = Fields(message.get("author")).word("role") or message.word("author", "role")
     if role not in ("user", "assistant"):
         if role not in ("system", "tool", "developer"):
-            report.unknown(f"role {role}")
+            report.unknown_message("role", role)
         return None
     metadata = Fields(message.get("metadata"))
     if message.word("recipient") not in ("", "all") or any(map(metadata.flag, _HIDDEN)):

@@ -82,7 +82,7 @@ def _session(conversation: Fields, report: Report) -> SourceSession:
 
 
 def _in_order(entries: list[_Entry]) -> list[_Entry]:
-    indexes = [index for entry in entries if isinstance(index := entry.fields.get("index"), int)]
+    indexes = [index for entry in entries if (index := entry.fields.whole("index")) is not None]
     if len(set(indexes)) == len(entries):
         return [entry for _, entry in sorted(zip(indexes, entries, strict=True), key=lambda pair: pair[0])]
     # An untimed message stays behind the one before it. A prompt and its reply can share a time, so at
@@ -121,7 +121,7 @@ def _standing(entries: list[_Entry], leaf: str | None) -> list[_Entry]:
 def _pieces(message: Fields, report: Report) -> Iterator[Message]:
     sender = message.word("sender", "role")
     if sender not in (*_PEOPLE, "assistant"):
-        report.unknown(f"sender {sender}")
+        report.unknown_message("sender", sender)
         return
     blocks = blocks_of(message.get("content"))
     # The flattened text repeats the blocks, thinking among them.

@@ -1,5 +1,6 @@
 """Reading a JSON object's fields, however their names are spelled."""
 
+import unicodedata
 from datetime import datetime
 from functools import lru_cache
 
@@ -42,11 +43,11 @@ class Fields:
 
     def word(self, *names: str) -> str:
         """A value out of a fixed set, in lower case; empty if there is none."""
-        return (self.text(*names) or "").lower()
+        return unicodedata.normalize("NFKC", self.text(*names) or "").lower().rstrip(".:")
 
     def kind(self, *names: str) -> str:
         """A type's name, folded as keys are: `toolcall` for `toolCall` and `tool_call`."""
-        return _folded(self.text(*names) or "")
+        return _folded(self.word(*names))
 
     def having(self, name: str, value: object) -> "Fields":
         return Fields({**self._values, name: value})
@@ -54,6 +55,11 @@ class Fields:
     def flag(self, *names: str) -> bool:
         value = self.get(*names)
         return value in (True, "true", "True", "TRUE")
+
+    def whole(self, *names: str) -> int | None:
+        """A whole number, also one written as text or as 2.0."""
+        digits = str(self.get(*names)).strip().removesuffix(".0")
+        return int(digits) if len(digits) < 20 and digits.removeprefix("-").isdecimal() else None
 
     def items(self, *names: str) -> list[object]:
         value = self.get(*names)

@@ -174,6 +174,8 @@ def _messages(entry: Fields, base: Message, prompter: Role, report: Report) -> I
         text = _text(entry.get("content")).strip()
         if text and (kind == "error" or text == "Request cancelled."):
             yield replace(base, text=text)
+    elif entry.get("content") or entry.get("toolcalls"):
+        report.unknown_message("type", entry.get("type"))
     else:
         report.unknown(entry.text("type"))
 

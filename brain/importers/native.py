@@ -1,7 +1,6 @@
 """Brain's own input format. Message N becomes turn N, so a session is read whole or not at all."""
 
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -117,7 +116,7 @@ def _messages(values: list[object], scope: tuple[str, str] | None) -> Iterator[M
 
 def _message(fields: Fields, key: str | None) -> Message:
     role_key = next((name for name in _ROLE if fields.has(name)), "role")
-    role = _ROLES.get(unicodedata.normalize("NFKC", fields.word(role_key)).rstrip(".:"))
+    role = _ROLES.get(fields.word(role_key))
     if role is None:
         found = f"is {fields.get(role_key)!r:.60}" if fields.has(role_key) else "is missing"
         raise FormatError(f'"{role_key}" {found}; use one of {", ".join(ROLES)}, and "name" for a person')

@@ -13,7 +13,7 @@ from brain.importers.files import cause_of
 from brain.importers.records import Record, read_records
 from brain.importers.side_files import is_side_file
 from brain.importers.source import Notice, SourceSession
-from brain.text.own_output import DREAM_MARK
+from brain.text.own_output import DREAM_MARK, without_marked
 
 
 class Format(Protocol):
@@ -87,6 +87,7 @@ def _read(content: Content) -> _Items:
 
 
 def _is_dream(session: SourceSession) -> bool:
-    prompts = (message for message in session.messages if message.role in ("user", "agent"))
-    first = next(prompts, None)
-    return session.kind == "conversation" and first is not None and first.text.lstrip().startswith(DREAM_MARK)
+    """A hook can have put Brain's context before the prompt."""
+    prompts = (message.text for message in session.messages if message.role in ("user", "agent"))
+    first = next(filter(None, (without_marked(text).strip() for text in prompts)), "")
+    return session.kind == "conversation" and first.startswith(DREAM_MARK)

@@ -13,7 +13,7 @@ from brain.importers.source import Notice, SourceSession
 
 _LOSSES_NAMED = 20
 _KINDS_NAMED = 5
-_MANY, _MANY_SHARE = 3, 0.1
+_FEW, _MANY, _MANY_SHARE = 3, 50, 0.1
 
 
 @dataclass(slots=True)
@@ -60,6 +60,10 @@ class Report:
     def unknown(self, kind: str | None) -> None:
         self._unknown[f"{kind:.40}" if kind else "no type"] += 1
 
+    def unknown_message(self, key: str, value: object) -> None:
+        """Unlike a record that may be bookkeeping, one of these is a loss."""
+        self.lose(f'a message with the unknown "{key}" {value!r:.60} was left out')
+
     def time(self, fields: Fields, *names: str) -> datetime | None:
         try:
             return fields.instant(*names)
@@ -94,7 +98,7 @@ class Report:
     def drift(self, *, prompted: bool) -> Notice | None:
         """Unknown records are worth a word if they are many, and a failure if no prompt was found."""
         count = self._unknown.total()
-        if not count or (prompted and count < max(_MANY, self.records * _MANY_SHARE)):
+        if not count or (prompted and count < min(_MANY, max(_FEW, self.records * _MANY_SHARE))):
             return None
         kinds = ", ".join(kind for kind, _ in self._unknown.most_common(_KINDS_NAMED))
         reason = (

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from brain.errors import FormatError
 
@@ -114,7 +115,17 @@ def _script_readings(sample: bytes) -> dict[str, str]:
     for match in matches:
         if _is_natural(str(match)):
             readings.setdefault(sample.decode(match.encoding, "replace"), match.encoding)
-    return readings
+    return {text: encoding for text, encoding in readings.items() if not _is_outdone(text, readings)}
+
+
+def _is_outdone(text: str, readings: Iterable[str]) -> bool:
+    """Sister code pages agree on most letters. Where they do not, the wrong one has signs for letters."""
+    for other in readings:
+        pairs = [pair for pair in zip(text, other, strict=False) if pair[0] != pair[1]]
+        gain = sum(theirs.isalpha() - own.isalpha() for own, theirs in pairs)
+        if len(other) == len(text) and gain > 0 and len(pairs) * 5 < sum(not each.isascii() for each in text):
+            return True
+    return False
 
 
 def _is_natural(text: str) -> bool:

@@ -23,12 +23,42 @@ def test_common_encodings_give_the_same_text(encoding):
         "今天讨论了部署".encode("gbk"),
         "Byłem w Łodzi".encode("cp1250"),
         "a café".encode("mac_roman"),
+        "Dvořák".encode("cp1250"),
+        "Bugün çalıştım".encode("cp1254"),
         "café ".encode() + b"\xff",
     ],
 )
 def test_an_uncertain_encoding_is_refused(data):
     with pytest.raises(FormatError, match="UTF-8"):
         decode(data)
+
+
+RUSSIAN = "Завтра мы обсудим план работы на следующую неделю и решим, кто поедет на конференцию."
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (RUSSIAN, "cp1251"),
+        (RUSSIAN, "koi8-r"),
+        ("明日の会議は十時からです。予定表を確認しておいてください。", "shift_jis"),
+        ("我们今天讨论了一个新的部署方案，大家认为可以在下个月上线。", "gbk"),
+        ("Včera jsme řešili, proč se sestavení nepodařilo a kdo to opraví příští týden.", "cp1250"),
+        ("Bugün toplantıda yeni dağıtım planını konuştuk ve çalışmaya başladık.", "cp1254"),
+        ("L'élève a été très déçu de la fête, où l'été s'achève déjà.", "cp1252"),
+        ("Søren flyttede til Århus, hvor han læser på universitetet.", "cp1252"),
+    ],
+)
+def test_a_code_page_is_read_where_the_text_shows_it(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
+@given(st.binary(max_size=60))
+def test_any_bytes_give_text_or_a_remedy(data):
+    try:
+        assert len(decode(data)) <= len(data)
+    except FormatError as error:
+        assert "as UTF-8" in str(error)
 
 
 def test_clean_mends_line_ends_escapes_and_controls():

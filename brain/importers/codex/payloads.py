@@ -8,6 +8,7 @@ from brain.importers.fields import Fields
 from brain.importers.source import Message
 from brain.importers.tags import spans_of, without
 from brain.importers.tool_calls import call_text
+from brain.text.decoding import clean
 
 _INJECTED = spans_of(
     *("environment_context", "INSTRUCTIONS", "user_instructions", "skill", "skills_instructions"),
@@ -20,8 +21,7 @@ _HARNESS = re.compile(
     r"|You were originally given instructions from a user"
     r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec)"
 )
-_IDE_PREAMBLE = ("# ", "## My request for Codex:")
-_REQUEST = re.compile(r"^## My request for Codex:", re.MULTILINE)
+_REQUEST = re.compile(r"^##\sMy\srequest\sfor\sCodex:", re.MULTILINE)
 _MEMORY_CITATION = spans_of("oai-mem-citation")
 _EXIT = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.MULTILINE)
 _HEADER_CHARACTERS = 300
@@ -35,11 +35,11 @@ def typed(content: object) -> str:
 
 
 def _typed(text: str) -> str:
-    text = text.strip()
+    text = clean(text).strip()
     if _HARNESS.match(text):
         return ""
     text = without(_INJECTED, text).strip()
-    if text.startswith(_IDE_PREAMBLE) and _REQUEST.search(text):
+    if _REQUEST.search(text):
         return _REQUEST.split(text)[-1].strip()
     return "" if text.startswith("# Context from my IDE setup:") else text
 
@@ -66,7 +66,7 @@ def result(item: Fields) -> Message:
     wrapper = Fields(unquoted(output))
     if wrapper.has("output") and wrapper.has("metadata"):
         text = output_text(wrapper.get("output"))
-        failed = bool(Fields(wrapper.get("metadata")).get("exitcode"))
+        failed = bool(Fields(wrapper.get("metadata")).whole("exitcode"))
     else:
         text = output_text(output)
         status = _EXIT.search(text[:_HEADER_CHARACTERS].partition("\nOutput:")[0])

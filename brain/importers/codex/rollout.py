@@ -116,8 +116,8 @@ class _Rollout:
         elif kind == "threadnameupdated":
             self.title = event.text("threadname") or self.title
         elif event.has("numturns") and "roll" in kind:
-            if not isinstance(turns := event.get("numturns"), int):
-                raise FormatError(f'a rollback has {turns!r:.60} for its "num_turns"')
+            if (turns := event.whole("numturns")) is None:
+                raise FormatError('a rollback has no number for its "num_turns"')
             thread.roll_back(turns)
         elif not kind.startswith(_SILENT_EVENTS):
             self.report.unknown(event.text("type"))
@@ -141,7 +141,10 @@ class _Rollout:
         elif kind.endswith(("call", "output")):
             message = payloads.call(item) if kind.endswith("call") else payloads.result(item)
             self.thread.add(replace(message, time=time(record)), item.text("callid"))
-        elif kind not in _SILENT_ITEMS and role not in ("developer", "system"):
+        elif role not in ("", "developer", "system"):
+            key = "role" if kind == "message" else "type"
+            self.report.unknown_message(key, item.get(key))
+        elif not role and kind not in _SILENT_ITEMS:
             self.report.unknown(item.text("type"))
 
     def _say(self, channel: Channel, item: Fields, record: Fields, *, prompt: bool) -> None:

@@ -78,6 +78,8 @@ class _Log:
                 self.report.lose(error)
         elif kind == "sessioninfo":
             self.title = entry.text("name") or self.title
+        elif message.has("role"):
+            self.report.unknown_message("type", entry.get("type"))
         elif kind not in _BOOKKEEPING:
             self.report.unknown(entry.text("type"))
         if name in self._places and _said(self._nodes[self._places[name]].messages) == _said(messages):
@@ -130,12 +132,12 @@ class _Log:
             result = Message("tool", text, message.text("toolname"), part="error" if failed else "result")
             yield message.text("toolcallid"), result
         elif role == "bashexecution":
-            failed = bool(message.get("exitcode")) or message.flag("cancelled")
+            failed = bool(message.whole("exitcode")) or message.flag("cancelled")
             yield None, Message("tool", call_text({"command": message.get("command")}), "bash", part="call")
             output = output_text(message.get("output"))
             yield None, Message("tool", output, "bash", part="error" if failed else "result")
         elif role not in _SILENT_ROLES:
-            self.report.unknown(f"role {message.text('role')}")
+            self.report.unknown_message("role", message.get("role"))
 
     def _reply(self, message: Fields) -> Iterator[tuple[str | None, Message]]:
         blocks = blocks_of(message.get("content"))

@@ -1,0 +1,156 @@
+"""What must hold whichever host wrote the file."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from transcripts import HOSTS, WITH_IDS, claude_code, codex, gemini, lines, pi, read, rollout, save, stored
+
+from brain.ops.intake import safe_session
+from brain.text.own_output import DREAM_MARK, mark
+
+TEXTS = ("I run a café in Málaga.", "Très bien.")
+each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.__name__)
+
+
+def folder_of(path, make, hosts=HOSTS):
+    path.mkdir(exist_ok=True)
+    for host in hosts:
+        save(path / f"{host.__name__}.json", make(host, host.__name__))
+    return path
+
+
+def dialogue(memory):
+    turns = (turn for turns in stored(memory).values() for turn in turns)
+    return sorted(turn.text for turn in turns if turn.live and turn.role != "tool")
+
+
+def shouted(value):
+    if isinstance(value, dict):
+        roles = ("role", "sender", "type")
+        return {
+            key.upper(): each.title() if key in roles else each if key == "input" else shouted(each)
+            for key, each in value.items()
+        }
+    return list(map(shouted, value)) if isinstance(value, list) else value
+
+
+@each_host
+def test_a_file_as_people_save_it_gives_the_same_sessions(tmp_path, host):
+    records, path = host("s", *TEXTS), tmp_path / "разговор 1"
+    expected, text = read(save(path, records)), lines(records)
+    assert [each.text for each in expected[0][0].messages if each.role != "tool"] == list(TEXTS)
+    forms = [text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32-le", "cp1252")]
+    forms += [text.replace("\n", "\r\n\r\n").encode(), lines(records, indent=2).encode()]
+    forms += [
+        lines(map(shouted, records)).encode(),
+        text.replace("T10:", " 10:").replace('Z"', ' UTC"').encode(),
+    ]
+    for data in forms:
+        path.write_bytes(data)
+        assert read(path) == expected, data
+
+
+@pytest.mark.parametrize("host", [codex, gemini, pi])
+def test_a_cut_off_last_line_is_a_note_and_a_broken_one_a_loss(tmp_path, host):
+    path = tmp_path / "log.jsonl"
+    for tail, lost in ((b'{"type": "caf\xc3', False), (b'{"type"\n', True)):
+        path.write_bytes(lines(host("s", *TEXTS)).encode() + tail)
+        [session], [notice] = read(path)
+        assert (len(session.messages), notice.lost) == (2, lost)
+
+
+@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])
+def test_drift_is_reported(tmp_path, host):
+    novel = rollout("utterance") if host is codex else {"type": "utterance", "sessionId": "s"}
+    records, path = [novel | {"id": f"n{number}"} for number in range(4)], tmp_path / "log.jsonl"
+    assert not read(save(path, [*host("s", *TEXTS), novel]))[1]
+    [_], [many] = read(save(path, [*host("s", *TEXTS), *records]))
+    [], [nothing] = read(save(path, [*host("s"), *records]))
+    assert (many.lost, nothing.lost) == (False, True)
+    assert "utterance" in many.reason and "no dialogue" in nothing.reason
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_forks_count_once_in_separate_runs(memory, tmp_path, order):
+    folders = [
+        folder_of(tmp_path / side, lambda host, name, own=side: host(name + own, "a", "b", own), WITH_IDS)
+        for side in ("parent", "fork")
+    ]
+    for folder in folders[::order]:
+        assert memory.import_paths([folder]).added == len(WITH_IDS)
+    assert dialogue(memory) == sorted(["a", "b", "parent", "fork"] * len(WITH_IDS))
+    assert memory.import_paths(folders).commit is None
+
+
+def test_a_conversation_that_grows_updates_its_session(memory, tmp_path):
+    def imported(*texts):
+        return memory.import_paths([folder_of(tmp_path / "in", lambda host, name: host(name, *texts))])
+
+    assert imported("a", "b").added == imported("a", "b", "a", "b").updated == len(HOSTS)
+    assert imported("a", "b").commit is None
+    assert dialogue(memory) == sorted(["a", "b"] * 2 * len(HOSTS))
+
+
+def test_brains_own_words_are_not_stored(memory, tmp_path):
+    context = mark("Ann prefers tea")
+    dreams = folder_of(tmp_path / "a", lambda host, name: host(name, f"{context}\n{DREAM_MARK} Go", "Done"))
+    result = memory.import_paths([dreams])
+    assert (result.commit, result.skipped, len(result.notices)) == (None, (), len(HOSTS))
+    memory.import_paths([folder_of(tmp_path / "b", lambda host, name: host(name, f"{context}\nHi"))])
+    assert dialogue(memory) == ["Hi"] * len(HOSTS)
+
+
+def places(value):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+NAMES = (
+NAMES = [
+    *("type", "role", "content", "text", "id", "parent", "parentId", "messages", "item", "input"),
+    *("$set", "$rewindTo", "tool_calls", "index"),
+]
+)
+WORDS = [
+    *NAMES,
+    "user",
+    "assistant",
+    "message",
+    "tool_use",
+    "toolResult",
+    "item_completed",
+    "session",
+    "root",
+]
+JUNK = st.recursive(
+    st.sampled_from([None, True, 0, -1, 10**30, float("nan"), "", "\ud800", *WORDS]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(NAMES), inner, max_size=3),
+    max_leaves=4,
+)
+ANYWHERE = st.integers(0, 9999)
+
+
+@each_host
+@settings(max_examples=40)
+@given(
+    st.lists(st.tuples(ANYWHERE, JUNK), max_size=4), st.none() | st.tuples(ANYWHERE, st.binary(max_size=3))
+)
+def test_damaged_input_gives_sessions_or_notices(tmp_path, host, edits, splice):
+    records, path = host("s", *TEXTS, "c"), tmp_path / "damaged"
+    for number, junk in edits:
+        found = list(places(records))
+        holder, key = found[number % len(found)]
+        holder[key] = json.loads(json.dumps(junk))
+    data = lines(records).encode(errors="backslashreplace")
+    if splice:
+        start = splice[0] % len(data)
+        data = data[:start] + splice[1] + (data[start + 1 :] if splice[1] else b"")
+    path.write_bytes(data)
+    sessions, notices = read(path)
+    assert sessions or notices
+    for session in sessions:
+        assert all("\ud800" not in each.text for each in safe_session(session, 100).messages)

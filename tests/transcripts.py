@@ -1,0 +1,159 @@
+"""Small files in each host's format, built from a list of alternating prompts and replies."""
+
+import json
+import uuid
+
+from brain.formats.transcript import Transcript
+from brain.importers import Notice, read_path
+
+
+def uid(name):
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, name))
+
+
+def at(second):
+    return f"2026-03-02T10:{second // 60:02}:{second % 60:02}Z"
+
+
+def said(texts):
+    """Each text with its role and an id. Two conversations that open alike share those ids, as forks do."""
+    return [
+        (n, ("user", "assistant")[n % 2], text, uid(repr(texts[: n + 1]))) for n, text in enumerate(texts)
+    ]
+
+
+def node(name, parent, role, text, second=0, **more):
+    message = {
+        "id": name,
+        "author": {"role": role},
+        "create_time": 1772445600.5 + second,
+        "content": {"content_type": "text", "parts": [text]},
+        "recipient": "all",
+    }
+    return {"id": name, "parent": parent, "message": message | more}
+
+
+def conversation(name, nodes, **more):
+    mapping = {each["id"]: each for each in ({"id": "root", "parent": None, "message": None}, *nodes)}
+    return {"id": name, "title": "Chat", "current_node": nodes[-1]["id"], "mapping": mapping} | more
+
+
+def chatgpt(name, *texts):
+    nodes = []
+    for n, role, text, key in said(texts):
+        nodes.append(node(key, nodes[-1]["id"] if nodes else "root", role, text, n))
+    return [[conversation(name, nodes)]]
+
+
+def claude_ai(name, *texts):
+    messages = [
+        {"uuid": key, "sender": role.replace("user", "human"), "text": text, "created_at": at(n)}
+        for n, role, text, key in said(texts)
+    ]
+    return [[{"uuid": name, "name": "Chat", "chat_messages": messages}]]
+
+
+def rollout(kind, second=0, **payload):
+    return {"timestamp": at(second), "type": kind, "payload": payload}
+
+
+def item(role, text, second=0):
+    return rollout("response_item", second, type="message", role=role, content=[{"text": text}])
+
+
+def event(role, text, second=0):
+    return rollout("event_msg", second, type=f"{role.replace('assistant', 'agent')}_message", message=text)
+
+
+def completed(role, text, second=0):
+    kind, block = ("UserMessage", "text") if role == "user" else ("AgentMessage", "Text")
+    content = [{"type": block, "text": text}]
+    return rollout("event_msg", second, type="item_completed", item={"type": kind, "content": content})
+
+
+def codex(name, *texts, channels=(item, event), turn_ids=True, late=0, **meta):
+    records = [rollout("session_meta", late, id=name, cwd="/work/shop", **meta)]
+    for n, role, text, key in said(texts):
+        if role == "user" and turn_ids:
+            records.append(rollout("turn_context", late + n, turn_id=key))
+        records += [channel(role, text, late + n) for channel in channels]
+    return records
+
+
+def gemini(name, *texts):
+    messages = [
+        {"id": key, "timestamp": at(n), "type": role.replace("assistant", "gemini"), "content": text}
+        for n, role, text, key in said(texts)
+    ]
+    return [{"sessionId": name, "projectHash": "0f", "startTime": at(0)}, *messages]
+
+
+def entry(name, parent, role, content, second=0, **more):
+    message = {"role": role, "content": content, **more}
+    return {"type": "message", "id": name, "parentId": parent, "timestamp": at(second), "message": message}
+
+
+def pi(name, *texts):
+    records = [{"type": "session", "version": 3, "id": name, "timestamp": at(0), "cwd": "/work/shop"}]
+    for n, role, text, key in said(texts):
+        records.append(entry(key[:8], records[-1]["id"] if n else None, role, [{"text": text}], n))
+    return records
+
+
+def claude_code(name, *texts):
+    records = []
+    for n, role, text, key in said(texts):
+        link = {"uuid": key, "parentUuid": records[-1]["uuid"] if n else None, "sessionId": name}
+        records.append({"type": role, **link, "timestamp": at(n), "message": {"content": text}})
+    return records
+
+
+def openai(name, *texts):
+    call = {"id": "call_1", "function": {"name": "look", "arguments": json.dumps({"in": name})}}
+    tools = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "call_1", "content": "ok"},
+    ]
+    messages = [{"role": role, "content": text} for _, role, text, _ in said(texts)]
+    return [[messages[0], *tools, *messages[1:]]]
+
+
+def anthropic(name, *texts):
+    call = {"type": "tool_use", "id": "t1", "name": "look", "input": {"in": name}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": [{"type": "text", "text": "ok"}]}
+    tools = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    messages = [
+        {"role": role, "content": [{"type": "text", "text": text}]} for _, role, text, _ in said(texts)
+    ]
+    return [{"system": "Be brief.", "messages": [messages[0], *tools, *messages[1:]]}]
+
+
+WITH_IDS = (chatgpt, claude_ai, codex, gemini, pi, claude_code)
+HOSTS = (*WITH_IDS, openai, anthropic)
+
+
+def lines(records, **options):
+    return "".join(json.dumps(record, ensure_ascii=False, **options) + "\n" for record in records)
+
+
+def save(path, records):
+    path.write_text(lines(records), encoding="utf-8")
+    return path
+
+
+def read(path):
+    """A file's sessions, and its notices."""
+    items = list(read_path(path))
+    return [each for each in items if not isinstance(each, Notice)], [
+        each for each in items if isinstance(each, Notice)
+    ]
+
+
+def shown(messages):
+    """`role: text` for each message or turn, after a minus if it is withdrawn."""
+    return [f"{'-' * each.withdrawn}{each.role}: {each.text}" for each in messages]
+
+
+def stored(memory):
+    sessions = (Transcript.parse(path.read_bytes()).session for path in memory.path.rglob("transcript.md"))
+    return {session.id: session.turns for session in sessions}
