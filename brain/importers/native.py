@@ -1,5 +1,6 @@
 """Brain's own input format. Message N becomes turn N, so a session is read whole or not at all."""
 
+import contextlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -35,6 +36,15 @@ _MEDIA_BLOCKS = ("image", "image_url", "input_image", "input_audio", "document",
 
 def recognises(value: object) -> bool:
     return any(_is_session(session) for session in _sessions_in(value))
+
+
+def can_read(value: object) -> bool:
+    """Whether a session here is sound. Unknown keys are free, so it may also look like another format."""
+    for session in map(Fields, _sessions_in(value)):
+        with contextlib.suppress(FormatError):
+            if _session(session).messages:
+                return True
+    return False
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:

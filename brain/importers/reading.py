@@ -73,7 +73,7 @@ def _read(content: Content) -> _Items:
     head: list[Record] = []
     for record in islice(records, _RECORDS_TO_JUDGE):
         head.append(record)
-        if found := next((each for each in FORMATS if each.recognises(record.value)), None):
+        if found := _format_of(record.value):
             yield from found.read(chain(head, records), path)
             return
     if not head:
@@ -84,6 +84,11 @@ def _read(content: Content) -> _Items:
         yield Notice(str(path), "a host's side file, not a transcript", lost=False)
     else:
         raise FormatError(_NOT_RECOGNISED)
+
+
+def _format_of(value: object) -> Format | None:
+    found = next((each for each in FORMATS if each.recognises(value)), None)
+    return native if found not in (None, claude_code, native) and native.can_read(value) else found
 
 
 def _is_dream(session: SourceSession) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 from brain.errors import FormatError
 
@@ -20,6 +19,8 @@ _MISSPELT = re.compile(
     r"è[aeiouáéíý]|[ae]è|æ[aiu]|[aeiouy]æ|ø[áéíi]|[pvtk]øe[dsvkpb]|õ$|[áé].*[õû]|[õû].*[áö]|[^od]û$"
     r"|.þ|ý$|^ð|ð[kþt]|ý.*ý|ì.|[eiou]ø|ê(?![cdlmnrstpvêf]|$)|[zjk]ê|[a-z]{4}[rnjl]ø$"
 )
+# The old Macintosh code page read as Windows-1251, from which it differs only in я and the capitals.
+_MAC_CYRILLIC = re.compile("[а-я]Я|[†‡€‰ЂЃЉЊЌЋЏ][а-я]")
 _WORD = re.compile(r"[^\W\d_ªºµ¹²³¼½¾]+")
 
 # The letters beyond ASCII of each language, by the code pages that it was written in.
@@ -35,7 +36,7 @@ _LATIN = {
     "cp1257": ("ąčęėįšųūž", "āčēģīķļņšūž"),
 }
 _OTHER_SCRIPTS = (
-    *("cp1251", "koi8-r", "koi8-u", "cp866", "iso8859-5", "mac-cyrillic", "cp1253", "iso8859-7"),
+    *("cp1251", "koi8-r", "koi8-u", "cp866", "iso8859-5", "cp1253", "iso8859-7"),
     *("cp1255", "cp1256", "cp874", "cp932", "euc-jp", "gb18030", "cp950", "cp949"),
 )
 # A language's commonest characters make up at least this share of its text, and far less of a misreading.
@@ -113,19 +114,9 @@ def _script_readings(sample: bytes) -> dict[str, str]:
     matches = from_bytes(words, cp_isolation=list(_OTHER_SCRIPTS), preemptive_behaviour=False)
     readings: dict[str, str] = {}
     for match in matches:
-        if _is_natural(str(match)):
+        if _is_natural(str(match)) and not _MAC_CYRILLIC.search(str(match)):
             readings.setdefault(sample.decode(match.encoding, "replace"), match.encoding)
-    return {text: encoding for text, encoding in readings.items() if not _is_outdone(text, readings)}
-
-
-def _is_outdone(text: str, readings: Iterable[str]) -> bool:
-    """Sister code pages agree on most letters. Where they do not, the wrong one has signs for letters."""
-    for other in readings:
-        pairs = [pair for pair in zip(text, other, strict=False) if pair[0] != pair[1]]
-        gain = sum(theirs.isalpha() - own.isalpha() for own, theirs in pairs)
-        if len(other) == len(text) and gain > 0 and len(pairs) * 5 < sum(not each.isascii() for each in text):
-            return True
-    return False
+    return readings
 
 
 def _is_natural(text: str) -> bool:

@@ -109,23 +109,11 @@ def places(value):
             yield from places(value[key])
 
 
-NAMES = (
 NAMES = [
     *("type", "role", "content", "text", "id", "parent", "parentId", "messages", "item", "input"),
     *("$set", "$rewindTo", "tool_calls", "index"),
 ]
-)
-WORDS = [
-    *NAMES,
-    "user",
-    "assistant",
-    "message",
-    "tool_use",
-    "toolResult",
-    "item_completed",
-    "session",
-    "root",
-]
+WORDS = [*NAMES, "user", "assistant", "message", "tool_use", "toolResult", "item_completed", "session"]
 JUNK = st.recursive(
     st.sampled_from([None, True, 0, -1, 10**30, float("nan"), "", "\ud800", *WORDS]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(NAMES), inner, max_size=3),

@@ -42,6 +42,12 @@ def test_other_spellings_of_keys_and_roles(read):
     assert read(other) == [EXPECTED]
 
 
+def test_keys_that_other_formats_use_do_not_make_a_session_theirs(read):
+    turns = {key.replace("messages", "turns"): value for key, value in SESSION.items()}
+    for more in ({"current_node": "x"}, {"type": "session", "version": 1}, {"chat_messages": []}):
+        assert read(SESSION | more) == read(turns | more) == [EXPECTED]
+
+
 def test_no_message_is_dropped(read):
     [session] = read(
         [
