@@ -47,7 +47,7 @@ def command(
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds whatever is generated.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time `brain import` on a generated ChatGPT export, beside one a tenth of its size."""
+    """Time `brain import` on a generated ChatGPT export, beside a smaller one."""
     from evals.cli import table
 
     with progress_bar() as progress:

@@ -1,4 +1,6 @@
-"""Which legacy encoding some bytes are in. Bytes that could be in two are refused, never guessed."""
+"""Which legacy encoding some bytes are in: Windows-1252 if they spell as Western words do, else the one
+code page in which they read as a language.
+"""
 
 import re
 from collections import Counter
@@ -16,8 +18,8 @@ _ODD_SIGN = re.compile(
 )
 # Where Western languages do not put the letters that č, ć, ř, ő, ű, ı, ş, ğ and š turn into.
 _MISSPELT = re.compile(
-    r"è[aeiouáéíý]|[ae]è|æ[aiu]|[aeiouy]æ|ø[áéíi]|[pvtk]øe[dsvkpb]|õ$|[áé].*[õû]|[õû].*[áö]|[^od]û$"
-    r"|.þ|ý$|^ð|ð[kþt]|ý.*ý|ì.|[eiou]ø|ê(?![cdlmnrstpvêf]|$)|[zjk]ê|[a-z]{4}[rnjl]ø$"
+    r"è[aeiouáéíý]|[ae]è|æ[aiu]|[aeiouyœ]æ|ø[áéíi]|[pvtk]øe[dsvkpb]|õ$|[áé].*[õû]|[õû].*[áö]|[^od]û$"
+    r"|.þ|ý$|^ð|ð[kþt]|ý.*ý|ì.|[eiou]ø|ê(?![cdlmnrstpvêf]|$)|[zjk]ê|[a-z]{2}[^il][rnjl]ø$"
 )
 # The old Macintosh code page read as Windows-1251, from which it differs only in я and the capitals.
 _MAC_CYRILLIC = re.compile("[а-я]Я|[†‡€‰ЂЃЉЊЌЋЏ][а-я]")
@@ -68,7 +70,7 @@ def code_page(data: bytes) -> str:
     if differing:
         doubtful = misspelt or (differing > 1 and not one_language)
     else:
-        doubtful = not one_language and misspelt * 5 > len(words)
+        doubtful = not one_language and misspelt * 20 > len(words)
     if not (signs or doubtful):
         return "cp1252"
     enough = len(words) >= _LEAST_WORDS and (not one_language or (signs + misspelt) * 5 > len(words))
