@@ -78,6 +78,9 @@ class Status:
     """Current claims that paraphrase their evidence, and that no second model has judged."""
     set_aside: tuple[SetAside, ...]
     conflicts: tuple[Conflict, ...]
+    queued: int = 0
+    """Conversations that a hook has captured, and that the next write imports."""
+    hook_failures: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,17 +1,12 @@
 """Making an engine from the user's settings."""
 
 from brain.settings import Settings
-from brain.store.git import Git
 from dream.agent.author import ModelEngine
 from dream.command import CommandEngine, commands
 from dream.supervision import Engine
 from sandbox import models
 from sandbox.budget import Budget
 from sandbox.trace import Trace
-
-
-def budget_for(git: Git, settings: Settings) -> Budget:
-    return models.budget_for(git.root, settings)
 
 
 def make_engine(name: str, model: str | None, settings: Settings, budget: Budget, trace: Trace) -> Engine:

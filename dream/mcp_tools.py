@@ -30,10 +30,13 @@ def dream_begin(
 
     Returns the brief and the guide. Nothing reaches the memory before `dream_commit`.
     """
+    from brain.ops import following
     from brain.wiki.tree import Tree
     from dream import manual, orient, texts
 
     with call.memory.git() as git:
+        if manual.current(git) is None:
+            call.remarks.extend(following.refresh(git, silent)[1])
         stage, resumed = manual.begin(git, within("limit", limit, 0, 50), silent, redo=redo)
         with Tree.at_head(git) as tree:
             brief = orient.brief(tree, stage.sessions)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from brain.errors import BrainError, Finding, UsageError
@@ -12,7 +11,6 @@ from brain.progress import Progress, silent
 from brain.results import DreamResult
 from brain.settings import Settings
 from brain.store.git import Git
-from brain.store.transaction import local_folder
 from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
@@ -20,7 +18,7 @@ from dream import connectors, landing
 from dream.orient import orient
 from dream.stage import Stage, engine_lock
 from sandbox.budget import BudgetError
-from sandbox.trace import Trace
+from sandbox.trace import Trace, new_trace
 
 if TYPE_CHECKING:
     from dream.backlog import Backlog
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
 ENGINES = ("offline", "anthropic", "openai", "command")
 
 _OFFLINE_BATCH = 300
-_TRACES_KEPT = 30
 
 
 def dream(
@@ -52,7 +49,7 @@ def dream(
                     set_aside.store(writer.tree, [])
             imported, warnings = following.refresh(git, progress)
             connectors.refresh(git, settings, progress)
-        trace = _new_trace(git)
+        trace = new_trace(git.root)
         if engine == "offline":
             result = _total(_offline(git, dry_run, progress), trace, stops=())
         else:
@@ -78,13 +75,6 @@ def backlog_for(git: Git, settings: Settings, redo: bool, progress: Progress) ->
     from dream.backlog import Backlog
 
     return Backlog(git, settings.number("dream.batch_chars"), redo, progress)
-
-
-def _new_trace(git: Git) -> Trace:
-    folder = local_folder(git.root) / "traces"
-    for old in sorted(folder.glob("*.jsonl"))[:-_TRACES_KEPT]:
-        old.unlink(missing_ok=True)
-    return Trace(folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.jsonl")
 
 
 def _offline(git: Git, dry_run: bool, progress: Progress) -> Iterator[DreamResult]:
@@ -115,9 +105,10 @@ def _offline(git: Git, dry_run: bool, progress: Progress) -> Iterator[DreamResul
 def _with_agent(
     backlog: "Backlog", name: str, model: str | None, settings: Settings, dry_run: bool, trace: Trace
 ) -> DreamResult:
-    from dream.engines import budget_for, make_engine
+    from dream.engines import make_engine
+    from sandbox.models import budget_for
 
-    budget = budget_for(backlog.git, settings)
+    budget = budget_for(backlog.git.root, settings)
     engine = make_engine(name, model, settings, budget, trace)
     if not engine.reviews:
         with Tree.at_head(backlog.git) as tree:

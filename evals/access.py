@@ -92,12 +92,19 @@ class _Bench:
             shutil.rmtree(folder, ignore_errors=True)
             return folder
 
-        command, copy = self._medians(
+        def timed(work: Callable[..., object], *arguments: object) -> float:
+            started = time.perf_counter()
+            work(*arguments)
+            return time.perf_counter() - started
+
+        command, copy, call = self._medians(
             lambda _: run_brain(root, "sandbox", "init", anew(part)).seconds,
             lambda _: run_python("-c", _COPY, root, anew(whole)).seconds,
+            lambda _: timed(opening.create, Origin(str(anew(part)), str(root)), START_TOKENS),
         )
         baseline = "copying the tree, less .git"
         yield _row("sandbox init, ms", command, baseline, copy)
+        yield _row("the same without starting Python, ms", call, baseline, copy)
         yield _row("working set, MB", _megabytes(part), baseline, _megabytes(whole))
 
     def remote_recall(self) -> Iterator[Row]:

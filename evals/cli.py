@@ -182,3 +182,19 @@ def access(
     with progress_bar() as progress:
         rows = measure(sessions, runs, workspace, seed, progress)
     show(rows, as_json, table(rows))
+
+
+@app.command("import")
+def importing(
+    megabytes: Annotated[float, typer.Option(min=0.1, metavar="MB", help="The larger export's size.")] = 1000,
+    times: Annotated[float, typer.Option(min=1, metavar="X", help="How much larger than the smaller.")] = 10,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Time `brain import` on a generated ChatGPT export, beside a smaller one."""
+    from evals.importing import measure
+
+    with progress_bar() as progress:
+        report = measure(megabytes, times, seed, progress)
+    ratio = f"{report.size_ratio}x the export: {report.time_ratio}x the time."
+    show(report, as_json, (*table(report.rows), ratio))

@@ -6,12 +6,9 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from brain import BrainError, Memory
-from brain.cli.output import AsJson, progress_bar, show
 from brain.progress import Progress, track
 from evals.filler import Filler
 from evals.timing import run_brain
@@ -39,21 +36,6 @@ class Report:
     rows: tuple[Row, ...]
     size_ratio: float
     time_ratio: float
-
-
-def command(
-    megabytes: Annotated[float, typer.Option(min=0.1, metavar="MB", help="The larger export's size.")] = 1000,
-    times: Annotated[float, typer.Option(min=1, metavar="X", help="How much larger than the smaller.")] = 10,
-    seed: Annotated[int, typer.Option(metavar="N", help="Seeds whatever is generated.")] = 0,
-    as_json: AsJson = False,
-) -> None:
-    """Time `brain import` on a generated ChatGPT export, beside a smaller one."""
-    from evals.cli import table
-
-    with progress_bar() as progress:
-        report = measure(megabytes, times, seed, progress)
-    ratio = f"{report.size_ratio}x the export: {report.time_ratio}x the time."
-    show(report, as_json, (*table(report.rows), ratio))
 
 
 def measure(megabytes: float, times: float, seed: int, progress: Progress) -> Report:

@@ -41,11 +41,31 @@ def find_named(option: Path | str | None) -> Path | None:
     for folder in (here, *here.parents):
         if folder in trusted and (folder / ".git").exists():
             return folder
+        if (folder / ".brain").is_dir() and (source := _source_of(folder)):
+            return source
         if (folder / "brain.toml").is_file():
             warn(
                 f"brain: ignoring {folder}, which is not trusted. To use it, run `brain config trust` there."
             )
     return default
+
+
+def require_named(option: Path | str | None) -> Path:
+    if path := find_named(option):
+        return path
+    raise NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")
+
+
+def _source_of(folder: Path) -> Path | None:
+    """The memory behind a working set. In a remote one, the default memory would be the wrong one."""
+    from brain.ops.working_sets import origin_of
+
+    origin = origin_of(folder)
+    if origin and origin.server:
+        raise NotFoundError(
+            f"This working set's memory is at {origin.server}. Use `brain recall` and `brain sandbox fetch`."
+        )
+    return Path(origin.memory) if origin and origin.memory else None
 
 
 def open_memory(ctx: typer.Context) -> contextlib.AbstractContextManager[Memory]:
@@ -57,9 +77,7 @@ def open_named(option: Path | str | None) -> Iterator[Memory]:
     """`option` is what `--memory` gave."""
     from brain.memory import Memory
 
-    path = find_named(option)
-    if path is None:
-        raise NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")
+    path = require_named(option)
     with (
         progress_bar() as progress,
         Memory.open(path, progress=progress, warn=lambda text: warn(f"warning: {text}")) as memory,

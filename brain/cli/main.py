@@ -6,28 +6,25 @@ import gc
 import io
 import os
 import sys
+from importlib import import_module
 
 from brain.errors import BrainError, UsageError
 
+# By name, since looking up an entry point takes much of the time that these commands have.
 _HOOKS = "sandbox.hosts.hooks"
+_WITHOUT_TYPER = {"search": "brain.cli.quick_search", "sandbox": "sandbox.cli.quick_init"}
 
 
 def _run() -> None:
-    if "hook" not in sys.argv[1:]:
+    if "hook" in sys.argv[1:]:
+        import_module(_HOOKS).dispatch(sys.argv[1:], _run_command)
+    else:
         _run_command()
-        return
-    from importlib import import_module
-
-    # By name, since looking up an entry point takes much of the time that a hook has.
-    import_module(_HOOKS).dispatch(sys.argv[1:], _run_command)
 
 
 def _run_command() -> None:
-    if "search" in sys.argv[1:4]:
-        from brain.cli import quick_search
-
-        if arguments := quick_search.parse(sys.argv[1:]):
-            quick_search.run(**arguments)
+    for command, module in _WITHOUT_TYPER.items():
+        if command in sys.argv[1:4] and import_module(module).run_quickly(sys.argv[1:]):
             sys.exit(0)
     from brain.cli.program import app
 

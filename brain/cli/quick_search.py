@@ -17,6 +17,12 @@ _VALUES = {"--in": "area"} | {
 }
 
 
+def run_quickly(arguments: Sequence[str]) -> bool:
+    if given := parse(arguments):
+        run(**given)
+    return bool(given)
+
+
 def parse(arguments: Sequence[str]) -> dict[str, Any] | None:
     """The arguments for `run`, or None if this is no plain search."""
     given: dict[str, Any] = {"memory": None}

@@ -35,6 +35,10 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
         lines.append(
             f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
         )
+    if result.queued:
+        lines.append(f"{counted(result.queued, 'captured conversation')} queued for the next write")
+    if result.hook_failures:
+        lines.append(f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`")
     if result.edited:
         lines.append(
             f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"

@@ -12,7 +12,7 @@ from brain.formats.document import Document
 from brain.formats.session import Session, Turn
 from brain.formats.times import spell_instant, start_of
 from brain.gate.edits import Mandate
-from brain.ops import arguments
+from brain.ops import arguments, captures
 from brain.ops.importing import add_session
 from brain.ops.intake import safe_label, safe_text
 from brain.ops.querying import warn_of_slips
@@ -49,6 +49,7 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
     text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)
     agent = None if request.agent is None else agents_name(request.agent)
     claim = _claim(text, agent, request)
+    captures.drain(git, progress)
     with writing(git, progress) as writer:
         tree, now = writer.tree, start_of(spell_instant(datetime.now(UTC)))
         session = _session(tree, text, subject, claim, agent, now)

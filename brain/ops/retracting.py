@@ -8,7 +8,7 @@ from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.times import spell_instant, start_of, today
 from brain.gate.edits import Mandate
-from brain.ops import arguments
+from brain.ops import arguments, captures
 from brain.progress import Progress
 from brain.results import Effects
 from brain.store.git import Git
@@ -35,6 +35,7 @@ def retract(
         raise UsageError("A session cannot have ended. Name the claims that are no longer true.")
     if (arguments.moment(at) or 0) > datetime.now(UTC).timestamp():
         raise UsageError(f"{at} is still to come. To state a future end, use `remember --until`.")
+    captures.drain(git, progress)
     with writing(git, progress) as writer:
         tree = writer.tree
         if session is not None:

@@ -10,7 +10,7 @@ from brain.gate.edits import Mandate
 from brain.ops import unwinding
 from brain.progress import Progress
 from brain.results import Diff, LogEntry, Undone
-from brain.store import history, worktree
+from brain.store import checkout, history
 from brain.store.git import Git
 from brain.store.history import Commit, Delta, Message
 from brain.truth.effects import effects_of
@@ -169,7 +169,7 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
         and before
         and after
         and now
-        and (merged := worktree.merge_lines(tree.git, after, now, before))
+        and (merged := checkout.merge_lines(tree.git, after, now, before))
     ):
         return merged
     raise BrainError(

@@ -75,7 +75,7 @@ def _role(claim: Claim, section: str | None, path: str) -> str:
     for role in (_labelled(label), _labelled(section), _BY_KIND.get(claim.kind or "")):
         if role and not (observed and role == "preference"):
             return role
-    return "remembered" if path.startswith("notes/remembered/") else "other"
+    return "remembered" if path.startswith(("notes/remembered/", "notes/from-agents/")) else "other"
 
 
 @lru_cache(maxsize=256)

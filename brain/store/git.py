@@ -32,6 +32,10 @@ _SETTINGS = {
     # One pack a commit is two syncs to disk, where loose objects would take one each.
     "fastimport.unpackLimit": "0",
     "pack.compression": "3",
+    # Otherwise a reader's memory grows with the packs that it has read.
+    "core.deltaBaseCacheLimit": "16m",
+    "core.packedGitWindowSize": "4m",
+    "core.packedGitLimit": "32m",
 }
 _BUSY_SECONDS = 10.0
 

@@ -23,8 +23,8 @@ class StaleError(Exception):
 
 
 class Glance:
-    def __init__(self, root: Path, connection: sqlite3.Connection) -> None:
-        self._root, self._connection = root, connection
+    def __init__(self, root: Path, connection: sqlite3.Connection, commit: str) -> None:
+        self._root, self._connection, self.commit = root, connection, commit
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
         return self._connection.execute(query.format(db="main", seen="1"), parameters).fetchall()
@@ -32,10 +32,16 @@ class Glance:
     def confirm(self, paths: Iterable[str]) -> None:
         """Raises `StaleError` if a person has edited any of these files since the commit."""
         for path in paths:
-            held = [blob for (blob,) in self.rows("SELECT blob FROM files WHERE path = ?", path)]
-            file = self._root / os.fsdecode(path.encode())
-            if _blob_of(file, len(held[0])) != held[0] if held else file.exists():
-                raise StaleError(path)
+            self.read(path)
+
+    def read(self, path: str) -> bytes | None:
+        """A committed file, from the disk. Raises `StaleError` if it is not as it was committed."""
+        held = [blob for (blob,) in self.rows("SELECT blob FROM files WHERE path = ?", path)]
+        file = self._root / os.fsdecode(path.encode())
+        data = file.read_bytes() if held else None
+        if file.exists() if data is None else _blob_of(data, len(held[0])) != held[0]:
+            raise StaleError(path)
+        return data
 
 
 @contextlib.contextmanager
@@ -50,13 +56,13 @@ def glance(root: Path) -> Iterator[Glance]:
             landing = (folder / JOURNAL).exists() and (folder / JOURNAL).stat().st_size
             if landing or held != [(_head(folder),)]:
                 raise StaleError("HEAD")
-            yield Glance(root, connection)
+            yield Glance(root, connection, held[0][0])
     except (sqlite3.Error, OSError, UnicodeError) as error:
         raise StaleError(str(error)) from error
 
 
-def _blob_of(file: Path, length: int) -> str:
-    data, algorithm = file.read_bytes(), "sha1" if length == 40 else "sha256"
+def _blob_of(data: bytes, length: int) -> str:
+    algorithm = "sha1" if length == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
 
 

@@ -125,7 +125,9 @@ class Transaction:
                     raise
         if git.attempt("merge-base", "--is-ancestor", commit, "HEAD") is not None:
             local_folder(git.root)
-            worktree.check_out(git, history.deltas(git, parent or None, commit), self._progress)
+            from brain.store.checkout import check_out
+
+            check_out(git, history.deltas(git, parent or None, commit), self._progress)
         self._record("")
 
     def _recover(self) -> None:

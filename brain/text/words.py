@@ -10,9 +10,15 @@ if TYPE_CHECKING:
 
 # Thai, Han, kana and Hangul are written without spaces (or with glued particles), so they are cut into pairs.
 _UNSPACED = "\u0e01-\u0e3a\u0e40-\u0e4e\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+# Compiled when first used: its ranges take longer than the rest of a quick command's imports.
+_WORD = rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)"
 # The breve of й is no accent: й is a letter of its own, and Russian endings are told apart by it.
 _ACCENTS = re.compile("(?!(?<=и)\u0306)[\u0300-\u036f]")
+
+
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    return re.compile(_WORD)
 
 
 def fold_space(text: str) -> str:
@@ -29,7 +35,7 @@ def fold(text: str) -> str:
 def words(text: str) -> list[str]:
     """The folded words of a text, in order."""
     found: list[str] = []
-    for run, word in _WORD.findall(fold(text)):
+    for run, word in _word_pattern().findall(fold(text)):
         if word:
             found.append(word)
         else:

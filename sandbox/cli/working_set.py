@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import require_named
 from brain.cli.output import AsJson, show, warn
 from brain.errors import NotFoundError
 from brain.ops.working_sets import Origin
 from brain.settings import absolute
 from brain.text.words import counted
+from sandbox.cli import quick_init
 from sandbox.cli.options import TokenFile, token_from
 from sandbox.workset import opening
 from sandbox.workset.delivery import BATCH_TOKENS, START_TOKENS
@@ -46,11 +47,8 @@ def init(
     if server:
         origin = Origin(str(absolute(folder)), server=server, token=token_from(token_file))
     else:
-        with open_memory(ctx) as memory:
-            origin = Origin(str(absolute(folder)), memory=str(memory.path))
-    update = opening.create(origin, budget)
-    size = f"{counted(update.held, 'file')}, {update.bytes / 1000:,.0f} kB"
-    show(update, as_json, [f"{update.folder} holds {size}. Point your agent at its AGENTS.md."])
+        origin = Origin(str(absolute(folder)), memory=str(require_named(ctx.find_root().obj)))
+    quick_init.run(origin, budget, as_json)
 
 
 @app.command()

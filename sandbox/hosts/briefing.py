@@ -13,7 +13,7 @@ from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.importers.projects import project_of
-from brain.ops.compact_index import best_first, fitting, head_lines, page_lines, size_of
+from brain.ops.compact_index import fitting, head_lines, listed_pages, owner_page, page_lines, size_of
 from brain.store.glance import Rows, StaleError, glance
 from brain.text.own_output import mark
 from brain.text.words import clip
@@ -27,7 +27,6 @@ _FOR_LAST_LINE = 80
 _PAGES_RANKED = 100
 _LINES_READ = 40
 _GISTS = "SELECT path, id, role, text, stop, place FROM {db}.gists WHERE {seen} AND "
-_PAGES = "SELECT path, title, lead, claims, updated FROM {db}.documents WHERE {seen} AND folder = 'knowledge'"
 _OF_A_PROJECT = {
     "preference": ("preferences and conventions", 10),
     "open": ("open work", 8),
@@ -40,14 +39,6 @@ _GUIDE = (
     "Keep to the user's preferences unless they now say otherwise. Before you ask them to repeat something, "
     "or repeat work, search it with the `brain` MCP tools or command. `brain why ID` gives a line's evidence."
 )
-
-
-class _Page(NamedTuple):
-    path: str
-    title: str
-    lead: str
-    claims: int
-    updated: str | None
 
 
 class _Gist(NamedTuple):
@@ -95,11 +86,11 @@ class _Composer:
         self._shown: set[str] = set()
 
     def compose(self, project: str, session: str) -> str:
-        owner_page, name = self._owner_page(), clip(project.rstrip("/").rpartition("/")[2] or project, 60)
+        name = clip(project.rstrip("/").rpartition("/")[2] or project, 60)
         pages = self._count("documents WHERE {seen} AND folder = 'knowledge'")
         head = head_lines(self._root, clip(self._owner, 80), pages, self._count("sessions WHERE {seen}"))
         head = fitting([*head, _GUIDE], MOST_BYTES // 3)
-        personal = self._on(owner_page)
+        personal = self._on(owner_page(self._catalog, self._owner))
         sections = {"The owner's preferences": self._lines(personal, "preference", 15)}
         page = self._project_page(project, name)
         # A home folder has its owner's name.
@@ -115,15 +106,11 @@ class _Composer:
         sections["Lately remembered"] = self._lines(self._newest("remembered", None), None, 5)
         room = MOST_BYTES - size_of([mark(""), *head]) - _FOR_LAST_LINE
         body = _shared(sections, room - min(_FOR_INDEX, pages * 200))
-        index = page_lines(self._best_pages(owner_page), pages, room - size_of(body))
+        index = page_lines(self._best_pages(), pages, room - size_of(body))
         return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))
 
     def _count(self, rows: str) -> int:
         return sum(count for (count,) in self._catalog.rows("SELECT count(*) FROM {db}." + rows))
-
-    def _owner_page(self) -> str | None:
-        found = self._named(self._owner) or self._named("Owner")
-        return min(found)[0] if found else None
 
     def _project_page(self, project: str, name: str) -> str | None:
         """Else one of its name that belongs to no project, as `remember --subject` makes."""
@@ -167,14 +154,8 @@ class _Composer:
         self.sources.update(path for path, _ in copies if not layout.is_summary(path) or path == gist.path)
         return not any(closed for _, closed in copies) and (gist.stop is None or gist.stop > time.time())
 
-    def _best_pages(self, owner: str | None) -> list[tuple[str, str, str]]:
-        queries = [
-            f"{_PAGES} ORDER BY {column} DESC LIMIT {_PAGES_RANKED}" for column in ("claims", "updated")
-        ]
-        rows = {row for query in queries for row in self._catalog.rows(query)}
-        rows.update(self._catalog.rows(f"{_PAGES} AND path = ?", owner))
-        best = best_first(sorted((_Page(*row) for row in rows), key=lambda page: page.path), owner)
-        best = best[:_PAGES_RANKED]
+    def _best_pages(self) -> list[tuple[str, str, str]]:
+        best = listed_pages(self._catalog, self._owner)[:_PAGES_RANKED]
         self.sources.update(page.path for page in best)
         return [(page.path, clip(page.title, 80), page.lead) for page in best]
 

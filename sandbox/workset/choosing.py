@@ -4,39 +4,36 @@ import math
 from collections.abc import Iterable, Iterator
 
 from brain.formats import layout
-from brain.ops.compact_index import best_first
-from brain.wiki import pages
-from brain.wiki.tree import Tree
+from brain.store.glance import Rows
 
 _RECENT_SESSIONS = 400
 
 
-def best_pages(tree: Tree) -> list[str]:
-    return [page.path for page in best_first(pages.in_folder(tree, "knowledge"), pages.of_owner(tree))]
-
-
-def best_notes(tree: Tree) -> list[str]:
+def best_notes(catalog: Rows) -> list[str]:
     """Those that grew last, and of them the fullest."""
-    notes = pages.in_folder(tree, "notes")
-    return [note.path for note in sorted(notes, key=lambda note: (note.updated or "", note.claims))[::-1]]
+    query = "SELECT ifnull(updated, ''), claims, path FROM {db}.documents WHERE {seen} AND folder = 'notes'"
+    return [path for _, _, path in sorted(catalog.rows(query), reverse=True)]
 
 
-def recent_sessions(tree: Tree) -> Iterator[str]:
-    """Summaries, newest first. A conversation that has none yet stands for itself."""
-    query = "SELECT moment, path, kind FROM {db}.sessions WHERE {seen} ORDER BY moment DESC LIMIT ?"
-    rows = sorted(tree.rows(query, _RECENT_SESSIONS), key=lambda row: (row[0] or -math.inf, row[1]))
-    for _, path, kind in reversed(rows):
-        if pages.at(tree, layout.summary_of(path)):
-            yield layout.summary_of(path)
-        elif kind == "conversation":
-            yield path
+def rule_files(catalog: Rows) -> list[str]:
+    query = "SELECT path FROM {db}.files WHERE {seen} AND path GLOB 'knowledge/rules/*'"
+    return sorted(path for (path,) in catalog.rows(query))
 
 
-def with_evidence(tree: Tree, paths: Iterable[str]) -> list[str]:
+def recent_sessions(catalog: Rows) -> Iterator[str]:
+    """Conversations' summaries, newest first. One that has none yet stands for itself."""
+    query = "SELECT moment, path FROM {db}.sessions WHERE {seen} AND kind = ? ORDER BY moment DESC LIMIT ?"
+    rows = catalog.rows(query, "conversation", _RECENT_SESSIONS)
+    for _, path in sorted(rows, key=lambda row: (row[0] or -math.inf, row[1]), reverse=True):
+        summary = layout.summary_of(path)
+        yield summary if catalog.rows("SELECT 1 FROM {db}.files WHERE {seen} AND path = ?", summary) else path
+
+
+def with_evidence(catalog: Rows, paths: Iterable[str]) -> list[str]:
     """The files, then the sessions that they cite. Each session is its transcript and its summary."""
     asked = list(paths)
     query = "SELECT DISTINCT transcript FROM {db}.cites WHERE {seen} AND path = ?"
-    cited = (sorted((row[0] for row in tree.rows(query, path)), reverse=True) for path in asked)
+    cited = (sorted((row[0] for row in catalog.rows(query, path)), reverse=True) for path in asked)
     return with_summaries([*asked, *(path for each in cited for path in each)])
 
 

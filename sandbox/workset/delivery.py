@@ -15,6 +15,15 @@ Held = Mapping[str, str]
 """The version of each file that a working set has. An empty one asks for the file again."""
 
 
+def is_deliverable(path: str) -> bool:
+    """Only the wiki and its evidence. With brain.toml, a working set would pass for a memory."""
+    return (
+        path.startswith(("knowledge/", "notes/", "sessions/"))
+        and path.endswith((".md", ".dl"))
+        and not any(part.startswith(".") or not part for part in path.replace("\\", "/").split("/"))
+    )
+
+
 @dataclass(frozen=True, slots=True)
 class File:
     version: str

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,7 @@ from pathlib import Path
 from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.ops.working_sets import MANIFEST
-from brain.store.worktree import place, through_symlink
-from sandbox.workset.delivery import GUIDE, INDEX, Delivery, Held
-from sandbox.workset.packing import is_deliverable
+from sandbox.workset.delivery import GUIDE, INDEX, Delivery, Held, is_deliverable
 
 _UNKNOWN = ("", 0, 0)
 
@@ -48,6 +47,7 @@ class Folder:
         self._root = root
         self._files: dict[str, tuple[str, int, int]] = {}
         """Each file's version, and its size and time when it was written."""
+        self._places: dict[str, Path] = {}
 
     def exchange(self, ask: Callable[[Held], Delivery]) -> Update:
         """Tell the source what is here, and lay down what it delivers."""
@@ -83,9 +83,14 @@ class Folder:
             yield
 
     def _file(self, path: str) -> Path:
-        if through_symlink(self._root, path):
-            raise UsageError(f"{self._root / path} is, or lies in, a symlink. Remove the link.")
-        return place(self._root, path)
+        """Names are UTF-8, whatever the locale."""
+        if path not in self._places:
+            parent, _, name = path.rpartition("/")
+            file = (self._file(parent) if parent else self._root) / os.fsdecode(name.encode())
+            if file.is_symlink():
+                raise UsageError(f"{file} is a symlink, and Brain writes through none. Remove it.")
+            self._places[path] = file
+        return self._places[path]
 
     def _load(self) -> None:
         manifest = self._file(MANIFEST)
@@ -101,7 +106,7 @@ class Folder:
         """A copy that was edited or deleted is sent again."""
         version, *stamp = self._files[path]
         try:
-            status = place(self._root, path).lstat()
+            status = self._file(path).lstat()
         except OSError:
             return ""
         return version if stamp == [status.st_size, status.st_mtime_ns] else ""
@@ -136,8 +141,7 @@ class Folder:
             self._write(self._root / ".ignore", b"!*\n.*\n")
 
     def _write(self, file: Path, data: bytes) -> os.stat_result:
-        scratch = self._root / layout.LOCAL / "incoming"
-        scratch.unlink(missing_ok=True)
+        scratch = self._file(f"{layout.LOCAL}/incoming")
         scratch.write_bytes(data)
         file.parent.mkdir(parents=True, exist_ok=True)
         scratch.replace(file)
@@ -156,6 +160,6 @@ class Folder:
 
 def _own(path: str) -> str:
     """Neither a server nor a manifest can name a file outside the working set."""
-    if path not in (GUIDE, INDEX) and not (is_deliverable(path) and "\0" not in path):
+    if path not in (GUIDE, INDEX) and (not is_deliverable(path) or re.search("[\0\ud800-\udfff]", path)):
         raise FormatError(f"{path!r} is not a path of a memory")
     return path

@@ -8,8 +8,8 @@ from brain.errors import NotFoundError
 from brain.wiki.tree import Tree
 from sandbox.naming import inside, locate
 from sandbox.workset import choosing
-from sandbox.workset.delivery import BATCH_TOKENS, Delivery, Held
-from sandbox.workset.packing import Packer, is_deliverable, starting_map
+from sandbox.workset.delivery import BATCH_TOKENS, Delivery, Held, is_deliverable
+from sandbox.workset.packing import Packer, starting_map
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from brain import Memory
 from brain.errors import NotFoundError, UsageError
 from brain.ops import working_sets
 from brain.ops.working_sets import Origin
-from sandbox.workset.delivery import Source
+from sandbox.workset.delivery import Delivery, Held, Source
 from sandbox.workset.folder import Folder, Update, require_free
 
 
@@ -21,6 +20,7 @@ def source_of(origin: Origin, engine: str | None = None, model: str | None = Non
             raise UsageError("This working set's server chooses the engine: see `brain serve --help`.")
         yield RemoteSource(origin.server, origin.token or "")
     else:
+        from brain import Memory
         from sandbox.workset.local import LocalSource
 
         with Memory.open(origin.memory or "") as memory:
@@ -33,10 +33,21 @@ def create(origin: Origin, budget: int) -> Update:
     if origin.memory and folder.is_relative_to(origin.memory):
         raise UsageError(f"{folder} is inside the memory. Name a folder outside it.")
     require_free(folder)
-    with source_of(origin) as source:
-        update = Folder(folder).exchange(lambda held: source.start(budget, held))
+    update = Folder(folder).exchange(lambda held: _start(origin, budget, held))
     working_sets.register(origin)
     return update
+
+
+def _start(origin: Origin, budget: int, held: Held) -> Delivery:
+    """A new set needs only the catalog and the files that it takes, unless one of them has been edited."""
+    from brain.store.glance import StaleError, glance
+    from sandbox.workset.packing import starting_map
+
+    if origin.memory and not held:
+        with contextlib.suppress(StaleError), glance(Path(origin.memory)) as files:
+            return starting_map(files, budget, held)
+    with source_of(origin) as source:
+        return source.start(budget, held)
 
 
 def origin_at(start: Path) -> Origin:

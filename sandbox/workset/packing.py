@@ -1,31 +1,33 @@
-"""Filling a delivery from the tree."""
+"""Filling a delivery from the memory. It loads no parser, so that a working set is quick to make."""
 
 import hashlib
 from collections.abc import Iterable
+from typing import Protocol
 
 from brain.errors import UsageError
 from brain.formats import layout
-from brain.ops.compact_index import compact_index
-from brain.wiki.tree import Tree
+from brain.formats.policy import Policy
+from brain.ops import compact_index
+from brain.store.glance import Rows
+from brain.text.own_output import mark
 from sandbox.texts import prompt
 from sandbox.workset import choosing
-from sandbox.workset.delivery import GUIDE, INDEX, Delivery, File, Held
+from sandbox.workset.delivery import GUIDE, INDEX, Delivery, File, Held, is_deliverable
 
-_INDEX_TOKENS = 1500
-_LEAST_INDEX_TOKENS = 150
-_MISFITS = 20
+_INDEX_BYTES = 6000
+_MISFITS = 10
 """After so many files in a row that are too large, the rest are not read to see whether they fit."""
 _PAGES_SHARE, _NOTES_SHARE = 0.5, 0.6
 """Of the room that is left when their turn comes."""
 
 
-def is_deliverable(path: str) -> bool:
-    """Only the wiki and its evidence. With brain.toml, a working set would pass for a memory."""
-    return (
-        path.startswith(("knowledge/", "notes/", "sessions/"))
-        and path.endswith((".md", ".dl"))
-        and not any(part.startswith(".") or not part for part in path.replace("\\", "/").split("/"))
-    )
+class Files(Rows, Protocol):
+    """What a `Glance` and a `Tree` have in common."""
+
+    @property
+    def commit(self) -> str: ...
+
+    def read(self, path: str) -> bytes | None: ...
 
 
 def _made(data: bytes) -> File:
@@ -33,16 +35,15 @@ def _made(data: bytes) -> File:
 
 
 class Packer:
-    def __init__(self, tree: Tree, held: Held, index_tokens: int = _INDEX_TOKENS) -> None:
+    def __init__(self, files: Files, held: Held, index_bytes: int = _INDEX_BYTES) -> None:
         """It starts with what brings the held files up to date."""
-        self._tree, self._held = tree, held
-        self.delivery = Delivery(tree.commit)
+        self._files, self._held = files, held
+        self.delivery = Delivery(files.commit)
         self._taken: set[str] = set()
-        own_guide = (tree.read(GUIDE) or b"").decode("utf-8-sig", errors="replace")
-        guide = f"{prompt('working_set')}\n\n{own_guide}".encode()
-        index = f"{compact_index(tree, index_tokens).text}\n".replace(
-            str(tree.git.root), "this folder, in part"
-        ).encode()
+        owner = Policy.parse(files.read(layout.POLICY) or b"").owner
+        self.pages = compact_index.listed_pages(files, owner)
+        own_guide = (files.read(GUIDE) or b"").decode("utf-8-sig", errors="replace")
+        guide, index = f"{prompt('working_set')}\n\n{own_guide}".encode(), self._index(owner, index_bytes)
         self.map_size = len(guide) + len(index)
         for path, file in ((GUIDE, _made(guide)), (INDEX, _made(index))):
             if held.get(path) != file.version:
@@ -51,17 +52,22 @@ class Packer:
             if (version := self._version(path)) is None:
                 self.delivery.gone.append(path)
             elif version != held[path]:
-                self.delivery.files[path] = File(version, tree.read(path) or b"")
+                self.delivery.files[path] = File(version, files.read(path) or b"")
+
+    def _index(self, owner: str, room: int) -> bytes:
+        sessions = sum(
+            count for (count,) in self._files.rows("SELECT count(*) FROM {db}.sessions WHERE {seen}")
+        )
+        head = compact_index.head_lines(None, owner, len(self.pages), sessions)
+        lines = [(page.path, page.title, page.lead) for page in self.pages]
+        text = "\n".join((*head, *compact_index.page_lines(lines, len(lines), room)))
+        return f"{mark(text)}\n".encode()
 
     def _version(self, path: str) -> str | None:
         """Git's name for a committed file, which takes no reading. Symlinks are not in the catalog."""
-        if not is_deliverable(path):
-            return None
-        if path in self._tree.change:
-            data = self._tree.change[path]
-            return None if data is None else _made(data).version
-        blobs = self._tree.base.rows("SELECT blob FROM {db}.files WHERE path = ?", path)
-        return str(blobs[0][0]) if blobs else None
+        query = "SELECT blob FROM {db}.files WHERE {seen} AND path = ?"
+        found = self._files.rows(query, path) if is_deliverable(path) else []
+        return (found[0][0] or _made(self._files.read(path) or b"").version) if found else None
 
     def take(self, paths: Iterable[str], room: float, *, at_least_one: bool = False) -> int:
         """Add the files that fit, in order, and give the bytes used. Held files take no room."""
@@ -70,7 +76,7 @@ class Packer:
             if path in self._taken or (version := self._version(path)) is None:
                 continue
             if path not in self._held:
-                data = self._tree.read(path) if misfits < _MISFITS else None
+                data = self._files.read(path) if misfits < _MISFITS else None
                 if data is None or (used + len(data) > room and not (at_least_one and not self._taken)):
                     misfits += 1
                     self.delivery.left.append(path)
@@ -81,18 +87,30 @@ class Packer:
             self.delivery.found.append(path)
         return used
 
+    def fill(self, paths: Iterable[str], room: float) -> int:
+        """As `take`, but it stops when nothing more seems to fit, and reports nothing as left."""
+        used = 0
+        for path in paths:
+            before = len(self.delivery.found)
+            used += self.take([path], room - used)
+            if len(self.delivery.found) > before:
+                self.delivery.left.clear()
+            elif len(self.delivery.left) >= _MISFITS:
+                break
+        self.delivery.left.clear()
+        return used
 
-def starting_map(tree: Tree, budget: int, held: Held) -> Delivery:
-    packer = Packer(tree, held, max(min(_INDEX_TOKENS, budget // 4), _LEAST_INDEX_TOKENS))
+
+def starting_map(files: Files, budget: int, held: Held) -> Delivery:
+    packer = Packer(files, held, min(_INDEX_BYTES, budget))
     room = budget * 4 - packer.map_size
     if room < 0:
         raise UsageError(
             f"A budget of {budget} tokens does not hold AGENTS.md and the index. Give 2500 or more."
         )
-    pages, notes = choosing.best_pages(tree), choosing.best_notes(tree)
-    room -= packer.take(pages, room * _PAGES_SHARE)
-    room -= packer.take(notes, room * _NOTES_SHARE)
-    room -= packer.take(choosing.recent_sessions(tree), room)
-    packer.take([layout.KNOWLEDGE_INDEX, *pages, *notes, *tree.paths("knowledge/rules/")], room)
-    packer.delivery.left.clear()
+    pages, notes = [page.path for page in packer.pages], choosing.best_notes(files)
+    room -= packer.fill(pages, room * _PAGES_SHARE)
+    room -= packer.fill(notes, room * _NOTES_SHARE)
+    room -= packer.fill(choosing.recent_sessions(files), room)
+    packer.fill([layout.KNOWLEDGE_INDEX, *pages, *notes, *choosing.rule_files(files)], room)
     return packer.delivery
