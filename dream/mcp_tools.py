@@ -36,7 +36,7 @@ def dream_begin(
 
     with call.memory.git() as git:
         if manual.current(git) is None:
-            call.remarks.extend(following.refresh(git, silent)[1])
+            call.remarks.extend(map(str, following.refresh(git, silent)[1]))
         stage, resumed = manual.begin(git, within("limit", limit, 0, 50), silent, redo=redo)
         with Tree.at_head(git) as tree:
             brief = orient.brief(tree, stage.sessions)

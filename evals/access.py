@@ -122,8 +122,8 @@ class _Bench:
                     before = requests.count("http")
                     files = _recall(origin, self._question(number))
                     sent.append((requests.count("http") - before, files))
-        most, files = max(sent)[0], statistics.median(files for _, files in sent)
-        yield _row("requests of a recall over HTTP, at most", most, "files that support it", files)
+        most, usual = max(sent)[0], statistics.median(files for _, files in sent)
+        yield _row("requests of a recall over HTTP, at most", most, "files that support it", usual)
 
     def hooks(self) -> Iterator[Row]:
         root, transcript = self.memory.path, self.scratch / "conversation.jsonl"

@@ -90,11 +90,12 @@ class _Composer:
         pages = self._count("documents WHERE {seen} AND folder = 'knowledge'")
         head = head_lines(self._root, clip(self._owner, 80), pages, self._count("sessions WHERE {seen}"))
         head = fitting([*head, _GUIDE], MOST_BYTES // 3)
-        personal = self._on(owner_page(self._catalog, self._owner))
+        owners = owner_page(self._catalog, self._owner)
+        personal = self._on(owners)
         sections = {"The owner's preferences": self._lines(personal, "preference", 15)}
         page = self._project_page(project, name)
         # A home folder has its owner's name.
-        on_page = self._on(None if page == owner_page else page)
+        on_page = self._on(None if page == owners else page)
         for role, (heading, most) in _OF_A_PROJECT.items():
             # A page knows which of the work that was left open still is, and which facts matter.
             noted = [] if role == "other" or (role == "open" and on_page) else self._newest(role, project)

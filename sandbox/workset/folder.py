@@ -113,7 +113,8 @@ class Folder:
 
     def _lay_down(self, delivery: Delivery) -> None:
         places = {path: self._file(_own(path)) for path in (*delivery.files, *delivery.gone)}
-        for path in delivery.files.keys() - self._files.keys():
+        new = delivery.files.keys() - self._files.keys()
+        for path in new:
             if places[path].exists():
                 raise UsageError(f"{places[path]} is not Brain's, and the memory has a file there. Move it.")
         if not places:
@@ -125,8 +126,10 @@ class Folder:
         for path in delivery.gone:
             if self._files.pop(path, None):
                 self._remove(places[path])
+        for folder in {places[path].parent for path in delivery.files}:
+            folder.mkdir(parents=True, exist_ok=True)
         for path, file in delivery.files.items():
-            status = self._write(places[path], file.data)
+            status = (_create if path in new else self._replace)(places[path], file.data)
             self._files[path] = file.version, status.st_size, status.st_mtime_ns
         self._save()
 
@@ -136,14 +139,13 @@ class Folder:
             (self._root / layout.LOCAL).mkdir(parents=True, exist_ok=True)
             self._root.chmod(0o700)
             self._save()
-            self._write(self._root / ".gitignore", b"*\n")
+            self._replace(self._root / ".gitignore", b"*\n")
             # ripgrep obeys .gitignore, and would find nothing here; .ignore ranks above it.
-            self._write(self._root / ".ignore", b"!*\n.*\n")
+            self._replace(self._root / ".ignore", b"!*\n.*\n")
 
-    def _write(self, file: Path, data: bytes) -> os.stat_result:
+    def _replace(self, file: Path, data: bytes) -> os.stat_result:
         scratch = self._file(f"{layout.LOCAL}/incoming")
         scratch.write_bytes(data)
-        file.parent.mkdir(parents=True, exist_ok=True)
         scratch.replace(file)
         return file.stat()
 
@@ -155,7 +157,13 @@ class Folder:
                 (self._root / folder).rmdir()
 
     def _save(self) -> None:
-        self._write(self._root / MANIFEST, json.dumps({"files": self._files}).encode())
+        self._replace(self._root / MANIFEST, json.dumps({"files": self._files}).encode())
+
+
+def _create(file: Path, data: bytes) -> os.stat_result:
+    with file.open("xb") as stream:
+        stream.write(data)
+    return file.stat()
 
 
 def _own(path: str) -> str:
