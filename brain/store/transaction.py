@@ -47,8 +47,28 @@ class Transaction:
         self._progress = progress
         self._journal = git.directory / JOURNAL
 
-    def commit(self, parent: str | None, files: Mapping[str, bytes | None], message: Message) -> str:
-        commit = self._git.stream(["fast-import", "--quiet", "--done"], self._script(parent, files, message))
+    def commit(
+        self,
+        parent: str | None,
+        files: Mapping[str, bytes | None],
+        message: Message,
+        merged: str | None = None,
+    ) -> str:
+        return self.advance(parent, self.build(parent, files, message, merged))
+
+    def build(
+        self,
+        parent: str | None,
+        files: Mapping[str, bytes | None],
+        message: Message,
+        merged: str | None = None,
+    ) -> str:
+        """A commit that nothing yet refers to. `merged` is its second parent."""
+        script = self._script(parent, files, message, merged)
+        return self._git.stream(["fast-import", "--quiet", "--done"], script)
+
+    def advance(self, parent: str | None, commit: str) -> str:
+        """Move the branch and the files from `parent` to any commit."""
         self._record(f"{commit} {parent or ''}")
         try:
             self._finish()
@@ -88,7 +108,7 @@ class Transaction:
         return commit
 
     def _script(
-        self, parent: str | None, files: Mapping[str, bytes | None], message: Message
+        self, parent: str | None, files: Mapping[str, bytes | None], message: Message, merged: str | None
     ) -> Iterator[bytes]:
         text = str(message).encode()
         yield b"commit refs/brain/new\nmark :1\n"
@@ -96,6 +116,8 @@ class Transaction:
         yield b"data %d\n%s\n" % (len(text), text)
         if parent:
             yield f"from {parent}\n".encode()
+        if merged:
+            yield f"merge {merged}\n".encode()
         for path in track(files.keys(), "Committing", self._progress):
             quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in encode_path(path))
             data = files[path]
@@ -230,7 +252,7 @@ def create_repository(root: Path, files: Mapping[str, bytes], message: Message) 
         git.run("symbolic-ref", "HEAD", "refs/heads/main")
         git.attempt("config", "--unset", "core.worktree")
         first = Transaction(git, silent)
-        first._record(git.stream(["fast-import", "--quiet", "--done"], first._script(None, files, message)))
+        first._record(first.build(None, files, message))
     aside.rename(root / ".git")
     with Git(root) as git, transaction(git):
         for abandoned in aside.parent.glob("new-*.git"):

@@ -35,14 +35,14 @@ class Writer:
 
     def __init__(self, held: Transaction, tree: Tree, progress: Progress) -> None:
         self.tree = tree
-        self._held = held
+        self.held = held
         self._progress = progress
 
     @contextlib.contextmanager
     def afresh(self) -> Iterator["Writer"]:
         """Another try at the change, under the same lock."""
         with Tree.at_head(self.tree.git, self._progress) as tree:
-            yield Writer(self._held, tree, self._progress)
+            yield Writer(self.held, tree, self._progress)
 
     def land(self, mandate: Mandate, message: Message) -> str | None:
         """The new commit, or None if nothing changed. Raises `RefusedError` with nothing written."""
@@ -59,7 +59,7 @@ class Writer:
             history.CHECKS: ", ".join(checks),
             **message.trailers,
         }
-        return self._held.commit(self.tree.commit, self.tree.change, replace(message, trailers=trailers))
+        return self.held.commit(self.tree.commit, self.tree.change, replace(message, trailers=trailers))
 
 
 @contextlib.contextmanager
