@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
 __all__ = [  # noqa: F405
     "Absence",
+    "Answer",
     "BrainError",
     "Changes",
     "CitationInfo",
+    "Cited",
     "ClaimInfo",
     "Conflict",
     "Context",
@@ -32,6 +34,7 @@ __all__ = [  # noqa: F405
     "PageChanged",
     "Period",
     "ProofStep",
+    "Recalled",
     "RefusedError",
     "Reindexed",
     "Relation",

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from datetime import date
 
     from brain import results
-    from brain.ops.querying import Answer
+    from brain.ops.querying import Answer as Row
     from brain.search.searcher import Searcher
     from brain.store.git import Git
     from brain.truth.world import World
@@ -119,13 +119,8 @@ class Memory:
         return self._open_searcher
 
     def _upper(self, operation: str, **arguments: object) -> Any:
-        """Call an operation that a package above this one provides."""
-        from importlib.metadata import entry_points
-
         with self._git() as git:
-            return entry_points(group="brain.operations")[operation].load()(
-                git, progress=self._progress, **arguments
-            )
+            return _provided(operation)(git, progress=self._progress, **arguments)
 
     # Writing
 
@@ -352,6 +347,23 @@ class Memory:
 
             return packet(tree, self.search, question, budget, now, mode)
 
+    def recall(
+        self, need: str, *, budget: int = 2000, engine: str | None = None, model: str | None = None
+    ) -> results.Recalled:
+        """Have the memory agent search everything. With no model, the text is the context packet.
+
+        The default engine is the user's setting `dream.engine`; `offline` asks no model.
+        """
+        result: results.Recalled = _provided("recall")(self, need, budget=budget, engine=engine, model=model)
+        return result
+
+    def ask(
+        self, question: str, *, budget: int = 2000, engine: str | None = None, model: str | None = None
+    ) -> results.Answer:
+        """Answer with citations that are checked to resolve. With no model, the text is the evidence."""
+        result: results.Answer = _provided("ask")(self, question, budget=budget, engine=engine, model=model)
+        return result
+
     def log(self, *, limit: int = 20, path: str | None = None) -> list[results.LogEntry]:
         """Commits, newest first; with `path`, those that changed that file or folder of the tree."""
         from brain.ops.reviewing import log
@@ -368,7 +380,7 @@ class Memory:
 
     # Reasoning. `as_of` is a time in the world; `known_at` is a commit or time in the memory's own history.
 
-    def query(self, goal: str, *, as_of: str | None = None, known_at: str | None = None) -> list[Answer]:
+    def query(self, goal: str, *, as_of: str | None = None, known_at: str | None = None) -> list[Row]:
         """Each answer's variables. A true goal without any gives `[{}]`, and a false one `[]`."""
         from brain.ops.querying import query
 
@@ -424,6 +436,13 @@ class Memory:
 
 def _paths(given: Iterable[_PathLike]) -> list[Path]:
     return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _provided(operation: str) -> Any:
+    """An operation of a package above this one."""
+    from importlib.metadata import entry_points
+
+    return entry_points(group="brain.operations")[operation].load()
 
 
 def _several(given: Sequence[str]) -> Sequence[str]:

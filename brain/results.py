@@ -1,6 +1,7 @@
 """What `Memory`'s methods return. `--json` prints the same fields."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from brain.errors import Finding
 from brain.hits import Hit as Hit
@@ -297,3 +298,37 @@ class DreamResult:
     """If a budget ended it, which one, such as `run.tokens`."""
     imported: int = 0
     """The sessions that were first added or updated from remembered sources."""
+
+
+Verdict = Literal["answered", "unknown", "false premise", "unverified", "evidence only"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cited:
+    mark: str
+    """As it stands in the text, without its brackets."""
+    path: str
+    session: str | None = None
+    turn: int | None = None
+    claim: str | None = None
+    quote: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
+    text: str
+    verdict: Verdict
+    citations: tuple[Cited, ...] = ()
+    faults: tuple[str, ...] = ()
+    """Why it is `unverified`."""
+    engine: str = "offline"
+    tokens: int = 0
+    """What the model read and wrote, the memory agent included."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recalled:
+    text: str
+    files: tuple[str, ...]
+    engine: str
+    """`offline` when the text is the context packet."""

@@ -13,12 +13,13 @@ from brain.errors import UsageError
 from brain.ops.compact_index import compact_index
 from brain.ops.keeping import Kept
 from brain.ops.packet.dating import spell_day
+from brain.results import Answer
 from brain.settings import Settings
 from brain.wiki import pages
 from brain.wiki.tree import Tree
 from sandbox import recalling
 from sandbox.budget import Budget, BudgetError
-from sandbox.citing import Cited, Verdict, run_checked
+from sandbox.citing import run_checked
 from sandbox.loop import Agent
 from sandbox.mcp import finding, reasoning
 from sandbox.mcp.offers import Call
@@ -34,18 +35,6 @@ from sandbox.workset.delivery import PACKET_TOKENS
 _INDEX_TOKENS = 2000
 _STEPS = 60
 _LINKS = 100
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Answer:
-    text: str
-    verdict: Verdict
-    citations: tuple[Cited, ...] = ()
-    faults: tuple[str, ...] = ()
-    """Why it is `unverified`."""
-    engine: str = "offline"
-    tokens: int = 0
-    """What the model read and wrote, the memory agent included."""
 
 
 def ask(

@@ -2,17 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
+from brain.results import Cited, Verdict
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.loop import Agent
 from sandbox.naming import locate
-
-Verdict = Literal["answered", "unknown", "false premise", "unverified", "evidence only"]
 
 _BRACKETS = re.compile(r"(?<!\[)\[([^\[\]\n]{1,600})\](?!\])")
 _CLAIM = re.compile(r"c:(\w+)")
@@ -23,17 +21,6 @@ _OPENING = re.compile(r"[\s*_#]*(unknown|false premise)[*_]*\s*:", re.IGNORECASE
 _REPAIRS = 2
 _QUOTE_CHARACTERS = 200
 _UNCITED = "It cites nothing. Cite your evidence, or begin with `Unknown:`."
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Cited:
-    mark: str
-    """As it stands in the text, without its brackets."""
-    path: str
-    session: str | None = None
-    turn: int | None = None
-    claim: str | None = None
-    quote: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,8 @@
 """The memory agent: it searches the whole memory, and reports briefly with the files behind its report."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from brain import Memory
@@ -11,6 +11,7 @@ from brain.formats import layout
 from brain.hits import Hit
 from brain.ops.packet.packing import packet
 from brain.ops.packet.sheet import inline
+from brain.results import Recalled
 from brain.settings import Settings
 from brain.text.own_output import mark
 from brain.wiki import claims
@@ -26,14 +27,6 @@ if TYPE_CHECKING:
 
 _STEPS = 16
 _CLAIM_ID = re.compile(r"\bc:([0-9a-z]{10})\b")
-
-
-@dataclass(frozen=True, slots=True)
-class Recalled:
-    text: str
-    files: tuple[str, ...]
-    engine: str
-    """`offline` when the text is the context packet."""
 
 
 def recall(
@@ -57,14 +50,12 @@ def recall(
         worker, spending = models_for(provider, model, settings)[0], budget_for(memory.path, settings)
         report = search_further(tree, need, evidence.text, worker, spending, new_trace(memory.path, "recall"))
         found = (path for cited in report.citations for path in (cited.path, *_behind(tree, cited.claim)))
-        return Recalled(mark(with_faults(report)), tuple(dict.fromkeys(found)), provider)
+        return Recalled(text=mark(with_faults(report)), files=tuple(dict.fromkeys(found)), engine=provider)
 
 
 def search_further(
     tree: Tree, need: str, evidence: str, model: "Model", budget: "Budget", trace: "Trace"
 ) -> "Checked":
-    import contextlib
-
     from sandbox.citing import run_checked
     from sandbox.loop import Agent
     from sandbox.read_tools import read_tools
@@ -89,7 +80,7 @@ def gather(memory: Memory, tree: Tree, need: str, budget: int) -> Recalled:
         return found
 
     text = packet(tree, search, need, budget, None, "auto").text
-    return Recalled(text, tuple(dict.fromkeys(_shown(tree, text, hits))), "offline")
+    return Recalled(text=text, files=tuple(dict.fromkeys(_shown(tree, text, hits))), engine="offline")
 
 
 def _shown(tree: Tree, text: str, hits: Iterable[Hit]) -> Iterator[str]:

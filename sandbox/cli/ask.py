@@ -12,7 +12,7 @@ from sandbox.cli.options import Engine, ModelName
 from sandbox.workset.delivery import PACKET_TOKENS
 
 if TYPE_CHECKING:
-    from sandbox.asking import Answer
+    from brain.results import Answer
 
 app = typer.Typer(add_completion=False)
 
@@ -34,10 +34,8 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question from the memory, with checked citations. With no model, print the evidence."""
-    from sandbox import asking
-
     with open_memory(ctx) as memory:
-        answer = asking.ask(memory, " ".join(words), budget=budget, engine=engine, model=model)
+        answer = memory.ask(" ".join(words), budget=budget, engine=engine, model=model)
     offline = answer.verdict == "evidence only"
     show(answer, as_json, [_NO_MODEL, answer.text] if offline else [mark("\n".join(_lines(answer)))])
     if answer.faults:

@@ -41,10 +41,8 @@ def recall(
             update = Folder(Path(origin.folder)).exchange(lambda held: source.recall(need, budget, held))
         show(update, as_json, _lines(update.text, update.folder, list(file_lines(update))))
         return
-    from sandbox.recalling import recall as search
-
     with open_memory(ctx) as memory:
-        found = search(memory, need, budget=budget, engine=engine, model=model)
+        found = memory.recall(need, budget=budget, engine=engine, model=model)
     result = {"text": found.text, "files": found.files, "engine": found.engine, "folder": str(memory.path)}
     show(result, as_json, _lines(found.text, str(memory.path), list(found.files)))
 
