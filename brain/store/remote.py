@@ -1,0 +1,219 @@
+"""Talking to another repository: `clone`, `fetch` and `push`.
+
+Unlike the rest of the store, these run with the user's own Git configuration and environment, where their
+credentials, proxies and SSH settings are. An address is a remote's name, a URL or a path. Call none of
+them under the writer's lock.
+"""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from brain.errors import StoreError, UsageError
+from brain.store.git import Git, native
+from brain.store.transaction import transaction
+
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.fsync": "committed",
+    "protocol.ext.allow": "never",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "fetch.fsckObjects": "true",
+    # A pack arrives whole or not at all.
+    "fetch.unpackLimit": "1",
+    "fetch.writeCommitGraph": "false",
+}
+# Set when Brain is called from another repository's hook.
+_OF_A_REPOSITORY = re.compile(
+    r"GIT_(?:DIR|COMMON_DIR|(?:IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH"
+    r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|TRACE\w*|CURL_VERBOSE)"
+)
+_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
+_USER = re.compile(r"(?<=://)\S+@")
+_COUNTING = re.compile(r"(?:remote: )?(?:[A-Z][a-z]+ (?:objects|deltas):|Total \d|Delta compr|Cloning into)")
+_MOVED = re.compile(r"stale info|fetch first|non-fast-forward|failed to update ref|cannot lock|incorrect old")
+_HEADS = "refs/heads/"
+_SILENT_SECONDS = 120.0
+
+
+@dataclass(frozen=True, slots=True)
+class Tip:
+    """A remote's branch as it was seen. `commit` is None where the branch does not exist yet."""
+
+    branch: str
+    commit: str | None
+
+
+def shown(text: str) -> str:
+    """An address, or a message about one, without credentials. A token can stand as the user's name."""
+    return _USER.sub("", text)
+
+
+def checked(address: str) -> str:
+    if not address.strip() or address.startswith("-") or not address.isprintable():
+        raise UsageError(f"{shown(address)!r} is not a remote's name, a URL or a path.")
+    return address
+
+
+def branch_of(git: Git) -> str:
+    name = git.attempt("symbolic-ref", "--quiet", "HEAD")
+    if not name:
+        raise StoreError(f"{git.root} is not on a branch. Run `git switch -` there first.")
+    return name.removeprefix(_HEADS)
+
+
+def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
+    """Clone into a new or empty folder that only its owner can read. Links arrive as plain files."""
+    checked(address)
+    folder = folder.absolute()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is not empty. Name a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    options = (
+        "--no-checkout",
+        "--no-local",
+        "--template=",
+        "--origin=origin",
+        "--config=core.symlinks=false",
+    )
+    _run(None, ["clone", "--progress", *options, "--", address, str(folder)], address, interactive)
+    with Git(folder) as git:
+        if git.head() is None:
+            # The remote's HEAD names a branch that was never pushed.
+            if git.attempt("rev-parse", "--quiet", "--verify", "refs/remotes/origin/main") is None:
+                raise StoreError(f"{shown(address)} holds no memory: it has no default branch.")
+            git.run("symbolic-ref", "HEAD", f"{_HEADS}main")
+            git.run("update-ref", "HEAD", "refs/remotes/origin/main")
+        # Here none of the user's filters can be set off by the tree's attributes.
+        with transaction(git):
+            git.run("read-tree", "--reset", "-u", "HEAD")
+
+
+def fetch(git: Git, address: str, *, interactive: bool = False) -> Tip:
+    """Bring in the commits of the remote's branch that goes with this one. No ref or file changes."""
+    tip = _look(git, checked(address), interactive)
+    while tip.commit and git.attempt("merge-base", "--is-ancestor", tip.commit, "HEAD") is None:
+        options = ("--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+        _run(git, ["fetch", *options, "--no-prune", "--", address, _HEADS + tip.branch], address, interactive)
+        if git.attempt("cat-file", "-e", tip.commit) is not None:
+            break
+        seen, tip = tip, _look(git, address, interactive)
+        if tip == seen:
+            raise StoreError(f"{shown(address)} did not send the commit that it lists. Try again.")
+    return tip
+
+
+def push(git: Git, address: str, commit: str, seen: Tip, *, interactive: bool = False) -> bool:
+    """Put the branch at `commit` if it is still as `seen`. False if it has moved.
+
+    This replaces whatever was seen, so `commit` must descend from it unless that history is meant to go.
+    """
+    ref = _HEADS + seen.branch
+    options = ("--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+    lease = f"--force-with-lease={ref}:{seen.commit or ''}"
+    arguments = ["push", *options, lease, "--", checked(address), f"{commit}:{ref}"]
+    try:
+        _run(git, arguments, address, interactive)
+    except StoreError as error:
+        if _MOVED.search(str(error)) and _look(git, address, interactive) != seen:
+            return False
+        raise
+    return True
+
+
+def _look(git: Git, address: str, interactive: bool) -> Tip:
+    listing = _run(git, ["ls-remote", "--symref", "--", address, "HEAD", f"{_HEADS}*"], address, interactive)
+    heads = {name: commit for commit, name in re.findall(rf"(?m)^([0-9a-f]+)\t{_HEADS}(.+)$", listing)}
+    default = re.search(rf"(?m)^ref: {_HEADS}(.+)\tHEAD$", listing)
+    branch = branch_of(git)
+    if branch in ("main", "master") and branch not in heads:
+        if not heads:
+            branch = _unborn(address, git, branch, interactive)
+        elif default:
+            branch = default[1]
+        elif "main" in heads:
+            branch = "main"
+    return Tip(branch, heads.get(branch))
+
+
+def _unborn(address: str, git: Git, fallback: str, interactive: bool) -> str:
+    """The branch that a clone of this empty remote would check out. Only cloning it tells."""
+    url = _run(git, ["ls-remote", "--get-url", "--", address], address, interactive).strip()
+    with tempfile.TemporaryDirectory(dir=git.directory) as folder:
+        options = ("--bare", "--no-local", "--template=", "--depth=1")
+        arguments = ["-c", f"init.defaultBranch={fallback}", "clone", *options, "--", url, folder]
+        _run(None, arguments, address, interactive, git.root)
+        with Git(git.root, Path(folder)) as empty:
+            return branch_of(empty)
+
+
+def _run(
+    git: Git | None, arguments: Sequence[str], address: str, interactive: bool, folder: Path | None = None
+) -> str:
+    settings = [part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}")]
+    place = [f"--git-dir={git.directory}"] if git else []
+    env = {name: value for name, value in os.environ.items() if not _OF_A_REPOSITORY.fullmatch(name)}
+    if not interactive:
+        env.pop("SSH_ASKPASS", None)
+        env |= _NO_PROMPTS
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(
+                ["git", *place, *settings, *map(native, arguments)],
+                cwd=git.root if git else folder,
+                env=env | {"LC_ALL": "C"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                # Without a terminal of its own, SSH cannot ask for anything.
+                start_new_session=not interactive,
+            )
+        except FileNotFoundError:
+            raise StoreError("Brain needs Git, and `git` is not on the PATH. Install Git.") from None
+        try:
+            answered = _wait(process, errors.fileno(), None if interactive else _SILENT_SECONDS)
+        finally:
+            _stop(process, group=not interactive)
+        output.seek(0)
+        errors.seek(0)
+        printed, complaints = (each.read().decode(errors="replace") for each in (output, errors))
+    if not answered:
+        raise StoreError(f"{shown(address)} said nothing for {_SILENT_SECONDS:.0f} s. Try again later.")
+    if process.returncode:
+        lines = [*complaints.splitlines(), *(line for line in printed.splitlines() if line.startswith("!"))]
+        said = " ".join(
+            " ".join(line.split()) for line in lines if line.strip() and not _COUNTING.match(line)
+        )
+        raise StoreError(shown(f"Git could not use {address}: {said or 'it was stopped'}"))
+    return printed
+
+
+def _wait(process: "subprocess.Popen[bytes]", progress: int, patience: float | None) -> bool:
+    """Wait for as long as Git goes on reporting progress."""
+    size = 0
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(patience)
+            return True
+        size, before = os.fstat(progress).st_size, size
+        if size == before:
+            return False
+
+
+def _stop(process: "subprocess.Popen[bytes]", *, group: bool) -> None:
+    if process.poll() is None:
+        # Windows has no process groups to signal; there SSH ends when its pipe closes.
+        if group and hasattr(os, "killpg"):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+        process.kill()
+        process.wait()
