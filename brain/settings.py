@@ -1,14 +1,17 @@
 """This user's settings on this machine. They live outside every tree, so no clone can bring any."""
 
 import os
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from brain.errors import FormatError, UsageError
 
 Value = str | int | float | bool | list[str]
+
+PATTERNS = "redact.patterns"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,7 @@ SETTINGS: Mapping[str, Setting] = {
     "import.tool_chars": Setting(2000, "Characters kept of each tool call and result; 0 keeps all."),
     "import.exclude_paths": Setting([], "Files and folders that no import reads. `*` stands for any text."),
     "import.exclude_projects": Setting([], "Projects whose sessions no import takes."),
+    PATTERNS: Setting([], "Regular expressions whose matches are redacted, as secrets are."),
     "search.model": Setting("Xenova/all-MiniLM-L6-v2", "The embedding model: a hub name, a folder, or off."),
     "search.dream_passages": Setting(3000, "The most passages that one Dream embeds."),
     "dream.engine": Setting("offline", "The engine that `brain dream` uses."),
@@ -131,6 +135,33 @@ def _wanted(default: Value) -> str:
     return names.get(type(default), "text")
 
 
+def compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], ...]:
+    """An error gives a pattern's place and not its text, which may be the very thing to keep out of logs."""
+    done = []
+    for number, pattern in enumerate(patterns, 1):
+        try:
+            done.append(re.compile(pattern, re.MULTILINE))
+        except (re.error, OverflowError, RecursionError) as error:
+            cause = f"is no regular expression: {error}"
+        else:
+            if "\b" in pattern:
+                cause = "holds a backspace, which is what \\b means in double quotes; use single ones"
+            elif done[-1].fullmatch(""):
+                cause = "matches empty text"
+            else:
+                continue
+        raise FormatError(f"Pattern {number} of {PATTERNS} in {settings_file()} {cause}. Mend or remove it.")
+    return tuple(done)
+
+
+def make_private_folder(folder: Path) -> None:
+    """`mkdir` gives its mode to the last folder only, and the umask's to those that it makes above it."""
+    if not folder.is_dir():
+        if folder.parent != folder:
+            make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
 def parse_value(key: str, text: str, default: Value) -> Value:
     """A value typed on the command line, as the type that its default has."""
     if isinstance(default, str):
@@ -141,6 +172,11 @@ def parse_value(key: str, text: str, default: Value) -> Value:
         value = text
     if not _fits(value, default):
         raise UsageError(f"{key} must be {_wanted(default)}, not {text!r}.")
+    if key == PATTERNS and isinstance(value, list):
+        try:
+            compiled(value)
+        except FormatError as error:
+            raise UsageError(f"Nothing was changed. {error}") from None
     return value
 
 
@@ -168,8 +204,8 @@ def store_setting(key: str, value: Value | None, *, append: bool = False) -> Non
     from filelock import FileLock
 
     file = settings_file().resolve()
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(file.with_suffix(".lock")):
+    make_private_folder(file.parent)
+    with FileLock(file.with_suffix(".lock"), mode=0o600):
         held = Settings.load()
         if append and isinstance(value, list):
             value = list(dict.fromkeys((*held.texts(key), *value)))
@@ -180,5 +216,7 @@ def store_setting(key: str, value: Value | None, *, append: bool = False) -> Non
         except UnicodeError:
             raise UsageError(f"{key} must be text in UTF-8, not {value!r}.") from None
         scratch = file.with_suffix(".tmp")
+        scratch.unlink(missing_ok=True)
+        scratch.touch(mode=0o600)
         scratch.write_bytes(data)
         scratch.replace(file)

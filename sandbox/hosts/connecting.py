@@ -14,6 +14,7 @@ from pathlib import Path
 
 from brain.errors import BrainError, UsageError
 from brain.formats.layout import short_hash
+from brain.settings import make_private_folder
 from brain.store.capture_queue import state_folder
 from sandbox.hosts import entries, hooks
 from sandbox.hosts.entries import Command, Handlers, Places
@@ -166,7 +167,7 @@ def _note_empty(file: Path) -> None:
             return
         _note_of(file).unlink(missing_ok=True)
         if places := entries.empty_places(text):
-            _note_of(file).parent.mkdir(parents=True, exist_ok=True)
+            make_private_folder(_note_of(file).parent)
             _note_of(file).write_text(json.dumps(places), encoding="ascii")
 
 

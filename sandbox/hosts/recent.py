@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from brain.errors import FormatError
+from brain.errors import BrainError
 from brain.formats import layout
 from brain.importers.projects import project_of
 from brain.store import capture_queue
@@ -92,7 +92,7 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
     for capture in captures[:_QUEUED_READ]:
         try:
             seen = None if is_excluded(capture.transcript, project) else peek(capture.file, is_held)
-        except (FormatError, OSError):
+        except (BrainError, OSError):
             # The import reports it.
             continue
         if seen and seen.id != own and seen.project in (None, project) and not _barred(catalog, seen.id):

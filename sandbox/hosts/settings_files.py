@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain.errors import FormatError, StoreError
+from brain.settings import make_private_folder
 from brain.settings import absolute
 
 _BOM = "\ufeff"
@@ -107,7 +108,7 @@ def _write(file: Path, text: str) -> None:
         return
     # A link into a repository of dotfiles stays a link.
     target = absolute(file)
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_private_folder(target.parent)
     descriptor, name = tempfile.mkstemp(".tmp", f".{target.name}.", target.parent)
     scratch = Path(name)
     try:

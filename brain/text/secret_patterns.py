@@ -1,0 +1,97 @@
+"""What this user wants kept out: spans marked `<private>`, and matches of their own patterns.
+
+Neither is the gate's business. The gate must judge alike on every machine, and must go on accepting text
+that was stored before a pattern was added.
+"""
+
+import contextlib
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import lru_cache
+
+from brain.errors import BrainError, FormatError
+from brain.settings import PATTERNS, Settings, compiled, settings_file
+from brain.text.secret_shapes import Span
+
+# Attributes need their `=`: "ssh -i <private key>" opens nothing. JSON may escape the slash.
+_TAG = re.compile(r"<[ \t]{0,9}(\\?/)?[ \t]{0,9}private(?:\s{1,9}[\w-]{1,40}=[^<>]{0,200}|\s{0,9})>", re.I)
+_BRAINS_OWN = re.compile(r"\[redacted:[a-z-]{1,20}\]|\[… \d+ characters clipped …\]")
+_PLACING = (
+    "BRAIN_CONFIG",
+    "XDG_CONFIG_HOME",
+    *(("APPDATA", "USERPROFILE") if os.name == "nt" else ("HOME",)),
+)
+_suspended = ContextVar("suspended", default=False)
+
+
+class PatternError(BrainError):
+    """No `FormatError`, which an import takes for one file's fault: this must stop all of it."""
+
+
+def find_private(text: str) -> list[Span]:
+    """The outermost spans, with their tags. One that is never closed runs to the end."""
+    spans, depth, start = [], 0, 0
+    for tag in _TAG.finditer(text) if "<" in text else ():
+        if not tag[1]:
+            start, depth = start if depth else tag.start(), depth + 1
+        elif depth and not (depth := depth - 1):
+            spans.append((start, tag.end(), "private"))
+    return [*spans, (start, len(text), "private")] if depth else spans
+
+
+def find_custom(text: str) -> list[Span]:
+    """A match never cuts one of Brain's own marks, so that redacting twice does no harm."""
+    found = [
+        match.span("secret" if "secret" in pattern.groupindex else 0)
+        for pattern in own_patterns()
+        for match in pattern.finditer(text)
+    ]
+    marks = [mark.span() for mark in _BRAINS_OWN.finditer(text)] if found else []
+
+    def widened(position: int) -> tuple[int, int] | None:
+        place = bisect_right(marks, (position, len(text))) - 1
+        return marks[place] if place >= 0 and position < marks[place][1] else None
+
+    spans = []
+    for start, end in found:
+        first, last = widened(start), widened(end - 1)
+        if start < end and not (first and first == last):
+            spans.append((first[0] if first else start, last[1] if last else end, "custom"))
+    return spans
+
+
+def own_patterns() -> tuple[re.Pattern[str], ...]:
+    """As the settings have them now, since a server outlives a change to them. It costs one `stat`."""
+    if _suspended.get():
+        return ()
+    file = _file(*map(os.environ.get, _PLACING))
+    try:
+        status = os.stat(file)  # noqa: PTH116
+        return _read(file, status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    except (FormatError, OSError) as error:
+        raise PatternError(f"Nothing is stored until your {PATTERNS} can be read. {error}") from None
+
+
+@contextlib.contextmanager
+def without_own_patterns() -> Iterator[None]:
+    """For working out what a thing was called before any pattern was added. Store no text from within it."""
+    token = _suspended.set(True)
+    try:
+        yield
+    finally:
+        _suspended.reset(token)
+
+
+@lru_cache(maxsize=1)
+def _file(*variables: str | None) -> str:
+    return str(settings_file())
+
+
+@lru_cache(maxsize=1)
+def _read(*stamp: object) -> tuple[re.Pattern[str], ...]:
+    return compiled(Settings.load().texts(PATTERNS))
