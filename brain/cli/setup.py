@@ -90,7 +90,7 @@ def get(ctx: typer.Context, key: Key, as_json: AsJson = False) -> None:
 def set_value(ctx: typer.Context, key: Key, value: str) -> None:
     """Change a value. Example: brain config set owner "Nadia K." """
     if _known(key) == "memory":
-        store_setting(key, str(Memory.open(value).path))
+        store_setting(key, _adopted(value))
     elif key in SETTINGS:
         store_setting(key, parse_value(key, value, SETTINGS[key].default))
     else:
@@ -115,4 +115,17 @@ def _set_policy(ctx: typer.Context, key: str, value: Value) -> None:
 @config.command()
 def trust(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Use a memory that you cloned whenever you work inside it."""
-    store_setting("trusted", [str(Memory.open(folder).path)], append=True)
+    store_setting("trusted", [_adopted(folder)], append=True)
+
+
+def _adopted(folder: Path | str) -> str:
+    """Git gives a clone whatever access the umask allows."""
+    from brain.ops.creating import keep_to_owner
+
+    path = Memory.open(folder).path
+    try:
+        if keep_to_owner(path):
+            warn(f"brain: {path} was open to other users, and is now yours alone.")
+    except OSError as error:
+        warn(f"brain: {path} is open to other users, and that could not be changed: {error.strerror}.")
+    return str(path)

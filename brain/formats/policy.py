@@ -11,6 +11,10 @@ from brain.formats.encoding import Encoding
 FORMAT = 1
 
 
+class NewerFormatError(FormatError):
+    """Nothing may touch such a memory, not even to mend it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
     owner: str = ""
@@ -42,6 +46,18 @@ class Policy:
         return cls(**values)  # type: ignore[arg-type]
 
 
+def refuse_newer(data: bytes) -> None:
+    """For work that must go on when brain.toml is merely damaged."""
+    try:
+        Policy.parse(data)
+    except NewerFormatError:
+        raise
+    except FormatError:
+        # A later format may have a syntax that this one lacks.
+        if line := re.search(rb"^format *= *\d{1,9}\b", data, re.MULTILINE | re.IGNORECASE):
+            _check_format(max(FORMAT, int(line[0].partition(b"=")[2])))
+
+
 def _lower(table: Mapping[str, object]) -> dict[str, object]:
     """A key in another spelling must not be passed over: it may be the one that requires review."""
     spelt = {
@@ -56,7 +72,7 @@ def _check_format(version: object) -> None:
     if type(version) is not int or version < 1:
         raise FormatError(f"brain.toml does not give the memory's format. It needs `format = {FORMAT}`.")
     if version > FORMAT:
-        raise FormatError(
+        raise NewerFormatError(
             f"This memory is in format {version}, and this Brain reads {FORMAT}. Upgrade Brain."
         )
 

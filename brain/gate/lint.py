@@ -50,6 +50,8 @@ def _transcript(path: str, data: bytes) -> Iterator[Finding]:
     except TranscriptError as error:
         yield files.broken_transcript(path, error)
         return
+    session = transcript.session
+    yield from form.secrets(path, 1, "\n".join(filter(None, (session.id, session.title, session.project))))
     for turn, line in zip(transcript.session.turns, transcript.lines(), strict=True):
         yield from form.secrets(path, line, turn.text)
 

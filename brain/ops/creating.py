@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import stat
 from importlib import resources
 from importlib.resources.abc import Traversable
 from itertools import chain, count
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from brain.errors import BrainError
 from brain.formats import layout
+from brain.formats.policy import refuse_newer
 from brain.ops import sources
 from brain.settings import edited_toml
 from brain.store import history
@@ -28,6 +30,8 @@ _NOT_CONTENT = (layout.LOCAL, ".DS_Store", "Thumbs.db")
 def create(root: Path, owner: str | None) -> None:
     if root.exists() and not root.is_dir():
         raise BrainError(f"{root} is a file. Name a new or empty folder.")
+    if (root / layout.POLICY).is_file():
+        refuse_newer((root / layout.POLICY).read_bytes())
     if (root / ".git").is_dir():
         with Git(root) as git:
             recover(git)
@@ -47,6 +51,19 @@ def create(root: Path, owner: str | None) -> None:
     with contextlib.suppress(OSError, BrainError):
         for path in sources.remembered(root):
             sources.remove(root, path)
+
+
+def keep_to_owner(path: Path) -> bool:
+    """Take away everyone else's access, and say whether they had any. For a folder, that covers all in it."""
+    if not is_open_to_others(path):
+        return False
+    path.chmod(stat.S_IMODE(path.stat().st_mode) & ~0o077)
+    return True
+
+
+def is_open_to_others(path: Path) -> bool:
+    """Windows has access lists in place of modes, and a profile's are private."""
+    return os.name != "nt" and bool(path.stat().st_mode & 0o077)
 
 
 def _occupied(root: Path) -> str:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from brain.cli.locating import find_named
 from brain.cli.output import say, warn
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
+from brain.formats.policy import refuse_newer
 from brain.settings import Settings
 from brain.store import capture_queue
 from brain.text.own_output import mark
@@ -179,6 +180,7 @@ def capture(root: Path, call: Call, *, ended: bool = True) -> None:
         raise FormatError("The host named no transcript, so the conversation was not captured.")
     if not (root / ".git").exists() or not (root / "brain.toml").is_file():
         raise NotFoundError(f"There is no memory at {root}, so {call.transcript} was not captured.")
+    refuse_newer((root / "brain.toml").read_bytes())
     transcript = Path(call.folder, os.path.expanduser(call.transcript)).absolute()  # noqa: PTH111
     if transcript.exists() and not transcript.is_file():
         raise FormatError(f"{transcript} is not a regular file, so it was not captured.")

@@ -1,0 +1,110 @@
+"""What the tree holds. It is the user's text, so nothing here is mended."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from brain.errors import Finding, FormatError
+from brain.formats import layout
+from brain.formats.encoding import Encoding
+from brain.progress import Progress, silent, track
+from brain.results import Report
+from brain.store.catalog import Catalog
+from brain.store.git import Git
+from brain.text.secret_patterns import find_custom, find_private
+from brain.text.words import counted
+from brain.truth.conflicts import conflicts
+from brain.truth.world import World
+from brain.wiki import claims, sessions, set_aside
+from brain.wiki.tree import Tree
+from dream.doctor.results import State
+from dream.doctor.visit import Note, Notes, Visit, first_few
+
+_LINT = "`brain lint` lists them all."
+_ERASE = "`brain forget --text PHRASE --purge` erases it, from the history too."
+
+
+class _InMemory(Catalog):
+    def __init__(self, git: Git, progress: Progress) -> None:
+        self.git, self.commit, self._progress, self._file = git, "", progress, None
+        self._open()
+
+
+class FreshTree(Tree):
+    """Read from Git alone: it neither trusts the stored catalog nor changes it."""
+
+    @classmethod
+    def at_head(cls, git: Git, progress: Progress = silent) -> Self:
+        return cls(_InMemory(git, progress))
+
+
+def _notes(findings: Iterable[Finding], state: State, remedy: str | None = None) -> Notes:
+    for each in findings:
+        yield Note(state, f"{each.file}:{each.line}: {each.code}: {each.message}", remedy or each.remedy)
+
+
+def citations(report: Report) -> Notes:
+    faults = (each for each in report.findings if each.code not in ("secret", "bad-deletion"))
+    yield from first_few((*_notes(faults, "fault"), *_notes(report.warnings, "warning")), _LINT)
+
+
+def deletions(tree: Tree) -> Notes:
+    try:
+        entries = tree.deletions
+    except FormatError as error:
+        remedy = f"Mend the entry; `git log -p {layout.DELETIONS}` shows what it was. Deleting it lifts it."
+        yield Note("fault", str(error), remedy)
+        return
+    if tree.read(layout.DELETIONS) is None:
+        remedy = f"Bring it back from Git: `git log -- {layout.DELETIONS}` finds it."
+        yield Note("fault", f"{layout.DELETIONS} is missing, so what was forgotten can return.", remedy)
+    for entry in entries:
+        held = claims.get(tree, entry.claim) if entry.claim and not entry.file else None
+        if held and not held.claim.closed:
+            message = f"Claim {held.id} was {entry.action}, and is current again."
+            yield Note("fault", message, f"Run `brain retract {held.id}`, or delete its entry in the log.")
+        whole = entry.action == "forgotten" and entry.session and entry.bars(entry.session, 0, None)
+        info = sessions.by_id(tree, entry.session or "") if whole else None
+        if (
+            info
+            and (session := tree.session(info.path))
+            and any(turn.text for turn in session.turns if turn.live)
+        ):
+            message = f"{info.path} was forgotten, and has text again."
+            yield Note("fault", message, "Run `brain forget --session` on it again.")
+
+
+def secrets(visit: Visit, tree: Tree, report: Report) -> Notes:
+    """Says where, and never what."""
+    stored = (
+        Note("fault", f"{each.file}:{each.line} holds a credential.", f"Revoke it. {_ERASE}")
+        for each in report.findings
+        if each.code == "secret"
+    )
+    yield from first_few(stored, _LINT)
+    yield from first_few(_unwanted(visit, tree), _ERASE)
+
+
+def _unwanted(visit: Visit, tree: Tree) -> Notes:
+    for path in track(tree.paths(), "Looking for private text", visit.progress):
+        if layout.is_transcript(path) and (session := tree.session(path)):
+            texts = [session.title or "", *(turn.text for turn in session.turns)]
+        elif layout.holds_claims(path):
+            texts = [Encoding.read(tree.read(path) or b"")[1]]
+        else:
+            continue
+        if count := sum(len(find_private(text) + find_custom(text)) for text in texts):
+            message = f"{path} holds text that is marked private or matches your patterns, in "
+            yield Note("warning", f"{message}{counted(count, 'place')}.", _ERASE)
+
+
+def backlog(visit: Visit, tree: Tree) -> Notes:
+    if waiting := len(sessions.waiting(tree)):
+        yield Note("warning", f"{counted(waiting, 'session')} waiting.", "Run `brain dream`.")
+    aside = set_aside.current(tree) if (visit.root / layout.LOCAL).is_dir() else []
+    retry = "Run `brain dream --retry`."
+    yield from first_few(
+        (Note("warning", f"{e.session} is set aside: {e.reason}", retry) for e in aside), retry
+    )
+    settle = "Retract the claim that is wrong, or take the name from one page."
+    found = (Note("warning", each.message, settle) for each in conflicts(World(tree)))
+    yield from first_few(found, "`brain status` lists them all.")
