@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from brain import Memory
@@ -12,8 +13,11 @@ from brain.hits import Hit
 from brain.ops.packet.packing import packet
 from brain.ops.packet.sheet import inline
 from brain.results import Recalled
+from brain.search import SIGNALS
 from brain.settings import Settings
+from brain.text.english import FUNCTION_WORDS
 from brain.text.own_output import mark
+from brain.text.words import clip, words
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.models import budget_for, models_for, provider_for
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
     from sandbox.trace import Trace
 
 _STEPS = 16
+_WORDS_CHECKED = 12
 _CLAIM_ID = re.compile(r"\bc:([0-9a-z]{10})\b")
 
 
@@ -44,13 +49,25 @@ def recall(
     with memory._tree() as tree:
         evidence = gather(memory, tree, need, budget)
         if provider is None:
-            return evidence
+            return replace(evidence, text=evidence.text + _unmatched(memory, need))
         from sandbox.trace import new_trace
 
         worker, spending = models_for(provider, model, settings)[0], budget_for(memory.path, settings)
         report = search_further(tree, need, evidence.text, worker, spending, new_trace(memory.path, "recall"))
         found = (path for cited in report.citations for path in (cited.path, *_behind(tree, cited.claim)))
         return Recalled(text=mark(with_faults(report)), files=tuple(dict.fromkeys(found)), engine=provider)
+
+
+def _unmatched(memory: Memory, need: str) -> str:
+    """A packet is full whatever was asked, so its reader is told which words played no part."""
+    asked = [word for word in dict.fromkeys(words(need)) if word not in FUNCTION_WORDS and len(word) > 2]
+    plainly = [signal for signal in SIGNALS if signal != "speaker"]
+    unknown = [
+        clip(word, 40)
+        for word in asked[:_WORDS_CHECKED]
+        if not memory.search(word, limit=1, mode="lexical", without=plainly)
+    ]
+    return "\n" + mark(f"Nowhere in the memory: {', '.join(unknown)}. Other words may be.") if unknown else ""
 
 
 def search_further(

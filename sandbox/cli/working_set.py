@@ -90,15 +90,18 @@ def _not_there(names: Sequence[str]) -> str:
 
 
 def file_lines(update: Update) -> Iterator[str]:
-    """A summary lies beside its transcript, and is not listed with it."""
-    files = set(update.files)
+    """The files that are new. A summary lies beside its transcript, and is not listed with it."""
+    files, added = set(update.files), set(update.added)
     shown = [
         path
         for path in update.files
-        if not (path.endswith("/summary.md") and path.replace("/summary.md", "/transcript.md") in files)
+        if path in added
+        and not (path.endswith("/summary.md") and path.replace("/summary.md", "/transcript.md") in files)
     ]
     yield from shown[:_LISTED]
     if len(shown) > _LISTED:
         yield f"… and {len(shown) - _LISTED:,} more."
+    if held := len(files - added):
+        yield f"{counted(held, 'file')} here already."
     if update.left:
         yield f"{counted(len(update.left), 'more file')} did not fit. Run it again for the next batch."

@@ -10,11 +10,13 @@ from brain.formats.policy import Policy
 from brain.ops import compact_index
 from brain.store.glance import Rows
 from brain.text.own_output import mark
+from brain.text.words import counted
 from sandbox.texts import prompt
 from sandbox.workset import choosing
 from sandbox.workset.delivery import GUIDE, INDEX, Delivery, File, Held, is_deliverable
 
 _INDEX_BYTES = 6000
+_FEW_SESSIONS = 100
 _MISFITS = 10
 """After so many files in a row that are too large, the rest are not read to see whether they fit."""
 _PAGES_SHARE, _NOTES_SHARE = 0.5, 0.6
@@ -34,6 +36,12 @@ def _made(data: bytes) -> File:
     return File(hashlib.sha256(data).hexdigest()[:40], data)
 
 
+def _guide(own: str) -> bytes:
+    """The memory's guide begins with how to find things in all of the tree, which would mislead here."""
+    _, heading, rest = own.partition("## Reading a claim")
+    return f"{prompt('working_set')}\n\n{heading + rest or own}".encode()
+
+
 class Packer:
     def __init__(self, files: Files, held: Held, index_bytes: int = _INDEX_BYTES) -> None:
         """It starts with what brings the held files up to date."""
@@ -43,7 +51,7 @@ class Packer:
         owner = Policy.parse(files.read(layout.POLICY) or b"").owner
         self.pages = compact_index.listed_pages(files, owner)
         own_guide = (files.read(GUIDE) or b"").decode("utf-8-sig", errors="replace")
-        guide, index = f"{prompt('working_set')}\n\n{own_guide}".encode(), self._index(owner, index_bytes)
+        guide, index = _guide(own_guide), self._index(owner, index_bytes)
         self.map_size = len(guide) + len(index)
         for path, file in ((GUIDE, _made(guide)), (INDEX, _made(index))):
             if held.get(path) != file.version:
@@ -59,7 +67,9 @@ class Packer:
             count for (count,) in self._files.rows("SELECT count(*) FROM {db}.sessions WHERE {seen}")
         )
         head = compact_index.head_lines(None, owner, len(self.pages), sessions)
-        lines = [(page.path, page.title, page.lead) for page in self.pages]
+        if sessions <= _FEW_SESSIONS:
+            head.append("It is small: `brain sandbox fetch knowledge notes sessions` brings all of it.")
+        lines = [(page.path, page.title, page.lead or counted(page.claims, "claim")) for page in self.pages]
         text = "\n".join((*head, *compact_index.page_lines(lines, len(lines), room)))
         return f"{mark(text)}\n".encode()
 

@@ -38,7 +38,8 @@ def files(folder):
 
 def test_the_map_is_the_wiki_at_its_own_paths_without_transcripts(memory, work):
     held, whole = files(work), files(memory.path)
-    assert held.pop("AGENTS.md").endswith(whole["AGENTS.md"])
+    guide = held.pop("AGENTS.md")
+    assert guide.endswith(whole["AGENTS.md"][-1000:]) and b"git log" not in guide
     index = held.pop("INDEX.md").decode()
     assert "knowledge/entities/owner.md" in index and str(memory.path) not in index
     assert held.items() <= whole.items()
@@ -102,9 +103,10 @@ def test_hand_edits_of_the_memory_arrive_and_edits_of_a_copy_are_undone(memory, 
 
 def test_recall_finds_what_is_not_in_the_set_and_brings_it(memory, work):
     assert not any(b"Delft" in data for path, data in files(work).items() if "pottery" not in path)
-    done = brain("recall", "kiln workshop", "--json", cwd=work / "knowledge")
+    done = brain("recall", "kiln workshop zeppelin", "--json", cwd=work / "knowledge")
     result = json.loads(done.stdout)
     assert "kiln workshop in Delft" in result["text"] and result["engine"] == "offline"
+    assert "Nowhere in the memory: zeppelin." in result["text"]
     assert POTTERY in result["added"] and b"Delft" in (work / POTTERY).read_bytes()
     assert "sessions/2026/03/sesame/transcript.md" not in files(work)
     assert "Delft" in brain("search", "kiln", cwd=work).stdout
