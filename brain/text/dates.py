@@ -18,6 +18,10 @@ Kind = Literal["calendar", "weekday", "relative", "duration"]
 
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # northern
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, start=1)}
+# "I haven't been there in two years" looks back.
+_NOT_SINCE = re.compile(
+    r"(?i)\b(?:ha(?:ve|s|d)(?:n['’]t| not)|first time)\b(?:(?!\b(?:but|and|so)\b)[^.,;!?])*$"
+)
 _WEEKDAY_NUMBERS = {name[:3]: number for number, name in enumerate(WEEKDAYS)}
 _DIRECTIONS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1, "following": 1}
 _VAGUE = {"couple": (2, 3), "few": (2, 5), "several": (3, 7), "some": (2, 7)}
@@ -235,6 +239,9 @@ def _counts(match: re.Match[str]) -> tuple[int, int]:
 
 
 def _offset(match: re.Match[str], today: date | None) -> DateMention:
+    before = match.string[max(match.start() - 60, 0) : match.start()]
+    if not _group(match, "way") and _NOT_SINCE.search(before):
+        return _duration(match, today)
     sign = 1 if _group(match, "way") in ("", "from now") else -1
     unit = _group(match, "unit")
     first, last = sorted(sign * count for count in _counts(match))

@@ -86,3 +86,16 @@ def test_mentions_never_overlap_and_periods_are_never_empty(text, today):
     found = find_dates(text, today)
     assert all(found[index - 1].end <= found[index].start for index in range(1, len(found)))
     assert all(mention.period is None or mention.period.days > 0 for mention in found)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("We haven't talked in a few days.", "duration"),
+        ("It rained for the first time in three months.", "duration"),
+        ("I haven't packed, and I leave in two days.", "relative"),
+    ],
+)
+def test_a_time_in_which_nothing_happened_lies_behind(text, kind):
+    (mention,) = find_dates(text, date(2026, 3, 10))
+    assert mention.kind == kind and (mention.period.start < date(2026, 3, 10)) == (kind == "duration")
