@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from brain.errors import FormatError
-from brain.formats import attributes
+from brain.formats import attributes, layout
 from brain.formats.encoding import Encoding, split_lines
 from brain.text.words import fold_space
 
 _ENTRY = re.compile(r"\s*[-*+]\s+(\d{4}-\d\d-\d\d)\s+(retracted|forgotten|removed)\b\s*(?:`([^`]*)`)?")
+_HASH = re.compile("[0-9a-f]{36}")
+_MASKED = re.compile("forgotten-[0-9a-f]{12}")
 
 Span = tuple[int, int]
 
@@ -25,10 +27,21 @@ class Deletion:
     turn: int | None = None
     span: Span | None = None
     """Characters of the turn, counted with its white space folded."""
+    salt: str | None = None
+    hash: str | None = None
+    """Of a forgotten phrase, which has `words` words: see `phrases`."""
+    words: int | None = None
+    project: str | None = None
+    """The salted hash of a forgotten project's name."""
+    keys: tuple[str, ...] = ()
+    """The hashes by which a forgotten turn, or a forgotten session's messages, are known in any source."""
+    purged: str | None = None
+    """Names one rewriting of the history. A clone whose log lacks it still has the old history."""
 
     def bars(self, session: str, turn: int, span: Span | None) -> bool:
         """Whether a quote draws on what this entry withdrew."""
-        if self.session != session or self.turn not in (None, turn):
+        hidden = self.session and self.session.startswith("forgotten-")
+        if self.session != (masked(session) if hidden else session) or self.turn not in (None, turn):
             return False
         if self.span is None or span is None:
             return self.span is None
@@ -43,15 +56,30 @@ class Deletion:
             "session": self.session,
             "turn": self.turn,
             "span": span,
+            "words": self.words,
+            "hash": self.hash,
+            "project": self.project,
+            "salt": self.salt,
+            "keys": ",".join(self.keys),
+            "purged": self.purged,
         }
         spelt = " ".join(attributes.spell(key, str(value)) for key, value in named.items() if value)
         return f"- {self.date} {self.action} `{spelt}`"
+
+
+def masked(name: str) -> str:
+    """What stands for an id or a file's name that may not be spelt."""
+    return name if _MASKED.fullmatch(name) else f"forgotten-{layout.short_hash(name, 12)}"
 
 
 def span_of(quote: str, text: str) -> Span | None:
     quote = fold_space(quote)
     start = fold_space(text).find(quote)
     return (start, start + len(quote)) if start >= 0 else None
+
+
+def is_entry(line: str) -> bool:
+    return bool(_ENTRY.match(line))
 
 
 def _read(line: str) -> Deletion | None:
@@ -62,6 +90,10 @@ def _read(line: str) -> Deletion | None:
         raise FormatError("the entry's `key=value` list is not between backticks")
     named = dict(attributes.parse(match[3]))
     start, _, end = named.get("span", "").partition("-")
+    if "hash" in named and not (
+        _HASH.fullmatch(named["hash"]) and "salt" in named and int(named.get("words", 0)) > 0
+    ):
+        raise FormatError("a phrase needs its `words`, its `salt` and a `hash` of 36 hexadecimal digits")
     return Deletion(
         date=match[1],
         action=match[2],
@@ -70,6 +102,12 @@ def _read(line: str) -> Deletion | None:
         session=named.get("session"),
         turn=int(named["turn"]) if "turn" in named else None,
         span=(int(start), int(end)) if start else None,
+        salt=named.get("salt"),
+        hash=named.get("hash"),
+        words=int(named["words"]) if "words" in named else None,
+        project=named.get("project"),
+        keys=tuple(filter(None, named.get("keys", "").split(","))),
+        purged=named.get("purged"),
     )
 
 

@@ -32,6 +32,11 @@ def is_summary(path: str) -> bool:
     return path.endswith("summary.md") and bool(_SESSION_FILE.fullmatch(path))
 
 
+def holds_a_session(path: str) -> bool:
+    """Whether the path is a transcript's or a summary's."""
+    return bool(_SESSION_FILE.fullmatch(path))
+
+
 def is_generated(path: str) -> bool:
     return bool(_GENERATED.fullmatch(path))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.gate import conservation, consistency, continuity, evidence, files, form
+from brain.gate import conservation, consistency, continuity, evidence, files, forgotten, form
 from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress, silent, track
 from brain.wiki.tree import Tree
@@ -14,7 +14,8 @@ CHECKS = ("form", "conservation", "grounding", "consistency")
 
 def check_paths(tree: Tree, mandate: Mandate) -> list[Finding]:
     """Comes before bookkeeping, which writes indexes and the deletion log on any operation's behalf."""
-    return [finding for path in list(tree.change) for finding in files.path_faults(tree, path, mandate)]
+    paths = [] if mandate.erasing else list(tree.change)
+    return [finding for path in paths for finding in files.path_faults(tree, path, mandate)]
 
 
 def check(tree: Tree, mandate: Mandate, progress: Progress = silent) -> list[Finding]:
@@ -23,9 +24,12 @@ def check(tree: Tree, mandate: Mandate, progress: Progress = silent) -> list[Fin
     edits = []
     for path in track(paths, "Checking", progress):
         found += files.symlink_faults(tree, path)
+        found += forgotten.in_file(tree, path)
         if layout.is_transcript(path):
             found += files.transcript_faults(tree, path, mandate)
-            found += files.evidence_left_behind(tree, path)
+            found += () if mandate.erasing else files.evidence_left_behind(tree, path)
+        elif mandate.erasing and layout.is_rules(path):
+            continue
         elif layout.is_rules(path):
             found += files.rule_faults(tree, path)
             found += files.changed_rule_faults(tree, path, mandate)
@@ -44,6 +48,9 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _document(tree: Tree, edit: Edit, mandate: Mandate) -> Iterator[Finding]:
+    yield from forgotten.in_document(tree, edit)
+    if mandate.erasing:
+        return
     yield from conservation.returns(tree, edit)
     yield from form.links_left_behind(tree, edit)
     if mandate.restoring:

@@ -21,6 +21,8 @@ class Mandate:
     """The words are not new: they put back an earlier state, or carry a person's edit to its copies."""
     recording: bool = False
     """It records what has happened anyway. No constraint can refuse that; `lint` shows one that it breaks."""
+    erasing: bool = False
+    """It only takes away, and what was already wrong with the rest must not stop that."""
 
 
 @dataclass

@@ -8,7 +8,7 @@ from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript, TranscriptError
-from brain.gate import form
+from brain.gate import forgotten, form
 from brain.gate.consistency import rule_finding
 from brain.gate.edits import Mandate
 from brain.logic.diagnostics import RuleError
@@ -59,15 +59,14 @@ def transcript_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Findi
     try:
         transcript = Transcript.parse(data)
     except TranscriptError as error:
-        yield broken_transcript(path, error)
+        yield from () if mandate.erasing else [broken_transcript(path, error)]
         return
     new = transcript.session
     if old and not mandate.restoring and not _only_grew(old, new):
         yield Finding(path, 1, "transcript-changed", "A stored turn would change.", "Append a turn instead.")
-    if old is None and any(
-        entry.action == "forgotten" and entry.bars(new.id, 0, None) for entry in tree.deletions
-    ):
-        yield Finding(path, 1, "deleted", "This session was forgotten.", "Leave it out.")
+    yield from forgotten.in_session(tree, path, old, new)
+    if mandate.erasing:
+        return
     if old is None or (old.title, old.project) != (new.title, new.project):
         yield from form.secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
     for turn, line in list(zip(new.turns, transcript.lines(), strict=True))[len(old.turns) if old else 0 :]:

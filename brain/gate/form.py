@@ -143,7 +143,7 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
     if not (block.labels or claim.premises or claim.when):
         yield finding("uncited", "The claim has no citation.", "Cite the turn that says so with [cite:N].")
     for other in claim.premises:
-        if other == claim.id or not claims.copies(tree, other):
+        if other == claim.id or not (claims.copies(tree, other) or other in tree.barrier.claims):
             yield finding(
                 "no-such-claim", f"There is no other claim {other}.", "Take the id from its comment."
             )

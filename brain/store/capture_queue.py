@@ -115,16 +115,22 @@ def settle(capture: Capture, stamp: str, *, keep: bool = False) -> None:
     """Note that the file was imported as it stood at `stamp`, and drop the link unless told to `keep`."""
     _write(capture.request.with_suffix(".done"), stamp)
     if not keep and not capture.is_due:
-        _release(capture)
+        release(capture)
 
 
 def remove(capture: Capture) -> None:
-    _release(capture)
+    release(capture)
     capture.request.unlink(missing_ok=True)
     capture.request.with_suffix(".done").unlink(missing_ok=True)
 
 
-def _release(capture: Capture) -> None:
+def drop_damaged(root: Path) -> None:
+    for file in (git_folder(root) / _QUEUE).glob("*.damaged"):
+        file.unlink(missing_ok=True)
+
+
+def release(capture: Capture) -> None:
+    """Drop the link that keeps the transcript."""
     with contextlib.suppress(OSError):
         capture.kept.unlink(missing_ok=True)
         capture.kept.parent.rmdir()

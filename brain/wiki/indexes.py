@@ -41,6 +41,11 @@ def empty(title: str) -> bytes:
     return f"# {title}\n\n{_MARK}\n".encode()
 
 
+def persons_part(text: str) -> str:
+    """What an index holds above the part that is generated."""
+    return text.partition(_MARK)[0]
+
+
 def _write(tree: Tree, path: str, title: str, lines: Iterable[str]) -> None:
     encoding, old = Encoding.read(tree.read(path) or empty(title))
     kept = old.partition(_MARK)[0] if _MARK in old else old + encoding.newline * 2

@@ -12,6 +12,7 @@ from typing import Any, Self
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
+from brain.formats.forgotten import Barrier
 from brain.formats.policy import Policy
 from brain.formats.session import Session
 from brain.progress import Progress, silent
@@ -21,6 +22,7 @@ from brain.store.change import Change
 from brain.store.git import Git
 
 _SESSIONS_HELD = 64
+_READ_FROM = {layout.POLICY: ("policy",), layout.DELETIONS: ("deletions", "barrier")}
 
 
 class Tree:
@@ -88,7 +90,8 @@ class Tree:
         self._unsaved.discard(path)
         self._store(path, data)
         self._uncatalogued.add(path)
-        self.__dict__.pop({layout.POLICY: "policy", layout.DELETIONS: "deletions"}.get(path, ""), None)
+        for name in _READ_FROM.get(path, ()):
+            self.__dict__.pop(name, None)
 
     def _store(self, path: str, data: bytes | None) -> None:
         if data != self._committed(path):
@@ -128,6 +131,10 @@ class Tree:
     @cached_property
     def deletions(self) -> list[Deletion]:
         return deletions.parse(self.read(layout.DELETIONS))
+
+    @cached_property
+    def barrier(self) -> Barrier:
+        return Barrier(self.deletions)
 
     # The catalog
 

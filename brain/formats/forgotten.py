@@ -1,0 +1,157 @@
+"""What the deletion log forgets, put to names, turns and sessions. It needs none of the forgotten text."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from brain.formats import layout
+from brain.formats.deletions import Deletion, masked
+from brain.formats.phrases import MARK, Phrases, digest, words_of
+from brain.formats.session import DOCUMENT, Session, Turn
+
+_KEY_CHARACTERS = 12
+_TELLING = 20
+"""A message with fewer characters than this is not known by its text."""
+
+
+def text_key(salt: str, text: str) -> str:
+    return digest(salt, " ".join(words_of(text)) or text)[:_KEY_CHARACTERS]
+
+
+def project_key(salt: str, project: str) -> str:
+    return digest(salt, layout.name_key(project))
+
+
+def _copy_key(salt: str, text: str, time: datetime | None) -> str:
+    return digest(salt, f"{time.timestamp() if time else ''}\n{text}")[:_KEY_CHARACTERS]
+
+
+def keys_of(salt: str, path: str, session: Session) -> Iterator[str]:
+    """What a session's place and messages are known by, should they come under another id."""
+    yield _copy_key(salt, path, None)
+    for turn in session.turns:
+        if turn.key and session.kind != DOCUMENT:
+            yield turn.key[:_KEY_CHARACTERS]
+        elif len(turn.text) >= _TELLING and turn.role != "system":
+            yield _copy_key(salt, turn.text, None if session.kind == DOCUMENT else session.time_of(turn))
+
+
+def is_cut_from(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:
+    """Whether a title is a piece of a text that has gone. Clipped, it may hold just part of a phrase."""
+    piece = f" {' '.join(words_of((title or '').rpartition(': ')[2]))}"
+    held = (any(piece in f" {' '.join(words_of(text))}" for text in texts) for texts in (before, after))
+    return bool(piece.strip()) and next(held) and not next(held)
+
+
+class Barrier:
+    """False if the log forgets nothing."""
+
+    def __init__(self, entries: Iterable[Deletion]) -> None:
+        self.entries = [entry for entry in entries if entry.action == "forgotten"]
+        self.phrases = Phrases((e.salt or "", e.words, e.hash) for e in self.entries if e.hash and e.words)
+        self.claims = {entry.claim for entry in self.entries if entry.claim}
+        self._projects = {entry.project for entry in self.entries if entry.project}
+        self._salts = {entry.salt for entry in self.entries if entry.salt}
+        self._sessions: set[str] = set()
+        self._keys: set[str] = set()
+        self._turns: dict[str, list[Deletion]] = {}
+        for entry in self.entries:
+            if entry.session and entry.turn is None:
+                self._sessions.add(entry.session)
+                self._keys.update(entry.keys)
+            elif entry.session:
+                self._turns.setdefault(entry.session, []).append(entry)
+                self._keys.update(entry.keys[1:])
+
+    def __bool__(self) -> bool:
+        return bool(self.entries)
+
+    def bars_id(self, session_id: str) -> bool:
+        return bool(self._sessions) and not self._sessions.isdisjoint((session_id, masked(session_id)))
+
+    def logged_id(self, session_id: str) -> str:
+        """How the log may spell a session's id."""
+        return masked(session_id) if masked(session_id) in self._sessions else self.name(session_id)
+
+    def bars_project(self, project: str | None) -> bool:
+        if not (project and self._projects):
+            return False
+        names = (project, self.phrases.scrub(project))
+        return any(project_key(salt, name) in self._projects for salt in self._salts for name in names)
+
+    def bars(self, session: Session) -> bool:
+        return self.bars_id(session.id) or self.bars_project(session.project)
+
+    def bars_key(self, key: str | None) -> bool:
+        return key is not None and key[:_KEY_CHARACTERS] in self._keys
+
+    def bars_path(self, transcript: str) -> bool:
+        return any(_copy_key(salt, transcript, None) in self._keys for salt in self._salts)
+
+    def bars_copy(self, text: str, time: datetime | None) -> bool:
+        """Whether a forgotten session said just this at just this time."""
+        if not self._keys or len(text) < _TELLING:
+            return False
+        return any(_copy_key(salt, text, time) in self._keys for salt in self._salts)
+
+    def bars_turn(self, session_id: str, text: str, number: int | None = None) -> bool:
+        """By its text, as two clones may number it differently. By number if a phrase has left it since."""
+        if not (self._turns and text):
+            return False
+        entries = [*self._turns.get(session_id, ()), *self._turns.get(masked(session_id), ())]
+        scrubbed = self.phrases.scrub(text) if entries else text
+        return any(
+            {text_key(entry.salt or "", each) for each in {text, scrubbed}}.intersection(entry.keys[:1])
+            or (entry.turn == number and (scrubbed != text or not entry.keys))
+            for entry in entries
+        )
+
+    def name(self, name: str) -> str:
+        """An id or a file's name. One with a phrase in it is replaced whole, the same way everywhere."""
+        return masked(name) if self.phrases.found_in(name) else name
+
+    def label(self, text: str | None) -> str | None:
+        return text and self.phrases.scrub(text)
+
+    def path(self, path: str) -> str:
+        if not self.phrases.found_in(path):
+            return path
+        *folders, file = path.split("/")
+        stem, ending = posixpath.splitext(file)
+        # A month's folders are Brain's, even if the phrase is that date.
+        own = len(layout.month_of(path).split("/")) if layout.holds_a_session(path) else 0
+        if layout.is_generated(path):
+            return path
+        return "/".join((*folders[:own], *map(self.name, folders[own:]), self.name(stem) + ending))
+
+    def title(self, title: str | None, before: Sequence[str], after: Sequence[str]) -> str | None:
+        """`before` and `after` are the texts of the session's turns."""
+        gone = [old for old, new in zip(before, after, strict=True) if old != new]
+        return MARK if is_cut_from(title, gone, after) else self.label(title)
+
+    def turn(self, session_id: str, turn: Turn) -> Turn:
+        speaker = self.label(turn.speaker)
+        if self.bars_key(turn.key) or self.bars_turn(session_id, turn.text, turn.number):
+            return replace(turn, text="", speaker=speaker, forgotten=True)
+        text = self.phrases.scrub(turn.text)
+        return (
+            turn
+            if (text, speaker) == (turn.text, turn.speaker)
+            else replace(turn, text=text, speaker=speaker)
+        )
+
+    def session(self, session: Session) -> Session:
+        """Without the forgotten turns' text and the forgotten phrases. Numbers and keys stay."""
+        if not self:
+            return session
+        turns = tuple(self.turn(session.id, turn) for turn in session.turns)
+        return replace(
+            session,
+            id=self.name(session.id),
+            source=self.name(session.source),
+            source_id=session.source_id and self.name(session.source_id),
+            title=self.title(session.title, [t.text for t in session.turns], [t.text for t in turns]),
+            project=self.label(session.project),
+            turns=turns,
+        )

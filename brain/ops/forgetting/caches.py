@@ -1,0 +1,70 @@
+"""Clearing what this machine keeps beside the tree."""
+
+import shutil
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from filelock import FileLock
+
+from brain.formats.deletions import Deletion
+from brain.formats.forgotten import Barrier
+from brain.importers.projects import project_of
+from brain.ops import working_sets
+from brain.progress import silent
+from brain.search import state
+from brain.store import capture_queue
+from brain.store.capture_queue import Capture
+from brain.store.git import Git
+from brain.store.transaction import local_folder
+from brain.wiki.tree import Tree
+
+# Money spent is no text, and losing the count would lift the day's budget.
+_KEPT = (".gitignore", "spent.json", state.VECTORS)
+
+
+def clear(git: Git, entries: Iterable[Deletion]) -> None:
+    """Call it once the commit has landed, with no `Tree` open. It can be repeated."""
+    _clear_local(git)
+    _clear_captures(git.root, Barrier(entries))
+    if any(working_sets.made_from(git.root)):
+        entry_points(group="brain.operations")["refresh-working-sets"].load()(git.root)
+
+
+def _clear_local(git: Git) -> None:
+    """Files are deleted whole: a database or an index keeps old text in its free pages and its log."""
+    local = local_folder(git.root)
+    with FileLock(local / "search.lock"):
+        for entry in local.iterdir():
+            if entry.is_dir() and not entry.is_symlink():
+                if entry.name not in _KEPT:
+                    shutil.rmtree(entry)
+            elif entry.name not in _KEPT and entry.suffix != ".lock":
+                entry.unlink(missing_ok=True)
+    if (local / state.VECTORS).exists():
+        from brain.search.searcher import Searcher
+
+        # Embedding everything again can take hours. A new index drops the vectors of text that has gone.
+        searcher = Searcher(git.root, lambda: Tree.on_disk(git), silent, lambda warning: None)
+        try:
+            searcher.rebuild()
+        finally:
+            searcher.close()
+
+
+def _clear_captures(root: Path, barrier: Barrier) -> None:
+    for capture in capture_queue.every(root):
+        named = barrier.phrases.found_in(str(capture.transcript), capture.folder)
+        project = project_of(capture.folder) if capture.folder else None
+        if named or barrier.bars_id(capture.transcript.stem) or barrier.bars_project(project):
+            capture_queue.remove(capture)
+        elif capture.kept.exists() and (not capture.is_due or _holds(capture, barrier)):
+            capture_queue.release(capture)
+    capture_queue.drop_damaged(root)
+    # A failure's reason can quote the line that could not be read.
+    capture_queue.clear_failures(root)
+
+
+def _holds(capture: Capture, barrier: Barrier) -> bool:
+    with capture.kept.open(encoding="utf-8", errors="replace") as lines:
+        return any(map(barrier.phrases.found_in, lines))

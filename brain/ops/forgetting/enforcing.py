@@ -1,0 +1,98 @@
+"""Taking out of a tree all that entries of the deletion log forget."""
+
+from collections.abc import Collection, Iterable
+
+from brain.formats import deletions, layout
+from brain.formats.deletions import Deletion
+from brain.gate import evidence
+from brain.gate.edits import Mandate
+from brain.ops.forgetting import pages as page_files
+from brain.ops.forgetting.scrubbing import Scrubber
+from brain.progress import Progress, silent, track
+from brain.wiki import claims, indexes, pages
+from brain.wiki.tree import Tree
+
+MANDATE = Mandate("forget", lambda path: True, restoring=True, recording=True, erasing=True)
+
+
+def enforce(tree: Tree, entries: Iterable[Deletion]) -> None:
+    """Add the entries to the tree's log, and remove from its files all that the log forgets."""
+    if new := [entry for entry in entries if entry.action == "forgotten"]:
+        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=new))
+    if tree.barrier:
+        sweep(tree, tree.paths())
+
+
+def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Scrubber:
+    """Scrub these files by the tree's log."""
+    scrubber = Scrubber(tree.barrier)
+    documents = [path for path in paths if layout.holds_claims(path)]
+    query = "SELECT id, transcript FROM {db}.cites WHERE {seen} AND path = ?"
+    cited = {row for path in documents for row in tree.rows(query, path)}
+    names = {
+        path: page_files.names_of(path, tree.read(path) or b"") for path in filter(layout.is_page, documents)
+    }
+    transcripts = set(filter(layout.is_transcript, paths))
+    for path in track(sorted(transcripts), "Searching sessions", progress):
+        if (data := tree.read(path)) is not None:
+            _put(tree, scrubber, path, data, scrubber.transcript(path, data))
+    for path in {scrubber.barrier.path(each) for _, each in cited} - transcripts:
+        if (data := tree.read(path)) is not None:
+            scrubber.transcript(path, data)
+    harmed = {
+        claim_id
+        for claim_id, path in cited
+        if scrubber.is_gone(path) or scrubber.barrier.path(path) in scrubber.left
+    }
+    before = {claim_id: claims.get(tree, claim_id) for claim_id in harmed}
+    for path in track(documents, "Searching pages", progress):
+        if (data := tree.read(path)) is not None:
+            _put(tree, scrubber, path, data, page_files.scrubbed(scrubber, path, data))
+    _drop_uncarried(tree, scrubber, before)
+    for path in paths:
+        if (
+            path not in transcripts
+            and not layout.holds_claims(path)
+            and (data := tree.read(path)) is not None
+        ):
+            _put(tree, scrubber, path, data, scrubber.other(path, data))
+    _unlink(tree, names)
+    indexes.refresh(tree, list(tree.change))
+    return scrubber
+
+
+def _put(tree: Tree, scrubber: Scrubber, path: str, old: bytes, new: bytes | None) -> None:
+    moved = scrubber.barrier.path(path)
+    if moved != path:
+        tree.write(path, None)
+        # A clone that knew of the forgetting has moved the file already. The longer one has grown since.
+        if new is not None and len(new) >= len(tree.read(moved) or b""):
+            tree.write(moved, new)
+    elif new != old:
+        tree.write(path, new)
+
+
+def _drop_uncarried(tree: Tree, scrubber: Scrubber, before: dict[str, claims.Held | None]) -> None:
+    """A claim that lost a citation stays only if the others carry it. Closed, it would keep its words."""
+    doomed = {
+        claim_id: held
+        for claim_id, old in before.items()
+        if old
+        and (held := claims.get(tree, claim_id))
+        and len(held.claim.citations) < len(old.claim.citations)
+        and evidence.faults(tree, held.claim, held.files[0])
+    }
+    for path in {path for held in doomed.values() for path in held.files}:
+        tree.write(path, page_files.scrubbed(scrubber, path, tree.read(path) or b"", doomed))
+
+
+def _unlink(tree: Tree, names: dict[str, set[str]]) -> None:
+    dead = {name for path, each in names.items() if path in tree.change for name in each}
+    dead = {name for name in dead if pages.resolve(tree, name) is None}
+    keys = set(map(layout.name_key, dead))
+
+    def is_dead(target: str) -> bool:
+        return layout.name_key(target.rpartition("/")[2]) in keys and pages.resolve(tree, target) is None
+
+    for path in {path for name in dead for path in pages.linking_to(tree, name)}:
+        tree.write(path, page_files.unlinked(path, tree.read(path) or b"", is_dead))

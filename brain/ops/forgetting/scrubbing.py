@@ -1,0 +1,127 @@
+"""Any version of any file, without what the deletion log forgets.
+
+The same scrubbing serves the newest commit and the whole history, so it asks nothing of a `Tree`.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from brain.errors import FormatError
+from brain.formats import deletions, layout
+from brain.formats.citation import Citation
+from brain.formats.encoding import Encoding, split_lines
+from brain.formats.forgotten import Barrier
+from brain.formats.phrases import MARK
+from brain.formats.transcript import Transcript
+from brain.text.words import fold_space
+from brain.wiki import indexes
+
+_TOML_TEXT = re.compile(
+    r'(?<=")(?:[^"\\\n]|\\.)*(?="[ \t]*(?:#|\r?$))|(?<=\')[^\'\n]*(?=\')|#.*', re.MULTILINE
+)
+_RULE = re.compile(r'\s*(?:%[^\n]*|(?:"(?:[^"\\\n]|\\.)*"|%[^\n]*|\.(?=\S)|[^.])+\.?)')
+_OWN_LINE = re.compile(
+    r"(?:started:|## t\d+\s*$|>|(?:user|assistant|agent|tool|event|system)(?: ·| <!--|\s*$))"
+)
+
+
+class Scrubber:
+    """Give it the transcripts first: what they lose decides which citations stand."""
+
+    def __init__(self, barrier: Barrier) -> None:
+        self.barrier = barrier
+        self.gone: dict[str, str] = {}
+        """The transcripts of the forgotten sessions, and those sessions' ids."""
+        self.lost: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        """By transcript, the former texts of the turns that were changed."""
+        self.left: defaultdict[str, dict[int, str]] = defaultdict(dict)
+        """By transcript, what remains of each turn that has ever lost something."""
+
+    def is_gone(self, transcript: str) -> bool:
+        return transcript in self.gone or self.barrier.bars_path(transcript)
+
+    def citation(self, citation: Citation) -> Citation | None:
+        """The citation as it now reads, unless its evidence is forgotten."""
+        path = self.barrier.path(citation.path)
+        left = self.left.get(path, {}).get(citation.turn)
+        cut = left is not None and fold_space(citation.quote) not in left
+        gone = self.is_gone(citation.path) or self.is_gone(path)
+        return (
+            None
+            if cut or gone or self.barrier.phrases.found_in(citation.quote)
+            else replace(citation, path=path)
+        )
+
+    def transcript(self, path: str, data: bytes) -> bytes | None:
+        try:
+            transcript = Transcript.parse(data)
+        except FormatError:
+            return None if self.is_gone(path) else self.text(data)
+        old, moved = transcript.session, self.barrier.path(path)
+        if self.barrier.bars(old):
+            self.gone[path] = old.id
+            self.lost[moved] |= dict.fromkeys(turn.text for turn in old.turns)
+            return None
+        new = self.barrier.session(old)
+        for before, after in zip(old.turns, new.turns, strict=True):
+            if before.text != after.text:
+                self.lost[moved][before.text] = None
+            if after.forgotten or MARK in after.text:
+                self.left[moved][after.number] = fold_space(after.text)
+        encoding, text = Encoding.read(data if new == old else transcript.to_bytes(new))
+        # A person's remarks between the turns, and their own fields.
+        lines = (line if _OWN_LINE.match(line) else self._remark(line) for line in split_lines(text))
+        return encoding.encode("".join(lines))
+
+    def _remark(self, line: str) -> str:
+        """Without brackets, which would make a list of a value in the front matter."""
+        return self.barrier.phrases.scrub(line, MARK.strip("[]"))
+
+    def other(self, path: str, data: bytes) -> bytes | None:
+        """A file that is neither a transcript nor one that holds claims."""
+        if path == layout.DELETIONS:
+            return self._log(data)
+        encoding, text = Encoding.read(data)
+        scrub = self.barrier.phrases.scrub
+        if not self.barrier.phrases.found_in(text):
+            return data
+        if layout.is_generated(path):
+            own = indexes.persons_part(text)
+            return encoding.encode(scrub(own) + text[len(own) :])
+        if path == layout.POLICY:
+            return encoding.encode(_TOML_TEXT.sub(lambda found: scrub(found[0]), text))
+        if layout.is_rules(path):
+            rest = scrub(_RULE.sub(self._rule, text))
+            return encoding.encode(rest.lstrip("\r\n")) if rest.strip() else None
+        return self.text(data)
+
+    def text(self, data: bytes) -> bytes | None:
+        """A file that is not text cannot be edited, so it goes whole."""
+        encoding, text = Encoding.read(data)
+        scrubbed = self.barrier.phrases.scrub(text)
+        return data if scrubbed == text else None if "\0" in text else encoding.encode(scrubbed)
+
+    def _rule(self, found: re.Match[str]) -> str:
+        phrases = self.barrier.phrases
+        if found[0].lstrip().startswith("%"):
+            return phrases.scrub(found[0])
+        return "" if phrases.found_in(found[0]) else found[0]
+
+    def _log(self, data: bytes) -> bytes:
+        """Entries name sessions and files, and follow them when those are renamed."""
+        try:
+            entries = deletions.parse(data)
+        except FormatError:
+            return self.text(data) or b""
+        renamed = {}
+        for entry in entries:
+            session = entry.session and self.barrier.logged_id(entry.session)
+            new = replace(entry, session=session, file=entry.file and self.barrier.path(entry.file))
+            if new != entry:
+                renamed[entry] = new
+        encoding, text = Encoding.read(deletions.amended(data, renamed.values(), renamed))
+        scrub = self.barrier.phrases.scrub
+        return encoding.encode(
+            "".join(line if deletions.is_entry(line) else scrub(line) for line in split_lines(text))
+        )
