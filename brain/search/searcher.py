@@ -1,6 +1,7 @@
 """Search for one memory, kept open between questions."""
 
 import contextlib
+import errno
 import os
 import threading
 import time
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brain.errors import BrainError
+from brain.errors import BrainError, StoreError
 from brain.hits import Hit
 from brain.progress import Progress
 from brain.search import question, ranking, schema, state, watch
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _ALWAYS_SWEPT = 400
 _SWEEP_SECONDS = 0.25
+_ROOM_BYTES = 1 << 20
 _TOLD = "lexical-notice"
 
 
@@ -62,12 +64,21 @@ class Searcher:
         except BaseException as error:
             if not _may_be_damage(error):
                 raise
-            hits = self._ranked(self._follow(anew=True), request)
+            hits = self._ranked(self._built_anew(), request)
         return hits
+
+    def _built_anew(self) -> View:
+        # tantivy reports a full disk as it does damage, and a new index would need more room still.
+        _require_room(self._local)
+        try:
+            return self._follow(anew=True)
+        except (ValueError, OSError) as error:
+            _require_room(self._local)
+            raise StoreError(f"The search index in {self._local} could not be built: {error}") from error
 
     def rebuild(self) -> int:
         """Index everything again, and give the number of passages."""
-        return self._follow(anew=True).passages()
+        return self._built_anew().passages()
 
     def embed(self, *, nightly: bool = False) -> int:
         """Give vectors to the passages that have none, and say to how many. May download the model."""
@@ -192,6 +203,19 @@ class Searcher:
         self._warn(f"Search is lexical: {reason}.")
         with contextlib.suppress(OSError):
             marker.touch()
+
+
+def _require_room(folder: Path) -> None:
+    from tempfile import TemporaryFile
+
+    try:
+        with TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_ROOM_BYTES))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StoreError(
+                f"The search index in {folder} cannot be brought up to date: {error.strerror}. Make room."
+            ) from None
 
 
 def _may_be_damage(error: BaseException) -> bool:

@@ -47,7 +47,8 @@ class Catalog:
                 self._discard()
             else:
                 self._file = None
-            self._open()
+            with _needing_room():
+                self._open()
 
     def close(self) -> None:
         self._connection.close()
@@ -158,12 +159,13 @@ class Catalog:
     def overlay(self, path: str, content: bytes | Document | None) -> None:
         """Lay an uncommitted file, or its deletion, over the committed one."""
         layer = Records(self._connection, "temp")
-        self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
-        if content is None:
-            layer.forget(path)
-        else:
-            layer.file(path, None)
-            self._describe(layer, path, content)
+        with _needing_room():
+            self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
+            if content is None:
+                layer.forget(path)
+            else:
+                layer.file(path, None)
+                self._describe(layer, path, content)
 
     def rows(self, query: str, parameters: Sequence[object], *, overlaid: bool) -> list[Any]:
         """Run a query on each layer. `{db}` in it names the layer, and `{seen}` is true of visible rows."""
@@ -198,6 +200,17 @@ class Catalog:
             for layer, visible in layers
             for row in self._connection.execute(query.format(db=layer, seen=visible), parameters)
         ]
+
+
+@contextlib.contextmanager
+def _needing_room() -> Iterator[None]:
+    """Even a catalog in memory spills into temporary files."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise
+        raise StoreError(f"The catalog could not be written: {error}. See if the disk is full.") from error
 
 
 def _is_described(path: str) -> bool:

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -38,6 +40,9 @@ _SETTINGS = {
     "core.packedGitLimit": "32m",
 }
 _BUSY_SECONDS = 10.0
+_LITTLE_ROOM = 1 << 18
+# These load Git's index without needing it, and would fail on a damaged one.
+_WITHOUT_INDEX = ("diff-tree", "log")
 
 
 def decode_path(raw: bytes) -> str:
@@ -78,6 +83,8 @@ class Git:
     def __init__(self, root: Path, directory: Path | None = None) -> None:
         self.root = root
         self.directory = directory or git_folder(root)
+        self.was_killed = False
+        """Whether a command died of a signal, and so may have left a lock behind."""
         self._reader: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -101,6 +108,8 @@ class Git:
         isolated: bool = True,
     ) -> "subprocess.Popen[bytes]":
         settings = [part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}")]
+        if arguments[0] in _WITHOUT_INDEX:
+            env = {"GIT_INDEX_FILE": str(self.directory / "no-index"), **(env or {})}
         try:
             return subprocess.Popen(
                 [
@@ -130,7 +139,7 @@ class Git:
             if process.returncode == 0:
                 return output
             if b".lock': File exists" not in errors or time.monotonic() > deadline:
-                raise _failure(arguments[0], errors)
+                raise self._failure(arguments[0], errors, process.returncode)
             time.sleep(0.1)
 
     def text(self, *arguments: str, feed: bytes = b"", env: Mapping[str, str] | None = None) -> str:
@@ -151,7 +160,7 @@ class Git:
             output, _ = process.communicate()
             if process.returncode:
                 errors.seek(0)
-                raise _failure(arguments[0], errors.read())
+                raise self._failure(arguments[0], errors.read(), process.returncode)
         return output.decode().strip()
 
     def head(self) -> str | None:
@@ -178,6 +187,12 @@ class Git:
             raise
         return data if header[-2] == b"blob" else None
 
-
-def _failure(command: str, errors: bytes) -> StoreError:
-    return StoreError(f"git {command} failed: {errors.decode(errors='replace').strip() or 'it was stopped'}")
+    def _failure(self, command: str, errors: bytes, status: int) -> StoreError:
+        self.was_killed |= status < 0
+        stopped = f"it was stopped ({signal.strsignal(-status)})" if status < 0 else "it was stopped"
+        cause = errors.decode(errors="replace").strip() or stopped
+        # Git does not always say why it could not write.
+        with contextlib.suppress(OSError):
+            if shutil.disk_usage(self.directory).free < _LITTLE_ROOM:
+                cause += " (the disk is full)"
+        return StoreError(f"git {command} failed: {cause}")

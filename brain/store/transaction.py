@@ -162,6 +162,8 @@ class Transaction:
                 while 0 <= time.time() - lock.stat().st_mtime < _ORPHAN_SECONDS:
                     time.sleep(0.05)
                 lock.unlink()
+        if is_landing(self._git) and self._git.head():
+            worktree.mend_index(self._git)
         self._finish()
 
     def _prepare(self) -> None:
@@ -188,7 +190,9 @@ class Transaction:
         if self._journal.exists() and not self._journal.stat().st_size:
             if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > _MOST_PACKS:
                 self._git.attempt("repack", "-d", "-q", "--geometric=2")
-            self._journal.unlink()
+            # Only a journal lets the next write clear the lock that a killed Git leaves.
+            if not self._git.was_killed:
+                self._journal.unlink()
 
 
 @contextlib.contextmanager

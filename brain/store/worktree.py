@@ -20,11 +20,15 @@ def edited_paths(git: Git) -> list[str]:
         "--untracked-files=all",
         "--ignore-submodules=all",
     )
-    if not _is_intact(git.directory / "index"):
-        _rebuild_index(git)
+    mend_index(git)
     output = git.run(*status)
     paths = dict.fromkeys(decode_path(entry[3:]) for entry in output.split(b"\0") if entry)
     return [path for path in paths if not path.endswith("/") and not path.startswith(f"{layout.LOCAL}/")]
+
+
+def mend_index(git: Git) -> None:
+    if not _is_intact(git.directory / "index"):
+        _rebuild_index(git)
 
 
 def _is_intact(index: Path) -> bool:
