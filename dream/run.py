@@ -17,7 +17,7 @@ from brain.write.writer import writing
 from dream import connectors, landing
 from dream.orient import orient
 from dream.stage import Stage, engine_lock
-from sandbox.budget import BudgetError
+from sandbox.budget import Budget, BudgetError
 from sandbox.trace import Trace, new_trace
 
 if TYPE_CHECKING:
@@ -44,23 +44,47 @@ def dream(
     imported, warnings = 0, list[Finding]()
     with engine_lock(git):
         if not dry_run:
-            with writing(git, progress) as writer:
-                if retry:
-                    set_aside.store(writer.tree, [])
+            _prepare(git, retry, progress)
             imported, warnings = following.refresh(git, progress)
             connectors.refresh(git, settings, progress)
-        trace = new_trace(git.root)
-        if engine == "offline":
-            result = _total(_offline(git, dry_run, progress), trace, stops=())
-        else:
-            result = _with_agent(
-                backlog_for(git, settings, redo, progress), engine, model, settings, dry_run, trace
-            )
-        with Tree.at_head(git, progress) as tree:
-            waiting = len(sessions.waiting(tree))
+        result = _work(backlog_for(git, settings, redo, progress), engine, model, settings, None, dry_run)
     result = replace(result, imported=imported, warnings=(*warnings, *result.warnings))
     if embed and not dry_run:
         result = replace(result, warnings=(*result.warnings, *embed_after_dream(git, progress)))
+    return result
+
+
+def dream_as_guest(
+    git: Git, *, engine: str, redo: bool, retry: bool, model: str | None, settings: Settings, budget: Budget
+) -> DreamResult:
+    """A Dream of someone else's memory: nothing is imported, and this user's settings are not read."""
+    with engine_lock(git):
+        _prepare(git, retry, silent)
+        return _work(backlog_for(git, settings, redo, silent), engine, model, settings, budget, False)
+
+
+def _prepare(git: Git, retry: bool, progress: Progress) -> None:
+    with writing(git, progress) as writer:
+        if retry:
+            set_aside.store(writer.tree, [])
+
+
+def _work(
+    backlog: "Backlog",
+    engine: str,
+    model: str | None,
+    settings: Settings,
+    budget: Budget | None,
+    dry_run: bool,
+) -> DreamResult:
+    git, progress = backlog.git, backlog.progress
+    trace = new_trace(git.root)
+    if engine == "offline":
+        result = _total(_offline(git, dry_run, progress), trace, stops=())
+    else:
+        result = _with_agent(backlog, engine, model, settings, budget, dry_run, trace)
+    with Tree.at_head(git, progress) as tree:
+        waiting = len(sessions.waiting(tree))
     return replace(result, waiting=waiting, trace=str(trace.file) if trace.file.exists() else None)
 
 
@@ -103,12 +127,18 @@ def _offline(git: Git, dry_run: bool, progress: Progress) -> Iterator[DreamResul
 
 
 def _with_agent(
-    backlog: "Backlog", name: str, model: str | None, settings: Settings, dry_run: bool, trace: Trace
+    backlog: "Backlog",
+    name: str,
+    model: str | None,
+    settings: Settings,
+    budget: Budget | None,
+    dry_run: bool,
+    trace: Trace,
 ) -> DreamResult:
     from dream.engines import make_engine
     from sandbox.models import budget_for
 
-    budget = budget_for(backlog.git.root, settings)
+    budget = budget or budget_for(backlog.git.root, settings)
     engine = make_engine(name, model, settings, budget, trace)
     if not engine.reviews:
         with Tree.at_head(backlog.git) as tree:

@@ -10,12 +10,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from brain.errors import BrainError, StoreError
 from sandbox.ledger import Day, Ledger
 from sandbox.model import Usage
 
-_OWNERS = {"run": "This run's", "day": "Today's", "child": "This task's"}
+_OWNERS = {"run": "This run's", "day": "Today's", "child": "This task's", "fleet": "The fleet's"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Limits:
 
 
 class BudgetError(BrainError):
-    """`cap` is `run`, `day` or `child`, a dot, and `tokens`, `steps` or `seconds`; or else `day.ledger`."""
+    """`cap` is `run`, `day`, `child` or `fleet`, then `.tokens`, `.steps` or `.seconds`; or `day.ledger`."""
 
     def __init__(self, cap: str, message: str) -> None:
         super().__init__(message)
@@ -52,7 +53,7 @@ def _reached(scope: str, unit: str, limit: float | None, detail: str = "") -> Bu
     return BudgetError(f"{scope}.{unit}", message)
 
 
-def _require_room(scope: str, limits: Limits, steps: int, tokens: int, wanted: int) -> None:
+def require_room(scope: str, limits: Limits, steps: int, tokens: int, wanted: int) -> None:
     if limits.steps is not None and steps >= limits.steps:
         raise _reached(scope, "steps", limits.steps)
     if limits.tokens is not None and tokens + wanted > limits.tokens:
@@ -60,7 +61,20 @@ def _require_room(scope: str, limits: Limits, steps: int, tokens: int, wanted: i
         raise _reached(scope, "tokens", limits.tokens, detail)
 
 
-class _Daily:
+class Account(Protocol):
+    """Caps that outlast one run. What is reserved and never settled stays spent."""
+
+    @property
+    def limits(self) -> Limits: ...
+
+    def seconds_left(self) -> float: ...
+
+    def reserve(self, tokens: int) -> str: ...
+
+    def settle(self, date: str, reserved: int, spent: int) -> None: ...
+
+
+class Daily:
     """One run's part in the day's caps. Time counts from the run's start to its latest request."""
 
     def __init__(self, limits: Limits, ledger: Ledger) -> None:
@@ -79,7 +93,7 @@ class _Daily:
         with self._today() as day:
             if self.seconds_left() <= 0:
                 raise _reached("day", "seconds", self.limits.seconds)
-            _require_room("day", self.limits, day.steps, day.tokens, tokens)
+            require_room("day", self.limits, day.steps, day.tokens, tokens)
             day.steps += 1
             day.tokens += tokens
             return day.date
@@ -110,14 +124,22 @@ class _Daily:
 class Budget:
     """One run's spending. The clock starts when it is made. Threads may share it."""
 
-    def __init__(self, run: Limits, day: Limits | None = None, ledger: Path | None = None) -> None:
+    def __init__(
+        self,
+        run: Limits,
+        day: Limits | None = None,
+        ledger: Path | None = None,
+        *,
+        account: Account | None = None,
+    ) -> None:
+        """An `account` takes the place of `day` and `ledger`."""
         self.limits = run
         self.usage = Usage()
         self.steps = 0
         self._reserved = 0
         self._scope = "run"
         self._started = time.monotonic()
-        self._daily = _Daily(day or Limits(), Ledger(ledger))
+        self._daily: Account = account or Daily(day or Limits(), Ledger(ledger))
         self._settled = threading.Condition()
         self._chain: tuple[Budget, ...] = (self,)
 
@@ -174,7 +196,7 @@ class Budget:
             raise self.out_of_time()
         for budget in self._chain:
             spent = budget.usage.total + budget._reserved
-            _require_room(budget._scope, budget.limits, budget.steps, spent, tokens)
+            require_room(budget._scope, budget.limits, budget.steps, spent, tokens)
         date = self._daily.reserve(tokens)
         for budget in self._chain:
             budget.steps += 1

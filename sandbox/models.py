@@ -16,11 +16,15 @@ _KEY_COMMAND_SECONDS = 60
 
 
 def budget_for(root: Path, settings: Settings) -> Budget:
-    run, day = (
-        Limits(*(settings.number(f"budget.{scope}_{unit}") for unit in ("tokens", "steps", "seconds")))
-        for scope in ("run", "day")
-    )
-    return Budget(run, day, local_folder(root) / "spent.json")
+    return Budget(limits_for("run", settings), limits_for("day", settings), ledger_of(root))
+
+
+def limits_for(scope: str, settings: Settings) -> Limits:
+    return Limits(*(settings.number(f"budget.{scope}_{unit}") for unit in ("tokens", "steps", "seconds")))
+
+
+def ledger_of(root: Path) -> Path:
+    return local_folder(root) / "spent.json"
 
 
 def provider_for(engine: str | None, settings: Settings) -> str | None:

@@ -2,17 +2,19 @@
 
 import sys
 from dataclasses import replace
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, show, warn
+from brain.cli.output import AsJson, progress_bar, show, warn
+from brain.errors import UsageError
 from brain.settings import Settings
 from brain.text.words import counted
 from dream.cli import staging
 from dream.cli.connectors import probe
-from dream.cli.reporting import repository, show_result
+from dream.cli.reporting import repository, show_fleet, show_result
 from dream.cli.schedule import schedule
 
 app = typer.Typer(add_completion=False, rich_help_panel="Add and change")
@@ -21,6 +23,11 @@ app.command(rich_help_panel=staging.PANEL)(probe)
 app.command()(schedule)
 
 _LARGE_BACKLOG = 20
+_FLEETS = "Many memories"
+
+
+def _fleet_option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=_FLEETS)
 
 
 @app.callback(invoke_without_command=True)
@@ -42,9 +49,27 @@ def dream(
         bool, typer.Option("--retry", help="Try the sessions that were set aside again.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Start on a large backlog without asking.")] = False,
+    fleet: Annotated[
+        Path | None, _fleet_option("LIST", "Dream each memory in this file: a path or Git URL a line.")
+    ] = None,
+    workers: Annotated[int | None, _fleet_option("N", "How many at once. Default: one a core.")] = None,
+    ray: Annotated[str | None, _fleet_option("ADDRESS", "Run on this Ray cluster, or `local`.")] = None,
+    timeout: Annotated[
+        float | None, _fleet_option("SECONDS", "Give up on a memory. Default: budget.run_seconds + 600.")
+    ] = None,
+    total_tokens: Annotated[
+        int | None, _fleet_option("N", "Tokens for all of them together. Default: budget.day_tokens.")
+    ] = None,
+    total_steps: Annotated[
+        int | None, _fleet_option("N", "Requests for all of them together. Default: budget.day_steps.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Turn waiting sessions into summaries, notes and linked, cited pages."""
+    if fleet is None and any(each is not None for each in (workers, ray, timeout, total_tokens, total_steps)):
+        raise UsageError("--workers, --ray, --timeout and the totals are for a fleet. Add --fleet LIST.")
+    if fleet is not None and (dry_run or estimate or ctx.invoked_subcommand):
+        raise UsageError("--fleet runs whole Dreams. It takes no --dry-run, --estimate or further command.")
     if ctx.invoked_subcommand:
         return
     from brain.ops import following
@@ -52,6 +77,26 @@ def dream(
 
     settings = Settings.load()
     engine = engine or settings.text("dream.engine")
+    if fleet is not None:
+        from dream.fleet.members import read_list
+        from dream.fleet.running import dream_fleet
+
+        with progress_bar() as progress:
+            report = dream_fleet(
+                read_list(fleet),
+                engine=engine,
+                model=model,
+                redo=redo,
+                retry=retry,
+                workers=workers,
+                ray=ray,
+                timeout=timeout,
+                total_tokens=total_tokens,
+                total_steps=total_steps,
+                progress=progress,
+            )
+        show_fleet(report, as_json)
+        raise typer.Exit(0 if report.ok else 1)
     if estimate:
         sessions, tokens, line = _estimate(ctx, settings, redo)
         show({"commit": None, "sessions": sessions, "tokens": tokens}, as_json, [line])

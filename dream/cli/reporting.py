@@ -1,6 +1,7 @@
 """What Dream's commands share."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -12,6 +13,7 @@ from brain.progress import Progress
 from brain.results import DreamResult
 from brain.store.git import Git
 from brain.text.words import counted
+from dream.fleet.results import FleetResult
 
 
 @contextlib.contextmanager
@@ -30,6 +32,28 @@ def show_result(result: DreamResult, as_json: bool) -> None:
         warn(f"brain: stopped: {result.stopped} The next run goes on from here.")
     ok = not (result.stopped or result.set_aside)
     show({"ok": ok, "findings": (), **asdict(result)}, as_json, _lines(result))
+
+
+def show_fleet(result: FleetResult, as_json: bool) -> None:
+    show(result, as_json, _fleet_lines(result))
+
+
+def _fleet_lines(result: FleetResult) -> Iterator[str]:
+    for each in result.memories:
+        parts = [
+            each.commits and f"{counted(each.sessions, 'session')}, {counted(each.added, 'new claim')}.",
+            each.left_out and f"{counted(each.left_out, 'finding')} left out.",
+            each.waiting and f"{each.waiting:,} still waiting.",
+            each.attempts > 1 and f"{each.attempts} attempts.",
+            each.reason,
+        ]
+        yield "  ".join(
+            (f"{each.status:9}", each.memory, " ".join(str(part) for part in parts if part))
+        ).rstrip()
+    counts = Counter(each.status for each in result.memories)
+    tally = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
+    spent = f" Spent {result.tokens:,} tokens in {counted(result.steps, 'step')}." if result.steps else ""
+    yield f"{tally}.{spent}"
 
 
 def _lines(result: DreamResult) -> Iterator[str]:

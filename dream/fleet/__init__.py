@@ -1,0 +1,1 @@
+"""Dreaming many memories. One coordinator keeps the budgets and the report; workers keep nothing."""

@@ -1,0 +1,93 @@
+"""Workers on a Ray cluster. Each is the same process as on one machine, held by an actor on some node."""
+
+import contextlib
+import importlib
+import logging
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+from brain.errors import BrainError, UsageError
+from brain.store import remote
+from dream.fleet.job import Message
+from dream.fleet.processes import LostError, Process, Worker
+
+_SLACK_SECONDS = 120
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+class _Holder(Process):
+    def ready(self) -> None:
+        """Returns once the cluster has found room for it."""
+
+
+class _Actor:
+    def __init__(self, ray: Any, holder: Any, patience: float) -> None:
+        self._ray, self._handle = ray, holder.remote()
+        try:
+            self._get(self._handle.ready.remote(), patience)
+        except BaseException:
+            ray.kill(self._handle)
+            raise
+
+    def _get(self, call: object, seconds: float) -> Any:
+        try:
+            return self._ray.get(call, timeout=seconds + _SLACK_SECONDS)
+        except self._ray.exceptions.RayError as error:
+            said = str(error).strip().splitlines() or [type(error).__name__]
+            raise LostError(f"Ray lost its worker: {said[-1][:300]}") from None
+
+    def send(self, message: Message) -> None:
+        self._get(self._handle.send.remote(message), 0)
+
+    def receive(self, seconds: float) -> Message | None:
+        message: Message | None = self._get(self._handle.receive.remote(seconds), seconds)
+        return message
+
+    def close(self) -> None:
+        with contextlib.suppress(LostError):
+            self._get(self._handle.close.remote(), 0)
+        self._ray.kill(self._handle)
+
+
+@contextlib.contextmanager
+def cluster(address: str, workers: int, patience: float) -> Iterator[Callable[[], Worker]]:
+    """Gives the way to start a worker, which waits `patience` seconds for a free core."""
+    local = address == "local"
+    # Ray reads these as it is imported.
+    with mock.patch.dict(os.environ, _LOOPBACK_ONLY if local else {}):
+        try:
+            ray = importlib.import_module("ray")
+        except ImportError:
+            raise UsageError("--ray needs an extra: pip install 'brain-memory[ray]'") from None
+        if ray.is_initialized():
+            raise UsageError("This program is already connected to Ray. Run the fleet in another.")
+        try:
+            _connect(ray, address, workers)
+            holder = ray.remote(num_cpus=1)(_Holder)
+            yield lambda: _Actor(ray, holder, patience)
+        finally:
+            ray.shutdown()
+
+
+def _connect(ray: Any, address: str, workers: int) -> None:
+    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+    try:
+        if address != "local":
+            ray.init(address, **quiet)
+            return
+        # With the dashboard and statistics off, Ray would still start the dashboard's process, which asks
+        # the clouds' metadata servers where it is running. So would its search for TPUs.
+        with mock.patch("ray._private.node.Node.start_api_server"):
+            ray.init(
+                "local",
+                num_cpus=workers,
+                num_gpus=0,
+                resources={"TPU": 0},
+                object_store_memory=100 << 20,
+                include_dashboard=False,
+                **quiet,
+            )
+    except (OSError, ValueError, RuntimeError) as error:
+        raise BrainError(remote.shown(f"Ray could not be reached at {address}: {error}")) from None
