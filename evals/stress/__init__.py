@@ -1,0 +1,1 @@
+"""Stress runs. POSIX only: they are about SIGKILL and process groups."""

@@ -1,0 +1,53 @@
+"""A hook of a scratch remote that kills the fleet worker pushing to it, once. It needs only the stdlib."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+MOMENTS = {
+    "before its push": ("pre-receive", 1),
+    "during a push that then arrives": ("pre-receive", 0),
+    "after its push": ("post-receive", 0),
+}
+
+
+def lay(repository: Path, moment: str, victim: str = "worker") -> Path:
+    """`victim` is `worker`, `holder` (the Ray process above it) or `both`. Gives the file that proves it."""
+    (name, status), proof = MOMENTS[moment], repository / "killed"
+    hook = repository / "hooks" / name
+    hook.parent.mkdir(exist_ok=True)
+    command = shlex.join([sys.executable, "-I", __file__, str(proof), victim, str(status)])
+    hook.write_text(f"#!/bin/sh\nexec {command}\n", encoding="utf-8")
+    hook.chmod(0o700)
+    return proof
+
+
+def _describe(process: int) -> tuple[int, str]:
+    command = ["ps", "-ww", "-o", "ppid=", "-o", "args=", "-p", str(process)]
+    parent, arguments = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split(
+        None, 1
+    )
+    return int(parent), arguments
+
+
+def _spring(proof: Path, victim: str, status: int) -> int:
+    if proof.exists():
+        return 0
+    # Only this hook's own ancestors are looked at.
+    worker = os.getppid()
+    while " -m dream.fleet.worker " not in _describe(worker)[1]:
+        worker = _describe(worker)[0]
+    holder = _describe(worker)[0]
+    if victim != "worker" and not _describe(holder)[1].startswith("ray::"):
+        return 1
+    proof.touch()
+    for process in {"worker": [worker], "holder": [holder], "both": [holder, worker]}[victim]:
+        os.kill(process, signal.SIGKILL)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(_spring(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])))
