@@ -198,3 +198,20 @@ def importing(
         report = measure(megabytes, times, seed, progress)
     ratio = f"{report.size_ratio}x the export: {report.time_ratio}x the time."
     show(report, as_json, (*table(report.rows), ratio))
+
+
+@app.command()
+def redaction(
+    real: Annotated[
+        list[Path] | None, typer.Argument(exists=True, metavar="[PATH]...", help="Real text without secrets.")
+    ] = None,
+    samples: Annotated[int, typer.Option(min=1, metavar="N", help="How many of each kind.")] = 500,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Count the made-up secrets that an import removes, and the harmless texts that it changes."""
+    from evals.redaction import measure
+
+    with progress_bar() as progress:
+        report = measure(samples, seed, real or (), progress)
+    show(report, as_json, ("Removed:", *table(report.removed), "", "Changed:", *table(report.changed)))

@@ -11,7 +11,7 @@ _Rule = Callable[[str, int], Span | None]
 
 _QUOTE = r"""\\{0,3}["'`]"""
 _NAMED = re.compile(
-    r"(?P<name>(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|key|credentials?|auth)"
+    r"(?P<name>(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|key|credentials?|auth|_(?:pw|pat|salt))"
     r"(?:[_-]?(?:base|value|prod|production|dev|test|live|staging|\d\d?))?)"
     rf"(?:(?P<sign>(?:{_QUOTE}\]?|\*\*)?(?:: ?(?:str|string))?[ \t]{{0,20}}(?::=|=>|=|:|：)"
     r"(?:\*\* )?[ \t]{0,20}|>)"
@@ -23,7 +23,8 @@ _NAMED = re.compile(
 )
 _NAME_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 _SECRET_NAME = re.compile(
-    r"(?:(?P<password>pass(?:word|wd|phrase|code)|[_-]pass$|^pass$|pwd)|(?P<secret>secret|credential|_auth$)"
+    r"(?:(?P<password>pass(?:word|wd|phrase|code)|[_-]pass$|^pass$|pwd|_pw$)"
+    r"|(?P<secret>secret|credential|_auth$|(?-i:_PAT|_SALT)$)"
     r"|(?P<key>(?:api|access|secret|private|signing|encryption|master|license|account|auth|app|client|admin"
     r"|service|role|subscription|ssh|deploy)[_ -]?key)|(?P<token>token))",
     re.IGNORECASE,
@@ -36,7 +37,11 @@ _HARMLESS_NAME = re.compile(
 )
 _OWNED = re.compile(r"\b(?:my|our) (?:[\w-]+ ){0,2}$", re.IGNORECASE)
 _LINE_START = re.compile(r"(?:^|\n)[ \t]*(?:- )?\Z")
+_REST_OF_VALUE = re.compile(r"""(?![;,&][A-Za-z_]{2,40}=)[^\s"'`\\<>\[\]{}…]*[\w!@#$%^*+=?-]""")
 
+_SIGNATURE = re.compile(r"(?:(?<=[?&;])sig|(?<=-)signature)=([\w%+/-]{32,}=*)", re.IGNORECASE)
+_ORACLE = re.compile(r"""oracle:(?:thin|oci):\w{1,60}/([^\s@\[\]"'<>]{1,200})@""")
+_GO_PASSWORD = re.compile(r"""\w:([^\s:\[\]"'<>]{1,200})\Z""")
 _URL_PASSWORD = re.compile(r"://[^\s:/\[\]\"'<>]{0,100}+:([^\s/\[\]\"'<>]{1,200})@")
 _URL_TOKEN = re.compile(r"://([A-Za-z0-9_-]{24,200})@")
 _WEBHOOK = re.compile(
@@ -65,7 +70,7 @@ def find_by_context(text: str, folded: bytes) -> list[Span]:
         while (position := lowered.find(cue, position)) >= 0:
             if span := rule(text, position):
                 spans.append(span)
-            position = span[1] if span else position + 1
+            position = max(position + 1, span[1] if span else 0)
     return spans
 
 
@@ -85,7 +90,12 @@ def _after_name(text: str, cue: int) -> Span | None:
     doubt = kind and _doubt(match, name, lead, kind == "password")
     if not kind or not doubt:
         return None
-    return _span(text, match.end(), doubt, kind, match["quote"] or "")
+    span = _span(text, match.end(), doubt, kind, match["quote"] or "")
+    if span and name.isupper() and not match["quote"] and not lead.endswith((";", "?", "&")):
+        # In an .env file or a log of one, a value goes on to the next space whatever signs it has.
+        rest = _REST_OF_VALUE.match(text, span[1])
+        return span[0], rest.end() if rest else span[1], kind
+    return span
 
 
 def _kind(name: str, lead: str) -> str | None:
@@ -111,12 +121,14 @@ def _doubt(match: re.Match[str], name: str, lead: str, password: bool) -> Doubt 
     if not sign:
         if name.startswith("--"):
             return Doubt.WORD if password else Doubt.RANDOM
+        if name.lower().endswith("secret_access_key"):
+            return Doubt.RANDOM
         return Doubt.MIXED if password and name.lower() == "password" else None
     if sign == ">" and (not lead.endswith("<") or lead.endswith(":<")):
         return None
     if password:
         return _password_doubt(sign, quoted, name, lead)
-    if name.isupper() and (quoted or sign == "=") and not name.endswith(("_KEY", "_AUTH")):
+    if name.isupper() and (quoted or sign == "=") and not name.endswith(("_KEY", "_AUTH", "_PAT", "_SALT")):
         return Doubt.WORD
     if "secret" in name.lower() and (quoted or (name.isupper() and sign == "=")):
         return Doubt.WORD
@@ -139,6 +151,19 @@ def _in_url(text: str, cue: int) -> Span | None:
     if match := _URL_TOKEN.match(text, cue) or _WEBHOOK.match(text, cue):
         return *match.span(1), "token"
     return None
+
+
+def _in_data_source(text: str, cue: int) -> Span | None:
+    """Oracle's addresses and those of Go's MySQL driver have no `://`."""
+    match = (
+        _GO_PASSWORD.search(text, max(0, cue - 202), cue) if text[cue] == "@" else _ORACLE.match(text, cue)
+    )
+    return (*match.span(1), "password") if match and _is_literal(match[1]) else None
+
+
+def _in_signed_url(text: str, cue: int) -> Span | None:
+    match = _SIGNATURE.match(text, cue)
+    return (*match.span(1), "signature") if match else None
 
 
 def _is_literal(password: str) -> bool:
@@ -171,7 +196,12 @@ def _in_command(text: str, cue: int) -> Span | None:
 
 _RULES: tuple[tuple[str, _Rule], ...] = (
     *((cue, _after_name) for cue in ("pass", "pwd", "secret", "token", "key", "credential", "auth")),
+    *((cue, _after_name) for cue in ("_pw", "_pat", "_salt")),
     ("://", _in_url),
+    ("@tcp(", _in_data_source),
+    ("oracle:", _in_data_source),
+    ("sig=", _in_signed_url),
+    ("signature=", _in_signed_url),
     ("authorization", _in_header),
     ("bearer ", _after_bearer),
     ("cookie: ", _in_cookie),

@@ -13,10 +13,10 @@ _VENDORS = {
     "anthropic-key": r"sk-ant-(?!your)[\w-]{16}",
     "openai-key": r"sk-(?:proj|svcacct|admin|None)-(?!your)[\w-]{16}|sk-%{20}",
     "github-token": r"gh[pousr]_%{20}|github_pat_\w{20}",
-    "gitlab-token": r"gl(?:pat|dt|rt|ptt|oas)-[\w-]{20}",
+    "gitlab-token": r"(?:gl(?:pat|dt|rt|ptt|oas|cbt|ft|imt|agent|soat)-|GR1348941)[\w-]{20,}+(?:\.\w\w\.\w+)?",
     "aws-key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",
     "google-key": r"AIza[\w-]{30}|GOCSPX-[\w-]{20}|ya29\.[\w-]{20}[\w.-]*",
-    "slack-token": r"xox[abeoprs]-\d[\w-]{14}|xapp-\d-[\w-]{14}",
+    "slack-token": r"xox[abceoprs]-\d[\w-]{14}|xapp-\d-[\w-]{14}",
     "stripe-key": r"[sr]k_(?:live|test)_%{12}|whsec_%{20}",
     "huggingface-token": r"hf_%{30}",
     "npm-token": r"npm_%{30}",
@@ -30,8 +30,23 @@ _VENDORS = {
         r"|sk-or-v1-|lsv2_(?:pt|sk)_|dp\.(?:pt|st|sa)\.|glsa_|nfp_|phx_)%{30}"
         r"|(?:dckr_pat_|nvapi-|hv[sb]\.|sntry[su]_|ATATT3|sq0(?:atp|csp)-|tvly-|tskey-|sb_secret_|figd_|PMAK-"
         r"|pcsk_|sk-lf-)[\w-]{24}|(?:dapi|SK|key-)[0-9a-f]{32}"
+        r"|(?:pscale_(?:tkn|pw|oauth)_|HRKU-|NRAK-|xkeysib-|xsmtpsib-)[\w-]{24}|(?:rubygems_|pul-)[0-9a-f]{40}"
+        r"|pat%{14}\.[0-9a-f]{32}|%{14}\.atlasv1\.%{30}|sl\.(?:u\.)?[\w-]{100}|[0-9a-f]{32}-us\d"
+        r"|[MNO]%{23,25}\.[\w-]{6}\.(?=[a-z_-]{0,26}[A-Z0-9])[\w-]{27}"
     ),
 }
+# These hold signs that end a word, so each has a cue of its own, which its pattern starts at.
+_BASE64 = r"[A-Za-z0-9+/_-]{40,}=*"
+_CUED = (
+    *((cue, _BASE64, "api-key") for cue in ("ABSK", "fm2_", "glc_", "sntrys_")),
+    ("ATATT3", r"[\w=-]{40,}", "api-key"),
+    ("1//0", r"[\w-]{40,}", "google-key"),
+    ("Q~", r"(?<=\w[78]Q~)[\w~.-]{30,}", "azure-key"),
+    # A block in base64 once more, as Kubernetes keeps it. The label says whether it is a key.
+    ("LS0tLS1CRUdJTi", r"\w{0,20}?(?:QUklWQVRF|BSSVZBVEU|UFJJVkFURS)[A-Za-z0-9+/]{40,}=*", "private-key"),
+    ("Private-Lines: ", r"\d{1,3}(?:(?:\s|\\[nr]){1,9}[A-Za-z0-9+/=]{4,}+)+", "private-key"),
+)
+_WITHIN_A_WORD = re.compile(r"(?<=[A-Za-z0-9+/])(?<!\\[nrt])")
 _SHORTEST = b"x" * 20
 _WORD_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
 _WORD_MASK = bytes(ord("x" if byte in _WORD_BYTES else " ") for byte in range(256))
@@ -50,9 +65,18 @@ _LONGEST_KEY = 16_000
 def find_by_shape(text: str, folded: bytes) -> list[Span]:
     """`folded` is the text in lower-case ASCII, one byte for each character."""
     mask = folded.translate(_WORD_MASK)
+    cued = [span for cue, rest, kind in _CUED if cue in text for span in _from_cue(text, cue, rest, kind)]
     if mask.find(_SHORTEST) < 0 and "-----" not in text:
-        return []
-    return [*_vendor_keys(text, mask), *_private_keys(text)]
+        return cued
+    return [*_vendor_keys(text, mask), *_private_keys(text), *cued]
+
+
+def _from_cue(text: str, cue: str, rest: str, kind: str) -> Iterator[Span]:
+    for match in re.finditer(cue + rest, text, re.ASCII):
+        # Within a word, a cue is chance: some image in base64 has every one. Azure's comes after four signs.
+        start = max(0, match.start() - 4) if kind == "azure-key" else match.start()
+        if not _WITHIN_A_WORD.match(text, start):
+            yield start, match.end(), kind
 
 
 @cache

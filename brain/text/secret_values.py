@@ -3,6 +3,7 @@
 import re
 from enum import Enum, auto
 from functools import cache
+from itertools import pairwise
 
 
 class Doubt(Enum):
@@ -21,6 +22,8 @@ class Doubt(Enum):
 
 
 _HEAD = 64
+_SCRAMBLED = 12
+_RUN = re.compile(r"""[^\s"'`\\<>\[\]{}…]*""")
 _BARE = re.compile(r"""(?:[^\s"'`\\,;&<>()\[\]{}…]|&(?![\w#]{1,30}[=;]|[\s&]|$))*""")
 _HEAD_WORD = re.compile(r"[\w!@#$%^*+/=~.?-]*")
 _QUOTED = {quote: re.compile(rf"(?:[^\n\\{quote}]|\\+[^\n\\])*") for quote in "\"'`"}
@@ -38,12 +41,13 @@ _STAND_INS = (
     *("redacted", "insert", "replace", "enter ", "os.", "env.", "process.", "self.", "this.", "config."),
     *("settings.", "args.", "req.", "request.", "secrets.", "var.", "get_", "http:", "https:"),
     *("/run/", "/etc/", "/home/", "/users/", "/var/", "/tmp/", "/usr/", "/opt/", "/mnt/", "/root/", "/path"),
-    *("password ", "password."),
+    *("password ", "password.", "/app/", "/srv/", "!ref", "!sub", "!getatt", "!secret", "!vault"),
 )
 _CODE_STARTS = (
     *("sha1", "sha2", "sha5", "md5", "base64", "b64", "argon2", "pbkdf2", "oauth", "uuid", "utf8", "uint"),
     *("1password", "auth0", "boto3"),
 )
+_NEVER_SCRAMBLED = ("$(", "%(", *_CODE_STARTS, *(each for each in _STAND_INS if len(each) > 1))
 _VARIABLE_STARTS = ("get", "hash", "user", "new_", "form", "data", "input", "optional", "password_", "db_")
 _EMPTY_VALUES = "password none null nil true false undefined string required changeme todo"
 _COMMON_WORDS = """
@@ -65,11 +69,24 @@ _COMMON_WORDS = """
 def secret_end(text: str, start: int, doubt: Doubt, quote: str = "") -> int | None:
     """Where the value at `start` ends, if it is a secret. `quote` is the mark that opened it."""
     head = text[start : start + _HEAD]
-    if not _is_secret(head, doubt, bool(quote)):
+    scrambled = doubt is not Doubt.CODE and _is_scrambled(head)
+    if not scrambled and not _is_secret(head, doubt, bool(quote)):
         return None
     if quote and doubt in (Doubt.NONE, Doubt.WORD):
         return start + len(_leading(_QUOTED.get(quote, _ESCAPED_QUOTED), text, start))
-    return start + len(_leading(_BARE, text, start).rstrip(".:"))
+    end = start + len(_leading(_BARE, text, start).rstrip(".:"))
+    # Where one of its first signs would end a value, that sign is part of it.
+    return start + len(_leading(_RUN, text, start)) if scrambled and end - start < _SCRAMBLED else end
+
+
+def _is_scrambled(head: str) -> bool:
+    """Whether it changes between cases, digits and signs more often than a name or code does."""
+    run = _leading(_RUN, head)[:20]
+    if len(run) < _SCRAMBLED or run.lower().startswith(_NEVER_SCRAMBLED):
+        return False
+    sorts = [(char.islower(), char.isupper(), char.isdigit()) for char in run if char not in "_./"]
+    changes = sum(one != other for one, other in pairwise(sorts))
+    return changes >= 9 and any(map(str.isupper, run)) and any(map(str.islower, run))
 
 
 def _leading(pattern: re.Pattern[str], text: str, start: int = 0) -> str:
