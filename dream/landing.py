@@ -9,8 +9,8 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from brain.errors import Finding, RefusedError
-from brain.formats import layout
+from brain.errors import BrainError, Finding, RefusedError
+from brain.formats import deletions, layout
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.formats.session import Session
@@ -54,7 +54,9 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
                     result = outcome(writer.tree, stage, report, left_out)
                     changed = [] if stage.engine == "offline" else review.changed_claims(writer.tree)
                     reviewed = ["review"] if review.mark_passed(writer.tree, stage.docket(), changed) else []
-                    commit = writer.commit(MANDATE, _message(stage, result), [*CHECKS, *reviewed])
+                    commit = writer.commit(
+                        MANDATE, _message(writer.tree, stage, result), [*CHECKS, *reviewed]
+                    )
                     return replace(result, commit=commit, commits=(commit,) if commit else ())
             if not (partial and prune(git, stage, edits, report.findings)):
                 raise RefusedError(report.findings)
@@ -90,6 +92,7 @@ def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
 
 def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
     """Merge the stage's edits into the tree, and judge it. If `final`, a review that is due must be in."""
+    _refuse_if_overtaken(tree, stage)
     findings, warnings = list(edits.findings), list(edits.warnings)
     fetched = connectors.fetched(stage.home)
     for path, data in list(edits.files.items()):
@@ -120,6 +123,14 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         found += review.findings(tree, stage.docket(), required=required)
     findings += (_in_stage(tree, edits, finding) for finding in found)
     return Report(findings=tuple(findings), warnings=tuple(warnings))
+
+
+def _refuse_if_overtaken(tree: Tree, stage: Stage) -> None:
+    """Its author has read what is now forgotten, and may have put it in other words."""
+    known = deletions.parse(stage.original(tree.git, layout.DELETIONS)) if tree.barrier else []
+    if not set(tree.barrier.entries).issubset(known):
+        stage.discard()
+        raise BrainError("Something was forgotten during this Dream, so its stage is discarded. Dream again.")
 
 
 def _successor_of(tree: Tree, page: Document) -> str | None:
@@ -214,7 +225,7 @@ def _new_rules(path: str) -> Finding:
     )
 
 
-def _message(stage: Stage, result: DreamResult) -> Message:
+def _message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     closed = f", {result.closed:,} closed" if result.closed else ""
     subject = (
         f"Dream over {counted(result.sessions, 'session')}: {counted(result.added, 'new claim')}{closed}"
@@ -222,6 +233,7 @@ def _message(stage: Stage, result: DreamResult) -> Message:
     more = len(result.pages) - _PAGES_NAMED
     details = [*result.pages[:_PAGES_NAMED], *([f"and {counted(more, 'more page')}"] if more > 0 else [])]
     details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out[:_PAGES_NAMED]]
+    details = list(map(tree.barrier.phrases.scrub, details))
     return Message(subject, tuple(details), {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run})
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from brain.errors import Finding
+from brain.errors import BrainError, Finding
 from brain.formats import layout
 from brain.gate import files
 from brain.store import worktree
@@ -135,6 +135,8 @@ class Stage:
         return git.blob(f"{self.base}:{path}")
 
     def edits(self, git: Git) -> Edits:
+        if not self.folder.is_dir():
+            raise BrainError("This Dream's stage is gone, as it is after `brain forget`. Dream again.")
         edits, present = Edits(), set()
         for path, entry in _walk(self.folder, ""):
             present.add(path)

@@ -27,12 +27,17 @@ def _copy_key(salt: str, text: str, time: datetime | None) -> str:
     return digest(salt, f"{time.timestamp() if time else ''}\n{text}")[:_KEY_CHARACTERS]
 
 
+def turn_key(session: Session, turn: Turn) -> str | None:
+    """A document's keys are made with its id, so no copy would have them."""
+    return turn.key[:_KEY_CHARACTERS] if turn.key and session.kind != DOCUMENT else None
+
+
 def keys_of(salt: str, path: str, session: Session) -> Iterator[str]:
     """What a session's place and messages are known by, should they come under another id."""
     yield _copy_key(salt, path, None)
     for turn in session.turns:
-        if turn.key and session.kind != DOCUMENT:
-            yield turn.key[:_KEY_CHARACTERS]
+        if key := turn_key(session, turn):
+            yield key
         elif len(turn.text) >= _TELLING and turn.role != "system":
             yield _copy_key(salt, turn.text, None if session.kind == DOCUMENT else session.time_of(turn))
 

@@ -15,6 +15,7 @@ from brain.importers import Message, Notice, SourceSession, find_files, read_pat
 from brain.importers.documents import SourceDocument, as_met_in_a_folder, read_text_file
 from brain.importers.files import is_document
 from brain.ops.documents import Documents
+from brain.ops.forgetting import admitting, finish_if_owed
 from brain.ops.intake import safe_session
 from brain.ops.reconcile import is_same, reconciled, stays_clipped
 from brain.ops.selecting import Exclusions, Filters, Selection
@@ -47,6 +48,7 @@ def import_paths(
     A file is read only if `wants` says so. Without `restore`, a session whose transcript a person
     deleted is not added again.
     """
+    finish_if_owed(git, progress)
     named = dict.fromkeys(paths)
     selection = Selection(filters or Filters(), Exclusions.load())
     with writing(git, progress) as writer:
@@ -117,15 +119,30 @@ class _Intake:
         path, stored = self._documents.stored(document)
         if path is None and document.is_empty:
             self.notices.append(Notice(str(file), "the file is empty", lost=False))
+            return
+        path, stored, session = admitting.document(self.tree, self._documents, document, path, stored)
+        if session is None:
+            self._leave_out(file)
         else:
-            self._store(path, stored, self._documents.revised(stored, document), file)
+            self._store(path, stored, session, file)
+
+    def _leave_out(self, file: Path) -> None:
+        self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
 
     def _take(self, incoming: SourceSession, file: Path) -> None:
-        source_id, path = self._identify(incoming)
+        barrier, whole = self.tree.barrier, incoming
+        clean = admitting.scrubbed(barrier, whole)
+        source_id, path = self._identify(whole, clean)
+        stored = (self.tree.session(path) if path else None) or self._blank(whole, clean, source_id)
+        incoming = admitting.as_part_of(barrier, stored, whole, clean)
+        emptied = bool(whole.messages) and not incoming.messages
+        if path is None and (emptied or barrier.bars(stored) or barrier.bars_project(whole.project)):
+            self._leave_out(file)
+            return
         incoming = replace(
             incoming, messages=tuple(m for m in incoming.messages if not self._is_copy(m, path))
         )
-        stored = (self.tree.session(path) if path else None) or self._blank(incoming, source_id)
+        stored = stored if path else replace(stored, title=incoming.title)
         session = reconciled(stored, incoming) if incoming.messages else stored
         if clipped := stays_clipped(stored, incoming):
             reason = (
@@ -154,15 +171,22 @@ class _Intake:
             del self.written[path]
             self._counts["unchanged"] += 1
 
-    def _identify(self, incoming: SourceSession) -> tuple[str, str | None]:
-        """The session's id in its source, and its transcript if it is stored."""
+    def _identify(self, incoming: SourceSession, clean: SourceSession) -> tuple[str, str | None]:
+        """The session's id in its source, and its transcript if it is stored. `clean` is it as scrubbed."""
+        barrier = self.tree.barrier
         names, free = [incoming.id] if incoming.id else list(_derived_ids(incoming)), []
+        names = list(map(barrier.name, names))
         for name in names:
-            rivals = sessions.from_source(self.tree, incoming.source, name)
+            rivals = sessions.from_source(self.tree, clean.source, name)
             for rival in rivals:
-                if (held := self.tree.session(rival.path)) and is_same(held, incoming):
+                held = self.tree.session(rival.path)
+                if held and is_same(held, admitting.as_part_of(barrier, held, incoming, clean)):
                     return name, rival.path
-            if not rivals:
+            # An id that was made from an opening is not that of every session that opens so.
+            taken = barrier.bars_id(name) and not any(
+                admitting.is_forgotten_copy(barrier, incoming, each) for each in incoming.messages
+            )
+            if not (rivals or taken):
                 free.append(name)
         return free[0] if free else names[-1], None
 
@@ -174,7 +198,7 @@ class _Intake:
             for path, number in holders.items()
         )
 
-    def _blank(self, incoming: SourceSession, source_id: str) -> Session:
+    def _blank(self, incoming: SourceSession, clean: SourceSession, source_id: str) -> Session:
         identifier, salt = source_id, incoming.source + next(_derived_ids(incoming))
         while sessions.by_id(self.tree, identifier):
             identifier = f"{source_id}-{layout.short_hash(identifier + salt)}"
@@ -182,10 +206,10 @@ class _Intake:
             id=identifier,
             turns=(),
             kind=incoming.kind,
-            source=incoming.source,
-            title=incoming.title,
+            source=clean.source,
+            title=clean.title,
             started=incoming.started,
-            project=incoming.project,
+            project=clean.project,
             source_id=source_id if identifier != source_id else None,
         )
 

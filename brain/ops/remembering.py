@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from brain.errors import UsageError
+from brain.errors import BrainError, UsageError
 from brain.formats import agent_word, layout, markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
@@ -53,6 +53,11 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
     with writing(git, progress) as writer:
         tree, now = writer.tree, start_of(spell_instant(datetime.now(UTC)))
         session = _session(tree, text, subject, claim, agent, now)
+        if tree.barrier.phrases.found_in(session.turns[0].text, agent):
+            raise BrainError(
+                "This holds a phrase that was forgotten, so it is not stored. "
+                "To allow that phrase again, the owner deletes its entry from deletions.md."
+            )
         claim = claim.citing(Citation(add_session(tree, session), 1, text))
         # Dream takes the topic `remembered` for the owner's own words.
         topic = _FROM_AGENTS if agent else "remembered"

@@ -8,6 +8,7 @@ from brain.formats.merge import merge_file
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
 from brain.ops import unwinding
+from brain.ops.forgetting import finish_if_owed
 from brain.progress import Progress
 from brain.results import Diff, LogEntry, Undone
 from brain.store import checkout, history
@@ -54,6 +55,7 @@ def diff(git: Git, revision: str) -> Diff:
 
 
 def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
+    finish_if_owed(git, progress)
     # Before the lock: committing a person's edits would change what `HEAD~1` means.
     named = history.find(git, revision) if revision else None
     with writing(git, progress) as writer:
@@ -62,14 +64,24 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
             raise BrainError(
                 f"{target.id[:10]} is not one of Brain's writes. To take back an edit, use `git revert`."
             )
+        if _operation(target) == "forget":
+            raise BrainError(
+                f"{target.id[:10]} is a forget, which cannot be undone. To undo an earlier write, name it."
+            )
         if git.attempt("merge-base", "--is-ancestor", target.id, "HEAD") is None:
             raise NotFoundError(f"{target.id[:10]} is not in this branch's history.")
         _take_back(writer.tree, target)
-        commit = writer.land(_MANDATE, Message(f"Undo: {target.subject}", (), {_UNDOES: target.id}))
+        subject = target.subject
+        if writer.tree.barrier:
+            from brain.ops.forgetting.enforcing import sweep
+
+            sweep(writer.tree, list(writer.tree.change))
+            subject = writer.tree.barrier.phrases.scrub(subject)
+        commit = writer.land(_MANDATE, Message(f"Undo: {subject}", (), {_UNDOES: target.id}))
         effects = effects_of(writer.tree)
     return Undone(
         undone=target.id,
-        subject=target.subject,
+        subject=subject,
         commit=commit,
         closed=effects.closed,
         reopened=effects.reopened,
@@ -152,11 +164,10 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
     """The file without what the commit did to it, and with whatever came later."""
     before, after = (tree.git.blob(blob) if blob else None for blob in (delta.old, delta.new))
     now = tree.base.read(delta.path)
-    if delta.path == layout.DELETIONS and now != after:
+    if delta.path == layout.DELETIONS and (now != after or tree.base.barrier):
         old, new = deletions.parse(before), deletions.parse(after)
-        return deletions.amended(
-            now, add=(e for e in old if e not in new), drop=(e for e in new if e not in old)
-        )
+        added = (entry for entry in new if entry not in old and entry.action != "forgotten")
+        return deletions.amended(now, add=(e for e in old if e not in new), drop=added)
     document = tree.base.parsed(delta.path) if layout.holds_claims(delta.path) else None
     if now is None or now in (before, after):
         return merge_file(delta.path, after, now, before)

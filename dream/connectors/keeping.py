@@ -111,7 +111,7 @@ def _stale(
         except FormatError:
             continue  # `lint` shows it, and it must not be written over.
         if stored.source in sources and (now := _current(stored, sources[stored.source])) != stored:
-            yield path, now
+            yield path, turns.admitted(tree.barrier, stored, now)
 
 
 def _current(stored: Session, files: Files) -> Session:

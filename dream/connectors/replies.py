@@ -1,6 +1,7 @@
 """A run's replies: kept in its folder until the Dream lands, and shown a page at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from filelock import FileLock
 
 from brain.errors import NotFoundError, UsageError
 from brain.formats import transcript
+from brain.formats.forgotten import Barrier
 from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
 from brain.store import worktree
@@ -43,10 +45,11 @@ class Replies:
     def of_file(self, connector: str, path: str, text: str, time: datetime, page: int, find: str) -> str:
         blank = turns.for_file(connector, path, time)
         with self._lock():
-            known, place = self._known(blank)
+            known, place, barrier = self._known(blank)
             session, order = turns.revised(known, text, time)
+            session = turns.admitted(barrier, known, session)
             self._save(session)
-        pages = _paged(order)
+        pages = _paged([session.turns[turn.number - 1] for turn in order])
         page = _page_with(pages, find) if find else page
         return _shown(session, place, pages, page, f"read it again with page={page + 1}")
 
@@ -54,7 +57,7 @@ class Replies:
         if len(reply) > LARGEST:
             raise UsageError(f"The reply has {len(reply):,} characters, which is over 1 MB. Ask for less.")
         with self._lock():
-            session, place = self._known(turns.for_call(connector, call, reply, time))
+            session, place, _ = self._known(turns.for_call(connector, call, reply, time))
             self._save(session)
         return _call_shown(session, place, 1)
 
@@ -62,7 +65,7 @@ class Replies:
         file = next((each for each in self._folder.glob("*.md") if each.stem == session_id), None)
         if file is None:
             raise NotFoundError(f"No probe of this run gave the session {session_id!r}.")
-        session, place = self._known(_load(file))
+        session, place, _ = self._known(_load(file))
         if path := turns.file_of(session):
             raise UsageError(f"That session is a file. Read {path} with page={page}.")
         return _call_shown(session, place, page)
@@ -72,18 +75,21 @@ class Replies:
         self._folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self._folder / "lock")
 
-    def _known(self, fresh: Session) -> tuple[Session, str]:
-        """The session as the memory or this run has it, else the fresh one; and its transcript's path."""
+    def _known(self, fresh: Session) -> tuple[Session, str, Barrier]:
+        """The session as the memory or this run has it, else the fresh one; its path; what is forgotten."""
         file = self._folder / f"{fresh.id}.md"
         earlier = _load(file) if file.exists() else None
         with Git(self._memory) as git, Tree.at_head(git) as tree:
-            if any(entry.action == "forgotten" and entry.bars(fresh.id, 0, None) for entry in tree.deletions):
+            barrier = tree.barrier
+            if barrier.phrases.found_in(fresh.id, fresh.title, fresh.source_id):
+                raise UsageError("The owner had a phrase in that name forgotten, so it is not read.")
+            if barrier.bars_id(fresh.id):
                 raise UsageError(f"The owner had {fresh.title} forgotten, so it is not read again.")
             place = path_of(tree, earlier or fresh)
             stored = tree.session(place)
         if stored and not (earlier and turns.continues(earlier, stored)):
-            return stored, place
-        return earlier or fresh, place
+            return stored, place, barrier
+        return earlier or turns.admitted(barrier, replace(fresh, turns=()), fresh), place, barrier
 
     def _save(self, session: Session) -> None:
         if session.turns:

@@ -8,6 +8,7 @@ from datetime import datetime
 from urllib.parse import quote, unquote
 
 from brain.formats import layout
+from brain.formats.forgotten import Barrier
 from brain.formats.session import Session, Turn
 from brain.ops.intake import safe_label, safe_text
 from brain.text.secrets import redact
@@ -92,6 +93,14 @@ def revised(session: Session, text: str | None, time: datetime) -> tuple[Session
         new.insert(0, Turn(first - 1, "event", _notice(text is None, gone), time=time))
     kept = (replace(turn, withdrawn=True) if turn.number in gone else turn for turn in session.turns)
     return replace(session, turns=(*kept, *new)), order
+
+
+def admitted(barrier: Barrier, known: Session, later: Session) -> Session:
+    """The later session, without what is forgotten in the turns that it adds. They keep their keys."""
+    held = len(known.turns)
+    return replace(
+        later, turns=(*later.turns[:held], *(barrier.turn(later.id, t) for t in later.turns[held:]))
+    )
 
 
 def _notice(deleted: bool, gone: set[int]) -> str:

@@ -1,1 +1,15 @@
 """`forget`: taking text out of the files, the caches and, if asked, the history, and keeping it out."""
+
+from brain.progress import Progress, silent
+from brain.store.git import Git
+
+OWED = "brain-forgetting"
+"""A file in `.git` that is there while a forgetting is unfinished."""
+
+
+def finish_if_owed(git: Git, progress: Progress = silent) -> None:
+    """Finish a forgetting that was cut short. Call it without the writer's lock."""
+    if (git.directory / OWED).exists():
+        from brain.ops.forgetting.finishing import finish
+
+        finish(git, progress)

@@ -1,0 +1,141 @@
+"""From what the user names to entries for the deletion log."""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from brain.errors import NotFoundError, UsageError
+from brain.formats import layout, phrases
+from brain.formats.claim import Claim
+from brain.formats.deletions import Deletion, masked
+from brain.formats.forgotten import keys_of, project_key, text_key, turn_key
+from brain.formats.session import DOCUMENT
+from brain.formats.times import today
+from brain.ops.selecting import project_name
+from brain.wiki import claims, pages, sessions
+from brain.wiki.sessions import SessionInfo
+from brain.wiki.tree import Tree
+
+_DISTINCT_WORDS = 5
+"""A shorter quote could be said anywhere about anything, so its turn goes instead."""
+_SHORTEST = 3
+_NAMED_AFTER_FILES = (DOCUMENT, "connector")
+_OWN_WORDS = """forgotten | sessions undated transcript md | summary md | knowledge index md | notes | entities
+    | concepts | projects | learnings | rules | deletions md | instructions md | agents md | brain toml
+    | gitignore | gitattributes | cite | title | type | aliases | project | kind | source id | session
+    | through | engine | created | updated | started | refs heads | tags | stash | stashes"""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    claim: str | None = None
+    session: str | None = None
+    project: str | None = None
+    text: str | None = field(default=None, repr=False)
+    purge: bool = False
+
+    def check(self) -> None:
+        named = sum(each is not None for each in (self.claim, self.session, self.project, self.text))
+        if named > 1 or not (named or self.purge):
+            raise UsageError(
+                "Name one claim, session, project or phrase; or purge what is already forgotten."
+            )
+        if self.text is not None and (fault := _fault(self.text)):
+            raise UsageError(f"That phrase cannot be forgotten: {fault}. Give more of the words around it.")
+
+
+def _fault(phrase: str) -> str | None:
+    letters = "".join(phrases.words_of(phrase))
+    if len(letters) < (_SHORTEST if letters.isascii() else _SHORTEST - 1):
+        return "it has too few letters and digits"
+    own = f" {' '.join(_OWN_WORDS.split())} "
+    if any(f" {' '.join(words)} " in own for words in phrases.spellings(phrase)):
+        return "the memory's own layout is spelt with it"
+    return None
+
+
+def entries_for(tree: Tree, request: Request) -> list[Deletion]:
+    """Those that the log lacks. What is already forgotten needs none, so a rerun is no error."""
+    # One salt for a log, so that a text is read once however many phrases there are.
+    salt = next((entry.salt for entry in tree.deletions if entry.salt), None) or secrets.token_hex(8)
+    if request.text is not None:
+        found = _phrase(salt, request.text)
+    elif request.session is not None:
+        found = _named_session(tree, salt, request.session)
+    elif request.project is not None:
+        found = _project(tree, salt, request.project)
+    else:
+        found = _claim(tree, salt, request.claim) if request.claim is not None else iter(())
+    known = {(entry.hash, entry.project) for entry in tree.deletions} - {(None, None)}
+    return [entry for entry in dict.fromkeys(found) if (entry.hash, entry.project) not in known]
+
+
+def _phrase(salt: str, text: str) -> Iterator[Deletion]:
+    for words in phrases.spellings(text):
+        yield Deletion(today(), "forgotten", salt=salt, hash=phrases.hash_of(salt, words), words=len(words))
+
+
+def _named_session(tree: Tree, salt: str, session_id: str) -> Iterator[Deletion]:
+    if info := sessions.by_id(tree, session_id):
+        yield _session(tree, salt, info)
+    elif not tree.barrier.bars_id(session_id):
+        raise NotFoundError(f"There is no session {session_id!r}. sessions/index.md lists them.")
+
+
+def _session(tree: Tree, salt: str, info: SessionInfo) -> Deletion:
+    session = tree.session(info.path)
+    keys = tuple(dict.fromkeys(keys_of(salt, info.path, session))) if session else ()
+    named = masked(info.id) if info.kind in _NAMED_AFTER_FILES else info.id
+    return Deletion(today(), "forgotten", session=named, salt=salt, keys=keys)
+
+
+def _project(tree: Tree, salt: str, given: str) -> Iterator[Deletion]:
+    every, name = sessions.every(tree), project_name(given)
+    known = sorted({info.project for info in every if info.project})
+    keys = {layout.name_key(each).rstrip("/") for each in (given, name)}
+    meant = [each for each in known if layout.name_key(each) in keys]
+    if not meant and any(map(tree.barrier.bars_project, (given, name))):
+        return
+    meant = meant or [each for each in known if layout.name_key(each).endswith(tuple(f"/{k}" for k in keys))]
+    if not meant:
+        raise NotFoundError(
+            f"No session has the project {given!r}; if you have forgotten it already, none is left. "
+            f"The projects are: {', '.join(known) or 'none'}."
+        )
+    if len(set(map(layout.name_key, meant))) > 1:
+        raise UsageError(f"{given!r} could mean {' or '.join(meant)}. Name one in full.")
+    yield Deletion(today(), "forgotten", salt=salt, project=project_key(salt, meant[0]))
+    yield from (_session(tree, salt, info) for info in every if info.project in meant)
+
+
+def _claim(tree: Tree, salt: str, typed: str) -> Iterator[Deletion]:
+    held = claims.named(tree, typed)
+    if held is None:
+        if typed.strip().removeprefix("c:") not in tree.barrier.claims:
+            raise NotFoundError(
+                f"There is no claim {typed!r}. `brain claims --all` lists their ids; a phrase needs --text."
+            )
+        return
+    yield Deletion(today(), "forgotten", claim=held.id)
+    yield from _evidence(tree, salt, held.claim)
+    if _is_distinct(said := pages.plain(tree, held.claim.text)):
+        yield from _phrase(salt, said)
+
+
+def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
+    for citation in claim.citations:
+        info, session = sessions.at(tree, citation.path), tree.session(citation.path)
+        turn = session.turn(citation.turn) if session else None
+        if _is_distinct(citation.quote):
+            yield from _phrase(salt, citation.quote)
+        if not (info and session and turn and turn.text):
+            continue
+        if session.kind == "remember":
+            yield _session(tree, salt, info)
+        elif not _is_distinct(citation.quote) or text_key(salt, citation.quote) == text_key(salt, turn.text):
+            keys = (text_key(salt, turn.text), *filter(None, [turn_key(session, turn)]))
+            yield Deletion(today(), "forgotten", session=session.id, turn=turn.number, salt=salt, keys=keys)
+
+
+def _is_distinct(text: str) -> bool:
+    return len(phrases.words_of(text)) >= _DISTINCT_WORDS and not _fault(text)

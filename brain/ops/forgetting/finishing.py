@@ -1,0 +1,72 @@
+"""What follows the commit: the purge and the caches. A note in `.git` says that it is still owed.
+
+The note is written before the commit and removed after the last step. Every step can be repeated.
+"""
+
+from filelock import FileLock, Timeout
+
+from brain.errors import BrainError, StoreError
+from brain.formats import deletions, layout
+from brain.formats.forgotten import Barrier
+from brain.ops.forgetting import OWED, caches, purging
+from brain.progress import Progress
+from brain.store import worktree
+from brain.store.git import Git
+from brain.store.transaction import local_folder, transaction
+
+_AFTER_DREAM = "after-dream"
+
+
+def owe(git: Git, purge: str | None) -> None:
+    """Hold the lock. `purge` is the name of the purge that the coming commit will record."""
+    _note(git, [*(each for each in _owed(git) if each != _AFTER_DREAM), *filter(None, [purge])])
+
+
+def _note(git: Git, owed: list[str]) -> None:
+    note = git.directory / OWED
+    worktree.write_atomically(note, " ".join(owed).encode(), note.with_suffix(".tmp"))
+
+
+def _owed(git: Git) -> list[str]:
+    try:
+        return (git.directory / OWED).read_text(encoding="ascii", errors="replace").split()
+    except FileNotFoundError:
+        return []
+
+
+def finish(git: Git, progress: Progress) -> bool:
+    """Call it without the lock. False if a Dream is running, and the caches must be cleared again after it."""
+    if not (git.directory / OWED).exists():
+        return True
+    dreaming = _is_dreaming(git)
+    if dreaming and _owed(git) == [_AFTER_DREAM]:
+        return False
+    try:
+        with transaction(git, progress):
+            if not (git.directory / OWED).exists():
+                return True
+            barrier = Barrier(deletions.parse(git.blob(f"{git.head()}:{layout.DELETIONS}")))
+            # A purge whose commit never landed was not begun, and is not owed.
+            if {entry.purged for entry in barrier.entries}.intersection(_owed(git)):
+                purging.purge(git, barrier, progress)
+            _note(git, [])
+            progress("Clearing caches", 0, None)
+            caches.clear(git, barrier.entries)
+            if dreaming:
+                _note(git, [_AFTER_DREAM])
+            else:
+                (git.directory / OWED).unlink()
+    except (BrainError, OSError) as error:
+        raise StoreError(
+            f"Forgetting is not finished, so the text may still be in the history or a cache: {error} "
+            "Mend that, and the next write finishes it."
+        ) from error
+    return not dreaming
+
+
+def _is_dreaming(git: Git) -> bool:
+    try:
+        with FileLock(local_folder(git.root) / "dream.lock", timeout=0):
+            return False
+    except Timeout:
+        return True

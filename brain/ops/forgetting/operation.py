@@ -1,0 +1,109 @@
+"""`forget`: plan, ask, commit, and clear what is kept beside the tree."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from brain.errors import BrainError
+from brain.formats import layout
+from brain.formats.encoding import Encoding
+from brain.formats.forgotten import Barrier
+from brain.ops import captures
+from brain.ops.forgetting import finishing, planning, purging
+from brain.ops.forgetting.choosing import Request
+from brain.ops.forgetting.enforcing import MANDATE
+from brain.ops.forgetting.results import Forgotten
+from brain.progress import Progress, silent
+from brain.store import worktree
+from brain.store.git import Git, decode_path
+from brain.store.history import Message
+from brain.text.words import counted
+from brain.wiki.tree import Tree
+from brain.write.writer import writing
+
+_PARAPHRASE = "The same thing in other words is not caught."
+_GUESS = "deletions.md keeps a salted hash of each phrase, and a short phrase can be guessed from its hash."
+_HISTORY = (
+    "Git's history still has the text, so `brain log`, `brain diff` and --known-at can show it. "
+    "`brain forget --purge` rewrites the history."
+)
+_ELSEWHERE = (
+    "Out of reach: other clones, backups, working sets on other machines, the original exports and "
+    "transcripts, and whatever was sent to a model."
+)
+_DREAMING = "A Dream was running. It will not land, and the next write after it ends clears its trace."
+_LARGEST_IGNORED = 16 << 20
+
+
+def forget(
+    git: Git,
+    request: Request,
+    *,
+    dry_run: bool = False,
+    confirm: Callable[[Forgotten], bool] | None = None,
+    progress: Progress = silent,
+) -> Forgotten:
+    """`confirm` is shown the plan while no lock is held. If it declines, the plan is the result."""
+    request.check()
+    if request.purge:
+        purging.require_possible(git)
+    if not dry_run:
+        # A queued conversation is part of what may have to go.
+        captures.drain(git, progress)
+    shown = None
+    if dry_run or confirm:
+        with Tree.on_disk(git, progress) as tree:
+            shown = planning.lay_over(tree, request, progress)
+            shown = replace(shown, limits=tuple(_limits(git, request, tree.barrier)))
+        if dry_run or (confirm and not confirm(shown)):
+            return shown
+    with writing(git, progress) as writer:
+        purge = secrets.token_hex(8) if request.purge else None
+        result, barrier = planning.lay_over(writer.tree, request, progress, purge), writer.tree.barrier
+        if not barrier:
+            raise BrainError("Nothing has been forgotten, so there is nothing to purge.")
+        if shown and planning.goes_further(result, shown):
+            raise BrainError("The memory has changed, and more would go than was shown. Run it again.")
+        finishing.owe(git, purge)
+        commit = writer.commit(MANDATE, _message(request, result))
+    finished = finishing.finish(git, progress)
+    return replace(
+        result,
+        commit=git.head() if purge else commit,
+        done=True,
+        purged=request.purge,
+        limits=(*_limits(git, request, barrier), *([] if finished else [_DREAMING])),
+    )
+
+
+def _message(request: Request, result: Forgotten) -> Message:
+    named = {"claim": request.claim, "session": request.session, "project": request.project}
+    kind = "phrase" if request.text else next((name for name, value in named.items() if value), None)
+    subject = (
+        f"Forget a {kind}{' and purge' if request.purge else ''}" if kind else "Purge what was forgotten"
+    )
+    counts = {"session": len(result.sessions), "turn": result.turns, "claim": len(result.removed)}
+    return Message(subject, tuple(counted(number, noun) for noun, number in counts.items() if number))
+
+
+def _limits(git: Git, request: Request, barrier: Barrier) -> Iterator[str]:
+    yield _PARAPHRASE
+    if barrier.phrases:
+        yield _GUESS
+        yield from (f"{path} holds the phrase, but Git ignores it." for path in _ignored(git, barrier))
+    if not request.purge:
+        yield _HISTORY
+    for remote in git.text("remote").split():
+        yield f"The remote {remote} keeps what was pushed to it, until its history is replaced and pruned there."
+    yield _ELSEWHERE
+
+
+def _ignored(git: Git, barrier: Barrier) -> Iterator[str]:
+    """Such files are no part of the memory, as an editor's list of recent pages is not."""
+    listed = git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+    for path in map(decode_path, filter(None, listed.split(b"\0"))):
+        file = worktree.place(git.root, path)
+        if not path.startswith(f"{layout.LOCAL}/") and file.lstat().st_size < _LARGEST_IGNORED:
+            text = Encoding.read(worktree.read(git.root, path) or b"")[1]
+            if barrier.phrases.found_in(path, text):
+                yield path

@@ -1,0 +1,109 @@
+"""Laying a forgetting over a tree, and describing it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from brain.errors import RefusedError
+from brain.formats import deletions, layout, markup
+from brain.formats.deletions import Deletion
+from brain.formats.encoding import Encoding, split_lines
+from brain.formats.phrases import words_of
+from brain.formats.times import today
+from brain.ops.forgetting.choosing import Request, entries_for
+from brain.ops.forgetting.enforcing import MANDATE, sweep
+from brain.ops.forgetting.results import Forgotten, Passage
+from brain.progress import Progress
+from brain.truth.effects import altered, effects_of
+from brain.wiki import claims, indexes
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+from brain.write.writer import judge
+
+_ALIKE = 0.6
+"""The share of a forgotten claim's words that makes another worth showing."""
+
+
+def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None = None) -> Forgotten:
+    """Make the change and put it through the gate. `purge` names the purge that will follow."""
+    named = claims.named(tree, request.claim) if request.claim else None
+    _log(tree, entries_for(tree, request))
+    if not tree.barrier:
+        return Forgotten()
+    scrubber = sweep(tree, tree.paths(), progress)
+    pairs = [(old, new) for old, new in altered(tree) if old]
+    removed = [old for old, new in pairs if new is None]
+    _log(
+        tree, (Deletion(today(), "forgotten", old.id) for old in removed if old.id not in tree.barrier.claims)
+    )
+    _log(tree, [Deletion(today(), "forgotten", purged=purge)] if purge else [])
+    if findings := judge(tree, MANDATE, progress):
+        raise RefusedError(findings)
+    effects, gone = effects_of(tree), {held.id for held in removed}
+    kept = [*effects.survived, *(_alike(tree, named) if named else ())]
+    changed = [path for path in sorted(tree.change) if not layout.is_generated(path)]
+    return Forgotten(
+        own_lines=tuple(line for path in changed for line in _own_lines(tree, path)),
+        sessions=tuple(scrubber.gone.values()),
+        turns=sum(len(lost) for path, lost in scrubber.lost.items() if tree.read(path) is not None),
+        removed=tuple(map(_passage, removed)),
+        closed=_passages(tree, (each for each in effects.closed if each not in gone)),
+        reopened=_passages(tree, effects.reopened),
+        kept=_passages(tree, kept),
+        changed=tuple(path for path in changed if tree.change[path] is not None),
+        deleted=tuple(path for path in changed if tree.change[path] is None),
+    )
+
+
+def goes_further(now: Forgotten, shown: Forgotten) -> bool:
+    """Whether more would go than the user agreed to."""
+    before, after = (
+        {*each.own_lines, *each.sessions, *(replace(claim, file="") for claim in each.removed)}
+        for each in (shown, now)
+    )
+    return bool(after - before)
+
+
+def _log(tree: Tree, entries: Iterable[Deletion]) -> None:
+    if new := list(entries):
+        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=new))
+
+
+def _passage(held: Held) -> Passage:
+    return Passage(id=held.id, file=held.files[0], text=markup.plain(held.claim.text))
+
+
+def _passages(tree: Tree, ids: Iterable[str]) -> tuple[Passage, ...]:
+    return tuple(_passage(held) for each in dict.fromkeys(ids) if (held := claims.get(tree, each)))
+
+
+def _alike(tree: Tree, named: Held) -> Iterator[str]:
+    """The claims that state one of its facts, or say much the same, on other evidence."""
+    words = set(words_of(markup.plain(named.claim.text)))
+    for held in claims.every(tree):
+        shared = words.intersection(words_of(held.claim.text))
+        if {*held.claim.facts} & {*named.claim.facts} or len(shared) > max(_ALIKE * len(words), 2):
+            yield held.id
+
+
+def _own_lines(tree: Tree, path: str) -> Iterator[Passage]:
+    phrases = tree.barrier.phrases
+    if not phrases or layout.is_transcript(path) or path == layout.DELETIONS:
+        return
+    if layout.holds_claims(path):
+        document = tree.base.parsed(path)
+        texts = [
+            block.raw
+            for block in (document.blocks if document else ())
+            if block.kind == "text" or (block.claim and (block.claim.by_hand or not block.claim.id))
+        ]
+    else:
+        texts = [indexes.persons_part(Encoding.read(tree.base.read(path) or b"")[1])]
+    for text in texts:
+        places, start = phrases.places(text), 0
+        if places and "\0" in text:
+            yield Passage(file=path, text="(not text, so the whole file goes)")
+            continue
+        for line in split_lines(text) if places else ():
+            if any(first < start + len(line) and start < last for first, last in places):
+                yield Passage(file=path, text=line.strip())
+            start += len(line)
