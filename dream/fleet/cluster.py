@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -55,8 +56,8 @@ class _Actor:
 def cluster(address: str, workers: int, patience: float) -> Iterator[Callable[[], Worker]]:
     """Gives the way to start a worker, which waits `patience` seconds for a free core."""
     local = address == "local"
-    # Ray reads these as it is imported.
-    with mock.patch.dict(os.environ, _LOOPBACK_ONLY if local else {}):
+    # Ray reads these as it is imported. It tells of a lost worker on standard output, which is the report's.
+    with mock.patch.dict(os.environ, _LOOPBACK_ONLY if local else {}), contextlib.redirect_stdout(sys.stderr):
         try:
             ray = importlib.import_module("ray")
         except ImportError:
