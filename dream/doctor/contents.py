@@ -6,6 +6,8 @@ from typing import Self
 from brain.errors import Finding, FormatError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
+from brain.gate import forgotten
+from brain.gate.edits import Edit
 from brain.progress import Progress, silent, track
 from brain.results import Report
 from brain.store.catalog import Catalog
@@ -20,6 +22,7 @@ from dream.doctor.results import State
 from dream.doctor.visit import Note, Notes, Visit, first_few
 
 _LINT = "`brain lint` lists them all."
+_AGAIN = "Run `brain forget` on it again."
 _ERASE = "`brain forget --text PHRASE --purge` erases it, from the history too."
 
 
@@ -62,15 +65,22 @@ def deletions(tree: Tree) -> Notes:
         if held and not held.claim.closed:
             message = f"Claim {held.id} was {entry.action}, and is current again."
             yield Note("fault", message, f"Run `brain retract {held.id}`, or delete its entry in the log.")
-        whole = entry.action == "forgotten" and entry.session and entry.bars(entry.session, 0, None)
-        info = sessions.by_id(tree, entry.session or "") if whole else None
-        if (
-            info
-            and (session := tree.session(info.path))
-            and any(turn.text for turn in session.turns if turn.live)
-        ):
-            message = f"{info.path} was forgotten, and has text again."
-            yield Note("fault", message, "Run `brain forget --session` on it again.")
+    yield from first_few(_returned(tree), _AGAIN)
+
+
+def _returned(tree: Tree) -> Notes:
+    """Only a person's edit or Git's own merge can bring it back, since neither passes the gate."""
+    barrier = tree.barrier
+    for path in tree.paths() if barrier else ():
+        if layout.is_transcript(path) and (session := tree.session(path)):
+            spoken = any(turn.text for turn in session.turns)
+            back = (spoken and barrier.bars(session)) or barrier.session(session).turns != session.turns
+        elif layout.holds_claims(path) and (document := tree.parsed(path)):
+            back = any(forgotten.in_document(tree, Edit(path, None, document)))
+        else:
+            continue
+        if back:
+            yield Note("fault", f"{barrier.path(path)} holds text that was forgotten.", _AGAIN)
 
 
 def secrets(visit: Visit, tree: Tree, report: Report) -> Notes:

@@ -10,7 +10,7 @@ from brain.errors import FormatError, StoreError
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.store import worktree
-from brain.store.transaction import is_landing, transaction
+from brain.store.transaction import _locked, is_landing, transaction
 from dream.doctor.visit import HOUR, Note, Notes, Visit, age, mend
 
 _SYNCING_GIT = (2, 36)
@@ -70,7 +70,7 @@ def state(visit: Visit) -> Notes:
     if is_landing(git):
         yield _cut_short(visit)
     if (git.directory / "index").exists() and not has_index(visit):
-        work = partial(worktree.edited_paths, git)
+        work = partial(worktree.mend_index, git)
         yield mend(visit.dry_run, "Git's index is damaged.", "build it again", work)
 
 
@@ -101,8 +101,6 @@ def _locks(visit: Visit) -> Notes:
 
 
 def _cut_short(visit: Visit) -> Note:
-    from brain.store.transaction import _locked
-
     def finish() -> None:
         with transaction(visit.git, wait=0):
             pass

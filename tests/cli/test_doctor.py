@@ -1,0 +1,181 @@
+"""`brain doctor`, on memories that are really damaged."""
+
+import os
+import shutil
+import sys
+import time
+
+import pytest
+from staging import Staged
+from support import edit, git, imported, session
+
+from brain.settings import settings_file, store_setting
+from brain.store import capture_queue
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.store.transaction import transaction
+from dream import schedule
+
+KEY = "ghp" + "_" + "q7Zt" * 9
+TRANSCRIPT = "sessions/2026/03/s1/transcript.md"
+posix = pytest.mark.skipif(os.name == "nt", reason="needs file modes")
+
+
+@pytest.fixture
+def doctor(cli, memory):
+    imported(memory, session("s1", "I live in Ghent."))
+
+    def run(*flags):
+        done = cli("--memory", memory.path, "doctor", "--json", *flags)
+        found = {}
+        for each in done.json["checks"]:
+            assert each["remedy"] or each["state"] in ("ok", "skipped")
+            found.setdefault(each["state"], {}).setdefault(each["check"], "")
+            found[each["state"]][each["check"]] += f"{each['message']} {each['remedy']}\n"
+        assert done.status == ("fault" in found) == (not done.json["ok"])
+        return {"fault": {}, "mended": {}, "warning": {}, "skipped": {}} | found
+
+    return run
+
+
+def aged(path, days):
+    os.utime(path, (time.time() - days * 86400,) * 2)
+
+
+def files(root):
+    return {path: (path.stat().st_mode, path.is_file() and path.read_bytes()) for path in root.rglob("*")}
+
+
+@posix
+def test_it_looks_and_then_mends(doctor, memory):
+    root = memory.path
+    memory.dream()
+    memory.search("Ghent")
+    assert [state for state, checks in doctor().items() if checks] == ["ok"]
+    head = git(root, "rev-parse", "HEAD")
+    git(root, "switch", "--detach")
+    (root / ".git/index.lock").touch()
+    aged(root / ".git/index.lock", 1)
+    (root / ".git/index").write_bytes(b"DIRC")
+    next(root.glob(".brain/catalog-*.db")).write_bytes(b"noise" * 999)
+    next(root.glob(".brain/search-*/*/meta.json")).write_text("{")
+    (root / ".brain/runs/lost/stage").mkdir(parents=True)
+    aged(root / ".brain/runs/lost", 2)
+    (root / "knowledge/mine.md").write_text("---\ntitle: Mine\ntype: concept\n---\n\nNot committed.\n")
+    root.chmod(0o755)
+
+    before, looked = files(root), doctor("--dry-run")
+    assert looked["fault"].keys() == {"repository", "catalog", "index", "permissions"}
+    assert not looked["mended"] and files(root) == before
+
+    found = doctor()
+    assert not found["fault"] and found["mended"].keys() == {*looked["fault"], "stages"}
+    assert not doctor()["mended"] and root.stat().st_mode & 0o777 == 0o700
+    assert git(root, "rev-parse", "HEAD") == head and git(root, "status", "-s") == "?? knowledge/mine.md"
+    assert memory.remember("I keep bees.").commit
+
+
+def test_it_finishes_a_write_that_was_cut_short(doctor, memory):
+    with Git(memory.path) as repository, transaction(repository) as held:
+        parent = repository.head()
+        commit = held.build(parent, {"instructions.md": b"New.\n"}, Message("Change"))
+    (memory.path / ".git/brain-journal").write_text(f"{commit} {parent}")
+    assert "cut short" in doctor("--dry-run")["fault"]["repository"]
+    assert "cut short" in doctor()["mended"]["repository"]
+    assert (memory.path / "instructions.md").read_text() == "New.\n"
+
+
+def test_it_leaves_a_persons_git_work_alone(doctor, memory):
+    root = memory.path
+    git(root, "switch", "--detach", "HEAD~1")
+    (root / ".git/index.lock").touch()
+    aged(root / ".git/index.lock", 0.01)
+    faults = doctor()["fault"]["repository"]
+    assert "no branch" in faults and "index.lock" in faults
+    (root / ".git/index.lock").unlink()
+    git(root, "merge", "--no-ff", "--no-commit", "main")
+    assert "merge --abort" in doctor()["fault"]["repository"] and (root / ".git/MERGE_HEAD").exists()
+
+
+def test_it_reports_what_the_tree_should_not_hold(doctor, memory):
+    kept, gone = memory.remember("I keep bees."), memory.remember("I own a kayak.")
+    edit(memory.path / TRANSCRIPT, "in Ghent.", f"in Ghent. {KEY} HB-4471")
+    edit(memory.path / gone.files[0], '"I own a kayak."', '"I own a yacht."')
+    log = memory.path / "deletions.md"
+    entries = f"- 2026-01-01 retracted `claim={kept.id}`\n- 2026-01-01 forgotten `session=s1`\n"
+    log.write_text(log.read_text() + entries)
+    store_setting("redact.patterns", [r"HB-\d+"])
+    found = doctor()
+    assert TRANSCRIPT in found["fault"]["secrets"] and TRANSCRIPT in found["warning"]["secrets"]
+    assert KEY not in str(found) and "4471" not in str(found)
+    assert gone.files[0] in found["fault"]["citations"]
+    assert kept.id in found["fault"]["deletions"] and TRANSCRIPT in found["fault"]["deletions"]
+    log.write_text(log.read_text() + "- 2026-01-01 forgotten session\n")
+    assert "deletions.md:" in doctor()["fault"]["deletions"]
+
+
+def test_it_goes_on_where_other_commands_cannot_start(doctor, memory, cli):
+    root = memory.path
+    settings_file().parent.mkdir(parents=True)
+    settings_file().write_text("[import\n")
+    (root / "brain.toml").write_text("format = \n")
+    found = doctor()
+    assert found["fault"].keys() == {"settings", "policy"} and "citations" in found["skipped"]
+    unnamed = cli("doctor")
+    assert unnamed.status == 1 and "not TOML" in unnamed.out and "--memory" in unnamed.out
+    for pack in root.glob(".git/objects/pack/*.pack"):
+        pack.chmod(0o600)
+        pack.write_bytes(pack.read_bytes()[:40])
+    assert "history" in doctor()["fault"]
+    (root / ".git").rename(root / "moved")
+    assert "lost its .git" in doctor()["fault"]["history"]
+
+
+def test_it_reads_settings_and_runs_nothing(doctor, tmp_path, monkeypatch):
+    store_setting("dream.engine", "anthropic")
+    store_setting("dream.paralel", 2)
+    monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path))
+    found = doctor()
+    assert (
+        "ANTHROPIC_API_KEY" in found["fault"]["engine"] and "dream.parallel" in found["warning"]["settings"]
+    )
+    assert "lexical" in found["warning"]["embeddings"]
+    store_setting("model.key_command", [sys.executable, "-c", f"open({str(tmp_path / 'ran')!r}, 'w')"])
+    assert not doctor()["fault"] and not (tmp_path / "ran").exists()
+    store_setting("redact.patterns", ["("])
+    assert "Pattern 1" in doctor()["fault"]["settings"]
+
+
+@posix
+def test_it_watches_what_runs_unattended(doctor, memory, cli, home, tmp_path):
+    root, source = memory.path, tmp_path / "notes"
+    source.mkdir()
+    (source / "a.md").write_text("I keep bees.\n")
+    assert cli("--memory", root, "import", source).status == 0
+    shutil.rmtree(source)
+    assert cli("--memory", root, "connect", "codex", "--yes").status == 0
+    (home / ".codex/hooks.json").unlink()
+    capture_queue.record_failure("session-end", root, "The disk was full.")
+    aged(Staged(memory).stage.home, 2)
+    service = schedule._files(root, "systemd")[0]
+    service.parent.mkdir(parents=True)
+    service.write_text(schedule.entry(schedule.job_for(root, "03:00", None), "systemd")[str(service)])
+    assert "schedule" in doctor()["ok"]
+    edit(service, sys.executable, "/gone/python")
+    found = doctor()
+    assert "brain connect codex" in found["fault"]["hosts"] and "/gone/python" in found["fault"]["schedule"]
+    assert {"sources", "hosts", "stages", "backlog"} <= found["warning"].keys()
+
+
+@posix
+def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
+    before = os.umask(0)
+    try:
+        cli("init")
+        git(tmp_path, "clone", str(home / "brain-memory"), "clone")
+        assert "now yours alone" in cli("config", "trust", "clone").err
+        cli("connect", "claude-code", "--yes")
+    finally:
+        os.umask(before)
+    made = [*home.iterdir(), *home.glob(".config/**/*"), tmp_path / "clone"]
+    assert settings_file() in made and [path for path in made if path.stat().st_mode & 0o077] == []

@@ -1,0 +1,106 @@
+"""Private spans and the user's own patterns, by every way in."""
+
+import json
+import random
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+from host_logs import shell, write_log
+from support import git, imported, session
+
+from brain import BrainError, UsageError
+from brain.settings import PATTERNS, parse_value, store_setting
+from brain.store import capture_queue
+from brain.text.secrets import find_secrets, redact
+from dream.connectors import turns
+from evals import made_up_secrets, redaction
+from sandbox.hosts.briefing import briefing
+from sandbox.trace import Trace
+
+GONE = "[redacted:private]"
+SAID = "Case HB-4471 is open. <Private>the\n\nzebra</PRIVATE> I live in Ghent."
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a <private>b</private> c <PRIVATE >d\n\ne</ Private> f", f"a {GONE} c {GONE} f"),
+        ("a <private>b <private>c</private> d</private> e", f"a {GONE} e"),
+        ("a <private>b <private>c</private>\nd", f"a {GONE}"),
+        ('a </private> <private why="x">b<\\/private> c', f"a </private> {GONE} c"),
+        ("ssh -i <private key> <private-ip> <private/> List<PrivateKey>", None),
+    ],
+)
+def test_private_spans(text, kept):
+    assert redact(text) == (kept or text)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "kept"),
+    [
+        (r"PIN (?P<secret>\d+)", "PIN 12, PIN x", "PIN [redacted:custom], PIN x"),
+        (r"(?i)^red\w*|custom", "a\nRedwood", "a\n[redacted:custom]"),
+        (r"(?<=code )\S+", "code 12 b", "code [redacted:custom] b"),
+        (r"\d+", "1\n[… 25 characters clipped …]", "[redacted:custom]\n[… 25 characters clipped …]"),
+        (r"plum", "DB_PASSWORD=plum42tree", "DB_PASSWORD=[redacted:password]"),
+    ],
+)
+def test_a_pattern_redacts_once(pattern, text, kept):
+    store_setting(PATTERNS, [pattern])
+    assert redact(text) == redact(kept) == kept
+
+
+def test_nothing_gets_in_by_any_way(memory, tmp_path):
+    from sandbox.memory_tool import BrainMemoryTool
+
+    store_setting(PATTERNS, [r"HB-\d+"])
+    imported(memory, session("s1", SAID, {"role": "user", "name": "HB-4471", "content": "Hi"}, title=SAID))
+    (tmp_path / "note.md").write_text(f"# A <private>zebra</private>\n\n{SAID}\n")
+    log = write_log(tmp_path, "c1", tmp_path, SAID, *shell(f"echo '{SAID}'", SAID), ("assistant", SAID))
+    capture_queue.add(memory.path, log, str(tmp_path))
+    start = briefing(memory.path, str(tmp_path))
+    assert "not yet imported" in start
+    assert memory.import_paths([tmp_path / "note.md", log]).added >= 1
+    memory.remember(SAID, subject="HB-4471")
+    BrainMemoryTool(memory).call({"command": "create", "path": "/memories/a.md", "file_text": SAID})
+    memory.dream()
+    Trace(tmp_path / "trace").record("agent", "step", said=[{SAID: SAID}])
+    reply = turns.for_call("tracker", SAID, SAID, datetime.now(UTC))
+    command = ["git", "-C", memory.path, "cat-file", "--batch-all-objects", "--batch"]
+    objects = subprocess.run(command, capture_output=True, check=True).stdout.decode("latin-1")
+    for text in (start, objects, (tmp_path / "trace").read_text(), repr(reply)):
+        assert "Ghent" in text and "zebra" not in text and "hb-4471" not in text.lower()
+
+
+@pytest.mark.parametrize("pattern", ["(", "a*", "\bHB"])
+def test_a_bad_pattern_stops_the_import(memory, pattern):
+    with pytest.raises(UsageError, match="Pattern 2"):
+        parse_value(PATTERNS, json.dumps(["ok", pattern]), [])
+    store_setting(PATTERNS, ["ok", pattern])
+    head = git(memory.path, "rev-parse", "HEAD")
+    with pytest.raises(BrainError, match=r"Pattern 2 of redact\.patterns"):
+        imported(memory, session("s1", SAID))
+    assert git(memory.path, "rev-parse", "HEAD") == head
+
+
+def test_a_new_pattern_blocks_no_write(memory):
+    imported(memory, session("s1", "I live in Ghent."))
+    held = memory.remember("I work in Ghent.", subject="Work")
+    store_setting(PATTERNS, ["Ghent"])
+    assert memory.dream().commit and memory.remember("I keep bees.", subject="Work").commit
+    assert memory.retract(held.id).closed and memory.lint().ok
+
+
+def test_the_measured_figures_hold():
+    report = redaction.measure(30, seed=0)
+    missed = {each.kind for each in report.removed if each.share < 0.9}
+    assert missed == {"tokens with no prefix or name"} and len(report.removed) > 20
+    assert [each.count for each in report.changed] == [0, 0, 0]
+
+
+def test_no_cut_brings_a_secret_to_light():
+    rng = random.Random(0)
+    for sample in (each for _ in range(8) for each in made_up_secrets.secrets(rng)):
+        safe = redact(sample.text)
+        assert not any(find_secrets(safe[:end]) for end in range(min(len(safe), 150) + 1)), safe
