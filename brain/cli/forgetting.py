@@ -89,7 +89,7 @@ def _lines(result: Forgotten, purge: bool) -> Iterator[str]:
     )
     if what := ", ".join(counted(*each) for each in counts if each[0]):
         yield f"{'Forgot' if result.done else 'Would forget'}: {what}."
-    else:
+    elif not purge:
         yield "No session, claim or line of the memory holds it. What is forgotten stays out of later writes."
     if purge:
         yield f"Git's history {'was' if result.done else 'would be'} rewritten, so commits have new ids."

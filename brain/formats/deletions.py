@@ -31,6 +31,8 @@ class Deletion:
     hash: str | None = None
     """Of a forgotten phrase, which has `words` words: see `phrases`."""
     words: int | None = None
+    within: str | None = None
+    """The masked id of the one session in which the phrase is forgotten, if not everywhere."""
     project: str | None = None
     """The salted hash of a forgotten project's name."""
     keys: tuple[str, ...] = ()
@@ -58,6 +60,7 @@ class Deletion:
             "span": span,
             "words": self.words,
             "hash": self.hash,
+            "within": self.within,
             "project": self.project,
             "salt": self.salt,
             "keys": ",".join(self.keys),
@@ -105,6 +108,7 @@ def _read(line: str) -> Deletion | None:
         salt=named.get("salt"),
         hash=named.get("hash"),
         words=int(named["words"]) if "words" in named else None,
+        within=named.get("within"),
         project=named.get("project"),
         keys=tuple(filter(None, named.get("keys", "").split(","))),
         purged=named.get("purged"),

@@ -1,6 +1,7 @@
 """What the deletion log forgets, put to names, turns and sessions. It needs none of the forgotten text."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -54,7 +55,12 @@ class Barrier:
 
     def __init__(self, entries: Iterable[Deletion]) -> None:
         self.entries = [entry for entry in entries if entry.action == "forgotten"]
-        self.phrases = Phrases((e.salt or "", e.words, e.hash) for e in self.entries if e.hash and e.words)
+        hashed: defaultdict[str | None, list[tuple[str, int, str]]] = defaultdict(list)
+        for entry in self.entries:
+            if entry.hash and entry.words:
+                hashed[entry.within].append((entry.salt or "", entry.words, entry.hash))
+        self.phrases = Phrases(hashed.pop(None, ()))
+        self._within = {session: Phrases(each) for session, each in hashed.items()}
         self.claims = {entry.claim for entry in self.entries if entry.claim}
         self._projects = {entry.project for entry in self.entries if entry.project}
         self._salts = {entry.salt for entry in self.entries if entry.salt}
@@ -105,7 +111,7 @@ class Barrier:
         if not (self._turns and text):
             return False
         entries = [*self._turns.get(session_id, ()), *self._turns.get(masked(session_id), ())]
-        scrubbed = self.phrases.scrub(text) if entries else text
+        scrubbed = self.within(session_id, self.phrases.scrub(text)) if entries else text
         return any(
             {text_key(entry.salt or "", each) for each in {text, scrubbed}}.intersection(entry.keys[:1])
             or (entry.turn == number and (scrubbed != text or not entry.keys))
@@ -118,6 +124,11 @@ class Barrier:
 
     def label(self, text: str | None) -> str | None:
         return text and self.phrases.scrub(text)
+
+    def within(self, session_id: str, text: str) -> str:
+        """Without the phrases that are forgotten in this session alone."""
+        own = self._within.get(masked(session_id)) if self._within else None
+        return own.scrub(text) if own else text
 
     def path(self, path: str) -> str:
         if not self.phrases.found_in(path):
@@ -139,7 +150,7 @@ class Barrier:
         speaker = self.label(turn.speaker)
         if self.bars_key(turn.key) or self.bars_turn(session_id, turn.text, turn.number):
             return replace(turn, text="", speaker=speaker, forgotten=True)
-        text = self.phrases.scrub(turn.text)
+        text = self.within(session_id, self.phrases.scrub(turn.text))
         return (
             turn
             if (text, speaker) == (turn.text, turn.speaker)

@@ -45,7 +45,8 @@ def as_part_of(
         return clean
     keys, texts = {turn.key for turn in stored.turns if turn.key}, {turn.text for turn in stored.turns}
     messages, left = [], []
-    for said, message in zip(incoming.messages, clean.messages, strict=True):
+    for said, shorn in zip(incoming.messages, clean.messages, strict=True):
+        message = replace(shorn, text=barrier.within(stored.id, shorn.text))
         if barrier.bars_turn(stored.id, said.text) or (said.key in keys and barrier.bars_key(said.key)):
             messages.append(replace(message, text=""))
         elif message.text in texts or not is_forgotten_copy(barrier, incoming, said):

@@ -2,14 +2,14 @@
 
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout, phrases
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, masked
 from brain.formats.forgotten import keys_of, project_key, text_key, turn_key
-from brain.formats.session import DOCUMENT
+from brain.formats.session import DOCUMENT, Turn
 from brain.formats.times import today
 from brain.ops.selecting import project_name
 from brain.wiki import claims, pages, sessions
@@ -17,13 +17,15 @@ from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 
 _DISTINCT_WORDS = 5
-"""A shorter quote could be said anywhere about anything, so its turn goes instead."""
+"""A shorter quote could be said anywhere about anything, so it goes only from its own session."""
+_OWN_SENSE_WORDS = 3
+"""A shorter quote, such as "yes", takes its sense from the rest of its turn, which then goes whole."""
 _SHORTEST = 3
 _NAMED_AFTER_FILES = (DOCUMENT, "connector")
-_OWN_WORDS = """forgotten | sessions undated transcript md | summary md | knowledge index md | notes | entities
-    | concepts | projects | learnings | rules | deletions md | instructions md | agents md | brain toml
-    | gitignore | gitattributes | cite | title | type | aliases | project | kind | source id | session
-    | through | engine | created | updated | started | refs heads | tags | stash | stashes"""
+_OWN_WORDS = """forgotten | sessions undated transcript md | summary md | knowledge index md | notes
+    | entities | concepts | projects | learnings | rules | deletions md | instructions md | agents md
+    | brain toml | gitignore | gitattributes | cite | title | type | aliases | project | kind | source id
+    | session | through | engine | created | updated | started | refs heads | tags | stash | stashes"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +68,8 @@ def entries_for(tree: Tree, request: Request) -> list[Deletion]:
         found = _project(tree, salt, request.project)
     else:
         found = _claim(tree, salt, request.claim) if request.claim is not None else iter(())
-    known = {(entry.hash, entry.project) for entry in tree.deletions} - {(None, None)}
-    return [entry for entry in dict.fromkeys(found) if (entry.hash, entry.project) not in known]
+    known = {replace(entry, date="") for entry in tree.deletions}
+    return [entry for entry in dict.fromkeys(found) if replace(entry, date="") not in known]
 
 
 def _phrase(salt: str, text: str) -> Iterator[Deletion]:
@@ -130,11 +132,22 @@ def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
             yield from _phrase(salt, citation.quote)
         if not (info and session and turn and turn.text):
             continue
+        whole = text_key(salt, citation.quote) == text_key(salt, turn.text)
         if session.kind == "remember":
             yield _session(tree, salt, info)
-        elif not _is_distinct(citation.quote) or text_key(salt, citation.quote) == text_key(salt, turn.text):
+        elif (
+            whole or len(phrases.words_of(citation.quote)) < _OWN_SENSE_WORDS or _is_cut(citation.quote, turn)
+        ):
             keys = (text_key(salt, turn.text), *filter(None, [turn_key(session, turn)]))
             yield Deletion(today(), "forgotten", session=session.id, turn=turn.number, salt=salt, keys=keys)
+        elif not _is_distinct(citation.quote):
+            yield from (replace(each, within=masked(session.id)) for each in _phrase(salt, citation.quote))
+
+
+def _is_cut(quote: str, turn: Turn) -> bool:
+    """Whether the quote starts or ends inside a word, so that it is no phrase of its turn."""
+    part, whole = (f" {' '.join(phrases.words_of(text))} " for text in (quote, turn.text))
+    return part not in whole
 
 
 def _is_distinct(text: str) -> bool:

@@ -35,7 +35,7 @@ def _owed(git: Git) -> list[str]:
 
 
 def finish(git: Git, progress: Progress) -> bool:
-    """Call it without the lock. False if a Dream is running, and the caches must be cleared again after it."""
+    """Call it without the lock. False if a Dream is running: the caches are cleared again after it."""
     if not (git.directory / OWED).exists():
         return True
     dreaming = _is_dreaming(git)
@@ -46,20 +46,19 @@ def finish(git: Git, progress: Progress) -> bool:
             if not (git.directory / OWED).exists():
                 return True
             barrier = Barrier(deletions.parse(git.blob(f"{git.head()}:{layout.DELETIONS}")))
+            progress("Clearing caches", 0, None)
+            caches.clear(git, barrier.entries)
             # A purge whose commit never landed was not begun, and is not owed.
             if {entry.purged for entry in barrier.entries}.intersection(_owed(git)):
                 purging.purge(git, barrier, progress)
-            _note(git, [])
-            progress("Clearing caches", 0, None)
-            caches.clear(git, barrier.entries)
             if dreaming:
                 _note(git, [_AFTER_DREAM])
             else:
                 (git.directory / OWED).unlink()
     except (BrainError, OSError) as error:
         raise StoreError(
-            f"Forgetting is not finished, so the text may still be in the history or a cache: {error} "
-            "Mend that, and the next write finishes it."
+            "Forgetting is not finished, so the text may still be in the history or a cache: "
+            f"{str(error).rstrip('.')}. Mend that, then run the same command again."
         ) from error
     return not dreaming
 

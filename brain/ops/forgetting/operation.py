@@ -94,7 +94,7 @@ def _limits(git: Git, request: Request, barrier: Barrier) -> Iterator[str]:
     if not request.purge:
         yield _HISTORY
     for remote in git.text("remote").split():
-        yield f"The remote {remote} keeps what was pushed to it, until its history is replaced and pruned there."
+        yield f"The remote {remote} keeps what it has until its history is replaced and pruned."
     yield _ELSEWHERE
 
 

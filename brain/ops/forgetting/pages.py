@@ -34,7 +34,7 @@ def scrubbed(scrubber: Scrubber, path: str, data: bytes, doomed: Container[str] 
     cited |= {layout.transcript_of(path)} if layout.is_summary(path) else set()
     lost = [text for each in cited for text in scrubber.lost.get(scrubber.barrier.path(each), ())]
     dead = {label for label, each in document.definitions().items() if each and not scrubber.citation(each)}
-    # Blocks are cut out of the text, since a file that does not parse cannot be edited and must lose them too.
+    # Blocks are cut out of the text: a file that does not parse cannot be edited, and must lose them too.
     lines = {id(block): _kept(scrubber, path, block, dead, fates) for block in document.blocks}
     if any(lines[id(block)] != block.raw for block in document.blocks):
         document = _tidied(document, lines)

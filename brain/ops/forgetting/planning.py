@@ -29,6 +29,7 @@ def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None
     _log(tree, entries_for(tree, request))
     if not tree.barrier:
         return Forgotten()
+    own_lines = tuple(line for path in tree.paths() for line in _own_lines(tree, path))
     scrubber = sweep(tree, tree.paths(), progress)
     pairs = [(old, new) for old, new in altered(tree) if old]
     removed = [old for old, new in pairs if new is None]
@@ -42,7 +43,7 @@ def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None
     kept = [*effects.survived, *(_alike(tree, named) if named else ())]
     changed = [path for path in sorted(tree.change) if not layout.is_generated(path)]
     return Forgotten(
-        own_lines=tuple(line for path in changed for line in _own_lines(tree, path)),
+        own_lines=own_lines,
         sessions=tuple(scrubber.gone.values()),
         turns=sum(len(lost) for path, lost in scrubber.lost.items() if tree.read(path) is not None),
         removed=tuple(map(_passage, removed)),
@@ -89,15 +90,18 @@ def _own_lines(tree: Tree, path: str) -> Iterator[Passage]:
     phrases = tree.barrier.phrases
     if not phrases or layout.is_transcript(path) or path == layout.DELETIONS:
         return
+    whole = Encoding.read(tree.read(path) or b"")[1]
+    if not phrases.found_in(whole):
+        return
     if layout.holds_claims(path):
-        document = tree.base.parsed(path)
+        document = tree.parsed(path)
         texts = [
             block.raw
             for block in (document.blocks if document else ())
             if block.kind == "text" or (block.claim and (block.claim.by_hand or not block.claim.id))
         ]
     else:
-        texts = [indexes.persons_part(Encoding.read(tree.base.read(path) or b"")[1])]
+        texts = [indexes.persons_part(whole)]
     for text in texts:
         places, start = phrases.places(text), 0
         if places and "\0" in text:

@@ -86,6 +86,9 @@ def drop_unreachable(git: Git) -> None:
     # A killed fast-import leaves its pack marked as one to keep.
     for file in git.directory.glob("objects/pack/*.keep"):
         file.unlink()
+    # The index remembers folders that have gone.
+    git.run("read-tree", "HEAD")
+    git.run("update-index", "-q", "--refresh")
     git.run("pack-refs", "--all", "--prune")
     git.run("repack", "-a", "-d", "-q")
     git.run("prune", "--expire=now")
@@ -122,7 +125,7 @@ def _rewritten(git: Git, scratch: Path, refs: dict[str, str], files: rewriting.F
     with Git(scratch, scratch) as bare:
         for folder in ("refs", "objects/info"):
             (scratch / folder).mkdir(parents=True)
-        (scratch / "HEAD").write_bytes(git.run("symbolic-ref", "HEAD"))
+        (scratch / "HEAD").write_bytes(b"ref: " + git.run("symbolic-ref", "HEAD"))
         hashing = git.text("rev-parse", "--show-object-format")
         settings = (
             f"[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hashing}\n"
@@ -136,6 +139,7 @@ def _rewritten(git: Git, scratch: Path, refs: dict[str, str], files: rewriting.F
         (scratch / rewriting.PLAN).write_text(json.dumps({"log": log, "files": files}), encoding="ascii")
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         environment |= shared | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
+        environment["GIT_DIR"] = str(scratch.resolve())
         options = ["--force", "--quiet", "--partial", "--prune-empty=never", "--prune-degenerate=never"]
         options += (f"--{kind}-callback={_CALLBACK.format(kind)}" for kind in ("commit", "tag"))
         done = subprocess.run(

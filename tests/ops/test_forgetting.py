@@ -1,0 +1,231 @@
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from host_logs import write_log
+from support import brain, git, imported, session
+
+from brain import Memory
+from brain.errors import BrainError, NotFoundError, StoreError, UsageError
+from brain.formats import deletions
+from brain.ops.forgetting import OWED, enforcing, operation, purging
+from brain.ops.forgetting.choosing import Request
+from brain.ops.working_sets import Origin
+from brain.store import capture_queue
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.write.writer import writing
+from dream import landing
+from dream.stage import Stage
+from sandbox.workset import opening
+
+MARKER = "quillon|vesperine"
+SESSIONS = (
+    session(
+        "quillon-vesperine-chat",
+        "I work at Quillon Vesperine. I live in Ghent. I prefer trains to planes.",
+        ("assistant", "So QUILLON\nvesperine it is."),
+        title="About quillon_vesperine",
+    ),
+    session("food", "I'm allergic to sesame. My sister Ines loves pottery.", title="Lunch"),
+    session("again", "I'm allergic to sesame.", started="2026-04-02T09:00:00Z"),
+    {"messages": [{"role": "user", "content": "We rent from Quillon Vesperine."}]},
+)
+
+
+def forget(memory, *, dry_run=False, confirm=None, **named):
+    with Git(memory.path) as repository:
+        return operation.forget(repository, Request(**named), dry_run=dry_run, confirm=confirm)
+
+
+def traces(folder, pattern, *, history=False):
+    """The names and files that hold the pattern and, with `history`, Git's own files and objects."""
+    wanted = re.compile(pattern.encode(), re.IGNORECASE)
+    files = [file for file in folder.rglob("*") if history or ".git" not in file.parts]
+    found = [
+        str(file)
+        for file in files
+        if wanted.search(bytes(file.relative_to(folder)))
+        or (file.is_file() and wanted.search(file.read_bytes()))
+    ]
+    if history:
+        dump = ["git", "-C", folder, "cat-file", "--batch-all-objects", "--batch"]
+        found += filter(
+            wanted.search, subprocess.run(dump, capture_output=True, check=True).stdout.split(b"\n")
+        )
+    return found
+
+
+def claim_with(memory, words):
+    return next(claim.id for claim in memory.claims() if words in claim.text)
+
+
+@pytest.fixture(scope="module")
+def dreamt(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dreamt")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder))
+        for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+            patch.delenv(name, raising=False)
+        with Memory.create(folder / "memory") as made:
+            imported(made, *SESSIONS)
+            made.dream()
+    return folder / "memory"
+
+
+@pytest.fixture
+def full(dreamt, tmp_path):
+    with Memory.open(shutil.copytree(dreamt, tmp_path / "full")) as opened:
+        yield opened
+
+
+def test_after_a_purge_the_phrase_is_nowhere_and_stays_out(full, tmp_path):
+    root = full.path
+    note = tmp_path / "Quillon Vesperine.md"
+    note.write_text("We met Quillon Vesperine on Monday.\n\nThe soup was cold.\n")
+    full.import_paths([note])
+    full.remember("x" * 45 + " is at Quillon Vesperine now", subject="Quillon Vesperine")
+    (root / "knowledge/rules/own.dl").write_text("a(X) :-\n  b(X, quillon_vesperine).\nc(X) :- d(X).\n")
+    (root / "knowledge/mine.md").write_text("Ask [[quillon-vesperine]] first.\nKeep this.\n")
+    git(root, "add", "-A")
+    git(root, "commit", "-m", "On Quillon Vesperine")
+    git(root, "tag", "-a", "v1", "-m", "Before Quillon Vesperine")
+    git(root, "branch", "quillon-vesperine", "HEAD~1")
+    git(root, "remote", "add", "origin", str(tmp_path / "elsewhere"))
+    git(root, "update-ref", "refs/remotes/origin/main", "HEAD")
+    for text in ("one Quillon Vesperine", "two"):
+        (root / "instructions.md").write_text(text)
+        git(root, "stash")
+    full.search("Quillon")
+    (root / ".brain/catalog-1.db-wal").write_text("Quillon Vesperine")
+    opening.create(Origin(str(tmp_path / "set"), memory=str(root)), 20_000)
+    assert traces(tmp_path / "set", MARKER)
+
+    result = forget(full, text="quillon vesperine", purge=True)
+
+    assert [line.text for line in result.own_lines] == [
+        "Ask [[quillon-vesperine]] first.",
+        "b(X, quillon_vesperine).",
+    ]
+    assert traces(root, MARKER, history=True) == traces(tmp_path / "set", MARKER) == []
+    assert (root / "knowledge/mine.md").read_text() == "Ask [forgotten] first.\nKeep this.\n"
+    assert (root / "knowledge/rules/own.dl").read_text() == "c(X) :- d(X).\n"
+    assert (git(root, "remote"), git(root, "tag"), git(root, "status", "--short")) == ("origin", "v1", "")
+    assert [git(root, "show", f"stash@{{{n}}}:instructions.md") for n in (0, 1)] == ["two", "one [forgotten]"]
+    assert any("origin" in limit for limit in result.limits)
+    git(root, "fsck", "--strict")
+    assert claim_with(full, "Ghent")
+
+    again = imported(full, *SESSIONS)
+    assert (again.unchanged, again.commit, full.import_paths([note]).commit) == (len(SESSIONS), None, None)
+    assert imported(full, session("quillon vesperine 2", "I left Quillon  Vesperine today.")).added == 1
+    with pytest.raises(BrainError, match="was forgotten"):
+        full.remember("quillon-vesperine pays well")
+    full.reindex()
+    full.dream()
+    assert traces(root, MARKER, history=True) == []
+    assert full.lint().ok
+
+
+def test_a_session_goes_and_independent_claims_are_listed(full):
+    result = forget(full, session="food")
+    assert "sesame" in result.kept[0].text
+    assert traces(full.path, r"\bines\b|pottery|lunch") == []
+    assert any("--purge" in limit for limit in result.limits)
+    assert imported(full, SESSIONS[1], {**SESSIONS[1], "id": "copy"}).commit is None
+    assert forget(full, session="food").commit is None
+    forget(full, purge=True)
+    assert traces(full.path, r"\bines\b|pottery|lunch", history=True) == []
+    assert full.lint().ok
+
+
+def test_a_claim_goes_with_its_quote_and_its_neighbours_stay(full):
+    forget(full, claim=claim_with(full, "Ghent"))
+    assert traces(full.path, "ghent") == []
+    assert claim_with(full, "trains")
+    forget(full, claim=claim_with(full, "sesame"))
+    assert traces(full.path, "sesame") == []
+    assert "## t1\n\nuser · forgotten" in (full.path / "sessions/2026/04/again/transcript.md").read_text()
+    assert imported(full, *SESSIONS).commit is None
+    assert full.lint().ok
+
+
+def test_conclusions_close_and_no_undo_brings_the_text_back(memory):
+    older = memory.remember("Ada is at Acme", facts=["works_at(ada, acme)"], since="2020")
+    newer = memory.remember("Ada is at Quillon", facts=["works_at(ada, quillon)"], since="2021")
+    drawn = memory.remember("Ada has a badge", facts=["badge(ada)"])
+    leaning = memory.remember("Ada gets in", when="badge(ada)")
+    undone = memory.undo(memory.remember("Bo keeps Vesperine bees").commit)
+    assert [claim.id for claim in forget(memory, claim=newer.id).reopened] == [older.id]
+    assert [claim.id for claim in forget(memory, claim=drawn.id).closed] == [leaning.id]
+    forget(memory, text="vesperine")
+    with pytest.raises(BrainError, match="cannot be undone"):
+        memory.undo()
+    memory.undo(undone.commit)
+    assert traces(memory.path, MARKER) == []
+
+
+def test_a_project_stays_out_even_as_a_fork_and_leaves_the_hooks_queue(memory, tmp_path):
+    log = write_log(tmp_path, "a", "/src/quillon", "We use Vesperine for billing.")
+    first = json.loads(log.read_text()) | {"uuid": "11111111-1111-1111-1111-111111111111"}
+    log.write_text(json.dumps(first) + "\n")
+    capture_queue.add(memory.path, log, "/src/quillon")
+    capture_queue.record_failure("capture", memory.path, "cannot read Vesperine")
+    assert forget(memory, project="quillon").sessions == ("a",)
+    assert capture_queue.every(memory.path) == traces(capture_queue.state_folder(), MARKER) == []
+    fork = write_log(tmp_path, "b", "/src/other", "dropped", "Now for something else.")
+    own = json.loads(fork.read_text().splitlines()[1]) | {"parentUuid": first["uuid"]}
+    fork.write_text(f"{json.dumps(first | {'sessionId': 'b', 'cwd': '/src/other'})}\n{json.dumps(own)}\n")
+    result = memory.import_paths([log, fork, write_log(tmp_path, "c", "/src/quillon", "More.")])
+    assert (result.added, result.skipped) == (1, ())
+    assert traces(memory.path, MARKER) == []
+
+
+def test_another_clone_forgets_from_the_entries_alone(full, dreamt, tmp_path):
+    forget(full, text="Quillon Vesperine")
+    forget(full, session="food")
+    entries = deletions.parse((full.path / "deletions.md").read_bytes())
+    other = shutil.copytree(dreamt, tmp_path / "other")
+    with Git(other) as repository, writing(repository) as writer:
+        stage = Stage.begin(writer.tree, "command", [])
+        enforcing.enforce(writer.tree, entries)
+        writer.land(enforcing.MANDATE, Message("Enforce"))
+    assert git(other, "rev-parse", "HEAD^{tree}") == git(full.path, "rev-parse", "HEAD^{tree}")
+    with Git(other) as repository, pytest.raises(BrainError, match="forgotten during this Dream"):
+        landing.check(repository, stage, lambda *told: None)
+
+
+def test_a_purge_that_is_cut_short_fails_and_the_next_write_finishes_it(full, monkeypatch):
+    def die(repository):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError, match="not finished"):
+        patch.setattr(purging, "drop_unreachable", die)
+        forget(full, text="Quillon Vesperine", purge=True)
+    assert traces(full.path, MARKER, history=True)
+    full.remember("The kettle is blue")
+    assert traces(full.path, MARKER, history=True) == []
+    assert not (full.path / ".git" / OWED).exists()
+
+
+def test_nothing_goes_that_was_not_shown_and_agreed(full):
+    def meanwhile(plan):
+        return imported(full, session("late", "I like sesame buns a lot.")) and full.dream()
+
+    head = git(full.path, "rev-parse", "HEAD")
+    asked = brain("--memory", full.path, "forget", "--text", "-", input="Ghent\n")
+    assert (asked.returncode, asked.stdout) == (1, "")
+    assert "I live in Ghent" in asked.stderr
+    assert "--yes" in asked.stderr
+    assert forget(full, text="Ghent", dry_run=True).removed
+    for named in ({}, {"text": "?"}, {"text": "Sessions"}, {"text": "Ghent", "session": "food"}):
+        with pytest.raises(UsageError):
+            forget(full, **named)
+    for named in ({"claim": "zzzzzzzzzz"}, {"session": "none"}, {"project": "none"}):
+        with pytest.raises(NotFoundError):
+            forget(full, **named)
+    assert git(full.path, "rev-parse", "HEAD") == head
+    with pytest.raises(BrainError, match="more would go"):
+        forget(full, text="sesame", confirm=meanwhile)
