@@ -65,7 +65,7 @@ def _order(value: object) -> tuple[int, str]:
     return (len(value), value) if isinstance(value, str) else (0, "")
 
 
-def _keyed(document: Document) -> dict[_Key, tuple[str | None, Block]]:
+def keyed_blocks(document: Document) -> dict[_Key, tuple[str | None, Block]]:
     """Blocks by identity: a claim's id, or else its text and which repeat of that text it is."""
     seen: Counter[object] = Counter()
     keyed: dict[_Key, tuple[str | None, Block]] = {}
@@ -93,12 +93,12 @@ def _relabelled(source: str, labels: list[int]) -> str:
 
 
 def _position(document: Document, key: _Key) -> int | None:
-    found = _keyed(document).get(key)
+    found = keyed_blocks(document).get(key)
     return next(index for index, block in enumerate(document.blocks) if block is found[1]) if found else None
 
 
 def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
-    old, mine, other = _keyed(base), _keyed(ours), _keyed(theirs)
+    old, mine, other = keyed_blocks(base), keyed_blocks(ours), keyed_blocks(theirs)
     # Last first, so that taking out a repeat does not renumber the ones still to come.
     for key in reversed(old):
         gone = key not in other and key in mine and mine[key][1].claim == old[key][1].claim
@@ -112,7 +112,7 @@ def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
             if key not in old:
                 _place(ours, _adopted(ours, theirs, block), earlier)
         elif (held := ours.blocks[index].claim) and held.id and block.claim:
-            claim = _merged(before, held, block.claim)
+            claim = merge_claim(before, held, block.claim)
             if key in old and key in mine and mine[key][0] == old[key][0] != section:
                 ours.remove_at(index)
                 as_theirs = claim == block.claim
@@ -123,7 +123,8 @@ def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
         earlier.append(key)
 
 
-def _merged(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
+def merge_claim(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
+    """Citations unite and closed wins. Where both sides gave it new words, ours stand."""
     if theirs == base:
         return ours
     if ours == base:

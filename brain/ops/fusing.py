@@ -141,7 +141,7 @@ def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
     ]
     naming.add_aliases(page, names)
     result = _settle(tree, links, page)
-    closed = tuple(_merge_claims(tree, *pair) for pair in twins)
+    closed = tuple(merge_claims(tree, *pair) for pair in twins)
     paired = {claim_id for pair in twins for claim_id in pair}
     for claim in moved.claims():
         if claim.id not in paired:
@@ -179,12 +179,7 @@ def _twins(tree: Tree, one: Document, other: Document) -> list[tuple[str, str]]:
 
     def by_meaning(page: Document, rest: Document) -> dict[tuple[object, ...], str]:
         return {
-            (
-                fold(pages.plain(tree, claim.text, page.path)).removesuffix("."),
-                replace(claim, text="", facts=tuple(sorted(claim.facts))).content,
-                claim.project,
-                claim.code,
-            ): claim.id
+            meaning_of(tree, claim, page.path): claim.id
             for claim in page.claims()
             if claim.id and not claim.closed and not rest.claim(claim.id)
         }
@@ -193,13 +188,23 @@ def _twins(tree: Tree, one: Document, other: Document) -> list[tuple[str, str]]:
     return [(each, theirs[meaning]) for meaning, each in by_meaning(one, other).items() if meaning in theirs]
 
 
+def meaning_of(tree: Tree, claim: Claim, path: str) -> tuple[object, ...]:
+    """What two claims about one subject have in common if one is a duplicate."""
+    return (
+        fold(pages.plain(tree, claim.text, path)).removesuffix("."),
+        replace(claim, text="", facts=tuple(sorted(claim.facts))).content,
+        claim.project,
+        claim.code,
+    )
+
+
 def _claim(tree: Tree, claim_id: str) -> Claim:
     held = claims.get(tree, claim_id)
     assert held
     return held.claim
 
 
-def _merge_claims(tree: Tree, *pair: str) -> str:
+def merge_claims(tree: Tree, *pair: str) -> str:
     """Close the greater id into the lesser. What was drawn from it now rests on the one that stays."""
     kept, closed = sorted(pair)
     duplicate = _claim(tree, closed)

@@ -56,5 +56,6 @@ def _commit_at(tree: Tree, when: str) -> tuple[str | None, float]:
         commit = history.find(tree.git, when)
         # Git keeps whole seconds, and a claim of that commit may date from later in its second.
         return commit.id, commit.time.timestamp() + 1
-    found = (each for each in history.commits(tree.git, tree.commit, "--") if each.time.timestamp() <= moment)
+    line = history.commits(tree.git, tree.commit, "--", first_parent=True)
+    found = (each for each in line if each.time.timestamp() <= moment)
     return next((each.id for each in found), None), moment

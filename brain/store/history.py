@@ -12,6 +12,7 @@ from brain.text.words import clip
 BRAIN = ("Brain", "brain@localhost")
 OPERATION = "Brain-Operation"
 CHECKS = "Brain-Checks"
+SYNC = "sync"
 
 _TRAILER = re.compile(r"^(Brain-[\w-]+): (.*)$", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -56,8 +57,10 @@ class Delta:
     """False where it is now a symlink or another repository."""
 
 
-def commits(git: Git, *selection: str) -> Iterator[Commit]:
-    output = git.run("log", "-z", "--first-parent", "--format=%H%n%P%n%an%n%aI%n%B", *selection)
+def commits(git: Git, *selection: str, first_parent: bool = False) -> Iterator[Commit]:
+    """Newest first, from both sides of each merge. `first_parent` gives one line of states instead."""
+    order = "--first-parent" if first_parent else "--date-order"
+    output = git.run("log", "-z", order, "--format=%H%n%P%n%an%n%aI%n%B", *selection)
     for record in filter(None, output.decode(errors="replace").split("\0")):
         identifier, parents, author, time, message = record.split("\n", 4)
         subject, _, rest = message.strip().partition("\n")
@@ -73,7 +76,11 @@ def find(git: Git, revision: str) -> Commit:
     # `^HEAD` verifies too, as a commit to leave out.
     if not (identifier and identifier.isalnum()):
         raise NotFoundError(f"There is no commit {revision!r} in this memory. `brain log` lists them.")
-    return next(commits(git, "-1", identifier, "--"))
+    return next(commits(git, "-1", identifier, "--", first_parent=True))
+
+
+def is_ancestor(git: Git, commit: str, of: str) -> bool:
+    return git.attempt("merge-base", "--is-ancestor", commit, of) is not None
 
 
 def empty_tree(git: Git) -> str:

@@ -34,11 +34,11 @@ def keep_books(tree: Tree, mandate: Mandate) -> None:
             _normalise(tree, Edit.of(tree, path), mandate)
         _unite_copies(tree)
     for path in filter(layout.is_transcript, written):
-        _reground(tree, path)
+        reground(tree, path)
     _log_retractions(tree)
     # Rules that do not compile leave every claim as it is; the consistency check and `lint` say why.
     with contextlib.suppress(RuleError):
-        keep_true(tree, everything=mandate.operation == "follow")
+        keep_true(tree, everything=mandate.operation in ("follow", "sync"))
     if not mandate.restoring:
         for path in filter(layout.is_page, list(tree.change)):
             _date(tree, path)
@@ -111,7 +111,7 @@ def _unite_copies(tree: Tree) -> None:
             claims.update(tree, reduce(Claim.united, found))
 
 
-def _reground(tree: Tree, transcript: str) -> None:
+def reground(tree: Tree, transcript: str) -> None:
     """A claim whose turn was withdrawn stays if the rest of its evidence carries it, and else closes."""
     if sessions.at(tree.base, transcript) is None or tree.session(transcript) is None:
         return

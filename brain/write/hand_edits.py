@@ -11,6 +11,8 @@ from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.formats.times import today
 from brain.store import history
+from brain.store.catalog import is_nameable
+from brain.store.git import Git
 from brain.truth import upkeep
 from brain.wiki import claims, indexes
 from brain.wiki.tree import Tree
@@ -18,24 +20,41 @@ from brain.wiki.tree import Tree
 _VERSIONS_SEARCHED = 20
 
 
-def follow(tree: Tree) -> bool:
-    """Lay over the tree what follows from edits since Brain's last commit. True if the books need doing."""
-    last = next(history.commits(tree.git, "-1", f"--grep=^{history.CHECKS}: ", tree.commit, "--"), None)
-    if last is None or last.id == tree.commit:
+def follow(tree: Tree, commit: str | None = None) -> bool:
+    """Lay over the tree what follows from edits since Brain's last commit. True if the books need doing.
+
+    `commit` is for a tree over which another clone's commit has been laid.
+    """
+    commit = commit or tree.commit
+    last = last_write(tree.git, commit)
+    if last is None or last.id == commit:
         return last is None or upkeep.is_due(tree, last.time.timestamp())
-    paths = [delta.path for delta in history.deltas(tree.git, last.id, tree.commit)]
+    deltas = history.deltas(tree.git, last.id, commit)
     entries = [
-        entry for path in filter(layout.holds_claims, paths) for entry in _follow_file(tree, last.id, path)
+        entry
+        for delta in deltas
+        if layout.holds_claims(delta.path)
+        for entry in _follow_file(tree, last.id, delta.path, _saved(tree.git, delta))
     ]
     if entries:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
-    indexes.refresh(tree, paths)
+    indexes.refresh(tree, (delta.path for delta in deltas))
     return True
 
 
-def _follow_file(tree: Tree, commit: str, path: str) -> list[Deletion]:
-    # The saved file, not the tree's: following another file's edit may already have touched this one.
-    saved = tree.base.parsed(path)
+def last_write(git: Git, commit: str) -> history.Commit | None:
+    """Brain's newest commit. Whatever came after it is a person's."""
+    selection = ("-1", f"--grep=^{history.CHECKS}: ", commit, "--")
+    return next(history.commits(git, *selection, first_parent=True), None)
+
+
+def _saved(git: Git, delta: history.Delta) -> Document | None:
+    """The saved file, not the tree's: following another file's edit may already have touched this one."""
+    readable = delta.regular and is_nameable(delta.path)
+    return Document(delta.path, git.blob(delta.new) or b"") if delta.new and readable else None
+
+
+def _follow_file(tree: Tree, commit: str, path: str, saved: Document | None) -> list[Deletion]:
     versions = (Document(path, data) for data in history.versions(tree.git, commit, path, _VERSIONS_SEARCHED))
     before = (
         next((each for each in versions if not each.problems), None)

@@ -1,0 +1,1 @@
+"""`sync`: merging by claim with another clone, over a Git remote."""

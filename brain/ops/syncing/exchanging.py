@@ -1,0 +1,117 @@
+"""`sync`: fetch, merge and push, again if the remote moved. The writer's lock is held only to merge."""
+
+import contextlib
+import random
+import time
+from dataclasses import dataclass, field
+
+from filelock import FileLock
+
+from brain.errors import Finding, StoreError
+from brain.ops import captures
+from brain.ops.forgetting import finishing
+from brain.ops.syncing import admitting, chores, landing, lineage, remotes
+from brain.ops.syncing.remotes import Remote
+from brain.ops.syncing.result import Synced
+from brain.progress import Progress
+from brain.store import history, remote
+from brain.store.git import Git
+from brain.store.remote import Tip
+from brain.truth.conflicts import conflicts
+from brain.truth.world import World
+from brain.wiki.tree import Tree
+from brain.write.writer import writing
+
+_TRIES = 10
+
+
+@dataclass(slots=True)
+class _Tally:
+    before: str | None = None
+    replaced: set[str] = field(default_factory=set)
+    warnings: list[Finding] = field(default_factory=list)
+
+
+def sync(git: Git, progress: Progress, address: str | None = None, *, interactive: bool = False) -> Synced:
+    """`address` is a remote's name, a URL or a path. Git may ask for credentials only if `interactive`."""
+    target = remotes.find(git, address)
+    # `git clone` leaves the folder open to other users.
+    with contextlib.suppress(PermissionError):
+        git.root.chmod(0o700)
+    captures.drain(git, progress)
+    with FileLock(git.directory / "brain-sync"):
+        chores.finish(git, progress)
+        tally = _Tally()
+        for attempt in range(_TRIES):
+            time.sleep(random.uniform(0, 0.1 * attempt))
+            tip, commit = _receive(target, tally, progress, interactive)
+            progress("Sending", 0, None)
+            if commit and (commit == tip.commit or _send(target, commit, tip, interactive)):
+                break
+        else:
+            raise StoreError(f"{target} changed during each of {_TRIES} tries. Nothing is lost; sync again.")
+        target.note_shared(tip.branch, commit)
+        target.keep(tip.branch, commit)
+    with Tree.at_head(git, progress) as tree:
+        return Synced(
+            remote=str(target),
+            branch=tip.branch,
+            before=None if "local" in tally.replaced else tally.before,
+            commit=commit,
+            received=tally.before is not None,
+            sent=commit != tip.commit,
+            replaced=tuple(sorted(tally.replaced)),
+            conflicts=tuple(conflicts(World(tree))),
+            warnings=tuple(dict.fromkeys(tally.warnings)),
+        )
+
+
+def _send(target: Remote, commit: str, tip: Tip, interactive: bool) -> bool:
+    git = target.git
+    known = tip.commit if tip.commit and history.is_ancestor(git, tip.commit, commit) else None
+    admitting.require_safe(git, known, commit, "here")
+    return remote.push(git, target.address, commit, tip, interactive=interactive)
+
+
+def _receive(target: Remote, tally: _Tally, progress: Progress, interactive: bool) -> tuple[Tip, str | None]:
+    """The remote's branch, and a commit that holds all of it. None if that must be tried again."""
+    git = target.git
+    finishing.finish(git, progress)
+    if lineage.purges(git, git.head()):
+        # Until the remote is known to have every purge, what it sends may hold the text.
+        chores.note(git, "drop")
+    progress("Fetching", 0, None)
+    tip = remote.fetch(git, target.address, interactive=interactive)
+    try:
+        commit = _take_in(target, tip, tally, progress)
+    finally:
+        rewritten = chores.finish(git, progress)
+    return tip, rewritten or commit
+
+
+def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str | None:
+    git, theirs = target.git, tip.commit
+    with writing(git, progress) as writer:
+        ours = writer.tree.commit
+        if chores.is_purging(git):
+            return None
+        if theirs is None or history.is_ancestor(git, theirs, ours):
+            chores.strike(git, "drop")
+            return ours
+        if git.attempt("cat-file", "-e", theirs) is None:
+            # A purge here has just dropped what was fetched.
+            return None
+        admitting.require_memory(git, theirs, str(target))
+        related = lineage.trace(git, ours, theirs, target.shared(tip.branch), str(target))
+        if related.theirs_stale:
+            chores.note(git, "drop")
+        else:
+            chores.strike(git, "drop")
+        admitting.require_safe(git, related.base, theirs, f"from {target} with Git")
+        tally.warnings += landing.land(writer, theirs, related, progress)
+        target.note_shared(tip.branch, theirs)
+        commit = git.head()
+        tally.before = tally.before or (ours if commit != ours else None)
+        stale = {"local": related.ours_stale, "remote": related.theirs_stale}
+        tally.replaced.update(side for side in stale if stale[side])
+        return commit

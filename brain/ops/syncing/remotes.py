@@ -1,0 +1,84 @@
+"""Which remote a sync means, and what this clone knows of it."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from brain.errors import NotFoundError, UsageError
+from brain.formats import layout
+from brain.store import remote
+from brain.store.git import Git
+from brain.store.worktree import write_atomically
+
+_DEFAULT = "origin"
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    git: Git
+    name: str | None
+    url: str
+
+    @property
+    def address(self) -> str:
+        return self.name or self.url
+
+    def __str__(self) -> str:
+        return remote.shown(self.address)
+
+    def _file(self, branch: str) -> Path:
+        return (
+            self.git.directory / f"brain-shared-{layout.short_hash(f'{remote.shown(self.url)} {branch}', 12)}"
+        )
+
+    def shared(self, branch: str) -> list[str]:
+        """Commits that the remote had, and that this clone took in."""
+        found = [self.git.attempt("rev-parse", "-q", "--verify", f"refs/remotes/{self.name}/{branch}")]
+        with contextlib.suppress(OSError):
+            found.append(self._file(branch).read_text(encoding="ascii", errors="replace"))
+        return [commit for commit in found if commit and commit.isalnum()]
+
+    def note_shared(self, branch: str, commit: str) -> None:
+        """In a file, since a ref would keep a purged history alive."""
+        file = self._file(branch)
+        write_atomically(file, commit.encode(), file.with_suffix(".tmp"), sync=False)
+
+    def keep(self, branch: str, commit: str) -> None:
+        """Once a sync has worked, so that a mistyped address is never remembered."""
+        name = self.name
+        if name is None and not _known(self.git):
+            name = _DEFAULT
+            self.git.run("remote", "add", "--", name, self.url)
+        if name:
+            self.git.attempt("update-ref", f"refs/remotes/{name}/{branch}", commit)
+
+
+def _known(git: Git) -> dict[str, str]:
+    names = git.text("remote").splitlines()
+    return {name: url for name in names if (url := git.attempt("config", "--get", f"remote.{name}.url"))}
+
+
+def find(git: Git, given: str | None) -> Remote:
+    known = _known(git)
+    if given is None:
+        followed = git.attempt("config", "--get", f"branch.{remote.branch_of(git)}.remote")
+        choices = (followed, _DEFAULT, *(known if len(known) == 1 else ()))
+        given = next((name for name in choices if name in known), None)
+        if given is None and known:
+            raise UsageError(f"Name the remote to sync with: {' or '.join(known)}.")
+        if given is None:
+            raise NotFoundError(
+                "This memory has no remote yet. Name an empty Git repository: `brain sync URL`."
+            )
+    if given in known:
+        return Remote(git, remote.checked(given), known[given])
+    url = remote.checked(given)
+    # As in Git, a colon before any slash makes it a URL.
+    if ":" not in url.partition("/")[0] or Path(url).drive:
+        path = Path(url).expanduser().absolute()
+        if not path.exists():
+            raise NotFoundError(
+                f"{url!r} is neither a remote of this memory nor a folder. Make one with `git init --bare`."
+            )
+        url = str(path.resolve())
+    return Remote(git, next((name for name in known if known[name] == url), None), url)

@@ -1,0 +1,60 @@
+"""Settling a conflict for which `sync` kept both sides."""
+
+from dataclasses import replace
+
+from brain.errors import NotFoundError
+from brain.formats import layout
+from brain.formats.policy import Policy
+from brain.gate.edits import Mandate
+from brain.ops import relinking
+from brain.ops.syncing.result import Settled
+from brain.progress import Progress
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.truth import rivals
+from brain.truth.conflicts import conflicts
+from brain.truth.world import World
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+from brain.write.writer import writing
+
+_MANDATE = Mandate("settle", lambda path: True, restoring=True, recording=True)
+
+
+def settle(git: Git, progress: Progress, keep: str) -> Settled:
+    """`keep` is the id of the wording to keep, a file as it stands, or the record of its other version."""
+    with writing(git, progress) as writer:
+        tree = writer.tree
+        if not (_keep_wording(tree, keep) or _keep_file(tree, keep)):
+            raise NotFoundError(
+                f"{keep!r} is no side of a conflict between clones. `brain status` lists them."
+            )
+        commit = writer.land(_MANDATE, Message(f"Settle a conflict for {keep}"))
+        return Settled(kept=keep, commit=commit, conflicts=tuple(conflicts(World(tree))))
+
+
+def _keep_wording(tree: Tree, typed: str) -> bool:
+    kept = claims.named(tree, typed)
+    if kept is None:
+        return False
+    others = {each for pair in rivals.wordings(tree) if kept.id in pair for each in pair} - {kept.id}
+    for held in filter(None, (claims.get(tree, each) for each in sorted(others))):
+        claims.update(tree, held.claim.close("merged", by=kept.id))
+        for claim in relinking.referring_to(tree, held.id):
+            premises = dict.fromkeys(kept.id if each == held.id else each for each in claim.premises)
+            claims.update(tree, replace(claim, premises=tuple(premises)))
+    return bool(others)
+
+
+def _keep_file(tree: Tree, path: str) -> bool:
+    found = [
+        each for each in rivals.records(tree) if path == each.about or (path == each.path and each.whole)
+    ]
+    for record in found:
+        if path == record.path:
+            data = tree.read(record.path)
+            if record.about == layout.POLICY:
+                Policy.parse(data or b"")
+            tree.write(record.about, data)
+        tree.write(record.path, None)
+    return bool(found)
