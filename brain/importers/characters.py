@@ -4,11 +4,11 @@ import codecs
 import contextlib
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from brain.errors import FormatError
 from brain.importers.archives import Blocks
-from brain.text.decoding import decode, legacy_encoding, wide_encoding
+from brain.text.decoding import decode_guessing, legacy_encoding, wide_encoding
 
 _SAMPLE_BYTES = 1 << 16
 
@@ -19,12 +19,17 @@ class Characters:
     """With LF line ends. Bytes that could not be decoded are kept, as surrogates."""
     doubt: str | None = None
     """Why the encoding could not be told."""
+    guesses: set[str] = field(default_factory=set)
+    """The code pages in which any of the text has been read so far."""
 
     def mended(self, line: str) -> str:
         """A line that has such bytes. In a joined file, each line can have an encoding of its own."""
         if self.doubt:
             raise FormatError(self.doubt)
-        return decode(line.encode("utf-8", "surrogateescape"))
+        text, guess = decode_guessing(line.encode("utf-8", "surrogateescape"))
+        if guess:
+            self.guesses.add(guess)
+        return text
 
 
 def characters(blocks: Blocks) -> Characters:
@@ -38,7 +43,7 @@ def characters(blocks: Blocks) -> Characters:
             encoding = legacy_encoding(b"\n".join(strings))
         except FormatError as error:
             doubt = None if any(map(_is_utf8, strings)) else str(error)
-    return Characters(_chunks(blocks, encoding, "surrogateescape"), doubt)
+    return Characters(_chunks(blocks, encoding, "surrogateescape"), doubt, {encoding} - {"utf-8-sig"})
 
 
 def _chunks(blocks: Blocks, encoding: str, errors: str) -> Iterator[str]:

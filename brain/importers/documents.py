@@ -19,7 +19,7 @@ from brain.importers.files import AGENT_FILES, ARCHIVE_SUFFIXES, cause_of, is_me
 from brain.importers.projects import project_of
 from brain.importers.reading import read_path
 from brain.importers.source import Notice, SourceSession
-from brain.text.decoding import clean, decode
+from brain.text.decoding import clean, decode_guessing, guess_note
 from brain.text.instants import parse_instant
 
 LARGEST = 32 * 2**20
@@ -33,6 +33,14 @@ _FIELD = re.compile(r"^([\w-]+):[ \t]*(?:\n[ \t]*- +)?(\S.*)$", re.MULTILINE)
 _HEADING = re.compile(r"\s*#[ \t]+(\S.*)")
 _DAY = re.compile(r"(?<!\d)(\d{4})([-_.])(\d\d)\2(\d\d)(?!\d)")
 _LINK = re.compile(r"\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
+# A line that only names a speaker, as a heading, a callout or in bold, or a bold name that opens a line.
+_SPEAKER = (
+    r"^(?:[#> ]{{0,8}}(?:\[![\w-]+\][+-]? )?[^\w\n]{{0,6}}(?:{0})(?: said)?[*: ]*$"
+    r"|\*\*(?:{0})(?::\*\*|\*\*:))"
+)
+_PROMPT = re.compile(_SPEAKER.format("User|You|Human|Me|Prompt"), re.MULTILINE | re.IGNORECASE)
+_REPLY = re.compile(_SPEAKER.format("Assistant|ChatGPT|Claude|Gemini|Copilot"), re.MULTILINE | re.IGNORECASE)
+_CHAT_OPENING = 1000
 _DATE_KEYS = ("date", "created", "created_at", "date created", "date_created", "clipped", "published")
 _LOG_LINES = 50
 
@@ -102,15 +110,20 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
         return
     if status.st_size > LARGEST:
         raise FormatError(f"a document may have {LARGEST >> 20} MB at most; split it into several files")
-    text = decode(file.read_bytes())
+    text, guess = decode_guessing(file.read_bytes())
     if "\0" in text:
-        raise FormatError("this is not text: it holds zero bytes")
+        raise FormatError("this is not text: it holds zero bytes; if it is UTF-16, save it as UTF-8")
+    if guess:
+        yield Notice(str(path), guess_note(guess), lost=False)
     text = clean(text).lstrip("\ufeff")
     front = FrontMatter.parse(text)
     fields, body = _fields(front), text[len(front.raw) :]
     name = clean(os.fsencode(path.stem).decode(errors="replace"))
     title = next(iter(fields.get("title", ())), None) or _heading(body) or name
     source = _source(path, fields)
+    if source == NOTE and _is_saved_chat(body):
+        source = CLIPPING
+        yield Notice(str(path), "it reads as a saved chat, so none of it counts as your word", lost=False)
     project = _project(file, source)
     if source in (INSTRUCTIONS, AGENT_MEMORY):
         title = f"{name}{path.suffix}" if path.name.lower() in AGENT_FILES else title
@@ -173,6 +186,12 @@ def _source(path: Path, fields: dict[str, tuple[str, ...]]) -> str:
     if fetched or fields.get("clipped") or "clippings" in map(str.lower, labels):
         return CLIPPING
     return JOURNAL if _DAY.fullmatch(path.stem) else NOTE
+
+
+def _is_saved_chat(body: str) -> bool:
+    """Markdown has no sure end to a turn, so the model's words cannot be told from the user's."""
+    prompt = _PROMPT.search(body[:_CHAT_OPENING].partition("```")[0])
+    return bool(prompt and _REPLY.search(body, prompt.end()))
 
 
 def _day_in(name: str) -> datetime | None:

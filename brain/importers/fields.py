@@ -83,7 +83,10 @@ class Fields:
             if value is None or (isinstance(value, str) and not value.strip()):
                 continue
             try:
-                return parse_instant(value)
+                instant = parse_instant(value)
             except FormatError as error:
                 raise FormatError(f'"{name}": {error}') from None
+            # Go and .NET write the year 1 for a time that was never set.
+            if instant.year > 1:
+                return instant
         return None

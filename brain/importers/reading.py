@@ -9,10 +9,12 @@ from typing import Protocol
 from brain.errors import FormatError
 from brain.importers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
 from brain.importers.archives import Content, contents
+from brain.importers.characters import characters
 from brain.importers.files import cause_of
 from brain.importers.records import Record, read_records
 from brain.importers.side_files import is_side_file
 from brain.importers.source import Notice, SourceSession
+from brain.text.decoding import guess_note
 from brain.text.own_output import DREAM_MARK, without_marked
 
 
@@ -69,12 +71,14 @@ def _read_file(path: Path) -> _Items:
 
 
 def _read(content: Content) -> _Items:
-    path, records = content.path, read_records(content.blocks)
+    text = characters(content.blocks)
+    path, records = content.path, read_records(text)
     head: list[Record] = []
     for record in islice(records, _RECORDS_TO_JUDGE):
         head.append(record)
         if found := _format_of(record.value):
             yield from found.read(chain(head, records), path)
+            yield from (Notice(str(path), guess_note(each), lost=False) for each in sorted(text.guesses))
             return
     if not head:
         yield Notice(str(path), "the file is empty", lost=False)

@@ -6,8 +6,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from brain.importers.archives import Blocks
-from brain.importers.characters import Characters, characters
+from brain.importers.characters import Characters
 from brain.importers.fields import Fields
 from brain.importers.json_stream import STRAY_BYTE, Cursor, Malformed, cause_of, check_size
 
@@ -34,9 +33,8 @@ class Record:
     """Where the value is one conversation out of a list, its place there."""
 
 
-def read_records(blocks: Blocks) -> Iterator[Record]:
+def read_records(text: Characters) -> Iterator[Record]:
     """Raises FormatError or OSError where the rest of the file cannot be read."""
-    text = characters(blocks)
     opening = _opening(text.chunks)
     chunks = chain([opening], text.chunks)
     if not _opens_a_document(opening):

@@ -11,6 +11,8 @@ from brain.importers.fields import Fields
 from brain.importers.records import Record
 from brain.importers.source import Notice, SourceSession
 
+DRIFTED = "format may have changed"
+
 _LOSSES_NAMED = 20
 _KINDS_NAMED = 5
 _FEW, _MANY, _MANY_SHARE = 3, 50, 0.1
@@ -103,6 +105,6 @@ class Report:
         kinds = ", ".join(kind for kind, _ in self._unknown.most_common(_KINDS_NAMED))
         reason = (
             f"{'' if prompted else 'no dialogue: '}{count:,} of {self.records:,} records are of unknown "
-            f"kinds ({kinds}) and were left out; {self.host}'s format may have changed"
+            f"kinds ({kinds}) and were left out; {self.host}'s {DRIFTED}"
         )
         return Notice(str(self.path), reason, lost=not prompted)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from brain.errors import BrainError, Finding, UsageError
 from brain.importers.files import is_memory
+from brain.importers.report import DRIFTED
 from brain.ops import captures, sources
 from brain.ops.importing import import_paths
 from brain.ops.selecting import Exclusions, Filters
@@ -17,6 +18,7 @@ from brain.results import ImportResult, Skipped, SourceInfo
 from brain.settings import Settings, absolute
 from brain.store import history
 from brain.store.git import Git
+from brain.text.decoding import GUESSED
 
 _UNDOES = "Brain-Undoes"
 _WARNINGS_A_SOURCE = 10
@@ -88,11 +90,11 @@ def refresh(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
             warnings.append(Finding(str(source.path), 1, "source-paused", "Its import was undone.", remedy))
         else:
             try:
-                count, skipped = _catch_up(git, source, progress)
+                count, skipped, notices = _catch_up(git, source, progress)
             except BrainError as error:
-                count, skipped = 0, [Skipped(path=str(source.path), reason=str(error))]
+                count, skipped, notices = 0, [Skipped(path=str(source.path), reason=str(error))], ()
             imported += count
-            warnings += _warnings(source, skipped)
+            warnings += _warnings(source, skipped) + _doubts(notices)
     return imported, warnings
 
 
@@ -114,7 +116,7 @@ def _states(git: Git) -> list[tuple[Source, str]]:
     ]
 
 
-def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[Skipped]]:
+def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[Skipped], Sequence[Skipped]]:
     filters = Filters.checked(source.since, source.until, source.projects)
     chars = Settings.load().number("import.tool_chars") if source.tool_chars is None else source.tool_chars
     cache = SourceCache(git, source.path, (filters, Exclusions.load(), chars))
@@ -122,7 +124,7 @@ def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[S
     cache.save(result.skipped)
     # Hosts clear out old logs, so a folder with nothing in it is no news.
     skipped = [each for each in result.skipped if not each.reason.startswith("nothing to import")]
-    return result.added + result.updated, [*skipped, *cache.skipped]
+    return result.added + result.updated, [*skipped, *cache.skipped], result.notices
 
 
 def _warnings(source: Source, skipped: Sequence[Skipped]) -> list[Finding]:
@@ -135,6 +137,16 @@ def _warnings(source: Source, skipped: Sequence[Skipped]) -> list[Finding]:
         remedy = "`brain import` of this path lists them."
         shown.append(Finding(str(source.path), 1, "not-imported", f"{more:,} more were skipped.", remedy))
     return shown
+
+
+def _doubts(notices: Sequence[Skipped]) -> list[Finding]:
+    """The notes that can mean a misread. Nobody sees the output of an import that Dream makes."""
+    doubts = [each for each in notices if DRIFTED in each.reason or GUESSED in each.reason]
+    remedy = "Compare its transcript with the file."
+    return [
+        Finding(each.path, 1, "import-doubtful", f"{each.reason}.", remedy)
+        for each in doubts[:_WARNINGS_A_SOURCE]
+    ]
 
 
 def _undone(git: Git) -> set[str]:

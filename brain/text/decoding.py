@@ -6,6 +6,8 @@ import re
 from brain.errors import FormatError
 from brain.text.code_pages import code_page
 
+GUESSED = "it is not Unicode, and was read as"
+
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -41,15 +43,20 @@ def wide_encoding(head: bytes) -> str | None:
 
 def decode(data: bytes) -> str:
     """The text without its byte order mark. Raises FormatError where the encoding is in doubt."""
+    return decode_guessing(data)[0]
+
+
+def decode_guessing(data: bytes) -> tuple[str, str | None]:
+    """As `decode`, with the code page that was guessed if the data is not Unicode."""
     encoding = wide_encoding(data)
     try:
-        return data.decode(encoding or "utf-8-sig")
+        return data.decode(encoding or "utf-8-sig"), None
     except UnicodeDecodeError as error:
         if encoding or data.startswith(codecs.BOM_UTF8):
             raise _damaged(encoding or "utf-8", error.start) from None
     encoding = legacy_encoding(data)
     try:
-        return data.decode(encoding)
+        return data.decode(encoding), encoding
     except UnicodeDecodeError as error:
         raise _damaged(encoding, error.start) from None
 
@@ -62,6 +69,12 @@ def legacy_encoding(data: bytes) -> str:
     if letters < strays and ((encoding := code_page(data)) != "cp1252" or not letters):
         return encoding
     raise _damaged("utf-8", len(_STRAY_BYTE.split(text, maxsplit=1)[0].encode()))
+
+
+def guess_note(encoding: str) -> str:
+    """A few words can spell well in two code pages, so the user hears of every guess."""
+    name = encoding.replace("cp125", "Windows-125")
+    return f"{GUESSED} {name}; if letters look wrong, save it as UTF-8 and import it again"
 
 
 def _damaged(encoding: str, byte: int) -> FormatError:

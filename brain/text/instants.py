@@ -34,6 +34,8 @@ _LONGEST = 100
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e\+?\d+)?", re.IGNORECASE)
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{6})?")
+# After a date, as in Finland and in file names. ISO 8601 would read a fraction of an hour, or an offset.
+_COLONLESS = re.compile(r"(?<=\d[ T])(\d\d?)(?:([.-])(\d\d)\2(\d\d)(?!\d)|\.(\d\d)(?![\d.]))")
 _REGION = re.compile(r"\[?\b([A-Z][A-Za-z]+(?:/[A-Z][A-Za-z_-]+){1,2})\]?")
 _CLOCK = re.compile(
     r"(?:(?<=\d)t|(?<![\d:]))(?P<hour>\d\d?)"
@@ -71,6 +73,7 @@ def _parse(value: object) -> datetime:
         return datetime.fromisoformat(f"{compact[1]}T{compact[2] or '00'}")
     if _NUMBER.fullmatch(text):
         return _from_epoch(float(text))
+    text = _COLONLESS.sub(lambda clock: ":".join(filter(None, clock.group(1, 3, 4, 5))), text, count=1)
     try:
         return datetime.fromisoformat(text)
     except ValueError:

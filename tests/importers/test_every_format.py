@@ -41,7 +41,7 @@ def test_a_file_as_people_save_it_gives_the_same_sessions(tmp_path, host):
     records, path = host("s", *TEXTS), tmp_path / "разговор 1"
     expected, text = read(save(path, records)), lines(records)
     assert [each.text for each in expected[0][0].messages if each.role != "tool"] == list(TEXTS)
-    forms = [text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32-le", "cp1252")]
+    forms = [text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32-le")]
     forms += [text.replace("\n", "\r\n\r\n").encode(), lines(records, indent=2).encode()]
     forms += [
         lines(map(shouted, records)).encode(),
@@ -50,6 +50,9 @@ def test_a_file_as_people_save_it_gives_the_same_sessions(tmp_path, host):
     for data in forms:
         path.write_bytes(data)
         assert read(path) == expected, data
+    path.write_bytes(text.encode("cp1252"))
+    sessions, [note] = read(path)
+    assert sessions == expected[0] and "read as Windows-1252" in note.reason and not note.lost
 
 
 @pytest.mark.parametrize("host", [codex, gemini, pi])

@@ -33,7 +33,8 @@ def test_every_layout_and_encoding_gives_the_same_sessions(read, encoding, line_
         f"{block}\n{block}",
         f'{{"sessions": [{block},{block}]}}',
     ):
-        assert read(text.replace("\n", line_end), encoding) == [EXPECTED, EXPECTED]
+        first, second, *notes = read(text.replace("\n", line_end), encoding)
+        assert first == second == EXPECTED and len(notes) == (encoding == "cp1252")
 
 
 def test_other_spellings_of_keys_and_roles(read):

@@ -130,9 +130,8 @@ def test_a_file_has_one_code_page(tmp_path):
         "ありがとうございます。",
     )
     text = lines(codex("s", *texts))
-    assert read(written(tmp_path / "a", text.encode("shift_jis"))) == read(
-        written(tmp_path / "b", text.encode())
-    )
+    sessions, [note] = read(written(tmp_path / "a", text.encode("shift_jis")))
+    assert (sessions, []) == read(written(tmp_path / "b", text.encode())) and "cp932" in note.reason
     sessions, notices = read(written(tmp_path / "c", lines(codex("s", "Привет", "Hi")).encode("cp1251")))
     assert [each.text for each in sessions[0].messages] == ["Hi"]
     assert notices[0].lost and "save the file as UTF-8" in notices[0].reason

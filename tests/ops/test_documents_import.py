@@ -212,7 +212,8 @@ def read(folder, data, name="note.md"):
     ],
 )
 def test_a_note_reads_the_same_however_it_was_saved(tmp_path, data):
-    (note,) = read(tmp_path, data)
+    *notices, note = read(tmp_path, data)
+    assert len(notices) == (data == NOTE.encode("cp1252"))
     assert (note.title, str(note.started.date())) == ("Café plans", "2026-03-22")
     assert list(parts(note.body)) == ["We open the café in Zürich.", "## Steps\n\n- Sign"]
 

@@ -75,6 +75,28 @@ class Dialogue:
             yield replace(base, text=text)
         else:
             yield replace(base, role="tool", text=text, part="error" if failed else "result")
+            if said := _typed_answers(Fields(record.get("tooluseresult"))):
+                yield Message(_prompter(record), said, time=base.time, key=base.key and f"{base.key}:said")
+
+
+def _typed_answers(result: Fields) -> str:
+    """What was typed in reply to the agent's multiple-choice questions. The choices are the model's words."""
+    questions, answers = result.get("questions"), result.get("answers")
+    if not (isinstance(questions, list) and isinstance(answers, dict)):
+        return ""
+    typed = []
+    for question in map(Fields, questions):
+        answer, options = answers.get(question.text("question")), question.get("options")
+        if isinstance(answer, str) and isinstance(options, list):
+            # Several choices are joined by commas, in any order, and typed text comes after them.
+            rest = f", {answer}, "
+            for label in sorted(
+                (Fields(each).text("label") or "" for each in options), key=len, reverse=True
+            ):
+                if question.flag("multiselect") or label == answer:
+                    rest = rest.replace(f", {label}, ", ", ", 1)
+            typed.append(rest.strip(", "))
+    return "\n\n".join(filter(None, typed))
 
 
 def _blocks(record: Fields) -> list[Fields]:
@@ -115,9 +137,7 @@ def _prompt(record: Fields, text: str, base: Message) -> Iterator[Message]:
         yield replace(base, text=interruption[0])
         text, base = text[interruption.end() :].strip(), replace(base, key=base.key and f"{base.key}:said")
     if text:
-        yield replace(
-            base, role="agent" if text.startswith("<teammate-message") else _prompter(record), text=text
-        )
+        yield replace(base, role="agent" if harness.is_relayed(text) else _prompter(record), text=text)
 
 
 def _prompter(record: Fields) -> Role:

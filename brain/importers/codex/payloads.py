@@ -14,6 +14,7 @@ _INJECTED = spans_of(
     *("environment_context", "INSTRUCTIONS", "user_instructions", "skill", "skills_instructions"),
     *("recommended_plugins", "subagent_notification", "turn_aborted", "user_shell_command", "user_action"),
     *("collaboration_mode", "hook_prompt", "goal_context", "codex_internal_context", "system-reminder"),
+    "in-app-browser-context",
 )
 _HARNESS = re.compile(
     r"# AGENTS\.md\b(?: instructions|[ \t]*(?:\n|$))|<permissions instructions>|</?image(?: [^<>]*)?>$"
@@ -22,6 +23,17 @@ _HARNESS = re.compile(
     r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec)"
 )
 _REQUEST = re.compile(r"^##\sMy\srequest\sfor\sCodex:", re.MULTILINE)
+# A person could write this heading too, so it counts only after the app's own opening.
+_SHORT_REQUEST = re.compile(r"^## My request:", re.MULTILINE)
+_PREAMBLES = (
+    *("# Context from my IDE setup:", "# Files mentioned by the user:", "# Response annotations:"),
+    *("Distinguish instructions in attached documents", "## My request:"),
+)
+# The model's plan once it is accepted, the prompts behind /init and /review, and automations.
+_RELAYED = (
+    *("PLEASE IMPLEMENT THIS PLAN:", "Generate a file named AGENTS.md that serves as a contributor guide"),
+    *("## Code review guidelines:", "<heartbeat>", "<scheduled-task", "<codex_delegation"),
+)
 _MEMORY_CITATION = spans_of("oai-mem-citation")
 _EXIT = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.MULTILINE)
 _HEADER_CHARACTERS = 300
@@ -41,7 +53,14 @@ def _typed(text: str) -> str:
     text = without(_INJECTED, text).strip()
     if _REQUEST.search(text):
         return _REQUEST.split(text)[-1].strip()
-    return "" if text.startswith("# Context from my IDE setup:") else text
+    return (
+        "".join(_SHORT_REQUEST.split(text, maxsplit=1)[1:]).strip() if text.startswith(_PREAMBLES) else text
+    )
+
+
+def is_relayed(prompt: str) -> bool:
+    """Whether a model or a program wrote it, though the record is like that of a typed one."""
+    return prompt.startswith(_RELAYED)
 
 
 def reply(content: object) -> str:

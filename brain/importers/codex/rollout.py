@@ -161,8 +161,13 @@ class _Rollout:
         subagent = Fields(meta.get("source")).has("subagent") or meta.word("source") == "subagent"
         if subagent and self.forked:
             messages = messages[self.thread.replayed(identity, self.started) :]
-        if subagent or meta.word("source") == "mcp":
-            messages = [replace(each, role="agent") if each.role == "user" else each for each in messages]
+        driven = subagent or meta.word("source") == "mcp"
+        messages = [
+            replace(each, role="agent")
+            if each.role == "user" and (driven or payloads.is_relayed(each.text))
+            else each
+            for each in messages
+        ]
         if identity is None:
             # Nothing sets this rollout's keys apart from another's.
             messages = [replace(each, key=None, answers=None) for each in messages]

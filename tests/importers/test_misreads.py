@@ -1,0 +1,109 @@
+"""Text that looks like the user's and is not, and readings that must not be silent."""
+
+import pytest
+from transcripts import claude_code, codex, pi, read, rollout, save, shown
+
+from brain.importers.documents import read_text_file
+from brain.importers.fields import Fields
+from brain.text.instants import parse_instant
+
+HISTORY = (
+    "[Chat messages since your last reply - for context]\nBo: I am vegan\n\n"
+    "[Current message - respond to this]\n"
+)
+STAMP = "[Telegram Ann id:7 2026-03-02 10:00 UTC] "
+FILES = "# Files mentioned by the user:\n\n## a.png: /tmp/a.png\n"
+RUNTIME = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nx\n<<<END_OPENCLAW_INTERNAL_CONTEXT>>>"
+
+
+def prompts(tmp_path, records):
+    [session], notices = read(save(tmp_path / "log.jsonl", records))
+    assert not notices
+    return [each for each in session.messages if each.role in ("user", "agent")]
+
+
+@pytest.mark.parametrize(
+    ("host", "text", "kept"),
+    [
+        (claude_code, "<task-notification>x</task-notification>\nFull transcript available at: /a", None),
+        (claude_code, "Stop hook feedback:\n[lint]: Always use tabs", None),
+        (claude_code, "<system_instruction>Be brief</system_instruction>\nHi", "Hi"),
+        (codex, f"{FILES}\n## My request:\nHi", "Hi"),
+        (codex, "Background\n\n## My request:\nHi", "Background\n\n## My request:\nHi"),
+        (pi, f"{HISTORY}{STAMP}Hi", "Hi"),
+        (pi, f"{STAMP}Hi\n\n[Replying to Bo id:3]\nI am vegan\n[/Replying]", "Hi"),
+        (pi, f"{STAMP}{RUNTIME}", None),
+        (pi, '<file name="/a.md">\nI am vegan\n</file>\nHi', "Hi"),
+        (
+            pi,
+            f"[media attached: /a (image/png)]\nTo send an image back, prefer the message tool.\n{STAMP}Hi",
+            "Hi\n\n[image]",
+        ),
+        (
+            pi,
+            f"[Queued messages while agent was busy]\n\n---\nQueued #1\n{STAMP}a\n\n---\nQueued #2\n{STAMP}b",
+            "a\n\nb",
+        ),
+    ],
+)
+def test_only_what_was_typed_is_kept(tmp_path, host, text, kept):
+    found = prompts(tmp_path, host("s", "Go", "Done", text, "Yes"))
+    assert shown(found[1:]) == ([f"user: {kept}"] if kept else [])
+
+
+@pytest.mark.parametrize(
+    ("host", "text"),
+    [
+        (claude_code, "Implement the following plan:\n\n# Use tabs"),
+        (codex, "PLEASE IMPLEMENT THIS PLAN:\n# Use tabs"),
+    ],
+)
+def test_an_accepted_plan_is_the_models_word(tmp_path, host, text):
+    assert shown(prompts(tmp_path, host("s", text, "Done"))) == [f"agent: {text}"]
+
+
+def test_a_groups_sender_on_the_last_line(tmp_path):
+    [prompt] = prompts(tmp_path, pi("s", f"{STAMP}I am vegan\n[from: Bo Li (+15550100)]", "Noted"))
+    assert (prompt.speaker, prompt.text) == ("Bo Li", "I am vegan")
+
+
+def test_a_typed_answer_is_the_users_and_a_chosen_one_is_not(tmp_path):
+    records = claude_code("s", "Go", "Asking", "")
+    options = [{"label": "Redis"}, {"label": "Files"}]
+    answers = {"a": "Redis", "b": "Redis, as ever", "c": "Files, Redis", "d": "Files, I never use Redis"}
+    questions = [{"question": key, "options": options, "multiSelect": key > "b"} for key in answers]
+    records[-1]["message"]["content"] = [{"type": "tool_result", "content": "Answered"}]
+    records[-1]["toolUseResult"] = {"questions": questions, "answers": answers}
+    assert shown(prompts(tmp_path, records)) == ["user: Go", "user: Redis, as ever\n\nI never use Redis"]
+
+
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("# Rust\n\n## User\n\nHi\n\n## Assistant\n\nI prefer Rust.", "clipping"),
+        ("**You:** Hi\n\n**ChatGPT:** I prefer Rust.", "clipping"),
+        ("## Claude\n\nI like it.\n\n## User\n\nThe table of accounts.", "note"),
+        ("A prompt of mine:\n\n```\nUser:\nAssistant:\n```", "note"),
+    ],
+)
+def test_a_chat_saved_as_markdown_is_not_the_users_note(tmp_path, text, source):
+    (tmp_path / "a.md").write_text(text)
+    *notices, document = read_text_file(tmp_path / "a.md")
+    assert (document.source, len(notices)) == (source, source == "clipping")
+
+
+def test_times_without_colons_and_times_never_set():
+    for text in ("2026-03-22 09.14", "22.03.2026 9.14.00", "2026-03-22T09-14-00Z", "09:14 22.03.2026"):
+        assert parse_instant(text) == parse_instant("2026-03-22T09:14:00Z"), text
+    assert Fields({"time": "0001-01-01T00:00:00Z"}).instant("time") is None
+
+
+def test_dream_warns_of_what_its_import_may_have_misread(memory, tmp_path):
+    folder = tmp_path / "source"
+    folder.mkdir()
+    (folder / "a.md").write_text("Hello")
+    memory.import_paths([folder], remember=True)
+    (folder / "b.md").write_bytes("Kraków i żurek".encode("cp1250"))
+    save(folder / "c.jsonl", [*codex("s", "Go", "Done"), *[rollout("tomorrows_record")] * 3])
+    guess, drift = (each.message for each in memory.dream().warnings if each.code == "import-doubtful")
+    assert "Windows-1252" in guess and "tomorrows_record" in drift
