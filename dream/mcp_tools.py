@@ -62,9 +62,11 @@ def dream_write(
     if not (pages or summaries or claims or revise or close or move):
         raise UsageError("Give at least one of pages, summaries, claims, revise, close and move.")
     with call.memory.git() as git, manual.workbench(git) as bench:
-        return WriteTools(bench).write_all(
+        report = WriteTools(bench).write_all(
             pages or [], summaries or [], claims or [], revise or [], close or [], move or []
         )
+    # A refusal names the tool that Dream's own agents have.
+    return report.replace("Make it with write_page,", "Make it with `pages`,")
 
 
 def dream_check(

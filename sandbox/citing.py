@@ -5,17 +5,19 @@ from dataclasses import dataclass
 
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
+from brain.ops.packet.evidence import Evidence
 from brain.results import Cited, Verdict
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.loop import Agent
-from sandbox.naming import locate
+from sandbox.naming import locate, turn_at
 
 _BRACKETS = re.compile(r"(?<!\[)\[([^\[\]\n]{1,600})\](?!\])")
 _CLAIM = re.compile(r"c:(\w+)")
 _TURN = re.compile(r"(.+?)\s?#t(\d{1,9})")
 _LINE = re.compile(r"(.+\.md):(\d{1,9})")
+_CLAIM_COMMENT = re.compile(r"<!-- c:(\w+)")
 _FOOTNOTE = re.compile(r"cite:\d+")
 _OPENING = re.compile(r"[\s*_#]*(unknown|false premise)[*_]*\s*:", re.IGNORECASE)
 _REPAIRS = 2
@@ -85,6 +87,11 @@ def _resolve(tree: Tree, mark: str) -> Cited:
         lines = (tree.read(path) or b"").decode(errors="replace").split("\n")
         if not (0 < number <= len(lines) and lines[number - 1].strip()):
             raise NotFoundError(f"{path} has nothing on line {number}.")
+        # A line is evidence only while the turn or claim that it spells is.
+        if layout.is_transcript(path) and (turn := turn_at(tree, path, number)):
+            return _turn(tree, mark, path, turn)
+        if (comment := _CLAIM_COMMENT.search(lines[number - 1])) and claims.get(tree, comment[1]):
+            _claim(tree, mark, comment[1])
         return Cited(mark=mark, path=path, quote=_brief(lines[number - 1]))
     raise NotFoundError("That number means something only inside its page. Cite the claim's id.")
 
@@ -114,9 +121,10 @@ def _turn(tree: Tree, mark: str, path: str, number: int) -> Cited:
         raise NotFoundError(f"There is no turn {number} in {path}.")
     if not turn.live:
         raise NotFoundError("That turn was withdrawn, so it is not evidence.")
-    if any(entry.bars(session.id, number, None) for entry in tree.deletions):
+    said = Evidence(tree).at(path, number)
+    if said is None or any(entry.bars(session.id, number, None) for entry in tree.deletions):
         raise NotFoundError("That turn was retracted, so it is not evidence.")
-    return Cited(mark=mark, path=path, session=session.id, turn=number, quote=_brief(turn.text))
+    return Cited(mark=mark, path=path, session=session.id, turn=number, quote=_brief(said.text))
 
 
 def _brief(text: str) -> str:

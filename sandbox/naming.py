@@ -7,6 +7,9 @@ from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree
 from sandbox.grepping import is_visible
 
+_CITED = re.compile(r"(?:\.\./)+(sessions/.+/transcript\.md)")
+"""A transcript as a page's citations spell it."""
+
 
 def inside(path: str) -> str:
     """The path as the tree spells it; empty for the root."""
@@ -23,7 +26,7 @@ def locate(tree: Tree, name: str) -> str:
     # A session's id is anyone's text, and may look like a path that would be refused.
     if (info := sessions.by_id(tree, name)) and tree.read(name) is None:
         return info.path
-    path = inside(name)
+    path = inside(cited[1] if (cited := _CITED.fullmatch(name)) else name)
     for candidate in (path, f"{path}/transcript.md"):
         if tree.read(candidate) is not None:
             return candidate
@@ -31,3 +34,9 @@ def locate(tree: Tree, name: str) -> str:
     if link and (page := pages.resolve(tree, link)) and is_visible(page):
         return page
     raise NotFoundError(f"There is no file, session or page {name!r}. Try `list`, `grep` or `search`.")
+
+
+def turn_at(tree: Tree, transcript: str, line: int) -> int:
+    """The number of the turn that a transcript's line belongs to; 0 above the first."""
+    above = (tree.read(transcript) or b"").split(b"\n", line)[:line]
+    return sum(bool(re.fullmatch(rb"## t\d+\s*", each)) for each in above)

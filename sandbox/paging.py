@@ -5,11 +5,13 @@ Only a label or a notice starts at the margin. Text's further lines are indented
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from brain.errors import UsageError
+from brain.formats.deletions import Deletion
 from brain.formats.session import Session, Turn
+from brain.text.words import clip, fold_space
 
 PAGE_CHARS = 24_000
 
@@ -18,6 +20,7 @@ _PLAIN_NAME = re.compile(r"[\w .'’-]{1,80}")
 _INDENT = "\n  "
 _NOTICE_CHARS = 200
 _LEAST_CHARS = 50
+_RETRACTED_CHARS = 180
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +47,31 @@ def quoted(text: str) -> str:
     return json.dumps(" ".join(text.split())[:200], ensure_ascii=False)
 
 
-def turn_label(session: Session, turn: Turn) -> str:
-    """Such as `t3 user Nadia 2026-03-02 09:14`."""
+def retraction(session: Session, turn: Turn, log: Iterable[Deletion]) -> str | None:
+    """A transcript keeps what was retracted, so whoever shows a turn must say so, and of which words."""
+    spans = {
+        entry.span
+        for entry in log
+        if entry.action == "retracted" and entry.session == session.id and entry.turn in (None, turn.number)
+    }
+    if not spans or None in spans:
+        return "[retracted]" if spans else None
+    text = fold_space(turn.text)
+    cuts = sorted(filter(None, spans))
+    share = max(_RETRACTED_CHARS // len(cuts), 20)
+    return f"[retracted: {quoted(' … '.join(clip(text[start:end], share) for start, end in cuts))}]"
+
+
+def turn_label(session: Session, turn: Turn, log: Sequence[Deletion] = ()) -> str:
+    """Such as `t3 user Nadia 2026-03-02 09:14`. `log` is the memory's deletion log."""
     speaker, time = turn.speaker, session.time_of(turn)
     parts = (
         f"t{turn.number}",
-        "[forgotten]" if turn.forgotten else "[withdrawn]" if turn.withdrawn else None,
+        "[forgotten]"
+        if turn.forgotten
+        else "[withdrawn]"
+        if turn.withdrawn
+        else retraction(session, turn, log),
         turn.role,
         speaker and (speaker if _PLAIN_NAME.fullmatch(speaker) else quoted(speaker)),
         f"{turn.part} of t{turn.answers}" if turn.part and turn.answers else turn.part,
@@ -58,9 +80,11 @@ def turn_label(session: Session, turn: Turn) -> str:
     return " ".join(filter(None, parts))
 
 
-def turn_excerpt(session: Session, turn: Turn, max_chars: int, around: str = "") -> str:
+def turn_excerpt(
+    session: Session, turn: Turn, max_chars: int, around: str = "", log: Sequence[Deletion] = ()
+) -> str:
     """One turn, or if it is long its part around these words, with where to read the rest."""
-    label, text = turn_label(session, turn), "" if turn.forgotten else turn.text
+    label, text = turn_label(session, turn, log), "" if turn.forgotten else turn.text
     if len(text) <= max_chars:
         return f"{label}: {indented(text)}"
     found = re.search(r"\s+".join(map(re.escape, around.split())), text)
@@ -70,13 +94,19 @@ def turn_excerpt(session: Session, turn: Turn, max_chars: int, around: str = "")
     return f"{label}: {indented(text[start:end])}\n{notice}"
 
 
-def session_page(session: Session, first_turn: int = 1, max_chars: int = PAGE_CHARS, offset: int = 0) -> Page:
+def session_page(
+    session: Session,
+    first_turn: int = 1,
+    max_chars: int = PAGE_CHARS,
+    offset: int = 0,
+    log: Sequence[Deletion] = (),
+) -> Page:
     """Whole turns from `first_turn`, which is shown from its character `offset`."""
     total = len(session.turns)
     if not 1 <= first_turn <= max(total, 1):
         raise UsageError(f"Session {session.id} has turns 1 to {total}; there is no turn {first_turn}.")
     entries = (
-        _Entry(turn.number, f"{turn_label(session, turn)}: ", "" if turn.forgotten else turn.text)
+        _Entry(turn.number, f"{turn_label(session, turn, log)}: ", "" if turn.forgotten else turn.text)
         for turn in session.turns[first_turn - 1 :]
     )
     return _page(_heading(session), entries, total, max_chars, offset, lambda number: f"t{number}")

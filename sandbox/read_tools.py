@@ -21,7 +21,7 @@ from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.grepping import Match, grep, is_visible
-from sandbox.naming import inside, locate
+from sandbox.naming import inside, locate, turn_at
 from sandbox.paging import PAGE_CHARS, indented, quoted, session_page, text_page, turn_excerpt, turn_label
 from sandbox.patches import committed_patch, staged_patch
 from sandbox.tools import Tool, tool
@@ -99,11 +99,11 @@ class _Reader:
         """Read a file with line numbers, or a session with turn numbers (t1, t2, …).
 
         A long one comes in pages, whose last line says how to go on. A turn's further lines are indented.
-        A turn marked [withdrawn] is not evidence.
+        A turn marked [withdrawn] or [retracted] is not evidence, nor are the words in [retracted: "…"].
         """
         found = locate(self._tree, path)
         if session := self._tree.session(found):
-            return f"{found}\n{session_page(session, start, PAGE_CHARS, offset).text}"
+            return f"{found}\n{session_page(session, start, PAGE_CHARS, offset, self._tree.deletions).text}"
         data = self._tree.read(found) or b""
         if b"\0" in data:
             raise UsageError(f"{found} is not text.")
@@ -195,12 +195,11 @@ class _Reader:
     def _turn_place(self, path: str, number: int) -> str | None:
         session = self._tree.session(path)
         turn = session.turn(number) if session else None
-        return f"{path}#{turn_label(session, turn)}" if session and turn else None
+        return f"{path}#{turn_label(session, turn, self._tree.deletions)}" if session and turn else None
 
     def _spell_match(self, match: Match) -> str:
         if layout.is_transcript(match.path):
-            above = (self._tree.read(match.path) or b"").split(b"\n", match.line)[: match.line]
-            number = sum(bool(re.fullmatch(rb"## t\d+\s*", line)) for line in above)
+            number = turn_at(self._tree, match.path, match.line)
             if place := self._turn_place(match.path, number):
                 return f"{place}: {indented(match.text.removeprefix('> '))}"
         return f"{match.path}:{match.line}: {indented(match.text)}"
@@ -218,8 +217,6 @@ class _Reader:
         lines = [f"{citation.path}#t{citation.turn} in session {quoted(session.id)}{quote}"]
         before = session.before(citation.turn)
         for turn in filter(None, (before, session.turn(citation.turn), session.turn(citation.turn + 1))):
-            cited = turn.number == citation.turn
-            lines.append(
-                turn_excerpt(session, turn, _CITED_CHARS if cited else _NEIGHBOUR_CHARS, citation.quote)
-            )
+            room = _CITED_CHARS if turn.number == citation.turn else _NEIGHBOUR_CHARS
+            lines.append(turn_excerpt(session, turn, room, citation.quote, self._tree.deletions))
         return "\n".join(lines)

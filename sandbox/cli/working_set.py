@@ -81,8 +81,20 @@ def refresh(
 
 def _exchange(start: Path, names: Sequence[str], budget: int) -> Update:
     origin = opening.origin_at(absolute(start))
+    root = Path(origin.folder)
+    meant = [_from_root(root, name) for name in names]
     with opening.source_of(origin) as source:
-        return Folder(Path(origin.folder)).exchange(lambda held: source.fetch(names, budget, held))
+        return Folder(root).exchange(lambda held: source.fetch(meant, budget, held))
+
+
+def _from_root(root: Path, name: str) -> str:
+    """A shell gives a place in the working set by its full path, or from the folder that one is in."""
+    path = Path(name)
+    if name == "." or path.is_absolute() or path.parts[:1] == ("..",):
+        place, top = path.resolve(), root.resolve()
+        if top in place.parents:
+            return place.relative_to(top).as_posix()
+    return name
 
 
 def _not_there(names: Sequence[str]) -> str:

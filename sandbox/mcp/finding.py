@@ -76,7 +76,8 @@ def _hit_line(tree: "Tree", hit: "Hit") -> str:
 
     session = tree.session(hit.path) if hit.turn else None
     turn = session.turn(hit.turn) if session and hit.turn else None
-    place = f"{hit.path}#{turn_label(session, turn)}" if session and turn else f"{hit.path}:{hit.line}"
+    label = turn_label(session, turn, tree.deletions) if session and turn else None
+    place = f"{hit.path}#{label}" if label else f"{hit.path}:{hit.line}"
     claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
     return f"{place}{claim}: {clip(fold_space(hit.text), _HIT_CHARS)}"
 
@@ -94,10 +95,11 @@ def grep(
     pattern: Annotated[str, "A regular expression, matched against each line whatever its case."],
     path: Annotated[str, "A folder or file to keep to, such as `notes`. Default: everything."] = "",
     skip: Skip = 0,
+    fixed: Annotated[bool, "Take the pattern as plain text."] = False,
 ) -> str:
     """Every line that matches a pattern. For exact words, and for lists and counts that must be complete."""
     with _readers(call) as readers:
-        return readers["grep"]({"pattern": pattern, "path": path, "skip": skip})
+        return readers["grep"]({"pattern": pattern, "path": path, "skip": skip, "fixed": fixed})
 
 
 def read(
@@ -112,11 +114,15 @@ def read(
 ) -> str:
     """Read a page, note or conversation, or list a folder. A turn comes with its neighbours, and a claim with
     the turns that it cites. A long text comes in pages, whose last line says how to go on."""
+    if cited := re.fullmatch(r"\[(c:\w+|[^][]+#t\d+|[^][]+\.md:\d+)]", path):
+        path = cited[1]
     with _readers(call) as readers:
         if re.fullmatch(r"c:\w+|.+#t\d+", path):
             return readers["follow"]({"source": path})
         with contextlib.suppress(NotFoundError):
             return readers["read"]({"path": path, "start": start, "offset": offset})
+        if line := re.fullmatch(r"(.+\.(?:md|dl)):(\d{1,9})", path):
+            return readers["read"]({"path": line[1], "start": _start_at(call, line[1], int(line[2]))})
         with contextlib.suppress(NotFoundError):
             listing = readers["list"]({"path": path, "skip": within("start", start, 1, 10**9) - 1})
             return re.sub(r"skip=(\d+)\.]\Z", lambda found: f"start={int(found[1]) + 1}.]", listing)
@@ -126,6 +132,16 @@ def read(
     raise NotFoundError(
         f"There is no file, folder, page, session or claim {path!r}. Try `search` or `index`."
     )
+
+
+def _start_at(call: Call, name: str, line: int) -> int:
+    """`search` and `grep` give a place as PATH:LINE, and a session is read by turns."""
+    from brain.formats import layout
+    from sandbox.naming import locate, turn_at
+
+    with call.memory.tree() as tree:
+        path = locate(tree, name)
+        return max(turn_at(tree, path, line), 1) if layout.is_transcript(path) else line
 
 
 OFFERS = (

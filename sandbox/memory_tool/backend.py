@@ -21,7 +21,7 @@ from brain.wiki.tree import Tree
 from brain.write.writer import writing
 from sandbox.grepping import is_under, is_visible
 from sandbox.memory_tool.notebook import MANDATE, Notebook
-from sandbox.memory_tool.viewing import ROOT, listing, numbered, relative
+from sandbox.memory_tool.viewing import ROOT, listing, numbered, relative, retractions
 
 _BRAINS = ("knowledge", "notes", "sessions")
 _LONGEST_PATH = 200
@@ -73,7 +73,8 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
                 if b"\0" in data:
                     raise UsageError(f"{command.path} is not text.")
                 lines = numbered(data.decode(errors="replace"), command.view_range)
-                return mark(f"{command.path}, with line numbers:\n{lines}")
+                heading = f"{command.path}, with line numbers:"
+                return mark("\n".join((heading, lines, *retractions(tree, path))))
             below = [each for each in notebook.paths if is_under(each, path)]
             below += filter(is_visible, tree.paths(f"{path}/" if path else ""))
             if not below:

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from brain.errors import UsageError
+from brain.formats import layout
 from brain.text.decoding import clean
 from brain.text.words import counted
+from brain.wiki.tree import Tree
 from sandbox.grepping import is_visible
 from sandbox.memory_tool.notebook import LONGEST
-from sandbox.paging import PAGE_CHARS
+from sandbox.paging import PAGE_CHARS, retraction
 
 ROOT = "/memories"
 
@@ -59,6 +61,17 @@ def numbered(text: str, span: object) -> str:
         cut = f" [{len(line) - LONGEST:,} more characters]" if len(line) > LONGEST else ""
         shown.append(f"{number:6}\t{line[:LONGEST]}{cut}")
     return "\n".join(shown + _more(first - 1 + len(shown), last, "lines"))
+
+
+def retractions(tree: Tree, path: str) -> list[str]:
+    """What a transcript's own lines do not say."""
+    session = tree.session(path) if layout.is_transcript(path) else None
+    if session is None:
+        return []
+    labels = {turn.number: retraction(session, turn, tree.deletions) for turn in session.turns}
+    if set(labels.values()) == {"[retracted]"}:
+        return ["[All of this session was retracted, and is not evidence.]"]
+    return [f"Not evidence: t{number} {label}" for number, label in labels.items() if label][:_ENTRIES]
 
 
 def _within(span: object, total: int) -> tuple[int, int]:

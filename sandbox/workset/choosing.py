@@ -29,6 +29,17 @@ def recent_sessions(catalog: Rows) -> Iterator[str]:
         yield summary if catalog.rows("SELECT 1 FROM {db}.files WHERE {seen} AND path = ?", summary) else path
 
 
+def retracted_files(catalog: Rows, log: bytes) -> set[str]:
+    """The files of the sessions that were retracted whole. Nothing in them says so."""
+    if b"session=" not in log:
+        return set()
+    from brain.formats import deletions
+
+    ids = {each.session for each in deletions.parse(log) if each.action == "retracted" and each.turn is None}
+    query = "SELECT path FROM {db}.sessions WHERE {seen} AND id = ?"
+    return set(with_summaries(path for each in filter(None, ids) for (path,) in catalog.rows(query, each)))
+
+
 def with_evidence(catalog: Rows, paths: Iterable[str]) -> list[str]:
     """The files, then the sessions that they cite. Each session is its transcript and its summary."""
     asked = list(paths)

@@ -28,7 +28,8 @@ class LocalSource:
             packer = Packer(tree, held)
             asked = (path for paths in meant.values() for path in paths)
             packer.take(choosing.with_evidence(tree, asked), budget * 4, at_least_one=True)
-            return replace(packer.delivery, missing=[name for name, paths in meant.items() if not paths])
+            missing = [name for name, paths in meant.items() if packer.withheld.issuperset(paths)]
+            return replace(packer.delivery, missing=missing)
 
     def recall(self, need: str, budget: int, held: Held) -> Delivery:
         from sandbox.recalling import recall

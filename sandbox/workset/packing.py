@@ -48,6 +48,7 @@ class Packer:
         self._files, self._held = files, held
         self.delivery = Delivery(files.commit)
         self._taken: set[str] = set()
+        self.withheld = choosing.retracted_files(files, files.read(layout.DELETIONS) or b"")
         owner = Policy.parse(files.read(layout.POLICY) or b"").owner
         self.pages = compact_index.listed_pages(files, owner)
         own_guide = (files.read(GUIDE) or b"").decode("utf-8-sig", errors="replace")
@@ -76,7 +77,7 @@ class Packer:
     def _version(self, path: str) -> str | None:
         """Git's name for a committed file, which takes no reading. Symlinks are not in the catalog."""
         query = "SELECT blob FROM {db}.files WHERE {seen} AND path = ?"
-        found = self._files.rows(query, path) if is_deliverable(path) else []
+        found = self._files.rows(query, path) if is_deliverable(path) and path not in self.withheld else []
         return (found[0][0] or _made(self._files.read(path) or b"").version) if found else None
 
     def take(self, paths: Iterable[str], room: float, *, at_least_one: bool = False) -> int:

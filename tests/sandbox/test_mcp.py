@@ -253,3 +253,39 @@ def test_over_http_the_client_keeps_its_name(memory, mode):
 
     with start_blocking_portal() as portal:
         assert "(test-host)" in portal.call(remember).content[0].text
+
+
+def test_retracted_turns_are_labelled(memory, host):
+    (claim,) = (each for each in memory.claims() if "Acme" in each.text)
+    memory.retract(claim.id)
+    assert 't1 [retracted: "I work at Acme."] user' in (page := host("read", path="s1"))
+    assert "t2 assistant" in page
+    memory.retract(session="s1")
+    for reply in (
+        host("search", query="Miso", area="sessions"),
+        host("grep", pattern="Miso"),
+        host("read", path="s1"),
+        host("read", path="s1#t2"),
+    ):
+        assert "t1 [retracted] user" in reply
+
+
+def test_reads_a_place_as_the_tools_and_pages_spell_it(memory, host):
+    line = host("grep", pattern="Acme", path="knowledge/entities").partition(": ")[0]
+    assert "Acme" in host("read", path=line).split("\n")[1]
+    (file,) = memory.path.glob("**/s1/transcript.md")
+    path, number = file.relative_to(memory.path).as_posix(), len(file.read_bytes().splitlines())
+    assert host("read", path=f"{path}:{number}").split("\n")[2].startswith("t2 ")
+    turn = host("read", path="s1#t2")
+    assert host("read", path="[s1#t2]") == host("read", path=f"../../{path}#t2") == turn
+    assert "outside" in host.refused("read", path="../sessions/../../other/transcript.md")
+    assert "`fixed`" in host.refused("grep", pattern="(notes")
+    assert host("grep", pattern="(Miso", fixed=True) == "No match."
+
+
+def test_a_refusal_in_a_dream_names_only_tools_that_exist(memory, host):
+    imported(memory, session("s2", "I took up the viola."))
+    host("dream_begin")
+    evidence = [{"session": "s2", "turn": 1, "quote": "took up the viola"}]
+    claim = {"text": "Nadia took up the viola.", "evidence": evidence, "page": "Viola"}
+    assert "Make it with `pages`" in host("dream_write", claims=[claim])
