@@ -57,7 +57,7 @@ def dream(
 def dream_as_guest(
     git: Git, *, engine: str, redo: bool, retry: bool, model: str | None, settings: Settings, budget: Budget
 ) -> DreamResult:
-    """A Dream of someone else's memory: nothing is imported, and this user's settings are not read."""
+    """A Dream of someone else's memory: nothing is imported, and only `settings` can give connectors."""
     with engine_lock(git):
         _prepare(git, retry, silent)
         return _work(backlog_for(git, settings, redo, silent), engine, model, settings, budget, False)

@@ -64,7 +64,7 @@ def dream_fleet(
     for name, value in given.items():
         if value is not None and not 0 < value < float("inf"):
             raise UsageError(f"--{name} must be a number above 0, not {value}.")
-    fleet, settings = members(map(os.fspath, memories)), Settings.load()
+    fleet, settings = members(os.fspath(each) for each in memories), Settings.load()
     day = limits_for("day", settings)
     treasury = Treasury(Limits(total_tokens or day.tokens, total_steps or day.steps))
     workers = min(workers or os.cpu_count() or 1, len(fleet))
