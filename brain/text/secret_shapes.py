@@ -13,7 +13,9 @@ _VENDORS = {
     "anthropic-key": r"sk-ant-(?!your)[\w-]{16}",
     "openai-key": r"sk-(?:proj|svcacct|admin|None)-(?!your)[\w-]{16}|sk-%{20}",
     "github-token": r"gh[pousr]_%{20}|github_pat_\w{20}",
-    "gitlab-token": r"(?:gl(?:pat|dt|rt|ptt|oas|cbt|ft|imt|agent|soat)-|GR1348941)[\w-]{20,}+(?:\.\w\w\.\w+)?",
+    "gitlab-token": (
+        r"(?:gl(?:pat|dt|rt|ptt|oas|cbt|ft|imt|agent|soat)-|GR1348941)[\w-]{20,}+(?:\.\w\w\.\w+)?"
+    ),
     "aws-key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",
     "google-key": r"AIza[\w-]{30}|GOCSPX-[\w-]{20}|ya29\.[\w-]{20}[\w.-]*",
     "slack-token": r"xox[abceoprs]-\d[\w-]{14}|xapp-\d-[\w-]{14}",

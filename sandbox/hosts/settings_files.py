@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain.errors import FormatError, StoreError
-from brain.settings import make_private_folder
-from brain.settings import absolute
+from brain.settings import absolute, make_private_folder
 
 _BOM = "\ufeff"
 
