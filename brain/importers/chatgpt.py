@@ -116,7 +116,11 @@ def _message(
     content = Fields(message.get("content"))
     kind = content.kind("contenttype")
     if kind not in _DIALOGUE and (kind or not content.has("parts")):
-        if not kind.startswith(_NOT_DIALOGUE):
+        if kind.startswith(_NOT_DIALOGUE):
+            return None
+        if role == "user" and not withdrawn:
+            report.unknown_message("content_type", content.get("contenttype"))
+        else:
             report.unknown(content.text("contenttype"))
         return None
     if message.word("channel") == "analysis":

@@ -1,7 +1,7 @@
 """Text that looks like the user's and is not, and readings that must not be silent."""
 
 import pytest
-from transcripts import claude_code, codex, pi, read, rollout, save, shown
+from transcripts import chatgpt, claude_code, codex, pi, read, rollout, save, shown
 
 from brain.importers.documents import read_text_file
 from brain.importers.fields import Fields
@@ -107,3 +107,11 @@ def test_dream_warns_of_what_its_import_may_have_misread(memory, tmp_path):
     save(folder / "c.jsonl", [*codex("s", "Go", "Done"), *[rollout("tomorrows_record")] * 3])
     guess, drift = (each.message for each in memory.dream().warnings if each.code == "import-doubtful")
     assert "Windows-1252" in guess and "tomorrows_record" in drift
+
+
+def test_one_chatgpt_prompt_of_an_unknown_kind_is_a_loss(tmp_path):
+    export = chatgpt("s", "Go", "Done", "More", "Done again")
+    [*_, prompt, _] = export[0][0]["mapping"].values()
+    prompt["message"]["content"]["content_type"] = "tomorrows_kind"
+    [session], [notice] = read(save(tmp_path / "conversations.json", export))
+    assert len(session.messages) == 3 and notice.lost and "tomorrows_kind" in notice.reason
