@@ -56,7 +56,8 @@ def import_paths(
         for file in selection.among(find_files(named)):
             if isinstance(file, Notice):
                 intake.notices.append(file)
-            elif wants is None or wants(file):
+            # Whoever is asked would keep a note of the name.
+            elif wants is None or writer.tree.barrier.phrases.found_in(str(file)) or wants(file):
                 intake.read(file, named=file in named)
         while findings := judge(writer.tree, _MANDATE, progress):
             refused = {finding.file: finding for finding in findings if finding.file in intake.written}

@@ -84,7 +84,7 @@ def full(dreamt, tmp_path):
 def test_after_a_purge_the_phrase_is_nowhere_and_stays_out(full, tmp_path):
     root = full.path
     note = tmp_path / "Quillon Vesperine.md"
-    note.write_text("We met Quillon Vesperine on Monday.\n\nThe soup was cold.\n")
+    note.write_text("We met Quillon Vesperine on Monday.\n\n" + "The soup was cold and the bread stale. " * 3)
     full.import_paths([note])
     full.remember("x" * 45 + " is at Quillon Vesperine now", subject="Quillon Vesperine")
     (root / "knowledge/rules/own.dl").write_text("a(X) :-\n  b(X, quillon_vesperine).\nc(X) :- d(X).\n")

@@ -1,9 +1,10 @@
 """Keeping what is forgotten out of an import."""
 
+from collections import defaultdict
 from dataclasses import replace
 
-from brain.formats.deletions import masked
 from brain.formats.forgotten import Barrier
+from brain.formats.phrases import MARK
 from brain.formats.session import Session
 from brain.importers import Message, SourceSession
 from brain.importers.documents import SourceDocument
@@ -63,25 +64,40 @@ def document(
     tree: Tree, documents: Documents, incoming: SourceDocument, path: str | None, stored: Session
 ) -> tuple[str | None, Session, Session | None]:
     """Its transcript, the stored session and the revised one; None for a document that is forgotten."""
-    barrier, fresh = tree.barrier, stored
-    session = documents.revised(stored, incoming)
+    barrier = tree.barrier
     if not barrier:
-        return path, stored, session
-    place = session.source_id or ""
-    if barrier.name(place) != place:
-        # It is stored under masked names, and its turns' keys were made with its own.
-        known = sessions.from_source(tree, session.source, masked(place))
-        if known and (held := tree.session(known[0].path)):
-            path, stored = known[0].path, held
-            own_id = fresh.id if masked(fresh.id) == held.id else held.id
-            session = documents.revised(replace(held, id=own_id), incoming)
+        return path, stored, documents.revised(stored, incoming)
+    whole = documents.revised(replace(stored, turns=()), incoming)
+    place = barrier.name(whole.source_id or "")
+    known = sessions.from_source(tree, whole.source, place) if place != whole.source_id else []
+    if known and (held := tree.session(known[0].path)):
+        path, stored = known[0].path, held
+        whole = documents.revised(replace(stored, turns=()), incoming)
+    # Without their numbers, which are not the stored turns'.
+    clean = barrier.session(replace(whole, turns=tuple(replace(turn, number=0) for turn in whole.turns)))
     if path is None:
-        copied = sum(len(turn.text) for turn in session.turns if barrier.bars_copy(turn.text, None))
-        if barrier.bars(session) or copied * 2 > sum(len(turn.text) for turn in session.turns):
+        copied = sum(len(turn.text) for turn in whole.turns if barrier.bars_copy(turn.text, None))
+        if barrier.bars(whole) or barrier.bars(clean) or copied * 2 > sum(len(t.text) for t in whole.turns):
             return None, stored, None
-    new = barrier.session(session)
-    return (
-        path,
-        stored,
-        replace(new, turns=(*session.turns[: len(stored.turns)], *new.turns[len(stored.turns) :])),
+        turns = tuple(replace(turn, number=number) for number, turn in enumerate(clean.turns, 1))
+        return None, stored, replace(clean, turns=turns)
+    revised = documents.revised(_rekeyed(stored, whole, clean), incoming).turns
+    turns = (
+        *(replace(new, key=old.key) for old, new in zip(stored.turns, revised, strict=False)),
+        *(barrier.turn(stored.id, turn) for turn in revised[len(stored.turns) :]),
     )
+    title = stored.title if MARK in (stored.title or "") and MARK in (clean.title or "") else clean.title
+    return path, stored, replace(clean, id=stored.id, title=title, turns=turns)
+
+
+def _rekeyed(stored: Session, whole: Session, clean: Session) -> Session:
+    """A paragraph finds the turn that has lost its words by a key, which changes if the id is masked."""
+    keys: defaultdict[str, list[str | None]] = defaultdict(list)
+    for said, left in zip(whole.turns, clean.turns, strict=True):
+        if said.text != left.text:
+            keys[left.text].append(said.key)
+    turns = (
+        replace(turn, key=keys[turn.text].pop()) if keys[turn.text] and not turn.withdrawn else turn
+        for turn in stored.turns
+    )
+    return replace(stored, turns=tuple(turns))
