@@ -11,7 +11,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,10 +98,16 @@ def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
             git.run("read-tree", "--reset", "-u", "HEAD")
 
 
-def fetch(git: Git, address: str, *, interactive: bool = False) -> Tip:
-    """Bring in the commits of the remote's branch that goes with this one. No ref or file changes."""
+def fetch(
+    git: Git, address: str, *, interactive: bool = False, starting: Callable[[], None] = lambda: None
+) -> Tip:
+    """Bring in the commits of the remote's branch that goes with this one. No ref or file changes.
+
+    `starting` is called before any object arrives.
+    """
     tip = _look(git, checked(address), interactive)
     while tip.commit and git.attempt("merge-base", "--is-ancestor", tip.commit, "HEAD") is None:
+        starting()
         options = ("--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
         _run(git, ["fetch", *options, "--no-prune", "--", address, _HEADS + tip.branch], address, interactive)
         if git.attempt("cat-file", "-e", tip.commit) is not None:

@@ -154,7 +154,7 @@ def test_three_clones_converge_and_lose_nothing(memory, seed):
     play = Play([memory, *others], seed)
     for _ in range(STEPS):
         play.step()
-    print(*play.log, sep="\n")
+    print(*play.log, sep="\n")  # noqa: T201 (shown if the test fails)
     order = play.random.sample(play.clones, 3)
     for clone in (*order, *order[:2]):
         sync(clone)

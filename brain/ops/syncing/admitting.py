@@ -106,10 +106,11 @@ def _arrived(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
         for finding in _ungrounded(tree, path, block):
             yield finding
             held = claims.get(tree, finding.claim or "")
-            if held and not held.claim.by_hand and held.id not in persons_claims():
-                true = [c for c in held.claim.citations if not any(evidence.quote_faults(tree, [c]))]
-                if len(true) < len(held.claim.citations) or not claims.copies(tree.base, held.id):
-                    ground_again(tree, held, true, "Its evidence did not carry it when it arrived.")
+            cited = held.claim.citations if held else ()
+            true = [each for each in cited if not any(evidence.quote_faults(tree, [each]))]
+            # Other faults can come of a later edit, such as a new name for the owner, and close nothing.
+            if held and len(true) < len(cited) and held.id not in persons_claims():
+                ground_again(tree, held, true, "What it quotes is not in its turn.")
 
 
 def _ungrounded(tree: Tree, path: str, block: Block) -> Iterator[Finding]:

@@ -3,13 +3,13 @@
 import contextlib
 import random
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from brain.errors import Finding, StoreError
 from brain.ops import captures
-from brain.ops.forgetting import finishing
 from brain.ops.syncing import admitting, chores, landing, lineage, remotes
 from brain.ops.syncing.remotes import Remote
 from brain.ops.syncing.result import Synced
@@ -23,6 +23,7 @@ from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
 _TRIES = 10
+_WAIT_SECONDS = 600
 
 
 @dataclass(slots=True)
@@ -39,7 +40,7 @@ def sync(git: Git, progress: Progress, address: str | None = None, *, interactiv
     with contextlib.suppress(PermissionError):
         git.root.chmod(0o700)
     captures.drain(git, progress)
-    with FileLock(git.directory / "brain-sync"):
+    with _alone(git):
         chores.finish(git, progress)
         tally = _Tally()
         for attempt in range(_TRIES):
@@ -66,6 +67,17 @@ def sync(git: Git, progress: Progress, address: str | None = None, *, interactiv
         )
 
 
+@contextlib.contextmanager
+def _alone(git: Git) -> Iterator[None]:
+    lock = FileLock(git.directory / "brain-sync")
+    try:
+        held = lock.acquire(timeout=_WAIT_SECONDS)
+    except Timeout:
+        raise StoreError(f"Another sync of {git.root} is still running. Try again later.") from None
+    with held:
+        yield
+
+
 def _send(target: Remote, commit: str, tip: Tip, interactive: bool) -> bool:
     git = target.git
     known = tip.commit if tip.commit and history.is_ancestor(git, tip.commit, commit) else None
@@ -76,17 +88,18 @@ def _send(target: Remote, commit: str, tip: Tip, interactive: bool) -> bool:
 def _receive(target: Remote, tally: _Tally, progress: Progress, interactive: bool) -> tuple[Tip, str | None]:
     """The remote's branch, and a commit that holds all of it. None if that must be tried again."""
     git = target.git
-    finishing.finish(git, progress)
-    if lineage.purges(git, git.head()):
+
+    def starting() -> None:
         # Until the remote is known to have every purge, what it sends may hold the text.
-        chores.note(git, "drop")
+        if lineage.purges(git, git.head()):
+            chores.owe_drop(git)
+
     progress("Fetching", 0, None)
-    tip = remote.fetch(git, target.address, interactive=interactive)
+    tip = remote.fetch(git, target.address, interactive=interactive, starting=starting)
     try:
-        commit = _take_in(target, tip, tally, progress)
+        return tip, _take_in(target, tip, tally, progress)
     finally:
-        rewritten = chores.finish(git, progress)
-    return tip, rewritten or commit
+        chores.finish(git, progress)
 
 
 def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str | None:
@@ -96,7 +109,7 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
         if chores.is_purging(git):
             return None
         if theirs is None or history.is_ancestor(git, theirs, ours):
-            chores.strike(git, "drop")
+            chores.waive_drop(git)
             return ours
         if git.attempt("cat-file", "-e", theirs) is None:
             # A purge here has just dropped what was fetched.
@@ -104,9 +117,9 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
         admitting.require_memory(git, theirs, str(target))
         related = lineage.trace(git, ours, theirs, target.shared(tip.branch), str(target))
         if related.theirs_stale:
-            chores.note(git, "drop")
+            chores.owe_drop(git)
         else:
-            chores.strike(git, "drop")
+            chores.waive_drop(git)
         admitting.require_safe(git, related.base, theirs, f"from {target} with Git")
         tally.warnings += landing.land(writer, theirs, related, progress)
         target.note_shared(tip.branch, theirs)
@@ -114,4 +127,4 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
         tally.before = tally.before or (ours if commit != ours else None)
         stale = {"local": related.ours_stale, "remote": related.theirs_stale}
         tally.replaced.update(side for side in stale if stale[side])
-        return commit
+        return None if chores.is_purging(git) else commit

@@ -21,6 +21,7 @@ from brain.ops.syncing.sides import Sides
 from brain.settings import edited_toml
 from brain.store import checkout
 from brain.truth import rivals
+from brain.wiki import indexes
 from brain.wiki.tree import Tree
 
 _BOOKKEEPING = ("created", "updated", "through", "engine", "aliases")
@@ -89,11 +90,12 @@ def _text(data: bytes | None) -> str:
 
 def _index(tree: Tree, base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
     """Only what people keep above the mark is merged: the rest is written again."""
-    heads = [(data or b"").partition(b"<!-- Brain writes")[0] for data in (base or theirs, theirs, ours)]
-    if heads[2] in heads[:2]:
+    old, mine, other = (indexes.persons_part(_text(data)) for data in (base, ours, theirs))
+    if mine in (old, other):
         return theirs
-    head = checkout.merge_lines(tree.git, *heads, "--union") or heads[1] + heads[2]
-    return head + theirs.removeprefix(heads[1])
+    head = checkout.merge_lines(tree.git, old.encode(), other.encode(), mine.encode(), "--union")
+    encoding, text = Encoding.read(theirs)
+    return encoding.encode((head.decode() if head else other + mine) + text.removeprefix(other))
 
 
 def _only_appended(base: bytes, *sides: bytes) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from brain.errors import Finding
 from brain.formats import layout
 from brain.gate.check import CHECKS
-from brain.ops.forgetting import purging
+from brain.ops.forgetting import finishing, purging
 from brain.ops.syncing import chores
-from brain.ops.syncing.lineage import Lineage
+from brain.ops.syncing.lineage import Lineage, purges
 from brain.ops.syncing.merging import merge
 from brain.progress import Progress
 from brain.store import history
@@ -55,12 +55,14 @@ def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> l
         count = int(git.text("rev-list", "--count", "--no-merges", f"{ours}..{theirs}", "--"))
         message = Message(f"Merge {counted(count, 'write')} from another clone", (), _TRAILERS)
         commit = writer.held.build(ours, tree.change, message, theirs)
-    if lineage.ours_stale or set(tree.barrier.entries) - set(tree.base.barrier.entries):
-        chores.note(git, "clear")
-    if lineage.ours_stale:
-        # Where each side has purged something else, neither history is clean until it is rewritten again.
-        chores.note(git, "purge" if lineage.theirs_stale else "drop")
-        warnings += _other_refs(tree) if not lineage.theirs_stale else ()
+    if lineage.ours_stale and lineage.theirs_stale:
+        # Each side has purged something else, so neither history is clean until it is rewritten again.
+        finishing.owe(git, min(purges(git, ours) - purges(git, theirs)))
+    elif lineage.ours_stale or set(tree.barrier.entries) - set(tree.base.barrier.entries):
+        finishing.owe(git, None)
+    if lineage.ours_stale and not lineage.theirs_stale:
+        chores.owe_drop(git)
+        warnings += _other_refs(tree)
     if commit != ours:
         writer.held.advance(ours, commit)
     return warnings
