@@ -128,7 +128,9 @@ class _Author:
                 first=first,
                 last=waiting.turns,
                 earlier=f" Its summary so far:\n\n{earlier.decode(errors='replace')}" if earlier else "",
-                text=session_page(session, first, _PAGE_CHARACTERS).text if session else "",
+                text=session_page(session, first, _PAGE_CHARACTERS, log=bench.tree.deletions).text
+                if session
+                else "",
             )
         tools = [
             *(each for each in self._reading if each.name == "read"),

@@ -18,7 +18,7 @@ class Source:
 @dataclass(frozen=True, slots=True)
 class NewClaim:
     text: Annotated[str, "One statement that stands alone. It may hold [[links]] and `code`."]
-    evidence: list[Source]
+    evidence: list[Source] = field(default_factory=list)
     page: Annotated[str, "The page to put it on, by title or path."] = ""
     section: Annotated[str, "The heading to put it under. None makes it an opening paragraph."] = ""
     topic: Annotated[str, "The note to put it in, such as work or travel. Give a page, a topic or both."] = ""
