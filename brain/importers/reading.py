@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +11,7 @@ from brain.errors import FormatError
 from brain.importers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
 from brain.importers.archives import Content, contents
 from brain.importers.characters import characters
+from brain.importers.echoes import without_echoes
 from brain.importers.files import cause_of
 from brain.importers.records import Record, read_records
 from brain.importers.side_files import is_side_file
@@ -67,7 +69,7 @@ def _read_file(path: Path) -> _Items:
             elif _is_dream(item):
                 yield Notice(str(path), f"{within}Dream's own conversation is not imported", lost=False)
             else:
-                yield item
+                yield replace(item, messages=without_echoes(item.messages))
 
 
 def _read(content: Content) -> _Items:
