@@ -26,7 +26,7 @@ _UNSPACED = (
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9d\U00020000-\U000323af"
 )
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_ASCII_GAPS = {code: " " if not chr(code).isalnum() else chr(code) for code in range(128)}
+_ASCII_GAPS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 _ESCAPE = re.compile(
     r"&#?\w{1,32};|(?:%[0-9A-Fa-f]{2})+|(?:\\u[0-9A-Fa-f]{4})+|\\[nrt]|[\xad\u200b-\u200d\u2060\ufeff]"
 )
@@ -40,7 +40,11 @@ def _word() -> re.Pattern[str]:
 
 
 def _split(text: str) -> list[str]:
-    return text.translate(_ASCII_GAPS).split() if text.isascii() else _word().findall(text)
+    """As `_word().findall`, which is several times slower and so gets only what is not ASCII."""
+    pieces = text.encode(errors="replace").translate(_ASCII_GAPS).decode().split()
+    if text.isascii():
+        return pieces
+    return [word for piece in pieces for word in ((piece,) if piece.isascii() else _word().findall(piece))]
 
 
 def words_of(text: str) -> list[str]:

@@ -2,13 +2,14 @@ import json
 import re
 import shutil
 import subprocess
+from datetime import UTC, datetime
 
 import pytest
 from host_logs import write_log
-from support import brain, git, imported, session
+from support import brain, edit, git, imported, session
 
 from brain import Memory
-from brain.errors import BrainError, NotFoundError, StoreError, UsageError
+from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.formats import deletions
 from brain.ops.forgetting import OWED, enforcing, operation, purging
 from brain.ops.forgetting.choosing import Request
@@ -18,7 +19,9 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.write.writer import writing
 from dream import landing
+from dream.connectors.replies import Replies
 from dream.stage import Stage
+from sandbox.memory_tool import notebook
 from sandbox.workset import opening
 
 MARKER = "quillon|vesperine"
@@ -229,3 +232,23 @@ def test_nothing_goes_that_was_not_shown_and_agreed(full):
     assert git(full.path, "rev-parse", "HEAD") == head
     with pytest.raises(BrainError, match="more would go"):
         forget(full, text="sesame", confirm=meanwhile)
+
+
+def test_a_broken_file_whose_last_good_version_holds_the_text_is_named(full):
+    edit(full.path / "sessions/2026/03/food/transcript.md", "## t1", "## t7")
+    with pytest.raises(BrainError, match=r"food/transcript\.md does not parse"):
+        forget(full, text="pottery")
+
+
+def test_connectors_and_agents_notes_honour_the_log(memory, tmp_path):
+    forget(memory, text="Quillon Vesperine")
+    replies, now = Replies(memory.path, tmp_path / "run"), datetime.now(UTC)
+    assert "See [forgotten] soon" in replies.of_file("docs", "a.md", "See Quillon Vesperine soon", now, 1, "")
+    assert "[forgotten] called" in replies.of_call("mail", "search", "quillon_vesperine called", now)
+    assert traces(tmp_path / "run", MARKER) == []
+    with pytest.raises(UsageError, match="forgotten"):
+        replies.of_file("docs", "quillon-vesperine.md", "Text", now, 1, "")
+    with Git(memory.path) as repository, writing(repository) as writer:
+        notebook.Notebook(writer.tree, "bot").write("/memories/a.md", "They like Quillon Vesperine.")
+        with pytest.raises(RefusedError, match="was forgotten"):
+            writer.land(notebook.MANDATE, Message("Note"))

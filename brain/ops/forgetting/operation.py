@@ -14,7 +14,7 @@ from brain.ops.forgetting.choosing import Request
 from brain.ops.forgetting.enforcing import MANDATE
 from brain.ops.forgetting.results import Forgotten
 from brain.progress import Progress, silent
-from brain.store import worktree
+from brain.store import history, worktree
 from brain.store.git import Git, decode_path
 from brain.store.history import Message
 from brain.text.words import counted
@@ -91,6 +91,11 @@ def _limits(git: Git, request: Request, barrier: Barrier) -> Iterator[str]:
     if barrier.phrases:
         yield _GUESS
         yield from (f"{path} holds the phrase, but Git ignores it." for path in _ignored(git, barrier))
+        for delta in history.deltas(git, None, "HEAD"):
+            if not delta.regular and barrier.phrases.found_in(
+                delta.path, decode_path(git.blob(delta.new or "") or b"")
+            ):
+                yield f"{delta.path} holds the phrase, but is a link, which Brain does not change."
     if not request.purge:
         yield _HISTORY
     for remote in git.text("remote").split():

@@ -26,7 +26,7 @@ def scrubbed(scrubber: Scrubber, path: str, data: bytes, doomed: Container[str] 
         return None
     document = Document(path, data)
     fates = {
-        id(block): _fate(scrubber, block.claim, doomed)
+        id(block): fate(scrubber, block.claim, doomed)
         for block in document.blocks
         if block.claim and block.claim.id
     }
@@ -43,7 +43,8 @@ def scrubbed(scrubber: Scrubber, path: str, data: bytes, doomed: Container[str] 
     return _with_front_scrubbed(scrubber, document, lost)
 
 
-def _fate(scrubber: Scrubber, claim: Claim, doomed: Container[str]) -> Claim | None:
+def fate(scrubber: Scrubber, claim: Claim, doomed: Container[str] = ()) -> Claim | None:
+    """The claim, unless it goes."""
     barrier = scrubber.barrier
     if claim.id in barrier.claims or claim.id in doomed:
         return None

@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from brain.errors import RefusedError
+from brain.errors import BrainError, RefusedError
 from brain.formats import deletions, layout, markup
 from brain.formats.deletions import Deletion
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.phrases import words_of
 from brain.formats.times import today
+from brain.ops.forgetting import pages
 from brain.ops.forgetting.choosing import Request, entries_for
 from brain.ops.forgetting.enforcing import MANDATE, sweep
 from brain.ops.forgetting.results import Forgotten, Passage
+from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress
+from brain.store.records import load_claim
 from brain.truth.effects import altered, effects_of
 from brain.wiki import claims, indexes
 from brain.wiki.claims import Held
@@ -31,6 +34,11 @@ def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None
         return Forgotten()
     own_lines = tuple(line for path in tree.paths() for line in _own_lines(tree, path))
     scrubber = sweep(tree, tree.paths(), progress)
+    for path in _read_from_history(tree, scrubber):
+        raise BrainError(
+            f"{path} does not parse, so Brain reads its last good version, which holds what is to go. "
+            "Mend it first: `brain lint` shows the line."
+        )
     pairs = [(old, new) for old, new in altered(tree) if old]
     removed = [old for old, new in pairs if new is None]
     _log(
@@ -62,6 +70,19 @@ def goes_further(now: Forgotten, shown: Forgotten) -> bool:
         for each in (shown, now)
     )
     return bool(after - before)
+
+
+def _read_from_history(tree: Tree, scrubber: Scrubber) -> Iterator[str]:
+    for path in scrubber.broken:
+        session = tree.session(path)
+        if session and (tree.barrier.bars(session) or tree.barrier.session(session) != session):
+            yield path
+    for path in filter(layout.holds_claims, list(tree.change)):
+        document = tree.parsed(path)
+        if document and document.problems:
+            rows = tree.rows("SELECT data FROM {db}.claims WHERE {seen} AND path = ?", path)
+            if not all(pages.fate(scrubber, load_claim(data)) for (data,) in rows):
+                yield path
 
 
 def _log(tree: Tree, entries: Iterable[Deletion]) -> None:

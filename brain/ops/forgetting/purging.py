@@ -14,6 +14,7 @@ from brain.formats import layout
 from brain.formats.forgotten import Barrier
 from brain.ops.forgetting import rewriting
 from brain.progress import Progress
+from brain.store import history
 from brain.store.git import Git, decode_path, encode_path
 
 _SCRATCH = "brain-purge-"
@@ -136,7 +137,9 @@ def _rewritten(git: Git, scratch: Path, refs: dict[str, str], files: rewriting.F
         )
         shared = {"GIT_OBJECT_DIRECTORY": str((git.directory / "objects").resolve())}
         log = decode_path(git.blob(f"HEAD:{layout.DELETIONS}") or b"")
-        (scratch / rewriting.PLAN).write_text(json.dumps({"log": log, "files": files}), encoding="ascii")
+        newest = [delta.path for delta in history.deltas(git, None, "HEAD")]
+        plan = {"log": log, "files": files, "newest": newest}
+        (scratch / rewriting.PLAN).write_text(json.dumps(plan), encoding="ascii")
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         environment |= shared | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
         environment["GIT_DIR"] = str(scratch.resolve())

@@ -100,9 +100,9 @@ def _scrubbed(git: Git, scrubber: Scrubber, path: str, data: bytes, newest: str 
 
 
 @cache
-def _planned() -> tuple[Barrier, Files]:
+def _planned() -> tuple[Barrier, Files, set[str]]:
     held = json.loads(Path(PLAN).read_bytes())
-    return Barrier(deletions.parse(encode_path(held["log"]))), held["files"]
+    return Barrier(deletions.parse(encode_path(held["log"]))), held["files"], set(held["newest"])
 
 
 def _clean(text: bytes) -> bytes:
@@ -110,12 +110,12 @@ def _clean(text: bytes) -> bytes:
 
 
 def rewrite_commit(commit: Any) -> None:
-    barrier, files = _planned()
+    barrier, files, newest = _planned()
     changes: dict[bytes, Any] = {}
     touched = False
     for change in commit.file_changes:
         path = decode_path(change.filename)
-        change.filename = encode_path(barrier.path(path))
+        change.filename = encode_path(path if path in newest else barrier.path(path))
         touched |= change.filename != encode_path(path) or (path in files and not layout.is_generated(path))
         if change.type == b"M" and (blob := change.blob_id.decode()) in files.get(path, ()):
             new = files[path][blob]

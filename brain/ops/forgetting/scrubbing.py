@@ -33,6 +33,8 @@ class Scrubber:
         self.barrier = barrier
         self.gone: dict[str, str] = {}
         """The transcripts of the forgotten sessions, and those sessions' ids."""
+        self.broken: set[str] = set()
+        """The transcripts that do not parse, and were scrubbed as plain text."""
         self.lost: defaultdict[str, dict[str, None]] = defaultdict(dict)
         """By transcript, the former texts of the turns that were changed."""
         self.left: defaultdict[str, dict[int, str]] = defaultdict(dict)
@@ -57,6 +59,7 @@ class Scrubber:
         try:
             transcript = Transcript.parse(data)
         except FormatError:
+            self.broken.add(path)
             return None if self.is_gone(path) else self.text(data)
         old, moved = transcript.session, self.barrier.path(path)
         if self.barrier.bars(old):
