@@ -13,7 +13,7 @@ from pathlib import Path
 
 from brain.errors import BrainError, UsageError
 from brain.formats import layout
-from brain.settings import absolute, settings_file
+from brain.settings import absolute, make_private_folder, settings_file
 
 KINDS = ("cron", "systemd", "launchd")
 
@@ -154,7 +154,8 @@ def _install_files(memory: Path, kind: str, texts: Mapping[str, str]) -> None:
     before = {file: file.read_bytes() if file.exists() else None for file in map(Path, texts)}
     try:
         for file in before:
-            file.parent.mkdir(parents=True, exist_ok=True)
+            make_private_folder(file.parent)
+            file.touch(mode=0o600)
             file.write_bytes(texts[str(file)].encode())
         _activate(memory, kind)
     except (SchedulerError, OSError):

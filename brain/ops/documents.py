@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
@@ -15,7 +15,8 @@ from brain.formats.session import AGENT_MEMORY, CLIPPING, DOCUMENT, Role, Sessio
 from brain.importers.document_parts import parts
 from brain.importers.documents import SourceDocument
 from brain.ops.intake import safe_label, safe_text
-from brain.text.secrets import redact
+from brain.text.secret_patterns import own_patterns, without_own_patterns
+from brain.text.secrets import likeness, redact
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
@@ -35,7 +36,8 @@ class Documents:
     def stored(self, document: SourceDocument) -> tuple[str | None, Session]:
         """Its transcript's path and session; for a new document, None and a session without turns."""
         place = _place_of(document.file)
-        path = self._paths.get(place) or self._moved(document)
+        path = self._paths.get(place) or self._paths.get(_plain_place_of(document.file))
+        path = path or self._moved(document)
         if path and (session := self._tree.session(path)):
             return path, session
         name = layout.slug(safe_label(_file_at(place).stem) or DOCUMENT).encode()[:_LONGEST_NAME]
@@ -47,6 +49,12 @@ class Documents:
     def revised(self, stored: Session, document: SourceDocument) -> Session:
         role, speaker = _voice(document, self._tree.policy.owner)
         texts = [*_texts(document.head), *_texts(document.body)]
+        if stored.turns and own_patterns():
+            # A placeholder's length can move a cut. Where the file has not changed, the old cuts stand.
+            with without_own_patterns():
+                plain = [*_texts(document.head), *_texts(document.body)]
+            if _turns(stored, plain, role, speaker, document) == stored.turns:
+                texts = plain
         return replace(
             stored,
             turns=_turns(stored, texts, role, speaker, document),
@@ -103,11 +111,19 @@ class Documents:
 
 
 def _place_of(file: Path) -> str:
+    """Two files must not become one by the user's patterns."""
+    plain = _plain_place_of(file)
+    place = redact(plain)
+    return place if place == plain else f"{place}-{layout.short_hash(plain)}"
+
+
+def _plain_place_of(file: Path) -> str:
     """From the home folder where it can be, so that it is the same on each of a person's machines."""
     home = Path(os.path.realpath(Path.home()))
     spelt = f"~/{file.relative_to(home).as_posix()}" if file.is_relative_to(home) else file.as_posix()
     spelt = os.fsencode(spelt).decode(errors="surrogateescape")
-    return redact(_UNSPELLABLE.sub(lambda found: quote(found[0], errors="surrogateescape"), spelt))
+    with without_own_patterns():
+        return redact(_UNSPELLABLE.sub(lambda found: quote(found[0], errors="surrogateescape"), spelt))
 
 
 def _file_at(place: str) -> Path:
@@ -157,10 +173,14 @@ def _turns(
     forgotten = {turn.key for turn in stored.turns if turn.forgotten}
     # A turn that was edited in the memory, to take words out of it, is still that paragraph's.
     by_key = {(turn.role, turn.key): turn.text for turn in stored.turns if turn.live}
+    # For turns that were stored before a pattern was added.
+    alike = cache(lambda: {(voice, likeness(text)): held for (voice, text), held in spare.items() if held})
     new = []
     for text in texts:
         key = layout.short_hash(f"{stored.id}\n{text}", 16)
-        if held := spare[role, by_key.get((role, key), text)]:
+        if (held := spare[role, by_key.get((role, key), text)]) or (
+            "[redacted:" in text and (held := alike().get((role, likeness(text)), deque()))
+        ):
             held.popleft()
         elif key not in forgotten:
             new.append(Turn(0, role, text, speaker, key=key))

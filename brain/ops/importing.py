@@ -23,6 +23,7 @@ from brain.progress import Progress
 from brain.results import ImportResult, Skipped
 from brain.store import history
 from brain.store.git import Git
+from brain.text.secret_patterns import own_patterns, without_own_patterns
 from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.wiki import sessions
@@ -112,7 +113,7 @@ class _Intake:
                 if isinstance(item, SourceDocument):
                     self._take_document(item, file)
                 else:
-                    self._take(safe_session(item, self._tool_chars), file)
+                    self._take(item, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
 
@@ -130,10 +131,10 @@ class _Intake:
     def _leave_out(self, file: Path) -> None:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
 
-    def _take(self, incoming: SourceSession, file: Path) -> None:
-        barrier, whole = self.tree.barrier, incoming
+    def _take(self, item: SourceSession, file: Path) -> None:
+        barrier, whole = self.tree.barrier, safe_session(item, self._tool_chars)
         clean = admitting.scrubbed(barrier, whole)
-        source_id, path = self._identify(whole, clean)
+        source_id, path = self._identify(whole, clean, self._names(item, whole))
         stored = (self.tree.session(path) if path else None) or self._blank(whole, clean, source_id)
         incoming = admitting.as_part_of(barrier, stored, whole, clean)
         emptied = bool(whole.messages) and not incoming.messages
@@ -172,11 +173,20 @@ class _Intake:
             del self.written[path]
             self._counts["unchanged"] += 1
 
-    def _identify(self, incoming: SourceSession, clean: SourceSession) -> tuple[str, str | None]:
+    def _names(self, item: SourceSession, safe: SourceSession) -> list[str]:
+        """The ids that it may be stored under, the best first. Adding a pattern must not hide one."""
+        plain = safe
+        if own_patterns():
+            with without_own_patterns():
+                plain = safe_session(replace(item, messages=()) if safe.id else item, self._tool_chars)
+        return list(dict.fromkeys((safe.id, plain.id or safe.id) if safe.id else _derived_ids(plain)))
+
+    def _identify(
+        self, incoming: SourceSession, clean: SourceSession, names: list[str]
+    ) -> tuple[str, str | None]:
         """The session's id in its source, and its transcript if it is stored. `clean` is it as scrubbed."""
         barrier = self.tree.barrier
-        names, free = [incoming.id] if incoming.id else list(_derived_ids(incoming)), []
-        names = list(map(barrier.name, names))
+        names, free = list(map(barrier.name, names)), []
         for name in names:
             rivals = sessions.from_source(self.tree, clean.source, name)
             for rival in rivals:
@@ -189,7 +199,7 @@ class _Intake:
             )
             if not (rivals or taken):
                 free.append(name)
-        return free[0] if free else names[-1], None
+        return names[0] if incoming.id else free[0] if free else names[-1], None
 
     def _is_copy(self, message: Message, own: str | None) -> bool:
         """Whether another session holds this message, as the one that this was forked from does."""

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import time
 from itertools import chain
+from typing import TypeVar
 
 from brain.formats.session import Session, Turn
 from brain.importers import Message, SourceSession
 from brain.ops.intake import is_clipped, same_but_for_clipping
+from brain.text.secrets import likeness
+
+_Said = TypeVar("_Said", Turn, Message)
 
 # These logs say what was rewound, and spread a session over files: a message that one lacks still stands.
 _LOGS = ("claude-code",)
@@ -131,7 +135,31 @@ def _match(turns: Sequence[Turn], messages: Sequence[Message]) -> list[Turn | No
         elif (known := by_key.get(message.key or "")) and _stands_for(known, message):
             found = known
         matches.append(found)
+    _match_redacted([turn for turns in waiting.values() for turn in turns], messages, matches)
     return matches
+
+
+def _match_redacted(spare: Sequence[Turn], messages: Sequence[Message], matches: list[Turn | None]) -> None:
+    """A turn that was stored before a pattern was added is still its message's, now that this is redacted."""
+    redacted = [
+        index
+        for index, message in enumerate(messages)
+        if matches[index] is None and "[redacted:" in f"{message.speaker}{message.text}"
+    ]
+    taken = {turn.number for turn in matches if turn}
+    waiting: defaultdict[object, list[Turn]] = defaultdict(list)
+    for turn in (each for each in spare if redacted and each.number not in taken):
+        waiting[_kind(_blurred(turn))].append(turn)
+    for index in redacted if waiting else ():
+        message = _blurred(messages[index])
+        candidates = waiting[_kind(message)]
+        if found := next((turn for turn in candidates if _holds(_blurred(turn), message)), None):
+            candidates.remove(found)
+            matches[index] = found
+
+
+def _blurred(item: _Said) -> _Said:
+    return replace(item, text=likeness(item.text), speaker=item.speaker and likeness(item.speaker))
 
 
 def _stands_for(turn: Turn, message: Message) -> bool:

@@ -20,6 +20,7 @@ from brain.progress import Progress
 from brain.results import Remembered
 from brain.store.git import Git
 from brain.store.history import Message
+from brain.text.secrets import find_secrets, redact
 from brain.text.words import clip, fold_space, stems
 from brain.truth.effects import effects_of
 from brain.truth.world import World
@@ -97,6 +98,8 @@ def _claim(text: str, agent: str | None, request: Request) -> Claim:
         raise UsageError(f"It cannot end on {request.until} if it begins on {request.since}.")
     if request.confidence is not None and not 0 <= request.confidence <= 1:
         raise UsageError(f"Confidence is a number from 0 to 1, not {request.confidence}.")
+    if any(redact(atom) != atom for atom in (*request.facts, request.when or "") if not find_secrets(atom)):
+        raise UsageError("A fact holds private text, or matches one of your redact.patterns. Leave that out.")
     return Claim(
         text=markup.escape(agent_word.attributed(text, agent) if agent else text),
         facts=tuple(dict.fromkeys(str(arguments.fact(fact)) for fact in request.facts)),

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from brain.formats.layout import LOCAL, short_hash
-from brain.settings import settings_file
+from brain.settings import make_private_folder, settings_file
 
 MANIFEST = f"{LOCAL}/working-set.json"
 
@@ -42,7 +42,7 @@ def _read(record: Path) -> Origin | None:
 
 
 def register(origin: Origin) -> None:
-    _records().mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private_folder(_records())
     record = _record_of(origin.folder)
     scratch = record.with_suffix(f".{os.getpid()}.tmp")
     scratch.touch(mode=0o600)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brain.formats.layout import short_hash
+from brain.settings import make_private_folder
 from brain.store.places import git_folder
 
 _QUEUE = "brain-captures"
@@ -85,8 +86,7 @@ def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -
 
 
 def _keep(transcript: Path, kept: Path) -> None:
-    kept.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    kept.parent.mkdir(exist_ok=True)
+    make_private_folder(kept.parent)
     scratch = kept.with_name(f"{os.getpid()}.tmp")
     try:
         try:
@@ -182,7 +182,7 @@ def record_failure(event: str, root: Path | None, reason: str) -> None:
     failure = Failure(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), event, memory, reason[:1000])
     with contextlib.suppress(OSError, RuntimeError):
         folder = state_folder() / "failures"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(folder)
         _write(folder / f"{short_hash(repr(failure[1:]), 16)}.json", json.dumps(failure))
         for file in list(_failures(None))[_FAILURES_KEPT:]:
             file.unlink()

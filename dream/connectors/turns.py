@@ -5,13 +5,14 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from urllib.parse import quote, unquote
 
 from brain.formats import layout
 from brain.formats.forgotten import Barrier
 from brain.formats.session import Session, Turn
 from brain.ops.intake import safe_label, safe_text
-from brain.text.secrets import redact
+from brain.text.secrets import likeness, redact
 
 KIND = "connector"
 
@@ -74,6 +75,8 @@ def revised(session: Session, text: str | None, time: datetime) -> tuple[Session
         if turn.role == "tool" and (turn.forgotten or not turn.withdrawn):
             spare[turn.key].append(turn)
     forgotten = {turn.key for turn in session.turns if turn.forgotten}
+    # For turns that were stored before a pattern was added.
+    alike = cache(lambda: {likeness(turn.text): turn.key for turn in session.turns if turn.live})
     # In a stored session, a notice of the change comes before the new turns.
     first = len(session.turns) + (2 if session.turns else 1)
     new: list[Turn] = []
@@ -82,6 +85,13 @@ def revised(session: Session, text: str | None, time: datetime) -> tuple[Session
         key = layout.short_hash(f"{session.id}\n{piece}", 16)
         if key in forgotten:
             continue
+        if (
+            not spare[key]
+            and "[redacted:" in piece
+            and (held := alike().get(likeness(piece)))
+            and spare[held]
+        ):
+            key = held
         if spare[key]:
             order.append(spare[key].popleft())
         else:

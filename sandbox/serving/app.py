@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 from brain import Memory
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
-from brain.settings import settings_file
+from brain.settings import make_private_folder, settings_file
 from brain.web.guard import LOOPBACK_NAMES, Guard
 from sandbox.mcp.server import http_app
 from sandbox.serving.api import Api
@@ -42,7 +42,7 @@ def token_file(root: Path) -> Path:
     """A memory's lasting token, made when first wanted. It lies beside the settings, outside the tree."""
     file = settings_file().parent / "tokens" / short_hash(str(root), 16)
     if not (file.is_file() and file.stat().st_size):
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(file.parent)
         file.touch(mode=0o600)
         file.write_text(f"{secrets.token_urlsafe(32)}\n", encoding="ascii")
     return file

@@ -174,6 +174,7 @@ def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
         cli("init")
         git(tmp_path, "clone", str(home / "brain-memory"), "clone")
         assert "now yours alone" in cli("config", "trust", "clone").err
+        capture_queue.record_failure("session-end", None, "The disk was full.")
         cli("connect", "claude-code", "--yes")
     finally:
         os.umask(before)

@@ -92,6 +92,33 @@ def test_a_new_pattern_blocks_no_write(memory):
     assert memory.retract(held.id).closed and memory.lint().ok
 
 
+def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
+    said, folder = "Case HB-4471 is open, and short.", tmp_path / "in"
+    folder.mkdir()
+    named = {"role": "user", "name": "HB-4471", "content": "Hi"}
+    given = [session("s1", said, named, ("tool", said * 200)), session(None, said), session("HB-4471", said)]
+    (folder / "sessions.json").write_text(json.dumps(given))
+    for name in ("HB-1.md", "HB-2.md"):
+        (folder / name).write_text(f"{said}\n\nThe case {name} has a second paragraph, which is long.\n")
+    write_log(folder, "c1", tmp_path, said, ("assistant", said))
+
+    def count():
+        return [file.read_text().count("\n## t") for file in sorted(memory.path.rglob("transcript.md"))]
+
+    assert memory.import_paths([folder]).added == 6
+    before, now = count(), datetime.now(UTC)
+    reply = turns.revised(turns.for_file("notes", "a.md", now), said, now)[0]
+    store_setting(PATTERNS, [r"HB-\d+"])
+    assert memory.import_paths([folder]).added == 0 and count() == before
+    assert memory.import_paths([folder]).commit is None
+    assert turns.revised(reply, said, now)[0] == reply
+
+    given[0]["messages"].append({"role": "user", "content": "And HB-9."})
+    assert imported(memory, given[0]).updated == 1 and sum(count()) == sum(before) + 1
+    with pytest.raises(UsageError, match="private text"):
+        memory.remember("A case is open.", facts=['open("HB-4471")'])
+
+
 def test_the_measured_figures_hold():
     report = redaction.measure(30, seed=0)
     missed = {each.kind for each in report.removed if each.share < 0.9}
