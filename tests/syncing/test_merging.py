@@ -56,7 +56,10 @@ def test_claims_merge_supersede_and_follow_a_rename(memory, tmp_path):
     wrong = memory.remember("Nadia plays chess", subject="Nadia").id
     doubted = memory.remember("Nadia rows", subject="Nadia").id
     retraction = memory.retract(doubted).commit
+    undone = memory.remember("Eve sings", subject="Eve")
     _, other = published(memory)
+    memory.undo(undone.commit)
+    other.remember("Eve sings", subject="Eve")
     acme = memory.remember(
         "Nadia works at Acme", subject="Nadia", facts=["works_at(nadia, acme)"], since="2020"
     )
@@ -78,8 +81,9 @@ def test_claims_merge_supersede_and_follow_a_rename(memory, tmp_path):
         "Nadia likes green tea",
         ("knowledge/entities/nadia-karim.md",),
     )
+    assert found[undone.id].files == ("knowledge/entities/eve.md",)
     assert doubted not in files_of(other)["deletions.md"]
-    assert (other.status().pages, other.status().conflicts, other.lint().findings) == (2, (), ())
+    assert (other.status().pages, other.status().conflicts, other.lint().findings) == (3, (), ())
     assert doubted in [claim.id for claim in other.changes(before).opened]
     for clone in (memory, other):
         assert {"sync", "rename", "edit"} <= {entry.operation for entry in clone.log(limit=50)}
@@ -153,8 +157,8 @@ def test_claims_that_never_passed_the_gate_are_named_and_a_false_quote_closes_on
     assert "Nadia sails." not in texts(memory)
 
 
-@pytest.mark.parametrize("order", ["purger first", "stale first", "both purge"])
-def test_a_stale_clone_keeps_its_work_and_brings_nothing_back(memory, order):
+@pytest.mark.parametrize("case", ["one purges", "both purge"])
+def test_a_stale_clone_keeps_its_work_and_brings_nothing_back(memory, case):
     imported(memory, session("s1", "I work at Acme.", "My code word is Zanzibarite."))
     memory.remember("Nadia likes tea", subject="Nadia")
     memory.remember("Nadia hides in Quarrington", subject="Nadia")
@@ -165,21 +169,22 @@ def test_a_stale_clone_keeps_its_work_and_brings_nothing_back(memory, order):
     other.remember("Zanzibarite is secret")
     forget(memory, text="Zanzibarite", purge=True)
     memory.remember("Tomas swims", subject="Tomas")
-    if order == "both purge":
+    if case == "both purge":
         forget(other, text="Quarrington", purge=True)
-    if order == "stale first":
+    else:
         sync(other)
-    exchange(memory, other)
+    other.remember("Eve sings", subject="Eve")
+    assert "local" in exchange(memory, other).replaced
 
-    kept = ["Nadia likes green tea", "Tomas swims"]
-    assert texts(memory) == (kept if order == "both purge" else ["Nadia hides in Quarrington", *kept])
+    kept = ["Eve sings", "Nadia likes green tea", "Tomas swims"]
+    assert texts(memory) == (kept if case == "both purge" else sorted(["Nadia hides in Quarrington", *kept]))
     assert files_of(memory)["sessions/2026/03/s1/transcript.md"].count("## t") == 3
     assert (memory.status().conflicts, memory.lint().findings) == ((), ())
     assert "<brain@" not in git(memory.path, "blame", "-e", "instructions.md").splitlines()[-1]
     git(hub, "gc", "--quiet", "--prune=now")
     for folder in (hub, memory.path, other.path):
         assert b"zanzibarite" not in objects_of(folder)
-        assert (b"quarrington" in objects_of(folder)) == (order != "both purge")
+        assert (b"quarrington" in objects_of(folder)) == (case != "both purge")
     caches = (file for file in other.path.glob(".brain/**/*") if file.is_file())
     assert not any(b"zanzibarite" in file.read_bytes().lower() for file in caches)
 

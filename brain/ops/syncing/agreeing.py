@@ -9,6 +9,7 @@ from brain.formats import layout
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion
+from brain.formats.document import Document
 from brain.formats.merge import merge_claim
 from brain.ops import fusing, relinking
 from brain.ops.syncing.sides import Side, Sides
@@ -29,6 +30,8 @@ class Agreement:
     def __init__(self, tree: Tree, sides: Sides) -> None:
         self._tree = tree
         self._sides = sides
+        self._homes: dict[str, tuple[str, str]] = {}
+        """For each claim, a file that held it, a page by preference, and that file's front matter."""
         paths = list(filter(layout.holds_claims, sides.changed))
         self._base, self._ours, self._theirs = (
             self._read(side, paths) for side in (sides.base, sides.ours, sides.theirs)
@@ -40,6 +43,8 @@ class Agreement:
             for claim in document.claims():
                 key = claim.id or ""
                 found[key] = found[key].united(claim) if key in found else claim
+                if key not in self._homes or layout.is_page(document.path):
+                    self._homes[key] = document.path, document.front.raw
         return found
 
     def unite(self) -> None:
@@ -49,7 +54,7 @@ class Agreement:
                 continue
             claim = _merged(base, ours, theirs)
             claims.update(self._tree, claim)
-            for side in () if claim.closed else (ours, theirs):
+            for side in (ours, theirs):
                 if _words(side) != _words(claim) and _is_reworded(base, side):
                     self._add_rival(claim, side)
         self._keep_unplaced()
@@ -57,6 +62,7 @@ class Agreement:
     def _add_rival(self, claim: Claim, wording: Claim) -> None:
         extra = {**dict(wording.extra), RIVAL: claim.id or ""}
         rival = replace(wording.reopen(), extra=tuple(extra.items()))
+        rival = rival.closed_as(claim) if claim.closed else rival
         key = rival.fresh_id()
         if key == claim.id:
             key = replace(rival, text=repr(_words(rival))).fresh_id()
@@ -85,10 +91,20 @@ class Agreement:
                     self._keep(claim if key in other else replace(claim, citations=news))
 
     def _keep(self, claim: Claim) -> None:
-        if not claims.copies(self._tree, claim.id or ""):
-            note = notes.note_for(self._tree, "merged", None)
-            note.add(claim)
-            self._tree.save(note)
+        """Put it back where it stood, or else in a note."""
+        tree = self._tree
+        if claims.copies(tree, claim.id or ""):
+            return
+        path, front = self._homes.get(claim.id or "", ("", ""))
+        if layout.is_page(path) and not claims.kept_off(tree, claim.id or "", path):
+            with contextlib.suppress(FormatError):
+                page = tree.document(path) or Document(path, front.encode())
+                page.add(claim)
+                tree.save(page)
+                return
+        note = notes.note_for(tree, "merged", None)
+        note.add(claim)
+        tree.save(note)
 
     def keep_evidence(self) -> None:
         """A transcript that one side took out comes back if the other has since built on it."""
@@ -198,4 +214,5 @@ def _merged(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
     state = max(turned, key=lambda each: _FINALITY.index(each.closed), default=claim)
     if state.closed:
         return claim.closed_as(state)
-    return replace(claim.reopen(), code=state.code, language=state.language) if claim.closed else claim
+    coded = ours if base and theirs.code == base.code else theirs
+    return replace(claim.reopen(), code=coded.code, language=coded.language)
