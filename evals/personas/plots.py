@@ -1,0 +1,221 @@
+"""What a persona lets slip, what could be mistaken for it, and the question that it answers.
+
+A topic is used once for each persona, and each of its values in one role, so nothing has two answers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from random import Random
+from typing import Any
+
+from evals.personas.phrases import phrase, wording
+
+KINDS = ("preference", "temporal", "past detail", "multi-session", "knowledge update", "false premise")
+_FILES = ("preferences", "details", "changes", "events", "series")
+_DECOYS = ("other", "hypothetical", "near", "suggestion")
+
+Exchange = tuple[str, str]
+"""What the user says, and the assistant's reply."""
+Topic = dict[str, Any]
+
+
+@dataclass(slots=True, eq=False)
+class Mention:
+    topic: str
+    role: str
+    """`fact`, `outdated`, `recalled` (an old value, as past), or a kind of decoy."""
+    value: str
+    session: int
+    text: str
+    exchanges: Sequence[Exchange] = ()
+    """A passage whose last exchange holds the text. Without one, it is an aside in some other talk."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plot:
+    text: str
+    answer: str | None
+    evidence: Sequence[Sequence[Mention]]
+    must_have: tuple[tuple[str, ...], ...] = ()
+    outdated: Sequence[Mention] = ()
+
+
+class Plotter:
+    """Deals out the topics of one persona, and collects every mention of them."""
+
+    def __init__(self, random: Random, starts: Sequence[datetime], friends: Sequence[str]) -> None:
+        self.mentions: list[Mention] = []
+        self._random, self._starts, self._friends = random, starts, friends
+        self._unused = {file: random.sample(list(wording(file)), len(wording(file))) for file in _FILES}
+        self._values: dict[str, list[str]] = {}
+        # Some people spread their news evenly; others save it for a few talkative sessions.
+        clumping = random.choice((0, 1, 2))
+        self._weights = [(0.1 + random.expovariate(1)) ** clumping for _ in starts]
+
+    def plot(self, kind: str) -> Plot:
+        match kind:
+            case "preference":
+                return self._single("preferences")
+            case "past detail":
+                return self._single("details")
+            case "temporal":
+                return self._gap() if self._random.random() < 0.35 else self._day()
+            case "multi-session":
+                return self._series()
+            case "knowledge update":
+                return self._change()
+        return self._false_premise()
+
+    def add_unasked(self, share: float) -> None:
+        """Facts that no question is about, so that being a fact does not mark a turn as evidence."""
+        for file, kind in zip(_FILES, (KINDS[0], KINDS[2], KINDS[4], KINDS[1], KINDS[3]), strict=True):
+            for _ in range(round(len(self._unused[file]) * share)):
+                self._day() if file == "events" else self.plot(kind)
+
+    def _single(self, file: str) -> Plot:
+        topic = self._topic(file)
+        value = self._value(topic)
+        sessions = self._sessions(self._random.choice((1, 1, 1, 2)))
+        said = self._tell(topic, "says", "fact", sessions, [value] * len(sessions))
+        if "prompted" in topic and self._random.random() < 0.3:
+            lead, question, answer, reply = (phrase(self._random, t, value=value) for t in topic["prompted"])
+            said[0].text, said[0].exchanges = answer, ((lead, question), (answer, reply))
+        self._surround(topic)
+        return Plot(text=self._ask(topic), answer=value, must_have=((value,),), evidence=[said])
+
+    def _false_premise(self) -> Plot:
+        topic = self._topic("details")
+        other = self._decoy(topic, "other")
+        self._surround(topic, _DECOYS[1:])
+        return Plot(text=self._ask(topic), answer=None, evidence=[[other]])
+
+    def _change(self) -> Plot:
+        topic = self._topic("changes")
+        sessions = self._sessions(self._random.choice((2, 2, 3)), days_apart=14)
+        values = [self._value(topic) for _ in sessions]
+        said = self._tell(topic, "says", "outdated", sessions[:1], values[:1])
+        said += self._tell(topic, "moves", "outdated", sessions[1:], values[1:])
+        said[-1].role = "fact"
+        later = range(sessions[-1] + 1, len(self._starts))
+        if later and self._random.random() < 0.4:
+            self._tell(topic, "recalls", "recalled", [self._random.choice(later)], values[:1])
+        self._surround(topic)
+        return Plot(
+            text=self._ask(topic),
+            answer=values[-1],
+            must_have=((values[-1],),),
+            evidence=[said[-1:]],
+            outdated=said[:-1],
+        )
+
+    def _series(self) -> Plot:
+        topic = self._topic("series")
+        sessions = self._sessions(self._random.randint(2, 4), days_apart=7)
+        values = [self._value(topic) for _ in sessions]
+        said = self._tell(topic, "says", "fact", sessions, values)
+        self._surround(topic)
+        answers = [str(sum(map(int, values)))] if "unit" in topic else values
+        return Plot(
+            text=self._ask(topic),
+            answer=f"{', '.join(answers)} {topic.get('unit', '')}".strip(),
+            must_have=tuple((answer,) for answer in answers),
+            evidence=[[mention] for mention in said],
+        )
+
+    def _day(self) -> Plot:
+        name, mention = self._event(self._sessions(1)[0])
+        day, words = date.fromisoformat(mention.value), wording("people")
+        month = words["months"][day.month - 1]
+        ending = {1: "st", 2: "nd", 3: "rd"}.get(day.day if day.day < 20 else day.day % 10, "th")
+        spellings = [
+            spelling
+            for short in (month, month[:3])
+            for number in (str(day.day), f"{day.day}{ending}")
+            for spelling in (f"{number} {short}", f"{short} {number}", f"{number} of {short}")
+        ]
+        return Plot(
+            text=phrase(self._random, words["asks_day"], event=name),
+            answer=f"{day.day} {month} {day.year}",
+            must_have=(tuple(dict.fromkeys((*spellings, mention.value))),),
+            evidence=[[mention]],
+        )
+
+    def _gap(self) -> Plot:
+        (first, early), (second, late) = map(self._event, self._sessions(2, days_apart=24))
+        days = (date.fromisoformat(late.value) - date.fromisoformat(early.value)).days
+        return Plot(
+            text=phrase(self._random, wording("people")["asks_gap"], first=first, second=second),
+            answer=f"{days} days",
+            must_have=((str(days),),),
+            evidence=[[early], [late]],
+        )
+
+    def _event(self, session: int) -> tuple[str, Mention]:
+        topic = self._topic("events")
+        day, when = self._when(session)
+        text = phrase(self._random, topic["says"], when=when)
+        mention = Mention(topic["name"], "fact", day.isoformat(), session, text)
+        self.mentions.append(mention)
+        self._surround(topic)
+        return topic["event"], mention
+
+    def _when(self, session: int) -> tuple[date, str]:
+        """A day shortly before the session, and words that can mean no other."""
+        words = wording("people")
+        when, back = self._random.choice(list(words["days_back"].items()))
+        day = self._starts[session].date() - timedelta(days=back or self._random.randint(2, 6))
+        return day, when.format(weekday=words["weekdays"][day.weekday()])
+
+    def _topic(self, file: str) -> Topic:
+        name = self._unused[file].pop()
+        return {"name": name, **wording(file)[name]}
+
+    def _value(self, topic: Topic) -> str:
+        values = topic["values"]
+        return self._values.setdefault(topic["name"], self._random.sample(values, len(values))).pop()
+
+    def _ask(self, topic: Topic) -> str:
+        return phrase(self._random, topic["asks"])
+
+    def _sessions(self, count: int, days_apart: int = 1) -> list[int]:
+        while True:
+            chosen = sorted(self._random.choices(range(len(self._starts)), self._weights, k=count))
+            days = [self._starts[session].toordinal() for session in chosen]
+            if all(days[n] - days[n - 1] >= days_apart for n in range(1, count)):
+                return chosen
+
+    def _tell(
+        self, topic: Topic, key: str, role: str, sessions: Sequence[int], values: Sequence[str]
+    ) -> list[Mention]:
+        templates = self._random.sample(topic[key], len(sessions))
+        said = [
+            Mention(topic["name"], role, value, session, phrase(self._random, template, value=value))
+            for template, session, value in zip(templates, sessions, values, strict=True)
+        ]
+        self.mentions += said
+        return said
+
+    def _decoy(self, topic: Topic, role: str) -> Mention:
+        (session,) = self._sessions(1)
+        day, when = self._when(session)
+        value = self._value(topic) if "values" in topic else day.isoformat()
+        slots = {"value": value, "when": when, "friend": self._random.choice(self._friends)}
+        if role == "suggestion":
+            request, text = (phrase(self._random, template, **slots) for template in topic[role])
+            mention = Mention(topic["name"], role, value, session, text, ((request, text),))
+        else:
+            mention = Mention(topic["name"], role, value, session, phrase(self._random, topic[role], **slots))
+        self.mentions.append(mention)
+        return mention
+
+    def _surround(self, topic: Topic, decoys: Sequence[str] = _DECOYS) -> None:
+        """Adds decoys, and lets one mention, true or not, lead into a request on the same subject."""
+        offered = [role for role in decoys if role in topic]
+        for role in self._random.sample(offered, min(len(offered), self._random.randint(1, 3))):
+            self._decoy(topic, role)
+        asides = [m for m in self.mentions if m.topic == topic["name"] and not m.exchanges]
+        if asides:
+            mention = self._random.choice(asides)
+            request, reply = (phrase(self._random, template) for template in topic["talk"])
+            mention.exchanges = ((f"{mention.text} {request}", reply),)
