@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from brain.errors import Finding, StoreError
 from brain.ops import captures
+from brain.ops.creating import keep_to_owner
 from brain.ops.syncing import admitting, chores, landing, lineage, remotes
 from brain.ops.syncing.remotes import Remote
 from brain.ops.syncing.result import Synced
@@ -38,7 +39,7 @@ def sync(git: Git, progress: Progress, address: str | None = None, *, interactiv
     target = remotes.find(git, address)
     # `git clone` leaves the folder open to other users.
     with contextlib.suppress(PermissionError):
-        git.root.chmod(0o700)
+        keep_to_owner(git.root)
     captures.drain(git, progress)
     with _alone(git):
         chores.finish(git, progress)
