@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from datetime import date
 
     from brain import results
+    from brain.ops.forgetting.results import Forgotten
     from brain.ops.querying import Answer as Row
+    from brain.ops.syncing.result import Settled, Synced
     from brain.search.searcher import Searcher
     from brain.store.git import Git
     from brain.truth.world import World
@@ -219,6 +221,43 @@ class Memory:
 
         with self._git() as git:
             return retract(git, target, session, ended, at, self._progress)
+
+    def forget(
+        self,
+        claim: str | None = None,
+        *,
+        session: str | None = None,
+        project: str | None = None,
+        text: str | None = None,
+        purge: bool = False,
+        dry_run: bool = False,
+        confirm: Callable[[Forgotten], bool] | None = None,
+    ) -> Forgotten:
+        """Remove a claim, session, project or phrase, and keep it out. It cannot be undone.
+
+        `purge` also rewrites Git's history. `confirm` is shown the plan, and can decline it.
+        """
+        from brain.ops.forgetting.choosing import Request
+        from brain.ops.forgetting.operation import forget
+
+        request = Request(claim, session, project, text, purge)
+        self.close()
+        with self._git() as git:
+            return forget(git, request, dry_run=dry_run, confirm=confirm, progress=self._progress)
+
+    def sync(self, remote: str | None = None) -> Synced:
+        """Merge with a Git remote by claim, and push. It never asks for credentials."""
+        from brain.ops.syncing.exchanging import sync
+
+        with self._git() as git:
+            return sync(git, self._progress, remote)
+
+    def settle(self, keep: str) -> Settled:
+        """End a conflict that `sync` queued, by naming the claim or file to keep."""
+        from brain.ops.syncing.settling import settle
+
+        with self._git() as git:
+            return settle(git, self._progress, keep)
 
     def add_rules(self, file: _PathLike, *, name: str | None = None) -> results.Effects:
         """Copy a rule file into the memory, in place of any of the same name."""

@@ -58,7 +58,10 @@ class SetAside:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Conflict:
     kind: str
-    """`value`: rival values of a `#single` relation. `alias`: a name that several pages have."""
+    """`value`: rival values of a `#single` relation. `alias`: a name that several pages have.
+
+    From `sync`: `wording`, `file`, `constraint` and `rules`.
+    """
     message: str
     claims: tuple[str, ...] = ()
     pages: tuple[str, ...] = ()

@@ -12,6 +12,8 @@ _MODULES = {
     "setup": ("init", "config"),
     "importing": ("import", "sources"),
     "writing": ("remember", "retract", "undo"),
+    "forgetting": ("forget",),
+    "syncing": ("sync",),
     "pages": ("page",),
     "searching": ("search", "context", "reindex"),
     "reasoning": ("query", "why", "why-not", "what-if", "changes", "timeline"),

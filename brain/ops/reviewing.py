@@ -21,7 +21,7 @@ from brain.write.writer import writing
 
 _UNDOES = "Brain-Undoes"
 _MANDATE = Mandate("undo", lambda path: True, restoring=True)
-_UNASKED = ("edit", "follow", "undo", "init")
+_UNASKED = ("edit", "follow", "undo", "init", history.SYNC)
 
 
 def _operation(commit: Commit) -> str:
@@ -63,6 +63,11 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
         if _operation(target) in ("edit", "init") or not target.parents:
             raise BrainError(
                 f"{target.id[:10]} is not one of Brain's writes. To take back an edit, use `git revert`."
+            )
+        if _operation(target) == history.SYNC:
+            raise BrainError(
+                f"{target.id[:10]} is a sync, and undoing it would take another clone's work from every "
+                "clone. Undo the write that you mean; `brain log` lists them."
             )
         if _operation(target) == "forget":
             raise BrainError(

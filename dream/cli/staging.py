@@ -53,7 +53,10 @@ def begin(
         "resumed": resumed,
         "brief": brief,
     }
-    state = "This Dream was already under way, and its edits are still there.\n" if resumed else ""
+    state = "This Dream was already under way. Any edits are still there.\n" if resumed else ""
+    state += (
+        "" if stage.sessions else "No session is waiting. If you have nothing to mend: `brain dream abort`.\n"
+    )
     show(result, as_json, [f"{state}Stage: {stage.folder}", "", brief])
 
 

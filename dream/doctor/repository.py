@@ -9,6 +9,7 @@ from functools import partial
 from brain.errors import FormatError, StoreError
 from brain.formats import layout
 from brain.formats.policy import Policy
+from brain.ops.forgetting import OWED
 from brain.store import worktree
 from brain.store.transaction import _locked, is_landing, transaction
 from dream.doctor.visit import HOUR, Note, Notes, Visit, age, mend
@@ -123,3 +124,11 @@ def policy(visit: Visit) -> Notes:
             Policy.parse(data)
     except FormatError as error:
         yield Note("fault", str(error), restore)
+
+
+def forgetting(visit: Visit) -> Notes:
+    if (visit.git.directory / OWED).exists():
+        from brain.ops.forgetting.finishing import finish
+
+        problem = "A `forget` was cut short, so caches or the history may still hold its text."
+        yield mend(visit.dry_run, problem, "finish it", lambda: finish(visit.git, visit.progress))

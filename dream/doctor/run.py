@@ -78,6 +78,7 @@ def _memory(done: _Round, visit: Visit, lacking: str | None, unsettled: str | No
 
     lacking = needs(done.check("history", partial(repository.objects, visit), lacking), "a sound history")
     done.check("repository", partial(repository.state, visit), lacking)
+    done.check("forgetting", partial(repository.forgetting, visit), lacking)
     done.check("sources", partial(setup.sources, visit), lacking or unsettled)
     lacking = needs(done.check("policy", partial(repository.policy, visit)), f"a sound {layout.POLICY}")
     lacking = needs(done.check("caches", partial(caches.folder, visit)), f"the folder {layout.LOCAL}")

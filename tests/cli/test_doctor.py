@@ -180,3 +180,21 @@ def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
         os.umask(before)
     made = [*home.iterdir(), *home.glob(".config/**/*"), tmp_path / "clone"]
     assert settings_file() in made and [path for path in made if path.stat().st_mode & 0o077] == []
+
+
+def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
+    from brain.ops.forgetting import OWED, caches
+    from brain.store.git import Git
+    from dream.doctor.run import doctor
+
+    def cut_short(*arguments):
+        raise KeyboardInterrupt
+
+    memory.remember("The blue heron nests here.")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(caches, "clear", cut_short)
+        memory.forget(text="blue heron")
+    assert (memory.path / ".git" / OWED).exists()
+    with Git(memory.path) as repository:
+        states = {each.check: each.state for each in doctor(repository).checks}
+    assert states["forgetting"] == "mended" and not (memory.path / ".git" / OWED).exists()

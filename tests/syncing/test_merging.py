@@ -4,6 +4,8 @@ import pytest
 from clones import files_of, forget, objects_of, published, settle, sync
 from support import drop_lines, edit, git, imported, session
 
+from brain.errors import BrainError
+
 NADIA = "knowledge/entities/nadia.md"
 
 
@@ -200,3 +202,14 @@ def test_a_forgotten_session_takes_the_other_sides_new_work_with_it(memory):
         "Acme" in text or "Kyoto" in text for path, text in files_of(other).items() if path != "AGENTS.md"
     )
     assert other.lint().ok
+
+
+def test_undo_takes_back_a_write_and_never_a_sync(memory):
+    _, other = published(memory)
+    memory.remember("Nadia rows", subject="Nadia")
+    other.remember("Tomas swims", subject="Tomas")
+    merge = exchange(memory, other).commit
+    with pytest.raises(BrainError, match="is a sync"):
+        other.undo(merge)
+    assert other.undo().subject.startswith("Remember")
+    assert len(texts(other)) == 1
