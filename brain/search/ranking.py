@@ -1,4 +1,4 @@
-"""Scoring. A passage's own match is at most about one, and each signal adds its weight times a share."""
+"""Scoring the candidates, with the request's weights."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,51 +17,10 @@ _CLAIM_DEPTH = 30
 _SEEDS = 20
 _LEADING_CLAIMS = 5
 
-_MEANING = 0.5
-"""Its share of a hybrid match."""
 _UNRELATED, _RELATED = 0.12, 0.4
 """A cosine under the first means nothing, and the best one counts in full only from the second."""
-
-# Around a turn
-_NEIGHBOURS = {1: 0.1, 2: 0.35, -1: 0.12, -2: 0.15}
-"""What a turn lends to the one so many places on. Two on is usually the same speaker, going on."""
-_ANSWER = 0.45
-_BEST_IN_SESSION = 0.3
-_WHOLE_SESSION = 0.45
-
-# Where sessions are what is ranked, they count for more than any one turn.
-_PER_SESSION_WHOLE = 1.2
-_PER_SESSION_ALIKE = 2.0
-_PER_SESSION_DATE = 0.4
-
-# What the question names
-_SPEAKER = 0.6
-_DATE = 0.9
 _DAYS_TOLD_AFTER = 7
-_MENTIONED = 0.3
-_GIVES_TIME = 0.35
-
-# Priors
-_NOT_USER = 0.5
-"""A factor on the match of any turn but a user's."""
-_LENGTH = 0.6
-_TELLS = 0.12
-_TELLING = 0.5
-_ASKS = -0.08
-_OPENS = 0.2
-_KEYWORD_PRIORS = 0.15
-
-# Claims
-_CITED = 0.8
-_CITED_EXTRA = 0.1
-_CLAIM = 1.9
-_CLAIM_PRIOR = 1.3
-"""These two stand in for what a good turn gets from its session and its priors."""
 _FULL_PRIOR_FROM = 1.5
-_ON_PAGE = 0.05
-_LINKED = 0.6
-_CLOSED = 0.4
-"""A factor on the whole score."""
 
 _LENGTH_SHARES = [math.log1p(length) / math.log1p(schema.LONGEST) for length in range(schema.LONGEST + 1)]
 _PLACE = (1 << schema.PLACE_BITS) - 1
@@ -82,6 +41,7 @@ class _Ranking:
         self, view: View, request: Request, asked: question.Question, nearest: Nearest | None, depth: int
     ) -> None:
         self._view, self._request, self._asked, self._depth = view, request, asked, depth
+        self._weights = request.weights
         self._turns: Pool | None = None
         self._claims: Pool | None = None
         if request.area in (None, "sessions"):
@@ -123,7 +83,7 @@ class _Ranking:
         """Words and meaning, each as a share of the best. Turns set the scale, whatever the claims."""
         turns = list(self._turns.members.values()) if self._turns else []
         claims = list(self._claims.members.values()) if self._claims else []
-        lesser = _NOT_USER if self._request.uses("priors") else 1
+        lesser = self._weights.not_user if self._request.uses("priors") else 1
         shares = [1 if each.flags & schema.USER else lesser for each in turns] + [1] * len(claims)
         everything = turns + claims
         words = [each.words * share for each, share in zip(everything, shares, strict=True)]
@@ -131,11 +91,12 @@ class _Ranking:
         cosines = sorted((each.meaning for each in turns or claims if each.meaning), reverse=True)
         floor = max(_UNRELATED, cosines[_DEPTH - 1] if len(cosines) >= _DEPTH else 0)
         span = max([_RELATED, floor + 0.02, *cosines[:1]]) - floor
-        part = _MEANING if any(each.meaning for each in everything) else 0
+        part = self._weights.meaning if any(each.meaning for each in everything) else 0
         for each, share, score in zip(everything, shares, words, strict=True):
             each.match = (1 - part) * score / best + part * share * max(each.meaning - floor, 0) / span
 
     def _follow_citations(self, claims: Pool, turns: Pool) -> None:
+        weights = self._weights
         lent: dict[int, float] = {}
         for claim in nlargest(_LEADING_CLAIMS, claims.members.values(), key=attrgetter("match")):
             if claim.match and not claim.flags & schema.CLOSED:
@@ -144,7 +105,7 @@ class _Ranking:
         turns.add_keys(lent)
         for key, match in lent.items():
             if turn := turns.members.get(key):
-                turn.match = max(turn.match, _CITED * match) + _CITED_EXTRA * match
+                turn.match = max(turn.match, weights.cited * match) + weights.cited_extra * match
 
     # Turns
 
@@ -166,26 +127,27 @@ class _Ranking:
         if self._request.uses("priors"):
             self._add_priors(turns)
         pool.members = {turn.key: turn for turn in turns}
-        _demote_closed(turns)
+        _demote_closed(turns, self._weights.closed)
 
     def _admits(self, turn: Candidate) -> bool:
         """Whether a turn that does not match may be a hit."""
         asked = self._asked
         return (asked.is_phrase or bool(asked.periods or asked.speakers)) and not turn.flags & schema.CLOSED
 
-    @staticmethod
-    def _lent(matched: Iterable[Candidate]) -> dict[int, float]:
+    def _lent(self, matched: Iterable[Candidate]) -> dict[int, float]:
+        weights = self._weights
+        steps = ((1, weights.one_on), (2, weights.two_on), (-1, weights.one_back), (-2, weights.two_back))
         lent: dict[int, float] = {}
         for turn in matched:
-            for step, weight in _NEIGHBOURS.items():
+            for step, weight in steps:
                 lent[turn.key + step] = lent.get(turn.key + step, 0) + weight * turn.match
             if turn.flags & schema.ASKS:
-                lent[turn.key + 1] += _ANSWER * turn.match
+                lent[turn.key + 1] += weights.answer * turn.match
         return lent
 
     def _session_scores(self, matched: Iterable[Candidate]) -> tuple[dict[int, float], list[int]]:
         """What each session adds to its turns, and the sessions that are best as a whole."""
-        request, part = self._request, self._view.sessions
+        request, part, weights = self._request, self._view.sessions, self._weights
         best: dict[int, float] = {}
         telling: dict[int, float] = {}
         for turn in matched:
@@ -196,71 +158,80 @@ class _Ranking:
             sessions.matching(part, self._asked.terms, self._depth // 2) if request.uses("session") else {}
         )
         scores = _mix(
-            (best, _BEST_IN_SESSION if request.uses("session") else 0),
-            (whole, _PER_SESSION_WHOLE if request.per_session else _WHOLE_SESSION),
+            (best, weights.best_in_session if request.uses("session") else 0),
+            (whole, weights.per_session_whole if request.per_session else weights.whole_session),
         )
         if request.uses("feedback") and request.per_session and self._asked.is_phrase and best:
-            leading = _mix((best, 1), ({file: whole.get(file, 0) for file in best}, 1), (telling, _TELLING))
+            leading = _mix(
+                (best, 1), ({file: whole.get(file, 0) for file in best}, 1), (telling, weights.telling)
+            )
             alike = {file: score**0.5 for file, score in sessions.alike(part, leading, self._depth).items()}
-            scores = _mix((scores, 1), (alike, _PER_SESSION_ALIKE))
+            scores = _mix((scores, 1), (alike, weights.per_session_alike))
         related = nlargest(request.limit * 2, scores, key=scores.__getitem__) if request.per_session else []
         return scores, related
 
     def _add_speakers(self, turns: Iterable[Candidate]) -> None:
+        weight = self._weights.speaker
         if named := {schema.speaker_number(name): share for name, share in self._asked.speakers.items()}:
             for turn in turns:
-                turn.score += _SPEAKER * named.get(turn.speaker, 0)
+                turn.score += weight * named.get(turn.speaker, 0)
 
     def _add_dates(self, pool: Pool, turns: list[Candidate]) -> None:
-        periods = self._asked.periods
+        periods, weights = self._asked.periods, self._weights
         if not periods:
             return
-        weight = _PER_SESSION_DATE if self._request.per_session else _DATE
+        weight = weights.per_session_date if self._request.per_session else weights.date
         for turn, packed in zip(
             turns, pool.part.column("mentioned", [each.address for each in turns]), strict=True
         ):
             turn.score += weight * _timeliness(turn.day, periods)
             days = schema.unpack_days(packed)
             if any(_overlap(days, period) and len(days) <= max(len(period), 31) for period in periods):
-                turn.score += _MENTIONED
+                turn.score += weights.mentioned
 
     def _add_priors(self, turns: Iterable[Candidate]) -> None:
         """What makes a turn likely to be evidence, whatever the question."""
-        dated = _GIVES_TIME if self._asked.asks_time else 0
-        weights = {schema.TELLS: _TELLS, schema.ASKS: _ASKS, schema.DATED: dated}
+        weights = self._weights
+        dated = weights.gives_time if self._asked.asks_time else 0
+        of_flag = {schema.TELLS: weights.tells, schema.ASKS: weights.asks, schema.DATED: dated}
+        telling, length, opens = weights.telling, weights.length, weights.opens
+        # Keywords ask for the text that has them, not for a likely answer.
+        share = 1 if self._asked.is_phrase else weights.keyword_priors
         by_flags: dict[int, float] = {}
         for turn in turns:
             if turn.flags not in by_flags:
-                by_flags[turn.flags] = sum(weight for flag, weight in weights.items() if turn.flags & flag)
-            prior = by_flags[turn.flags] + _TELLING * turn.telling / schema.TELLING_STEPS
+                by_flags[turn.flags] = sum(weight for flag, weight in of_flag.items() if turn.flags & flag)
+            prior = by_flags[turn.flags] + telling * turn.telling / schema.TELLING_STEPS
             if turn.flags & schema.USER:
-                prior += _LENGTH * _LENGTH_SHARES[turn.length] + _OPENS * (turn.key & _PLACE == 1)
-            # Keywords ask for the text that has them, not for a likely answer.
-            turn.score += max(prior, 0) * (1 if self._asked.is_phrase else _KEYWORD_PRIORS)
+                prior += length * _LENGTH_SHARES[turn.length] + opens * (turn.key & _PLACE == 1)
+            turn.score += max(prior, 0) * share
 
     # Claims
 
     def _score_claims(self, pool: Pool, linked: set[int]) -> None:
-        asked = self._asked
-        prior = _CLAIM_PRIOR * (1 if asked.is_phrase else _KEYWORD_PRIORS) + _SPEAKER * bool(asked.speakers)
+        asked, weights = self._asked, self._weights
+        prior = weights.claim_prior * (1 if asked.is_phrase else weights.keyword_priors)
+        prior += weights.speaker * bool(asked.speakers)
         for claim in pool.members.values():
-            evidence = _CLAIM * claim.match + _DATE * _timeliness(claim.day, asked.periods)
+            evidence = weights.claim * claim.match + weights.date * _timeliness(claim.day, asked.periods)
             if evidence:
-                extra = _LINKED * (claim.key in linked) + _ON_PAGE * bool(claim.flags & schema.ON_PAGE)
+                extra = weights.linked * (claim.key in linked)
+                extra += weights.on_page * bool(claim.flags & schema.ON_PAGE)
                 claim.score = evidence + extra + prior * min(evidence / _FULL_PRIOR_FROM, 1)
         closed = [claim for claim in pool.members.values() if claim.flags & schema.CLOSED and claim.score]
         if self._request.uses("links"):
             self._lift_successors(pool, nlargest(_LEADING_CLAIMS, closed, key=attrgetter("score")))
-        _demote_closed(pool.members.values())
+        _demote_closed(pool.members.values(), weights.closed)
 
-    @staticmethod
-    def _lift_successors(pool: Pool, closed: Iterable[Candidate]) -> None:
+    def _lift_successors(self, pool: Pool, closed: Iterable[Candidate]) -> None:
         """Whoever finds an old value is to see the new one first, though it has other words."""
+        weights = self._weights
         for claim in closed:
             if successor := pool.part.stored(claim.address)["by"]:
                 for copy in pool.add(_LEADING_CLAIMS, pool.part.term("claim", successor), optional=True):
                     copy.score = max(
-                        copy.score, _CITED * claim.score + _ON_PAGE * bool(copy.flags & schema.ON_PAGE)
+                        copy.score,
+                        weights.cited * claim.score + weights.on_page * bool(copy.flags & schema.ON_PAGE),
                     )
 
 
@@ -287,10 +258,10 @@ def _overlap(first: range, second: range) -> bool:
     return first.start < second.stop and second.start < first.stop
 
 
-def _demote_closed(candidates: Iterable[Candidate]) -> None:
+def _demote_closed(candidates: Iterable[Candidate], factor: float) -> None:
     for each in candidates:
         if each.flags & schema.CLOSED:
-            each.score *= _CLOSED
+            each.score *= factor
 
 
 def _distinct(candidates: Iterable[Candidate], request: Request) -> list[Hit]:

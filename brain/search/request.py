@@ -7,6 +7,7 @@ from typing import NamedTuple
 from brain.errors import FormatError, UsageError
 from brain.formats.times import start_of
 from brain.search import SIGNALS
+from brain.search.weights import Weights
 
 AREAS = ("knowledge", "notes", "summaries", "sessions")
 MODES = ("auto", "lexical", "hybrid")
@@ -24,6 +25,7 @@ class Request(NamedTuple):
     project: str | None = None
     speaker: str | None = None
     without: Sequence[str] = ()
+    weights: Weights = Weights()
 
     def check(self) -> None:
         choices = (

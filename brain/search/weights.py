@@ -1,0 +1,51 @@
+"""How much each ranking signal counts. `brain eval tune` tries other values; users get these."""
+
+from typing import NamedTuple
+
+
+class Weights(NamedTuple):
+    """A passage's own match is at most about one, and each signal adds its weight times a share."""
+
+    meaning: float = 0.5
+    """Its share of a hybrid match."""
+
+    # What a turn lends to those around it. Two on is usually the same speaker, going on.
+    one_on: float = 0.1
+    two_on: float = 0.35
+    one_back: float = 0.12
+    two_back: float = 0.15
+    answer: float = 0.45
+    best_in_session: float = 0.3
+    whole_session: float = 0.45
+
+    # Where sessions are what is ranked, they count for more than any one turn.
+    per_session_whole: float = 1.2
+    per_session_alike: float = 2.0
+    per_session_date: float = 0.4
+
+    # What the question names
+    speaker: float = 0.6
+    date: float = 0.9
+    mentioned: float = 0.3
+    gives_time: float = 0.35
+
+    # Priors
+    not_user: float = 0.5
+    """A factor on the match of any turn but a user's."""
+    length: float = 0.6
+    tells: float = 0.12
+    telling: float = 0.5
+    asks: float = -0.08
+    opens: float = 0.2
+    keyword_priors: float = 0.15
+
+    # Claims
+    cited: float = 0.8
+    cited_extra: float = 0.1
+    claim: float = 1.9
+    claim_prior: float = 1.3
+    """These two stand in for what a good turn gets from its session and its priors."""
+    on_page: float = 0.05
+    linked: float = 0.6
+    closed: float = 0.4
+    """A factor on the whole score."""
