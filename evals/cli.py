@@ -1,4 +1,4 @@
-"""`brain eval`. None of these commands touches the user's memory."""
+"""`brain eval`. None of these commands changes the user's memory."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -8,8 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from brain.cli.output import AsJson, progress_bar, show
+from evals.commands import exchange, studies
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_help_panel="Inspect")
+for module in (studies, exchange):
+    app.add_typer(module.app)
 
 Memora = Annotated[
     Path, typer.Argument(exists=True, file_okay=False, help="Memora's folder, or a persona's.")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from brain import BrainError, Memory
+from brain.formats import layout
 
 
 def write_sessions(file: Path, sessions: Iterable[Mapping[str, object]]) -> Path:
@@ -34,19 +35,31 @@ def kept_memory(
 ) -> Iterator[Memory]:
     """A memory of these sessions. In a workspace it is built once, and found again by its content."""
     with tempfile.TemporaryDirectory() as temporary:
-        name = hashlib.sha256(json.dumps(sessions).encode()).hexdigest()[:16] + ("-dreamt" if dream else "")
-        path = (workspace or Path(temporary)) / name
-        if not path.exists():
-            # Only a finished memory gets the name, so an interrupted run is never mistaken for one.
-            unfinished = path.with_suffix(".unfinished")
-            shutil.rmtree(unfinished, ignore_errors=True)
-            with Memory.create(unfinished) as memory:
-                _import(memory, sessions, Path(temporary))
-                if dream:
-                    memory.dream()
-            unfinished.rename(path)
+        path = built(sessions, workspace or Path(temporary), engine="offline" if dream else None)
         with Memory.open(path, warn=warn) as memory:
             yield memory
+
+
+def built(
+    sessions: Sequence[Mapping[str, object]], folder: Path, *, engine: str | None, owner: str | None = None
+) -> Path:
+    """The memory in `folder` that `engine` dreamt from these sessions, made unless it is there."""
+    content = json.dumps([owner, sessions] if owner else sessions)
+    dreamer = {None: "", "offline": "-dreamt"}.get(engine, f"-dreamt-{layout.slug(engine or '')}")
+    path = folder / (hashlib.sha256(content.encode()).hexdigest()[:16] + dreamer)
+    if path.exists():
+        return path
+    # Only a finished memory gets the name, so an interrupted run is never mistaken for one.
+    unfinished = path.with_suffix(".unfinished")
+    # What a model has dreamt so far was paid for.
+    if engine in (None, "offline") or not (unfinished / layout.POLICY).exists():
+        shutil.rmtree(unfinished, ignore_errors=True)
+        Memory.create(unfinished, owner=owner).close()
+    with Memory.open(unfinished) as memory, tempfile.TemporaryDirectory() as temporary:
+        _import(memory, sessions, Path(temporary))
+        if engine and (stopped := memory.dream(engine=engine, embed=False).stopped):
+            raise BrainError(f"Dream stopped before the memory was finished: {stopped}")
+    return unfinished.rename(path)
 
 
 def _import(memory: Memory, sessions: Iterable[Mapping[str, object]], folder: Path) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from types import MethodType
 from typing import Annotated, Any
 
@@ -19,7 +19,7 @@ from brain.wiki import pages
 from brain.wiki.tree import Tree
 from sandbox import recalling
 from sandbox.budget import Budget, BudgetError
-from sandbox.citing import run_checked
+from sandbox.citing import Checked, run_checked
 from sandbox.loop import Agent
 from sandbox.mcp import finding, reasoning
 from sandbox.mcp.offers import Call
@@ -53,13 +53,8 @@ def ask(
     if provider is None:
         return Answer(text=memory.context(question, budget=budget).text, verdict="evidence only")
     worker, spending = models_for(provider, model, settings)[0], budget_for(memory.path, settings)
-    trace = new_trace(memory.path, "ask")
-    with memory._tree() as tree:
-        own = _Tools(memory, tree, worker, spending.child(steps=_STEPS), trace)
-        agent = Agent(worker, f"{prompt('ask')}\n\n{prompt('citing')}", own.all(), own.budget, trace, "ask")
-        today = spell_day(datetime.now(UTC).astimezone().date())
-        opening = f"{compact_index(tree, _INDEX_TOKENS).text}\n\nToday is {today}.\n\nQuestion: {question}"
-        reply = run_checked(agent, opening, tree)
+    today = datetime.now(UTC).astimezone().date()
+    reply = answer_with(memory, question, worker, spending, new_trace(memory.path, "ask"), today)
     return Answer(
         text=reply.text,
         verdict=reply.verdict,
@@ -68,6 +63,24 @@ def ask(
         engine=provider,
         tokens=spending.usage.total,
     )
+
+
+def answer_with(
+    memory: Memory,
+    question: str,
+    model: Model,
+    spending: Budget,
+    trace: Trace,
+    today: date,
+    *,
+    index: bool = True,
+) -> Checked:
+    """With `index`, the agent is given the compact index before the question."""
+    with memory._tree() as tree:
+        own = _Tools(memory, tree, model, spending.child(steps=_STEPS), trace)
+        agent = Agent(model, f"{prompt('ask')}\n\n{prompt('citing')}", own.all(), own.budget, trace, "ask")
+        preloaded = f"{compact_index(tree, _INDEX_TOKENS).text}\n\n" if index else ""
+        return run_checked(agent, f"{preloaded}Today is {spell_day(today)}.\n\nQuestion: {question}", tree)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +114,7 @@ class _Tools:
 
     def recall(self, need: Annotated[str, "What you need to know."]) -> str:
         """Have another agent search the whole memory, and report with citations. Slower than `context`."""
-        evidence = recalling.gather(self.memory, self.tree, need, PACKET_TOKENS).text
+        evidence = self.memory.context(need, budget=PACKET_TOKENS).text
         try:
             report = recalling.search_further(self.tree, need, evidence, self.model, self.budget, self.trace)
         except BudgetError as error:

@@ -1,8 +1,9 @@
 """Memora's personas as native sessions, with the labels kept apart so that none is imported."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,18 @@ class SessionLabel:
 
 
 @dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    text: str
+    task: str
+    asked: datetime
+    evidence: tuple[str, ...]
+    """The ids of the sessions that the answer rests on."""
+    checks: tuple[tuple[str, bool, bool], ...]
+    """A yes-or-no question about the reply, the right verdict, and whether it tests forgetting."""
+
+
+@dataclass(frozen=True, slots=True)
 class Persona:
     name: str
     sessions: tuple[dict[str, Any], ...]
@@ -28,6 +41,7 @@ class Persona:
     """The session id and number of each user's turn that is worth remembering."""
     labels: Mapping[str, SessionLabel]
     """By session id."""
+    questions: tuple[Question, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,4 +103,45 @@ def _persona(folder: Path) -> Persona:
             for number, turn in enumerate(turns, 1)
             if turn.get("share_memory") and turn["speaker"] == "user_agent"
         )
-    return Persona(name, tuple(sessions), frozenset(marked), labels)
+    questions: list[Question] = []
+    for path in sorted(folder.glob("evaluation_questions_*.json")):
+        try:
+            tasks = json.loads(path.read_text(encoding="utf-8"))["questions"]
+            questions += (_question(entry, task, name) for task in tasks for entry in tasks[task])
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise BrainError(f"{path} does not hold Memora's questions: {error!r}") from error
+    return Persona(name, tuple(sessions), frozenset(marked), labels, tuple(questions))
+
+
+def _question(entry: Mapping[str, Any], task: str, name: str) -> Question:
+    def sessions(key: str) -> tuple[str, ...]:
+        numbers = dict.fromkeys(_session_numbers(entry.get(key)))
+        return tuple(f"{name}-{number:04}".replace("_", "-") for number in numbers)
+
+    checks = entry["evaluation"]["evaluation_questions"]
+    return Question(
+        id=f"{name}-{entry['question_id']}",
+        text=entry["question"],
+        task=task,
+        asked=datetime.fromisoformat(entry["question_date"]).replace(hour=23, minute=59, tzinfo=UTC),
+        evidence=sessions("memory_evidence"),
+        checks=tuple(
+            (
+                check["evaluation_question"],
+                check["expected_answer"].lower() == "yes",
+                check["evaluation_type"] == "forgetting_absence",
+            )
+            for check in checks
+        ),
+    )
+
+
+def _session_numbers(evidence: object) -> Iterator[int]:
+    """Each kind of question nests its evidence in its own way."""
+    if isinstance(evidence, dict):
+        if isinstance(evidence.get("session_id"), int):
+            yield evidence["session_id"]
+        evidence = list(evidence.values())
+    if isinstance(evidence, list):
+        for part in evidence:
+            yield from _session_numbers(part)

@@ -1,0 +1,80 @@
+"""Copies of a memory with a part withheld.
+
+Every arm is a new repository of one commit, the whole one too. So what is withheld is in no file, index,
+cache or earlier commit, and no arm has a history that another lacks.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from brain import Memory
+from brain.errors import NotFoundError, UsageError
+from brain.formats import layout
+from brain.store import history
+from brain.store.git import Git, decode_path
+from brain.store.history import Message
+from brain.store.transaction import create_repository
+from brain.wiki import indexes
+
+WITHHELD: dict[str, Callable[[str], bool]] = {
+    "wiki": lambda path: False,
+    "no-wiki": lambda path: path.startswith("knowledge/"),
+    "transcripts": lambda path: path.startswith(("knowledge/", "notes/")) or layout.is_summary(path),
+}
+"""`no-wiki` keeps notes and summaries, and so the claims that stand there as well as on a page."""
+
+
+def copy_arm(source: Path, target: Path, arm: str = "wiki", *, commit: str = "HEAD") -> Path:
+    """Make `target`, which must not exist, from what `source` held at a commit."""
+    if arm not in WITHHELD:
+        raise UsageError(f"There is no arm {arm!r}. Choose from {', '.join(WITHHELD)}.")
+    if target.exists():
+        raise UsageError(f"{target} exists already.")
+    files = _files(source, commit)
+    withheld = list(filter(WITHHELD[arm], files))
+    if withheld:
+        files = _indexed_again({path: files[path] for path in files.keys() - withheld}, withheld)
+    # Only a finished copy gets the name.
+    unfinished = target.with_name(f"{target.name}.unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    _create(unfinished, files)
+    return unfinished.rename(target)
+
+
+def kept_arm(source: Path, folder: Path, arm: str = "wiki", *, commit: str = "HEAD") -> Path:
+    """The arm's copy in `folder`, made unless it is there."""
+    target = folder / f"{commit_id(source, commit)[:16]}-{arm}"
+    return target if target.exists() else copy_arm(source, target, arm, commit=commit)
+
+
+def commit_id(source: Path, commit: str = "HEAD") -> str:
+    with Memory.open(source) as memory, memory._git() as git:
+        found = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+    if not found:
+        raise NotFoundError(f"{source} has no commit {commit!r}.")
+    return found
+
+
+def _files(source: Path, commit: str) -> dict[str, bytes]:
+    found = commit_id(source, commit)
+    with Git(source.absolute()) as git:
+        entries = (line.split(None, 2) for line in git.run("ls-tree", "-rz", found).split(b"\0") if line)
+        plain = (rest.partition(b"\t") for mode, _, rest in entries if mode.startswith(b"100"))
+        return {decode_path(path): git.blob(blob.decode()) or b"" for blob, _, path in plain}
+
+
+def _indexed_again(files: dict[str, bytes], withheld: list[str]) -> dict[str, bytes]:
+    """The generated indexes quote pages and summaries, so they are made again from what is left."""
+    with tempfile.TemporaryDirectory() as folder:
+        _create(Path(folder) / "memory", files)
+        with Memory.open(Path(folder) / "memory") as memory, memory._tree() as tree:
+            indexes.refresh(tree, withheld)
+            paths = {layout.KNOWLEDGE_INDEX, *filter(layout.is_generated, files)}
+            return files | {path: tree.read(path) or b"" for path in paths}
+
+
+def _create(root: Path, files: dict[str, bytes]) -> None:
+    message = Message("Start a memory", (), {history.OPERATION: "init", history.CHECKS: "none"})
+    create_repository(root.absolute(), dict(sorted(files.items())), message)

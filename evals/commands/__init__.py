@@ -1,0 +1,1 @@
+"""The commands of `brain eval`. Each imports its work when it is called."""

@@ -1,0 +1,68 @@
+"""The commands that follow `--export`: answers in, a judge's packet out, verdicts in, and the report."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brain.cli.output import AsJson, show
+from evals.commands.studies import Html, Price, file_errors, present, prices_of
+
+app = typer.Typer(add_completion=False)
+
+Study = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="The folder given as --study.")]
+Lines = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="JSON Lines.")]
+
+
+@app.command()
+def answers(
+    study: Study,
+    arm: Annotated[str, typer.Argument(help="Whose folder the reader had.")],
+    file: Lines,
+    reader: Annotated[str, typer.Option(metavar="NAME", help="Who answered, for the report.")],
+    run: Annotated[int, typer.Option(min=1, metavar="N", help="Which run this is.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Import a reader's answers to exported questions."""
+    from evals.studies.exchange import Exchange
+
+    with file_errors():
+        moved = Exchange(study).take_answers(arm, file, reader, run)
+    show(moved, as_json, [f"Answers imported: {moved.count}. Still missing in this arm: {moved.missing}."])
+
+
+@app.command()
+def judging(
+    study: Study, folder: Annotated[Path, typer.Argument(help="A new folder.")], as_json: AsJson = False
+) -> None:
+    """Export the answers for a judge, shuffled and without their arms."""
+    from evals.studies.exchange import Exchange
+
+    with file_errors():
+        moved = Exchange(study).export_judging(folder)
+    show(moved, as_json, [f"Items to judge in {folder}: {moved.count}."])
+
+
+@app.command()
+def verdicts(
+    study: Study,
+    file: Lines,
+    judge: Annotated[str, typer.Option(metavar="NAME", help="Who judged, for the report.")],
+    as_json: AsJson = False,
+) -> None:
+    """Import a judge's verdicts."""
+    from evals.studies.exchange import Exchange
+
+    with file_errors():
+        moved = Exchange(study).take_verdicts(file, judge)
+    show(moved, as_json, [f"Verdicts imported: {moved.count}. Still missing: {moved.missing}."])
+
+
+@app.command()
+def report(study: Study, price: Price = None, html: Html = None, as_json: AsJson = False) -> None:
+    """Score the answers and verdicts that were imported."""
+    from evals.studies.exchange import Exchange
+
+    with file_errors():
+        result = Exchange(study).report(prices_of(price))
+    present(result, html, as_json)

@@ -1,0 +1,87 @@
+"""Which turns a reader met, worked out from what it was shown or says that it opened."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from brain import Memory
+from brain.formats import layout
+from brain.results import ClaimInfo
+from evals.benchmarks import Place
+
+_CLAIM = re.compile(r"\b(?:c:|[Cc]laim )([0-9a-z]{10})\b")
+_TRANSCRIPT = re.compile(r"sessions/.+?/transcript\.md")
+_ADDRESS = re.compile(rf"({_TRANSCRIPT.pattern})(?:#t(\d+)|$)")
+_HEADING = re.compile(r"## (.+?) (?:\w{3} \d{4}-\d\d-\d\d|undated)")
+_TURN = re.compile(r"t(\d+)\b")
+_MARKED = re.compile(r"[^:\[]*\[[^\]]*\b(?:superseded|ended)\b[^\]]*\]:")
+_OPENED = re.compile(r"(.*?)(?:\s?#t(\d{1,9})|:\d+)?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Seen:
+    turns: frozenset[Place] = frozenset()
+    """Shown in their own words, whole or in part."""
+    cited: frozenset[Place] = frozenset()
+    """Cited by a claim that was shown."""
+    closed: frozenset[Place] = frozenset()
+    """Those of either kind of which the reader was told that something in them no longer holds."""
+
+
+class Sighter:
+    def __init__(self, memory: Memory) -> None:
+        self._claims = {claim.id: claim for claim in memory.claims(all=True)}
+        with memory._tree() as tree:
+            sessions = {
+                path: tree.session(path) for path in filter(layout.is_transcript, tree.paths("sessions/"))
+            }
+        self._ids = {path: session.id for path, session in sessions.items() if session}
+        self.turn_counts = {session.id: len(session.turns) for session in sessions.values() if session}
+
+    def shown(self, texts: Iterable[str]) -> Seen:
+        """In packets and tools' results, where only Brain starts a line at the margin."""
+        turns: set[Place] = set()
+        marked: set[Place] = set()
+        claims: list[str] = []
+        for text in texts:
+            session = None
+            claims += _CLAIM.findall(text)
+            for line in text.split("\n"):
+                if heading := _HEADING.match(line):
+                    session = heading[1]
+                elif address := _ADDRESS.match(line):
+                    session = self._ids.get(address[1])
+                    if session and address[2]:
+                        turns.add((session, int(address[2])))
+                elif session and (turn := _TURN.match(line)):
+                    turns.add((session, int(turn[1])))
+                    if _MARKED.match(line):
+                        marked.add((session, int(turn[1])))
+        return _seen(turns, [self._claims[each] for each in claims if each in self._claims], marked)
+
+    def opened(self, names: Iterable[str]) -> Seen:
+        """From a reader's own list of turns, sessions, claims and files. A file counts as read to its end."""
+        turns: set[Place] = set()
+        claims: list[ClaimInfo] = []
+        for given in names:
+            parts = _OPENED.fullmatch(given.strip().strip("[]").replace("\\", "/"))
+            assert parts
+            name, path = parts[1], _TRANSCRIPT.search(parts[1])
+            session = self._ids.get(path[0], name) if path else name
+            if session in self.turn_counts:
+                numbers = [int(parts[2])] if parts[2] else range(1, self.turn_counts[session] + 1)
+                turns.update((session, number) for number in numbers)
+            claims += (
+                claim
+                for claim in self._claims.values()
+                if given.strip("[] ").removeprefix("c:") == claim.id or name.endswith(claim.files)
+            )
+        return _seen(turns, claims, set())
+
+
+def _seen(turns: set[Place], claims: list[ClaimInfo], marked: set[Place]) -> Seen:
+    def places(of: Iterable[ClaimInfo]) -> frozenset[Place]:
+        return frozenset((each.session, each.turn) for claim in of for each in claim.citations)
+
+    closed = places(claim for claim in claims if claim.status != "current")
+    return Seen(turns=frozenset(turns), cited=places(claims), closed=closed | marked)

@@ -1,0 +1,191 @@
+"""From scored trials to means and paired differences, by kind."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import TypeVar
+
+from evals.intervals import Difference, Interval, mean_of, paired
+
+ALL = "all"
+SHARES = (
+    "accuracy",
+    "FAMA",
+    "F1",
+    "stale answer",
+    "evidence recall",
+    "gold opened",
+    "answer in evidence",
+    "current evidence",
+)
+MEASURES = (*SHARES, "tokens", "cost", "seconds")
+
+_I = TypeVar("_I", bound=Interval)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setting:
+    """What every figure of a study came from."""
+
+    data: str
+    seed: int
+    engine: str
+    """Which engine dreamt the memories."""
+    reader: str
+    judge: str | None = None
+    runs: int = 1
+
+    def __str__(self) -> str:
+        judge = f", judge {self.judge}" if self.judge else ""
+        runs = f", {self.runs} runs" if self.runs > 1 else ""
+        return f"Data {self.data}, engine {self.engine}, reader {self.reader}{judge}, seed {self.seed}{runs}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trial:
+    case: str
+    question: str
+    kind: str
+    arm: str
+    run: int
+    scores: Mapping[str, float]
+    answer: str | None = None
+    failure: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Figure:
+    measure: str
+    kind: str
+    arm: str
+    value: Interval
+    by_run: tuple[float, ...]
+    lead: Difference | None
+    """The study's first arm less this one, over the questions that have the measure in both."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Study:
+    title: str
+    setting: Setting
+    arms: tuple[str, ...]
+    memories: int
+    questions: int
+    figures: tuple[Figure, ...]
+    trials: tuple[Trial, ...]
+    notes: tuple[str, ...] = ()
+    stopped: str | None = None
+    """Why some questions were not asked."""
+
+
+def summarise(
+    title: str,
+    setting: Setting,
+    trials: Sequence[Trial],
+    notes: Sequence[str] = (),
+    stopped: str | None = None,
+) -> Study:
+    arms = tuple(dict.fromkeys(trial.arm for trial in trials))
+    kinds = sorted({trial.kind for trial in trials})
+    figures = (
+        figure
+        for measure in MEASURES
+        for kind in (ALL, *kinds)
+        for figure in _figures(measure, kind, arms, trials, setting.seed)
+    )
+    if failed := [trial for trial in trials if trial.failure]:
+        notes = [*notes, f"{len(failed)} readings failed and count as wrong. The first: {failed[0].failure}"]
+    return Study(
+        title=title,
+        setting=setting,
+        arms=arms,
+        memories=len({trial.case for trial in trials}),
+        questions=len({trial.question for trial in trials}),
+        figures=tuple(figures),
+        trials=tuple(trials),
+        notes=tuple(notes),
+        stopped=stopped,
+    )
+
+
+def _figures(
+    measure: str, kind: str, arms: Sequence[str], trials: Sequence[Trial], seed: int
+) -> Iterator[Figure]:
+    """A question's runs are averaged first: asking it again does not make it another question."""
+    first: dict[tuple[str, str], float] = {}
+    for arm in arms:
+        own = [
+            each for each in trials if each.arm == arm and kind in (ALL, each.kind) and measure in each.scores
+        ]
+        if not own:
+            continue
+        means = _means(((each.case, each.question), each.scores[measure]) for each in own)
+        both = [key for key in means if key in first]
+        pairs = [first[key] for key in both], [means[key] for key in both]
+        runs = sorted({each.run for each in own})
+        value = mean_of(list(means.values()), [case for case, _ in means], seed=seed)
+        lead = paired(*pairs, [case for case, _ in both], seed=seed) if both else None
+        yield Figure(
+            measure=measure,
+            kind=kind,
+            arm=arm,
+            value=_within(value, 0, measure),
+            by_run=tuple(fmean(each.scores[measure] for each in own if each.run == run) for run in runs),
+            lead=_within(lead, -1, measure) if lead else None,
+        )
+        if arm == arms[0]:
+            first = means
+
+
+def _within(found: _I, least: float, measure: str) -> _I:
+    """A share's interval stops where shares do."""
+    if measure not in SHARES or found.low is None or found.high is None:
+        return found
+    return replace(found, low=max(found.low, least), high=min(found.high, 1.0))
+
+
+def _means(values: Iterable[tuple[tuple[str, str], float]]) -> dict[tuple[str, str], float]:
+    grouped = defaultdict(list)
+    for key, value in values:
+        grouped[key].append(value)
+    return {key: fmean(group) for key, group in grouped.items()}
+
+
+def spell(measure: str, value: float, sign: str = "") -> str:
+    return format(value, sign + {"tokens": ",.0f", "cost": ".5f"}.get(measure, ".3f"))
+
+
+def table(study: Study, measure: str) -> list[list[str]]:
+    """A heading, then a row for each kind. A star marks a clear difference."""
+    found = {(each.kind, each.arm): each for each in study.figures if each.measure == measure}
+    rows = [[measure, "n", *study.arms, *(f"{study.arms[0]} less {arm}" for arm in study.arms[1:])]]
+    for kind in dict.fromkeys(kind for kind, _ in found):
+        figures = [found.get((kind, arm)) for arm in study.arms]
+        count = max(figure.value.count for figure in figures if figure)
+        means = (spell(measure, figure.value.mean) if figure else "–" for figure in figures)
+        leads = (
+            _spell_lead(measure, figure.lead) if figure and figure.lead else "–" for figure in figures[1:]
+        )
+        rows.append([kind, str(count), *means, *leads])
+    return rows if found else []
+
+
+def _spell_lead(measure: str, lead: Difference) -> str:
+    if lead.low is None or lead.high is None:
+        return spell(measure, lead.mean, "+")
+    mean, low, high = (spell(measure, value, "+") for value in (lead.mean, lead.low, lead.high))
+    return f"{mean} [{low}, {high}]{' *' if lead.clear else ''}"
+
+
+def lines(study: Study) -> Iterator[str]:
+    yield f"{study.title}. Questions: {study.questions}. Memories: {study.memories}."
+    yield f"{study.setting}."
+    yield "Differences are paired, with 95% intervals; * marks a clear one."
+    for rows in filter(None, (table(study, measure) for measure in MEASURES)):
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        yield ""
+        for row in rows:
+            yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+    if study.notes or study.stopped:
+        yield from ("", *study.notes, *filter(None, [study.stopped]))

@@ -1,0 +1,45 @@
+"""What a judge is shown. It holds nothing of the arm, and equal replies are one item with one verdict."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from evals.cases import Question
+from evals.readers import prompt
+from evals.studies.data import Check
+from evals.studies.records import digest
+from evals.studies.scoring import bare
+from sandbox.budget import Budget
+from sandbox.loop import Agent
+from sandbox.model import Model, ModelError
+
+_VERDICT = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    question: str
+    reference: str | None
+    reply: str
+    test: str
+
+    @property
+    def id(self) -> str:
+        return "j" + digest(self.question, self.reference, self.reply, self.test)[:10]
+
+    def shown(self) -> dict[str, str]:
+        reference = {} if self.reference is None else {"reference": self.reference}
+        return {"question": self.question, **reference, "reply": self.reply, "test": self.test}
+
+
+def item_for(question: Question, check: Check, answer: str) -> Item:
+    return Item(question.text, check.reference, bare(answer), check.test)
+
+
+def verdict_of(item: Item, model: Model, spending: Budget) -> bool:
+    """A judge that says neither yes nor no has not said no."""
+    agent = Agent(model, f"{prompt('judge')}\n\nReply with yes or no, and nothing else.", (), spending)
+    for request in (json.dumps(item.shown(), ensure_ascii=False, indent=1), "Only yes or no, please."):
+        if found := _VERDICT.match(reply := agent.run(request)):
+            return found[1].lower() == "yes"
+    raise ModelError(f"The judge said neither yes nor no: {reply[:200]!r}")

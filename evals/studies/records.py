@@ -1,0 +1,71 @@
+"""Readings and verdicts on disk."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from brain.errors import FormatError
+from evals.benchmarks import Place
+from evals.readers import Reading
+from evals.sighting import Seen
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()
+
+
+def plain(value: Any) -> Any:
+    """A dataclass as JSON's types."""
+    return json.loads(
+        json.dumps(
+            asdict(value), default=lambda v: sorted(v, key=str) if isinstance(v, frozenset) else str(v)
+        )
+    )
+
+
+def places(pairs: Iterable[Iterable[Any]]) -> frozenset[Place]:
+    return frozenset((session, turn) for session, turn in pairs)
+
+
+def reading_from(record: Mapping[str, Any]) -> Reading:
+    seen = record["seen"] and Seen(**{name: places(pairs) for name, pairs in record["seen"].items()})
+    return Reading(**{**record, "seen": seen})
+
+
+def write_lines(file: Path, records: Iterable[object]) -> None:
+    text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    file.write_text(text, encoding="utf-8", errors="replace")
+
+
+def read_lines(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each object of someone else's JSON Lines, after where it stands."""
+    for number, line in enumerate(file.read_bytes().splitlines(), 1):
+        if line.strip():
+            where = f"{file}, line {number}"
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise FormatError(f"{where} is not JSON: {error}.") from None
+            if not isinstance(record, dict) or not isinstance(record.get("id"), str):
+                raise FormatError(f'{where} is not an object with an "id".')
+            yield where, record
+
+
+class Cache:
+    """What was paid for, one file each, so that a run that is killed loses only the request under way."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def get(self, key: tuple[object, ...], make: Callable[[], Any]) -> Any:
+        file = self._folder / f"{digest(*key)[:32]}.json"
+        try:
+            return json.loads(file.read_bytes())
+        except (FileNotFoundError, ValueError):
+            value = make()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(value), encoding="utf-8")
+        return value

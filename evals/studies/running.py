@@ -1,0 +1,158 @@
+"""Asking every question in every arm, here and now."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from brain import BrainError, Memory
+from brain.errors import UsageError
+from brain.progress import Progress, silent, track
+from evals import arms
+from evals.cases import Case, Question
+from evals.readers import AgentReader, HistoryReader, PacketReader, Reader, Reading, prompt
+from evals.studies.data import PERSONAS, Check, DataSet
+from evals.studies.figures import Setting, Study, Trial, summarise
+from evals.studies.judging import item_for, verdict_of
+from evals.studies.plan import BASELINES, NO_INDEX, Plan, content_of
+from evals.studies.records import Cache, digest, plain, reading_from
+from evals.studies.scoring import score
+from sandbox import texts
+from sandbox.budget import Budget, BudgetError, Limits
+from sandbox.model import Model, ModelError, ProviderError
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    provider: str
+    reader: Model
+    judge: Model
+
+
+def run(
+    title: str,
+    data: DataSet,
+    plan: Plan,
+    workspace: Path | None = None,
+    models: Models | None = None,
+    progress: Progress = silent,
+) -> Study:
+    """If it has to stop, it reports the questions that every arm has answered in every run."""
+    plan.check(data)
+    if models and workspace is None:
+        raise UsageError("Give --workspace DIR, so that what a model answers is kept and paid for only once.")
+    if models is None and (plan.runs > 1 or NO_INDEX in plan.arms):
+        raise UsageError(
+            "Without a model, neither further runs nor the index changes anything. Give --engine."
+        )
+    trials: list[Trial] = []
+    stopped = None
+    with tempfile.TemporaryDirectory() as temporary:
+        asker = _Asker(data, plan, workspace or Path(temporary), models)
+        try:
+            for case in track(data.cases, "Asking memories", progress):
+                for answered in asker.ask(case):
+                    trials += answered
+        except (BudgetError, ProviderError, ModelError) as error:
+            stopped = f"Stopped early. {error} Run the same command again to go on."
+    notes = [asker.spent()] if models else ["No model read the evidence, so there is no answer accuracy."]
+    return summarise(title, asker.setting(), trials, notes, stopped)
+
+
+class _Asker:
+    def __init__(self, data: DataSet, plan: Plan, workspace: Path, models: Models | None) -> None:
+        self._data, self._plan, self._workspace, self._models = data, plan, workspace, models
+        self._cache = Cache(workspace / "replies")
+        self._spending = Budget(Limits(tokens=plan.max_tokens))
+        self._judge = models.judge if models and data.name != PERSONAS else None
+        self._prompts = digest(
+            *map(prompt, ("form", "history")), *map(texts.prompt, ("ask", "citing", "recall"))
+        )
+
+    def setting(self) -> Setting:
+        plan, models = self._plan, self._models
+        reader, judge = f"none ({plan.mode} evidence of {plan.budget} tokens)", None
+        if models:
+            reader = f"{models.provider} {models.reader.name} ({'with' if plan.index else 'no'} index)"
+            judge = self._judge.name if self._judge else "code"
+        return Setting(
+            data=self._data.name,
+            seed=plan.seed,
+            engine=plan.engine,
+            reader=reader,
+            judge=judge,
+            runs=plan.runs,
+        )
+
+    def spent(self) -> str:
+        usage, prices = self._spending.usage, self._plan.prices
+        cost = f", at a cost of {prices.cost(usage.total, usage.output):.4f}" if prices else ""
+        return f"Readers and judge spent {usage.total:,} new tokens{cost}."
+
+    def ask(self, case: Case) -> Iterator[list[Trial]]:
+        with contextlib.ExitStack() as stack:
+            readers = {arm: self._reader(case, arm, stack) for arm in self._plan.arms}
+            for question in case.questions:
+                yield [
+                    self._trial(case, question, arm, run, self._read(*readers[arm], question, run))
+                    for run in range(1, self._plan.runs + 1)
+                    for arm in self._plan.arms
+                ]
+
+    def _reader(self, case: Case, arm: str, stack: contextlib.ExitStack) -> tuple[Reader, object]:
+        """With all that its answers depend on, besides the model and the question."""
+        plan, models = self._plan, self._models
+        if arm in BASELINES:
+            budget = plan.budget if arm == "bm25" else None
+            asking = (models.reader, self._spending) if models else None
+            return HistoryReader(case.sessions, budget, asking), (digest(case.sessions), budget)
+        path = arms.kept_arm(plan.memory_of(case, self._workspace), self._workspace / "arms", content_of(arm))
+        if plan.mode == "hybrid":
+            path = _embedded(path)
+        memory = stack.enter_context(Memory.open(path, warn=_refuse))
+        if models is None:
+            return PacketReader(memory, plan.budget, plan.mode), None
+        index = plan.preloads(arm)
+        return AgentReader(memory, models.reader, self._spending, index=index), (path.name, index)
+
+    def _read(self, reader: Reader, source: object, question: Question, run: int) -> Reading:
+        if self._models is None:
+            return reader.read(question.text, question.asked)
+        model = self._models.provider, self._models.reader.name
+        key = (source, model, self._prompts, question.text, question.asked, run)
+        return reading_from(self._cache.get(key, lambda: plain(reader.read(question.text, question.asked))))
+
+    def _trial(self, case: Case, question: Question, arm: str, run: int, reading: Reading) -> Trial:
+        judged: list[tuple[Check, bool]] = []
+        if self._judge and reading.answer is not None:
+            for check in self._data.checks_of(question):
+                item = item_for(question, check, reading.answer)
+                judge = partial(verdict_of, item, self._judge, self._spending)
+                key = (self._judge.name, prompt("judge"), item.id)
+                judged.append((check, bool(item.reply) and self._cache.get(key, judge)))
+        return Trial(
+            case=case.id,
+            question=question.id,
+            kind=question.kind,
+            arm=arm,
+            run=run,
+            scores=score(self._data.name, question, reading, judged, self._plan.prices),
+            answer=reading.answer,
+            failure=reading.failure,
+        )
+
+
+def _embedded(arm: Path) -> Path:
+    """A copy of its own, since an agent searches by meaning wherever it finds vectors."""
+    path = arm.with_name(f"{arm.name}-hybrid")
+    if not path.exists():
+        arms.copy_arm(arm, path)
+    with Memory.open(path, warn=_refuse) as memory:
+        memory.reindex(embed=True)
+    return path
+
+
+def _refuse(warning: str) -> None:
+    raise BrainError(f"Nothing was measured, because the memory warned: {warning}")

@@ -1,0 +1,156 @@
+"""What one reading of one question scores. A measure that does not apply is absent, never zero."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+from evals.benchmarks import Place, share_found
+from evals.cases import Question
+from evals.readers import Reading
+from evals.sighting import Seen
+from evals.studies.data import LOCOMO, MEMORA, Check
+
+_STEMMER = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build()
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_FILLERS = re.compile(r"\b(?:a|an|the|and)\b")
+_MARK = r"(?:\bc:[0-9a-z]{10}\b|#t\d|\.md\b|\bcite:\d)"
+_CITATION = re.compile(
+    rf"\s*(?:\[[^\[\]\n]*{_MARK}[^\[\]\n]*\]|\([^()\n]*{_MARK}[^()\n]*\)|(?<!\S)\S*{_MARK}\S*)"
+)
+_WIKILINK = re.compile(r"\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
+_REFUSAL = re.compile(r"^[\s*_#]*(?:unknown|false premise)\b|no information available|not mentioned", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Prices:
+    """Of a million tokens, in the user's currency."""
+
+    input: float
+    output: float
+
+    def cost(self, tokens: int, output_tokens: int) -> float:
+        return ((tokens - output_tokens) * self.input + output_tokens * self.output) / 1e6
+
+
+def score(
+    data: str,
+    question: Question,
+    reading: Reading,
+    judged: Sequence[tuple[Check, bool]] = (),
+    prices: Prices | None = None,
+) -> dict[str, float]:
+    scores = _of_answer(data, question, bare(reading.answer), judged) if reading.answer is not None else {}
+    if reading.seen is not None:
+        scores |= evidence_scores(question, reading.seen)
+    if reading.evidence is not None and question.must_have and question.answer is not None:
+        scores["answer in evidence"] = holds_all(reading.evidence, question.must_have)
+    if reading.tokens is not None:
+        scores["tokens"] = reading.tokens
+        if prices and reading.answer is not None:
+            scores["cost"] = prices.cost(reading.tokens, reading.output_tokens or 0)
+    if reading.seconds is not None:
+        scores["seconds"] = reading.seconds
+    return {name: float(value) for name, value in scores.items()}
+
+
+def evidence_scores(question: Question, seen: Seen) -> dict[str, float]:
+    if not question.evidence:
+        return {}
+    met = _with_sessions(seen.turns | seen.cited)
+    scores = {
+        "evidence recall": share_found(question.evidence, met),
+        "gold opened": float(share_found(question.evidence, _with_sessions(seen.turns)) > 0),
+    }
+    if question.outdated_evidence:
+        unmarked = (question.outdated_evidence & met) - _with_sessions(seen.closed)
+        scores["current evidence"] = float(scores["evidence recall"] == 1 and not unmarked)
+    return scores
+
+
+def _with_sessions(places: frozenset[Place]) -> frozenset[Place]:
+    return places | {(session, None) for session, _ in places}
+
+
+def _of_answer(
+    data: str, question: Question, answer: str, judged: Sequence[tuple[Check, bool]]
+) -> dict[str, float]:
+    scores: dict[str, float] = {}
+    if judged:
+        scores["FAMA" if data == MEMORA else "accuracy"] = fama(judged) if answer else 0
+    elif data not in (LOCOMO, MEMORA) and (question.must_have or question.answer is None):
+        scores["accuracy"] = is_right(question, answer)
+    if data == LOCOMO:
+        scores["F1"] = locomo_f1(question, answer)
+    if question.outdated and question.must_have:
+        lead = first_line(answer)
+        stale = any(holds_all(lead, [[old]]) for old in question.outdated)
+        scores["stale answer"] = stale and not holds_all(lead, question.must_have)
+    return scores
+
+
+def bare(answer: str) -> str:
+    """Without citations and wikilinks, which are no part of an answer and would tell a judge its arm."""
+    return _WIKILINK.sub(r"\1", _CITATION.sub("", answer)).strip()
+
+
+def first_line(answer: str) -> str:
+    return answer.strip().partition("\n")[0]
+
+
+def refuses(answer: str) -> bool:
+    return bool(_REFUSAL.search(first_line(answer)))
+
+
+def is_right(question: Question, answer: str) -> bool:
+    if question.answer is None:
+        return refuses(answer)
+    return not refuses(answer) and holds_all(first_line(answer), question.must_have)
+
+
+def holds_all(text: str, groups: Iterable[Iterable[str]]) -> bool:
+    """Whether the text has a spelling from each group, as whole words and whatever their case."""
+    folded = _folded(text)
+    return all(any(_folded(spelling) in folded for spelling in group) for group in groups)
+
+
+def _folded(text: str) -> str:
+    words = re.findall(r"\d+(?:[.,]\d+)+|\w+", unicodedata.normalize("NFKC", text).casefold())
+    return f" {' '.join(words)} "
+
+
+def fama(judged: Sequence[tuple[Check, bool]]) -> float:
+    """Memora's score: the share of presence checks passed, less the failed forgetting checks' share of all.
+
+    For a single check it is 1 or 0.
+    """
+    present = [verdict == check.expected for check, verdict in judged if not check.forgetting]
+    lapses = sum(verdict != check.expected for check, verdict in judged if check.forgetting)
+    return max(0.0, (fmean(present) if present else 1.0) - lapses / len(judged))
+
+
+def locomo_f1(question: Question, answer: str) -> float:
+    if question.answer is None:
+        return float(refuses(answer))
+    given = first_line(answer)
+    if question.kind == "multi-hop":
+        parts = given.split(",")
+        return fmean(max(token_f1(part, gold) for part in parts) for gold in question.answer.split(","))
+    return token_f1(
+        given, question.answer.split(";")[0] if question.kind == "open-domain" else question.answer
+    )
+
+
+def token_f1(given: str, gold: str) -> float:
+    ours, theirs = _stems(given), _stems(gold)
+    shared = (ours & theirs).total()
+    return 2 * shared / (ours.total() + theirs.total()) if shared else 0.0
+
+
+def _stems(text: str) -> Counter[str]:
+    return Counter(_STEMMER.analyze(_FILLERS.sub(" ", text.lower().translate(_NO_PUNCTUATION))))
