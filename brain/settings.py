@@ -12,6 +12,7 @@ from brain.errors import FormatError, UsageError
 Value = str | int | float | bool | list[str]
 
 PATTERNS = "redact.patterns"
+TRIAL_SHARE = "trial.withhold"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,10 @@ SETTINGS: Mapping[str, Setting] = {
     "budget.day_tokens": Setting(4_000_000, "Tokens that this memory may spend in a day."),
     "budget.day_steps": Setting(800, "Requests in a day."),
     "budget.day_seconds": Setting(7200, "Running time in a day."),
+    TRIAL_SHARE: Setting(
+        0.0, "The share of conversations that start without pages, project notes and last conversations."
+    ),
+    "trial.salt": Setting("", "Decides which conversations those are. A new one begins a new trial."),
 }
 
 
@@ -92,6 +97,8 @@ class Settings:
         if found is None:
             return default
         if isinstance(found, str | int | float | list) and _fits(found, default):
+            if key == TRIAL_SHARE and not _is_share(found):
+                raise FormatError(f"{settings_file()}: {key} must be from 0 to 1, not {found!r}.")
             return found
         raise FormatError(f"{settings_file()}: {key} must be {_wanted(default)}, not {found!r}.")
 
@@ -101,6 +108,11 @@ class Settings:
     def number(self, key: str) -> int:
         value = self.value(key)
         assert isinstance(value, int)
+        return value
+
+    def share(self, key: str) -> float:
+        value = self.value(key)
+        assert isinstance(value, int | float)
         return value
 
     def texts(self, key: str) -> list[str]:
@@ -123,6 +135,10 @@ def _fits(value: object, default: Value) -> bool:
     if isinstance(value, int | float) and value < 0:
         return False
     return type(value) is type(default) or (isinstance(default, float) and type(value) is int)
+
+
+def _is_share(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= 1
 
 
 def _wanted(default: Value) -> str:
@@ -172,6 +188,8 @@ def parse_value(key: str, text: str, default: Value) -> Value:
         value = text
     if not _fits(value, default):
         raise UsageError(f"{key} must be {_wanted(default)}, not {text!r}.")
+    if key == TRIAL_SHARE and not _is_share(value):
+        raise UsageError(f"{key} must be from 0 to 1, not {text!r}.")
     if key == PATTERNS and isinstance(value, list):
         try:
             compiled(value)

@@ -18,6 +18,7 @@ from brain.store.glance import Rows, StaleError, glance
 from brain.text.own_output import mark
 from brain.text.words import clip
 from sandbox.hosts.recent import last_conversations
+from sandbox.hosts.trial import NOTICE
 
 MOST_BYTES = 9000
 """Claude Code takes 10,000 characters and Codex about 10,000 bytes; more becomes a preview."""
@@ -50,10 +51,13 @@ class _Gist(NamedTuple):
     place: str
 
 
-def briefing(root: Path, folder: str, session: str = "", slow: Callable[[], None] = lambda: None) -> str:
+def briefing(
+    root: Path, folder: str, session: str = "", slow: Callable[[], None] = lambda: None, *, index: bool = True
+) -> str:
     """Marked text for a conversation that begins in `folder`. `session` is the host's id for it.
 
     `slow` is called if the catalog is behind the files, and must first be brought up to them.
+    Without `index`, only the preferences are given: no trial may make an agent break the owner's rules.
     """
     if not (root / layout.POLICY).is_file() or not (root / ".git").exists():
         raise NotFoundError(f"There is no memory at {root}. Make one with `brain init`.")
@@ -62,7 +66,7 @@ def briefing(root: Path, folder: str, session: str = "", slow: Callable[[], None
     try:
         with glance(root) as catalog:
             composer = _Composer(catalog, root, owner)
-            text = composer.compose(project, session)
+            text = composer.compose(project, session, index)
             catalog.confirm(composer.sources)
             return text
     except StaleError:
@@ -75,7 +79,7 @@ def briefing(root: Path, folder: str, session: str = "", slow: Callable[[], None
     with Git(root) as git:
         recover(git)
         with snapshot(git, silent) as tree:
-            return _Composer(tree, root, owner).compose(project, session)
+            return _Composer(tree, root, owner).compose(project, session, index)
 
 
 class _Composer:
@@ -85,7 +89,7 @@ class _Composer:
         self._catalog, self._root, self._owner = catalog, root, owner
         self._shown: set[str] = set()
 
-    def compose(self, project: str, session: str) -> str:
+    def compose(self, project: str, session: str, with_index: bool) -> str:
         name = clip(project.rstrip("/").rpartition("/")[2] or project, 60)
         pages = self._count("documents WHERE {seen} AND folder = 'knowledge'")
         head = head_lines(self._root, clip(self._owner, 80), pages, self._count("sessions WHERE {seen}"))
@@ -99,13 +103,16 @@ class _Composer:
         for role, (heading, most) in _OF_A_PROJECT.items():
             # A page knows which of the work that was left open still is, and which facts matter.
             noted = [] if role == "other" or (role == "open" and on_page) else self._newest(role, project)
-            sections[f"{name}: {heading}"] = self._lines([*on_page, *noted], role, most)
+            if with_index or role == "preference":
+                sections[f"{name}: {heading}"] = self._lines([*on_page, *noted], role, most)
+        room = MOST_BYTES - size_of([mark(""), *head]) - _FOR_LAST_LINE
+        if not with_index:
+            return mark("\n".join((*head, NOTICE, *_shared(sections, room - size_of([NOTICE])))))
         recent = last_conversations(self._catalog, self._root, project, session, self._shown)
         self.sources.update(recent.sources)
         sections["Last conversations"] = recent.lines
         sections["About the owner"] = self._lines(personal, None, 8)
         sections["Lately remembered"] = self._lines(self._newest("remembered", None), None, 5)
-        room = MOST_BYTES - size_of([mark(""), *head]) - _FOR_LAST_LINE
         body = _shared(sections, room - min(_FOR_INDEX, pages * 200))
         index = page_lines(self._best_pages(), pages, room - size_of(body))
         return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))

@@ -36,6 +36,8 @@ class Call(NamedTuple):
     session: str = ""
     transcript: str = ""
     folder: str = ""
+    source: str = ""
+    """Why a conversation starts: `startup`, `clear`, `resume` or `compact`."""
 
     @classmethod
     def parse(cls, data: bytes) -> "Call":
@@ -45,7 +47,7 @@ class Call(NamedTuple):
             fields = None
         if not isinstance(fields, dict):
             raise FormatError("The host's input is not a JSON object.")
-        values = (fields.get(name) for name in ("session_id", "transcript_path", "cwd"))
+        values = (fields.get(name) for name in ("session_id", "transcript_path", "cwd", "source"))
         return cls(*(value if isinstance(value, str) else "" for value in values))
 
 
@@ -125,13 +127,25 @@ class _Hook:
     def _start(self, root: Path, call: Call) -> None:
         """A glance is a fixed amount of work, so it gets longer than a catalog that must be built."""
         from sandbox.hosts.briefing import briefing
+        from sandbox.hosts.trial import NOTICE, enrol
 
         texts: list[str] = []
         limits = [_GLANCE_SECONDS]
+        withheld = threading.Event()
+
+        def join_trial() -> None:
+            joined = enrol(root, call.session, continues=call.source in ("resume", "compact"))
+            if joined and joined.withheld:
+                withheld.set()
+                warn(f"brain hook: {NOTICE}")
 
         def compose() -> None:
-            folder = call.folder or str(Path.cwd())
-            texts.append(briefing(root, folder, call.session, lambda: limits.append(_START_SECONDS)))
+            # A trial that fails withholds nothing.
+            self.guarded(join_trial)
+            folder, index = call.folder or str(Path.cwd()), not withheld.is_set()
+            texts.append(
+                briefing(root, folder, call.session, lambda: limits.append(_START_SECONDS), index=index)
+            )
 
         def too_late() -> None:
             self._fail("The memory could not be read in time. `brain status` brings its catalog up to date.")

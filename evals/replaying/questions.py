@@ -1,0 +1,80 @@
+"""The file of a user's own questions: TOML, with one `[[question]]` table each."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date, datetime
+from pathlib import Path
+
+from brain.errors import FormatError
+from brain.formats.layout import short_hash
+from brain.formats.times import start_of
+from brain.text.words import words
+from evals.benchmarks import Place
+from evals.cases import Question
+
+_KEYS = ("text", "expect", "sources", "asked")
+_SOURCE = re.compile(r"(.+?)(?:[ #]t(\d{1,9}))?", re.DOTALL)
+
+
+def read_questions(file: Path, now: datetime) -> list[Question]:
+    """A question's id is a hash of its table, so one that was edited is never compared with its old self."""
+    try:
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise FormatError(f"{file} is not TOML in UTF-8: {error}.") from None
+    tables = document.pop("question", None)
+    if document or not (tables and isinstance(tables, list)):
+        raise FormatError(f"{file} must hold one or more [[question]] tables, and nothing else.")
+    questions: dict[str, Question] = {}
+    for number, table in enumerate(tables, 1):
+        try:
+            question = _question(table, now)
+        except FormatError as error:
+            raise FormatError(f"Question {number} of {file}: {str(error).rstrip('.')}.") from None
+        name = short_hash(repr(sorted(table.items())), 8)
+        if name in questions:
+            raise FormatError(f"Question {number} of {file} repeats an earlier one.")
+        questions[name] = replace(question, id=name)
+    return list(questions.values())
+
+
+def _question(table: object, now: datetime) -> Question:
+    if not isinstance(table, dict):
+        raise FormatError("it is not a table")
+    for key in table:
+        if key not in _KEYS:
+            raise FormatError(f"there is no key {key!r}; choose from {', '.join(_KEYS)}")
+    text, asked = table.get("text"), table.get("asked", now)
+    if not (isinstance(text, str) and text.strip()):
+        raise FormatError("`text` must be the question")
+    if not isinstance(asked, str | date):
+        raise FormatError("`asked` must be a date")
+    groups = (each if isinstance(each, list) else [each] for each in _listed(table, "expect"))
+    return Question(
+        id="",
+        text=text,
+        kind="own",
+        asked=start_of(asked if isinstance(asked, str) else asked.isoformat()),
+        must_have=tuple(map(_spellings, groups)),
+        evidence=tuple(frozenset({_place(each)}) for each in _listed(table, "sources")),
+    )
+
+
+def _listed(table: Mapping[str, object], key: str) -> list[object]:
+    value = table.get(key, [])
+    return value if isinstance(value, list) else [value]
+
+
+def _spellings(group: list[object]) -> tuple[str, ...]:
+    if not (group and all(isinstance(each, str) and words(each) for each in group)):
+        raise FormatError(f"`expect` takes words in quotes, or lists of their spellings, not {group!r}")
+    return tuple(map(str, group))
+
+
+def _place(source: object) -> Place:
+    parts = _SOURCE.fullmatch(source.strip()) if isinstance(source, str) else None
+    if parts is None:
+        raise FormatError(f'`sources` takes sessions and turns, such as "s9" and "s9#t3", not {source!r}')
+    return parts[1], int(parts[2]) if parts[2] else None

@@ -1,0 +1,198 @@
+"""A user's questions, put to two copies of their memory. The copies are deleted; the memory is only read."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import fmean
+
+from brain import Memory
+from brain.progress import Progress, silent, track
+from brain.settings import Settings
+from brain.text.words import clip, counted, fold_space
+from evals.arms import commit_id, copy_arm
+from evals.cases import Question
+from evals.intervals import Difference, paired
+from evals.readers import AgentReader, PacketReader, Reader
+from evals.replaying.marking import missed, score_of
+from evals.replaying.questions import read_questions
+from evals.replaying.trend import Point, extend_trend, read_trend, trend_file
+from evals.replaying.wording import figure, spell
+from sandbox.models import budget_for, models_for, provider_for
+
+_RUNS_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    commit: str = "HEAD"
+    against: str | None = None
+    """Another commit. Without one, the other arm is the same commit without `knowledge/`."""
+    engine: str = "offline"
+    model: str | None = None
+    budget: int = 2000
+    tolerate: int = 0
+    trend: Path | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    score: float | None
+    """The share found of what the question expects, if it expects anything."""
+    missing: tuple[str, ...]
+    tokens: int
+    answer: str | None
+    failure: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Row:
+    question: str
+    own: Reply
+    other: Reply
+    worse: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Replay:
+    ok: bool
+    reader: str
+    commit: str
+    other: str
+    baseline: str | None
+    """What a question must not do worse than. The first run without `against` has none."""
+    score: Difference | None
+    tokens: Difference
+    """Both are the memory's figure less the other arm's."""
+    questions: tuple[Row, ...]
+    trend: tuple[Point, ...]
+    trend_file: str
+
+
+def replay(root: Path, file: Path, plan: Plan, progress: Progress = silent) -> Replay:
+    now = datetime.now(UTC).astimezone()
+    questions = read_questions(file, now)
+    commit = commit_id(root, plan.commit)
+    against = None if plan.against is None else commit_id(root, plan.against)
+    name, reader = _reader(root, plan)
+    kept = plan.trend or trend_file(root, file)
+    earlier = read_trend(kept, name)
+    own, other = (
+        _replies(root, at, arm, questions, reader, progress)
+        for at, arm in ((commit, "wiki"), (against or commit, "wiki" if against else "no-wiki"))
+    )
+    scores, others = _scores(questions, own), _scores(questions, other)
+    baseline, floor = None, dict[str, float]()
+    if against:
+        baseline, floor = f"commit {against[:10]}", others
+    elif earlier:
+        baseline, floor = f"the run of {earlier[-1].time}", earlier[-1].scores
+    worse = {key for key, score in scores.items() if score < floor.get(key, 0)}
+    point = Point(
+        time=now.isoformat(timespec="seconds"),
+        commit=commit[:10],
+        reader=name,
+        score=_mean(scores),
+        compared=_mean(others),
+        tokens=round(fmean(reply.tokens for reply in own), 1),
+        scores=scores,
+    )
+    # A look at the past must not become what tonight's run is held to.
+    if commit == commit_id(root):
+        extend_trend(kept, point)
+    return Replay(
+        ok=len(worse) <= plan.tolerate,
+        reader=name,
+        commit=commit,
+        other=f"commit {against[:10]}" if against else "itself without the wiki",
+        baseline=baseline,
+        score=paired(list(scores.values()), list(others.values())) if scores else None,
+        tokens=paired([reply.tokens for reply in own], [reply.tokens for reply in other]),
+        questions=tuple(
+            Row(question=question.text, own=first, other=second, worse=question.id in worse)
+            for question, first, second in zip(questions, own, other, strict=True)
+        ),
+        trend=(*earlier, point)[-_RUNS_SHOWN:],
+        trend_file=str(kept),
+    )
+
+
+def _reader(root: Path, plan: Plan) -> tuple[str, Callable[[Memory], Reader]]:
+    settings = Settings.load()
+    provider = provider_for(plan.engine or "offline", settings)
+    if provider is None:
+        return f"packet of {plan.budget} tokens", lambda memory: PacketReader(memory, plan.budget)
+    model, spending = models_for(provider, plan.model, settings)[0], budget_for(root, settings)
+    return f"{provider} {model.name}", lambda memory: AgentReader(memory, model, spending)
+
+
+def _replies(
+    root: Path,
+    commit: str,
+    arm: str,
+    questions: Sequence[Question],
+    reader_of: Callable[[Memory], Reader],
+    progress: Progress,
+) -> list[Reply]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Memory.open(
+            copy_arm(root, Path(folder) / "memory", arm, commit=commit),
+            progress=progress,
+            # A copy has no embeddings, and would say so every night.
+            warn=lambda text: None,
+        ) as memory,
+    ):
+        reader = reader_of(memory)
+        return [_reply(reader, each) for each in track(questions, f"Asking {commit[:10]}, {arm}", progress)]
+
+
+def _reply(reader: Reader, question: Question) -> Reply:
+    reading = reader.read(question.text, question.asked)
+    missing = missed(question, reading)
+    return Reply(
+        score=score_of(question, missing),
+        missing=missing,
+        tokens=reading.tokens or 0,
+        answer=reading.answer,
+        failure=reading.failure,
+    )
+
+
+def _scores(questions: Sequence[Question], replies: Sequence[Reply]) -> dict[str, float]:
+    pairs = zip(questions, replies, strict=True)
+    return {question.id: reply.score for question, reply in pairs if reply.score is not None}
+
+
+def _mean(scores: Mapping[str, float]) -> float | None:
+    return round(fmean(scores.values()), 4) if scores else None
+
+
+def lines(result: Replay) -> Iterator[str]:
+    yield f"Commit {result.commit[:10]} against {result.other}. Reader: {result.reader}."
+    yield "\nscore  other  question"
+    for row in result.questions:
+        remarks = (
+            "WORSE" if row.worse else None,
+            f"missing {', '.join(row.own.missing)}" if row.own.missing else None,
+            row.own.failure,
+        )
+        said = fold_space("; ".join(filter(None, remarks)))
+        text = clip(fold_space(row.question), 80) + (f"  [{said}]" if said else "")
+        yield f"{figure(row.own.score):5}  {figure(row.other.score):5}  {text}"
+    yield ""
+    yield (
+        f"Score, less the other's: {spell(result.score, 2)}"
+        if result.score
+        else "No question expects anything."
+    )
+    yield f"Tokens, less the other's: {spell(result.tokens, 0)}"
+    yield f"\n{'run':16}  {'commit':10}  score  other  tokens"
+    for point in result.trend:
+        figures = f"{figure(point.score):5}  {figure(point.compared):5}  {point.tokens:.0f}"
+        yield f"{point.time!s:.16}  {point.commit}  {figures}"
+    if result.baseline:
+        worse = sum(row.worse for row in result.questions)
+        verdict = "" if result.ok else "Regression: "
+        yield f"\n{verdict}{counted(worse, 'question')} did worse than in {result.baseline}."

@@ -1,0 +1,31 @@
+"""A tuning run, for a person to read."""
+
+from collections.abc import Iterator
+
+from brain.text.words import counted
+from evals.replaying.wording import spell
+from evals.tuning.contest import Check, Outcome
+
+
+def lines(outcome: Outcome) -> Iterator[str]:
+    kept = [trial for trial in outcome.trials if trial.kept]
+    yield f"{outcome.data}; seed {outcome.seed}."
+    yield f"Search split: {outcome.baseline:.4f} on {counted(outcome.questions, 'question')}."
+    cost = f"{outcome.seconds:,.0f} s of asking and {outcome.tokens:,} tokens"
+    yield f"{counted(len(outcome.trials), 'trial')} and the checks took {cost}. Gains there: {len(kept)}."
+    for trial in outcome.trials:
+        if trial.kept or trial.score is None:
+            yield f"{trial.number:5}  {f'{trial.gain:+.4f}' if trial.kept else '':7}  {trial.change}"
+    for finalist in outcome.finalists:
+        yield f"\nFinalist: {finalist.change}"
+        yield f"  search split: {finalist.search_gain:+.4f}"
+        yield f"  held back, {_checked(finalist.held_back)}"
+        yield from (f"  guard, {_checked(guard)}" for guard in finalist.guards)
+        yield f"  Verdict: {finalist.verdict}."
+    yield f"\nWinner: {outcome.winner}" if outcome.winner else "\nNo winner: what is installed stands."
+    yield f"The record is in {outcome.out}. Nothing installed was changed."
+
+
+def _checked(check: Check) -> str:
+    effect = f"{spell(check.effect, 4)}, resampling {check.resampled}"
+    return f"{check.data}: {check.before:.4f} to {check.after:.4f}, {effect}"

@@ -1,0 +1,221 @@
+"""Tuning a prompt or the Dream skill, by edits that a model proposes.
+
+An edit is put into each request on its way to the model. The installed files are only read.
+"""
+
+import contextlib
+import difflib
+import json
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from brain import Memory
+from brain.errors import UsageError
+from brain.progress import Progress, silent, track
+from brain.settings import Settings
+from dream import texts as dream_texts
+from dream.agent.author import ModelEngine
+from dream.run import backlog_for
+from dream.stage import engine_lock
+from evals.arms import copy_arm
+from evals.cases import Case, Question
+from evals.readers import AgentReader, prompt
+from evals.scratch import built
+from evals.studies import data, scoring
+from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, require_unused, split
+from sandbox import texts as sandbox_texts
+from sandbox.budget import Budget, BudgetError, Limits
+from sandbox.loop import Agent
+from sandbox.model import Conversation, Model, ModelError, Reply
+from sandbox.models import models_for, provider_for
+from sandbox.tools import tool
+from sandbox.trace import new_trace
+
+TARGETS = {"ask": lambda: sandbox_texts.prompt("ask"), "dream": dream_texts.skill_body}
+
+_MEASURES = {data.PERSONAS: "accuracy", data.LOCOMO: "F1"}
+_FAILURES_SHOWN = 12
+_ANSWER_CHARACTERS = 500
+_PROPOSAL_STEPS = 6
+_ENTRANTS = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    out: Path
+    target: str
+    guards: Sequence[str] = ()
+    engine: str | None = None
+    model: str | None = None
+    trials: int = 5
+    limit: int | None = None
+    sample: int | None = None
+    tokens: int | None = None
+    """The cap of the whole run. By default, the user's `budget.run_tokens`."""
+    workspace: Path | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Version:
+    text: str
+    changes: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class _Reworded:
+    """The model, given `new` wherever its instructions have `old`."""
+
+    name: str
+    inner: Model
+    old: str
+    new: str
+
+    def complete(self, conversation: Conversation, budget: Budget) -> Reply:
+        system = conversation.system.replace(self.old, self.new)
+        return self.inner.complete(replace(conversation, system=system), budget)
+
+
+def tune(source: str, plan: Plan, progress: Progress = silent) -> Outcome:
+    if plan.target not in TARGETS:
+        raise UsageError(f"There is no target {plan.target!r}. Choose from ranking, {', '.join(TARGETS)}.")
+    require_unused(plan.out)
+    main, *guards = (_loaded(each, plan) for each in (source, *plan.guards))
+    name, (searched, held) = main.name, split(main.cases, plan.seed)
+    with tempfile.TemporaryDirectory() as folder:
+        bench = _Bench(plan, plan.workspace or Path(folder), progress)
+        contest = Contest(_Version(bench.installed), bench.yardstick(name, searched), plan.out)
+        # The search stops while there is still enough for the finalists.
+        judged = _size([*held, *(case for each in guards for case in each.cases)])
+        needed = bench.spending.usage.total * (1 + _ENTRANTS * judged / _size(searched))
+        for number in range(1, plan.trials + 1):
+            if bench.spending.usage.total + needed > bench.cap:
+                contest.pass_over(f"Not tried: {needed:,.0f} more tokens would pass the cap.", tokens=0)
+                break
+            _try(contest, bench, searched, plan.out / f"proposal-{number}.diff")
+        yardsticks = [bench.yardstick(each.name, each.cases) for each in guards]
+        outcome, winner = contest.decide(
+            bench.yardstick(name, held), yardsticks, lambda new, _: "; ".join(new.changes), plan.seed
+        )
+    if winner:
+        whole = dream_texts.skill() if plan.target == "dream" else f"{bench.installed}\n"
+        (plan.out / "winner.md").write_text(whole.replace(bench.installed, winner.text), encoding="utf-8")
+    return outcome
+
+
+def _loaded(source: str, plan: Plan) -> data.DataSet:
+    whole = data.generated(plan.seed) if source == data.PERSONAS else data.load(Path(source))
+    if whole.name not in _MEASURES:
+        raise UsageError(
+            f"{whole.name} needs a judge. Tune a text on {' or '.join(_MEASURES)}, scored by code."
+        )
+    return data.select(replace(whole, cases=whole.cases[: plan.limit]), sample=plan.sample, seed=plan.seed)
+
+
+def _size(cases: Sequence[Case]) -> int:
+    return sum(len(case.questions) for case in cases)
+
+
+def _try(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], file: Path) -> None:
+    """The proposer sees the search split alone."""
+    best, proposed = contest.best, list[_Version]()
+
+    def propose(
+        summary: Annotated[str, "The change and its reason, in one line."],
+        old: Annotated[str, "A passage that the instructions have exactly once."],
+        new: Annotated[str, "What takes its place."],
+    ) -> str:
+        """Propose one edit to the instructions."""
+        if (count := best.text.count(old)) != 1:
+            raise UsageError(f"The instructions have `old` {count} times, not once.")
+        if old == new or not best.text.replace(old, new).strip():
+            raise UsageError("The edit must change the instructions, and leave some.")
+        proposed.append(_Version(best.text.replace(old, new), (*best.changes, " ".join(summary.split()))))
+        return "Accepted."
+
+    asked = [(case, question) for case in cases for question in case.questions]
+    wrong = [pair for pair, score in zip(asked, contest.best_scores, strict=True) if score < 1]
+    # Each proposal starts further on, so that a run does not dwell on the same few.
+    start = len(contest.trials) * _FAILURES_SHOWN % max(len(wrong), 1)
+    material = {
+        "instructions": best.text,
+        "failures": [
+            bench.failure(best, *pair) for pair in (wrong[start:] + wrong[:start])[:_FAILURES_SHOWN]
+        ],
+        "tried": [{"change": trial.change, "gain": trial.gain} for trial in contest.trials],
+    }
+    own, reason = bench.spending.child(steps=_PROPOSAL_STEPS), "The model proposed no usable edit."
+    try:
+        agent = Agent(bench.model, prompt("propose"), [tool(propose)], own)
+        agent.run(json.dumps(material, ensure_ascii=False, indent=1))
+    except (ModelError, BudgetError) as error:
+        if isinstance(error, BudgetError) and not error.own:
+            raise
+        reason = f"{reason} {error}"
+    if not proposed:
+        contest.pass_over(reason, tokens=own.usage.total)
+        return
+    versions = (f"{text}\n".splitlines(keepends=True) for text in (best.text, proposed[-1].text))
+    file.write_text(
+        "".join(difflib.unified_diff(next(versions), next(versions), "best", "proposed")), "utf-8"
+    )
+    contest.attempt(proposed[-1], proposed[-1].changes[-1], tokens=own.usage.total)
+
+
+class _Bench:
+    def __init__(self, plan: Plan, folder: Path, progress: Progress) -> None:
+        settings = Settings.load()
+        provider = provider_for(plan.engine, settings)
+        if provider is None:
+            raise UsageError(f"Tuning `{plan.target}` needs a model: --engine anthropic or --engine openai.")
+        self._plan, self._folder, self._progress, self._provider = plan, folder, progress, provider
+        self.model, self._reviewer = models_for(provider, plan.model, settings)
+        self.cap = plan.tokens or settings.number("budget.run_tokens")
+        self.spending = Budget(Limits(tokens=self.cap))
+        self.installed = TARGETS[plan.target]()
+        self._answers: dict[tuple[str, str, str], str] = {}
+
+    def failure(self, version: _Version, case: Case, question: Question) -> dict[str, str]:
+        return {
+            "question": question.text,
+            "right": question.answer or "The premise is false or unknown.",
+            "given": self._answers[version.text, case.id, question.id][:_ANSWER_CHARACTERS],
+        }
+
+    def yardstick(self, name: str, cases: Sequence[Case]) -> Yardstick[_Version]:
+        label = f"{name} {_MEASURES[name]}, {self._provider} {self.model.name}"
+        return Yardstick(label, lambda versions: [self._measure(each, name, cases) for each in versions])
+
+    def _measure(self, version: _Version, name: str, cases: Sequence[Case]) -> Measured:
+        result, started, spent = Measured(), time.perf_counter(), self.spending.usage.total
+        model = _Reworded(self.model.name, self.model, self.installed, version.text)
+        for place, case in enumerate(track(cases, f"Asking {name}", self._progress)):
+            with self._memory(case, model) as memory:
+                reader = AgentReader(memory, model, self.spending)
+                for question in case.questions:
+                    reading = reader.read(question.text, question.asked)
+                    self._answers[version.text, case.id, question.id] = reading.answer or ""
+                    result.add(place, [scoring.score(name, question, reading)[_MEASURES[name]]])
+        result.seconds, result.tokens = time.perf_counter() - started, self.spending.usage.total - spent
+        return result
+
+    @contextlib.contextmanager
+    def _memory(self, case: Case, model: Model) -> Iterator[Memory]:
+        """Versions of the prompt share one memory, dreamt offline. Each of the skill dreams its own."""
+        dreams = self._plan.target == "dream"
+        path = built(case.sessions, self._folder, engine=None if dreams else "offline", owner=case.owner)
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Memory.open(copy_arm(path, Path(folder) / "memory") if dreams else path) as memory,
+        ):
+            if dreams:
+                # Empty settings, so that none of the user's connectors is probed.
+                settings, trace = Settings(), new_trace(memory.path)
+                engine = ModelEngine(self._provider, model, self._reviewer, self.spending, trace, settings)
+                with memory._git() as git, engine_lock(git):
+                    list(backlog_for(git, settings, False, silent).work(engine, dry_run=False))
+            yield memory
