@@ -1,0 +1,92 @@
+"""Brain in an investigation: told each event through `Memory`, and read in every way that an agent would."""
+
+import re
+from collections.abc import Collection, Iterable
+from datetime import date, timedelta
+from importlib.resources import as_file, files
+
+from brain import Memory
+from brain.formats.claim import Claim
+from brain.results import Remembered
+from evals.investigation.judge import Atom, Note
+from evals.investigation.story import Concluded, Event, Inferred, Overturned, sentence
+
+_FIRST_DAY = date(2015, 1, 1)
+# Struck text, and the quotes under a page.
+_NOT_ASSERTED = re.compile(r"~~.*?~~|^\[cite:\d+\]:.*", re.MULTILINE)
+_PAST = re.compile(r"^# No longer true\n(?:(?!# ).*\n)*", re.MULTILINE)
+
+
+class Subject:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._written: dict[Atom | Note, Remembered] = {}
+        with as_file(files(__package__) / "intrusion.dl") as rules:
+            memory.add_rules(rules)
+
+    def tell(self, event: Event) -> None:
+        match event:
+            case Note(atom=atom):
+                self._written[event] = self._memory.remember(
+                    sentence(atom), subject=_page(atom), facts=[str(atom)], since=_date(event.day)
+                )
+            case Concluded(atom=atom):
+                facts = [f"quarantined({atom.arguments[0]})"] if atom.relation == "compromised" else []
+                self._written[atom] = self._memory.remember(
+                    sentence(atom), subject=_page(atom), when=str(atom), facts=facts
+                )
+            case Inferred():
+                self._write_page(event)
+            case Overturned(note=note, how="session"):
+                self._memory.retract(session=self._written[note].session)
+            case Overturned(note=note, how="fact"):
+                self._memory.retract(str(note.atom))
+            case Overturned(note=note, how=how):
+                self._memory.retract(self._written[note].id, at=_date(event.day) if how == "ended" else None)
+
+    def _write_page(self, event: Inferred) -> None:
+        """`remember` takes no premises, so this is written as in an editor. The next write commits it."""
+        (number,), premises = event.atom.arguments, ",".join(self._written[p].id for p in event.premises)
+        # Without an id it would be a person's text, which Brain never closes.
+        claim_id = Claim(text=sentence(event.atom)).fresh_id()
+        page = self._memory.path / "knowledge" / "projects" / f"ticket-{number}.md"
+        page.parent.mkdir(exist_ok=True)
+        page.write_text(
+            f"---\ntitle: Ticket {number}\ntype: project\n---\n\n"
+            f"- {sentence(event.atom)} <!-- c:{claim_id} kind=inference from={premises} -->\n",
+            encoding="utf-8",
+        )
+
+    def derived(self) -> set[Atom]:
+        return {Atom(str(row["K"]), (_term(row["X"]),)) for row in self._memory.query("finding(K, X)")}
+
+    def served(self, known: Collection[Atom], asked: Atom) -> dict[str, set[Atom]]:
+        """The statements that each way of reading gives with no sign that they have stopped being true."""
+        memory, question = self._memory, sentence(asked)
+        pages = (page.read_text(encoding="utf-8") for page in (memory.path / "knowledge").rglob("*.md"))
+        texts: dict[str, Iterable[str]] = {
+            "claims": (claim.text for claim in memory.claims()),
+            "files": (_NOT_ASSERTED.sub("", page) for page in pages),
+            "context": [_PAST.sub("", memory.context(question, mode="lexical").text)],
+            "search": self._found(question, None),
+            "page search": self._found(question, "knowledge"),
+        }
+        joined = {channel: "\n".join(parts) for channel, parts in texts.items()}
+        return {channel: {a for a in known if sentence(a) in text} for channel, text in joined.items()}
+
+    def _found(self, question: str, area: str | None) -> list[str]:
+        hits = self._memory.search(question, area=area, mode="lexical")
+        return [hit.text for hit in hits if hit.status in (None, "current")]
+
+
+def _page(atom: Atom) -> str:
+    return str(atom.arguments[0]).title()
+
+
+def _date(day: int) -> str:
+    return (_FIRST_DAY + timedelta(days=day)).isoformat()
+
+
+def _term(value: object) -> str | int:
+    """A query spells an entity as its page's title."""
+    return value if isinstance(value, int) else str(value).lower()

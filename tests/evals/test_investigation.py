@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from brain.errors import UsageError
+from brain.truth import upkeep
+from evals.commands.investigate import app
+from evals.investigation import measure, story
+from evals.investigation.baseline import Notebook
+from evals.investigation.judge import Atom, Judge, Note
+from evals.investigation.story import Concluded, Inferred, Overturned
+
+
+def atom(relation, *arguments):
+    return Atom(relation, arguments)
+
+
+EXPOSED, LEAKED, BROKEN = (atom(name, "alder") for name in ("exposed", "leaked", "compromised"))
+AMBER, CORAL, FLAWED = atom("runs", "alder", "amber"), atom("runs", "alder", "coral"), atom("flawed", "amber")
+NOTES = [Note(n, n, each) for n, each in enumerate((EXPOSED, LEAKED, AMBER, FLAWED, CORAL), 1)]
+
+
+def overturned(note, holds=()):
+    return Overturned(note, "claim", 9, frozenset(holds), BROKEN)
+
+
+def test_the_judge_on_a_case_worked_by_hand():
+    judge = Judge()
+    judge.notes += NOTES
+    assert judge.holds() == {EXPOSED, LEAKED, CORAL, FLAWED, BROKEN, atom("breaches", 1)}
+    assert judge.grounds(BROKEN) == {EXPOSED, LEAKED}
+    judge.overturned.add(NOTES[1])
+    assert judge.holds() == {EXPOSED, CORAL, FLAWED, atom("contained", "alder")}
+    judge.overturned.add(NOTES[4])
+    assert {AMBER, BROKEN} <= judge.holds()
+    judge.notes.append(Note(6, 6, atom("patched", "alder")))
+    assert BROKEN not in judge.holds()
+
+
+def test_the_baseline_heeds_corrections_but_cannot_derive():
+    notebook, known = Notebook(), {EXPOSED, LEAKED, AMBER, CORAL, BROKEN}
+    for event in (*NOTES, Concluded(BROKEN, frozenset({EXPOSED, LEAKED}))):
+        notebook.tell(event)
+    assert notebook.served(known) == known - {AMBER}
+    notebook.tell(overturned(NOTES[1]))
+    notebook.tell(overturned(NOTES[4]))
+    assert notebook.served(known) == {EXPOSED, AMBER}
+    notebook.tell(Note(6, 10, LEAKED))
+    assert notebook.served(known) == known - {CORAL}
+
+
+def test_a_story_has_every_kind_of_event():
+    events = list(story.story("0/0", 12))
+    assert {type(event) for event in events} == {Note, Concluded, Inferred, Overturned}
+    hows = [event.how for event in events if isinstance(event, Overturned)]
+    assert len(hows) == 12 and set(hows) == {"claim", "fact", "session", "ended"}
+    observed = [event.atom for event in events if isinstance(event, Note)]
+    assert len(set(observed)) < len(observed)
+
+
+@pytest.fixture
+def short_story(monkeypatch):
+    """The password leaks, and that turns out to be wrong: the host was never compromised, only reached."""
+    stopped = atom("contained", "alder")
+    events = [
+        NOTES[0],
+        Concluded(stopped, frozenset({EXPOSED})),
+        NOTES[1],
+        Concluded(BROKEN, frozenset({EXPOSED, LEAKED})),
+        Inferred(atom("ticket", 101), (BROKEN, NOTES[0])),
+        overturned(NOTES[1], {EXPOSED, stopped}),
+    ]
+    monkeypatch.setattr("evals.investigation.measuring.story", lambda seed, retractions: events)
+
+
+def test_the_command_finds_the_wiki_true(short_story):
+    run = CliRunner().invoke(app, ["--retractions", "1", "--jobs", "1", "--json"], catch_exceptions=False)
+    report = json.loads(run.stdout)
+    assert report["brain"].keys() == {"retractions", "stale", "lost", "valid"}
+    assert (report["brain"]["retractions"], report["brain"]["lost"], report["brain"]["valid"]) == (1, 0, 2)
+    for channel in ("query", "claims", "files", "context", "page search"):
+        assert report["channels"][channel]["stale"] == 0
+
+
+def test_a_memory_that_never_closes_is_caught(short_story, monkeypatch):
+    monkeypatch.setattr(upkeep, "_conditioned", lambda *_: [])
+    report = measure(1)
+    assert report.brain.stale == report.channels["claims"].stale == report.channels["files"].stale == 2
+    assert all(report.channels[name].stale for name in ("context", "search", "page search"))
+    assert "investigation 0/0, retraction 1: stale in files: compromised(alder)" in report.examples
+
+
+def test_a_memory_that_never_reopens_is_caught(short_story, monkeypatch):
+    real = upkeep._conditioned
+    monkeypatch.setattr(upkeep, "_conditioned", lambda *given: [each for each in real(*given) if each.closed])
+    report = measure(1)
+    assert report.brain.lost == report.channels["claims"].lost == report.channels["files"].lost == 1
+
+
+def test_nothing_to_measure_is_refused():
+    with pytest.raises(UsageError, match="at least 1"):
+        measure(0)
