@@ -51,10 +51,10 @@ def test_the_baseline_heeds_corrections_but_cannot_derive():
 
 
 def test_a_story_has_every_kind_of_event():
-    events = list(story.story("0/0", 12))
+    events = list(story.story("0/0", 15))
     assert {type(event) for event in events} == {Note, Concluded, Inferred, Overturned}
     hows = [event.how for event in events if isinstance(event, Overturned)]
-    assert len(hows) == 12 and set(hows) == {"claim", "fact", "session", "ended"}
+    assert len(hows) == 15 and set(hows) == {"claim", "fact", "session", "ended"}
     observed = [event.atom for event in events if isinstance(event, Note)]
     assert len(set(observed)) < len(observed)
 
