@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from brain.cli.output import AsJson, progress_bar, show
-from evals.commands import exchange, studies
+from evals.commands import exchange, investigate, personas, replay, studies, suite, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_help_panel="Inspect")
-for module in (studies, exchange):
+for module in (suite, studies, exchange, personas, investigate, replay, tune):
     app.add_typer(module.app)
 
 Memora = Annotated[

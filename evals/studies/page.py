@@ -37,7 +37,8 @@ class Counts:
 
 def page(studies: Sequence[Study], counts: Sequence[Counts] = ()) -> str:
     style = (Path(__file__).parent / "page.css").read_text(encoding="utf-8")
-    titles = [f"{part.title}: {part.setting.data}" for part in (*studies, *counts)]
+    parts: list[Study | Counts] = [*studies, *counts]
+    titles = [f"{part.title}: {part.setting.data}" for part in parts]
     bodies = [*("".join(_study(study)) for study in studies), *map(_counts, counts)]
     links = "".join(f'<li><a href="#s{n}">{escape(title)}</a></li>' for n, title in enumerate(titles))
     sections = "".join(
