@@ -133,6 +133,8 @@ class Barrier:
     def path(self, path: str) -> str:
         if not self.phrases.found_in(path):
             return path
+        if record := layout.RECORD.fullmatch(path):
+            return f"{path[: record.start('about')]}{self.path(record['about'])}.txt"
         *folders, file = path.split("/")
         stem, ending = posixpath.splitext(file)
         # A month's folders are Brain's, even if the phrase is that date.

@@ -12,6 +12,8 @@ INSTRUCTIONS = "instructions.md"
 KNOWLEDGE_INDEX = "knowledge/index.md"
 SESSIONS_INDEX = "sessions/index.md"
 LOCAL = ".brain"
+RECORD = re.compile(r"conflicts/(?P<kind>file|text)-\w+/(?P<about>.+)\.txt")
+"""The name of what `sync` keeps of a file that two clones changed in different ways."""
 
 PAGE_FOLDERS = {"entity": "entities", "concept": "concepts", "project": "projects", "learning": "learnings"}
 

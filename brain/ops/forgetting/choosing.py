@@ -1,17 +1,20 @@
 """From what the user names to entries for the deletion log."""
 
+import contextlib
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from brain.errors import NotFoundError, UsageError
+from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout, phrases
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, masked
 from brain.formats.forgotten import keys_of, project_key, text_key, turn_key
-from brain.formats.session import DOCUMENT, Turn
+from brain.formats.session import DOCUMENT, Session, Turn
 from brain.formats.times import today
+from brain.formats.transcript import Transcript
 from brain.ops.selecting import project_name
+from brain.store.git import decode_path
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -81,19 +84,41 @@ def _named_session(tree: Tree, salt: str, session_id: str) -> Iterator[Deletion]
     if info := sessions.by_id(tree, session_id):
         yield _session(tree, salt, info)
     elif not tree.barrier.bars_id(session_id):
-        raise NotFoundError(f"There is no session {session_id!r}. sessions/index.md lists them.")
+        former = [(path, each) for path, each in _former(tree) if each.id == session_id]
+        if not former:
+            raise NotFoundError(f"There is no session {session_id!r}. sessions/index.md lists them.")
+        yield from (_entry(salt, path, each) for path, each in former)
+
+
+def _former(tree: Tree) -> Iterator[tuple[str, Session]]:
+    """The sessions that only the history holds, as after an undone import, each as it last read."""
+    options = ("--format=", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=D")
+    fields = tree.git.run("log", *options, tree.commit, "--", "sessions").split(b"\0")
+    for status, path in zip(fields[::2], map(decode_path, fields[1::2]), strict=False):
+        if layout.is_transcript(path) and tree.read(path) is None:
+            with contextlib.suppress(FormatError):
+                session = Transcript.parse(tree.git.blob(status.split()[2].decode()) or b"").session
+                if not (sessions.by_id(tree, tree.barrier.name(session.id)) or tree.barrier.bars(session)):
+                    yield path, session
+
+
+def _entry(salt: str, path: str, session: Session) -> Deletion:
+    named = masked(session.id) if session.kind in _NAMED_AFTER_FILES else session.id
+    keys = tuple(dict.fromkeys(keys_of(salt, path, session)))
+    return Deletion(today(), "forgotten", session=named, salt=salt, keys=keys)
 
 
 def _session(tree: Tree, salt: str, info: SessionInfo) -> Deletion:
-    session = tree.session(info.path)
-    keys = tuple(dict.fromkeys(keys_of(salt, info.path, session))) if session else ()
+    if session := tree.session(info.path):
+        return _entry(salt, info.path, session)
     named = masked(info.id) if info.kind in _NAMED_AFTER_FILES else info.id
-    return Deletion(today(), "forgotten", session=named, salt=salt, keys=keys)
+    return Deletion(today(), "forgotten", session=named, salt=salt)
 
 
 def _project(tree: Tree, salt: str, given: str) -> Iterator[Deletion]:
     every, name = sessions.every(tree), project_name(given)
-    known = sorted({info.project for info in every if info.project})
+    former = [each.project for _, each in _former(tree)]
+    known = sorted(set(filter(None, (*former, *(info.project for info in every)))))
     keys = {layout.name_key(each).rstrip("/") for each in (given, name)}
     meant = [each for each in known if layout.name_key(each) in keys]
     if not meant and any(map(tree.barrier.bars_project, (given, name))):

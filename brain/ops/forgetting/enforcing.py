@@ -10,6 +10,7 @@ from brain.formats.deletions import Deletion
 from brain.gate import evidence
 from brain.gate.edits import Mandate
 from brain.ops.forgetting import pages as page_files
+from brain.ops.forgetting import records
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, silent, track
 from brain.wiki import claims, indexes, pages
@@ -60,7 +61,9 @@ def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Sc
             and not layout.holds_claims(path)
             and (data := tree.read(path)) is not None
         ):
-            _put(tree, scrubber, path, data, scrubber.other(path, data))
+            record = layout.RECORD.fullmatch(path)
+            new = records.scrubbed(scrubber, record, data) if record else scrubber.other(path, data)
+            _put(tree, scrubber, path, data, new)
     _unlink(tree, names)
     indexes.refresh(tree, list(tree.change))
     return scrubber

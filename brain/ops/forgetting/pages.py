@@ -22,14 +22,17 @@ _OWN_FIELD = re.compile(rf"(?:{'|'.join(OWN_FIELDS)}):")
 
 def scrubbed(scrubber: Scrubber, path: str, data: bytes, doomed: Container[str] = ()) -> bytes | None:
     """None if nothing is left of it. `doomed` are further claims to take out."""
-    if layout.is_summary(path) and scrubber.is_gone(layout.transcript_of(path)):
-        return None
     document = Document(path, data)
     fates = {
         id(block): fate(scrubber, block.claim, doomed)
         for block in document.blocks
         if block.claim and block.claim.id
     }
+    scrubber.dropped.update(
+        block.claim.id for block in document.blocks if block.claim and block.claim.id and not fates[id(block)]
+    )
+    if layout.is_summary(path) and scrubber.is_gone(layout.transcript_of(path)):
+        return None
     cited = {citation.path for citation in document.definitions().values() if citation}
     cited |= {layout.transcript_of(path)} if layout.is_summary(path) else set()
     lost = [text for each in cited for text in scrubber.lost.get(scrubber.barrier.path(each), ())]
@@ -65,6 +68,7 @@ def _kept(scrubber: Scrubber, path: str, block: Block, dead: set[int], fates: di
         raw = re.sub(rf" ?\[(?i:cite):(?:{labels})\]", "", raw)
     if id(block) in fates:
         return raw if fates[id(block)] else ""
+    raw = "".join(line for line in split_lines(raw) if not scrubber.is_lost_claim(line))
     if not phrases.found_in(raw):
         return raw
     if block.kind == "links":

@@ -11,7 +11,7 @@ from typing import Any
 from brain.formats import deletions, layout
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.forgotten import Barrier
-from brain.ops.forgetting import pages
+from brain.ops.forgetting import pages, records
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, track
 from brain.store import history
@@ -88,6 +88,8 @@ def _scrubbed(git: Git, scrubber: Scrubber, path: str, data: bytes, newest: str 
         return scrubber.transcript(path, data)
     if layout.holds_claims(path):
         return pages.scrubbed(scrubber, path, data)
+    if record := layout.RECORD.fullmatch(path):
+        return records.scrubbed(scrubber, record, data)
     if not layout.is_generated(path):
         return scrubber.other(path, data)
     # An old index repeats titles and opening claims. It keeps only the lines that it still has today.

@@ -21,6 +21,7 @@ _TOML_TEXT = re.compile(
     r'(?<=")(?:[^"\\\n]|\\.)*(?="[ \t]*(?:#|\r?$))|(?<=\')[^\'\n]*(?=\')|#.*', re.MULTILINE
 )
 _RULE = re.compile(r'\s*(?:%[^\n]*|(?:"(?:[^"\\\n]|\\.)*"|%[^\n]*|\.(?=\S)|[^.])+\.?)')
+_CLAIM_ID = re.compile(r"<!--\s*c:([0-9a-z]{10})")
 _OWN_LINE = re.compile(
     r"(?:started:|## t\d+\s*$|>|(?:user|assistant|agent|tool|event|system)(?: ·| <!--|\s*$))"
 )
@@ -39,9 +40,17 @@ class Scrubber:
         """By transcript, the former texts of the turns that were changed."""
         self.left: defaultdict[str, dict[int, str]] = defaultdict(dict)
         """By transcript, what remains of each turn that has ever lost something."""
+        self.ids: dict[str, str] = {}
+        """By transcript, the id of each session that stays."""
+        self.dropped: set[str] = set()
+        """The claims that were taken out of a file, which the log may not name yet."""
 
     def is_gone(self, transcript: str) -> bool:
         return transcript in self.gone or self.barrier.bars_path(transcript)
+
+    def is_lost_claim(self, line: str) -> bool:
+        """By its id alone, for a line that does not read as a claim, as when its comment is damaged."""
+        return any(each in self.barrier.claims or each in self.dropped for each in _CLAIM_ID.findall(line))
 
     def citation(self, citation: Citation) -> Citation | None:
         """The citation as it now reads, unless its evidence is forgotten."""
@@ -67,6 +76,7 @@ class Scrubber:
             self.lost[moved] |= dict.fromkeys(turn.text for turn in old.turns)
             return None
         new = self.barrier.session(old)
+        self.ids[moved] = old.id
         for before, after in zip(old.turns, new.turns, strict=True):
             if before.text != after.text:
                 self.lost[moved][before.text] = None

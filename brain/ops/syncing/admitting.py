@@ -6,6 +6,7 @@ made on this machine, since only they can mend it.
 
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from brain.errors import Finding, FormatError, RefusedError
@@ -68,6 +69,8 @@ def judge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
     ]
     keep_books(tree, MANDATE)
     found = check(tree, MANDATE, progress)
+    if _still_forgets_all(tree):
+        found = [each for each in found if (each.file, each.code) != (layout.DELETIONS, "deleted")]
     refusals = [each for each in found if each.code == "symlink"]
     for path in list(tree.change):
         refusals += _in_the_way(tree, path)
@@ -76,6 +79,18 @@ def judge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
     if refusals:
         raise RefusedError(in_order(refusals))
     return in_order((*warnings, *found, *consistency.newly_broken(tree)))
+
+
+def _still_forgets_all(tree: Tree) -> bool:
+    """An entry follows its session to another id and its turn to another number, and is still that entry."""
+    before, after = (
+        {
+            replace(entry, session=None, turn=None, within=None) if entry.keys or entry.within else entry
+            for entry in each.barrier.entries
+        }
+        for each in (tree.base, tree)
+    )
+    return before <= after
 
 
 def _in_the_way(tree: Tree, path: str) -> Iterator[Finding]:

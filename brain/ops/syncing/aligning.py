@@ -16,6 +16,7 @@ from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.importers import Message, SourceSession
 from brain.ops.reconcile import is_same
+from brain.ops.syncing.namesakes import is_namesake
 from brain.ops.syncing.sides import Side, Sides
 from brain.ops.syncing.turns import Numbers, unite
 from brain.store import checkout
@@ -36,6 +37,7 @@ class _Move:
 
 def align(tree: Tree, sides: Sides) -> None:
     """Rewrite our side in their terms. A transcript that both changed becomes the same on both."""
+    _spare_namesakes(tree, sides)
     paths = sorted(filter(layout.is_transcript, sides.ours.changed))
     if not paths:
         return
@@ -71,6 +73,26 @@ def align(tree: Tree, sides: Sides) -> None:
     for path, data in united.items():
         sides.ours.write(path, data)
         sides.theirs.write(path, data)
+
+
+def _spare_namesakes(tree: Tree, sides: Sides) -> None:
+    """A new session gives up its id if the other side forgot a different one of that id."""
+    for side, other in ((sides.theirs, sides.ours), (sides.ours, sides.theirs)):
+        own = side.deletions
+        if not any(each.session for each in Barrier(set(other.deletions).difference(own)).entries):
+            continue
+        arrivals, known = _Arrivals(sides), Barrier(own)
+        moves: dict[str, _Move] = {}
+        for path in sorted(filter(layout.is_transcript, side.changed)):
+            found = _parsed(side.read(path)) if sides.base.read(path) is None else None
+            if not found or known.bars(found.session):
+                continue
+            if is_namesake(arrivals.barrier, path, found.session):
+                apart, target = _apart(tree, arrivals, found.session)
+                moves[path] = _Move(target, found.session.id, apart.id)
+                side.write(path, None)
+                side.write(target, found.to_bytes(apart))
+        _translate(sides, side, sorted(filter(layout.holds_claims, side.changed)), moves)
 
 
 class _Arrivals:
@@ -184,7 +206,7 @@ def _translate(sides: Sides, side: Side, documents: list[str], moves: Mapping[st
         written[home] = document.to_bytes()
     for path, data in written.items():
         side.write(path, data)
-    if side is sides.ours:
+    if side is not sides.base:
         known = set(sides.base.deletions)
         entries = {each: _moved_entry(each, moves) for each in side.deletions if each not in known}
         if stale := [old for old, new in entries.items() if old != new]:
@@ -218,6 +240,8 @@ def _moved_entry(entry: Deletion, moves: Mapping[str, _Move]) -> Deletion:
     for path, move in moves.items():
         if entry.session == move.old_id:
             return replace(entry, session=move.id, turn=move.numbers.get(entry.turn or 0, entry.turn))
+        if entry.within == deletions.masked(move.old_id):
+            return replace(entry, within=deletions.masked(move.id))
         if entry.file == layout.summary_of(path):
             return replace(entry, file=layout.summary_of(move.path))
     return entry
