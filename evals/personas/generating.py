@@ -14,7 +14,8 @@ from evals.personas.rhythms import starts
 
 MOST_QUESTIONS = 4 * len(KINDS)
 """For one persona: there are topics for four of each kind."""
-_SESSIONS = (24, 64)
+# Personas take these lengths in turn, so that a run with only the first is quick.
+_SESSIONS = ((24, 40), (50, 80), (80, 120), (120, 160))
 
 
 def generate(seed: int, personas: int = 44, questions: int = 640) -> list[Case]:
@@ -38,7 +39,7 @@ def persona(seed: int, number: int, kinds: Sequence[str]) -> tuple[Case, Mapping
     owner = Random(seed).sample(words["names"], len(words["names"]))[number % len(words["names"])]
     others = random.sample([other for other in words["names"] if other != owner], 4)
     ties = random.sample(words["ties"], len(others))
-    times = starts(random, random.randint(*_SESSIONS))
+    times = starts(random, random.randint(*_SESSIONS[number % len(_SESSIONS)]))
     plotter = Plotter(random, times, [f"my {tie} {other}" for tie, other in zip(ties, others, strict=True)])
     plots = [plotter.plot(kind) for kind in kinds]
     plotter.add_unasked(random.choice((0.1, 0.3, 0.6)))

@@ -30,7 +30,7 @@ def cases():
 
 @pytest.fixture(scope="module")
 def fullest():
-    return [persona(1, number, KINDS * 4) for number in range(8)]
+    return [persona(1, number, KINDS * 4) for number in range(0, 24, 4)]
 
 
 def turns_of(case):
