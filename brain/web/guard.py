@@ -19,6 +19,8 @@ _HEADERS = {
     "cache-control": "no-store",
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
+    # A page on another port counts as the same site, so its requests for scripts would carry the cookie.
+    "cross-origin-resource-policy": "same-origin",
 }
 
 
@@ -54,7 +56,8 @@ class Guard:
         try:
             headers = Headers(scope=scope)
             self._check_site(headers)
-            self._check_token(headers)
+            if response := self._turn_away(scope):
+                return await response(scope, receive, send_privately)
             pending = [await _body(headers, receive)]
         except _RefusedError as error:
             return await refusal(*error.args)(scope, receive, send_privately)
@@ -75,11 +78,15 @@ class Guard:
         ):
             raise _RefusedError(403, "A page from another origin may not use this server.")
 
-    def _check_token(self, headers: Headers) -> None:
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        matches = hmac.compare_digest(given.strip().encode(), self.token.encode())
-        if not (self.token and scheme.lower() == "bearer" and matches):
-            raise _RefusedError(401, "The token is missing or wrong. Send `Authorization: Bearer TOKEN`.")
+    def _turn_away(self, scope: Scope) -> Response | None:
+        """The answer to a request that may not go on."""
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        if self._is_token(given.strip()) and scheme.lower() == "bearer":
+            return None
+        return refusal(401, "The token is missing or wrong. Send `Authorization: Bearer TOKEN`.")
+
+    def _is_token(self, given: str) -> bool:
+        return hmac.compare_digest(given.encode(), self.token.encode()) and bool(self.token)
 
 
 async def _body(headers: Headers, receive: Receive) -> Message:

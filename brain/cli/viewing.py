@@ -1,0 +1,75 @@
+"""`brain view`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, progress_bar, show, warn
+from brain.errors import UsageError
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command(rich_help_panel="Read")
+def view(
+    ctx: typer.Context,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a copy that opens without a server.")
+    ] = None,
+    transcripts: Annotated[
+        bool, typer.Option("--transcripts", help="Export whole transcripts, not only the cited turns.")
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 0,
+    no_open: Annotated[bool, typer.Option("--no-open", help="Print the link, and start no browser.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Look at the memory in a browser: pages, evidence, the graph, changes and proofs.
+
+    Example: brain view --export ~/memory-site
+    """
+    if transcripts and export is None:
+        raise UsageError("--transcripts goes with --export DIR. The live view always has whole transcripts.")
+    if port and export is not None:
+        raise UsageError("An export is not served. Leave out either --port or --export.")
+    with open_memory(ctx) as memory:
+        root = memory.path
+    if export is None:
+        _serve(root, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
+    else:
+        _export(root, export, transcripts, as_json)
+
+
+def _export(root: Path, folder: Path, transcripts: bool, as_json: bool) -> None:
+    from brain.store.git import Git
+    from brain.text.words import counted
+    from brain.viewer.exporting import export
+
+    with Git(root) as git, progress_bar() as progress:
+        result = export(git, progress, folder, transcripts=transcripts)
+    turns = "whole transcripts" if transcripts else "only the cited turns"
+    held = f"{counted(result.pages, 'page or note', 'pages and notes')}, and {turns}"
+    lines = (f"Exported {held} of {counted(result.sessions, 'session')}.", f"Open {result.index}")
+    show(result, as_json, lines)
+
+
+def _serve(root: Path, port: int, opening: bool, as_json: bool) -> None:
+    import secrets
+    import threading
+    import webbrowser
+
+    from brain.memory import Memory
+    from brain.viewer.server import application
+    from brain.web import listening
+
+    token = secrets.token_urlsafe(32)
+    with Memory.open(root, warn=warn) as memory, listening.listen("127.0.0.1", port) as listener:
+        url = f"{listening.address_of(listener)}/?token={token}"
+        show({"url": url}, as_json, (f"Showing {root}, read-only. Ctrl-C stops it.", url))
+        sys.stdout.flush()
+        if opening:
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        listening.server_for(application(memory, token)).run([listener])

@@ -1,0 +1,39 @@
+"""Where each view is, from the site's root. Addresses are plain ASCII, whatever the memory's names are."""
+
+import posixpath
+import re
+
+from brain.formats import layout
+from brain.formats.citation import Citation
+from brain.text.words import fold_space
+
+UP = "../"
+"""From any view that shows a memory's Markdown, back to the root."""
+
+
+def key(path: str) -> str:
+    """A session's files share one key, which does not spell its name: that may be its first words."""
+    if layout.holds_a_session(path):
+        return layout.short_hash(posixpath.dirname(path), 16)
+    name = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(path).removesuffix(".md").lower())[:40].strip("-")
+    return f"{name or 'x'}-{layout.short_hash(path, 10)}"
+
+
+def of_file(path: str) -> str:
+    return f"{'session' if layout.holds_a_session(path) else 'page'}/{key(path)}.html"
+
+
+def quote_anchor(citation: Citation) -> str:
+    return f"t{citation.turn}-{layout.short_hash(fold_space(citation.quote), 8)}"
+
+
+def of_citation(citation: Citation) -> str:
+    return f"{of_file(citation.path)}#{quote_anchor(citation)}"
+
+
+def fact_key(fact: str) -> str:
+    return layout.short_hash(fact, 16)
+
+
+def month_key(transcript: str) -> str:
+    return layout.month_of(transcript).removeprefix("sessions/").replace("/", "-")

@@ -1,0 +1,74 @@
+"""Writing every view into a folder."""
+
+import contextlib
+from pathlib import Path
+
+from brain.errors import BrainError, StoreError
+from brain.ops.reading import snapshot
+from brain.progress import Progress, track
+from brain.settings import absolute
+from brain.store.git import Git
+from brain.viewer.results import Exported
+from brain.viewer.site import Site
+from brain.viewer.views import Renderer
+
+MANIFEST = ".brain-view"
+"""Lists an export's files. It is written first, so even an export that was cut short can be replaced."""
+
+_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+def export(git: Git, progress: Progress, folder: Path, *, transcripts: bool = False) -> Exported:
+    """Into a new or empty folder, or in place of an earlier export, of which nothing stays."""
+    folder = absolute(folder)
+    if folder.resolve().is_relative_to(git.root.resolve()):
+        raise BrainError(f"{folder} is inside the memory, which would commit it. Export to another folder.")
+    try:
+        earlier = _earlier_export(folder)
+        with snapshot(git, progress) as tree:
+            site = Site(tree, transcripts=transcripts)
+            renderer = Renderer(site)
+            addresses = list(renderer.addresses())
+            _clear(folder, earlier)
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / MANIFEST).write_text("".join(f"{each}\n" for each in addresses), encoding="utf-8")
+            for address in track(addresses, "Exporting", progress):
+                (folder / address).parent.mkdir(exist_ok=True)
+                (folder / address).write_bytes(renderer.render(address))
+            return Exported(
+                path=str(folder),
+                index=str(folder / "index.html"),
+                files=len(addresses),
+                pages=len(site.documents),
+                sessions=len(site.sessions),
+                transcripts=transcripts,
+            )
+    except OSError as error:
+        raise StoreError(f"{error.filename or folder}: {error.strerror or error}.") from error
+
+
+def _earlier_export(folder: Path) -> list[Path]:
+    """The files to replace. Refuses a folder that holds any other."""
+    if folder.exists() and not folder.is_dir():
+        raise BrainError(f"{folder} is a file. Export to a new or empty folder.")
+    manifest, listed = folder / MANIFEST, set()
+    if manifest.is_file():
+        listed = {MANIFEST, *manifest.read_text(encoding="utf-8", errors="replace").splitlines()}
+    found = []
+    for file in folder.rglob("*"):
+        name = file.relative_to(folder).as_posix()
+        if name in listed and not file.is_symlink():
+            found.append(file)
+        elif file.is_symlink() or not (file.is_dir() or file.name in _LEFT_BY_FILE_MANAGERS):
+            raise BrainError(
+                f"{folder} holds {name}, which is no part of an export. Export to a new or empty folder."
+            )
+    return [file for file in found if file != manifest]
+
+
+def _clear(folder: Path, files: list[Path]) -> None:
+    for file in files:
+        file.unlink()
+    for parent in {file.parent for file in files} - {folder}:
+        with contextlib.suppress(OSError):
+            parent.rmdir()

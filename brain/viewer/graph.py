@@ -1,0 +1,65 @@
+"""Context edges, which are wikilinks, and evidence edges, which are citations. Closed claims make neither."""
+
+import posixpath
+from collections import Counter
+
+from brain.formats import layout, markup
+from brain.store.records import link_key
+from brain.viewer import addresses
+from brain.viewer.site import Site
+from brain.wiki import pages
+
+
+def backlinks(site: Site, path: str) -> list[str]:
+    rows = site.tree.rows("SELECT name FROM {db}.names WHERE {seen} AND path = ?", path)
+    keys = {link_key(name) for name in (posixpath.basename(path), *(name for (name,) in rows))}
+    found = {
+        source
+        for key in keys
+        for source in pages.linking_to(site.tree, key)
+        if source != path and site.address(source) and path in _meant(site, source, key)
+    }
+    return sorted(found)
+
+
+def _meant(site: Site, source: str, key: str) -> set[str | None]:
+    """The catalog has only a link's last part. The file is read only if that does not tell."""
+    files = site.tree.rows("SELECT path FROM {db}.files WHERE {seen} AND name = ?", key)
+    if len(files) == 1:
+        return {files[0][0]}
+    document = site.tree.parsed(source)
+    live = (b for b in (document.blocks if document else ()) if not (b.claim and b.claim.closed))
+    targets = {link.target for block in live for link in markup.links(block.prose)}
+    return {pages.resolve(site.tree, each, source) for each in targets if link_key(each) == key}
+
+
+def graph(site: Site) -> dict[str, object]:
+    """Nodes are `[key, title, kind]`, and edges `[from, to, weight]` by the nodes' positions."""
+    links = site.tree.rows("SELECT path, key FROM {db}.links WHERE {seen} AND path < 'sessions/'")
+    context = Counter(
+        (source, target)
+        for source, key in sorted(links)
+        for target in _meant(site, source, key)
+        if target and target != source and target in site.documents
+    )
+    cites = site.tree.rows(
+        "SELECT path, transcript FROM {db}.cites AS cite WHERE {seen} AND path < 'sessions/' AND EXISTS"
+        " (SELECT 1 FROM {db}.claims WHERE path = cite.path AND id = cite.id AND +closed IS NULL)"
+    )
+    evidence = Counter((source, target) for source, target in sorted(cites) if target in site.sessions)
+    paths = [*site.documents, *sorted({target for _, target in evidence})]
+    place = {path: index for index, path in enumerate(paths)}
+
+    def edges(counts: Counter[tuple[str, str]]) -> list[tuple[int, int, int]]:
+        return [(place[source], place[target], count) for (source, target), count in counts.items()]
+
+    return {
+        "nodes": [(addresses.key(path), site.title(path), kind_of(path)) for path in paths],
+        "context": edges(context),
+        "evidence": edges(evidence),
+        "start": place.get(pages.of_owner(site.tree) or ""),
+    }
+
+
+def kind_of(path: str) -> str:
+    return "page" if layout.is_page(path) else "note" if layout.is_note(path) else "session"

@@ -1,0 +1,156 @@
+"""A memory's Markdown as HTML that can neither run nor load anything.
+
+HTML in the source is text, an image is its description, and a link leads to a view or to the web.
+"""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from brain.formats import markup
+from brain.formats.citation import Citation
+from brain.formats.claim import ID_PATTERN
+from brain.formats.document import Document
+from brain.viewer.addresses import UP
+from brain.viewer.site import Site
+from brain.wiki import pages
+
+_OWN = re.compile(
+    rf"(?P<link>!?\[\[[^\[\]\n]+\]\])|\[(?i:cite):(?P<label>{markup.LABEL_PATTERN})\]|(?P<comment><!--)"
+)
+_CLAIM = re.compile(rf"<!--\s*c:({ID_PATTERN})\b")
+_WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Source:
+    site: Site
+    path: str
+    citations: Mapping[int, Citation | None]
+
+
+def document_html(site: Site, document: Document) -> Markup:
+    source = _Source(site, document.path, document.definitions())
+    return Markup(_parser().render("".join(block.raw for block in document.blocks), {"source": source}))
+
+
+def inline_html(site: Site, text: str, path: str) -> Markup:
+    return Markup(_parser().renderInline(text, {"source": _Source(site, path, {})}))
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.inline.ruler.before("link", "brain", _read_own)
+    parser.core.ruler.push("brain", _finish)
+    parser.add_render_rule("image", _image)
+    return parser
+
+
+def _html(content: str) -> Token:
+    return Token("html_inline", "", 0, content=content)
+
+
+def _read_own(state: StateInline, silent: bool) -> bool:
+    """Wikilinks, citations and comments."""
+    found = _OWN.match(state.src, state.pos, state.posMax)
+    if found is None:
+        return False
+    end = found.end()
+    if found["comment"] and (end := state.src.find("-->", state.pos + 2, state.posMax) + 3) < 3:
+        return False
+    if not silent:
+        source, token = state.env["source"], state.push("html_inline", "", 0)
+        if found["link"]:
+            token.content = _wikilink(source, markup.links(found["link"])[0])
+        elif found["label"]:
+            token.content = _citation(source, int(found["label"]))
+        elif claim := _CLAIM.match(state.src, state.pos):
+            token.meta["claim"] = claim[1]
+    state.pos = end
+    return True
+
+
+def _wikilink(source: _Source, link: markup.Link) -> str:
+    site = source.site
+    path = pages.resolve(site.tree, link.target, source.path)
+    label = link.label or pages.title_of(site.tree, link.target, source.path) or link.target or link.anchor
+    if address := path and site.address(path):
+        anchor = f"#{_heading_id(link.anchor)}" if link.anchor else ""
+        return Markup('<a href="{}">{}</a>').format(UP + address + anchor, label or "")
+    return Markup('<span class="broken" title="There is no such page">{}</span>').format(label or "")
+
+
+def _citation(source: _Source, label: int) -> str:
+    citation = source.citations.get(label)
+    if citation and (address := source.site.citation_address(citation)):
+        link = Markup('<a class="cite" href="{0}" title="{1}" aria-label="Citation {2}: {1}">{2}</a>')
+        return link.format(UP + address, citation.quote, label)
+    return f'<span class="cite broken" title="Its turn is not here">{label}</span>'
+
+
+def _heading_id(text: str) -> str:
+    return "h-" + re.sub(r"\W+", "-", markup.plain(text).casefold()).strip("-")
+
+
+def _image(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: Any) -> str:
+    return f'<span class="broken">[image: {escape(tokens[index].content)}]</span>'
+
+
+def _finish(state: StateCore) -> None:
+    source = state.env["source"]
+    for index, token in enumerate(state.tokens):
+        # A table's alignment, which the content security policy would refuse.
+        token.attrs.pop("style", None)
+        if token.type == "heading_open":
+            token.attrs["id"] = _heading_id(state.tokens[index + 1].content)
+        if token.children:
+            _vet_links(source, token.children)
+            token.children = _with_claims(source.site, token.children)
+
+
+def _vet_links(source: _Source, tokens: Sequence[Token]) -> None:
+    tag = "a"
+    for token in tokens:
+        if token.type == "link_open":
+            target = str(token.attrs["href"])
+            file = posixpath.join(posixpath.dirname(source.path), unquote(target.partition("#")[0]))
+            if _WEB.match(target):
+                tag, token.attrs = (
+                    "a",
+                    {"href": target, "title": target, "rel": "noreferrer", "class": "away"},
+                )
+            elif address := source.site.address(posixpath.normpath(file)):
+                tag, token.attrs = "a", {"href": UP + address}
+            else:
+                tag, token.attrs = "span", {}
+        if token.type in ("link_open", "link_close"):
+            token.tag = tag
+
+
+def _with_claims(site: Site, tokens: list[Token]) -> list[Token]:
+    """A claim runs up to its comment."""
+    done: list[Token] = []
+    start = 0
+    for index, token in enumerate(tokens):
+        if held := "claim" in token.meta and site.claim(token.meta["claim"]):
+            closed = held.claim.closed
+            opening = Markup('<span class="claim{}" id="c-{}">').format(" closed" if closed else "", held.id)
+            if closed:
+                opening += Markup('<span class="badge">{}</span> ').format(closed)
+            why = (
+                f'<a class="why" href="{UP}claim/{held.id}.html">why</a>' if held.id in site.claim_ids else ""
+            )
+            done += [_html(opening), *tokens[start:index], _html(f"{why}</span>")]
+            start = index + 1
+    return done + tokens[start:]

@@ -1,0 +1,47 @@
+"""The live viewer. Each request reads the memory as it then is."""
+
+import posixpath
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from brain.errors import BrainError, NotFoundError
+from brain.memory import Memory
+from brain.ops.reading import snapshot
+from brain.progress import silent
+from brain.results import Hit
+from brain.store.git import Git
+from brain.viewer import views
+from brain.viewer.site import Site
+from brain.web.browser_guard import BrowserGuard
+
+_HITS = 50
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_HEADERS = {"content-security-policy": f"{views.POLICY}; frame-ancestors 'none'"}
+
+
+def application(memory: Memory, token: str) -> ASGIApp:
+    def search(query: str) -> list[Hit]:
+        return memory.search(query, limit=_HITS, mode="lexical")
+
+    def render(root: Path, address: str, query: str) -> bytes:
+        with Git(root) as git, snapshot(git, silent) as tree:
+            return views.Renderer(Site(tree, transcripts=True, search=search)).render(address, query)
+
+    def answer(request: Request) -> Response:
+        address = request.path_params["address"] or "index.html"
+        try:
+            query = request.query_params.get("q", "")
+            body = views.static_files().get(address) or render(memory.path, address, query)
+        except BrainError as error:
+            status, title = (
+                (404, "Not found") if isinstance(error, NotFoundError) else (500, "It cannot be shown")
+            )
+            return Response(views.notice(title, str(error), "/"), status, _HEADERS, "text/html")
+        return Response(body, 200, _HEADERS, _TYPES.get(posixpath.splitext(address)[1], "text/plain"))
+
+    return BrowserGuard(Starlette(routes=[Route("/{address:path}", answer)]), token)

@@ -1,0 +1,119 @@
+// Draws one node's neighbourhood, and lists it. The address names the node, so Back retraces a walk.
+"use strict";
+
+(() => {
+  const STEP = 12;
+  const KINDS = ["context", "evidence"];
+  const ORDER = { page: 0, note: 1, session: 2 };
+  const data = window.brainGraph;
+  const byId = (id) => document.getElementById(id);
+  const nodes = data.nodes.map(([key, title, kind]) => ({ key, title, kind, context: new Map(), evidence: new Map() }));
+  if (!nodes.length) return;
+  const byKey = new Map(nodes.map((node) => [node.key, node]));
+  for (const kind of KINDS) {
+    for (const [from, to, weight] of data[kind]) {
+      nodes[from][kind].set(nodes[to], { weight, out: true });
+      if (!nodes[to][kind].has(nodes[from])) nodes[to][kind].set(nodes[from], { weight, out: false });
+    }
+  }
+  const degree = (node) => node.context.size + node.evidence.size;
+  const pages = nodes.filter((node) => node.kind !== "session");
+  const start = nodes[data.start] ?? pages.reduce((a, b) =>
+    (ORDER[a.kind] - ORDER[b.kind] || degree(b) - degree(a)) <= 0 ? a : b);
+  const centre = () => byKey.get(location.hash.slice(1)) ?? start;
+  const address = (node) => `${node.kind === "session" ? "session" : "page"}/${node.key}.html`;
+  const neighbours = (node, kind) => [...node[kind]]
+    .sort(([a, x], [b, y]) => ORDER[a.kind] - ORDER[b.kind] || y.weight - x.weight || degree(b) - degree(a))
+    .map(([other]) => other);
+  let limit = STEP;
+
+  function style() {
+    const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+    const edge = (name) => ({ "line-color": colour(name), "target-arrow-color": colour(name) });
+    return Object.entries({
+      node: {
+        label: "data(label)", width: 18, height: 18, "background-color": colour("accent"), color: colour("ink"),
+        "font-size": 13, "font-family": "system-ui, sans-serif", "text-valign": "bottom", "text-margin-y": 5,
+        "text-wrap": "wrap", "text-max-width": 110, "text-outline-color": colour("card"), "text-outline-width": 3,
+      },
+      "node.note": { shape: "diamond", "background-color": colour("soft") },
+      "node.session": { shape: "round-rectangle", width: 14, height: 14, "background-color": colour("evidence") },
+      "node.centre": { width: 32, height: 32, "font-size": 16, "font-weight": "bold" },
+      edge: { width: 1.6, "curve-style": "bezier", "target-arrow-shape": "triangle", ...edge("accent") },
+      "edge.evidence": { "line-style": "dashed", ...edge("evidence") },
+      "edge.far": { opacity: 0.22, width: 1 },
+    }).map(([selector, rules]) => ({ selector, style: rules }));
+  }
+
+  const cy = cytoscape({ container: byId("canvas"), style: style(), minZoom: 0.2, maxZoom: 1.4 });
+
+  function draw() {
+    const middle = centre();
+    const kinds = KINDS.filter((kind) => byId(kind).checked);
+    const shown = new Set([middle, ...kinds.flatMap((kind) => neighbours(middle, kind).slice(0, limit))]);
+    const elements = [...shown].map((node) => ({
+      data: { id: node.key, label: node.title.length > 32 ? `${node.title.slice(0, 31)}…` : node.title },
+      classes: [node.kind, node === middle ? "centre" : "around"],
+    }));
+    for (const node of shown) {
+      for (const kind of kinds) {
+        for (const [other, { out }] of node[kind]) {
+          const classes = [kind, node === middle || other === middle ? "near" : "far"];
+          if (out && shown.has(other)) elements.push({ data: { source: node.key, target: other.key }, classes });
+        }
+      }
+    }
+    cy.elements().remove();
+    cy.add(elements);
+    // Rings of at most twice the step, so that more neighbours stay legible.
+    const ring = new Map([...shown].map((node, index) => [node.key, -Math.ceil(index / (2 * STEP))]));
+    cy.layout({
+      name: "concentric", concentric: (node) => ring.get(node.id()), levelWidth: () => 1,
+      minNodeSpacing: shown.size > STEP ? 52 : 110, padding: 24,
+    }).run();
+    const total = kinds.reduce((sum, kind) => sum + middle[kind].size, 0);
+    byId("drawn").textContent = `${shown.size - 1} of ${total} neighbours drawn`;
+    byId("more").hidden = shown.size > total;
+  }
+
+  function list() {
+    const middle = centre();
+    byId("centre").replaceChildren(element("a", { href: address(middle) }, middle.title));
+    const item = (node) => element("li", {},
+      element("a", { href: `#${node.key}` }, node.title), " ",
+      element("a", { href: address(node), className: "why", ariaLabel: `Open ${node.title}` }, `open ${node.kind}`));
+    byId("neighbours").replaceChildren(...KINDS.flatMap((kind) => {
+      const items = element("ul", { className: `plain ${kind}` });
+      for (const node of neighbours(middle, kind)) items.append(item(node));
+      return [element("h2", {}, `${kind} · ${middle[kind].size}`), items];
+    }));
+  }
+
+  addEventListener("hashchange", () => {
+    if (location.hash === "#main") return;
+    limit = STEP;
+    list();
+    draw();
+    byId("centre").focus({ preventScroll: true });
+  });
+  cy.on("tap", "node", ({ target }) => {
+    if (target.hasClass("centre")) location.href = address(centre());
+    else location.hash = target.id();
+  });
+  for (const kind of KINDS) byId(kind).addEventListener("change", draw);
+  byId("more").addEventListener("click", () => {
+    limit *= 2;
+    draw();
+  });
+  for (const node of pages) byId("titles").append(element("option", { value: node.title }));
+  byId("pick").addEventListener("change", ({ target }) => {
+    const typed = target.value.trim().toLowerCase();
+    const found = pages.find((node) => node.title.toLowerCase() === typed)
+      ?? pages.find((node) => node.title.toLowerCase().includes(typed));
+    if (typed && found) location.hash = found.key;
+    else if (typed) byId("drawn").textContent = "No page has that name.";
+  });
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => cy.style(style()));
+  list();
+  draw();
+})();
