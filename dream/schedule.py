@@ -168,6 +168,7 @@ def _install_files(memory: Path, kind: str, texts: Mapping[str, str]) -> None:
 
 
 def _activate(memory: Path, kind: str) -> None:
+    """POSIX only, as these schedulers are."""
     if kind == "systemd":
         _run("systemctl", "--user", "daemon-reload")
         _run("systemctl", "--user", "enable", "--now", f"{name_of(memory)}.timer")

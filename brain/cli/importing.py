@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 sources = typer.Typer()
-app.add_typer(sources, name="sources", rich_help_panel="Set up")
+app.add_typer(sources, name="sources")
 
 _STATES = {
     "missing": "not there",
@@ -29,7 +29,7 @@ _STATES = {
 }
 
 Paths = Annotated[
-    list[str] | None, typer.Argument(metavar="[PATH]...", help="Files or folders. `*` stands for any text.")
+    list[str] | None, typer.Argument(metavar="PATH...", help="Files or folders. `*` stands for any text.")
 ]
 Projects = Annotated[
     list[str] | None,
@@ -37,7 +37,7 @@ Projects = Annotated[
 ]
 
 
-@app.command("import", rich_help_panel="Add and change")
+@app.command("import")
 def import_paths(
     ctx: typer.Context,
     paths: Annotated[
@@ -50,7 +50,7 @@ def import_paths(
         bool,
         typer.Option("--discover", help="List what your agents' usual folders hold, and ask to import it."),
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="With --discover, import without asking.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --discover, import without asking.")] = False,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Only sessions from then on.")] = None,
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="Only sessions begun before then.")
@@ -72,7 +72,8 @@ def import_paths(
 ) -> None:
     """Import conversations and notes. Safe to repeat: only what is new is added.
 
-    Examples: brain import --discover; brain import ~/Downloads/export.zip ~/vault
+    Example: brain import ~/Downloads/export.zip ~/vault
+    Example: brain import --discover
     """
     from brain.ops.selecting import Filters
 
@@ -167,14 +168,21 @@ def _result_lines(result: ImportResult, fallen: list[str]) -> Iterator[str]:
 
 @sources.callback(invoke_without_command=True)
 def _sources(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show or change where each Dream imports from, and what no import takes."""
+    """Show or change where each Dream imports from, and what no import takes.
+
+    Example: brain sources
+    Example: brain sources exclude --project payroll
+    """
     if ctx.invoked_subcommand is None:
         list_sources(ctx, as_json)
 
 
 @sources.command("list")
 def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show this memory's sources, and your exclusions."""
+    """Show this memory's sources, and your exclusions.
+
+    Example: brain sources list
+    """
     from brain.ops.selecting import Exclusions
 
     with open_memory(ctx) as memory:
@@ -203,7 +211,10 @@ def remove(
     path: Annotated[Path, typer.Argument(help="As `brain sources` lists it.", readable=False)],
     as_json: AsJson = False,
 ) -> None:
-    """Stop importing from a source. What it has brought stays."""
+    """Stop importing from a source. What it has brought stays.
+
+    Example: brain sources remove ~/vault
+    """
     with open_memory(ctx) as memory:
         memory.remove_source(path)
     show(
@@ -213,7 +224,10 @@ def remove(
 
 @sources.command()
 def exclude(paths: Paths = None, projects: Projects = None, as_json: AsJson = False) -> None:
-    """Keep paths or projects out of every import, into any of your memories."""
+    """Keep paths or projects out of every import, into any of your memories.
+
+    Example: brain sources exclude ~/vault/diary --project payroll
+    """
     from brain.ops import selecting
 
     selecting.exclude(paths or (), projects or ())
@@ -223,7 +237,10 @@ def exclude(paths: Paths = None, projects: Projects = None, as_json: AsJson = Fa
 
 @sources.command()
 def include(paths: Paths = None, projects: Projects = None, as_json: AsJson = False) -> None:
-    """Lift an exclusion."""
+    """Lift an exclusion.
+
+    Example: brain sources include --project payroll
+    """
     from brain.ops import selecting
 
     selecting.include(paths or (), projects or ())

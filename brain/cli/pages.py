@@ -11,7 +11,7 @@ from brain.text.words import counted
 
 app = typer.Typer()
 page_app = typer.Typer(no_args_is_help=True, help="Give a page aliases, rename it, or merge it into another.")
-app.add_typer(page_app, name="page", rich_help_panel="Add and change")
+app.add_typer(page_app, name="page")
 
 _Page = Annotated[str, typer.Argument(metavar="PAGE", help="A page's title, alias, file name or path.")]
 

@@ -1,15 +1,25 @@
 """The commands, as Typer knows them. A command's module is imported only when that command is wanted."""
 
+import copy
+import functools
+import os
+import sys
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer._click import exceptions
 from typer.core import TyperGroup
 from typer.main import get_command, get_group
 
+from brain.cli.output import report_error, warn
+from brain.errors import UsageError
+
 _MODULES = {
     "setup": ("init", "config"),
+    "completing": ("completion",),
     "importing": ("import", "sources"),
     "writing": ("remember", "retract", "undo"),
     "forgetting": ("forget",),
@@ -22,42 +32,98 @@ _MODULES = {
 }
 _COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}
 
+# In the order in which a newcomer needs them. A command that is not here comes last, under its own heading.
+_GROUPS = {
+    "Start": ("demo", "init", "import", "dream", "connect"),
+    "Find and read": ("search", "context", "ask", "recall", "view", "status", "claims", "log", "diff"),
+    "Change": ("remember", "retract", "page", "undo", "forget", "sync"),
+    "Reason": ("why", "why-not", "query", "what-if", "timeline", "changes", "rules", "vocabulary", "datalog"),
+    "Agents": ("mcp", "sandbox", "serve", "watch", "hook", "disconnect"),
+    "Set up": ("config", "sources", "connector", "completion"),
+    "Check and mend": ("doctor", "lint", "reindex", "eval"),
+}
+_HEADINGS = {name: heading for heading, names in _GROUPS.items() for name in names}
 
+
+@functools.cache
 def _added_commands() -> dict[str, Any]:
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in entry_points(group="brain.commands")}
 
 
+class _Context(typer.Context):
+    def get_help(self) -> str:
+        from brain.cli import manual
+
+        return manual.for_terminal(manual.entry(self))
+
+
+def _name_memory(ctx: typer.Context, param: object, memory: Path | None) -> None:
+    if memory:
+        ctx.find_root().obj = memory
+
+
+def _fit(command: Any, memory_option: Any) -> None:
+    """Give a command, wherever it comes from, the program's help, and `--memory` after its name too."""
+    command.context_class = _Context
+    command.params = [each for each in command.params if not each.name.endswith("_completion")]
+    if not any("--memory" in each.opts for each in command.params):
+        option = copy.copy(memory_option)
+        option.name, option.callback = "_memory", _name_memory
+        option.hidden, option.expose_value = True, False
+        command.params.append(option)
+    for each in getattr(command, "commands", {}).values():
+        _fit(each, memory_option)
+
+
+@functools.cache
+def _commands_of(module: str) -> Any:
+    return get_group(import_module(module).app).commands
+
+
 class _LazyGroup(TyperGroup):
+    context_class = _Context
+
     def list_commands(self, ctx: Any) -> list[str]:
-        return [*_COMMANDS, *_added_commands()]
+        present = [*_COMMANDS, *_added_commands()]
+        return [name for name in dict.fromkeys((*_HEADINGS, *present)) if name in present]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name in _COMMANDS:
-            return get_group(import_module(_COMMANDS[cmd_name]).app).commands[cmd_name]
-        entry = _added_commands().get(cmd_name)
-        if entry is None:
-            return None
-        command = get_command(entry.load())
-        command.name = cmd_name
-        return command
+        if cmd_name not in self.commands:
+            if cmd_name in _COMMANDS:
+                command = _commands_of(_COMMANDS[cmd_name])[cmd_name]
+            elif entry := _added_commands().get(cmd_name):
+                command = get_command(entry.load())
+            else:
+                return None
+            command.name = cmd_name
+            command.rich_help_panel = _HEADINGS.get(cmd_name, command.rich_help_panel)
+            _fit(command, next(each for each in self.params if each.name == "memory"))
+            self.commands[cmd_name] = command
+        return self.commands[cmd_name]
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         """Typer suggests only among commands that are already loaded."""
-        if args[0] not in _COMMANDS and args[0] not in (names := self.list_commands(ctx)):
+        if self.get_command(ctx, args[0]) is None and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            for near in get_close_matches(args[0], names, 1):
+            for near in get_close_matches(args[0], self.list_commands(ctx), 1):
                 ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
         return super().resolve_command(ctx, args)
 
 
-app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=_LazyGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(ctx: typer.Context, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
         from importlib.metadata import version
 
         typer.echo(f"brain {version('brain-memory')}")
@@ -70,7 +136,8 @@ def _options(
     memory: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="The memory. Else $BRAIN_MEMORY, the one you are in, or your default."
+            metavar="DIR",
+            help="The memory, for any command. Else $BRAIN_MEMORY, the one you are in, or your default.",
         ),
     ] = None,
     version: Annotated[
@@ -79,6 +146,52 @@ def _options(
 ) -> None:
     """Long-term memory for AI agents, as a Git-versioned Markdown wiki.
 
-    Start with `brain demo`, or with `brain init`, `brain import PATH` and `brain dream`.
+    New here? Run `brain demo`. Every command explains itself with --help or -h.
+
+    Example: brain init --owner "Your Name"
+    Example: brain import --discover
+    Example: brain dream
+    Example: brain search "why did we drop redis"
     """
     ctx.obj = memory
+
+
+def root_context() -> typer.Context:
+    """For looking at the commands without running one."""
+    command = get_command(app)
+    return _Context(command, info_name="brain", **command.context_settings)
+
+
+def run(arguments: Sequence[str]) -> NoReturn:
+    if os.environ.get("_BRAIN_COMPLETE"):
+        from typer._completion_classes import completion_init
+
+        completion_init()
+    if arguments and arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
+    try:
+        # Given the arguments, Typer does not expand `*` and `%NAME%` in a user's text on Windows.
+        status = get_command(app).main(arguments, prog_name="brain", standalone_mode=False)
+    except exceptions.NoArgsIsHelpError as error:
+        typer.echo(error.message)
+        status = 2
+    except exceptions.ClickException as error:
+        _explain(error, "--json" in arguments)
+        status = error.exit_code
+    except typer.Abort as error:
+        # Typer turns Ctrl-C at a question, and an EOFError from anywhere, into this.
+        if cause := error.__cause__:
+            raise cause from None
+        warn("brain: stopped.")
+        status = 130 if isinstance(error.__context__, KeyboardInterrupt) else 1
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _explain(error: exceptions.ClickException, as_json: bool) -> None:
+    from brain.cli import manual
+
+    report_error(UsageError(" ".join(error.format_message().split())), as_json=as_json)
+    if ctx := getattr(error, "ctx", None):
+        warn(f"Usage: {manual.usage(ctx)}", f"For options and examples: {ctx.command_path} --help")
+    else:
+        warn("For options and examples, add --help.")

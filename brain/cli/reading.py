@@ -11,12 +11,13 @@ from brain.text.words import counted
 
 app = typer.Typer()
 
-_PANEL = "Inspect"
 
-
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def status(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Count sessions, pages and claims, and say what is waiting."""
+    """Count sessions, pages and claims, and say what is waiting.
+
+    Example: brain status
+    """
     with open_memory(ctx) as memory:
         result = memory.status()
     lines = [
@@ -46,36 +47,45 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
     show(result, as_json, lines)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def claims(
     ctx: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Add the closed claims.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the current claims."""
+    """List the current claims.
+
+    Example: brain claims --all
+    """
     with open_memory(ctx) as memory:
         result = memory.claims(all=everything)
     show(result, as_json, map(claim_line, result))
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def lint(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Check every file: front matter, links, citations, quotes, rules and secrets."""
+    """Check every file: front matter, links, citations, quotes, rules and secrets.
+
+    Example: brain lint
+    """
     with open_memory(ctx) as memory:
         report = memory.lint()
     show_report(report, as_json, "No findings.")
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def log(
     ctx: typer.Context,
     path: Annotated[
         str | None, typer.Argument(help="Only commits to this file or folder of the tree.")
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many commits.")] = 20,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many commits.")] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """List the memory's commits, newest first."""
+    """List the memory's commits, newest first.
+
+    Example: brain log knowledge --limit 5
+    """
     with open_memory(ctx) as memory:
         result = memory.log(limit=limit, path=path)
     lines = (
@@ -85,13 +95,17 @@ def log(
     show(result, as_json, lines)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def diff(
     ctx: typer.Context,
     commit: Annotated[str, typer.Argument(help="A commit from `brain log`.")] = "HEAD",
     as_json: AsJson = False,
 ) -> None:
-    """Show what a commit changed; by default the last."""
+    """Show what a commit changed; by default the last.
+
+    Example: brain diff
+    Example: brain diff HEAD~1
+    """
     with open_memory(ctx) as memory:
         result = memory.diff(commit)
     show(result, as_json, [result.patch.rstrip("\n")])

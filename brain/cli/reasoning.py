@@ -12,8 +12,6 @@ from brain.results import Changes, ProofStep
 
 app = typer.Typer()
 
-PANEL = "Reason"
-
 AsOf = Annotated[str | None, typer.Option(metavar="TIME", help="What held then.")]
 KnownAt = Annotated[str | None, typer.Option(metavar="TIME|COMMIT", help="What the memory believed then.")]
 
@@ -24,9 +22,13 @@ def answer_lines(answers: Sequence[Mapping[str, object]]) -> list[str]:
     ]
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def query(
-    ctx: typer.Context, goal: str, as_of: AsOf = None, known_at: KnownAt = None, as_json: AsJson = False
+    ctx: typer.Context,
+    goal: Annotated[str, typer.Argument(help="Facts to match. A word with a capital is a variable.")],
+    as_of: AsOf = None,
+    known_at: KnownAt = None,
+    as_json: AsJson = False,
 ) -> None:
     """Answer a goal from the claims' facts and the rules.
 
@@ -37,15 +39,21 @@ def query(
     show(answers, as_json, answer_lines(answers))
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def why(
     ctx: typer.Context,
-    target: Annotated[str, typer.Argument(metavar="ID-or-FACT")],
+    target: Annotated[
+        str, typer.Argument(metavar="ID-or-FACT", help="An id from `brain claims`, or a fact.")
+    ],
     as_of: AsOf = None,
     known_at: KnownAt = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the proof of a claim or fact, down to the quotes."""
+    """Show the proof of a claim or fact, down to the quotes.
+
+    Example: brain why "works_at(nadia, acme)"
+    Example: brain why p9d3w1za8r
+    """
     with open_memory(ctx) as memory:
         proof = memory.why(target, as_of=as_of, known_at=known_at)
     show(proof, as_json, proof_lines(proof))
@@ -71,11 +79,18 @@ def proof_lines(step: ProofStep) -> Iterator[str]:
     yield from (f"  {line}" for line in (*body, *(["…"] if step.elided else [])))
 
 
-@app.command("why-not", rich_help_panel=PANEL)
+@app.command("why-not")
 def why_not(
-    ctx: typer.Context, fact: str, as_of: AsOf = None, known_at: KnownAt = None, as_json: AsJson = False
+    ctx: typer.Context,
+    fact: Annotated[str, typer.Argument(help="A fact that you expected to hold.")],
+    as_of: AsOf = None,
+    known_at: KnownAt = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Show which premise of a fact is missing."""
+    """Show which premise of a fact is missing.
+
+    Example: brain why-not "former_employer(nadia, acme)"
+    """
     with open_memory(ctx) as memory:
         result = memory.why_not(fact, as_of=as_of, known_at=known_at)
     lapsed = (
@@ -86,7 +101,7 @@ def why_not(
     show(result, as_json, [result.explanation, *lapsed])
 
 
-@app.command("what-if", rich_help_panel=PANEL)
+@app.command("what-if")
 def what_if(
     ctx: typer.Context,
     add: Annotated[list[str] | None, typer.Option(metavar="FACT", help="Suppose this. Repeatable.")] = None,
@@ -95,13 +110,16 @@ def what_if(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what would follow from adding or retracting facts. Changes nothing."""
+    """Show what would follow from adding or retracting facts. Changes nothing.
+
+    Example: brain what-if --add "works_at(nadia, northwind)"
+    """
     with open_memory(ctx) as memory:
         result = memory.what_if(add=add or (), remove=remove or ())
     show(result, as_json, change_lines(result))
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def changes(
     ctx: typer.Context,
     since: Annotated[
@@ -109,7 +127,10 @@ def changes(
     ] = "HEAD~1",
     as_json: AsJson = False,
 ) -> None:
-    """Show what became true, and what stopped being true."""
+    """Show what became true, and what stopped being true.
+
+    Example: brain changes --since 2026-06-01
+    """
     with open_memory(ctx) as memory:
         result = memory.changes(since)
     show(result, as_json, change_lines(result))
@@ -125,10 +146,15 @@ def change_lines(result: Changes) -> list[str]:
     ] or ["No change."]
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def timeline(
     ctx: typer.Context,
-    target: Annotated[str, typer.Argument(metavar="ATOM-or-SUBJECT")],
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="FACT-or-SUBJECT", help="A fact, which may have variables, or a name in facts."
+        ),
+    ],
     known_at: KnownAt = None,
     as_json: AsJson = False,
 ) -> None:

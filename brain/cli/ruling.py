@@ -9,24 +9,27 @@ import typer
 from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
-from brain.cli.reasoning import PANEL, answer_lines
+from brain.cli.reasoning import answer_lines
 from brain.text.words import counted
 
 app = typer.Typer()
 rules = typer.Typer(no_args_is_help=True, help="Add, list or remove rule files.")
-app.add_typer(rules, name="rules", rich_help_panel=PANEL)
+app.add_typer(rules, name="rules")
 
 
 @rules.command()
 def add(
     ctx: typer.Context,
-    file: Path,
+    file: Annotated[Path, typer.Argument(help="Rules in Datalog.")],
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Default: the file's name.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy a rule file into the memory, in place of any of the same name."""
+    """Copy a rule file into the memory, in place of any of the same name.
+
+    Example: brain rules add family.dl
+    """
     with open_memory(ctx) as memory:
         result = memory.add_rules(file, name=name)
         warn(*(f"warning: {each}" for each in result.warnings))
@@ -36,15 +39,25 @@ def add(
 
 @rules.command("list")
 def list_rules(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Print each rule file."""
+    """Print each rule file.
+
+    Example: brain rules list
+    """
     with open_memory(ctx) as memory:
         files = memory.rules()
     show(files, as_json, (f"%% {each.name} ({each.path})\n{each.text}" for each in files))
 
 
 @rules.command()
-def remove(ctx: typer.Context, name: str, as_json: AsJson = False) -> None:
-    """Remove a rule file. What only it derived is closed."""
+def remove(
+    ctx: typer.Context,
+    name: Annotated[str, typer.Argument(help="As `brain rules list` shows it.")],
+    as_json: AsJson = False,
+) -> None:
+    """Remove a rule file. What only it derived is closed.
+
+    Example: brain rules remove family
+    """
     with open_memory(ctx) as memory:
         result = memory.remove_rules(name)
         show(
@@ -54,9 +67,12 @@ def remove(ctx: typer.Context, name: str, as_json: AsJson = False) -> None:
         )
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def vocabulary(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """List the relations that claims and rules use."""
+    """List the relations that claims and rules use.
+
+    Example: brain vocabulary
+    """
     with open_memory(ctx) as memory:
         relations = memory.vocabulary()
     lines = []
@@ -71,9 +87,9 @@ def vocabulary(ctx: typer.Context, as_json: AsJson = False) -> None:
     show(relations, as_json, lines)
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command()
 def datalog(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Facts and rules in Datalog.")],
     query: Annotated[str, typer.Option(metavar="GOAL", help="What to ask.")],
     as_json: AsJson = False,
 ) -> None:

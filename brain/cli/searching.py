@@ -11,16 +11,14 @@ from brain.text.words import counted
 
 app = typer.Typer()
 
-_PANEL = "Find"
 
-
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def search(
     ctx: typer.Context,
     words: Annotated[
         list[str], typer.Argument(metavar="QUERY...", help="Any words. No character is special.")
     ],
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many hits.")] = 10,
     area: Annotated[
         str | None, typer.Option("--in", metavar="AREA", help="knowledge, notes, summaries or sessions.")
     ] = None,
@@ -37,7 +35,11 @@ def search(
     now: Annotated[str | None, typer.Option(metavar="TIME", help="What “last week” is counted from.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the turns and claims that best match some words."""
+    """Find the turns and claims that best match some words.
+
+    Example: brain search "why did we drop redis"
+    Example: brain search deploy --in sessions --since 2026-06 --limit 5
+    """
     quick_search.run(
         ctx.find_root().obj,
         " ".join(words),
@@ -54,11 +56,11 @@ def search(
     )
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def context(
     ctx: typer.Context,
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[QUESTION]...", help="Without one, the compact index.")
+        list[str] | None, typer.Argument(metavar="QUESTION...", help="Without one, the compact index.")
     ] = None,
     budget: Annotated[int, typer.Option(min=1, metavar="TOKENS", help="A token is four bytes.")] = 2000,
     mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="auto, lexical or hybrid.")] = "auto",
@@ -67,19 +69,25 @@ def context(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print what the memory knows that bears on a question, within a budget."""
+    """Print what the memory knows that bears on a question, within a budget.
+
+    Example: brain context "how do we deploy?" --budget 1500
+    """
     with open_memory(ctx) as memory:
         result = memory.context(" ".join(words) if words else None, budget=budget, now=now, mode=mode)
     show(result, as_json, [result.text])
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def reindex(
     ctx: typer.Context,
     embed: Annotated[bool, typer.Option(help="Embed what has no vector. Downloads the model once.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Build the search index and caches again. They otherwise follow the files by themselves."""
+    """Build the search index and caches again. They otherwise follow the files by themselves.
+
+    Example: brain reindex --no-embed
+    """
     with open_memory(ctx) as memory:
         result = memory.reindex(embed=embed)
     embedded = f" Embedded {result.embedded:,}." if result.embedded else ""

@@ -17,21 +17,25 @@ from brain.settings import SETTINGS, Settings, Value, absolute, parse_value, set
 
 app = typer.Typer()
 config = typer.Typer()
-app.add_typer(config, name="config", rich_help_panel="Set up")
+app.add_typer(config, name="config")
 
 _POLICY: dict[str, Value] = asdict(Policy())
 
 Key = Annotated[str, typer.Argument(help="A key that `brain config` lists.")]
 
 
-@app.command(rich_help_panel="Set up")
+@app.command()
 def init(
     ctx: typer.Context,
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: ~/brain-memory.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Default: ~/brain-memory.")] = None,
     owner: Annotated[str | None, typer.Option(metavar="NAME", help="Your name.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a memory in a new or empty folder."""
+    """Make a memory in a new or empty folder.
+
+    Example: brain init --owner "Your Name"
+    Example: brain init ~/work-memory
+    """
     default = Settings.load().text("memory")
     path = Memory.create(
         folder or named_memory(ctx) or default or Path.home() / "brain-memory", owner=owner
@@ -64,14 +68,21 @@ def _known(key: str) -> str:
 
 @config.callback(invoke_without_command=True)
 def _config(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show or change your settings and the memory's policy."""
+    """Show or change your settings and the memory's policy.
+
+    Example: brain config
+    Example: brain config set dream.engine anthropic
+    """
     if ctx.invoked_subcommand is None:
         list_values(ctx, as_json)
 
 
 @config.command("list")
 def list_values(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show every value."""
+    """Show every value.
+
+    Example: brain config list
+    """
     values, lines = _values(ctx), []
     for heading, keys in ((f"# {settings_file()}", SETTINGS), ("# the memory's brain.toml", _POLICY)):
         found = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in keys if key in values]
@@ -81,29 +92,45 @@ def list_values(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 @config.command()
 def get(ctx: typer.Context, key: Key, as_json: AsJson = False) -> None:
-    """Show one value."""
+    """Show one value.
+
+    Example: brain config get dream.engine
+    """
     value = _values(ctx).get(_known(key), _POLICY.get(key))
     show({key: value}, as_json, [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)])
 
 
 @config.command("set")
-def set_value(ctx: typer.Context, key: Key, value: str) -> None:
-    """Change a value. Example: brain config set owner "Nadia K." """
+def set_value(
+    ctx: typer.Context,
+    key: Key,
+    value: Annotated[str, typer.Argument(help="Text, a number, true or false, or a list as in TOML.")],
+    as_json: AsJson = False,
+) -> None:
+    """Change a value.
+
+    Example: brain config set owner "Your Name"
+    """
     if _known(key) == "memory":
         store_setting(key, _adopted(value))
     elif key in SETTINGS:
         store_setting(key, parse_value(key, value, SETTINGS[key].default))
     else:
         _set_policy(ctx, key, parse_value(key, value, _POLICY[key]))
+    show({"set": key}, as_json, ())
 
 
 @config.command()
-def unset(ctx: typer.Context, key: Key) -> None:
-    """Put a value back to its default."""
+def unset(ctx: typer.Context, key: Key, as_json: AsJson = False) -> None:
+    """Put a value back to its default.
+
+    Example: brain config unset dream.engine
+    """
     if _known(key) in SETTINGS:
         store_setting(key, None)
     else:
         _set_policy(ctx, key, _POLICY[key])
+    show({"unset": key}, as_json, ())
 
 
 def _set_policy(ctx: typer.Context, key: str, value: Value) -> None:
@@ -113,9 +140,17 @@ def _set_policy(ctx: typer.Context, key: str, value: Value) -> None:
 
 
 @config.command()
-def trust(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
-    """Use a memory that you cloned whenever you work inside it."""
-    store_setting("trusted", [_adopted(folder)], append=True)
+def trust(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Default: the one you are in.")] = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Use a memory that you cloned whenever you work inside it.
+
+    Example: brain config trust ~/work-memory
+    """
+    path = _adopted(folder)
+    store_setting("trusted", [path], append=True)
+    show({"trusted": path}, as_json, ())
 
 
 def _adopted(folder: Path | str) -> str:

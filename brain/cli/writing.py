@@ -11,23 +11,23 @@ from brain.cli.output import AsJson, show
 
 app = typer.Typer()
 
-_PANEL = "Add and change"
 
-
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def remember(
     ctx: typer.Context,
     text: Annotated[str, typer.Argument(help="One statement, kept word for word.")],
     subject: Annotated[str | None, typer.Option(metavar="NAME", help="The page to put it on.")] = None,
     fact: Annotated[
-        list[str] | None, typer.Option(metavar="ATOM", help="A fact that it states. Repeatable.")
+        list[str] | None, typer.Option(metavar="FACT", help="A fact that it states. Repeatable.")
     ] = None,
-    when: Annotated[str | None, typer.Option(metavar="ATOM", help="It stands only while this holds.")] = None,
+    when: Annotated[str | None, typer.Option(metavar="FACT", help="It stands only while this holds.")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="When it became true. Default: now.")
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="When it stops being true.")] = None,
-    conf: Annotated[float | None, typer.Option(metavar="0..1", help="How sure you are.")] = None,
+    conf: Annotated[
+        float | None, typer.Option("--conf", "--confidence", metavar="0..1", help="How sure you are.")
+    ] = None,
     agent: Annotated[
         str | None, typer.Option(metavar="NAME", help="Record it as this agent's word, not yours.")
     ] = None,
@@ -35,6 +35,7 @@ def remember(
 ) -> None:
     """Add a claim in your own words.
 
+    Example: brain remember "I take my tea without sugar."
     Example: brain remember "I joined Northwind" --fact "works_at(owner, northwind)" --since 2026-06
     """
     with open_memory(ctx) as memory:
@@ -53,11 +54,11 @@ def remember(
         show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def retract(
     ctx: typer.Context,
     target: Annotated[
-        str | None, typer.Argument(metavar="[ID-or-FACT]", help="A claim, or a fact that claims state.")
+        str | None, typer.Argument(metavar="ID-or-FACT", help="A claim, or a fact that claims state.")
     ] = None,
     session: Annotated[
         str | None, typer.Option(metavar="ID", help="Everything that rests on this session.")
@@ -68,6 +69,9 @@ def retract(
 ) -> None:
     """Close what was wrong, and with it everything that was concluded from it.
 
+    The words stay, struck through. `brain forget` removes them.
+
+    Example: brain retract p9d3w1za8r
     Example: brain retract "works_at(nadia, acme)" --ended
     """
     with open_memory(ctx) as memory:
@@ -76,13 +80,16 @@ def retract(
         show(result, as_json, lines if result.closed or result.survived else ["No claim was affected."])
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command()
 def undo(
     ctx: typer.Context,
     commit: Annotated[str | None, typer.Argument(help="Default: the newest write not yet undone.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take back a write, in a new commit. Later changes are kept."""
+    """Take back a write, in a new commit. Later changes are kept.
+
+    Example: brain undo
+    """
     with open_memory(ctx) as memory:
         result = memory.undo(commit)
         done = "Undid" if result.commit else "Nothing was left to undo of"

@@ -27,9 +27,9 @@ app = typer.Typer(
 @app.command()
 def add(
     ctx: typer.Context,
-    name: str,
+    name: Annotated[str, typer.Argument(help="What you and Dream will call it.")],
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Starts an MCP server on stdio.")
+        list[str] | None, typer.Argument(metavar="-- COMMAND...", help="Starts an MCP server on stdio.")
     ] = None,
     folder: Annotated[str | None, typer.Option(metavar="DIR", help="A folder of text files.")] = None,
     git: Annotated[str | None, typer.Option(metavar="DIR", help="The top of a Git repository.")] = None,
@@ -47,7 +47,11 @@ def add(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Approve a folder, a Git repository, or named tools of an MCP server."""
+    """Approve a folder, a Git repository, or named tools of an MCP server.
+
+    Example: brain connector add vault --folder ~/vault
+    Example: brain connector add tracker --tool get_issue -- tracker-mcp --stdio
+    """
     from dream.connectors.approvals import TIMEOUT, Connector, approve
 
     if [bool(folder), bool(git), bool(command or tool)].count(True) != 1:
@@ -99,7 +103,10 @@ def _located(command: Sequence[str] | None) -> tuple[str, ...]:
 
 @app.command("list")
 def list_connectors(as_json: AsJson = False) -> None:
-    """Show what you have approved."""
+    """Show what you have approved.
+
+    Example: brain connector list
+    """
     from dream.connectors.approvals import every
 
     found = every(Settings.load())
@@ -107,8 +114,13 @@ def list_connectors(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def remove(name: str, as_json: AsJson = False) -> None:
-    """Take an approval back. What was cited stays in the memory."""
+def remove(
+    name: Annotated[str, typer.Argument(help="As `brain connector list` shows it.")], as_json: AsJson = False
+) -> None:
+    """Take an approval back. What was cited stays in the memory.
+
+    Example: brain connector remove vault
+    """
     from dream.connectors.approvals import revoke
 
     revoke(name)
@@ -130,10 +142,15 @@ def _line(connector: "Connector") -> str:
 def probe(
     ctx: typer.Context,
     tool: Annotated[str | None, typer.Argument(help="Without one, the tools are listed.")] = None,
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE...]")] = None,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="KEY=VALUE...", help="The tool's arguments.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the tools of your connectors, or call one for the open stage."""
+    """List the tools of your connectors, or call one for the open stage.
+
+    Example: brain dream probe
+    """
     from brain.store.git import Git
     from dream import manual
     from dream.connectors import Probes

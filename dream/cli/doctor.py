@@ -18,13 +18,16 @@ from dream.doctor.results import Checkup
 app = typer.Typer(add_completion=False)
 
 
-@app.command(rich_help_panel="Inspect")
+@app.command()
 def doctor(
     ctx: typer.Context,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only look, and mend nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check the memory, your settings and your hosts, and mend what is safe to mend."""
+    """Check the memory, your settings and your hosts, and mend what is safe to mend.
+
+    Example: brain doctor --dry-run
+    """
     from dream.doctor.run import doctor
 
     path = None

@@ -17,10 +17,10 @@ from dream.cli.connectors import probe
 from dream.cli.reporting import repository, show_fleet, show_result
 from dream.cli.schedule import schedule
 
-app = typer.Typer(add_completion=False, rich_help_panel="Add and change")
-app.add_typer(staging.app)
-app.command(rich_help_panel=staging.PANEL)(probe)
+app = typer.Typer(add_completion=False)
 app.command()(schedule)
+app.command(rich_help_panel=staging.PANEL)(probe)
+app.add_typer(staging.app)
 
 _LARGE_BACKLOG = 20
 _FLEETS = "Many memories"
@@ -35,7 +35,11 @@ def dream(
     ctx: typer.Context,
     engine: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="offline, anthropic, openai or command. Default: dream.engine."),
+        typer.Option(
+            "--engine",
+            metavar="ENGINE",
+            help="offline, anthropic, openai or command. Default: the setting dream.engine.",
+        ),
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: the setting model.name.")
@@ -48,7 +52,9 @@ def dream(
     retry: Annotated[
         bool, typer.Option("--retry", help="Try the sessions that were set aside again.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Start on a large backlog without asking.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Start on a large backlog without asking.")
+    ] = False,
     fleet: Annotated[
         Path | None, _fleet_option("LIST", "Dream each memory in this file: a path or Git URL a line.")
     ] = None,
@@ -65,12 +71,21 @@ def dream(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn waiting sessions into summaries, notes and linked, cited pages."""
+    """Turn waiting sessions into summaries, notes and linked, cited pages.
+
+    Example: brain dream
+    Example: brain dream --engine anthropic --estimate
+    Example: brain dream schedule --install
+    """
     if fleet is None and any(each is not None for each in (workers, ray, timeout, total_tokens, total_steps)):
         raise UsageError("--workers, --ray, --timeout and the totals are for a fleet. Add --fleet LIST.")
     if fleet is not None and (dry_run or estimate or ctx.invoked_subcommand):
         raise UsageError("--fleet runs whole Dreams. It takes no --dry-run, --estimate or further command.")
     if ctx.invoked_subcommand:
+        if dry_run or estimate:
+            raise UsageError(
+                "--dry-run and --estimate are for `brain dream` alone. To try a stage: `brain dream check`."
+            )
         return
     from brain.ops import following
     from dream.run import check_engine

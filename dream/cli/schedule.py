@@ -24,13 +24,20 @@ def schedule(
         Literal["cron", "systemd", "launchd"] | None, typer.Option(help="Default: this machine's own.")
     ] = None,
     engine: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the setting dream.engine, read each night.")
+        str | None,
+        typer.Option(
+            "--engine", metavar="ENGINE", help="Default: the setting dream.engine, read each night."
+        ),
     ] = None,
     install: Annotated[bool, typer.Option("--install", help="Install it, in place of any other.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Remove this memory's entry.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print, install or remove an entry that runs Dream every night."""
+    """Print, install or remove an entry that runs Dream every night.
+
+    Example: brain dream schedule
+    Example: brain dream schedule --at 02:00 --install
+    """
     from dream import schedule as scheduling
 
     if install and remove:

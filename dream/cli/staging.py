@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.output import AsJson, say, show, show_report, warn
+from brain.cli.output import AsJson, show, show_report, warn
 from brain.results import Report
 from brain.store import history
 from brain.text.words import counted
@@ -20,21 +20,30 @@ Redo = Annotated[bool, typer.Option("--redo", help="Also go over the sessions th
 
 
 @app.command(rich_help_panel=PANEL)
-def skill() -> None:
-    """Print the skill that tells an agent how to dream."""
+def skill(as_json: AsJson = False) -> None:
+    """Print the skill that tells an agent how to dream.
+
+    Example: brain dream skill
+    """
     from dream import texts
 
-    say(texts.skill().rstrip())
+    text = texts.skill().rstrip()
+    show({"text": text}, as_json, [text])
 
 
 @app.command(rich_help_panel=PANEL)
 def begin(
     ctx: typer.Context,
-    limit: Annotated[int, typer.Option(min=0, metavar="N", help="How many waiting sessions to take.")] = 100,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many waiting sessions to take.")
+    ] = 100,
     redo: Redo = False,
     as_json: AsJson = False,
 ) -> None:
-    """Open a stage for your own agent to edit, or take up the open one."""
+    """Open a stage for your own agent to edit, or take up the open one.
+
+    Example: brain dream begin --limit 20
+    """
     from brain.ops import following
     from brain.wiki.tree import Tree
     from dream import manual, orient
@@ -62,7 +71,10 @@ def begin(
 
 @app.command(rich_help_panel=PANEL)
 def check(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Put the stage through the gate. Changes nothing."""
+    """Put the stage through the gate. Changes nothing.
+
+    Example: brain dream check
+    """
     from dream import landing, manual
 
     with repository(ctx) as (git, progress):
@@ -80,13 +92,16 @@ def review(
         bool, typer.Option("--landed", help="The claims that landed unreviewed, even if a stage is open.")
     ] = False,
     limit: Annotated[
-        int, typer.Option(min=1, metavar="N", help="How many claims to put in the packet.")
+        int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many claims to put in the packet.")
     ] = 100,
     as_json: AsJson = False,
 ) -> None:
     """Print the packet for a second agent to judge, or take its verdicts.
 
     With no stage open, it is about the claims that landed unreviewed.
+
+    Example: brain dream review
+    Example: brain dream review --verdicts verdicts.json
     """
     from brain.text.decoding import decode
     from dream import audit, landing, manual, texts
@@ -123,7 +138,10 @@ def commit(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Land the stage as one commit. If the gate refuses it, the stage stays open."""
+    """Land the stage as one commit. If the gate refuses it, the stage stays open.
+
+    Example: brain dream commit --partial
+    """
     from dream import manual
 
     with repository(ctx) as (git, progress):
@@ -136,7 +154,10 @@ def commit(
 
 @app.command(rich_help_panel=PANEL)
 def abort(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Throw away the stage, and any that an interrupted engine left. Their sessions go on waiting."""
+    """Throw away the stage, and any that an interrupted engine left. Their sessions go on waiting.
+
+    Example: brain dream abort
+    """
     from dream import manual
 
     with repository(ctx) as (git, _):

@@ -1,7 +1,8 @@
 """A program that runs a server, and ends its process group when the server or Brain ends.
 
 The SDK leaves a server's children alone if the server itself exits, and can do nothing once Brain is
-killed. It starts this program as the leader of a new group.
+killed. It starts this program as the leader of a new group. POSIX only: Windows has no such groups, so
+there a server is started directly.
 """
 
 import contextlib

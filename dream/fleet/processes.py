@@ -48,6 +48,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            # So that Ctrl-C reaches only the coordinator. Windows ignores this.
             start_new_session=True,
         )
         self._lines = queue.SimpleQueue[bytes]()

@@ -48,7 +48,7 @@ class _Line:
         for line in sys.stdin.buffer:
             if line.endswith(b"\n"):
                 self._answers.put(json.loads(line))
-        # First as an exception, which stops the Git processes under way.
+        # First as an exception, which stops the Git processes under way. On Windows this ends it at once.
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(_GRACE_SECONDS)
         self.leave()

@@ -22,7 +22,7 @@ _NO_MODEL = (
 )
 
 
-@app.command(rich_help_panel="Find")
+@app.command()
 def ask(
     ctx: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="QUESTION...", help="In plain words.")],
@@ -33,7 +33,11 @@ def ask(
     model: ModelName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Answer a question from the memory, with checked citations. With no model, print the evidence."""
+    """Answer a question from the memory, with checked citations. With no model, print the evidence.
+
+    Example: brain ask "where does my sister live?"
+    Example: brain ask "what did we decide about caching?" --engine anthropic
+    """
     with open_memory(ctx) as memory:
         answer = memory.ask(" ".join(words), budget=budget, engine=engine, model=model)
     offline = answer.verdict == "evidence only"

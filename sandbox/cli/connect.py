@@ -24,20 +24,24 @@ _NEXT = {
 }
 
 
-@app.command(rich_help_panel="Agents")
+@app.command()
 def connect(
     ctx: typer.Context,
     host: Annotated[
         str | None,
         typer.Argument(
-            help="claude-code, codex, or other to print the configuration. None shows each state."
+            help="claude-code, codex, or other to print the configuration. Without one, each host's state."
         ),
     ] = None,
     yes: _Yes = False,
     dry_run: _DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give an agent's host the memory: the MCP server, a skill and hooks."""
+    """Give Claude Code or Codex the memory: the MCP server, a skill and hooks.
+
+    Example: brain connect claude-code --dry-run
+    Example: brain connect codex
+    """
     from sandbox.hosts import connecting
 
     if host is None:
@@ -60,14 +64,17 @@ def connect(
         warn("To learn from conversations every night: `brain dream schedule --install`.")
 
 
-@disconnect_app.command(rich_help_panel="Agents")
+@disconnect_app.command()
 def disconnect(
     host: Annotated[str, typer.Argument(help="claude-code or codex.")],
     yes: _Yes = False,
     dry_run: _DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Take out of a host's settings what `connect` put there. The memory is not touched."""
+    """Take out of a host's settings what `connect` put there. The memory is not touched.
+
+    Example: brain disconnect codex
+    """
     from sandbox.hosts.connecting import disconnecting
 
     if _carry_out(host, disconnecting(host), yes, dry_run, as_json):

@@ -11,7 +11,7 @@ from brain.text.words import counted
 app = typer.Typer(add_completion=False)
 
 
-@app.command(rich_help_panel="Agents")
+@app.command()
 def hook(
     ctx: typer.Context,
     event: Annotated[
@@ -20,7 +20,10 @@ def hook(
     clear: Annotated[bool, typer.Option("--clear", help="With status: then forget the failures.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """What a host runs at the start and end of a conversation. `status` shows the queue and any failures."""
+    """What a host runs at the start and end of a conversation. `status` shows the queue and any failures.
+
+    Example: brain hook status
+    """
     from brain.store import capture_queue
     from sandbox.hosts import hooks
 

@@ -10,12 +10,18 @@ from brain.cli.locating import open_memory
 app = typer.Typer(add_completion=False)
 
 
-@app.command(rich_help_panel="Agents")
+@app.command()
 def mcp(
     ctx: typer.Context,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Leave out the tools that write.")] = False,
+    read_only: Annotated[
+        bool,
+        typer.Option("--read-only/--writable", help="Leave out the tools that write. Default: --writable."),
+    ] = False,
 ) -> None:
-    """Serve the memory to an MCP host, on standard input and output."""
+    """Serve the memory to an MCP host, on standard input and output.
+
+    Example: brain mcp --read-only
+    """
     host = os.getppid()
     with open_memory(ctx) as memory:
         from sandbox.mcp import server, stdio

@@ -13,7 +13,7 @@ Engine = Annotated[
     ),
 ]
 ModelName = Annotated[
-    str | None, typer.Option("--model", metavar="NAME", help="Else the setting model.name.")
+    str | None, typer.Option("--model", metavar="NAME", help="Default: the setting model.name.")
 ]
 TokenFile = Annotated[
     Path | None,

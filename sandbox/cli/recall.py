@@ -19,7 +19,7 @@ from sandbox.workset.folder import Folder
 app = typer.Typer(add_completion=False)
 
 
-@app.command(rich_help_panel="Find")
+@app.command()
 def recall(
     ctx: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="NEED...", help="What you need to know.")],
@@ -33,7 +33,10 @@ def recall(
     model: ModelName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Search the whole memory, report with citations, and bring the files into the working set."""
+    """Search the whole memory, report with citations, and bring the files into the working set.
+
+    Example: brain recall "how the release is signed"
+    """
     need = " ".join(words)
     if into or _means_working_set(ctx):
         origin = opening.origin_at(absolute(into or "."))

@@ -13,7 +13,7 @@ from sandbox.cli.options import Engine, ModelName, TokenFile, token_from
 app = typer.Typer(add_completion=False)
 
 
-@app.command(rich_help_panel="Agents")
+@app.command()
 def serve(
     ctx: typer.Context,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
@@ -21,13 +21,19 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Another name that clients reach it by.")
     ] = None,
-    writable: Annotated[bool, typer.Option("--writable", help="Offer MCP's tools that write.")] = False,
+    writable: Annotated[
+        bool,
+        typer.Option("--writable/--read-only", help="Offer MCP's tools that write. Default: --read-only."),
+    ] = False,
     token_file: TokenFile = None,
     engine: Engine = None,
     model: ModelName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Serve the memory over HTTP, to remote working sets and MCP clients. It always needs a token."""
+    """Serve the memory over HTTP, to remote working sets and MCP clients. It always needs a token.
+
+    Example: brain serve --port 7411
+    """
     from brain.web import listening
     from brain.web.addresses import is_loopback
     from sandbox.models import provider_for

@@ -21,18 +21,23 @@ if TYPE_CHECKING:
 app = typer.Typer(add_completion=False)
 
 
-@app.command(rich_help_panel="Agents")
+@app.command()
 def watch(
     ctx: typer.Context,
     paths: Annotated[
-        list[Path] | None, typer.Argument(help="Files and folders. Default: the remembered sources.")
+        list[Path] | None,
+        typer.Argument(metavar="PATH...", help="Files and folders. Default: the remembered sources."),
     ] = None,
     settle: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long a file must stand still.")
     ] = 5,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
 ) -> None:
-    """Import transcripts as they settle, and reindex hand edits, until stopped."""
+    """Import transcripts as they settle, and reindex hand edits, until stopped.
+
+    Example: brain watch
+    Example: brain watch ~/.claude/projects --settle 30
+    """
     from sandbox.hosts import watching
 
     named = [absolute(path) for path in paths or ()]

@@ -18,7 +18,7 @@ from sandbox.workset import opening
 from sandbox.workset.delivery import BATCH_TOKENS, START_TOKENS
 from sandbox.workset.folder import Folder, Update
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_help_panel="Agents")
+app = typer.Typer(add_completion=False, no_args_is_help=True)
 
 _LISTED = 40
 
@@ -43,7 +43,10 @@ def init(
     token_file: TokenFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Lay down a working set: the index, and the most useful pages, notes and summaries."""
+    """Lay down a working set: the index, and the most useful pages, notes and summaries.
+
+    Example: brain sandbox init working-set
+    """
     if server:
         origin = Origin(str(absolute(folder)), server=server, token=token_from(token_file))
     else:
@@ -59,7 +62,10 @@ def fetch(
     budget: Budget = BATCH_TOKENS,
     as_json: AsJson = False,
 ) -> None:
-    """Bring files into the working set that you are in, with the sessions that they cite."""
+    """Bring files into the working set that you are in, with the sessions that they cite.
+
+    Example: brain sandbox fetch northwind
+    """
     update = _exchange(Path.cwd(), names, budget)
     if update.missing and not update.files:
         raise NotFoundError(_not_there(update.missing))
@@ -70,10 +76,13 @@ def fetch(
 
 @app.command()
 def refresh(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Default: the one you are in.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Default: the one you are in.")] = Path(),
     as_json: AsJson = False,
 ) -> None:
-    """Update a working set's files, and remove those that the memory no longer has."""
+    """Update a working set's files, and remove those that the memory no longer has.
+
+    Example: brain sandbox refresh working-set
+    """
     update = _exchange(folder, (), 0)
     changed = f"Updated {counted(len(update.updated), 'file')} and removed {len(update.removed):,}."
     show(update, as_json, [changed if update.updated or update.removed else "It is up to date."])

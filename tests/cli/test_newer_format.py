@@ -17,7 +17,7 @@ LINES = [
     *("dream", "dream begin", "dream abort", "dream schedule", "connect codex --yes"),
     *("mcp", "serve", "sandbox init set", "doctor", "doctor --dry-run", "sync", "forget --session s1 --yes"),
 ]
-WITHOUT_A_MEMORY = {"connector", "datalog", "demo", "eval", "disconnect", "clone"}
+WITHOUT_A_MEMORY = {"completion", "connector", "datalog", "demo", "eval", "disconnect", "clone"}
 
 
 def files(root):

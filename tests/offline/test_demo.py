@@ -14,7 +14,7 @@ def test_the_tour_shows_what_is_in_the_memory(tmp_path):
     tour = json.loads(brain("demo", tmp_path / "demo", "--json").stdout)
     memory = Memory.open(tour["path"])
     assert memory.lint().ok
-    assert memory.dream().commit is None
+    assert tour["status"]["waiting"] == 0
     assert "invented" in tour["notice"]
     assert tour["page_text"] == (memory.path / tour["page"]).read_text(encoding="utf-8")
     assert tour["traced"]["citation"]["quote"] in tour["traced"]["turn_text"]
@@ -23,6 +23,12 @@ def test_the_tour_shows_what_is_in_the_memory(tmp_path):
     ]
     pages = {page.stem for page in memory.path.glob("knowledge/*/*.md")}
     assert pages == {"nadia", "captionly", "ines", "kyoto", "miso"}
+    assert "Ghent" in tour["traced"]["claim"]["text"]
+    retraction = tour["retraction"]
+    page = (memory.path / retraction["page"]).read_text(encoding="utf-8")
+    assert len(retraction["before"]) == len(retraction["after"]) == 2
+    assert all("~~" in line and line in page for line in retraction["after"])
+    assert not any("~~" in line for line in retraction["before"])
 
 
 def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path, home):
@@ -30,6 +36,7 @@ def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path,
     assert (shown.returncode, shown.stderr) == (0, "")
     assert not list(home.iterdir())
     suggested = [shlex.split(line) for line in shown.stdout.splitlines() if "brain --memory" in line]
+    assert shown.stdout.endswith(" view\n") and suggested.pop()[3:] == ["view"]
     assert Path(suggested[0][2]).parent == tmp_path
     assert [brain(*command[1:]).returncode for command in suggested] == [0] * len(suggested)
 

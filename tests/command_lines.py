@@ -1,0 +1,46 @@
+"""Reading `brain …` lines as a shell and the real program would, without running them."""
+
+import itertools
+import re
+import shlex
+
+from typer.core import TyperGroup
+
+from brain.cli.program import root_context
+
+_ROOT = root_context()
+
+
+def words_of(line):
+    """The arguments, up to a comment, a pipe or a redirection."""
+    lexer = shlex.shlex(re.sub(r"\s#\s.*|\s2>.*", "", line), posix=True, punctuation_chars="|&;<>")
+    lexer.whitespace_split, lexer.commenters = True, ""
+    return list(itertools.takewhile(lambda word: not re.fullmatch("[|&;<>]+", word), lexer))[1:]
+
+
+def _is_path(param):
+    return "Path" in str(param.type_descriptor.annotation)
+
+
+def parse(words, *, whole=True):
+    """The command's path, or the program's error. A mention in prose is not `whole`, and may lack values."""
+    ctx = _ROOT
+    while True:
+        command = ctx.command
+        try:
+            given, words, _ = command.make_parser(ctx).parse_args(list(words))
+        except Exception as error:
+            if whole or "requires an argument" not in str(error):
+                raise
+            return ctx.command_path
+        for param in command.params if whole and "help" not in given else ():
+            value = given.get(param.name)
+            if value in (None, (), []):
+                assert not param.required, f"{ctx.command_path} needs {param.name}"
+            elif not (_is_path(param) or param.callback or str(value).isupper()):
+                param.process_value(ctx, value)
+        if words in ([], ["COMMAND"]):
+            return ctx.command_path
+        assert isinstance(command, TyperGroup), f"{ctx.command_path} takes no {words}"
+        name, below, words = command.resolve_command(ctx, words)
+        ctx = below.context_class(below, parent=ctx, info_name=name)
