@@ -11,14 +11,19 @@ def everything(memory):
     return "\n".join(f"{path}\n{text}" for path, text in files_of(memory).items()).lower()
 
 
-def test_namesakes_of_what_either_side_forgot_stay_and_a_copy_goes(memory):
+def test_namesakes_of_what_either_side_forgot_stay_and_a_copy_goes(memory, tmp_path):
     _, other = published(memory)
     trip = ["I am going to Zanzibar in the spring.", "I booked the Zanzibar ferry."]
     tea = session("s4", "I prefer Marmite.", "I like long walks. I prefer Lapsang tea. It is cheap.")
     cat = session("s3", "My cat is called Miso.", started="2026-04-01T10:00:00Z")
     hello = session("s4", "Hello", started="2026-05-01T10:00:00Z")
     imported(memory, WORK, session("s2", trip[0]), cat, hello)
+    for clone, name in ((memory, "debts"), (other, "copy")):
+        (tmp_path / f"{name}.md").write_text("The loan from Pemberton is due in May.\n", "utf-8")
+        clone.import_paths([tmp_path / f"{name}.md"])
+    forget(memory, session=next(p.parent.name for p in memory.path.glob("sessions/*/debts*/transcript.md")))
     imported(other, FAMILY, session("s2", *trip), session("s3", "I owe money to Blackwood."), tea)
+    imported(other, session("fork", "I work at Quarrington as a welder.", "I keep bees."))
     other.dream()
     said = {word: claim.id for claim in other.claims() for word in claim.text.replace(".", " ").split()}
     forget(memory, session="s1")
@@ -31,9 +36,12 @@ def test_namesakes_of_what_either_side_forgot_stay_and_a_copy_goes(memory):
     assert imported(other, FAMILY, WORK, cat, tea).commit is None
     text = everything(other)
     assert [
-        word for word in ("zanzibar", "quarrington", "blackwood", "marmite", "lapsang") if word in text
+        word
+        for word in ("zanzibar", "quarrington", "blackwood", "marmite", "lapsang", "pemberton")
+        if word in text
     ] == []
     assert "called miso" in text
+    assert "keep bees" in text
     assert [c.session[:3] for claim in other.claims() if "Oslo" in claim.text for c in claim.citations] == [
         "s1-"
     ]

@@ -87,7 +87,7 @@ def _named_session(tree: Tree, salt: str, session_id: str) -> Iterator[Deletion]
         former = [(path, each) for path, each in _former(tree) if each.id == session_id]
         if not former:
             raise NotFoundError(f"There is no session {session_id!r}. sessions/index.md lists them.")
-        yield from (_entry(salt, path, each) for path, each in former)
+        yield from (session_entry(salt, path, each) for path, each in former)
 
 
 def _former(tree: Tree) -> Iterator[tuple[str, Session]]:
@@ -102,15 +102,20 @@ def _former(tree: Tree) -> Iterator[tuple[str, Session]]:
                     yield path, session
 
 
-def _entry(salt: str, path: str, session: Session) -> Deletion:
+def session_entry(salt: str, path: str, session: Session) -> Deletion:
     named = masked(session.id) if session.kind in _NAMED_AFTER_FILES else session.id
     keys = tuple(dict.fromkeys(keys_of(salt, path, session)))
     return Deletion(today(), "forgotten", session=named, salt=salt, keys=keys)
 
 
+def turn_entry(salt: str, session: Session, turn: Turn) -> Deletion:
+    keys = (text_key(salt, turn.text), *filter(None, [turn_key(session, turn)]))
+    return Deletion(today(), "forgotten", session=session.id, turn=turn.number, salt=salt, keys=keys)
+
+
 def _session(tree: Tree, salt: str, info: SessionInfo) -> Deletion:
     if session := tree.session(info.path):
-        return _entry(salt, info.path, session)
+        return session_entry(salt, info.path, session)
     named = masked(info.id) if info.kind in _NAMED_AFTER_FILES else info.id
     return Deletion(today(), "forgotten", session=named, salt=salt)
 
@@ -163,8 +168,7 @@ def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
         elif (
             whole or len(phrases.words_of(citation.quote)) < _OWN_SENSE_WORDS or _is_cut(citation.quote, turn)
         ):
-            keys = (text_key(salt, turn.text), *filter(None, [turn_key(session, turn)]))
-            yield Deletion(today(), "forgotten", session=session.id, turn=turn.number, salt=salt, keys=keys)
+            yield turn_entry(salt, session, turn)
         elif not _is_distinct(citation.quote):
             yield from (replace(each, within=masked(session.id)) for each in _phrase(salt, citation.quote))
 

@@ -3,7 +3,7 @@
 from brain.errors import Finding
 from brain.formats import layout
 from brain.ops.forgetting import enforcing
-from brain.ops.syncing import admitting, aligning, files, subjects
+from brain.ops.syncing import admitting, aligning, copies, files, subjects
 from brain.ops.syncing.agreeing import Agreement
 from brain.ops.syncing.sides import Side, Sides
 from brain.progress import Progress, track
@@ -22,6 +22,7 @@ def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list
     files.set_aside_broken(tree, sides)
     subjects.tell_apart(tree, sides)
     aligning.align(tree, sides)
+    copies.log_forgotten(sides)
     agreement = Agreement(tree, sides) if diverged else None
     strays = subjects.take_strays(sides)
     for path in track(sides.changed, "Merging", progress):
