@@ -64,7 +64,8 @@ def deletions(tree: Tree) -> Notes:
         held = claims.get(tree, entry.claim) if entry.claim and not entry.file else None
         if held and not held.claim.closed:
             message = f"Claim {held.id} was {entry.action}, and is current again."
-            yield Note("fault", message, f"Run `brain retract {held.id}`, or delete its entry in the log.")
+            command = "forget" if entry.action == "forgotten" else "retract"
+            yield Note("fault", message, f"Run `brain {command} {held.id}`, or delete its entry in the log.")
     yield from first_few(_returned(tree), _AGAIN)
 
 

@@ -195,6 +195,13 @@ def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
         patch.setattr(caches, "clear", cut_short)
         memory.forget(text="blue heron")
     assert (memory.path / ".git" / OWED).exists()
+    log, back = memory.path / "deletions.md", "0123456789"
+    log.write_text(log.read_text() + f"- 2026-01-01 forgotten `claim={back}`\n")
+    (memory.path / "knowledge/back.md").write_text(
+        f"---\ntitle: Back\ntype: entity\n---\n\n- I row. <!-- c:{back} -->\n"
+    )
     with Git(memory.path) as repository:
-        states = {each.check: each.state for each in doctor(repository).checks}
+        checks = doctor(repository).checks
+    assert any(f"`brain forget {back}`" in (each.remedy or "") for each in checks)
+    states = {each.check: each.state for each in checks}
     assert states["forgetting"] == "mended" and not (memory.path / ".git" / OWED).exists()
