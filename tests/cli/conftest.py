@@ -22,6 +22,7 @@ class Run:
 def cli(monkeypatch, capfd, tmp_path):
     """The real entry point, in this process. An exception that would be a traceback fails the test."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BRAIN_TRACEBACK", "1")
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["brain", *map(str, arguments)])
