@@ -35,8 +35,12 @@ def found(site: Site, query: str) -> Iterator[Entry]:
         is_turn = layout.is_transcript(hit.path)
         anchor = f"#t{hit.turn}" if is_turn else f"#c-{hit.claim}" if hit.claim else ""
         status = "" if hit.status in (None, "current") else hit.status or ""
-        kind = f"turn {hit.turn}" if is_turn else kind_of(hit.path)
+        kind = f"turn {hit.turn}" if is_turn else _kind(hit.path)
         yield Entry(address + anchor, site.title(hit.path), kind, excerpt(hit.text, query, _EXCERPT), status)
+
+
+def _kind(path: str) -> str:
+    return "summary" if layout.is_summary(path) else kind_of(path)
 
 
 def _page(site: Site, path: str) -> Entry:
@@ -54,7 +58,7 @@ def entries(site: Site) -> Iterator[Entry]:
         path = held.files[0]
         if address := site.address(path):
             text, status = site.text_of(held), held.claim.closed or ""
-            yield Entry(f"{address}#c-{held.id}", site.title(path), kind_of(path), text, status)
+            yield Entry(f"{address}#c-{held.id}", site.title(path), _kind(path), text, status)
     for path in site.sessions:
         session = site.tree.session(path)
         for turn in session.turns if session else ():

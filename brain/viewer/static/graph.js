@@ -2,7 +2,8 @@
 "use strict";
 
 (() => {
-  const STEP = 12;
+  const NARROW = matchMedia("(max-width: 50rem)").matches;
+  const STEP = NARROW ? 4 : 8;
   const KINDS = ["context", "evidence"];
   const ORDER = { page: 0, note: 1, session: 2 };
   const data = window.brainGraph;
@@ -20,7 +21,7 @@
   const pages = nodes.filter((node) => node.kind !== "session");
   const start = nodes[data.start] ?? pages.reduce((a, b) =>
     (ORDER[a.kind] - ORDER[b.kind] || degree(b) - degree(a)) <= 0 ? a : b);
-  const centre = () => byKey.get(location.hash.slice(1)) ?? start;
+  let middle = byKey.get(location.hash.slice(1)) ?? start;
   const address = (node) => `${node.kind === "session" ? "session" : "page"}/${node.key}.html`;
   const neighbours = (node, kind) => [...node[kind]]
     .sort(([a, x], [b, y]) => ORDER[a.kind] - ORDER[b.kind] || y.weight - x.weight || degree(b) - degree(a))
@@ -34,7 +35,7 @@
       node: {
         label: "data(label)", width: 18, height: 18, "background-color": colour("accent"), color: colour("ink"),
         "font-size": 13, "font-family": "system-ui, sans-serif", "text-valign": "bottom", "text-margin-y": 5,
-        "text-wrap": "wrap", "text-max-width": 110, "text-outline-color": colour("card"), "text-outline-width": 3,
+        "text-wrap": "wrap", "text-max-width": NARROW ? 80 : 100, "text-outline-color": colour("card"), "text-outline-width": 3,
       },
       "node.note": { shape: "diamond", "background-color": colour("soft") },
       "node.session": { shape: "round-rectangle", width: 14, height: 14, "background-color": colour("evidence") },
@@ -48,7 +49,6 @@
   const cy = cytoscape({ container: byId("canvas"), style: style(), minZoom: 0.2, maxZoom: 1.4 });
 
   function draw() {
-    const middle = centre();
     const kinds = KINDS.filter((kind) => byId(kind).checked);
     const shown = new Set([middle, ...kinds.flatMap((kind) => neighbours(middle, kind).slice(0, limit))]);
     const elements = [...shown].map((node) => ({
@@ -65,11 +65,12 @@
     }
     cy.elements().remove();
     cy.add(elements);
-    // Rings of at most twice the step, so that more neighbours stay legible.
-    const ring = new Map([...shown].map((node, index) => [node.key, -Math.ceil(index / (2 * STEP))]));
+    // The first ring holds the first step of both kinds, and each further ring as many more again.
+    const ring = new Map([...shown].map((node, index) =>
+      [node.key, -Math.ceil((Math.sqrt(1 + (4 * index) / STEP) - 1) / 2)]));
     cy.layout({
       name: "concentric", concentric: (node) => ring.get(node.id()), levelWidth: () => 1,
-      minNodeSpacing: shown.size > STEP ? 52 : 110, padding: 24,
+      minNodeSpacing: NARROW ? 66 : shown.size > STEP ? 72 : 130, padding: 16,
     }).run();
     const total = kinds.reduce((sum, kind) => sum + middle[kind].size, 0);
     byId("drawn").textContent = `${shown.size - 1} of ${total} neighbours drawn`;
@@ -77,7 +78,6 @@
   }
 
   function list() {
-    const middle = centre();
     byId("centre").replaceChildren(element("a", { href: address(middle) }, middle.title));
     const item = (node) => element("li", {},
       element("a", { href: `#${node.key}` }, node.title), " ",
@@ -91,13 +91,14 @@
 
   addEventListener("hashchange", () => {
     if (location.hash === "#main") return;
+    middle = byKey.get(location.hash.slice(1)) ?? start;
     limit = STEP;
     list();
     draw();
     byId("centre").focus({ preventScroll: true });
   });
   cy.on("tap", "node", ({ target }) => {
-    if (target.hasClass("centre")) location.href = address(centre());
+    if (target.hasClass("centre")) location.href = address(middle);
     else location.hash = target.id();
   });
   for (const kind of KINDS) byId(kind).addEventListener("change", draw);

@@ -1,0 +1,65 @@
+"""One memory with everything that the viewer shows, and some that it must not."""
+
+import pytest
+from support import imported, session
+
+from brain import Memory
+from brain.progress import silent
+from brain.store.git import Git
+from brain.viewer.exporting import export
+
+HOSTILE = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
+
+OWN_PAGE = f"""---
+title: "<b>Odd</b> \\"page\\""
+type: concept
+---
+
+About [[nadia]] and [[nowhere]]. {HOSTILE}
+
+<iframe src="https://example.invalid/"></iframe>
+
+[run](javascript:document.title='ran') [local](file:///etc/passwd) [far](//example.invalid/)
+![a picture](https://example.invalid/p.png) [a site](https://example.invalid/) `[[nadia]] [cite:1]`
+
+| a |
+|--:|
+| 1 |
+"""
+
+
+@pytest.fixture(scope="session")
+def viewed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("viewed")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME"):
+            patch.setenv(name, str(folder))
+        with Memory.create(folder / "memory", owner="Nadia") as memory:
+            first = f"I work at Fernhill. I adopted a cat named Miso last weekend.\n\n{HOSTILE}"
+            aside = "Quokkas grin at tourists, as everybody knows."
+            imported(
+                memory,
+                session(
+                    "hello", ("assistant", aside), first, ("assistant", "Noted."), title="Quokkas grin at"
+                ),
+                session("pets", "My cat Miso needs her vaccination every May.", title="The vet"),
+            )
+            memory.dream(embed=False)
+            (memory.path / "knowledge/concepts").mkdir(exist_ok=True)
+            (memory.path / "knowledge/concepts/odd.md").write_text(OWN_PAGE, encoding="utf-8")
+            for text, more in {
+                "Nadia works at Northwind.": {"facts": "works_at(nadia, northwind)", "since": "2026-07-01"},
+                "Nadia has left Fernhill.": {"when": "former_employer(nadia, fernhill)"},
+                "Nadia lives in Porto.": {"facts": "lives_in(nadia, porto)", "since": "2026-07-01"},
+                "Nadia lives in Braga.": {"facts": "lives_in(nadia, braga)", "since": "2026-07-01"},
+            }.items():
+                memory.remember(text, subject="Nadia", **more)
+    return memory.path
+
+
+@pytest.fixture(scope="session")
+def exported(viewed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    with Git(viewed) as git:
+        export(git, silent, folder)
+    return folder

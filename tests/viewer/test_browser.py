@@ -1,0 +1,120 @@
+"""The viewer in headless Chromium, served and from files.
+
+These are steps of one test, so that parallel workers do not each start a browser.
+"""
+
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.support.wait import WebDriverWait
+
+from brain import Memory
+from brain.viewer.server import application
+from brain.web.listening import in_background
+
+FLAGS = (
+    *("--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usage"),
+    *("--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--no-proxy-server", "--window-size=1100,800"),
+)
+DRAWN = "return document.getElementById('canvas')._cyreg.cy.edges().map(edge => edge.style('line-style'))"
+
+
+@pytest.fixture
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        (pytest.fail if os.environ.get("REQUIRE_CHROMIUM") else pytest.skip)(
+            "needs chromium and chromedriver"
+        )
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in FLAGS:
+        options.add_argument(flag)
+    # Given the driver's path, Selenium neither downloads nor reports anything.
+    with webdriver.Chrome(options, Service(driver)) as started:
+        yield started
+
+
+def one(browser, selector):
+    return WebDriverWait(browser, 20, 0.02).until(lambda _: browser.find_element("css selector", selector))
+
+
+def follow(browser, text, within="main"):
+    one(browser, within).find_element("partial link text", text).click()
+
+
+def claim_with(browser, text):
+    return browser.find_element("xpath", f"//span[contains(@class, 'claim')][contains(., '{text}')]")
+
+
+def from_the_index_to_a_citation(browser):
+    follow(browser, "Nadia", ".cards")
+    closed = claim_with(browser, "I work at Fernhill")
+    assert closed.text.startswith("superseded")
+    assert (
+        closed.find_element("tag name", "s").value_of_css_property("text-decoration-line") == "line-through"
+    )
+    assert "Miso" in one(browser, "#backlinks").text
+    closed.find_element("class name", "cite").click()
+    assert one(browser, "#t2 mark.chosen").text == "I work at Fernhill."
+    assert len(browser.find_elements("css selector", "mark.chosen")) == 1
+
+
+def a_script_in_a_transcript_is_text(browser):
+    assert "<script>document.title = 'ran'</script><img" in one(browser, "#t2").text
+    assert browser.title.endswith("Brain")
+    assert not browser.find_elements("css selector", "main script, main img")
+
+
+def from_a_page_to_a_proof(browser):
+    browser.back()
+    claim_with(browser, "has left Fernhill").find_element("class name", "why").click()
+    assert "former_employer(P, Org) :-" in one(browser, ".proof").text
+    assert one(browser, ".proof .proof blockquote").text == "I work at Fernhill."
+
+
+def search_by_keyboard(browser):
+    ActionChains(browser).send_keys("/", "vaccination", Keys.ENTER).perform()
+    assert one(browser, "#results mark").text == "vaccination"
+    one(browser, "#results a[href$='#t1']").send_keys(Keys.ENTER)
+    assert "every May" in one(browser, ".turn:target").text
+
+
+def walk_the_graph(browser):
+    follow(browser, "Graph", "nav")
+    assert one(browser, "#centre a").text == "Nadia"
+    assert set(browser.execute_script(DRAWN)) == {"solid", "dashed"}
+    one(browser, "#evidence").send_keys(Keys.SPACE)
+    assert set(browser.execute_script(DRAWN)) == {"solid"}
+    assert '<b>Odd</b> "page"' in one(browser, "ul.context").text
+    one(browser, "ul.context").find_element("link text", "Miso").send_keys(Keys.ENTER)
+    WebDriverWait(browser, 20, 0.02).until(lambda _: browser.switch_to.active_element.text == "Miso")
+    assert "The vet" in one(browser, "ul.evidence").text
+    ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
+    assert one(browser, "article h1").text == "Miso"
+
+
+def the_policy_stops_a_script_that_got_in(browser):
+    assert browser.get_log("browser") == []
+    browser.execute_script("document.body.append(element('script', {}, 'document.title = `ran`'))")
+    assert browser.title.endswith("Brain")
+    assert "Content Security Policy" in browser.get_log("browser")[0]["message"]
+
+
+def test_a_visit(browser, viewed, exported):
+    with Memory.open(viewed) as memory, in_background(application(memory, "secret")) as url:
+        for start in (f"{url}/?token=secret", (exported / "index.html").as_uri()):
+            browser.get(start)
+            assert "secret" not in browser.current_url + browser.execute_script("return document.cookie")
+            from_the_index_to_a_citation(browser)
+            a_script_in_a_transcript_is_text(browser)
+            from_a_page_to_a_proof(browser)
+            search_by_keyboard(browser)
+            walk_the_graph(browser)
+            the_policy_stops_a_script_that_got_in(browser)

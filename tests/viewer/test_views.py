@@ -1,0 +1,197 @@
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+from urllib.parse import unquote
+
+import cmarkgfm
+import httpx2
+import pytest
+from support import brain, edit
+
+from brain import Memory
+from brain.errors import BrainError
+from brain.formats import layout
+from brain.formats.citation import Citation
+from brain.formats.document import Document
+from brain.formats.frontmatter import FrontMatter
+from brain.progress import silent
+from brain.store.git import Git
+from brain.viewer.exporting import export
+from brain.viewer.server import application
+from brain.viewer.turns import marked
+from brain.web.listening import in_background
+
+
+class Html(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(source)
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, *names):
+        return [attrs[name] for _, attrs in self.tags for name in names if name in attrs]
+
+
+def read(folder, pattern):
+    return Html("".join(file.read_text(encoding="utf-8") for file in sorted(folder.glob(pattern))))
+
+
+def everything(folder):
+    files = [file for file in folder.rglob("*") if file.is_file() and file.parent.name != "static"]
+    return "".join(
+        f"{file.relative_to(folder)}\n{file.read_text(encoding='utf-8')}" for file in files
+    ).lower()
+
+
+def exporting(root, folder, **options):
+    with Git(root) as git:
+        export(git, silent, folder, **options)
+    return folder
+
+
+@pytest.fixture
+def copy(viewed, tmp_path):
+    with Memory.open(shutil.copytree(viewed, tmp_path / "memory")) as memory:
+        yield memory
+
+
+def test_every_link_of_an_export_leads_somewhere_in_it(exported):
+    views = {file: Html(file.read_text(encoding="utf-8")) for file in exported.resolve().rglob("*.html")}
+    away = set()
+    for file, html in views.items():
+        assert any("default-src 'none'" in each for each in html.values("content"))
+        assert not {tag for tag, _ in html.tags} & {"img", "iframe", "b", "style"}
+        assert not html.values("style", "onerror")
+        assert all("src" in attrs for tag, attrs in html.tags if tag == "script")
+        for link in html.values("href", "src", "action"):
+            path, _, anchor = link.partition("#")
+            target = (file.parent / path).resolve() if path else file
+            if not target.is_file():
+                away.add(link)
+            elif anchor and target.name != "graph.html":
+                assert anchor in views[target].values("id"), (file, link)
+    assert away == {"https://example.invalid/"}
+
+
+def test_a_persons_markup_is_shown_as_text(exported):
+    text = read(exported, "page/odd-*").text
+    for shown in (
+        "<b>Odd</b>",
+        "<script>document",
+        "<iframe src=",
+        "[image: a picture]",
+        "[[nadia]] [cite:1]",
+    ):
+        assert shown in text
+
+
+def test_changes_timelines_and_conflicts(exported):
+    changes = read(exported, "change/*").text
+    assert re.search(r"Dream over 2 sessions.*?offline engine.*?passedGrounding.*?not runReview", changes)
+    assert re.search(r"superseded ?“I work at Fernhill", changes)
+    timeline = read(exported, "timeline/nadia-*").text
+    assert re.search(r"works_at\(nadia, fernhill\) why2026-03-022026-07-01superseded", timeline)
+    assert re.search("both hold.*(Porto.*Braga|Braga.*Porto)", read(exported, "conflicts.html").text)
+
+
+def test_uncited_turns_are_exported_only_on_request(viewed, exported, tmp_path):
+    assert "quokka" not in everything(exported)
+    assert "1 uncited turn left out" in read(exported, "session/*").text
+    done = brain("--memory", viewed, "view", "--export", tmp_path / "site", "--transcripts", "--json")
+    assert json.loads(done.stdout)["transcripts"] is True
+    assert "Quokkas grin at tourists" in read(tmp_path / "site", "session/*").text
+    assert "Quokkas grin at tourists" in (tmp_path / "site/data/search.js").read_text(encoding="utf-8")
+    assert "quokka" not in everything(exporting(viewed, tmp_path / "site"))
+
+
+def test_what_is_forgotten_is_not_exported_from_the_history(copy, tmp_path):
+    edit(copy.path / "knowledge/concepts/odd.md", "About", "Miso purrs. About")
+    edit(copy.path / "knowledge/entities/nadia.md", "has left Fernhill.", "has gone from Fernhill.")
+    copy.remember("Miso is a tabby.", subject="Miso")
+    site = exporting(copy.path, tmp_path / "site", transcripts=True)
+    assert "Miso purrs" in read(site, "change/*").text
+    assert re.search("reworded ?Nadia has left Fernhill. ?Nadia has gone", read(site, "change/*").text)
+    copy.forget(text="Miso")
+    assert "miso" not in everything(exporting(copy.path, site, transcripts=True))
+    assert "Nadia works at Northwind" in read(site, "change/*").text
+
+
+def test_an_export_overwrites_nothing_else(viewed, exported, tmp_path):
+    theirs = tmp_path / "theirs"
+    theirs.mkdir()
+    (theirs / "index.html").write_text("mine")
+    added_to = shutil.copytree(exported, tmp_path / "added")
+    (added_to / "page/mine.html").write_text("mine")
+    before = everything(tmp_path)
+    for folder, cause in {
+        theirs: "holds index.html",
+        added_to: "holds page/mine.html",
+        theirs / "index.html": "is a file",
+        viewed / "site": "inside the memory",
+    }.items():
+        with pytest.raises(BrainError, match=cause):
+            exporting(viewed, folder)
+    assert everything(tmp_path) == before
+
+
+def test_an_empty_memory_and_broken_files_are_shown(memory, tmp_path):
+    assert "no pages yet" in read(exporting(memory.path, tmp_path / "site"), "index.html").text
+    (memory.path / "knowledge/rules/bad.dl").write_text("p(X :- .")
+    (memory.path / "knowledge/bad.md").write_text("---\ntitle: [\n---\n[[]] [[|]] [[#]] [cite:9] <!-- open")
+    site = exporting(memory.path, tmp_path / "site")
+    assert "not YAML" in read(site, "page/bad-*").text
+
+
+def test_overlapping_quotes_are_marked_across_line_ends():
+    html = Html(str(marked("a <b>\n c d", [Citation("p", 1, "<b> c"), Citation("p", 1, "c d")])))
+    assert html.text == "a <b> c d"
+    assert [len(each.split()) for each in html.values("data-quotes")] == [1, 2, 1]
+
+
+def test_the_server_is_guarded_and_follows_the_memory(copy):
+    with (
+        in_background(application(copy, "secret")) as url,
+        httpx2.Client(base_url=url, trust_env=False) as web,
+    ):
+        for address in ("/", "/static/style.css", "/data/graph.js", "/?token=", "/?token=wröng"):
+            assert web.get(address).status_code == 401
+        assert web.get("/?token=secret", headers={"host": "evil.invalid"}).status_code == 421
+        opened = web.get("/?token=secret")
+        assert (opened.status_code, opened.headers["location"]) == (303, "/")
+        assert {"httponly", "samesite=strict"} <= set(opened.headers["set-cookie"].lower().split("; "))
+        index = web.get("/")
+        assert "frame-ancestors 'none'" in index.headers["content-security-policy"]
+        assert index.headers["cross-origin-resource-policy"] == "same-origin"
+        assert web.get("/", headers={"origin": "http://127.0.0.1:1"}).status_code == 403
+        assert {web.request(method, "/").status_code for method in ("POST", "PUT", "DELETE")} == {405}
+        for address in ("/brain.toml", "/static/..%2Fviews.py", "/page/x.html", "/change/head-1.html"):
+            assert web.get(address).status_code == 404
+        copy.remember("Ines throws pots.", subject="Ines")
+        assert "Ines" not in index.text
+        assert "Ines" in web.get("/").text
+
+
+def test_the_tree_reads_well_in_an_independent_renderer(viewed):
+    citations = 0
+    for file in set(viewed.rglob("*.md")) - {viewed / "knowledge/concepts/odd.md"}:
+        path, source = file.relative_to(viewed).as_posix(), file.read_text(encoding="utf-8")
+        body = source.removeprefix(FrontMatter.parse(source).raw)
+        html = Html(cmarkgfm.github_flavored_markdown_to_html(body, cmarkgfm.cmark.Options.CMARK_OPT_UNSAFE))
+        assert not {tag for tag, _ in html.tags} & {"script", "img"}, path
+        for link in html.values("href"):
+            assert (file.parent / unquote(link.partition("#")[0])).is_file(), (path, link)
+        if layout.holds_claims(path):
+            claims = Document(path, file.read_bytes()).claims()
+            assert not re.search(r"\[cite:|<!--|~~", html.text), path
+            assert html.values("title") == [each.quote for claim in claims for each in claim.citations]
+            assert [tag for tag, _ in html.tags].count("del") == sum(bool(claim.closed) for claim in claims)
+            citations += len(html.values("title"))
+    assert citations > 10
