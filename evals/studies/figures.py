@@ -172,6 +172,8 @@ def table(study: Study, measure: str) -> list[list[str]]:
 
 
 def _spell_lead(measure: str, lead: Difference) -> str:
+    if not (lead.higher or lead.lower):
+        return "none differs"
     if lead.low is None or lead.high is None:
         return spell(measure, lead.mean, "+")
     mean, low, high = (spell(measure, value, "+") for value in (lead.mean, lead.low, lead.high))

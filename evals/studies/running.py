@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -94,12 +95,16 @@ class _Asker:
     def ask(self, case: Case) -> Iterator[list[Trial]]:
         with contextlib.ExitStack() as stack:
             readers = {arm: self._reader(case, arm, stack) for arm in self._plan.arms}
+            order = deque(self._plan.arms)
             for question in case.questions:
-                yield [
+                trials = [
                     self._trial(case, question, arm, run, self._read(*readers[arm], question, run))
                     for run in range(1, self._plan.runs + 1)
-                    for arm in self._plan.arms
+                    for arm in order
                 ]
+                yield sorted(trials, key=lambda trial: self._plan.arms.index(trial.arm))
+                # Whichever arm goes first warms the caches for the others, so they take turns.
+                order.rotate()
 
     def _reader(self, case: Case, arm: str, stack: contextlib.ExitStack) -> tuple[Reader, object]:
         """With all that its answers depend on, besides the model and the question."""

@@ -178,7 +178,8 @@ def test_a_model_reads_and_judges_once_for_each_run(run, file, dreamt, tmp_path)
         each["scores"]["cost"] * 1e6 == pytest.approx(each["scores"]["tokens"]) for each in study["trials"]
     )
     openings = [each.text for each in asked if each.tools and not each.step]
-    assert ["knowledge/entities/ana.md" in text for text in openings] == [True, False] * 3
+    assert sorted("knowledge/entities/ana.md" in text for text in openings) == [False] * 3 + [True] * 3
+    assert "knowledge/entities/ana.md" in openings[0]
     assert all(each.last_text.count("Today is Tue 2026-06-02") == 1 for each in asked if each.tools)
     assert not any("Flanders" in each.text for each in asked if not each.system.startswith("You judge"))
 
