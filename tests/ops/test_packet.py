@@ -294,3 +294,32 @@ def test_the_command_gives_a_packet_or_else_the_compact_index(memory):
     asked = brain("--memory", memory.path, "context", "any", "bees?", "--now", NOW, "--mode", "lexical")
     assert asked.stdout == ask(memory, "any bees?") + "\n"
     assert brain("--memory", memory.path, "context").stdout == memory.context().text + "\n"
+
+
+def test_a_turn_that_points_back_brings_the_turn_that_it_points_at(memory):
+    aside = [f"Next I must see to {errand}, and after that to the rest." for errand in ("tax", "tyres")]
+    turns = (("assistant", "One book comes to mind: Piranesi."), *aside, "I read that book in the bath.")
+    others = (f"I read a book near the old bath of grand hotel {number}." for number in range(18))
+    imported(
+        memory, session("s1", *turns), *(session(f"o{n}", "Fine.", text) for n, text in enumerate(others))
+    )
+    assert "Piranesi" in memory.context("Which book did I read in the bath?", budget=250).text
+
+
+def test_a_greeting_takes_no_room_unless_it_answers_or_is_asked_about(memory):
+    turns = ("Hello, good morning!", "I bought a kayak.", ("assistant", "Insure the kayak?"), "No, thanks.")
+    imported(memory, session("s1", *turns))
+    text = memory.context("What did I do about the kayak?").text
+    assert ("No, thanks." in text, "Hello" in text) == (True, False)
+    assert "Hello" in memory.context("Did I say hello before the kayak?").text
+
+
+def test_a_claim_on_the_subject_goes_before_those_that_share_only_a_name(memory):
+    said = {"role": "user", "name": "Ines", "content": "I play in the park. I like live music."}
+    others = ({**said, "content": f"Level {number} is the next to play."} for number in range(12))
+    imported(memory, session("s1", said), session("s2", *others))
+    memory.dream()
+    memory.remember("Ines plays the oboe.", subject="Ines")
+    text = memory.context("What does Ines play?", budget=200).text
+    assert "oboe" in text
+    assert "likes(" not in text

@@ -10,7 +10,7 @@ from brain.errors import FormatError, UsageError
 from brain.formats import agent_word
 from brain.formats.times import start_of
 from brain.ops.compact_index import tokens_in
-from brain.ops.packet import dating
+from brain.ops.packet import bearing, dating
 from brain.ops.packet.claim_lines import claim_entry, is_servable, only_quotes
 from brain.ops.packet.evidence import Evidence, Place, Said
 from brain.ops.packet.excerpts import excerpt, terms_of
@@ -35,6 +35,8 @@ _CLAIMS_SHARE, _COMPUTED_SHARE = 0.4, 0.2
 _TURNS_A_CLAIM = 2
 _REPLACEMENTS_FOLLOWED = 8
 _DAYS_COMPARED = 4
+_CLAIM_AREAS = ("knowledge", "notes")
+_CLAIMS_ON_TOPIC = 3
 
 
 class Search(Protocol):
@@ -67,10 +69,15 @@ def packet(
     )
     if unknown:
         packer.notice(f"The memory has nothing on {' or '.join(clip(name, 60) for name in unknown)}.")
+    topic = packer.topic(hit.speaker for hit in turns[:_GOOD] if hit.speaker)
+    # A name is in most of its bearer's claims, so the subject is also searched for without it.
+    on_topic = [search(topic, limit=_GOOD, area=area, mode=mode, now=now) for area in _CLAIM_AREAS if topic]
+    ranked = packer.weigh(mixed, [hit for hits in on_topic for hit in hits])
     # What is computed rests on the best hits, and must find room before the weaker ones fill it.
-    packer.take([*mixed[:_BEST], *turns[:_BEST]], reserve=_COMPUTED_SHARE)
+    packer.take([*ranked[:_BEST], *turns[:_BEST]], reserve=_COMPUTED_SHARE)
     packer.compute([*mixed, *turns[:_GOOD]])
-    packer.take(filter(packer.adds_words, mixed))
+    packer.explain()
+    packer.take(filter(packer.adds_words, ranked))
     packer.take(turns)
     packer.take(mixed)
     text = packer.finish(len(turns) + len(mixed))
@@ -92,6 +99,8 @@ class _Packer:
         self._today = now.date()
         self._question = question
         self._terms = terms_of(question)
+        self._names: frozenset[str] = frozenset()
+        self._on_topic: set[str | None] = set()
         self._reckoner = Reckoner(tree, question, now)
         self.evidence = Evidence(tree)
         head = (
@@ -108,6 +117,35 @@ class _Packer:
 
     def notice(self, text: str) -> None:
         self._sheet.add(Entry(Section.NOTICES, inline(text)))
+
+    def topic(self, speakers: Iterable[str]) -> str:
+        """The question less the people in it; empty if it names nobody, or nothing else."""
+        self._names = bearing.names_of([*speakers, self._tree.policy.owner]) & self._terms
+        return bearing.without_names(self._question, self._names) if set() < self._names < self._terms else ""
+
+    def weigh(self, hits: Sequence[Hit], on_topic: Sequence[Hit]) -> list[Hit]:
+        """Claims on the question's subject take the place of those that share only a name with it."""
+        self._on_topic = {hit.claim for hit in on_topic}
+        theirs = [hit for hit in on_topic if hit.claim and self._names & self._terms_of(hit)]
+        if not theirs:
+            return list(hits)
+        kept = [hit for hit in hits if not hit.claim or all(map(self._bears, self._held([hit.claim])))]
+        best = {hit.claim: hit for hit in sorted(theirs, key=lambda hit: -hit.score)}
+        return [*kept, *islice(best.values(), _CLAIMS_ON_TOPIC)]
+
+    def _terms_of(self, hit: Hit) -> frozenset[str]:
+        return terms_of(f"{hit.text} {hit.path}")
+
+    def _bears(self, held: Held) -> bool:
+        subject = self._terms - self._names
+        stated = terms_of(" ".join((held.claim.text, *held.claim.facts)))
+        return not (self._names and subject) or held.id in self._on_topic or bool(stated & subject)
+
+    def explain(self) -> None:
+        """Add the turns that the best ones lean on."""
+        for said, _ in list(self._turns.values())[:_BEST]:
+            if earlier := bearing.antecedent(said, self._terms - self._names, self.evidence):
+                self._turn(earlier, said.text, explains=True)
 
     def take(self, hits: Iterable[Hit], reserve: float = 0) -> None:
         for hit in hits:
@@ -218,20 +256,24 @@ class _Packer:
     def _hit_turn(self, said: Said) -> None:
         """Only the best turns bring their claims. A `remember` has nothing else to show."""
         best = said.place in list(islice(self._turns, _WITH_CLAIMS)) or len(self._turns) < _WITH_CLAIMS
+        if self._turns and bearing.is_greeting(said, self._terms - self._names):
+            return
         self._turn(said)
         if best or said.session.kind == "remember":
-            bearing = sorted(said.claims, key=lambda held: -len(terms_of(held.claim.text) & self._terms))
-            for held in bearing[:_TURNS_A_CLAIM]:
-                self._claim(held)
+            nearest = sorted(said.claims, key=lambda held: -len(terms_of(held.claim.text) & self._terms))
+            for held in nearest[:_TURNS_A_CLAIM]:
+                # Whoever sees an old value must see the new one, whatever the question's words.
+                if self._bears(held) or held.claim.closed or said.session.kind == "remember":
+                    self._claim(held)
 
-    def _turn(self, said: Said, quoted: str = "") -> None:
+    def _turn(self, said: Said, quoted: str = "", *, explains: bool = False) -> None:
         # The turn of a `remember` only repeats its claim, and only the claim knows whether it still stands.
         if said.place in self._turns or said.session.kind == "remember":
             return
         # In an agent's note, an event only puts the other turns in order.
         if said.session.kind == agent_word.NOTE and said.turn.role == "event":
             return
-        rank = len(self._turns)
+        rank = max(len(self._turns), _BEST if explains else 0)
         text, remarks = self._wording(said, quoted, self._limit(said, rank))
         entry = turn_entry(said, text, remarks, self._today, best=rank < _BEST)
         if not rank and (over := self._sheet.cost(entry) - self._sheet.room) > 0:
