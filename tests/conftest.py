@@ -28,6 +28,7 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", "off")
+    monkeypatch.setenv("BRAIN_TRACEBACK", "1")
     return folder
 
 

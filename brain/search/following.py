@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Collection
@@ -26,6 +27,7 @@ OpenTree = Callable[[], contextlib.AbstractContextManager[Tree]]
 
 _HEAP_BYTES = 120_000_000
 _SESSION_FILES_WATCHED = 450
+_CLOSING = re.compile(rb"<!-- c:(\w+) [^\n]*\bclosed=(\w+)")
 
 
 def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *, anew: bool) -> State:
@@ -120,7 +122,9 @@ def _start(folder: Path) -> None:
 def _changed(
     tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[tuple[str, str, str]]
 ) -> list[str]:
-    paths = {delta.path for delta in history.deltas(tree.git, held.commit if held else None, tree.commit)}
+    deltas = list(history.deltas(tree.git, held.commit if held else None, tree.commit))
+    paths = {delta.path for delta in deltas}
+    paths.update(path for delta in (deltas if held else ()) for path in _requests_touched(tree, delta))
     paths.update(path for path, _ in edited.items() ^ (held.edited if held else {}).items())
     for entry in set(withdrawn) ^ set(map(tuple, held.withdrawn if held else ())):
         if session := sessions.by_id(tree, entry[1]):
@@ -130,6 +134,21 @@ def _changed(
         for path in paths
         if is_nameable(path) and (layout.is_transcript(path) or layout.holds_claims(path))
     )
+
+
+def _requests_touched(tree: Tree, delta: history.Delta) -> set[str]:
+    """The sessions of `remember` whose claims closed or reopened in a file. Their turns show that."""
+    query = (
+        "SELECT id, transcript FROM {db}.cites WHERE {seen} AND path = ? AND transcript GLOB '*/remember-*'"
+    )
+    cited = tree.rows(query, delta.path) if layout.holds_claims(delta.path) else []
+    if not cited:
+        return set()
+    old, new = (
+        set(_CLOSING.findall((blob and tree.git.blob(blob)) or b"")) for blob in (delta.old, delta.new)
+    )
+    changed = {claim_id.decode() for claim_id, _ in old ^ new}
+    return {transcript for claim_id, transcript in cited if claim_id in changed}
 
 
 def _update(folder: Path, passages: Passages, paths: Collection[str], progress: Progress) -> None:

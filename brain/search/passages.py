@@ -21,7 +21,7 @@ from brain.search import cues, schema
 from brain.search.schema import Traits
 from brain.search.terms import analyse, name_term, plain_words, project_terms
 from brain.store.records import link_key
-from brain.wiki import pages, sessions
+from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 
@@ -130,7 +130,7 @@ class Passages:
         self, path: str, session: Session, turn: Turn, line: int, reading: _Reading, telling: int
     ) -> tantivy.Document:
         time, barred = session.time_of(turn), self._barred.get(session.id, ())
-        status = "retracted" if None in barred or turn.number in barred else None
+        status = "retracted" if None in barred or turn.number in barred else self._lapse(path, session)
         name = name_term(turn.speaker) if turn.speaker else schema.OWNER if turn.role == "user" else ""
         if name and not reading.flags & schema.MACHINE:
             self.speakers.add(name)
@@ -152,6 +152,11 @@ class Passages:
         hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": turn.text}
         more = {"status": status, "speaker": turn.speaker or turn.role, "date": _day(time)}
         return _storing(passage, {"hit": hit | more})
+
+    def _lapse(self, path: str, session: Session) -> str | None:
+        """The turn of a `remember` only repeats its claim, so it is closed when the claim is."""
+        held = claims.citing(self._tree, path) if session.kind == "remember" else []
+        return held[0].claim.status if held and all(each.claim.closed for each in held) else None
 
     def _whole(self, path: str, session: Session, readings: Sequence[_Reading]) -> tantivy.Document:
         """A session's dialogue as one text, with the terms that it dwells on."""

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-FOLDER = "search-3"
+FOLDER = "search-4"
 """Raise its number whenever what goes into the index changes."""
 
 FILE = "state.json"

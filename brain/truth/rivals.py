@@ -4,7 +4,6 @@ A second wording is a claim of its own that names the first in `rival=`. Anythin
 `conflicts/`, whose name says which file it is about.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +14,6 @@ from brain.wiki import claims
 from brain.wiki.tree import Tree
 
 RIVAL = "rival"
-_RECORD = re.compile(r"conflicts/(file|text)-\w+/(.+)\.txt")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +30,7 @@ def record(tree: Tree, kind: Literal["file", "text"], about: str, data: bytes) -
 
 
 def records(tree: Tree) -> list[Record]:
-    found = filter(None, map(_RECORD.fullmatch, tree.paths("conflicts/")))
+    found = filter(None, map(layout.RECORD.fullmatch, tree.paths("conflicts/")))
     return [Record(match[0], match[2], match[1] == "file") for match in found]
 
 

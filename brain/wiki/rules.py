@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from functools import lru_cache
 from itertools import chain
 
 from brain.errors import FormatError
@@ -22,6 +23,7 @@ def rule_files(tree: Tree) -> list[str]:
     return list(filter(layout.is_rules, tree.paths("knowledge/rules/")))
 
 
+@lru_cache(maxsize=64)
 def _parsed(path: str, data: bytes) -> Program:
     try:
         return parse_program(decode(data), path)

@@ -79,7 +79,7 @@ def test_the_command_finds_the_wiki_true(short_story):
     report = json.loads(run.stdout)
     assert report["brain"].keys() == {"retractions", "stale", "lost", "valid"}
     assert (report["brain"]["retractions"], report["brain"]["lost"], report["brain"]["valid"]) == (1, 0, 2)
-    for channel in ("query", "claims", "files", "context", "page search"):
+    for channel in ("query", "claims", "files", "context", "page search", "search"):
         assert report["channels"][channel]["stale"] == 0
 
 

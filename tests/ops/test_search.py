@@ -93,3 +93,15 @@ def test_per_session_looks_past_a_session_with_many_hits(memory):
 def test_bad_options(memory, option):
     with pytest.raises(UsageError):
         memory.search("kumquat", **option)
+
+
+def test_the_turn_of_a_remember_closes_and_reopens_with_its_claim(memory):
+    def status():
+        return memory.search("kiln hot", area="sessions")[0].status
+
+    memory.remember("The kiln is hot", when="lit(kiln)")
+    assert status() == "unsupported"
+    lit = memory.remember("A flame shows", facts=["lit(kiln)"])
+    assert status() is None
+    memory.retract(lit.id)
+    assert status() == "unsupported"
