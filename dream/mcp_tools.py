@@ -7,7 +7,8 @@ from brain.errors import UsageError
 from brain.progress import silent
 from brain.text.words import counted
 from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary
-from sandbox.mcp.offers import Call, Offer, Skip, paged, within
+from sandbox.mcp.offers import Call, Offer, Skip, paged
+from sandbox.tools import within
 
 _CASES = 20
 

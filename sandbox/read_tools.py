@@ -24,7 +24,7 @@ from sandbox.grepping import Match, grep, is_visible
 from sandbox.naming import inside, locate, turn_at
 from sandbox.paging import PAGE_CHARS, indented, quoted, session_page, text_page, turn_excerpt, turn_label
 from sandbox.patches import committed_patch, staged_patch
-from sandbox.tools import Tool, tool
+from sandbox.tools import Tool, tool, within
 
 _ENTRIES = 200
 _MATCHES = 50
@@ -62,12 +62,6 @@ def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
     return replace(inner, run=run)
 
 
-def _within(name: str, value: int, least: int, most: int) -> int:
-    if not least <= value <= most:
-        raise UsageError(f"`{name}` must be from {least} to {most}.")
-    return value
-
-
 class _Reader:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -86,7 +80,7 @@ class _Reader:
             f"{prefix}{name} ({count} files)" if name.endswith("/") else prefix + name
             for name, count in counts.items()
         ]
-        end = _within("skip", skip, 0, len(entries) - 1) + _ENTRIES
+        end = within("skip", skip, 0, len(entries) - 1) + _ENTRIES
         more = [f"[{len(entries) - end} more. Go on with skip={end}.]"] if end < len(entries) else []
         return "\n".join([*map(indented, entries[skip:end]), *more])
 
@@ -121,7 +115,7 @@ class _Reader:
 
         A match in a file is shown as path:line, and one in a session as path#turn.
         """
-        end = _within("skip", skip, 0, 10_000) + _MATCHES
+        end = within("skip", skip, 0, 10_000) + _MATCHES
         found = grep(self._tree, pattern, self._under(path), end + 1, ignore_case=ignore_case, fixed=fixed)
         lines = [self._spell_match(match) for match in found[skip:end]]
         more = [f"[More matches. Narrow the search, or go on with skip={end}.]"] if len(found) > end else []
@@ -138,7 +132,7 @@ class _Reader:
         It covers what has been committed. Changes that are only staged are found by `grep` and `read`.
         """
         with Memory(self._tree.git.root) as memory:
-            hits = memory.search(query, limit=_within("limit", limit, 1, _MOST_HITS), area=area)
+            hits = memory.search(query, limit=within("limit", limit, 1, _MOST_HITS), area=area)
         return "\n".join(self._spell_hit(hit) for hit in hits if is_visible(hit.path)) or "Nothing found."
 
     def follow(
@@ -165,7 +159,7 @@ class _Reader:
 
     def log(self, path: _Under = "", limit: int = 15, skip: _Skip = 0) -> str:
         """List the memory's commits, newest first: what changed, when, and by whom."""
-        count, passed = _within("limit", limit, 1, _MOST_COMMITS), _within("skip", skip, 0, 10**9)
+        count, passed = within("limit", limit, 1, _MOST_COMMITS), within("skip", skip, 0, 10**9)
         selection = [f"--max-count={count + 1}", f"--skip={passed}", self._tree.commit, "--"]
         found = list(history.commits(self._tree.git, *selection, *filter(None, [inside(path)])))
         lines = [

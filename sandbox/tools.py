@@ -64,3 +64,9 @@ def _bounded(text: str) -> str:
         rest = len(text) - MAX_RESULT_CHARS
         text = f"{text[:MAX_RESULT_CHARS]}\n[Cut: {rest:,} more characters are not shown. Ask for less.]"
     return sendable(text) if text.strip() else "(no output)"
+
+
+def within(name: str, value: int, least: int, most: int) -> int:
+    if not least <= value <= most:
+        raise UsageError(f"`{name}` must be from {least} to {most}, not {value}.")
+    return value

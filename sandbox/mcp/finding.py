@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from brain.errors import NotFoundError
 from brain.text.words import clip, fold_space
-from sandbox.mcp.offers import Call, Offer, Skip, unmarked, within
+from sandbox.mcp.offers import Call, Offer, Skip, unmarked
+from sandbox.tools import within
 
 if TYPE_CHECKING:
     from brain.hits import Hit

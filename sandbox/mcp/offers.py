@@ -69,9 +69,3 @@ def paged(lines: Iterable[str], skip: int) -> str:
 def unmarked(text: str) -> str:
     """Without the mark round it, if it has one. The server marks each whole reply once."""
     return text[len(_OPEN) : -len(_CLOSE)] if text.startswith(_OPEN) and text.endswith(_CLOSE) else text
-
-
-def within(name: str, value: int, least: int, most: int) -> int:
-    if not least <= value <= most:
-        raise UsageError(f"`{name}` must be from {least} to {most}, not {value}.")
-    return value
