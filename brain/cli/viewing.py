@@ -13,7 +13,7 @@ from brain.errors import UsageError
 app = typer.Typer(add_completion=False)
 
 
-@app.command(rich_help_panel="Read")
+@app.command()
 def view(
     ctx: typer.Context,
     export: Annotated[
@@ -36,6 +36,9 @@ def view(
         raise UsageError("An export is not served. Leave out either --port or --export.")
     with open_memory(ctx) as memory:
         root = memory.path
+        if export is None:
+            # Indexes that lag catch up now, with a progress bar, rather than behind a request.
+            memory.search("memory", mode="lexical")
     if export is None:
         _serve(root, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
     else:

@@ -174,6 +174,10 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
         assert {web.request(method, "/").status_code for method in ("POST", "PUT", "DELETE")} == {405}
         for address in ("/brain.toml", "/static/..%2Fviews.py", "/page/x.html", "/change/head-1.html"):
             assert web.get(address).status_code == 404
+        for query in ("", "(*", "\0", '"><script>'):
+            found = web.get("/search.html", params={"q": query})
+            assert found.status_code == 200
+            assert '"><script>' not in found.text
         copy.remember("Ines throws pots.", subject="Ines")
         assert "Ines" not in index.text
         assert "Ines" in web.get("/").text

@@ -46,7 +46,7 @@
     }).map(([selector, rules]) => ({ selector, style: rules }));
   }
 
-  const cy = cytoscape({ container: byId("canvas"), style: style(), minZoom: 0.2, maxZoom: 1.4 });
+  const cy = cytoscape({ container: byId("canvas"), style: style(), minZoom: 0.2, maxZoom: 3 });
 
   function draw() {
     const kinds = KINDS.filter((kind) => byId(kind).checked);
@@ -72,6 +72,7 @@
       name: "concentric", concentric: (node) => ring.get(node.id()), levelWidth: () => 1,
       minNodeSpacing: NARROW ? 66 : shown.size > STEP ? 72 : 130, padding: 16,
     }).run();
+    if (cy.zoom() > 1.1) cy.zoom(1.1).center();
     const total = kinds.reduce((sum, kind) => sum + middle[kind].size, 0);
     byId("drawn").textContent = `${shown.size - 1} of ${total} neighbours drawn`;
     byId("more").hidden = shown.size > total;
