@@ -36,7 +36,7 @@ _LEFT_OUT = re.compile(r"^- left out: ([a-z-]+) in ", re.MULTILINE)
 @dataclass(frozen=True, slots=True)
 class Line:
     change: str
-    """`added`, `removed`, `reworded`, `updated`, `reopened`, or why the claim was closed."""
+    """`added`, `removed`, `moved off`, `reworded`, `updated`, `reopened`, or why the claim was closed."""
     text: str
     is_claim: bool = False
     was: str | None = None
@@ -131,7 +131,8 @@ def _compared(site: Site, gone: Sequence[Claim | str], come: Sequence[Claim | st
         if isinstance(each, str):
             yield Line("removed", each)
         elif each.id not in after:
-            yield Line("removed", each.text, is_claim=True, now=site.claim(each.id or ""))
+            now = site.claim(each.id or "")
+            yield Line("moved off" if now and not now.claim.closed else "removed", each.text, True, None, now)
     for each in come:
         if isinstance(each, str):
             yield Line("added", each)

@@ -97,6 +97,11 @@ class Site:
     def citation_address(self, citation: Citation) -> str | None:
         return addresses.of_citation(citation) if citation.path in self.sessions else None
 
+    def gist(self, transcript: str) -> str:
+        """A line of a session's summary, to tell untitled ones apart."""
+        summary = pages.at(self.tree, layout.summary_of(transcript))
+        return summary.lead if summary else ""
+
     def title(self, path: str) -> str:
         if path not in self._titles:
             self._titles[path] = self._title(path)
