@@ -323,3 +323,11 @@ def test_a_claim_on_the_subject_goes_before_those_that_share_only_a_name(memory)
     text = memory.context("What does Ines play?", budget=200).text
     assert "oboe" in text
     assert "likes(" not in text
+
+
+def test_spare_room_goes_to_the_page_of_whoever_asks_about_themselves(memory):
+    memory.remember("I am vegan.", subject="Owner")
+    imported(memory, session("s1", "The dinner is on Friday."))
+    assert "vegan" in memory.context("What should I cook for the dinner?").text
+    assert "vegan" not in memory.context("When is the dinner?").text
+    assert "vegan" not in memory.context("Where is my zeppelin?").text

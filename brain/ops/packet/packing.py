@@ -20,8 +20,9 @@ from brain.ops.packet.strangers import HITS_READ, strangers
 from brain.ops.packet.turn_lines import turn_entry
 from brain.results import Context, Hit
 from brain.search import SIGNALS
-from brain.text.words import clip
-from brain.wiki import claims
+from brain.search.cues import FIRST_PERSON
+from brain.text.words import clip, words
+from brain.wiki import claims, pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 
@@ -80,6 +81,8 @@ def packet(
     packer.take(filter(packer.adds_words, ranked))
     packer.take(turns)
     packer.take(mixed)
+    if not unknown:
+        packer.round_out()
     text = packer.finish(len(turns) + len(mixed))
     return Context(text=text, tokens=tokens_in(text))
 
@@ -181,6 +184,17 @@ class _Packer:
         for entry in (Entry(Section.COMPUTED, line) for line in lines):
             if self._sheet.room - self._sheet.cost(entry) >= floor:
                 self._add(entry)
+
+    def round_out(self) -> None:
+        """Spare room goes to the page of whoever asks about themselves: "my diet" misses "I'm vegan"."""
+        page = pages.of_owner(self._tree)
+        if not (self._served and page) or FIRST_PERSON.isdisjoint(words(self._question)):
+            return
+        query = "SELECT id FROM {db}.claims WHERE {seen} AND path = ? AND closed IS NULL ORDER BY rowid"
+        for held in self._held(claim_id for (claim_id,) in self._tree.rows(query, page)):
+            if self._sheet.room < _SHORTEST_LINE:
+                return
+            self._claim(held)
 
     def finish(self, hits: int) -> str:
         if not self._served:
