@@ -4,13 +4,16 @@ A moment is just after a Git process has started, or just before a file is renam
 The reply lists the moments that the operation reached, and gives its exit status.
 """
 
+import functools
 import json
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import traceback
 from importlib import import_module
+from pathlib import Path
 
 from brain import Memory
 
@@ -46,7 +49,19 @@ def watch(job, report):
     sys.addaudithook(audit)
 
 
+@functools.cache
+def rehearse_a_dream():
+    """The engine takes a second to load its languages, which each fork would pay again."""
+    with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder, "memory")) as memory:
+        file = Path(folder, "chat.json")
+        file.write_text(json.dumps([{"role": "user", "content": "I prefer tea. I decided to move in May."}]))
+        memory.import_paths([file])
+        memory.dream()
+
+
 def run(job):
+    if job["operation"] == "dream":
+        rehearse_a_dream()
     moments, report = os.pipe()
     if (child := os.fork()) == 0:
         try:

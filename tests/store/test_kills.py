@@ -8,6 +8,7 @@ import pytest
 from support import brain, git, imported, session
 
 from brain import BrainError, Memory, NotFoundError
+from brain.search.state import FOLDER
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the driver forks")
 
@@ -140,5 +141,5 @@ def test_locks_left_by_a_killed_git_are_cleared(memory, file, interrupt):
 def test_a_kill_while_indexing_leaves_search_right(memory, file, interrupt):
     memory.search("tea")
     memory.import_paths([file])
-    assert interrupt("search", memory.path, moment="remove .brain/search-3/state.json")["status"] == KILLED
+    assert interrupt("search", memory.path, moment=f"remove .brain/{FOLDER}/state.json")["status"] == KILLED
     assert [hit.session for hit in memory.search("Lisbon")] == ["s2"]

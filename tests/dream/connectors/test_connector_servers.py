@@ -104,7 +104,9 @@ def test_a_server_that_dies_or_hangs_is_an_error_and_is_started_again(memory, ta
         ([sys.executable, "-c", "import time; time.sleep(600)"], 0.2, "timed out"),
     ],
 )
-def test_a_server_that_does_not_start_says_why(memory, tmp_path, command, timeout, cause):
+def test_a_server_that_does_not_start_says_why(memory, tmp_path, monkeypatch, command, timeout, cause):
+    # The SDK's first probe has a wait of its own, of ten seconds.
+    monkeypatch.setattr("mcp.client.session.DISCOVER_TIMEOUT_SECONDS", timeout, raising=False)
     table = {"command": command, "tools": ["a.b/c"], "timeout": timeout}
     with Probing(memory, tmp_path / "run", desk=table).open() as probes:
         tool = probes.tools()[0]
