@@ -41,13 +41,7 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
         if conversation.flag("isdonotremember"):
             excluded += 1
             continue
-        try:
-            session = _session(conversation, report)
-        except FormatError as error:
-            report.lose(error)
-            continue
-        empty += not session.messages
-        yield from report.passed(session)
+        empty += yield from exports.converted(conversation, _session, report)
     if excluded:
         report.note(f"left out {counted(excluded, 'conversation')} that ChatGPT was told not to remember")
     if empty:

@@ -43,13 +43,7 @@ def recognises(value: object) -> bool:
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
     report, empty = Report(path, "Claude.ai"), 0
     for conversation in exports.conversations(records, report):
-        try:
-            session = _session(conversation, report)
-        except FormatError as error:
-            report.lose(error)
-            continue
-        empty += not session.messages
-        yield from report.passed(session)
+        empty += yield from exports.converted(conversation, _session, report)
     if empty:
         report.note(f"no dialogue in {counted(empty, 'conversation')}")
     yield from report.notices(excused=bool(empty))

@@ -1,11 +1,12 @@
 """What the exports of chat services share: a list of conversations, each a tree of messages."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 
 from brain.errors import FormatError
 from brain.importers.fields import Fields
 from brain.importers.records import WRAPPERS, Record
 from brain.importers.report import Report
+from brain.importers.source import Notice, SourceSession
 
 
 def conversations_in(value: object) -> list[object]:
@@ -45,3 +46,16 @@ def branch(parents: Mapping[str, str | None], leaf: str | None) -> list[str]:
         path[leaf] = None
         leaf = parents[leaf]
     return list(reversed(path))
+
+
+def converted(
+    conversation: Fields, convert: Callable[[Fields, Report], SourceSession], report: Report
+) -> Generator[SourceSession | Notice, None, bool]:
+    """Yields the session, or reports it as lost. Returns whether it was read and had no dialogue."""
+    try:
+        session = convert(conversation, report)
+    except FormatError as error:
+        report.lose(error)
+        return False
+    yield from report.passed(session)
+    return not session.messages
