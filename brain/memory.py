@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from brain.disk import absolute
 from brain.errors import NotFoundError, StoreError, UsageError
 from brain.formats.policy import Policy
 from brain.progress import Progress, silent
-from brain.settings import absolute
 
 if TYPE_CHECKING:
     from datetime import date

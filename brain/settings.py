@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from brain.disk import make_private_folder, write_atomically
 from brain.errors import FormatError, UsageError
 
 Value = str | int | float | bool | list[str]
@@ -54,20 +55,6 @@ SETTINGS: Mapping[str, Setting] = {
     ),
     "trial.salt": Setting("", "Decides which conversations those are. A new one begins a new trial."),
 }
-
-
-def absolute(path: str | os.PathLike[str]) -> Path:
-    """A folder that the user named, with `~` and symlinks resolved."""
-    if "\0" in str(path):
-        raise UsageError(f"{str(path)!r} has a character that no path can have.")
-    spelt = os.fspath(path)
-    try:
-        os.fsencode(spelt)
-    except UnicodeEncodeError:
-        # The settings are in UTF-8, also for a scheduled run whose locale is not.
-        spelt = os.fsdecode(spelt.encode(errors="replace"))
-    # pathlib's own methods raise for an unknown `~name` and for a loop of symlinks.
-    return Path(os.path.realpath(os.path.expanduser(spelt)))  # noqa: PTH111
 
 
 def settings_file() -> Path:
@@ -170,14 +157,6 @@ def compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], ...]:
     return tuple(done)
 
 
-def make_private_folder(folder: Path) -> None:
-    """`mkdir` gives its mode to the last folder only, and the umask's to those that it makes above it."""
-    if not folder.is_dir():
-        if folder.parent != folder:
-            make_private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-
-
 def parse_value(key: str, text: str, default: Value) -> Value:
     """A value typed on the command line, as the type that its default has."""
     if isinstance(default, str):
@@ -233,8 +212,4 @@ def store_setting(key: str, value: Value | None, *, append: bool = False) -> Non
             data = text.encode(errors="surrogateescape").decode().encode()
         except UnicodeError:
             raise UsageError(f"{key} must be text in UTF-8, not {value!r}.") from None
-        scratch = file.with_suffix(".tmp")
-        scratch.unlink(missing_ok=True)
-        scratch.touch(mode=0o600)
-        scratch.write_bytes(data)
-        scratch.replace(file)
+        write_atomically(file, data, scratch=file.with_suffix(".tmp"), private=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.errors import Finding, FormatError
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
@@ -13,7 +14,6 @@ from brain.formats.session import Session, Turn
 from brain.gate import evidence
 from brain.gate.edits import Edit
 from brain.gate.grounding import Evidence
-from brain.store.worktree import write_atomically
 from brain.text.english import FUNCTION_WORDS
 from brain.text.words import clip, excerpt, stem, words
 from brain.truth.conditions import is_revivable, is_suspended
@@ -203,7 +203,7 @@ class Docket:
 
     def save(self) -> None:
         record = json.dumps({"shown": self._shown, "judged": self._judged}, default=asdict)
-        write_atomically(self._file, record.encode(), self._file.with_suffix(".tmp"), sync=False)
+        write_atomically(self._file, record.encode(), scratch=self._file.with_suffix(".tmp"), sync=False)
 
     def verdict_on(self, held: Held) -> Verdict | None:
         """A pass survives further citations. A failure is lifted by any, as they may be the repair."""

@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from brain.disk import absolute, make_private_folder
 from brain.errors import BrainError, UsageError
 from brain.formats import layout
-from brain.settings import absolute, make_private_folder, settings_file
+from brain.settings import settings_file
 
 KINDS = ("cron", "systemd", "launchd")
 

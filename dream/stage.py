@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from brain.disk import write_atomically
 from brain.errors import BrainError, Finding
 from brain.formats import layout
 from brain.gate import files
@@ -112,7 +113,8 @@ class Stage:
             if data is None:
                 file.unlink(missing_ok=True)
             else:
-                worktree.write_atomically(file, data, self.home / "scratch", sync=False)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(file, data, scratch=self.home / "scratch", sync=False)
         self._save()
 
     def count_round(self) -> None:
@@ -126,7 +128,7 @@ class Stage:
     def _save(self) -> None:
         record = {key: value for key, value in asdict(self).items() if key != "home"}
         data = json.dumps(record, default=sorted).encode()
-        worktree.write_atomically(self.home / "run.json", data, self.home / "scratch", sync=False)
+        write_atomically(self.home / "run.json", data, scratch=self.home / "scratch", sync=False)
 
     def docket(self) -> Docket:
         return Docket(self.home / "docket.json")

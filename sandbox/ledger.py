@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.errors import StoreError
 
 _LOCK_SECONDS = 30
@@ -50,7 +50,7 @@ class Ledger:
             with FileLock(f"{self._file}.lock", timeout=_LOCK_SECONDS):
                 day = self.read()
                 yield day
-                self._save(self._file, day)
+                write_atomically(self._file, json.dumps(asdict(day)).encode())
         except OSError as error:
             raise StoreError(f"Spending cannot be recorded in {self._file}: {error}") from None
 
@@ -65,12 +65,3 @@ class Ledger:
             raise StoreError(
                 f"Today's spending cannot be read from {file}. Delete the file to count again from zero."
             ) from None
-
-    @staticmethod
-    def _save(file: Path, day: Day) -> None:
-        draft = file.with_name(f"{file.name}.new")
-        with draft.open("w", encoding="utf-8") as stream:
-            json.dump(asdict(day), stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)

@@ -3,14 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from brain.memory import Memory
-from brain.results import ClaimInfo
+from brain.telling import claim_line
 
 _SHOWN = 40
-
-
-def claim_line(claim: ClaimInfo) -> str:
-    closed = "" if claim.status == "current" else f"[{claim.status}] "
-    return f"{claim.id}  {closed}{claim.text}  ({claim.files[0]})"
 
 
 def effect_lines(

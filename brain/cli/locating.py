@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brain.cli.output import progress_bar, warn
+from brain.disk import absolute
 from brain.errors import NotFoundError
-from brain.settings import Settings, absolute
+from brain.settings import Settings
 
 if TYPE_CHECKING:
     import typer

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.claim_lines import claim_line
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, show_report
+from brain.telling import claim_line
 from brain.text.words import counted
 
 app = typer.Typer()

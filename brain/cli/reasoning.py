@@ -1,25 +1,17 @@
 """Commands that ask what is true, and why."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
 import typer
 
-from brain.cli.claim_lines import claim_line
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show
-from brain.results import Changes, ProofStep
+from brain.telling import answer_lines, change_lines, claim_line, proof_lines
 
 app = typer.Typer()
 
 AsOf = Annotated[str | None, typer.Option(metavar="TIME", help="What held then.")]
 KnownAt = Annotated[str | None, typer.Option(metavar="TIME|COMMIT", help="What the memory believed then.")]
-
-
-def answer_lines(answers: Sequence[Mapping[str, object]]) -> list[str]:
-    return ["  ".join(f"{key} = {value}" for key, value in each.items()) or "yes" for each in answers] or [
-        "no"
-    ]
 
 
 @app.command()
@@ -57,26 +49,6 @@ def why(
     with open_memory(ctx) as memory:
         proof = memory.why(target, as_of=as_of, known_at=known_at)
     show(proof, as_json, proof_lines(proof))
-
-
-def proof_lines(step: ProofStep) -> Iterator[str]:
-    head = step.fact or claim_line(step.claims[0])
-    sure = f"  (confidence {step.confidence:g})" if step.confidence not in (None, 0, 1) else ""
-    yield head + sure + ("" if step.holds or not step.fact else "  does not hold")
-    body = (
-        [f"by {step.rule}"]
-        if step.rule
-        else []
-        if step.claims or not step.holds
-        else ["given by a rule file or the clock"]
-    )
-    for claim in step.claims:
-        body += [f"claim {claim_line(claim)}"] if step.fact else []
-        body += [
-            f"{'  ' * bool(step.fact)}{each.session} t{each.turn}: “{each.quote}”" for each in claim.citations
-        ]
-    body += [*step.conditions, *(line for premise in step.premises for line in proof_lines(premise))]
-    yield from (f"  {line}" for line in (*body, *(["…"] if step.elided else [])))
 
 
 @app.command("why-not")
@@ -134,16 +106,6 @@ def changes(
     with open_memory(ctx) as memory:
         result = memory.changes(since)
     show(result, as_json, change_lines(result))
-
-
-def change_lines(result: Changes) -> list[str]:
-    return [
-        *(f"+ {fact}" for fact in result.added),
-        *(f"- {fact}" for fact in result.removed),
-        *(f"+ claim {claim_line(claim)}" for claim in result.opened),
-        *(f"- claim {claim_line(claim)}" for claim in result.closed),
-        *(f"! {violation}" for violation in result.violations),
-    ] or ["No change."]
 
 
 @app.command()

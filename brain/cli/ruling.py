@@ -9,7 +9,7 @@ import typer
 from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
-from brain.cli.reasoning import answer_lines
+from brain.telling import answer_lines
 from brain.text.words import counted
 
 app = typer.Typer()

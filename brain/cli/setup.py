@@ -10,10 +10,11 @@ import typer
 
 from brain.cli.locating import find_memory, named_memory, open_memory
 from brain.cli.output import AsJson, show, warn
+from brain.disk import absolute
 from brain.errors import UsageError
 from brain.formats.policy import Policy
 from brain.memory import Memory
-from brain.settings import SETTINGS, Settings, Value, absolute, parse_value, settings_file, store_setting
+from brain.settings import SETTINGS, Settings, Value, parse_value, settings_file, store_setting
 
 app = typer.Typer()
 config = typer.Typer()

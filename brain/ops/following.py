@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from brain.disk import absolute
 from brain.errors import BrainError, Finding, UsageError
 from brain.importers.files import is_memory
 from brain.importers.report import DRIFTED
@@ -15,7 +16,7 @@ from brain.ops.source_cache import SourceCache
 from brain.ops.sources import Source
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped, SourceInfo
-from brain.settings import Settings, absolute
+from brain.settings import Settings
 from brain.store import history
 from brain.store.git import Git
 from brain.text.decoding import GUESSED

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
 
+from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.times import start_of
@@ -16,7 +17,7 @@ from brain.importers.documents import SourceDocument
 from brain.importers.files import modified
 from brain.importers.projects import project_of, remote_name
 from brain.importers.source import Notice, SourceSession
-from brain.settings import Settings, absolute, store_setting
+from brain.settings import Settings, store_setting
 
 _PATHS, _PROJECTS = "import.exclude_paths", "import.exclude_projects"
 

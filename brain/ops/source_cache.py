@@ -8,12 +8,12 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
 import time
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.formats import layout
 from brain.results import Skipped
 from brain.store import history
@@ -66,11 +66,7 @@ class SourceCache:
         state = {"terms": self._terms, "span": span, "files": self._kept}
         with contextlib.suppress(OSError):
             self._file.parent.mkdir(exist_ok=True)
-            with tempfile.NamedTemporaryFile(
-                "w", encoding="ascii", dir=self._file.parent, delete=False
-            ) as new:
-                json.dump(state, new)
-            Path(new.name).replace(self._file)
+            write_atomically(self._file, json.dumps(state).encode(), sync=False, private=True)
 
     def _load(self, git: Git) -> dict[str, list[str]]:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):

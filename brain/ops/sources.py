@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError
 from brain.formats import layout
-from brain.settings import Settings, Value, absolute, settings_file, store_setting
+from brain.settings import Settings, Value, settings_file, store_setting
 
 _TEXTS = ("memory", "path", "since", "until", "commit")
 

@@ -5,13 +5,13 @@ cannot direct questions, or a token, to a server of theirs.
 """
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import LOCAL, short_hash
-from brain.settings import make_private_folder, settings_file
+from brain.settings import settings_file
 
 MANIFEST = f"{LOCAL}/working-set.json"
 
@@ -43,11 +43,7 @@ def _read(record: Path) -> Origin | None:
 
 def register(origin: Origin) -> None:
     make_private_folder(_records())
-    record = _record_of(origin.folder)
-    scratch = record.with_suffix(f".{os.getpid()}.tmp")
-    scratch.touch(mode=0o600)
-    scratch.write_text(json.dumps(asdict(origin)), encoding="ascii")
-    scratch.replace(record)
+    write_atomically(_record_of(origin.folder), json.dumps(asdict(origin)).encode(), sync=False, private=True)
 
 
 def origin_of(folder: Path) -> Origin | None:

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from brain.disk import write_atomically
+
 FOLDER = "search-4"
 """Raise its number whenever what goes into the index changes."""
 
@@ -42,6 +44,5 @@ def read(folder: Path) -> State | None:
 
 
 def write(folder: Path, state: State) -> None:
-    scratch = folder / "state.tmp"
-    scratch.write_text(json.dumps(state._asdict()), encoding="ascii")
-    scratch.replace(folder / FILE)
+    data = json.dumps(state._asdict()).encode()
+    write_atomically(folder / FILE, data, scratch=folder / "state.tmp", sync=False)

@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import short_hash
-from brain.settings import make_private_folder
 from brain.store.places import git_folder
 
 _QUEUE = "brain-captures"
@@ -80,7 +80,7 @@ def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -
     request = git_folder(root) / _QUEUE / f"{key}.json"
     request.parent.mkdir(mode=0o700, exist_ok=True)
     fields = {"transcript": str(transcript), "kept": str(kept), "folder": folder, "ended": ended}
-    _write(request, json.dumps(fields | {"queued": time.time()}))
+    write_atomically(request, json.dumps(fields | {"queued": time.time()}).encode())
     if (capture := _read(request)) and capture.is_due and capture.file == transcript:
         _keep(transcript, kept)
 
@@ -113,7 +113,7 @@ def due(root: Path) -> list[Capture]:
 
 def settle(capture: Capture, stamp: str, *, keep: bool = False) -> None:
     """Note that the file was imported as it stood at `stamp`, and drop the link unless told to `keep`."""
-    _write(capture.request.with_suffix(".done"), stamp)
+    write_atomically(capture.request.with_suffix(".done"), stamp.encode())
     if not keep and not capture.is_due:
         release(capture)
 
@@ -164,15 +164,6 @@ def _stamp(file: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _write(file: Path, text: str) -> None:
-    scratch = file.with_suffix(f".{os.getpid()}.tmp")
-    with scratch.open("w", encoding="ascii") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(stream.fileno())
-    scratch.replace(file)
-
-
 # Failures lie outside every memory, since not finding the memory is one. Each is a file: no lock is needed.
 
 
@@ -183,7 +174,7 @@ def record_failure(event: str, root: Path | None, reason: str) -> None:
     with contextlib.suppress(OSError, RuntimeError):
         folder = state_folder() / "failures"
         make_private_folder(folder)
-        _write(folder / f"{short_hash(repr(failure[1:]), 16)}.json", json.dumps(failure))
+        write_atomically(folder / f"{short_hash(repr(failure[1:]), 16)}.json", json.dumps(failure).encode())
         for file in list(_failures(None))[_FAILURES_KEPT:]:
             file.unlink()
 

@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.formats import layout
 from brain.formats.merge import merge_file
 from brain.progress import Progress, track
 from brain.store.git import Git
 from brain.store.history import Delta
-from brain.store.worktree import place, read, stage_paths, write_atomically
+from brain.store.worktree import place, read, stage_paths
 
 _SYNC_EACH_UP_TO = 300
 
@@ -28,7 +29,9 @@ def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
         if wanted is None:
             _remove(git.root, place(git.root, delta.path))
         elif wanted != on_disk:
-            write_atomically(place(git.root, delta.path), wanted, scratch, sync=sync_each)
+            file = place(git.root, delta.path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file, wanted, scratch=scratch, sync=sync_each)
     if not sync_each:
         os.sync()
     stage_paths(git, (delta.path for delta in deltas))

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.errors import StoreError
 from brain.formats import layout
 from brain.progress import Progress, silent, track
@@ -131,7 +132,7 @@ class Transaction:
 
     def _record(self, entry: str) -> None:
         scratch = self._journal.with_suffix(".tmp")
-        worktree.write_atomically(self._journal, entry.encode(), scratch, sync=bool(entry))
+        write_atomically(self._journal, entry.encode(), scratch=scratch, sync=bool(entry))
 
     def _finish(self) -> None:
         """Carry out whatever the journal holds."""

@@ -1,7 +1,6 @@
 """The files on disk: finding a person's edits, and reading and writing them safely."""
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -69,13 +68,3 @@ def read(root: Path, path: str) -> bytes | None:
     """A regular file's bytes. A symlink is never followed: it could lead out of the tree."""
     file = place(root, path)
     return file.read_bytes() if file.is_file() and not through_symlink(root, path) else None
-
-
-def write_atomically(file: Path, data: bytes, scratch: Path, *, sync: bool = True) -> None:
-    with scratch.open("wb") as stream:
-        stream.write(data)
-        if sync:
-            stream.flush()
-            os.fsync(stream.fileno())
-    file.parent.mkdir(parents=True, exist_ok=True)
-    scratch.replace(file)

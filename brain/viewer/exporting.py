@@ -3,10 +3,10 @@
 import contextlib
 from pathlib import Path
 
+from brain.disk import absolute
 from brain.errors import BrainError, StoreError
 from brain.ops.reading import snapshot
 from brain.progress import Progress, track
-from brain.settings import absolute
 from brain.store.git import Git
 from brain.viewer.results import Exported
 from brain.viewer.site import Site

@@ -6,9 +6,9 @@ The list is local, like the engine that failed. Losing it costs one more attempt
 import json
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.results import SetAside
 from brain.store.transaction import local_folder
-from brain.store.worktree import write_atomically
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
@@ -29,4 +29,4 @@ def current(tree: Tree) -> list[SetAside]:
 
 def store(tree: Tree, entries: list[SetAside]) -> None:
     record = json.dumps([{"session": entry.session, "reason": entry.reason} for entry in entries])
-    write_atomically(_file(tree), record.encode(), _file(tree).with_suffix(".tmp"), sync=False)
+    write_atomically(_file(tree), record.encode(), scratch=_file(tree).with_suffix(".tmp"), sync=False)

@@ -12,8 +12,9 @@ import typer
 
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show
+from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
-from brain.settings import Settings, absolute
+from brain.settings import Settings
 
 if TYPE_CHECKING:
     from dream.connectors.approvals import Connector

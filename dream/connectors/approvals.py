@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast
 
+from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError, UsageError
-from brain.settings import Settings, Value, absolute, settings_file, store_setting
+from brain.settings import Settings, Value, settings_file, store_setting
 
 Kind = Literal["folder", "git", "mcp"]
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from brain.disk import absolute
 from brain.errors import BrainError, NotFoundError, StoreError, UsageError
-from brain.settings import absolute, settings_file
+from brain.settings import settings_file
 from dream.connectors.files import LARGEST, GoneError, is_offered, too_large
 
 

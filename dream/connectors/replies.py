@@ -7,12 +7,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from brain.disk import write_atomically
 from brain.errors import NotFoundError, UsageError
 from brain.formats import transcript
 from brain.formats.forgotten import Barrier
 from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
-from brain.store import worktree
 from brain.store.git import Git
 from brain.text.words import fold_space
 from brain.wiki.tree import Tree
@@ -94,7 +94,7 @@ class Replies:
     def _save(self, session: Session) -> None:
         if session.turns:
             file = self._folder / f"{session.id}.md"
-            worktree.write_atomically(file, transcript.render(session), self._folder / "scratch", sync=False)
+            write_atomically(file, transcript.render(session), scratch=self._folder / "scratch", sync=False)
 
 
 def _paged(order: Sequence[Turn]) -> list[list[Turn]]:

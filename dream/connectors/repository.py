@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError, StoreError, UsageError
 from brain.ops.intake import safe_text
-from brain.settings import absolute
 from brain.store.git import Git, decode_path
 from brain.text.words import counted
 from dream.connectors.files import LARGEST, GoneError, is_offered, text_of, too_large

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+from brain.disk import absolute
 from brain.errors import BrainError
 from brain.ops import following
-from brain.settings import PATTERNS, SETTINGS, Settings, absolute, compiled, settings_file
+from brain.settings import PATTERNS, SETTINGS, Settings, compiled, settings_file
 from dream.doctor.visit import Note, Notes, Visit
 
 _TABLES = ("sources", "connectors")

@@ -9,11 +9,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from brain.disk import absolute, write_atomically
 from brain.errors import UsageError
-from brain.settings import absolute
 from brain.store import remote
 from brain.store.capture_queue import state_folder
-from brain.store.worktree import write_atomically
 from sandbox.models import ledger_of
 
 # As Git tells them apart: a colon before any slash, unless it follows a drive's letter.
@@ -79,7 +78,7 @@ class Member:
         if notes != self.notes():
             # Losing them costs one more attempt, which is no reason to fail a Dream that has landed.
             with contextlib.suppress(OSError):
-                write_atomically(file, json.dumps(asdict(notes)).encode(), file.with_suffix(".tmp"))
+                write_atomically(file, json.dumps(asdict(notes)).encode())
 
     def _kept(self, kind: str) -> Path:
         folder = state_folder() / "fleet"

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from brain.disk import make_private_folder
 from brain.formats.layout import short_hash
-from brain.settings import make_private_folder
 from brain.store.capture_queue import state_folder
 
 

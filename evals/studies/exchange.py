@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from brain import Memory
+from brain.disk import write_atomically
 from brain.errors import FormatError, NotFoundError, UsageError
 from brain.progress import Progress, silent, track
 from evals import arms
@@ -294,6 +295,4 @@ def _load(file: Path) -> dict[str, Any]:
 
 def _save(file: Path, value: object) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = file.with_suffix(".unfinished")
-    unfinished.write_text(json.dumps(value, indent=1), encoding="utf-8")
-    unfinished.replace(file)
+    write_atomically(file, json.dumps(value, indent=1).encode(), sync=False)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from brain.cli.locating import require_named
 from brain.cli.output import show
+from brain.disk import absolute
 from brain.ops.working_sets import Origin
-from brain.settings import absolute
 from brain.text.words import counted
 from sandbox.workset import opening
 from sandbox.workset.delivery import START_TOKENS

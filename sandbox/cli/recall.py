@@ -7,8 +7,8 @@ import typer
 
 from brain.cli.locating import named_memory, open_memory
 from brain.cli.output import AsJson, show
+from brain.disk import absolute
 from brain.ops import working_sets
-from brain.settings import absolute
 from brain.text.own_output import mark
 from sandbox.cli.options import Engine, ModelName
 from sandbox.cli.working_set import file_lines

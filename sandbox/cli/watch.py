@@ -11,8 +11,8 @@ import typer
 
 from brain.cli.locating import open_memory
 from brain.cli.output import say, warn
+from brain.disk import absolute
 from brain.errors import NotFoundError
-from brain.settings import absolute
 from brain.text.words import counted
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import typer
 
 from brain.cli.locating import require_named
 from brain.cli.output import AsJson, show, warn
+from brain.disk import absolute
 from brain.errors import NotFoundError
 from brain.ops.working_sets import Origin
-from brain.settings import absolute
 from brain.text.words import counted
 from sandbox.cli import quick_init
 from sandbox.cli.options import TokenFile, token_from

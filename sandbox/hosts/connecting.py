@@ -12,9 +12,9 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
+from brain.disk import make_private_folder
 from brain.errors import BrainError, UsageError
 from brain.formats.layout import short_hash
-from brain.settings import make_private_folder
 from brain.store.capture_queue import state_folder
 from sandbox.hosts import entries, hooks
 from sandbox.hosts.entries import Command, Handlers, Places

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from brain.disk import absolute, make_private_folder
 from brain.errors import FormatError, StoreError
-from brain.settings import absolute, make_private_folder
 
 _BOM = "\ufeff"
 

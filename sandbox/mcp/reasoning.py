@@ -4,6 +4,7 @@ import re
 from typing import Annotated
 
 from brain.errors import NotFoundError, UsageError
+from brain.telling import answer_lines, change_lines, claim_line, proof_lines
 from brain.text.words import counted
 from sandbox.mcp.offers import Call, Offer, Skip, paged
 
@@ -25,8 +26,6 @@ def query(
     Names are lower_snake_case, and `owner` is the user. Not every claim has facts, so "no" means only that
     no fact says so: try `context` too. `why` shows whose word an answer rests on.
     """
-    from brain.cli.reasoning import answer_lines
-
     answers = call.memory.query(goal, as_of=as_of, known_at=known_at)
     total = [f"{counted(len(answers), 'answer')}:"] if len(answers) > 1 else []
     return paged([*total, *answer_lines(answers)], skip)
@@ -40,9 +39,6 @@ def why(
     skip: Skip = 0,
 ) -> str:
     """The proof of a claim or fact, down to the quoted words. If a fact does not hold: why not."""
-    from brain.cli.claim_lines import claim_line
-    from brain.cli.reasoning import proof_lines
-
     memory = call.memory
     try:
         return paged(proof_lines(memory.why(target, as_of=as_of, known_at=known_at)), skip)
@@ -63,8 +59,6 @@ def what_if(
     skip: Skip = 0,
 ) -> str:
     """What would start (+) and stop (-) holding if facts were added or retracted. Changes nothing."""
-    from brain.cli.reasoning import change_lines
-
     if not (add or remove):
         raise UsageError("Give `add`, `remove` or both.")
     return paged(change_lines(call.memory.what_if(add=add or (), remove=remove or ())), skip)
@@ -76,8 +70,6 @@ def changes(
     skip: Skip = 0,
 ) -> str:
     """What the memory has come to believe (+) and stopped believing (-) since, and its latest commits."""
-    from brain.cli.reasoning import change_lines
-
     memory = call.memory
     commits = memory.log(limit=_COMMITS)
     lines = change_lines(memory.changes(since or "HEAD~1")) if since or commits[1:] else ["No change."]

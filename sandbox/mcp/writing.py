@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
+from brain.telling import claim_line
 from sandbox.mcp.offers import Call, Offer
 
 _SHOWN = 30
@@ -119,7 +120,6 @@ def alias(
 
 
 def _effects(call: Call, groups: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    from brain.cli.claim_lines import claim_line
     from brain.ops.reading import describe
     from brain.wiki import claims
 

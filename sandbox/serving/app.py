@@ -9,9 +9,10 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp
 
 from brain import Memory
+from brain.disk import make_private_folder
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
-from brain.settings import make_private_folder, settings_file
+from brain.settings import settings_file
 from brain.web.guard import LOOPBACK_NAMES, Guard
 from sandbox.mcp.server import http_app
 from sandbox.serving.api import Api

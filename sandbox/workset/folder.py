@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.ops.working_sets import MANIFEST
@@ -144,9 +145,7 @@ class Folder:
             self._replace(self._root / ".ignore", b"!*\n.*\n")
 
     def _replace(self, file: Path, data: bytes) -> os.stat_result:
-        scratch = self._file(f"{layout.LOCAL}/incoming")
-        scratch.write_bytes(data)
-        scratch.replace(file)
+        write_atomically(file, data, scratch=self._file(f"{layout.LOCAL}/incoming"), sync=False)
         return file.stat()
 
     def _remove(self, file: Path) -> None:

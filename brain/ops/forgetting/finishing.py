@@ -5,12 +5,12 @@ The note is written before the commit and removed after the last step. Every ste
 
 from filelock import FileLock, Timeout
 
+from brain.disk import write_atomically
 from brain.errors import BrainError, StoreError
 from brain.formats import deletions, layout
 from brain.formats.forgotten import Barrier
 from brain.ops.forgetting import OWED, caches, purging
 from brain.progress import Progress
-from brain.store import worktree
 from brain.store.git import Git
 from brain.store.transaction import local_folder, transaction
 
@@ -24,7 +24,7 @@ def owe(git: Git, purge: str | None) -> None:
 
 def _note(git: Git, owed: list[str]) -> None:
     note = git.directory / OWED
-    worktree.write_atomically(note, " ".join(owed).encode(), note.with_suffix(".tmp"))
+    write_atomically(note, " ".join(owed).encode(), scratch=note.with_suffix(".tmp"))
 
 
 def _owed(git: Git) -> list[str]:

@@ -1,18 +1,18 @@
 """What a sync must still do on this machine about forgotten text. It is noted first, to survive a kill."""
 
+from brain.disk import write_atomically
 from brain.ops.forgetting import OWED, finishing, purging
 from brain.ops.syncing.lineage import purges
 from brain.progress import Progress
 from brain.store.git import Git, encode_path
 from brain.store.transaction import transaction
-from brain.store.worktree import write_atomically
 
 _STALE = "brain-stale-objects"
 
 
 def owe_drop(git: Git) -> None:
     """Objects from before a purge are here, or may be about to arrive."""
-    write_atomically(git.directory / _STALE, b"", git.directory / f"{_STALE}.tmp")
+    write_atomically(git.directory / _STALE, b"")
 
 
 def waive_drop(git: Git) -> None:

@@ -4,11 +4,11 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.store import remote
 from brain.store.git import Git
-from brain.store.worktree import write_atomically
 
 _DEFAULT = "origin"
 
@@ -41,7 +41,8 @@ class Remote:
     def note_shared(self, branch: str, commit: str) -> None:
         """In a file, since a ref would keep a purged history alive."""
         file = self._file(branch)
-        write_atomically(file, commit.encode(), file.with_suffix(".tmp"), sync=False)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, commit.encode(), sync=False)
 
     def keep(self, branch: str, commit: str) -> None:
         """Once a sync has worked, so that a mistyped address is never remembered."""
