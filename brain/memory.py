@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from brain import results
     from brain.ops.forgetting.results import Forgotten
-    from brain.ops.querying import Answer as Row
+    from brain.ops.reasoning.querying import Answer as Row
     from brain.ops.syncing.result import Settled, Synced
     from brain.search.searcher import Searcher
     from brain.store.git import Git
@@ -107,7 +107,7 @@ class Memory:
 
     @contextlib.contextmanager
     def _world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator[World]:
-        from brain.ops.past import world_at
+        from brain.ops.reasoning.past import world_at
 
         with self._git() as git, world_at(git, as_of, known_at, self._progress) as world:
             yield world
@@ -141,8 +141,8 @@ class Memory:
         `since`, `until` and `projects` choose among the sessions. With `remember` (True, or some of the
         paths), each Dream first imports what is new there, on the same terms.
         """
-        from brain.ops.following import import_and_remember
-        from brain.ops.selecting import Filters
+        from brain.ops.importing.following import import_and_remember
+        from brain.ops.importing.selecting import Filters
 
         given, filters = _paths(paths), Filters.checked(since, until, _several(projects))
         kept = given if remember is True else _paths(remember or ())
@@ -151,14 +151,14 @@ class Memory:
 
     def sources(self) -> list[results.SourceInfo]:
         """Where each Dream imports from. They are this user's settings, and no part of the tree."""
-        from brain.ops.following import listed
+        from brain.ops.importing.following import listed
 
         with self._git() as git:
             return listed(git)
 
     def remove_source(self, path: _PathLike) -> None:
         """Stop importing from a source. What it has brought stays."""
-        from brain.ops.sources import remove
+        from brain.ops.importing.sources import remove
 
         remove(self._root, Path(path))
 
@@ -261,34 +261,34 @@ class Memory:
 
     def add_rules(self, file: _PathLike, *, name: str | None = None) -> results.Effects:
         """Copy a rule file into the memory, in place of any of the same name."""
-        from brain.ops.ruling import add
+        from brain.ops.reasoning.ruling import add
 
         with self._git() as git:
             return add(git, Path(file), name, self._progress)
 
     def remove_rules(self, name: str) -> results.Effects:
-        from brain.ops.ruling import remove
+        from brain.ops.reasoning.ruling import remove
 
         with self._git() as git:
             return remove(git, name, self._progress)
 
     def alias(self, page: str, *names: str, remove: bool = False) -> results.PageChanged:
         """Give a page further names, or take them away. A page goes by any of its names, or its path."""
-        from brain.ops.fusing import alias
+        from brain.ops.pages.fusing import alias
 
         with self._git() as git:
             return alias(git, page, names, remove, self._progress)
 
     def rename(self, page: str, title: str) -> results.PageChanged:
         """Change a page's title and file name. Links follow, and the old names become aliases."""
-        from brain.ops.fusing import rename
+        from brain.ops.pages.fusing import rename
 
         with self._git() as git:
             return rename(git, page, title, self._progress)
 
     def merge(self, page: str, into: str) -> results.PageChanged:
         """Move all of a page into another. Links follow, and its names become aliases."""
-        from brain.ops.fusing import merge
+        from brain.ops.pages.fusing import merge
 
         with self._git() as git:
             return merge(git, page, into, self._progress)
@@ -421,53 +421,53 @@ class Memory:
 
     def query(self, goal: str, *, as_of: str | None = None, known_at: str | None = None) -> list[Row]:
         """Each answer's variables. A true goal without any gives `[{}]`, and a false one `[]`."""
-        from brain.ops.querying import query
+        from brain.ops.reasoning.querying import query
 
         with self._world(as_of, known_at) as world:
             return query(world, goal, self._warn)
 
     def why(self, target: str, *, as_of: str | None = None, known_at: str | None = None) -> results.ProofStep:
         """The proof of a claim, by id, or of a fact, down to quotes."""
-        from brain.ops.querying import why
+        from brain.ops.reasoning.querying import why
 
         with self._world(as_of, known_at) as world:
             return why(world, target)
 
     def why_not(self, fact: str, *, as_of: str | None = None, known_at: str | None = None) -> results.Absence:
-        from brain.ops.querying import why_not
+        from brain.ops.reasoning.querying import why_not
 
         with self._world(as_of, known_at) as world:
             return why_not(world, fact)
 
     def what_if(self, *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> results.Changes:
         """What adding facts, and retracting facts or claims, would do. Changes nothing."""
-        from brain.ops.comparing import what_if
+        from brain.ops.reasoning.comparing import what_if
 
         with self._world() as world, self._tree() as scratch:
             return what_if(world, scratch, _several(add), _several(remove))
 
     def changes(self, since: str = "HEAD~1") -> results.Changes:
         """What became true, and what stopped being true, since a commit or time."""
-        from brain.ops.comparing import changes
+        from brain.ops.reasoning.comparing import changes
 
         with self._world(known_at=since) as before, self._world() as after:
             return changes(before, after)
 
     def timeline(self, target: str, *, known_at: str | None = None) -> list[results.Period]:
         """When the facts that match an atom, or name a subject, began and ended."""
-        from brain.ops.comparing import timeline
+        from brain.ops.reasoning.comparing import timeline
 
         with self._world(known_at=known_at) as world:
             return timeline(world, target)
 
     def vocabulary(self) -> list[results.Relation]:
-        from brain.ops.querying import vocabulary
+        from brain.ops.reasoning.querying import vocabulary
 
         with self._world() as world:
             return vocabulary(world)
 
     def rules(self) -> list[results.RuleFile]:
-        from brain.ops.ruling import listed
+        from brain.ops.reasoning.ruling import listed
 
         with self._tree() as tree:
             return listed(tree)

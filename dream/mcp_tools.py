@@ -31,7 +31,7 @@ def dream_begin(
 
     Returns the brief and the guide. Nothing reaches the memory before `dream_commit`.
     """
-    from brain.ops import following
+    from brain.ops.importing import following
     from brain.wiki.tree import Tree
     from dream import manual, orient, texts
 

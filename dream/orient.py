@@ -8,7 +8,7 @@ from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.session import Turn
 from brain.logic.syntax import Signature
-from brain.ops.querying import vocabulary
+from brain.ops.reasoning.querying import vocabulary
 from brain.store import history
 from brain.store.git import Git
 from brain.store.transaction import local_folder

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from brain.errors import BrainError, Finding, UsageError
-from brain.ops import following
 from brain.ops.embedding import embed_after_dream
+from brain.ops.importing import following
 from brain.progress import Progress, silent
 from brain.results import DreamResult
 from brain.settings import Settings

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 from brain import Memory
 from brain.errors import UsageError
 from brain.ops.compact_index import compact_index
-from brain.ops.keeping import Kept
 from brain.ops.packet.dating import spell_day
+from brain.ops.reasoning.keeping import Kept
 from brain.results import Answer
 from brain.settings import Settings
 from brain.wiki import pages

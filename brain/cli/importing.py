@@ -75,7 +75,7 @@ def import_paths(
     Example: brain import ~/Downloads/export.zip ~/vault
     Example: brain import --discover
     """
-    from brain.ops.selecting import Filters
+    from brain.ops.importing.selecting import Filters
 
     if bool(paths) == discover:
         raise UsageError("Name what to import, or give --discover and no path.")
@@ -122,7 +122,7 @@ def _is_folder(path: Path) -> bool:
 
 def _discovered(as_json: bool) -> list["Found"]:
     from brain.importers.discovery import discover
-    from brain.ops.selecting import Exclusions
+    from brain.ops.importing.selecting import Exclusions
 
     found = discover(Exclusions.load().bars_file)
     lines = list(map(_found_line, found)) or [
@@ -183,7 +183,7 @@ def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain sources list
     """
-    from brain.ops.selecting import Exclusions
+    from brain.ops.importing.selecting import Exclusions
 
     with open_memory(ctx) as memory:
         held = memory.sources()
@@ -228,7 +228,7 @@ def exclude(paths: Paths = None, projects: Projects = None, as_json: AsJson = Fa
 
     Example: brain sources exclude ~/vault/diary --project payroll
     """
-    from brain.ops import selecting
+    from brain.ops.importing import selecting
 
     selecting.exclude(paths or (), projects or ())
     lines = ["Excluded from now on. What was imported earlier stays."]
@@ -241,7 +241,7 @@ def include(paths: Paths = None, projects: Projects = None, as_json: AsJson = Fa
 
     Example: brain sources include --project payroll
     """
-    from brain.ops import selecting
+    from brain.ops.importing import selecting
 
     selecting.include(paths or (), projects or ())
     show(selecting.Exclusions.load(), as_json, ["No longer excluded."])

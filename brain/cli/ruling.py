@@ -97,7 +97,7 @@ def datalog(
 
     Example: brain datalog graph.dl --query "path(a, X)"
     """
-    from brain.ops.querying import datalog
+    from brain.ops.reasoning.querying import datalog
 
     answers = datalog(files, query, lambda text: warn(f"warning: {text}"))
     show(answers, as_json, answer_lines(answers))

@@ -12,7 +12,7 @@ from pathlib import Path
 from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.policy import refuse_newer
-from brain.ops import sources
+from brain.ops.importing import sources
 from brain.settings import edited_toml
 from brain.store import history
 from brain.store.git import Git

@@ -12,10 +12,11 @@ from brain.formats.document import Document
 from brain.formats.session import Session, Turn
 from brain.formats.times import spell_instant, start_of
 from brain.gate.edits import Mandate
-from brain.ops import arguments, captures
-from brain.ops.importing import add_session
+from brain.ops import arguments
+from brain.ops.importing import captures
+from brain.ops.importing.operation import add_session
 from brain.ops.intake import safe_label, safe_text
-from brain.ops.querying import warn_of_slips
+from brain.ops.reasoning.querying import warn_of_slips
 from brain.progress import Progress
 from brain.results import Remembered
 from brain.store.git import Git

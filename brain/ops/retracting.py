@@ -8,7 +8,8 @@ from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.times import spell_instant, start_of, today
 from brain.gate.edits import Mandate
-from brain.ops import arguments, captures
+from brain.ops import arguments
+from brain.ops.importing import captures
 from brain.progress import Progress
 from brain.results import Effects
 from brain.store.git import Git

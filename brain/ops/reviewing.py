@@ -7,8 +7,8 @@ from brain.formats import deletions, layout
 from brain.formats.merge import merge_file
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
-from brain.ops import unwinding
 from brain.ops.forgetting import finish_if_owed
+from brain.ops.undoing import unwinding
 from brain.progress import Progress
 from brain.results import Diff, LogEntry, Undone
 from brain.store import checkout, history

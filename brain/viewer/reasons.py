@@ -7,7 +7,7 @@ from itertools import islice
 from brain.errors import BrainError
 from brain.logic.syntax import Atom, Goal, Variable
 from brain.logic.terms import Fact
-from brain.ops.comparing import timeline
+from brain.ops.reasoning.comparing import timeline
 from brain.results import Period
 from brain.viewer.site import Site
 from brain.wiki.claims import Held

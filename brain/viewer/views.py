@@ -12,7 +12,7 @@ import jinja2
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
 from brain.formats.citation import Citation
-from brain.ops.querying import why
+from brain.ops.reasoning.querying import why
 from brain.results import Conflict
 from brain.text.words import counted
 from brain.truth.conflicts import conflicts

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from brain.errors import UsageError
 from brain.gate import consistency, files
 from brain.logic.parser import parse_program
-from brain.ops import comparing, querying, ruling
+from brain.ops.reasoning import comparing, querying, ruling
 from brain.truth.world import World
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench

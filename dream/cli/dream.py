@@ -87,7 +87,7 @@ def dream(
                 "--dry-run and --estimate are for `brain dream` alone. To try a stage: `brain dream check`."
             )
         return
-    from brain.ops import following
+    from brain.ops.importing import following
     from dream.run import check_engine
 
     settings = Settings.load()

@@ -44,7 +44,7 @@ def begin(
 
     Example: brain dream begin --limit 20
     """
-    from brain.ops import following
+    from brain.ops.importing import following
     from brain.wiki.tree import Tree
     from dream import manual, orient
 

@@ -11,7 +11,7 @@ from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
-from brain.ops.importing import add_session
+from brain.ops.importing.operation import add_session
 from brain.progress import Progress, silent, track
 from brain.settings import Settings
 from brain.store.git import Git

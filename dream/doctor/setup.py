@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from brain.disk import absolute
 from brain.errors import BrainError
-from brain.ops import following
+from brain.ops.importing import following
 from brain.settings import PATTERNS, SETTINGS, Settings, compiled, settings_file
 from dream.doctor.visit import Note, Notes, Visit
 

@@ -25,7 +25,7 @@ _AIM_SECONDS = 3
 _PLACES = {IDLE: "between operations", READING: "in a search", WRITING: "in a write, without the lock"}
 # Loaded before the fork, or most kills would land in Python's start-up.
 _PRELOADED = (
-    "brain.ops.importing",
+    "brain.ops.importing.operation",
     "brain.ops.remembering",
     "brain.ops.retracting",
     "brain.search.following",

@@ -210,7 +210,7 @@ def is_excluded(transcript: Path, folder: str) -> bool:
     if not (settings.texts("import.exclude_paths") or settings.texts("import.exclude_projects")):
         return False
     from brain.importers.projects import project_of
-    from brain.ops.selecting import Exclusions
+    from brain.ops.importing.selecting import Exclusions
 
     exclusions = Exclusions.load()
     return exclusions.bars_file(transcript) or exclusions.bars_project(project_of(folder) if folder else None)
@@ -222,7 +222,7 @@ def catch_up(root: Path, call: Call) -> None:
     The conversation that is beginning is queued too, since a host that is killed runs no hook at its end.
     """
     from brain.memory import Memory
-    from brain.ops import captures
+    from brain.ops.importing import captures
     from brain.progress import silent
     from brain.store.git import Git
     from brain.wiki.tree import Tree

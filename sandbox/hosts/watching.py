@@ -18,9 +18,9 @@ from watchdog.observers import Observer
 from brain.errors import BrainError
 from brain.importers import find_files
 from brain.memory import Memory
-from brain.ops import captures, following
-from brain.ops.importing import import_paths
-from brain.ops.sources import remembered
+from brain.ops.importing import captures, following
+from brain.ops.importing.operation import import_paths
+from brain.ops.importing.sources import remembered
 from brain.progress import silent
 from brain.settings import Settings
 from brain.store import capture_queue

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from brain.errors import UsageError
 from brain.memory import Memory
-from brain.ops.keeping import Kept
+from brain.ops.reasoning.keeping import Kept
 from brain.text.own_output import mark
 from brain.text.words import clip
 

@@ -16,7 +16,7 @@ from starlette.applications import Starlette
 
 from brain.errors import BrainError, UsageError
 from brain.memory import Memory
-from brain.ops.keeping import Kept
+from brain.ops.reasoning.keeping import Kept
 from brain.text.own_output import mark
 from sandbox.mcp import finding, reasoning, writing
 from sandbox.mcp.offers import Call, Offer, unmarked

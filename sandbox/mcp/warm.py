@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from brain.memory import Memory
-from brain.ops.keeping import Kept
-from brain.ops.past import kept_world
+from brain.ops.reasoning.keeping import Kept
+from brain.ops.reasoning.past import kept_world
 from brain.store.git import Git
 from brain.truth.world import World
 from brain.wiki.tree import Tree

@@ -90,7 +90,7 @@ def set_rules(
 
     It may hold no facts: state those with `remember`.
     """
-    from brain.ops import ruling
+    from brain.ops.reasoning import ruling
     from brain.progress import silent
 
     if text.strip():

@@ -18,7 +18,7 @@ from brain.formats import agent_word, layout
 from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
-from brain.ops.importing import add_session
+from brain.ops.importing.operation import add_session
 from brain.ops.intake import safe_text
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked

@@ -10,8 +10,9 @@ import pytest
 from support import brain, git, session
 
 from brain import Memory
-from brain.ops import importing, source_cache
-from brain.ops.sources import remembered
+from brain.ops.importing import operation as importing
+from brain.ops.importing import source_cache
+from brain.ops.importing.sources import remembered
 from brain.settings import settings_file
 
 

@@ -7,7 +7,7 @@ import pytest
 from host_logs import hook, shell, write_log
 from support import brain, drop_lines, edit, git, imported, session
 
-from brain.ops import captures
+from brain.ops.importing import captures
 from brain.progress import silent
 from brain.settings import store_setting
 from brain.store import capture_queue

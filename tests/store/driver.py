@@ -80,7 +80,7 @@ def run(job):
 
 if __name__ == "__main__":
     # Loaded once, so that each fork starts at once.
-    for module in ("brain.ops.creating", "brain.ops.importing", "dream.run", "importlib.metadata"):
+    for module in ("brain.ops.creating", "brain.ops.importing.operation", "dream.run", "importlib.metadata"):
         import_module(module)
     for line in sys.stdin:
         os.write(1, f"{json.dumps(run(json.loads(line)))}\n".encode())

@@ -11,7 +11,7 @@ from support import brain, edit, git
 
 from brain import Memory
 from brain.errors import BrainError, RefusedError, StoreError, UsageError
-from brain.ops import captures
+from brain.ops.importing import captures
 from brain.store import remote
 from brain.store.git import Git
 

@@ -8,7 +8,7 @@ from brain.formats.phrases import MARK
 from brain.formats.session import Session
 from brain.importers import Message, SourceSession
 from brain.importers.documents import SourceDocument
-from brain.ops.documents import Documents
+from brain.ops.importing.documents import Documents
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 

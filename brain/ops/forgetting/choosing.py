@@ -13,7 +13,7 @@ from brain.formats.forgotten import keys_of, project_key, text_key, turn_key
 from brain.formats.session import DOCUMENT, Session, Turn
 from brain.formats.times import today
 from brain.formats.transcript import Transcript
-from brain.ops.selecting import project_name
+from brain.ops.importing.selecting import project_name
 from brain.store.git import decode_path
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo

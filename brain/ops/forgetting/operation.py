@@ -8,11 +8,11 @@ from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.formats.forgotten import Barrier
-from brain.ops import captures
 from brain.ops.forgetting import finishing, planning, purging
 from brain.ops.forgetting.choosing import Request
 from brain.ops.forgetting.enforcing import MANDATE
 from brain.ops.forgetting.results import Forgotten
+from brain.ops.importing import captures
 from brain.progress import Progress, silent
 from brain.store import history, worktree
 from brain.store.git import Git, decode_path

@@ -11,7 +11,7 @@ from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.merge import merge_claim
-from brain.ops import fusing, relinking
+from brain.ops.pages import fusing, relinking
 from brain.ops.syncing.sides import Side, Sides
 from brain.truth.rivals import RIVAL
 from brain.wiki import claims, notes

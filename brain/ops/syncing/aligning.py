@@ -15,7 +15,7 @@ from brain.formats.forgotten import Barrier
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.importers import Message, SourceSession
-from brain.ops.reconcile import is_same
+from brain.ops.importing.reconcile import is_same
 from brain.ops.syncing.namesakes import is_namesake
 from brain.ops.syncing.sides import Side, Sides
 from brain.ops.syncing.turns import Numbers, unite

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from filelock import FileLock, Timeout
 
 from brain.errors import Finding, StoreError
-from brain.ops import captures
 from brain.ops.creating import keep_to_owner
+from brain.ops.importing import captures
 from brain.ops.syncing import admitting, chores, landing, lineage, remotes
 from brain.ops.syncing.remotes import Remote
 from brain.ops.syncing.result import Synced

@@ -16,7 +16,7 @@ from brain.formats.merge import keyed_blocks, merge_file
 from brain.formats.policy import Policy
 from brain.formats.transcript import Transcript
 from brain.logic.parser import parse_program
-from brain.ops import naming
+from brain.ops.pages import naming
 from brain.ops.syncing.sides import Sides
 from brain.settings import edited_toml
 from brain.store import checkout

@@ -6,7 +6,7 @@ from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.gate.edits import Mandate
-from brain.ops import relinking
+from brain.ops.pages import relinking
 from brain.ops.syncing.result import Settled
 from brain.progress import Progress
 from brain.store.git import Git

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.document import Document
-from brain.ops import fusing, naming, relinking
+from brain.ops.pages import fusing, naming, relinking
 from brain.ops.syncing.files import merge_documents
 from brain.ops.syncing.sides import Side, Sides
 from brain.wiki import pages

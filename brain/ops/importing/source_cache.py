@@ -23,10 +23,8 @@ from brain.store.transaction import local_folder
 _CODE = (
     "importers/**/*.py",
     "text/*.py",
-    "ops/import*.py",
     "ops/intake.py",
-    "ops/reconcile.py",
-    "ops/documents.py",
+    "ops/importing/*.py",
 )
 _ONLY_ADDING = ("import", "remember", "dream")
 _SECOND = 10**9

@@ -15,8 +15,8 @@ from brain.formats.document import Document
 from brain.gate import evidence
 from brain.gate.check import in_order
 from brain.gate.edits import Edit, Mandate
-from brain.ops import naming, relinking
-from brain.ops.absorbing import absorb
+from brain.ops.pages import naming, relinking
+from brain.ops.pages.absorbing import absorb
 from brain.progress import Progress
 from brain.results import PageChanged, Skipped
 from brain.store.git import Git

@@ -14,11 +14,11 @@ from brain.gate.edits import Mandate
 from brain.importers import Message, Notice, SourceSession, find_files, read_path
 from brain.importers.documents import SourceDocument, as_met_in_a_folder, read_text_file
 from brain.importers.files import is_document
-from brain.ops.documents import Documents
 from brain.ops.forgetting import admitting, finish_if_owed
+from brain.ops.importing.documents import Documents
+from brain.ops.importing.reconcile import is_same, reconciled, stays_clipped
+from brain.ops.importing.selecting import Exclusions, Filters, Selection
 from brain.ops.intake import safe_session
-from brain.ops.reconcile import is_same, reconciled, stays_clipped
-from brain.ops.selecting import Exclusions, Filters, Selection
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped
 from brain.store import history

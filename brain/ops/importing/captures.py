@@ -48,8 +48,8 @@ def _drain(git: Git, progress: Progress) -> None:
     captures = capture_queue.every(git.root)
     # Stamped before reading: whatever the host adds meanwhile makes the capture due again.
     if due := {capture: capture.stamp for capture in captures if capture.is_due}:
-        from brain.ops.importing import import_paths
-        from brain.ops.selecting import Exclusions
+        from brain.ops.importing.operation import import_paths
+        from brain.ops.importing.selecting import Exclusions
 
         # The import would not know the kept link of an excluded file for what it is.
         barred = Exclusions.load().bars_file

@@ -9,11 +9,11 @@ from brain.disk import absolute
 from brain.errors import BrainError, Finding, UsageError
 from brain.importers.files import is_memory
 from brain.importers.report import DRIFTED
-from brain.ops import captures, sources
-from brain.ops.importing import import_paths
-from brain.ops.selecting import Exclusions, Filters
-from brain.ops.source_cache import SourceCache
-from brain.ops.sources import Source
+from brain.ops.importing import captures, sources
+from brain.ops.importing.operation import import_paths
+from brain.ops.importing.selecting import Exclusions, Filters
+from brain.ops.importing.source_cache import SourceCache
+from brain.ops.importing.sources import Source
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped, SourceInfo
 from brain.settings import Settings

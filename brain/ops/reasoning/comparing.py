@@ -15,8 +15,8 @@ from brain.logic.engine import Engine
 from brain.logic.syntax import Atom, Constant, Goal, Variable
 from brain.logic.terms import Fact
 from brain.ops import arguments, retracting
-from brain.ops.querying import matches
 from brain.ops.reading import describe
+from brain.ops.reasoning.querying import matches
 from brain.results import Changes, Period
 from brain.truth.effects import is_current
 from brain.truth.entities import symbol_of

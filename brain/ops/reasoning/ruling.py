@@ -11,7 +11,7 @@ from brain.gate.consistency import misspelt
 from brain.gate.edits import Mandate
 from brain.logic.parser import parse_program
 from brain.ops.intake import safe_label
-from brain.ops.querying import read_rules
+from brain.ops.reasoning.querying import read_rules
 from brain.ops.remembering import agents_name
 from brain.progress import Progress
 from brain.results import Effects, RuleFile

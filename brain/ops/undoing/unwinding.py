@@ -10,7 +10,7 @@ from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.merge import merge_file
 from brain.gate import evidence
-from brain.ops import naming, relinking
+from brain.ops.pages import naming, relinking
 from brain.store import history
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree

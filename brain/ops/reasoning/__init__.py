@@ -1,0 +1,1 @@
+"""Asking what is true and why, at any time, and keeping the rules."""
