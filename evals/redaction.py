@@ -13,8 +13,8 @@ from brain.importers import Notice, SourceSession, find_files, read_path
 from brain.importers.files import is_document
 from brain.progress import Progress, silent, track
 from brain.text.decoding import decode
-from brain.text.secret_patterns import without_own_patterns
 from brain.text.secrets import redact
+from brain.text.secrets.private import without_own_patterns
 from evals import made_up_secrets
 from evals.made_up_secrets import Sample
 from evals.scratch import scratch_memory

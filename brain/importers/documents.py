@@ -19,8 +19,8 @@ from brain.importers.files import AGENT_FILES, ARCHIVE_SUFFIXES, cause_of, is_me
 from brain.importers.projects import project_of
 from brain.importers.reading import read_path
 from brain.importers.source import Notice, SourceSession
+from brain.text.dates.instants import parse_instant
 from brain.text.decoding import clean, decode_guessing, guess_note
-from brain.text.instants import parse_instant
 
 LARGEST = 32 * 2**20
 

@@ -1,13 +1,19 @@
-"""English function words, and the root that the forms of a word share."""
+"""The English words that every reader of text needs, and the root that the forms of a word share."""
 
 from functools import lru_cache
 
-from brain.text.words import stem
+from brain.text.words import stem, words
 
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
+
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 AUXILIARIES = word_set("""
     am is are was were be been being do does did done doing have has had having will would shall should can
@@ -73,3 +79,13 @@ def is_past(word: str) -> bool:
 def root(word: str) -> str:
     """The stem of a folded word, with irregular and clipped forms joined to it: "went" is "go"."""
     return _UNSTEMMED.get(word) or stem(_BASE_FORMS.get(word, word))
+
+
+def content_roots(text: str) -> frozenset[str]:
+    """The roots of all but the function words."""
+    return frozenset(root(word) for word in words(text) if word not in FUNCTION_WORDS)
+
+
+def matched_word(text: str) -> str:
+    """What an English pattern matched, in lower case. Ignoring case, `re` takes Turkish ı and İ for i."""
+    return text.replace("ı", "i").replace("İ", "i").casefold()

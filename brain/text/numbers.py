@@ -4,18 +4,20 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
+from brain.text.english import matched_word
 
-def _counted(names: str, first: int, step: int = 1) -> dict[str, int]:
+
+def _numbered(names: str, first: int, step: int = 1) -> dict[str, int]:
     return {name: first + index * step for index, name in enumerate(names.split())}
 
 
-_UNITS = _counted("one two three four five six seven eight nine", 1)
-_TEENS = _counted("ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen", 10)
-_TENS = _counted("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10)
+_UNITS = _numbered("one two three four five six seven eight nine", 1)
+_TEENS = _numbered("ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen", 10)
+_TENS = _numbered("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10)
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _ORDINALS = {
-    **_counted("first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth", 1),
-    **_counted("thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth", 13),
+    **_numbered("first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth", 1),
+    **_numbered("thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth", 13),
     "thirtieth": 30,
 }
 _VALUES = {"zero": 0, "twice": 2, "thrice": 3, **_UNITS, **_TEENS, **_TENS, **_ORDINALS}
@@ -46,14 +48,14 @@ def find_numbers(text: str) -> list[Number]:
 def _value(match: re.Match[str]) -> Decimal:
     if match["words"]:
         return Decimal(_from_words(match["words"]))
-    scale = 1000 if match["thousands"] else _SCALES.get((match["scale"] or "").casefold(), 1)
+    scale = 1000 if match["thousands"] else _SCALES.get(matched_word(match["scale"] or ""), 1)
     value = Decimal(match["digits"].replace(",", ""))
     return value if scale == 1 else value * scale
 
 
 def _from_words(phrase: str) -> int:
     total = group = 0
-    for word in re.split("[- ]", phrase.casefold()):
+    for word in re.split("[- ]", matched_word(phrase)):
         scale = _SCALES.get(word)
         if scale is None:
             group += _VALUES.get(word, 0)

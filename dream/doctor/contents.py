@@ -12,7 +12,7 @@ from brain.progress import Progress, silent, track
 from brain.results import Report
 from brain.store.catalog import Catalog
 from brain.store.git import Git
-from brain.text.secret_patterns import find_custom, find_private
+from brain.text.secrets.private import find_custom, find_private
 from brain.text.words import counted
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World

@@ -12,8 +12,8 @@ from brain.errors import UsageError
 from brain.ops.packet.dating import length
 from brain.ops.packet.excerpts import excerpt, terms_of
 from brain.ops.packet.sheet import indented
+from brain.text.dates import parse_period
 from brain.text.own_output import without_marked
-from brain.text.periods import parse_period
 
 NOW = "2026-07-01"
 

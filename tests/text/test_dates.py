@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brain.text.dates import find_dates
-from brain.text.periods import Period, parse_period
+from brain.text.dates import Period, find_dates, parse_period
 
 WEDNESDAY = date(2025, 6, 4)
 
@@ -99,3 +98,12 @@ def test_mentions_never_overlap_and_periods_are_never_empty(text, today):
 def test_a_time_in_which_nothing_happened_lies_behind(text, kind):
     (mention,) = find_dates(text, date(2026, 3, 10))
     assert mention.kind == kind and (mention.period.start < date(2026, 3, 10)) == (kind == "duration")
+
+
+@pytest.mark.parametrize(
+    "text", ["on frıday", "THİS JUNE", "in sprıng 2020", "fıve days ago", "2 fortnıghts ago"]
+)
+def test_a_turkish_i_is_read_as_an_english_one(text):
+    today = date(2025, 6, 4)
+    (mention,) = find_dates(text, today)
+    assert [mention] == find_dates(text.replace("ı", "i").replace("İ", "I"), today)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brain.errors import FormatError
-from brain.text.instants import parse_instant
+from brain.text.dates.instants import parse_instant
 
 SPELLINGS = {
     "2026-03-22T09:14:00+00:00": [

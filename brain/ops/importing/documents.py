@@ -15,8 +15,8 @@ from brain.formats.session import AGENT_MEMORY, CLIPPING, DOCUMENT, Role, Sessio
 from brain.importers.document_parts import parts
 from brain.importers.documents import SourceDocument
 from brain.ops.intake import safe_label, safe_text
-from brain.text.secret_patterns import own_patterns, without_own_patterns
 from brain.text.secrets import likeness, redact
+from brain.text.secrets.private import own_patterns, without_own_patterns
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 

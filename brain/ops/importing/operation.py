@@ -23,7 +23,7 @@ from brain.progress import Progress
 from brain.results import ImportResult, Skipped
 from brain.store import history
 from brain.store.git import Git
-from brain.text.secret_patterns import own_patterns, without_own_patterns
+from brain.text.secrets.private import own_patterns, without_own_patterns
 from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.wiki import sessions

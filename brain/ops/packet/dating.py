@@ -9,9 +9,8 @@ from itertools import combinations
 from brain.ops.packet.evidence import Said
 from brain.ops.packet.excerpts import terms_of
 from brain.ops.packet.sheet import inline
-from brain.text.dates import WEEKDAYS, DateMention, find_dates
-from brain.text.english import FUNCTION_WORDS
-from brain.text.periods import Period, period_of, shift
+from brain.text.dates import DateMention, Period, find_dates, period_of, shift
+from brain.text.english import FUNCTION_WORDS, WEEKDAYS
 from brain.text.words import counted, words
 
 _SPEAKING = ("user", "agent")

@@ -12,8 +12,7 @@ from brain.logic.syntax import Signature
 from brain.logic.terms import Fact, Value, spell
 from brain.ops.packet.dating import spell_period
 from brain.ops.packet.excerpts import terms_of
-from brain.text.dates import find_dates
-from brain.text.periods import Period
+from brain.text.dates import Period, find_dates
 from brain.text.words import clip, counted
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World, date_of, signature_of

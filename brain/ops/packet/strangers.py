@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from brain.ops.packet.evidence import Evidence
 from brain.results import Hit
-from brain.text.dates import MONTHS, WEEKDAYS
-from brain.text.english import FUNCTION_WORDS
+from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS
 from brain.text.words import fold, stems
 from brain.wiki import pages
 from brain.wiki.tree import Tree

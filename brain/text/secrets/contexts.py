@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from brain.text.secret_shapes import Span
-from brain.text.secret_values import Doubt, secret_end
+from brain.text.secrets.spans import Secret
+from brain.text.secrets.values import Doubt, secret_end
 
-_Rule = Callable[[str, int], Span | None]
+_Rule = Callable[[str, int], Secret | None]
 """Looks at the text around one place where its cue occurs."""
 
 _QUOTE = r"""\\{0,3}["'`]"""
@@ -59,7 +59,7 @@ _CURL_USER = re.compile(r"""curl [^\n]{0,300}?(?<= )(?:-u ?|--user[ =])["']?[\w.
 _MYSQL_PASSWORD = re.compile(r"""mysql(?:dump|admin)? (?:[^\n|;&]{0,200}? )?-p["']?(?=\S)""")
 
 
-def find_by_context(text: str, folded: bytes) -> list[Span]:
+def find_by_context(text: str, folded: bytes) -> list[Secret]:
     """`folded` is the text in lower-case ASCII, one byte for each character."""
     spans = []
     lowered = folded.decode()
@@ -70,16 +70,16 @@ def find_by_context(text: str, folded: bytes) -> list[Span]:
         while (position := lowered.find(cue, position)) >= 0:
             if span := rule(text, position):
                 spans.append(span)
-            position = max(position + 1, span[1] if span else 0)
+            position = max(position + 1, span.end if span else 0)
     return spans
 
 
-def _span(text: str, start: int, doubt: Doubt, kind: str, quote: str = "") -> Span | None:
+def _span(text: str, start: int, doubt: Doubt, kind: str, quote: str = "") -> Secret | None:
     end = secret_end(text, start, doubt, quote)
-    return (start, end, kind) if end else None
+    return Secret(start, end, kind) if end else None
 
 
-def _after_name(text: str, cue: int) -> Span | None:
+def _after_name(text: str, cue: int) -> Secret | None:
     match = _NAMED.match(text, cue)
     if not match:
         return None
@@ -87,14 +87,13 @@ def _after_name(text: str, cue: int) -> Span | None:
     lead = before.rstrip(_NAME_CHARACTERS)
     name = before[len(lead) :] + match["name"]
     kind = _kind(name, lead)
-    doubt = kind and _doubt(match, name, lead, kind == "password")
-    if not kind or not doubt:
+    if not kind or not (doubt := _doubt(match, name, lead, password=kind == "password")):
         return None
     span = _span(text, match.end(), doubt, kind, match["quote"] or "")
     if span and name.isupper() and not match["quote"] and not lead.endswith((";", "?", "&")):
         # In an .env file or a log of one, a value goes on to the next space whatever signs it has.
-        rest = _REST_OF_VALUE.match(text, span[1])
-        return span[0], rest.end() if rest else span[1], kind
+        rest = _REST_OF_VALUE.match(text, span.end)
+        return Secret(span.start, rest.end(), kind) if rest else span
     return span
 
 
@@ -108,22 +107,15 @@ def _kind(name: str, lead: str) -> str | None:
     return "key" if name.endswith("_KEY") else None
 
 
-def _doubt(match: re.Match[str], name: str, lead: str, password: bool) -> Doubt | None:
+def _doubt(match: re.Match[str], name: str, lead: str, *, password: bool) -> Doubt | None:
     """How much the value has to look like a secret, given how it was introduced."""
     sign, quoted = match["sign"], bool(match["quote"])
     if name.lower() == "pass":  # Far more often a test's result or a verb.
         return Doubt.MIXED if sign and (quoted or sign == "=") else None
     if match["verb"]:
-        stated = not match["verb"].endswith(" to ")
-        if password and (quoted or (stated and _OWNED.search(lead))):
-            return Doubt.NONE if quoted else Doubt.WORD
-        return Doubt.MIXED if password else Doubt.RANDOM
+        return _spoken_password_doubt(match["verb"], quoted, lead) if password else Doubt.RANDOM
     if not sign:
-        if name.startswith("--"):
-            return Doubt.WORD if password else Doubt.RANDOM
-        if name.lower().endswith("secret_access_key"):
-            return Doubt.RANDOM
-        return Doubt.MIXED if password and name.lower() == "password" else None
+        return _doubt_after_a_space(name, password=password)
     if sign == ">" and (not lead.endswith("<") or lead.endswith(":<")):
         return None
     if password:
@@ -133,6 +125,20 @@ def _doubt(match: re.Match[str], name: str, lead: str, password: bool) -> Doubt 
     if "secret" in name.lower() and (quoted or (name.isupper() and sign == "=")):
         return Doubt.WORD
     return Doubt.CODE if " =" in sign and not quoted else Doubt.RANDOM
+
+
+def _spoken_password_doubt(verb: str, quoted: bool, lead: str) -> Doubt:
+    if quoted:
+        return Doubt.NONE
+    return Doubt.WORD if not verb.endswith(" to ") and _OWNED.search(lead) else Doubt.MIXED
+
+
+def _doubt_after_a_space(name: str, *, password: bool) -> Doubt | None:
+    if name.startswith("--"):
+        return Doubt.WORD if password else Doubt.RANDOM
+    if name.lower().endswith("secret_access_key"):
+        return Doubt.RANDOM
+    return Doubt.MIXED if name.lower() == "password" else None
 
 
 def _password_doubt(sign: str, quoted: bool, name: str, lead: str) -> Doubt:
@@ -145,25 +151,25 @@ def _password_doubt(sign: str, quoted: bool, name: str, lead: str) -> Doubt:
     return Doubt.MIXED
 
 
-def _in_url(text: str, cue: int) -> Span | None:
+def _in_url(text: str, cue: int) -> Secret | None:
     if (match := _URL_PASSWORD.match(text, cue)) and _is_literal(match[1]):
-        return *match.span(1), "password"
+        return Secret(*match.span(1), "password")
     if match := _URL_TOKEN.match(text, cue) or _WEBHOOK.match(text, cue):
-        return *match.span(1), "token"
+        return Secret(*match.span(1), "token")
     return None
 
 
-def _in_data_source(text: str, cue: int) -> Span | None:
+def _in_data_source(text: str, cue: int) -> Secret | None:
     """Oracle's addresses and those of Go's MySQL driver have no `://`."""
     match = (
         _GO_PASSWORD.search(text, max(0, cue - 202), cue) if text[cue] == "@" else _ORACLE.match(text, cue)
     )
-    return (*match.span(1), "password") if match and _is_literal(match[1]) else None
+    return Secret(*match.span(1), "password") if match and _is_literal(match[1]) else None
 
 
-def _in_signed_url(text: str, cue: int) -> Span | None:
+def _in_signed_url(text: str, cue: int) -> Secret | None:
     match = _SIGNATURE.match(text, cue)
-    return (*match.span(1), "signature") if match else None
+    return Secret(*match.span(1), "signature") if match else None
 
 
 def _is_literal(password: str) -> bool:
@@ -173,23 +179,23 @@ def _is_literal(password: str) -> bool:
     )
 
 
-def _in_header(text: str, cue: int) -> Span | None:
+def _in_header(text: str, cue: int) -> Secret | None:
     match = _HEADER.match(text, cue)
     if not match:
         return None
     return _span(text, match.end(), Doubt.WORD if match["scheme"] else Doubt.RANDOM, "authorization")
 
 
-def _after_bearer(text: str, cue: int) -> Span | None:
+def _after_bearer(text: str, cue: int) -> Secret | None:
     return _span(text, cue + len("bearer "), Doubt.RANDOM, "authorization")
 
 
-def _in_cookie(text: str, cue: int) -> Span | None:
+def _in_cookie(text: str, cue: int) -> Secret | None:
     match = _COOKIE.match(text, cue)
-    return (*match.span(1), "cookie") if match else None
+    return Secret(*match.span(1), "cookie") if match else None
 
 
-def _in_command(text: str, cue: int) -> Span | None:
+def _in_command(text: str, cue: int) -> Secret | None:
     match = _CURL_USER.match(text, cue) or _MYSQL_PASSWORD.match(text, cue)
     return _span(text, match.end(), Doubt.NONE, "password") if match else None
 

@@ -5,8 +5,7 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
-Span = tuple[int, int, str]
-"""Start, end and kind."""
+from brain.text.secrets.spans import Secret
 
 # How each kind begins, with % for a letter or digit. The secret runs on to the end of the word.
 _VENDORS = {
@@ -64,7 +63,7 @@ _KEY_TAIL = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}+(?:\s|\\n)[A-Za-z0
 _LONGEST_KEY = 16_000
 
 
-def find_by_shape(text: str, folded: bytes) -> list[Span]:
+def find_by_shape(text: str, folded: bytes) -> list[Secret]:
     """`folded` is the text in lower-case ASCII, one byte for each character."""
     mask = folded.translate(_WORD_MASK)
     cued = [span for cue, rest, kind in _CUED if cue in text for span in _from_cue(text, cue, rest, kind)]
@@ -73,12 +72,12 @@ def find_by_shape(text: str, folded: bytes) -> list[Span]:
     return [*_vendor_keys(text, mask), *_private_keys(text), *cued]
 
 
-def _from_cue(text: str, cue: str, rest: str, kind: str) -> Iterator[Span]:
+def _from_cue(text: str, cue: str, rest: str, kind: str) -> Iterator[Secret]:
     for match in re.finditer(cue + rest, text, re.ASCII):
         # Within a word, a cue is chance: some image in base64 has every one. Azure's comes after four signs.
         start = max(0, match.start() - 4) if kind == "azure-key" else match.start()
         if not _WITHIN_A_WORD.match(text, start):
-            yield start, match.end(), kind
+            yield Secret(start, match.end(), kind)
 
 
 @cache
@@ -88,39 +87,39 @@ def _vendor_pattern() -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{kinds})[\w-]*", re.ASCII)
 
 
-def _vendor_keys(text: str, mask: bytes) -> Iterator[Span]:
+def _vendor_keys(text: str, mask: bytes) -> Iterator[Secret]:
     """Only long words can be keys, and prose has none."""
     mask += b" "
     end = 0
     while (start := mask.find(_SHORTEST, end)) >= 0:
         end = mask.find(b" ", start)
         for match in _vendor_pattern().finditer(text, start, end):
-            yield match.start(), match.end(), list(_VENDORS)[(match.lastindex or 1) - 1]
+            yield Secret(*match.span(), list(_VENDORS)[(match.lastindex or 1) - 1])
 
 
-def _private_keys(text: str) -> Iterator[Span]:
+def _private_keys(text: str) -> Iterator[Secret]:
     """Whole blocks, and blocks that lack either end. A header alone is only a mention."""
     done = 0
     for edge in _KEY_EDGE.finditer(text):
         if edge.start() < done:
             continue
         span = _block_from(text, edge) if edge[1] == "BEGIN" else _block_up_to(text, edge, done)
-        done = span[1] if span else edge.end()
+        done = span.end if span else edge.end()
         if span:
             yield span
 
 
-def _block_from(text: str, header: re.Match[str]) -> Span | None:
+def _block_from(text: str, header: re.Match[str]) -> Secret | None:
     opening = _KEY_OPENING.match(text, header.end())
     if not opening:
         return None
     following = _KEY_EDGE.search(text, opening.end(), opening.end() + _LONGEST_KEY)
     last = following if following and following[1] == "END" else _KEY_LINES.match(text, opening.end())
-    return header.start(), (last or opening).end(), "private-key"
+    return Secret(header.start(), (last or opening).end(), "private-key")
 
 
-def _block_up_to(text: str, footer: re.Match[str], earliest: int) -> Span | None:
+def _block_up_to(text: str, footer: re.Match[str], earliest: int) -> Secret | None:
     for lines in _KEY_TAIL.finditer(text, earliest, footer.start()):
         if lines.end() == footer.start():
-            return lines.start(), footer.end(), "private-key"
+            return Secret(lines.start(), footer.end(), "private-key")
     return None

@@ -5,11 +5,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from brain.errors import FormatError
+from brain.text.english import MONTHS
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
 # By hours east of UTC. Names that several zones share (CST, IST, BST) are left out on purpose.
 _ZONE_NAMES = {
     -8: "pst",
@@ -152,7 +149,7 @@ def _date(words: list[str]) -> tuple[int, int, int]:
 
 
 def _month(word: str) -> int:
-    for number, name in enumerate(_MONTHS, 1):
+    for number, name in enumerate(MONTHS, 1):
         if len(word) >= 3 and name.startswith(word):
             return number
     raise FormatError(f"has {word!r}, which names no month and no single time zone")

@@ -14,7 +14,7 @@ from functools import lru_cache
 
 from brain.errors import BrainError, FormatError
 from brain.settings import PATTERNS, Settings, compiled, settings_file
-from brain.text.secret_shapes import Span
+from brain.text.secrets.spans import Secret
 
 # Attributes need their `=`: "ssh -i <private key>" opens nothing. JSON may escape the slash.
 _TAG = re.compile(r"<[ \t]{0,9}(\\?/)?[ \t]{0,9}private(?:\s{1,9}[\w-]{1,40}=[^<>]{0,200}|\s{0,9})>", re.I)
@@ -31,18 +31,22 @@ class PatternError(BrainError):
     """No `FormatError`, which an import takes for one file's fault: this must stop all of it."""
 
 
-def find_private(text: str) -> list[Span]:
+def find_private(text: str) -> list[Secret]:
     """The outermost spans, with their tags. One that is never closed runs to the end."""
     spans, depth, start = [], 0, 0
     for tag in _TAG.finditer(text) if "<" in text else ():
         if not tag[1]:
-            start, depth = start if depth else tag.start(), depth + 1
-        elif depth and not (depth := depth - 1):
-            spans.append((start, tag.end(), "private"))
-    return [*spans, (start, len(text), "private")] if depth else spans
+            if not depth:
+                start = tag.start()
+            depth += 1
+        elif depth:
+            depth -= 1
+            if not depth:
+                spans.append(Secret(start, tag.end(), "private"))
+    return [*spans, Secret(start, len(text), "private")] if depth else spans
 
 
-def find_custom(text: str) -> list[Span]:
+def find_custom(text: str) -> list[Secret]:
     """A match never cuts one of Brain's own marks, so that redacting twice does no harm."""
     found = [
         match.span("secret" if "secret" in pattern.groupindex else 0)
@@ -51,15 +55,15 @@ def find_custom(text: str) -> list[Span]:
     ]
     marks = [mark.span() for mark in _BRAINS_OWN.finditer(text)] if found else []
 
-    def widened(position: int) -> tuple[int, int] | None:
+    def mark_at(position: int) -> tuple[int, int] | None:
         place = bisect_right(marks, (position, len(text))) - 1
         return marks[place] if place >= 0 and position < marks[place][1] else None
 
     spans = []
     for start, end in found:
-        first, last = widened(start), widened(end - 1)
+        first, last = mark_at(start), mark_at(end - 1)
         if start < end and not (first and first == last):
-            spans.append((first[0] if first else start, last[1] if last else end, "custom"))
+            spans.append(Secret(first[0] if first else start, last[1] if last else end, "custom"))
     return spans
 
 
@@ -89,6 +93,7 @@ def without_own_patterns() -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def _file(*variables: str | None) -> str:
+    """The arguments, here and in `_read`, are only the key under which the answer is kept."""
     return str(settings_file())
 
 

@@ -1,46 +1,28 @@
-"""Dates in English words, resolved against the time at which they were said."""
+"""The days that a match of the grammar means. Each resolver takes the match and the day it was said."""
 
 import re
 from calendar import isleap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import date, datetime
-from functools import cache
+from datetime import date
 from typing import Literal
 
-from brain.text.numbers import IN_WORDS, find_numbers
-from brain.text.periods import Period, period_of, shift
-
-MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+from brain.text.dates.periods import Period, period_of, shift
+from brain.text.english import MONTHS, WEEKDAYS, matched_word
+from brain.text.numbers import find_numbers
 
 Kind = Literal["calendar", "weekday", "relative", "duration"]
 
-_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # northern
+SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # northern
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, start=1)}
 # "I haven't been there in two years" looks back.
 _NOT_SINCE = re.compile(
     r"(?i)\b(?:ha(?:ve|s|d)(?:n['’]t| not)|first time)\b(?:(?!\b(?:but|and|so)\b)[^.,;!?])*$"
 )
 _WEEKDAY_NUMBERS = {name[:3]: number for number, name in enumerate(WEEKDAYS)}
-_DIRECTIONS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1, "following": 1}
-_VAGUE = {"couple": (2, 3), "few": (2, 5), "several": (3, 7), "some": (2, 7)}
-_DAY_OFFSETS = {
-    "(?:the )?day before yesterday": -2,
-    "(?:the )?day after tomorrow": 2,
-    "yesterday|last night|the (?:previous day|(?:day|night) before)": -1,
-    "today|tonight|this (?:morning|afternoon|evening)": 0,
-    "tomorrow|the (?:next|following) day": 1,
-}
+DIRECTIONS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1, "following": 1}
+VAGUE = {"couple": (2, 3), "few": (2, 5), "several": (3, 7), "some": (2, 7)}
 
-_MONTH = rf"(?P<month>{'|'.join(MONTHS)}|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\b\.?)"
-_DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>(?:19|20|21)\d\d)"
-_WHICH = rf"(?:this (?=past|coming))?(?P<which>{'|'.join(_DIRECTIONS)})"
-_UNIT = r"(?P<unit>day|weekend|week|fortnight|month|quarter|year|decade)s?"
-_COUNT = rf"(?P<count>(?:a )?(?:{'|'.join(_VAGUE)})(?: of)?|\d{{1,4}}|{IN_WORDS}|an?)"
-_ROUGHLY = r"(?:(?:about|around|over|almost|nearly|roughly|more than|the (?:past|last)) )?"
-_LEAD = r"(?:in|since|until|till|by|from|of|during|before|after|around|through|early|late|mid)[ -]"
 _FUTURE = (
     r"\b(?:will|going to|gonna|plan(?:s|ning)?|upcoming|due|until|till|scheduled|by the)\b|['’]ll\b"
     # An arrangement or a wish looks ahead too, unless another clause comes between it and the date.
@@ -69,68 +51,11 @@ class DateMention:
     """ "This weekend" can be the one just past or the one coming: this is whichever `period` is not."""
 
 
-_Resolver = Callable[[re.Match[str], date | None], DateMention | None]
-
-
-def find_dates(text: str, now: datetime | date | None = None) -> list[DateMention]:
-    """Every date in a text, in order. One without a year is the nearest that the sentence's tense allows."""
-    today = now.date() if isinstance(now, datetime) else now
-    found: list[DateMention] = []
-    taken: set[int] = set()
-    for pattern, resolve in _rules():
-        for match in pattern.finditer(text):
-            if not taken.isdisjoint(range(*match.span("date"))):
-                continue
-            try:
-                mention = resolve(match, today)
-            except (ValueError, OverflowError):  # 31 February, or 9000 years ago
-                continue
-            if mention:
-                found.append(mention)
-                taken.update(range(mention.start, mention.end))
-    return sorted(found, key=lambda mention: mention.start)
-
-
-@cache
-def _rules() -> list[tuple[re.Pattern[str], _Resolver]]:
-    """Where two rules match the same words, the earlier wins."""
-
-    def rule(body: str, lead: str = "") -> re.Pattern[str]:
-        return re.compile(rf"(?<![0-9a-z_]){lead}(?P<date>{body})(?![0-9a-z_])", re.IGNORECASE)
-
-    clock = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
-    of_year = rf"(?:,? {_YEAR}|,? (?:of )?{_WHICH} year)"
-    weekday = rf"(?P<weekday>{'|'.join(WEEKDAYS)})"
-    short_weekday = r"(?P<weekday>mon|tues?|wed|thu(?:rs?)?|fri|sat|sun)"
-    season = rf"(?P<season>{'|'.join(_SEASONS)})"
-    return [
-        (rule(rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?){clock}"), _calendar),
-        (rule(rf"{_YEAR}年(?P<month>\d\d?)月(?:(?P<day>\d\d?)日)?"), _calendar),
-        (rule(rf"(?P<first>\d\d?)(?P<mark>[/.])(?P<second>\d\d?)(?P=mark){_YEAR}"), _numeric),
-        (rule(rf"{_YEAR}-(?P<month>\d\d)(?!-\d)"), _calendar),
-        (rule(rf"{_DAY} (?:of )?{_MONTH}{of_year}?"), _calendar),
-        (rule(rf"{_MONTH} (?:the )?{_DAY}{of_year}?"), _calendar),
-        (rule(rf"{_MONTH}(?: of)?{of_year}"), _calendar),
-        (rule(rf"{season} (?:of )?{_YEAR}"), _season),
-        (rule(rf"{_COUNT} {_UNIT} (?P<way>ago|back|earlier|from now)"), _offset),
-        (rule(rf"in {_COUNT} {_UNIT}"), _offset),
-        (rule(rf"{_COUNT} {_UNIT}", rf"(?:for|been|(?:over|in)(?= the)) {_ROUGHLY}"), _duration),
-        *((rule(words), _days_away(offset)) for words, offset in _DAY_OFFSETS.items()),
-        (rule(rf"(?:{_WHICH} )?{weekday}"), _weekday),
-        (rule(rf"{_WHICH} {short_weekday}"), _weekday),
-        (rule(rf"{_WHICH} {_MONTH}"), _named_month),
-        (rule(rf"{_WHICH} {season}"), _season),
-        (rule(rf"{_WHICH} (?P<unit>weekend|week|month|quarter|year)(?! of)"), _adjacent),
-        (rule(r"the (?P<unit>weekend|week|month|year) before"), _adjacent),
-        (rule(r"(?:over|during) the (?P<unit>weekend)"), _adjacent),
-        (rule(_MONTH, _LEAD), _calendar),
-        (rule(rf"{_YEAR}(?![.,]\d)", _LEAD), _calendar),
-        (rule(r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)(?! (?!and|at|to|for|with|in)\w)", "(?:on|by) the "), _day),
-    ]
+Resolver = Callable[[re.Match[str], date | None], DateMention | None]
 
 
 def _group(match: re.Match[str], name: str) -> str:
-    return (match.groupdict().get(name) or "").casefold()
+    return matched_word(match.groupdict().get(name) or "")
 
 
 def _relative(match: re.Match[str], period: Period | None, key: str) -> DateMention:
@@ -165,7 +90,7 @@ def _is_verb(match: re.Match[str]) -> bool:
     )
 
 
-def _calendar(match: re.Match[str], today: date | None) -> DateMention | None:
+def calendar_date(match: re.Match[str], today: date | None) -> DateMention | None:
     if _is_verb(match):
         return None
     year, day = (int(text) if (text := _group(match, name)) else None for name in ("year", "day"))
@@ -173,11 +98,11 @@ def _calendar(match: re.Match[str], today: date | None) -> DateMention | None:
     if month == 0 or day == 0:
         return None
     if today and (which := _group(match, "which")):
-        year = today.year + _DIRECTIONS[which]
+        year = today.year + DIRECTIONS[which]
     return _stated(match, today, year, month, day)
 
 
-def _numeric(match: re.Match[str], today: date | None) -> DateMention:
+def numeric_date(match: re.Match[str], today: date | None) -> DateMention:
     """4.6.2025 has the day first; 6/4/2025 has the month first, unless it cannot be one."""
     first, second = int(match["first"]), int(match["second"])
     day, month = (first, second) if match["mark"] == "." or first > 12 else (second, first)
@@ -188,8 +113,10 @@ def _numeric(match: re.Match[str], today: date | None) -> DateMention:
 def _stated(
     match: re.Match[str], today: date | None, year: int | None, month: int | None, day: int | None
 ) -> DateMention:
+    unit = "day" if day else "month"
+
     def in_year(number: int) -> Period:
-        return period_of(date(number, month or 1, day or 1), "day" if day else "month" if month else "year")
+        return period_of(date(number, month or 1, day or 1), unit if day or month else "year")
 
     period = in_year(year) if year else None
     if today and not year:
@@ -207,7 +134,7 @@ def _nearest(match: re.Match[str], today: date, periods: list[Period]) -> Period
     return min(periods, key=lambda period: max((today - period.end).days, 2 * (period.start - today).days))
 
 
-def _day(match: re.Match[str], today: date | None) -> DateMention:
+def day_of_month(match: re.Match[str], today: date | None) -> DateMention:
     day, period = int(match["day"]), None
     if today:
         days = (shift(today, step, "day") for step in range(-62, 63))
@@ -216,15 +143,15 @@ def _day(match: re.Match[str], today: date | None) -> DateMention:
     return DateMention(*match.span("date"), "calendar", period, f"day {day}", day=day)
 
 
-def _days_away(offset: int) -> _Resolver:
+def days_away(offset: int) -> Resolver:
     def resolve(match: re.Match[str], today: date | None) -> DateMention:
         return _relative(match, period_of(shift(today, offset, "day")) if today else None, f"{offset} day")
 
     return resolve
 
 
-def _adjacent(match: re.Match[str], today: date | None) -> DateMention:
-    step, unit = _DIRECTIONS.get(_group(match, "which"), -1), _group(match, "unit")
+def adjacent_period(match: re.Match[str], today: date | None) -> DateMention:
+    step, unit = DIRECTIONS.get(_group(match, "which"), -1), _group(match, "unit")
     mention = _relative(match, period_of(shift(today, step, unit), unit) if today else None, f"{step} {unit}")
     return _either_way(match, today, mention, unit)
 
@@ -232,16 +159,16 @@ def _adjacent(match: re.Match[str], today: date | None) -> DateMention:
 def _counts(match: re.Match[str]) -> tuple[int, int]:
     """The least and the most that a count may mean."""
     count = _group(match, "count")
-    if vague := next((bounds for word, bounds in _VAGUE.items() if word in count), None):
+    if vague := next((bounds for word, bounds in VAGUE.items() if word in count), None):
         return vague
     exact = next((int(number.value) for number in find_numbers(count)), 1)
     return exact, exact
 
 
-def _offset(match: re.Match[str], today: date | None) -> DateMention:
+def counted_offset(match: re.Match[str], today: date | None) -> DateMention:
     before = match.string[max(match.start() - 60, 0) : match.start()]
     if not _group(match, "way") and _NOT_SINCE.search(before):
-        return _duration(match, today)
+        return duration(match, today)
     sign = 1 if _group(match, "way") in ("", "from now") else -1
     unit = _group(match, "unit")
     first, last = sorted(sign * count for count in _counts(match))
@@ -257,15 +184,15 @@ def _around(today: date, count: int, unit: str) -> Period:
     return period_of(day, "year" if unit == "decade" else unit)
 
 
-def _duration(match: re.Match[str], today: date | None) -> DateMention:
+def duration(match: re.Match[str], today: date | None) -> DateMention:
     count, unit = _counts(match)[1], _group(match, "unit")
     period = Period(shift(today, -count, unit), shift(today, 1, "day")) if today else None
     return DateMention(*match.span("date"), "duration", period, f"for {count} {unit}")
 
 
-def _weekday(match: re.Match[str], today: date | None) -> DateMention:
+def named_weekday(match: re.Match[str], today: date | None) -> DateMention:
     weekday = _WEEKDAY_NUMBERS[_group(match, "weekday")[:3]]
-    which = _DIRECTIONS.get(_group(match, "which"))
+    which = DIRECTIONS.get(_group(match, "which"))
     period = None
     if today:
         ahead = (weekday - today.weekday()) % 7
@@ -290,8 +217,8 @@ def _yearly(today: date, which: int, month: int, months: int) -> Period:
     return next(period for period in periods if today in period or period.start.year == today.year)
 
 
-def _named_month(match: re.Match[str], today: date | None) -> DateMention | None:
-    which, month = _DIRECTIONS[_group(match, "which")], _month_number(match)
+def named_month(match: re.Match[str], today: date | None) -> DateMention | None:
+    which, month = DIRECTIONS[_group(match, "which")], _month_number(match)
     if month is None or _is_verb(match):
         return None
     period = _yearly(today, which, month, 1) if today else None
@@ -301,11 +228,11 @@ def _named_month(match: re.Match[str], today: date | None) -> DateMention | None
     return _either_way(match, today, mention, "year")
 
 
-def _season(match: re.Match[str], today: date | None) -> DateMention:
-    month = _SEASONS[_group(match, "season")]
+def named_season(match: re.Match[str], today: date | None) -> DateMention:
+    month = SEASONS[_group(match, "season")]
     if year := _group(match, "year"):
         start = date(int(year), month, 1)
         return _relative(match, Period(start, shift(start, 3, "month")), f"season {month} of {year}")
-    which = _DIRECTIONS[_group(match, "which")]
+    which = DIRECTIONS[_group(match, "which")]
     mention = _relative(match, _yearly(today, which, month, 3) if today else None, f"{which} season {month}")
     return _either_way(match, today, mention, "year")

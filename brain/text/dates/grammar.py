@@ -1,0 +1,86 @@
+"""The ways in which English words give a date."""
+
+import re
+from datetime import date, datetime
+from functools import cache
+
+from brain.text.dates import resolving
+from brain.text.dates.resolving import DIRECTIONS, SEASONS, VAGUE, DateMention, Resolver
+from brain.text.english import MONTHS, WEEKDAYS
+from brain.text.numbers import IN_WORDS
+
+_DAY_OFFSETS = {
+    "(?:the )?day before yesterday": -2,
+    "(?:the )?day after tomorrow": 2,
+    "yesterday|last night|the (?:previous day|(?:day|night) before)": -1,
+    "today|tonight|this (?:morning|afternoon|evening)": 0,
+    "tomorrow|the (?:next|following) day": 1,
+}
+_MONTH = rf"(?P<month>{'|'.join(MONTHS)}|(?:jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\b\.?)"
+_DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20|21)\d\d)"
+_WHICH = rf"(?:this (?=past|coming))?(?P<which>{'|'.join(DIRECTIONS)})"
+_UNIT = r"(?P<unit>day|weekend|week|fortnight|month|quarter|year|decade)s?"
+_COUNT = rf"(?P<count>(?:a )?(?:{'|'.join(VAGUE)})(?: of)?|\d{{1,4}}|{IN_WORDS}|an?)"
+_ROUGHLY = r"(?:(?:about|around|over|almost|nearly|roughly|more than|the (?:past|last)) )?"
+_LEAD = r"(?:in|since|until|till|by|from|of|during|before|after|around|through|early|late|mid)[ -]"
+
+
+def find_dates(text: str, now: datetime | date | None = None) -> list[DateMention]:
+    """Every date in a text, in order. One without a year is the nearest that the sentence's tense allows."""
+    today = now.date() if isinstance(now, datetime) else now
+    found: list[DateMention] = []
+    taken: set[int] = set()
+    for pattern, resolve in _rules():
+        for match in pattern.finditer(text):
+            if not taken.isdisjoint(range(*match.span("date"))):
+                continue
+            try:
+                mention = resolve(match, today)
+            except (ValueError, OverflowError):  # 31 February, or 9000 years ago
+                continue
+            if mention:
+                found.append(mention)
+                taken.update(range(mention.start, mention.end))
+    return sorted(found, key=lambda mention: mention.start)
+
+
+@cache
+def _rules() -> list[tuple[re.Pattern[str], Resolver]]:
+    """Where two rules match the same words, the earlier wins."""
+
+    def rule(body: str, lead: str = "") -> re.Pattern[str]:
+        return re.compile(rf"(?<![0-9a-z_]){lead}(?P<date>{body})(?![0-9a-z_])", re.IGNORECASE)
+
+    clock = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+    of_year = rf"(?:,? {_YEAR}|,? (?:of )?{_WHICH} year)"
+    weekday = rf"(?P<weekday>{'|'.join(WEEKDAYS)})"
+    short_weekday = r"(?P<weekday>mon|tues?|wed|thu(?:rs?)?|fri|sat|sun)"
+    season = rf"(?P<season>{'|'.join(SEASONS)})"
+    return [
+        (rule(rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?){clock}"), resolving.calendar_date),
+        (rule(rf"{_YEAR}年(?P<month>\d\d?)月(?:(?P<day>\d\d?)日)?"), resolving.calendar_date),
+        (rule(rf"(?P<first>\d\d?)(?P<mark>[/.])(?P<second>\d\d?)(?P=mark){_YEAR}"), resolving.numeric_date),
+        (rule(rf"{_YEAR}-(?P<month>\d\d)(?!-\d)"), resolving.calendar_date),
+        (rule(rf"{_DAY} (?:of )?{_MONTH}{of_year}?"), resolving.calendar_date),
+        (rule(rf"{_MONTH} (?:the )?{_DAY}{of_year}?"), resolving.calendar_date),
+        (rule(rf"{_MONTH}(?: of)?{of_year}"), resolving.calendar_date),
+        (rule(rf"{season} (?:of )?{_YEAR}"), resolving.named_season),
+        (rule(rf"{_COUNT} {_UNIT} (?P<way>ago|back|earlier|from now)"), resolving.counted_offset),
+        (rule(rf"in {_COUNT} {_UNIT}"), resolving.counted_offset),
+        (rule(rf"{_COUNT} {_UNIT}", rf"(?:for|been|(?:over|in)(?= the)) {_ROUGHLY}"), resolving.duration),
+        *((rule(words), resolving.days_away(offset)) for words, offset in _DAY_OFFSETS.items()),
+        (rule(rf"(?:{_WHICH} )?{weekday}"), resolving.named_weekday),
+        (rule(rf"{_WHICH} {short_weekday}"), resolving.named_weekday),
+        (rule(rf"{_WHICH} {_MONTH}"), resolving.named_month),
+        (rule(rf"{_WHICH} {season}"), resolving.named_season),
+        (rule(rf"{_WHICH} (?P<unit>weekend|week|month|quarter|year)(?! of)"), resolving.adjacent_period),
+        (rule(r"the (?P<unit>weekend|week|month|year) before"), resolving.adjacent_period),
+        (rule(r"(?:over|during) the (?P<unit>weekend)"), resolving.adjacent_period),
+        (rule(_MONTH, _LEAD), resolving.calendar_date),
+        (rule(rf"{_YEAR}(?![.,]\d)", _LEAD), resolving.calendar_date),
+        (
+            rule(r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)(?! (?!and|at|to|for|with|in)\w)", "(?:on|by) the "),
+            resolving.day_of_month,
+        ),
+    ]
