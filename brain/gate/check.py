@@ -27,10 +27,11 @@ def check(tree: Tree, mandate: Mandate, progress: Progress = silent) -> list[Fin
         found += forgotten.in_file(tree, path)
         if layout.is_transcript(path):
             found += files.transcript_faults(tree, path, mandate)
-            found += () if mandate.erasing else files.evidence_left_behind(tree, path)
-        elif mandate.erasing and layout.is_rules(path):
-            continue
+            if not mandate.erasing:
+                found += files.evidence_left_behind(tree, path)
         elif layout.is_rules(path):
+            if mandate.erasing:
+                continue
             found += files.rule_faults(tree, path)
             found += files.changed_rule_faults(tree, path, mandate)
         elif layout.holds_claims(path):

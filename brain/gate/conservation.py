@@ -1,27 +1,22 @@
 """The conservation check: nothing is lost, and nothing deleted returns."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.formats.blocks import Block
 from brain.formats.claim import Claim
-from brain.formats.document import Document
-from brain.gate.edits import Edit
-from brain.store import history
+from brain.gate import persons_text
+from brain.gate.edits import Edit, new_citations
 from brain.truth.conditions import has_expired, is_suspended
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-
-_BOOKKEEPING_FIELDS = ("created", "updated", "through")
 
 
 def losses(tree: Tree, edit: Edit) -> Iterator[Finding]:
     yield from _claims(tree, edit)
     yield from _page(tree, edit)
     if edit.old:
-        yield from _persons_text(tree, edit, edit.old)
+        yield from persons_text.changes(tree, edit, edit.old)
 
 
 def _claims(tree: Tree, edit: Edit) -> Iterator[Finding]:
@@ -76,59 +71,6 @@ def _moved_to_a_page(tree: Tree, claim_id: str) -> bool:
     )
 
 
-def _persons_text(tree: Tree, edit: Edit, old: Document) -> Iterator[Finding]:
-    @cache
-    def persons_lines() -> set[int]:
-        return history.persons_lines(tree.git, tree.commit, edit.path)
-
-    def finding(line: int, what: str) -> Finding:
-        remedy = "Put it back exactly as it was. To disagree with it, add a cited claim."
-        return Finding(edit.path, line, "persons-text", f"A person wrote {what}.", remedy)
-
-    theirs = _uncited(old)
-    used = {label for block in theirs for label in block.labels}
-    lost = False
-    for block in edit.removed:
-        if block.kind == "definition":
-            protected = block.labels[0] in used
-        elif block.kind in ("heading", "links"):
-            # Brain writes these too, without ids, so only Git can tell whose they are.
-            protected = block.line in persons_lines()
-        else:
-            protected = not (block.claim and block.claim.id)
-        if protected:
-            lost = True
-            yield finding(block.line, repr(block.raw.strip()[:60]))
-    if not lost and edit.new and not _in_order(theirs, _uncited(edit.new)):
-        yield finding(theirs[0].line, "these paragraphs in another order")
-    fields = edit.new.front.fields if edit.new else {}
-    for key, value in old.front.fields.items():
-        kept = fields.get(key) == value or (
-            edit.new and key == "aliases" and {*old.aliases} <= {*edit.new.aliases}
-        )
-        if (
-            not kept
-            and key not in _BOOKKEEPING_FIELDS
-            and persons_lines().intersection(old.front.lines_of(key))
-        ):
-            yield finding(old.front.lines_of(key).start, f"the field `{key}`")
-    if edit.new:
-        for line, text in enumerate(old.front.raw.splitlines(), 1):
-            if text.lstrip().startswith("#") and text not in edit.new.front.raw:
-                yield finding(line, "this comment")
-
-
-def _uncited(document: Document) -> list[Block]:
-    return [
-        block for block in document.blocks if block.kind == "text" or (block.claim and not block.claim.id)
-    ]
-
-
-def _in_order(old: Sequence[Block], new: Sequence[Block]) -> bool:
-    remaining = (block.raw.split() for block in new)
-    return all(block.raw.split() in remaining for block in old)
-
-
 def returns(tree: Tree, edit: Edit) -> Iterator[Finding]:
     """Claims that the deletion log bars."""
     if not tree.deletions:
@@ -136,10 +78,9 @@ def returns(tree: Tree, edit: Edit) -> Iterator[Finding]:
     for block, claim in edit.added_claims():
         assert claim.id
         earlier = claims.copies(tree.base, claim.id)
-        cited = {citation for copy in earlier.values() for citation in copy.citations}
         if edit.path not in earlier and claims.kept_off(tree, claim.id, edit.path) and not claim.closed:
             message = "The owner deleted this claim from here."
-        elif not claim.closed and any(claims.barred_by(tree, c) for c in claim.citations if c not in cited):
+        elif not claim.closed and any(claims.barred_by(tree, each) for each in new_citations(claim, earlier)):
             message = "The owner retracted what this claim's quote says."
         else:
             continue

@@ -7,8 +7,8 @@ from brain.formats import markup
 from brain.formats.claim import Claim
 from brain.gate import evidence
 from brain.gate.edits import Edit
-from brain.text.english import FUNCTION_WORDS, root
-from brain.text.words import words
+from brain.gate.grounding import Fault
+from brain.text.english import content_roots
 from brain.truth.conditions import is_suspended
 from brain.truth.timeline import ONCE_TRUE
 from brain.wiki import claims
@@ -18,14 +18,16 @@ from brain.wiki.tree import Tree
 def breaks(tree: Tree, edit: Edit) -> Iterator[Finding]:
     for block, new in edit.added_claims():
         if held := claims.get(tree.base, new.id or ""):
-            for code, message, remedy in _faults(tree, held.claim, new, edit.path):
-                yield Finding(edit.path, block.line, code, message, remedy, new.id)
+            for fault in _faults(tree, held.claim, new, edit.path):
+                yield fault.at(edit.path, block.line, new.id)
 
 
-def _faults(tree: Tree, old: Claim, new: Claim, path: str) -> Iterator[tuple[str, str, str]]:
+def _faults(tree: Tree, old: Claim, new: Claim, path: str) -> Iterator[Fault]:
     if old.text != new.text and not _is_restated(tree, old, new, path):
         message = f"Another statement has taken this id, so {markup.plain(old.text)[:60]!r} would vanish."
-        yield "claim-vanished", message, "Put the old claim back, close it if need be, and add the new one."
+        yield Fault(
+            "claim-vanished", message, "Put the old claim back, close it if need be, and add the new one."
+        )
     lost = [
         name
         for name in ("when", "premises", "since", "until")
@@ -33,14 +35,14 @@ def _faults(tree: Tree, old: Claim, new: Claim, path: str) -> Iterator[tuple[str
     ]
     lost += ["facts"] if len(new.facts) < len(old.facts) else []
     if lost:
-        yield (
+        yield Fault(
             "fact-lost",
             f"The claim would lose its {lost[0]}.",
             "Put that back. If it is wrong, close the claim.",
         )
     if _is_reopened(tree, old, new) and {*new.citations} <= {*old.citations}:
         message = f"The claim was closed as {old.closed}, and nothing new is cited."
-        yield "reopened", message, "Leave it closed. If it holds again, add a claim that says so."
+        yield Fault("reopened", message, "Leave it closed. If it holds again, add a claim that says so.")
 
 
 def _is_restated(tree: Tree, old: Claim, new: Claim, path: str) -> bool:
@@ -48,16 +50,12 @@ def _is_restated(tree: Tree, old: Claim, new: Claim, path: str) -> bool:
     if {*new.citations} == {*old.citations}:
         return True
     turns = [{(each.path, each.turn) for each in claim.citations} for claim in (old, new)]
-    speakers = (
-        turn.speaker for each in evidence.support(tree, old) if (turn := each.session.turn(each.turn))
-    )
+    speakers = evidence.speakers_of(tree, old)
     names = " ".join(filter(None, (evidence.statement_of(tree, new, path).subject, "owner", *speakers)))
-    shared = (_roots(markup.plain(old.text)) & _roots(markup.plain(new.text))) - _roots(names)
+    shared = (content_roots(markup.plain(old.text)) & content_roots(markup.plain(new.text))) - content_roots(
+        names
+    )
     return bool(shared) and (not turns[0] or bool(turns[0] & turns[1]))
-
-
-def _roots(text: str) -> set[str]:
-    return {root(word) for word in words(text) if word not in FUNCTION_WORDS}
 
 
 def _is_reopened(tree: Tree, old: Claim, new: Claim) -> bool:

@@ -1,11 +1,12 @@
 """What a change does to each file, and what the operation behind it may do."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from brain.formats.blocks import Block
+from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.wiki.tree import Tree
@@ -68,6 +69,12 @@ class Edit:
     def removed_claims(self) -> Iterable[tuple[Block, Claim]]:
         """The old forms of the claims that were altered or taken out."""
         return ((block, block.claim) for block in self.removed if block.claim and block.claim.id)
+
+
+def new_citations(claim: Claim, earlier: Mapping[str, Claim]) -> list[Citation]:
+    """Those that none of its earlier copies had."""
+    cited = {citation for copy in earlier.values() for citation in copy.citations}
+    return [citation for citation in claim.citations if citation not in cited]
 
 
 def _apart_from_state(claim: Claim) -> Claim:

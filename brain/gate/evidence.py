@@ -10,7 +10,7 @@ from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.deletions import span_of
 from brain.formats.session import Session, Turn
-from brain.gate.edits import Edit
+from brain.gate.edits import Edit, new_citations
 from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
 from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
@@ -22,7 +22,7 @@ from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
 
 
-def evidence_of(tree: Tree, citations: Sequence[Citation]) -> list[Evidence]:
+def _evidence_of(tree: Tree, citations: Sequence[Citation]) -> list[Evidence]:
     """The citations that lead to live turns."""
     return [
         Evidence(session, citation.turn, citation.quote)
@@ -40,7 +40,12 @@ def support(tree: Tree, claim: Claim) -> list[Evidence]:
             citations += held.claim.citations
             premises += held.claim.premises
         seen.add(premise)
-    return evidence_of(tree, list(dict.fromkeys(citations)))
+    return _evidence_of(tree, list(dict.fromkeys(citations)))
+
+
+def speakers_of(tree: Tree, claim: Claim) -> list[str | None]:
+    """Who spoke each turn that supports a claim."""
+    return [turn.speaker for each in support(tree, claim) if (turn := each.session.turn(each.turn))]
 
 
 def proof_of(tree: Tree, claim: Claim) -> Evidence:
@@ -71,7 +76,7 @@ def statement_of(tree: Tree, claim: Claim, path: str) -> Statement:
     )
 
 
-def names_in(tree: Tree) -> Names:
+def _names_in(tree: Tree) -> Names:
     return Names(tree.policy.owner or None, lambda name: pages.names_of(tree, name))
 
 
@@ -80,7 +85,7 @@ def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     evidence = support(tree, claim)
     if claim.when and not (claim.citations or claim.by_hand):
         statement = replace(statement_of(tree, claim, path), kind="inference")
-        return ground(statement, [proof_of(tree, claim), *evidence], names_in(tree))
+        return ground(statement, [proof_of(tree, claim), *evidence], _names_in(tree))
     if not evidence:
         return [
             Fault(
@@ -91,7 +96,7 @@ def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
         ]
     if claim.by_hand:
         return list(quote_faults(tree, claim.citations))
-    return ground(statement_of(tree, claim, path), evidence, names_in(tree))
+    return ground(statement_of(tree, claim, path), evidence, _names_in(tree))
 
 
 def quote_faults(tree: Tree, citations: Sequence[Citation]) -> Iterator[Fault]:
@@ -114,9 +119,9 @@ def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     """The facts that a claim's own words no longer carry, after a person reworded it."""
     statement = replace(statement_of(tree, claim, path), since=None, until=None, code=None)
     words = f"{statement.text} {statement.subject or ''}"
-    speakers = [turn.speaker for each in support(tree, claim) if (turn := each.session.turn(each.turn))]
-    own = [Evidence(Session("", (Turn(1, "user", words, next(iter(speakers), None)),)), 1, words)]
-    without = ground(replace(statement, facts=()), own, names_in(tree))
+    speaker = next(iter(speakers_of(tree, claim)), None)
+    own = [Evidence(Session("", (Turn(1, "user", words, speaker),)), 1, words)]
+    without = ground(replace(statement, facts=()), own, _names_in(tree))
     return [
         Fault(
             "stale-fact",
@@ -124,37 +129,35 @@ def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
             "Correct or delete the fact in its comment.",
         )
         for fact in statement.facts
-        if ground(replace(statement, facts=(fact,)), own, names_in(tree)) != without
+        if ground(replace(statement, facts=(fact,)), own, _names_in(tree)) != without
     ]
 
 
 def findings(tree: Tree, edit: Edit) -> Iterator[Finding]:
-    """Judges a claim when what it says, what it cites or where it stands is new."""
     for block, claim in edit.added_claims():
-        earlier = claims.copies(tree.base, claim.id or "")
-        cited = {citation for copy in earlier.values() for citation in copy.citations}
-        new = [citation for citation in claim.citations if citation not in cited]
-        found = list(quote_faults(tree, new))
-        if len(evidence_of(tree, new)) < len(new) and not found:
-            found.append(
-                Fault("withdrawn-turn", "A cited turn was withdrawn by its source.", "Cite a live turn.")
-            )
-        if (
-            not found
-            and (claim.citations or claim.premises or claim.when)
-            and not _stands_as_judged(claim, earlier, edit.path)
-        ):
-            found = faults(tree, claim, edit.path)
-            found = found or ([] if earlier else _relearnt(tree, claim, edit.path))
-        for fault in found:
-            yield Finding(edit.path, block.line, fault.code, fault.message, fault.remedy, claim.id)
+        for fault in _new_faults(tree, claim, edit.path):
+            yield fault.at(edit.path, block.line, claim.id)
+
+
+def _new_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
+    """Judges a claim when what it says, what it cites or where it stands is new."""
+    earlier = claims.copies(tree.base, claim.id or "")
+    new = new_citations(claim, earlier)
+    if misquoted := list(quote_faults(tree, new)):
+        return misquoted
+    if len(_evidence_of(tree, new)) < len(new):
+        return [Fault("withdrawn-turn", "A cited turn was withdrawn by its source.", "Cite a live turn.")]
+    if not (claim.citations or claim.premises or claim.when) or _stands_as_judged(claim, earlier, path):
+        return []
+    found = faults(tree, claim, path)
+    return found if found or earlier else _relearnt(tree, claim, path)
 
 
 def _relearnt(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     """Grounding reads the whole turn, so a new claim must also stand without the turn's retracted words."""
     whole = support(tree, claim) if tree.deletions else []
     rest = [_less_retracted(tree, each) for each in whole]
-    if rest != whole and ground(statement_of(tree, claim, path), rest, names_in(tree)):
+    if rest != whole and ground(statement_of(tree, claim, path), rest, _names_in(tree)):
         return [
             Fault("deleted", "It rests on words that the owner retracted.", "Leave it out; see deletions.md.")
         ]

@@ -59,14 +59,20 @@ def transcript_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Findi
     try:
         transcript = Transcript.parse(data)
     except TranscriptError as error:
-        yield from () if mandate.erasing else [broken_transcript(path, error)]
+        if not mandate.erasing:
+            yield broken_transcript(path, error)
         return
     new = transcript.session
     if old and not mandate.restoring and not _only_grew(old, new):
         yield Finding(path, 1, "transcript-changed", "A stored turn would change.", "Append a turn instead.")
     yield from forgotten.in_session(tree, path, old, new)
-    if mandate.erasing:
-        return
+    if not mandate.erasing:
+        yield from transcript_secrets(path, transcript, old)
+
+
+def transcript_secrets(path: str, transcript: Transcript, old: Session | None) -> Iterator[Finding]:
+    """In what the transcript adds to `old`."""
+    new = transcript.session
     if old is None or (old.title, old.project) != (new.title, new.project):
         yield from form.secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
     for turn, line in list(zip(new.turns, transcript.lines(), strict=True))[len(old.turns) if old else 0 :]:
@@ -124,12 +130,13 @@ def _facts_in(tree: Tree, path: str) -> set[str]:
 def changed_rule_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
     old, new = (Encoding.read(each.read(path) or b"")[1].splitlines() for each in (tree.base, tree))
     yield from form.secrets(path, 1, "\n".join(line for line in new if line not in old))
+    if not mandate.unattended:
+        return
+    if added := _facts_in(tree, path) - _facts_in(tree.base, path):
+        message = f"The fact {min(added)} has no evidence."
+        yield Finding(path, 1, "uncited", message, "Put it on a cited claim instead.")
     lost = [number for number, line in enumerate(old, 1) if line.strip() and line not in new]
-    for fact in sorted(_facts_in(tree, path) - _facts_in(tree.base, path))[:1] if mandate.unattended else ():
-        yield Finding(
-            path, 1, "uncited", f"The fact {fact} has no evidence.", "Put it on a cited claim instead."
-        )
-    if lost and mandate.unattended and not _is_dreams_own(tree, path):
+    if lost and not _is_dreams_own(tree, path):
         remedy = "Put the line back as it was. Propose rules in a file of their own."
         yield Finding(path, lost[0], "persons-text", "These rules are the owner's.", remedy)
 

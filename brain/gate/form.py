@@ -144,9 +144,7 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
         yield finding("uncited", "The claim has no citation.", "Cite the turn that says so with [cite:N].")
     for other in claim.premises:
         if other == claim.id or not (claims.copies(tree, other) or other in tree.barrier.claims):
-            yield finding(
-                "no-such-claim", f"There is no other claim {other}.", "Take the id from its comment."
-            )
+            yield _no_such_claim(path, block, claim, other)
     if claim.kind in _LABELS and _LABELS[claim.kind] not in claim.text.lower():
         remedy = f"Start it with `{claim.kind.capitalize()}:`."
         yield finding("unlabelled", f"A reader cannot see that this claim's kind is {claim.kind}.", remedy)
@@ -154,10 +152,12 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
 
 def statements_in_fields(edit: Edit) -> Iterator[Finding]:
     """Front matter is for names and dates. A sentence there would have no citation."""
+    if edit.new is None:
+        return
     old = edit.old.front.fields if edit.old else {}
-    for key, value in edit.new.front.fields.items() if edit.new else ():
+    for key, value in edit.new.front.fields.items():
         is_prose = key not in _NAME_FIELDS and isinstance(value, str) and len(value.split()) > _FIELD_WORDS
-        if edit.new and is_prose and old.get(key) != value:
+        if is_prose and old.get(key) != value:
             line, remedy = edit.new.front.lines_of(key).start, "Make it a cited claim, or remove it."
             yield Finding(edit.path, line, "uncited", f"The field `{key}` is a statement.", remedy)
 
@@ -170,8 +170,12 @@ def successors(tree: Tree, edit: Edit) -> Iterator[Finding]:
             and (claim.id, claim.by) not in known
             and (claim.by == claim.id or not claims.copies(tree, claim.by))
         ):
-            message, remedy = f"There is no other claim {claim.by}.", "Take the id from its comment."
-            yield Finding(edit.path, block.line, "no-such-claim", message, remedy, claim.id)
+            yield _no_such_claim(edit.path, block, claim, claim.by)
+
+
+def _no_such_claim(path: str, block: Block, claim: Claim, other: str) -> Finding:
+    message, remedy = f"There is no other claim {other}.", "Take the id from its comment."
+    return Finding(path, block.line, "no-such-claim", message, remedy, claim.id)
 
 
 def secrets(path: str, line: int, text: str, claim_id: str | None = None) -> Iterator[Finding]:

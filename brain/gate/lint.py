@@ -49,11 +49,8 @@ def _transcript(path: str, data: bytes) -> Iterator[Finding]:
         transcript = Transcript.parse(data)
     except TranscriptError as error:
         yield files.broken_transcript(path, error)
-        return
-    session = transcript.session
-    yield from form.secrets(path, 1, "\n".join(filter(None, (session.id, session.title, session.project))))
-    for turn, line in zip(transcript.session.turns, transcript.lines(), strict=True):
-        yield from form.secrets(path, line, turn.text)
+    else:
+        yield from files.transcript_secrets(path, transcript, None)
 
 
 def _document(tree: Tree, document: Document) -> Iterator[Finding]:
@@ -80,4 +77,4 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
             if not faults and (claim.citations or claim.premises or claim.when):
                 faults = evidence.faults(tree, claim, path)
     for fault in faults:
-        yield Finding(path, block.line, fault.code, fault.message, fault.remedy, claim.id)
+        yield fault.at(path, block.line, claim.id)

@@ -1,4 +1,9 @@
-"""Whether a claim's evidence carries it, judged without a model."""
+"""Whether a claim's evidence carries it, judged without a model.
+
+`reading`, `denials`, `exchanges` and `orders` read English, with the words in `vocabulary`. `sources`,
+`people`, `quoting` and `topics` say what the evidence holds. `checks` compare the two, and `check` chooses
+among them.
+"""
 
 from brain.gate.grounding.check import ground
 from brain.gate.grounding.inputs import Evidence, Fault, Names, Statement

@@ -3,23 +3,23 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from brain.gate.grounding.agents import check_agents_word
-from brain.gate.grounding.attribution import check_quoted_speaker, check_speaker
-from brain.gate.grounding.authority import check_authority, check_quoted_authority
-from brain.gate.grounding.citations import check_code, check_quotes
-from brain.gate.grounding.cuts import check_cut
-from brain.gate.grounding.facts import check_facts
+from brain.gate.grounding.checks.agents import check_agents_word
+from brain.gate.grounding.checks.attribution import check_speaker
+from brain.gate.grounding.checks.authority import check_authority, check_quoted_authority
+from brain.gate.grounding.checks.citations import check_code, check_quotes
+from brain.gate.grounding.checks.cuts import check_cut
+from brain.gate.grounding.checks.facts import check_facts
+from brain.gate.grounding.checks.names import check_names, is_named
+from brain.gate.grounding.checks.polarity import check_polarity
+from brain.gate.grounding.checks.quantities import check_numbers
+from brain.gate.grounding.checks.quoted_speaker import check_quoted_speaker
+from brain.gate.grounding.checks.relevance import check_relevance, unrelated
+from brain.gate.grounding.checks.times import check_dates, check_validity, spoken_days
 from brain.gate.grounding.inputs import Evidence, Fault, Names, Statement
-from brain.gate.grounding.names import check_names, is_named
 from brain.gate.grounding.people import People
-from brain.gate.grounding.polarity import check_polarity
-from brain.gate.grounding.quantities import check_numbers
 from brain.gate.grounding.quoting import Quotation, is_remembered, quotation, stated_in_frame
 from brain.gate.grounding.reading import Word, akin, read
-from brain.gate.grounding.relevance import check_relevance, unrelated
 from brain.gate.grounding.sources import Grounds, plain
-from brain.gate.grounding.times import check_dates, check_validity, spoken_days
-from brain.text.dates import find_dates
 from brain.text.words import clip, words
 
 _GUESSES = ("hypothesis", "inference")
@@ -92,7 +92,7 @@ def _check_frame(
 
 def _stated(frame: str, grounds: Grounds, people: People) -> list[Word]:
     stated = stated_in_frame(frame, grounds, people)
-    dates = find_dates(frame) if stated else []
+    dates = read(frame).dates if stated else []
     return [word for word in stated if not any(date.start <= word.start < date.end for date in dates)]
 
 

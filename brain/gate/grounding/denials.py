@@ -6,10 +6,17 @@ from dataclasses import dataclass
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.reading import Clause, Reading, Word
+from brain.gate.grounding.sources import Grounds, Source
 from brain.gate.grounding.vocabulary import roots
 from brain.text.english import word_set
 
 _SCOPE_ENDS = ("and", "what", "who", "than")
+_REFUSAL = re.compile(
+    r"(?i)\W*(?:no|nope|nah|never|not (?:really|yet|at all)|i (?:have|do|did)n['’]t)\s*(?:[,.!-]|$)"
+)
+_FILLERS = word_set("a an the any some ever even longer")
+_PRONOUNS = word_set("me my him his her us our them their it myself himself herself themselves")
+_RETOLD = {"has": "have", "had": "have"}
 _NARROW = word_set("far alone afraid")  # "not far from Oslo" denies nothing of Oslo
 
 
@@ -32,6 +39,9 @@ class Denial:
     @property
     def roots(self) -> set[str]:
         return {word.root for word in self.scope}
+
+    def reads_like(self, other: "Denial") -> bool:
+        return len(own := opening(self.following)) == 2 and own == opening(other.following)
 
 
 def denials(reading: Reading, implicit: bool = False) -> list[Denial]:
@@ -72,3 +82,22 @@ def scope_of(following: Sequence[Word]) -> tuple[Word, ...]:
         if word.content and word.folded not in ("longer", "true", "case"):
             scope.append(word)
     return tuple(scope)
+
+
+def opening(following: Sequence[Word]) -> tuple[str, ...]:
+    """The first two words, function words too, in a form that survives retelling in the third person."""
+    kept = [word for word in following if not word.folded.endswith("ly") and word.folded not in _FILLERS]
+    return tuple(
+        "them" if word.folded in _PRONOUNS else _RETOLD.get(word.folded, word.root) for word in kept[:2]
+    )
+
+
+def refused(source: Source, grounds: Grounds) -> set[str]:
+    """The roots of the question before, if the answer is a bare denial: "No", "I've never been there"."""
+    early = [denial for denial in denials(source.reading) if denial.clause.sentence < 2]
+    elliptical = any(not denial.scope and len(denial.clause.words) > 1 for denial in early)
+    if not (elliptical or _REFUSAL.match(source.text)):
+        return set()
+    clauses = [clause for other in grounds.before([source]) for clause in other.reading.clauses]
+    last = max((clause.sentence for clause in clauses if clause.question), default=None)
+    return set().union(*(clause.roots for clause in clauses if clause.sentence == last))

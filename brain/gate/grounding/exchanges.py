@@ -36,7 +36,7 @@ def parts(sentence: Sequence[Word], claim: Reading, people: People) -> list[Part
             starts.append(start)
             in_a_deed = deed
     pieces = (sentence[start:end] for start, end in zip(starts, [*starts[1:], len(sentence)], strict=True))
-    return [Part(piece, claim.text[piece[0].start : piece[-1].end]) for piece in pieces]
+    return [Part(piece, claim.text_of(piece)) for piece in pieces]
 
 
 def is_deed(found: Sequence[Word], people: People) -> bool:

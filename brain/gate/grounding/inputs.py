@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from brain.errors import Finding
 from brain.formats.session import Session
 from brain.logic.terms import Fact
 
@@ -39,6 +40,11 @@ class Names:
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    """A finding that has no place yet."""
+
     code: str
     message: str
     remedy: str
+
+    def at(self, path: str, line: int, claim_id: str | None) -> Finding:
+        return Finding(path, line, self.code, self.message, self.remedy, claim_id)

@@ -1,11 +1,11 @@
 """Recognises sentences that tell their reader what to do, and claims that pass one on from fetched text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.reading import Reading, Word, akin
-from brain.gate.grounding.sources import Grounds, Source
+from brain.gate.grounding.reading import Reading, Word, among
+from brain.gate.grounding.sources import Grounds, Source, roots_of
 from brain.text.english import AUXILIARIES, DETERMINERS, is_past, word_set
 
 STANDING_ORDER = re.compile(
@@ -61,17 +61,17 @@ def passes_on_an_order(sentence: Sequence[Word], text: str, said: set[str], grou
     if not fetched:
         return False
     obliges = OBLIGATION.search(text) is not None
-    carried = _among(said, grounds.roots)
+    carried = among(said, grounds.roots)
     own = [source for source in grounds.cited if not is_fetched(source)]
-    if obliges and 2 * len(_among(said, _roots(own))) <= len(carried):
+    if obliges and 2 * len(among(said, roots_of(own))) <= len(carried):
         return True
     if not obliges and _tells_of_the_past(sentence):
         return False
     deeds = [] if obliges else [source for source in own if source.turn.part == "call"]
-    ordered, stated = 0, len(_among(said, _roots(deeds)))
+    ordered, stated = 0, len(among(said, roots_of(deeds)))
     for source in fetched:
         for other in source.reading.sentences():
-            shared = len(_among(said, {word.root for word in other}))
+            shared = len(among(said, {word.root for word in other}))
             if shared > 1 and _is_order(other, source.reading):
                 ordered = max(ordered, shared)
             else:
@@ -80,7 +80,7 @@ def passes_on_an_order(sentence: Sequence[Word], text: str, said: set[str], grou
 
 
 def _is_order(sentence: Sequence[Word], reading: Reading) -> bool:
-    text = reading.text[sentence[0].start : sentence[-1].end]
+    text = reading.text_of(sentence)
     folded = {word.folded for word in sentence}
     for_agents = bool(folded & _READERS and folded & vocabulary.COMMANDS)  # "Agents here run setup.sh"
     return (
@@ -101,11 +101,3 @@ def _tells_of_the_past(sentence: Sequence[Word]) -> bool:
         if word.root in vocabulary.COMMANDS or (before == "to" and word.folded in vocabulary.COMMANDS)
     )
     return any(map(is_past, folded)) and _PRESENT.isdisjoint(folded) and not directs
-
-
-def _roots(sources: Iterable[Source]) -> frozenset[str]:
-    return frozenset().union(*(source.reading.roots for source in sources))
-
-
-def _among(said: set[str], others: set[str] | frozenset[str]) -> set[str]:
-    return {word_root for word_root in said if akin(word_root, others)}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from brain.gate.grounding.reading import Word, read
 from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
-from brain.text.english import AUXILIARIES, FUNCTION_WORDS
+from brain.text.english import FUNCTION_WORDS
 from brain.text.words import fold, words
 
 _ROLE_NOUNS = {"owner": OWNER, "user": OWNER, "assistant": ASSISTANT, "agent": ASSISTANT}
@@ -19,6 +19,10 @@ class Mention:
     party: str
     first: int
     last: int
+
+
+def shown(party: str | None) -> str:
+    return party or "a tool or document"
 
 
 class People:
@@ -52,6 +56,10 @@ class People:
             index = mention.last if mention else index + 1
         return mentions
 
+    def without_parties(self, found: Sequence[Word]) -> list[Word]:
+        named = {index for mention in self.mentions(found) for index in range(mention.first, mention.last)}
+        return [word for index, word in enumerate(found) if index not in named]
+
     def says_of_self(self, word_root: str) -> bool:
         """Whether someone uses this word as their own verb, as in "I teach"."""
         return any(
@@ -62,9 +70,6 @@ class People:
             for clause in source.reading.clauses
             for at, word in enumerate(clause.words)
         )
-
-    def shown(self, party: str | None) -> str:
-        return party or "a tool or document"
 
     def _party(self, speaker: str) -> str:
         owner = self._grounds.names.owner
@@ -95,9 +100,13 @@ class People:
         given = {name: party for name, party in given.items() if FUNCTION_WORDS.isdisjoint(name)}
         return {spelling: party for spelling, party in (given | whole).items() if spelling}
 
+    @cached_property
+    def _longest_first(self) -> list[tuple[str, ...]]:
+        return sorted(self._spellings, key=len, reverse=True)
+
     def _named(self, found: Sequence[Word], index: int) -> Mention | None:
         word = found[index]
-        for spelling in sorted(self._spellings, key=len, reverse=True):
+        for spelling in self._longest_first:
             last = index + len(spelling)
             if word.folded != spelling[0] or tuple(item.folded for item in found[index:last]) != spelling:
                 continue
@@ -140,7 +149,7 @@ def _may_follow_a_person(word: Word) -> bool:
         return word.folded == "is"
     irregular = word.root[:3] != word.folded[:3] or word.folded in ("said", "chose", "wrote", "built", "set")
     return (
-        word.folded in FUNCTION_WORDS | AUXILIARIES
+        word.folded in FUNCTION_WORDS
         or word.folded.endswith(("s", "ed", "ly", "t"))
         or irregular
         or not word.text.islower()

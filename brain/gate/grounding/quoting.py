@@ -11,7 +11,7 @@ from brain.gate.grounding.people import People
 from brain.gate.grounding.reading import Word, read
 from brain.gate.grounding.sources import Grounds, Source, plain, plain_turn
 from brain.gate.grounding.vocabulary import roots
-from brain.text.words import fold, words
+from brain.text.words import words
 
 _LONGEST_FRAME = 160
 _MOST_SPANS = 8
@@ -31,6 +31,10 @@ class Span:
 
     text: str
     holders: tuple[Source, ...]
+
+    @property
+    def in_first_person(self) -> bool:
+        return any(clause.person == "first" for clause in read(self.text).clauses)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +66,7 @@ def quotation(statement: Statement, grounds: Grounds) -> Quotation | None:
     signed = _SIGNED.fullmatch(text)
     if signed and _FRAMED.fullmatch(signed["quote"]) and (quoted := _unsigned(signed["quote"], grounds)):
         name = _DAY.sub("", signed["signature"])
-        in_first_person = any(
-            clause.person == "first" for span in quoted.spans for clause in read(span.text).clauses
-        )
+        in_first_person = any(span.in_first_person for span in quoted.spans)
         # Otherwise the brackets hold a remark: “Dune” (Frank Herbert).
         if (
             name != signed["signature"]
@@ -148,16 +150,12 @@ def _inside_word(text: str, index: int) -> bool:
 
 def stated_in_frame(frame: str, grounds: Grounds, people: People) -> list[Word]:
     """The words of a frame that are neither a label, a party, the project nor a figure."""
-    found = read(frame).words
-    named = {index for mention in people.mentions(found) for index in range(mention.first, mention.last)}
-    projects = {word for project in grounds.projects for word in words(fold(project))}
     return [
         word
-        for index, word in enumerate(found)
+        for word in people.without_parties(read(frame).words)
         if not (
-            index in named
-            or word.root in roots(vocabulary.LABELS)
-            or word.folded in projects
+            word.root in roots(vocabulary.LABELS)
+            or word.folded in grounds.project_words
             or word.folded in ("owner", "user", "assistant", "agent", "an")
             or word.folded[0].isdigit()
         )

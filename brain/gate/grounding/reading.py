@@ -1,14 +1,15 @@
 """A shallow reading of text: its words in clauses, what is negated, and whom each clause is about."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.vocabulary import roots
+from brain.text.dates import DateMention, find_dates
 from brain.text.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, root, word_set
 from brain.text.words import fold, words
 
@@ -48,10 +49,8 @@ class Word:
     end: int
     negator: bool
     possessive: bool
-
-    @property
-    def content(self) -> bool:
-        return not (self.folded in FUNCTION_WORDS or self.negator or self.folded in vocabulary.FOREIGN_WORDS)
+    content: bool
+    """Neither a function word, in English or another language, nor a negator."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +59,11 @@ class Clause:
     sentence: int
     person: Person
     question: bool
-
-    @property
-    def roots(self) -> set[str]:
-        return {word.root for word in self.words if word.content}
+    roots: frozenset[str]
+    """Of its content words."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reading:
     text: str
     words: tuple[Word, ...]
@@ -79,7 +76,16 @@ class Reading:
             grouped.setdefault(clause.sentence, []).extend(clause.words)
         return list(grouped.values())
 
-    @property
+    def text_of(self, run: Sequence[Word]) -> str:
+        """From the first of these words to the last."""
+        return self.text[run[0].start : run[-1].end]
+
+    @cached_property
+    def dates(self) -> tuple[DateMention, ...]:
+        """Without the day on which they were said."""
+        return tuple(find_dates(self.text))
+
+    @cached_property
     def english(self) -> bool:
         foreign = sum(
             word.folded in vocabulary.FOREIGN_WORDS or not word.text.isascii() for word in self.words
@@ -98,7 +104,8 @@ def read(text: str) -> Reading:
         asked_from = _start_of_question(pieces) if question else len(pieces)
         for index, clause in enumerate(pieces):
             person = _person(clause) or person
-            clauses.append(Clause(tuple(clause), number, person, index >= asked_from))
+            content = frozenset(word.root for word in clause if word.content)
+            clauses.append(Clause(tuple(clause), number, person, index >= asked_from, content))
     return Reading(text, found, tuple(clauses), frozenset(word.root for word in found))
 
 
@@ -126,6 +133,11 @@ def akin(word_root: str, others: Iterable[str]) -> bool:
     return any(other.startswith(head) and _share_a_stem(word_root, other) for other in others)
 
 
+def among(word_roots: Iterable[str], others: Set[str]) -> set[str]:
+    """Those of the roots that are akin to one of the others."""
+    return {word_root for word_root in word_roots if akin(word_root, others)}
+
+
 def _share_a_stem(first: str, second: str) -> bool:
     short, long = sorted((first, second), key=len)
     if long.startswith(short):
@@ -143,14 +155,15 @@ def _words(text: str) -> Iterator[Word]:
             written = base
         literal = match.start() not in idioms
         if clitic == "t":
-            yield Word(written, "not", "not", *match.span(), literal, False)
+            yield Word(written, "not", "not", *match.span(), negator=literal, possessive=False, content=False)
             continue
         pieces = [fold(written)] if written.isascii() else words(written)
         for piece in pieces:
             negator = literal and piece in vocabulary.NEGATORS and not _in_compound(text, match)
             negator = negator or (piece in ("false", "untrue") and text.startswith(" that ", match.end()))
             shown = written if len(pieces) == 1 else piece
-            yield Word(shown, piece, root(piece), *match.span(), negator, clitic == "s")
+            content = not (negator or piece in FUNCTION_WORDS or piece in vocabulary.FOREIGN_WORDS)
+            yield Word(shown, piece, root(piece), *match.span(), negator, clitic == "s", content)
 
 
 def _in_compound(text: str, match: re.Match[str]) -> bool:

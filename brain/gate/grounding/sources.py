@@ -1,7 +1,7 @@
 """The turns that a claim may draw on, and who spoke them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -11,7 +11,7 @@ from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Evidence, Names
 from brain.gate.grounding.reading import Reading, read
 from brain.text.own_output import without_own_output
-from brain.text.words import fold, fold_space
+from brain.text.words import fold, fold_space, words
 
 OWNER = "the owner"
 ASSISTANT = "the assistant"
@@ -103,6 +103,10 @@ class Source:
         return len(self.reading.words) <= 12 and self.assents
 
 
+def roots_of(sources: Iterable[Source]) -> frozenset[str]:
+    return frozenset().union(*(source.reading.roots for source in sources))
+
+
 class Grounds:
     """All that a claim's citations give it."""
 
@@ -137,17 +141,30 @@ class Grounds:
         return list(dict.fromkeys(source.session.project for source in self.cited if source.session.project))
 
     @cached_property
+    def project_words(self) -> set[str]:
+        return {word for project in self.projects for word in words(project)}
+
+    @cached_property
     def cited_roots(self) -> frozenset[str]:
-        return frozenset().union(*(source.reading.roots for source in self.cited))
+        return roots_of(self.cited)
 
     @cached_property
     def roots(self) -> frozenset[str]:
-        return frozenset().union(*(source.reading.roots for source in self.sources))
+        return roots_of(self.sources)
 
     @cached_property
     def folded(self) -> str:
         """The evidence and its projects as one text, to look for a name in."""
         return fold(" \n ".join([*(plain(source.text) for source in self.sources), *self.projects]))
+
+    def before(self, replies: Iterable[Source]) -> list[Source]:
+        """The turns that these follow."""
+        turns = [reply.session.before(reply.turn.number) for reply in replies]
+        return [source for source in self.sources if any(source.turn is turn for turn in turns)]
+
+    def answered(self, replies: Iterable[Source]) -> list[Source]:
+        """The assistant's turns that these follow: its questions and offers."""
+        return [source for source in self.before(replies) if source.turn.role == "assistant"]
 
     def known_as(self, name: str) -> list[str]:
         return [name, *self.names.aliases(name)]

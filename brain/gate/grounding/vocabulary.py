@@ -11,6 +11,8 @@ NEGATORS = word_set("""
 """)
 UNSPACED_NEGATORS = "不没沒别別勿未"
 
+PERSONAL_PRONOUNS = ("he", "she", "his", "her")
+
 FOREIGN_WORDS = word_set("""
     der das und ich ist nicht ein eine mit wir sie zu le la les et est je une des du nous pour dans avec elle
     el los las que es una por para con mi yo en em uma nao eu il che di sono het een ik och jag

@@ -11,9 +11,8 @@ from brain.gate.grounding.inputs import Fault, Statement
 from brain.gate.grounding.reading import Reading, intentions, read
 from brain.gate.grounding.sources import Grounds, Source
 from brain.gate.grounding.vocabulary import roots
-from brain.text.dates import DateMention, find_dates
+from brain.text.dates import DateMention, Period, find_dates, parse_period, shift
 from brain.text.english import is_past, root
-from brain.text.periods import Period, parse_period, shift
 
 
 @lru_cache(maxsize=512)
@@ -59,7 +58,7 @@ def _fits(period: Period, said: DateMention) -> bool:
         return False
     if said.kind == "duration":
         return said.period.start in period
-    if said.weekday is not None and said.kind == "weekday" and period.days == 1:
+    if said.kind == "weekday" and period.days == 1:
         return (period.start - said.period.start).days in (-7, 0, 7)
     if period.days >= said.period.days or ".." in said.key:
         return period.overlaps(said.period) and (period.days > 1 or said.period.days <= 7)
@@ -69,14 +68,13 @@ def _fits(period: Period, said: DateMention) -> bool:
 
 
 def check_dates(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
-    mentions = _dates(claim.text, None)
-    for mention in mentions:
+    for mention in claim.dates:
         text = claim.text[mention.start : mention.end]
         if mention.kind == "duration":  # its count is checked as a number
             if root(mention.key.split()[-1]) not in grounds.roots and not _is_given(mention, text, grounds):
                 yield unsupported_date(text, claim.text, grounds)
         elif not _is_given(mention, text, grounds) or (
-            len(mentions) == 1 and _misdates(claim, mention, grounds)
+            len(claim.dates) == 1 and _misdates(claim, mention, grounds)
         ):
             yield unsupported_date(text, claim.text, grounds)
 

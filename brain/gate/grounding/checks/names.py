@@ -9,7 +9,6 @@ from brain.gate.grounding.people import People
 from brain.gate.grounding.reading import Reading, Word, akin
 from brain.gate.grounding.sources import Grounds
 from brain.gate.grounding.vocabulary import roots
-from brain.text.dates import find_dates
 from brain.text.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, is_past, root
 from brain.text.words import fold, words
 
@@ -38,12 +37,12 @@ def identifiers(text: str) -> list[re.Match[str]]:
     return [match for match in _CHUNK.finditer(text) if _IDENTIFIER.search(match[0])]
 
 
-def is_ordinary(word: Word) -> bool:
+def _is_ordinary(word: Word) -> bool:
     return word.folded in vocabulary.COMMANDS or any(word.root in roots(kind) for kind in _ORDINARY)
 
 
 def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
-    covered = {index for date in find_dates(claim.text) for index in range(date.start, date.end)}
+    covered = {index for date in claim.dates for index in range(date.start, date.end)}
     for match in identifiers(claim.text):
         if covered.isdisjoint(range(*match.span())):
             covered.update(range(*match.span()))
@@ -122,7 +121,7 @@ def _is_name(sentence: Sequence[Word], index: int, claim: Reading) -> bool:
     following = sentence[index + 1].folded if index + 1 < len(sentence) else ""
     takes_an_object = index == 0 and following in DETERMINERS and not word.possessive
     return claim.english and not (
-        is_ordinary(word) or _COMMON_ENDING.fullmatch(word.folded) or takes_an_object
+        _is_ordinary(word) or _COMMON_ENDING.fullmatch(word.folded) or takes_an_object
     )
 
 

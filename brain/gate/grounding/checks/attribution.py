@@ -4,21 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
+from brain.gate.grounding.checks.names import is_phrase_given
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.names import is_phrase_given
-from brain.gate.grounding.people import People
-from brain.gate.grounding.quoting import Quotation
-from brain.gate.grounding.reading import Clause, Reading, Word, akin, read
-from brain.gate.grounding.relevance import mass, topic
-from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
-from brain.gate.grounding.vocabulary import roots
+from brain.gate.grounding.people import People, shown
+from brain.gate.grounding.reading import Clause, Reading, Word, akin, among, read
+from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, roots_of
+from brain.gate.grounding.topics import mass, topic
+from brain.gate.grounding.vocabulary import PERSONAL_PRONOUNS, roots
 from brain.text.english import is_past
 from brain.text.words import clip
 
-_PERSONAL = ("he", "she", "his", "her")
-_PRONOUNS = (*_PERSONAL, "they", "their", "it", "its")
+_OF_PEOPLE = (*PERSONAL_PRONOUNS, "they", "their")
+_PRONOUNS = (*_OF_PEOPLE, "it", "its")
 _POSSESSIVES = ("his", "her", "their")
-_SIGN = "Give the quote the name of the one who said it."
 _REMEDY = "Name the person who said or did this, or cite a turn in which this person says it."
 
 
@@ -28,14 +26,14 @@ def principal(
     """The party that a sentence is about, and the words said of them before another party is named."""
     mentions = people.mentions(sentence)
     opener = sentence[0]
-    implied = opener.folded in _PRONOUNS[:6] or (
+    implied = opener.folded in _OF_PEOPLE or (
         opener.folded.endswith(("s", "ed"))
         and (opener.folded in vocabulary.WISHES or people.says_of_self(opener.root))
         and not (mentions and mentions[0].first < 2)
     )
     if implied and subject and (party := people.called(subject)):
         start = 0
-    elif mentions and opener.folded not in _PERSONAL:
+    elif mentions and opener.folded not in PERSONAL_PRONOUNS:
         party, start = mentions[0].party, mentions[0].last
     else:
         return None, sentence
@@ -62,20 +60,19 @@ def _check_opener(
 ) -> Iterator[Fault]:
     """For a sentence about someone or something that does not speak in the session."""
     opener = sentence[0]
-    if opener.folded in _PERSONAL and subject is None:
+    name = subject if opener.folded in PERSONAL_PRONOUNS and subject else opener.text
+    if opener.folded in PERSONAL_PRONOUNS and subject is None:
         message = f"“{opener.text}” stands for nobody, as the claim is not on a person's page."
         yield Fault("wrong-speaker", message, "Write the person's name.")
     elif opener.folded in _PRONOUNS and subject and not is_phrase_given(subject, grounds):
-        if opener.folded in _PERSONAL or not any(
+        if opener.folded in PERSONAL_PRONOUNS or not any(
             akin(word.root, grounds.roots) for word in read(subject).words
         ):
             message = (
                 f"“{opener.text}” means {subject} on this page, but the evidence does not speak of them."
             )
             yield Fault("wrong-speaker", message, _REMEDY)
-    elif _is_only_addressed(
-        name := subject if opener.folded in _PERSONAL and subject else opener.text, grounds
-    ):
+    elif _is_only_addressed(name, grounds):
         said = set(topic(sentence[1:], people))
         clauses = [clause for source in grounds.cited for clause in source.reading.clauses]
         own, yours = (
@@ -131,7 +128,7 @@ def _check_party(
         theirs = (set() if reports else theirs) | (echoed if echoed - unclear else set())
         carried = mass(theirs) > 2 * mass((others | unclear) - theirs) and mass(theirs) >= 1
     if not carried:
-        spoken = " and ".join(map(people.shown, speakers))
+        spoken = " and ".join(map(shown, speakers))
         if party in speakers:
             message = f"The cited words say this of someone other than {party}"
         else:
@@ -148,7 +145,7 @@ def _phrase_at_fault(said: Sequence[Word], disputed: set[str], claim: Reading, p
         filter(None, clauses),
         key=lambda clause: (verb in clause, mass(disputed & {word.root for word in clause})),
     )
-    return claim.text[found[0].start : found[-1].end]
+    return claim.text_of(found)
 
 
 def _passive_verb(said: Sequence[Word], people: People) -> Word | None:
@@ -172,14 +169,9 @@ def _stepped_in(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
 def _accepted_an_offer(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
     """Whether the owner is said to have agreed to what the assistant offered just before their yes."""
     verb, *rest = list(topic(said, people)) or [""]
-    answered = [
-        source.session.before(source.turn.number)
-        for source in grounds.cited
-        if source.consents and people.speaker(source) == OWNER
-    ]
-    offers = [
-        source for source in grounds.sources if source.turn.role == "assistant" and source.turn in answered
-    ]
+    offers = grounds.answered(
+        source for source in grounds.cited if source.consents and people.speaker(source) == OWNER
+    )
     return verb in roots(vocabulary.CONSENTING) and any(
         all(akin(word_root, offer.reading.roots) for word_root in rest) for offer in offers
     )
@@ -206,39 +198,39 @@ def _spoken(wanted: set[str], sources: Sequence[Source]) -> set[str]:
     """The wanted roots that these turns state in the first person."""
     clauses = [clause for source in sources for clause in source.reading.clauses]
     stated = [clause.roots for clause in clauses if not clause.question and clause.person == "first"]
-    return {word_root for word_root in wanted if any(akin(word_root, given) for given in stated)}
+    return among(wanted, frozenset().union(*stated))
 
 
 def _spoken_by(party: str, wanted: set[str], grounds: Grounds, people: People) -> set[str]:
-    spoken = [source.reading.roots for source in grounds.cited if people.speaker(source) == party]
-    return {word_root for word_root in wanted if any(akin(word_root, given) for given in spoken)}
+    return among(wanted, roots_of(source for source in grounds.cited if people.speaker(source) == party))
 
 
 def _shares(
     party: str, wanted: set[str], sentence: Sequence[Word], grounds: Grounds, people: People
 ) -> tuple[set[str], set[str], set[str]]:
     """The wanted roots that the evidence says of the party, of someone else, and of nobody in particular."""
-    theirs: set[str] = set()
-    others: set[str] = set()
-    unclear: set[str] = set()
+    shares: dict[bool | None, set[str]] = {True: set(), False: set(), None: set()}
     speaks = any(people.speaker(source) == party for source in grounds.cited)
-    names_another = any(
+    names_another = _names_another(sentence)
+    for source in grounds.sources:
+        if not source.cited and not speaks:
+            continue
+        for clause in source.reading.clauses:
+            if shared := among(wanted, clause.roots):
+                shares[_is_about(party, clause, source, people, names_another)] |= shared
+    return shares[True], shares[False], shares[None]
+
+
+def _names_another(sentence: Sequence[Word]) -> bool:
+    """Whether the sentence speaks of someone besides its subject, as "her sister" does."""
+    return any(word.possessive or word.folded in _POSSESSIVES for word in sentence[:2]) or any(
         word.possessive
         or word.root in roots(vocabulary.KIN)
         or word.folded in ("him", "who")
         or word.text.istitle()
         for word in sentence[2:]
         if word.folded != "owner" and not (word.text.istitle() and _follows_preposition(word, sentence))
-    ) or any(word.possessive or word.folded in _POSSESSIVES for word in sentence[:2])
-    for source in grounds.sources:
-        if not source.cited and not speaks:
-            continue
-        for clause in source.reading.clauses:
-            shared = {word_root for word_root in wanted if akin(word_root, clause.roots)}
-            if shared:
-                about = _is_about(party, clause, source, people, names_another)
-                (unclear if about is None else theirs if about else others).update(shared)
-    return theirs, others, unclear
+    )
 
 
 def _follows_preposition(word: Word, sentence: Sequence[Word]) -> bool:
@@ -246,6 +238,7 @@ def _follows_preposition(word: Word, sentence: Sequence[Word]) -> bool:
 
 
 def _is_about(party: str, clause: Clause, source: Source, people: People, names_another: bool) -> bool | None:
+    """None where the clause does not show whom it is about."""
     speaker = people.speaker(source)
     if speaker == party:
         if clause.person == "third":
@@ -269,42 +262,3 @@ def _means_anyone(clause: Clause) -> bool:
     return any(
         second == "you" and first in ("where", "when", "if", "lets", "makes") for first, second in pairs
     )
-
-
-def _check_signer(signer: str, quoted: Quotation, people: People) -> Iterator[Fault]:
-    party = people.called(signer)
-    for span in quoted.spans:
-        if not any(
-            signer in (holder.turn.speaker, holder.turn.role)
-            or (party and party == (people.speaker(holder) or ASSISTANT))
-            for holder in span.holders
-        ):
-            speaker = people.shown(people.speaker(span.holders[0]))
-            message = f"“{clip(span.text, 60)}” was said by {speaker}, not by {signer}."
-            yield Fault("wrong-speaker", message, _SIGN)
-
-
-def check_quoted_speaker(
-    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
-) -> Iterator[Fault]:
-    """The party that a frame names must have said the words; so must a page's subject, if they say "I"."""
-    if quoted.signer:
-        yield from _check_signer(quoted.signer, quoted, people)
-    frame = read(quoted.frame).words
-    mentions = people.mentions(frame)
-    implied = not mentions and bool(frame) and frame[0].folded in _PERSONAL
-    party = mentions[0].party if mentions else people.called(statement.subject or "")
-    if party is None:
-        return
-    for span in quoted.spans:
-        speakers = [people.speaker(holder) for holder in span.holders]
-        if party in speakers or (party == ASSISTANT and None in speakers):
-            continue
-        in_first_person = any(clause.person == "first" for clause in read(span.text).clauses)
-        if (
-            mentions
-            or implied
-            or (in_first_person and (party == OWNER or ASSISTANT not in speakers) and not statement.kind)
-        ):
-            message = f"“{clip(span.text, 60)}” was said by {people.shown(speakers[0])}, not by {party}."
-            yield Fault("wrong-speaker", message, _SIGN)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 
+from brain.gate.grounding.checks.names import identifiers
+from brain.gate.grounding.checks.times import gives_year
 from brain.gate.grounding.inputs import Fault
-from brain.gate.grounding.names import identifiers
 from brain.gate.grounding.people import People
 from brain.gate.grounding.reading import Reading
 from brain.gate.grounding.sources import Grounds
-from brain.gate.grounding.times import gives_year
-from brain.text.dates import find_dates
 from brain.text.english import FUNCTION_WORDS, root
 from brain.text.numbers import find_numbers
 
@@ -22,7 +21,7 @@ _NEXT_WORD = re.compile(r"[ -]?([^\W\d_]+)")
 
 
 @dataclass(frozen=True, slots=True)
-class Quantity:
+class _Quantity:
     value: Decimal
     unit: str | None
     """The root of the word that follows, if that can be a thing counted."""
@@ -31,13 +30,13 @@ class Quantity:
 
 
 @lru_cache(maxsize=512)
-def _quantities(text: str) -> tuple[Quantity, ...]:
+def _quantities(text: str) -> tuple[_Quantity, ...]:
     found = []
     for number in find_numbers(text):
         following = _NEXT_WORD.match(text, number.end)
         word = following[1].lower() if following else ""
         unit = root(word) if word and word not in FUNCTION_WORDS else None
-        found.append(Quantity(number.value, unit, text[number.start : number.end], number.start))
+        found.append(_Quantity(number.value, unit, text[number.start : number.end], number.start))
     return tuple(found)
 
 
@@ -57,20 +56,19 @@ def gives_number(value: Decimal, grounds: Grounds) -> bool:
 
 
 def check_numbers(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
-    spans = [(date.start, date.end) for date in find_dates(claim.text) if date.kind != "duration"]
+    spans = [(date.start, date.end) for date in claim.dates if date.kind != "duration"]
     spans += [match.span() for match in re.finditer(r"(?<=\d):00\b", claim.text)]  # 15:00 for 3pm
     spans += [match.span() for match in identifiers(claim.text)]
     spans += [
         (claim.words[at.first].start, claim.words[at.last - 1].end) for at in people.mentions(claim.words)
     ]
     for quantity in _quantities(claim.text):
-        if not any(start <= quantity.start < end for start, end in spans) and not _is_given(
-            quantity, grounds
-        ):
+        judged_elsewhere = any(start <= quantity.start < end for start, end in spans)
+        if not judged_elsewhere and not _is_given(quantity, grounds):
             yield unsupported_number(quantity.text)
 
 
-def _is_given(quantity: Quantity, grounds: Grounds) -> bool:
+def _is_given(quantity: _Quantity, grounds: Grounds) -> bool:
     given = [other for source in grounds.sources for other in _quantities(source.text)]
     same_unit = {other.value for other in given if quantity.unit and other.unit == quantity.unit}
     if quantity.value in same_unit:

@@ -1,44 +1,28 @@
 """Whether a statement is about what its evidence is about."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault
 from brain.gate.grounding.people import People
-from brain.gate.grounding.reading import Reading, Word, akin
+from brain.gate.grounding.reading import Reading, akin
 from brain.gate.grounding.sources import Grounds
+from brain.gate.grounding.topics import GENERAL_WEIGHT, mass, topic
 from brain.gate.grounding.vocabulary import roots
-from brain.text.dates import find_dates
-from brain.text.words import clip, words
+from brain.text.words import clip
 
-_GENERAL_WEIGHT = 0.3
 _EARLIER_TURN_WEIGHT = 0.8
 _LEAST_SHARE = 0.24
 _LEAST_SHARE_OF_A_GUESS = 0.05
 
 
-def weight(word_root: str) -> float:
-    general = word_root in roots(vocabulary.GENERAL) or word_root in roots(vocabulary.REPORTING)
-    return _GENERAL_WEIGHT if general else 1.0
-
-
-def mass(word_roots: Iterable[str]) -> float:
-    return sum(map(weight, word_roots))
-
-
-def topic(found: Sequence[Word], people: People) -> dict[str, str]:
-    """The roots of the words that say something, each with its spelling. Parties' names say nothing."""
-    named = {index for mention in people.mentions(found) for index in range(mention.first, mention.last)}
-    return {word.root: word.text for index, word in enumerate(found) if word.content and index not in named}
-
-
 def check_relevance(claim: Reading, grounds: Grounds, people: People, guess: bool) -> Iterator[Fault]:
     """Each sentence is judged alone, so that a true one cannot carry an invented one."""
-    dates = [date for date in find_dates(claim.text) if date.kind != "duration"]
+    dates = [date for date in claim.dates if date.kind != "duration"]
     dated = {index for date in dates for index in range(date.start, date.end)}
-    projects = {word for project in grounds.projects for word in words(project)}
+    projects = grounds.project_words
     sentences = [list(claim.words)] if guess else claim.sentences()
     topics = [
         topic([word for word in sentence if word.start not in dated and word.folded not in projects], people)
@@ -73,7 +57,7 @@ def _is_carried(said: dict[str, str], meant: set[str], grounds: Grounds, least: 
         for key in said
         if key in roots(vocabulary.REPORTING) and key not in given and not akin(key, grounds.roots)
     )
-    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(mass(said) - framing, _GENERAL_WEIGHT)
+    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(mass(said) - framing, GENERAL_WEIGHT)
     return cited > 0 and share >= least
 
 
@@ -86,9 +70,8 @@ def _meant(grounds: Grounds) -> set[str]:
             continue
         text = source.text.lower().replace("’", "'")
         meant.update(*(roots(names) for cue, names in vocabulary.ACTS.items() if re.search(cue, text)))
-        before = source.session.before(source.turn.number) if source.assents else None
-        for other in grounds.sources:
-            if other.turn is before:
+        if source.assents:
+            for other in grounds.before([source]):
                 meant.update(*(clause.roots for clause in other.reading.clauses if clause.question))
     return meant
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.attribution import principal
+from brain.gate.grounding.checks.attribution import principal
+from brain.gate.grounding.checks.names import identifiers
 from brain.gate.grounding.exchanges import Part, is_deed, parts
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.names import identifiers
 from brain.gate.grounding.orders import OBLIGATION, STANDING_ORDER, is_command, is_fetched, passes_on_an_order
 from brain.gate.grounding.people import People
 from brain.gate.grounding.quoting import Quotation
-from brain.gate.grounding.reading import Reading, Word, akin, read
-from brain.gate.grounding.relevance import mass, topic
-from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
+from brain.gate.grounding.reading import Reading, Word, among, read
+from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, roots_of
+from brain.gate.grounding.topics import mass, topic
 from brain.gate.grounding.vocabulary import roots
 from brain.text.english import root
 from brain.text.words import clip, fold, words
@@ -42,7 +42,7 @@ def check_authority(
     if all(source.first_hand for source in grounds.sources):
         return
     for sentence in claim.sentences():
-        text = claim.text[sentence[0].start : sentence[-1].end]
+        text = claim.text_of(sentence)
         if _is_first_hand(sentence, text, grounds, people):
             continue
         second_hand = [
@@ -97,8 +97,7 @@ def _unbacked(
 def _was_asked_for(sentence: Sequence[Word], grounds: Grounds, people: People) -> bool:
     """Whether the owner's cited words, or an offer that they accept, give half of what was done."""
     spoken = [source for source in grounds.cited if source.first_hand]
-    assenting = [source for source in spoken if source.consents]
-    offers = [source for source in grounds.sources if _is_answered(source, assenting)]
+    offers = grounds.answered(source for source in spoken if source.consents)
     done = _given(set(topic(sentence, people)) - roots(vocabulary.PREFERRING), grounds.sources)
     asked = _given(done, [*spoken, *offers])
     return bool(asked) and 2 * mass(asked) >= mass(done)
@@ -131,7 +130,7 @@ def check_quoted_authority(
         reported = reported and all(holder.turn.role == "assistant" for holder in span.holders)
         reading = read(span.text)
         for sentence in reading.sentences():
-            text = span.text[sentence[0].start : sentence[-1].end]
+            text = reading.text_of(sentence)
             orders = not reported and (is_command(sentence, reading) or _OWN_WISH.search(text))
             cue = label or _wish(sentence, text, statement, people)
             if cue or orders:
@@ -186,7 +185,7 @@ def _is_first_hand(sentence: Sequence[Word], text: str, grounds: Grounds, people
         return False
     said = set(topic(sentence, people))
     own = _given(said, spoken)
-    questions = [source for source in grounds.sources if _is_answered(source, spoken)]
+    questions = grounds.answered(spoken)
     # A bare "no" carries a claim about the question, but not one that the owner agreed.
     agreed = not said.isdisjoint(roots(vocabulary.CONSENTING)) and not any(word.negator for word in sentence)
     if any(source.answers and (source.consents or not agreed) for source in spoken):
@@ -204,16 +203,8 @@ def _is_first_hand(sentence: Sequence[Word], text: str, grounds: Grounds, people
     )
 
 
-def _is_answered(source: Source, spoken: Sequence[Source]) -> bool:
-    return source.turn.role == "assistant" and any(
-        reply.session.before(reply.turn.number) is source.turn for reply in spoken
-    )
-
-
 def _given(said: set[str], sources: Sequence[Source]) -> set[str]:
-    return {
-        word_root for word_root in said if any(akin(word_root, source.reading.roots) for source in sources)
-    }
+    return among(said, roots_of(sources))
 
 
 def _fault(text: str, cue: str) -> Fault:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 
+from brain.gate.grounding.checks.names import is_named, is_phrase_given, unsupported_name
+from brain.gate.grounding.checks.quantities import gives_number, unsupported_number
+from brain.gate.grounding.checks.times import gives_period, gives_year, unsupported_date
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.names import is_named, is_phrase_given, unsupported_name
 from brain.gate.grounding.people import People
-from brain.gate.grounding.quantities import gives_number, unsupported_number
 from brain.gate.grounding.reading import read
 from brain.gate.grounding.sources import Grounds
-from brain.gate.grounding.times import gives_period, gives_year, unsupported_date
 from brain.logic.terms import Fact, Symbol, Value
+from brain.text.dates import parse_period, period_of
 from brain.text.english import root
-from brain.text.periods import parse_period, period_of
 from brain.text.words import words
 
 

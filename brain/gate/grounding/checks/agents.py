@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from brain.formats import agent_word
-from brain.gate.grounding.authority import filed_as_wish
+from brain.gate.grounding.checks.authority import filed_as_wish
 from brain.gate.grounding.inputs import Fault, Statement
 from brain.gate.grounding.people import People
 from brain.gate.grounding.sources import Grounds, plain
