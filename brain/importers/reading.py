@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Protocol
 
 from brain.errors import FormatError
-from brain.importers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
-from brain.importers.archives import Content, contents
-from brain.importers.characters import characters
 from brain.importers.echoes import without_echoes
 from brain.importers.files import cause_of
-from brain.importers.records import Record, read_records
+from brain.importers.readers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
 from brain.importers.side_files import is_side_file
 from brain.importers.source import Notice, SourceSession
+from brain.importers.streams.archives import Content, contents
+from brain.importers.streams.characters import characters
+from brain.importers.streams.records import Record, read_records
 from brain.text.decoding import guess_note
 from brain.text.own_output import DREAM_MARK, without_marked
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.fields import Fields
-from brain.importers.records import Record
 from brain.importers.source import Notice, SourceSession
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import Record
 
 DRIFTED = "format may have changed"
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from brain.importers.archives import EXPORT_NAME
-from brain.importers.fields import Fields
+from brain.importers.streams.archives import EXPORT_NAME
+from brain.importers.streams.fields import Fields
 
 _OF_AN_EXPORT = (
     *("user.json", "users.json", "user_settings.json", "message_feedback.json", "model_comparisons.json"),

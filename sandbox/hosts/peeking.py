@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from brain.importers.records import Record
 from brain.importers.source import Message, Notice, SourceSession
+from brain.importers.streams.records import Record
 from brain.ops.intake import safe_session
 from brain.text.own_output import DREAM_MARK
 
@@ -56,7 +56,7 @@ def peek(file: Path, is_held: Callable[[str], bool]) -> Peek | None:
 def _read(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]:
     """Only the formats of hosts with hooks, and only the one that is needed: each takes time to load."""
     for name in ("claude_code", "codex"):
-        reader = import_module(f"brain.importers.{name}")
+        reader = import_module(f"brain.importers.readers.{name}")
         if any(reader.recognises(record.value) for record in records):
             yield from reader.read(records, file)
             return

@@ -4,8 +4,8 @@ import pytest
 from transcripts import chatgpt, claude_code, codex, pi, read, rollout, save, shown
 
 from brain.importers.documents import read_text_file
-from brain.importers.fields import Fields
-from brain.text.instants import parse_instant
+from brain.importers.streams.fields import Fields
+from brain.text.dates.instants import parse_instant
 
 HISTORY = (
     "[Chat messages since your last reply - for context]\nBo: I am vegan\n\n"

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transcripts import chatgpt, claude_ai, codex, lines, pi, read, save
 
-from brain.importers import archives, limits, read_path
-from brain.importers.json_stream import Cursor
+from brain.importers import read_path
+from brain.importers.streams import archives, limits
+from brain.importers.streams.json_stream import Cursor
 from evals.importing import Export, measure
 
 ROLLOUT = lines(codex("s", "a", "b")).encode()

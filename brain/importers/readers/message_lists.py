@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from brain.errors import FormatError
-from brain.importers.blocks import output_text, unquoted
-from brain.importers.claude_code.harness import typed_part
-from brain.importers.fields import Fields
+from brain.importers.messages.blocks import output_text, unquoted
+from brain.importers.messages.tool_calls import call_text
+from brain.importers.readers.claude_code.harness import typed_part
 from brain.importers.source import Message
-from brain.importers.tool_calls import call_text
+from brain.importers.streams.fields import Fields
 
 _ITEMS = ("functioncall", "functioncalloutput", "customtoolcall", "customtoolcalloutput", "reasoning")
 _TOOL_BLOCKS = ("tooluse", "toolresult")

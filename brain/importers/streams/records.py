@@ -6,9 +6,9 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from brain.importers.characters import Characters
-from brain.importers.fields import Fields
-from brain.importers.json_stream import STRAY_BYTE, Cursor, Malformed, cause_of, check_size
+from brain.importers.streams.characters import Characters
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.json_stream import STRAY_BYTE, Cursor, Malformed, cause_of, check_size
 
 WRAPPERS = ("sessions", "conversations", "chats", "data")
 """The keys under which an object can hold a list of conversations."""

@@ -2,7 +2,7 @@
 
 import re
 
-from brain.importers.tags import spans_of, without
+from brain.importers.messages.tags import spans_of, without
 
 _TAGS = (
     *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "task-notification"),

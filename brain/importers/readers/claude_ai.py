@@ -7,14 +7,14 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers import exports
-from brain.importers.blocks import blocks_of, output_text, shown
-from brain.importers.fields import Fields
-from brain.importers.keys import message_key
-from brain.importers.records import Record
+from brain.importers.messages.blocks import blocks_of, output_text, shown
+from brain.importers.messages.keys import message_key
+from brain.importers.messages.tool_calls import call_text
+from brain.importers.readers import exports
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.tool_calls import call_text
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import Record
 from brain.text.words import counted
 
 _PEOPLE = ("human", "user")

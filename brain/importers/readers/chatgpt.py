@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers import exports
-from brain.importers.blocks import paragraphs
-from brain.importers.fields import Fields
-from brain.importers.keys import message_key
-from brain.importers.records import Record
+from brain.importers.messages.blocks import paragraphs
+from brain.importers.messages.keys import message_key
+from brain.importers.readers import exports
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import Record
 from brain.text.words import counted
 
 _DIALOGUE = ("text", "multimodaltext")

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats.session import ROLES, Role
-from brain.importers import message_lists
-from brain.importers.fields import Fields
 from brain.importers.projects import remote_name
-from brain.importers.records import WRAPPERS, Record
+from brain.importers.readers import message_lists
 from brain.importers.source import Message, Notice, SourceSession
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import WRAPPERS, Record
 
 _MESSAGES = ("messages", "turns", "conversation", "conversations", "dialogue", "history")
 _ROLE = ("role", "sender", "from", "author", "speaker")

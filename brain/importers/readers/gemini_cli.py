@@ -8,15 +8,15 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats.session import Role
-from brain.importers.blocks import blocks_of, output_text, paragraphs, text_of
-from brain.importers.fields import Fields
-from brain.importers.keys import message_key
+from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, text_of
+from brain.importers.messages.keys import message_key
+from brain.importers.messages.tags import spans_of, without
+from brain.importers.messages.tool_calls import call_text
 from brain.importers.projects import project_of
-from brain.importers.records import Record
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.tags import spans_of, without
-from brain.importers.tool_calls import call_text
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import Record
 
 _SUMMARY = "<state_snapshot>"
 _INJECTED = spans_of("session_context", "state_snapshot", "hook_context", "loaded_context", "scratchpad")

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from brain.errors import FormatError
 from brain.formats.session import Role
-from brain.importers.claude_code import harness
-from brain.importers.fields import Fields
+from brain.importers.messages.tool_calls import call_text
+from brain.importers.readers.claude_code import harness
 from brain.importers.source import Message
-from brain.importers.tool_calls import call_text
+from brain.importers.streams.fields import Fields
 
 _PROGRAM_ORIGINS = ("task-notification", "coordinator", "peer", "teammate", "agent", "channel", "hook")
 _MEDIA = ("image", "document")

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from brain.errors import FormatError
-from brain.importers import limits
+from brain.importers.streams import limits
 
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
 """What a byte that is not UTF-8 is read as."""

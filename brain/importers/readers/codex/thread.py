@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import IntEnum
 
-from brain.importers.keys import ContentKeys, digest, is_universal
+from brain.importers.messages.keys import ContentKeys, digest, is_universal
 from brain.importers.source import Message
 
 _REPLAY = timedelta(seconds=5)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from brain.errors import FormatError
-from brain.importers import limits
+from brain.importers.streams import limits
 
 Blocks = Callable[[], Iterator[bytes]]
 """Gives the bytes from their start, each time that it is called."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from brain.errors import FormatError
-from brain.text.instants import parse_instant
+from brain.text.dates.instants import parse_instant
 
 
 @lru_cache(maxsize=1024)

@@ -6,15 +6,15 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
-from brain.importers.fields import Fields
-from brain.importers.keys import ContentKeys
-from brain.importers.pi import openclaw
+from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
+from brain.importers.messages.keys import ContentKeys
+from brain.importers.messages.tool_calls import call_text
 from brain.importers.projects import project_of
-from brain.importers.records import Record
+from brain.importers.readers.pi import openclaw
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.tool_calls import call_text
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import Record
 
 _BOOKKEEPING = (
     *("compaction", "branchsummary", "custom", "custommessage", "label", "sessioninfo"),

@@ -3,11 +3,11 @@
 import re
 import shlex
 
-from brain.importers.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
-from brain.importers.fields import Fields
+from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
+from brain.importers.messages.tags import spans_of, without
+from brain.importers.messages.tool_calls import call_text
 from brain.importers.source import Message
-from brain.importers.tags import spans_of, without
-from brain.importers.tool_calls import call_text
+from brain.importers.streams.fields import Fields
 from brain.text.decoding import clean
 
 _INJECTED = spans_of(

@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.claude_code.thread import Thread
-from brain.importers.fields import Fields
 from brain.importers.projects import project_of
-from brain.importers.records import Record
+from brain.importers.readers.claude_code.thread import Thread
 from brain.importers.report import Report
 from brain.importers.source import Notice, SourceSession
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import Record
 
 # Bookkeeping that names no session, with the field that sets each apart from other hosts' records.
 _WITHOUT_SESSION = {

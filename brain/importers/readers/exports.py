@@ -3,10 +3,10 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 
 from brain.errors import FormatError
-from brain.importers.fields import Fields
-from brain.importers.records import WRAPPERS, Record
 from brain.importers.report import Report
 from brain.importers.source import Notice, SourceSession
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import WRAPPERS, Record
 
 
 def conversations_in(value: object) -> list[object]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from brain.importers.claude_code.dialogue import Dialogue
-from brain.importers.claude_code.rewinds import Node, rewound
-from brain.importers.fields import Fields
+from brain.importers.readers.claude_code.dialogue import Dialogue
+from brain.importers.readers.claude_code.rewinds import Node, rewound
 from brain.importers.source import Message
+from brain.importers.streams.fields import Fields
 
 
 @dataclass(frozen=True, slots=True)

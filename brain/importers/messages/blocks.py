@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterable
 
 from brain.errors import FormatError
-from brain.importers.fields import Fields
-from brain.importers.tool_calls import call_text
+from brain.importers.messages.tool_calls import call_text
+from brain.importers.streams.fields import Fields
 
 _TEXT = ("", "text", "inputtext", "outputtext")
 _MEDIA = {

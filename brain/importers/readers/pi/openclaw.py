@@ -3,9 +3,9 @@
 import re
 
 from brain.formats.session import Role
-from brain.importers.blocks import paragraphs, unquoted
-from brain.importers.fields import Fields
-from brain.importers.tags import spans_of, without
+from brain.importers.messages.blocks import paragraphs, unquoted
+from brain.importers.messages.tags import spans_of, without
+from brain.importers.streams.fields import Fields
 
 HEARTBEAT_OK = "HEARTBEAT_OK"
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from brain.errors import FormatError
-from brain.importers.archives import Blocks
+from brain.importers.streams.archives import Blocks
 from brain.text.decoding import decode_guessing, legacy_encoding, wide_encoding
 
 _SAMPLE_BYTES = 1 << 16

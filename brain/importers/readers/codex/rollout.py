@@ -6,13 +6,13 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.codex import payloads
-from brain.importers.codex.thread import Channel, Thread
-from brain.importers.fields import Fields
 from brain.importers.projects import project_of, remote_name
-from brain.importers.records import Record
+from brain.importers.readers.codex import payloads
+from brain.importers.readers.codex.thread import Channel, Thread
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
+from brain.importers.streams.fields import Fields
+from brain.importers.streams.records import Record
 
 _BOOKKEEPING = ("compacted", "worldstate", "interagentcommunicationmetadata")
 _RECORDS = ("sessionmeta", "turncontext", "responseitem", "eventmsg", *_BOOKKEEPING)

@@ -1,0 +1,1 @@
+"""From the bytes of a file to its JSON values, without holding the file in memory."""
