@@ -45,8 +45,10 @@ class Deletion:
         hidden = self.session and self.session.startswith("forgotten-")
         if self.session != (masked(session) if hidden else session) or self.turn not in (None, turn):
             return False
-        if self.span is None or span is None:
-            return self.span is None
+        if self.span is None:
+            return True
+        if span is None:
+            return False
         shared = min(span[1], self.span[1]) - max(span[0], self.span[0])
         return shared * 2 >= min(span[1] - span[0], self.span[1] - self.span[0])
 

@@ -1,12 +1,11 @@
 """A page, note or summary, editable by claim. What is not edited keeps its bytes."""
 
-import posixpath
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from brain.errors import FormatError
-from brain.formats import blocks, frontmatter, markup, spacing
+from brain.formats import blocks, frontmatter, layout, markup, spacing
 from brain.formats.blocks import Block
 from brain.formats.citation import Citation, spell_definition
 from brain.formats.claim import Claim
@@ -46,7 +45,7 @@ class Document:
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.path).removesuffix(".md")
+        return layout.name_of(self.path)
 
     @property
     def title(self) -> str:
@@ -200,10 +199,8 @@ class Document:
             following = headings[names.index(fold(section)) + 1 :]
             return self._back_from(following[0][0] if following else len(self.blocks))
         # New sections go before History, and both before Related.
-        later = (
-            _LAST_SECTIONS[_LAST_SECTIONS.index(fold(section)) :] if fold(section) in _LAST_SECTIONS else None
-        )
-        place = next((i for i, name in headings if name in (later or _LAST_SECTIONS)), len(self.blocks))
+        later = (fold(RELATED),) if fold(section) == fold(RELATED) else _LAST_SECTIONS
+        place = next((i for i, name in headings if name in later), len(self.blocks))
         prose = markup.escape(section)
         heading = Block("heading", self._line(f"## {prose}"), prose=prose, level=2, depth=0)
         self.insert(self._back_from(place), heading)

@@ -46,8 +46,11 @@ def keys_of(salt: str, path: str, session: Session) -> Iterator[str]:
 def is_cut_from(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:
     """Whether a title is a piece of a text that has gone. Clipped, it may hold just part of a phrase."""
     piece = f" {' '.join(words_of((title or '').rpartition(': ')[2]))}"
-    held = (any(piece in f" {' '.join(words_of(text))}" for text in texts) for texts in (before, after))
-    return bool(piece.strip()) and next(held) and not next(held)
+
+    def is_in(texts: Iterable[str]) -> bool:
+        return any(piece in f" {' '.join(words_of(text))}" for text in texts)
+
+    return bool(piece.strip()) and is_in(before) and not is_in(after)
 
 
 class Barrier:

@@ -16,6 +16,14 @@ RECORD = re.compile(r"conflicts/(?P<kind>file|text)-\w+/(?P<about>.+)\.txt")
 """The name of what `sync` keeps of a file that two clones changed in different ways."""
 
 PAGE_FOLDERS = {"entity": "entities", "concept": "concepts", "project": "projects", "learning": "learnings"}
+PAGE_GROUPS = {
+    "entity": "People and things",
+    "project": "Projects",
+    "concept": "Concepts",
+    "learning": "Learnings",
+    None: "Other pages",
+}
+"""The heading under which an index lists each type of page, in order."""
 
 _SESSION_FILE = re.compile(r"sessions/(?:\d{4}/\d\d|undated)/[^/]+/(transcript|summary)\.md")
 _GENERATED = re.compile(r"knowledge/index\.md|sessions/(?:\d{4}/\d\d/|undated/)?index\.md")
@@ -57,6 +65,11 @@ def is_rules(path: str) -> bool:
 
 def holds_claims(path: str) -> bool:
     return is_page(path) or is_note(path) or is_summary(path)
+
+
+def name_of(path: str) -> str:
+    """A Markdown file's name as a wikilink spells it: without its folder or `.md`."""
+    return posixpath.basename(path).removesuffix(".md")
 
 
 def summary_of(transcript: str) -> str:

@@ -15,7 +15,7 @@ def key(path: str) -> str:
     """A session's files share one key, which does not spell its name: that may be its first words."""
     if layout.holds_a_session(path):
         return layout.short_hash(posixpath.dirname(path), 16)
-    name = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(path).removesuffix(".md").lower())[:40].strip("-")
+    name = re.sub(r"[^a-z0-9]+", "-", layout.name_of(path).lower())[:40].strip("-")
     return f"{name or 'x'}-{layout.short_hash(path, 10)}"
 
 

@@ -15,13 +15,14 @@ from brain.ops.reading import snapshot
 from brain.progress import silent
 from brain.results import Hit
 from brain.store.git import Git
-from brain.viewer import views
 from brain.viewer.site import Site
+from brain.viewer.templating import POLICY, notice, static_files
+from brain.viewer.views import Renderer
 from brain.web.browser_guard import BrowserGuard
 
 _HITS = 50
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_HEADERS = {"content-security-policy": f"{views.POLICY}; frame-ancestors 'none'"}
+_HEADERS = {"content-security-policy": f"{POLICY}; frame-ancestors 'none'"}
 
 
 def application(memory: Memory, token: str) -> ASGIApp:
@@ -30,18 +31,18 @@ def application(memory: Memory, token: str) -> ASGIApp:
 
     def render(root: Path, address: str, query: str) -> bytes:
         with Git(root) as git, snapshot(git, silent) as tree:
-            return views.Renderer(Site(tree, transcripts=True, search=search)).render(address, query)
+            return Renderer(Site(tree, transcripts=True, search=search)).render(address, query)
 
     def answer(request: Request) -> Response:
         address = request.path_params["address"] or "index.html"
         try:
             query = request.query_params.get("q", "")
-            body = views.static_files().get(address) or render(memory.path, address, query)
+            body = static_files().get(address) or render(memory.path, address, query)
         except BrainError as error:
             status, title = (
                 (404, "Not found") if isinstance(error, NotFoundError) else (500, "It cannot be shown")
             )
-            return Response(views.notice(title, str(error), "/"), status, _HEADERS, "text/html")
+            return Response(notice(title, str(error), "/"), status, _HEADERS, "text/html")
         return Response(body, 200, _HEADERS, _TYPES.get(posixpath.splitext(address)[1], "text/plain"))
 
     return BrowserGuard(Starlette(routes=[Route("/{address:path}", answer)]), token)

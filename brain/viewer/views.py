@@ -1,77 +1,24 @@
 """The one renderer: an address in, a file's bytes out. The server and the export both ask it."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property, partial
-from importlib import resources
+from functools import cached_property, partial
 from typing import Any, TypeVar
-
-import jinja2
 
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
-from brain.formats.citation import Citation
 from brain.ops.reasoning.querying import why
 from brain.results import Conflict
-from brain.text.words import counted
 from brain.truth.conflicts import conflicts
-from brain.viewer import addresses, changes, finding, graph, prose, reasons
+from brain.viewer import addresses, changes, finding, graph, reasons
 from brain.viewer.site import Site
+from brain.viewer.templating import fill, script, static_files
 from brain.viewer.turns import turns_of
 from brain.wiki import claims, sessions
-
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "form-action 'self'; base-uri 'none'"
-)
-GROUPS = {
-    "entity": "People and things",
-    "project": "Projects",
-    "concept": "Concepts",
-    "learning": "Learnings",
-}
 
 _LISTS = ("index", "sessions", "changes", "proofs", "conflicts", "graph", "search")
 _ADDRESS = re.compile(r"([a-z]+)/([a-z0-9-]+)\.html")
 _T = TypeVar("_T")
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("brain.viewer"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    modules = {"addresses": addresses, "changes": changes, "prose": prose, "kind_of": graph.kind_of}
-    templates.globals.update(modules, policy=POLICY, counted=counted, Citation=Citation)
-    return templates
-
-
-@cache
-def static_files() -> dict[str, bytes]:
-    folder = resources.files("brain.viewer") / "static"
-    return {f"static/{file.name}": file.read_bytes() for file in folder.iterdir() if file.is_file()}
-
-
-def notice(title: str, message: str, root: str) -> bytes:
-    """A view that says what went wrong, and needs no memory."""
-    return _fill("notice", root, title=title, message=message)
-
-
-def _fill(template: str, root: str, **values: object) -> bytes:
-    html = _templates().get_template(f"{template}.html").render(root=root, view=template, **values)
-    return html.encode(errors="replace")
-
-
-def _script(name: str, value: object) -> bytes:
-    """Data comes as a script, since a page opened from a file may not fetch."""
-    data = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return f"window.{name} = {data};\n".encode(errors="replace")
 
 
 def _required(found: _T | None) -> _T:
@@ -103,9 +50,9 @@ class Renderer:
         if address in static_files():
             return static_files()[address]
         if address == "data/graph.js":
-            return _script("brainGraph", graph.graph(site))
+            return script("brainGraph", graph.graph(site))
         if address == "data/search.js" and site.search is None:
-            return _script("brainEntries", list(finding.entries(site)))
+            return script("brainEntries", list(finding.entries(site)))
         lists: dict[str, Callable[[], dict[str, Any]]] = {
             "index.html": self._index,
             "sessions.html": lambda: {"months": self._months},
@@ -116,7 +63,7 @@ class Renderer:
             "search.html": lambda: {"query": query, "entries": list(finding.found(site, query))},
         }
         if address in lists:
-            return _fill(address.removesuffix(".html"), "", site=site, **lists[address]())
+            return fill(address.removesuffix(".html"), "", site=site, **lists[address]())
         kind, key = _required(_ADDRESS.fullmatch(address)).groups()
         views: dict[str, Callable[[str], dict[str, Any]]] = {
             "page": self._page,
@@ -127,7 +74,7 @@ class Renderer:
             "fact": lambda fact: {"proof": why(site.world, _required(self._facts.get(fact)))},
             "change": self._change,
         }
-        return _fill(kind, addresses.UP, site=site, **_required(views.get(kind))(key))
+        return fill(kind, addresses.UP, site=site, **_required(views.get(kind))(key))
 
     @cached_property
     def _conflicts(self) -> list[Conflict]:
@@ -150,13 +97,13 @@ class Renderer:
 
     def _index(self) -> dict[str, Any]:
         site = self._site
-        groups: dict[str, list[object]] = {name: [] for name in (*GROUPS.values(), "Other pages")}
+        groups: dict[str, list[object]] = {name: [] for name in layout.PAGE_GROUPS.values()}
         notes = []
         for page in sorted(site.documents.values(), key=lambda each: (-each.claims, each.title)):
             if layout.is_note(page.path):
                 notes.append(page)
             else:
-                groups[GROUPS.get(page.type or "", "Other pages")].append(page)
+                groups[layout.PAGE_GROUPS.get(page.type, layout.PAGE_GROUPS[None])].append(page)
         dreams = (each for each in site.commits.values() if changes.operation_of(each) == "dream")
         return {
             "groups": {name: members for name, members in groups.items() if members},

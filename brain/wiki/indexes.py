@@ -13,12 +13,7 @@ from brain.wiki.pages import PageInfo
 from brain.wiki.tree import Tree
 
 _MARK = "<!-- Brain writes everything below this line, and keeps what you put above it. -->"
-_GROUPS = {
-    "entities": "People and things",
-    "projects": "Projects",
-    "concepts": "Concepts",
-    "learnings": "Learnings",
-}
+_TYPE_IN = {folder: page_type for page_type, folder in layout.PAGE_FOLDERS.items()}
 _SECTIONS_NAMED = 10
 _NOTES_LISTED = 6
 
@@ -78,9 +73,9 @@ def topics(tree: Tree) -> dict[str, list[PageInfo]]:
 
 
 def _knowledge(tree: Tree) -> Iterator[str]:
-    groups: dict[str, list[PageInfo]] = {heading: [] for heading in (*_GROUPS.values(), "Other pages")}
+    groups: dict[str, list[PageInfo]] = {heading: [] for heading in layout.PAGE_GROUPS.values()}
     for page in pages.in_folder(tree, "knowledge"):
-        groups[_GROUPS.get(page.path.split("/")[1], "Other pages")].append(page)
+        groups[layout.PAGE_GROUPS[_TYPE_IN.get(page.path.split("/")[1])]].append(page)
     for heading, members in groups.items():
         if members:
             yield f"\n## {heading}\n"
@@ -91,16 +86,18 @@ def _knowledge(tree: Tree) -> Iterator[str]:
         yield "\n## Notes\n"
     for folder, held in found.items():
         listed = ", ".join(
-            _link(posixpath.basename(note.path)[:-3], f"../{note.path}") for note in held[-_NOTES_LISTED:]
+            _link(layout.name_of(note.path), f"../{note.path}") for note in held[-_NOTES_LISTED:]
         )
         total = counted(sum(note.claims for note in held), "claim")
         yield f"- {markup.code(folder + '/')} — {total}: {'…, ' if len(held) > _NOTES_LISTED else ''}{listed}"
 
 
 def _page_link(tree: Tree, page: PageInfo) -> str:
+    """The wikilink is the one to copy into a claim. GitHub cannot follow it, so a plain link comes too."""
+    address = page.path.removeprefix("knowledge/")
     if any(char in page.path for char in "[]|#^`<"):
-        return _link(page.title, page.path.removeprefix("knowledge/"))
-    return pages.link_to(tree, page.path, clip(page.title, 80))
+        return _link(page.title, address)
+    return f"{pages.link_to(tree, page.path, clip(page.title, 80))} ({_link('open', address)})"
 
 
 def _link(label: str, address: str) -> str:

@@ -114,7 +114,7 @@ def names_of(tree: Tree, name: str) -> list[str]:
     if len(found) != 1:
         return []
     rows = tree.rows("SELECT name FROM {db}.names WHERE {seen} AND path = ?", found[0])
-    return [*(each for (each,) in rows), posixpath.basename(found[0]).removesuffix(".md")]
+    return [*(each for (each,) in rows), layout.name_of(found[0])]
 
 
 def title_of(tree: Tree, target: str, source: str = "") -> str | None:
@@ -132,7 +132,7 @@ def plain(tree: Tree, source: str, file: str = "") -> str:
 
 def link_to(tree: Tree, path: str, label: str | None = None) -> str:
     """The shortest wikilink that means this file."""
-    name = posixpath.basename(path).removesuffix(".md")
+    name = layout.name_of(path)
     return markup.wikilink(name if _files_named(tree, name) == [path] else path.removesuffix(".md"), label)
 
 

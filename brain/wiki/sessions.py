@@ -83,11 +83,9 @@ def waiting(tree: Tree) -> list[SessionInfo]:
     """The sessions whose summary does not cover their last turn, oldest first."""
     query = "SELECT path, through FROM {db}.documents WHERE {seen} AND through > 0"
     through = {
-        path.removesuffix("summary.md"): number
-        for path, number in tree.rows(query)
-        if layout.is_summary(path)
+        layout.transcript_of(path): number for path, number in tree.rows(query) if layout.is_summary(path)
     }
     rows = tree.rows("SELECT path, turns FROM {db}.sessions WHERE {seen}")
-    paths = {path for path, turns in rows if through.get(path.removesuffix("transcript.md"), 0) < turns}
+    paths = {path for path, turns in rows if through.get(path, 0) < turns}
     found = (info for path in paths if (info := at(tree, path)))
     return sorted(found, key=_age)

@@ -54,15 +54,18 @@ def _saved(git: Git, delta: history.Delta) -> Document | None:
     return Document(delta.path, git.blob(delta.new) or b"") if delta.new and readable else None
 
 
+def _last_good(git: Git, commit: str, path: str) -> Document | None:
+    """The newest version that parses, if the commit has the file at all."""
+    if not git.blob(f"{commit}:{path}"):
+        return None
+    versions = (Document(path, data) for data in history.versions(git, commit, path, _VERSIONS_SEARCHED))
+    return next((each for each in versions if not each.problems), None)
+
+
 def _follow_file(tree: Tree, commit: str, path: str, saved: Document | None) -> list[Deletion]:
-    versions = (Document(path, data) for data in history.versions(tree.git, commit, path, _VERSIONS_SEARCHED))
-    before = (
-        next((each for each in versions if not each.problems), None)
-        if tree.git.blob(f"{commit}:{path}")
-        else None
-    )
     if saved and saved.problems:
         return []
+    before = _last_good(tree.git, commit, path)
     if saved and before:
         saved = _rebased(tree, commit, before, saved)
     old = {claim.id: claim for claim in before.claims()} if before else {}
@@ -110,10 +113,7 @@ def _follow_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
     if held is None:
         return
     if old is not None and new != old:
-        claims.update(
-            tree,
-            claim.closed_as(held.claim) if held.claim.closed else claim,
-        )
+        claims.update(tree, claim.closed_as(held.claim) if held.claim.closed else claim)
     elif held.claim.closed and not new.closed:
         claims.update(tree, held.claim)
 
@@ -122,9 +122,5 @@ def _deleted(tree: Tree, path: str, claim: Claim) -> list[Deletion]:
     assert claim.id
     remaining = claims.copies(tree, claim.id)
     if not remaining:
-        return (
-            claims.retraction_of(tree, claim)
-            if not claim.closed
-            else [Deletion(today(), "removed", claim.id)]
-        )
+        return [Deletion(today(), "removed", claim.id)] if claim.closed else claims.retraction_of(tree, claim)
     return [] if path in remaining else [Deletion(today(), "removed", claim.id, file=path)]

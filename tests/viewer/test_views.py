@@ -199,3 +199,8 @@ def test_the_tree_reads_well_in_an_independent_renderer(viewed):
             assert [tag for tag, _ in html.tags].count("del") == sum(bool(claim.closed) for claim in claims)
             citations += len(html.values("title"))
     assert citations > 10
+    index = Html(
+        cmarkgfm.github_flavored_markdown_to_html((viewed / "knowledge/index.md").read_text("utf-8"))
+    )
+    pages = {file.relative_to(viewed / "knowledge").as_posix() for file in viewed.glob("knowledge/*/*.md")}
+    assert len(pages) > 1 and pages <= set(index.values("href"))
