@@ -15,9 +15,10 @@ from brain.store.transaction import local_folder
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
-from dream import connectors, landing, orient
+from dream import connectors, orient
 from dream.agent.workbench import Workbench
-from dream.stage import Stage, engine_lock, wiki_paths
+from dream.staging import landing
+from dream.staging.stage import Stage, engine_lock, wiki_paths
 
 ENGINE = "agent"
 

@@ -7,8 +7,8 @@ from brain.errors import UsageError
 from brain.progress import silent
 from brain.text.words import counted
 from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary
+from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, paged
-from sandbox.tools import within
 
 _CASES = 20
 
@@ -33,7 +33,7 @@ def dream_begin(
     """
     from brain.ops.importing import following
     from brain.wiki.tree import Tree
-    from dream import manual, orient, texts
+    from dream import manual, orient, prompts
 
     with call.memory.git() as git:
         if manual.current(git) is None:
@@ -41,9 +41,9 @@ def dream_begin(
         stage, resumed = manual.begin(git, within("limit", limit, 0, 50), silent, redo=redo)
         with Tree.at_head(git) as tree:
             brief = orient.brief(tree, stage.sessions)
-    guide = texts.skill_body().partition("## Working with tools")[0]
+    guide = prompts.skill_body().partition("## Working with tools")[0]
     state = ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if resumed else []
-    return paged([*state, brief, "", guide + texts.prompt("mcp")], skip)
+    return paged([*state, brief, "", guide + prompts.prompt("mcp")], skip)
 
 
 def dream_write(
@@ -77,8 +77,9 @@ def dream_check(
 ) -> str:
     """Put the open Dream's stage through the gate. Each finding comes with its remedy. Changes nothing."""
     from brain.wiki.tree import Tree
-    from dream import landing, manual
-    from sandbox.patches import staged_patch
+    from dream import manual
+    from dream.staging import landing
+    from sandbox.exploring.patches import staged_patch
 
     with call.memory.git() as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
         report = landing.lay_over(tree, stage, stage.edits(git), silent)
@@ -99,7 +100,8 @@ def dream_review(
     The reviewer must not have seen your work. Never write the verdicts yourself: if you cannot start another
     agent, leave this out.
     """
-    from dream import landing, manual, review, texts
+    from dream import manual, prompts, review
+    from dream.staging import landing
 
     with call.memory.git() as git, manual.holding(git) as stage:
         if verdicts:
@@ -108,7 +110,9 @@ def dream_review(
             )
             return f"Took {counted(len(verdicts), 'verdict')}. Call again without any for the rest."
         cases = landing.cases(git, stage, silent)[:_CASES]
-    return paged([texts.review_request(review.packet(cases)) if cases else "No claim awaits a review."], skip)
+    return paged(
+        [prompts.review_request(review.packet(cases)) if cases else "No claim awaits a review."], skip
+    )
 
 
 def dream_commit(

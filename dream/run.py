@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from brain.errors import BrainError, Finding, UsageError
-from brain.ops.embedding import embed_after_dream
 from brain.ops.importing import following
+from brain.ops.indexing import embed_after_dream
 from brain.progress import Progress, silent
 from brain.results import DreamResult
 from brain.settings import Settings
@@ -14,14 +14,15 @@ from brain.store.git import Git
 from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
-from dream import connectors, landing
+from dream import connectors
 from dream.orient import orient
-from dream.stage import Stage, engine_lock
-from sandbox.budget import Budget, BudgetError
-from sandbox.trace import Trace, new_trace
+from dream.staging import landing
+from dream.staging.stage import Stage, engine_lock
+from sandbox.agent.budget import Budget, BudgetError
+from sandbox.agent.trace import Trace, new_trace
 
 if TYPE_CHECKING:
-    from dream.backlog import Backlog
+    from dream.engines.backlog import Backlog
 
 ENGINES = ("offline", "anthropic", "openai", "command")
 
@@ -96,7 +97,7 @@ def check_engine(engine: str, *, redo: bool) -> None:
 
 
 def backlog_for(git: Git, settings: Settings, redo: bool, progress: Progress) -> "Backlog":
-    from dream.backlog import Backlog
+    from dream.engines.backlog import Backlog
 
     return Backlog(git, settings.number("dream.batch_chars"), redo, progress)
 
@@ -135,8 +136,8 @@ def _with_agent(
     dry_run: bool,
     trace: Trace,
 ) -> DreamResult:
-    from dream.engines import make_engine
-    from sandbox.models import budget_for
+    from dream.engines.making import make_engine
+    from sandbox.providers import budget_for
 
     budget = budget or budget_for(backlog.git.root, settings)
     engine = make_engine(name, model, settings, budget, trace)

@@ -18,18 +18,18 @@ from brain.settings import Settings
 from brain.wiki import pages
 from brain.wiki.tree import Tree
 from sandbox import recalling
-from sandbox.budget import Budget, BudgetError
+from sandbox.agent.budget import Budget, BudgetError
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Model, ModelError
+from sandbox.agent.tools import Tool, tool
+from sandbox.agent.trace import Trace, new_trace
 from sandbox.citing import Checked, run_checked
-from sandbox.loop import Agent
+from sandbox.exploring.naming import locate
+from sandbox.exploring.read_tools import read_tools
 from sandbox.mcp import finding, reasoning
 from sandbox.mcp.offers import Call
-from sandbox.model import Model, ModelError
-from sandbox.models import budget_for, models_for, provider_for
-from sandbox.naming import locate
-from sandbox.read_tools import read_tools
-from sandbox.texts import prompt
-from sandbox.tools import Tool, tool
-from sandbox.trace import Trace, new_trace
+from sandbox.prompts import prompt
+from sandbox.providers import budget_for, models_for, provider_for
 from sandbox.workset.delivery import PACKET_TOKENS
 
 _INDEX_TOKENS = 2000

@@ -10,8 +10,8 @@ from brain.results import Cited, Verdict
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from sandbox.loop import Agent
-from sandbox.naming import locate, turn_at
+from sandbox.agent.loop import Agent
+from sandbox.exploring.naming import locate, turn_at
 
 _BRACKETS = re.compile(r"(?<!\[)\[([^\[\]\n]{1,600})\](?!\])")
 _CLAIM = re.compile(r"c:(\w+)")

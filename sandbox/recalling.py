@@ -20,14 +20,14 @@ from brain.text.own_output import mark
 from brain.text.words import clip, words
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from sandbox.models import budget_for, models_for, provider_for
+from sandbox.providers import budget_for, models_for, provider_for
 from sandbox.workset.delivery import PACKET_TOKENS
 
 if TYPE_CHECKING:
-    from sandbox.budget import Budget
+    from sandbox.agent.budget import Budget
+    from sandbox.agent.model import Model
+    from sandbox.agent.trace import Trace
     from sandbox.citing import Checked
-    from sandbox.model import Model
-    from sandbox.trace import Trace
 
 _STEPS = 16
 _WORDS_CHECKED = 12
@@ -50,7 +50,7 @@ def recall(
         evidence = gather(memory, tree, need, budget)
         if provider is None:
             return replace(evidence, text=evidence.text + _unmatched(memory, need))
-        from sandbox.trace import new_trace
+        from sandbox.agent.trace import new_trace
 
         worker, spending = models_for(provider, model, settings)[0], budget_for(memory.path, settings)
         report = search_further(tree, need, evidence.text, worker, spending, new_trace(memory.path, "recall"))
@@ -73,10 +73,10 @@ def _unmatched(memory: Memory, need: str) -> str:
 def search_further(
     tree: Tree, need: str, evidence: str, model: "Model", budget: "Budget", trace: "Trace"
 ) -> "Checked":
+    from sandbox.agent.loop import Agent
     from sandbox.citing import run_checked
-    from sandbox.loop import Agent
-    from sandbox.read_tools import read_tools
-    from sandbox.texts import prompt
+    from sandbox.exploring.read_tools import read_tools
+    from sandbox.prompts import prompt
 
     system, tools = f"{prompt('recall')}\n\n{prompt('citing')}", read_tools(tree, contextlib.nullcontext())
     agent = Agent(model, system, tools, budget.child(steps=_STEPS), trace, "recall")

@@ -4,7 +4,8 @@ import posixpath
 
 from brain.progress import silent
 from brain.store.git import Git
-from dream import landing, manual
+from dream import manual
+from dream.staging import landing
 
 NADIA = "knowledge/entities/nadia.md"
 S1 = "sessions/2026/03/s1/transcript.md"

@@ -12,21 +12,22 @@ from brain.settings import Settings
 from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.wiki.tree import Tree
-from dream import landing, orient, texts
+from dream import orient, prompts
 from dream.agent.logic_tools import LogicTools
 from dream.agent.workbench import Workbench
 from dream.agent.write_tools import WriteTools
 from dream.connectors import Probes
 from dream.orient import Waiting
 from dream.review import Case, Verdict, packet
-from dream.stage import Stage
-from sandbox.budget import Budget, BudgetError
-from sandbox.loop import Agent
-from sandbox.model import Model, ModelError
-from sandbox.paging import session_page
-from sandbox.read_tools import read_tools
-from sandbox.tools import Tool, tool
-from sandbox.trace import Trace
+from dream.staging import landing
+from dream.staging.stage import Stage
+from sandbox.agent.budget import Budget, BudgetError
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Model, ModelError
+from sandbox.agent.tools import Tool, tool
+from sandbox.agent.trace import Trace
+from sandbox.exploring.paging import session_page
+from sandbox.exploring.read_tools import read_tools
 
 _SUBAGENT_STEPS = 12
 _REVIEW_STEPS = 4
@@ -71,7 +72,7 @@ class ModelEngine:
                 else "All are in. Reply with the word done."
             )
 
-        system = texts.prompt("review", answer="Call `give_verdicts` with a verdict for every claim.")
+        system = prompts.prompt("review", answer="Call `give_verdicts` with a verdict for every claim.")
         budget = self.budget.child(steps=_REVIEW_STEPS)
         Agent(self.reviewer, system, [tool(give_verdicts)], budget, self.trace, "review").run(packet(cases))
         return [given[case.id] for case in cases if case.id in given]
@@ -84,7 +85,7 @@ class _Author:
         self._reading = read_tools(bench.tree, bench.guard)
         own = [self._writing.summary_tool(bench.stage.sessions), tool(self.recall), tool(self.check)]
         tools = [*self._reading, *self._writing.tools(), *LogicTools(bench).tools(), *own, *probes.tools()]
-        self._agent = Agent(engine.model, texts.skill_body(), tools, engine.budget, engine.trace, "dream")
+        self._agent = Agent(engine.model, prompts.skill_body(), tools, engine.budget, engine.trace, "dream")
 
     def write(self) -> None:
         tree, batch = self._bench.tree, self._bench.stage.sessions
@@ -120,7 +121,7 @@ class _Author:
                 bench.tree.session(waiting.path),
                 bench.tree.read(layout.summary_of(waiting.path)),
             )
-            prompt = texts.prompt(
+            prompt = prompts.prompt(
                 "summarise",
                 owner=bench.tree.policy.owner or "unnamed",
                 instructions=orient.instructions(bench.tree),
@@ -136,14 +137,14 @@ class _Author:
             *(each for each in self._reading if each.name == "read"),
             self._writing.summary_tool([waiting]),
         ]
-        agent = self._engine.subagent(f"summary {waiting.id}", texts.skill_body(), tools)
+        agent = self._engine.subagent(f"summary {waiting.id}", prompts.skill_body(), tools)
         with _bounded():
             return f"### {waiting.id}\n\n{agent.run(prompt)}"
 
     def recall(self, question: Annotated[str, "What you need to know."]) -> str:
         """Have another agent search the whole memory, and report with citations. Slower than `search`."""
         with _bounded():
-            return self._engine.subagent("recall", texts.prompt("recall"), self._reading).run(question)
+            return self._engine.subagent("recall", prompts.prompt("recall"), self._reading).run(question)
 
     def check(self) -> str:
         """Put everything that you have written through the gate."""

@@ -11,8 +11,8 @@ from brain.ops.reasoning import comparing, querying, ruling
 from brain.truth.world import World
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench
-from dream.landing import MANDATE
-from sandbox.tools import Tool, tool
+from dream.staging.landing import MANDATE
+from sandbox.agent.tools import Tool, tool
 
 
 def _json(result: Any) -> str:

@@ -20,7 +20,7 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream import connectors
 from dream.agent.shapes import Source
-from dream.stage import Stage, writable
+from dream.staging.stage import Stage, writable
 
 
 def prose(text: str) -> str:

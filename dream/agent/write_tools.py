@@ -15,8 +15,8 @@ from brain.wiki import claims, notes, pages, sessions
 from dream.agent.shapes import Closing, Id, Move, NewClaim, NewPage, Revision, Source, Summary, SummaryLine
 from dream.agent.workbench import Workbench, prose
 from dream.orient import Waiting
-from sandbox.paging import indented
-from sandbox.tools import Tool, tool
+from sandbox.agent.tools import Tool, tool
+from sandbox.exploring.paging import indented
 
 _Item = TypeVar("_Item")
 

@@ -25,9 +25,9 @@ def skill(as_json: AsJson = False) -> None:
 
     Example: brain dream skill
     """
-    from dream import texts
+    from dream import prompts
 
-    text = texts.skill().rstrip()
+    text = prompts.skill().rstrip()
     show({"text": text}, as_json, [text])
 
 
@@ -75,7 +75,8 @@ def check(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain dream check
     """
-    from dream import landing, manual
+    from dream import manual
+    from dream.staging import landing
 
     with repository(ctx) as (git, progress):
         report = landing.check(git, manual.open_stage(git), progress)
@@ -104,8 +105,9 @@ def review(
     Example: brain dream review --verdicts verdicts.json
     """
     from brain.text.decoding import decode
-    from dream import audit, landing, manual, texts
-    from dream.review import packet, parse_verdicts
+    from dream import manual, prompts
+    from dream.review import audit, packet, parse_verdicts
+    from dream.staging import landing
 
     with repository(ctx) as (git, progress):
         stage = None if landed else manual.current(git)
@@ -113,7 +115,7 @@ def review(
             cases = (
                 landing.cases(git, stage, progress)[:limit] if stage else audit.cases(git, limit, progress)
             )
-            request = texts.review_request(packet(cases)) if cases else "No claim awaits a review."
+            request = prompts.review_request(packet(cases)) if cases else "No claim awaits a review."
             show({"claims": cases, "prompt": request}, as_json, [request])
             return
         given = parse_verdicts(

@@ -18,7 +18,7 @@ from dream.connectors.file_tools import file_tools
 from dream.connectors.keeping import files_of
 from dream.connectors.replies import CITABLE, MORE, Replies
 from dream.connectors.server import Server, ServerError
-from sandbox.tools import Tool, tool
+from sandbox.agent.tools import Tool, tool
 
 _LONGEST_NAME = 64
 _DESCRIPTION_CHARACTERS = 1000

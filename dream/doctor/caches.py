@@ -16,7 +16,7 @@ from brain.store import catalog
 from brain.store.places import CATALOG
 from brain.wiki.tree import Tree
 from dream.doctor.visit import DAY, Note, Notes, Visit, age, mend
-from dream.stage import Stage
+from dream.staging.stage import Stage
 
 
 def folder(visit: Visit) -> Notes:

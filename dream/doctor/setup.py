@@ -56,7 +56,7 @@ def engine() -> Notes:
     if name in _MODEL_ENGINES:
         yield from _model(name, held)
     elif name == "command":
-        from dream.command import commands
+        from dream.engines.command import commands
 
         for command in dict.fromkeys(each[0] for each in commands(held) if each):
             yield from _runnable(command)

@@ -11,7 +11,7 @@ from brain.store import capture_queue
 from brain.text.words import counted
 from dream import schedule
 from dream.doctor.visit import DAY, Note, Notes, age, first_few
-from sandbox.hosts.connecting import connections
+from sandbox.connect.planning import connections
 
 _MISSED_NIGHTS = 3
 

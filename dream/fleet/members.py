@@ -13,7 +13,7 @@ from brain.disk import absolute, write_atomically
 from brain.errors import UsageError
 from brain.store import remote
 from brain.store.capture_queue import state_folder
-from sandbox.models import ledger_of
+from sandbox.providers import ledger_of
 
 # As Git tells them apart: a colon before any slash, unless it follows a drive's letter.
 _URL = re.compile(r"[^/\\]{2,}:")

@@ -17,9 +17,9 @@ from dream.fleet.processes import LostError, Process, Worker
 from dream.fleet.results import FleetResult, MemberResult
 from dream.fleet.treasury import Purse, Treasury
 from dream.run import check_engine
-from sandbox.budget import BudgetError, Daily, Limits
-from sandbox.ledger import Ledger
-from sandbox.models import limits_for
+from sandbox.agent.budget import BudgetError, Daily, Limits
+from sandbox.agent.ledger import Ledger
+from sandbox.providers import limits_for
 
 _ATTEMPTS = 4
 _TRANSFER_SECONDS = 600

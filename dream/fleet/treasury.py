@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 
-from sandbox.budget import BudgetError, Daily, Limits, require_room
+from sandbox.agent.budget import BudgetError, Daily, Limits, require_room
 
 
 @dataclass(slots=True)

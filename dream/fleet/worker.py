@@ -28,7 +28,7 @@ from brain.wiki.tree import Tree
 from dream import orient
 from dream.fleet.job import Done, Job, Message
 from dream.run import dream_as_guest
-from sandbox.budget import Budget, BudgetError, Limits
+from sandbox.agent.budget import Budget, BudgetError, Limits
 
 _GRACE_SECONDS = 2
 

@@ -73,7 +73,7 @@ def _models(engine: str, model: str | None, judge: str | None) -> "Models | None
     """Only an engine that is named here is used, whatever the settings choose for Dream."""
     from brain.settings import Settings
     from evals.studies.running import Models
-    from sandbox.models import models_for, provider_for
+    from sandbox.providers import models_for, provider_for
 
     settings = Settings.load()
     provider = provider_for(engine, settings)

@@ -19,7 +19,7 @@ from evals.replaying.marking import missed, score_of
 from evals.replaying.questions import read_questions
 from evals.replaying.trend import Point, extend_trend, read_trend, trend_file
 from evals.replaying.wording import figure, spell
-from sandbox.models import budget_for, models_for, provider_for
+from sandbox.providers import budget_for, models_for, provider_for
 
 _RUNS_SHOWN = 10
 

@@ -9,9 +9,9 @@ from evals.readers import prompt
 from evals.studies.data import Check
 from evals.studies.records import digest
 from evals.studies.scoring import bare
-from sandbox.budget import Budget
-from sandbox.loop import Agent
-from sandbox.model import Model, ModelError
+from sandbox.agent.budget import Budget
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Model, ModelError
 
 _VERDICT = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
 

@@ -20,9 +20,9 @@ from evals.studies.judging import item_for, verdict_of
 from evals.studies.plan import BASELINES, NO_INDEX, Plan, content_of
 from evals.studies.records import Cache, digest, plain, reading_from
 from evals.studies.scoring import score
-from sandbox import texts
-from sandbox.budget import Budget, BudgetError, Limits
-from sandbox.model import Model, ModelError, ProviderError
+from sandbox import prompts as texts
+from sandbox.agent.budget import Budget, BudgetError, Limits
+from sandbox.agent.model import Model, ModelError, ProviderError
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,23 +17,23 @@ from brain import Memory
 from brain.errors import UsageError
 from brain.progress import Progress, silent, track
 from brain.settings import Settings
-from dream import texts as dream_texts
+from dream import prompts as dream_texts
 from dream.agent.author import ModelEngine
 from dream.run import backlog_for
-from dream.stage import engine_lock
+from dream.staging.stage import engine_lock
 from evals.arms import copy_arm
 from evals.cases import Case, Question
 from evals.readers import AgentReader, prompt
 from evals.scratch import built
 from evals.studies import data, scoring
 from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, require_unused, split
-from sandbox import texts as sandbox_texts
-from sandbox.budget import Budget, BudgetError, Limits
-from sandbox.loop import Agent
-from sandbox.model import Conversation, Model, ModelError, Reply
-from sandbox.models import models_for, provider_for
-from sandbox.tools import tool
-from sandbox.trace import new_trace
+from sandbox import prompts as sandbox_texts
+from sandbox.agent.budget import Budget, BudgetError, Limits
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Conversation, Model, ModelError, Reply
+from sandbox.agent.tools import tool
+from sandbox.agent.trace import new_trace
+from sandbox.providers import models_for, provider_for
 
 TARGETS = {"ask": lambda: sandbox_texts.prompt("ask"), "dream": dream_texts.skill_body}
 

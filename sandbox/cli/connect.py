@@ -11,7 +11,7 @@ from brain.cli.output import AsJson, say, show, warn
 from brain.errors import BrainError
 
 if TYPE_CHECKING:
-    from sandbox.hosts.settings_files import Change, Edit
+    from sandbox.connect.settings_files import Change, Edit
 
 app = typer.Typer(add_completion=False)
 disconnect_app = typer.Typer(add_completion=False)
@@ -42,10 +42,10 @@ def connect(
     Example: brain connect claude-code --dry-run
     Example: brain connect codex
     """
-    from sandbox.hosts import connecting
+    from sandbox.connect import planning
 
     if host is None:
-        states = connecting.connections()
+        states = planning.connections()
         lines = (
             " ".join((f"{each.host}: {each.state}{f' ({each.memory})' * bool(each.memory)}", *each.problems))
             for each in states
@@ -55,11 +55,11 @@ def connect(
     with open_memory(ctx) as memory:
         root = memory.path
     if host == "other":
-        show(connecting.configuration(root), True, ())
+        show(planning.configuration(root), True, ())
         warn(
             "Add this to the host's MCP settings. `--read-only` after `mcp` leaves out the tools that write."
         )
-    elif _carry_out(host, connecting.connecting(host, root), yes, dry_run, as_json):
+    elif _carry_out(host, planning.connecting(host, root), yes, dry_run, as_json):
         warn(f"{host} is connected to {root}. {_NEXT[host]}")
         warn("To learn from conversations every night: `brain dream schedule --install`.")
 
@@ -75,14 +75,14 @@ def disconnect(
 
     Example: brain disconnect codex
     """
-    from sandbox.hosts.connecting import disconnecting
+    from sandbox.connect.planning import disconnecting
 
     if _carry_out(host, disconnecting(host), yes, dry_run, as_json):
         warn(f"{host} is disconnected.")
 
 
 def _carry_out(host: str, edits: Sequence["Edit"], yes: bool, dry_run: bool, as_json: bool) -> bool:
-    from sandbox.hosts.settings_files import apply, preview
+    from sandbox.connect.settings_files import apply, preview
 
     changes = preview(edits)
     applied = bool(changes) and not dry_run

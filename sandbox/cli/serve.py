@@ -36,7 +36,7 @@ def serve(
     """
     from brain.web import listening
     from brain.web.addresses import is_loopback
-    from sandbox.models import provider_for
+    from sandbox.providers import provider_for
     from sandbox.serving import app as serving
 
     provider_for(engine, Settings.load())

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from sandbox.model import Model, ProviderError
+from sandbox.agent.model import Model, ProviderError
 
 PROVIDERS = ("anthropic", "openai")
 

@@ -11,10 +11,10 @@ from typing import Any
 import httpx2
 import openai
 
+from sandbox.agent.model import BYTES_A_TOKEN, Conversation, Message, Reply, Stop, ToolCall, Usage
+from sandbox.agent.tools import sendable
 from sandbox.clients.failures import MALFORMED, AdaptedError, RequestError, from_body
 from sandbox.clients.sending import Line, http_client
-from sandbox.model import BYTES_A_TOKEN, Conversation, Message, Reply, Stop, ToolCall, Usage
-from sandbox.tools import sendable
 
 _URL = "https://api.openai.com/v1"
 _STOPS: dict[str, Stop] = {"length": "cut_off", "content_filter": "refusal"}

@@ -8,9 +8,9 @@ from typing import Any
 import anthropic
 import httpx2
 
+from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall, Usage, UserMessage
 from sandbox.clients.failures import MALFORMED, from_body
 from sandbox.clients.sending import Line, http_client
-from sandbox.model import Conversation, Message, Reply, Stop, ToolCall, Usage, UserMessage
 
 _Block = dict[str, Any]
 

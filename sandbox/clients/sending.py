@@ -14,9 +14,8 @@ import httpx2
 
 from brain.errors import BrainError
 from brain.text.secrets import redact
-from sandbox.budget import Budget
-from sandbox.clients.failures import AdaptedError, RequestError, UnreachableError
-from sandbox.model import (
+from sandbox.agent.budget import Budget
+from sandbox.agent.model import (
     ContextOverflowError,
     Conversation,
     ModelError,
@@ -25,6 +24,7 @@ from sandbox.model import (
     Usage,
     estimate_message,
 )
+from sandbox.clients.failures import AdaptedError, RequestError, UnreachableError
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 1.0

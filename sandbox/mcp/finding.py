@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from brain.errors import NotFoundError
 from brain.text.words import clip, fold_space
+from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, unmarked
-from sandbox.tools import within
 
 if TYPE_CHECKING:
     from brain.hits import Hit
@@ -73,7 +73,7 @@ def search(
 
 
 def _hit_line(tree: "Tree", hit: "Hit") -> str:
-    from sandbox.paging import turn_label
+    from sandbox.exploring.paging import turn_label
 
     session = tree.session(hit.path) if hit.turn else None
     turn = session.turn(hit.turn) if session and hit.turn else None
@@ -85,7 +85,7 @@ def _hit_line(tree: "Tree", hit: "Hit") -> str:
 
 @contextlib.contextmanager
 def _readers(call: Call) -> Iterator[Mapping[str, Callable[[Mapping[str, Any]], str]]]:
-    from sandbox.read_tools import read_tools
+    from sandbox.exploring.read_tools import read_tools
 
     with call.memory.tree() as tree:
         yield {each.name: each.run for each in read_tools(tree, contextlib.nullcontext())}
@@ -138,7 +138,7 @@ def read(
 def _start_at(call: Call, name: str, line: int) -> int:
     """`search` and `grep` give a place as PATH:LINE, and a session is read by turns."""
     from brain.formats import layout
-    from sandbox.naming import locate, turn_at
+    from sandbox.exploring.naming import locate, turn_at
 
     with call.memory.tree() as tree:
         path = locate(tree, name)

@@ -18,9 +18,9 @@ from brain.errors import BrainError, UsageError
 from brain.memory import Memory
 from brain.ops.reasoning.keeping import Kept
 from brain.text.own_output import mark
+from sandbox.agent.tools import MAX_RESULT_CHARS, Tool, sendable, tool
 from sandbox.mcp import finding, reasoning, writing
 from sandbox.mcp.offers import Call, Offer, unmarked
-from sandbox.tools import MAX_RESULT_CHARS, Tool, sendable, tool
 
 _log = logging.getLogger(__name__)
 

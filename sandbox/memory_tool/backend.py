@@ -19,7 +19,7 @@ from brain.text.own_output import mark
 from brain.text.secrets import redact
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
-from sandbox.grepping import is_under, is_visible
+from sandbox.exploring.grepping import is_under, is_visible
 from sandbox.memory_tool.notebook import MANDATE, Notebook
 from sandbox.memory_tool.viewing import ROOT, listing, numbered, relative, retractions
 

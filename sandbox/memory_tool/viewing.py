@@ -9,9 +9,9 @@ from brain.formats import layout
 from brain.text.decoding import clean
 from brain.text.words import counted
 from brain.wiki.tree import Tree
-from sandbox.grepping import is_visible
+from sandbox.exploring.grepping import is_visible
+from sandbox.exploring.paging import PAGE_CHARS, retraction
 from sandbox.memory_tool.notebook import LONGEST
-from sandbox.paging import PAGE_CHARS, retraction
 
 ROOT = "/memories"
 

@@ -16,9 +16,9 @@ from starlette.routing import Route
 from brain import Memory
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.web.guard import refusal
-from sandbox.schemas import bind
+from sandbox.agent.schemas import bind
+from sandbox.agent.tools import within
 from sandbox.serving.wire import to_json
-from sandbox.tools import within
 from sandbox.workset.delivery import BATCH_TOKENS, PACKET_TOKENS, START_TOKENS, Held
 from sandbox.workset.local import LocalSource
 

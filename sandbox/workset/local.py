@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from brain import Memory
 from brain.errors import NotFoundError
 from brain.wiki.tree import Tree
-from sandbox.naming import inside, locate
+from sandbox.exploring.naming import inside, locate
 from sandbox.workset import choosing
 from sandbox.workset.delivery import BATCH_TOKENS, Delivery, Held, is_deliverable
 from sandbox.workset.packing import Packer, starting_map

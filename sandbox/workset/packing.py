@@ -11,7 +11,7 @@ from brain.ops import compact_index
 from brain.store.glance import Rows
 from brain.text.own_output import mark
 from brain.text.words import counted
-from sandbox.texts import prompt
+from sandbox.prompts import prompt
 from sandbox.workset import choosing
 from sandbox.workset.delivery import GUIDE, INDEX, Delivery, File, Held, is_deliverable
 

@@ -11,8 +11,8 @@ from support import brain, drop_lines, edit, imported, session
 from brain import RefusedError, UsageError
 from brain.formats.frontmatter import FrontMatter
 from brain.settings import store_setting
-from dream import texts
-from dream.command import PRESETS
+from dream import prompts
+from dream.engines.command import PRESETS
 
 PAGE = """---
 title: Nadia
@@ -196,7 +196,7 @@ def test_no_preset_bypasses_its_hosts_permissions():
 
 
 def test_the_skill_is_in_the_agent_skills_format():
-    front = FrontMatter.parse(texts.skill())
+    front = FrontMatter.parse(prompts.skill())
     assert front.text("name") == "brain-dream"
     assert 0 < len(front.text("description")) <= 1024
-    assert len(texts.skill()) < 20_000
+    assert len(prompts.skill()) < 20_000

@@ -8,11 +8,11 @@ from typer.testing import CliRunner
 from brain.errors import UsageError
 from brain.search.request import Request
 from brain.search.weights import Weights
-from dream.texts import skill_body
+from dream.prompts import skill_body
 from evals.commands.tune import app
 from evals.tuning import texts
 from evals.tuning.contest import Contest, Measured, Yardstick, split
-from sandbox.texts import prompt
+from sandbox.prompts import prompt
 
 
 def locomo(folder, turns, questions):

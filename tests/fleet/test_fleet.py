@@ -19,8 +19,8 @@ from dream.fleet.members import members, read_list
 from dream.fleet.running import dream_fleet
 from dream.fleet.treasury import Purse, Treasury
 from evals.stress import tripwire
-from sandbox.budget import BudgetError, Daily, Limits
-from sandbox.ledger import Ledger
+from sandbox.agent.budget import BudgetError, Daily, Limits
+from sandbox.agent.ledger import Ledger
 
 needs_ps = pytest.mark.skipif(os.name != "posix" or not shutil.which("ps"), reason="the hook needs sh and ps")
 

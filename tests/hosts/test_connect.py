@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support import brain
 
 from brain.errors import FormatError
-from sandbox.hosts import json_editing
-from sandbox.hosts.connecting import connecting, connections, disconnecting
-from sandbox.hosts.settings_files import apply, preview
+from sandbox.connect import json_editing
+from sandbox.connect.planning import connecting, connections, disconnecting
+from sandbox.connect.settings_files import apply, preview
 
 OWN_HOOK = '{"type": "command", "command": "brain hook session-end && say bye"}'
 SETTINGS = (

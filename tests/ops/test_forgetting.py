@@ -18,9 +18,9 @@ from brain.store import capture_queue
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.write.writer import writing
-from dream import landing
 from dream.connectors.replies import Replies
-from dream.stage import Stage
+from dream.staging import landing
+from dream.staging.stage import Stage
 from sandbox.memory_tool import notebook
 from sandbox.workset import opening
 

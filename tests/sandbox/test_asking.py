@@ -10,8 +10,8 @@ from support import brain
 
 from brain import Memory, UsageError
 from brain.settings import store_setting
+from sandbox.agent.budget import BudgetError
 from sandbox.asking import ask
-from sandbox.budget import BudgetError
 from sandbox.citing import check
 from sandbox.recalling import recall
 

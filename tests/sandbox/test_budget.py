@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sandbox.budget import Budget, BudgetError, Limits
-from sandbox.model import Usage
+from sandbox.agent.budget import Budget, BudgetError, Limits
+from sandbox.agent.model import Usage
 
 
 def spend(budget, tokens, reserved=None):
@@ -59,7 +59,7 @@ def test_a_killed_process_has_still_spent(tmp_path):
     ledger = tmp_path / "day.json"
     program = """
 import os, pathlib, sys
-from sandbox.budget import Budget, Limits, Usage
+from sandbox.agent.budget import Budget, Limits, Usage
 with Budget(Limits(), Limits(), pathlib.Path(sys.argv[1])).request(Usage(70)):
     os._exit(9)
 """

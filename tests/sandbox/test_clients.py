@@ -6,11 +6,11 @@ import sys
 import pytest
 from model_server import PROVIDERS, ModelServer, call, calls, fail, say, thinking
 
-from sandbox.budget import Budget, Limits
+from sandbox.agent.budget import Budget, Limits
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Conversation, ProviderError, Reply, ToolCall, ToolResult, UserMessage
+from sandbox.agent.tools import tool
 from sandbox.clients import connect, sending
-from sandbox.loop import Agent
-from sandbox.model import Conversation, ProviderError, Reply, ToolCall, ToolResult, UserMessage
-from sandbox.tools import tool
 
 
 @tool
@@ -114,7 +114,9 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 
 def test_no_sdk_is_imported_before_it_is_needed():
-    program = "import sys, sandbox.loop, sandbox.clients, sandbox.read_tools; print(*sys.modules)"
+    program = (
+        "import sys, sandbox.agent.loop, sandbox.clients, sandbox.exploring.read_tools; print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert not {"anthropic", "openai", "httpx2"} & set(loaded.stdout.split())
 

@@ -22,13 +22,13 @@ from model_server import (
 )
 
 from brain.errors import NotFoundError
-from sandbox.budget import Budget, BudgetError, Limits
+from sandbox.agent.budget import Budget, BudgetError, Limits
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import MAX_OUTPUT, ModelError, ProviderError
+from sandbox.agent.tools import tool
+from sandbox.agent.trace import Trace
 from sandbox.clients import connect
 from sandbox.clients.sending import ATTEMPTS
-from sandbox.loop import Agent
-from sandbox.model import MAX_OUTPUT, ModelError, ProviderError
-from sandbox.tools import tool
-from sandbox.trace import Trace
 
 
 @pytest.fixture(params=PROVIDERS)

@@ -8,10 +8,10 @@ from support import git, imported, session
 
 from brain.store.git import Git
 from brain.wiki.tree import Tree
-from sandbox import grepping
-from sandbox.model import ToolCall
-from sandbox.read_tools import read_tools
-from sandbox.tools import answer
+from sandbox.agent.model import ToolCall
+from sandbox.agent.tools import answer
+from sandbox.exploring import grepping
+from sandbox.exploring.read_tools import read_tools
 
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"
 

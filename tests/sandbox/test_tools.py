@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import pytest
 
 from brain.errors import UsageError
-from sandbox.model import ToolCall
-from sandbox.tools import MAX_RESULT_CHARS, answer, tool
+from sandbox.agent.model import ToolCall
+from sandbox.agent.tools import MAX_RESULT_CHARS, answer, tool
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from brain.store import capture_queue
 from brain.text.secrets import find_secrets, redact
 from dream.connectors import turns
 from evals import made_up_secrets, redaction
+from sandbox.agent.trace import Trace
 from sandbox.hosts.briefing import briefing
-from sandbox.trace import Trace
 
 GONE = "[redacted:private]"
 SAID = "Case HB-4471 is open. <Private>the\n\nzebra</PRIVATE> I live in Ghent."

@@ -7,7 +7,7 @@ from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.store.git import Git
-from dream.stage import Edits, Stage
+from dream.staging.stage import Edits, Stage
 
 _OF_ONE_BLOCK = ("uncited", "broken-link", "markup", "undefined-citation")
 

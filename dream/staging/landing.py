@@ -25,11 +25,12 @@ from brain.text.words import counted
 from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
-from dream import connectors, review, shorthand
+from dream import connectors, review
 from dream.orient import ENGINE_TRAILER
-from dream.pruning import prune
 from dream.review import Case
-from dream.stage import Edits, Stage, writable
+from dream.staging import shorthand
+from dream.staging.pruning import prune
+from dream.staging.stage import Edits, Stage, writable
 
 MANDATE = Mandate("dream", writable, unattended=True)
 

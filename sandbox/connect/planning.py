@@ -16,9 +16,10 @@ from brain.disk import make_private_folder
 from brain.errors import BrainError, UsageError
 from brain.formats.layout import short_hash
 from brain.store.capture_queue import state_folder
-from sandbox.hosts import entries, hooks
-from sandbox.hosts.entries import Command, Handlers, Places
-from sandbox.hosts.settings_files import Edit, read
+from sandbox.connect import entries
+from sandbox.connect.entries import Command, Handlers, Places
+from sandbox.connect.settings_files import Edit, read
+from sandbox.hosts import hooks
 
 HOSTS = ("claude-code", "codex")
 
@@ -100,7 +101,7 @@ def _handlers(name: str, program: Command) -> Handlers:
 
 
 def _skill_text(name: str, program: Command) -> str:
-    text = files(__package__).joinpath("skills", _SKILL, "SKILL.md").read_text(encoding="utf-8")
+    text = files("sandbox.hosts").joinpath("skills", _SKILL, "SKILL.md").read_text(encoding="utf-8")
     return text.replace("{{agent}}", name).replace("{{program}}", entries.shell_line(program))
 
 

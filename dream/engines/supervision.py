@@ -9,12 +9,13 @@ from brain.errors import BrainError, Finding
 from brain.progress import Progress, track
 from brain.store.git import Git
 from brain.wiki.tree import Tree
-from dream import landing, texts
+from dream import prompts
 from dream.orient import Waiting
 from dream.review import Case, Verdict
-from dream.stage import Stage
-from sandbox.budget import BudgetError
-from sandbox.model import ModelError, ProviderError
+from dream.staging import landing
+from dream.staging.stage import Stage
+from sandbox.agent.budget import BudgetError
+from sandbox.agent.model import ModelError, ProviderError
 
 _REPAIRS = 2
 _CASES_A_CALL = 12
@@ -58,7 +59,7 @@ def supervise(git: Git, engine: Engine, stage: Stage, progress: Progress) -> Non
             # A repair that fails leaves what was there, and what still fails is left out.
             with contextlib.suppress(ModelError):
                 author.repair(
-                    texts.prompt("repair", findings="\n".join(map(str, findings[:_FINDINGS_SHOWN])))
+                    prompts.prompt("repair", findings="\n".join(map(str, findings[:_FINDINGS_SHOWN])))
                 )
             stage.count_round()
 

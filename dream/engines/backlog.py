@@ -10,12 +10,13 @@ from brain.store.git import Git
 from brain.wiki import set_aside
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
-from dream import landing, orient
+from dream import orient
+from dream.engines.supervision import Engine, ReviewError, supervise
 from dream.orient import Waiting
-from dream.stage import Stage
-from dream.supervision import Engine, ReviewError, supervise
-from sandbox.budget import BudgetError
-from sandbox.model import ModelError
+from dream.staging import landing
+from dream.staging.stage import Stage
+from sandbox.agent.budget import BudgetError
+from sandbox.agent.model import ModelError
 
 _MOST_SESSIONS = 10
 _MOST_ATTEMPTS = 3

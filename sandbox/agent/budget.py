@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Protocol
 
 from brain.errors import BrainError, StoreError
-from sandbox.ledger import Day, Ledger
-from sandbox.model import Usage
+from sandbox.agent.ledger import Day, Ledger
+from sandbox.agent.model import Usage
 
 _OWNERS = {"run": "This run's", "day": "Today's", "child": "This task's", "fleet": "The fleet's"}
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import tomlkit
 
-from sandbox.hosts import json_editing
-from sandbox.hosts.json_editing import Key
+from sandbox.connect import json_editing
+from sandbox.connect.json_editing import Key
 
 NAME = "brain"
 

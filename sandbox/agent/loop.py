@@ -7,9 +7,9 @@ import json
 from collections.abc import Sequence
 
 from brain.errors import BrainError, UsageError
-from sandbox.budget import Budget
-from sandbox.eliding import elide
-from sandbox.model import (
+from sandbox.agent.budget import Budget
+from sandbox.agent.eliding import elide
+from sandbox.agent.model import (
     MAX_OUTPUT,
     ContextOverflowError,
     Conversation,
@@ -21,8 +21,8 @@ from sandbox.model import (
     ToolResult,
     UserMessage,
 )
-from sandbox.tools import Tool, answer, sendable
-from sandbox.trace import Trace
+from sandbox.agent.tools import Tool, answer, sendable
+from sandbox.agent.trace import Trace
 
 _UNUSABLE_REPLIES = 3
 _STALE_STEPS = 4

@@ -18,13 +18,13 @@ from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.text.secrets import redact
 from brain.wiki.tree import Tree
-from dream import orient, texts
+from dream import orient, prompts
 from dream.orient import Waiting
 from dream.review import Case, Verdict, packet, parse_verdicts
-from dream.stage import Stage, wiki_paths
-from sandbox.budget import Budget
-from sandbox.model import ModelError, ProviderError, Usage, estimate_tokens
-from sandbox.trace import Trace
+from dream.staging.stage import Stage, wiki_paths
+from sandbox.agent.budget import Budget
+from sandbox.agent.model import ModelError, ProviderError, Usage, estimate_tokens
+from sandbox.agent.trace import Trace
 
 # Neither preset may run a command with write access outside the stage, reach the network, or load the user's
 # MCP servers and hooks. Brain runs the gate itself and hands the findings back, so the agent needs no shell.
@@ -90,7 +90,7 @@ class CommandEngine:
             answer = self.call(
                 "review",
                 self.review_command,
-                f"{DREAM_MARK}\n{texts.review_request(packet(cases))}",
+                f"{DREAM_MARK}\n{prompts.review_request(packet(cases))}",
                 Path(folder),
             )
         try:
@@ -169,8 +169,8 @@ class _Author:
         self._run(f"The stage already holds this Dream's work. {findings}")
 
     def _run(self, task: str) -> None:
-        prompt = texts.prompt(
-            "command", skill=texts.skill_body(), brief=self.brief, memory=self.memory, task=task
+        prompt = prompts.prompt(
+            "command", skill=prompts.skill_body(), brief=self.brief, memory=self.memory, task=task
         )
         places = {"{memory}": self.memory.as_posix(), "{stage}": str(self.stage.folder)}
         command = list(self.engine.run_command)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from brain.errors import BrainError
 
 if TYPE_CHECKING:
-    from sandbox.budget import Budget
-    from sandbox.tools import Tool
+    from sandbox.agent.budget import Budget
+    from sandbox.agent.tools import Tool
 
 MAX_OUTPUT = 8192
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from brain.errors import UsageError
 from brain.settings import Settings
 from brain.store.transaction import local_folder
-from sandbox.budget import Budget, Limits
+from sandbox.agent.budget import Budget, Limits
+from sandbox.agent.model import Model, ProviderError
 from sandbox.clients import PROVIDERS, connect
-from sandbox.model import Model, ProviderError
 
 _DEFAULT_MODELS = {"anthropic": "claude-sonnet-5-6"}
 _KEY_COMMAND_SECONDS = 60

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from brain.errors import UsageError
-from sandbox.model import strict_json
+from sandbox.agent.model import strict_json
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _SEQUENCES = (list, tuple, Sequence)

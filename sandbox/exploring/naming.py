@@ -5,7 +5,7 @@ import re
 from brain.errors import NotFoundError, UsageError
 from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree
-from sandbox.grepping import is_visible
+from sandbox.exploring.grepping import is_visible
 
 _CITED = re.compile(r"(?:\.\./)+(sessions/.+/transcript\.md)")
 """A transcript as a page's citations spell it."""

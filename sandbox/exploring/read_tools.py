@@ -20,11 +20,19 @@ from brain.store import history
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from sandbox.grepping import Match, grep, is_visible
-from sandbox.naming import inside, locate, turn_at
-from sandbox.paging import PAGE_CHARS, indented, quoted, session_page, text_page, turn_excerpt, turn_label
-from sandbox.patches import committed_patch, staged_patch
-from sandbox.tools import Tool, tool, within
+from sandbox.agent.tools import Tool, tool, within
+from sandbox.exploring.grepping import Match, grep, is_visible
+from sandbox.exploring.naming import inside, locate, turn_at
+from sandbox.exploring.paging import (
+    PAGE_CHARS,
+    indented,
+    quoted,
+    session_page,
+    text_page,
+    turn_excerpt,
+    turn_label,
+)
+from sandbox.exploring.patches import committed_patch, staged_patch
 
 _ENTRIES = 200
 _MATCHES = 50

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from brain.errors import BrainError, UsageError
-from sandbox.budget import BudgetError
-from sandbox.model import ProviderError, ToolCall, ToolResult
-from sandbox.schemas import bind, schema_of
+from sandbox.agent.budget import BudgetError
+from sandbox.agent.model import ProviderError, ToolCall, ToolResult
+from sandbox.agent.schemas import bind, schema_of
 
 MAX_RESULT_CHARS = 32_000
 

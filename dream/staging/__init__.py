@@ -1,0 +1,1 @@
+"""A Dream's stage, and its way through the gate into the memory."""

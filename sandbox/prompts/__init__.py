@@ -1,0 +1,7 @@
+"""The prompts, which are files."""
+
+from pathlib import Path
+
+
+def prompt(name: str) -> str:
+    return (Path(__file__).parent / f"{name}.md").read_text(encoding="utf-8").strip()
