@@ -4,22 +4,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from brain.formats import layout
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.session import Session
 from brain.text.words import stem, stems, words
 from brain.wiki import claims, notes
+from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import facts, wording
 from dream.offline.admitting import admitted, with_grounded_facts
-from dream.offline.reading import WORK_TOPIC, Observation, assertions, fillers
+from dream.offline.reading import CODING_TOPIC, Observation, assertions, fillers
 from dream.offline.sayings import moment_of
 from dream.orient import Waiting
 
 _MOST_CITATIONS = 12
 _CANDIDATES = 8
-_LASTING = 0.6
+_LASTING_PLAN = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Attached:
 def attach(
     tree: Tree, session: Session, waiting: Waiting, observations: tuple[Observation, ...]
 ) -> Iterator[Attached]:
-    held = [each for each in claims.citing(tree, waiting.path) if any(map(layout.is_note, each.files))]
+    held = [each for each in claims.citing(tree, waiting.path) if wording.note_of(each)]
     if session.kind == "remember":
         seen = observations[0] if observations else Observation(1, "", "fact", "general")
         for each in held:
@@ -56,7 +56,7 @@ def _overlap(first: Citation, second: Citation) -> bool:
 
 def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str | None:
     project = claim.project and wording.project_name(claim.project)
-    note = notes.note_for(tree, WORK_TOPIC if project else seen.topic, date, project)
+    note = notes.note_for(tree, CODING_TOPIC if project else seen.topic, date, project)
     new = admitted(tree, with_grounded_facts(tree, claim, note.path), note.path)
     if new is None or claims.copies(tree, new.id or ""):
         return None
@@ -78,30 +78,33 @@ def _repeating(tree: Tree, old: Claim, citation: Citation) -> Claim:
     return replace(old, citations=(*old.citations[:-1], citation))
 
 
-def _gist(quote: str) -> list[str]:
-    """A quote less its filler. Order and negations stay: they are the meaning."""
+def _gist(quote: str, seen: Observation) -> list[str]:
+    """A quote less its filler. Order and negations stay: they are the meaning. A command has no filler."""
+    if seen.kind == "command":
+        return quote.split()
     return [stem(word) for word in words(re.sub(r"\W+$", "", quote)) if word not in fillers()]
 
 
 def _repeated(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> Claim | None:
     """The current claim that says the same. Coffee on two days is two things: events must share a date."""
-    gist = claim.citations[0].quote.split() if seen.kind == "command" else _gist(seen.quote)
-    passing = seen.kind == "event" or (seen.kind == "plan" and seen.weight < _LASTING)
-    terms = [
-        *(stems(seen.quote) if seen.kind == "command" else gist),
-        *(stems(date or "") if passing else ()),
-    ]
-    for held in claims.with_terms(tree, terms, _CANDIDATES):
+    passing = seen.kind == "event" or (seen.kind == "plan" and seen.weight < _LASTING_PLAN)
+    if passing and date is None:
+        return None
+    day = date if passing and date else ""
+    gist = _gist(seen.quote, seen)
+    terms = stems(seen.quote) if seen.kind == "command" else gist
+    for held in claims.with_terms(tree, [*terms, *stems(day)], _CANDIDATES):
         old = held.claim
-        noted = any(map(layout.is_note, held.files))
-        if old.closed or not old.citations or not noted or not wording.is_own(old, held.files):
-            continue
-        if wording.is_remainder(old):
-            continue
-        quote = old.citations[0].quote
-        same = (quote.split() if seen.kind == "command" else _gist(quote)) == gist
-        alike = (wording.speaker_of(old), old.project) == (wording.speaker_of(claim), claim.project)
-        alike = alike and facts.occasions(old) == facts.occasions(claim)
-        if same and alike and (not passing or (date is not None and date in old.text)):
+        if _can_repeat(claim, held) and _gist(old.citations[0].quote, seen) == gist and day in old.text:
             return old
     return None
+
+
+def _can_repeat(claim: Claim, held: Held) -> bool:
+    """Whether the two differ in nothing but their words, and the older is the engine's to add to."""
+    old = held.claim
+    if old.closed or not old.citations or wording.is_remainder(old):
+        return False
+    alike = (wording.speaker_of(old), old.project) == (wording.speaker_of(claim), claim.project)
+    filed = wording.note_of(held) is not None and wording.is_own(held)
+    return alike and filed and facts.occasions(old) == facts.occasions(claim)

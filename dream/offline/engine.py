@@ -10,11 +10,11 @@ from brain.progress import Progress, track
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from dream.offline.attaching import attach
-from dream.offline.closing import Closer
+from dream.offline.corrections.closing import Closer
+from dream.offline.corrections.superseding import supersede
+from dream.offline.pages.updating import Dreamt, update_wiki
 from dream.offline.reading import read
 from dream.offline.summaries import summarise
-from dream.offline.superseding import supersede
-from dream.offline.updating import Dreamt, update_wiki
 from dream.orient import Waiting
 
 

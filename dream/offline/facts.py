@@ -27,13 +27,11 @@ def with_facts(claim: Claim, session: Session, seen: Observation) -> Claim:
     # A claim has one `since`, and a job's or home's matters most, since it decides what is superseded.
     stances = sorted(said.stances, key=lambda each: each.relation not in SINGLE)
     dated = [
-        *(
-            (fact, _since(each, today))
-            for each in stances
-            if (fact := fact_of(each, turn.speaker, claim.project))
-        ),
-        *((str(_deed(each, turn.speaker)), each.day.isoformat()) for each in said.deeds),
+        (fact, _since(each, today))
+        for each in stances
+        if (fact := fact_of(each, turn.speaker, claim.project))
     ]
+    dated += [(str(_deed(each, turn.speaker)), each.day.isoformat()) for each in said.deeds]
     since = dated[0][1] if dated else None
     facts = (fact for fact, start in dated if start == since or not is_single(fact))
     return replace(claim, facts=tuple(dict.fromkeys(facts)), since=since)
@@ -50,13 +48,17 @@ def fact_of(stance: Stance, speaker: str | None, project: str | None) -> str | N
     return str(Fact(stance.relation, (holder, _value(thing)))) if holder and stance.is_fact else None
 
 
+def relation_of(fact: str) -> str:
+    return fact.partition("(")[0]
+
+
 def is_single(fact: str) -> bool:
-    return fact.partition("(")[0] in SINGLE
+    return relation_of(fact) in SINGLE
 
 
 def occasions(claim: Claim) -> set[tuple[str, str | None]]:
     """What a repeat must share. Someone may leave a job and return to it, so each telling keeps its date."""
-    return {(fact, claim.since) for fact in claim.facts if fact.partition("(")[0] in (*SINGLE, *_DATED)}
+    return {(fact, claim.since) for fact in claim.facts if relation_of(fact) in (*SINGLE, *_DATED)}
 
 
 def _person(speaker: str | None) -> Value:
@@ -82,4 +84,6 @@ def _since(stance: Stance, today: date | None) -> str | None:
     if period is None:
         return today.isoformat() if today else None
     spelt = period.start.isoformat()
-    return spelt if period.days <= _WEEK else spelt[:7] if period.days <= _QUARTER else spelt[:4]
+    if period.days <= _WEEK:
+        return spelt
+    return spelt[:7] if period.days <= _QUARTER else spelt[:4]

@@ -1,25 +1,36 @@
 """Earlier claims that a page may want. Every look back is bounded, so a Dream's cost follows its batch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, islice, zip_longest
 
 from brain.formats import layout
+from brain.text.words import stems
 from brain.wiki import claims, indexes, notes
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import wording
-from dream.offline.reading import DOCUMENT_TOPIC, DRAFT_TOPIC, WORK_TOPIC
+from dream.offline.reading import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC
 
 _PERSONAL = 600
 _OF_A_PROJECT = 180
+_MENTIONS = 80
 
 
-def current(tree: Tree, ids: Iterable[str]) -> list[Held]:
-    """Those of the claims that are current and the engine's own."""
-    found = (claims.get(tree, claim_id) for claim_id in dict.fromkeys(ids))
-    return [
-        held for held in found if held and not held.claim.closed and wording.is_own(held.claim, held.files)
-    ]
+def own(tree: Tree, ids: Iterable[str | None]) -> list[Held]:
+    """Those of the claims that are the engine's own."""
+    found = (claims.get(tree, claim_id) for claim_id in dict.fromkeys(ids) if claim_id)
+    return [held for held in found if held and wording.is_own(held)]
+
+
+def current(tree: Tree, ids: Iterable[str | None]) -> list[Held]:
+    """Those of the engine's own that are not closed."""
+    return [held for held in own(tree, ids) if not held.claim.closed]
+
+
+def mentioning(tree: Tree, name: str) -> list[Held]:
+    """The newest of the engine's current claims that have every word of a name."""
+    found = claims.with_terms(tree, stems(name), _MENTIONS)
+    return [held for held in found if not held.claim.closed and wording.is_own(held)]
 
 
 def ids_in(tree: Tree, path: str) -> list[str]:
@@ -40,7 +51,7 @@ def personal(tree: Tree) -> list[str]:
 def of_project(tree: Tree, project: str) -> list[str]:
     """The claims of a project's newest notes, which another project of the same name may share."""
     name = layout.slug(wording.project_name(project))
-    paths = [path for path in tree.paths(f"notes/{WORK_TOPIC}/{name}-") if notes.subject_of(path) == name]
+    paths = [path for path in tree.paths(f"notes/{CODING_TOPIC}/{name}-") if notes.subject_of(path) == name]
     return _newest(tree, sorted(paths, key=notes.age, reverse=True), _OF_A_PROJECT)
 
 
@@ -52,5 +63,5 @@ def latest_sessions(tree: Tree, project: str, limit: int) -> list[str]:
 
 
 def _newest(tree: Tree, paths: Iterable[str], limit: int) -> list[str]:
-    ids: Iterator[str] = (claim_id for path in paths for claim_id in ids_in(tree, path))
+    ids = (claim_id for path in paths for claim_id in ids_in(tree, path))
     return list(islice(ids, limit))

@@ -10,7 +10,6 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import wording
 from dream.offline.reading import DRAFT_TOPIC, Assertions, assertions, is_owners
-from dream.offline.standing import topic_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,7 @@ def moment_of(tree: Tree, citation: Citation) -> float | None:
 def saying_of(tree: Tree, held: Held) -> Saying | None:
     """None unless the claim is a user's own words, still as the engine or `remember` filed them."""
     claim = held.claim
-    if not claim.citations or topic_of(held) in (None, DRAFT_TOPIC) or not wording.is_own(claim, held.files):
+    if not claim.citations or wording.topic_of(held) in (None, DRAFT_TOPIC) or not wording.is_own(held):
         return None
     first = claim.citations[0]
     session = tree.session(first.path)

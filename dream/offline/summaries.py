@@ -11,8 +11,9 @@ from brain.text.secrets import redact
 from brain.text.words import fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from dream.offline import linking, wording
+from dream.offline import wording
 from dream.offline.admitting import admitted
+from dream.offline.pages import linking
 from dream.offline.reading import Quote, Reading
 from dream.offline.wording import ABOUT, ASKED, CHANGED, LEFT_OPEN, OUTCOME, REPLY
 
@@ -43,14 +44,10 @@ def summarise(
     tree.save(document)
 
 
-def _outcomes(reading: Reading) -> list[Quote]:
-    return [Quote(each.turn, each.quote) for each in reading.observations if each.kind == "outcome"]
-
-
 def _close_outdated(tree: Tree, earlier: Sequence[Claim], reading: Reading) -> None:
     """When a session goes on, open work gets done, and the user may turn down what was given as done."""
     standing = {
-        (each.turn, fold_space(each.text)) for each in (*_outcomes(reading), *reading.summary.left_open)
+        (each.turn, fold_space(each.text)) for each in (*reading.summary.outcomes, *reading.summary.left_open)
     }
     for old in earlier:
         stands = not standing.isdisjoint((each.turn, each.quote) for each in old.citations)
@@ -76,9 +73,9 @@ class _Lines:
             left_open = tuple(each for each in left_open if each != about)
             if not self._has(ASKED, ABOUT) and not self._is_shown(about, shown):
                 answered = any(turn.role == "assistant" for turn in self._session.turns)
-                asked = answered and (self._session.project or about.text.endswith(("?", "？")))
+                asked = answered and (self._session.project or about.asks)
                 yield self._line(ASKED if asked else ABOUT, about)
-        yield from (self._line(OUTCOME, each) for each in _outcomes(reading)[-_MOST_OUTCOMES:])
+        yield from (self._line(OUTCOME, each) for each in reading.summary.outcomes[-_MOST_OUTCOMES:])
         if reading.summary.reply and not self._has(REPLY):
             yield self._line(REPLY, reading.summary.reply)
         yield from self._changed(reading.summary.files)
@@ -122,8 +119,11 @@ class _Lines:
 
 def _within(file: str, project: str | None) -> str:
     """A file's path from the project's root, which for a remote is the folder named after it."""
-    for separator in "/\\" if project else ():
-        for root in (project, f"{separator}{wording.project_name(project or '')}"):
-            if (file[:1] == "/" or file[1:2] == ":") and (inside := file.partition(f"{root}{separator}")[2]):
+    absolute = file.startswith("/") or file[1:2] == ":"
+    if not project or not absolute:
+        return file
+    for separator in "/\\":
+        for root in (project, separator + wording.project_name(project)):
+            if inside := file.partition(root + separator)[2]:
                 return inside
     return file

@@ -7,7 +7,8 @@ from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.session import CLIPPING, DOCUMENT, Session, Turn
 from brain.text.words import fold_space
-from dream.offline.reading import DOCUMENT_TOPIC, WORK_TOPIC, Observation
+from brain.wiki.claims import Held
+from dream.offline.reading import CODING_TOPIC, DOCUMENT_TOPIC, Observation
 
 ASKED = "Asked: "
 ABOUT = "About: "
@@ -46,11 +47,17 @@ def project_name(project: str) -> str:
 
 
 def quotation(session: Session, turn: Turn, quote: str) -> str:
-    speaker = turn.speaker if turn.role == "user" else turn.role if turn.role in MACHINES else None
-    if session.source == CLIPPING and turn.speaker:
-        speaker = None if turn.speaker == CLIPPING else turn.speaker
-    by = ", ".join(filter(None, (markup.escape_inline(speaker or ""), date_of(session, turn))))
+    by = ", ".join(filter(None, (markup.escape_inline(_signer(session, turn)), date_of(session, turn))))
     return f"“{_as_text(fold_space(quote))}”" + (f" ({by})" if by else "")
+
+
+def _signer(session: Session, turn: Turn) -> str:
+    """Empty for the owner, a tool, and a clipping that names no author."""
+    if session.source == CLIPPING and turn.speaker:
+        return "" if turn.speaker == CLIPPING else turn.speaker
+    if turn.role == "user":
+        return turn.speaker or ""
+    return turn.role if turn.role in MACHINES else ""
 
 
 def _as_text(quote: str) -> str:
@@ -78,33 +85,43 @@ def claim_for(session: Session, path: str, seen: Observation) -> Claim:
         text=(FROM_A_NOTE if noted else _LABELS.get(seen.kind, "")) + words,
         citations=(Citation(path, seen.turn, fold_space(seen.quote)), *support),
         kind=_CLAIM_KINDS.get(seen.kind, seen.kind),
-        project=session.project if is_about_project(seen, session) else None,
+        project=session.project if _is_about_project(seen, session) else None,
     )
 
 
 def apart_from(claim: Claim, names: list[str]) -> str:
     """The words of a claim that no longer holds of these things."""
     listed = markup.escape_inline(", ".join(dict.fromkeys(names)).replace("“", ""))
-    return f"Other than {listed}: " + (
-        "“" + claim.text.partition("“")[2] if is_remainder(claim) else claim.text
-    )
+    quoted = claim.text[claim.text.index("“") :] if is_remainder(claim) else claim.text
+    return f"Other than {listed}: {quoted}"
 
 
 def is_remainder(claim: Claim) -> bool:
     return bool(_REMAINDER.match(claim.text))
 
 
-def is_about_project(seen: Observation, session: Session) -> bool:
-    personal = seen.kind in ("preference", "fact", "event", "plan") and seen.topic != WORK_TOPIC
+def _is_about_project(seen: Observation, session: Session) -> bool:
+    personal = seen.kind in ("preference", "fact", "event", "plan") and seen.topic != CODING_TOPIC
     personal = personal or seen.topic == DOCUMENT_TOPIC
     return session.project is not None and not personal and seen.introduces != "speaker"
 
 
-def is_own(claim: Claim, files: tuple[str, ...]) -> bool:
+def is_own(held: Held) -> bool:
     """Whether the engine may move a claim on and off pages: it wrote it, and a copy stays elsewhere."""
-    kept = [path for path in files if not layout.is_page(path)]
+    kept = [path for path in held.files if not layout.is_page(path)]
     remembered = any(path.startswith(f"notes/{REMEMBERED}/") for path in kept)
-    return bool(kept) and not claim.by_hand and (remembered or bool(_OWN_SHAPE.fullmatch(claim.text)))
+    shaped = bool(_OWN_SHAPE.fullmatch(held.claim.text))
+    return bool(kept) and not held.claim.by_hand and (remembered or shaped)
+
+
+def note_of(held: Held) -> str | None:
+    return next(filter(layout.is_note, held.files), None)
+
+
+def topic_of(held: Held) -> str | None:
+    """The folder of the note that holds a claim."""
+    note = note_of(held)
+    return note.split("/")[1] if note else None
 
 
 def speaker_of(claim: Claim) -> str | None:

@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import pytest
+from offline.wikis import by
 from support import session
 
 from brain import Memory
@@ -10,10 +11,6 @@ from brain import Memory
 
 def said(day, *messages, **more):
     return session(f"s{day}", *messages, started=f"2025-03-{day:02}T10:00:00Z", **more)
-
-
-def by(name, text):
-    return {"role": "user", "name": name, "content": text}
 
 
 def claim(wiki, words):

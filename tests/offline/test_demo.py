@@ -3,15 +3,32 @@
 import json
 import os
 import shlex
+import sys
 from pathlib import Path
 
+import pytest
 from support import brain
 
 from brain import Memory
+from brain.cli.main import main
 
 
-def test_the_tour_shows_what_is_in_the_memory(tmp_path):
-    tour = json.loads(brain("demo", tmp_path / "demo", "--json").stdout)
+@pytest.fixture
+def status_of(monkeypatch):
+    """Runs a command in this process, which has paid for its start already."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["brain", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0
+
+    return run
+
+
+def test_the_tour_shows_what_is_in_the_memory(tmp_path, status_of, capfd):
+    assert status_of("demo", tmp_path / "demo", "--json") == 0
+    tour = json.loads(capfd.readouterr().out)
     memory = Memory.open(tour["path"])
     assert memory.lint().ok
     assert tour["status"]["waiting"] == 0
@@ -31,19 +48,18 @@ def test_the_tour_shows_what_is_in_the_memory(tmp_path):
     assert not any("~~" in line for line in retraction["before"])
 
 
-def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path, home):
+def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path, home, status_of):
     shown = brain("demo", env={**os.environ, "TMPDIR": str(tmp_path)})
     assert (shown.returncode, shown.stderr) == (0, "")
     assert not list(home.iterdir())
     suggested = [shlex.split(line) for line in shown.stdout.splitlines() if "brain --memory" in line]
     assert shown.stdout.endswith(" view\n") and suggested.pop()[3:] == ["view"]
     assert Path(suggested[0][2]).parent == tmp_path
-    assert [brain(*command[1:]).returncode for command in suggested] == [0] * len(suggested)
+    assert [status_of(*command[1:]) for command in suggested] == [0] * len(suggested)
 
 
-def test_a_folder_in_use_is_left_alone(tmp_path):
+def test_a_folder_in_use_is_left_alone(tmp_path, status_of, capfd):
     (tmp_path / "thesis.md").write_text("mine")
-    refused = brain("demo", tmp_path)
-    assert refused.returncode == 1
-    assert "holds other files" in refused.stderr
+    assert status_of("demo", tmp_path) == 1
+    assert "holds other files" in capfd.readouterr().err
     assert [each.name for each in tmp_path.iterdir()] == ["thesis.md"]

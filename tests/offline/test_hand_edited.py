@@ -1,24 +1,32 @@
 """The engine among a person's edits. Every conversation here is invented."""
 
+import shutil
+
 import pytest
-from support import drop_lines, edit, session
+from offline.wikis import Wiki, on
+from support import drop_lines, edit
 
-
-def on(month, *messages):
-    return session(f"s{month}", *messages, started=f"2025-{month:02}-03T10:00:00Z")
-
+from brain import Memory
 
 LATER = on(3, "I work at Fernhill. My sister Ines is a pilot. I hate eels.")
 
 
+@pytest.fixture(scope="module")
+def dreamt(tmp_path_factory):
+    with Memory.create(tmp_path_factory.mktemp("dreamt")) as memory:
+        wiki = Wiki(memory)
+        wiki.dream(
+            on(1, "I love jazz. My sister Ines loves pottery."),
+            on(2, "I hate eels. My sister Ines lives abroad."),
+        )
+        assert wiki.pages() == {"owner", "ines"}
+    return memory.path
+
+
 @pytest.fixture
-def wiki(wiki):
-    wiki.dream(
-        on(1, "I love jazz. My sister Ines loves pottery."),
-        on(2, "I hate eels. My sister Ines lives abroad."),
-    )
-    assert wiki.pages() == {"owner", "ines"}
-    return wiki
+def memory(dreamt, tmp_path):
+    with Memory.open(shutil.copytree(dreamt, tmp_path / "memory")) as copy:
+        yield copy
 
 
 @pytest.mark.parametrize("name", ["owner", "ines"])

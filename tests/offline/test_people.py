@@ -7,20 +7,13 @@ from importlib import resources
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import session
+from offline.wikis import Wiki, by, on
 
+from brain import Memory
 from brain.formats import markup
 from brain.formats.session import Session, Turn
 from brain.text.own_output import mark
 from dream.offline.wording import quotation
-
-
-def on(month, *messages):
-    return session(f"s{month}", *messages, started=f"2025-{month:02}-03T10:00:00Z")
-
-
-def by(name, text):
-    return {"role": "user", "name": name, "content": text}
 
 
 def test_a_repeat_is_one_claim_with_several_citations(wiki):
@@ -160,19 +153,29 @@ def test_text_stays_text(wiki):
     assert wiki.sound()
 
 
-@pytest.mark.parametrize("order", [range(9), range(8, -1, -1), (4, 0, 7, 2, 8, 1, 5, 3, 6)])
-def test_any_order_of_dreams_gives_the_same_pages(wiki, other_wiki, order):
-    def pages(each):
-        """A repeated claim keeps the words and date first dreamt, and links are listed as they came."""
-        noise = r"\.(?=”)| \[cite:\d+\]| <!--.*-->| \(2026[\d-]+\)|\n## Related\n(?s:.*)"
-        return {name: re.sub(noise, "", each.page(name)).strip() for name in each.pages()}
+HISTORY = json.loads((resources.files("dream.demo") / "invented_history.json").read_bytes())
 
-    history = json.loads((resources.files("dream.demo") / "invented_history.json").read_bytes())
-    wiki.dream(*history)
+
+def pages(wiki):
+    """A repeated claim keeps the words and date first dreamt, and links are listed as they came."""
+    noise = r"\.(?=”)| \[cite:\d+\]| <!--.*-->| \(2026[\d-]+\)|\n## Related\n(?s:.*)"
+    return {name: re.sub(noise, "", wiki.page(name)).strip() for name in wiki.pages()}
+
+
+@pytest.fixture(scope="module")
+def dreamt_at_once(tmp_path_factory):
+    with Memory.create(tmp_path_factory.mktemp("at-once")) as memory:
+        wiki = Wiki(memory)
+        wiki.dream(*HISTORY)
+        return pages(wiki)
+
+
+@pytest.mark.parametrize("order", [range(9), range(8, -1, -1), (4, 0, 7, 2, 8, 1, 5, 3, 6)])
+def test_any_order_of_dreams_gives_the_same_pages(wiki, dreamt_at_once, order):
     for index in order:
-        other_wiki.dream(history[index])
-    assert pages(other_wiki) == pages(wiki)
-    assert other_wiki.sound()
+        wiki.dream(HISTORY[index])
+    assert pages(wiki) == dreamt_at_once
+    assert wiki.sound()
 
 
 @given(

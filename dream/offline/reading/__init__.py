@@ -8,32 +8,30 @@ from brain.formats.session import DOCUMENT, Session
 from dream.offline.reading.assertions import Assertions, assertions
 from dream.offline.reading.deeds import Deed
 from dream.offline.reading.dialogue import Dialogue
-from dream.offline.reading.documents import DOCUMENT_TOPIC, is_owners, read_document
+from dream.offline.reading.documents import is_owners, read_document
 from dream.offline.reading.language import fillers, languages, themes
 from dream.offline.reading.mentions import implied, mood
 from dream.offline.reading.reports import reports
-from dream.offline.reading.results import Kind, Observation, Quote, Reading, Subject, SubjectKind, Summary
+from dream.offline.reading.results import Observation, Quote, Reading, Subject
 from dream.offline.reading.stances import SINGLE, TASTES, Stance
-from dream.offline.reading.statements import DRAFT_TOPIC, WORK_TOPIC, statements
+from dream.offline.reading.statements import statements
 from dream.offline.reading.summary import summarise
 from dream.offline.reading.tools import calls_of, command_weight, working_commands
+from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC
 
 __all__ = [
+    "CODING_TOPIC",
     "DOCUMENT_TOPIC",
     "DRAFT_TOPIC",
     "SINGLE",
     "TASTES",
-    "WORK_TOPIC",
     "Assertions",
     "Deed",
-    "Kind",
     "Observation",
     "Quote",
     "Reading",
     "Stance",
     "Subject",
-    "SubjectKind",
-    "Summary",
     "assertions",
     "command_weight",
     "fillers",

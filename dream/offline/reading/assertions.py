@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from dream.offline.reading.clauses import Clause, clauses
 from dream.offline.reading.deeds import Deed, deed
-from dream.offline.reading.language import Language, detect, language
+from dream.offline.reading.language import Language, detect
 from dream.offline.reading.stances import SINGLE, TASTES, Stance, stances
 from dream.offline.reading.things import Thing, things
 
@@ -30,7 +30,7 @@ class Assertions:
 
 @lru_cache(maxsize=8192)
 def assertions(quote: str, today: date | None) -> Assertions:
-    spoken = detect(quote, language())
+    spoken = detect(quote)
     found = list(clauses(quote, today, spoken)) if spoken.stance_cues else []
     taken: list[Stance] = []
     deeds: list[Deed] = []

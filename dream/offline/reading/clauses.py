@@ -27,8 +27,10 @@ class Clause:
     """The date that it gives, or that opens its sentence."""
     quotations: tuple[str, ...]
 
-    def restored(self, part: str) -> str:
-        return _PLACEHOLDER.sub(lambda mark: self.quotations[int(mark[1])], part)
+
+def restored(text: str, quotations: tuple[str, ...]) -> str:
+    """Part of a clause, with each quotation back in its place."""
+    return _PLACEHOLDER.sub(lambda mark: quotations[int(mark[1])], text)
 
 
 def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause]:
@@ -68,10 +70,8 @@ def _dated(clause: Clause, today: date | None, spoken: Language) -> Clause:
     """The clause with its first date taken out. A decade, or "yesterday's", describes a thing."""
     text = clause.text
     for mention in find_dates(text, today)[:1]:
-        before, after = (
-            spoken.pattern("before_a_date").sub("", text[: mention.start]).rstrip(" ,"),
-            text[mention.end :],
-        )
+        before = spoken.pattern("before_a_date").sub("", text[: mention.start]).rstrip(" ,")
+        after = text[mention.end :]
         if not re.match(r"'?s\b", after) and not text[mention.start : mention.end].endswith("0s"):
             rest = f"{before} {after.lstrip(' ,')}".strip()
             when = _by_tense(mention, _unled(rest, spoken), spoken)

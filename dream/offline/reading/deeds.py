@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 
 from brain.text.numbers import find_numbers
-from dream.offline.reading.clauses import Clause
+from dream.offline.reading.clauses import Clause, restored
 from dream.offline.reading.language import Language
 from dream.offline.reading.things import things, trimmed_thing
 
@@ -53,11 +53,8 @@ def _day(
     if spoken.pattern("just_now").search(clause.dated_text):
         return today
     elsewhen = any(each.when and not (each.when.period and today in each.when.period) for each in found)
-    return (
-        today
-        if presumed and not elsewhen and not spoken.pattern("not_one_time").search(clause.sentence)
-        else None
-    )
+    recurring = spoken.pattern("not_one_time").search(clause.sentence)
+    return today if presumed and not elsewhen and not recurring else None
 
 
 def _thing(relation: str | None, said: str, clause: Clause, spoken: Language) -> str | None:
@@ -65,7 +62,7 @@ def _thing(relation: str | None, said: str, clause: Clause, spoken: Language) ->
         return said.lower()
     if relation == "did":
         clear = len(said.split()) <= _LONGEST_DEED and not spoken.pattern("points_away").search(said)
-        return clause.restored(said) if clear else None
+        return restored(said, clause.quotations) if clear else None
     listed = things(spoken.pattern("purchase_lead").sub("", said), clause.quotations, spoken)
     names = [each.name for each in listed if each]
     # One price for several things is one purchase, and a second figure may be a second price.

@@ -18,9 +18,8 @@ from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened
 from dream.offline.reading.results import Kind, Observation, Quote, Reading, Summary
-from dream.offline.reading.statements import FALLBACK_TOPIC, LONGEST_QUOTE, WORK_TOPIC, statements
-
-DOCUMENT_TOPIC = "documents"
+from dream.offline.reading.statements import statements
+from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, FALLBACK_TOPIC
 
 _MOST_OBSERVATIONS = 60
 _STANDING = 0.7
@@ -77,7 +76,7 @@ def _statements(dialogue: Dialogue) -> Iterator[Observation]:
 def _entries(dialogue: Dialogue) -> Iterator[Observation]:
     """Each sentence of an agent's file was put there to be remembered."""
     session = dialogue.session
-    for speech, sentence in _prose(dialogue, 2):
+    for speech, sentence in _prose(dialogue, substance=2):
         language = speech.language
         kind: Kind = "fact"
         if session.source == AGENT_MEMORY:
@@ -87,11 +86,11 @@ def _entries(dialogue: Dialogue) -> Iterator[Observation]:
         elif _orders(sentence, speech):
             kind = "instruction"
         if session.project:
-            topic = WORK_TOPIC
+            topic = CODING_TOPIC
+        elif is_owners(session):
+            topic = language.topic(sentence.text) or FALLBACK_TOPIC
         else:
-            topic = (
-                (language.topic(sentence.text) or FALLBACK_TOPIC) if is_owners(session) else DOCUMENT_TOPIC
-            )
+            topic = DOCUMENT_TOPIC
         named = subjects(sentence.text, language, dialogue)
         yield Observation(speech.turn.number, sentence.text, kind, topic, named, _STANDING)
 
@@ -105,18 +104,18 @@ def _orders(sentence: Sentence, speech: Speech) -> bool:
 
 
 def _opening(dialogue: Dialogue) -> Quote | None:
-    for speech, sentence in _prose(dialogue, 3):
+    for speech, sentence in _prose(dialogue, substance=3):
         if not (speech.language.pattern("directive").search(sentence.text) or _orders(sentence, speech)):
             return speech.quote(sentence)
     return None
 
 
-def _prose(dialogue: Dialogue, substance: int) -> Iterator[tuple[Speech, Sentence]]:
+def _prose(dialogue: Dialogue, *, substance: int) -> Iterator[tuple[Speech, Sentence]]:
     """The sentences that say something by themselves: no embeds, placeholders, or lines that lead in."""
     for speech in dialogue.speeches:
         language = speech.language
         for whole in speech.sentences:
-            sentence = shortened(whole, language, LONGEST_QUOTE)
+            sentence = shortened(whole, language)
             if sentence is None or sentence.asks or sentence.text.rstrip("*").endswith(":"):
                 continue
             text = sentence.text

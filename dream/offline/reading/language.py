@@ -12,7 +12,7 @@ from typing import Any, Literal
 from brain.text.words import stem, stems
 from dream.offline.reading.results import Kind, SubjectKind
 
-DEFAULT = "en"
+_DEFAULT = "en"
 _NEVER = "(?!)"
 _TERM = re.compile(r"\{([a-z_]+)\}")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -57,8 +57,7 @@ class ClauseCue:
 class Language:
     """Patterns are compiled when first used, so a language that nobody speaks costs only its parsing."""
 
-    def __init__(self, code: str, data: Mapping[str, Any]) -> None:
-        self.code = code
+    def __init__(self, data: Mapping[str, Any]) -> None:
         self.name: str = data["name"]
         self.spaced: bool = data.get("spaced", True)
         self.capitalises_nouns: bool = data.get("capitalises_nouns", False)
@@ -179,7 +178,7 @@ class Language:
 def _all() -> dict[str, Language]:
     paths = sorted(files(__package__).joinpath("cues").iterdir(), key=lambda path: path.name)
     codes = {path.name.removesuffix(".toml"): path for path in paths if path.name.endswith(".toml")}
-    return {code: Language(code, tomllib.loads(path.read_text("utf-8"))) for code, path in codes.items()}
+    return {code: Language(tomllib.loads(path.read_text("utf-8"))) for code, path in codes.items()}
 
 
 def languages() -> dict[str, str]:
@@ -196,17 +195,17 @@ def fillers() -> frozenset[str]:
 @lru_cache(maxsize=8192)
 def themes(text: str) -> frozenset[str]:
     """The stems that could mark an interest, were the speaker to return to them."""
-    spoken = detect(text, language())
+    spoken = detect(text)
     ordinary = spoken.words("everyday") | spoken.words("not_names")
     telling = (word for word in spoken.substance(text) if word not in ordinary)
     return frozenset(each for word in telling for each in stems(word) if len(each) > 2 or not each.isascii())
 
 
-def language(code: str = DEFAULT) -> Language:
+def language(code: str = _DEFAULT) -> Language:
     return _all()[code]
 
 
-def detect(text: str, otherwise: Language) -> Language:
+def detect(text: str, otherwise: Language | None = None) -> Language:
     """By script, then by common words. A text too short to tell is in the language of the one before."""
     sample = text[:400].lower()
     found = _WORD.findall(sample)
@@ -218,5 +217,5 @@ def detect(text: str, otherwise: Language) -> Language:
         if len(_CYRILLIC.findall(sample)) > len(sample) / 4:
             return language("ru")
     distinct = set(found)
-    candidates = (otherwise, language(), *_all().values())
+    candidates = (otherwise or language(), language(), *_all().values())
     return max(candidates, key=lambda each: len(distinct & each.words("common")))

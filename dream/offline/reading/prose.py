@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from brain.text.own_output import without_own_output
 from dream.offline.reading.language import Language
+from dream.offline.reading.results import LONGEST_QUOTE
 
 # Nobody types more than this in one turn; of a longer one only the two ends are the speaker's.
-LONGEST_TYPED = 4000
+_LONGEST_TYPED = 4000
 _END = 1200
 _LONGEST_SENTENCE = 700
+_LONGEST_UNCUT = 360
 
 _FENCE = re.compile(r'```|~~~|"""')
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w-]{0,40})(?: [^<>\n]{0,200})?>")
@@ -64,7 +66,7 @@ def own_words(text: str) -> str:
     kept = without_own_output(text.replace("<brain-memory>", "\n\n<brain-memory>"))
     kept = _without_tagged("\n\n".join(_FENCE.split(kept)[::2]))
     kept = _ATTACHMENT.sub("\n\n", kept)
-    if len(kept) <= LONGEST_TYPED:
+    if len(kept) <= _LONGEST_TYPED:
         return kept
     first = kept.lstrip()[:_END].partition("\n\n")[0]
     _, gap, last = kept.rstrip()[-_END:].rpartition("\n\n")
@@ -96,14 +98,16 @@ def trimmed(sentence: Sentence, language: Language, names: frozenset[str] = froz
     return sentence
 
 
-def shortened(sentence: Sentence, language: Language, limit: int) -> Sentence | None:
-    """The sentence cut at a clause to fit, unless what would go changes what stays."""
-    if len(sentence.text) <= limit:
+def shortened(sentence: Sentence, language: Language) -> Sentence | None:
+    """The sentence cut at a clause to fit a quote, unless what would go changes what stays."""
+    if len(sentence.text) <= LONGEST_QUOTE:
         return sentence
-    cut = max(sentence.text.rfind(mark, limit // 3, limit) for mark in (", ", "; ", " - ", "，"))
+    cut = max(
+        sentence.text.rfind(mark, LONGEST_QUOTE // 3, LONGEST_QUOTE) for mark in (", ", "; ", " - ", "，")
+    )
     if cut > 0 and not language.pattern("qualifier").search(sentence.text[cut:]):
         return sentence.part(0, cut)
-    return sentence if len(sentence.text) <= limit * 1.2 else None
+    return sentence if len(sentence.text) <= _LONGEST_UNCUT else None
 
 
 def is_called(word: str, names: frozenset[str]) -> bool:

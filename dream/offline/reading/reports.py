@@ -6,8 +6,8 @@ from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened, trimmed
-from dream.offline.reading.results import Observation
-from dream.offline.reading.statements import LONGEST_QUOTE, WORK_TOPIC
+from dream.offline.reading.results import LONGEST_QUOTE, Observation
+from dream.offline.reading.topics import CODING_TOPIC
 
 
 def reports(dialogue: Dialogue) -> Iterator[Observation]:
@@ -27,7 +27,9 @@ def reports(dialogue: Dialogue) -> Iterator[Observation]:
                 seen.add(sentence.text)
                 named = subjects(sentence.text, speech.language, dialogue)
                 tools = tuple(subject for subject in named if subject.kind == "tool")
-                yield Observation(speech.turn.number, sentence.text, cue.kind, WORK_TOPIC, tools, cue.weight)
+                yield Observation(
+                    speech.turn.number, sentence.text, cue.kind, CODING_TOPIC, tools, cue.weight
+                )
 
 
 def _ends_work(speech: Speech, following: Speech | None, dialogue: Dialogue) -> bool:
@@ -43,7 +45,7 @@ def _finds(speech: Speech, *, closing: bool) -> Iterator[tuple[Sentence, Cue]]:
     outcome_wanted = closing
     before: Sentence | None = None
     for whole in speech.sentences:
-        sentence = None if whole.asks else shortened(trimmed(whole, language), language, LONGEST_QUOTE)
+        sentence = None if whole.asks else shortened(trimmed(whole, language), language)
         if sentence is None or language.pattern("directive").search(sentence.text):
             before = None
             continue

@@ -1,7 +1,7 @@
 """What reading a session gives. Every quote and path is a verbatim substring of the turn beside it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 Kind = Literal[
     "preference",
@@ -16,10 +16,10 @@ Kind = Literal[
     "ruled_out",
     "outcome",
 ]
-KINDS: tuple[Kind, ...] = get_args(Kind)
 
 SubjectKind = Literal["person", "pet", "place", "organisation", "tool", "work", "unknown"]
-SUBJECT_KINDS: tuple[SubjectKind, ...] = get_args(SubjectKind)
+
+LONGEST_QUOTE = 300
 
 Introduced = Literal["speaker", "project"]
 
@@ -27,6 +27,10 @@ Introduced = Literal["speaker", "project"]
 class Quote(NamedTuple):
     turn: int
     text: str
+
+    @property
+    def asks(self) -> bool:
+        return self.text.endswith(("?", "？"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +65,7 @@ class Summary:
     """The session's own title, else a few of its words."""
     about: Quote | None = None
     """What was asked, or what the session was mainly about. None if it held only greetings."""
-    outcome: Quote | None = None
+    outcomes: tuple[Quote, ...] = ()
     reply: Quote | None = None
     """What the assistant answered, where the session has neither an outcome nor an observation."""
     files: tuple[Quote, ...] = ()

@@ -15,6 +15,7 @@ SINGLE = ("works_at", "lives_in")
 """The relations that have one value at a time."""
 TASTES = {"likes", "dislikes"}
 _ANY = "any"
+_SPEAKERS = ("i", "we")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ def stances(clause: Clause, last: Thing | None, today: date | None, spoken: Lang
         # "I have worked there" says that it goes on only by its date.
         match = cue.pattern.fullmatch(clause.text) or _up_to_its_date(cue, clause)
         if match and (not cue.only or spoken.pattern(cue.only).search(clause.quote)):
-            found = _Reader(cue, match.groupdict(), clause, last, spoken).stances()
+            found = _CuedClause(cue, match.groupdict(), clause, last, spoken).stances()
             placed = all(each and _is_place(each.thing, spoken) for each in found[-1:])
             if not cue.place or placed or spoken.pattern("of_a_home").search(clause.sentence):
                 return found
@@ -76,7 +77,9 @@ def _is_place(thing: Thing, spoken: Language) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class _Reader:
+class _CuedClause:
+    """A clause that a cue has matched, with the cue's groups."""
+
     cue: ClauseCue
     groups: dict[str, str | None]
     clause: Clause
@@ -101,7 +104,9 @@ class _Reader:
     def _who(self) -> str:
         """A part of the project, as in "our API uses", is `we` with a limit."""
         who = self.groups.get("who") or ("i" if self._relation in TASTES else "we")
-        return "we" if " " in who else who.lower() if who.lower() in ("i", "we") else who
+        if " " in who:
+            return "we"
+        return who.lower() if who.lower() in _SPEAKERS else who
 
     def _compared(self, text: str) -> tuple[str, Thing | None]:
         prefers = self._relation == "likes" and "prefer" in self.clause.text.lower()
@@ -133,16 +138,13 @@ class _Reader:
         kind = known_kind(re.sub(r" [\d.]+$", "", thing.name), spoken)
         if stance.relation == "uses":
             named = thing.proper and kind != "place" and (self._relation != _ANY or stance.who == "we")
-            return (kind == "tool" or named) and stance.who.lower() not in spoken.words("common") - {
-                "i",
-                "we",
-            }
+            someone = stance.who in _SPEAKERS or stance.who.lower() not in spoken.words("common")
+            return (kind == "tool" or named) and someone
         if stance.relation not in SINGLE:
             return stance.who == "i" and thing.is_plain
         begun = not self.cue.begins or stance.when or spoken.pattern("lately").search(sentence)
         # Lisbon is in Portugal, so only a move makes a country a new home.
-        wide = thing.name.lower() in spoken.words("regions") and not spoken.pattern("of_a_move").search(
-            sentence
-        )
+        moved = spoken.pattern("of_a_move").search(sentence)
+        wide = thing.name.lower() in spoken.words("regions") and not moved
         unsettled = spoken.pattern("not_settled").search(sentence)
         return thing.proper and bool(begun) and not wide and not unsettled

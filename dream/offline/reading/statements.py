@@ -10,18 +10,16 @@ from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue, Language
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened, trimmed
-from dream.offline.reading.results import Introduced, Observation, Quote, Subject
+from dream.offline.reading.results import LONGEST_QUOTE, Introduced, Observation, Quote, Subject
 from dream.offline.reading.stances import TASTES
+from dream.offline.reading.topics import DRAFT_TOPIC, topic
 
-LONGEST_QUOTE = 300
-FALLBACK_TOPIC = "general"
-WORK_TOPIC = "coding"
-DRAFT_TOPIC = "drafts"
 _PARTICULAR = re.compile(r"\d|§|#\w|(?<=[a-zа-я,] )[A-ZА-Я]\w")
-_TOPIC_OF_SUBJECT = {"person": "people", "pet": "pets", "place": "travel", "tool": "coding", "work": "media"}
+# A cue of this weight tells what someone is or has become, whatever else the sentence has in it.
+_DEFINING = 0.75
 # Below what any page takes, however often its words recur.
 _DEPENDENT = 0.3
-_CHANGE_OF_TASTE = Cue("correction", 0.75, re.compile(""))
+_CHANGE_OF_TASTE = Cue("correction", _DEFINING, re.compile(""))
 _ANSWER = Cue("fact", 0.35, re.compile(""))
 
 
@@ -92,7 +90,7 @@ def _stated(sentence: Sentence, language: Language) -> Sentence | None:
         sentence = sentence.part(reason.end() if reason else 0, turn.start())
     elif turn := language.pattern("turn_to_request").search(sentence.text):
         sentence = sentence.part(0, turn.start())
-    return shortened(sentence, language, LONGEST_QUOTE)
+    return shortened(sentence, language)
 
 
 def _find(sentence: Sentence, speech: Speech, asker: Speech | None, dialogue: Dialogue) -> _Find | None:
@@ -204,48 +202,24 @@ def _leans(sentence: Sentence, language: Language) -> bool:
 def _observation(find: _Find, speech: Speech, dialogue: Dialogue) -> Observation:
     quote, language = find.sentence.text, speech.language
     named = subjects(quote, language, dialogue)
-    topic = find.cue.topic or _topic(find.sentence, named, speech, dialogue)
+    folder = find.cue.topic or topic(find.sentence, named, speech, dialogue)
     weight = _weight(find, named, language)
     introduces = _introduced(quote, weight, language) if find.cue.kind == "fact" else None
     return Observation(
-        speech.turn.number, quote, find.cue.kind, topic, named, weight, find.support, introduces
+        speech.turn.number, quote, find.cue.kind, folder, named, weight, find.support, introduces
     )
 
 
 def _introduced(quote: str, weight: float, language: Language) -> Introduced | None:
     if language.pattern("project_introduction").match(quote):
         return "project"
-    return "speaker" if weight >= 0.75 and language.pattern("introduction").match(quote) else None
-
-
-def _topic(sentence: Sentence, named: tuple[Subject, ...], speech: Speech, dialogue: Dialogue) -> str:
-    quote = sentence.text
-    own = speech.language.topic(quote)
-    by_name = next((_TOPIC_OF_SUBJECT[each.kind] for each in named if each.kind in _TOPIC_OF_SUBJECT), None)
-    if dialogue.at_work:
-        # Talk about software borrows words from everywhere: a "book", a "run", a "home" page.
-        personal = speech.language.pattern("personal").search(quote)
-        return (own or by_name or FALLBACK_TOPIC) if personal else WORK_TOPIC
-    titled = next((_TOPIC_OF_SUBJECT[each.kind] for each in named if each.kind in ("work", "pet")), None)
-    # A title's own words mislead, but a named game is still a hobby.
-    if titled and own != "hobbies":
-        return titled
-    return own or by_name or speech.language.topic(_around(sentence, speech)) or FALLBACK_TOPIC
-
-
-def _around(sentence: Sentence, speech: Speech) -> str:
-    """The statements on either side. A turn as a whole often answers one thing and brings up another."""
-    stated = [each for each in speech.sentences if not each.asks]
-    before = [each.text for each in stated if each.end <= sentence.start]
-    after = [each.text for each in stated if each.start >= sentence.end]
-    return " ".join((*before[-1:], *after[:1]))
+    return "speaker" if weight >= _DEFINING and language.pattern("introduction").match(quote) else None
 
 
 def _points_outside(sentence: Sentence, named: tuple[Subject, ...], language: Language) -> bool:
-    anchored = any(each.sure for each in named) or language.pattern("project_introduction").match(
-        sentence.text
-    )
-    return not anchored and bool(language.pattern("pointing").search(sentence.text))
+    if any(each.sure for each in named) or language.pattern("project_introduction").match(sentence.text):
+        return False
+    return bool(language.pattern("pointing").search(sentence.text))
 
 
 def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> float:
@@ -255,12 +229,11 @@ def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> floa
     elif len(language.substance(quote)) < 2 and weight < 0.8:
         weight -= 0.1
     for name, cost in (("fleeting", 0.15), ("hedge", 0.1)):
-        if find.cue.weight < 0.75 and language.pattern(name).search(quote):
+        if find.cue.weight < _DEFINING and language.pattern(name).search(quote):
             weight -= cost
     if find.cue.kind != "instruction" and _points_outside(find.sentence, named, language):
-        weight = (
-            weight - 0.2 if find.cue.weight >= 0.8 or find.cue.setting == "work" else min(weight, _DEPENDENT)
-        )
+        stands_anyway = find.cue.weight >= 0.8 or find.cue.setting == "work"
+        weight = weight - 0.2 if stands_anyway else min(weight, _DEPENDENT)
     if len(quote) > 200:
         weight -= 0.05
     return round(min(max(weight, 0.05), 1.0), 2)

@@ -6,7 +6,6 @@ from brain.text.words import clip
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.prose import Sentence, shortened, trimmed
 from dream.offline.reading.results import Observation, Quote, Summary
-from dream.offline.reading.statements import LONGEST_QUOTE
 from dream.offline.reading.tools import Call, files_changed, open_todos
 
 _LONGEST_TITLE = 60
@@ -16,13 +15,11 @@ _OPENING_TURNS = 6
 
 def summarise(dialogue: Dialogue, calls: Sequence[Call], observations: Sequence[Observation]) -> Summary:
     about = _about(dialogue, observations)
-    outcomes = [Quote(each.turn, each.quote) for each in observations if each.kind == "outcome"]
-    outcome = outcomes[-1] if outcomes else None
     left_open = [*_unanswered(dialogue), *open_todos(calls), *_next_steps(dialogue)]
     return Summary(
         title=dialogue.session.title or (_title(about, dialogue) if about else None),
         about=about,
-        outcome=outcome,
+        outcomes=tuple(Quote(each.turn, each.quote) for each in observations if each.kind == "outcome"),
         reply=None if observations else _reply(dialogue, about),
         files=files_changed(calls),
         left_open=tuple(dict.fromkeys(left_open))[:_MOST_OPEN],
@@ -51,7 +48,7 @@ def _about(dialogue: Dialogue, observations: Sequence[Observation]) -> Quote | N
 def _reply(dialogue: Dialogue, about: Quote | None) -> Quote | None:
     """The start of the answer to a question, else of the assistant's last word."""
     replies = [speech for speech in dialogue.speeches if speech.turn.role == "assistant"]
-    asked = about is not None and about.text.endswith(("?", "？")) and not dialogue.at_work
+    asked = about is not None and about.asks and not dialogue.at_work
     if about and asked:
         replies = [speech for speech in replies if speech.turn.number > about.turn][:1]
     for speech in replies[-1:]:
@@ -102,9 +99,7 @@ def _request(speech: Speech, dialogue: Dialogue) -> Quote | None:
 
 def _quotable(speech: Speech, dialogue: Dialogue) -> Iterator[Sentence]:
     for whole in speech.sentences:
-        sentence = shortened(
-            trimmed(whole, speech.language, dialogue.speakers), speech.language, LONGEST_QUOTE
-        )
+        sentence = shortened(trimmed(whole, speech.language, dialogue.speakers), speech.language)
         if sentence and sentence.text and sentence.text in speech.turn.text:
             yield sentence
 
@@ -133,7 +128,7 @@ def _unanswered(dialogue: Dialogue) -> Iterator[Quote]:
     request = _request(last, dialogue)
     if request is None:
         return
-    asked = request.text.endswith(("?", "？")) or last.language.pattern("request").match(request.text)
+    asked = request.asks or last.language.pattern("request").match(request.text)
     if after or asked:
         yield request
 

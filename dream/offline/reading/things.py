@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from brain.text.words import stem, stems, words
-from dream.offline.reading.language import Language, detect, language
+from dream.offline.reading.clauses import restored
+from dream.offline.reading.language import Language, detect
 from dream.offline.reading.names import known_kind
 
 _SORTS = ("of_books", "of_films", "of_music", "of_travel")
@@ -54,10 +55,10 @@ class Thing:
     def is_taken_up(self, reply: str) -> bool:
         heads = {self.core[-1], *(terms[-1] for terms in self.spellings if terms)}
         named = not heads.isdisjoint(stems(reply))
-        return named or bool(detect(reply, language()).pattern("going_on").match(reply))
+        return named or bool(detect(reply).pattern("going_on").match(reply))
 
     def is_asked_about(self, reply: str) -> bool:
-        return self.is_taken_up(reply) and bool(detect(reply, language()).pattern("asking_why").search(reply))
+        return self.is_taken_up(reply) and bool(detect(reply).pattern("asking_why").search(reply))
 
     def equals(self, other: "Thing") -> bool:
         return self.covers(other) and (self.scope, self.sorts) == (other.scope, other.sorts)
@@ -77,7 +78,7 @@ def things(text: str, quotations: tuple[str, ...], spoken: Language, limit: str 
 
 def _alike(text: str, quotations: tuple[str, ...], spoken: Language, limit: str) -> list[Thing | None]:
     if aspect := spoken.pattern("aspect").fullmatch(text):
-        whole = _Reader(spoken, quotations, "", "", "", "").thing(aspect[1])
+        whole = _Phrase(spoken, quotations).thing(aspect[1])
         return [whole and replace(whole, scope=frozenset(stems(aspect[2])), is_plain=False, is_aspect=True)]
     frame = spoken.pattern("thing_frame").match(text)
     lead, text = (frame[0], text[frame.end() :]) if frame else ("", text)
@@ -88,8 +89,8 @@ def _alike(text: str, quotations: tuple[str, ...], spoken: Language, limit: str)
     name = _NAME.match(text)
     scope = spoken.pattern("thing_scope").search(text, name.end() if name else 0)
     head, tail = (text[: scope.start()], text[scope.start() :]) if scope else (text, "")
-    reader = _Reader(spoken, quotations, lead, about, tail, limit)
-    listed = [reader.thing(each) for each in ([head] if about else _listed(head, spoken))]
+    around = _Phrase(spoken, quotations, lead, about, tail, limit)
+    listed = [around.thing(each) for each in ([head] if about else _listed(head, spoken))]
     # If one item cannot be made out, this may be no list at all.
     found = [each for each in listed if each]
     if len(found) < len(listed):
@@ -98,7 +99,7 @@ def _alike(text: str, quotations: tuple[str, ...], spoken: Language, limit: str)
     simple = not tail and all(each.proper or " " not in each.name for each in found)
     if simple or len(found) == 1:
         return list(found)
-    phrase = reader.restored(text)
+    phrase = around.restored(text)
     plain = all(each.is_plain for each in found) and len(phrase.split()) <= _LONGEST_PHRASE
     return [replace(each, phrase=phrase, is_plain=plain) for each in found]
 
@@ -112,13 +113,16 @@ def _listed(text: str, spoken: Language) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class _Reader:
+class _Phrase:
+    """The words round one or more things: "reading | books about | war | before bed"."""
+
     spoken: Language
     quotations: tuple[str, ...]
-    lead: str
-    about: str
-    tail: str
-    limit: str
+    lead: str = ""
+    about: str = ""
+    tail: str = ""
+    limit: str = ""
+    """What limits the things from elsewhere in the clause."""
 
     def thing(self, said: str) -> Thing | None:
         spoken = self.spoken
@@ -128,11 +132,8 @@ class _Reader:
         bare = head[article.end() :] if (article := _ARTICLE.match(head)) else head
         unclear = spoken.pattern("not_a_thing").match(head if head.startswith("the ") else bare)
         name = self.restored(bare)
-        if (
-            (unclear and not proper)
-            or len(name.split()) > _LONGEST
-            or not spoken.substance(name) + re.findall(r"\d|[+#]", name)
-        ):
+        empty = not spoken.substance(name) and not re.search(r"[\d+#]", name)
+        if (unclear and not proper) or empty or len(name.split()) > _LONGEST:
             return None
         told = stems(f"{self.lead} {self.about} {self.restored(said)} {self.tail}")
         sorts = frozenset(sort for sort in _SORTS if not self._stems_of(sort).isdisjoint(told))
@@ -143,7 +144,7 @@ class _Reader:
         return Thing(name, phrase, core, sorts, scope, proper, bool(self.about), plain)
 
     def restored(self, text: str) -> str:
-        return re.sub(r"§(\d+)", lambda mark: self.quotations[int(mark[1])], text)
+        return restored(text, self.quotations)
 
     def _stems_of(self, listed: str) -> set[str]:
         return set(map(stem, self.spoken.words(listed)))

@@ -12,7 +12,7 @@ from brain.formats.session import Session, Turn
 from brain.text.own_output import without_own_output
 from dream.offline.reading.language import language
 from dream.offline.reading.results import Observation, Quote, Subject
-from dream.offline.reading.statements import WORK_TOPIC
+from dream.offline.reading.topics import CODING_TOPIC
 
 _ARGUMENT = re.compile(r"^(\w+): ?(.*(?:\n  .*)*)", re.MULTILINE)
 _SHELL = re.compile(r"bash|shell|terminal|exec|command|^sh$|^run$", re.IGNORECASE)
@@ -111,7 +111,7 @@ def working_commands(calls: Sequence[Call]) -> list[Observation]:
             call.turn.number,
             command,
             "command",
-            WORK_TOPIC,
+            CODING_TOPIC,
             _programs(command),
             command_weight(command),
             support,

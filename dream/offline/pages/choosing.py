@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from dream.offline.pages.standing import OTHER, Standing
 from dream.offline.reading import themes
-from dream.offline.standing import OTHER, Standing
 
 LASTING = 0.55
 SELF_CONTAINED = 0.4
@@ -18,6 +18,7 @@ _THEME_FADING = 0.8
 _CROWDING = 0.015
 _UNFILED = 0.05
 _YEARLY_DECAY = 0.1
+_MOST_YEARS = 3
 _YEAR_SECONDS = 365 * 86400
 
 
@@ -37,12 +38,16 @@ def best(ranked: Sequence[Standing], room: int) -> list[Standing]:
         return each.weight + min(sum(strongest[:2]), _MOST_BONUS) - _UNFILED * (each.section == OTHER)
 
     def score(each: Standing) -> float:
-        years = min((newest - each.last) / _YEAR_SECONDS, 3)
+        years = min((newest - each.last) / _YEAR_SECONDS, _MOST_YEARS)
         return merit(each) - _CROWDING * taken[each.section] - _YEARLY_DECAY * years
 
     chosen: list[Standing] = []
-    while len(chosen) < room and (left := [each for each in left if round(merit(each), 3) >= LASTING]):
-        chosen.append(choice := max(left, key=score))
+    while len(chosen) < room:
+        left = [each for each in left if round(merit(each), 3) >= LASTING]
+        if not left:
+            break
+        choice = max(left, key=score)
+        chosen.append(choice)
         left = [each for each in left if each is not choice and not _retells(each, choice, about)]
         taken[choice.section] += 1
         for theme in about[choice.held.id] & worth.keys():

@@ -53,7 +53,7 @@ def test_a_debugging_session():
     summary = reading.summary
     assert summary.title == "Fix the flaky checkout test"
     assert summary.about == (1, "Can you fix the flaky checkout test?")
-    assert summary.outcome == (16, "I fixed the cart fixture.")
+    assert summary.outcomes == ((16, "I fixed the cart fixture."),)
     assert summary.files == ((8, "/shop/cart.py"),)
     assert summary.left_open == ((16, "Backport to 1.2"),)
 
@@ -75,7 +75,7 @@ def test_a_debugging_session():
 )
 def test_what_was_not_observed_to_work_is_left_out(step):
     reading = work(("user", "Check the build"), step)
-    assert (reading.observations, reading.summary.outcome) == ((), None)
+    assert (reading.observations, reading.summary.outcomes) == ((), ())
 
 
 def test_tool_turns_without_parts():
@@ -85,7 +85,7 @@ def test_tool_turns_without_parts():
 
 def test_an_outcome_that_the_user_rejects_is_none():
     reading = work(("user", "Fix login"), ("assistant", "I fixed the login form."), ("user", "Still broken"))
-    assert reading.summary.outcome is None
+    assert reading.summary.outcomes == ()
 
 
 def test_without_tools_a_diagnosis_needs_the_users_confirmation():

@@ -13,7 +13,7 @@ from brain.wiki.tree import Tree
 _MOST_RELATED = 12
 
 
-def places(text: str, name: str) -> Iterator[re.Match[str]]:
+def _places(text: str, name: str) -> Iterator[re.Match[str]]:
     """Where a claim's quoted words have the name: outside links and code, and not in a longer name."""
     taken = [match.span() for match in markup.scan(text) if match["link"] or match["code"]]
     whole = rf"(?<![A-Za-zÀ-ÿА-я0-9_/@\\.-]){re.escape(name)}(?![A-Za-zÀ-ÿА-я0-9_/@+#]|[.-]\w| [A-Z][a-z])"
@@ -23,9 +23,15 @@ def places(text: str, name: str) -> Iterator[re.Match[str]]:
             yield match
 
 
+def names(claim: Claim, name: str) -> bool:
+    """Whether a claim has the name, in plain words or as a link."""
+    as_link = any((link.label or link.target) == name for link in markup.links(claim.text))
+    return as_link or any(_places(claim.text, name))
+
+
 def linked(claim: Claim, name: str, link: str) -> Claim:
     """The claim with its first mention of the name as a link, where the link reads as the name."""
-    place = next(places(claim.text, name), None)
+    place = next(_places(claim.text, name), None)
     if place is None or link in claim.text or markup.plain(link) != name:
         return claim
     before = claim.text[: place.start()]

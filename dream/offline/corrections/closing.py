@@ -13,11 +13,11 @@ from brain.truth.timeline import ONCE_TRUE
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import recalling, remainders, wording
-from dream.offline.elaborations import elaborations
+from dream.offline import facts, recalling, wording
+from dream.offline.corrections import remainders
+from dream.offline.corrections.elaborations import elaborations
 from dream.offline.reading import SINGLE, TASTES, Stance, assertions, implied, mood
 from dream.offline.sayings import Saying, Telling, saying_of
-from dream.offline.standing import topic_of
 
 _MENTIONS_READ = 60
 _CORRECTIONS_REREAD = 30
@@ -65,10 +65,8 @@ class Closer:
     def catch_up(self, projects: Iterable[str]) -> None:
         """Weigh the newest corrections again, and close as much of the memory's own as the gate allows."""
         tree = self._tree
-        for ids in (
-            recalling.personal(tree),
-            *(recalling.of_project(tree, each) for each in sorted(projects)),
-        ):
+        of_projects = [recalling.of_project(tree, each) for each in sorted(projects)]
+        for ids in (recalling.personal(tree), *of_projects):
             found = (held for held in recalling.current(tree, reversed(ids)) if _corrects(held))
             self.weigh(held.id for held in islice(found, _CORRECTIONS_REREAD))
         waiting = {claim.id: claim for claim in self._held_back}
@@ -180,12 +178,12 @@ def _corrects(held: Held) -> bool:
 
 def _has_authors_facts(held: Held) -> bool:
     """Facts given to `remember` may say more than its words."""
-    return topic_of(held) == wording.REMEMBERED and bool(held.claim.facts or held.claim.when)
+    return wording.topic_of(held) == wording.REMEMBERED and bool(held.claim.facts or held.claim.when)
 
 
 def _supersedes(other: Saying, stance: Stance) -> bool:
     """A new job or home closes the old one on every write, without the engine."""
-    given = any(fact.startswith(f"{stance.relation}(") for fact in other.held.claim.facts)
+    given = stance.relation in map(facts.relation_of, other.held.claim.facts)
     return stance.holds and stance.relation in SINGLE and given
 
 

@@ -5,14 +5,12 @@ from collections.abc import Iterable, Sequence
 from brain.formats import layout
 from brain.formats.document import Document
 from brain.store.history import persons_lines
-from brain.text.words import stems
-from brain.wiki import claims, pages
+from brain.wiki import pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import choosing, composing, history, recalling, wording
-from dream.offline.standing import standing
-
-_SAID_READ = 80
+from dream.offline import recalling, wording
+from dream.offline.pages import choosing, composing, history
+from dream.offline.pages.standing import standing
 
 
 def update_people(tree: Tree, new: Sequence[Held], past: Sequence[Held]) -> None:
@@ -65,10 +63,7 @@ def _by_speaker(tree: Tree, found: Iterable[Held]) -> dict[str | None, list[Held
 def _person(tree: Tree, speaker: str | None, said: list[Held], past: list[Held]) -> None:
     path = page_of(tree, speaker)
     if path is None and speaker:
-        named = recalling.current(
-            tree, (held.id for held in claims.with_terms(tree, stems(speaker), _SAID_READ))
-        )
-        said = [*_by_speaker(tree, named).get(speaker, ()), *said]
+        said = [*_by_speaker(tree, recalling.mentioning(tree, speaker)).get(speaker, ()), *said]
         # Until the owner gives their name, a named user may well be them.
         if tree.policy.owner and len({each.path for held in said for each in held.claim.citations}) < 2:
             return

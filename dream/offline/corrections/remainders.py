@@ -7,7 +7,6 @@ claim on the same quote keeps the rest.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.wiki import claims
 from brain.wiki.claims import Held
@@ -22,22 +21,20 @@ def remainder(tree: Tree, held: Held, overturned: Sequence[Stance]) -> Claim | N
     claim = held.claim
     gone = {facts.fact_of(each, wording.speaker_of(claim), claim.project) for each in overturned}
     kept = tuple(fact for fact in claim.facts if fact not in gone)
-    if claim.closed or kept == claim.facts:
+    note = wording.note_of(held)
+    if claim.closed or kept == claim.facts or note is None:
         return None
     text = wording.apart_from(claim, [each.thing.name for each in overturned])
     rest = replace(claim, id=None, text=text, facts=kept, since=claim.since if kept else None)
-    return admitted(tree, rest, _note_of(held))
+    return admitted(tree, rest, note)
 
 
 def file(tree: Tree, rest: Claim, whole: Claim) -> str:
     """Add the rest to the note of the claim that it stands in for, and give its id."""
     held = claims.get(tree, whole.id or "")
-    note = tree.document(_note_of(held)) if held else None
+    path = wording.note_of(held) if held else None
+    note = tree.document(path) if path else None
     if note and not claims.copies(tree, rest.id or ""):
         note.add(rest)
         tree.save(note)
     return rest.id or ""
-
-
-def _note_of(held: Held) -> str:
-    return next(filter(layout.is_note, held.files), held.files[0])

@@ -8,8 +8,9 @@ from brain.gate import evidence
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import choosing, linking, wording
-from dream.offline.standing import standing
+from dream.offline import recalling
+from dream.offline.pages import choosing, linking
+from dream.offline.pages.standing import standing
 
 _KEPT = 5
 
@@ -18,10 +19,9 @@ def is_past(claim: Claim) -> bool:
     return claim.closed in ("ended", "superseded") and claim.by is not None
 
 
-def past(tree: Tree, ids: Iterable[str]) -> list[Held]:
+def past(tree: Tree, ids: Iterable[str | None]) -> list[Held]:
     """Those of the claims that are the engine's own, and that a later claim has closed."""
-    found = (claims.get(tree, claim_id) for claim_id in dict.fromkeys(ids))
-    return [held for held in found if held and is_past(held.claim) and wording.is_own(held.claim, held.files)]
+    return [held for held in recalling.own(tree, ids) if is_past(held.claim)]
 
 
 def record(tree: Tree, page: Document, offered: Iterable[Held]) -> None:
@@ -36,9 +36,8 @@ def record(tree: Tree, page: Document, offered: Iterable[Held]) -> None:
     ]
     latest = {held.id for held in _oldest_first(tree, (*present, *worthy))[-_room(tree) :]}
     wanted = _oldest_first(tree, (*present, *(held for held in worthy if held.id in latest)))
-    if [held.id for held in wanted] == [
-        each for each in _filed(page) if each in {held.id for held in wanted}
-    ]:
+    order = [held.id for held in wanted]
+    if order == [each for each in _filed(page) if each in order]:
         return
     for held in wanted:
         page.remove(held.id)
@@ -66,7 +65,7 @@ def _room(tree: Tree) -> int:
 
 
 def _on(tree: Tree, page: Document) -> list[Held]:
-    return past(tree, (claim.id or "" for claim in page.claims() if claim.closed))
+    return past(tree, (claim.id for claim in page.claims() if claim.closed))
 
 
 def _filed(page: Document) -> list[str]:
@@ -76,10 +75,7 @@ def _filed(page: Document) -> list[str]:
 def _oldest_first(tree: Tree, found: Iterable[Held]) -> list[Held]:
     def ended(held: Held) -> tuple[str, str, str]:
         successor = None if held.claim.ended else claims.get(tree, held.claim.by or "")
-        return (
-            held.claim.ended or (successor and successor.claim.since) or "",
-            held.claim.since or "",
-            held.id,
-        )
+        end = successor.claim.since if successor else held.claim.ended
+        return end or "", held.claim.since or "", held.id
 
     return sorted(found, key=ended)

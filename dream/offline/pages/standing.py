@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
-from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.session import Session, Turn
 from brain.formats.times import start_of
@@ -82,13 +81,8 @@ def _reread(quote: str, project: str | None) -> Observation | None:
     return max(found, key=lambda seen: seen.weight, default=None)
 
 
-def topic_of(held: Held) -> str | None:
-    """The folder of the note that holds a claim."""
-    return next((path.split("/")[1] for path in held.files if layout.is_note(path)), None)
-
-
 def standing(tree: Tree, held: Held, *, in_project: bool = False) -> Standing:
-    claim, topic = held.claim, topic_of(held)
+    claim, topic = held.claim, wording.topic_of(held)
     seen = _reread(claim.citations[0].quote, claim.project) if claim.citations else None
     paths = {citation.path for citation in claim.citations}
     started = [info.started for path in paths if (info := sessions.at(tree, path)) and info.started]
@@ -112,8 +106,10 @@ def _weight(claim: Claim, topic: str | None, seen: Observation | None) -> float:
         return command_weight(claim.citations[0].quote)
     if claim.kind == "lesson" and wording.speaker_of(claim) in wording.MACHINES:
         return _OBSERVED
+    if seen:
+        return seen.weight
     # An instruction that no cue reads comes from a file of instructions.
-    return seen.weight if seen else _OBSERVED if claim.kind == "instruction" else 0
+    return _OBSERVED if claim.kind == "instruction" else 0
 
 
 def _project_section(claim: Claim) -> str:

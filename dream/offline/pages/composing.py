@@ -12,8 +12,9 @@ from brain.store.history import persons_lines
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import history, linking, recalling, wording
-from dream.offline.standing import OPEN_WORK, RECENT_WORK, SECTIONS, Standing
+from dream.offline import recalling, wording
+from dream.offline.pages import history, linking
+from dream.offline.pages.standing import OPEN_WORK, RECENT_WORK, SECTIONS, Standing
 
 
 def open_page(tree: Tree, path: str | None, blank: Document) -> Document | None:
@@ -30,7 +31,7 @@ def was_deleted(tree: Tree, blank: Document) -> bool:
 
 def candidates(tree: Tree, page: Document, offered: Iterable[Held]) -> list[Held]:
     """The offered claims that the owner has not taken off the page, and the engine's that are on it."""
-    present = recalling.current(tree, (claim.id or "" for claim in page.claims()))
+    present = recalling.current(tree, (claim.id for claim in page.claims()))
     allowed = (held for held in offered if not claims.kept_off(tree, held.id, page.path))
     return list({held.id: held for held in (*allowed, *present)}.values())
 
@@ -90,17 +91,11 @@ def _take_back_refused(tree: Tree, page: Document, added: set[str]) -> None:
 def _movable(tree: Tree, page: Document) -> list[Held]:
     """A closed claim stays, unless History has enough later ones or it only told how some work stood."""
     surplus = history.surplus(tree, page)
-    found = (claims.get(tree, claim.id or "") for claim in page.claims())
+    state_of_work = (wording.OUTCOME, wording.LEFT_OPEN)
     return [
         held
-        for held in found
-        if held
-        and wording.is_own(held.claim, held.files)
-        and (
-            not held.claim.closed
-            or held.id in surplus
-            or held.claim.text.startswith((wording.OUTCOME, wording.LEFT_OPEN))
-        )
+        for held in recalling.own(tree, (claim.id for claim in page.claims()))
+        if not held.claim.closed or held.id in surplus or held.claim.text.startswith(state_of_work)
     ]
 
 

@@ -199,7 +199,7 @@ def test_every_quote_is_verbatim(turns, project):
     session = Session("s", tuple(Turn(n, *turn) for n, turn in enumerate(turns, 1)), project=project)
     reading = read(session)
     summary = reading.summary
-    cited = [summary.about, summary.outcome, *summary.files, *summary.left_open]
+    cited = [summary.about, summary.reply, *summary.outcomes, *summary.files, *summary.left_open]
     for each in reading.observations:
         cited += [(each.turn, each.quote), *each.support]
         assert all(subject.name in each.quote for subject in each.subjects)

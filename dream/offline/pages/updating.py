@@ -6,11 +6,12 @@ from itertools import combinations
 
 from brain.formats import layout
 from brain.wiki.tree import Tree
-from dream.offline import composing, history, linking, people, recalling
+from dream.offline import recalling
 from dream.offline.attaching import Attached
-from dream.offline.projects import update_project
+from dream.offline.pages import composing, history, linking, people
+from dream.offline.pages.projects import update_project
+from dream.offline.pages.subjects import update_subjects
 from dream.offline.reading import DRAFT_TOPIC
-from dream.offline.subjects import update_subjects
 
 _MOST_IN_A_CIRCLE = 6
 

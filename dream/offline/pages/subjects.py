@@ -3,18 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from brain.formats import markup
 from brain.formats.document import Document
 from brain.formats.session import DOCUMENT
-from brain.text.words import stems
 from brain.wiki import claims, pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import choosing, composing, linking, people, recalling, wording
+from dream.offline import recalling, wording
+from dream.offline.pages import choosing, composing, linking, people
+from dream.offline.pages.standing import Standing, standing
 from dream.offline.reading import DRAFT_TOPIC, Subject
-from dream.offline.standing import Standing, standing, topic_of
 
-_MENTIONS_READ = 80
 _MOST_CLAIMS = 20
 _SESSIONS_IF_SURE = 2
 _SESSIONS_IF_UNSURE = 3
@@ -57,14 +55,8 @@ def _mentions(tree: Tree, name: str) -> list[Held]:
     """The engine's current claims in notes that name the subject, whether or not they link it yet."""
     return [
         held
-        for held in claims.with_terms(tree, stems(name), _MENTIONS_READ)
-        if not held.claim.closed
-        and topic_of(held) not in (None, DRAFT_TOPIC)
-        and wording.is_own(held.claim, held.files)
-        and (
-            any(linking.places(held.claim.text, name))
-            or any((link.label or link.target) == name for link in markup.links(held.claim.text))
-        )
+        for held in recalling.mentioning(tree, name)
+        if wording.topic_of(held) not in (None, DRAFT_TOPIC) and linking.names(held.claim, name)
     ]
 
 

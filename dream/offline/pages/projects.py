@@ -7,9 +7,10 @@ from brain.formats import layout
 from brain.wiki import pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import choosing, composing, history, linking, recalling, wording
+from dream.offline import recalling, wording
+from dream.offline.pages import choosing, composing, history, linking
+from dream.offline.pages.standing import OPEN_WORK, RECENT_WORK, Standing, standing
 from dream.offline.reading import themes
-from dream.offline.standing import OPEN_WORK, RECENT_WORK, Standing, standing
 
 _SESSIONS_READ = 24
 _MOST_RECENT = 8

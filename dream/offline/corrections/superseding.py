@@ -13,7 +13,6 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import facts, recalling, wording
 from dream.offline.sayings import saying_of
-from dream.offline.standing import topic_of
 
 _YEAR_SECONDS = 366 * 86400
 _NEARBY = (
@@ -42,7 +41,7 @@ def _rivals(tree: Tree, held: Held, fact: str) -> list[Held]:
     if held.claim.since is None:
         return []
     start = start_of(held.claim.since).timestamp()
-    rows = tree.rows(_NEARBY, fact.partition("(")[0], start - _YEAR_SECONDS, start + _YEAR_SECONDS)
+    rows = tree.rows(_NEARBY, facts.relation_of(fact), start - _YEAR_SECONDS, start + _YEAR_SECONDS)
     found = filter(None, (claims.get(tree, claim_id) for (claim_id,) in sorted(set(rows))))
     opening = fact.partition(", ")[0] + ", "
     return [
@@ -60,7 +59,7 @@ def _sharpen(tree: Tree, vague_id: str, other_id: str) -> None:
     vague, other = (
         held and saying_of(tree, held) for held in (claims.get(tree, vague_id), claims.get(tree, other_id))
     )
-    if not vague or not other or topic_of(vague.held) == wording.REMEMBERED:
+    if not vague or not other or wording.topic_of(vague.held) == wording.REMEMBERED:
         return
     claim, told = vague.held.claim, vague.tellings[0]
     stated = [each.when.period for each in vague.asserts.stances if each.when and each.when.period]

@@ -1,0 +1,1 @@
+"""Closing the claims that later words overturn."""

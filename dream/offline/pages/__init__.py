@@ -1,0 +1,1 @@
+"""Dream's fourth phase: choosing the best of the notes for pages, and linking those."""

@@ -1,0 +1,54 @@
+"""Invented sessions, and a memory that dreams them."""
+
+from support import imported, session
+
+
+def on(month, *messages, **more):
+    return session(f"s{month}", *messages, started=f"2025-{month:02}-03T10:00:00Z", **more)
+
+
+def by(name, text):
+    return {"role": "user", "name": name, "content": text}
+
+
+class Wiki:
+    """A memory in which every Dream must pass the gate whole, and leave no session waiting."""
+
+    def __init__(self, memory):
+        self.memory = memory
+        self.root = memory.path
+
+    def dream(self, *sessions):
+        if sessions:
+            assert not imported(self.memory, *sessions).skipped
+        result = self.memory.dream()
+        assert (result.left_out, result.waiting) == ((), 0)
+        return result
+
+    def sound(self):
+        return self.memory.lint().findings == ()
+
+    def pages(self):
+        return {page.stem for page in self.root.glob("knowledge/*/*.md")}
+
+    def file(self, name):
+        (found,) = self.root.glob(f"knowledge/*/{name}.md")
+        return found
+
+    def page(self, name):
+        """Without the definitions, which repeat every quote."""
+        return self.file(name).read_text(encoding="utf-8").partition("\n[cite:")[0]
+
+    def section(self, name, heading):
+        return self.page(name).partition(f"## {heading}\n")[2].partition("\n## ")[0]
+
+    def summary(self, session):
+        (found,) = self.root.glob(f"sessions/**/{session}/summary.md")
+        return found.read_text(encoding="utf-8").partition("\n[cite:")[0]
+
+    def index_line(self, name):
+        lines = (self.root / "knowledge/index.md").read_text(encoding="utf-8").splitlines()
+        return next(line for line in lines if line.startswith(f"- [[{name}"))
+
+    def noted(self):
+        return [claim for claim in self.memory.claims() if any(f.startswith("notes/") for f in claim.files)]
