@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from brain.errors import *  # noqa: F403
     from brain.memory import Memory
-    from brain.ops.forgetting.results import Forgotten, Passage
-    from brain.ops.syncing.result import Settled, Synced
     from brain.results import *  # noqa: F403
 
 __all__ = [  # noqa: F405
@@ -60,7 +58,7 @@ __all__ = [  # noqa: F405
 def __getattr__(name: str) -> object:
     """Loads a name when it is first used, so that the command line starts quickly."""
     if name in __all__:
-        for module in ("errors", "results", "memory", "ops.forgetting.results", "ops.syncing.result"):
+        for module in ("errors", "memory", "results"):
             if found := getattr(import_module(f"brain.{module}"), name, None):
                 return found
     raise AttributeError(f"module 'brain' has no attribute {name!r}")

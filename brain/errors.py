@@ -1,7 +1,15 @@
 """Errors, sorted by who can mend them. Every message names the cause and what to do next."""
 
+import errno
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+CHECK_UP = "`brain doctor` checks the memory and your settings."
+_REMEDIES: dict[int | None, str] = {
+    errno.ENOSPC: "Free some space, and run it again.",
+    **dict.fromkeys((errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG), "Check the path."),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Check its owner and permissions."),
+}
 
 
 class BrainError(Exception):
@@ -46,3 +54,10 @@ class RefusedError(BrainError):
     def __init__(self, findings: Sequence[Finding]) -> None:
         super().__init__("\n".join(("The gate refused the change:", *map(str, findings))))
         self.findings = tuple(findings)
+
+
+def explain(error: OSError, place: object = None) -> str:
+    """The file, the cause and a remedy. `place` stands for the file where the error names none."""
+    place = error.filename or place
+    cause = f"{error.strerror or error}. {_REMEDIES.get(error.errno, CHECK_UP)}"
+    return f"{place}: {cause}" if place else cause

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from brain.disk import absolute
-from brain.errors import NotFoundError, StoreError, UsageError
-from brain.formats.policy import Policy
+from brain.errors import UsageError
+from brain.ops.handles import Handles
 from brain.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
     from datetime import date
 
     from brain import results
-    from brain.ops.forgetting.results import Forgotten
     from brain.ops.reasoning.querying import Answer as Row
-    from brain.ops.syncing.result import Settled, Synced
     from brain.search.searcher import Searcher
     from brain.store.git import Git
     from brain.truth.world import World
@@ -39,21 +37,8 @@ class Memory:
         self, path: _PathLike, *, progress: Progress | None = None, warn: _Warn | None = None
     ) -> None:
         """As `open`."""
-        self._root = absolute(path)
-        self._progress = progress or silent
-        self._warn = warn or warnings.warn
-        self._open_searcher: Searcher | None = None
-        # Every other operation finishes a write that was cut short; this is for one that made the memory.
-        if (self._root / ".git").exists() and not (self._root / "brain.toml").is_file():
-            with self._git():
-                pass
-        if not (self._root / "brain.toml").is_file():
-            raise NotFoundError(f"There is no memory at {self._root}. Make one with `brain init`.")
-        if not (self._root / ".git").exists():
-            raise NotFoundError(
-                f"{self._root} has lost its .git folder. Restore it, or run `git init` and commit there."
-            )
-        Policy.parse((self._root / "brain.toml").read_bytes())
+        self._handles = Handles(absolute(path), progress or silent, warn or warnings.warn)
+        self._handles.require_memory()
 
     @classmethod
     def open(cls, path: _PathLike, *, progress: Progress | None = None, warn: _Warn | None = None) -> Self:
@@ -79,50 +64,26 @@ class Memory:
 
     def close(self) -> None:
         """Release what the memory holds open. No child process outlives a call, even without this."""
-        if self._open_searcher:
-            self._open_searcher.close()
+        self._handles.close()
 
     @property
     def path(self) -> Path:
-        return self._root
+        return self._handles.root
 
-    @contextlib.contextmanager
-    def _git(self) -> Iterator[Git]:
-        from brain.store.git import Git
-        from brain.store.transaction import recover
+    # Older spellings of what `handles_of` gives.
 
-        try:
-            with Git(self._root) as git:
-                recover(git)
-                yield git
-        except OSError as error:
-            raise StoreError(f"{error.filename or self._root}: {error.strerror or error}.") from error
+    def _git(self) -> AbstractContextManager[Git]:
+        return self._handles.git()
 
-    @contextlib.contextmanager
-    def _tree(self) -> Iterator[Tree]:
-        from brain.ops.reading import snapshot
+    def _tree(self) -> AbstractContextManager[Tree]:
+        return self._handles.tree()
 
-        with self._git() as git, snapshot(git, self._progress) as tree:
-            yield tree
-
-    @contextlib.contextmanager
-    def _world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator[World]:
-        from brain.ops.reasoning.past import world_at
-
-        with self._git() as git, world_at(git, as_of, known_at, self._progress) as world:
-            yield world
+    def _world(self, as_of: str | None = None, known_at: str | None = None) -> AbstractContextManager[World]:
+        return self._handles.world(as_of, known_at)
 
     @property
     def _searcher(self) -> Searcher:
-        from brain.search.searcher import Searcher
-
-        if self._open_searcher is None:
-            self._open_searcher = Searcher(self._root, self._tree, self._progress, self._warn)
-        return self._open_searcher
-
-    def _upper(self, operation: str, **arguments: object) -> Any:
-        with self._git() as git:
-            return _provided(operation)(git, progress=self._progress, **arguments)
+        return self._handles.searcher
 
     # Writing
 
@@ -146,21 +107,21 @@ class Memory:
 
         given, filters = _paths(paths), Filters.checked(since, until, _several(projects))
         kept = given if remember is True else _paths(remember or ())
-        with self._git() as git:
-            return import_and_remember(git, given, kept, tool_chars, filters, self._progress)
+        with self._handles.git() as git:
+            return import_and_remember(git, given, kept, tool_chars, filters, self._handles.progress)
 
     def sources(self) -> list[results.SourceInfo]:
         """Where each Dream imports from. They are this user's settings, and no part of the tree."""
         from brain.ops.importing.following import listed
 
-        with self._git() as git:
+        with self._handles.git() as git:
             return listed(git)
 
     def remove_source(self, path: _PathLike) -> None:
         """Stop importing from a source. What it has brought stays."""
         from brain.ops.importing.sources import remove
 
-        remove(self._root, Path(path))
+        remove(self.path, Path(path))
 
     def dream(
         self,
@@ -177,9 +138,13 @@ class Memory:
         An engine other than `offline` takes its model and budget from the user's settings. If it has to stop,
         the result's `stopped` says why. With `embed`, new passages are then given vectors for search.
         """
-        result: results.DreamResult = self._upper(
-            "dream", engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model, embed=embed
-        )
+        from brain.ops.provided import provided
+
+        options = {"dry_run": dry_run, "redo": redo, "retry": retry, "model": model, "embed": embed}
+        with self._handles.git() as git:
+            result: results.DreamResult = provided("dream")(
+                git, progress=self._handles.progress, engine=engine, **options
+            )
         return result
 
     def remember(
@@ -202,8 +167,8 @@ class Memory:
         from brain.ops.remembering import Request, remember
 
         request = Request(text, subject, _several(facts), when, since, until, confidence, agent)
-        with self._git() as git:
-            return remember(git, request, self._progress, self._warn)
+        with self._handles.git() as git:
+            return remember(git, request, self._handles.progress, self._handles.warn)
 
     def retract(
         self,
@@ -219,8 +184,8 @@ class Memory:
         """
         from brain.ops.retracting import retract
 
-        with self._git() as git:
-            return retract(git, target, session, ended, at, self._progress)
+        with self._handles.git() as git:
+            return retract(git, target, session, ended, at, self._handles.progress)
 
     def forget(
         self,
@@ -231,8 +196,8 @@ class Memory:
         text: str | None = None,
         purge: bool = False,
         dry_run: bool = False,
-        confirm: Callable[[Forgotten], bool] | None = None,
-    ) -> Forgotten:
+        confirm: Callable[[results.Forgotten], bool] | None = None,
+    ) -> results.Forgotten:
         """Remove a claim, session, project or phrase, and keep it out. It cannot be undone.
 
         `purge` also rewrites Git's history. `confirm` is shown the plan, and can decline it.
@@ -242,92 +207,92 @@ class Memory:
 
         request = Request(claim, session, project, text, purge)
         self.close()
-        with self._git() as git:
-            return forget(git, request, dry_run=dry_run, confirm=confirm, progress=self._progress)
+        with self._handles.git() as git:
+            return forget(git, request, dry_run=dry_run, confirm=confirm, progress=self._handles.progress)
 
-    def sync(self, remote: str | None = None) -> Synced:
+    def sync(self, remote: str | None = None) -> results.Synced:
         """Merge with a Git remote by claim, and push. It never asks for credentials."""
         from brain.ops.syncing.exchanging import sync
 
-        with self._git() as git:
-            return sync(git, self._progress, remote)
+        with self._handles.git() as git:
+            return sync(git, self._handles.progress, remote, interactive=self._handles.attended)
 
-    def settle(self, keep: str) -> Settled:
+    def settle(self, keep: str) -> results.Settled:
         """End a conflict that `sync` queued, by naming the claim or file to keep."""
         from brain.ops.syncing.settling import settle
 
-        with self._git() as git:
-            return settle(git, self._progress, keep)
+        with self._handles.git() as git:
+            return settle(git, self._handles.progress, keep)
 
     def add_rules(self, file: _PathLike, *, name: str | None = None) -> results.Effects:
         """Copy a rule file into the memory, in place of any of the same name."""
         from brain.ops.reasoning.ruling import add
 
-        with self._git() as git:
-            return add(git, Path(file), name, self._progress)
+        with self._handles.git() as git:
+            return add(git, Path(file), name, self._handles.progress)
 
     def remove_rules(self, name: str) -> results.Effects:
         from brain.ops.reasoning.ruling import remove
 
-        with self._git() as git:
-            return remove(git, name, self._progress)
+        with self._handles.git() as git:
+            return remove(git, name, self._handles.progress)
 
     def alias(self, page: str, *names: str, remove: bool = False) -> results.PageChanged:
         """Give a page further names, or take them away. A page goes by any of its names, or its path."""
         from brain.ops.pages.fusing import alias
 
-        with self._git() as git:
-            return alias(git, page, names, remove, self._progress)
+        with self._handles.git() as git:
+            return alias(git, page, names, remove, self._handles.progress)
 
     def rename(self, page: str, title: str) -> results.PageChanged:
         """Change a page's title and file name. Links follow, and the old names become aliases."""
         from brain.ops.pages.fusing import rename
 
-        with self._git() as git:
-            return rename(git, page, title, self._progress)
+        with self._handles.git() as git:
+            return rename(git, page, title, self._handles.progress)
 
     def merge(self, page: str, into: str) -> results.PageChanged:
         """Move all of a page into another. Links follow, and its names become aliases."""
         from brain.ops.pages.fusing import merge
 
-        with self._git() as git:
-            return merge(git, page, into, self._progress)
+        with self._handles.git() as git:
+            return merge(git, page, into, self._handles.progress)
 
     def undo(self, commit: str | None = None) -> results.Undone:
         """Take back a write in a new commit; by default the newest that has not been undone."""
         from brain.ops.reviewing import undo
 
-        with self._git() as git:
-            return undo(git, commit, self._progress)
+        with self._handles.git() as git:
+            return undo(git, commit, self._handles.progress)
 
     def set_policy(self, key: str, value: str | float | bool) -> str | None:
         """Set a key of brain.toml. Gives the commit, or None if it had that value."""
         from brain.ops.configuring import set_policy
 
-        with self._git() as git:
-            return set_policy(git, key, value, self._progress)
+        with self._handles.git() as git:
+            return set_policy(git, key, value, self._handles.progress)
 
     # Reading
 
     def status(self) -> results.Status:
         from brain.ops.reading import status
 
-        with self._tree() as tree:
+        with self._handles.tree() as tree:
             return status(tree)
 
     def claims(self, *, all: bool = False) -> list[results.ClaimInfo]:
         """The current claims; with `all`, the closed ones too."""
         from brain.ops.reading import list_claims
 
-        with self._tree() as tree:
+        with self._handles.tree() as tree:
             return list_claims(tree, include_closed=all)
 
     def lint(self) -> results.Report:
         """Check every file, uncommitted edits included. Changes nothing."""
         from brain.gate.lint import lint
 
-        with self._tree() as tree:
-            return lint(tree, self._progress)
+        with self._handles.tree() as tree:
+            return lint(tree, self._handles.progress)
 
     def search(
         self,
@@ -351,19 +316,26 @@ class Memory:
         """
         from brain.search.request import Request
 
-        filters = (since, until, project, speaker, _several(without))
-        return self._searcher.search(
-            Request(query, _positive("limit", limit), area, mode, per_session, now, *filters)
+        request = Request(
+            query,
+            _positive("limit", limit),
+            area,
+            mode,
+            per_session,
+            now,
+            since,
+            until,
+            project,
+            speaker,
+            _several(without),
         )
+        return self._handles.searcher.search(request)
 
     def reindex(self, *, embed: bool = True) -> results.Reindexed:
         """Build the catalog and the search index again, and embed what has no vector. Commits nothing."""
-        from brain.results import Reindexed
-        from brain.store.catalog import discard
+        from brain.ops.indexing import reindex
 
-        with self._git() as git:
-            discard(git)
-        return Reindexed(passages=self._searcher.rebuild(), embedded=self._searcher.embed() if embed else 0)
+        return reindex(self._handles, embed=embed)
 
     def context(
         self,
@@ -377,14 +349,14 @@ class Memory:
 
         `now` is when the question is asked, and `mode` is as for `search`.
         """
-        with self._tree() as tree:
+        with self._handles.tree() as tree:
             if question is None:
                 from brain.ops.compact_index import compact_index
 
                 return compact_index(tree, budget)
             from brain.ops.packet.packing import packet
 
-            return packet(tree, self.search, question, budget, now, mode)
+            return packet(tree, self.search, question, budget, now, mode).as_context()
 
     def recall(
         self, need: str, *, budget: int = 2000, engine: str | None = None, model: str | None = None
@@ -393,28 +365,32 @@ class Memory:
 
         The default engine is the user's setting `dream.engine`; `offline` asks no model.
         """
-        result: results.Recalled = _provided("recall")(self, need, budget=budget, engine=engine, model=model)
+        from brain.ops.provided import provided
+
+        result: results.Recalled = provided("recall")(self, need, budget=budget, engine=engine, model=model)
         return result
 
     def ask(
         self, question: str, *, budget: int = 2000, engine: str | None = None, model: str | None = None
     ) -> results.Answer:
         """Answer with citations that are checked to resolve. With no model, the text is the evidence."""
-        result: results.Answer = _provided("ask")(self, question, budget=budget, engine=engine, model=model)
+        from brain.ops.provided import provided
+
+        result: results.Answer = provided("ask")(self, question, budget=budget, engine=engine, model=model)
         return result
 
     def log(self, *, limit: int = 20, path: str | None = None) -> list[results.LogEntry]:
         """Commits, newest first; with `path`, those that changed that file or folder of the tree."""
         from brain.ops.reviewing import log
 
-        with self._git() as git:
+        with self._handles.git() as git:
             return log(git, _positive("limit", limit), path)
 
     def diff(self, commit: str = "HEAD") -> results.Diff:
         """What a commit changed."""
         from brain.ops.reviewing import diff
 
-        with self._git() as git:
+        with self._handles.git() as git:
             return diff(git, commit)
 
     # Reasoning. `as_of` is a time in the world; `known_at` is a commit or time in the memory's own history.
@@ -424,7 +400,7 @@ class Memory:
         from brain.ops.reasoning.querying import query
 
         with self._world(as_of, known_at) as world:
-            return query(world, goal, self._warn)
+            return query(world, goal, self._handles.warn)
 
     def why(self, target: str, *, as_of: str | None = None, known_at: str | None = None) -> results.ProofStep:
         """The proof of a claim, by id, or of a fact, down to quotes."""
@@ -443,7 +419,7 @@ class Memory:
         """What adding facts, and retracting facts or claims, would do. Changes nothing."""
         from brain.ops.reasoning.comparing import what_if
 
-        with self._world() as world, self._tree() as scratch:
+        with self._world() as world, self._handles.tree() as scratch:
             return what_if(world, scratch, _several(add), _several(remove))
 
     def changes(self, since: str = "HEAD~1") -> results.Changes:
@@ -469,19 +445,17 @@ class Memory:
     def rules(self) -> list[results.RuleFile]:
         from brain.ops.reasoning.ruling import listed
 
-        with self._tree() as tree:
+        with self._handles.tree() as tree:
             return listed(tree)
+
+
+def handles_of(memory: Memory) -> Handles:
+    """For the command line and the packages above `brain`. It is no part of the public interface."""
+    return memory._handles
 
 
 def _paths(given: Iterable[_PathLike]) -> list[Path]:
     return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
-
-
-def _provided(operation: str) -> Any:
-    """An operation of a package above this one."""
-    from importlib.metadata import entry_points
-
-    return entry_points(group="brain.operations")[operation].load()
 
 
 def _several(given: Sequence[str]) -> Sequence[str]:

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from brain import Memory
-from brain.ops.compact_index import tokens_in
+from brain.ops.tokens import tokens_in
 from brain.results import Context
 from evals.baselines import PlainBM25, passages
 from evals.benchmarks import Place
 from evals.sighting import Seen, Sighter
+from sandbox.agent.budget import Budget, BudgetError
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Model, ModelError
+from sandbox.agent.trace import Trace
 from sandbox.asking import answer_with
-from sandbox.budget import Budget, BudgetError
-from sandbox.loop import Agent
-from sandbox.model import Model, ModelError
-from sandbox.trace import Trace
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

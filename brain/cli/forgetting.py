@@ -9,7 +9,7 @@ import typer
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import BrainError, UsageError
-from brain.ops.forgetting.results import Forgotten, Passage
+from brain.results import Forgotten, Passage
 from brain.text.words import clip, counted
 
 app = typer.Typer()

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import errno
 import json
 import re
 import sys
@@ -10,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
-from brain.errors import BrainError, RefusedError
+from brain.errors import CHECK_UP, BrainError, RefusedError, explain
 from brain.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -22,12 +21,6 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _QUIET_SECONDS = 0.5
-_CHECK_UP = "`brain doctor` checks the memory and your settings."
-_REMEDIES: dict[int | None, str] = {
-    errno.ENOSPC: "Free some space, and run it again.",
-    **dict.fromkeys((errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG), "Check the path."),
-    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Check its owner and permissions."),
-}
 
 
 def __getattr__(name: str) -> object:
@@ -79,11 +72,10 @@ def _message(error: BaseException) -> str:
     if isinstance(error, BrainError):
         return str(error)
     if isinstance(error, OSError):
-        place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror or error}. {_REMEDIES.get(error.errno, _CHECK_UP)}"
+        return explain(error)
     return (
         f"Unexpected {type(error).__name__}: {str(error)[:300]}\n"
-        f"This is a bug in Brain. For a trace to report, run it again with BRAIN_TRACEBACK=1. {_CHECK_UP}"
+        f"This is a bug in Brain. For a trace to report, run it again with BRAIN_TRACEBACK=1. {CHECK_UP}"
     )
 
 

@@ -12,8 +12,7 @@ from brain.errors import UsageError
 from brain.progress import Progress
 
 if TYPE_CHECKING:
-    from brain.ops.syncing.result import Synced
-    from brain.results import Conflict
+    from brain.results import Conflict, Synced
 
 app = typer.Typer()
 

@@ -9,8 +9,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
-from brain.errors import UsageError
 from brain.formats import layout
+from brain.ops.tokens import bytes_in, room_in, tokens_in
 from brain.text.own_output import mark
 from brain.text.words import counted
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
     from brain.results import Context
     from brain.store.glance import Rows
-    from brain.wiki.pages import PageInfo
     from brain.wiki.tree import Tree
 
 _DESCRIBED_SHARE = 0.7
+_TOPICS_LISTED = 20
 
 
 class _Page(Protocol):
@@ -45,33 +45,19 @@ class Listed(NamedTuple):
 _P = TypeVar("_P", bound=_Page)
 
 
-def tokens_in(text: str) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / 4)
-
-
 def compact_index(tree: Tree, budget: int) -> Context:
     """The best pages with a line each, then as many more as fit by path, then how to reach the rest."""
     from brain.results import Context
-    from brain.wiki import indexes, sessions
+    from brain.wiki import indexes, pages, sessions
 
-    best = _ranked(tree)
-    room = budget * 4 - size_of([mark(""), _rest(len(best))])
-    if room < 0:
-        raise UsageError(
-            f"A budget of {budget} tokens holds nothing. Give at least {budget + math.ceil(-room / 4)}."
-        )
+    best = best_first(pages.in_folder(tree, "knowledge"), pages.of_owner(tree))
+    room = room_in(budget, size_of([mark(""), _rest(len(best))]))
     counts = len(best), sessions.count(tree), len(sessions.waiting(tree))
     head = fitting(head_lines(tree.git.root, tree.policy.owner, *counts), room // 2)
     foot = fitting(_notes(tree), room // 5)
     described = [(page.path, page.title, indexes.describe(page)) for page in best]
     text = mark("\n".join((*head, *page_lines(described, len(best), room - size_of(head + foot)), *foot)))
     return Context(text=text, tokens=tokens_in(text))
-
-
-def _ranked(tree: Tree) -> list[PageInfo]:
-    from brain.wiki import pages
-
-    return best_first(pages.in_folder(tree, "knowledge"), pages.of_owner(tree))
 
 
 def owner_page(catalog: Rows, owner: str) -> str | None:
@@ -127,9 +113,9 @@ def _notes(tree: Tree) -> list[str]:
         for folder, notes in indexes.topics(tree).items()
     }
     listed = [f"{topic} ({sizes[topic]})" for topic in sorted(sizes, key=lambda topic: -sizes[topic])]
-    return (
-        [f"Claims in notes/: {', '.join(listed[:20])}{', …' if len(listed) > 20 else ''}"] if listed else []
-    )
+    if len(listed) > _TOPICS_LISTED:
+        listed[_TOPICS_LISTED:] = ["…"]
+    return [f"Claims in notes/: {', '.join(listed)}"] if listed else []
 
 
 def _rest(count: int) -> str:
@@ -137,7 +123,7 @@ def _rest(count: int) -> str:
 
 
 def size_of(lines: Sequence[str]) -> int:
-    return sum(len(line.encode(errors="replace")) + 1 for line in lines)
+    return sum(bytes_in(line) + 1 for line in lines)
 
 
 def fitting(lines: list[str], room: int) -> list[str]:

@@ -8,6 +8,7 @@ from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.times import spell_instant, start_of, today
 from brain.gate.edits import Mandate
+from brain.logic.syntax import signature_of
 from brain.ops import arguments
 from brain.ops.importing import captures
 from brain.progress import Progress
@@ -17,7 +18,7 @@ from brain.store.history import Message
 from brain.truth.conditions import is_revivable
 from brain.truth.effects import effects_of
 from brain.truth.explaining import Explainer
-from brain.truth.world import World, signature_of
+from brain.truth.world import World
 from brain.wiki import claims, sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from brain import Memory
 from brain.formats.session import Session, Turn
-from brain.ops.compact_index import tokens_in
+from brain.ops.tokens import tokens_in
 from brain.progress import Progress, silent, track
 from brain.settings import TRIAL_SHARE, Settings
 from brain.text.words import counted

@@ -9,8 +9,10 @@ from support import brain, edit, imported, session
 
 from brain import Memory
 from brain.errors import UsageError
+from brain.memory import handles_of
 from brain.ops.packet.dating import length
 from brain.ops.packet.excerpts import excerpt, terms_of
+from brain.ops.packet.packing import packet
 from brain.ops.packet.sheet import indented
 from brain.text.dates import parse_period
 from brain.text.own_output import without_marked
@@ -216,10 +218,10 @@ def test_a_long_turn_is_excerpted_and_says_so(memory):
     text = f"{filler}The boiler code is 4417. Press it twice. {filler}".strip()
     imported(memory, session("a", text))
     for budget in (120, 2000):
-        packet = ask(memory, "What is the boiler code?", budget=budget)
-        assert f"[excerpt of {len(text):,} characters]" in packet
-        assert "The boiler code is 4417. Press it twice." in packet
-        assert "[…]" in packet
+        shown = ask(memory, "What is the boiler code?", budget=budget)
+        assert f"[excerpt of {len(text):,} characters]" in shown
+        assert "The boiler code is 4417. Press it twice." in shown
+        assert "[…]" in shown
 
 
 def test_the_same_words_are_given_once(memory):
@@ -265,9 +267,9 @@ def crowded(tmp_path_factory):
     | st.text(min_size=1).filter(str.strip),
 )
 def test_a_packet_is_never_over_its_budget(crowded, budget, question):
-    packet = crowded.context(question, budget=budget, now=NOW, mode="lexical")
-    assert len(packet.text.encode()) <= packet.tokens * 4 <= budget * 4
-    assert without_marked(packet.text) == ""
+    context = crowded.context(question, budget=budget, now=NOW, mode="lexical")
+    assert len(context.text.encode()) <= context.tokens * 4 <= budget * 4
+    assert without_marked(context.text) == ""
 
 
 @given(st.text("ab .\n。é", max_size=600), st.integers(0, 300))
@@ -331,3 +333,14 @@ def test_spare_room_goes_to_the_page_of_whoever_asks_about_themselves(memory):
     assert "vegan" in memory.context("What should I cook for the dinner?").text
     assert "vegan" not in memory.context("When is the dinner?").text
     assert "vegan" not in memory.context("Where is my zeppelin?").text
+
+
+def test_a_packet_names_the_files_behind_what_it_shows(memory):
+    imported(memory, session("bees", "I keep bees."), session("tax", "The tax is due."))
+    hives = memory.remember("The bees have two hives.", subject="Apiary")
+    with handles_of(memory).tree() as tree:
+        roomy, tight = (packet(tree, memory.search, "bees", budget, NOW, "lexical") for budget in (500, 42))
+    [page, transcript, request] = sorted(roomy.files)
+    assert (page, transcript) == (*hives.files, "sessions/2026/03/bees/transcript.md")
+    assert hives.session in request
+    assert "too small" in tight.text and tight.files == ()

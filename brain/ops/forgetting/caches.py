@@ -1,8 +1,8 @@
 """Clearing what this machine keeps beside the tree."""
 
+import contextlib
 import shutil
 from collections.abc import Iterable
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,12 +11,13 @@ from brain.formats.deletions import Deletion
 from brain.formats.forgotten import Barrier
 from brain.importers.projects import project_of
 from brain.ops import working_sets
+from brain.ops.provided import provided
 from brain.progress import silent
 from brain.search import state
 from brain.store import capture_queue
 from brain.store.capture_queue import Capture
 from brain.store.git import Git
-from brain.store.transaction import local_folder
+from brain.store.places import local_folder
 from brain.wiki.tree import Tree
 
 # Money spent is no text, and losing the count would lift the day's budget.
@@ -28,7 +29,7 @@ def clear(git: Git, entries: Iterable[Deletion]) -> None:
     _clear_local(git)
     _clear_captures(git.root, Barrier(entries))
     if any(working_sets.made_from(git.root)):
-        entry_points(group="brain.operations")["refresh-working-sets"].load()(git.root)
+        provided("refresh-working-sets")(git.root)
 
 
 def _clear_local(git: Git) -> None:
@@ -46,10 +47,8 @@ def _clear_local(git: Git) -> None:
 
         # Embedding everything again can take hours. A new index drops the vectors of text that has gone.
         searcher = Searcher(git.root, lambda: Tree.on_disk(git), silent, lambda warning: None)
-        try:
+        with contextlib.closing(searcher):
             searcher.rebuild()
-        finally:
-            searcher.close()
 
 
 def _clear_captures(root: Path, barrier: Barrier) -> None:

@@ -11,9 +11,9 @@ from brain.formats.forgotten import Barrier
 from brain.ops.forgetting import finishing, planning, purging
 from brain.ops.forgetting.choosing import Request
 from brain.ops.forgetting.enforcing import MANDATE
-from brain.ops.forgetting.results import Forgotten
 from brain.ops.importing import captures
 from brain.progress import Progress, silent
+from brain.results import Forgotten
 from brain.store import history, worktree
 from brain.store.git import Git, decode_path
 from brain.store.history import Message

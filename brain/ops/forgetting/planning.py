@@ -12,9 +12,9 @@ from brain.formats.times import today
 from brain.ops.forgetting import pages
 from brain.ops.forgetting.choosing import Request, entries_for
 from brain.ops.forgetting.enforcing import MANDATE, sweep
-from brain.ops.forgetting.results import Forgotten, Passage
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress
+from brain.results import Forgotten, Passage
 from brain.store.records import load_claim
 from brain.truth.effects import altered, effects_of
 from brain.wiki import claims, indexes

@@ -61,11 +61,11 @@ def claim_entry(tree: Tree, held: Held, sources: Sequence[Said], today: date) ->
         body = _subject(tree, held, text) + text + (f" {{{', '.join(claim.facts)}}}" if claim.facts else "")
     if not body:
         return None
-    past = is_past(claim, today)
+    past, until = is_past(claim, today), claim.until and f"until {claim.until[:10]}"
     about = (
         claim.kind if claim.kind in ("hypothesis", "inference", "plan") else None,
         f"since {claim.since[:10]}" if claim.since else _said_on(sources),
-        ending(claim) if past else f"until {claim.until[:10]}" if claim.until else None,
+        ending(claim) if past else until,
         f"while {claim.when}" if claim.when else None,
         f"confidence {claim.confidence}" if claim.confidence is not None else None,
         *_cited(sources),

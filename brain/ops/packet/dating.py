@@ -48,10 +48,13 @@ def spell_period(period: Period) -> str:
 
 
 def distance(day: date, today: date) -> str:
-    days = (today - day).days
-    return (
-        "today" if not days else f"{counted(days, 'day')} ago" if days > 0 else f"in {counted(-days, 'day')}"
-    )
+    return _from_today(day, today, counted(abs((today - day).days), "day"))
+
+
+def _from_today(day: date, today: date, amount: str) -> str:
+    if day == today:
+        return "today"
+    return f"{amount} ago" if day < today else f"in {amount}"
 
 
 def length(start: date, end: date) -> str:
@@ -103,21 +106,12 @@ def gaps(things: Iterable[Dated], today: date, most: int) -> str | None:
         if len(by_day) < most:
             by_day.setdefault(thing.day, thing)
     named = dict(zip("ABCDEFGH", sorted(by_day.values()), strict=False))
-    lines = [
-        f"- {name} = {each.day}, {each.what}: {_from_today(each.day, today)}" for name, each in named.items()
-    ]
+    lines = []
+    for name, each in named.items():
+        apart = length(min(each.day, today), max(each.day, today))
+        lines.append(f"- {name} = {each.day}, {each.what}: {_from_today(each.day, today, apart)}")
     between = [f"{a} to {b} {length(named[a].day, named[b].day)}" for a, b in combinations(named, 2)]
     return "\n".join([*lines, f"- {'; '.join(between)}"] if between else lines) or None
-
-
-def _from_today(day: date, today: date) -> str:
-    return (
-        "today"
-        if day == today
-        else f"{length(day, today)} ago"
-        if day < today
-        else f"in {length(today, day)}"
-    )
 
 
 def _mentions(text: str, said: Said) -> list[DateMention]:

@@ -39,7 +39,7 @@ class Said:
 
 class Evidence:
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self.tree = tree
         self._read: dict[Place, Said | None] = {}
         self._deletions: dict[str | None, list[Deletion]] = defaultdict(list)
         for entry in tree.deletions:
@@ -56,7 +56,7 @@ class Evidence:
         return [said for place in places if (said := self.at(*place))]
 
     def _said(self, path: str, number: int) -> Said | None:
-        session = self._tree.session(path)
+        session = self.tree.session(path)
         turn = session.turn(number) if session else None
         if session is None or turn is None or not turn.live:
             return None
@@ -79,8 +79,8 @@ class Evidence:
 
     def _citing(self, path: str, number: int) -> tuple[Held, ...]:
         query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript = ? AND turn = ?"
-        ids = sorted({claim_id for (claim_id,) in self._tree.rows(query, path, number)})
-        return tuple(held for claim_id in ids if (held := claims.get(self._tree, claim_id)))
+        ids = sorted({claim_id for (claim_id,) in self.tree.rows(query, path, number)})
+        return tuple(held for claim_id in ids if (held := claims.get(self.tree, claim_id)))
 
 
 def _without(text: str, spans: Iterable[Span]) -> str:

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Set
 
-from brain.ops.packet.sheet import indented, size_of
+from brain.ops.packet.sheet import indented
+from brain.ops.tokens import bytes_in
 from brain.text.english import FUNCTION_WORDS, root
 from brain.text.words import words
 
@@ -25,10 +26,10 @@ def excerpt(text: str, terms: Set[str], limit: int) -> str:
     pieces = _PIECE.findall(text)
     worth = _worth(pieces, terms)
     chosen: set[int] = set()
-    room = limit - size_of(_GAP)
+    room = limit - bytes_in(_GAP)
     for index in sorted(range(len(pieces)), key=lambda index: -worth[index]):
         alone = not {index - 1, index + 1} & chosen
-        cost = size_of(indented(f".{pieces[index]}.")) + (size_of(_GAP) if alone else 0)
+        cost = bytes_in(indented(f".{pieces[index]}.")) + (bytes_in(_GAP) if alone else 0)
         if cost > room and chosen:
             break
         if cost <= room:

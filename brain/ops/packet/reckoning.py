@@ -8,14 +8,14 @@ from decimal import Decimal
 from itertools import islice
 
 from brain.logic.parser import parse_fact, parse_goal
-from brain.logic.syntax import Signature
+from brain.logic.syntax import Signature, signature_of
 from brain.logic.terms import Fact, Value, spell
 from brain.ops.packet.dating import spell_period
 from brain.ops.packet.excerpts import terms_of
 from brain.text.dates import Period, find_dates
 from brain.text.words import clip, counted
 from brain.truth.conflicts import conflicts
-from brain.truth.world import World, date_of, signature_of
+from brain.truth.world import World, date_of
 from brain.wiki import claims, rules
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree

@@ -4,18 +4,21 @@ Only Brain starts a line at the margin. Whatever comes from a memory stays withi
 so no evidence can pass for a heading, a claim or another turn.
 """
 
-import math
 import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from brain.errors import UsageError
+from brain.ops.tokens import bytes_in, room_in
 from brain.text.own_output import mark
 from brain.text.words import fold_space
 
 # Terminals drop these, and dropping one could join the halves of a mark.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARK = re.compile(r"<(?=/?brain-(?:memory|dream))", re.IGNORECASE)
+
+
+SHORTEST_LINE = 40
+"""In bytes. A sheet with less room than this is full."""
 
 
 class Section(IntEnum):
@@ -53,10 +56,6 @@ class Entry:
     """Within a group. Entries of equal order stay as they were added."""
 
 
-def size_of(text: str) -> int:
-    return len(text.encode(errors="replace"))
-
-
 def inline(text: str) -> str:
     return _defused(fold_space(text))
 
@@ -77,14 +76,16 @@ class Sheet:
         self._head = head
         self._entries: dict[Entry, None] = {}
         self._opened: set[Section | Group] = set()
-        self.room = budget * 4 - size_of(mark(head))
+        self.size = room_in(budget, bytes_in(mark(head)))
+        self.room = self.size
         """The bytes that are left."""
-        if self.room < 0:
-            least = budget + math.ceil(-self.room / 4)
-            raise UsageError(f"A budget of {budget} tokens holds nothing. Give at least {least}.")
+        self.has_content = False
+        """Whether it holds more than notices."""
+        self.overflowed = False
+        """Whether content was left out for want of room."""
 
     def cost(self, entry: Entry) -> int:
-        return sum(size_of(line) + 1 for line in _lines(entry, self._opened))
+        return sum(bytes_in(line) + 1 for line in _lines(entry, self._opened))
 
     def add(self, entry: Entry) -> bool:
         """Whether the entry is now on the sheet."""
@@ -92,7 +93,11 @@ class Sheet:
             self.room -= cost
             self._entries[entry] = None
             self._opened.update(_parents(entry))
-        return entry in self._entries
+        added = entry in self._entries
+        if entry.section != Section.NOTICES:
+            self.has_content |= added
+            self.overflowed |= not added
+        return added
 
     def text(self) -> str:
         lines = [self._head]

@@ -8,7 +8,6 @@ from brain.results import Hit
 from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS
 from brain.text.words import fold, stems
 from brain.wiki import pages
-from brain.wiki.tree import Tree
 
 _WORD = re.compile(r"(?P<word>[^\W\d_]+)(?P<owns>['’]s\b)?(?![\w])")
 _NO_NAMES = FUNCTION_WORDS | {*MONTHS, *WEEKDAYS, "let", "today", "yesterday", "tomorrow"}
@@ -17,15 +16,13 @@ _SHORTEST_STEM = 4
 HITS_READ = 20
 
 
-def strangers(
-    question: str, tree: Tree, evidence: Evidence, find: Callable[[str], Sequence[Hit]]
-) -> list[str]:
+def strangers(question: str, evidence: Evidence, find: Callable[[str], Sequence[Hit]]) -> list[str]:
     """`find` gives up to `HITS_READ` passages with a word. A name is known if any word of it is."""
     names = list(dict.fromkeys(_names(question)))[:_NAMES_CHECKED]
-    owner = set(stems(tree.policy.owner))
+    owner = set(stems(evidence.tree.policy.owner))
 
     def is_known(word: str) -> bool:
-        if owner.issuperset(stems(word)) or pages.named(tree, word):
+        if owner.issuperset(stems(word)) or pages.named(evidence.tree, word):
             return True
         hits = find(word)
         if len(hits) == HITS_READ and _mentions(hits[-1].text, word):

@@ -12,7 +12,7 @@ from brain.formats.times import spell_instant
 from brain.gate.consistency import newly_broken
 from brain.logic import demand
 from brain.logic.engine import Engine
-from brain.logic.syntax import Atom, Constant, Goal, Variable
+from brain.logic.syntax import Atom, Constant, Goal, Variable, signature_of
 from brain.logic.terms import Fact
 from brain.ops import arguments, retracting
 from brain.ops.reading import describe
@@ -21,7 +21,7 @@ from brain.results import Changes, Period
 from brain.truth.effects import is_current
 from brain.truth.entities import symbol_of
 from brain.truth.upkeep import keep_true
-from brain.truth.world import World, is_clock, signature_of, timed_by
+from brain.truth.world import World, is_clock, timed_by
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 

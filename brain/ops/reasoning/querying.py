@@ -9,7 +9,7 @@ from brain.errors import FormatError, NotFoundError
 from brain.logic import checks, demand
 from brain.logic.engine import Engine, WhyNot
 from brain.logic.parser import parse_program
-from brain.logic.syntax import Atom, Constant, Goal, Signature
+from brain.logic.syntax import Atom, Constant, Goal, Signature, signature_of
 from brain.logic.terms import Fact, Symbol, Value
 from brain.ops import arguments
 from brain.ops.reading import describe
@@ -17,7 +17,7 @@ from brain.results import Absence, ClaimInfo, ProofStep, Relation
 from brain.store.facts import load_arguments
 from brain.text.decoding import decode
 from brain.truth.explaining import Explainer
-from brain.truth.world import World, signature_of
+from brain.truth.world import World
 from brain.wiki import claims
 from brain.wiki.claims import Held
 

@@ -13,8 +13,8 @@ from brain.ops.creating import keep_to_owner
 from brain.ops.importing import captures
 from brain.ops.syncing import admitting, chores, landing, lineage, remotes
 from brain.ops.syncing.remotes import Remote
-from brain.ops.syncing.result import Synced
 from brain.progress import Progress
+from brain.results import Synced
 from brain.store import history, remote
 from brain.store.git import Git
 from brain.store.remote import Tip

@@ -7,8 +7,8 @@ from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.gate.edits import Mandate
 from brain.ops.pages import relinking
-from brain.ops.syncing.result import Settled
 from brain.progress import Progress
+from brain.results import Settled
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.truth import rivals

@@ -1,13 +1,23 @@
-"""Embedding what a Dream has added."""
+"""Bringing the search index up to date: all of it on request, and its vectors after a Dream."""
 
 import contextlib
 
 from brain.errors import Finding
 from brain.formats import layout
+from brain.ops.handles import Handles
 from brain.ops.reading import snapshot
 from brain.progress import Progress
+from brain.results import Reindexed
 from brain.search.searcher import Searcher
+from brain.store import catalog
 from brain.store.git import Git
+
+
+def reindex(handles: Handles, *, embed: bool) -> Reindexed:
+    with handles.git() as git:
+        catalog.discard(git)
+    passages = handles.searcher.rebuild()
+    return Reindexed(passages=passages, embedded=handles.searcher.embed() if embed else 0)
 
 
 def embed_after_dream(git: Git, progress: Progress) -> list[Finding]:

@@ -1,0 +1,180 @@
+"""Putting hits on a sheet, each with what a reader needs in order to trust it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from itertools import islice
+
+from brain.formats import layout
+from brain.ops.packet import bearing, dating
+from brain.ops.packet.claim_lines import claim_entry, is_servable, only_quotes
+from brain.ops.packet.evidence import Evidence, Said
+from brain.ops.packet.excerpts import excerpt, terms_of
+from brain.ops.packet.reckoning import Reckoner
+from brain.ops.packet.sheet import SHORTEST_LINE, Entry, Section, Sheet, inline
+from brain.ops.packet.topic import Topic
+from brain.ops.packet.turn_packer import BEST, WHOLE_TURN, TurnPacker
+from brain.ops.tokens import bytes_in
+from brain.results import Hit
+from brain.wiki import claims
+from brain.wiki.claims import Held
+
+COMPUTED_SHARE = 0.2
+_CLAIMS_SHARE = 0.4
+_TURNS_WITH_CLAIMS = 8
+_TURNS_A_CLAIM = 2
+_CLAIMS_A_TURN = 2
+_PREDECESSORS = 2
+_REPLACEMENTS_FOLLOWED = 8
+_DAYS_COMPARED = 4
+
+
+class Packer:
+    def __init__(self, sheet: Sheet, evidence: Evidence, topic: Topic, today: date) -> None:
+        self._sheet = sheet
+        self._evidence = evidence
+        self._tree = evidence.tree
+        self._topic = topic
+        self._today = today
+        self._turns = TurnPacker(sheet, topic.terms, today)
+        self._claims: dict[str, Held] = {}
+        self._claims_room = int(sheet.size * _CLAIMS_SHARE)
+        self.files: dict[str, None] = {}
+        """Those behind what is on the sheet, in the order in which they were first needed."""
+
+    def take(self, hits: Iterable[Hit], reserve: float = 0) -> None:
+        """Until only the share `reserve` of the sheet is left."""
+        for hit in hits:
+            if self._sheet.room < max(self._sheet.size * reserve, SHORTEST_LINE):
+                self._sheet.overflowed = True
+                return
+            if hit.claim:
+                if held := claims.get(self._tree, hit.claim):
+                    self._add_with_history(held)
+            elif hit.turn is None:
+                self._add_paragraph(hit)
+            elif said := self._evidence.at(hit.path, hit.turn):
+                self._add_with_claims(said)
+
+    def adds_words(self, hit: Hit) -> bool:
+        """Whether a hit is a paragraph or a claim that no turn would stand in for."""
+        if hit.claim is None:
+            return hit.turn is None
+        held = claims.get(self._tree, hit.claim)
+        return held is not None and not only_quotes(held.claim, self._evidence.behind(held))
+
+    def add_antecedents(self) -> None:
+        """The turns that the best ones lean on."""
+        for said, _ in list(self._turns.shown.values())[:BEST]:
+            if earlier := bearing.antecedent(said, self._topic.without_names, self._evidence):
+                self._add_turn(earlier, said.text, explains=True)
+
+    def add_computed(self, reckoner: Reckoner, hits: Iterable[Hit], *, date_gaps: bool) -> None:
+        """The conflicts of the claims taken so far, and totals over the facts of those and of `hits`."""
+        found = [*self._claims.values(), *(held for hit in hits for held in self._claims_of(hit))]
+        for message, ids in list(reckoner.conflicts(self._claims.values()))[:BEST]:
+            self._sheet.add(Entry(Section.CONFLICTS, f"- {inline(message)}"))
+            for held in self._held(ids[:BEST]):
+                self._add_with_history(held)
+        floor = self._sheet.room - self._sheet.size * COMPUTED_SHARE
+        lines = [f"- {inline(line)}" for line in (*reckoner.totals(found), *reckoner.derived())]
+        if date_gaps:
+            days = (dating.dated(said, text, self._topic.terms) for said, text in self._turns.shown.values())
+            if gaps := dating.gaps(filter(None, days), self._today, _DAYS_COMPARED):
+                lines.append(gaps)
+        for entry in (Entry(Section.COMPUTED, line) for line in lines):
+            if self._sheet.room - self._sheet.cost(entry) >= floor:
+                self._sheet.add(entry)
+
+    def add_page(self, path: str) -> None:
+        """Its current claims, in their order, while there is room."""
+        query = "SELECT id FROM {db}.claims WHERE {seen} AND path = ? AND closed IS NULL ORDER BY rowid"
+        for held in self._held(claim_id for (claim_id,) in self._tree.rows(query, path)):
+            if self._sheet.room < SHORTEST_LINE:
+                return
+            self._add_with_history(held)
+
+    def _held(self, ids: Iterable[str]) -> list[Held]:
+        return [held for claim_id in ids if (held := claims.get(self._tree, claim_id))]
+
+    def _claims_of(self, hit: Hit) -> Sequence[Held]:
+        if hit.claim:
+            return self._held([hit.claim])
+        said = None if hit.turn is None else self._evidence.at(hit.path, hit.turn)
+        return said.claims if said else ()
+
+    def _add_paragraph(self, hit: Hit) -> None:
+        """A person's own text on a page."""
+        fits = bytes_in(hit.text) <= WHOLE_TURN
+        text = hit.text if fits else excerpt(hit.text, self._topic.terms, WHOLE_TURN)
+        source = f"written by hand; {inline(hit.path)}:{hit.line}"
+        if self._add_statement(Entry(Section.CURRENT, f"- [{source}] {inline(text)}")):
+            self.files[hit.path] = None
+
+    def _add_statement(self, entry: Entry) -> bool:
+        """Claims and paragraphs have a share of the budget, so that there is room for their evidence."""
+        if self._sheet.has_content and self._sheet.cost(entry) > self._claims_room:
+            return False
+        before = self._sheet.room
+        added = self._sheet.add(entry)
+        self._claims_room -= before - self._sheet.room
+        return added
+
+    def _add_with_history(self, held: Held) -> None:
+        """A claim, what replaced it and what it replaced."""
+        for each in (held, *self._successors(held), *self._predecessors(held)):
+            if each.id not in self._claims and is_servable(each.claim, self._today):
+                self._claims[each.id] = each
+                self._add_claim(each)
+
+    def _add_claim(self, held: Held) -> None:
+        """With its turns. Where it only quotes them, they stand for it."""
+        sources = self._evidence.behind(held)
+        if held.claim.citations and not sources:
+            return
+        entry = claim_entry(self._tree, held, sources, self._today)
+        stated = entry is not None and self._add_statement(entry)
+        # A claim says what a tool did more briefly than the tool's own turn does.
+        turns = [said for said in sources if said.turn.role != "tool"][:_TURNS_A_CLAIM]
+        for said in turns:
+            self._turns.add(
+                said, " ".join(each.quote for each in held.claim.citations if each.path == said.path)
+            )
+        if stated or any(said.place in self._turns.shown for said in turns):
+            home = next(filter(layout.is_page, held.files), held.files[0])
+            self.files |= dict.fromkeys((home, *(said.path for said in sources)))
+
+    def _successors(self, held: Held) -> list[Held]:
+        """What holds now, and the first step towards it."""
+        chain = [held]
+        while len(chain) <= _REPLACEMENTS_FOLLOWED and (by := chain[-1].claim.by):
+            if not (following := claims.get(self._tree, by)):
+                break
+            chain.append(following)
+        return [chain[-1], *chain[1:2]]
+
+    def _predecessors(self, held: Held) -> list[Held]:
+        query = (
+            "SELECT id FROM {db}.claims WHERE {seen} AND closed IN ('superseded', 'ended') AND successor = ?"
+        )
+        return self._held(sorted({each for (each,) in self._tree.rows(query, held.id)})[:_PREDECESSORS])
+
+    def _add_with_claims(self, said: Said) -> None:
+        """Only the best turns bring their claims. A `remember` has nothing else to show."""
+        shown, remembered = self._turns.shown, said.session.kind == "remember"
+        if shown and bearing.is_greeting(said, self._topic.without_names):
+            return
+        best = len(shown) < _TURNS_WITH_CLAIMS or said.place in islice(shown, _TURNS_WITH_CLAIMS)
+        self._add_turn(said)
+        if best or remembered:
+            nearest = sorted(
+                said.claims, key=lambda held: -len(terms_of(held.claim.text) & self._topic.terms)
+            )
+            for held in nearest[:_CLAIMS_A_TURN]:
+                # Whoever sees an old value must see the new one, whatever the question's words.
+                if remembered or held.claim.closed or self._topic.covers(held):
+                    self._add_with_history(held)
+
+    def _add_turn(self, said: Said, quoted: str = "", *, explains: bool = False) -> None:
+        self._turns.add(said, quoted, explains=explains)
+        if said.place in self._turns.shown:
+            self.files[said.path] = None

@@ -1,0 +1,159 @@
+"""What the memory holds, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from brain.errors import Finding
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SourceInfo:
+    """A file or folder that each Dream imports from."""
+
+    path: str
+    state: str
+    """`active`; `missing` while it is not there; `paused` once its import has been undone."""
+    since: str | None = None
+    until: str | None = None
+    projects: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetAside:
+    """A session that an engine failed on. It waits, and is passed over until `dream --retry`."""
+
+    session: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conflict:
+    kind: str
+    """`value`: rival values of a `#single` relation. `alias`: a name that several pages have.
+
+    From `sync`: `wording`, `file`, `constraint` and `rules`.
+    """
+    message: str
+    claims: tuple[str, ...] = ()
+    pages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    path: str
+    sessions: int
+    waiting: int
+    pages: int
+    notes: int
+    claims: int
+    """Current claims, each counted once however many files hold it."""
+    edited: int
+    """Files with a person's uncommitted edits."""
+    unreviewed: int
+    """Current claims that paraphrase their evidence, and that no second model has judged."""
+    set_aside: tuple[SetAside, ...]
+    conflicts: tuple[Conflict, ...]
+    queued: int = 0
+    """Conversations that a hook has captured, and that the next write imports."""
+    hook_failures: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CitationInfo:
+    session: str
+    turn: int
+    quote: str
+    path: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClaimInfo:
+    id: str
+    text: str
+    """As a reader sees it, without Markdown."""
+    status: str
+    """`current`, or why it is closed."""
+    files: tuple[str, ...]
+    facts: tuple[str, ...]
+    citations: tuple[CitationInfo, ...]
+    kind: str | None
+    project: str | None
+    since: str | None
+    until: str | None
+    when: str | None
+    by: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RuleFile:
+    name: str
+    path: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    text: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LogEntry:
+    commit: str
+    time: str
+    author: str
+    operation: str
+    """Brain's name for the write, or `edit` for a person's."""
+    subject: str
+    checks: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diff:
+    commit: str
+    files: tuple[str, ...]
+    patch: str
+
+
+Verdict = Literal["answered", "unknown", "false premise", "unverified", "evidence only"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cited:
+    mark: str
+    """As it stands in the text, without its brackets."""
+    path: str
+    session: str | None = None
+    turn: int | None = None
+    claim: str | None = None
+    quote: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
+    text: str
+    verdict: Verdict
+    citations: tuple[Cited, ...] = ()
+    faults: tuple[str, ...] = ()
+    """Why it is `unverified`."""
+    engine: str = "offline"
+    tokens: int = 0
+    """What the model read and wrote, the memory agent included."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recalled:
+    text: str
+    files: tuple[str, ...]
+    engine: str
+    """`offline` when the text is the context packet."""

@@ -1,0 +1,186 @@
+"""What an operation changed."""
+
+from dataclasses import dataclass
+
+from brain.errors import Finding
+from brain.results.reads import Conflict, SetAside
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ImportResult:
+    added: int
+    updated: int
+    unchanged: int
+    skipped: tuple[Skipped, ...]
+    """Files, or parts of files, that could not be imported."""
+    notices: tuple[Skipped, ...]
+    """What was passed over with nothing lost, such as a log without dialogue."""
+    redacted: int
+    """How many of the new turns had a secret taken out."""
+    commit: str | None
+    closed: tuple[str, ...] = ()
+    """The claims that fell because the source withdrew their turns."""
+    excluded: int = 0
+    """The files and sessions that the user's lasting exclusions kept out."""
+    filtered: int = 0
+    """The sessions outside the dates or projects that were asked for."""
+    remembered: tuple[str, ...] = ()
+    """The paths that each Dream will now import from."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DreamResult:
+    commit: str | None = None
+    """The last commit made; None when nothing changed, and in a dry run."""
+    commits: tuple[str, ...] = ()
+    sessions: int = 0
+    waiting: int = 0
+    """Sessions that are still waiting."""
+    added: int = 0
+    closed: int = 0
+    pages: tuple[str, ...] = ()
+    """The pages made or changed."""
+    left_out: tuple[Finding, ...] = ()
+    """What the gate refused. The rest landed without it."""
+    warnings: tuple[Finding, ...] = ()
+    diff: str | None = None
+    """In a dry run, what would have changed."""
+    tokens: int = 0
+    steps: int = 0
+    trace: str | None = None
+    """The file that records the run's steps."""
+    set_aside: tuple[SetAside, ...] = ()
+    stopped: str | None = None
+    """Why the run ended early. What had landed stays, and the next run goes on from there."""
+    cap: str | None = None
+    """If a budget ended it, which one, such as `run.tokens`."""
+    imported: int = 0
+    """The sessions that were first added or updated from remembered sources."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Remembered:
+    id: str
+    session: str
+    files: tuple[str, ...]
+    commit: str | None
+    status: str
+    """`current`, unless a newer value or a false `when` closed it at once."""
+    closed: tuple[str, ...]
+    reopened: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Effects:
+    """What a write did to the claims that were there before, by id."""
+
+    closed: tuple[str, ...] = ()
+    reopened: tuple[str, ...] = ()
+    survived: tuple[str, ...] = ()
+    """Those that lost some support, and stand on other support."""
+    warnings: tuple[Finding, ...] = ()
+    commit: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PageChanged:
+    """A page after `alias`, `rename` or `merge`."""
+
+    path: str
+    title: str
+    aliases: tuple[str, ...]
+    removed: str | None = None
+    """The file that it took the place of."""
+    relinked: tuple[str, ...] = ()
+    """The files in which links were rewritten."""
+    merged: tuple[str, ...] = ()
+    """The claims closed as duplicates."""
+    notices: tuple[Skipped, ...] = ()
+    """What is left for a person to look at, such as a file that does not parse."""
+    commit: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Undone:
+    undone: str
+    subject: str
+    commit: str | None
+    closed: tuple[str, ...] = ()
+    reopened: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Passage:
+    """A claim, or a line of a person's own, as it read before."""
+
+    file: str
+    text: str
+    id: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Forgotten:
+    """What goes, or would go. It quotes that text, so that it can be judged: do not store it."""
+
+    own_lines: tuple[Passage, ...] = ()
+    """Lines that Brain did not write, and that lose a phrase."""
+    sessions: tuple[str, ...] = ()
+    """The ids of those that go whole."""
+    turns: int = 0
+    """How many turns of other sessions lose some or all of their text."""
+    removed: tuple[Passage, ...] = ()
+    closed: tuple[Passage, ...] = ()
+    """Claims that were concluded from the removed ones. They keep their words, struck through."""
+    reopened: tuple[Passage, ...] = ()
+    kept: tuple[Passage, ...] = ()
+    """Claims that stay because they have independent evidence."""
+    changed: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    """Files that go, or get another name."""
+    commit: str | None = None
+    done: bool = False
+    """False for a plan."""
+    purged: bool = False
+    limits: tuple[str, ...] = ()
+    """What this does not reach."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Synced:
+    remote: str
+    """Its name, or its address without credentials."""
+    branch: str
+    before: str | None
+    """The commit from which `changes` shows what arrived. None if nothing did, or that history is gone."""
+    commit: str
+    """Where both this clone and the remote now are."""
+    received: bool
+    sent: bool
+    replaced: tuple[str, ...] = ()
+    """Whose history was replaced since it came from before a purge: `local`, `remote`, or both."""
+    conflicts: tuple[Conflict, ...] = ()
+    """The whole conflict queue."""
+    warnings: tuple[Finding, ...] = ()
+    """What the gate has against people's edits that arrived, and the claims that it closed."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settled:
+    kept: str
+    commit: str | None
+    conflicts: tuple[Conflict, ...]
+    """Those that remain."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reindexed:
+    passages: int
+    """The turns, claims and paragraphs that search can find."""
+    embedded: int = 0
+    """The texts that were given a vector now. The others had theirs already."""
