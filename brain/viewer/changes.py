@@ -1,7 +1,7 @@
 """A commit as the claims and lines that it changed.
 
 History holds what was forgotten since, and quotes of turns that nothing cites any more. Where either must
-stay unseen, only words that the memory still holds are shown. Transcripts are only ever counted.
+stay unseen, only words that the memory still holds are shown. Transcripts are named, never compared.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from brain.errors import FormatError
 from brain.formats import blocks, layout
-from brain.formats.claim import Claim
+from brain.formats.claim import ID_PATTERN, Claim
 from brain.formats.encoding import Encoding, text_lines
 from brain.formats.frontmatter import FrontMatter
 from brain.store import history
@@ -22,6 +22,7 @@ from brain.viewer.site import Site
 from brain.wiki.claims import Held
 
 FILES_A_VIEW = 50
+SESSIONS_A_VIEW = 100
 CHECKS = {
     "form": "Every citation and link resolves, and no secret is written.",
     "conservation": "No claim vanished, and nobody's own text was changed.",
@@ -30,6 +31,7 @@ CHECKS = {
     "review": "A second model found each claim supported.",
 }
 
+_NAMES_A_CLAIM = re.compile(rf"\w+ ({ID_PATTERN})\b")
 _LEFT_OUT = re.compile(r"^- left out: ([a-z-]+) in ", re.MULTILINE)
 
 
@@ -78,8 +80,14 @@ def _is_wary(site: Site) -> bool:
     return site.has_forgotten or not site.transcripts
 
 
-def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], int]:
-    """The files to show, pages first, and how many sessions were touched."""
+def claim_of(site: Site, commit: Commit) -> Held | None:
+    """The claim that a `remember` or `retract` names by id, as the memory now holds it."""
+    named = _NAMES_A_CLAIM.match(commit.subject) if operation_of(commit) in ("remember", "retract") else None
+    return site.claim(named[1]) if named else None
+
+
+def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], set[str]]:
+    """The files to show, pages first, and the transcripts of the sessions that were touched."""
     every = history.deltas(site.tree.git, next(iter(commit.parents), None), commit.id)
     shown = [
         each
@@ -87,7 +95,7 @@ def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], int]:
         if each.regular and is_nameable(each.path)
         if layout.is_page(each.path) or layout.is_note(each.path) or layout.is_rules(each.path)
     ]
-    return shown, len({layout.summary_of(each.path) for each in every if layout.holds_a_session(each.path)})
+    return shown, {layout.transcript_of(each.path) for each in every if layout.holds_a_session(each.path)}
 
 
 def file_change(site: Site, delta: Delta) -> FileChange:

@@ -98,7 +98,7 @@ class Site:
         return addresses.of_citation(citation) if citation.path in self.sessions else None
 
     def gist(self, transcript: str) -> str:
-        """A line of a session's summary, to tell untitled ones apart."""
+        """A line of a session's summary, if it has one."""
         summary = pages.at(self.tree, layout.summary_of(transcript))
         return summary.lead if summary else ""
 

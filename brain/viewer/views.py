@@ -173,11 +173,13 @@ class Renderer:
         parts = _parts(len(deltas))
         part = _required(next((each for each in parts if str(each) == number), None))
         shown = deltas[(part - 1) * changes.FILES_A_VIEW : part * changes.FILES_A_VIEW]
+        latest = [info for path, info in reversed(site.sessions.items()) if path in touched]
         return {
             "commit": commit,
             "files": list(map(partial(changes.file_change, site), shown)),
             "total": len(deltas),
-            "touched": touched,
+            "touched": len(touched),
+            "sessions": latest[: changes.SESSIONS_A_VIEW] if part == 1 else [],
             "part": part,
             "parts_of": parts,
         }

@@ -97,6 +97,10 @@ def test_changes_timelines_and_conflicts(exported):
     changes = read(exported, "change/*").text
     assert re.search(r"Dream over 2 sessions.*?offline engine.*?passedGrounding.*?not runReview", changes)
     assert re.search(r"superseded ?“I work at Fernhill", changes)
+    assert re.search(r"Dream over 2 sessions.*?Sessions.*?The vet", changes)
+    assert re.search(
+        r"Remember 4 checks passed · \w+ ?Nadia lives in Porto", read(exported, "changes.html").text
+    )
     timeline = read(exported, "timeline/nadia-*").text
     assert re.search(r"works_at\(nadia, fernhill\) why2026-03-022026-07-01superseded", timeline)
     assert re.search("both hold.*(Porto.*Braga|Braga.*Porto)", read(exported, "conflicts.html").text)
