@@ -21,6 +21,11 @@ class _Host:
     below: str = ""
     """Where the folder is under the variable's value."""
 
+    @property
+    def moved_to(self) -> Path | None:
+        named = os.environ.get(self.variable)
+        return Path(os.path.expanduser(named), self.below) if named else None  # noqa: PTH111
+
 
 _HOSTS = (
     _Host("Claude Code", ".claude", "CLAUDE_CONFIG_DIR", ("projects", "CLAUDE.md")),
@@ -56,9 +61,15 @@ def discover(is_excluded: Callable[[Path], bool]) -> list[Found]:
     return [each for each in found if each.files or each.excluded]
 
 
+def host_folders() -> list[Path]:
+    """Where the hosts keep what is theirs, by default or as moved, with links resolved."""
+    home = Path(os.path.realpath(Path.home()))
+    usual = [home / Path(host.folder).parts[0] for host in _HOSTS]
+    return usual + [Path(os.path.realpath(folder)) for host in _HOSTS if (folder := host.moved_to)]
+
+
 def _places(host: _Host) -> Iterator[Path]:
-    named = os.environ.get(host.variable)
-    folder = Path(os.path.expanduser(named), host.below) if named else Path.home() / host.folder  # noqa: PTH111
+    folder = host.moved_to or Path.home() / host.folder
     for pattern in host.patterns:
         with contextlib.suppress(OSError):
             yield from sorted(folder.absolute().glob(pattern))

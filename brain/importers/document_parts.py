@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 LONGEST_PART = 2000
+_SHORTEST_CUT = 200
 _SHORT = 40
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
 _HEADING = re.compile(r"#{1,6}[ \t]")
@@ -39,9 +40,11 @@ def _blocks(text: str) -> Iterator[str]:
         if lines and not fence and (not line or _HEADING.match(line)):
             yield "\n".join(lines)
             lines = []
-        if mark := _FENCE.match(line):
-            closes = mark[1].startswith(fence) and mark.end() == len(line)
-            fence = mark[1] if not fence else "" if closes else fence
+        mark = _FENCE.match(line)
+        if mark and not fence:
+            fence = mark[1]
+        elif mark and mark[1].startswith(fence) and mark.end() == len(line):
+            fence = ""
         if line or fence:
             lines.append(line)
     if lines:
@@ -52,7 +55,9 @@ def _pieces(text: str) -> Iterator[str]:
     start = 0
     while len(text) - start > LONGEST_PART:
         end = start + LONGEST_PART
-        cuts = (at + len(bound) for bound in _BOUNDS if (at := text.rfind(bound, start + 200, end)) >= 0)
+        cuts = (
+            at + len(bound) for bound in _BOUNDS if (at := text.rfind(bound, start + _SHORTEST_CUT, end)) >= 0
+        )
         end = next(cuts, end)
         yield text[start:end]
         start = end

@@ -1,48 +1,34 @@
 """Markdown and text files: notes, a vault's pages, and the files in which agents keep their memory."""
 
 import contextlib
-import json
 import os
 import re
-import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.frontmatter import FrontMatter
-from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, JOURNAL, NOTE
-from brain.importers.files import AGENT_FILES, ARCHIVE_SUFFIXES, cause_of, is_memory, modified
-from brain.importers.projects import project_of
+from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, NOTE
+from brain.importers.document_origins import DAY, in_vault, is_saved_chat, project_for, source_of
+from brain.importers.files import AGENT_FILES, cause_of, is_memory, modified, require_regular
 from brain.importers.reading import read_path
 from brain.importers.source import Notice, SourceSession
+from brain.importers.streams.archives import ARCHIVE_SUFFIXES
 from brain.text.dates.instants import parse_instant
 from brain.text.decoding import clean, decode_guessing, guess_note
 
 LARGEST = 32 * 2**20
 
-_VAULT_MARKS = (".obsidian", ".foam", ".vscode/foam.json")
-_HOST_HOMES = (".claude", ".codex", ".gemini", ".pi", ".openclaw")
-_HOST_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME")
 _JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"')
 _PLACEHOLDER = re.compile(r"\{\{|<%|\$\{?(?:FOAM|CURRENT|TM)_")
 _FIELD = re.compile(r"^([\w-]+):[ \t]*(?:\n[ \t]*- +)?(\S.*)$", re.MULTILINE)
 _HEADING = re.compile(r"\s*#[ \t]+(\S.*)")
-_DAY = re.compile(r"(?<!\d)(\d{4})([-_.])(\d\d)\2(\d\d)(?!\d)")
 _LINK = re.compile(r"\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
-# A line that only names a speaker, as a heading, a callout or in bold, or a bold name that opens a line.
-_SPEAKER = (
-    r"^(?:[#> ]{{0,8}}(?:\[![\w-]+\][+-]? )?[^\w\n]{{0,6}}(?:{0})(?: said)?[*: ]*$"
-    r"|\*\*(?:{0})(?::\*\*|\*\*:))"
-)
-_PROMPT = re.compile(_SPEAKER.format("User|You|Human|Me|Prompt"), re.MULTILINE | re.IGNORECASE)
-_REPLY = re.compile(_SPEAKER.format("Assistant|ChatGPT|Claude|Gemini|Copilot"), re.MULTILINE | re.IGNORECASE)
-_CHAT_OPENING = 1000
 _DATE_KEYS = ("date", "created", "created_at", "date created", "date_created", "clipped", "published")
-_LOG_LINES = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +53,7 @@ class SourceDocument:
 def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Notice]:
     """The document, or else the sessions of a transcript that was saved under such a name. Never raises."""
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise FormatError("not a regular file; save it to one first")
+        require_regular(path)
         if _opens_as_json(path):
             items = read_path(path)
             first = next(items, None)
@@ -84,16 +69,12 @@ def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Noti
 
 def as_met_in_a_folder(notice: Notice, file: Path) -> Notice:
     """An archive of other things, or a vault's attachment, was never meant as a transcript."""
-    bystander = file.name.lower().endswith(ARCHIVE_SUFFIXES) or _in_vault(Path(os.path.realpath(file)))
+    bystander = file.name.lower().endswith(ARCHIVE_SUFFIXES) or in_vault(Path(os.path.realpath(file)))
     return replace(notice, lost=False) if bystander and _is_unrecognised(notice) else notice
 
 
 def _is_unrecognised(item: object) -> bool:
     return isinstance(item, Notice) and "not recognised" in item.reason
-
-
-def _in_vault(file: Path) -> bool:
-    return any(os.path.exists(folder / mark) for folder in file.parents for mark in _VAULT_MARKS)  # noqa: PTH110
 
 
 def _opens_as_json(path: Path) -> bool:
@@ -105,7 +86,7 @@ def _opens_as_json(path: Path) -> bool:
 
 def _read(path: Path) -> Iterator[SourceDocument | Notice]:
     file, status = Path(os.path.realpath(path)), path.stat()
-    if any(map(is_memory, file.parents)) and _is_memorys_own(file):
+    if _is_memorys_own(file):
         yield Notice(str(path), "a Brain memory's own file is not imported", lost=False)
         return
     if status.st_size > LARGEST:
@@ -120,13 +101,12 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
     fields, body = _fields(front), text[len(front.raw) :]
     name = clean(os.fsencode(path.stem).decode(errors="replace"))
     title = next(iter(fields.get("title", ())), None) or _heading(body) or name
-    source = _source(path, fields)
-    if source == NOTE and _is_saved_chat(body):
+    source = source_of(path, fields)
+    if source == NOTE and is_saved_chat(body):
         source = CLIPPING
         yield Notice(str(path), "it reads as a saved chat, so none of it counts as your word", lost=False)
-    project = _project(file, source)
-    if source in (INSTRUCTIONS, AGENT_MEMORY):
-        title = f"{name}{path.suffix}" if path.name.lower() in AGENT_FILES else title
+    if source in (INSTRUCTIONS, AGENT_MEMORY) and path.name.lower() in AGENT_FILES:
+        title = f"{name}{path.suffix}"
     properties = "\n".join(filter(None, map(str.rstrip, front.raw.strip().split("\n")[1:-1])))
     try:
         started = _day_in(name) or _stated_time(fields)
@@ -142,15 +122,15 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
         authors=(*fields.get("author", ()), *fields.get("authors", ())),
         started=started,
         modified=modified(file),
-        project=project,
+        project=project_for(file, source),
     )
 
 
 def _is_memorys_own(file: Path) -> bool:
     """Importing a page would make Brain's own words evidence."""
-    inside = file.relative_to(next(filter(is_memory, file.parents))).parts
+    root = next(filter(is_memory, file.parents), None)
     own = ("knowledge", "notes", "sessions", layout.LOCAL, layout.DELETIONS, layout.INSTRUCTIONS, "AGENTS.md")
-    return inside[0] in own
+    return root is not None and file.relative_to(root).parts[0] in own
 
 
 def _fields(front: FrontMatter) -> dict[str, tuple[str, ...]]:
@@ -171,32 +151,9 @@ def _heading(body: str) -> str | None:
     return _LINK.sub(r"\1", found[1]) if found and not _PLACEHOLDER.search(found[1]) else None
 
 
-def _source(path: Path, fields: dict[str, tuple[str, ...]]) -> str:
-    name = path.name.lower()
-    kept_by_agent = path.parent.name == "memory" and any(
-        (folder / "MEMORY.md").is_file() for folder in (path.parent, path.parent.parent)
-    )
-    if name == "memory.md" or kept_by_agent:
-        # Only in capitals: a vault's Memory.md is a note about memory.
-        return AGENT_MEMORY if kept_by_agent or path.stem == "MEMORY" else NOTE
-    if name in AGENT_FILES and path.name.partition(".")[0].isupper():
-        return INSTRUCTIONS
-    fetched = any(each.startswith("http") for each in fields.get("source", ()))
-    labels = (path.parent.name, *fields.get("tags", ()), *fields.get("categories", ()))
-    if fetched or fields.get("clipped") or "clippings" in map(str.lower, labels):
-        return CLIPPING
-    return JOURNAL if _DAY.fullmatch(path.stem) else NOTE
-
-
-def _is_saved_chat(body: str) -> bool:
-    """Markdown has no sure end to a turn, so the model's words cannot be told from the user's."""
-    prompt = _PROMPT.search(body[:_CHAT_OPENING].partition("```")[0])
-    return bool(prompt and _REPLY.search(body, prompt.end()))
-
-
 def _day_in(name: str) -> datetime | None:
     with contextlib.suppress(ValueError):
-        if day := _DAY.search(name):
+        if day := DAY.search(name):
             return datetime(int(day[1]), int(day[3]), int(day[4]), tzinfo=UTC)
     return None
 
@@ -213,32 +170,4 @@ def _stated_time(fields: dict[str, tuple[str, ...]]) -> datetime | None:
                 faults.append(f"{key}: {error}")
     if faults:
         raise FormatError(faults[0])
-    return None
-
-
-def _project(file: Path, source: str) -> str | None:
-    if source == AGENT_MEMORY and file.parts[-4:-3] == ("projects",) and file.parent.name == "memory":
-        return _project_of_logs(file.parent.parent)
-    hosts = [Path(os.path.realpath(os.environ[name])) for name in _HOST_VARIABLES if os.environ.get(name)]
-    home = Path(os.path.realpath(Path.home()))
-    if any(map(file.is_relative_to, (*hosts, *(home / name for name in _HOST_HOMES)))) or file.parent == home:
-        return None
-    if source != INSTRUCTIONS and _in_vault(file):
-        return None
-    # A repository of dot files in the home folder is nobody's project.
-    root = next((each for each in file.parents if each != home and os.path.exists(each / ".git")), None)  # noqa: PTH110
-    if root is None and source == INSTRUCTIONS:
-        root = file.parent.parent if file.parent.name == ".claude" else file.parent
-    return project_of(str(root)) if root else None
-
-
-def _project_of_logs(folder: Path) -> str | None:
-    """Claude Code keeps a project's memory beside its logs. Only they spell its folder without loss."""
-    for log in sorted(folder.glob("*.jsonl")):
-        with contextlib.suppress(OSError), log.open("rb") as file:
-            for line in islice(iter(lambda: file.readline(2**20), b""), _LOG_LINES):
-                with contextlib.suppress(ValueError, RecursionError):
-                    record = json.loads(line)
-                    if isinstance(record, dict) and isinstance(cwd := record.get("cwd"), str) and cwd:
-                        return project_of(cwd)
     return None

@@ -1,20 +1,22 @@
 """Which files an import looks at."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from brain.errors import FormatError
+from brain.formats import layout
+from brain.importers.side_files import SIDE_FOLDERS, is_named_as_side_file, passed_over
 from brain.importers.source import Notice
+from brain.importers.streams.archives import ARCHIVE_SUFFIXES
 
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
-ARCHIVE_SUFFIXES = (".zip", ".zst", ".gz")
 AGENT_FILES = ("claude.md", "claude.local.md", "memory.md", "agents.md", "gemini.md")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".full.bak", *ARCHIVE_SUFFIXES, *DOCUMENT_SUFFIXES)
 _JUNK_FOLDERS = ("node_modules", "__MACOSX", "__pycache__")
 _HOST_FOLDERS = (".claude",)
-_SIDE_FILES = (".meta.json", "sessions-index.json")
-_SIDE_FOLDERS = ("tool-results",)
 
 
 def find_files(paths: Iterable[Path]) -> Iterator[Path | Notice]:
@@ -46,6 +48,12 @@ def _find(path: Path) -> Iterator[Path | Notice]:
             yield Notice(str(path), "nothing to import: no transcript, export or note in this folder")
 
 
+def require_regular(path: Path) -> None:
+    """A file is read more than once, which a pipe or a device does not allow."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise FormatError("not a regular file; save it to one first")
+
+
 def cause_of(error: OSError | ValueError) -> str:
     """The system's reason without the path, which a notice already has."""
     return (getattr(error, "strerror", None) or str(error)).lower()
@@ -64,7 +72,7 @@ def is_document(path: Path) -> bool:
 
 
 def is_memory(folder: Path) -> bool:
-    return os.path.isfile(folder / "brain.toml")  # noqa: PTH113
+    return os.path.isfile(folder / layout.POLICY)  # noqa: PTH113
 
 
 def walk(root: Path) -> Iterator[Path | Notice]:
@@ -87,11 +95,7 @@ def walk(root: Path) -> Iterator[Path | Notice]:
             entries = [entry for entry in entries if entry.name == "chats"]
         for entry in entries:
             if _is_candidate(entry) and not _is_hosts_text(entry, root):
-                yield (
-                    Notice(str(entry), "a host's side file, not a transcript", lost=False)
-                    if _is_side_file(entry)
-                    else entry
-                )
+                yield passed_over(entry) if is_named_as_side_file(entry) else entry
         pending += [entry for entry in reversed(entries) if _is_worth_entering(entry, real)]
 
 
@@ -104,17 +108,12 @@ def _is_candidate(path: Path) -> bool:
     return wanted and (os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
 
 
-def _is_side_file(path: Path) -> bool:
-    index = path.parts[-2:] == ("sessions", "sessions.json") and path.parts[-4:-3] == ("agents",)
-    return index or path.name.endswith(_SIDE_FILES) or path.parent.name in _SIDE_FOLDERS
-
-
 def _is_hosts_text(path: Path, root: Path) -> bool:
     """Whether a text file is a host's skill, plan or spilled tool output, rather than a note."""
     if not is_document(path) or path.name.lower() in AGENT_FILES or path.parent.name == "memory":
         return False
     folders = (root.name, *path.relative_to(root).parts[:-1])
-    return not {*_HOST_FOLDERS, *_SIDE_FOLDERS, "session-memory"}.isdisjoint(folders)
+    return not {*_HOST_FOLDERS, *SIDE_FOLDERS, "session-memory"}.isdisjoint(folders)
 
 
 def _is_worth_entering(path: Path, real_parent: str) -> bool:

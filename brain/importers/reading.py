@@ -1,6 +1,5 @@
 """Choosing a file's format by its content, and reading it."""
 
-import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -9,9 +8,9 @@ from typing import Protocol
 
 from brain.errors import FormatError
 from brain.importers.echoes import without_echoes
-from brain.importers.files import cause_of
+from brain.importers.files import cause_of, require_regular
 from brain.importers.readers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
-from brain.importers.side_files import is_side_file
+from brain.importers.side_files import is_side_file, passed_over
 from brain.importers.source import Notice, SourceSession
 from brain.importers.streams.archives import Content, contents
 from brain.importers.streams.characters import characters
@@ -59,8 +58,7 @@ def _guarded(items: _Items, path: Path) -> _Items:
 
 
 def _read_file(path: Path) -> _Items:
-    if not stat.S_ISREG(path.stat().st_mode):
-        raise FormatError("not a regular file; save it to one first")
+    require_regular(path)
     for content in contents(path):
         within = f"{content.member}: " if content.member else ""
         for item in _guarded(_read(content), path):
@@ -87,7 +85,7 @@ def _read(content: Content) -> _Items:
     elif head[0].error:
         raise FormatError(f"line {head[0].line}: {head[0].error}; {_NOT_RECOGNISED}")
     elif is_side_file(path, head[0].value):
-        yield Notice(str(path), "a host's side file, not a transcript", lost=False)
+        yield passed_over(path)
     else:
         raise FormatError(_NOT_RECOGNISED)
 

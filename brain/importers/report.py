@@ -8,7 +8,7 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.importers.source import Notice, SourceSession
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 from brain.importers.streams.records import Record
 
 DRIFTED = "format may have changed"
@@ -23,11 +23,11 @@ class Report:
     path: Path
     host: str
     records: int = 0
+    losses: int = 0
     place: str = ""
     """Where the reader is, such as `line 7`."""
     _notices: list[Notice] = field(default_factory=list)
     _unknown: Counter[str] = field(default_factory=Counter)
-    _losses: int = 0
     _bad_times: int = 0
     _first_bad_time: str = ""
     _roles: set[str] = field(default_factory=set)
@@ -41,7 +41,7 @@ class Report:
             elif record.error:
                 self.lose(record.error)
             else:
-                yield from self.objects(record.value if isinstance(record.value, list) else [record.value])
+                yield from self.objects(listed(record.value))
 
     def objects(self, values: Iterable[object]) -> Iterator[Fields]:
         for value in values:
@@ -55,8 +55,8 @@ class Report:
         self._notices.append(Notice(str(self.path), reason, lost=False))
 
     def lose(self, cause: object) -> None:
-        self._losses += 1
-        if self._losses <= _LOSSES_NAMED:
+        self.losses += 1
+        if self.losses <= _LOSSES_NAMED:
             self._notices.append(Notice(str(self.path), f"{self.place}: {cause}"))
 
     def unknown(self, kind: str | None) -> None:
@@ -81,21 +81,25 @@ class Report:
         if roles - {"tool", "event"}:
             yield session
 
-    def notices(self, *, excused: bool = False) -> Iterator[Notice]:
-        """`excused` where the reader has said why there may be no dialogue."""
+    def remarks(self) -> Iterator[Notice]:
+        """What was noted or lost along the way."""
         path = str(self.path)
         yield from self._notices
-        if self._losses > _LOSSES_NAMED:
-            yield Notice(path, f"{self._losses - _LOSSES_NAMED:,} more records could not be read")
+        if self.losses > _LOSSES_NAMED:
+            yield Notice(path, f"{self.losses - _LOSSES_NAMED:,} more records could not be read")
         if self._bad_times:
             reason = f"{self._bad_times:,} of the records were read without a time; first at "
             yield Notice(path, reason + self._first_bad_time, lost=False)
+
+    def notices(self, *, excused: bool = False) -> Iterator[Notice]:
+        """The remarks, and a word on the whole file. `excused` where they say why it has no dialogue."""
+        yield from self.remarks()
         prompted = not self._roles.isdisjoint(("user", "agent"))
         if drift := self.drift(prompted=prompted):
             yield drift
-        elif not (prompted or self._losses or excused):
+        elif not (prompted or self.losses or excused):
             what = "replies but no prompt" if "assistant" in self._roles else "no dialogue"
-            yield Notice(path, f"{what} in this {self.host} file", lost=False)
+            yield Notice(str(self.path), f"{what} in this {self.host} file", lost=False)
 
     def drift(self, *, prompted: bool) -> Notice | None:
         """Unknown records are worth a word if they are many, and a failure if no prompt was found."""

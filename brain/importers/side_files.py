@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+from brain.importers.source import Notice
 from brain.importers.streams.archives import EXPORT_NAME
 from brain.importers.streams.fields import Fields
 
+SIDE_FOLDERS = ("tool-results",)
+
+_SIDE_SUFFIXES = (".meta.json", "sessions-index.json")
 _OF_AN_EXPORT = (
     *("user.json", "users.json", "user_settings.json", "message_feedback.json", "model_comparisons.json"),
     *("shared_conversations.json", "group_chats.json", "shopping.json", "sora.json", "export_manifest.json"),
@@ -16,6 +20,16 @@ _INDEX_KEYS = (
     ("sessionid", "messageid", "message"),  # Gemini CLI's logs.json
     ("display", "pastedcontents"),  # Claude Code's history.jsonl
 )
+
+
+def passed_over(path: Path) -> Notice:
+    return Notice(str(path), "a host's side file, not a transcript", lost=False)
+
+
+def is_named_as_side_file(path: Path) -> bool:
+    """Whether its place alone shows it, so that it need not be opened."""
+    index = path.parts[-2:] == ("sessions", "sessions.json") and path.parts[-4:-3] == ("agents",)
+    return index or path.name.endswith(_SIDE_SUFFIXES) or path.parent.name in SIDE_FOLDERS
 
 
 def is_side_file(path: Path, first: object) -> bool:

@@ -55,13 +55,21 @@ def test_a_file_as_people_save_it_gives_the_same_sessions(tmp_path, host):
     assert sessions == expected[0] and "read as Windows-1252" in note.reason and not note.lost
 
 
-@pytest.mark.parametrize("host", [codex, gemini, pi])
+@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])
 def test_a_cut_off_last_line_is_a_note_and_a_broken_one_a_loss(tmp_path, host):
     path = tmp_path / "log.jsonl"
     for tail, lost in ((b'{"type": "caf\xc3', False), (b'{"type"\n', True)):
         path.write_bytes(lines(host("s", *TEXTS)).encode() + tail)
         [session], [notice] = read(path)
         assert (len(session.messages), notice.lost) == (2, lost)
+
+
+@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])
+def test_a_thousand_broken_lines_are_not_a_thousand_notices(tmp_path, host):
+    path = tmp_path / "log.jsonl"
+    path.write_text(lines(host("s", *TEXTS)) + "{oops\n" * 1000, encoding="utf-8")
+    [_], [*named, rest] = read(path)
+    assert (len(named), rest.reason, rest.lost) == (20, "980 more records could not be read", True)
 
 
 @pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])

@@ -1,13 +1,8 @@
-import subprocess
-
 import pytest
+from support import git
 
+from brain.importers.documents import read_text_file
 from brain.importers.projects import project_of
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=Ann", "-c", "user.email=ann@example.org"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
 @pytest.fixture
@@ -46,3 +41,12 @@ def test_without_a_remote_worktrees_and_subfolders_share_the_root(repository):
 def test_a_folder_of_another_machine_is_kept_less_its_worktree():
     assert project_of("/nowhere/shop/.claude/worktrees/fix/src") == "/nowhere/shop"
     assert project_of("Q:\\nowhere\\shop\\") == "Q:/nowhere/shop"
+
+
+@pytest.mark.parametrize("variable", ["CODEX_HOME", "PI_CODING_AGENT_DIR", "OPENCLAW_STATE_DIR"])
+def test_the_instructions_in_a_hosts_moved_folder_are_for_every_project(tmp_path, monkeypatch, variable):
+    (tmp_path / "AGENTS.md").write_text("Use tabs.")
+    monkeypatch.delenv(variable, raising=False)
+    assert next(read_text_file(tmp_path / "AGENTS.md")).project == tmp_path.resolve().as_posix()
+    monkeypatch.setenv(variable, str(tmp_path))
+    assert next(read_text_file(tmp_path / "AGENTS.md")).project is None

@@ -14,7 +14,8 @@ from transcripts import chatgpt, claude_ai, codex, lines, pi, read, save
 from brain.importers import read_path
 from brain.importers.streams import archives, limits
 from brain.importers.streams.json_stream import Cursor
-from evals.importing import Export, measure
+from evals.speed.chatgpt_export import Export
+from evals.speed.importing import measure
 
 ROLLOUT = lines(codex("s", "a", "b")).encode()
 

@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from brain.errors import FormatError
 from brain.importers.messages.tool_calls import call_text
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 
 _TEXT = ("", "text", "inputtext", "outputtext")
 _MEDIA = {
@@ -18,7 +18,7 @@ _MEDIA = {
 
 def blocks_of(content: object) -> list[Fields]:
     """Raises FormatError for what cannot be content."""
-    blocks = content if isinstance(content, list) else [content]
+    blocks = listed(content)
     if not all(isinstance(block, str | dict | None) for block in blocks):
         raise FormatError(f'"content" must be text or a list of blocks, not {content!r:.60}')
     return [Fields({"text": block} if isinstance(block, str) else block) for block in blocks if block]
@@ -39,17 +39,16 @@ def paragraphs(texts: Iterable[str | None]) -> str:
     return "\n\n".join(text for text in texts if text and not text.isspace())
 
 
-def output_text(output: object) -> str:
-    """What a tool returned, whatever its shape."""
-    blocks = output if isinstance(output, list) else [output]
-    return "\n".join(_output_block(block) for block in blocks if block is not None)
-
-
-def _output_block(block: object) -> str:
-    if isinstance(block, str):
-        return block
-    text = shown(Fields(block))
-    return call_text(block) if text is None else text
+def output_text(output: object, show: Callable[[Fields], str | None] = shown) -> str:
+    """What a tool returned, whatever its shape. A block that `show` has no text for is given in full."""
+    texts = []
+    for block in listed(output):
+        if isinstance(block, str):
+            texts.append(block)
+        elif block is not None:
+            text = show(Fields(block))
+            texts.append(call_text(block) if text is None else text)
+    return "\n".join(texts)
 
 
 def unquoted(value: object) -> object:

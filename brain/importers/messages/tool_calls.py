@@ -1,8 +1,18 @@
-"""How a tool call's arguments are written as a turn's text."""
+"""A tool's call and its result, as messages."""
 
 import json
 
+from brain.importers.source import Message
+
 _SHORT = 200
+
+
+def tool_call(name: str | None, arguments: object) -> Message:
+    return Message("tool", call_text(arguments), name, part="call")
+
+
+def tool_result(name: str | None, text: str, *, failed: bool = False) -> Message:
+    return Message("tool", text, name, part="error" if failed else "result")
 
 
 def call_text(arguments: object) -> str:

@@ -10,9 +10,8 @@ from brain.importers.messages.keys import message_key
 from brain.importers.readers import exports
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 from brain.importers.streams.records import Record
-from brain.text.words import counted
 
 _DIALOGUE = ("text", "multimodaltext")
 _NOT_DIALOGUE = (
@@ -36,17 +35,7 @@ def recognises(value: object) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-    report, excluded, empty = Report(path, "ChatGPT"), 0, 0
-    for conversation in exports.conversations(records, report):
-        if conversation.flag("isdonotremember"):
-            excluded += 1
-            continue
-        empty += yield from exports.converted(conversation, _session, report)
-    if excluded:
-        report.note(f"left out {counted(excluded, 'conversation')} that ChatGPT was told not to remember")
-    if empty:
-        report.note(f"no dialogue in {counted(empty, 'conversation')}")
-    yield from report.notices(excused=bool(excluded or empty))
+    return exports.read(records, Report(path, "ChatGPT"), _session, lambda each: each.flag("isdonotremember"))
 
 
 def _session(conversation: Fields, report: Report) -> SourceSession:
@@ -108,19 +97,11 @@ def _message(
     if message.word("recipient") not in ("", "all") or any(map(metadata.flag, _HIDDEN)):
         return None
     content = Fields(message.get("content"))
-    kind = content.kind("contenttype")
-    if kind not in _DIALOGUE and (kind or not content.has("parts")):
-        if kind.startswith(_NOT_DIALOGUE):
-            return None
-        if role == "user" and not withdrawn:
-            report.unknown_message("content_type", content.get("contenttype"))
-        else:
-            report.unknown(content.text("contenttype"))
+    if not _is_dialogue(content, report, is_prompt=role == "user" and not withdrawn):
         return None
     if message.word("channel") == "analysis":
         return None
-    parts = content.get("parts", "text")
-    text = paragraphs(map(_part, parts if isinstance(parts, list) else [parts]))
+    text = paragraphs(map(_part, listed(content.get("parts", "text"))))
     if not text:
         return None
     return Message(
@@ -130,6 +111,19 @@ def _message(
         key=message_key(session, message.label("id") or node),
         withdrawn=withdrawn,
     )
+
+
+def _is_dialogue(content: Fields, report: Report, *, is_prompt: bool) -> bool:
+    """An unknown kind of content is reported: as a loss, if it is a prompt that stands."""
+    kind = content.kind("contenttype")
+    if kind in _DIALOGUE or (not kind and content.has("parts")):
+        return True
+    if not kind.startswith(_NOT_DIALOGUE):
+        if is_prompt:
+            report.unknown_message("content_type", content.get("contenttype"))
+        else:
+            report.unknown(content.text("contenttype"))
+    return False
 
 
 def _part(part: object) -> str | None:

@@ -9,13 +9,12 @@ from pathlib import Path
 from brain.errors import FormatError
 from brain.importers.messages.blocks import blocks_of, output_text, shown
 from brain.importers.messages.keys import message_key
-from brain.importers.messages.tool_calls import call_text
+from brain.importers.messages.tool_calls import tool_call, tool_result
 from brain.importers.readers import exports
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.records import Record
-from brain.text.words import counted
 
 _PEOPLE = ("human", "user")
 _NOT_DIALOGUE = ("thinking", "redactedthinking", "tokenbudget", "flag", "knowledge")
@@ -41,12 +40,7 @@ def recognises(value: object) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-    report, empty = Report(path, "Claude.ai"), 0
-    for conversation in exports.conversations(records, report):
-        empty += yield from exports.converted(conversation, _session, report)
-    if empty:
-        report.note(f"no dialogue in {counted(empty, 'conversation')}")
-    yield from report.notices(excused=bool(empty))
+    return exports.read(records, Report(path, "Claude.ai"), _session)
 
 
 def _session(conversation: Fields, report: Report) -> SourceSession:
@@ -103,13 +97,20 @@ def _standing(entries: list[_Entry], leaf: str | None) -> list[_Entry]:
     previous = None
     for entry in entries:
         parent = entry.fields.text("parentmessageuuid")
-        is_root = parent is not None and parent.startswith("00000000-0000-") and parent.endswith("0" * 12)
-        parents[entry.name] = parent if parent in by_name else None if is_root else previous
+        if parent in by_name:
+            parents[entry.name] = parent
+        else:
+            parents[entry.name] = None if parent and _is_nil(parent) else previous
         previous = entry.name
     if leaf not in by_name:
         inner = set(parents.values())
         leaf = next((name for name in reversed(by_name) if name not in inner), previous)
     return [by_name[name] for name in exports.branch(parents, leaf)]
+
+
+def _is_nil(uuid: str) -> bool:
+    """What a conversation's first message has for its parent."""
+    return uuid.startswith("00000000-0000-") and uuid.endswith("0" * 12)
 
 
 def _pieces(message: Fields, report: Report) -> Iterator[Message]:
@@ -127,17 +128,18 @@ def _pieces(message: Fields, report: Report) -> Iterator[Message]:
         if text is not None:
             yield from [Message("user", text)] if sender in _PEOPLE else _reply(text)
         elif kind == "tooluse":
-            yield Message("tool", call_text(block.get("input")), block.text("name"), part="call")
+            yield tool_call(block.text("name"), block.get("input"))
         elif kind == "toolresult":
-            output, failed = output_text(block.get("content")), block.flag("iserror")
-            yield Message("tool", output, block.text("name"), part="error" if failed else "result")
+            yield tool_result(
+                block.text("name"), output_text(block.get("content")), failed=block.flag("iserror")
+            )
         elif kind not in ("text", *_NOT_DIALOGUE):
             report.unknown(block.text("type"))
     # What a person attaches is not what they said.
     for attachment in map(Fields, message.items("attachments")):
         if content := attachment.text("extractedcontent"):
             text = "\n".join(filter(None, (attachment.text("filename"), content)))
-            yield Message("tool", text, "attachment", part="result")
+            yield tool_result("attachment", text)
 
 
 def _reply(text: str) -> Iterator[Message]:
@@ -150,7 +152,7 @@ def _reply(text: str) -> Iterator[Message]:
         if tag[1].lower() == "antartifact":
             title = _TITLE.search(tag[2])
             arguments = {**({"title": title[1]} if title else {}), "content": tag[3].strip()}
-            yield Message("tool", call_text(arguments), "artifacts", part="call")
+            yield tool_call("artifacts", arguments)
     yield Message("assistant", text[position:].strip())
 
 

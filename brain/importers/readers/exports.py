@@ -1,12 +1,13 @@
 """What the exports of chat services share: a list of conversations, each a tree of messages."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from brain.errors import FormatError
 from brain.importers.report import Report
 from brain.importers.source import Notice, SourceSession
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.records import WRAPPERS, Record
+from brain.text.words import counted
 
 
 def conversations_in(value: object) -> list[object]:
@@ -23,7 +24,35 @@ def is_export(value: object, *keys: str) -> bool:
     return any(each.has(*keys) and not each.has("messages") for each in conversations)
 
 
-def conversations(records: Iterable[Record], report: Report) -> Iterator[Fields]:
+def read(
+    records: Iterable[Record],
+    report: Report,
+    convert: Callable[[Fields, Report], SourceSession],
+    is_withheld: Callable[[Fields], bool] = lambda conversation: False,
+) -> Iterator[SourceSession | Notice]:
+    """A conversation that `convert` refuses is reported as lost, and the rest are read."""
+    withheld = empty = 0
+    for conversation in _conversations(records, report):
+        if is_withheld(conversation):
+            withheld += 1
+            continue
+        try:
+            session = convert(conversation, report)
+        except FormatError as error:
+            report.lose(error)
+            continue
+        empty += not session.messages
+        yield from report.passed(session)
+    if withheld:
+        report.note(
+            f"left out {counted(withheld, 'conversation')} that {report.host} was told not to remember"
+        )
+    if empty:
+        report.note(f"no dialogue in {counted(empty, 'conversation')}")
+    yield from report.notices(excused=bool(withheld or empty))
+
+
+def _conversations(records: Iterable[Record], report: Report) -> Iterator[Fields]:
     number = 0
     for record in records:
         if record.error:
@@ -46,16 +75,3 @@ def branch(parents: Mapping[str, str | None], leaf: str | None) -> list[str]:
         path[leaf] = None
         leaf = parents[leaf]
     return list(reversed(path))
-
-
-def converted(
-    conversation: Fields, convert: Callable[[Fields, Report], SourceSession], report: Report
-) -> Generator[SourceSession | Notice, None, bool]:
-    """Yields the session, or reports it as lost. Returns whether it was read and had no dialogue."""
-    try:
-        session = convert(conversation, report)
-    except FormatError as error:
-        report.lose(error)
-        return False
-    yield from report.passed(session)
-    return not session.messages

@@ -15,7 +15,7 @@ from brain.importers.messages.tool_calls import call_text
 from brain.importers.projects import project_of
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 from brain.importers.streams.records import Record
 
 _SUMMARY = "<state_snapshot>"
@@ -37,7 +37,7 @@ _LONGEST_PATH = 4096
 
 
 def recognises(value: object) -> bool:
-    return any(map(_is_record, map(Fields, value if isinstance(value, list) else [value])))
+    return any(map(_is_record, map(Fields, listed(value))))
 
 
 def _is_record(record: Fields) -> bool:
@@ -122,7 +122,8 @@ class _Chat:
 
     def session(self, report: Report) -> SourceSession:
         messages: list[Message] = []
-        for name, (entry, report.place) in self._entries.items():
+        for name, (entry, place) in self._entries.items():
+            report.place = place
             key = message_key(self.id, name if entry.get("id") else None)
             base = Message("event", "", time=report.time(entry, "timestamp"), key=key)
             try:
@@ -142,11 +143,11 @@ class _Chat:
         )
 
     def _folder(self) -> str | None:
-        for entry, _ in list(self._entries.values())[:1]:
-            text = output_text(entry.get("content"))
-            if "<session_context>" in text and (found := _FOLDER.search(text)):
-                return found[1].strip()
-        return None
+        """The working folder, where the chat opens with the context that names it."""
+        first = next((entry for entry, _ in self._entries.values()), None)
+        text = output_text(first.get("content")) if first else ""
+        found = _FOLDER.search(text) if "<session_context>" in text else None
+        return found[1].strip() if found else None
 
 
 def _project_root(chat: Path) -> str | None:
@@ -195,7 +196,7 @@ def _call(call: Fields, base: Message) -> Iterator[Message]:
     status, result = call.word("status"), call.get("result")
     if result is None:
         return
-    text = "\n".join(filter(None, map(_response, result if isinstance(result, list) else [result])))
+    text = "\n".join(filter(None, map(_response, listed(result))))
     base = replace(base, text=text, key=base.key and f"{base.key}:result", answers=base.key)
     if status == "cancelled":
         yield replace(base, role="event")

@@ -7,13 +7,14 @@ a list that grows past its first tool call stays the same session.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 from brain.errors import FormatError
 from brain.importers.messages.blocks import output_text, unquoted
-from brain.importers.messages.tool_calls import call_text
+from brain.importers.messages.tool_calls import tool_call, tool_result
 from brain.importers.readers.claude_code.harness import typed_part
 from brain.importers.source import Message
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import ROLE_KEYS, Fields, listed
 
 _ITEMS = ("functioncall", "functioncalloutput", "customtoolcall", "customtoolcalloutput", "reasoning")
 _TOOL_BLOCKS = ("tooluse", "toolresult")
@@ -21,8 +22,20 @@ _COMMAND_OUTPUT = re.compile(
     r"\s*(?:<(?:returncode|tool_response|tool_result|function_results)>|OBSERVATION:|EXECUTION RESULT of)"
 )
 
+_T = TypeVar("_T")
 _Piece = tuple[str | None, Message]
 """A message, and the id of the call that it makes or answers."""
+
+
+def read_each(values: list[object], read: Callable[[Fields], _T]) -> Iterator[_T]:
+    """Raises FormatError, with the message's number, at the first that cannot be read."""
+    for number, value in enumerate(values, 1):
+        try:
+            if not isinstance(value, dict):
+                raise FormatError(f'must be an object with "role" and "content", not {value!r:.60}')
+            yield read(Fields(value))
+        except FormatError as error:
+            raise FormatError(f"message {number}: {error}") from None
 
 
 def uses_tools(values: list[object]) -> bool:
@@ -36,7 +49,7 @@ def uses_tools(values: list[object]) -> bool:
 
 def _is_item(message: Fields) -> bool:
     """The Responses API lists calls and reasoning beside the messages."""
-    return message.kind("type") in _ITEMS and not message.has("role", "sender", "from", "author", "speaker")
+    return message.kind("type") in _ITEMS and not message.has(*ROLE_KEYS)
 
 
 def _is_tool_block(block: object) -> bool:
@@ -50,13 +63,7 @@ def messages(values: list[object], plain: Callable[[Fields], Message]) -> Iterat
     """
     groups: list[list[Message]] = []
     unanswered: dict[str | None, list[Message]] = {}
-    for number, value in enumerate(values, 1):
-        try:
-            if not isinstance(value, dict):
-                raise FormatError(f'must be an object with "role" and "content", not {value!r:.60}')
-            pieces = list(_pieces(Fields(value), plain))
-        except FormatError as error:
-            raise FormatError(f"message {number}: {error}") from None
+    for pieces in read_each(values, lambda each: list(_pieces(each, plain))):
         for call, message in pieces:
             if message.part in ("result", "error") and (group := unanswered.pop(call, None)):
                 group.append(replace(message, speaker=group[0].speaker))
@@ -88,7 +95,7 @@ def _pieces(message: Fields, plain: Callable[[Fields], Message]) -> Iterator[_Pi
     elif said.text:
         yield None, said
     yield from (_block(block, said) for block in tools if said.role == "assistant")
-    for call in map(Fields, calls if isinstance(calls, list) else [calls]):
+    for call in map(Fields, listed(calls)):
         function = Fields(call.get("function", "custom")) if call.has("function", "custom") else call
         yield call.text("id"), replace(_call(function), time=said.time)
 
@@ -96,20 +103,18 @@ def _pieces(message: Fields, plain: Callable[[Fields], Message]) -> Iterator[_Pi
 def _call(function: Fields) -> Message:
     if not (name := function.text("name")):
         raise FormatError('a tool call has no "name"')
-    return Message("tool", call_text(unquoted(function.get("arguments", "input", "args"))), name, part="call")
+    return tool_call(name, unquoted(function.get("arguments", "input", "args")))
 
 
 def _item(item: Fields) -> Iterator[_Piece]:
     if item.kind("type").endswith("call"):
         yield item.text("callid"), _call(item)
     elif item.kind("type").endswith("output"):
-        yield item.text("callid"), Message("tool", output_text(item.get("output")), part="result")
+        yield item.text("callid"), tool_result(None, output_text(item.get("output")))
 
 
 def _block(block: Fields, said: Message) -> _Piece:
     if block.kind("type").endswith("tooluse"):
         return block.text("id"), replace(_call(block), time=said.time)
-    text, failed = output_text(block.get("content")), block.flag("iserror")
-    return block.text("tooluseid"), Message(
-        "tool", text, time=said.time, part="error" if failed else "result"
-    )
+    result = tool_result(None, output_text(block.get("content")), failed=block.flag("iserror"))
+    return block.text("tooluseid"), replace(result, time=said.time)

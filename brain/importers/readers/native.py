@@ -12,11 +12,10 @@ from brain.formats.session import ROLES, Role
 from brain.importers.projects import remote_name
 from brain.importers.readers import message_lists
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import ROLE_KEYS, Fields, listed
 from brain.importers.streams.records import WRAPPERS, Record
 
 _MESSAGES = ("messages", "turns", "conversation", "conversations", "dialogue", "history")
-_ROLE = ("role", "sender", "from", "author", "speaker")
 _NAME = ("name", "speaker", "author", "sender", "from")
 _CONTENT = ("content", "text", "message", "value", "body")
 _TIME = ("time", "timestamp", "createdat", "created", "createtime", "sentat", "datetime", "date", "ts")
@@ -69,7 +68,7 @@ def _sessions_in(value: object) -> list[object]:
     """One session, a list of them, such a list in a wrapper, or a bare list of messages."""
     if isinstance(value, list):
         first = Fields(value[0] if value else None)
-        bare = first.has(*_ROLE) and first.has(*_CONTENT) and not first.has(*_MESSAGES)
+        bare = first.has(*ROLE_KEYS) and first.has(*_CONTENT) and not first.has(*_MESSAGES)
         return [{"messages": value}] if bare else value
     fields = Fields(value)
     wrapped = [] if fields.has("messages") else fields.items(*WRAPPERS)
@@ -80,7 +79,7 @@ def _is_session(value: object) -> bool:
     fields = Fields(value)
     if fields.has("messages"):
         return True
-    return any(Fields(message).has(*_ROLE) for message in fields.items(*_MESSAGES))
+    return any(Fields(message).has(*ROLE_KEYS) for message in fields.items(*_MESSAGES))
 
 
 def _session(fields: Fields) -> SourceSession:
@@ -111,21 +110,18 @@ def _session(fields: Fields) -> SourceSession:
 def _messages(values: list[object], scope: tuple[str, str] | None) -> Iterator[Message]:
     """Ids such as 1, 2, 3 recur between sessions, so a key needs the session's own id as its scope."""
     uses: Counter[str] = Counter()
-    for number, value in enumerate(values, 1):
-        try:
-            if not isinstance(value, dict):
-                raise FormatError(f'must be an object with "role" and "content", not {value!r:.60}')
-            fields, key = Fields(value), None
-            if scope and (identity := fields.label("id", "messageid", "uuid")):
-                uses[identity] += 1
-                key = json.dumps([*scope, identity, uses[identity]])
-            yield _message(fields, key)
-        except FormatError as error:
-            raise FormatError(f"message {number}: {error}") from None
+
+    def keyed(fields: Fields) -> Message:
+        if not (scope and (identity := fields.label("id", "messageid", "uuid"))):
+            return _message(fields, None)
+        uses[identity] += 1
+        return _message(fields, json.dumps([*scope, identity, uses[identity]]))
+
+    return message_lists.read_each(values, keyed)
 
 
 def _message(fields: Fields, key: str | None) -> Message:
-    role_key = next((name for name in _ROLE if fields.has(name)), "role")
+    role_key = next((name for name in ROLE_KEYS if fields.has(name)), "role")
     role = _ROLES.get(fields.word(role_key))
     if role is None:
         found = f"is {fields.get(role_key)!r:.60}" if fields.has(role_key) else "is missing"
@@ -147,11 +143,11 @@ def _text(content: object) -> str:
         return content or ""
     if isinstance(content, int | float):
         return json.dumps(content)
-    blocks = content if isinstance(content, list) else [content]
-    return "\n\n".join(text for block in blocks if (text := _block_text(block)))
+    return "\n\n".join(text for block in listed(content) if (text := _block_text(block)))
 
 
 def _block_text(block: object) -> str:
+    """Stricter than the hosts' readers, which pass over a block that they do not know."""
     if isinstance(block, str):
         return block
     fields = Fields(block)

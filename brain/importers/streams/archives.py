@@ -17,6 +17,7 @@ from brain.importers.streams import limits
 Blocks = Callable[[], Iterator[bytes]]
 """Gives the bytes from their start, each time that it is called."""
 
+ARCHIVE_SUFFIXES = (".zip", ".zst", ".gz")
 EXPORT_NAME = re.compile(r"conversations(?:[-_ ]?\(?\d+\)?)?\.json", re.IGNORECASE)
 
 _BLOCK = 1 << 20
@@ -24,7 +25,6 @@ _BLOCK = 1 << 20
 _ZSTD_BLOCK = 1 << 10
 _ZSTD, _GZIP, _ZIP = b"\x28\xb5\x2f\xfd", b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
 _TRANSCRIPT = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.(?:reset|deleted)\..+|\.full\.bak)?$", re.IGNORECASE)
-_PACKED = (".zip", ".gz", ".zst")
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 
 
@@ -114,7 +114,7 @@ def _members(path: Path, most: int) -> Iterator[Content]:
         _check_expansion(sum(member.file_size for member in chosen), most)
         for member in chosen:
             yield Content(path / _name(member), partial(_member, archive, member), member.filename)
-        packed = [member.filename for member in members if member.filename.lower().endswith(_PACKED)]
+        packed = [member.filename for member in members if member.filename.lower().endswith(ARCHIVE_SUFFIXES)]
         if packed and not export:
             raise FormatError(
                 f"format not recognised: {packed[0]} is an archive in an archive; unpack it first"

@@ -7,6 +7,14 @@ from functools import lru_cache
 from brain.errors import FormatError
 from brain.text.dates.instants import parse_instant
 
+ROLE_KEYS = ("role", "sender", "from", "author", "speaker")
+"""The names under which a message says whose it is."""
+
+
+def listed(value: object) -> list[object]:
+    """A list as it is, and anything else as a list of one."""
+    return value if isinstance(value, list) else [value]
+
 
 @lru_cache(maxsize=1024)
 def _folded(key: str) -> str:

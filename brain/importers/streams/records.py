@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from brain.importers.streams.characters import Characters
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import ROLE_KEYS, Fields
 from brain.importers.streams.json_stream import STRAY_BYTE, Cursor, Malformed, cause_of, check_size
 
 WRAPPERS = ("sessions", "conversations", "chats", "data")
 """The keys under which an object can hold a list of conversations."""
 
 _DIALOGUE = ("mapping", "chatmessages", "messages", "turns", "conversation", "conversations", "dialogue")
-_SPEAKER = ("role", "sender", "from", "author", "speaker")
 _LINES_TO_JUDGE = 20
 _OPENING = 1 << 20
 _WRAPPED = re.compile(rf'\{{[^\[]{{0,10000}}?"(?:{"|".join(WRAPPERS)})"\s*:\s*\[', re.IGNORECASE)
@@ -165,5 +164,5 @@ def _object(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
 
 def _is_conversation(value: object) -> bool:
     fields = Fields(value)
-    is_message = fields.has(*_SPEAKER) and not fields.has("messages")
+    is_message = fields.has(*ROLE_KEYS) and not fields.has("messages")
     return isinstance(fields.get(*_DIALOGUE), list | dict) and not is_message

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from brain.errors import FormatError
 from brain.formats.session import Role
+from brain.importers.messages.blocks import output_text
 from brain.importers.messages.tool_calls import call_text
 from brain.importers.readers.claude_code import harness
 from brain.importers.source import Message
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 
 _PROGRAM_ORIGINS = ("task-notification", "coordinator", "peer", "teammate", "agent", "channel", "hook")
 _MEDIA = ("image", "document")
@@ -62,7 +63,7 @@ class Dialogue:
         return call
 
     def _result(self, record: Fields, block: Fields, base: Message) -> Iterator[Message]:
-        text = harness.without_reminders(_output(block.get("content"))).rstrip()
+        text = harness.without_reminders(output_text(block.get("content"), _shown)).rstrip()
         if call := self._calls.get(block.text("tooluseid")):
             base = replace(base, speaker=call.speaker, answers=call.key)
         failed = block.flag("iserror")
@@ -70,13 +71,18 @@ class Dialogue:
             notice, said = harness.split_feedback(text)
             yield replace(base, text=notice)
             if said:
-                yield Message(_prompter(record), said, time=base.time, key=base.key and f"{base.key}:said")
+                yield _said_with(base, record, said)
         elif harness.INTERRUPTION.fullmatch(text):
             yield replace(base, text=text)
         else:
             yield replace(base, role="tool", text=text, part="error" if failed else "result")
             if said := _typed_answers(Fields(record.get("tooluseresult"))):
-                yield Message(_prompter(record), said, time=base.time, key=base.key and f"{base.key}:said")
+                yield _said_with(base, record, said)
+
+
+def _said_with(result: Message, record: Fields, text: str) -> Message:
+    """The user's own words, which came inside a tool's result."""
+    return Message(_prompter(record), text, time=result.time, key=result.key and f"{result.key}:said")
 
 
 def _typed_answers(result: Fields) -> str:
@@ -90,9 +96,8 @@ def _typed_answers(result: Fields) -> str:
         if isinstance(answer, str) and isinstance(options, list):
             # Several choices are joined by commas, in any order, and typed text comes after them.
             rest = f", {answer}, "
-            for label in sorted(
-                (Fields(each).text("label") or "" for each in options), key=len, reverse=True
-            ):
+            labels = [Fields(each).text("label") or "" for each in options]
+            for label in sorted(labels, key=len, reverse=True):
                 if question.flag("multiselect") or label == answer:
                     rest = rest.replace(f", {label}, ", ", ", 1)
             typed.append(rest.strip(", "))
@@ -109,16 +114,17 @@ def _blocks(record: Fields) -> list[Fields]:
         return []
     if not isinstance(content, str | list | dict):
         raise FormatError(f'the {kind} record has no "content" that is text or a list of blocks')
-    blocks = content if isinstance(content, list) else [content]
-    return [Fields({"type": "text", "text": block} if isinstance(block, str) else block) for block in blocks]
+    return [
+        Fields({"type": "text", "text": block} if isinstance(block, str) else block)
+        for block in listed(content)
+    ]
 
 
 def _queued_prompt(attachment: Fields) -> object:
     """What was typed while the agent worked. The same queue carries the harness's notifications."""
-    typed = attachment.word("commandmode") not in ("task-notification", "bash") and not attachment.flag(
-        "ismeta"
-    )
-    return attachment.get("prompt") if attachment.word("type") == "queued_command" and typed else []
+    if attachment.word("type") != "queued_command" or attachment.flag("ismeta"):
+        return []
+    return [] if attachment.word("commandmode") in ("task-notification", "bash") else attachment.get("prompt")
 
 
 def _reply(record: Fields, text: str, base: Message) -> Iterator[Message]:
@@ -153,15 +159,8 @@ def _prompter(record: Fields) -> Role:
     return "agent" if record.word("entrypoint").startswith("sdk") else "user"
 
 
-def _output(content: object) -> str:
-    blocks = content if isinstance(content, list) else [content]
-    return "\n".join(_output_block(block) for block in blocks if block is not None)
-
-
-def _output_block(block: object) -> str:
-    if isinstance(block, str):
-        return block
-    fields = Fields(block)
-    if isinstance(text := fields.get("text"), str):
+def _shown(block: Fields) -> str | None:
+    """Unlike other hosts' blocks, one of any type counts by its text."""
+    if isinstance(text := block.get("text"), str):
         return text
-    return f"[{fields.word('type')}]" if fields.word("type") in _MEDIA else call_text(block)
+    return f"[{block.word('type')}]" if block.word("type") in _MEDIA else None

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
@@ -11,7 +10,7 @@ from brain.importers.projects import project_of
 from brain.importers.readers.claude_code.thread import Thread
 from brain.importers.report import Report
 from brain.importers.source import Notice, SourceSession
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 from brain.importers.streams.records import Record
 
 # Bookkeeping that names no session, with the field that sets each apart from other hosts' records.
@@ -30,12 +29,7 @@ _KNOWN = (
 
 
 def recognises(value: object) -> bool:
-    return any(_is_record(Fields(each)) for each in _values(value))
-
-
-def _values(value: object) -> list[object]:
-    """A log that went through `jq -s` is one list of records."""
-    return value if isinstance(value, list) else [value]
+    return any(_is_record(Fields(each)) for each in listed(value))
 
 
 def _is_record(record: Fields) -> bool:
@@ -48,26 +42,19 @@ def _is_record(record: Fields) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-    log = _Log(path, Report(path, "Claude Code"))
-    reported = False
-    for record in records:
-        if record.unfinished:
-            yield Notice(
-                str(path), f"line {record.line} is cut off; it may still be being written", lost=False
-            )
-            continue
-        for value in _values(record.value):
-            if problem := record.error or log.add(value, record.line):
-                reported = True
-                yield Notice(str(path), f"line {record.line}: {problem}")
-    if log.bad_times:
-        reason = f"{len(log.bad_times)} of the records were read without a time; first at {log.bad_times[0]}"
-        yield Notice(str(path), reason, lost=False)
+    report = Report(path, "Claude Code")
+    log = _Log(path, report)
+    for record in report.lines(records):
+        try:
+            log.add(record)
+        except FormatError as error:
+            report.lose(error)
+    yield from report.remarks()
     sessions = list(log.sessions())
     yield from sessions
-    if drift := log.report.drift(prompted=bool(sessions)):
+    if drift := report.drift(prompted=bool(sessions)):
         yield drift
-    elif not sessions and not reported:
+    elif not sessions and not report.losses:
         yield Notice(str(path), "no dialogue, only Claude Code's bookkeeping", lost=False)
 
 
@@ -79,35 +66,20 @@ class _Log:
     """By subagent; the main conversation is under None."""
     custom_title: str | None = None
     ai_title: str | None = None
-    bad_times: list[str] = field(default_factory=list)
 
-    def add(self, value: object, line: int) -> str | None:
-        """Takes in a record, or says why it cannot."""
-        record = Fields(value)
+    def add(self, record: Fields) -> None:
+        """Raises FormatError for a record that cannot be read."""
         kind = record.word("type")
         if not kind:
-            return 'a record must be an object with a "type"'
+            raise FormatError('a record must be an object with a "type"')
         if kind not in ("user", "assistant", "system") and Fields(record.get("message")).has("content"):
-            return f"a message in a record of unknown type {kind!r:.60} was left out"
-        self.report.records += 1
+            raise FormatError(f"a message in a record of unknown type {kind!r:.60} was left out")
         if kind not in _KNOWN:
             self.report.unknown(kind)
         self.custom_title = record.text("customtitle") or self.custom_title
         self.ai_title = record.text("aititle") or self.ai_title
-        try:
-            self.threads[self._subagent(record)].add(record, self._time(record, line))
-        except FormatError as error:
-            return str(error)
-        return None
-
-    def _time(self, record: Fields, line: int) -> datetime | None:
-        if record.word("type") not in ("user", "assistant", "attachment"):
-            return None
-        try:
-            return record.instant("timestamp")
-        except FormatError as error:
-            self.bad_times.append(f"line {line}: {error}")
-            return None
+        time = self.report.time(record, "timestamp") if kind in ("user", "assistant", "attachment") else None
+        self.threads[self._subagent(record)].add(record, time)
 
     def sessions(self) -> Iterator[SourceSession]:
         for subagent, thread in self.threads.items():

@@ -5,7 +5,7 @@ import shlex
 
 from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
 from brain.importers.messages.tags import spans_of, without
-from brain.importers.messages.tool_calls import call_text
+from brain.importers.messages.tool_calls import tool_call, tool_result
 from brain.importers.source import Message
 from brain.importers.streams.fields import Fields
 from brain.text.decoding import clean
@@ -53,9 +53,10 @@ def _typed(text: str) -> str:
     text = without(_INJECTED, text).strip()
     if _REQUEST.search(text):
         return _REQUEST.split(text)[-1].strip()
-    return (
-        "".join(_SHORT_REQUEST.split(text, maxsplit=1)[1:]).strip() if text.startswith(_PREAMBLES) else text
-    )
+    if text.startswith(_PREAMBLES):
+        request = _SHORT_REQUEST.search(text)
+        return text[request.end() :].strip() if request else ""
+    return text
 
 
 def is_relayed(prompt: str) -> bool:
@@ -72,7 +73,7 @@ def call(item: Fields) -> Message:
     if isinstance(arguments, dict) and isinstance(command := arguments.get("command"), list):
         arguments = {**arguments, "command": _command_line([str(word) for word in command])}
     name = item.text("name") or item.word("type").removesuffix("_call")
-    return Message("tool", call_text(arguments), name, part="call")
+    return tool_call(name, arguments)
 
 
 def _command_line(words: list[str]) -> str:
@@ -90,4 +91,4 @@ def result(item: Fields) -> Message:
         text = output_text(output)
         status = _EXIT.search(text[:_HEADER_CHARACTERS].partition("\nOutput:")[0])
         failed = status is not None and status[1] != "0"
-    return Message("tool", text, part="error" if failed else "result")
+    return tool_result(None, text, failed=failed)

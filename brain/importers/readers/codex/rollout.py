@@ -11,7 +11,7 @@ from brain.importers.readers.codex import payloads
 from brain.importers.readers.codex.thread import Channel, Thread
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 from brain.importers.streams.records import Record
 
 _BOOKKEEPING = ("compacted", "worldstate", "interagentcommunicationmetadata")
@@ -32,7 +32,7 @@ _SILENT_COMPLETIONS = (
 
 
 def recognises(value: object) -> bool:
-    records = map(Fields, value if isinstance(value, list) else [value])
+    records = map(Fields, listed(value))
     return any(
         (record.kind("type") in _RECORDS and record.has("payload")) or record.word("recordtype") == "state"
         for record in records
@@ -132,15 +132,15 @@ class _Rollout:
             self.report.unknown(item.text("type"))
 
     def _item(self, item: Fields, record: Fields) -> None:
-        kind, role, time = item.kind("type"), item.word("role"), self._time
+        kind, role = item.kind("type"), item.word("role")
         if kind == "message" and role in ("user", "assistant"):
             self._say(Channel.MODEL_INPUT, item, record, prompt=role == "user")
         elif kind == "agentmessage":
             if text := payloads.reply(item.get("content")):
-                self.thread.add(Message("agent", text, time=time(record)))
+                self.thread.add(Message("agent", text, time=self._time(record)))
         elif kind.endswith(("call", "output")):
             message = payloads.call(item) if kind.endswith("call") else payloads.result(item)
-            self.thread.add(replace(message, time=time(record)), item.text("callid"))
+            self.thread.add(replace(message, time=self._time(record)), item.text("callid"))
         elif role not in ("", "developer", "system"):
             key = "role" if kind == "message" else "type"
             self.report.unknown_message(key, item.get(key))

@@ -8,11 +8,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import IntEnum
+from typing import NamedTuple
 
 from brain.importers.messages.keys import ContentKeys, digest, is_universal
 from brain.importers.source import Message
 
 _REPLAY = timedelta(seconds=5)
+_TIME_DIGITS = len("019c0000-0000")
 
 
 class Channel(IntEnum):
@@ -23,6 +25,13 @@ class Channel(IntEnum):
     MODEL_INPUT = 2
 
 
+class _Prompt(NamedTuple):
+    channel: Channel
+    text: str
+    time: datetime | None
+    turn: str | None
+
+
 @dataclass(slots=True)
 class Thread:
     scope: str = ""
@@ -31,7 +40,7 @@ class Thread:
     _turn: str | None = None
     _turn_starts: list[tuple[str, int]] = field(default_factory=list)
     _keys: ContentKeys = field(default_factory=ContentKeys)
-    _pending: list[tuple[Channel, str, datetime | None, str | None]] = field(default_factory=list)
+    _pending: list[_Prompt] = field(default_factory=list)
     _prompts: list[int] = field(default_factory=list)
     _replies: Counter[tuple[Channel, str]] = field(default_factory=Counter)
     _calls: dict[str | None, Message] = field(default_factory=dict)
@@ -48,7 +57,7 @@ class Thread:
 
     def prompt(self, channel: Channel, text: str, time: datetime | None) -> None:
         if text:
-            self._pending.append((channel, text, time, self._turn))
+            self._pending.append(_Prompt(channel, text, time, self._turn))
 
     def reply(self, channel: Channel, text: str, time: datetime | None) -> None:
         self.settle()
@@ -71,7 +80,7 @@ class Thread:
         pending, self._pending = self._pending, []
         if not pending:
             return
-        best = min(channel for channel, *_ in pending)
+        best = min(prompt.channel for prompt in pending)
         mid_turn = self._announced and bool(self.messages) and self.messages[-1].role == "tool"
         if best is Channel.MODEL_INPUT and mid_turn:
             return
@@ -101,9 +110,8 @@ class Thread:
     def replayed(self, session: str | None, started: datetime | None) -> int:
         """How many messages a subagent was handed from its parent's conversation."""
         if session and _is_timed(session) and any(_is_timed(turn) for turn, _ in self._turn_starts):
-            own = (
-                start for turn, start in self._turn_starts if _is_timed(turn) and turn[:13] >= session[:13]
-            )
+            began = session[:_TIME_DIGITS]
+            own = (at for turn, at in self._turn_starts if _is_timed(turn) and turn[:_TIME_DIGITS] >= began)
             return next(own, len(self.messages))
         # The replay is written at once, and the subagent's task is the last prompt of that burst.
         burst = [

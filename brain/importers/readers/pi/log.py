@@ -8,12 +8,12 @@ from pathlib import Path
 from brain.errors import FormatError
 from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
 from brain.importers.messages.keys import ContentKeys
-from brain.importers.messages.tool_calls import call_text
+from brain.importers.messages.tool_calls import tool_call, tool_result
 from brain.importers.projects import project_of
 from brain.importers.readers.pi import openclaw
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.streams.fields import Fields
+from brain.importers.streams.fields import Fields, listed
 from brain.importers.streams.records import Record
 
 _BOOKKEEPING = (
@@ -24,7 +24,7 @@ _SILENT_ROLES = ("custom", "hookmessage", "branchsummary", "compactionsummary", 
 
 
 def recognises(value: object) -> bool:
-    return any(map(_is_entry, map(Fields, value if isinstance(value, list) else [value])))
+    return any(map(_is_entry, map(Fields, listed(value))))
 
 
 def _is_entry(entry: Fields) -> bool:
@@ -129,13 +129,11 @@ class _Log:
             yield from self._reply(message)
         elif role == "toolresult":
             text, failed = output_text(message.get("content")), message.flag("iserror")
-            result = Message("tool", text, message.text("toolname"), part="error" if failed else "result")
-            yield message.text("toolcallid"), result
+            yield message.text("toolcallid"), tool_result(message.text("toolname"), text, failed=failed)
         elif role == "bashexecution":
             failed = bool(message.whole("exitcode")) or message.flag("cancelled")
-            yield None, Message("tool", call_text({"command": message.get("command")}), "bash", part="call")
-            output = output_text(message.get("output"))
-            yield None, Message("tool", output, "bash", part="error" if failed else "result")
+            yield None, tool_call("bash", {"command": message.get("command")})
+            yield None, tool_result("bash", output_text(message.get("output")), failed=failed)
         elif role not in _SILENT_ROLES:
             self.report.unknown_message("role", message.get("role"))
 
@@ -147,8 +145,8 @@ class _Log:
             yield None, Message("assistant", text)
         for block in blocks:
             if block.kind("type") in ("toolcall", "tooluse"):
-                arguments = call_text(unquoted(block.get("arguments", "input")))
-                yield block.text("id"), Message("tool", arguments, block.text("name"), part="call")
+                arguments = unquoted(block.get("arguments", "input"))
+                yield block.text("id"), tool_call(block.text("name"), arguments)
             elif block.kind("type") not in ("text", "thinking") and shown(block) is None:
                 self.report.unknown(block.text("type"))
         if (stop := message.word("stopreason")) in ("aborted", "error"):
