@@ -17,6 +17,7 @@ from brain.store.git import Git, decode_path
 from brain.store.history import Message
 from brain.store.transaction import create_repository
 from brain.wiki import indexes
+from evals.usage import require_known
 
 WITHHELD: dict[str, Callable[[str], bool]] = {
     "wiki": lambda path: False,
@@ -28,8 +29,7 @@ WITHHELD: dict[str, Callable[[str], bool]] = {
 
 def copy_arm(source: Path, target: Path, arm: str = "wiki", *, commit: str = "HEAD") -> Path:
     """Make `target`, which must not exist, from what `source` held at a commit."""
-    if arm not in WITHHELD:
-        raise UsageError(f"There is no arm {arm!r}. Choose from {', '.join(WITHHELD)}.")
+    require_known("arm", [arm], WITHHELD)
     if target.exists():
         raise UsageError(f"{target} exists already.")
     files = _files(source, commit)
@@ -43,10 +43,10 @@ def copy_arm(source: Path, target: Path, arm: str = "wiki", *, commit: str = "HE
     return unfinished.rename(target)
 
 
-def kept_arm(source: Path, folder: Path, arm: str = "wiki", *, commit: str = "HEAD") -> Path:
+def kept_arm(source: Path, folder: Path, arm: str) -> Path:
     """The arm's copy in `folder`, made unless it is there."""
-    target = folder / f"{commit_id(source, commit)[:16]}-{arm}"
-    return target if target.exists() else copy_arm(source, target, arm, commit=commit)
+    target = folder / f"{commit_id(source)[:16]}-{arm}"
+    return target if target.exists() else copy_arm(source, target, arm)
 
 
 def commit_id(source: Path, commit: str = "HEAD") -> str:

@@ -4,12 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 from brain.errors import BrainError
-from evals.benchmarks import Place
+from evals.datasets.cases import Place
 
 Passage = tuple[Place, str]
 
@@ -98,8 +99,6 @@ class Whoosh:
 
 
 def require_whoosh() -> None:
-    from importlib.util import find_spec
-
     if find_spec("whoosh") is None:
         raise BrainError(
             "The Whoosh baseline is not installed. Run `pip install 'brain-memory[evals]'`, "

@@ -9,6 +9,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+
 from brain.errors import UsageError
 
 _RESAMPLES = 2000
@@ -37,8 +39,6 @@ class Difference(Interval):
 
 def mean_of(values: Sequence[float], memories: Sequence[Hashable] = (), *, seed: int = 0) -> Interval:
     """`memories` names the memory of each value. With one or none, the values themselves are resampled."""
-    import numpy as np
-
     if not values:
         raise UsageError("There is nothing to take a mean of.")
     units: dict[Hashable, list[float]] = {}
@@ -71,6 +71,22 @@ def paired(
         lower=lower,
         clear=apart and higher + lower >= _FEWEST_CHANGES,
     )
+
+
+def unpaired(first: Interval, second: Interval) -> Interval:
+    """`first` less `second`. They are independent, so their errors add in squares."""
+    change, count = first.mean - second.mean, first.count + second.count
+    if first.high is None or second.high is None:
+        return Interval(mean=change, low=None, high=None, count=count)
+    reach = math.hypot(first.high - first.mean, second.high - second.mean)
+    return Interval(mean=change, low=change - reach, high=change + reach, count=count)
+
+
+def spell_change(change: Interval, places: int) -> str:
+    mean = f"{change.mean:+,.{places}f}"
+    if change.low is None or change.high is None:
+        return f"{mean} (too few for an interval)"
+    return f"{mean} (95%: {change.low:+,.{places}f} to {change.high:+,.{places}f})"
 
 
 def _student(degrees: int) -> float:

@@ -11,7 +11,7 @@ from brain import Memory
 from brain.ops.tokens import tokens_in
 from brain.results import Context
 from evals.baselines import PlainBM25, passages
-from evals.benchmarks import Place
+from evals.datasets.cases import Place
 from evals.sighting import Seen, Sighter
 from sandbox.agent.budget import Budget, BudgetError
 from sandbox.agent.loop import Agent

@@ -18,10 +18,24 @@ def write_sessions(file: Path, sessions: Iterable[Mapping[str, object]]) -> Path
     return file
 
 
+def refuse_warning(warning: str) -> None:
+    """A search that fell back on keywords must not be reported as a hybrid one."""
+    raise BrainError(f"Nothing was measured, because the memory warned: {warning}")
+
+
 @contextlib.contextmanager
-def scratch_memory(sessions: Iterable[Mapping[str, object]]) -> Iterator[Memory]:
+def folder_for(workspace: Path | None) -> Iterator[Path]:
+    """The user's workspace, or else a folder that is deleted afterwards."""
+    with tempfile.TemporaryDirectory() as temporary:
+        yield workspace or Path(temporary)
+
+
+@contextlib.contextmanager
+def scratch_memory(sessions: Sequence[Mapping[str, object]] = ()) -> Iterator[Memory]:
+    """It is alone in a temporary folder, which has room beside it for files to import."""
     with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
-        _import(memory, sessions, Path(folder))
+        if sessions:
+            _import(memory, sessions)
         yield memory
 
 
@@ -31,12 +45,15 @@ def kept_memory(
     workspace: Path | None,
     *,
     dream: bool,
-    warn: Callable[[str], None],
+    embed: bool = False,
+    warn: Callable[[str], None] = refuse_warning,
 ) -> Iterator[Memory]:
     """A memory of these sessions. In a workspace it is built once, and found again by its content."""
-    with tempfile.TemporaryDirectory() as temporary:
-        path = built(sessions, workspace or Path(temporary), engine="offline" if dream else None)
+    with folder_for(workspace) as folder:
+        path = built(sessions, folder, engine="offline" if dream else None)
         with Memory.open(path, warn=warn) as memory:
+            if embed:
+                memory.reindex(embed=True)
             yield memory
 
 
@@ -55,14 +72,15 @@ def built(
     if engine in (None, "offline") or not (unfinished / layout.POLICY).exists():
         shutil.rmtree(unfinished, ignore_errors=True)
         Memory.create(unfinished, owner=owner).close()
-    with Memory.open(unfinished) as memory, tempfile.TemporaryDirectory() as temporary:
-        _import(memory, sessions, Path(temporary))
+    with Memory.open(unfinished) as memory:
+        _import(memory, sessions)
         if engine and (stopped := memory.dream(engine=engine, embed=False).stopped):
             raise BrainError(f"Dream stopped before the memory was finished: {stopped}")
     return unfinished.rename(path)
 
 
-def _import(memory: Memory, sessions: Iterable[Mapping[str, object]], folder: Path) -> None:
-    result = memory.import_paths([write_sessions(folder / "sessions.jsonl", sessions)])
+def _import(memory: Memory, sessions: Iterable[Mapping[str, object]]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        result = memory.import_paths([write_sessions(Path(folder) / "sessions.jsonl", sessions)])
     if result.skipped:
         raise BrainError(f"A session of the data set did not import: {result.skipped[0].reason}")

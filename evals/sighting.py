@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from brain import Memory
 from brain.formats import layout
 from brain.results import ClaimInfo
-from evals.benchmarks import Place
+from evals.datasets.cases import Place
 
 _CLAIM = re.compile(r"\b(?:c:|[Cc]laim )([0-9a-z]{10})\b")
 _TRANSCRIPT = re.compile(r"sessions/.+?/transcript\.md")

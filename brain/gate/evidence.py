@@ -11,13 +11,14 @@ from brain.formats.claim import Claim
 from brain.formats.deletions import span_of
 from brain.formats.session import Session, Turn
 from brain.gate.edits import Edit, new_citations
-from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
+from brain.gate.grounding import Evidence, Fault, Names, Statement, ground, is_grounded
 from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
+from brain.logic.syntax import signature_of
 from brain.text.words import fold_space
 from brain.truth.conditions import is_revivable
 from brain.truth.explaining import Explainer
-from brain.truth.world import World, signature_of
+from brain.truth.world import World
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
 
@@ -157,7 +158,7 @@ def _relearnt(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     """Grounding reads the whole turn, so a new claim must also stand without the turn's retracted words."""
     whole = support(tree, claim) if tree.deletions else []
     rest = [_less_retracted(tree, each) for each in whole]
-    if rest != whole and ground(statement_of(tree, claim, path), rest, _names_in(tree)):
+    if rest != whole and not is_grounded(statement_of(tree, claim, path), rest, _names_in(tree)):
         return [
             Fault("deleted", "It rests on words that the owner retracted.", "Leave it out; see deletions.md.")
         ]

@@ -86,6 +86,6 @@ def content_roots(text: str) -> frozenset[str]:
     return frozenset(root(word) for word in words(text) if word not in FUNCTION_WORDS)
 
 
-def matched_word(text: str) -> str:
-    """What an English pattern matched, in lower case. Ignoring case, `re` takes Turkish ı and İ for i."""
+def lower_case(text: str) -> str:
+    """As an English pattern that ignores case sees it: `re` takes the Turkish ı and İ for i."""
     return text.replace("ı", "i").replace("İ", "i").casefold()

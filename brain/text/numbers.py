@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from brain.text.english import matched_word
+from brain.text.english import lower_case
 
 
 def _numbered(names: str, first: int, step: int = 1) -> dict[str, int]:
@@ -48,14 +48,14 @@ def find_numbers(text: str) -> list[Number]:
 def _value(match: re.Match[str]) -> Decimal:
     if match["words"]:
         return Decimal(_from_words(match["words"]))
-    scale = 1000 if match["thousands"] else _SCALES.get(matched_word(match["scale"] or ""), 1)
+    scale = 1000 if match["thousands"] else _SCALES.get(lower_case(match["scale"] or ""), 1)
     value = Decimal(match["digits"].replace(",", ""))
     return value if scale == 1 else value * scale
 
 
 def _from_words(phrase: str) -> int:
     total = group = 0
-    for word in re.split("[- ]", matched_word(phrase)):
+    for word in re.split("[- ]", lower_case(phrase)):
         scale = _SCALES.get(word)
         if scale is None:
             group += _VALUES.get(word, 0)

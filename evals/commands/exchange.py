@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from brain.cli.output import AsJson, show
-from evals.commands.studies import Html, Price, file_errors, present, prices_of
+from evals.commands.studies import Html, Price, present, prices_of
 
 app = typer.Typer(add_completion=False)
 
@@ -23,11 +23,13 @@ def answers(
     run: Annotated[int, typer.Option(min=1, metavar="N", help="Which run this is.")] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Import a reader's answers to exported questions."""
+    """Import a reader's answers to exported questions.
+
+    Example: brain eval answers study wiki readers/wiki/answers.jsonl --reader "my agent"
+    """
     from evals.studies.exchange import Exchange
 
-    with file_errors():
-        moved = Exchange(study).take_answers(arm, file, reader, run)
+    moved = Exchange(study).take_answers(arm, file, reader, run)
     show(moved, as_json, [f"Answers imported: {moved.count}. Still missing in this arm: {moved.missing}."])
 
 
@@ -35,11 +37,13 @@ def answers(
 def judging(
     study: Study, folder: Annotated[Path, typer.Argument(help="A new folder.")], as_json: AsJson = False
 ) -> None:
-    """Export the answers for a judge, shuffled and without their arms."""
+    """Export the answers for a judge, shuffled and without their arms.
+
+    Example: brain eval judging study judge
+    """
     from evals.studies.exchange import Exchange
 
-    with file_errors():
-        moved = Exchange(study).export_judging(folder)
+    moved = Exchange(study).export_judging(folder)
     show(moved, as_json, [f"Items to judge in {folder}: {moved.count}."])
 
 
@@ -50,19 +54,23 @@ def verdicts(
     judge: Annotated[str, typer.Option(metavar="NAME", help="Who judged, for the report.")],
     as_json: AsJson = False,
 ) -> None:
-    """Import a judge's verdicts."""
+    """Import a judge's verdicts.
+
+    Example: brain eval verdicts study judge/verdicts.jsonl --judge "my agent"
+    """
     from evals.studies.exchange import Exchange
 
-    with file_errors():
-        moved = Exchange(study).take_verdicts(file, judge)
+    moved = Exchange(study).take_verdicts(file, judge)
     show(moved, as_json, [f"Verdicts imported: {moved.count}. Still missing: {moved.missing}."])
 
 
 @app.command()
 def report(study: Study, price: Price = None, html: Html = None, as_json: AsJson = False) -> None:
-    """Score the answers and verdicts that were imported."""
+    """Score the answers and verdicts that were imported.
+
+    Example: brain eval report study --html report.html
+    """
     from evals.studies.exchange import Exchange
 
-    with file_errors():
-        result = Exchange(study).report(prices_of(price))
+    result = Exchange(study).report(prices_of(price))
     present(result, html, as_json)

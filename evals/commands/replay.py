@@ -41,7 +41,12 @@ def replay(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put your own questions to your memory, with and without the wiki or at two commits."""
+    """Put your own questions to your memory, with and without the wiki or at two commits.
+
+    Example: brain eval replay questions.toml
+    Example: brain eval replay questions.toml --against HEAD~1
+    Example: brain eval replay --trial
+    """
     if trial == (questions is not None):
         raise UsageError("Give either a file of questions or --trial.")
     if logs and not trial:
@@ -50,7 +55,8 @@ def replay(
         if questions is None:
             from evals.replaying import trial as trials
 
-            report = trials.compare(memory, logs or ())
+            with progress_bar() as progress:
+                report = trials.compare(memory, logs or (), progress)
             show(report, as_json, trials.lines(report))
             return
     from evals.replaying import replay as replaying

@@ -1,46 +1,28 @@
 """`brain eval ablate` and `qa`: one study, with different arms by default."""
 
-import contextlib
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brain.cli.output import AsJson, progress_bar, say, show
-from brain.errors import StoreError, UsageError
+from brain.cli.output import AsJson, progress_bar, show
+from brain.errors import UsageError
+from evals.commands.options import Data, Seed, Workspace
 
 if TYPE_CHECKING:
-    from evals.studies.data import DataSet
     from evals.studies.figures import Study
     from evals.studies.running import Models
     from evals.studies.scoring import Prices
 
 app = typer.Typer(add_completion=False)
 
-Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="personas, LoCoMo's or LongMemEval's file, or Memora's folder.")
-]
-Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the personas, the sample and the intervals.")]
-Workspace = Annotated[
-    Path | None,
-    typer.Option(file_okay=False, metavar="DIR", help="Keep memories and replies for the next run."),
-]
 Html = Annotated[
     Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Also write a page with plots.")
 ]
 Price = Annotated[
     tuple[float, float] | None, typer.Option("--prices", metavar="IN OUT", help="Of a million tokens.")
 ]
-
-
-@contextlib.contextmanager
-def file_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StoreError(f"{error.filename}: {error.strerror or error}.") from error
 
 
 def prices_of(given: tuple[float, float] | None) -> "Prices | None":
@@ -52,21 +34,23 @@ def prices_of(given: tuple[float, float] | None) -> "Prices | None":
 
 
 def present(study: "Study", html: Path | None, as_json: bool) -> None:
-    from evals.studies.figures import lines
     from evals.studies.page import page
+    from evals.studies.reporting import lines
 
     show(study, as_json, lines(study))
     if html:
-        with file_errors():
-            html.write_text(page([study]), encoding="utf-8", errors="replace")
+        html.write_text(page([study]), encoding="utf-8", errors="replace")
     if study.stopped:
         raise typer.Exit(1)
 
 
-def _load(name: str, seed: int, personas: int = 44, questions: int = 640) -> "DataSet":
-    from evals.studies import data
-
-    return data.generated(seed, personas, questions) if name == data.PERSONAS else data.load(Path(name))
+def _token_cap(max_tokens: int, max_cost: float | None, prices: "Prices | None") -> int:
+    """A cap in money counts every token at the higher price."""
+    if max_cost is None:
+        return max_tokens
+    if prices is None or not (dearest := max(prices.input, prices.output)):
+        raise UsageError("--max-cost needs --prices.")
+    return int(min(max_tokens, max_cost * 1e6 / dearest))
 
 
 def _models(engine: str, model: str | None, judge: str | None) -> "Models | None":
@@ -135,8 +119,8 @@ def _study(title: str, usual_arms: tuple[str, ...]) -> Callable[..., None]:
         html: Html = None,
         as_json: AsJson = False,
     ) -> None:
-        from evals.studies import exchange, running
-        from evals.studies.data import select
+        from evals.datasets.loading import named, select
+        from evals.studies import exporting, running
         from evals.studies.plan import Plan
 
         if (export is None) != (study is None):
@@ -144,10 +128,6 @@ def _study(title: str, usual_arms: tuple[str, ...]) -> Callable[..., None]:
         if export and (engine != "offline" or html or runs > 1):
             raise UsageError("--export asks no questions, so it takes no --engine, --runs or --html.")
         prices = prices_of(price)
-        if max_cost is not None:
-            if prices is None or not max(prices.input, prices.output):
-                raise UsageError("--max-cost needs --prices.")
-            max_tokens = int(min(max_tokens, max_cost * 1e6 / max(prices.input, prices.output)))
         plan = Plan(
             arms=arm or usual_arms,
             seed=seed,
@@ -157,15 +137,15 @@ def _study(title: str, usual_arms: tuple[str, ...]) -> Callable[..., None]:
             budget=budget,
             mode=mode,
             runs=runs,
-            max_tokens=max_tokens,
+            max_tokens=_token_cap(max_tokens, max_cost, prices),
             prices=prices,
         )
         models = _models(engine, model, judge)
-        with file_errors(), progress_bar() as progress:
-            whole = _load(data, seed, personas, questions)
+        with progress_bar() as progress:
+            whole = named(data, seed, personas, questions)
             chosen = select(whole, cases=case or (), kinds=kind or (), sample=sample, seed=seed)
             if export and study:
-                moved = exchange.export(title, chosen, plan, study, export, workspace, progress)
+                moved = exporting.export(title, chosen, plan, study, export, workspace, progress)
                 return show(moved, as_json, (f"{moved.count} questions are in each of:", *moved.folders))
             result = running.run(title, chosen, plan, workspace, models, progress)
         return present(result, html, as_json)
@@ -173,19 +153,14 @@ def _study(title: str, usual_arms: tuple[str, ...]) -> Callable[..., None]:
     return command
 
 
-app.command("ablate", help="Ask the same questions of the same memories, with the wiki and without.")(
-    _study("Ablation", ("wiki", "no-wiki", "transcripts"))
-)
-app.command("qa", help="Score answers as a data set's authors do, beside BM25 and the whole history.")(
-    _study("Question answering", ("wiki", "bm25", "full"))
-)
+_ABLATE = """Ask the same questions of the same memories, with the wiki and without.
 
+Example: brain eval ablate personas --sample 100
+Example: brain eval ablate locomo10.json --case conv-26 --export readers --study study
+"""
+_QA = """Score answers as a data set's authors do, beside BM25 and the whole history.
 
-@app.command()
-def history(data: Data, case: Annotated[str, typer.Argument(help="Its id.")], seed: Seed = 0) -> None:
-    """Print one history as JSON Lines, without labels, to import and dream in your own way."""
-    from evals.studies.data import select
-
-    with file_errors():
-        chosen = select(_load(data, seed), cases=[case])
-    say(*map(json.dumps, chosen.cases[0].sessions))
+Example: brain eval qa locomo10.json --engine anthropic --workspace kept --runs 3
+"""
+app.command("ablate", help=_ABLATE)(_study("Ablation", ("wiki", "no-wiki", "transcripts")))
+app.command("qa", help=_QA)(_study("Question answering", ("wiki", "bm25", "full")))

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from brain.cli.output import AsJson, progress_bar, show
-from evals.commands.studies import Seed, Workspace, file_errors
+from evals.commands.options import Seed, Workspace
 
 app = typer.Typer(add_completion=False)
 
@@ -29,11 +29,15 @@ def suite(
     workspace: Workspace = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the ablation and the investigations without a model, and write one report."""
-    from evals.studies.figures import lines
+    """Run the ablation and the investigations without a model, and write one report.
+
+    Example: brain eval suite --small
+    Example: brain eval suite --data data --out report
+    """
+    from evals.studies.reporting import lines
     from evals.studies.suite import measure
 
-    with file_errors(), progress_bar() as progress:
+    with progress_bar() as progress:
         out.mkdir(parents=True, exist_ok=True)
         result = measure(small=small, seed=seed, public=data, workspace=workspace, progress=progress)
         (out / "report.html").write_text(result.page(), encoding="utf-8", errors="replace")

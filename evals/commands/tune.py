@@ -7,6 +7,7 @@ import typer
 
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
+from evals.commands.options import Seed, Workspace
 
 app = typer.Typer(add_completion=False)
 
@@ -43,13 +44,15 @@ def tune(
     max_tokens: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="A text: the cap. Default: budget.run_tokens.")
     ] = None,
-    workspace: Annotated[
-        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Keep the memories for the next run.")
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the split and the search.")] = 0,
+    workspace: Workspace = None,
+    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Try changes to ranking, a prompt or the skill, and keep only what also wins on held-back memories."""
+    """Try changes to ranking, a prompt or the skill, and keep only what also wins on held-back memories.
+
+    Example: brain eval tune locomo10.json --guard longmemeval_s.json --out run1
+    Example: brain eval tune personas --target ask --engine anthropic --sample 60 --out run2
+    """
     from evals.tuning.reporting import lines
 
     if target == "ranking" and (engine or model or sample or max_tokens):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from brain.errors import FormatError
-from evals.datasets.files import read_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +22,6 @@ class Question:
     """In Brain's native import format, without any label."""
     evidence: tuple[frozenset[str], ...]
     """For each gold session, the new ids of its copies: a history may hold one session twice."""
-
-
-def load(path: Path | str) -> list[Question]:
-    """Every question of a `.json` or `.json.gz` file."""
-    return parse(read_json(path), path)
 
 
 def parse(entries: Iterable[Mapping[str, Any]], path: Path | str) -> list[Question]:

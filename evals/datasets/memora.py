@@ -1,13 +1,14 @@
 """Memora's personas as native sessions, with the labels kept apart so that none is imported."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from brain.errors import BrainError
+from evals.datasets.cases import Check
 
 _ROLES = {"user_agent": "user", "ai_agent": "assistant"}
 _SESSION_FILES = "conversations/session_*.json"
@@ -28,8 +29,7 @@ class Question:
     asked: datetime
     evidence: tuple[str, ...]
     """The ids of the sessions that the answer rests on."""
-    checks: tuple[tuple[str, bool, bool], ...]
-    """A yes-or-no question about the reply, the right verdict, and whether it tests forgetting."""
+    checks: tuple[Check, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,21 +44,6 @@ class Persona:
     questions: tuple[Question, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Admission:
-    cited: int
-    marked: int
-    agreed: int
-
-    @property
-    def precision(self) -> float:
-        return self.agreed / self.cited if self.cited else 0.0
-
-    @property
-    def recall(self) -> float:
-        return self.agreed / self.marked if self.marked else 0.0
-
-
 def load(folder: Path | str) -> list[Persona]:
     """The personas under the data set's root (its weekly ones), a period's folder or a persona's own."""
     folder = Path(folder)
@@ -68,18 +53,6 @@ def load(folder: Path | str) -> list[Persona]:
     if not personas:
         raise BrainError(f"{folder} holds no Memora persona: expected files like {_SESSION_FILES}")
     return personas
-
-
-def admission(persona: Persona, cited: Iterable[tuple[str, int]]) -> Admission:
-    """Compare cited (session id, turn) pairs with the marked ones. Only users' turns count."""
-    spoken = {
-        (session["id"], number)
-        for session in persona.sessions
-        for number, message in enumerate(session["messages"], 1)
-        if message["role"] == "user"
-    }
-    kept = spoken.intersection(cited)
-    return Admission(len(kept), len(persona.marked), len(kept & persona.marked))
 
 
 def _persona(folder: Path) -> Persona:
@@ -114,22 +87,19 @@ def _persona(folder: Path) -> Persona:
 
 
 def _question(entry: Mapping[str, Any], task: str, name: str) -> Question:
-    def sessions(key: str) -> tuple[str, ...]:
-        numbers = dict.fromkeys(_session_numbers(entry.get(key)))
-        return tuple(f"{name}-{number:04}".replace("_", "-") for number in numbers)
-
+    numbers = dict.fromkeys(_session_numbers(entry.get("memory_evidence")))
     checks = entry["evaluation"]["evaluation_questions"]
     return Question(
         id=f"{name}-{entry['question_id']}",
         text=entry["question"],
         task=task,
         asked=datetime.fromisoformat(entry["question_date"]).replace(hour=23, minute=59, tzinfo=UTC),
-        evidence=sessions("memory_evidence"),
+        evidence=tuple(f"{name}-{number:04}".replace("_", "-") for number in numbers),
         checks=tuple(
-            (
+            Check(
                 check["evaluation_question"],
-                check["expected_answer"].lower() == "yes",
-                check["evaluation_type"] == "forgetting_absence",
+                expected=check["expected_answer"].lower() == "yes",
+                forgetting=check["evaluation_type"] == "forgetting_absence",
             )
             for check in checks
         ),

@@ -5,16 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from brain import Memory
 from brain.errors import UsageError
 from brain.progress import Progress, silent
 from evals.investigation.baseline import Notebook
 from evals.investigation.judge import Atom, Note
 from evals.investigation.story import DERIVED, Overturned, story
 from evals.investigation.subject import Subject
+from evals.scratch import scratch_memory
 
 _LENGTH, _EXAMPLES = 100, 10
 _CHANNELS = ("query", "claims", "files", "context", "search", "page search")
@@ -96,7 +94,7 @@ def _investigate(seed: str, retractions: int) -> _Tally:
     known: set[Atom] = set()
     drawn: set[Atom] = set()
     standing: set[Atom] = set()
-    with TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
+    with scratch_memory() as memory:
         subject = Subject(memory)
         for event in story(seed, retractions):
             subject.tell(event)

@@ -5,8 +5,7 @@ from datetime import timedelta
 from random import Random
 
 from brain.errors import UsageError
-from evals.benchmarks import Place
-from evals.cases import Case, Question
+from evals.datasets.cases import Case, Place, Question
 from evals.personas.chats import Chatter
 from evals.personas.phrases import wording
 from evals.personas.plots import KINDS, Mention, Plotter

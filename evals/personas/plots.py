@@ -71,7 +71,10 @@ class Plotter:
         """Facts that no question is about, so that being a fact does not mark a turn as evidence."""
         for file, kind in zip(_FILES, (KINDS[0], KINDS[2], KINDS[4], KINDS[1], KINDS[3]), strict=True):
             for _ in range(round(len(self._unused[file]) * share)):
-                self._day() if file == "events" else self.plot(kind)
+                if file == "events":
+                    self._day()  # A gap would take two topics.
+                else:
+                    self.plot(kind)
 
     def _single(self, file: str) -> Plot:
         topic = self._topic(file)

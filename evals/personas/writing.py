@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from brain.errors import StoreError, UsageError
 from brain.progress import Progress, silent, track
-from evals.cases import Case, Question
+from evals.datasets.cases import Case, Question
 from evals.personas.generating import generate
 from evals.scratch import built, write_sessions
+from evals.usage import require_empty
 
 _NOTICE = """\
 # Invented personas
@@ -39,21 +39,17 @@ def write(
     folder: Path, seed: int, personas: int, questions: int, *, fill: bool, progress: Progress = silent
 ) -> Written:
     cases = generate(seed, personas, questions)
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            raise UsageError(f"{folder} is not empty. Name a new or empty folder.")
-        (folder / "sessions").mkdir(parents=True)
-        (folder / "README.md").write_text(_NOTICE.format(seed=seed), encoding="utf-8")
-        for case in cases:
-            write_sessions(folder / "sessions" / f"{case.id}.jsonl", case.sessions)
-        with (folder / "questions.jsonl").open("w", encoding="utf-8") as stream:
-            stream.writelines(_line(case, question) for case in cases for question in case.questions)
-        memories = {
-            case.id: str(built(case.sessions, folder / "memories", engine="offline", owner=case.owner))
-            for case in track(cases if fill else (), "Filling memories", progress)
-        }
-    except OSError as error:
-        raise StoreError(f"{error.filename or folder}: {error.strerror or error}.") from error
+    require_empty(folder)
+    (folder / "sessions").mkdir(parents=True)
+    (folder / "README.md").write_text(_NOTICE.format(seed=seed), encoding="utf-8")
+    for case in cases:
+        write_sessions(folder / "sessions" / f"{case.id}.jsonl", case.sessions)
+    with (folder / "questions.jsonl").open("w", encoding="utf-8") as stream:
+        stream.writelines(_line(case, question) for case in cases for question in case.questions)
+    memories = {
+        case.id: str(built(case.sessions, folder / "memories", engine="offline", owner=case.owner))
+        for case in track(cases if fill else (), "Filling memories", progress)
+    }
     return Written(
         folder=str(folder),
         seed=seed,

@@ -1,7 +1,7 @@
 """What a reading lacks of the words and sources that its question expects."""
 
 from brain.text.words import stems
-from evals.cases import Question
+from evals.datasets.cases import Question, with_sessions
 from evals.readers import Reading
 from evals.sighting import Seen
 from evals.studies.scoring import bare
@@ -11,7 +11,7 @@ def missed(question: Question, reading: Reading) -> tuple[str, ...]:
     # A packet's head and notices have today's date and the question's own names, and are no evidence.
     text = (reading.evidence or "").partition("\n# ")[2] if reading.answer is None else bare(reading.answer)
     said, seen = _spaced(text), reading.seen or Seen()
-    met = {place for session, turn in seen.turns | seen.cited for place in ((session, turn), (session, None))}
+    met = with_sessions(seen.turns | seen.cited)
     words = (group[0] for group in question.must_have if not any(_spaced(each) in said for each in group))
     places = (min(places) for places in question.evidence if places.isdisjoint(met))
     return (*words, *(session if turn is None else f"{session}#t{turn}" for session, turn in places))

@@ -11,8 +11,7 @@ from brain.errors import FormatError
 from brain.formats.layout import short_hash
 from brain.formats.times import start_of
 from brain.text.words import words
-from evals.benchmarks import Place
-from evals.cases import Question
+from evals.datasets.cases import Place, Question
 
 _KEYS = ("text", "expect", "sources", "asked")
 _SOURCE = re.compile(r"(.+?)(?:[ #]t(\d{1,9}))?", re.DOTALL)

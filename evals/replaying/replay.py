@@ -12,13 +12,12 @@ from brain.progress import Progress, silent, track
 from brain.settings import Settings
 from brain.text.words import clip, counted, fold_space
 from evals.arms import commit_id, copy_arm
-from evals.cases import Question
-from evals.intervals import Difference, paired
+from evals.datasets.cases import Question
+from evals.intervals import Difference, paired, spell_change
 from evals.readers import AgentReader, PacketReader, Reader
 from evals.replaying.marking import missed, score_of
 from evals.replaying.questions import read_questions
 from evals.replaying.trend import Point, extend_trend, read_trend, trend_file
-from evals.replaying.wording import figure, spell
 from sandbox.providers import budget_for, models_for, provider_for
 
 _RUNS_SHOWN = 10
@@ -78,10 +77,8 @@ def replay(root: Path, file: Path, plan: Plan, progress: Progress = silent) -> R
     name, reader = _reader(root, plan)
     kept = plan.trend or trend_file(root, file)
     earlier = read_trend(kept, name)
-    own, other = (
-        _replies(root, at, arm, questions, reader, progress)
-        for at, arm in ((commit, "wiki"), (against or commit, "wiki" if against else "no-wiki"))
-    )
+    own = _replies(root, commit, "wiki", questions, reader, progress)
+    other = _replies(root, against or commit, "wiki" if against else "no-wiki", questions, reader, progress)
     scores, others = _scores(questions, own), _scores(questions, other)
     baseline, floor = None, dict[str, float]()
     if against:
@@ -179,20 +176,24 @@ def lines(result: Replay) -> Iterator[str]:
             row.own.failure,
         )
         said = fold_space("; ".join(filter(None, remarks)))
-        text = clip(fold_space(row.question), 80) + (f"  [{said}]" if said else "")
-        yield f"{figure(row.own.score):5}  {figure(row.other.score):5}  {text}"
+        text = clip(row.question, 80) + (f"  [{said}]" if said else "")
+        yield f"{_figure(row.own.score):5}  {_figure(row.other.score):5}  {text}"
     yield ""
     yield (
-        f"Score, less the other's: {spell(result.score, 2)}"
+        f"Score, less the other's: {spell_change(result.score, 2)}"
         if result.score
         else "No question expects anything."
     )
-    yield f"Tokens, less the other's: {spell(result.tokens, 0)}"
+    yield f"Tokens, less the other's: {spell_change(result.tokens, 0)}"
     yield f"\n{'run':16}  {'commit':10}  score  other  tokens"
     for point in result.trend:
-        figures = f"{figure(point.score):5}  {figure(point.compared):5}  {point.tokens:.0f}"
+        figures = f"{_figure(point.score):5}  {_figure(point.compared):5}  {point.tokens:.0f}"
         yield f"{point.time!s:.16}  {point.commit}  {figures}"
     if result.baseline:
         worse = sum(row.worse for row in result.questions)
         verdict = "" if result.ok else "Regression: "
         yield f"\n{verdict}{counted(worse, 'question')} did worse than in {result.baseline}."
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"

@@ -1,6 +1,5 @@
 """Comparing the conversations that started with the index and those from which the hook withheld it."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ from brain.progress import Progress, silent, track
 from brain.settings import TRIAL_SHARE, Settings
 from brain.text.words import counted
 from brain.wiki import sessions
-from evals.intervals import Interval, mean_of
+from evals.intervals import Interval, mean_of, spell_change, unpaired
 from evals.replaying.host_tokens import counted_tokens
-from evals.replaying.wording import spell
 from sandbox.hosts.trial import Enrolment, enrolment
 
-FEWEST = 30
+_FEWEST = 30
 
 _READING = "index|context|recall|ask|search|grep|read|claims|query|why|what.if|changes|timeline|rules"
 _TOOL = re.compile(rf"(?:^|[_.])brain[_./]+(?:{_READING})$")
@@ -96,13 +94,7 @@ def _compared(measure: str, *arms: Sequence[Mapping[str, float]]) -> Comparison 
     if not all(values):
         return None
     shown, withheld = map(mean_of, values)
-    change, count = shown.mean - withheld.mean, shown.count + withheld.count
-    difference = Interval(mean=change, low=None, high=None, count=count)
-    if shown.high is not None and withheld.high is not None:
-        # The arms are independent, so their errors add in squares.
-        reach = math.hypot(shown.high - shown.mean, withheld.high - withheld.mean)
-        difference = Interval(mean=change, low=change - reach, high=change + reach, count=count)
-    return Comparison(measure=measure, shown=shown, withheld=withheld, difference=difference)
+    return Comparison(measure=measure, shown=shown, withheld=withheld, difference=unpaired(shown, withheld))
 
 
 def _warnings(
@@ -110,8 +102,8 @@ def _warnings(
 ) -> Iterator[str]:
     if not share:
         yield f"No trial is running. `brain config set {TRIAL_SHARE} 0.5` starts one."
-    if min(map(len, arms)) < FEWEST:
-        yield f"Too few conversations to conclude anything: each arm needs at least {FEWEST}."
+    if min(map(len, arms)) < _FEWEST:
+        yield f"Too few conversations to conclude anything: each arm needs at least {_FEWEST}."
     if len({each.share for each in joined}) > 1:
         yield "The share changed during the trial, so the arms also differ in when they took place."
     logged = sum(_HOST_TOKENS in each for arm in arms for each in arm)
@@ -129,5 +121,5 @@ def lines(report: TrialReport) -> Iterator[str]:
     for each in report.comparisons:
         places = 0 if "tokens" in each.measure else 2
         means = f"{each.shown.mean:12,.{places}f}{each.withheld.mean:12,.{places}f}"
-        yield f"{each.measure:28}{means}  {spell(each.difference, places)}"
+        yield f"{each.measure:28}{means}  {spell_change(each.difference, places)}"
     yield from (f"\n{warning}" for warning in report.warnings)

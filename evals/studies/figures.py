@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TypeVar
 
+from evals.datasets.cases import Question
 from evals.intervals import Difference, Interval, mean_of, paired
+from evals.readers import Reading
 
 ALL = "all"
 SHARES = (
@@ -52,6 +54,21 @@ class Trial:
     scores: Mapping[str, float]
     answer: str | None = None
     failure: str | None = None
+
+    @classmethod
+    def of(
+        cls, case: str, question: Question, arm: str, run: int, reading: Reading, scores: Mapping[str, float]
+    ) -> "Trial":
+        return cls(
+            case=case,
+            question=question.id,
+            kind=question.kind,
+            arm=arm,
+            run=run,
+            scores=scores,
+            answer=reading.answer,
+            failure=reading.failure,
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -150,44 +167,3 @@ def _means(values: Iterable[tuple[tuple[str, str], float]]) -> dict[tuple[str, s
     for key, value in values:
         grouped[key].append(value)
     return {key: fmean(group) for key, group in grouped.items()}
-
-
-def spell(measure: str, value: float, sign: str = "") -> str:
-    return format(value, sign + {"tokens": ",.0f", "cost": ".5f"}.get(measure, ".3f"))
-
-
-def table(study: Study, measure: str) -> list[list[str]]:
-    """A heading, then a row for each kind. A star marks a clear difference."""
-    found = {(each.kind, each.arm): each for each in study.figures if each.measure == measure}
-    rows = [[measure, "n", *study.arms, *(f"{study.arms[0]} less {arm}" for arm in study.arms[1:])]]
-    for kind in dict.fromkeys(kind for kind, _ in found):
-        figures = [found.get((kind, arm)) for arm in study.arms]
-        count = max(figure.value.count for figure in figures if figure)
-        means = (spell(measure, figure.value.mean) if figure else "–" for figure in figures)
-        leads = (
-            _spell_lead(measure, figure.lead) if figure and figure.lead else "–" for figure in figures[1:]
-        )
-        rows.append([kind, str(count), *means, *leads])
-    return rows if found else []
-
-
-def _spell_lead(measure: str, lead: Difference) -> str:
-    if not (lead.higher or lead.lower):
-        return "none differs"
-    if lead.low is None or lead.high is None:
-        return spell(measure, lead.mean, "+")
-    mean, low, high = (spell(measure, value, "+") for value in (lead.mean, lead.low, lead.high))
-    return f"{mean} [{low}, {high}]{' *' if lead.clear else ''}"
-
-
-def lines(study: Study) -> Iterator[str]:
-    yield f"{study.title}. Questions: {study.questions}. Memories: {study.memories}."
-    yield f"{study.setting}."
-    yield "Differences are paired, with 95% intervals; * marks a clear one."
-    for rows in filter(None, (table(study, measure) for measure in MEASURES)):
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        yield ""
-        for row in rows:
-            yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-    if study.notes or study.stopped:
-        yield from ("", *study.notes, *filter(None, [study.stopped]))

@@ -4,9 +4,8 @@ import json
 import re
 from dataclasses import dataclass
 
-from evals.cases import Question
+from evals.datasets.cases import Check, Question
 from evals.readers import prompt
-from evals.studies.data import Check
 from evals.studies.records import digest
 from evals.studies.scoring import bare
 from sandbox.agent.budget import Budget

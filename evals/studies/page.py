@@ -6,7 +6,8 @@ from html import escape
 from pathlib import Path
 
 from evals.intervals import Interval
-from evals.studies.figures import MEASURES, SHARES, Figure, Setting, Study, spell, table
+from evals.studies.figures import MEASURES, SHARES, Figure, Setting, Study
+from evals.studies.reporting import spell, table
 
 _MEANINGS = {
     "accuracy": "The share of answers that were right.",

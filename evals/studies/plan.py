@@ -8,10 +8,10 @@ from brain import Memory
 from brain.errors import UsageError
 from brain.wiki import sessions
 from evals import arms
-from evals.cases import Case
+from evals.datasets.cases import Case, DataSet
 from evals.scratch import built
-from evals.studies.data import DataSet
 from evals.studies.scoring import Prices
+from evals.usage import MODES, require_known
 
 NO_INDEX = "no-index"
 """The whole memory, but the reader is not given the compact index beforehand."""
@@ -35,13 +35,10 @@ class Plan:
     prices: Prices | None = None
 
     def check(self, data: DataSet) -> None:
-        for arm in self.arms:
-            if arm not in ARMS:
-                raise UsageError(f"There is no arm {arm!r}. Choose from {', '.join(ARMS)}.")
+        require_known("arm", self.arms, ARMS)
         if len(set(self.arms)) < len(self.arms):
             raise UsageError("An arm is named twice.")
-        if self.mode not in ("lexical", "hybrid"):
-            raise UsageError(f"There is no mode {self.mode!r}. Choose lexical or hybrid.")
+        require_known("mode", [self.mode], MODES)
         if self.dreamt:
             if len(data.cases) != 1:
                 raise UsageError(
@@ -51,6 +48,10 @@ class Plan:
 
     def preloads(self, arm: str) -> bool:
         return self.index and arm != NO_INDEX
+
+    def budget_of(self, baseline: str) -> int | None:
+        """None for the whole history."""
+        return self.budget if baseline == "bm25" else None
 
     def memory_of(self, case: Case, workspace: Path) -> Path:
         return self.dreamt or built(case.sessions, workspace, engine=self.engine, owner=case.owner)

@@ -7,8 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from brain.disk import write_atomically
 from brain.errors import FormatError
-from evals.benchmarks import Place
+from evals.datasets.cases import Place
 from evals.readers import Reading
 from evals.sighting import Seen
 
@@ -69,3 +70,15 @@ class Cache:
         self._folder.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(value), encoding="utf-8")
         return value
+
+
+def read_object(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise FormatError(f"{file} is damaged: {error}.") from None
+
+
+def write_object(file: Path, value: object) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, json.dumps(value, indent=1).encode(), sync=False)

@@ -1,20 +1,20 @@
 """Asking every question in every arm, here and now."""
 
 import contextlib
-import tempfile
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from brain import BrainError, Memory
+from brain import Memory
 from brain.errors import UsageError
 from brain.progress import Progress, silent, track
 from evals import arms
-from evals.cases import Case, Question
+from evals.datasets.cases import Case, Check, DataSet, Question
+from evals.datasets.loading import PERSONAS
 from evals.readers import AgentReader, HistoryReader, PacketReader, Reader, Reading, prompt
-from evals.studies.data import PERSONAS, Check, DataSet
+from evals.scratch import folder_for, refuse_warning
 from evals.studies.figures import Setting, Study, Trial, summarise
 from evals.studies.judging import item_for, verdict_of
 from evals.studies.plan import BASELINES, NO_INDEX, Plan, content_of
@@ -50,8 +50,8 @@ def run(
         )
     trials: list[Trial] = []
     stopped = None
-    with tempfile.TemporaryDirectory() as temporary:
-        asker = _Asker(data, plan, workspace or Path(temporary), models)
+    with folder_for(workspace) as folder:
+        asker = _Asker(data, plan, folder, models)
         try:
             for case in track(data.cases, "Asking memories", progress):
                 for answered in asker.ask(case):
@@ -110,13 +110,13 @@ class _Asker:
         """With all that its answers depend on, besides the model and the question."""
         plan, models = self._plan, self._models
         if arm in BASELINES:
-            budget = plan.budget if arm == "bm25" else None
+            budget = plan.budget_of(arm)
             asking = (models.reader, self._spending) if models else None
             return HistoryReader(case.sessions, budget, asking), (digest(case.sessions), budget)
         path = arms.kept_arm(plan.memory_of(case, self._workspace), self._workspace / "arms", content_of(arm))
         if plan.mode == "hybrid":
             path = _embedded(path)
-        memory = stack.enter_context(Memory.open(path, warn=_refuse))
+        memory = stack.enter_context(Memory.open(path, warn=refuse_warning))
         if models is None:
             return PacketReader(memory, plan.budget, plan.mode), None
         index = plan.preloads(arm)
@@ -137,16 +137,8 @@ class _Asker:
                 judge = partial(verdict_of, item, self._judge, self._spending)
                 key = (self._judge.name, prompt("judge"), item.id)
                 judged.append((check, bool(item.reply) and self._cache.get(key, judge)))
-        return Trial(
-            case=case.id,
-            question=question.id,
-            kind=question.kind,
-            arm=arm,
-            run=run,
-            scores=score(self._data.name, question, reading, judged, self._plan.prices),
-            answer=reading.answer,
-            failure=reading.failure,
-        )
+        scores = score(self._data.name, question, reading, judged, self._plan.prices)
+        return Trial.of(case.id, question, arm, run, reading, scores)
 
 
 def _embedded(arm: Path) -> Path:
@@ -154,10 +146,6 @@ def _embedded(arm: Path) -> Path:
     path = arm.with_name(f"{arm.name}-hybrid")
     if not path.exists():
         arms.copy_arm(arm, path)
-    with Memory.open(path, warn=_refuse) as memory:
+    with Memory.open(path, warn=refuse_warning) as memory:
         memory.reindex(embed=True)
     return path
-
-
-def _refuse(warning: str) -> None:
-    raise BrainError(f"Nothing was measured, because the memory warned: {warning}")

@@ -10,11 +10,10 @@ from statistics import fmean
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from evals.benchmarks import Place, share_found
-from evals.cases import Question
+from evals.datasets.cases import Check, Question, share_found, with_sessions
+from evals.datasets.loading import LOCOMO, MEMORA
 from evals.readers import Reading
 from evals.sighting import Seen
-from evals.studies.data import LOCOMO, MEMORA, Check
 
 _STEMMER = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build()
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -62,19 +61,15 @@ def score(
 def evidence_scores(question: Question, seen: Seen) -> dict[str, float]:
     if not question.evidence:
         return {}
-    met = _with_sessions(seen.turns | seen.cited)
+    met = with_sessions(seen.turns | seen.cited)
     scores = {
         "evidence recall": share_found(question.evidence, met),
-        "gold opened": float(share_found(question.evidence, _with_sessions(seen.turns)) > 0),
+        "gold opened": float(share_found(question.evidence, with_sessions(seen.turns)) > 0),
     }
     if question.outdated_evidence:
-        unmarked = (question.outdated_evidence & met) - _with_sessions(seen.closed)
+        unmarked = (question.outdated_evidence & met) - with_sessions(seen.closed)
         scores["current evidence"] = float(scores["evidence recall"] == 1 and not unmarked)
     return scores
-
-
-def _with_sessions(places: frozenset[Place]) -> frozenset[Place]:
-    return places | {(session, None) for session, _ in places}
 
 
 def _of_answer(

@@ -1,6 +1,5 @@
 """Everything that needs no model, in one run."""
 
-import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 from brain.errors import FormatError, UsageError
 from brain.progress import Progress, silent
 from evals import investigation
-from evals.studies import data as data_sets
-from evals.studies.data import DataSet
+from evals.datasets import loading
+from evals.datasets.cases import DataSet
 from evals.studies.figures import Setting, Study
 from evals.studies.page import Counts, page
 from evals.studies.plan import Plan
@@ -50,9 +49,8 @@ def measure(
     if public and not sets:
         raise UsageError(f"{public} holds no LoCoMo, LongMemEval or Memora, itself or one folder down.")
     found = investigation.measure(size.retractions, seed, progress, jobs=1 if small else 2)
-    sets.insert(0, data_sets.generated(seed, size.personas, size.questions))
-    with tempfile.TemporaryDirectory() as temporary:
-        studies = [run("Ablation", each, plan, workspace or Path(temporary), None, progress) for each in sets]
+    sets.insert(0, loading.named(loading.PERSONAS, seed, size.personas, size.questions))
+    studies = [run("Ablation", each, plan, workspace, None, progress) for each in sets]
     scores = {"Brain": found.brain, "retrieval alone": found.retrieval}
     counts = Counts(
         title="Retractions",
@@ -70,7 +68,7 @@ def _public(folder: Path, cases: int | None) -> Iterator[DataSet]:
         name = path.name.lower()
         is_file = name.startswith(("locomo", "longmemeval")) and name.endswith((".json", ".json.gz"))
         if is_file or (name == "memora" and path.is_dir()):
-            data = data_sets.load(path)
+            data = loading.load(path)
             if not (asked := [case.id for case in data.cases if case.questions]):
                 raise FormatError(f"{path} has no questions.")
-            yield data_sets.select(data, cases=asked[:cases])
+            yield loading.select(data, cases=asked[:cases])

@@ -17,7 +17,7 @@ from evals.intervals import Difference, paired
 
 _T = TypeVar("_T")
 
-TRIALS, REPORT = "trials.jsonl", "report.json"
+_TRIALS, _REPORT = "trials.jsonl", "report.json"
 _HELD_BACK = 0.4
 _FEWEST_RESAMPLED = 5
 
@@ -103,11 +103,6 @@ def split(memories: Sequence[_T], seed: int) -> tuple[list[_T], list[_T]]:
     return shuffled[held:], shuffled[:held]
 
 
-def require_unused(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UsageError(f"{out} is not an empty folder. Give each run one of its own.")
-
-
 class Contest(Generic[_T]):
     def __init__(self, present: _T, search: Yardstick[_T], out: Path) -> None:
         self.trials: list[Trial] = []
@@ -152,7 +147,7 @@ class Contest(Generic[_T]):
         self.trials.append(trial)
         self._seconds += trial.seconds
         self._tokens += trial.tokens
-        with (self._out / TRIALS).open("a", encoding="utf-8") as stream:
+        with (self._out / _TRIALS).open("a", encoding="utf-8") as stream:
             stream.write(json.dumps(asdict(trial)) + "\n")
 
     def decide(
@@ -190,7 +185,7 @@ class Contest(Generic[_T]):
             tokens=self._tokens,
             out=str(self._out),
         )
-        (self._out / REPORT).write_text(json.dumps(asdict(outcome), indent=2) + "\n", encoding="utf-8")
+        (self._out / _REPORT).write_text(json.dumps(asdict(outcome), indent=2) + "\n", encoding="utf-8")
         return outcome, None if place is None else chosen[place][0]
 
     def _checks(self, yardstick: Yardstick[_T], candidates: Sequence[_T], seed: int) -> list[Check]:

@@ -9,17 +9,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from brain import BrainError, Memory
-from brain.errors import UsageError
+from brain import Memory
 from brain.progress import Progress, silent, track
 from brain.search.request import Request
 from brain.search.weights import Weights
-from evals import benchmarks
-from evals.benchmarks import Benchmark, History
+from evals.datasets import benchmarks
+from evals.datasets.benchmarks import Benchmark
+from evals.datasets.cases import Case
 from evals.scratch import kept_memory
-from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, require_unused, split
+from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, split
+from evals.usage import MODES, require_empty, require_known
 
-_MODES = ("lexical", "hybrid")
 _FACTORS = (2, 1.5, 1.25)
 _AT_MOST_ONE = ("meaning", "not_user", "keyword_priors", "cited", "closed")
 
@@ -40,21 +40,19 @@ class Plan:
 
 
 def tune(file: Path, plan: Plan, progress: Progress = silent) -> Outcome:
-    for mode in plan.modes:
-        if mode not in _MODES:
-            raise UsageError(f"There is no mode {mode!r}. Choose from {', '.join(_MODES)}.")
-    require_unused(plan.out)
+    require_known("mode", plan.modes, MODES)
+    require_empty(plan.out)
     mode, *other_modes = dict.fromkeys(plan.modes)
     data = benchmarks.load(file, plan.limit)
     others = [benchmarks.load(guard, plan.limit) for guard in plan.guards]
-    searched, held = split(data.histories, plan.seed)
+    searched, held = split(data.cases, plan.seed)
     with contextlib.ExitStack() as stack:
         bench = _Bench(plan, progress, stack)
         contest = Contest(Weights(), bench.yardstick(data, searched, mode, stay_open=True), plan.out)
         _search(contest, plan, progress)
         guards = [
             *(bench.yardstick(data, held, other) for other in other_modes),
-            *(bench.yardstick(other, other.histories, mode) for other in others),
+            *(bench.yardstick(other, other.cases, mode) for other in others),
         ]
         outcome, winner = contest.decide(bench.yardstick(data, held, mode), guards, _change, plan.seed)
     if winner:
@@ -101,50 +99,39 @@ class _Bench:
         self._plan, self._progress, self._stack = plan, progress, stack
 
     def yardstick(
-        self, data: Benchmark, histories: Sequence[History], mode: str, *, stay_open: bool = False
+        self, data: Benchmark, cases: Sequence[Case], mode: str, *, stay_open: bool = False
     ) -> Yardstick[Weights]:
         """Unless they stay open, the memories are built only when it is used, and one at a time."""
         name = f"{data.name} {data.measure}, {mode}" + (", dreamt" if self._plan.dream else "")
-        building = track(histories, f"Opening {data.name}", self._progress) if stay_open else ()
-        opened = [self._stack.enter_context(self._memory(history, mode)) for history in building]
+        building = track(cases, f"Opening {data.name}", self._progress) if stay_open else ()
+        opened = [self._stack.enter_context(self._memory(case, mode)) for case in building]
 
         def memories() -> Iterator[Memory]:
-            for history in track(histories, name, self._progress):
-                with self._memory(history, mode) as memory:
+            for case in track(cases, name, self._progress):
+                with self._memory(case, mode) as memory:
                     yield memory
 
         def measure(candidates: Sequence[Weights]) -> list[Measured]:
             results = [Measured() for _ in candidates]
-            for place, (memory, history) in enumerate(zip(opened or memories(), histories, strict=True)):
+            for place, (memory, case) in enumerate(zip(opened or memories(), cases, strict=True)):
                 for weights, result in zip(candidates, results, strict=True):
                     started = time.perf_counter()
-                    result.add(place, list(_scores(memory, data, history, mode, weights)))
+                    result.add(place, list(_scores(memory, data, case, mode, weights)))
                     result.seconds += time.perf_counter() - started
             return results
 
         return Yardstick(name, measure)
 
-    @contextlib.contextmanager
-    def _memory(self, history: History, mode: str) -> Iterator[Memory]:
-        plan = self._plan
-        with kept_memory(history.sessions, plan.workspace, dream=plan.dream, warn=_refuse) as memory:
-            if mode == "hybrid":
-                memory.reindex(embed=True)
-            yield memory
+    def _memory(self, case: Case, mode: str) -> contextlib.AbstractContextManager[Memory]:
+        return kept_memory(
+            case.sessions, self._plan.workspace, dream=self._plan.dream, embed=mode == "hybrid"
+        )
 
 
-def _scores(
-    memory: Memory, data: Benchmark, history: History, mode: str, weights: Weights
-) -> Iterator[float]:
-    for probe in history.probes:
+def _scores(memory: Memory, data: Benchmark, case: Case, mode: str, weights: Weights) -> Iterator[float]:
+    for question in case.questions:
         request = Request(
-            probe.question, data.depth, "sessions", mode, data.per_session, probe.asked, weights=weights
+            question.text, data.depth, "sessions", mode, data.per_session, question.asked, weights=weights
         )
         hits = memory._searcher.search(request)
-        found = [(hit.session, None if data.per_session else hit.turn) for hit in hits if hit.session]
-        yield data.score(probe.evidence, found)
-
-
-def _refuse(warning: str) -> None:
-    """A search that fell back on keywords must not pass for a hybrid one."""
-    raise BrainError(f"Tuning stopped, because the memory warned: {warning}")
+        yield data.score(question.evidence, data.places(hits))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from brain.text.words import counted
-from evals.replaying.wording import spell
+from evals.intervals import spell_change
 from evals.tuning.contest import Check, Outcome
 
 
@@ -27,5 +27,5 @@ def lines(outcome: Outcome) -> Iterator[str]:
 
 
 def _checked(check: Check) -> str:
-    effect = f"{spell(check.effect, 4)}, resampling {check.resampled}"
+    effect = f"{spell_change(check.effect, 4)}, resampling {check.resampled}"
     return f"{check.data}: {check.before:.4f} to {check.after:.4f}, {effect}"

@@ -17,16 +17,19 @@ from brain import Memory
 from brain.errors import UsageError
 from brain.progress import Progress, silent, track
 from brain.settings import Settings
+from brain.text.words import fold_space
 from dream import prompts as dream_texts
 from dream.agent.author import ModelEngine
 from dream.run import backlog_for
 from dream.staging.stage import engine_lock
 from evals.arms import copy_arm
-from evals.cases import Case, Question
+from evals.datasets import loading
+from evals.datasets.cases import Case, DataSet, Question
 from evals.readers import AgentReader, prompt
-from evals.scratch import built
-from evals.studies import data, scoring
-from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, require_unused, split
+from evals.scratch import built, folder_for
+from evals.studies import scoring
+from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, split
+from evals.usage import require_empty, require_known
 from sandbox import prompts as sandbox_texts
 from sandbox.agent.budget import Budget, BudgetError, Limits
 from sandbox.agent.loop import Agent
@@ -35,9 +38,9 @@ from sandbox.agent.tools import tool
 from sandbox.agent.trace import new_trace
 from sandbox.providers import models_for, provider_for
 
-TARGETS = {"ask": lambda: sandbox_texts.prompt("ask"), "dream": dream_texts.skill_body}
+_TARGETS = {"ask": lambda: sandbox_texts.prompt("ask"), "dream": dream_texts.skill_body}
 
-_MEASURES = {data.PERSONAS: "accuracy", data.LOCOMO: "F1"}
+_MEASURES = {loading.PERSONAS: "accuracy", loading.LOCOMO: "F1"}
 _FAILURES_SHOWN = 12
 _ANSWER_CHARACTERS = 500
 _PROPOSAL_STEPS = 6
@@ -81,13 +84,12 @@ class _Reworded:
 
 
 def tune(source: str, plan: Plan, progress: Progress = silent) -> Outcome:
-    if plan.target not in TARGETS:
-        raise UsageError(f"There is no target {plan.target!r}. Choose from ranking, {', '.join(TARGETS)}.")
-    require_unused(plan.out)
+    require_known("target", [plan.target], ("ranking", *_TARGETS))
+    require_empty(plan.out)
     main, *guards = (_loaded(each, plan) for each in (source, *plan.guards))
     name, (searched, held) = main.name, split(main.cases, plan.seed)
-    with tempfile.TemporaryDirectory() as folder:
-        bench = _Bench(plan, plan.workspace or Path(folder), progress)
+    with folder_for(plan.workspace) as folder:
+        bench = _Bench(plan, folder, progress)
         contest = Contest(_Version(bench.installed), bench.yardstick(name, searched), plan.out)
         # The search stops while there is still enough for the finalists.
         judged = _size([*held, *(case for each in guards for case in each.cases)])
@@ -107,13 +109,13 @@ def tune(source: str, plan: Plan, progress: Progress = silent) -> Outcome:
     return outcome
 
 
-def _loaded(source: str, plan: Plan) -> data.DataSet:
-    whole = data.generated(plan.seed) if source == data.PERSONAS else data.load(Path(source))
+def _loaded(source: str, plan: Plan) -> DataSet:
+    whole = loading.named(source, plan.seed)
     if whole.name not in _MEASURES:
         raise UsageError(
             f"{whole.name} needs a judge. Tune a text on {' or '.join(_MEASURES)}, scored by code."
         )
-    return data.select(replace(whole, cases=whole.cases[: plan.limit]), sample=plan.sample, seed=plan.seed)
+    return loading.select(replace(whole, cases=whole.cases[: plan.limit]), sample=plan.sample, seed=plan.seed)
 
 
 def _size(cases: Sequence[Case]) -> int:
@@ -134,7 +136,7 @@ def _try(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], fil
             raise UsageError(f"The instructions have `old` {count} times, not once.")
         if old == new or not best.text.replace(old, new).strip():
             raise UsageError("The edit must change the instructions, and leave some.")
-        proposed.append(_Version(best.text.replace(old, new), (*best.changes, " ".join(summary.split()))))
+        proposed.append(_Version(best.text.replace(old, new), (*best.changes, fold_space(summary))))
         return "Accepted."
 
     asked = [(case, question) for case in cases for question in case.questions]
@@ -159,10 +161,8 @@ def _try(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], fil
     if not proposed:
         contest.pass_over(reason, tokens=own.usage.total)
         return
-    versions = (f"{text}\n".splitlines(keepends=True) for text in (best.text, proposed[-1].text))
-    file.write_text(
-        "".join(difflib.unified_diff(next(versions), next(versions), "best", "proposed")), "utf-8"
-    )
+    before, after = (f"{version.text}\n".splitlines(keepends=True) for version in (best, proposed[-1]))
+    file.write_text("".join(difflib.unified_diff(before, after, "best", "proposed")), "utf-8")
     contest.attempt(proposed[-1], proposed[-1].changes[-1], tokens=own.usage.total)
 
 
@@ -176,7 +176,7 @@ class _Bench:
         self.model, self._reviewer = models_for(provider, plan.model, settings)
         self.cap = plan.tokens or settings.number("budget.run_tokens")
         self.spending = Budget(Limits(tokens=self.cap))
-        self.installed = TARGETS[plan.target]()
+        self.installed = _TARGETS[plan.target]()
         self._answers: dict[tuple[str, str, str], str] = {}
 
     def failure(self, version: _Version, case: Case, question: Question) -> dict[str, str]:

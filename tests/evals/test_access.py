@@ -1,5 +1,5 @@
 from brain.progress import silent
-from evals.access import measure
+from evals.speed.access import measure
 
 
 def test_each_way_in_is_measured_beside_a_baseline():

@@ -1,6 +1,6 @@
 import json
 
-from evals.closing import Row, measure
+from evals.quality.closing import Row, measure
 
 
 def test_the_labels_decide_what_is_outdated(tmp_path):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evals.datasets import locomo
-from evals.grounding import measure
+from evals.quality.grounding import measure
 
 TARGETS = {
     "invented quote": 1.0,

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from brain.errors import UsageError
 from brain.truth import upkeep
-from evals.commands.investigate import app
+from evals.cli import app
 from evals.investigation import measure, story
 from evals.investigation.baseline import Notebook
 from evals.investigation.judge import Atom, Judge, Note
@@ -75,7 +75,9 @@ def short_story(monkeypatch):
 
 
 def test_the_command_finds_the_wiki_true(short_story):
-    run = CliRunner().invoke(app, ["--retractions", "1", "--jobs", "1", "--json"], catch_exceptions=False)
+    run = CliRunner().invoke(
+        app, ["investigate", "--retractions", "1", "--jobs", "1", "--json"], catch_exceptions=False
+    )
     report = json.loads(run.stdout)
     assert report["brain"].keys() == {"retractions", "stale", "lost", "valid"}
     assert (report["brain"]["retractions"], report["brain"]["lost"], report["brain"]["valid"]) == (1, 0, 2)

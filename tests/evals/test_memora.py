@@ -6,6 +6,7 @@ from brain.errors import BrainError
 from brain.formats.session import Session, Turn
 from dream.offline.reading import read
 from evals.datasets import memora
+from evals.quality import admission
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def test_labels_are_kept_apart_from_sessions(root, folder):
 
 def test_admission_counts_users_turns(root):
     (persona,) = memora.load(root)
-    result = memora.admission(persona, [("bee-keeper-0001", turn) for turn in (1, 2, 3)])
+    result = admission.compare(persona.name, [persona], [("bee-keeper-0001", turn) for turn in (1, 2, 3)])
     assert (result.precision, result.recall) == (0.5, 1.0)
 
 
@@ -54,6 +55,6 @@ def test_reading_admits_what_memora_marks(shared_data):
             turns = (Turn(n, each["role"], each["content"]) for n, each in enumerate(session["messages"], 1))
             reading = read(Session(session["id"], tuple(turns)))
             cited.update((session["id"], each.turn) for each in reading.observations)
-        result = memora.admission(persona, cited)
+        result = admission.compare(persona.name, [persona], cited)
         assert result.precision >= 0.75, persona.name
         assert result.recall >= 0.70, persona.name

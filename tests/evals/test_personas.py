@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from brain import Memory
 from brain.errors import UsageError
-from evals.commands.personas import app
+from evals.cli import app
 from evals.personas import KINDS, generate
 from evals.personas.generating import persona
 from evals.personas.phrases import wording
@@ -148,7 +148,7 @@ def test_the_evidence_is_all_that_the_persona_says_of_themselves(fullest):
 
 
 def test_the_command_writes_and_fills(tmp_path):
-    arguments = [str(tmp_path / "out"), "--personas", "1", "--questions", "3", "--json"]
+    arguments = ["personas", str(tmp_path / "out"), "--personas", "1", "--questions", "3", "--json"]
     report = json.loads(CliRunner().invoke(app, [*arguments, "--fill"], catch_exceptions=False).stdout)
     assert "invented" in (tmp_path / "out" / "README.md").read_text()
     first = json.loads((tmp_path / "out" / "questions.jsonl").read_text().splitlines()[0])
@@ -158,5 +158,5 @@ def test_the_command_writes_and_fills(tmp_path):
         (transcript,) = memory.path.glob(f"sessions/*/*/{session}/transcript.md")
     said = transcript.read_text(encoding="utf-8").split(f"\n## t{turn}\n")[1].split("\n## t")[0]
     assert first["answer"].lower() in said.lower()
-    with pytest.raises(UsageError, match="not empty"):
+    with pytest.raises(UsageError, match="not an empty folder"):
         CliRunner().invoke(app, arguments, catch_exceptions=False)

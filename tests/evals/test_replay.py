@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from brain.errors import FormatError, UsageError
 from brain.settings import TRIAL_SHARE, parse_value, store_setting
-from evals.commands.replay import app
+from evals.cli import app
 from evals.replaying import trial
 from evals.replaying.questions import read_questions
 from evals.replaying.replay import Plan, replay
@@ -29,7 +29,7 @@ expect = ["dinghies", "Zoltan"]
 
 
 def run(memory, *arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), obj=memory.path, catch_exceptions=False)
+    return CliRunner().invoke(app, ["replay", *map(str, arguments)], obj=memory.path, catch_exceptions=False)
 
 
 def test_a_replay_pairs_the_arms_reports_a_loss_and_keeps_no_text(memory, tmp_path, home):

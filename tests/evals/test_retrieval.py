@@ -10,9 +10,11 @@ from support import brain
 
 from brain.errors import BrainError, FormatError, UsageError
 from brain.search import SIGNALS
-from evals import baselines, benchmarks, retrieval
-from evals.datasets import longmemeval
-from evals.retrieval import Plan
+from evals import baselines
+from evals.datasets import benchmarks, longmemeval
+from evals.datasets.cases import all_found, share_found
+from evals.quality import retrieval
+from evals.quality.retrieval import Plan
 
 A, B, C = ("a", 1), ("a", 2), ("b", 1)
 
@@ -79,9 +81,9 @@ def longmemeval_file(tmp_path):
 
 def test_scorers():
     evidence = [frozenset({A}), frozenset({B, C}), frozenset({("c", 1)}), frozenset({("c", 2)})]
-    assert benchmarks.share_found(evidence, [A, A, B, C, ("z", 1)]) == 0.5
-    assert benchmarks.all_found(evidence, [A, B, C, ("c", 1)]) == 0
-    assert benchmarks.all_found(evidence[:2], [C, A]) == 1
+    assert share_found(evidence, [A, A, B, C, ("z", 1)]) == 0.5
+    assert all_found(evidence, [A, B, C, ("c", 1)]) == 0
+    assert all_found(evidence[:2], [C, A]) == 1
 
 
 def test_the_overall_score_is_a_mean_over_questions():
@@ -183,10 +185,8 @@ def test_the_command(longmemeval_file):
 def test_plain_bm25_is_near_its_published_figure(shared_data):
     benchmark = benchmarks.load(shared_data / "locomo/locomo_dev.json")
     scores = []
-    for history in benchmark.histories:
-        ranker = baselines.PlainBM25(baselines.passages(history.sessions, per_session=False))
-        scores += [
-            benchmark.score(each.evidence, ranker.search(each.question, 10)) for each in history.probes
-        ]
+    for case in benchmark.cases:
+        ranker = baselines.PlainBM25(baselines.passages(case.sessions, per_session=False))
+        scores += [benchmark.score(each.evidence, ranker.search(each.text, 10)) for each in case.questions]
     assert len(scores) == 786
     assert sum(scores) / len(scores) == pytest.approx(0.624, abs=0.015)

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from evals.cases import Question
+from evals.datasets.cases import Check, Question
 from evals.intervals import mean_of, paired
 from evals.readers import Reading
 from evals.sighting import Seen
-from evals.studies.data import Check
 from evals.studies.figures import Setting, Trial, summarise
 from evals.studies.page import page
 from evals.studies.scoring import Prices, bare, evidence_scores, fama, holds_all, locomo_f1, score

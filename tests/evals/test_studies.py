@@ -13,10 +13,10 @@ from brain import Memory
 from brain.cli.main import main
 from brain.settings import store_setting
 from evals.arms import copy_arm
+from evals.datasets import loading
 from evals.readers import PacketReader
 from evals.scratch import built
 from evals.sighting import Sighter
-from evals.studies import data
 
 NOW = datetime(2026, 7, 1, tzinfo=UTC)
 SAMPLE = {
@@ -63,7 +63,7 @@ def file(workspace):
 
 @pytest.fixture(scope="module")
 def dreamt(file, workspace):
-    return built(data.load(file).cases[0].sessions, workspace, engine="offline")
+    return built(loading.load(file).cases[0].sessions, workspace, engine="offline")
 
 
 @pytest.fixture
@@ -274,14 +274,14 @@ def test_longmemeval_is_judged_by_kind_and_exported_without_its_ids(run, tmp_pat
     }
     file = tmp_path / "lme.json"
     file.write_text(json.dumps([{**entry, "question_id": name} for name in ("a", "a_abs")]))
-    checks = data.load(file).checks
+    checks = loading.load(file).checks
     assert "out by one" in checks["a"][0].test and "cannot be answered" in checks["a_abs"][0].test
     run("qa", file, "--arm", "full", "--export", "out", "--study", "study")
     assert "_abs" not in (tmp_path / "out/full/questions.jsonl").read_text()
 
 
 def test_memoras_questions_have_checks_and_evidence(shared_data):
-    memora = data.load(shared_data / "memora/weekly/academic_researcher")
+    memora = loading.load(shared_data / "memora/weekly/academic_researcher")
     first = memora.cases[0].questions[0]
     assert frozenset({("academic-researcher-0100", None)}) in first.evidence and len(first.evidence) == 5
     assert {(each.expected, each.forgetting) for each in memora.checks_of(first)} == {

@@ -9,7 +9,7 @@ from brain.errors import UsageError
 from brain.search.request import Request
 from brain.search.weights import Weights
 from dream.prompts import skill_body
-from evals.commands.tune import app
+from evals.cli import app
 from evals.tuning import texts
 from evals.tuning.contest import Contest, Measured, Yardstick, split
 from sandbox.prompts import prompt
@@ -76,7 +76,7 @@ def test_only_a_finalist_that_wins_elsewhere_is_kept(tmp_path, held, guard, verd
 def test_ranking_finds_a_weight_that_is_wrong_for_the_data(tmp_path):
     turns = ["The kayak leaks.", "Fine.", "Fine.", *["I have a kayak.", "Fine.", "Fine."] * 10]
     file = locomo(tmp_path, turns, lambda _: [{"question": "What of the kayak?", "evidence": ["D1:1"]}] * 6)
-    arguments = [file, "--out", str(tmp_path / "out"), "--trials", "80"]
+    arguments = ["tune", file, "--out", str(tmp_path / "out"), "--trials", "80"]
     printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
     assert "held back, LoCoMo turn recall@10, lexical: 0.0000 to 1.0000" in printed
     assert Weights(**json.loads((tmp_path / "out/winner.json").read_text())) != Weights()

@@ -5,8 +5,8 @@ import pytest
 
 from brain.errors import BrainError
 from brain.progress import silent
-from evals import datalog
-from evals.datalog_workloads import workloads
+from evals.speed import datalog
+from evals.speed.datalog_workloads import workloads
 
 
 def test_the_three_systems_agree_on_every_workload():

@@ -14,7 +14,7 @@ from brain.settings import PATTERNS, parse_value, store_setting
 from brain.store import capture_queue
 from brain.text.secrets import find_secrets, redact
 from dream.connectors import turns
-from evals import made_up_secrets, redaction
+from evals.quality import made_up_secrets, redaction
 from sandbox.agent.trace import Trace
 from sandbox.hosts.briefing import briefing
 

@@ -5,7 +5,7 @@
 among them.
 """
 
-from brain.gate.grounding.check import ground
+from brain.gate.grounding.check import ground, is_grounded
 from brain.gate.grounding.inputs import Evidence, Fault, Names, Statement
 
-__all__ = ["Evidence", "Fault", "Names", "Statement", "ground"]
+__all__ = ["Evidence", "Fault", "Names", "Statement", "ground", "is_grounded"]

@@ -30,22 +30,30 @@ _WORDS_IN_A_QUOTE = 4  # fewer, in quotation marks, are as likely a title or a t
 
 def ground(statement: Statement, evidence: Sequence[Evidence], names: Names) -> list[Fault]:
     """Why the evidence does not carry the statement; nothing if it does."""
+    return list(dict.fromkeys(_faults(statement, evidence, names)))
+
+
+def is_grounded(statement: Statement, evidence: Sequence[Evidence], names: Names) -> bool:
+    """The verdict of `ground`, without looking past the first fault."""
+    return not any(_faults(statement, evidence, names))
+
+
+def _faults(statement: Statement, evidence: Sequence[Evidence], names: Names) -> Iterator[Fault]:
     grounds = Grounds(evidence, names)
     remembered = is_remembered(statement, grounds)
-    if faults := list(check_quotes(evidence, remembered)):
-        return faults
+    if misquoted := list(check_quotes(evidence, remembered)):
+        yield from misquoted
+        return
     people = People(grounds)
     if not remembered:
-        quoted = quotation(statement, grounds)
-        if quoted:
-            faults += _check_quotation(quoted, statement, grounds, people)
+        if quoted := quotation(statement, grounds):
+            yield from _check_quotation(quoted, statement, grounds, people)
         else:
-            faults += _check_paraphrase(statement, grounds, people)
-    faults += check_agents_word(statement, grounds, people)
-    faults += check_facts(statement, grounds, people)
-    faults += check_validity(statement, grounds)
-    faults += check_code(statement.code, grounds)
-    return list(dict.fromkeys(faults))
+            yield from _check_paraphrase(statement, grounds, people)
+    yield from check_agents_word(statement, grounds, people)
+    yield from check_facts(statement, grounds, people)
+    yield from check_validity(statement, grounds)
+    yield from check_code(statement.code, grounds)
 
 
 def _check_quotation(

@@ -6,7 +6,7 @@ from functools import cache
 
 from brain.text.dates import resolving
 from brain.text.dates.resolving import DIRECTIONS, SEASONS, VAGUE, DateMention, Resolver
-from brain.text.english import MONTHS, WEEKDAYS
+from brain.text.english import MONTHS, WEEKDAYS, lower_case
 from brain.text.numbers import IN_WORDS
 
 _DAY_OFFSETS = {
@@ -25,9 +25,17 @@ _COUNT = rf"(?P<count>(?:a )?(?:{'|'.join(VAGUE)})(?: of)?|\d{{1,4}}|{IN_WORDS}|
 _ROUGHLY = r"(?:(?:about|around|over|almost|nearly|roughly|more than|the (?:past|last)) )?"
 _LEAD = r"(?:in|since|until|till|by|from|of|during|before|after|around|through|early|late|mid)[ -]"
 
+# Every rule needs one of these, and most sentences have none.
+_SIGN_OF_A_DATE = re.compile(
+    rf"\d|day|week|night|quarter|year|tomorrow|morning|afternoon|evening|{'|'.join(SEASONS)}"
+    rf"|(?<![a-z])(?:{'|'.join(name[:3] for name in (*MONTHS, *WEEKDAYS, 'month', 'decade'))})"
+)
+
 
 def find_dates(text: str, now: datetime | date | None = None) -> list[DateMention]:
     """Every date in a text, in order. One without a year is the nearest that the sentence's tense allows."""
+    if not _SIGN_OF_A_DATE.search(lower_case(text)):
+        return []
     today = now.date() if isinstance(now, datetime) else now
     found: list[DateMention] = []
     taken: set[int] = set()

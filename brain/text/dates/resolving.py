@@ -8,7 +8,7 @@ from datetime import date
 from typing import Literal
 
 from brain.text.dates.periods import Period, period_of, shift
-from brain.text.english import MONTHS, WEEKDAYS, matched_word
+from brain.text.english import MONTHS, WEEKDAYS, lower_case
 from brain.text.numbers import find_numbers
 
 Kind = Literal["calendar", "weekday", "relative", "duration"]
@@ -55,7 +55,7 @@ Resolver = Callable[[re.Match[str], date | None], DateMention | None]
 
 
 def _group(match: re.Match[str], name: str) -> str:
-    return matched_word(match.groupdict().get(name) or "")
+    return lower_case(match.groupdict().get(name) or "")
 
 
 def _relative(match: re.Match[str], period: Period | None, key: str) -> DateMention:

@@ -1,16 +1,15 @@
 """What a query costs from a cold start, in a memory with many facts."""
 
 import statistics
-import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from brain import Memory
 from brain.formats.claim import Claim
 from brain.formats.document import Document
-from evals.timing import run_brain
+from evals.scratch import scratch_memory
+from evals.speed.timing import run_brain
 
 _FACTS_A_CLAIM = 4
 _CLAIMS_A_NOTE = 50
@@ -33,7 +32,7 @@ class Row:
 
 
 def measure(facts: int, seed: int) -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
+    with scratch_memory() as memory:
         _lay_down(memory.path, facts // _FACTS_A_CLAIM, Random(seed))
         started = time.perf_counter()
         for file in (memory.path / "notes").glob("*.md"):

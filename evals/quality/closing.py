@@ -17,7 +17,7 @@ from pathlib import Path
 from brain.results import ClaimInfo
 from brain.text.words import stems
 from evals.datasets import memora
-from evals.scratch import scratch_memory
+from evals.quality.admission import kept_claims, share
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ def measure(folder: Path) -> list[Row]:
     return [_row(name, found) for name, found in verdicts.items()]
 
 
-def overtaken(persona: memora.Persona) -> Iterator[tuple[str, str]]:
+def _overtaken(persona: memora.Persona) -> Iterator[tuple[str, str]]:
     """The id and item of each session whose preference a later one changes."""
     open_sessions: dict[tuple[str, str], list[tuple[str, str | None]]] = {}
     for session in persona.sessions:
@@ -65,12 +65,8 @@ def overtaken(persona: memora.Persona) -> Iterator[tuple[str, str]]:
 
 
 def _verdicts(persona: memora.Persona) -> list[_Verdict]:
-    items = dict(overtaken(persona))
-    with scratch_memory(persona.sessions) as memory:
-        memory.dream()
-        held = memory.claims(all=True)
-    kept = (claim for claim in held if any(file.startswith(("notes/", "knowledge/")) for file in claim.files))
-    return [_verdict(claim, persona, items) for claim in kept]
+    items = dict(_overtaken(persona))
+    return [_verdict(claim, persona, items) for claim in kept_claims(persona)]
 
 
 def _verdict(claim: ClaimInfo, persona: memora.Persona, items: dict[str, str]) -> _Verdict:
@@ -84,9 +80,13 @@ def _row(name: str, verdicts: list[_Verdict]) -> Row:
     outdated = [each.closed for each in verdicts if each.outdated]
     closed = [each.outdated for each in verdicts if each.closed]
     naming = [each.closed for each in verdicts if each.names_item]
-    counts = len(outdated), len(closed), sum(closed)
-    return Row(name, *counts, _share(outdated), _share(closed), len(naming), _share(naming))
-
-
-def _share(hits: list[bool]) -> float:
-    return round(sum(hits) / len(hits), 3) if hits else 0.0
+    return Row(
+        persona=name,
+        outdated=len(outdated),
+        closed=len(closed),
+        rightly_closed=sum(closed),
+        recall=share(sum(outdated), len(outdated)),
+        precision=share(sum(closed), len(closed)),
+        naming_item=len(naming),
+        naming_recall=share(sum(naming), len(naming)),
+    )

@@ -19,7 +19,8 @@ from brain.logic.parser import parse_goal, parse_program
 from brain.logic.syntax import Atom, Constant, Goal, Program, Signature
 from brain.logic.terms import Fact, Value
 from brain.progress import Progress, track
-from evals.datalog_workloads import Workload, workloads
+from evals.speed.datalog_workloads import Workload, workloads
+from evals.speed.timing import timed
 
 _T = TypeVar("_T")
 _Plain = tuple[int | str, ...]
@@ -244,9 +245,7 @@ def _agree(workload: Workload, other: str, same: bool) -> None:
 
 
 def _timed(action: Callable[[], _T]) -> tuple[float, _T]:
-    started = time.process_time()
-    result = action()
-    return time.process_time() - started, result
+    return timed(action, time.process_time)
 
 
 def _ratio(numerator: float, denominator: float) -> float:

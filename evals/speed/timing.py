@@ -1,4 +1,4 @@
-"""Timing whole commands, as a user meets them."""
+"""Timing a call, and whole commands as a user meets them."""
 
 import contextlib
 import os
@@ -6,11 +6,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from importlib.util import cache_from_source
 from pathlib import Path
+from typing import TypeVar
 
+import brain
 from brain import BrainError
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +25,20 @@ class Cost:
     """The peak resident size of the largest process; None on Windows, which has no `wait4`."""
 
 
+def timed(work: Callable[[], _T], clock: Callable[[], float] = time.perf_counter) -> tuple[float, _T]:
+    started = clock()
+    result = work()
+    return clock() - started, result
+
+
 @contextlib.contextmanager
-def apart(folder: Path) -> Iterator[None]:
+def as_installed(folder: Path) -> Iterator[None]:
     """Commands run from compiled modules, as they do once installed, and with settings of their own."""
     saved = dict(os.environ)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+    # Moving the cache has every library compiled again, so it is done only where Brain keeps none.
+    if not Path(cache_from_source(brain.__file__)).exists():
+        os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
     os.environ["BRAIN_CONFIG"] = str(folder / "config.toml")
     os.environ["XDG_STATE_HOME"] = str(folder / "state")
     try:

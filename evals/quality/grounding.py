@@ -9,9 +9,9 @@ from random import Random
 from typing import Any
 
 from brain.formats.session import Session, Turn
-from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
+from brain.gate.grounding import Evidence, Fault, Names, Statement, ground, is_grounded
 from evals.datasets import locomo
-from evals.mutations import MUTATIONS, Case, Mutation, denials, remove_negation, with_pronoun
+from evals.quality.mutations import MUTATIONS, Mutation, Specimen, denials, remove_negation, with_pronoun
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,22 +39,24 @@ class Report:
     """The observations refused, by code."""
 
 
-def measure(path: Path | str, seed: int = 0, only: Sequence[str] = ()) -> Report:
-    """Measures every conversation in a LoCoMo file, or `only` those with the given ids."""
+def measure(path: Path | str, seed: int = 0) -> Report:
     random = Random(seed)
-    chosen = [found for found in locomo.load(path) if not only or found.id in only]
-    judged = [(case, judge(case)) for conversation in chosen for case in cases(conversation, random)]
-    accepted = [case for case, faults in judged if not faults]
+    judged = [
+        (specimen, _faults(specimen))
+        for conversation in locomo.load(path)
+        for specimen in _specimens(conversation, random)
+    ]
+    accepted = [specimen for specimen, faults in judged if not faults]
     codes = Counter(code for _, faults in judged for code in sorted({fault.code for fault in faults}))
-    reworded = [changed for case in accepted if (changed := with_pronoun(case, random))]
+    reworded = [changed for specimen in accepted if (changed := with_pronoun(specimen, random))]
     refused = [_refused(kind, mutate, accepted, random) for kind, mutate in MUTATIONS.items()]
-    denying = list({denial.text: denial for case, _ in judged for denial in denials(case)}.values())
-    upheld = [case for case in denying if not judge(case)]
+    denying = list({denial.text: denial for specimen, _ in judged for denial in denials(specimen)}.values())
+    upheld = [specimen for specimen in denying if _is_accepted(specimen)]
     refused.append(_refused("negation removed from a restated turn", remove_negation, upheld, random))
     return Report(
         accepted=Count("observations", len(accepted), len(judged)),
         accepted_with_pronoun=Count(
-            "with a pronoun", sum(not judge(case) for case in reworded), len(reworded)
+            "with a pronoun", sum(_is_accepted(specimen) for specimen in reworded), len(reworded)
         ),
         accepted_denials=Count("restated denials", len(upheld), len(denying)),
         refused=tuple(refused),
@@ -62,16 +64,20 @@ def measure(path: Path | str, seed: int = 0, only: Sequence[str] = ()) -> Report
     )
 
 
-def _refused(kind: str, mutate: Mutation, true_cases: Sequence[Case], random: Random) -> Count:
-    mutants = [mutant for case in true_cases if (mutant := mutate(case, random))]
-    return Count(kind, sum(bool(judge(mutant)) for mutant in mutants), len(mutants))
+def _refused(kind: str, mutate: Mutation, true_specimens: Sequence[Specimen], random: Random) -> Count:
+    mutants = [mutant for specimen in true_specimens if (mutant := mutate(specimen, random))]
+    return Count(kind, sum(not _is_accepted(mutant) for mutant in mutants), len(mutants))
 
 
-def judge(case: Case) -> list[Fault]:
-    return ground(case.statement, case.evidence, Names())
+def _faults(specimen: Specimen) -> list[Fault]:
+    return ground(specimen.statement, specimen.evidence, Names())
 
 
-def cases(conversation: locomo.Conversation, random: Random) -> Iterator[Case]:
+def _is_accepted(specimen: Specimen) -> bool:
+    return is_grounded(specimen.statement, specimen.evidence, Names())
+
+
+def _specimens(conversation: locomo.Conversation, random: Random) -> Iterator[Specimen]:
     """Each observation, in a note or on its speaker's page, quoting all of each turn or its opening."""
     sessions = {entry["id"]: _session(entry) for entry in conversation.sessions}
     for observation in conversation.observations:
@@ -83,7 +89,7 @@ def cases(conversation: locomo.Conversation, random: Random) -> Iterator[Case]:
             )
         statement = Statement(observation.text, subject=random.choice([None, observation.speaker]))
         other = next(name for name in conversation.speakers if name != observation.speaker)
-        yield Case(statement, tuple(evidence), observation.speaker, other, list(sessions.values()))
+        yield Specimen(statement, tuple(evidence), observation.speaker, other, list(sessions.values()))
 
 
 def _session(entry: dict[str, Any]) -> Session:

@@ -15,8 +15,8 @@ from brain.progress import Progress, silent, track
 from brain.text.decoding import decode
 from brain.text.secrets import redact
 from brain.text.secrets.private import without_own_patterns
-from evals import made_up_secrets
-from evals.made_up_secrets import Sample
+from evals.quality import made_up_secrets
+from evals.quality.made_up_secrets import Sample
 from evals.scratch import scratch_memory
 
 _TELLING = 8

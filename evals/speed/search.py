@@ -3,27 +3,25 @@
 import multiprocessing
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from brain import BrainError, Memory
 from brain.progress import Progress, track
 from evals import baselines
-from evals.filler import Filler
-from evals.scratch import write_sessions
-from evals.timing import Cost, apart, run_brain, run_python
+from evals.scratch import refuse_warning, scratch_memory, write_sessions
+from evals.speed.filler import Filler, questions_for
+from evals.speed.timing import Cost, as_installed, run_brain, run_python, timed
 
 _T = TypeVar("_T")
 
 _TURNS_A_SESSION = 20
-_QUESTIONS = 60
 _COLD_RUNS = 15
-_FRAMES = ("What did I say about {}?", "When did we discuss {}?", "Who told me about {}?")
-NOTE = (
+_NOTE = (
     "Invented sessions, not dreamt. Times are medians. Hybrid search embeds each question with the real"
     " model, and compares it with random vectors of the model's shape, one for each turn."
 )
@@ -58,7 +56,7 @@ class Report:
     """From a tenth of the turns."""
     hybrid_growth: float | None
     cold_growth: float
-    note: str = NOTE
+    note: str = _NOTE
 
 
 def measure(turns: int, seed: int, progress: Progress) -> Report:
@@ -79,30 +77,24 @@ def _sessions(turns: int, seed: int) -> Iterator[dict[str, object]]:
     return Filler(seed).sessions(0, max(turns // _TURNS_A_SESSION, 1), _TURNS_A_SESSION)
 
 
-def questions_for(seed: int) -> list[str]:
-    """In the sessions' own vocabulary, common words and rare."""
-    filler = Filler(seed)
-    return [_FRAMES[n % len(_FRAMES)].format(filler.prose(5 + n % 5)) for n in range(_QUESTIONS)]
-
-
 def _row(turns: int, seed: int) -> Row:
     questions = questions_for(seed)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Memory.create(Path(folder) / "memory").path
-        run_brain(path, "import", write_sessions(Path(folder) / "sessions.jsonl", _sessions(turns, seed)))
+    with scratch_memory() as memory:
+        path, folder = memory.path, memory.path.parent
+        run_brain(path, "import", write_sessions(folder / "sessions.jsonl", _sessions(turns, seed)))
         indexing = run_brain(path, "reindex", "--no-embed")
         disk = sum(file.stat().st_size for file in path.glob(".brain/search-*/*/*"))
-        cold, bare = _cold(path, questions, Path(folder))
-        lexical = _apart(_warm, path, "lexical", questions)
-        embedded = _apart(_invent_vectors, path, seed)
-        hybrid = _apart(_warm, path, "hybrid", questions) if embedded else None
+        cold, bare = _cold(path, questions, folder)
+        lexical = _in_a_process(_warm, path, "lexical", questions)
+        embedded = _in_a_process(_invent_vectors, path, seed)
+        hybrid = _in_a_process(_warm, path, "hybrid", questions) if embedded else None
         peak = run_brain(path, "search", "--mode", "hybrid", questions[0]).megabytes if embedded else None
     return Row(
         turns=turns,
         index_seconds=round(indexing.seconds, 1),
         index_disk_megabytes=round(disk / 2**20, 1),
         index_megabytes=indexing.megabytes,
-        whoosh_ms=_median_ms(_apart(_whoosh, turns, seed, questions)),
+        whoosh_ms=_median_ms(_in_a_process(_whoosh, turns, seed, questions)),
         lexical_ms=_median_ms(lexical),
         lexical_p95_ms=round(statistics.quantiles(lexical, n=20)[-1] * 1000, 2),
         hybrid_ms=_median_ms(hybrid) if hybrid else None,
@@ -117,7 +109,7 @@ def _median_ms(seconds: Sequence[float]) -> float:
     return round(statistics.median(seconds) * 1000, 2)
 
 
-def _apart(work: Callable[..., _T], *arguments: object) -> _T:
+def _in_a_process(work: Callable[..., _T], *arguments: object) -> _T:
     """In a process of its own: a child's peak size starts from its parent's, so this one must stay small."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
@@ -125,7 +117,7 @@ def _apart(work: Callable[..., _T], *arguments: object) -> _T:
 
 def _cold(path: Path, questions: Sequence[str], folder: Path) -> tuple[list[Cost], list[Cost]]:
     """The two commands take turns."""
-    with apart(folder):
+    with as_installed(folder):
         pairs = [
             (
                 run_brain(path, "search", "--mode", "lexical", question),
@@ -136,25 +128,17 @@ def _cold(path: Path, questions: Sequence[str], folder: Path) -> tuple[list[Cost
     return [cold for cold, _ in pairs], [bare for _, bare in pairs]
 
 
-def _timed(search: Callable[[str], Sequence[object]], questions: Sequence[str]) -> list[float]:
+def _time_each(search: Callable[[str], Sequence[object]], questions: Sequence[str]) -> list[float]:
     """The first question warms up. No other is asked twice."""
-    seconds = []
-    for question in questions:
-        started = time.perf_counter()
-        hits = search(question)
-        seconds.append(time.perf_counter() - started)
-        if not hits and len(seconds) == 1:
-            raise BrainError(f"Nothing was found for {question!r}, so there is no search to time.")
-    return seconds[1:]
-
-
-def _refuse(warning: str) -> None:
-    raise BrainError(warning)
+    first, *rest = questions
+    if not search(first):
+        raise BrainError(f"Nothing was found for {first!r}, so there is no search to time.")
+    return [timed(partial(search, question))[0] for question in rest]
 
 
 def _warm(path: Path, mode: str, questions: Sequence[str]) -> list[float]:
-    with Memory.open(path, warn=_refuse) as memory:
-        return _timed(lambda question: memory.search(question, mode=mode), questions)
+    with Memory.open(path, warn=refuse_warning) as memory:
+        return _time_each(lambda question: memory.search(question, mode=mode), questions)
 
 
 def _whoosh(turns: int, seed: int, questions: Sequence[str]) -> list[float]:
@@ -163,7 +147,7 @@ def _whoosh(turns: int, seed: int, questions: Sequence[str]) -> list[float]:
         tempfile.tempdir = folder
         whoosh = baselines.Whoosh(baselines.passages(_sessions(turns, seed), per_session=False))
     tempfile.tempdir = None
-    return _timed(lambda question: whoosh.search(question, 10), questions)
+    return _time_each(lambda question: whoosh.search(question, 10), questions)
 
 
 def _invent_vectors(path: Path, seed: int) -> bool:

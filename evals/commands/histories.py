@@ -1,11 +1,13 @@
-"""`brain eval personas`."""
+"""The commands that write out histories, for use outside a study."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from brain.cli.output import AsJson, progress_bar, show
+from brain.cli.output import AsJson, progress_bar, say, show
+from evals.commands.options import Data, Seed
 
 app = typer.Typer(add_completion=False)
 
@@ -13,7 +15,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def personas(
     folder: Annotated[Path, typer.Argument(file_okay=False, help="A new or empty folder.")],
-    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the personas.")] = 0,
+    seed: Seed = 0,
     count: Annotated[int, typer.Option("--personas", min=1, metavar="N", help="How many people.")] = 44,
     questions: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="How many in all; by default 640 to 44 personas.")
@@ -21,7 +23,10 @@ def personas(
     fill: Annotated[bool, typer.Option("--fill", help="Also import and dream a memory for each.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write invented people's sessions, and questions whose evidence is known."""
+    """Write invented people's sessions, and questions whose evidence is known.
+
+    Example: brain eval personas out --personas 4 --fill
+    """
     from evals.personas.writing import write
 
     with progress_bar() as progress:
@@ -33,3 +38,15 @@ def personas(
         *(f"{name}  {path}" for name, path in written.memories.items()),
     )
     show(written, as_json, lines)
+
+
+@app.command()
+def history(data: Data, case: Annotated[str, typer.Argument(help="Its id.")], seed: Seed = 0) -> None:
+    """Print one history as JSON Lines, without labels, to import and dream in your own way.
+
+    Example: brain eval history locomo10.json conv-26 > history.jsonl
+    """
+    from evals.datasets.loading import named, select
+
+    chosen = select(named(data, seed), cases=[case])
+    say(*map(json.dumps, chosen.cases[0].sessions))

@@ -7,14 +7,17 @@ from pathlib import Path
 from statistics import fmean
 
 from brain import BrainError, Memory
-from brain.errors import UsageError
 from brain.progress import Progress, silent, track
+from brain.search import SIGNALS
 from brain.text.words import fold_space
-from evals import baselines, benchmarks
-from evals.benchmarks import Benchmark, History, Place, Probe
+from evals import baselines
+from evals.datasets import benchmarks
+from evals.datasets.benchmarks import Benchmark
+from evals.datasets.cases import Case, Place, Question
 from evals.scratch import kept_memory
+from evals.tables import aligned
+from evals.usage import MODES, require_known
 
-_MODES = ("lexical", "hybrid")
 _BASELINES: dict[str, Callable[[Iterable[baselines.Passage]], baselines.Ranker]] = {
     "bm25": baselines.PlainBM25,
     "whoosh": baselines.Whoosh,
@@ -59,7 +62,7 @@ class _Trial:
 
     system: str
     measure: str
-    probe: Probe
+    question: Question
     found: Sequence[Place]
 
 
@@ -67,14 +70,14 @@ def measure(file: Path, plan: Plan, progress: Progress = silent) -> Report:
     _check(plan)
     benchmark = benchmarks.load(file, plan.limit)
     scores: dict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
-    for history in track(benchmark.histories, "Asking memories", progress):
-        for trial in (*_of_baselines(benchmark, history, plan), *_of_brain(benchmark, history, plan)):
-            score = benchmark.score(trial.probe.evidence, trial.found)
-            scores[trial.system, trial.measure].append((trial.probe.category, score))
-    asked = [probe.category for history in benchmark.histories for probe in history.probes]
+    for case in track(benchmark.cases, "Asking memories", progress):
+        for trial in (*_of_baselines(benchmark, case, plan), *_of_brain(benchmark, case, plan)):
+            score = benchmark.score(trial.question.evidence, trial.found)
+            scores[trial.system, trial.measure].append((trial.question.kind, score))
+    asked = [question.kind for case in benchmark.cases for question in case.questions]
     return Report(
         data_set=benchmark.name,
-        memories=len(benchmark.histories),
+        memories=len(benchmark.cases),
         dreamt=plan.dream,
         questions=len(asked),
         categories={category: asked.count(category) for category in sorted(set(asked))},
@@ -108,85 +111,66 @@ def lines(report: Report) -> Iterator[str]:
             for row in report.rows
         ),
     ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for line in cells:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
+    yield from aligned(cells)
 
 
 def _check(plan: Plan) -> None:
-    from brain.search import SIGNALS
-
-    choices = (
-        ("mode", plan.modes, _MODES),
-        ("signal", plan.without, SIGNALS),
-        ("baseline", plan.baselines, (*_BASELINES, "none")),
-    )
-    for kind, given, known in choices:
-        for name in given:
-            if name not in known:
-                raise UsageError(f"There is no {kind} {name!r}. Choose from {', '.join(known)}.")
+    require_known("mode", plan.modes, MODES)
+    require_known("signal", plan.without, SIGNALS)
+    require_known("baseline", plan.baselines, (*_BASELINES, "none"))
     if "whoosh" in plan.baselines:
         baselines.require_whoosh()
 
 
-def _of_baselines(benchmark: Benchmark, history: History, plan: Plan) -> Iterator[_Trial]:
+def _of_baselines(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Trial]:
     for name, build in _BASELINES.items():
         if name in plan.baselines:
-            ranker = build(baselines.passages(history.sessions, per_session=benchmark.per_session))
-            for probe in history.probes:
-                yield _Trial(name, benchmark.measure, probe, ranker.search(probe.question, benchmark.depth))
+            ranker = build(baselines.passages(case.sessions, per_session=benchmark.per_session))
+            for question in case.questions:
+                yield _Trial(name, benchmark.measure, question, ranker.search(question.text, benchmark.depth))
 
 
-def _of_brain(benchmark: Benchmark, history: History, plan: Plan) -> Iterator[_Trial]:
-    with kept_memory(history.sessions, plan.workspace, dream=plan.dream, warn=_refuse) as memory:
-        if "hybrid" in plan.modes:
-            memory.reindex(embed=True)
+def _of_brain(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Trial]:
+    with kept_memory(case.sessions, plan.workspace, dream=plan.dream, embed="hybrid" in plan.modes) as memory:
         for mode in dict.fromkeys(plan.modes):
             for without in _omissions(plan):
                 system = f"brain {mode}" + (f" without {', '.join(without)}" if without else "")
-                for probe in history.probes:
-                    found = _searched(memory, benchmark, probe, mode, without)
-                    yield _Trial(system, benchmark.measure, probe, found)
+                for question in case.questions:
+                    found = _searched(memory, benchmark, question, mode, without)
+                    yield _Trial(system, benchmark.measure, question, found)
             if plan.budget and not benchmark.per_session:
-                yield from _of_contexts(memory, history, mode, plan.budget)
+                yield from _of_contexts(memory, case, mode, plan.budget)
 
 
-def _of_contexts(memory: Memory, history: History, mode: str, budget: int) -> Iterator[_Trial]:
+def _of_contexts(memory: Memory, case: Case, mode: str, budget: int) -> Iterator[_Trial]:
     turns: dict[Place, str] = {
         (session["id"], number): message["content"]
-        for session in history.sessions
+        for session in case.sessions
         for number, message in enumerate(session["messages"], 1)
     }
-    for probe in history.probes:
-        text = memory.context(probe.question, budget=budget, now=probe.asked, mode=mode).text
+    for question in case.questions:
+        text = memory.context(question.text, budget=budget, now=question.asked, mode=mode).text
         if len(text.encode()) > budget * 4:
-            raise BrainError(f"The context for {probe.question!r} is over its budget.")
-        wanted = {place: turns[place] for places in probe.evidence for place in places}
-        yield _Trial(f"brain {mode}", f"context of {budget}", probe, whole_turns(text, wanted))
-
-
-def _refuse(warning: str) -> None:
-    """A search that fell back on keywords must not be reported as hybrid."""
-    raise BrainError(f"Nothing was measured, because the memory warned: {warning}")
+            raise BrainError(f"The context for {question.text!r} is over its budget.")
+        wanted = {place: turns[place] for places in question.evidence for place in places}
+        yield _Trial(f"brain {mode}", f"context of {budget}", question, whole_turns(text, wanted))
 
 
 def _omissions(plan: Plan) -> list[tuple[str, ...]]:
-    from brain.search import SIGNALS
-
     always = tuple(dict.fromkeys(plan.without))
     return [always, *((*always, signal) for signal in SIGNALS if plan.ablate and signal not in always)]
 
 
 def _searched(
-    memory: Memory, benchmark: Benchmark, probe: Probe, mode: str, without: Sequence[str]
+    memory: Memory, benchmark: Benchmark, question: Question, mode: str, without: Sequence[str]
 ) -> list[Place]:
     hits = memory.search(
-        probe.question,
+        question.text,
         limit=benchmark.depth,
         area="sessions",
         mode=mode,
         per_session=benchmark.per_session,
-        now=probe.asked,
+        now=question.asked,
         without=without,
     )
-    return [(hit.session, None if benchmark.per_session else hit.turn) for hit in hits if hit.session]
+    return benchmark.places(hits)

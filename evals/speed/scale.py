@@ -1,15 +1,12 @@
 """How import and the offline Dream grow with the memory."""
 
 import statistics
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
-from brain import Memory
 from brain.progress import Progress, track
-from evals.filler import Filler
-from evals.scratch import write_sessions
-from evals.timing import run_brain
+from evals.scratch import scratch_memory, write_sessions
+from evals.speed.filler import Filler
+from evals.speed.timing import run_brain
 
 _NEW_SESSIONS = 10
 _NIGHTS = 5
@@ -48,8 +45,8 @@ def measure(sessions: int, seed: int, progress: Progress) -> Report:
 
 def _row(size: int, seed: int) -> Row:
     filler = Filler(seed)
-    with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
-        file = Path(folder) / "sessions.jsonl"
+    with scratch_memory() as memory:
+        file = memory.path.parent / "sessions.jsonl"
         imported = run_brain(memory.path, "import", write_sessions(file, filler.sessions(0, size)))
         backlog = run_brain(memory.path, "dream", "--engine", "offline", env=_NO_EMBEDDING)
         status, nights = memory.status(), []

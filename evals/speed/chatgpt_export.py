@@ -1,61 +1,19 @@
-"""How importing a ChatGPT export grows with its size, in time and in memory."""
+"""An invented ChatGPT export of any size."""
 
 import json
-import tempfile
 import uuid
-from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from brain import BrainError, Memory
-from brain.progress import Progress, track
-from evals.filler import Filler
-from evals.timing import run_brain
+from evals.speed.filler import Filler
 
-_MEGABYTE = 1_000_000
+MEGABYTE = 1_000_000
 _START = 1_672_531_200
 _SECONDS_APART = 3_600
 _SENTENCES = 10_000
 _MEAN_EXCHANGES = 7
 _SEARCH_SHARE, _THOUGHT_SHARE, _REGENERATED_SHARE, _CODE_SHARE = 0.15, 0.25, 0.05, 0.25
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    export_megabytes: float
-    conversations: int
-    dialogue_share: float
-    """Of the export's bytes, the part that is the text of standing prompts and replies."""
-    seconds: float
-    peak_megabytes: float | None
-
-
-@dataclass(frozen=True, slots=True)
-class Report:
-    rows: tuple[Row, ...]
-    size_ratio: float
-    time_ratio: float
-
-
-def measure(megabytes: float, times: float, seed: int, progress: Progress) -> Report:
-    small, large = (_row(size, seed) for size in track((megabytes / times, megabytes), "Timing", progress))
-    return Report(
-        rows=(small, large),
-        size_ratio=round(large.export_megabytes / small.export_megabytes, 2),
-        time_ratio=round(large.seconds / small.seconds, 2),
-    )
-
-
-def _row(megabytes: float, seed: int) -> Row:
-    with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
-        export, file = Export(seed), Path(folder) / "conversations.json"
-        size = export.write(file, megabytes)
-        cost = run_brain(memory.path, "import", file)
-        if (stored := memory.status().sessions) != export.conversations:
-            raise BrainError(f"{stored:,} of {export.conversations:,} conversations were imported.")
-    share = round(export.dialogue / size, 2)
-    return Row(round(size / _MEGABYTE, 3), export.conversations, share, cost.seconds, cost.megabytes)
 
 
 class Export:
@@ -74,7 +32,7 @@ class Export:
         """On one line, as ChatGPT writes it. Gives the size in bytes."""
         with file.open("w", encoding="ascii") as stream:
             size = 0
-            while size < megabytes * _MEGABYTE:
+            while size < megabytes * MEGABYTE:
                 size += stream.write((", " if size else "[") + json.dumps(self._conversation()))
             return size + stream.write("]")
 

@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from starlette.types import Receive, Scope, Send
@@ -21,10 +22,9 @@ from brain.ops.working_sets import Origin
 from brain.progress import Progress, track
 from brain.store import capture_queue
 from brain.web.listening import in_background
-from evals.filler import Filler
 from evals.scratch import kept_memory
-from evals.speed import questions_for
-from evals.timing import apart, run_brain, run_python
+from evals.speed.filler import Filler, questions_for
+from evals.speed.timing import as_installed, run_brain, run_python, timed
 from sandbox.serving.app import application
 from sandbox.workset import opening
 from sandbox.workset.delivery import PACKET_TOKENS, START_TOKENS
@@ -62,7 +62,7 @@ def measure(sessions: int, runs: int, workspace: Path | None, seed: int, progres
     history, questions = list(Filler(seed).sessions(0, sessions)), questions_for(seed)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        apart(Path(scratch)),
+        as_installed(Path(scratch)),
         kept_memory(history, workspace, dream=True, warn=warnings.warn) as memory,
     ):
         bench = _Bench(memory, Path(scratch), runs, questions)
@@ -92,15 +92,10 @@ class _Bench:
             shutil.rmtree(folder, ignore_errors=True)
             return folder
 
-        def timed(work: Callable[..., object], *arguments: object) -> float:
-            started = time.perf_counter()
-            work(*arguments)
-            return time.perf_counter() - started
-
         command, copy, call = self._medians(
             lambda _: run_brain(root, "sandbox", "init", anew(part)).seconds,
             lambda _: run_python("-c", _COPY, root, anew(whole)).seconds,
-            lambda _: timed(opening.create, Origin(str(anew(part)), str(root)), START_TOKENS),
+            lambda _: timed(partial(opening.create, Origin(str(anew(part)), str(root)), START_TOKENS))[0],
         )
         baseline = "copying the tree, less .git"
         yield _row("sandbox init, ms", command, baseline, copy)

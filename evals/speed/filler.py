@@ -19,6 +19,8 @@ _STATEMENTS = (
     "I'm planning to visit {name} next month for the {word} festival.",
     "I finished the {word} {word} report yesterday.",
 )
+_QUESTIONS = 60
+_FRAMES = ("What did I say about {}?", "When did we discuss {}?", "Who told me about {}?")
 _GLUE = ("the", "of", "and", "to", "a", "in", "is", "that", "for", "with", "on", "as")
 
 
@@ -64,3 +66,9 @@ class Filler:
             started = _START + timedelta(hours=_HOURS_APART * number)
             messages = [self._message(index) for index in range(turns)]
             yield {"id": f"s{number}", "started": started.isoformat(), "messages": messages}
+
+
+def questions_for(seed: int) -> list[str]:
+    """In the sessions' own vocabulary, common words and rare."""
+    filler = Filler(seed)
+    return [_FRAMES[n % len(_FRAMES)].format(filler.prose(5 + n % 5)) for n in range(_QUESTIONS)]
