@@ -6,7 +6,6 @@ is not committed goes into a temporary layer of the same tables, private to one 
 
 import contextlib
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,15 +17,14 @@ from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.progress import Progress, track
-from brain.store import history, records
+from brain.store import catalog_file, history, records
+from brain.store.catalog_file import code_of
 from brain.store.git import Git
-from brain.store.places import CATALOG
+from brain.store.places import CATALOG, local_folder
 from brain.store.records import Records
-from brain.store.transaction import local_folder
 
-_BUSY_SECONDS = 600
 _VERSIONS_SEARCHED = 50
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Catalog:
@@ -37,39 +35,31 @@ class Catalog:
         self.commit = ""
         self._progress = progress
         self._file: Path | None = None
-        # A memory on a read-only disk is still read; its catalog is then built in memory.
-        with contextlib.suppress(OSError):
-            self._file = _file_of(git)
         try:
-            self._open()
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode & 0xFF in _DAMAGE:
-                self._discard()
-            else:
-                self._file = None
+            self._open_file()
+        except (OSError, sqlite3.DatabaseError):
+            # A memory on a read-only disk is still read; its catalog is then built in memory.
+            self._file = None
             with _needing_room():
                 self._open()
 
     def close(self) -> None:
         self._connection.close()
 
-    def _discard(self) -> None:
-        if self._file:
-            discard(self.git)
-
-    def _discard_other_versions(self) -> None:
-        """Nothing keeps them up to date, so they would hold on to text that is later forgotten."""
-        for file in self._file.parent.glob("catalog-*.db*") if self._file else ():
-            if not file.name.startswith(CATALOG):
-                with contextlib.suppress(OSError):
-                    file.unlink()
+    def _open_file(self) -> None:
+        self._file = local_folder(self.git.root) / CATALOG
+        try:
+            self._open()
+        except sqlite3.DatabaseError as error:
+            # Brain's own statements fail with a plain error only if a table is not as it was made.
+            if code_of(error) not in (*_DAMAGE, sqlite3.SQLITE_ERROR):
+                raise
+            catalog_file.delete(self._file)
+            self._open()
 
     def _open(self, commit: str | None = None) -> None:
-        self._connection = connection = sqlite3.connect(
-            self._file or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        self._connection = connection = catalog_file.connect(self._file)
         try:
-            self._share()
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("CREATE TABLE IF NOT EXISTS state (head)")
             if self._held() != (commit or self._head()):
@@ -81,17 +71,6 @@ class Catalog:
         except BaseException:
             connection.close()
             raise
-
-    def _share(self) -> None:
-        """Switch to the journal mode that lets readers run beside a writer. SQLite does not wait for this."""
-        for remaining in reversed(range(100)):
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not remaining:
-                    raise
-                time.sleep(0.02)
 
     def _head(self) -> str:
         head = self.git.head()
@@ -107,16 +86,9 @@ class Catalog:
         connection = self._connection
         connection.execute("BEGIN IMMEDIATE")
         held, self.commit = self._held(), commit or self._head()
-        if held and self.git.attempt("cat-file", "-e", f"{held}^{{tree}}") is None:
+        if not (held and self.git.has(f"{held}^{{tree}}")):
             held = None
-        if held is None:
-            for (table,) in connection.execute(
-                "SELECT name FROM sqlite_master WHERE type = 'table'"
-            ).fetchall():
-                if table != "state":
-                    connection.execute(f"DROP TABLE main.{table}")
-            records.create_tables(connection, "main")
-            self._discard_other_versions()
+            self._empty()
         layer = Records(connection, "main")
         for delta in track(history.deltas(self.git, held, self.commit), "Cataloguing", self._progress):
             if not is_nameable(delta.path):
@@ -131,6 +103,14 @@ class Catalog:
         connection.execute("INSERT INTO state VALUES (?)", (self.commit,))
         connection.execute("COMMIT")
 
+    def _empty(self) -> None:
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'state'"
+        for (table,) in self._connection.execute(query).fetchall():
+            self._connection.execute(f"DROP TABLE main.{table}")
+        records.create_tables(self._connection, "main")
+        if self._file:
+            catalog_file.delete_other_versions(self._file)
+
     def _describe(self, layer: Records, path: str, content: bytes | Document) -> None:
         if isinstance(content, Document) or layout.holds_claims(path):
             document = content if isinstance(content, Document) else Document(path, content)
@@ -141,7 +121,7 @@ class Catalog:
             layer.deletions(content)
 
     def _versions(self, path: str) -> Iterator[bytes]:
-        yield from history.versions(self.git, self.commit, path, _VERSIONS_SEARCHED)
+        return history.versions(self.git, self.commit, path, _VERSIONS_SEARCHED)
 
     def _last_good_claims(self, path: str) -> list[Claim]:
         documents = (Document(path, data) for data in self._versions(path))
@@ -175,7 +155,7 @@ class Catalog:
             # Nothing is catalogued under a name that is not text.
             return []
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if code_of(error) not in _DAMAGE:
                 raise
         self._start_again()
         return self._rows(query, parameters, overlaid)
@@ -185,7 +165,8 @@ class Catalog:
         with contextlib.closing(self._connection) as damaged:
             tables = damaged.execute("SELECT name FROM temp.sqlite_master WHERE type = 'table'").fetchall()
             overlay = {name: damaged.execute(f"SELECT * FROM temp.{name}").fetchall() for (name,) in tables}
-        self._discard()
+        if self._file:
+            catalog_file.delete(self._file)
         self._file = None
         self._open(self.commit)
         for name, rows in overlay.items():
@@ -208,7 +189,7 @@ def _needing_room() -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        if code_of(error) not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             raise
         raise StoreError(f"The catalog could not be written: {error}. See if the disk is full.") from error
 
@@ -217,14 +198,9 @@ def _is_described(path: str) -> bool:
     return layout.is_transcript(path) or layout.holds_claims(path) or path == layout.DELETIONS
 
 
-def _file_of(git: Git) -> Path:
-    return local_folder(git.root) / CATALOG
-
-
 def discard(git: Git) -> None:
     """Delete the catalog. Whoever opens it next builds it again."""
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{_file_of(git)}{suffix}").unlink(missing_ok=True)
+    catalog_file.delete(local_folder(git.root) / CATALOG)
 
 
 def is_nameable(path: str) -> bool:

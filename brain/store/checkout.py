@@ -12,6 +12,7 @@ from brain.formats.merge import merge_file
 from brain.progress import Progress, track
 from brain.store.git import Git
 from brain.store.history import Delta
+from brain.store.places import local_folder
 from brain.store.worktree import place, read, stage_paths
 
 _SYNC_EACH_UP_TO = 300
@@ -20,7 +21,7 @@ _SYNC_EACH_UP_TO = 300
 def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
     """Apply a commit to the files. Safe to repeat, and an edit made meanwhile is merged, not overwritten."""
     sync_each = len(deltas) <= _SYNC_EACH_UP_TO or not hasattr(os, "sync")
-    scratch = git.root / layout.LOCAL / "checkout.tmp"
+    scratch = local_folder(git.root) / "checkout.tmp"
     for delta in track(deltas, "Writing files", progress):
         old, new = (git.blob(blob) if blob else None for blob in (delta.old, delta.new))
         on_disk = read(git.root, delta.path)

@@ -15,7 +15,8 @@ from brain.text.words import clip
 Row = tuple[str, str | None, str, str | None, str, float | None, str]
 """Path, claim id, role, project, text, when it stops being true, and what it is ordered by."""
 
-_CHARACTERS = 280
+_TURN_CHARACTERS = 280
+_CLAIM_CHARACTERS = 360
 # A claim's kind does not tell these apart, so a heading or a claim's own label does.
 _BY_LABEL = {
     "ruled-out": re.compile(r"ruled out|dead ends?\b", re.IGNORECASE),
@@ -41,10 +42,7 @@ def of_document(document: Document) -> Iterator[Row]:
         if claim and not claim.closed:
             role = _role(claim, section, path)
             if role != "other" or not layout.is_note(path):
-                said = max((each.path for each in claim.citations), default="")
-                # `undated` sorts after every month, and should come before them.
-                order = claim.since or said[9:16].replace("/", "-").replace("undated", "")
-                yield path, claim.id, role, claim.project, _shown(claim.text), _end(claim), order
+                yield path, claim.id, role, claim.project, _shown(claim.text), _end(claim), _when(claim)
         elif not claim and block.kind == "text" and block.prose and layout.is_page(path):
             # A person's own line counts where they put it under one of these headings.
             headed = _labelled(section)
@@ -56,7 +54,7 @@ def of_session(path: str, session: Session) -> Iterator[Row]:
     live = [turn for turn in session.turns if turn.live and turn.text]
     for role, turns in (("user", live), ("assistant", live[::-1])):
         if turn := next((turn for turn in turns if turn.role == role), None):
-            yield path, None, role, None, clip(turn.text[: _CHARACTERS * 4], _CHARACTERS), None, ""
+            yield path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS), None, ""
 
 
 def of_deletions(data: bytes) -> Iterator[tuple[str, str, bool]]:
@@ -90,7 +88,15 @@ def _shown(text: str) -> str:
     plain = markup.plain(text)
     if len(spans) == 1 and plain.count(spans[0]) == 1 and "`" not in plain:
         plain = plain.replace(spans[0], f"`{spans[0]}`")
-    return clip(plain, _CHARACTERS + 80)
+    return clip(plain, _CLAIM_CHARACTERS)
+
+
+def _when(claim: Claim) -> str:
+    """Its start, or else the month in which it was last said, as text that sorts by time."""
+    said = max((each.path for each in claim.citations), default="")
+    month = said.removeprefix("sessions/")[: len("2026/03")]
+    # `undated` sorts after every month, and should come before them.
+    return claim.since or month.replace("/", "-").replace("undated", "")
 
 
 def _end(claim: Claim) -> float | None:

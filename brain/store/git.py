@@ -9,19 +9,18 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from brain.errors import StoreError, UsageError
 from brain.store.places import git_folder
 
+# For every Git that Brain starts, also those that talk to a remote.
+_ALWAYS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.fsync": "committed"}
 _SETTINGS = {
-    "core.hooksPath": os.devnull,
     "core.attributesFile": os.devnull,
     "core.excludesFile": os.devnull,
     "core.autocrlf": "false",
     "core.fileMode": "false",
-    "core.fsmonitor": "false",
-    "core.fsync": "committed",
     "core.ignoreStat": "false",
     "core.longpaths": "true",
     "commit.gpgSign": "false",
@@ -59,6 +58,21 @@ def native(text: str) -> str:
         if "\0" not in text:
             return os.fsdecode(encode_path(text))
     raise UsageError(f"{text!r} has a character that no path or name can have.")
+
+
+def start_git(
+    place: Sequence[str], settings: Mapping[str, str], arguments: Sequence[str], **options: Any
+) -> "subprocess.Popen[bytes]":
+    """`place` is the options that name the repository, if there is one, and `options` are `Popen`'s."""
+    configured = [
+        part for name, value in {**_ALWAYS, **settings}.items() for part in ("-c", f"{name}={value}")
+    ]
+    try:
+        return subprocess.Popen(["git", *place, *configured, *map(native, arguments)], **options)
+    except FileNotFoundError:
+        if (folder := options.get("cwd")) and not folder.is_dir():
+            raise StoreError(f"The memory's folder {folder} is gone.") from None
+        raise StoreError("Brain needs Git, and `git` is not on the PATH. Install Git.") from None
 
 
 def _environment(*, isolated: bool) -> dict[str, str]:
@@ -107,28 +121,18 @@ class Git:
         *,
         isolated: bool = True,
     ) -> "subprocess.Popen[bytes]":
-        settings = [part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}")]
         if arguments[0] in _WITHOUT_INDEX:
             env = {"GIT_INDEX_FILE": str(self.directory / "no-index"), **(env or {})}
-        try:
-            return subprocess.Popen(
-                [
-                    "git",
-                    f"--git-dir={self.directory}",
-                    f"--work-tree={self.root}",
-                    *settings,
-                    *map(native, arguments),
-                ],
-                cwd=self.root,
-                env=_environment(isolated=isolated) | dict(env or {}),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-            )
-        except FileNotFoundError:
-            if not self.root.is_dir():
-                raise StoreError(f"The memory's folder {self.root} is gone.") from None
-            raise StoreError("Brain needs Git, and `git` is not on the PATH. Install Git.") from None
+        return start_git(
+            [f"--git-dir={self.directory}", f"--work-tree={self.root}"],
+            _SETTINGS,
+            arguments,
+            cwd=self.root,
+            env=_environment(isolated=isolated) | dict(env or {}),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+        )
 
     def run(self, *arguments: str, feed: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """The command's output. Waits out a lock that an editor's own Git holds for a moment."""
@@ -166,6 +170,13 @@ class Git:
     def head(self) -> str | None:
         return self.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 
+    def has(self, name: str) -> bool:
+        """Whether the object that a name stands for is in this repository."""
+        return self.attempt("cat-file", "-e", "--", name) is not None
+
+    def not_on_a_branch(self) -> StoreError:
+        return StoreError(f"{self.root} is not on a branch. Run `git switch -` there first.")
+
     def blob(self, name: str) -> bytes | None:
         """A blob by its id or as `commit:path`; None if there is none."""
         if "\n" in name:
@@ -178,14 +189,16 @@ class Git:
             request.write(encode_path(name) + b"\n")
             request.flush()
             header = reply.readline().split()
-            if not header:
+            # The contents, and a line end, follow a header that ends with their size.
+            size = int(header[-1]) + 1 if header and header[-1].isdigit() else 0
+            data = reply.read(size)
+            if not header or len(data) < size:
                 raise StoreError(f"Git could not read {name}. Run `git fsck` in {self.root}.")
-            data = reply.read(int(header[-1]) + 1)[:-1] if header[-1].isdigit() else None
         except BaseException:
             # Half a reply would be taken for the start of the next one.
             self.close()
             raise
-        return data if header[-2] == b"blob" else None
+        return data[:-1] if size and header[-2] == b"blob" else None
 
     def _failure(self, command: str, errors: bytes, status: int) -> StoreError:
         self.was_killed |= status < 0

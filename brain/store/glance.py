@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from brain.formats import layout
-from brain.store.places import CATALOG, JOURNAL, git_folder
+from brain.store.places import CATALOG, git_folder, is_journalled
 
 
 class Rows(Protocol):
@@ -38,8 +38,12 @@ class Glance:
         """A committed file, from the disk. Raises `StaleError` if it is not as it was committed."""
         held = [blob for (blob,) in self.rows("SELECT blob FROM files WHERE path = ?", path)]
         file = self._root / os.fsdecode(path.encode())
-        data = file.read_bytes() if held else None
-        if file.exists() if data is None else _blob_of(data, len(held[0])) != held[0]:
+        if not held:
+            if file.exists():
+                raise StaleError(path)
+            return None
+        data = file.read_bytes()
+        if _blob_of(data, len(held[0])) != held[0]:
             raise StaleError(path)
         return data
 
@@ -53,8 +57,7 @@ def glance(root: Path) -> Iterator[Glance]:
         with contextlib.closing(sqlite3.connect(address, 0.1, isolation_level=None, uri=True)) as connection:
             connection.execute("BEGIN")
             held = connection.execute("SELECT head FROM state").fetchall()
-            landing = (folder / JOURNAL).exists() and (folder / JOURNAL).stat().st_size
-            if landing or held != [(_head(folder),)]:
+            if is_journalled(folder) or held != [(_head(folder),)]:
                 raise StaleError("HEAD")
             yield Glance(root, connection, held[0][0])
     except (sqlite3.Error, OSError, UnicodeError) as error:

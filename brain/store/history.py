@@ -14,6 +14,7 @@ OPERATION = "Brain-Operation"
 CHECKS = "Brain-Checks"
 SYNC = "sync"
 
+_SYMLINK, _REPOSITORY = "120000", "160000"
 _TRAILER = re.compile(r"^(Brain-[\w-]+): (.*)$", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -92,8 +93,8 @@ def deltas(git: Git, old: str | None, new: str) -> list[Delta]:
     found = []
     for header, path in zip(fields[0::2], fields[1::2], strict=False):
         _, mode, before, after, _ = header.decode().split()
-        blobs = [blob if blob.strip("0") else None for blob in (before, after)]
-        found.append(Delta(decode_path(path), blobs[0], blobs[1], regular=mode[:3] not in ("120", "160")))
+        was, now = (blob if blob.strip("0") else None for blob in (before, after))
+        found.append(Delta(decode_path(path), was, now, regular=mode not in (_SYMLINK, _REPOSITORY)))
     return found
 
 

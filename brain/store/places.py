@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from brain.errors import StoreError
+from brain.formats import layout
+
 CATALOG = "catalog-7.db"
 """Raise its number whenever a table, or what goes into one, changes: the catalog is then built again."""
 
@@ -13,3 +16,22 @@ def git_folder(root: Path) -> Path:
     if entry.is_file():
         return (root / entry.read_text(encoding="utf-8").removeprefix("gitdir:").strip()).resolve()
     return entry
+
+
+def local_folder(root: Path) -> Path:
+    """The folder for caches, made if it is missing."""
+    folder = root / layout.LOCAL
+    if folder.is_symlink():
+        raise StoreError(f"{folder} is a symlink. Delete it; it holds only caches.")
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    return folder
+
+
+def is_journalled(git_directory: Path) -> bool:
+    """Whether the journal names a commit. It is empty while a writer has recorded none."""
+    try:
+        return bool((git_directory / JOURNAL).stat().st_size)
+    except FileNotFoundError:
+        return False

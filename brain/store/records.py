@@ -43,6 +43,7 @@ _TABLES = {
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160
 _FRAME = re.compile(r"(?:\w+(?: \w+)?:|Changed)?[“”…, ]*(?:\([^()]{1,60}\))?")
+_CODE_SPAN = re.compile(r"`+ ?([^`]+?) ?`")
 _CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
 
 
@@ -73,20 +74,25 @@ def _is_unreviewed(claim: Claim) -> bool:
     """Whether a claim says more than its quotes, a label and a signature, with nobody to vouch for it."""
     if claim.closed or claim.reviewed or claim.by_hand:
         return False
-    rest = markup.plain(claim.text)
+    rest, code = markup.plain(claim.text), _CODE_SPAN.findall(claim.text)
     for quote in (fold_space(citation.quote) for citation in claim.citations):
-        for shown in (quote, quote.replace("`", ""), *re.findall(r"`+ ?([^`]+?) ?`", claim.text)):
-            rest = (
-                rest.replace(shown, "", 1)
-                if shown in (quote.replace("`", ""), quote[-len(shown) :])
-                else rest
-            )
+        bare = quote.replace("`", "")
+        # A claim may show its quote as it is, without its backticks, or by its end as code.
+        for shown in (quote, bare, *code):
+            if shown == bare or quote.endswith(shown):
+                rest = rest.replace(shown, "", 1)
     return not _FRAME.fullmatch(rest)
 
 
 def link_key(target: str) -> str:
     """What a link's target and a file have in common when the one may mean the other."""
     return layout.name_key(posixpath.basename(target.replace("\\", "/"))).removesuffix(".md")
+
+
+def linked_keys(document: Document) -> set[str]:
+    """The `link_key` of all that a file links to, other than from its closed claims."""
+    live = (block for block in document.blocks if not (block.claim and block.claim.closed))
+    return {link_key(link.target) for block in live for link in markup.links(block.prose)}
 
 
 class Records:
@@ -133,13 +139,13 @@ class Records:
         claims = {claim.id: claim for claim in (*last_good, *document.claims())}
         self._clear(path, ["documents", "names", "links", "gists"])
         self._insert("gists", list(gists.of_document(document)))
-        self._insert("documents", [_describe(document, sum(not claim.closed for claim in claims.values()))])
+        self._insert(
+            "documents", [_document_row(document, sum(not claim.closed for claim in claims.values()))]
+        )
         if layout.is_page(path):
             names = dict.fromkeys((document.title, *document.aliases))
             self._insert("names", [(path, layout.name_key(name), name) for name in names])
-        live = (block for block in document.blocks if not (block.claim and block.claim.closed))
-        keys = {link_key(link.target) for block in live for link in markup.links(block.prose)}
-        self._insert("links", [(path, key) for key in keys])
+        self._insert("links", [(path, key) for key in linked_keys(document)])
         self._claims(path, claims)
 
     def _claims(self, path: str, claims: dict[str | None, Claim]) -> None:
@@ -166,35 +172,37 @@ class Records:
                 )
 
 
-def _describe(document: Document, claims: int) -> tuple[object, ...]:
-    lead = latest = ""
-    sections: dict[str, None] = {}
-    for section, block in document.sectioned():
-        current = block.claim.text if block.claim and not block.claim.closed else None
-        opens = section is None and not block.prefix
-        if not lead and (
-            (current and opens)
-            or (block.kind == "text" and block.prose and not block.labels and section is None)
-        ):
-            lead = current or block.prose
-        latest = current or latest
-        if current and section and section not in (HISTORY, RELATED):
-            sections[section] = None
+def _document_row(document: Document, claims: int) -> tuple[object, ...]:
     front, path = document.front, document.path
+    lead, sections = _outline(document)
     through = front.text("through") or ""
     return (
-        *(
-            path,
-            document.title,
-            front.text("type"),
-            # A page that is one list is best told by its last word, which may correct the earlier ones.
-            clip(markup.plain(lead or ("" if sections else latest)), _LEAD_CHARACTERS),
-            json.dumps(list(sections)),
-            claims,
-            front.text("created"),
-            front.text("updated"),
-        ),
+        path,
+        document.title,
+        front.text("type"),
+        clip(markup.plain(lead), _LEAD_CHARACTERS),
+        json.dumps(sections),
+        claims,
+        front.text("created"),
+        front.text("updated"),
         int(through) if through.isdecimal() and len(through) < 10 else 0,
         front.text("project"),
         layout.month_of(path) if layout.is_summary(path) else path.partition("/")[0],
     )
+
+
+def _outline(document: Document) -> tuple[str, list[str]]:
+    """The text that stands for a file in an index, and the headings that have current claims."""
+    lead = latest = ""
+    sections: dict[str, None] = {}
+    for section, block in document.sectioned():
+        current = block.claim.text if block.claim and not block.claim.closed else None
+        is_opening_claim = current and not block.prefix
+        is_prose = block.kind == "text" and block.prose and not block.labels
+        if not lead and section is None and (is_opening_claim or is_prose):
+            lead = current or block.prose
+        latest = current or latest
+        if current and section and section not in (HISTORY, RELATED):
+            sections[section] = None
+    # A page that is one list is best told by its last word, which may correct the earlier ones.
+    return lead or ("" if sections else latest), list(sections)

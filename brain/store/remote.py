@@ -16,13 +16,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain.errors import StoreError, UsageError
-from brain.store.git import Git, native
+from brain.store.git import Git, start_git
+from brain.store.history import is_ancestor
 from brain.store.transaction import transaction
 
 _SETTINGS = {
-    "core.hooksPath": os.devnull,
-    "core.fsmonitor": "false",
-    "core.fsync": "committed",
     "protocol.ext.allow": "never",
     "gc.auto": "0",
     "maintenance.auto": "false",
@@ -66,7 +64,7 @@ def checked(address: str) -> str:
 def branch_of(git: Git) -> str:
     name = git.attempt("symbolic-ref", "--quiet", "HEAD")
     if not name:
-        raise StoreError(f"{git.root} is not on a branch. Run `git switch -` there first.")
+        raise git.not_on_a_branch()
     return name.removeprefix(_HEADS)
 
 
@@ -106,11 +104,11 @@ def fetch(
     `starting` is called before any object arrives.
     """
     tip = _look(git, checked(address), interactive)
-    while tip.commit and git.attempt("merge-base", "--is-ancestor", tip.commit, "HEAD") is None:
+    while tip.commit and not is_ancestor(git, tip.commit, "HEAD"):
         starting()
         options = ("--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
         _run(git, ["fetch", *options, "--no-prune", "--", address, _HEADS + tip.branch], address, interactive)
-        if git.attempt("cat-file", "-e", tip.commit) is not None:
+        if git.has(tip.commit):
             break
         seen, tip = tip, _look(git, address, interactive)
         if tip == seen:
@@ -165,26 +163,19 @@ def _unborn(address: str, git: Git, fallback: str, interactive: bool) -> str:
 def _run(
     git: Git | None, arguments: Sequence[str], address: str, interactive: bool, folder: Path | None = None
 ) -> str:
-    settings = [part for name, value in _SETTINGS.items() for part in ("-c", f"{name}={value}")]
-    place = [f"--git-dir={git.directory}"] if git else []
-    env = {name: value for name, value in os.environ.items() if not _OF_A_REPOSITORY.fullmatch(name)}
-    if not interactive:
-        env.pop("SSH_ASKPASS", None)
-        env |= _NO_PROMPTS
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        try:
-            process = subprocess.Popen(
-                ["git", *place, *settings, *map(native, arguments)],
-                cwd=git.root if git else folder,
-                env=env | {"LC_ALL": "C"},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=errors,
-                # Without a terminal of its own, SSH cannot ask for anything.
-                start_new_session=not interactive,
-            )
-        except FileNotFoundError:
-            raise StoreError("Brain needs Git, and `git` is not on the PATH. Install Git.") from None
+        process = start_git(
+            [f"--git-dir={git.directory}"] if git else [],
+            _SETTINGS,
+            arguments,
+            cwd=git.root if git else folder,
+            env=_environment(interactive),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            # Without a terminal of its own, SSH cannot ask for anything.
+            start_new_session=not interactive,
+        )
         try:
             answered = _wait(process, errors.fileno(), None if interactive else _SILENT_SECONDS)
         finally:
@@ -201,6 +192,14 @@ def _run(
         )
         raise StoreError(shown(f"Git could not use {address}: {said or 'it was stopped'}"))
     return printed
+
+
+def _environment(interactive: bool) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if not _OF_A_REPOSITORY.fullmatch(name)}
+    if not interactive:
+        env.pop("SSH_ASKPASS", None)
+        env |= _NO_PROMPTS
+    return env | {"LC_ALL": "C"}
 
 
 def _wait(process: "subprocess.Popen[bytes]", progress: int, patience: float | None) -> bool:

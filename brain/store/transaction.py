@@ -15,29 +15,19 @@ from pathlib import Path
 
 from brain.disk import write_atomically
 from brain.errors import StoreError
-from brain.formats import layout
 from brain.progress import Progress, silent, track
 from brain.store import history, worktree
 from brain.store.git import Git, encode_path, native
 from brain.store.history import BRAIN, OPERATION, Message
-from brain.store.places import JOURNAL as JOURNAL
+from brain.store.places import JOURNAL, is_journalled, local_folder
 
 _LOCK = "brain-writer"
 _LOCK_WAIT_SECONDS = 600
 _ORPHAN_SECONDS = 2.0
 _MOST_PACKS = 40
+_PATHS_LISTED = 20
 _BYTE_EXACT = b"* -text -filter -ident -working-tree-encoding\n"
 _UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
-
-
-def local_folder(root: Path) -> Path:
-    folder = root / layout.LOCAL
-    if folder.is_symlink():
-        raise StoreError(f"{folder} is a symlink. Delete it; it holds only caches.")
-    if not (folder / ".gitignore").exists():
-        folder.mkdir(mode=0o700, exist_ok=True)
-        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
-    return folder
 
 
 class Transaction:
@@ -103,7 +93,9 @@ class Transaction:
             "GIT_COMMITTER_EMAIL": BRAIN[1],
         }
         subject = f"Edit {paths[0] if len(paths) == 1 else f'{len(paths)} files'} by hand"
-        message = Message(subject, tuple(paths[:20]) if len(paths) > 1 else (), {OPERATION: "edit"})
+        message = Message(
+            subject, tuple(paths[:_PATHS_LISTED]) if len(paths) > 1 else (), {OPERATION: "edit"}
+        )
         commit = git.text("commit-tree", tree, "-p", parent, feed=str(message).encode(), env=identity)
         git.run("update-ref", "HEAD", commit, parent)
         return commit
@@ -146,8 +138,8 @@ class Transaction:
             except StoreError:
                 if (git.head() or "") == parent:
                     raise
-        if git.attempt("merge-base", "--is-ancestor", commit, "HEAD") is not None:
-            local_folder(git.root)
+        if history.is_ancestor(git, commit, "HEAD"):
+            # Every reader loads this module, and few have a write to finish: merging needs the parsers.
             from brain.store.checkout import check_out
 
             check_out(git, history.deltas(git, parent or None, commit), self._progress)
@@ -175,7 +167,7 @@ class Transaction:
                     f"A Git {operation} is unfinished in {self._git.root}. Finish or abort it first."
                 )
         if not (directory / "HEAD").read_bytes().startswith(b"ref:"):
-            raise StoreError(f"{self._git.root} is not on a branch. Run `git switch -` there first.")
+            raise self._git.not_on_a_branch()
         attributes = directory / "info" / "attributes"
         held = attributes.read_bytes() if attributes.exists() else b""
         # The last line that matches a path wins.
@@ -213,6 +205,7 @@ def transaction(
 
 @contextlib.contextmanager
 def _locked(git: Git, progress: Progress, wait: float) -> Iterator[None]:
+    """The writer's lock alone: a write that was cut short stays as it is."""
     from filelock import FileLock, Timeout
 
     lock, deadline = FileLock(git.directory / _LOCK), time.monotonic() + wait
@@ -233,10 +226,7 @@ def _locked(git: Git, progress: Progress, wait: float) -> Iterator[None]:
 
 def is_landing(git: Git) -> bool:
     """Whether a commit is on its way to the files, which until then are part old and part new."""
-    try:
-        return bool((git.directory / JOURNAL).stat().st_size)
-    except FileNotFoundError:
-        return False
+    return is_journalled(git.directory)
 
 
 def recover(git: Git) -> None:

@@ -11,16 +11,9 @@ from brain.store.git import Git, decode_path, encode_path, native
 
 def edited_paths(git: Git) -> list[str]:
     """Paths that differ from the last commit, ignored files and nested repositories aside."""
-    status = (
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--untracked-files=all",
-        "--ignore-submodules=all",
-    )
     mend_index(git)
-    output = git.run(*status)
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+    output = git.run("status", *options)
     paths = dict.fromkeys(decode_path(entry[3:]) for entry in output.split(b"\0") if entry)
     return [path for path in paths if not path.endswith("/") and not path.startswith(f"{layout.LOCAL}/")]
 

@@ -1,11 +1,20 @@
 """Caches can be damaged or deleted, and nothing is lost."""
 
+import contextlib
 import os
 import shutil
+import sys
 import time
+from pathlib import Path
+from random import Random
 
 import pytest
 from support import brain, git, imported, session
+
+from brain import StoreError
+from brain.store.git import Git
+from brain.store.places import CATALOG
+from brain.wiki.tree import Tree
 
 DAMAGE = {
     "emptied": lambda data: b"",
@@ -14,6 +23,8 @@ DAMAGE = {
     "second half spoilt": lambda data: data[: len(data) // 2].ljust(len(data), b"\xff"),
     "deleted": None,
 }
+MAPPED_FILES = [f".brain/search-*/**/*{end}" for end in (".idx", ".term", ".store")]
+SEARCH_FILES = [".brain/search-*/**/meta.json", ".brain/search-*/state.json", *MAPPED_FILES]
 
 
 def reading(memory):
@@ -31,21 +42,79 @@ def used(memory):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_file_is_made_again(used, damage):
     expected = reading(used)
-    search = [f".brain/search-*/**/*{end}" for end in ("meta.json", "state.json", ".idx", ".term", ".store")]
-    for pattern in (".brain/catalog-*.db", ".git/index", *search):
+    for pattern in (".brain/catalog-*.db", ".git/index", *SEARCH_FILES):
         files = list(used.path.glob(pattern))
         assert files, pattern
-        if pattern in search[2:]:
-            # tantivy reads its mapped files once more, in a thread, just after opening them.
-            time.sleep(0.1)
         for file in files:
-            file.write_bytes(DAMAGE[damage](file.read_bytes())) if DAMAGE[damage] else file.unlink()
+            data = file.read_bytes()
+            if pattern in MAPPED_FILES or not DAMAGE[damage]:
+                file.unlink()
+            if DAMAGE[damage]:
+                file.write_bytes(DAMAGE[damage](data))
         assert reading(used) == expected, pattern
     assert imported(used, session("s2", "Hello")).added == 1
     assert [each.subject for each in used.log() if each.operation == "edit"] == [
         "Edit knowledge/mine.md by hand"
     ]
     assert git(used.path, "status", "--porcelain") == ""
+
+
+def running_threads():
+    running = 0
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            running += (task / "stat").read_text().rpartition(") ")[2][0] != "S"
+    return running
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("damage", ["emptied", "second half spoilt"])
+def test_index_files_damaged_in_place_beneath_an_open_memory(used, damage):
+    expected = reading(used)
+    # Just after it opens an index, tantivy reads the mapped files once more in a thread. Brain never cuts
+    # such a file short, and doing so at that moment would kill this process.
+    for _ in range(500):
+        time.sleep(0.02)
+        if running_threads() == 1:
+            break
+    for file in (file for pattern in MAPPED_FILES for file in used.path.glob(pattern)):
+        file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    assert reading(used) == expected
+
+
+@pytest.mark.skipif(os.name == "nt", reason="an open file cannot be deleted")
+def test_a_new_catalog_leaves_the_log_of_a_deleted_one_to_its_readers(used):
+    """As when `reindex` or `forget` has deleted the first of the catalog's three files."""
+    file, query = used.path / ".brain" / CATALOG, "SELECT title FROM {db}.documents"
+    for number in range(40):
+        (used.path / "knowledge" / f"{number}.md").write_text(f"# {number} {'long ' * 500}")
+    git(used.path, "add", ".")
+    git(used.path, "commit", "-m", "Pages that the catalog will hold only in its log")
+    with Git(used.path) as repository, Tree.at_head(repository) as old:
+        file.unlink()
+        git(used.path, "reset", "--hard", "HEAD~")
+        used.status()
+        old.catalog.rows("PRAGMA shrink_memory", (), overlaid=False)
+        assert len(old.rows(query)) > 40
+
+
+def test_text_in_the_catalog_that_is_no_longer_text(used):
+    expected, file = reading(used), used.path / ".brain" / CATALOG
+    assert b"Ola brings the tea" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"Ola brings the tea", b"Ola brings the \xff\xff\xff"))
+    assert reading(used) == expected
+
+
+def test_a_blob_that_git_can_only_half_read_is_an_error(memory, tmp_path):
+    (tmp_path / "big").write_bytes(Random(0).randbytes(200_000))
+    blob = git(memory.path, "hash-object", "-w", tmp_path / "big")
+    loose = memory.path / ".git" / "objects" / blob[:2] / blob[2:]
+    loose.chmod(0o600)
+    loose.write_bytes(DAMAGE["cut"](loose.read_bytes()))
+    with Git(memory.path) as repository:
+        with pytest.raises(StoreError, match="git fsck"):
+            repository.blob(blob)
+        assert repository.blob("HEAD:brain.toml") == (memory.path / "brain.toml").read_bytes()
 
 
 def test_a_state_file_of_the_wrong_shape(used):
