@@ -5,10 +5,8 @@ from difflib import get_close_matches
 
 from brain.logic.diagnostics import RuleError, RuleWarning
 from brain.logic.safety import check_safety
-from brain.logic.strata import Stratum, stratify
+from brain.logic.strata import stratify
 from brain.logic.syntax import Body, Goal, Program, Signature, Single, atoms
-
-__all__ = ["Stratum", "check", "check_goal", "goal_warnings", "stratify", "warnings"]
 
 _NEAR = 0.75
 # A `#single` often comes before its first fact, so only a very near name suggests a slip.
@@ -34,11 +32,11 @@ def check_goal(goal: Goal) -> None:
 def warnings(programs: Sequence[Program], known: Iterable[tuple[str, int]] = ()) -> list[RuleWarning]:
     """Relations that look misspelt. `known` is the name and arity of those with facts elsewhere."""
     defined = _defined(programs, known)
-    in_use = defined | {atom.signature for each in programs for body in _bodies(each) for atom in atoms(body)}
+    in_use = defined | {atom.signature for each in programs for body in each.bodies for atom in atoms(body)}
     vocabulary = defined | _declared(programs)
     found = []
     for program in programs:
-        own = [*_undefined(_bodies(program), vocabulary), *_idle_singles(program, in_use)]
+        own = [*_undefined(program.bodies, vocabulary), *_idle_singles(program, in_use)]
         found += sorted(own, key=lambda warning: (warning.line, warning.column))
     return found
 
@@ -59,19 +57,11 @@ def _check_single(single: Single) -> None:
 
 
 def _defined(programs: Sequence[Program], known: Iterable[tuple[str, int]]) -> set[Signature]:
-    defined = {Signature(name, arity) for name, arity in known}
-    for program in programs:
-        defined.update(Signature(fact.relation, len(fact.args)) for fact in program.facts)
-        defined.update(rule.head.signature for rule in program.rules)
-    return defined
+    return {Signature(*each) for each in known}.union(*(program.defines for program in programs))
 
 
 def _declared(programs: Sequence[Program]) -> set[Signature]:
     return {single.signature for program in programs for single in program.singles}
-
-
-def _bodies(program: Program) -> list[Body]:
-    return [rule.body for rule in program.rules] + [constraint.body for constraint in program.constraints]
 
 
 def _undefined(bodies: Iterable[Body], vocabulary: set[Signature]) -> Iterator[RuleWarning]:

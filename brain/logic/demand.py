@@ -14,9 +14,9 @@ from brain.logic.codegen import Shape
 from brain.logic.joins import Join, SeededJoins
 from brain.logic.limits import DEFAULT_LIMITS, Limits, Meter
 from brain.logic.magic import Guarded, rewrite
-from brain.logic.relations import Relation, Rows, Store, rows_of, signature_of
+from brain.logic.relations import Relation, Rows, Store, rows_of
 from brain.logic.strata import stratify
-from brain.logic.syntax import Body, Goal, Program, Signature, atoms
+from brain.logic.syntax import Body, Goal, Program, Signature, atoms, signature_of
 from brain.logic.terms import Value
 from brain.logic.values import Row, encode_row
 

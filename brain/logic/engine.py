@@ -9,8 +9,8 @@ from brain.logic.confidence import Weight, best_confidence
 from brain.logic.limits import DEFAULT_LIMITS, LimitError, Limits, Meter
 from brain.logic.model import Model
 from brain.logic.proofs import Node, Proof, prove
-from brain.logic.relations import FactSet, rows_of, signature_of
-from brain.logic.syntax import Atom, Constant, Goal, Program
+from brain.logic.relations import FactSet, rows_of
+from brain.logic.syntax import Atom, Constant, Goal, Program, signature_of
 from brain.logic.terms import Fact, Value
 from brain.logic.values import encode_row
 from brain.logic.why_not import Diagnosis, Failure, WhyNot

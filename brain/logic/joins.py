@@ -40,7 +40,7 @@ class Join:
                 self._run = None
         if self._run is None:
             bound = [*self._clause.constants, *named(self._shape.seed)]
-            steps = plan(self._steps, bound, lambda relation: len(relation.rows))
+            steps = plan(self._steps, bound)
             self._run = generate(self._clause, steps, self._shape, self._meter)
             read = [step.relation for step in steps if isinstance(step, Match)]
             self._planned_up_to = [

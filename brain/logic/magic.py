@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from brain.logic.limits import Statement
 from brain.logic.relations import Store
-from brain.logic.safety import binding
+from brain.logic.safety import binding, has_value
 from brain.logic.strata import Stratum
 from brain.logic.syntax import (
     Atom,
@@ -154,7 +154,7 @@ def _is_check(literal: Literal, known: set[str]) -> bool:
 def _is_bound(term: Term, known: set[str], calculate: bool) -> bool:
     if not calculate and not isinstance(term, Constant | Variable):
         return False
-    return all(isinstance(leaf, Variable) and leaf.name in known for leaf in variables(term))
+    return has_value(term, known)
 
 
 def _bound_columns(atom: Atom, known: set[str], calculate: bool) -> tuple[int, ...]:

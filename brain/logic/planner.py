@@ -1,17 +1,16 @@
 """The order in which a body's steps are taken."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from brain.logic.clauses import Absence, Expression, Match, Step, Test, leaves, slots_of
-from brain.logic.relations import Relation
 
 
-def plan(steps: Sequence[Step], bound: Iterable[int], size: Callable[[Relation], float]) -> list[Step]:
+def plan(steps: Sequence[Step], bound: Iterable[int]) -> list[Step]:
     """Every check as soon as it can be made, and between checks the atom that should give fewest rows."""
     known, left, ordered = set(bound), list(steps), []
     while left:
         step = _next_check(left, known) or min(
-            (step for step in left if isinstance(step, Match)), key=lambda match: _cost(match, known, size)
+            (step for step in left if isinstance(step, Match)), key=lambda match: _cost(match, known)
         )
         left.remove(step)
         ordered.append(step)
@@ -51,7 +50,7 @@ def _next_check(steps: list[Step], known: set[int]) -> Step | None:
     return next((step for step in steps if isinstance(step, Test) and assignment(step, known)), None)
 
 
-def _cost(match: Match, known: set[int], size: Callable[[Relation], float]) -> tuple[bool, float]:
+def _cost(match: Match, known: set[int]) -> tuple[bool, float]:
     """An atom with no bound column comes last. Otherwise, guess that all columns are equally selective."""
     free = sum(slot not in known for slot in match.slots)
-    return free == len(match.slots), size(match.relation) ** (free / len(match.slots))
+    return free == len(match.slots), len(match.relation.rows) ** (free / len(match.slots))

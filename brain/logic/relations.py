@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import TypeVar
 
-from brain.logic.syntax import Signature
+from brain.logic.syntax import Signature, signature_of
 from brain.logic.terms import Fact
 from brain.logic.values import Cell, Row, decode, encode_row
 
@@ -94,10 +94,6 @@ class Change:
 
 
 Changes = dict[Relation, Change]
-
-
-def signature_of(fact: Fact) -> Signature:
-    return Signature(fact.relation, len(fact.args))
 
 
 def rows_of(facts: Iterable[Fact]) -> dict[Signature, Rows]:

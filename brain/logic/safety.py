@@ -54,12 +54,12 @@ def binding(comparison: Comparison, bound: set[str]) -> tuple[Variable, Term] | 
     if comparison.operator != "=":
         return None
     for target, source in ((comparison.left, comparison.right), (comparison.right, comparison.left)):
-        if isinstance(target, Variable) and target.name not in bound and _has_value(source, bound):
+        if isinstance(target, Variable) and target.name not in bound and has_value(source, bound):
             return target, source
     return None
 
 
-def _has_value(term: Term, bound: set[str]) -> bool:
+def has_value(term: Term, bound: set[str]) -> bool:
     return all(isinstance(leaf, Variable) and leaf.name in bound for leaf in variables(term))
 
 

@@ -24,6 +24,10 @@ class Signature(NamedTuple):
         return f"{self.name}/{self.arity}"
 
 
+def signature_of(fact: Fact) -> Signature:
+    return Signature(fact.relation, len(fact.args))
+
+
 @dataclass(frozen=True, slots=True)
 class Node:
     """`position` is where the node's text starts."""
@@ -198,6 +202,15 @@ class Program:
     rules: tuple[Rule, ...] = ()
     constraints: tuple[Constraint, ...] = ()
     singles: tuple[Single, ...] = ()
+
+    @property
+    def defines(self) -> set[Signature]:
+        """The relations that it has a fact or a rule for."""
+        return {*map(signature_of, self.facts), *(rule.head.signature for rule in self.rules)}
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [rule.body for rule in self.rules] + [constraint.body for constraint in self.constraints]
 
     def __str__(self) -> str:
         statements = (*self.singles, *(f"{fact}." for fact in self.facts), *self.rules, *self.constraints)

@@ -21,7 +21,7 @@ from brain.search.choice import model_name
 from brain.search.gathering import Nearest
 from brain.search.model import ModelError, ModelFiles
 from brain.search.vectors import VectorFile, Vectors
-from brain.search.view import Part, View
+from brain.search.view import ENDLESS, Part, View
 from brain.settings import Settings
 
 _PARTS = (schema.CLAIMS, schema.TURNS)
@@ -29,7 +29,6 @@ _SAVED_TOGETHER = 64
 _NIGHTLY_DOWNLOAD_SECONDS = 90
 _RETRY_SECONDS = 20 * 3600
 _FAILED = "download-failed"
-_ENDLESS = (1 << 63) - 1
 
 
 class Store:
@@ -98,7 +97,7 @@ class _Wanted:
     day: int
 
     def text(self, view: View) -> str:
-        whole = _part(view, self.part).stored(self.address)["hit"]["text"]
+        whole = view.part(self.part).stored(self.address)["hit"]["text"]
         return schema.embedded(whole, in_full=self.is_first_hand)
 
 
@@ -106,7 +105,7 @@ def embed(local: Path, name: str, current: Callable[[], View], progress: Progres
     """A nightly run does a bounded share, and waits neither for a slow hub nor for another run."""
     from filelock import FileLock, Timeout
 
-    most = Settings.load().number("search.dream_passages") if nightly else _ENDLESS
+    most = Settings.load().number("search.dream_passages") if nightly else ENDLESS
     files = _obtain(local, name, nightly=nightly) if most else None
     if files is None:
         return 0
@@ -137,12 +136,8 @@ def _obtain(local: Path, name: str, *, nightly: bool) -> ModelFiles | None:
         raise
 
 
-def _part(view: View, name: str) -> Part:
-    return view.claims if name == schema.CLAIMS else view.turns
-
-
 def passages(part: Part, after: int) -> Iterator[tuple[DocAddress, int, int]]:
-    addresses = part.search(part.between("batch", after + 1, _ENDLESS), part.size).addresses
+    addresses = part.search(part.between("batch", after + 1, ENDLESS), part.size).addresses
     rows = zip(addresses, part.column("content", addresses), part.column("traits", addresses), strict=True)
     return (row for row in rows if row[1] is not None)
 
@@ -151,7 +146,7 @@ def _wanted(view: View, store: Store, after: int) -> list[_Wanted]:
     """Users' turns and claims, then the rest; the newest first."""
     wanted = []
     for name, file in store.files.items():
-        held = {content: (address, traits) for address, content, traits in passages(_part(view, name), after)}
+        held = {content: (address, traits) for address, content, traits in passages(view.part(name), after)}
         for content in file.missing(held):
             address, traits = held[content]
             flags, _, _, _, day = schema.unpack(traits)
@@ -176,6 +171,6 @@ def _make(view: View, store: Store, wanted: list[_Wanted], progress: Progress) -
 def prune(local: Path, view: View) -> None:
     """Drop every model's vectors of text that the memory no longer holds."""
     for name in _PARTS:
-        contents = [content for _, content, _ in passages(_part(view, name), 0)]
+        contents = [content for _, content, _ in passages(view.part(name), 0)]
         for file in (local / state.VECTORS).glob(f"*-[0-9]*/{name}.bin"):
             _files_in(file.parent)[name].keep(contents)

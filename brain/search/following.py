@@ -13,13 +13,14 @@ from brain.formats import layout
 from brain.progress import Progress, track
 from brain.search import schema, state, watch
 from brain.search.passages import Passages
-from brain.search.state import State
+from brain.search.state import State, Withdrawal
 from brain.search.terms import name_term
 from brain.search.view import View
 from brain.store import history
 from brain.store.catalog import is_nameable
 from brain.store.git import Git
-from brain.store.transaction import JOURNAL, recover
+from brain.store.places import JOURNAL
+from brain.store.transaction import recover
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
@@ -37,7 +38,7 @@ def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *,
     checked = time.time_ns()
     with open_tree() as tree:
         edited = {path: hashlib.sha256(data or b"").hexdigest() for path, data in tree.change.items()}
-        withdrawn = [(each.action, each.session or "", str(each)) for each in tree.deletions]
+        withdrawn = [Withdrawal(each.action, each.session or "", str(each)) for each in tree.deletions]
         held = state.read(folder)
         forgets = _forgets(held, withdrawn)
         if anew or forgets or held is None or not _can_follow(held, folder, tree.git):
@@ -63,7 +64,7 @@ def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *,
             own_stamp=watch.stamp(folder, own),
         )
     if forgets and (folder.parent / state.VECTORS).exists():
-        from brain.search.embedding import prune
+        from brain.search.embedding import prune  # It loads NumPy.
 
         prune(folder.parent, View(folder, reached))
     state.write(folder, reached)
@@ -99,15 +100,15 @@ def _index_files(folder: Path) -> list[str]:
     return sorted(file.name for file in folder.iterdir() if not file.name.startswith("."))
 
 
-def _forgets(held: State | None, withdrawn: list[tuple[str, str, str]]) -> bool:
+def _forgets(held: State | None, withdrawn: list[Withdrawal]) -> bool:
     """tantivy only hides a deleted passage. Forgotten text must leave the disk, which takes a new index."""
-    known = set(map(tuple, held.withdrawn if held else ()))
-    return any(entry[0] == "forgotten" and entry not in known for entry in withdrawn)
+    new = set(withdrawn).difference(held.withdrawn if held else ())
+    return any(entry.action == "forgotten" for entry in new)
 
 
 def _can_follow(held: State, folder: Path, git: Git) -> bool:
     intact = watch.stamp(folder, held.own) == held.own_stamp
-    return intact and git.attempt("cat-file", "-e", "--", f"{held.commit}^{{tree}}") is not None
+    return intact and git.has(f"{held.commit}^{{tree}}")
 
 
 def _start(folder: Path) -> None:
@@ -120,14 +121,14 @@ def _start(folder: Path) -> None:
 
 
 def _changed(
-    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[tuple[str, str, str]]
+    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[Withdrawal]
 ) -> list[str]:
-    deltas = list(history.deltas(tree.git, held.commit if held else None, tree.commit))
+    deltas = history.deltas(tree.git, held.commit if held else None, tree.commit)
     paths = {delta.path for delta in deltas}
     paths.update(path for delta in (deltas if held else ()) for path in _requests_touched(tree, delta))
     paths.update(path for path, _ in edited.items() ^ (held.edited if held else {}).items())
-    for entry in set(withdrawn) ^ set(map(tuple, held.withdrawn if held else ())):
-        if session := sessions.by_id(tree, entry[1]):
+    for entry in set(withdrawn) ^ set(held.withdrawn if held else ()):
+        if session := sessions.by_id(tree, entry.session):
             paths.add(session.path)
     return sorted(
         path

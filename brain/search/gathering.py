@@ -1,6 +1,7 @@
 """Finding the passages that are worth scoring, and how well each matches by words and by meaning."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date
 
 from tantivy import DocAddress, Query
 
@@ -8,14 +9,13 @@ from brain.search import schema
 from brain.search.question import Question
 from brain.search.request import Request, moment
 from brain.search.terms import name_term, project_terms
-from brain.search.view import Found, Part, View, any_of, rarity, within
+from brain.search.view import ENDLESS, Found, Part, View, any_of, rarity, within
 
 Nearest = Callable[[str, int, Collection[int] | None], Mapping[int, float]]
 """Given a part, a count and perhaps the only contents allowed: the cosines of those nearest the question."""
 
-_ENDLESS = 1 << 62
 _DAY_SECONDS = 86_400
-_EPOCH_DAY = 719_163
+_EPOCH_DAY = date(1970, 1, 1).toordinal()
 _MOST_LISTED = 10_000
 _NAME_IN_CLAIM = 0.5
 
@@ -97,9 +97,13 @@ def weighted(part: Part, terms: Mapping[str, float], field: str = "words") -> li
     return [Query.boost_query(part.term(field, term), weight) for term, weight in terms.items()]
 
 
+def _words(part: Part, main: Mapping[str, float], minor: Mapping[str, float]) -> Query:
+    return any_of([*weighted(part, main), *weighted(part, minor, "minor")])
+
+
 def turn_pool(view: View, request: Request, question: Question, depth: int) -> Pool:
     part = view.turns
-    query = any_of([*weighted(part, question.terms), *weighted(part, question.minor, "minor")])
+    query = _words(part, question.terms, question.minor)
     pool = Pool(part, query, _filters(view, part, request))
     pool.add(depth)
     if question.speakers:
@@ -115,16 +119,15 @@ def turn_pool(view: View, request: Request, question: Question, depth: int) -> P
 def claim_pool(view: View, request: Request, question: Question, depth: int) -> Pool:
     """A term weighs what it does among turns, so that the two kinds of score can be compared."""
     part, turns = view.claims, view.turns
-    terms = {
-        term: weight * rarity(turns.count(term), turns.size) / rarity(part.count(term), part.size)
-        if turns.count(term)
-        else weight * rarity(part.count(term), turns.size + part.size) / rarity(part.count(term), part.size)
-        for term, weight in (question.terms | dict.fromkeys(question.names, _NAME_IN_CLAIM)).items()
-    }
+    terms = {}
+    for term, weight in (question.terms | dict.fromkeys(question.names, _NAME_IN_CLAIM)).items():
+        in_turns, in_claims = turns.count(term), part.count(term)
+        wanted = rarity(in_turns, turns.size) if in_turns else rarity(in_claims, turns.size + part.size)
+        terms[term] = weight * wanted / rarity(in_claims, part.size)
     filters = [] if request.area == "sessions" else _filters(view, part, request)
     if request.area not in (None, "sessions"):
         filters.append(part.term("area", request.area))
-    pool = Pool(part, any_of([*weighted(part, terms), *weighted(part, question.minor, "minor")]), filters)
+    pool = Pool(part, _words(part, terms, question.minor), filters)
     pool.add(depth)
     if request.area != "sessions":
         _add_dated(pool, question, depth)
@@ -147,13 +150,13 @@ def _seconds(day: int) -> int:
 def _filters(view: View, part: Part, request: Request) -> list[Query]:
     filters = []
     if request.since is not None or request.until is not None:
-        low = -_ENDLESS if request.since is None else int(moment(request.since).timestamp())
-        high = _ENDLESS if request.until is None else int(moment(request.until).timestamp())
+        low = -ENDLESS if request.since is None else int(moment(request.since).timestamp())
+        high = ENDLESS if request.until is None else int(moment(request.until).timestamp())
         filters.append(part.between("time", low, high) if low < high else Query.empty_query())
     if request.project is not None:
         filters.append(part.term("project", project_terms(request.project)[0]))
     if request.speaker is not None:
         name, owner = name_term(request.speaker), view.state.owner
-        is_owner = name in (owner, *owner.split(), "owner")
-        filters.append(part.among("speaker", [name, *([schema.OWNER] if is_owner else [])] if name else []))
+        names = [name, schema.OWNER] if name in (owner, *owner.split(), "owner") else [name]
+        filters.append(part.among("speaker", names if name else []))
     return filters

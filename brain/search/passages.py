@@ -20,7 +20,7 @@ from brain.formats.transcript import Transcript
 from brain.search import cues, schema
 from brain.search.schema import Traits
 from brain.search.terms import analyse, name_term, plain_words, project_terms
-from brain.store.records import link_key
+from brain.store.records import link_key, linked_keys
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -29,20 +29,19 @@ _TOPIC_TERMS = 80
 _USER_TOPIC_WEIGHT = 4
 _SENTENCES_READ = 12
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
-_LAST_PLACE = (1 << schema.PLACE_BITS) - 1
+_ENDING_CHARACTERS = 200
 
 Indexed = tuple[str, tantivy.Document]
 """A document, and the part that it belongs in."""
 
 
 def _number(text: str, bits: int) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()) >> (
-        64 - bits
-    )
+    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest) >> (64 - bits)
 
 
 def _key(path: str, place: int) -> int:
-    return _number(path, 63 - schema.PLACE_BITS) << schema.PLACE_BITS | min(place, _LAST_PLACE)
+    return _number(path, 63 - schema.PLACE_BITS) << schema.PLACE_BITS | min(place, schema.LAST_PLACE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +56,7 @@ def _read(turn: Turn, time: datetime | None) -> _Reading:
     main, minor = analyse(turn.text)
     if turn.role not in ("user", "agent", "assistant"):
         return _Reading(main, minor, schema.MACHINE, 0)
-    flags, mentioned = schema.ASKS if cues.asks(turn.text[-200:]) else 0, 0
+    flags, mentioned = schema.ASKS if cues.asks(turn.text[-_ENDING_CHARACTERS:]) else 0, 0
     if turn.role == "assistant":
         return _Reading(main, minor, flags, 0)
     for sentence in _SENTENCE_END.split(turn.text[: schema.EMBEDDED_CHARACTERS])[:_SENTENCES_READ]:
@@ -66,10 +65,10 @@ def _read(turn: Turn, time: datetime | None) -> _Reading:
         words = plain_words(sentence)
         if not cues.FIRST_PERSON.isdisjoint(words if sentence.isascii() else (*words, *sentence)):
             flags |= schema.TELLS
-        for mention in () if mentioned else cues.dates_in(sentence, words, time.date() if time else None)[:1]:
+        if not mentioned and (mentions := cues.dates_in(sentence, words, time.date() if time else None)):
             flags |= schema.DATED
-            if mention.period and mention.kind != "duration":
-                mentioned = schema.pack_days(mention.period.start.toordinal(), mention.period.days)
+            if (period := mentions[0].period) and mentions[0].kind != "duration":
+                mentioned = schema.pack_days(period.start.toordinal(), period.days)
     return _Reading(main, minor, flags | schema.USER, mentioned)
 
 
@@ -131,7 +130,7 @@ class Passages:
     ) -> tantivy.Document:
         time, barred = session.time_of(turn), self._barred.get(session.id, ())
         status = "retracted" if None in barred or turn.number in barred else self._lapse(path, session)
-        name = name_term(turn.speaker) if turn.speaker else schema.OWNER if turn.role == "user" else ""
+        name = _speaker_term(turn)
         if name and not reading.flags & schema.MACHINE:
             self.speakers.add(name)
         traits = Traits(
@@ -148,9 +147,10 @@ class Passages:
             start = schema.embedded(turn.text, in_full=bool(reading.flags & schema.USER))
             passage.add_integer("content", _number(start, 63))
         passage.add_integer("mentioned", reading.mentioned)
-        _place(passage, time, session.project)
+        _add_filters(passage, time, session.project)
         hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": turn.text}
-        more = {"status": status, "speaker": turn.speaker or turn.role, "date": _day(time)}
+        day = time.date().isoformat() if time else None
+        more = {"status": status, "speaker": turn.speaker or turn.role, "date": day}
         return _storing(passage, {"hit": hit | more})
 
     def _lapse(self, path: str, session: Session) -> str | None:
@@ -180,24 +180,24 @@ class Passages:
     def _page(self, document: Document) -> tantivy.Document:
         """No passage: the names by which a question can mean the page, and where it leads."""
         names = list(dict.fromkeys(filter(None, map(name_term, (document.title, *document.aliases)))))
-        prose = (block.prose for block in document.blocks if not (block.claim and block.claim.closed))
-        links = {link_key(link.target) for each in prose for link in markup.links(each)}
         page = tantivy.Document(path=document.path, name=names, area="names")
-        return _storing(page, {"names": names, "near": sorted({link_key(document.path), *links})})
+        return _storing(
+            page, {"names": names, "near": sorted({link_key(document.path), *linked_keys(document)})}
+        )
 
     def _block(self, document: Document, block: Block, subject: str) -> tantivy.Document:
         claim, path = block.claim, document.path
         text = pages.plain(self._tree, claim.text, path) if claim else block.raw.strip()
         citations = claim.citations if claim else ()
         session = self._session(citations[0].path) if citations else None
-        time = _time(session.started if session else None)
+        time = start_of(session.started) if session and session.started else None
         terms = analyse(f"{text} {subject} {(claim and claim.code) or ''}")
         flags = (schema.CLOSED if claim and claim.closed else 0) | (schema.ON_PAGE if subject else 0)
         passage = self._passage(path, block.line, terms, Traits(flags, day=time.toordinal() if time else 0))
         passage.add_text("area", "summaries" if layout.is_summary(path) else path.partition("/")[0])
         passage.add_integer("content", _number(schema.embedded(text), 63))
         project = (claim and claim.project) or (session and session.project) or document.front.text("project")
-        _place(passage, time, project)
+        _add_filters(passage, time, project)
         for near in (path, *(link.target for link in markup.links(block.prose))):
             passage.add_text("near", link_key(near))
         hit: dict[str, object] = {
@@ -221,7 +221,13 @@ class Passages:
         return self._sessions[path]
 
 
-def _place(passage: tantivy.Document, time: datetime | None, project: str | None) -> None:
+def _speaker_term(turn: Turn) -> str:
+    if turn.speaker:
+        return name_term(turn.speaker)
+    return schema.OWNER if turn.role == "user" else ""
+
+
+def _add_filters(passage: tantivy.Document, time: datetime | None, project: str | None) -> None:
     if time:
         passage.add_integer("time", int(time.timestamp()))
     for term in project_terms(project) if project else ():
@@ -231,11 +237,3 @@ def _place(passage: tantivy.Document, time: datetime | None, project: str | None
 def _storing(passage: tantivy.Document, value: object) -> tantivy.Document:
     passage.add_bytes("stored", json.dumps(value).encode())
     return passage
-
-
-def _time(text: str | None) -> datetime | None:
-    return start_of(text) if text else None
-
-
-def _day(time: datetime | None) -> str | None:
-    return time.date().isoformat() if time else None

@@ -13,6 +13,7 @@ _MOST_CHARACTERS = 20_000
 _MOST_TERMS = 64
 _LONGEST_NAME = 5
 _PAGES_READ = 8
+_MOST_PERIODS = 8
 _RELATIVES = 3
 _PLENTY = 100
 """A term that so many passages have needs no relatives."""
@@ -24,6 +25,7 @@ _DATE_WEIGHT = 0.3
 _ALIAS_WEIGHT = 0.7
 _RELATIVE_WEIGHT = 0.4
 _CAPITAL_WEIGHT = 0.5
+_LATER_SPEAKER_WEIGHT = 0.6
 
 _ASKS_TIME = re.compile(
     r"\b(?:when|how long|(?:what|which) (?:year|month|week|day|date)|wann|quando?|cuando|когда)\b"
@@ -125,12 +127,14 @@ def _speakers(view: View, phrases: list[str]) -> dict[str, float]:
         place = places.get(spoken, places.get(first))
         if place is not None and analyse(first)[0]:
             named[name] = place
-    return {name: 1.0 if place == min(named.values()) else 0.6 for name, place in named.items()}
+    return {
+        name: 1.0 if place == min(named.values()) else _LATER_SPEAKER_WEIGHT for name, place in named.items()
+    }
 
 
 def _periods(text: str, words: list[str], request: Request) -> tuple[list[range], str]:
     now = datetime.now(UTC) if request.now is None else moment(request.now)
-    mentions = [each for each in cues.dates_in(text, words, now.date()) if each.period][:_PAGES_READ]
+    mentions = [each for each in cues.dates_in(text, words, now.date()) if each.period][:_MOST_PERIODS]
     periods = [each.period for each in mentions if each.period]
     return (
         [range(period.start.toordinal(), period.end.toordinal()) for period in periods],

@@ -19,11 +19,12 @@ _LEADING_CLAIMS = 5
 
 _UNRELATED, _RELATED = 0.12, 0.4
 """A cosine under the first means nothing, and the best one counts in full only from the second."""
+_LEAST_SPAN = 0.02
 _DAYS_TOLD_AFTER = 7
+_MONTH_DAYS = 31
 _FULL_PRIOR_FROM = 1.5
 
 _LENGTH_SHARES = [math.log1p(length) / math.log1p(schema.LONGEST) for length in range(schema.LONGEST + 1)]
-_PLACE = (1 << schema.PLACE_BITS) - 1
 
 
 def rank(view: View, request: Request, asked: question.Question, nearest: Nearest | None) -> list[Hit]:
@@ -90,10 +91,11 @@ class _Ranking:
         best = max(max(words[: len(turns)], default=0), max(words, default=0) / 2) or 1
         cosines = sorted((each.meaning for each in turns or claims if each.meaning), reverse=True)
         floor = max(_UNRELATED, cosines[_DEPTH - 1] if len(cosines) >= _DEPTH else 0)
-        span = max([_RELATED, floor + 0.02, *cosines[:1]]) - floor
-        part = self._weights.meaning if any(each.meaning for each in everything) else 0
+        span = max([_RELATED, floor + _LEAST_SPAN, *cosines[:1]]) - floor
+        by_meaning = self._weights.meaning if any(each.meaning for each in everything) else 0
         for each, share, score in zip(everything, shares, words, strict=True):
-            each.match = (1 - part) * score / best + part * share * max(each.meaning - floor, 0) / span
+            nearness = max(each.meaning - floor, 0)
+            each.match = (1 - by_meaning) * score / best + by_meaning * share * nearness / span
 
     def _follow_citations(self, claims: Pool, turns: Pool) -> None:
         weights = self._weights
@@ -186,7 +188,9 @@ class _Ranking:
         ):
             turn.score += weight * _timeliness(turn.day, periods)
             days = schema.unpack_days(packed)
-            if any(_overlap(days, period) and len(days) <= max(len(period), 31) for period in periods):
+            if any(
+                _overlap(days, period) and len(days) <= max(len(period), _MONTH_DAYS) for period in periods
+            ):
                 turn.score += weights.mentioned
 
     def _add_priors(self, turns: Iterable[Candidate]) -> None:
@@ -203,7 +207,7 @@ class _Ranking:
                 by_flags[turn.flags] = sum(weight for flag, weight in of_flag.items() if turn.flags & flag)
             prior = by_flags[turn.flags] + telling * turn.telling / schema.TELLING_STEPS
             if turn.flags & schema.USER:
-                prior += length * _LENGTH_SHARES[turn.length] + opens * (turn.key & _PLACE == 1)
+                prior += length * _LENGTH_SHARES[turn.length] + opens * (turn.key & schema.LAST_PLACE == 1)
             turn.score += max(prior, 0) * share
 
     # Claims
@@ -276,6 +280,7 @@ def _distinct(candidates: Iterable[Candidate], request: Request) -> list[Hit]:
 
 
 def _read(candidates: Iterable[Candidate], per_session: bool) -> Iterator[tuple[Candidate, dict[str, Any]]]:
+    """Each with its stored hit. Where sessions are ranked, only the first turn of each is worth reading."""
     read = set()
     for each in candidates:
         file = each.key >> schema.PLACE_BITS

@@ -16,6 +16,8 @@ TURNS, CLAIMS, SESSIONS = PARTS = ("turns", "claims", "sessions")
 PLACE_BITS = 20
 """A passage's key is a hash of its file, then this many bits for its turn or line."""
 
+LAST_PLACE = (1 << PLACE_BITS) - 1
+
 OWNER = "(owner)"
 """The speaker of a user's turn that has no name."""
 

@@ -1,4 +1,8 @@
-"""Search for one memory, kept open between questions."""
+"""Search for one memory, kept open between questions.
+
+Whatever a lexical search of a fresh index does not need is imported where it is used: start-up is most of
+the time that `brain search` takes.
+"""
 
 import contextlib
 import errno
@@ -10,12 +14,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brain.errors import BrainError, StoreError
+from brain.formats import layout
 from brain.hits import Hit
 from brain.progress import Progress
 from brain.search import question, ranking, schema, state, watch
 from brain.search.gathering import Nearest
 from brain.search.request import Request
 from brain.search.view import View
+from brain.store.places import local_folder
 
 if TYPE_CHECKING:
     from brain.search.embedding import Meanings
@@ -34,7 +40,7 @@ class Searcher:
         self, root: Path, open_tree: "OpenTree", progress: Progress, warn: Callable[[str], None]
     ) -> None:
         self._root, self._open_tree, self._progress, self._warn = root, open_tree, progress, warn
-        self._local = root / ".brain"
+        self._local = root / layout.LOCAL
         self._guard = threading.RLock()
         self._resources = contextlib.ExitStack()
         self._view: View | None = None
@@ -46,7 +52,7 @@ class Searcher:
     def close(self) -> None:
         with self._guard:
             self._view = self._meanings = None
-            self._local = self._root / ".brain"
+            self._local = self._root / layout.LOCAL
             self._resources.close()
 
     @property
@@ -120,12 +126,11 @@ class Searcher:
         return True
 
     def _is_fresh(self, held: state.State, *, sweep: bool) -> bool:
-        return watch.stamp(self._root, held.pivots) == held.pivots_stamp and (
-            not sweep
-            or (
-                watch.stamp(self._folder, held.own) == held.own_stamp
-                and watch.stamp(self._root, held.watched) == held.watched_stamp
-            )
+        if watch.stamp(self._root, held.pivots) != held.pivots_stamp:
+            return False
+        return not sweep or (
+            watch.stamp(self._folder, held.own) == held.own_stamp
+            and watch.stamp(self._root, held.watched) == held.watched_stamp
         )
 
     def _opened(self, stamp: int) -> View | None:
@@ -145,10 +150,8 @@ class Searcher:
         with self._guard, self._locked():
             self._view = None
             reached = follow(self._root, self._folder, self._open_tree, self._progress, anew=anew)
-            self._view, self._state_stamp = (
-                View(self._folder, reached),
-                watch.stamp(self._folder, [state.FILE]),
-            )
+            self._view = View(self._folder, reached)
+            self._state_stamp = watch.stamp(self._folder, [state.FILE])
             return self._view
 
     @contextlib.contextmanager
@@ -157,8 +160,6 @@ class Searcher:
         from tempfile import TemporaryDirectory
 
         from filelock import FileLock
-
-        from brain.store.transaction import local_folder
 
         with contextlib.ExitStack() as held:
             try:

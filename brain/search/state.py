@@ -13,12 +13,19 @@ FILE = "state.json"
 VECTORS = "vectors-1"
 
 
+class Withdrawal(NamedTuple):
+    """An entry of the deletion log."""
+
+    action: str
+    session: str
+    line: str
+
+
 class State(NamedTuple):
     commit: str
     edited: dict[str, str]
     """The digests of the files that differ from the commit."""
-    withdrawn: list[tuple[str, str, str]]
-    """The deletion log: each entry's action, session and line."""
+    withdrawn: list[Withdrawal]
     owner: str
     speakers: list[str]
     batch: int
@@ -38,7 +45,8 @@ class State(NamedTuple):
 
 def read(folder: Path) -> State | None:
     try:
-        return State(**json.loads((folder / FILE).read_bytes()))
+        held = State(**json.loads((folder / FILE).read_bytes()))
+        return held._replace(withdrawn=[Withdrawal(*entry) for entry in held.withdrawn])
     except (OSError, ValueError, TypeError):
         return None
 

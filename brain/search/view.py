@@ -11,6 +11,9 @@ from tantivy import DocAddress, FieldType, Occur, Query
 from brain.search import schema
 from brain.search.state import State
 
+ENDLESS = (1 << 63) - 1
+"""The open end of a range: the largest number that an index holds."""
+
 _COUNTS_HELD = 100_000
 
 
@@ -74,6 +77,9 @@ class View:
     def __init__(self, folder: Path, state: State) -> None:
         self.state = state
         self.turns, self.claims, self.sessions = (Part(folder / part) for part in schema.PARTS)
+
+    def part(self, name: str) -> Part:
+        return {schema.TURNS: self.turns, schema.CLAIMS: self.claims, schema.SESSIONS: self.sessions}[name]
 
     def passages(self) -> int:
         pages = self.claims.search(self.claims.term("area", "names"), self.claims.size)

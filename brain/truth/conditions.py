@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from brain.formats.claim import Claim
 from brain.formats.times import start_of
+from brain.truth.timeline import ONCE_TRUE
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -26,7 +27,7 @@ def has_expired(claim: Claim) -> bool:
 
 def is_revivable(claim: Claim) -> bool:
     """Whether a claim is current, or closed in a way that leaves it good evidence of what once held."""
-    return claim.closed in (None, "superseded", "ended") or is_suspended(claim)
+    return claim.closed in ONCE_TRUE or is_suspended(claim)
 
 
 @dataclass(frozen=True, slots=True)

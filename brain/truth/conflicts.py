@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from brain.logic import checks, demand
 from brain.logic.diagnostics import RuleError
-from brain.logic.terms import Fact, Value
+from brain.logic.terms import Fact
 from brain.results import Conflict
 from brain.truth import rivals
 from brain.truth.explaining import Explainer
-from brain.truth.timeline import Span
+from brain.truth.timeline import rival_groups
 from brain.truth.world import World
 
 
@@ -39,11 +39,8 @@ def _broken(world: World) -> Iterator[Conflict]:
 
 def _rival_values(world: World) -> Iterator[Conflict]:
     for signature in sorted(world.singles):
-        groups: dict[tuple[Value, ...], list[Span]] = {}
-        for span in world.spans(signature):
-            if span.start <= world.moment < span.end:
-                groups.setdefault(span.args[:-1], []).append(span)
-        for group in groups.values():
+        holding = (span for span in world.spans(signature) if span.start <= world.moment < span.end)
+        for group in rival_groups(holding):
             facts = sorted({str(Fact(signature.name, span.args)) for span in group})
             if len(facts) > 1:
                 message = f"{' and '.join(facts)} both hold, but {signature} has one value at a time."

@@ -2,13 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 from brain.formats import layout
 from brain.logic.diagnostics import RuleError
+from brain.logic.syntax import signature_of
 from brain.results import Effects
 from brain.truth.conditions import is_revivable
 from brain.truth.explaining import Explainer
-from brain.truth.world import World, signature_of
+from brain.truth.world import World
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
@@ -16,13 +18,16 @@ from brain.wiki.tree import Tree
 _STATES = "SELECT id, data FROM {db}.claims WHERE path = ? AND {seen}"
 
 
+def changed_rows(tree: Tree, query: str, path: str) -> set[Any]:
+    """The rows about a file that the catalog has only with the tree's change, or only without it."""
+    return set(tree.rows(query, path)) ^ set(tree.base.rows(query, path))
+
+
 def altered(tree: Tree) -> Iterator[tuple[Held | None, Held | None]]:
     """Each claim that the change touches, before and after."""
     ids: dict[str, None] = {}
     for path in filter(layout.holds_claims, list(tree.change)):
-        ids |= dict.fromkeys(
-            sorted(row[0] for row in set(tree.rows(_STATES, path)) ^ set(tree.base.rows(_STATES, path)))
-        )
+        ids |= dict.fromkeys(sorted(claim_id for claim_id, _ in changed_rows(tree, _STATES, path)))
     return ((claims.get(tree.base, claim_id), claims.get(tree, claim_id)) for claim_id in ids)
 
 

@@ -37,7 +37,8 @@ class Entities:
             name: own[path] for name, (path, *others) in holders.items() if not others and own[path] != name
         }
         page, named = pages.of_owner(tree), symbol_of(tree.policy.owner)
-        if owner := own[page] if page else named if is_symbol(named) else None:
+        owner = own[page] if page else named
+        if owner and (page or is_symbol(owner)):
             self._meant |= {name: owner for name in (OWNER, named) if name not in self.ambiguous}
 
     def _own_symbol(self, path: str, title: str) -> str:

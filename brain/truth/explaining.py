@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cached_property
 
 from brain.logic.engine import Engine, Proof
-from brain.logic.syntax import Rule, Signature
+from brain.logic.syntax import Rule, Signature, signature_of
 from brain.logic.terms import Fact
 from brain.results import ClaimInfo, ProofStep
-from brain.truth.world import World, signature_of
+from brain.truth.world import World
 from brain.wiki import claims
 from brain.wiki.claims import Held
 
@@ -29,11 +29,10 @@ class Explainer:
         """The claims that give a fact without any rule."""
         signature = signature_of(fact)
         if signature not in self._staters:
-            self._staters[signature] = {}
+            staters = self._staters[signature] = {}
             for args, claim_id in self._world.stating(signature):
-                self._staters[signature].setdefault(Fact(signature.name, args), []).extend(
-                    filter(None, [claim_id])
-                )
+                if claim_id:
+                    staters.setdefault(Fact(signature.name, args), []).append(claim_id)
         return self._held(self._staters[signature].get(fact, []))
 
     def _held(self, ids: list[str]) -> list[Held]:
@@ -42,7 +41,8 @@ class Explainer:
     def _behind(self, step: Fact | Rule) -> list[Held]:
         if isinstance(step, Fact):
             return self.stating(step)
-        return self._held(list(filter(None, [self._world.claim_of.get(id(step))])))
+        claim_id = self._world.claim_of.get(id(step))
+        return self._held([claim_id] if claim_id else [])
 
     def claims_under(self, fact: Fact) -> list[Held]:
         """Every claim in one proof of a fact; none if it does not hold."""
@@ -54,10 +54,8 @@ class Explainer:
 
     def confidence(self, fact: Fact) -> float:
         def weight(step: Fact | Rule) -> float:
-            return max(
-                (1.0 if h.claim.confidence is None else h.claim.confidence for h in self._behind(step)),
-                default=1.0,
-            )
+            stated = (held.claim.confidence for held in self._behind(step))
+            return max((1.0 if each is None else each for each in stated), default=1.0)
 
         return round(self.engine.confidence(fact, weight), 6)
 

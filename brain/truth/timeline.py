@@ -36,47 +36,53 @@ class Span:
 def spans(
     tree: Tree, entities: Entities, signature: Signature, *, single: bool, without: Iterable[str] = ()
 ) -> list[Span]:
-    rows = tree.rows(_SELECT, *signature)
-    skipped = {*without, *(row[0] for row in rows if row[1] not in ONCE_TRUE)}
-    # Copies of a claim agree, except that closed wins.
-    rows = list(
-        {
-            (row[0], row[4]): row
-            for row in sorted(rows, key=lambda row: bool(row[1]))
-            if row[0] not in skipped
-        }.values()
-    )
-    found = []
-    for (claim_id, closed, start, stop, _), args in zip(
-        rows, load_arguments((row[4] for row in rows), entities.symbol), strict=True
-    ):
-        if stop is None:
-            # Closed with no time given: it is known to have held only until it was last said.
-            unknown = closed == "ended" or (closed and not single and not _has_successor(tree, claim_id))
-            stop = _last_said(tree, claim_id) if unknown else math.inf
-        found.append(
-            Span(
-                args,
-                claim_id,
-                -math.inf if start is None else start,
-                stop if start is None else max(start, stop),
-            )
-        )
+    found = _stated(tree, entities, signature, single, without)
     if single:
-        rivals: dict[tuple[Value, ...], list[Span]] = {}
-        for span in found:
-            rivals.setdefault(span.args[:-1], []).append(span)
-        groups = [group for group in rivals.values() if len(group) > 1]
-        hearsay = (
-            _agents_claims(tree, {span.claim for group in groups for span in group}) if groups else set()
-        )
+        groups = [group for group in rival_groups(found) if len(group) > 1]
+        hearsay = _agents_claims(tree, {span.claim for group in groups for span in group})
         for group in groups:
             _supersede(tree, group, hearsay)
     return found
 
 
+def rival_groups(spans: Iterable[Span]) -> Iterable[list[Span]]:
+    """The spans of a `#single` relation, grouped by all their arguments but the last."""
+    groups: dict[tuple[Value, ...], list[Span]] = {}
+    for span in spans:
+        groups.setdefault(span.args[:-1], []).append(span)
+    return groups.values()
+
+
+def _stated(
+    tree: Tree, entities: Entities, signature: Signature, single: bool, without: Iterable[str]
+) -> list[Span]:
+    """Each as its own claim has it, before any supersedes another."""
+    rows = tree.rows(_SELECT, *signature)
+    skipped = {*without, *(claim_id for claim_id, closed, _, _, _ in rows if closed not in ONCE_TRUE)}
+    # Copies of a claim agree, except that closed wins: so the closed ones come last.
+    rows.sort(key=lambda row: bool(row[1]))
+    distinct = {
+        (claim_id, dumped): (closed, start, stop)
+        for claim_id, closed, start, stop, dumped in rows
+        if claim_id not in skipped
+    }
+    arguments = load_arguments((dumped for _, dumped in distinct), entities.symbol)
+    found = []
+    for ((claim_id, _), (closed, start, stop)), args in zip(distinct.items(), arguments, strict=True):
+        if stop is None:
+            # Closed with no time given: it is known to have held only until it was last said.
+            unknown = closed == "ended" or (closed and not single and not _has_successor(tree, claim_id))
+            stop = _last_said(tree, claim_id) if unknown else math.inf
+        if start is None:
+            start = -math.inf
+        found.append(Span(args, claim_id, start, max(start, stop)))
+    return found
+
+
 def _agents_claims(tree: Tree, among: set[str]) -> set[str]:
     """Those of the claims that rest only on what agents wrote into the memory."""
+    if not among:
+        return set()
     query = "SELECT path FROM {db}.sessions WHERE {seen} AND source = ?"
     written = {path for (path,) in tree.rows(query, agent_word.SOURCE)}
     query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript IN (SELECT value FROM json_each(?))"

@@ -7,16 +7,18 @@ from dataclasses import replace
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.logic import demand
-from brain.logic.syntax import Signature
+from brain.logic.syntax import Signature, signature_of
 from brain.truth.conditions import PREMISE_CLOSED, UNDERIVABLE, has_expired, is_suspended
+from brain.truth.effects import changed_rows
 from brain.truth.timeline import ONCE_TRUE
-from brain.truth.world import World, signature_of, timed_by
+from brain.truth.world import World, timed_by
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
 # Closing a claim can withdraw a fact and so close another. Conditions settle in one round, since they are
 # compiled to rules; only a chain that alternates with supersession needs more.
 _ROUNDS = 20
+_DAY_SECONDS = 86_400
 _FACTS = "SELECT id, closed, start, stop, args, relation, arity FROM {db}.facts WHERE path = ? AND {seen}"
 _CONDITIONS = "SELECT data FROM {db}.claims WHERE path = ? AND {seen} AND conditional = 1"
 _NAMES = "SELECT name FROM {db}.names WHERE path = ? AND {seen}"
@@ -29,15 +31,9 @@ def touched(tree: Tree) -> set[Signature] | None:
         if layout.is_rules(path) or path == layout.POLICY:
             return None
         if layout.holds_claims(path):
-            if any(
-                set(tree.rows(query, path)) != set(tree.base.rows(query, path))
-                for query in (_NAMES, _CONDITIONS)
-            ):
+            if changed_rows(tree, _NAMES, path) or changed_rows(tree, _CONDITIONS, path):
                 return None
-            found |= {
-                Signature(*row[-2:])
-                for row in set(tree.rows(_FACTS, path)) ^ set(tree.base.rows(_FACTS, path))
-            }
+            found |= {Signature(*row[-2:]) for row in changed_rows(tree, _FACTS, path)}
     return found
 
 
@@ -50,7 +46,7 @@ def is_due(tree: Tree, last_write: float) -> bool:
     """Whether time alone may have changed what holds: a stated start or end has passed, or a day has."""
     now = time.time()
     query = "SELECT 1 FROM {db}.facts WHERE {seen} AND (start BETWEEN ?1 AND ?2 OR stop BETWEEN ?1 AND ?2)"
-    new_day = now // 86_400 > last_write // 86_400
+    new_day = now // _DAY_SECONDS > last_write // _DAY_SECONDS
     return bool(tree.rows(query, last_write + 1, now) or (new_day and World(tree).conditionals))
 
 
@@ -71,50 +67,50 @@ def keep_true(tree: Tree, *, everything: bool) -> None:
 
 def _apply(tree: Tree, updates: Iterable[Claim]) -> bool:
     """Whether anything changed. A copy in a file that does not parse cannot."""
-    return any([claims.update(tree, claim) for claim in list(updates)])  # noqa: C419
+    changed = [claims.update(tree, claim) for claim in list(updates)]
+    return any(changed)
 
 
 def _reinstated(tree: Tree) -> Iterable[Claim]:
     """A claim that another put an end to is current again if that one was never true."""
-    query = "SELECT id, successor FROM {db}.claims WHERE {seen} AND closed IN ('superseded', 'ended')"
-    fallen = {
-        row[0]
-        for row in tree.rows(
-            "SELECT id FROM {db}.claims WHERE {seen} AND closed IN ('retracted', 'unsupported')"
-        )
-    }
+    query = "SELECT id, successor FROM {db}.claims WHERE {seen} AND closed IN (?, ?)"
+    fallen = {claim_id for claim_id, _ in tree.rows(query, "retracted", "unsupported")}
     fallen |= {entry.claim for entry in tree.deletions if entry.claim and entry.action != "removed"}
-    for claim_id in sorted({claim_id for claim_id, successor in tree.rows(query) if successor in fallen}):
+    replaced = tree.rows(query, "superseded", "ended")
+    for claim_id in sorted({claim_id for claim_id, successor in replaced if successor in fallen}):
         if (held := claims.get(tree, claim_id)) and held.claim.closed in ONCE_TRUE:
             yield held.claim.reopen()
 
 
 def _superseded(world: World, changed: set[Signature] | None) -> Iterable[Claim]:
-    if changed is not None and changed.isdisjoint(world.singles if changed else ()):
+    """Close what a newer value has replaced, and reopen what is marked so and no longer is."""
+    # The rules are not read for a change that has no facts.
+    if changed is not None and (not changed or changed.isdisjoint(world.singles)):
         return
-    tree = world.tree
-    successors: dict[str, str | None] = {}
-    for span in (span for signature in sorted(world.singles) for span in world.spans(signature)):
-        successors[span.claim] = successors.get(span.claim) or (
-            span.successor if span.end <= world.moment else None
-        )
+    tree, successors = world.tree, _successors(world)
     marked = dict(tree.rows("SELECT id, successor FROM {db}.claims WHERE {seen} AND closed = 'superseded'"))
     for claim_id in sorted({*marked, *(key for key, value in successors.items() if value)}):
         wanted = successors.get(claim_id)
-        if (claim_id in marked and marked[claim_id] == wanted and wanted) or not (
-            held := claims.get(tree, claim_id)
-        ):
+        if wanted and marked.get(claim_id) == wanted:
+            continue
+        if (held := claims.get(tree, claim_id)) is None:
             continue
         claim, successor = held.claim, claims.get(tree, wanted) if wanted else None
+        is_marked = claim.closed == "superseded" and claim.facts and claim.by
         if successor and (claim.closed in (None, "superseded") or has_expired(claim)):
             yield claim.close("superseded", f"Superseded {(successor.claim.since or '')[:10]}.", wanted)
-        elif (
-            claim.closed == "superseded"
-            and claim.facts
-            and claim.by
-            and (claim_id in successors or _rivals(tree, claim))
-        ):
+        elif is_marked and (claim_id in successors or _rivals(tree, claim)):
             yield claim.reopen()
+
+
+def _successors(world: World) -> dict[str, str | None]:
+    """Each claim with a fact of a `#single` relation, and the claim that has by now replaced it, if any."""
+    found: dict[str, str | None] = {}
+    for signature in sorted(world.singles):
+        for span in world.spans(signature):
+            if not found.get(span.claim):
+                found[span.claim] = span.successor if span.end <= world.moment else None
+    return found
 
 
 def _expired(tree: Tree) -> Iterable[Claim]:

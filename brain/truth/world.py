@@ -15,7 +15,7 @@ from brain.logic.checks import check
 from brain.logic.diagnostics import Position
 from brain.logic.engine import Engine
 from brain.logic.parser import parse_fact
-from brain.logic.syntax import Atom, Constant, Goal, Head, Program, Rule, Signature, atoms
+from brain.logic.syntax import Atom, Constant, Goal, Head, Program, Rule, Signature
 from brain.logic.terms import Fact, Value
 from brain.truth import timeline
 from brain.truth.conditions import Conditional, conditionals
@@ -28,10 +28,6 @@ TODAY = Signature("today", 1)
 SINCE, UNTIL = "_since", "_until"
 
 _ENGINES_KEPT = 8
-
-
-def signature_of(fact: Fact) -> Signature:
-    return Signature(fact.relation, len(fact.args))
 
 
 def date_of(moment: float) -> date:
@@ -176,9 +172,7 @@ class World:
         """Every relation that a claim, rule or constraint names."""
         found = set(self.stated)
         for program in self.programs:
-            found |= {*map(signature_of, program.facts), *(rule.head.signature for rule in program.rules)}
-            bodies = [rule.body for rule in program.rules] + [each.body for each in program.constraints]
-            found |= {atom.signature for body in bodies for atom in atoms(body)}
+            found |= program.defines.union(*map(demand.reads, program.bodies))
         return found
 
     @property
@@ -209,8 +203,6 @@ def is_clock(signature: Signature) -> bool:
 def timed_by(signature: Signature) -> Signature | None:
     """`works_at/2`, for `works_at_since/3` and `works_at_until/3`."""
     name, _, _ = signature.name.rpartition("_")
-    return (
-        Signature(name, signature.arity - 1)
-        if name and signature.arity and signature.name.endswith((SINCE, UNTIL))
-        else None
-    )
+    if name and signature.arity and signature.name.endswith((SINCE, UNTIL)):
+        return Signature(name, signature.arity - 1)
+    return None
