@@ -5,6 +5,7 @@ The reply lists the moments that the operation reached, and gives its exit statu
 """
 
 import functools
+import gc
 import json
 import os
 import signal
@@ -12,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from importlib import import_module
 from pathlib import Path
 
 from brain import Memory
@@ -50,18 +50,23 @@ def watch(job, report):
 
 
 @functools.cache
-def rehearse_a_dream():
-    """The engine takes a second to load its languages, which each fork would pay again."""
+def rehearse(operation):
+    """An operation loads its modules, patterns and languages when first run. Each fork would do so again."""
     with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder, "memory")) as memory:
         file = Path(folder, "chat.json")
-        file.write_text(json.dumps([{"role": "user", "content": "I prefer tea. I decided to move in May."}]))
-        memory.import_paths([file])
-        memory.dream()
+        for texts in (["I prefer tea."], ["I prefer tea.", "I decided to move in May."]):
+            file.write_text(json.dumps([{"role": "user", "content": text} for text in texts]))
+            memory.import_paths([file])
+        if operation == "dream":
+            memory.dream()
+    # The collector would otherwise touch, and so copy, all of this in each fork.
+    gc.freeze()
 
 
 def run(job):
-    if job["operation"] == "dream":
-        rehearse_a_dream()
+    os.environ.clear()
+    os.environ.update(job["environment"])
+    rehearse("dream" if job["operation"] == "dream" else "import")
     moments, report = os.pipe()
     if (child := os.fork()) == 0:
         try:
@@ -79,8 +84,5 @@ def run(job):
 
 
 if __name__ == "__main__":
-    # Loaded once, so that each fork starts at once.
-    for module in ("brain.ops.creating", "brain.ops.importing.operation", "dream.run", "importlib.metadata"):
-        import_module(module)
     for line in sys.stdin:
         os.write(1, f"{json.dumps(run(json.loads(line)))}\n".encode())

@@ -37,6 +37,12 @@ def assert_sound(root):
     assert git(root, "fsck", "--no-dangling") == ""
 
 
+def kill_points(run, how):
+    """Killing Brain alone leaves an orphan at work only where it has just started a Git."""
+    moments = enumerate(run["moments"])
+    return [(moment, name) for moment, name in moments if how == "group" or name.startswith("git ")]
+
+
 def append(file, text):
     file.write_text(file.read_text() + text)
 
@@ -48,8 +54,8 @@ def test_a_kill_at_every_moment(memory, file, interrupt, tmp_path, operation, ho
     run = interrupt(operation, whole, file=file)
     assert run["status"] == 0
     states = {tree_of(each): Memory.open(each).status() for each in (memory.path, whole)}
-    seen = []
-    for moment, name in enumerate(run["moments"]):
+    seen, new = [], tree_of(whole)
+    for moment, name in kill_points(run, how):
         root = shutil.copytree(memory.path, tmp_path / f"killed-{moment}")
         assert interrupt(operation, root, file=file, moment=moment, how=how)["status"] == KILLED, name
         if moment % 2:
@@ -63,7 +69,7 @@ def test_a_kill_at_every_moment(memory, file, interrupt, tmp_path, operation, ho
         assert_sound(root)
         if name.startswith(("git fast-import", "git update", "replace .")):
             assert interrupt(operation, root, file=file)["status"] == 0, name
-            assert tree_of(root) == tree_of(whole), name
+            assert tree_of(root) == new, name
     assert len(set(seen)) == 2
     assert seen == sorted(seen, key=list(states).index)
 
@@ -71,7 +77,9 @@ def test_a_kill_at_every_moment(memory, file, interrupt, tmp_path, operation, ho
 @pytest.mark.parametrize("how", ["alone", "group"])
 def test_a_kill_at_every_moment_of_init(interrupt, tmp_path, how):
     whole, outcomes = tmp_path / "whole", set()
-    for moment, name in enumerate(interrupt("init", whole)["moments"]):
+    run = interrupt("init", whole)
+    new = tree_of(whole)
+    for moment, name in kill_points(run, how):
         root = tmp_path / f"killed-{moment}"
         assert interrupt("init", root, moment=moment, how=how)["status"] == KILLED, name
         try:
@@ -80,7 +88,7 @@ def test_a_kill_at_every_moment_of_init(interrupt, tmp_path, how):
         except NotFoundError:
             Memory.create(root)
             outcomes.add("old")
-        assert tree_of(root) == tree_of(whole), name
+        assert tree_of(root) == new, name
         assert_sound(root)
     assert outcomes == {"old", "new"}
 
