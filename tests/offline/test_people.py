@@ -71,7 +71,8 @@ def test_a_name_gets_a_page_once_it_recurs_and_the_index_gives_the_last_word(wik
         r"created: 2025-02-03\nupdated: 2025-05-03.*I love.*no longer", wiki.page("ada-quill"), re.S
     )
     assert "no longer" in wiki.index_line("ada-quill")
-    assert wiki.page("owner").count("[[ada-quill|Ada Quill]]") == 3
+    assert wiki.section("owner", "Related").strip() == "- [[ada-quill|Ada Quill]]"
+    assert "[[ada-quill" not in wiki.page("ada-quill")
     assert wiki.sound()
 
 
@@ -125,7 +126,23 @@ def test_names_in_other_scripts(wiki, name, text):
 
 def test_a_subject_in_cyrillic(wiki):
     wiki.dream(on(1, "Моя сестра Ольга работает врачом."), on(2, "Моя сестра Ольга любит джаз."))
-    assert wiki.page("ольга").count("[[ольга|Ольга]]") == 2
+    assert wiki.page("ольга").count("сестра Ольга") == 2
+    assert "[[ольга|Ольга]]" in wiki.page("owner")
+
+
+def test_a_name_links_to_a_page_that_does_not_hold_the_claim(wiki):
+    wiki.dream(
+        on(1, by("Ana", "I love kayaking."), by("Omar", "I hate eels.")),
+        on(2, by("Omar", "My friend Ana is a pilot.")),
+    )
+    wiki.dream(on(3, by("Omar", "My friend Ana has a boat.")))
+    assert wiki.page("omar").count("friend [[ana|Ana]]") == 2
+
+
+def test_subjects_that_share_a_claim_are_related(wiki):
+    wiki.dream(on(1, "My sister Ines lives in Kyoto."), on(2, "My sister Ines is a pilot. I love Kyoto."))
+    assert "[[kyoto|Kyoto]]" in wiki.section("ines", "Related")
+    assert "[[ines|Ines]]" in wiki.section("kyoto", "Related")
 
 
 def test_what_was_remembered_reaches_the_owners_page_once(wiki):

@@ -7,10 +7,13 @@ from dataclasses import replace
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.gate import evidence
 from brain.wiki import claims, pages
+from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
+from dream.offline import recalling, wording
 
-_MOST_RELATED = 12
+_MOST_RELATED = 40
 
 
 def _places(text: str, name: str) -> Iterator[re.Match[str]]:
@@ -41,17 +44,33 @@ def linked(claim: Claim, name: str, link: str) -> Claim:
 
 def without_dead_links(tree: Tree, claim: Claim) -> Claim:
     """The claim, in all its copies, with plain words for each link whose page a person has deleted."""
-
-    def spell(match: re.Match[str]) -> str:
-        (link,) = markup.links(match[0])
-        return (
-            match[0] if pages.resolve(tree, link.target) else markup.escape_inline(link.label or link.target)
-        )
-
-    mended = replace(claim, text=markup.replace(claim.text, "link", spell))
+    mended = _unlinked(tree, claim, None)
     if mended != claim:
         claims.update(tree, mended)
     return mended
+
+
+def drop_links_to_itself(tree: Tree, page: Document) -> None:
+    """Copies share their words, so the other pages that hold such a claim get a Related link instead."""
+    with_links = (claim.id for claim in page.claims() if markup.links(claim.text))
+    for held in recalling.own(tree, () if page.problems else with_links):
+        plain = _unlinked(tree, held.claim, page.path)
+        quoted = wording.topic_of(held) != wording.REMEMBERED
+        if quoted and plain != held.claim and not evidence.faults(tree, plain, page.path):
+            claims.update(tree, plain)
+            relate_holders(tree, page.path, held)
+
+
+def _unlinked(tree: Tree, claim: Claim, path: str | None) -> Claim:
+    """With plain words for each link that leads to the path; for None, each that leads nowhere."""
+
+    def spell(match: re.Match[str]) -> str:
+        (link,) = markup.links(match[0])
+        if pages.resolve(tree, link.target) == path:
+            return markup.escape_inline(link.label or link.target)
+        return match[0]
+
+    return replace(claim, text=markup.replace(claim.text, "link", spell))
 
 
 def is_open(page: Document) -> bool:
@@ -73,6 +92,12 @@ def relate(tree: Tree, first: str | None, second: str | None) -> None:
         if is_open(page) and len(_related(tree, page)) < _MOST_RELATED:
             page.add_link(pages.link_to(tree, target.path, target.title))
             tree.save(page)
+
+
+def relate_holders(tree: Tree, path: str, held: Held) -> None:
+    """Relate a page to each other page that holds the claim."""
+    for other in filter(layout.is_page, held.files):
+        relate(tree, path, other)
 
 
 def _related(tree: Tree, page: Document) -> list[str | None]:

@@ -43,3 +43,5 @@ def update_wiki(tree: Tree, dreamt: Sequence[Dreamt], touched: Sequence[str]) ->
     update_subjects(tree, (subject for each in attached for subject in each.seen.subjects), speakers)
     for path in sorted(filter(layout.is_page, tree.change)):
         composing.tidy(tree, path)
+        if page := tree.document(path):
+            linking.drop_links_to_itself(tree, page)
