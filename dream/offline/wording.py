@@ -96,6 +96,11 @@ def apart_from(claim: Claim, names: list[str]) -> str:
     return f"Other than {listed}: {quoted}"
 
 
+def is_state_of_work(claim: Claim) -> bool:
+    """Whether a claim is a line of a summary that tells how some work stood."""
+    return claim.text.startswith((ASKED, OUTCOME, CHANGED, LEFT_OPEN))
+
+
 def is_remainder(claim: Claim) -> bool:
     return bool(_REMAINDER.match(claim.text))
 

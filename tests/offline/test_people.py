@@ -46,12 +46,24 @@ def test_what_a_speaker_returns_to_reaches_their_page(wiki):
 
 def test_a_lead_says_who_the_person_is(wiki):
     wiki.dream(on(1, "My brother Tomas is a vet. I'm a fan of jazz."))
-    assert wiki.page("owner").split("---\n")[2].lstrip().startswith("## ")
+    assert not wiki.opening("owner")
     wiki.dream(on(2, "I work at Fernhill."))
     wiki.dream(on(3, "I work at Northwind."))
-    assert wiki.page("owner").split("---\n")[2].lstrip().startswith("“I work at Northwind.”")
+    assert wiki.opening("owner").startswith("“I work at Northwind.”")
     assert "Fernhill" in wiki.section("owner", "History")
     assert re.search("Northwind.*music.*3 claims, 2025-01 to 2025-03", wiki.index_line("owner"))
+
+
+def test_a_closed_lead_gives_way_to_a_current_one(wiki):
+    wiki.dream(on(1, "I work at Fernhill."), on(2, "I live in Ghent. I hate eels."))
+    wiki.dream(on(3, "I just joined Northwind as a designer."))
+    assert wiki.opening("owner").startswith("“I just joined Northwind")
+    for employer in ("northwind", "fernhill"):
+        wiki.memory.retract(f"works_at(owner, {employer})")
+    wiki.dream(on(4, "Why are there two tides a day?"))
+    assert wiki.opening("owner").startswith("“I live in Ghent.”")
+    assert wiki.page("owner").count("Retracted.") == wiki.section("owner", "History").count("Retracted.") == 2
+    assert wiki.sound()
 
 
 def test_a_page_keeps_to_its_limit_and_notes_keep_the_rest(wiki):

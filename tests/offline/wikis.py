@@ -39,6 +39,10 @@ class Wiki:
         """Without the definitions, which repeat every quote."""
         return self.file(name).read_text(encoding="utf-8").partition("\n[cite:")[0]
 
+    def opening(self, name):
+        """What stands before the first heading."""
+        return self.page(name).split("---\n")[2].partition("## ")[0].strip()
+
     def section(self, name, heading):
         return self.page(name).partition(f"## {heading}\n")[2].partition("\n## ")[0]
 

@@ -73,7 +73,7 @@ def compose(
 def tidy(tree: Tree, path: str) -> None:
     """Bring a page's History up to date, whether or not the page was composed."""
     page = tree.document(path)
-    if page and not page.problems and any(map(history.is_past, page.claims())):
+    if page and not page.problems and any(map(history.is_history, page.claims())):
         history.record(tree, page, ())
         surplus = history.surplus(tree, page)
         _shed(tree, page, [held for held in _movable(tree, page) if held.id in surplus])
@@ -91,11 +91,10 @@ def _take_back_refused(tree: Tree, page: Document, added: set[str]) -> None:
 def _movable(tree: Tree, page: Document) -> list[Held]:
     """A closed claim stays, unless History has enough later ones or it only told how some work stood."""
     surplus = history.surplus(tree, page)
-    state_of_work = (wording.OUTCOME, wording.LEFT_OPEN)
     return [
         held
         for held in recalling.own(tree, (claim.id for claim in page.claims()))
-        if not held.claim.closed or held.id in surplus or held.claim.text.startswith(state_of_work)
+        if not held.claim.closed or held.id in surplus or wording.is_state_of_work(held.claim)
     ]
 
 

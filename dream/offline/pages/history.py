@@ -1,4 +1,4 @@
-"""A page's History: the latest few of the engine's claims that were once true."""
+"""A page's History: the latest few of the engine's claims on it that have closed."""
 
 from collections.abc import Container, Iterable
 
@@ -8,24 +8,36 @@ from brain.gate import evidence
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import recalling
+from dream.offline import recalling, wording
 from dream.offline.pages import choosing, linking
 from dream.offline.pages.standing import standing
 
 _KEPT = 5
 
 
-def is_past(claim: Claim) -> bool:
+def _is_past(claim: Claim) -> bool:
     return claim.closed in ("ended", "superseded") and claim.by is not None
+
+
+def is_history(claim: Claim) -> bool:
+    """However it closed, unless it only told how some work stood, or reopens whenever its rule holds."""
+    return bool(claim.closed) and not claim.when and not wording.is_state_of_work(claim)
+
+
+def is_behind(tree: Tree, page: Document) -> bool:
+    """Whether a claim on the page has closed, or reopened, since the page was composed."""
+    filed = _filed(page)
+    moved = (each.id for each in page.claims() if is_history(each) != (each.id in filed))
+    return bool(recalling.own(tree, moved))
 
 
 def past(tree: Tree, ids: Iterable[str | None]) -> list[Held]:
     """Those of the claims that are the engine's own, and that a later claim has closed."""
-    return [held for held in recalling.own(tree, ids) if is_past(held.claim)]
+    return [held for held in recalling.own(tree, ids) if _is_past(held.claim)]
 
 
 def record(tree: Tree, page: Document, offered: Iterable[Held]) -> None:
-    """Move the page's past claims under History, with any of those offered that is among the latest."""
+    """Move the page's closed claims under History, with any of those offered that is among the latest."""
     present = _on(tree, page)
     worthy = [
         held
@@ -49,7 +61,7 @@ def record(tree: Tree, page: Document, offered: Iterable[Held]) -> None:
 
 
 def surplus(tree: Tree, page: Document) -> set[str]:
-    """The past claims that later ones have pushed off the page. Their notes keep them."""
+    """The closed claims that later ones have pushed off the page. Their notes keep them."""
     return {held.id for held in _oldest_first(tree, _on(tree, page))[: -_room(tree)]}
 
 
@@ -65,7 +77,7 @@ def _room(tree: Tree) -> int:
 
 
 def _on(tree: Tree, page: Document) -> list[Held]:
-    return past(tree, (claim.id for claim in page.claims() if claim.closed))
+    return recalling.own(tree, (claim.id for claim in page.claims() if is_history(claim)))
 
 
 def _filed(page: Document) -> list[str]:
@@ -73,6 +85,8 @@ def _filed(page: Document) -> list[str]:
 
 
 def _oldest_first(tree: Tree, found: Iterable[Held]) -> list[Held]:
+    """One that was never true has no end, and so is the first to give way."""
+
     def ended(held: Held) -> tuple[str, str, str]:
         successor = None if held.claim.ended else claims.get(tree, held.claim.by or "")
         end = successor.claim.since if successor else held.claim.ended

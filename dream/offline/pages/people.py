@@ -8,15 +8,21 @@ from brain.store.history import persons_lines
 from brain.wiki import pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import recalling, wording
+from dream.offline import facts, recalling, wording
 from dream.offline.pages import choosing, composing, history
-from dream.offline.pages.standing import standing
+from dream.offline.pages.standing import Standing, standing
 
 
-def update_people(tree: Tree, new: Sequence[Held], past: Sequence[Held]) -> None:
-    """Compose the page of each person who made one of the new claims, or of those just closed."""
+def update_people(tree: Tree, new: Sequence[Held], past: Sequence[Held], present: Iterable[str]) -> None:
+    """Compose the page of each person who made one of the new claims, or of those just closed.
+
+    So too for the owner, and those `present` in the sessions, if a retraction has left their page behind.
+    """
     ended = _by_speaker(tree, past)
-    speakers: dict[str | None, list[Held]] = {speaker: [] for speaker in ended} | _by_speaker(tree, new)
+    guests = (each for each in sorted(present) if not _is_owner(tree, each))
+    behind = [each for each in (None, *guests) if _is_behind(tree, each)]
+    speakers: dict[str | None, list[Held]] = {speaker: [] for speaker in (*ended, *behind)}
+    speakers |= _by_speaker(tree, new)
     earlier = _by_speaker(tree, recalling.current(tree, recalling.personal(tree))) if speakers else {}
     for speaker, said in speakers.items():
         _person(tree, speaker, [*earlier.get(speaker, ()), *said], ended.get(speaker, []))
@@ -46,6 +52,12 @@ def _is_owner(tree: Tree, speaker: str | None) -> bool:
     return pages.of_owner(tree) in pages.named(tree, speaker)
 
 
+def _is_behind(tree: Tree, speaker: str | None) -> bool:
+    path = page_of(tree, speaker)
+    page = tree.parsed(path) if path else None
+    return page is not None and history.is_behind(tree, page)
+
+
 def _by_speaker(tree: Tree, found: Iterable[Held]) -> dict[str | None, list[Held]]:
     """The owner is None. Of what is said in a project, only a preference tells of the person."""
     by_name: dict[str | None, list[Held]] = {}
@@ -72,13 +84,22 @@ def _person(tree: Tree, speaker: str | None, said: list[Held], past: list[Held])
         ranked = [standing(tree, held) for held in composing.candidates(tree, page, said)]
         chosen = choosing.best(ranked, composing.room(tree, page))
         own_words = {held.id for held in _by_speaker(tree, (each.held for each in chosen)).get(speaker, ())}
-        leads = [
-            each
-            for each in chosen
-            if each.seen and each.seen.introduces == "speaker" and each.held.id in own_words
-        ]
-        lead = max(leads, key=lambda each: (each.last, len(each.held.claim.citations[0].quote)), default=None)
-        composing.compose(tree, page, chosen, lead=lead)
+        composing.compose(
+            tree, page, chosen, lead=_lead(each for each in chosen if each.held.id in own_words)
+        )
+
+
+def _lead(said: Iterable[Standing]) -> Standing | None:
+    """The latest word on who someone is. Where they live opens the page only for want of more."""
+
+    def relations(each: Standing) -> set[str]:
+        return {facts.relation_of(fact) for fact in each.held.claim.facts if facts.is_single(fact)}
+
+    def rank(each: Standing) -> tuple[bool, float, int]:
+        return relations(each) != {"lives_in"}, each.last, len(each.held.claim.text)
+
+    leads = (each for each in said if relations(each) or (each.seen and each.seen.introduces == "speaker"))
+    return max(leads, key=rank, default=None)
 
 
 def _blank(tree: Tree, speaker: str | None) -> Document:

@@ -32,14 +32,14 @@ def update_wiki(tree: Tree, dreamt: Sequence[Dreamt], touched: Sequence[str]) ->
     attached = [each for session in dreamt for each in session.attached if each.seen.topic != DRAFT_TOPIC]
     new = recalling.current(tree, (each.claim_id for each in attached))
     people.name_owner(tree)
-    people.update_people(tree, new, past)
+    speakers = {speaker for session in dreamt for speaker in session.speakers if speaker}
+    people.update_people(tree, new, past, speakers)
     for project in dict.fromkeys(session.project for session in dreamt if session.project):
         its_new, its_past = ([held for held in each if held.claim.project == project] for each in (new, past))
         update_project(tree, project, its_new, its_past)
     for circle in dict.fromkeys(session.speakers for session in dreamt):
         for first, second in combinations(circle if len(circle) <= _MOST_IN_A_CIRCLE else (), 2):
             linking.relate(tree, people.page_of(tree, first), people.page_of(tree, second))
-    speakers = {speaker for session in dreamt for speaker in session.speakers if speaker}
     update_subjects(tree, (subject for each in attached for subject in each.seen.subjects), speakers)
     for path in sorted(filter(layout.is_page, tree.change)):
         composing.tidy(tree, path)
