@@ -1,21 +1,21 @@
 """Dream's third phase: each observation goes into its topic's note, or onto the claim that it repeats."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.session import Session
-from brain.text.words import stem, stems, words
+from brain.gate import evidence
+from brain.text.words import fold_space, stem, stems, words
 from brain.wiki import claims, notes
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import facts, wording
+from dream.offline import facts, recalling, wording
 from dream.offline.admitting import admitted, with_grounded_facts
-from dream.offline.reading import CODING_TOPIC, Observation, assertions, fillers
+from dream.offline.reading import CODING_TOPIC, FALLBACK_TOPIC, Observation, assertions, fillers, read
 from dream.offline.sayings import moment_of
-from dream.orient import Waiting
 
 _MOST_CITATIONS = 12
 _CANDIDATES = 8
@@ -29,24 +29,55 @@ class Attached:
 
 
 def attach(
-    tree: Tree, session: Session, waiting: Waiting, observations: tuple[Observation, ...]
+    tree: Tree, session: Session, path: str, observations: Sequence[Observation]
 ) -> Iterator[Attached]:
-    held = [each for each in claims.citing(tree, waiting.path) if wording.note_of(each)]
+    held = _noted(tree, path)
     if session.kind == "remember":
-        seen = observations[0] if observations else Observation(1, "", "fact", "general")
+        seen = observations[0] if observations else Observation(1, "", "fact", FALLBACK_TOPIC)
         for each in held:
             if not each.claim.closed and session.turns[0].role == "user":
                 yield Attached(each.id, seen)
         return
     cited = {citation: each.id for each in held for citation in each.claim.citations}
     # An outcome tells of one session, so its place is the summary.
-    for seen in (each for each in observations if each.turn > waiting.through and each.kind != "outcome"):
-        claim = facts.with_facts(wording.claim_for(session, waiting.path, seen), session, seen)
+    for seen in (each for each in observations if each.kind != "outcome"):
+        claim = facts.with_facts(wording.claim_for(session, path, seen), session, seen)
         # A session is dreamt again when its summary has been deleted.
         known = next((cited[other] for other in cited if _overlap(claim.citations[0], other)), None)
         date = wording.date_of(session, session.turns[seen.turn - 1])
         if claim_id := known or _file(tree, claim, seen, date):
             yield Attached(claim_id, seen)
+
+
+def reattach(tree: Tree) -> Iterator[tuple[Session, tuple[Attached, ...]]]:
+    """Learn again what was said more than once, where its claim closed for the loss of the first telling.
+
+    That claim has the words and date of the first, which the others may not carry.
+    """
+    for held in recalling.unsupported(tree):
+        for citation in held.claim.citations[1:]:
+            session = tree.session(citation.path)
+            if session and _is_unclaimed(tree, citation):
+                found = [
+                    seen
+                    for seen in read(session).observations
+                    if _overlap(citation, Citation(citation.path, seen.turn, fold_space(seen.quote)))
+                ]
+                if attached := tuple(attach(tree, session, citation.path, found)):
+                    yield session, attached
+
+
+def _noted(tree: Tree, path: str) -> list[Held]:
+    """The claims in notes that cite a transcript, less those that their evidence no longer carries."""
+    citing = claims.citing(tree, path)
+    return [held for held in citing if wording.note_of(held) and held.claim.closed != "unsupported"]
+
+
+def _is_unclaimed(tree: Tree, citation: Citation) -> bool:
+    """Whether the words are still evidence, and no claim rests on them."""
+    if not evidence.evidence_of(tree, [citation]) or claims.barred_by(tree, citation):
+        return False
+    return not any(citation in held.claim.citations for held in _noted(tree, citation.path))
 
 
 def _overlap(first: Citation, second: Citation) -> bool:
@@ -61,7 +92,9 @@ def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str 
     if new is None or claims.copies(tree, new.id or ""):
         return None
     if old := _repeated(tree, new, seen, date):
-        claims.update(tree, _repeating(tree, old, new.citations[0]))
+        # A session that is dreamt as it grows runs the same command many times over.
+        if seen.kind != "command" or new.citations[0].path not in {each.path for each in old.citations}:
+            claims.update(tree, _repeating(tree, old, new.citations[0]))
         return old.id
     note.add(new)
     tree.save(note)

@@ -9,7 +9,7 @@ from brain.gate import form
 from brain.progress import Progress, track
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from dream.offline.attaching import attach
+from dream.offline.attaching import attach, reattach
 from dream.offline.corrections.closing import Closer
 from dream.offline.corrections.superseding import supersede
 from dream.offline.pages.updating import Dreamt, update_wiki
@@ -20,9 +20,10 @@ from dream.orient import Waiting
 
 def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Finding]:
     """Lay the batch's summaries, notes and pages over the tree. Gives why any session still waits."""
-    dreamt: list[Dreamt] = []
+    dreamt = [Dreamt.of(session, attached) for session, attached in reattach(tree)]
     obstacles: list[Finding] = []
     closer = Closer(tree)
+    closer.weigh(each.claim_id for session in dreamt for each in session.attached)
     for waiting in track(batch, "Dreaming", progress):
         session, summary = tree.session(waiting.path), tree.document(layout.summary_of(waiting.path))
         if summary and summary.problems:
@@ -39,7 +40,8 @@ def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Findi
 
 def _dream(tree: Tree, session: Session, waiting: Waiting) -> Dreamt:
     reading = read(session)
-    attached = tuple(attach(tree, session, waiting, reading.observations))
+    unread = [each for each in reading.observations if each.turn > waiting.through]
+    attached = tuple(attach(tree, session, waiting.path, unread))
     weightiest = sorted(
         (each for each in attached if each.seen.kind != "command"), key=lambda each: -each.seen.weight
     )
@@ -47,5 +49,4 @@ def _dream(tree: Tree, session: Session, waiting: Waiting) -> Dreamt:
     # A repeat is worded and dated for another session.
     highlights = [claim for claim in kept if not claim.closed and claim.citations[0].path == waiting.path]
     summarise(tree, session, waiting.path, reading, highlights)
-    speakers = dict.fromkeys(turn.speaker for turn in session.turns if turn.role == "user")
-    return Dreamt(session.project, tuple(speakers), attached)
+    return Dreamt.of(session, attached)

@@ -14,6 +14,7 @@ from dream.offline.reading import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC
 _PERSONAL = 600
 _OF_A_PROJECT = 180
 _MENTIONS = 80
+_UNSUPPORTED = 200
 
 
 def own(tree: Tree, ids: Iterable[str | None]) -> list[Held]:
@@ -31,6 +32,17 @@ def mentioning(tree: Tree, name: str) -> list[Held]:
     """The newest of the engine's current claims that have every word of a name."""
     found = claims.with_terms(tree, stems(name), _MENTIONS)
     return [held for held in found if not held.claim.closed and wording.is_own(held)]
+
+
+def unsupported(tree: Tree) -> list[Held]:
+    """Of the engine's claims in notes that were said more than once, the latest to lose their evidence."""
+    query = (
+        "SELECT id FROM {db}.claims AS lost WHERE {seen} AND closed = 'unsupported' AND path LIKE 'notes/%' "
+        "AND (SELECT count(*) FROM {db}.cites WHERE path = lost.path AND id = lost.id) > 1 "
+        "ORDER BY rowid DESC LIMIT ?"
+    )
+    found = own(tree, (claim_id for (claim_id,) in tree.rows(query, _UNSUPPORTED)))
+    return [held for held in found if wording.topic_of(held) != wording.REMEMBERED]
 
 
 def ids_in(tree: Tree, path: str) -> list[str]:

@@ -17,7 +17,7 @@ from dream.offline.pages import linking
 from dream.offline.reading import Quote, Reading
 from dream.offline.wording import ABOUT, ASKED, CHANGED, LEFT_OPEN, OUTCOME, REPLY
 
-_FILES_A_LINE = 8
+_FILES_A_LINE = 4
 _MOST_FILES = 24
 _MOST_OUTCOMES = 4
 _HIGHLIGHTS = 4

@@ -24,6 +24,20 @@ def test_a_repeat_is_one_claim_with_several_citations(wiki):
     assert wiki.sound()
 
 
+def test_a_repeat_outlives_the_retraction_of_its_first_telling(wiki):
+    tellings = ("I really love jazz.", "I love jazz!", "I love jazz.")
+    wiki.dream(*(on(month, text) for month, text in enumerate(tellings, 1)))
+    wiki.memory.retract(session="s1")
+    wiki.dream(on(4, "Why are there two tides a day?"))
+    (claim,) = wiki.noted()
+    assert [each.session for each in claim.citations] == ["s2", "s3"]
+    assert "“I love jazz!” (2025-02-03)" in wiki.page("owner").partition("## History")[0]
+    assert wiki.sound()
+    wiki.memory.retract(claim.id)
+    wiki.dream(on(5, "How do tides form in lakes?"))
+    assert not wiki.noted()
+
+
 def test_opposites_and_events_on_different_days_are_no_repeats(wiki):
     wiki.dream(
         on(1, "I like jazz. I paid $4 for a bagel."), on(2, "I don't like jazz. I paid $4 for a bagel.")

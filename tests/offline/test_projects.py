@@ -85,6 +85,13 @@ def test_a_session_that_grows(wiki):
     assert wiki.sound()
 
 
+def test_a_command_cites_a_growing_session_once(wiki):
+    start = ("Please add a cart.", changed("cart.py"), ran("uv run pytest", "ok"))
+    wiki.dream(work(1, *start))
+    wiki.dream(work(1, *start, ran("uv run pytest", "ok")), work(2, ran("uv run pytest", "ok")))
+    assert [[each.session for each in claim.citations] for claim in wiki.noted()] == [["w1", "w2"]]
+
+
 def test_an_outcome_that_is_turned_down_later_leaves_the_page(wiki):
     start = ("Fix the login form", changed("login.py"), ("assistant", "I fixed the login form."))
     wiki.dream(work(1, *start))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from brain.formats import layout
+from brain.formats.session import Session
 from brain.wiki.tree import Tree
 from dream.offline import recalling
 from dream.offline.attaching import Attached
@@ -24,6 +25,11 @@ class Dreamt:
     speakers: tuple[str | None, ...]
     """Its users. One without a name is the owner."""
     attached: tuple[Attached, ...]
+
+    @classmethod
+    def of(cls, session: Session, attached: tuple[Attached, ...]) -> "Dreamt":
+        speakers = dict.fromkeys(turn.speaker for turn in session.turns if turn.role == "user")
+        return cls(session.project, tuple(speakers), attached)
 
 
 def update_wiki(tree: Tree, dreamt: Sequence[Dreamt], touched: Sequence[str]) -> None:

@@ -17,12 +17,13 @@ from dream.offline.reading.stances import SINGLE, TASTES, Stance
 from dream.offline.reading.statements import statements
 from dream.offline.reading.summary import summarise
 from dream.offline.reading.tools import calls_of, command_weight, working_commands
-from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC
+from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC, FALLBACK_TOPIC
 
 __all__ = [
     "CODING_TOPIC",
     "DOCUMENT_TOPIC",
     "DRAFT_TOPIC",
+    "FALLBACK_TOPIC",
     "SINGLE",
     "TASTES",
     "Assertions",
