@@ -14,7 +14,15 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import facts, recalling, wording
 from dream.offline.admitting import admitted, with_grounded_facts
-from dream.offline.reading import CODING_TOPIC, FALLBACK_TOPIC, Observation, assertions, fillers, read
+from dream.offline.reading import (
+    CODING_TOPIC,
+    FALLBACK_TOPIC,
+    Observation,
+    assertions,
+    fillers,
+    project_name,
+    read,
+)
 from dream.offline.sayings import moment_of
 
 _MOST_CITATIONS = 12
@@ -86,7 +94,7 @@ def _overlap(first: Citation, second: Citation) -> bool:
 
 
 def _file(tree: Tree, claim: Claim, seen: Observation, date: str | None) -> str | None:
-    project = claim.project and wording.project_name(claim.project)
+    project = claim.project and project_name(claim.project)
     note = notes.note_for(tree, CODING_TOPIC if project else seen.topic, date, project)
     new = admitted(tree, with_grounded_facts(tree, claim, note.path), note.path)
     if new is None or claims.copies(tree, new.id or ""):

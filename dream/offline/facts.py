@@ -9,8 +9,16 @@ from brain.formats.session import Session
 from brain.logic.lexer import is_symbol
 from brain.logic.terms import Fact, Symbol, Value
 from brain.truth.entities import OWNER, symbol_of
-from dream.offline import wording
-from dream.offline.reading import DRAFT_TOPIC, SINGLE, Deed, Observation, Stance, assertions, is_owners
+from dream.offline.reading import (
+    DRAFT_TOPIC,
+    SINGLE,
+    Deed,
+    Observation,
+    Stance,
+    assertions,
+    is_owners,
+    project_name,
+)
 
 _DATED = ("did", "spent", "measured")
 _WORDS_IN_A_SYMBOL = 4
@@ -41,7 +49,7 @@ def fact_of(stance: Stance, speaker: str | None, project: str | None) -> str | N
     if stance.who == "i" or stance.relation == "lives_in":
         holder: Value | None = _person(speaker)
     elif stance.who == "we":
-        holder = _value(wording.project_name(project)) if project else None
+        holder = _value(project_name(project)) if project else None
     else:
         holder = _value(stance.who)
     thing = stance.thing.phrase if stance.relation in ("likes", "dislikes") else stance.thing.name

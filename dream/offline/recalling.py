@@ -9,7 +9,7 @@ from brain.wiki import claims, indexes, notes
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import wording
-from dream.offline.reading import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC
+from dream.offline.reading import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC, project_name
 
 _PERSONAL = 600
 _OF_A_PROJECT = 180
@@ -62,7 +62,7 @@ def personal(tree: Tree) -> list[str]:
 
 def of_project(tree: Tree, project: str) -> list[str]:
     """The claims of a project's newest notes, which another project of the same name may share."""
-    name = layout.slug(wording.project_name(project))
+    name = layout.slug(project_name(project))
     paths = [path for path in tree.paths(f"notes/{CODING_TOPIC}/{name}-") if notes.subject_of(path) == name]
     return _newest(tree, sorted(paths, key=notes.age, reverse=True), _OF_A_PROJECT)
 

@@ -14,7 +14,7 @@ from brain.wiki.tree import Tree
 from dream.offline import wording
 from dream.offline.admitting import admitted
 from dream.offline.pages import linking
-from dream.offline.reading import Quote, Reading
+from dream.offline.reading import Quote, Reading, project_name
 from dream.offline.wording import ABOUT, ASKED, CHANGED, LEFT_OPEN, OUTCOME, REPLY
 
 _FILES_A_LINE = 4
@@ -123,7 +123,7 @@ def _within(file: str, project: str | None) -> str:
     if not project or not absolute:
         return file
     for separator in "/\\":
-        for root in (project, separator + wording.project_name(project)):
+        for root in (project, separator + project_name(project)):
             if inside := file.partition(root + separator)[2]:
                 return inside
     return file

@@ -42,10 +42,6 @@ def date_of(session: Session, turn: Turn) -> str | None:
     return time.date().isoformat() if time else None
 
 
-def project_name(project: str) -> str:
-    return re.split(r"[/\\]", project.rstrip("/\\"))[-1] or project
-
-
 def quotation(session: Session, turn: Turn, quote: str) -> str:
     by = ", ".join(filter(None, (markup.escape_inline(_signer(session, turn)), date_of(session, turn))))
     return f"“{_as_text(fold_space(quote))}”" + (f" ({by})" if by else "")
@@ -85,7 +81,7 @@ def claim_for(session: Session, path: str, seen: Observation) -> Claim:
         text=(FROM_A_NOTE if noted else _LABELS.get(seen.kind, "")) + words,
         citations=(Citation(path, seen.turn, fold_space(seen.quote)), *support),
         kind=_CLAIM_KINDS.get(seen.kind, seen.kind),
-        project=session.project if _is_about_project(seen, session) else None,
+        project=session.project if _is_about_project(seen) else None,
     )
 
 
@@ -105,10 +101,11 @@ def is_remainder(claim: Claim) -> bool:
     return bool(_REMAINDER.match(claim.text))
 
 
-def _is_about_project(seen: Observation, session: Session) -> bool:
+def _is_about_project(seen: Observation) -> bool:
+    if seen.introduces:
+        return seen.introduces == "project"
     personal = seen.kind in ("preference", "fact", "event", "plan") and seen.topic != CODING_TOPIC
-    personal = personal or seen.topic == DOCUMENT_TOPIC
-    return session.project is not None and not personal and seen.introduces != "speaker"
+    return not personal and seen.topic != DOCUMENT_TOPIC
 
 
 def is_own(held: Held) -> bool:

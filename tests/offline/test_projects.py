@@ -57,6 +57,41 @@ def test_a_debugging_session_fills_the_projects_page(wiki):
     assert wiki.sound()
 
 
+@pytest.mark.parametrize(
+    ("role", "text"),
+    [
+        ("user", "Shop is a storefront for used bicycles."),
+        ("assistant", "This is a Django app that sells used bicycles."),
+    ],
+)
+def test_a_page_opens_with_what_the_project_is(wiki, role, text):
+    wiki.dream(work(1, "This project is a total mess.", *CART), work(2, "Have a look round.", (role, text)))
+    assert wiki.opening("shop").startswith(f"“{text}”")
+    assert wiki.page("shop").count("bicycles") == 1
+    assert wiki.sound()
+
+
+@pytest.mark.parametrize("file", ["README.md", "CLAUDE.md"])
+def test_a_projects_own_file_says_what_it_is(wiki, tmp_path, file):
+    folder = tmp_path / "shop"
+    (folder / ".git").mkdir(parents=True)
+    (folder / file).write_text("# Shop\n\nA small web app for selling used bicycles.\n", encoding="utf-8")
+    wiki.memory.import_paths([folder / file])
+    wiki.dream()
+    assert not wiki.pages()
+    wiki.dream(work(1, "It is a shop.", *CART, project=str(folder)))
+    assert "selling used bicycles" in wiki.opening("shop")
+    assert wiki.sound()
+
+
+def test_the_latest_work_is_told_in_full_and_one_line_makes_no_page(wiki):
+    wiki.dream(work(1, changed("site.css")))
+    assert not wiki.pages()
+    wiki.dream(work(2, *CART))
+    told = wiki.section("shop", "Recent work").strip().splitlines()
+    assert [line.split()[1] for line in told] == ["Asked:", "Changed,", "Outcome:", "Changed,"]
+
+
 def test_open_work_leaves_the_page_once_it_is_done(wiki):
     wiki.dream(work(1, *CART), work(2, "What is a SKU?", ("assistant", "A stock keeping unit.")))
     assert "coupons" in wiki.section("shop", "Open work")

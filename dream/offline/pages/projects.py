@@ -10,7 +10,7 @@ from brain.wiki.tree import Tree
 from dream.offline import recalling, wording
 from dream.offline.pages import choosing, composing, history, linking
 from dream.offline.pages.standing import OPEN_WORK, RECENT_WORK, Standing, standing
-from dream.offline.reading import themes
+from dream.offline.reading import describes, project_name, themes
 
 _SESSIONS_READ = 24
 _MOST_RECENT = 8
@@ -46,9 +46,7 @@ class _Work:
 
 def update_project(tree: Tree, project: str, new: Sequence[Held], past: Sequence[Held]) -> None:
     path = pages.of_project(tree, project)
-    page = composing.open_page(
-        tree, path, pages.new_page(tree, wording.project_name(project), "project", project)
-    )
+    page = composing.open_page(tree, path, pages.new_page(tree, project_name(project), "project", project))
     if page is None:
         return
     history.record(tree, page, past)
@@ -58,22 +56,39 @@ def update_project(tree: Tree, project: str, new: Sequence[Held], past: Sequence
         for held in recalling.current(tree, recalling.of_project(tree, project))
         if held.claim.project == project
     ]
-    recent = [held for work in works for held in work.done][:_MOST_RECENT]
-    state = [*list(_still_open(works))[:_MOST_OPEN], *recent]
+    state = [*list(_still_open(works))[:_MOST_OPEN], *_recent(works)[:_MOST_RECENT]]
     offered = composing.candidates(tree, page, (*state, *noted, *new))
     ranked = [standing(tree, held, in_project=True) for held in offered]
     room = composing.room(tree, page)
     told = [each for each in ranked if each.held in state][: room // 2]
-    lasting = choosing.best(
-        [each for each in ranked if each.section not in (OPEN_WORK, RECENT_WORK)], room - len(told)
-    )
-    if path or _earns_a_page(works, lasting):
-        leads = [each for each in lasting if each.seen and each.seen.introduces == "project"]
-        composing.compose(
-            tree, page, [*lasting, *told], lead=min(leads, key=lambda each: each.order, default=None)
-        )
+    known = [each for each in ranked if each.section not in (OPEN_WORK, RECENT_WORK)]
+    descriptions = [each for each in known if _describes(each.held)]
+    lead = min(descriptions, key=_authority, default=None) if room else None
+    fixed = [lead, *told] if lead else told
+    # An assistant describes a project afresh in every session.
+    spent = [each for each in descriptions if each is lead or each.held.claim.kind == "lesson"]
+    lasting = choosing.best([each for each in known if each not in spent], room - len(fixed))
+    if path or _earns_a_page(works, lasting, len(fixed)):
+        composing.compose(tree, page, [*lasting, *fixed], lead=lead)
         if path is None:
             linking.relate(tree, pages.of_project(tree, project), pages.of_owner(tree))
+
+
+def _describes(held: Held) -> bool:
+    claim = held.claim
+    return any(describes(each.quote, claim.project, as_caption=True) for each in claim.citations[:1])
+
+
+def _authority(each: Standing) -> tuple[bool, tuple[float, str, int]]:
+    """A person's description comes before what an assistant made of the project, and then the earliest."""
+    return each.held.claim.kind == "lesson", each.order
+
+
+def _recent(works: Sequence[_Work]) -> list[Held]:
+    """The latest piece of work in full, and of earlier ones what came of them."""
+    done = [work for work in works if work.done]
+    in_full = [held for work in done[:1] for held in (*work.asked, *work.changed[:1], *work.outcomes)]
+    return [*in_full, *(held for work in done[1:] for held in work.done)]
 
 
 def _still_open(works: Sequence[_Work]) -> Iterator[Held]:
@@ -87,10 +102,14 @@ def _still_open(works: Sequence[_Work]) -> Iterator[Held]:
                 yield item
 
 
-def _earns_a_page(works: Sequence[_Work], lasting: Sequence[Standing]) -> bool:
-    """One run of a build does not: files must have changed, something been learnt, or work have recurred."""
+def _earns_a_page(works: Sequence[_Work], lasting: Sequence[Standing], other_lines: int) -> bool:
+    """One run of a build does not, nor one line of a summary.
+
+    Something must have been learnt, files have changed, or work have recurred.
+    """
     learnt = any(each.held.claim.kind != "procedure" or len(each.sessions) > 1 for each in lasting)
-    return learnt or any(work.changed for work in works) or sum(bool(work.done) for work in works) > 1
+    worked = any(work.changed for work in works) or sum(bool(work.done) for work in works) > 1
+    return learnt or (worked and len(lasting) + other_lines > 1)
 
 
 def _themes(held: Held) -> frozenset[str]:

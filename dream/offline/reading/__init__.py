@@ -7,6 +7,7 @@ in `cues/`; `cues/en.toml` explains the format.
 from brain.formats.session import DOCUMENT, Session
 from dream.offline.reading.assertions import Assertions, assertions
 from dream.offline.reading.deeds import Deed
+from dream.offline.reading.descriptions import describes, project_name
 from dream.offline.reading.dialogue import Dialogue
 from dream.offline.reading.documents import is_owners, read_document
 from dream.offline.reading.language import fillers, languages, themes
@@ -35,11 +36,13 @@ __all__ = [
     "Subject",
     "assertions",
     "command_weight",
+    "describes",
     "fillers",
     "implied",
     "is_owners",
     "languages",
     "mood",
+    "project_name",
     "read",
     "themes",
 ]

@@ -14,6 +14,7 @@ from brain.formats.session import (
     JOURNAL,
     Session,
 )
+from dream.offline.reading.descriptions import describes, project_name
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened
@@ -22,6 +23,7 @@ from dream.offline.reading.statements import statements
 from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, FALLBACK_TOPIC
 
 _MOST_OBSERVATIONS = 60
+_README_SENTENCES = 3
 _STANDING = 0.7
 _HEAD = re.compile(r"# [^\n]*\n\n(?:#[^\n]*\n)*[^\n:]{1,60}:")
 _DESCRIPTION = re.compile(r"""^(?:description|summary): +["']?([^\n]{20,300}?)["']?$""", re.MULTILINE | re.I)
@@ -46,7 +48,7 @@ def read_document(session: Session) -> Reading:
     if session.source in (INSTRUCTIONS, AGENT_MEMORY):
         found = _entries(dialogue)
     else:
-        found = iter(()) if session.source == CLIPPING else _statements(dialogue)
+        found = iter(()) if session.source == CLIPPING else _described_first(dialogue)
     described = _DESCRIPTION.search(head.text) if head else None
     about = Quote(head.number, described[1]) if head and described else None
     if about is None or _NOT_SAID.search(about.text):
@@ -56,6 +58,20 @@ def read_document(session: Session) -> Reading:
 
 def _is_head(session: Session, text: str) -> bool:
     return session.source in FILE_SOURCES and bool(_HEAD.match(text))
+
+
+def _described_first(dialogue: Dialogue) -> Iterator[Observation]:
+    """A project's README opens by saying what the project is."""
+    session = dialogue.session
+    *_, folder, file = ["", *re.split(r"[/\\]", session.source_id or "")]
+    is_readme = file.lower().startswith("readme.") and folder == project_name(session.project or "/")
+    said = None
+    for speech, sentence in islice(_prose(dialogue, substance=3), _README_SENTENCES if is_readme else 0):
+        if describes(sentence.text, session.project, as_caption=True):
+            said = sentence.text
+            yield Observation(speech.turn.number, said, "fact", DOCUMENT_TOPIC, introduces="project")
+            break
+    yield from (seen for seen in _statements(dialogue) if seen.quote != said)
 
 
 def _statements(dialogue: Dialogue) -> Iterator[Observation]:

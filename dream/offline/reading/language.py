@@ -28,7 +28,8 @@ Setting = Literal["any", "chat", "work"]
 class Cue:
     kind: Kind
     weight: float
-    pattern: re.Pattern[str]
+    pattern: re.Pattern[str] = re.compile(_NEVER)
+    """A cue that code picks has none."""
     setting: Setting = "any"
     needs: int = 1
     """How many words of substance the sentence must have."""

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from dream.offline.reading.descriptions import describes
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened, trimmed
 from dream.offline.reading.results import LONGEST_QUOTE, Observation
 from dream.offline.reading.topics import CODING_TOPIC
+
+_DESCRIPTION = Cue("lesson", 0.65)
 
 
 def reports(dialogue: Dialogue) -> Iterator[Observation]:
@@ -22,7 +25,8 @@ def reports(dialogue: Dialogue) -> Iterator[Observation]:
             continue
         if not dialogue.at_work and not (reply and reply.language.pattern("confirmation").search(reply.text)):
             continue
-        for sentence, cue in _finds(speech, closing=_ends_work(speech, following, dialogue)):
+        closing = _ends_work(speech, following, dialogue)
+        for sentence, cue in _finds(speech, dialogue.session.project, closing=closing):
             if sentence.text not in seen and sentence.text in speech.turn.text:
                 seen.add(sentence.text)
                 named = subjects(sentence.text, speech.language, dialogue)
@@ -40,7 +44,7 @@ def _ends_work(speech: Speech, following: Speech | None, dialogue: Dialogue) -> 
     return not any(turn.live and turn.part == "call" for turn in after)
 
 
-def _finds(speech: Speech, *, closing: bool) -> Iterator[tuple[Sentence, Cue]]:
+def _finds(speech: Speech, project: str | None, *, closing: bool) -> Iterator[tuple[Sentence, Cue]]:
     language = speech.language
     outcome_wanted = closing
     before: Sentence | None = None
@@ -50,19 +54,21 @@ def _finds(speech: Speech, *, closing: bool) -> Iterator[tuple[Sentence, Cue]]:
             before = None
             continue
         sentence = _without_next_step(sentence, speech)
-        cue = _cue(sentence, speech)
+        cue = _cue(sentence, speech, project)
         if cue and (cue.kind != "outcome" or outcome_wanted):
             outcome_wanted = outcome_wanted and cue.kind != "outcome"
-            if complete := _with_antecedent(sentence, before, speech):
+            if complete := sentence if cue is _DESCRIPTION else _with_antecedent(sentence, before, speech):
                 yield complete, cue
         before = None if cue else sentence
 
 
-def _cue(sentence: Sentence, speech: Speech) -> Cue | None:
+def _cue(sentence: Sentence, speech: Speech, project: str | None) -> Cue | None:
     language = speech.language
     plain = language.plain(sentence.text)
     if language.pattern("guess").search(plain):
         return None
+    if project and describes(sentence.text, project):
+        return _DESCRIPTION
     substance = len(language.substance(sentence.text))
     fitting = (cue for cue in language.report_cues if cue.needs <= substance and cue.pattern.search(plain))
     return next(fitting, None)

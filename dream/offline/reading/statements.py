@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from brain.text.words import stem
 from dream.offline.reading.assertions import assertions
+from dream.offline.reading.descriptions import describes
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue, Language
 from dream.offline.reading.names import subjects
@@ -19,8 +20,9 @@ _PARTICULAR = re.compile(r"\d|§|#\w|(?<=[a-zа-я,] )[A-ZА-Я]\w")
 _DEFINING = 0.75
 # Below what any page takes, however often its words recur.
 _DEPENDENT = 0.3
-_CHANGE_OF_TASTE = Cue("correction", _DEFINING, re.compile(""))
-_ANSWER = Cue("fact", 0.35, re.compile(""))
+_CHANGE_OF_TASTE = Cue("correction", _DEFINING)
+_DESCRIPTION = Cue("fact", 0.7)
+_ANSWER = Cue("fact", 0.35)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +106,8 @@ def _find(sentence: Sentence, speech: Speech, asker: Speech | None, dialogue: Di
     cue = _cue(language.pattern("chatter").sub("¤", plain), substance, language, dialogue)
     if (cue is None or cue.weight < _CHANGE_OF_TASTE.weight) and _changes_taste(sentence, plain, language):
         cue = _CHANGE_OF_TASTE
+    if cue is None and dialogue.session.project and describes(sentence.text, dialogue.session.project):
+        cue = _DESCRIPTION
     if cue:
         return _Find(sentence, cue)
     if asker and not dialogue.at_work and (question := _question_answered(sentence, plain, asker)):
@@ -204,14 +208,14 @@ def _observation(find: _Find, speech: Speech, dialogue: Dialogue) -> Observation
     named = subjects(quote, language, dialogue)
     folder = find.cue.topic or topic(find.sentence, named, speech, dialogue)
     weight = _weight(find, named, language)
-    introduces = _introduced(quote, weight, language) if find.cue.kind == "fact" else None
+    introduces = _introduced(quote, weight, language, dialogue) if find.cue.kind == "fact" else None
     return Observation(
         speech.turn.number, quote, find.cue.kind, folder, named, weight, find.support, introduces
     )
 
 
-def _introduced(quote: str, weight: float, language: Language) -> Introduced | None:
-    if language.pattern("project_introduction").match(quote):
+def _introduced(quote: str, weight: float, language: Language, dialogue: Dialogue) -> Introduced | None:
+    if describes(quote, dialogue.session.project):
         return "project"
     return "speaker" if weight >= _DEFINING and language.pattern("introduction").match(quote) else None
 
