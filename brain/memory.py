@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from datetime import date
 
     from brain import results
-    from brain.ops.reasoning.querying import Answer as Row
+    from brain.ops.reasoning.querying import Row
     from brain.search.searcher import Searcher
     from brain.store.git import Git
-    from brain.truth.world import World
     from brain.wiki.tree import Tree
 
     _Time = date | str
@@ -70,16 +69,13 @@ class Memory:
     def path(self) -> Path:
         return self._handles.root
 
-    # Older spellings of what `handles_of` gives.
+    # For `evals`. All else goes through `handles_of`.
 
     def _git(self) -> AbstractContextManager[Git]:
         return self._handles.git()
 
     def _tree(self) -> AbstractContextManager[Tree]:
         return self._handles.tree()
-
-    def _world(self, as_of: str | None = None, known_at: str | None = None) -> AbstractContextManager[World]:
-        return self._handles.world(as_of, known_at)
 
     @property
     def _searcher(self) -> Searcher:
@@ -260,7 +256,7 @@ class Memory:
 
     def undo(self, commit: str | None = None) -> results.Undone:
         """Take back a write in a new commit; by default the newest that has not been undone."""
-        from brain.ops.reviewing import undo
+        from brain.ops.undoing.operation import undo
 
         with self._handles.git() as git:
             return undo(git, commit, self._handles.progress)
@@ -381,14 +377,14 @@ class Memory:
 
     def log(self, *, limit: int = 20, path: str | None = None) -> list[results.LogEntry]:
         """Commits, newest first; with `path`, those that changed that file or folder of the tree."""
-        from brain.ops.reviewing import log
+        from brain.ops.commits import log
 
         with self._handles.git() as git:
             return log(git, _positive("limit", limit), path)
 
     def diff(self, commit: str = "HEAD") -> results.Diff:
         """What a commit changed."""
-        from brain.ops.reviewing import diff
+        from brain.ops.commits import diff
 
         with self._handles.git() as git:
             return diff(git, commit)
@@ -399,47 +395,47 @@ class Memory:
         """Each answer's variables. A true goal without any gives `[{}]`, and a false one `[]`."""
         from brain.ops.reasoning.querying import query
 
-        with self._world(as_of, known_at) as world:
+        with self._handles.world(as_of, known_at) as world:
             return query(world, goal, self._handles.warn)
 
     def why(self, target: str, *, as_of: str | None = None, known_at: str | None = None) -> results.ProofStep:
         """The proof of a claim, by id, or of a fact, down to quotes."""
         from brain.ops.reasoning.querying import why
 
-        with self._world(as_of, known_at) as world:
+        with self._handles.world(as_of, known_at) as world:
             return why(world, target)
 
     def why_not(self, fact: str, *, as_of: str | None = None, known_at: str | None = None) -> results.Absence:
         from brain.ops.reasoning.querying import why_not
 
-        with self._world(as_of, known_at) as world:
+        with self._handles.world(as_of, known_at) as world:
             return why_not(world, fact)
 
     def what_if(self, *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> results.Changes:
         """What adding facts, and retracting facts or claims, would do. Changes nothing."""
         from brain.ops.reasoning.comparing import what_if
 
-        with self._world() as world, self._handles.tree() as scratch:
+        with self._handles.world() as world, self._handles.tree() as scratch:
             return what_if(world, scratch, _several(add), _several(remove))
 
     def changes(self, since: str = "HEAD~1") -> results.Changes:
         """What became true, and what stopped being true, since a commit or time."""
         from brain.ops.reasoning.comparing import changes
 
-        with self._world(known_at=since) as before, self._world() as after:
+        with self._handles.world(known_at=since) as before, self._handles.world() as after:
             return changes(before, after)
 
     def timeline(self, target: str, *, known_at: str | None = None) -> list[results.Period]:
         """When the facts that match an atom, or name a subject, began and ended."""
         from brain.ops.reasoning.comparing import timeline
 
-        with self._world(known_at=known_at) as world:
+        with self._handles.world(known_at=known_at) as world:
             return timeline(world, target)
 
     def vocabulary(self) -> list[results.Relation]:
         from brain.ops.reasoning.querying import vocabulary
 
-        with self._world() as world:
+        with self._handles.world() as world:
             return vocabulary(world)
 
     def rules(self) -> list[results.RuleFile]:

@@ -1,11 +1,16 @@
-"""Claims, as a terminal shows them."""
+"""Lines about claims that several commands print."""
 
 from collections.abc import Iterator, Sequence
 
 from brain.memory import Memory
+from brain.results import Conflict
 from brain.telling import claim_line
 
 _SHOWN = 40
+
+
+def conflict_line(conflict: Conflict) -> str:
+    return f"conflict: {conflict.message} ({', '.join(conflict.claims + conflict.pages)})"
 
 
 def effect_lines(
@@ -17,4 +22,5 @@ def effect_lines(
         if found := [known[each] for each in ids if each in known]:
             yield heading
             yield from (f"  {claim_line(claim)}" for claim in found[:_SHOWN])
-            yield from [f"  and {len(found) - _SHOWN:,} more"] if found[_SHOWN:] else []
+            if len(found) > _SHOWN:
+                yield f"  and {len(found) - _SHOWN:,} more"

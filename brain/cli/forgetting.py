@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, progress_bar, show, warn
+from brain.cli.output import AsJson, is_attended, show, warn
 from brain.errors import BrainError, UsageError
+from brain.progress import silent
 from brain.results import Forgotten, Passage
 from brain.text.words import clip, counted
 
@@ -18,7 +19,7 @@ _SHOWN = 30
 _WIDTH = 140
 
 
-@app.command(rich_help_panel="Add and change")
+@app.command()
 def forget(
     ctx: typer.Context,
     claim: Annotated[str | None, typer.Argument(metavar="[ID]", help="A claim, with what it quotes.")] = None,
@@ -40,34 +41,41 @@ def forget(
 
     Example: brain forget --text - --purge
     """
-    from brain.ops.forgetting import operation
-    from brain.ops.forgetting.choosing import Request
-    from brain.store.git import Git
-
-    request = Request(claim, session, project, _read_phrase() if text == "-" else text, purge)
+    phrase = _read_phrase() if text == "-" else text
 
     def confirm(plan: Forgotten) -> bool:
         warn(*_lines(plan, purge))
-        if not sys.stdin.isatty():
+        if not is_attended():
             raise BrainError("Nothing was forgotten: there is no terminal to ask on. To go ahead, add --yes.")
         if not typer.confirm("This cannot be undone. Forget it?", err=True):
             raise BrainError("Nothing was forgotten.")
         return True
 
-    with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
-        # A bar would draw over the question.
-        options = {"progress": progress} if yes or dry_run else {}
-        result = operation.forget(git, request, dry_run=dry_run, confirm=None if yes else confirm, **options)
+    asks = not (yes or dry_run)
+    with open_memory(ctx, silent if asks else None) as memory:
+        result = memory.forget(
+            claim,
+            session=session,
+            project=project,
+            text=phrase,
+            purge=purge,
+            dry_run=dry_run,
+            confirm=confirm if asks else None,
+        )
     show(result, as_json, _lines(result, purge))
 
 
 def _read_phrase() -> str:
+    if sys.stdin is None:
+        raise UsageError("Standard input is closed. Give the phrase itself to --text.")
     if sys.stdin.isatty():
         return str(typer.prompt("Phrase", err=True))
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise UsageError("The phrase on standard input is not UTF-8.") from None
+        raise UsageError(
+            "The phrase on standard input is not UTF-8. Convert it, or give it to --text."
+        ) from None
 
 
 def _lines(result: Forgotten, purge: bool) -> Iterator[str]:

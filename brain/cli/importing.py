@@ -1,5 +1,7 @@
-"""`import` and `sources`."""
+"""`brain import`."""
 
+import math
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -10,9 +12,9 @@ import typer
 
 from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, say, show, warn
+from brain.cli.output import AsJson, is_attended, say, show, warn
 from brain.errors import UsageError
-from brain.results import ImportResult, SourceInfo
+from brain.results import ImportResult
 from brain.settings import Settings
 from brain.text.words import counted
 
@@ -20,17 +22,7 @@ if TYPE_CHECKING:
     from brain.importers.discovery import Found
 
 app = typer.Typer()
-sources = typer.Typer()
-app.add_typer(sources, name="sources")
 
-_STATES = {
-    "missing": "not there",
-    "paused": "paused, since its import was undone; import it again to go on",
-}
-
-Paths = Annotated[
-    list[str] | None, typer.Argument(metavar="PATH...", help="Files or folders. `*` stands for any text.")
-]
 Projects = Annotated[
     list[str] | None,
     typer.Option("--project", metavar="NAME", help="A project: shop, acme/shop or its folder. Repeatable."),
@@ -95,15 +87,14 @@ def import_paths(
                 [f"Nothing was imported. {advice} paths to `brain import`."],
             )
             return
+        usually_kept = paths if discover else list(filter(os.path.isdir, paths))
         result = memory.import_paths(
             paths,
             tool_chars=Settings.load().number("import.tool_chars") if tool_chars is None else tool_chars,
             since=since,
             until=until,
             projects=projects or (),
-            remember=(discover or [each for each in paths if _is_folder(each)])
-            if remember is None
-            else remember,
+            remember=usually_kept if remember is None else remember,
         )
         fallen = list(effect_lines(memory, result.closed))
     warn(*(f"note: {each.path}: {each.reason}" for each in result.notices))
@@ -111,13 +102,6 @@ def import_paths(
     show(asdict(result) | listing, as_json, _result_lines(result, fallen))
     if result.skipped:
         raise typer.Exit(1)
-
-
-def _is_folder(path: Path) -> bool:
-    try:
-        return path.is_dir()
-    except OSError:
-        return False
 
 
 def _discovered(as_json: bool) -> list["Found"]:
@@ -133,7 +117,7 @@ def _discovered(as_json: bool) -> list["Found"]:
 
 
 def _found_line(found: "Found") -> str:
-    size = f"{found.bytes / 1e6:,.1f} MB" if found.bytes >= 1e6 else f"{-(-found.bytes // 1000)} kB"
+    size = f"{found.bytes / 1e6:,.1f} MB" if found.bytes >= 1e6 else f"{math.ceil(found.bytes / 1000)} kB"
     days = " to ".join(dict.fromkeys(filter(None, (found.first, found.last))))
     facts = [counted(found.files, "file"), size, days] if found.files else []
     facts += [f"{counted(found.excluded, 'file')} excluded"] if found.excluded else []
@@ -141,7 +125,7 @@ def _found_line(found: "Found") -> str:
 
 
 def _confirmed(remembering: bool) -> bool:
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+    if not is_attended():
         return False
     sys.stdout.flush()
     later = ", and from now on what is new there at each Dream" if remembering else ""
@@ -164,84 +148,3 @@ def _result_lines(result: ImportResult, fallen: list[str]) -> Iterator[str]:
         yield f"Each Dream will import what is new in {where}. `brain sources remove` stops that."
     if result.commit:
         yield "Next: brain dream"
-
-
-@sources.callback(invoke_without_command=True)
-def _sources(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show or change where each Dream imports from, and what no import takes.
-
-    Example: brain sources
-    Example: brain sources exclude --project payroll
-    """
-    if ctx.invoked_subcommand is None:
-        list_sources(ctx, as_json)
-
-
-@sources.command("list")
-def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show this memory's sources, and your exclusions.
-
-    Example: brain sources list
-    """
-    from brain.ops.importing.selecting import Exclusions
-
-    with open_memory(ctx) as memory:
-        held = memory.sources()
-    barred = Exclusions.load()
-    lines = list(map(_source_line, held)) or ["No sources. `brain import FOLDER` adds one."]
-    lines += [f"Excluded: {each}" for each in barred.paths]
-    lines += [f"Excluded project: {each}" for each in barred.projects]
-    show(
-        {"sources": held, "excluded_paths": barred.paths, "excluded_projects": barred.projects},
-        as_json,
-        lines,
-    )
-
-
-def _source_line(source: SourceInfo) -> str:
-    facts = [f"{name} {time}" for name, time in (("since", source.since), ("until", source.until)) if time]
-    facts += [f"project {each}" for each in source.projects]
-    facts += [_STATES[source.state]] if source.state in _STATES else []
-    return f"{source.path}  ({'; '.join(facts)})" if facts else source.path
-
-
-@sources.command()
-def remove(
-    ctx: typer.Context,
-    path: Annotated[Path, typer.Argument(help="As `brain sources` lists it.", readable=False)],
-    as_json: AsJson = False,
-) -> None:
-    """Stop importing from a source. What it has brought stays.
-
-    Example: brain sources remove ~/vault
-    """
-    with open_memory(ctx) as memory:
-        memory.remove_source(path)
-    show(
-        {"removed": str(path)}, as_json, [f"Dream no longer imports from {path}. What it has brought stays."]
-    )
-
-
-@sources.command()
-def exclude(paths: Paths = None, projects: Projects = None, as_json: AsJson = False) -> None:
-    """Keep paths or projects out of every import, into any of your memories.
-
-    Example: brain sources exclude ~/vault/diary --project payroll
-    """
-    from brain.ops.importing import selecting
-
-    selecting.exclude(paths or (), projects or ())
-    lines = ["Excluded from now on. What was imported earlier stays."]
-    show(selecting.Exclusions.load(), as_json, lines)
-
-
-@sources.command()
-def include(paths: Paths = None, projects: Projects = None, as_json: AsJson = False) -> None:
-    """Lift an exclusion.
-
-    Example: brain sources include --project payroll
-    """
-    from brain.ops.importing import selecting
-
-    selecting.include(paths or (), projects or ())
-    show(selecting.Exclusions.load(), as_json, ["No longer excluded."])

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from brain.cli.output import progress_bar, warn
 from brain.disk import absolute
 from brain.errors import NotFoundError
+from brain.progress import Progress
 from brain.settings import Settings
 
 if TYPE_CHECKING:
@@ -69,18 +70,20 @@ def _source_of(folder: Path) -> Path | None:
     return Path(origin.memory) if origin and origin.memory else None
 
 
-def open_memory(ctx: typer.Context) -> contextlib.AbstractContextManager[Memory]:
-    return open_named(ctx.find_root().obj)
+def open_memory(
+    ctx: typer.Context, progress: Progress | None = None
+) -> contextlib.AbstractContextManager[Memory]:
+    return open_named(ctx.find_root().obj, progress)
 
 
 @contextlib.contextmanager
-def open_named(option: Path | str | None) -> Iterator[Memory]:
-    """`option` is what `--memory` gave."""
+def open_named(option: Path | str | None, progress: Progress | None = None) -> Iterator[Memory]:
+    """`option` is what `--memory` gave. `progress` takes the place of the bar, which draws over questions."""
     from brain.memory import Memory
 
     path = require_named(option)
     with (
-        progress_bar() as progress,
-        Memory.open(path, progress=progress, warn=lambda text: warn(f"warning: {text}")) as memory,
+        progress_bar() as bar,
+        Memory.open(path, progress=progress or bar, warn=lambda text: warn(f"warning: {text}")) as memory,
     ):
         yield memory

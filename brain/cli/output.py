@@ -41,7 +41,13 @@ def warn(*lines: str) -> None:
     sys.stderr.write("".join(f"{_CONTROL.sub('', line)}\n" for line in lines))
 
 
+def is_attended() -> bool:
+    """Whether a person can see a question, and answer it."""
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def _plain(value: Any) -> Any:
+    """A value that `json` cannot write, as one that it can."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return {"ok": value.ok, **fields} if hasattr(value, "ok") else fields
@@ -52,9 +58,13 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
+def _write_json(result: object) -> None:
+    sys.stdout.write(json.dumps(result, default=_plain, ensure_ascii=False, indent=2) + "\n")
+
+
 def show(result: object, as_json: bool, lines: Iterable[str]) -> None:
     if as_json:
-        sys.stdout.write(json.dumps(result, default=_plain, ensure_ascii=False, indent=2) + "\n")
+        _write_json(result)
     else:
         say(*lines)
 
@@ -80,17 +90,11 @@ def _message(error: BaseException) -> str:
 
 
 def report_error(error: BaseException, *, as_json: bool) -> None:
-    warn(f"brain: {_message(error)}")
+    message = _message(error)
+    warn(f"brain: {message}")
     if as_json:
-        show(
-            {
-                "ok": False,
-                "error": _message(error),
-                "findings": error.findings if isinstance(error, RefusedError) else (),
-            },
-            True,
-            (),
-        )
+        findings = error.findings if isinstance(error, RefusedError) else ()
+        _write_json({"ok": False, "error": message, "findings": findings})
 
 
 class _Bar:

@@ -18,9 +18,11 @@ from brain.cli.output import report_error, warn
 from brain.errors import UsageError
 
 _MODULES = {
-    "setup": ("init", "config"),
+    "starting": ("init",),
+    "configuring": ("config",),
     "completing": ("completion",),
-    "importing": ("import", "sources"),
+    "importing": ("import",),
+    "sources": ("sources",),
     "writing": ("remember", "retract", "undo"),
     "forgetting": ("forget",),
     "syncing": ("sync",),
@@ -64,7 +66,7 @@ def _name_memory(ctx: typer.Context, param: object, memory: Path | None) -> None
         ctx.find_root().obj = memory
 
 
-def _fit(command: Any, memory_option: Any) -> None:
+def _adopt(command: Any, memory_option: Any) -> None:
     """Give a command, wherever it comes from, the program's help, and `--memory` after its name too."""
     command.context_class = _Context
     command.params = [each for each in command.params if not each.name.endswith("_completion")]
@@ -74,7 +76,7 @@ def _fit(command: Any, memory_option: Any) -> None:
         option.hidden, option.expose_value = True, False
         command.params.append(option)
     for each in getattr(command, "commands", {}).values():
-        _fit(each, memory_option)
+        _adopt(each, memory_option)
 
 
 @functools.cache
@@ -99,7 +101,7 @@ class _LazyGroup(TyperGroup):
                 return None
             command.name = cmd_name
             command.rich_help_panel = _HEADINGS.get(cmd_name, command.rich_help_panel)
-            _fit(command, next(each for each in self.params if each.name == "memory"))
+            _adopt(command, next(each for each in self.params if each.name == "memory"))
             self.commands[cmd_name] = command
         return self.commands[cmd_name]
 

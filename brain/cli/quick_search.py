@@ -3,6 +3,7 @@
 Only a plainly well-formed command line is taken here. Help, mistakes and all else are left to Typer.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from brain.cli.output import show, warn
 from brain.hits import Hit
 from brain.text.words import excerpt
 
+_EXCERPT_CHARACTERS = 240
 _FLAGS = {"--json": "as_json", "--per-session": "per_session"}
 _VALUES = {"--in": "area"} | {
     f"--{name}": name for name in ("limit", "mode", "since", "until", "project", "speaker", "now")
@@ -43,7 +45,7 @@ def parse(arguments: Sequence[str]) -> dict[str, Any] | None:
         else:
             words.append(argument)
     limit = given.get("limit", "10")
-    if not words or "" in given.values() or not (limit.isdecimal() and len(limit) < 10 and int(limit)):
+    if not words or "" in given.values() or not re.fullmatch("[1-9][0-9]{0,8}", limit):
         return None
     return given | {"query": " ".join(words), "limit": int(limit)}
 
@@ -63,12 +65,8 @@ def run(memory: Any, query: str, *, as_json: bool = False, **options: Any) -> No
 
 def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:
     for hit in hits:
+        mark = f"c:{hit.claim}" if hit.claim else hit.turn and f"t{hit.turn}"
         closed = f"closed: {hit.status}" if hit.status not in (None, "current") else None
-        about = (
-            f"c:{hit.claim}" if hit.claim else f"t{hit.turn}" if hit.turn else None,
-            hit.speaker,
-            hit.date,
-            closed,
-        )
-        yield f"{hit.path}:{hit.line}  {' · '.join(filter(None, about))}"
-        yield f"    {excerpt(hit.text, query, 240)}"
+        about = " · ".join(part for part in (mark, hit.speaker, hit.date, closed) if part)
+        yield f"{hit.path}:{hit.line}  {about}"
+        yield f"    {excerpt(hit.text, query, _EXCERPT_CHARACTERS)}"

@@ -1,11 +1,14 @@
 """Commands that report on the memory."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
+from brain.cli.claim_lines import conflict_line
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, show_report
+from brain.results import Status
 from brain.telling import claim_line
 from brain.text.words import counted
 
@@ -20,31 +23,26 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
     """
     with open_memory(ctx) as memory:
         result = memory.status()
-    lines = [
-        result.path,
-        f"{counted(result.sessions, 'session')}, {result.waiting:,} waiting"
-        + (" for `brain dream`" if result.waiting else ""),
-        ", ".join(
-            map(counted, (result.pages, result.notes, result.claims), ("page", "note", "current claim"))
-        ),
-    ]
-    lines += [f"set aside: {each.session}: {each.reason}" for each in result.set_aside]
-    lines += [
-        f"conflict: {each.message} ({', '.join(each.claims + each.pages)})" for each in result.conflicts
-    ]
+    show(result, as_json, _status_lines(result))
+
+
+def _status_lines(result: Status) -> Iterator[str]:
+    yield result.path
+    advice = " for `brain dream`" if result.waiting else ""
+    yield f"{counted(result.sessions, 'session')}, {result.waiting:,} waiting{advice}"
+    yield ", ".join(
+        map(counted, (result.pages, result.notes, result.claims), ("page", "note", "current claim"))
+    )
+    yield from (f"set aside: {each.session}: {each.reason}" for each in result.set_aside)
+    yield from map(conflict_line, result.conflicts)
     if result.unreviewed:
-        lines.append(
-            f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
-        )
+        yield f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
     if result.queued:
-        lines.append(f"{counted(result.queued, 'captured conversation')} queued for the next write")
+        yield f"{counted(result.queued, 'captured conversation')} queued for the next write"
     if result.hook_failures:
-        lines.append(f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`")
+        yield f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`"
     if result.edited:
-        lines.append(
-            f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"
-        )
-    show(result, as_json, lines)
+        yield f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"
 
 
 @app.command()

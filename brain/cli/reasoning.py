@@ -65,12 +65,10 @@ def why_not(
     """
     with open_memory(ctx) as memory:
         result = memory.why_not(fact, as_of=as_of, known_at=known_at)
-    lapsed = (
-        ["Stated, but not in force:", *(f"  {claim_line(each)}" for each in result.claims)]
-        if result.claims
-        else []
-    )
-    show(result, as_json, [result.explanation, *lapsed])
+    lines = [result.explanation]
+    if result.claims:
+        lines += ("Stated, but not in force:", *(f"  {claim_line(each)}" for each in result.claims))
+    show(result, as_json, lines)
 
 
 @app.command("what-if")

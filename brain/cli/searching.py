@@ -11,6 +11,8 @@ from brain.text.words import counted
 
 app = typer.Typer()
 
+Mode = Annotated[str, typer.Option("--mode", metavar="MODE", help="auto, lexical or hybrid.")]
+
 
 @app.command()
 def search(
@@ -22,7 +24,7 @@ def search(
     area: Annotated[
         str | None, typer.Option("--in", metavar="AREA", help="knowledge, notes, summaries or sessions.")
     ] = None,
-    mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="auto, lexical or hybrid.")] = "auto",
+    mode: Mode = "auto",
     per_session: Annotated[bool, typer.Option("--per-session", help="Only each session's best hit.")] = False,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="Only what was said from then on.")
@@ -63,7 +65,7 @@ def context(
         list[str] | None, typer.Argument(metavar="QUESTION...", help="Without one, the compact index.")
     ] = None,
     budget: Annotated[int, typer.Option(min=1, metavar="TOKENS", help="A token is four bytes.")] = 2000,
-    mode: Annotated[str, typer.Option("--mode", metavar="MODE", help="auto, lexical or hybrid.")] = "auto",
+    mode: Mode = "auto",
     now: Annotated[
         str | None, typer.Option(metavar="TIME", help="When the question is asked, if not now.")
     ] = None,

@@ -1,25 +1,25 @@
 """`brain sync`."""
 
-import sys
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator
+from typing import Annotated
 
 import typer
 
+from brain.cli.claim_lines import conflict_line
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, progress_bar, show, warn
+from brain.cli.output import AsJson, is_attended, show, warn
 from brain.errors import UsageError
+from brain.memory import handles_of
 from brain.progress import Progress
-
-if TYPE_CHECKING:
-    from brain.results import Conflict, Synced
+from brain.results import Synced
 
 app = typer.Typer()
 
 _MANY = 200
+"""A stage of up to this many items is over too soon to be worth a line."""
 
 
-@app.command(rich_help_panel="Add and change")
+@app.command()
 def sync(
     ctx: typer.Context,
     remote: Annotated[
@@ -34,19 +34,19 @@ def sync(
 
     Example: brain sync git@example.com:me/memory.git
     """
-    from brain.ops.syncing import exchanging, settling
-    from brain.store.git import Git
-
     if keep is not None and remote is not None:
         raise UsageError("--keep settles a conflict in this clone, and takes no remote.")
-    with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
-        if keep is not None:
-            settled = settling.settle(git, progress, keep)
-            show(settled, as_json, [f"Kept {keep}. Sync to pass that on.", *_queue(settled.conflicts)])
-            return
-        attended = bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
-        # A progress bar would draw over Git's question for a password, so stages are named in lines.
-        result = exchanging.sync(git, _stages() if attended else progress, remote, interactive=attended)
+    if keep is not None:
+        with open_memory(ctx) as memory:
+            settled = memory.settle(keep)
+        show(
+            settled, as_json, [f"Kept {keep}. Sync to pass that on.", *map(conflict_line, settled.conflicts)]
+        )
+        return
+    # Git may ask for a password, so stages are named in lines.
+    with open_memory(ctx, _stages() if is_attended() else None) as memory:
+        handles_of(memory).attended = is_attended()
+        result = memory.sync(remote)
     if not as_json:
         warn(*(f"warning: {each}" for each in result.warnings))
     show(result, as_json, _lines(result))
@@ -63,7 +63,7 @@ def _stages() -> Progress:
     return name
 
 
-def _lines(result: "Synced") -> Iterator[str]:
+def _lines(result: Synced) -> Iterator[str]:
     done = " and ".join(word for word, did in (("received", result.received), ("sent", result.sent)) if did)
     yield f"Synced with {result.remote}: {done} changes." if done else f"Up to date with {result.remote}."
     if result.before:
@@ -73,8 +73,4 @@ def _lines(result: "Synced") -> Iterator[str]:
     if "remote" in result.replaced:
         yield "The remote's history was from before a purge, and was replaced."
         yield "Its server may keep the old objects until it is cleaned up there."
-    yield from _queue(result.conflicts)
-
-
-def _queue(conflicts: Iterable["Conflict"]) -> Iterator[str]:
-    return (f"conflict: {each.message} ({', '.join(each.claims + each.pages)})" for each in conflicts)
+    yield from map(conflict_line, result.conflicts)

@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, progress_bar, show, warn
+from brain.cli.output import AsJson, show, warn
 from brain.errors import UsageError
+from brain.memory import Memory, handles_of
+from brain.text.words import counted
 
 app = typer.Typer(add_completion=False)
 
@@ -34,24 +36,20 @@ def view(
         raise UsageError("--transcripts goes with --export DIR. The live view always has whole transcripts.")
     if port and export is not None:
         raise UsageError("An export is not served. Leave out either --port or --export.")
+    if export is not None:
+        _export(ctx, export, transcripts, as_json)
+        return
     with open_memory(ctx) as memory:
-        root = memory.path
-        if export is None:
-            # Indexes that lag catch up now, with a progress bar, rather than behind a request.
-            memory.search("memory", mode="lexical")
-    if export is None:
-        _serve(root, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
-    else:
-        _export(root, export, transcripts, as_json)
+        # Indexes that lag catch up now, with a progress bar, rather than behind a request.
+        memory.search("memory", mode="lexical")
+    _serve(memory.path, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
 
 
-def _export(root: Path, folder: Path, transcripts: bool, as_json: bool) -> None:
-    from brain.store.git import Git
-    from brain.text.words import counted
+def _export(ctx: typer.Context, folder: Path, transcripts: bool, as_json: bool) -> None:
     from brain.viewer.exporting import export
 
-    with Git(root) as git, progress_bar() as progress:
-        result = export(git, progress, folder, transcripts=transcripts)
+    with open_memory(ctx) as memory, handles_of(memory).git() as git:
+        result = export(git, handles_of(memory).progress, folder, transcripts=transcripts)
     turns = "whole transcripts" if transcripts else "only the cited turns"
     held = f"{counted(result.pages, 'page or note', 'pages and notes')}, and {turns}"
     lines = (f"Exported {held} of {counted(result.sessions, 'session')}.", f"Open {result.index}")
@@ -63,7 +61,6 @@ def _serve(root: Path, port: int, opening: bool, as_json: bool) -> None:
     import threading
     import webbrowser
 
-    from brain.memory import Memory
     from brain.viewer.server import application
     from brain.web import listening
 

@@ -1,1 +1,1 @@
-"""The operations behind `Memory`, one a module."""
+"""The operations behind `Memory`, one a module or package."""

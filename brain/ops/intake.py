@@ -1,10 +1,11 @@
-"""Making a source's session safe to store: cleaned, redacted and clipped before anything is written."""
+"""Making what comes from outside safe to store: cleaned, redacted and clipped before anything is written."""
 
 import re
 from dataclasses import replace
 from datetime import datetime
 
-from brain.formats import layout
+from brain.errors import UsageError
+from brain.formats import agent_word, layout
 from brain.importers import Message, SourceSession
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
@@ -23,6 +24,13 @@ def safe_text(text: str) -> str:
 def safe_label(text: str | None) -> str | None:
     """A title or name, on one line. Redacted twice, since folding can bring a key and its value together."""
     return (redact(clip(redact(clean(text)), _LABEL_CHARACTERS)) or None) if text else None
+
+
+def agents_name(given: str) -> str:
+    name = safe_label(agent_word.plain_name(safe_label(given) or ""))
+    if not name or name != agent_word.plain_name(name):
+        raise UsageError(f"An agent needs a name of letters or digits, such as claude-code, not {given!r}.")
+    return name
 
 
 def safe_session(session: SourceSession, tool_chars: int) -> SourceSession:
@@ -63,6 +71,10 @@ def _clipped(text: str, limit: int) -> str:
     """The start and the end: a log's verdict is usually its last lines."""
     head, tail = limit - limit // 4, limit // 4
     return redact(f"{text[:head]}\n[… {len(text) - limit} characters clipped …]\n{text[len(text) - tail :]}")
+
+
+def is_redacted(text: str) -> bool:
+    return "[redacted:" in text
 
 
 def is_clipped(text: str) -> bool:

@@ -37,8 +37,10 @@ def _keep_closed(tree: Tree) -> None:
     """A stale editor buffer reopens nothing, even before the next write has mended the file."""
     for path in filter(layout.holds_claims, list(tree.change)):
         old, saved = tree.base.parsed(path), tree.document(path)
-        for was in old.claims() if old and saved and not saved.problems else ():
-            if saved and was.closed and (now := saved.claim(was.id or "")) and not now.closed:
+        if old is None or saved is None or saved.problems:
+            continue
+        for was in old.claims():
+            if was.closed and (now := saved.claim(was.id or "")) and not now.closed:
                 with contextlib.suppress(FormatError):
                     saved.replace(now.closed_as(was))
                     tree.save(saved)

@@ -15,7 +15,7 @@ from brain.gate.edits import Mandate
 from brain.ops import arguments
 from brain.ops.importing import captures
 from brain.ops.importing.operation import add_session
-from brain.ops.intake import safe_label, safe_text
+from brain.ops.intake import agents_name, safe_label, safe_text
 from brain.ops.reasoning.querying import warn_of_slips
 from brain.progress import Progress
 from brain.results import Remembered
@@ -26,11 +26,13 @@ from brain.text.words import clip, fold_space, stems
 from brain.truth.effects import effects_of
 from brain.truth.world import World
 from brain.wiki import claims, notes, pages, sessions
+from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
 _MANDATE = Mandate("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
 _LONGEST = 4000
+_CLAIMS_COMPARED = 20
 _THE_OWNER = ("owner", "the owner", "the user")
 _FROM_AGENTS = "From agents"
 
@@ -44,7 +46,7 @@ class Request:
     since: str | None
     until: str | None
     confidence: float | None
-    agent: str | None = None
+    agent: str | None
 
 
 def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
@@ -60,33 +62,39 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
                 "This holds a phrase that was forgotten, so it is not stored. "
                 "To allow that phrase again, the owner deletes its entry from deletions.md."
             )
-        claim = claim.citing(Citation(add_session(tree, session), 1, text))
         # Dream takes the topic `remembered` for the owner's own words.
         topic = _FROM_AGENTS if agent else "remembered"
         document = _page_of(tree, subject) if subject else notes.note_for(tree, topic, now.date().isoformat())
-        claim_id = _file(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
+        same = _saying_the_same(tree, claim, document)
+        if same and (earlier := _same_request(tree, same, session)):
+            return _result(tree, same.id, earlier.id, None)
+
+        claim = claim.citing(Citation(add_session(tree, session), 1, text))
+        if same:
+            claim_id = same.id
+            claims.update(tree, same.claim.citing(*claim.citations))
+        else:
+            claim_id = _add(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
         where, whose = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
         commit = writer.land(_MANDATE, Message(f"Remember {claim_id}{where}{whose}"))
-        held, effects = claims.get(tree, claim_id), effects_of(tree)
-        assert held
-        if claim.when and held.claim.closed:
+        result = _result(tree, claim_id, session.id, commit)
+        if claim.when and result.status != "current":
             warn_of_slips(World(tree), arguments.goal(claim.when), warn)
-        return Remembered(
-            id=claim_id,
-            session=session.id,
-            files=held.files,
-            commit=commit,
-            status=held.claim.status,
-            closed=effects.closed,
-            reopened=effects.reopened,
-        )
+        return result
 
 
-def agents_name(given: str) -> str:
-    name = safe_label(agent_word.plain_name(safe_label(given) or ""))
-    if not name or name != agent_word.plain_name(name):
-        raise UsageError(f"An agent needs a name of letters or digits, such as claude-code, not {given!r}.")
-    return name
+def _result(tree: Tree, claim_id: str, session_id: str, commit: str | None) -> Remembered:
+    held, effects = claims.get(tree, claim_id), effects_of(tree)
+    assert held
+    return Remembered(
+        id=claim_id,
+        session=session_id,
+        files=held.files,
+        commit=commit,
+        status=held.claim.status,
+        closed=effects.closed,
+        reopened=effects.reopened,
+    )
 
 
 def _claim(text: str, agent: str | None, request: Request) -> Claim:
@@ -143,14 +151,36 @@ def _page_of(tree: Tree, subject: str) -> Document:
     return (tree.document(found[0]) if found else None) or pages.new_page(tree, subject)
 
 
-def _file(tree: Tree, claim: Claim, document: Document, section: str | None, now: datetime) -> str:
-    """Add the claim, or one more citation to a current claim that says the same in the same place."""
-    others = [held.claim for held in claims.with_terms(tree, stems(markup.plain(claim.text)), 20)]
-    for other in document.claims() if layout.is_page(document.path) else others:
+def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> Held | None:
+    """A current claim that does: one on this page or, for a note, one anywhere."""
+    if layout.is_page(document.path):
+        others = document.claims()
+    else:
+        others = [
+            held.claim for held in claims.with_terms(tree, stems(markup.plain(claim.text)), _CLAIMS_COMPARED)
+        ]
+    for other in others:
         same = replace(claim, since=claim.since or other.since).content == other.content
         if other.id and same and other.confidence == claim.confidence and not other.closed:
-            claims.update(tree, other.citing(*claim.citations))
-            return other.id
+            return claims.get(tree, other.id)
+    return None
+
+
+def _same_request(tree: Tree, held: Held, request: Session) -> Session | None:
+    """An earlier `remember` behind the claim, with the same speaker and the same arguments."""
+    asked = replace(request.turns[0], time=None)
+    for citation in held.claim.citations:
+        session = tree.session(citation.path)
+        if (
+            session
+            and session.kind == "remember"
+            and [replace(turn, time=None) for turn in session.turns] == [asked]
+        ):
+            return session
+    return None
+
+
+def _add(tree: Tree, claim: Claim, document: Document, section: str | None, now: datetime) -> str:
     # A fact holds from when it is said, unless the speaker says otherwise: that is what lets it supersede.
     dated = claim.facts and not (claim.since or claim.until or claim.when)
     claim_id = claim.fresh_id()

@@ -1,7 +1,8 @@
+import io
 import json
 
 import pytest
-from support import session
+from support import imported, session
 
 
 @pytest.fixture
@@ -45,6 +46,7 @@ def test_plain_output(cli, file):
         (["status"], "1 waiting"),
         (["search", "green", "tea"], "sessions/2026/03/s1/transcript.md:"),
         (["remember", "Ola has the key"], "Remembered"),
+        (["remember", "Ola has the key"], "Already remembered"),
         (["claims"], "Ola has the key"),
         (["diff"], "+++ b/notes/"),
         (["undo"], "Undid"),
@@ -89,6 +91,34 @@ def test_text_cannot_drive_the_terminal(cli, file, tmp_path):
     assert "kumquat ]0;title\n" in cli("search", "kumquat").out
 
 
+def test_context_gives_a_packet_or_else_the_compact_index(cli, memory):
+    imported(memory, session("a", "I keep bees."))
+    asked = cli("--memory", memory.path, "context", "any", "bees?", "--now", "2026-07", "--mode", "lexical")
+    assert asked.out == memory.context("any bees?", now="2026-07", mode="lexical").text + "\n"
+    assert cli("--memory", memory.path, "context").out == memory.context().text + "\n"
+
+
+def test_the_page_commands(cli, file):
+    for name in ("Bob", "Robert"):
+        cli("remember", f"{name} has a key", "--subject", name)
+    assert cli("page", "alias", "Bob", "Bobby", "--json").json["aliases"] == ["Bobby"]
+    refused = cli("page", "alias", "Robert", "Bobby")
+    assert refused.status == 1 and "brain page merge" in refused.err
+    okafor = "knowledge/entities/robert-okafor.md"
+    assert okafor in cli("page", "rename", "Robert", "Robert Okafor").out
+    assert f"Merged knowledge/entities/bob.md into {okafor}" in cli("page", "merge", "Bobby", "Robert").out
+
+
+def test_forget_shows_its_plan_and_needs_a_yes(cli, file, monkeypatch):
+    cli("remember", "I live in Ghent")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Ghent\n")))
+    asked = cli("forget", "--text", "-")
+    assert (asked.status, asked.out) == (1, "")
+    assert "I live in Ghent" in asked.err and "--yes" in asked.err
+    assert len(cli("log", "--json").json) == 2
+    assert "Forgot: 1 claim" in cli("forget", "--text", "Ghent", "--yes").out
+
+
 BAD_USAGE = [
     *(["nope"], ["import"], ["status", "--nope"], ["search"], ["remember", " "], ["log", "--limit", "0"]),
     *(["search", "x", "--in", "y"], ["search", "x", "--mode", "y"], ["context", "--budget", "1"]),
@@ -129,5 +159,6 @@ def test_a_failure_is_json_too(cli, file):
     assert (run.status, run.json["ok"]) == (1, False) and run.json["error"] in run.err
 
 
-def test_a_misspelt_command_gets_a_suggestion(cli):
+def test_a_misspelt_command_or_setting_gets_a_suggestion(cli):
+    assert "Did you mean 'dream.engine'?" in cli("config", "get", "dream.engin").err
     assert "Did you mean 'search'?" in cli("serch").err

@@ -9,12 +9,14 @@ import pytest
 from staging import Staged
 from support import edit, git, imported, session
 
+from brain.ops.forgetting import OWED, caches
 from brain.settings import settings_file, store_setting
 from brain.store import capture_queue
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.store.transaction import transaction
 from dream import schedule
+from dream.doctor.run import doctor as run_doctor
 
 KEY = "ghp" + "_" + "q7Zt" * 9
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"
@@ -183,9 +185,6 @@ def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
 
 
 def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
-    from brain.ops.forgetting import OWED, caches
-    from brain.store.git import Git
-    from dream.doctor.run import doctor
 
     def cut_short(*arguments):
         raise KeyboardInterrupt
@@ -201,7 +200,7 @@ def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
         f"---\ntitle: Back\ntype: entity\n---\n\n- I row. <!-- c:{back} -->\n"
     )
     with Git(memory.path) as repository:
-        checks = doctor(repository).checks
+        checks = run_doctor(repository).checks
     assert any(f"`brain forget {back}`" in (each.remedy or "") for each in checks)
     states = {each.check: each.state for each in checks}
     assert states["forgetting"] == "mended" and not (memory.path / ".git" / OWED).exists()

@@ -6,7 +6,8 @@ import pytest
 from host_logs import write_log
 from support import brain, edit, git, imported, session
 
-from brain.cli.program import _COMMANDS, _added_commands
+from brain.cli import manual
+from brain.cli.program import root_context
 
 REFUSAL = "This memory is in format 2, and this Brain reads 1. Upgrade Brain."
 LINES = [
@@ -18,7 +19,7 @@ LINES = [
     "view --export site",
     *("mcp", "serve", "sandbox init set", "doctor", "doctor --dry-run", "sync", "forget --session s1 --yes"),
 ]
-WITHOUT_A_MEMORY = {"completion", "connector", "datalog", "demo", "eval", "disconnect", "clone"}
+WITHOUT_A_MEMORY = {"completion", "connector", "datalog", "demo", "eval", "disconnect"}
 
 
 def files(root):
@@ -36,9 +37,9 @@ def newer(memory):
 
 
 def test_every_command_refuses_it(newer, cli):
-    commands, before = {*_COMMANDS, *_added_commands()}, files(newer)
+    commands, before = set(manual.subcommands(root_context())), files(newer)
     assert commands - {line.split()[0] for line in LINES} <= {"hook", *WITHOUT_A_MEMORY}
-    for line in (each for each in LINES if each.split()[0] in commands):
+    for line in LINES:
         run = cli("--memory", newer, *line.split())
         assert run.status == 1 and REFUSAL in run.err, (line, run)
         assert files(newer) == before, line

@@ -113,6 +113,14 @@ def test_what_the_user_took_back_does_not_return_by_itself(run, memory, logs):
     assert [each["id"] for each in run("dream", "begin", "--json").json["sessions"]] == ["b"]
 
 
+def test_a_source_stays_paused_when_a_purge_gives_its_import_another_id(memory, logs):
+    memory.remember("The blue heron nests here.")
+    memory.import_paths([logs], remember=True)
+    memory.undo()
+    memory.forget(text="blue heron", purge=True)
+    assert memory.sources()[0].state == "paused"
+
+
 def test_trouble_in_a_source_is_a_warning_each_time(run, memory, logs, reads):
     put(logs / "bad.json", "{")
     assert run("import", logs).status == 1

@@ -6,13 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 from host_logs import write_log
-from support import brain, edit, git, imported, session
+from support import edit, git, imported, session
 
 from brain import Memory
 from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.formats import deletions
-from brain.ops.forgetting import OWED, enforcing, operation, purging
-from brain.ops.forgetting.choosing import Request
+from brain.ops.forgetting import OWED, enforcing, purging
 from brain.ops.working_sets import Origin
 from brain.store import capture_queue
 from brain.store.git import Git
@@ -38,11 +37,6 @@ SESSIONS = (
 )
 
 
-def forget(memory, *, dry_run=False, confirm=None, **named):
-    with Git(memory.path) as repository:
-        return operation.forget(repository, Request(**named), dry_run=dry_run, confirm=confirm)
-
-
 def traces(folder, pattern, *, history=False):
     """The names and files that hold the pattern and, with `history`, Git's own files and objects."""
     wanted = re.compile(pattern.encode(), re.IGNORECASE)
@@ -66,22 +60,16 @@ def claim_with(memory, words):
 
 
 @pytest.fixture(scope="module")
-def dreamt(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dreamt")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(folder))
-        for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
-            patch.delenv(name, raising=False)
-        with Memory.create(folder / "memory") as made:
-            imported(made, *SESSIONS)
-            made.dream()
-    return folder / "memory"
+def dreamt(tmp_path_factory, module_home):
+    with Memory.create(tmp_path_factory.mktemp("dreamt") / "full") as made:
+        imported(made, *SESSIONS)
+        made.dream()
+    return made.path
 
 
 @pytest.fixture
-def full(dreamt, tmp_path):
-    with Memory.open(shutil.copytree(dreamt, tmp_path / "full")) as opened:
-        yield opened
+def full(dreamt, copy_of):
+    return copy_of(dreamt)
 
 
 def test_after_a_purge_the_phrase_is_nowhere_and_stays_out(full, tmp_path):
@@ -106,7 +94,7 @@ def test_after_a_purge_the_phrase_is_nowhere_and_stays_out(full, tmp_path):
     opening.create(Origin(str(tmp_path / "set"), memory=str(root)), 20_000)
     assert traces(tmp_path / "set", MARKER)
 
-    result = forget(full, text="quillon vesperine", purge=True)
+    result = full.forget(text="quillon vesperine", purge=True)
 
     assert [line.text for line in result.own_lines] == [
         "Ask [[quillon-vesperine]] first.",
@@ -133,22 +121,22 @@ def test_after_a_purge_the_phrase_is_nowhere_and_stays_out(full, tmp_path):
 
 
 def test_a_session_goes_and_independent_claims_are_listed(full):
-    result = forget(full, session="food")
+    result = full.forget(session="food")
     assert "sesame" in result.kept[0].text
     assert traces(full.path, r"\bines\b|pottery|lunch") == []
     assert any("--purge" in limit for limit in result.limits)
     assert imported(full, SESSIONS[1], {**SESSIONS[1], "id": "copy"}).commit is None
-    assert forget(full, session="food").commit is None
-    forget(full, purge=True)
+    assert full.forget(session="food").commit is None
+    full.forget(purge=True)
     assert traces(full.path, r"\bines\b|pottery|lunch", history=True) == []
     assert full.lint().ok
 
 
 def test_a_claim_goes_with_its_quote_and_its_neighbours_stay(full):
-    forget(full, claim=claim_with(full, "Ghent"))
+    full.forget(claim_with(full, "Ghent"))
     assert traces(full.path, "ghent") == []
     assert claim_with(full, "trains")
-    forget(full, claim=claim_with(full, "sesame"))
+    full.forget(claim_with(full, "sesame"))
     assert traces(full.path, "sesame") == []
     assert "## t1\n\nuser · forgotten" in (full.path / "sessions/2026/04/again/transcript.md").read_text()
     assert imported(full, *SESSIONS).commit is None
@@ -161,9 +149,9 @@ def test_conclusions_close_and_no_undo_brings_the_text_back(memory):
     drawn = memory.remember("Ada has a badge", facts=["badge(ada)"])
     leaning = memory.remember("Ada gets in", when="badge(ada)")
     undone = memory.undo(memory.remember("Bo keeps Vesperine bees").commit)
-    assert [claim.id for claim in forget(memory, claim=newer.id).reopened] == [older.id]
-    assert [claim.id for claim in forget(memory, claim=drawn.id).closed] == [leaning.id]
-    forget(memory, text="vesperine")
+    assert [claim.id for claim in memory.forget(newer.id).reopened] == [older.id]
+    assert [claim.id for claim in memory.forget(drawn.id).closed] == [leaning.id]
+    memory.forget(text="vesperine")
     with pytest.raises(BrainError, match="cannot be undone"):
         memory.undo()
     memory.undo(undone.commit)
@@ -176,7 +164,7 @@ def test_a_project_stays_out_even_as_a_fork_and_leaves_the_hooks_queue(memory, t
     log.write_text(json.dumps(first) + "\n")
     capture_queue.add(memory.path, log, "/src/quillon")
     capture_queue.record_failure("capture", memory.path, "cannot read Vesperine")
-    assert forget(memory, project="quillon").sessions == ("a",)
+    assert memory.forget(project="quillon").sessions == ("a",)
     assert capture_queue.every(memory.path) == traces(capture_queue.state_folder(), MARKER) == []
     fork = write_log(tmp_path, "b", "/src/other", "dropped", "Now for something else.")
     own = json.loads(fork.read_text().splitlines()[1]) | {"parentUuid": first["uuid"]}
@@ -187,13 +175,14 @@ def test_a_project_stays_out_even_as_a_fork_and_leaves_the_hooks_queue(memory, t
 
 
 def test_another_clone_forgets_from_the_entries_alone(full, dreamt, tmp_path):
-    forget(full, text="Quillon Vesperine")
-    forget(full, session="food")
+    full.forget(text="Quillon Vesperine")
+    full.forget(session="food")
     entries = deletions.parse((full.path / "deletions.md").read_bytes())
     other = shutil.copytree(dreamt, tmp_path / "other")
     with Git(other) as repository, writing(repository) as writer:
         stage = Stage.begin(writer.tree, "command", [])
-        enforcing.enforce(writer.tree, entries)
+        writer.tree.write("deletions.md", deletions.amended(writer.tree.read("deletions.md"), add=entries))
+        enforcing.sweep(writer.tree, writer.tree.paths())
         writer.land(enforcing.MANDATE, Message("Enforce"))
     assert git(other, "rev-parse", "HEAD^{tree}") == git(full.path, "rev-parse", "HEAD^{tree}")
     with Git(other) as repository, pytest.raises(BrainError, match="forgotten during this Dream"):
@@ -206,7 +195,7 @@ def test_a_purge_that_is_cut_short_fails_and_the_next_write_finishes_it(full, mo
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="not finished"):
         patch.setattr(purging, "drop_unreachable", die)
-        forget(full, text="Quillon Vesperine", purge=True)
+        full.forget(text="Quillon Vesperine", purge=True)
     assert traces(full.path, MARKER, history=True)
     full.remember("The kettle is blue")
     assert traces(full.path, MARKER, history=True) == []
@@ -218,30 +207,26 @@ def test_nothing_goes_that_was_not_shown_and_agreed(full):
         return imported(full, session("late", "I like sesame buns a lot.")) and full.dream()
 
     head = git(full.path, "rev-parse", "HEAD")
-    asked = brain("--memory", full.path, "forget", "--text", "-", input="Ghent\n")
-    assert (asked.returncode, asked.stdout) == (1, "")
-    assert "I live in Ghent" in asked.stderr
-    assert "--yes" in asked.stderr
-    assert forget(full, text="Ghent", dry_run=True).removed
+    assert full.forget(text="Ghent", dry_run=True).removed
     for named in ({}, {"text": "?"}, {"text": "Sessions"}, {"text": "Ghent", "session": "food"}):
         with pytest.raises(UsageError):
-            forget(full, **named)
+            full.forget(**named)
     for named in ({"claim": "zzzzzzzzzz"}, {"session": "none"}, {"project": "none"}):
         with pytest.raises(NotFoundError):
-            forget(full, **named)
+            full.forget(**named)
     assert git(full.path, "rev-parse", "HEAD") == head
     with pytest.raises(BrainError, match="more would go"):
-        forget(full, text="sesame", confirm=meanwhile)
+        full.forget(text="sesame", confirm=meanwhile)
 
 
 def test_a_broken_file_whose_last_good_version_holds_the_text_is_named(full):
     edit(full.path / "sessions/2026/03/food/transcript.md", "## t1", "## t7")
     with pytest.raises(BrainError, match=r"food/transcript\.md does not parse"):
-        forget(full, text="pottery")
+        full.forget(text="pottery")
 
 
 def test_connectors_and_agents_notes_honour_the_log(memory, tmp_path):
-    forget(memory, text="Quillon Vesperine")
+    memory.forget(text="Quillon Vesperine")
     replies, now = Replies(memory.path, tmp_path / "run"), datetime.now(UTC)
     assert "See [forgotten] soon" in replies.of_file("docs", "a.md", "See Quillon Vesperine soon", now, 1, "")
     assert "[forgotten] called" in replies.of_call("mail", "search", "quillon_vesperine called", now)

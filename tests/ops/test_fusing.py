@@ -1,11 +1,10 @@
 import codecs
-import json
 
 import pytest
 from staging import Staged, page
-from support import brain, drop_lines, edit, git, imported, session
+from support import drop_lines, edit, git, imported, session
 
-from brain import BrainError, FormatError, NotFoundError, RefusedError, UsageError
+from brain import BrainError, FormatError, Memory, NotFoundError, RefusedError, UsageError
 
 BOB, ROBERT, OKAFOR = (f"knowledge/entities/{name}.md" for name in ("bob", "robert", "robert-okafor"))
 MINE = "notes/mine/diary.md"
@@ -38,16 +37,20 @@ def is_clean(memory):
     return (report.findings, report.warnings) == ((), ())
 
 
-@pytest.fixture
-def two(memory):
-    memory.remember("Bob has the key", subject="Bob")
-    memory.remember("Robert lives upstairs", subject="Robert")
-    return memory
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory, module_home):
+    """The memories that `two` and `dreamt` are copies of."""
+    folder = tmp_path_factory.mktemp("originals")
+    with Memory.create(folder / "two") as memory:
+        memory.remember("Bob has the key", subject="Bob")
+        memory.remember("Robert lives upstairs", subject="Robert")
+    with Memory.create(folder / "dreamt") as memory:
+        dream_of_bob_and_robert(memory)
+    return folder
 
 
-@pytest.fixture
-def dreamt(memory):
-    """Bob's page and Robert's as a model would write them, with pronouns, sections and links."""
+def dream_of_bob_and_robert(memory):
+    """Their pages as a model would write them, with pronouns, sections and links."""
     said = ["Bob repairs violins.", "Bob's workshop is in Porto.", "Robert teaches Bob chess."]
     imported(memory, session("s1", *said))
     cites = [(S1, turn, quote) for turn, quote in enumerate(said, 1)]
@@ -58,7 +61,16 @@ def dreamt(memory):
         ROBERT, page("Robert", "## Work", "- Robert teaches [[bob]] chess. [cite:1]", cites=cites[2:])
     )
     stage.commit()
-    return memory
+
+
+@pytest.fixture
+def two(originals, copy_of):
+    return copy_of(originals / "two")
+
+
+@pytest.fixture
+def dreamt(originals, copy_of):
+    return copy_of(originals / "dreamt")
 
 
 # Aliases
@@ -343,17 +355,6 @@ def test_undoing_a_merge_leaves_a_later_claim_on_the_page_that_stayed(dreamt):
     assert is_clean(dreamt)
 
 
-def test_the_commands(two):
-    def run(*arguments):
-        return brain("--memory", two.path, "page", *arguments)
-
-    assert json.loads(run("alias", "Bob", "Bobby", "--json").stdout)["aliases"] == ["Bobby"]
-    refused = run("alias", "Robert", "Bobby")
-    assert refused.returncode == 1 and "brain page merge" in refused.stderr
-    assert OKAFOR in run("rename", "Robert", "Robert Okafor").stdout
-    assert f"Merged {BOB} into {OKAFOR}" in run("merge", "Bobby", "Robert").stdout
-
-
 # Undoing a remember
 
 
@@ -381,7 +382,7 @@ def test_a_page_made_only_for_an_undone_remember_goes(memory):
 
 def test_a_claim_remembered_twice_survives_one_undo(memory):
     first = memory.remember("Bob has the key", subject="Bob")
-    memory.remember("Bob has the key", subject="Bob")
+    assert memory.remember("Bob has the key", subject="bob").commit
     memory.dream()
     memory.undo(first.commit)
     (claim,) = memory.claims()

@@ -5,7 +5,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import brain, edit, imported, session
+from support import edit, imported, session
 
 from brain import Memory
 from brain.errors import UsageError
@@ -184,6 +184,13 @@ def test_the_rest_of_a_turn_outlives_a_retracted_quote(memory):
     )
 
 
+@pytest.fixture(scope="module")
+def beekeeper(tmp_path_factory, module_home):
+    with Memory.create(tmp_path_factory.mktemp("beekeeper") / "memory") as memory:
+        imported(memory, session("a", by("Ines", "I keep bees on sand with Omar, since March.")))
+        yield memory
+
+
 @pytest.mark.parametrize(
     ("question", "stranger"),
     [
@@ -196,9 +203,8 @@ def test_the_rest_of_a_turn_outlives_a_retracted_quote(memory):
         ("Does Ines Duarte keep bees on Monday?", None),
     ],
 )
-def test_it_says_when_it_has_nothing_on_someone(memory, question, stranger):
-    imported(memory, session("a", by("Ines", "I keep bees on sand with Omar, since March.")))
-    assert re.findall(r"has nothing on (.*)\.", ask(memory, question)) == ([stranger] if stranger else [])
+def test_it_says_when_it_has_nothing_on_someone(beekeeper, question, stranger):
+    assert re.findall(r"has nothing on (.*)\.", ask(beekeeper, question)) == ([stranger] if stranger else [])
 
 
 def test_it_says_when_nothing_matches_or_fits(memory):
@@ -246,7 +252,7 @@ def test_evidence_cannot_forge_structure(memory):
 
 
 @pytest.fixture(scope="module")
-def crowded(tmp_path_factory):
+def crowded(tmp_path_factory, module_home):
     with Memory.create(tmp_path_factory.mktemp("crowded") / "memory") as memory:
         turns = (
             "I spent $4 on tea yesterday.",
@@ -286,16 +292,9 @@ def test_an_excerpt_keeps_to_its_limit(text, limit):
         ({"mode": "psychic"}, "no mode"),
     ],
 )
-def test_bad_arguments_name_their_cause(memory, options, cause):
+def test_bad_arguments_name_their_cause(beekeeper, options, cause):
     with pytest.raises(UsageError, match=cause):
-        memory.context(**{"question": "bees", **options})
-
-
-def test_the_command_gives_a_packet_or_else_the_compact_index(memory):
-    imported(memory, session("a", "I keep bees."))
-    asked = brain("--memory", memory.path, "context", "any", "bees?", "--now", NOW, "--mode", "lexical")
-    assert asked.stdout == ask(memory, "any bees?") + "\n"
-    assert brain("--memory", memory.path, "context").stdout == memory.context().text + "\n"
+        beekeeper.context(**{"question": "bees", **options})
 
 
 def test_a_turn_that_points_back_brings_the_turn_that_it_points_at(memory):

@@ -54,12 +54,10 @@ def test_log_and_diff(memory):
     assert "AGENTS.md" in memory.diff("HEAD~2").files
 
 
-@pytest.mark.parametrize(
-    "name", ["", "nope", "^HEAD", "--all", "HEAD..HEAD", "HEAD:brain.toml", "a\0", "\ud800"]
-)
-def test_what_names_no_commit(memory, name):
-    with pytest.raises((NotFoundError, UsageError)):
-        memory.diff(name)
+def test_what_names_no_commit(memory):
+    for name in ("", "nope", "^HEAD", "--all", "HEAD..HEAD", "HEAD:brain.toml", "a\0", "\ud800"):
+        with pytest.raises((NotFoundError, UsageError)):
+            memory.diff(name)
 
 
 def test_setting_the_policy_keeps_comments_and_repeats_make_no_commit(memory):

@@ -1,6 +1,6 @@
 """Where forgetting meets what another clone wrote, and what `sync` kept."""
 
-from clones import files_of, forget, objects_of, published, settle, sync
+from clones import files_of, objects_of, published
 from support import edit, imported, session
 
 WORK = session("s1", "I work at Quarrington as a welder.")
@@ -21,18 +21,18 @@ def test_namesakes_of_what_either_side_forgot_stay_and_a_copy_goes(memory, tmp_p
     for clone, name in ((memory, "debts"), (other, "copy")):
         (tmp_path / f"{name}.md").write_text("The loan from Pemberton is due in May.\n", "utf-8")
         clone.import_paths([tmp_path / f"{name}.md"])
-    forget(memory, session=next(p.parent.name for p in memory.path.glob("sessions/*/debts*/transcript.md")))
+    memory.forget(session=next(p.parent.name for p in memory.path.glob("sessions/*/debts*/transcript.md")))
     imported(other, FAMILY, session("s2", *trip), session("s3", "I owe money to Blackwood."), tea)
     imported(other, session("fork", "I work at Quarrington as a welder.", "I keep bees."))
     other.dream()
     said = {word: claim.id for claim in other.claims() for word in claim.text.replace(".", " ").split()}
-    forget(memory, session="s1")
-    forget(memory, session="s2")
-    forget(other, session="s3")
-    forget(other, claim=said["Marmite"])
-    forget(other, claim=said["Lapsang"])
-    sync(memory)
-    assert sync(other).warnings == ()
+    memory.forget(session="s1")
+    memory.forget(session="s2")
+    other.forget(session="s3")
+    other.forget(claim=said["Marmite"])
+    other.forget(claim=said["Lapsang"])
+    memory.sync()
+    assert other.sync().warnings == ()
     assert imported(other, FAMILY, WORK, cat, tea).commit is None
     text = everything(other)
     assert [
@@ -61,16 +61,16 @@ def test_a_purge_reaches_records_of_conflicts_and_an_undone_import(memory):
         edit(clone.path / "knowledge/entities/eve.md", "type: entity", f"type: entity\nmine: {word}")
         (clone.path / "knowledge/rules/zanzibar.dl").write_text(f"trip(zanzibar).\nside({word}).\n", "utf-8")
     edit(other.path / "knowledge/entities/eve.md", f"c:{claim}", f"c:{claim} conf=high")
-    sync(memory)
-    assert len(sync(other).conflicts) == 3
+    memory.sync()
+    assert len(other.sync().conflicts) == 3
     for named in ({"claim": claim}, {"session": "s1"}, {"session": "s2"}, {"project": "yard"}):
-        forget(other, **named)
-    forget(other, text="Zanzibar", purge=True)
+        other.forget(**named)
+    other.forget(text="Zanzibar", purge=True)
     held = everything(other).encode() + objects_of(other.path)
     words = (b"hums", b"quarrington", b"zanzibar", b"blackwood", b"marmite")
     assert [word for word in words if word in held] == []
     assert "mine: two" in everything(other)
     notes, (rules, record) = sorted(each.pages for each in other.status().conflicts)
     assert notes[0] == "knowledge/entities/eve.md"
-    settle(other, record)
+    other.settle(record)
     assert files_of(other)[rules] == "side(two).\n"

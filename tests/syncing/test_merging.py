@@ -1,7 +1,7 @@
 """What two clones did apart, brought together."""
 
 import pytest
-from clones import files_of, forget, objects_of, published, settle, sync
+from clones import files_of, objects_of, published
 from support import drop_lines, edit, git, imported, session
 
 from brain.errors import BrainError
@@ -11,9 +11,9 @@ NADIA = "knowledge/entities/nadia.md"
 
 def exchange(first, second):
     """The second merges. Gives its result."""
-    sync(first)
-    result = sync(second)
-    assert not sync(first).sent
+    first.sync()
+    result = second.sync()
+    assert not first.sync().sent
     assert files_of(first) == files_of(second)
     return result
 
@@ -61,7 +61,7 @@ def test_claims_merge_supersede_and_follow_a_rename(memory, tmp_path):
     undone = memory.remember("Eve sings", subject="Eve")
     _, other = published(memory)
     memory.undo(undone.commit)
-    other.remember("Eve sings", subject="Eve")
+    other.remember("Eve sings", subject="eve")
     acme = memory.remember(
         "Nadia works at Acme", subject="Nadia", facts=["works_at(nadia, acme)"], since="2020"
     )
@@ -71,7 +71,7 @@ def test_claims_merge_supersede_and_follow_a_rename(memory, tmp_path):
     memory.rename("Nadia", "Nadia Karim")
     other.remember("Nadia works at Globex", subject="Nadia", facts=["works_at(nadia, globex)"], since="2024")
     twins.append(other.remember("Tomas swims.", subject="Tomas").id)
-    assert other.remember("Nadia plays chess", subject="Nadia").id == wrong
+    assert other.remember("Nadia plays chess", subject="nadia").id == wrong
     edit(other.path / NADIA, "likes tea [cite", "likes green tea [cite")
     before = exchange(memory, other).before
 
@@ -115,7 +115,7 @@ def test_true_conflicts_keep_both_sides_until_settled(memory):
     copy = next(each.pages[1] for each in queue if each.pages[:1] == ("knowledge/rules/mine.dl",))
     black = next(claim.id for claim in memory.claims() if "black" in claim.text)
     for keep in (copy, black, NADIA, "brain.toml"):
-        settle(memory, keep)
+        memory.settle(keep)
     memory.retract(ruled_out)
     assert exchange(memory, other).conflicts == ()
     assert texts(other) == ["Nadia likes black tea", "Plan B is viable"]
@@ -136,7 +136,7 @@ def test_edits_pushed_with_git_alone_are_followed_and_block_nothing(memory):
     git(other.path, "push", "origin", "HEAD")
     memory.remember("Tomas cooks", subject="Tomas")
 
-    result = sync(memory)
+    result = memory.sync()
     files = files_of(memory)
     assert texts(memory) == ["Nadia rows", "Tomas cooks", "Tomas swims"]
     assert f"claim={chess}" in files["deletions.md"]
@@ -155,7 +155,7 @@ def test_claims_that_never_passed_the_gate_are_named_and_a_false_quote_closes_on
     )
     git(other.path, "commit", "-am", "Dream\n\nBrain-Checks: form", "--author=Brain <brain@localhost>")
     git(other.path, "push", "origin", "HEAD")
-    assert [each.claim for each in sync(memory).warnings] == ["1111111111", "2222222222"]
+    assert [each.claim for each in memory.sync().warnings] == ["1111111111", "2222222222"]
     assert "Nadia sails." not in texts(memory)
 
 
@@ -169,12 +169,12 @@ def test_a_stale_clone_keeps_its_work_and_brings_nothing_back(memory, case):
     append(other.path / "instructions.md", "Write briefly.\n")
     imported(other, session("s1", "I work at Acme.", "My code word is Zanzibarite.", "I like Oslo."))
     other.remember("Zanzibarite is secret")
-    forget(memory, text="Zanzibarite", purge=True)
+    memory.forget(text="Zanzibarite", purge=True)
     memory.remember("Tomas swims", subject="Tomas")
     if case == "both purge":
-        forget(other, text="Quarrington", purge=True)
+        other.forget(text="Quarrington", purge=True)
     else:
-        sync(other)
+        other.sync()
     other.remember("Eve sings", subject="Eve")
     assert "local" in exchange(memory, other).replaced
 
@@ -194,7 +194,7 @@ def test_a_stale_clone_keeps_its_work_and_brings_nothing_back(memory, case):
 def test_a_forgotten_session_takes_the_other_sides_new_work_with_it(memory):
     imported(memory, session("s1", "I work at Acme."))
     _, other = published(memory)
-    forget(memory, session="s1")
+    memory.forget(session="s1")
     imported(other, session("s1", "I work at Acme.", "My sister Mira lives in Kyoto."))
     other.dream()
     exchange(memory, other)

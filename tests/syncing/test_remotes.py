@@ -6,11 +6,11 @@ import stat
 import sys
 
 import pytest
-from clones import files_of, published, sync
+from clones import files_of, published
 from support import brain, edit, git
 
 from brain import Memory
-from brain.errors import BrainError, RefusedError, StoreError, UsageError
+from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.ops.importing import captures
 from brain.store import remote
 from brain.store.git import Git
@@ -19,15 +19,15 @@ from brain.store.git import Git
 def test_first_use_and_a_second_machine(memory, tmp_path):
     git(tmp_path, "init", "--bare", "--initial-branch=trunk", "hub.git")
     with pytest.raises(BrainError, match="no remote yet"):
-        sync(memory)
+        memory.sync()
     first = brain("--memory", memory.path, "sync", "hub.git", "--json", cwd=tmp_path)
     assert json.loads(first.stdout)["sent"]
     git(tmp_path, "clone", "hub.git", "second")
     second = Memory.open(tmp_path / "second")
     second.remember("I like tea")
-    assert sync(second).sent
+    assert second.sync().sent
     assert stat.S_IMODE(second.path.stat().st_mode) == 0o700
-    assert (sync(memory).commit, files_of(memory)) == (
+    assert (memory.sync().commit, files_of(memory)) == (
         git(second.path, "rev-parse", "HEAD"),
         files_of(second),
     )
@@ -53,15 +53,15 @@ def test_what_a_remote_must_not_bring(memory, tmp_path):
         git(other.path, "commit", "-m", "Change")
         git(other.path, "push", "--force", "origin", "HEAD")
         with pytest.raises(BrainError, match=cause):
-            sync(memory)
+            memory.sync()
         assert (git(memory.path, "rev-parse", "HEAD"), files_of(memory)) == (start, files)
         git(other.path, "reset", "--hard", start)
     git(other.path, "push", "--force", "origin", "HEAD")
     with pytest.raises(BrainError, match="another memory"):
-        sync(Memory.create(tmp_path / "unrelated", owner="Eve"), hub)
+        Memory.create(tmp_path / "unrelated", owner="Eve").sync(str(hub))
     (memory.path / "outside").symlink_to(tmp_path)
     with pytest.raises(RefusedError, match="Remove it here"):
-        sync(memory)
+        memory.sync()
 
 
 def test_a_remote_that_moves_is_tried_again_without_the_lock(memory):
@@ -76,20 +76,22 @@ def test_a_remote_that_moves_is_tried_again_without_the_lock(memory):
                 assert not captures.is_locked(repository)
             if len(stages) == 2:
                 other.remember("I like rowing")
-                sync(other)
+                other.sync()
 
-    assert sync(memory, progress=meddle).sent
+    assert Memory.open(memory.path, progress=meddle).sync().sent
     assert (len(stages), len(memory.claims())) == (4, 2)
 
 
 def test_an_address_is_text_and_its_password_is_not_shown(memory, monkeypatch):
     with pytest.raises(UsageError):
-        sync(memory, "--upload-pack=touch x")
+        memory.sync("--upload-pack=touch x")
+    with pytest.raises(NotFoundError, match="nor a folder"):
+        memory.sync("~no-such-user/hub.git")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(StoreError, match=r"127\.0\.0\.1") as failure:
-            sync(memory, f"http://ann:hunter2@127.0.0.1:{closed.getsockname()[1]}/memory.git")
+            memory.sync(f"http://ann:hunter2@127.0.0.1:{closed.getsockname()[1]}/memory.git")
     assert "hunter2" not in str(failure.value)
     assert git(memory.path, "remote") == ""
 
@@ -99,4 +101,4 @@ def test_the_users_ssh_is_used_and_cannot_hang(memory, monkeypatch):
     monkeypatch.setenv("GIT_SSH_VARIANT", "simple")
     monkeypatch.setattr(remote, "_SILENT_SECONDS", 0.3)
     with pytest.raises(StoreError, match="said nothing"):
-        sync(memory, "host.invalid:memory.git")
+        memory.sync("host.invalid:memory.git")

@@ -7,7 +7,7 @@ import os
 import random
 
 import pytest
-from clones import files_of, forget, objects_of, published, sync
+from clones import files_of, objects_of, published
 from support import edit, git, imported, session
 
 from brain.errors import BrainError
@@ -51,7 +51,7 @@ class Play:
             self.seen |= {claim.id: claim for claim in clone.claims(all=True)}
 
     def sync(self, clone):
-        return sync(clone).warnings
+        return clone.sync().warnings
 
     def add(self, clone):
         """Few ids, so that different sessions take the same one."""
@@ -138,7 +138,7 @@ class Play:
         held = "".join(files_of(clone).values())
         if found := [word for word in self.words if word in held]:
             word, purge = self.random.choice(found), self.random.random() < 0.5
-            forget(clone, text=word, purge=purge)
+            clone.forget(text=word, purge=purge)
             self.forgotten.add(word.lower())
             self.purged.update([word.lower()] if purge else [])
             return word, purge
@@ -157,9 +157,9 @@ def test_three_clones_converge_and_lose_nothing(memory, seed):
     print(*play.log, sep="\n")  # noqa: T201 (shown if the test fails)
     order = play.random.sample(play.clones, 3)
     for clone in (*order, *order[:2]):
-        sync(clone)
+        clone.sync()
 
-    again = [sync(clone) for clone in order]
+    again = [clone.sync() for clone in order]
     assert {(each.commit, each.received, each.sent) for each in again} == {
         (git(hub, "rev-parse", "HEAD"), False, False)
     }

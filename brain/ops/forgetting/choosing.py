@@ -69,8 +69,10 @@ def entries_for(tree: Tree, request: Request) -> list[Deletion]:
         found = _named_session(tree, salt, request.session)
     elif request.project is not None:
         found = _project(tree, salt, request.project)
+    elif request.claim is not None:
+        found = _claim(tree, salt, request.claim)
     else:
-        found = _claim(tree, salt, request.claim) if request.claim is not None else iter(())
+        return []
     known = {replace(entry, date="") for entry in tree.deletions}
     return [entry for entry in dict.fromkeys(found) if replace(entry, date="") not in known]
 
@@ -103,9 +105,12 @@ def _former(tree: Tree) -> Iterator[tuple[str, Session]]:
 
 
 def session_entry(salt: str, path: str, session: Session) -> Deletion:
-    named = masked(session.id) if session.kind in _NAMED_AFTER_FILES else session.id
     keys = tuple(dict.fromkeys(keys_of(salt, path, session)))
-    return Deletion(today(), "forgotten", session=named, salt=salt, keys=keys)
+    return Deletion(today(), "forgotten", session=_logged_id(session), salt=salt, keys=keys)
+
+
+def _logged_id(session: Session | SessionInfo) -> str:
+    return masked(session.id) if session.kind in _NAMED_AFTER_FILES else session.id
 
 
 def turn_entry(salt: str, session: Session, turn: Turn) -> Deletion:
@@ -116,8 +121,7 @@ def turn_entry(salt: str, session: Session, turn: Turn) -> Deletion:
 def _session(tree: Tree, salt: str, info: SessionInfo) -> Deletion:
     if session := tree.session(info.path):
         return session_entry(salt, info.path, session)
-    named = masked(info.id) if info.kind in _NAMED_AFTER_FILES else info.id
-    return Deletion(today(), "forgotten", session=named, salt=salt)
+    return Deletion(today(), "forgotten", session=_logged_id(info), salt=salt)
 
 
 def _project(tree: Tree, salt: str, given: str) -> Iterator[Deletion]:

@@ -1,12 +1,11 @@
 """Taking out of a tree all that entries of the deletion log forget."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
-from brain.formats import deletions, layout
+from brain.formats import layout
 from brain.formats.claim import Claim
-from brain.formats.deletions import Deletion
 from brain.gate import evidence
 from brain.gate.edits import Mandate
 from brain.ops.forgetting import pages as page_files
@@ -21,12 +20,9 @@ MANDATE = Mandate("forget", lambda path: True, restoring=True, recording=True, e
 _SIGNED = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
 
 
-def enforce(tree: Tree, entries: Iterable[Deletion]) -> None:
-    """Add the entries to the tree's log, and remove from its files all that the log forgets."""
-    if new := [entry for entry in entries if entry.action == "forgotten"]:
-        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=new))
-    if tree.barrier:
-        sweep(tree, tree.paths())
+def forgets_more(tree: Tree) -> bool:
+    """Whether the change adds to what the log forgets, so that every file must be swept."""
+    return not set(tree.barrier.entries) <= set(tree.base.barrier.entries)
 
 
 def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Scrubber:
@@ -55,12 +51,8 @@ def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Sc
         if (data := tree.read(path)) is not None:
             _put(tree, scrubber, path, data, page_files.scrubbed(scrubber, path, data))
     _drop_uncarried(tree, scrubber, before)
-    for path in paths:
-        if (
-            path not in transcripts
-            and not layout.holds_claims(path)
-            and (data := tree.read(path)) is not None
-        ):
+    for path in (each for each in paths if each not in transcripts and not layout.holds_claims(each)):
+        if (data := tree.read(path)) is not None:
             record = layout.RECORD.fullmatch(path)
             new = records.scrubbed(scrubber, record, data) if record else scrubber.other(path, data)
             _put(tree, scrubber, path, data, new)

@@ -20,15 +20,16 @@ _AFTER_DREAM = "after-dream"
 
 def owe(git: Git, purge: str | None) -> None:
     """Hold the lock. `purge` is the name of the purge that the coming commit will record."""
-    _note(git, [*(each for each in _owed(git) if each != _AFTER_DREAM), *filter(None, [purge])])
+    _note(git, [*(each for each in owed(git) if each != _AFTER_DREAM), *filter(None, [purge])])
 
 
-def _note(git: Git, owed: list[str]) -> None:
+def _note(git: Git, names: list[str]) -> None:
     note = git.directory / OWED
-    write_atomically(note, " ".join(owed).encode(), scratch=note.with_suffix(".tmp"))
+    write_atomically(note, " ".join(names).encode(), scratch=note.with_suffix(".tmp"))
 
 
-def _owed(git: Git) -> list[str]:
+def owed(git: Git) -> list[str]:
+    """The names of the purges that are owed, and `_AFTER_DREAM` if the caches must be cleared again."""
     try:
         return (git.directory / OWED).read_text(encoding="ascii", errors="replace").split()
     except FileNotFoundError:
@@ -40,7 +41,7 @@ def finish(git: Git, progress: Progress) -> bool:
     if not (git.directory / OWED).exists():
         return True
     dreaming = _is_dreaming(git)
-    if dreaming and _owed(git) == [_AFTER_DREAM]:
+    if dreaming and owed(git) == [_AFTER_DREAM]:
         return False
     try:
         with transaction(git, progress):
@@ -50,7 +51,7 @@ def finish(git: Git, progress: Progress) -> bool:
             progress("Clearing caches", 0, None)
             caches.clear(git, barrier.entries)
             # A purge whose commit never landed was not begun, and is not owed.
-            if {entry.purged for entry in barrier.entries}.intersection(_owed(git)):
+            if {entry.purged for entry in barrier.entries}.intersection(owed(git)):
                 purging.purge(git, barrier, progress)
             if dreaming:
                 _note(git, [_AFTER_DREAM])

@@ -1,6 +1,5 @@
 """A page, note or summary without what is forgotten."""
 
-import posixpath
 import re
 from collections.abc import Callable, Container
 
@@ -14,9 +13,8 @@ from brain.formats.encoding import Encoding, split_lines
 from brain.formats.forgotten import is_cut_from
 from brain.formats.phrases import MARK
 from brain.gate.forgotten import OWN_FIELDS, texts_of
-from brain.ops.forgetting.scrubbing import Scrubber
+from brain.ops.forgetting.scrubbing import BARE_MARK, Scrubber
 
-_WORD = MARK.strip("[]")
 _OWN_FIELD = re.compile(rf"(?:{'|'.join(OWN_FIELDS)}):")
 
 
@@ -88,18 +86,23 @@ def _without_links(raw: str, goes: Callable[[markup.Link], bool]) -> str:
 def _tidied(old: Document, lines: dict[int, str]) -> Document:
     """With the blocks' new texts, and without the definitions and headings that served only what went."""
     blocks = old.blocks
-    used = [
-        {label for block in blocks if block.kind != "definition" and kept(block) for label in block.labels}
-        for kept in (lambda block: True, lambda block: lines[id(block)])
-    ]
+    citing = [block for block in blocks if block.kind != "definition"]
+    was_used = {label for block in citing for label in block.labels}
+    unused = was_used - {label for block in citing if lines[id(block)] for label in block.labels}
     for block in blocks:
-        if block.kind == "definition" and block.labels[0] in used[0] - used[1]:
+        if block.kind == "definition" and block.labels[0] in unused:
             lines[id(block)] = ""
     for index, block in reversed(list(enumerate(blocks))):
         if block.level > 1 and old.heads_anything(index):
             shown = (b for b in blocks[index + 1 :] if lines[id(b)].strip() and b.kind != "definition")
             if (below := next(shown, None)) is None or 0 < below.level <= block.level:
                 lines[id(block)] = ""
+    body = _closed_up(blocks, lines)
+    return Document(old.path, Encoding.read(old.to_bytes())[0].encode(old.front.raw + body))
+
+
+def _closed_up(blocks: list[Block], lines: dict[int, str]) -> str:
+    """The blocks' new texts, without the second blank line that a block leaves where it went."""
     parts: list[str] = []
     cut = False
     for block in blocks:
@@ -109,7 +112,7 @@ def _tidied(old: Document, lines: dict[int, str]) -> Document:
         cut = not text or (cut and block.kind == "blank")
     while cut and parts and not parts[-1].strip():
         parts.pop()
-    return Document(old.path, Encoding.read(old.to_bytes())[0].encode(old.front.raw + "".join(parts)))
+    return "".join(parts)
 
 
 def _is_bare(document: Document) -> bool:
@@ -144,7 +147,7 @@ def _with_front_scrubbed(scrubber: Scrubber, document: Document, lost: list[str]
     except FormatError:
         front = document.front
     pieces = re.split(rf"(?m)(^{_OWN_FIELD.pattern}.*)", front.raw)
-    head = "".join(piece if odd % 2 else phrases.scrub(piece, _WORD) for odd, piece in enumerate(pieces))
+    head = "".join(piece if odd % 2 else phrases.scrub(piece, BARE_MARK) for odd, piece in enumerate(pieces))
     return encoding.encode(head + body)
 
 
@@ -170,4 +173,4 @@ def unlinked(path: str, data: bytes, is_dead: Callable[[str], bool]) -> bytes:
 
 def names_of(path: str, data: bytes) -> set[str]:
     document = Document(path, data)
-    return {posixpath.basename(path).removesuffix(".md"), document.title, *document.aliases}
+    return {document.name, document.title, *document.aliases}

@@ -34,7 +34,7 @@ def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None
         return Forgotten()
     own_lines = tuple(line for path in tree.paths() for line in _own_lines(tree, path))
     scrubber = sweep(tree, tree.paths(), progress)
-    for path in _read_from_history(tree, scrubber):
+    if path := next(_read_from_history(tree, scrubber), None):
         raise BrainError(
             f"{path} does not parse, so Brain reads its last good version, which holds what is to go. "
             "Mend it first: `brain lint` shows the line."
@@ -73,6 +73,7 @@ def goes_further(now: Forgotten, shown: Forgotten) -> bool:
 
 
 def _read_from_history(tree: Tree, scrubber: Scrubber) -> Iterator[str]:
+    """The files that do not parse, and whose last good version holds what is forgotten."""
     for path in scrubber.broken:
         session = tree.session(path)
         if session and (tree.barrier.bars(session) or tree.barrier.session(session) != session):

@@ -1,5 +1,6 @@
 """Rewriting the history without what is forgotten, and dropping the old one."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -9,15 +10,15 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from brain.errors import StoreError
+from brain.errors import BrainError, StoreError
 from brain.formats import layout
 from brain.formats.forgotten import Barrier
 from brain.ops.forgetting import rewriting
+from brain.ops.importing import sources
 from brain.progress import Progress
 from brain.store import history
 from brain.store.git import Git, decode_path, encode_path
 
-_SCRATCH = "brain-purge-"
 _STASH = "refs/stash"
 _STASHES = "refs/brain/stashes/"
 _LEFTOVERS = (
@@ -56,7 +57,7 @@ def purge(git: Git, barrier: Barrier, progress: Progress) -> None:
     # These say what a remote holds, which is the old history. The next fetch makes them again.
     kept = {name: at for name, at in refs.items() if not name.startswith(("refs/remotes/", "refs/replace/"))}
     branch = git.text("symbolic-ref", "HEAD")
-    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=git.directory))
+    scratch = Path(tempfile.mkdtemp(prefix=rewriting.SCRATCH, dir=git.directory))
     new = _rewritten(git, scratch, kept, rewriting.plan(git, barrier, list(kept.values()), progress))
     if git.text("rev-parse", f"{new[branch]}^{{tree}}") != git.text("rev-parse", f"{refs[branch]}^{{tree}}"):
         raise StoreError("Rewriting the history would have changed the newest files, so it was not done.")
@@ -64,6 +65,9 @@ def purge(git: Git, barrier: Barrier, progress: Progress) -> None:
     moves = [f"update {name} {at} {refs.get(name, '0' * len(at))}\n" for name, at in wanted.items()]
     git.run("update-ref", "--no-deref", "--stdin", feed=encode_path("".join(moves)))
     git.run("symbolic-ref", "HEAD", barrier.path(branch))
+    # Settings that cannot be read or written must not leave the text in the history.
+    with contextlib.suppress(BrainError, OSError):
+        sources.follow_rewrite(git.root, _new_ids(scratch))
     drops = (f"delete {name}\n" for name in refs if name not in wanted)
     git.run("update-ref", "--no-deref", "--stdin", feed=encode_path("".join(drops)))
     _restore_stashes(git)
@@ -74,7 +78,7 @@ def purge(git: Git, barrier: Barrier, progress: Progress) -> None:
 def drop_unreachable(git: Git) -> None:
     """Delete every object that no ref or stash leads to, and the reflogs that would. Hold the lock."""
     git.close()
-    for folder in (*git.directory.glob(f"{_SCRATCH}*"), git.directory / "rr-cache"):
+    for folder in (*git.directory.glob(f"{rewriting.SCRATCH}*"), git.directory / "rr-cache"):
         shutil.rmtree(folder, ignore_errors=True)
     logs = [file for file in (git.directory / "logs").rglob("*") if file != git.directory / "logs" / _STASH]
     for file in sorted(logs, reverse=True):
@@ -94,11 +98,14 @@ def drop_unreachable(git: Git) -> None:
     git.run("repack", "-a", "-d", "-q")
     git.run("prune", "--expire=now")
     for file in git.directory.glob("objects/info/commit-graph*"):
-        shutil.rmtree(file) if file.is_dir() else file.unlink()
+        if file.is_dir():
+            shutil.rmtree(file)
+        else:
+            file.unlink()
 
 
-def _refs(git: Git) -> dict[str, str]:
-    listed = decode_path(git.run("for-each-ref", "--format=%(refname) %(objectname)"))
+def _refs(git: Git, env: dict[str, str] | None = None) -> dict[str, str]:
+    listed = decode_path(git.run("for-each-ref", "--format=%(refname) %(objectname)", env=env))
     return {name: at for name, _, at in (line.rpartition(" ") for line in listed.split("\n") if line)}
 
 
@@ -123,39 +130,49 @@ def _restore_stashes(git: Git) -> None:
 
 
 def _rewritten(git: Git, scratch: Path, refs: dict[str, str], files: rewriting.Files) -> dict[str, str]:
+    """Where each ref points in the new history."""
+    _lay_out_bare(git, scratch, refs)
+    log = decode_path(git.blob(f"HEAD:{layout.DELETIONS}") or b"")
+    newest = [delta.path for delta in history.deltas(git, None, "HEAD")]
+    (scratch / rewriting.PLAN).write_text(
+        json.dumps({"log": log, "files": files, "newest": newest}), encoding="ascii"
+    )
+    shared = {"GIT_OBJECT_DIRECTORY": str((git.directory / "objects").resolve())}
+    _filter(scratch, shared)
     with Git(scratch, scratch) as bare:
-        for folder in ("refs", "objects/info"):
-            (scratch / folder).mkdir(parents=True)
-        (scratch / "HEAD").write_bytes(b"ref: " + git.run("symbolic-ref", "HEAD"))
-        hashing = git.text("rev-parse", "--show-object-format")
-        settings = (
-            f"[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hashing}\n"
-        )
-        (scratch / "config").write_text(settings, encoding="ascii")
-        (scratch / "packed-refs").write_bytes(
-            encode_path("".join(f"{at} {name}\n" for name, at in refs.items()))
-        )
-        shared = {"GIT_OBJECT_DIRECTORY": str((git.directory / "objects").resolve())}
-        log = decode_path(git.blob(f"HEAD:{layout.DELETIONS}") or b"")
-        newest = [delta.path for delta in history.deltas(git, None, "HEAD")]
-        plan = {"log": log, "files": files, "newest": newest}
-        (scratch / rewriting.PLAN).write_text(json.dumps(plan), encoding="ascii")
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        environment |= shared | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
-        environment["GIT_DIR"] = str(scratch.resolve())
-        options = ["--force", "--quiet", "--partial", "--prune-empty=never", "--prune-degenerate=never"]
-        options += (f"--{kind}-callback={_CALLBACK.format(kind)}" for kind in ("commit", "tag"))
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "git_filter_repo", *options, "--replace-refs=delete-no-add"],
-            cwd=scratch,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-        if done.returncode:
-            cause = (done.stderr or done.stdout).decode(errors="replace").strip()[-500:]
-            raise StoreError(f"git-filter-repo failed: {cause or 'it was stopped'}")
-        listed = decode_path(bare.run("for-each-ref", "--format=%(refname) %(objectname)", env=shared))
-    found = (line.rpartition(" ") for line in listed.split("\n"))
-    return {name: at for name, _, at in found if name in refs}
+        return {name: at for name, at in _refs(bare, shared).items() if name in refs}
+
+
+def _lay_out_bare(git: Git, scratch: Path, refs: dict[str, str]) -> None:
+    for folder in ("refs", "objects/info"):
+        (scratch / folder).mkdir(parents=True)
+    (scratch / "HEAD").write_bytes(b"ref: " + git.run("symbolic-ref", "HEAD"))
+    hashing = git.text("rev-parse", "--show-object-format")
+    settings = f"[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hashing}\n"
+    (scratch / "config").write_text(settings, encoding="ascii")
+    (scratch / "packed-refs").write_bytes(encode_path("".join(f"{at} {name}\n" for name, at in refs.items())))
+
+
+def _filter(scratch: Path, shared: dict[str, str]) -> None:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= shared | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
+    environment["GIT_DIR"] = str(scratch.resolve())
+    options = ["--force", "--quiet", "--partial", "--prune-empty=never", "--prune-degenerate=never"]
+    options += (f"--{kind}-callback={_CALLBACK.format(kind)}" for kind in ("commit", "tag"))
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "git_filter_repo", *options, "--replace-refs=delete-no-add"],
+        cwd=scratch,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    if done.returncode:
+        cause = (done.stderr or done.stdout).decode(errors="replace").strip()[-500:]
+        raise StoreError(f"git-filter-repo failed: {cause or 'it was stopped'}")
+
+
+def _new_ids(scratch: Path) -> dict[str, str]:
+    """Each commit's new id by its old one, from git-filter-repo's table."""
+    _, *rows = (scratch / "filter-repo" / "commit-map").read_text(encoding="ascii").splitlines()
+    return dict(map(str.split, rows))

@@ -19,6 +19,8 @@ from brain.store.git import Git, decode_path, encode_path
 from brain.wiki import indexes
 
 PLAN = "brain-plan.json"
+SCRATCH = "brain-purge-"
+"""How the names of a purge's temporary folders in `.git` begin."""
 
 Files = dict[str, dict[str, str | None]]
 """By path and blob, the blob that takes its place; None where the file goes. The rest stay as they are."""
@@ -41,7 +43,7 @@ def plan(git: Git, barrier: Barrier, tips: Sequence[str], progress: Progress) ->
     newest = {delta.path: delta.new for delta in history.deltas(git, None, "HEAD")}
     versions = sorted(found, key=lambda each: (not layout.is_transcript(each[0]), each))
     files: Files = {}
-    with tempfile.TemporaryDirectory(prefix="brain-purge-", dir=git.directory) as folder:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=git.directory) as folder:
         written: list[tuple[str, str]] = []
         for path, blob, data in _changes(git, Scrubber(barrier), versions, newest, progress):
             files.setdefault(path, {})[blob] = None
@@ -63,19 +65,21 @@ def _changes(
     progress: Progress,
 ) -> Iterator[tuple[str, str, bytes | None]]:
     """A version may come twice; the later counts."""
-    names: dict[bool, set[str]] = {False: set(), True: set()}
+    gone_names: set[str] = set()
+    kept_names: set[str] = set()
     linking = []
     for path, blob in track(versions, "Searching the history", progress):
         old = git.blob(blob) or b""
         new = _scrubbed(git, scrubber, path, old, newest.get(path))
         if layout.is_page(path):
-            names[new is not None].update(map(layout.name_key, pages.names_of(path, new or old)))
+            names = gone_names if new is None else kept_names
+            names.update(map(layout.name_key, pages.names_of(path, new or old)))
         if newest.get(path) != blob:
             if new != old:
                 yield path, blob, new
             if new and b"[[" in new and layout.holds_claims(path):
                 linking.append((path, blob))
-    dead = names[False] - names[True]
+    dead = gone_names - kept_names
     for path, blob in linking if dead else ():
         old = pages.scrubbed(scrubber, path, git.blob(blob) or b"") or b""
         new = pages.unlinked(path, old, lambda target: layout.name_key(target.rpartition("/")[2]) in dead)

@@ -17,6 +17,8 @@ from brain.formats.transcript import Transcript
 from brain.text.words import fold_space
 from brain.wiki import indexes
 
+BARE_MARK = MARK.strip("[]")
+"""For front matter, where brackets would make a list of a value."""
 _TOML_TEXT = re.compile(
     r'(?<=")(?:[^"\\\n]|\\.)*(?="[ \t]*(?:#|\r?$))|(?<=\')[^\'\n]*(?=\')|#.*', re.MULTILINE
 )
@@ -58,11 +60,9 @@ class Scrubber:
         left = self.left.get(path, {}).get(citation.turn)
         cut = left is not None and fold_space(citation.quote) not in left
         gone = self.is_gone(citation.path) or self.is_gone(path)
-        return (
-            None
-            if cut or gone or self.barrier.phrases.found_in(citation.quote)
-            else replace(citation, path=path)
-        )
+        if cut or gone or self.barrier.phrases.found_in(citation.quote):
+            return None
+        return replace(citation, path=path)
 
     def transcript(self, path: str, data: bytes) -> bytes | None:
         try:
@@ -88,8 +88,7 @@ class Scrubber:
         return encoding.encode("".join(lines))
 
     def _remark(self, line: str) -> str:
-        """Without brackets, which would make a list of a value in the front matter."""
-        return self.barrier.phrases.scrub(line, MARK.strip("[]"))
+        return self.barrier.phrases.scrub(line, BARE_MARK)
 
     def other(self, path: str, data: bytes) -> bytes | None:
         """A file that is neither a transcript nor one that holds claims."""
@@ -113,7 +112,9 @@ class Scrubber:
         """A file that is not text cannot be edited, so it goes whole."""
         encoding, text = Encoding.read(data)
         scrubbed = self.barrier.phrases.scrub(text)
-        return data if scrubbed == text else None if "\0" in text else encoding.encode(scrubbed)
+        if scrubbed == text:
+            return data
+        return None if "\0" in text else encoding.encode(scrubbed)
 
     def _rule(self, found: re.Match[str]) -> str:
         phrases = self.barrier.phrases

@@ -14,7 +14,7 @@ from brain.formats import layout
 from brain.formats.session import AGENT_MEMORY, CLIPPING, DOCUMENT, Role, Session, Turn
 from brain.importers.document_parts import parts
 from brain.importers.documents import SourceDocument
-from brain.ops.intake import safe_label, safe_text
+from brain.ops.intake import is_redacted, safe_label, safe_text
 from brain.text.secrets import likeness, redact
 from brain.text.secrets.private import own_patterns, without_own_patterns
 from brain.wiki import sessions
@@ -48,11 +48,11 @@ class Documents:
 
     def revised(self, stored: Session, document: SourceDocument) -> Session:
         role, speaker = _voice(document, self._tree.policy.owner)
-        texts = [*_texts(document.head), *_texts(document.body)]
+        texts = _texts(document)
         if stored.turns and own_patterns():
             # A placeholder's length can move a cut. Where the file has not changed, the old cuts stand.
             with without_own_patterns():
-                plain = [*_texts(document.head), *_texts(document.body)]
+                plain = _texts(document)
             if _turns(stored, plain, role, speaker, document) == stored.turns:
                 texts = plain
         return replace(
@@ -73,7 +73,7 @@ class Documents:
             return self._paths[twin]
         if not self._orphans:
             return None
-        lines = _lines([*_texts(document.head), *_texts(document.body)])
+        lines = _lines(_texts(document))
         shared: Counter[str] = Counter()
         for line in lines:
             for place in self._orphans.get(hash(line), ()):
@@ -83,9 +83,8 @@ class Documents:
             if shared[place] * 2 < size:
                 break
             old = self._tree.session(self._paths[place]) if place in self._paths else None
-            if old is None or shared[place] * 2 < sum(
-                map(len, _lines([t.text for t in old.turns if t.live]))
-            ):
+            old_lines = _lines([turn.text for turn in old.turns if turn.live]) if old else set()
+            if old is None or shared[place] * 2 < sum(map(len, old_lines)):
                 continue
             # Notes made from one template have much in common too, but not their dates.
             alike = shared[place] >= _TELLING and (old.started in (None, document.started))
@@ -148,9 +147,10 @@ def _lines(texts: Sequence[str]) -> set[str]:
     return {line for text in texts for line in text.split("\n") if line}
 
 
-def _texts(text: str) -> list[str]:
+def _texts(document: SourceDocument) -> list[str]:
     # Redacted whole, for a key that spans paragraphs, and again in parts, as the gate will see it.
-    return [safe for part in parts(safe_text(text)) if (safe := safe_text(part))]
+    pieces = (part for text in (document.head, document.body) for part in parts(safe_text(text)))
+    return list(filter(None, map(safe_text, pieces)))
 
 
 def _voice(document: SourceDocument, owner: str) -> tuple[Role, str | None]:
@@ -178,9 +178,10 @@ def _turns(
     new = []
     for text in texts:
         key = layout.short_hash(f"{stored.id}\n{text}", 16)
-        if (held := spare[role, by_key.get((role, key), text)]) or (
-            "[redacted:" in text and (held := alike().get((role, likeness(text)), deque()))
-        ):
+        held = spare[role, by_key.get((role, key), text)]
+        if not held and is_redacted(text):
+            held = alike().get((role, likeness(text)), held)
+        if held:
             held.popleft()
         elif key not in forgotten:
             new.append(Turn(0, role, text, speaker, key=key))

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import BrainError, Finding, UsageError
 from brain.importers.files import is_memory
 from brain.importers.report import DRIFTED
+from brain.ops import commits
 from brain.ops.importing import captures, sources
 from brain.ops.importing.operation import import_paths
 from brain.ops.importing.selecting import Exclusions, Filters
@@ -17,12 +18,27 @@ from brain.ops.importing.sources import Source
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped, SourceInfo
 from brain.settings import Settings
-from brain.store import history
 from brain.store.git import Git
 from brain.text.decoding import GUESSED
 
-_UNDOES = "Brain-Undoes"
 _WARNINGS_A_SOURCE = 10
+
+
+@dataclass(frozen=True, slots=True)
+class _Followed:
+    """A path that is becoming a source. This import reads it as `given`, and later ones as `path`."""
+
+    path: Path
+    cache: SourceCache
+    given: Path
+
+    def spelling_of(self, file: Path) -> Path | None:
+        return self.path / file.relative_to(self.given) if file.is_relative_to(self.given) else None
+
+    def save(self, skipped: Sequence[Skipped]) -> None:
+        self.cache.save(
+            replace(each, path=str(spelt)) for each in skipped if (spelt := self.spelling_of(Path(each.path)))
+        )
 
 
 def import_and_remember(
@@ -37,40 +53,43 @@ def import_and_remember(
     captures.drain(git, progress)
     if not kept:
         return import_paths(git, paths, tool_chars, progress, filters)
-    held = {each.path: each for each in sources.every(git.root)}
-    exclusions, usual = Exclusions.load(), Settings.load().number("import.tool_chars")
-    fit = [absolute(each) for each in kept if os.path.exists(each) and not is_memory(each)]  # noqa: PTH110
-    caches = {
-        path: SourceCache(git, path, (filters, exclusions, tool_chars), afresh=True)
-        for path in fit
+    exclusions = Exclusions.load()
+    fit = {given: absolute(given) for given in kept if os.path.exists(given) and not is_memory(given)}  # noqa: PTH110
+    followed = [
+        _Followed(path, SourceCache(git, path, (filters, exclusions, tool_chars), afresh=True), given)
+        for given, path in fit.items()
         if not exclusions.bars_file(path)
-    }
-    named = {each: absolute(each) for each in kept if "\0" not in str(each)}
-
-    def as_followed(file: Path) -> list[tuple[SourceCache, Path]]:
-        under = ((given, path) for given, path in named.items() if file.is_relative_to(given))
-        return [(caches[path], path / file.relative_to(given)) for given, path in under if path in caches]
+    ]
+    usual, earlier = Settings.load().number("import.tool_chars"), _standing_imports(git)
 
     def stamp(file: Path) -> bool:
-        for cache, spelt in as_followed(file):
-            cache.wants(spelt)
+        for each in followed:
+            if spelt := each.spelling_of(file):
+                each.cache.wants(spelt)
         return True
 
     result = import_paths(git, paths, tool_chars, progress, filters, wants=stamp)
-    undone, remembered, notices = _undone(git), [], list(result.notices)
-    for path, cache in caches.items():
-        earlier = held[path].commit if path in held and held[path].commit not in undone else None
-        chars = None if tool_chars == usual else tool_chars
-        source = Source(path, filters.since, filters.until, filters.projects, chars, result.commit or earlier)
+    chars = None if tool_chars == usual else tool_chars
+    remembered, notices = [], list(result.notices)
+    for each in followed:
+        commit = result.commit or earlier.get(each.path)
         try:
-            sources.store(git.root, source)
+            sources.store(
+                git.root, Source(each.path, filters.since, filters.until, filters.projects, chars, commit)
+            )
         except (OSError, UsageError) as error:
-            notices.append(Skipped(path=str(path), reason=f"it could not be remembered as a source: {error}"))
-            continue
-        remembered.append(str(path))
-        lost = ((each, pair) for each in result.skipped for pair in as_followed(Path(each.path)))
-        cache.save(replace(each, path=str(spelt)) for each, (own, spelt) in lost if own is cache)
-    return replace(result, remembered=tuple(remembered), notices=tuple(notices))
+            notices.append(
+                Skipped(path=str(each.path), reason=f"it could not be remembered as a source: {error}")
+            )
+        else:
+            remembered.append(str(each.path))
+            each.save(result.skipped)
+    return replace(result, remembered=tuple(dict.fromkeys(remembered)), notices=tuple(notices))
+
+
+def _standing_imports(git: Git) -> dict[Path, str | None]:
+    """By source, the last import that the user asked for, unless it was undone."""
+    return {source.path: source.commit for source, state in _states(git) if state != "paused"}
 
 
 def refresh(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
@@ -110,11 +129,14 @@ def listed(git: Git) -> list[SourceInfo]:
 
 def _states(git: Git) -> list[tuple[Source, str]]:
     held = sources.every(git.root)
-    undone = _undone(git) if held else set()
-    return [
-        (each, "paused" if each.commit in undone else "active" if os.path.exists(each.path) else "missing")  # noqa: PTH110
-        for each in held
-    ]
+    undone = commits.undone(git) if held else set()
+
+    def state(source: Source) -> str:
+        if source.commit in undone:
+            return "paused"
+        return "active" if os.path.exists(source.path) else "missing"  # noqa: PTH110
+
+    return [(each, state(each)) for each in held]
 
 
 def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[Skipped], Sequence[Skipped]]:
@@ -148,11 +170,3 @@ def _doubts(notices: Sequence[Skipped]) -> list[Finding]:
         Finding(each.path, 1, "import-doubtful", f"{each.reason}.", remedy)
         for each in doubts[:_WARNINGS_A_SOURCE]
     ]
-
-
-def _undone(git: Git) -> set[str]:
-    undone: set[str] = set()
-    for commit in history.commits(git, f"--grep=^{_UNDOES}: ", "HEAD", "--"):
-        if commit.id not in undone:
-            undone.add(commit.trailers.get(_UNDOES, ""))
-    return undone

@@ -1,7 +1,6 @@
 """Import: from files to transcripts, in one commit."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,19 +10,19 @@ from brain.formats import layout, transcript
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
-from brain.importers import Message, Notice, SourceSession, find_files, read_path
+from brain.importers import Notice, SourceSession, find_files, read_path
 from brain.importers.documents import SourceDocument, as_met_in_a_folder, read_text_file
 from brain.importers.files import is_document
 from brain.ops.forgetting import admitting, finish_if_owed
+from brain.ops.importing import identifying
 from brain.ops.importing.documents import Documents
-from brain.ops.importing.reconcile import is_same, reconciled, stays_clipped
+from brain.ops.importing.reconcile import reconciled, stays_clipped
 from brain.ops.importing.selecting import Exclusions, Filters, Selection
-from brain.ops.intake import safe_session
+from brain.ops.intake import is_redacted, safe_session
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped
 from brain.store import history
 from brain.store.git import Git
-from brain.text.secrets.private import own_patterns, without_own_patterns
 from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.wiki import sessions
@@ -53,19 +52,19 @@ def import_paths(
     named = dict.fromkeys(paths)
     selection = Selection(filters or Filters(), Exclusions.load())
     with writing(git, progress) as writer:
-        intake = _Intake(writer.tree, tool_chars, progress, selection, restore)
+        batch = _Batch(writer.tree, tool_chars, progress, selection, restore)
         for file in selection.among(find_files(named)):
             if isinstance(file, Notice):
-                intake.notices.append(file)
+                batch.notices.append(file)
             # Whoever is asked would keep a note of the name.
             elif wants is None or writer.tree.barrier.phrases.found_in(str(file)) or wants(file):
-                intake.read(file, named=file in named)
+                batch.read(file, named=file in named)
         while findings := judge(writer.tree, _MANDATE, progress):
-            refused = {finding.file: finding for finding in findings if finding.file in intake.written}
+            refused = {finding.file: finding for finding in findings if finding.file in batch.written}
             if not refused:
                 raise RefusedError(findings)
-            intake.withhold(refused.values())
-        return intake.result(writer.commit(_MANDATE, intake.message()))
+            batch.withhold(refused.values())
+        return batch.result(writer.commit(_MANDATE, batch.message()))
 
 
 def add_session(tree: Tree, session: Session) -> str:
@@ -77,7 +76,9 @@ def add_session(tree: Tree, session: Session) -> str:
     return path
 
 
-class _Intake:
+class _Batch:
+    """The transcripts of one import, laid over a tree, and what there is to report."""
+
     def __init__(
         self, tree: Tree, tool_chars: int, progress: Progress, selection: Selection, restore: bool
     ) -> None:
@@ -86,7 +87,7 @@ class _Intake:
         self.written: dict[str, tuple[str, Path]] = {}
         """For each transcript added or updated: its title, and the file that it came from."""
         self._added: set[str] = set()
-        self._counts: Counter[str] = Counter()
+        self._read = self._unchanged = self._redacted = 0
         self._tool_chars = tool_chars
         self._progress = progress
         self._selection = selection
@@ -105,8 +106,8 @@ class _Intake:
             if isinstance(item, Notice):
                 self.notices.append(item if named else as_met_in_a_folder(item, file))
                 continue
-            self._counts["read"] += 1
-            self._progress("Reading sessions", self._counts["read"], None)
+            self._read += 1
+            self._progress("Reading sessions", self._read, None)
             if not self._selection.takes(item, file):
                 continue
             try:
@@ -134,16 +135,15 @@ class _Intake:
     def _take(self, item: SourceSession, file: Path) -> None:
         barrier, whole = self.tree.barrier, safe_session(item, self._tool_chars)
         clean = admitting.scrubbed(barrier, whole)
-        source_id, path = self._identify(whole, clean, self._names(item, whole))
-        stored = (self.tree.session(path) if path else None) or self._blank(whole, clean, source_id)
+        names = identifying.names_for(item, whole, self._tool_chars)
+        path, stored = identifying.stored_as(self.tree, names, whole, clean)
         incoming = admitting.as_part_of(barrier, stored, whole, clean)
         emptied = bool(whole.messages) and not incoming.messages
         if path is None and (emptied or barrier.bars(stored) or barrier.bars_project(whole.project)):
             self._leave_out(file)
             return
-        incoming = replace(
-            incoming, messages=tuple(m for m in incoming.messages if not self._is_copy(m, path))
-        )
+        own = (each for each in incoming.messages if not identifying.is_copy(self.tree, each, path))
+        incoming = replace(incoming, messages=tuple(own))
         stored = stored if path else replace(stored, title=incoming.title)
         session = reconciled(stored, incoming) if incoming.messages else stored
         if clipped := stays_clipped(stored, incoming):
@@ -155,13 +155,11 @@ class _Intake:
 
     def _store(self, path: str | None, stored: Session, session: Session, file: Path) -> None:
         if session == stored:
-            self._counts["unchanged"] += 1
+            self._unchanged += 1
             return
         if path is None and layout.transcript_path(layout.slug(session.id), session.started) in self._deleted:
             return
-        self._counts["redacted"] += sum(
-            "[redacted:" in turn.text for turn in session.turns[len(stored.turns) :]
-        )
+        self._redacted += sum(is_redacted(turn.text) for turn in session.turns[len(stored.turns) :])
         if path is None:
             path = add_session(self.tree, session)
             self._added.add(path)
@@ -171,58 +169,7 @@ class _Intake:
         if path not in self.tree.change:
             # One copy of the session took back what another had changed.
             del self.written[path]
-            self._counts["unchanged"] += 1
-
-    def _names(self, item: SourceSession, safe: SourceSession) -> list[str]:
-        """The ids that it may be stored under, the best first. Adding a pattern must not hide one."""
-        plain = safe
-        if own_patterns():
-            with without_own_patterns():
-                plain = safe_session(replace(item, messages=()) if safe.id else item, self._tool_chars)
-        return list(dict.fromkeys((safe.id, plain.id or safe.id) if safe.id else _derived_ids(plain)))
-
-    def _identify(
-        self, incoming: SourceSession, clean: SourceSession, names: list[str]
-    ) -> tuple[str, str | None]:
-        """The session's id in its source, and its transcript if it is stored. `clean` is it as scrubbed."""
-        barrier = self.tree.barrier
-        names, free = list(map(barrier.name, names)), []
-        for name in names:
-            rivals = sessions.from_source(self.tree, clean.source, name)
-            for rival in rivals:
-                held = self.tree.session(rival.path)
-                if held and is_same(held, admitting.as_part_of(barrier, held, incoming, clean)):
-                    return name, rival.path
-            # An id that was made from an opening is not that of every session that opens so.
-            taken = barrier.bars_id(name) and not any(
-                admitting.is_forgotten_copy(barrier, incoming, each) for each in incoming.messages
-            )
-            if not (rivals or taken):
-                free.append(name)
-        return names[0] if incoming.id else free[0] if free else names[-1], None
-
-    def _is_copy(self, message: Message, own: str | None) -> bool:
-        """Whether another session holds this message, as the one that this was forked from does."""
-        holders = sessions.holders_of(self.tree, message.key) if message.key else {}
-        return own not in holders and any(
-            (session := self.tree.session(path)) and (turn := session.turn(number)) and not turn.withdrawn
-            for path, number in holders.items()
-        )
-
-    def _blank(self, incoming: SourceSession, clean: SourceSession, source_id: str) -> Session:
-        identifier, salt = source_id, incoming.source + next(_derived_ids(incoming))
-        while sessions.by_id(self.tree, identifier):
-            identifier = f"{source_id}-{layout.short_hash(identifier + salt)}"
-        return Session(
-            id=identifier,
-            turns=(),
-            kind=incoming.kind,
-            source=clean.source,
-            title=clean.title,
-            started=incoming.started,
-            project=clean.project,
-            source_id=source_id if identifier != source_id else None,
-        )
+            self._unchanged += 1
 
     def _update(self, path: str, session: Session) -> None:
         try:
@@ -255,23 +202,12 @@ class _Intake:
         return ImportResult(
             added=len(self._added),
             updated=len(self.written) - len(self._added),
-            unchanged=self._counts["unchanged"],
+            unchanged=self._unchanged,
             skipped=tuple(Skipped(path=n.path, reason=n.reason) for n in self.notices if n.lost),
             notices=tuple(Skipped(path=n.path, reason=n.reason) for n in self.notices if not n.lost),
-            redacted=self._counts["redacted"],
+            redacted=self._redacted,
             commit=commit,
             closed=effects_of(self.tree).closed,
             excluded=self._selection.excluded,
             filtered=self._selection.filtered,
         )
-
-
-def _derived_ids(session: SourceSession) -> Iterator[str]:
-    """For a source without ids: one for each longer opening, which stays the same as the session grows.
-
-    A session takes the first that is free, so the many that open with "hi" need not all be compared.
-    """
-    identifier = str(session.started)
-    for text in [message.text for message in session.messages if message.role != "system"] or [""]:
-        identifier = layout.short_hash(f"{identifier}\n{text}", 12)
-        yield identifier

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from brain.formats.session import Session, Turn
 from brain.importers import Message, SourceSession
-from brain.ops.intake import is_clipped, same_but_for_clipping
+from brain.ops.intake import is_clipped, is_redacted, same_but_for_clipping
 from brain.text.secrets import likeness
 
 _Said = TypeVar("_Said", Turn, Message)
@@ -80,8 +80,14 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
         turn if turn.withdrawn == (turn.number in withdrawn) else replace(turn, withdrawn=not turn.withdrawn)
         for turn in stored.turns
     ]
+    _append(turns, [messages[index] for index in new])
+    title = stored.title if outdated else incoming.title or stored.title
+    return replace(stored, turns=tuple(turns), title=title, project=stored.project or incoming.project)
+
+
+def _append(turns: list[Turn], messages: Sequence[Message]) -> None:
     numbers = {turn.key: turn.number for turn in turns if turn.key}
-    for message in (messages[index] for index in new):
+    for message in messages:
         answers = numbers.get(message.answers) if message.answers and message.part else None
         number = len(turns) + 1
         turns.append(
@@ -98,8 +104,6 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
         )
         if message.key:
             numbers[message.key] = number
-    title = stored.title if outdated else incoming.title or stored.title
-    return replace(stored, turns=tuple(turns), title=title, project=stored.project or incoming.project)
 
 
 def _predates(messages: Sequence[Message], turns: Sequence[Turn]) -> bool:
@@ -144,7 +148,7 @@ def _match_redacted(spare: Sequence[Turn], messages: Sequence[Message], matches:
     redacted = [
         index
         for index, message in enumerate(messages)
-        if matches[index] is None and "[redacted:" in f"{message.speaker}{message.text}"
+        if matches[index] is None and is_redacted(f"{message.speaker}{message.text}")
     ]
     taken = {turn.number for turn in matches if turn}
     waiting: defaultdict[object, list[Turn]] = defaultdict(list)
@@ -175,7 +179,11 @@ def _replaced(stored: Session, messages: Sequence[Message], matches: Sequence[Tu
     keys = {message.key for message in messages}
     # An export that starts later than the stored session has cut its beginning off, not taken it back.
     first, last = messages[0].time, max((turn.time for turn in stored.turns if turn.time), default=None)
-    start = matches[0].number if matches[0] else len(stored.turns) if first and last and first > last else 0
+    start = 0
+    if matches[0]:
+        start = matches[0].number
+    elif first and last and first > last:
+        start = len(stored.turns)
     # Where messages have ids, an export that shares none of them only adds to the session.
     whole = bool(kept) and stored.source not in _LOGS
     return [

@@ -37,7 +37,7 @@ class SourceCache:
         self._terms = layout.short_hash(f"{importer_version()}\n{terms!r}", 32)
         self._git = git
         self._before = git.text("rev-parse", "HEAD")
-        self._held = {} if afresh else self._load(git)
+        self._held = {} if afresh else self._load()
         self._kept: dict[str, list[str]] = {}
         """For each file: its stamp, then why any of it was skipped."""
         self.skipped: list[Skipped] = []
@@ -66,10 +66,10 @@ class SourceCache:
             self._file.parent.mkdir(exist_ok=True)
             write_atomically(self._file, json.dumps(state).encode(), sync=False, private=True)
 
-    def _load(self, git: Git) -> dict[str, list[str]]:
+    def _load(self) -> dict[str, list[str]]:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             state = json.loads(self._file.read_bytes())
-            if state["terms"] == self._terms and _has_only_grown(git, *state["span"]):
+            if state["terms"] == self._terms and _has_only_grown(self._git, *state["span"]):
                 return {file: list(map(str, entry)) for file, entry in state["files"].items() if entry}
         return {}
 
@@ -84,7 +84,7 @@ def importer_version() -> str:
 
 def _has_only_grown(git: Git, before: str, after: str) -> bool:
     """Whether the import is still in the history, and nothing since it began has taken a turn away."""
-    if not (before + after).isalnum() or git.attempt("merge-base", "--is-ancestor", after, "HEAD") is None:
+    if not (before + after).isalnum() or not history.is_ancestor(git, after, "HEAD"):
         return False
     commits = history.commits(git, f"{before}..HEAD", "--", "sessions")
     return all(commit.trailers.get(history.OPERATION) in _ONLY_ADDING for commit in commits)

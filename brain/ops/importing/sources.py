@@ -1,7 +1,7 @@
 """The files and folders that a memory follows. They are settings, so no clone or `sync` can bring one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -56,6 +56,13 @@ def remove(root: Path, path: Path) -> None:
         raise NotFoundError(f"{path} is not a source of this memory. `brain sources` lists them.")
     for key in keys:
         store_setting(f"sources.{key}", None)
+
+
+def follow_rewrite(root: Path, new_ids: Mapping[str, str]) -> None:
+    """A purge gives commits new ids, and a source whose import was undone must stay paused."""
+    for source in every(root):
+        if (new := new_ids.get(source.commit or "")) and new != source.commit:
+            store(root, replace(source, commit=new))
 
 
 def _by_key(root: Path) -> dict[str, Source]:

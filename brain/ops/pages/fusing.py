@@ -10,18 +10,16 @@ from dataclasses import replace
 
 from brain.errors import Finding, NotFoundError, RefusedError, UsageError
 from brain.formats import layout, markup
-from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.gate import evidence
 from brain.gate.check import in_order
 from brain.gate.edits import Edit, Mandate
-from brain.ops.pages import naming, relinking
+from brain.ops.pages import duplicates, naming, relinking
 from brain.ops.pages.absorbing import absorb
 from brain.progress import Progress
 from brain.results import PageChanged, Skipped
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.text.words import fold
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
@@ -68,12 +66,15 @@ def _land(
     )
     with writing(git, progress) as writer:
         result, subject = change(writer.tree)
-        if findings := [*judge(writer.tree, mandate, progress), *_harm(writer.tree, result.path)]:
+        if findings := [
+            *judge(writer.tree, mandate, progress),
+            *_lost_or_ungrounded(writer.tree, result.path),
+        ]:
             raise RefusedError(in_order(findings))
         return replace(result, commit=writer.commit(mandate, Message(subject)))
 
 
-def _harm(tree: Tree, page: str) -> Iterator[Finding]:
+def _lost_or_ungrounded(tree: Tree, page: str) -> Iterator[Finding]:
     """What the gate does not ask of old words: that no claim vanishes, or loses its grounding."""
     for path in filter(layout.holds_claims, list(tree.change)):
         edit = Edit.of(tree, path)
@@ -107,7 +108,7 @@ def alias_page(tree: Tree, path: str, names: Sequence[str], *, remove: bool = Fa
         raise NotFoundError(f"{unknown[0]!r} is not an alias of {path}. It has: {known}.")
     links = relinking.inbound(tree, page)
     naming.set_aliases(page, naming.without(page.aliases, names))
-    return _settle(tree, links, page)
+    return _save_and_relink(tree, links, page)
 
 
 def rename_page(tree: Tree, path: str, title: str) -> PageChanged:
@@ -120,7 +121,7 @@ def rename_page(tree: Tree, path: str, title: str) -> PageChanged:
         page.set_field("title", title)
     naming.set_aliases(page, naming.without(page.aliases, [title]))
     naming.add_aliases(page, names if page.path != path else [old.title])
-    return _settle(tree, links, page)
+    return _save_and_relink(tree, links, page)
 
 
 def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
@@ -129,7 +130,7 @@ def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
         raise UsageError(f"Both names mean {path}, so there is nothing to merge.")
     old, page = naming.opened(tree, path), naming.opened(tree, into)
     links, names = relinking.inbound(tree, old), naming.old_names(tree, old)
-    twins = _twins(tree, old, page)
+    twins = duplicates.twins(tree, old, page)
     moved = relinking.as_seen_from(tree, old, into)
     shared = [claim for claim in old.claims() if page.claim(claim.id or "")]
     for claim in shared:
@@ -140,8 +141,8 @@ def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
         for key in absorb(page, moved)
     ]
     naming.add_aliases(page, names)
-    result = _settle(tree, links, page)
-    closed = tuple(merge_claims(tree, *pair) for pair in twins)
+    result = _save_and_relink(tree, links, page)
+    closed = tuple(duplicates.merge_claims(tree, *pair) for pair in twins)
     paired = {claim_id for pair in twins for claim_id in pair}
     for claim in moved.claims():
         if claim.id not in paired:
@@ -149,7 +150,7 @@ def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
     return replace(result, merged=closed, notices=(*result.notices, *notices))
 
 
-def _settle(tree: Tree, links: relinking.Inbound, page: Document) -> PageChanged:
+def _save_and_relink(tree: Tree, links: relinking.Inbound, page: Document) -> PageChanged:
     """Save the page in place of the one that the links meant, and bring them along."""
     tree.write(links.page, None)
     tree.write(page.path, page.to_bytes())
@@ -174,52 +175,11 @@ def _settle(tree: Tree, links: relinking.Inbound, page: Document) -> PageChanged
     )
 
 
-def _twins(tree: Tree, one: Document, other: Document) -> list[tuple[str, str]]:
-    """Pairs of current claims, one from each page alone, that say the same."""
-
-    def by_meaning(page: Document, rest: Document) -> dict[tuple[object, ...], str]:
-        return {
-            meaning_of(tree, claim, page.path): claim.id
-            for claim in page.claims()
-            if claim.id and not claim.closed and not rest.claim(claim.id)
-        }
-
-    theirs = by_meaning(other, one)
-    return [(each, theirs[meaning]) for meaning, each in by_meaning(one, other).items() if meaning in theirs]
-
-
-def meaning_of(tree: Tree, claim: Claim, path: str) -> tuple[object, ...]:
-    """What two claims about one subject have in common if one is a duplicate."""
-    return (
-        fold(pages.plain(tree, claim.text, path)).removesuffix("."),
-        replace(claim, text="", facts=tuple(sorted(claim.facts))).content,
-        claim.project,
-        claim.code,
-    )
-
-
-def _claim(tree: Tree, claim_id: str) -> Claim:
-    held = claims.get(tree, claim_id)
-    assert held
-    return held.claim
-
-
-def merge_claims(tree: Tree, *pair: str) -> str:
-    """Close the greater id into the lesser. What was drawn from it now rests on the one that stays."""
-    kept, closed = sorted(pair)
-    duplicate = _claim(tree, closed)
-    claims.update(tree, _claim(tree, kept).citing(*duplicate.citations))
-    claims.update(tree, duplicate.close("merged", by=kept))
-    for claim in relinking.referring_to(tree, closed):
-        if claim.id != kept:
-            premises = dict.fromkeys(kept if each == closed else each for each in claim.premises)
-            claims.update(tree, replace(claim, premises=tuple(premises)))
-    return closed
-
-
 def _keep_subject(tree: Tree, claim_id: str, title: str, path: str) -> list[Skipped]:
     """A leading pronoun means the page's subject, so a claim that changes pages names its own."""
-    claim = _claim(tree, claim_id)
+    held = claims.get(tree, claim_id)
+    assert held
+    claim = held.claim
     pronoun = _PRONOUN.match(claim.text)
     if pronoun is None:
         return []

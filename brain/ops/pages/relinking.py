@@ -8,10 +8,9 @@ from urllib.parse import quote, unquote
 
 from brain.formats import layout, markup
 from brain.formats.blocks import Block
-from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
-from brain.wiki import claims, pages
+from brain.wiki import pages
 from brain.wiki.tree import Tree
 
 _WIKILINK = re.compile(r"(?P<target>.*?)(?P<anchor>#.*?)?(?P<label>\\?\|.*)?")
@@ -91,21 +90,12 @@ def redirect(tree: Tree, links: Inbound, path: str) -> tuple[list[str], list[str
 
 def as_seen_from(tree: Tree, document: Document, path: str) -> Document:
     """A page with its links spelt so that they lead to the same files from `path`."""
-    aims = {
-        target: _aim(tree, meant, pages.title_of(tree, target, document.path) or target)
-        for target in _targets(document)
-        if (meant := pages.resolve(tree, target, document.path)) not in (None, document.path)
-        and meant
-        and meant != pages.resolve(tree, target, path)
-    }
+    aims = {}
+    for target in _targets(document):
+        meant = pages.resolve(tree, target, document.path)
+        if meant and meant not in (document.path, pages.resolve(tree, target, path)):
+            aims[target] = _aim(tree, meant, pages.title_of(tree, target, document.path) or target)
     return Document(document.path, _rewritten(document, aims, path, lambda file: file))
-
-
-def referring_to(tree: Tree, claim_id: str) -> list[Claim]:
-    """The claims that name this one as a premise or as their successor."""
-    rows = tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND instr(data, ?)", claim_id)
-    found = (held.claim for (each,) in sorted(set(rows)) if (held := claims.get(tree, each)))
-    return [claim for claim in found if claim_id in (claim.by, *claim.premises)]
 
 
 def without_links(line: str) -> str:

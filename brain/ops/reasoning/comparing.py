@@ -111,15 +111,19 @@ def timeline(world: World, target: str) -> list[Period]:
 def _period(
     world: World, fact: Fact, start: float, end: float, claim: str | None, *, superseded: bool = False
 ) -> Period:
-    since, until = (
-        spell_instant(datetime.fromtimestamp(edge, UTC)).removesuffix("T00:00:00Z")
-        if math.isfinite(edge)
-        else None
-        for edge in (start, end)
-    )
-    past = "superseded" if superseded else "ended"
-    status = "future" if start > world.moment else "current" if world.moment < end else past
-    return Period(fact=str(fact), since=since, until=until, claim=claim, status=status)
+    if start > world.moment:
+        status = "future"
+    elif world.moment < end:
+        status = "current"
+    else:
+        status = "superseded" if superseded else "ended"
+    return Period(fact=str(fact), since=_spelt(start), until=_spelt(end), claim=claim, status=status)
+
+
+def _spelt(moment: float) -> str | None:
+    if not math.isfinite(moment):
+        return None
+    return spell_instant(datetime.fromtimestamp(moment, UTC)).removesuffix("T00:00:00Z")
 
 
 def _derived(world: World, atom: Atom) -> list[Period]:

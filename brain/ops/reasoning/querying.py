@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
-from brain.errors import FormatError, NotFoundError
+from brain.errors import FormatError, NotFoundError, explain
 from brain.logic import checks, demand
 from brain.logic.engine import Engine, WhyNot
 from brain.logic.parser import parse_program
@@ -13,7 +14,7 @@ from brain.logic.syntax import Atom, Constant, Goal, Signature, signature_of
 from brain.logic.terms import Fact, Symbol, Value
 from brain.ops import arguments
 from brain.ops.reading import describe
-from brain.results import Absence, ClaimInfo, ProofStep, Relation
+from brain.results import Absence, ProofStep, Relation
 from brain.store.facts import load_arguments
 from brain.text.decoding import decode
 from brain.truth.explaining import Explainer
@@ -21,17 +22,17 @@ from brain.truth.world import World
 from brain.wiki import claims
 from brain.wiki.claims import Held
 
-Answer = dict[str, str | int | Decimal | date]
+Row = dict[str, str | int | Decimal | date]
 Warn = Callable[[str], None]
 
 _DEEPEST_PREMISE = 30
 
 
-def _plain(answers: Iterable[dict[str, Value]]) -> list[Answer]:
+def _plain(answers: Iterable[dict[str, Value]]) -> list[Row]:
     return [{key: v.name if isinstance(v, Symbol) else v for key, v in each.items()} for each in answers]
 
 
-def query(world: World, text: str, warn: Warn) -> list[Answer]:
+def query(world: World, text: str, warn: Warn) -> list[Row]:
     goal = arguments.goal(text)
     answers = world.answer(goal)
     if not answers:
@@ -54,12 +55,12 @@ def read_rules(file: Path) -> str:
     try:
         return decode(file.read_bytes())
     except OSError as error:
-        raise NotFoundError(f"{file}: {error.strerror}.") from None
+        raise NotFoundError(explain(error, file)) from None
     except FormatError as error:
         raise FormatError(f"{file}: {error}") from None
 
 
-def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Answer]:
+def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Row]:
     """Files alone, without any memory. Like clingo, it gives no answer if a constraint is broken."""
     goal, programs = arguments.goal(text), [parse_program(read_rules(file), str(file)) for file in files]
     checks.check(programs)
@@ -77,15 +78,12 @@ def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Answer]:
 
 
 def why(world: World, target: str) -> ProofStep:
-    def info(held: Held) -> ClaimInfo:
-        return describe(world.tree, held)
-
     if held := claims.named(world.tree, target):
-        return _why_claim(world, held, info, set())
-    if "(" not in target and any(char.isdigit() for char in target[:1]):
+        return _why_claim(world, held, set())
+    if "(" not in target and target[:1].isdigit():
         raise NotFoundError(f"There is no claim {target!r}. `brain claims` lists their ids.")
     fact = world.entities.fact(arguments.fact(target))
-    proof = Explainer(world, {signature_of(fact)}).tree_of(fact, info)
+    proof = _proof(world, fact)
     if proof is None:
         raise NotFoundError(
             f"{fact} is no claim's id, and does not hold. `brain why-not` says what is missing."
@@ -93,24 +91,29 @@ def why(world: World, target: str) -> ProofStep:
     return proof
 
 
-def _why_claim(world: World, held: Held, info: Callable[[Held], ClaimInfo], above: set[str]) -> ProofStep:
+def _proof(world: World, fact: Fact) -> ProofStep | None:
+    return Explainer(world, {signature_of(fact)}).tree_of(fact, partial(describe, world.tree))
+
+
+def _why_claim(world: World, held: Held, above: set[str]) -> ProofStep:
+    """`above` are the claims that this one is a premise of, so that a circle ends."""
     claim, premises, conditions = held.claim, [], []
     confidence = 1.0 if claim.confidence is None else claim.confidence
     if claim.when:
         fact = world.fact(claim.when)
-        proof = Explainer(world, {signature_of(fact)}).tree_of(fact, info)
+        proof = _proof(world, fact)
         lacking = () if proof else tuple(why_not(world, claim.when).explanation.split("\n"))
         premises.append(proof or ProofStep(fact=str(fact), holds=False, conditions=lacking, confidence=0.0))
     for premise in claim.premises if len(above) < _DEEPEST_PREMISE else ():
         if premise not in above and (other := claims.get(world.tree, premise)):
-            premises.append(_why_claim(world, other, info, {*above, held.id}))
+            premises.append(_why_claim(world, other, {*above, held.id}))
     for step in premises:
         confidence *= 1.0 if step.confidence is None else step.confidence
     conditions += [claim.note + (f" See claim {claim.by}." if claim.by else "")] if claim.closed else []
     return ProofStep(
         fact=None,
         holds=not claim.closed,
-        claims=(info(held),),
+        claims=(describe(world.tree, held),),
         conditions=tuple(conditions),
         premises=tuple(premises),
         confidence=0.0 if claim.closed else round(confidence, 6),

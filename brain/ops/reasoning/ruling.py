@@ -10,9 +10,8 @@ from brain.formats.encoding import Encoding
 from brain.gate.consistency import misspelt
 from brain.gate.edits import Mandate
 from brain.logic.parser import parse_program
-from brain.ops.intake import safe_label
+from brain.ops.intake import agents_name, safe_label
 from brain.ops.reasoning.querying import read_rules
-from brain.ops.remembering import agents_name
 from brain.progress import Progress
 from brain.results import Effects, RuleFile
 from brain.store.git import Git
@@ -41,7 +40,7 @@ def add(git: Git, file: Path, name: str | None, progress: Progress) -> Effects:
 def add_from_agent(git: Git, text: str, name: str, agent: str, progress: Progress) -> Effects:
     """As `add`, but without facts, which would then stand on nobody's word."""
     if not name.strip():
-        raise UsageError("The rules need a name.")
+        raise UsageError("The rules need a name, such as family.")
     text, path = clean(text).strip() + "\n", path_for(safe_label(name) or "")
     program = parse_program(text, path)
     if program.facts:

@@ -44,13 +44,16 @@ def require_memory(git: Git, commit: str, where: str) -> None:
 def require_safe(git: Git, old: str | None, new: str, where: str) -> None:
     """Links, and names that would be written outside the tree's own files, pass in neither direction."""
     remedy = f"Remove it {where}, then sync again."
-    findings = [
-        Finding(ascii(delta.path), 1, "bad-path", "No file of a memory can have this name.", remedy)
-        if delta.regular
-        else Finding(delta.path, 1, "symlink", "This is a symlink or another repository.", remedy)
-        for delta in history.deltas(git, old, new)
-        if delta.new and not (delta.regular and _is_safe(delta.path))
-    ]
+    findings = []
+    for delta in history.deltas(git, old, new):
+        if delta.new and not delta.regular:
+            findings.append(
+                Finding(delta.path, 1, "symlink", "This is a symlink or another repository.", remedy)
+            )
+        elif delta.new and not _is_safe(delta.path):
+            findings.append(
+                Finding(ascii(delta.path), 1, "bad-path", "No file of a memory can have this name.", remedy)
+            )
     if findings:
         raise RefusedError(findings)
 

@@ -11,7 +11,7 @@ from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.merge import merge_claim
-from brain.ops.pages import fusing, relinking
+from brain.ops.pages import duplicates, relinking
 from brain.ops.syncing.sides import Side, Sides
 from brain.truth.rivals import RIVAL
 from brain.wiki import claims, notes
@@ -163,7 +163,7 @@ class Agreement:
         for meaning, key in list(self._meanings(self._ours, self._theirs)) if theirs else ():
             if twin := theirs.get(meaning):
                 homes = claims.copies(self._tree, max(key, twin))
-                fusing.merge_claims(self._tree, key, twin)
+                duplicates.merge_claims(self._tree, key, twin)
                 theirs[meaning] = min(key, twin)
                 self._stand_in(min(key, twin), [path for path in homes if layout.is_page(path)])
 
@@ -182,7 +182,7 @@ class Agreement:
             held = claims.get(self._tree, key)
             if held and not held.claim.closed:
                 homes = [path for path in held.files if not layout.is_note(path)]
-                yield (fusing.meaning_of(self._tree, held.claim, held.files[0]), *homes[:1]), key
+                yield (duplicates.meaning_of(self._tree, held.claim, held.files[0]), *homes[:1]), key
 
 
 def _words(claim: Claim) -> tuple[object, ...]:
@@ -200,15 +200,11 @@ def _merged(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
     if base in (ours, theirs):
         return theirs if ours == base else ours
     # A person's wording counts for more than one that only followed a renamed page.
-    first, second = theirs, ours
-    if (_words(theirs) == _words(base) != _words(ours)) if base else (ours.by_hand and not theirs.by_hand):
-        first, second = ours, theirs
-    claim = merge_claim(base, first, second)
-    dropped = (
-        {each for each in base.citations if each not in ours.citations or each not in theirs.citations}
-        if base
-        else set()
-    )
+    if _is_reworded(base, ours) and not _is_reworded(base, theirs):
+        claim = merge_claim(base, ours, theirs)
+    else:
+        claim = merge_claim(base, theirs, ours)
+    dropped = set(base.citations if base else ()) - (set(ours.citations) & set(theirs.citations))
     claim = replace(claim, citations=tuple(c for c in claim.citations if c not in dropped) or claim.citations)
     turned = [each for each in (theirs, ours) if not base or (each.closed, each.by) != (base.closed, base.by)]
     state = max(turned, key=lambda each: _FINALITY.index(each.closed), default=claim)

@@ -1,6 +1,5 @@
 """Making both sides agree on which session and which turn is which, before any claim is compared."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -137,9 +136,10 @@ def _as_source(session: Session) -> SourceSession:
 
 
 def _parsed(data: bytes | None) -> Transcript | None:
-    with contextlib.suppress(FormatError):
+    try:
         return Transcript.parse(data) if data else None
-    return None
+    except FormatError:
+        return None
 
 
 def _apart(tree: Tree, arrivals: _Arrivals, session: Session) -> tuple[Session, str]:
@@ -174,12 +174,14 @@ def _with_remarks(
 
 
 def _remarks(transcript: Transcript) -> set[str]:
+    """The lines that are neither a turn's heading, its line of details, nor its quoted text."""
     chunks = ([line for line in chunk.splitlines() if line.strip()][2:] for chunk in transcript.chunks)
     lines = (*transcript.head[len(transcript.front.raw) :].splitlines(), *(x for c in chunks for x in c))
     return {line for line in lines if line.strip() and not line.startswith(">")}
 
 
 def _translate(sides: Sides, side: Side, documents: list[str], moves: Mapping[str, _Move]) -> None:
+    """Make a side's citations, summaries and new entries of the log follow the sessions that moved."""
     moves = {
         path: move
         for path, move in moves.items()
@@ -189,9 +191,9 @@ def _translate(sides: Sides, side: Side, documents: list[str], moves: Mapping[st
         return
 
     def moved(citation: Citation) -> Citation:
-        move = moves.get(citation.path)
-        turn = move.numbers.get(citation.turn, citation.turn) if move else citation.turn
-        return Citation(move.path, turn, citation.quote) if move else citation
+        if move := moves.get(citation.path):
+            return Citation(move.path, move.numbers.get(citation.turn, citation.turn), citation.quote)
+        return citation
 
     written: dict[str, bytes | None] = {}
     for path in documents:

@@ -1,7 +1,7 @@
 """What a sync must still do on this machine about forgotten text. It is noted first, to survive a kill."""
 
 from brain.disk import write_atomically
-from brain.ops.forgetting import OWED, finishing, purging
+from brain.ops.forgetting import finishing, purging
 from brain.ops.syncing.lineage import purges
 from brain.progress import Progress
 from brain.store.git import Git, encode_path
@@ -21,10 +21,8 @@ def waive_drop(git: Git) -> None:
 
 def is_purging(git: Git) -> bool:
     """Whether the log already names a purge that has yet to rewrite the history. Hold the lock."""
-    owed = git.directory / OWED
-    return owed.exists() and not purges(git, git.head()).isdisjoint(
-        owed.read_text("ascii", "replace").split()
-    )
+    owed = finishing.owed(git)
+    return bool(owed) and not purges(git, git.head()).isdisjoint(owed)
 
 
 def finish(git: Git, progress: Progress) -> None:

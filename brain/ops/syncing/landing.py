@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from brain.errors import Finding
 from brain.formats import layout
 from brain.gate.check import CHECKS
-from brain.ops.forgetting import finishing, purging
+from brain.ops.forgetting import enforcing, finishing, purging
 from brain.ops.syncing import chores
 from brain.ops.syncing.lineage import Lineage, purges
 from brain.ops.syncing.merging import merge
@@ -58,7 +58,7 @@ def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> l
     if lineage.ours_stale and lineage.theirs_stale:
         # Each side has purged something else, so neither history is clean until it is rewritten again.
         finishing.owe(git, min(purges(git, ours) - purges(git, theirs)))
-    elif lineage.ours_stale or set(tree.barrier.entries) - set(tree.base.barrier.entries):
+    elif lineage.ours_stale or enforcing.forgets_more(tree):
         finishing.owe(git, None)
     if lineage.ours_stale and not lineage.theirs_stale:
         chores.owe_drop(git)

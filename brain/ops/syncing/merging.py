@@ -34,8 +34,8 @@ def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list
         agreement.keep_evidence()
         subjects.fuse_doubles(tree, sides)
         agreement.obey_log()
-    if set(tree.barrier.entries) - set(tree.base.barrier.entries):
-        enforcing.enforce(tree, ())
+    if enforcing.forgets_more(tree):
+        enforcing.sweep(tree, tree.paths(), progress)
     elif tree.barrier:
         enforcing.sweep(tree, list(tree.change), progress)
     if agreement:

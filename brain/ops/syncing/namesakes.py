@@ -8,6 +8,7 @@ from brain.formats.deletions import Deletion, masked
 from brain.formats.forgotten import Barrier, keys_of
 from brain.formats.phrases import MARK
 from brain.formats.session import Session
+from brain.ops.intake import is_redacted
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -34,6 +35,6 @@ def _means_another(barrier: Barrier, entry: Deletion, path: str, session: Sessio
     if not entry.keys or {*keys(said), *keys(left)}.intersection(entry.keys):
         return False
     # A text that has lost words on either side has another key there, so it shows nothing.
-    whole = keys("" if MARK in text or "[redacted:" in text else text for text in left)
+    whole = keys("" if MARK in text or is_redacted(text) else text for text in left)
     elsewhere = not (barrier.bars_path(path) or barrier.bars_path(barrier.path(path)))
     return bool(whole) if len(entry.keys) > 1 else elsewhere

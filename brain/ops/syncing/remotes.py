@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from brain.disk import write_atomically
+from brain.disk import absolute, write_atomically
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.store import remote
@@ -76,10 +76,10 @@ def find(git: Git, given: str | None) -> Remote:
     url = remote.checked(given)
     # As in Git, a colon before any slash makes it a URL.
     if ":" not in url.partition("/")[0] or Path(url).drive:
-        path = Path(url).expanduser().absolute()
+        path = absolute(url)
         if not path.exists():
             raise NotFoundError(
                 f"{url!r} is neither a remote of this memory nor a folder. Make one with `git init --bare`."
             )
-        url = str(path.resolve())
+        url = str(path)
     return Remote(git, next((name for name in known if known[name] == url), None), url)

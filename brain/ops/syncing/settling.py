@@ -1,12 +1,10 @@
 """Settling a conflict for which `sync` kept both sides."""
 
-from dataclasses import replace
-
 from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.gate.edits import Mandate
-from brain.ops.pages import relinking
+from brain.ops.pages import duplicates
 from brain.progress import Progress
 from brain.results import Settled
 from brain.store.git import Git
@@ -39,10 +37,7 @@ def _keep_wording(tree: Tree, typed: str) -> bool:
         return False
     others = {each for pair in rivals.wordings(tree) if kept.id in pair for each in pair} - {kept.id}
     for held in filter(None, (claims.get(tree, each) for each in sorted(others))):
-        claims.update(tree, held.claim.close("merged", by=kept.id))
-        for claim in relinking.referring_to(tree, held.id):
-            premises = dict.fromkeys(kept.id if each == held.id else each for each in claim.premises)
-            claims.update(tree, replace(claim, premises=tuple(premises)))
+        duplicates.close_into(tree, held, kept.id)
     return bool(others)
 
 

@@ -10,7 +10,7 @@ from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.merge import merge_file
 from brain.gate import evidence
-from brain.ops.pages import naming, relinking
+from brain.ops.pages import duplicates, naming, relinking
 from brain.store import history
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
@@ -134,7 +134,7 @@ def _is_bare(tree: Tree, document: Document) -> bool:
 
 def _release(tree: Tree, gone: str) -> None:
     """What was drawn from a claim that is gone closes, and what it replaced reopens."""
-    for claim in relinking.referring_to(tree, gone):
+    for claim in duplicates.referring_to(tree, gone):
         rest = replace(claim, premises=tuple(each for each in claim.premises if each != gone))
         if claim.by == gone:
             rest = rest.reopen()

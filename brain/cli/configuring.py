@@ -1,16 +1,15 @@
-"""`init` and `config`."""
+"""`brain config`."""
 
 import json
-import shlex
 from dataclasses import asdict
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from brain.cli.locating import find_memory, named_memory, open_memory
+from brain.cli.locating import find_memory, open_memory
 from brain.cli.output import AsJson, show, warn
-from brain.disk import absolute
 from brain.errors import UsageError
 from brain.formats.policy import Policy
 from brain.memory import Memory
@@ -25,34 +24,6 @@ _POLICY: dict[str, Value] = asdict(Policy())
 Key = Annotated[str, typer.Argument(help="A key that `brain config` lists.")]
 
 
-@app.command()
-def init(
-    ctx: typer.Context,
-    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Default: ~/brain-memory.")] = None,
-    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Your name.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Make a memory in a new or empty folder.
-
-    Example: brain init --owner "Your Name"
-    Example: brain init ~/work-memory
-    """
-    default = Settings.load().text("memory")
-    path = Memory.create(
-        folder or named_memory(ctx) or default or Path.home() / "brain-memory", owner=owner
-    ).path
-    try:
-        store_setting("trusted", [str(path)], append=True)
-        if not default or not absolute(default).exists():
-            store_setting("memory", str(path))
-            default = str(path)
-    except (OSError, UsageError) as error:
-        warn(f"brain: could not note it in your settings ({error}), so name it with --memory.")
-    named = "" if default and absolute(default) == path else f"--memory {shlex.quote(str(path))} "
-    lines = [f"Made a memory in {path}.", f"Next: brain {named}import PATH, then brain {named}dream."]
-    show({"path": str(path), "default": not named}, as_json, lines)
-
-
 def _values(ctx: typer.Context) -> dict[str, Value]:
     settings, path = Settings.load(), find_memory(ctx)
     values = {key: settings.value(key) for key in SETTINGS}
@@ -63,7 +34,9 @@ def _values(ctx: typer.Context) -> dict[str, Value]:
 
 def _known(key: str) -> str:
     if key not in SETTINGS and key not in _POLICY:
-        raise UsageError(f"There is no setting {key!r}. Choose from {', '.join((*SETTINGS, *_POLICY))}.")
+        near = get_close_matches(key, (*SETTINGS, *_POLICY), 1)
+        guess = f" Did you mean {near[0]!r}?" if near else ""
+        raise UsageError(f"There is no setting {key!r}.{guess} `brain config` lists them.")
     return key
 
 

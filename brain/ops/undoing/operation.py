@@ -1,4 +1,4 @@
-"""Looking back at commits, and undoing one."""
+"""Which write is meant, whether it can be undone, and each of its files without it."""
 
 from dataclasses import replace
 
@@ -7,10 +7,12 @@ from brain.formats import deletions, layout
 from brain.formats.merge import merge_file
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
+from brain.ops.commits import UNDOES, operation_of, undone
 from brain.ops.forgetting import finish_if_owed
+from brain.ops.forgetting.enforcing import sweep
 from brain.ops.undoing import unwinding
 from brain.progress import Progress
-from brain.results import Diff, LogEntry, Undone
+from brain.results import Undone
 from brain.store import checkout, history
 from brain.store.git import Git
 from brain.store.history import Commit, Delta, Message
@@ -19,39 +21,8 @@ from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
-_UNDOES = "Brain-Undoes"
 _MANDATE = Mandate("undo", lambda path: True, restoring=True)
 _UNASKED = ("edit", "follow", "undo", "init", history.SYNC)
-
-
-def _operation(commit: Commit) -> str:
-    return commit.trailers.get(history.OPERATION, "edit")
-
-
-def log(git: Git, limit: int, path: str | None) -> list[LogEntry]:
-    return [
-        LogEntry(
-            commit=commit.id,
-            time=commit.time.isoformat(),
-            author=commit.author,
-            operation=_operation(commit),
-            subject=commit.subject,
-            checks=tuple(
-                each
-                for each in commit.trailers.get(history.CHECKS, "").split(", ")
-                if each not in ("", "none")
-            ),
-        )
-        for commit in history.commits(git, f"--max-count={limit}", "HEAD", "--", *filter(None, [path]))
-    ]
-
-
-def diff(git: Git, revision: str) -> Diff:
-    commit = history.find(git, revision)
-    parent = commit.parents[0] if commit.parents else history.empty_tree(git)
-    patch = git.run("diff-tree", "-p", "--no-ext-diff", "--no-textconv", "--no-color", parent, commit.id)
-    files = tuple(delta.path for delta in history.deltas(git, parent, commit.id))
-    return Diff(commit=commit.id, files=files, patch=patch.decode(errors="replace"))
 
 
 def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
@@ -60,29 +31,13 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
     named = history.find(git, revision) if revision else None
     with writing(git, progress) as writer:
         target = named or _latest(git)
-        if _operation(target) in ("edit", "init") or not target.parents:
-            raise BrainError(
-                f"{target.id[:10]} is not one of Brain's writes. To take back an edit, use `git revert`."
-            )
-        if _operation(target) == history.SYNC:
-            raise BrainError(
-                f"{target.id[:10]} is a sync, and undoing it would take another clone's work from every "
-                "clone. Undo the write that you mean; `brain log` lists them."
-            )
-        if _operation(target) == "forget":
-            raise BrainError(
-                f"{target.id[:10]} is a forget, which cannot be undone. To undo an earlier write, name it."
-            )
-        if git.attempt("merge-base", "--is-ancestor", target.id, "HEAD") is None:
-            raise NotFoundError(f"{target.id[:10]} is not in this branch's history.")
+        _require_undoable(git, target)
         _take_back(writer.tree, target)
         subject = target.subject
         if writer.tree.barrier:
-            from brain.ops.forgetting.enforcing import sweep
-
             sweep(writer.tree, list(writer.tree.change))
             subject = writer.tree.barrier.phrases.scrub(subject)
-        commit = writer.land(_MANDATE, Message(f"Undo: {subject}", (), {_UNDOES: target.id}))
+        commit = writer.land(_MANDATE, Message(f"Undo: {subject}", (), {UNDOES: target.id}))
         effects = effects_of(writer.tree)
     return Undone(
         undone=target.id,
@@ -93,15 +48,30 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
     )
 
 
+def _require_undoable(git: Git, target: Commit) -> None:
+    if operation_of(target) in ("edit", "init") or not target.parents:
+        raise BrainError(
+            f"{target.id[:10]} is not one of Brain's writes. To take back an edit, use `git revert`."
+        )
+    if operation_of(target) == history.SYNC:
+        raise BrainError(
+            f"{target.id[:10]} is a sync, and undoing it would take another clone's work from every "
+            "clone. Undo the write that you mean; `brain log` lists them."
+        )
+    if operation_of(target) == "forget":
+        raise BrainError(
+            f"{target.id[:10]} is a forget, which cannot be undone. To undo an earlier write, name it."
+        )
+    if not history.is_ancestor(git, target.id, "HEAD"):
+        raise NotFoundError(f"{target.id[:10]} is not in this branch's history. `brain log` lists what is.")
+
+
 def _latest(git: Git) -> Commit:
     """The newest write that the user asked for and has not undone."""
-    undone: set[str] = set()
+    gone = undone(git)
     for commit in history.commits(git, "HEAD", "--"):
-        if commit.id in undone:
-            continue
-        if _operation(commit) not in _UNASKED:
+        if commit.id not in gone and operation_of(commit) not in _UNASKED:
             return commit
-        undone.add(commit.trailers.get(_UNDOES, ""))
     raise NotFoundError("There is nothing to undo.")
 
 
@@ -145,7 +115,7 @@ def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
     for delta in deltas:
         if delta.new and layout.is_page(delta.path) and tree.read(delta.path) is None:
             last = next(history.commits(tree.git, "-1", f"{target.id}..HEAD", "--", delta.path), None)
-            if last is None or last.trailers.get(_UNDOES) == target.id:
+            if last is None or last.trailers.get(UNDOES) == target.id:
                 continue
             if _first_operation(tree.git, last) in ("rename", "merge"):
                 raise BrainError(f"{delta.path} has been renamed or merged since. Undo {last.id[:10]} first.")
@@ -153,9 +123,9 @@ def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
 
 def _first_operation(git: Git, commit: Commit) -> str:
     """For an undo, the operation of the write that it takes back or brings back."""
-    while _UNDOES in commit.trailers and git.attempt("cat-file", "-t", commit.trailers[_UNDOES]):
-        commit = history.find(git, commit.trailers[_UNDOES])
-    return _operation(commit)
+    while UNDOES in commit.trailers and git.attempt("cat-file", "-t", commit.trailers[UNDOES]):
+        commit = history.find(git, commit.trailers[UNDOES])
+    return operation_of(commit)
 
 
 def _renamed(git: Git, target: Commit, deltas: list[Delta]) -> tuple[Delta, Delta] | None:
