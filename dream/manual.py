@@ -2,25 +2,45 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from filelock import FileLock, Timeout
 
-from brain.errors import NotFoundError
+from brain.errors import Finding, NotFoundError
+from brain.ops.importing import following
 from brain.progress import Progress
 from brain.results import DreamResult
 from brain.settings import Settings
 from brain.store.git import Git
-from brain.store.transaction import local_folder
+from brain.store.places import local_folder
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 from dream import connectors, orient
 from dream.agent.workbench import Workbench
+from dream.brief import brief_for, note_seen
 from dream.staging import landing
 from dream.staging.stage import Stage, engine_lock, wiki_paths
 
 ENGINE = "agent"
+
+
+@dataclass(frozen=True, slots=True)
+class Briefed:
+    stage: Stage
+    resumed: bool
+    brief: str
+    warnings: list[Finding]
+    """Of the sources."""
+
+
+def begin_briefed(git: Git, limit: int, progress: Progress, *, redo: bool) -> Briefed:
+    """Import what is new, `begin`, and say what there is to do."""
+    # An open stage's sessions must not change under the agent that is at work on them.
+    warnings = [] if current(git) else following.refresh(git, progress)[1]
+    stage, resumed = begin(git, limit, progress, redo=redo)
+    with Tree.at_head(git, progress) as tree:
+        return Briefed(stage, resumed, brief_for(tree, stage.sessions), warnings)
 
 
 def begin(git: Git, limit: int, progress: Progress, *, redo: bool = False) -> tuple[Stage, bool]:
@@ -64,7 +84,7 @@ def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
     with holding(git) as stage:
         result = landing.land(git, stage, progress, partial=partial)
         stage.discard()
-    orient.note_seen(git, stage.base)
+    note_seen(git, stage.base)
     with Tree.at_head(git, progress) as tree:
         return replace(result, waiting=len(sessions.waiting(tree)))
 

@@ -1,24 +1,16 @@
 """Dream for an agent that has only MCP: the tools that open, fill, check and land a stage."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from brain.errors import UsageError
 from brain.progress import silent
 from brain.text.words import counted
 from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary
+from dream.review.verdicts import Verdict
 from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, paged
 
 _CASES = 20
-
-
-@dataclass(frozen=True, slots=True)
-class _Verdict:
-    id: str
-    supported: bool
-    consistent: bool
-    reason: str = ""
 
 
 def dream_begin(
@@ -31,19 +23,16 @@ def dream_begin(
 
     Returns the brief and the guide. Nothing reaches the memory before `dream_commit`.
     """
-    from brain.ops.importing import following
-    from brain.wiki.tree import Tree
-    from dream import manual, orient, prompts
+    from dream import manual, prompts
 
-    with call.memory.git() as git:
-        if manual.current(git) is None:
-            call.remarks.extend(map(str, following.refresh(git, silent)[1]))
-        stage, resumed = manual.begin(git, within("limit", limit, 0, 50), silent, redo=redo)
-        with Tree.at_head(git) as tree:
-            brief = orient.brief(tree, stage.sessions)
+    with call.handles.git() as git:
+        begun = manual.begin_briefed(git, within("limit", limit, 0, 50), silent, redo=redo)
+    call.remarks.extend(map(str, begun.warnings))
     guide = prompts.skill_body().partition("## Working with tools")[0]
-    state = ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if resumed else []
-    return paged([*state, brief, "", guide + prompts.prompt("mcp")], skip)
+    state = (
+        ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if begun.resumed else []
+    )
+    return paged([*state, begun.brief, "", guide + prompts.prompt("mcp")], skip)
 
 
 def dream_write(
@@ -62,7 +51,7 @@ def dream_write(
 
     if not (pages or summaries or claims or revise or close or move):
         raise UsageError("Give at least one of pages, summaries, claims, revise, close and move.")
-    with call.memory.git() as git, manual.workbench(git) as bench:
+    with call.handles.git() as git, manual.workbench(git) as bench:
         report = WriteTools(bench).write_all(
             pages or [], summaries or [], claims or [], revise or [], close or [], move or []
         )
@@ -81,7 +70,7 @@ def dream_check(
     from dream.staging import landing
     from sandbox.exploring.patches import staged_patch
 
-    with call.memory.git() as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
+    with call.handles.git() as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
         report = landing.lay_over(tree, stage, stage.edits(git), silent)
         patch = [staged_patch(tree, "") or "No change."] if show == "diff" else []
     warnings = (f"Warning: {each}" for each in report.warnings)
@@ -92,7 +81,7 @@ def dream_check(
 
 def dream_review(
     call: Call,
-    verdicts: Annotated[list[_Verdict] | None, "The reviewer's answer. Leave out to get its task."] = None,
+    verdicts: Annotated[list[Verdict] | None, "The reviewer's answer. Leave out to get its task."] = None,
     skip: Skip = 0,
 ) -> str:
     """Get the task for a second agent that judges the staged claims, or hand in its verdicts.
@@ -100,19 +89,16 @@ def dream_review(
     The reviewer must not have seen your work. Never write the verdicts yourself: if you cannot start another
     agent, leave this out.
     """
-    from dream import manual, prompts, review
+    from dream import manual
+    from dream.review.cases import request_for
     from dream.staging import landing
 
-    with call.memory.git() as git, manual.holding(git) as stage:
+    with call.handles.git() as git, manual.holding(git) as stage:
         if verdicts:
-            stage.docket().record(
-                [review.Verdict(v.id, v.supported, v.consistent, v.reason) for v in verdicts]
-            )
+            stage.docket().record(verdicts)
             return f"Took {counted(len(verdicts), 'verdict')}. Call again without any for the rest."
         cases = landing.cases(git, stage, silent)[:_CASES]
-    return paged(
-        [prompts.review_request(review.packet(cases)) if cases else "No claim awaits a review."], skip
-    )
+    return paged([request_for(cases)], skip)
 
 
 def dream_commit(
@@ -121,7 +107,7 @@ def dream_commit(
     """Land the open Dream as one commit. If the gate refuses it, the stage stays open for repair."""
     from dream import manual
 
-    with call.memory.git() as git:
+    with call.handles.git() as git:
         result = manual.commit(git, silent, partial=partial)
     call.remarks.extend([*map(str, result.warnings), *(f"Left out: {each}" for each in result.left_out)])
     done = (
@@ -137,7 +123,7 @@ def dream_abort(call: Call) -> str:
     """Throw away the open Dream's stage. Its conversations go on waiting."""
     from dream import manual
 
-    with call.memory.git() as git, manual.holding(git) as stage:
+    with call.handles.git() as git, manual.holding(git) as stage:
         stage.discard()
     return "The stage is gone."
 

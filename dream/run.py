@@ -1,10 +1,10 @@
 """A whole Dream, with any engine."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from brain.errors import BrainError, Finding, UsageError
+from brain.errors import BrainError, UsageError
 from brain.ops.importing import following
 from brain.ops.indexing import embed_after_dream
 from brain.progress import Progress, silent
@@ -15,6 +15,7 @@ from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 from dream import connectors
+from dream.engines import OFFLINE, check_engine
 from dream.orient import orient
 from dream.staging import landing
 from dream.staging.stage import Stage, engine_lock
@@ -24,15 +25,26 @@ from sandbox.agent.trace import Trace, new_trace
 if TYPE_CHECKING:
     from dream.engines.backlog import Backlog
 
-ENGINES = ("offline", "anthropic", "openai", "command")
-
 _OFFLINE_BATCH = 300
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Run:
+    git: Git
+    engine: str
+    model: str | None
+    redo: bool
+    settings: Settings
+    dry_run: bool = False
+    progress: Progress = silent
+    budget: Budget | None = None
+    """By default, the one in the settings."""
 
 
 def dream(
     git: Git,
     *,
-    engine: str = "offline",
+    engine: str = OFFLINE,
     dry_run: bool = False,
     redo: bool = False,
     retry: bool = False,
@@ -42,17 +54,18 @@ def dream(
 ) -> DreamResult:
     check_engine(engine, redo=redo)
     settings = Settings.load()
-    imported, warnings = 0, list[Finding]()
+    run = _Run(
+        git=git, engine=engine, model=model, redo=redo, settings=settings, dry_run=dry_run, progress=progress
+    )
     with engine_lock(git):
-        if not dry_run:
-            _prepare(git, retry, progress)
-            imported, warnings = following.refresh(git, progress)
-            connectors.refresh(git, settings, progress)
-        result = _work(backlog_for(git, settings, redo, progress), engine, model, settings, None, dry_run)
-    result = replace(result, imported=imported, warnings=(*warnings, *result.warnings))
-    if embed and not dry_run:
-        result = replace(result, warnings=(*result.warnings, *embed_after_dream(git, progress)))
-    return result
+        if dry_run:
+            return _work(run)
+        _prepare(git, retry, progress)
+        imported, warnings = following.refresh(git, progress)
+        connectors.refresh(git, settings, progress)
+        result = _work(run)
+    unembedded = embed_after_dream(git, progress) if embed else ()
+    return replace(result, imported=imported, warnings=(*warnings, *result.warnings, *unembedded))
 
 
 def dream_as_guest(
@@ -61,39 +74,7 @@ def dream_as_guest(
     """A Dream of someone else's memory: nothing is imported, and only `settings` can give connectors."""
     with engine_lock(git):
         _prepare(git, retry, silent)
-        return _work(backlog_for(git, settings, redo, silent), engine, model, settings, budget, False)
-
-
-def _prepare(git: Git, retry: bool, progress: Progress) -> None:
-    with writing(git, progress) as writer:
-        if retry:
-            set_aside.store(writer.tree, [])
-
-
-def _work(
-    backlog: "Backlog",
-    engine: str,
-    model: str | None,
-    settings: Settings,
-    budget: Budget | None,
-    dry_run: bool,
-) -> DreamResult:
-    git, progress = backlog.git, backlog.progress
-    trace = new_trace(git.root)
-    if engine == "offline":
-        result = _total(_offline(git, dry_run, progress), trace, stops=())
-    else:
-        result = _with_agent(backlog, engine, model, settings, budget, dry_run, trace)
-    with Tree.at_head(git, progress) as tree:
-        waiting = len(sessions.waiting(tree))
-    return replace(result, waiting=waiting, trace=str(trace.file) if trace.file.exists() else None)
-
-
-def check_engine(engine: str, *, redo: bool) -> None:
-    if engine not in ENGINES:
-        raise UsageError(f"There is no engine {engine!r}. Choose from {', '.join(ENGINES)}.")
-    if redo and engine == "offline":
-        raise UsageError("--redo has a model go over what was dreamt offline. Name one with --engine.")
+        return _work(_Run(git=git, engine=engine, model=model, redo=redo, settings=settings, budget=budget))
 
 
 def backlog_for(git: Git, settings: Settings, redo: bool, progress: Progress) -> "Backlog":
@@ -102,52 +83,63 @@ def backlog_for(git: Git, settings: Settings, redo: bool, progress: Progress) ->
     return Backlog(git, settings.number("dream.batch_chars"), redo, progress)
 
 
+def _prepare(git: Git, retry: bool, progress: Progress) -> None:
+    """Opening a write commits a person's edits, which Dream must see."""
+    with writing(git, progress) as writer:
+        if retry:
+            set_aside.store(writer.tree, [])
+
+
+def _work(run: _Run) -> DreamResult:
+    trace = new_trace(run.git.root)
+    if run.engine == OFFLINE:
+        result = _total(_offline(run.git, run.dry_run, run.progress), trace, stops=())
+    else:
+        result = _with_agent(run, trace)
+    with Tree.at_head(run.git, run.progress) as tree:
+        waiting = len(sessions.waiting(tree))
+    return replace(result, waiting=waiting, trace=str(trace.file) if trace.file.exists() else None)
+
+
 def _offline(git: Git, dry_run: bool, progress: Progress) -> Iterator[DreamResult]:
     from dream.offline.engine import fill
 
     # Its work costs nothing to do again, so an interrupted stage is not taken up.
     for stage in Stage.unfinished(git):
-        if stage.engine == "offline":
+        if stage.engine == OFFLINE:
             stage.discard()
     with Tree.at_head(git, progress) as tree:
         backlog = sessions.waiting(tree)
-    for start in range(0, min(len(backlog), 1) if dry_run else len(backlog), _OFFLINE_BATCH):
+    starts = range(0, len(backlog), _OFFLINE_BATCH)
+    for start in starts[:1] if dry_run else starts:
         with Tree.at_head(git, progress) as tree:
-            stage = Stage.begin(tree, "offline", orient(tree, backlog[start : start + _OFFLINE_BATCH]))
+            stage = Stage.begin(tree, OFFLINE, orient(tree, backlog[start : start + _OFFLINE_BATCH]))
             obstacles = fill(tree, stage.sessions, progress)
             stage.put(tree.change)
         try:
-            result = (
-                landing.rehearse(git, stage, progress)
-                if dry_run
-                else landing.land(git, stage, progress, partial=True)
-            )
+            if dry_run:
+                result = landing.rehearse(git, stage, progress)
+            else:
+                result = landing.land(git, stage, progress, partial=True)
         finally:
             stage.discard()
         yield replace(result, warnings=(*obstacles, *result.warnings))
 
 
-def _with_agent(
-    backlog: "Backlog",
-    name: str,
-    model: str | None,
-    settings: Settings,
-    budget: Budget | None,
-    dry_run: bool,
-    trace: Trace,
-) -> DreamResult:
+def _with_agent(run: _Run, trace: Trace) -> DreamResult:
     from dream.engines.making import make_engine
     from sandbox.providers import budget_for
 
-    budget = budget or budget_for(backlog.git.root, settings)
-    engine = make_engine(name, model, settings, budget, trace)
+    backlog = backlog_for(run.git, run.settings, run.redo, run.progress)
+    budget = run.budget or budget_for(run.git.root, run.settings)
+    engine = make_engine(run.engine, run.model, run.settings, budget, trace)
     if not engine.reviews:
-        with Tree.at_head(backlog.git) as tree:
+        with Tree.at_head(run.git) as tree:
             if tree.policy.require_review:
                 raise UsageError(
                     "brain.toml requires review, and this engine has no reviewer. Set command.review."
                 )
-    result = _total(backlog.work(engine, dry_run=dry_run), trace, stops=(BrainError,))
+    result = _total(backlog.work(engine, dry_run=run.dry_run), trace, stops=(BrainError,))
     return replace(result, tokens=budget.usage.total, steps=budget.steps)
 
 

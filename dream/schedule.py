@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,10 +15,10 @@ from brain.disk import absolute, make_private_folder
 from brain.errors import BrainError, UsageError
 from brain.formats import layout
 from brain.settings import settings_file
+from dream.engines import check_engine
 
 KINDS = ("cron", "systemd", "launchd")
 
-_ENGINES = ("offline", "anthropic", "openai", "command")
 _LOG = "dream.log"
 # The log's folder may have been deleted as a cache. No `-p`: an unmounted memory must not be made anew.
 _LOGGED = f'[ -d "$0" ] || mkdir -m 700 "$0" || exit; exec >>"$0/{_LOG}" 2>&1; date; exec "$@"'
@@ -38,17 +38,19 @@ class Job:
     command: tuple[str, ...]
     environment: Mapping[str, str]
 
-    @property
-    def log(self) -> Path:
-        return self.memory / layout.LOCAL / _LOG
+
+def log_of(memory: Path) -> Path:
+    return memory / layout.LOCAL / _LOG
 
 
 def job_for(memory: Path, at: str, engine: str | None) -> Job:
+    if sys.platform == "win32":
+        raise UsageError("Windows has none of these schedulers. Have Task Scheduler run `brain dream`.")
     time = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", at)
     if not time:
         raise UsageError(f"--at takes a time of day such as 03:30, not {at!r}.")
-    if engine is not None and engine not in _ENGINES:
-        raise UsageError(f"There is no engine {engine!r}. Choose one of {', '.join(_ENGINES)}.")
+    if engine is not None:
+        check_engine(engine)
     memory = absolute(memory)
     # -P: a folder named `brain` where the scheduler starts must not be imported.
     dream = (sys.executable, "-P", "-m", "brain", "--memory", str(memory), "dream")
@@ -70,8 +72,6 @@ def _search_path() -> str:
 
 
 def default_kind() -> str:
-    if os.name == "nt":
-        raise UsageError("Windows has none of these schedulers. Have Task Scheduler run `brain dream`.")
     if sys.platform == "darwin":
         return "launchd"
     return "systemd" if Path("/run/systemd/system").is_dir() and shutil.which("systemctl") else "cron"
@@ -145,7 +145,7 @@ def install(job: Job, kind: str) -> list[str]:
     """Make this the memory's one entry. Gives the other schedulers from which an entry was removed."""
     texts = entry(job, kind)
     if kind == "cron":
-        _set_cron_line(job.memory, _crontab(), texts["crontab"])
+        _set_cron_line(job.memory, _lines_in(_attempt("crontab", "-l")), texts["crontab"])
     else:
         _install_files(job.memory, kind, texts)
     return [other for other in KINDS if other != kind and remove(job.memory, other)]
@@ -180,7 +180,8 @@ def _activate(memory: Path, kind: str) -> None:
 
 def _unload(memory: Path) -> None:
     """It is no fault if the entry was not loaded."""
-    _attempt("launchctl", "bootout", f"gui/{os.getuid()}/{name_of(memory)}")
+    if sys.platform != "win32":
+        _attempt("launchctl", "bootout", f"gui/{os.getuid()}/{name_of(memory)}")
 
 
 def remove(memory: Path, kind: str) -> bool:
@@ -201,6 +202,21 @@ def remove(memory: Path, kind: str) -> bool:
     return True
 
 
+def installed(memory: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each scheduler that has an entry for the memory, with the words of its command."""
+    service, plist = (_files(memory, kind)[0] for kind in ("systemd", "launchd"))
+    if service.exists():
+        line = service.read_text(encoding="utf-8").partition("ExecStart=")[2].partition("\n")[0]
+        yield "systemd", shlex.split(line.replace("%%", "%").replace("$$", "$"))
+    if plist.exists():
+        yield "launchd", list(plistlib.loads(plist.read_bytes()).get("ProgramArguments", ()))
+    if shutil.which("crontab"):
+        # It fails where the user has no table, or may not have one.
+        for line in _attempt("crontab", "-l").stdout.decode(errors="replace").splitlines():
+            if line.rstrip().endswith(f" # {name_of(memory)}") and not line.startswith("#"):
+                yield "cron", shlex.split(line.replace("\\%", "%"))
+
+
 def _remove_cron_line(memory: Path) -> bool:
     if shutil.which("crontab") is None:
         return False
@@ -208,10 +224,6 @@ def _remove_cron_line(memory: Path) -> bool:
     if listed.returncode and b"not allowed" in listed.stderr:
         return False
     return _set_cron_line(memory, _lines_in(listed), "")
-
-
-def _crontab() -> list[bytes]:
-    return _lines_in(_attempt("crontab", "-l"))
 
 
 def _lines_in(listed: "subprocess.CompletedProcess[bytes]") -> list[bytes]:

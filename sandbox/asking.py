@@ -1,15 +1,13 @@
 """The foreground agent: it answers a question from the memory, with citations that resolve."""
 
-import contextlib
 import posixpath
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, date, datetime
-from types import MethodType
 from typing import Annotated, Any
 
-from brain import Memory
 from brain.errors import UsageError
+from brain.memory import Memory, handles_of
 from brain.ops.compact_index import compact_index
 from brain.ops.packet.dating import spell_day
 from brain.ops.reasoning.keeping import Kept
@@ -17,10 +15,9 @@ from brain.results import Answer
 from brain.settings import Settings
 from brain.wiki import pages
 from brain.wiki.tree import Tree
-from sandbox import recalling
-from sandbox.agent.budget import Budget, BudgetError
+from sandbox.agent.budget import Budget
 from sandbox.agent.loop import Agent
-from sandbox.agent.model import Model, ModelError
+from sandbox.agent.model import Model
 from sandbox.agent.tools import Tool, tool
 from sandbox.agent.trace import Trace, new_trace
 from sandbox.citing import Checked, run_checked
@@ -28,6 +25,7 @@ from sandbox.exploring.naming import locate
 from sandbox.exploring.read_tools import read_tools
 from sandbox.mcp import finding, reasoning
 from sandbox.mcp.offers import Call
+from sandbox.memory_agent import recall_tool
 from sandbox.prompts import prompt
 from sandbox.providers import budget_for, models_for, provider_for
 from sandbox.workset.delivery import PACKET_TOKENS
@@ -35,6 +33,7 @@ from sandbox.workset.delivery import PACKET_TOKENS
 _INDEX_TOKENS = 2000
 _STEPS = 60
 _LINKS = 100
+_MCP_TOOLS = (finding.context, reasoning.query, reasoning.why, reasoning.changes, reasoning.rules)
 
 
 def ask(
@@ -76,34 +75,22 @@ def answer_with(
     index: bool = True,
 ) -> Checked:
     """With `index`, the agent is given the compact index before the question."""
-    with memory._tree() as tree:
-        own = _Tools(memory, tree, model, spending.child(steps=_STEPS), trace)
-        agent = Agent(model, f"{prompt('ask')}\n\n{prompt('citing')}", own.all(), own.budget, trace, "ask")
+    with handles_of(memory).tree() as tree:
+        budget, call = spending.child(steps=_STEPS), Call(memory, Kept(), "ask")
+        tools = [
+            *read_tools(tree),
+            _links_tool(tree),
+            *(_with_remarks(function, call) for function in _MCP_TOOLS),
+            recall_tool(memory, tree, model, budget, trace),
+        ]
+        agent = Agent(model, f"{prompt('ask')}\n\n{prompt('citing')}", tools, budget, trace, "ask")
         preloaded = f"{compact_index(tree, _INDEX_TOKENS).text}\n\n" if index else ""
         return run_checked(agent, f"{preloaded}Today is {spell_day(today)}.\n\nQuestion: {question}", tree)
 
 
-@dataclass(frozen=True, slots=True)
-class _Tools:
-    memory: Memory
-    tree: Tree
-    model: Model
-    budget: Budget
-    trace: Trace
-
-    def all(self) -> list[Tool]:
-        call = Call(self.memory, Kept(), "ask")
-        shared = (finding.context, reasoning.query, reasoning.why, reasoning.changes, reasoning.rules)
-        return [
-            *read_tools(self.tree, contextlib.nullcontext()),
-            tool(self.links),
-            *(_with_remarks(function, call) for function in shared),
-            tool(self.recall),
-        ]
-
-    def links(self, page: Annotated[str, "A page's name or path."]) -> str:
+def _links_tool(tree: Tree) -> Tool:
+    def links(page: Annotated[str, "A page's name or path."]) -> str:
         """The pages that a page links to, and the files that link to it."""
-        tree = self.tree
         path = locate(tree, page)
         keys = tree.rows("SELECT DISTINCT key FROM {db}.links WHERE {seen} AND path = ?", path)
         onward = {found for (key,) in keys if (found := pages.resolve(tree, key, path))}
@@ -112,16 +99,7 @@ class _Tools:
         back = {source for name in names for source in pages.linking_to(tree, name)} - {path}
         return f"{path} links to: {_listed(onward)}\nLinked from: {_listed(back)}"
 
-    def recall(self, need: Annotated[str, "What you need to know."]) -> str:
-        """Have another agent search the whole memory, and report with citations. Slower than `context`."""
-        evidence = self.memory.context(need, budget=PACKET_TOKENS).text
-        try:
-            report = recalling.search_further(self.tree, need, evidence, self.model, self.budget, self.trace)
-        except BudgetError as error:
-            if error.own:
-                raise ModelError(f"The memory agent did not finish. {error}") from None
-            raise
-        return recalling.with_faults(report)
+    return tool(links)
 
 
 def _listed(paths: set[str]) -> str:
@@ -131,10 +109,10 @@ def _listed(paths: set[str]) -> str:
 
 def _with_remarks(function: Callable[..., str], call: Call) -> Tool:
     """One of the MCP server's tools. Its warnings, such as of a misspelt relation, follow its result."""
-    inner = tool(MethodType(function, call))
+    inner = call.tool(function)
 
     def run(arguments: Mapping[str, Any]) -> str:
         call.remarks.clear()
         return "\n".join((inner.run(arguments), *call.remarks))
 
-    return Tool(inner.name, inner.description, inner.schema, run)
+    return replace(inner, run=run)

@@ -32,6 +32,10 @@ class Checked:
     citations: tuple[Cited, ...]
     faults: tuple[str, ...]
 
+    @property
+    def with_faults(self) -> str:
+        return "\n".join((self.text, *(f"Not verified: {fault}" for fault in self.faults)))
+
 
 def run_checked(agent: Agent, prompt: str, tree: Tree) -> Checked:
     """The agent's reply. One with faults goes back to it; if they stay, the reply is `unverified`."""
@@ -57,12 +61,17 @@ def check(tree: Tree, text: str) -> Checked:
                 faults.append(f"[{mark}]: {error}")
         return brackets[0] if len(faults) == before else f"[unresolved: {brackets[1]}]"
 
-    marked, opening = _BRACKETS.sub(judge, text.strip()), _OPENING.match(text)
-    unknown = bool(opening and opening[1].lower() == "unknown")
-    if not (cited or faults or unknown):
+    marked, verdict = _BRACKETS.sub(judge, text.strip()), _claimed_verdict(text)
+    if not (cited or faults or verdict == "unknown"):
         faults.append(_UNCITED)
-    verdict: Verdict = "unknown" if unknown else "false premise" if opening else "answered"
     return Checked(marked, "unverified" if faults else verdict, tuple(cited.values()), tuple(faults))
+
+
+def _claimed_verdict(text: str) -> Verdict:
+    opening = _OPENING.match(text)
+    if opening is None:
+        return "answered"
+    return "unknown" if opening[1].lower() == "unknown" else "false premise"
 
 
 def _marks(bracketed: str) -> list[str]:

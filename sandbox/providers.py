@@ -6,7 +6,7 @@ from pathlib import Path
 
 from brain.errors import UsageError
 from brain.settings import Settings
-from brain.store.transaction import local_folder
+from brain.store.places import local_folder
 from sandbox.agent.budget import Budget, Limits
 from sandbox.agent.model import Model, ProviderError
 from sandbox.clients import PROVIDERS, connect
@@ -42,10 +42,19 @@ def models_for(provider: str, model: str | None, settings: Settings) -> tuple[Mo
         raise UsageError(
             f"Name the model for {provider}: --model NAME, or `brain config set model.name NAME`."
         )
-    address = settings.text("model.base_url") or os.environ.get(f"{provider.upper()}_BASE_URL") or None
+    address = base_url(provider, settings)
     key = _key(provider, settings, needed=address is None)
     worker, second = connect(provider, model, address, key), settings.text("model.reviewer")
     return worker, connect(provider, second, address, key) if second else worker
+
+
+def base_url(provider: str, settings: Settings) -> str | None:
+    """None for the provider's own server."""
+    return settings.text("model.base_url") or os.environ.get(f"{provider.upper()}_BASE_URL") or None
+
+
+def key_variable(provider: str, settings: Settings) -> str:
+    return settings.text("model.key_variable") or f"{provider.upper()}_API_KEY"
 
 
 def _key(provider: str, settings: Settings, *, needed: bool) -> str | None:
@@ -62,7 +71,7 @@ def _key(provider: str, settings: Settings, *, needed: bool) -> str | None:
         except (OSError, subprocess.SubprocessError) as error:
             raise ProviderError(f"model.key_command failed: {error}") from None
         return done.stdout.strip().partition("\n")[0]
-    variable = settings.text("model.key_variable") or f"{provider.upper()}_API_KEY"
+    variable = key_variable(provider, settings)
     if needed and not os.environ.get(variable):
         raise ProviderError(f"There is no API key. Set ${variable}, or the setting model.key_command.")
     return os.environ.get(variable)

@@ -4,34 +4,36 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Annotated
 
+from brain import Memory
 from brain.formats import layout
 from brain.progress import Progress, silent
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.wiki.tree import Tree
-from dream import orient, prompts
+from dream import prompts
 from dream.agent.logic_tools import LogicTools
 from dream.agent.workbench import Workbench
 from dream.agent.write_tools import WriteTools
+from dream.brief import brief_for, instructions
 from dream.connectors import Probes
 from dream.orient import Waiting
-from dream.review import Case, Verdict, packet
+from dream.review.cases import Case, packet
+from dream.review.verdicts import Verdict
 from dream.staging import landing
 from dream.staging.stage import Stage
-from sandbox.agent.budget import Budget, BudgetError
-from sandbox.agent.loop import Agent
-from sandbox.agent.model import Model, ModelError
+from sandbox.agent.budget import Budget
+from sandbox.agent.loop import Agent, delegated
+from sandbox.agent.model import Model
 from sandbox.agent.tools import Tool, tool
 from sandbox.agent.trace import Trace
 from sandbox.exploring.paging import session_page
 from sandbox.exploring.read_tools import read_tools
+from sandbox.memory_agent import recall_tool
 
-_SUBAGENT_STEPS = 12
+_SUMMARY_STEPS = 12
 _REVIEW_STEPS = 4
-_PAGE_CHARACTERS = 24_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +55,13 @@ class ModelEngine:
 
     @contextlib.contextmanager
     def author(self, git: Git, stage: Stage, progress: Progress) -> Iterator["_Author"]:
-        with Tree.at_head(git, progress) as tree, Probes(self.settings, git.root, stage.home) as probes:
-            yield _Author(self, Workbench(tree, stage), probes, progress)
-
-    def subagent(self, name: str, system: str, tools: Sequence[Tool]) -> Agent:
-        return Agent(self.model, system, tools, self.budget.child(steps=_SUBAGENT_STEPS), self.trace, name)
+        with (
+            Tree.at_head(git, progress) as tree,
+            Memory.open(git.root) as memory,
+            Probes(self.settings, git.root, stage.home) as probes,
+        ):
+            recall = recall_tool(memory, tree, self.model, self.budget, self.trace)
+            yield _Author(self, Workbench(tree, stage), [recall, *probes.tools()], progress)
 
     def review(self, cases: Sequence[Case]) -> list[Verdict]:
         given: dict[str, Verdict] = {}
@@ -79,72 +83,60 @@ class ModelEngine:
 
 
 class _Author:
-    def __init__(self, engine: ModelEngine, bench: Workbench, probes: Probes, progress: Progress) -> None:
+    def __init__(
+        self, engine: ModelEngine, bench: Workbench, further: Sequence[Tool], progress: Progress
+    ) -> None:
         self._engine, self._bench, self._progress = engine, bench, progress
         self._writing = WriteTools(bench)
         self._reading = read_tools(bench.tree, bench.guard)
-        own = [self._writing.summary_tool(bench.stage.sessions), tool(self.recall), tool(self.check)]
-        tools = [*self._reading, *self._writing.tools(), *LogicTools(bench).tools(), *own, *probes.tools()]
+        own = [self._writing.summary_tool(bench.stage.sessions), tool(self.check)]
+        tools = [*self._reading, *self._writing.tools(), *LogicTools(bench).tools(), *own, *further]
         self._agent = Agent(engine.model, prompts.skill_body(), tools, engine.budget, engine.trace, "dream")
 
     def write(self) -> None:
         tree, batch = self._bench.tree, self._bench.stage.sessions
         resumed = [path for path in tree.change if not layout.is_transcript(path)]
-        todo = [waiting for waiting in batch if layout.summary_of(waiting.path) not in tree.change]
-        leads = []
-        pool = ThreadPoolExecutor(max(self._engine.settings.number("dream.parallel"), 1))
-        try:
-            for done, lead in enumerate(pool.map(self._summarise, todo), 1):
-                self._progress("Summarising", done, len(todo))
-                leads.append(lead)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        leads = self._summarise_all(
+            [each for each in batch if layout.summary_of(each.path) not in tree.change]
+        )
         self._progress("Writing pages", 0, None)
-        parts = [DREAM_MARK, orient.brief(tree, batch)]
-        parts += (
-            ["## Leads\n\nOther agents have summarised these. Read a session before you cite it.", *leads]
-            if leads
-            else []
-        )
-        parts += (
-            [f"## So far\n\nAn interrupted run already changed: {', '.join(resumed)}."] if resumed else []
-        )
+        parts = [DREAM_MARK, brief_for(tree, batch)]
+        if leads:
+            parts += [
+                "## Leads\n\nOther agents have summarised these. Read a session before you cite it.",
+                *leads,
+            ]
+        if resumed:
+            parts.append(f"## So far\n\nAn interrupted run already changed: {', '.join(resumed)}.")
         self._agent.run("\n\n".join(parts))
 
     def repair(self, findings: str) -> None:
         self._agent.run(findings)
 
+    def _summarise_all(self, batch: Sequence[Waiting]) -> list[str]:
+        """What each session's summariser found worth keeping."""
+        leads = []
+        pool = ThreadPoolExecutor(max(self._engine.settings.number("dream.parallel"), 1))
+        try:
+            for done, lead in enumerate(pool.map(self._summarise, batch), 1):
+                self._progress("Summarising", done, len(batch))
+                leads.append(lead)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return leads
+
     def _summarise(self, waiting: Waiting) -> str:
-        bench, first = self._bench, waiting.first
-        with bench.guard:
-            session, earlier = (
-                bench.tree.session(waiting.path),
-                bench.tree.read(layout.summary_of(waiting.path)),
-            )
-            prompt = prompts.prompt(
-                "summarise",
-                owner=bench.tree.policy.owner or "unnamed",
-                instructions=orient.instructions(bench.tree),
-                session=waiting.id,
-                first=first,
-                last=waiting.turns,
-                earlier=f" Its summary so far:\n\n{earlier.decode(errors='replace')}" if earlier else "",
-                text=session_page(session, first, _PAGE_CHARACTERS, log=bench.tree.deletions).text
-                if session
-                else "",
-            )
+        with self._bench.guard:
+            task = _summary_task(self._bench.tree, waiting)
         tools = [
             *(each for each in self._reading if each.name == "read"),
             self._writing.summary_tool([waiting]),
         ]
-        agent = self._engine.subagent(f"summary {waiting.id}", prompts.skill_body(), tools)
-        with _bounded():
-            return f"### {waiting.id}\n\n{agent.run(prompt)}"
-
-    def recall(self, question: Annotated[str, "What you need to know."]) -> str:
-        """Have another agent search the whole memory, and report with citations. Slower than `search`."""
-        with _bounded():
-            return self._engine.subagent("recall", prompts.prompt("recall"), self._reading).run(question)
+        engine, name = self._engine, f"summary {waiting.id}"
+        budget = engine.budget.child(steps=_SUMMARY_STEPS)
+        agent = Agent(engine.model, prompts.skill_body(), tools, budget, engine.trace, name)
+        with delegated("A subagent"):
+            return f"### {waiting.id}\n\n{agent.run(task)}"
 
     def check(self) -> str:
         """Put everything that you have written through the gate."""
@@ -152,12 +144,15 @@ class _Author:
         return "\n".join(map(str, (*report.findings, *report.warnings))) or "No findings."
 
 
-@contextlib.contextmanager
-def _bounded() -> Iterator[None]:
-    """A subagent that uses up its own steps has failed at its task; the run's budget is still good."""
-    try:
-        yield
-    except BudgetError as error:
-        if error.own:
-            raise ModelError(f"A subagent did not finish. {error}") from None
-        raise
+def _summary_task(tree: Tree, waiting: Waiting) -> str:
+    session, earlier = tree.session(waiting.path), tree.read(layout.summary_of(waiting.path))
+    return prompts.prompt(
+        "summarise",
+        owner=tree.policy.owner or "unnamed",
+        instructions=instructions(tree),
+        session=waiting.id,
+        first=waiting.first,
+        last=waiting.turns,
+        earlier=f" Its summary so far:\n\n{earlier.decode(errors='replace')}" if earlier else "",
+        text=session_page(session, waiting.first, log=tree.deletions).text if session else "",
+    )

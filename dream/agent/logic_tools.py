@@ -1,29 +1,21 @@
-"""The tools with which a model asks what is true, the stage included, and proposes rules."""
+"""The tools with which a model asks what is true, and proposes rules.
 
-import json
-from dataclasses import asdict
-from typing import Annotated, Any
+They answer in the words of the MCP server's tools, but see the stage too.
+"""
+
+from typing import Annotated
 
 from brain.errors import UsageError
 from brain.gate import consistency, files
 from brain.logic.parser import parse_program
 from brain.ops.reasoning import comparing, querying, ruling
+from brain.telling import change_lines, proof_lines
 from brain.truth.world import World
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench
 from dream.staging.landing import MANDATE
 from sandbox.agent.tools import Tool, tool
-
-
-def _json(result: Any) -> str:
-    return json.dumps(result, ensure_ascii=False, default=_brief)
-
-
-def _brief(value: Any) -> object:
-    """Empty fields are left out: they would be most of a proof."""
-    if hasattr(value, "__dataclass_fields__"):
-        return {key: item for key in asdict(value) if (item := getattr(value, key)) or key == "holds"}
-    return str(value)
+from sandbox.mcp.reasoning import absence_lines, counted_answers
 
 
 class LogicTools:
@@ -44,15 +36,15 @@ class LogicTools:
         remarks: list[str] = []
         with self._bench.guard:
             answers = querying.query(World(self._bench.tree), goal, remarks.append)
-        return "\n".join((_json(answers), *remarks))
+        return "\n".join((*counted_answers(answers), *remarks))
 
     def why(self, target: Annotated[str, "A claim's id, or a fact."]) -> str:
         """The proof of a claim or fact down to its quotes or, if the fact does not hold, what is missing."""
         with self._bench.guard:
             world = World(self._bench.tree)
             if "(" in target and not (absence := querying.why_not(world, target)).holds:
-                return _json(absence)
-            return _json(querying.why(world, target))
+                return "\n".join(absence_lines(absence))
+            return "\n".join(proof_lines(querying.why(world, target)))
 
     def what_if(self, add: list[str] | None = None, remove: list[str] | None = None) -> str:
         """What would follow from adding facts, and from retracting facts or claims. Changes nothing."""
@@ -60,14 +52,19 @@ class LogicTools:
         with self._bench.guard, Tree.at_head(tree.git) as scratch:
             for path, data in tree.change.items():
                 scratch.write(path, data)
-            return _json(comparing.what_if(World(tree), scratch, add or (), remove or ()))
+            return "\n".join(change_lines(comparing.what_if(World(tree), scratch, add or (), remove or ())))
 
     def timeline(
         self, target: Annotated[str, "An atom such as works_at(nadia, X), or a subject's name."]
     ) -> str:
         """When facts began and ended."""
         with self._bench.guard:
-            return _json(comparing.timeline(World(self._bench.tree), target))
+            periods = comparing.timeline(World(self._bench.tree), target)
+        lines = (
+            f"{p.fact} from {p.since or '?'} to {p.until or '…'}: {p.status}, {p.claim or 'derived'}"
+            for p in periods
+        )
+        return "\n".join(lines) or "No fact matches."
 
     def write_rules(
         self, name: Annotated[str, "The rule file's name."], text: Annotated[str, "All of the file."]

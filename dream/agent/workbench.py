@@ -38,6 +38,10 @@ def prose(text: str) -> str:
     return "".join((*pieces, markup.escape_inline(text[done:])))
 
 
+def is_owner(name: str) -> bool:
+    return name.casefold() in ("owner", "the owner", "the user")
+
+
 class Workbench:
     def __init__(self, tree: Tree, stage: Stage) -> None:
         """Takes up what the stage already holds, on top of whatever has landed since it was begun."""
@@ -81,12 +85,20 @@ class Workbench:
             raise NotFoundError(f"There is no session {session_id!r}.")
         return info.path
 
+    def _pages_meant(self, name: str) -> list[str]:
+        """By path or by any name. `owner` means the owner, whatever they are called."""
+        if layout.is_page(name) and pages.at(self.tree, name):
+            return [name]
+        found = pages.for_subject(self.tree, name)
+        if not found and is_owner(name) and (path := pages.of_owner(self.tree)):
+            return [path]
+        return found
+
     def page(self, name: str) -> Document:
-        found = (
-            [name]
-            if pages.at(self.tree, name) and layout.is_page(name)
-            else pages.for_subject(self.tree, name)
-        )
+        """The owner needs no `write_page`: if they have no page yet, this is a new and unsaved one."""
+        found = self._pages_meant(name)
+        if not found and is_owner(name):
+            return pages.new_page(self.tree, self.tree.policy.owner or pages.UNNAMED_OWNER)
         if len(found) > 1:
             raise UsageError(f"{name!r} could mean {' or '.join(found)}. Give the path.")
         document = self.tree.document(found[0]) if found else None

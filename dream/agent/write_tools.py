@@ -12,8 +12,9 @@ from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
 from brain.ops.intake import safe_label
 from brain.wiki import claims, notes, pages, sessions
+from brain.wiki.tree import Tree
 from dream.agent.shapes import Closing, Id, Move, NewClaim, NewPage, Revision, Source, Summary, SummaryLine
-from dream.agent.workbench import Workbench, prose
+from dream.agent.workbench import Workbench, is_owner, prose
 from dream.orient import Waiting
 from sandbox.agent.tools import Tool, tool
 from sandbox.exploring.paging import indented
@@ -30,7 +31,9 @@ def _kind(kind: str) -> str | None:
 
 
 def _time(time: str) -> str | None:
-    return time if time and start_of(time) else None
+    if time:
+        start_of(time)  # Raises unless it is one.
+    return time or None
 
 
 def _facts(facts: Sequence[str]) -> tuple[str, ...]:
@@ -46,6 +49,24 @@ def _each(items: Sequence[_Item], act: Callable[[_Item], str]) -> str:
         except BrainError as error:
             lines.append(f"{number}. REFUSED. {error}")
     return "\n".join(lines)
+
+
+def _add_aliases(tree: Tree, page: Document, aliases: Sequence[str]) -> None:
+    new = [each for each in filter(None, map(safe_label, aliases)) if each not in (page.title, *page.aliases)]
+    if taken := [each for each in new if set(pages.named(tree, each)) - {page.path}]:
+        raise UsageError(f"{taken[0]!r} already names {pages.named(tree, taken[0])[0]}. Use that page.")
+    if new:
+        page.set_field("aliases", [*page.aliases, *new])
+
+
+def _add_related(tree: Tree, page: Document, others: Sequence[Document]) -> None:
+    lists = (block for block in page.blocks if block.kind == "links")
+    listed = {link.target for block in lists for link in markup.links(block.prose)}
+    for other in others:
+        if tree.read(other.path) is None:
+            tree.save(other)
+        if other.name not in listed:
+            page.add_link(pages.link_to(tree, other.path, other.title))
 
 
 class WriteTools:
@@ -66,17 +87,16 @@ class WriteTools:
         moves: Sequence[Move],
     ) -> str:
         """Every kind of write at once, with a numbered line for each item."""
-        batch = self._bench.stage.sessions
+
+        def summarised(each: Summary) -> str:
+            report = self._write_summary(self._bench.stage.sessions, each.session, each.title, each.claims)
+            return indented(f"{each.session}\n{report}")
+
         reports = {
             "pages": _each(
                 pages, lambda p: self.write_page(p.title, p.type, p.aliases, p.related, p.project)
             ),
-            "summaries": _each(
-                summaries,
-                lambda s: indented(
-                    f"{s.session}\n{self._write_summary(batch, s.session, s.title, s.claims)}"
-                ),
-            ),
+            "summaries": _each(summaries, summarised),
             "claims": self.add_claims(claims),
             "revise": _each(
                 revisions, lambda r: self.revise_claim(r.id, r.text, r.evidence, r.facts, r.since)
@@ -100,28 +120,12 @@ class WriteTools:
             raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
         with self._bench.working() as tree:
             others = [self._bench.page(each) for each in related or ()]
-            exists = pages.for_subject(tree, name) or pages.at(tree, name)
-            page = self._bench.page(name) if exists else pages.new_page(tree, name, type, safe_label(project))
-            new = [
-                each
-                for each in filter(None, map(safe_label, aliases or ()))
-                if each not in (page.title, *page.aliases)
-            ]
-            if taken := [each for each in new if set(pages.named(tree, each)) - {page.path}]:
-                raise UsageError(
-                    f"{taken[0]!r} already names {pages.named(tree, taken[0])[0]}. Use that page."
-                )
-            if new:
-                page.set_field("aliases", [*page.aliases, *new])
-            listed = {
-                link.target
-                for block in page.blocks
-                if block.kind == "links"
-                for link in markup.links(block.prose)
-            }
-            for other in others:
-                if other.name not in listed:
-                    page.add_link(pages.link_to(tree, other.path, other.title))
+            if is_owner(name) or pages.for_subject(tree, name) or pages.at(tree, name):
+                page = self._bench.page(name)
+            else:
+                page = pages.new_page(tree, name, type, safe_label(project))
+            _add_aliases(tree, page, aliases or ())
+            _add_related(tree, page, others)
             tree.save(page)
             return f"{page.path}; link to it as {pages.link_to(tree, page.path, page.title)}"
 
@@ -180,10 +184,10 @@ class WriteTools:
         with self._bench.working() as tree:
             held = self._bench.claim(id)
             old = held.claim
-            if old.closed or (old.by_hand and text):
-                raise UsageError(
-                    "It is closed." if old.closed else "A person worded it, so only they may reword it."
-                )
+            if old.closed:
+                raise UsageError("It is closed.")
+            if old.by_hand and text:
+                raise UsageError("A person worded it, so only they may reword it.")
             claim = replace(
                 old.citing(*self._bench.citations(evidence or ())),
                 text=prose(text) or old.text,

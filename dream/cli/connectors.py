@@ -14,6 +14,7 @@ from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
+from brain.formats import layout
 from brain.settings import Settings
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def _source(place: str, is_repository: bool) -> Path:
 def _workplace() -> Path:
     """Where the server will run: here, unless that is in a memory, whose files must never be run."""
     here = Path.cwd()
-    return Path.home() if any((each / "brain.toml").exists() for each in (here, *here.parents)) else here
+    return Path.home() if any((each / layout.POLICY).exists() for each in (here, *here.parents)) else here
 
 
 def _located(command: Sequence[str] | None) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """`brain dream`: a run with one of the engines."""
 
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from dream.cli import staging
 from dream.cli.connectors import probe
 from dream.cli.reporting import repository, show_fleet, show_result
 from dream.cli.schedule import schedule
+from dream.engines import OFFLINE, check_engine
 
 app = typer.Typer(add_completion=False)
 app.command()(schedule)
@@ -87,9 +89,6 @@ def dream(
                 "--dry-run and --estimate are for `brain dream` alone. To try a stage: `brain dream check`."
             )
         return
-    from brain.ops.importing import following
-    from dream.run import check_engine
-
     settings = Settings.load()
     engine = engine or settings.text("dream.engine")
     if fleet is not None:
@@ -117,16 +116,7 @@ def dream(
         show({"commit": None, "sessions": sessions, "tokens": tokens}, as_json, [line])
         return
     check_engine(engine, redo=redo)
-    imported = 0
-    if engine != "offline" and not dry_run:
-        # Before the estimate, which must count what the sources bring. The run repeats their warnings.
-        with repository(ctx) as (git, progress):
-            imported, _ = following.refresh(git, progress)
-        sessions, _, line = _estimate(ctx, settings, redo)
-        if sessions >= _LARGE_BACKLOG:
-            warn(line)
-            if not yes and sys.stdin.isatty() and sys.stderr.isatty():
-                typer.confirm("Start?", default=True, abort=True, err=True)
+    imported = 0 if engine == OFFLINE or dry_run else _import_and_confirm(ctx, settings, redo, yes)
     with open_memory(ctx) as memory:
         result = memory.dream(engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model)
     show_result(replace(result, imported=result.imported + imported), as_json)
@@ -135,18 +125,29 @@ def dream(
         raise typer.Exit(1)
 
 
+def _import_and_confirm(ctx: typer.Context, settings: Settings, redo: bool, yes: bool) -> int:
+    """Warn of a large backlog before a model is paid for it. Gives how many sessions were imported."""
+    from brain.ops.importing import following
+
+    # Before the estimate, which must count what the sources bring. The run repeats their warnings.
+    with repository(ctx) as (git, progress):
+        imported, _ = following.refresh(git, progress)
+    sessions, _, line = _estimate(ctx, settings, redo)
+    if sessions >= _LARGE_BACKLOG:
+        warn(line)
+        if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+            typer.confirm("Start?", default=True, abort=True, err=True)
+    return imported
+
+
 def _estimate(ctx: typer.Context, settings: Settings, redo: bool) -> tuple[int, int, str]:
+    """The sessions, their tokens, and a line that says so."""
     from brain.wiki.tree import Tree
     from dream.run import backlog_for
 
     with repository(ctx) as (git, progress), Tree.at_head(git, progress) as tree:
         sessions, tokens = backlog_for(git, settings, redo, progress).estimate(tree)
-    cap = settings.number("budget.run_tokens")
-    runs = (
-        f" A run stops at {cap:,}, so expect {counted(-(-tokens // cap), 'run')}." if 0 < cap < tokens else ""
-    )
-    return (
-        sessions,
-        tokens,
-        f"A model would spend very roughly {tokens:,} tokens on {counted(sessions, 'session')}.{runs}",
-    )
+    line = f"A model would spend very roughly {tokens:,} tokens on {counted(sessions, 'session')}."
+    if 0 < (cap := settings.number("budget.run_tokens")) < tokens:
+        line += f" A run stops at {cap:,}, so expect {counted(math.ceil(tokens / cap), 'run')}."
+    return sessions, tokens, line

@@ -50,13 +50,13 @@ def schedule(
     chosen = kind or scheduling.default_kind()
     texts = scheduling.entry(job, chosen)
     replaced = scheduling.install(job, chosen) if install else []
-    time = f"{job.hour:02}:{job.minute:02}"
+    time, log = f"{job.hour:02}:{job.minute:02}", scheduling.log_of(job.memory)
     if install:
-        lines = [f"Dream will run at {time} every day, through {chosen}. Its log is {job.log}."]
+        lines = [f"Dream will run at {time} every day, through {chosen}. Its log is {log}."]
         lines += (f"Its entry in {other} is removed." for other in replaced)
     else:
         lines = [(f"# {place}\n" * (len(texts) > 1) + text).rstrip() for place, text in texts.items()]
-    result = {"kind": chosen, "at": time, "log": job.log, "entry": texts, "installed": install}
+    result = {"kind": chosen, "at": time, "log": log, "entry": texts, "installed": install}
     show({**result, "removed": replaced}, as_json, lines)
     warn(_MISSED[chosen], _KEY, *([] if install else ["Nothing is installed until you add --install."]))
 

@@ -44,29 +44,23 @@ def begin(
 
     Example: brain dream begin --limit 20
     """
-    from brain.ops.importing import following
-    from brain.wiki.tree import Tree
-    from dream import manual, orient
+    from dream import manual
 
     with repository(ctx) as (git, progress):
-        # An open stage's sessions must not change under the agent that is at work on them.
-        if manual.current(git) is None:
-            warn(*(f"warning: {each}" for each in following.refresh(git, progress)[1]))
-        stage, resumed = manual.begin(git, limit, progress, redo=redo)
-        with Tree.at_head(git, progress) as tree:
-            brief = orient.brief(tree, stage.sessions)
+        begun = manual.begin_briefed(git, limit, progress, redo=redo)
+    warn(*(f"warning: {each}" for each in begun.warnings))
+    stage = begun.stage
     result = {
         "run": stage.run,
         "stage": str(stage.folder),
         "sessions": stage.sessions,
-        "resumed": resumed,
-        "brief": brief,
+        "resumed": begun.resumed,
+        "brief": begun.brief,
     }
-    state = "This Dream was already under way. Any edits are still there.\n" if resumed else ""
-    state += (
-        "" if stage.sessions else "No session is waiting. If you have nothing to mend: `brain dream abort`.\n"
-    )
-    show(result, as_json, [f"{state}Stage: {stage.folder}", "", brief])
+    lines = ["This Dream was already under way. Any edits are still there."] if begun.resumed else []
+    if not stage.sessions:
+        lines.append("No session is waiting. If you have nothing to mend: `brain dream abort`.")
+    show(result, as_json, [*lines, f"Stage: {stage.folder}", "", begun.brief])
 
 
 @app.command(rich_help_panel=PANEL)
@@ -105,8 +99,10 @@ def review(
     Example: brain dream review --verdicts verdicts.json
     """
     from brain.text.decoding import decode
-    from dream import manual, prompts
-    from dream.review import audit, packet, parse_verdicts
+    from dream import manual
+    from dream.review import audit
+    from dream.review.cases import request_for
+    from dream.review.verdicts import parse_verdicts
     from dream.staging import landing
 
     with repository(ctx) as (git, progress):
@@ -115,7 +111,7 @@ def review(
             cases = (
                 landing.cases(git, stage, progress)[:limit] if stage else audit.cases(git, limit, progress)
             )
-            request = prompts.review_request(packet(cases)) if cases else "No claim awaits a review."
+            request = request_for(cases)
             show({"claims": cases, "prompt": request}, as_json, [request])
             return
         given = parse_verdicts(

@@ -85,13 +85,9 @@ def revised(session: Session, text: str | None, time: datetime) -> tuple[Session
         key = layout.short_hash(f"{session.id}\n{piece}", 16)
         if key in forgotten:
             continue
-        if (
-            not spare[key]
-            and "[redacted:" in piece
-            and (held := alike().get(likeness(piece)))
-            and spare[held]
-        ):
-            key = held
+        if not spare[key] and "[redacted:" in piece:
+            held = alike().get(likeness(piece))
+            key = held if held and spare[held] else key
         if spare[key]:
             order.append(spare[key].popleft())
         else:

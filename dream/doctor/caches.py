@@ -15,6 +15,7 @@ from brain.search.view import View
 from brain.store import catalog
 from brain.store.places import CATALOG
 from brain.wiki.tree import Tree
+from dream import manual
 from dream.doctor.visit import DAY, Note, Notes, Visit, age, mend
 from dream.staging.stage import Stage
 
@@ -111,7 +112,9 @@ def stages(visit: Visit) -> Notes:
             continue
         if stage := usable.get(home):
             going_on = (
-                "brain dream commit" if stage.engine == "agent" else f"brain dream --engine {stage.engine}"
+                "brain dream commit"
+                if stage.engine == manual.ENGINE
+                else f"brain dream --engine {stage.engine}"
             )
             remedy = f"`{going_on}` finishes it, and `brain dream abort` drops it."
             yield Note("warning", f"The Dream {stage.run} has been unfinished for over a day.", remedy)

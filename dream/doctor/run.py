@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
-from brain.errors import BrainError
+from brain.errors import BrainError, FormatError
 from brain.formats import layout
 from brain.formats.policy import refuse_newer
 from brain.gate.lint import lint
@@ -42,16 +42,16 @@ class _Round:
 
 def doctor(git: Git | None, progress: Progress = silent, *, dry_run: bool = False) -> Checkup:
     """Without a memory, it checks the machine. Only a memory in a newer format makes it raise."""
-    present = git is not None and (git.directory.exists() or (git.root / layout.POLICY).exists())
-    if git and present:
+    visit = None
+    if git and (git.directory.exists() or (git.root / layout.POLICY).exists()):
         _refuse_newer(git)
-    visit = Visit(git, progress, dry_run) if git and present else None
+        visit = Visit(git, progress, dry_run)
     done = _Round()
     has_git = done.check("git", repository.program)
-    settled = None if done.check("settings", setup.settings) else "sound settings"
-    done.check("engine", setup.engine, settled)
+    unsettled = None if done.check("settings", setup.settings) else "sound settings"
+    done.check("engine", setup.engine, unsettled)
     if visit:
-        _memory(done, visit, None if has_git else "Git", settled)
+        _memory(done, visit, None if has_git else "Git", unsettled)
     else:
         message = f"There is no memory at {git.root}." if git else "No memory was found."
         done.check("memory", lambda: [Note("fault", message, "Name one with --memory, or run `brain init`.")])
@@ -94,10 +94,21 @@ def _memory(done: _Round, visit: Visit, lacking: str | None, unsettled: str | No
         report = cache(lambda: lint(tree(), visit.progress))
         done.check("catalog", lambda: caches.catalogue(visit, tree()), lacking)
         done.check("deletions", lambda: contents.deletions(tree()), lacking)
-        done.check("index", partial(caches.index, visit), lacking)
+        # The index leaves out what the log names, so it cannot be built while the log cannot be read.
+        has_log = not lacking and not _is_damaged(lambda: tree().deletions)
+        done.check("index", partial(caches.index, visit), needs(has_log, f"a sound {layout.DELETIONS}"))
         done.check("embeddings", partial(caches.embeddings, visit), unsettled)
         done.check("citations", lambda: contents.citations(report()), lacking)
         done.check("secrets", lambda: contents.secrets(visit, tree(), report()), lacking or unsettled)
         done.check("stages", partial(caches.stages, visit), lacking)
         done.check("backlog", lambda: contents.backlog(visit, tree()), lacking)
     done.check("schedule", partial(unattended.nightly, visit.root))
+
+
+def _is_damaged(read: Callable[[], object]) -> bool:
+    """Whether it does not parse. Any other failure is for the checks to report."""
+    try:
+        read()
+    except Exception as error:
+        return isinstance(error, FormatError)
+    return False

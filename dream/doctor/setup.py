@@ -11,9 +11,11 @@ from brain.errors import BrainError
 from brain.ops.importing import following
 from brain.settings import PATTERNS, SETTINGS, Settings, compiled, settings_file
 from dream.doctor.visit import Note, Notes, Visit
+from dream.engines import COMMAND, OFFLINE
+from sandbox.clients import PROVIDERS
+from sandbox.providers import base_url, key_variable
 
 _TABLES = ("sources", "connectors")
-_MODEL_ENGINES = ("anthropic", "openai")
 
 
 def settings() -> Notes:
@@ -53,14 +55,14 @@ def _keys(table: Mapping[str, object], prefix: str) -> Iterator[str]:
 def engine() -> Notes:
     held = Settings.load()
     name = held.text("dream.engine")
-    if name in _MODEL_ENGINES:
+    if name in PROVIDERS:
         yield from _model(name, held)
-    elif name == "command":
+    elif name == COMMAND:
         from dream.engines.command import commands
 
         for command in dict.fromkeys(each[0] for each in commands(held) if each):
             yield from _runnable(command)
-    elif name != "offline":
+    elif name != OFFLINE:
         remedy = "Set dream.engine to offline, anthropic, openai or command."
         yield Note("fault", f"There is no engine {name!r}.", remedy)
 
@@ -72,11 +74,10 @@ def _model(name: str, held: Settings) -> Notes:
         yield Note(
             "fault", "No model is named for the openai engine.", "Run `brain config set model.name NAME`."
         )
-    variable = held.text("model.key_variable") or f"{name.upper()}_API_KEY"
-    own_server = held.text("model.base_url") or os.environ.get(f"{name.upper()}_BASE_URL")
+    variable = key_variable(name, held)
     if command := held.texts("model.key_command"):
         yield from _runnable(command[0])
-    elif not own_server and not os.environ.get(variable):
+    elif not base_url(name, held) and not os.environ.get(variable):
         yield Note("fault", f"The {name} engine has no key.", f"Set ${variable}, or model.key_command.")
 
 

@@ -1,5 +1,6 @@
 """Working an agent through the waiting sessions: oldest first, in batches that each commit."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from brain.wiki import set_aside
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import orient
+from dream.brief import further_inputs, note_seen
 from dream.engines.supervision import Engine, ReviewError, supervise
 from dream.orient import Waiting
 from dream.staging import landing
@@ -48,10 +50,9 @@ class Backlog:
             for each in batch
             if (session := tree.session(each.path))
         )
-        batches = max(-(-len(batch) // _MOST_SESSIONS), -(-size // max(self.characters, 1)))
-        return len(batch), size * _TOKENS_A_CHARACTER + len(
-            batch
-        ) * _TOKENS_A_SESSION + batches * _TOKENS_A_BATCH
+        batches = math.ceil(max(len(batch) / _MOST_SESSIONS, size / max(self.characters, 1)))
+        tokens = size * _TOKENS_A_CHARACTER + len(batch) * _TOKENS_A_SESSION + batches * _TOKENS_A_BATCH
+        return len(batch), tokens
 
     def work(self, engine: Engine, *, dry_run: bool) -> Iterator[DreamResult]:
         """Each batch's result. An error that is not one session's fault ends the run, and keeps its stage."""
@@ -75,7 +76,7 @@ class Backlog:
             stage.discard()
             yield result
             with Tree.at_head(self.git, self.progress) as tree:
-                orient.note_seen(self.git, stage.base)
+                note_seen(self.git, stage.base)
                 undone = [each for each in stage.sessions if orient.covered(tree, each.path) < each.turns]
             self._passed |= {each.id for each in stage.sessions if each.again}
             if undone:
@@ -105,7 +106,7 @@ class Backlog:
             waiting = self.sessions(tree)
             count = 1 if waiting and waiting[0].id in self._alone else _MOST_SESSIONS
             batch = orient.batch_of(tree, waiting[:count], self.characters)
-            if not batch and not orient.further_inputs(tree):
+            if not batch and not further_inputs(tree):
                 return None
             return Stage.begin(
                 tree, engine.name, batch, engine.staged_paths(tree, batch), needs_review=engine.reviews

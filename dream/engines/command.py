@@ -18,9 +18,12 @@ from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.text.secrets import redact
 from brain.wiki.tree import Tree
-from dream import orient, prompts
+from dream import prompts
+from dream.brief import brief_for
+from dream.engines import COMMAND
 from dream.orient import Waiting
-from dream.review import Case, Verdict, packet, parse_verdicts
+from dream.review.cases import Case, request_for
+from dream.review.verdicts import Verdict, parse_verdicts
 from dream.staging.stage import Stage, wiki_paths
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import ModelError, ProviderError, Usage, estimate_tokens
@@ -30,25 +33,20 @@ from sandbox.agent.trace import Trace
 # MCP servers and hooks. Brain runs the gate itself and hands the findings back, so the agent needs no shell.
 _CLAUDE = ("claude", "--print", "--no-session-persistence", "--strict-mcp-config", "--setting-sources", "")
 _CODEX = ("codex", "exec", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config")
+_CLAUDE_MAY = (
+    *("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob,Edit,Write"),
+    *("--allowedTools", "Edit(./**)", "Read(./**)", "Read(/{memory}/sessions/**)"),
+)
 PRESETS: Mapping[str, tuple[Sequence[str], Sequence[str]]] = {
     "claude-code": (
-        (
-            *(
-                *_CLAUDE,
-                "--max-turns",
-                "80",
-                "--permission-mode",
-                "dontAsk",
-                "--tools",
-                "Read,Grep,Glob,Edit,Write",
-            ),
-            *("--allowedTools", "Edit(./**)", "Read(./**)", "Read(/{memory}/sessions/**)"),
-        ),
+        (*_CLAUDE, "--max-turns", "80", *_CLAUDE_MAY),
         (*_CLAUDE, "--max-turns", "2", "--tools", ""),
     ),
     "codex": ((*_CODEX, "--sandbox", "workspace-write", "-"), (*_CODEX, "--sandbox", "read-only", "-")),
 }
+"""The author's command, and the reviewer's."""
 
+_LONGEST_RUN_SECONDS = 86_400
 _TAIL_CHARACTERS = 400
 
 
@@ -69,7 +67,7 @@ class CommandEngine:
     review_command: Sequence[str]
     budget: Budget
     trace: Trace
-    name: str = "command"
+    name: str = COMMAND
 
     @property
     def reviews(self) -> bool:
@@ -81,18 +79,14 @@ class CommandEngine:
     @contextlib.contextmanager
     def author(self, git: Git, stage: Stage, progress: Progress) -> Iterator["_Author"]:
         with Tree.at_head(git, progress) as tree:
-            brief = orient.brief(tree, stage.sessions)
+            brief = brief_for(tree, stage.sessions)
         yield _Author(self, stage, git.root, brief)
 
     def review(self, cases: Sequence[Case]) -> list[Verdict]:
         # In an empty folder: a reviewer is shown the packet and nothing else.
         with tempfile.TemporaryDirectory() as folder:
-            answer = self.call(
-                "review",
-                self.review_command,
-                f"{DREAM_MARK}\n{prompts.review_request(packet(cases))}",
-                Path(folder),
-            )
+            task = f"{DREAM_MARK}\n{request_for(cases)}"
+            answer = self.call("review", self.review_command, task, Path(folder))
         try:
             asked = {case.id for case in cases}
             return [verdict for verdict in parse_verdicts(answer) if verdict.id in asked]
@@ -105,40 +99,45 @@ class CommandEngine:
         """One run of the agent is one step. Of its tokens, only the prompt's can be counted from here."""
         env = {**os.environ, "BRAIN_MEMORY": str(memory)} if memory else None
         self.trace.record(role, "prompt", command=command, text=prompt)
-        with (
-            self.budget.request(Usage(input=estimate_tokens(prompt))),
-            tempfile.TemporaryFile() as output,
-            tempfile.TemporaryFile() as errors,
-        ):
+        with self.budget.request(Usage(input=estimate_tokens(prompt))):
             try:
-                process = subprocess.Popen(
-                    command,
-                    cwd=folder,
-                    env=env,
-                    stdin=subprocess.PIPE,
-                    stdout=output,
-                    stderr=errors,
-                    start_new_session=True,
+                done = _run(
+                    command, prompt, folder, env, min(self.budget.seconds_left(), _LONGEST_RUN_SECONDS)
                 )
-            except OSError as error:
-                raise ProviderError(
-                    f"Cannot run {command[0]}: {error.strerror}. Check the command settings."
-                ) from None
-            with process:
-                try:
-                    process.communicate(
-                        prompt.encode(errors="replace"), min(self.budget.seconds_left(), 86_400)
-                    )
-                except subprocess.TimeoutExpired:
-                    raise self.budget.out_of_time() from None
-                finally:
-                    _end(process)
-            said, complaint = (_text(stream) for stream in (output, errors))
-        self.trace.record(role, "reply", text=said, errors=complaint, status=process.returncode)
-        if process.returncode:
-            tail = redact((complaint or said).strip())[-_TAIL_CHARACTERS:]
-            raise ProviderError(f"{command[0]} exited with status {process.returncode}: {tail}")
-        return said
+            except subprocess.TimeoutExpired:
+                raise self.budget.out_of_time() from None
+        self.trace.record(role, "reply", text=done.stdout, errors=done.stderr, status=done.returncode)
+        if done.returncode:
+            tail = redact((done.stderr or done.stdout).strip())[-_TAIL_CHARACTERS:]
+            raise ProviderError(f"{command[0]} exited with status {done.returncode}: {tail}")
+        return done.stdout
+
+
+def _run(
+    command: Sequence[str], prompt: str, folder: Path, env: Mapping[str, str] | None, seconds: float
+) -> "subprocess.CompletedProcess[str]":
+    """Unlike `subprocess.run`, it ends the agent's children too, and no child that holds a pipe delays it."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=errors,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ProviderError(
+                f"Cannot run {command[0]}: {error.strerror}. Check the command settings."
+            ) from None
+        with process:
+            try:
+                process.communicate(prompt.encode(errors="replace"), seconds)
+            finally:
+                _end(process)
+        return subprocess.CompletedProcess(command, process.returncode, _text(output), _text(errors))
 
 
 def _text(stream: IO[bytes]) -> str:

@@ -11,7 +11,8 @@ from brain.store.git import Git
 from brain.wiki.tree import Tree
 from dream import prompts
 from dream.orient import Waiting
-from dream.review import Case, Verdict
+from dream.review.cases import Case
+from dream.review.verdicts import Verdict
 from dream.staging import landing
 from dream.staging.stage import Stage
 from sandbox.agent.budget import BudgetError

@@ -80,6 +80,7 @@ def _connect(ray: Any, address: str, workers: int) -> None:
             return
         # With the dashboard and statistics off, Ray would still start the dashboard's process, which asks
         # the clouds' metadata servers where it is running. So would its search for TPUs.
+        # No option or variable turns that process off, which is why the extra is bound to one release of Ray.
         with mock.patch("ray._private.node.Node.start_api_server"):
             ray.init(
                 "local",

@@ -1,42 +1,24 @@
-"""The coordinator: hands each memory to a worker, tries again when one is lost, and makes the report."""
+"""The coordinator: sets the fleet's terms, sends an errand for each memory, and makes the report."""
 
 import contextlib
 import os
 import threading
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict, dataclass
 
-from brain.errors import BrainError, UsageError
+from brain.errors import UsageError
 from brain.progress import Progress, silent
-from brain.settings import SETTINGS, Settings
-from dream.fleet.job import Done, Job, Message
-from dream.fleet.members import Member, Notes, members
-from dream.fleet.processes import LostError, Process, Worker
-from dream.fleet.results import FleetResult, MemberResult
-from dream.fleet.treasury import Purse, Treasury
-from dream.run import check_engine
-from sandbox.agent.budget import BudgetError, Daily, Limits
-from sandbox.agent.ledger import Ledger
+from brain.settings import Settings
+from dream.engines import COMMAND, check_engine
+from dream.fleet.errand import Errand, Terms
+from dream.fleet.members import members
+from dream.fleet.processes import Process, Worker
+from dream.fleet.results import FleetResult
+from dream.fleet.treasury import Treasury
+from sandbox.agent.budget import Limits
 from sandbox.providers import limits_for
 
-_ATTEMPTS = 4
 _TRANSFER_SECONDS = 600
-_POLL_SECONDS = 0.5
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Terms:
-    engine: str
-    model: str | None
-    redo: bool
-    retry: bool
-    timeout: float
-    settings: Settings
-    treasury: Treasury
-    start: Callable[[], Worker]
-    cancelled: threading.Event
 
 
 def dream_fleet(
@@ -55,7 +37,7 @@ def dream_fleet(
 ) -> FleetResult:
     """Dream each path or Git URL. A memory that fails is in the report, and raises nothing."""
     check_engine(engine, redo=redo)
-    if engine == "command":
+    if engine == COMMAND:
         raise UsageError(
             "A fleet cannot use the command engine: your agent could read your files and write them into "
             "someone else's memory, and its tokens cannot be counted. Choose another with --engine."
@@ -75,7 +57,7 @@ def dream_fleet(
             from dream.fleet.cluster import cluster
 
             start = held.enter_context(cluster(ray, workers, timeout * workers))
-        terms = _Terms(
+        terms = Terms(
             engine=engine,
             model=model,
             redo=redo,
@@ -88,135 +70,9 @@ def dream_fleet(
         )
         pool = held.enter_context(ThreadPoolExecutor(workers))
         held.callback(terms.cancelled.set)
-        futures = [pool.submit(_Errand(member, terms).run) for member in fleet]
+        futures = [pool.submit(Errand(member, terms).run) for member in fleet]
         progress("Dreaming memories", 0, len(fleet))
         for count, _ in enumerate(as_completed(futures), 1):
             progress("Dreaming memories", count, len(fleet))
     results = tuple(future.result() for future in futures)
     return FleetResult(memories=results, tokens=treasury.spent.tokens, steps=treasury.spent.steps)
-
-
-class _Errand:
-    """One memory, through all its attempts."""
-
-    def __init__(self, member: Member, terms: _Terms) -> None:
-        self._member, self._terms = member, terms
-        self._attempts = 0
-        self._seconds = 0.0
-        self._announced: dict[str, Done] = {}
-        self._landed: dict[str, Done] = {}
-        self._purse: Purse | None = None
-
-    def run(self) -> MemberResult:
-        try:
-            return self._report(self._until_done())
-        except (BrainError, OSError) as error:
-            return self._report(None, str(error))
-
-    def _until_done(self) -> Done:
-        terms = self._terms
-        ledger = Ledger(None if terms.engine == "offline" else self._member.ledger())
-        daily = Daily(limits_for("day", terms.settings), ledger)
-        self._purse = purse = Purse(terms.treasury, limits_for("run", terms.settings), daily)
-        while not terms.cancelled.is_set():
-            self._attempts += 1
-            try:
-                with contextlib.closing(terms.start()) as worker:
-                    done = self._attempt(worker, purse)
-            except LostError as error:
-                if self._attempts == _ATTEMPTS:
-                    raise BrainError(f"{error} {self._doubt()}".strip()) from None
-            else:
-                if not self._member.in_place:
-                    self._member.keep(Notes(done.set_aside, done.oriented))
-                return done
-        raise BrainError("The fleet was stopped.")
-
-    def _doubt(self) -> str:
-        unknown = self._announced.keys() - self._landed.keys()
-        return "Its last push may have arrived; running again is safe." if unknown else ""
-
-    def _attempt(self, worker: Worker, purse: Purse) -> Done:
-        started = time.monotonic()
-        try:
-            worker.send(asdict(self._job(purse)))
-            while (left := started + self._terms.timeout - time.monotonic()) > 0:
-                if self._terms.cancelled.is_set():
-                    raise LostError("The fleet was stopped.")
-                if (message := worker.receive(min(left, _POLL_SECONDS))) is None:
-                    continue
-                if message["kind"] == "done":
-                    return Done(**message["done"])
-                worker.send(self._answer(message, purse))
-            raise BrainError(f"It was not done after {self._terms.timeout:g} s. {self._doubt()}".strip())
-        finally:
-            self._seconds += time.monotonic() - started
-            purse.write_off()
-
-    def _job(self, purse: Purse) -> Job:
-        terms = self._terms
-        notes = Notes() if self._member.in_place else self._member.notes()
-        shared: dict[str, dict[str, object]] = {"model": {}, "dream": {}}
-        for key in SETTINGS:
-            table, _, name = key.partition(".")
-            if table in shared:
-                shared[table][name] = terms.settings.value(key)
-        return Job(
-            address=self._member.address,
-            in_place=self._member.in_place,
-            engine=terms.engine,
-            model=terms.model,
-            redo=terms.redo,
-            retry=terms.retry,
-            settings=shared,
-            seconds=max(terms.settings.number("budget.run_seconds") - int(self._seconds), 0),
-            day_seconds=purse.daily.limits.seconds,
-            day_seconds_left=purse.daily.seconds_left(),
-            set_aside=notes.set_aside,
-            oriented=notes.oriented,
-            announced=list(self._announced),
-        )
-
-    def _answer(self, message: Message, purse: Purse) -> Message:
-        try:
-            match message["kind"]:
-                case "reserve":
-                    return {"date": purse.reserve(message["tokens"])}
-                case "settle":
-                    purse.settle(message["date"], message["reserved"], message["spent"])
-                case "arrived":
-                    self._landed = {commit: self._announced[commit] for commit in message["commits"]}
-                case "pushing":
-                    self._announced[message["commit"]] = Done(**message["done"])
-                case "moved":
-                    self._announced.popitem()
-                    raise LostError("Its remote moved during each attempt, so nothing was pushed.")
-                case _:
-                    raise BrainError(message["reason"])
-        except BudgetError as error:
-            return {"cap": error.cap, "reason": str(error)}
-        return {}
-
-    def _report(self, last: Done | None, reason: str | None = None) -> MemberResult:
-        parts = [*self._landed.values(), *([last] if last else [])]
-        commits = tuple(commit for each in parts for commit in each.commits)
-        aside = sum(each.newly_set_aside for each in parts)
-        # As for one memory: reaching a cap is how a run over a large backlog is meant to end.
-        failed = last is None or aside or (last.stopped and not (last.cap and commits))
-        reasons = (reason, last and last.stopped, aside and f"Sessions set aside: {aside}. Try --retry.")
-        spent = self._purse.spent if self._purse else None
-        return MemberResult(
-            memory=self._member.name,
-            status="failed" if failed else "dreamt" if commits else "unchanged",
-            reason=self._member.scrubbed(" ".join(str(each) for each in reasons if each)) or None,
-            cap=last.cap if last else None,
-            commits=commits,
-            sessions=sum(each.sessions for each in parts),
-            added=sum(each.added for each in parts),
-            closed=sum(each.closed for each in parts),
-            left_out=sum(each.left_out for each in parts),
-            waiting=last.waiting if last else None,
-            attempts=self._attempts,
-            tokens=spent.tokens if spent else 0,
-            steps=spent.steps if spent else 0,
-        )

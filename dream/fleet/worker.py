@@ -25,7 +25,7 @@ from brain.store import remote
 from brain.store.git import Git
 from brain.wiki import set_aside
 from brain.wiki.tree import Tree
-from dream import orient
+from dream.brief import last_seen, note_seen
 from dream.fleet.job import Done, Job, Message
 from dream.run import dream_as_guest
 from sandbox.agent.budget import Budget, BudgetError, Limits
@@ -121,7 +121,7 @@ def _attempt(job: Job, line: _Line, clone: Path) -> None:
 
 def _restore_notes(git: Git, job: Job) -> None:
     if job.oriented:
-        orient.note_seen(git, job.oriented)
+        note_seen(git, job.oriented)
     with Tree.at_head(git) as tree:
         set_aside.store(tree, [SetAside(session=each, reason="It failed before.") for each in job.set_aside])
 
@@ -138,7 +138,6 @@ def _dream(git: Git, job: Job, line: _Line) -> Done:
     )
     with Tree.at_head(git) as tree:
         aside = [each.session for each in set_aside.current(tree)]
-    oriented = git.root / layout.LOCAL / "oriented"
     return Done(
         commits=list(result.commits),
         sessions=result.sessions,
@@ -150,7 +149,7 @@ def _dream(git: Git, job: Job, line: _Line) -> Done:
         cap=result.cap,
         newly_set_aside=len(result.set_aside),
         set_aside=aside,
-        oriented=oriented.read_text(encoding="ascii", errors="replace") if oriented.exists() else "",
+        oriented=last_seen(git),
     )
 
 

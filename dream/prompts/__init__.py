@@ -17,14 +17,5 @@ def skill_body() -> str:
 
 def prompt(name: str, **values: object) -> str:
     """A missing value is an error."""
-    text = resources.files("dream").joinpath(f"prompts/{name}.md").read_text(encoding="utf-8")
+    text = resources.files(__name__).joinpath(f"{name}.md").read_text(encoding="utf-8")
     return Template(text).substitute(values).strip()
-
-
-def review_request(packet: str) -> str:
-    """For a reviewer that answers in text."""
-    answer = (
-        'Answer with only a JSON list, one entry a claim: [{"id": "…", "supported": true, '
-        '"consistent": true, "reason": ""}]. The claims follow, one a line.'
-    )
-    return f"{prompt('review', answer=answer)}\n\n{packet}"

@@ -1,6 +1,6 @@
 """Review after the fact, for claims that landed without one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from brain.errors import RefusedError
@@ -10,12 +10,15 @@ from brain.gate.edits import Mandate
 from brain.progress import Progress
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.transaction import local_folder
+from brain.store.places import local_folder
 from brain.text.words import counted
 from brain.wiki import claims
+from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
-from dream.review import Case, Docket, Verdict, mark_passed
+from dream.review.cases import Case
+from dream.review.docket import Docket, mark_passed
+from dream.review.verdicts import Verdict
 
 _MANDATE = Mandate("review", layout.holds_claims, unattended=True)
 
@@ -39,18 +42,18 @@ def apply(git: Git, verdicts: Sequence[Verdict], progress: Progress) -> str | No
     with writing(git, progress) as writer:
         tree, docket = writer.tree, _docket(git)
         docket.note(verdicts)
-        judged = [held for each in verdicts if (held := claims.get(tree, each.id)) and not held.claim.closed]
+        judged = _current(tree, (each.id for each in verdicts))
         failed = [held for held in judged if (verdict := docket.verdict_on(held)) and not verdict.supported]
         for held in failed:
             claims.update(tree, held.claim.close("unsupported"))
         if findings := judge(tree, _MANDATE, progress):
             raise RefusedError(findings)
-        mark_passed(
-            tree,
-            docket,
-            [held for each in judged if (held := claims.get(tree, each.id)) and not held.claim.closed],
-        )
+        mark_passed(tree, docket, _current(tree, (held.id for held in judged)))
         message = Message(f"Review {counted(len(judged), 'claim')}: {len(failed)} unsupported")
         commit = writer.commit(_MANDATE, message, [*CHECKS, "review"])
         docket.save()
         return commit
+
+
+def _current(tree: Tree, ids: Iterable[str]) -> list[Held]:
+    return [held for each in ids if (held := claims.get(tree, each)) and not held.claim.closed]

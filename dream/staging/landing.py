@@ -4,7 +4,6 @@ The stage is compared with the commit that it started from, and that difference 
 has landed since. Only this step takes the lock.
 """
 
-import difflib
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -24,13 +23,16 @@ from brain.store.history import Message
 from brain.text.words import counted
 from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
-from brain.write.writer import judge, writing
-from dream import connectors, review
-from dream.orient import ENGINE_TRAILER
-from dream.review import Case
+from brain.write.writer import Writer, judge, writing
+from dream import connectors
+from dream.brief import ENGINE_TRAILER
+from dream.engines import OFFLINE
+from dream.review.cases import Case, changed_claims
+from dream.review.docket import mark_passed, review_findings
 from dream.staging import shorthand
 from dream.staging.pruning import prune
 from dream.staging.stage import Edits, Stage, writable
+from sandbox.exploring.patches import staged_patch
 
 MANDATE = Mandate("dream", writable, unattended=True)
 
@@ -52,16 +54,18 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
             with locked.afresh() as writer:
                 report = lay_over(writer.tree, stage, edits, progress, final=True)
                 if report.ok:
-                    result = outcome(writer.tree, stage, report, left_out)
-                    changed = [] if stage.engine == "offline" else review.changed_claims(writer.tree)
-                    reviewed = ["review"] if review.mark_passed(writer.tree, stage.docket(), changed) else []
-                    commit = writer.commit(
-                        MANDATE, _message(writer.tree, stage, result), [*CHECKS, *reviewed]
-                    )
-                    return replace(result, commit=commit, commits=(commit,) if commit else ())
+                    return _commit(writer, stage, _outcome(writer.tree, stage, report, left_out))
             if not (partial and prune(git, stage, edits, report.findings)):
                 raise RefusedError(report.findings)
             left_out += report.findings
+
+
+def _commit(writer: Writer, stage: Stage, result: DreamResult) -> DreamResult:
+    tree = writer.tree
+    changed = [] if stage.engine == OFFLINE else changed_claims(tree)
+    checks = [*CHECKS, "review"] if mark_passed(tree, stage.docket(), changed) else [*CHECKS]
+    commit = writer.commit(MANDATE, _message(tree, stage, result), checks)
+    return replace(result, commit=commit, commits=(commit,) if commit else ())
 
 
 def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
@@ -72,7 +76,8 @@ def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
         with Tree.at_head(git, progress) as tree:
             report = lay_over(tree, stage, edits, progress, final=True)
             if report.ok:
-                return replace(outcome(tree, stage, report, left_out), diff="".join(_diff(tree)))
+                patch = staged_patch(tree, "")
+                return replace(_outcome(tree, stage, report, left_out), diff=patch and f"{patch}\n")
         if not prune(git, stage, edits, report.findings):
             raise RefusedError(report.findings)
         left_out += report.findings
@@ -86,9 +91,7 @@ def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
             for each in lay_over(tree, stage, stage.edits(git), progress).findings
             if not each.code.startswith("review-")
         }
-        return stage.docket().present(
-            tree, (held for held in review.changed_claims(tree) if held.id not in refused)
-        )
+        return stage.docket().present(tree, (held for held in changed_claims(tree) if held.id not in refused))
 
 
 def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
@@ -119,9 +122,9 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
     kept = _keep_cited(tree, fetched, edits)
     found = judge(tree, replace(MANDATE, writable=lambda path: writable(path) or path in kept), progress)
     # The offline engine only quotes, which leaves a reviewer nothing to judge.
-    if stage.engine != "offline":
+    if stage.engine != OFFLINE:
         required = final and not found and (stage.needs_review or tree.policy.require_review)
-        found += review.findings(tree, stage.docket(), required=required)
+        found += review_findings(tree, stage.docket(), required=required)
     findings += (_in_stage(tree, edits, finding) for finding in found)
     return Report(findings=tuple(findings), warnings=tuple(warnings))
 
@@ -193,17 +196,16 @@ def _in_stage(tree: Tree, edits: Edits, finding: Finding) -> Finding:
         return finding
     raw = next((block.raw for block in judged.blocks if block.line == finding.line), None)
     for block in Document(path, data).blocks:
-        claim_id = block.claim and (block.claim.id or block.claim.fresh_id())
-        if (
-            claim_id == finding.claim
-            if finding.claim
-            else block.raw == raw and finding.code != "persons-text"
-        ):
+        if finding.claim:
+            is_meant = block.claim is not None and (block.claim.id or block.claim.fresh_id()) == finding.claim
+        else:
+            is_meant = block.raw == raw and finding.code != "persons-text"
+        if is_meant:
             return replace(finding, line=block.line)
     return finding
 
 
-def outcome(tree: Tree, stage: Stage, report: Report, left_out: list[Finding]) -> DreamResult:
+def _outcome(tree: Tree, stage: Stage, report: Report, left_out: list[Finding]) -> DreamResult:
     edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
     changed = {claim.id: claim for edit in edits for _, claim in edit.added_claims() if claim.id}
     before = {claim_id: claims.get(tree.base, claim_id) for claim_id in changed}
@@ -236,11 +238,3 @@ def _message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out[:_PAGES_NAMED]]
     details = list(map(tree.barrier.phrases.scrub, details))
     return Message(subject, tuple(details), {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run})
-
-
-def _diff(tree: Tree) -> Iterator[str]:
-    for path in sorted(tree.change):
-        old, new = (
-            (each.read(path) or b"").decode(errors="replace").splitlines(True) for each in (tree.base, tree)
-        )
-        yield from difflib.unified_diff(old, new, f"a/{path}", f"b/{path}")

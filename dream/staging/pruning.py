@@ -17,39 +17,57 @@ def prune(git: Git, stage: Stage, edits: Edits, findings: Sequence[Finding]) -> 
 
     Whatever depended on it fails the next check, and goes in the next round.
     """
-    before = dict(edits.files), list(edits.findings)
+    files_before, findings_before = dict(edits.files), list(edits.findings)
     edits.findings.clear()
-    documents = {
-        path: (Document(path, stage.original(git, path) or b""), Document(path, data))
-        for path, data in edits.files.items()
-        if data is not None and layout.holds_claims(path)
-    }
-    sound = {path: pair for path, pair in documents.items() if not pair[1].problems}
+    documents = _sound_documents(git, stage, edits)
     refused = {finding.claim for finding in findings if finding.claim}
     if any(finding.code == "too-many-closed" for finding in findings):
-        refused |= {claim.id for old, new in sound.values() for claim in _newly_closed(old, new) if claim.id}
-        edits.files = {path: data for path, data in edits.files.items() if not layout.is_rules(path)}
-    for finding in findings:
-        if (
-            finding.code in ("constraint", "bad-rule")
-            and not finding.claim
-            and finding.file not in edits.files
-        ):
-            # No one claim is to blame, so every change to facts and rules goes.
-            refused |= _with_logic(sound.values())
-            edits.files = {path: data for path, data in edits.files.items() if not layout.is_rules(path)}
-    for path, (old, new) in sound.items():
+        refused |= {
+            claim.id for old, new in documents.values() for claim in _newly_closed(old, new) if claim.id
+        }
+        _drop_rules(edits)
+    if any(_blames_no_edit(finding, edits) for finding in findings):
+        refused |= _with_logic(documents.values())
+        _drop_rules(edits)
+    for path, (old, new) in documents.items():
         lines = {f.line for f in findings if f.file == path and f.code in _OF_ONE_BLOCK and not f.claim}
         _restore(old, new, refused, lines)
         edits.files[path] = new.to_bytes()
     for finding in findings:
-        whole = not finding.claim and finding.code not in (*_OF_ONE_BLOCK, "too-many-closed")
-        if whole or edits.files.get(finding.file, b"") == before[0].get(finding.file):
+        of_the_file = not finding.claim and finding.code not in (*_OF_ONE_BLOCK, "too-many-closed")
+        still_there = edits.files.get(finding.file, b"") == files_before.get(finding.file)
+        if of_the_file or still_there:
             edits.files.pop(finding.file, None)
-    for path, (old, new) in sound.items():
+    # A new page or note that has lost all its claims goes too.
+    for path, (old, new) in documents.items():
         if not old.blocks and not layout.is_summary(path) and not any(block.claim for block in new.blocks):
             edits.files.pop(path, None)
-    return (edits.files, edits.findings) != before
+    return edits.files != files_before or bool(findings_before)
+
+
+def _sound_documents(git: Git, stage: Stage, edits: Edits) -> dict[str, tuple[Document, Document]]:
+    """Each edited file of claims that still parses, as it was and as it is staged."""
+    staged = (
+        Document(path, data)
+        for path, data in edits.files.items()
+        if data is not None and layout.holds_claims(path)
+    )
+    return {
+        new.path: (Document(new.path, stage.original(git, new.path) or b""), new)
+        for new in staged
+        if not new.problems
+    }
+
+
+def _blames_no_edit(finding: Finding, edits: Edits) -> bool:
+    """Whether the logic broke with no one claim or file to blame, so that all changes to it must go."""
+    return (
+        finding.code in ("constraint", "bad-rule") and not finding.claim and finding.file not in edits.files
+    )
+
+
+def _drop_rules(edits: Edits) -> None:
+    edits.files = {path: data for path, data in edits.files.items() if not layout.is_rules(path)}
 
 
 def _with_logic(pairs: Iterable[tuple[Document, Document]]) -> set[str]:

@@ -18,10 +18,10 @@ from brain.formats import layout
 from brain.gate import files
 from brain.store import worktree
 from brain.store.git import Git, decode_path
-from brain.store.transaction import local_folder
+from brain.store.places import local_folder
 from brain.wiki.tree import Tree
 from dream.orient import Waiting
-from dream.review import Docket
+from dream.review.docket import Docket
 
 _LARGEST_FILE = 4 << 20
 

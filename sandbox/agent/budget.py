@@ -139,20 +139,20 @@ class Budget:
         self._reserved = 0
         self._scope = "run"
         self._started = time.monotonic()
-        self._daily: Account = account or Daily(day or Limits(), Ledger(ledger))
+        self._account: Account = account or Daily(day or Limits(), Ledger(ledger))
         self._settled = threading.Condition()
         self._chain: tuple[Budget, ...] = (self,)
 
     def child(self, steps: int | None = None, tokens: int | None = None) -> "Budget":
         """A budget for a subagent, with bounds of its own. What it spends, this one spends too."""
         child = Budget(Limits(tokens, steps))
-        child._scope, child._daily, child._settled = "child", self._daily, self._settled
+        child._scope, child._account, child._settled = "child", self._account, self._settled
         child._chain = (*self._chain, child)
         return child
 
     def seconds_left(self) -> float:
         with self._settled:
-            return min(self._run_seconds_left(), self._daily.seconds_left())
+            return min(self._run_seconds_left(), self._account.seconds_left())
 
     def _run_seconds_left(self) -> float:
         run = self._chain[0]
@@ -161,8 +161,8 @@ class Budget:
 
     def out_of_time(self, detail: str = "") -> BudgetError:
         """The error for whichever time cap comes first."""
-        if self._daily.seconds_left() < self._run_seconds_left():
-            return _reached("day", "seconds", self._daily.limits.seconds, detail)
+        if self._account.seconds_left() < self._run_seconds_left():
+            return _reached("day", "seconds", self._account.limits.seconds, detail)
         return _reached("run", "seconds", self._chain[0].limits.seconds, detail)
 
     @contextlib.contextmanager
@@ -178,7 +178,7 @@ class Budget:
                     budget._reserved -= most.total
                     budget.usage += charge.usage
                 self._settled.notify_all()
-                self._daily.settle(date, most.total, charge.usage.total)
+                self._account.settle(date, most.total, charge.usage.total)
 
     def _reserve(self, tokens: int) -> str:
         with self._settled:
@@ -197,7 +197,7 @@ class Budget:
         for budget in self._chain:
             spent = budget.usage.total + budget._reserved
             require_room(budget._scope, budget.limits, budget.steps, spent, tokens)
-        date = self._daily.reserve(tokens)
+        date = self._account.reserve(tokens)
         for budget in self._chain:
             budget.steps += 1
             budget._reserved += tokens

@@ -3,11 +3,12 @@
 However a run ends, every call in `messages` has its result, so the conversation can be continued.
 """
 
+import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from brain.errors import BrainError, UsageError
-from sandbox.agent.budget import Budget
+from sandbox.agent.budget import Budget, BudgetError
 from sandbox.agent.eliding import elide
 from sandbox.agent.model import (
     MAX_OUTPUT,
@@ -172,3 +173,14 @@ class Agent:
     def _record(self, event: str, **details: object) -> None:
         if self._trace:
             self._trace.record(self.name, event, **details)
+
+
+@contextlib.contextmanager
+def delegated(subagent: str) -> Iterator[None]:
+    """A subagent that uses up its own steps has failed at its task; the run's budget is still good."""
+    try:
+        yield
+    except BudgetError as error:
+        if error.own:
+            raise ModelError(f"{subagent} did not finish. {error}") from None
+        raise

@@ -1,6 +1,7 @@
 """What the tool loop needs of a model, whoever serves it."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -134,7 +135,7 @@ def strict_json(text: str) -> Any:
 
 
 def estimate_tokens(text: str) -> int:
-    return -(-len(text.encode(errors="replace")) // BYTES_A_TOKEN)
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_A_TOKEN)
 
 
 def estimate_message(message: Message) -> int:

@@ -38,11 +38,11 @@ def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
 def answer(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
     """Run the call. What the model can mend is an error result; what must stop the run is raised."""
     try:
-        return ToolResult(call.id, _bounded(_run(call, tools)))
+        return ToolResult(call.id, _as_result(_run(call, tools)))
     except (ProviderError, BudgetError):
         raise
     except BrainError as error:
-        return ToolResult(call.id, _bounded(str(error)), is_error=True)
+        return ToolResult(call.id, _as_result(str(error)), is_error=True)
 
 
 def _run(call: ToolCall, tools: Mapping[str, Tool]) -> str:
@@ -59,11 +59,14 @@ def sendable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _bounded(text: str) -> str:
-    if len(text) > MAX_RESULT_CHARS:
-        rest = len(text) - MAX_RESULT_CHARS
-        text = f"{text[:MAX_RESULT_CHARS]}\n[Cut: {rest:,} more characters are not shown. Ask for less.]"
-    return sendable(text) if text.strip() else "(no output)"
+def cut_to_fit(text: str) -> str:
+    if (rest := len(text) - MAX_RESULT_CHARS) <= 0:
+        return text
+    return f"{text[:MAX_RESULT_CHARS]}\n[Cut: {rest:,} more characters are not shown. Ask for less.]"
+
+
+def _as_result(text: str) -> str:
+    return sendable(cut_to_fit(text)) if text.strip() else "(no output)"
 
 
 def within(name: str, value: int, least: int, most: int) -> int:

@@ -12,6 +12,7 @@ from brain.errors import BrainError
 
 if TYPE_CHECKING:
     from sandbox.connect.settings_files import Change, Edit
+    from sandbox.connect.status import Connection
 
 app = typer.Typer(add_completion=False)
 disconnect_app = typer.Typer(add_completion=False)
@@ -42,15 +43,11 @@ def connect(
     Example: brain connect claude-code --dry-run
     Example: brain connect codex
     """
-    from sandbox.connect import planning
+    from sandbox.connect import planning, status
 
     if host is None:
-        states = planning.connections()
-        lines = (
-            " ".join((f"{each.host}: {each.state}{f' ({each.memory})' * bool(each.memory)}", *each.problems))
-            for each in states
-        )
-        show(states, as_json, lines)
+        states = status.connections()
+        show(states, as_json, map(_state_line, states))
         return
     with open_memory(ctx) as memory:
         root = memory.path
@@ -107,3 +104,8 @@ def _described(changes: Sequence["Change"]) -> Iterator[str]:
         yield f"{change.action.capitalize()} {change.file}: {change.what}"
         if change.action == "edit" or not change.file.endswith(".md"):
             yield from (f"  {line}" for line in change.diff.splitlines())
+
+
+def _state_line(connection: "Connection") -> str:
+    memory = f" ({connection.memory})" if connection.memory else ""
+    return " ".join((f"{connection.host}: {connection.state}{memory}", *connection.problems))

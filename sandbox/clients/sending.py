@@ -2,11 +2,13 @@
 
 import contextlib
 import random
+import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import replace
+from functools import cache
 from typing import Protocol
 from urllib.parse import urlsplit
 
@@ -74,7 +76,13 @@ class Api(Protocol):
 
 def http_client() -> httpx2.Client:
     """Neither a proxy variable nor a redirect can take the key or the text to another host."""
-    return httpx2.Client(trust_env=False, follow_redirects=False)
+    return httpx2.Client(trust_env=False, follow_redirects=False, verify=_tls())
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the certificates is most of what it takes to make a client."""
+    return httpx2.create_ssl_context(trust_env=False)
 
 
 class Client:

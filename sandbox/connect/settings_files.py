@@ -61,7 +61,9 @@ def preview(edits: Sequence[Edit]) -> list[Change]:
     for edit in edits:
         old, new = edit.texts()
         if old != new:
-            action = "create" if not edit.file.exists() else "edit" if new else "delete"
+            action = "edit" if new else "delete"
+            if not edit.file.exists():
+                action = "create"
             changes.append(Change(str(edit.file), edit.what, action, _diff(old, new)))
     return changes
 
@@ -76,9 +78,8 @@ def _diff(old: str, new: str) -> str:
     # A line that only gains or loses its comma is not worth showing either.
     bare = [[line.rstrip(",") for line in lines] for lines in (before, after)]
     shown: list[str] = []
-    for tag, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(
-        None, bare[0], bare[1]
-    ).get_opcodes():
+    matcher = difflib.SequenceMatcher(None, bare[0], bare[1])
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
             shown += (f"- {line}" for line in before[old_start:old_end])
             shown += (f"+ {line}" for line in after[new_start:new_end])
@@ -105,7 +106,8 @@ def _write(file: Path, text: str) -> None:
             with contextlib.suppress(OSError):
                 file.parent.rmdir()
         return
-    # A link into a repository of dotfiles stays a link.
+    # A link into a repository of dotfiles stays a link. The file keeps its owner and mode, which
+    # `write_atomically` would not.
     target = absolute(file)
     make_private_folder(target.parent)
     descriptor, name = tempfile.mkstemp(".tmp", f".{target.name}.", target.parent)

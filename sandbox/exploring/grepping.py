@@ -12,6 +12,7 @@ from pathlib import Path
 from brain.errors import UsageError
 from brain.store.git import Git, decode_path
 from brain.wiki.tree import Tree
+from sandbox.exploring.naming import is_under, is_visible
 
 SECONDS = 15.0
 
@@ -26,15 +27,6 @@ class Match:
     line: int
     text: str
     """The line, or its part around the match between ellipses."""
-
-
-def is_visible(path: str) -> bool:
-    """Whether the read tools show the path. Nothing hidden is, so neither `.git`, `.brain` nor `..`."""
-    return not any(part.startswith(".") for part in path.split("/"))
-
-
-def is_under(path: str, prefix: str) -> bool:
-    return not prefix or path == prefix or path.startswith(f"{prefix}/")
 
 
 def grep(tree: Tree, pattern: str, prefix: str, limit: int, *, ignore_case: bool, fixed: bool) -> list[Match]:

@@ -5,10 +5,18 @@ import re
 from brain.errors import NotFoundError, UsageError
 from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree
-from sandbox.exploring.grepping import is_visible
 
 _CITED = re.compile(r"(?:\.\./)+(sessions/.+/transcript\.md)")
 """A transcript as a page's citations spell it."""
+
+
+def is_visible(path: str) -> bool:
+    """Whether the read tools show the path. Nothing hidden is, so neither `.git`, `.brain` nor `..`."""
+    return not any(part.startswith(".") for part in path.split("/"))
+
+
+def is_under(path: str, prefix: str) -> bool:
+    return not prefix or path == prefix or path.startswith(f"{prefix}/")
 
 
 def inside(path: str) -> str:

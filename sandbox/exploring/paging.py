@@ -20,6 +20,7 @@ _PLAIN_NAME = re.compile(r"[\w .'’-]{1,80}")
 _INDENT = "\n  "
 _NOTICE_CHARS = 200
 _LEAST_CHARS = 50
+_QUOTED_CHARS = 200
 _RETRACTED_CHARS = 180
 
 
@@ -44,7 +45,7 @@ def indented(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return json.dumps(" ".join(text.split())[:200], ensure_ascii=False)
+    return json.dumps(fold_space(text)[:_QUOTED_CHARS], ensure_ascii=False)
 
 
 def retraction(session: Session, turn: Turn, log: Iterable[Deletion]) -> str | None:
@@ -54,8 +55,10 @@ def retraction(session: Session, turn: Turn, log: Iterable[Deletion]) -> str | N
         for entry in log
         if entry.action == "retracted" and entry.session == session.id and entry.turn in (None, turn.number)
     }
-    if not spans or None in spans:
-        return "[retracted]" if spans else None
+    if not spans:
+        return None
+    if None in spans:
+        return "[retracted]"
     text = fold_space(turn.text)
     cuts = sorted(filter(None, spans))
     share = max(_RETRACTED_CHARS // len(cuts), 20)
@@ -67,17 +70,19 @@ def turn_label(session: Session, turn: Turn, log: Sequence[Deletion] = ()) -> st
     speaker, time = turn.speaker, session.time_of(turn)
     parts = (
         f"t{turn.number}",
-        "[forgotten]"
-        if turn.forgotten
-        else "[withdrawn]"
-        if turn.withdrawn
-        else retraction(session, turn, log),
+        _standing(session, turn, log),
         turn.role,
         speaker and (speaker if _PLAIN_NAME.fullmatch(speaker) else quoted(speaker)),
         f"{turn.part} of t{turn.answers}" if turn.part and turn.answers else turn.part,
         f"{time:%Y-%m-%d %H:%M}" if time else None,
     )
     return " ".join(filter(None, parts))
+
+
+def _standing(session: Session, turn: Turn, log: Sequence[Deletion]) -> str | None:
+    if turn.forgotten:
+        return "[forgotten]"
+    return "[withdrawn]" if turn.withdrawn else retraction(session, turn, log)
 
 
 def turn_excerpt(

@@ -6,7 +6,7 @@ import re
 from brain.errors import NotFoundError
 from brain.store import history
 from brain.wiki.tree import Tree
-from sandbox.exploring.grepping import is_under, is_visible
+from sandbox.exploring.naming import is_under, is_visible
 
 _REVISION = re.compile(r"(?:[0-9a-f]{4,64}|HEAD)(?:~\d{0,6}|\^)?")
 _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)

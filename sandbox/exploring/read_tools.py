@@ -21,8 +21,8 @@ from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.agent.tools import Tool, tool, within
-from sandbox.exploring.grepping import Match, grep, is_visible
-from sandbox.exploring.naming import inside, locate, turn_at
+from sandbox.exploring.grepping import Match, grep
+from sandbox.exploring.naming import inside, is_visible, locate, turn_at
 from sandbox.exploring.paging import (
     PAGE_CHARS,
     indented,
@@ -38,7 +38,7 @@ _ENTRIES = 200
 _MATCHES = 50
 _MOST_HITS = 30
 _MOST_COMMITS = 50
-_HIT_CHARS = 500
+_HIT_CHARS = 600
 _NEIGHBOUR_CHARS = 1200
 _CITED_CHARS = 6000
 
@@ -47,9 +47,9 @@ _Skip = Annotated[int, "How many results to pass over, to see the next ones."]
 _Offset = Annotated[int, "Only to go on inside one very long line or turn, as a page's last line says."]
 
 
-def read_tools(tree: Tree, guard: AbstractContextManager[object]) -> list[Tool]:
+def read_tools(tree: Tree, guard: AbstractContextManager[object] | None = None) -> list[Tool]:
     """`guard` is held during each call, so that threads can share the tree."""
-    reader = _Reader(tree)
+    reader = Reader(tree)
     methods: dict[str, Callable[..., str]] = {
         "list": reader.list_folder,
         "read": reader.read,
@@ -59,7 +59,8 @@ def read_tools(tree: Tree, guard: AbstractContextManager[object]) -> list[Tool]:
         "log": reader.log,
         "diff": reader.diff,
     }
-    return [_guarded(tool(method, name=name), guard) for name, method in methods.items()]
+    tools = [tool(method, name=name) for name, method in methods.items()]
+    return [_guarded(each, guard) for each in tools] if guard else tools
 
 
 def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
@@ -70,7 +71,9 @@ def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
     return replace(inner, run=run)
 
 
-class _Reader:
+class Reader:
+    """A tool's docstring is what a model is told."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
@@ -111,6 +114,13 @@ class _Reader:
             raise UsageError(f"{found} is not text.")
         return text_page(found, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset).text
 
+    def read_from_line(self, name: str, line: int) -> str:
+        """Not a tool. `search` and `grep` give a place as PATH:LINE, but a session is read by turns."""
+        path = locate(self._tree, name)
+        return self.read(
+            name, max(turn_at(self._tree, path, line), 1) if layout.is_transcript(path) else line
+        )
+
     def grep(
         self,
         pattern: Annotated[str, "A regular expression, matched against each line."],
@@ -125,7 +135,7 @@ class _Reader:
         """
         end = within("skip", skip, 0, 10_000) + _MATCHES
         found = grep(self._tree, pattern, self._under(path), end + 1, ignore_case=ignore_case, fixed=fixed)
-        lines = [self._spell_match(match) for match in found[skip:end]]
+        lines = [self._match_line(match) for match in found[skip:end]]
         more = [f"[More matches. Narrow the search, or go on with skip={end}.]"] if len(found) > end else []
         return "\n".join(lines + more) or "No match."
 
@@ -141,7 +151,7 @@ class _Reader:
         """
         with Memory(self._tree.git.root) as memory:
             hits = memory.search(query, limit=within("limit", limit, 1, _MOST_HITS), area=area)
-        return "\n".join(self._spell_hit(hit) for hit in hits if is_visible(hit.path)) or "Nothing found."
+        return "\n".join(self.hit_line(hit) for hit in hits if is_visible(hit.path)) or "Nothing found."
 
     def follow(
         self,
@@ -199,16 +209,16 @@ class _Reader:
         turn = session.turn(number) if session else None
         return f"{path}#{turn_label(session, turn, self._tree.deletions)}" if session and turn else None
 
-    def _spell_match(self, match: Match) -> str:
+    def _match_line(self, match: Match) -> str:
         if layout.is_transcript(match.path):
             number = turn_at(self._tree, match.path, match.line)
             if place := self._turn_place(match.path, number):
                 return f"{place}: {indented(match.text.removeprefix('> '))}"
         return f"{match.path}:{match.line}: {indented(match.text)}"
 
-    def _spell_hit(self, hit: Hit) -> str:
+    def hit_line(self, hit: Hit) -> str:
         place = self._turn_place(hit.path, hit.turn) if hit.turn else None
-        claim = f" (claim {hit.claim}, {hit.status})" if hit.claim else ""
+        claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
         return f"{place or f'{hit.path}:{hit.line}'}{claim}: {clip(fold_space(hit.text), _HIT_CHARS)}"
 
     def _evidence(self, citation: Citation) -> str:

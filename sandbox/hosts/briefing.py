@@ -27,7 +27,10 @@ _FOR_INDEX = 1500
 _FOR_LAST_LINE = 80
 _PAGES_RANKED = 100
 _LINES_READ = 40
+_PAGE_LINES_READ = 400
+_BYTES_A_PAGE = 200
 _GISTS = "SELECT path, id, role, text, stop, place FROM {db}.gists WHERE {seen} AND "
+# For each role: its heading, and the most lines that it gets.
 _OF_A_PROJECT = {
     "preference": ("preferences and conventions", 10),
     "open": ("open work", 8),
@@ -95,11 +98,11 @@ class _Composer:
         head = head_lines(self._root, clip(self._owner, 80), pages, self._count("sessions WHERE {seen}"))
         head = fitting([*head, _GUIDE], MOST_BYTES // 3)
         owners = owner_page(self._catalog, self._owner)
-        personal = self._on(owners)
+        personal = self._gists_on(owners)
         sections = {"The owner's preferences": self._lines(personal, "preference", 15)}
         page = self._project_page(project, name)
         # A home folder has its owner's name.
-        on_page = self._on(None if page == owners else page)
+        on_page = self._gists_on(None if page == owners else page)
         for role, (heading, most) in _OF_A_PROJECT.items():
             # A page knows which of the work that was left open still is, and which facts matter.
             noted = [] if role == "other" or (role == "open" and on_page) else self._newest(role, project)
@@ -107,13 +110,13 @@ class _Composer:
                 sections[f"{name}: {heading}"] = self._lines([*on_page, *noted], role, most)
         room = MOST_BYTES - size_of([mark(""), *head]) - _FOR_LAST_LINE
         if not with_index:
-            return mark("\n".join((*head, NOTICE, *_shared(sections, room - size_of([NOTICE])))))
+            return mark("\n".join((*head, NOTICE, *_take_turns(sections, room - size_of([NOTICE])))))
         recent = last_conversations(self._catalog, self._root, project, session, self._shown)
         self.sources.update(recent.sources)
         sections["Last conversations"] = recent.lines
         sections["About the owner"] = self._lines(personal, None, 8)
         sections["Lately remembered"] = self._lines(self._newest("remembered", None), None, 5)
-        body = _shared(sections, room - min(_FOR_INDEX, pages * 200))
+        body = _take_turns(sections, room - min(_FOR_INDEX, pages * _BYTES_A_PAGE))
         index = page_lines(self._best_pages(), pages, room - size_of(body))
         return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))
 
@@ -123,10 +126,10 @@ class _Composer:
     def _project_page(self, project: str, name: str) -> str | None:
         """Else one of its name that belongs to no project, as `remember --subject` makes."""
         query = "SELECT path FROM {db}.documents WHERE {seen} AND project IS ? AND folder = 'knowledge'"
-        found = self._catalog.rows(query, project)
-        for (path,) in () if found else self._named(name):
-            by_path = "SELECT path FROM {db}.documents WHERE {seen} AND path = ? AND +project IS NULL"
-            found += self._catalog.rows(by_path, path)
+        by_path = "SELECT path FROM {db}.documents WHERE {seen} AND path = ? AND +project IS NULL"
+        found = self._catalog.rows(query, project) or [
+            row for (path,) in self._named(name) for row in self._catalog.rows(by_path, path)
+        ]
         return min((path for (path,) in found), default=None)
 
     def _named(self, name: str) -> list[tuple[str]]:
@@ -134,11 +137,11 @@ class _Composer:
             "SELECT path FROM {db}.names WHERE {seen} AND key = ?", layout.name_key(name)
         )
 
-    def _on(self, page: str | None) -> list[_Gist]:
+    def _gists_on(self, page: str | None) -> list[_Gist]:
         if page is None:
             return []
         self.sources.add(page)
-        rows = self._catalog.rows(_GISTS + "path = ? ORDER BY rowid LIMIT 400", page)
+        rows = self._catalog.rows(_GISTS + "path = ? ORDER BY rowid LIMIT ?", page, _PAGE_LINES_READ)
         # A person's own lines first, then the newest: it is the end of a long section that is cut.
         return sorted((_Gist(*row) for row in rows), key=lambda gist: (not gist.id, gist.place), reverse=True)
 
@@ -168,7 +171,7 @@ class _Composer:
         return [(page.path, clip(page.title, 80), page.lead) for page in best]
 
 
-def _shared(sections: dict[str, list[str]], room: int) -> Sequence[str]:
+def _take_turns(sections: dict[str, list[str]], room: int) -> Sequence[str]:
     """Each section takes a line in turn, so that a long one cannot crowd out the rest."""
     more = "- … and more: search for it"
     taken = {heading: 0 for heading, lines in sections.items() if lines}

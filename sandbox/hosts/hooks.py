@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -74,7 +74,8 @@ def dispatch(arguments: Sequence[str], otherwise: Callable[[], None]) -> None:
 def run(event: str, memory: str | Path | None, extra: Sequence[str] = ()) -> None:
     """For a process of its own: where it has to give up, it ends the process."""
     hook = _Hook(event)
-    hook.guarded(lambda: hook.run(memory, list(extra)))
+    with hook.guarded():
+        hook.run(memory, list(extra))
     try:
         sys.stdout.flush()
     except (OSError, AttributeError):
@@ -87,10 +88,13 @@ class _Hook:
         self._event = event
         self._root: Path | None = None
         self._started = time.monotonic()
+        self._patience = _GLANCE_SECONDS
 
-    def guarded(self, work: Callable[[], object]) -> None:
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Whatever goes wrong in the block is recorded, and goes no further."""
         try:
-            work()
+            yield
         except Exception as error:
             known = isinstance(error, BrainError | OSError)
             self._fail(str(error) if known else f"{type(error).__name__}: {error}")
@@ -103,12 +107,8 @@ class _Hook:
     def run(self, memory: str | Path | None, extra: list[str]) -> None:
         if self._event not in EVENTS:
             raise UsageError(f"There is no hook {self._event!r}. Choose from {', '.join(EVENTS)}.")
-        if "--memory" in extra[:-1]:
-            place = extra.index("--memory")
-            memory, extra[place : place + 2] = extra[place + 1], []
-        elif named := [each for each in extra if each.startswith("--memory=")]:
-            memory, extra = named[-1].partition("=")[2], [each for each in extra if each not in named]
-        self._root = root = find_named(memory)
+        named, extra = _memory_option(extra)
+        self._root = root = find_named(memory if named is None else named)
         if root is None:
             raise NotFoundError("You have no memory yet. Make one with `brain init`.")
         if extra:
@@ -116,13 +116,14 @@ class _Hook:
         if self._event in (END, COMPACT):
             capture(root, Call.parse(_read_input()))
             return
-        calls = [Call()]
-        self.guarded(lambda: calls.append(Call.parse(_read_input())))
+        call = Call()
+        with self.guarded():
+            call = Call.parse(_read_input())
         if self._event == START:
-            self._start(root, calls[-1])
+            self._start(root, call)
         else:
             parent = os.getppid()
-            self._apart(lambda: catch_up(root, calls[-1]), lambda: os.getppid() != parent, lambda: None)
+            self._apart(lambda: catch_up(root, call), lambda: os.getppid() != parent, lambda: None)
 
     def _start(self, root: Path, call: Call) -> None:
         """A glance is a fixed amount of work, so it gets longer than a catalog that must be built."""
@@ -130,42 +131,53 @@ class _Hook:
         from sandbox.hosts.trial import NOTICE, enrol
 
         texts: list[str] = []
-        limits = [_GLANCE_SECONDS]
-        withheld = threading.Event()
 
-        def join_trial() -> None:
-            joined = enrol(root, call.session, continues=call.source in ("resume", "compact"))
-            if joined and joined.withheld:
-                withheld.set()
-                warn(f"brain hook: {NOTICE}")
+        def is_withheld() -> bool:
+            """A trial that fails withholds nothing."""
+            joined = None
+            with self.guarded():
+                joined = enrol(root, call.session, continues=call.source in ("resume", "compact"))
+                if joined and joined.withheld:
+                    warn(f"brain hook: {NOTICE}")
+            return bool(joined and joined.withheld)
+
+        def hurry() -> None:
+            self._patience = _START_SECONDS
 
         def compose() -> None:
-            # A trial that fails withholds nothing.
-            self.guarded(join_trial)
-            folder, index = call.folder or str(Path.cwd()), not withheld.is_set()
-            texts.append(
-                briefing(root, folder, call.session, lambda: limits.append(_START_SECONDS), index=index)
-            )
+            index = not is_withheld()
+            texts.append(briefing(root, call.folder or str(Path.cwd()), call.session, hurry, index=index))
 
         def too_late() -> None:
             self._fail("The memory could not be read in time. `brain status` brings its catalog up to date.")
             say(mark(f"Long-term memory is in {root}. Run `brain context` for its index."))
             sys.stdout.flush()
 
-        self._apart(compose, lambda: time.monotonic() > self._started + limits[-1], too_late)
+        self._apart(compose, lambda: time.monotonic() > self._started + self._patience, too_late)
         say(*texts)
 
     def _apart(
         self, work: Callable[[], None], given_up: Callable[[], bool], last: Callable[[], None]
     ) -> None:
         """Work that can be given up at any moment: the store survives a kill, and Git ends with its pipes."""
-        thread = threading.Thread(target=self.guarded, args=(work,), daemon=True)
+        thread = threading.Thread(target=self.guarded()(work), daemon=True)
         thread.start()
         while thread.is_alive():
             if given_up():
-                self.guarded(last)
+                with self.guarded():
+                    last()
                 os._exit(0)
             thread.join(0.02)
+
+
+def _memory_option(arguments: list[str]) -> tuple[str | None, list[str]]:
+    """What `--memory` names, and the other arguments."""
+    if "--memory" in arguments[:-1]:
+        place = arguments.index("--memory")
+        return arguments[place + 1], [*arguments[:place], *arguments[place + 2 :]]
+    joined = [each for each in arguments if each.startswith("--memory=")]
+    others = [each for each in arguments if each not in joined]
+    return joined[-1].partition("=")[2] if joined else None, others
 
 
 def _read_input() -> bytes:

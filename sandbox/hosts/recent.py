@@ -34,11 +34,9 @@ def last_conversations(catalog: Rows, root: Path, project: str, own: str, shown:
     for _, path, session, started, turns in sorted(rows, key=lambda row: (row[0] or 0, row[1]), reverse=True):
         if len(recent.lines) == _SHOWN:
             break
-        if (
-            session != own
-            and session not in queued
-            and (told := _stored(catalog, path, session, turns, shown))
-        ):
+        if session == own or session in queued:
+            continue
+        if told := _stored(catalog, path, session, turns, shown):
             recent.lines.append(f"- {(started or 'Undated')[:10]}, {told}")
             recent.sources.extend((path, layout.summary_of(path)))
     return recent

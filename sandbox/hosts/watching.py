@@ -22,6 +22,7 @@ from brain.ops.importing import captures, following
 from brain.ops.importing.operation import import_paths
 from brain.ops.importing.sources import remembered
 from brain.progress import silent
+from brain.results import Skipped
 from brain.settings import Settings
 from brain.store import capture_queue
 from brain.store.git import Git
@@ -104,22 +105,24 @@ class Watcher:
                 yield Event("captured", tuple(taken))
             count, skipped = self._take(git, settled) if settled else (0, [])
         self._imported.update(settled)
+        files = list(map(str, settled))
         if count:
-            yield Event("imported", tuple(map(str, settled)), sessions=count)
+            failed = {each.path for each in skipped}
+            yield Event("imported", tuple(file for file in files if file not in failed), sessions=count)
         # A file that was skipped is told of again only when it has changed.
-        for path, reason in skipped:
-            if any(path.startswith(str(file)) for file in settled):
-                yield Event("skipped", (path,), reason=reason)
+        for each in skipped:
+            if each.path.startswith(tuple(files)):
+                yield Event("skipped", (each.path,), reason=each.reason)
 
-    def _take(self, git: Git, settled: Container[Path]) -> tuple[int, list[tuple[str, str]]]:
+    def _take(self, git: Git, settled: Container[Path]) -> tuple[int, Sequence[Skipped]]:
         """How many sessions were added or updated, and what was skipped."""
         if not self._paths:
             # Each source has terms of its own, and may be paused.
             count, warnings = following.refresh(git, silent)
-            return count, [(each.file, each.message) for each in warnings]
+            return count, [Skipped(path=each.file, reason=each.message) for each in warnings]
         chars = Settings.load().number("import.tool_chars")
         result = import_paths(git, self._paths, chars, silent, wants=lambda file: file in settled)
-        return result.added + result.updated, [(each.path, each.reason) for each in result.skipped]
+        return result.added + result.updated, result.skipped
 
     def _reindex(self) -> Iterator[Event]:
         root = self._memory.path
@@ -184,7 +187,7 @@ def watch(
                 reason = f"{folder} is only looked at every {_SWEEP_SECONDS:.0f} s: {error}"
                 report(Event("problem", reason=reason))
         report(Event("watching", tuple(map(str, sources))))
-        looked, pause = -_SWEEP_SECONDS + time.monotonic(), 0.0
+        looked, pause = time.monotonic() - _SWEEP_SECONDS, 0.0
         while not stop():
             idle = time.monotonic() - looked
             if idle >= _SWEEP_SECONDS or (idle >= pause and (bell.rung.is_set() or watcher.is_waiting)):

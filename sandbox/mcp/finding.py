@@ -2,21 +2,18 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from brain.errors import NotFoundError
-from brain.text.words import clip, fold_space
 from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, unmarked
 
 if TYPE_CHECKING:
-    from brain.hits import Hit
-    from brain.wiki.tree import Tree
+    from sandbox.exploring.read_tools import Reader
 
 _MOST_TOKENS = 7500
 _MOST_HITS = 30
-_HIT_CHARS = 600
 
 _Budget = Annotated[int, f"The most tokens to return, up to {_MOST_TOKENS}. Default: 2000."]
 
@@ -66,29 +63,18 @@ def search(
     """The most relevant claims and conversation turns, best first, with each claim's id."""
     end = within("skip", skip, 0, 1000) + within("limit", limit, 1, _MOST_HITS)
     hits = call.shared.search(query, limit=end + 1, area=area, since=since, until=until)
-    with call.memory.tree() as tree:
-        lines = [_hit_line(tree, hit) for hit in hits[skip:end]]
+    with _reader(call) as reader:
+        lines = [reader.hit_line(hit) for hit in hits[skip:end]]
     more = [f"[More: call again with skip={end}.]"] if len(hits) > end else []
     return "\n".join(lines + more) or "Nothing found. Try other words, or `grep` for part of a name."
 
 
-def _hit_line(tree: "Tree", hit: "Hit") -> str:
-    from sandbox.exploring.paging import turn_label
-
-    session = tree.session(hit.path) if hit.turn else None
-    turn = session.turn(hit.turn) if session and hit.turn else None
-    label = turn_label(session, turn, tree.deletions) if session and turn else None
-    place = f"{hit.path}#{label}" if label else f"{hit.path}:{hit.line}"
-    claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
-    return f"{place}{claim}: {clip(fold_space(hit.text), _HIT_CHARS)}"
-
-
 @contextlib.contextmanager
-def _readers(call: Call) -> Iterator[Mapping[str, Callable[[Mapping[str, Any]], str]]]:
-    from sandbox.exploring.read_tools import read_tools
+def _reader(call: Call) -> Iterator["Reader"]:
+    from sandbox.exploring.read_tools import Reader
 
-    with call.memory.tree() as tree:
-        yield {each.name: each.run for each in read_tools(tree, contextlib.nullcontext())}
+    with call.handles.tree() as tree:
+        yield Reader(tree)
 
 
 def grep(
@@ -99,8 +85,8 @@ def grep(
     fixed: Annotated[bool, "Take the pattern as plain text."] = False,
 ) -> str:
     """Every line that matches a pattern. For exact words, and for lists and counts that must be complete."""
-    with _readers(call) as readers:
-        return readers["grep"]({"pattern": pattern, "path": path, "skip": skip, "fixed": fixed})
+    with _reader(call) as reader:
+        return reader.grep(pattern, path, fixed=fixed, skip=skip)
 
 
 def read(
@@ -117,32 +103,22 @@ def read(
     the turns that it cites. A long text comes in pages, whose last line says how to go on."""
     if cited := re.fullmatch(r"\[(c:\w+|[^][]+#t\d+|[^][]+\.md:\d+)]", path):
         path = cited[1]
-    with _readers(call) as readers:
+    with _reader(call) as reader:
         if re.fullmatch(r"c:\w+|.+#t\d+", path):
-            return readers["follow"]({"source": path})
+            return reader.follow(path)
         with contextlib.suppress(NotFoundError):
-            return readers["read"]({"path": path, "start": start, "offset": offset})
+            return reader.read(path, start, offset)
         if line := re.fullmatch(r"(.+\.(?:md|dl)):(\d{1,9})", path):
-            return readers["read"]({"path": line[1], "start": _start_at(call, line[1], int(line[2]))})
+            return reader.read_from_line(line[1], int(line[2]))
         with contextlib.suppress(NotFoundError):
-            listing = readers["list"]({"path": path, "skip": within("start", start, 1, 10**9) - 1})
+            listing = reader.list_folder(path, skip=within("start", start, 1, 10**9) - 1)
             return re.sub(r"skip=(\d+)\.]\Z", lambda found: f"start={int(found[1]) + 1}.]", listing)
         if re.fullmatch(r"[0-9a-z]{10}", path):
             with contextlib.suppress(NotFoundError):
-                return readers["follow"]({"source": path})
+                return reader.follow(path)
     raise NotFoundError(
         f"There is no file, folder, page, session or claim {path!r}. Try `search` or `index`."
     )
-
-
-def _start_at(call: Call, name: str, line: int) -> int:
-    """`search` and `grep` give a place as PATH:LINE, and a session is read by turns."""
-    from brain.formats import layout
-    from sandbox.exploring.naming import locate, turn_at
-
-    with call.memory.tree() as tree:
-        path = locate(tree, name)
-        return max(turn_at(tree, path, line), 1) if layout.is_transcript(path) else line
 
 
 OFFERS = (

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Literal
+from functools import cached_property
+from types import MethodType
+from typing import Annotated, Literal
 
 from brain.errors import UsageError
-from brain.memory import Memory
+from brain.memory import Memory, handles_of
+from brain.ops.handles import Handles
 from brain.ops.reasoning.keeping import Kept
 from brain.text.own_output import mark
 from brain.text.words import clip
-
-if TYPE_CHECKING:
-    from sandbox.mcp.warm import WarmMemory
+from sandbox.agent.tools import Tool, tool
 
 PAGE_CHARS = 20_000
 _LINE_CHARS = 4000
@@ -21,7 +22,7 @@ Effect = Literal["reads", "adds", "destroys"]
 Skip = Annotated[int, "To see more: the number that the last line of the previous reply gave."]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
     """One call of a tool."""
 
@@ -33,11 +34,20 @@ class Call:
     remarks: list[str] = field(default_factory=list)
     """Warnings for the model, such as a misspelt relation. They end the reply."""
 
-    @property
-    def memory(self) -> "WarmMemory":
-        from sandbox.mcp.warm import WarmMemory
+    @cached_property
+    def memory(self) -> Memory:
+        """This call's own: its warnings become remarks, and it reasons from what earlier calls worked out."""
+        memory = Memory.open(self.shared.path, warn=self.remarks.append)
+        handles_of(memory).kept = self.kept
+        return memory
 
-        return WarmMemory(self.shared.path, self.kept, self.remarks.append)
+    @property
+    def handles(self) -> Handles:
+        return handles_of(self.memory)
+
+    def tool(self, function: Callable[..., str]) -> Tool:
+        """The function as a tool, with this call for its first argument."""
+        return tool(MethodType(function, self))
 
 
 @dataclass(frozen=True, slots=True)

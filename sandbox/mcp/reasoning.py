@@ -1,12 +1,16 @@
 """The tools that ask what is true, and why."""
 
 import re
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
 
 from brain.errors import NotFoundError, UsageError
 from brain.telling import answer_lines, change_lines, claim_line, proof_lines
 from brain.text.words import counted
 from sandbox.mcp.offers import Call, Offer, Skip, paged
+
+if TYPE_CHECKING:
+    from brain.results import Absence
 
 _COMMITS = 10
 
@@ -27,8 +31,7 @@ def query(
     no fact says so: try `context` too. `why` shows whose word an answer rests on.
     """
     answers = call.memory.query(goal, as_of=as_of, known_at=known_at)
-    total = [f"{counted(len(answers), 'answer')}:"] if len(answers) > 1 else []
-    return paged([*total, *answer_lines(answers)], skip)
+    return paged(counted_answers(answers), skip)
 
 
 def why(
@@ -47,9 +50,7 @@ def why(
             raise NotFoundError(f"There is no claim {target!r}. `search` gives claims' ids.") from None
         if not re.match(r"\s*[a-z]", target):
             raise
-    absence = memory.why_not(target, as_of=as_of, known_at=known_at)
-    lapsed = [f"Stated, but not in force: {claim_line(claim)}" for claim in absence.claims]
-    return paged([absence.explanation, *lapsed], skip)
+    return paged(absence_lines(memory.why_not(target, as_of=as_of, known_at=known_at)), skip)
 
 
 def what_if(
@@ -91,6 +92,19 @@ def rules(call: Call, skip: Skip = 0) -> str:
         lines.append(f"{each.name}/{each.arity}: {', '.join(str(part) for part in about if part)}")
     files = [f"\nRule file {each.name}:\n{each.text.rstrip()}" for each in memory.rules()]
     return paged([*(lines or ["No claim has a fact yet."]), *files], skip)
+
+
+def counted_answers(answers: Sequence[Mapping[str, object]]) -> list[str]:
+    """With their number first, since a model miscounts lines."""
+    total = [f"{counted(len(answers), 'answer')}:"] if len(answers) > 1 else []
+    return [*total, *answer_lines(answers)]
+
+
+def absence_lines(absence: "Absence") -> list[str]:
+    return [
+        absence.explanation,
+        *(f"Stated, but not in force: {claim_line(each)}" for each in absence.claims),
+    ]
 
 
 OFFERS = (

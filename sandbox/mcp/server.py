@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from importlib import resources
 from importlib.metadata import entry_points, version
-from types import MethodType
 from typing import Any
 
 import anyio.to_thread
@@ -18,7 +17,7 @@ from brain.errors import BrainError, UsageError
 from brain.memory import Memory
 from brain.ops.reasoning.keeping import Kept
 from brain.text.own_output import mark
-from sandbox.agent.tools import MAX_RESULT_CHARS, Tool, sendable, tool
+from sandbox.agent.tools import cut_to_fit, sendable
 from sandbox.mcp import finding, reasoning, writing
 from sandbox.mcp.offers import Call, Offer, unmarked
 
@@ -86,12 +85,8 @@ def _instructions(read_only: bool) -> str:
     return "\n".join(folder.joinpath(f"instructions_{name}.md").read_text(encoding="utf-8") for name in names)
 
 
-def _bound(offer: Offer, call: Call) -> Tool:
-    return tool(MethodType(offer.function, call))
-
-
 def _listed(offer: Offer, call: Call) -> types.Tool:
-    bound = _bound(offer, call)
+    bound = call.tool(offer.function)
     hints = types.ToolAnnotations(
         read_only_hint=offer.effect == "reads",
         destructive_hint=offer.effect == "destroys",
@@ -113,7 +108,7 @@ def _answer(
     try:
         if params.name not in offers:
             raise UsageError(f"There is no tool {params.name!r}. The tools are: {', '.join(offers)}.")
-        text, failed = _bound(offers[params.name], call).run(params.arguments or {}), False
+        text, failed = call.tool(offers[params.name].function).run(params.arguments or {}), False
     except BrainError as error:
         text = _COMMAND.sub(lambda found: f"`{_TOOLS_FOR_COMMANDS[found[1]]}`", str(error))
     except Exception as error:
@@ -126,6 +121,4 @@ def _answer(
 def _reply(text: str, remarks: list[str]) -> str:
     """Cut before it is marked: without its closing mark, it would be learnt from the host's transcript."""
     text = "\n".join((unmarked(text), *(f"Warning: {remark}" for remark in remarks)))
-    if (rest := len(text) - MAX_RESULT_CHARS) > 0:
-        text = f"{text[:MAX_RESULT_CHARS]}\n[Cut: {rest:,} more characters are not shown. Ask for less.]"
-    return mark(sendable(text))
+    return mark(sendable(cut_to_fit(text)))

@@ -43,7 +43,7 @@ def remember(
         _effects(call, {"Remembered": [result.id], "Closed": result.closed, "Reopened": result.reopened})
     )
     if facts:
-        with memory.world() as world:
+        with call.handles.world() as world:
             lines += [
                 f"Conflict between {' and '.join(each.claims)}: {each.message} "
                 "If the user said that one is over, `retract` it with ended=true."
@@ -71,9 +71,8 @@ def retract(
         "Reopened": result.reopened,
         "Standing on other support": result.survived,
     }
-    return "\n".join(_effects(call, groups)) or (
-        "Done; no claim fell." if result.commit else "Nothing changed."
-    )
+    nothing_fell = "Done; no claim fell." if result.commit else "Nothing changed."
+    return "\n".join(_effects(call, groups)) or nothing_fell
 
 
 def set_rules(
@@ -94,16 +93,13 @@ def set_rules(
     from brain.progress import silent
 
     if text.strip():
-        with call.memory.git() as git:
+        with call.handles.git() as git:
             result = ruling.add_from_agent(git, text, name, call.agent, silent)
     else:
         result = call.memory.remove_rules(name)
     call.remarks.extend(map(str, result.warnings))
-    head = (
-        ("The rules are in." if text.strip() else "The rules are gone.")
-        if result.commit
-        else "Nothing changed."
-    )
+    done = "The rules are in." if text.strip() else "The rules are gone."
+    head = done if result.commit else "Nothing changed."
     return "\n".join((head, *_effects(call, {"Closed": result.closed, "Reopened": result.reopened})))
 
 
@@ -123,13 +119,12 @@ def _effects(call: Call, groups: Mapping[str, Sequence[str]]) -> Iterator[str]:
     from brain.ops.reading import describe
     from brain.wiki import claims
 
-    with call.memory.tree() as tree:
+    with call.handles.tree() as tree:
         for heading, ids in groups.items():
             for held in filter(None, (claims.get(tree, each) for each in ids[:_SHOWN])):
                 yield f"{heading}: {claim_line(describe(tree, held))}"
-            yield from (
-                [f"{heading}: {len(ids) - _SHOWN:,} more; `changes` lists them."] if ids[_SHOWN:] else []
-            )
+            if len(ids) > _SHOWN:
+                yield f"{heading}: {len(ids) - _SHOWN:,} more; `changes` lists them."
 
 
 OFFERS = (

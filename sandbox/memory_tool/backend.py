@@ -8,18 +8,17 @@ from anthropic.tools.memory import BetaAbstractMemoryTool
 from anthropic.types import beta
 
 from brain.errors import BrainError, NotFoundError, UsageError
-from brain.memory import Memory
+from brain.memory import Memory, handles_of
+from brain.ops.intake import agents_name
 from brain.ops.reading import snapshot
-from brain.ops.remembering import agents_name
 from brain.progress import silent
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.transaction import recover
 from brain.text.own_output import mark
 from brain.text.secrets import redact
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
-from sandbox.exploring.grepping import is_under, is_visible
+from sandbox.exploring.naming import is_under, is_visible
 from sandbox.memory_tool.notebook import MANDATE, Notebook
 from sandbox.memory_tool.viewing import ROOT, listing, numbered, relative, retractions
 
@@ -43,13 +42,12 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
         cache_control: beta.BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._root, self._agent = memory.path, agents_name(agent)
+        self._handles, self._agent = handles_of(memory), agents_name(agent)
 
     @contextlib.contextmanager
     def _git(self) -> Iterator[Git]:
         try:
-            with Git(self._root) as git:
-                recover(git)
+            with self._handles.git() as git:
                 yield git
         except BrainError as error:
             raise ToolError(str(error)) from error

@@ -9,7 +9,7 @@ from brain.formats import layout
 from brain.text.decoding import clean
 from brain.text.words import counted
 from brain.wiki.tree import Tree
-from sandbox.exploring.grepping import is_visible
+from sandbox.exploring.naming import is_visible
 from sandbox.exploring.paging import PAGE_CHARS, retraction
 from sandbox.memory_tool.notebook import LONGEST
 
@@ -85,8 +85,6 @@ def _within(span: object, total: int) -> tuple[int, int]:
 
 
 def _more(end: int, last: int, what: str) -> list[str]:
-    return (
-        [f"[{last - end:,} more {what}. View them with view_range [{end + 1}, {last}].]"]
-        if end < last
-        else []
-    )
+    if end >= last:
+        return []
+    return [f"[{last - end:,} more {what}. View them with view_range [{end + 1}, {last}].]"]

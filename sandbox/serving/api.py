@@ -17,7 +17,7 @@ from brain import Memory
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.web.guard import refusal
 from sandbox.agent.schemas import bind
-from sandbox.agent.tools import within
+from sandbox.agent.tools import sendable, within
 from sandbox.serving.wire import to_json
 from sandbox.workset.delivery import BATCH_TOKENS, PACKET_TOKENS, START_TOKENS, Held
 from sandbox.workset.local import LocalSource
@@ -113,10 +113,7 @@ class Api:
                 method = getattr(_Call(source, held), name)
                 return Response(json.dumps(method(**bind(method, given))), media_type="application/json")
         except BrainError as error:
-            status = (
-                400 if isinstance(error, ValueError) else 404 if isinstance(error, NotFoundError) else 500
-            )
-            return refusal(status, str(error).encode(errors="replace").decode())
+            return refusal(_status_of(error), sendable(str(error)))
 
     @contextlib.contextmanager
     def _source(self) -> Iterator[LocalSource]:
@@ -125,6 +122,12 @@ class Api:
             yield source
         finally:
             self._idle.put(source)
+
+
+def _status_of(error: BrainError) -> int:
+    if isinstance(error, ValueError):
+        return 400
+    return 404 if isinstance(error, NotFoundError) else 500
 
 
 def _arguments(body: bytes) -> tuple[dict[str, Any], Held]:

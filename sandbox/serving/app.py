@@ -9,7 +9,7 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp
 
 from brain import Memory
-from brain.disk import make_private_folder
+from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
 from brain.settings import settings_file
@@ -44,6 +44,5 @@ def token_file(root: Path) -> Path:
     file = settings_file().parent / "tokens" / short_hash(str(root), 16)
     if not (file.is_file() and file.stat().st_size):
         make_private_folder(file.parent)
-        file.touch(mode=0o600)
-        file.write_text(f"{secrets.token_urlsafe(32)}\n", encoding="ascii")
+        write_atomically(file, f"{secrets.token_urlsafe(32)}\n".encode(), private=True)
     return file

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from brain import Memory
 from brain.errors import NotFoundError
+from brain.memory import Memory, handles_of
+from brain.ops.tokens import BYTES_A_TOKEN
 from brain.wiki.tree import Tree
 from sandbox.exploring.naming import inside, locate
 from sandbox.workset import choosing
@@ -19,15 +20,15 @@ class LocalSource:
     model: str | None = None
 
     def start(self, budget: int, held: Held) -> Delivery:
-        with self.memory._tree() as tree:
+        with handles_of(self.memory).tree() as tree:
             return starting_map(tree, budget, held)
 
     def fetch(self, names: Sequence[str], budget: int, held: Held) -> Delivery:
-        with self.memory._tree() as tree:
+        with handles_of(self.memory).tree() as tree:
             meant = {name: _meant(tree, name) for name in names}
             packer = Packer(tree, held)
             asked = (path for paths in meant.values() for path in paths)
-            packer.take(choosing.with_evidence(tree, asked), budget * 4, at_least_one=True)
+            packer.take(choosing.with_evidence(tree, asked), budget * BYTES_A_TOKEN, at_least_one=True)
             missing = [name for name, paths in meant.items() if packer.withheld.issuperset(paths)]
             return replace(packer.delivery, missing=missing)
 
@@ -35,9 +36,11 @@ class LocalSource:
         from sandbox.recalling import recall
 
         recalled = recall(self.memory, need, budget=budget, engine=self.engine, model=self.model)
-        with self.memory._tree() as tree:
+        with handles_of(self.memory).tree() as tree:
             packer = Packer(tree, held)
-            packer.take(choosing.with_summaries(recalled.files), BATCH_TOKENS * 4, at_least_one=True)
+            packer.take(
+                choosing.with_summaries(recalled.files), BATCH_TOKENS * BYTES_A_TOKEN, at_least_one=True
+            )
             return replace(packer.delivery, text=recalled.text, engine=recalled.engine)
 
 

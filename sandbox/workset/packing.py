@@ -8,6 +8,7 @@ from brain.errors import UsageError
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.ops import compact_index
+from brain.ops.tokens import BYTES_A_TOKEN
 from brain.store.glance import Rows
 from brain.text.own_output import mark
 from brain.text.words import counted
@@ -114,7 +115,7 @@ class Packer:
 
 def starting_map(files: Files, budget: int, held: Held) -> Delivery:
     packer = Packer(files, held, min(_INDEX_BYTES, budget))
-    room = budget * 4 - packer.map_size
+    room = budget * BYTES_A_TOKEN - packer.map_size
     if room < 0:
         raise UsageError(
             f"A budget of {budget} tokens does not hold AGENTS.md and the index. Give 2500 or more."

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from in_process import brain, copy_of
 from model_server import (
     PROVIDERS,
     ModelServer,
@@ -18,8 +19,9 @@ from model_server import (
     refusal,
 )
 from staging import NADIA
-from support import brain, edit, git, imported, session
+from support import edit, git, imported, session
 
+from brain import Memory
 from brain.formats import markup
 from brain.settings import store_setting
 from dream.agent.workbench import prose
@@ -35,14 +37,21 @@ GOOD = {
 WRITE = calls(call("write_page", title="Nadia"), call("add_claims", claims=[GOOD]))
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with Memory.create(tmp_path_factory.mktemp("original") / "memory") as memory:
+        said = [("Nadia", "I research accessibility at Acme."), ("Omar", "I keep bees in Leeds.")]
+        imported(
+            memory,
+            session("s1", *({"role": "user", "name": n, "content": t} for n, t in said), ("tool", PLANTED)),
+        )
+        return memory.path
+
+
 @pytest.fixture
-def talked(memory):
-    said = [("Nadia", "I research accessibility at Acme."), ("Omar", "I keep bees in Leeds.")]
-    imported(
-        memory,
-        session("s1", *({"role": "user", "name": n, "content": t} for n, t in said), ("tool", PLANTED)),
-    )
-    return memory
+def talked(original, tmp_path):
+    with copy_of(original, tmp_path) as copy:
+        yield copy
 
 
 def approve(request, against=()):
@@ -151,6 +160,17 @@ def test_a_bad_key_or_a_dead_provider_stops_the_run_and_blames_no_session(talked
     assert "not-the-right-key" not in result.stopped + Path(result.trace).read_text()
     assert "529" in run(talked, lambda request: fail(529), provider).stopped
     assert (talked.status().waiting, talked.status().set_aside) == (1, ())
+
+
+@pytest.mark.parametrize(("owner", "file"), [("", "knowledge/entities/owner.md"), ("Nadia", NADIA)])
+def test_the_owner_has_a_page_without_asking_for_one(memory, run, owner, file):
+    if owner:
+        memory.set_policy("owner", owner)
+    imported(memory, session("s1", "I research accessibility at Acme."))
+    claim = {**GOOD, "text": f"{owner or 'The owner'} researches accessibility at Acme.", "page": "owner"}
+    write = calls(call("add_claims", claims=[claim]), call("write_page", title="owner", aliases=["Nad"]))
+    assert run(memory, script(write)).pages == (file,)
+    assert all(words in (memory.path / file).read_text() for words in (claim["text"], "Nad]"))
 
 
 def test_one_bad_session_does_not_hold_up_the_others(talked, run):
@@ -342,16 +362,17 @@ def test_a_hand_edit_goes_before_the_next_dream_once(talked, run):
 
 
 def test_the_memory_agent_has_a_fresh_context_and_cannot_write(talked, run):
-    inner = script(call("recall", question="Who keeps bees?"))
+    inner = script(call("recall", need="Who keeps bees?"))
     run(
         talked,
         lambda each: (
-            "Omar, s1 t2." if "grep" in each.tools and "add_claims" not in each.tools else inner(each)
+            "Omar. [s1#t2]" if "grep" in each.tools and "add_claims" not in each.tools else inner(each)
         ),
     )
-    (asked,) = [each for each in run.requests if each.text == "Who keeps bees?"]
+    (asked,) = [each for each in run.requests if each.text.endswith("What is needed: Who keeps bees?")]
     assert not {"write_page", "write_summary", "recall"} & set(asked.tools)
-    assert "Omar, s1 t2." in run.requests[-1].last_text
+    assert "I keep bees in Leeds." in asked.text
+    assert run.requests[-1].last_text == "Omar. [s1#t2]"
 
 
 def test_a_cited_file_is_kept_and_goes_before_dream_when_it_changes(talked, run, tmp_path):
@@ -428,6 +449,6 @@ def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(tal
     assert run(talked, script(*steps)).left_out == ()
     told = [each.last_text for each in run.requests if "add_claims" in each.tools]
     assert "no evidence" in told[2]
-    assert all(words in told[4] for words in ('[{"P": "nadia"}]', WORK["quote"]))
+    assert all(words in told[4] for words in ("P = nadia", WORK["quote"]))
     assert all(words in told[5] for words in (drawn["text"], "works_at(omar, _)", "2026-03-02"))
     assert len(talked.retract("works_at(nadia, acme)").closed) == 2

@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from in_process import brain, copy_of
 from staging import NADIA, Staged
-from support import brain, drop_lines, edit, imported, session
+from support import drop_lines, edit, imported, session
 
-from brain import RefusedError, UsageError
+from brain import Memory, RefusedError, UsageError
 from brain.formats.frontmatter import FrontMatter
 from brain.settings import store_setting
 from dream import prompts
@@ -27,11 +28,20 @@ Nadia researches accessibility at Acme. [cite:s1#t1 "I research "accessibility" 
 SUMMARY = "sessions/2026/03/s1/summary.md"
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with Memory.create(tmp_path_factory.mktemp("original") / "memory") as memory:
+        said = ('I research "accessibility" at Acme.', "I drink green tea.")
+        imported(
+            memory, session("s1", *({"role": "user", "name": "Nadia", "content": text} for text in said))
+        )
+        return memory.path
+
+
 @pytest.fixture
-def talked(memory):
-    said = ('I research "accessibility" at Acme.', "I drink green tea.")
-    imported(memory, session("s1", *({"role": "user", "name": "Nadia", "content": text} for text in said)))
-    return memory
+def talked(original, tmp_path):
+    with copy_of(original, tmp_path) as copy:
+        yield copy
 
 
 def dream(memory, *arguments, status=0, **options):

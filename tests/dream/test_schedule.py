@@ -5,6 +5,7 @@ import plistlib
 import re
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 import typer
@@ -142,3 +143,10 @@ def test_a_scheduler_that_fails_is_left_as_it_was(memory, home, kind):
 def test_what_could_not_run_is_refused(tmp_path, name, at, engine, cause):
     with pytest.raises(BrainError, match=cause):
         schedule.entry(schedule.job_for(tmp_path / name, at, engine), "cron")
+
+
+def test_windows_is_refused_whichever_scheduler_is_named(memory, home, monkeypatch):
+    monkeypatch.setattr(schedule, "sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(BrainError, match="Task Scheduler"):
+        run(memory.path, "--kind", "launchd", "--install")
+    assert not list(home.rglob("brain-dream-*"))

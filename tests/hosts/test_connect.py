@@ -7,12 +7,13 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import brain
+from in_process import brain
 
 from brain.errors import FormatError
 from sandbox.connect import json_editing
-from sandbox.connect.planning import connecting, connections, disconnecting
+from sandbox.connect.planning import connecting, disconnecting
 from sandbox.connect.settings_files import apply, preview
+from sandbox.connect.status import connections
 
 OWN_HOOK = '{"type": "command", "command": "brain hook session-end && say bye"}'
 SETTINGS = (

@@ -63,3 +63,10 @@ def test_the_command_notices_a_new_file_and_stops_cleanly(memory, logs):
         finally:
             process.kill()
     assert process.returncode == 0
+
+
+def test_a_skipped_file_is_not_listed_as_imported(memory, logs):
+    good = write_log(logs, "a", "/work/shop", "Rename the basket.")
+    (logs / "bad.json").write_text("{")
+    told = {event.event: event.paths for event in Watcher(memory, [logs], settle=0).look(0)}
+    assert told == {"imported": (str(good),), "skipped": (str(logs / "bad.json"),)}

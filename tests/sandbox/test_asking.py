@@ -5,10 +5,11 @@ import json
 
 import pytest
 from histories import POTTERY, fill
+from in_process import brain
 from model_server import PROVIDERS, ModelServer, call, calls
-from support import brain
 
 from brain import Memory, UsageError
+from brain.memory import handles_of
 from brain.settings import store_setting
 from sandbox.agent.budget import BudgetError
 from sandbox.asking import ask
@@ -96,13 +97,13 @@ def test_an_answer_that_stays_unverified_is_marked_and_fails(known):
     ],
 )
 def test_verdicts(known, text, verdict, count):
-    with known._tree() as tree:
+    with handles_of(known).tree() as tree:
         checked = check(tree, text)
     assert (checked.verdict, len(checked.citations)) == (verdict, count)
 
 
 def test_a_retracted_claim_is_no_evidence(known):
-    with known._tree() as tree:
+    with handles_of(known).tree() as tree:
         assert "not evidence" in check(tree, f"Yes [c:{claim_about(known, 'sesame').id}].").faults[0]
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from datetime import UTC, datetime
 import httpx2
 import pytest
 from anyio.from_thread import start_blocking_portal
+from in_process import copy_of
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 from support import edit, git, imported, session
@@ -73,7 +73,7 @@ def original(tmp_path_factory):
 
 @pytest.fixture
 def memory(original, tmp_path):
-    with Memory.open(shutil.copytree(original, tmp_path / "memory")) as copy:
+    with copy_of(original, tmp_path) as copy:
         yield copy
 
 

@@ -4,8 +4,10 @@ import re
 import threading
 
 import pytest
+from in_process import copy_of
 from support import git, imported, session
 
+from brain import Memory
 from brain.store.git import Git
 from brain.wiki.tree import Tree
 from sandbox.agent.model import ToolCall
@@ -16,12 +18,24 @@ from sandbox.exploring.read_tools import read_tools
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with Memory.create(tmp_path_factory.mktemp("original") / "memory") as memory:
+        imported(
+            memory, session("s1", "I keep bees in Москва.", ("assistant", "How many?"), "Two.\nBoth swarmed.")
+        )
+        return memory.path
+
+
+@pytest.fixture
+def memory(original, tmp_path):
+    with copy_of(original, tmp_path) as copy:
+        yield copy
+
+
 @pytest.fixture
 def opened(memory):
     """Opens the tools on the memory as it then is. An error comes back as text, after `!`."""
-    imported(
-        memory, session("s1", "I keep bees in Москва.", ("assistant", "How many?"), "Two.\nBoth swarmed.")
-    )
     with contextlib.ExitStack() as stack:
 
         def opened():

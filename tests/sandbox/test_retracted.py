@@ -6,6 +6,7 @@ import pytest
 from support import imported, session
 
 from brain import Memory
+from brain.memory import handles_of
 from brain.ops.working_sets import Origin
 from sandbox.citing import check
 from sandbox.cli.working_set import _exchange
@@ -44,7 +45,7 @@ def test_no_form_of_citation_reaches_what_was_retracted(known):
         place(known, "**/transcript.md", "pineapple"),
         place(known, "knowledge/*/*.md", "Acme"),
     )
-    with known._tree() as tree:
+    with handles_of(known).tree() as tree:
         for mark in marks:
             assert "retracted" in check(tree, f"So [{mark}].").faults[0]
         assert check(tree, "Grey [part#t1].").citations[0].quote == "[retracted] The sky was grey."

@@ -13,9 +13,10 @@ import anyio
 import httpx2
 import pytest
 from histories import POTTERY, fill
+from in_process import brain
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from support import brain, git
+from support import git
 
 from brain import BrainError, Memory, UsageError
 from brain.web import listening

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 from histories import POTTERY, fill
-from support import brain, edit, git, imported, session
+from in_process import brain, copy_of
+from support import edit, git, imported, session
 
-from brain import UsageError
+from brain import Memory, UsageError
 from brain.errors import FormatError, NotFoundError
 from brain.ops.working_sets import MANIFEST, Origin
 from sandbox.workset import opening
@@ -16,9 +17,21 @@ from sandbox.workset.folder import Folder
 from sandbox.workset.local import LocalSource
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with Memory.create(tmp_path_factory.mktemp("original") / "memory") as memory:
+        fill(memory)
+        return memory.path
+
+
+@pytest.fixture
+def memory(original, tmp_path):
+    with copy_of(original, tmp_path) as copy:
+        yield copy
+
+
 @pytest.fixture
 def work(memory, tmp_path):
-    fill(memory)
     init(memory, tmp_path / "work")
     return tmp_path / "work"
 
@@ -49,7 +62,6 @@ def test_the_map_is_the_wiki_at_its_own_paths_without_transcripts(memory, work):
 
 
 def test_a_small_budget_keeps_the_best_and_the_newest(memory, tmp_path):
-    fill(memory)
     days = range(1, 29)
     imported(memory, *(session(f"n{n}", "word " * 100, started=f"2026-06-{n:02}T09:00:00Z") for n in days))
     update = init(memory, tmp_path / "work", 3000)

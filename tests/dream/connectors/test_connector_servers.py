@@ -5,9 +5,9 @@ import sys
 import pytest
 import typer
 from filelock import FileLock
+from in_process import brain
 from probing import KEY, Probing
 from staging import Staged
-from support import brain
 from typer.testing import CliRunner
 
 from brain.errors import BrainError
@@ -101,7 +101,7 @@ def test_a_server_that_dies_or_hangs_is_an_error_and_is_started_again(memory, ta
     [
         (["/no/such/program"], 60, "No such file"),
         ([sys.executable, "-c", "print('hello'); raise SystemExit('no token')"], 60, "no token"),
-        ([sys.executable, "-c", "import time; time.sleep(600)"], 0.2, "timed out"),
+        ([sys.executable, "-c", "import sys; sys.stdin.read()"], 0.2, "timed out"),
     ],
 )
 def test_a_server_that_does_not_start_says_why(memory, tmp_path, monkeypatch, command, timeout, cause):

@@ -1,0 +1,38 @@
+"""The memory agent: a model that searches the whole memory for another agent, and reports briefly."""
+
+from typing import Annotated
+
+from brain import Memory
+from brain.wiki.tree import Tree
+from sandbox.agent.budget import Budget
+from sandbox.agent.loop import Agent, delegated
+from sandbox.agent.model import Model
+from sandbox.agent.tools import Tool, tool
+from sandbox.agent.trace import Trace
+from sandbox.citing import Checked, run_checked
+from sandbox.exploring.read_tools import read_tools
+from sandbox.prompts import prompt
+from sandbox.workset.delivery import PACKET_TOKENS
+
+_STEPS = 16
+
+
+def search_further(
+    tree: Tree, need: str, evidence: str, model: Model, budget: Budget, trace: Trace
+) -> Checked:
+    """`evidence` is the context packet, from which the agent goes on."""
+    system = f"{prompt('recall')}\n\n{prompt('citing')}"
+    agent = Agent(model, system, read_tools(tree), budget.child(steps=_STEPS), trace, "recall")
+    return run_checked(agent, f"{evidence}\n\nWhat is needed: {need}", tree)
+
+
+def recall_tool(memory: Memory, tree: Tree, model: Model, budget: Budget, trace: Trace) -> Tool:
+    """For an agent to send the memory agent, which then spends from that agent's `budget`."""
+
+    def recall(need: Annotated[str, "What you need to know."]) -> str:
+        """Have another agent search the whole memory, and report with citations. Slower than `search`."""
+        evidence = memory.context(need, budget=PACKET_TOKENS).text
+        with delegated("The memory agent"):
+            return search_further(tree, need, evidence, model, budget, trace).with_faults
+
+    return tool(recall)
