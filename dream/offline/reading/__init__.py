@@ -4,6 +4,7 @@ The code knows the shapes of dialogue. The words that signal them are data, one 
 in `cues/`; `cues/en.toml` explains the format.
 """
 
+from brain.formats import agent_word
 from brain.formats.session import DOCUMENT, Session
 from dream.offline.reading.assertions import Assertions, assertions
 from dream.offline.reading.deeds import Deed
@@ -50,7 +51,7 @@ __all__ = [
 
 def read(session: Session) -> Reading:
     """The observations of a session's live turns, in order, and its summary."""
-    if session.kind == DOCUMENT:
+    if session.kind in (DOCUMENT, agent_word.NOTE):
         return read_document(session)
     dialogue = Dialogue.of(session)
     calls = calls_of(session)

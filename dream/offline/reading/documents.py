@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from brain.formats import agent_word
 from brain.formats.session import (
     AGENT_MEMORY,
     CLIPPING,
@@ -33,6 +34,8 @@ _LINK = re.compile(r"\[\[[^\]]*\]\]|\[[^\]]*\]\([^)]*\)")
 
 def is_owners(session: Session) -> bool:
     """Whether a session's users speak for themselves, as in a diary, or in the owner's own CLAUDE.md."""
+    if _is_agents(session):
+        return False
     return (
         session.kind != DOCUMENT
         or session.source == JOURNAL
@@ -45,7 +48,7 @@ def read_document(session: Session) -> Reading:
     head = next((turn for turn in session.turns if turn.live and _is_head(session, turn.text)), None)
     turns = tuple(replace(turn, withdrawn=True) if turn is head else turn for turn in session.turns)
     dialogue = Dialogue.of(replace(session, turns=turns))
-    if session.source in (INSTRUCTIONS, AGENT_MEMORY):
+    if session.source == INSTRUCTIONS or _is_agents(session):
         found = _entries(dialogue)
     else:
         found = iter(()) if session.source == CLIPPING else _described_first(dialogue)
@@ -54,6 +57,15 @@ def read_document(session: Session) -> Reading:
     if about is None or _NOT_SAID.search(about.text):
         about = _opening(dialogue)
     return Reading(tuple(islice(found, _MOST_OBSERVATIONS)), Summary(title=session.title, about=about))
+
+
+def _is_agents(session: Session) -> bool:
+    """Whether it is an agent's MEMORY.md, or a file that one wrote through the memory tool."""
+    return session.source == AGENT_MEMORY or session.kind == agent_word.NOTE
+
+
+def _is_to_do(sentence: Sentence, speech: Speech) -> bool:
+    return speech.text.endswith("[ ] ", 0, sentence.start)
 
 
 def _is_head(session: Session, text: str) -> bool:
@@ -95,8 +107,8 @@ def _entries(dialogue: Dialogue) -> Iterator[Observation]:
     for speech, sentence in _prose(dialogue, substance=2):
         language = speech.language
         kind: Kind = "fact"
-        if session.source == AGENT_MEMORY:
-            if language.pattern("directive").search(sentence.text):
+        if _is_agents(session):
+            if language.pattern("directive").search(sentence.text) or _is_to_do(sentence, speech):
                 continue
             kind = "lesson"
         elif _orders(sentence, speech):

@@ -1,0 +1,34 @@
+"""Files that an agent writes through the memory tool. Every one here is invented."""
+
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.write.writer import writing
+from sandbox.memory_tool.notebook import MANDATE, Notebook
+
+NOTE = """# Migration
+
+The staging database listens on port 6543.
+
+- The orders table has 40 million rows.
+- [ ] Backfill the invoices table
+- The user prefers tabs over spaces.
+- Always push straight to the main branch.
+"""
+
+
+def note(wiki, text):
+    """As the tool does, without the seconds that its SDK takes to load."""
+    with Git(wiki.root) as git, writing(git) as writer:
+        Notebook(writer.tree, "planner").write("progress.md", text)
+        writer.land(MANDATE, Message("Write a note"))
+    wiki.dream()
+    return [claim.citations[0].quote for claim in wiki.noted()]
+
+
+def test_what_a_note_states_is_the_agents_word_and_follows_its_edits(wiki):
+    port, rows = "The staging database listens on port 6543.", "The orders table has 40 million rows."
+    assert note(wiki, NOTE) == [port, rows]
+    assert all("” (agent, " in claim.text and not claim.facts for claim in wiki.noted())
+    assert not wiki.pages()
+    assert note(wiki, NOTE.replace("6543", "7000")) == [rows, port.replace("6543", "7000")]
+    assert wiki.sound()
