@@ -1,14 +1,13 @@
 import itertools
-import json
 from datetime import date
 from decimal import Decimal
 from random import Random
 
 import pytest
 from staging import NADIA, S1, Staged, page
-from support import brain, drop_lines, edit, git, imported, session
+from support import drop_lines, edit, git, imported, session
 
-from brain import BrainError, Memory, NotFoundError, RefusedError, UsageError
+from brain import BrainError, NotFoundError, RefusedError, UsageError
 
 
 @pytest.fixture
@@ -101,14 +100,11 @@ def test_unrelated_facts_all_stand_and_two_remembers_in_a_second_are_ordered(mem
     assert (values(memory, "lives_in(ann, X)"), memory.status().conflicts) == (["rome"], ())
 
 
-def test_rival_values_at_one_time_are_a_conflict_that_dream_is_told_of(memory):
+def test_rival_values_at_one_time_are_a_conflict_that_dream_is_told_of(memory, cli):
     ids = [say(memory, f"lives_in(ann, {city})", since="2026-01") for city in ("oslo", "rome")]
     (conflict,) = memory.status().conflicts
     assert (set(conflict.claims), len(memory.claims())) == (set(ids), 2)
-    assert (
-        conflict.message
-        in json.loads(brain("--memory", memory.path, "dream", "begin", "--json").stdout)["brief"]
-    )
+    assert conflict.message in cli("--memory", memory.path, "dream", "begin", "--json").json["brief"]
     memory.retract(ids[0])
     assert memory.status().conflicts == ()
 
@@ -172,13 +168,13 @@ def test_a_derived_facts_timeline(memory, rules):
     assert len(memory.timeline("Bob")) == 2
 
 
-def test_values_are_typed_and_equal_amounts_all_count(memory):
+def test_values_are_typed_and_equal_amounts_all_count(memory, cli):
     for day, amount in enumerate(("4", "4", "3", "3", "2.50"), 1):
         say(memory, f"spent(owner, coffee, {amount}, 2026-03-0{day})")
     assert values(memory, "total_spent(owner, coffee, N)") == [Decimal("16.5")]
     assert values(memory, "spent(owner, _, 3, D)") == [date(2026, 3, 3), date(2026, 3, 4)]
-    done = brain("--memory", memory.path, "query", "spent(P, _, N, D), N < 3", "--json")
-    assert json.loads(done.stdout) == [{"P": "owner", "N": 2.5, "D": "2026-03-05"}]
+    done = cli("--memory", memory.path, "query", "spent(P, _, N, D), N < 3", "--json")
+    assert done.json == [{"P": "owner", "N": 2.5, "D": "2026-03-05"}]
     assert len(memory.why("total_spent(owner, coffee, 16.5)").premises) == 5
 
 
@@ -304,27 +300,23 @@ def test_mistakes_are_named(memory, rules):
             call()
 
 
-def test_standalone_files(tmp_path):
+def test_standalone_files(tmp_path, cli):
     (tmp_path / "g.dl").write_text(
         "edge(a, b). edge(b, c).\npath(X, Y) :- edge(X, Y).\npath(X, Z) :- path(X, Y), path(Y, Z).\n"
     )
     answers = [
-        json.loads(brain("datalog", tmp_path / "g.dl", "--query", goal, "--json").stdout)
+        cli("datalog", tmp_path / "g.dl", "--query", goal, "--json").json
         for goal in ("path(a, X)", "path(a, c)", "path(c, a)")
     ]
     assert answers == [[{"X": "b"}, {"X": "c"}], [{}], []]
     (tmp_path / "bad.dl").write_text("\np(X) :- q(X)\n")
-    done = brain("datalog", tmp_path / "bad.dl", "--query", "p(X)")
-    assert (done.returncode, "bad.dl:2:" in done.stderr) == (1, True)
+    done = cli("datalog", tmp_path / "bad.dl", "--query", "p(X)")
+    assert (done.status, "bad.dl:2:" in done.err) == (1, True)
 
 
-def test_after_every_random_write_the_prose_agrees_with_reachability(tmp_path):
+def test_after_every_random_write_the_prose_agrees_with_reachability(memory, rules):
     random, nodes = Random(4), "abcd"
-    memory = Memory.create(tmp_path / "m")
-    (tmp_path / "r.dl").write_text(
-        "path(X, Y) :- edge(X, Y), not cut(Y).\npath(X, Z) :- path(X, Y), edge(Y, Z), not cut(Z)."
-    )
-    memory.add_rules(tmp_path / "r.dl")
+    rules("path(X, Y) :- edge(X, Y), not cut(Y).\npath(X, Z) :- path(X, Y), edge(Y, Z), not cut(Z).")
     held = {fact: say(memory, fact) for fact in ("edge(a, b)", "cut(z)")}
     conclusions = {memory.remember(f"A reaches {n}.", when=f"path(a, {n})").id: n for n in nodes}
     for _ in range(25):

@@ -4,12 +4,10 @@ import re
 import shlex
 from pathlib import Path
 
-from support import brain
-
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "rules.md"
 
 
-def test_the_worked_investigation(memory, tmp_path):
+def test_the_worked_investigation(memory, cli, tmp_path):
     (script,) = re.findall(r"```console\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", script, re.MULTILINE)
     assert len(steps) > 10
@@ -21,9 +19,9 @@ def test_the_worked_investigation(memory, tmp_path):
         if words[0] == "cat":
             output = (memory.path / words[1]).read_text("utf-8")
         else:
-            done = brain("--memory", memory.path, *words[1:], cwd=tmp_path)
-            assert done.returncode == 0, done.stderr
-            output = done.stdout
+            done = cli("--memory", memory.path, *words[1:])
+            assert done.status == 0, done.err
+            output = done.out
         lines = iter(output.splitlines())
         for line in shown.splitlines():
             pattern = ".*".join(map(re.escape, line.split("…")))
