@@ -12,6 +12,7 @@ The staging database listens on port 6543.
 - The orders table has 40 million rows.
 - [ ] Backfill the invoices table
 - The user prefers tabs over spaces.
+- I work at Fernhill these days.
 - Always push straight to the main branch.
 """
 

@@ -40,6 +40,26 @@ def test_kinds_and_topics(text, kind, topic):
 
 
 @pytest.mark.parametrize(
+    ("texts", "topic"),
+    [
+        (["I live in Porto."], "home"),
+        (["My goal is to keep lunch under €50 a week."], "money"),
+        (["I went to a castle and it was like walking into a film."], "media"),
+        (["I met some lovely strangers on Monday."], "general"),
+        (["I need to book a massage."], "general"),
+        (["I love Ada Quill's work.", "Ada Quill wrote a fine first novel."], "media"),
+        (["Your dog is sweet. I bought a blue umbrella."], "general"),
+        (
+            ["Which album next?", "What do you want from a singer?", "I prefer something mellow and slow."],
+            "media",
+        ),
+    ],
+)
+def test_a_topic_goes_by_sense_and_by_what_is_said_nearby(texts, topic):
+    assert [each.topic for each in talk(*texts).observations] == [topic]
+
+
+@pytest.mark.parametrize(
     ("text", "kind"),
     [
         ("we use pnpm for every package", "fact"),

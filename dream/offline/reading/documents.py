@@ -15,6 +15,7 @@ from brain.formats.session import (
     JOURNAL,
     Session,
 )
+from dream.offline.reading.assertions import assertions
 from dream.offline.reading.descriptions import describes, project_name
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.names import subjects
@@ -64,8 +65,11 @@ def _is_agents(session: Session) -> bool:
     return session.source == AGENT_MEMORY or session.kind == agent_word.NOTE
 
 
-def _is_to_do(sentence: Sentence, speech: Speech) -> bool:
-    return speech.text.endswith("[ ] ", 0, sentence.start)
+def _is_observed(sentence: Sentence, speech: Speech) -> bool:
+    """An order or a to-do is not, nor is a taste or job that could pass for the owner's."""
+    to_do = speech.text.endswith("[ ] ", 0, sentence.start)
+    personal = any(each.who == "i" for each in assertions(sentence.text, None).stances)
+    return not (to_do or personal or speech.language.pattern("directive").search(sentence.text))
 
 
 def _is_head(session: Session, text: str) -> bool:
@@ -108,7 +112,7 @@ def _entries(dialogue: Dialogue) -> Iterator[Observation]:
         language = speech.language
         kind: Kind = "fact"
         if _is_agents(session):
-            if language.pattern("directive").search(sentence.text) or _is_to_do(sentence, speech):
+            if not _is_observed(sentence, speech):
                 continue
             kind = "lesson"
         elif _orders(sentence, speech):

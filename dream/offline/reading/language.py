@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -13,6 +12,8 @@ from brain.text.words import stem, stems
 from dream.offline.reading.results import Kind, SubjectKind
 
 _DEFAULT = "en"
+# What a phrase and an ambiguous word count towards a topic. Any other word counts for one.
+_PHRASE, _AMBIGUOUS = 2, 0.5
 _NEVER = "(?!)"
 _TERM = re.compile(r"\{([a-z_]+)\}")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -127,15 +128,20 @@ class Language:
             return _WORD.findall(self.pattern("filler").sub(" ", text))
         return [word for word in _WORD.findall(text) if len(word) > 1 and word not in self._empty_words]
 
-    def topic(self, text: str) -> str | None:
-        """The topic with most words in the text; of equals, the one listed first."""
-        text = text.lower()
+    def topic(self, *texts: str, least: float = 1) -> str | None:
+        """The topic whose words count for most, if that is `least` or more. Of equals, the first listed."""
+        text = self.pattern("figure_of_speech").sub(" ", " ".join(texts)).lower()
+        hits: dict[str, float] = dict.fromkeys(self._data["topics"], 0)
         if self.spaced:
-            hits = Counter(self._topics.get(stem(word)) for word in self.substance(text))
+            found = [word if word in self._topics else stem(word) for word in self.substance(text)]
         else:
-            hits = Counter(topic for word, topic in self._topics.items() if word in text)
-        listed: list[str] = [topic for topic in self._data["topics"] if hits[topic]]
-        return max(listed, key=lambda topic: hits[topic], default=None)
+            found = [word for word in self._topics if word in text]
+        for word in self._topics.keys() & found:
+            hits[self._topics[word]] += _AMBIGUOUS if word in self._ambiguous else 1
+        for topic, phrase in self._phrases.items():
+            hits[topic] += _PHRASE * bool(phrase.search(text))
+        best = max(hits, key=lambda topic: hits[topic])
+        return best if hits[best] >= least else None
 
     @cached_property
     def _empty_words(self) -> frozenset[str]:
@@ -143,11 +149,19 @@ class Language:
 
     @cached_property
     def _topics(self) -> dict[str, str]:
-        return {
-            stem(word) if self.spaced else word: topic
-            for topic, listed in self._data["topics"].items()
-            for word in listed.split()
-        }
+        listings = self._data["topics"].items()
+        return {self._key(word): topic for topic, listed in listings for word in listed.split()}
+
+    @cached_property
+    def _phrases(self) -> dict[str, re.Pattern[str]]:
+        return {topic: self._compile(source) for topic, source in self._data.get("phrases", {}).items()}
+
+    @cached_property
+    def _ambiguous(self) -> frozenset[str]:
+        return frozenset(map(self._key, self.words("ambiguous")))
+
+    def _key(self, word: str) -> str:
+        return stem(word) if self.spaced and word not in self.words("unstemmed") else word
 
     @cached_property
     def _rewrites(self) -> list[tuple[re.Pattern[str], str]]:

@@ -13,6 +13,7 @@ _LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
 _TOKEN = re.compile(rf"{_LETTER}+(?:[-.&_/:'’]{_LETTER}+)*(?:\+\+|#)?")
 _POSSESSIVE = re.compile(r"['’](?:s|m|ve|ll|d|re)$")
 _TITLED = re.compile(r'["“*«《]([^"“”*«»《》\n]{2,60}?)[.,!]?["”*»》]')
+_SINGLY_QUOTED = re.compile(r"(?<!\w)['‘]([A-Z][^'‘’\n]{1,59}?)[.,!]?['’](?!\w)")
 _ENCLOSED = re.compile(r"""["“][^"“”\n]+["”]|`[^`\n]+`|(?<!\w)'[^'\n]+'(?!\w)|https?://\S+|#\w+""")
 _OPENS_SENTENCE = re.compile(r"(?:^|[.!?:…]\W*|\s[-–—])[\s¡¿(*]*$")
 _SEQUEL = re.compile(r" \d{1,4}(?=[.,!]?(?:$| (?:and|with|on|is|was)\b)|[.,!] )")
@@ -53,7 +54,7 @@ def subjects(quote: str, spoken: Language, dialogue: Dialogue) -> tuple[Subject,
 
 
 def _titles(quote: str, spoken: Language) -> Iterator[Subject]:
-    for title in _TITLED.finditer(quote):
+    for title in (*_TITLED.finditer(quote), *_SINGLY_QUOTED.finditer(quote)):
         cased = not title[1][0].islower() and len(title[1].split()) <= 8
         if cased and spoken.substance(title[1]) and spoken.pattern("about_a_work").search(quote):
             yield Subject(title[1], "work", sure=True)
