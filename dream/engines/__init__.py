@@ -1,4 +1,4 @@
-"""The engines' names. Its modules take an agent, a model or the user's own, through the backlog."""
+"""The engines by name. The modules here take an agent, a model or the user's own, through the backlog."""
 
 from brain.errors import UsageError
 
