@@ -64,9 +64,14 @@ def is_single(fact: str) -> bool:
     return relation_of(fact) in SINGLE
 
 
+def is_dated(fact: str) -> bool:
+    """Whether it tells of one day: a deed or an amount."""
+    return relation_of(fact) in _DATED
+
+
 def occasions(claim: Claim) -> set[tuple[str, str | None]]:
     """What a repeat must share. Someone may leave a job and return to it, so each telling keeps its date."""
-    return {(fact, claim.since) for fact in claim.facts if relation_of(fact) in (*SINGLE, *_DATED)}
+    return {(fact, claim.since) for fact in claim.facts if is_single(fact) or is_dated(fact)}
 
 
 def _person(speaker: str | None) -> Value:

@@ -101,6 +101,11 @@ def is_remainder(claim: Claim) -> bool:
     return bool(_REMAINDER.match(claim.text))
 
 
+def leaves_out(claim: Claim, name: str) -> bool:
+    """Whether the claim is what remains of one that no longer holds of this name."""
+    return is_remainder(claim) and name in markup.plain(claim.text).partition("“")[0]
+
+
 def _is_about_project(seen: Observation) -> bool:
     if seen.introduces:
         return seen.introduces == "project"

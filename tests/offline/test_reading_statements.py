@@ -82,6 +82,7 @@ def test_lasting_statements_at_work(text, kind):
         "I ran the tests and 3 failed",
         "use a map instead of a list here",
         "When you're done, run the tests",
+        "I'll go with the second option, the Redis queue",
         "If we switched to Go we would use gin",
     ],
 )
@@ -116,6 +117,10 @@ def test_what_is_not_the_users_own_statement_is_left_out(text):
     ("text", "quote"),
     [
         ("How odd! By the way, I live in Ghent.", "I live in Ghent."),
+        ("Speaking of things I can't abide, I hate eels.", "I hate eels."),
+        ("It truly is, and on that note, I live in Ghent.", "I live in Ghent."),
+        ("That's odd; it reminds me of how much I love chess.", "I love chess."),
+        ("It was cancelled, so I bought a new ticket.", "It was cancelled, so I bought a new ticket."),
         ("I'm allergic to sesame, so what can I bake?", "I'm allergic to sesame"),
         ("Well, I don't think I like jazz.", "I don't think I like jazz."),
         ("If it is sunny, I prefer cycling.", "If it is sunny, I prefer cycling."),

@@ -118,3 +118,23 @@ def test_a_greeting_is_not_what_a_session_is_about():
     summary = work(*steps, project=None).summary
     assert summary.about == (3, "How do tides form in lakes?")
     assert summary.left_open == (summary.about,)
+
+
+def test_a_reply_answers_the_request_and_is_no_courtesy():
+    summary = work(
+        ("assistant", "How is your day going?"),
+        ("user", "Just pottering about indoors."),
+        ("user", "How do tides form in lakes?"),
+        ("assistant", "I'd be glad to help with tides and lakes. Wind pushes lake water towards one shore."),
+        ("user", "Thanks"),
+        ("assistant", "You're welcome!"),
+        project=None,
+    ).summary
+    assert (summary.about.turn, summary.reply) == (3, (4, "Wind pushes lake water towards one shore."))
+
+
+def test_an_outcome_does_not_announce_a_list_that_it_lacks():
+    reading = work(
+        ("user", "Tidy it"), ("assistant", "I updated the cart page with these changes:\n- Bigger")
+    )
+    assert reading.summary.outcomes == ((2, "I updated the cart page"),)

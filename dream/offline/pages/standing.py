@@ -10,7 +10,7 @@ from brain.formats.times import start_of
 from brain.wiki import sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import wording
+from dream.offline import facts, wording
 from dream.offline.reading import DRAFT_TOPIC, Observation, command_weight, read
 
 OPEN_WORK = "Open work"
@@ -102,6 +102,9 @@ def standing(tree: Tree, held: Held, *, in_project: bool = False) -> Standing:
 def _weight(claim: Claim, topic: str | None, seen: Observation | None) -> float:
     if topic == wording.REMEMBERED:
         return _ASKED_FOR
+    # What is left of a corrected claim reads oddly, which only a lasting fact makes up for.
+    if wording.is_remainder(claim) and claim.facts and all(map(facts.is_dated, claim.facts)):
+        return 0
     if claim.kind == "procedure" and claim.citations:
         return command_weight(claim.citations[0].quote)
     if claim.kind == "lesson" and wording.speaker_of(claim) in wording.MACHINES:

@@ -56,7 +56,9 @@ def _mentions(tree: Tree, name: str) -> list[Held]:
     return [
         held
         for held in recalling.mentioning(tree, name)
-        if wording.topic_of(held) not in (None, DRAFT_TOPIC) and linking.names(held.claim, name)
+        if wording.topic_of(held) not in (None, DRAFT_TOPIC)
+        and linking.names(held.claim, name)
+        and not wording.leaves_out(held.claim, name)
     ]
 
 

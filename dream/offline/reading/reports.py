@@ -76,7 +76,9 @@ def _cue(sentence: Sentence, speech: Speech, project: str | None) -> Cue | None:
 
 def _without_next_step(sentence: Sentence, speech: Speech) -> Sentence:
     step = speech.language.pattern("turn_to_next_step").search(sentence.text)
-    return sentence.part(0, step.start()) if step else sentence
+    done = sentence.part(0, step.start()) if step else sentence
+    announced = speech.language.pattern("announcing").search(done.text)
+    return done.part(0, announced.start()) if announced else done
 
 
 def _with_antecedent(sentence: Sentence, before: Sentence | None, speech: Speech) -> Sentence | None:

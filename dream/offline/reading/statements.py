@@ -238,6 +238,8 @@ def _weight(find: _Find, named: tuple[Subject, ...], language: Language) -> floa
     if find.cue.kind != "instruction" and _points_outside(find.sentence, named, language):
         stands_anyway = find.cue.weight >= 0.8 or find.cue.setting == "work"
         weight = weight - 0.2 if stands_anyway else min(weight, _DEPENDENT)
+    if find.cue.kind == "correction" and language.pattern("errand").search(quote):
+        weight = min(weight, _DEPENDENT)
     if len(quote) > 200:
         weight -= 0.05
     return round(min(max(weight, 0.05), 1.0), 2)

@@ -1,6 +1,7 @@
 """A session in a few quotes: what it was about, how it came out, and what was left open."""
 
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile, takewhile
 
 from brain.text.words import clip
 from dream.offline.reading.dialogue import Dialogue, Speech
@@ -11,6 +12,7 @@ from dream.offline.reading.tools import Call, files_changed, open_todos
 _LONGEST_TITLE = 60
 _MOST_OPEN = 8
 _OPENING_TURNS = 6
+_SUBSTANCE_OF_AN_ANSWER = 4
 
 
 def summarise(dialogue: Dialogue, calls: Sequence[Call], observations: Sequence[Observation]) -> Summary:
@@ -31,8 +33,8 @@ def _about(dialogue: Dialogue, observations: Sequence[Observation]) -> Quote | N
     users = [speech for speech in dialogue.speeches if speech.by_user]
     numbers = {speech.turn.number for speech in users}
     said = [each for each in observations if each.turn in numbers]
-    requests = (_request(speech, dialogue) for speech in users)
-    first = next((request for request in requests if request), None)
+    requests = (quote for speech in users if (quote := _request(speech, dialogue)))
+    first = next((each for each in requests if not _is_small_talk(each, dialogue)), None)
     if first and (dialogue.at_work or not said):
         return first
     if first and dialogue.assisted:
@@ -45,23 +47,30 @@ def _about(dialogue: Dialogue, observations: Sequence[Observation]) -> Quote | N
     return _first_line(dialogue)
 
 
+def _is_small_talk(quote: Quote, dialogue: Dialogue) -> bool:
+    """Whether it only answers the assistant's "How is your day?", and asks for nothing."""
+    earlier = [speech for speech in dialogue.speeches if speech.turn.number < quote.turn]
+    if dialogue.at_work or quote.asks or not earlier or earlier[-1].by_user:
+        return False
+    language = earlier[-1].language
+    greeted = language.pattern("asking_after").search(earlier[-1].text)
+    return bool(greeted) and not language.pattern("task").search(quote.text)
+
+
 def _reply(dialogue: Dialogue, about: Quote | None) -> Quote | None:
-    """The start of the answer to a question, else of the assistant's last word."""
-    replies = [speech for speech in dialogue.speeches if speech.turn.role == "assistant"]
-    asked = about is not None and about.asks and not dialogue.at_work
-    if about and asked:
-        replies = [speech for speech in replies if speech.turn.number > about.turn][:1]
-    for speech in replies[-1:]:
+    """The start of the assistant's answer: at work, of its last word before the user spoke again."""
+    later = [speech for speech in dialogue.speeches if about is None or speech.turn.number > about.turn]
+    answer = takewhile(lambda speech: not speech.by_user, dropwhile(lambda speech: speech.by_user, later))
+    replies = [speech for speech in answer if speech.turn.role == "assistant"]
+    needs = _SUBSTANCE_OF_AN_ANSWER if about and about.asks and not dialogue.at_work else 1
+    for speech in replies[-1:] if dialogue.at_work else replies[:1]:
         language = speech.language
         for sentence in _quotable(speech, dialogue):
-            empty = (
-                sentence.asks
-                or sentence.text.endswith(":")
-                or language.pattern("pleasantry").search(sentence.text)
-            )
             if language.pattern("directive").search(sentence.text):
                 return None
-            if not empty and len(language.substance(sentence.text)) >= (4 if asked else 1):
+            polite = any(language.pattern(name).search(sentence.text) for name in ("pleasantry", "courtesy"))
+            empty = polite or sentence.asks or sentence.text.endswith(":")
+            if not empty and len(language.substance(sentence.text)) >= needs:
                 return None if sentence.text.startswith(('"', "“")) else speech.quote(sentence)
     return None
 
