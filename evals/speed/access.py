@@ -24,7 +24,7 @@ from brain.store import capture_queue
 from brain.web.listening import in_background
 from evals.scratch import kept_memory
 from evals.speed.filler import Filler, questions_for
-from evals.speed.timing import as_installed, run_brain, run_python, timed
+from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
 from sandbox.serving.app import application
 from sandbox.workset import opening
 from sandbox.workset.delivery import PACKET_TOKENS, START_TOKENS
@@ -78,9 +78,7 @@ class _Bench:
     questions: Sequence[str]
 
     def _medians(self, *works: Callable[[int], float]) -> list[float]:
-        """They take turns, after a round that warms the caches."""
-        rounds = [[work(number) for work in works] for number in range(self.runs + 1)][1:]
-        return [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
+        return [statistics.median(seconds) * 1000 for seconds in taking_turns(self.runs, *works)]
 
     def _question(self, number: int) -> str:
         return self.questions[number % len(self.questions)]

@@ -12,10 +12,11 @@ from typing import TypeVar
 
 from brain import BrainError, Memory
 from brain.progress import Progress, track
+from brain.search.choice import model_name
 from evals import baselines
 from evals.scratch import refuse_warning, scratch_memory, write_sessions
 from evals.speed.filler import Filler, questions_for
-from evals.speed.timing import Cost, as_installed, run_brain, run_python, timed
+from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
 
 _T = TypeVar("_T")
 
@@ -84,9 +85,14 @@ def _row(turns: int, seed: int) -> Row:
         run_brain(path, "import", write_sessions(folder / "sessions.jsonl", _sessions(turns, seed)))
         indexing = run_brain(path, "reindex", "--no-embed")
         disk = sum(file.stat().st_size for file in path.glob(".brain/search-*/*/*"))
-        cold, bare = _cold(path, questions, folder)
+        with as_installed(folder):
+            cold, bare = taking_turns(
+                _COLD_RUNS,
+                lambda number: run_brain(path, "search", "--mode", "lexical", questions[number]),
+                lambda _: run_python("-c", "import typer, tantivy"),
+            )
         lexical = _in_a_process(_warm, path, "lexical", questions)
-        embedded = _in_a_process(_invent_vectors, path, seed)
+        embedded = model_name() and _in_a_process(_invent_vectors, path, seed)
         hybrid = _in_a_process(_warm, path, "hybrid", questions) if embedded else None
         peak = run_brain(path, "search", "--mode", "hybrid", questions[0]).megabytes if embedded else None
     return Row(
@@ -113,19 +119,6 @@ def _in_a_process(work: Callable[..., _T], *arguments: object) -> _T:
     """In a process of its own: a child's peak size starts from its parent's, so this one must stay small."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
-
-
-def _cold(path: Path, questions: Sequence[str], folder: Path) -> tuple[list[Cost], list[Cost]]:
-    """The two commands take turns."""
-    with as_installed(folder):
-        pairs = [
-            (
-                run_brain(path, "search", "--mode", "lexical", question),
-                run_python("-c", "import typer, tantivy"),
-            )
-            for question in questions[: _COLD_RUNS + 1]
-        ][1:]
-    return [cold for cold, _ in pairs], [bare for _, bare in pairs]
 
 
 def _time_each(search: Callable[[str], Sequence[object]], questions: Sequence[str]) -> list[float]:
@@ -155,7 +148,6 @@ def _invent_vectors(path: Path, seed: int) -> bool:
     import numpy as np
 
     from brain.search import embedding, model, schema, state
-    from brain.search.choice import model_name
     from brain.search.view import View
 
     name, local = model_name(), path / ".brain"

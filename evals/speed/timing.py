@@ -17,6 +17,8 @@ from brain import BrainError
 
 _T = TypeVar("_T")
 
+_WARM_UPS = 1
+
 
 @dataclass(frozen=True, slots=True)
 class Cost:
@@ -29,6 +31,12 @@ def timed(work: Callable[[], _T], clock: Callable[[], float] = time.perf_counter
     started = clock()
     result = work()
     return clock() - started, result
+
+
+def taking_turns(runs: int, *works: Callable[[int], _T]) -> list[list[_T]]:
+    """The results of each work, which is given the round's number. A first round only warms the caches."""
+    rounds = [[work(number) for work in works] for number in range(_WARM_UPS + runs)]
+    return [list(results) for results in zip(*rounds[_WARM_UPS:], strict=True)]
 
 
 @contextlib.contextmanager

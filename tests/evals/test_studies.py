@@ -150,19 +150,8 @@ def scripted(script=model):
 
 
 def test_a_model_reads_and_judges_once_for_each_run(run, file, dreamt, tmp_path):
-    options = [
-        "--engine",
-        "openai",
-        "--model",
-        "m",
-        "--workspace",
-        "kept",
-        "--dreamt",
-        dreamt,
-        "--prices",
-        1,
-        1,
-    ]
+    options = ["--engine", "openai", "--model", "m", "--workspace", "kept"]
+    options += ["--dreamt", dreamt, "--prices", 1, 1]
     arms = ["--arm", "wiki", "--arm", "no-index", "--arm", "bm25", "--arm", "full"]
     with scripted() as server:
         study = run("qa", file, *options, *arms)
@@ -241,6 +230,8 @@ def test_outside_readers_and_a_blind_judge(run, file, dreamt, tmp_path):
     assert means(study, "accuracy") == {"wiki": 2 / 3, "no-wiki": 1 / 3}
     assert means(study, "evidence recall") == {"wiki": 0.5, "no-wiki": 0.5}
     assert "engine not stated, reader r, judge j, seed 0" in (tmp_path / "page.html").read_text("utf-8")
+    (tmp_path / "study/study.json").write_text("{}")
+    assert "study.json is damaged" in run("report", "study", status=1)["error"]
 
 
 @pytest.mark.parametrize(
@@ -290,10 +281,12 @@ def test_memoras_questions_have_checks_and_evidence(shared_data):
     }
 
 
-def test_the_small_suite(run, tmp_path):
+def test_the_small_suite(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("evals.investigation.story._STANDING", 6)
     suite = run("suite", "--small", "--seed", 3, "--out", "report")
     assert json.loads((tmp_path / "report/report.json").read_text()) == suite
-    assert suite["investigation"]["brain"]["retractions"] == 1
+    found = suite["investigation"]["brain"]
+    assert (found["retractions"], found["stale"], found["lost"]) == (1, 0, 0) and found["valid"]
     (study,) = suite["studies"]
     assert set(means(study, "current evidence")) == {"wiki", "no-wiki", "transcripts", "bm25"}
     assert not means(study, "accuracy") and any(

@@ -1,40 +1,21 @@
 """Every person and conversation here is invented. Sessions are on Wednesday 4 June 2025."""
 
-from datetime import UTC, date, datetime
+from datetime import date
 from decimal import Decimal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from talks import cite, session
 
-from brain.formats.session import Session, Turn
 from brain.gate.grounding import Evidence, Names, Statement, ground
 from brain.logic.terms import Fact, Symbol
 from brain.text.own_output import mark
 
-WHEN = datetime(2025, 6, 4, 9, 30, tzinfo=UTC)
 PAGES = [("Nadia", "Nadia K."), ("Honda Civic", "my car", "the Civic"), ("Robert", "Bob")]
 NAMES = Names(
     "Nadia", lambda name: next((page for page in PAGES if name.lower() in map(str.lower, page)), ())
 )
-
-
-def session(*lines, kind="conversation", started=WHEN):
-    """A line is the owner's text, or (who, text) with a role, a tool part or a person's name."""
-    turns = []
-    for number, line in enumerate(lines, start=1):
-        who, text = ("user", line) if isinstance(line, str) else line
-        if who in ("call", "result", "error"):
-            turns.append(Turn(number, "tool", text, speaker="Bash", part=who))
-        elif who in ("user", "assistant", "agent", "system"):
-            turns.append(Turn(number, who, text))
-        else:
-            turns.append(Turn(number, "user", text, speaker=who))
-    return Session("s1", tuple(turns), kind=kind, started=started, project="acme/ledger-api")
-
-
-def cite(talk, *numbers):
-    return [Evidence(talk, number, talk.turn(number).text) for number in numbers or [len(talk.turns)]]
 
 
 def codes(text, *lines, turns=(), session_kind="conversation", **attributes):

@@ -1,11 +1,9 @@
 """Claims as a Dream agent writes them. Everyone is invented; sessions are on Wednesday 4 June 2025."""
 
-from datetime import UTC, datetime
-
 import pytest
+from talks import cite_all
 
-from brain.formats.session import Session, Turn
-from brain.gate.grounding import Evidence, Names, Statement, ground
+from brain.gate.grounding import Names, Statement, ground
 from brain.logic.parser import parse_fact
 
 KINDS = [
@@ -21,25 +19,9 @@ KINDS = [
 ]
 
 
-def evidence(lines, kind="conversation"):
-    """Cites every line: the owner's text, or (who, text) with a role, a tool part or a name."""
-    turns = []
-    for number, line in enumerate([lines] if isinstance(lines, str) else lines, start=1):
-        who, text = ("user", line) if isinstance(line, str) else line
-        if who in ("call", "result", "error"):
-            turns.append(Turn(number, "tool", text, speaker="Bash", part=who))
-        elif who in ("user", "assistant"):
-            turns.append(Turn(number, who, text))
-        else:
-            turns.append(Turn(number, "user", text, speaker=who))
-    started = datetime(2025, 6, 4, 9, 30, tzinfo=UTC)
-    talk = Session("s1", tuple(turns), kind=kind, started=started, project="acme/ledger-api")
-    return [Evidence(talk, turn.number, turn.text) for turn in turns]
-
-
 def faults(lines, text, session_kind="conversation", fact=None, **attributes):
     statement = Statement(text, facts=(parse_fact(fact),) if fact else (), **attributes)
-    return ground(statement, evidence(lines, session_kind), Names("Nadia"))
+    return ground(statement, cite_all(lines, session_kind), Names("Nadia"))
 
 
 def codes(*arguments, **attributes):

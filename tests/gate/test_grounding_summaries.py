@@ -1,25 +1,13 @@
 """Summaries of exchanges, as a Dream agent writes them. Everyone is invented."""
 
-from datetime import UTC, datetime
-
 import pytest
+from talks import cite_all
 
-from brain.formats.session import Session, Turn
-from brain.gate.grounding import Evidence, Names, Statement, ground
+from brain.gate.grounding import Names, Statement, ground
 
 
 def faults(lines, text, **attributes):
-    """Cites every line: the owner's text, or (who, text) with a role or a tool part."""
-    turns = []
-    for number, line in enumerate([lines] if isinstance(lines, str) else lines, start=1):
-        who, said = ("user", line) if isinstance(line, str) else line
-        tool = who in ("call", "result", "error")
-        turns.append(
-            Turn(number, "tool", said, speaker="Bash", part=who) if tool else Turn(number, who, said)
-        )
-    talk = Session("s1", tuple(turns), started=datetime(2025, 6, 4, 9, 30, tzinfo=UTC), project="ledger")
-    cited = [Evidence(talk, turn.number, turn.text) for turn in turns]
-    return ground(Statement(text, **{"subject": "Nadia", **attributes}), cited, Names("Nadia"))
+    return ground(Statement(text, **{"subject": "Nadia", **attributes}), cite_all(lines), Names("Nadia"))
 
 
 def reply(text):

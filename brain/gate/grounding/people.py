@@ -101,14 +101,18 @@ class People:
         return {spelling: party for spelling, party in (given | whole).items() if spelling}
 
     @cached_property
-    def _longest_first(self) -> list[tuple[str, ...]]:
-        return sorted(self._spellings, key=len, reverse=True)
+    def _by_first_word(self) -> dict[str, list[tuple[str, ...]]]:
+        """The spellings, longest first."""
+        grouped: dict[str, list[tuple[str, ...]]] = {}
+        for spelling in sorted(self._spellings, key=len, reverse=True):
+            grouped.setdefault(spelling[0], []).append(spelling)
+        return grouped
 
     def _named(self, found: Sequence[Word], index: int) -> Mention | None:
         word = found[index]
-        for spelling in self._longest_first:
+        for spelling in self._by_first_word.get(word.folded, ()):
             last = index + len(spelling)
-            if word.folded != spelling[0] or tuple(item.folded for item in found[index:last]) != spelling:
+            if tuple(item.folded for item in found[index:last]) != spelling:
                 continue
             # "will" and "mark" are not Will and Mark, but a speaker may spell their name in lower case.
             if not word.text.islower() or any(name.startswith(word.text) for name in self._written):

@@ -130,7 +130,7 @@ def akin(word_root: str, others: Iterable[str]) -> bool:
     if len(word_root) < 4:
         return False
     head = word_root[:4]
-    return any(other.startswith(head) and _share_a_stem(word_root, other) for other in others)
+    return any(_share_a_stem(word_root, other) for other in others if other.startswith(head))
 
 
 def among(word_roots: Iterable[str], others: Set[str]) -> set[str]:

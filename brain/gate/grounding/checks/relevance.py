@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
@@ -68,12 +69,19 @@ def _meant(grounds: Grounds) -> set[str]:
         meant.update(source.intervention)
         if not source.first_hand:
             continue
-        text = source.text.lower().replace("’", "'")
-        meant.update(*(roots(names) for cue, names in vocabulary.ACTS.items() if re.search(cue, text)))
+        meant |= _acts_in(source.text)
         if source.assents:
             for other in grounds.before([source]):
                 meant.update(*(clause.roots for clause in other.reading.clauses if clause.question))
     return meant
+
+
+@lru_cache(maxsize=512)
+def _acts_in(text: str) -> frozenset[str]:
+    text = text.lower().replace("’", "'")
+    return frozenset().union(
+        *(roots(names) for cue, names in vocabulary.ACTS.items() if re.search(cue, text))
+    )
 
 
 def unrelated(missing: Sequence[str]) -> Fault:
