@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brain.errors import NotFoundError, StoreError, explain
-from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.progress import Progress
 
@@ -38,7 +37,8 @@ class Handles:
 
     def require_memory(self) -> None:
         """Raises unless the folder is a memory, in a format that this Brain reads."""
-        policy, repository = self.root / layout.POLICY, self.root / ".git"
+        # Spelt out, since importing `layout` would slow a plain search.
+        policy, repository = self.root / "brain.toml", self.root / ".git"
         # Opening Git finishes a write that was cut short, which may be the one that made the memory.
         if repository.exists() and not policy.is_file():
             with self.git():
