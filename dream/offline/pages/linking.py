@@ -1,7 +1,7 @@
 """Links: in a claim's words, and between pages."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from brain.formats import layout, markup
@@ -44,29 +44,29 @@ def linked(claim: Claim, name: str, link: str) -> Claim:
 
 def without_dead_links(tree: Tree, claim: Claim) -> Claim:
     """The claim, in all its copies, with plain words for each link whose page a person has deleted."""
-    mended = _unlinked(tree, claim, None)
+    mended = _unlinked(tree, claim, {None})
     if mended != claim:
         claims.update(tree, mended)
     return mended
 
 
-def drop_links_to_itself(tree: Tree, page: Document) -> None:
-    """Copies share their words, so the other pages that hold such a claim get a Related link instead."""
+def drop_links_to_holders(tree: Tree, page: Document) -> None:
+    """Keep the page's claims from linking to a page that they are on. Related joins those pages instead."""
     with_links = (claim.id for claim in page.claims() if markup.links(claim.text))
     for held in recalling.own(tree, () if page.problems else with_links):
-        plain = _unlinked(tree, held.claim, page.path)
+        plain = _unlinked(tree, held.claim, held.files)
         quoted = wording.topic_of(held) != wording.REMEMBERED
         if quoted and plain != held.claim and not evidence.faults(tree, plain, page.path):
             claims.update(tree, plain)
             relate_holders(tree, page.path, held)
 
 
-def _unlinked(tree: Tree, claim: Claim, path: str | None) -> Claim:
-    """With plain words for each link that leads to the path; for None, each that leads nowhere."""
+def _unlinked(tree: Tree, claim: Claim, paths: Container[str | None]) -> Claim:
+    """With plain words for each link that leads to one of the paths. None stands for nowhere."""
 
     def spell(match: re.Match[str]) -> str:
         (link,) = markup.links(match[0])
-        if pages.resolve(tree, link.target) == path:
+        if pages.resolve(tree, link.target) in paths:
             return markup.escape_inline(link.label or link.target)
         return match[0]
 

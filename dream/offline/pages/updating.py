@@ -50,4 +50,4 @@ def update_wiki(tree: Tree, dreamt: Sequence[Dreamt], touched: Sequence[str]) ->
     for path in sorted(filter(layout.is_page, tree.change)):
         composing.tidy(tree, path)
         if page := tree.document(path):
-            linking.drop_links_to_itself(tree, page)
+            linking.drop_links_to_holders(tree, page)
