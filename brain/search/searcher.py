@@ -14,19 +14,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brain.errors import BrainError, StoreError
-from brain.formats import layout
 from brain.hits import Hit
 from brain.progress import Progress
 from brain.search import question, ranking, schema, state, watch
 from brain.search.gathering import Nearest
 from brain.search.request import Request
 from brain.search.view import View
-from brain.store.places import local_folder
 
 if TYPE_CHECKING:
     from brain.search.embedding import Meanings
     from brain.search.following import OpenTree
 
+_LOCAL = ".brain"
+"""`layout.LOCAL`, whose module loads OpenSSL."""
 _ALWAYS_SWEPT = 400
 _SWEEP_SECONDS = 0.25
 _ROOM_BYTES = 1 << 20
@@ -40,7 +40,7 @@ class Searcher:
         self, root: Path, open_tree: "OpenTree", progress: Progress, warn: Callable[[str], None]
     ) -> None:
         self._root, self._open_tree, self._progress, self._warn = root, open_tree, progress, warn
-        self._local = root / layout.LOCAL
+        self._local = root / _LOCAL
         self._guard = threading.RLock()
         self._resources = contextlib.ExitStack()
         self._view: View | None = None
@@ -52,7 +52,7 @@ class Searcher:
     def close(self) -> None:
         with self._guard:
             self._view = self._meanings = None
-            self._local = self._root / layout.LOCAL
+            self._local = self._root / _LOCAL
             self._resources.close()
 
     @property
@@ -160,6 +160,8 @@ class Searcher:
         from tempfile import TemporaryDirectory
 
         from filelock import FileLock
+
+        from brain.store.places import local_folder
 
         with contextlib.ExitStack() as held:
             try:

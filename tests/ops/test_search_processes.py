@@ -27,6 +27,7 @@ def test_a_cold_search_loads_nothing_heavy(memory):
         "rich",
         "sqlite3",
         "filelock",
+        "hashlib",
         "brain.results",
         "brain.store.git",
     }
