@@ -1,7 +1,7 @@
 """How many true claims grounding accepts, and how many falsified ones it refuses, on LoCoMo."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -49,24 +49,31 @@ def measure(path: Path | str, seed: int = 0) -> Report:
     accepted = [specimen for specimen, faults in judged if not faults]
     codes = Counter(code for _, faults in judged for code in sorted({fault.code for fault in faults}))
     reworded = [changed for specimen in accepted if (changed := with_pronoun(specimen, random))]
-    refused = [_refused(kind, mutate, accepted, random) for kind, mutate in MUTATIONS.items()]
+    mutants = {kind: _mutants(mutate, accepted, random) for kind, mutate in MUTATIONS.items()}
     denying = list({denial.text: denial for specimen, _ in judged for denial in denials(specimen)}.values())
     upheld = [specimen for specimen in denying if _is_accepted(specimen)]
-    refused.append(_refused("negation removed from a restated turn", remove_negation, upheld, random))
+    mutants["negation removed from a restated turn"] = _mutants(remove_negation, upheld, random)
     return Report(
         accepted=Count("observations", len(accepted), len(judged)),
         accepted_with_pronoun=Count(
             "with a pronoun", sum(_is_accepted(specimen) for specimen in reworded), len(reworded)
         ),
         accepted_denials=Count("restated denials", len(upheld), len(denying)),
-        refused=tuple(refused),
+        refused=_refused(mutants),
         faults=tuple(Count(code, count, len(judged)) for code, count in codes.most_common()),
     )
 
 
-def _refused(kind: str, mutate: Mutation, true_specimens: Sequence[Specimen], random: Random) -> Count:
-    mutants = [mutant for specimen in true_specimens if (mutant := mutate(specimen, random))]
-    return Count(kind, sum(not _is_accepted(mutant) for mutant in mutants), len(mutants))
+def _mutants(mutate: Mutation, specimens: Sequence[Specimen], random: Random) -> list[Specimen]:
+    return [mutant for specimen in specimens if (mutant := mutate(specimen, random))]
+
+
+def _refused(mutants: Mapping[str, Sequence[Specimen]]) -> tuple[Count, ...]:
+    """Judged turn by turn and not kind by kind, since the gate keeps its reading of the last few turns."""
+    every = [(kind, mutant) for kind, found in mutants.items() for mutant in found]
+    every.sort(key=lambda pair: [(item.session.id, item.turn) for item in pair[1].evidence])
+    hits = Counter(kind for kind, mutant in every if not _is_accepted(mutant))
+    return tuple(Count(kind, hits[kind], len(found)) for kind, found in mutants.items())
 
 
 def _faults(specimen: Specimen) -> list[Fault]:

@@ -16,6 +16,7 @@ from brain import BrainError, Memory
 from brain.progress import Progress, track
 from brain.store.git import Git
 from brain.store.transaction import is_landing
+from evals.scratch import scratch_memory
 from evals.stress import checking, faults, record
 from evals.stress.board import IDLE, LOCKED, READING, WRITING, Board, Numbers
 from evals.stress.worker import Worker
@@ -23,16 +24,6 @@ from evals.stress.worker import Worker
 _STUCK_SECONDS = 180
 _AIM_SECONDS = 3
 _PLACES = {IDLE: "between operations", READING: "in a search", WRITING: "in a write, without the lock"}
-# Loaded before the fork, or most kills would land in Python's start-up.
-_PRELOADED = (
-    "brain.ops.importing.operation",
-    "brain.ops.remembering",
-    "brain.ops.retracting",
-    "brain.search.following",
-    "brain.search.searcher",
-    "dream.offline.engine",
-    "dream.run",
-)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -59,8 +50,7 @@ def storm(
     folder: Path, *, seed: int, workers: int, kills: int, rounds: int, mount: bool, progress: Progress
 ) -> Outcome:
     """The disk is filled `rounds` times, and each cache is damaged as often."""
-    for name in _PRELOADED:
-        importlib.import_module(name)
+    _rehearse()
     log = folder / "acknowledged.jsonl"
     with faults.small_disk(folder / "disk", mount=mount) as disk:
         root, outcome = disk.folder / "memory", Outcome(seed=seed, workers=workers, disk=disk.kind)
@@ -80,6 +70,17 @@ def storm(
         except BrainError as error:
             outcome.faults.append(f"The memory needs a person: {error}")
     return outcome
+
+
+def _rehearse() -> None:
+    """Loads before the fork what the workers need, or most kills would land in Python's start-up."""
+    said = {"role": "user", "name": "Ada", "content": "I keep my bicycle in the red shed."}
+    with scratch_memory([{"id": "shed", "messages": [said]}]) as memory:
+        memory.retract(memory.remember("Ada owns a boat called Tern.", subject="Ada").id)
+        memory.dream(embed=False)
+    # Only imported: a search starts threads, which a fork would lose.
+    for name in ("brain.search.following", "brain.search.searcher"):
+        importlib.import_module(name)
 
 
 class _Crowd:

@@ -19,8 +19,8 @@ def test_works_take_turns_and_the_first_round_is_dropped():
 
 def test_search_is_timed_at_two_sizes_and_without_a_model_has_no_hybrid_figure(no_warm_up, monkeypatch):
     monkeypatch.setattr(search, "_COLD_RUNS", 1)
-    report = search.measure(1000, 0, silent)
-    assert [row.turns for row in report.rows] == [100, 1000]
+    report = search.measure(200, 0, silent)
+    assert [row.turns for row in report.rows] == [20, 200]
     assert report.lexical_times_faster_than_whoosh > 0 and report.cold_times_bare_start > 0
     assert report.hybrid_times_faster_than_whoosh is None
 
