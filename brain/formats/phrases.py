@@ -31,6 +31,12 @@ _ESCAPE = re.compile(
     r"&#?\w{1,32};|(?:%[0-9A-Fa-f]{2})+|(?:\\u[0-9A-Fa-f]{4})+|\\[nrt]|[\xad\u200b-\u200d\u2060\ufeff]"
 )
 
+# Unicode does not part these from their strokes, so `fold` keeps them. Stored hashes rest on `fold`, so a
+# text is searched both with and without them.
+_UNSTROKED = str.maketrans(
+    {"ł": "l", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ŧ": "t", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+)
+
 Stretch = tuple[int, int]
 
 
@@ -51,6 +57,10 @@ def words_of(text: str) -> list[str]:
     return [fold(word) for word in _split(text)]
 
 
+def _unstroked(word: str) -> str:
+    return word if word.isascii() else fold(word).translate(_UNSTROKED)
+
+
 def digest(salt: str, text: str) -> str:
     return hashlib.sha256(f"{salt}\n{text}".encode(errors="replace")).hexdigest()[:32]
 
@@ -61,12 +71,13 @@ def hash_of(salt: str, words: Sequence[str]) -> str:
 
 
 def spellings(phrase: str) -> list[list[str]]:
-    """The phrase's words; also with its escapes read, parted at capitals, and run together."""
+    """The phrase's words; also with its escapes read, parted at capitals, run together, and unstroked."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", phrase)
     found = [words_of(each) for each in (phrase, _decoded(phrase), parted)]
     # Shorter ones would spell other words, as "the rapist" does.
     if len(found[0]) <= 4 and len(joined := "".join(found[0])) >= 10:
         found.append(words_of(joined))
+    found += [list(map(_unstroked, each)) for each in found]
     return [list(each) for each in dict.fromkeys(map(tuple, found)) if each]
 
 
@@ -122,6 +133,13 @@ class Phrases:
     def _runs(self, text: str) -> Iterator[Stretch]:
         """The phrases in a text, as numbers of words."""
         words = _split(text)
+        yield from self._runs_among(words)
+        if not text.isascii() and any(
+            _unstroked(word) != fold(word) for word in set(words) if not word.isascii()
+        ):
+            yield from self._runs_among(list(map(_unstroked, words)))
+
+    def _runs_among(self, words: list[str]) -> Iterator[Stretch]:
         for salt, by_length in self._sums.items():
             totals = list(accumulate(map(self._values[salt].__getitem__, words), initial=0))
             for length, wanted in by_length.items():

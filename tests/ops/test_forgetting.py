@@ -237,3 +237,12 @@ def test_connectors_and_agents_notes_honour_the_log(memory, tmp_path):
         notebook.Notebook(writer.tree, "bot").write("/memories/a.md", "They like Quillon Vesperine.")
         with pytest.raises(RefusedError, match="was forgotten"):
             writer.land(notebook.MANDATE, Message("Note"))
+
+
+@pytest.mark.parametrize("phrase", ["Łukasz Søndergård", "lukasz sondergard"])
+def test_a_letter_with_a_stroke_is_matched_as_one_with_an_accent_is(memory, phrase):
+    imported(
+        memory, session("s1", "Ask ŁUKASZ SØNDERGÅRD.", "Lukasz Sondergard knows.", "Łukasz Sondergard left.")
+    )
+    assert memory.forget(text=phrase).turns == 3
+    assert traces(memory.path, "ukasz") == []
