@@ -14,6 +14,8 @@ SELF_CONTAINED = 0.4
 _THEME_SESSIONS = 3
 _THEME_BONUS = 0.06
 _MOST_BONUS = 0.3
+_AN_INTEREST = 2 * _THEME_BONUS
+"""The worth of a theme that came up in four sessions."""
 _THEME_FADING = 0.8
 _CROWDING = 0.015
 _UNFILED = 0.05
@@ -33,17 +35,24 @@ def best(ranked: Sequence[Standing], room: int) -> list[Standing]:
     newest = max((each.last for each in left), default=0)
     taken: Counter[str] = Counter()
 
-    def merit(each: Standing) -> float:
+    def lift(each: Standing) -> float:
         strongest = sorted((worth[theme] for theme in about[each.held.id] if theme in worth), reverse=True)
-        return each.weight + min(sum(strongest[:2]), _MOST_BONUS) - _UNFILED * (each.section == OTHER)
+        return min(sum(strongest[:2]), _MOST_BONUS)
+
+    def deserves(each: Standing) -> bool:
+        """What has no topic is more often chatter, unless the speaker has made a topic of it."""
+        interest = any(worth.get(theme, 0) >= _AN_INTEREST for theme in about[each.held.id])
+        doubt = _UNFILED if each.section == OTHER and not interest else 0
+        return round(each.weight + lift(each) - doubt, 3) >= LASTING
 
     def score(each: Standing) -> float:
         years = min((newest - each.last) / _YEAR_SECONDS, _MOST_YEARS)
-        return merit(each) - _CROWDING * taken[each.section] - _YEARLY_DECAY * years
+        merit = each.weight + lift(each) - _UNFILED * (each.section == OTHER)
+        return merit - _CROWDING * taken[each.section] - _YEARLY_DECAY * years
 
     chosen: list[Standing] = []
     while len(chosen) < room:
-        left = [each for each in left if round(merit(each), 3) >= LASTING]
+        left = [each for each in left if deserves(each)]
         if not left:
             break
         choice = max(left, key=score)
