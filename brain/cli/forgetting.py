@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, is_attended, show, warn
+from brain.cli.output import AsJson, show, warn
 from brain.errors import BrainError, UsageError
 from brain.progress import silent
 from brain.results import Forgotten, Passage
@@ -45,7 +45,7 @@ def forget(
 
     def confirm(plan: Forgotten) -> bool:
         warn(*_lines(plan, purge))
-        if not is_attended():
+        if not (sys.stdin and sys.stdin.isatty()):
             raise BrainError("Nothing was forgotten: there is no terminal to ask on. To go ahead, add --yes.")
         if not typer.confirm("This cannot be undone. Forget it?", err=True):
             raise BrainError("Nothing was forgotten.")

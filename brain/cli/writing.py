@@ -33,7 +33,7 @@ def remember(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a claim in your own words. Safe to repeat.
+    """Add a claim in your own words.
 
     Example: brain remember "I take my tea without sugar."
     Example: brain remember "I joined Northwind" --fact "works_at(owner, northwind)" --since 2026-06
@@ -50,8 +50,7 @@ def remember(
             agent=agent,
         )
         closed = "" if result.status == "current" else f" It is closed for now, as {result.status}."
-        done = "Remembered" if result.commit else "Already remembered as"
-        head = f"{done} {result.id} in {', '.join(result.files)}.{closed}"
+        head = f"Remembered {result.id} in {', '.join(result.files)}.{closed}"
         show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))
 
 

@@ -33,7 +33,6 @@ from brain.write.writer import writing
 _MANDATE = Mandate("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
 _LONGEST = 4000
 _CLAIMS_COMPARED = 20
-_THE_OWNER = ("owner", "the owner", "the user")
 _FROM_AGENTS = "From agents"
 
 
@@ -65,12 +64,9 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
         # Dream takes the topic `remembered` for the owner's own words.
         topic = _FROM_AGENTS if agent else "remembered"
         document = _page_of(tree, subject) if subject else notes.note_for(tree, topic, now.date().isoformat())
-        same = _saying_the_same(tree, claim, document)
-        if same and (earlier := _same_request(tree, same, session)):
-            return _result(tree, same.id, earlier.id, None)
-
         claim = claim.citing(Citation(add_session(tree, session), 1, text))
-        if same:
+        # A repeat is further evidence: the claim then outlives the retraction of either session.
+        if same := _saying_the_same(tree, claim, document):
             claim_id = same.id
             claims.update(tree, same.claim.citing(*claim.citations))
         else:
@@ -141,7 +137,7 @@ def _session(
 
 def _page_of(tree: Tree, subject: str) -> Document:
     found = pages.for_subject(tree, subject)
-    if not found and subject.casefold() in _THE_OWNER:
+    if not found and pages.means_the_owner(subject):
         subject = tree.policy.owner or pages.UNNAMED_OWNER
         found = [path] if (path := pages.of_owner(tree)) else []
     if len(found) > 1:
@@ -163,20 +159,6 @@ def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> Held | Non
         same = replace(claim, since=claim.since or other.since).content == other.content
         if other.id and same and other.confidence == claim.confidence and not other.closed:
             return claims.get(tree, other.id)
-    return None
-
-
-def _same_request(tree: Tree, held: Held, request: Session) -> Session | None:
-    """An earlier `remember` behind the claim, with the same speaker and the same arguments."""
-    asked = replace(request.turns[0], time=None)
-    for citation in held.claim.citations:
-        session = tree.session(citation.path)
-        if (
-            session
-            and session.kind == "remember"
-            and [replace(turn, time=None) for turn in session.turns] == [asked]
-        ):
-            return session
     return None
 
 

@@ -47,8 +47,6 @@ def retract(
             found = claims_meant(tree, target or "")
             time = (at or spell_instant(datetime.now(UTC))) if ended or at else None
             for held in found:
-                if at:
-                    _require_said_by(tree, held, at)
                 close(tree, held, time)
             subject = f"{'End' if time else 'Retract'} {', '.join(held.id for held in found)}"
         return effects_of(tree, writer.land(_MANDATE, Message(subject)))
@@ -83,7 +81,7 @@ def claims_meant(tree: Tree, target: str) -> list[Held]:
 def close(tree: Tree, held: Held, ended: str | None) -> None:
     """As ended at that time, or else as never true."""
     claim = held.claim
-    # An instant is when the claim was said, and `_require_said_by` is the check for that.
+    # An instant is when the claim was made, which says little of when it began.
     if ended and claim.since and "T" not in claim.since and start_of(ended) < start_of(claim.since):
         raise UsageError(f"Claim {held.id} began on {claim.since}, so it cannot have ended on {ended[:10]}.")
     if ended and is_revivable(claim) and claim.closed != "ended":
@@ -93,23 +91,6 @@ def close(tree: Tree, held: Held, ended: str | None) -> None:
     if claim != held.claim and not claims.update(tree, claim):
         raise BrainError(
             f"{held.files[0]} does not parse, so the claim in it cannot be closed. Run `brain lint`."
-        )
-
-
-def _require_said_by(tree: Tree, held: Held, ended: str) -> None:
-    """A claim with no stated start holds from when it was said, so it can end on that day at the earliest."""
-    since = held.claim.since
-    if since and "T" not in since:
-        return
-    cited = (sessions.at(tree, citation.path) for citation in held.claim.citations)
-    start = since or min(
-        (info.started for info in cited if info and info.started), key=start_of, default=None
-    )
-    # A day, month or year stands for its first moment, but may mean any moment in it.
-    if start and start_of(ended) < start_of(start) and not start.startswith(ended):
-        raise UsageError(
-            f"Claim {held.id} dates from {start}, when it was said, so it cannot have ended on {ended}. "
-            "To record an earlier spell, retract it, then `remember` it with --since and --until."
         )
 
 

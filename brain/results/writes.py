@@ -70,7 +70,6 @@ class Remembered:
     session: str
     files: tuple[str, ...]
     commit: str | None
-    """None if the same request was made before and its claim is current. `session` is then that request's."""
     status: str
     """`current`, unless a newer value or a false `when` closed it at once."""
     closed: tuple[str, ...]

@@ -57,6 +57,11 @@ def named(tree: Tree, name: str) -> list[str]:
     return sorted({path for (path,) in rows})
 
 
+def means_the_owner(name: str) -> bool:
+    """Whether this is how an agent that does not know the owner's name speaks of them."""
+    return name.casefold() in ("owner", "the owner", "the user")
+
+
 def of_owner(tree: Tree) -> str | None:
     """The owner's page, which may have been made before they gave their name."""
     return next(iter(named(tree, tree.policy.owner or UNNAMED_OWNER) or named(tree, UNNAMED_OWNER)), None)

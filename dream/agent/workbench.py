@@ -38,10 +38,6 @@ def prose(text: str) -> str:
     return "".join((*pieces, markup.escape_inline(text[done:])))
 
 
-def is_owner(name: str) -> bool:
-    return name.casefold() in ("owner", "the owner", "the user")
-
-
 class Workbench:
     def __init__(self, tree: Tree, stage: Stage) -> None:
         """Takes up what the stage already holds, on top of whatever has landed since it was begun."""
@@ -90,14 +86,14 @@ class Workbench:
         if layout.is_page(name) and pages.at(self.tree, name):
             return [name]
         found = pages.for_subject(self.tree, name)
-        if not found and is_owner(name) and (path := pages.of_owner(self.tree)):
+        if not found and pages.means_the_owner(name) and (path := pages.of_owner(self.tree)):
             return [path]
         return found
 
     def page(self, name: str) -> Document:
         """The owner needs no `write_page`: if they have no page yet, this is a new and unsaved one."""
         found = self._pages_meant(name)
-        if not found and is_owner(name):
+        if not found and pages.means_the_owner(name):
             return pages.new_page(self.tree, self.tree.policy.owner or pages.UNNAMED_OWNER)
         if len(found) > 1:
             raise UsageError(f"{name!r} could mean {' or '.join(found)}. Give the path.")

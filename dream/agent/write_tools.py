@@ -14,7 +14,7 @@ from brain.ops.intake import safe_label
 from brain.wiki import claims, notes, pages, sessions
 from brain.wiki.tree import Tree
 from dream.agent.shapes import Closing, Id, Move, NewClaim, NewPage, Revision, Source, Summary, SummaryLine
-from dream.agent.workbench import Workbench, is_owner, prose
+from dream.agent.workbench import Workbench, prose
 from dream.orient import Waiting
 from sandbox.agent.tools import Tool, tool
 from sandbox.exploring.paging import indented
@@ -120,7 +120,7 @@ class WriteTools:
             raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
         with self._bench.working() as tree:
             others = [self._bench.page(each) for each in related or ()]
-            if is_owner(name) or pages.for_subject(tree, name) or pages.at(tree, name):
+            if pages.means_the_owner(name) or pages.for_subject(tree, name) or pages.at(tree, name):
                 page = self._bench.page(name)
             else:
                 page = pages.new_page(tree, name, type, safe_label(project))

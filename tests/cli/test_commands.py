@@ -46,7 +46,6 @@ def test_plain_output(cli, file):
         (["status"], "1 waiting"),
         (["search", "green", "tea"], "sessions/2026/03/s1/transcript.md:"),
         (["remember", "Ola has the key"], "Remembered"),
-        (["remember", "Ola has the key"], "Already remembered"),
         (["claims"], "Ola has the key"),
         (["diff"], "+++ b/notes/"),
         (["undo"], "Undid"),
