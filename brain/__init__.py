@@ -1,6 +1,7 @@
 """Long-term memory for AI agents, as a Git-versioned Markdown wiki.
 
-The names in `__all__` are the whole public Python interface. Every module and subpackage is private.
+The names in `__all__` are its public Python interface. Its modules are private, but for the few names of
+`brain.logic` that docs/datalog.md gives.
 """
 
 from importlib import import_module
@@ -24,6 +25,7 @@ __all__ = [  # noqa: F405
     "Diff",
     "DreamResult",
     "Effects",
+    "Exported",
     "Finding",
     "Forgotten",
     "FormatError",

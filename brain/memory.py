@@ -14,14 +14,10 @@ from brain.ops.handles import Handles
 from brain.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
     from datetime import date
 
     from brain import results
     from brain.ops.reasoning.querying import Row
-    from brain.search.searcher import Searcher
-    from brain.store.git import Git
-    from brain.wiki.tree import Tree
 
     _Time = date | str
 
@@ -68,18 +64,6 @@ class Memory:
     @property
     def path(self) -> Path:
         return self._handles.root
-
-    # For `evals`. All else goes through `handles_of`.
-
-    def _git(self) -> AbstractContextManager[Git]:
-        return self._handles.git()
-
-    def _tree(self) -> AbstractContextManager[Tree]:
-        return self._handles.tree()
-
-    @property
-    def _searcher(self) -> Searcher:
-        return self._handles.searcher
 
     # Writing
 
@@ -374,6 +358,16 @@ class Memory:
 
         result: results.Answer = provided("ask")(self, question, budget=budget, engine=engine, model=model)
         return result
+
+    def export(self, folder: _PathLike, *, transcripts: bool = False) -> results.Exported:
+        """Write the viewer's pages into a new or empty folder, or in place of an earlier export.
+
+        Without `transcripts`, only the turns that are cited go into it.
+        """
+        from brain.viewer.exporting import export
+
+        with self._handles.git() as git:
+            return export(git, self._handles.progress, Path(folder), transcripts=transcripts)
 
     def log(self, *, limit: int = 20, path: str | None = None) -> list[results.LogEntry]:
         """Commits, newest first; with `path`, those that changed that file or folder of the tree."""

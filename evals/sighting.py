@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from brain import Memory
 from brain.formats import layout
+from brain.memory import handles_of
 from brain.results import ClaimInfo
 from evals.datasets.cases import Place
 
@@ -31,7 +32,7 @@ class Seen:
 class Sighter:
     def __init__(self, memory: Memory) -> None:
         self._claims = {claim.id: claim for claim in memory.claims(all=True)}
-        with memory._tree() as tree:
+        with handles_of(memory).tree() as tree:
             sessions = {
                 path: tree.session(path) for path in filter(layout.is_transcript, tree.paths("sessions/"))
             }

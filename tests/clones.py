@@ -5,34 +5,14 @@ import subprocess
 from support import git
 
 from brain import Memory
-from brain.ops.forgetting.choosing import Request
-from brain.ops.forgetting.operation import forget as forget_in
-from brain.ops.syncing import exchanging, settling
-from brain.progress import silent
 from brain.store import remote
-from brain.store.git import Git
-
-
-def sync(memory, address=None, progress=silent):
-    with Git(memory.path) as repository:
-        return exchanging.sync(repository, progress, address and str(address))
-
-
-def settle(memory, keep):
-    with Git(memory.path) as repository:
-        return settling.settle(repository, silent, keep)
-
-
-def forget(memory, **what):
-    with Git(memory.path) as repository:
-        return forget_in(repository, Request(**what))
 
 
 def published(memory, count=1):
     """The bare repository, and further clones of it."""
     hub = memory.path.parent / "hub.git"
     git(hub.parent, "init", "--quiet", "--bare", "--template=", hub.name)
-    sync(memory, hub)
+    memory.sync(str(hub))
     folders = [hub.parent / f"clone-{number}" for number in range(count)]
     for folder in folders:
         remote.clone(str(hub), folder)

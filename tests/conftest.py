@@ -1,10 +1,14 @@
+import json
 import os
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from brain import Memory
+from brain.cli.main import main
 
 settings.register_profile(
     "brain", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -43,3 +47,29 @@ def shared_data():
 def memory(tmp_path, home):
     with Memory.create(tmp_path / "memory") as made:
         yield made
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd, tmp_path):
+    """The real entry point, in this process. An exception that would be a traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BRAIN_TRACEBACK", "1")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["brain", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return Run(exit_.value.code or 0, *capfd.readouterr())
+
+    return run

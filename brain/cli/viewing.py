@@ -46,10 +46,8 @@ def view(
 
 
 def _export(ctx: typer.Context, folder: Path, transcripts: bool, as_json: bool) -> None:
-    from brain.viewer.exporting import export
-
-    with open_memory(ctx) as memory, handles_of(memory).git() as git:
-        result = export(git, handles_of(memory).progress, folder, transcripts=transcripts)
+    with open_memory(ctx) as memory:
+        result = memory.export(folder, transcripts=transcripts)
     turns = "whole transcripts" if transcripts else "only the cited turns"
     held = f"{counted(result.pages, 'page or note', 'pages and notes')}, and {turns}"
     lines = (f"Exported {held} of {counted(result.sessions, 'session')}.", f"Open {result.index}")
@@ -72,4 +70,4 @@ def _serve(root: Path, port: int, opening: bool, as_json: bool) -> None:
         if opening:
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        listening.server_for(application(memory, token)).run([listener])
+        listening.server_for(application(handles_of(memory), token)).run([listener])

@@ -7,7 +7,7 @@ from brain.errors import FormatError
 from brain.formats import layout
 from brain.progress import Progress
 from brain.results import CitationInfo, ClaimInfo, Status
-from brain.store import capture_queue
+from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.transaction import is_landing
 from brain.truth.conflicts import conflicts
@@ -59,7 +59,7 @@ def status(tree: Tree) -> Status:
         conflicts=tuple(conflicts(World(tree))),
         edited=len(tree.change),
         queued=len(capture_queue.due(tree.git.root)),
-        hook_failures=len(capture_queue.failures(tree.git.root)),
+        hook_failures=len(failures.listed(tree.git.root)),
     )
 
 

@@ -157,3 +157,16 @@ class Recalled:
     files: tuple[str, ...]
     engine: str
     """`offline` when the text is the context packet."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Exported:
+    path: str
+    index: str
+    """The file to open."""
+    files: int
+    pages: int
+    """Pages and notes."""
+    sessions: int
+    transcripts: bool
+    """Whether it holds every turn, or only those that are cited."""

@@ -1,4 +1,4 @@
-"""Transcripts that a host's hook has asked Brain to import, and what went wrong with hooks.
+"""Transcripts that a host's hook has asked Brain to import.
 
 A request names a file and holds none of its text. It lies in `.git`, as `.brain` may be deleted at any time.
 It outlasts its import, since a transcript can lag behind the hook: whenever the file differs from what was
@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import short_hash
-from brain.store.places import git_folder
+from brain.store import failures
+from brain.store.places import git_folder, state_folder
 
 _QUEUE = "brain-captures"
 _FOLLOWED_SECONDS = 7 * 86400
-_FAILURES_KEPT = 50
 
 
 class Capture(NamedTuple):
@@ -59,18 +59,6 @@ class Capture(NamedTuple):
     @property
     def is_old(self) -> bool:
         return time.time() - self.queued > _FOLLOWED_SECONDS
-
-
-class Failure(NamedTuple):
-    time: str
-    event: str
-    memory: str | None
-    reason: str
-
-
-def state_folder() -> Path:
-    folder = os.environ.get("XDG_STATE_HOME") or (os.name == "nt" and os.environ.get("APPDATA"))
-    return Path(folder or Path.home() / ".local" / "state") / "brain"
 
 
 def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -> None:
@@ -152,7 +140,7 @@ def _read(request: Path) -> Capture | None:
         return capture
     with contextlib.suppress(OSError):
         request.replace(aside := request.with_suffix(".damaged"))
-        record_failure("capture", None, f"A request was damaged, and is set aside as {aside}.")
+        failures.record("capture", None, f"A request was damaged, and is set aside as {aside}.")
     return None
 
 
@@ -162,38 +150,3 @@ def _stamp(file: Path) -> str:
     except (OSError, ValueError):
         return ""
     return f"{status.st_size} {status.st_mtime_ns}"
-
-
-# Failures lie outside every memory, since not finding the memory is one. Each is a file: no lock is needed.
-
-
-def record_failure(event: str, root: Path | None, reason: str) -> None:
-    """The same failure again only moves its time. Never raises."""
-    memory = str(root) if root else None
-    failure = Failure(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), event, memory, reason[:1000])
-    with contextlib.suppress(OSError, RuntimeError):
-        folder = state_folder() / "failures"
-        make_private_folder(folder)
-        write_atomically(folder / f"{short_hash(repr(failure[1:]), 16)}.json", json.dumps(failure).encode())
-        for file in list(_failures(None))[_FAILURES_KEPT:]:
-            file.unlink()
-
-
-def failures(root: Path | None) -> list[Failure]:
-    """Newest first: those of this memory, and those that came before any was found. None gives all."""
-    return list(_failures(root).values())
-
-
-def clear_failures(root: Path | None) -> None:
-    for file in _failures(root):
-        file.unlink(missing_ok=True)
-
-
-def _failures(root: Path | None) -> dict[Path, Failure]:
-    found = {}
-    for file in (state_folder() / "failures").glob("*.json"):
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            failure = Failure(*json.loads(file.read_bytes()))
-            if root is None or failure.memory in (None, str(root)):
-                found[file] = failure
-    return dict(sorted(found.items(), key=lambda item: str(item[1].time), reverse=True))

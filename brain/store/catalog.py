@@ -30,11 +30,15 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 class Catalog:
     """A consistent reading of the catalog at the HEAD of the moment when it was opened."""
 
-    def __init__(self, git: Git, progress: Progress) -> None:
+    def __init__(self, git: Git, progress: Progress, *, stored: bool = True) -> None:
+        """Unless `stored`, it is built in memory from Git alone, and the file is neither read nor changed."""
         self.git = git
         self.commit = ""
         self._progress = progress
         self._file: Path | None = None
+        if not stored:
+            self._open()
+            return
         try:
             self._open_file()
         except (OSError, sqlite3.DatabaseError):

@@ -1,5 +1,6 @@
 """Where the store keeps its own files, for readers that cannot afford to load the store."""
 
+import os
 from pathlib import Path
 
 from brain.errors import StoreError
@@ -9,6 +10,12 @@ CATALOG = "catalog-7.db"
 """Raise its number whenever a table, or what goes into one, changes: the catalog is then built again."""
 
 JOURNAL = "brain-journal"
+
+
+def state_folder() -> Path:
+    """This user's, outside every memory."""
+    folder = os.environ.get("XDG_STATE_HOME") or (os.name == "nt" and os.environ.get("APPDATA"))
+    return Path(folder or Path.home() / ".local" / "state") / "brain"
 
 
 def git_folder(root: Path) -> Path:

@@ -193,7 +193,7 @@ def transaction(
     git: Git, progress: Progress = silent, wait: float = _LOCK_WAIT_SECONDS
 ) -> Iterator[Transaction]:
     """Lock the memory, and finish any write that was cut short."""
-    with _locked(git, progress, wait):
+    with locked(git, progress, wait):
         held = Transaction(git, progress)
         held._recover()
         held._prepare()
@@ -204,7 +204,7 @@ def transaction(
 
 
 @contextlib.contextmanager
-def _locked(git: Git, progress: Progress, wait: float) -> Iterator[None]:
+def locked(git: Git, progress: Progress, wait: float) -> Iterator[None]:
     """The writer's lock alone: a write that was cut short stays as it is."""
     from filelock import FileLock, Timeout
 

@@ -19,11 +19,11 @@ def edited_paths(git: Git) -> list[str]:
 
 
 def mend_index(git: Git) -> None:
-    if not _is_intact(git.directory / "index"):
+    if not is_intact_index(git.directory / "index"):
         _rebuild_index(git)
 
 
-def _is_intact(index: Path) -> bool:
+def is_intact_index(index: Path) -> bool:
     """Git does not test its index's checksum, and reads a file that was cut short as nameless entries."""
     data = index.read_bytes() if index.exists() else b""
     return data.startswith(b"DIRC") and any(

@@ -7,8 +7,8 @@ from brain.disk import absolute
 from brain.errors import BrainError, StoreError
 from brain.ops.reading import snapshot
 from brain.progress import Progress, track
+from brain.results import Exported
 from brain.store.git import Git
-from brain.viewer.results import Exported
 from brain.viewer.site import Site
 from brain.viewer.views import Renderer
 

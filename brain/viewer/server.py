@@ -1,7 +1,6 @@
 """The live viewer. Each request reads the memory as it then is."""
 
 import posixpath
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -10,11 +9,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from brain.errors import BrainError, NotFoundError
-from brain.memory import Memory
-from brain.ops.reading import snapshot
-from brain.progress import silent
+from brain.ops.handles import Handles
 from brain.results import Hit
-from brain.store.git import Git
+from brain.search.request import Request as Query
 from brain.viewer.site import Site
 from brain.viewer.templating import POLICY, notice, static_files
 from brain.viewer.views import Renderer
@@ -25,19 +22,19 @@ _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".
 _HEADERS = {"content-security-policy": f"{POLICY}; frame-ancestors 'none'"}
 
 
-def application(memory: Memory, token: str) -> ASGIApp:
+def application(handles: Handles, token: str) -> ASGIApp:
     def search(query: str) -> list[Hit]:
-        return memory.search(query, limit=_HITS, mode="lexical")
+        return handles.searcher.search(Query(query, limit=_HITS, mode="lexical"))
 
-    def render(root: Path, address: str, query: str) -> bytes:
-        with Git(root) as git, snapshot(git, silent) as tree:
+    def render(address: str, query: str) -> bytes:
+        with handles.tree() as tree:
             return Renderer(Site(tree, transcripts=True, search=search)).render(address, query)
 
     def answer(request: Request) -> Response:
         address = request.path_params["address"] or "index.html"
         try:
             query = request.query_params.get("q", "")
-            body = static_files().get(address) or render(memory.path, address, query)
+            body = static_files().get(address) or render(address, query)
         except BrainError as error:
             status, title = (
                 (404, "Not found") if isinstance(error, NotFoundError) else (500, "It cannot be shown")

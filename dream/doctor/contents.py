@@ -26,18 +26,12 @@ _AGAIN = "Run `brain forget` on it again."
 _ERASE = "`brain forget --text PHRASE --purge` erases it, from the history too."
 
 
-class _InMemory(Catalog):
-    def __init__(self, git: Git, progress: Progress) -> None:
-        self.git, self.commit, self._progress, self._file = git, "", progress, None
-        self._open()
-
-
 class FreshTree(Tree):
     """Read from Git alone: it neither trusts the stored catalog nor changes it."""
 
     @classmethod
     def at_head(cls, git: Git, progress: Progress = silent) -> Self:
-        return cls(_InMemory(git, progress))
+        return cls(Catalog(git, progress, stored=False))
 
 
 def _notes(findings: Iterable[Finding], state: State, remedy: str | None = None) -> Notes:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from brain.ops.creating import is_open_to_others, keep_to_owner
 from brain.settings import settings_file
-from brain.store.capture_queue import state_folder
+from brain.store.places import state_folder
 from dream.doctor.results import State
 from dream.doctor.visit import Note, Notes, mend
 

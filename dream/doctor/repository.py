@@ -11,7 +11,7 @@ from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.ops.forgetting import OWED
 from brain.store import worktree
-from brain.store.transaction import _locked, is_landing, transaction
+from brain.store.transaction import is_landing, locked, transaction
 from dream.doctor.visit import HOUR, Note, Notes, Visit, age, mend
 
 _SYNCING_GIT = (2, 36)
@@ -76,7 +76,7 @@ def state(visit: Visit) -> Notes:
 
 
 def has_index(visit: Visit) -> bool:
-    return worktree._is_intact(visit.git.directory / "index")
+    return worktree.is_intact_index(visit.git.directory / "index")
 
 
 def _detached(visit: Visit) -> Note:
@@ -107,7 +107,7 @@ def _cut_short(visit: Visit) -> Note:
             pass
 
     try:
-        with _locked(visit.git, visit.progress, 0):
+        with locked(visit.git, visit.progress, 0):
             pass
     except StoreError:
         return Note("ok", "Another process is writing.")

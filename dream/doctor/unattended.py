@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from brain.store import capture_queue
+from brain.store import capture_queue, failures
 from brain.text.words import counted
 from dream import schedule
 from dream.doctor.visit import DAY, Note, Notes, age, first_few
@@ -22,9 +22,9 @@ def hosts(root: Path | None) -> Notes:
             elsewhere = f" to {each.memory}" if each.memory != str(root) else ""
             yield Note("ok", f"{each.host} is connected{elsewhere}.")
     remedy = "Once the cause is gone, `brain hook status --clear` drops this."
-    failures = capture_queue.failures(root)
+    failed = failures.listed(root)
     yield from first_few(
-        (Note("warning", f"{e.time} hook {e.event}: {e.reason}", remedy) for e in failures), remedy
+        (Note("warning", f"{e.time} hook {e.event}: {e.reason}", remedy) for e in failed), remedy
     )
     if root and (due := capture_queue.due(root)):
         yield Note("warning", f"{counted(len(due), 'conversation')} queued for import.", "Run `brain dream`.")

@@ -12,7 +12,7 @@ from pathlib import Path
 from brain.disk import absolute, write_atomically
 from brain.errors import UsageError
 from brain.store import remote
-from brain.store.capture_queue import state_folder
+from brain.store.places import state_folder
 from sandbox.providers import ledger_of
 
 # As Git tells them apart: a colon before any slash, unless it follows a drive's letter.

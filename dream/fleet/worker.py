@@ -21,7 +21,7 @@ from brain.errors import NotFoundError, RefusedError
 from brain.formats import layout
 from brain.results import SetAside
 from brain.settings import Settings
-from brain.store import remote
+from brain.store import history, remote
 from brain.store.git import Git
 from brain.wiki import set_aside
 from brain.wiki.tree import Tree
@@ -103,11 +103,7 @@ def _attempt(job: Job, line: _Line, clone: Path) -> None:
             )
     with Memory.open(clone), Git(clone) as git:
         seen = remote.Tip(remote.branch_of(git), git.head())
-        arrived = [
-            commit
-            for commit in job.announced
-            if git.attempt("merge-base", "--is-ancestor", commit, "HEAD") is not None
-        ]
+        arrived = [commit for commit in job.announced if history.is_ancestor(git, commit, "HEAD")]
         line.ask("arrived", commits=arrived)
         _restore_notes(git, job)
         done = _dream(git, job, line)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from brain import Memory
 from brain.formats.session import Session, Turn
+from brain.memory import handles_of
 from brain.ops.tokens import tokens_in
 from brain.progress import Progress, silent, track
 from brain.settings import TRIAL_SHARE, Settings
@@ -51,7 +52,7 @@ def compare(memory: Memory, logs: Sequence[Path] = (), progress: Progress = sile
     settings = Settings.load()
     joined: dict[str, Enrolment] = {}
     figures: dict[str, dict[str, float]] = {}
-    with memory._tree() as tree:
+    with handles_of(memory).tree() as tree:
         for info in track(sessions.every(tree), "Reading conversations", progress):
             if (found := enrolment(memory.path, info.id, settings)) and (session := tree.session(info.path)):
                 joined[info.id], figures[info.id] = found, _measured(session, memory.path)

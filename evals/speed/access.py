@@ -20,7 +20,7 @@ from starlette.types import Receive, Scope, Send
 from brain import BrainError, Memory
 from brain.ops.working_sets import Origin
 from brain.progress import Progress, track
-from brain.store import capture_queue
+from brain.store import failures
 from brain.web.listening import in_background
 from evals.scratch import kept_memory
 from evals.speed.filler import Filler, questions_for
@@ -132,8 +132,8 @@ class _Bench:
 
         cold, *times = self._medians(search, *map(hook, events))
         # A hook exits 0 whatever happens, and one that failed would be quick.
-        if failures := capture_queue.failures(root):
-            raise BrainError(f"A hook failed: {failures[0]}")
+        if failed := failures.listed(root):
+            raise BrainError(f"A hook failed: {failed[0]}")
         for event, each in zip(events, times, strict=True):
             yield _row(f"hook {event}, ms", each, "cold lexical search", cold)
 

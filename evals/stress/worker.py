@@ -37,7 +37,7 @@ class Worker:
 
     def _showing_the_lock(self) -> contextlib.AbstractContextManager[object]:
         """Changes nothing of the lock, but lets the killer aim at its holder and count its hits."""
-        real, doing = transaction._locked, self._board.doing
+        real, doing = transaction.locked, self._board.doing
 
         @contextlib.contextmanager
         def shown(*arguments: Any, **options: Any) -> Iterator[None]:
@@ -48,7 +48,7 @@ class Worker:
                 finally:
                     doing[self._slot] = before
 
-        return mock.patch.object(transaction, "_locked", shown)
+        return mock.patch.object(transaction, "locked", shown)
 
     def _step(self, memory: Memory, operation: str) -> None:
         board, fills = self._board, self._board.fills[0]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain import Memory
+from brain.memory import handles_of
 from brain.progress import Progress, silent, track
 from brain.search.request import Request
 from brain.search.weights import Weights
@@ -133,5 +134,5 @@ def _scores(memory: Memory, data: Benchmark, case: Case, mode: str, weights: Wei
         request = Request(
             question.text, data.depth, "sessions", mode, data.per_session, question.asked, weights=weights
         )
-        hits = memory._searcher.search(request)
+        hits = handles_of(memory).searcher.search(request)
         yield data.score(question.evidence, data.places(hits))

@@ -15,6 +15,7 @@ from typing import Annotated
 
 from brain import Memory
 from brain.errors import UsageError
+from brain.memory import handles_of
 from brain.progress import Progress, silent, track
 from brain.settings import Settings
 from brain.text.words import fold_space
@@ -216,6 +217,6 @@ class _Bench:
                 # Empty settings, so that none of the user's connectors is probed.
                 settings, trace = Settings(), new_trace(memory.path)
                 engine = ModelEngine(self._provider, model, self._reviewer, self.spending, trace, settings)
-                with memory._git() as git, engine_lock(git):
+                with handles_of(memory).git() as git, engine_lock(git):
                     list(backlog_for(git, settings, False, silent).work(engine, dry_run=False))
             yield memory

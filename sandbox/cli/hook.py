@@ -6,6 +6,7 @@ import typer
 
 from brain.cli.locating import find_memory
 from brain.cli.output import AsJson, show
+from brain.store import failures
 from brain.text.words import counted
 
 app = typer.Typer(add_completion=False)
@@ -33,10 +34,10 @@ def hook(
     # Not opened: that the memory is gone may be the very failure.
     root = find_memory(ctx)
     queued = [str(each.transcript) for each in capture_queue.due(root)] if root else []
-    failures = capture_queue.failures(root)
+    failed = failures.listed(root)
     lines = [f"{counted(len(queued), 'conversation')} queued" + (" for `brain dream`" if queued else "")]
     lines += (f"  {path}" for path in queued)
-    lines += [f"{each.time} {each.event}: {each.reason}" for each in failures] or ["No hook has failed."]
-    show({"queued": queued, "failures": [each._asdict() for each in failures]}, as_json, lines)
+    lines += [f"{each.time} {each.event}: {each.reason}" for each in failed] or ["No hook has failed."]
+    show({"queued": queued, "failures": [each._asdict() for each in failed]}, as_json, lines)
     if clear:
-        capture_queue.clear_failures(root)
+        failures.clear(root)

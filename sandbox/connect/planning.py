@@ -11,7 +11,7 @@ from pathlib import Path
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
-from brain.store.capture_queue import state_folder
+from brain.store.places import state_folder
 from sandbox.connect import entries, json_entries
 from sandbox.connect.entries import Command
 from sandbox.connect.hosts import SKILL, handlers_for, host_named

@@ -21,7 +21,7 @@ def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
     commit = (
         history.find(git, revision.replace("HEAD", tree.commit)) if _REVISION.fullmatch(revision) else None
     )
-    if commit is None or git.attempt("merge-base", "--is-ancestor", commit.id, tree.commit) is None:
+    if commit is None or not history.is_ancestor(git, commit.id, tree.commit):
         raise NotFoundError(f"There is no commit {revision!r} in this memory's history. `log` lists them.")
     parent = commit.parents[0] if commit.parents else history.empty_tree(git)
     options = ("-p", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")

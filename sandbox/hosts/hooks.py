@@ -19,7 +19,7 @@ from brain.cli.output import say, warn
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
 from brain.formats.policy import refuse_newer
 from brain.settings import Settings
-from brain.store import capture_queue
+from brain.store import capture_queue, failures
 from brain.text.own_output import mark
 
 START, END, COMPACT, CATCH_UP = EVENTS = ("session-start", "session-end", "pre-compact", "catch-up")
@@ -68,7 +68,7 @@ def dispatch(arguments: Sequence[str], otherwise: Callable[[], None]) -> None:
         if end.code != 2 or list(arguments[-2:-1]) != ["hook"] or arguments[-1] not in EVENTS:
             raise
         reason = f"Its command line is wrong: brain {' '.join(arguments)}"
-        capture_queue.record_failure(arguments[-1], None, reason)
+        failures.record(arguments[-1], None, reason)
 
 
 def run(event: str, memory: str | Path | None, extra: Sequence[str] = ()) -> None:
@@ -100,7 +100,7 @@ class _Hook:
             self._fail(str(error) if known else f"{type(error).__name__}: {error}")
 
     def _fail(self, reason: str) -> None:
-        capture_queue.record_failure(self._event[:40], self._root, reason)
+        failures.record(self._event[:40], self._root, reason)
         with contextlib.suppress(OSError, AttributeError):
             warn(f"brain hook: {reason}")
 

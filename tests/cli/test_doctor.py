@@ -11,7 +11,7 @@ from support import edit, git, imported, session
 
 from brain.ops.forgetting import OWED, caches
 from brain.settings import settings_file, store_setting
-from brain.store import capture_queue
+from brain.store import failures
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.store.transaction import transaction
@@ -157,7 +157,7 @@ def test_it_watches_what_runs_unattended(doctor, memory, cli, home, tmp_path):
     shutil.rmtree(source)
     assert cli("--memory", root, "connect", "codex", "--yes").status == 0
     (home / ".codex/hooks.json").unlink()
-    capture_queue.record_failure("session-end", root, "The disk was full.")
+    failures.record("session-end", root, "The disk was full.")
     aged(Staged(memory).stage.home, 2)
     service = schedule._files(root, "systemd")[0]
     service.parent.mkdir(parents=True)
@@ -176,7 +176,7 @@ def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
         cli("init")
         git(tmp_path, "clone", str(home / "brain-memory"), "clone")
         assert "now yours alone" in cli("config", "trust", "clone").err
-        capture_queue.record_failure("session-end", None, "The disk was full.")
+        failures.record("session-end", None, "The disk was full.")
         cli("connect", "claude-code", "--yes")
     finally:
         os.umask(before)

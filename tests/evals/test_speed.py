@@ -1,5 +1,8 @@
 """The speed benchmarks at their smallest. What they time is real, and no time is judged."""
 
+import operator
+from itertools import chain, repeat
+
 import pytest
 
 from brain.cli.program import run
@@ -19,6 +22,9 @@ def test_works_take_turns_and_the_first_round_is_dropped():
 
 def test_search_is_timed_at_two_sizes_and_without_a_model_has_no_hybrid_figure(no_warm_up, monkeypatch):
     monkeypatch.setattr(search, "_COLD_RUNS", 1)
+    # Only peak sizes need a process for each step, so one shows that it works.
+    runners = chain([search._in_a_process], repeat(operator.call))
+    monkeypatch.setattr(search, "_in_a_process", lambda *given: next(runners)(*given))
     report = search.measure(200, 0, silent)
     assert [row.turns for row in report.rows] == [20, 200]
     assert report.lexical_times_faster_than_whoosh > 0 and report.cold_times_bare_start > 0

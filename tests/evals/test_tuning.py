@@ -6,6 +6,7 @@ from support import imported, session
 from typer.testing import CliRunner
 
 from brain.errors import UsageError
+from brain.memory import handles_of
 from brain.search.request import Request
 from brain.search.weights import Weights
 from dream.prompts import skill_body
@@ -35,7 +36,11 @@ def test_a_search_takes_its_own_weights_and_leaves_the_next_alone(memory):
     imported(memory, session("s1", "The kayak is red.", ("assistant", "A kayak, a kayak!")))
 
     def best(**changes):
-        return memory._searcher.search(Request("kayak", mode="lexical", weights=Weights(**changes)))[0].turn
+        return (
+            handles_of(memory)
+            .searcher.search(Request("kayak", mode="lexical", weights=Weights(**changes)))[0]
+            .turn
+        )
 
     assert (best(), best(not_user=1, keyword_priors=0), memory.search("kayak")[0].turn) == (1, 2, 1)
 

@@ -10,7 +10,7 @@ from support import brain, drop_lines, edit, git, imported, session
 from brain.ops.importing import captures
 from brain.progress import silent
 from brain.settings import store_setting
-from brain.store import capture_queue
+from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.transaction import transaction
 from brain.text.own_output import DREAM_MARK
@@ -39,7 +39,7 @@ def at_a_glance(memory, folder=SHOP):
 
 
 def reasons(memory):
-    return "\n".join(each.reason for each in capture_queue.failures(memory.path))
+    return "\n".join(each.reason for each in failures.listed(memory.path))
 
 
 def test_no_input_or_argument_fails_the_host_and_each_failure_is_shown(memory, tmp_path):

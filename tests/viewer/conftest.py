@@ -4,9 +4,6 @@ import pytest
 from support import imported, session
 
 from brain import Memory
-from brain.progress import silent
-from brain.store.git import Git
-from brain.viewer.exporting import export
 
 HOSTILE = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
 
@@ -60,6 +57,6 @@ def viewed(tmp_path_factory):
 @pytest.fixture(scope="session")
 def exported(viewed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported")
-    with Git(viewed) as git:
-        export(git, silent, folder)
+    with Memory.open(viewed) as memory:
+        memory.export(folder)
     return folder

@@ -15,9 +15,7 @@ from brain.formats import layout
 from brain.formats.citation import Citation
 from brain.formats.document import Document
 from brain.formats.frontmatter import FrontMatter
-from brain.progress import silent
-from brain.store.git import Git
-from brain.viewer.exporting import export
+from brain.memory import handles_of
 from brain.viewer.server import application
 from brain.viewer.turns import marked
 from brain.web.listening import in_background
@@ -52,8 +50,8 @@ def everything(folder):
 
 
 def exporting(root, folder, **options):
-    with Git(root) as git:
-        export(git, silent, folder, **options)
+    with Memory.open(root) as memory:
+        memory.export(folder, **options)
     return folder
 
 
@@ -162,7 +160,7 @@ def test_overlapping_quotes_are_marked_across_line_ends():
 
 def test_the_server_is_guarded_and_follows_the_memory(copy):
     with (
-        in_background(application(copy, "secret")) as url,
+        in_background(application(handles_of(copy), "secret")) as url,
         httpx2.Client(base_url=url, trust_env=False) as web,
     ):
         for address in ("/", "/static/style.css", "/data/graph.js", "/?token=", "/?token=wröng"):

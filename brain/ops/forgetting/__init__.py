@@ -2,7 +2,7 @@
 
 from brain.errors import BrainError
 from brain.progress import Progress, silent
-from brain.store.capture_queue import record_failure
+from brain.store import failures
 from brain.store.git import Git
 
 OWED = "brain-forgetting"
@@ -20,4 +20,4 @@ def finish_if_owed(git: Git, progress: Progress = silent) -> None:
         try:
             finish(git, progress)
         except BrainError as error:
-            record_failure("forget", git.root, str(error))
+            failures.record("forget", git.root, str(error))

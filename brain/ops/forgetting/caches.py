@@ -14,10 +14,10 @@ from brain.ops import working_sets
 from brain.ops.provided import provided
 from brain.progress import silent
 from brain.search import state
-from brain.store import capture_queue
+from brain.store import capture_queue, catalog, failures
 from brain.store.capture_queue import Capture
 from brain.store.git import Git
-from brain.store.places import local_folder
+from brain.store.places import CATALOG, local_folder
 from brain.wiki.tree import Tree
 
 # Money spent is no text, and losing the count would lift the day's budget.
@@ -36,11 +36,13 @@ def _clear_local(git: Git) -> None:
     """Files are deleted whole: a database or an index keeps old text in its free pages and its log."""
     local = local_folder(git.root)
     with FileLock(local / "search.lock"):
+        # Under its own lock, since another process may be making it again.
+        catalog.discard(git)
         for entry in local.iterdir():
             if entry.is_dir() and not entry.is_symlink():
                 if entry.name not in _KEPT:
                     shutil.rmtree(entry)
-            elif entry.name not in _KEPT and entry.suffix != ".lock":
+            elif entry.name not in _KEPT and entry.suffix != ".lock" and not entry.name.startswith(CATALOG):
                 entry.unlink(missing_ok=True)
     if (local / state.VECTORS).exists():
         from brain.search.searcher import Searcher
@@ -61,7 +63,7 @@ def _clear_captures(root: Path, barrier: Barrier) -> None:
             capture_queue.release(capture)
     capture_queue.drop_damaged(root)
     # A failure's reason can quote the line that could not be read.
-    capture_queue.clear_failures(root)
+    failures.clear(root)
 
 
 def _holds(capture: Capture, barrier: Barrier) -> bool:

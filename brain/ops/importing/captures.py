@@ -8,8 +8,8 @@ from brain.errors import BrainError, StoreError
 from brain.ops.forgetting import finish_if_owed
 from brain.progress import Progress
 from brain.settings import Settings
-from brain.store import capture_queue
-from brain.store.capture_queue import Capture, record_failure
+from brain.store import capture_queue, failures
+from brain.store.capture_queue import Capture
 from brain.store.git import Git
 
 _EVENT = "capture"
@@ -28,7 +28,7 @@ def drain(git: Git, progress: Progress) -> None:
     try:
         _drain(git, progress)
     except (BrainError, OSError) as error:
-        record_failure(_EVENT, git.root, f"The queue could not be imported, and is kept: {error}")
+        failures.record(_EVENT, git.root, f"The queue could not be imported, and is kept: {error}")
     finally:
         _draining.reset(token)
 
@@ -59,7 +59,7 @@ def _drain(git: Git, progress: Progress) -> None:
         for capture, stamp in due.items():
             lost = [each for each in result.skipped if Path(each.path) in files[capture]]
             if lost:
-                record_failure(_EVENT, git.root, f"{lost[0].path}: {lost[0].reason}")
+                failures.record(_EVENT, git.root, f"{lost[0].path}: {lost[0].reason}")
             capture_queue.settle(capture, stamp, keep=bool(lost))
     _expire(git.root, captures)
 
@@ -75,5 +75,5 @@ def _expire(root: Path, captures: Iterable[Capture]) -> None:
         if capture.is_old and not capture.is_due:
             if capture.ended and not capture.imported:
                 reason = f"{capture.transcript} was never found. A conversation without a prompt has no file."
-                record_failure(_EVENT, root, reason)
+                failures.record(_EVENT, root, reason)
             capture_queue.remove(capture)

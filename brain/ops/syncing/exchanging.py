@@ -112,7 +112,7 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
         if theirs is None or history.is_ancestor(git, theirs, ours):
             chores.waive_drop(git)
             return ours
-        if git.attempt("cat-file", "-e", theirs) is None:
+        if not git.has(theirs):
             # A purge here has just dropped what was fetched.
             return None
         admitting.require_memory(git, theirs, str(target))
