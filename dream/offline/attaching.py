@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.session import Session
-from brain.gate import evidence
 from brain.text.words import fold_space, stem, stems, words
 from brain.wiki import claims, notes
 from brain.wiki.claims import Held
@@ -65,7 +64,8 @@ def reattach(tree: Tree) -> Iterator[tuple[Session, tuple[Attached, ...]]]:
     for held in recalling.unsupported(tree):
         for citation in held.claim.citations[1:]:
             session = tree.session(citation.path)
-            if session and _is_unclaimed(tree, citation):
+            turn = session.turn(citation.turn) if session else None
+            if session and turn and turn.live and _is_unclaimed(tree, citation):
                 found = [
                     seen
                     for seen in read(session).observations
@@ -82,8 +82,8 @@ def _noted(tree: Tree, path: str) -> list[Held]:
 
 
 def _is_unclaimed(tree: Tree, citation: Citation) -> bool:
-    """Whether the words are still evidence, and no claim rests on them."""
-    if not evidence.evidence_of(tree, [citation]) or claims.barred_by(tree, citation):
+    """Whether the words were not retracted, and no claim rests on them."""
+    if claims.barred_by(tree, citation):
         return False
     return not any(citation in held.claim.citations for held in _noted(tree, citation.path))
 

@@ -18,17 +18,24 @@ _CORROBORATED = 1.5
 
 def topic(sentence: Sentence, named: tuple[Subject, ...], speech: Speech, dialogue: Dialogue) -> str:
     quote, language = sentence.text, speech.language
-    own = _by_relation(quote) or language.topic(quote)
+    own = _by_relation(quote) or language.topic(_less_titles(quote, named))
     by_name = next((_OF_A_SUBJECT[each.kind] for each in named if each.kind in _OF_A_SUBJECT), None)
     if dialogue.at_work:
         # Talk about software borrows words from everywhere: a "book", a "run", a "home" page.
         personal = language.pattern("personal").search(quote)
         return (own or by_name or FALLBACK_TOPIC) if personal else CODING_TOPIC
     titled = next((_OF_A_SUBJECT[each.kind] for each in named if each.kind in ("work", "pet")), None)
-    # A title's own words mislead, but a named game is still a hobby.
+    # A named game is still a hobby.
     if titled and own != "hobbies":
         return titled
     return own or by_name or _by_context(sentence, named, speech, dialogue) or FALLBACK_TOPIC
+
+
+def _less_titles(quote: str, named: tuple[Subject, ...]) -> str:
+    """A title's own words mislead."""
+    for title in (each.name for each in named if each.kind == "work"):
+        quote = quote.replace(title, "")
+    return quote
 
 
 def _by_relation(quote: str) -> str | None:
