@@ -55,6 +55,10 @@ class RefusedError(BrainError):
         super().__init__("\n".join(("The gate refused the change:", *map(str, findings))))
         self.findings = tuple(findings)
 
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        """So that it reaches the caller whole from a worker process."""
+        return type(self), (self.findings,)
+
 
 def explain(error: OSError, place: object = None) -> str:
     """The file, the cause and a remedy. `place` stands for the file where the error names none."""

@@ -16,6 +16,16 @@ _MASKED = re.compile("forgotten-[0-9a-f]{12}")
 Span = tuple[int, int]
 
 
+class DeletionLogError(FormatError):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(line, cause)
+        self.line = line
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{layout.DELETIONS}:{self.line}: {self.cause}"
+
+
 @dataclass(frozen=True, slots=True)
 class Deletion:
     date: str
@@ -123,13 +133,13 @@ def _entries(text: str) -> Iterator[tuple[str, Deletion | None]]:
         try:
             yield line, _read(line)
         except ValueError as error:
-            raise FormatError(f"deletions.md:{number}: {error}. Mend the entry or delete its line.") from None
+            raise DeletionLogError(number, f"{error}. Mend the entry or delete its line.") from None
 
 
 def parse(data: bytes | None) -> list[Deletion]:
     encoding, text = Encoding.read(data or b"")
     if encoding.bad_line:
-        raise FormatError(f"deletions.md:{encoding.bad_line}: the file is not UTF-8. Save it as UTF-8.")
+        raise DeletionLogError(encoding.bad_line, "the file is not UTF-8. Save it as UTF-8.")
     return [entry for _, entry in _entries(text) if entry]
 
 

@@ -105,5 +105,5 @@ def misspelt(tree: Tree, path: str | None = None) -> list[Finding]:
             each.remedy,
         )
         for each in found
-        if (each.file == path if path else each.remedy.startswith("Did you mean"))
+        if (each.file == path if path else each.near_miss)
     ]

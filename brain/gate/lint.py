@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from brain.errors import Finding, FormatError
+from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
+from brain.formats.deletions import DeletionLogError
 from brain.formats.document import Document
 from brain.formats.transcript import Transcript, TranscriptError
 from brain.gate import consistency, evidence, files, form
@@ -26,10 +27,9 @@ def lint(tree: Tree, progress: Progress) -> Report:
     warnings = consistency.misspelt(tree)
     try:
         _ = tree.deletions
-    except FormatError as error:
-        line = int(str(error).split(":")[1])
+    except DeletionLogError as error:
         findings.append(
-            Finding(layout.DELETIONS, line, "bad-deletion", "This entry does not parse.", "Mend it.")
+            Finding(layout.DELETIONS, error.line, "bad-deletion", "This entry does not parse.", "Mend it.")
         )
     for path in track(tree.paths(), "Checking", progress):
         if layout.is_transcript(path):

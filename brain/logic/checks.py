@@ -65,24 +65,22 @@ def _declared(programs: Sequence[Program]) -> set[Signature]:
 
 
 def _undefined(bodies: Iterable[Body], vocabulary: set[Signature]) -> Iterator[RuleWarning]:
-    remedies: dict[Signature, str] = {}
+    suggestions: dict[Signature, str | None] = {}
     for atom in (atom for body in bodies for atom in atoms(body)):
         relation = atom.signature
         if relation in vocabulary:
             continue
-        if relation not in remedies:
-            remedies[relation] = _suggestion(relation, vocabulary, _NEAR) or "Add a fact or a rule for it."
-        yield RuleWarning(
-            *atom.position, f"nothing defines {relation}, so it is never true", remedies[relation]
-        )
+        if relation not in suggestions:
+            suggestions[relation] = _suggestion(relation, vocabulary, _NEAR)
+        message, near = f"nothing defines {relation}, so it is never true", suggestions[relation]
+        yield RuleWarning(*atom.position, message, near or "Add a fact or a rule for it.", bool(near))
 
 
 def _idle_singles(program: Program, in_use: set[Signature]) -> Iterator[RuleWarning]:
     for single in program.singles:
         if single.signature not in in_use and (remedy := _suggestion(single.signature, in_use, _VERY_NEAR)):
-            yield RuleWarning(
-                *single.position, f"`#single` names {single.signature}, which nothing uses", remedy
-            )
+            message = f"`#single` names {single.signature}, which nothing uses"
+            yield RuleWarning(*single.position, message, remedy, near_miss=True)
 
 
 def _suggestion(relation: Signature, vocabulary: set[Signature], cutoff: float) -> str | None:

@@ -44,6 +44,8 @@ class RuleWarning:
     column: int
     message: str
     remedy: str
+    near_miss: bool = False
+    """Whether a relation with a name like it exists, so that it looks like a slip."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}: {self.message}. {self.remedy}"

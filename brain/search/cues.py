@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 from typing import TYPE_CHECKING
 
-from brain.text.english import word_set
+from brain.text.english import MONTHS, WEEKDAYS, word_set
 
 if TYPE_CHECKING:
     from brain.text.dates import DateMention
@@ -14,12 +14,10 @@ FIRST_PERSON = word_set(
     "i my we our ich mein meine wir je mon nous yo mi mis eu meu minha я мой моя мы 我 私"
 )
 
-_TIME_WORDS = word_set("""
-    january february march april may june july august september october november december
-    jan feb mar apr jun jul aug sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday
-    mon tue tues wed thu thur thurs fri sat sun spring summer autumn fall winter yesterday today tonight
-    tomorrow morning afternoon evening night day days weekend weekends week weeks fortnight month
-    months quarter year years decade decades
+_TIME_WORDS = {*MONTHS, *WEEKDAYS} | word_set("""
+    jan feb mar apr jun jul aug sep sept oct nov dec mon tue tues wed thu thur thurs fri sat sun
+    spring summer autumn fall winter yesterday today tonight tomorrow morning afternoon evening night
+    day days weekend weekends week weeks fortnight month months quarter year years decade decades
 """)
 _DATE_NUMBER = re.compile(r"(?:19|20|21)\d\d$|\d\d?(?:st|nd|rd|th)$")
 

@@ -42,9 +42,8 @@ def test_help_is_plain_and_fits(cli, monkeypatch):
 
 
 def test_each_has_examples_of_itself_that_parse():
-    for path, entry in EVERYDAY.items():
+    for path, entry in ENTRIES.items():
         assert any(parse(words_of(each)).startswith(path) for each in entry.examples), path
-    for entry in ENTRIES.values():
         for example in entry.examples:
             parse(words_of(example))
 

@@ -11,10 +11,11 @@ from brain import Memory
 from brain.errors import UsageError
 from brain.memory import handles_of
 from brain.ops.packet.dating import length
-from brain.ops.packet.excerpts import excerpt, terms_of
+from brain.ops.packet.excerpts import excerpt
 from brain.ops.packet.packing import packet
 from brain.ops.packet.sheet import indented
 from brain.text.dates import parse_period
+from brain.text.english import content_roots
 from brain.text.own_output import without_marked
 
 NOW = "2026-07-01"
@@ -280,7 +281,7 @@ def test_a_packet_is_never_over_its_budget(crowded, budget, question):
 
 @given(st.text("ab .\n。é", max_size=600), st.integers(0, 300))
 def test_an_excerpt_keeps_to_its_limit(text, limit):
-    assert len(indented(excerpt(text, terms_of("ab"), limit)).encode()) <= limit
+    assert len(indented(excerpt(text, content_roots("ab"), limit)).encode()) <= limit
 
 
 @pytest.mark.parametrize(

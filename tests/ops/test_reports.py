@@ -1,9 +1,11 @@
 """init, status, claims, log, diff and the policy."""
 
+import pickle
+
 import pytest
 from support import edit, git, imported, session
 
-from brain import BrainError, Memory, NotFoundError, UsageError
+from brain import BrainError, Finding, Memory, NotFoundError, RefusedError, UsageError
 
 
 def test_a_new_memory_is_clean_and_empty(memory):
@@ -72,3 +74,9 @@ def test_a_bad_policy_is_not_written(memory, key, value):
     with pytest.raises(UsageError, match=key):
         memory.set_policy(key, value)
     assert len(memory.log()) == 1
+
+
+def test_a_refusal_crosses_processes_whole():
+    sent = RefusedError([Finding("notes/a.md", 3, "bad-quote", "It is not in its turn.", "Quote it.")])
+    received = pickle.loads(pickle.dumps(sent))
+    assert (str(received), received.findings) == (str(sent), sent.findings)

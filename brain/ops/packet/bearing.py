@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterable, Set
 
 from brain.ops.packet.evidence import Evidence, Said
-from brain.ops.packet.excerpts import terms_of
 from brain.search import cues
-from brain.text.english import word_set
+from brain.text.english import content_roots, word_set
 from brain.text.words import words
 
 _SPOKEN = ("user", "assistant", "agent")
 _TURNS_BACK = 4
 _LONGEST_GREETING = 200
 _GREETINGS = word_set("hi hey hello hiya thanks thank cheers bye goodbye congrats congratulations")
-_COURTESIES = terms_of(
+_COURTESIES = content_roots(
     " ".join(_GREETINGS)
     + """
     good great nice lovely awesome amazing cool wow glad happy really lot lots much morning afternoon evening
@@ -30,11 +29,11 @@ _WORD = re.compile(r"\w+(?:['’]s\b)?")
 
 def without_names(question: str, names: Set[str]) -> str:
     """`names` are terms."""
-    return _WORD.sub(lambda word: "" if terms_of(word[0]) & names else word[0], question)
+    return _WORD.sub(lambda word: "" if content_roots(word[0]) & names else word[0], question)
 
 
 def names_of(speakers: Iterable[str | None]) -> frozenset[str]:
-    return terms_of(" ".join(name for name in speakers if name and name not in (*_SPOKEN, "tool")))
+    return content_roots(" ".join(name for name in speakers if name and name not in (*_SPOKEN, "tool")))
 
 
 def is_greeting(said: Said, terms: Set[str]) -> bool:
@@ -42,14 +41,14 @@ def is_greeting(said: Said, terms: Set[str]) -> bool:
     if len(said.text) > _LONGEST_GREETING or said.claims or said.turn.role not in _SPOKEN:
         return False
     said_words = set(words(said.text))
-    if said_words.isdisjoint(_GREETINGS) or terms_of(said.text) & terms:
+    if said_words.isdisjoint(_GREETINGS) or content_roots(said.text) & terms:
         return False
     # "No, thanks" answers something.
     before = said.session.before(said.turn.number)
     if said_words & _ANSWERS and before and cues.asks(before.text):
         return False
     names = names_of(turn.speaker for turn in said.session.turns[:_TURNS_BACK])
-    rest = terms_of(said.text) - _COURTESIES
+    rest = content_roots(said.text) - _COURTESIES
     return all(any(name.startswith(word) for name in names) for word in rest)
 
 
@@ -69,8 +68,8 @@ def antecedent(said: Said, terms: Set[str], evidence: Evidence) -> Said | None:
     ]
     if not earlier:
         return None
-    if pointed := terms_of(" ".join(_POINTS_AT.findall(said.text))) & terms:
-        return next((each for each in earlier if terms_of(each.text) & pointed), earlier[0])
+    if pointed := content_roots(" ".join(_POINTS_AT.findall(said.text))) & terms:
+        return next((each for each in earlier if content_roots(each.text) & pointed), earlier[0])
     before = earlier[0]
     leans = cues.asks(before.text[-200:]) or not _POINTS_BACK.isdisjoint(words(said.text))
     # A longer turn mostly says what it is about.

@@ -7,10 +7,9 @@ from datetime import date, timedelta
 from itertools import combinations
 
 from brain.ops.packet.evidence import Said
-from brain.ops.packet.excerpts import terms_of
 from brain.ops.packet.sheet import inline
 from brain.text.dates import DateMention, Period, find_dates, period_of, shift
-from brain.text.english import FUNCTION_WORDS, WEEKDAYS
+from brain.text.english import FUNCTION_WORDS, WEEKDAYS, content_roots
 from brain.text.words import counted, words
 
 _SPEAKING = ("user", "agent")
@@ -89,7 +88,7 @@ def dated(said: Said, text: str, terms: Set[str]) -> Dated | None:
 
     def bearing(mention: DateMention) -> int:
         nearby = text[max(mention.start - _NEARBY_CHARACTERS, 0) : mention.end + _NEARBY_CHARACTERS]
-        return len(terms_of(nearby) & terms)
+        return len(content_roots(nearby) & terms)
 
     name = f"{inline(said.session.id)} t{said.turn.number}"
     days = [each for each in _mentions(text, said) if each.period and each.period.days == 1]

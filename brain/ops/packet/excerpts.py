@@ -6,8 +6,7 @@ from collections.abc import Iterator, Set
 
 from brain.ops.packet.sheet import indented
 from brain.ops.tokens import bytes_in
-from brain.text.english import FUNCTION_WORDS, root
-from brain.text.words import words
+from brain.text.english import content_roots
 
 _GAP = " […] "
 _PIECE = re.compile(
@@ -15,10 +14,6 @@ _PIECE = re.compile(
 )
 _SPREAD = 0.45
 """The share of a piece's worth that passes to the next, so that a match comes with what follows it."""
-
-
-def terms_of(text: str) -> frozenset[str]:
-    return frozenset(root(word) for word in words(text) if word not in FUNCTION_WORDS)
 
 
 def excerpt(text: str, terms: Set[str], limit: int) -> str:
@@ -40,7 +35,7 @@ def excerpt(text: str, terms: Set[str], limit: int) -> str:
 
 def _worth(pieces: list[str], terms: Set[str]) -> list[float]:
     """A word that is all over the text says little about where to look."""
-    matched = [terms_of(piece) & terms for piece in pieces]
+    matched = [content_roots(piece) & terms for piece in pieces]
     spread = Counter(term for found in matched for term in found)
     worth = [sum(spread[term] ** -0.5 for term in sorted(found)) for found in matched]
     if worth:

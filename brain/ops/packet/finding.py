@@ -8,12 +8,12 @@ from typing import Protocol
 
 from brain.ops.packet import bearing
 from brain.ops.packet.evidence import Evidence
-from brain.ops.packet.excerpts import terms_of
 from brain.ops.packet.strangers import HITS_READ, strangers
 from brain.ops.packet.topic import Topic
 from brain.ops.tokens import BYTES_A_TOKEN
 from brain.results import Hit
 from brain.search import SIGNALS
+from brain.text.english import content_roots
 
 GOOD = 20
 """How many hits count as good: they name the speakers, feed what is computed, and have dates resolved."""
@@ -52,7 +52,7 @@ def find(evidence: Evidence, search: Search, question: str, budget: int, now: da
     limit = min(max(budget * BYTES_A_TOKEN // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
     turns, mixed = ranked(question, limit=limit, area="sessions"), ranked(question, limit=GOOD)
 
-    terms = terms_of(question)
+    terms = content_roots(question)
     names = bearing.names_of([*(hit.speaker for hit in turns[:GOOD]), evidence.tree.policy.owner]) & terms
     on_topic = []
     # A name is in most of its bearer's claims, so the topic is also searched for without it.

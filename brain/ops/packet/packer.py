@@ -8,13 +8,14 @@ from brain.formats import layout
 from brain.ops.packet import bearing, dating
 from brain.ops.packet.claim_lines import claim_entry, is_servable, only_quotes
 from brain.ops.packet.evidence import Evidence, Said
-from brain.ops.packet.excerpts import excerpt, terms_of
+from brain.ops.packet.excerpts import excerpt
 from brain.ops.packet.reckoning import Reckoner
 from brain.ops.packet.sheet import SHORTEST_LINE, Entry, Section, Sheet, inline
 from brain.ops.packet.topic import Topic
 from brain.ops.packet.turn_packer import BEST, WHOLE_TURN, TurnPacker
 from brain.ops.tokens import bytes_in
 from brain.results import Hit
+from brain.text.english import content_roots
 from brain.wiki import claims
 from brain.wiki.claims import Held
 
@@ -167,7 +168,7 @@ class Packer:
         self._add_turn(said)
         if best or remembered:
             nearest = sorted(
-                said.claims, key=lambda held: -len(terms_of(held.claim.text) & self._topic.terms)
+                said.claims, key=lambda held: -len(content_roots(held.claim.text) & self._topic.terms)
             )
             for held in nearest[:_CLAIMS_A_TURN]:
                 # Whoever sees an old value must see the new one, whatever the question's words.

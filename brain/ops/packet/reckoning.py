@@ -11,8 +11,8 @@ from brain.logic.parser import parse_fact, parse_goal
 from brain.logic.syntax import Signature, signature_of
 from brain.logic.terms import Fact, Value, spell
 from brain.ops.packet.dating import spell_period
-from brain.ops.packet.excerpts import terms_of
 from brain.text.dates import Period, find_dates
+from brain.text.english import content_roots
 from brain.text.words import clip, counted
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World, date_of
@@ -44,7 +44,7 @@ class Reckoner:
 
     def __init__(self, tree: Tree, question: str, now: datetime) -> None:
         self._tree = tree
-        self._terms = terms_of(question)
+        self._terms = content_roots(question)
         # A fact dated today holds from 00:00 UTC, which east of Greenwich may be yet to come.
         start = datetime.combine(now.date(), time.min, UTC)
         self._world = World(tree, max(now, start).timestamp())
@@ -89,11 +89,11 @@ class Reckoner:
             yield last
 
     def _asks_for(self, relation: str) -> bool:
-        terms = terms_of(relation)
+        terms = content_roots(relation)
         return bool(terms) and terms <= self._terms
 
     def _named(self, values: Iterable[Value]) -> Set[str]:
-        return terms_of(" ".join(map(str, _labels(values)))) & self._terms
+        return content_roots(" ".join(map(str, _labels(values)))) & self._terms
 
     def _nearest(self, rows: list[_Row]) -> list[_Row]:
         """In each place, the rows with a value that the question names; all, if it names none there."""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from brain.ops.packet.excerpts import terms_of
 from brain.results import Hit
+from brain.text.english import content_roots
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
@@ -25,11 +25,13 @@ class Topic:
         """False for a claim that shares only a name with the question."""
         if not (self._names and self.without_names) or held.id in self._claims:
             return True
-        return bool(terms_of(" ".join((held.claim.text, *held.claim.facts))) & self.without_names)
+        return bool(content_roots(" ".join((held.claim.text, *held.claim.facts))) & self.without_names)
 
     def weigh(self, tree: Tree, hits: Sequence[Hit]) -> list[Hit]:
         """If the people named have claims on the topic, those take the place of their others."""
-        theirs = [hit for hit in self._hits if hit.claim and self._names & terms_of(f"{hit.text} {hit.path}")]
+        theirs = [
+            hit for hit in self._hits if hit.claim and self._names & content_roots(f"{hit.text} {hit.path}")
+        ]
         if not theirs:
             return list(hits)
 

@@ -5,11 +5,12 @@ from datetime import date
 from brain.formats import agent_word
 from brain.ops.packet import dating
 from brain.ops.packet.evidence import Place, Said
-from brain.ops.packet.excerpts import excerpt, terms_of
+from brain.ops.packet.excerpts import excerpt
 from brain.ops.packet.finding import GOOD
 from brain.ops.packet.sheet import SHORTEST_LINE, Sheet, indented, inline
 from brain.ops.packet.turn_lines import turn_entry
 from brain.ops.tokens import bytes_in
+from brain.text.english import content_roots
 
 BEST = 5
 """How many turns are starred."""
@@ -60,7 +61,7 @@ class TurnPacker:
             return "", [f"same words as {inline(first.session.id)} t{first.turn.number}"]
         text, remarks = said.text, []
         if bytes_in(indented(text)) > limit:
-            text = excerpt(text, self._terms | terms_of(quoted), limit)
+            text = excerpt(text, self._terms | content_roots(quoted), limit)
             remarks.append(f"excerpt of {len(said.text):,} characters")
         if len(self.shown) < GOOD:
             remarks += dating.resolved(text, said)
