@@ -117,33 +117,50 @@ def test_a_lost_part_returns_if_retracted_or_said_again(wiki, retracted):
     assert liked(wiki) == {"likes(owner, jazz)", "likes(owner, opera)"}
 
 
-@pytest.mark.parametrize(
-    ("reply", "answer", "closes"),
-    [
+def closed_for_each(wiki, histories):
+    """What is closed of each history of sessions. They share a memory, each with a speaker of its own."""
+    sessions = [
+        said(day, *(by(f"Guest{number}", each) if isinstance(each, str) else each for each in messages))
+        | {"id": f"g{number}-{day}"}
+        for number, history in enumerate(histories)
+        for day, messages in enumerate(history, 1)
+    ]
+    wiki.dream(*sessions)
+    gone = [each.citations[0] for each in wiki.memory.claims(all=True) if each.status == "ended"]
+    assert len(gone) == len(closed(wiki))
+    return [
+        {each.quote for each in gone if each.session.startswith(f"g{number}-")}
+        for number in range(len(histories))
+    ]
+
+
+def test_only_what_is_plainly_about_the_taste_goes_with_it(wiki):
+    cases = [
         ("What draws you to Iceland?", "I love the empty roads and the light.", True),
         ("Iceland is striking.", "I love the hot springs there.", True),
         ("Iceland is striking.", "I love the smell of fresh bread.", False),
         ("Besides Iceland, what else do you enjoy?", "I love the smell of fresh bread.", False),
         ("What draws you to Iceland?", "I love knitting. I love how it calms my nerves.", False),
-    ],
-)
-def test_only_what_is_plainly_about_the_taste_goes_with_it(wiki, reply, answer, closes):
-    wiki.dream(said(1, "I love Iceland.", ("assistant", reply), answer), said(2, "I've gone off Iceland."))
-    assert closed(wiki) == sorted(["I love Iceland.", *([answer] if closes else [])])
+    ]
+    histories = [
+        [("I love Iceland.", ("assistant", reply), answer), ("I've gone off Iceland.",)]
+        for reply, answer, _ in cases
+    ]
+    assert closed_for_each(wiki, histories) == [
+        {"I love Iceland.", answer} if closes else {"I love Iceland."} for _, answer, closes in cases
+    ]
 
 
-@pytest.mark.parametrize(
-    ("earlier", "closes"),
-    [
-        ("I love the sheer energy of ska.", True),
-        ("I love the bar where they play old ska records.", False),
-        ("I love the sheer energy of ska and reggae.", False),
-        ("I hate the sheer noise of ska.", False),
-    ],
-)
-def test_a_correction_finds_its_thing_in_a_preference_without_facts(wiki, earlier, closes):
-    wiki.dream(said(1, earlier), said(2, "Ska has lost its appeal."))
-    assert (claim(wiki, earlier).status == "ended") == closes
+def test_a_correction_finds_its_thing_in_a_preference_without_facts(wiki):
+    cases = {
+        "I love the sheer energy of ska.": True,
+        "I love the bar where they play old ska records.": False,
+        "I love the sheer energy of ska and reggae.": False,
+        "I hate the sheer noise of ska.": False,
+    }
+    found = closed_for_each(wiki, [[(earlier,), ("Ska has lost its appeal.",)] for earlier in cases])
+    assert found == [{earlier} if closes else set() for earlier, closes in cases.items()]
+    assert all(claim(wiki, earlier) for earlier in cases)
 
 
 def test_praise_goes_with_the_taste_that_it_explains(wiki):

@@ -89,3 +89,4 @@ def test_a_deleted_summary_is_written_again_and_nothing_doubles(wiki):
     wiki.dream()
     assert "jazz" in wiki.summary("s1")
     assert {claim.id for claim in wiki.memory.claims()} == {claim.id for claim in before}
+    assert wiki.memory.dream().commit is None

@@ -218,6 +218,7 @@ def test_any_order_of_dreams_gives_the_same_pages(wiki, dreamt_at_once, order):
     for index in order:
         wiki.dream(HISTORY[index])
     assert pages(wiki) == dreamt_at_once
+    assert wiki.memory.dream().commit is None
     assert wiki.sound()
 
 
