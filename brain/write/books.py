@@ -24,6 +24,7 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 
 _PLAIN_NOTE = re.compile(r"[A-Z][a-z]+(?: \d{4}[\d:TZ+-]*)?\.")
+_SIGNED = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -130,8 +131,22 @@ def ground_again(tree: Tree, held: Held, citations: Iterable[Citation], note: st
     """Leave a claim only these citations if they carry it, and else close it."""
     if is_revivable(held.claim):
         rest = replace(held.claim, citations=tuple(dict.fromkeys(citations)))
-        carried = (rest.citations or rest.premises) and not evidence.faults(tree, rest, held.files[0])
-        claims.update(tree, rest if carried else held.claim.close("unsupported", note))
+        # A person's wording is theirs, down to its date.
+        forms = [rest] if rest.by_hand else [rest, redated(tree, rest)]
+        sound = (each for each in forms if not evidence.faults(tree, each, held.files[0]))
+        carried = next(sound, None) if rest.citations or rest.premises else None
+        claims.update(tree, carried or held.claim.close("unsupported", note))
+
+
+def redated(tree: Tree, claim: Claim) -> Claim:
+    """A claim that is signed with the day on which it was first said, signed with the first that is left."""
+    said = (each.session.time_of(each.session.turns[each.turn - 1]) for each in evidence.support(tree, claim))
+    first, signed = min(filter(None, said), default=None), _SIGNED.search(claim.text)
+    if not (first and signed):
+        return claim
+    day = first.date().isoformat()
+    since = day if (claim.since or "").startswith(signed[0]) else claim.since
+    return replace(claim, text=f"{claim.text[: signed.start()]}{day})", since=since)
 
 
 def _said_again(session: Session, citation: Citation) -> Citation | None:

@@ -38,6 +38,14 @@ def test_a_repeat_outlives_the_retraction_of_its_first_telling(wiki):
     assert not wiki.noted()
 
 
+def test_a_word_for_word_repeat_stays_open_under_the_date_that_is_left(wiki):
+    wiki.dream(on(1, "I love jazz."), on(2, "I love jazz."))
+    wiki.memory.retract(session="s1")
+    (claim,) = wiki.noted()
+    assert claim.text.endswith("(2025-02-03)") and [each.session for each in claim.citations] == ["s2"]
+    assert wiki.sound()
+
+
 def test_opposites_and_events_on_different_days_are_no_repeats(wiki):
     wiki.dream(
         on(1, "I like jazz. I paid $4 for a bagel."), on(2, "I don't like jazz. I paid $4 for a bagel.")

@@ -1,11 +1,8 @@
 """Taking out of a tree all that entries of the deletion log forget."""
 
-import re
 from collections.abc import Collection
-from dataclasses import replace
 
 from brain.formats import layout
-from brain.formats.claim import Claim
 from brain.gate import evidence
 from brain.gate.edits import Mandate
 from brain.ops.forgetting import pages as page_files
@@ -14,10 +11,9 @@ from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, silent, track
 from brain.wiki import claims, indexes, pages
 from brain.wiki.tree import Tree
+from brain.write.books import redated
 
 MANDATE = Mandate("forget", lambda path: True, restoring=True, recording=True, erasing=True)
-
-_SIGNED = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
 
 
 def forgets_more(tree: Tree) -> bool:
@@ -79,24 +75,13 @@ def _drop_uncarried(tree: Tree, scrubber: Scrubber, before: dict[str, claims.Hel
         held = claims.get(tree, claim_id)
         if not (old and held and len(held.claim.citations) < len(old.claim.citations)):
             continue
-        forms = (held.claim, _redated(tree, held.claim))
+        forms = (held.claim, redated(tree, held.claim))
         if carried := next((each for each in forms if not evidence.faults(tree, each, held.files[0])), None):
             claims.update(tree, carried)
         else:
             doomed[claim_id] = held
     for path in {path for held in doomed.values() for path in held.files}:
         tree.write(path, page_files.scrubbed(scrubber, path, tree.read(path) or b"", doomed))
-
-
-def _redated(tree: Tree, claim: Claim) -> Claim:
-    """A claim that is signed with the day on which it was first said, signed with the first that is left."""
-    said = (each.session.time_of(each.session.turns[each.turn - 1]) for each in evidence.support(tree, claim))
-    first, signed = min(filter(None, said), default=None), _SIGNED.search(claim.text)
-    if not (first and signed):
-        return claim
-    day = first.date().isoformat()
-    since = day if (claim.since or "").startswith(signed[0]) else claim.since
-    return replace(claim, text=f"{claim.text[: signed.start()]}{day})", since=since)
 
 
 def _unlink(tree: Tree, names: dict[str, set[str]]) -> None:
