@@ -27,7 +27,8 @@ def imported(memory, *sessions):
 
 def git(folder, *arguments):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    command = ["git", "-C", str(folder), *identity, *arguments]
+    # A recent Git repacks in the background after a commit, beneath a test that compares files.
+    command = ["git", "-C", str(folder), *identity, "-c", "maintenance.auto=false", *arguments]
     return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout.strip()
 
 

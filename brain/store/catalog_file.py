@@ -58,7 +58,9 @@ def code_of(error: sqlite3.DatabaseError) -> int:
 
 
 def _connection(address: str) -> sqlite3.Connection:
-    return sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    return sqlite3.connect(
+        address, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
 
 
 def _attach(file: Path, inode: int) -> sqlite3.Connection | None:

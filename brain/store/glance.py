@@ -54,7 +54,9 @@ def glance(root: Path) -> Iterator[Glance]:
     folder = git_folder(root)
     address = f"{(root / layout.LOCAL / CATALOG).as_uri()}?mode=rw"
     try:
-        with contextlib.closing(sqlite3.connect(address, 0.1, isolation_level=None, uri=True)) as connection:
+        with contextlib.closing(
+            sqlite3.connect(address, timeout=0.1, isolation_level=None, uri=True)
+        ) as connection:
             connection.execute("BEGIN")
             held = connection.execute("SELECT head FROM state").fetchall()
             if is_journalled(folder) or held != [(_head(folder),)]:

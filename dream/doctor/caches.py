@@ -42,7 +42,7 @@ def catalogue(visit: Visit, fresh: Tree) -> Notes:
 def _is_sound(file: Path, fresh: Tree) -> bool:
     """One that is merely behind the last commit catches up when it is next opened."""
     try:
-        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", 30, uri=True)) as held:
+        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=rw", timeout=30, uri=True)) as held:
             held.execute("BEGIN")
             if held.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
                 return False

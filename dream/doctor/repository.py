@@ -52,8 +52,10 @@ def objects(visit: Visit) -> Notes:
         yield Note("fault", "Git cannot read the last commit.", _RESTORE)
     else:
         try:
-            # Git's index is a cache, whose damage must not pass for damage to the history.
-            git.run("fsck", "--no-dangling", env={"GIT_INDEX_FILE": str(git.directory / "no-index")})
+            # Git's index is a cache, whose damage must not pass for damage to the history. Given a place to
+            # start from, fsck leaves it unread; a recent Git does not heed GIT_INDEX_FILE there.
+            start = [] if has_index(visit) else list(filter(None, [git.head()]))
+            git.run("fsck", "--no-dangling", *start, env={"GIT_INDEX_FILE": str(git.directory / "no-index")})
         except StoreError as error:
             cause = str(error).partition("\n")[0].removesuffix(": it was stopped")
             yield Note("fault", f"{cause}. {_command(visit, 'fsck')} lists the damage.", _RESTORE)
