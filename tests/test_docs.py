@@ -1,31 +1,144 @@
+"""The docs are held to the product. `doc_examples.py` says how a block is run."""
+
 import io
+import json
 import re
 import runpy
+import shutil
+import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
+import transcripts
 from command_lines import parse, words_of
+from doc_examples import Block, blocks_of, prose_of, run
 from host_logs import write_log
+from in_process import brain
 
+from brain import Memory
 from brain.cli.main import main
+from dream.demo.tour import run_demo
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The README's quick start has its own test, and the reference's examples are the commands' own help.
+MANUAL = [page for page in PAGES if page.name not in ("README.md", "cli.md")]
+WITH_EXAMPLES = [page for page in MANUAL if any(each.runs for each in blocks_of(page.read_text("utf-8")))]
 
 
-def test_the_python_example_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
-    names = {}
-    exec(example, names)
-    assert names["memory"].status().sessions == 1
+def each_of(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_between_pages_resolve(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\(([\w./-]+\.md)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.fixture(scope="module")
+def readers_home(tmp_path_factory):
+    """The demo's memory, and the files of the reader's own that examples name."""
+    home = tmp_path_factory.mktemp("reader")
+    run_demo(home / "brain-memory")
+    for name in ("vault/Health/knee.md", "vault/Garden.md", "Documents/work/offices.md"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(f"This is about the {Path(name).stem}.\n")
+    Memory.create(home / "src/app").close()  # Any repository with a commit will do.
+    (home / "Downloads").mkdir()
+    with zipfile.ZipFile(home / "Downloads/export.zip", "w") as export:
+        export.writestr("conversations.json", transcripts.lines(transcripts.chatgpt("c1", "I keep bees.")))
+    logs = home / ".claude/projects/shop"
+    logs.mkdir(parents=True)
+    write_log(logs, "c2", home / "shop", "We deploy with make ship.", day="2026-06-02")
+    return home
+
+
+@pytest.fixture
+def as_reader(readers_home, home, monkeypatch):
+    shutil.copytree(readers_home, home, dirs_exist_ok=True)
+    monkeypatch.chdir(home)
+    monkeypatch.setattr("tempfile.tempdir", str(home))
+    assert brain("config", "set", "memory", home / "brain-memory").returncode == 0
+
+
+@each_of(WITH_EXAMPLES)
+def test_the_examples_run(page, as_reader):
+    for block in blocks_of(page.read_text("utf-8")):
+        run(block)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("$ brain retract nothing\n", "No claim"),
+        ("$ brain config get owner\nInes\n", "lacks Ines"),
+        ("$ brain config get owner\nNadia\nNadia\n", "lacks Nadia"),
+        ("$ make\n", "cannot run"),
+    ],
+)
+def test_a_wrong_example_would_be_noticed(text, complaint, as_reader):
+    with pytest.raises(AssertionError, match=complaint):
+        run(Block("console", text))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "serve",
+        "view --no-open",
+        "dream schedule --install",
+        "dream schedule --remove",
+        "dream --fleet list --ray local",
+        "ask why --engine openai",
+        "sync git@example.com:memory.git",
+    ],
+)
+def test_what_a_test_must_not_run_has_to_be_marked(line, monkeypatch):
+    monkeypatch.setattr("doc_examples.brain", lambda *words: pytest.fail(f"{words} was run"))
+    run(Block("sh", f"# Needs more than a test has.\nbrain {line}\n"))
+    with pytest.raises(AssertionError, match="must not run"):
+        run(Block("sh", f"brain {line}\n"))
+
+
+@each_of(MANUAL)
+def test_data_and_code_are_well_formed(page):
+    readers = {"json": json.loads, "toml": tomllib.loads, "python": lambda text: compile(text, page, "exec")}
+    for block in blocks_of(page.read_text("utf-8")):
+        if block.language in readers:
+            readers[block.language](block.text)
+
+
+def anchors_of(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    prose = re.sub(r"`[^`\n]*`", "", prose_of(page.read_text("utf-8")))
+    for link in dict.fromkeys(re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            yield link
+
+
+def missing_paths(page):
+    """Of this repository, where a module may be named without `.py`."""
+    folders = r"brain|sandbox|dream|evals|memory_template|scripts|tests|docs|\.ci|\.github"
+    named = re.findall(rf"(?<=[` \n])(?:{folders})/[\w./-]*", page.read_text("utf-8"))
+    return [
+        path for path in named if not any((ROOT / (path.rstrip(".") + end)).exists() for end in ("", ".py"))
+    ]
+
+
+@each_of(PAGES)
+def test_links_and_paths_lead_somewhere(page):
+    assert [*broken_links(page), *missing_paths(page)] == []
+
+
+def test_a_wrong_link_or_path_would_be_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# It's `here`\n[a](#its-here) [b](page.md#there) [c](gone.md) `brain/cli/` `brain/gone.py`"
+    )
+    assert [*broken_links(page), *missing_paths(page)] == ["page.md#there", "gone.md", "brain/gone.py"]
 
 
 def command_lines(text):
@@ -50,7 +163,7 @@ def faults_in(text):
             yield f"{line}: {error}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_of(PAGES)
 def test_every_command_line_parses(page):
     assert list(faults_in(page.read_text("utf-8"))) == []
 
