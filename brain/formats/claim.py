@@ -17,6 +17,10 @@ ID_PATTERN = "[0-9a-z]{10}"
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
+def _plain_note(reason: str) -> str:
+    return f"{reason.capitalize()}."
+
+
 @dataclass(frozen=True, slots=True)
 class Claim:
     text: str
@@ -55,6 +59,11 @@ class Claim:
         """What the claim asserts. While this stands, a check of it stands."""
         return (self.text, self.facts, self.when, self.kind, self.premises, self.since, self.until)
 
+    @property
+    def has_own_note(self) -> bool:
+        """Whether its note says more than why it is closed."""
+        return self.note not in ("", _plain_note(self.status))
+
     def fresh_id(self) -> str:
         """The id for a claim that has none. It depends on nothing that differs between clones."""
         first = self.citations[0] if self.citations else None
@@ -65,9 +74,7 @@ class Claim:
         return "".join(_ALPHABET[byte % 32] for byte in digest[:10])
 
     def close(self, reason: str, note: str = "", by: str | None = None) -> "Claim":
-        return replace(
-            self, closed=reason, note=note or f"{reason.capitalize()}.", by=by, code=None, language=""
-        )
+        return replace(self, closed=reason, note=note or _plain_note(reason), by=by, code=None, language="")
 
     def reopen(self) -> "Claim":
         return replace(self, closed=None, note="", by=None, ended=None)

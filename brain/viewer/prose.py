@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote
 
@@ -24,6 +25,7 @@ from brain.formats.document import Document
 from brain.viewer.addresses import UP
 from brain.viewer.site import Site
 from brain.wiki import pages
+from brain.wiki.claims import Held
 
 _OWN = re.compile(
     rf"(?P<link>!?\[\[[^\[\]\n]+\]\])|\[(?i:cite):(?P<label>{markup.LABEL_PATTERN})\]|(?P<comment><!--)"
@@ -144,13 +146,21 @@ def _with_claims(site: Site, tokens: list[Token]) -> list[Token]:
     start = 0
     for index, token in enumerate(tokens):
         if held := "claim" in token.meta and site.claim(token.meta["claim"]):
-            closed = held.claim.closed
-            opening = Markup('<span class="claim{}" id="c-{}">').format(" closed" if closed else "", held.id)
-            if closed:
-                opening += Markup('<span class="badge">{}</span> ').format(closed)
-            why = (
-                f'<a class="why" href="{UP}claim/{held.id}.html">why</a>' if held.id in site.claim_ids else ""
-            )
-            done += [_html(opening), *tokens[start:index], _html(f"{why}</span>")]
+            done += _labelled(site, held, tokens[start:index])
             start = index + 1
     return done + tokens[start:]
+
+
+def _labelled(site: Site, held: Held, tokens: list[Token]) -> list[Token]:
+    claim = held.claim
+    opening = Markup('<span class="claim{}" id="c-{}">').format(" closed" if claim.closed else "", held.id)
+    if claim.closed:
+        opening += Markup('<span class="badge">{}</span> ').format(claim.closed)
+    if claim.closed and not claim.has_own_note:
+        # The badge has said it.
+        for before, token in pairwise(tokens):
+            if before.type == "s_close" and token.content.strip() == claim.note:
+                token.content = " "
+    edited = '<span class="badge quiet">edited by hand</span> ' if claim.by_hand else ""
+    why = f'<a class="why" href="{UP}claim/{held.id}.html">why</a>' if held.id in site.claim_ids else ""
+    return [_html(opening), *tokens, _html(f"{edited}{why}</span>")]

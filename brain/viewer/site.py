@@ -115,14 +115,15 @@ class Site:
         info = self.sessions.get(layout.transcript_of(path)) if layout.holds_a_session(path) else None
         if info is None:
             return path
-        if info.title and not self._tells_of_hidden_turns(info):
-            return info.title
+        title = info.title or pages.summary_title(pages.at(self.tree, layout.summary_of(info.path)))
+        if title and not self._tells_of_hidden_turns(info, title):
+            return title
         return f"Session of {info.date}" if info.date else "Undated session"
 
-    def _tells_of_hidden_turns(self, info: SessionInfo) -> bool:
+    def _tells_of_hidden_turns(self, info: SessionInfo, title: str) -> bool:
         """Many a title is the start of the first message."""
         session = None if self.transcripts else self.tree.session(info.path)
         turns = session.turns if session else ()
         hidden = (turn.text for turn in turns if not self.shows(info.path, turn))
         shown = (turn.text for turn in turns if self.shows(info.path, turn))
-        return is_cut_from(info.title, hidden, shown)
+        return is_cut_from(title, hidden, shown)

@@ -112,7 +112,7 @@ def _month(tree: Tree, month: str) -> Iterator[str]:
     summaries = {summary.path: summary for summary in pages.in_folder(tree, month)}
     for session in sessions.in_month(tree, month):
         folder, summary = session.path.split("/")[-2], summaries.get(layout.summary_of(session.path))
-        title = session.title or (summary.title if summary else None) or session.id
+        title = session.title or pages.summary_title(summary) or session.id
         parts = (
             session.date,
             _link(title, f"{folder}/transcript.md"),

@@ -45,6 +45,11 @@ def at(tree: Tree, path: str) -> PageInfo | None:
     return next(iter(_select(tree, " AND path = ?", path)), None)
 
 
+def summary_title(summary: PageInfo | None) -> str | None:
+    """The title that Dream gave a session, if any. A file without one is catalogued under its own name."""
+    return summary.title if summary and summary.title != layout.name_of(summary.path) else None
+
+
 def of_project(tree: Tree, project: str) -> str | None:
     return next(
         (page.path for page in _select(tree, " AND project = ?", project) if layout.is_page(page.path)), None

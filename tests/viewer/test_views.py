@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import cmarkgfm
 import httpx2
 import pytest
-from support import brain, edit
+from support import brain, edit, imported, session
 
 from brain import Memory
 from brain.errors import BrainError
@@ -124,6 +124,19 @@ def test_what_is_forgotten_is_not_exported_from_the_history(copy, tmp_path):
     copy.forget(text="Miso")
     assert "miso" not in everything(exporting(copy.path, site, transcripts=True))
     assert "Nadia works at Northwind" in read(site, "change/*").text
+
+
+def test_a_hand_edit_is_labelled_and_a_reason_is_given_once(copy, tmp_path):
+    edit(copy.path / "knowledge/entities/nadia.md", "lives in Braga.", "lives in central Braga.")
+    copy.retract("lives_in(nadia, porto)")
+    imported(copy, session("untitled", "I decided to learn German."))
+    copy.dream(embed=False)
+    site = exporting(copy.path, tmp_path / "site")
+    page = read(site, "page/nadia-*").text
+    assert re.search(r"central Braga\. \d+ edited by hand", page) and page.count("edited by hand") == 1
+    assert "retracted Nadia lives in Porto." in page and "Retracted" not in page
+    assert "Its evidence is for the words that it had before" in read(site, "claim/*").text
+    assert re.search("Evidence.*I decided to learn German 2026", page)
 
 
 def test_an_export_overwrites_nothing_else(viewed, exported, tmp_path):
