@@ -65,17 +65,18 @@ def index(visit: Visit) -> Notes:
             searcher.rebuild()
 
     place = visit.root / layout.LOCAL / state.FOLDER
+    held = state.read(place)
     if not (place / state.FILE).exists():
         yield Note("ok", "There is none yet; the next search builds it.")
-    elif not _opens(place):
+    elif held is None or not _opens(place, held):
         yield mend(visit.dry_run, "The search index is damaged.", "build it again", rebuild)
+    elif watch.stamp(place, held.own) != held.own_stamp:
+        problem = "The search index's files were copied or changed since Brain wrote them."
+        yield mend(visit.dry_run, problem, "build it again", rebuild, "warning")
 
 
-def _opens(place: Path) -> bool:
-    held = state.read(place)
+def _opens(place: Path, held: state.State) -> bool:
     try:
-        if held is None or watch.stamp(place, held.own) != held.own_stamp:
-            return False
         View(place, held).passages()
     except (KeyboardInterrupt, SystemExit):
         raise

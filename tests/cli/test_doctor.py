@@ -48,6 +48,13 @@ def files(root):
     return {path: (path.stat().st_mode, path.is_file() and path.read_bytes()) for path in root.rglob("*")}
 
 
+def test_a_copied_memory_is_not_called_damaged(cli, memory, tmp_path):
+    memory.remember("I live in Ghent.")
+    memory.search("Ghent")
+    done = cli("--memory", shutil.copytree(memory.path, tmp_path / "copy"), "doctor", "--dry-run")
+    assert done.status == 0 and "were copied or changed" in done.out and "damaged" not in done.out
+
+
 @posix
 def test_it_looks_and_then_mends(doctor, memory):
     root = memory.path
