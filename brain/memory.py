@@ -260,12 +260,12 @@ class Memory:
         with self._handles.tree() as tree:
             return status(tree)
 
-    def claims(self, *, all: bool = False) -> list[results.ClaimInfo]:
-        """The current claims; with `all`, the closed ones too."""
+    def claims(self, *, all: bool = False, page: str | None = None) -> list[results.ClaimInfo]:
+        """The current claims; with `all`, the closed ones too. A `page` goes by any of its names."""
         from brain.ops.reading import list_claims
 
         with self._handles.tree() as tree:
-            return list_claims(tree, include_closed=all)
+            return list_claims(tree, include_closed=all, page=page)
 
     def lint(self) -> results.Report:
         """Check every file, uncommitted edits included. Changes nothing."""

@@ -14,12 +14,18 @@ Value = str | int | float | bool | list[str]
 
 PATTERNS = "redact.patterns"
 TRIAL_SHARE = "trial.withhold"
+LOCAL_SERVER = (
+    "For Ollama or any other OpenAI-compatible server, the engine is openai, "
+    "with the settings model.base_url and model.name."
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Setting:
     default: Value
     meaning: str
+    choices: tuple[str, ...] = ()
+    """The only values that mean anything, where there is such a list."""
 
 
 SETTINGS: Mapping[str, Setting] = {
@@ -31,7 +37,9 @@ SETTINGS: Mapping[str, Setting] = {
     PATTERNS: Setting([], "Regular expressions whose matches are redacted, as secrets are."),
     "search.model": Setting("Xenova/all-MiniLM-L6-v2", "The embedding model: a hub name, a folder, or off."),
     "search.dream_passages": Setting(3000, "The most passages that one Dream embeds."),
-    "dream.engine": Setting("offline", "The engine that `brain dream` uses."),
+    "dream.engine": Setting(
+        "offline", "The engine that `brain dream` uses.", ("offline", "anthropic", "openai", "command")
+    ),
     "dream.batch_chars": Setting(60_000, "How much transcript an agent takes in one batch."),
     "dream.parallel": Setting(4, "How many sessions a model summarises at once."),
     "model.name": Setting("", "The model. The anthropic engine has a default."),
@@ -41,7 +49,7 @@ SETTINGS: Mapping[str, Setting] = {
     ),
     "model.key_variable": Setting("", "The variable that holds the key, if not the vendor's usual one."),
     "model.key_command": Setting([], "A command that prints the key, for runs without your environment."),
-    "command.preset": Setting("", "For the command engine: claude-code or codex."),
+    "command.preset": Setting("", "For the command engine: claude-code or codex.", ("claude-code", "codex")),
     "command.run": Setting([], "Your own agent's command, in place of a preset."),
     "command.review": Setting([], "The command that reviews."),
     "budget.run_tokens": Setting(2_000_000, "Tokens that one run may spend, cached ones included."),
@@ -136,6 +144,17 @@ def _wanted(default: Value) -> str:
         list: 'a list such as ["a", "b"]',
     }
     return names.get(type(default), "text")
+
+
+def misfit(key: str, value: Value) -> str | None:
+    """What is wrong, and the remedy, if a setting that has fixed choices holds none of them."""
+    setting = SETTINGS[key]
+    if not setting.choices or value in (setting.default, *setting.choices):
+        return None
+    return (
+        f"The setting {key} is {value!r}, but must be one of {', '.join(setting.choices)}. "
+        f"Change it with `brain config set {key} NAME`.{f' {LOCAL_SERVER}' if key == 'dream.engine' else ''}"
+    )
 
 
 def compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], ...]:

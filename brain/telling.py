@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 def claim_line(claim: ClaimInfo) -> str:
     closed = "" if claim.status == "current" else f"[{claim.status}] "
-    return f"{claim.id}  {closed}{claim.text}  ({claim.files[0]})"
+    edited = "[owner's edit] " if claim.by_hand else ""
+    return f"{claim.id}  {closed}{edited}{claim.text}  ({claim.files[0]})"
 
 
 def answer_lines(answers: Sequence[Mapping[str, object]]) -> list[str]:
@@ -37,6 +38,8 @@ def _grounds(step: ProofStep) -> Iterator[str]:
     for claim in step.claims:
         if step.fact:
             yield f"claim {claim_line(claim)}"
+        if claim.by_hand and claim.citations:
+            yield f"{indent}the owner changed it by hand; before that, it rested on:"
         yield from (f"{indent}{each.session} t{each.turn}: “{each.quote}”" for each in claim.citations)
     yield from step.conditions
     for premise in step.premises:

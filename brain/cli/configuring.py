@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
+from brain.cli import offering
 from brain.cli.locating import find_memory, open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.errors import UsageError
 from brain.formats.policy import Policy
 from brain.memory import Memory
-from brain.settings import SETTINGS, Settings, Value, parse_value, settings_file, store_setting
+from brain.settings import SETTINGS, Settings, Value, misfit, parse_value, settings_file, store_setting
 
 app = typer.Typer()
 config = typer.Typer()
@@ -21,7 +22,9 @@ app.add_typer(config, name="config")
 
 _POLICY: dict[str, Value] = asdict(Policy())
 
-Key = Annotated[str, typer.Argument(help="A key that `brain config` lists.")]
+Key = Annotated[
+    str, typer.Argument(help="A key that `brain config` lists.", autocompletion=offering.setting_keys)
+]
 
 
 def _values(ctx: typer.Context) -> dict[str, Value]:
@@ -78,7 +81,13 @@ def get(ctx: typer.Context, key: Key, as_json: AsJson = False) -> None:
 def set_value(
     ctx: typer.Context,
     key: Key,
-    value: Annotated[str, typer.Argument(help="Text, a number, true or false, or a list as in TOML.")],
+    value: Annotated[
+        str,
+        typer.Argument(
+            help="Text, a number, true or false, or a list as in TOML.",
+            autocompletion=offering.setting_values,
+        ),
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Change a value.
@@ -89,6 +98,8 @@ def set_value(
         store_setting(key, _adopted(value))
     elif key in SETTINGS:
         store_setting(key, parse_value(key, value, SETTINGS[key].default))
+        if fault := misfit(key, value):
+            warn(f"warning: {fault}")
     else:
         _set_policy(ctx, key, parse_value(key, value, _POLICY[key]))
     show({"set": key}, as_json, ())

@@ -1,5 +1,6 @@
 """`brain forget`."""
 
+import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Annotated
@@ -8,7 +9,8 @@ import typer
 
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
-from brain.errors import BrainError, UsageError
+from brain.errors import BrainError, NotFoundError, UsageError
+from brain.memory import Memory, handles_of
 from brain.progress import silent
 from brain.results import Forgotten, Passage
 from brain.text.words import clip, counted
@@ -52,7 +54,7 @@ def forget(
         return True
 
     asks = not (yes or dry_run)
-    with open_memory(ctx, silent if asks else None) as memory:
+    with open_memory(ctx, silent if asks else None) as memory, _suggesting(memory, claim, session):
         result = memory.forget(
             claim,
             session=session,
@@ -63,6 +65,20 @@ def forget(
             confirm=confirm if asks else None,
         )
     show(result, as_json, _lines(result, purge))
+
+
+@contextlib.contextmanager
+def _suggesting(memory: Memory, claim: str | None, session: str | None) -> Iterator[None]:
+    from brain.ops.near_misses import claim_hint, session_hint
+
+    try:
+        yield
+    except NotFoundError as error:
+        if not (claim or session):
+            raise
+        with handles_of(memory).tree() as tree:
+            hint = claim_hint(tree, claim) if claim else session_hint(tree, session or "")
+        raise NotFoundError(f"{error}{hint}") from None
 
 
 def _read_phrase() -> str:

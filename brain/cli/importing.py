@@ -14,6 +14,7 @@ from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, is_attended, say, show, warn
 from brain.errors import UsageError
+from brain.memory import handles_of
 from brain.results import ImportResult
 from brain.settings import Settings
 from brain.text.words import counted
@@ -67,11 +68,12 @@ def import_paths(
     Example: brain import ~/Downloads/export.zip ~/vault
     Example: brain import --discover
     """
+    from brain.ops.importing.following import import_and_remember
     from brain.ops.importing.selecting import Filters
 
     if bool(paths) == discover:
         raise UsageError("Name what to import, or give --discover and no path.")
-    Filters.checked(since, until, projects or ())
+    filters = Filters.checked(since, until, projects or ())
     with open_memory(ctx) as memory:
         found = _discovered(as_json) if discover else []
         listing = {"found": found} if discover else {}
@@ -88,14 +90,13 @@ def import_paths(
             )
             return
         usually_kept = paths if discover else list(filter(os.path.isdir, paths))
-        result = memory.import_paths(
-            paths,
-            tool_chars=Settings.load().number("import.tool_chars") if tool_chars is None else tool_chars,
-            since=since,
-            until=until,
-            projects=projects or (),
-            remember=usually_kept if remember is None else remember,
-        )
+        kept = {None: usually_kept, True: paths, False: []}[remember]
+        chars = Settings.load().number("import.tool_chars") if tool_chars is None else tool_chars
+        handles, by_default = handles_of(memory), remember is None and not discover
+        with handles.git() as git:
+            result = import_and_remember(
+                git, paths, kept, chars, filters, handles.progress, by_default=by_default
+            )
         fallen = list(effect_lines(memory, result.closed))
     warn(*(f"note: {each.path}: {each.reason}" for each in result.notices))
     warn(*(f"skipped {each.path}: {each.reason}" for each in result.skipped))

@@ -40,16 +40,21 @@ def find_named(option: Path | str | None) -> Path | None:
     settings, here = Settings.load(), Path.cwd().resolve()
     default = absolute(settings.text("memory")) if settings.text("memory") else None
     trusted = {default, *map(absolute, settings.texts("trusted"))}
+    used, ignored = default, []
     for folder in (here, *here.parents):
         if folder in trusted and (folder / ".git").exists():
-            return folder
+            used = folder
+            break
         if (folder / ".brain").is_dir() and (source := _source_of(folder)):
-            return source
+            used = source
+            break
         if (folder / "brain.toml").is_file():
-            warn(
-                f"brain: ignoring {folder}, which is not trusted. To use it, run `brain config trust` there."
-            )
-    return default
+            ignored.append(folder)
+    for folder in ignored:
+        warn(f"brain: ignoring {folder}, which is not trusted. To use it, run `brain config trust` there.")
+    if ignored and used and used not in ignored:
+        warn(f"brain: USING ANOTHER MEMORY: this command works on {used}, not on the one that you are in.")
+    return used
 
 
 def require_named(option: Path | str | None) -> Path:

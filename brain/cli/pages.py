@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from brain.cli import offering
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.results import PageChanged
@@ -13,7 +14,12 @@ app = typer.Typer()
 page_app = typer.Typer(no_args_is_help=True, help="Give a page aliases, rename it, or merge it into another.")
 app.add_typer(page_app, name="page")
 
-_Page = Annotated[str, typer.Argument(metavar="PAGE", help="A page's title, alias, file name or path.")]
+_Page = Annotated[
+    str,
+    typer.Argument(
+        metavar="PAGE", help="A page's title, alias, file name or path.", autocompletion=offering.page_names
+    ),
+]
 
 
 def _report(result: PageChanged, as_json: bool, done: str) -> None:
@@ -63,7 +69,7 @@ def rename(
 def merge(
     ctx: typer.Context,
     page: _Page,
-    into: Annotated[str, typer.Argument(help="The page that stays.")],
+    into: Annotated[str, typer.Argument(help="The page that stays.", autocompletion=offering.page_names)],
     as_json: AsJson = False,
 ) -> None:
     """Move all of a page into another. Links follow, and its names become aliases.

@@ -1,7 +1,9 @@
 """The commands, as Typer knows them. A command's module is imported only when that command is wanted."""
 
+import contextlib
 import copy
 import functools
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -66,6 +68,10 @@ def _name_memory(ctx: typer.Context, param: object, memory: Path | None) -> None
         ctx.find_root().obj = memory
 
 
+def _is_completing() -> bool:
+    return bool(os.environ.get("_BRAIN_COMPLETE"))
+
+
 def _adopt(command: Any, memory_option: Any) -> None:
     """Give a command, wherever it comes from, the program's help, and `--memory` after its name too."""
     command.context_class = _Context
@@ -75,6 +81,11 @@ def _adopt(command: Any, memory_option: Any) -> None:
         option.name, option.callback = "_memory", _name_memory
         option.hidden, option.expose_value = True, False
         command.params.append(option)
+    if _is_completing():
+        from brain.cli.offering import offer_search_choices
+
+        for each in command.params:
+            offer_search_choices(each)
     for each in getattr(command, "commands", {}).values():
         _adopt(each, memory_option)
 
@@ -164,11 +175,19 @@ def root_context() -> typer.Context:
     return _Context(command, info_name="brain", **command.context_settings)
 
 
-def run(arguments: Sequence[str]) -> NoReturn:
-    if os.environ.get("_BRAIN_COMPLETE"):
-        from typer._completion_classes import completion_init
+def _complete() -> NoReturn:
+    """A warning or an error would land in the middle of the line being typed, so a failure offers nothing."""
+    from typer._completion_classes import completion_init
 
+    with contextlib.redirect_stderr(io.StringIO()), contextlib.suppress(Exception):
         completion_init()
+        get_command(app).main([], prog_name="brain", standalone_mode=False)
+    sys.exit(1)
+
+
+def run(arguments: Sequence[str]) -> NoReturn:
+    if _is_completing():
+        _complete()
     if arguments and arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]
     try:

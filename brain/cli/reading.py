@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from brain.cli import offering
 from brain.cli.claim_lines import conflict_line
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, show_report
@@ -49,14 +50,23 @@ def _status_lines(result: Status) -> Iterator[str]:
 def claims(
     ctx: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Add the closed claims.")] = False,
+    page: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Only this page's: its title, alias or path.",
+            autocompletion=offering.page_names,
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the current claims.
 
     Example: brain claims --all
+    Example: brain claims --page Nadia
     """
     with open_memory(ctx) as memory:
-        result = memory.claims(all=everything)
+        result = memory.claims(all=everything, page=page)
     show(result, as_json, map(claim_line, result))
 
 

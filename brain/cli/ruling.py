@@ -1,20 +1,26 @@
 """Commands about rules and relations."""
 
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from brain.cli import offering
 from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
+from brain.errors import BrainError
+from brain.memory import Memory, handles_of
 from brain.telling import answer_lines
 from brain.text.words import counted
 
 app = typer.Typer()
 rules = typer.Typer(no_args_is_help=True, help="Add, list or remove rule files.")
 app.add_typer(rules, name="rules")
+
+_FACTS_SHOWN = 5
 
 
 @rules.command()
@@ -30,11 +36,37 @@ def add(
 
     Example: brain rules add family.dl
     """
+    from brain.ops.reasoning.ruling import path_for
+
+    path = path_for(name or file.stem)
     with open_memory(ctx) as memory:
         result = memory.add_rules(file, name=name)
         warn(*(f"warning: {each}" for each in result.warnings))
-        head = "The rules are in." if result.commit else "The memory already has these rules."
-        show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))
+        head = (
+            f"The rules are in {path}."
+            if result.commit
+            else f"The memory already has these rules, in {path}."
+        )
+        effects = effect_lines(memory, result.closed, result.reopened)
+        show(result, as_json, chain([head], _consequence_lines(memory, path), effects))
+
+
+def _consequence_lines(memory: Memory, path: str) -> Iterator[str]:
+    from brain.ops.reasoning.ruling import consequences
+
+    try:
+        with handles_of(memory).world() as world:
+            found = consequences(world, path)
+    except BrainError:
+        # The rules have landed, so this is no failure of the command.
+        yield "What follows from them could not be worked out quickly; ask `brain query`."
+        return
+    for relation, facts in found.items():
+        name = f"{relation.name}/{relation.arity}"
+        yield f"{name} now has {counted(len(facts), 'fact')}:" if facts else f"{name} has no fact yet."
+        yield from (f"  {fact}" for fact in facts[:_FACTS_SHOWN])
+        if len(facts) > _FACTS_SHOWN:
+            yield f"  and {len(facts) - _FACTS_SHOWN:,} more; `brain query` lists them"
 
 
 @rules.command("list")
@@ -51,7 +83,9 @@ def list_rules(ctx: typer.Context, as_json: AsJson = False) -> None:
 @rules.command()
 def remove(
     ctx: typer.Context,
-    name: Annotated[str, typer.Argument(help="As `brain rules list` shows it.")],
+    name: Annotated[
+        str, typer.Argument(help="As `brain rules list` shows it.", autocompletion=offering.rule_names)
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Remove a rule file. What only it derived is closed.

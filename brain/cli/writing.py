@@ -1,13 +1,17 @@
 """Commands that change the memory."""
 
+import shlex
+from collections.abc import Iterator
 from itertools import chain
 from typing import Annotated
 
 import typer
 
+from brain.cli import offering
 from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show
+from brain.results import Remembered
 
 app = typer.Typer()
 
@@ -16,7 +20,12 @@ app = typer.Typer()
 def remember(
     ctx: typer.Context,
     text: Annotated[str, typer.Argument(help="One statement, kept word for word.")],
-    subject: Annotated[str | None, typer.Option(metavar="NAME", help="The page to put it on.")] = None,
+    subject: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The page to put it on, made if need be.", autocompletion=offering.page_names
+        ),
+    ] = None,
     fact: Annotated[
         list[str] | None, typer.Option(metavar="FACT", help="A fact that it states. Repeatable.")
     ] = None,
@@ -35,7 +44,12 @@ def remember(
 ) -> None:
     """Add a claim in your own words.
 
+    Only --fact supersedes an older claim at once: a new value of a `#single` relation, such as lives_in or
+    works_at, closes the old one. With words alone, the old claim stands until a Dream sees the change, or
+    you run `brain retract ID --ended`.
+
     Example: brain remember "I take my tea without sugar."
+    Example: brain remember "I moved to Munich" --fact "lives_in(owner, munich)"
     Example: brain remember "I joined Northwind" --fact "works_at(owner, northwind)" --since 2026-06
     """
     with open_memory(ctx) as memory:
@@ -49,9 +63,19 @@ def remember(
             confidence=conf,
             agent=agent,
         )
-        closed = "" if result.status == "current" else f" It is closed for now, as {result.status}."
-        head = f"Remembered {result.id} in {', '.join(result.files)}.{closed}"
-        show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))
+        effects = effect_lines(memory, result.closed, result.reopened)
+        show(result, as_json, chain(_remembered_lines(result), effects))
+
+
+def _remembered_lines(result: Remembered) -> Iterator[str]:
+    closed = "" if result.status == "current" else f" It is closed for now, as {result.status}."
+    yield f"Remembered {result.id} in {', '.join(result.files)}.{closed}"
+    if result.redacted:
+        yield f"A secret in it was redacted, and is not stored. `brain why {result.id}` shows what is."
+    if result.new_page:
+        yield "That page is new."
+        for page in result.similar_pages:
+            yield f"If you meant {page}: {shlex.join(('brain', 'page', 'merge', result.new_page, page))}"
 
 
 @app.command()

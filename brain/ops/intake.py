@@ -14,6 +14,7 @@ from brain.text.words import clip, fold_space
 
 _KEY_CHARACTERS = 16
 _LABEL_CHARACTERS = 200
+_REDACTED = "[redacted:"
 _CLIP = re.compile(r"\n\[… \d+ characters clipped …\]\n")
 
 
@@ -74,7 +75,11 @@ def _clipped(text: str, limit: int) -> str:
 
 
 def is_redacted(text: str) -> bool:
-    return "[redacted:" in text
+    return _REDACTED in text
+
+
+def lost_a_secret(given: str | None, safe: str | None) -> bool:
+    return (safe or "").count(_REDACTED) > (given or "").count(_REDACTED)
 
 
 def is_clipped(text: str) -> bool:

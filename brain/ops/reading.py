@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from brain.errors import FormatError
 from brain.formats import layout
+from brain.ops.pages import naming
 from brain.progress import Progress
 from brain.results import CitationInfo, ClaimInfo, Status
 from brain.store import capture_queue, failures
@@ -63,8 +65,17 @@ def status(tree: Tree) -> Status:
     )
 
 
-def list_claims(tree: Tree, *, include_closed: bool) -> list[ClaimInfo]:
-    return [describe(tree, held) for held in claims.every(tree) if include_closed or not held.claim.closed]
+def list_claims(tree: Tree, *, include_closed: bool, page: str | None = None) -> list[ClaimInfo]:
+    chosen = claims.every(tree)
+    if page is not None:
+        path = naming.find(tree, page)
+        # A claim is shown with its first file.
+        chosen = [
+            replace(held, files=tuple(dict.fromkeys((path, *held.files))))
+            for held in chosen
+            if path in held.files
+        ]
+    return [describe(tree, held) for held in chosen if include_closed or not held.claim.closed]
 
 
 def describe(tree: Tree, held: Held) -> ClaimInfo:
@@ -86,7 +97,14 @@ def describe(tree: Tree, held: Held) -> ClaimInfo:
         until=claim.until,
         when=claim.when,
         by=claim.by,
+        by_hand=claim.by_hand or _is_freshly_edited(tree, held),
     )
+
+
+def _is_freshly_edited(tree: Tree, held: Held) -> bool:
+    """An edit is read at once, but marked only when the next write commits it."""
+    old = claims.get(tree.base, held.id) if any(path in tree.change for path in held.files) else None
+    return old is not None and (old.claim.text, old.claim.facts) != (held.claim.text, held.claim.facts)
 
 
 def _session_id(tree: Tree, transcript: str) -> str:

@@ -15,7 +15,8 @@ from brain.gate.edits import Mandate
 from brain.ops import arguments
 from brain.ops.importing import captures
 from brain.ops.importing.operation import add_session
-from brain.ops.intake import agents_name, safe_label, safe_text
+from brain.ops.intake import agents_name, lost_a_secret, safe_label, safe_text
+from brain.ops.near_misses import similar_pages
 from brain.ops.reasoning.querying import warn_of_slips
 from brain.progress import Progress
 from brain.results import Remembered
@@ -64,6 +65,8 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
         # Dream takes the topic `remembered` for the owner's own words.
         topic = _FROM_AGENTS if agent else "remembered"
         document = _page_of(tree, subject) if subject else notes.note_for(tree, topic, now.date().isoformat())
+        is_new_page = bool(subject) and not pages.at(tree, document.path)
+        similar = similar_pages(tree, document.title) if is_new_page else []
         claim = claim.citing(Citation(add_session(tree, session), 1, text))
         # A repeat is further evidence: the claim then outlives the retraction of either session.
         if same := _saying_the_same(tree, claim, document):
@@ -73,7 +76,12 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
             claim_id = _add(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
         where, whose = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
         commit = writer.land(_MANDATE, Message(f"Remember {claim_id}{where}{whose}"))
-        result = _result(tree, claim_id, session.id, commit)
+        result = replace(
+            _result(tree, claim_id, session.id, commit),
+            redacted=lost_a_secret(request.text, text) or lost_a_secret(request.subject, subject),
+            new_page=document.path if is_new_page else None,
+            similar_pages=tuple(similar),
+        )
         if claim.when and result.status != "current":
             warn_of_slips(World(tree), arguments.goal(claim.when), warn)
         return result

@@ -11,6 +11,7 @@ from brain.gate.edits import Mandate
 from brain.logic.syntax import signature_of
 from brain.ops import arguments
 from brain.ops.importing import captures
+from brain.ops.near_misses import claim_hint, session_hint
 from brain.progress import Progress
 from brain.results import Effects
 from brain.store.git import Git
@@ -62,7 +63,8 @@ def claims_meant(tree: Tree, target: str) -> list[Held]:
     except UsageError:
         if "(" in target:
             raise
-        raise NotFoundError(f"There is no claim {target!r}. `brain claims` lists their ids.") from None
+        hint = claim_hint(tree, target)
+        raise NotFoundError(f"There is no claim {target!r}.{hint} `brain claims` lists their ids.") from None
     ids = [span.claim for span in world.spans(signature_of(fact)) if span.args == fact.args]
     ids += [key for key, each in world.conditionals.items() if fact in map(world.fact, each.claim.facts)]
     found = [
@@ -75,7 +77,10 @@ def claims_meant(tree: Tree, target: str) -> list[Held]:
         raise BrainError(
             f"{fact} is derived, not stated. Retract what it rests on: {', '.join(h.id for h in under)}."
         )
-    raise NotFoundError(f"No claim has the id or states the fact {target!r}. `brain claims` lists them.")
+    hint = "" if fact.args else claim_hint(tree, target)
+    raise NotFoundError(
+        f"No claim has the id or states the fact {target!r}.{hint} `brain claims` lists them."
+    )
 
 
 def close(tree: Tree, held: Held, ended: str | None) -> None:
@@ -97,7 +102,8 @@ def close(tree: Tree, held: Held, ended: str | None) -> None:
 def _withdraw_session(tree: Tree, session_id: str) -> None:
     info = sessions.by_id(tree, session_id)
     if info is None:
-        raise NotFoundError(f"There is no session {session_id!r}. sessions/index.md lists them.")
+        hint = session_hint(tree, session_id)
+        raise NotFoundError(f"There is no session {session_id!r}.{hint} sessions/index.md lists them.")
     if not any(entry.bars(info.id, 0, None) for entry in tree.deletions):
         entry = Deletion(today(), "retracted", session=info.id)
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=[entry]))

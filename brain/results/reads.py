@@ -92,6 +92,8 @@ class ClaimInfo:
     until: str | None
     when: str | None
     by: str | None
+    by_hand: bool = False
+    """A person has changed its words or facts, so its citations may say something else."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -74,6 +74,12 @@ class Remembered:
     """`current`, unless a newer value or a false `when` closed it at once."""
     closed: tuple[str, ...]
     reopened: tuple[str, ...]
+    redacted: bool = False
+    """Whether a secret was taken out of the text or the subject."""
+    new_page: str | None = None
+    """The page that was made, since none had the subject's name."""
+    similar_pages: tuple[str, ...] = ()
+    """With a new page: those whose names are like its own, in case one of them was meant."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -42,7 +42,8 @@ _TABLES = {
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160
-_FRAME = re.compile(r"(?:\w+(?: \w+)?:|Changed)?[“”…, ]*(?:\([^()]{1,60}\))?")
+_LABEL = r"\w+(?: \w+)?:|From a note:|Other than [^“]+:|Changed(?:, [\d-]+:)?"
+_FRAME = re.compile(rf"(?:{_LABEL})?[“”…, ]*(?:\([^()]{{1,60}}\))?")
 _CODE_SPAN = re.compile(r"`+ ?([^`]+?) ?`")
 _CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
 
@@ -77,10 +78,9 @@ def _is_unreviewed(claim: Claim) -> bool:
     rest, code = markup.plain(claim.text), _CODE_SPAN.findall(claim.text)
     for quote in (fold_space(citation.quote) for citation in claim.citations):
         bare = quote.replace("`", "")
-        # A claim may show its quote as it is, without its backticks, or by its end as code.
-        for shown in (quote, bare, *code):
-            if shown == bare or quote.endswith(shown):
-                rest = rest.replace(shown, "", 1)
+        # A claim may show its quote as it is, without its backticks or bold type, or by its end as code.
+        for shown in (quote, bare, bare.replace("**", ""), *filter(quote.endswith, code)):
+            rest = rest.replace(shown, "", 1)
     return not _FRAME.fullmatch(rest)
 
 

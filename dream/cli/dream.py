@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
+from brain.cli import offering
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import UsageError
-from brain.settings import Settings
+from brain.settings import LOCAL_SERVER, Settings, misfit
 from brain.text.words import counted
 from dream.cli import staging
 from dream.cli.connectors import probe
@@ -41,6 +42,7 @@ def dream(
             "--engine",
             metavar="ENGINE",
             help="offline, anthropic, openai or command. Default: the setting dream.engine.",
+            autocompletion=offering.engines,
         ),
     ] = None,
     model: Annotated[
@@ -90,6 +92,8 @@ def dream(
             )
         return
     settings = Settings.load()
+    if not estimate:
+        _require_known(engine, settings)
     engine = engine or settings.text("dream.engine")
     if fleet is not None:
         from dream.fleet.members import read_list
@@ -123,6 +127,17 @@ def dream(
     # Reaching a cap is how a run over a large backlog is meant to end.
     if result.set_aside or (result.stopped and not (result.cap and result.commit)):
         raise typer.Exit(1)
+
+
+def _require_known(engine: str | None, settings: Settings) -> None:
+    """The remedy depends on whether the name came from --engine or from the setting."""
+    if engine:
+        try:
+            check_engine(engine)
+        except UsageError as error:
+            raise UsageError(f"{error} {LOCAL_SERVER}") from None
+    elif fault := misfit("dream.engine", name := settings.text("dream.engine")):
+        raise UsageError(f"There is no engine {name!r}. {fault}")
 
 
 def _import_and_confirm(ctx: typer.Context, settings: Settings, redo: bool, yes: bool) -> int:

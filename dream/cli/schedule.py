@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from brain.cli import offering
 from brain.cli.locating import find_memory, open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.errors import NotFoundError, UsageError
@@ -26,7 +27,10 @@ def schedule(
     engine: Annotated[
         str | None,
         typer.Option(
-            "--engine", metavar="ENGINE", help="Default: the setting dream.engine, read each night."
+            "--engine",
+            metavar="ENGINE",
+            help="Default: the setting dream.engine, read each night.",
+            autocompletion=offering.engines,
         ),
     ] = None,
     install: Annotated[bool, typer.Option("--install", help="Install it, in place of any other.")] = False,

@@ -113,6 +113,9 @@ def review(
             )
             request = request_for(cases)
             show({"claims": cases, "prompt": request}, as_json, [request])
+            if cases and not as_json:
+                sys.stdout.flush()
+                warn(*_next_steps(len(cases), landed))
             return
         given = parse_verdicts(
             decode(sys.stdin.buffer.read() if str(verdicts) == "-" else verdicts.read_bytes())
@@ -126,6 +129,17 @@ def review(
         *(f"{each.id}: {each.reason}" for each in failed),
     ]
     show({"passed": len(given) - len(failed), "failed": failed, "commit": commit}, as_json, lines)
+
+
+def _next_steps(count: int, landed: bool) -> list[str]:
+    command = "brain dream review" + " --landed" * landed
+    return [
+        "",
+        f"That is a prompt for a second model, about {counted(count, 'claim')}. To have it judged:",
+        f"  1. {command} > packet.txt",
+        "  2. Give packet.txt to a model or agent that did not write the claims; save its answer.",
+        f"  3. {command} --verdicts ANSWER-FILE",
+    ]
 
 
 @app.command(rich_help_panel=PANEL)

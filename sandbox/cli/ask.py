@@ -8,7 +8,7 @@ import typer
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.text.own_output import mark
-from sandbox.cli.options import Engine, ModelName
+from sandbox.cli.options import Engine, ModelName, warn_of_unknown_engine
 from sandbox.workset.delivery import PACKET_TOKENS
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def ask(
     Example: brain ask "where does my sister live?"
     Example: brain ask "what did we decide about caching?" --engine anthropic
     """
+    warn_of_unknown_engine(engine)
     with open_memory(ctx) as memory:
         answer = memory.ask(" ".join(words), budget=budget, engine=engine, model=model)
     offline = answer.verdict == "evidence only"

@@ -31,7 +31,8 @@ def connect(
     host: Annotated[
         str | None,
         typer.Argument(
-            help="claude-code, codex, or other to print the configuration. Without one, each host's state."
+            help="claude-code, codex, or other to print the configuration. Without one, each host's state.",
+            autocompletion=lambda: [*_NEXT, "other"],
         ),
     ] = None,
     yes: _Yes = False,
@@ -63,7 +64,7 @@ def connect(
 
 @disconnect_app.command()
 def disconnect(
-    host: Annotated[str, typer.Argument(help="claude-code or codex.")],
+    host: Annotated[str, typer.Argument(help="claude-code or codex.", autocompletion=lambda: list(_NEXT))],
     yes: _Yes = False,
     dry_run: _DryRun = False,
     as_json: AsJson = False,

@@ -16,7 +16,11 @@ app = typer.Typer(add_completion=False)
 def hook(
     ctx: typer.Context,
     event: Annotated[
-        str, typer.Argument(help="session-start, session-end, pre-compact or catch-up; or status.")
+        str,
+        typer.Argument(
+            help="session-start, session-end, pre-compact or catch-up; or status.",
+            autocompletion=lambda: ["status", "session-start", "session-end", "pre-compact", "catch-up"],
+        ),
     ],
     clear: Annotated[bool, typer.Option("--clear", help="With status: then forget the failures.")] = False,
     as_json: AsJson = False,

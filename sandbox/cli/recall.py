@@ -10,7 +10,7 @@ from brain.cli.output import AsJson, show
 from brain.disk import absolute
 from brain.ops import working_sets
 from brain.text.own_output import mark
-from sandbox.cli.options import Engine, ModelName
+from sandbox.cli.options import Engine, ModelName, warn_of_unknown_engine
 from sandbox.cli.working_set import file_lines
 from sandbox.workset import opening
 from sandbox.workset.delivery import PACKET_TOKENS
@@ -44,6 +44,7 @@ def recall(
             update = Folder(Path(origin.folder)).exchange(lambda held: source.recall(need, budget, held))
         show(update, as_json, _lines(update.text, update.folder, list(file_lines(update))))
         return
+    warn_of_unknown_engine(engine)
     with open_memory(ctx) as memory:
         found = memory.recall(need, budget=budget, engine=engine, model=model)
     result = {"text": found.text, "files": found.files, "engine": found.engine, "folder": str(memory.path)}

@@ -22,6 +22,7 @@ from brain.store.git import Git
 from brain.text.decoding import GUESSED
 
 _WARNINGS_A_SOURCE = 10
+_NOTHING = "nothing to import"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +49,13 @@ def import_and_remember(
     tool_chars: int,
     filters: Filters,
     progress: Progress,
+    *,
+    by_default: bool = False,
 ) -> ImportResult:
-    """An import that the user asked for. It reads every file; the paths in `kept` become sources."""
+    """An import that the user asked for. It reads every file; the paths in `kept` become sources.
+
+    If they are kept only `by_default`, one that looks like the wrong folder is not.
+    """
     captures.drain(git, progress)
     if not kept:
         return import_paths(git, paths, tool_chars, progress, filters)
@@ -71,7 +77,12 @@ def import_and_remember(
     result = import_paths(git, paths, tool_chars, progress, filters, wants=stamp)
     chars = None if tool_chars == usual else tool_chars
     remembered, notices = [], list(result.notices)
+    held = sources.remembered(git.root)
     for each in followed:
+        if by_default and each.path not in held and _looks_mistaken(each.given, result):
+            reason = "it gave nothing, so it is not made a source; --remember makes it one all the same"
+            notices.append(Skipped(path=str(each.given), reason=reason))
+            continue
         commit = result.commit or earlier.get(each.path)
         try:
             sources.store(
@@ -85,6 +96,14 @@ def import_and_remember(
             remembered.append(str(each.path))
             each.save(result.skipped)
     return replace(result, remembered=tuple(dict.fromkeys(remembered)), notices=tuple(notices))
+
+
+def _looks_mistaken(folder: Path, result: ImportResult) -> bool:
+    """Whether its import failed, on files of other kinds. An empty folder may be waiting for its logs."""
+    failed = [each for each in result.skipped if Path(each.path).is_relative_to(folder)]
+    found = result.added or result.updated or result.unchanged or result.filtered or result.excluded
+    barren = any(each.reason.startswith(_NOTHING) for each in failed) or bool(failed and not found)
+    return barren and any(files for _, _, files in os.walk(folder))
 
 
 def _standing_imports(git: Git) -> dict[Path, str | None]:
@@ -146,7 +165,7 @@ def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[S
     result = import_paths(git, [source.path], chars, progress, filters, wants=cache.wants, restore=False)
     cache.save(result.skipped)
     # Hosts clear out old logs, so a folder with nothing in it is no news.
-    skipped = [each for each in result.skipped if not each.reason.startswith("nothing to import")]
+    skipped = [each for each in result.skipped if not each.reason.startswith(_NOTHING)]
     return result.added + result.updated, [*skipped, *cache.skipped], result.notices
 
 

@@ -9,6 +9,7 @@ from brain.formats import deletions, frontmatter, layout
 from brain.formats.document import Document
 from brain.formats.encoding import split_lines
 from brain.ops.intake import safe_label
+from brain.ops.near_misses import page_hint
 from brain.text.words import fold_space
 from brain.wiki import pages
 from brain.wiki.tree import Tree
@@ -26,7 +27,9 @@ def find(tree: Tree, name: str) -> str:
         return found[0]
     if ("/" in name or name.endswith(".md")) and layout.is_page(path := pages.resolve(tree, name) or ""):
         return path
-    raise NotFoundError(f"There is no page {name!r}. {layout.KNOWLEDGE_INDEX} lists the pages.")
+    raise NotFoundError(
+        f"There is no page {name!r}.{page_hint(tree, name)} {layout.KNOWLEDGE_INDEX} lists the pages."
+    )
 
 
 def opened(tree: Tree, path: str) -> Document:

@@ -6,13 +6,14 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
-from brain.errors import FormatError, NotFoundError, explain
+from brain.errors import FormatError, NotFoundError, UsageError, explain
 from brain.logic import checks, demand
 from brain.logic.engine import Engine, WhyNot
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Atom, Constant, Goal, Signature, signature_of
 from brain.logic.terms import Fact, Symbol, Value
 from brain.ops import arguments
+from brain.ops.near_misses import claim_hint
 from brain.ops.reading import describe
 from brain.results import Absence, ProofStep, Relation
 from brain.store.facts import load_arguments
@@ -80,8 +81,9 @@ def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Row]:
 def why(world: World, target: str) -> ProofStep:
     if held := claims.named(world.tree, target):
         return _why_claim(world, held, set())
-    if "(" not in target and target[:1].isdigit():
-        raise NotFoundError(f"There is no claim {target!r}. `brain claims` lists their ids.")
+    hint = _id_hint(world, target)
+    if hint or ("(" not in target and target[:1].isdigit()):
+        raise NotFoundError(f"There is no claim {target!r}.{hint} `brain claims` lists their ids.")
     fact = world.entities.fact(arguments.fact(target))
     proof = _proof(world, fact)
     if proof is None:
@@ -89,6 +91,13 @@ def why(world: World, target: str) -> ProofStep:
             f"{fact} is no claim's id, and does not hold. `brain why-not` says what is missing."
         )
     return proof
+
+
+def _id_hint(world: World, target: str) -> str:
+    """A part of an id reads as a fact without arguments too, but then of a relation that nothing names."""
+    if "(" in target or Signature(target.strip().rstrip(". "), 0) in world.signatures:
+        return ""
+    return claim_hint(world.tree, target)
 
 
 def _proof(world: World, fact: Fact) -> ProofStep | None:
@@ -122,9 +131,12 @@ def _why_claim(world: World, held: Held, above: set[str]) -> ProofStep:
 
 def why_not(world: World, text: str) -> Absence:
     held = claims.named(world.tree, text)
-    fact = (
-        world.fact(held.claim.when) if held and held.claim.when else world.entities.fact(arguments.fact(text))
-    )
+    hint = "" if held else _id_hint(world, text)
+    try:
+        when = held.claim.when if held else None
+        fact = world.fact(when) if when else world.entities.fact(arguments.fact(text))
+    except UsageError as error:
+        raise UsageError(f"There is no claim {text!r}.{hint}") if hint else error from None
     reasons = world.engine({signature_of(fact)}).why_not(fact)
     missing = list(dict.fromkeys(_missing(reasons))) if reasons else []
     own = Atom(fact.relation, tuple(map(Constant, fact.args)))
@@ -132,7 +144,9 @@ def why_not(world: World, text: str) -> Absence:
         fact=str(fact),
         holds=reasons is None,
         missing=tuple(map(str, missing)),
-        explanation=str(reasons) if reasons else f"{fact} holds. `brain why` gives its proof.",
+        explanation=f"{reasons}\n{hint.lstrip()}".rstrip()
+        if reasons
+        else f"{fact} holds. `brain why` gives its proof.",
         claims=tuple(
             describe(world.tree, each) for each in _lapsed(world, [own, *missing] if reasons else [])
         ),

@@ -9,7 +9,10 @@ from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.gate.consistency import misspelt
 from brain.gate.edits import Mandate
+from brain.logic import demand
+from brain.logic.engine import Engine, Limits
 from brain.logic.parser import parse_program
+from brain.logic.syntax import Signature, signature_of
 from brain.ops.intake import agents_name, safe_label
 from brain.ops.reasoning.querying import read_rules
 from brain.progress import Progress
@@ -18,11 +21,14 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.decoding import clean
 from brain.truth.effects import effects_of
+from brain.truth.world import World
 from brain.wiki import rules
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
 _MANDATE = Mandate("rules", layout.is_rules)
+# A report on new rules is not worth the wait that the usual limits allow.
+_A_GLANCE = Limits(facts=20_000, rounds=5_000, work=1_000_000)
 
 
 def path_for(name: str) -> str:
@@ -57,6 +63,17 @@ def _put(git: Git, path: str, text: str, whose: str, progress: Progress) -> Effe
         tree.write(path, text.encode())
         commit = writer.land(_MANDATE, Message(f"{verb} the rules in {posixpath.basename(path)}{whose}"))
         return replace(effects_of(tree, commit), warnings=tuple(misspelt(tree, path)))
+
+
+def consequences(world: World, path: str) -> dict[Signature, list[str]]:
+    """The facts that hold now, of each relation that a rule file defines. Raises `LimitError` if many do."""
+    defined = {each for program in world.programs if program.name == path for each in program.defines}
+    needed = demand.relevant(world.programs, defined)
+    engine = Engine(demand.sliced(world.programs, needed), world.base_facts(needed), _A_GLANCE)
+    facts = [fact for fact in engine.facts() if signature_of(fact) in defined]
+    return {
+        each: sorted(str(fact) for fact in facts if signature_of(fact) == each) for each in sorted(defined)
+    }
 
 
 def remove(git: Git, name: str, progress: Progress) -> Effects:

@@ -1,0 +1,62 @@
+"""What Tab offers as a value. It opens no memory, so that it can neither wait nor change one."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from brain.cli.locating import find_named
+from brain.formats import layout
+from brain.formats.policy import Policy
+from brain.settings import SETTINGS
+
+# Bash puts an offer on the command line as it is, unquoted.
+_PLAIN = re.compile(r"\w[\w.-]*")
+
+
+def setting_keys() -> list[str]:
+    return [*SETTINGS, *asdict(Policy())]
+
+
+def setting_values(ctx: typer.Context) -> list[str]:
+    key = ctx.params.get("key") or ""
+    if key in SETTINGS:
+        return list(SETTINGS[key].choices)
+    return ["true", "false"] if isinstance(asdict(Policy()).get(key), bool) else []
+
+
+def engines() -> list[str]:
+    return list(SETTINGS["dream.engine"].choices)
+
+
+def page_names(ctx: typer.Context) -> list[str]:
+    return _stems(Path(path) for path in _files(ctx, "knowledge/**/*.md") if layout.is_page(path))
+
+
+def rule_names(ctx: typer.Context) -> list[str]:
+    return _stems(map(Path, _files(ctx, "knowledge/rules/*.dl")))
+
+
+def _files(ctx: typer.Context, pattern: str) -> list[str]:
+    program = ctx.find_root()
+    root = find_named(program.obj or program.params.get("memory"))
+    return [file.relative_to(root).as_posix() for file in root.glob(pattern)] if root else []
+
+
+def _stems(files: Iterable[Path]) -> list[str]:
+    return sorted({file.stem for file in files if _PLAIN.fullmatch(file.stem)})
+
+
+def offer_search_choices(option: Any) -> None:
+    """`--in` and `--mode` mean the same to every command that has them."""
+    from typer._click.shell_completion import CompletionItem
+
+    from brain.search.request import AREAS, MODES
+
+    if choices := {"AREA": AREAS, "MODE": MODES}.get(option.metavar):
+        option.shell_complete = lambda ctx, typed: [
+            CompletionItem(each) for each in choices if each.startswith(typed)
+        ]
