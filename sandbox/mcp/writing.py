@@ -42,6 +42,10 @@ def remember(
     lines = list(
         _effects(call, {"Remembered": [result.id], "Closed": result.closed, "Reopened": result.reopened})
     )
+    if result.redacted:
+        lines.append("A secret in it was redacted, and is not stored.")
+    if result.similar_pages:
+        lines.append(f"That page is new. Pages with a name like it: {', '.join(result.similar_pages)}.")
     if facts:
         with call.handles.world() as world:
             lines += [

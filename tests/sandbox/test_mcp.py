@@ -289,3 +289,9 @@ def test_a_refusal_in_a_dream_names_only_tools_that_exist(memory, host):
     evidence = [{"session": "s2", "turn": 1, "quote": "took up the viola"}]
     claim = {"text": "Nadia took up the viola.", "evidence": evidence, "page": "Viola"}
     assert "Make it with `pages`" in host("dream_write", claims=[claim])
+
+
+def test_remember_says_what_it_redacted_and_which_page_may_be_meant(host):
+    said = host("remember", text="Her password is hunter2222", subject="Naddia")
+    assert "redacted, and is not stored" in said and "like it: knowledge/entities/nadia.md" in said
+    assert "hunter2222" not in said
