@@ -102,7 +102,7 @@ def _work(run: _Run) -> DreamResult:
 
 
 def _offline(git: Git, dry_run: bool, progress: Progress) -> Iterator[DreamResult]:
-    from dream.offline.engine import fill
+    from dream.offline.engine import fill, has_upkeep
 
     # Its work costs nothing to do again, so an interrupted stage is not taken up.
     for stage in Stage.unfinished(git):
@@ -110,7 +110,8 @@ def _offline(git: Git, dry_run: bool, progress: Progress) -> Iterator[DreamResul
             stage.discard()
     with Tree.at_head(git, progress) as tree:
         backlog = sessions.waiting(tree)
-    starts = range(0, len(backlog), _OFFLINE_BATCH)
+        # With no session waiting, an empty batch still mends the pages.
+        starts = range(0, len(backlog) or has_upkeep(tree), _OFFLINE_BATCH)
     for start in starts[:1] if dry_run else starts:
         with Tree.at_head(git, progress) as tree:
             stage = Stage.begin(tree, OFFLINE, orient(tree, backlog[start : start + _OFFLINE_BATCH]))

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.session import Session
+from brain.gate import evidence
 from brain.text.words import fold_space, stem, stems, words
-from brain.wiki import claims, notes
+from brain.wiki import claims, notes, pages
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import facts, recalling, wording
@@ -41,9 +42,8 @@ def attach(
     held = _noted(tree, path)
     if session.kind == "remember":
         seen = observations[0] if observations else Observation(1, "", "fact", FALLBACK_TOPIC)
-        for each in held:
-            if not each.claim.closed and session.turns[0].role == "user":
-                yield Attached(each.id, seen)
+        if session.turns[0].role == "user":
+            yield from (Attached(each.id, seen) for each in held if not each.claim.closed)
         return
     cited = {citation: each.id for each in held for citation in each.claim.citations}
     # An outcome tells of one session, so its place is the summary.
@@ -54,6 +54,24 @@ def attach(
         date = wording.date_of(session, session.turns[seen.turn - 1])
         if claim_id := known or _file(tree, claim, seen, date):
             yield Attached(claim_id, seen)
+
+
+def read_remembered(tree: Tree, session: Session, path: str) -> list[str]:
+    """Give what the owner had remembered the facts that let it supersede. Gives the ids that gained any."""
+    if session.kind != "remember" or session.turns[0].role != "user":
+        return []
+    gained = []
+    for held in claims.citing(tree, path):
+        claim = held.claim
+        # On another subject's page, "I" may be that subject.
+        home = wording.note_of(held) or next(
+            (each for each in held.files if each == pages.of_owner(tree)), None
+        )
+        if home and not claim.closed and claim.citations[0].path == path:
+            read = facts.with_remembered_facts(claim, session)
+            if read != claim and not evidence.faults(tree, read, home) and claims.update(tree, read):
+                gained.append(held.id)
+    return gained
 
 
 def reattach(tree: Tree) -> Iterator[tuple[Session, tuple[Attached, ...]]]:

@@ -9,9 +9,10 @@ from brain.gate import form
 from brain.progress import Progress, track
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from dream.offline.attaching import attach, reattach
+from dream.offline.attaching import attach, read_remembered, reattach
 from dream.offline.corrections.closing import Closer
 from dream.offline.corrections.superseding import supersede
+from dream.offline.pages import history
 from dream.offline.pages.updating import Dreamt, update_wiki
 from dream.offline.reading import read
 from dream.offline.summaries import summarise
@@ -22,6 +23,7 @@ def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Findi
     """Lay the batch's summaries, notes and pages over the tree. Gives why any session still waits."""
     dreamt = [Dreamt.of(session, attached) for session, attached in reattach(tree)]
     obstacles: list[Finding] = []
+    remembered: list[str] = []
     closer = Closer(tree)
     closer.weigh(each.claim_id for session in dreamt for each in session.attached)
     for waiting in track(batch, "Dreaming", progress):
@@ -29,13 +31,19 @@ def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Findi
         if summary and summary.problems:
             obstacles += form.problems(summary)
         elif session:
+            remembered += read_remembered(tree, session, waiting.path)
             dreamt.append(_dream(tree, session, waiting))
             closer.weigh(each.claim_id for each in dreamt[-1].attached)
     closer.catch_up({each.project for each in dreamt if each.project})
     new = [each.claim_id for session in dreamt for each in session.attached] + closer.added
-    supersede(tree, new)
+    supersede(tree, [*new, *remembered])
     update_wiki(tree, dreamt, [*new, *closer.closed])
     return obstacles
+
+
+def has_upkeep(tree: Tree) -> bool:
+    """Whether a Dream has work even with no session waiting: a page opens with a claim that has closed."""
+    return bool(history.with_closed_openings(tree))
 
 
 def _dream(tree: Tree, session: Session, waiting: Waiting) -> Dreamt:

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from brain.formats.claim import Claim
 from brain.formats.session import Session
+from brain.formats.times import spell_instant
 from brain.logic.lexer import is_symbol
 from brain.logic.terms import Fact, Symbol, Value
 from brain.truth.entities import OWNER, symbol_of
@@ -43,6 +44,27 @@ def with_facts(claim: Claim, session: Session, seen: Observation) -> Claim:
     since = dated[0][1] if dated else None
     facts = (fact for fact, start in dated if start == since or not is_single(fact))
     return replace(claim, facts=tuple(dict.fromkeys(facts)), since=since)
+
+
+def with_remembered_facts(claim: Claim, session: Session) -> Claim:
+    """With the home or job that its words give. What the owner asks to have remembered is news."""
+    time = session.time_of(session.turns[0])
+    if time is None or claim.facts or claim.when or claim.until or claim.by_hand:
+        return claim
+    said = assertions(claim.citations[0].quote, time.date()).stances
+    # To the second, as `remember` dates a fact that it is given, so that a day's news has an order.
+    dated = [
+        (fact, _since(each, time.date()) if each.when and each.when.period else spell_instant(time))
+        for each in said
+        if each.relation in SINGLE
+        and (fact := fact_of(replace(each, is_fact=each.is_fact_if_news), None, None))
+    ]
+    if not dated:
+        return claim
+    since = dated[0][1]
+    return replace(
+        claim, facts=tuple(fact for fact, start in dated if start == since), since=claim.since or since
+    )
 
 
 def fact_of(stance: Stance, speaker: str | None, project: str | None) -> str | None:

@@ -1,15 +1,16 @@
 """A claim as something that a user said: who, when, and what it asserts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from brain.formats import layout
 from brain.formats.citation import Citation
+from brain.formats.claim import Claim
 from brain.text.words import fold_space
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import wording
-from dream.offline.reading import DRAFT_TOPIC, Assertions, assertions, is_owners
+from dream.offline.reading import DRAFT_TOPIC, Assertions, assertions, is_meant, is_owners
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,10 @@ def moment_of(tree: Tree, citation: Citation) -> float | None:
     return telling.moment if telling else None
 
 
+def tellings_of(tree: Tree, claim: Claim) -> tuple[Telling, ...]:
+    return tuple(filter(None, (_telling(tree, each) for each in claim.citations)))
+
+
 def saying_of(tree: Tree, held: Held) -> Saying | None:
     """None unless the claim is a user's own words, still as the engine or `remember` filed them."""
     claim = held.claim
@@ -53,12 +58,16 @@ def saying_of(tree: Tree, held: Held) -> Saying | None:
     first = claim.citations[0]
     session = tree.session(first.path)
     turn = session.turn(first.turn) if session else None
-    tellings = tuple(filter(None, (_telling(tree, each) for each in claim.citations)))
+    tellings = tellings_of(tree, claim)
     if session is None or turn is None or turn.role != "user" or not tellings or not is_owners(session):
         return None
     name = layout.name_key(turn.speaker or "")
     speaker = None if name in ("", layout.name_key(tree.policy.owner)) else name
-    return Saying(held, speaker, tellings, assertions(first.quote, tellings[0].day))
+    said = assertions(first.quote, tellings[0].day, in_project=bool(claim.project))
+    if claim.project and any(each.displaces for each in said.stances) and not is_meant(session, first):
+        kept = (each for each in said.stances if each.holds or not each.displaces)
+        said = replace(said, stances=tuple(replace(each, instead=False) for each in kept))
+    return Saying(held, speaker, tellings, said)
 
 
 def _telling(tree: Tree, citation: Citation) -> Telling | None:

@@ -16,6 +16,7 @@ from brain.wiki.tree import Tree
 from dream.offline import facts, recalling, wording
 from dream.offline.corrections import remainders
 from dream.offline.corrections.elaborations import elaborations
+from dream.offline.corrections.finishing import finishings
 from dream.offline.reading import SINGLE, TASTES, Stance, assertions, implied, mood
 from dream.offline.sayings import Saying, Telling, saying_of
 
@@ -64,19 +65,33 @@ class Closer:
 
     def catch_up(self, projects: Iterable[str]) -> None:
         """Weigh the newest corrections again, and close as much of the memory's own as the gate allows."""
-        tree = self._tree
-        of_projects = [recalling.of_project(tree, each) for each in sorted(projects)]
+        tree, projects = self._tree, sorted(projects)
+        of_projects = [recalling.of_project(tree, each) for each in projects]
         for ids in (recalling.personal(tree), *of_projects):
             found = (held for held in recalling.current(tree, reversed(ids)) if _corrects(held))
             self.weigh(held.id for held in islice(found, _CORRECTIONS_REREAD))
+        for project in projects:
+            self._finish(project)
         waiting = {claim.id: claim for claim in self._held_back}
         for claim in list(waiting.values())[: self._room(len(waiting))]:
             if held := claims.get(tree, claim.id or ""):
                 self._write(held.claim.closed_as(claim))
 
+    def _finish(self, project: str) -> None:
+        """Close each to-do by the first report that it is done."""
+        found = [
+            (held, _Correction(said.held.id, said.tellings[0]))
+            for held, said in finishings(self._tree, project)
+        ]
+        latest_first = sorted(found, key=lambda each: each[1].order, reverse=True)
+        for claim in {held.id: report.closing(held.claim) for held, report in latest_first}.values():
+            self._close(claim)
+
     def _others(self, saying: Saying, stance: Stance) -> Iterator[Saying]:
-        """The newest claims of the same speaker and project that take a stance on the same thing."""
-        found = (claims.with_terms(self._tree, terms, _MENTIONS_READ) for terms in stance.thing.spellings)
+        """The newest claims of the same speaker and project that take a stance on the same thing or job."""
+        job = [tuple(stance.thing.scope)] if saying.held.claim.project and stance.relation == "uses" else []
+        sought = (*stance.thing.spellings, *job)
+        found = (claims.with_terms(self._tree, terms, _MENTIONS_READ) for terms in sought)
         for held in chain.from_iterable(found):
             claim = held.claim
             alike = claim.project == saying.held.claim.project and claim.closed in ONCE_TRUE
@@ -88,7 +103,11 @@ class Closer:
     def _settle(self, saying: Saying) -> None:
         """Close a claim if all that it says is overturned, or if part is and the rest can stand in for it."""
         held = claims.get(self._tree, saying.held.id)
-        if held is None or held.claim.closed not in (None, "superseded") or _has_authors_facts(held):
+        if (
+            held is None
+            or held.claim.closed not in (None, "superseded")
+            or _has_authors_facts(self._tree, held)
+        ):
             return
         found = {stance: self._correction(saying, stance) for stance in saying.asserts.standing}
         corrections = [each for each in found.values() if each]
@@ -156,7 +175,16 @@ class Closer:
 
 def _has_stances(held: Held) -> bool:
     """A first look, which reads no transcript."""
-    return any(assertions(each.quote, None).stances for each in held.claim.citations[:1])
+    return bool(_stances(held))
+
+
+def _stances(held: Held) -> tuple[Stance, ...]:
+    claim = held.claim
+    return (
+        assertions(claim.citations[0].quote, None, in_project=bool(claim.project)).stances
+        if claim.citations
+        else ()
+    )
 
 
 def _has_mood(held: Held) -> bool:
@@ -173,12 +201,21 @@ def _read_for(saying: Saying, later: Stance) -> Saying:
 
 
 def _corrects(held: Held) -> bool:
-    return held.claim.kind == "correction" and _has_stances(held)
+    if held.claim.kind == "correction":
+        return _has_stances(held)
+    return bool(held.claim.project) and any(each.displaces for each in _stances(held))
 
 
-def _has_authors_facts(held: Held) -> bool:
-    """Facts given to `remember` may say more than its words."""
-    return wording.topic_of(held) == wording.REMEMBERED and bool(held.claim.facts or held.claim.when)
+def _has_authors_facts(tree: Tree, held: Held) -> bool:
+    """Facts given to `remember` may say more than its words. Its turn records them."""
+    claim = held.claim
+    if wording.topic_of(held) != wording.REMEMBERED or not (claim.facts or claim.when):
+        return False
+    session = tree.session(claim.citations[0].path)
+    read = session is not None and all(
+        facts.is_single(each) and each not in session.turns[0].text for each in claim.facts
+    )
+    return bool(claim.when) or not read
 
 
 def _supersedes(other: Saying, stance: Stance) -> bool:

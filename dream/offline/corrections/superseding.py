@@ -11,7 +11,7 @@ from brain.truth.upkeep import keep_true
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.offline import facts, recalling, wording
+from dream.offline import facts, wording
 from dream.offline.sayings import saying_of
 
 _YEAR_SECONDS = 366 * 86400
@@ -24,7 +24,8 @@ _NEARBY = (
 def supersede(tree: Tree, new: Iterable[str]) -> None:
     told = [
         (held, fact)
-        for held in recalling.current(tree, new)
+        for held in filter(None, (claims.get(tree, each) for each in dict.fromkeys(new)))
+        if not held.claim.closed
         for fact in filter(facts.is_single, held.claim.facts)
     ]
     for held, fact in told:

@@ -13,10 +13,15 @@ from dream.offline.pages import choosing, linking
 from dream.offline.pages.standing import standing
 
 _KEPT = 5
+_CLOSED_READ = 100
 
 
 def _is_past(claim: Claim) -> bool:
-    return claim.closed in ("ended", "superseded") and claim.by is not None
+    return (
+        claim.closed in ("ended", "superseded")
+        and claim.by is not None
+        and not wording.is_state_of_work(claim)
+    )
 
 
 def is_history(claim: Claim) -> bool:
@@ -29,6 +34,21 @@ def is_behind(tree: Tree, page: Document) -> bool:
     filed = _filed(page)
     moved = (each.id for each in page.claims() if is_history(each) != (each.id in filed))
     return bool(recalling.own(tree, moved))
+
+
+def with_closed_openings(tree: Tree) -> list[Document]:
+    """Of the pages with the latest claims to close, those that still open with one of the engine's."""
+    query = (
+        "SELECT path FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND path LIKE 'knowledge/%' "
+        "ORDER BY rowid DESC LIMIT ?"
+    )
+    found = filter(None, (tree.parsed(path) for (path,) in sorted(set(tree.rows(query, _CLOSED_READ)))))
+    return [page for page in found if not page.problems and recalling.own(tree, _closed_opening(page))]
+
+
+def _closed_opening(page: Document) -> list[str | None]:
+    opening = (block.claim for section, block in page.sectioned() if section is None and not block.prefix)
+    return [claim.id for claim in opening if claim and is_history(claim)]
 
 
 def past(tree: Tree, ids: Iterable[str | None]) -> list[Held]:

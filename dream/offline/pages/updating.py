@@ -47,6 +47,11 @@ def update_wiki(tree: Tree, dreamt: Sequence[Dreamt], touched: Sequence[str]) ->
         for first, second in combinations(circle if len(circle) <= _MOST_IN_A_CIRCLE else (), 2):
             linking.relate(tree, people.page_of(tree, first), people.page_of(tree, second))
     update_subjects(tree, (subject for each in attached for subject in each.seen.subjects), speakers)
+    for stale in history.with_closed_openings(tree):
+        if project := stale.front.text("project"):
+            update_project(tree, project, (), ())
+        else:
+            people.update_people(tree, (), (), [stale.title])
     for path in sorted(filter(layout.is_page, tree.change)):
         composing.tidy(tree, path)
         if page := tree.document(path):

@@ -7,6 +7,7 @@ in `cues/`; `cues/en.toml` explains the format.
 from brain.formats import agent_word
 from brain.formats.session import DOCUMENT, Session
 from dream.offline.reading.assertions import Assertions, assertions
+from dream.offline.reading.choices import is_meant
 from dream.offline.reading.deeds import Deed
 from dream.offline.reading.descriptions import describes, project_name
 from dream.offline.reading.dialogue import Dialogue
@@ -18,6 +19,7 @@ from dream.offline.reading.results import Observation, Quote, Reading, Subject
 from dream.offline.reading.stances import SINGLE, TASTES, Stance
 from dream.offline.reading.statements import statements
 from dream.offline.reading.summary import summarise
+from dream.offline.reading.tasks import Task, finished, wanted
 from dream.offline.reading.tools import calls_of, command_weight, working_commands
 from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC, FALLBACK_TOPIC
 
@@ -35,17 +37,21 @@ __all__ = [
     "Reading",
     "Stance",
     "Subject",
+    "Task",
     "assertions",
     "command_weight",
     "describes",
     "fillers",
+    "finished",
     "implied",
+    "is_meant",
     "is_owners",
     "languages",
     "mood",
     "project_name",
     "read",
     "themes",
+    "wanted",
 ]
 
 

@@ -1,13 +1,14 @@
-"""What a user's quote asserts, as far as cues can tell. It depends on the quote and its day alone."""
+"""What a user's quote asserts, as far as cues can tell. It reads nothing round the quote."""
 
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 
+from dream.offline.reading.choices import choices
 from dream.offline.reading.clauses import Clause, clauses
 from dream.offline.reading.deeds import Deed, deed
 from dream.offline.reading.language import Language, detect
-from dream.offline.reading.stances import SINGLE, TASTES, Stance, stances
+from dream.offline.reading.stances import OF_TOOLS, SINGLE, TASTES, Stance, stances
 from dream.offline.reading.things import Thing, things
 
 
@@ -29,7 +30,7 @@ class Assertions:
 
 
 @lru_cache(maxsize=8192)
-def assertions(quote: str, today: date | None) -> Assertions:
+def assertions(quote: str, today: date | None, *, in_project: bool = False) -> Assertions:
     spoken = detect(quote)
     found = list(clauses(quote, today, spoken)) if spoken.stance_cues else []
     taken: list[Stance] = []
@@ -39,19 +40,27 @@ def assertions(quote: str, today: date | None) -> Assertions:
         if _is_unsure(found[: index + 1], spoken):
             unread.append((clause, []))
             continue
-        read = stances(clause, _antecedent(taken, found[:index], spoken), today, spoken)
+        last = _antecedent(taken, found[:index], spoken)
+        read = (
+            choices(found[: index + 1], last, today, spoken)
+            if in_project
+            else stances(clause, last, today, spoken)
+        )
         taken += filter(None, read)
         if not read and today and (done := deed(found, index, today, spoken)):
             deeds.append(done)
         if not (read and all(read)):
             unread.append((clause, read))
+    if in_project and all(each.joint and not each.is_fact for each in taken):
+        # The reason for a decision goes with it.
+        unread = [(each, read) for each, read in unread if read or not each.is_reason]
     of_taste = all(each.relation in (*TASTES, "mind") for each in taken)
     says_more = not taken or any(any(read) or not _is_remark(each, of_taste, spoken) for each, read in unread)
     only_first = bool(found) and not taken and all(_is_remark(each, True, spoken) for each in found[1:])
     leans, describes = (
         only_first and bool(spoken.pattern(name).match(found[0].text)) for name in ("leaning", "describing")
     )
-    kept = _consistent(taken, quote, spoken)
+    kept = _consistent(taken, quote, spoken, in_project)
     return Assertions(kept, tuple(deeds), says_more or bool(deeds), leans, describes)
 
 
@@ -77,17 +86,23 @@ def _is_remark(clause: Clause, of_taste: bool, spoken: Language) -> bool:
     return of_taste and not (admitted or spoken.pattern("particular").search(clause.text))
 
 
-def _consistent(taken: list[Stance], quote: str, spoken: Language) -> tuple[Stance, ...]:
+def _consistent(taken: list[Stance], quote: str, spoken: Language, in_project: bool) -> tuple[Stance, ...]:
     """Less what the quote itself takes back. Of two jobs or homes, neither is the one."""
-    resumed = spoken.pattern("resumed").search(spoken.spelt_out(quote))
+
+    def is_undone(stance: Stance) -> bool:
+        name = "not_for_good" if in_project and stance.relation in OF_TOOLS else "resumed"
+        return bool(spoken.pattern(name).search(spoken.spelt_out(quote)))
+
+    taken = [replace(each, instead=False) if each.instead and is_undone(each) else each for each in taken]
     kept = [
         each
         for index, each in enumerate(taken)
-        if (each.holds or not resumed) and not any(later.overturns(each) for later in taken[index + 1 :])
+        if (each.holds or not is_undone(each))
+        and not any(later.overturns(each) for later in taken[index + 1 :])
     ]
     values = [each.relation for each in kept if each.holds and each.relation in SINGLE]
     return tuple(
-        replace(each, is_fact=False) if values.count(each.relation) > 1 else each
+        replace(each, is_fact=False, is_fact_if_news=False) if values.count(each.relation) > 1 else each
         for each in kept
         if each.relation != "mind"
     )

@@ -26,6 +26,7 @@ class Clause:
     when: DateMention | None
     """The date that it gives, or that opens its sentence."""
     quotations: tuple[str, ...]
+    is_reason: bool = False
 
 
 def restored(text: str, quotations: tuple[str, ...]) -> str:
@@ -52,7 +53,8 @@ def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause
             clause = _dated(
                 Clause(words, words, sentence.text, text, opening, tuple(quotations)), today, spoken
             )
-            clause = replace(clause, text=_unled(clause.text, spoken))
+            reason = spoken.pattern("before_a_reason").search(sentence.text[: sentence.text.find(part)])
+            clause = replace(clause, text=_unled(clause.text, spoken), is_reason=bool(reason))
             subject = own[0] if (own := _SUBJECT.match(clause.text)) else ""
             last = clause.text
             if clause.text:

@@ -46,7 +46,7 @@ class NameCue:
 
 @dataclass(frozen=True, slots=True)
 class ClauseCue:
-    """An entry of `[[stances]]` or `[[deeds]]`."""
+    """An entry of `[[stances]]`, `[[choices]]` or `[[deeds]]`."""
 
     pattern: re.Pattern[str]
     relation: str | None = None
@@ -102,6 +102,10 @@ class Language:
     @cached_property
     def stance_cues(self) -> tuple[ClauseCue, ...]:
         return self._clause_cues("stances")
+
+    @cached_property
+    def choice_cues(self) -> tuple[ClauseCue, ...]:
+        return self._clause_cues("choices")
 
     @cached_property
     def deed_cues(self) -> tuple[ClauseCue, ...]:

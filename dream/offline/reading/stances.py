@@ -1,6 +1,7 @@
 """What holds of a speaker, or no longer does: tastes, tools, job, home and habits."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -15,6 +16,7 @@ SINGLE = ("works_at", "lives_in")
 """The relations that have one value at a time."""
 TASTES = {"likes", "dislikes"}
 _ANY = "any"
+OF_TOOLS = ("uses", _ANY)
 _SPEAKERS = ("i", "we")
 
 
@@ -31,10 +33,25 @@ class Stance:
     when: DateMention | None = None
     over: Thing | None = None
     """What it is preferred to."""
+    is_fact_if_news: bool = False
+    """Whether it would be a fact, were it known to be recent: "I moved to Munich"."""
+    joint: bool = False
+    """Whether it is the project's, even if the speaker says "I"."""
+    instead: bool = False
+    """Whether it takes the place of something that is not named."""
+    kinds: frozenset[str] = frozenset()
+    """The groups of rival tools that the thing is known to belong to."""
+    whole_jobs: frozenset[str] = frozenset()
+    """Limits on an earlier stance that this one reaches whatever its own: "for storage"."""
 
     def overturns(self, earlier: "Stance") -> bool:
-        if self.who != earlier.who and not {self.relation, earlier.relation} <= {"lives_in", _ANY}:
+        if not self._holders & earlier._holders and not {self.relation, earlier.relation} <= {
+            "lives_in",
+            _ANY,
+        }:
             return False
+        if self.instead and earlier.holds and earlier.relation == self.relation:
+            return self._does_the_job_of(earlier)
         if not self.holds:
             habit = self.relation == _ANY and earlier.relation not in (*TASTES, "is")
             same = habit or self.relation == earlier.relation
@@ -47,17 +64,40 @@ class Stance:
             return self.thing.equals(earlier.over) and self.over.equals(earlier.thing)
         return {self.relation, earlier.relation} == TASTES and self.thing.equals(earlier.thing)
 
+    @property
+    def displaces(self) -> bool:
+        """Whether it says that a tool has gone, by its name or by its job."""
+        return self.relation in OF_TOOLS and (not self.holds or (self.instead and bool(self.thing.scope)))
+
+    @property
+    def _holders(self) -> set[str]:
+        return {self.who, "we"} if self.joint and self.who in _SPEAKERS else {self.who}
+
+    def _does_the_job_of(self, earlier: "Stance") -> bool:
+        """Both must be for one stated purpose, and be known as rivals."""
+        new, old = self.thing, earlier.thing
+        rivals = bool(self.kinds & earlier.kinds)
+        return rivals and bool(new.scope) and new.scope == old.scope and {*new.core}.isdisjoint(old.core)
+
     def _gives_up(self, thing: Thing) -> bool:
         """Whoever has gone off dragons has gone off books about them."""
+        if self.whole_jobs and self.thing.core == thing.core and thing.scope <= self.whole_jobs:
+            return True
         wider = self.relation == "likes" and self.thing.covers(replace(thing, as_subject_matter=False))
         return wider or self.thing.covers(thing)
 
 
-def stances(clause: Clause, last: Thing | None, today: date | None, spoken: Language) -> list[Stance | None]:
+def stances(
+    clause: Clause,
+    last: Thing | None,
+    today: date | None,
+    spoken: Language,
+    cues: Sequence[ClauseCue] | None = None,
+) -> list[Stance | None]:
     """A clause's stances, with None for each that cannot be made out. A pronoun stands for `last`."""
     if clause.when and clause.when.period and today and clause.when.period.start > today:
         return []
-    for cue in spoken.stance_cues:
+    for cue in spoken.stance_cues if cues is None else cues:
         # "I have worked there" says that it goes on only by its date.
         match = cue.pattern.fullmatch(clause.text) or _up_to_its_date(cue, clause)
         if match and (not cue.only or spoken.pattern(cue.only).search(clause.quote)):
@@ -119,7 +159,8 @@ class _CuedClause:
         if self.spoken.pattern("stands_for").match(trimmed_thing(text, self.spoken)):
             return [self.last]
         who = self.groups.get("who") or ""
-        limit = f"{limit} {self.groups.get('part') or ''} {who if ' ' in who else ''}"
+        parts = (self.groups.get(name) or "" for name in ("job", "part"))
+        limit = " ".join((limit, *parts, who if " " in who else ""))
         if self._relation in SINGLE:
             # What follows a comma says where the place is.
             text = self.spoken.pattern("legal_form").sub("", text.partition(", ")[0])
@@ -131,7 +172,11 @@ class _CuedClause:
     def _holding(self, thing: Thing, over: Thing | None) -> Stance:
         relation = "uses" if self._relation == _ANY else self._relation
         stance = Stance(self._who, relation, thing, True, when=self.clause.when, over=over)
-        return replace(stance, is_fact=self.cue.fact and self._is_plain(stance))
+        plain = self.cue.fact and self._is_plain(stance)
+        begun = (
+            not self.cue.begins or stance.when or self.spoken.pattern("lately").search(self.clause.sentence)
+        )
+        return replace(stance, is_fact=plain and bool(begun), is_fact_if_news=plain)
 
     def _is_plain(self, stance: Stance) -> bool:
         thing, spoken, sentence = stance.thing, self.spoken, self.clause.sentence
@@ -142,9 +187,8 @@ class _CuedClause:
             return (kind == "tool" or named) and someone
         if stance.relation not in SINGLE:
             return stance.who == "i" and thing.is_plain
-        begun = not self.cue.begins or stance.when or spoken.pattern("lately").search(sentence)
         # Lisbon is in Portugal, so only a move makes a country a new home.
         moved = spoken.pattern("of_a_move").search(sentence)
         wide = thing.name.lower() in spoken.words("regions") and not moved
         unsettled = spoken.pattern("not_settled").search(sentence)
-        return thing.proper and bool(begun) and not wide and not unsettled
+        return thing.proper and not wide and not unsettled

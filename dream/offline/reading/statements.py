@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 
 from brain.text.words import stem
 from dream.offline.reading.assertions import assertions
+from dream.offline.reading.choices import kinds_of
 from dream.offline.reading.descriptions import describes
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue, Language
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened, trimmed
 from dream.offline.reading.results import LONGEST_QUOTE, Introduced, Observation, Quote, Subject
-from dream.offline.reading.stances import TASTES
-from dream.offline.reading.topics import DRAFT_TOPIC, topic
+from dream.offline.reading.stances import TASTES, Stance
+from dream.offline.reading.tasks import finished
+from dream.offline.reading.topics import CODING_TOPIC, DRAFT_TOPIC, topic
 
 _PARTICULAR = re.compile(r"\d|§|#\w|(?<=[a-zа-я,] )[A-ZА-Я]\w")
 # A cue of this weight tells what someone is or has become, whatever else the sentence has in it.
@@ -21,6 +23,9 @@ _DEFINING = 0.75
 # Below what any page takes, however often its words recur.
 _DEPENDENT = 0.3
 _CHANGE_OF_TASTE = Cue("correction", _DEFINING)
+_CHANGE_OF_TOOL = Cue("correction", 0.65, setting="work", topic=CODING_TOPIC)
+# Kept for what it may close, and too slight for a page.
+_PROGRESS = Cue("event", _DEPENDENT, topic=CODING_TOPIC)
 _DESCRIPTION = Cue("fact", 0.7)
 _ANSWER = Cue("fact", 0.35)
 
@@ -75,7 +80,7 @@ def _finds(speech: Speech, asker: Speech | None, dialogue: Dialogue) -> list[_Fi
         elif last and speech.language.pattern("taking_back").match(whole.text):
             finds.pop()
         elif find and (complete := _with_antecedent(find, None if last else before, speech)):
-            finds.append(complete)
+            finds.append(_with_complaint(complete, None if last else before, speech, dialogue))
         before = sentence
     return finds
 
@@ -108,6 +113,8 @@ def _find(sentence: Sentence, speech: Speech, asker: Speech | None, dialogue: Di
         cue = _CHANGE_OF_TASTE
     if cue is None and dialogue.session.project and describes(sentence.text, dialogue.session.project):
         cue = _DESCRIPTION
+    if cue is None and dialogue.session.project:
+        cue = _change_in_project(sentence, language)
     if cue:
         return _Find(sentence, cue)
     if asker and not dialogue.at_work and (question := _question_answered(sentence, plain, asker)):
@@ -122,6 +129,34 @@ def _changes_taste(sentence: Sentence, plain: str, language: Language) -> bool:
     stances = assertions(sentence.text, None).stances
     won_over = language.pattern("won_over").search(plain)
     return any(each.relation in TASTES and (won_over or not each.holds) for each in stances)
+
+
+def _change_in_project(sentence: Sentence, language: Language) -> Cue | None:
+    """A tool given up, or work done. A name that is not known may be a mere class or file."""
+    said = assertions(sentence.text, None, in_project=True).stances
+    changed = [each.thing for each in said if each.displaces or each.instead]
+    if any(kinds_of(each.name, language) for each in changed):
+        return _CHANGE_OF_TOOL
+    named = any(each.proper or " " not in each.name for each in changed)
+    return _PROGRESS if named or finished(sentence.text) else None
+
+
+def _with_complaint(find: _Find, before: Sentence | None, speech: Speech, dialogue: Dialogue) -> _Find:
+    """A switch with the sentence before it, if only that says what is given up."""
+
+    def ended(text: str) -> list[Stance]:
+        return [
+            each for each in assertions(text, None, in_project=True).stances if each.joint and not each.holds
+        ]
+
+    if not dialogue.session.project or before is None or before.start >= find.sentence.start:
+        return find
+    text = speech.text[before.start : find.sentence.end]
+    if len(text) > LONGEST_QUOTE or "\n" in text or not speech.language.pattern("in_its_place").search(text):
+        return find
+    if ended(text) and not ended(find.sentence.text) and not ended(before.text):
+        return replace(find, sentence=Sentence(text, before.start))
+    return find
 
 
 def _only_asks_help(sentence: Sentence, language: Language) -> bool:
