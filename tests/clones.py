@@ -1,5 +1,6 @@
 """Clones of one memory around a bare repository."""
 
+import contextlib
 import subprocess
 
 from support import git
@@ -30,3 +31,14 @@ def objects_of(folder):
     """Every Git object, whether or not anything leads to it."""
     command = ["git", "-C", str(folder), "cat-file", "--batch-all-objects", "--batch"]
     return subprocess.run(command, check=True, capture_output=True).stdout.lower()
+
+
+def sync_cut_short(memory, stage="Sending"):
+    """A sync that dies as it comes to a stage, if it does."""
+
+    def die(task, done, total):
+        if task == stage:
+            raise KeyboardInterrupt
+
+    with contextlib.suppress(KeyboardInterrupt), Memory.open(memory.path, progress=die) as dying:
+        dying.sync()

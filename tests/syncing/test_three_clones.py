@@ -7,12 +7,12 @@ import os
 import random
 
 import pytest
-from clones import files_of, objects_of, published
-from support import edit, git, imported, session
+from clones import files_of, objects_of, published, sync_cut_short
+from support import drop_lines, edit, git, imported, session
 
 from brain.errors import BrainError
 
-SEEDS = range(*map(int, os.environ.get("SYNC_SEEDS", "0:1").split(":")))
+SEEDS = range(*map(int, os.environ.get("SYNC_SEEDS", "1:2").split(":")))
 STEPS = int(os.environ.get("SYNC_STEPS", "14"))
 
 PEOPLE = ("Nadia", "Tomas")
@@ -31,6 +31,7 @@ class Play:
         self.clones, self.random = clones, random.Random(seed)
         self.words, self.forgotten, self.purged = [], set(), set()
         self.attached = set()
+        self.drafts, self.taken_back, self.built_on = {}, set(), set()
         self.sources = {clone.path: {} for clone in clones}
         self.seen, self.retracted, self.remembered, self.log = {}, set(), set(), []
 
@@ -41,17 +42,74 @@ class Play:
     def saying(self):
         return self.random.choice(SAYINGS).format(self.word())
 
-    def step(self):
-        clone = self.random.choice(self.clones)
+    def step(self, clone=None, action=None):
+        clone = clone or self.random.choice(self.clones)
         weights = {"sync": 7, "add": 3, "grow": 4, "remember": 4, "retract": 2, "dream": 4}
         weights |= {"write": 2, "reword": 2, "alias": 1, "rename": 1, "forget": 1}
-        (action,) = self.random.choices(list(weights), list(weights.values()))
+        weights |= {"draft": 3, "take_back": 4, "purge": 1, "fuse": 1, "die": 1}
+        action = action or self.random.choices(list(weights), list(weights.values()))[0]
         self.log.append((self.clones.index(clone), action, getattr(self, action)(clone)))
         if action in ("remember", "dream", "sync"):
             self.seen |= {claim.id: claim for claim in clone.claims(all=True)}
 
     def sync(self, clone):
         return clone.sync().warnings
+
+    def die(self, clone):
+        stage = self.random.choice(("Searching the history", "Dropping the old history", "Sending"))
+        sync_cut_short(clone, stage)
+        return stage
+
+    def draft(self, clone):
+        """Something to take back later. Its second word is there to be forgotten meanwhile."""
+        kind = self.random.choice(("import", "remember", "paragraph", "file", "rules"))
+        word, aside = self.word(), self.word()
+        text, name = f"{word} goes with {aside}.", f"draft{len(self.words)}"
+        if kind == "import":
+            imported(clone, session(name, text))
+        elif kind == "remember":
+            clone.remember(text)
+        elif kind == "rules":
+            (clone.path / f"knowledge/rules/{name}.dl").write_text(f'% {aside}\n{name}("{word}").\n', "utf-8")
+        else:
+            file = (kind == "paragraph" and self.page(clone)) or clone.path / f"knowledge/{name}.md"
+            file.write_text(f"{file.read_text('utf-8') if file.exists() else ''}\n{text}\n", "utf-8")
+        self.drafts[word] = kind, aside
+        return kind, word, aside
+
+    def take_back(self, clone):
+        files = files_of(clone)
+        held = [
+            (word, path)
+            for word in self.drafts
+            for path in sorted(files)
+            if word in files[path] and not path.startswith("conflicts/") and not path.endswith("index.md")
+            if (self.drafts[word][0] in ("import", "remember")) == path.endswith("transcript.md")
+        ]
+        if not held:
+            return None
+        word, path = self.random.choice(held)
+        (kind, aside), file = self.drafts.pop(word), clone.path / path
+        if kind in ("import", "remember"):
+            try:
+                clone.undo(git(clone.path, "log", "--format=%H", "--", path).split()[-1])
+            except BrainError as error:
+                return error
+        elif kind == "rules":
+            clone.remove_rules(file.stem)
+        elif kind == "file":
+            file.unlink()
+        elif self.random.random() < 0.5:
+            drop_lines(file, word)
+        else:
+            edit(file, word, self.word())
+            aside = word
+        self.taken_back |= {word.lower(), aside.lower()}
+        return kind, word
+
+    def build_on(self, text):
+        """What one clone builds on outlives another's undo."""
+        self.built_on.update(word.lower() for word in self.words if word in text)
 
     def add(self, clone):
         """Few ids, so that different sessions take the same one."""
@@ -93,10 +151,12 @@ class Play:
             claim = self.random.choice(found)
             clone.retract(claim.id)
             self.retracted.add(claim.id)
+            self.build_on(claim.text)
             return claim.id
         return None
 
     def dream(self, clone):
+        self.build_on("".join(text for path, text in files_of(clone).items() if path.startswith("sessions/")))
         return clone.dream().commit
 
     def page(self, clone):
@@ -134,18 +194,40 @@ class Play:
                 return error
         return None
 
-    def forget(self, clone):
+    def fuse(self, clone):
+        pages = [
+            page.relative_to(clone.path).as_posix() for page in sorted(clone.path.glob("knowledge/*/*.md"))
+        ]
+        try:
+            return clone.merge(*self.random.sample(pages, 2)).path if len(pages) > 1 else None
+        except BrainError as error:
+            return error
+
+    def purge(self, clone):
+        return self.forget(clone, purge=True)
+
+    def forget(self, clone, purge=False):
         held = "".join(files_of(clone).values())
         if found := [word for word in self.words if word in held]:
-            word, purge = self.random.choice(found), self.random.random() < 0.5
+            word = self.random.choice(found)
             clone.forget(text=word, purge=purge)
             self.forgotten.add(word.lower())
             self.purged.update([word.lower()] if purge else [])
             return word, purge
         return None
 
-    def is_forgotten(self, text):
-        return any(word in text.lower() for word in self.forgotten)
+    def ending(self):
+        """Chance seldom brings about a purge between publishing a thing and taking it back. This does."""
+        author, second, purger = (self.random.choice(self.clones) for _ in range(3))
+        for action in ("draft", "draft", "draft", "sync"):
+            self.step(author, action)
+        self.step(second, "sync")
+        self.step(author, "take_back")
+        self.step(second, "take_back")
+        self.step(purger, "purge")
+
+    def may_be_gone(self, text):
+        return any(word in text.lower() for word in self.forgotten | self.taken_back)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -154,6 +236,7 @@ def test_three_clones_converge_and_lose_nothing(memory, seed):
     play = Play([memory, *others], seed)
     for _ in range(STEPS):
         play.step()
+    play.ending()
     print(*play.log, sep="\n")  # noqa: T201 (shown if the test fails)
     order = play.random.sample(play.clones, 3)
     for clone in (*order, *order[:2]):
@@ -171,15 +254,17 @@ def test_three_clones_converge_and_lose_nothing(memory, seed):
     claims = {claim.id: claim for claim in memory.claims(all=True)}
     assert "<<<<<<<" not in everything
     assert [word for word in play.forgotten if word in everything] == []
+    assert [word for word in play.taken_back - play.built_on if word in everything] == []
     for folder in (hub, *(clone.path for clone in order)) if play.purged else ():
         if folder == hub:
             git(hub, "gc", "--quiet", "--prune=now")
         assert [word for word in play.purged if word.encode() in objects_of(folder)] == []
-    lost = {word.lower() for word in play.words if word.lower() not in everything} - play.forgotten
+    lost = {word.lower() for word in play.words if word.lower() not in everything}
+    lost -= play.forgotten | play.taken_back
     # An alias goes with a page whose claims are all forgotten, and a rewording with its forgotten claim.
     assert not lost - (play.attached if play.forgotten else set())
     assert [
-        key for key, claim in play.seen.items() if key not in claims and not play.is_forgotten(repr(claim))
+        key for key, claim in play.seen.items() if key not in claims and not play.may_be_gone(repr(claim))
     ] == []
     assert [key for key in play.retracted if key in claims and claims[key].status != "retracted"] == []
     for key in (play.remembered & claims.keys()) - play.retracted:

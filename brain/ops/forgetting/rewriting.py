@@ -11,7 +11,7 @@ from typing import Any
 from brain.formats import deletions, layout
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.forgotten import Barrier
-from brain.ops.forgetting import pages, records
+from brain.ops.forgetting import marks, pages, records
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, track
 from brain.store import history
@@ -115,7 +115,33 @@ def _clean(text: bytes) -> bytes:
     return encode_path(_planned()[0].phrases.scrub(decode_path(text)))
 
 
+@cache
+def _renamed() -> set[int]:
+    """The commits so far that get a new id, by git-filter-repo's numbers."""
+    return set()
+
+
 def rewrite_commit(commit: Any) -> None:
+    """A commit that gets a new id is marked, so that `sync` can still tell what two clones have in common."""
+    text, mark = marks.split(decode_path(commit.message))
+    commit.message = encode_path(text)
+    before = _contents(commit)
+    _scrub_commit(commit)
+    # Another program's commit may have a signature, which it loses unseen.
+    foreign = commit.committer_email != history.BRAIN[1].encode()
+    if mark or foreign or _contents(commit) != before or not _renamed().isdisjoint(commit.parents):
+        _renamed().add(commit.id)
+        gap = "\n" if _OPERATION.search(text) else "\n\n"
+        trailer = marks.trailer(mark or marks.of_id(commit.original_id.decode()))
+        commit.message = commit.message.rstrip(b"\n") + encode_path(gap + trailer)
+
+
+def _contents(commit: Any) -> tuple[object, ...]:
+    files = [(change.type, change.filename, change.blob_id) for change in commit.file_changes]
+    return commit.message, commit.author_name, commit.author_email, files
+
+
+def _scrub_commit(commit: Any) -> None:
     barrier, files, newest = _planned()
     changes: dict[bytes, Any] = {}
     touched = False

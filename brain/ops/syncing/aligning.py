@@ -46,7 +46,7 @@ def align(tree: Tree, sides: Sides) -> None:
     united: dict[str, bytes] = {}
     for path in paths:
         old, mine, other = sides.read(path)
-        ours = _parsed(mine) if mine != other and (old is None or other != old) else None
+        ours = _parsed(mine) if mine not in (old, other) and (old is None or other != old) else None
         if ours is None:
             continue
         base, session = _parsed(old), ours.session

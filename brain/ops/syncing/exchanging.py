@@ -121,7 +121,9 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
             chores.owe_drop(git)
         else:
             chores.waive_drop(git)
-        admitting.require_safe(git, related.base, theirs, f"from {target} with Git")
+        # A base that is only in their history has not been checked here.
+        checked = related.base if related.base and history.is_ancestor(git, related.base, ours) else ours
+        admitting.require_safe(git, checked, theirs, f"from {target} with Git")
         tally.warnings += landing.land(writer, theirs, related, progress)
         target.note_shared(tip.branch, theirs)
         commit = git.head()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from brain.errors import Finding
 from brain.formats import layout
 from brain.gate.check import CHECKS
-from brain.ops.forgetting import enforcing, finishing, purging
+from brain.ops.forgetting import enforcing, finishing, marks, purging
 from brain.ops.syncing import chores
 from brain.ops.syncing.lineage import Lineage, purges
 from brain.ops.syncing.merging import merge
@@ -44,9 +44,9 @@ def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> l
         purging.require_possible(git)
     warnings = merge(tree, lineage.base, theirs, progress)
     if lineage.ours_stale:
-        commit = _carried(writer, theirs, "Carry over what was written before a purge arrived")
+        commit = _carried(writer, theirs, lineage, "Carry over what was written before a purge arrived")
     elif lineage.theirs_stale:
-        commit = _carried(writer, ours, "Carry over what another clone wrote before the purge")
+        commit = _carried(writer, ours, lineage, "Carry over what another clone wrote before the purge")
     elif lineage.base == ours:
         files = _against(tree, theirs)
         message = Message("Bring the books up to date with what arrived", (), _TRAILERS)
@@ -76,7 +76,7 @@ def _against(tree: Tree, commit: str) -> _Files:
     )
 
 
-def _carried(writer: Writer, parent: str, subject: str) -> str:
+def _carried(writer: Writer, parent: str, lineage: Lineage, subject: str) -> str:
     tree, git = writer.tree, writer.tree.git
     paths = _against(tree, parent).paths
     # Dream heeds only those instructions that Git says a person wrote.
@@ -92,9 +92,9 @@ def _carried(writer: Writer, parent: str, subject: str) -> str:
         parent = git.text(
             "commit-tree", f"{draft}^{{tree}}", "-p", parent, feed=str(message).encode(), env=identity
         )
-    return (
-        writer.held.build(parent, _Files(tree, paths), Message(subject, (), _TRAILERS)) if paths else parent
-    )
+    # Even work that comes to nothing is named: a third clone may have a write of it and lack its undo.
+    message = Message(subject, (), _TRAILERS | marks.carrying(lineage.carried))
+    return writer.held.build(parent, _Files(tree, paths), message) if paths or lineage.carried else parent
 
 
 def _other_refs(tree: Tree) -> Iterator[Finding]:

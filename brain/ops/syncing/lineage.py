@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from brain.errors import BrainError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
-from brain.formats.forgotten import Barrier
-from brain.formats.transcript import Transcript, TranscriptError
-from brain.store import history
+from brain.ops.syncing import unmarked
+from brain.ops.syncing.past import Past
 from brain.store.git import Git
 
 
@@ -19,6 +18,8 @@ class Lineage:
     ours_stale: bool
     theirs_stale: bool
     """It lacks a purge that the other side made, so its history may hold forgotten text."""
+    carried: frozenset[str] = frozenset()
+    """The marks of the commits that are new to the side whose history stays."""
 
 
 def log_at(git: Git, commit: str | None) -> list[Deletion]:
@@ -39,32 +40,21 @@ def trace(git: Git, ours: str, theirs: str, shared: Iterable[str], where: str) -
             "To use that one here, `git clone` it. To publish this one, name an empty remote."
         )
     ours_stale, theirs_stale = bool(other - mine - old), bool(mine - other - old)
-    if base == ours or not (ours_stale or theirs_stale):
+    if base == ours or not (mine or other):
         return Lineage(base, ours_stale=False, theirs_stale=False)
-    # Git's own base is older than the forgotten text, and all that changed since would seem to clash.
-    for commit in shared:
-        for stale, clean in ((ours, theirs), (theirs, ours)):
-            later = base is None or history.is_ancestor(git, base, commit)
-            if later and history.is_ancestor(git, commit, stale) and _has_taken_in(git, clean, commit):
-                base = commit
-    return Lineage(base, ours_stale, theirs_stale)
+    # Git's own base is older than the forgotten text: what one side has taken out since would seem new.
+    here, there = Past(git, ours), Past(git, theirs)
+    # Of a commit's two versions, the stale one is as it was written. Else the published one counts.
+    older, newer = (here, there) if ours_stale and not theirs_stale else (there, here)
+    found = [(past, past.newest_of(rest.held)) for past, rest in ((older, newer), (newer, older))]
+    found.append((here, base))
+    if ours_stale or theirs_stale:
+        found += unmarked.in_common(git, older, newer, shared)
+    past, base = max(found, key=lambda each: len(each[0].held_by(each[1])))
+    stale, clean = (here, there) if ours_stale else (there, here)
+    return Lineage(base, ours_stale, theirs_stale, frozenset(stale.held - clean.held - past.held_by(base)))
 
 
 def _beginnings(git: Git, commit: str) -> set[str]:
     """A purge can change even the first commit, but not its time."""
     return set(git.text("log", "--max-parents=0", "--format=%at", commit, "--").split())
-
-
-def _has_taken_in(git: Git, tip: str, commit: str) -> bool:
-    """A remote that was made afresh may never have had the commit. What it lacks would then seem deleted."""
-    barrier = Barrier(log_at(git, tip))
-    for delta in history.deltas(git, commit, tip):
-        if layout.is_transcript(delta.path) and delta.old and barrier.path(delta.path) == delta.path:
-            try:
-                old = Transcript.parse(git.blob(delta.old) or b"").session
-                turns = Transcript.parse(git.blob(delta.new) or b"").session.turns if delta.new else ()
-            except TranscriptError:
-                continue
-            if len(turns) < len(old.turns) and not barrier.bars(old):
-                return False
-    return True

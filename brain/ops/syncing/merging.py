@@ -3,7 +3,7 @@
 from brain.errors import Finding
 from brain.formats import layout
 from brain.ops.forgetting import enforcing
-from brain.ops.syncing import admitting, aligning, copies, files, subjects
+from brain.ops.syncing import admitting, aligning, copies, files, levelling, subjects
 from brain.ops.syncing.agreeing import Agreement
 from brain.ops.syncing.sides import Side, Sides
 from brain.progress import Progress, track
@@ -21,8 +21,12 @@ def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list
     _follow_their_edits(sides.theirs, theirs, progress)
     files.set_aside_broken(tree, sides)
     subjects.tell_apart(tree, sides)
+    if diverged:
+        levelling.level_transcripts(sides, files.merged(tree, sides, layout.DELETIONS))
     aligning.align(tree, sides)
     copies.log_forgotten(sides)
+    if diverged:
+        levelling.level(sides, files.merged(tree, sides, layout.DELETIONS), progress)
     agreement = Agreement(tree, sides) if diverged else None
     strays = subjects.take_strays(sides)
     for path in track(sides.changed, "Merging", progress):
