@@ -48,8 +48,8 @@ def update_wiki(tree: Tree, dreamt: Sequence[Dreamt], touched: Sequence[str]) ->
             linking.relate(tree, people.page_of(tree, first), people.page_of(tree, second))
     update_subjects(tree, (subject for each in attached for subject in each.seen.subjects), speakers)
     for stale in history.with_closed_openings(tree):
-        if project := stale.front.text("project"):
-            update_project(tree, project, (), ())
+        if about := stale.front.text("project"):
+            update_project(tree, about, (), ())
         else:
             people.update_people(tree, (), (), [stale.title])
     for path in sorted(filter(layout.is_page, tree.change)):
