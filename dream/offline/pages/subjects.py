@@ -84,10 +84,12 @@ def _has_its_own_words(tree: Tree, page: Document) -> bool:
 def _link(tree: Tree, name: str, path: str, naming: Sequence[Held]) -> None:
     """A claim's copies share their words, so one that is on the subject's page cannot link to it."""
     link = pages.link_to(tree, path, name)
+    # `[[heroku]]` reads as its page's title, and "git push Heroku" would be a misquotation.
+    reads_alike = pages.plain(tree, link) == name
     for held in recalling.current(tree, (each.id for each in naming)):
         if path in held.files:
             linking.relate_holders(tree, path, held)
-        elif (claim := linking.linked(held.claim, name, link)) != held.claim:
+        elif reads_alike and (claim := linking.linked(held.claim, name, link)) != held.claim:
             claims.update(tree, claim)
     for project, speaker in dict.fromkeys(
         (held.claim.project, wording.speaker_of(held.claim)) for held in naming
