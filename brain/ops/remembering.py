@@ -164,7 +164,9 @@ def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> Held | Non
             held.claim for held in claims.with_terms(tree, stems(markup.plain(claim.text)), _CLAIMS_COMPARED)
         ]
     for other in others:
-        same = replace(claim, since=claim.since or other.since).content == other.content
+        # Dream may have given the earlier telling its fact and its date.
+        dreamt = replace(claim, since=claim.since or other.since, facts=claim.facts or other.facts)
+        same = dreamt.content == other.content
         if other.id and same and other.confidence == claim.confidence and not other.closed:
             return claims.get(tree, other.id)
     return None

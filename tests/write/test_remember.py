@@ -40,6 +40,13 @@ def test_a_subject_is_found_as_a_link_would_find_it(memory):
         assert memory.remember(f"Also {subject}.", subject=subject).files == first.files
 
 
+def test_a_repeat_finds_the_claim_that_a_dream_has_given_a_fact(memory):
+    first = memory.remember("I moved to Munich")
+    memory.dream()
+    assert memory.query("lives_in(owner, X)") == [{"X": "munich"}]
+    assert memory.remember("I moved to Munich").id == first.id
+
+
 def test_a_repeat_is_one_claim_with_two_citations(memory):
     assert memory.remember("I keep bees.").id == memory.remember("I keep bees.").id
     memory.dream()
