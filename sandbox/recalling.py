@@ -46,7 +46,7 @@ def recall(
 
 
 def _unmatched(memory: Memory, need: str) -> str:
-    """A packet is full whatever was asked, so its reader is told which words played no part."""
+    """A packet may rest on only some of the words, so its reader is told which words played no part."""
     asked = [word for word in dict.fromkeys(words(need)) if word not in FUNCTION_WORDS and len(word) > 2]
     plainly = [signal for signal in SIGNALS if signal != "speaker"]
     unknown = [

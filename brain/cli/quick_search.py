@@ -56,10 +56,16 @@ def _value(option: str, rest: Iterator[str]) -> str:
 
 def run(memory: Any, query: str, *, as_json: bool = False, **options: Any) -> None:
     """Search the memory that was named, if any was, and print the hits."""
+    # Every command loads this module, and only a search needs tantivy.
+    from brain.memory import handles_of
+    from brain.ops.searching import search
+    from brain.search.request import Request
+
     with open_named(memory) as opened:
-        hits = opened.search(query, **options)
+        hits, remarks = search(handles_of(opened).searcher, Request(query, **options))
     if not hits and not as_json:
         warn("Nothing matches.")
+    warn(*remarks)
     show(hits, as_json, _hit_lines(hits, query))
 
 

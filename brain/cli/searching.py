@@ -30,7 +30,9 @@ def search(
         str | None, typer.Option(metavar="TIME", help="Only what was said from then on.")
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Only what was said before then.")] = None,
-    project: Annotated[str | None, typer.Option(metavar="NAME", help="Only this project.")] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this project: its name or its folder.")
+    ] = None,
     speaker: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this person's or role's turns.")
     ] = None,

@@ -59,6 +59,10 @@ class Pool:
             self.has_more = len(found.addresses) == depth
         return self._admit(found)
 
+    def add_literal(self, depth: int, terms: Collection[str]) -> list[Candidate]:
+        """The best of those that have every one of these terms."""
+        return self.add(depth, *(self.part.term("words", term) for term in terms)) if terms else []
+
     def _fetch(self, depth: int, condition: Query) -> list[Candidate]:
         """Whoever is no member yet has too few of the words for that score to be worth its cost."""
         found = self.part.search(within(condition, self._filters), depth)
@@ -156,7 +160,11 @@ def _filters(view: View, part: Part, request: Request) -> list[Query]:
     if request.project is not None:
         filters.append(part.term("project", project_terms(request.project)[0]))
     if request.speaker is not None:
-        name, owner = name_term(request.speaker), view.state.owner
-        names = [name, schema.OWNER] if name in (owner, *owner.split(), "owner") else [name]
-        filters.append(part.among("speaker", names if name else []))
+        filters.append(spoken_by(view, part, request.speaker))
     return filters
+
+
+def spoken_by(view: View, part: Part, speaker: str) -> Query:
+    name, owner = name_term(speaker), view.state.owner
+    names = [name, schema.OWNER] if name in (owner, *owner.split(), "owner") else [name]
+    return part.among("speaker", names if name else [])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +13,7 @@ import tantivy
 from brain.errors import FormatError
 from brain.formats import layout, markup
 from brain.formats.blocks import Block
+from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.session import Session, Turn
 from brain.formats.times import start_of
@@ -75,9 +76,9 @@ def _read(turn: Turn, time: datetime | None) -> _Reading:
 class Passages:
     """Reads files of one tree. `speakers` gathers the names of those who speak in them."""
 
-    def __init__(self, tree: Tree, batch: int) -> None:
+    def __init__(self, tree: Tree, batch: int, reworded: Mapping[str, Claim]) -> None:
         self.speakers: set[str] = set()
-        self._tree, self._batch = tree, batch
+        self._tree, self._batch, self._reworded = tree, batch, reworded
         self._sessions: dict[str, SessionInfo | None] = {}
         self._barred: dict[str | None, set[int | None]] = defaultdict(set)
         for entry in tree.deletions:
@@ -174,8 +175,14 @@ class Passages:
             yield schema.CLAIMS, self._page(document)
         subject = " ".join((document.title, *document.aliases)) if is_page else ""
         for block in document.blocks:
+            if block.claim and self._is_outdated(block.claim):
+                continue
             if block.claim or block.kind == "text":
                 yield schema.CLAIMS, self._block(document, block, subject)
+
+    def _is_outdated(self, copy: Claim) -> bool:
+        """Whether a person has changed its words in another file."""
+        return self._reworded.get(copy.id or "", copy).text != copy.text
 
     def _page(self, document: Document) -> tantivy.Document:
         """No passage: the names by which a question can mean the page, and where it leads."""

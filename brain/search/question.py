@@ -48,6 +48,8 @@ class Question(NamedTuple):
     """More than a keyword or two, so that a turn without any of its words may still answer it."""
     topic: str
     """The words whose meaning is looked for."""
+    keywords: list[str]
+    """The terms that a literal match has. A phrase has none, nor has a query that names a time."""
 
 
 def read(view: View, request: Request) -> Question:
@@ -68,6 +70,7 @@ def read(view: View, request: Request) -> Question:
     lesser = dict.fromkeys(analyse(date_words)[0], _DATE_WEIGHT) | dict.fromkeys(names, _NAME_WEIGHT)
     relatives = _relatives(view, [term for term in terms if term not in lesser])
     terms |= {term: weight for term, weight in lesser.items() if term in terms}
+    is_phrase = len(text.split()) > _KEYWORDS or cues.asks(text)
     return Question(
         terms=relatives | dict.fromkeys(analyse(" ".join(aliases))[0], _ALIAS_WEIGHT) | terms,
         minor=_minor(text, main, minor),
@@ -76,8 +79,9 @@ def read(view: View, request: Request) -> Question:
         periods=periods,
         near=[key for page in pages for key in page["near"]] if request.uses("links") else [],
         asks_time=request.uses("dates") and bool(_ASKS_TIME.search(" ".join(words))),
-        is_phrase=len(text.split()) > _KEYWORDS or cues.asks(text),
+        is_phrase=is_phrase,
         topic=" ".join(word for word in text.split() if name_words.isdisjoint(plain_words(word)[:1])) or text,
+        keywords=[] if is_phrase or periods else [term for term in terms if term not in lesser],
     )
 
 

@@ -1,13 +1,12 @@
 """Scoring the candidates, with the request's weights."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from heapq import nlargest
 from operator import attrgetter
-from typing import Any
 
 from brain.hits import Hit
-from brain.search import gathering, question, schema, sessions
+from brain.search import gathering, ordering, question, schema, sessions
 from brain.search.gathering import Candidate, Nearest, Pool
 from brain.search.request import Request
 from brain.search.view import View
@@ -31,7 +30,7 @@ def rank(view: View, request: Request, asked: question.Question, nearest: Neares
     depth = max(_DEPTH, request.limit * 2)
     while True:
         ranking = _Ranking(view, request, asked, nearest, depth)
-        hits = _distinct(ranking.candidates(), request)
+        hits = ordering.distinct(ranking.candidates(), request)
         if len(hits) == request.limit or not ranking.has_more():
             return hits
         depth *= 4
@@ -45,6 +44,7 @@ class _Ranking:
         self._weights = request.weights
         self._turns: Pool | None = None
         self._claims: Pool | None = None
+        self._successors: dict[Candidate, list[Candidate]] = {}
         if request.area in (None, "sessions"):
             self._turns = gathering.turn_pool(view, request, asked, depth)
             if nearest:
@@ -66,6 +66,8 @@ class _Ranking:
             linked = {
                 each.key for each in claims.add(_CLAIM_DEPTH, claims.part.among("near", self._asked.near))
             }
+        pools = filter(None, (turns, claims if shows_claims else None))
+        literal = {each for pool in pools for each in pool.add_literal(self._depth, self._asked.keywords)}
         self._match()
         if claims and turns and self._request.uses("citations"):
             self._follow_citations(claims, turns)
@@ -76,9 +78,7 @@ class _Ranking:
         if claims and shows_claims:
             self._score_claims(claims, linked)
             found += claims.members.values()
-        return sorted(
-            (each for each in found if each.score > 0), key=lambda each: (-each.score, -each.day, each.key)
-        )
+        return ordering.literal_first(found, literal, self._successors)
 
     def _match(self) -> None:
         """Words and meaning, each as a share of the best. Turns set the scale, whatever the claims."""
@@ -233,6 +233,7 @@ class _Ranking:
         for claim in closed:
             if successor := pool.part.stored(claim.address)["by"]:
                 for copy in pool.add(_LEADING_CLAIMS, pool.part.term("claim", successor), optional=True):
+                    self._successors.setdefault(claim, []).append(copy)
                     copy.score = max(
                         copy.score,
                         weights.cited * claim.score + weights.on_page * bool(copy.flags & schema.ON_PAGE),
@@ -266,26 +267,3 @@ def _demote_closed(candidates: Iterable[Candidate], factor: float) -> None:
     for each in candidates:
         if each.flags & schema.CLOSED:
             each.score *= factor
-
-
-def _distinct(candidates: Iterable[Candidate], request: Request) -> list[Hit]:
-    """One hit for all the copies of a claim or, if that was asked for, for each session."""
-    hits: dict[object, Hit] = {}
-    for candidate, fields in _read(candidates, request.per_session):
-        hit = Hit(**fields, score=round(candidate.score, 4))
-        hits.setdefault((hit.session or hit.path) if request.per_session else hit.claim or candidate.key, hit)
-        if len(hits) == request.limit:
-            break
-    return list(hits.values())
-
-
-def _read(candidates: Iterable[Candidate], per_session: bool) -> Iterator[tuple[Candidate, dict[str, Any]]]:
-    """Each with its stored hit. Where sessions are ranked, only the first turn of each is worth reading."""
-    read = set()
-    for each in candidates:
-        file = each.key >> schema.PLACE_BITS
-        if file not in read:
-            fields = each.part.stored(each.address)["hit"]
-            if per_session and "speaker" in fields:
-                read.add(file)
-            yield each, fields

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from brain.errors import BrainError, StoreError
 from brain.hits import Hit
 from brain.progress import Progress
-from brain.search import question, ranking, schema, state, watch
+from brain.search import question, ranking, remarks, schema, state, watch
 from brain.search.gathering import Nearest
 from brain.search.request import Request
 from brain.search.view import View
@@ -72,6 +72,13 @@ class Searcher:
                 raise
             hits = self._ranked(self._built_anew(), request)
         return hits
+
+    def remarks_on(self, request: Request, hits: list[Hit]) -> list[str]:
+        """For a person who has just been given these hits."""
+        return remarks.on(self._current(), request, hits)
+
+    def has_project(self, project: str) -> bool:
+        return remarks.has_project(self._current(), project)
 
     def _built_anew(self) -> View:
         # tantivy reports a full disk as it does damage, and a new index would need more room still.

@@ -24,7 +24,7 @@ class Withdrawal(NamedTuple):
 class State(NamedTuple):
     commit: str
     edited: dict[str, str]
-    """The digests of the files that differ from the commit."""
+    """The digests of the files that differ from the commit, and the ids of their outdated claims."""
     withdrawn: list[Withdrawal]
     owner: str
     speakers: list[str]

@@ -59,8 +59,8 @@ class Part:
             found = self._counts[term] = min(self._searcher.doc_freq("words", term), self.size)
         return found
 
-    def starting(self, prefix: str, limit: int) -> list[str]:
-        return [term for term, _ in self._searcher.terms_with_prefix("words", prefix, limit=limit)]
+    def starting(self, prefix: str, limit: int, field: str = "words") -> list[str]:
+        return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]
 
     def search(self, query: Query, limit: int) -> Found:
         hits = self._searcher.search(query, min(limit, self.size), count=False).hits if self.size else []

@@ -30,7 +30,9 @@ _LINES_READ = 40
 _PAGE_LINES_READ = 400
 _BYTES_A_PAGE = 200
 _GISTS = "SELECT path, id, role, text, stop, place FROM {db}.gists WHERE {seen} AND "
-# For each role: its heading, and the most lines that it gets.
+_PREFERENCES, _ABOUT = "The owner's preferences", "About the owner"
+_POINTER, _MORE = "- More in ", "- … and more: search for it"
+# For each role: its heading, and how many lines it gets before the spare room is shared out.
 _OF_A_PROJECT = {
     "preference": ("preferences and conventions", 10),
     "open": ("open work", 8),
@@ -52,6 +54,10 @@ class _Gist(NamedTuple):
     text: str
     stop: float | None
     place: str
+
+
+_Source = tuple[list[_Gist], str | None]
+"""A page's lines, and the role that a section takes from them."""
 
 
 def briefing(
@@ -99,7 +105,8 @@ class _Composer:
         head = fitting([*head, _GUIDE], MOST_BYTES // 3)
         owners = owner_page(self._catalog, self._owner)
         personal = self._gists_on(owners)
-        sections = {"The owner's preferences": self._lines(personal, "preference", 15)}
+        sections = {_PREFERENCES: self._lines(personal, "preference", 15)}
+        of_pages: dict[str, _Source] = {_PREFERENCES: (personal, "preference"), _ABOUT: (personal, None)}
         page = self._project_page(project, name)
         # A home folder has its owner's name.
         on_page = self._gists_on(None if page == owners else page)
@@ -108,17 +115,33 @@ class _Composer:
             noted = [] if role == "other" or (role == "open" and on_page) else self._newest(role, project)
             if with_index or role == "preference":
                 sections[f"{name}: {heading}"] = self._lines([*on_page, *noted], role, most)
+                of_pages[f"{name}: {heading}"] = on_page, role
         room = MOST_BYTES - size_of([mark(""), *head]) - _FOR_LAST_LINE
         if not with_index:
             return mark("\n".join((*head, NOTICE, *_take_turns(sections, room - size_of([NOTICE])))))
         recent = last_conversations(self._catalog, self._root, project, session, self._shown)
         self.sources.update(recent.sources)
         sections["Last conversations"] = recent.lines
-        sections["About the owner"] = self._lines(personal, None, 8)
+        sections[_ABOUT] = self._lines(personal, None, 8)
         sections["Lately remembered"] = self._lines(self._newest("remembered", None), None, 5)
-        body = _take_turns(sections, room - min(_FOR_INDEX, pages * _BYTES_A_PAGE))
+        for_body = room - min(_FOR_INDEX, pages * _BYTES_A_PAGE)
+        self._fill(sections, of_pages, for_body)
+        body = _take_turns(sections, for_body)
         index = page_lines(self._best_pages(), pages, room - size_of(body))
         return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))
+
+    def _fill(self, sections: dict[str, list[str]], of_pages: dict[str, _Source], room: int) -> None:
+        """Spare room goes to what the pages hold beyond each section's share, a line for each in turn."""
+        room -= sum(size_of([f"\n{heading}:", *lines, _MORE]) for heading, lines in sections.items() if lines)
+        cut = [heading for heading in of_pages if any(map(_is_pointer, sections[heading][-1:]))]
+        while cut and room > 0:
+            heading = cut.pop(0)
+            lines, (gists, role) = sections[heading], of_pages[heading]
+            further = self._lines(gists, role, 1)
+            if further and (cost := size_of(further) - size_of(lines[-1:])) <= room:
+                room -= cost
+                lines[-1:] = further
+                cut += [heading] if _is_pointer(further[-1]) else []
 
     def _count(self, rows: str) -> int:
         return sum(count for (count,) in self._catalog.rows("SELECT count(*) FROM {db}." + rows))
@@ -155,7 +178,7 @@ class _Composer:
         for gist in gists:
             if role in (None, gist.role) and (gist.id or gist.text) not in self._shown and self._stands(gist):
                 if len(lines) == most:
-                    return [*lines, f"- More in {gist.path}"]
+                    return [*lines, f"{_POINTER}{gist.path}"]
                 self._shown.add(gist.id or gist.text)
                 lines.append(f"- {gist.text}{f' c:{gist.id}' if gist.id else ''}")
         return lines
@@ -171,11 +194,14 @@ class _Composer:
         return [(page.path, clip(page.title, 80), page.lead) for page in best]
 
 
+def _is_pointer(line: str) -> bool:
+    return line.startswith(_POINTER) and line.endswith(".md")
+
+
 def _take_turns(sections: dict[str, list[str]], room: int) -> Sequence[str]:
     """Each section takes a line in turn, so that a long one cannot crowd out the rest."""
-    more = "- … and more: search for it"
     taken = {heading: 0 for heading, lines in sections.items() if lines}
-    room -= sum(size_of([f"\n{heading}:", more]) for heading in taken)
+    room -= sum(size_of([f"\n{heading}:", _MORE]) for heading in taken)
     for place in range(max(map(len, sections.values()))):
         for heading, count in taken.items():
             line = sections[heading][place : place + 1]
@@ -185,5 +211,5 @@ def _take_turns(sections: dict[str, list[str]], room: int) -> Sequence[str]:
     body = []
     for heading, count in taken.items():
         body += [f"\n{heading}:", *sections[heading][:count]]
-        body += [more] if count < len(sections[heading]) else []
+        body += [_MORE] if count < len(sections[heading]) else []
     return body

@@ -1,5 +1,5 @@
 import pytest
-from support import imported, session
+from support import git, imported, session
 
 from brain.cli import quick_search
 
@@ -28,3 +28,22 @@ def test_the_quick_way_does_what_typer_would(cli, memory, monkeypatch, line, is_
     quick = cli(*arguments)
     monkeypatch.setattr(quick_search, "parse", lambda arguments: None)
     assert cli(*arguments) == quick
+
+
+def test_a_project_may_be_a_folder_and_a_wrong_name_gets_a_hint(cli, memory, tmp_path, monkeypatch):
+    (folder := tmp_path / "checkout/src").mkdir(parents=True)
+    git(folder.parent, "init", "-q")
+    git(folder, "remote", "add", "origin", "git@example.invalid:acme/bakery.git")
+    said = {"role": "user", "name": "Ines Duarte", "content": "Green tea"}
+    imported(memory, session("s1", said, project="example.invalid/acme/bakery"), session("s2", "Black tea"))
+    monkeypatch.chdir(folder)
+
+    def search(*arguments):
+        return cli("--memory", memory.path, "search", *arguments)
+
+    here = search("tea", "--project", ".")
+    assert ("Green" in here.out, "Black" in here.out, here.err) == (True, False, "")
+    assert "Did you mean 'bakery'?" in search("tea", "--project", "bakry").err
+    assert "The projects are: bakery." in search("tea", "--project", "zoo").err
+    assert "Did you mean 'duarte'?" in search("tea", "--speaker", "Duart").err
+    assert search("coffee", "--project", ".", "--speaker", "Ines").err == "Nothing matches.\n"

@@ -220,3 +220,14 @@ def test_catching_up_ends_with_its_host(memory):
         process.kill()
         # The hook shares this output, which ends only when the hook does.
         assert process.communicate(timeout=30)[0] == b""
+
+
+def test_spare_room_goes_to_the_rest_of_the_owners_page(memory):
+    things = ("kayak", "loom", "tent", "piano", "kiln", "lathe", "canoe", "banjo", "sledge")
+    imported(memory, session("old", "I'm allergic to walnuts.", started="2025-01-05T10:00:00Z"))
+    memory.dream()
+    for thing in things:
+        memory.remember(f"I own a {thing}.", subject="Owner")
+    shown = start(memory).partition("About the owner:")[2].partition("\n\n")[0]
+    assert [shown.count(word) for word in (*things, "walnuts")] == [1] * 10
+    assert "More in" not in shown

@@ -131,3 +131,14 @@ def test_only_a_dream_asks_the_hub_and_a_refusal_does_not_fail_it(filled, tmp_pa
         hub.shutdown()
     assert ["lexical" in run.stderr for run in searches] == [True, False]
     assert asked and dream.returncode == 0 and "could not be downloaded" in dream.stderr
+
+
+def test_what_is_only_near_in_meaning_is_said_to_be_and_pads_nothing(modelled, cli):
+    imported(modelled, session("near", "I baked a loaf in the oven."))
+    modelled.reindex()
+    searched = cli("--memory", modelled.path, "search", "kitchen appliance")
+    assert POT in searched.out and "No word of the query was found" in searched.err
+    assert not cli("--memory", modelled.path, "search", "chili").err
+    assert "No word of the question was found" in modelled.context("kitchen appliance").text
+    text = modelled.context("What went into the chili?").text
+    assert POT in text and not any(other in text for other in (*OTHERS, "No word"))

@@ -5,7 +5,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import edit, imported, session
+from support import edit, git, imported, session
 
 from brain import Memory
 from brain.errors import UsageError
@@ -344,3 +344,45 @@ def test_a_packet_names_the_files_behind_what_it_shows(memory):
     assert (page, transcript) == (*hives.files, "sessions/2026/03/bees/transcript.md")
     assert hives.session in request
     assert "too small" in tight.text and tight.files == ()
+
+
+def test_the_claim_that_answers_is_stated_and_nothing_pads_the_packet(memory):
+    listing = {"role": "tool", "name": "ls", "content": "deploy " + "vendor/lib/index.js " * 40}
+    imported(
+        memory,
+        session("a", "We decided to deploy with Nomad.", "Fine.", "Fine.", ("assistant", "Noted.")),
+        session("b", "I prefer tea over coffee. I live in Ghent. I'm allergic to walnuts."),
+        session("c", listing),
+    )
+    memory.dream()
+    text = ask(memory, "How do we deploy?")
+    assert "deploy with Nomad" in section(text, "Current")
+    assert not any(words in text for words in ("tea", "vendor", "Noted"))
+    memory.remember("I am vegan.", subject="Owner")
+    assert "vegan" not in ask(memory, "Where do I live?")
+    assert "vegan" in section(ask(memory, "Which tea should I buy?"), "Also on the owner's page")
+
+
+def test_a_hand_edit_is_the_owners_word_at_once_and_in_every_copy(memory):
+    imported(memory, session("a", "I work at Acme as a welder."))
+    memory.dream()
+    page = memory.path / "knowledge/entities/owner.md"
+    original = page.read_bytes()
+
+    def reword():
+        edit(page, "“I work at Acme as a welder.”", "I am Acme's foreman.")
+
+    def claims_found():
+        return " ".join(hit.text for hit in memory.search("Acme welder") if hit.claim)
+
+    reword()
+    assert "welder" not in claims_found()
+    page.write_bytes(original)
+    assert memory.search("welder", area="notes")
+    for step in (reword, lambda: git(memory.path, "commit", "-qam", "Edit"), lambda: memory.remember("Hm.")):
+        step()
+        text = ask(memory, "Who is a welder?")
+        [line] = section(text, "Current").strip().splitlines()
+        assert line.startswith("- [edited by hand; ") and "foreman" in line and "a t1" not in line
+        assert "was since edited by hand]: I work at Acme" in text
+        assert "foreman" in claims_found() and "welder" not in claims_found()

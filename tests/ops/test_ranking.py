@@ -171,3 +171,20 @@ def test_forgotten_text_leaves_the_index_files(memory):
         log.write("- 2026-06-01 forgotten `session=s1`\n")
     assert memory.search("zyxwvut") == []
     assert not [file for file in memory.path.glob(".brain/search-*/*/*") if b"zyxwvut" in file.read_bytes()]
+
+
+def test_a_keyword_finds_its_own_word_before_the_value_that_replaced_it(memory):
+    imported(
+        memory,
+        session("old", "I live in Ghent.", started="2026-01-05T10:00:00Z"),
+        session("new", "I live in Turin now.", started="2026-06-01T10:00:00Z"),
+    )
+    memory.dream()
+    hits = memory.search("Ghent")
+    assert [(hit.session, hit.status) for hit in hits] == [
+        ("old", None),
+        ("new", "current"),
+        ("old", "superseded"),
+    ]
+    assert hits[0].score > hits[1].score > hits[2].score
+    assert memory.search("Ghent", limit=1) == hits[:1]

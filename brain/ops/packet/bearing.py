@@ -8,7 +8,7 @@ from brain.search import cues
 from brain.text.english import content_roots, word_set
 from brain.text.words import words
 
-_SPOKEN = ("user", "assistant", "agent")
+SPOKEN = ("user", "assistant", "agent")
 _TURNS_BACK = 4
 _LONGEST_GREETING = 200
 _GREETINGS = word_set("hi hey hello hiya thanks thank cheers bye goodbye congrats congratulations")
@@ -33,12 +33,12 @@ def without_names(question: str, names: Set[str]) -> str:
 
 
 def names_of(speakers: Iterable[str | None]) -> frozenset[str]:
-    return content_roots(" ".join(name for name in speakers if name and name not in (*_SPOKEN, "tool")))
+    return content_roots(" ".join(name for name in speakers if name and name not in (*SPOKEN, "tool")))
 
 
 def is_greeting(said: Said, terms: Set[str]) -> bool:
     """Whether a turn holds only courtesies and the speakers' names, and none of `terms`."""
-    if len(said.text) > _LONGEST_GREETING or said.claims or said.turn.role not in _SPOKEN:
+    if len(said.text) > _LONGEST_GREETING or said.claims or said.turn.role not in SPOKEN:
         return False
     said_words = set(words(said.text))
     if said_words.isdisjoint(_GREETINGS) or content_roots(said.text) & terms:
@@ -58,13 +58,11 @@ def antecedent(said: Said, terms: Set[str], evidence: Evidence) -> Said | None:
     For "that book", where the question is about a book, it is the last turn that has the word. For a short
     turn that answers a question or says "it", it is the turn before.
     """
-    if said.turn.role not in _SPOKEN:
+    if said.turn.role not in SPOKEN:
         return None
     numbers = range(said.turn.number - 1, max(said.turn.number - 1 - _TURNS_BACK, 0), -1)
     earlier = [
-        found
-        for number in numbers
-        if (found := evidence.at(said.path, number)) and found.turn.role in _SPOKEN
+        found for number in numbers if (found := evidence.at(said.path, number)) and found.turn.role in SPOKEN
     ]
     if not earlier:
         return None

@@ -43,6 +43,8 @@ def ending(claim: Claim) -> str:
 
 def only_quotes(claim: Claim, sources: Sequence[Said]) -> bool:
     """Whether a claim adds no words to its turns, so that to show both would say it twice."""
+    if claim.by_hand:
+        return False
     # Neither kind of turn is shown beside its claim.
     if all(said.turn.role == "tool" or said.session.kind == "remember" for said in sources):
         return False
@@ -51,18 +53,24 @@ def only_quotes(claim: Claim, sources: Sequence[Said]) -> bool:
     return framed is not None and set(words(framed[1])) <= quoted
 
 
-def claim_entry(tree: Tree, held: Held, sources: Sequence[Said], today: date) -> Entry | None:
-    """A claim that only quotes is given by its facts alone; an event's fact adds nothing to its turn."""
+def claim_entry(
+    tree: Tree, held: Held, sources: Sequence[Said], today: date, *, brief: bool = True, titled: bool = True
+) -> Entry | None:
+    """If `brief`, a claim that only quotes is given by its facts; an event's adds nothing to its turn."""
     claim = held.claim
-    if only_quotes(claim, sources):
+    # Nobody said what a person wrote over it.
+    sources = () if claim.by_hand else sources
+    if brief and only_quotes(claim, sources):
         body = ", ".join(fact for fact in claim.facts if not _is_event(fact))
     else:
         text = clip(pages.plain(tree, claim.text, held.files[0]), _TEXT_CHARACTERS)
-        body = _subject(tree, held, text) + text + (f" {{{', '.join(claim.facts)}}}" if claim.facts else "")
+        subject = _subject(tree, held, text) if titled else ""
+        body = subject + text + (f" {{{', '.join(claim.facts)}}}" if claim.facts else "")
     if not body:
         return None
     past, until = is_past(claim, today), claim.until and f"until {claim.until[:10]}"
     about = (
+        "edited by hand" if claim.by_hand else None,
         claim.kind if claim.kind in ("hypothesis", "inference", "plan") else None,
         f"since {claim.since[:10]}" if claim.since else _said_on(sources),
         ending(claim) if past else until,

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from brain.formats.deletions import Deletion, Span, span_of
 from brain.formats.session import Session, Turn
+from brain.search.edits import reworded
 from brain.text.words import fold_space
 from brain.wiki import claims
 from brain.wiki.claims import Held
@@ -40,10 +41,16 @@ class Said:
 class Evidence:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
+        self._reworded = reworded(tree)
         self._read: dict[Place, Said | None] = {}
         self._deletions: dict[str | None, list[Deletion]] = defaultdict(list)
         for entry in tree.deletions:
             self._deletions[entry.session].append(entry)
+
+    def claim(self, claim_id: str) -> Held | None:
+        """In a person's latest words, whichever copy has them."""
+        held, edit = claims.get(self.tree, claim_id), self._reworded.get(claim_id)
+        return replace(held, claim=edit.united(held.claim)) if held and edit else held
 
     def at(self, path: str, number: int) -> Said | None:
         if (path, number) not in self._read:
@@ -80,7 +87,7 @@ class Evidence:
     def _citing(self, path: str, number: int) -> tuple[Held, ...]:
         query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript = ? AND turn = ?"
         ids = sorted({claim_id for (claim_id,) in self.tree.rows(query, path, number)})
-        return tuple(held for claim_id in ids if (held := claims.get(self.tree, claim_id)))
+        return tuple(held for claim_id in ids if (held := self.claim(claim_id)))
 
 
 def _without(text: str, spans: Iterable[Span]) -> str:

@@ -1,22 +1,23 @@
 """Putting hits on a sheet, each with what a reader needs in order to trust it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from itertools import islice
 
 from brain.formats import layout
 from brain.ops.packet import bearing, dating
-from brain.ops.packet.claim_lines import claim_entry, is_servable, only_quotes
+from brain.ops.packet.claim_lines import claim_entry, is_past, is_servable, only_quotes
 from brain.ops.packet.evidence import Evidence, Said
 from brain.ops.packet.excerpts import excerpt
+from brain.ops.packet.finding import Found
 from brain.ops.packet.reckoning import Reckoner
 from brain.ops.packet.sheet import SHORTEST_LINE, Entry, Section, Sheet, inline
-from brain.ops.packet.topic import Topic
 from brain.ops.packet.turn_packer import BEST, WHOLE_TURN, TurnPacker
 from brain.ops.tokens import bytes_in
 from brain.results import Hit
 from brain.text.english import content_roots
-from brain.wiki import claims
+from brain.wiki import pages
 from brain.wiki.claims import Held
 
 COMPUTED_SHARE = 0.2
@@ -30,14 +31,17 @@ _DAYS_COMPARED = 4
 
 
 class Packer:
-    def __init__(self, sheet: Sheet, evidence: Evidence, topic: Topic, today: date) -> None:
+    def __init__(self, sheet: Sheet, evidence: Evidence, found: Found, today: date) -> None:
         self._sheet = sheet
         self._evidence = evidence
         self._tree = evidence.tree
-        self._topic = topic
+        self._topic = found.topic
+        self._beside = found.beside
         self._today = today
-        self._turns = TurnPacker(sheet, topic.terms, today)
+        self._turns = TurnPacker(sheet, found.topic.terms, today)
         self._claims: dict[str, Held] = {}
+        self._leading = {hit.claim for hit in found.weighed[:BEST]}
+        """These are said in their words, even if they only quote and have no facts."""
         self._claims_room = int(sheet.size * _CLAIMS_SHARE)
         self.files: dict[str, None] = {}
         """Those behind what is on the sheet, in the order in which they were first needed."""
@@ -49,7 +53,7 @@ class Packer:
                 self._sheet.overflowed = True
                 return
             if hit.claim:
-                if held := claims.get(self._tree, hit.claim):
+                if held := self._evidence.claim(hit.claim):
                     self._add_with_history(held)
             elif hit.turn is None:
                 self._add_paragraph(hit)
@@ -60,7 +64,7 @@ class Packer:
         """Whether a hit is a paragraph or a claim that no turn would stand in for."""
         if hit.claim is None:
             return hit.turn is None
-        held = claims.get(self._tree, hit.claim)
+        held = self._evidence.claim(hit.claim)
         return held is not None and not only_quotes(held.claim, self._evidence.behind(held))
 
     def add_antecedents(self) -> None:
@@ -86,16 +90,34 @@ class Packer:
             if self._sheet.room - self._sheet.cost(entry) >= floor:
                 self._sheet.add(entry)
 
-    def add_page(self, path: str) -> None:
-        """Its current claims, in their order, while there is room."""
+    def add_owners_page(self) -> None:
+        """Its other current claims, in their order and without their turns, while there is room."""
+        if (path := pages.of_owner(self._tree)) is None:
+            return
         query = "SELECT id FROM {db}.claims WHERE {seen} AND path = ? AND closed IS NULL ORDER BY rowid"
         for held in self._held(claim_id for (claim_id,) in self._tree.rows(query, path)):
             if self._sheet.room < SHORTEST_LINE:
                 return
-            self._add_with_history(held)
+            if held.id in self._claims or held.claim.closed or is_past(held.claim, self._today):
+                continue
+            sources = self._evidence.behind(held)
+            is_shown = only_quotes(held.claim, sources) and sources[0].place in self._turns.shown
+            if is_shown or (held.claim.citations and not sources):
+                continue
+            entry = claim_entry(self._tree, held, sources, self._today, brief=False, titled=False)
+            if entry and self._sheet.add(replace(entry, section=Section.OWNER)):
+                self.files |= dict.fromkeys((path, *(said.path for said in sources)))
+
+    def is_settled(self) -> bool:
+        """Whether a current fact has every word of the question or, if it has several, a statement does."""
+        current = [held.claim for held in self._claims.values() if not is_past(held.claim, self._today)]
+        texts = [fact for claim in current for fact in claim.facts]
+        if len(self._topic.terms) > 1:
+            texts += (claim.text for claim in current)
+        return self._topic.is_answered_by(texts)
 
     def _held(self, ids: Iterable[str]) -> list[Held]:
-        return [held for claim_id in ids if (held := claims.get(self._tree, claim_id))]
+        return [held for claim_id in ids if (held := self._evidence.claim(claim_id))]
 
     def _claims_of(self, hit: Hit) -> Sequence[Held]:
         if hit.claim:
@@ -133,9 +155,15 @@ class Packer:
         if held.claim.citations and not sources:
             return
         entry = claim_entry(self._tree, held, sources, self._today)
+        if entry is None and held.id in self._leading and not is_past(held.claim, self._today):
+            entry = claim_entry(self._tree, held, sources, self._today, brief=False)
+        if entry and self._topic.is_answered_by(held.claim.facts):
+            entry = replace(entry, order=-1)
         stated = entry is not None and self._add_statement(entry)
         # A claim says what a tool did more briefly than the tool's own turn does.
         turns = [said for said in sources if said.turn.role != "tool"][:_TURNS_A_CLAIM]
+        # They are no evidence for what a person wrote over it.
+        turns = [] if held.claim.by_hand else turns
         for said in turns:
             self._turns.add(
                 said, " ".join(each.quote for each in held.claim.citations if each.path == said.path)
@@ -148,7 +176,7 @@ class Packer:
         """What holds now, and the first step towards it."""
         chain = [held]
         while len(chain) <= _REPLACEMENTS_FOLLOWED and (by := chain[-1].claim.by):
-            if not (following := claims.get(self._tree, by)):
+            if not (following := self._evidence.claim(by)):
                 break
             chain.append(following)
         return [chain[-1], *chain[1:2]]
@@ -165,8 +193,12 @@ class Packer:
         if shown and bearing.is_greeting(said, self._topic.without_names):
             return
         best = len(shown) < _TURNS_WITH_CLAIMS or said.place in islice(shown, _TURNS_WITH_CLAIMS)
-        self._add_turn(said)
-        if best or remembered:
+        beside = said.place in self._beside
+        self._add_turn(said, explains=beside)
+        if said.place in shown:
+            for held in (each for each in said.claims if each.claim.by_hand):
+                self._add_with_history(held)
+        if (best and not beside) or remembered:
             nearest = sorted(
                 said.claims, key=lambda held: -len(content_roots(held.claim.text) & self._topic.terms)
             )

@@ -16,10 +16,10 @@ from brain.results import Context
 from brain.search.cues import FIRST_PERSON
 from brain.search.request import moment
 from brain.text.words import clip, words
-from brain.wiki import pages
 from brain.wiki.tree import Tree
 
 _NAME_CHARACTERS = 60
+_ONESELF = FIRST_PERSON - {"we", "our", "wir", "nous", "мы"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +44,10 @@ def packet(
     if found.strangers:
         names = " or ".join(clip(name, _NAME_CHARACTERS) for name in found.strangers)
         sheet.add(Entry(Section.NOTICES, inline(f"The memory has nothing on {names}.")))
+    if found.only_near:
+        sheet.add(Entry(Section.NOTICES, "No word of the question was found. This is only near in meaning."))
 
-    packer = Packer(sheet, evidence, found.topic, now.date())
+    packer = Packer(sheet, evidence, found, now.date())
     # What is computed rests on the best hits, and must find room before the weaker ones fill it.
     packer.take([*found.weighed[:BEST], *found.turns[:BEST]], reserve=COMPUTED_SHARE)
     packer.add_computed(
@@ -66,7 +68,7 @@ def packet(
                 "The budget is too small for what was found." if crowded else "Nothing matches.",
             )
         )
-    elif not (found.strangers or FIRST_PERSON.isdisjoint(words(question))) and (page := pages.of_owner(tree)):
+    elif _ONESELF.intersection(words(question)) and not (found.strangers or packer.is_settled()):
         # Spare room goes to the page of whoever asks about themselves: "my diet" misses "I'm vegan".
-        packer.add_page(page)
+        packer.add_owners_page()
     return Packet(sheet.text(), tuple(packer.files))

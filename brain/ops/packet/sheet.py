@@ -28,6 +28,7 @@ class Section(IntEnum):
     PAST = 3
     COMPUTED = 4
     TURNS = 5
+    OWNER = 6
 
 
 _HEADINGS = {
@@ -36,6 +37,7 @@ _HEADINGS = {
     Section.PAST: "# No longer true",
     Section.COMPUTED: "# Computed",
     Section.TURNS: "# Turns, oldest first (* best matches)",
+    Section.OWNER: "# Also on the owner's page, though it did not match",
 }
 
 
@@ -53,7 +55,7 @@ class Entry:
     text: str
     group: Group | None = None
     order: int = 0
-    """Within a group. Entries of equal order stay as they were added."""
+    """Within a section or group. Entries of equal order stay as they were added."""
 
 
 def inline(text: str) -> str:

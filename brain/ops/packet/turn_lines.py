@@ -20,7 +20,8 @@ _CLOSINGS = 8
 
 
 def turn_entry(said: Said, text: str, remarks: list[str], today: date, *, best: bool) -> Entry:
-    remarks = [*_other_day(said), *islice(dict.fromkeys(_closings(said, today)), _CLOSINGS), *remarks]
+    changes = (*_closings(said, today), *_corrections(said))
+    remarks = [*_other_day(said), *islice(dict.fromkeys(changes), _CLOSINGS), *remarks]
     label = f"t{said.turn.number}{'*' if best else ''} {_speaker(said.turn)}"
     label += f" [{'; '.join(remarks)}]" if remarks else ""
     return Entry(Section.TURNS, f"{label}: {indented(text)}".rstrip(), _group(said, today), said.turn.number)
@@ -54,6 +55,12 @@ def _other_day(said: Said) -> Iterator[str]:
     started = said.session.started
     if said.day and (started is None or started.date() != said.day):
         yield f"said {said.day}"
+
+
+def _corrections(said: Said) -> Iterator[str]:
+    for held in said.claims:
+        if held.claim.by_hand and not held.claim.closed:
+            yield f"claim {held.id} was since edited by hand"
 
 
 def _closings(said: Said, today: date) -> Iterator[str]:

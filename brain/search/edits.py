@@ -1,0 +1,28 @@
+"""Claims that a person has reworded in one file. The next write marks them, and updates their copies."""
+
+from dataclasses import replace
+
+from brain.formats import layout
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.store import history
+from brain.store.catalog import is_nameable
+from brain.wiki.tree import Tree
+
+
+def reworded(tree: Tree) -> dict[str, Claim]:
+    """By id, whether or not the person has committed the edit."""
+    selection = ("-1", f"--grep=^{history.CHECKS}: ", tree.commit, "--")
+    last = next(history.commits(tree.git, *selection, first_parent=True), None)
+    if last is None:
+        return {}
+    committed = history.deltas(tree.git, last.id, tree.commit) if last.id != tree.commit else []
+    found = {}
+    for path in sorted({*tree.change, *(delta.path for delta in committed)}):
+        if is_nameable(path) and layout.holds_claims(path) and (saved := tree.parsed(path)):
+            before = Document(path, tree.git.blob(f"{last.id}:{path}") or b"")
+            old = {claim.id: (claim.text, claim.facts) for claim in before.claims()}
+            for claim in saved.claims():
+                if claim.id and claim.id in old and old[claim.id] != (claim.text, claim.facts):
+                    found[claim.id] = replace(claim, by_hand=True)
+    return found
