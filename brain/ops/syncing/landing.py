@@ -40,6 +40,9 @@ class _Files(Mapping[str, bytes | None]):
 def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> list[Finding]:
     tree, git = writer.tree, writer.tree.git
     ours = tree.commit
+    if lineage.theirs_stale and not (lineage.ours_stale or lineage.carried):
+        # The remote has only the old version of what is here.
+        return []
     if lineage.ours_stale and lineage.theirs_stale:
         purging.require_possible(git)
     warnings = merge(tree, lineage.base, theirs, progress)
