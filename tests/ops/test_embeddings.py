@@ -140,5 +140,7 @@ def test_what_is_only_near_in_meaning_is_said_to_be_and_pads_nothing(modelled, c
     assert POT in searched.out and "No word of the query was found" in searched.err
     assert not cli("--memory", modelled.path, "search", "chili").err
     assert "No word of the question was found" in modelled.context("kitchen appliance").text
+    modelled.remember("Black beans went into the chili.", subject="Chili")
+    modelled.reindex()
     text = modelled.context("What went into the chili?").text
     assert POT in text and not any(other in text for other in (*OTHERS, "No word"))

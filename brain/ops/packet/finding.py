@@ -6,6 +6,7 @@ from datetime import date, datetime
 from functools import partial
 from typing import Protocol
 
+from brain.formats import layout
 from brain.ops.packet import bearing
 from brain.ops.packet.evidence import Evidence, Place
 from brain.ops.packet.strangers import HITS_READ, strangers
@@ -19,11 +20,13 @@ from brain.text.english import content_roots
 GOOD = 20
 """How many hits count as good: they name the speakers, feed what is computed, and have dates resolved."""
 _BYTES_A_HIT, _FEWEST_HITS, _MOST_HITS = 80, 20, 2000
-_FAINT_TURN, _FAINT_CLAIM = 0.35, 0.25
-"""A hit with less than this share of the best one's score does not bear on the question."""
+_FAINT_CLAIM, _FAINT_TURN, _NEAR, _NEAR_IF_ANSWERED = 0.25, 0.35, 0.05, 0.2
+"""Shares of the best hit's score."""
 _NO_EVIDENCE = ("priors", "session")
 """These signals order the turns that match, but would lift any other turn too."""
+_LEADING = 3
 _GUESSES = 10
+"""How many hits are shown of those found when no word of the question was."""
 _CLAIM_AREAS = ("knowledge", "notes")
 _ALL_BUT_SPEAKER = [signal for signal in SIGNALS if signal != "speaker"]
 
@@ -49,8 +52,8 @@ class Found:
     """Turns, claims and paragraphs, ranked together."""
     weighed: list[Hit]
     """`mixed`, with claims on the topic in place of those that share only a name with the question."""
-    beside: set[Place]
-    """The turns that do not match, but lie beside one that does."""
+    doubtful: set[Place]
+    """The turns that may bear on the question, though they match it faintly or not at all."""
     topic: Topic
     strangers: list[str]
     only_near: bool
@@ -60,15 +63,17 @@ class Found:
 def find(evidence: Evidence, search: Search, question: str, budget: int, now: datetime, mode: str) -> Found:
     ranked = partial(search, mode=mode, now=now)
     limit = min(max(budget * BYTES_A_TOKEN // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
-    turns, beside = _bearing_turns(evidence, ranked, question, limit)
-    places = {(hit.path, hit.turn) for hit in turns}
+    terms, together = content_roots(question), ranked(question, limit=GOOD)
+    standing = (hit for hit in together[:_LEADING] if layout.is_page(hit.path) and hit.status == "current")
+    answered = bool(terms) and any(terms <= content_roots(hit.text) for hit in standing)
+    turns, doubtful = _bearing_turns(evidence, ranked, question, limit, answered=answered)
+    places = _places(turns)
     mixed = [
         hit
-        for hit in _clear(ranked(question, limit=GOOD), _FAINT_CLAIM)
+        for hit in _clear(together, _FAINT_CLAIM)
         if hit.claim or hit.turn is None or (hit.path, hit.turn) in places
     ]
 
-    terms = content_roots(question)
     has_words = any(terms & content_roots(hit.text) for hit in mixed)
     only_near = bool(mixed) and not (has_words or search(question, limit=1, mode="lexical", now=now))
     if only_near:
@@ -82,32 +87,38 @@ def find(evidence: Evidence, search: Search, question: str, budget: int, now: da
 
     by_word = partial(search, limit=HITS_READ, mode="lexical", without=_ALL_BUT_SPEAKER)
     unknown = strangers(question, evidence, by_word)
-    return Found(turns, mixed, topic.weigh(evidence.tree, mixed), beside, topic, unknown, only_near)
+    return Found(turns, mixed, topic.weigh(evidence.tree, mixed), doubtful, topic, unknown, only_near)
 
 
 def _bearing_turns(
-    evidence: Evidence, ranked: Callable[..., list[Hit]], question: str, limit: int
+    evidence: Evidence, ranked: Callable[..., list[Hit]], question: str, limit: int, *, answered: bool
 ) -> tuple[list[Hit], set[Place]]:
-    """The turns that bear on the question, and the places of those that are only beside a match.
+    """The turns that bear on the question, and the places of those among them that only may.
 
-    Any turn may match clearly. Else it must be spoken and have a word of the question, or be a user's
-    and lie beside one: an answer is often in other words, but a faint likeness in meaning is mostly chance.
+    A turn bears if it matches clearly, or is spoken and has a word of the question. An answer is often in
+    other words, so a user's turn may bear if it lies beside such a word, or is somewhat near in meaning.
+    It must be nearer once the question is `answered` by a page's claim that has all its words.
     """
     ranked, terms = partial(ranked, question, limit=limit * 2, area="sessions"), content_roots(question)
-    clear = {(hit.path, hit.turn) for hit in _clear(ranked(without=_NO_EVIDENCE), _FAINT_TURN)}
-    by_words = {(hit.path, hit.turn) for hit in ranked(mode="lexical")}
-    turns, beside = [], set()
-    for hit in ranked(limit=limit):
+    found, plainly = ranked(limit=limit), ranked(without=_NO_EVIDENCE)
+    clear, possible = _places(_clear(plainly, _FAINT_TURN)), _places(ranked(mode="lexical"))
+    possible |= _places(_clear(plainly, _NEAR_IF_ANSWERED if answered else _NEAR))
+    turns, doubtful = [], set()
+    for hit in found:
         place = hit.path, hit.turn or 0
         if place in clear:
             turns.append(hit)
-        elif place in by_words and (said := evidence.at(*place)):
+        elif place in possible and (said := evidence.at(*place)):
             if said.turn.role in bearing.SPOKEN and terms & content_roots(said.text):
                 turns.append(hit)
             elif said.turn.role == "user":
                 turns.append(hit)
-                beside.add(place)
-    return turns, beside
+                doubtful.add(place)
+    return turns, doubtful
+
+
+def _places(hits: Sequence[Hit]) -> set[Place]:
+    return {(hit.path, hit.turn or 0) for hit in hits}
 
 
 def _clear(hits: Sequence[Hit], faint: float) -> list[Hit]:

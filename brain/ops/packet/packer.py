@@ -36,7 +36,7 @@ class Packer:
         self._evidence = evidence
         self._tree = evidence.tree
         self._topic = found.topic
-        self._beside = found.beside
+        self._doubtful = found.doubtful
         self._today = today
         self._turns = TurnPacker(sheet, found.topic.terms, today)
         self._claims: dict[str, Held] = {}
@@ -109,12 +109,9 @@ class Packer:
                 self.files |= dict.fromkeys((path, *(said.path for said in sources)))
 
     def is_settled(self) -> bool:
-        """Whether a current fact has every word of the question or, if it has several, a statement does."""
-        current = [held.claim for held in self._claims.values() if not is_past(held.claim, self._today)]
-        texts = [fact for claim in current for fact in claim.facts]
-        if len(self._topic.terms) > 1:
-            texts += (claim.text for claim in current)
-        return self._topic.is_answered_by(texts)
+        """Whether a current fact has every word of the question."""
+        current = (held.claim for held in self._claims.values() if not is_past(held.claim, self._today))
+        return any(self._topic.is_answered_by(claim.facts) for claim in current)
 
     def _held(self, ids: Iterable[str]) -> list[Held]:
         return [held for claim_id in ids if (held := self._evidence.claim(claim_id))]
@@ -193,12 +190,12 @@ class Packer:
         if shown and bearing.is_greeting(said, self._topic.without_names):
             return
         best = len(shown) < _TURNS_WITH_CLAIMS or said.place in islice(shown, _TURNS_WITH_CLAIMS)
-        beside = said.place in self._beside
-        self._add_turn(said, explains=beside)
+        doubtful = said.place in self._doubtful
+        self._add_turn(said, explains=doubtful)
         if said.place in shown:
             for held in (each for each in said.claims if each.claim.by_hand):
                 self._add_with_history(held)
-        if (best and not beside) or remembered:
+        if (best and not doubtful) or remembered:
             nearest = sorted(
                 said.claims, key=lambda held: -len(content_roots(held.claim.text) & self._topic.terms)
             )
