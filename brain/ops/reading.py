@@ -14,7 +14,7 @@ from brain.store.git import Git
 from brain.store.transaction import is_landing
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World
-from brain.wiki import claims, pages, sessions, set_aside
+from brain.wiki import claims, pages, rewording, sessions, set_aside
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 
@@ -97,14 +97,8 @@ def describe(tree: Tree, held: Held) -> ClaimInfo:
         until=claim.until,
         when=claim.when,
         by=claim.by,
-        by_hand=claim.by_hand or _is_freshly_edited(tree, held),
+        by_hand=rewording.is_by_hand(tree, claim),
     )
-
-
-def _is_freshly_edited(tree: Tree, held: Held) -> bool:
-    """An edit is read at once, but marked only when the next write commits it."""
-    old = claims.get(tree.base, held.id) if any(path in tree.change for path in held.files) else None
-    return old is not None and (old.claim.text, old.claim.facts) != (held.claim.text, held.claim.facts)
 
 
 def _session_id(tree: Tree, transcript: str) -> str:

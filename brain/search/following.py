@@ -11,7 +11,7 @@ from pathlib import Path
 
 from brain.formats import layout
 from brain.progress import Progress, track
-from brain.search import edits, schema, state, watch
+from brain.search import schema, state, watch
 from brain.search.passages import Passages
 from brain.search.state import State, Withdrawal
 from brain.search.terms import name_term
@@ -21,7 +21,7 @@ from brain.store.catalog import is_nameable
 from brain.store.git import Git
 from brain.store.places import JOURNAL
 from brain.store.transaction import recover
-from brain.wiki import claims, sessions
+from brain.wiki import claims, rewording, sessions
 from brain.wiki.tree import Tree
 
 OpenTree = Callable[[], contextlib.AbstractContextManager[Tree]]
@@ -38,7 +38,7 @@ def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *,
     checked = time.time_ns()
     with open_tree() as tree:
         edited = {path: hashlib.sha256(data or b"").hexdigest() for path, data in tree.change.items()}
-        reworded = edits.reworded(tree)
+        reworded = rewording.reworded(tree)
         # A claim's other copies leave the index with its rewording, and return if that is taken back.
         for claim_id, claim in reworded.items():
             for path, copy in claims.copies(tree, claim_id).items():

@@ -80,6 +80,11 @@ def find(git: Git, revision: str) -> Commit:
     return next(commits(git, "-1", identifier, "--", first_parent=True))
 
 
+def last_write(git: Git, commit: str) -> Commit | None:
+    """Brain's newest commit. Whatever came after it is a person's."""
+    return next(commits(git, "-1", f"--grep=^{CHECKS}: ", commit, "--", first_parent=True), None)
+
+
 def is_ancestor(git: Git, commit: str, of: str) -> bool:
     return git.attempt("merge-base", "--is-ancestor", commit, of) is not None
 

@@ -161,6 +161,6 @@ def _labelled(site: Site, held: Held, tokens: list[Token]) -> list[Token]:
         for before, token in pairwise(tokens):
             if before.type == "s_close" and token.content.strip() == claim.note:
                 token.content = " "
-    edited = '<span class="badge quiet">edited by hand</span> ' if claim.by_hand else ""
+    edited = '<span class="badge quiet">edited by hand</span> ' if site.is_by_hand(held) else ""
     why = f'<a class="why" href="{UP}claim/{held.id}.html">why</a>' if held.id in site.claim_ids else ""
     return [_html(opening), *tokens, _html(f"{edited}{why}</span>")]

@@ -12,7 +12,7 @@ from brain.store import history
 from brain.store.history import Commit
 from brain.truth.world import World
 from brain.viewer import addresses
-from brain.wiki import claims, pages, sessions
+from brain.wiki import claims, pages, rewording, sessions
 from brain.wiki.claims import Held
 from brain.wiki.pages import PageInfo
 from brain.wiki.sessions import SessionInfo
@@ -77,6 +77,9 @@ class Site:
 
     def claim(self, claim_id: str) -> Held | None:
         return claims.get(self.tree, claim_id)
+
+    def is_by_hand(self, held: Held) -> bool:
+        return rewording.is_by_hand(self.tree, held.claim)
 
     def text_of(self, held: Held) -> str:
         return pages.plain(self.tree, held.claim.text, held.files[0])

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from brain.formats import deletions, layout
+from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.forgotten import Barrier
@@ -29,6 +30,8 @@ class Tree:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.git = catalog.git
+        self.reworded: dict[str, Claim] | None = None
+        """What `rewording` has found. Set it empty where the change is not a person's."""
         self._change = Change(str(self.git.directory))
         self._documents: dict[str, Document] = {}
         self._unsaved: set[str] = set()

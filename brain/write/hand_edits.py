@@ -26,7 +26,7 @@ def follow(tree: Tree, commit: str | None = None) -> bool:
     `commit` is for a tree over which another clone's commit has been laid.
     """
     commit = commit or tree.commit
-    last = last_write(tree.git, commit)
+    last = history.last_write(tree.git, commit)
     if last is None or last.id == commit:
         return last is None or upkeep.is_due(tree, last.time.timestamp())
     deltas = history.deltas(tree.git, last.id, commit)
@@ -40,12 +40,6 @@ def follow(tree: Tree, commit: str | None = None) -> bool:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
     indexes.refresh(tree, (delta.path for delta in deltas))
     return True
-
-
-def last_write(git: Git, commit: str) -> history.Commit | None:
-    """Brain's newest commit. Whatever came after it is a person's."""
-    selection = ("-1", f"--grep=^{history.CHECKS}: ", commit, "--")
-    return next(history.commits(git, *selection, first_parent=True), None)
 
 
 def _saved(git: Git, delta: history.Delta) -> Document | None:

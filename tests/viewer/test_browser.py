@@ -18,10 +18,11 @@ from brain.viewer.server import application
 from brain.web.listening import in_background
 
 FLAGS = (
-    *("--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usage"),
+    *("--headless", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usage"),
     *("--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--no-proxy-server", "--window-size=1100,800"),
 )
+FOCUSED = "return [document.activeElement.id, document.activeElement.textContent]"
 DRAWN = "return document.getElementById('canvas')._cyreg.cy.edges().map(edge => edge.style('line-style'))"
 
 
@@ -37,6 +38,8 @@ def browser():
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     for flag in FLAGS:
         options.add_argument(flag)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium does not start as root without it.
     # Given the driver's path, Selenium neither downloads nor reports anything.
     with webdriver.Chrome(options, Service(driver)) as started:
         yield started
@@ -95,7 +98,8 @@ def walk_the_graph(browser):
     assert set(browser.execute_script(DRAWN)) == {"solid"}
     assert '<b>Odd</b> "page"' in one(browser, "ul.context").text
     one(browser, "ul.context").find_element("link text", "Miso").send_keys(Keys.ENTER)
-    WebDriverWait(browser, 20, 0.02).until(lambda _: browser.switch_to.active_element.text == "Miso")
+    # Read in one step, since the list that holds the focused link is about to be replaced.
+    WebDriverWait(browser, 20, 0.02).until(lambda _: browser.execute_script(FOCUSED) == ["centre", "Miso"])
     assert "The vet" in one(browser, "ul.evidence").text
     ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
     assert one(browser, "article h1").text == "Miso"

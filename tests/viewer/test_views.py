@@ -127,10 +127,10 @@ def test_what_is_forgotten_is_not_exported_from_the_history(copy, tmp_path):
 
 
 def test_a_hand_edit_is_labelled_and_a_reason_is_given_once(copy, tmp_path):
-    edit(copy.path / "knowledge/entities/nadia.md", "lives in Braga.", "lives in central Braga.")
     copy.retract("lives_in(nadia, porto)")
     imported(copy, session("untitled", "I decided to learn German."))
     copy.dream(embed=False)
+    edit(copy.path / "knowledge/entities/nadia.md", "lives in Braga.", "lives in central Braga.")
     site = exporting(copy.path, tmp_path / "site")
     page = read(site, "page/nadia-*").text
     assert re.search(r"central Braga\. \d+ edited by hand", page) and page.count("edited by hand") == 1

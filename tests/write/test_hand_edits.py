@@ -157,3 +157,14 @@ def test_a_fault_in_a_persons_wording_does_not_keep_the_claim_from_closing(wiki)
     assert wiki.retract("aaaaaaaaaa").closed == ("aaaaaaaaaa",)
     assert wiki.undo().reopened == ("aaaaaaaaaa",)
     assert wiki.remember("She moved on.", facts=["works_at(nadia, globex)"]).closed == ("aaaaaaaaaa",)
+
+
+def test_only_the_words_since_an_edit_are_called_a_persons(memory):
+    said = memory.remember("I keep two bees.", subject="Bees")
+    edit(memory.path / said.files[0], "I keep two bees. [", "I keep three bees. [")
+    assert memory.why(said.id).claims[0].by_hand
+    git(memory.path, "commit", "--all", "--message", "Count again")
+    assert memory.why(said.id).claims[0].by_hand
+    memory.remember("I like tea.")
+    assert memory.why(said.id).claims[0].by_hand
+    assert not memory.why(said.id, known_at=said.commit).claims[0].by_hand

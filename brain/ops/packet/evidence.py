@@ -7,10 +7,10 @@ from datetime import date
 
 from brain.formats.deletions import Deletion, Span, span_of
 from brain.formats.session import Session, Turn
-from brain.search.edits import reworded
 from brain.text.words import fold_space
 from brain.wiki import claims
 from brain.wiki.claims import Held
+from brain.wiki.rewording import reworded
 from brain.wiki.tree import Tree
 
 Place = tuple[str, int]

@@ -27,6 +27,8 @@ def world_at(git: Git, as_of: str | None, known_at: str | None, progress: Progre
         return
     with Tree.at_head(git, progress) as tree:
         commit, then = _commit_at(tree, known_at)
+        # An earlier wording is not an edit of today's.
+        tree.reworded = {}
         for delta in history.deltas(git, commit, tree.commit):
             if is_nameable(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
                 tree.write(delta.path, git.blob(delta.old) if delta.old else None)

@@ -51,7 +51,7 @@ def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list
 def _follow_their_edits(side: Side, commit: str, progress: Progress) -> None:
     """Edits pushed with Git alone have not reached their claims' copies, and a merge would hide them."""
     git = side.git
-    last = hand_edits.last_write(git, commit)
+    last = history.last_write(git, commit)
     if last is None or not any(
         layout.holds_claims(each.path) for each in history.deltas(git, last.id, commit)
     ):

@@ -11,9 +11,18 @@ from brain.wiki.tree import Tree
 
 
 def reworded(tree: Tree) -> dict[str, Claim]:
-    """By id, whether or not the person has committed the edit."""
-    selection = ("-1", f"--grep=^{history.CHECKS}: ", tree.commit, "--")
-    last = next(history.commits(tree.git, *selection, first_parent=True), None)
+    """By id, whether or not the person has committed the edit. For readers: it is worked out once a tree."""
+    if tree.reworded is None:
+        tree.reworded = _since_the_last_write(tree)
+    return tree.reworded
+
+
+def is_by_hand(tree: Tree, claim: Claim) -> bool:
+    return claim.by_hand or claim.id in reworded(tree)
+
+
+def _since_the_last_write(tree: Tree) -> dict[str, Claim]:
+    last = history.last_write(tree.git, tree.commit)
     if last is None:
         return {}
     committed = history.deltas(tree.git, last.id, tree.commit) if last.id != tree.commit else []
