@@ -45,6 +45,32 @@ CASES = {
         ["SQLite is too slow for the aggregations. We decided to switch to DuckDB."],
         ["We decided to switch to DuckDB.", "SQLite is too slow. We switched to Docker."],
     ),
+    "Our ORM is Prisma.": (
+        ["Prisma is history.", "Drizzle has replaced Prisma.", "the orm is drizzle now"],
+        [
+            "Removed the Prisma seed script.",
+            "Drizzle replaces Prisma in the admin tool.",
+            "I nearly ripped Prisma out.",
+            "The Prisma client is gone.",
+        ],
+    ),
+    "queue: rabbitmq": (
+        ["rabbitmq is out, kafka is in", "moved the queue to sqs"],
+        ["rabbitmq is out", "killed rabbitmq", "rabbitmq -> postgres", "moved the audit queue to sqs"],
+    ),
+    "Uploads are stored in S3.": (
+        ["uploads go to R2 now rather than S3", "Uploads aren't in S3 anymore."],
+        ["Thumbnails go to R2 rather than S3.", "The logo isn't in S3 anymore."],
+    ),
+    "Going with Quillon for billing.": (["We gave up on Quillon."], ["Quillon is gone."]),
+    "Remind me to renew the wildcard cert before March.": (
+        ["Renewed the wildcard cert, good for another year."],
+        ["Renewed the wildcard cert, everything broke.", "Renewed the client cert."],
+    ),
+    "At some point, add rate limiting to the login endpoint.": (
+        ["login rate limiting is merged"],
+        ["signup rate limiting is merged", "The login endpoint is done."],
+    ),
     "We use Postgres for orders.": ([], ["Postgres is too slow for the reports. We switched to SQLite."]),
     "We decided to use Redis for queues and Postgres for orders.": ([], ["We're dropping Redis."]),
     "Always use pnpm in this repo, never npm.": (["We switched from pnpm to bun."], []),
@@ -93,6 +119,43 @@ def test_what_closes_and_what_does_not(wiki):
     ended = {each.citations[0].session for each in wiki.memory.claims(all=True) if each.status == "ended"}
     assert len(first) == len(cases)
     assert [case for n, case in enumerate(cases) if (f"p{n}-1" in ended) != case[2]] == []
+
+
+def test_a_terse_choice_is_kept_and_a_tool_named_in_passing_is_not(wiki):
+    choices = [
+        "jest for unit tests",
+        "Warehouse: Redshift.",
+        "use pnpm in this repo",
+        "Search will be backed by Typesense.",
+        "I picked Mapbox for the store locator.",
+    ]
+    passing = [
+        "use jq to pull the ids out",
+        "Use pytest for this one.",
+        "the problem is webpack",
+        "the background is black",
+        "The request is blocked by Cloudflare.",
+        "Is our ORM Prisma?",
+        "Maybe Redis for the cache.",
+        "go with a plain for loop",
+    ]
+    wiki.dream(work(1, " | ".join(choices + passing)))
+    assert sorted(each.citations[0].quote for each in wiki.noted()) == sorted(choices)
+    assert all(each in wiki.section("shop", "Decisions") for each in choices)
+
+
+def test_work_put_off_stays_open_wherever_in_a_session_it_is_said(wiki):
+    said = "remind me to rotate the db password | A: Will do. | We need to escape the quotes. | A: Escaped."
+    wiki.dream(work(1, f"Fix the parser. | A: Fixed the parser. | {said} | Run it. | A: It ran. | Thanks."))
+    left_open = [
+        each.citations[0].quote for each in wiki.memory.claims() if each.text.startswith("Left open")
+    ]
+    assert left_open == ["remind me to rotate the db password"]
+
+
+def test_a_digit_straight_after_a_quotation_is_read(wiki):
+    wiki.dream(session("s", 'I love "Rocky"2 so much.', started="2025-03-03T10:00:00Z"))
+    assert statuses(wiki, "Rocky") == ["current"]
 
 
 @pytest.mark.parametrize("step", [1, -1])

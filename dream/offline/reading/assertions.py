@@ -5,7 +5,7 @@ from datetime import date
 from functools import lru_cache
 
 from dream.offline.reading.choices import choices
-from dream.offline.reading.clauses import Clause, clauses
+from dream.offline.reading.clauses import Clause, clauses, project_clauses
 from dream.offline.reading.deeds import Deed, deed
 from dream.offline.reading.language import Language, detect
 from dream.offline.reading.stances import OF_TOOLS, SINGLE, TASTES, Stance, stances
@@ -32,7 +32,8 @@ class Assertions:
 @lru_cache(maxsize=8192)
 def assertions(quote: str, today: date | None, *, in_project: bool = False) -> Assertions:
     spoken = detect(quote)
-    found = list(clauses(quote, today, spoken)) if spoken.stance_cues else []
+    cut = project_clauses if in_project else clauses
+    found = list(cut(quote, today, spoken)) if spoken.stance_cues else []
     taken: list[Stance] = []
     deeds: list[Deed] = []
     unread: list[tuple[Clause, list[Stance | None]]] = []

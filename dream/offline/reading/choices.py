@@ -7,8 +7,9 @@ from datetime import date
 from brain.formats.citation import Citation
 from brain.formats.session import Session
 from brain.text.words import fold_space, stem, stems
-from dream.offline.reading.clauses import Clause
+from dream.offline.reading.clauses import Clause, project_clauses, without_asides
 from dream.offline.reading.language import Language, detect
+from dream.offline.reading.stack import given_up, kinds_of, taken_up
 from dream.offline.reading.stances import OF_TOOLS, Stance, stances
 from dream.offline.reading.things import Thing, things
 
@@ -25,17 +26,20 @@ def choices(
         return plain
     if _is_framed(so_far, spoken):
         return [each if each and each.holds else None for each in plain]
-    bare = _without_asides(clause, spoken)
+    bare = without_asides(clause, spoken)
     cued = stances(bare, last, today, spoken, spoken.choice_cues)
     read = [each and replace(each, joint=True) for each in cued] or stances(bare, last, today, spoken)
     of_tools = [each for each in read if each and each.relation in OF_TOOLS]
+    named = _by_name(bare, of_tools, spoken)
+    if named and not any(each and each.is_fact for each in plain):
+        return [*named]
     if not of_tools:
         return plain
     facts = [each for each in plain if each and each.is_fact]
     begun = [
         replace(each, kinds=kinds_of(each.thing.name, spoken)) for each in facts or of_tools if each.holds
     ]
-    ended = [_traded(each, spoken) for each in of_tools if not each.holds]
+    ended = [_traded(each, spoken) for each in named or of_tools if not each.holds]
     if not ended and len(begun) == 1 and begun[0].kinds and spoken.pattern("in_its_place").search(bare.text):
         ended = _complained_of(so_far[-3:-1], begun[0], spoken)
         begun = [replace(begun[0], instead=True)]
@@ -52,11 +56,6 @@ def choices(
     return [*ended, *begun, *([] if whole else [None])]
 
 
-def kinds_of(name: str, spoken: Language) -> frozenset[str]:
-    """The groups of rival tools that a name belongs to."""
-    return frozenset(group for group in spoken.words("rivals") if name.lower() in group.split("/"))
-
-
 def is_meant(session: Session, cited: Citation) -> bool:
     """Whether the rest of its turn, and the user's next, leave a change standing and this project's."""
     said = (turn.text for turn in session.turns[cited.turn - 1 :] if turn.live and turn.role == "user")
@@ -68,6 +67,23 @@ def is_meant(session: Session, cited: Citation) -> bool:
         or spoken.pattern("second_thoughts").search(spoken.spelt_out(after))
         or spoken.pattern("calling_off").match(spoken.spelt_out(following[:_OPENING]))
     )
+
+
+def states_a_choice(quote: str, spoken: Language) -> bool:
+    """Whether a sentence gives a named tool as the project's own, however tersely."""
+    if any(spoken.pattern(name).search(quote) for name in ("unsure", "doubt")):
+        return False
+    return any(
+        taken_up(without_asides(each, spoken), spoken) for each in project_clauses(quote, None, spoken)
+    )
+
+
+def _by_name(clause: Clause, read: Sequence[Stance], spoken: Language) -> list[Stance]:
+    """What the names alone show, where the cues for whole clauses have missed it."""
+    if any(not each.holds for each in read):
+        return []
+    ended = given_up(clause, spoken)
+    return ended or ([] if read else taken_up(clause, spoken))
 
 
 def _is_framed(so_far: Sequence[Clause], spoken: Language) -> bool:
@@ -86,13 +102,6 @@ def _traded(ended: Stance, spoken: Language) -> Stance:
     ):
         return replace(ended, thing=replace(thing, scope=thing.scope.difference(stems(other[2]))))
     return ended
-
-
-def _without_asides(clause: Clause, spoken: Language) -> Clause:
-    """A date that is taken out takes its comma with it, so the dated text is searched too."""
-    aside = spoken.pattern("aside").search(clause.dated_text)
-    text = clause.text.removesuffix(aside[0].lstrip(", ")).rstrip(", ") if aside else clause.text
-    return replace(clause, text=spoken.pattern("aside").sub("", text))
 
 
 def _complained_of(before: Sequence[Clause], new: Stance, spoken: Language) -> list[Stance]:

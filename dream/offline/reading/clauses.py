@@ -12,6 +12,7 @@ from dream.offline.reading.prose import sentences
 _ENCLOSED = re.compile(r"""["“]([^"“”]+)["”]|`([^`]+)`|\*+([^*]+)\*+|(?<!\w)['‘](\w[^'‘’]*)['’](?!\w)""")
 _STRESSED = re.compile(r"\*+([a-z]+)\*+")
 _PLACEHOLDER = re.compile(r"§(\d+)")
+_LABEL = re.compile(r"(?::| [-–—]+) (?=[\w.+#-]+(?: [A-Z]\w+)?\W*$)")
 _SUBJECT = re.compile(r"(?:i|we) ", re.IGNORECASE)
 
 
@@ -40,7 +41,9 @@ def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause
     def put_aside(span: re.Match[str]) -> str:
         inside = next(filter(None, span.groups()))
         quotations.append(inside.rstrip(".,!"))
-        return f"§{len(quotations) - 1}" + ("." if inside.endswith(".") else "")
+        # A digit straight after it would change the placeholder's number.
+        gap = " " if span.string[span.end() : span.end() + 1].isdigit() else ""
+        return f"§{len(quotations) - 1}" + ("." if inside.endswith(".") else "") + gap
 
     text = spoken.spelt_out(_ENCLOSED.sub(put_aside, _STRESSED.sub(r"\1", quote.replace("§", " "))))
     for sentence in sentences(text, spoken, stop_at_paste=False):
@@ -61,6 +64,18 @@ def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause
                 yield clause
             else:
                 opening = clause.when
+
+
+def project_clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause]:
+    """In notes on a project, a label and its value are one clause: "Backups: done", "CI: Jenkins"."""
+    return clauses(_LABEL.sub(" is ", quote), today, spoken)
+
+
+def without_asides(clause: Clause, spoken: Language) -> Clause:
+    """A date that is taken out takes its comma with it, so the dated text is searched too."""
+    aside = spoken.pattern("aside").search(clause.dated_text)
+    text = clause.text.removesuffix(aside[0].lstrip(", ")).rstrip(", ") if aside else clause.text
+    return replace(clause, text=spoken.pattern("aside").sub("", text))
 
 
 def _unled(text: str, spoken: Language) -> str:

@@ -74,10 +74,10 @@ class Stance:
         return {self.who, "we"} if self.joint and self.who in _SPEAKERS else {self.who}
 
     def _does_the_job_of(self, earlier: "Stance") -> bool:
-        """Both must be for one stated purpose, and be known as rivals."""
+        """The new one must be for a stated purpose of the old one's, and the two be known as rivals."""
         new, old = self.thing, earlier.thing
         rivals = bool(self.kinds & earlier.kinds)
-        return rivals and bool(new.scope) and new.scope == old.scope and {*new.core}.isdisjoint(old.core)
+        return rivals and bool(new.scope) and new.scope <= old.scope and {*new.core}.isdisjoint(old.core)
 
     def _gives_up(self, thing: Thing) -> bool:
         """Whoever has gone off dragons has gone off books about them."""

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 from brain.text.words import stem
 from dream.offline.reading.assertions import assertions
-from dream.offline.reading.choices import kinds_of
+from dream.offline.reading.choices import states_a_choice
 from dream.offline.reading.descriptions import describes
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.language import Cue, Language
 from dream.offline.reading.names import subjects
 from dream.offline.reading.prose import Sentence, shortened, trimmed
 from dream.offline.reading.results import LONGEST_QUOTE, Introduced, Observation, Quote, Subject
+from dream.offline.reading.stack import kinds_of
 from dream.offline.reading.stances import TASTES, Stance
 from dream.offline.reading.tasks import finished
 from dream.offline.reading.topics import CODING_TOPIC, DRAFT_TOPIC, topic
@@ -24,6 +25,7 @@ _DEFINING = 0.75
 _DEPENDENT = 0.3
 _CHANGE_OF_TASTE = Cue("correction", _DEFINING)
 _CHANGE_OF_TOOL = Cue("correction", 0.65, setting="work", topic=CODING_TOPIC)
+_CHOICE_OF_TOOL = Cue("decision", 0.6, setting="work", topic=CODING_TOPIC)
 # Kept for what it may close, and too slight for a page.
 _PROGRESS = Cue("event", _DEPENDENT, topic=CODING_TOPIC)
 _DESCRIPTION = Cue("fact", 0.7)
@@ -132,11 +134,13 @@ def _changes_taste(sentence: Sentence, plain: str, language: Language) -> bool:
 
 
 def _change_in_project(sentence: Sentence, language: Language) -> Cue | None:
-    """A tool given up, or work done. A name that is not known may be a mere class or file."""
+    """A tool taken up or given up, or work done. A name that is not known may be a mere class or file."""
     said = assertions(sentence.text, None, in_project=True).stances
     changed = [each.thing for each in said if each.displaces or each.instead]
     if any(kinds_of(each.name, language) for each in changed):
         return _CHANGE_OF_TOOL
+    if states_a_choice(sentence.text, language):
+        return _CHOICE_OF_TOOL
     named = any(each.proper or " " not in each.name for each in changed)
     return _PROGRESS if named or finished(sentence.text) else None
 

@@ -17,7 +17,7 @@ _SUBSTANCE_OF_AN_ANSWER = 4
 
 def summarise(dialogue: Dialogue, calls: Sequence[Call], observations: Sequence[Observation]) -> Summary:
     about = _about(dialogue, observations)
-    left_open = [*_unanswered(dialogue), *open_todos(calls), *_next_steps(dialogue)]
+    left_open = [*_unanswered(dialogue), *open_todos(calls), *_next_steps(dialogue), *_put_off(dialogue)]
     return Summary(
         title=dialogue.session.title or (_title(about, dialogue) if about else None),
         about=about,
@@ -167,6 +167,16 @@ def _next_steps(dialogue: Dialogue) -> Iterator[Quote]:
                 continue
             elif stated or (under_heading and sentence.listed):
                 yield speech.quote(sentence)
+
+
+def _put_off(dialogue: Dialogue) -> Iterator[Quote]:
+    """What a user leaves for another day, wherever in a project's session they say it."""
+    for speech in dialogue.speeches if dialogue.session.project else ():
+        language = speech.language
+        if speech.by_user and not language.pattern("make_believe").search(speech.text):
+            for sentence in _quotable(speech, dialogue):
+                if not sentence.asks and language.pattern("put_off").search(sentence.text):
+                    yield speech.quote(sentence)
 
 
 def _title(about: Quote, dialogue: Dialogue) -> str:

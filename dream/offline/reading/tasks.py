@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from brain.text.words import stem, words
-from dream.offline.reading.clauses import Clause, clauses, restored
+from dream.offline.reading.clauses import Clause, project_clauses, restored, without_asides
 from dream.offline.reading.language import Language, detect
 
 _MAKING, _MENDING = "making", "mending"
+_REPORTS = ("work_is_done", "did_work", "work_unwanted", "work_called_off")
 _ACTIONS = (_MAKING, _MENDING, "removing")
 
 
@@ -22,14 +23,14 @@ class Task:
 
     def finishes(self, wanted: "Task", *, by_its_head: bool = False) -> bool:
         """Whether it is the same work, neither more nor less. Fixing a script is not removing it."""
-        terms = wanted.head if by_its_head else wanted.terms
-        if self.action is None and wanted.action and self.terms == {*terms, wanted.action}:
-            return True
+        named = self.action is None and wanted.action in self.terms
+        terms = self.terms - {wanted.action} if named else self.terms
         alike = self.action == wanted.action or {self.action, wanted.action} in (
             {None, _MAKING},
             {None, _MENDING},
         )
-        return alike and self.terms == terms and (len(terms) > 1 or not by_its_head)
+        short = by_its_head and len(self.terms) > 1 and wanted.head <= terms <= wanted.terms
+        return (named or alike) and (terms == wanted.terms or short)
 
 
 @lru_cache(maxsize=4096)
@@ -49,17 +50,15 @@ def finished(quote: str) -> tuple[Task, ...]:
         spoken.pattern(name).search(spoken.spelt_out(quote)) for name in ("unsure", "doubt", "unfinished")
     ):
         return ()
-    return tuple(filter(None, (_done(each, spoken) for each in clauses(_uncut(quote), None, spoken))))
-
-
-def _uncut(quote: str) -> str:
-    """A label and its state are one clause: "Backups: done"."""
-    return re.sub(r"(?::| [-–—]+) (?=\w+\W*$)", " is ", quote)
+    return tuple(filter(None, (_done(each, spoken) for each in project_clauses(quote, None, spoken))))
 
 
 def _done(clause: Clause, spoken: Language) -> Task | None:
-    text = spoken.pattern("task_end").sub("", clause.text)
-    matches = (spoken.pattern(name).fullmatch(text) for name in ("work_is_done", "did_work", "work_unwanted"))
+    bare = without_asides(clause, spoken).text
+    if spoken.pattern("setback").search(clause.text, len(bare)):
+        return None
+    text = spoken.pattern("task_end").sub("", bare)
+    matches = (spoken.pattern(name).fullmatch(text) for name in _REPORTS)
     found = next(filter(None, matches), None)
     return _task(found, clause.quotations, spoken) if found else None
 

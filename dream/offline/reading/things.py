@@ -68,6 +68,12 @@ def trimmed_thing(text: str, spoken: Language) -> str:
     return spoken.pattern("thing_end").sub("", text).strip(" ,")
 
 
+def named_thing(name: str, limit: str, spoken: Language) -> Thing:
+    """A thing whose name is already known, limited by whatever the other words say."""
+    around = _Phrase(spoken, ())
+    return Thing(name, name, around.core(name), frozenset(), frozenset(around.telling(limit)), proper=True)
+
+
 def things(text: str, quotations: tuple[str, ...], spoken: Language, limit: str = "") -> list[Thing | None]:
     """The things that a verb's object lists, with None for one that only its context could identify."""
     first, *others = spoken.pattern("thing_parallel").split(text)
@@ -137,11 +143,13 @@ class _Phrase:
             return None
         told = stems(f"{self.lead} {self.about} {self.restored(said)} {self.tail}")
         sorts = frozenset(sort for sort in _SORTS if not self._stems_of(sort).isdisjoint(told))
-        core = tuple(self._telling(name) or stems(name)) + tuple(re.findall(r"[+#]+", name))
-        scope = frozenset(self._telling(self.restored(f"{self.tail} {self.limit}")))
+        scope = frozenset(self.telling(self.restored(f"{self.tail} {self.limit}")))
         phrase = self.restored(self.about + bare + (self.tail if scope or not proper else ""))
         plain = not spoken.pattern("points_away").search(self.tail) and len(phrase.split()) <= _LONGEST_PHRASE
-        return Thing(name, phrase, core, sorts, scope, proper, bool(self.about), plain)
+        return Thing(name, phrase, self.core(name), sorts, scope, proper, bool(self.about), plain)
+
+    def core(self, name: str) -> tuple[str, ...]:
+        return (*(self.telling(name) or stems(name)), *re.findall(r"[+#]+", name))
 
     def restored(self, text: str) -> str:
         return restored(text, self.quotations)
@@ -149,7 +157,7 @@ class _Phrase:
     def _stems_of(self, listed: str) -> set[str]:
         return set(map(stem, self.spoken.words(listed)))
 
-    def _telling(self, text: str) -> list[str]:
+    def telling(self, text: str) -> list[str]:
         empty = set().union(*map(self._stems_of, (*_SORTS, "of_anything")))
         said = (stem(word) for word in words(text) if word not in self.spoken.words("common"))
         return [_CENTURY.sub("", each) for each in said if each not in empty]
