@@ -1,6 +1,7 @@
 """A project's decisions reversed and to-dos done, and what the owner has remembered. All is invented."""
 
 import pytest
+from offline.wikis import work
 from support import session
 
 REDIS = "We decided to use Redis for the session cache."
@@ -95,12 +96,6 @@ CASES = {
 }
 
 
-def work(month, text, project="shop"):
-    turns = [("assistant", each[3:]) if each.startswith("A: ") else each for each in text.split(" | ")]
-    started = f"2025-{month:02}-03T10:00:00Z"
-    return session(f"{project}-{month}", *turns, ("assistant", "OK."), started=started, project=f"/{project}")
-
-
 def statuses(wiki, words):
     return [each.status for each in wiki.memory.claims(all=True) if words in each.text]
 
@@ -146,7 +141,12 @@ def test_a_terse_choice_is_kept_and_a_tool_named_in_passing_is_not(wiki):
 
 def test_work_put_off_stays_open_wherever_in_a_session_it_is_said(wiki):
     said = "remind me to rotate the db password | A: Will do. | We need to escape the quotes. | A: Escaped."
-    wiki.dream(work(1, f"Fix the parser. | A: Fixed the parser. | {said} | Run it. | A: It ran. | Thanks."))
+    wiki.dream(
+        work(
+            1,
+            f"Fix the parser. | A: Fixed the parser. | {said} | Not now, add a test. | A: It ran. | Thanks.",
+        )
+    )
     left_open = [
         each.citations[0].quote for each in wiki.memory.claims() if each.text.startswith("Left open")
     ]

@@ -7,6 +7,12 @@ def on(month, *messages, **more):
     return session(f"s{month}", *messages, started=f"2025-{month:02}-03T10:00:00Z", **more)
 
 
+def work(month, text, project="shop"):
+    turns = [("assistant", each[3:]) if each.startswith("A: ") else each for each in text.split(" | ")]
+    started = f"2025-{month:02}-03T10:00:00Z"
+    return session(f"{project}-{month}", *turns, ("assistant", "OK."), started=started, project=f"/{project}")
+
+
 def by(name, text):
     return {"role": "user", "name": name, "content": text}
 
