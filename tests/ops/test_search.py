@@ -99,7 +99,8 @@ def test_the_turn_of_a_remember_closes_and_reopens_with_its_claim(memory):
     def status():
         return memory.search("kiln hot", area="sessions")[0].status
 
-    memory.remember("The kiln is hot", when="lit(kiln)")
+    with pytest.warns(UserWarning, match="nothing defines lit/1"):
+        memory.remember("The kiln is hot", when="lit(kiln)")
     assert status() == "unsupported"
     lit = memory.remember("A flame shows", facts=["lit(kiln)"])
     assert status() is None
