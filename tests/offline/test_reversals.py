@@ -153,6 +153,11 @@ def test_work_put_off_stays_open_wherever_in_a_session_it_is_said(wiki):
     assert left_open == ["remind me to rotate the db password"]
 
 
+def test_a_remark_after_a_dash_is_no_labels_value(wiki):
+    wiki.dream(work(1, "We use Redis - obviously."))
+    assert [each.facts for each in wiki.noted()] == [("uses(shop, redis)",)]
+
+
 def test_a_digit_straight_after_a_quotation_is_read(wiki):
     wiki.dream(session("s", 'I love "Rocky"2 so much.', started="2025-03-03T10:00:00Z"))
     assert statuses(wiki, "Rocky") == ["current"]

@@ -39,9 +39,7 @@ def _report(tree: Tree, held: Held) -> Saying | None:
 
 def _finishes(report: Saying, task: Task, *, by_its_head: bool) -> bool:
     done = finished(report.held.claim.citations[0].quote)
-    return any(
-        each.finishes(task) or (by_its_head and each.finishes(task, by_its_head=True)) for each in done
-    )
+    return any(each.finishes(task, by_its_head=by_its_head) for each in done)
 
 
 def _left_open(tree: Tree, project: str) -> Iterator[Held]:

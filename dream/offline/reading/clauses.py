@@ -12,7 +12,6 @@ from dream.offline.reading.prose import sentences
 _ENCLOSED = re.compile(r"""["“]([^"“”]+)["”]|`([^`]+)`|\*+([^*]+)\*+|(?<!\w)['‘](\w[^'‘’]*)['’](?!\w)""")
 _STRESSED = re.compile(r"\*+([a-z]+)\*+")
 _PLACEHOLDER = re.compile(r"§(\d+)")
-_LABEL = re.compile(r"(?::| [-–—]+) (?=[\w.+#-]+(?: [A-Z]\w+)?\W*$)")
 _SUBJECT = re.compile(r"(?:i|we) ", re.IGNORECASE)
 
 
@@ -68,7 +67,7 @@ def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause
 
 def project_clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause]:
     """In notes on a project, a label and its value are one clause: "Backups: done", "CI: Jenkins"."""
-    return clauses(_LABEL.sub(" is ", quote), today, spoken)
+    return clauses(spoken.pattern("label").sub(r"\1 is ", quote), today, spoken)
 
 
 def without_asides(clause: Clause, spoken: Language) -> Clause:

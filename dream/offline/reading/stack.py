@@ -67,9 +67,7 @@ def _stance(
 ) -> Stance:
     said = restored(clause.text[name.start : name.end], clause.quotations)
     idle = spoken.words("of_a_choice")
-    words = (
-        each for each in _TOKEN.findall(limit) if each.lower() not in idle and stem(each.lower()) not in idle
-    )
+    words = (each for each in _TOKEN.findall(limit) if idle.isdisjoint((each.lower(), stem(each.lower()))))
     thing = named_thing(said, restored(" ".join(words), clause.quotations), spoken)
     kinds = kinds_of(said, spoken)
     return Stance("we", "uses", thing, holds, when=clause.when, joint=True, instead=instead, kinds=kinds)

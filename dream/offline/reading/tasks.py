@@ -22,7 +22,7 @@ class Task:
     """Of "a cleanup job for old sessions", the cleanup job."""
 
     def finishes(self, wanted: "Task", *, by_its_head: bool = False) -> bool:
-        """Whether it is the same work, neither more nor less. Fixing a script is not removing it."""
+        """Whether it is the same work, in full or `by_its_head`. Fixing a script is not removing it."""
         named = self.action is None and wanted.action in self.terms
         terms = self.terms - {wanted.action} if named else self.terms
         alike = self.action == wanted.action or {self.action, wanted.action} in (
