@@ -1,7 +1,7 @@
 """Summaries and project pages. Every conversation here is invented."""
 
 import pytest
-from support import session
+from support import imported, session
 
 
 def work(day, *steps, project="/src/shop"):
@@ -170,3 +170,10 @@ def test_the_real_transcripts(wiki, shared_data):
     wiki.dream()
     assert any(wiki.section(name, "Open work") for name in wiki.pages())
     assert wiki.sound()
+
+
+@pytest.mark.parametrize("said", ["npm run e2e", "Ich mag Tee", "Мне нравится чай", "我喜欢喝茶"])
+def test_a_project_can_be_dreamt_in_any_language(memory, said):
+    imported(memory, work(1, said))
+    result = memory.dream()
+    assert (result.sessions, result.waiting, result.set_aside) == (1, 0, ())

@@ -67,7 +67,8 @@ def clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause
 
 def project_clauses(quote: str, today: date | None, spoken: Language) -> Iterator[Clause]:
     """In notes on a project, a label and its value are one clause: "Backups: done", "CI: Jenkins"."""
-    return clauses(spoken.pattern("label").sub(r"\1 is ", quote), today, spoken)
+    # A template is compiled even if nothing matches, and a language without this pattern has no group.
+    return clauses(spoken.pattern("label").sub(lambda label: f"{label[1]} is ", quote), today, spoken)
 
 
 def without_asides(clause: Clause, spoken: Language) -> Clause:
