@@ -107,6 +107,8 @@ class Conversation:
     messages: tuple[Message, ...]
     tools: tuple["Tool", ...] = ()
     max_output: int = MAX_OUTPUT
+    schema: Mapping[str, Any] | None = None
+    """For a structured call, which has no tools: the JSON Schema of the reply's text."""
 
     def estimated_input(self) -> int:
         """From its bytes, or from the provider's last count and the bytes since, whichever is more."""

@@ -45,6 +45,8 @@ class Fault:
     code: str
     message: str
     remedy: str
+    heuristic: bool = False
+    """A guess from the wording, which a reviewer can overrule. Any other fault is final."""
 
     def at(self, path: str, line: int, claim_id: str | None) -> Finding:
         return Finding(path, line, self.code, self.message, self.remedy, claim_id)
