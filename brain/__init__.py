@@ -26,6 +26,7 @@ __all__ = [  # noqa: F405
     "DreamResult",
     "Effects",
     "Exported",
+    "FailedDream",
     "Finding",
     "Forgotten",
     "FormatError",

@@ -1,49 +1,27 @@
 """Commands that report on the memory."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 from brain.cli import offering
-from brain.cli.claim_lines import conflict_line
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, show_report
-from brain.results import Status
+from brain.cli.status_lines import status_lines
 from brain.telling import claim_line
-from brain.text.words import counted
 
 app = typer.Typer()
 
 
 @app.command()
 def status(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Count sessions, pages and claims, and say what is waiting.
+    """Count sessions, pages and claims, and say what is waiting or has failed.
 
     Example: brain status
     """
     with open_memory(ctx) as memory:
         result = memory.status()
-    show(result, as_json, _status_lines(result))
-
-
-def _status_lines(result: Status) -> Iterator[str]:
-    yield result.path
-    advice = " for `brain dream`" if result.waiting else ""
-    yield f"{counted(result.sessions, 'session')}, {result.waiting:,} waiting{advice}"
-    yield ", ".join(
-        map(counted, (result.pages, result.notes, result.claims), ("page", "note", "current claim"))
-    )
-    yield from (f"set aside: {each.session}: {each.reason}" for each in result.set_aside)
-    yield from map(conflict_line, result.conflicts)
-    if result.unreviewed:
-        yield f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
-    if result.queued:
-        yield f"{counted(result.queued, 'captured conversation')} queued for the next write"
-    if result.hook_failures:
-        yield f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`"
-    if result.edited:
-        yield f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"
+    show(result, as_json, status_lines(result))
 
 
 @app.command()

@@ -1,15 +1,17 @@
 """Counting and listing what a memory holds."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats import layout
 from brain.ops.pages import naming
 from brain.progress import Progress
-from brain.results import CitationInfo, ClaimInfo, Status
-from brain.store import capture_queue, failures
+from brain.results import CitationInfo, ClaimInfo, FailedDream, Status
+from brain.store import capture_queue, failures, last_dream
 from brain.store.git import Git
 from brain.store.transaction import is_landing
 from brain.truth.conflicts import conflicts
@@ -62,6 +64,20 @@ def status(tree: Tree) -> Status:
         edited=len(tree.change),
         queued=len(capture_queue.due(tree.git.root)),
         hook_failures=len(failures.listed(tree.git.root)),
+        failed_dream=failed_dream(tree.git.root),
+        overdue=len(set(last_dream.overdue(tree, tree.git.root))),
+    )
+
+
+def failed_dream(root: Path) -> FailedDream | None:
+    last = last_dream.failure(root)
+    if last is None:
+        return None
+    return FailedDream(
+        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(last.time)),
+        engine=last.engine,
+        reason=last.error or "",
+        remedy="Run `brain dream` to go on from where it stopped. `brain doctor` checks your settings.",
     )
 
 

@@ -27,6 +27,14 @@ class SetAside:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class FailedDream:
+    time: str
+    engine: str
+    reason: str
+    remedy: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Conflict:
     kind: str
     """`value`: rival values of a `#single` relation. `alias`: a name that several pages have.
@@ -56,6 +64,10 @@ class Status:
     queued: int = 0
     """Conversations that a hook has captured, and that the next write imports."""
     hook_failures: int = 0
+    failed_dream: FailedDream | None = None
+    """The last Dream on this machine, if it failed or was killed."""
+    overdue: int = 0
+    """Waiting or queued sessions that arrived over two days ago, with no Dream since."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,6 +8,7 @@ from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.gate import forgotten
 from brain.gate.edits import Edit
+from brain.ops.reading import failed_dream
 from brain.progress import Progress, silent, track
 from brain.results import Report
 from brain.store.catalog import Catalog
@@ -103,6 +104,8 @@ def _unwanted(visit: Visit, tree: Tree) -> Notes:
 
 
 def backlog(visit: Visit, tree: Tree) -> Notes:
+    if failed := failed_dream(visit.root):
+        yield Note("warning", f"The last Dream failed: {failed.reason}", "Mend that, and run `brain dream`.")
     if waiting := len(sessions.waiting(tree)):
         yield Note("warning", f"{counted(waiting, 'session')} waiting.", "Run `brain dream`.")
     aside = set_aside.current(tree) if (visit.root / layout.LOCAL).is_dir() else []

@@ -14,6 +14,7 @@ from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.importers.projects import project_of
 from brain.ops.compact_index import fitting, head_lines, listed_pages, owner_page, page_lines, size_of
+from brain.store import last_dream
 from brain.store.glance import Rows, StaleError, glance
 from brain.text.own_output import mark
 from brain.text.words import clip
@@ -102,7 +103,7 @@ class _Composer:
         name = clip(project.rstrip("/").rpartition("/")[2] or project, 60)
         pages = self._count("documents WHERE {seen} AND folder = 'knowledge'")
         head = head_lines(self._root, clip(self._owner, 80), pages, self._count("sessions WHERE {seen}"))
-        head = fitting([*head, _GUIDE], MOST_BYTES // 3)
+        head = fitting([*head, _GUIDE, *self._dream_warning()], MOST_BYTES // 3)
         owners = owner_page(self._catalog, self._owner)
         personal = self._gists_on(owners)
         sections = {_PREFERENCES: self._lines(personal, "preference", 15)}
@@ -129,6 +130,18 @@ class _Composer:
         body = _take_turns(sections, for_body)
         index = page_lines(self._best_pages(), pages, room - size_of(body))
         return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))
+
+    def _dream_warning(self) -> list[str]:
+        """At most one line, in fixed words: an error can quote a provider or a session."""
+        if last_dream.failure(self._root):
+            problem = "the last Dream failed"
+        elif any(last_dream.overdue(self._catalog, self._root)):
+            problem = "Dream is overdue"
+        elif last_dream.has_set_aside(self._catalog, self._root):
+            problem = "Dream set some sessions aside"
+        else:
+            return []
+        return [f"This memory may be out of date: {problem}. The user can run `brain status` for the fix."]
 
     def _fill(self, sections: dict[str, list[str]], of_pages: dict[str, _Source], room: int) -> None:
         """Spare room goes to what the pages hold beyond each section's share, a line for each in turn."""

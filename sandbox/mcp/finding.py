@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from brain.cli.status_lines import status_lines
 from brain.errors import NotFoundError
 from sandbox.agent.tools import within
-from sandbox.mcp.offers import Call, Offer, Skip, unmarked
+from sandbox.mcp.offers import Call, Offer, Skip, paged, unmarked
 
 if TYPE_CHECKING:
     from sandbox.exploring.read_tools import Reader
@@ -25,6 +26,11 @@ def _tokens(budget: int) -> int:
 def index(call: Call, budget: _Budget = 2000) -> str:
     """What the memory holds: whose it is, and its main pages with a line each. Open one with `read`."""
     return call.shared.context(budget=_tokens(budget)).text
+
+
+def status(call: Call, skip: Skip = 0) -> str:
+    """Whether the memory is up to date: what is waiting, and why a Dream failed or is overdue."""
+    return paged(status_lines(call.memory.status()), skip)
 
 
 def context(
@@ -128,4 +134,5 @@ OFFERS = (
     Offer(grep, "Find exact text"),
     Offer(read, "Read a page or conversation"),
     Offer(recall, "Ask the memory agent"),
+    Offer(status, "Show the memory's status"),
 )

@@ -16,11 +16,13 @@ from support import edit, git, imported, session
 
 from brain import Memory
 from brain.logic.engine import Engine
+from brain.store import last_dream
 from brain.text.own_output import without_marked
 from sandbox.mcp.server import build, http_app
 
 CLIENT = types.Implementation(name="test-host", version="1")
 READERS = {
+    "status",
     "index",
     "context",
     "search",
@@ -295,3 +297,8 @@ def test_remember_says_what_it_redacted_and_which_page_may_be_meant(host):
     said = host("remember", text="Her password is hunter2222", subject="Naddia")
     assert "redacted, and is not stored" in said and "like it: knowledge/entities/nadia.md" in said
     assert "hunter2222" not in said
+
+
+def test_status_gives_a_failed_dream(memory, host):
+    last_dream.record(memory.path, engine="openai", error="There is no API key.")
+    assert "There is no API key." in host("status")

@@ -14,18 +14,19 @@ from brain.ops import working_sets
 from brain.ops.provided import provided
 from brain.progress import silent
 from brain.search import state
-from brain.store import capture_queue, catalog, failures
+from brain.store import capture_queue, catalog, failures, last_dream
 from brain.store.capture_queue import Capture
 from brain.store.git import Git
 from brain.store.places import CATALOG, local_folder
 from brain.wiki.tree import Tree
 
 # Money spent is no text, and losing the count would lift the day's budget.
-_KEPT = (".gitignore", "spent.json", state.VECTORS)
+_KEPT = (".gitignore", "spent.json", last_dream.FILE, state.VECTORS)
 
 
 def clear(git: Git, entries: Iterable[Deletion]) -> None:
     """Call it once the commit has landed, with no `Tree` open. It can be repeated."""
+    last_dream.erase_error(git.root)
     _clear_local(git)
     _clear_captures(git.root, Barrier(entries))
     if any(working_sets.made_from(git.root)):

@@ -1,0 +1,139 @@
+"""How this machine's last Dream ended, and whether the next is overdue.
+
+A Dream holds a lock from `started` to `record`. One that began, never ended and holds no lock was killed.
+Hooks import this module, so it must stay quick to load.
+"""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from brain.disk import write_atomically
+from brain.errors import StoreError
+from brain.formats import layout
+from brain.store import capture_queue
+from brain.store.glance import Rows
+from brain.store.places import local_folder
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+FILE = "last-dream.json"
+
+_OVERDUE_SECONDS = 2 * 86400
+_LONGEST_ERROR = 1000
+_KILLED = "It was stopped before it finished."
+_ERASED = "Its error was erased by `brain forget`."
+_WAITING = (
+    "SELECT id, path FROM {db}.sessions AS session WHERE {seen} AND turns > coalesce((SELECT through FROM "
+    "main.documents WHERE path = replace(session.path, '/transcript.md', '/summary.md')), 0)"
+)
+
+_held: "dict[Path, BaseFileLock]" = {}
+
+
+class LastDream(NamedTuple):
+    time: float
+    """When it ended, or else when it began."""
+    engine: str
+    ended: bool
+    error: str | None
+
+
+def started(root: Path, *, engine: str) -> None:
+    """Call `record` when the Dream ends. Like it, this never raises."""
+    with contextlib.suppress(OSError, StoreError):
+        local_folder(root)
+        if root not in _held:
+            lock = _lock(root)
+            lock.acquire()
+            _held[root] = lock
+        _write(root, LastDream(time.time(), engine, ended=False, error=None))
+
+
+def record(root: Path, *, engine: str, error: str | None) -> None:
+    """`error` is None for success. Never raises: a full disk must not hide the Dream's own error."""
+    from brain.text.secrets import redact
+    from brain.text.words import clip
+
+    if error is not None:
+        error = clip(redact(error.encode(errors="replace").decode()), _LONGEST_ERROR) or "It gave no reason."
+    with contextlib.suppress(OSError, StoreError):
+        _write(root, LastDream(time.time(), engine, ended=True, error=error))
+    if lock := _held.pop(root, None):
+        lock.release()
+
+
+def erase_error(root: Path) -> None:
+    """An error can quote a session. That the Dream failed, and when, is kept."""
+    last = _read(root)
+    if last is None:
+        (root / layout.LOCAL / FILE).unlink(missing_ok=True)
+    elif last.error:
+        _write(root, last._replace(error=_ERASED))
+
+
+def failure(root: Path) -> LastDream | None:
+    """The last Dream, if it failed or was killed."""
+    last = _read(root)
+    if last and not last.ended:
+        # OSError includes the timeout, which means that it is still running.
+        with contextlib.suppress(OSError), _lock(root).acquire(timeout=0):
+            if (last := _read(root)) and not last.ended:
+                last = last._replace(error=_KILLED)
+    return last if last and last.error else None
+
+
+def overdue(catalog: Rows, root: Path) -> Iterator[str]:
+    """The ids of the sessions, stored or queued, that arrived over two days ago and since the last Dream."""
+    last = _read(root)
+    after, before = last.time if last else 0, time.time() - _OVERDUE_SECONDS
+    if after >= before:
+        return
+    passed_over = _set_aside(root)
+    for capture in capture_queue.due(root):
+        if after < capture.queued < before and capture.transcript.stem not in passed_over:
+            yield capture.transcript.stem
+    for session, path in catalog.rows(_WAITING):
+        # A transcript is written when it arrives, and asking Git for that time is too slow for a hook.
+        with contextlib.suppress(OSError):
+            if session not in passed_over and after < os.stat(f"{root}/{path}").st_mtime < before:  # noqa: PTH116
+                yield session
+
+
+def has_set_aside(catalog: Rows, root: Path) -> bool:
+    """Whether a session that was set aside is still waiting."""
+    return any(catalog.rows(f"{_WAITING} AND id = ?", session) for session in _set_aside(root))
+
+
+def _set_aside(root: Path) -> set[str]:
+    """The ids in the file of `brain.wiki.set_aside`, which is too slow for a hook to import."""
+    try:
+        return {
+            entry["session"] for entry in json.loads((root / layout.LOCAL / "set-aside.json").read_bytes())
+        }
+    except (OSError, ValueError, TypeError, KeyError):
+        return set()
+
+
+def _lock(root: Path) -> "BaseFileLock":
+    from filelock import FileLock
+
+    return FileLock(root / layout.LOCAL / "last-dream.lock", thread_local=False)
+
+
+def _write(root: Path, last: LastDream) -> None:
+    write_atomically(local_folder(root) / FILE, json.dumps(last._asdict()).encode(), sync=False)
+
+
+def _read(root: Path) -> LastDream | None:
+    try:
+        held = json.loads((root / layout.LOCAL / FILE).read_bytes())
+        error = None if held["error"] is None else str(held["error"])
+        return LastDream(float(held["time"]), str(held["engine"]), bool(held["ended"]), error)
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
