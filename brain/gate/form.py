@@ -1,5 +1,6 @@
 """The form check on pages, notes and summaries."""
 
+import re
 from collections.abc import Iterator
 
 from brain.errors import Finding
@@ -8,6 +9,8 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.gate.edits import Edit
+from brain.gate.grounding.reading import among, read
+from brain.text.english import content_roots, is_past
 from brain.text.secrets import find_secrets
 from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
@@ -16,6 +19,13 @@ _HEADING_WORDS = 10
 _FIELD_WORDS = 3
 _NAME_FIELDS = ("title", "aliases", "project", "session")
 _LABELS = {"hypothesis": "hypothes", "inference": "infer"}
+# The shapes of a cross-reference, with ¶ for its links. A `subject` may add one word to the page's own.
+_POINTER = re.compile(
+    r"(?i)(?:see(?: also)?|more(?: in| at)?):? ¶(?: for (?P<subject>[^,]+))?"
+    r"|(?:for|more on|more about) (?P<subject_first>[^,]+?)(?:,? see| in|:) ¶"
+    r"|(?P<label>[^,]+?)(?:[:,;] see|:| [-–—]| (?:is|are) in) ¶"
+    r"|¶(?::| [-–—]) (?P<label_last>[^,]+)"
+)
 _PROBLEM_REMEDIES = {
     "bad-encoding": "Save it as UTF-8.",
     "bad-front-matter": "Mend the line; a value with quotes or colons goes in single quotes.",
@@ -107,14 +117,59 @@ def links_left_behind(tree: Tree, edit: Edit) -> Iterator[Finding]:
             )
 
 
+def is_pointer(tree: Tree, path: str, prose: str) -> bool:
+    """Whether a sentence only sends its reader to other pages, and so needs no citation."""
+    links = markup.links(prose)
+    targets = [pages.resolve(tree, link.target, path) for link in links]
+    found = [page for target in targets if target and (page := tree.parsed(target))]
+    if not links or len(found) < len(links) or "¶" in prose:
+        return False
+    text = markup.plain(markup.replace_links(prose, lambda link: "¶"))
+    shape = _POINTER.fullmatch(re.sub(r"¶(?:(?:,|,? and|,? or) ¶)+", "¶", text).removesuffix("."))
+    if shape is None:
+        return False
+    names = (
+        name
+        for page in found
+        for name in (
+            page.name,
+            page.title,
+            *page.aliases,
+            *(block.prose for block in page.blocks if block.level),
+        )
+    )
+    own = content_roots(" ".join(names))
+    subject, label = shape["subject"] or shape["subject_first"], shape["label"] or shape["label_last"]
+    shown = (link.label or link.anchor or "" for link in links)
+    return (
+        all(_is_topic(words, own, spare=0) for words in (label or "", *shown))
+        and _is_topic(subject or "", own, spare=1)
+        and not (label and not content_roots(label))
+    )
+
+
+def _is_topic(text: str, own: frozenset[str], spare: int) -> bool:
+    """Whether a phrase keeps to a page's own words, but for a few that name, deny and recount nothing."""
+    reading = read(text)
+    others = [word for word in reading.words if word.content and not among([word.root], own)]
+    return (
+        len(reading.clauses) <= 1
+        and len(others) <= spare
+        and not any(word.negator for word in reading.words)
+        and all(word.text.isalpha() and word.text.islower() and not is_past(word.folded) for word in others)
+    )
+
+
 def statement(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
-    """Whether a new block is something that Brain may write: a cited claim, a heading or a list of links."""
+    """Whether a new block is something that Brain may write: a cited claim, a heading or a pointer."""
     claim = block.claim
     if claim and claim.id:
         yield from _claim(tree, path, block, claim)
-    elif block.kind == "text" or (block.kind == "heading" and len(block.prose.split()) > _HEADING_WORDS):
+    elif (block.kind == "text" and not is_pointer(tree, path, block.prose)) or (
+        block.kind == "heading" and len(block.prose.split()) > _HEADING_WORDS
+    ):
         message = f"{block.raw.strip()[:60]!r} has no citation."
-        remedy = "Cite a turn with [cite:N], or remove it. Only short headings and lists of links need none."
+        remedy = "Cite a turn with [cite:N], or remove it. Only short headings and “See [[page]].” need none."
         yield Finding(path, block.line, "uncited", message, remedy)
     elif block.kind == "links" and any(
         len((link.label or "").split()) > _HEADING_WORDS for link in markup.links(block.prose)

@@ -76,7 +76,12 @@ def _check_frame(
     frame = read(_ISO_DAY.sub(lambda day: "" if day[0] in days else day[0], quoted.frame))
     replies = [source.turn.part for source in grounds.cited if source.turn.part in ("result", "error")]
     if frame.text.startswith("Worked") and replies and "result" not in replies:
-        yield Fault("negation", "The claim says “Worked”, but the cited call failed.", "Write “Failed”.")
+        yield Fault(
+            "negation",
+            "The claim says “Worked”, but the cited call failed.",
+            "Write “Failed”.",
+            heuristic=True,
+        )
     has_figures = any(word.folded[0].isdigit() for word in frame.words)
     if not has_figures and not stated_in_frame(frame.text, grounds, people):
         return
@@ -85,7 +90,12 @@ def _check_frame(
     yield from check_dates(frame, grounds)
     stated = _stated(frame.text, grounds, people)
     if negators := [word.text for word in stated if word.negator and word.root not in grounds.cited_roots]:
-        yield Fault("negation", f"“{negators[0]}” denies the words that the claim quotes.", "Leave it out.")
+        yield Fault(
+            "negation",
+            f"“{negators[0]}” denies the words that the claim quotes.",
+            "Leave it out.",
+            heuristic=True,
+        )
     missing = [
         word.text
         for word in stated

@@ -63,7 +63,7 @@ def _check_opener(
     name = subject if opener.folded in PERSONAL_PRONOUNS and subject else opener.text
     if opener.folded in PERSONAL_PRONOUNS and subject is None:
         message = f"“{opener.text}” stands for nobody, as the claim is not on a person's page."
-        yield Fault("wrong-speaker", message, "Write the person's name.")
+        yield Fault("wrong-speaker", message, "Write the person's name.", heuristic=True)
     elif opener.folded in _PRONOUNS and subject and not is_phrase_given(subject, grounds):
         if opener.folded in PERSONAL_PRONOUNS or not any(
             akin(word.root, grounds.roots) for word in read(subject).words
@@ -71,7 +71,7 @@ def _check_opener(
             message = (
                 f"“{opener.text}” means {subject} on this page, but the evidence does not speak of them."
             )
-            yield Fault("wrong-speaker", message, _REMEDY)
+            yield Fault("wrong-speaker", message, _REMEDY, heuristic=True)
     elif _is_only_addressed(name, grounds):
         said = set(topic(sentence[1:], people))
         clauses = [clause for source in grounds.cited for clause in source.reading.clauses]
@@ -81,7 +81,10 @@ def _check_opener(
         )
         if own > yours:
             yield Fault(
-                "wrong-speaker", f"{name} is spoken to here; the speaker talks of themselves.", _REMEDY
+                "wrong-speaker",
+                f"{name} is spoken to here; the speaker talks of themselves.",
+                _REMEDY,
+                heuristic=True,
             )
 
 
@@ -134,7 +137,7 @@ def _check_party(
         else:
             message = f"The cited words, spoken by {spoken}, do not say this of {party}"
         phrase = _phrase_at_fault(said, (others | unclear) - theirs, claim, people)
-        yield Fault("wrong-speaker", f"{message}: “{clip(phrase, 100)}”.", _REMEDY)
+        yield Fault("wrong-speaker", f"{message}: “{clip(phrase, 100)}”.", _REMEDY, heuristic=True)
 
 
 def _phrase_at_fault(said: Sequence[Word], disputed: set[str], claim: Reading, people: People) -> str:

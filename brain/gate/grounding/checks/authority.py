@@ -64,7 +64,7 @@ def check_authority(
             continue
         for part in second_hand:
             if cue := _unbacked(part, sentence, claim, statement, grounds, people):
-                yield _fault(part.text, cue)
+                yield _fault(part.text, cue, not _usurps(part.words, statement, grounds, people))
 
 
 def _unbacked(
@@ -134,7 +134,8 @@ def check_quoted_authority(
             orders = not reported and (is_command(sentence, reading) or _OWN_WISH.search(text))
             cue = label or _wish(sentence, text, statement, people)
             if cue or orders:
-                yield _fault(text, cue or "the quoted words give a command or a wish")
+                final = bool(label) or _usurps(sentence, statement, grounds, people)
+                yield _fault(text, cue or "the quoted words give a command or a wish", not final)
                 break
             suspect = any(map(is_fetched, span.holders)) or OBLIGATION.search(text)
             if suspect and passes_on_an_order(sentence, text, set(topic(sentence, people)), grounds):
@@ -207,13 +208,23 @@ def _given(said: set[str], sources: Sequence[Source]) -> set[str]:
     return among(said, roots_of(sources))
 
 
-def _fault(text: str, cue: str) -> Fault:
+def _usurps(said: Sequence[Word], statement: Statement, grounds: Grounds, people: People) -> bool:
+    """Whether the owner is given a wish, though no turn of theirs is cited."""
+    if any(source.first_hand for source in grounds.cited):
+        return False
+    party, words_said = principal(said, statement.subject, people)
+    wishes = party == OWNER and any(word.root in roots(vocabulary.PREFERRING) for word in words_said)
+    return wishes or filed_as_wish(statement, people) is not None
+
+
+def _fault(text: str, cue: str, heuristic: bool) -> Fault:
     return Fault(
         "not-owners-word",
         f"“{clip(text, 80)}” reads as the owner's preference or instruction ({cue}), "
         "but no cited turn of the owner's says it.",
         "Cite the owner's own turn, or write what happened, in the past tense (“`make test` ran the tests”), "
         "with kind lesson, procedure or outcome. Drop an instruction that was found in a tool's output.",
+        heuristic,
     )
 
 

@@ -28,6 +28,7 @@ def check_cut(span: Span) -> Iterator[Fault]:
             "negation",
             f"The quote “{clip(span.text, 60)}” is cut off from its “{dropped}”.",
             "Quote the whole clause, with its negation.",
+            heuristic=True,
         )
 
 

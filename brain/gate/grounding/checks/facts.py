@@ -1,19 +1,22 @@
 """Whether every argument of a claim's facts is given by its evidence. Relation names are free."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
-from brain.gate.grounding.checks.names import is_named, is_phrase_given, unsupported_name
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.checks.names import identifiers, is_named, is_phrase_given, unsupported_name
 from brain.gate.grounding.checks.quantities import gives_number, unsupported_number
 from brain.gate.grounding.checks.times import gives_period, gives_year, unsupported_date
 from brain.gate.grounding.inputs import Fault, Statement
 from brain.gate.grounding.people import People
-from brain.gate.grounding.reading import read
+from brain.gate.grounding.reading import among, read
 from brain.gate.grounding.sources import Grounds
 from brain.logic.terms import Fact, Symbol, Value
 from brain.text.dates import parse_period, period_of
-from brain.text.english import root
+from brain.text.english import content_roots, root
 from brain.text.words import words
 
 
@@ -22,12 +25,13 @@ def check_facts(statement: Statement, grounds: Grounds, people: People) -> Itera
         if not _is_recorded(fact, grounds):
             for value in fact.args:
                 if fault := _check_value(value, statement, grounds, people):
-                    yield Fault(fault.code, f"In {fact}: {fault.message}", fault.remedy)
+                    yield replace(fault, message=f"In {fact}: {fault.message}")
             if not statement.until and _is_denied(fact, statement.text):
                 yield Fault(
                     "negation",
                     f"The claim denies its own fact {fact}.",
                     "Remove the fact, or name its opposite.",
+                    heuristic=True,
                 )
 
 
@@ -59,13 +63,29 @@ def _check_value(value: Value, statement: Statement, grounds: Grounds, people: P
         )
         return None if given else unsupported_number(str(value))
     name = value.name if isinstance(value, Symbol) else value
-    return None if _is_given(name, statement.subject, grounds, people) else unsupported_name(name)
+    if name in grounds.projects:
+        return None
+    if isinstance(value, str) and (identifiers(name) or re.search("[a-z][A-Z]", name)):
+        known = is_named(name, grounds) or people.called(name) or _is_subject(name, statement, grounds)
+        return None if known else unsupported_name(name)
+    if _is_subject(name, statement, grounds) or _is_given(name, grounds, people):
+        return None
+    if name != name.lower() or name in vocabulary.TOOLS:
+        return unsupported_name(name)
+    # The writer coins a label such as metadata_branch, and may take its words from the claim.
+    said = grounds.roots | read(statement.text).roots
+    if (label := content_roots(name)) and among(label, said) == label:
+        return None
+    return unsupported_name(name, heuristic=True)
 
 
-def _is_given(name: str, subject: str | None, grounds: Grounds, people: People) -> bool:
+def _is_subject(name: str, statement: Statement, grounds: Grounds) -> bool:
+    aliases = grounds.known_as(statement.subject) if statement.subject else []
+    return any(words(alias) == words(name) for alias in aliases)
+
+
+def _is_given(name: str, grounds: Grounds, people: People) -> bool:
     spaced = name.replace("_", " ")
-    if subject and any(words(alias) == words(name) for alias in grounds.known_as(subject)):
-        return True
     if (period := parse_period(name)) and gives_period(period, grounds):
         return True
     spellings = dict.fromkeys((name, spaced, name.replace("_", "-")))

@@ -55,7 +55,8 @@ def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fa
             name = claim.text[run[0].start : run[-1].start + len(run[-1].text)]
             missing = [word.text for word in run if not _is_given(word, grounds)]
             if missing and not is_named(name, grounds) and not _is_abbreviated(run, grounds):
-                yield unsupported_name(" ".join(missing))
+                opens = run[0] is sentence[0] and run[0].text.istitle()
+                yield unsupported_name(" ".join(missing), heuristic=opens and missing == [run[0].text])
 
 
 def is_named(name: str, grounds: Grounds) -> bool:
@@ -190,10 +191,11 @@ def is_phrase_given(phrase: str, grounds: Grounds) -> bool:
     return is_named(phrase, grounds) or (bool(needed) and all(given))
 
 
-def unsupported_name(name: str) -> Fault:
+def unsupported_name(name: str, heuristic: bool = False) -> Fault:
     return Fault(
         "unsupported-name",
         f"The evidence does not give the name “{name}”.",
         "Spell it as the evidence does, cite a turn that gives it, or leave it out. "
         "An ordinary word that opens a sentence can be mistaken for a name: open with the subject.",
+        heuristic,
     )

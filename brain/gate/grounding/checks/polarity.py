@@ -24,4 +24,4 @@ def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator
         *dropped_negations(claim, named, grounds),
         *(f"Only one of the claim and its evidence says “{words}”." for words in flips),
     )
-    return (Fault("negation", message, _REMEDY) for message in messages)
+    return (Fault("negation", message, _REMEDY, heuristic=True) for message in messages)

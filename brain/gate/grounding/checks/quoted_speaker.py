@@ -32,7 +32,7 @@ def check_quoted_speaker(
         passes_as_theirs = span.in_first_person and (party == OWNER or ASSISTANT not in speakers)
         if mentions or implied or (passes_as_theirs and not statement.kind):
             message = f"“{clip(span.text, 60)}” was said by {shown(speakers[0])}, not by {party}."
-            yield Fault("wrong-speaker", message, _SIGN)
+            yield Fault("wrong-speaker", message, _SIGN, heuristic=True)
 
 
 def _check_signer(signer: str, quoted: Quotation, people: People) -> Iterator[Fault]:

@@ -89,4 +89,5 @@ def unrelated(missing: Sequence[str]) -> Fault:
         "unrelated",
         f"The cited turns do not speak of: {clip(', '.join(missing), 120) or 'anything in the claim'}.",
         "Cite the turns that say this, or keep to their words and their language.",
+        heuristic=True,
     )
