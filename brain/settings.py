@@ -44,6 +44,12 @@ SETTINGS: Mapping[str, Setting] = {
     "dream.parallel": Setting(4, "How many sessions a model summarises at once."),
     "model.name": Setting("", "The model. The anthropic engine has a default."),
     "model.reviewer": Setting("", "The model that reviews. Default: the same, with a fresh context."),
+    "model.summariser": Setting("", "A cheaper model for session summaries. Default: the working model."),
+    "model.max_output": Setting(
+        0, "The most tokens of one reply, thinking included. 0 fits it to the model."
+    ),
+    "model.input_price": Setting(0.0, "US dollars a million input tokens, in place of the list price."),
+    "model.output_price": Setting(0.0, "US dollars a million output tokens, in place of the list price."),
     "model.base_url": Setting(
         "", "The server. Else $ANTHROPIC_BASE_URL or $OPENAI_BASE_URL, else the vendor's."
     ),

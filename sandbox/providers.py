@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from brain.errors import UsageError
@@ -35,17 +36,41 @@ def provider_for(engine: str | None, settings: Settings) -> str | None:
     return name if name in PROVIDERS else None
 
 
+def model_name(provider: str, model: str | None, settings: Settings) -> str | None:
+    """The working model's name. Reads no key."""
+    return model or settings.text("model.name") or _DEFAULT_MODELS.get(provider)
+
+
+def summariser_name(provider: str, model: str | None, settings: Settings) -> str | None:
+    return settings.text("model.summariser") or model_name(provider, model, settings)
+
+
 def models_for(provider: str, model: str | None, settings: Settings) -> tuple[Model, Model]:
     """The model that works, and the one that reviews."""
-    model = model or settings.text("model.name") or _DEFAULT_MODELS.get(provider)
-    if not model:
+    name = _required(provider, model_name(provider, model, settings))
+    client = _client_factory(provider, settings)
+    worker, reviewer = client(name), settings.text("model.reviewer")
+    return worker, client(reviewer) if reviewer else worker
+
+
+def summariser_for(provider: str, model: str | None, settings: Settings) -> Model:
+    """The model that summarises sessions."""
+    name = _required(provider, summariser_name(provider, model, settings))
+    return _client_factory(provider, settings)(name)
+
+
+def _required(provider: str, name: str | None) -> str:
+    if not name:
         raise UsageError(
             f"Name the model for {provider}: --model NAME, or `brain config set model.name NAME`."
         )
+    return name
+
+
+def _client_factory(provider: str, settings: Settings) -> Callable[[str], Model]:
     address = base_url(provider, settings)
     key = _key(provider, settings, needed=address is None)
-    worker, second = connect(provider, model, address, key), settings.text("model.reviewer")
-    return worker, connect(provider, second, address, key) if second else worker
+    return lambda name: connect(provider, name, address, key, settings.number("model.max_output") or None)
 
 
 def base_url(provider: str, settings: Settings) -> str | None:

@@ -26,6 +26,10 @@ class Request:
     messages: list
     tools: list
     """Their names."""
+    schema: dict | None = None
+    """Of a structured call, as the API was given it. Answer one with `say(json.dumps(...))`."""
+    limit: int = 0
+    """The most tokens of output."""
     body: dict = field(default_factory=dict, repr=False)
     headers: dict = field(default_factory=dict, repr=False)
 
@@ -56,7 +60,7 @@ def _tokens(value):
 
 
 def _output_tokens(reply):
-    return _tokens([reply.text, reply.thinking, reply.calls])
+    return reply.output_tokens or _tokens([reply.text, reply.thinking, reply.calls])
 
 
 def _halves(text):
@@ -69,6 +73,17 @@ def _tool_names(tools, schema):
     require(all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names), "bad tool name")
     require(all(tool[schema]["type"] == "object" for tool in tools), "a tool's schema must be an object")
     return names
+
+
+def _checked(schema, *, all_required):
+    """The schema of a structured call."""
+    if "properties" in schema:
+        require(schema.get("additionalProperties") is False, "additionalProperties must be false")
+        require(not all_required or schema["required"] == list(schema["properties"]), "a field is optional")
+    items = [schema["items"]] if "items" in schema else []
+    for inner in (*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *items):
+        _checked(inner, all_required=all_required)
+    return schema
 
 
 def _blocks(content):
@@ -123,7 +138,13 @@ class Anthropic:
                 messages.append(
                     Message("assistant", _text(content), tuple((u["name"], u["input"]) for u in asked))
                 )
-        return Request(_text(system), messages, _tool_names(tools, "input_schema"))
+        schema = None
+        if format_ := body.get("output_config", {}).get("format"):
+            require(format_.keys() == {"type", "schema"} and format_["type"] == "json_schema", "bad format")
+            schema = _checked(format_["schema"], all_required=False)
+        return Request(
+            _text(system), messages, _tool_names(tools, "input_schema"), schema, body["max_tokens"]
+        )
 
     def _user(self, content, asked):
         results = [block for block in content if block["type"] == "tool_result"]
@@ -226,8 +247,13 @@ class OpenAI:
         require(
             not asked and previous != "assistant", "the conversation must end with a user or every result"
         )
+        schema = None
+        if format_ := body.get("response_format"):
+            require(format_["type"] == "json_schema" and format_["json_schema"]["name"], "bad format")
+            schema = _checked(format_["json_schema"]["schema"], all_required=format_["json_schema"]["strict"])
+        tools = _tool_names([tool["function"] for tool in body.get("tools", [])], "parameters")
         return Request(
-            system, messages, _tool_names([t["function"] for t in body.get("tools", [])], "parameters")
+            system, messages, tools, schema, body.get("max_tokens") or body["max_completion_tokens"]
         )
 
     def error(self, reply):

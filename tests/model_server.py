@@ -29,6 +29,8 @@ class Scripted:
     code: str = ""
     fault: str = ""
     headers: dict = field(default_factory=dict)
+    output_tokens: int = 0
+    """As reported, if not the true count."""
 
 
 def say(text):

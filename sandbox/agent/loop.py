@@ -11,7 +11,6 @@ from brain.errors import BrainError, UsageError
 from sandbox.agent.budget import Budget, BudgetError
 from sandbox.agent.eliding import elide
 from sandbox.agent.model import (
-    MAX_OUTPUT,
     ContextOverflowError,
     Conversation,
     Message,
@@ -49,7 +48,7 @@ class Agent:
         trace: Trace | None = None,
         name: str = "agent",
         *,
-        max_output: int = MAX_OUTPUT,
+        max_output: int | None = None,
     ) -> None:
         self.model = model
         self.budget = budget
@@ -134,7 +133,7 @@ class Agent:
             self._seen.clear()
             return True
         # A small local model counts the room kept for its reply against its context.
-        if self._max_output > _LEAST_OUTPUT:
+        if self._max_output is None or self._max_output > _LEAST_OUTPUT:
             self._max_output = _LEAST_OUTPUT
             return True
         return False

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from sandbox.agent.budget import Budget
     from sandbox.agent.tools import Tool
 
-MAX_OUTPUT = 8192
+USUAL_OUTPUT = 8192
+"""Tokens for the reply that a budget must have left before a request is sent."""
 
 # Prose takes about four bytes a token and code three. An estimate guards a cap, so it errs high.
 BYTES_A_TOKEN = 3
@@ -106,13 +107,16 @@ class Conversation:
     system: str
     messages: tuple[Message, ...]
     tools: tuple["Tool", ...] = ()
-    max_output: int = MAX_OUTPUT
+    max_output: int | None = None
+    """The most tokens of the reply, thinking included. None leaves it to the client."""
     schema: Mapping[str, Any] | None = None
     """For a structured call, which has no tools: the JSON Schema of the reply's text."""
 
     def estimated_input(self) -> int:
         """From its bytes, or from the provider's last count and the bytes since, whichever is more."""
         tokens = estimate_tokens(self.system) + (_TOKENS_FOR_TOOL_USE if self.tools else 0)
+        if self.schema is not None:
+            tokens += estimate_tokens(json.dumps(self.schema))
         for tool in self.tools:
             tokens += estimate_tokens(tool.name + tool.description + json.dumps(tool.schema))
         for message in self.messages:

@@ -77,6 +77,25 @@ def _schema(parameter: _Parameter) -> dict[str, Any]:
     return schema | ({"description": parameter.description} if parameter.description else {})
 
 
+def strict(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """A schema from `schema_of`, for APIs that need every field required. An optional one may be null."""
+    result = dict(schema)
+    if "items" in schema:
+        result["items"] = strict(schema["items"])
+    if "properties" in schema:
+        result["properties"] = {
+            name: strict(field) if name in schema.get("required", ()) else _nullable(strict(field))
+            for name, field in schema["properties"].items()
+        }
+        result |= {"required": list(schema["properties"]), "additionalProperties": False}
+    return result
+
+
+def _nullable(schema: dict[str, Any]) -> dict[str, Any]:
+    described = {"description": schema.pop("description")} if "description" in schema else {}
+    return {"anyOf": [schema, {"type": "null"}], **described}
+
+
 def bind(function: Callable[..., object], given: Mapping[str, Any], within: str = "") -> dict[str, Any]:
     """Keyword arguments for the function, or a UsageError that tells the model what to mend."""
     parameters = _parameters(function)

@@ -1,6 +1,5 @@
 """Clients for models. Each uses the key and address that it is given, and nothing from the environment."""
 
-from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from sandbox.agent.model import Model, ProviderError
@@ -8,7 +7,20 @@ from sandbox.agent.model import Model, ProviderError
 PROVIDERS = ("anthropic", "openai")
 
 
-def connect(provider: str, model: str, base_url: str | None = None, api_key: str | None = None) -> Model:
+def is_vendor(provider: str, base_url: str | None) -> bool:
+    """Whether the address is the provider's own, or that of one of its regions."""
+    if not base_url:
+        return True
+    return _is_web_address(base_url) and f".{urlsplit(base_url).hostname}".endswith(f".api.{provider}.com")
+
+
+def connect(
+    provider: str,
+    model: str,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    max_output: int | None = None,
+) -> Model:
     """Sends nothing yet. A server at an address of the user's own may need no key."""
     if provider not in PROVIDERS:
         raise ProviderError(f"There is no provider {provider!r}. Choose from {', '.join(PROVIDERS)}.")
@@ -26,12 +38,10 @@ def connect(provider: str, model: str, base_url: str | None = None, api_key: str
     if provider == "anthropic":
         from sandbox.clients.messages_api import MessagesApi
 
-        return Client(model, MessagesApi(model, base_url, key), key)
-    if find_spec("openai") is None:
-        raise ProviderError("The openai engine needs an extra: pip install 'brain-memory[openai]'")
+        return Client(model, MessagesApi(model, base_url, key), key, max_output)
     from sandbox.clients.chat_api import ChatApi
 
-    return Client(model, ChatApi(model, base_url, key), key)
+    return Client(model, ChatApi(model, base_url, key), key, max_output)
 
 
 def _is_web_address(url: str) -> bool:

@@ -12,7 +12,9 @@ import httpx2
 import openai
 
 from sandbox.agent.model import BYTES_A_TOKEN, Conversation, Message, Reply, Stop, ToolCall, Usage
+from sandbox.agent.schemas import strict
 from sandbox.agent.tools import sendable
+from sandbox.clients import is_vendor
 from sandbox.clients.failures import MALFORMED, AdaptedError, RequestError, from_body
 from sandbox.clients.sending import Line, http_client
 
@@ -33,6 +35,7 @@ class _Sdk(openai.OpenAI):
 class ChatApi:
     def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
         self.url = base_url or _URL
+        self.is_vendor = is_vendor("openai", base_url)
         self._model = model
         # Local servers ignore the newer name without a word, which would leave the output uncapped.
         self._limit_name = "max_completion_tokens" if self.url.startswith(_URL) else "max_tokens"
@@ -44,14 +47,14 @@ class ChatApi:
         self._sdk.drop_ambient_headers()
         weakref.finalize(self, self._sdk.close)
 
-    def send(self, conversation: Conversation, line: Line) -> Reply:
-        parameters = self._parameters(conversation)
+    def send(self, conversation: Conversation, limit: int, line: Line) -> Reply:
+        parameters = self._parameters(conversation, limit)
         try:
             with self._sdk.chat.completions.create(
                 model=self._model, stream=True, timeout=line.timeout, **parameters
             ) as stream:
                 line.opened(stream.response)
-                return _read((chunk.to_dict(warnings=False) for chunk in stream), conversation)
+                return _read((chunk.to_dict(warnings=False) for chunk in stream), conversation, limit)
         except openai.APIStatusError as error:
             failure = from_body(error.body, error.status_code, error.response.headers)
             raise self._adapted(failure, parameters) from None
@@ -60,12 +63,15 @@ class ChatApi:
         except (httpx2.HTTPError, httpx2.StreamError, *MALFORMED) as error:
             raise line.broken(error) from None
 
-    def _parameters(self, conversation: Conversation) -> dict[str, Any]:
+    def _parameters(self, conversation: Conversation, limit: int) -> dict[str, Any]:
         messages = [{"role": "system", "content": conversation.system}] if conversation.system.strip() else []
         messages += [part for message in conversation.messages for part in _messages(message)]
-        parameters: dict[str, Any] = {"messages": messages, self._limit_name: conversation.max_output}
+        parameters: dict[str, Any] = {"messages": messages, self._limit_name: limit}
         if self._asks_for_usage:
             parameters["stream_options"] = {"include_usage": True}
+        if conversation.schema is not None:
+            format_ = {"name": "reply", "strict": True, "schema": strict(conversation.schema)}
+            parameters["response_format"] = {"type": "json_schema", "json_schema": format_}
         if conversation.tools:
             parameters["tools"] = [
                 {
@@ -83,7 +89,8 @@ class ChatApi:
     def _adapted(self, failure: RequestError, sent: dict[str, Any]) -> RequestError:
         if failure.status not in (400, 422) or failure.is_overflow:
             return failure
-        if "max_tokens" in sent and "max_completion_tokens" in str(failure):
+        # vLLM names both parameters when the value is too large, and then quotes the value.
+        if "max_completion_tokens" in str(failure) and str(sent.get("max_tokens", "")) not in str(failure):
             self._limit_name = "max_completion_tokens"
         elif "stream_options" in sent and "stream_options" in str(failure):
             self._asks_for_usage = False
@@ -160,21 +167,21 @@ def _is_another(call: _PartialCall, identifier: str | None) -> bool:
     return ToolCall("", call.name, call.arguments).parsed() is not None
 
 
-def _read(chunks: Iterable[dict[str, Any]], conversation: Conversation) -> Reply:
+def _read(chunks: Iterable[dict[str, Any]], conversation: Conversation, limit: int) -> Reply:
     draft, reason, usage = _Draft(), None, Usage()
     for chunk in chunks:
         usage = _usage(chunk["usage"]) if chunk.get("usage") else usage
         for choice in chunk.get("choices") or ():
             draft.add(choice.get("delta") or {})
             reason = choice.get("finish_reason") or reason
-        if draft.size > conversation.max_output * _RUNAWAY_BYTES_A_TOKEN:
+        if draft.size > limit * _RUNAWAY_BYTES_A_TOKEN:
             reason = "length"
             break
     if reason is None:
         raise EOFError("the stream ended early")
     if not usage.output and reason != "length":
         # Reasoning is not kept, but it was paid for.
-        usage += Usage(output=min(draft.size // BYTES_A_TOKEN + 1, conversation.max_output))
+        usage += Usage(output=min(draft.size // BYTES_A_TOKEN + 1, limit))
     stop = "refusal" if draft.refusal else _STOPS.get(reason, "done")
     text = draft.refusal or _LEADING_THOUGHT.sub("", draft.text)
     return Reply(sendable(text), _identified(draft.calls, conversation), stop, usage)

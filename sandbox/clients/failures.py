@@ -15,6 +15,8 @@ _OVERFLOW = re.compile(
 )
 _FILTERED = re.compile(r"content[ _](?:filter|policy)|invalid_prompt", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error", re.IGNORECASE)
+_LIMIT_PARAMETER = re.compile(r"max_?(?:completion_|output_?|new_)?tokens", re.IGNORECASE)
+_SCHEMA_PARAMETER = re.compile(r"response_format|output_config|json[ _]schema", re.IGNORECASE)
 
 
 class RequestError(Exception):
@@ -36,6 +38,19 @@ class RequestError(Exception):
     @property
     def is_filtered(self) -> bool:
         return bool(_FILTERED.search(self._words))
+
+    def rejects_limit(self, limit: int) -> bool:
+        """Whether the server objects to the output limit: it names the parameter, or quotes the number."""
+        if self.status not in (400, 402, 413, 422) or self.is_filtered:
+            return False
+        return bool(_LIMIT_PARAMETER.search(self._words)) or str(limit) in re.findall(r"\d+", self._words)
+
+    @property
+    def may_reject_schema(self) -> bool:
+        """Servers word this in too many ways, so any invalid request counts."""
+        if self.status is None or self.is_overflow or self.is_filtered:
+            return False
+        return self.status in (400, 422) or bool(_SCHEMA_PARAMETER.search(self._words))
 
     @property
     def is_passing(self) -> bool:

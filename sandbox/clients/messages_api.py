@@ -9,6 +9,7 @@ import anthropic
 import httpx2
 
 from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall, Usage, UserMessage
+from sandbox.clients import is_vendor
 from sandbox.clients.failures import MALFORMED, from_body
 from sandbox.clients.sending import Line, http_client
 
@@ -40,6 +41,7 @@ class _Sdk(anthropic.Anthropic):
 class MessagesApi:
     def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
         self.url = base_url or _URL
+        self.is_vendor = is_vendor("anthropic", base_url)
         self._model = model
         # With no key at all, the SDK would look for one in the environment and on disk.
         self._sdk = _Sdk(
@@ -52,10 +54,10 @@ class MessagesApi:
         self._sdk.drop_ambient_headers()
         weakref.finalize(self, self._sdk.close)
 
-    def send(self, conversation: Conversation, line: Line) -> Reply:
+    def send(self, conversation: Conversation, limit: int, line: Line) -> Reply:
         try:
             with self._sdk.messages.create(
-                model=self._model, stream=True, timeout=line.timeout, **_parameters(conversation)
+                model=self._model, stream=True, timeout=line.timeout, **_parameters(conversation, limit)
             ) as stream:
                 line.opened(stream.response)
                 return _read(event.to_dict(warnings=False) for event in stream)
@@ -67,13 +69,15 @@ class MessagesApi:
             raise line.broken(error) from None
 
 
-def _parameters(conversation: Conversation) -> dict[str, Any]:
+def _parameters(conversation: Conversation, limit: int) -> dict[str, Any]:
     """With the four cache breakpoints that the API allows."""
     messages = [_message(message) for message in conversation.messages]
     # The last one writes the cache. The one before reads it, however many blocks have come since.
     for message in [message for message in messages if message["role"] == "user"][-2:]:
         message["content"][-1] |= _CACHED
-    parameters: dict[str, Any] = {"messages": messages, "max_tokens": conversation.max_output}
+    parameters: dict[str, Any] = {"messages": messages, "max_tokens": limit}
+    if conversation.schema is not None:
+        parameters["output_config"] = {"format": {"type": "json_schema", "schema": conversation.schema}}
     if conversation.system.strip():
         parameters["system"] = [{"type": "text", "text": conversation.system, **_CACHED}]
     if conversation.tools:

@@ -1,6 +1,7 @@
 """Sending a request within a budget: reserving, cutting at the deadline, retrying and explaining."""
 
 import contextlib
+import json
 import random
 import ssl
 import threading
@@ -16,8 +17,9 @@ import httpx2
 
 from brain.errors import BrainError
 from brain.text.secrets import redact
-from sandbox.agent.budget import Budget
+from sandbox.agent.budget import Budget, BudgetError
 from sandbox.agent.model import (
+    USUAL_OUTPUT,
     ContextOverflowError,
     Conversation,
     ModelError,
@@ -27,6 +29,7 @@ from sandbox.agent.model import (
     estimate_message,
 )
 from sandbox.clients.failures import AdaptedError, RequestError, UnreachableError
+from sandbox.clients.structured import json_only, with_schema_in_prompt
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 1.0
@@ -35,6 +38,12 @@ _CONNECT_SECONDS = 15.0
 # A local model on a CPU can read a long prompt for minutes before its first word.
 _SILENCE_SECONDS = 600.0
 _LONGEST_REPLY_SECONDS = 3600.0
+
+# The output limits that models have. A client moves along them until it finds the one that fits.
+OUTPUT_LIMITS = (2048, 4096, 8192, 16_384, 32_000, 64_000)
+_FIRST_LIMIT_AT_VENDOR = 32_000
+# A small model that repeats itself runs to the limit, at a few tokens a second.
+_FIRST_LIMIT_ELSEWHERE = 16_384
 
 
 class Line:
@@ -69,9 +78,19 @@ class Line:
 
 class Api(Protocol):
     url: str
+    is_vendor: bool
+    """Whether the server is Anthropic's or OpenAI's own."""
 
-    def send(self, conversation: Conversation, line: Line) -> Reply:
-        """One request, with no retry. Raises RequestError."""
+    def send(self, conversation: Conversation, limit: int, line: Line) -> Reply:
+        """One request for at most `limit` tokens, with no retry. Raises RequestError."""
+
+
+class _LimitRejectedError(Exception):
+    """The server would take the request with a lower output limit."""
+
+
+class _SchemaRejectedError(Exception):
+    """The server might take the request without its structured output."""
 
 
 def http_client() -> httpx2.Client:
@@ -86,47 +105,101 @@ def _tls() -> ssl.SSLContext:
 
 
 class Client:
-    def __init__(self, name: str, api: Api, key: str | None) -> None:
+    def __init__(self, name: str, api: Api, key: str | None, max_output: int | None = None) -> None:
         self.name = name
         self._api = api
         self._key = key
         self._host = urlsplit(api.url).netloc.rpartition("@")[2]
+        self._max_output = max_output or OUTPUT_LIMITS[-1]
+        self._limit = max_output or (_FIRST_LIMIT_AT_VENDOR if api.is_vendor else _FIRST_LIMIT_ELSEWHERE)
+        self._rejected_schemas: set[str] = set()
 
     def complete(self, conversation: Conversation, budget: Budget) -> Reply:
+        """A reply that reaches the output limit is asked for again with a higher one, while there is one."""
+        most = min(conversation.max_output or self._max_output, self._max_output)
+        reply, limit = self._at_accepted_limit(conversation, min(self._limit, most), budget)
+        while reply.stop == "cut_off" and limit < most:
+            higher = min(_higher(limit), most)
+            self._limit = max(self._limit, higher)
+            # A reply that stopped well short of the limit met the end of the context instead.
+            if reply.usage.output < 0.9 * limit:
+                break
+            try:
+                reply, limit = self._reply(conversation, higher, budget), higher
+            except (_LimitRejectedError, ContextOverflowError):
+                self._limit = limit
+                break
+        return reply
+
+    def _at_accepted_limit(self, conversation: Conversation, limit: int, budget: Budget) -> tuple[Reply, int]:
+        """Lowers the limit until both the server and the budget have room for it."""
+        was_rejected = False
+        while True:
+            try:
+                reply = self._reply(conversation, limit, budget)
+            except _LimitRejectedError:
+                was_rejected = True
+            except BudgetError as error:
+                if not error.cap.endswith(".tokens") or limit <= USUAL_OUTPUT:
+                    raise
+            else:
+                if was_rejected:
+                    self._limit = limit
+                return reply, limit
+            limit = _lower(limit)
+
+    def _reply(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
+        if conversation.schema is None:
+            return self._with_retries(conversation, limit, budget)
+        schema, prompted = json.dumps(conversation.schema), with_schema_in_prompt(conversation)
+        if schema not in self._rejected_schemas:
+            with contextlib.suppress(_SchemaRejectedError):
+                # Other servers hold the model to the schema without showing it, or ignore it.
+                asked = conversation if self._api.is_vendor else prompted
+                return json_only(self._with_retries(asked, limit, budget))
+        reply = self._with_retries(replace(prompted, schema=None), limit, budget)
+        self._rejected_schemas.add(schema)
+        return json_only(reply)
+
+    def _with_retries(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
         attempt = 0
         while True:
             attempt += 1
             try:
-                return self._attempt(conversation, budget)
+                return self._attempt(conversation, limit, budget)
             except RequestError as error:
                 failure = error
             # Raised outside the handler, so that no traceback carries the server's own words.
             if isinstance(failure, AdaptedError) and attempt < ATTEMPTS:
                 continue
+            if limit > OUTPUT_LIMITS[0] and failure.rejects_limit(limit):
+                raise _LimitRejectedError
+            if conversation.schema is not None and failure.may_reject_schema:
+                raise _SchemaRejectedError
             if failure.is_overflow or not failure.is_passing or attempt == ATTEMPTS:
                 raise self._explained(failure, attempt)
             self._pause(failure, attempt, budget)
 
-    def _attempt(self, conversation: Conversation, budget: Budget) -> Reply:
+    def _attempt(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
         estimate = conversation.estimated_input()
-        with budget.request(Usage(estimate, conversation.max_output)) as charge:
+        with budget.request(Usage(estimate, limit)) as charge:
             try:
-                reply = self._send(conversation, budget)
+                reply = self._send(conversation, limit, budget)
             except RequestError as failure:
                 # A reply that broke off keeps its whole reservation: the server may have written on.
-                if isinstance(failure, UnreachableError):
+                if isinstance(failure, UnreachableError) or failure.rejects_limit(limit):
                     charge.usage = Usage()
                 elif failure.status is not None:
                     charge.usage = Usage(estimate)
                 raise
-            charge.usage = _filled_in(reply, estimate, conversation.max_output)
+            charge.usage = _filled_in(reply, estimate, limit)
             return replace(reply, usage=charge.usage)
 
-    def _send(self, conversation: Conversation, budget: Budget) -> Reply:
+    def _send(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
         """A socket's timeout restarts at every byte, so the deadline is kept from another thread."""
         seconds = min(max(budget.seconds_left(), 0.0), _LONGEST_REPLY_SECONDS)
         line = Line(seconds + 1)
-        reply = _in_background(lambda: self._api.send(conversation, line))
+        reply = _in_background(lambda: self._api.send(conversation, limit, line))
         try:
             if wait([reply], seconds).done:
                 return reply.result()
@@ -172,6 +245,14 @@ class Client:
         if failure.is_filtered:
             return ModelError(f"{self.name} refused the request: {said}")
         return ProviderError(f"{host} rejected the request: {said}")
+
+
+def _lower(limit: int) -> int:
+    return max(step for step in OUTPUT_LIMITS if step < limit)
+
+
+def _higher(limit: int) -> int:
+    return min((step for step in OUTPUT_LIMITS if step > limit), default=2 * limit)
 
 
 def _filled_in(reply: Reply, estimate: int, max_output: int) -> Usage:

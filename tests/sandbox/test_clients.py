@@ -2,15 +2,21 @@ import json
 import socket
 import subprocess
 import sys
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import pytest
-from model_server import PROVIDERS, ModelServer, call, calls, fail, say, thinking
+from model_server import PROVIDERS, ModelServer, call, calls, cut_off, fail, say, thinking
 
+from brain.settings import Settings
+from sandbox import providers
 from sandbox.agent.budget import Budget, Limits
 from sandbox.agent.loop import Agent
-from sandbox.agent.model import Conversation, ProviderError, Reply, ToolCall, ToolResult, UserMessage
+from sandbox.agent.model import Conversation, ProviderError, Reply, ToolCall, ToolResult, Usage, UserMessage
+from sandbox.agent.schemas import bind, schema_of, strict
 from sandbox.agent.tools import tool
 from sandbox.clients import connect, sending
+from sandbox.prices import price_of
 
 
 @tool
@@ -107,12 +113,6 @@ def test_bad_settings_are_named(arguments, words):
         connect(*arguments)
 
 
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(ProviderError, match=r"brain-memory\[openai\]"):
-        connect("openai", "m", None, "k")
-
-
 def test_no_sdk_is_imported_before_it_is_needed():
     program = (
         "import sys, sandbox.agent.loop, sandbox.clients, sandbox.exploring.read_tools; print(*sys.modules)"
@@ -137,3 +137,176 @@ def test_the_scripted_server_rejects_a_malformed_conversation(provider, rest):
         model = connect(provider, "scripted", server.url_for(provider), server.key)
         with pytest.raises(ProviderError, match="HTTP 400"):
             model.complete(Conversation("", (UserMessage("Go"), *rest)), Budget(Limits()))
+
+
+GO = Conversation("Be brief.", (UserMessage("Go"),))
+
+
+def client(server, provider, **options):
+    return connect(provider, "scripted", server.url_for(provider), server.key, **options)
+
+
+def complete(model, conversation=GO, **limits):
+    return model.complete(conversation, Budget(Limits(**limits)))
+
+
+@dataclass
+class Observation:
+    quote: str
+    kind: Annotated[Literal["decision", "trap"] | None, "What it is."] = None
+
+
+@dataclass
+class Summary:
+    title: str
+    observations: tuple[Observation, ...] = ()
+
+
+STRUCTURED = replace(GO, schema=schema_of(Summary))
+ANSWER = json.dumps({"title": "Tea {at} 5", "observations": [{"quote": "a", "kind": None}]})
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_structured_call_uses_the_apis_own_format(provider):
+    with ModelServer([ANSWER, "Hi"]) as server:
+        model = client(server, provider)
+        reply = complete(model, STRUCTURED)
+        complete(model)
+    assert Summary(**bind(Summary, json.loads(reply.text))) == Summary("Tea {at} 5", (Observation("a"),))
+    structured, ordinary = server.requests
+    assert structured.schema == (STRUCTURED.schema if provider == "anthropic" else strict(STRUCTURED.schema))
+    assert "What it is." in structured.system
+    assert (structured.tools, ordinary.schema, ordinary.system) == ([], None, "Be brief.")
+    assert STRUCTURED.estimated_input() > GO.estimated_input() + 100
+
+
+def test_a_strict_schema_makes_optional_fields_nullable_at_every_depth():
+    schema = schema_of(Summary)
+    fields = strict(schema)["properties"]
+    observations, null = fields["observations"]["anyOf"]
+    assert (fields["title"], null) == ({"type": "string"}, {"type": "null"})
+    assert observations["items"]["required"] == ["quote", "kind"]
+    assert observations["items"]["properties"]["kind"] == {
+        "anyOf": [{"type": "string", "enum": ["decision", "trap"]}, null],
+        "description": "What it is.",
+    }
+    assert schema == schema_of(Summary)
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("rejection", [fail(400, "Invalid request"), fail(500, "response_format: unknown")])
+def test_a_server_that_rejects_the_format_gets_the_schema_in_the_prompt(provider, rejection):
+    with ModelServer(lambda asked: rejection if asked.schema else f"Here:\n```json\n{ANSWER}\n```") as server:
+        model = client(server, provider)
+        assert [complete(model, STRUCTURED).text for _ in range(2)] == [ANSWER, ANSWER]
+    assert [bool(request.schema) for request in server.requests] == [True, False, False]
+    assert '"observations"' in server.requests[-1].system
+
+
+def test_another_rejection_does_not_switch_the_format_off():
+    with ModelServer([fail(400, "No."), fail(400, "No."), ANSWER]) as server:
+        model = client(server, "openai")
+        with pytest.raises(ProviderError, match="rejected"):
+            complete(model, STRUCTURED)
+        complete(model, STRUCTURED)
+    assert server.requests[-1].schema
+
+
+def needing(tokens, most=None, rejection=""):
+    """A model whose reply takes so many tokens, on a server that allows at most so many."""
+
+    def script(request):
+        if most and request.limit > most:
+            return fail(400, rejection.format(request.limit))
+        return replace(cut_off(), output_tokens=request.limit) if request.limit < tokens else "Done."
+
+    return script
+
+
+def limits(server):
+    return [request.limit for request in server.requests]
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_reply_that_reaches_the_limit_is_asked_for_again_with_a_higher_one(provider):
+    with ModelServer(needing(40_000)) as server:
+        model, budget = client(server, provider), Budget(Limits())
+        assert model.complete(GO, budget).text == complete(model).text == "Done."
+    assert limits(server) == [16_384, 32_000, 64_000, 64_000]
+    assert 48_384 < budget.usage.output < 48_500
+
+
+def test_a_reply_cut_short_of_the_limit_is_not_repeated_but_the_next_has_more_room():
+    with ModelServer([cut_off(), "Done."]) as server:
+        model = client(server, "openai")
+        assert [complete(model).stop for _ in range(2)] == ["cut_off", "done"]
+    assert limits(server) == [16_384, 32_000]
+
+
+@pytest.mark.parametrize(
+    ("provider", "rejection"),
+    [
+        ("anthropic", "max_tokens: {} > 4096, which is the maximum allowed number of output tokens"),
+        ("openai", "Invalid max_tokens value, the valid range is [1, 4096]"),
+        ("openai", "This model's maximum context length is 6000 tokens. You requested {} output tokens."),
+        ("openai", "'max_tokens' or 'max_completion_tokens' is too large: {}."),
+    ],
+)
+def test_a_limit_that_the_model_cannot_take_is_lowered_once(provider, rejection):
+    with ModelServer(needing(100, 4096, rejection)) as server:
+        model, budget = client(server, provider), Budget(Limits())
+        assert model.complete(GO, budget).text == complete(model).text == "Done."
+    assert limits(server) == [16_384, 8192, 4096, 4096]
+    assert "max_tokens" in server.requests[-1].body
+    assert budget.usage.total < 100
+
+
+def test_a_reply_longer_than_the_model_allows_is_cut_off():
+    with ModelServer(needing(20_000, 16_384, "max_tokens is too large")) as server:
+        assert complete(client(server, "openai")).stop == "cut_off"
+    assert limits(server) == [16_384, 32_000]
+
+
+@pytest.mark.parametrize("most", [1000, 100_000])
+def test_the_limit_that_the_user_sets_is_kept(most):
+    with ModelServer(needing(200_000), quirks=["no_key"]) as server:
+        table = {"model": {"base_url": server.url_for("openai"), "max_output": most}}
+        assert complete(providers.models_for("openai", "m", Settings(table))[0]).stop == "cut_off"
+    assert limits(server) == [most]
+
+
+def test_a_small_budget_lowers_the_limit_only_for_that_request():
+    with ModelServer(needing(100)) as server:
+        model = client(server, "openai")
+        complete(model, tokens=10_000)
+        complete(model)
+    assert limits(server) == [8192, 16_384]
+
+
+def test_the_summariser_is_the_working_model_unless_one_is_set():
+    local = {"base_url": "http://127.0.0.1:1/v1", "name": "large"}
+    plain, cheap = Settings({"model": local}), Settings({"model": local | {"summariser": "small"}})
+    assert providers.summariser_for("openai", "chosen", plain).name == "chosen"
+    assert providers.summariser_for("openai", "chosen", cheap).name == "small"
+    assert [providers.model_name("openai", None, held) for held in (cheap, Settings())] == ["large", None]
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "dollars"),
+    [
+        ("claude-haiku-4-5", {}, 1 + 10 + 0.3 + 5),
+        ("claude-haiku-4-5-20251001", {"base_url": "https://api.anthropic.com/"}, 16.3),
+        ("claude-haiku-4-5-next", {}, None),
+        ("claude-haiku-4-5", {"base_url": "https://api.anthropic.com.example"}, None),
+        ("mine", {"base_url": "http://localhost:8080", "input_price": 0.5, "output_price": 3}, 4 + 6),
+    ],
+)
+def test_a_price_is_given_only_where_it_is_known(model, table, dollars, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
+    usage = Usage(1_000_000, 2_000_000, 3_000_000, 4_000_000)
+    assert price_of("anthropic", model, usage, Settings({"model": table})) == pytest.approx(dollars)
+
+
+def test_the_default_model_has_a_price(monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
+    assert price_of("anthropic", providers.model_name("anthropic", None, Settings()), Usage(1), Settings())

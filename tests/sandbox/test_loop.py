@@ -24,7 +24,7 @@ from model_server import (
 from brain.errors import NotFoundError
 from sandbox.agent.budget import Budget, BudgetError, Limits
 from sandbox.agent.loop import Agent
-from sandbox.agent.model import MAX_OUTPUT, ModelError, ProviderError
+from sandbox.agent.model import USUAL_OUTPUT, ModelError, ProviderError
 from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace
 from sandbox.clients import connect
@@ -104,15 +104,15 @@ def test_a_dropped_stream_runs_nothing_and_costs_its_reservation(start, how):
     it = start([dropped(call("look", word="a"), how=how), say("Done.")])
     assert it.run("Go") == "Done."
     assert it.ran == []
-    assert it.budget.usage.output > MAX_OUTPUT
+    assert it.budget.usage.output > USUAL_OUTPUT
 
 
 def test_retries_stop_at_the_caps(start):
-    it = start(lambda request: dropped(), tokens=20_000)
-    with pytest.raises(BudgetError, match="20,000 tokens"):
+    it = start(lambda request: dropped(), tokens=40_000)
+    with pytest.raises(BudgetError, match="40,000 tokens"):
         it.run("Go")
     assert len(it.sent) == 2
-    assert it.budget.usage.total <= 20_000
+    assert it.budget.usage.total <= 40_000
 
 
 def test_a_wait_that_would_pass_the_deadline_is_not_begun(start):
@@ -136,7 +136,7 @@ def test_a_stream_is_cut_at_the_deadline(start):
 
 
 def test_a_request_that_might_not_fit_is_never_sent(start):
-    it = start([], tokens=MAX_OUTPUT)
+    it = start([], tokens=USUAL_OUTPUT)
     with pytest.raises(BudgetError, match="could take"):
         it.run("Go")
     assert (it.sent, it.budget.steps) == ([], 0)
