@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from seeding import pytest_pyfunc_call  # noqa: F401 (a hook)
 
 from brain import Memory
 from brain.cli.main import main
 
-settings.register_profile(
-    "brain", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
+settings.register_profile("brain", deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("brain")
 
 # For fixtures that outlive a test. Only the tests of embeddings switch the model on.

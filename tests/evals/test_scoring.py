@@ -4,6 +4,7 @@ import random
 from datetime import UTC, datetime
 
 import pytest
+from seeding import seeded
 
 from evals.datasets.cases import Check, Question
 from evals.intervals import mean_of, paired
@@ -103,8 +104,9 @@ def test_many_questions_of_few_memories_prove_little():
     assert not paired([1, 1], [0, 0]).clear
 
 
-def test_intervals_cover_the_truth_about_as_often_as_they_claim():
-    chance, covered = random.Random(1), 0
+@seeded(first=1)
+def test_intervals_cover_the_truth_about_as_often_as_they_claim(seed):
+    chance, covered = random.Random(seed), 0
     for _ in range(300):
         values = [
             shift + chance.gauss(0, 1) for shift in (chance.gauss(0, 1) for _ in "abcde") for _ in "1234"

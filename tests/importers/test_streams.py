@@ -9,6 +9,7 @@ import pytest
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from seeding import seeded
 from transcripts import chatgpt, claude_ai, codex, lines, pi, read, save
 
 from brain.importers import read_path
@@ -139,8 +140,9 @@ def test_a_file_has_one_code_page(tmp_path):
     assert notices[0].lost and "save the file as UTF-8" in notices[0].reason
 
 
-def test_the_benchmarks_export_is_what_it_says(tmp_path):
-    export = Export(seed=1)
+@seeded(first=1)
+def test_the_benchmarks_export_is_what_it_says(tmp_path, seed):
+    export = Export(seed=seed)
     size = export.write(tmp_path / "conversations.json", 0.2)
     sessions, notices = read(tmp_path / "conversations.json")
     kept = sum(len(each.text) for session in sessions for each in session.messages if not each.withdrawn)

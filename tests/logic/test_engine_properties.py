@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import clingo
 import pytest
+from seeding import seeded
 
 from brain.logic import maintenance
 from brain.logic.demand import answer
@@ -14,7 +15,6 @@ from brain.logic.parser import parse_fact, parse_goal, parse_program
 from brain.logic.syntax import Aggregate, Atom, Comparison, Constant, Goal, Negation, Variable, Wildcard
 from brain.logic.terms import Fact
 
-SEEDS = range(150)
 NUMBERS = ["-1", "0", "1", "2", "3"]
 VALUES = [*NUMBERS[1:4], "a", "b", '"a"']
 
@@ -145,7 +145,7 @@ def clingo_facts(world, extra=""):
     return {parse_fact(str(atom)) for atom in atoms if not atom.name.startswith("aux")}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@seeded(150)
 def test_facts_violations_and_answers_agree_with_clingo(seed):
     world = World(seed)
     engine, goal = Engine([world.program], world.facts), world.goal()
@@ -163,7 +163,7 @@ def test_facts_violations_and_answers_agree_with_clingo(seed):
 
 
 @pytest.mark.parametrize("patience", [0, 3, 10**9], ids=["rebuilding", "mixed", "incremental"])
-@pytest.mark.parametrize("seed", SEEDS[:60])
+@seeded(60)
 def test_every_update_equals_recomputation(seed, patience, monkeypatch):
     monkeypatch.setattr(maintenance, "_ALWAYS_INCREMENTAL_ROWS", patience)
     world = World(seed)
@@ -189,7 +189,7 @@ GRAPH = """
 @pytest.mark.parametrize(
     "body", ["path(X, Y), edge(Y, Z)", "edge(X, Y), path(Y, Z)", "path(X, Y), path(Y, Z)"]
 )
-@pytest.mark.parametrize("seed", range(4))
+@seeded(4)
 def test_cyclic_graphs_under_updates(seed, body):
     rng, program = random.Random(seed), parse_program(GRAPH.format(body), "graph.dl")
     engine, facts = Engine([program]), []
@@ -209,7 +209,7 @@ def source_of(facts):
     return lambda signature: [fact.args for fact in facts if (fact.relation, len(fact.args)) == signature]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@seeded(150)
 def test_demand_equals_materialisation(seed):
     world = World(seed)
     engine = Engine([world.program], world.facts)
@@ -239,7 +239,7 @@ def check_instance(proof, engine):
     assert engine.query(Goal((*equations, *checks, *proof.comparisons, *map(Negation, proof.absent))))
 
 
-@pytest.mark.parametrize("seed", SEEDS[:60])
+@seeded(60)
 def test_every_proof_checks_after_updates(seed):
     world = World(seed)
     engine = Engine([world.program], world.facts)
@@ -261,7 +261,7 @@ def test_every_proof_checks_after_updates(seed):
                 assert len(set(proof.rows)) == value
 
 
-@pytest.mark.parametrize("seed", SEEDS[:60])
+@seeded(60)
 def test_every_reason_for_a_false_fact_is_true(seed):
     world = World(seed)
     engine = Engine([world.program], world.facts)
@@ -307,7 +307,7 @@ def slow_confidences(world, engine, weight):
     return best
 
 
-@pytest.mark.parametrize("seed", SEEDS[:30])
+@seeded(30)
 def test_confidence_is_the_best_product(seed):
     world = World(seed)
     plain = tuple(rule for rule in world.program.rules if not rule.head.aggregates)

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+from seeding import seeded
 from support import brain, imported, session
 
 from brain import Memory
@@ -96,8 +97,9 @@ def test_a_broken_model_leaves_search_lexical(modelled, model_folder, warnings, 
     assert "does not run" in warnings[0]
 
 
-def test_the_shortlist_keeps_the_nearest_vectors(tmp_path):
-    random = np.random.default_rng(0)
+@seeded()
+def test_the_shortlist_keeps_the_nearest_vectors(tmp_path, seed):
+    random = np.random.default_rng(seed)
     matrix = random.standard_normal((12_000, 384), np.float32)
     matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
     file = VectorFile(tmp_path / "turns.bin", 384)

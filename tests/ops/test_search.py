@@ -35,19 +35,20 @@ def test_words_are_found_in_any_form_and_script(memory):
     assert found == {query: [text] for text, queries in FOUND_BY.items() for query in queries}
 
 
-def test_no_character_is_special(memory):
+@pytest.fixture
+def kumquat(memory):
     imported(memory, session("s1", "kumquat"))
+    return memory
 
-    @settings(max_examples=25)
-    @given(st.text(st.characters()))
-    @example('path:" AND (NOT * ~ [a TO \\')
-    @example("\0\ud800")
-    @example("w " * 5000)
-    def check(noise):
-        assert places(memory.search(f"{noise} -kumquat")) == [("s1", 1)]
 
-    check()
-    assert memory.search("") == memory.search("?!") == []
+@settings(max_examples=25)
+@given(noise=st.text(st.characters()))
+@example(noise='path:" AND (NOT * ~ [a TO \\')
+@example(noise="\0\ud800")
+@example(noise="w " * 5000)
+def test_no_character_is_special(kumquat, noise):
+    assert places(kumquat.search(f"{noise} -kumquat")) == [("s1", 1)]
+    assert kumquat.search("") == kumquat.search("?!") == []
 
 
 def test_a_hit_names_its_line(memory):

@@ -109,17 +109,20 @@ def test_the_offline_dream_does_not_take_a_note_for_the_owners_word(memory):
     assert content(memory, "/memories/user.md") == text
 
 
-def test_any_text_reads_back_as_it_was_written(memory):
-    pieces = ["\n", "\n\n", " ", "\t", "- ", "a", "## t2", "```", "> ", "é", "\\", "<!--", "1. ", "\u00a0"]
-    with Git(memory.path) as repository, Tree.at_head(repository) as tree:
+PIECES = ["\n", "\n\n", " ", "\t", "- ", "a", "## t2", "```", "> ", "é", "\\", "<!--", "1. ", "\u00a0"]
 
-        @settings(max_examples=30)
-        @given(st.lists(st.sampled_from(pieces), max_size=12).map("".join))
-        def check(text):
-            assert Notebook(tree, "a").write("n.md", text) == text
-            assert Notebook(tree, "a").read("n.md") == text
 
-        check()
+@pytest.fixture
+def tree(memory):
+    with Git(memory.path) as repository, Tree.at_head(repository) as opened:
+        yield opened
+
+
+@settings(max_examples=30)
+@given(text=st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_any_text_reads_back_as_it_was_written(tree, text):
+    assert Notebook(tree, "a").write("n.md", text) == text
+    assert Notebook(tree, "a").read("n.md") == text
 
 
 def test_bad_commands_are_refused_and_change_nothing(memory, tmp_path):

@@ -6,13 +6,13 @@ For a longer run: SYNC_SEEDS=0:200 SYNC_STEPS=30 pytest tests/syncing/test_three
 import os
 import random
 
-import pytest
 from clones import files_of, objects_of, published, sync_cut_short
+from seeding import seeded
 from support import drop_lines, edit, git, imported, session
 
 from brain.errors import BrainError
 
-SEEDS = range(*map(int, os.environ.get("SYNC_SEEDS", "1:2").split(":")))
+FIRST, STOP = map(int, os.environ.get("SYNC_SEEDS", "1:2").split(":"))
 STEPS = int(os.environ.get("SYNC_STEPS", "14"))
 
 PEOPLE = ("Nadia", "Tomas")
@@ -230,7 +230,7 @@ class Play:
         return any(word in text.lower() for word in self.forgotten | self.taken_back)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@seeded(STOP - FIRST, FIRST)
 def test_three_clones_converge_and_lose_nothing(memory, seed):
     hub, *others = published(memory, 2)
     play = Play([memory, *others], seed)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 from host_logs import shell, write_log
+from seeding import seeded
 from support import git, imported, session
 
 from brain import BrainError, UsageError
@@ -119,15 +120,17 @@ def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
         memory.remember("A case is open.", facts=['open("HB-4471")'])
 
 
-def test_the_measured_figures_hold():
-    report = redaction.measure(30, seed=0)
+@seeded()
+def test_the_measured_figures_hold(seed):
+    report = redaction.measure(30, seed=seed)
     missed = {each.kind for each in report.removed if each.share < 0.9}
     assert missed == {"tokens with no prefix or name"} and len(report.removed) > 20
     assert [each.count for each in report.changed] == [0, 0, 0]
 
 
-def test_no_cut_brings_a_secret_to_light():
-    rng = random.Random(0)
+@seeded()
+def test_no_cut_brings_a_secret_to_light(seed):
+    rng = random.Random(seed)
     for sample in (each for _ in range(8) for each in made_up_secrets.secrets(rng)):
         safe = redact(sample.text)
         assert not any(find_secrets(safe[:end]) for end in range(min(len(safe), 150) + 1)), safe

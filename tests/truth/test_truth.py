@@ -4,6 +4,7 @@ from decimal import Decimal
 from random import Random
 
 import pytest
+from seeding import seeded
 from staging import NADIA, S1, Staged, page
 from support import drop_lines, edit, git, imported, session
 
@@ -314,8 +315,9 @@ def test_standalone_files(tmp_path, cli):
     assert (done.status, "bad.dl:2:" in done.err) == (1, True)
 
 
-def test_after_every_random_write_the_prose_agrees_with_reachability(memory, rules):
-    random, nodes = Random(4), "abcd"
+@seeded(first=4)
+def test_after_every_random_write_the_prose_agrees_with_reachability(memory, rules, seed):
+    random, nodes = Random(seed), "abcd"
     rules("path(X, Y) :- edge(X, Y), not cut(Y).\npath(X, Z) :- path(X, Y), edge(Y, Z), not cut(Z).")
     held = {fact: say(memory, fact) for fact in ("edge(a, b)", "cut(z)")}
     conclusions = {memory.remember(f"A reaches {n}.", when=f"path(a, {n})").id: n for n in nodes}
