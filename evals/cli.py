@@ -2,10 +2,10 @@
 
 import typer
 
-from evals.commands import exchange, histories, quality, replay, speed, studies, suite, tune
+from evals.commands import coding, exchange, histories, quality, replay, speed, studies, suite, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
-for module in (suite, studies, exchange, histories, replay, tune, quality, speed):
+for module in (suite, studies, exchange, histories, coding, replay, tune, quality, speed):
     app.add_typer(module.app)
 
 

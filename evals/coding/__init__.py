@@ -1,0 +1,1 @@
+"""A memory of a coding history, measured against labels."""
