@@ -1,0 +1,26 @@
+"""The user's own coding agent as a model: one headless run a reply, with none of the agent's own tools."""
+
+import shutil
+
+from brain.errors import UsageError
+from sandbox.agent.model import Model
+from sandbox.programs.claude_code import ClaudeCode
+from sandbox.programs.codex import Codex
+from sandbox.programs.model import Program, ProgramError, ProgramModel
+from sandbox.programs.running import run_program
+
+__all__ = ["PRESETS", "ProgramError", "installed_presets", "preset_model", "run_program"]
+
+_PROGRAMS: dict[str, type[Program]] = {"claude-code": ClaudeCode, "codex": Codex}
+PRESETS = tuple(_PROGRAMS)
+
+
+def preset_model(preset: str, model: str | None) -> Model:
+    """With no `model`, the program uses the one that it uses by hand. Nothing runs until the first call."""
+    if preset not in _PROGRAMS:
+        raise UsageError(f"There is no preset {preset!r}. Set command.preset to {' or '.join(PRESETS)}.")
+    return ProgramModel(model or preset, _PROGRAMS[preset](model or None))
+
+
+def installed_presets() -> list[str]:
+    return [preset for preset, program in _PROGRAMS.items() if shutil.which(program.executable)]
