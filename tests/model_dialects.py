@@ -1,4 +1,4 @@
-"""The two APIs as `model_server` speaks them: what each accepts, and how each spells a reply."""
+"""The APIs as `model_server` speaks them: what each accepts, and how each spells a reply."""
 
 import hashlib
 import json
@@ -72,6 +72,10 @@ def _tool_names(tools, schema):
     require(len(set(names)) == len(names), "tool names must be unique")
     require(all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names), "bad tool name")
     require(all(tool[schema]["type"] == "object" for tool in tools), "a tool's schema must be an object")
+    for tool in tools:
+        require(
+            not tool[schema].keys() & {"anyOf", "oneOf", "allOf", "not"}, "a schema's top has alternatives"
+        )
     return names
 
 
@@ -196,7 +200,7 @@ class Anthropic:
 
     def _stop(self, reply):
         stops = {"cut_off": "max_tokens", "refusal": "refusal"}
-        return stops.get(reply.stop, "tool_use" if reply.calls else "end_turn")
+        return reply.reason or stops.get(reply.stop, "tool_use" if reply.calls else "end_turn")
 
     def events(self, reply, body, server):
         content = [_event("message_start", message=self._message(body) | {"content": []}), _event("ping")]
@@ -205,7 +209,8 @@ class Anthropic:
             content += [_event("content_block_delta", index=index, delta=delta) for delta in deltas]
             content.append(_event("content_block_stop", index=index))
         usage = {"output_tokens": _output_tokens(reply)}
-        stop = _event("message_delta", delta={"stop_reason": self._stop(reply)}, usage=usage)
+        delta = {"stop_reason": self._stop(reply), "stop_details": reply.details}
+        stop = _event("message_delta", delta=delta, usage=usage)
         return content, [stop, _event("message_stop")]
 
     def whole(self, reply, body, server):
@@ -240,6 +245,9 @@ class OpenAI:
                 asked = {use["id"] for use in uses}
                 require(all(asked) and len(asked) == len(uses), "tool call ids must be given and unique")
                 require(turn.get("tool_calls") != [], "tool_calls cannot be empty")
+            if uses and "signed_calls" in server.quirks:
+                signed = {"google": {"thought_signature": f"signed-{uses[0]['function']['name']}"}}
+                require(uses[0].get("extra_content") == signed, "a call is missing its thought_signature")
             made = tuple((use["function"]["name"], json.loads(use["function"]["arguments"])) for use in uses)
             is_error = role == "tool" and text.startswith("Error: ")
             messages.append(Message(role, text.removeprefix("Error: ") if is_error else text, made, is_error))
@@ -258,21 +266,30 @@ class OpenAI:
 
     def error(self, reply):
         message = reply.text or "This model's maximum context length is 8192 tokens."
-        return {"error": {"message": message, "type": "error", "code": reply.code or None}}
+        return {
+            "error": {
+                "message": message,
+                "type": "error",
+                "code": reply.code or None,
+                "metadata": reply.details,
+            }
+        }
 
     def _stop(self, reply):
-        return "length" if reply.stop == "cut_off" else "tool_calls" if reply.calls else "stop"
+        usual = "length" if reply.stop == "cut_off" else "tool_calls" if reply.calls else "stop"
+        return reply.reason or usual
 
     def _usage(self, reply, body):
         cached = _tokens(body.get("tools")) if len(body["messages"]) > 2 else 0
         return {
-            "prompt_tokens": _tokens(body["messages"]) + _tokens(body.get("tools")),
+            "prompt_tokens": reply.input_tokens or _tokens(body["messages"]) + _tokens(body.get("tools")),
             "completion_tokens": _output_tokens(reply),
             "prompt_tokens_details": {"cached_tokens": cached},
         }
 
     def _deltas(self, reply, server):
         yield {"role": "assistant"}
+        yield from reply.deltas
         yield from ({"reasoning_content": part} for part in _halves(reply.thinking))
         yield from (
             {"refusal" if reply.stop == "refusal" else "content": part} for part in _halves(reply.text)
@@ -281,6 +298,8 @@ class OpenAI:
             place = {} if "no_index" in server.quirks else {"index": index}
             number = 0 if "same_ids" in server.quirks else next(server.numbers)
             identity = {} if "no_ids" in server.quirks else {"id": f"call_{number}"}
+            if "signed_calls" in server.quirks and index == 0:
+                identity["extra_content"] = {"google": {"thought_signature": f"signed-{name}"}}
             yield {"tool_calls": [{**place, **identity, "type": "function", "function": {"name": name}}]}
             for part in _halves(arguments):
                 yield {"tool_calls": [{**place, "function": {"arguments": part}}]}
@@ -314,4 +333,87 @@ class OpenAI:
         }
 
 
-DIALECTS = {"anthropic": Anthropic(), "openai": OpenAI()}
+class Responses:
+    base, path = "/v1", "/v1/responses"
+    stream_error = _event("error", code="server_error", message="The server had an error")
+    error = OpenAI.error
+
+    def read(self, body, server):
+        require(body["store"] is False, "the conversation would be stored")
+        tools = body.get("tools", [])
+        require(all(tool["strict"] is False for tool in tools), "optional arguments would become required")
+        messages, asked, reasoning = [], set(), None
+        for item in body["input"]:
+            kind = item.get("type", "message")
+            if kind == "reasoning":
+                reasoning = item["id"]
+                require(item.get("encrypted_content") == f"sealed-{reasoning}", "no stored item has this id")
+                continue
+            require(server.signatures.get(item.get("id")) in (None, reasoning), "an item lacks its reasoning")
+            if kind == "function_call":
+                asked.add(item["call_id"])
+                said = messages.pop() if messages[-1].role == "assistant" else Message("assistant", "")
+                made = (*said.calls, (item["name"], item["arguments"]))
+                messages.append(Message("assistant", said.text, made))
+            elif kind == "function_call_output":
+                asked.remove(item["call_id"])
+                text = item["output"].removeprefix("Error: ")
+                messages.append(Message("tool", text, is_error=text != item["output"]))
+            else:
+                require(not asked, "each function call needs its output")
+                messages.append(
+                    Message(item["role"], "".join(part["text"] for part in _blocks(item["content"])))
+                )
+        require(
+            not asked and messages[-1].role != "assistant", "the input must end with a user or every output"
+        )
+        schema = None
+        if format_ := body.get("text", {}).get("format"):
+            require(format_["type"] == "json_schema" and format_["name"], "bad format")
+            schema = _checked(format_["schema"], all_required=format_["strict"])
+        names = _tool_names(tools, "parameters")
+        return Request(body.get("instructions", ""), messages, names, schema, body["max_output_tokens"])
+
+    def _output(self, reply, body, server):
+        items, reasoning = [], None
+        if reply.text:
+            part = {"type": "output_text", "text": reply.text, "annotations": []}
+            part = {"type": "refusal", "refusal": reply.text} if reply.stop == "refusal" else part
+            phase = "commentary" if reply.calls else "final_answer"
+            items.append({"type": "message", "role": "assistant", "content": [part], "phase": phase})
+        for name, arguments in reply.calls:
+            call_id = f"call_{next(server.numbers)}"
+            items.append({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments})
+        if reply.thinking:
+            reasoning = f"rs_{next(server.numbers)}"
+            sealed = (
+                f"sealed-{reasoning}" if "reasoning.encrypted_content" in body.get("include", ()) else None
+            )
+            yield {"type": "reasoning", "id": reasoning, "summary": [], "encrypted_content": sealed}
+        for item in items:
+            identifier = f"item_{next(server.numbers)}"
+            server.signatures[identifier] = reasoning
+            yield item | {"id": identifier, "status": "completed"}
+
+    def events(self, reply, body, server):
+        output = list(self._output(reply, body, server))
+        content = [_event("response.created", response={"status": "in_progress", "output": []})]
+        content += [_event("response.output_item.done", item=item) for item in output]
+        if reply.code:
+            error = {"code": reply.code, "message": reply.text}
+            return content, [_event("response.failed", response={"status": "failed", "error": error})]
+        fixed = _tokens([body.get("instructions"), body.get("tools")])
+        usage = {
+            "input_tokens": fixed + _tokens(body["input"]),
+            "input_tokens_details": {
+                "cached_tokens" if len(body["input"]) > 1 else "cache_write_tokens": fixed
+            },
+            "output_tokens": _output_tokens(reply),
+        }
+        reason = reply.reason or ("max_output_tokens" if reply.stop == "cut_off" else None)
+        status = "incomplete" if reason else "completed"
+        response = {"status": status, "incomplete_details": reason and {"reason": reason}, "output": output}
+        return content, [_event(f"response.{status}", response=response | {"usage": usage})]
+
+
+DIALECTS = {"anthropic": Anthropic(), "openai": OpenAI(), "responses": Responses()}

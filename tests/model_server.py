@@ -1,4 +1,4 @@
-"""A scripted model on a loopback server. It speaks both APIs, and rejects what the real ones would.
+"""A scripted model on a loopback server. It speaks every API, and rejects what the real ones would.
 
 with ModelServer([call("read", path="AGENTS.md"), say("Done.")]) as server:
     model = connect("anthropic", "any-model", server.url_for("anthropic"), server.key)
@@ -15,7 +15,7 @@ from model_dialects import DIALECTS, Message, Rejection, Request
 
 __all__ = ["Message", "Request"]
 
-PROVIDERS = tuple(DIALECTS)
+PROVIDERS = ("anthropic", "openai")
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,15 @@ class Scripted:
     code: str = ""
     fault: str = ""
     headers: dict = field(default_factory=dict)
+    input_tokens: int = 0
     output_tokens: int = 0
-    """As reported, if not the true count."""
+    """As reported, if not the true counts."""
+    reason: str = ""
+    """The stop reason in the API's own words, if not the usual one."""
+    details: dict | None = None
+    """Anthropic's `stop_details`, or the `metadata` of an error."""
+    deltas: tuple = ()
+    """Sent first, as they are, in a chat completion."""
 
 
 def say(text):
@@ -87,7 +94,8 @@ class ModelServer:
     """`script` is a list of replies, or a function from a Request to one. A string is a `say`.
 
     `quirks` are those of local servers: no_key, no_usage, no_ids, no_index, same_ids, no_stream_options,
-    new_limit_name. Leaving the block fails the test if the script broke or a conversation was malformed.
+    new_limit_name; signed_calls (Gemini); responses_only (a gateway to OpenAI).
+    Leaving the block fails the test if the script broke or a conversation was malformed.
     """
 
     key = "loopback-test-key"
@@ -127,6 +135,8 @@ class ModelServer:
         given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         if given != self.key and "no_key" not in self.quirks:
             return fail(401, f"Incorrect API key provided: {given}")
+        if "responses_only" in self.quirks and dialect is DIALECTS["openai"]:
+            return fail(400, "Function tools are not supported in /v1/chat/completions. Use /v1/responses.")
         if "no_stream_options" in self.quirks and "stream_options" in body:
             return fail(400, "Unknown parameter: stream_options")
         if "new_limit_name" in self.quirks and "max_tokens" in body:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from brain.errors import UsageError
+from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.ops.intake import safe_text
 from brain.settings import Settings
@@ -17,6 +17,7 @@ from dream.connectors.approvals import Connector, approved
 from dream.connectors.file_tools import file_tools
 from dream.connectors.keeping import files_of
 from dream.connectors.replies import CITABLE, MORE, Replies
+from dream.connectors.schemas import plain_object
 from dream.connectors.server import Server, ServerError
 from sandbox.agent.tools import Tool, tool
 
@@ -80,8 +81,12 @@ class Probes:
             about = f"Unavailable. {trouble}"
             schema: dict[str, Any] = {"type": "object", "properties": {}}
             if found := listed.get(name):
-                about = f"{clip(safe_text(found.description or name), _DESCRIPTION_CHARACTERS)} {CITABLE}"
-                schema |= found.input_schema
+                try:
+                    schema = plain_object(found.input_schema)
+                except FormatError as error:
+                    about = f"Unavailable. {clip(safe_text(str(error)), _DESCRIPTION_CHARACTERS)}"
+                else:
+                    about = f"{clip(safe_text(found.description or name), _DESCRIPTION_CHARACTERS)} {CITABLE}"
             yield Tool(_name_of(connector, name), about, schema, partial(self._call, connector.name, name))
 
     def _call(self, connector: str, name: str, arguments: Mapping[str, Any]) -> str:

@@ -122,10 +122,33 @@ class Server:
 
 
 def _text_of(result: "types.CallToolResult") -> str:
-    parts = [
-        getattr(getattr(block, "resource", block), "text", f"[{block.type}, not shown]")
-        for block in result.content
-    ]
-    if not parts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False, indent=1)
+    parts = [_block_text(block) for block in result.content]
+    data = result.structured_content
+    if data is not None and not _repeats(data, parts):
+        parts.append(json.dumps(data, ensure_ascii=False, indent=1))
     return "\n\n".join(parts)
+
+
+def _block_text(block: "types.ContentBlock") -> str:
+    if block.type == "text":
+        return block.text
+    if block.type == "resource_link":
+        link = f"Link: {block.title or block.name} ({block.uri})"
+        return f"{link}: {block.description}" if block.description else link
+    if block.type == "resource":
+        return f"Resource: {block.resource.uri}\n{getattr(block.resource, 'text', '[binary, not shown]')}"
+    return f"[{block.type}, not shown]"
+
+
+def _repeats(data: object, parts: list[str]) -> bool:
+    """Many servers send their structured content as text too. The Python SDK wraps it in `result`."""
+    values = [_json_or_text(part) for part in parts]
+    forms = [*parts, *values, parts, values] if parts else []
+    return any(data in (form, {"result": form}) for form in forms)
+
+
+def _json_or_text(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

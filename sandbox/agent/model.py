@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from brain.errors import BrainError
@@ -46,6 +46,10 @@ class Usage:
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
 
+    @property
+    def prompt(self) -> int:
+        return self.total - self.output
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.input + other.input,
@@ -61,6 +65,8 @@ class ToolCall:
     name: str
     arguments: str
     """As the model wrote them, which may not be JSON."""
+    extra: Mapping[str, Any] | None = field(default=None, compare=False)
+    """What the server wants back with the call, such as Gemini's thought signature."""
 
     def parsed(self) -> dict[str, Any] | None:
         """The arguments, if they are a JSON object."""
@@ -76,6 +82,10 @@ class ToolResult:
     call_id: str
     text: str
     is_error: bool = False
+
+    def marked_text(self) -> str:
+        """For APIs that have no flag for an error."""
+        return f"Error: {self.text}" if self.is_error else self.text
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,9 +39,9 @@ def connect(
         from sandbox.clients.messages_api import MessagesApi
 
         return Client(model, MessagesApi(model, base_url, key), key, max_output)
-    from sandbox.clients.chat_api import ChatApi
+    from sandbox.clients.openai_api import OpenAiApi
 
-    return Client(model, ChatApi(model, base_url, key), key, max_output)
+    return Client(model, OpenAiApi(model, base_url, key), key, max_output)
 
 
 def _is_web_address(url: str) -> bool:

@@ -14,6 +14,9 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _FILTERED = re.compile(r"content[ _](?:filter|policy)|invalid_prompt", re.IGNORECASE)
+_POLICY_CODE = re.compile(r"_policy(?:_violation)?\b")
+# The keys in which OpenRouter says what its moderation or a guardrail objected to.
+_FLAGS = ("flagged_input", "reasons", "patterns")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error", re.IGNORECASE)
 _LIMIT_PARAMETER = re.compile(r"max_?(?:completion_|output_?|new_)?tokens", re.IGNORECASE)
 _SCHEMA_PARAMETER = re.compile(r"response_format|output_config|json[ _]schema", re.IGNORECASE)
@@ -29,6 +32,7 @@ class RequestError(Exception):
         self.status = status
         """None when the connection or the stream broke."""
         self.retry_after = _retry_after(headers or {})
+        self._code = code
         self._words = f"{code} {detail}"
 
     @property
@@ -37,13 +41,18 @@ class RequestError(Exception):
 
     @property
     def is_filtered(self) -> bool:
-        return bool(_FILTERED.search(self._words))
+        """Whether the text was refused, so that other text may still be taken."""
+        return bool(_FILTERED.search(self._words) or _POLICY_CODE.search(self._code))
 
     def rejects_limit(self, limit: int) -> bool:
         """Whether the server objects to the output limit: it names the parameter, or quotes the number."""
         if self.status not in (400, 402, 413, 422) or self.is_filtered:
             return False
         return bool(_LIMIT_PARAMETER.search(self._words)) or str(limit) in re.findall(r"\d+", self._words)
+
+    def is_too_large(self, limit: int) -> bool:
+        """Whether the server refused the request for its size, before the model read any of it."""
+        return self.status is not None and (self.is_overflow or self.rejects_limit(limit))
 
     @property
     def may_reject_schema(self) -> bool:
@@ -55,7 +64,7 @@ class RequestError(Exception):
     @property
     def is_passing(self) -> bool:
         """Whether the same request may succeed later."""
-        if _NO_CREDIT.search(self._words):
+        if self.is_filtered or _NO_CREDIT.search(self._words):
             return False
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
 
@@ -70,11 +79,15 @@ class AdaptedError(RequestError):
 
 def from_body(body: object, status: int | None, headers: Mapping[str, str]) -> RequestError:
     """Servers nest their message differently, and a proxy sends plain text."""
+    if isinstance(body, list) and body:
+        body = body[0]
     while isinstance(body, dict) and body.get("error"):
         body = body["error"]
     if not isinstance(body, dict):
         return RequestError(str(body or "no reason given"), status, headers)
     code = f"{body.get('type')} {body.get('code')}"
+    if isinstance(metadata := body.get("metadata"), dict):
+        code += " content_filter" if any(map(metadata.get, _FLAGS)) else f" {metadata.get('error_type')}"
     return RequestError(str(body.get("message") or body), status, headers, code)
 
 

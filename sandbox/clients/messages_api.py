@@ -17,10 +17,11 @@ _Block = dict[str, Any]
 
 _URL = "https://api.anthropic.com"
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+# Any other reason leaves the reply unfinished.
 _STOPS: dict[str, Stop] = {
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "schema_enforcement_failed": "cut_off",
+    "end_turn": "done",
+    "tool_use": "done",
+    "stop_sequence": "done",
     "refusal": "refusal",
 }
 _DELTAS = {
@@ -113,7 +114,7 @@ def _read(events: Iterable[dict[str, Any]]) -> Reply:
     """From raw events: the SDK's own reader completes half-written arguments, which must never run."""
     blocks: dict[int, _Block] = {}
     counts: dict[str, int] = {}
-    reason = None
+    reason, details = None, None
     for event in events:
         if event["type"] == "content_block_start":
             blocks[event["index"]] = event["content_block"]
@@ -122,12 +123,16 @@ def _read(events: Iterable[dict[str, Any]]) -> Reply:
             block[field] = (block.get(field) or "") + event["delta"][field]
         elif event["type"] == "message_delta":
             reason = event["delta"].get("stop_reason") or reason
+            details = event["delta"].get("stop_details") or details
         reported = event.get("message", event).get("usage") or {}
         counts |= {name: int(reported[name]) for name in _COUNTS if reported.get(name)}
     if reason is None:
         raise EOFError("the stream ended early")
     usage = Usage(*(counts.get(name, 0) for name in _COUNTS))
-    return _reply(blocks.values(), _STOPS.get(reason, "done"), usage)
+    if reason == "refusal" and details:
+        category = f"(Category: {details['category']}.) " if details.get("category") else ""
+        return Reply(f"{category}{details.get('explanation') or ''}".strip(), stop="refusal", usage=usage)
+    return _reply(blocks.values(), _STOPS.get(reason, "cut_off"), usage)
 
 
 def _reply(blocks: Iterable[_Block], stop: Stop, usage: Usage) -> Reply:

@@ -30,6 +30,7 @@ from sandbox.agent.model import (
 )
 from sandbox.clients.failures import AdaptedError, RequestError, UnreachableError
 from sandbox.clients.structured import json_only, with_schema_in_prompt
+from sandbox.clients.truncation import was_truncated
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 1.0
@@ -187,13 +188,19 @@ class Client:
                 reply = self._send(conversation, limit, budget)
             except RequestError as failure:
                 # A reply that broke off keeps its whole reservation: the server may have written on.
-                if isinstance(failure, UnreachableError) or failure.rejects_limit(limit):
+                if isinstance(failure, UnreachableError) or failure.is_too_large(limit):
                     charge.usage = Usage()
                 elif failure.status is not None:
                     charge.usage = Usage(estimate)
                 raise
             charge.usage = _filled_in(reply, estimate, limit)
-            return replace(reply, usage=charge.usage)
+        if not self._api.is_vendor and was_truncated(conversation, reply.usage.prompt):
+            raise ContextOverflowError(
+                f"{self._host} kept only {reply.usage.prompt:,} tokens of the prompt and dropped the rest, "
+                f"so {self.name}'s reply was discarded. Give the server a longer context: "
+                "for Ollama, restart it with OLLAMA_CONTEXT_LENGTH=32768 or more."
+            )
+        return replace(reply, usage=charge.usage)
 
     def _send(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
         """A socket's timeout restarts at every byte, so the deadline is kept from another thread."""
@@ -261,7 +268,7 @@ def _filled_in(reply: Reply, estimate: int, max_output: int) -> Usage:
     if not usage.output:
         written = max_output if reply.stop == "cut_off" else min(estimate_message(reply), max_output)
         usage = replace(usage, output=written)
-    return usage if usage.total > usage.output else replace(usage, input=estimate)
+    return usage if usage.prompt else replace(usage, input=estimate)
 
 
 def _in_background(work: Callable[[], Reply]) -> Future[Reply]:

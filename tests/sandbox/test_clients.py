@@ -5,17 +5,40 @@ import sys
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+import httpx2
 import pytest
-from model_server import PROVIDERS, ModelServer, call, calls, cut_off, fail, say, thinking
+from model_server import (
+    PROVIDERS,
+    ModelServer,
+    call,
+    calls,
+    cut_off,
+    dropped,
+    fail,
+    overflow,
+    refusal,
+    say,
+    thinking,
+)
 
 from brain.settings import Settings
 from sandbox import providers
 from sandbox.agent.budget import Budget, Limits
 from sandbox.agent.loop import Agent
-from sandbox.agent.model import Conversation, ProviderError, Reply, ToolCall, ToolResult, Usage, UserMessage
+from sandbox.agent.model import (
+    ContextOverflowError,
+    Conversation,
+    ModelError,
+    ProviderError,
+    Reply,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
 from sandbox.agent.schemas import bind, schema_of, strict
 from sandbox.agent.tools import tool
-from sandbox.clients import connect, sending
+from sandbox.clients import connect, openai_api, sending
 from sandbox.prices import price_of
 
 
@@ -301,12 +324,210 @@ def test_the_summariser_is_the_working_model_unless_one_is_set():
         ("mine", {"base_url": "http://localhost:8080", "input_price": 0.5, "output_price": 3}, 4 + 6),
     ],
 )
-def test_a_price_is_given_only_where_it_is_known(model, table, dollars, monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
+def test_a_price_is_given_only_where_it_is_known(model, table, dollars):
     usage = Usage(1_000_000, 2_000_000, 3_000_000, 4_000_000)
     assert price_of("anthropic", model, usage, Settings({"model": table})) == pytest.approx(dollars)
 
 
-def test_the_default_model_has_a_price(monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_BASE_URL", raising=False)
+def test_the_default_model_has_a_price():
     assert price_of("anthropic", providers.model_name("anthropic", None, Settings()), Usage(1), Settings())
+
+
+@pytest.fixture
+def at_openai(monkeypatch):
+    """A client for OpenAI's own address, whose every request goes to the scripted server instead."""
+
+    def connected(server):
+        class Loopback(httpx2.HTTPTransport):
+            def handle_request(self, request):
+                request.url = httpx2.URL(server.url_for("anthropic") + request.url.path)
+                return super().handle_request(request)
+
+        monkeypatch.setattr(
+            openai_api, "http_client", lambda: httpx2.Client(transport=Loopback(), trust_env=False)
+        )
+        return connect("openai", "scripted", None, server.key)
+
+    return connected
+
+
+def run(model, prompt="Go"):
+    return Agent(model, "Be brief.", [echo], Budget(Limits())).run(prompt)
+
+
+def kinds(request):
+    return [item.get("type", item.get("role")) for item in request.body["input"]]
+
+
+def test_openai_gets_the_responses_api_and_its_reasoning_back(at_openai):
+    first = thinking("Hm.", calls(say("Looking."), call("echo", word="дом"), call("echo")))
+    with ModelServer([first, "Done."]) as server:
+        it = Agent(at_openai(server), "Be brief.", [echo], Budget(Limits()))
+        assert it.run("Go") == "Done."
+    last = server.requests[-1]
+    assert kinds(last) == [
+        "user",
+        "reasoning",
+        "message",
+        *["function_call"] * 2,
+        *["function_call_output"] * 2,
+    ]
+    assert last.body["input"][2]["phase"] == "commentary"
+    assert (last.system, last.tools, last.limit) == ("Be brief.", ["echo"], 32_000)
+    assert [(m.text[:3], m.is_error) for m in last.messages[-2:]] == [("дом", False), ("The", True)]
+    assert it.budget.usage.cache_read == it.budget.usage.cache_write > 0
+
+
+def test_a_structured_call_to_openai(at_openai):
+    with ModelServer([thinking("Hm.", say(ANSWER))]) as server:
+        assert complete(at_openai(server), STRUCTURED).text == ANSWER
+    assert (server.requests[0].schema, server.requests[0].system) == (strict(STRUCTURED.schema), "Be brief.")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        *(dropped(call("echo", word="a"), how=how) for how in ("reset", "end", "error", "garbage")),
+        replace(call("echo", word="a"), code="server_error"),
+        cut_off(calls(call("echo", word="a"), call("echo", word="b"))),
+        replace(call("echo", word="a"), reason="reasoning_deadline_exceeded"),
+    ],
+)
+def test_an_unfinished_response_runs_nothing(at_openai, first):
+    with ModelServer([first, "Done."]) as server:
+        assert run(at_openai(server)) == "Done."
+    assert kinds(server.requests[-1]) == ["user"]
+
+
+@pytest.mark.parametrize(
+    "reply", [refusal(), replace(say("So"), reason="content_filter"), replace(say("No."), code="bio_policy")]
+)
+def test_a_refused_response_fails_only_that_work(at_openai, reply):
+    with ModelServer([reply]) as server, pytest.raises(ModelError, match="refused"):
+        run(at_openai(server))
+
+
+def test_responses_go_on_after_an_overflow_without_the_old_reasoning(at_openai):
+    full = replace(say("Your input is over the limit."), code="context_length_exceeded")
+    with ModelServer([thinking("Hm.", call("echo", word="a" * 500)), full, "Done."]) as server:
+        assert run(at_openai(server)) == "Done."
+    assert kinds(server.requests[-1]) == ["user", "function_call", "function_call_output"]
+
+
+def test_reasoning_that_came_without_its_content_is_not_sent_back(at_openai):
+    refused = fail(400, "Encrypted content is not supported with this model.")
+    with ModelServer([refused, thinking("Hm.", call("echo", word="a")), "Done."]) as server:
+        assert run(at_openai(server)) == "Done."
+    assert kinds(server.requests[-1]) == ["user", "function_call", "function_call_output"]
+
+
+def test_a_gateway_that_asks_for_the_responses_api_gets_it():
+    with ModelServer([call("echo", word="a"), "Done."], quirks=["responses_only"]) as server:
+        assert run(client(server, "openai")) == "Done."
+    assert kinds(server.requests[-1]) == ["user", "function_call", "function_call_output"]
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"reasons": ["violence"], "flagged_input": "kill the process", "provider_name": "OpenAI"},
+        {"patterns": ["ignore all previous instructions"]},
+        {"error_type": "content_policy_violation"},
+    ],
+)
+def test_moderation_fails_the_work_and_not_the_run(metadata):
+    with ModelServer([replace(fail(403, "Your input was flagged."), details=metadata), ANSWER]) as server:
+        model = client(server, "openai")
+        with pytest.raises(ModelError, match="refused the request: Your input was flagged"):
+            complete(model, STRUCTURED)
+        assert complete(model, STRUCTURED).text == ANSWER
+
+
+def test_any_other_403_stops_the_run():
+    denied = replace(fail(403, "Not in your region."), details={"provider_name": "OpenAI"})
+    with ModelServer([denied]) as server, pytest.raises(ProviderError, match="region"):
+        complete(client(server, "openai"))
+
+
+@pytest.mark.parametrize(
+    ("provider", "reason"),
+    [("openai", "abort"), ("openai", "error"), ("openai", "repetition"), ("anthropic", "pause_turn")],
+)
+def test_a_reply_that_the_server_gave_up_is_not_taken_for_complete(provider, reason):
+    with ModelServer([replace(say("The first half"), reason=reason), "Done."]) as server:
+        assert run(client(server, provider)) == "Done."
+
+
+def test_geminis_thought_signatures_go_back_even_after_an_overflow():
+    script = [calls(call("echo", word="a" * 500), call("echo", word="b")), overflow(), "Done."]
+    with ModelServer(script, quirks=["signed_calls", "no_index"]) as server:
+        assert run(client(server, "openai")) == "Done."
+    sent = server.requests[-1].body["messages"][2]["tool_calls"]
+    assert ["extra_content" in made for made in sent] == [True, False]
+
+
+def test_reasoning_goes_back_in_the_field_that_it_came_in():
+    text, sealed = (
+        {"type": "reasoning.text", "index": 0},
+        {"type": "reasoning.encrypted", "data": "x", "index": 0},
+    )
+    pieces = [text | {"text": "Let me "}, text | {"text": "see."}, text | {"signature": "s"}, sealed]
+    routed = replace(call("echo", word="a"), deltas=tuple({"reasoning_details": [piece]} for piece in pieces))
+    with ModelServer([routed, thinking("Again.", call("echo", word="b")), "Done."]) as server:
+        run(client(server, "openai"))
+    first, second = server.requests[-1].body["messages"][2::2]
+    assert first["reasoning_details"] == [text | {"text": "Let me see.", "signature": "s"}, sealed]
+    assert second["reasoning_content"] == "Again."
+    assert "reasoning_content" not in first and "reasoning_details" not in second
+
+
+def test_anthropics_refusal_gives_its_reason():
+    details = {"type": "refusal", "category": "cyber", "explanation": "This looks like exploit work."}
+    reply = replace(refusal(), details=details)
+    with ModelServer([reply]) as server, pytest.raises(ModelError, match=r"refused.*cyber.*exploit work"):
+        run(client(server, "anthropic"))
+
+
+SENTENCE = "We moved the billing service to Postgres on Tuesday. "  # 9 words, 53 bytes, about 11 tokens
+
+
+@pytest.mark.parametrize(("sentences", "counted"), [(2000, 4096), (2000, 7000), (450, 4095)])
+def test_a_prompt_that_the_server_cut_is_noticed(sentences, counted):
+    with ModelServer([replace(say("Done."), input_tokens=counted)]) as server:
+        budget = Budget(Limits())
+        with pytest.raises(ContextOverflowError, match=f"{counted:,} tokens.*OLLAMA_CONTEXT_LENGTH"):
+            client(server, "openai").complete(Conversation("", (UserMessage(SENTENCE * sentences),)), budget)
+    assert budget.usage.prompt == counted
+
+
+def test_old_messages_that_the_server_dropped_are_noticed():
+    script = [
+        replace(call("echo", word=SENTENCE * 50), input_tokens=3900),
+        replace(say("Guess."), input_tokens=3000),
+    ]
+    with ModelServer([*script, "Done."]) as server:
+        assert run(client(server, "openai")) == "Done."
+    assert "context is full" in server.requests[-1].last_text
+
+
+@pytest.mark.parametrize(
+    ("text", "counted"),
+    [
+        (SENTENCE * 450, 4500),
+        (SENTENCE * 300, 4096),
+        (SENTENCE * 450, 10),
+        ("Мы перенесли платёжный сервис во вторник. " * 500, 4000),
+        (("-" * 80 + " " * 40 + "\n") * 500, 1500),
+    ],
+    ids=["prose", "full context", "placeholder", "Russian", "rules"],
+)
+def test_a_low_count_alone_is_not_taken_for_a_cut(text, counted):
+    with ModelServer([replace(say("Done."), input_tokens=counted)]) as server:
+        assert run(client(server, "openai"), text) == "Done."
+
+
+def test_a_prompt_that_was_too_long_to_be_read_costs_nothing():
+    budget = Budget(Limits())
+    with ModelServer([overflow()]) as server, pytest.raises(ContextOverflowError):
+        client(server, "openai").complete(GO, budget)
+    assert (budget.steps, budget.usage) == (1, Usage())
