@@ -1,8 +1,11 @@
 """Brain's syntax is clingo's, so clingo judges what a text means and whether a rule is safe."""
 
+import itertools
+import re
+
 import clingo
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from brain.logic.checks import check
@@ -74,11 +77,18 @@ comparisons = st.tuples(sides, st.sampled_from(["=", "=", "!="]), sides).map(" "
 bodies = st.lists(atoms | atoms.map("not {}".format) | comparisons, min_size=1, max_size=4).map(", ".join)
 
 
+def with_distinct_products(text):
+    """clingo gives a repeated term one value, and so solves `1 = X * Y, Y = X * Y`. Brain solves nothing."""
+    numbers = itertools.count(1)
+    return re.sub(r"\w \* \w", lambda product: f"{product[0]} + {next(numbers)}", text)
+
+
 @settings(max_examples=300)
 @given(st.builds("p({}) :- {}.".format, sides, bodies))
+@example("p(1) :- q(X, X), 1 = Y * X, Y = Y * X.")
 def test_a_rule_is_safe_exactly_when_clingo_finds_it_so(text):
     program = parse_program(text, "a.dl")
-    if model(text) is None:
+    if model(with_distinct_products(text)) is None:
         with pytest.raises(RuleError, match="unsafe"):
             check([program])
     else:
