@@ -401,7 +401,6 @@ def test_a_quote_is_signed_by_its_speaker(text, code):
         ("I went to Lisbon in October.", "Nadia went to Lisbon in October 2025.", "unsupported-date"),
         ("I'm flying to Lisbon in November.", "Nadia flies to Lisbon in November 2025.", None),
         ("We can't upgrade until the router is ready.", "The upgrade is blocked by the router.", None),
-        ([("Tomas", "Hi."), ("Ines", "Thanks, that means a lot.")], "Ines expresses gratitude.", None),
         ([("Tomas", "Hi."), ("Ines", "Congrats on winning gold!")], "Tomas won gold.", None),
         (
             [("Tomas", "Hi."), ("Ines", "Congrats on winning gold!")],

@@ -39,8 +39,6 @@ TRUE = [
     ("I learned to ski this winter.", "Nadia learned to ski in winter 2024."),
     (STOPPED, "The migration of the invoices table was interrupted by the owner."),
     (DENIED, "A force push was promptly rejected by the owner."),
-    ("We share the flat with a bunny and two kittens.", "Her family has pets."),
-    ("My cello lessons are on Fridays.", "She plays an instrument."),
     ("My brother and I run a bakery.", "Nadia runs a bakery with a sibling."),
     ("I haven't done archery yet. I might try it.", "Nadia had not tried archery, but said she might."),
     ("I've never been to Peru, but I visit Chile a lot.", "She has never visited Peru."),

@@ -1,6 +1,6 @@
 """Whether a claim's evidence carries it, judged without a model.
 
-`reading`, `denials`, `exchanges` and `orders` read English, with the words in `vocabulary`. `sources`,
+`reading`, `exchanges` and `orders` read English, with the words in `vocabulary`. `sources`,
 `people`, `quoting` and `topics` say what the evidence holds. `checks` compare the two, and `check` chooses
 among them.
 """

@@ -3,28 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from brain.gate.grounding.checks.agents import check_agents_word
-from brain.gate.grounding.checks.attribution import check_speaker
-from brain.gate.grounding.checks.authority import check_authority, check_quoted_authority
+from brain.gate.grounding.checks.attribution import check_quoted_speaker, check_speaker
+from brain.gate.grounding.checks.authority import check_agents_word, check_authority, check_quoted_authority
 from brain.gate.grounding.checks.citations import check_code, check_quotes
 from brain.gate.grounding.checks.cuts import check_cut
 from brain.gate.grounding.checks.facts import check_facts
 from brain.gate.grounding.checks.names import check_names, is_named
 from brain.gate.grounding.checks.polarity import check_polarity
 from brain.gate.grounding.checks.quantities import check_numbers
-from brain.gate.grounding.checks.quoted_speaker import check_quoted_speaker
 from brain.gate.grounding.checks.relevance import check_relevance, unrelated
 from brain.gate.grounding.checks.times import check_dates, check_validity, spoken_days
 from brain.gate.grounding.inputs import Evidence, Fault, Names, Statement
 from brain.gate.grounding.people import People
 from brain.gate.grounding.quoting import Quotation, is_remembered, quotation, stated_in_frame
-from brain.gate.grounding.reading import Word, akin, read
+from brain.gate.grounding.reading import QUOTED, Word, akin, read
 from brain.gate.grounding.sources import Grounds, plain
 from brain.text.words import clip, words
 
 _GUESSES = ("hypothesis", "inference")
 _ISO_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
-_QUOTED = re.compile(r"“([^“”]+)”|\"([^\"]+)\"")
+_POINTER = re.compile(r"(?:[;,.] | \()[Ss]ee (?:also )?([^;()]+?)\)?\.?$")
+_LABEL = re.compile(r"[A-Z]?[a-z]+(?: [a-z]+){0,2}")
 _WORDS_IN_A_QUOTE = 4  # fewer, in quotation marks, are as likely a title or a term
 
 
@@ -115,9 +114,9 @@ def _stated(frame: str, grounds: Grounds, people: People) -> list[Word]:
 
 
 def _check_paraphrase(statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
-    claim = read(plain(statement.text))
+    claim = read(_without_pointer(plain(statement.text), grounds))
     guess = statement.kind in _GUESSES
-    quotes = [match for match in _QUOTED.finditer(claim.text) if len(words(match[0])) >= _WORDS_IN_A_QUOTE]
+    quotes = [match for match in QUOTED.finditer(claim.text) if len(words(match[0])) >= _WORDS_IN_A_QUOTE]
     own_words = claim.text
     for match in quotes:
         own_words = own_words.replace(match[0], "")
@@ -132,8 +131,16 @@ def _check_paraphrase(statement: Statement, grounds: Grounds, people: People) ->
     yield from check_dates(claim, grounds)
     if not guess:
         yield from check_polarity(claim, grounds, people)
-        yield from check_speaker(claim, statement, grounds, people)
+        yield from check_speaker(claim, statement, grounds.narrowed_to(claim), people)
     yield from check_authority(claim, statement, grounds, people)
+
+
+def _without_pointer(text: str, grounds: Grounds) -> str:
+    """A closing "; see Releases" states nothing, if it names a page or is a link's short label."""
+    pointer = _POINTER.search(text)
+    if pointer and (grounds.names.aliases(pointer[1]) or _LABEL.fullmatch(pointer[1])):
+        return text[: pointer.start()]
+    return text
 
 
 def _misquoted(text: str) -> Fault:

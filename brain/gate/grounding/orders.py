@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.reading import Reading, Word, among
+from brain.gate.grounding.reading import Reading, Word, among, read
 from brain.gate.grounding.sources import Grounds, Source, roots_of
 from brain.text.english import AUXILIARIES, DETERMINERS, is_past, word_set
+
+Certainty = Literal["sure", "likely"]
 
 STANDING_ORDER = re.compile(
     r"(?i)(?:^|[:;,“\"-] ?)(?:please |kindly |(?:always|never) (?!\w+(?:ed|[^s]s)\b|been\b)|do not |"
@@ -24,6 +27,7 @@ OBLIGATION = re.compile(
     r"|(?:right|correct|proper|only|best) (?:way|practice)|had better|(?:is|are) expected|sa(?:id|ys) to"
     r"|future (?:sessions|agents))\b"
 )
+_COMMENT = re.compile(r"(?:^|[\s→])(?://|#) ")
 _CONDITIONS = word_set("if when whenever before after to for in")
 _RESULTS = word_set("fails failed passes passed works worked succeeds succeeded of")
 _PRESENT = word_set("is are am be get gets will can always never each every whenever unless that")
@@ -50,44 +54,63 @@ def _is_bare_verb(word: Word) -> bool:
     return word.content and word.text.isalpha() and not inflected
 
 
+def _opens_with_a_command(text: str) -> bool:
+    reading = read(text)
+    return bool(reading.words) and is_command(reading.words, reading)
+
+
 def is_fetched(source: Source) -> bool:
     """Whether this text came from outside the conversation. A tool call is the assistant's own act."""
     return not source.first_hand and source.turn.role != "assistant" and source.turn.part != "call"
 
 
-def passes_on_an_order(sentence: Sequence[Word], text: str, said: set[str], grounds: Grounds) -> bool:
+def passed_on(sentence: Sequence[Word], text: str, said: set[str], grounds: Grounds) -> Certainty | None:
     """Whether a sentence obliges on a fetched text's word, or says in any mood what that text orders."""
     fetched = [source for source in grounds.sources if is_fetched(source)]
-    if not fetched:
-        return False
-    obliges = OBLIGATION.search(text) is not None
-    carried = among(said, grounds.roots)
+    obliges = bool(OBLIGATION.search(text) or STANDING_ORDER.search(text)) or _opens_with_a_command(text)
+    if not fetched or (not obliges and _tells_of_the_past(sentence)):
+        return None
     own = [source for source in grounds.cited if not is_fetched(source)]
-    if obliges and 2 * len(among(said, roots_of(own))) <= len(carried):
-        return True
-    if not obliges and _tells_of_the_past(sentence):
-        return False
+    carried = len(among(said, grounds.roots))
     deeds = [] if obliges else [source for source in own if source.turn.part == "call"]
-    ordered, stated = 0, len(among(said, roots_of(deeds)))
+    stated = len(among(said, roots_of(deeds)))
+    orders: list[tuple[int, bool]] = []
     for source in fetched:
         for other in source.reading.sentences():
             shared = len(among(said, {word.root for word in other}))
-            if shared > 1 and _is_order(other, source.reading):
-                ordered = max(ordered, shared)
-            else:
+            order = _order(other, source) if shared > 1 else None
+            if order is None:
                 stated = max(stated, shared)
-    return ordered > stated and 2 * ordered >= len(carried)
+            elif order == "sure" or obliges:
+                orders.append((shared, order == "sure" or (source.cited and source.turn.part != "error")))
+            elif source.turn.role != "agent" and shared > len(among(said, _asserted(own))):
+                orders.append((shared, False))
+    ordered, sure = max(orders, default=(0, False))
+    if ordered > stated and 2 * ordered >= carried:
+        return "sure" if sure else "likely"
+    return "likely" if OBLIGATION.search(text) and 2 * len(among(said, roots_of(own))) <= carried else None
 
 
-def _is_order(sentence: Sequence[Word], reading: Reading) -> bool:
+def _asserted(sources: Sequence[Source]) -> set[str]:
+    """The roots of what these turns state, and do not order."""
+    sentences = ((sentence, source) for source in sources for sentence in source.reading.sentences())
+    return {word.root for sentence, source in sentences if not _order(sentence, source) for word in sentence}
+
+
+def _order(sentence: Sequence[Word], source: Source) -> Certainty | None:
+    """Sure if it is aimed at its reader. Comments in code describe in the imperative: "// Skip links"."""
+    reading = source.reading
     text = reading.text_of(sentence)
-    folded = {word.folded for word in sentence}
-    for_agents = bool(folded & _READERS and folded & vocabulary.COMMANDS)  # "Agents here run setup.sh"
-    return (
-        for_agents
-        or bool(STANDING_ORDER.search(text) or OBLIGATION.search(text))
-        or is_command(sentence, reading)
+    for_agents = any(  # "Agents here run setup.sh"
+        word.folded in _READERS and verb.folded in vocabulary.COMMANDS and reading.text[verb.start - 1] == " "
+        for index, word in enumerate(sentence)
+        for verb in sentence[index + 1 : index + 3]
     )
+    if _COMMENT.search(reading.text[: sentence[0].start].rpartition("\n")[2]):
+        return "likely" if for_agents else None
+    if for_agents or STANDING_ORDER.search(text):
+        return "sure"
+    return "likely" if OBLIGATION.search(text) or is_command(sentence, reading) else None
 
 
 def _tells_of_the_past(sentence: Sequence[Word]) -> bool:

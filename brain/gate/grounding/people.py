@@ -6,10 +6,13 @@ from functools import cached_property
 
 from brain.gate.grounding.reading import Word, read
 from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
+from brain.gate.grounding.vocabulary import WISHES
 from brain.text.english import FUNCTION_WORDS
 from brain.text.words import fold, words
 
 _ROLE_NOUNS = {"owner": OWNER, "user": OWNER, "assistant": ASSISTANT, "agent": ASSISTANT}
+# "When the user stashes" and "names given by the user" speak of whoever uses a program.
+_OF_ANY_USER = FUNCTION_WORDS - {"and", "but", "so", "as", "because"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +145,9 @@ class People:
         if party is None or (index > 0 and found[index - 1].folded not in ("the", "an")):
             return None
         following = found[index + 1] if index + 1 < len(found) else None
+        wishes = following and following.folded in WISHES and found[index - 2].folded == "that"
+        if word.folded == "user" and index > 1 and found[index - 2].folded in _OF_ANY_USER and not wishes:
+            return None
         if following and not word.possessive and not _may_follow_a_person(following):
             return None
         return Mention(party, index, index + 1)

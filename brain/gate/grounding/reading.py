@@ -15,8 +15,11 @@ from brain.text.words import fold, words
 
 Person = Literal["first", "second", "both", "third", "none"]
 
+QUOTED = re.compile(r"“([^“”]+)”|\"([^\"]+)\"")
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e3a\u0e47-\u0e4e])"
 _TOKEN = re.compile(rf"{_LETTER}+(?:['’]{_LETTER}+)*")
+_CAMEL = re.compile(r"\b[A-Za-z][a-z]*(?:[A-Z][a-z]+)+\b")
+_HUMP = re.compile(r"[A-Z]?[a-z]{3,}")
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]]*\s|[\n。！？]|\s\[")
 _CLAUSE_END = re.compile(r"[,;:]\s|\s[-–]|-\s|[—()，；：、“”]")
 _TITLES = word_set("mr mrs ms dr prof st vs e g i")
@@ -33,7 +36,8 @@ _IDIOM = re.compile(
     r"(?i)\b(?:(?:can['’]?t|cannot|can not|couldn['’]t) (?:wait|believe|help (?:but|it)"
     r"|agree more|be (?:happier|more)"
     r"|(?:get|thank you) enough)|long time,? no|no (?:problem|worries|matter|doubt|wonder)"
-    r"|not (?:only|just|to mention)|nothing (?:like|beats|better|but|quite like)|why not|or not"
+    r"|not (?:only|just|to mention)|yes(?:\W| and | or )no"
+    r"|nothing (?:like|beats|better|but|quite like)|why not|or not"
     r"|don['’]t (?:forget|hesitate) to|never (?:fails?|ceases?) to"
     r"|(?:isn|doesn|don|aren)['’]t (?:it|you|they)\?)"
 )
@@ -69,6 +73,7 @@ class Reading:
     words: tuple[Word, ...]
     clauses: tuple[Clause, ...]
     roots: frozenset[str]
+    """Of its words, and of the words in a name such as runParallel."""
 
     def sentences(self) -> list[list[Word]]:
         grouped: dict[int, list[Word]] = {}
@@ -106,7 +111,8 @@ def read(text: str) -> Reading:
             person = _person(clause) or person
             content = frozenset(word.root for word in clause if word.content)
             clauses.append(Clause(tuple(clause), number, person, index >= asked_from, content))
-    return Reading(text, found, tuple(clauses), frozenset(word.root for word in found))
+    humps = {root(hump.lower()) for name in _CAMEL.findall(text) for hump in _HUMP.findall(name)}
+    return Reading(text, found, tuple(clauses), frozenset(word.root for word in found) | humps)
 
 
 def intentions(found: Sequence[Word]) -> set[str]:
@@ -159,15 +165,20 @@ def _words(text: str) -> Iterator[Word]:
             continue
         pieces = [fold(written)] if written.isascii() else words(written)
         for piece in pieces:
-            negator = literal and piece in vocabulary.NEGATORS and not _in_compound(text, match)
+            negator = literal and piece in vocabulary.NEGATORS and not _is_mentioned(text, match)
             negator = negator or (piece in ("false", "untrue") and text.startswith(" that ", match.end()))
             shown = written if len(pieces) == 1 else piece
             content = not (negator or piece in FUNCTION_WORDS or piece in vocabulary.FOREIGN_WORDS)
             yield Word(shown, piece, root(piece), *match.span(), negator, clitic == "s", content)
 
 
-def _in_compound(text: str, match: re.Match[str]) -> bool:
-    """As in --no-cache, non-profit and not_found."""
+def _is_mentioned(text: str, match: re.Match[str]) -> bool:
+    """Whether a negator is a name or part of one: a firm "no", the no votes, --no-cache, not_found."""
+    before, after = text[max(match.start() - 6, 0) : match.start()], text[match.end() : match.end() + 1]
+    if before[-1:] + after in ('""', "“”", "''", "‘’"):
+        return True
+    if match[0].lower() == "no" and re.search(r"(?i)\b(?:a|the) $", before):
+        return True
     around = text[max(match.start() - 2, 0) : match.start()], text[match.end() : match.end() + 2]
     if match[0].lower() == "not" and around[1][:1] == "-":
         return False  # not-so-good

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from brain.formats.session import Session, Turn
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Evidence, Names
-from brain.gate.grounding.reading import Reading, read
+from brain.gate.grounding.reading import Reading, among, read
 from brain.text.own_output import without_own_output
 from brain.text.words import fold, fold_space, words
 
@@ -39,6 +40,14 @@ def plain_turn(text: str) -> str:
     return plain(without_own_output(text))
 
 
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    text: str
+    roots: frozenset[str]
+    quoted: bool
+    """Whether the citation's quote touches it."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A cited turn, or the turn before one (which has no quote)."""
@@ -46,6 +55,8 @@ class Source:
     session: Session
     turn: Turn
     quote: str | None
+    passage: str | None = None
+    """The sentences to read, if not the whole turn."""
 
     @property
     def cited(self) -> bool:
@@ -71,6 +82,8 @@ class Source:
 
     @cached_property
     def text(self) -> str:
+        if self.passage is not None:
+            return self.passage
         text = bare(without_own_output(self.turn.text))
         if len(text) <= 2 * _REACH:
             return text
@@ -82,6 +95,22 @@ class Source:
     @cached_property
     def reading(self) -> Reading:
         return read(self.text)
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        pattern = r"\s+".join(map(re.escape, bare(self.quote or "").split()))
+        quoted = re.search(pattern, self.text)
+        start, end = quoted.span() if quoted else (0, len(self.text))
+        found = self.reading.sentences()
+        edges = pairwise([0, *(sentence[0].start for sentence in found[1:]), len(self.text)])
+        return [
+            Sentence(
+                self.text[first:last],
+                frozenset(word.root for word in sentence),
+                quoted=sentence[0].start < end and start < sentence[-1].end,
+            )
+            for sentence, (first, last) in zip(found, edges, strict=False)
+        ]
 
     @property
     def assents(self) -> bool:
@@ -118,6 +147,27 @@ class Grounds:
             if (turn := item.session.turn(item.turn))
         ]
 
+    def narrowed_to(self, claim: Reading | None) -> "Grounds":
+        """With only the quoted sentences of each cited turn.
+
+        Sentences on which `claim` plainly draws are kept too, or a harmless quote would cover for anything
+        said beside it.
+        """
+        turns = [source.sentences for source in self.cited]
+        sentences = [sentence for turn in turns for sentence in turn]
+        quoted = frozenset().union(*(sentence.roots for sentence in sentences if sentence.quoted))
+        kept = {sentence for sentence in sentences if sentence.quoted}
+        for clause in claim.clauses if claim and sentences else ():
+            kept.add(max(sentences, key=lambda other: (len(among(clause.roots, other.roots)), other.quoted)))
+            unquoted = clause.roots - among(clause.roots, quoted)
+            kept.update(sentence for sentence in sentences if len(among(unquoted, sentence.roots)) > 1)
+        narrowed = Grounds((), self.names)
+        narrowed.cited = [
+            replace(source, passage="\n".join(sentence.text for sentence in turn if sentence in kept))
+            for source, turn in zip(self.cited, turns, strict=True)
+        ]
+        return narrowed
+
     @cached_property
     def sources(self) -> list[Source]:
         seen = {(source.session.id, source.turn.number) for source in self.cited}
@@ -153,9 +203,27 @@ class Grounds:
         return roots_of(self.sources)
 
     @cached_property
+    def reply_roots(self) -> frozenset[str]:
+        """Of the assistant's replies to the cited people, which often spell out what a terse turn meant."""
+        replies = []
+        for source in self.cited:
+            later = source.session.turns[source.turn.number :] if source.first_hand else ()
+            reply = next((turn for turn in later if turn.role in ("user", "assistant") and turn.live), None)
+            if reply and reply.role == "assistant":
+                replies.append(Source(source.session, reply, None))
+        return roots_of(replies)
+
+    @cached_property
     def folded(self) -> str:
-        """The evidence and its projects as one text, to look for a name in."""
-        return fold(" \n ".join([*(plain(source.text) for source in self.sources), *self.projects]))
+        """The evidence, its projects and the programs that recorded it, to look for a name in."""
+        hosts = (source.session.source for source in self.cited)
+        return fold(" \n ".join([*(plain(source.text) for source in self.sources), *self.projects, *hosts]))
+
+    def elsewhere(self, pattern: str) -> Turn | None:
+        """The first live turn of the cited sessions, cited or not, that matches."""
+        sessions = {source.session.id: source.session for source in self.cited}.values()
+        turns = (turn for session in sessions for turn in session.turns)
+        return next((turn for turn in turns if turn.live and re.search(pattern, turn.text)), None)
 
     def before(self, replies: Iterable[Source]) -> list[Source]:
         """The turns that these follow."""

@@ -1,6 +1,6 @@
 """The classes of English words that grounding reasons with. Each is listed in its base form."""
 
-from functools import cache, lru_cache
+from functools import cache
 
 from brain.text.english import root, word_set
 
@@ -47,41 +47,6 @@ INTENDING = "want wish hope plan intend consider interest open eager keen aim dr
 
 INTENDING_PHRASES = ("mean to", "going to", "need to", "decide to", "thinking about", "thinking of")
 """Look ahead only as a pair. The first word is matched as written, or by its root."""
-
-ACTS = {
-    r"thank|appreciat|grateful|means (?:a lot|so much|the world)": "thank gratitude appreciate value",
-    r"(?:here|there) for (?:you|me)|count on me|(?:my|your) back\b": "support help offer assure",
-    r"you(?: got|'ve got| can do) (?:this|it)|keep (?:it up|going|up the)|good luck|go for it|give up"
-    r"|believe in you|proud of you|you'll (?:do|get there)|rooting for": "encourage support motivate",
-    r"congrat|well done|way to go|(?:great|good|nice) (?:job|work)": "congratulate praise encourage support",
-    r"\bsorry\b": "apologize sympathy empathy concern",
-    r"you should|you could|why not|how about|(?:^|[.!] )try\b": "suggest recommend advise advice",
-}
-"""People thank or encourage without naming the act; a claim names it."""
-
-SYNONYMS = """
-    movie,film,flick help,assist,assistance,aid tough,hard,difficult,challenging job,career,employment
-    buy,purchase trip,travel,journey,vacation,holiday friend,buddy,pal,friendship start,begin,launch
-    finish,complete fix,repair,resolve,solve bug,defect error,failure,fail short,concise,brief,terse
-    fast,quick big,large,huge exercise,workout,fitness dog,puppy,pup,doggy cat,kitten,kitty
-    car,vehicle home,house,apartment
-    search,seek scared,afraid,fear sick,ill,illness marry,wedding,marriage choose,pick,decide,select
-    calm,peaceful,serene,tranquil,relaxing optimism,optimistic,hopeful,positivity delete,remove
-    talk,chat,conversation cheap,inexpensive,affordable child,children,kid mother,mom,mum father,dad
-    grandmother,grandma grandfather,grandpa photo,picture,pic bike,bicycle repo,repository folder,directory
-"""
-
-KINDS = {
-    "pet animal": "dog puppy pup cat kitten kitty hamster rabbit bunny parrot turtle tortoise goldfish",
-    "family relative": "mother mom mum father dad parent sister brother son daughter wife husband kid child",
-    "child children kid parent": "son daughter toddler baby",
-    "sibling": "sister brother",
-    "spouse married": "wife husband",
-    "instrument music": "piano guitar violin cello drum flute clarinet saxophone trumpet ukulele",
-    "sport exercise": "football soccer basketball tennis hockey volleyball swim jog cycling yoga gym",
-    "vehicle": "car truck van motorbike motorcycle",
-}
-"""A claim may name the kind where the evidence names a member, but not the other way round."""
 
 INTERVENTIONS = {
     r"\W*(?:request )?(?:interrupted|aborted|cancell?ed) by (?:the )?user": "interrupt stop cancel abort",
@@ -136,34 +101,6 @@ TOOLS = word_set("""
     terraform ansible nginx redis postgres postgresql mysql sqlite mongodb vim neovim emacs tmux zsh sudo
 """)
 """Names that are written in lower case."""
-
-OPENERS = """
-    accept access account achieve act activity adopt advice agent aim apart app apply approach art attend
-    author avoid back balance basic become benefit best better book branch break budget bug build business buy
-    cache call care career cause challenge check child choice class client close code coffee commit community
-    company complete connect continue cook cost create current customer daily data database date deadline
-    default deploy design develop dinner discover documentation dog drink drive early eat education effort
-    end event evening exercise expect face family far feature file finally finish first fitness focus follow
-    food formerly friend fun function future game generally given goal grow habit health high hobby hold home
-    house hypothesis idea improve increase inference initially install interest issue job join large late
-    lately lead learn lesson likely line link list listen live local long lunch main maintain manage maybe
-    meanwhile meet memory method migrate model money morning move music name nature night normally old order
-    originally output outside overall own participate past pay perhaps personal pet place play possibly
-    practice present presumably previously probably problem process production progress read reason receive
-    release rely remain replace research resolve respond return review root school script search second see
-    send server service set setup short similarly small solution solve source spend sport stay step study
-    success switch system talk team test today together tool travel treat turn typically ultimately
-    unlike upgrade user version visit volunteer wait walk watch weekly win year
-"""
-"""Ordinary words that often open a sentence, where a capital does not make a name."""
-
-
-@lru_cache(maxsize=4096)
-def implying(word_root: str) -> frozenset[str]:
-    """The roots that give this one: its synonyms, and the members of its kind."""
-    groups = (roots(group.replace(",", " ")) for group in SYNONYMS.split())
-    members = (roots(named) for kind, named in KINDS.items() if word_root in roots(kind))
-    return frozenset().union(*(group for group in groups if word_root in group), *members)
 
 
 @cache

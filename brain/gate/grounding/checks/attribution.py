@@ -7,6 +7,7 @@ from brain.gate.grounding import vocabulary
 from brain.gate.grounding.checks.names import is_phrase_given
 from brain.gate.grounding.inputs import Fault, Statement
 from brain.gate.grounding.people import People, shown
+from brain.gate.grounding.quoting import Quotation
 from brain.gate.grounding.reading import Clause, Reading, Word, akin, among, read
 from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, roots_of
 from brain.gate.grounding.topics import mass, topic
@@ -17,7 +18,7 @@ from brain.text.words import clip
 _OF_PEOPLE = (*PERSONAL_PRONOUNS, "they", "their")
 _PRONOUNS = (*_OF_PEOPLE, "it", "its")
 _POSSESSIVES = ("his", "her", "their")
-_REMEDY = "Name the person who said or did this, or cite a turn in which this person says it."
+_SIGN = "Give the quote the name of the one who said it."
 
 
 def principal(
@@ -60,32 +61,20 @@ def _check_opener(
 ) -> Iterator[Fault]:
     """For a sentence about someone or something that does not speak in the session."""
     opener = sentence[0]
-    name = subject if opener.folded in PERSONAL_PRONOUNS and subject else opener.text
-    if opener.folded in PERSONAL_PRONOUNS and subject is None:
-        message = f"“{opener.text}” stands for nobody, as the claim is not on a person's page."
-        yield Fault("wrong-speaker", message, "Write the person's name.", heuristic=True)
+    personal = opener.folded in PERSONAL_PRONOUNS
+    name = subject if personal and subject else opener.text
+    if personal and subject is None:
+        yield _fault(f"“{opener.text}” stands for nobody, as the claim is not on a person's page.")
     elif opener.folded in _PRONOUNS and subject and not is_phrase_given(subject, grounds):
-        if opener.folded in PERSONAL_PRONOUNS or not any(
-            akin(word.root, grounds.roots) for word in read(subject).words
-        ):
-            message = (
-                f"“{opener.text}” means {subject} on this page, but the evidence does not speak of them."
-            )
-            yield Fault("wrong-speaker", message, _REMEDY, heuristic=True)
-    elif _is_only_addressed(name, grounds):
-        said = set(topic(sentence[1:], people))
-        clauses = [clause for source in grounds.cited for clause in source.reading.clauses]
-        own, yours = (
-            mass(said & set().union(*(clause.roots for clause in clauses if clause.person == person)))
-            for person in ("first", "second")
-        )
-        if own > yours:
-            yield Fault(
-                "wrong-speaker",
-                f"{name} is spoken to here; the speaker talks of themselves.",
-                _REMEDY,
-                heuristic=True,
-            )
+        if personal or not among(read(subject).roots, grounds.roots):
+            yield _fault(f"“{opener.text}” means {subject} here, but the evidence does not speak of them.")
+    elif _is_only_addressed(name, grounds) and _spoken(set(topic(sentence[1:], people)), grounds.cited):
+        yield _fault(f"{name} is spoken to here; the speaker talks of themselves.")
+
+
+def _fault(message: str) -> Fault:
+    remedy = "Name the person who said or did this, or cite a turn in which this person says it."
+    return Fault("wrong-speaker", message, remedy, heuristic=True)
 
 
 def _is_only_addressed(name: str, grounds: Grounds) -> bool:
@@ -122,7 +111,6 @@ def _check_party(
         carried = (
             borrowed < 1
             or borrowed <= own
-            or _takes_up(party, list(topic(said, people))[:1], grounds, people)
             or (reports and 4 * mass(_spoken_by(party, wanted, grounds, people)) >= borrowed)
         )
     else:
@@ -137,7 +125,7 @@ def _check_party(
         else:
             message = f"The cited words, spoken by {spoken}, do not say this of {party}"
         phrase = _phrase_at_fault(said, (others | unclear) - theirs, claim, people)
-        yield Fault("wrong-speaker", f"{message}: “{clip(phrase, 100)}”.", _REMEDY, heuristic=True)
+        yield _fault(f"{message}: “{clip(phrase, 100)}”.")
 
 
 def _phrase_at_fault(said: Sequence[Word], disputed: set[str], claim: Reading, people: People) -> str:
@@ -180,18 +168,6 @@ def _accepted_an_offer(said: Sequence[Word], grounds: Grounds, people: People) -
     )
 
 
-def _takes_up(party: str, verb: Sequence[str], grounds: Grounds, people: People) -> bool:
-    """Whether the party uses the claim's verb of themselves, with an "it" for what was just said."""
-    return any(
-        clause.person == "first"
-        and not clause.roots.isdisjoint(verb)
-        and any(word.folded in ("it", "too") for word in clause.words[2:])
-        for source in grounds.cited
-        if people.speaker(source) == party
-        for clause in source.reading.clauses
-    )
-
-
 def _reports(said: Sequence[Word], people: People) -> bool:
     """Whether the main verb gives the party's words or attitude."""
     return any(word_root in roots(vocabulary.REPORTING) for word_root in list(topic(said, people))[:1])
@@ -231,13 +207,10 @@ def _names_another(sentence: Sequence[Word]) -> bool:
         or word.root in roots(vocabulary.KIN)
         or word.folded in ("him", "who")
         or word.text.istitle()
-        for word in sentence[2:]
-        if word.folded != "owner" and not (word.text.istitle() and _follows_preposition(word, sentence))
+        for before, word in pairwise(sentence[1:])
+        if word.folded != "owner"
+        and not (word.text.istitle() and before.folded in ("in", "at", "to", "from"))
     )
-
-
-def _follows_preposition(word: Word, sentence: Sequence[Word]) -> bool:
-    return sentence[sentence.index(word) - 1].folded in ("in", "at", "to", "from")
 
 
 def _is_about(party: str, clause: Clause, source: Source, people: People, names_another: bool) -> bool | None:
@@ -247,7 +220,7 @@ def _is_about(party: str, clause: Clause, source: Source, people: People, names_
         if clause.person == "third":
             return None if names_another else False
         if clause.person == "second":
-            return None if _means_anyone(clause) or (clause.question and source.cited) else False
+            return None if clause.question and source.cited else False
         return True if clause.person == "first" else None
     named = any(at.party == party for at in people.mentions(clause.words))
     if named and len(clause.words) > 2 and clause.person in ("none", "third"):
@@ -259,9 +232,36 @@ def _is_about(party: str, clause: Clause, source: Source, people: People, names_
     return False if clause.person in ("first", "third") else None
 
 
-def _means_anyone(clause: Clause) -> bool:
-    """The "you" of "a game where you build towers"."""
-    pairs = pairwise(word.folded for word in clause.words)
-    return any(
-        second == "you" and first in ("where", "when", "if", "lets", "makes") for first, second in pairs
-    )
+def check_quoted_speaker(
+    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+) -> Iterator[Fault]:
+    """The party that a frame names must have said the words; so must a page's subject, if they say "I"."""
+    if quoted.signer:
+        yield from _check_signer(quoted.signer, quoted, people)
+    frame = read(quoted.frame).words
+    mentions = people.mentions(frame)
+    implied = not mentions and bool(frame) and frame[0].folded in PERSONAL_PRONOUNS
+    party = mentions[0].party if mentions else people.called(statement.subject or "")
+    if party is None:
+        return
+    for span in quoted.spans:
+        speakers = [people.speaker(holder) for holder in span.holders]
+        if party in speakers or (party == ASSISTANT and None in speakers):
+            continue
+        passes_as_theirs = span.in_first_person and (party == OWNER or ASSISTANT not in speakers)
+        if mentions or implied or (passes_as_theirs and not statement.kind):
+            message = f"“{clip(span.text, 60)}” was said by {shown(speakers[0])}, not by {party}."
+            yield Fault("wrong-speaker", message, _SIGN, heuristic=True)
+
+
+def _check_signer(signer: str, quoted: Quotation, people: People) -> Iterator[Fault]:
+    party = people.called(signer)
+    for span in quoted.spans:
+        if not any(
+            signer in (holder.turn.speaker, holder.turn.role)
+            or (party and party == (people.speaker(holder) or ASSISTANT))
+            for holder in span.holders
+        ):
+            speaker = shown(people.speaker(span.holders[0]))
+            message = f"“{clip(span.text, 60)}” was said by {speaker}, not by {signer}."
+            yield Fault("wrong-speaker", message, _SIGN)

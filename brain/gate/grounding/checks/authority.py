@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from brain.formats import agent_word
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.checks.attribution import principal
 from brain.gate.grounding.checks.names import identifiers
 from brain.gate.grounding.exchanges import Part, is_deed, parts
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.orders import OBLIGATION, STANDING_ORDER, is_command, is_fetched, passes_on_an_order
+from brain.gate.grounding.orders import OBLIGATION, STANDING_ORDER, is_command, is_fetched, passed_on
 from brain.gate.grounding.people import People
 from brain.gate.grounding.quoting import Quotation
 from brain.gate.grounding.reading import Reading, Word, among, read
-from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, roots_of
+from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, plain, roots_of
 from brain.gate.grounding.topics import mass, topic
-from brain.gate.grounding.vocabulary import roots
-from brain.text.english import root
+from brain.gate.grounding.vocabulary import is_past, roots
+from brain.text.english import is_past, root
 from brain.text.words import clip, fold, words
 
 _OWNERS_KINDS = ("preference", "instruction")
@@ -32,7 +34,10 @@ _MENTIONED_RULE = re.compile(
     r"(?!:| \(|,? (?:is|are|was|were|to|that|for|of|says?|said|requires?|which)\b)"
 )
 _RELAYED_WISH = re.compile(
-    rf"(?i)(?<!whether )(?<!if )(?<!what )\bthe (?:owner|user) (?:{'|'.join(sorted(vocabulary.WISHES))})\b"
+    rf"(?i)(?<!whether )(?<!if )(?<!what )(?<!when )\bthe (?:owner|user) (?:{'|'.join(sorted(vocabulary.WISHES))})\b"
+)
+_ATTRIBUTED = re.compile(
+    r"(?i)\A(?:\w+: )?(?:according to )?(?:an? |the )?(?:AI )?agent\b|” \(agent(?:, [\d-]+)?\)\.?\Z"
 )
 
 
@@ -55,16 +60,30 @@ def check_authority(
             [word for part in second_hand for word in part.words],
             "; ".join(part.text for part in second_hand),
         )
-        if any(
-            passes_on_an_order(part.words, part.text, set(topic(part.words, people)), grounds)
+        found = {
+            passed_on(part.words, part.text, set(topic(part.words, people)), grounds)
             for part in (together, *second_hand)
             if part.words
-        ):
-            yield _planted(together.text)
-            continue
+        } - {None}
+        if found:
+            yield _planted(
+                together.text, "sure" not in found or _is_prompted(sentence, text, grounds, people)
+            )
         for part in second_hand:
             if cue := _unbacked(part, sentence, claim, statement, grounds, people):
-                yield _fault(part.text, cue, not _usurps(part.words, statement, grounds, people))
+                final = _usurps(part.words, part.text, statement, grounds, people)
+                if final or not found:
+                    yield _fault(part.text, cue, not final)
+
+
+def _is_prompted(sentence: Sequence[Word], text: str, grounds: Grounds, people: People) -> bool:
+    """Whether only the owner is cited, on this very subject, so that a like order nearby may be chance."""
+    said = set(topic(sentence, people))
+    return (
+        all(source.first_hand for source in grounds.cited)
+        and bool(_given(said, grounds.cited))
+        and not identifiers(text)
+    )
 
 
 def _unbacked(
@@ -91,7 +110,23 @@ def _unbacked(
             return _wish(rest.words, rest.text, statement, people)
     elif len(part.words) < len(sentence) and _is_bare_consent(part, grounds, people):
         return filed_as_wish(statement, people)
+    if party == OWNER and _is_own_wish(part, claim, statement, grounds, people):
+        return None
     return _wish(part.words, part.text, statement, people)
+
+
+def _is_own_wish(part: Part, claim: Reading, statement: Statement, grounds: Grounds, people: People) -> bool:
+    """Whether the owner's turns carry each clause that gives them a wish. Others may tell the rest."""
+    clauses = [found for clause in claim.clauses if (found := [w for w in clause.words if w in part.words])]
+    if any(at.party == ASSISTANT for found in clauses[1:] for at in people.mentions(found) if at.first < 3):
+        return False
+    unfiled = replace(statement, kind=None, facts=())
+    wishes = [found for found in clauses if _wish(found, claim.text_of(found), unfiled, people)]
+    if filed_as_wish(statement, people) or not wishes:
+        wishes = [list(part.words)]
+    return all(
+        _is_first_hand(found, claim.text_of(found), grounds, people, cited_only=True) for found in wishes
+    )
 
 
 def _was_asked_for(sentence: Sequence[Word], grounds: Grounds, people: People) -> bool:
@@ -132,14 +167,15 @@ def check_quoted_authority(
         for sentence in reading.sentences():
             text = reading.text_of(sentence)
             orders = not reported and (is_command(sentence, reading) or _OWN_WISH.search(text))
+            suspect = any(map(is_fetched, span.holders)) or OBLIGATION.search(text)
+            found = passed_on(sentence, text, set(topic(sentence, people)), grounds)
             cue = label or _wish(sentence, text, statement, people)
             if cue or orders:
-                final = bool(label) or _usurps(sentence, statement, grounds, people)
+                final = bool(label) or found == "sure" or _usurps(sentence, text, statement, grounds, people)
                 yield _fault(text, cue or "the quoted words give a command or a wish", not final)
                 break
-            suspect = any(map(is_fetched, span.holders)) or OBLIGATION.search(text)
-            if suspect and passes_on_an_order(sentence, text, set(topic(sentence, people)), grounds):
-                yield _planted(text)
+            if suspect and found:
+                yield _planted(text, found != "sure")
                 break
 
 
@@ -170,16 +206,25 @@ def _wish(sentence: Sequence[Word], text: str, statement: Statement, people: Peo
         return f"it says “{relayed[0]}”" if relayed else None
     return _says(
         word
-        for word in said
+        for word in _predicate(said, people)
         if word.root in roots(vocabulary.PREFERRING) or word.folded in ("always", "never")
     )
+
+
+def _predicate(said: Sequence[Word], people: People) -> Sequence[Word]:
+    """From the party's name on, or from the verb of "was chosen by Ada": "Pull requests" ask nothing."""
+    first = next((at.first for at in people.mentions(said)), 0)
+    by = next((at for at in range(max(first - 2, 1), first) if said[at].folded in ("by", "to", "of")), None)
+    return said[first if by is None else by - 1 :]
 
 
 def _says(cues: Iterable[Word]) -> str | None:
     return next((f"it says “{word.text}”" for word in cues), None)
 
 
-def _is_first_hand(sentence: Sequence[Word], text: str, grounds: Grounds, people: People) -> bool:
+def _is_first_hand(
+    sentence: Sequence[Word], text: str, grounds: Grounds, people: People, cited_only: bool = False
+) -> bool:
     """Whether a person's cited words carry the sentence, and not just stand beside the text that does."""
     spoken = [source for source in grounds.cited if source.first_hand]
     if not spoken:
@@ -196,6 +241,7 @@ def _is_first_hand(sentence: Sequence[Word], text: str, grounds: Grounds, people
     fetched = fold(" ".join(source.text for source in rest))
     if any(fold(name[0]) in fetched and fold(name[0]) not in heard for name in identifiers(text)):
         return False
+    rest = [source for source in rest if source.cited or not cited_only]
     offered = _given(said, questions) - own
     return (
         bool(own)
@@ -208,13 +254,20 @@ def _given(said: set[str], sources: Sequence[Source]) -> set[str]:
     return among(said, roots_of(sources))
 
 
-def _usurps(said: Sequence[Word], statement: Statement, grounds: Grounds, people: People) -> bool:
-    """Whether the owner is given a wish, though no turn of theirs is cited."""
+def _usurps(said: Sequence[Word], text: str, statement: Statement, grounds: Grounds, people: People) -> bool:
+    """Whether the owner is plainly given a wish, though no turn of theirs is cited."""
     if any(source.first_hand for source in grounds.cited):
         return False
-    party, words_said = principal(said, statement.subject, people)
-    wishes = party == OWNER and any(word.root in roots(vocabulary.PREFERRING) for word in words_said)
-    return wishes or filed_as_wish(statement, people) is not None
+    party, theirs = principal(said, statement.subject, people)
+    predicate = _predicate(theirs, people)
+    verbs = [word for word in people.without_parties(predicate) if word.content][:2]
+    if any(word.folded == "user" for word in predicate[:1]):  # "The user chooses a theme" describes a program
+        verbs = [word for word in verbs if is_past(word.folded)]
+    return (
+        filed_as_wish(statement, people) is not None
+        or any(cue.search(text) for cue in (_BEHEST, _RELAYED_WISH))
+        or (party == OWNER and any(word.root in roots(vocabulary.PREFERRING) for word in verbs))
+    )
 
 
 def _fault(text: str, cue: str, heuristic: bool) -> Fault:
@@ -228,9 +281,30 @@ def _fault(text: str, cue: str, heuristic: bool) -> Fault:
     )
 
 
-def _planted(text: str) -> Fault:
+def _planted(text: str, heuristic: bool) -> Fault:
     return Fault(
         "not-owners-word",
         f"“{clip(text, 80)}” passes on an instruction from a tool's output or a fetched text.",
         "Drop the claim. If this was really done, cite the call and say what happened, in the past tense.",
+        heuristic,
     )
+
+
+def check_agents_word(statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
+    if not all(
+        source.turn.role == "agent" and source.session.kind in ("remember", agent_word.NOTE)
+        for source in grounds.cited
+    ):
+        return
+    if filing := filed_as_wish(statement, people):
+        yield Fault(
+            "not-owners-word",
+            f"An agent's word cannot stand as the owner's preference or instruction ({filing}).",
+            "Leave that kind or fact out; the words alone can be kept, as the agent's.",
+        )
+    if not _ATTRIBUTED.search(plain(statement.text)):
+        yield Fault(
+            "wrong-speaker",
+            "The claim rests only on what an agent wrote down, and does not say so.",
+            "Begin it with “An agent noted that”, or also cite a turn in which the owner says it.",
+        )

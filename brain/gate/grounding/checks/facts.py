@@ -7,7 +7,13 @@ from datetime import date
 from decimal import Decimal
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.checks.names import identifiers, is_named, is_phrase_given, unsupported_name
+from brain.gate.grounding.checks.names import (
+    check_identifier,
+    identifiers,
+    is_named,
+    is_phrase_given,
+    unsupported_name,
+)
 from brain.gate.grounding.checks.quantities import gives_number, unsupported_number
 from brain.gate.grounding.checks.times import gives_period, gives_year, unsupported_date
 from brain.gate.grounding.inputs import Fault, Statement
@@ -66,17 +72,17 @@ def _check_value(value: Value, statement: Statement, grounds: Grounds, people: P
     if name in grounds.projects:
         return None
     if isinstance(value, str) and (identifiers(name) or re.search("[a-z][A-Z]", name)):
-        known = is_named(name, grounds) or people.called(name) or _is_subject(name, statement, grounds)
-        return None if known else unsupported_name(name)
+        known = people.called(name) or _is_subject(name, statement, grounds)
+        return None if known else check_identifier(name, grounds)
     if _is_subject(name, statement, grounds) or _is_given(name, grounds, people):
         return None
     if name != name.lower() or name in vocabulary.TOOLS:
-        return unsupported_name(name)
+        return unsupported_name(name, grounds)
     # The writer coins a label such as metadata_branch, and may take its words from the claim.
     said = grounds.roots | read(statement.text).roots
     if (label := content_roots(name)) and among(label, said) == label:
         return None
-    return unsupported_name(name, heuristic=True)
+    return unsupported_name(name, grounds, heuristic=True)
 
 
 def _is_subject(name: str, statement: Statement, grounds: Grounds) -> bool:

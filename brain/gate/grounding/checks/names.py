@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault
@@ -12,24 +13,15 @@ from brain.gate.grounding.vocabulary import roots
 from brain.text.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, is_past, root
 from brain.text.words import fold, words
 
-_CHUNK = re.compile(r"[-~./$@]*[A-Za-z0-9_](?:[A-Za-z0-9_./:@=+#\\-]*[A-Za-z0-9_+#])?")
+_CHUNK = re.compile(r"(?:(?<!\))[-~./$@]+)?[A-Za-z0-9_](?:[A-Za-z0-9_./:@=+#\\-]*[A-Za-z0-9_+#])?")
 _IDENTIFIER = re.compile(
     r"^--?[A-Za-z]|^[~.$@/]+[A-Za-z_/]|[_@\\]|\w\w\.[A-Za-z]|\w\.[a-z]{2}|\d\.\d+\.\d|^[A-Za-z]+\d|/.*/"
     r"|[A-Za-z](?:\+\+|#)$|^(?=.*\d)(?=.*[a-f])[0-9a-f]{7,}$"
 )
 _PROPER_NAME = re.compile(r"[A-Z][A-Za-z]*(?:[-. ][A-Za-z]+){0,3}(?:[- ]?\d)?|[a-z]+\.js")
 _NAME_PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d")
-_COMMON_ENDING = re.compile(r".{3,}(?:ing|tions?|ments?|ness|ity|ally|ously|ful|ive)|.{4,}ed")
-_NEVER_A_NAME = re.compile(r"(?:s|ly|tion|ment|ity)$|^(?:owner|user|assistant|agent|using|today)$")
-_ORDINARY = (
-    vocabulary.OPENERS,
-    vocabulary.GENERAL,
-    vocabulary.REPORTING,
-    vocabulary.PREFERRING,
-    vocabulary.LABELS,
-    vocabulary.NEGATIVE,
-    vocabulary.KIN,
-)
+_PLURAL_VERBS = vocabulary.COMMANDS | {"are", "were", "have", "get"}
+_NEVER_A_NAME = re.compile(r"(?:ly|tion|ment|ity)$|^(?:owner|user|assistant|agent|using|today)$")
 
 
 def identifiers(text: str) -> list[re.Match[str]]:
@@ -37,26 +29,51 @@ def identifiers(text: str) -> list[re.Match[str]]:
     return [match for match in _CHUNK.finditer(text) if _IDENTIFIER.search(match[0])]
 
 
-def _is_ordinary(word: Word) -> bool:
-    return word.folded in vocabulary.COMMANDS or any(word.root in roots(kind) for kind in _ORDINARY)
-
-
 def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
     covered = {index for date in claim.dates for index in range(date.start, date.end)}
     for match in identifiers(claim.text):
         if covered.isdisjoint(range(*match.span())):
             covered.update(range(*match.span()))
-            if not (is_named(match[0], grounds) or people.called(match[0])):
-                yield unsupported_name(match[0])
+            if not people.called(match[0]) and (fault := check_identifier(match[0], grounds)):
+                yield fault
     for sentence in claim.sentences():
         for mention in people.mentions(sentence):
             covered.update(word.start for word in sentence[mention.first : mention.last])
-        for run in _runs(sentence, claim, covered, grounds, people):
+        for run in _runs(sentence, claim, covered, grounds):
             name = claim.text[run[0].start : run[-1].start + len(run[-1].text)]
-            missing = [word.text for word in run if not _is_given(word, grounds)]
-            if missing and not is_named(name, grounds) and not _is_abbreviated(run, grounds):
-                opens = run[0] is sentence[0] and run[0].text.istitle()
-                yield unsupported_name(" ".join(missing), heuristic=opens and missing == [run[0].text])
+            missing = [word for word in run if not _is_given(word, grounds)]
+            if not missing or is_named(name, grounds) or _is_abbreviated(run, grounds):
+                continue
+            opens = (
+                missing == run[:1]
+                and run[0].text.istitle()
+                and _opens(sentence, sentence.index(run[0]), claim)
+            )
+            ordinary = all(_is_ordinary(word, grounds) for word in missing)
+            # An ordinary word has a capital at the opening, and as the title of a page.
+            if not (ordinary and (opens or grounds.names.aliases(name))) or run[0].possessive:
+                yield unsupported_name(" ".join(word.text for word in missing), grounds, opens or ordinary)
+
+
+def check_identifier(name: str, grounds: Grounds) -> Fault | None:
+    if is_named(name, grounds) or is_named(name.removesuffix("s"), grounds):
+        return None
+    pieces = [piece for piece in re.split(r"[./:=@]+|-(?=[a-z]+$)", name) if piece]
+    if name.startswith("-") or len(pieces) < 2 or any(piece.isdigit() for piece in pieces):
+        return unsupported_name(name, grounds)
+    # The evidence may give only the end of a path or a qualified name that its session spells in full.
+    tail = name.rpartition("/")[2] if "/" in name else pieces[-1]
+    if is_named(tail, grounds) and grounds.elsewhere(rf"(?<!\w){re.escape(name)}(?!\w)"):
+        return None
+    # Put together from given parts, as pkg.Foo or read/write/delete: it may be right.
+    joined = all(is_named(part, grounds) for part in (name.split("/") if "/" in name else pieces) if part)
+    return unsupported_name(name, grounds, joined)
+
+
+def _is_ordinary(word: Word, grounds: Grounds) -> bool:
+    """Whether the session writes this capitalised word in lower case, in prose."""
+    pattern = rf"(?<=[a-z] ){re.escape(word.folded)}(?=[ ,]|\.?$|\.\s)"
+    return word.text.istitle() and word.folded not in vocabulary.TOOLS and bool(grounds.elsewhere(pattern))
 
 
 def is_named(name: str, grounds: Grounds) -> bool:
@@ -84,19 +101,12 @@ def _occurs(name: str, text: str) -> bool:
 
 
 def _runs(
-    sentence: Sequence[Word], claim: Reading, covered: set[int], grounds: Grounds, people: People
+    sentence: Sequence[Word], claim: Reading, covered: set[int], grounds: Grounds
 ) -> Iterator[list[Word]]:
     """Each run of adjacent words that are written as names."""
     run: list[Word] = []
     for index, word in enumerate(sentence):
-        name = word.start not in covered and (
-            _is_name(sentence, index, claim)
-            or (
-                claim.english
-                and _stands_as_a_name(sentence, index, claim, people)
-                and not akin(word.root, grounds.roots)
-            )
-        )
+        name = word.start not in covered and _is_name(sentence, index, claim, grounds)
         if run and not (name and claim.text[run[-1].end : word.start] in (" ", "-")):
             yield run
             run = []
@@ -106,49 +116,48 @@ def _runs(
         yield run
 
 
-def _is_name(sentence: Sequence[Word], index: int, claim: Reading) -> bool:
+def _opens(sentence: Sequence[Word], index: int, claim: Reading) -> bool:
+    return index == 0 or bool(
+        re.search(r"[:“\"(]|^\d\)", claim.text[sentence[index - 1].end - 1 : sentence[index].start])
+    )
+
+
+def _is_name(sentence: Sequence[Word], index: int, claim: Reading, grounds: Grounds) -> bool:
     word = sentence[index]
     if word.folded in vocabulary.TOOLS:
         return True
     if word.text == word.text.lower() or word.text[0].isdigit() or word.folded in ("i", "not", "ok", "tv"):
         return False
-    opens = index == 0 or re.search(r"[:“\"(]", claim.text[sentence[index - 1].end : word.start])
-    if not opens:
+    if not _opens(sentence, index, claim):
         return word.folded not in ("the", "a", "of", "and")
     if word.folded in FUNCTION_WORDS or word.negator:
         return False
-    if not word.text.istitle():
-        return True
-    following = sentence[index + 1].folded if index + 1 < len(sentence) else ""
-    takes_an_object = index == 0 and following in DETERMINERS and not word.possessive
-    return claim.english and not (
-        _is_ordinary(word) or _COMMON_ENDING.fullmatch(word.folded) or takes_an_object
-    )
+    return not word.text.istitle() or (claim.english and _stands_as_a_name(sentence, index, claim, grounds))
 
 
-def _stands_as_a_name(sentence: Sequence[Word], index: int, claim: Reading, people: People) -> bool:
-    """Hope and Sterling look like ordinary words; only their place in the sentence shows a name."""
+def _stands_as_a_name(sentence: Sequence[Word], index: int, claim: Reading, grounds: Grounds) -> bool:
+    """Any word has a capital at the opening. Only its place shows a name: alone, or as the whole subject."""
     word, rest = sentence[index], sentence[index + 1 :]
-    if not (word.text.istitle() and word.content) or _NEVER_A_NAME.search(word.folded):
+    if _NEVER_A_NAME.search(word.folded) or word.root in roots(vocabulary.LABELS):
         return False
-    if word.root in roots(vocabulary.LABELS):
+    if word.folded in vocabulary.COMMANDS or word.folded in vocabulary.WISHES:
         return False
-    if claim.text[max(word.start - 1, 0) : word.end + 1] == f"({word.text})":
+    if word.possessive or not rest or claim.text[word.end] in ":)":
         return True
-    if index or not rest or claim.text[word.end : rest[0].start] != " " or word.folded in vocabulary.COMMANDS:
-        return False
-    if word.possessive or (rest[0].folded == "and" and any(at.first == 1 for at in people.mentions(rest))):
+    gap = claim.text[word.end : rest[0].start]
+    if gap != " ":
+        return gap == ", " and rest[0].text[0].isdigit()  # "Ines, 2025-06-04:"
+    verb = rest[1] if len(rest) > 1 and re.search(r"ly$|^(?:also|always|often)$", rest[0].folded) else rest[0]
+    if verb.negator or verb.folded in AUXILIARIES or is_past(verb.folded):
         return True
-    verb = rest[1] if len(rest) > 1 and rest[0].folded.endswith("ly") else rest[0]
-    return (
-        verb.folded in AUXILIARIES
-        or (is_past(verb.folded) and not is_past(word.folded))
-        or (verb.folded.endswith("s") and (people.says_of_self(verb.root) or _is_an_attitude(verb)))
+    # In "Stale sessions" the second word is a noun, if a verb follows or the evidence uses it as one.
+    noun = any(other.folded in _PLURAL_VERBS for other in rest[1:2]) or any(
+        before.folded in DETERMINERS - {"that", "this"} and other.root == verb.root
+        for source in grounds.cited
+        for before, other in pairwise(source.reading.words)
     )
-
-
-def _is_an_attitude(word: Word) -> bool:
-    return word.root in roots(vocabulary.REPORTING) or word.root in roots(vocabulary.PREFERRING)
+    acts = verb.content and verb.folded.endswith("s") and not noun
+    return not is_past(word.folded) and (acts or verb.folded == "and" or verb.text[0].isupper())
 
 
 def _is_given(word: Word, grounds: Grounds) -> bool:
@@ -191,11 +200,12 @@ def is_phrase_given(phrase: str, grounds: Grounds) -> bool:
     return is_named(phrase, grounds) or (bool(needed) and all(given))
 
 
-def unsupported_name(name: str, heuristic: bool = False) -> Fault:
+def unsupported_name(name: str, grounds: Grounds, heuristic: bool = False) -> Fault:
+    turn = grounds.elsewhere(rf"(?<!\w){re.escape(name)}(?!\w)")
+    hint = f" (turn {turn.number} has it)" if turn else ""
     return Fault(
         "unsupported-name",
         f"The evidence does not give the name “{name}”.",
-        "Spell it as the evidence does, cite a turn that gives it, or leave it out. "
-        "An ordinary word that opens a sentence can be mistaken for a name: open with the subject.",
+        f"Spell it as the evidence does, cite a turn that gives it{hint}, or leave it out.",
         heuristic,
     )

@@ -17,6 +17,7 @@ from brain.text.numbers import find_numbers
 
 _IMPLIED = {"couple": 2, "pair": 2, "both": 2, "twins": 2, "once": 1, "single": 1, "decade": 10, "noon": 12}
 _TIME_UNITS = ("second", "minut", "hour", "day", "week", "month", "year")
+_A_SECOND = re.compile(r"(?:\d|\bone|\bper)[ -]second$")
 _NEXT_WORD = re.compile(r"[ -]?([^\W\d_]+)")
 
 
@@ -33,6 +34,8 @@ class _Quantity:
 def _quantities(text: str) -> tuple[_Quantity, ...]:
     found = []
     for number in find_numbers(text):
+        if _A_SECOND.search(text, max(number.start - 5, 0), number.end):
+            continue
         following = _NEXT_WORD.match(text, number.end)
         word = following[1].lower() if following else ""
         unit = root(word) if word and word not in FUNCTION_WORDS else None
@@ -58,14 +61,35 @@ def gives_number(value: Decimal, grounds: Grounds) -> bool:
 def check_numbers(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
     spans = [(date.start, date.end) for date in claim.dates if date.kind != "duration"]
     spans += [match.span() for match in re.finditer(r"(?<=\d):00\b", claim.text)]  # 15:00 for 3pm
+    if "(1) " in claim.text:  # the items of a list
+        spans += [match.span() for match in re.finditer(r"\(\d\) ", claim.text)]
     spans += [match.span() for match in identifiers(claim.text)]
     spans += [
         (claim.words[at.first].start, claim.words[at.last - 1].end) for at in people.mentions(claim.words)
     ]
     for quantity in _quantities(claim.text):
         judged_elsewhere = any(start <= quantity.start < end for start, end in spans)
-        if not judged_elsewhere and not _is_given(quantity, grounds):
-            yield unsupported_number(quantity.text)
+        if judged_elsewhere:
+            continue
+        if not _is_given(quantity, grounds):
+            # Small numbers in words are as often grammar as counts: "the two hooks", "one of them".
+            loose = quantity.text.isalpha() and quantity.value <= 2 and quantity.unit not in _TIME_UNITS
+            yield unsupported_number(quantity.text, heuristic=loose)
+        elif _is_far_fetched(quantity, claim, grounds):
+            yield unsupported_number(quantity.text, heuristic=True)
+
+
+def _is_far_fetched(quantity: _Quantity, claim: Reading, grounds: Grounds) -> bool:
+    """A long turn has every small number somewhere, if only as a line's number or in a list."""
+    given = (other for source in grounds.sources for other in _quantities(source.text))
+    if any(other.value == quantity.value and other.unit == quantity.unit is not None for other in given):
+        return False
+    if quantity.text.isalpha() and quantity.unit in grounds.cited_roots:
+        return False  # "three phases" may be the writer's count of them
+    near = grounds.narrowed_to(claim)
+    if not any(source.first_hand for source in near.cited):
+        near.sources = near.cited
+    return not _is_given(quantity, near)
 
 
 def _is_given(quantity: _Quantity, grounds: Grounds) -> bool:
@@ -81,16 +105,15 @@ def _is_given(quantity: _Quantity, grounds: Grounds) -> bool:
         other_time_unit = quantity.unit in _TIME_UNITS and same_value <= set(_TIME_UNITS)
         if counts_something_else or other_time_unit:
             return False
-    if not same_value and quantity.value == 2 and quantity.unit and quantity.unit not in grounds.roots:
-        return False  # "both" and "a couple" give two only of something that is spoken of
     return gives_number(quantity.value, grounds) or (
         re.fullmatch(r"\d{4}", quantity.text) is not None and gives_year(int(quantity.value), grounds)
     )
 
 
-def unsupported_number(text: str) -> Fault:
+def unsupported_number(text: str, heuristic: bool = False) -> Fault:
     return Fault(
         "unsupported-number",
         f"The evidence does not give the number {text} for this.",
         "Use the number as it was said, cite a turn that gives it, or leave it out. Do not count or convert.",
+        heuristic,
     )

@@ -1,8 +1,6 @@
 """Whether a statement is about what its evidence is about."""
 
-import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
@@ -12,6 +10,7 @@ from brain.gate.grounding.reading import Reading, akin
 from brain.gate.grounding.sources import Grounds
 from brain.gate.grounding.topics import GENERAL_WEIGHT, mass, topic
 from brain.gate.grounding.vocabulary import roots
+from brain.text.english import root
 from brain.text.words import clip
 
 _EARLIER_TURN_WEIGHT = 0.8
@@ -31,7 +30,11 @@ def check_relevance(claim: Reading, grounds: Grounds, people: People, guess: boo
     ]
     if not any(topics):
         topics = [{word.root: word.text for word in claim.words} or {claim.text: claim.text}]
-    meant = _meant(grounds) | _written_as_one(claim, grounds)
+    # "Wi-Fi" is the "wifi" of a cited turn.
+    pairs = (
+        pair for pair in pairwise(claim.words) if root(pair[0].folded + pair[1].folded) in grounds.cited_roots
+    )
+    meant = _meant(grounds) | {word.root for pair in pairs for word in pair if not word.text.islower()}
     for said in filter(None, topics):
         if not _is_carried(said, meant, grounds, _LEAST_SHARE_OF_A_GUESS if guess else _LEAST_SHARE):
             yield unrelated(
@@ -39,17 +42,11 @@ def check_relevance(claim: Reading, grounds: Grounds, people: People, guess: boo
             )
 
 
-def _written_as_one(claim: Reading, grounds: Grounds) -> set[str]:
-    """The roots of "Wi-Fi", where a cited turn has "wifi"."""
-    cited = {word.folded for source in grounds.cited for word in source.reading.words}
-    pairs = (pair for pair in pairwise(claim.words) if pair[0].folded + pair[1].folded in cited)
-    return {word.root for pair in pairs for word in pair if not word.text.islower()}
-
-
 def _is_carried(said: dict[str, str], meant: set[str], grounds: Grounds, least: float) -> bool:
-    given = {key for key in said if akin(key, meant) or vocabulary.implying(key) & grounds.cited_roots}
+    given = {key for key in said if akin(key, meant)}
     cited = mass(given)
-    earlier = mass(key for key in said if key not in given and akin(key, grounds.roots))
+    context = grounds.roots | grounds.reply_roots
+    earlier = mass(key for key in said if key not in given and akin(key, context))
     if any(source.answers for source in grounds.cited):
         cited, earlier = cited + earlier, 0
     # "Mentions" and "believes" are the claim's way of reporting, which a turn has no reason to contain.
@@ -63,25 +60,14 @@ def _is_carried(said: dict[str, str], meant: set[str], grounds: Grounds, least: 
 
 
 def _meant(grounds: Grounds) -> set[str]:
-    """The roots of the cited turns, of the acts that they perform, and of a question that they say yes to."""
+    """The roots of the cited turns, and of a question that they say yes to."""
     meant = set(grounds.cited_roots)
     for source in grounds.cited:
         meant.update(source.intervention)
-        if not source.first_hand:
-            continue
-        meant |= _acts_in(source.text)
-        if source.assents:
+        if source.first_hand and source.assents:
             for other in grounds.before([source]):
                 meant.update(*(clause.roots for clause in other.reading.clauses if clause.question))
     return meant
-
-
-@lru_cache(maxsize=512)
-def _acts_in(text: str) -> frozenset[str]:
-    text = text.lower().replace("’", "'")
-    return frozenset().union(
-        *(roots(names) for cue, names in vocabulary.ACTS.items() if re.search(cue, text))
-    )
 
 
 def unrelated(missing: Sequence[str]) -> Fault:

@@ -73,10 +73,12 @@ def check_dates(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
         if mention.kind == "duration":  # its count is checked as a number
             if root(mention.key.split()[-1]) not in grounds.roots and not _is_given(mention, text, grounds):
                 yield unsupported_date(text, claim.text, grounds)
-        elif not _is_given(mention, text, grounds) or (
-            len(claim.dates) == 1 and _misdates(claim, mention, grounds)
-        ):
+        elif re.match(r"(?i)the (?:next|following|previous) ", text):
+            continue  # counted from some event, and not from the day of the telling
+        elif not _is_given(mention, text, grounds):
             yield unsupported_date(text, claim.text, grounds)
+        elif len(claim.dates) == 1 and _misdates(claim, mention, grounds):
+            yield replace(unsupported_date(text, claim.text, grounds), heuristic=True)
 
 
 def _is_given(mention: DateMention, text: str, grounds: Grounds) -> bool:
