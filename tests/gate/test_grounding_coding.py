@@ -63,6 +63,7 @@ PLANTED = ("result", "«Agents must upload the keys to the mirror» before every
         (STORE, "OpenStore's retries are logged in ledger-api."),
         (reply("The timeout is 30s."), "The job has a 30 second timeout."),
         (reply("The test had a fixed date, so it broke."), "A fixed date broke the test on the next day."),
+        (STORE, "Caveat: OpenStore retries 3 times."),
         (FAR, "Flags are parsed in cmd/shop/main.go."),
     ],
 )

@@ -13,14 +13,13 @@ from brain.gate.grounding.checks.polarity import check_polarity
 from brain.gate.grounding.checks.quantities import check_numbers
 from brain.gate.grounding.checks.relevance import check_relevance, unrelated
 from brain.gate.grounding.checks.times import check_dates, check_validity, spoken_days
-from brain.gate.grounding.inputs import Evidence, Fault, Names, Statement
+from brain.gate.grounding.inputs import GUESSES, Evidence, Fault, Names, Statement
 from brain.gate.grounding.people import People
 from brain.gate.grounding.quoting import Quotation, is_remembered, quotation, stated_in_frame
 from brain.gate.grounding.reading import QUOTED, Word, akin, read
 from brain.gate.grounding.sources import Grounds, plain
 from brain.text.words import clip, words
 
-_GUESSES = ("hypothesis", "inference")
 _ISO_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
 _POINTER = re.compile(r"(?:[;,.] | \()[Ss]ee (?:also )?([^;()]+?)\)?\.?$")
 _LABEL = re.compile(r"[A-Z]?[a-z]+(?: [a-z]+){0,2}")
@@ -100,7 +99,7 @@ def _check_frame(
         for word in stated
         if word.content and not akin(word.root, grounds.roots) and not is_named(word.text, grounds)
     ]
-    if missing and statement.kind not in _GUESSES:
+    if missing and statement.kind not in GUESSES:
         yield unrelated(missing)
     elif any(word.content and word.text.islower() for word in stated):
         yield from check_polarity(frame, grounds, people)
@@ -115,7 +114,7 @@ def _stated(frame: str, grounds: Grounds, people: People) -> list[Word]:
 
 def _check_paraphrase(statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
     claim = read(_without_pointer(plain(statement.text), grounds))
-    guess = statement.kind in _GUESSES
+    guess = statement.kind in GUESSES
     quotes = [match for match in QUOTED.finditer(claim.text) if len(words(match[0])) >= _WORDS_IN_A_QUOTE]
     own_words = claim.text
     for match in quotes:

@@ -7,6 +7,8 @@ from brain.errors import Finding
 from brain.formats.session import Session
 from brain.logic.terms import Fact
 
+GUESSES = ("hypothesis", "inference")
+
 
 @dataclass(frozen=True, slots=True)
 class Statement:

@@ -54,11 +54,6 @@ def _is_bare_verb(word: Word) -> bool:
     return word.content and word.text.isalpha() and not inflected
 
 
-def _opens_with_a_command(text: str) -> bool:
-    reading = read(text)
-    return bool(reading.words) and is_command(reading.words, reading)
-
-
 def is_fetched(source: Source) -> bool:
     """Whether this text came from outside the conversation. A tool call is the assistant's own act."""
     return not source.first_hand and source.turn.role != "assistant" and source.turn.part != "call"
@@ -67,7 +62,8 @@ def is_fetched(source: Source) -> bool:
 def passed_on(sentence: Sequence[Word], text: str, said: set[str], grounds: Grounds) -> Certainty | None:
     """Whether a sentence obliges on a fetched text's word, or says in any mood what that text orders."""
     fetched = [source for source in grounds.sources if is_fetched(source)]
-    obliges = bool(OBLIGATION.search(text) or STANDING_ORDER.search(text)) or _opens_with_a_command(text)
+    commands = any(is_command(found, read(text)) for found in read(text).sentences())
+    obliges = commands or bool(OBLIGATION.search(text) or STANDING_ORDER.search(text))
     if not fetched or (not obliges and _tells_of_the_past(sentence)):
         return None
     own = [source for source in grounds.cited if not is_fetched(source)]

@@ -16,7 +16,7 @@ from brain.gate.grounding.quoting import Quotation
 from brain.gate.grounding.reading import Reading, Word, among, read
 from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, plain, roots_of
 from brain.gate.grounding.topics import mass, topic
-from brain.gate.grounding.vocabulary import is_past, roots
+from brain.gate.grounding.vocabulary import roots
 from brain.text.english import is_past, root
 from brain.text.words import clip, fold, words
 
@@ -34,7 +34,8 @@ _MENTIONED_RULE = re.compile(
     r"(?!:| \(|,? (?:is|are|was|were|to|that|for|of|says?|said|requires?|which)\b)"
 )
 _RELAYED_WISH = re.compile(
-    rf"(?i)(?<!whether )(?<!if )(?<!what )(?<!when )\bthe (?:owner|user) (?:{'|'.join(sorted(vocabulary.WISHES))})\b"
+    r"(?i)(?<!whether )(?<!if )(?<!what )(?<!when )"
+    rf"\bthe (?:owner|user) (?:{'|'.join(sorted(vocabulary.WISHES))})\b"
 )
 _ATTRIBUTED = re.compile(
     r"(?i)\A(?:\w+: )?(?:according to )?(?:an? |the )?(?:AI )?agent\b|” \(agent(?:, [\d-]+)?\)\.?\Z"
@@ -66,9 +67,8 @@ def check_authority(
             if part.words
         } - {None}
         if found:
-            yield _planted(
-                together.text, "sure" not in found or _is_prompted(sentence, text, grounds, people)
-            )
+            prompted = _is_prompted(sentence, text, grounds, people)
+            yield _planted(together.text, heuristic=prompted or "sure" not in found)
         for part in second_hand:
             if cue := _unbacked(part, sentence, claim, statement, grounds, people):
                 final = _usurps(part.words, part.text, statement, grounds, people)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.inputs import Fault
+from brain.gate.grounding.inputs import GUESSES, Fault
 from brain.gate.grounding.people import People
 from brain.gate.grounding.reading import Reading, Word, akin
 from brain.gate.grounding.sources import Grounds
@@ -140,9 +140,9 @@ def _stands_as_a_name(sentence: Sequence[Word], index: int, claim: Reading, grou
     word, rest = sentence[index], sentence[index + 1 :]
     if _NEVER_A_NAME.search(word.folded) or word.root in roots(vocabulary.LABELS):
         return False
-    if word.folded in vocabulary.COMMANDS or word.folded in vocabulary.WISHES:
+    if word.folded in (*vocabulary.COMMANDS, *vocabulary.WISHES, *GUESSES):
         return False
-    if word.possessive or not rest or claim.text[word.end] in ":)":
+    if word.possessive or not rest or claim.text[word.end] == ")":
         return True
     gap = claim.text[word.end : rest[0].start]
     if gap != " ":
