@@ -26,8 +26,8 @@ _VARIABLES = {
     # No later run could read the cached prompt, and writing it costs more than sending it.
     "DISABLE_PROMPT_CACHING": "1",
 }
-# The user's `env` outranks the process's environment, and these outrank the user's.
-_SETTINGS = {"env": _VARIABLES, "outputStyle": "default", "language": "", "disableAllHooks": True}
+_CONFINED = {"outputStyle": "default", "language": "", "disableAllHooks": True}
+_REPEATED = ("model", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 
 
 class ClaudeCode:
@@ -38,10 +38,9 @@ class ClaudeCode:
         self._model = model
 
     def ask(self, request: Request, workspace: Workspace) -> Outcome:
-        user_settings()
         arguments = [
             *_ARGUMENTS,
-            *("--settings", workspace.write("settings.json", json.dumps(_SETTINGS))),
+            *("--settings", workspace.write("settings.json", json.dumps(_settings()))),
             *("--system-prompt-file", workspace.write("system.md", request.system)),
         ]
         if self._model:
@@ -53,8 +52,18 @@ class ClaudeCode:
         return _outcome(result) if result else crashed(done)
 
 
+def _settings() -> dict[str, Any]:
+    """These outrank the user's settings, whose `env` outranks the process's environment.
+
+    Headless, Claude Code silently skips a settings file with one invalid value, and would then call the
+    vendor in place of the user's gateway. So what chooses the endpoint, login and model is repeated here.
+    """
+    user = user_settings()
+    repeated = {key: user[key] for key in _REPEATED if isinstance(user.get(key), str)}
+    return {**repeated, **_CONFINED, "env": user.get("env", {}) | _VARIABLES}
+
+
 def user_settings() -> dict[str, Any]:
-    """Headless, Claude Code skips settings that it cannot read, and with them the user's gateway."""
     file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
     try:
         settings = json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}")
@@ -62,8 +71,8 @@ def user_settings() -> dict[str, Any]:
         return {}
     except (OSError, ValueError) as error:
         raise ProviderError(f"Cannot read {file}: {redact(str(error))}. Fix it: nothing was sent.") from None
-    if not isinstance(settings, dict):
-        raise ProviderError(f"{file} is not a JSON object. Fix it: nothing was sent.")
+    if not isinstance(settings, dict) or not isinstance(settings.get("env", {}), dict):
+        raise ProviderError(f"{file} and its `env` must be JSON objects. Fix it: nothing was sent.")
     return settings
 
 

@@ -10,6 +10,7 @@ import re
 import threading
 import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -30,6 +31,8 @@ _FEATURES_OFF = (
     *("shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation", "sleep_tool"),
     *("apps", "plugins", "tool_suggest", "hooks", "memories", "goals", "browser_use", "computer_use"),
     *("daemon_auto_start", "unbounded_connection_retries"),
+    # With no tools to send, this sends the instructions twice.
+    "incremental_tools",
 )
 _CONFINED = {
     "approval_policy": "never",
@@ -51,6 +54,14 @@ _NO_TOOLS: Mapping[str, object] = {
     "multi_agent_version": None,
     "experimental_supported_tools": [],
     "supports_search_tool": False,
+}
+# `codex exec` gives a failure no code, and puts most of them in words of its own.
+_FAILURES: Mapping[Failure, str] = {
+    "login": r"could not be refreshed|Missing environment variable",
+    "overflow": r"input_too_large",
+    "model": r"reason: max_output_tokens",
+    "provider": r"usage limit|Quota exceeded|rate limit exceeded|upgrade to Plus|high demand|at capacity"
+    r"|Connection failed|error sending request",
 }
 
 
@@ -80,7 +91,8 @@ class Codex:
             schema = json.dumps(strict(request.schema))
             arguments += ("--output-schema", workspace.write("schema.json", schema))
         done = workspace.run((*arguments, "-"), request.prompt, variables)
-        return _outcome(done.stdout) or crashed(done)
+        outcome = _outcome(done.stdout) or crashed(done)
+        return replace(outcome, failure=_failure(outcome.text)) if outcome.failure else outcome
 
 
 def _user_home() -> Path:
@@ -171,7 +183,7 @@ def _outcome(output: str) -> Outcome | None:
             case {"type": "turn.completed"}:
                 return Outcome(answer, _usage(event.get("usage")))
             case {"type": "turn.failed", "error": {"message": str(message)}}:
-                return Outcome(message, failure=_failure(message))
+                return Outcome(message, failure="unknown")
     return None
 
 
@@ -184,4 +196,8 @@ def _usage(usage: object) -> Usage:
 
 def _failure(message: str) -> Failure:
     status = re.search(r"\bstatus:? (\d{3})\b", message)
+    if status is None:
+        for failure, words in _FAILURES.items():
+            if re.search(words, message):
+                return failure
     return failure_for(int(status[1]) if status else None, message)

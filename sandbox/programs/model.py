@@ -1,6 +1,7 @@
 """What every preset shares: the temporary folder, the budget, the deadline and the kinds of failure."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,6 +15,7 @@ from brain.errors import BrainError
 from brain.text.secrets import redact
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import (
+    USUAL_OUTPUT,
     ContextOverflowError,
     Conversation,
     ModelError,
@@ -22,13 +24,13 @@ from sandbox.agent.model import (
     Usage,
     estimate_tokens,
 )
+from sandbox.clients.failures import RequestError
 from sandbox.programs.prompting import Request, reply_from, request_for
 from sandbox.programs.running import run_program
 
 _LONGEST_RUN_SECONDS = 3600.0
 _SHOWN_CHARACTERS = 400
-# Reserved for a reply. The program keeps its own limit, so one reply can cost more.
-_USUAL_OUTPUT = 16_000
+_TAIL_CHARACTERS = 360
 
 
 class ProgramError(ModelError):
@@ -93,7 +95,8 @@ class ProgramModel:
             )
         request = request_for(conversation)
         estimate = estimate_tokens(f"{request.system}{request.prompt}{request.schema or ''}")
-        with budget.request(Usage(estimate, conversation.max_output or _USUAL_OUTPUT)) as charge:
+        # The program keeps its own output limit, so a reply can cost more than is reserved.
+        with budget.request(Usage(estimate, conversation.max_output or USUAL_OUTPUT)) as charge:
             try:
                 outcome = self._ask(request, Path(executable).absolute(), budget)
             except ProviderError:
@@ -146,14 +149,12 @@ def _spent(outcome: Outcome, estimate: int) -> Usage:
 
 def crashed(done: "subprocess.CompletedProcess[str]") -> Outcome:
     """For a run that ended without its report."""
-    tail = redact(done.stderr.strip() or done.stdout.strip())[-(_SHOWN_CHARACTERS - 30) :]
-    return Outcome(f"exit status {done.returncode}. {tail}", failure="unknown")
+    said = re.sub(r"(?m)^WARNING.*", "", done.stderr).strip() or done.stdout.strip()
+    return Outcome(f"{redact(said)[-_TAIL_CHARACTERS:]} (exit status {done.returncode})", failure="unknown")
 
 
 def failure_for(status: int | None, message: str) -> Failure:
     """What a provider's HTTP status and message mean. None is no status."""
-    from sandbox.clients.failures import RequestError
-
     error = RequestError(message, status)
     if status == 401:
         return "login"
