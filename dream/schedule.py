@@ -1,4 +1,4 @@
-"""A nightly Dream as an entry for cron, systemd or launchd. An entry names paths, and never a key."""
+"""A nightly Dream as an entry for cron, systemd or launchd. An entry never holds a key."""
 
 import os
 import plistlib
@@ -14,8 +14,8 @@ from pathlib import Path
 from brain.disk import absolute, make_private_folder
 from brain.errors import BrainError, UsageError
 from brain.formats import layout
-from brain.settings import settings_file
 from dream.engines import check_engine
+from dream.schedule_environment import environment_for, short_path
 
 KINDS = ("cron", "systemd", "launchd")
 
@@ -55,20 +55,12 @@ def job_for(memory: Path, at: str, engine: str | None) -> Job:
     # -P: a folder named `brain` where the scheduler starts must not be imported.
     dream = (sys.executable, "-P", "-m", "brain", "--memory", str(memory), "dream")
     command = ("/bin/sh", "-c", _LOGGED, str(memory / layout.LOCAL), *dream)
-    environment = {"PATH": _search_path()}
-    if os.environ.get("BRAIN_CONFIG") or os.environ.get("XDG_CONFIG_HOME"):
-        environment["BRAIN_CONFIG"] = str(settings_file().absolute())
+    environment = environment_for(engine)
     for text in (*command, *environment.values()):
         if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
             raise UsageError(f"No scheduler can hold {text!r}: it has a control character, or is not UTF-8.")
     chosen = ("--engine", engine) if engine else ()
     return Job(memory, int(time[1]), int(time[2]), (*command, *chosen), environment)
-
-
-def _search_path() -> str:
-    """Where Git and an engine's programs are found now: a scheduler's own PATH is bare."""
-    folders = (each for each in os.get_exec_path() if Path(each).is_absolute() and Path(each).is_dir())
-    return os.pathsep.join(dict.fromkeys((*folders, "/usr/bin", "/bin")))
 
 
 def default_kind() -> str:
@@ -105,14 +97,13 @@ def _cron_word(text: str) -> str:
 
 
 def _cron_line(job: Job) -> str:
-    git = Path(shutil.which("git") or "/usr/bin/git").absolute().parent
-    for path in (job.environment["PATH"], f"{git}:/usr/bin:/bin"):
+    for path in (job.environment["PATH"], short_path()):
         variables = (f"{key}={_cron_word(value)}" for key, value in {**job.environment, "PATH": path}.items())
         words = " ".join((*variables, *map(_cron_word, job.command)))
         line = f"{job.minute} {job.hour} * * * {words} # {name_of(job.memory)}\n"
         if len(line.encode()) <= _LONGEST_CRON_LINE:
             return line
-    raise UsageError("These paths make a line too long for cron. Use another --kind, or shorter paths.")
+    raise UsageError("These paths and variables make a line too long for cron. Use another --kind.")
 
 
 def _unit_word(text: str) -> str:

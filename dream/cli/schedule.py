@@ -10,7 +10,7 @@ from brain.cli.locating import find_memory, open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.errors import NotFoundError, UsageError
 
-_KEY = "The entry holds no key. The setting model.key_command gives a scheduled run its key."
+_KEY = "The entry holds no key. An API engine gets its key from the setting model.key_command."
 _MISSED = {
     "cron": "Cron skips a night on which this machine is asleep or off; the next run takes up its sessions.",
     "systemd": "A missed run is made up. To run while you are logged out: `loginctl enable-linger`.",

@@ -17,9 +17,18 @@ PRESETS = tuple(_PROGRAMS)
 
 def preset_model(preset: str, model: str | None) -> Model:
     """With no `model`, the program uses the one that it uses by hand. Nothing runs until the first call."""
+    return ProgramModel(model or preset, _program(preset)(model or None))
+
+
+def variables_of(preset: str) -> tuple[list[str], str]:
+    """The variables from which the program would take its endpoint or login, and where else they can go."""
+    return _program(preset).variables()
+
+
+def _program(preset: str) -> type[Program]:
     if preset not in _PROGRAMS:
         raise UsageError(f"There is no preset {preset!r}. Set command.preset to {' or '.join(PRESETS)}.")
-    return ProgramModel(model or preset, _PROGRAMS[preset](model or None))
+    return _PROGRAMS[preset]
 
 
 def installed_presets() -> list[str]:

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, ClassVar
 
 from brain.text.secrets import redact
 from sandbox.agent.model import ProviderError, Usage
-from sandbox.programs.model import Failure, Outcome, Workspace, count, crashed, failure_for
+from sandbox.programs.model import PROXIES, Failure, Outcome, Workspace, count, crashed, failure_for
 from sandbox.programs.prompting import Request
 
 _ARGUMENTS = (
@@ -28,6 +29,9 @@ _VARIABLES = {
 }
 _CONFINED = {"outputStyle": "default", "language": "", "disableAllHooks": True}
 _REPEATED = ("model", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
+_ACCESS = re.compile(r"ANTHROPIC_\w*(BASE_URL|KEY|TOKEN|HEADERS)|CLAUDE_CODE_(OAUTH_\w*TOKEN|\w+_PASSPHRASE)")
+_CLOUD = re.compile(r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|ANTHROPIC_\w+)")
+_CLOUD_KEYS = ("AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_CLIENT_SECRET")
 
 
 class ClaudeCode:
@@ -47,9 +51,20 @@ class ClaudeCode:
             arguments.append(f"--model={self._model}")
         if request.schema is not None:
             arguments += ("--json-schema", json.dumps(request.schema))
-        done = workspace.run(arguments, request.prompt, _VARIABLES)
+        # A relative folder would be looked for in the empty one.
+        named = os.environ.get("CLAUDE_CONFIG_DIR")
+        folder = {"CLAUDE_CONFIG_DIR": str(_user_folder())} if named and not Path(named).is_absolute() else {}
+        done = workspace.run(arguments, request.prompt, _VARIABLES | folder)
         result = _result(done.stdout)
         return _outcome(result) if result else crashed(done)
+
+    @staticmethod
+    def variables() -> tuple[list[str], str]:
+        stored = _user_settings().get("env", {})
+        in_cloud = any(_CLOUD.fullmatch(name) and on for name, on in {**os.environ, **stored}.items())
+        names = [*(name for name in sorted(os.environ) if _ACCESS.fullmatch(name)), *PROXIES]
+        names += _CLOUD_KEYS if in_cloud else ()
+        return [name for name in names if name not in stored], f"`env` in {_settings_file()}"
 
 
 def _settings() -> dict[str, Any]:
@@ -58,13 +73,21 @@ def _settings() -> dict[str, Any]:
     Headless, Claude Code silently skips a settings file with one invalid value, and would then call the
     vendor in place of the user's gateway. So what chooses the endpoint, login and model is repeated here.
     """
-    user = user_settings()
+    user = _user_settings()
     repeated = {key: user[key] for key in _REPEATED if isinstance(user.get(key), str)}
     return {**repeated, **_CONFINED, "env": user.get("env", {}) | _VARIABLES}
 
 
-def user_settings() -> dict[str, Any]:
-    file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+def _settings_file() -> Path:
+    return _user_folder() / "settings.json"
+
+
+def _user_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
+
+
+def _user_settings() -> dict[str, Any]:
+    file = _settings_file()
     try:
         settings = json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}")
     except FileNotFoundError:

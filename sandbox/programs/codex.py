@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 
 from sandbox.agent.model import ProviderError, Usage
 from sandbox.agent.schemas import strict
-from sandbox.programs.model import Failure, Outcome, Workspace, count, crashed, failure_for
+from sandbox.programs.model import PROXIES, Failure, Outcome, Workspace, count, crashed, failure_for
 from sandbox.programs.prompting import Request
 
 _ARGUMENTS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only")
@@ -77,7 +77,7 @@ class Codex:
     def ask(self, request: Request, workspace: Workspace) -> Outcome:
         import tomlkit
 
-        config = _confined(user_config())
+        config = _confined(_user_config())
         config["model_instructions_file"] = workspace.write("system.md", request.system)
         variables = _make_home(workspace.folder / "home")
         with self._lock:
@@ -94,12 +94,28 @@ class Codex:
         outcome = _outcome(done.stdout) or crashed(done)
         return replace(outcome, failure=_failure(outcome.text)) if outcome.failure else outcome
 
+    @staticmethod
+    def variables() -> tuple[list[str], str]:
+        config, dotenv = _user_config(), _user_home() / ".env"
+        names = ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_OSS_BASE_URL", "OPENAI_BASE_URL", *PROXIES]
+        match config:
+            case {"model_provider": str(chosen), "model_providers": dict(providers)} if chosen in providers:
+                provider = providers[chosen]
+                names += (provider.get("env_key", ""), *provider.get("env_http_headers", {}).values())
+        if "bedrock" in str(config.get("model_provider")):
+            names += ("AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK")
+        text = dotenv.read_text(encoding="utf-8", errors="replace") if dotenv.is_file() else ""
+        # Codex ignores its own variables in that file.
+        stored = re.findall(r"(?m)^\s*(?:export\s+)?(?!CODEX_)(\w+)\s*=", text)
+        place = f"{dotenv} (Codex's own key goes in `codex login --with-api-key`)"
+        return [name for name in names if name not in stored], place
+
 
 def _user_home() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
 
 
-def user_config() -> dict[str, Any]:
+def _user_config() -> dict[str, Any]:
     file = _user_home() / "config.toml"
     if os.environ.get("CODEX_HOME") and not file.parent.is_dir():
         raise ProviderError(f"$CODEX_HOME is {file.parent}, which is not a folder. Nothing was sent.")

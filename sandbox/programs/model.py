@@ -31,6 +31,7 @@ from sandbox.programs.running import run_program
 _LONGEST_RUN_SECONDS = 3600.0
 _SHOWN_CHARACTERS = 400
 _TAIL_CHARACTERS = 360
+PROXIES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
 
 
 class ProgramError(ModelError):
@@ -80,6 +81,9 @@ class Program(Protocol):
 
     def ask(self, request: Request, workspace: Workspace) -> Outcome:
         """Raises ProviderError, with nothing sent, if the user's settings cannot be followed."""
+
+    @staticmethod
+    def variables() -> tuple[list[str], str]: ...
 
 
 class ProgramModel:

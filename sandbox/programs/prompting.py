@@ -61,7 +61,7 @@ def _parts(conversation: Conversation) -> Iterator[tuple[str, str]]:
             for result in message.results:
                 yield f"{'Error from' if result.is_error else 'Result of'} call {result.call_id}", result.text
             if message.text:
-                yield "The user said", message.text
+                yield "The user said", message.text.removeprefix(DREAM_MARK).lstrip("\n")
 
 
 def _object(**properties: Mapping[str, Any]) -> dict[str, Any]:

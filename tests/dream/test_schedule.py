@@ -1,6 +1,7 @@
 """The PATH here holds only stand-ins for the schedulers, so no real one can be reached."""
 
 import json
+import os
 import plistlib
 import re
 import shutil
@@ -14,8 +15,11 @@ from typer.testing import CliRunner
 
 from brain import Memory
 from brain.errors import BrainError
+from brain.importers import discovery
+from brain.settings import store_setting
 from dream import schedule
 from dream.cli.schedule import schedule as command
+from sandbox.clients import connect
 
 HOSTILE = 'it\'s 100% "a" $HOME `x` \\% \\\\ ; # <&> é'
 THEIRS = b"MAILTO=me\n# caf\xe9\n\n0 1 * * * backup\n"
@@ -40,6 +44,8 @@ def stand_ins(tmp_path, monkeypatch):
     for name, script in {"crontab": CRONTAB, "systemctl": CONTROL, "launchctl": CONTROL}.items():
         (folder / name).write_text(f"#!/bin/sh{script}")
         (folder / name).chmod(0o755)
+    for name in os.environ.keys() - {"HOME", "BRAIN_SEARCH_MODEL", "PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", str(folder))
 
 
@@ -150,3 +156,86 @@ def test_windows_is_refused_whichever_scheduler_is_named(memory, home, monkeypat
     with pytest.raises(BrainError, match="Task Scheduler"):
         run(memory.path, "--kind", "launchd", "--install")
     assert not list(home.rglob("brain-dream-*"))
+
+
+def nightly_environment(tmp_path, engine=None):
+    return schedule.job_for(tmp_path / "m", "3:30", engine).environment
+
+
+def test_the_entry_carries_what_chooses_the_endpoint_login_and_folders(tmp_path, monkeypatch):
+    folders = ("HF_HOME", "XDG_STATE_HOME", *(host.variable for host in discovery._HOSTS))
+    choices = {
+        "ANTHROPIC_BASE_URL": "https://gateway.example/a%20b",
+        "OPENAI_BASE_URL": "http://localhost:11434/v1",
+        "https_proxy": "http://proxy.example:3128",
+        "CLAUDE_CODE_USE_BEDROCK": "1",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL": "ours",
+        "ANTHROPIC_VERTEX_PROJECT_ID": "shop",
+        "AWS_PROFILE": "work",
+        "AWS_REGION": "eu-west-2",
+    }
+    keys = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "AWS_ACCESS_KEY_ID", "HF_TOKEN", "OTHER")
+    monkeypatch.chdir(tmp_path)
+    for name, value in (dict.fromkeys(folders, "here") | choices | dict.fromkeys(keys, "made-up")).items():
+        monkeypatch.setenv(name, value)
+    carried = nightly_environment(tmp_path, "anthropic")
+    assert (dict.fromkeys(folders, str(tmp_path / "here")) | choices).items() <= carried.items()
+    assert "made-up" not in carried.values()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:hunter2abc@gateway.example",
+        "https://gateway.example/v1?code=hunter2abc",
+        "https://gateway.example/hunter2abc/v1",
+    ],
+)
+def test_an_address_with_a_secret_is_never_written_nor_replaced_by_the_vendors(tmp_path, monkeypatch, url):
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    monkeypatch.setenv("HTTPS_PROXY", url)
+    monkeypatch.setenv("GATEWAY_TOKEN", "hunter2abc")
+    carried = nightly_environment(tmp_path)
+    assert "hunter2abc" not in str(carried)
+    with pytest.raises(BrainError, match="base URL"):
+        connect("openai", "a-model", carried["OPENAI_BASE_URL"], "made-up")
+    store_setting("dream.engine", "openai")
+    with pytest.raises(BrainError, match=r"OPENAI_BASE_URL.*model\.base_url") as refusal:
+        nightly_environment(tmp_path)
+    assert "hunter2abc" not in str(refusal.value)
+    store_setting("model.base_url", url)
+    assert "hunter2abc" not in str(nightly_environment(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("preset", "name", "file", "text"),
+    [
+        ("claude-code", "ANTHROPIC_AUTH_TOKEN", ".claude/settings.json", '{"env": {"NAME": "x"}}'),
+        ("claude-code", "HTTPS_PROXY", ".claude/settings.json", '{"env": {"NAME": "x"}}'),
+        ("codex", "GATEWAY_KEY", ".codex/.env", "export NAME=x"),
+    ],
+)
+def test_a_presets_login_from_the_shell_is_refused_until_it_is_stored(
+    tmp_path, home, monkeypatch, preset, name, file, text
+):
+    for folder in (".claude", ".codex"):
+        (home / folder).mkdir()
+    (home / ".codex/config.toml").write_text(
+        'model_provider = "ours"\nmodel_providers.ours.env_key = "GATEWAY_KEY"\n'
+    )
+    store_setting("command.preset", preset)
+    monkeypatch.setenv(name, "me:hunter2abc@gateway.example")
+    with pytest.raises(BrainError, match=f"{name}.*{file}"):
+        nightly_environment(tmp_path, "command")
+    (home / file).write_text(text.replace("NAME", name))
+    assert name not in nightly_environment(tmp_path, "command")
+
+
+def test_a_path_too_long_for_cron_keeps_the_agents_folder(tmp_path, monkeypatch):
+    folders = [tmp_path / (letter * 200) for letter in "abcde"] + [tmp_path / "agents"]
+    for folder in folders:
+        folder.mkdir()
+    (tmp_path / "agents/claude").touch(mode=0o755)
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
+    line = schedule.entry(schedule.job_for(tmp_path / "m", "3:30", None), "cron")["crontab"]
+    assert f"PATH={tmp_path}/agents:/usr/bin:/bin " in line

@@ -1,0 +1,97 @@
+"""The variables that a nightly Dream needs to read, send and log in as a Dream run by hand does."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from brain.errors import UsageError
+from brain.settings import Settings, settings_file
+from brain.text.secrets import redact
+from dream.engines import COMMAND
+from sandbox.clients import PROVIDERS
+from sandbox.programs import variables_of
+
+# Names are matched whole, and only what matches is written: an unknown variable may be a secret.
+_PATHS = re.compile(
+    r"XDG_(CONFIG|STATE|CACHE|DATA)_HOME|HF_HOME|HF_HUB_CACHE|(CLAUDE|ANTHROPIC|AZURE)\w*_CONFIG_DIR"
+    r"|CODEX_HOME|GEMINI_CLI_HOME|PI_CODING_AGENT_DIR|OPENCLAW_STATE_DIR|CLOUDSDK_CONFIG"
+    r"|(AWS|ANTHROPIC)_\w+_FILE|GOOGLE_APPLICATION_CREDENTIALS|CLAUDE_CODE_CLIENT_(CERT|KEY)"
+    r"|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS|CODEX_CA_CERTIFICATE",
+    re.ASCII,
+)
+_ADDRESSES = re.compile(
+    r"[A-Z]\w*_BASE_URL|AWS_ENDPOINT_URL\w*|HF_ENDPOINT|(?i:(https?|all)_proxy)", re.ASCII
+)
+_CHOICES = re.compile(
+    r"BRAIN_SEARCH_MODEL|HF_HUB_OFFLINE|(?i:no_proxy)|CLAUDE_CODE_USE_\w+|CLAUDE_CODE_SKIP_\w+_AUTH"
+    r"|(ANTHROPIC|OPENAI|AWS|GOOGLE|GCLOUD|CLOUD_ML)_(\w+_)?(MODEL|PROFILE|REGION|RESOURCE|SOCKET|ROLE_ARN)"
+    r"|(ANTHROPIC|OPENAI|GOOGLE|GCLOUD)_(\w+_)?(PROJECT|ORGANIZATION|WORKSPACE|RULE|ACCOUNT)(_ID)?"
+    r"|VERTEX_REGION_\w+|CODEX_OSS_PORT|AZURE_(TENANT|CLIENT)_ID"
+    r"|DO_NOT_TRACK|DISABLE_(TELEMETRY|ERROR_REPORTING)|CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    re.ASCII,
+)
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_SHORTEST_KEY = 8
+# No client takes this for an address. If the variable were left out, they would call their vendor.
+_WITHHELD = "withheld"
+
+
+def environment_for(engine: str | None) -> dict[str, str]:
+    """Raises UsageError if the engine, by default the one now set, needs a variable that holds a secret."""
+    settings = Settings.load()
+    environment = {"PATH": _search_path()}
+    if os.environ.get("BRAIN_CONFIG") or os.environ.get("XDG_CONFIG_HOME"):
+        environment["BRAIN_CONFIG"] = str(settings_file().absolute())
+    for name, value in sorted(os.environ.items()):
+        if not value:
+            continue
+        if _PATHS.fullmatch(name):
+            environment[name] = str(Path(os.path.expanduser(value)).absolute())  # noqa: PTH111
+        elif _CHOICES.fullmatch(name) or (_ADDRESSES.fullmatch(name) and not _holds_secret(value)):
+            environment[name] = value
+        elif _ADDRESSES.fullmatch(name) and not name.lower().endswith("_proxy"):
+            environment[name] = _WITHHELD
+    for name, remedy in _needed(engine or settings.text("dream.engine"), settings):
+        if os.environ.get(name) and environment.get(name, _WITHHELD) == _WITHHELD:
+            raise UsageError(
+                f"${name} may hold a secret, so no entry can carry it. Without it, the nightly Dream would "
+                f"not have the endpoint and login that it has by hand. {remedy}"
+            )
+    return environment
+
+
+def _needed(engine: str, settings: Settings) -> Iterator[tuple[str, str]]:
+    """The variables that choose the engine's endpoint or login, each with where else it can be put."""
+    if engine in PROVIDERS and not settings.text("model.base_url"):
+        yield f"{engine.upper()}_BASE_URL", "Put the address in the setting model.base_url."
+    if engine == COMMAND and settings.texts("command.run"):
+        remedy = "Set it in a script that command.run names, and unset it here."
+        yield from ((name, remedy) for name in sorted(os.environ) if _ADDRESSES.fullmatch(name))
+    elif engine == COMMAND and (preset := settings.text("command.preset")):
+        names, place = variables_of(preset)
+        yield from ((name, f"Put it in {place}, or unset it here to do without it.") for name in names)
+
+
+def _holds_secret(url: str) -> bool:
+    keys = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    has_key = any(len(key) >= _SHORTEST_KEY and key in url for key in keys)
+    return has_key or any(mark in url for mark in "@?#") or redact(url) != url
+
+
+def _search_path() -> str:
+    """Where Git and an engine's programs are found now: a scheduler's own PATH is bare."""
+    folders = (each for each in os.get_exec_path() if Path(each).is_absolute() and Path(each).is_dir())
+    return os.pathsep.join(dict.fromkeys((*folders, "/usr/bin", "/bin")))
+
+
+def short_path() -> str:
+    """The search path less the folders that hold no program which a Dream is known to run."""
+    settings = Settings.load()
+    own = (settings.texts(key)[:1] for key in ("command.run", "command.review", "model.key_command"))
+    programs = ("git", "claude", "codex", "node", *(program for command in own for program in command))
+    path = _search_path()
+    used = {Path(found).parent for program in programs if (found := shutil.which(program, path=path))}
+    kept = (folder for folder in path.split(os.pathsep) if Path(folder) in used)
+    return os.pathsep.join(dict.fromkeys((*kept, "/usr/bin", "/bin")))
