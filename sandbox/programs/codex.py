@@ -57,7 +57,7 @@ _NO_TOOLS: Mapping[str, object] = {
 }
 # `codex exec` gives a failure no code, and puts most of them in words of its own.
 _FAILURES: Mapping[Failure, str] = {
-    "login": r"could not be refreshed|Missing environment variable",
+    "login": r"Not logged in|could not be refreshed|Missing environment variable",
     "overflow": r"input_too_large",
     "model": r"reason: max_output_tokens",
     "provider": r"usage limit|Quota exceeded|rate limit exceeded|upgrade to Plus|high demand|at capacity"

@@ -167,6 +167,7 @@ def test_an_answer_of_another_shape_is_unusable(answer):
         (claude_failed("API Error: 400 odd", api_error_status=400), ProgramError, "odd"),
         (("claude-code", "Segmentation fault"), ProgramError, "Segmentation"),
         (codex_failed("unexpected status 401 Unauthorized: ab**yz"), ProviderError, "codex login"),
+        (("codex", "Error: Not logged in. Run `codex login`"), ProviderError, "check its key"),
         (codex_failed("You’ve hit your usage limit. Try again later."), ProviderError, "usage limit"),
         (codex_failed("Connection failed: error sending request"), ProviderError, "Connection"),
         (codex_failed("Codex ran out of room in the model's context window."), ContextOverflowError, "room"),
