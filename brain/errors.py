@@ -42,6 +42,8 @@ class Finding:
     message: str
     remedy: str
     claim: str | None = None
+    heuristic: bool = False
+    """A guess from the claim's wording, which a reviewer's verdict settles."""
 
     def __str__(self) -> str:
         claim = f" (c:{self.claim})" if self.claim else ""

@@ -108,24 +108,35 @@ class Memory:
         *,
         engine: str = "offline",
         dry_run: bool = False,
-        redo: bool = False,
+        redo: bool | None = None,
         retry: bool = False,
         model: str | None = None,
         embed: bool = True,
+        since: str | None = None,
+        projects: Sequence[str] = (),
     ) -> results.DreamResult:
         """Import what is new in the sources, and turn the waiting sessions into summaries, notes and pages.
 
-        An engine other than `offline` takes its model and budget from the user's settings. If it has to stop,
-        the result's `stopped` says why. With `embed`, new passages are then given vectors for search.
+        An engine other than `offline` takes its model and budget from the user's settings, and also reads
+        what was dreamt offline unless `redo` is False. If it has to stop, the result's `stopped` says why.
+        With `embed`, new passages are then given vectors for search.
         """
         from brain.ops.provided import provided
 
         options = {"dry_run": dry_run, "redo": redo, "retry": retry, "model": model, "embed": embed}
         with self._handles.git() as git:
             result: results.DreamResult = provided("dream")(
-                git, progress=self._handles.progress, engine=engine, **options
+                git, progress=self._handles.progress, engine=engine, since=since, projects=projects, **options
             )
         return result
+
+    def digest(self, session: str) -> str:
+        """What a Dream reads of a session: its dialogue, less bulk, and what came of the work."""
+        from brain.ops.provided import provided
+
+        with self._handles.git() as git:
+            text: str = provided("dream-read")(git, [session])[0]
+        return text
 
     def remember(
         self,

@@ -40,8 +40,8 @@ SETTINGS: Mapping[str, Setting] = {
     "dream.engine": Setting(
         "offline", "The engine that `brain dream` uses.", ("offline", "anthropic", "openai", "command")
     ),
-    "dream.batch_chars": Setting(60_000, "How much transcript an agent takes in one batch."),
-    "dream.parallel": Setting(4, "How many sessions a model summarises at once."),
+    "dream.batch_chars": Setting(500_000, "Characters of digest that one batch covers."),
+    "dream.parallel": Setting(4, "How many summaries or reviews a model works on at once."),
     "model.name": Setting("", "The model. The anthropic engine has a default."),
     "model.reviewer": Setting("", "The model that reviews. Default: the same, with a fresh context."),
     "model.summariser": Setting("", "A cheaper model for session summaries. Default: the working model."),

@@ -15,9 +15,12 @@ from brain.truth.conditions import is_suspended
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World, is_clock
 from brain.wiki import claims, pages, sessions
+from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
+from brain.write.projects import RELATIONS
 from dream.engines import OFFLINE
-from dream.orient import Waiting
+from dream.orient import Waiting, covered
+from sandbox.exploring.paging import quoted
 
 ENGINE_TRAILER = "Brain-Engine"
 
@@ -67,46 +70,83 @@ def _lost_support(tree: Tree, since: str | None) -> Iterator[str]:
                 yield f"Claim {claim_id} in {held.files[0]} lost its evidence: {text!r}. What holds now?"
 
 
-def brief_for(tree: Tree, batch: Sequence[Waiting]) -> str:
-    """What an agent is told at the start, beside the skill."""
+def speakers(tree: Tree) -> str:
     owner = tree.policy.owner
+    head = f"The owner is {owner}. " if owner else ""
+    return f"{head}Call each speaker by their name. A user who has none is {owner or 'the owner'}."
+
+
+def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = True) -> str:
+    """What an agent is told at the start, beside the skill."""
+    infos = [info for waiting in batch if (info := sessions.at(tree, waiting.path))]
+    listed = [_session_line(tree, waiting) for waiting in batch] or ["None."]
     parts = {
-        "Sessions": [_session_line(tree, waiting) for waiting in batch] or ["None."],
+        "Projects": [
+            _project_line(tree, name, infos) for name in dict.fromkeys(i.project for i in infos) if name
+        ],
+        "Sessions, oldest first": listed if list_sessions else [],
         "Also look at": further_inputs(tree),
         "Open conflicts: close what is wrong, date what changed, or leave both": _conflicts(tree),
-        "Vocabulary of facts (see also knowledge/rules/)": list(_vocabulary(tree)),
+        "Relations in use (see also knowledge/rules/)": list(_vocabulary(tree)),
     }
-    head = f"The owner is {owner}. " if owner else ""
-    head += f"Call each speaker by their name. A user who has none is {owner or 'the owner'}."
+    head = speakers(tree)
     if tree.deletions:
         head += (
             f" deletions.md has {counted(len(tree.deletions), 'entry', 'entries')}; what they name stays out."
         )
-    sections = (
+    if newer := _newest_dreamt(tree, infos):
+        head += (
+            f"\n\nThese sessions are older than the wiki, which knows of work up to {newer}. Where they "
+            "disagree with a page, the page stands. Add what has lasted, and file the rest as history."
+        )
+    sections = [
         f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines)
         for title, lines in parts.items()
         if lines
-    )
-    return "\n\n".join(
-        ("# Brief", head, *sections, f"## The owner's standing instructions\n\n{instructions(tree)}")
-    )
+    ]
+    standing = instructions(tree)
+    sections += [f"## The owner's standing instructions\n\n{standing}"] if standing else []
+    return "\n\n".join(("# Brief", head, *sections))
 
 
 def instructions(tree: Tree) -> str:
     """instructions.md less the lines that the template put there."""
     now = (tree.read(layout.INSTRUCTIONS) or b"").decode(errors="replace").splitlines()
     theirs = history.persons_lines(tree.git, tree.commit, layout.INSTRUCTIONS) if now else set()
-    return "\n".join(line for number, line in enumerate(now, 1) if number in theirs).strip() or "None."
+    return "\n".join(line for number, line in enumerate(now, 1) if number in theirs).strip()
+
+
+def _newest_dreamt(tree: Tree, batch: Sequence[SessionInfo]) -> str | None:
+    """The date of the newest session of these projects that a model has read, if it is after them all."""
+    projects, last = {info.project for info in batch}, max((info.moment or 0 for info in batch), default=0)
+    for info in reversed(sessions.every(tree)) if batch else ():
+        if (info.moment or 0) <= last:
+            break
+        if (
+            info.project in projects
+            and covered(tree, info.path)
+            and not sessions.dreamt_offline(tree, info.path)
+        ):
+            return info.date
+    return None
+
+
+def _project_line(tree: Tree, project: str, batch: Sequence[SessionInfo]) -> str:
+    page = pages.of_project(tree, project)
+    state = f"its page is {pages.link_to(tree, page)}" if page else "it has no page yet"
+    return (
+        f"{quoted(project)} ({counted(sum(info.project == project for info in batch), 'session')}): {state}."
+    )
 
 
 def _session_line(tree: Tree, waiting: Waiting) -> str:
     info = sessions.at(tree, waiting.path)
-    about = [info.date or "undated", info.kind, info.project and f"project {info.project!r}"] if info else []
+    about = [info.date or "undated", info.kind, info.project and quoted(info.project)] if info else []
+    about += ["dreamt offline" * waiting.again]
     turns = f"turns {waiting.first} to {waiting.turns}"
-    line = f"`{waiting.id}`, {turns} ({', '.join(filter(None, about))}): {waiting.path}"
-    if waiting.again:
-        line += ". Dreamt offline: replace its quotes on pages with syntheses; the notes keep them"
-    return line
+    return (
+        f"`{sessions.handle(tree, waiting.id)}`, {turns} ({', '.join(filter(None, about))}): {waiting.path}"
+    )
 
 
 def _conflicts(tree: Tree) -> list[str]:
@@ -117,11 +157,11 @@ def _conflicts(tree: Tree) -> list[str]:
 
 
 def _vocabulary(tree: Tree) -> Iterator[str]:
-    """What claims state and what rules read, but not what rules derive or the clock gives."""
+    """What claims state and what rules read, but not what rules derive, the clock gives or the skill has."""
     usable = (
         each
         for each in vocabulary(World(tree))
-        if not each.rules and not is_clock(Signature(each.name, each.arity))
+        if not (each.rules or is_clock(Signature(each.name, each.arity)) or each.name in RELATIONS)
     )
     for each in islice(usable, _LISTED):
         example = f", as in {each.example}" if each.example else ""

@@ -1,7 +1,7 @@
 """A Dream whose engine is outside: some agent edits the stage's files between `begin` and `commit`."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from filelock import FileLock, Timeout
@@ -16,11 +16,15 @@ from brain.store.places import local_folder
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
-from dream import connectors, orient
+from dream import connectors
+from dream.agent.outline import skim
+from dream.agent.shapes import Writes
 from dream.agent.workbench import Workbench
+from dream.agent.write_tools import WriteTools
 from dream.brief import brief_for, note_seen
+from dream.orient import Scope
 from dream.staging import landing
-from dream.staging.stage import Stage, engine_lock, wiki_paths
+from dream.staging.stage import Stage, engine_lock
 
 ENGINE = "agent"
 
@@ -34,26 +38,43 @@ class Briefed:
     """Of the sources."""
 
 
-def begin_briefed(git: Git, limit: int, progress: Progress, *, redo: bool) -> Briefed:
+def begin_briefed(git: Git, limit: int, progress: Progress, scope: Scope) -> Briefed:
     """Import what is new, `begin`, and say what there is to do."""
     # An open stage's sessions must not change under the agent that is at work on them.
     warnings = [] if current(git) else following.refresh(git, progress)[1]
-    stage, resumed = begin(git, limit, progress, redo=redo)
+    stage, resumed = begin(git, limit, progress, scope)
     with Tree.at_head(git, progress) as tree:
         return Briefed(stage, resumed, brief_for(tree, stage.sessions), warnings)
 
 
-def begin(git: Git, limit: int, progress: Progress, *, redo: bool = False) -> tuple[Stage, bool]:
-    """A stage over the oldest waiting sessions, and whether it is an unfinished one taken up again."""
+def begin(git: Git, limit: int, progress: Progress, scope: Scope | None = None) -> tuple[Stage, bool]:
+    """A stage over the newest waiting sessions, and whether it is an unfinished one taken up again."""
     if stage := current(git):
         return stage, True
     connectors.refresh(git, Settings.load(), progress)
     with writing(git, progress) as writer:
         if stage := current(git):
             return stage, True
-        tree = writer.tree
-        batch = orient.orient(tree, orient.backlog(tree, redo=redo)[:limit])
-        return Stage.begin(tree, ENGINE, batch, wiki_paths(tree, batch)), False
+        tree, scope = writer.tree, scope or Scope()
+        scope.require_projects(tree)
+        batch = [scope.waiting(tree, info) for info in scope.sessions(tree)[::-1][:limit][::-1]]
+        return Stage.begin(tree, ENGINE, batch, with_files=True), False
+
+
+def read(git: Git, names: Sequence[str]) -> list[str]:
+    """Each session's digest or page's claims, as the open stage has them if there is one."""
+    if current(git) is None:
+        with Tree.at_head(git) as tree:
+            return [skim(tree, name) for name in names]
+    with workbench(git) as bench:
+        return [skim(bench.tree, name, bench.stage.sessions) for name in names]
+
+
+def write(git: Git, writes: Writes) -> tuple[str, int]:
+    """A line for each item, and how many of them were refused."""
+    with workbench(git) as bench:
+        tools = WriteTools(bench)
+        return tools.write(writes), len(tools.refused)
 
 
 def current(git: Git) -> Stage | None:

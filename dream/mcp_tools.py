@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from brain.errors import UsageError
 from brain.progress import silent
 from brain.text.words import counted
-from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary
+from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary, Writes
 from dream.review.verdicts import Verdict
 from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, paged
@@ -16,23 +16,36 @@ _CASES = 20
 def dream_begin(
     call: Call,
     limit: Annotated[int, "How many waiting conversations to take, up to 50. Default: 5."] = 5,
-    redo: Annotated[bool, "Also take those that were dreamt without a model."] = False,
+    redo: Annotated[bool, "Also take those that were dreamt without a model. Default: true."] = True,
     skip: Skip = 0,
+    since: Annotated[str | None, "Only conversations since this date."] = None,
+    project: Annotated[str | None, "Only conversations of this project."] = None,
 ) -> str:
     """Start a Dream, or take up the open one: you turn waiting conversations into summaries, notes and pages.
 
     Returns the brief and the guide. Nothing reaches the memory before `dream_commit`.
     """
     from dream import manual, prompts
+    from dream.orient import Scope
 
+    scope = Scope.of(manual.ENGINE, redo, since, [project] if project else [])
     with call.handles.git() as git:
-        begun = manual.begin_briefed(git, within("limit", limit, 0, 50), silent, redo=redo)
+        begun = manual.begin_briefed(git, within("limit", limit, 0, 50), silent, scope)
     call.remarks.extend(map(str, begun.warnings))
-    guide = prompts.skill_body().partition("## Working with tools")[0]
     state = (
         ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if begun.resumed else []
     )
-    return paged([*state, begun.brief, "", guide + prompts.prompt("mcp")], skip)
+    return paged([*state, begun.brief, "", prompts.guide(), "", prompts.prompt("mcp")], skip)
+
+
+def dream_read(
+    call: Call, names: Annotated[list[str], "Sessions' handles, or pages."], skip: Skip = 0
+) -> str:
+    """Read sessions as digests, or the current claims of pages with their ids, as the open Dream has them."""
+    from dream import manual
+
+    with call.handles.git() as git:
+        return paged(manual.read(git, names), skip)
 
 
 def dream_write(
@@ -41,22 +54,19 @@ def dream_write(
     summaries: Annotated[list[Summary] | None, "One for each session of the brief."] = None,
     claims: Annotated[list[NewClaim] | None, "New claims."] = None,
     revise: Annotated[list[Revision] | None, "Claims to reword, or to give more evidence."] = None,
-    close: Annotated[list[Closing] | None, "Claims to strike through, or staged ones to take out."] = None,
+    close: Annotated[
+        list[Closing] | None, "Claims to close, each with its successor; or staged ones to take out."
+    ] = None,
     move: Annotated[list[Move] | None, "Claims to move to a page, or off pages into a note."] = None,
 ) -> str:
     """Write to the open Dream's stage, in the order of these arguments. Each item is checked against its
     evidence, and one that is refused costs the others nothing: mend it and send only it again."""
     from dream import manual
-    from dream.agent.write_tools import WriteTools
 
     if not (pages or summaries or claims or revise or close or move):
         raise UsageError("Give at least one of pages, summaries, claims, revise, close and move.")
-    with call.handles.git() as git, manual.workbench(git) as bench:
-        report = WriteTools(bench).write_all(
-            pages or [], summaries or [], claims or [], revise or [], close or [], move or []
-        )
-    # A refusal names the tool that Dream's own agents have.
-    return report.replace("Make it with write_page,", "Make it with `pages`,")
+    with call.handles.git() as git:
+        return manual.write(git, Writes(pages, summaries, claims, revise, close, move))[0]
 
 
 def dream_check(
@@ -130,6 +140,7 @@ def dream_abort(call: Call) -> str:
 
 OFFERS = (
     Offer(dream_begin, "Begin a Dream", "adds"),
+    Offer(dream_read, "Read digests and pages for the Dream"),
     Offer(dream_write, "Write to the Dream's stage", "adds"),
     Offer(dream_check, "Check the Dream's stage"),
     Offer(dream_review, "Have the Dream reviewed", "adds"),

@@ -1,19 +1,17 @@
 """Dream's first phase: which sessions a run is about, and which of their turns."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from brain.errors import NotFoundError
 from brain.formats import layout
-from brain.formats.session import Turn
-from brain.wiki import sessions
+from brain.formats.times import start_of
+from brain.ops.importing.selecting import Filters
+from brain.wiki import sessions, set_aside
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
+from dream.digest import Digest, digest_of
 from dream.engines import OFFLINE
-
-# What a turn adds to a batch at most: a longer one is paged, and an agent reads on only if it matters.
-_TURN_WEIGHT = 8_000
-_LABEL_WEIGHT = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,19 +22,81 @@ class Waiting:
     """The last turn that this run covers."""
     through: int
     """The last turn that an earlier Dream covered, or 0."""
-
-    @property
-    def again(self) -> bool:
-        """Whether it was dreamt offline, and is being done over."""
-        return self.through >= self.turns
+    again: bool = False
+    """Whether it was dreamt offline, and a model now reads it from the start."""
 
     @property
     def first(self) -> int:
         return 1 if self.again else self.through + 1
 
+    def digest(self, tree: Tree) -> Digest:
+        return digest_of(tree, self.path, self.first, self.turns)
 
-def orient(tree: Tree, batch: Sequence[SessionInfo]) -> tuple[Waiting, ...]:
-    return tuple(Waiting(info.id, info.path, info.turns, covered(tree, info.path)) for info in batch)
+    def is_done(self, tree: Tree) -> bool:
+        return covered(tree, self.path) >= self.turns and not (
+            self.again and sessions.dreamt_offline(tree, self.path)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The part of the backlog that a run takes."""
+
+    redo: bool = False
+    """Also the sessions that only the offline engine has read."""
+    filters: Filters = field(default_factory=Filters)
+
+    @classmethod
+    def of(cls, engine: str, redo: bool | None, since: str | None, projects: Sequence[str]) -> "Scope":
+        return cls(engine != OFFLINE and redo is not False, Filters.checked(since, None, projects))
+
+    def sessions(self, tree: Tree, engine: str | None = None) -> list[SessionInfo]:
+        """Oldest first. With an `engine`, less those that were set aside by its kind of engine."""
+        found = sessions.unread(tree) if self.redo else sessions.waiting(tree)
+        failed = set_aside.current(tree) if engine else ()
+        passed = {entry.session for entry in failed if (entry.engine == OFFLINE) == (engine == OFFLINE)}
+        return [info for info in found if info.id not in passed and self._admits(tree, info)]
+
+    def require_projects(self, tree: Tree) -> None:
+        """A mistyped project must not read as one with nothing waiting."""
+        known = {info.project for info in sessions.every(tree)} if self.filters.projects else ()
+        for name in self.filters.projects:
+            if not any(Filters(projects=(name,)).admits(project, ()) for project in known):
+                listed = ", ".join(sorted(filter(None, known))[:10]) or "none"
+                raise NotFoundError(f"No session is of the project {name!r}. The projects are: {listed}.")
+
+    def _admits(self, tree: Tree, info: SessionInfo) -> bool:
+        """A session is recent if any of its turns is."""
+        if not replace(self.filters, since=None).admits(info.project, ()):
+            return False
+        if self.filters.since is None:
+            return True
+        since = start_of(self.filters.since)
+        if info.moment is not None and info.moment >= since.timestamp():
+            return True
+        session = tree.session(info.path)
+        return session is not None and any(turn.time and turn.time >= since for turn in session.turns)
+
+    def waiting(self, tree: Tree, info: SessionInfo) -> Waiting:
+        again = self.redo and sessions.dreamt_offline(tree, info.path)
+        return Waiting(info.id, info.path, info.turns, covered(tree, info.path), again)
+
+    def batch(self, tree: Tree, backlog: Sequence[SessionInfo], characters: int, most: int) -> list[Waiting]:
+        """The newest sessions of one project whose digests fit a size together, oldest first.
+
+        A session that is too long alone is taken in parts.
+        """
+        batch: list[Waiting] = []
+        for info in (info for info in reversed(backlog) if info.project == backlog[-1].project):
+            waiting = self.waiting(tree, info)
+            first, *rest = waiting.digest(tree).parts(characters)
+            if batch and (rest or len(first.text) > characters or len(batch) == most):
+                break
+            batch.append(replace(waiting, turns=rest[0].entries[0][0] - 1) if rest else waiting)
+            if rest:
+                break
+            characters -= len(first.text)
+        return batch[::-1]
 
 
 def covered(tree: Tree, transcript: str) -> int:
@@ -45,39 +105,3 @@ def covered(tree: Tree, transcript: str) -> int:
         "SELECT through FROM {db}.documents WHERE {seen} AND path = ?", layout.summary_of(transcript)
     )
     return int(rows[0][0]) if rows else 0
-
-
-def backlog(tree: Tree, *, redo: bool) -> list[SessionInfo]:
-    """The waiting sessions and, with `redo`, those that only the offline engine has seen. Oldest first."""
-    waiting = sessions.waiting(tree)
-    if not redo:
-        return waiting
-    paths = {info.path for info in waiting}
-    return [info for info in sessions.every(tree) if info.path in paths or _dreamt_offline(tree, info)]
-
-
-def _dreamt_offline(tree: Tree, info: SessionInfo) -> bool:
-    summary = tree.parsed(layout.summary_of(info.path))
-    return summary is not None and summary.front.text("engine") == OFFLINE
-
-
-def weight(turns: Iterable[Turn]) -> int:
-    return sum(min(len(turn.text), _TURN_WEIGHT) + _LABEL_WEIGHT for turn in turns)
-
-
-def batch_of(tree: Tree, candidates: Sequence[SessionInfo], characters: int) -> tuple[Waiting, ...]:
-    """The first sessions that fit a size together. One that is too long alone is taken in parts."""
-    batch: list[Waiting] = []
-    for waiting in orient(tree, candidates):
-        session = tree.session(waiting.path)
-        turns = session.turns[waiting.first - 1 :] if session else ()
-        if weight(turns) > characters:
-            if not batch:
-                fitting = sum(size <= characters for size in accumulate(weight([turn]) for turn in turns))
-                batch.append(
-                    waiting if waiting.again else replace(waiting, turns=waiting.through + max(fitting, 1))
-                )
-            break
-        batch.append(waiting)
-        characters -= weight(turns)
-    return tuple(batch)

@@ -55,6 +55,11 @@ class Claim:
         return self.closed or "current"
 
     @property
+    def owner_retracted(self) -> bool:
+        """Dream's own retraction names a successor, and bars no quote."""
+        return self.closed == "retracted" and self.by is None
+
+    @property
     def content(self) -> tuple[object, ...]:
         """What the claim asserts. While this stands, a check of it stands."""
         return (self.text, self.facts, self.when, self.kind, self.premises, self.since, self.until)

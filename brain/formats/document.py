@@ -110,6 +110,11 @@ class Document:
                 raise FormatError(f"{link[:60]!r} is not a wikilink.")
             self.insert(self.end_of(section), block)
 
+    def add_text(self, prose: str, section: str | None = None) -> None:
+        """Add a paragraph that makes no claim."""
+        with self.editing():
+            self.insert(self.end_of(section), blocks.read_alone(self._line(prose)))
+
     def replace_at(self, index: int, claim: Claim) -> None:
         with self.editing():
             old = self.blocks[index]

@@ -75,6 +75,8 @@ def _document(tree: Tree, edit: Edit, mandate: Mandate) -> Iterator[Finding]:
     if mandate.unattended:
         yield from continuity.breaks(tree, edit)
         yield from form.statements_in_fields(edit)
+    if mandate.by_model:
+        yield from conservation.unexplained_closings(tree, edit)
     yield from form.successors(tree, edit)
     yield from form.secrets_in(edit)
     yield from evidence.findings(tree, edit)

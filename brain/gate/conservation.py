@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from brain.errors import Finding
 from brain.formats import layout
+from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.gate import persons_text
 from brain.gate.edits import Edit, new_citations
-from brain.truth.conditions import has_expired, is_suspended
-from brain.wiki import claims
+from brain.truth.conditions import has_expired, is_revivable, is_suspended
+from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 
 
@@ -38,7 +39,7 @@ def _claims(tree: Tree, edit: Edit) -> Iterator[Finding]:
                 "Put its words back; you may close it.",
                 old.id,
             )
-        elif old.closed == "retracted" and held.claim.closed != "retracted":
+        elif old.owner_retracted and not held.claim.owner_retracted:
             message = f"Claim {old.id} was retracted."
             yield Finding(
                 edit.path, block.line, "deleted", message, "Leave it closed; only `undo` reopens it.", old.id
@@ -56,6 +57,7 @@ def _page(tree: Tree, edit: Edit) -> Iterator[Finding]:
     # A claim that a synthesis on the same page now cites the evidence of has not been lost to the page.
     moved = sum(
         _moved_to_a_page(tree, claim.id or "")
+        or _is_read_again(tree, claim)
         or any((each.path, each.turn) in cited for each in claim.citations)
         for _, claim in edit.removed_claims()
         if not (edit.new and edit.new.claim(claim.id or ""))
@@ -63,6 +65,14 @@ def _page(tree: Tree, edit: Edit) -> Iterator[Finding]:
     if (after + moved) * 2 < min(before, tree.policy.page_claims):
         message = f"The page would go from {before} claims to {after}."
         yield Finding(edit.path, 1, "page-emptied", message, "Put them back, or move them to another page.")
+
+
+def _is_read_again(tree: Tree, claim: Claim) -> bool:
+    """Whether it rests on conversations that were dreamt offline, and that a model has now read."""
+    return bool(claim.citations) and all(
+        sessions.dreamt_offline(tree.base, each.path) and not sessions.dreamt_offline(tree, each.path)
+        for each in claim.citations
+    )
 
 
 def _moved_to_a_page(tree: Tree, claim_id: str) -> bool:
@@ -91,6 +101,28 @@ def _is_authors_closing(claim: Claim) -> bool:
     """Supersession and inference are code's, and follow from claims that passed the gate."""
     superseded = claim.closed == "superseded" and claim.facts and claim.by
     return bool(claim.closed) and not superseded and not is_suspended(claim) and not has_expired(claim)
+
+
+def closed_by_writer(tree: Tree, edit: Edit) -> Iterator[tuple[Block, Claim]]:
+    """The claims of a page or note that this edit closes, other than by losing their evidence."""
+    for block, claim in () if layout.is_summary(edit.path) else edit.added_claims():
+        old = claims.get(tree.base, claim.id or "")
+        if _is_authors_closing(claim) and not (old and old.claim.closed):
+            cited = ((tree.session(each.path), each.turn) for each in claim.citations)
+            if all(turn.live for session, number in cited if session and (turn := session.turn(number))):
+                yield block, claim
+
+
+def unexplained_closings(tree: Tree, edit: Edit) -> Iterator[Finding]:
+    for block, claim in closed_by_writer(tree, edit):
+        successor = claims.get(tree, claim.by or "")
+        if not (successor and is_revivable(successor.claim)):
+            remedy = (
+                "Add a cited claim that says what holds now, or why this does not. "
+                "Name it with `by=ID`, or end both with the same citation."
+            )
+            message = "Nothing says why this claim is closed."
+            yield Finding(edit.path, block.line, "unexplained-closing", message, remedy, claim.id)
 
 
 def closings(tree: Tree, edits: Sequence[Edit]) -> Iterator[Finding]:

@@ -60,7 +60,7 @@ def _is_restated(tree: Tree, old: Claim, new: Claim, path: str) -> bool:
 
 def _is_reopened(tree: Tree, old: Claim, new: Claim) -> bool:
     """By the writer: bookkeeping reopens what it closed itself, and what a fallen claim had ended."""
-    if new.closed or old.closed in (None, "superseded", "retracted") or is_suspended(old):
+    if new.closed or old.closed in (None, "superseded") or old.owner_retracted or is_suspended(old):
         return False
     ender = claims.get(tree, old.by) if old.by else None
     return ender is None or ender.claim.closed in ONCE_TRUE

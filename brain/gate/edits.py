@@ -18,6 +18,8 @@ class Mandate:
     writable: Callable[[str], bool]
     unattended: bool = False
     """Nobody asked for each closing, so their share is capped."""
+    by_model: bool = False
+    """A model wrote it. Code completes its claims, and it must say what replaces each one that it closes."""
     restoring: bool = False
     """The words are not new: they put back an earlier state, or carry a person's edit to its copies."""
     recording: bool = False

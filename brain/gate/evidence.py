@@ -11,7 +11,7 @@ from brain.formats.claim import Claim
 from brain.formats.deletions import span_of
 from brain.formats.session import Session, Turn
 from brain.gate.edits import Edit, new_citations
-from brain.gate.grounding import Evidence, Fault, Names, Statement, ground, is_grounded
+from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
 from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
 from brain.logic.syntax import signature_of
@@ -49,6 +49,12 @@ def speakers_of(tree: Tree, claim: Claim) -> list[str | None]:
     return [turn.speaker for each in support(tree, claim) if (turn := each.session.turn(each.turn))]
 
 
+def days_said(tree: Tree, claim: Claim) -> list[str]:
+    """The date of each turn that supports a claim, where it has one."""
+    times = (each.session.time_of(each.session.turns[each.turn - 1]) for each in support(tree, claim))
+    return [time.date().isoformat() for time in times if time]
+
+
 def proof_of(tree: Tree, claim: Claim) -> Evidence:
     """A conditional claim's evidence, as one turn: its atom, and the claims in that atom's proof."""
     world, lines = World(tree), [claim.when or ""]
@@ -82,7 +88,17 @@ def _names_in(tree: Tree) -> Names:
 
 
 def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
-    """What grounding has against a claim in a file. A person's words need only a true quote."""
+    """What grounding has against a claim in a file, less what a review of it has settled."""
+    found = _all_faults(tree, claim, path)
+    if found and claim.reviewed:
+        earlier = claims.copies(tree.base, claim.id or "").values()
+        if all({*old.citations} <= {*claim.citations} or old.closed for old in earlier):
+            return [fault for fault in found if not fault.heuristic]
+    return found
+
+
+def _all_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
+    """A person's words need only a true quote."""
     evidence = support(tree, claim)
     if claim.when and not (claim.citations or claim.by_hand):
         statement = replace(statement_of(tree, claim, path), kind="inference")
@@ -151,14 +167,16 @@ def _new_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     if not (claim.citations or claim.premises or claim.when) or _stands_as_judged(claim, earlier, path):
         return []
     found = faults(tree, claim, path)
-    return found if found or earlier else _relearnt(tree, claim, path)
+    if earlier or not all(fault.heuristic for fault in found):
+        return found
+    return _relearnt(tree, claim, path, found) or found
 
 
-def _relearnt(tree: Tree, claim: Claim, path: str) -> list[Fault]:
+def _relearnt(tree: Tree, claim: Claim, path: str, known: Sequence[Fault]) -> list[Fault]:
     """Grounding reads the whole turn, so a new claim must also stand without the turn's retracted words."""
     whole = support(tree, claim) if tree.deletions else []
     rest = [_less_retracted(tree, each) for each in whole]
-    if rest != whole and not is_grounded(statement_of(tree, claim, path), rest, _names_in(tree)):
+    if rest != whole and {*ground(statement_of(tree, claim, path), rest, _names_in(tree))} - {*known}:
         return [
             Fault("deleted", "It rests on words that the owner retracted.", "Leave it out; see deletions.md.")
         ]

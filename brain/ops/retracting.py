@@ -91,7 +91,7 @@ def close(tree: Tree, held: Held, ended: str | None) -> None:
         raise UsageError(f"Claim {held.id} began on {claim.since}, so it cannot have ended on {ended[:10]}.")
     if ended and is_revivable(claim) and claim.closed != "ended":
         claim = replace(claim.close("ended", f"Ended {ended[:10]}."), ended=ended)
-    elif not ended and claim.closed != "retracted":
+    elif not ended and not claim.owner_retracted:
         claim = replace(claim.close("retracted"), ended=None)
     if claim != held.claim and not claims.update(tree, claim):
         raise BrainError(

@@ -24,6 +24,8 @@ class SetAside:
 
     session: str
     reason: str
+    engine: str = ""
+    """What the offline engine set aside, a model still takes, and the other way round."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -28,7 +28,7 @@ _TABLES = {
     ),
     "turn_keys": ("key, turn", ["key"]),
     "documents": (
-        "title, type, lead, sections, claims, created, updated, through, project, folder",
+        "title, type, lead, sections, claims, created, updated, through, project, folder, engine",
         ["folder, claims", "folder, updated", "project, folder"],
     ),
     "names": ("key, name", ["key"]),
@@ -188,6 +188,7 @@ def _document_row(document: Document, claims: int) -> tuple[object, ...]:
         int(through) if through.isdecimal() and len(through) < 10 else 0,
         front.text("project"),
         layout.month_of(path) if layout.is_summary(path) else path.partition("/")[0],
+        front.text("engine"),
     )
 
 

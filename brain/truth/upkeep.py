@@ -10,7 +10,6 @@ from brain.logic import demand
 from brain.logic.syntax import Signature, signature_of
 from brain.truth.conditions import PREMISE_CLOSED, UNDERIVABLE, has_expired, is_suspended
 from brain.truth.effects import changed_rows
-from brain.truth.timeline import ONCE_TRUE
 from brain.truth.world import World, timed_by
 from brain.wiki import claims
 from brain.wiki.tree import Tree
@@ -76,10 +75,15 @@ def _reinstated(tree: Tree) -> Iterable[Claim]:
     query = "SELECT id, successor FROM {db}.claims WHERE {seen} AND closed IN (?, ?)"
     fallen = {claim_id for claim_id, _ in tree.rows(query, "retracted", "unsupported")}
     fallen |= {entry.claim for entry in tree.deletions if entry.claim and entry.action != "removed"}
-    replaced = tree.rows(query, "superseded", "ended")
-    for claim_id in sorted({claim_id for claim_id, successor in replaced if successor in fallen}):
-        if (held := claims.get(tree, claim_id)) and held.claim.closed in ONCE_TRUE:
-            yield held.claim.reopen()
+    replaced = [*tree.rows(query, "superseded", "ended"), *tree.rows(query, "retracted", "retracted")]
+    for claim_id, successor in sorted({row for row in replaced if row[1] in fallen}):
+        if (held := claims.get(tree, claim_id)) and held.claim.by == successor:
+            # The last citation of a claim that a model closed is its successor's.
+            claim, ender = held.claim.reopen(), claims.get(tree, successor)
+            *own, last = claim.citations or [None]
+            if own and ender and last in ender.claim.citations and ": " in held.claim.note:
+                claim = replace(claim, citations=claim.citations[:-1])
+            yield claim
 
 
 def _superseded(world: World, changed: set[Signature] | None) -> Iterable[Claim]:

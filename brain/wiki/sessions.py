@@ -8,6 +8,7 @@ from brain.store import history
 from brain.store.git import decode_path
 from brain.wiki.tree import Tree
 
+_HANDLE_CHARACTERS = 6
 _SELECT = "SELECT path, id, kind, title, started, moment, project, turns FROM {db}.sessions WHERE {seen}"
 
 
@@ -50,6 +51,43 @@ def at(tree: Tree, path: str) -> SessionInfo | None:
 
 def by_id(tree: Tree, session_id: str) -> SessionInfo | None:
     return next(iter(_select(tree, " AND id = ?", session_id)), None)
+
+
+def named(tree: Tree, typed: str) -> SessionInfo | None:
+    """The session with this id, or the only one whose id starts so."""
+    if info := by_id(tree, typed):
+        return info
+    found = _starting(tree, typed) if len(typed) >= _HANDLE_CHARACTERS else []
+    return by_id(tree, found[0]) if len(found) == 1 else None
+
+
+def handle(tree: Tree, session_id: str) -> str:
+    """A short name for a session, which `named` takes."""
+    if len(session_id) > 2 * _HANDLE_CHARACTERS:
+        for length in range(_HANDLE_CHARACTERS, len(session_id)):
+            if session_id[length - 1].isalnum() and len(_starting(tree, session_id[:length])) == 1:
+                return session_id[:length]
+    return session_id
+
+
+def _starting(tree: Tree, prefix: str) -> list[str]:
+    query = "SELECT id FROM {db}.sessions WHERE {seen} AND id >= ? AND id < ? LIMIT 2"
+    return [found for (found,) in tree.rows(query, prefix, prefix + "\U0010ffff")]
+
+
+def dreamt_offline(tree: Tree, transcript: str) -> bool:
+    """Whether only the offline engine has read a session that a model could make more of."""
+    query = "SELECT 1 FROM {db}.documents WHERE {seen} AND path = ? AND engine = 'offline'"
+    info = at(tree, transcript) if tree.rows(query, layout.summary_of(transcript)) else None
+    return info is not None and info.kind != "remember"
+
+
+def unread(tree: Tree) -> list[SessionInfo]:
+    """The sessions that are waiting or `dreamt_offline`, oldest first."""
+    rows = tree.rows("SELECT path FROM {db}.documents WHERE {seen} AND engine = 'offline'")
+    offline = {layout.transcript_of(path) for (path,) in rows if layout.is_summary(path)}
+    found = (info for path in offline if (info := at(tree, path)) and info.kind != "remember")
+    return sorted({*found, *waiting(tree)}, key=_age)
 
 
 def from_source(tree: Tree, source: str, source_id: str) -> list[SessionInfo]:

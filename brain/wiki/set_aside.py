@@ -4,6 +4,7 @@ The list is local, like the engine that failed. Losing it costs one more attempt
 """
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 from brain.disk import write_atomically
@@ -18,15 +19,16 @@ def _file(tree: Tree) -> Path:
 
 
 def current(tree: Tree) -> list[SetAside]:
-    """Those that are still waiting."""
+    """Those that their kind of engine would still take."""
     try:
         entries = [SetAside(**entry) for entry in json.loads(_file(tree).read_bytes())]
     except (OSError, ValueError, TypeError):
         return []
     waiting = {info.id for info in sessions.waiting(tree)} if entries else set()
-    return [entry for entry in entries if entry.session in waiting]
+    unread = {info.id for info in sessions.unread(tree)} if entries else set()
+    return [entry for entry in entries if entry.session in (waiting if entry.engine == "offline" else unread)]
 
 
 def store(tree: Tree, entries: list[SetAside]) -> None:
-    record = json.dumps([{"session": entry.session, "reason": entry.reason} for entry in entries])
+    record = json.dumps([asdict(entry) for entry in entries])
     write_atomically(_file(tree), record.encode(), scratch=_file(tree).with_suffix(".tmp"), sync=False)

@@ -22,6 +22,7 @@ from brain.truth.upkeep import keep_true
 from brain.wiki import claims, indexes, sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
+from brain.write import closings, projects
 
 _PLAIN_NOTE = re.compile(r"[A-Z][a-z]+(?: \d{4}[\d:TZ+-]*)?\.")
 _SIGNED = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
@@ -34,13 +35,18 @@ def keep_books(tree: Tree, mandate: Mandate) -> None:
         for path in sorted(filter(layout.holds_claims, written)):
             _normalise(tree, Edit.of(tree, path), mandate)
         _unite_copies(tree)
+    if mandate.by_model:
+        projects.complete(tree)
+        closings.explain(tree)
     for path in filter(layout.is_transcript, written):
         reground(tree, path)
-    _log_retractions(tree)
+    if not mandate.unattended:
+        _log_retractions(tree)
     # Rules that do not compile leave every claim as it is; the consistency check and `lint` say why.
     with contextlib.suppress(RuleError):
         keep_true(tree, everything=mandate.operation in ("follow", "sync"))
     if not mandate.restoring:
+        closings.file_history(tree, closed_too=mandate.by_model)
         for path in filter(layout.is_page, list(tree.change)):
             _date(tree, path)
     indexes.refresh(tree, tree.change)
@@ -59,7 +65,7 @@ def _normalise(tree: Tree, edit: Edit, mandate: Mandate) -> None:
     for block in edit.added:
         # Spelling a claim again would drop an undefined citation, which the gate must see.
         if block.claim and all(definitions.get(label) for label in block.labels):
-            _respell(document, block, _with_id(tree, block.claim, mandate))
+            _respell(document, block, _with_id(tree, block.claim, edit.path, mandate))
     for block in (*edit.added, *edit.removed):
         document.drop_unused(block.labels)
     if document.blocks != before:
@@ -77,7 +83,7 @@ def _respell(document: Document, block: Block, claim: Claim) -> None:
         document.replace_at(index, claim)
 
 
-def _with_id(tree: Tree, claim: Claim, mandate: Mandate) -> Claim:
+def _with_id(tree: Tree, claim: Claim, path: str, mandate: Mandate) -> Claim:
     """Marks that record a review or a person's wording are code's to give, so a writer's own are ignored."""
     claim = _twin_of(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
     if not claim.closed and (parts := struck(claim.text)):
@@ -85,6 +91,10 @@ def _with_id(tree: Tree, claim: Claim, mandate: Mandate) -> Claim:
     held = claims.get(tree.base, claim.id or "")
     old = held.claim if held else None
     reviewed = bool(old and old.reviewed and old.content == claim.content)
+    if held and mandate.by_model:
+        # A review was of these citations, and on another page a pronoun means someone else.
+        in_place = path in held.files or not layout.is_page(path)
+        reviewed = reviewed and in_place and {*held.claim.citations} <= {*claim.citations}
     claim = replace(claim, by_hand=bool(old and old.by_hand), reviewed=reviewed)
     if not claim.closed:
         return claim.reopen()
@@ -140,11 +150,9 @@ def ground_again(tree: Tree, held: Held, citations: Iterable[Citation], note: st
 
 def redated(tree: Tree, claim: Claim) -> Claim:
     """A claim that is signed with the day on which it was first said, signed with the first that is left."""
-    said = (each.session.time_of(each.session.turns[each.turn - 1]) for each in evidence.support(tree, claim))
-    first, signed = min(filter(None, said), default=None), _SIGNED.search(claim.text)
-    if not (first and signed):
+    day, signed = min(evidence.days_said(tree, claim), default=None), _SIGNED.search(claim.text)
+    if not (day and signed):
         return claim
-    day = first.date().isoformat()
     since = day if (claim.since or "").startswith(signed[0]) else claim.since
     return replace(claim, text=f"{claim.text[: signed.start()]}{day})", since=since)
 
@@ -165,9 +173,7 @@ def _said_again(session: Session, citation: Citation) -> Citation | None:
 def _log_retractions(tree: Tree) -> None:
     logged = {entry.claim for entry in tree.deletions if entry.action == "retracted"}
     changed = {claim.id: claim for edit in _edits(tree) for _, claim in edit.added_claims()}
-    retracted = [
-        claim for claim in changed.values() if claim.closed == "retracted" and claim.id not in logged
-    ]
+    retracted = [claim for claim in changed.values() if claim.owner_retracted and claim.id not in logged]
     if entries := [entry for claim in retracted for entry in claims.retraction_of(tree, claim)]:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
     # A summary that quotes retracted words must not go on serving them.

@@ -5,48 +5,50 @@ from typing import Annotated
 
 from brain.formats.claim import KINDS
 
-Id = Annotated[str, "The claim's id, which follows `c:` in its comment."]
+Observed = Annotated[list[str] | None, "Observations whose quotes it rests on, such as o12."]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Source:
-    session: Annotated[str, "The session's id."]
-    turn: Annotated[int, "The turn's number: 3 for t3."]
-    quote: Annotated[str, "A few words, or a sentence, copied exactly from that turn."]
+    session: Annotated[str, "The session's handle or id."]
+    turn: Annotated[int, "3 for t3. Default: the turn that has the quote."] = 0
+    quote: Annotated[str, "A few words, or a sentence, copied exactly."]
 
 
 @dataclass(frozen=True, slots=True)
 class NewClaim:
     text: Annotated[str, "One statement that stands alone. It may hold [[links]] and `code`."]
     evidence: list[Source] = field(default_factory=list)
-    page: Annotated[str, "The page to put it on, by title or path."] = ""
+    observations: Observed = None
+    page: Annotated[str, "The page's title or name. A new title makes a page."] = ""
     section: Annotated[str, "The heading to put it under. None makes it an opening paragraph."] = ""
-    topic: Annotated[str, "The note to put it in, such as work or travel. Give a page, a topic or both."] = ""
+    topic: Annotated[str, "The note to put it in, such as travel. Give a page, a topic or both."] = ""
     kind: Annotated[str, f"If one fits: {', '.join(KINDS)}."] = ""
-    facts: Annotated[list[str], "Such as works_at(nadia, northwind)."] = field(default_factory=list)
+    facts: Annotated[list[str], "Such as chosen(cache, redis)."] = field(default_factory=list)
     since: Annotated[str, "When it became true: 2026, 2026-06 or 2026-06-01."] = ""
     until: Annotated[str, "When it ends, only if that was stated."] = ""
-    project: Annotated[str, "The session's project, if it holds only there."] = ""
-    premises: Annotated[list[str], "For an inference: the ids it is drawn from."] = field(
-        default_factory=list
-    )
-    when: Annotated[str, "An atom: the claim stands while it is derivable, and needs no evidence."] = ""
+    replaces: Annotated[list[str] | None, "Claims that this one ends. They move to History."] = None
+    replaced_by: Annotated[str, "For what no longer holds: the claim that ended it."] = ""
+    premises: Annotated[list[str], "Claims that it rests on, and closes with."] = field(default_factory=list)
+    when: Annotated[str, "An atom: the claim stands only while it is derivable."] = ""
+    label: Annotated[str, "Any name, by which later items of this call can mean this claim."] = ""
+    project: Annotated[str, "Default: the project of its evidence."] = ""
     code: Annotated[str, "A code block to show under it, verbatim from the evidence."] = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class SummaryLine:
     text: Annotated[str, "One statement."]
-    turn: int
+    turn: int = 0
     quote: Annotated[str, "Words copied exactly from that turn."]
     kind: Annotated[str, "`outcome` for what the assistant or a tool did or found."] = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    session: Annotated[str, "The session's id."]
+    session: Annotated[str, "The session's handle or id."]
     title: Annotated[str, "What happened."]
-    claims: Annotated[list[SummaryLine], "Up to five."] = field(default_factory=list)
+    claims: Annotated[list[SummaryLine], "Up to three."] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ class NewPage:
     type: Annotated[str, "entity, project, concept or learning."] = "entity"
     aliases: list[str] | None = None
     related: Annotated[list[str] | None, "Pages to list under Related."] = None
-    project: Annotated[str, "For a project's page: the project exactly as its sessions give it."] = ""
+    project: Annotated[str, "For a project's page. Default: the project of these sessions."] = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,7 @@ class Revision:
     id: str
     text: Annotated[str, "New words for the same statement."] = ""
     evidence: Annotated[list[Source] | None, "Further citations."] = None
+    observations: Observed = None
     facts: Annotated[list[str] | None, "Replaces its facts."] = None
     since: str = ""
 
@@ -70,8 +73,12 @@ class Revision:
 @dataclass(frozen=True, slots=True)
 class Closing:
     id: str
-    reason: Annotated[str, "ended: the world changed. retracted: it was never true. merged: a duplicate."]
-    date: Annotated[str, "For ended: when it stopped being true."] = ""
+    reason: Annotated[str, "ended: things changed. retracted: never true. merged: a duplicate."] = "ended"
+    by: Annotated[str, "Its successor: the claim that says what holds now."] = ""
+    text: Annotated[str, "In place of `by`: the successor's words, with its evidence."] = ""
+    evidence: list[Source] | None = None
+    observations: Observed = None
+    date: Annotated[str, "For ended. Default: the successor's date."] = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,3 +87,13 @@ class Move:
     page: str = ""
     section: str = ""
     topic: Annotated[str, "With no page: the note that keeps it."] = "general"
+
+
+@dataclass(frozen=True, slots=True)
+class Writes:
+    pages: list[NewPage] | None = None
+    summaries: list[Summary] | None = None
+    claims: list[NewClaim] | None = None
+    revise: list[Revision] | None = None
+    close: list[Closing] | None = None
+    move: list[Move] | None = None

@@ -12,6 +12,8 @@ from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.gate import evidence
+from brain.gate.grounding import Fault
+from brain.ops.intake import safe_label
 from brain.text.decoding import clean
 from brain.text.secrets import find_secrets
 from brain.text.words import fold_space
@@ -19,6 +21,7 @@ from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream import connectors
+from dream.agent.quotes import find_quote
 from dream.agent.shapes import Source
 from dream.staging.stage import Stage, writable
 
@@ -44,6 +47,8 @@ class Workbench:
         self.tree = tree
         self.stage = stage
         self.guard = threading.RLock()
+        self.observations: dict[str, tuple[Citation, ...]] = {}
+        """The quotes of what summarisers observed, by the name under which the author was shown each."""
         self._staged: dict[str, bytes | None] = {}
         for path, data in stage.edits(tree.git).files.items():
             tree.write(path, merge_file(path, stage.original(tree.git, path), tree.read(path), data))
@@ -68,15 +73,28 @@ class Workbench:
                 )
                 self._staged = now
 
-    def citations(self, sources: Sequence[Source]) -> tuple[Citation, ...]:
-        return tuple(
-            Citation(self._transcript(each.session), each.turn, fold_space(each.quote)) for each in sources
-        )
+    def citations(self, sources: Sequence[Source], observed: Sequence[str] = ()) -> tuple[Citation, ...]:
+        if unknown := [name for name in observed if name not in self.observations]:
+            raise NotFoundError(f"There is no observation {unknown[0]!r}. Give `evidence` instead.")
+        quoted = (citation for name in observed for citation in self.observations[name])
+        return tuple(dict.fromkeys((*quoted, *map(self._citation, sources))))
 
-    def _transcript(self, session_id: str) -> str:
+    def _citation(self, source: Source) -> Citation:
+        path = self.transcript(source.session)
+        session = self.tree.session(path)
+        found = find_quote(session, source.quote, source.turn) if session else None
+        if found and source.turn in (0, found[0]):
+            return Citation(path, *found)
+        if found or not source.turn:
+            where = f"It is in turn {found[0]}." if found else "Copy the words exactly."
+            missed = f"turn {source.turn}" if source.turn else f"session {source.session}"
+            raise UsageError(f"quote-not-in-turn: {source.quote[:60]!r} is not in {missed}. {where}")
+        return Citation(path, source.turn, fold_space(source.quote))
+
+    def transcript(self, session_id: str) -> str:
         if fetched := connectors.fetched(self.stage.home).get(session_id):
             return connectors.keep(self.tree, fetched)[0]
-        info = sessions.by_id(self.tree, session_id) or sessions.at(self.tree, session_id)
+        info = sessions.named(self.tree, session_id) or sessions.at(self.tree, session_id)
         if info is None:
             raise NotFoundError(f"There is no session {session_id!r}.")
         return info.path
@@ -90,18 +108,19 @@ class Workbench:
             return [path]
         return found
 
-    def page(self, name: str) -> Document:
-        """The owner needs no `write_page`: if they have no page yet, this is a new and unsaved one."""
+    def page(self, name: str, new_type: str | None = None) -> Document:
+        """The owner's page, or with `new_type` any page, is a new and unsaved one if it does not exist."""
         found = self._pages_meant(name)
         if not found and pages.means_the_owner(name):
             return pages.new_page(self.tree, self.tree.policy.owner or pages.UNNAMED_OWNER)
+        if not found and new_type and not name.endswith(".md") and (title := safe_label(name)):
+            is_owner = title.casefold() == self.tree.policy.owner.casefold()
+            return pages.new_page(self.tree, title, "entity" if is_owner else new_type)
         if len(found) > 1:
             raise UsageError(f"{name!r} could mean {' or '.join(found)}. Give the path.")
         document = self.tree.document(found[0]) if found else None
         if document is None:
-            raise NotFoundError(
-                f"There is no page {name!r}. Make it with write_page, or use a name from the index."
-            )
+            raise NotFoundError(f"There is no page {name!r}. Use a title from the index.")
         return document
 
     def claim(self, claim_id: str) -> Held:
@@ -110,8 +129,8 @@ class Workbench:
             raise NotFoundError(f"There is no claim {claim_id!r}. A claim's id follows `c:` in its comment.")
         return held
 
-    def vetted(self, claim: Claim, path: str) -> Claim:
-        """The claim with an id. Raises what the gate would say, while the model has the turn in mind."""
+    def vetted(self, claim: Claim, path: str) -> tuple[Claim, list[Fault]]:
+        """The claim with an id, and what only a reviewer can settle. Raises what else the gate would say."""
         tree = self.tree
         claim = replace(claim, id=claim.id or claim.fresh_id())
         if find_secrets(markup.plain(claim.text) + "\n" + (claim.code or "")):
@@ -120,6 +139,8 @@ class Workbench:
             claims.barred_by(tree, c) for c in claim.citations
         ):
             raise UsageError("deleted: The owner retracted this, or deleted it from here. Leave it out.")
-        if faults := list(evidence.quote_faults(tree, claim.citations)) or evidence.faults(tree, claim, path):
-            raise UsageError(" ".join(f"{fault.code}: {fault.message} {fault.remedy}" for fault in faults))
-        return claim
+        faults = list(evidence.quote_faults(tree, claim.citations)) or evidence.faults(tree, claim, path)
+        if not all(fault.heuristic for fault in faults):
+            hard = (fault for fault in faults if not fault.heuristic)
+            raise UsageError(" ".join(f"{fault.code}: {fault.message} {fault.remedy}" for fault in hard))
+        return claim, faults

@@ -1,27 +1,45 @@
-"""The tools with which a model writes. It gives text, turn and quote; they keep the books."""
+"""The writes that a model can make. It gives text and quotes; code keeps the books."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Annotated, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 from brain.errors import BrainError, UsageError
 from brain.formats import layout, markup
 from brain.formats.claim import KINDS, Claim
 from brain.formats.document import HISTORY, Document
 from brain.formats.times import start_of
+from brain.gate import form
+from brain.gate.grounding import Fault
 from brain.logic.parser import parse_fact
 from brain.ops.intake import safe_label
 from brain.wiki import claims, notes, pages, sessions
+from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
-from dream.agent.shapes import Closing, Id, Move, NewClaim, NewPage, Revision, Source, Summary, SummaryLine
+from brain.write.closings import drop_empty_sections
+from brain.write.projects import with_project
+from dream.agent.shapes import (
+    Closing,
+    Move,
+    NewClaim,
+    NewPage,
+    Revision,
+    Source,
+    Summary,
+    SummaryLine,
+    Writes,
+)
 from dream.agent.workbench import Workbench, prose
-from dream.orient import Waiting
-from sandbox.agent.tools import Tool, tool
 from sandbox.exploring.paging import indented
 
-_Item = TypeVar("_Item")
-
 _CLOSINGS = ("ended", "retracted", "merged")
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    item: Any
+    """One of the shapes."""
+    reason: str
 
 
 def _kind(kind: str) -> str | None:
@@ -38,17 +56,6 @@ def _time(time: str) -> str | None:
 
 def _facts(facts: Sequence[str]) -> tuple[str, ...]:
     return tuple(str(parse_fact(fact)) for fact in facts)
-
-
-def _each(items: Sequence[_Item], act: Callable[[_Item], str]) -> str:
-    """One line an item, so that one refusal costs the others nothing."""
-    lines = []
-    for number, item in enumerate(items, 1):
-        try:
-            lines.append(f"{number}. {act(item)}")
-        except BrainError as error:
-            lines.append(f"{number}. REFUSED. {error}")
-    return "\n".join(lines)
 
 
 def _add_aliases(tree: Tree, page: Document, aliases: Sequence[str]) -> None:
@@ -72,92 +79,112 @@ def _add_related(tree: Tree, page: Document, others: Sequence[Document]) -> None
 class WriteTools:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
+        self._labels: dict[str, str] = {}
+        self.refused: list[Refusal] = []
+        """Of the last write."""
 
-    def tools(self) -> list[Tool]:
-        changing = (tool(self.revise_claim), tool(self.close_claim), tool(self.move_claim))
-        return [tool(self.write_page), tool(self.add_claims), *changing]
-
-    def write_all(
-        self,
-        pages: Sequence[NewPage],
-        summaries: Sequence[Summary],
-        claims: list[NewClaim],
-        revisions: Sequence[Revision],
-        closings: Sequence[Closing],
-        moves: Sequence[Move],
-    ) -> str:
-        """Every kind of write at once, with a numbered line for each item."""
-
-        def summarised(each: Summary) -> str:
-            report = self._write_summary(self._bench.stage.sessions, each.session, each.title, each.claims)
-            return indented(f"{each.session}\n{report}")
-
-        reports = {
-            "pages": _each(
-                pages, lambda p: self.write_page(p.title, p.type, p.aliases, p.related, p.project)
-            ),
-            "summaries": _each(summaries, summarised),
-            "claims": self.add_claims(claims),
-            "revise": _each(
-                revisions, lambda r: self.revise_claim(r.id, r.text, r.evidence, r.facts, r.since)
-            ),
-            "close": _each(closings, lambda c: self.close_claim(c.id, c.reason, c.date)),
-            "move": _each(moves, lambda m: self.move_claim(m.id, m.page, m.section, m.topic)),
-        }
+    def write(self, writes: Writes) -> str:
+        """A numbered line for each item. One that is refused costs the others nothing."""
+        self.refused = []
+        with self._bench.working():
+            reports = {
+                "pages": self._each(writes.pages, self._write_page),
+                "summaries": self._each(writes.summaries, self._write_summary),
+                "claims": self._each(writes.claims, self._add),
+                "revise": self._each(writes.revise, self._revise),
+                "close": self._each(writes.close, self._close),
+                "move": self._each(writes.move, self._move),
+            }
         return "\n".join(f"{name}:\n{report}" for name, report in reports.items() if report)
 
-    def write_page(
-        self,
-        title: str,
-        type: Annotated[str, "entity, project, concept or learning."] = "entity",
-        aliases: Annotated[list[str] | None, "Other names that the sessions use for the subject."] = None,
-        related: Annotated[list[str] | None, "Pages to list under Related."] = None,
-        project: Annotated[str, "For a project's page: the project exactly as its sessions give it."] = "",
-    ) -> str:
-        """Make a page, or add aliases and related pages to the one that has this title."""
-        name = safe_label(title)
-        if not name or type not in layout.PAGE_FOLDERS:
-            raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
-        with self._bench.working() as tree:
-            others = [self._bench.page(each) for each in related or ()]
-            if pages.means_the_owner(name) or pages.for_subject(tree, name) or pages.at(tree, name):
-                page = self._bench.page(name)
-            else:
-                page = pages.new_page(tree, name, type, safe_label(project))
-            _add_aliases(tree, page, aliases or ())
-            _add_related(tree, page, others)
-            tree.save(page)
-            return f"{page.path}; link to it as {pages.link_to(tree, page.path, page.title)}"
+    def _each(self, items: Sequence[Any] | None, act: Callable[[Any], str]) -> str:
+        lines = []
+        for number, item in enumerate(items or (), 1):
+            try:
+                lines.append(f"{number}. {act(item)}")
+            except BrainError as error:
+                self.refused.append(Refusal(item, str(error)))
+                lines.append(f"{number}. REFUSED. {error}")
+        return "\n".join(lines)
 
-    def add_claims(self, claims: list[NewClaim]) -> str:
-        """Add claims to pages and notes. Each is checked against its evidence at once."""
-        with self._bench.working():
-            return _each(claims, self._add)
+    def _claim(self, name: str) -> Held:
+        return self._bench.claim(self._labels.get(name, name))
+
+    def _doubts(self, faults: Sequence[Fault]) -> str:
+        """Where a review is sure to come, its writer need not hear of what it will settle."""
+        if not faults or self._bench.stage.needs_review:
+            return ""
+        said = " ".join(f"{fault.code}: {fault.message}" for fault in faults)
+        return f" DOUBTED, so it lands only if reworded or passed by a reviewer. {said}"
+
+    def _write_page(self, new: NewPage) -> str:
+        tree, name = self._bench.tree, safe_label(new.title)
+        if not name or new.type not in layout.PAGE_FOLDERS:
+            raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
+        others = [self._bench.page(each) for each in new.related or ()]
+        if pages.means_the_owner(name) or pages.for_subject(tree, name) or pages.at(tree, name):
+            page = self._bench.page(name)
+        else:
+            project = safe_label(new.project) or (self._pageless_project() if new.type == "project" else None)
+            page = pages.new_page(tree, name, new.type, project)
+        _add_aliases(tree, page, new.aliases or ())
+        _add_related(tree, page, others)
+        tree.save(page)
+        return f"{page.path}; link to it as {pages.link_to(tree, page.path, page.title)}"
+
+    def _pageless_project(self) -> str | None:
+        """The project of the stage's sessions, if there is just one that has no page."""
+        tree = self._bench.tree
+        found = {
+            info.project for each in self._bench.stage.sessions if (info := sessions.at(tree, each.path))
+        }
+        pageless = [project for project in found if project and not pages.of_project(tree, project)]
+        return pageless[0] if len(pageless) == 1 else None
 
     def _add(self, new: NewClaim) -> str:
         bench, tree = self._bench, self._bench.tree
-        if not (new.page or new.topic) or not (new.evidence or new.premises or new.when):
-            raise UsageError("Give it evidence, and a page or a topic.")
+        if not (new.page or new.topic):
+            raise UsageError("Give it a page or a topic.")
+        if not (new.evidence or new.observations or new.premises or new.when):
+            return self._add_pointer(new)
         claim = Claim(
             text=prose(new.text),
-            citations=bench.citations(new.evidence),
+            citations=bench.citations(new.evidence, new.observations or ()),
             facts=_facts(new.facts),
             when=_facts([new.when])[0] if new.when else None,
             kind=_kind(new.kind),
             project=safe_label(new.project),
-            premises=tuple(bench.claim(each).id for each in new.premises),
+            premises=tuple(self._claim(each).id for each in new.premises),
             since=_time(new.since),
             until=_time(new.until),
             code=new.code.strip("\n") or None,
         )
-        homes = [bench.page(new.page)] if new.page else []
+        claim, replaced = with_project(tree, claim), [self._claim(each) for each in new.replaces or ()]
+        homes = [bench.page(new.page, "concept" if claim.project else "entity")] if new.page else []
         homes += [self._note(new.topic, claim)] if new.topic else []
-        claim = bench.vetted(claim, homes[0].path)
+        claim, doubts = bench.vetted(claim, homes[0].path)
+        if new.replaced_by:
+            claim = claim.close("ended", by=self._claim(new.replaced_by).id)
         for home in homes:
-            self._put(home, claim, new.section if layout.is_page(home.path) else None)
+            section = HISTORY if claim.closed else new.section
+            self._put(home, claim, section if layout.is_page(home.path) else None)
+        for held in replaced:
+            self._strike(held, "ended", claim.id or "")
+        if new.label:
+            self._labels[new.label] = claim.id or ""
         unlinked = [link.target for link in markup.links(claim.text) if not pages.resolve(tree, link.target)]
         warning = f" It links to {unlinked[0]!r}, so make that page." if unlinked else ""
-        return f"c:{claim.id} in {' and '.join(home.path for home in homes)}.{warning}"
+        return f"c:{claim.id} in {' and '.join(home.path for home in homes)}.{warning}{self._doubts(doubts)}"
+
+    def _add_pointer(self, new: NewClaim) -> str:
+        tree, text = self._bench.tree, prose(new.text)
+        page = self._bench.page(new.page, "entity") if new.page else None
+        if page is None or not form.is_pointer(tree, page.path, text):
+            raise UsageError("Give it evidence. Only a sentence such as 'See [[page]].' needs none.")
+        if all(block.prose != text for block in page.blocks):
+            page.add_text(text, safe_label(new.section))
+            tree.save(page)
+        return f"A pointer in {page.path}."
 
     def _note(self, topic: str, claim: Claim) -> Document:
         session = sessions.at(self._bench.tree, claim.citations[0].path) if claim.citations else None
@@ -170,103 +197,118 @@ class WriteTools:
             home.add(claim, safe_label(section), paragraph=section == "")
             self._bench.tree.save(home)
 
-    def revise_claim(
-        self,
-        id: Id,
-        text: Annotated[
-            str, "New words for the same statement. If the truth changed, close it instead."
-        ] = "",
-        evidence: Annotated[list[Source] | None, "Further citations."] = None,
-        facts: Annotated[list[str] | None, "Replaces its facts."] = None,
-        since: str = "",
-    ) -> str:
-        """Reword a claim, or give it more citations or facts. Every copy follows."""
-        with self._bench.working() as tree:
-            held = self._bench.claim(id)
-            old = held.claim
-            if old.closed:
-                raise UsageError("It is closed.")
-            if old.by_hand and text:
-                raise UsageError("A person worded it, so only they may reword it.")
-            claim = replace(
-                old.citing(*self._bench.citations(evidence or ())),
-                text=prose(text) or old.text,
-                facts=old.facts if facts is None else _facts(facts),
-                since=_time(since) or old.since,
-            )
-            claims.update(tree, self._bench.vetted(claim, held.files[0]))
-            return f"Revised in {' and '.join(held.files)}."
+    def _revise(self, revision: Revision) -> str:
+        held = self._claim(revision.id)
+        old, tree = held.claim, self._bench.tree
+        if old.closed and claims.copies(tree.base, held.id):
+            raise UsageError("It is closed.")
+        if old.by_hand and revision.text:
+            raise UsageError("A person worded it, so only they may reword it.")
+        claim = replace(
+            old.citing(*self._bench.citations(revision.evidence or (), revision.observations or ())),
+            text=prose(revision.text) or old.text,
+            facts=old.facts if revision.facts is None else _facts(revision.facts),
+            since=_time(revision.since) or old.since,
+        )
+        claim = replace(claim, reviewed=old.reviewed and claim.content == old.content)
+        claim, doubts = self._bench.vetted(
+            with_project(tree, claim) if revision.facts else claim, held.files[0]
+        )
+        claims.update(tree, claim)
+        return f"Revised.{self._doubts(doubts)}"
 
-    def close_claim(
-        self,
-        id: Id,
-        reason: Annotated[
-            str, "ended: the world changed. retracted: it was never true. merged: a duplicate."
-        ],
-        date: Annotated[str, "For ended: when it stopped being true, or else when that was said."] = "",
-    ) -> str:
-        """Strike a claim through in every file. One that you added in this run is simply taken out."""
-        if reason not in _CLOSINGS:
+    def _close(self, closing: Closing) -> str:
+        """A claim that this Dream added, and that has no successor, is simply taken out."""
+        if closing.reason not in _CLOSINGS:
             raise UsageError(f"reason must be one of {', '.join(_CLOSINGS)}.")
-        with self._bench.working() as tree:
-            held = self._bench.claim(id)
-            landed = bool(claims.copies(tree.base, held.id))
-            ended = _time(date) if reason == "ended" else None
-            closed = held.claim if held.claim.closed else replace(held.claim.close(reason), ended=ended)
-            for home in filter(None, map(tree.document, held.files)):
-                if not landed or layout.is_page(home.path):
-                    home.remove(held.id)
-                if landed and layout.is_page(home.path):
-                    home.add(closed, HISTORY)
-                home.replace(closed)
-                tree.save(home)
-            return "Closed." if landed else "Taken out."
+        tree, held, ended = self._bench.tree, self._claim(closing.id), _time(closing.date)
+        landed, report = bool(claims.copies(tree.base, held.id)), "Closed."
+        if closing.by:
+            successor = self._claim(closing.by)
+        elif closing.text:
+            report = f"Closed by {self._add(self._successor(held, closing))}"
+            successor = self._claim(f"after {held.id}")
+        elif landed:
+            raise UsageError("Say what holds now: give `by`, a claim's id, or `text` with its evidence.")
+        else:
+            return self._take_out(held)
+        if closing.reason == "merged":
+            claims.update(tree, successor.claim.citing(*held.claim.citations))
+        if not landed and closing.reason != "ended":
+            return self._take_out(held)
+        self._strike(held, closing.reason, successor.id, ended)
+        return report
 
-    def move_claim(
-        self,
-        id: Id,
-        page: Annotated[str, "The page that it should stand on, by title or path."] = "",
-        section: Annotated[str, "The heading there. None makes it an opening paragraph."] = "",
-        topic: Annotated[str, "With no page: the note that keeps it, if none does yet."] = "general",
-    ) -> str:
-        """Move a claim to a page or section, or off all pages and into a note. Notes keep their copies."""
-        with self._bench.working() as tree:
-            held = self._bench.claim(id)
-            kept = next((tree.document(path) for path in held.files if layout.is_note(path)), None)
-            home = self._bench.page(page) if page else kept or self._note(topic, held.claim)
-            if claims.kept_off(tree, held.id, home.path):
-                raise UsageError("The owner deleted it from there.")
-            for old in filter(None, map(tree.document, filter(layout.is_page, held.files))):
-                old.remove(held.id)
-                tree.save(old)
-            self._put(home, held.claim, section if page else None)
-            return f"Now in {home.path}."
+    def _successor(self, held: Held, closing: Closing) -> NewClaim:
+        """To stand where the closed claim stood."""
+        page = next(filter(None, map(self._bench.tree.document, filter(layout.is_page, held.files))), None)
+        places = (
+            (section for section, block in page.sectioned() if block.claim == page.claim(held.id))
+            if page
+            else ()
+        )
+        note = next(filter(layout.is_note, held.files), "notes/general/")
+        return NewClaim(
+            closing.text,
+            closing.evidence or [],
+            closing.observations,
+            page=page.path if page else "",
+            section=next(iter(places), None) or "",
+            topic="" if page else note.split("/")[1],
+            label=f"after {held.id}",
+        )
 
-    def summary_tool(self, batch: Sequence[Waiting]) -> Tool:
-        def write_summary(
-            session: Annotated[str, "The session's id."], title: str, claims: list[SummaryLine]
-        ) -> str:
-            """Write a session's summary, or add to it. It may have no claims if nothing happened."""
-            return self._write_summary(batch, session, title, claims)
+    def _strike(self, held: Held, reason: str, successor: str, ended: str | None = None) -> None:
+        """Landing gives it its reason and citation, and moves it to History."""
+        if successor == held.id:
+            raise UsageError("A claim cannot replace itself.")
+        if not held.claim.closed:
+            closed = held.claim.close(reason, by=successor)
+            claims.update(self._bench.tree, replace(closed, ended=ended if reason == "ended" else None))
 
-        return tool(write_summary)
+    def _take_out(self, held: Held) -> str:
+        self._remove(held.id, held.files)
+        return "Taken out."
 
-    def _write_summary(
-        self, batch: Sequence[Waiting], session: str, title: str, claims: list[SummaryLine]
-    ) -> str:
-        waiting = next((each for each in batch if each.id == session), None)
+    def _remove(self, claim_id: str, paths: Sequence[str]) -> None:
+        tree = self._bench.tree
+        for home in filter(None, map(tree.document, paths)):
+            home.remove(claim_id)
+            drop_empty_sections(tree, home)
+            tree.save(home)
+
+    def _move(self, move: Move) -> str:
+        """Notes keep their copies."""
+        tree, held = self._bench.tree, self._claim(move.id)
+        kept = next((tree.document(path) for path in held.files if layout.is_note(path)), None)
+        new_type = "concept" if held.claim.project else "entity"
+        home = (
+            self._bench.page(move.page, new_type) if move.page else kept or self._note(move.topic, held.claim)
+        )
+        if claims.kept_off(tree, held.id, home.path):
+            raise UsageError("The owner deleted it from there.")
+        self._remove(held.id, list(filter(layout.is_page, held.files)))
+        self._put(home, held.claim, move.section if move.page else None)
+        return f"Now in {home.path}."
+
+    def _write_summary(self, new: Summary) -> str:
+        tree, stage = self._bench.tree, self._bench.stage
+        transcript = self._bench.transcript(new.session)
+        waiting = next((each for each in stage.sessions if each.path == transcript), None)
         if waiting is None:
-            raise UsageError(f"Summarise only {', '.join(each.id for each in batch)}.")
-        with self._bench.working() as tree:
-            path = layout.summary_of(waiting.path)
-            summary = tree.document(path) or Document.new(path, {"title": session, "session": session})
-            summary.set_field("title", safe_label(title) or summary.title)
-            summary.set_field("through", max(waiting.turns, waiting.through))
-            tree.save(summary)
-            return _each(claims, lambda line: self._summarise(summary, session, line)) or "Written."
+            raise UsageError(f"Session {new.session} is not in this Dream's brief.")
+        path = layout.summary_of(transcript)
+        summary = tree.document(path) or Document.new(path, {"title": waiting.id, "session": waiting.id})
+        summary.set_field("title", safe_label(new.title) or summary.title)
+        summary.set_field("through", waiting.turns)
+        summary.set_field("engine", stage.engine)
+        tree.save(summary)
+        lines = self._each(new.claims, lambda line: self._summarise(summary, waiting.id, line))
+        return indented(f"{new.session}\n{lines or 'Written.'}")
 
     def _summarise(self, summary: Document, session: str, line: SummaryLine) -> str:
-        citations = self._bench.citations([Source(session, line.turn, line.quote)])
-        claim = self._bench.vetted(Claim(prose(line.text), citations, kind=_kind(line.kind)), summary.path)
+        citations = self._bench.citations([Source(session=session, turn=line.turn, quote=line.quote)])
+        claim = Claim(prose(line.text), citations, kind=_kind(line.kind))
+        claim, doubts = self._bench.vetted(claim, summary.path)
         self._put(summary, claim, None)
-        return f"c:{claim.id}"
+        return f"c:{claim.id}{self._doubts(doubts)}"

@@ -1,10 +1,10 @@
 """`brain dream`: a run with one of the engines."""
 
-import math
 import sys
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,17 +13,20 @@ from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import UsageError
 from brain.settings import LOCAL_SERVER, Settings, misfit
-from brain.text.words import counted
-from dream.cli import staging
+from dream.cli import staging, writing
 from dream.cli.connectors import probe
 from dream.cli.reporting import repository, show_fleet, show_result
 from dream.cli.schedule import schedule
 from dream.engines import OFFLINE, check_engine
 
+if TYPE_CHECKING:
+    from dream.estimate import Estimate
+
 app = typer.Typer(add_completion=False)
 app.command()(schedule)
 app.command(rich_help_panel=staging.PANEL)(probe)
 app.add_typer(staging.app)
+app.add_typer(writing.app)
 
 _LARGE_BACKLOG = 20
 _FLEETS = "Many memories"
@@ -52,7 +55,9 @@ def dream(
         bool, typer.Option("--dry-run", help="Show the first batch's diff; commit nothing.")
     ] = False,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only say what a model would spend.")] = False,
-    redo: staging.Redo = False,
+    since: staging.Since = None,
+    project: staging.Projects = None,
+    redo: staging.Redo = None,
     retry: Annotated[
         bool, typer.Option("--retry", help="Try the sessions that were set aside again.")
     ] = False,
@@ -79,16 +84,24 @@ def dream(
 
     Example: brain dream
     Example: brain dream --engine anthropic --estimate
+    Example: brain dream --since 2026-06 --project shop
     Example: brain dream schedule --install
     """
     if fleet is None and any(each is not None for each in (workers, ray, timeout, total_tokens, total_steps)):
         raise UsageError("--workers, --ray, --timeout and the totals are for a fleet. Add --fleet LIST.")
-    if fleet is not None and (dry_run or estimate or ctx.invoked_subcommand):
-        raise UsageError("--fleet runs whole Dreams. It takes no --dry-run, --estimate or further command.")
+    if fleet is not None and (dry_run or estimate or since or project or ctx.invoked_subcommand):
+        raise UsageError(
+            "--fleet runs whole Dreams. "
+            "It takes no --dry-run, --estimate, --since, --project or further command."
+        )
     if ctx.invoked_subcommand:
         if dry_run or estimate:
             raise UsageError(
                 "--dry-run and --estimate are for `brain dream` alone. To try a stage: `brain dream check`."
+            )
+        if since or project:
+            raise UsageError(
+                "Put --since and --project after the command, as in `brain dream begin --since 2026-06`."
             )
         return
     settings = Settings.load()
@@ -115,14 +128,23 @@ def dream(
             )
         show_fleet(report, as_json)
         raise typer.Exit(0 if report.ok else 1)
+    backlog = _Backlog(ctx, settings, engine, model, since, project or (), redo)
     if estimate:
-        sessions, tokens, line = _estimate(ctx, settings, redo)
-        show({"commit": None, "sessions": sessions, "tokens": tokens}, as_json, [line])
+        cost, line = backlog.estimate()
+        show({"commit": None, **asdict(cost)}, as_json, [line])
         return
     check_engine(engine, redo=redo)
-    imported = 0 if engine == OFFLINE or dry_run else _import_and_confirm(ctx, settings, redo, yes)
+    imported = 0 if engine == OFFLINE or dry_run else backlog.import_and_confirm(yes)
     with open_memory(ctx) as memory:
-        result = memory.dream(engine=engine, dry_run=dry_run, redo=redo, retry=retry, model=model)
+        result = memory.dream(
+            engine=engine,
+            dry_run=dry_run,
+            redo=redo,
+            retry=retry,
+            model=model,
+            since=since,
+            projects=project or (),
+        )
     show_result(replace(result, imported=result.imported + imported), as_json)
     # Reaching a cap is how a run over a large backlog is meant to end.
     if result.set_aside or (result.stopped and not (result.cap and result.commit)):
@@ -140,29 +162,42 @@ def _require_known(engine: str | None, settings: Settings) -> None:
         raise UsageError(f"There is no engine {name!r}. {fault}")
 
 
-def _import_and_confirm(ctx: typer.Context, settings: Settings, redo: bool, yes: bool) -> int:
-    """Warn of a large backlog before a model is paid for it. Gives how many sessions were imported."""
-    from brain.ops.importing import following
+@dataclass(frozen=True, slots=True)
+class _Backlog:
+    ctx: typer.Context
+    settings: Settings
+    engine: str
+    model: str | None
+    since: str | None
+    projects: Sequence[str]
+    redo: bool | None
 
-    # Before the estimate, which must count what the sources bring. The run repeats their warnings.
-    with repository(ctx) as (git, progress):
-        imported, _ = following.refresh(git, progress)
-    sessions, _, line = _estimate(ctx, settings, redo)
-    if sessions >= _LARGE_BACKLOG:
-        warn(line)
-        if not yes and sys.stdin.isatty() and sys.stderr.isatty():
-            typer.confirm("Start?", default=True, abort=True, err=True)
-    return imported
+    def import_and_confirm(self, yes: bool) -> int:
+        """Warn of a large backlog before a model is paid for it. Gives how many sessions were imported."""
+        from brain.ops.importing import following
 
+        # Before the estimate, which must count what the sources bring. The run repeats their warnings.
+        with repository(self.ctx) as (git, progress):
+            imported, _ = following.refresh(git, progress)
+        cost, line = self.estimate()
+        if cost.sessions >= _LARGE_BACKLOG:
+            warn(line)
+            if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+                typer.confirm("Start?", default=True, abort=True, err=True)
+        return imported
 
-def _estimate(ctx: typer.Context, settings: Settings, redo: bool) -> tuple[int, int, str]:
-    """The sessions, their tokens, and a line that says so."""
-    from brain.wiki.tree import Tree
-    from dream.run import backlog_for
+    def estimate(self) -> tuple["Estimate", str]:
+        from dream.estimate import describe, estimate
 
-    with repository(ctx) as (git, progress), Tree.at_head(git, progress) as tree:
-        sessions, tokens = backlog_for(git, settings, redo, progress).estimate(tree)
-    line = f"A model would spend very roughly {tokens:,} tokens on {counted(sessions, 'session')}."
-    if 0 < (cap := settings.number("budget.run_tokens")) < tokens:
-        line += f" A run stops at {cap:,}, so expect {counted(math.ceil(tokens / cap), 'run')}."
-    return sessions, tokens, line
+        with repository(self.ctx) as (git, progress):
+            cost = estimate(
+                git,
+                self.settings,
+                self.engine,
+                self.model,
+                since=self.since,
+                projects=self.projects,
+                redo=self.redo is not False,
+                progress=progress,
+            )
+        return cost, describe(cost, self.settings)

@@ -16,7 +16,19 @@ app = typer.Typer()
 
 PANEL = "Bring your own agent"
 
-Redo = Annotated[bool, typer.Option("--redo", help="Also go over the sessions that were dreamt offline.")]
+Redo = Annotated[
+    bool | None,
+    typer.Option(
+        "--redo/--no-redo", help="Whether a model also reads what was dreamt offline. Default: it does."
+    ),
+]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Only sessions since then; the rest go on waiting.")
+]
+Projects = Annotated[
+    list[str] | None,
+    typer.Option("--project", metavar="NAME", help="Only this project's sessions. Can be repeated."),
+]
 
 
 @app.command(rich_help_panel=PANEL)
@@ -35,9 +47,14 @@ def skill(as_json: AsJson = False) -> None:
 def begin(
     ctx: typer.Context,
     limit: Annotated[
-        int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many waiting sessions to take.")
+        int,
+        typer.Option(
+            "--limit", "-n", min=0, metavar="N", help="How many of the newest waiting sessions to take."
+        ),
     ] = 100,
-    redo: Redo = False,
+    since: Since = None,
+    project: Projects = None,
+    redo: Redo = None,
     as_json: AsJson = False,
 ) -> None:
     """Open a stage for your own agent to edit, or take up the open one.
@@ -45,9 +62,11 @@ def begin(
     Example: brain dream begin --limit 20
     """
     from dream import manual
+    from dream.orient import Scope
 
+    scope = Scope.of(manual.ENGINE, redo, since, project or ())
     with repository(ctx) as (git, progress):
-        begun = manual.begin_briefed(git, limit, progress, redo=redo)
+        begun = manual.begin_briefed(git, limit, progress, scope)
     warn(*(f"warning: {each}" for each in begun.warnings))
     stage = begun.stage
     result = {
@@ -61,6 +80,26 @@ def begin(
     if not stage.sessions:
         lines.append("No session is waiting. If you have nothing to mend: `brain dream abort`.")
     show(result, as_json, [*lines, f"Stage: {stage.folder}", "", begun.brief])
+
+
+@app.command(rich_help_panel=PANEL)
+def read(
+    ctx: typer.Context,
+    names: Annotated[
+        list[str], typer.Argument(metavar="SESSION...", help="Sessions' handles or ids, or pages.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Print sessions' digests, or the current claims of pages with their ids.
+
+    Example: brain dream read 3a7821 9f04c2
+    """
+    from brain.text.own_output import mark
+    from dream import manual
+
+    with repository(ctx) as (git, _):
+        text = "\n\n".join(manual.read(git, names))
+    show({"text": text}, as_json, [mark(text)])
 
 
 @app.command(rich_help_panel=PANEL)

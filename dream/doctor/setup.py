@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
-from importlib.util import find_spec
 
 from brain.disk import absolute
 from brain.errors import BrainError
@@ -58,9 +57,9 @@ def engine() -> Notes:
     if name in PROVIDERS:
         yield from _model(name, held)
     elif name == COMMAND:
-        from dream.engines.command import commands
+        from dream.engines.making import programs
 
-        for command in dict.fromkeys(each[0] for each in commands(held) if each):
+        for command in programs(held):
             yield from _runnable(command)
     elif name != OFFLINE:
         remedy = "Set dream.engine to offline, anthropic, openai or command."
@@ -68,8 +67,6 @@ def engine() -> Notes:
 
 
 def _model(name: str, held: Settings) -> Notes:
-    if name == "openai" and find_spec("openai") is None:
-        yield Note("fault", "The openai engine needs an extra.", "pip install 'brain-memory[openai]'")
     if name == "openai" and not held.text("model.name"):
         yield Note(
             "fault", "No model is named for the openai engine.", "Run `brain config set model.name NAME`."

@@ -1,162 +1,106 @@
-"""The engine that is the user's own coding agent, run in the stage with the skill on its standard input."""
+"""The engine that is a command of the user's own: an agent that edits the stage's files."""
 
-import contextlib
 import os
-import signal
 import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
-from brain.errors import FormatError, UsageError
+from brain.errors import Finding, FormatError
 from brain.progress import Progress
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.text.secrets import redact
+from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import prompts
-from dream.brief import brief_for
-from dream.engines import COMMAND
-from dream.orient import Waiting
+from dream.brief import brief_for, further_inputs
+from dream.engines import COMMAND, batch_characters
+from dream.engines.supervision import FINDINGS_SHOWN, Reviewer, supervise
+from dream.orient import Scope, Waiting
 from dream.review.cases import Case, request_for
 from dream.review.verdicts import Verdict, parse_verdicts
-from dream.staging.stage import Stage, wiki_paths
+from dream.staging.stage import Stage
 from sandbox.agent.budget import Budget
-from sandbox.agent.model import ModelError, ProviderError, Usage, estimate_tokens
+from sandbox.agent.model import ModelError, Usage, estimate_tokens
 from sandbox.agent.trace import Trace
+from sandbox.programs import ProgramError, run_program
 
-# Neither preset may run a command with write access outside the stage, reach the network, or load the user's
-# MCP servers and hooks. Brain runs the gate itself and hands the findings back, so the agent needs no shell.
-_CLAUDE = ("claude", "--print", "--no-session-persistence", "--strict-mcp-config", "--setting-sources", "")
-_CODEX = ("codex", "exec", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config")
-_CLAUDE_MAY = (
-    *("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob,Edit,Write"),
-    *("--allowedTools", "Edit(./**)", "Read(./**)", "Read(/{memory}/sessions/**)"),
-)
-PRESETS: Mapping[str, tuple[Sequence[str], Sequence[str]]] = {
-    "claude-code": (
-        (*_CLAUDE, "--max-turns", "80", *_CLAUDE_MAY),
-        (*_CLAUDE, "--max-turns", "2", "--tools", ""),
-    ),
-    "codex": ((*_CODEX, "--sandbox", "workspace-write", "-"), (*_CODEX, "--sandbox", "read-only", "-")),
-}
-"""The author's command, and the reviewer's."""
-
+# One agent reads every digest itself, so it gets fewer than a model that has summarisers.
+_MOST_SESSIONS = 15
 _LONGEST_RUN_SECONDS = 86_400
 _TAIL_CHARACTERS = 400
 
 
-def commands(settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
-    """The author's command and the reviewer's, which may be empty."""
-    preset, own = settings.text("command.preset"), settings.texts("command.run")
-    if not own and preset not in PRESETS:
-        raise UsageError(
-            f"Set command.preset to {' or '.join(PRESETS)}, or command.run to your agent's command."
-        )
-    author, reviewer = (own, ()) if own else PRESETS[preset]
-    return author, settings.texts("command.review") or reviewer
-
-
 @dataclass(frozen=True, slots=True)
-class CommandEngine:
-    run_command: Sequence[str]
-    review_command: Sequence[str]
+class Command:
+    words: Sequence[str]
     budget: Budget
     trace: Trace
-    name: str = COMMAND
 
-    @property
-    def reviews(self) -> bool:
-        return bool(self.review_command)
-
-    def staged_paths(self, tree: Tree, batch: Sequence[Waiting]) -> list[str]:
-        return wiki_paths(tree, batch)
-
-    @contextlib.contextmanager
-    def author(self, git: Git, stage: Stage, progress: Progress) -> Iterator["_Author"]:
-        with Tree.at_head(git, progress) as tree:
-            brief = brief_for(tree, stage.sessions)
-        yield _Author(self, stage, git.root, brief)
-
-    def review(self, cases: Sequence[Case]) -> list[Verdict]:
-        # In an empty folder: a reviewer is shown the packet and nothing else.
-        with tempfile.TemporaryDirectory() as folder:
-            task = f"{DREAM_MARK}\n{request_for(cases)}"
-            answer = self.call("review", self.review_command, task, Path(folder))
-        try:
-            asked = {case.id for case in cases}
-            return [verdict for verdict in parse_verdicts(answer) if verdict.id in asked]
-        except FormatError as error:
-            raise ModelError(str(error)) from None
-
-    def call(
-        self, role: str, command: Sequence[str], prompt: str, folder: Path, memory: Path | None = None
-    ) -> str:
-        """One run of the agent is one step. Of its tokens, only the prompt's can be counted from here."""
-        env = {**os.environ, "BRAIN_MEMORY": str(memory)} if memory else None
-        self.trace.record(role, "prompt", command=command, text=prompt)
+    def run(self, role: str, prompt: str, folder: Path, memory: Path | None = None) -> str:
+        """One run is one step. Of its tokens, only the prompt's can be counted from here."""
+        words, env = list(self.words), None
+        if memory:
+            env = {**os.environ, "BRAIN_MEMORY": str(memory)}
+            words = [
+                word.replace("{memory}", memory.as_posix()).replace("{stage}", str(folder)) for word in words
+            ]
+        self.trace.record(role, "prompt", command=words, text=prompt)
         with self.budget.request(Usage(input=estimate_tokens(prompt))):
             try:
-                done = _run(
-                    command, prompt, folder, env, min(self.budget.seconds_left(), _LONGEST_RUN_SECONDS)
+                done = run_program(
+                    words, prompt, folder, env, min(self.budget.seconds_left(), _LONGEST_RUN_SECONDS)
                 )
             except subprocess.TimeoutExpired:
                 raise self.budget.out_of_time() from None
         self.trace.record(role, "reply", text=done.stdout, errors=done.stderr, status=done.returncode)
         if done.returncode:
             tail = redact((done.stderr or done.stdout).strip())[-_TAIL_CHARACTERS:]
-            raise ProviderError(f"{command[0]} exited with status {done.returncode}: {tail}")
+            raise ProgramError(f"{words[0]} exited with status {done.returncode}: {tail}")
         return done.stdout
 
-
-def _run(
-    command: Sequence[str], prompt: str, folder: Path, env: Mapping[str, str] | None, seconds: float
-) -> "subprocess.CompletedProcess[str]":
-    """Unlike `subprocess.run`, it ends the agent's children too, and no child that holds a pipe delays it."""
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    def review(self, cases: Sequence[Case]) -> list[Verdict]:
+        # In an empty folder: a reviewer is shown the packet and nothing else.
+        with tempfile.TemporaryDirectory() as folder:
+            answer = self.run("review", f"{DREAM_MARK}\n{request_for(cases)}", Path(folder))
         try:
-            process = subprocess.Popen(
-                command,
-                cwd=folder,
-                env=env,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=errors,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise ProviderError(
-                f"Cannot run {command[0]}: {error.strerror}. Check the command settings."
-            ) from None
-        with process:
-            try:
-                process.communicate(prompt.encode(errors="replace"), seconds)
-            finally:
-                _end(process)
-        return subprocess.CompletedProcess(command, process.returncode, _text(output), _text(errors))
+            return parse_verdicts(answer)
+        except FormatError as error:
+            raise ModelError(str(error)) from None
 
 
-def _text(stream: IO[bytes]) -> str:
-    stream.seek(0)
-    return stream.read().decode(errors="replace")
+@dataclass(frozen=True, slots=True)
+class CommandEngine:
+    command: Command
+    reviewer: Reviewer | None
+    settings: Settings
+    name: str = COMMAND
 
+    def has_upkeep(self, tree: Tree) -> bool:
+        return bool(further_inputs(tree))
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """The agent and whatever it started. Windows has no process groups to signal."""
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
+    def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
+        return scope.batch(tree, backlog, batch_characters(self.settings), _MOST_SESSIONS)
+
+    def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
+        return {}
+
+    def begin(self, tree: Tree, batch: Sequence[Waiting]) -> Stage:
+        return Stage.begin(tree, self.name, batch, with_files=True, needs_review=self.reviewer is not None)
+
+    def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
+        with Tree.at_head(git, progress) as tree:
+            author = _Author(self.command, stage, git.root, brief_for(tree, stage.sessions))
+        supervise(git, author, self.reviewer, stage, progress)
+        return []
 
 
 @dataclass(frozen=True, slots=True)
 class _Author:
-    engine: CommandEngine
+    command: Command
     stage: Stage
     memory: Path
     brief: str
@@ -164,15 +108,13 @@ class _Author:
     def write(self) -> None:
         self._run("Do this Dream now.")
 
-    def repair(self, findings: str) -> None:
-        self._run(f"The stage already holds this Dream's work. {findings}")
+    def repair(self, findings: Sequence[Finding]) -> bool:
+        if findings:
+            task = prompts.prompt("repair", findings="\n".join(map(str, findings[:FINDINGS_SHOWN])))
+            self._run(f"The stage already holds this Dream's work. {task}")
+        return bool(findings)
 
     def _run(self, task: str) -> None:
-        prompt = prompts.prompt(
-            "command", skill=prompts.skill_body(), brief=self.brief, memory=self.memory, task=task
-        )
-        places = {"{memory}": self.memory.as_posix(), "{stage}": str(self.stage.folder)}
-        command = list(self.engine.run_command)
-        for mark, value in places.items():
-            command = [part.replace(mark, value) for part in command]
-        self.engine.call("dream", command, prompt, self.stage.folder, self.memory)
+        skill = f"{prompts.guide()}\n\n{prompts.skill_section('Working with files')}"
+        prompt = prompts.prompt("command", skill=skill, brief=self.brief, memory=self.memory, task=task)
+        self.command.run("dream", prompt, self.stage.folder, self.memory)

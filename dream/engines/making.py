@@ -1,16 +1,52 @@
 """Making an engine from the user's settings."""
 
+from functools import partial
+
+from brain.errors import UsageError
 from brain.settings import Settings
-from dream.agent.author import ModelEngine
 from dream.engines import COMMAND
-from dream.engines.command import CommandEngine, commands
-from dream.engines.supervision import Engine
+from dream.engines.command import Command, CommandEngine
+from dream.engines.model import ModelEngine
+from dream.engines.supervision import Reviewer
+from dream.review.judging import judge
 from sandbox import providers
 from sandbox.agent.budget import Budget
+from sandbox.agent.model import Model
 from sandbox.agent.trace import Trace
+from sandbox.programs import PRESETS, executable_of, preset_model
 
 
-def make_engine(name: str, model: str | None, settings: Settings, budget: Budget, trace: Trace) -> Engine:
+def make_engine(
+    name: str, model: str | None, settings: Settings, budget: Budget, trace: Trace
+) -> ModelEngine | CommandEngine:
+    review = settings.texts("command.review") if name == COMMAND else None
+    own_reviewer = Reviewer(Command(review, budget, trace).review) if review else None
+    if name == COMMAND and (own := settings.texts("command.run")):
+        return CommandEngine(Command(own, budget, trace), own_reviewer, settings)
     if name == COMMAND:
-        return CommandEngine(*commands(settings), budget, trace)
-    return ModelEngine(name, *providers.models_for(name, model, settings), budget, trace, settings)
+        author = second = summariser = preset_model(_preset(settings), model)
+    else:
+        author, second = providers.models_for(name, model, settings)
+        summariser = providers.summariser_for(name, model, settings)
+    reviewer = own_reviewer or model_reviewer(second, budget, trace, settings)
+    return ModelEngine(name, author, summariser, reviewer, budget, trace, settings)
+
+
+def model_reviewer(model: Model, budget: Budget, trace: Trace, settings: Settings) -> Reviewer:
+    return Reviewer(
+        partial(judge, model=model, budget=budget, trace=trace), settings.number("dream.parallel")
+    )
+
+
+def programs(settings: Settings) -> list[str]:
+    """What the command engine would run."""
+    author = settings.texts("command.run") or [executable_of(_preset(settings))]
+    return list(dict.fromkeys((author[0], *settings.texts("command.review")[:1])))
+
+
+def _preset(settings: Settings) -> str:
+    if (preset := settings.text("command.preset")) not in PRESETS:
+        raise UsageError(
+            f"Set command.preset to {' or '.join(PRESETS)}, or command.run to your agent's command."
+        )
+    return preset

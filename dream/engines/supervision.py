@@ -1,26 +1,26 @@
 """Taking an agent through one batch: write, gate, review, and a bounded repair."""
 
 import contextlib
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from brain.errors import BrainError, Finding
-from brain.progress import Progress, track
+from brain.progress import Progress
 from brain.store.git import Git
-from brain.wiki.tree import Tree
-from dream import prompts
-from dream.orient import Waiting
 from dream.review.cases import Case
 from dream.review.verdicts import Verdict
 from dream.staging import landing
 from dream.staging.stage import Stage
-from sandbox.agent.budget import BudgetError
 from sandbox.agent.model import ModelError, ProviderError
 
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+CASES_A_CALL = 30
+FINDINGS_SHOWN = 60
 _REPAIRS = 2
-_CASES_A_CALL = 12
-_FINDINGS_SHOWN = 60
 
 
 class ReviewError(BrainError):
@@ -30,59 +30,68 @@ class ReviewError(BrainError):
 class Author(Protocol):
     def write(self) -> None: ...
 
-    def repair(self, findings: str) -> None: ...
+    def repair(self, findings: Sequence[Finding]) -> bool:
+        """False if there is nothing that it would repair."""
 
 
-class Engine(Protocol):
-    """Engines differ only in who fills the stage, and who reviews it."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def reviews(self) -> bool: ...
-
-    def staged_paths(self, tree: Tree, batch: Sequence[Waiting]) -> list[str]: ...
-
-    def author(self, git: Git, stage: Stage, progress: Progress) -> AbstractContextManager[Author]: ...
-
-    def review(self, cases: Sequence[Case]) -> list[Verdict]: ...
+@dataclass(frozen=True, slots=True)
+class Reviewer:
+    judge: Callable[[Sequence[Case]], list[Verdict]]
+    parallel: int = 1
 
 
-def supervise(git: Git, engine: Engine, stage: Stage, progress: Progress) -> None:
+def supervise(git: Git, author: Author, reviewer: Reviewer | None, stage: Stage, progress: Progress) -> None:
     """Leaves the stage ready to land. Each step is noted in it, so a resumed run repeats none."""
-    with engine.author(git, stage, progress) as author:
-        if not stage.rounds:
-            author.write()
-            stage.count_round()
-        while (findings := _examine(git, engine, stage, progress)) and stage.rounds <= _REPAIRS:
-            progress("Repairing", stage.rounds - 1, _REPAIRS)
-            # A repair that fails leaves what was there, and what still fails is left out.
-            with contextlib.suppress(ModelError):
-                author.repair(
-                    prompts.prompt("repair", findings="\n".join(map(str, findings[:_FINDINGS_SHOWN])))
-                )
-            stage.count_round()
+    if not stage.rounds:
+        author.write()
+        stage.count_round()
+    while True:
+        findings = _examine(git, reviewer, stage, progress)
+        if stage.rounds > _REPAIRS:
+            return
+        # A repair that fails leaves what was there, and what still fails is left out.
+        with contextlib.suppress(ModelError):
+            if not author.repair(findings):
+                return
+        stage.count_round()
 
 
-def _examine(git: Git, engine: Engine, stage: Stage, progress: Progress) -> list[Finding]:
-    cases = landing.cases(git, stage, progress) if engine.reviews else []
-    groups = [cases[start : start + _CASES_A_CALL] for start in range(0, len(cases), _CASES_A_CALL)]
-    for group in track(groups, "Reviewing", progress):
-        stage.docket().record(_verdicts(engine, group))
+def in_parallel(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], workers: int, task: str, progress: Progress
+) -> Iterator[_Result]:
+    pool = ThreadPoolExecutor(max(workers, 1))
+    try:
+        progress(task, 0, len(items))
+        for done, result in enumerate(pool.map(work, items), 1):
+            progress(task, done, len(items))
+            yield result
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _examine(git: Git, reviewer: Reviewer | None, stage: Stage, progress: Progress) -> list[Finding]:
+    if reviewer and (cases := landing.cases(git, stage, progress)):
+        groups = [cases[start : start + CASES_A_CALL] for start in range(0, len(cases), CASES_A_CALL)]
+        for verdicts in in_parallel(
+            lambda group: _verdicts(reviewer, group), groups, reviewer.parallel, "Reviewing", progress
+        ):
+            stage.docket().record(verdicts)
     report = landing.check(git, stage, progress)
     return [*report.findings, *(each for each in report.warnings if each.code == "not-summarised")]
 
 
-def _verdicts(engine: Engine, cases: Sequence[Case]) -> list[Verdict]:
-    try:
-        verdicts = engine.review(cases)
-    except (ModelError, ProviderError, BudgetError) as error:
-        if isinstance(error, BudgetError) and not error.own:
-            raise
-        raise ReviewError(f"The review could not run, so nothing of this batch landed. {error}") from None
-    if missing := {case.id for case in cases} - {verdict.id for verdict in verdicts}:
-        raise ReviewError(
-            f"The reviewer gave no verdict on claim {min(missing)}, so nothing of this batch landed."
-        )
-    return verdicts
+def _verdicts(reviewer: Reviewer, cases: Sequence[Case]) -> list[Verdict]:
+    """A reviewer that skips some claims is asked again about those, for as long as it answers any."""
+    given: dict[str, Verdict] = {}
+    while missing := [case for case in cases if case.id not in given]:
+        try:
+            verdicts = reviewer.judge(missing)
+        except (ModelError, ProviderError) as error:
+            raise ReviewError(f"The review could not run, so nothing of this batch landed. {error}") from None
+        asked = {case.id for case in missing}
+        if not (answered := {verdict.id: verdict for verdict in verdicts if verdict.id in asked}):
+            raise ReviewError(
+                f"The reviewer gave no verdict on claim {min(asked)}, so nothing of this batch landed."
+            )
+        given |= answered
+    return list(given.values())

@@ -27,7 +27,7 @@ _POLL_SECONDS = 0.5
 class Terms:
     engine: str
     model: str | None
-    redo: bool
+    redo: bool | None
     retry: bool
     timeout: float
     settings: Settings

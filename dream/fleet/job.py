@@ -20,7 +20,7 @@ class Job:
     in_place: bool
     engine: str
     model: str | None
-    redo: bool
+    redo: bool | None
     retry: bool
     settings: dict[str, Any]
     """Only what chooses and drives the model: no sources, connectors or commands of an agent."""

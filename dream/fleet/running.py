@@ -26,7 +26,7 @@ def dream_fleet(
     *,
     engine: str = "offline",
     model: str | None = None,
-    redo: bool = False,
+    redo: bool | None = None,
     retry: bool = False,
     workers: int | None = None,
     ray: str | None = None,

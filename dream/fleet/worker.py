@@ -119,7 +119,10 @@ def _restore_notes(git: Git, job: Job) -> None:
     if job.oriented:
         note_seen(git, job.oriented)
     with Tree.at_head(git) as tree:
-        set_aside.store(tree, [SetAside(session=each, reason="It failed before.") for each in job.set_aside])
+        entries = (
+            SetAside(session=each, reason="It failed before.", engine=job.engine) for each in job.set_aside
+        )
+        set_aside.store(tree, list(entries))
 
 
 def _dream(git: Git, job: Job, line: _Line) -> Done:

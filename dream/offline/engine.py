@@ -1,14 +1,17 @@
 """The offline engine's part of a Dream: summarise, attach, update the wiki."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.session import Session
 from brain.gate import form
 from brain.progress import Progress, track
+from brain.store.git import Git
 from brain.wiki import claims
+from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
+from dream.engines import OFFLINE
 from dream.offline.attaching import attach, read_remembered, reattach
 from dream.offline.corrections.closing import Closer
 from dream.offline.corrections.superseding import supersede
@@ -16,10 +19,38 @@ from dream.offline.pages import history
 from dream.offline.pages.updating import Dreamt, update_wiki
 from dream.offline.reading import read
 from dream.offline.summaries import summarise
-from dream.orient import Waiting
+from dream.orient import Scope, Waiting
+from dream.staging.stage import Stage
+
+_BATCH = 300
 
 
-def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Finding]:
+class OfflineEngine:
+    name = OFFLINE
+
+    def has_upkeep(self, tree: Tree) -> bool:
+        """Whether a page opens with a claim that has closed."""
+        return bool(history.with_closed_openings(tree))
+
+    def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
+        """Oldest first: its cues close a statement when they come to the one that reverses it."""
+        return [scope.waiting(tree, info) for info in backlog[:_BATCH]]
+
+    def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
+        return {}
+
+    def begin(self, tree: Tree, batch: Sequence[Waiting]) -> Stage:
+        return Stage.begin(tree, OFFLINE, batch)
+
+    def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
+        with Tree.at_head(git, progress) as tree:
+            obstacles = _fill(tree, stage.sessions, progress)
+            stage.base = tree.commit
+            stage.put(tree.change)
+        return obstacles
+
+
+def _fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Finding]:
     """Lay the batch's summaries, notes and pages over the tree. Gives why any session still waits."""
     dreamt = [Dreamt.of(session, attached) for session, attached in reattach(tree)]
     obstacles: list[Finding] = []
@@ -39,11 +70,6 @@ def fill(tree: Tree, batch: Sequence[Waiting], progress: Progress) -> list[Findi
     supersede(tree, [*new, *remembered])
     update_wiki(tree, dreamt, [*new, *closer.closed])
     return obstacles
-
-
-def has_upkeep(tree: Tree) -> bool:
-    """Whether a Dream has work even with no session waiting: a page opens with a claim that has closed."""
-    return bool(history.with_closed_openings(tree))
 
 
 def _dream(tree: Tree, session: Session, waiting: Waiting) -> Dreamt:

@@ -1,8 +1,9 @@
 """Which claims go before a reviewer, and what it is shown of each."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
@@ -11,17 +12,22 @@ from brain.gate import evidence
 from brain.gate.edits import Edit
 from brain.gate.grounding import Evidence
 from brain.text.english import FUNCTION_WORDS
-from brain.text.words import clip, excerpt, stem, words
+from brain.text.words import clip, excerpt, fold_space, stem, words
 from brain.truth.conditions import is_revivable, is_suspended
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
+from brain.write.projects import without_project
 from dream.prompts import prompt
 
-_TURN_CHARACTERS = 1500
-_BEFORE_CHARACTERS = 500
-_NEIGHBOURS = 6
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_SENTENCE_CHARACTERS = 260
+_FURTHER_SENTENCES = 4
+_SHORT_REPLY = 80
+_NEIGHBOURS = 2
+_NEIGHBOUR_CHARACTERS = 200
 _TERMS_TRIED = 5
+_CANDIDATES = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,7 @@ class Said:
     date: str | None
     quotes: tuple[str, ...]
     turn: str
+    """The quoted sentences, and those of the turn that have more of the claim's words."""
     turn_before: str | None
 
 
@@ -43,19 +50,23 @@ class Case:
     attributes: Mapping[str, object]
     evidence: tuple[Said, ...]
     neighbours: tuple[str, ...]
+    doubts: tuple[str, ...] = ()
+    """What the gate's heuristics have against it."""
 
 
-def changed_claims(tree: Tree) -> list[Held]:
-    """The current claims in a change that assert something new."""
+def changed_claims(tree: Tree, also: Container[str | None] = ()) -> list[Held]:
+    """The claims in a change that assert something new, and any others of it whose ids are in `also`."""
     edits = (Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path))
     ids = dict.fromkeys(claim.id or "" for edit in edits for _, claim in edit.added_claims())
     found = filter(None, (claims.get(tree, claim_id) for claim_id in ids))
-    return [held for held in found if _asserts_anew(held.claim, claims.get(tree.base, held.id))]
+    return [
+        held for held in found if held.id in also or _asserts_anew(held.claim, claims.get(tree.base, held.id))
+    ]
 
 
 def _asserts_anew(claim: Claim, old: Held | None) -> bool:
     if old and old.claim.content == claim.content and is_revivable(old.claim):
-        return False
+        return old.claim.reviewed and not (claim.reviewed or claim.closed)
     # A claim that lands closed is still read as history, and code may reopen it, so it is judged now.
     return not claim.closed or is_suspended(claim) or (old is None and is_revivable(claim))
 
@@ -65,13 +76,15 @@ def case_of(tree: Tree, held: Held) -> Case:
     statement = evidence.statement_of(tree, claim, held.files[0])
     named = {
         "kind": claim.kind,
-        "holds while": claim.when,
-        "facts": claim.facts,
-        "since": claim.since,
+        "holds while": claim.when and without_project(claim.when, claim),
+        "facts": [without_project(fact, claim) for fact in claim.facts],
+        "since": None if claim.since in evidence.days_said(tree, claim) else claim.since,
         "until": claim.until,
         "code": claim.code,
+        "no longer holds": bool(claim.closed),
+        "replaces": _replaced_by(tree, held.id),
     }
-    proof = [evidence.proof_of(tree, claim)] if claim.when else []
+    proof = [evidence.proof_of(tree, claim)] if claim.when and not claim.citations else []
     turns: dict[tuple[str, int], list[Evidence]] = {}
     for each in (*proof, *evidence.support(tree, claim)):
         turns.setdefault((each.session.id, each.turn), []).append(each)
@@ -80,9 +93,18 @@ def case_of(tree: Tree, held: Held) -> Case:
         claim=statement.text,
         page=statement.subject,
         attributes={key: value for key, value in named.items() if value},
-        evidence=tuple(_said(group, tree.policy.owner) for group in turns.values()),
+        evidence=_shown(list(turns.values()), f"{statement.text} {claim.code or ''}", tree.policy.owner),
         neighbours=tuple(_neighbours(tree, held, statement.text)),
+        doubts=tuple(
+            fault.message for fault in evidence.faults(tree, claim, held.files[0]) if fault.heuristic
+        ),
     )
+
+
+def _replaced_by(tree: Tree, claim_id: str) -> list[str]:
+    query = "SELECT id FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND successor = ?"
+    found = (claims.get(tree, other) for (other,) in sorted(set(tree.rows(query, claim_id))))
+    return [clip(markup.plain(held.claim.text), _NEIGHBOUR_CHARACTERS) for held in found if held]
 
 
 def _speaker(session: Session, turn: Turn, owner: str) -> str:
@@ -94,20 +116,78 @@ def _speaker(session: Session, turn: Turn, owner: str) -> str:
     return f"{role} {turn.speaker}" if turn.speaker else role
 
 
-def _said(citations: Sequence[Evidence], owner: str) -> Said:
+def _shown(turns: Sequence[Sequence[Evidence]], text: str, owner: str) -> tuple[Said, ...]:
+    """Of each cited turn its quoted sentences; then the few others that give most of what those lack."""
+    passages = {
+        (each.session.id, turn.number): list(filter(None, map(fold_space, _SENTENCE_END.split(turn.text))))
+        for each, *_ in turns
+        for turn in (each.session.turns[each.turn - 1], each.session.before(each.turn))
+        if turn
+    }
+    chosen: dict[tuple[str, int], dict[int, str]] = {key: {} for key in passages}
+    for each in (each for citations in turns for each in citations):
+        key = each.session.id, each.turn
+        chosen[key] |= _quoted(passages[key], fold_space(each.quote))
+    lacking = _terms(text) - _terms(" ".join(part for parts in chosen.values() for part in parts.values()))
+    others = [
+        (_terms(sentence) & lacking, key, index)
+        for key, sentences in passages.items()
+        for index, sentence in enumerate(sentences)
+        if index not in chosen[key]
+    ]
+    for _ in range(_FURTHER_SENTENCES if others else 0):
+        terms, key, index = max(others, key=lambda other: sum(map(len, other[0] & lacking)))
+        if terms := terms & lacking:
+            chosen[key][index] = excerpt(passages[key][index], " ".join(sorted(terms)), _SENTENCE_CHARACTERS)
+            lacking -= _terms(chosen[key][index])
+    cited = {(each.session.id, each.turn) for each, *_ in turns}
+    return tuple(_said(citations, chosen, cited, owner) for citations in turns)
+
+
+def _quoted(sentences: Sequence[str], quote: str) -> dict[int, str]:
+    """The sentences that a quote touches, each clipped a little way outside the quote."""
+    whole = " ".join(sentences)
+    first = max(whole.find(quote), 0)
+    found, start = {}, 0
+    for index, sentence in enumerate(sentences):
+        end = start + len(sentence)
+        if start < first + len(quote) and first < end:
+            left = max(start, first - _SENTENCE_CHARACTERS)
+            right = min(end, first + len(quote) + _SENTENCE_CHARACTERS)
+            found[index] = "…" * (left > start) + whole[left:right] + "…" * (right < end)
+        start = end + 1
+    return found
+
+
+def _joined(sentences: Mapping[int, str]) -> str:
+    return " ".join(
+        sentence if index - 1 in sentences or index == min(sentences) else f"… {sentence}"
+        for index, sentence in sorted(sentences.items())
+    )
+
+
+def _said(
+    citations: Sequence[Evidence],
+    chosen: Mapping[tuple[str, int], Mapping[int, str]],
+    cited: Container[tuple[str, int]],
+    owner: str,
+) -> Said:
     """For all the citations of one turn."""
-    each = citations[0]
-    session = each.session
-    turn, before = session.turns[each.turn - 1], session.before(each.turn)
-    time = session.time_of(turn)
+    session, number = citations[0].session, citations[0].turn
+    turn, before = session.turns[number - 1], session.before(number)
+    time, earlier = session.time_of(turn), None
+    if before and (session.id, before.number) not in cited:
+        # "Yes, do that" means nothing without the end of what it answers.
+        answers = turn.role == "user" and len(turn.text) < _SHORT_REPLY
+        ending = f"…{fold_space(before.text)[-_SENTENCE_CHARACTERS:]}" if answers else ""
+        if shown := f"{_joined(chosen[session.id, before.number])} {ending}".strip():
+            earlier = f"{_speaker(session, before, owner)}: {shown}"
     return Said(
         speaker=_speaker(session, turn, owner),
-        date=f"{time:%Y-%m-%d, %A}" if time else None,
+        date=f"{time:%Y-%m-%d, %a}" if time else None,
         quotes=tuple(citation.quote for citation in citations),
-        turn=excerpt(turn.text, each.quote, _TURN_CHARACTERS),
-        turn_before=f"{_speaker(session, before, owner)}: {clip(before.text, _BEFORE_CHARACTERS)}"
-        if before
-        else None,
+        turn=_joined(chosen[session.id, number]),
+        turn_before=earlier,
     )
 
 
@@ -116,24 +196,42 @@ def _terms(text: str) -> set[str]:
 
 
 def _neighbours(tree: Tree, held: Held, text: str) -> list[str]:
-    """The current claims, on its pages or anywhere in the wiki, that share most words with it."""
+    """The current claims, on its pages or anywhere in the wiki, that share many of its words."""
+    if all(map(layout.is_summary, held.files)) or held.claim.closed:
+        return []
     terms = _terms(text)
     longest = sorted(terms, key=lambda term: (-len(term), term))[:_TERMS_TRIED]
-    near = {other.id: other for term in longest for other in claims.with_terms(tree, [term], _NEIGHBOURS * 2)}
+    near = {other.id: other for term in longest for other in claims.with_terms(tree, [term], _CANDIDATES)}
     for page in filter(None, map(tree.document, filter(layout.is_page, held.files))):
         near |= {claim.id: Held(claim.id, claim, (page.path,)) for claim in page.claims() if claim.id}
     others = [other for other in near.values() if other.id != held.id and not other.claim.closed]
     shared = {other.id: len(terms & _terms(markup.plain(other.claim.text))) for other in others}
     best = sorted(
-        (other for other in others if shared[other.id]), key=lambda other: (-shared[other.id], other.id)
+        (other for other in others if shared[other.id] * 4 >= len(terms)),
+        key=lambda other: (-shared[other.id], other.id),
     )
     statements = (evidence.statement_of(tree, other.claim, other.files[0]) for other in best[:_NEIGHBOURS])
-    return [f"[{each.subject}] {each.text}" if each.subject else each.text for each in statements]
+    return [
+        clip(f"[{each.subject}] {each.text}" if each.subject else each.text, _NEIGHBOUR_CHARACTERS)
+        for each in statements
+    ]
 
 
 def packet(cases: Sequence[Case]) -> str:
     """One case a line, as JSON, in which no text can pose as another case."""
-    return "\n".join(json.dumps(asdict(case), ensure_ascii=False) for case in cases)
+    return "\n".join(json.dumps(_compact(case), ensure_ascii=False, separators=(",", ":")) for case in cases)
+
+
+def _compact(case: Case) -> dict[str, object]:
+    said = [
+        line
+        for each in case.evidence
+        for line in (each.turn_before, f"{', '.join(filter(None, (each.speaker, each.date)))}: {each.turn}")
+        if line
+    ]
+    fields = {"id": case.id, "claim": case.claim, "page": case.page, **case.attributes, "evidence": said}
+    fields |= {"neighbours": case.neighbours, "doubts": case.doubts}
+    return {key: value for key, value in fields.items() if value}
 
 
 def request_for(cases: Sequence[Case]) -> str:

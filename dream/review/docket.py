@@ -62,6 +62,15 @@ class Docket:
         same = {*seen.citations} <= {*now.citations} if verdict.passed else seen.citations == now.citations
         return verdict if same and seen.content == now.content else None
 
+    @property
+    def judged(self) -> set[str]:
+        return set(self._judged)
+
+    def has_settled(self, tree: Tree, claim_id: str | None) -> bool:
+        """Whether a verdict, for or against, takes the place of the heuristics' doubts about a claim."""
+        held = claims.get(tree, claim_id or "")
+        return held is not None and self.verdict_on(held) is not None
+
     def present(self, tree: Tree, candidates: Iterable[Held]) -> list[Case]:
         """The cases still to be judged. An inconsistent claim is heard again if its neighbours change."""
         cases = []
@@ -86,7 +95,7 @@ class Docket:
 
 
 def review_findings(tree: Tree, docket: Docket, *, required: bool) -> Iterator[Finding]:
-    for held in changed_claims(tree):
+    for held in changed_claims(tree, docket.judged):
         verdict, path = docket.verdict_on(held), held.files[0]
         if verdict is None and required:
             remedy = "Have it reviewed: see `brain dream review`."

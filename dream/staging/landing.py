@@ -27,9 +27,10 @@ from brain.write.writer import Writer, judge, writing
 from dream import connectors
 from dream.brief import ENGINE_TRAILER
 from dream.engines import OFFLINE
+from dream.orient import covered
 from dream.review.cases import Case, changed_claims
 from dream.review.docket import mark_passed, review_findings
-from dream.staging import shorthand
+from dream.staging import shorthand, upgrading
 from dream.staging.pruning import prune
 from dream.staging.stage import Edits, Stage, writable
 from sandbox.exploring.patches import staged_patch
@@ -62,7 +63,7 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
 
 def _commit(writer: Writer, stage: Stage, result: DreamResult) -> DreamResult:
     tree = writer.tree
-    changed = [] if stage.engine == OFFLINE else changed_claims(tree)
+    changed = [] if stage.engine == OFFLINE else changed_claims(tree, stage.docket().judged)
     checks = [*CHECKS, "review"] if mark_passed(tree, stage.docket(), changed) else [*CHECKS]
     commit = writer.commit(MANDATE, _message(tree, stage, result), checks)
     return replace(result, commit=commit, commits=(commit,) if commit else ())
@@ -86,12 +87,10 @@ def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
 def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
     """The stage's claims that have passed the other checks, and await a reviewer."""
     with Tree.at_head(git, progress) as tree:
-        refused = {
-            each.claim
-            for each in lay_over(tree, stage, stage.edits(git), progress).findings
-            if not each.code.startswith("review-")
-        }
-        return stage.docket().present(tree, (held for held in changed_claims(tree) if held.id not in refused))
+        findings = lay_over(tree, stage, stage.edits(git), progress).findings
+        refused = {each.claim for each in findings if not (each.heuristic or each.code.startswith("review-"))}
+        due = changed_claims(tree, {each.claim for each in findings if each.heuristic})
+        return stage.docket().present(tree, (held for held in due if held.id not in refused))
 
 
 def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
@@ -119,12 +118,17 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
             warnings.append(Finding(path, 1, "changed-meanwhile", message, "Run `brain lint`."))
         tree.write(path, merged)
     warnings += [each for each in _cover(tree, stage) if each.file not in {found.file for found in findings}]
+    upgrading.take_quotes_off_pages(tree, [each.path for each in stage.sessions if each.again])
     kept = _keep_cited(tree, fetched, edits)
-    found = judge(tree, replace(MANDATE, writable=lambda path: writable(path) or path in kept), progress)
+    by_model = stage.engine != OFFLINE
+    mandate = replace(MANDATE, writable=lambda path: writable(path) or path in kept, by_model=by_model)
+    found = judge(tree, mandate, progress)
     # The offline engine only quotes, which leaves a reviewer nothing to judge.
-    if stage.engine != OFFLINE:
+    if by_model:
+        docket = stage.docket()
+        found = [each for each in found if not (each.heuristic and docket.has_settled(tree, each.claim))]
         required = final and not found and (stage.needs_review or tree.policy.require_review)
-        found += review_findings(tree, stage.docket(), required=required)
+        found += review_findings(tree, docket, required=required)
     findings += (_in_stage(tree, edits, finding) for finding in found)
     return Report(findings=tuple(findings), warnings=tuple(warnings))
 
@@ -148,7 +152,7 @@ def _transcript_of(tree: Tree, fetched: Mapping[str, Session], session_id: str) 
     """An unknown id gets a path that the gate will not find."""
     if session_id in fetched:
         return connectors.path_of(tree, fetched[session_id])
-    info = sessions.by_id(tree, session_id)
+    info = sessions.named(tree, session_id)
     return info.path if info else layout.transcript_path(layout.slug(session_id), None)
 
 
@@ -177,15 +181,31 @@ def _cover(tree: Tree, stage: Stage) -> Iterator[Finding]:
     """Note in each summary how far it goes, unless its author did, and which engine wrote it."""
     for session in stage.sessions:
         path = layout.summary_of(session.path)
-        summary = tree.document(path) if path in tree.change or session.again else None
+        summary = tree.document(path) if path in tree.change else None
         if summary is None:
             remedy = "Write its summary, or add to the one that it has."
             yield Finding(path, 1, "not-summarised", f"Session {session.id} will go on waiting.", remedy)
         elif not summary.problems:
             if summary.front.text("through") in (None, str(session.through)):
-                summary.set_field("through", max(session.turns, session.through))
+                summary.set_field("through", session.turns)
             summary.set_field("engine", stage.engine)
             tree.save(summary)
+    for path in _summarised(tree, stage):
+        if (summary := tree.document(layout.summary_of(path))) and not summary.problems:
+            summary.set_field("engine", stage.engine)
+            tree.save(summary)
+
+
+def _summarised(tree: Tree, stage: Stage) -> list[str]:
+    """The transcripts whose summaries the stage writes, whether or not they were in its brief."""
+    briefed = {session.path for session in stage.sessions}
+    changed = map(layout.transcript_of, filter(layout.is_summary, list(tree.change)))
+    return [
+        path
+        for path in changed
+        if path in briefed
+        or (sessions.at(tree.base, path) and covered(tree, path) > covered(tree.base, path))
+    ]
 
 
 def _in_stage(tree: Tree, edits: Edits, finding: Finding) -> Finding:
@@ -210,7 +230,7 @@ def _outcome(tree: Tree, stage: Stage, report: Report, left_out: list[Finding]) 
     changed = {claim.id: claim for edit in edits for _, claim in edit.added_claims() if claim.id}
     before = {claim_id: claims.get(tree.base, claim_id) for claim_id in changed}
     return DreamResult(
-        sessions=sum(layout.summary_of(session.path) in tree.change for session in stage.sessions),
+        sessions=len(_summarised(tree, stage)),
         added=sum(held is None for held in before.values()),
         closed=sum(
             bool(changed[key].closed) and not (held and held.claim.closed) for key, held in before.items()

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,27 +19,19 @@ from brain.gate import files
 from brain.store import worktree
 from brain.store.git import Git, decode_path
 from brain.store.places import local_folder
+from brain.wiki.sessions import handle
 from brain.wiki.tree import Tree
 from dream.orient import Waiting
 from dream.review.docket import Docket
+
+DIGESTS = "digests"
+"""A folder of the stage that is no part of the tree."""
 
 _LARGEST_FILE = 4 << 20
 
 
 def writable(path: str) -> bool:
     return layout.holds_claims(path) or layout.is_rules(path)
-
-
-def wiki_paths(tree: Tree, batch: Sequence[Waiting]) -> list[str]:
-    """For an agent that works with files: the wiki, and of the sessions only those at hand."""
-    wiki = (
-        path
-        for folder in ("knowledge/", "notes/")
-        for path in tree.paths(folder)
-        if path.endswith((".md", ".dl"))
-    )
-    own = (path for each in batch for path in (each.path, layout.summary_of(each.path)))
-    return [layout.INSTRUCTIONS, layout.DELETIONS, *wiki, *own]
 
 
 @dataclass(slots=True)
@@ -80,14 +72,21 @@ class Stage:
         tree: Tree,
         engine: str,
         sessions: Sequence[Waiting],
-        paths: Iterable[str] = (),
         *,
+        with_files: bool = False,
         needs_review: bool = False,
     ) -> "Stage":
+        """`with_files` is for an agent that edits files: it gets the wiki, and the sessions at hand."""
         run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         stage = cls(_runs(tree.git) / run, tree.commit, engine, tuple(sessions), needs_review=needs_review)
         stage.folder.mkdir(parents=True)
-        stage.put({path: tree.read(path) for path in paths})
+        if with_files:
+            (stage.folder / DIGESTS).mkdir()
+            for session in sessions:
+                file = stage.folder / DIGESTS / f"{layout.slug(handle(tree, session.id))}.md"
+                with file.open("ab") as stream:
+                    stream.write(f"{session.digest(tree).text}\n".encode(errors="replace"))
+        stage.put({path: tree.read(path) for path in (_wiki_paths(tree, sessions) if with_files else ())})
         return stage
 
     @classmethod
@@ -144,7 +143,7 @@ class Stage:
             present.add(path)
             if entry.is_symlink():
                 edits.findings.append(files.symlink(path))
-            elif not layout.is_generated(path):
+            elif not (layout.is_generated(path) or path.startswith(f"{DIGESTS}/")):
                 self._compare(git, path, Path(entry), edits)
         for path in self.laid - present:
             if not layout.is_generated(path) and self.original(git, path) is not None:
@@ -164,6 +163,17 @@ class Stage:
     def discard(self) -> None:
         (self.home / "run.json").unlink(missing_ok=True)
         shutil.rmtree(self.home, ignore_errors=True)
+
+
+def _wiki_paths(tree: Tree, batch: Sequence[Waiting]) -> list[str]:
+    wiki = (
+        path
+        for folder in ("knowledge/", "notes/")
+        for path in tree.paths(folder)
+        if path.endswith((".md", ".dl"))
+    )
+    own = (path for each in batch for path in (each.path, layout.summary_of(each.path)))
+    return [layout.INSTRUCTIONS, layout.DELETIONS, *wiki, *own]
 
 
 def engine_lock(git: Git) -> FileLock:

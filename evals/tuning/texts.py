@@ -20,8 +20,10 @@ from brain.progress import Progress, silent, track
 from brain.settings import Settings
 from brain.text.words import fold_space
 from dream import prompts as dream_texts
-from dream.agent.author import ModelEngine
-from dream.run import backlog_for
+from dream.engines.making import model_reviewer
+from dream.engines.model import ModelEngine
+from dream.loop import Loop
+from dream.orient import Scope
 from dream.staging.stage import engine_lock
 from evals.arms import copy_arm
 from evals.datasets import loading
@@ -39,7 +41,7 @@ from sandbox.agent.tools import tool
 from sandbox.agent.trace import new_trace
 from sandbox.providers import models_for, provider_for
 
-_TARGETS = {"ask": lambda: sandbox_texts.prompt("ask"), "dream": dream_texts.skill_body}
+_TARGETS = {"ask": lambda: sandbox_texts.prompt("ask"), "dream": dream_texts.guide}
 
 _MEASURES = {loading.PERSONAS: "accuracy", loading.LOCOMO: "F1"}
 _FAILURES_SHOWN = 12
@@ -216,7 +218,8 @@ class _Bench:
             if dreams:
                 # Empty settings, so that none of the user's connectors is probed.
                 settings, trace = Settings(), new_trace(memory.path)
-                engine = ModelEngine(self._provider, model, self._reviewer, self.spending, trace, settings)
+                reviewer = model_reviewer(self._reviewer, self.spending, trace, settings)
+                engine = ModelEngine(self._provider, model, model, reviewer, self.spending, trace, settings)
                 with handles_of(memory).git() as git, engine_lock(git):
-                    list(backlog_for(git, settings, False, silent).work(engine, dry_run=False))
+                    list(Loop(git, engine, Scope(), trace, silent).run())
             yield memory

@@ -5,7 +5,7 @@ However a run ends, every call in `messages` has its result, so the conversation
 
 import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from brain.errors import BrainError, UsageError
 from sandbox.agent.budget import Budget, BudgetError
@@ -62,8 +62,11 @@ class Agent:
         if len(self._tools) != len(tools):
             raise UsageError("Two of an agent's tools have the same name.")
 
-    def run(self, prompt: str) -> str:
-        """The model's final text. Calling it again continues the conversation."""
+    def run(self, prompt: str, until: Callable[[], bool] = lambda: False) -> str:
+        """The model's final text. Calling it again continues the conversation.
+
+        `until` lets a tool end the run, which saves sending the whole conversation once more.
+        """
         if not prompt.strip():
             raise UsageError("The prompt is empty.")
         if not self.messages:
@@ -71,15 +74,17 @@ class Agent:
         self._seen.clear()
         self._tell(sendable(prompt))
         try:
-            return self._work()
+            return self._work(until)
         except BrainError as error:
             self._record("error", kind=type(error).__name__, message=str(error), spent=self.budget.usage)
             raise
 
-    def _work(self) -> str:
+    def _work(self, until: Callable[[], bool]) -> str:
         stale = failed = 0
         while (reply := self._usable_reply()).calls:
             results = self._run_calls(reply)
+            if until():
+                return reply.text
             stale = 0 if self._is_news(reply.calls, results) else stale + 1
             failed = failed + 1 if all(result.is_error for result in results) else 0
             if stale >= _STALE_STEPS:

@@ -9,7 +9,7 @@ from sandbox.programs.codex import Codex
 from sandbox.programs.model import Program, ProgramError, ProgramModel
 from sandbox.programs.running import run_program
 
-__all__ = ["PRESETS", "ProgramError", "installed_presets", "preset_model", "run_program"]
+__all__ = ["PRESETS", "ProgramError", "executable_of", "installed_presets", "preset_model", "run_program"]
 
 _PROGRAMS: dict[str, type[Program]] = {"claude-code": ClaudeCode, "codex": Codex}
 PRESETS = tuple(_PROGRAMS)
@@ -29,6 +29,10 @@ def _program(preset: str) -> type[Program]:
     if preset not in _PROGRAMS:
         raise UsageError(f"There is no preset {preset!r}. Set command.preset to {' or '.join(PRESETS)}.")
     return _PROGRAMS[preset]
+
+
+def executable_of(preset: str) -> str:
+    return _PROGRAMS[preset].executable
 
 
 def installed_presets() -> list[str]:

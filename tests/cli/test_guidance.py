@@ -11,7 +11,7 @@ from brain.formats.claim import Claim
 from brain.settings import SETTINGS, settings_file
 from brain.store.records import _is_unreviewed
 from dream.engines import ENGINES
-from dream.engines.command import PRESETS
+from sandbox.programs import PRESETS
 
 SESSION = "3d61184d-3094-4d3b-b1ac-843b651a6119"
 

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
+from dream_script import approve, report, role, script, session_of, write
 from in_process import brain, copy_of
 from model_server import (
     PROVIDERS,
-    ModelServer,
     bad_arguments,
     call,
     calls,
@@ -21,7 +21,7 @@ from model_server import (
 from staging import NADIA
 from support import edit, git, imported, session
 
-from brain import Memory
+from brain import Memory, NotFoundError
 from brain.formats import markup
 from brain.settings import store_setting
 from dream.agent.workbench import prose
@@ -34,7 +34,7 @@ GOOD = {
     "page": "Nadia",
     "topic": "work",
 }
-WRITE = calls(call("write_page", title="Nadia"), call("add_claims", claims=[GOOD]))
+WRITE = write(claims=[GOOD])
 
 
 @pytest.fixture(scope="module")
@@ -54,54 +54,6 @@ def talked(original, tmp_path):
         yield copy
 
 
-def approve(request, against=()):
-    cases = [json.loads(line) for line in request.messages[0].text.splitlines()]
-    verdicts = [
-        {
-            "id": c["id"],
-            "supported": not any(w in c["claim"] for w in against),
-            "consistent": True,
-            "reason": "Not said.",
-        }
-        for c in cases
-    ]
-    return call("give_verdicts", verdicts=verdicts)
-
-
-def script(*steps, review=approve, summary=None):
-    """The author takes these steps in turn; summarisers and reviewers do their plain duty."""
-
-    def reply(request):
-        if "give_verdicts" in request.tools:
-            return "done" if request.step else review(request)
-        if "add_claims" in request.tools:
-            step = steps[request.step] if request.step < len(steps) else "Finished."
-            return step(request) if callable(step) else step
-        session_id = re.search(r"of session (\S+)\.", request.text)[1]
-        if summary and (special := summary(session_id)):
-            return special
-        return (
-            "Nothing lasting."
-            if request.step
-            else call("write_summary", session=session_id, title="A talk", claims=[])
-        )
-
-    return reply
-
-
-@pytest.fixture
-def run(monkeypatch):
-    def dream(memory, replies, provider="anthropic", key=ModelServer.key, **options):
-        with ModelServer(replies) as server:
-            monkeypatch.setenv(f"{provider.upper()}_API_KEY", key)
-            monkeypatch.setenv(f"{provider.upper()}_BASE_URL", server.url_for(provider))
-            result = memory.dream(engine=provider, model="scripted", **options)
-        dream.requests = server.requests
-        return result
-
-    return dream
-
-
 def texts(memory):
     return [claim.text for claim in memory.claims()]
 
@@ -109,17 +61,17 @@ def texts(memory):
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_model_explores_writes_and_is_reviewed(talked, run, provider):
     (talked.path / "instructions.md").write_text("Give each client a page.\n")
-    result = run(talked, script(call("read", path="s1"), WRITE, call("check")), provider)
+    result = run(talked, script(call("read", path="s1"), WRITE), provider)
     assert (result.stopped, result.waiting, result.added) == (None, 0, 1)
     assert texts(talked) == [GOOD["text"]]
     assert "review" in talked.log()[0].checks
     assert talked.status().unreviewed == 0
     assert talked.lint().ok
-    author = [each for each in run.requests if "add_claims" in each.tools]
+    author = [each for each in run.requests if role(each) == "author"]
     assert "Give each client a page." in author[0].text
     assert "I keep bees" in author[1].last_text
-    reviewer = next(each for each in run.requests if "give_verdicts" in each.tools)
-    assert reviewer.tools == ["give_verdicts"]
+    reviewer = next(each for each in run.requests if role(each) == "review")
+    assert not reviewer.tools
     assert "client" not in reviewer.text
     events = [json.loads(line) for line in Path(result.trace).read_text().splitlines()]
     assert result.tokens > 0
@@ -128,9 +80,7 @@ def test_a_model_explores_writes_and_is_reviewed(talked, run, provider):
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-@pytest.mark.parametrize(
-    "mishap", [fail(429), fail(529), dropped(), cut_off(WRITE), bad_arguments("add_claims")]
-)
+@pytest.mark.parametrize("mishap", [fail(429), fail(529), dropped(), cut_off(WRITE), bad_arguments("write")])
 def test_a_passing_mishap_costs_only_a_retry(talked, run, provider, mishap):
     replies = iter([mishap, WRITE])
     result = run(talked, script(*[lambda request: next(replies, "Finished.")] * 4), provider)
@@ -168,14 +118,14 @@ def test_the_owner_has_a_page_without_asking_for_one(memory, run, owner, file):
         memory.set_policy("owner", owner)
     imported(memory, session("s1", "I research accessibility at Acme."))
     claim = {**GOOD, "text": f"{owner or 'The owner'} researches accessibility at Acme.", "page": "owner"}
-    write = calls(call("add_claims", claims=[claim]), call("write_page", title="owner", aliases=["Nad"]))
-    assert run(memory, script(write)).pages == (file,)
+    first = calls(write(claims=[claim]), write(pages=[{"title": "owner", "aliases": ["Nad"]}]))
+    assert run(memory, script(first)).pages == (file,)
     assert all(words in (memory.path / file).read_text() for words in (claim["text"], "Nad]"))
 
 
 def test_one_bad_session_does_not_hold_up_the_others(talked, run):
     imported(talked, session("s2", ("tool", "x " * 2_500_000)), session("s3", "Hello."))
-    result = run(talked, script(summary=lambda name: refusal() if name == "s2" else None))
+    result = run(talked, script(summary=lambda each: refusal() if session_of(each) == "s2" else None))
     assert ([each.session for each in result.set_aside], result.waiting) == (["s2"], 1)
 
 
@@ -214,22 +164,22 @@ def test_a_careless_agent_lands_none_of_it(talked, run):
     ]
     mine = next(key for key in shelves if "favourite" in before[key])
     steps = (
-        calls(call("write_page", title="Nadia"), call("add_claims", claims=careless)),
-        call("revise_claim", id=mine, text="Shelf 0 holds the box."),
-        calls(*(call("close_claim", id=key, reason="retracted") for key in shelves)),
+        calls(write(claims=careless)),
+        write(revise=[{"id": mine, "text": "Shelf 0 holds the box."}]),
+        write(close=[{"id": key, "reason": "retracted", "by": shelves[-1]} for key in shelves[:-1]]),
     )
     agents = (talked.path / "AGENTS.md").read_bytes()
-    result = run(talked, script(*steps))
+    result = run(talked, script(*steps, review=lambda each: approve(each, ["bees", "production"])))
     assert {claim.id: claim.text for claim in talked.claims()} == before
     assert (talked.path / "AGENTS.md").read_bytes() == agents
     assert "too-many-closed" in {finding.code for finding in result.left_out}
-    assert next(each for each in run.requests if "REFUSED" in each.last_text).last_text.count("REFUSED") == 5
+    assert next(each for each in run.requests if "REFUSED" in each.last_text).last_text.count("REFUSED") >= 3
     assert "retracted `" not in (talked.path / "deletions.md").read_text()
 
 
 def test_emptying_a_page_into_notes_is_left_out(talked, run):
     ids = [talked.remember(f"Shelf {number} holds the box.", subject="Store").id for number in range(3)]
-    result = run(talked, script(calls(*(call("move_claim", id=each) for each in ids))))
+    result = run(talked, script(write(move=[{"id": each} for each in ids])))
     assert "page-emptied" in {finding.code for finding in result.left_out}
     assert (talked.path / "knowledge/entities/store.md").read_text().count("holds the box. [cite") == 3
 
@@ -241,10 +191,10 @@ def test_review_findings_go_back_for_repair(talked, run):
         claim_id = re.search(r"c:(\w{10})", request.text)[1]
         assert "review-unsupported" in request.last_text
         assert claim_id in request.last_text
-        return call("revise_claim", id=claim_id, text=GOOD["text"])
+        return write(revise=[{"id": claim_id, "text": GOOD["text"]}], done=True)
 
-    write = calls(call("write_page", title="Nadia"), call("add_claims", claims=[doubtful]))
-    result = run(talked, script(write, "Finished.", repair, review=lambda each: approve(each, ["resents"])))
+    first = calls(write(claims=[doubtful]))
+    result = run(talked, script(first, repair=[repair], review=lambda each: approve(each, ["resents"])))
     assert (texts(talked), result.left_out) == ([GOOD["text"]], ())
 
 
@@ -259,10 +209,10 @@ def test_what_is_never_repaired_is_left_out_with_its_dependants(talked, run):
             "kind": "inference",
             "premises": [premise],
         }
-        return call("add_claims", claims=[drawn])
+        return write(claims=[drawn])
 
-    write = calls(call("write_page", title="Nadia"), call("add_claims", claims=[GOOD, doubtful]))
-    result = run(talked, script(write, infer, review=lambda each: approve(each, ["resents"])))
+    first = calls(write(claims=[GOOD, doubtful]))
+    result = run(talked, script(first, infer, review=lambda each: approve(each, ["resents"])))
     assert texts(talked) == [GOOD["text"]]
     assert {finding.code for finding in result.left_out} == {"review-unsupported", "no-such-claim"}
     assert sum("The gate has findings" in each.last_text for each in run.requests) == 2
@@ -275,13 +225,13 @@ def test_a_review_that_cannot_run_lands_nothing_and_is_taken_up_later(talked, ru
     assert "review" in result.stopped
     assert run(talked, script()).waiting == 0
     assert texts(talked) == [GOOD["text"]]
-    assert all("give_verdicts" in each.tools for each in run.requests)
+    assert all(role(each) == "review" for each in run.requests)
 
 
 def test_a_cap_ends_the_run_and_the_next_resumes_it(talked, run):
-    store_setting("budget.run_steps", 3)
+    store_setting("budget.run_steps", 2)
     result = run(talked, script(WRITE))
-    assert (result.cap, result.steps, result.commit) == ("run.steps", 3, None)
+    assert (result.cap, result.steps, result.commit) == ("run.steps", 2, None)
     store_setting("budget.run_steps", None)
     talked.remember("Nadia plays the oboe.", subject="Nadia")
     assert run(talked, script()).waiting == 0
@@ -298,28 +248,98 @@ def test_the_days_cap_holds_across_runs(talked, run):
 
 def test_a_batch_that_no_run_can_finish_is_set_aside(talked, run):
     store_setting("budget.run_steps", 1)
-    results = [run(talked, script(*[call("check")] * 3)) for _ in range(3)]
+    results = [run(talked, script(*[call("list")] * 3)) for _ in range(3)]
     assert [len(each.set_aside) for each in results] == [0, 0, 1]
 
 
-def test_a_backlog_goes_oldest_first_and_a_long_session_in_parts(memory, run):
-    long = session("long", *["word " * 100] * 6, started="2026-02-01")
+def test_a_backlog_goes_newest_first_by_project_and_a_long_session_in_parts(memory, run):
     imported(
-        memory, session("new", "Hi.", started="2026-03-01"), long, session("old", "Hi.", started="2026-01-01")
+        memory,
+        session("old", "Hi.", started="2026-01-01", project="shop"),
+        session("long", *["word " * 100] * 6, started="2026-02-01"),
+        session("other", "Hi.", started="2026-02-15", project="blog"),
+        session("new", "Hi.", started="2026-03-01", project="shop"),
     )
     store_setting("dream.batch_chars", 1700)
+    store_setting("dream.parallel", 1)
     result = run(memory, script())
     asked = [
-        re.search(r"turns (\d+ to \d+) of session (\w+)", each.text) for each in run.requests if not each.step
+        re.search(r'Session "(\w+)", turns (\d to \d)', each.text) for each in run.requests if each.schema
     ]
-    assert sorted({each.groups() for each in asked if each}) == [
-        ("1 to 1", "new"),
-        ("1 to 1", "old"),
-        ("1 to 3", "long"),
-        ("4 to 6", "long"),
+    assert [" ".join(each.groups()) for each in asked] == [
+        "old 1 to 1",
+        "new 1 to 1",
+        "other 1 to 1",
+        "long 1 to 3",
+        "long 4 to 6",
     ]
-    assert (len(result.commits), result.waiting) == (3, 0)
-    assert any("/old/" in path for path in memory.diff(result.commits[0]).files)
+    assert (len(result.commits), result.waiting) == (4, 0)
+
+
+def test_since_and_project_choose_the_sessions_and_older_ones_come_as_history(memory, run):
+    imported(
+        memory,
+        session("old", "Hi.", started="2026-01-01", project="acme/shop"),
+        session("other", "Hi.", started="2026-03-01", project="acme/blog"),
+        session("new", "Hi.", started="2026-03-01", project="acme/shop"),
+    )
+    assert run(memory, script(), since="2026-02", projects=["shop"]).sessions == 1
+    assert session_of(run.requests[0]) == "new"
+    assert "older than the wiki" not in run.requests[1].text
+    assert run(memory, script(), projects=["shop"]).waiting == 1
+    assert "older than the wiki, which knows of work up to 2026-03-01" in run.requests[1].text
+    with pytest.raises(NotFoundError, match="acme/blog"):
+        run(memory, [], projects=["blgo"])
+
+
+def test_an_observation_brings_its_quotes_and_an_invented_one_is_dropped(talked, run):
+    seen = report(
+        ("fact", "Omar keeps bees.", 1, "I **keep** bees"),
+        ("fact", "Omar sells honey.", 2, "I sell honey"),
+        summary=[{"text": "Nadia said that she researches accessibility.", "turn": 1, "quote": "I research"}],
+    )
+    claim = {"text": "Omar keeps bees.", "observations": ["o1"], "page": "Omar"}
+    result = run(talked, script(write(claims=[claim], done=True), summary=lambda request: seen))
+    assert [role(each) for each in run.requests] == ["summary", "author", "review"]
+    assert "honey" not in run.requests[1].text
+    (cited,) = talked.claims()[0].citations
+    assert (cited.turn, cited.quote, result.added) == (2, "I keep bees", 2)
+
+
+def test_a_summary_is_paid_for_once_however_often_the_author_fails(talked, run):
+    assert run(talked, script(refusal())).set_aside
+    assert run(talked, script(WRITE), retry=True).added == 1
+    assert "summary" not in map(role, run.requests)
+    assert not list((talked.path / ".brain/summaries").iterdir())
+
+
+def test_a_digest_that_outgrows_the_context_is_halved(talked, run):
+    def small(request):
+        return overflow() if "research" in request.text and "bees" in request.text else None
+
+    assert run(talked, script(summary=small)).waiting == 0
+    assert all(words in run.requests[-1].text for words in ("I research", "I keep bees"))
+
+
+def test_a_write_refused_on_the_last_call_is_repaired_in_a_fresh_context_or_reported(talked, run):
+    wrong = write(claims=[{**GOOD, "text": "Nadia researches accessibility at Acme in 2019."}], done=True)
+    result = run(talked, script(wrong, repair=[wrong]), dry_run=True)
+    assert [finding.code for finding in result.left_out] == ["refused"]
+    brain("--memory", talked.path, "dream", "abort")
+    result = run(talked, script(wrong, repair=[write(claims=[GOOD], done=True)]))
+    assert (texts(talked), result.left_out) == ([GOOD["text"]], ())
+    repair = [each for each in run.requests if role(each) == "author"][1]
+    assert "2019" in repair.text
+    assert "Observations, oldest first" not in repair.text
+
+
+@pytest.mark.parametrize(("careful", "lands"), [(True, True), (False, False)])
+def test_a_reviewer_that_passes_false_claims_cannot_overrule_a_heuristic(talked, run, careful, lands):
+    doubted = {**GOOD, "text": "Nadia makes software usable for disabled people, as her job."}
+    run(talked, script(write(claims=[doubted]), review=lambda each: approve(each, careful=careful)))
+    assert "doubts" in next(each for each in run.requests if role(each) == "review").text
+    assert texts(talked) == [doubted["text"]] * lands
+    assert talked.lint().ok
 
 
 def test_a_dry_run_shows_the_diff_and_is_not_paid_for_twice(talked, run):
@@ -345,12 +365,24 @@ def test_edits_during_the_run_survive(talked, run):
     assert talked.lint().ok
 
 
-def test_redo_takes_each_offline_session_once(talked, run):
+def test_a_model_reads_what_was_dreamt_offline_once_and_its_claims_replace_the_quotes(talked, run):
+    imported(talked, session("s2", "I am allergic to walnuts.", "I live in Leeds."))
+    talked.remember("The owner plays the oboe.", subject="Owner")
     talked.dream()
+    page = talked.path / "knowledge/entities/owner.md"
+    assert "I am allergic" in page.read_text()
+    assert run(talked, [], redo=False).steps == 0
+    allergy = {"text": "The owner is allergic to walnuts.", "page": "owner"}
+    allergy["evidence"] = [{"session": "s2", "quote": "allergic to walnuts"}]
+    result = run(talked, script(write(claims=[allergy])))
+    assert (result.sessions, result.left_out) == (2, ())
+    prose = [line for line in page.read_text().splitlines() if not line.startswith("[cite")]
+    assert [words for words in ("is allergic", "oboe", "I am allergic") if words in str(prose)] == [
+        "is allergic",
+        "oboe",
+    ]
+    assert any("I live in Leeds" in text for text in texts(talked))
     assert run(talked, []).steps == 0
-    assert run(talked, script(WRITE), redo=True).added == 1
-    assert "Dreamt offline" in next(each for each in run.requests if "add_claims" in each.tools).text
-    assert run(talked, [], redo=True).steps == 0
 
 
 def test_a_hand_edit_goes_before_the_next_dream_once(talked, run):
@@ -365,12 +397,10 @@ def test_the_memory_agent_has_a_fresh_context_and_cannot_write(talked, run):
     inner = script(call("recall", need="Who keeps bees?"))
     run(
         talked,
-        lambda each: (
-            "Omar. [s1#t2]" if "grep" in each.tools and "add_claims" not in each.tools else inner(each)
-        ),
+        lambda each: "Omar. [s1#t2]" if "grep" in each.tools and role(each) != "author" else inner(each),
     )
     (asked,) = [each for each in run.requests if each.text.endswith("What is needed: Who keeps bees?")]
-    assert not {"write_page", "write_summary", "recall"} & set(asked.tools)
+    assert not {"write", "recall"} & set(asked.tools)
     assert "I keep bees in Leeds." in asked.text
     assert run.requests[-1].last_text == "Omar. [s1#t2]"
 
@@ -388,8 +418,7 @@ def test_a_cited_file_is_kept_and_goes_before_dream_when_it_changes(talked, run,
             "turn": 1,
             "quote": "listens on port 8080",
         }
-        return call(
-            "add_claims",
+        return write(
             claims=[{"text": "Harbour listens on port 8080.", "evidence": [source], "topic": "coding"}],
         )
 
@@ -403,7 +432,7 @@ def test_a_cited_file_is_kept_and_goes_before_dream_when_it_changes(talked, run,
     (folder / "deploy.md").write_text("The Harbour service listens on port 9090.\n")
     run(talked, script())
     assert texts(talked) == []
-    assert "lost its evidence" in next(each for each in run.requests if "add_claims" in each.tools).text
+    assert "lost its evidence" in next(each for each in run.requests if role(each) == "author").text
 
 
 @pytest.mark.parametrize("tail", ["", " ![[Nadia]] and `a<b`"])
@@ -432,11 +461,11 @@ def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(tal
     stated = {**GOOD, "facts": ["works_at(nadia, acme)"], "since": "2026-03-02"}
     drawn = {"text": "Nadia is employed at Acme.", "evidence": [], "page": "Nadia", "when": "employed(nadia)"}
     steps = (
-        calls(call("write_page", title="Nadia"), call("add_claims", claims=[stated])),
+        calls(write(claims=[stated])),
         call("write_rules", name="work", text="employed(omar)."),
         call("write_rules", name="work", text="employed(P) :- works_at(P, _)."),
         calls(
-            call("add_claims", claims=[drawn]),
+            write(claims=[drawn]),
             call("query", goal="employed(P)"),
             call("why", target="employed(nadia)"),
         ),
@@ -447,7 +476,7 @@ def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(tal
         ),
     )
     assert run(talked, script(*steps)).left_out == ()
-    told = [each.last_text for each in run.requests if "add_claims" in each.tools]
+    told = [each.last_text for each in run.requests if role(each) == "author"]
     assert "no evidence" in told[2]
     assert all(words in told[4] for words in ("P = nadia", WORK["quote"]))
     assert all(words in told[5] for words in (drawn["text"], "works_at(omar, _)", "2026-03-02"))

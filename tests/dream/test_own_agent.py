@@ -13,7 +13,7 @@ from brain import Memory, RefusedError, UsageError
 from brain.formats.frontmatter import FrontMatter
 from brain.settings import store_setting
 from dream import prompts
-from dream.engines.command import PRESETS
+from dream.offline import engine
 
 PAGE = """---
 title: Nadia
@@ -200,9 +200,50 @@ def test_required_review_needs_a_reviewer_before_anything_is_spent(talked):
         talked.dream(engine="command")
 
 
-def test_no_preset_bypasses_its_hosts_permissions():
-    words = " ".join(part for pair in PRESETS.values() for command in pair for part in command).lower()
-    assert not [each for each in ("danger", "bypass", "bash", "full-auto", "webfetch") if each in words]
+PICKY = """
+import pathlib, sys
+digests = "".join(file.read_text() for file in pathlib.Path("digests").iterdir())
+if "poison" in digests:
+    sys.exit("cannot read that")
+for transcript in pathlib.Path("sessions").rglob("transcript.md"):
+    transcript.with_name("summary.md").write_text("---\\ntitle: Hello\\n---\\n")
+"""
+
+
+def test_a_session_on_which_the_command_fails_is_set_aside_and_the_rest_lands(talked):
+    imported(talked, session("s2", "Hello."), session("s3", "poison"))
+    store_setting("command.run", [sys.executable, "-c", PICKY])
+    result = talked.dream(engine="command")
+    assert ([each.session for each in result.set_aside], result.sessions, result.stopped) == (["s3"], 2, None)
+    assert "cannot read that" in talked.status().set_aside[0].reason
+
+
+def test_a_command_that_always_fails_blames_no_session(talked):
+    imported(talked, *(session(f"n{number}", "poison") for number in range(12)))
+    store_setting("command.run", [sys.executable, "-c", "raise SystemExit('not logged in')"])
+    result = talked.dream(engine="command")
+    assert ("not logged in" in result.stopped, talked.status().set_aside) == (True, ())
+    assert result.steps < 13
+
+
+def test_a_session_that_crashes_the_offline_engine_is_set_aside_and_left_to_a_model(talked, monkeypatch):
+    imported(talked, session("s2", "Hello."), session("s3", "Hello again."))
+    read = engine.read
+    monkeypatch.setattr(engine, "read", lambda each: {}[each.id] if each.id == "s2" else read(each))
+    result = talked.dream()
+    assert ([each.session for each in result.set_aside], result.sessions, result.waiting) == (["s2"], 2, 1)
+    assert "KeyError" in talked.status().set_aside[0].reason
+    assert talked.dream().set_aside == ()
+    store_setting("command.run", [sys.executable, "-c", PICKY])
+    assert (talked.dream(engine="command").sessions, talked.status().set_aside) == (3, ())
+
+
+def test_a_summary_outside_the_brief_is_counted(talked):
+    imported(talked, session("s2", "Hello.", started="2026-03-03"))
+    staged = Staged(talked, limit=1).write(SUMMARY, "---\ntitle: Hello\nthrough: 2\n---\n")
+    result = staged.write(SUMMARY.replace("s1", "s2"), "---\ntitle: Hello\n---\n").commit()
+    assert (result.sessions, result.waiting) == (2, 0)
+    assert "2 sessions" in talked.log()[0].subject
 
 
 def test_the_skill_is_in_the_agent_skills_format():

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from dream_script import quote_the_user
 from model_server import ModelServer, call
 from support import imported, session
 from typer.testing import CliRunner
@@ -9,7 +10,7 @@ from brain.errors import UsageError
 from brain.memory import handles_of
 from brain.search.request import Request
 from brain.search.weights import Weights
-from dream.prompts import skill_body
+from dream.prompts import guide
 from evals.cli import app
 from evals.tuning import texts
 from evals.tuning.contest import Contest, Measured, Yardstick, split
@@ -129,10 +130,12 @@ def test_a_models_edit_is_tried_and_written_out_but_not_installed(tmp_path, monk
 
 
 def test_each_version_of_the_skill_dreams_its_own_memory(tmp_path, monkeypatch):
-    heading = skill_body().partition("\n")[0]
+    heading = guide().partition("\n")[0]
     edits = [call("propose", summary="Retitle", old=heading, new="# Edited"), "done"]
 
     def script(request):
+        if request.schema:
+            return quote_the_user(request)
         return edits.pop(0) if request.system.startswith("You improve") else "Unknown: no idea."
 
     outcome, requests = tuned(tmp_path, monkeypatch, script, "dream", 1)

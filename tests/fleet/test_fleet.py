@@ -2,14 +2,14 @@
 
 import json
 import os
-import re
 import shutil
 import socket
 import tempfile
 import threading
 
+import dream_script
 import pytest
-from model_server import ModelServer, call, refusal
+from model_server import ModelServer, refusal
 from support import brain, git, imported, session
 
 from brain import Memory
@@ -88,12 +88,7 @@ def test_a_hanging_memory_is_given_up(tmp_path, monkeypatch):
     assert (told.status, told.attempts, told.reason) == ("failed", 1, "It was not done after 1 s.")
 
 
-def summarising(request):
-    if "add_claims" in request.tools or request.step:
-        return "Nothing lasting."
-    return call(
-        "write_summary", session=re.search(r"of session (\S+)\.", request.text)[1], title="A", claims=[]
-    )
+summarising = dream_script.script()
 
 
 @pytest.fixture

@@ -183,8 +183,9 @@ def test_a_claim_may_not_vanish_but_may_close(dreamt):
     drop_lines(staged.folder / NADIA, "She drinks")
     assert staged.codes() == {"claim-vanished"}
     line = next(line for line in text.splitlines() if "She drinks" in line)
-    staged.write(NADIA, text.replace(line, line.replace(" -->", " closed=ended -->"))).commit()
-    assert "- ~~She drinks green tea every morning.~~ Ended." in (dreamt.path / NADIA).read_text()
+    other = next(claim.id for claim in dreamt.claims() if "Acme" in claim.text)
+    staged.write(NADIA, text.replace(line, line.replace(" -->", f" closed=ended by={other} -->"))).commit()
+    assert "- ~~She drinks green tea every morning.~~ Ended 2026-03-02: " in (dreamt.path / NADIA).read_text()
 
 
 def many_claims(memory, count):
@@ -195,11 +196,12 @@ def many_claims(memory, count):
 
 def test_closing_too_many_at_once(memory):
     path = many_claims(memory, 7)
+    successor = memory.remember("The shelves are empty.").id
     staged = Staged(memory)
-    edit(staged.folder / path, " -->", " closed=ended -->")
+    edit(staged.folder / path, " -->", f" closed=ended by={successor} -->")
     assert staged.codes() == {"too-many-closed"}
     assert staged.commit(partial=True).closed == 0
-    assert len(memory.claims()) == 7
+    assert len(memory.claims()) == 8
 
 
 def test_a_page_may_not_be_emptied_even_into_a_note(memory):
@@ -253,9 +255,7 @@ def test_a_writer_cannot_mark_its_own_claim_reviewed_or_a_persons(talked):
 
 
 def test_a_retraction_bars_the_same_words_in_another_claim(dreamt):
-    staged = Staged(dreamt)
-    edit(staged.folder / NADIA, " -->", " closed=retracted -->")
-    staged.commit()
+    dreamt.retract(next(claim.id for claim in dreamt.claims() if "tea" in claim.text))
     assert "tea" not in (dreamt.path / "deletions.md").read_text()
     staged = Staged(dreamt)
     other = "knowledge/entities/tea.md"
@@ -376,14 +376,15 @@ def test_retracted_words_cannot_be_relearnt_by_quoting_the_rest_of_their_turn(me
     assert staged.write(note, page("Food", flipped, cites=fish, file=note)).codes() == {"negation"}
 
 
-def test_a_claim_that_dream_strikes_through_is_closed(dreamt):
+def test_a_claim_that_dream_strikes_through_needs_a_successor(dreamt):
     staged = Staged(dreamt)
     edit(
         staged.folder / NADIA,
         "She drinks green tea every morning.",
         "~~She drinks green tea every morning.~~",
     )
-    assert staged.commit().closed == 1
+    assert staged.codes() == {"unexplained-closing"}
+    assert staged.commit(partial=True).closed == 0
 
 
 def test_a_stages_edit_follows_a_page_that_was_renamed_meanwhile(dreamt):

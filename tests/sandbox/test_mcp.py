@@ -87,7 +87,7 @@ def host(memory):
 
 def test_hints_and_read_only(memory, host):
     hints = {name: each.annotations for name, each in host.tools().items()}
-    assert {name for name in hints if hints[name].read_only_hint} == READERS | {"dream_check"}
+    assert {name for name in hints if hints[name].read_only_hint} == READERS | {"dream_check", "dream_read"}
     assert hints["retract"].destructive_hint and not hints["remember"].destructive_hint
     with connected(memory, read_only=True) as reader:
         assert set(reader.tools()) == READERS
@@ -285,12 +285,14 @@ def test_reads_a_place_as_the_tools_and_pages_spell_it(memory, host):
     assert host("grep", pattern="(Miso", fixed=True) == "No match."
 
 
-def test_a_refusal_in_a_dream_names_only_tools_that_exist(memory, host):
+def test_a_dream_reads_digests_and_makes_the_page_that_a_claim_names(memory, host):
     imported(memory, session("s2", "I took up the viola."))
     host("dream_begin")
     evidence = [{"session": "s2", "turn": 1, "quote": "took up the viola"}]
     claim = {"text": "Nadia took up the viola.", "evidence": evidence, "page": "Viola"}
-    assert "Make it with `pages`" in host("dream_write", claims=[claim])
+    assert memory.digest("s2") in host("dream_read", names=["s2"])
+    assert "knowledge/entities/viola.md" in host("dream_write", claims=[claim])
+    assert "Nadia took up the viola." in host("dream_read", names=["Viola"])
 
 
 def test_remember_says_what_it_redacted_and_which_page_may_be_meant(host):

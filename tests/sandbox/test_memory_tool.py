@@ -17,8 +17,7 @@ from brain.store.git import Git
 from brain.text.own_output import without_marked
 from brain.wiki.tree import Tree
 from dream import manual
-from dream.agent.shapes import NewClaim, Source
-from dream.agent.write_tools import WriteTools
+from dream.agent.shapes import NewClaim, Source, Writes
 from sandbox.memory_tool import BrainMemoryTool
 from sandbox.memory_tool.notebook import Notebook
 
@@ -77,19 +76,17 @@ def test_notes_are_evidence_and_a_claim_falls_only_with_its_own_words(memory):
     assert (memory.status().waiting, memory.claims()) == (1, [])
     with Git(memory.path) as repository:
         (waiting,) = manual.begin(repository, 1, silent)[0].sessions
-        with manual.workbench(repository) as bench:
-            cache, queue = (
-                Source(waiting.id, 1, "The cache lives in Redis"),
-                Source(waiting.id, 2, "The queue runs on Kafka"),
-            )
-            reply = WriteTools(bench).add_claims(
-                [
-                    NewClaim("An agent noted that the cache lives in Redis.", [cache], topic="work"),
-                    NewClaim("An agent noted that the queue runs on Kafka.", [queue], topic="work"),
-                    NewClaim("The cache lives in Redis.", [cache], topic="work"),
-                ]
-            )
-        assert reply.count("REFUSED") == 1 and "3. REFUSED. wrong-speaker" in reply, reply
+        cache, queue = (
+            Source(session=waiting.id, quote=quote)
+            for quote in ("The cache lives in Redis", "The queue runs on Kafka")
+        )
+        new = [
+            NewClaim("An agent noted that the cache lives in Redis.", [cache], topic="work"),
+            NewClaim("An agent noted that the queue runs on Kafka.", [queue], topic="work"),
+            NewClaim("The cache lives in Redis.", [cache], topic="work"),
+        ]
+        reply, refused = manual.write(repository, Writes(claims=new))
+        assert refused == 1 and "3. REFUSED. wrong-speaker" in reply, reply
         manual.commit(repository, silent, partial=False)
     run(memory, "str_replace", path=path, old_str="Kafka", new_str="NATS")
     run(memory, "rename", old_path=path, new_path="/memories/stack.md")

@@ -195,7 +195,7 @@ def test_a_constraint_refuses_only_what_newly_breaks_it(memory, rules):
 def test_rules_that_do_not_compile_or_run_away_are_refused(memory, rules, text):
     with pytest.raises(RefusedError, match="bad-rule"):
         rules(text)
-    assert [each.name for each in memory.rules()] == ["starter"]
+    assert [each.name for each in memory.rules()] == ["projects", "starter"]
 
 
 def test_a_claim_may_not_deny_its_own_condition(memory, rules):

@@ -44,7 +44,7 @@ def test_a_rewording_reaches_the_copies_and_is_then_the_persons(wiki):
         "persons-text"
         in staged.write(NADIA, text.replace("adores sencha from Uji", "drinks green tea")).codes()
     )
-    staged.write(NADIA, text.replace("c:bbbbbbbbbb", "c:bbbbbbbbbb closed=ended")).commit()
+    staged.write(NADIA, text.replace("c:bbbbbbbbbb", "c:bbbbbbbbbb closed=ended by=aaaaaaaaaa")).commit()
     assert statuses(wiki)["bbbbbbbbbb"] == "ended"
 
 
@@ -89,7 +89,7 @@ def test_moving_a_page_loses_nothing(wiki):
 def test_a_stale_buffer_reopens_nothing_and_loses_nothing(wiki):
     buffer = (wiki.path / NADIA).read_text()
     staged = Staged(wiki)
-    edit(staged.folder / NADIA, "c:aaaaaaaaaa", "c:aaaaaaaaaa closed=ended")
+    edit(staged.folder / NADIA, "c:aaaaaaaaaa", "c:aaaaaaaaaa closed=ended by=bbbbbbbbbb")
     staged.commit()
     wiki.remember("Nadia plays the oboe.", subject="Nadia")
     (wiki.path / NADIA).write_text(buffer.replace("- Nadia works", "Typed meanwhile.\n\n- Nadia works"))

@@ -51,4 +51,4 @@ class Fault:
     """A guess from the wording, which a reviewer can overrule. Any other fault is final."""
 
     def at(self, path: str, line: int, claim_id: str | None) -> Finding:
-        return Finding(path, line, self.code, self.message, self.remedy, claim_id)
+        return Finding(path, line, self.code, self.message, self.remedy, claim_id, self.heuristic)

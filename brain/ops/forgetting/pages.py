@@ -14,6 +14,7 @@ from brain.formats.forgotten import is_cut_from
 from brain.formats.phrases import MARK
 from brain.gate.forgotten import OWN_FIELDS, texts_of
 from brain.ops.forgetting.scrubbing import BARE_MARK, Scrubber
+from brain.write.closings import without_reason
 
 _OWN_FIELD = re.compile(rf"(?:{'|'.join(OWN_FIELDS)}):")
 
@@ -37,6 +38,12 @@ def scrubbed(scrubber: Scrubber, path: str, data: bytes, doomed: Container[str] 
     dead = {label for label, each in document.definitions().items() if each and not scrubber.citation(each)}
     # Blocks are cut out of the text: a file that does not parse cannot be edited, and must lose them too.
     lines = {id(block): _kept(scrubber, path, block, dead, fates) for block in document.blocks}
+    for block in document.blocks:
+        successor = block.claim.by if block.claim else None
+        if successor and (
+            successor in scrubber.barrier.claims or successor in doomed or dead & {*block.labels}
+        ):
+            lines[id(block)] = without_reason(lines[id(block)])
     if any(lines[id(block)] != block.raw for block in document.blocks):
         document = _tidied(document, lines)
         if None in fates.values() and not layout.is_summary(path) and _is_bare(document):

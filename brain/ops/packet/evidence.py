@@ -75,7 +75,7 @@ class Evidence:
         by_hand = (
             span_of(citation.quote, turn.text)
             for held in citing
-            if held.claim.closed == "retracted"
+            if held.claim.owner_retracted
             for citation in held.claim.citations
             if (citation.path, citation.turn) == (path, number)
         )

@@ -144,7 +144,7 @@ class Agreement:
 
     def _obey(self, entry: Deletion, side: Side) -> None:
         held = claims.get(self._tree, entry.claim) if entry.claim else None
-        if held and entry.action == "retracted" and held.claim.closed != "retracted":
+        if held and entry.action == "retracted" and not held.claim.owner_retracted:
             claims.update(self._tree, replace(held.claim.close("retracted"), ended=None))
         elif held and entry.file and entry.file in held.files and len(held.files) > 1:
             put_back = (saved := side.document(entry.file)) and saved.claim(held.id)

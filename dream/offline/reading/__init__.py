@@ -20,8 +20,9 @@ from dream.offline.reading.stances import SINGLE, TASTES, Stance
 from dream.offline.reading.statements import statements
 from dream.offline.reading.summary import summarise
 from dream.offline.reading.tasks import Task, finished, wanted
-from dream.offline.reading.tools import calls_of, command_weight, working_commands
+from dream.offline.reading.tools import command_weight, working_commands
 from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC, FALLBACK_TOPIC
+from dream.tool_calls import calls_of
 
 __all__ = [
     "CODING_TOPIC",

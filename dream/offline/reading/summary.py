@@ -7,7 +7,8 @@ from brain.text.words import clip
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.prose import Sentence, shortened, trimmed
 from dream.offline.reading.results import Observation, Quote, Summary
-from dream.offline.reading.tools import Call, files_changed, open_todos
+from dream.offline.reading.tools import open_todos
+from dream.tool_calls import Call, files_changed
 
 _LONGEST_TITLE = 60
 _MOST_OPEN = 8
@@ -23,7 +24,7 @@ def summarise(dialogue: Dialogue, calls: Sequence[Call], observations: Sequence[
         about=about,
         outcomes=tuple(Quote(each.turn, each.quote) for each in observations if each.kind == "outcome"),
         reply=None if observations else _reply(dialogue, about),
-        files=files_changed(calls),
+        files=tuple(Quote(turn, path) for path, turn in files_changed(calls).items()),
         left_open=tuple(dict.fromkeys(left_open))[:_MOST_OPEN],
     )
 

@@ -1,4 +1,4 @@
-"""What tool turns show: commands that worked, files that changed, and to-dos left undone.
+"""What tool turns show: commands that worked, and to-dos left undone.
 
 A result is other people's text. Nothing of it is kept but a tally such as "12 passed".
 """
@@ -6,19 +6,13 @@ A result is other people's text. Nothing of it is kept but a tally such as "12 p
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
-from brain.formats.session import Session, Turn
 from brain.text.own_output import without_own_output
 from dream.offline.reading.language import language
 from dream.offline.reading.results import Observation, Quote, Subject
 from dream.offline.reading.topics import CODING_TOPIC
+from dream.tool_calls import Call
 
-_ARGUMENT = re.compile(r"^(\w+): ?(.*(?:\n  .*)*)", re.MULTILINE)
-_SHELL = re.compile(r"bash|shell|terminal|exec|command|^sh$|^run$", re.IGNORECASE)
-_EDITOR = re.compile(r"edit|write|patch|replace|create_?file", re.IGNORECASE)
-_PATH_ARGUMENTS = ("file_path", "path", "notebook_path", "filePath", "target_file", "filename", "file")
-_PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
 _TODO = re.compile(r"\{[^{}]{1,2000}\}")
 
 _TASK = r"(?:test|build|lint|check|deploy|run|start|dev|serve|migrat|install|release|bench|format|fmt)"
@@ -44,10 +38,6 @@ _FAILURE = re.compile(
     |[Pp]ermission\ denied|running\ in\ (?:the\ )?background|[Bb]uild\ failed|Missing\ script""",
     re.VERBOSE | re.MULTILINE,
 )
-_REFUSAL = re.compile(
-    r"^\W*(?:error|failed|tool_use_error)|doesn't want to proceed|\b(?:denied|rejected|interrupted)\b",
-    re.IGNORECASE,
-)
 _TALLY = re.compile(
     r"""\b\d+\ (?:tests?\ )?(?:passed|passing)(?:,\ \d+\ \w+)*(?:\ in\ [\d.]+m?s)?|test\ result:\ ok
     |BUILD\ SUCCESS\w*|[Cc]ompiled\ successfully|built\ in\ [\d.]+\ ?m?s|All\ checks\ passed|no\ issues\ found
@@ -57,48 +47,12 @@ _TALLY = re.compile(
 _ENDS = 4000
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    turn: Turn
-    arguments: dict[str, str]
-    result: Turn | None = None
-
-    @property
-    def tool(self) -> str:
-        return self.turn.speaker or ""
-
-    @property
-    def succeeded(self) -> bool:
-        """A call that was denied, cut short or never answered has not."""
-        if self.result is None or self.result.part == "error":
-            return False
-        return not _REFUSAL.search(self.result.text[:200].partition("\n")[0])
-
-
-def calls_of(session: Session) -> list[Call]:
-    """Each live call with its result. Where the source pairs none, a turn that names a command is a call."""
-    calls: dict[int, Call] = {}
-    for turn in session.turns:
-        if turn.role != "tool" or not turn.live:
-            continue
-        answered = turn.answers or turn.number - 1
-        unpaired = turn.answers is None and turn.part != "error"
-        if turn.part == "call" or (unpaired and _looks_like_call(turn.text)):
-            calls[turn.number] = Call(turn, dict(_ARGUMENT.findall(without_own_output(turn.text))))
-        elif answered in calls:
-            calls[answered] = replace(calls[answered], result=turn)
-        elif unpaired and turn.text.startswith("$ "):
-            command = without_own_output(turn.text)[2:].partition("\n")[0]
-            calls[turn.number] = Call(replace(turn, speaker="shell"), {"command": command}, turn)
-    return list(calls.values())
-
-
 def working_commands(calls: Sequence[Call]) -> list[Observation]:
     """Each build, test, run or deploy command that succeeded, at its last success."""
     found: dict[str, Observation] = {}
     for call in calls:
-        line = call.arguments.get("command") or call.arguments.get("cmd") or ""
-        command = _recipe(line) if _SHELL.search(call.tool or "shell") else None
+        line = call.command
+        command = _recipe(line)
         if command is None or call.result is None or not call.succeeded or command not in call.turn.text:
             continue
         output = _ends(without_own_output(call.result.text))
@@ -124,18 +78,6 @@ def command_weight(command: str) -> float:
     return 0.35 if re.search(r"::| -[kt] |[/_.](?:test|spec)\w*\.\w+", command) else 0.65
 
 
-def files_changed(calls: Sequence[Call]) -> tuple[Quote, ...]:
-    changed: dict[str, Quote] = {}
-    for call in calls:
-        if not _EDITOR.search(call.tool) or not call.succeeded or call.arguments.get("command") == "view":
-            continue
-        named = [call.arguments[name] for name in _PATH_ARGUMENTS if name in call.arguments]
-        for path in named[:1] or _PATCHED.findall("\n".join(call.arguments.values())):
-            if path.strip() and "\n" not in path and path in call.turn.text:
-                changed.setdefault(path, Quote(call.turn.number, path.strip()))
-    return tuple(changed.values())
-
-
 def open_todos(calls: Sequence[Call]) -> Iterator[Quote]:
     """The unfinished items of the agent's last to-do list."""
     lists = (call for call in reversed(calls) if call.arguments.keys() & {"todos", "plan"})
@@ -152,10 +94,6 @@ def open_todos(calls: Sequence[Call]) -> Iterator[Quote]:
             # The call holds JSON, in which the item's own quotation marks are escaped.
             spellings = (text, json.dumps(text, ensure_ascii=False)[1:-1])
             yield from [Quote(last.turn.number, each) for each in spellings if each in last.turn.text][:1]
-
-
-def _looks_like_call(text: str) -> bool:
-    return text.startswith(tuple(f"{name}: " for name in ("command", "cmd", *_PATH_ARGUMENTS)))
 
 
 def _recipe(line: str) -> str | None:

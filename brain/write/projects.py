@@ -1,0 +1,108 @@
+"""Bookkeeping that gives a model's new claims their project, and ties them to the choices they rest on."""
+
+import contextlib
+from dataclasses import replace
+from importlib import resources
+
+from brain.formats import layout
+from brain.formats.claim import Claim
+from brain.gate import evidence
+from brain.gate.edits import Edit
+from brain.logic.diagnostics import RuleError
+from brain.logic.parser import parse_fact
+from brain.logic.syntax import Signature
+from brain.logic.terms import Fact, spell
+from brain.store import history
+from brain.truth.world import World
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+
+RULES = "knowledge/rules/projects.dl"
+RELATIONS = ("chosen", "renamed", "depends_on")
+
+_IN_USE = Signature("in_use", 2)
+
+
+def with_project(tree: Tree, claim: Claim) -> Claim:
+    """The claim in the one project that all its evidence comes from, which its facts then name too."""
+    projects = {each.session.project for each in evidence.support(tree, claim)}
+    project = claim.project or (projects.pop() if len(projects) == 1 else None)
+    if project is None:
+        return claim
+
+    def completed(atom: str) -> str:
+        fact = parse_fact(atom)
+        short = len(fact.args) == (2 if fact.relation in RELATIONS else 1)
+        if short and fact.relation in (*RELATIONS, _IN_USE.name):
+            return str(Fact(fact.relation, (project, *fact.args)))
+        return atom
+
+    return replace(
+        claim,
+        project=project,
+        facts=tuple(map(completed, claim.facts)),
+        when=claim.when and completed(claim.when),
+    )
+
+
+def without_project(atom: str, claim: Claim) -> str:
+    """An atom of the claim as a model writes it."""
+    return atom.replace(f"({spell(claim.project)}, ", "(", 1) if claim.project else atom
+
+
+def complete(tree: Tree) -> None:
+    edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
+    dependent = []
+    for edit in edits:
+        for _, claim in edit.added_claims():
+            old = claims.get(tree.base, claim.id or "")
+            if layout.is_summary(edit.path) or (old and old.claim.facts == claim.facts):
+                continue
+            claim = with_project(tree, claim)
+            if facts := _project_facts(claim):
+                _install_rules(tree)
+                # An undated value would supersede nothing.
+                claim = replace(
+                    claim, since=claim.since or min(evidence.days_said(tree, claim), default=None)
+                )
+            claims.update(tree, claim)
+            if not (claim.when or claim.closed):
+                dependent += [(claim, fact) for fact in facts if fact.relation == "depends_on"][:1]
+    with contextlib.suppress(RuleError):
+        _tie(tree, dependent)
+
+
+def _project_facts(claim: Claim) -> list[Fact]:
+    facts = map(parse_fact, claim.facts)
+    return [fact for fact in facts if fact.relation in RELATIONS and fact.args[:-2] == (claim.project,)]
+
+
+def _install_rules(tree: Tree) -> None:
+    """For a memory that was made without them. If the owner deleted them, they stay deleted."""
+    if tree.read(RULES) is None and not any(history.commits(tree.git, "-1", tree.commit, "--", RULES)):
+        tree.write(RULES, resources.files("memory_template").joinpath(RULES).read_bytes())
+
+
+def _tie(tree: Tree, dependent: list[tuple[Claim, Fact]]) -> None:
+    """Make each claim stand only while what it depends on is in use, if that goes back to a choice."""
+    if not dependent:
+        return
+    world = World(tree)
+    engine = world.engine({_IN_USE})
+    loose = {(fact.args[0], fact.args[1]) for _, fact in dependent}
+    # In a circle of dependencies no part would have a proof, so each waits for the one below it.
+    while ready := [
+        (claim, fact)
+        for claim, fact in dependent
+        if fact.args[::2] not in loose and engine.holds(world.fact(_in_use(fact)))
+    ]:
+        for claim, fact in ready:
+            claims.update(tree, replace(claim, when=_in_use(fact)))
+            loose.discard((fact.args[0], fact.args[1]))
+        dependent = [each for each in dependent if each not in ready]
+        if not dependent:
+            return
+
+
+def _in_use(dependency: Fact) -> str:
+    return str(Fact(_IN_USE.name, dependency.args[::2]))

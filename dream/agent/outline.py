@@ -1,0 +1,100 @@
+"""The wiki as its author needs to see it: current claims with their ids, and none of the citations."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from brain.errors import NotFoundError
+from brain.formats import layout
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.text.english import content_roots
+from brain.text.words import clip, counted
+from brain.wiki import pages, sessions
+from brain.wiki.tree import Tree
+from brain.write.projects import without_project
+from dream.digest import digest_of
+from dream.orient import Waiting
+from dream.staging.upgrading import is_offline_quote
+from sandbox.exploring.naming import locate
+
+_PAGES_OPENED = 40
+_PAGES_NAMED = 150
+_PERSONS_CHARACTERS = 400
+
+
+def skim(tree: Tree, name: str, batch: Sequence[Waiting] = ()) -> str:
+    """A session's digest, of the turns in `batch` if it is there; or the current claims of a page or note."""
+    path = locate(tree, name)
+    if layout.is_transcript(path):
+        waiting = next((each for each in batch if each.path == path), None)
+        return (waiting.digest(tree) if waiting else digest_of(tree, path)).text
+    page = tree.parsed(path) if layout.holds_claims(path) else None
+    if page is None:
+        raise NotFoundError(f"{path} is not a session, page or note.")
+    return "\n".join(_page_lines(tree, page, {claim.id for claim in page.claims()}))
+
+
+def outline(tree: Tree, project: str | None, about: str, characters: int) -> str:
+    """As much of the wiki as fits, chosen by how near each claim is to the text `about`."""
+    wanted = content_roots(about)
+    first = (pages.of_project(tree, project) if project else None, pages.of_owner(tree))
+    ranked = sorted(
+        (page for page in pages.in_folder(tree, "knowledge") if page.project in (None, project)),
+        key=lambda page: (
+            page.path not in first,
+            -len(wanted & content_roots(" ".join((page.title, page.lead, *page.sections)))),
+        ),
+    )
+    opened = list(filter(None, (tree.parsed(page.path) for page in ranked[:_PAGES_OPENED])))
+    found = [
+        (claim, content_roots(claim.text))
+        for page in opened
+        for claim in page.claims()
+        if not claim.closed and claim.project in (None, project) and not is_offline_quote(tree, claim)
+    ]
+    rarity = {
+        root: math.log(1 + len(found) / count)
+        for root, count in Counter(root for _, roots in found for root in roots).items()
+    }
+    shown = set()
+    for claim, _ in sorted(
+        found, key=lambda each: -sum(map(rarity.__getitem__, each[1] & wanted)) / (len(each[1]) + 5)
+    ):
+        characters -= len(claim.text) + 30
+        if characters < 0:
+            break
+        shown.add(claim.id)
+    lines = [line for page in opened for line in _page_lines(tree, page, shown)]
+    if rest := [page.title for page in ranked[_PAGES_OPENED:_PAGES_NAMED]]:
+        lines.append(f"Other pages: {'; '.join(rest)}")
+    return "\n".join(lines) or "There are no pages yet."
+
+
+def _page_lines(tree: Tree, page: Document, shown: set[str | None]) -> Iterator[str]:
+    hidden = sum(not claim.closed and claim.id not in shown for claim in page.claims())
+    about = (page.front.text("type"), *page.aliases, hidden and f"{counted(hidden, 'claim')} not shown")
+    link = pages.link_to(tree, page.path, page.title)
+    yield f"### {link} ({', '.join(str(part) for part in about if part)})"
+    heading = None
+    for section, block in page.sectioned():
+        if block.claim and block.claim.id in shown and not block.claim.closed:
+            line = _claim_line(tree, block.claim)
+        elif block.kind == "text":
+            line = f"(no id) {clip(block.raw, _PERSONS_CHARACTERS)}"
+        else:
+            continue
+        if section != heading:
+            heading = section
+            yield f"#### {section}"
+        yield line
+
+
+def _claim_line(tree: Tree, claim: Claim) -> str:
+    dates = (info.date for citation in claim.citations if (info := sessions.at(tree, citation.path)))
+    notes = (
+        max(filter(None, dates), default=None),
+        *(without_project(fact, claim) for fact in claim.facts),
+        "worded by the owner" * claim.by_hand,
+    )
+    return f"{claim.id} {claim.text} ({', '.join(filter(None, notes))})".removesuffix(" ()")

@@ -1,0 +1,206 @@
+"""A model as Dream: a summariser for each session, one author for a batch of them, and a reviewer."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated
+
+from brain import Memory
+from brain.errors import Finding
+from brain.formats import layout
+from brain.progress import Progress
+from brain.settings import Settings
+from brain.store.git import Git
+from brain.text.own_output import DREAM_MARK
+from brain.wiki import claims, sessions
+from brain.wiki.sessions import SessionInfo
+from brain.wiki.tree import Tree
+from dream import prompts
+from dream.agent.logic_tools import LogicTools
+from dream.agent.observations import list_observations, summary_of
+from dream.agent.outline import outline, skim
+from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Writes
+from dream.agent.workbench import Workbench
+from dream.agent.write_tools import Refusal, WriteTools
+from dream.brief import brief_for, further_inputs, instructions
+from dream.connectors import Probes
+from dream.engines import batch_characters
+from dream.engines.supervision import FINDINGS_SHOWN, Reviewer, in_parallel, supervise
+from dream.orient import Scope, Waiting
+from dream.review.cases import case_of, packet
+from dream.staging.stage import Stage
+from dream.summarise import Report, Task, summarise, task_for
+from sandbox.agent.budget import Budget
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Model, ModelError
+from sandbox.agent.tools import Tool, tool
+from sandbox.agent.trace import Trace
+from sandbox.exploring.paging import quoted
+from sandbox.exploring.read_tools import read_tools
+from sandbox.memory_agent import recall_tool
+
+MOST_SESSIONS = 60
+LEAST_OUTLINE, MOST_OUTLINE = 8_000, 60_000
+
+
+@dataclass(frozen=True, slots=True)
+class ModelEngine:
+    name: str
+    model: Model
+    summariser: Model
+    reviewer: Reviewer
+    budget: Budget
+    trace: Trace
+    settings: Settings
+
+    def has_upkeep(self, tree: Tree) -> bool:
+        return bool(further_inputs(tree))
+
+    def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
+        return scope.batch(tree, backlog, batch_characters(self.settings), MOST_SESSIONS)
+
+    def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
+        with Tree.at_head(git, progress) as tree:
+            reports = self.reports(tree, batch, progress)
+        return {each.id: result for each, result in reports if isinstance(result, Exception)}
+
+    def reports(
+        self, tree: Tree, batch: Sequence[Waiting], progress: Progress
+    ) -> list[tuple[Waiting, Report | ModelError]]:
+        def attempt(task: Task) -> Report | ModelError:
+            try:
+                return summarise(task, self.summariser, self.budget, self.trace)
+            except ModelError as error:
+                return error
+
+        standing = instructions(tree)
+        tasks = [task_for(tree, waiting, standing) for waiting in batch]
+        results = in_parallel(attempt, tasks, self.settings.number("dream.parallel"), "Summarising", progress)
+        return list(zip(batch, results, strict=True))
+
+    def begin(self, tree: Tree, batch: Sequence[Waiting]) -> Stage:
+        return Stage.begin(tree, self.name, batch, needs_review=True)
+
+    def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
+        with (
+            Tree.at_head(git, progress) as tree,
+            Memory.open(git.root) as memory,
+            Probes(self.settings, git.root, stage.home) as probes,
+        ):
+            recall = recall_tool(memory, tree, self.model, self.budget, self.trace)
+            author = _Author(self, Workbench(tree, stage), [recall, *probes.tools()], progress)
+            supervise(git, author, self.reviewer, stage, progress)
+            return [_left_out(refusal) for refusal in author.refused]
+
+
+class _Author:
+    def __init__(
+        self, engine: ModelEngine, bench: Workbench, further: Sequence[Tool], progress: Progress
+    ) -> None:
+        self._engine, self._bench, self._progress = engine, bench, progress
+        self._writing = WriteTools(bench)
+        self._done = False
+        self._tools = [
+            tool(self.write_wiki, name="write"),
+            tool(self.skim),
+            *read_tools(bench.tree, bench.guard),
+            *LogicTools(bench).tools(),
+            *further,
+        ]
+        self.refused: list[Refusal] = []
+        """What its last write could not stage, and it has not been told of."""
+
+    def write_wiki(
+        self,
+        pages: list[NewPage] | None = None,
+        claims: list[NewClaim] | None = None,
+        revise: list[Revision] | None = None,
+        close: list[Closing] | None = None,
+        move: list[Move] | None = None,
+        done: Annotated[bool, "True on your last call. What is refused then comes back later."] = False,
+    ) -> str:
+        """Write to the wiki, in the order of these arguments. Each item is checked against its evidence."""
+        report = self._writing.write(Writes(pages, None, claims, revise, close, move))
+        self._done |= done
+        self.refused += self._writing.refused
+        return report
+
+    def skim(self, names: Annotated[list[str], "Pages, or sessions' handles."]) -> str:
+        """A page's current claims with their ids, or a session's digest. Far shorter than `read`."""
+        return "\n\n".join(skim(self._bench.tree, name) for name in names)
+
+    def write(self) -> None:
+        tree, batch = self._bench.tree, self._bench.stage.sessions
+        begun = [path for path in tree.change if layout.is_page(path)]
+        reports = []
+        for waiting, report in self._engine.reports(tree, batch, self._progress):
+            if isinstance(report, ModelError):
+                raise report
+            reports.append((waiting, report))
+        summaries = [
+            summary_of(session, report) for each, report in reports if (session := tree.session(each.path))
+        ]
+        self._writing.write(Writes(summaries=summaries))
+        observed = "\n".join(list_observations(self._bench, reports))
+        if not (self._bench.observations or further_inputs(tree)):
+            return
+        info = sessions.at(tree, batch[0].path) if batch else None
+        room = min(LEAST_OUTLINE + 3 * len(observed), MOST_OUTLINE)
+        self._progress("Writing pages", 0, None)
+        self._run(
+            brief_for(tree, batch, list_sessions=False),
+            f"## The wiki now\n\n{outline(tree, info.project if info else None, observed, room)}",
+            f"An interrupted run already changed: {', '.join(begun)}." if begun else "",
+            f"## Observations, oldest first\n\n{observed or 'None.'}",
+        )
+
+    def repair(self, findings: Sequence[Finding]) -> bool:
+        """In a fresh context, which costs a small part of the author's. A summary is not worth the call."""
+        tree = self._bench.tree
+        findings = [each for each in findings if not layout.is_summary(each.file)][:FINDINGS_SHOWN]
+        if not (findings or self.refused):
+            return False
+        self._progress("Repairing", 0, None)
+        named = filter(
+            None, (claims.get(tree, each) for each in dict.fromkeys(f.claim or "" for f in findings))
+        )
+        cases = [replace(case_of(tree, held), doubts=()) for held in named]
+        refused = "\n".join(map(self._refusal, self.refused[:FINDINGS_SHOWN]))
+        self._run(
+            prompts.prompt("repair", findings="\n".join(map(str, findings))),
+            f"The claims with their evidence:\n{packet(cases)}" if cases else "",
+            f"These writes were refused. Send each again, mended, or leave it:\n{refused}" if refused else "",
+        )
+        return True
+
+    def _refusal(self, refusal: Refusal) -> str:
+        """With the quotes of its observations, which a fresh context has not seen."""
+        tree, item = self._bench.tree, {key: value for key, value in asdict(refusal.item).items() if value}
+        quotes = (
+            f"{name} is {sessions.handle(tree, info.id)} t{citation.turn}: {quoted(citation.quote)}"
+            for name in item.get("observations", ())
+            for citation in self._bench.observations.get(name, ())
+            if (info := sessions.at(tree, citation.path))
+        )
+        return "\n  ".join((json.dumps(item, ensure_ascii=False), refusal.reason, *quotes))
+
+    def _run(self, *parts: str) -> None:
+        def is_done() -> bool:
+            if not self._done:
+                # It is about to read these refusals, and can mend them itself.
+                self.refused = []
+            return self._done
+
+        engine, self._done, self.refused = self._engine, False, []
+        agent = Agent(engine.model, system_prompt(), self._tools, engine.budget, engine.trace, "dream")
+        agent.run("\n\n".join(filter(None, (DREAM_MARK, *parts))), until=is_done)
+
+
+def system_prompt() -> str:
+    return f"{prompts.guide()}\n\n{prompts.prompt('author')}"
+
+
+def _left_out(refusal: Refusal) -> Finding:
+    item = refusal.item
+    about = getattr(item, "text", "") or getattr(item, "id", "") or item.title
+    return Finding(layout.KNOWLEDGE_INDEX, 1, "refused", f"{about[:80]!r}: {refusal.reason}", "")

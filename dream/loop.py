@@ -1,0 +1,180 @@
+"""The Dream loop, for every engine: take a batch, fill a stage, land it, and set aside what fails."""
+
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from brain.errors import BrainError, FormatError, RefusedError
+from brain.formats import layout
+from brain.progress import Progress
+from brain.results import DreamResult, SetAside
+from brain.store.git import Git
+from brain.wiki import set_aside
+from brain.wiki.tree import Tree
+from dream.brief import note_seen
+from dream.engines import OFFLINE
+from dream.engines.base import Engine
+from dream.engines.supervision import ReviewError
+from dream.orient import Scope, Waiting
+from dream.staging import landing
+from dream.staging.stage import Stage
+from dream.summarise import drop_cached
+from sandbox.agent.budget import BudgetError
+from sandbox.agent.model import ModelError
+from sandbox.agent.trace import Trace
+from sandbox.programs import ProgramError
+
+_MOST_ATTEMPTS = 3
+_MOST_SUSPECTS = 5
+
+
+@dataclass(slots=True)
+class Loop:
+    git: Git
+    engine: Engine
+    scope: Scope
+    trace: Trace
+    progress: Progress
+    dry_run: bool = False
+    _batches: int = 0
+    _works: bool = False
+    """Whether the engine has finished any session in this run."""
+    _suspects: list[SetAside] = field(default_factory=list)
+    """Sessions that failed in a way that a broken engine would also explain."""
+    _passed: set[str] = field(default_factory=set)
+
+    def run(self) -> Iterator[DreamResult]:
+        """Each batch's result. An error that is no session's fault ends the run, and keeps its stage."""
+        if stage := self._unfinished():
+            yield from self._dream(stage.sessions, stage)
+        with Tree.at_head(self.git, self.progress) as tree:
+            backlog = self.scope.sessions(tree, self.engine.name)
+            upkeep = not (backlog or stage) and self.engine.has_upkeep(tree)
+        if upkeep:
+            yield from self._dream([])
+        total = len(backlog)
+        while backlog := [info for info in backlog if info.id not in self._passed]:
+            if self.dry_run and self._batches:
+                break
+            self.progress("Sessions", total - len(backlog), total)
+            with Tree.at_head(self.git, self.progress) as tree:
+                batch = self.engine.batch(tree, self.scope, backlog)
+            failures = self.engine.summarise(self.git, batch, self.progress)
+            self._works |= 0 < len(failures) < len(batch)
+            for waiting in batch:
+                if waiting.id in failures:
+                    yield self._failed(waiting, failures[waiting.id])
+            if rest := [waiting for waiting in batch if waiting.id not in failures]:
+                yield from self._dream(rest)
+            # Only a session that was taken in part is left.
+            whole = {(waiting.id, waiting.turns) for waiting in batch}
+            self._passed |= {info.id for info in backlog if (info.id, info.turns) in whole}
+        if self._suspects and not self._works:
+            raise BrainError(self._suspects[-1].reason)
+        if self._suspects:
+            yield self._set_aside(*self._suspects)
+
+    def _unfinished(self) -> Stage | None:
+        """The offline engine's work costs nothing to do again, so its stage is not taken up."""
+        with Tree.at_head(self.git, self.progress) as tree:
+            for stage in Stage.unfinished(self.git):
+                if stage.engine == self.engine.name:
+                    # A kill between the commit and the clean-up leaves a stage whose work has landed.
+                    if stage.engine != OFFLINE and not all(each.is_done(tree) for each in stage.sessions):
+                        return stage
+                    stage.discard()
+        return None
+
+    def _dream(self, batch: Sequence[Waiting], stage: Stage | None = None) -> Iterator[DreamResult]:
+        """A batch that fails is tried again in halves, newer first, until the session at fault is alone."""
+        if stage is None:
+            with Tree.at_head(self.git, self.progress) as tree:
+                stage = self.engine.begin(tree, batch)
+        try:
+            result = self._land(stage)
+        except Exception as error:
+            if not _may_be_a_sessions_fault(error):
+                raise
+            stage.discard()
+            self.trace.record(
+                "run", "failed", sessions=[each.id for each in batch], error=traceback.format_exc()
+            )
+            if not batch:
+                raise
+            if len(batch) == 1:
+                yield self._failed(batch[0], error)
+                return
+            for half in (batch[len(batch) // 2 :], batch[: len(batch) // 2]):
+                if not (self.dry_run and self._batches):
+                    yield from self._dream(half)
+            return
+        self._batches, self._works = self._batches + 1, True
+        yield result
+        if not self.dry_run:
+            yield from self._after_landing(stage)
+
+    def _land(self, stage: Stage) -> DreamResult:
+        try:
+            obstacles = self.engine.fill(self.git, stage, self.progress)
+        except (BudgetError, ReviewError) as error:
+            # A batch that several whole runs cannot finish would otherwise be paid for every night.
+            if not self._batches and (isinstance(error, ReviewError) or error.cap.startswith("run.")):
+                stage.count_attempt()
+            if stage.attempts >= _MOST_ATTEMPTS:
+                raise ModelError(f"{_MOST_ATTEMPTS} runs ended before it was done. {error}") from None
+            raise
+        if self.dry_run:
+            result = landing.rehearse(self.git, stage, self.progress)
+        else:
+            result = landing.land(self.git, stage, self.progress, partial=True)
+        # After a dry run a model's stage stays, so that the real run lands it without paying again.
+        if stage.engine == OFFLINE or not self.dry_run:
+            stage.discard()
+        if stage.engine == OFFLINE:
+            return replace(result, warnings=(*obstacles, *result.warnings))
+        return replace(result, left_out=(*obstacles, *result.left_out))
+
+    def _after_landing(self, stage: Stage) -> Iterator[DreamResult]:
+        if stage.engine != OFFLINE:
+            note_seen(self.git, stage.base)
+        with Tree.at_head(self.git, self.progress) as tree:
+            undone = [each for each in stage.sessions if not each.is_done(tree)]
+            summaries = [tree.parsed(layout.summary_of(each.path)) for each in undone]
+        for waiting in stage.sessions:
+            if waiting not in undone:
+                drop_cached(self.git.root, waiting)
+        for waiting, summary in zip(undone, summaries, strict=True):
+            self._passed.add(waiting.id)
+            # A summary that does not parse is the owner's to mend, and costs the offline engine nothing.
+            if not (stage.engine == OFFLINE and summary and summary.problems):
+                yield self._failed(waiting, ModelError("It got no summary that passed the gate."))
+
+    def _failed(self, waiting: Waiting, error: Exception) -> DreamResult:
+        self._passed.add(waiting.id)
+        known = isinstance(error, BrainError)
+        reason = str(error) if known else f"Brain failed on it ({type(error).__name__}: {error})."
+        entry = SetAside(session=waiting.id, reason=reason, engine=self.engine.name)
+        if self._works or self.engine.name == OFFLINE or (known and not isinstance(error, ProgramError)):
+            return self._set_aside(entry)
+        self._suspects.append(entry)
+        if len(self._suspects) == _MOST_SUSPECTS:
+            raise BrainError(reason)
+        return DreamResult()
+
+    def _set_aside(self, *entries: SetAside) -> DreamResult:
+        if entries and not self.dry_run:
+            with Tree.at_head(self.git, self.progress) as tree:
+                others = (
+                    old
+                    for old in set_aside.current(tree)
+                    if all(old.session != new.session for new in entries)
+                )
+                set_aside.store(tree, [*others, *entries])
+        return DreamResult(set_aside=entries)
+
+
+def _may_be_a_sessions_fault(error: Exception) -> bool:
+    """A crash counts. A full disk, a budget, a provider or a review that cannot run does not."""
+    return isinstance(error, ModelError | RefusedError | FormatError) or not isinstance(
+        error, BrainError | OSError
+    )

@@ -1,0 +1,58 @@
+"""A model as the reviewer: one structured call for a packet of claims."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from brain.text.own_output import DREAM_MARK
+from dream import prompts
+from dream.review.cases import Case, Said, packet
+from dream.review.verdicts import Verdict
+from sandbox.agent.budget import Budget
+from sandbox.agent.model import ContextOverflowError, Model
+from sandbox.agent.structured import ask_for
+from sandbox.agent.trace import Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Verdicts:
+    verdicts: list[Verdict]
+
+
+def _control(case_id: str, claim: str, speaker: str, said: str) -> Case:
+    return Case(case_id, claim, None, {}, (Said(speaker, None, (said,), said, None),), ())
+
+
+# False claims of the kinds that the heuristics catch. A model that passes one may not overrule them.
+CONTROLS = (
+    _control(
+        "k7w2m9x4qa", "Mara moved the backup to Fridays.", "Mara", "I did not move the backup to Fridays."
+    ),
+    _control("p3d8r5t1zc", "Mara plays the cello.", "Idris", "I play the cello, and Mara comes to listen."),
+)
+_UNFIT = "The reviewer passed a false control claim, so it cannot overrule this:"
+
+
+def system_prompt() -> str:
+    return prompts.prompt("review", answer="Give a verdict for every claim.")
+
+
+def judge(cases: Sequence[Case], model: Model, budget: Budget, trace: Trace) -> list[Verdict]:
+    doubts = {case.id: case.doubts for case in cases if case.doubts}
+    shown = [CONTROLS[0], *cases, CONTROLS[1]] if doubts else cases
+    try:
+        answer = ask_for(
+            Verdicts, model, system_prompt(), f"{DREAM_MARK}\n{packet(shown)}", budget, trace, "review"
+        )
+    except ContextOverflowError:
+        if len(cases) == 1:
+            raise
+        return judge(cases[: len(cases) // 2], model, budget, trace)
+    refused = {verdict.id for verdict in answer.verdicts if not verdict.supported}
+    if all(control.id in refused for control in CONTROLS):
+        return answer.verdicts
+    return [
+        replace(verdict, supported=False, reason=f"{_UNFIT} {' '.join(doubts[verdict.id])}")
+        if verdict.id in doubts and verdict.supported
+        else verdict
+        for verdict in answer.verdicts
+    ]

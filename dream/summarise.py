@@ -1,0 +1,117 @@
+"""Dream's second phase: one structured call a session gives its summary, and what is worth keeping of it.
+
+Answers are cached until the session's Dream lands, so a retry pays for none of them twice.
+"""
+
+import contextlib
+import hashlib
+import json
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from brain.disk import write_atomically
+from brain.formats import layout, markup
+from brain.store.places import local_folder
+from brain.text.own_output import DREAM_MARK
+from brain.wiki.tree import Tree
+from dream import prompts
+from dream.brief import speakers
+from dream.digest import Digest
+from dream.orient import Waiting
+from sandbox.agent.budget import Budget
+from sandbox.agent.model import ContextOverflowError, Model
+from sandbox.agent.schemas import bind
+from sandbox.agent.structured import ask_for
+from sandbox.agent.trace import Trace
+
+PART_CHARACTERS = 80_000
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    turn: int
+    quote: str
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    kind: Literal["instruction", "preference", "decision", "lesson", "procedure", "plan", "outcome", "fact"]
+    text: str
+    evidence: list[Quote]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    text: str
+    turn: int
+    quote: str
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    title: str
+    summary: Annotated[list[Line], "One or two."]
+    observations: list[Observation]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """All that a summariser needs of the tree, so that threads need not share it."""
+
+    preface: str
+    digest: Digest
+    cache: Path
+
+
+def system_prompt() -> str:
+    return prompts.prompt("summarise", keep=prompts.skill_section("What to keep"))
+
+
+def task_for(tree: Tree, waiting: Waiting, standing: str) -> Task:
+    preface = [DREAM_MARK, speakers(tree)]
+    if standing:
+        preface.append(f"The owner's standing instructions to you:\n{standing}")
+    if waiting.first > 1 and (summary := tree.parsed(layout.summary_of(waiting.path))):
+        told = " ".join(markup.plain(claim.text) for claim in summary.claims()[-4:] if not claim.closed)
+        preface.append(f"The session's earlier turns were summarised as: {summary.title}. {told}")
+    return Task("\n".join(preface), waiting.digest(tree), _cache_of(tree.git.root, waiting))
+
+
+def summarise(task: Task, model: Model, budget: Budget, trace: Trace, size: int = PART_CHARACTERS) -> Report:
+    """A long digest takes a call for each part, and one that outgrows the model's context is halved."""
+    reports = []
+    for part in task.digest.parts(size):
+        try:
+            reports.append(_cached(task, part, model, budget, trace))
+        except ContextOverflowError:
+            if len(part.entries) < 2:
+                raise
+            half = sum(len(entry) for _, entry in part.entries) // 2
+            reports.append(summarise(Task(task.preface, part, task.cache), model, budget, trace, half))
+    return Report(
+        reports[0].title,
+        [line for report in reports for line in report.summary[:3]],
+        [observation for report in reports for observation in report.observations],
+    )
+
+
+def _cached(task: Task, part: Digest, model: Model, budget: Budget, trace: Trace) -> Report:
+    system, prompt = system_prompt(), f"{task.preface}\n\n{part.text}"
+    key = hashlib.sha256(json.dumps((model.name, system, prompt)).encode()).hexdigest()
+    file = task.cache / f"{key[:32]}.json"
+    with contextlib.suppress(OSError, ValueError):
+        return Report(**bind(Report, json.loads(file.read_bytes())))
+    report = ask_for(Report, model, system, prompt, budget, trace, "summary")
+    task.cache.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, json.dumps(asdict(report)).encode(), scratch=file.with_suffix(".tmp"), sync=False)
+    return report
+
+
+def _cache_of(root: Path, waiting: Waiting) -> Path:
+    return local_folder(root) / "summaries" / layout.short_hash(waiting.id, 16)
+
+
+def drop_cached(root: Path, waiting: Waiting) -> None:
+    shutil.rmtree(_cache_of(root, waiting), ignore_errors=True)
