@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
@@ -114,11 +115,15 @@ def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
         elif (held := ours.blocks[index].claim) and held.id and block.claim:
             claim = merge_claim(before, held, block.claim)
             if key in old and key in mine and mine[key][0] == old[key][0] != section:
-                ours.remove_at(index)
-                as_theirs = claim == block.claim
-                moved = _adopted(ours, theirs, block) if as_theirs else ours.claim_block(claim, block.prefix)
-                _place(ours, moved, earlier)
-            elif claim != held:
+                # A claim that cannot move without changing the text around it stays where it is.
+                with suppress(FormatError), ours.editing():
+                    ours.remove_at(index)
+                    if claim == block.claim:
+                        _place(ours, _adopted(ours, theirs, block), earlier)
+                    else:
+                        _place(ours, ours.claim_block(claim, block.prefix), earlier)
+                    held = claim
+            if claim != held:
                 ours.replace_at(index, claim)
         earlier.append(key)
 

@@ -94,6 +94,15 @@ def test_a_claim_nested_under_an_item_that_is_gone_is_kept():
     assert Document(PAGE, merge_file(PAGE, base, b"Mine.\n", theirs)).claim("tttttttttt").text == "Child."
 
 
+def test_a_claim_that_cannot_move_stays_and_the_rest_merges():
+    # Without the claim above it, the indented line would become code.
+    base = b"Second. <!-- c:bbbbbbbbbb -->\n    four in\n"
+    theirs = b"## Mine\n\n" + adding(base.replace(b"Second.", b"Reworded."), THEIRS)
+    merged = merge_file(PAGE, base, adding(base, OURS), theirs)
+    assert {claim.text for claim in Document(PAGE, merged).claims()} == {"Reworded.", "Ours.", "Theirs."}
+    assert b"## Mine\n" in merged and b"-->\n    four in\n" in merged
+
+
 def test_fields_merge():
     ours = b"---\ncreated: 2026-02-01\nthrough: 9\naliases: [a]\ntitle: Ours\n---\n"
     theirs = b"---\ncreated: 2026-01-01\nthrough: 10\naliases: [b]\ntitle: Theirs\n---\n"
