@@ -137,7 +137,7 @@ def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     statement = replace(statement_of(tree, claim, path), since=None, until=None, code=None)
     words = f"{statement.text} {statement.subject or ''}"
     speaker = next(iter(speakers_of(tree, claim)), None)
-    own = [Evidence(Session("", (Turn(1, "user", words, speaker),)), 1, words)]
+    own = [Evidence(Session("", (Turn(1, "user", words, speaker),), project=claim.project), 1, words)]
     without = ground(replace(statement, facts=()), own, _names_in(tree))
     return [
         Fault(

@@ -6,6 +6,7 @@ from functools import cache
 from brain.errors import Finding
 from brain.formats.blocks import Block
 from brain.formats.document import Document
+from brain.gate import form
 from brain.gate.edits import Edit
 from brain.store import history
 from brain.wiki.tree import Tree
@@ -19,12 +20,18 @@ _Lines = Callable[[], set[int]]
 
 def changes(tree: Tree, edit: Edit, old: Document) -> Iterator[Finding]:
     persons_lines = cache(lambda: history.persons_lines(tree.git, tree.commit, edit.path))
-    for line, what in (*_in_body(edit, old, persons_lines), *_in_front_matter(old, edit.new, persons_lines)):
+    for line, what in (
+        *_in_body(tree, edit, old, persons_lines),
+        *_in_front_matter(old, edit.new, persons_lines),
+    ):
         yield Finding(edit.path, line, "persons-text", f"A person wrote {what}.", _REMEDY)
 
 
-def _in_body(edit: Edit, old: Document, persons_lines: _Lines) -> Iterator[tuple[int, str]]:
-    theirs = _uncited(old)
+def _in_body(tree: Tree, edit: Edit, old: Document, persons_lines: _Lines) -> Iterator[tuple[int, str]]:
+    def is_brains_pointer(block: Block) -> bool:
+        return form.is_pointer(tree.base, edit.path, block.prose) and block.line not in persons_lines()
+
+    theirs = [block for block in _uncited(old) if not is_brains_pointer(block)]
     used = {label for block in theirs for label in block.labels}
 
     def is_theirs(block: Block) -> bool:
@@ -33,7 +40,7 @@ def _in_body(edit: Edit, old: Document, persons_lines: _Lines) -> Iterator[tuple
         if block.kind in ("heading", "links"):
             # Brain writes these too, without ids, so only Git can tell whose they are.
             return block.line in persons_lines()
-        return not (block.claim and block.claim.id)
+        return not (block.claim and block.claim.id) and not is_brains_pointer(block)
 
     if lost := list(filter(is_theirs, edit.removed)):
         yield from ((block.line, repr(block.raw.strip()[:60])) for block in lost)

@@ -180,3 +180,19 @@ def test_no_verdict_settles_a_wrong_number(shop):
 def test_input_that_makes_no_sense_names_its_fault(shop, given, words):
     done = brain("--memory", shop.path, "dream", "add", input=given)
     assert (done.returncode, words in done.stderr) == (2, True)
+
+
+def test_dream_may_take_out_its_own_pointer_but_not_a_persons(shop):
+    dream(shop, "add", {**SUCCESSOR, "page": "Caching"}, {"page": "Shop", "text": "See [[caching]]."})
+    dream(shop, "commit")
+    edit(shop.path / PAGE, "## Design", "More in [[caching]].\n\n## Design")
+    staged = Staged(shop)
+    edit(staged.folder / PAGE, "See [[caching]].", "")
+    assert staged.codes() == set()
+    edit(staged.folder / PAGE, "More in [[caching]].", "")
+    assert staged.codes() == {"persons-text"}
+
+
+def test_rewording_a_choice_by_hand_keeps_its_fact(shop):
+    edit(shop.path / PAGE, "The shop uses Redis for the cache.", "Our cache is Redis.")
+    assert shop.lint().ok

@@ -9,7 +9,7 @@ import threading
 
 import dream_script
 import pytest
-from model_server import ModelServer, refusal
+from model_server import ModelServer, call, refusal
 from support import brain, git, imported, session
 
 from brain import Memory
@@ -88,7 +88,7 @@ def test_a_hanging_memory_is_given_up(tmp_path, monkeypatch):
     assert (told.status, told.attempts, told.reason) == ("failed", 1, "It was not done after 1 s.")
 
 
-summarising = dream_script.script()
+summarising = dream_script.script(call("list"))
 
 
 @pytest.fixture
