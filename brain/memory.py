@@ -51,6 +51,35 @@ class Memory:
         create(absolute(path), owner)
         return cls(path, progress=progress)
 
+    @staticmethod
+    def setup(
+        path: _PathLike,
+        *,
+        owner: str | None = None,
+        engine: str | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+        projects: Sequence[str] = (),
+        since: str | None = None,
+        paths: Iterable[_PathLike] = (),
+        connect: bool = True,
+        schedule: bool = True,
+        progress: Progress | None = None,
+    ) -> results.SetupResult:
+        """As `brain setup --yes`. It reads the agents' logs, or `paths`, and changes the user's settings.
+
+        Nothing is sent or spent without `engine`. A step that fails is in the result's `failures`.
+        """
+        from brain.ops.provided import provided
+
+        model_options = {"engine": engine, "model": model, "base_url": base_url}
+        history = {"projects": _several(projects), "since": since, "paths": _paths(paths)}
+        steps = {"connect": connect, "schedule": schedule}
+        result: results.SetupResult = provided("setup")(
+            path=absolute(path), owner=owner, progress=progress or silent, **model_options, **history, **steps
+        )
+        return result
+
     def __enter__(self) -> Self:
         return self
 

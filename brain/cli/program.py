@@ -38,7 +38,7 @@ _COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() f
 
 # In the order in which a newcomer needs them. A command that is not here comes last, under its own heading.
 _GROUPS = {
-    "Start": ("demo", "init", "import", "dream", "connect"),
+    "Start": ("setup", "demo", "init", "import", "dream", "connect"),
     "Find and read": ("search", "context", "ask", "recall", "view", "status", "claims", "log", "diff"),
     "Change": ("remember", "retract", "page", "undo", "forget", "sync"),
     "Reason": ("why", "why-not", "query", "what-if", "timeline", "changes", "rules", "vocabulary", "datalog"),

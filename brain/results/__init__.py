@@ -3,4 +3,5 @@
 from brain.hits import Hit as Hit
 from brain.results.reads import *  # noqa: F403
 from brain.results.reasons import *  # noqa: F403
+from brain.results.setup import *  # noqa: F403
 from brain.results.writes import *  # noqa: F403

@@ -28,10 +28,10 @@ _OVERDUE_SECONDS = 2 * 86400
 _LONGEST_ERROR = 1000
 _KILLED = "It was stopped before it finished."
 _ERASED = "Its error was erased by `brain forget`."
-_WAITING = (
-    "SELECT id, path FROM {db}.sessions AS session WHERE {seen} AND turns > coalesce((SELECT through FROM "
-    "main.documents WHERE path = replace(session.path, '/transcript.md', '/summary.md')), 0)"
-)
+_SESSIONS = "SELECT id, path FROM {db}.sessions AS session WHERE {seen}"
+_SUMMARY = "main.documents WHERE path = replace(session.path, '/transcript.md', '/summary.md')"
+_WAITING = f"{_SESSIONS} AND turns > coalesce((SELECT through FROM {_SUMMARY}), 0)"
+_DREAMT_OFFLINE = f"{_SESSIONS} AND (SELECT engine FROM {_SUMMARY}) = 'offline'"
 
 _held: "dict[Path, BaseFileLock]" = {}
 
@@ -106,18 +106,21 @@ def overdue(catalog: Rows, root: Path) -> Iterator[str]:
 
 
 def has_set_aside(catalog: Rows, root: Path) -> bool:
-    """Whether a session that was set aside is still waiting."""
-    return any(catalog.rows(f"{_WAITING} AND id = ?", session) for session in _set_aside(root))
+    """Whether a session that was set aside is still waiting, or still unread by the model that failed."""
+    return any(
+        catalog.rows(f"{_WAITING} AND id = ?", session)
+        or (engine != "offline" and catalog.rows(f"{_DREAMT_OFFLINE} AND id = ?", session))
+        for session, engine in _set_aside(root).items()
+    )
 
 
-def _set_aside(root: Path) -> set[str]:
-    """The ids in the file of `brain.wiki.set_aside`, which is too slow for a hook to import."""
+def _set_aside(root: Path) -> dict[str, str | None]:
+    """Each id and engine in the file of `brain.wiki.set_aside`, which is too slow for a hook to import."""
     try:
-        return {
-            entry["session"] for entry in json.loads((root / layout.LOCAL / "set-aside.json").read_bytes())
-        }
+        entries = json.loads((root / layout.LOCAL / "set-aside.json").read_bytes())
+        return {entry["session"]: entry.get("engine") for entry in entries}
     except (OSError, ValueError, TypeError, KeyError):
-        return set()
+        return {}
 
 
 def _lock(root: Path) -> "BaseFileLock":

@@ -34,7 +34,7 @@ def days_pass(monkeypatch):
 
 def put_aside(memory, *ids):
     with Git(memory.path) as git, Tree.at_head(git) as tree:
-        set_aside.store(tree, [SetAside(session=name, reason="The model refused.") for name in ids])
+        set_aside.store(tree, [SetAside(session=name, reason="Refused.", engine="openai") for name in ids])
 
 
 def test_a_failure_is_shown_until_a_dream_succeeds_and_its_text_stays_out_of_the_start(memory, cli):
@@ -102,6 +102,13 @@ def test_sessions_set_aside_are_not_overdue_and_there_is_only_ever_one_line(memo
     assert "set some sessions aside" in warnings(memory)
     last_dream.record(memory.path, engine="openai", error="No key.")
     assert len(warnings(memory).splitlines()) == 1
+
+
+def test_a_session_that_a_model_could_not_upgrade_is_shown(memory):
+    imported(memory, session("a", "I keep bees."))
+    memory.dream()
+    put_aside(memory, "a")
+    assert memory.status().set_aside and "set some sessions aside" in warnings(memory)
 
 
 def test_a_summary_edited_by_hand_does_not_make_its_session_overdue(memory, days_pass):

@@ -20,6 +20,7 @@ from brain.importers.source import Notice, SourceSession
 from brain.settings import Settings, store_setting
 
 _PATHS, _PROJECTS = "import.exclude_paths", "import.exclude_projects"
+_EXACTLY = "="
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,7 @@ class Filters:
 
     def admits(self, project: str | None, times: Sequence[datetime]) -> bool:
         """A session is taken whole if any of it falls in the period."""
-        if self.projects and not any(_is_named(project, name) for name in self.projects):
+        if self.projects and not any(is_named(project, name) for name in self.projects):
             return False
         early = self.since is not None and max(times) < start_of(self.since)
         return not early and (self.until is None or min(times) < start_of(self.until))
@@ -63,10 +64,10 @@ class Exclusions:
         if not self.paths or "\0" in str(file):
             return False
         spellings = (os.path.abspath(file), os.path.realpath(file))  # noqa: PTH100
-        return any(_is_named(spelt, name) for spelt in spellings for name in self._paths)
+        return any(is_named(spelt, name) for spelt in spellings for name in self._paths)
 
     def bars_project(self, project: str | None) -> bool:
-        return any(_is_named(project, name) for name in self._projects)
+        return any(is_named(project, name) for name in self._projects)
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -100,14 +101,14 @@ class Selection:
     def takes(self, item: SourceSession | SourceDocument, file: Path) -> bool:
         if self.exclusions.bars_project(item.project):
             self.excluded += 1
-        elif self.filters != Filters() and not self.filters.admits(item.project, _times(item, file)):
+        elif self.filters != Filters() and not self.filters.admits(item.project, times_of(item, file)):
             self.filtered += 1
         else:
             return True
         return False
 
 
-def _times(item: SourceSession | SourceDocument, file: Path) -> list[datetime]:
+def times_of(item: SourceSession | SourceDocument, file: Path) -> list[datetime]:
     """What states no time counts as of when its file was last written."""
     messages = item.messages if isinstance(item, SourceSession) else ()
     return list(filter(None, (item.started, *(each.time for each in messages)))) or [modified(file)]
@@ -117,6 +118,8 @@ def project_name(given: str) -> str:
     """A project as sessions have it: a folder becomes its repository, and a remote's address its name."""
     if not given.strip():
         raise UsageError("A project needs a name, such as shop, acme/shop or its folder.")
+    if given.startswith(_EXACTLY):
+        return given
     return project_of(str(absolute(given))) if _is_path(given) else remote_name(given) or given
 
 
@@ -126,15 +129,32 @@ def exclude(paths: Sequence[str], projects: Sequence[str]) -> None:
             store_setting(key, given, append=True)
 
 
+def leave_out(projects: Sequence[str], *, keeping: Sequence[str | None]) -> None:
+    """Exclude projects, named as sessions have them.
+
+    A name covers all that is under it. Where that would take in the home folder or a project to keep, it is
+    stored after `=`, which matches that project alone.
+    """
+    spared = (*keeping, str(Path.home()))
+
+    def spelt(project: str) -> str:
+        plain = Exclusions(projects=(project,))
+        fits = plain.bars_project(project) and not any(map(plain.bars_project, spared))
+        return project if fits else _EXACTLY + project
+
+    store_setting(_PROJECTS, list(map(spelt, projects)), append=True)
+
+
 def include(paths: Sequence[str], projects: Sequence[str]) -> None:
     """Lift exclusions: all of those named, or none."""
     settings, kept = Settings.load(), {}
     for (key, spelt), typed in zip(_spelt(paths, projects).items(), (paths, projects), strict=True):
         held = settings.texts(key)
         for names in zip(spelt, typed, strict=True):
-            if not set(names) & set(held):
+            if not {*names, _EXACTLY + names[0]} & set(held):
                 raise NotFoundError(f"{names[0]} is not excluded. `brain sources` lists what is.")
-        kept[key] = [each for each in held if each not in (*spelt, *typed)]
+        lifted = (*spelt, *typed, *(_EXACTLY + name for name in spelt))
+        kept[key] = [each for each in held if each not in lifted]
     for key, names_kept in kept.items():
         store_setting(key, names_kept or None)
 
@@ -152,7 +172,9 @@ def _is_path(given: str) -> bool:
     return given in (".", "..") or given.startswith(("~", "./", "../")) or Path(given).is_absolute()
 
 
-def _is_named(whole: str | None, name: str) -> bool:
+def is_named(whole: str | None, name: str) -> bool:
+    if whole is not None and name.startswith(_EXACTLY):
+        return _folded(whole) == _folded(name.removeprefix(_EXACTLY))
     return whole is not None and _pattern(name).search(_folded(whole)) is not None
 
 

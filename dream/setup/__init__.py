@@ -1,0 +1,1 @@
+"""`brain setup`: from nothing to a connected, dreamt, scheduled memory."""
