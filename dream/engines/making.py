@@ -24,7 +24,8 @@ def make_engine(
     if name == COMMAND and (own := settings.texts("command.run")):
         return CommandEngine(Command(own, budget, trace), own_reviewer, settings)
     if name == COMMAND:
-        author = second = summariser = preset_model(_preset(settings), model)
+        author = second = preset_model(_preset(settings), model)
+        summariser = preset_model(_preset(settings), settings.text("model.summariser") or model)
     else:
         author, second = providers.models_for(name, model, settings)
         summariser = providers.summariser_for(name, model, settings)

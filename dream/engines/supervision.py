@@ -14,6 +14,7 @@ from dream.review.verdicts import Verdict
 from dream.staging import landing
 from dream.staging.stage import Stage
 from sandbox.agent.model import ModelError, ProviderError
+from sandbox.programs.running import end_programs
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -65,6 +66,10 @@ def in_parallel(
         for done, result in enumerate(pool.map(work, items), 1):
             progress(task, done, len(items))
             yield result
+    except KeyboardInterrupt:
+        # They run in sessions of their own, which the terminal's Ctrl-C does not reach.
+        end_programs()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 
