@@ -11,6 +11,7 @@ from brain.ops.importing import following
 from brain.progress import Progress
 from brain.results import DreamResult
 from brain.settings import Settings
+from brain.store import last_dream
 from brain.store.git import Git
 from brain.store.places import local_folder
 from brain.wiki import sessions
@@ -106,6 +107,7 @@ def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
         result = landing.land(git, stage, progress, partial=partial)
         stage.discard()
     note_seen(git, stage.base)
+    last_dream.record(git.root, engine=ENGINE, error=None)
     with Tree.at_head(git, progress) as tree:
         return replace(result, waiting=len(sessions.waiting(tree)))
 
