@@ -114,7 +114,9 @@ def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
                 _place(ours, _adopted(ours, theirs, block), earlier)
         elif (held := ours.blocks[index].claim) and held.id and block.claim:
             claim = merge_claim(before, held, block.claim)
-            if key in old and key in mine and mine[key][0] == old[key][0] != section:
+            # Lines that share an id are told apart by their order, which a move would change.
+            repeated = (key[0], 2) in mine
+            if key in old and key in mine and mine[key][0] == old[key][0] != section and not repeated:
                 # A claim that cannot move without changing the text around it stays where it is.
                 with suppress(FormatError), ours.editing():
                     ours.remove_at(index)

@@ -103,6 +103,13 @@ def test_a_claim_that_cannot_move_stays_and_the_rest_merges():
     assert b"## Mine\n" in merged and b"-->\n    four in\n" in merged
 
 
+def test_lines_that_share_an_id_are_not_taken_for_each_other():
+    base = b"- One. <!-- c:bbbbbbbbbb -->\n- Two. <!-- c:bbbbbbbbbb -->\n"
+    theirs = b"## Mine\n\n" + base.replace(b"Two.", b"Reworded.")
+    merged = Document(PAGE, merge_file(PAGE, base, adding(base, OURS), theirs))
+    assert [block.claim.text for block in merged.blocks if block.claim] == ["One.", "Reworded.", "Ours."]
+
+
 def test_fields_merge():
     ours = b"---\ncreated: 2026-02-01\nthrough: 9\naliases: [a]\ntitle: Ours\n---\n"
     theirs = b"---\ncreated: 2026-01-01\nthrough: 10\naliases: [b]\ntitle: Theirs\n---\n"
