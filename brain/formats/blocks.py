@@ -188,9 +188,10 @@ class _Reader:
             block, end = self._prose(start + first, "\n".join(lines[first:index])), start + index
             fence = following[0] if following and index == len(lines) else None
             if block.claim and block.prefix and fence and fence.type == "fence" and fence.level and fence.map:
-                claim = replace(
-                    block.claim, code=fence.content.removesuffix("\n"), language=fence.info.strip()
-                )
+                # A fence that is never closed takes in the blank lines before the next block.
+                is_open = fence.map[1] - fence.map[0] == fence.content.count("\n") + 1
+                code = fence.content.rstrip() if is_open else fence.content.removesuffix("\n")
+                claim = replace(block.claim, code=code, language=fence.info.strip())
                 block, end = replace(block, claim=claim), fence.map[1]
             yield start + first, end, replace(block, depth=None if first else opening.level)
             first = index

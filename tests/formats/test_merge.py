@@ -110,6 +110,12 @@ def test_lines_that_share_an_id_are_not_taken_for_each_other():
     assert [block.claim.text for block in merged.blocks if block.claim] == ["One.", "Reworded.", "Ours."]
 
 
+def test_new_sections_do_not_change_the_code_of_an_unclosed_fence():
+    base = b"- Run it. <!-- c:bbbbbbbbbb -->\n  ```\n  ls\n"
+    merged = merge_file(PAGE, base, adding(base, OURS, "History"), adding(base, THEIRS, "Work"))
+    assert Document(PAGE, merged).claim("bbbbbbbbbb").code == "ls"
+
+
 def test_fields_merge():
     ours = b"---\ncreated: 2026-02-01\nthrough: 9\naliases: [a]\ntitle: Ours\n---\n"
     theirs = b"---\ncreated: 2026-01-01\nthrough: 10\naliases: [b]\ntitle: Theirs\n---\n"
