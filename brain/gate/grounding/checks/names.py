@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(
     r"|[A-Za-z](?:\+\+|#)$|^(?=.*\d)(?=.*[a-f])[0-9a-f]{7,}$"
 )
 _PROPER_NAME = re.compile(r"[A-Z][A-Za-z]*(?:[-. ][A-Za-z]+){0,3}(?:[- ]?\d)?|[a-z]+\.js")
+_ABBREVIATION = re.compile(r"([A-Z][A-Z\d]{0,2}[A-Z])s?")
 _NAME_PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d")
 _PLURAL_VERBS = vocabulary.COMMANDS | {"are", "were", "have", "get"}
 _NEVER_A_NAME = re.compile(r"(?:ly|tion|ment|ity)$|^(?:owner|user|assistant|agent|using|today)$")
@@ -202,6 +203,9 @@ def is_phrase_given(phrase: str, grounds: Grounds) -> bool:
 
 def unsupported_name(name: str, grounds: Grounds, heuristic: bool = False) -> Fault:
     turn = grounds.elsewhere(rf"(?<!\w){re.escape(name)}(?!\w)")
+    # PR and JSON are as often common nouns as names, so one that the session uses may be fair paraphrase.
+    if abbreviation := _ABBREVIATION.fullmatch(name):
+        heuristic = heuristic or bool(grounds.elsewhere(rf"(?<!\w){abbreviation[1]}s?(?!\w)"))
     hint = f" (turn {turn.number} has it)" if turn else ""
     return Fault(
         "unsupported-name",

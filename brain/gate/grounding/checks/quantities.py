@@ -73,7 +73,9 @@ def check_numbers(claim: Reading, grounds: Grounds, people: People) -> Iterator[
             continue
         if not _is_given(quantity, grounds):
             # Small numbers in words are as often grammar as counts: "the two hooks", "one of them".
-            loose = quantity.text.isalpha() and quantity.value <= 2 and quantity.unit not in _TIME_UNITS
+            compound = claim.text.startswith("-", quantity.start + len(quantity.text))  # "third-party"
+            small = quantity.value <= (3 if compound else 2)
+            loose = quantity.text.isalpha() and small and quantity.unit not in _TIME_UNITS
             yield unsupported_number(quantity.text, heuristic=loose)
         elif _is_far_fetched(quantity, claim, grounds):
             yield unsupported_number(quantity.text, heuristic=True)
