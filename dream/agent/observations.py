@@ -54,7 +54,9 @@ def _described(bench: Workbench, session: Session, seen: Observation, citations:
         turn = session.turns[citation.turn - 1]
         words = f" {quoted(citation.quote)}" if turn.role == "user" else ""
         speaker = f" {quoted(turn.speaker)}" if turn.speaker and turn.role == "user" else ""
-        sources.append(f"t{turn.number} {turn.role}{speaker}{words}")
+        time, started = session.time_of(turn), session.started
+        day = f" {time.date()}" if time and started and time.date() != started.date() else ""
+        sources.append(f"t{turn.number} {turn.role}{speaker}{day}{words}")
     faults = evidence.faults(
         bench.tree, Claim(prose(seen.text), citations), layout.summary_of(citations[0].path)
     )

@@ -28,8 +28,8 @@ class NewClaim:
     since: Annotated[str, "When it became true: 2026, 2026-06 or 2026-06-01."] = ""
     until: Annotated[str, "When it ends, only if that was stated."] = ""
     replaces: Annotated[list[str] | None, "Claims that this one ends. They move to History."] = None
-    replaced_by: Annotated[str, "For what no longer holds: the claim that ended it."] = ""
-    premises: Annotated[list[str], "Claims that it rests on, and closes with."] = field(default_factory=list)
+    replaced_by: Annotated[str, "For what no longer holds: the id or label of its successor."] = ""
+    premises: Annotated[list[str], "Claims (ids or labels) that it rests on."] = field(default_factory=list)
     when: Annotated[str, "An atom: the claim stands only while it is derivable."] = ""
     label: Annotated[str, "Any name, by which later items of this call can mean this claim."] = ""
     project: Annotated[str, "Default: the project of its evidence."] = ""
@@ -53,7 +53,7 @@ class Summary:
 
 @dataclass(frozen=True, slots=True)
 class NewPage:
-    title: str
+    title: Annotated[str, "Its name in links is this, in lower case with hyphens."]
     type: Annotated[str, "entity, project, concept or learning."] = "entity"
     aliases: list[str] | None = None
     related: Annotated[list[str] | None, "Pages to list under Related."] = None

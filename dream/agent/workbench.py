@@ -133,6 +133,8 @@ class Workbench:
         """The claim with an id, and what only a reviewer can settle. Raises what else the gate would say."""
         tree = self.tree
         claim = replace(claim, id=claim.id or claim.fresh_id())
+        if not claim.text:
+            raise UsageError("empty-claim: Give it a text.")
         if find_secrets(markup.plain(claim.text) + "\n" + (claim.code or "")):
             raise UsageError("secret: It holds a secret. Leave that out.")
         if claims.kept_off(tree, claim.id or "", path) or any(

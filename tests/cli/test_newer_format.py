@@ -16,7 +16,7 @@ LINES = [
     *("query p(X)", "why p(a)", "why-not p(a)", "what-if --add p(a)", "timeline p", "rules list"),
     *("import .", "page alias Tea Cha", "config list", "config set owner Ilse", "init", "watch ."),
     *("dream", "dream begin", "dream abort", "dream schedule", "connect codex --yes"),
-    "view --export site",
+    *("view --export site", "setup --yes --no-connect --no-schedule"),
     *("mcp", "serve", "sandbox init set", "doctor", "doctor --dry-run", "sync", "forget --session s1 --yes"),
 ]
 WITHOUT_A_MEMORY = {"completion", "connector", "datalog", "demo", "eval", "disconnect"}

@@ -481,3 +481,11 @@ def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(tal
     assert all(words in told[4] for words in ("P = nadia", WORK["quote"]))
     assert all(words in told[5] for words in (drawn["text"], "works_at(omar, _)", "2026-03-02"))
     assert len(talked.retract("works_at(nadia, acme)").closed) == 2
+
+
+def test_an_observation_is_dated_where_a_session_runs_past_midnight(memory, run):
+    late = {"role": "user", "content": "We ship on Fridays.", "time": "2026-03-03T00:30:00Z"}
+    imported(memory, session("s1", "We build with make.", late, started="2026-03-02T23:50:00Z"))
+    run(memory, script())
+    [asked] = (request.text for request in run.requests if role(request) == "author")
+    assert '(t1 user "We build' in asked and '(t2 user 2026-03-03 "We ship' in asked

@@ -182,6 +182,10 @@ def test_input_that_makes_no_sense_names_its_fault(shop, given, words):
     assert (done.returncode, words in done.stderr) == (2, True)
 
 
+def test_a_claim_without_words_is_refused_at_once(shop):
+    assert "empty-claim" in dream(shop, "add", {"page": "Shop", "text": " ", "evidence": [VALKEY]}, status=1)
+
+
 def test_dream_may_take_out_its_own_pointer_but_not_a_persons(shop):
     dream(shop, "add", {**SUCCESSOR, "page": "Caching"}, {"page": "Shop", "text": "See [[caching]]."})
     dream(shop, "commit")
