@@ -52,7 +52,7 @@ class Line:
 @dataclass(frozen=True, slots=True)
 class Report:
     title: str
-    summary: Annotated[list[Line], "One or two."]
+    summary: Annotated[list[Line], "Up to three."]
     observations: list[Observation]
 
 

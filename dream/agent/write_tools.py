@@ -89,6 +89,7 @@ class WriteTools:
         with self._bench.working():
             reports = {
                 "pages": self._each(writes.pages, self._write_page),
+                "related": self._each([new for new in writes.pages or () if new.related], self._relate),
                 "summaries": self._each(writes.summaries, self._write_summary),
                 "claims": self._each(writes.claims, self._add),
                 "revise": self._each(writes.revise, self._revise),
@@ -121,16 +122,21 @@ class WriteTools:
         tree, name = self._bench.tree, safe_label(new.title)
         if not name or new.type not in layout.PAGE_FOLDERS:
             raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
-        others = [self._bench.page(each) for each in new.related or ()]
         if pages.means_the_owner(name) or pages.for_subject(tree, name) or pages.at(tree, name):
             page = self._bench.page(name)
         else:
             project = safe_label(new.project) or (self._pageless_project() if new.type == "project" else None)
             page = pages.new_page(tree, name, new.type, project)
         _add_aliases(tree, page, new.aliases or ())
-        _add_related(tree, page, others)
         tree.save(page)
         return f"{page.path}; link to it as {pages.link_to(tree, page.path, page.title)}"
+
+    def _relate(self, new: NewPage) -> str:
+        """After all the pages are made, so that they can name each other in any order."""
+        page = self._bench.page(new.title)
+        _add_related(self._bench.tree, page, [self._bench.page(name) for name in new.related or ()])
+        self._bench.tree.save(page)
+        return f"Listed in {page.path}."
 
     def _pageless_project(self) -> str | None:
         """The project of the stage's sessions, if there is just one that has no page."""

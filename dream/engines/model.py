@@ -35,7 +35,6 @@ from sandbox.agent.loop import Agent
 from sandbox.agent.model import Model, ModelError
 from sandbox.agent.tools import Tool, tool
 from sandbox.agent.trace import Trace
-from sandbox.exploring.paging import quoted
 from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_agent import recall_tool
 
@@ -90,7 +89,7 @@ class ModelEngine:
             recall = recall_tool(memory, tree, self.model, self.budget, self.trace)
             author = _Author(self, Workbench(tree, stage), [recall, *probes.tools()], progress)
             supervise(git, author, self.reviewer, stage, progress)
-            return [_left_out(refusal) for refusal in author.refused]
+            return [_left_out(item, reason) for item, reason in stage.refused.items()]
 
 
 class _Author:
@@ -107,8 +106,7 @@ class _Author:
             *LogicTools(bench).tools(),
             *further,
         ]
-        self.refused: list[Refusal] = []
-        """What its last write could not stage, and it has not been told of."""
+        self._stage = bench.stage
 
     def write_wiki(
         self,
@@ -122,7 +120,7 @@ class _Author:
         """Write to the wiki, in the order of these arguments. Each item is checked against its evidence."""
         report = self._writing.write(Writes(pages, None, claims, revise, close, move))
         self._done |= done
-        self.refused += self._writing.refused
+        self._stage.refused |= {self._as_json(each): each.reason for each in self._writing.refused}
         return report
 
     def skim(self, names: Annotated[list[str], "Pages, or sessions' handles."]) -> str:
@@ -158,14 +156,14 @@ class _Author:
         """In a fresh context, which costs a small part of the author's. A summary is not worth the call."""
         tree = self._bench.tree
         findings = [each for each in findings if not layout.is_summary(each.file)][:FINDINGS_SHOWN]
-        if not (findings or self.refused):
+        if not (findings or self._stage.refused):
             return False
         self._progress("Repairing", 0, None)
         named = filter(
             None, (claims.get(tree, each) for each in dict.fromkeys(f.claim or "" for f in findings))
         )
         cases = [replace(case_of(tree, held), doubts=()) for held in named]
-        refused = "\n".join(map(self._refusal, self.refused[:FINDINGS_SHOWN]))
+        refused = "\n".join(map("\n  ".join, list(self._stage.refused.items())[:FINDINGS_SHOWN]))
         self._run(
             prompts.prompt("repair", findings="\n".join(map(str, findings))),
             f"The claims with their evidence:\n{packet(cases)}" if cases else "",
@@ -173,25 +171,27 @@ class _Author:
         )
         return True
 
-    def _refusal(self, refusal: Refusal) -> str:
-        """With the quotes of its observations, which a fresh context has not seen."""
+    def _as_json(self, refusal: Refusal) -> str:
+        """With quotes in place of its observations, which a fresh context has not seen."""
         tree, item = self._bench.tree, {key: value for key, value in asdict(refusal.item).items() if value}
-        quotes = (
-            f"{name} is {sessions.handle(tree, info.id)} t{citation.turn}: {quoted(citation.quote)}"
-            for name in item.get("observations", ())
+        quotes = [
+            {"session": sessions.handle(tree, info.id), "turn": citation.turn, "quote": citation.quote}
+            for name in item.pop("observations", ())
             for citation in self._bench.observations.get(name, ())
             if (info := sessions.at(tree, citation.path))
-        )
-        return "\n  ".join((json.dumps(item, ensure_ascii=False), refusal.reason, *quotes))
+        ]
+        if quotes:
+            item["evidence"] = [*item.get("evidence", ()), *quotes]
+        return json.dumps(item, ensure_ascii=False)
 
     def _run(self, *parts: str) -> None:
         def is_done() -> bool:
             if not self._done:
                 # It is about to read these refusals, and can mend them itself.
-                self.refused = []
+                self._stage.refused = {}
             return self._done
 
-        engine, self._done, self.refused = self._engine, False, []
+        engine, self._done, self._stage.refused = self._engine, False, {}
         agent = Agent(engine.model, system_prompt(), self._tools, engine.budget, engine.trace, "dream")
         agent.run("\n\n".join(filter(None, (DREAM_MARK, *parts))), until=is_done)
 
@@ -200,7 +200,7 @@ def system_prompt() -> str:
     return f"{prompts.guide()}\n\n{prompts.prompt('author')}"
 
 
-def _left_out(refusal: Refusal) -> Finding:
-    item = refusal.item
-    about = getattr(item, "text", "") or getattr(item, "id", "") or item.title
-    return Finding(layout.KNOWLEDGE_INDEX, 1, "refused", f"{about[:80]!r}: {refusal.reason}", "")
+def _left_out(item: str, reason: str) -> Finding:
+    fields = json.loads(item)
+    about = fields.get("text") or fields.get("id") or fields.get("title", "")
+    return Finding(layout.KNOWLEDGE_INDEX, 1, "refused", f"{about[:80]!r}: {reason}", "")

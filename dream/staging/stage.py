@@ -57,6 +57,8 @@ class Stage:
     """How often its author has finished: once for writing it, and once for each repair."""
     attempts: int = 0
     """How many runs have failed to finish it."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """The writes of the last round that are still to be repaired: each as JSON, with why it was refused."""
 
     @property
     def run(self) -> str:

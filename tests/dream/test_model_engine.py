@@ -489,3 +489,13 @@ def test_an_observation_is_dated_where_a_session_runs_past_midnight(memory, run)
     run(memory, script())
     [asked] = (request.text for request in run.requests if role(request) == "author")
     assert '(t1 user "We build' in asked and '(t2 user 2026-03-03 "We ship' in asked
+
+
+def test_a_refused_write_is_still_repaired_after_the_run_was_stopped(talked, run):
+    wrong = {"text": "Nadia researches accessibility in 2019.", "observations": ["o1"], "page": "Nadia"}
+    bees = {"text": "Omar keeps bees.", "observations": ["o2"], "page": "Omar"}
+    assert run(talked, script(write(claims=[wrong, bees], done=True), review=lambda _: fail(401))).stopped
+    run(talked, script(repair=[write(claims=[GOOD], done=True)]))
+    [repair] = (request.text for request in run.requests if role(request) == "author")
+    assert "2019" in repair and '"quote": "I research accessibility at Acme."' in repair
+    assert GOOD["text"] in texts(talked)

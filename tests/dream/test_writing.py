@@ -182,6 +182,16 @@ def test_input_that_makes_no_sense_names_its_fault(shop, given, words):
     assert (done.returncode, words in done.stderr) == (2, True)
 
 
+def test_new_pages_may_name_each_other_in_any_order(shop):
+    first, second = (
+        {"title": "Cart", "type": "project", "related": ["Tax"]},
+        {"title": "Tax", "related": ["Cart"]},
+    )
+    dream(shop, "page", first, second)
+    [page] = shop.path.glob(".brain/runs/*/stage/knowledge/projects/cart.md")
+    assert "[[tax" in page.read_text()
+
+
 def test_a_claim_without_words_is_refused_at_once(shop):
     assert "empty-claim" in dream(shop, "add", {"page": "Shop", "text": " ", "evidence": [VALKEY]}, status=1)
 
