@@ -72,7 +72,7 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class Closing:
-    id: str
+    id: Annotated[str, "Given alone, it takes out a claim that this Dream wrote."]
     reason: Annotated[str, "ended: things changed. retracted: never true. merged: a duplicate."] = "ended"
     by: Annotated[str, "Its successor: the claim that says what holds now."] = ""
     text: Annotated[str, "In place of `by`: the successor's words, with its evidence."] = ""
