@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
 from brain.formats.session import Session, Turn
+from brain.formats.tool_calls import Call, calls_of, files_changed
 from brain.text.own_output import without_own_output
 from brain.text.words import clip
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
-from dream.tool_calls import Call, calls_of, files_changed
 from sandbox.exploring.paging import indented, quoted, retraction, turn_label
 
 _USER_CHARS = 5000

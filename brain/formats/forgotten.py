@@ -9,7 +9,7 @@ from datetime import datetime
 from brain.formats import layout
 from brain.formats.deletions import Deletion, masked
 from brain.formats.phrases import MARK, Phrases, digest, words_of
-from brain.formats.session import DOCUMENT, Session, Turn
+from brain.formats.session import DOCUMENT, NO_BRANCH, Session, Turn
 
 _KEY_CHARACTERS = 12
 _TELLING = 20
@@ -128,6 +128,9 @@ class Barrier:
     def label(self, text: str | None) -> str | None:
         return text and self.phrases.scrub(text)
 
+    def branch(self, name: str) -> str:
+        return NO_BRANCH if self.phrases.found_in(name) else name
+
     def within(self, session_id: str, text: str) -> str:
         """Without the phrases that are forgotten in this session alone."""
         own = self._within.get(masked(session_id)) if self._within else None
@@ -175,4 +178,5 @@ class Barrier:
             title=self.title(session.title, [t.text for t in session.turns], [t.text for t in turns]),
             project=self.label(session.project),
             turns=turns,
+            branches=tuple((turn, self.branch(name)) for turn, name in session.branches),
         )

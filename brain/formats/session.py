@@ -9,6 +9,9 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 ToolPart = Literal["call", "result", "error"]
 
+NO_BRANCH = "HEAD"
+"""Git's name for a checkout that is on no branch."""
+
 DOCUMENT = "document"
 # The `source` of a document that was read from a file.
 NOTE = "note"
@@ -58,6 +61,8 @@ class Session:
     project: str | None = None
     source_id: str | None = None
     """The source's id for the session, where another session had taken it."""
+    branches: tuple[tuple[int, str], ...] = ()
+    """Each Git branch that the source logged, after the number of the turn from which it was checked out."""
 
     def turn(self, number: int) -> Turn | None:
         return self.turns[number - 1] if 1 <= number <= len(self.turns) else None

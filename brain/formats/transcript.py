@@ -22,6 +22,7 @@ _TURN = re.compile(
     r"(?P<withdrawn> · withdrawn)?(?P<forgotten> · forgotten)?"
     r"(?: <!-- k:(?P<key>\w+) -->)?[ \t]*(?:\n|\Z)"
 )
+_BRANCH = re.compile(r"t([1-9]\d{0,8}) (\S+)")
 _FENCE = re.compile(r"(`{3,})text")
 
 
@@ -93,7 +94,7 @@ def render(session: Session) -> bytes:
     return "\n".join((frontmatter.render(_fields(session)), *map(_spell_turn, session.turns))).encode()
 
 
-def _fields(session: Session) -> dict[str, str | None]:
+def _fields(session: Session) -> dict[str, frontmatter.Field]:
     return {
         "id": session.id,
         "kind": session.kind,
@@ -102,6 +103,7 @@ def _fields(session: Session) -> dict[str, str | None]:
         "title": session.title,
         "started": spell_instant(session.started) if session.started else None,
         "project": session.project,
+        "branches": [f"t{turn} {name}" for turn, name in session.branches] or None,
     }
 
 
@@ -122,6 +124,9 @@ def _read_session(front: FrontMatter, turns: tuple[Turn, ...]) -> Session:
         started=started,
         project=front.text("project"),
         source_id=front.text("source_id"),
+        branches=tuple(
+            (int(match[1]), match[2]) for match in map(_BRANCH.fullmatch, front.texts("branches")) if match
+        ),
     )
 
 

@@ -19,6 +19,8 @@ class Message:
     """For a tool's result or error, the `key` of the call."""
     withdrawn: bool = False
     """The source shows that the message was rewound or replaced."""
+    branch: str | None = None
+    """The Git branch that was checked out, from this message on."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,11 @@
 import re
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 
 from brain.errors import UsageError
 from brain.formats import agent_word, layout
+from brain.formats.session import NO_BRANCH
 from brain.importers import Message, SourceSession
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
@@ -65,7 +67,14 @@ def _safe_message(source: str, message: Message, tool_chars: int) -> Message:
         for each in (message.key, message.answers)
     )
     speaker, time = safe_label(message.speaker), _to_the_second(message.time)
-    return Message(message.role, text, speaker, time, key, message.part, answers, message.withdrawn)
+    branch = message.branch and _safe_branch(message.branch)
+    return Message(message.role, text, speaker, time, key, message.part, answers, message.withdrawn, branch)
+
+
+@lru_cache(maxsize=256)
+def _safe_branch(name: str) -> str:
+    """Git allows no space in a branch's name, and one that had to be redacted names nothing."""
+    return name if safe_label(name) == name and " " not in name else NO_BRANCH
 
 
 def _clipped(text: str, limit: int) -> str:

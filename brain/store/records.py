@@ -14,6 +14,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, RELATED, Document
 from brain.formats.session import Session
 from brain.formats.times import spell_instant
+from brain.formats.work import RECORDED, record_of
 from brain.store import gists
 from brain.store.facts import fact_rows
 from brain.text.words import clip, fold_space, stems
@@ -38,6 +39,10 @@ _TABLES = {
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
     "terms": ("id, term", ["term"]),
     "gists": ("id, role, project, text, stop, place", ["role, project, place"]),
+    "work": (
+        "kind, value, turn, time, note, status, call, key",
+        ["kind, key"],
+    ),
     "barred": ("session, whole", ["session"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
@@ -73,7 +78,7 @@ def load_claim(data: str) -> Claim:
 
 def _is_unreviewed(claim: Claim) -> bool:
     """Whether a claim says more than its quotes, a label and a signature, with nobody to vouch for it."""
-    if claim.closed or claim.reviewed or claim.by_hand:
+    if claim.closed or claim.reviewed or claim.by_hand or RECORDED in dict(claim.extra):
         return False
     rest, code = markup.plain(claim.text), _CODE_SPAN.findall(claim.text)
     for quote in (fold_space(citation.quote) for citation in claim.citations):
@@ -82,6 +87,13 @@ def _is_unreviewed(claim: Claim) -> bool:
         for shown in (quote, bare, bare.replace("**", ""), *filter(quote.endswith, code)):
             rest = rest.replace(shown, "", 1)
     return not _FRAME.fullmatch(rest)
+
+
+def work_key(kind: str, value: str) -> str | None:
+    """What an entry of the record of work is looked up by. A file goes by its last part."""
+    if kind in ("read", "changed"):
+        return posixpath.basename(value).casefold()
+    return value.casefold() if kind in ("day", "branch", "ticket") else None
 
 
 def link_key(target: str) -> str:
@@ -120,7 +132,7 @@ class Records:
         self._insert("files", [(path, blob, layout.name_key(path), name)])
 
     def session(self, path: str, session: Session) -> None:
-        self._clear(path, ["sessions", "turn_keys", "gists"])
+        self._clear(path, ["sessions", "turn_keys", "gists", "work"])
         started = session.started
         when = (spell_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
@@ -129,6 +141,9 @@ class Records:
         )
         self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
         self._insert("gists", list(gists.of_session(path, session)))
+        self._insert(
+            "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in record_of(session)]
+        )
 
     def deletions(self, data: bytes) -> None:
         self._clear(layout.DELETIONS, ["barred"])

@@ -143,6 +143,8 @@ class _Batch:
             self._leave_out(file)
             return
         own = (each for each in incoming.messages if not identifying.is_copy(self.tree, each, path))
+        if barrier:
+            own = (replace(each, branch=each.branch and barrier.branch(each.branch)) for each in own)
         incoming = replace(incoming, messages=tuple(own))
         stored = stored if path else replace(stored, title=incoming.title)
         session = reconciled(stored, incoming) if incoming.messages else stored

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import time
-from itertools import chain
+from itertools import chain, groupby
 from typing import TypeVar
 
 from brain.formats.session import Session, Turn
@@ -82,7 +82,18 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
     ]
     _append(turns, [messages[index] for index in new])
     title = stored.title if outdated else incoming.title or stored.title
-    return replace(stored, turns=tuple(turns), title=title, project=stored.project or incoming.project)
+    branches = _branches(
+        stored, [*pairs, *enumerate((messages[index] for index in new), len(stored.turns) + 1)]
+    )
+    project = stored.project or incoming.project
+    return replace(stored, turns=tuple(turns), title=title, project=project, branches=branches)
+
+
+def _branches(stored: Session, numbered: Sequence[tuple[int, Message]]) -> tuple[tuple[int, str], ...]:
+    """The turns at which the branch changes. A session that was stored without them gains them."""
+    given = {number: message.branch for number, message in numbered if message.branch}
+    runs = groupby(sorted((given | dict(stored.branches)).items()), key=lambda change: change[1])
+    return tuple(next(run) for _, run in runs)
 
 
 def _append(turns: list[Turn], messages: Sequence[Message]) -> None:

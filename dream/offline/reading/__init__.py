@@ -6,6 +6,7 @@ in `cues/`; `cues/en.toml` explains the format.
 
 from brain.formats import agent_word
 from brain.formats.session import DOCUMENT, Session
+from brain.formats.tool_calls import calls_of
 from dream.offline.reading.assertions import Assertions, assertions
 from dream.offline.reading.choices import is_meant
 from dream.offline.reading.deeds import Deed
@@ -22,7 +23,6 @@ from dream.offline.reading.summary import summarise
 from dream.offline.reading.tasks import Task, finished, wanted
 from dream.offline.reading.tools import command_weight, working_commands
 from dream.offline.reading.topics import CODING_TOPIC, DOCUMENT_TOPIC, DRAFT_TOPIC, FALLBACK_TOPIC
-from dream.tool_calls import calls_of
 
 __all__ = [
     "CODING_TOPIC",

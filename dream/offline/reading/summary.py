@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
 
+from brain.formats.tool_calls import Call, files_changed
 from brain.text.words import clip
 from dream.offline.reading.dialogue import Dialogue, Speech
 from dream.offline.reading.prose import Sentence, shortened, trimmed
 from dream.offline.reading.results import Observation, Quote, Summary
 from dream.offline.reading.tools import open_todos
-from dream.tool_calls import Call, files_changed
 
 _LONGEST_TITLE = 60
 _MOST_OPEN = 8

@@ -7,11 +7,11 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from brain.formats.tool_calls import Call
 from brain.text.own_output import without_own_output
 from dream.offline.reading.language import language
 from dream.offline.reading.results import Observation, Quote, Subject
 from dream.offline.reading.topics import CODING_TOPIC
-from dream.tool_calls import Call
 
 _TODO = re.compile(r"\{[^{}]{1,2000}\}")
 

@@ -31,6 +31,8 @@ class Thread:
     def add(self, record: Fields, time: datetime | None) -> None:
         uuid = record.text("uuid")
         messages = self._dialogue.messages(record, uuid and f"claude-code:{uuid}", time)
+        if branch := record.text("gitbranch"):
+            messages = [replace(each, branch=branch) for each in messages]
         replaced = record.items("supersedesuuids") + record.items("retractedmessageuuids")
         self._replaced.update(each for each in replaced if isinstance(each, str) and each != uuid)
         if uuid:

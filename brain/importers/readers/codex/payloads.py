@@ -86,7 +86,9 @@ def result(item: Fields) -> Message:
     wrapper = Fields(unquoted(output))
     if wrapper.has("output") and wrapper.has("metadata"):
         text = output_text(wrapper.get("output"))
-        failed = bool(Fields(wrapper.get("metadata")).whole("exitcode"))
+        code = Fields(wrapper.get("metadata")).whole("exitcode")
+        # A failure that gives no status is read as 1.
+        text, failed = f"Exit code: {code}\n{text}" if code not in (None, 0, 1) else text, bool(code)
     else:
         text = output_text(output)
         status = _EXIT.search(text[:_HEADER_CHARACTERS].partition("\nOutput:")[0])

@@ -171,7 +171,9 @@ class _Rollout:
         if identity is None:
             # Nothing sets this rollout's keys apart from another's.
             messages = [replace(each, key=None, answers=None) for each in messages]
-        remote = remote_name(Fields(meta.get("git")).text("repositoryurl") or "")
+        git = Fields(meta.get("git"))
+        messages[:1] = [replace(first, branch=git.text("branch")) for first in messages[:1]]
+        remote = remote_name(git.text("repositoryurl") or "")
         return SourceSession(
             source="codex",
             id=identity,

@@ -1,0 +1,148 @@
+"""A session's tool calls, each with its result, and the commands and changed files among them."""
+
+import contextlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from brain.formats.session import Session, Turn
+from brain.text.own_output import without_own_output
+
+_ARGUMENT = re.compile(r"^(\w+): ?(.*(?:\n  .*)*)", re.MULTILINE)
+_SHELL = re.compile(r"bash|shell|terminal|exec|command|^sh$|^run$", re.IGNORECASE)
+_EDITOR = re.compile(r"edit|write|patch|replace|create_?file", re.IGNORECASE)
+_READER = re.compile(r"(?:notebook|open_)?(?:read|view)(?:_?file)?", re.IGNORECASE)
+_PATH_ARGUMENTS = (
+    "absolute_path",
+    "file_path",
+    "path",
+    "notebook_path",
+    "filePath",
+    "target_file",
+    "filename",
+    "file",
+)
+_PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
+# Codex calls its tools from JavaScript.
+_SCRIPTED = re.compile(
+    r"""tools\.\w+\(\s*\{[^{}]*?\b(?:cmd|command)["']?\s*:\s*("(?:[^"\\]|\\.)*+"|'[^']*'|`[^`]*`)"""
+)
+_EXIT = re.compile(
+    r'^(?:Exit code:?|(?:Process|Command) exited with code) (-?\d{1,10})$|"exit_code": ?(-?\d{1,10})',
+    re.IGNORECASE | re.MULTILINE,
+)
+_UNFINISHED = re.compile(r"^(?:Command running in background|(?:Process|Script) running with )", re.MULTILINE)
+_HEADER_CHARACTERS = 300
+_REFUSAL = re.compile(
+    r"^\W*(?:error|failed|tool_use_error)|doesn't want to proceed|\b(?:denied|rejected|interrupted)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    turn: Turn
+    arguments: dict[str, str]
+    result: Turn | None = None
+
+    @property
+    def tool(self) -> str:
+        return self.turn.speaker or ""
+
+    @property
+    def command(self) -> str:
+        """The command line, if a shell was called."""
+        line = self.arguments.get("command") or self.arguments.get("cmd") or ""
+        if not _SHELL.search(self.tool or "shell"):
+            return ""
+        scripted = () if line else _SCRIPTED.findall(self.turn.text)
+        return line.replace("\n  ", "\n") or "\n".join(map(_string_value, scripted))
+
+    @property
+    def folder(self) -> str:
+        """Where a command was run, if the call says."""
+        return next(
+            (self.arguments[name] for name in ("workdir", "cwd", "dir_path") if name in self.arguments), ""
+        )
+
+    @property
+    def output(self) -> str:
+        """The result, less the header that a host puts before it."""
+        text = without_own_output(self.result.text) if self.result else ""
+        header = re.search(r"^Output: ?", text[:_HEADER_CHARACTERS], re.MULTILINE)
+        return text[header.end() :] if header else text
+
+    @property
+    def status(self) -> int | None:
+        """A command's exit status: 1 for a failure that gives none, and None if it was not seen to end."""
+        if self.result is None:
+            return None
+        text, failed = self.result.text, self.result.part == "error"
+        if _UNFINISHED.search(text[:_HEADER_CHARACTERS]):
+            return None
+        # Claude Code prints a status only on failure, so any other in its output is the program's own.
+        ends = f"{text[:_HEADER_CHARACTERS]}\n{text[-_HEADER_CHARACTERS:]}"
+        if (failed or self.tool != "Bash") and (given := _EXIT.search(ends)):
+            return int(given[1] or given[2])
+        return int(failed)
+
+    @property
+    def succeeded(self) -> bool:
+        """A call that was denied, cut short or never answered has not."""
+        if self.result is None or self.result.part == "error":
+            return False
+        return not _REFUSAL.search(self.result.text[:200].partition("\n")[0])
+
+
+def calls_of(session: Session) -> list[Call]:
+    """Each live call with its result. Where the source pairs none, a turn that names a command is a call."""
+    calls: dict[int, Call] = {}
+    for turn in session.turns:
+        if turn.role != "tool" or not turn.live:
+            continue
+        answered = turn.answers or turn.number - 1
+        unpaired = turn.answers is None and turn.part != "error"
+        if turn.part == "call" or (unpaired and _looks_like_call(turn.text)):
+            calls[turn.number] = Call(turn, dict(_ARGUMENT.findall(without_own_output(turn.text))))
+        elif answered in calls:
+            calls[answered] = replace(calls[answered], result=turn)
+        elif unpaired and turn.text.startswith("$ "):
+            command = without_own_output(turn.text)[2:].partition("\n")[0]
+            calls[turn.number] = Call(replace(turn, speaker="shell"), {"command": command}, turn)
+    return list(calls.values())
+
+
+def files_changed(calls: Sequence[Call]) -> dict[str, int]:
+    """Each path, with the turn that first changed it."""
+    changed: dict[str, int] = {}
+    for call in calls:
+        edits = _EDITOR.search(call.tool) or "*** Begin Patch" in call.turn.text
+        if not edits or not call.succeeded or call.arguments.get("command") == "view":
+            continue
+        named = [call.arguments[name] for name in _PATH_ARGUMENTS if name in call.arguments]
+        for path in named[:1] or _PATCHED.findall("\n".join(call.arguments.values())):
+            if path.strip() and "\n" not in path and path in call.turn.text:
+                changed.setdefault(path.strip(), call.turn.number)
+    return changed
+
+
+def files_read(calls: Sequence[Call]) -> dict[str, int]:
+    """Each path, with the turn that first read it."""
+    read: dict[str, int] = {}
+    for call in calls:
+        reads = _READER.fullmatch(call.tool) or call.arguments.get("command") == "view"
+        path = next((call.arguments[name].strip() for name in _PATH_ARGUMENTS if name in call.arguments), "")
+        if reads and path and "\n" not in path and call.result and call.result.part != "error":
+            read.setdefault(path, call.turn.number)
+    return read
+
+
+def _string_value(literal: str) -> str:
+    with contextlib.suppress(ValueError):
+        return str(json.loads(literal))
+    return literal[1:-1]
+
+
+def _looks_like_call(text: str) -> bool:
+    return text.startswith(tuple(f"{name}: " for name in ("command", "cmd", *_PATH_ARGUMENTS)))

@@ -1,0 +1,150 @@
+"""What a project's sessions have in common: the commands that they run, and the errors that come back."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from brain.formats.shell import Step
+from brain.formats.work import Entry, in_project, steps_in
+from brain.text.words import fold_space
+
+Records = Mapping[str, Sequence[Entry]]
+"""By transcript, newest first."""
+
+_HALF_LIFE = 15
+"""In sessions: a pause in the work must not age what was done before it."""
+_LEAST_SHARE = 0.1
+_VARIANT_SHARE = 0.5
+_LONGEST = 120
+_FEW_SESSIONS = 4
+_SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
+_PASSING = re.compile(r"\$|/tmp/|/var/folders/|\b[0-9a-f]{7,}\b")
+# The shell's own words, its file and text utilities, and version control are the same in every project.
+_GENERIC = frozenset(
+    """
+    [ awk basename cat chmod cmp command cp cut date diff dirname du echo env exit export false fd file find
+    gh git glab grep head jq kill less ln ls mkdir mv nl printenv printf ps pwd readlink realpath rg rm rmdir
+    sed set sleep sort stat tail tee test touch tr tree true type uniq unset wc which xargs
+    """.split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    transcript: str
+    entry: Entry
+    step: Step
+    folder: str
+    """From the project's root."""
+
+    @property
+    def spelling(self) -> tuple[str, str]:
+        return fold_space(self.step.text), self.folder
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The last time that an error came in one session."""
+
+    run: Run
+    error: Entry
+    remedies: tuple[Run, ...]
+    """What else was run before the command passed, other than what only repeats it."""
+    passed: Run | None
+
+
+def is_telling(step: Step) -> bool:
+    """Whether a command says anything of the project that it was run in."""
+    return step.program not in _GENERIC and not {"--help", "--version"}.intersection(step.words)
+
+
+def family(step: Step) -> tuple[str, ...]:
+    """The program and its subcommands, which its variants share."""
+    return step.words[0], *takewhile(_SUBCOMMAND.fullmatch, step.words[1:3])
+
+
+def weights(records: Records) -> dict[str, float]:
+    return {transcript: 0.5 ** (age / _HALF_LIFE) for age, transcript in enumerate(records)}
+
+
+def least_sessions(records: Records) -> int:
+    """Once is enough only while a project has next to no history."""
+    return 1 if len(records) < _FEW_SESSIONS else 2
+
+
+def runs_in(records: Records, project: str) -> list[Run]:
+    return [
+        Run(transcript, entry, step, in_project(step.folder, project))
+        for transcript, entries in records.items()
+        for entry in entries
+        if entry.kind == "command" and entry.status is not None
+        for step in steps_in(entry.value, project)
+        if is_telling(step) and len(step.text) <= _LONGEST and not _PASSING.search(step.text)
+    ]
+
+
+def usual(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
+    """The passing runs of each usual command, most used first. A family goes by its commonest form."""
+    weight = weights(records)
+
+    def score(group: Sequence[Run]) -> float:
+        """Sessions count for more than repeats within one."""
+        return sum(
+            weight[path] * count**0.5 for path, count in Counter(run.transcript for run in group).items()
+        )
+
+    families: defaultdict[tuple[str, ...], list[Run]] = defaultdict(list)
+    for run in runs:
+        families[family(run.step)].append(run)
+    ranked = sorted(families.values(), key=score, reverse=True)
+    for members in takewhile(lambda group: score(group) >= _LEAST_SHARE * score(ranked[0]), ranked):
+        variants: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
+        for run in (run for run in members if run.entry.status == 0):
+            variants[run.spelling].append(run)
+        enough = (
+            v for v in variants.values() if len({run.transcript for run in v}) >= least_sessions(records)
+        )
+        best = sorted(enough, key=lambda group: (-score(group), len(group[0].step.text)))
+        yield from best[:1]
+        # `python -m pytest` is no variant of `python -m build`, as a further flag or path would be.
+        for other in best[1:3]:
+            if _named(other[0].step) != _named(best[0][0].step) and score(other) >= _VARIANT_SHARE * score(
+                best[0]
+            ):
+                yield other
+
+
+def _named(step: Step) -> str | None:
+    """The first argument that is no option, if the program has no subcommand and it is no test's file."""
+    rest = (word for word in step.words[1:] if not word.startswith("-"))
+    name = next(rest, None) if len(family(step)) == 1 else None
+    return None if name is None or "test" in posixpath.dirname(name) else name
+
+
+def recurring(records: Records, runs: Sequence[Run]) -> Iterator[list[Failure]]:
+    """For each error that came in several sessions, the commonest first, one failure a session."""
+    by_session: defaultdict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        by_session[run.transcript].append(run)
+    errors: defaultdict[str, dict[str, Failure]] = defaultdict(dict)
+    for transcript, own in by_session.items():
+        for error in (entry for entry in records[transcript] if entry.kind == "error"):
+            if failed := [run for run in own if run.entry.turn == error.call]:
+                errors[error.value][transcript] = _failure(failed, error, own)
+    weight = weights(records)
+    repeated = (list(found.values()) for found in errors.values() if len(found) > 1)
+    yield from sorted(repeated, key=lambda found: -sum(weight[each.run.transcript] for each in found))
+
+
+def _failure(failed: Sequence[Run], error: Entry, runs: Sequence[Run]) -> Failure:
+    """A line of several commands does not say which one failed, so it passes when its last one next does."""
+    same = {family(run.step) for run in failed}
+    later = [run for run in runs if run.entry.turn > error.turn]
+    again = next((i for i, run in enumerate(later) if family(run.step) == family(failed[-1].step)), None)
+    if again is None or later[again].entry.status:
+        return Failure(failed[-1], error, (), None)
+    between = (run for run in later[:again] if run.entry.status == 0 and family(run.step) not in same)
+    return Failure(failed[-1], error, tuple(between), later[again])

@@ -1,0 +1,46 @@
+"""What all the record's lines share: their mark, and the checks that they pass before they are written."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from brain.formats import markup
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.work import RECORDED
+from brain.gate import evidence
+from brain.ops.intake import is_redacted
+from brain.text.secrets import find_secrets
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+
+
+def line(sort: str, text: str, citations: Iterable[Citation], project: str | None) -> Claim:
+    return Claim(
+        text, tuple(dict.fromkeys(citations)), kind="outcome", project=project, extra=((RECORDED, sort),)
+    )
+
+
+def sort_of(claim: Claim) -> str | None:
+    return dict(claim.extra).get(RECORDED)
+
+
+def is_recorded(claim: Claim) -> bool:
+    return sort_of(claim) is not None
+
+
+def quoted(text: str) -> str:
+    return f"“{markup.escape_inline(text)}”"
+
+
+def admitted(tree: Tree, claim: Claim, path: str) -> Claim | None:
+    """The claim with its id, if the gate will take it. One refused line must not hold up a Dream."""
+    claim = replace(claim, id=claim.id or claim.fresh_id())
+    texts = (markup.plain(claim.text), *(citation.quote for citation in claim.citations))
+    refused = (
+        claims.kept_off(tree, claim.id or "", path)
+        or any(claims.barred_by(tree, citation) for citation in claim.citations)
+        or any(is_redacted(text) or find_secrets(text) for text in texts)
+        or tree.barrier.phrases.found_in(*texts)
+        or evidence.faults(tree, claim, path)
+    )
+    return None if refused else claim

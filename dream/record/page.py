@@ -1,0 +1,238 @@
+"""The work sections of a project's page, from the records of its latest sessions.
+
+A line's id comes from its subject, so it stands unchanged while the record bears it out, and stays away once
+a person has deleted it. It says only what each session that it cites shows, so it holds if one is forgotten.
+When the record moves on it is still true of those sessions, and goes to the summary of one of them.
+"""
+
+import contextlib
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+
+from brain.errors import FormatError
+from brain.formats import layout, markup
+from brain.formats.blocks import Block
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.work import Entry, is_inside, project_name, steps_in
+from brain.store import history
+from brain.text.words import fold_space
+from brain.wiki import claims, pages, work
+from brain.wiki.tree import Tree
+from dream.record import commands
+from dream.record.commands import Failure, Records, Run
+from dream.record.lines import admitted, line, quoted, sort_of
+
+_SECTIONS = {"command": "Commands", "place": "Where the work happens", "error": "Recurring errors"}
+_MOST = {"command": 8, "place": 3, "error": 4}
+_BRANCHES, _EARLIER = "Branches", "Once on the project's page"
+_SESSIONS_READ = 60
+_SESSIONS_CITED = 3
+_MOST_BRANCHES = 8
+_LEAST_PLACE_SHARE = 0.25
+
+
+def update_project_page(tree: Tree, project: str) -> None:
+    """Rewrite the work sections. The page is made once there is something to put in them."""
+    path = pages.of_project(tree, project)
+    page = tree.document(path) if path else pages.new_page(tree, project_name(project), "project", project)
+    if page is None or page.problems:
+        return
+    records = {each: work.entries(tree, each) for each in work.latest(tree, project, _SESSIONS_READ)}
+    runs, writer = commands.runs_in(records, project), _Writer(tree, page, project)
+    offered = {
+        "command": map(writer.command, commands.usual(records, runs)),
+        "place": map(writer.place, _places(records)),
+        "error": map(writer.error, commands.recurring(records, runs)),
+    }
+    wanted = {sort: list(islice(filter(None, found), _MOST[sort])) for sort, found in offered.items()}
+    before = page.to_bytes()
+    # A page that is too oddly laid out to edit stays as it is.
+    with contextlib.suppress(FormatError), page.editing():
+        _rewrite(tree, page, wanted, list(_branch_links(records)))
+    if page.to_bytes() != before:
+        tree.save(page)
+
+
+def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: Sequence[str]) -> None:
+    persons_lines = cache(lambda: _persons_lines(tree, page))
+    ids = {claim.id for found in wanted.values() for claim in found}
+    own = [claim for claim in page.claims() if sort_of(claim) in _SECTIONS and not claim.by_hand]
+    # The gate lets no page lose half of its claims at once, so the rest go with the next Dream.
+    old = tree.base.parsed(page.path)
+    staying = len(ids | {claim.id for claim in page.claims()})
+    room = staying - (min(len(old.claims()) if old else 0, tree.policy.page_claims) + 1) // 2
+    leaving = [claim for claim in own if claim.id not in ids][: max(room, 0)]
+    for sort, section in _SECTIONS.items():
+        standing = [
+            b.claim.id for under, b in page.sectioned() if under == section and b.claim in own and b.claim
+        ]
+        # One that a person has moved or reworded stays as it is.
+        placed = [c for c in wanted[sort] if c.id in standing or page.claim(c.id or "") is None]
+        if [claim.id for claim in placed] != [each for each in standing if each in ids]:
+            for claim in placed:
+                page.remove(claim.id or "")
+                page.add(claim, section)
+    listed = [block for under, block in page.sectioned() if under == _BRANCHES and _is_branch_link(block)]
+    if [block.prose for block in listed] != links:
+        for block in (block for block in listed if block.raw.strip() not in persons_lines()):
+            page.remove_at(page.position_of(block))
+        for link in (link for link in links if f"- {link}" not in persons_lines()):
+            page.add_link(link, _BRANCHES)
+    for claim in leaving:
+        if _retire(tree, claim):
+            page.remove(claim.id or "")
+    for heading in page.empty_sections():
+        if heading.prose in (*_SECTIONS.values(), _BRANCHES) and heading.raw.strip() not in persons_lines():
+            page.remove_at(page.position_of(heading))
+
+
+def _persons_lines(tree: Tree, page: Document) -> set[str]:
+    old = tree.base.parsed(page.path)
+    theirs = history.persons_lines(tree.git, tree.commit, page.path) if old else set()
+    return {block.raw.strip() for block in old.blocks if block.line in theirs} if old else set()
+
+
+def _retire(tree: Tree, claim: Claim) -> bool:
+    """Whether a summary now holds the claim, or it never landed."""
+    if claims.get(tree.base, claim.id or "") is None:
+        return True
+    for path in (layout.summary_of(citation.path) for citation in claim.citations):
+        summary = tree.document(path)
+        if summary and not summary.problems and not claims.kept_off(tree, claim.id or "", path):
+            if summary.claim(claim.id or "") is None:
+                summary.add(claim, _EARLIER)
+                tree.save(summary)
+            return True
+    return False
+
+
+def _is_branch_link(block: Block) -> bool:
+    links = markup.links(block.prose) if block.kind == "links" else []
+    return len(links) == 1 and layout.is_transcript(f"{links[0].target}.md")
+
+
+def _branch_links(records: Records) -> Iterator[str]:
+    """Links, and not claims: a host logs the branch, and often no turn has words to quote for it."""
+    used = [(entry, path) for path, entries in records.items() for entry in entries if entry.kind == "branch"]
+    last: dict[str, tuple[Entry, str]] = {}
+    for entry, path in sorted(used, key=lambda pair: pair[0].time or "", reverse=True):
+        last.setdefault(entry.value, (entry, path))
+    for entry, path in islice(last.values(), _MOST_BRANCHES):
+        label = f"{entry.value}, last session {entry.time[:10] if entry.time else 'undated'}"
+        link = markup.wikilink(f"{path.removesuffix('.md')}#t{entry.turn}", label)
+        if label in link:
+            yield link
+
+
+def _places(records: Records) -> Iterator[tuple[str, dict[str, Entry]]]:
+    """The folders in which most sessions changed files, each with one such file a session."""
+    folders: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+    for path, entries in records.items():
+        for entry in entries:
+            if (
+                entry.kind == "changed"
+                and is_inside(entry.value)
+                and (folder := posixpath.dirname(entry.value))
+            ):
+                folders[folder].setdefault(path, entry)
+    weight = commands.weights(records)
+    scores = {folder: sum(map(weight.__getitem__, found)) for folder, found in folders.items()}
+    for folder in sorted(scores, key=lambda folder: -scores[folder]):
+        often = scores[folder] >= _LEAST_PLACE_SHARE * max(scores.values())
+        if often and len(folders[folder]) >= commands.least_sessions(records):
+            yield folder, folders[folder]
+
+
+class _Writer:
+    def __init__(self, tree: Tree, page: Document, project: str) -> None:
+        self._tree, self._page, self._project = tree, page, project
+        self._name = markup.escape_inline(project_name(project))
+
+    def command(self, runs: Sequence[Run]) -> Claim | None:
+        command, folder = runs[0].spelling
+        sessions = {run.transcript for run in runs}
+        purposes = Counter(
+            note for note, _ in {(run.entry.note, run.transcript): 0 for run in self._alone(runs)} if note
+        )
+        purpose = next(
+            (note for note, count in purposes.most_common(1) if count >= min(len(sessions), 2)), ""
+        )
+        shown = [run for run in self._alone(runs) if run.entry.note == purpose] if purpose else runs
+        cited = list({run.transcript: run for run in shown}.values())[:_SESSIONS_CITED]
+        where = "" if folder == "." else f" in {markup.code(folder)}"
+        label = "run repeatedly" if len(cited) > 1 else "run"
+        texts = [f"Command {label} in the {self._name} project: {markup.code(command)}{where}"]
+        texts = [f"{texts[0]} ({quoted(purpose)})", *texts] if purpose else texts
+        quotes = [Citation(run.transcript, run.entry.turn, command) for run in cited]
+        return self._line("command", f"{command}\n{folder}", texts, quotes, sessions)
+
+    def _alone(self, runs: Sequence[Run]) -> list[Run]:
+        """The purpose that is given for a line of several commands is not that of any one."""
+        return [run for run in runs if len(steps_in(run.entry.value, self._project)) == 1]
+
+    def place(self, found: tuple[str, dict[str, Entry]]) -> Claim | None:
+        folder, changes = found
+        quotes = [Citation(path, entry.turn, entry.value) for path, entry in changes.items()][
+            :_SESSIONS_CITED
+        ]
+        label = "changed repeatedly" if len(quotes) > 1 else "changed"
+        text = f"Files {label} in the {self._name} project are in {markup.code(f'{folder}/')}"
+        return self._line("place", folder, [text], quotes, changes)
+
+    def error(self, failures: Sequence[Failure]) -> Claim | None:
+        error = failures[0].error.value
+        command = Counter(each.run.spelling[0] for each in failures).most_common(1)[0][0]
+        failures = [each for each in failures if each.run.spelling[0] == command]
+        tried = Counter(text for each in failures for text in {run.spelling[0]: 0 for run in each.remedies})
+        remedy = next((text for text, count in tried.most_common(1) if count > 1), None)
+        mended = [each for each in failures if any(run.spelling[0] == remedy for run in each.remedies)]
+        if len(mended or failures) < 2:
+            return None
+        quotes = []
+        for each in (mended or failures)[: 2 if mended else _SESSIONS_CITED]:
+            path = each.run.transcript
+            quotes += [
+                Citation(path, each.run.entry.turn, command),
+                Citation(path, each.error.turn, error.removesuffix("…")),
+            ]
+            remedies = [run for run in each.remedies if run.spelling[0] == remedy]
+            after = (remedies[-1], each.passed) if remedies else ()
+            quotes += [Citation(path, run.entry.turn, run.spelling[0]) for run in after if run]
+        text = f"In the {self._name} project, {markup.code(command)} failed repeatedly with {quoted(error)}"
+        text += f", and passed after {markup.code(remedy)} was run" if remedy else ""
+        sessions = [each.run.transcript for each in failures]
+        return self._line("error", f"{error}\n{remedy}", [text], quotes, sessions)
+
+    def _line(
+        self,
+        sort: str,
+        subject: str,
+        texts: Sequence[str],
+        quotes: Sequence[Citation],
+        sessions: Iterable[str],
+    ) -> Claim | None:
+        """The line that already has this subject, or else the first wording that the gate takes."""
+        tree, path = self._tree, self._page.path
+
+        def id_for(transcript: str) -> str:
+            return Claim("\n".join((self._project, sort, subject, transcript))).fresh_id()
+
+        # A line that rests on one session goes with that session, and must not bar the subject for good.
+        alone = {quote.path for quote in quotes} == {quotes[0].path}
+        claim_id = id_for(quotes[0].path if alone else "")
+        related = (claim_id, *map(id_for, sessions))
+        if any(claims.kept_off(tree, each, path) for each in related):
+            return None
+        if any((own := self._page.claim(each)) and own.by_hand for each in related[1:]):
+            return None
+        if held := claims.get(tree, claim_id):
+            return None if held.claim.closed else held.claim
+        cited = [replace(quote, quote=fold_space(quote.quote)) for quote in quotes]
+        forms = (replace(line(sort, text, cited, self._project), id=claim_id) for text in texts)
+        return next(filter(None, (admitted(tree, form, path) for form in forms)), None)

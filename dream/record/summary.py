@@ -1,0 +1,189 @@
+"""A session's summary from its record: what was asked, how it closed, and what was done.
+
+Each line is dated and stays true, so a session that goes on gains lines and closes none.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+
+from brain.errors import FormatError
+from brain.formats import layout, markup
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.session import Session, Turn
+from brain.formats.work import Entry, closing_in, prompt_in, steps_in
+from brain.text.own_output import without_own_output
+from brain.text.secrets import redact
+from brain.text.words import clip, fold_space
+from brain.wiki import work
+from brain.wiki.tree import Tree
+from dream.record.commands import family, is_telling
+from dream.record.lines import admitted, is_recorded, line, quoted, sort_of
+
+SECTION = "Work"
+
+_ORDER = ("asked", "reply", "changed", "commit", "pull_request", "branch", "ticket", "ran", "read")
+_LABELS = {"changed": "Changed", "read": "Opened", "branch": "Worked on", "ticket": "Mentioned"}
+_MOST = {"changed": 24, "read": 6, "branch": 6, "ticket": 6, "commit": 8, "pull_request": 4, "ran": 4}
+_NAMES_A_LINE = 6
+_QUOTE_CHARACTERS = 300
+_TITLE_CHARACTERS = 70
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
+
+
+def summarise(tree: Tree, session: Session, path: str) -> None:
+    """Write or extend the summary of the session whose transcript is at `path`, through its last turn."""
+    summary_path, prompt = layout.summary_of(path), prompt_in(session.turns)
+    opening = prompt and not work.bars(tree, session.id) and without_own_output(prompt.text).strip()
+    title = redact(session.title or clip(opening or "", _TITLE_CHARACTERS) or session.id)
+    summary = tree.document(summary_path) or Document.new(
+        summary_path, {"title": title, "session": session.id}
+    )
+    add_lines(tree, summary, session, len(session.turns))
+    summary.set_field("through", len(session.turns))
+    tree.save(summary)
+
+
+def add_lines(tree: Tree, summary: Document, session: Session, through: int) -> None:
+    """Add what the summary lacks of the record, up to a turn."""
+    if session.kind != "conversation" or any(work.bars(tree, session.id)):
+        return
+    path = layout.transcript_of(summary.path)
+    entries = [entry for entry in work.entries(tree, path) if entry.turn <= through]
+    earlier = list(filter(is_recorded, summary.claims()))
+    writer = _Writer(tree, session, path, earlier)
+    for claim in (*writer.dialogue(session.turns[:through]), *writer.work(entries)):
+        with contextlib.suppress(FormatError):
+            if summary.claim(claim.id or "") is None:
+                _insert(summary, claim)
+
+
+def _insert(summary: Document, claim: Claim) -> None:
+    """In the order of `_ORDER`, and the newest reply first: the start text shows a summary's first lines."""
+
+    def rank(other: Claim) -> tuple[int, int]:
+        sort = sort_of(other)
+        turn = other.citations[0].turn if other.citations else 0
+        return _ORDER.index(sort) if sort in _ORDER else len(_ORDER), -turn if sort == "reply" else turn
+
+    with summary.editing():
+        block, end = summary.claim_block(claim, "- "), summary.end_of(SECTION)
+        later = (
+            index
+            for index, (section, other) in enumerate(summary.sectioned())
+            if section == SECTION and other.claim and other.prefix == "- " and rank(other.claim) > rank(claim)
+        )
+        summary.insert(next(later, end), block)
+
+
+class _Writer:
+    def __init__(self, tree: Tree, session: Session, path: str, earlier: Sequence[Claim]) -> None:
+        self._tree, self._session, self._path = tree, session, path
+        self._told = {(sort_of(claim), each.turn) for claim in earlier for each in claim.citations}
+
+    def _admitted(self, sort: str, label: str, rest: str, quotes: Sequence[tuple[int, str]]) -> Claim | None:
+        time = self._session.time_of(self._session.turns[quotes[0][0] - 1])
+        text = f"{label}, {time.date()}: {rest}" if time else f"{label}: {rest}"
+        cited = (Citation(self._path, turn, fold_space(quote)) for turn, quote in quotes)
+        return admitted(
+            self._tree, line(sort, text, cited, self._session.project), layout.summary_of(self._path)
+        )
+
+    def dialogue(self, turns: Sequence[Turn]) -> Iterator[Claim]:
+        """Between people, with no assistant, the first and last messages tell nothing."""
+        if not any(turn.role in ("assistant", "tool") for turn in turns):
+            return
+        for sort, label, turn in (
+            ("asked", "Asked", prompt_in(turns)),
+            ("reply", "Reply", closing_in(turns)),
+        ):
+            if turn and (sort, turn.number) not in self._told:
+                forms = (
+                    self._admitted(sort, label, quoted(shown), [(turn.number, quote)])
+                    for quote, shown in _openings(without_own_output(turn.text))
+                )
+                if claim := next(filter(None, forms), None):
+                    yield claim
+
+    def work(self, entries: Sequence[Entry]) -> Iterator[Claim]:
+        changed = {entry.value for entry in entries if entry.kind == "changed"}
+        for sort, label in _LABELS.items():
+            named = [e for e in entries if e.kind == sort and not (sort == "read" and e.value in changed)]
+            yield from self._names(sort, label, named[: _MOST[sort]])
+        found = [self._made(e) for e in entries if e.kind == "commit"][-_MOST["commit"] :]
+        found += [self._made(e) for e in entries if e.kind == "pull_request"][-_MOST["pull_request"] :]
+        yield from filter(None, (*found, *self._runs(entries)))
+
+    def _names(self, sort: str, label: str, entries: Sequence[Entry]) -> Iterator[Claim]:
+        """Several to a line, but of one day, which dates the line."""
+        days: dict[str, list[tuple[int, str]]] = {}
+        for entry in entries:
+            turn = self._showing(entry)
+            if turn and (sort, turn.number) not in self._told:
+                days.setdefault(str(self._session.time_of(turn))[:10], []).append((turn.number, entry.value))
+        for quotes in days.values():
+            for start in range(0, len(quotes), _NAMES_A_LINE):
+                group = quotes[start : start + _NAMES_A_LINE]
+                names = ", ".join(markup.code(name) for _, name in group)
+                if claim := self._admitted(
+                    sort, label, f"branch {names}" if sort == "branch" else names, group
+                ):
+                    yield claim
+
+    def _showing(self, entry: Entry) -> Turn | None:
+        """A turn that spells the name. A host may log a branch that no turn does."""
+        own = self._session.turns[entry.turn - 1]
+        if entry.kind != "branch":
+            return own if entry.value in own.text else None
+        said = re.compile(
+            rf"(?:branch '?|^\[|^## |^(?=\S+$)){re.escape(entry.value)}(?![\w/-])", re.MULTILINE
+        )
+        results = (turn for turn in self._session.turns if turn.live and turn.part == "result")
+        return next((turn for turn in results if entry.value in turn.text and said.search(turn.text)), None)
+
+    def _made(self, entry: Entry) -> Claim | None:
+        if (entry.kind, entry.turn) in self._told:
+            return None
+        if entry.kind == "commit":
+            shown = f"{markup.code(entry.value)} {quoted(entry.note)}"
+            quotes = [(entry.turn, f"{entry.value}] {entry.note}"), (entry.call or entry.turn, "commit")]
+            return self._admitted("commit", "Committed", shown, quotes)
+        quotes = [(entry.turn, entry.value), (entry.call or entry.turn, "create")]
+        return self._admitted("pull_request", "Created", markup.escape_inline(entry.value), quotes)
+
+    def _runs(self, entries: Sequence[Entry]) -> Iterator[Claim | None]:
+        """The last run of each of the commands that the session ran most, with its exit status."""
+        runs: dict[tuple[str, ...], list[Entry]] = {}
+        for entry in (entry for entry in entries if entry.kind == "command" and entry.status is not None):
+            for key in {
+                family(step) for step in steps_in(entry.value, self._session.project) if is_telling(step)
+            }:
+                runs.setdefault(key, []).append(entry)
+        last = {same[-1] for same in sorted(runs.values(), key=len, reverse=True)[: _MOST["ran"]]}
+        for entry in sorted(last, key=lambda entry: entry.turn):
+            command = fold_space(entry.value)
+            if ("ran", entry.turn) in self._told or len(command) > _QUOTE_CHARACTERS // 2:
+                continue
+            quotes = [(entry.turn, command)]
+            results = (turn for turn in self._session.turns[entry.turn :] if turn.answers == entry.turn)
+            if (result := next(results, None)) and (opening := result.text.strip().partition("\n")[0][:80]):
+                quotes.append((result.number, opening))
+            exit_status = f" (exit code {entry.status})" if entry.status and "xit" in quotes[-1][1] else ""
+            label = "Failed" if entry.status else "Ran"
+            yield self._admitted("ran", label, markup.code(command) + exit_status, quotes)
+
+
+def _openings(text: str) -> Iterator[tuple[str, str]]:
+    """The start of a message in whole sentences, then a shorter one: each as written and as shown."""
+    text = fold_space(text[: _QUOTE_CHARACTERS * 4].partition("```")[0])
+    ends = [match.end() for match in _SENTENCE_END.finditer(text, 0, _QUOTE_CHARACTERS)]
+    ends = [end for end in ends if not re.search(r"(?:^|\s)\d+\.$", text[:end])]
+    longest = (
+        text[: ends[-1]] if ends and ends[-1] > _QUOTE_CHARACTERS // 3 else clip(text, _QUOTE_CHARACTERS)
+    )
+    for quote in (text if len(text) <= _QUOTE_CHARACTERS else longest, *(text[:end] for end in ends[:1])):
+        if quote := quote.removesuffix("…").strip():
+            whole = quote == text or len(quote) in ends
+            yield quote, quote.replace("`", "").replace("**", "") + ("" if whole else "…")
