@@ -1,18 +1,28 @@
 """The embedding model: finding its files, fetching them when asked to, and running it."""
 
+import contextlib
 import os
+import shutil
+import tempfile
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from brain.errors import BrainError
+from brain.formats import layout
+from brain.store.places import cache_folder
+
+# Each library reads its switch as it loads. Without it, onnxruntime stores a device id in the home folder.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_OPTIMISED = "model.onnx"
 _MOST_TOKENS = 256
 _ANSWER_SECONDS = 10
 
@@ -31,15 +41,14 @@ def find(name: str) -> ModelFiles | None:
     """The files of a folder or a hub name, if this machine has them. Never touches the network."""
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 - pathlib's raises for an unknown user
     if not _is_folder(name):
-        from huggingface_hub import try_to_load_from_cache
+        # The client's own look-up loads its HTTP library, which takes longer than the rest of a search.
+        from huggingface_hub.constants import HF_HUB_CACHE
 
+        cached = Path(HF_HUB_CACHE, "--".join(("models", *name.split("/"))))
         try:
-            cached = try_to_load_from_cache(name, _TOKENIZER)
-        except ValueError:
+            folder = cached / "snapshots" / (cached / "refs" / "main").read_text(encoding="ascii").strip()
+        except (OSError, ValueError):
             return None
-        if not isinstance(cached, str):
-            return None
-        folder = Path(cached).parent
     weights = next((folder / file for file in _WEIGHTS if (folder / file).is_file()), None)
     return ModelFiles(folder / _TOKENIZER, weights) if weights and (folder / _TOKENIZER).is_file() else None
 
@@ -91,16 +100,12 @@ class Model:
     """Mean-pooled sentence vectors of length one. Threads can share it."""
 
     def __init__(self, files: ModelFiles) -> None:
-        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
-        onnxruntime.disable_telemetry_events()
         tokenizer = Tokenizer.from_file(str(files.tokenizer))
         tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
         self._tokenizer = tokenizer.compile()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        self._session = onnxruntime.InferenceSession(files.weights, options, ["CPUExecutionProvider"])
+        self._session = _session(files.weights)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.dimensions = len(self.embed("probe"))
 
@@ -111,6 +116,41 @@ class Model:
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         vector = output.mean(axis=0) if output.ndim > 1 else output
         return np.asarray(vector / max(np.linalg.norm(vector), 1e-9), np.float32)
+
+
+def _session(weights: Path) -> Any:
+    """Optimising the graph takes most of the time that loading does, so the result is kept for the user."""
+    import onnxruntime  # type: ignore[import-untyped]
+
+    onnxruntime.disable_telemetry_events()
+    levels = onnxruntime.GraphOptimizationLevel
+
+    def start(file: Path, level: object, save_in: str | None = None) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.graph_optimization_level = level
+        if save_in:
+            options.optimized_model_filepath = str(Path(save_in, _OPTIMISED))
+            # Weights in a file of their own are mapped into memory instead of parsed.
+            options.add_session_config_entry(
+                "session.optimized_model_external_initializers_file_name", "data"
+            )
+        return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"], enable_fallback=False)
+
+    status = weights.stat()
+    version = f"{onnxruntime.__version__}-{status.st_size}-{status.st_mtime_ns}"
+    kept = cache_folder() / "models" / layout.short_hash(ascii(weights.resolve()), 12) / version
+    with contextlib.suppress(Exception):  # It is missing or damaged.
+        return start(kept / _OPTIMISED, levels.ORT_DISABLE_ALL)
+    # The level above this one would suit only this processor, and home folders are shared between machines.
+    with contextlib.suppress(Exception):  # There is no room, or another process is doing the same.
+        shutil.rmtree(kept.parent, ignore_errors=True)
+        kept.parent.mkdir(parents=True)
+        with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
+            session = start(weights, levels.ORT_ENABLE_EXTENDED, scratch)
+            Path(scratch).rename(kept)
+        return session
+    return start(weights, levels.ORT_ENABLE_EXTENDED)
 
 
 @lru_cache(maxsize=2)

@@ -18,6 +18,12 @@ def state_folder() -> Path:
     return Path(folder or Path.home() / ".local" / "state") / "brain"
 
 
+def cache_folder() -> Path:
+    """This user's, for what no memory owns and can be made again."""
+    folder = os.environ.get("XDG_CACHE_HOME") or (os.name == "nt" and os.environ.get("LOCALAPPDATA"))
+    return Path(folder or Path.home() / ".cache") / "brain"
+
+
 def git_folder(root: Path) -> Path:
     entry = root / ".git"
     if entry.is_file():

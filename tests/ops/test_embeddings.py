@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -95,6 +97,35 @@ def test_a_broken_model_leaves_search_lexical(modelled, model_folder, warnings, 
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path))
     assert modelled.search("chili", area="sessions")[0].text == POT
     assert "does not run" in warnings[0]
+
+
+def test_embedding_leaves_only_the_optimised_model_in_the_home_folder(modelled, home):
+    unswitched = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    assert brain("--memory", modelled.path, "reindex", env=unswitched).returncode == 0
+    assert POT in brain("--memory", modelled.path, "search", "kitchen appliance", env=unswitched).stdout
+    written = [file.relative_to(home) for file in home.rglob("*") if file.is_file()]
+    assert {file.parts[:3] for file in written} == {(".cache", "brain", "models")}
+
+
+def test_the_hub_client_has_its_telemetry_off():
+    program = "import brain.search.model, huggingface_hub.constants as c; assert c.HF_HUB_DISABLE_TELEMETRY"
+    subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "0"}, check=True
+    )
+
+
+def test_the_optimised_model_may_be_kept_damaged_or_unwritable(model_folder, home, monkeypatch):
+    def vector():
+        return model.Model(model.find(str(model_folder))).embed(POT).tolist()
+
+    first = vector()
+    [data] = home.glob(".cache/brain/models/*/*/data")
+    made = data.stat()
+    assert vector() == first and data.stat().st_mtime_ns == made.st_mtime_ns
+    os.truncate(data, made.st_size // 2)
+    assert vector() == first and data.stat().st_size == made.st_size
+    monkeypatch.setenv("XDG_CACHE_HOME", str(data))
+    assert vector() == first
 
 
 @seeded()
