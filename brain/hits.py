@@ -1,4 +1,4 @@
-"""What search returns. It stands apart from the other results, which take long to define."""
+"""What `search` and `context` return. They stand apart from the other results, which take long to define."""
 
 from dataclasses import dataclass
 
@@ -18,3 +18,9 @@ class Hit:
     or it is that of a `remember` whose claim has closed."""
     speaker: str | None = None
     date: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    text: str
+    tokens: int

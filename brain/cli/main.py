@@ -12,7 +12,11 @@ from brain.errors import BrainError, UsageError
 
 # By name, since looking up an entry point takes much of the time that these commands have.
 _HOOKS = "sandbox.hosts.hooks"
-_WITHOUT_TYPER = {"search": "brain.cli.quick_search", "sandbox": "sandbox.cli.quick_init"}
+_WITHOUT_TYPER = {
+    "search": "brain.cli.quick_search",
+    "context": "brain.cli.quick_search",
+    "sandbox": "sandbox.cli.quick_init",
+}
 
 
 def _run() -> None:

@@ -1,8 +1,10 @@
-"""Running `brain search` without Typer, which takes several times as long to load as a search takes.
+"""Running `brain search` and `brain context` without Typer, which takes longer to load than they take.
 
 Only a plainly well-formed command line is taken here. Help, mistakes and all else are left to Typer.
 """
 
+import gc
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,41 +15,52 @@ from brain.hits import Hit
 from brain.text.words import excerpt
 
 _EXCERPT_CHARACTERS = 240
-_FLAGS = {"--json": "as_json", "--per-session": "per_session"}
-_VALUES = {"--in": "area"} | {
-    f"--{name}": name for name in ("limit", "mode", "since", "until", "project", "speaker", "now")
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_FLAGS = {"search": {"--json": "as_json", "--per-session": "per_session"}, "context": {"--json": "as_json"}}
+_VALUES = {
+    "search": {"--in": "area", "-n": "limit"}
+    | {f"--{name}": name for name in ("limit", "mode", "since", "until", "project", "speaker", "now")},
+    "context": {f"--{name}": name for name in ("budget", "mode", "now")},
 }
+_NUMBERS = ("limit", "budget")
 
 
 def run_quickly(arguments: Sequence[str]) -> bool:
-    if given := parse(arguments):
-        run(**given)
-    return bool(given)
+    if not (parsed := parse(arguments)):
+        return False
+    # Loading modules makes many objects and little garbage; numpy's threads would start and never be used.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    command, given = parsed
+    (run if command == "search" else run_context)(**given)
+    return True
 
 
-def parse(arguments: Sequence[str]) -> dict[str, Any] | None:
-    """The arguments for `run`, or None if this is no plain search."""
+def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]] | None:
+    """The command and the arguments of its function, or None if the line is not plain."""
     given: dict[str, Any] = {"memory": None}
     rest = iter(arguments)
     command = next(rest, "")
     if command.partition("=")[0] == "--memory":
         given["memory"], command = _value(command, rest), next(rest, "")
-    if command != "search" or given["memory"] == "":
+    if command not in _FLAGS:
         return None
     words = []
     for argument in rest:
-        if argument in _FLAGS:
-            given[_FLAGS[argument]] = True
-        elif name := _VALUES.get(argument.partition("=")[0]):
+        if argument in _FLAGS[command]:
+            given[_FLAGS[command][argument]] = True
+        elif name := _VALUES[command].get(argument.partition("=")[0] if argument[:2] == "--" else argument):
             given[name] = _value(argument, rest)
         elif argument.startswith("-"):
             return None
         else:
             words.append(argument)
-    limit = given.get("limit", "10")
-    if not words or "" in given.values() or not re.fullmatch("[1-9][0-9]{0,8}", limit):
+    numbers = {name: given[name] for name in _NUMBERS if name in given}
+    if not words or "" in given.values():
         return None
-    return given | {"query": " ".join(words), "limit": int(limit)}
+    if not all(re.fullmatch("[1-9][0-9]{0,8}", text) for text in numbers.values()):
+        return None
+    return command, given | {"query": " ".join(words)} | {name: int(text) for name, text in numbers.items()}
 
 
 def _value(option: str, rest: Iterator[str]) -> str:
@@ -67,6 +80,12 @@ def run(memory: Any, query: str, *, as_json: bool = False, **options: Any) -> No
         warn("Nothing matches.")
     warn(*remarks)
     show(hits, as_json, _hit_lines(hits, query))
+
+
+def run_context(memory: Any, query: str | None, *, as_json: bool = False, **options: Any) -> None:
+    with open_named(memory) as opened:
+        result = opened.context(query, **options)
+    show(result, as_json, [result.text])
 
 
 def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:

@@ -77,9 +77,10 @@ def context(
 
     Example: brain context "how do we deploy?" --budget 1500
     """
-    with open_memory(ctx) as memory:
-        result = memory.context(" ".join(words) if words else None, budget=budget, now=now, mode=mode)
-    show(result, as_json, [result.text])
+    question = " ".join(words) if words else None
+    quick_search.run_context(
+        ctx.find_root().obj, question, as_json=as_json, budget=budget, now=now, mode=mode
+    )
 
 
 @app.command()

@@ -17,7 +17,7 @@ from brain.text.words import counted
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from brain.results import Context
+    from brain.hits import Context
     from brain.store.glance import Rows
     from brain.wiki.tree import Tree
 
@@ -47,7 +47,7 @@ _P = TypeVar("_P", bound=_Page)
 
 def compact_index(tree: Tree, budget: int) -> Context:
     """The best pages with a line each, then as many more as fit by path, then how to reach the rest."""
-    from brain.results import Context
+    from brain.hits import Context
     from brain.wiki import indexes, pages, sessions
 
     best = best_first(pages.in_folder(tree, "knowledge"), pages.of_owner(tree))

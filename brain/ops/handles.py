@@ -71,7 +71,7 @@ class Handles:
     @contextlib.contextmanager
     def tree(self) -> Iterator[Tree]:
         """The files as they are now, with a person's uncommitted edits."""
-        from brain.ops.reading import snapshot
+        from brain.ops.snapshot import snapshot
 
         with self.git() as git, snapshot(git, self.progress) as tree:
             yield tree

@@ -5,7 +5,7 @@ import contextlib
 from brain.errors import Finding
 from brain.formats import layout
 from brain.ops.handles import Handles
-from brain.ops.reading import snapshot
+from brain.ops.snapshot import snapshot
 from brain.progress import Progress
 from brain.results import Reindexed
 from brain.search.searcher import Searcher

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import BrainError, StoreError
-from brain.ops.reading import snapshot
+from brain.ops.snapshot import snapshot
 from brain.progress import Progress, track
 from brain.results import Exported
 from brain.store.git import Git

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from brain.formats import layout
-from brain.ops.reading import snapshot
+from brain.ops.snapshot import snapshot
 from brain.search import state, watch
 from brain.search.choice import model_name
 from brain.search.searcher import Searcher

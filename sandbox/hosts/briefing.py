@@ -81,7 +81,7 @@ def briefing(
             return text
     except StaleError:
         slow()
-    from brain.ops.reading import snapshot
+    from brain.ops.snapshot import snapshot
     from brain.progress import silent
     from brain.store.git import Git
     from brain.store.transaction import recover

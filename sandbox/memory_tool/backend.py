@@ -10,7 +10,7 @@ from anthropic.types import beta
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.memory import Memory, handles_of
 from brain.ops.intake import agents_name
-from brain.ops.reading import snapshot
+from brain.ops.snapshot import snapshot
 from brain.progress import silent
 from brain.store.git import Git
 from brain.store.history import Message

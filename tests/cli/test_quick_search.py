@@ -7,23 +7,32 @@ from brain.cli import quick_search
 @pytest.mark.parametrize(
     ("line", "is_quick"),
     [
-        ("tea", True),
-        ("green --limit 1 tea --json", True),
-        ("--in=sessions --per-session --mode lexical tea", True),
-        ("tea --since 2026 --until=2027 --speaker assistant --now 2026-04-01", True),
-        ("tea --project shop", True),
-        ("tea --in nowhere --json", True),
-        ("tea --limit 0", False),
-        ("tea --limit", False),
-        ("tea --json=1", False),
-        ("-- -tea", False),
-        ("--help", False),
-        ("--json", False),
+        ("search tea", True),
+        ("search green --limit 1 tea --json", True),
+        ("search --in=sessions --per-session --mode lexical tea", True),
+        ("search tea --since 2026 --until=2027 --speaker assistant --now 2026-04-01", True),
+        ("search tea --project shop", True),
+        ("search tea --in nowhere --json", True),
+        ("search tea --limit 0", False),
+        ("search tea --limit", False),
+        ("search tea --json=1", False),
+        ("search -- -tea", False),
+        ("search --help", False),
+        ("search --json", False),
+        ("search tea -n 1", True),
+        ("search tea -n=1", False),
+        ("search tea --budget 300", False),
+        ("context green tea", True),
+        ("context tea --budget=300 --mode lexical --now 2026-04-01 --json", True),
+        ("context tea --mode none", True),
+        ("context tea --budget 0", False),
+        ("context tea --limit 3", False),
+        ("context", False),
     ],
 )
 def test_the_quick_way_does_what_typer_would(cli, memory, monkeypatch, line, is_quick):
     imported(memory, session("s1", "Green tea", ("assistant", "More tea")))
-    arguments = ["--memory", str(memory.path), "search", *line.split()]
+    arguments = ["--memory", str(memory.path), *line.split()]
     assert bool(quick_search.parse(arguments)) == is_quick
     quick = cli(*arguments)
     monkeypatch.setattr(quick_search, "parse", lambda arguments: None)

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Protocol
 
 from brain.formats import layout
+from brain.hits import Hit
 from brain.ops.packet import bearing
 from brain.ops.packet.evidence import Evidence, Place
 from brain.ops.packet.strangers import HITS_READ, strangers
 from brain.ops.packet.topic import Topic
 from brain.ops.tokens import BYTES_A_TOKEN
-from brain.results import Hit
 from brain.search import SIGNALS
 from brain.search.weights import Weights
 from brain.text.english import content_roots

@@ -6,6 +6,7 @@ from datetime import date
 from itertools import islice
 
 from brain.formats import layout
+from brain.hits import Hit
 from brain.ops.packet import bearing, dating
 from brain.ops.packet.claim_lines import claim_entry, is_past, is_servable, only_quotes
 from brain.ops.packet.evidence import Evidence, Said
@@ -15,7 +16,6 @@ from brain.ops.packet.reckoning import Reckoner
 from brain.ops.packet.sheet import SHORTEST_LINE, Entry, Section, Sheet, inline
 from brain.ops.packet.turn_packer import BEST, WHOLE_TURN, TurnPacker
 from brain.ops.tokens import bytes_in
-from brain.results import Hit
 from brain.text.english import content_roots
 from brain.wiki import pages
 from brain.wiki.claims import Held

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from brain.errors import UsageError
+from brain.hits import Context
 from brain.ops.packet import dating
 from brain.ops.packet.evidence import Evidence
 from brain.ops.packet.finding import GOOD, Search, find
@@ -12,7 +13,6 @@ from brain.ops.packet.reckoning import Reckoner
 from brain.ops.packet.sheet import Entry, Section, Sheet, inline
 from brain.ops.packet.turn_packer import BEST
 from brain.ops.tokens import tokens_in
-from brain.results import Context
 from brain.search.cues import FIRST_PERSON
 from brain.search.request import moment
 from brain.text.words import clip, words

@@ -14,7 +14,6 @@ from brain.ops.packet.dating import spell_period
 from brain.text.dates import Period, find_dates
 from brain.text.english import content_roots
 from brain.text.words import clip, counted
-from brain.truth.conflicts import conflicts
 from brain.truth.world import World, date_of
 from brain.wiki import claims, rules
 from brain.wiki.claims import Held
@@ -73,7 +72,11 @@ class Reckoner:
     def conflicts(self, shown: Iterable[Held]) -> Iterator[tuple[str, Sequence[str]]]:
         """Each open conflict that one of these claims is in, with the ids of all its claims."""
         ids = {held.id for held in shown if held.claim.facts and not held.claim.closed}
-        for conflict in conflicts(self._world) if ids else ():
+        if not ids:
+            return
+        from brain.truth.conflicts import conflicts  # Slow to load.
+
+        for conflict in conflicts(self._world):
             if ids.intersection(conflict.claims):
                 yield conflict.message, conflict.claims
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from brain.hits import Hit
 from brain.ops.packet.evidence import Evidence
-from brain.results import Hit
 from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS
 from brain.text.words import fold, stems
 from brain.wiki import pages

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from brain.results import Hit
+from brain.hits import Hit
 from brain.text.english import content_roots
 from brain.wiki import claims
 from brain.wiki.claims import Held

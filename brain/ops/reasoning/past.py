@@ -8,8 +8,8 @@ from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.times import start_of
 from brain.ops import arguments
-from brain.ops.reading import snapshot
 from brain.ops.reasoning.keeping import Kept
+from brain.ops.snapshot import snapshot
 from brain.progress import Progress
 from brain.store import history
 from brain.store.catalog import is_nameable
