@@ -325,7 +325,7 @@ class Memory:
         now: _Time | None = None,
         since: _Time | None = None,
         until: _Time | None = None,
-        project: str | None = None,
+        project: _PathLike | None = None,
         speaker: str | None = None,
         without: Sequence[str] = (),
     ) -> list[results.Hit]:
@@ -334,6 +334,7 @@ class Memory:
         `mode` is `auto`, `lexical` or `hybrid`; without embeddings, each searches by keywords. "Last week" is
         counted from `now`. `since` and `until` are half-open. `without` names ranking signals to switch off.
         """
+        from brain.ops.searching import search
         from brain.search.request import Request
 
         request = Request(
@@ -345,11 +346,32 @@ class Memory:
             now,
             since,
             until,
-            project,
+            _spelt(project),
             speaker,
             _several(without),
         )
-        return self._handles.searcher.search(request)
+        hits, notices = search(self._handles, request)
+        for notice in notices:
+            self._handles.warn(notice)
+        return hits
+
+    def sessions(
+        self,
+        *,
+        on: _Time | None = None,
+        since: _Time | None = None,
+        file: _PathLike | None = None,
+        branch: str | None = None,
+        project: _PathLike | None = None,
+    ) -> list[results.SessionRecord]:
+        """The sessions that pass every filter, each with its record of work, the last active first.
+
+        A `file` matches by the end of its path. A `project` goes by its name or its folder.
+        """
+        from brain.ops.work.listing import list_sessions
+
+        with self._handles.tree() as tree:
+            return list_sessions(tree, on, since, _spelt(file), branch, _spelt(project))
 
     def reindex(self, *, embed: bool = True) -> results.Reindexed:
         """Build the catalog and the search index again, and embed what has no vector. Commits nothing."""
@@ -486,6 +508,10 @@ def handles_of(memory: Memory) -> Handles:
 
 def _paths(given: Iterable[_PathLike]) -> list[Path]:
     return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _spelt(name: _PathLike | None) -> str | None:
+    return None if name is None else os.fspath(name)
 
 
 def _several(given: Sequence[str]) -> Sequence[str]:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
 from brain.formats.session import Session, Turn
-from brain.formats.tool_calls import Call, calls_of, files_changed
+from brain.formats.tool_calls import calls_of
+from brain.formats.work import Entry
 from brain.text.own_output import without_own_output
 from brain.text.words import clip
-from brain.wiki import sessions
+from brain.wiki import sessions, work
 from brain.wiki.tree import Tree
 from sandbox.exploring.paging import indented, quoted, retraction, turn_label
 
@@ -28,10 +29,9 @@ _PASTED_LINES = 8
 _SYMBOLS_IN_PROSE = 0.12
 _MOST_CHECKS = 12
 _MOST_FILES = 25
+_MOST_BRANCHES = 4
 
 _FENCED = re.compile(r"^ *```.*\n(?:(?! *```).*\n)*+ *```", re.MULTILINE)
-_COMMIT = re.compile(r"^\[[^\]\n]{1,200} [0-9a-f]{7,40}\] .+", re.MULTILINE)
-_PULL_REQUEST = re.compile(r"^https://\S+/(?:pull|merge_requests)/\d+$", re.MULTILINE)
 _CHECK = re.compile(r"(?<![\w/.-])\w*(?:test|lint|check|spec)s?\b(?![\w/.-])")
 _SYMBOL = re.compile(r"[!-@\[-`{-~]")
 
@@ -62,7 +62,9 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
     if session is None:
         return Digest(f"{transcript} cannot be read.", ())
     last = last or len(session.turns)
-    shown = {**_work(session), **_dialogue(session)}
+    record = work.entries(tree, transcript)
+    branches = [entry.value for entry in record if entry.kind == "branch"][-_MOST_BRANCHES:]
+    shown = {**_work(session, record), **_dialogue(session)}
     entries, day = [], session.started.date() if session.started else None
     for turn in session.turns[first - 1 : last]:
         if text := shown.get(turn.number):
@@ -83,6 +85,7 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
         f"kind {quoted(session.kind)}" if session.kind != "conversation" else None,
         session.title and f"title {quoted(session.title)}",
         session.project and f"project {quoted(session.project)}",
+        f"branch {', '.join(map(quoted, branches))}" if branches else None,
     )
     return Digest(", ".join(filter(None, heading)), tuple(entries))
 
@@ -138,39 +141,36 @@ def _ends(text: str, characters: int) -> str:
     return f"{text[: characters * 2 // 3]} […] {text[-characters // 3 :]}"
 
 
-def _work(session: Session) -> dict[int, str]:
+def _work(session: Session, record: Sequence[Entry]) -> dict[int, str]:
     """Plans, answers to the agent's questions, and a line for each commit, pull request, check and file."""
-    calls = calls_of(session)
+    calls = {call.turn.number: call for call in calls_of(session)}
     shown: dict[int, str] = {}
-    changed = list(files_changed(calls).items())[:_MOST_FILES]
-    folder = posixpath.commonprefix([posixpath.dirname(path) + "/" for path, _ in changed]).rpartition("/")[0]
-    for path, number in changed:
-        name = path.removeprefix(f"{folder}/") if folder else path
+    changed = [entry for entry in record if entry.kind == "changed"][:_MOST_FILES]
+    folder = posixpath.commonprefix([posixpath.dirname(entry.value) + "/" for entry in changed])
+    for entry in changed:
+        name, number = entry.value.removeprefix(folder[: folder.rfind("/") + 1]), entry.turn
         shown[number] = f"{shown[number]}, {name}" if number in shown else f"changed {name}"
+    for number, call in calls.items():
+        if plan := call.arguments.get("plan"):
+            shown[number] = f"plan: {_ends(plan.replace(chr(10) + '  ', chr(10)), _MESSAGE_CHARS)}"
+        elif call.result and "questions" in call.arguments:
+            shown[call.result.number] = _ends(call.result.text, _MESSAGE_CHARS)
+    made: dict[int, str] = {}
     # Of each check, its last failure and its last success.
     checks: dict[tuple[str, bool], tuple[int, str]] = {}
-    for call in calls:
-        if plan := call.arguments.get("plan"):
-            shown[call.turn.number] = f"plan: {_ends(plan.replace(chr(10) + '  ', chr(10)), _MESSAGE_CHARS)}"
-        elif call.result is None:
-            continue
-        elif "questions" in call.arguments:
-            shown[call.result.number] = _ends(call.result.text, _MESSAGE_CHARS)
-        elif call.command and (made := _made(call, call.result)):
-            shown[call.result.number] = made
-        elif call.command and _CHECK.search(command := call.command.partition("|")[0].partition("\n")[0]):
-            checks[command, call.succeeded] = call.result.number, _outcome(call, call.result, command)
-    return shown | dict(sorted(checks.values())[-_MOST_CHECKS:])
+    for entry in record:
+        if entry.kind == "commit":
+            made.setdefault(entry.turn, f"committed {entry.value}: {clip(entry.note, _LINE_CHARS)}")
+        elif entry.kind == "pull_request":
+            made[entry.turn] = f"opened {clip(entry.value, _LINE_CHARS)}"
+        elif entry.kind == "command" and entry.status is not None and (result := calls[entry.turn].result):
+            command = calls[entry.turn].command.partition("|")[0].partition("\n")[0]
+            if _CHECK.search(command):
+                checks[command, not entry.status] = result.number, _outcome(command, entry.status, result)
+    return shown | dict(sorted(checks.values())[-_MOST_CHECKS:]) | made
 
 
-def _made(call: Call, result: Turn) -> str | None:
-    if "commit" in call.command and (commit := _COMMIT.search(result.text)):
-        return f"committed {clip(commit[0], _LINE_CHARS)}"
-    address = _PULL_REQUEST.search(result.text) if "create" in call.command else None
-    return f"opened {clip(address[0], _LINE_CHARS)}" if address else None
-
-
-def _outcome(call: Call, result: Turn, command: str) -> str:
+def _outcome(command: str, status: int, result: Turn) -> str:
     ending = without_own_output(result.text).strip().rpartition("\n")[2]
-    verb = "ran" if call.succeeded else "failed"
+    verb = "failed" if status else "ran"
     return f"{verb} `{clip(command, _LINE_CHARS // 2)}`: {clip(ending, _LINE_CHARS // 2)}"

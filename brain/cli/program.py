@@ -32,14 +32,25 @@ _MODULES = {
     "searching": ("search", "context", "reindex"),
     "reasoning": ("query", "why", "why-not", "what-if", "changes", "timeline"),
     "ruling": ("rules", "vocabulary", "datalog"),
-    "reading": ("status", "claims", "lint", "log", "diff"),
+    "reading": ("status", "sessions", "claims", "lint", "log", "diff"),
 }
 _COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}
 
 # In the order in which a newcomer needs them. A command that is not here comes last, under its own heading.
 _GROUPS = {
     "Start": ("setup", "demo", "init", "import", "dream", "connect"),
-    "Find and read": ("search", "context", "ask", "recall", "view", "status", "claims", "log", "diff"),
+    "Find and read": (
+        "search",
+        "context",
+        "sessions",
+        "ask",
+        "recall",
+        "view",
+        "status",
+        "claims",
+        "log",
+        "diff",
+    ),
     "Change": ("remember", "retract", "page", "undo", "forget", "sync"),
     "Reason": ("why", "why-not", "query", "what-if", "timeline", "changes", "rules", "vocabulary", "datalog"),
     "Agents": ("mcp", "sandbox", "serve", "watch", "hook", "disconnect"),

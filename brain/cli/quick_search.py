@@ -71,12 +71,14 @@ def run(memory: Any, query: str, *, as_json: bool = False, **options: Any) -> No
     """Search the memory that was named, if any was, and print the hits."""
     # Every command loads this module, and only a search needs tantivy.
     from brain.memory import handles_of
-    from brain.ops.searching import search
+    from brain.ops.searching import resolved, search
     from brain.search.request import Request
 
     with open_named(memory) as opened:
-        hits, remarks = search(handles_of(opened).searcher, Request(query, **options))
-    if not hits and not as_json:
+        handles, request = handles_of(opened), Request(query, **options)
+        hits, notices = search(handles, request)
+        remarks = notices or handles.searcher.remarks_on(resolved(handles, request), hits)
+    if not (hits or notices or as_json):
         warn("Nothing matches.")
     warn(*remarks)
     show(hits, as_json, _hit_lines(hits, query))

@@ -6,7 +6,8 @@ import typer
 
 from brain.cli import offering
 from brain.cli.locating import open_memory
-from brain.cli.output import AsJson, show, show_report
+from brain.cli.output import AsJson, show, show_report, warn
+from brain.cli.session_lines import session_lines
 from brain.cli.status_lines import status_lines
 from brain.telling import claim_line
 
@@ -22,6 +23,34 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
     with open_memory(ctx) as memory:
         result = memory.status()
     show(result, as_json, status_lines(result))
+
+
+@app.command()
+def sessions(
+    ctx: typer.Context,
+    on: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only those active on this day, or in this month.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only those active from then on.")] = None,
+    file: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Only those that read or changed a path that ends so.")
+    ] = None,
+    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Only those on this Git branch.")] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this project: its name or its folder.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List sessions with their ids, the last active first. With --json, each has its record of work.
+
+    Example: brain sessions --on 2026-02-04
+    Example: brain sessions --file cart.py --branch main
+    """
+    with open_memory(ctx) as memory:
+        result = memory.sessions(on=on, since=since, file=file, branch=branch, project=project)
+    if not result and not as_json:
+        warn("No session matches.")
+    show(result, as_json, (line for record in result for line in session_lines(record)))
 
 
 @app.command()

@@ -23,6 +23,8 @@ class Step:
     """As it stands in the line, with any variables that are set for it."""
     folder: str = ""
     """Where an earlier `cd` in the line went."""
+    piped: bool = False
+    """Whether its output went to another command, whose exit status then hides its own."""
 
     @property
     def program(self) -> str:
@@ -51,7 +53,7 @@ def steps_of(line: str, folder: str = "") -> list[Step]:
                 target = unquoted(said[1]) if said[1:] else "~"
                 folder = f"{folder}/{target}" if folder and target[:1] not in "/~$" else target
             elif said:
-                steps.append(Step(said, line[words[0].start() : words[-1].end()], folder))
+                steps.append(Step(said, line[words[0].start() : words[-1].end()], folder, piped))
             words, piped = [], False
     return steps
 

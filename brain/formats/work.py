@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from brain.formats.phrases import MARK
 from brain.formats.session import NO_BRANCH, Session, Turn
 from brain.formats.shell import Step, steps_of, unquoted
 from brain.formats.times import spell_instant
@@ -77,6 +78,8 @@ def record_of(session: Session) -> list[Entry]:
     entries = [*_days(session), *_branches(session, runs), *_files(session, calls, runs)]
     for call, steps in runs:
         entries += _of_a_command(session, call, steps)
+    # What is left of a name once a part is forgotten names nothing.
+    entries = [entry for entry in entries if entry.kind == "command" or MARK not in entry.value]
     return sorted((*entries, *_tickets(session, entries)), key=lambda entry: entry.turn)
 
 
@@ -237,7 +240,7 @@ def _tickets(session: Session, entries: Sequence[Entry]) -> Iterator[Entry]:
             titled = not entry.value.endswith(key) or key.isupper()
             if titled and not _STANDARD.match(key.upper()):
                 found.setdefault(key.upper(), entry.turn)
-    if (entries and any(turn.role == "tool" for turn in session.turns)) or session.project:
+    if session.project or any(turn.role == "tool" for turn in session.turns):
         places += [(turn.number, turn.text) for turn in session.turns if turn.role == "user" and turn.live]
     for number, text in sorted(places):
         for key in _ids_in(without_own_output(text)):

@@ -1,17 +1,39 @@
-"""A search that a person typed: its project may be a folder, and its hits come with remarks."""
+"""A search as a caller gives it: its project may be a folder, and the record of work may answer it."""
+
+import re
 
 from brain.hits import Hit
+from brain.ops.handles import Handles
+from brain.search.cues import may_have_dates
 from brain.search.request import Request
-from brain.search.searcher import Searcher
+from brain.text.words import words
+
+_MAY_NAME_WORK = re.compile(r"\w[./\\_-]\w|[.#`\"“]\w|\wfile\b|[A-Z]{4}|(?i:branch)")
 
 
-def search(searcher: Searcher, request: Request) -> tuple[list[Hit], list[str]]:
-    hits = searcher.search(request)
+def search(handles: Handles, request: Request) -> tuple[list[Hit], list[str]]:
+    """The hits, and what the caller must be told with them."""
+    request = resolved(handles, request)
+    hits = handles.searcher.search(request)
+    wanted = request.uses("record") and request.area in (None, "sessions") and request.speaker is None
+    if wanted and may_name_work(request.query):
+        from brain.ops.work.hits import with_record
+
+        return with_record(handles, request, hits)
+    return hits, []
+
+
+def resolved(handles: Handles, request: Request) -> Request:
+    """With its project named as sessions have it."""
     given = request.project
-    if not hits and given and given.strip() and not searcher.has_project(given):
-        # Slow to load, and a project's own name does not need it.
-        from brain.ops.importing.selecting import project_name
+    if not (given and given.strip()) or handles.searcher.has_project(given):
+        return request
+    # Slow to load, and a project's own name does not need it.
+    from brain.ops.importing.selecting import project_name
 
-        request = request._replace(project=project_name(given))
-        hits = searcher.search(request)
-    return hits, searcher.remarks_on(request, hits)
+    return request._replace(project=project_name(given))
+
+
+def may_name_work(query: str) -> bool:
+    """A cheap test, so that most searches never open the catalog."""
+    return bool(_MAY_NAME_WORK.search(query)) or may_have_dates(words(query))

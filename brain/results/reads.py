@@ -19,6 +19,46 @@ class SourceInfo:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Command:
+    command: str
+    status: int | None
+    """Its exit status, or None if the log does not show that it ended."""
+    turn: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Commit:
+    id: str
+    subject: str
+    turn: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionRecord:
+    """A session and its record of work. Files are named from the project's root, where they lie under it."""
+
+    id: str
+    path: str
+    kind: str
+    title: str | None
+    project: str | None
+    started: str | None
+    last: str | None
+    """The time of its last turn."""
+    turns: int
+    asked: str | None
+    """The start of its first request."""
+    days: tuple[str, ...]
+    branches: tuple[str, ...]
+    read: tuple[str, ...]
+    changed: tuple[str, ...]
+    commands: tuple[Command, ...]
+    commits: tuple[Commit, ...]
+    pull_requests: tuple[str, ...]
+    tickets: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class SetAside:
     """A session that an engine failed on. It waits, and is passed over until `dream --retry`."""
 

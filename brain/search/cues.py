@@ -22,9 +22,13 @@ _TIME_WORDS = {*MONTHS, *WEEKDAYS} | word_set("""
 _DATE_NUMBER = re.compile(r"(?:19|20|21)\d\d$|\d\d?(?:st|nd|rd|th)$")
 
 
+def may_have_dates(words: Iterable[str]) -> bool:
+    return any(word in _TIME_WORDS or (word[0] <= "9" and _DATE_NUMBER.match(word)) for word in words)
+
+
 def dates_in(text: str, words: Iterable[str], today: date | None) -> list["DateMention"]:
     """The date grammar is slow to load and to run, so only a text with one of its words is given to it."""
-    if not any(word in _TIME_WORDS or (word[0] <= "9" and _DATE_NUMBER.match(word)) for word in words):
+    if not may_have_dates(words):
         return []
     from brain.text.dates import find_dates
 

@@ -18,6 +18,7 @@ from brain.formats.document import Document
 from brain.formats.session import Session, Turn
 from brain.formats.times import start_of
 from brain.formats.transcript import Transcript
+from brain.formats.work import RECORDED
 from brain.search import cues, schema
 from brain.search.schema import Traits
 from brain.search.terms import analyse, name_term, plain_words, project_terms
@@ -176,6 +177,9 @@ class Passages:
         subject = " ".join((document.title, *document.aliases)) if is_page else ""
         for block in document.blocks:
             if block.claim and self._is_outdated(block.claim):
+                continue
+            # A list of names would match any query with one of their parts. The record answers for these.
+            if block.claim and dict(block.claim.extra).get(RECORDED) in ("read", "changed", "ran", "branch"):
                 continue
             if block.claim or block.kind == "text":
                 yield schema.CLAIMS, self._block(document, block, subject)

@@ -57,13 +57,13 @@ def of_session(path: str, session: Session) -> Iterator[Row]:
             yield path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS), None, ""
 
 
-def of_deletions(data: bytes) -> Iterator[tuple[str, str, bool]]:
-    """Each session that the log bars, and whether all of it. A damaged log bars `*`, every session."""
+def of_deletions(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
+    """Each session that the log bars, whether all of it, and which turn. A damaged log bars `*`: all."""
     try:
-        entries = {(each.session, each.turn is None) for each in deletions.parse(data) if each.session}
+        entries = {(each.session, each.turn) for each in deletions.parse(data) if each.session}
     except FormatError:
-        entries = {("*", True)}
-    return ((layout.DELETIONS, session, whole) for session, whole in entries)
+        entries = {("*", None)}
+    return ((layout.DELETIONS, session, turn is None, turn) for session, turn in entries)
 
 
 def _role(claim: Claim, section: str | None, path: str) -> str:

@@ -39,11 +39,8 @@ _TABLES = {
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
     "terms": ("id, term", ["term"]),
     "gists": ("id, role, project, text, stop, place", ["role, project, place"]),
-    "work": (
-        "kind, value, turn, time, note, status, call, key",
-        ["kind, key"],
-    ),
-    "barred": ("session, whole", ["session"]),
+    "work": ("kind, value, turn, time, note, status, call, key", ["kind, key"]),
+    "barred": ("session, whole, turn", ["session"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160

@@ -1,24 +1,73 @@
 """The record of work as the catalog holds it, less what the owner has retracted."""
 
-from brain.formats.work import Entry
-from brain.store.glance import Rows
+import posixpath
+from collections.abc import Iterator
 
-_ENTRIES = "SELECT kind, value, turn, time, note, status, call FROM {db}.work WHERE {seen} AND path = ?"
+from brain.formats.work import Entry, in_project, is_inside
+from brain.store.glance import Rows
+from brain.text.dates.periods import Period
+
+_ENTRIES = "SELECT path, kind, value, turn, time, note, status, call FROM {db}.work WHERE {seen}"
 _LATEST = """SELECT moment, path, id FROM {db}.sessions WHERE {seen} AND project = ?
     AND +kind = 'conversation' ORDER BY moment DESC, path DESC LIMIT ?"""
 
+Found = Iterator[tuple[str, Entry]]
+"""Entries, each after its transcript."""
+
 
 def entries(catalog: Rows, transcript: str) -> list[Entry]:
-    return [Entry(*row) for row in catalog.rows(f"{_ENTRIES} ORDER BY rowid", transcript)]
+    return [entry for _, entry in _select(catalog, "path = ? ORDER BY rowid", transcript)]
 
 
-def bars(catalog: Rows, session_id: str) -> list[bool]:
-    """For each way in which the deletion log names a session, whether it bars the whole."""
-    query = "SELECT whole FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
-    return [bool(whole) for (whole,) in catalog.rows(query, session_id)]
+def in_period(catalog: Rows, period: Period) -> Found:
+    return _select(catalog, "kind = 'day' AND key >= ? AND key < ?", str(period.start), str(period.end))
+
+
+def last_day_like(catalog: Rows, pattern: str, today: str) -> str | None:
+    """The latest day with a session, up to today, that fits an SQL pattern such as `%-02-04`."""
+    query = "SELECT max(key) FROM {db}.work WHERE {seen} AND kind = 'day' AND key LIKE ? AND key <= ?"
+    return max((day for (day,) in catalog.rows(query, pattern, today) if day), default=None)
+
+
+def named(catalog: Rows, kind: str, name: str) -> Found:
+    """A branch or a ticket, in any case."""
+    return _select(catalog, "kind = ? AND key = ?", kind, name.casefold())
+
+
+def of_file(catalog: Rows, name: str) -> Found:
+    """Reads and changes of the files whose paths end with these whole parts."""
+    name = posixpath.normpath(name.replace("\\", "/"))
+    key = posixpath.basename(name).casefold()
+    for path, entry in _select(catalog, "kind IN ('changed', 'read') AND key = ?", key):
+        [(project,)] = catalog.rows("SELECT project FROM {db}.sessions WHERE {seen} AND path = ?", path)
+        whole = f"/{project}/{entry.value}" if project and is_inside(entry.value) else f"/{entry.value}"
+        if whole.casefold().endswith(f"/{name.casefold()}") or in_project(name, project) == entry.value:
+            yield path, entry
 
 
 def latest(catalog: Rows, project: str, most: int) -> list[str]:
     """The transcripts of a project's newest conversations, newest first."""
     rows = sorted(catalog.rows(_LATEST, project, most), key=lambda row: (row[0] or 0, row[1]), reverse=True)
-    return [path for _, path, session_id in rows[:most] if not any(bars(catalog, session_id))]
+    return [path for _, path, session_id in rows[:most] if None not in barred_turns(catalog, session_id)]
+
+
+def barred_turns(catalog: Rows, session_id: str) -> set[int | None]:
+    """The turns that the deletion log bars some or all of. None stands for the whole session."""
+    query = "SELECT turn FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
+    return {turn for (turn,) in catalog.rows(query, session_id)}
+
+
+def _select(catalog: Rows, condition: str, *parameters: object) -> Found:
+    barred: dict[str, set[int | None]] = {}
+    for path, *fields in catalog.rows(f"{_ENTRIES} AND {condition}", *parameters):
+        if path not in barred:
+            [(session_id,)] = catalog.rows("SELECT id FROM {db}.sessions WHERE {seen} AND path = ?", path)
+            barred[path] = barred_turns(catalog, session_id)
+        entry, turns = Entry(*fields), barred[path]
+        if None in turns:
+            continue
+        if turns.isdisjoint((entry.turn, entry.call)):
+            yield path, entry
+        elif entry.kind in ("day", "branch"):
+            # These rest on the log itself, and only quote the turn.
+            yield path, entry._replace(note="")

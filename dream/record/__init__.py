@@ -12,8 +12,8 @@ existing one parses, and may add claims of its own. `update_project_page` makes 
 something to put on it, and touches only its own sections. `is_recorded` tells these lines from other claims.
 """
 
-from dream.record.lines import is_recorded
+from dream.record.lines import is_recorded, without_false_marks
 from dream.record.page import update_project_page
 from dream.record.summary import summarise
 
-__all__ = ["is_recorded", "summarise", "update_project_page"]
+__all__ = ["is_recorded", "summarise", "update_project_page", "without_false_marks"]

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from brain.formats.shell import Step
@@ -18,6 +18,7 @@ _HALF_LIFE = 15
 """In sessions: a pause in the work must not age what was done before it."""
 _LEAST_SHARE = 0.1
 _VARIANT_SHARE = 0.5
+_USUAL_SHARE = 0.25
 _LONGEST = 120
 _FEW_SESSIONS = 4
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
@@ -39,6 +40,8 @@ class Run:
     step: Step
     folder: str
     """From the project's root."""
+    varies: bool = False
+    """Whether `step` is only the start of what was run."""
 
     @property
     def spelling(self) -> tuple[str, str]:
@@ -108,13 +111,31 @@ def usual(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
             v for v in variants.values() if len({run.transcript for run in v}) >= least_sessions(records)
         )
         best = sorted(enough, key=lambda group: (-score(group), len(group[0].step.text)))
+        passed = [run for group in variants.values() for run in group]
+        scattered = not best or len(best[0]) < _USUAL_SHARE * len(passed)
+        if scattered and (folded := _folded(passed, least_sessions(records))):
+            yield folded
+            continue
         yield from best[:1]
         # `python -m pytest` is no variant of `python -m build`, as a further flag or path would be.
         for other in best[1:3]:
-            if _named(other[0].step) != _named(best[0][0].step) and score(other) >= _VARIANT_SHARE * score(
-                best[0]
-            ):
+            common = score(other) >= _VARIANT_SHARE * score(best[0])
+            if common and _named(other[0].step) != _named(best[0][0].step):
                 yield other
+
+
+def _folded(runs: Sequence[Run], least: int) -> list[Run]:
+    """A family with no usual form, as runs of just the words that its variants share."""
+    if not runs or any(_named(run.step) for run in runs):
+        return []
+    shared, folder = family(runs[0].step), Counter(run.folder for run in runs).most_common(1)[0][0]
+    step = Step(shared, " ".join(shared))
+    folded = [
+        replace(run, step=step, entry=run.entry._replace(note=""), varies=True)
+        for run in runs
+        if run.folder == folder and step.text in run.step.text
+    ]
+    return folded if len({run.transcript for run in folded}) >= least else []
 
 
 def _named(step: Step) -> str | None:
@@ -144,7 +165,7 @@ def _failure(failed: Sequence[Run], error: Entry, runs: Sequence[Run]) -> Failur
     same = {family(run.step) for run in failed}
     later = [run for run in runs if run.entry.turn > error.turn]
     again = next((i for i, run in enumerate(later) if family(run.step) == family(failed[-1].step)), None)
-    if again is None or later[again].entry.status:
+    if again is None or later[again].entry.status or later[again].step.piped:
         return Failure(failed[-1], error, (), None)
     between = (run for run in later[:again] if run.entry.status == 0 and family(run.step) not in same)
     return Failure(failed[-1], error, tuple(between), later[again])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from brain.formats import markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
+from brain.formats.document import Document
 from brain.formats.work import RECORDED
 from brain.gate import evidence
 from brain.ops.intake import is_redacted
@@ -26,6 +27,20 @@ def sort_of(claim: Claim) -> str | None:
 
 def is_recorded(claim: Claim) -> bool:
     return sort_of(claim) is not None
+
+
+def without_false_marks(tree: Tree, path: str, data: bytes) -> bytes:
+    """An author's file, with the mark taken off each claim that code did not write just so.
+
+    Marked lines are not put before a reviewer, so nobody else may write or reword one.
+    """
+    document = Document(path, data)
+    for claim in filter(is_recorded, document.claims()):
+        held = claims.get(tree, claim.id or "")
+        same = held and (held.claim.content, held.claim.extra) == (claim.content, claim.extra)
+        if not (held and same and {*claim.citations} <= {*held.claim.citations}):
+            document.replace(replace(claim, extra=tuple(pair for pair in claim.extra if pair[0] != RECORDED)))
+    return document.to_bytes()
 
 
 def quoted(text: str) -> str:

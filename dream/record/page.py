@@ -29,10 +29,12 @@ from dream.record.commands import Failure, Records, Run
 from dream.record.lines import admitted, line, quoted, sort_of
 
 _SECTIONS = {"command": "Commands", "place": "Where the work happens", "error": "Recurring errors"}
-_MOST = {"command": 8, "place": 3, "error": 4}
+_MOST = {"command": 8, "place": 4, "error": 4}
 _BRANCHES, _EARLIER = "Branches", "Once on the project's page"
 _SESSIONS_READ = 60
 _SESSIONS_CITED = 3
+_OFTEN = 3
+"""In so many sessions."""
 _MOST_BRANCHES = 8
 _LEAST_PLACE_SHARE = 0.25
 
@@ -166,8 +168,9 @@ class _Writer:
         shown = [run for run in self._alone(runs) if run.entry.note == purpose] if purpose else runs
         cited = list({run.transcript: run for run in shown}.values())[:_SESSIONS_CITED]
         where = "" if folder == "." else f" in {markup.code(folder)}"
-        label = "run repeatedly" if len(cited) > 1 else "run"
-        texts = [f"Command {label} in the {self._name} project: {markup.code(command)}{where}"]
+        spelt = f"{markup.code(f'{command} …' if runs[0].varies else command)}{where}"
+        label = "often run" if len(sessions) >= _OFTEN else "run"
+        texts = [f"Command {label} in the {self._name} project: {spelt}"]
         texts = [f"{texts[0]} ({quoted(purpose)})", *texts] if purpose else texts
         quotes = [Citation(run.transcript, run.entry.turn, command) for run in cited]
         return self._line("command", f"{command}\n{folder}", texts, quotes, sessions)
@@ -181,8 +184,8 @@ class _Writer:
         quotes = [Citation(path, entry.turn, entry.value) for path, entry in changes.items()][
             :_SESSIONS_CITED
         ]
-        label = "changed repeatedly" if len(quotes) > 1 else "changed"
-        text = f"Files {label} in the {self._name} project are in {markup.code(f'{folder}/')}"
+        label = "often changed" if len(changes) >= _OFTEN else "changed"
+        text = f"In the {self._name} project, files in {markup.code(f'{folder}/')} were {label}"
         return self._line("place", folder, [text], quotes, changes)
 
     def error(self, failures: Sequence[Failure]) -> Claim | None:
@@ -204,7 +207,9 @@ class _Writer:
             remedies = [run for run in each.remedies if run.spelling[0] == remedy]
             after = (remedies[-1], each.passed) if remedies else ()
             quotes += [Citation(path, run.entry.turn, run.spelling[0]) for run in after if run]
-        text = f"In the {self._name} project, {markup.code(command)} failed repeatedly with {quoted(error)}"
+        text = (
+            f"In the {self._name} project, {markup.code(command)} failed more than once with {quoted(error)}"
+        )
         text += f", and passed after {markup.code(remedy)} was run" if remedy else ""
         sessions = [each.run.transcript for each in failures]
         return self._line("error", f"{error}\n{remedy}", [text], quotes, sessions)

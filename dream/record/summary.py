@@ -36,7 +36,7 @@ _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
 def summarise(tree: Tree, session: Session, path: str) -> None:
     """Write or extend the summary of the session whose transcript is at `path`, through its last turn."""
     summary_path, prompt = layout.summary_of(path), prompt_in(session.turns)
-    opening = prompt and not work.bars(tree, session.id) and without_own_output(prompt.text).strip()
+    opening = prompt and not work.barred_turns(tree, session.id) and without_own_output(prompt.text).strip()
     title = redact(session.title or clip(opening or "", _TITLE_CHARACTERS) or session.id)
     summary = tree.document(summary_path) or Document.new(
         summary_path, {"title": title, "session": session.id}
@@ -48,7 +48,7 @@ def summarise(tree: Tree, session: Session, path: str) -> None:
 
 def add_lines(tree: Tree, summary: Document, session: Session, through: int) -> None:
     """Add what the summary lacks of the record, up to a turn."""
-    if session.kind != "conversation" or any(work.bars(tree, session.id)):
+    if session.kind != "conversation" or None in work.barred_turns(tree, session.id):
         return
     path = layout.transcript_of(summary.path)
     entries = [entry for entry in work.entries(tree, path) if entry.turn <= through]
@@ -170,9 +170,12 @@ class _Writer:
             results = (turn for turn in self._session.turns[entry.turn :] if turn.answers == entry.turn)
             if (result := next(results, None)) and (opening := result.text.strip().partition("\n")[0][:80]):
                 quotes.append((result.number, opening))
-            exit_status = f" (exit code {entry.status})" if entry.status and "xit" in quotes[-1][1] else ""
-            label = "Failed" if entry.status else "Ran"
-            yield self._admitted("ran", label, markup.code(command) + exit_status, quotes)
+            # Bare, `make test` would read as an order.
+            shown = f"the command {markup.code(command)}"
+            with_status = entry.status and self._admitted(
+                "ran", "Ran", f"{shown} (exit code {entry.status})", quotes
+            )
+            yield with_status or self._admitted("ran", "Failed" if entry.status else "Ran", shown, quotes)
 
 
 def _openings(text: str) -> Iterator[tuple[str, str]]:

@@ -19,6 +19,7 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from brain.write.projects import without_project
 from dream.prompts import prompt
+from dream.record import is_recorded
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _SENTENCE_CHARACTERS = 260
@@ -65,6 +66,9 @@ def changed_claims(tree: Tree, also: Container[str | None] = ()) -> list[Held]:
 
 
 def _asserts_anew(claim: Claim, old: Held | None) -> bool:
+    # Code wrote it from the record, and it has passed the other checks with no doubt left to settle.
+    if is_recorded(claim):
+        return False
     if old and old.claim.content == claim.content and is_revivable(old.claim):
         return old.claim.reviewed and not (claim.reviewed or claim.closed)
     # A claim that lands closed is still read as history, and code may reopen it, so it is judged now.

@@ -24,7 +24,7 @@ from brain.text.words import counted
 from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import Writer, judge, writing
-from dream import connectors
+from dream import connectors, record
 from dream.brief import ENGINE_TRAILER
 from dream.engines import OFFLINE
 from dream.orient import covered
@@ -108,6 +108,8 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
             if problems := list(form.problems(Document(path, data))):
                 findings += problems
                 continue
+            if stage.engine != OFFLINE:
+                edits.files[path] = data = record.without_false_marks(tree.base, path, data)
             path = path if now is not None else _successor_of(tree, old) or path
             now = tree.read(path)
         merged = merge_file(path, original, now, data) if writable(path) else data
@@ -121,6 +123,10 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
     upgrading.take_quotes_off_pages(tree, [each.path for each in stage.sessions if each.again])
     kept = _keep_cited(tree, fetched, edits)
     by_model = stage.engine != OFFLINE
+    if by_model and final:
+        # Last, so that no author is shown these lines as its own to repair.
+        for project in _projects_of(tree, stage):
+            record.update_project_page(tree, project)
     mandate = replace(MANDATE, writable=lambda path: writable(path) or path in kept, by_model=by_model)
     found = judge(tree, mandate, progress)
     # The offline engine only quotes, which leaves a reviewer nothing to judge.
@@ -206,6 +212,11 @@ def _summarised(tree: Tree, stage: Stage) -> list[str]:
         if path in briefed
         or (sessions.at(tree.base, path) and covered(tree, path) > covered(tree.base, path))
     ]
+
+
+def _projects_of(tree: Tree, stage: Stage) -> list[str]:
+    infos = (sessions.at(tree, path) for path in _summarised(tree, stage))
+    return sorted({info.project for info in infos if info and info.project})
 
 
 def _in_stage(tree: Tree, edits: Edits, finding: Finding) -> Finding:

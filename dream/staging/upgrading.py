@@ -10,10 +10,13 @@ from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections
 from dream.offline.wording import is_own
+from dream.record import is_recorded
 
 
 def is_offline_quote(tree: Tree, claim: Claim) -> bool:
     """Whether the offline engine made the claim, from a session that no model had read at the last commit."""
+    if is_recorded(claim):
+        return False
     if not any(sessions.dreamt_offline(tree.base, citation.path) for citation in claim.citations):
         return False
     held = claims.get(tree, claim.id or "")

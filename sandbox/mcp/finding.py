@@ -5,8 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from brain.cli.session_lines import session_lines
 from brain.cli.status_lines import status_lines
 from brain.errors import NotFoundError
+from brain.memory import handles_of
+from brain.ops import searching
+from brain.search.request import Request
 from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, paged, unmarked
 
@@ -68,11 +72,28 @@ def search(
 ) -> str:
     """The most relevant claims and conversation turns, best first, with each claim's id."""
     end = within("skip", skip, 0, 1000) + within("limit", limit, 1, _MOST_HITS)
-    hits = call.shared.search(query, limit=end + 1, area=area, since=since, until=until)
+    request = Request(query, limit=end + 1, area=area, since=since, until=until)
+    hits, notices = searching.search(handles_of(call.shared), request)
     with _reader(call) as reader:
         lines = [reader.hit_line(hit) for hit in hits[skip:end]]
     more = [f"[More: call again with skip={end}.]"] if len(hits) > end else []
-    return "\n".join(lines + more) or "Nothing found. Try other words, or `grep` for part of a name."
+    return (
+        "\n".join(notices + lines + more) or "Nothing found. Try other words, or `grep` for part of a name."
+    )
+
+
+def sessions(
+    call: Call,
+    on: Annotated[str | None, "A day or month: 2026-06-01, 2026-06 or yesterday."] = None,
+    since: Annotated[str | None, "Only those active from this time on."] = None,
+    file: Annotated[str | None, "A file that they read or changed: its path, or the end of it."] = None,
+    branch: Annotated[str | None, "A Git branch."] = None,
+    project: Annotated[str | None, "A project's name or folder."] = None,
+    skip: Skip = 0,
+) -> str:
+    """Past sessions by day, file, branch or project, the last active first. Open one's id with `read`."""
+    found = call.memory.sessions(on=on, since=since, file=file, branch=branch, project=project)
+    return paged((line for record in found for line in session_lines(record)), skip) or "No session matches."
 
 
 @contextlib.contextmanager
@@ -131,6 +152,7 @@ OFFERS = (
     Offer(index, "Show the memory's index"),
     Offer(context, "Get context for a question"),
     Offer(search, "Search the memory"),
+    Offer(sessions, "List past sessions"),
     Offer(grep, "Find exact text"),
     Offer(read, "Read a page or conversation"),
     Offer(recall, "Ask the memory agent"),

@@ -13,6 +13,7 @@ from in_process import copy_of
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 from support import edit, git, imported, session
+from work_logs import write_work
 
 from brain import Memory
 from brain.logic.engine import Engine
@@ -29,6 +30,7 @@ READERS = {
     "grep",
     "read",
     "recall",
+    "sessions",
     "query",
     "why",
     "what_if",
@@ -304,3 +306,12 @@ def test_remember_says_what_it_redacted_and_which_page_may_be_meant(host):
 def test_status_gives_a_failed_dream(memory, host):
     last_dream.record(memory.path, engine="openai", error="There is no API key.")
     assert "There is no API key." in host("status")
+
+
+def test_the_record_of_work_is_listed_and_searched(memory, tmp_path):
+    memory.import_paths([write_work(tmp_path, "w1", "2026-02-04", "Mend the cart", branch="ada/cart")])
+    with connected(memory) as host:
+        assert host("sessions", branch="ada/cart").startswith("w1 · 2026-02-04")
+        assert host("sessions", on="2026-02-05") == "No session matches."
+        assert "Mend the cart" in host("search", query="continue ada/cart")
+        assert host("search", query="who touched orders.py") == "No session is on record for file orders.py."

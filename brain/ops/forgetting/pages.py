@@ -74,6 +74,8 @@ def _kept(scrubber: Scrubber, path: str, block: Block, dead: set[int], fates: di
     if id(block) in fates:
         return raw if fates[id(block)] else ""
     raw = "".join(line for line in split_lines(raw) if not scrubber.is_lost_claim(line))
+    if block.kind == "links" and any(_leads_to_gone(scrubber, link) for link in markup.links(raw)):
+        raw = _without_links(raw, lambda link: _leads_to_gone(scrubber, link))
     if not phrases.found_in(raw):
         return raw
     if block.kind == "links":
@@ -83,6 +85,11 @@ def _kept(scrubber: Scrubber, path: str, block: Block, dead: set[int], fates: di
     return phrases.scrub(
         markup.replace(raw, "link", lambda link: MARK if phrases.found_in(link[0]) else link[0])
     )
+
+
+def _leads_to_gone(scrubber: Scrubber, link: markup.Link) -> bool:
+    path = f"{link.target}.md"
+    return layout.is_transcript(path) and scrubber.is_gone(path)
 
 
 def _without_links(raw: str, goes: Callable[[markup.Link], bool]) -> str:

@@ -24,15 +24,17 @@ SHORTEST_LINE = 40
 class Section(IntEnum):
     NOTICES = 0
     CONFLICTS = 1
-    CURRENT = 2
-    PAST = 3
-    COMPUTED = 4
-    TURNS = 5
-    OWNER = 6
+    WORK = 2
+    CURRENT = 3
+    PAST = 4
+    COMPUTED = 5
+    TURNS = 6
+    OWNER = 7
 
 
 _HEADINGS = {
     Section.CONFLICTS: "# In conflict",
+    Section.WORK: "# Record of work",
     Section.CURRENT: "# Current",
     Section.PAST: "# No longer true",
     Section.COMPUTED: "# Computed",

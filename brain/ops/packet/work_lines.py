@@ -1,0 +1,90 @@
+"""The record of work in a packet: a few lines for each session that has what the question names."""
+
+from collections.abc import Iterator, Sequence
+
+from brain.formats import work as record
+from brain.formats.times import start_of
+from brain.ops.packet.sheet import Entry, Section, Sheet, inline
+from brain.ops.work.lookup import Lookup, Match, request_in
+from brain.text.own_output import without_own_output
+from brain.text.words import clip, counted
+from brain.wiki import work
+from brain.wiki.tree import Tree
+
+_LEADING_SHARE, _SIDE_SHARE = 0.75, 0.12
+_ASKED_CHARACTERS, _REPLY_CHARACTERS, _NAME_CHARACTERS = 200, 600, 100
+_MOST_NAMES = 5
+_LISTS = {
+    "branch": "branches",
+    "changed": "changed",
+    "commit": "commits",
+    "pull_request": "pull requests",
+    "ticket": "tickets",
+}
+
+
+def add_work(sheet: Sheet, tree: Tree, lookup: Lookup) -> list[str]:
+    """Gives the transcripts of the sessions shown. Every session gets its line before any gets details."""
+    if lookup.notice:
+        sheet.add(Entry(Section.NOTICES, inline(lookup.notice)))
+    if not lookup.matches:
+        return []
+    floor = sheet.room - sheet.size * (_LEADING_SHARE if lookup.leads else _SIDE_SHARE)
+
+    def add(text: str, order: int) -> bool:
+        entry = Entry(Section.WORK, text, order=order)
+        return sheet.room - sheet.cost(entry) >= floor and sheet.add(entry)
+
+    total = f"{counted(len(lookup.matches), 'session')} for {lookup.subject}:"
+    if not add(inline(total), 0):
+        return []
+    shown: list[tuple[Match, list[record.Entry]]] = []
+    for order, match in enumerate(lookup.matches, 1):
+        entries = work.entries(tree, match.path)
+        if not add(f"- {inline(_heading(match, entries))}", order):
+            break
+        shown.append((match, entries))
+        # Where the latest session left off is worth more than the oldest one's line.
+        if order == 1 and lookup.leads:
+            for line in _details(tree, match, entries):
+                add(f"  {inline(line)}", order)
+    if left := len(lookup.matches) - len(shown):
+        sheet.add(Entry(Section.WORK, f"And {left:,} more: see `brain sessions`.", order=len(shown) + 1))
+    for order, (match, entries) in enumerate(shown[1:] if lookup.leads else (), 2):
+        if not all(add(f"  {inline(line)}", order) for line in _details(tree, match, entries)):
+            break
+    return [match.path for match, _ in shown]
+
+
+def _heading(match: Match, entries: Sequence[record.Entry]) -> str:
+    entry = match.entries[0]
+    asked = request_in(entries, entry)
+    parts = (
+        f"{entry.time[:10] if entry.time else 'Undated'} session {match.id} t{entry.turn}",
+        match.project and f"in {record.project_name(match.project)}",
+        f"{entry.kind} {clip(entry.value, _NAME_CHARACTERS)}" if entry.kind in ("changed", "read") else None,
+        asked and f"asked: “{clip(asked.note, _ASKED_CHARACTERS)}”",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _details(tree: Tree, match: Match, entries: Sequence[record.Entry]) -> Iterator[str]:
+    """What was done, and the last reply. Where days were named, only theirs."""
+    days = {entry.value for entry in match.entries if entry.kind == "day"}
+    for kind, label in _LISTS.items():
+        own = (
+            entry
+            for entry in entries
+            if entry.kind == kind and (not days or kind == "branch" or (entry.time or "")[:10] in days)
+        )
+        names = [clip(f"{e.value} {e.note}" if kind == "commit" else e.value, _NAME_CHARACTERS) for e in own]
+        if names:
+            more = f", and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+            yield f"{label}: {', '.join(names[-_MOST_NAMES:])}{more}"
+    if session := tree.session(match.path):
+        ends = [entry.time for entry in match.entries if entry.kind in ("day", "branch") and entry.time]
+        end = max(map(start_of, ends), default=None)
+        turns = [turn for turn in session.turns if not (end and turn.time and turn.time > end)]
+        reply = record.closing_in(turns)
+        if reply and reply.number not in work.barred_turns(tree, match.id):
+            yield f"last reply, t{reply.number}: “{clip(without_own_output(reply.text), _REPLY_CHARACTERS)}”"

@@ -1,0 +1,105 @@
+"""The record's answer among a search's hits: one hit for each session that has what the query names."""
+
+import re
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Protocol
+
+from brain.formats import layout
+from brain.hits import Hit
+from brain.ops.handles import Handles
+from brain.ops.work.lookup import Match, look_up, request_in
+from brain.search.request import Request, moment
+from brain.search.terms import project_terms
+from brain.store.glance import Rows, StaleError, glance
+from brain.text.english import content_roots
+from brain.wiki import work
+
+_MOST_AHEAD = 3
+_SIDE_SHARE = 5
+"""Where the names only narrow a question, the record gets the last of so many hits."""
+_VERBS = {"changed": "Changed", "read": "Read", "branch": "On branch", "ticket": "Mentioned"}
+
+
+class _Files(Rows, Protocol):
+    def read(self, path: str) -> bytes | None: ...
+
+
+def with_record(handles: Handles, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
+    """The hits, and a notice if the record has nothing on what the query names."""
+    try:
+        with glance(handles.root) as catalog:
+            catalog.confirm([layout.DELETIONS])
+            return _merged(catalog, request, ranked)
+    except StaleError:
+        with handles.tree() as tree:
+            return _merged(tree, request, ranked)
+
+
+def _merged(files: _Files, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
+    now = datetime.now(UTC) if request.now is None else moment(request.now)
+    lookup = look_up(files, request.query, now.date())
+    ranked = list(filter(lookup.admits, ranked))
+    matches = [match for match in lookup.matches if _passes_filters(match, request)]
+    named = {match.id for match in matches}
+    if lookup.leads:
+        # A turn of those sessions that has every other word of the query may be the answer itself.
+        answering = (
+            hit
+            for hit in ranked
+            if len(lookup.topic) > 1 and hit.session in named and lookup.topic <= content_roots(hit.text)
+        )
+        ahead = list(islice(answering, min(_MOST_AHEAD, request.limit // _MOST_AHEAD)))
+    else:
+        ahead = ranked[: request.limit - request.limit // _SIDE_SHARE]
+    room = request.limit - len(ahead)
+    shown = {hit.session for hit in ahead}
+    rest = [hit for hit in ranked if hit not in ahead]
+    # The score of a neighbour, so that scores still fall.
+    score = next((hit.score for hit in (*ahead[-1:], *rest)), 1.0)
+    recorded = [
+        _hit(files, match, score)
+        for match in islice((match for match in matches if match.id not in shown), room)
+    ]
+    taken = {(hit.session, None if request.per_session else hit.turn) for hit in recorded}
+    rest = [
+        hit
+        for hit in rest
+        if (hit.session, None if request.per_session else hit.turn) not in taken
+        or (hit.claim and not request.per_session)
+    ]
+    return [*ahead, *recorded, *rest][: request.limit], [lookup.notice] if lookup.notice else []
+
+
+def _passes_filters(match: Match, request: Request) -> bool:
+    if request.project is not None and not (
+        match.project and project_terms(request.project)[0] in project_terms(match.project)
+    ):
+        return False
+    if request.since is None and request.until is None:
+        return True
+    return any(
+        (request.since is None or time >= moment(request.since))
+        and (request.until is None or time < moment(request.until))
+        for time in (moment(entry.time) for entry in match.entries if entry.time)
+    )
+
+
+def _hit(files: _Files, match: Match, score: float) -> Hit:
+    entry = match.entries[0]
+    asked = request_in(work.entries(files, match.path), entry)
+    parts = (
+        f"{_VERBS[entry.kind]} {entry.value}." if entry.kind in _VERBS else None,
+        f"Asked: {asked.note}" if asked else None,
+    )
+    data = files.read(match.path) or b""
+    heading = re.search(rb"^## t%d\s*$" % entry.turn, data, re.MULTILINE)
+    return Hit(
+        path=match.path,
+        line=data.count(b"\n", 0, heading.start() if heading else 0) + 1,
+        session=match.id,
+        turn=entry.turn,
+        text=" ".join(filter(None, parts)) or f"Active on {entry.value}.",
+        score=score,
+        date=entry.time and entry.time[:10],
+    )

@@ -1,0 +1,104 @@
+"""`brain sessions`: the sessions of a day, file, branch or project, each with its record."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+
+from brain.errors import UsageError
+from brain.formats.times import start_of
+from brain.ops.importing.selecting import is_named, project_name
+from brain.ops.work.lookup import period_meant
+from brain.results import Command, Commit, SessionRecord
+from brain.search.request import moment
+from brain.text.dates import Period, find_dates, parse_period
+from brain.text.words import clip
+from brain.wiki import sessions, work
+from brain.wiki.sessions import SessionInfo
+from brain.wiki.tree import Tree
+
+
+def list_sessions(
+    tree: Tree,
+    on: date | str | None,
+    since: date | str | None,
+    file: str | None,
+    branch: str | None,
+    project: str | None,
+) -> list[SessionRecord]:
+    """The most recently active first."""
+    for name, given in (("file", file), ("branch", branch)):
+        if given is not None and not (given.strip() and given.isprintable()):
+            raise UsageError(f"{given!r} cannot be the name of a {name}.")
+    infos = sessions.every(tree)
+    if on is not None:
+        period = _period(tree, on)
+        active = {path for path, _ in work.in_period(tree, period)}
+        started = range(period.start.toordinal(), period.end.toordinal())
+        infos = [info for info in infos if info.path in active or _first_day(info) in started]
+    if file is not None:
+        infos = _among(infos, work.of_file(tree, file))
+    if branch is not None:
+        infos = _among(infos, work.named(tree, "branch", branch))
+    if project is not None:
+        name = project_name(project)
+        infos = [info for info in infos if is_named(info.project, name)]
+    standing = (info for info in reversed(infos) if None not in work.barred_turns(tree, info.id))
+    records = [record_of(tree, info) for info in standing]
+    if since is not None:
+        start = moment(since)
+        records = [record for record in records if record.last and start_of(record.last) >= start]
+    return sorted(records, key=lambda record: -start_of(record.last).timestamp() if record.last else 0)
+
+
+def record_of(tree: Tree, info: SessionInfo) -> SessionRecord:
+    entries = work.entries(tree, info.path)
+
+    def values(kind: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(entry.value for entry in entries if entry.kind == kind))
+
+    days = [entry for entry in entries if entry.kind == "day"]
+    return SessionRecord(
+        id=info.id,
+        path=info.path,
+        kind=info.kind,
+        # A title may be cut from words that were retracted.
+        title=None if work.barred_turns(tree, info.id) else info.title,
+        project=info.project,
+        started=info.started,
+        last=max((day.time for day in days if day.time), key=start_of, default=info.started),
+        turns=info.turns,
+        asked=next((day.note for day in days if day.note), None),
+        days=values("day"),
+        branches=values("branch"),
+        read=values("read"),
+        changed=values("changed"),
+        commands=tuple(
+            Command(command=entry.value, status=entry.status, turn=entry.turn)
+            for entry in entries
+            if entry.kind == "command"
+        ),
+        commits=tuple(
+            Commit(id=entry.value, subject=entry.note, turn=entry.turn)
+            for entry in entries
+            if entry.kind == "commit"
+        ),
+        pull_requests=values("pull_request"),
+        tickets=values("ticket"),
+    )
+
+
+def _among(infos: Iterable[SessionInfo], found: work.Found) -> list[SessionInfo]:
+    paths = {path for path, _ in found}
+    return [info for info in infos if info.path in paths]
+
+
+def _first_day(info: SessionInfo) -> int | None:
+    return date.fromisoformat(info.date).toordinal() if info.date else None
+
+
+def _period(tree: Tree, on: date | str) -> Period:
+    text, today = str(on).strip(), datetime.now(UTC).date()
+    whole = [found for found in find_dates(text, today) if (found.start, found.end) == (0, len(text))]
+    period = parse_period(text) or (period_meant(tree, whole[0], today) if whole else None)
+    if period is None:
+        raise UsageError(f"{clip(text, 60)!r} is not a date; write it as 2026-06-01, 2026-06 or yesterday.")
+    return period

@@ -1,0 +1,214 @@
+"""What the record says of the dates, files, branches and tickets that a question names.
+
+The names are recognised by their shape and by being in the record. How the question is worded counts only
+through its length: the fewer other words it has, the more the names are the question.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+from brain.formats.work import Entry
+from brain.hits import Hit
+from brain.search.cues import dates_in
+from brain.store.glance import Rows
+from brain.text.dates import DateMention, Period, parse_period, period_of, shift
+from brain.text.english import content_roots
+from brain.text.words import clip, words
+from brain.wiki import work
+
+_MOST_CHARACTERS = 2000
+_MOST_NAMES = 8
+_NAME_CHARACTERS = 120
+_LONGEST_PERIOD_DAYS = 31
+_WEEK_DAYS = 7
+_FEW_WORDS = 3
+
+_TOKEN = re.compile(r"[\w~./\\@+#-]*\w(?::\d+)*")
+_SHAPED = re.compile(r"\w[./\\_-]\w|^[.#]\w|\wfile$|^[A-Z]{4,}$")
+_FILE = re.compile(r".*\w\w\.[A-Za-z]\w{0,7}")
+_BRANCH = re.compile(r"[\w.-]+/[\w.]+[/_-][\w./-]+")
+_RANGE = re.compile(r"\s*(?:to|through|until|[-–])\s*")
+
+
+class Match(NamedTuple):
+    """A session that has all that was named."""
+
+    path: str
+    id: str
+    project: str | None
+    entries: list[Entry]
+    """The most telling first."""
+
+
+@dataclass(slots=True)
+class Lookup:
+    periods: list[Period] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    """What each name is: a `file`, a `branch` or a `ticket`."""
+    topic: set[str] = field(default_factory=set)
+    """The roots of the question's other words."""
+    matches: list[Match] = field(default_factory=list)
+    """Those that changed a file before those that read it, and otherwise newest first."""
+    has_projects: bool = False
+
+    @property
+    def leads(self) -> bool:
+        """Whether the names are what is asked about, and do not only narrow another question."""
+        if not (self.names or self.periods):
+            return False
+        if not (self.has_projects or self.names):
+            return not self.topic
+        narrow = self.names or all(period.days <= _WEEK_DAYS for period in self.periods)
+        return len(self.topic) <= (_FEW_WORDS if narrow else 1)
+
+    @property
+    def subject(self) -> str:
+        names = [f"{kind} {clip(name, _NAME_CHARACTERS)}" for name, kind in self.names.items()]
+        days = (
+            f"{period.start} to {shift(period.end, -1, 'day')}" if period.days > 1 else str(period.start)
+            for period in self.periods
+        )
+        return ", ".join((*names, *days))
+
+    @property
+    def notice(self) -> str | None:
+        return f"No session is on record for {self.subject}." if self.leads and not self.matches else None
+
+    def admits(self, hit: Hit) -> bool:
+        """Where the names are the whole question, a hit that shares only its other words is noise."""
+        most_words = _FEW_WORDS if self.names and not self.matches else 1
+        if not (self.leads and self.has_projects) or len(self.topic) > most_words:
+            return True
+        if any(match.id == hit.session for match in self.matches):
+            return True
+        said = words(hit.text)
+        stems = (re.sub(r"(?<=\w)\.\w+$", "", name.rpartition("/")[2]) for name in self.names)
+        if any(set(words(stem)).issubset(said) for stem in stems):
+            return True
+        day = parse_period(hit.date or "")
+        mentions = dates_in(hit.text, said, day.start if day else None) if self.periods else ()
+        spans = filter(None, (day, *(mention.period for mention in mentions)))
+        # A date with no year may also have meant the one to come, for which something is planned.
+        coming = [Period(shift(each.start, 1, "year"), shift(each.end, 1, "year")) for each in self.periods]
+        return any(span.overlaps(period) for span in spans for period in (*self.periods, *coming))
+
+
+def look_up(catalog: Rows, question: str, today: date) -> Lookup:
+    text = question[:_MOST_CHARACTERS].encode(errors="replace").decode()
+    projects = "SELECT 1 FROM {db}.sessions WHERE {seen} AND project IS NOT NULL LIMIT 1"
+    lookup = Lookup(has_projects=bool(catalog.rows(projects)))
+    found: dict[str, list[tuple[str, Entry]]] = {}
+    for token, name, kind, entries in _names(catalog, text, lookup.has_projects):
+        if len(lookup.names) < _MOST_NAMES:
+            lookup.names[name] = kind
+            found.setdefault(kind, []).extend(entries)
+            text = _blanked(text, *token.span())
+    lookup.periods, text = _periods(catalog, text, today)
+    for period in lookup.periods:
+        found.setdefault("day", []).extend(work.in_period(catalog, period))
+    lookup.topic = set(content_roots(text)) - set(content_roots(" ".join(lookup.names.values())))
+    lookup.matches = _matches(catalog, list(found.values()))
+    if lookup.topic and lookup.matches and not lookup.names:
+        # Outside a project, a date beside a topic is for the ranking of turns to weigh.
+        lookup.matches = [match for match in lookup.matches if match.project]
+        lookup.periods = lookup.periods if lookup.matches else []
+    return lookup
+
+
+def _blanked(text: str, start: int, end: int) -> str:
+    return text[:start] + " " * (end - start) + text[end:]
+
+
+def _names(
+    catalog: Rows, text: str, has_projects: bool
+) -> Iterator[tuple[re.Match[str], str, str, list[tuple[str, Entry]]]]:
+    """A name that the record lacks counts only where its shape leaves little doubt what it is."""
+    tokens = list(_TOKEN.finditer(text))
+    beside_branch = {
+        index + step for index, token in enumerate(tokens) if token[0].lower() == "branch" for step in (-1, 1)
+    }
+    for index, token in enumerate(tokens):
+        name = token[0].partition(":")[0].removeprefix("@")
+        # A branch may be a plain word, such as `main`, which is a name only where it is set apart as one.
+        quoted = text[token.start() - 1 : token.start()] in ("`", '"', "“") and index > 0
+        shaped = _SHAPED.search(name)
+        if not (shaped or quoted or index in beside_branch):
+            continue
+        known = {
+            "branch": list(work.named(catalog, "branch", name.removeprefix("origin/"))),
+            "file": list(work.of_file(catalog, name)),
+            "ticket": list(work.named(catalog, "ticket", name)),
+        }
+        kind = next((kind for kind, entries in known.items() if entries), None)
+        if kind is None and has_projects:
+            last = index == len(tokens) - 1 and content_roots(name)
+            if index in beside_branch and (shaped or last):
+                kind = "branch"
+            elif _FILE.fullmatch(name) or (_BRANCH.fullmatch(name) and not name[0].isdigit()):
+                kind = "file" if _FILE.fullmatch(name) else "branch"
+        if kind:
+            yield token, name, kind, known[kind]
+
+
+def _periods(catalog: Rows, text: str, today: date) -> tuple[list[Period], str]:
+    """The periods that a text names, and the text without them."""
+    periods: list[Period] = []
+    rest, previous = text, None
+    for mention in dates_in(text, words(text), today)[:_MOST_NAMES]:
+        period = period_meant(catalog, mention, today)
+        if period is None or period.days > _LONGEST_PERIOD_DAYS or period.start > today:
+            continue
+        before = text[: mention.start].lower()
+        if previous and (
+            _RANGE.fullmatch(before, previous.end) or before[: previous.start].rstrip().endswith("between")
+        ):
+            period = Period(periods.pop().start, period.end)
+        elif before.rstrip().endswith("since"):
+            period = Period(period.start, shift(today, 1, "day"))
+        periods.append(period)
+        rest, previous = _blanked(rest, mention.start, mention.end), mention
+    return periods, rest
+
+
+def period_meant(catalog: Rows, mention: DateMention, today: date) -> Period | None:
+    """A date with no year is the latest such day on record, or else the latest that is past."""
+    period = mention.period
+    if not (period and mention.kind == "calendar" and mention.month and not mention.year):
+        return period
+    month = f"%-{mention.month:02}-"
+    if day := work.last_day_like(
+        catalog, f"{month}{mention.day:02}" if mention.day else f"{month}%", str(today)
+    ):
+        return parse_period(day if mention.day else day[:7])
+    if period.start <= today:
+        return period
+    return period_of(shift(period.start, -1, "year"), "day" if mention.day else "month")
+
+
+def _matches(catalog: Rows, kinds: Sequence[Sequence[tuple[str, Entry]]]) -> list[Match]:
+    """The sessions that have something of each kind that was named."""
+    shared = set.intersection(*({path for path, _ in found} for found in kinds)) if kinds else set()
+    entries: dict[str, list[Entry]] = {path: [] for path in sorted(shared)}
+    for path, entry in (pair for found in kinds for pair in found if pair[0] in shared):
+        entries[path].append(entry)
+
+    def rank(entry: Entry) -> tuple[bool, bool, str]:
+        return entry.kind == "changed", entry.kind != "day", entry.time or ""
+
+    matches = []
+    for path, own in entries.items():
+        query = "SELECT id, project FROM {db}.sessions WHERE {seen} AND path = ?"
+        [(session_id, project)] = catalog.rows(query, path)
+        matches.append(Match(path, session_id, project, sorted(own, key=rank, reverse=True)))
+    return sorted(matches, key=lambda match: rank(match.entries[0]), reverse=True)
+
+
+def request_in(entries: Sequence[Entry], entry: Entry) -> Entry | None:
+    """The entry that quotes what a session was asked around the time of this one."""
+    if entry.kind in ("day", "branch") and entry.note:
+        return entry
+    days = [day for day in entries if day.kind == "day" and day.note]
+    return next((day for day in reversed(days) if day.turn <= entry.turn), next(iter(days), None))

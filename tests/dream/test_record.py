@@ -1,0 +1,167 @@
+"""The lines that code writes from the record of work, in summaries and on a project's page."""
+
+import pytest
+from dream_script import file_every_observation, script
+from work_logs import PROJECT, edit, write_work
+from work_logs import run as ran
+
+from brain.formats import layout
+from brain.memory import handles_of
+from brain.wiki import sessions
+from brain.wiki.tree import Tree
+from dream import record
+from dream.engines import OFFLINE
+from dream.orient import Scope
+from dream.staging import landing
+from dream.staging.stage import Stage
+
+ERROR = "ModuleNotFoundError: No module named shop_schema"
+
+
+def work(memory, folder, numbers, *calls, **options):
+    memory.import_paths(
+        write_work(folder, f"s{n}", f"2026-02-{n:02}", f"Please mend fault number {n}", *calls, **options)
+        for n in numbers
+    )
+
+
+def write_record(memory):
+    """A Dream that writes the record and nothing else."""
+    handles = handles_of(memory)
+    with handles.git() as git:
+        with Tree.at_head(git) as tree:
+            batch = [Scope().waiting(tree, info) for info in sessions.waiting(tree)]
+            stage = Stage.begin(tree, OFFLINE, batch)
+            for waiting in batch:
+                record.summarise(tree, tree.session(waiting.path), waiting.path)
+            record.update_project_page(tree, PROJECT)
+            stage.put(tree.change)
+        result = landing.land(git, stage, handles.progress, partial=False)
+        stage.discard()
+    assert memory.lint().ok
+    return result
+
+
+def page_of(memory):
+    [file] = (file for file in memory.path.glob("knowledge/*/*.md") if PROJECT in file.read_text("utf-8"))
+    return file
+
+
+def lines(memory):
+    return [claim.text for claim in memory.claims(page="shop")]
+
+
+@pytest.fixture
+def shop(memory, tmp_path):
+    calls = (
+        edit("src/cart.py"),
+        ran("ls -la"),
+        ran("make lint 2>&1 | tail -5"),
+        ran("make lint && make test"),
+    )
+    work(memory, tmp_path, (1, 2, 3, 4), *calls, branch="ada/cart")
+    write_record(memory)
+    return memory
+
+
+def test_a_summary_gives_the_request_the_work_and_the_reply(memory, tmp_path):
+    commit = ran("git commit -am fix", "[main 1a2b3c4] Refresh the price")
+    work(memory, tmp_path, [1], edit("src/cart.py"), ran("make test", "boom", status=2), commit)
+    write_record(memory)
+    text = (memory.path / layout.summary_of(memory.sessions()[0].path)).read_text("utf-8")
+    wanted = (
+        "“Please mend fault number 1”",
+        "“It is done.”",
+        "`src/cart.py`",
+        "`make test` (exit code 2)",
+        "`1a2b3c4`",
+    )
+    assert [part for part in wanted if part not in text] == []
+
+
+def test_the_page_folds_variants_and_leaves_out_what_every_project_runs(shop):
+    assert sorted(lines(shop)) == [
+        "Command often run in the shop project: make lint",
+        "Command often run in the shop project: make test",
+        "In the shop project, files in src/ were often changed",
+    ]
+    assert "s4/transcript#t1|ada/cart, last session 2026-02-04]]" in page_of(shop).read_text("utf-8")
+    assert write_record(shop).commit is None
+
+
+def test_a_command_with_no_usual_form_goes_by_its_first_words(memory, tmp_path):
+    for number in range(1, 6):
+        work(memory, tmp_path, [number], ran(f"go test ./cart -run Case{number}"))
+    write_record(memory)
+    [line] = lines(memory)
+    assert line.endswith("project: go test …")
+
+
+@pytest.mark.parametrize(("again", "mended"), [("make test", True), ("make test | tail", False)])
+def test_an_error_that_comes_back_is_given_with_what_ran_before_it_stopped(memory, tmp_path, again, mended):
+    work(memory, tmp_path, (1, 2), ran("make test", ERROR, status=1), ran("make generate"), ran(again))
+    write_record(memory)
+    [line] = (line for line in lines(memory) if ERROR in line)
+    assert line.endswith("passed after make generate was run") == mended
+
+
+def test_lines_are_replaced_without_history_and_a_persons_edits_stand(shop, tmp_path):
+    page = page_of(shop)
+    kept = [line for line in page.read_text("utf-8").splitlines(True) if "files in `src/`" not in line]
+    page.write_text(
+        "".join(kept).replace("Command often run in the shop project: `make test`", "Always `make test`"),
+        "utf-8",
+    )
+    work(
+        shop,
+        tmp_path,
+        range(5, 25),
+        edit("src/cart.py"),
+        *[ran("just check")] * 9,
+        ran("just docs"),
+        branch="ada/cart",
+    )
+    write_record(shop)
+    text = page.read_text("utf-8")
+    assert ("`just check`" in text, "Always `make test`" in text) == (True, True)
+    assert [
+        part for part in ("`make lint`", "History", "closed=", "`src/`", "2026-02-04]]") if part in text
+    ] == []
+
+
+@pytest.mark.parametrize("remove", ["forget", "retract"])
+def test_the_page_does_without_a_session_that_is_taken_back(shop, remove):
+    getattr(shop, remove)(session="s4")
+    assert shop.lint().ok
+    assert remove == "retract" or "s4" not in page_of(shop).read_text("utf-8")
+    write_record(shop)
+    assert "ada/cart, last session 2026-02-03" in page_of(shop).read_text("utf-8")
+
+
+def test_a_retracted_line_takes_its_turn_out_of_the_record(shop):
+    [claim] = (claim for claim in shop.claims() if claim.text.startswith("Asked, 2026-02-04"))
+    shop.retract(claim.id)
+    assert shop.sessions(on="2026-02-04")[0].asked is None
+    assert "asked:" not in shop.context("2026-02-04").text
+
+
+def test_a_models_dream_starts_from_the_record_and_gets_the_sections(memory, tmp_path, run):
+    work(memory, tmp_path, (1, 2, 3), edit("src/cart.py"), ran("make test"), branch="ada/cart")
+    assert 'branch "ada/cart"' in memory.digest("s1")
+    result = run(memory, script(file_every_observation))
+    assert (result.sessions, result.left_out, memory.lint().ok) == (3, (), True)
+    assert "Command often run in the shop project: `make test`" in page_of(memory).read_text("utf-8")
+    assert not any("often run" in request.text for request in run.requests)
+
+
+def test_an_author_cannot_pass_its_words_off_as_the_record(shop):
+    page = page_of(shop)
+    path = page.relative_to(shop.path).as_posix()
+    reworded = page.read_bytes().replace(
+        b"Command often run in the shop project: `make test`", b"Run `make test`"
+    )
+    handles = handles_of(shop)
+    with handles.git() as git, Tree.at_head(git) as tree:
+        stage = Stage.begin(tree, "command", [], needs_review=True)
+        stage.put({path: reworded})
+        assert [case.claim for case in landing.cases(git, stage, handles.progress)] == ["Run make test"]
