@@ -391,6 +391,8 @@ class Memory:
 
         `now` is when the question is asked, and `mode` is as for `search`.
         """
+        if question:
+            self._handles.searcher.preload(mode)
         with self._handles.tree() as tree:
             if question is None:
                 from brain.ops.compact_index import compact_index

@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import yaml
-
 from brain.errors import FormatError
 from brain.formats.encoding import split_lines, storable
 
@@ -76,6 +74,8 @@ class FrontMatter:
 
     @classmethod
     def _load(cls, raw: str, body: str, first: int) -> "FrontMatter":
+        import yaml  # Slow to load, and `context` reads no front matter.
+
         # The C parser recurses without a guard, so it gets only what cannot be deeply nested.
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader) if len(body) < 2000 else yaml.BaseLoader
         try:

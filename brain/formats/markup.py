@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 LABEL_PATTERN = "0|[1-9][0-9]{0,8}"
 
+# Most claims about code are like this, and need no parser, which is slow to load.
+_ONLY_CODE_SPANS = re.compile(r"(?:[^`*_\[<~&\\\0]|`[^`\s\0][^`\0]*+`(?!`))*+")
 # CommonMark and GFM; Obsidian's tags, ==highlights== and %%comments%%; and what looks like a claim's id.
 _ACTIVE = re.compile(
     r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\S)#(?!\s)|(?<==)=|=(?==)|(?<=%)%|%(?=%)"
@@ -173,6 +175,8 @@ def plain(source: str, title_of: Callable[[str], str | None] = lambda target: No
         )
     if len(source) > _LONGEST_PARSED or not re.search(r"[`*_\[<~&]", _ESCAPED.sub("", source)):
         return fold_space(unescape(source))
+    if _ONLY_CODE_SPANS.fullmatch(source):
+        return fold_space(source.replace("`", ""))
     tokens = _inline_parser().parseInline(source)[0].children or []
     shown = (
         " " if token.type.endswith("break") else token.content

@@ -1,5 +1,6 @@
 """Sessions and turns: all the evidence that a memory has."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, get_args
@@ -53,7 +54,7 @@ class Session:
     """A conversation, a `remember`, a document or a connector's reply. `turns[n - 1].number == n`."""
 
     id: str
-    turns: tuple[Turn, ...]
+    turns: Sequence[Turn]
     kind: str = "conversation"
     source: str = "native"
     title: str | None = None

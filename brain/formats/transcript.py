@@ -1,9 +1,11 @@
 """A session as a Markdown file. Every line of a turn's text is quoted, so no text can forge a turn."""
 
+import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import cast
+from typing import cast, overload
 
 from brain.errors import FormatError
 from brain.formats import frontmatter, markup
@@ -14,6 +16,8 @@ from brain.formats.times import spell_instant, start_of
 from brain.text.words import fold_space
 
 _HEADING = re.compile(r"^(?=## t\d+[ \t]*\r?$)", re.MULTILINE)
+# The same places, found many times faster since the pattern begins with a literal.
+_BEFORE_HEADING = re.compile(rb"\n## t\d+[ \t]*\r?$", re.MULTILINE)
 _TURN = re.compile(
     rf"## t(?P<number>\d+)\s*\n(?P<role>{'|'.join(ROLES)})"
     r"(?: · \*\*(?P<speaker>(?:\\.|[^\\*\n])+)\*\*)?"
@@ -90,6 +94,42 @@ class Transcript:
         return self.encoding.encode("".join(parts))
 
 
+def header_of(session: Session) -> str:
+    """What `skim` needs in place of the front matter."""
+    return json.dumps(_fields(session))
+
+
+def skim(data: bytes, header: str, turns: int) -> Session:
+    """The session of a transcript that is known to parse. A turn is read only when it is asked for."""
+    utf8 = data if data.startswith(b"---") else Encoding.read(data)[1].encode()
+    return _read_session(FrontMatter(fields=json.loads(header)), _LazyTurns(utf8, turns))
+
+
+class _LazyTurns(Sequence[Turn]):
+    def __init__(self, data: bytes, count: int) -> None:
+        self._data = data
+        # Counted from the end, since a comment in the front matter can look like a heading.
+        edges = [*(match.start() + 1 for match in _BEFORE_HEADING.finditer(data)), len(data)]
+        self._edges = edges[-count - 1 :]
+        self._read: dict[int, Turn] = {}
+
+    def __len__(self) -> int:
+        return len(self._edges) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> Turn: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Turn, ...]: ...
+    def __getitem__(self, index: int | slice) -> Turn | tuple[Turn, ...]:
+        if isinstance(index, slice):
+            return tuple(self[place] for place in range(len(self))[index])
+        index = range(len(self))[index]
+        if index not in self._read:
+            chunk = self._data[self._edges[index] : self._edges[index + 1]].decode()
+            self._read[index] = _read_turn(index + 1, chunk.replace("\r\n", "\n"))
+        return self._read[index]
+
+
 def render(session: Session) -> bytes:
     return "\n".join((frontmatter.render(_fields(session)), *map(_spell_turn, session.turns))).encode()
 
@@ -107,7 +147,7 @@ def _fields(session: Session) -> dict[str, frontmatter.Field]:
     }
 
 
-def _read_session(front: FrontMatter, turns: tuple[Turn, ...]) -> Session:
+def _read_session(front: FrontMatter, turns: Sequence[Turn]) -> Session:
     identifier = front.text("id")
     if identifier is None:
         raise TranscriptError(1, "the front matter gives no id")
@@ -173,7 +213,7 @@ def _read_turn(number: int, chunk: str) -> Turn:
         text="\n".join(lines),
         speaker=markup.unescape(match["speaker"]) if match["speaker"] else None,
         time=_time(match["time"]),
-        part=cast(ToolPart | None, match["part"]),
+        part=cast("ToolPart | None", match["part"]),
         answers=int(match["answers"]) if match["answers"] else None,
         key=match["key"],
         withdrawn=bool(match["withdrawn"]),

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from tantivy import DocAddress
@@ -69,6 +70,8 @@ class Meanings:
             raise ModelError(f"the model {name} is not on this machine; `brain reindex` fetches it")
         self._name = name
         self._store = Store(local, name, files)
+        # A context packet searches for one question several times.
+        self._embed = lru_cache(maxsize=4)(self._store.model.embed)
         self._stamp = self._store.stamp()
         self._vectors = {part: Vectors(file) for part, file in self._store.files.items()}
         if not any(self._vectors.values()):
@@ -78,7 +81,7 @@ class Meanings:
         return self._store.stamp() == self._stamp and model_name() == self._name
 
     def nearest_to(self, text: str) -> Nearest:
-        vector = self._store.model.embed(schema.embedded(text))
+        vector = self._embed(schema.embedded(text))
 
         def nearest(part: str, count: int, among: Collection[int] | None) -> Mapping[int, float]:
             return self._vectors[part].nearest(vector, count, among)

@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -100,12 +101,11 @@ class Model:
     """Mean-pooled sentence vectors of length one. Threads can share it."""
 
     def __init__(self, files: ModelFiles) -> None:
-        from tokenizers import Tokenizer, Truncation
-
-        tokenizer = Tokenizer.from_file(str(files.tokenizer))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
-        self._tokenizer = tokenizer.compile()
-        self._session = _session(files.weights)
+        # The two take about as long as each other, and neither holds the interpreter's lock.
+        with ThreadPoolExecutor(1) as thread:
+            tokenizer = thread.submit(_tokenizer, files.tokenizer)
+            self._session = _session(files.weights)
+        self._tokenizer = tokenizer.result()
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.dimensions = len(self.embed("probe"))
 
@@ -116,6 +116,14 @@ class Model:
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         vector = output.mean(axis=0) if output.ndim > 1 else output
         return np.asarray(vector / max(np.linalg.norm(vector), 1e-9), np.float32)
+
+
+def _tokenizer(file: Path) -> Any:
+    from tokenizers import Tokenizer, Truncation
+
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
+    return tokenizer.compile()
 
 
 def _session(weights: Path) -> Any:

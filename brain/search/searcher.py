@@ -187,16 +187,30 @@ class Searcher:
         if not (self._local / state.VECTORS).is_dir():
             self._say_lexical(mode, "this memory has no embeddings yet; `brain reindex` makes them")
             return None
-        from brain.search.embedding import Meanings
-
         try:
             with self._guard:
-                if self._meanings is None or not self._meanings.is_current():
-                    self._meanings = Meanings(self._local)
-                return self._meanings.nearest_to(topic)
+                return self._loaded().nearest_to(topic)
         except BrainError as error:
             self._say_lexical(mode, str(error))
             return None
+
+    def _loaded(self) -> "Meanings":
+        from brain.search.embedding import Meanings
+
+        if self._meanings is None or not self._meanings.is_current():
+            self._meanings = Meanings(self._local)
+        return self._meanings
+
+    def preload(self, mode: str) -> None:
+        """Start loading the model, for a caller that has to wait for Git before it searches."""
+
+        def load() -> None:
+            # The search meets any error again, and reports it.
+            with self._guard, contextlib.suppress(Exception):
+                self._loaded()
+
+        if mode != "lexical" and self._meanings is None and (self._local / state.VECTORS).is_dir():
+            threading.Thread(target=load).start()
 
     def _say_lexical(self, mode: str, reason: str) -> None:
         """Once to a program that asks for hybrid search, and otherwise once for the memory."""

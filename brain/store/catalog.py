@@ -119,8 +119,11 @@ class Catalog:
         if isinstance(content, Document) or layout.holds_claims(path):
             document = content if isinstance(content, Document) else Document(path, content)
             layer.document(document, self._last_good_claims(path) if document.problems else ())
-        elif layout.is_transcript(path) and (session := self.session_in(path, content)):
-            layer.session(path, session)
+        elif layout.is_transcript(path):
+            if session := _session_or_none(content):
+                layer.session(path, session, parses=True)
+            elif session := self._last_good_session(path):
+                layer.session(path, session, parses=False)
         elif path == layout.DELETIONS:
             layer.deletions(content)
 
@@ -133,12 +136,10 @@ class Catalog:
 
     def session_in(self, path: str, data: bytes) -> Session | None:
         """The session in a transcript or, where an edit broke the file, in its last good version."""
-        with contextlib.suppress(FormatError):
-            return Transcript.parse(data).session
-        for earlier in self._versions(path):
-            with contextlib.suppress(FormatError):
-                return Transcript.parse(earlier).session
-        return None
+        return _session_or_none(data) or self._last_good_session(path)
+
+    def _last_good_session(self, path: str) -> Session | None:
+        return next(filter(None, map(_session_or_none, self._versions(path))), None)
 
     def overlay(self, path: str, content: bytes | Document | None) -> None:
         """Lay an uncommitted file, or its deletion, over the committed one."""
@@ -210,3 +211,10 @@ def discard(git: Git) -> None:
 def is_nameable(path: str) -> bool:
     """Whether a path is text. Any other is committed and kept, but never read as a page."""
     return path.isprintable() or not any(char == "\n" or "\ud800" <= char <= "\udfff" for char in path)
+
+
+def _session_or_none(data: bytes) -> Session | None:
+    try:
+        return Transcript.parse(data).session
+    except FormatError:
+        return None

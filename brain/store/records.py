@@ -14,6 +14,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, RELATED, Document
 from brain.formats.session import Session
 from brain.formats.times import spell_instant
+from brain.formats.transcript import header_of
 from brain.formats.work import RECORDED, record_of
 from brain.store import gists
 from brain.store.facts import fact_rows
@@ -24,7 +25,7 @@ from brain.text.words import clip, fold_space, stems
 _TABLES = {
     "files": ("blob, folded, name", ["folded", "name"]),
     "sessions": (
-        "id, source, source_id, kind, title, started, moment, project, turns, month",
+        "id, source, source_id, kind, title, started, moment, project, turns, month, header",
         ["id", "source_id", "month", "kind, moment", "project, moment"],
     ),
     "turn_keys": ("key, turn", ["key"]),
@@ -128,14 +129,15 @@ class Records:
         name = None if path.startswith("sessions/") else link_key(path)
         self._insert("files", [(path, blob, layout.name_key(path), name)])
 
-    def session(self, path: str, session: Session) -> None:
+    def session(self, path: str, session: Session, *, parses: bool) -> None:
+        """Unless the file `parses`, the session is that of its last good version."""
         self._clear(path, ["sessions", "turn_keys", "gists", "work"])
         started = session.started
         when = (spell_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
-        self._insert(
-            "sessions", [(path, *named, *when, session.project, len(session.turns), layout.month_of(path))]
-        )
+        header = header_of(session) if parses else None
+        rest = (session.project, len(session.turns), layout.month_of(path), header)
+        self._insert("sessions", [(path, *named, *when, *rest)])
         self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
         self._insert("gists", list(gists.of_session(path, session)))
         self._insert(

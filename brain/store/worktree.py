@@ -18,6 +18,14 @@ def edited_paths(git: Git) -> list[str]:
     return [path for path in paths if not path.endswith("/") and not path.startswith(f"{layout.LOCAL}/")]
 
 
+def read_blob(git: Git, path: str, blob: str) -> bytes:
+    """A committed file. The copy on disk, if it is the same, is several times as quick to read as Git's."""
+    data = read(git.root, path) or b""
+    digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return data if digest.hexdigest() == blob else git.blob(blob) or b""
+
+
 def mend_index(git: Git) -> None:
     if not is_intact_index(git.directory / "index"):
         _rebuild_index(git)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
-from brain.formats import deletions, layout
+from brain.formats import deletions, layout, transcript
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
@@ -126,6 +126,17 @@ class Tree:
                 self._sessions.popitem(last=False)
         self._sessions.move_to_end(path)
         return self._sessions[path]
+
+    def skimmed_session(self, path: str) -> Session | None:
+        """As `session`, for a reader of a few turns: the others are not parsed."""
+        query = (
+            "SELECT blob, header, turns FROM {db}.sessions JOIN {db}.files USING (path)"
+            " WHERE path = ? AND header IS NOT NULL"
+        )
+        if path in self._change or not (rows := self.catalog.rows(query, (path,), overlaid=False)):
+            return self.session(path)
+        blob, header, turns = rows[0]
+        return transcript.skim(worktree.read_blob(self.git, path, blob), header, turns)
 
     @cached_property
     def policy(self) -> Policy:

@@ -1,11 +1,13 @@
 """The commands that time Brain."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from brain.cli.output import AsJson, progress_bar, show
+from brain.errors import UsageError
 from evals.commands.options import Seed, Workspace
 from evals.tables import table
 
@@ -30,6 +32,32 @@ def speed(
     rows = figures.pop("rows")
     columns = (f"{name:22}" + "".join(f"{row[name]!s:>10}" for row in rows) for name in rows[0])
     show(report, as_json, (*columns, "", *(f"{name}: {value}" for name, value in figures.items())))
+
+
+@app.command()
+def cold(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A memory, which is reindexed. Default: an invented one."),
+    ] = None,
+    question: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="What to ask that memory. Can be repeated.")
+    ] = None,
+    runs: Annotated[int, typer.Option(min=1, metavar="N", help="How often each command is timed.")] = 21,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Time a cold `search` and `context` with embeddings, beside `import typer, tantivy`.
+
+    Example: brain eval cold --runs 9
+    """
+    from evals.speed.cold_start import measure
+
+    if folder and not question:
+        raise UsageError("Give at least one --question that this memory can answer.")
+    with progress_bar() as progress:
+        rows = measure(folder, question or (), runs, seed, progress)
+    show(rows, as_json, table(rows))
 
 
 @app.command()

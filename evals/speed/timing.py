@@ -25,6 +25,7 @@ class Cost:
     seconds: float
     megabytes: float | None
     """The peak resident size of the largest process; None on Windows, which has no `wait4`."""
+    cpu_seconds: float | None = None
 
 
 def timed(work: Callable[[], _T], clock: Callable[[], float] = time.perf_counter) -> tuple[float, _T]:
@@ -60,7 +61,7 @@ def run_python(*arguments: object, env: Mapping[str, str] | None = None, feed: b
     with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as given:
         given.write(feed)
         given.seek(0)
-        started, megabytes = time.perf_counter(), None
+        started, megabytes, cpu_seconds = time.perf_counter(), None, None
         command = [sys.executable, *map(str, arguments)]
         with subprocess.Popen(
             command, stdin=given, stdout=subprocess.DEVNULL, stderr=errors, env=os.environ | dict(env or {})
@@ -68,12 +69,13 @@ def run_python(*arguments: object, env: Mapping[str, str] | None = None, feed: b
             if sys.platform != "win32":
                 _, status, usage = os.wait4(process.pid, 0)
                 process.returncode = os.waitstatus_to_exitcode(status)
+                cpu_seconds = usage.ru_utime + usage.ru_stime
                 megabytes = round(usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10))
         seconds = time.perf_counter() - started
         if process.returncode:
             errors.seek(0)
             raise BrainError(f"{' '.join(command)} failed: {errors.read().decode(errors='replace')}")
-    return Cost(round(seconds, 3), megabytes)
+    return Cost(round(seconds, 3), megabytes, cpu_seconds)
 
 
 def run_brain(

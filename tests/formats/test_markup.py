@@ -1,11 +1,19 @@
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from markdown_samples import renderings, texts
 
 from brain.formats import markup
 from brain.formats.claim_syntax import cite_labels, struck
 from brain.formats.encoding import storable
 from brain.text.words import fold_space
+
+
+@settings(max_examples=600)
+@given(st.lists(st.sampled_from(["`a_b`", "`", "`` ", "`x ", *" \n\t\\*_<&!]a\0\xa0"])).map("".join))
+def test_code_spans_read_the_same_with_and_without_the_parser(source):
+    # Emphasis sends a text to the parser.
+    assert markup.plain(f"a `b` {source}") == markup.plain(f"*a* `b` {source}")
 
 
 @settings(max_examples=600)

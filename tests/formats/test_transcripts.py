@@ -9,7 +9,7 @@ from markdown_samples import renderings, texts
 from brain.formats.encoding import storable, text_lines
 from brain.formats.session import ROLES, Session, Turn
 from brain.formats.times import spell_instant, start_of
-from brain.formats.transcript import Transcript, TranscriptError, render
+from brain.formats.transcript import Transcript, TranscriptError, header_of, render, skim
 from brain.text.words import fold_space
 
 zones = st.sampled_from([UTC, timezone(timedelta(hours=5, minutes=30))])
@@ -43,6 +43,17 @@ def stored(turn):
     return replace(turn, text="\n".join(text_lines(turn.text)), speaker=speaker)
 
 
+def assert_skimmed_alike(data):
+    whole = Transcript.parse(data).session
+    skimmed = skim(data, header_of(whole), len(whole.turns))
+    assert skimmed.turns[::-1] == whole.turns[::-1]
+    assert replace(skimmed, turns=tuple(skimmed.turns)) == whole
+
+
+def test_a_comment_in_the_front_matter_is_not_skimmed_as_a_turn():
+    assert_skimmed_alike(render(replace(SAMPLE, branches=((1, "main"),))).replace(b"\n", b"\n## t1\n", 1))
+
+
 @settings(max_examples=400)
 @given(sessions)
 def test_no_text_or_name_forges_or_damages_a_turn(session):
@@ -50,6 +61,7 @@ def test_no_text_or_name_forges_or_damages_a_turn(session):
     transcript = Transcript.parse(data)
     assert transcript.session == replace(session, turns=tuple(map(stored, session.turns)))
     assert transcript.to_bytes() == data
+    assert_skimmed_alike(data)
     for page in renderings("".join(transcript.chunks)):
         assert page.tags.count("h2") == len(session.turns)
         assert set(page.tags) <= {"h2", "p", "strong", "blockquote", "pre", "code", "br", "a"}
@@ -62,6 +74,7 @@ def test_any_bytes_are_written_back_or_refused_by_line(at, cut, junk):
     data = render(SAMPLE)[:at] + junk + render(SAMPLE)[at + cut :]
     try:
         assert Transcript.parse(data).to_bytes() == data
+        assert_skimmed_alike(data)
     except TranscriptError as error:
         assert 1 <= error.line <= len(data.splitlines()) + 1
 
@@ -73,6 +86,7 @@ def test_a_session_grows_without_touching_what_is_there(codec, newline):
     grown = replace(SAMPLE, turns=(*SAMPLE.turns, Turn(3, "user", "More\nwords")))
     written = Transcript.parse(data).to_bytes(grown)
     assert written.startswith(data) and Transcript.parse(written).session == grown
+    assert_skimmed_alike(written)
 
 
 @pytest.mark.parametrize(("old", "new"), [(b"## t2", b"## t3"), (b"user", b"someone"), (b"\n", b"\r")])

@@ -1,5 +1,6 @@
 """The only tests that load the embedding model."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -105,6 +106,52 @@ def test_embedding_leaves_only_the_optimised_model_in_the_home_folder(modelled, 
     assert POT in brain("--memory", modelled.path, "search", "kitchen appliance", env=unswitched).stdout
     written = [file.relative_to(home) for file in home.rglob("*") if file.is_file()]
     assert {file.parts[:3] for file in written} == {(".cache", "brain", "models")}
+
+
+SLOW_TO_LOAD = {
+    "typer",
+    "click",
+    "rich",
+    "yaml",
+    "markdown_it",
+    "filelock",
+    "httpx",
+    "pydantic",
+    "dream",
+    "sandbox",
+}
+SLOW_TO_LOAD |= {
+    "huggingface_hub.file_download",
+    "brain.results",
+    "brain.write",
+    "brain.gate",
+    "brain.logic.engine",
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "also"), [("search", {"sqlite3", "brain.wiki.tree", "brain.store.git"}), ("context", set())]
+)
+def test_a_cold_command_loads_nothing_slow_and_gives_what_python_does(modelled, command, also):
+    modelled.remember("The kitchen timer is set with `make timer`.")
+    modelled.reindex()
+    line = [sys.executable, "-X", "importtime", "-m", "brain", "--memory", modelled.path, command]
+    done = subprocess.run(
+        [*line, "kitchen appliance", "--now", "2030-01-01"], capture_output=True, encoding="utf-8", check=True
+    )
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "onnxruntime" in loaded and not loaded & (SLOW_TO_LOAD | also)
+    assert POT in done.stdout and "make timer" in done.stdout
+    if command == "context":
+        assert done.stdout.strip() == modelled.context("kitchen appliance", now="2030-01-01").text.strip()
+
+
+def test_the_cold_benchmark_times_nothing_without_the_model(filled, model_folder, monkeypatch):
+    arguments = ["eval", "cold", filled.path, "--question", "kitchen appliance", "--runs", "1", "--json"]
+    assert "Nothing was measured" in brain(*arguments).stdout
+    monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(model_folder))
+    baseline, search, context = json.loads(brain(*arguments).stdout)
+    assert baseline["ratio"] == 1 and search["ratio"] > 0 and context["command"] == "brain context"
 
 
 def test_the_hub_client_has_its_telemetry_off():

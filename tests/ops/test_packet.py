@@ -386,3 +386,13 @@ def test_a_hand_edit_is_the_owners_word_at_once_and_in_every_copy(memory):
         assert line.startswith("- [edited by hand; ") and "foreman" in line and "a t1" not in line
         assert "was since edited by hand]: I work at Acme" in text
         assert "foreman" in claims_found() and "welder" not in claims_found()
+
+
+def test_a_transcript_that_an_edit_broke_is_served_as_it_last_parsed(memory):
+    imported(memory, session("s1", "The kiln is in the shed.", "The kiln needs a new shelf."))
+    before = memory.context("kiln", now="2030-01-01").text
+    [file] = memory.path.glob("sessions/*/*/s1/transcript.md")
+    file.write_bytes(file.read_bytes().replace(b"## t2", b"## t7"))
+    assert "new shelf" in before and memory.context("kiln", now="2030-01-01").text == before
+    git(memory.path, "commit", "-am", "Break it")
+    assert memory.context("kiln", now="2030-01-01").text == before

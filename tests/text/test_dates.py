@@ -1,10 +1,11 @@
+import re
 from datetime import date
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brain.text.dates import Period, find_dates, parse_period
+from brain.text.dates import Period, find_dates, grammar, parse_period
 
 WEDNESDAY = date(2025, 6, 4)
 
@@ -107,3 +108,27 @@ def test_a_turkish_i_is_read_as_an_english_one(text):
     today = date(2025, 6, 4)
     (mention,) = find_dates(text, today)
     assert [mention] == find_dates(text.replace("ı", "i").replace("İ", "I"), today)
+
+
+def test_no_rule_is_skipped_where_it_would_match(monkeypatch):
+    heads = [
+        "on the",
+        "in",
+        "in 2",
+        "for two",
+        "last",
+        "the",
+        "over the",
+        "3",
+        "2024-",
+        "2024年",
+        "1/2/",
+        "Fall",
+    ]
+    tails = ["3rd", "MAY", "Sept. 4", "aprİl 2024", "2024", "05", "05-06", "5月", "weeks ago", "week before"]
+    tails += ["weekend", "tues", "Friday", "spring", "night", "next day", "tomorrow", "this evening"]
+    texts = [f"{head}{gap}{tail}." for head in heads for gap in ("", " ") for tail in tails]
+    found, rules = [find_dates(text, WEDNESDAY) for text in texts], grammar._rules()
+    assert all(any(re.search(rule.pattern, text, re.IGNORECASE) for text in texts) for rule in rules[:11])
+    monkeypatch.setattr(grammar, "_rules", lambda: [rule._replace(signs=()) for rule in rules])
+    assert [find_dates(text, WEDNESDAY) for text in texts] == found

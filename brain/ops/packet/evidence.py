@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
 
 from brain.formats.deletions import Deletion, Span, span_of
 from brain.formats.session import Session, Turn
@@ -42,6 +43,7 @@ class Evidence:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._reworded = reworded(tree)
+        self._session = cache(tree.skimmed_session)
         self._read: dict[Place, Said | None] = {}
         self._deletions: dict[str | None, list[Deletion]] = defaultdict(list)
         for entry in tree.deletions:
@@ -63,7 +65,7 @@ class Evidence:
         return [said for place in places if (said := self.at(*place))]
 
     def _said(self, path: str, number: int) -> Said | None:
-        session = self.tree.session(path)
+        session = self._session(path)
         turn = session.turn(number) if session else None
         if session is None or turn is None or not turn.live:
             return None

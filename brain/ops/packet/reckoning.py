@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from brain.logic.parser import parse_fact, parse_goal
 from brain.logic.syntax import Signature, signature_of
@@ -14,10 +16,12 @@ from brain.ops.packet.dating import spell_period
 from brain.text.dates import Period, find_dates
 from brain.text.english import content_roots
 from brain.text.words import clip, counted
-from brain.truth.world import World, date_of
 from brain.wiki import claims, rules
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
+
+if TYPE_CHECKING:
+    from brain.truth.world import World
 
 _Row = tuple[Value, ...]
 
@@ -46,9 +50,15 @@ class Reckoner:
         self._terms = content_roots(question)
         # A fact dated today holds from 00:00 UTC, which east of Greenwich may be yet to come.
         start = datetime.combine(now.date(), time.min, UTC)
-        self._world = World(tree, max(now, start).timestamp())
+        self._moment = max(now, start).timestamp()
         periods = [each.period for each in find_dates(question, now) if each.period]
         self._period = Period(min(p.start for p in periods), max(p.end for p in periods)) if periods else None
+
+    @cached_property
+    def _world(self) -> "World":
+        from brain.truth.world import World  # Slow to load, and most questions name no relation.
+
+        return World(self._tree, self._moment)
 
     def totals(self, found: Iterable[Held]) -> Iterator[str]:
         """`found` are the claims that best match the question."""
@@ -182,4 +192,4 @@ def _labels(values: Iterable[Value]) -> _Row:
 
 def _day_of(row: _Row, start: float) -> date | None:
     stated = next((value for value in row if isinstance(value, date)), None)
-    return stated or (date_of(start) if start > float("-inf") else None)
+    return stated or (datetime.fromtimestamp(start, UTC).date() if start > float("-inf") else None)
