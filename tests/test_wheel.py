@@ -7,7 +7,21 @@ from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("brain", "sandbox", "dream", "evals", "memory_template")
-SUFFIXES = {".py", ".typed", ".md", ".toml", ".json", ".dl", ".lp", ".html", ".css", ".js", ".svg", ".txt"}
+SUFFIXES = {
+    ".py",
+    ".typed",
+    ".md",
+    ".toml",
+    ".json",
+    ".jsonl",
+    ".dl",
+    ".lp",
+    ".html",
+    ".css",
+    ".js",
+    ".svg",
+    ".txt",
+}
 BARE_NAMES = ("gitignore", "gitattributes", "LICENSE")
 
 
@@ -29,6 +43,8 @@ def test_the_wheel_is_complete_and_clean(tmp_path):
         "dream/skills/brain-dream/SKILL.md",
         "dream/prompts/review.md",
         "dream/demo/invented_history.json",
+        "dream/demo/invented_logs/slow-ci.jsonl",
+        "dream/demo/recorded_dreams.json",
         "dream/offline/reading/cues/en.toml",
         "sandbox/hosts/skills/brain-memory/SKILL.md",
     }

@@ -3,6 +3,7 @@
 import re
 import shlex
 import tempfile
+import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,16 +11,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from brain.cli.output import AsJson, progress_bar, show
-from brain.text.words import clip, counted
+from brain.text.words import counted
 
 if TYPE_CHECKING:
-    from dream.demo.tour import Tour
+    from dream.demo.tour import Tour, Traced
 
 app = typer.Typer(add_completion=False)
 
-_UNRENDERED = re.compile(r"\A---\n.*?\n---\n| ?<!--.*?-->|^\[cite:\d+\]: [^\n]*", re.DOTALL | re.MULTILINE)
-_NEXT = ("search Kyoto", 'ask "what am I allergic to?"', "diff", "undo")
-_HIT_CHARACTERS = 100
+_UNRENDERED = re.compile(
+    r"\A---\n.*?\n---\n| ?<!--.*?-->|^\[cite:\d+\]: [^\n]*| \[cite:\d+\]", re.DOTALL | re.MULTILINE
+)
+_LINK = re.compile(r"\[\[(?:[^\]|]*\|)?([^\]]*)\]\]")
+_NEXT = (
+    "sessions --file speed.py",
+    'context "how do we measure Japanese reading speed?"',
+    "diff",
+    "undo",
+    "view",
+)
+_WIDTH = 100
 
 
 @app.command()
@@ -29,7 +39,7 @@ def demo(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Dream a small invented history, and tour the wiki that it gives.
+    """Tour an invented history, as dreamt with no key and by a recorded model.
 
     Example: brain demo
     """
@@ -41,54 +51,51 @@ def demo(
 
 
 def _lines(tour: "Tour") -> Iterator[str]:
-    from dream.demo.tour import OWNER
-
-    status, traced = tour.status, tour.traced
-    made = f"{counted(status.pages, 'page')} and {counted(status.claims, 'claim')}"
-    yield tour.notice
-    findings = counted(tour.findings, "finding")
-    yield f"Dream turned {counted(status.sessions, 'session')} into {made}; lint has {findings}."
+    yield textwrap.fill(tour.notice, _WIDTH)
     yield from _stop(
-        "1. The index tells what is there: knowledge/index.md",
-        _rendered(tour.index.partition("\n## Notes")[0]),
-    )
-    yield from _stop(f"2. A page is made of cited claims: {tour.page}", _rendered(tour.page_text))
-    cited = f"{traced.citation.path}#t{traced.citation.turn}"
-    yield from _stop(
-        f"3. An answer cites the turn where it was said: {tour.question}",
-        (f"Answer: {traced.claim.text}", f"Cites:  {cited}", f"Turn:   {traced.turn_text}"),
-    )
-    hits = (
-        line
-        for hit in tour.hits
-        for line in (f"{hit.path}:{hit.line}", f"  {clip(hit.text, _HIT_CHARACTERS)}")
-    )
-    yield from _stop(f"4. Search finds turns and claims: {tour.query}", hits)
-    gone = tour.retraction
-    yield from _stop(
-        f"5. Retract what was wrong, and what rested on it goes too: {gone.page}",
-        (
-            f'$ brain remember "{gone.dependent}" --subject {OWNER} --when "{gone.fact}"',
-            *_rendered("\n".join(gone.before)),
-            f'$ brain retract "{gone.fact}"',
-            *_rendered("\n".join(gone.after)),
-        ),
+        "1. With no key, Dream records the work and quotes plain statements. It guesses nothing.",
+        (line for path, text in tour.keyless.items() for line in (path, *_rendered(text), "")),
     )
     yield from _stop(
-        "6. Every change is a Git commit", (f"{each.commit[:10]}  {each.subject}" for each in tour.log)
+        "2. A model reads the same sessions, and adds what they mean. (A recording, checked just now.)",
+        (tour.page, *_rendered(tour.page_text, without=tour.keyless.get(tour.page, ""))),
     )
-    yield from _stop("For a memory of your own:", ("brain init", "brain import --discover", "brain dream"))
+    yield from _stop(f"3. Each claim cites the turns that it rests on. {tour.question}", _traced(tour.traced))
+    yield from _stop(
+        "4. Later, a decision is reversed. The model (a recording again) adds the new one:",
+        _traced(tour.reversal.successor),
+    )
+    yield from _stop(
+        "   Code then closes the old decision, and what rested on it:",
+        (f"- [{claim.status}] {claim.text}" for claim in tour.reversal.closed),
+    )
+    yield from _stop(
+        f"5. Every change is a Git commit, and lint has {counted(tour.findings, 'finding')}.",
+        (f"{entry.commit[:10]}  {entry.subject}" for entry in tour.log),
+    )
+    yield from _stop("For a memory of your own, with or without a model:", ("brain setup",))
     brain = f"brain --memory {shlex.quote(tour.path)}"
-    yield from _stop(
-        f"This one is in {tour.path}. Open it in any editor, or try:", (f"{brain} {each}" for each in _NEXT)
-    )
-    yield from _stop("To see it in your browser:", (f"{brain} view",))
+    # These are not wrapped, so that they can be pasted.
+    yield from ("", f"This one is in {tour.path}. Open it in any editor, or try:")
+    yield from (f"    {brain} {command}" for command in _NEXT)
 
 
 def _stop(heading: str, lines: Iterable[str]) -> Iterator[str]:
-    yield from ("", heading, *(f"    {line}" for line in lines))
+    wrapped = (
+        textwrap.fill(line, _WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 6, break_on_hyphens=False)
+        for line in lines
+    )
+    yield from ("", heading, "\n".join(wrapped).rstrip())
 
 
-def _rendered(text: str) -> list[str]:
-    """A file less what a Markdown viewer hides."""
-    return [line for line in _UNRENDERED.sub("", text).splitlines() if line.strip()]
+def _traced(traced: "Traced") -> Iterator[str]:
+    yield f"Claim: {traced.claim.text}"
+    yield f"Cites: {traced.citation.path}#t{traced.citation.turn}"
+    yield f"Turn:  {traced.turn_text}"
+
+
+def _rendered(text: str, without: str = "") -> list[str]:
+    """A page as a Markdown viewer shows it, less its citations and the lines of an earlier version."""
+    shown = _LINK.sub(r"\1", _UNRENDERED.sub("", text)).splitlines()
+    earlier = _rendered(without) if without else []
+    return [line for line in shown if line.strip() and line not in earlier]

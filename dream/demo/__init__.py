@@ -1,1 +1,1 @@
-"""The demo: an invented history, dreamt for real, and a tour of the result."""
+"""The demo: an invented history, dreamt offline and by a recorded model, and a tour of the result."""

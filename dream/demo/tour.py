@@ -1,23 +1,35 @@
-"""Making the demo's memory, and gathering what the tour shows from it."""
+"""Making the demo's memory, and gathering what the tour shows from it.
 
+`recorded_dreams.json` is what a model sent to Dream's writing commands, after reading the skill and these
+sessions. It is replayed through the same commands, so the gate judges it on every run.
+"""
+
+import json
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from brain.errors import BrainError
-from brain.formats import layout
 from brain.formats.transcript import Transcript
-from brain.memory import Memory
+from brain.memory import Memory, handles_of
 from brain.progress import Progress, silent
-from brain.results import CitationInfo, ClaimInfo, Hit, LogEntry, Status
+from brain.results import CitationInfo, ClaimInfo, LogEntry, Status
+from dream import manual
+from dream.agent.shapes import Writes
+from dream.orient import Scope
+from sandbox.agent.schemas import bind
 
 OWNER = "Nadia"
-QUERY = "why did the timestamps drift"
-QUESTION = "Where do I live?"
-DEPENDENT = "I can walk to the office."
-NOTICE = f"{OWNER} and her history are invented. The wiki was made from it just now, without a model."
+PAGE = "knowledge/projects/captionly.md"
+QUESTION = "Can a rename go in the same commit?"
+NOTICE = (
+    f"{OWNER} and her history are invented. The keyless engine ran just now. The model's Dreams are"
+    " recordings: what a model wrote was replayed through the gate, with no network and no reviewer."
+)
 
-_HITS = 3
+_OWNERS_PAGE = "knowledge/entities/nadia.md"
+_REVERSAL_DAY = "2026-06-15"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,16 +41,11 @@ class Traced:
     turn_text: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Retraction:
-    """A fact is withdrawn, and a claim that rested on it goes too."""
-
-    fact: str
-    dependent: str
-    page: str
-    before: tuple[str, ...]
-    """The page's lines that changed, as they were."""
-    after: tuple[str, ...]
+@dataclass(frozen=True, slots=True)
+class Reversal:
+    successor: Traced
+    closed: tuple[ClaimInfo, ...]
+    """The earlier decision, and the claims that rested on it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,75 +53,72 @@ class Tour:
     path: str
     notice: str
     status: Status
-    """As the Dream left it."""
     findings: int
     """How many `lint` has."""
-    index: str
+    keyless: dict[str, str]
+    """The project's page and the owner's, by path, as the offline engine wrote them."""
     page: str
     page_text: str
+    """As the model's first Dream left it."""
     question: str
     traced: Traced
-    retraction: Retraction
-    query: str
-    hits: tuple[Hit, ...]
+    reversal: Reversal
     log: tuple[LogEntry, ...]
 
 
 def run_demo(folder: Path, progress: Progress = silent) -> Tour:
-    """Import and dream the history in a new or empty folder. No setting of the user's is read or changed."""
-    history = resources.files(__package__) / "invented_history.json"
-    with Memory.create(folder, owner=OWNER, progress=progress) as memory, resources.as_file(history) as file:
-        memory.import_paths([file])
-        pages = memory.dream(embed=False).pages
-        claims = memory.claims()
-        if not pages:
-            raise BrainError(
-                f"The demo's Dream made no page. Run `brain --memory {memory.path} dream` to see why."
-            )
-        page = max(pages, key=lambda path: sum(path in claim.files for claim in claims))
-        status, index = memory.status(), _read(memory, layout.KNOWLEDGE_INDEX)
-        traced = _answer(memory, claims)
-        retraction = _retract(memory, traced.claim)
+    """Import and dream the history in a new or empty folder. No setting of the user's is changed."""
+    with Memory.create(folder, owner=OWNER, progress=progress) as memory:
+        files = Path(str(resources.files(__package__)))
+        history = [files / "invented_history.json", files / "invented_logs"]
+        first, second = json.loads((files / "recorded_dreams.json").read_bytes())
+
+        memory.import_paths(history, until=_REVERSAL_DAY)
+        written = memory.dream(embed=False).pages
+        keyless = {page: _read(memory, page) for page in (PAGE, _OWNERS_PAGE) if page in written}
+        _replay(memory, first, progress)
+        page_text = _read(memory, PAGE)
+
+        memory.import_paths(history, since=_REVERSAL_DAY)
+        _replay(memory, second, progress)
+        claims = {claim.id: claim for claim in memory.claims(all=True, page=PAGE)}
+        closed = tuple(claim for claim in claims.values() if claim.status in ("superseded", "unsupported"))
+        successor = next(claims[claim.by] for claim in closed if claim.by)
+        (best,) = memory.search(QUESTION, limit=1, area="knowledge", mode="lexical")
         return Tour(
             path=str(memory.path),
             notice=NOTICE,
-            status=status,
+            status=memory.status(),
             findings=len(memory.lint().findings),
-            index=index,
-            page=page,
-            page_text=_read(memory, page),
+            keyless=keyless,
+            page=PAGE,
+            page_text=page_text,
             question=QUESTION,
-            traced=traced,
-            retraction=retraction,
-            query=QUERY,
-            hits=tuple(memory.search(QUERY, limit=_HITS, mode="lexical")),
+            traced=_trace(memory, claims[best.claim or ""]),
+            reversal=Reversal(_trace(memory, successor), closed),
             log=tuple(memory.log()),
         )
+
+
+def _replay(memory: Memory, recording: dict[str, Any], progress: Progress) -> None:
+    scope = Scope.of(manual.ENGINE, redo=True, since=None, projects=())
+    with handles_of(memory).git() as git:
+        manual.begin(git, len(recording["summaries"]), progress, scope)
+        report, refused = manual.write(git, Writes(**bind(Writes, recording)))
+        if refused:
+            raise BrainError(f"The gate refused part of the demo's recorded Dream:\n{report}")
+        manual.commit(git, progress, partial=False)
 
 
 def _read(memory: Memory, path: str) -> str:
     return (memory.path / path).read_text(encoding="utf-8")
 
 
-def _answer(memory: Memory, claims: list[ClaimInfo]) -> Traced:
-    """The claim on a page that best matches the question."""
-    (best,) = memory.search(QUESTION, limit=1, area="knowledge", mode="lexical")
-    claim = next(each for each in claims if each.id == best.claim)
-    citation = claim.citations[0]
-    session = Transcript.parse((memory.path / citation.path).read_bytes()).session
-    return Traced(claim, citation, session.turns[citation.turn - 1].text)
-
-
-def _retract(memory: Memory, claim: ClaimInfo) -> Retraction:
-    fact, page = claim.facts[0], claim.files[0]
-    memory.remember(DEPENDENT, subject=OWNER, when=fact)
-    before = _read(memory, page).splitlines()
-    memory.retract(fact)
-    after = _read(memory, page).splitlines()
-    return Retraction(
-        fact=fact,
-        dependent=DEPENDENT,
-        page=page,
-        before=tuple(line for line in before if line not in after and "<!-- c:" in line),
-        after=tuple(line for line in after if line not in before and "<!-- c:" in line),
-    )
+def _trace(memory: Memory, claim: ClaimInfo) -> Traced:
+    """To the last turn of the owner's that it cites."""
+    traces = []
+    for citation in claim.citations:
+        session = Transcript.parse((memory.path / citation.path).read_bytes()).session
+        if (turn := session.turns[citation.turn - 1]).role == "user":
+            traces.append(Traced(claim, citation, turn.text))
+    return traces[-1]

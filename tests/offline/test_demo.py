@@ -3,14 +3,17 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from support import brain
+from support import brain, git
 
-from brain import Memory
+from brain import BrainError, Memory
 from brain.cli.main import main
+from dream.demo import tour as demo
 
 
 @pytest.fixture
@@ -32,20 +35,35 @@ def test_the_tour_shows_what_is_in_the_memory(tmp_path, status_of, capfd):
     memory = Memory.open(tour["path"])
     assert memory.lint().ok
     assert tour["status"]["waiting"] == 0
-    assert "invented" in tour["notice"]
-    assert tour["page_text"] == (memory.path / tour["page"]).read_text(encoding="utf-8")
+    assert "invented" in tour["notice"] and "recordings" in tour["notice"]
+    _, _, by_model, offline, *_ = (entry["commit"] for entry in tour["log"])
+    assert tour["page"] in tour["keyless"]
+    for path, text in tour["keyless"].items():
+        assert git(memory.path, "show", f"{offline}:{path}") == text.strip()
+    assert git(memory.path, "show", f"{by_model}:{tour['page']}") == tour["page_text"].strip()
     assert tour["traced"]["citation"]["quote"] in tour["traced"]["turn_text"]
-    assert [hit["text"] for hit in tour["hits"]] == [
-        hit.text for hit in memory.search(tour["query"], limit=3)
+    assert "rename" in tour["traced"]["claim"]["text"]
+    closed = tour["reversal"]["closed"]
+    assert sorted(claim["status"] for claim in closed) == ["superseded", "unsupported", "unsupported"]
+    assert all(f"c:{claim['id']}" in tour["page_text"] for claim in closed) and "~~" not in tour["page_text"]
+    assert [claim.text for claim in memory.claims(page="captionly") if "MeCab" in claim.text] == [
+        tour["reversal"]["successor"]["claim"]["text"]
     ]
-    pages = {page.stem for page in memory.path.glob("knowledge/*/*.md")}
-    assert pages == {"nadia", "captionly", "ines", "kyoto", "miso"}
-    assert "Ghent" in tour["traced"]["claim"]["text"]
-    retraction = tour["retraction"]
-    page = (memory.path / retraction["page"]).read_text(encoding="utf-8")
-    assert len(retraction["before"]) == len(retraction["after"]) == 2
-    assert all("~~" in line and line in page for line in retraction["after"])
-    assert not any("~~" in line for line in retraction["before"])
+
+
+@pytest.mark.parametrize(
+    ("said", "forged"),
+    [("rounding errors pile up", "the clock is slow"), ("lives in Ghent", "lives in Oslo")],
+)
+def test_the_gate_judges_the_recording(tmp_path, monkeypatch, said, forged):
+    files = shutil.copytree(Path(demo.__file__).parent, tmp_path / "files")
+    recording = files / "recorded_dreams.json"
+    recording.write_text(recording.read_text("utf-8").replace(said, forged), "utf-8")
+    monkeypatch.setattr(demo, "resources", SimpleNamespace(files=lambda package: files))
+    with pytest.raises(BrainError):
+        demo.run_demo(tmp_path / "demo")
+    with Memory.open(tmp_path / "demo") as memory:
+        assert not [claim for claim in memory.claims() if claim.text.startswith("Nadia lives in")]
 
 
 def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path, home, status_of):

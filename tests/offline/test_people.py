@@ -221,7 +221,7 @@ def dreamt_at_once(tmp_path_factory):
         return pages(wiki)
 
 
-@pytest.mark.parametrize("order", [range(9), range(8, -1, -1), (4, 0, 7, 2, 8, 1, 5, 3, 6)])
+@pytest.mark.parametrize("order", [range(6), range(5, -1, -1), (4, 0, 2, 1, 5, 3)])
 def test_any_order_of_dreams_gives_the_same_pages(wiki, dreamt_at_once, order):
     for index in order:
         wiki.dream(HISTORY[index])
