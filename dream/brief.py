@@ -9,6 +9,7 @@ from brain.logic.syntax import Signature
 from brain.ops.reasoning.querying import vocabulary
 from brain.store import history
 from brain.store.git import Git
+from brain.store.guesses import is_retired
 from brain.store.places import local_folder
 from brain.text.words import counted
 from brain.truth.conditions import is_suspended
@@ -63,7 +64,9 @@ def further_inputs(tree: Tree) -> list[str]:
 def _lost_support(tree: Tree, since: str | None) -> Iterator[str]:
     for (claim_id,) in tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND closed = 'unsupported'"):
         held = claims.get(tree, claim_id)
-        if held and not (layout.is_summary(held.files[0]) or is_suspended(held.claim)):
+        if held and not (
+            layout.is_summary(held.files[0]) or is_suspended(held.claim) or is_retired(held.claim)
+        ):
             old = Document(held.files[0], tree.git.blob(f"{since}:{held.files[0]}") or b"").claim(claim_id)
             if old is None or not old.closed:
                 text = pages.plain(tree, held.claim.text)

@@ -23,6 +23,7 @@ from dream.agent.shapes import Writes
 from dream.agent.workbench import Workbench
 from dream.agent.write_tools import WriteTools
 from dream.brief import brief_for, note_seen
+from dream.offline.retiring import retire_guesses
 from dream.orient import Scope
 from dream.staging import landing
 from dream.staging.stage import Stage, engine_lock
@@ -53,6 +54,8 @@ def begin(git: Git, limit: int, progress: Progress, scope: Scope | None = None) 
     if stage := current(git):
         return stage, True
     connectors.refresh(git, Settings.load(), progress)
+    with writing(git, progress) as writer:
+        retire_guesses(writer, progress)
     with writing(git, progress) as writer:
         if stage := current(git):
             return stage, True

@@ -18,6 +18,8 @@ from dream import connectors
 from dream.engines import OFFLINE, check_engine
 from dream.engines.base import Engine
 from dream.loop import Loop
+from dream.offline.engine import OfflineEngine
+from dream.offline.retiring import retire_guesses
 from dream.orient import Scope
 from dream.staging.stage import engine_lock
 from sandbox.agent.budget import Budget, BudgetError
@@ -64,13 +66,13 @@ def dream(
     )
     with engine_lock(git):
         if dry_run:
-            return _work(run)
+            return _work(run, DreamResult())
         last_dream.started(git.root, engine=engine)
         try:
-            _prepare(git, retry, progress)
+            retired = _prepare(git, retry, progress)
             imported, warnings = following.refresh(git, progress)
             connectors.refresh(git, settings, progress)
-            result = _work(run)
+            result = _work(run, retired)
         except Exception as error:
             last_dream.record(git.root, engine=engine, error=str(error) or type(error).__name__)
             raise
@@ -95,24 +97,25 @@ def dream_as_guest(
     """A Dream of someone else's memory: nothing is imported, and only `settings` can give connectors."""
     scope = Scope.of(engine, redo, None, ())
     with engine_lock(git):
-        _prepare(git, retry, silent)
-        return _work(_Run(git=git, engine=engine, model=model, scope=scope, settings=settings, budget=budget))
+        run = _Run(git=git, engine=engine, model=model, scope=scope, settings=settings, budget=budget)
+        return _work(run, _prepare(git, retry, silent))
 
 
-def _prepare(git: Git, retry: bool, progress: Progress) -> None:
+def _prepare(git: Git, retry: bool, progress: Progress) -> DreamResult:
     """Opening a write commits a person's edits, which Dream must see."""
     with writing(git, progress) as writer:
         if retry:
             set_aside.store(writer.tree, [])
+        return retire_guesses(writer, progress)
 
 
-def _work(run: _Run) -> DreamResult:
+def _work(run: _Run, earlier: DreamResult) -> DreamResult:
     trace, budget = new_trace(run.git.root), run.budget or budget_for(run.git.root, run.settings)
     with Tree.at_head(run.git, run.progress) as tree:
         run.scope.require_projects(tree)
         engine = _engine(run, tree, budget, trace)
     loop = Loop(run.git, engine, run.scope, trace, run.progress, run.dry_run)
-    result = _total(loop.run(), trace, stops=() if run.engine == OFFLINE else (BrainError,))
+    result = _total(earlier, loop.run(), trace, stops=() if run.engine == OFFLINE else (BrainError,))
     with Tree.at_head(run.git, run.progress) as tree:
         return replace(
             result,
@@ -125,8 +128,6 @@ def _work(run: _Run) -> DreamResult:
 
 def _engine(run: _Run, tree: Tree, budget: Budget, trace: Trace) -> Engine:
     if run.engine == OFFLINE:
-        from dream.offline.engine import OfflineEngine
-
         return OfflineEngine()
     from dream.engines.making import make_engine
 
@@ -136,9 +137,10 @@ def _engine(run: _Run, tree: Tree, budget: Budget, trace: Trace) -> Engine:
     return engine
 
 
-def _total(batches: Iterator[DreamResult], trace: Trace, stops: tuple[type[BrainError], ...]) -> DreamResult:
+def _total(
+    total: DreamResult, batches: Iterator[DreamResult], trace: Trace, stops: tuple[type[BrainError], ...]
+) -> DreamResult:
     """One of `stops` ends the run with a reason, not an exception, since earlier batches have landed."""
-    total = DreamResult()
     try:
         for batch in batches:
             trace.record("run", "batch", result=replace(batch, diff=None))

@@ -7,6 +7,7 @@ from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
 from brain.ops.packet.evidence import Evidence
 from brain.results import Cited, Verdict
+from brain.store.unguessed import is_guess
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
@@ -111,6 +112,8 @@ def _claim(tree: Tree, mark: str, claim_id: str) -> Cited:
         raise NotFoundError("There is no such claim.")
     if held.claim.closed in ("retracted", "unsupported"):
         raise NotFoundError(f"That claim is {held.claim.closed}, so it is not evidence.")
+    if is_guess(tree, held.id):
+        raise NotFoundError("That claim was guessed, so it is not evidence.")
     first = next(iter(held.claim.citations), None)
     session = tree.session(first.path) if first else None
     return Cited(

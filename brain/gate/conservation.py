@@ -58,6 +58,7 @@ def _page(tree: Tree, edit: Edit) -> Iterator[Finding]:
     moved = sum(
         _moved_to_a_page(tree, claim.id or "")
         or _is_read_again(tree, claim)
+        or _is_old_quote(tree, claim)
         or any((each.path, each.turn) in cited for each in claim.citations)
         for _, claim in edit.removed_claims()
         if not (edit.new and edit.new.claim(claim.id or ""))
@@ -73,6 +74,10 @@ def _is_read_again(tree: Tree, claim: Claim) -> bool:
         sessions.dreamt_offline(tree.base, each.path) and not sessions.dreamt_offline(tree, each.path)
         for each in claim.citations
     )
+
+
+def _is_old_quote(tree: Tree, claim: Claim) -> bool:
+    return bool(tree.base.rows("SELECT 1 FROM {db}.old_quotes WHERE {seen} AND id = ?", claim.id))
 
 
 def _moved_to_a_page(tree: Tree, claim_id: str) -> bool:

@@ -23,6 +23,7 @@ from brain.search import cues, schema
 from brain.search.schema import Traits
 from brain.search.terms import analyse, name_term, plain_words, project_terms
 from brain.store.records import link_key, linked_keys
+from brain.store.unguessed import is_guess
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -203,7 +204,8 @@ class Passages:
         session = self._session(citations[0].path) if citations else None
         time = start_of(session.started) if session and session.started else None
         terms = analyse(f"{text} {subject} {(claim and claim.code) or ''}")
-        flags = (schema.CLOSED if claim and claim.closed else 0) | (schema.ON_PAGE if subject else 0)
+        status = claim and ("guessed" if is_guess(self._tree, claim.id or "") else claim.status)
+        flags = (schema.CLOSED if status not in (None, "current") else 0) | (schema.ON_PAGE if subject else 0)
         passage = self._passage(path, block.line, terms, Traits(flags, day=time.toordinal() if time else 0))
         passage.add_text("area", "summaries" if layout.is_summary(path) else path.partition("/")[0])
         passage.add_integer("content", _number(schema.embedded(text), 63))
@@ -220,7 +222,7 @@ class Passages:
         }
         if claim:
             passage.add_text("claim", claim.id or "")
-            hit |= {"claim": claim.id, "status": claim.status}
+            hit |= {"claim": claim.id, "status": status}
         if session:
             hit |= {"session": session.id, "turn": citations[0].turn, "date": session.date}
         cites = [_key(citation.path, citation.turn) for citation in citations]

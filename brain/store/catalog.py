@@ -20,6 +20,7 @@ from brain.progress import Progress, track
 from brain.store import catalog_file, history, records
 from brain.store.catalog_file import code_of
 from brain.store.git import Git
+from brain.store.guesses import Guesses
 from brain.store.places import CATALOG, local_folder
 from brain.store.records import Records
 
@@ -36,6 +37,7 @@ class Catalog:
         self.commit = ""
         self._progress = progress
         self._file: Path | None = None
+        self._guesses: dict[str, Guesses] = {}
         if not stored:
             self._open()
             return
@@ -118,7 +120,9 @@ class Catalog:
     def _describe(self, layer: Records, path: str, content: bytes | Document) -> None:
         if isinstance(content, Document) or layout.holds_claims(path):
             document = content if isinstance(content, Document) else Document(path, content)
-            layer.document(document, self._last_good_claims(path) if document.problems else ())
+            guesses = self._guesses.setdefault(self.commit, Guesses(self.git, self.commit, self.session_in))
+            last_good = self._last_good_claims(path) if document.problems else ()
+            layer.document(document, last_good, guesses.in_document(document))
         elif layout.is_transcript(path):
             if session := _session_or_none(content):
                 layer.session(path, session, parses=True)

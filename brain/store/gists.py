@@ -10,6 +10,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.formats.times import start_of
+from brain.formats.work import RECORDED
 from brain.text.words import clip
 
 Row = tuple[str, str | None, str, str | None, str, float | None, str]
@@ -17,13 +18,13 @@ Row = tuple[str, str | None, str, str | None, str, float | None, str]
 
 _TURN_CHARACTERS = 280
 _CLAIM_CHARACTERS = 360
-# A claim's kind does not tell these apart, so a heading or a claim's own label does.
+# A claim's kind does not tell these apart, so a heading does.
 _BY_LABEL = {
-    "ruled-out": re.compile(r"ruled out|dead ends?\b", re.IGNORECASE),
-    "open": re.compile(r"left open|open (?:work|questions|tasks)|to ?do\b|next steps", re.IGNORECASE),
+    "open": re.compile(r"open (?:work|questions|tasks)|to ?do\b|next steps", re.IGNORECASE),
     "command": re.compile(r"(?:working )?commands\b", re.IGNORECASE),
     "preference": re.compile(r"preferences|(?:standing )?instructions|conventions", re.IGNORECASE),
 }
+_RECORDED_ROLES = {"command": "command", "place": "place", "error": "error"}
 _BY_KIND = {
     "preference": "preference",
     "instruction": "preference",
@@ -67,10 +68,11 @@ def of_deletions(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
 
 
 def _role(claim: Claim, section: str | None, path: str) -> str:
-    label = claim.text.partition(": ")[0] if ": " in claim.text[:20] else None
+    if recorded := _RECORDED_ROLES.get(dict(claim.extra).get(RECORDED, "")):
+        return recorded if layout.is_page(path) else "outcome"
     # What was only observed is never shown as the owner's wish, whatever heading it stands under.
     observed = claim.kind in ("lesson", "procedure", "outcome", "hypothesis", "inference")
-    for role in (_labelled(label), _labelled(section), _BY_KIND.get(claim.kind or "")):
+    for role in (_labelled(section), _BY_KIND.get(claim.kind or "")):
         if role and not (observed and role == "preference"):
             return role
     return "remembered" if path.startswith(("notes/remembered/", "notes/from-agents/")) else "other"

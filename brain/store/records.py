@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
 
@@ -41,6 +41,7 @@ _TABLES = {
     "terms": ("id, term", ["term"]),
     "gists": ("id, role, project, text, stop, place", ["role, project, place"]),
     "work": ("kind, value, turn, time, note, status, call, key", ["kind, key"]),
+    "old_quotes": ("id, guessed", ["id"]),
     "barred": ("session, whole, turn", ["session"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
@@ -148,19 +149,25 @@ class Records:
         self._clear(layout.DELETIONS, ["barred"])
         self._insert("barred", list(gists.of_deletions(data)))
 
-    def document(self, document: Document, last_good: Iterable[Claim] = ()) -> None:
+    def document(
+        self, document: Document, last_good: Iterable[Claim], old_quotes: Mapping[str, bool]
+    ) -> None:
+        """`old_quotes` is as `Guesses` gives it. A guess gets no preview, lead or fact."""
         path = document.path
         claims = {claim.id: claim for claim in (*last_good, *document.claims())}
-        self._clear(path, ["documents", "names", "links", "gists"])
-        self._insert("gists", list(gists.of_document(document)))
-        self._insert(
-            "documents", [_document_row(document, sum(not claim.closed for claim in claims.values()))]
-        )
+        self._clear(path, ["documents", "names", "links", "gists", "old_quotes"])
+        guesses = {claim_id for claim_id, guessed in old_quotes.items() if guessed}
+        self._insert("old_quotes", [(path, *row) for row in old_quotes.items()])
+        self._insert("gists", [row for row in gists.of_document(document) if row[1] not in guesses])
+        current = sum(not claim.closed and claim.id not in guesses for claim in claims.values())
+        self._insert("documents", [_document_row(document, current, guesses)])
         if layout.is_page(path):
             names = dict.fromkeys((document.title, *document.aliases))
             self._insert("names", [(path, layout.name_key(name), name) for name in names])
         self._insert("links", [(path, key) for key in linked_keys(document)])
         self._claims(path, claims)
+        forget_facts = f"DELETE FROM {self._layer}.facts WHERE path = ? AND id = ?"
+        self._connection.executemany(forget_facts, [(path, claim_id) for claim_id in guesses])
 
     def _claims(self, path: str, claims: dict[str | None, Claim]) -> None:
         """Touches only the claims that changed: a note gains one line at a time."""
@@ -186,9 +193,9 @@ class Records:
                 )
 
 
-def _document_row(document: Document, claims: int) -> tuple[object, ...]:
+def _document_row(document: Document, claims: int, guesses: Container[str | None]) -> tuple[object, ...]:
     front, path = document.front, document.path
-    lead, sections = _outline(document)
+    lead, sections = _outline(document, guesses)
     through = front.text("through") or ""
     return (
         path,
@@ -206,12 +213,13 @@ def _document_row(document: Document, claims: int) -> tuple[object, ...]:
     )
 
 
-def _outline(document: Document) -> tuple[str, list[str]]:
+def _outline(document: Document, guesses: Container[str | None]) -> tuple[str, list[str]]:
     """The text that stands for a file in an index, and the headings that have current claims."""
     lead = latest = ""
     sections: dict[str, None] = {}
     for section, block in document.sectioned():
-        current = block.claim.text if block.claim and not block.claim.closed else None
+        claim = block.claim
+        current = claim.text if claim and not claim.closed and claim.id not in guesses else None
         is_opening_claim = current and not block.prefix
         is_prose = block.kind == "text" and block.prose and not block.labels
         if not lead and section is None and (is_opening_claim or is_prose):

@@ -1,80 +1,77 @@
-"""A claim as something that a user said: who, when, and what it asserts."""
+"""The engine's claims read back: who said each, when, and what it asserts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 from brain.formats import layout
-from brain.formats.citation import Citation
 from brain.formats.claim import Claim
-from brain.text.words import fold_space
+from brain.formats.times import start_of
+from brain.statements.grammar import Statement, statements_in
+from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from dream.offline import wording
-from dream.offline.reading import DRAFT_TOPIC, Assertions, assertions, is_meant, is_owners
+from dream.offline.filing import is_remembered
 
-
-@dataclass(frozen=True, slots=True)
-class Telling:
-    """One of the times that a claim was said."""
-
-    transcript: str
-    place: tuple[int, int]
-    """Its turn, and how far into the turn."""
-    moment: float | None
-    day: date | None
-
-    def follows(self, other: "Telling", *, on_a_tie: bool = False) -> bool:
-        """Within a session the turns decide. Between sessions only times do."""
-        if self.transcript == other.transcript:
-            return self.place > other.place
-        if self.moment is None or other.moment is None:
-            return False
-        return self.moment > other.moment or (on_a_tie and self.moment == other.moment)
+REMEMBERED = "remembered"
+_IDS = (
+    "SELECT id FROM {db}.claims WHERE {seen} AND path >= 'notes/' AND path < 'notes0' "
+    f"AND (path GLOB 'notes/remembered/*' OR instr(data, '[\"{wording.QUOTED}\", '))"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Saying:
     held: Held
+    sort: str
+    """Its statement's, or `REMEMBERED`."""
     speaker: str | None
-    """As it is compared. None is the owner."""
-    tellings: tuple[Telling, ...]
-    asserts: Assertions
+    """None is the owner."""
+    day: date | None
+    moment: float
+    statement: Statement | None
+    """None if its words make no statement, or several."""
+
+    @property
+    def claim(self) -> Claim:
+        return self.held.claim
+
+    @property
+    def order(self) -> tuple[float, str, int]:
+        first = self.claim.citations[0]
+        return self.moment, first.path, first.turn
+
+    def follows(self, other: "Saying") -> bool:
+        """Within a session the turns decide. Between sessions only times do."""
+        if self.order[1] == other.order[1]:
+            return self.order[2] > other.order[2]
+        return self.moment > other.moment > 0
 
 
-def moment_of(tree: Tree, citation: Citation) -> float | None:
-    telling = _telling(tree, citation)
-    return telling.moment if telling else None
+def every(tree: Tree) -> list[Saying]:
+    """Oldest first, closed ones too. It reads the catalog, and no conversation."""
+    found = filter(None, (claims.get(tree, claim_id) for (claim_id,) in sorted(set(tree.rows(_IDS)))))
+    return sorted(filter(None, (_saying(tree, held) for held in found)), key=lambda saying: saying.order)
 
 
-def tellings_of(tree: Tree, claim: Claim) -> tuple[Telling, ...]:
-    return tuple(filter(None, (_telling(tree, each) for each in claim.citations)))
-
-
-def saying_of(tree: Tree, held: Held) -> Saying | None:
-    """None unless the claim is a user's own words, still as the engine or `remember` filed them."""
+def _saying(tree: Tree, held: Held) -> Saying | None:
     claim = held.claim
-    if not claim.citations or wording.topic_of(held) in (None, DRAFT_TOPIC) or not wording.is_own(held):
+    sort = wording.sort_of(claim) or (REMEMBERED if is_remembered(tree, held) else None)
+    info = sessions.at(tree, claim.citations[0].path) if claim.citations else None
+    if sort is None or info is None:
         return None
-    first = claim.citations[0]
-    session = tree.session(first.path)
-    turn = session.turn(first.turn) if session else None
-    tellings = tellings_of(tree, claim)
-    if session is None or turn is None or turn.role != "user" or not tellings or not is_owners(session):
-        return None
-    name = layout.name_key(turn.speaker or "")
-    speaker = None if name in ("", layout.name_key(tree.policy.owner)) else name
-    said = assertions(first.quote, tellings[0].day, in_project=bool(claim.project))
-    if claim.project and any(each.displaces for each in said.stances) and not is_meant(session, first):
-        kept = (each for each in said.stances if each.holds or not each.displaces)
-        said = replace(said, stances=tuple(replace(each, instead=False) for each in kept))
-    return Saying(held, speaker, tellings, said)
+    name, day = (None, info.date) if sort == REMEMBERED else wording.signature_of(claim)
+    # A long session's turn may be days later than its start.
+    moment = start_of(day).timestamp() if day and day != info.date else info.moment
+    quote = claim.citations[0].quote
+    found = statements_in(quote) or ([] if sort == REMEMBERED else statements_in(f"I {quote}"))
+    is_all = len(found) == 1 and (sort != REMEMBERED or quote.endswith(found[0].quote))
+    speaker = None if _is_owner(tree, name) else name
+    said_on = date.fromisoformat(day) if day else None
+    return Saying(held, sort, speaker, said_on, moment or 0, found[0] if is_all else None)
 
 
-def _telling(tree: Tree, citation: Citation) -> Telling | None:
-    session = tree.session(citation.path)
-    turn = session.turn(citation.turn) if session else None
-    if session is None or turn is None or not turn.live:
-        return None
-    time = session.time_of(turn)
-    place = citation.turn, fold_space(turn.text).find(citation.quote)
-    return Telling(citation.path, place, time.timestamp() if time else None, time.date() if time else None)
+def _is_owner(tree: Tree, name: str | None) -> bool:
+    if name is None or layout.name_key(name) == layout.name_key(tree.policy.owner):
+        return True
+    return pages.of_owner(tree) in pages.named(tree, name)

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain.errors import UsageError
+from brain.formats import layout
 from brain.store.git import Git, decode_path
+from brain.store.unguessed import without_guesses
 from brain.wiki.tree import Tree
 from sandbox.exploring.naming import is_under, is_visible
 
@@ -35,6 +37,10 @@ def grep(tree: Tree, pattern: str, prefix: str, limit: int, *, ignore_case: bool
         raise UsageError(f"A pattern is one line of 1 to {_LONGEST_PATTERN} characters.")
     options = ["-F" if fixed else "-P", *["-i"] * ignore_case, "-e", pattern]
     change = {path: tree.read(path) for path in tree.change if is_under(path, prefix)}
+    guessed = {path for (path,) in tree.rows("SELECT path FROM {db}.old_quotes WHERE {seen} AND guessed")}
+    for path in (*guessed, layout.KNOWLEDGE_INDEX) if guessed else ():
+        if is_under(path, prefix):
+            change[path] = without_guesses(tree, path, tree.read(path) or b"")
     git = _Grepper(tree.git.root, tree.git.directory)
     selection = [*options, tree.commit, "--", *filter(None, [prefix])]
     committed = git.matches(selection, f"{tree.commit}:", limit, frozenset(change))

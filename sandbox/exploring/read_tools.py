@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from brain import Memory
@@ -17,6 +18,7 @@ from brain.formats import layout
 from brain.formats.citation import Citation
 from brain.results import Hit
 from brain.store import history
+from brain.store.unguessed import is_guess, unguessed_hits, without_guesses
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
@@ -109,7 +111,7 @@ class Reader:
         found = locate(self._tree, path)
         if session := self._tree.session(found):
             return f"{found}\n{session_page(session, start, PAGE_CHARS, offset, self._tree.deletions).text}"
-        data = self._tree.read(found) or b""
+        data = without_guesses(self._tree, found, self._tree.read(found) or b"")
         if b"\0" in data:
             raise UsageError(f"{found} is not text.")
         return text_page(found, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset).text
@@ -150,7 +152,9 @@ class Reader:
         It covers what has been committed. Changes that are only staged are found by `grep` and `read`.
         """
         with Memory(self._tree.git.root) as memory:
-            hits = memory.search(query, limit=within("limit", limit, 1, _MOST_HITS), area=area)
+            hits = unguessed_hits(
+                partial(memory.search, query, area=area), within("limit", limit, 1, _MOST_HITS)
+            )
         return "\n".join(self.hit_line(hit) for hit in hits if is_visible(hit.path)) or "Nothing found."
 
     def follow(
@@ -162,7 +166,8 @@ class Reader:
         """Follow a citation to its evidence: the cited turn, with the turns before and after it."""
         if cite is None and turn is None and (held := claims.get(self._tree, source.removeprefix("c:"))):
             evidence = "\n\n".join(map(self._evidence, held.claim.citations)) or "It has no citation."
-            return f"Claim {held.id} ({held.claim.status}): {held.claim.text}\n\n{evidence}"
+            status = "guessed" if is_guess(self._tree, held.id) else held.claim.status
+            return f"Claim {held.id} ({status}): {held.claim.text}\n\n{evidence}"
         if address := re.fullmatch(r"(.+)#t(\d{1,9})", source):
             source, turn = address[1], int(address[2])
         path = locate(self._tree, source)

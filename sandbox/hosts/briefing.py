@@ -37,8 +37,9 @@ _POINTER, _MORE = "- More in ", "- … and more: search for it"
 _OF_A_PROJECT = {
     "preference": ("preferences and conventions", 10),
     "open": ("open work", 8),
-    "command": ("commands that worked", 8),
-    "ruled-out": ("approaches ruled out", 8),
+    "command": ("commands", 8),
+    "place": ("where the work happens", 3),
+    "error": ("recurring errors", 4),
     "decision": ("decisions and lessons", 6),
     "other": ("facts", 6),
 }
@@ -112,8 +113,8 @@ class _Composer:
         # A home folder has its owner's name.
         on_page = self._gists_on(None if page == owners else page)
         for role, (heading, most) in _OF_A_PROJECT.items():
-            # A page knows which of the work that was left open still is, and which facts matter.
-            noted = [] if role == "other" or (role == "open" and on_page) else self._newest(role, project)
+            # A page knows which work is still open, and which facts matter.
+            noted = [] if role in ("other", "open") else self._newest(role, project)
             if with_index or role == "preference":
                 sections[f"{name}: {heading}"] = self._lines([*on_page, *noted], role, most)
                 of_pages[f"{name}: {heading}"] = on_page, role

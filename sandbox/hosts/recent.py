@@ -62,7 +62,10 @@ def _stored(catalog: Rows, path: str, session: str, turns: int, shown: Collectio
         return path
     if not dreamt:
         return f"{path} (not yet dreamt){_exchange(said['user'], said.get('assistant'))}"
-    lines = [text for claim, _, text in catalog.rows(query, summary) if claim not in shown]
+    summarised = catalog.rows(query, summary)
+    if not summarised:
+        return path + _exchange(said["user"], said.get("assistant"))
+    lines = [text for claim, _, text in summarised if claim not in shown]
     return path + "".join(f"\n  {clip(line, _CHARACTERS)}" for line in lines[:_SUMMARY_LINES])
 
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from brain.cli.session_lines import session_lines
 from brain.cli.status_lines import status_lines
 from brain.errors import NotFoundError
+from brain.hits import Hit
 from brain.memory import handles_of
 from brain.ops import searching
 from brain.search.request import Request
+from brain.store.unguessed import unguessed_hits
 from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, paged, unmarked
 
@@ -72,8 +74,14 @@ def search(
 ) -> str:
     """The most relevant claims and conversation turns, best first, with each claim's id."""
     end = within("skip", skip, 0, 1000) + within("limit", limit, 1, _MOST_HITS)
-    request = Request(query, limit=end + 1, area=area, since=since, until=until)
-    hits, notices = searching.search(handles_of(call.shared), request)
+    notices: list[str] = []
+
+    def best(limit: int) -> list[Hit]:
+        request = Request(query, limit=limit, area=area, since=since, until=until)
+        found, notices[:] = searching.search(handles_of(call.shared), request)
+        return found
+
+    hits = unguessed_hits(best, end + 1)
     with _reader(call) as reader:
         lines = [reader.hit_line(hit) for hit in hits[skip:end]]
     more = [f"[More: call again with skip={end}.]"] if len(hits) > end else []

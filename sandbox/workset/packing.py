@@ -10,6 +10,7 @@ from brain.formats.policy import Policy
 from brain.ops import compact_index
 from brain.ops.tokens import BYTES_A_TOKEN
 from brain.store.glance import Rows
+from brain.store.unguessed import guesses_in, without_guesses
 from brain.text.own_output import mark
 from brain.text.words import counted
 from sandbox.prompts import prompt
@@ -62,7 +63,7 @@ class Packer:
             if (version := self._version(path)) is None:
                 self.delivery.gone.append(path)
             elif version != held[path]:
-                self.delivery.files[path] = File(version, files.read(path) or b"")
+                self.delivery.files[path] = File(version, self._read(path))
 
     def _index(self, owner: str, room: int) -> bytes:
         sessions = sum(
@@ -79,7 +80,13 @@ class Packer:
         """Git's name for a committed file, which takes no reading. Symlinks are not in the catalog."""
         query = "SELECT blob FROM {db}.files WHERE {seen} AND path = ?"
         found = self._files.rows(query, path) if is_deliverable(path) and path not in self.withheld else []
-        return (found[0][0] or _made(self._files.read(path) or b"").version) if found else None
+        if not found:
+            return None
+        blob = None if guesses_in(self._files, path) else found[0][0]
+        return blob or _made(self._read(path)).version
+
+    def _read(self, path: str) -> bytes:
+        return without_guesses(self._files, path, self._files.read(path) or b"")
 
     def take(self, paths: Iterable[str], room: float, *, at_least_one: bool = False) -> int:
         """Add the files that fit, in order, and give the bytes used. Held files take no room."""
@@ -88,7 +95,7 @@ class Packer:
             if path in self._taken or (version := self._version(path)) is None:
                 continue
             if path not in self._held:
-                data = self._files.read(path) if misfits < _MISFITS else None
+                data = self._read(path) if misfits < _MISFITS else None
                 if data is None or (used + len(data) > room and not (at_least_one and not self._taken)):
                     misfits += 1
                     self.delivery.left.append(path)

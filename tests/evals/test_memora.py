@@ -1,10 +1,10 @@
 import json
 
 import pytest
+from dream.offline.reading import read
 
 from brain.errors import BrainError
 from brain.formats.session import Session, Turn
-from dream.offline.reading import read
 from evals.datasets import memora
 from evals.quality import admission
 

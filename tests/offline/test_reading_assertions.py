@@ -3,11 +3,11 @@
 from datetime import UTC, date, datetime
 
 import pytest
+from dream.offline.reading import assertions, read
 
 from brain.formats.session import Session, Turn
 from brain.logic.parser import parse_fact
 from dream.offline import facts, wording
-from dream.offline.reading import assertions, read
 
 NOON = datetime(2025, 6, 11, 12, tzinfo=UTC)
 

@@ -1,12 +1,12 @@
 """What is kept of users' turns. Every conversation here is invented."""
 
 import pytest
+from dream.offline.reading import languages, read
 from hypothesis import given
 from hypothesis import strategies as st
 
 from brain.formats.session import Session, Turn
 from brain.text.own_output import mark
-from dream.offline.reading import languages, read
 
 
 def said(text, project=None):

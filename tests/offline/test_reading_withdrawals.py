@@ -3,9 +3,9 @@
 from datetime import UTC, date, datetime
 
 import pytest
+from dream.offline.reading import assertions, read
 
 from brain.formats.session import Session, Turn
-from dream.offline.reading import assertions, read
 
 WEDNESDAY = datetime(2025, 6, 11, 12, tzinfo=UTC)
 

@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from dream.offline.reading import read
 
 from brain.formats.session import Session, Turn
-from dream.offline.reading import read
 
 
 def work(*steps, project="shop"):

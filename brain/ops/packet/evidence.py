@@ -8,6 +8,7 @@ from functools import cache
 
 from brain.formats.deletions import Deletion, Span, span_of
 from brain.formats.session import Session, Turn
+from brain.store.unguessed import is_guess
 from brain.text.words import fold_space
 from brain.wiki import claims
 from brain.wiki.claims import Held
@@ -52,6 +53,8 @@ class Evidence:
     def claim(self, claim_id: str) -> Held | None:
         """In a person's latest words, whichever copy has them."""
         held, edit = claims.get(self.tree, claim_id), self._reworded.get(claim_id)
+        if not edit and is_guess(self.tree, claim_id):
+            return None
         return replace(held, claim=edit.united(held.claim)) if held and edit else held
 
     def at(self, path: str, number: int) -> Said | None:

@@ -15,6 +15,7 @@ from brain.ops.packet.topic import Topic
 from brain.ops.tokens import BYTES_A_TOKEN
 from brain.search import SIGNALS
 from brain.search.weights import Weights
+from brain.store.unguessed import unguessed_hits
 from brain.text.english import content_roots
 
 GOOD = 20
@@ -61,7 +62,9 @@ class Found:
 
 
 def find(evidence: Evidence, search: Search, question: str, budget: int, now: datetime, mode: str) -> Found:
-    ranked = partial(search, mode=mode, now=now)
+    def ranked(text: str, *, limit: int, **options: object) -> list[Hit]:
+        return unguessed_hits(partial(search, text, mode=mode, now=now, **options), limit)
+
     limit = min(max(budget * BYTES_A_TOKEN // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
     terms, together = content_roots(question), ranked(question, limit=GOOD)
     standing = (hit for hit in together[:_LEADING] if layout.is_page(hit.path) and hit.status == "current")

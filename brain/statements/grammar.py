@@ -1,0 +1,275 @@
+"""The few shapes of English sentence that are kept, and what each asserts.
+
+A shape must take in a whole clause. Whatever does not fit one is left to search and to model engines.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from brain.statements.places import CITIES, REGIONS
+from brain.text.dates import find_dates
+from brain.text.english import AUXILIARIES, FUNCTION_WORDS, content_roots, is_past
+from brain.text.words import words
+
+Sort = Literal["self", "taste", "event", "tool", "rule", "memo"]
+
+
+@dataclass(frozen=True, slots=True)
+class Assertion:
+    relation: str
+    thing: str
+    holds: bool = True
+    amount: Decimal | None = None
+
+    @property
+    def key(self) -> tuple[str, frozenset[str]]:
+        return self.relation, content_roots(self.thing)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    quote: str
+    sort: Sort
+    asserts: tuple[Assertion, ...] = ()
+    elided: bool = False
+    """Whether its "I" stands in an earlier clause."""
+
+
+_PARTS = {
+    "ADV": r"(?:(?:really|actually|absolutely|also|just|still|now|currently|truly|definitely|recently) )*",
+    "AM": r"I(?:'m| am)",
+    "DID": r"(?:'ve| have)?",
+    "NAME": r"(?-i:[A-Z][\w&'+#-]*(?:\.\w+)*(?: (?:of |de |upon |& )?(?!I\b)[A-Z][\w&'+#-]*)*)",
+    "TITLE": r"""(?-i:[*'"]?[A-Z][\w'-]*(?: (?:[a-z]{1,3} ){0,2}[A-Z0-9][\w'-]*)*[*"]?)""",
+    "TOOL": r"`?[\w@][\w.+#/-]*(?: (?-i:[A-Z0-9])[\w.]*)?`?",
+    "THING": r"[\w'][\w' ,&/+#.-]*?",
+    "ROLE": r"an? (?:[\w/-]+ ){0,3}?[\w/-]+",
+    "WHEN": r"(?: (?:just |earlier )?(?:now|these days"
+    r"|(?:since|in|on|last|this|as of|yesterday|today|\w+ \w+ ago)\b[\w ]*))?",
+    "FOR": r"(?: (?:for|as|in) [\w' ./-]+?)?",
+    "ANYMORE": r" any ?(?:more|longer)",
+    "LIKE": r"(?:like|love|enjoy|adore)",
+    "MUCH": r"(?: (?:a lot|(?:so|very) much))?(?: (?:lately|(?:right )?now|these days))?",
+    "KIN": r"(?:wife|husband|partner|son|daughter|child(?:ren)?|kid|sister|brother|mother|father|m[ou]m|dad"
+    r"|dog|cat)s?",
+    "NUMBER": r"\d[\d,]*(?:\.\d+)?",
+    "SUM": r"[$€£](?P<amount>\d[\d,]*(?:\.\d+)?)",
+}
+# Each shape has a sort, and the relation that it asserts of `x` and denies of `old`.
+_SHAPES: tuple[tuple[Sort, str, str], ...] = (
+    ("self", "lives_in", r"(?:(?:I|we) {ADV}live|{AM} {ADV}(?:living|based)) in (?:the )?(?P<x>{NAME})"
+        r"(?:, {NAME})?{WHEN}"),
+    ("self", "lives_in", r"(?:I|we){DID} {ADV}(?:moved|relocated) (?:from {NAME} )?to (?:the )?"
+        r"(?P<moved>(?P<x>{NAME}))(?:, {NAME})?{WHEN}"),
+    ("self", "lives_in", r"I (?:no longer|don't) live in (?P<old>{NAME})(?:{ANYMORE})?"),
+    ("self", "works_at", r"(?:I {ADV}work|{AM} {ADV}working) (?:as {ROLE} )?(?:at|for) (?:the )?(?P<x>{NAME})"
+        r"(?: as {ROLE})?{WHEN}"),
+    ("self", "works_at", r"{AM} {ADV}{ROLE} at (?P<x>{NAME}){WHEN}"),
+    ("self", "works_at", r"I{DID} {ADV}joined (?P<x>{NAME}){WHEN} as {ROLE}{WHEN}"),
+    ("self", "works_at", r"I{DID} {ADV}started (?:working|a (?:new )?job) at (?P<x>{NAME}){WHEN}"),
+    ("self", "works_at", r"I (?:no longer|don't) work (?:at|for) (?P<old>{NAME})(?:{ANYMORE})?"),
+    ("self", "", r"I {ADV}work (?:as|at) {ROLE}"),
+    ("self", "allergic", r"{AM} {ADV}(?:\w+ly )?allergic to (?P<x>{THING})"),
+    ("self", "allergic", r"{AM} (?:no longer|not) allergic to (?P<old>{THING})(?:{ANYMORE})?"),
+    ("self", "is", r"{AM} {ADV}(?:an? )?(?P<x>vegetarian|vegan|diabetic|\w+ intolerant){WHEN}"),
+    ("self", "is", r"{AM} {ADV}an? (?P<x>(?:[\w/-]+ ){{0,2}}\w{{3,}}(?:er|or|ist|ian|ant|ent|ect|se))"),
+    ("self", "is", r"{AM} no longer (?:an? )?(?P<old>{THING})"),
+    ("self", "is", r"{AM} not (?:an? )?(?P<old>{THING}){ANYMORE}"),
+    ("self", "", r"(?:my name is|I (?:was born|grew up) in|{AM} (?:originally )?from) {NAME}(?:, {NAME})?"),
+    ("self", "", r"I have (?:an?|one|two|three|four|\d) {KIN}(?:,? (?:named|called) {NAME})?"),
+    ("self", "", r"my {KIN}(?:'s name is| is (?:called|named)) {NAME}"),
+    ("self", "", r"my {KIN},? {NAME},? (?:is {ROLE}|is allergic to {THING}|(?:lives in|works at) {NAME})"),
+    ("taste", "likes", r"I(?: {ADV}{LIKE}|'ve always (?:liked|loved|enjoyed)) (?P<x>{THING}){MUCH}"),
+    ("taste", "", r"I {ADV}(?:liked|loved|enjoyed|disliked|hated) (?:\w+ing )?(?P<x>{TITLE})(?: in {NAME})?"),
+    ("taste", "", r"I {ADV}(?:read|watched|saw|visited) (?P<x>{TITLE}),? and "
+        r"(?:I )?{ADV}(?:\w*liked|loved|hated) it"),
+    ("taste", "likes", r"(?:{AM}|I've been) {ADV}(?:an? (?:\w+ )?fan of|into|drawn to|fond of) "
+        r"(?P<x>{THING}){MUCH}"),
+    ("taste", "likes", r"my favou?rite \w+(?: \w+)? is (?P<x>{THING})"),
+    ("taste", "", r"I {ADV}prefer (?P<x>{THING} (?:to|over) {THING})"),
+    ("taste", "likes", r"I {ADV}(?:no longer|don't {ADV}(?=.*{ANYMORE})) ?{LIKE} (?P<old>{THING})"
+        r"(?:{ANYMORE})?"),
+    ("taste", "likes", r"I {ADV}used to {ADV}(?:{LIKE}|prefer|be {ADV}into) (?P<old>{THING}),? but .+"),
+    ("taste", "dislikes", r"I {ADV}used to {ADV}(?:dislike|hate) (?P<old>{THING}),? but .+"),
+    ("taste", "dislikes", r"I {ADV}(?:dislike|hate|can't stand|don't {ADV}{LIKE}) (?P<x>{THING}){MUCH}"),
+    ("taste", "dislikes", r"{AM} {ADV}not {ADV}an? (?:\w+ )?fan of (?P<x>{THING})"),
+    ("event", "spent", r"I {ADV}(?:spent|paid) {SUM} (?:on|for) (?P<x>{THING}){WHEN}"),
+    ("event", "spent", r"I {ADV}(?:bought|got|had|grabbed) (?:an? |my |some )?(?P<x>{THING}){WHEN} "
+        r"for {SUM}{WHEN}"),
+    ("event", "measured", r"I{DID} {ADV}(?P<verb>\w+) (?P<amount>{NUMBER}) (?P<x>[a-z]+)(?P<day>{WHEN})"),
+    ("event", "", r"I{DID} {ADV}(?P<verb>\w+) (?P<what>[\w' ]+) {SUM}[\w' ]*"),
+    ("event", "", r"I{DID} {ADV}(?P<verb>\w+) (?P<day>(?P<what>\w[\w' ,-]+))"),
+    ("event", "", r"I{DID} {ADV}just (?P<verb>\w+) (?P<now>(?P<what>\w[\w' ,-]+))"),
+    ("event", "", r"I {ADV}(?:have|(?:need|plan) to) (?P<day>(?P<what>\w[\w' ,-]+))"),
+    ("tool", "uses", r"(?:we|I){DID} {ADV}(?:switched|moved|migrated) from (?P<old>{TOOL}) to (?P<x>{TOOL})"
+        r"{FOR}{WHEN}"),
+    ("tool", "uses", r"we {ADV}use (?P<x>{TOOL}){FOR}"),
+    ("tool", "uses", r"we (?:no longer use|don't use(?=.*{ANYMORE})) (?P<old>{TOOL})(?:{ANYMORE})?"),
+)  # fmt: skip
+_PATTERNS = [
+    (sort, relation, re.compile(shape.format(**_PARTS), re.IGNORECASE)) for sort, relation, shape in _SHAPES
+]
+
+_MEMO = re.compile(r"(?:please )?remember(?: that|:) (?=\S+ \S+ \S)", re.IGNORECASE)
+_RULE = re.compile(
+    r"(?:in this (?:repo|repository|project|codebase),? )?(?:please )?"
+    r"(?:from now on,?|(?:we )?(?:always|never)|do(?:n't| not) ever) (?P<verb>\w+) \S",
+    re.IGNORECASE,
+)
+_ASIDE = re.compile(
+    r"(?:(?:speaking of [^,]*|by the way|for (?:context|the record)|you know|in fact|that reminds me"
+    r"|(?P<word>\w+))[,!] "
+    r"|(?:and|also|btw|fyi) |I(?:'ve| have)? (?:just )?(?:reali[sz]ed?|noticed?|found|find) (?:that )?(?=I\b)"
+    r"|(?:(?:I|it) [\w' ]{1,30} how much|(?:[\w' ]{1,40}[,;] (?:and )?)?(?:it|that) reminds me(?: that|,)?) "
+    r"(?=I\b))",
+    re.IGNORECASE,
+)
+# Where one clause ends and another begins.
+_JOINT = re.compile(
+    r"(?:,? and|,? (?P<reason>because|so(?! much)|which|especially)|;|,? ?(?: -|–|—)"
+    r"|,(?= (?:I|it|he|she|they)\b)) ?(?<=[ –—])",
+    re.IGNORECASE,
+)
+_CLAUSE = re.compile(r"(?:I|we|my|it|he|she|they)\b|(?P<elided>am|work|live|have)\b", re.IGNORECASE)
+_SCOPED = re.compile(r"\b(?:if|unless|when|whenever|while|until|except|though|although|but|not)\b|n't", re.I)
+# These mean something only beside the rest of the conversation.
+_POINTS = re.compile(
+    r"\b(?:it|its|th(?:is|ese|ose)|(?<!\ws )that(?! cost)|they|them|their|he|him|his|she|her"
+    r"|here|there|now|above|below|ones?"
+    r"|you|your|how|what|both|such|same|more|too(?! \w))\b|\b(?-i:[A-HJ-Z]|\d{1,2}(?![,.]?\d))\b",
+    re.IGNORECASE,
+)
+_THE_PROJECT = re.compile(r"\bthis (?:repo|repository|project|codebase)\b|\bfrom now on\b", re.IGNORECASE)
+_LONGEST_THING = 8
+_LONGEST_SENTENCE = 300
+
+
+def statements_in(sentence: str) -> list[Statement]:
+    """One for each clause that has a shape."""
+    if len(sentence) > _LONGEST_SENTENCE or "?" in sentence:
+        return []
+    # Of the same length, so that a place in one is a place in the other.
+    text = sentence.replace("’", "'").rstrip(".! ")
+    start = 0
+    while not (order := _order(text[start:], sentence[start:])):
+        aside = _ASIDE.match(text, start)
+        # "Suppose, …" and "Previously, …" would change what follows, as "Oh, …" does not.
+        if not aside or (aside["word"] and aside["word"].lower() not in _INTERJECTIONS):
+            return list(_clauses(text[start:], sentence[start:]))
+        start = aside.end()
+    return order
+
+
+_INTERJECTIONS = frozenset(
+    {"oh", "yes", "yeah", "yep", "well", "ok", "okay", "so", "hi", "hello", "hey", "thanks"}
+    | {"also", "actually", "anyway", "btw", "fyi"}
+)
+
+
+def _order(text: str, quote: str) -> list[Statement]:
+    """A rule or something to remember, which is the whole of its sentence."""
+    if memo := _MEMO.match(text):
+        rest = text[memo.end() :]
+        plain = [found for found in _clauses(rest, quote[memo.end() :]) if found.sort in ("self", "tool")]
+        if plain and quote.endswith(plain[-1].quote):
+            return plain
+        return [] if _points(rest) else [Statement(quote, "memo")]
+    rule = _RULE.match(text)
+    # "Always happy to help" and "Never been there" order nothing, but nor are they said to an agent at work.
+    if rule and not _points(text) and not is_past(verb := rule["verb"].lower()) and verb != "mind":
+        return [] if verb in AUXILIARIES - {"do", "be"} else [Statement(quote, "rule")]
+    return []
+
+
+def _points(text: str) -> bool:
+    return bool(_POINTS.search(re.sub(r"`[^`]*`", "", _THE_PROJECT.sub("", text))))
+
+
+def _clauses(text: str, original: str) -> Iterator[Statement]:
+    joints = [
+        joint
+        for joint in _JOINT.finditer(text)
+        if ("and" not in joint[0] or _CLAUSE.match(text, joint.end()))
+        # The clause after "but" says what holds now, and so belongs to the statement.
+        and not (joint[0] == ", " and " but " in text[: joint.start()])
+    ]
+    start = 0
+    for joint in (*joints, None):
+        end = joint.start() if joint else len(text)
+        opening = _CLAUSE.match(text, start)
+        elided = bool(start and opening and opening["elided"])
+        found = _shaped(("I " if elided else "") + text[start:end])
+        # "I live in York, so long as the job lasts, but…" does not say that they live in York.
+        if found and not _SCOPED.search("" if joint and "which" in joint[0] else _unshaped(text[end:])):
+            yield Statement(original[start : end if joint else None], *found, elided)
+        # After "She said that she is tired and", who speaks is not known.
+        if joint is None or joint["reason"] or not (found or ";" in joint[0]):
+            return
+        start = joint.end()
+
+
+def _unshaped(rest: str) -> str:
+    """What follows a clause, unless it is a clause with a subject of its own."""
+    joint = _JOINT.match(rest)
+    return "" if joint and _CLAUSE.match(rest, joint.end()) and " but " not in rest else rest
+
+
+def _shaped(clause: str) -> tuple[Sort, tuple[Assertion, ...]] | None:
+    for sort, relation, pattern in _PATTERNS:
+        if (match := pattern.fullmatch(clause)) and _is_plain(sort, parts := match.groupdict()):
+            if sort != "taste" and (_SCOPED.search(clause) and not parts.get("old")):
+                return None
+            amount = Decimal(parts["amount"].replace(",", "")) if parts.get("amount") else None
+            asserts = (
+                Assertion(relation, thing.strip("`"), holds, amount)
+                for name, holds in (("x", True), ("old", False))
+                if relation and parts.get(name)
+                for thing in (re.split(r",? and |, ", parts[name]) if sort == "taste" else [parts[name]])
+            )
+            return sort, tuple(asserts)
+    return None
+
+
+def _is_plain(sort: Sort, parts: dict[str, str | None]) -> bool:
+    if (place := parts.get("moved")) and place_key(place) not in CITIES | REGIONS:
+        return False
+    if (verb := (parts.get("verb") or "").lower()) and not _is_done(verb):
+        return False
+    if (day := parts.get("day")) is not None and not find_dates(day, None):
+        return False
+    if what := parts.get("what"):
+        undated = _less_dates(what)
+        # Without a day, only a purchase counts: "I raised the budget to $900" is about some task.
+        bought = day or parts.get("now") or undated.startswith(("a ", "an ", "some "))
+        return bool(bought and content_roots(undated)) and not _POINTS.search(undated)
+    return all(_stands_alone(thing, sort) for name in ("x", "old") if (thing := parts.get(name)))
+
+
+def _less_dates(text: str) -> str:
+    for mention in reversed(find_dates(text, None)):
+        text = text[: mention.start] + text[mention.end :]
+    return text
+
+
+def _is_done(verb: str) -> bool:
+    """Whether it is in the past tense, which some verbs spell as they do the present."""
+    return verb in ("hit", "put", "quit", "read", "set") or (is_past(verb) and verb not in ("was", "used"))
+
+
+def _stands_alone(thing: str, sort: Sort) -> bool:
+    """Whether it names something, to a reader who has not seen the conversation."""
+    said = words(thing)
+    if not said or len(said) > _LONGEST_THING or _POINTS.search(thing) or _SCOPED.search(thing):
+        return False
+    # "The Smiths" is a name, and "the idea" is something just mentioned.
+    named = said[0] == "the" and bool(re.match(r"\W*(?:The|the(?: \w+)?) [A-Z]", thing))
+    if said[0] in FUNCTION_WORDS and not (named or (sort == "event" and said[0] in ("a", "an", "my"))):
+        return False
+    return said[-1] not in FUNCTION_WORDS and not {"i", "we", *AUXILIARIES}.intersection(said)
+
+
+def place_key(name: str) -> str:
+    return "_".join(words(name))

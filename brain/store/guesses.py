@@ -1,0 +1,98 @@
+"""The claims that the first release's offline engine guessed, which no agent is shown.
+
+That engine left no mark, so its claims are known by their wording and by the Dream that wrote them. The next
+Dream closes the guesses and marks the rest, after which nothing here matches.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from brain.formats import layout, markup
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.session import Session
+from brain.store.git import Git
+from brain.text.words import words
+
+# The notes with which a Dream closes that engine's claims.
+GUESSED = "Guessed by an earlier offline engine."
+SPLIT = "Replaced by one claim for each statement."
+
+_WORDING = re.compile(
+    r"(?P<label>Other than [^“]+: |(?:Asked|About|Reply|Outcome|Left open|Ruled out|From a note|Worked): )?"
+    r"(?P<quote>“.*”|(?<=Worked: )`.*`)(?: \([^()]*\))?|(?P<files>Changed(?:, [\d-]+)?: `.*`)"
+)
+_ADDED = re.compile(rb"^\+.*<!-- c:(\w+)", re.MULTILINE)
+
+
+class Guesses:
+    def __init__(self, git: Git, commit: str, session_in: Callable[[str, bytes], Session | None]) -> None:
+        self._git, self._commit, self._session_in = git, commit, session_in
+        self._offline: dict[str, bool] = {}
+        self._stated: dict[str, list[tuple[int, str]] | None] = {}
+
+    def in_document(self, document: Document) -> dict[str, bool]:
+        """For each of that engine's claims, whether it is a guess. If not, today's engine would keep it."""
+        found = ((claim.id or "", self._is_guess(claim)) for claim in document.claims())
+        return {claim_id: guessed for claim_id, guessed in found if guessed is not None}
+
+    def _is_guess(self, claim: Claim) -> bool | None:
+        wording = _WORDING.fullmatch(claim.text)
+        vouched_for = claim.extra or claim.by_hand or claim.reviewed or claim.when or claim.premises
+        if (
+            not wording
+            or vouched_for
+            or not claim.citations
+            or claim.closed not in (None, "superseded", "ended")
+        ):
+            return None
+        first = claim.citations[0]
+        shown = "".join(words(markup.plain(wording["quote"] or "")))
+        if wording["quote"] and shown != "".join(words(first.quote)):
+            return None
+        if not (self._is_dreamt_offline(first.path) or claim.id in self._added_offline):
+            return None
+        stated = [self._statements(citation.path) for citation in claim.citations]
+        if stated[0] is None:
+            return None
+        return bool(wording["label"] or wording["files"]) or not any(
+            turn == citation.turn and overlap(quote, citation.quote)
+            for citation, found in zip(claim.citations, stated, strict=True)
+            for turn, quote in found or ()
+        )
+
+    def _read(self, path: str) -> bytes:
+        return self._git.blob(f"{self._commit}:{path}") or b""
+
+    def _is_dreamt_offline(self, transcript: str) -> bool:
+        if transcript not in self._offline:
+            path = layout.summary_of(transcript)
+            self._offline[transcript] = Document(path, self._read(path)).front.text("engine") == "offline"
+        return self._offline[transcript]
+
+    @cached_property
+    def _added_offline(self) -> set[str]:
+        """Once a model has read a session again, only history tells which of its claims came before."""
+        options = ("--format=", "-U0", "--no-ext-diff", "--no-textconv", "--grep=^Brain-Engine: offline$")
+        patch = self._git.run("log", *options, self._commit, "--")
+        return {claim_id.decode() for claim_id in _ADDED.findall(patch)}
+
+    def _statements(self, transcript: str) -> list[tuple[int, str]] | None:
+        """Each with its turn. None for a `remember`, whose claim may have any wording."""
+        from brain.statements.typed import said_in
+
+        if transcript not in self._stated:
+            session = self._session_in(transcript, self._read(transcript))
+            found = [(said.turn.number, said.statement.quote) for said in said_in(session)] if session else []
+            self._stated[transcript] = None if session and session.kind == "remember" else found
+        return self._stated[transcript]
+
+
+def is_retired(claim: Claim) -> bool:
+    return claim.note in (GUESSED, SPLIT)
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether one quote holds the other, give or take a full stop."""
+    return first.rstrip(".! ") in second or second.rstrip(".! ") in first

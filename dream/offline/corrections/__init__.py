@@ -1,1 +1,0 @@
-"""Closing the claims that later words overturn."""

@@ -1,1 +1,0 @@
-"""Dream's fourth phase: choosing the best of the notes for pages, and linking those."""

@@ -1,0 +1,85 @@
+"""Closing what the first release's offline engine guessed. A Dream by any engine does this first."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from brain.formats import layout, markup
+from brain.formats.claim import Claim
+from brain.gate.edits import Mandate
+from brain.progress import Progress, track
+from brain.results import DreamResult
+from brain.statements.typed import said_in
+from brain.store.guesses import GUESSED, SPLIT, overlap
+from brain.store.history import Message
+from brain.text.words import counted
+from brain.wiki import claims
+from brain.wiki.claims import Held
+from brain.wiki.tree import Tree
+from brain.write.writer import Writer
+from dream.offline import wording
+from dream.offline.engine import update_wiki
+from dream.offline.filing import file_statements
+from dream.offline.pages import is_unread
+from dream.orient import covered
+from dream.record.summary import add_lines
+from dream.staging.stage import writable
+from dream.staging.upgrading import take_off_pages
+
+# Not `unattended`: these closings are code's, so their share is not capped.
+_MANDATE = Mandate("dream", writable, recording=True)
+
+
+def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
+    """Their sessions get what today's engine makes of them, unless a model has read them since."""
+    tree = writer.tree
+    verdicts = dict(tree.rows("SELECT id, guessed FROM {db}.old_quotes WHERE {seen}"))
+    old = [held for claim_id in sorted(verdicts) if (held := claims.get(tree, claim_id))]
+    if not old:
+        return DreamResult()
+    settled = {held.id: _settled(tree, held.claim, guessed=verdicts[held.id]) for held in old}
+    closed = [held for held in old if settled[held.id].closed == "unsupported"]
+    _keep_ended(tree, settled, closed)
+    for claim in track(list(settled.values()), "Closing guesses", progress):
+        claims.update(tree, claim)
+    take_off_pages(tree, closed)
+    projects = set()
+    for path in track(sorted({c.path for held in old for c in held.claim.citations}), "Dreaming", progress):
+        session, summary = tree.session(path), tree.document(layout.summary_of(path))
+        if session and summary and not summary.problems and is_unread(tree, path):
+            add_lines(tree, summary, session, covered(tree, path))
+            tree.save(summary)
+            file_statements(tree, session, path)
+            projects.add(session.project)
+    update_wiki(tree, projects)
+    changed = tuple(sorted(filter(layout.is_page, tree.change)))
+    subject = f"Close {counted(len(closed), 'claim')} that an earlier offline engine guessed"
+    commit = writer.land(_MANDATE, Message(subject))
+    if commit is None:
+        return DreamResult()
+    return DreamResult(commit=commit, commits=(commit,), closed=len(closed), pages=changed)
+
+
+def _settled(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
+    """Closed, or else marked as a quote of today's engine."""
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    for citation in () if guessed else claim.citations:
+        session = tree.session(citation.path)
+        for said in said_in(session) if session else ():
+            if said.turn.number == citation.turn and overlap(said.statement.quote, citation.quote):
+                found[f"{citation.path}#{citation.turn}"].append(said.statement.sort)
+    sorts = next(iter(found.values()), [])
+    if len(sorts) != 1:
+        return claim.reopen().close("unsupported", SPLIT if sorts else GUESSED)
+    # Its links lead to pages that were made of guesses.
+    text = markup.replace_links(claim.text, lambda link: markup.escape_inline(link.label or link.target))
+    return replace(claim, text=text, extra=((wording.QUOTED, sorts[0]),))
+
+
+def _keep_ended(tree: Tree, settled: dict[str, Claim], closed: list[Held]) -> None:
+    """Bookkeeping would reopen what a guess had ended, but "We dropped Jest" may well have been meant."""
+    gone = {held.id for held in closed}
+    for claim_id, successor in tree.rows(
+        "SELECT id, successor FROM {db}.claims WHERE {seen} AND closed = 'ended'"
+    ):
+        if successor in gone and claim_id not in gone and (held := claims.get(tree, claim_id)):
+            settled[claim_id] = replace(settled.get(claim_id, held.claim), by=None)
