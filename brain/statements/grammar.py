@@ -92,7 +92,8 @@ _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("taste", "", r"I {ADV}prefer (?P<x>{THING} (?:to|over) {THING})"),
     ("taste", "likes", r"I {ADV}(?:no longer|don't {ADV}(?=.*{ANYMORE})) ?{LIKE} (?P<old>{THING})"
         r"(?:{ANYMORE})?"),
-    ("taste", "likes", r"I {ADV}used to {ADV}(?:{LIKE}|prefer|be {ADV}into) (?P<old>{THING}),? but .+"),
+    ("taste", "likes", r"I {ADV}used to {ADV}(?:{LIKE}|prefer|be {ADV}into|think I {ADV}(?:liked|loved)) "
+        r"(?P<old>{THING}),? but .+"),
     ("taste", "dislikes", r"I {ADV}used to {ADV}(?:dislike|hate) (?P<old>{THING}),? but .+"),
     ("taste", "dislikes", r"I {ADV}(?:dislike|hate|can't stand|don't {ADV}{LIKE}) (?P<x>{THING}){MUCH}"),
     ("taste", "dislikes", r"{AM} {ADV}not {ADV}an? (?:\w+ )?fan of (?P<x>{THING})"),
@@ -104,6 +105,9 @@ _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("event", "", r"I{DID} {ADV}(?P<verb>\w+) (?P<day>(?P<what>\w[\w' ,-]+))"),
     ("event", "", r"I{DID} {ADV}just (?P<verb>\w+) (?P<now>(?P<what>\w[\w' ,-]+))"),
     ("event", "", r"I {ADV}(?:have|(?:need|plan) to) (?P<day>(?P<what>\w[\w' ,-]+))"),
+    ("event", "", r"(?:my (?:\w+ )?goal is|I {ADV}(?:want|plan|aim)|I'd {ADV}(?:like|love)|{AM} {ADV}\w+) to "
+        r"(?P<habit>(?P<what>\w[\w' ,$€£-]* (?:per|a|each|every) (?:day|week|month|year)\b[\w' ]*))"),
+    ("event", "", r"I (?:still (?:need|have) to|{ADV}need to (?=.* my )) ?(?P<own>(?P<what>\w[\w' -]+))"),
     ("tool", "uses", r"(?:we|I){DID} {ADV}(?:switched|moved|migrated) from (?P<old>{TOOL}) to (?P<x>{TOOL})"
         r"{FOR}{WHEN}"),
     ("tool", "uses", r"we {ADV}use (?P<x>{TOOL}){FOR}"),
@@ -123,7 +127,7 @@ _ASIDE = re.compile(
     r"(?:(?:speaking of [^,]*|by the way|for (?:context|the record)|you know|in fact|that reminds me"
     r"|(?P<word>\w+))[,!] "
     r"|(?:and|also|btw|fyi) |I(?:'ve| have)? (?:just )?(?:reali[sz]ed?|noticed?|found|find) (?:that )?(?=I\b)"
-    r"|(?:(?:I|it) [\w' ]{1,30} how much|(?:[\w' ]{1,40}[,;] (?:and )?)?(?:it|that) reminds me(?: that|,)?) "
+    r"|(?:(?:I|it) [\w' ]{1,60} (?:how much|why)|(?:[\w' ]{1,40}[,;] (?:and )?)?(?:it|that) reminds me(?: that|,)?) "
     r"(?=I\b))",
     re.IGNORECASE,
 )
@@ -242,9 +246,10 @@ def _is_plain(sort: Sort, parts: dict[str, str | None]) -> bool:
         return False
     if what := parts.get("what"):
         undated = _less_dates(what)
-        # Without a day, only a purchase counts: "I raised the budget to $900" is about some task.
-        bought = day or parts.get("now") or undated.startswith(("a ", "an ", "some "))
-        return bool(bought and content_roots(undated)) and not _POINTS.search(undated)
+        # With nothing to place it in their life, only a purchase counts: "I raised the budget to $900" is
+        # about some task.
+        placed = any(map(parts.get, ("day", "now", "habit", "own"))) or undated.startswith(("a ", "an ", "some "))
+        return bool(placed and content_roots(undated)) and not _POINTS.search(undated)
     return all(_stands_alone(thing, sort) for name in ("x", "old") if (thing := parts.get(name)))
 
 

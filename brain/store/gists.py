@@ -20,6 +20,7 @@ _TURN_CHARACTERS = 280
 _CLAIM_CHARACTERS = 360
 # A claim's kind does not tell these apart, so a heading does.
 _BY_LABEL = {
+    "ruled-out": re.compile(r"ruled out|dead ends?\b", re.IGNORECASE),
     "open": re.compile(r"open (?:work|questions|tasks)|to ?do\b|next steps", re.IGNORECASE),
     "command": re.compile(r"(?:working )?commands\b", re.IGNORECASE),
     "preference": re.compile(r"preferences|(?:standing )?instructions|conventions", re.IGNORECASE),

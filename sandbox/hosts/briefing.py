@@ -40,6 +40,7 @@ _OF_A_PROJECT = {
     "command": ("commands", 8),
     "place": ("where the work happens", 3),
     "error": ("recurring errors", 4),
+    "ruled-out": ("approaches ruled out", 8),
     "decision": ("decisions and lessons", 6),
     "other": ("facts", 6),
 }

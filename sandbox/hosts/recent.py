@@ -1,5 +1,6 @@
 """The last conversations of a project: dreamt, only imported, or only queued."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _STORED_READ = 30
 _QUEUED_READ = 5
 _SUMMARY_LINES = 4
 _CHARACTERS = 240
+_LABEL = re.compile(r"([A-Z][a-z]+(?: on)?), \d{4}-\d\d-\d\d: ")
 _SESSIONS = "SELECT moment, path, id, started, turns FROM {db}.sessions WHERE {seen} AND project IS ?"
 
 
@@ -65,8 +67,18 @@ def _stored(catalog: Rows, path: str, session: str, turns: int, shown: Collectio
     summarised = catalog.rows(query, summary)
     if not summarised:
         return path + _exchange(said["user"], said.get("assistant"))
-    lines = [text for claim, _, text in summarised if claim not in shown]
+    lines = _distinct([text for claim, _, text in summarised if claim not in shown])
     return path + "".join(f"\n  {clip(line, _CHARACTERS)}" for line in lines[:_SUMMARY_LINES])
+
+
+def _distinct(lines: list[str]) -> list[str]:
+    """Of the record's lines, the first under each label. A reply that is cut short says too little."""
+    first: dict[str, str] = {}
+    for line in lines:
+        label = match[1] if (match := _LABEL.match(line)) else line
+        if label != "Reply" or (len(line) <= _CHARACTERS and not line.endswith("…”")):
+            first.setdefault(label, line)
+    return list(first.values())
 
 
 def _exchange(prompt: str | None, reply: str | None) -> str:
