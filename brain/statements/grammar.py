@@ -248,7 +248,9 @@ def _is_plain(sort: Sort, parts: dict[str, str | None]) -> bool:
         undated = _less_dates(what)
         # With nothing to place it in their life, only a purchase counts: "I raised the budget to $900" is
         # about some task.
-        placed = any(map(parts.get, ("day", "now", "habit", "own"))) or undated.startswith(("a ", "an ", "some "))
+        placed = any(map(parts.get, ("day", "now", "habit", "own"))) or undated.startswith(
+            ("a ", "an ", "some ")
+        )
         return bool(placed and content_roots(undated)) and not _POINTS.search(undated)
     return all(_stands_alone(thing, sort) for name in ("x", "old") if (thing := parts.get(name)))
 

@@ -7,17 +7,32 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.statements.grammar import Assertion
 from brain.truth.timeline import ONCE_TRUE
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from dream.offline import facts
+from dream.offline import facts, wording
 from dream.offline.sayings import REMEMBERED, Saying
+from dream.record.lines import admitted
 
 
-def reversed_claims(tree: Tree, sayings: Sequence[Saying]) -> list[Claim]:
-    """Each as it is to be closed. No more than the gate allows one Dream: the next closes the rest."""
+def close_reversed(tree: Tree, sayings: Sequence[Saying]) -> None:
+    for claim, rest in reversed_claims(tree, sayings):
+        note = next(filter(layout.is_note, claims.copies(tree, claim.id or "")))
+        claims.update(tree, claim)
+        new, document = rest and admitted(tree, rest, note), tree.document(note)
+        if new and document and not document.problems and not claims.copies(tree, new.id or ""):
+            document.add(new)
+            tree.save(document)
+
+
+def reversed_claims(tree: Tree, sayings: Sequence[Saying]) -> list[tuple[Claim, Claim | None]]:
+    """Each as it is to be closed, with what is left of it.
+
+    No more than the gate allows one Dream: the next closes the rest.
+    """
     about: defaultdict[object, list[tuple[Saying, Assertion]]] = defaultdict(list)
     for saying in (saying for saying in sayings if saying.claim.closed in ONCE_TRUE):
         for said in saying.statement.asserts if saying.statement else ():
@@ -27,16 +42,34 @@ def reversed_claims(tree: Tree, sayings: Sequence[Saying]) -> list[Claim]:
         if saying.statement and not saying.claim.closed and not _has_given_facts(saying):
             # "We switched from X to Y" stands or falls with Y.
             asserts = [said for said in saying.statement.asserts if said.holds] or saying.statement.asserts
-            found = (
-                later for said in asserts for later in _reversals(saying, said, about[_subject(saying, said)])
-            )
-            if later := min(found, key=lambda later: later.order, default=None):
+            found = [
+                (later, said)
+                for said in asserts
+                for later in _reversals(saying, said, about[_subject(saying, said)])
+            ]
+            if found:
+                later = min((later for later, _ in found), key=lambda later: later.order)
                 day = later.day.isoformat() if later.day else None
                 ended = saying.claim.close("ended", f"Ended {day}." if day else "", later.held.id)
-                closed.append(replace(ended, ended=day))
-    landed = [claim for claim in closed if claims.get(tree.base, claim.id or "")]
-    held_back = landed[_allowance(tree) :] if landed else []
-    return [claim for claim in closed if claim not in held_back]
+                closed.append(
+                    (replace(ended, ended=day), _rest(saying, asserts, {said for _, said in found}))
+                )
+    new = [pair for pair in closed if not claims.get(tree.base, pair[0].id or "")]
+    landed = [pair for pair in closed if claims.get(tree.base, pair[0].id or "")]
+    return new + (landed and landed[: _allowance(tree)])
+
+
+def _rest(saying: Saying, asserts: Sequence[Assertion], reversed_: set[Assertion]) -> Claim | None:
+    """Going off jazz leaves “I love … opera” of “I love jazz and opera”."""
+    if len(reversed_) == len(asserts):
+        return None
+    claim = saying.claim
+    text = claim.text if saying.sort != REMEMBERED else f"“{claim.text}”"
+    for said in sorted(reversed_, key=asserts.index):
+        text = wording.without(text, said.thing)
+    paired = zip(asserts, claim.facts, strict=True) if len(asserts) == len(claim.facts) else ()
+    kept = tuple(fact for said, fact in paired if said not in reversed_)
+    return replace(claim, id=None, text=text, facts=kept, extra=((wording.QUOTED, "taste"),))
 
 
 def _subject(saying: Saying, said: Assertion) -> object:

@@ -10,13 +10,12 @@ from brain.logic.diagnostics import RuleError
 from brain.progress import Progress, track
 from brain.store.git import Git
 from brain.truth.upkeep import keep_true
-from brain.wiki import claims
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import record
 from dream.engines import OFFLINE
 from dream.offline import sayings
-from dream.offline.closing import reversed_claims
+from dream.offline.closing import close_reversed, reversed_claims
 from dream.offline.filing import file_statements
 from dream.offline.pages import update_pages
 from dream.orient import Scope, Waiting
@@ -61,8 +60,7 @@ class OfflineEngine:
 
 def update_wiki(tree: Tree, projects: Iterable[str | None]) -> None:
     """Close what the notes' statements reverse or supersede, and bring the pages up to date."""
-    for claim in reversed_claims(tree, sayings.every(tree)):
-        claims.update(tree, claim)
+    close_reversed(tree, sayings.every(tree))
     # Rules that do not compile are for the gate and `lint` to report.
     with contextlib.suppress(RuleError):
         keep_true(tree, everything=False)

@@ -59,13 +59,17 @@ def _file(tree: Tree, session: Session, path: str, turn: Turn, statement: Statem
     new = next(filter(None, forms), None)
     if new is None or claims.copies(tree, new.id or ""):
         return
-    # What can be reversed keeps the date of each telling, and coffee on two days is two things.
-    old = None if statement.asserts or statement.sort == "event" else _repeated(tree, new)
+    # Someone may leave a job and return to it, and coffee on two days is two things.
+    dated = statement.sort == "event" or any(said.relation in facts.SINGLE for said in statement.asserts)
+    old = None if dated else _repeated(tree, new)
     if old is None:
         note.add(new)
         tree.save(note)
-    elif len(old.citations) < _MOST_CITATIONS:
-        claims.update(tree, old.citing(*new.citations))
+    else:
+        # A full claim still gains its latest telling, which decides whether it has been reversed.
+        claims.update(
+            tree, replace(old, citations=old.citations[: _MOST_CITATIONS - 1]).citing(*new.citations)
+        )
 
 
 def _repeated(tree: Tree, claim: Claim) -> Claim | None:

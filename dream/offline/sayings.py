@@ -28,7 +28,8 @@ class Saying:
     speaker: str | None
     """None is the owner."""
     day: date | None
-    moment: float
+    order: tuple[float, str, int]
+    """The time, transcript and turn of its latest telling."""
     statement: Statement | None
     """None if its words make no statement, or several."""
 
@@ -36,16 +37,11 @@ class Saying:
     def claim(self) -> Claim:
         return self.held.claim
 
-    @property
-    def order(self) -> tuple[float, str, int]:
-        first = self.claim.citations[0]
-        return self.moment, first.path, first.turn
-
     def follows(self, other: "Saying") -> bool:
         """Within a session the turns decide. Between sessions only times do."""
         if self.order[1] == other.order[1]:
             return self.order[2] > other.order[2]
-        return self.moment > other.moment > 0
+        return self.order[0] > other.order[0] > 0
 
 
 def every(tree: Tree) -> list[Saying]:
@@ -63,12 +59,15 @@ def _saying(tree: Tree, held: Held) -> Saying | None:
     name, day = (None, info.date) if sort == REMEMBERED else wording.signature_of(claim)
     # A long session's turn may be days later than its start.
     moment = start_of(day).timestamp() if day and day != info.date else info.moment
-    quote = claim.citations[0].quote
+    first, *repeats = claim.citations
+    again = ((later.moment or 0, c.path, c.turn) for c in repeats if (later := sessions.at(tree, c.path)))
+    order = max(((moment or 0, first.path, first.turn), *again))
+    quote = first.quote if sort == REMEMBERED else wording.words_of(claim)
     found = statements_in(quote) or ([] if sort == REMEMBERED else statements_in(f"I {quote}"))
     is_all = len(found) == 1 and (sort != REMEMBERED or quote.endswith(found[0].quote))
     speaker = None if _is_owner(tree, name) else name
     said_on = date.fromisoformat(day) if day else None
-    return Saying(held, sort, speaker, said_on, moment or 0, found[0] if is_all else None)
+    return Saying(held, sort, speaker, said_on, order, found[0] if is_all else None)
 
 
 def _is_owner(tree: Tree, name: str | None) -> bool:

@@ -13,6 +13,7 @@ _CODE = re.compile(r"`([^`]*)`")
 # What would mislead `grep`, or run in an editor's plug-in, even as code.
 _UNSAFE_CODE = re.compile(r"^$|^[ =]|^\$=| $|<!--|-->|\[\[|\[cite:|~~|<%", re.IGNORECASE)
 _SIGNATURE = re.compile(r"” \((?P<name>[^”]*?)(?:(?:, )?(?P<day>\d{4}-\d\d-\d\d))?\)$")
+_GAP = " … "
 _SPAN = "\ufffc"
 _BOLD = re.compile(r"(?<![\w*/])\*\*(?=\w)([^*]+)\*\*(?![\w*])")
 
@@ -38,6 +39,19 @@ def signature_of(claim: Claim) -> tuple[str | None, str | None]:
     """The name and the date that `quotation` put after the words."""
     match = _SIGNATURE.search(claim.text)
     return (markup.plain(match["name"]) or None, match["day"]) if match else (None, None)
+
+
+def words_of(claim: Claim) -> str:
+    """What stands between its quotation marks, less the gap that `without` leaves."""
+    return markup.plain(claim.text[1 : claim.text.rfind("”")]).replace(_GAP, " ").strip()
+
+
+def without(text: str, thing: str) -> str:
+    """A quotation with one item of its list left out."""
+    item, joint = rf"(?<!\w){re.escape(markup.escape_inline(thing))}(?!\w)", "(?:,? and |, )"
+    return re.sub(
+        rf"{joint}{item}|(?:{_GAP}| ){item}{joint}", lambda cut: _GAP * (cut[0][-1] == " "), text, count=1
+    )
 
 
 def _as_text(quote: str) -> str:

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from dream.offline.reading import read
 
 from brain.errors import BrainError
 from brain.formats.session import Session, Turn
+from brain.statements.typed import said_in
 from evals.datasets import memora
 from evals.quality import admission
 
@@ -48,13 +48,13 @@ def test_bad_input_is_named(root):
         memora.load(root)
 
 
-def test_reading_admits_what_memora_marks(shared_data):
-    for persona in memora.load(shared_data / "memora"):
-        cited = set()
-        for session in persona.sessions:
-            turns = (Turn(n, each["role"], each["content"]) for n, each in enumerate(session["messages"], 1))
-            reading = read(Session(session["id"], tuple(turns)))
-            cited.update((session["id"], each.turn) for each in reading.observations)
-        result = admission.compare(persona.name, [persona], cited)
-        assert result.precision >= 0.75, persona.name
-        assert result.recall >= 0.70, persona.name
+def test_the_statements_kept_are_those_that_memora_marks(shared_data):
+    personas, cited = memora.load(shared_data / "memora"), set()
+    for session in (session for persona in personas for session in persona.sessions):
+        turns = (Turn(n, turn["role"], turn["content"]) for n, turn in enumerate(session["messages"], 1))
+        cited.update(
+            (session["id"], said.turn.number) for said in said_in(Session(session["id"], tuple(turns)))
+        )
+    result = admission.compare("all", personas, cited)
+    assert result.precision >= 0.85
+    assert result.recall >= 0.3

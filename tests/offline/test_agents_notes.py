@@ -26,10 +26,6 @@ def note(wiki, text):
     return [claim.citations[0].quote for claim in wiki.noted()]
 
 
-def test_what_a_note_states_is_the_agents_word_and_follows_its_edits(wiki):
-    port, rows = "The staging database listens on port 6543.", "The orders table has 40 million rows."
-    assert note(wiki, NOTE) == [port, rows]
-    assert all("” (agent, " in claim.text and not claim.facts for claim in wiki.noted())
+def test_an_agents_note_gives_no_claim(wiki):
+    assert note(wiki, NOTE) == []
     assert not wiki.pages()
-    assert note(wiki, NOTE.replace("6543", "7000")) == [rows, port.replace("6543", "7000")]
-    assert wiki.sound()

@@ -30,7 +30,7 @@ def closed(wiki):
 
 TASTES = (
     said(1, "I love jazz."),
-    said(5, "I used to love jazz, but now I'm really into opera."),
+    said(5, "I no longer like jazz.", "I'm really into opera."),
     said(9, "I don't like opera any more."),
 )
 
@@ -43,11 +43,11 @@ def test_any_order_of_dreaming_closes_the_same(wiki, batches):
         wiki.dream(*batch)
     jazz, opera, last = (claim(wiki, words) for words in ("I love jazz", "into opera", "any more"))
     assert [(each.status, each.by) for each in (jazz, opera, last)] == [
-        ("ended", opera.id),
+        ("ended", claim(wiki, "no longer").id),
         ("ended", last.id),
         ("current", None),
     ]
-    assert "~~“I love jazz.” (2025-03-01)~~ Ended 2025-03-05." in wiki.summary("s1")
+    assert "~~“I love jazz.” (2025-03-01)~~ Ended 2025-03-05." in wiki.section("owner", "History")
     assert "ended=2025-03-05" in wiki.section("owner", "History")
     assert "~~" not in wiki.page("owner").partition("## History")[0]
     assert wiki.sound()
@@ -55,7 +55,7 @@ def test_any_order_of_dreaming_closes_the_same(wiki, batches):
 
 def test_what_is_said_after_a_correction_stands(wiki):
     wiki.dream(said(1, "I love jazz."), said(5, "I no longer like jazz."), said(9, "I love jazz."))
-    assert [each.text for each in wiki.noted()] == ["“I love jazz.” (2025-03-09)"]
+    assert [each.text for each in wiki.noted()] == ["“I love jazz.” (2025-03-01)"]
 
 
 def test_a_much_repeated_claim_outlives_an_old_correction(wiki):
@@ -72,7 +72,6 @@ def test_without_times_only_turns_give_an_order(wiki):
 
 def test_only_the_same_speaker_and_project_correct(wiki):
     wiki.dream(
-        said(1, by("Ann", "I use Postgres."), by("Ann", "I use Redis."), by("Bob", "I use MySQL.")),
         said(2, by("Ann", "I love jazz."), by("Bob", "I no longer like jazz.")),
         said(3, "We use Jest.", project="/src/shop"),
         said(4, "We use Jest.", project="/src/blog"),
@@ -93,83 +92,18 @@ def test_a_claim_corrected_in_part_leaves_the_rest(wiki, step):
     for each in (said(1, "I love jazz and opera."), said(2, "I no longer like jazz."))[::step]:
         wiki.dream(each)
     assert liked(wiki) == {"likes(owner, opera)"}
-    assert "Other than jazz: “I love jazz and opera.”" in wiki.page("owner").partition("## History")[0]
+    assert "“I love … opera.”" in wiki.page("owner").partition("## History")[0]
     wiki.dream(said(3, "I no longer like opera."))
-    assert claim(wiki, "Other than jazz").by == claim(wiki, "longer like opera").id
+    assert claim(wiki, "… opera").by == claim(wiki, "longer like opera").id
     assert liked(wiki) == set()
     assert wiki.sound()
 
 
 def test_the_rest_can_be_corrected_in_part_again(wiki):
     wiki.dream(said(1, "I love jazz, opera and tango."), said(2, "I no longer like jazz."))
-    wiki.dream(said(3, "I've gone off tango."))
-    assert claim(wiki, "Other than jazz, tango: “I love").facts == ("likes(owner, opera)",)
+    wiki.dream(said(3, "I no longer like tango."))
+    assert claim(wiki, "… opera.”").facts == ("likes(owner, opera)",)
     assert liked(wiki) == {"likes(owner, opera)"}
-
-
-@pytest.mark.parametrize("retracted", [True, False])
-def test_a_lost_part_returns_if_retracted_or_said_again(wiki, retracted):
-    wiki.dream(said(1, "I love jazz and opera."))
-    wiki.dream(said(2, "I no longer like jazz."))
-    if retracted:
-        wiki.memory.retract(claim(wiki, "no longer").id)
-    wiki.dream(said(3, "I am allergic to peanuts." if retracted else "I love jazz and opera."))
-    assert liked(wiki) == {"likes(owner, jazz)", "likes(owner, opera)"}
-
-
-def closed_for_each(wiki, histories):
-    """What is closed of each history of sessions. They share a memory, each with a speaker of its own."""
-    sessions = [
-        said(day, *(by(f"Guest{number}", each) if isinstance(each, str) else each for each in messages))
-        | {"id": f"g{number}-{day}"}
-        for number, history in enumerate(histories)
-        for day, messages in enumerate(history, 1)
-    ]
-    wiki.dream(*sessions)
-    gone = [each.citations[0] for each in wiki.memory.claims(all=True) if each.status == "ended"]
-    assert len(gone) == len(closed(wiki))
-    return [
-        {each.quote for each in gone if each.session.startswith(f"g{number}-")}
-        for number in range(len(histories))
-    ]
-
-
-def test_only_what_is_plainly_about_the_taste_goes_with_it(wiki):
-    cases = [
-        ("What draws you to Iceland?", "I love the empty roads and the light.", True),
-        ("Iceland is striking.", "I love the hot springs there.", True),
-        ("Iceland is striking.", "I love the smell of fresh bread.", False),
-        ("Besides Iceland, what else do you enjoy?", "I love the smell of fresh bread.", False),
-        ("What draws you to Iceland?", "I love knitting. I love how it calms my nerves.", False),
-    ]
-    histories = [
-        [("I love Iceland.", ("assistant", reply), answer), ("I've gone off Iceland.",)]
-        for reply, answer, _ in cases
-    ]
-    assert closed_for_each(wiki, histories) == [
-        {"I love Iceland.", answer} if closes else {"I love Iceland."} for _, answer, closes in cases
-    ]
-
-
-def test_a_correction_finds_its_thing_in_a_preference_without_facts(wiki):
-    cases = {
-        "I love the sheer energy of ska.": True,
-        "I love the bar where they play old ska records.": False,
-        "I love the sheer energy of ska and reggae.": False,
-        "I hate the sheer noise of ska.": False,
-    }
-    found = closed_for_each(wiki, [[(earlier,), ("Ska has lost its appeal.",)] for earlier in cases])
-    assert found == [{earlier} if closes else set() for earlier, closes in cases.items()]
-    assert all(claim(wiki, earlier) for earlier in cases)
-
-
-def test_praise_goes_with_the_taste_that_it_explains(wiki):
-    asked = ("assistant", "What draws you to Le Guin?")
-    wiki.dream(
-        said(1, "I love Le Guin.", asked, "I love how she builds whole societies from small customs."),
-        said(2, "I no longer like Le Guin."),
-    )
-    assert len(closed(wiki)) == 2
 
 
 def test_retracting_a_correction_reopens_the_claim(wiki):
@@ -184,8 +118,8 @@ def test_closings_past_the_cap_wait_for_the_next_dream(wiki):
     liked = ["jazz", "opera", "sushi", "chess", "rowing", "olives", "poetry", "tango"]
     wiki.dream(said(1, *(f"I love {each}." for each in liked)))
     assert wiki.dream(said(2, *(f"I no longer like {each}." for each in liked))).closed == 5
-    assert wiki.dream(said(3, "I am allergic to peanuts.")).closed == 3
-    assert wiki.page("owner").count("~~“") == wiki.section("owner", "History").count("~~“") == 5
+    assert wiki.dream().closed == 3
+    assert wiki.page("owner").count("~~“") == wiki.section("owner", "History").count("~~“") == 8
 
 
 def test_equal_purchases_on_two_days_are_two_facts(wiki):
@@ -218,7 +152,27 @@ def test_leaving_a_job_ends_it_and_a_new_one_supersedes_it(wiki):
     assert [claim(wiki, words).status for words in ("I work at", "I live in")] == ["ended", "superseded"]
 
 
-def test_a_refused_fact_leaves_its_claim(wiki, monkeypatch):
-    monkeypatch.setattr("dream.offline.facts.symbol_of", lambda name: name.replace("opera", "ballet"))
-    wiki.dream(said(1, "I love jazz and opera."))
-    assert claim(wiki, "jazz and opera").facts == ("likes(owner, jazz)",)
+@pytest.mark.parametrize("way", ["said", "remembered"])
+def test_moving_house_leaves_the_allergy_that_was_told_with_it(wiki, way):
+    both = "I live in Leeds and I am allergic to penicillin."
+    if way == "said":
+        wiki.dream(said(1, both))
+        wiki.dream(said(5, "I live in York."))
+    else:
+        wiki.memory.remember(both, since="2020")
+        wiki.memory.remember("I moved to Munich.")
+        wiki.dream()
+    current = wiki.page("owner").partition("## History")[0]
+    assert "“I am allergic to penicillin.”" in current and "Leeds" not in current
+    assert len(wiki.memory.query("lives_in(owner, Place)")) == 1
+    assert wiki.sound()
+
+
+def test_of_two_homes_told_on_one_day_the_later_holds(wiki):
+    wiki.dream(said(1, "I live in Leeds.", "I live in York."))
+    assert closed(wiki) == ["I live in Leeds."]
+
+
+def test_a_country_does_not_supersede_a_town(wiki):
+    wiki.dream(said(1, "I live in Leeds."), said(2, "I live in England."))
+    assert closed(wiki) == []

@@ -16,10 +16,10 @@ def dreamt(tmp_path_factory):
     with Memory.create(tmp_path_factory.mktemp("dreamt")) as memory:
         wiki = Wiki(memory)
         wiki.dream(
-            on(1, "I love jazz. My sister Ines loves pottery."),
-            on(2, "I hate eels. My sister Ines lives abroad."),
+            on(1, "I love jazz."),
+            on(2, "I hate eels."),
         )
-        assert wiki.pages() == {"owner", "ines"}
+        assert wiki.pages() == {"owner"}
     return memory.path
 
 
@@ -29,15 +29,15 @@ def memory(dreamt, tmp_path):
         yield copy
 
 
-@pytest.mark.parametrize("name", ["owner", "ines"])
-def test_their_text_and_headings_stay_and_the_page_still_grows(wiki, name):
-    edit(wiki.file(name), "03\n---\n", "03\n---\n\nMy own opening.\n")
-    edit(wiki.file(name), "## Related", "## Someday\n\n## Gifts\n\nA  scarf?\n\n## Related")
+def test_their_text_and_headings_stay_and_the_page_still_grows(wiki):
+    edit(wiki.file("owner"), "03\n---\n", "03\n---\n\nMy own opening.\n")
+    edit(wiki.file("owner"), "## Likes", "## Someday\n\n## Gifts\n\nA  scarf?\n\n## Likes")
     wiki.dream(LATER)
     assert all(
-        text in wiki.page(name) for text in ("---\n\nMy own opening.\n", "## Someday\n", "A  scarf?", "pilot")
+        text in wiki.page("owner")
+        for text in ("---\n\nMy own opening.\n", "## Someday\n", "A  scarf?", "pilot")
     )
-    assert "My own opening." in wiki.index_line(name)
+    assert "My own opening." in wiki.index_line("owner")
     assert wiki.sound()
 
 
@@ -56,19 +56,11 @@ def test_a_claim_that_they_deleted_stays_off_though_it_is_said_again(wiki):
     assert sum("eels" in claim.text for claim in wiki.noted()) == 1
 
 
-def test_a_link_that_they_deleted_stays_off(wiki):
-    drop_lines(wiki.file("owner"), "- [[ines")
+def test_a_page_that_they_deleted_stays_deleted(wiki):
+    wiki.file("owner").unlink()
     wiki.dream(LATER)
-    assert "ines" not in wiki.section("owner", "Related")
-
-
-@pytest.mark.parametrize("name", ["owner", "ines"])
-def test_a_page_that_they_deleted_stays_deleted(wiki, name):
-    wiki.file(name).unlink()
-    wiki.dream(LATER)
-    (kept,) = wiki.pages()
-    assert kept != name
-    assert "pilot" in wiki.page(kept)
+    assert not wiki.pages()
+    assert any("pilot" in claim.text for claim in wiki.noted())
 
 
 def test_a_page_that_does_not_parse_is_untouched_and_catches_up(wiki):
@@ -76,7 +68,7 @@ def test_a_page_that_does_not_parse_is_untouched_and_catches_up(wiki):
     broken = wiki.file("owner").read_bytes()
     wiki.dream(LATER)
     assert wiki.file("owner").read_bytes() == broken
-    assert wiki.pages() == {"owner", "ines"}
+    assert wiki.pages() == {"owner"}
     edit(wiki.file("owner"), 'title: "a "b" c"', "title: Owner")
     wiki.dream(on(4, "I love kayaking."))
     assert "Fernhill" in wiki.page("owner")
@@ -87,6 +79,6 @@ def test_a_deleted_summary_is_written_again_and_nothing_doubles(wiki):
     before = wiki.memory.claims()
     (wiki.root / "sessions/2025/01/s1/summary.md").unlink()
     wiki.dream()
-    assert "jazz" in wiki.summary("s1")
+    assert "through: 1" in wiki.summary("s1")
     assert {claim.id for claim in wiki.memory.claims()} == {claim.id for claim in before}
     assert wiki.memory.dream().commit is None

@@ -63,7 +63,7 @@ class Found:
 
 def find(evidence: Evidence, search: Search, question: str, budget: int, now: datetime, mode: str) -> Found:
     def ranked(text: str, *, limit: int, **options: object) -> list[Hit]:
-        return unguessed_hits(partial(search, text, mode=mode, now=now, **options), limit)
+        return unguessed_hits(partial(search, text, **{"mode": mode, "now": now, **options}), limit)
 
     limit = min(max(budget * BYTES_A_TOKEN // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
     terms, together = content_roots(question), ranked(question, limit=GOOD)

@@ -1,0 +1,120 @@
+"""A memory that the first release dreamt offline, from an invented history."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import brain, edit, git
+
+from brain import Memory
+from brain.memory import handles_of
+from brain.store.git import Git
+from brain.store.guesses import GUESSED
+from dream import manual
+from sandbox.exploring.read_tools import Reader
+from sandbox.hosts.briefing import briefing
+from sandbox.workset.local import LocalSource
+
+GUESSES = (
+    "I like Option C",
+    "media education",
+    "send invoices",
+    "I work at FastPay",
+    "root cause",
+    "tests pass",
+)
+
+
+@pytest.fixture
+def memory(tmp_path):
+    git(tmp_path, "init", "--quiet", "--initial-branch=main", "--object-format=sha1")
+    stream = Path(__file__).with_name("released.fast-export").read_bytes()
+    subprocess.run(["git", "-C", tmp_path, "fast-import", "--quiet"], input=stream, check=True)
+    git(tmp_path, "reset", "--quiet", "--hard")
+    with Memory.open(tmp_path) as opened:
+        yield opened
+
+
+def guesses(memory):
+    found = [claim for claim in memory.claims(all=True) if any(words in claim.text for words in GUESSES)]
+    return [claim for claim in found if not claim.text.startswith(("Reply, ", "Asked, "))]
+
+
+def current(memory):
+    return " ".join(claim.text for claim in memory.claims() if "knowledge/" in claim.files[0])
+
+
+def test_before_any_dream_no_agent_is_given_a_guess(memory):
+    ids = [claim.id for claim in guesses(memory)]
+    assert len(ids) == len(GUESSES)
+    with handles_of(memory).tree() as tree:
+        reader = Reader(tree)
+        read = [reader.read("ada"), reader.read("knowledge/index.md"), reader.grep("“", "notes")]
+        found = [reader.search(words) for words in GUESSES]
+    files = LocalSource(memory).start(20_000, {}).files
+    whole = [
+        *read,
+        briefing(memory.path, "/src/shop").partition("Last conversations")[0],
+        memory.context().text,
+        *(file.data.decode() for path, file in files.items() if not path.endswith("transcript.md")),
+    ]
+    asked = [memory.context(f"What did I say about {words}?").text for words in GUESSES]
+    assert not [words for words in GUESSES if words in "\n".join(whole)]
+    assert not [claim_id for claim_id in ids if claim_id in "\n".join((*found, *asked))]
+    assert all(words in whole[3] for words in ("I love opera", "Never commit", "I keep bees", "York"))
+    assert not memory.query("works_at(owner, fastpay)")
+    assert memory.status().edited == 0
+
+
+def test_a_person_can_still_find_and_trace_one(memory):
+    hit = next(hit for hit in memory.search("Option C") if hit.claim)
+    assert hit.status == "guessed"
+    assert "I like Option C" in brain("--memory", memory.path, "why", hit.claim).stdout
+
+
+def test_the_next_dream_closes_them_all_and_keeps_the_rest(wiki):
+    memory, before = wiki.memory, {claim.id for claim in wiki.memory.claims(all=True)}
+    result = wiki.dream()
+    assert result.closed > 5 and result.commit
+    assert {claim.status for claim in guesses(memory)} == {"unsupported"}
+    assert GUESSED in (wiki.root / "notes/general/2025.md").read_text(encoding="utf-8")
+    assert before < {claim.id for claim in memory.claims(all=True)}
+    assert "quote" not in git(wiki.root, "diff", "HEAD~1", "--", "deletions.md")
+    kept = ("opera", "York", "penicillin", "Fernhill", "Never commit", "bees", "Measure twice", "pilot")
+    assert [words for words in kept if words not in current(memory)] == []
+    assert not any(words in current(memory) for words in ("Leeds", "We use Jest"))
+    assert wiki.pages() == {"ada", "ines", "shop"}
+    assert not any(words in wiki.page(name) for words in GUESSES for name in wiki.pages())
+    assert wiki.sound()
+    assert memory.dream().commit is None
+
+
+def test_a_dream_by_an_agent_closes_them_too(memory):
+    with Git(memory.path) as repository:
+        manual.begin(repository, 1, lambda *step: None)
+    assert {claim.status for claim in guesses(memory)} == {"unsupported"}
+
+
+def test_a_guess_that_a_person_reworded_is_theirs(wiki):
+    edit(wiki.file("ada"), "“I like Option C.”", "“I like short slogans.”")
+    assert "short slogans" in briefing(wiki.root, "/src/shop")
+    wiki.dream()
+    assert "short slogans" in current(wiki.memory)
+
+
+def test_a_page_that_a_person_wrote_on_stays(wiki):
+    edit(wiki.file("tomas"), "## Related", "Met at the club.\n\n## Related")
+    wiki.dream()
+    assert "Met at the club." in wiki.page("tomas") and "chess" not in wiki.page("tomas")
+
+
+def test_no_empty_page_is_left_when_a_model_has_read_everything(wiki):
+    wiki.dream()
+    with Git(wiki.root) as repository:
+        stage, _ = manual.begin(repository, 50, lambda *step: None, manual.Scope(redo=True))
+        for summary in stage.folder.glob("sessions/**/summary.md"):
+            edit(summary, "engine: offline", "engine: agent")
+        manual.commit(repository, lambda *step: None, partial=False)
+    assert wiki.pages() == {"ada"}
+    assert "I keep bees" in wiki.page("ada") and "opera" not in wiki.page("ada")
+    assert wiki.sound()
