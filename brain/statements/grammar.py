@@ -51,6 +51,7 @@ _PARTS = {
     r"|(?:since|in|on|last|this|as of|yesterday|today|\w+ \w+ ago)\b[\w ]*))?",
     "FOR": r"(?: (?:for|as|in) [\w' ./-]+?)?",
     "ANYMORE": r" any ?(?:more|longer)",
+    "BUT_NOW": r",? but (?=.*\b(?:now|lately|these days|any ?more|no longer|changed)\b).+",
     "LIKE": r"(?:like|love|enjoy|adore)",
     "MUCH": r"(?: (?:a lot|(?:so|very) much))?(?: (?:lately|(?:right )?now|these days))?",
     "KIN": r"(?:wife|husband|partner|son|daughter|child(?:ren)?|kid|sister|brother|mother|father|m[ou]m|dad"
@@ -93,8 +94,8 @@ _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("taste", "likes", r"I {ADV}(?:no longer|don't {ADV}(?=.*{ANYMORE})) ?{LIKE} (?P<old>{THING})"
         r"(?:{ANYMORE})?"),
     ("taste", "likes", r"I {ADV}used to {ADV}(?:{LIKE}|prefer|be {ADV}into|think I {ADV}(?:liked|loved)) "
-        r"(?P<old>{THING}),? but .+"),
-    ("taste", "dislikes", r"I {ADV}used to {ADV}(?:dislike|hate) (?P<old>{THING}),? but .+"),
+        r"(?P<old>{THING}){BUT_NOW}"),
+    ("taste", "dislikes", r"I {ADV}used to {ADV}(?:dislike|hate) (?P<old>{THING}){BUT_NOW}"),
     ("taste", "dislikes", r"I {ADV}(?:dislike|hate|can't stand|don't {ADV}{LIKE}) (?P<x>{THING}){MUCH}"),
     ("taste", "dislikes", r"{AM} {ADV}not {ADV}an? (?:\w+ )?fan of (?P<x>{THING})"),
     ("event", "spent", r"I {ADV}(?:spent|paid) {SUM} (?:on|for) (?P<x>{THING}){WHEN}"),
@@ -127,13 +128,14 @@ _ASIDE = re.compile(
     r"(?:(?:speaking of [^,]*|by the way|for (?:context|the record)|you know|in fact|that reminds me"
     r"|(?P<word>\w+))[,!] "
     r"|(?:and|also|btw|fyi) |I(?:'ve| have)? (?:just )?(?:reali[sz]ed?|noticed?|found|find) (?:that )?(?=I\b)"
-    r"|(?:(?:I|it) [\w' ]{1,60} (?:how much|why)|(?:[\w' ]{1,40}[,;] (?:and )?)?(?:it|that) reminds me(?: that|,)?) "
+    r"|(?:(?:I|it) [\w' ]{1,60} (?:how much|why)"
+    r"|(?:[\w' ]{1,40}[,;] (?:and )?)?(?:it|that) reminds me(?: that|,)?) "
     r"(?=I\b))",
     re.IGNORECASE,
 )
 # Where one clause ends and another begins.
 _JOINT = re.compile(
-    r"(?:,? and|,? (?P<reason>because|so(?! much)|which|especially)|;|,? ?(?: -|–|—)"
+    r"(?:,? and|,? (?P<reason>because|(?-i:so)(?! much)|which|especially)|;|,? ?(?: -|–|—)"
     r"|,(?= (?:I|it|he|she|they)\b)) ?(?<=[ –—])",
     re.IGNORECASE,
 )
@@ -251,7 +253,8 @@ def _is_plain(sort: Sort, parts: dict[str, str | None]) -> bool:
         placed = any(map(parts.get, ("day", "now", "habit", "own"))) or undated.startswith(
             ("a ", "an ", "some ")
         )
-        return bool(placed and content_roots(undated)) and not _POINTS.search(undated)
+        cut_short = words(what)[-1] in FUNCTION_WORDS and undated == what
+        return bool(placed and not cut_short and content_roots(undated)) and not _POINTS.search(undated)
     return all(_stands_alone(thing, sort) for name in ("x", "old") if (thing := parts.get(name)))
 
 

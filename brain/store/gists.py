@@ -26,6 +26,8 @@ _BY_LABEL = {
     "preference": re.compile(r"preferences|(?:standing )?instructions|conventions", re.IGNORECASE),
 }
 _RECORDED_ROLES = {"command": "command", "place": "place", "error": "error"}
+# A command's result on one day, or a file that was opened, tells the next conversation nothing.
+_PASSING = ("ran", "read", "ticket")
 _BY_KIND = {
     "preference": "preference",
     "instruction": "preference",
@@ -41,7 +43,7 @@ def of_document(document: Document) -> Iterator[Row]:
     path = document.path
     for section, block in document.sectioned():
         claim = block.claim
-        if claim and not claim.closed:
+        if claim and not claim.closed and dict(claim.extra).get(RECORDED) not in _PASSING:
             role = _role(claim, section, path)
             if role != "other" or not layout.is_note(path):
                 yield path, claim.id, role, claim.project, _shown(claim.text), _end(claim), _when(claim)

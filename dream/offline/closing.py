@@ -60,7 +60,7 @@ def reversed_claims(tree: Tree, sayings: Sequence[Saying]) -> list[tuple[Claim, 
 
 
 def _rest(saying: Saying, asserts: Sequence[Assertion], reversed_: set[Assertion]) -> Claim | None:
-    """Going off jazz leaves “I love … opera” of “I love jazz and opera”."""
+    """Going off jazz leaves “I love” … “opera” of “I love jazz and opera”."""
     if len(reversed_) == len(asserts):
         return None
     claim = saying.claim

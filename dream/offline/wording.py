@@ -13,7 +13,7 @@ _CODE = re.compile(r"`([^`]*)`")
 # What would mislead `grep`, or run in an editor's plug-in, even as code.
 _UNSAFE_CODE = re.compile(r"^$|^[ =]|^\$=| $|<!--|-->|\[\[|\[cite:|~~|<%", re.IGNORECASE)
 _SIGNATURE = re.compile(r"” \((?P<name>[^”]*?)(?:(?:, )?(?P<day>\d{4}-\d\d-\d\d))?\)$")
-_GAP = " … "
+_GAP = "” … “"
 _SPAN = "\ufffc"
 _BOLD = re.compile(r"(?<![\w*/])\*\*(?=\w)([^*]+)\*\*(?![\w*])")
 
@@ -50,7 +50,7 @@ def without(text: str, thing: str) -> str:
     """A quotation with one item of its list left out."""
     item, joint = rf"(?<!\w){re.escape(markup.escape_inline(thing))}(?!\w)", "(?:,? and |, )"
     return re.sub(
-        rf"{joint}{item}|(?:{_GAP}| ){item}{joint}", lambda cut: _GAP * (cut[0][-1] == " "), text, count=1
+        rf"{joint}{item}|(?:{_GAP}| ){item}{joint}", lambda cut: _GAP * cut[0].endswith(" "), text, count=1
     )
 
 

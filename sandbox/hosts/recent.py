@@ -18,7 +18,9 @@ _QUEUED_READ = 5
 _SUMMARY_LINES = 4
 _CHARACTERS = 240
 _LABEL = re.compile(r"([A-Z][a-z]+(?: on)?), \d{4}-\d\d-\d\d: ")
-_SESSIONS = "SELECT moment, path, id, started, turns FROM {db}.sessions WHERE {seen} AND project IS ?"
+_SESSIONS = (
+    "SELECT moment, path, id, started, turns, title, project FROM {db}.sessions WHERE {seen} AND project IS ?"
+)
 
 
 class Recent(NamedTuple):
@@ -33,15 +35,27 @@ def last_conversations(catalog: Rows, root: Path, project: str, own: str, shown:
     query = f"{_SESSIONS} AND +kind = 'conversation' ORDER BY moment DESC LIMIT {_STORED_READ}"
     # Where a project has no conversations, those outside any project are the ones that may bear on it.
     rows = catalog.rows(query, project) or ([] if queued else catalog.rows(query, None))
-    for _, path, session, started, turns in sorted(rows, key=lambda row: (row[0] or 0, row[1]), reverse=True):
+    for _, path, session, started, turns, title, of_project in sorted(
+        rows, key=lambda row: (row[0] or 0, row[1]), reverse=True
+    ):
         if len(recent.lines) == _SHOWN:
             break
         if session == own or session in queued:
             continue
-        if told := _stored(catalog, path, session, turns, shown):
+        if not of_project and _is_only_recorded(catalog, path):
+            # A chat's opening words are often a part to play, or text that was pasted.
+            told = f"{path}: {clip(title, _CHARACTERS)}" if title and not _barred(catalog, session) else None
+        else:
+            told = _stored(catalog, path, session, turns, shown)
+        if told:
             recent.lines.append(f"- {(started or 'Undated')[:10]}, {told}")
             recent.sources.extend((path, layout.summary_of(path)))
     return recent
+
+
+def _is_only_recorded(catalog: Rows, path: str) -> bool:
+    query = "SELECT 1 FROM {db}.documents WHERE {seen} AND path = ? AND engine = 'offline'"
+    return bool(catalog.rows(query, layout.summary_of(path)))
 
 
 def _barred(catalog: Rows, session: str) -> list[bool]:
@@ -68,7 +82,7 @@ def _stored(catalog: Rows, path: str, session: str, turns: int, shown: Collectio
     if not summarised:
         return path + _exchange(said["user"], said.get("assistant"))
     lines = _distinct([text for claim, _, text in summarised if claim not in shown])
-    return path + "".join(f"\n  {clip(line, _CHARACTERS)}" for line in lines[:_SUMMARY_LINES])
+    return path + "".join(f"\n  {_shortened(line)}" for line in lines[:_SUMMARY_LINES])
 
 
 def _distinct(lines: list[str]) -> list[str]:
@@ -79,6 +93,12 @@ def _distinct(lines: list[str]) -> list[str]:
         if label != "Reply" or (len(line) <= _CHARACTERS and not line.endswith("…”")):
             first.setdefault(label, line)
     return list(first.values())
+
+
+def _shortened(line: str) -> str:
+    """A quotation is cut after a sentence, if one ends in time."""
+    whole = re.match(r".*“.{40,}[.?!](?= )", line[:_CHARACTERS]) if len(line) > _CHARACTERS else None
+    return f"{whole[0]} …”" if whole and line.endswith("”") else clip(line, _CHARACTERS)
 
 
 def _exchange(prompt: str | None, reply: str | None) -> str:

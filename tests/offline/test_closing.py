@@ -92,9 +92,9 @@ def test_a_claim_corrected_in_part_leaves_the_rest(wiki, step):
     for each in (said(1, "I love jazz and opera."), said(2, "I no longer like jazz."))[::step]:
         wiki.dream(each)
     assert liked(wiki) == {"likes(owner, opera)"}
-    assert "“I love … opera.”" in wiki.page("owner").partition("## History")[0]
+    assert "“I love” … “opera.”" in wiki.page("owner").partition("## History")[0]
     wiki.dream(said(3, "I no longer like opera."))
-    assert claim(wiki, "… opera").by == claim(wiki, "longer like opera").id
+    assert claim(wiki, "… “opera").by == claim(wiki, "longer like opera").id
     assert liked(wiki) == set()
     assert wiki.sound()
 
@@ -102,7 +102,7 @@ def test_a_claim_corrected_in_part_leaves_the_rest(wiki, step):
 def test_the_rest_can_be_corrected_in_part_again(wiki):
     wiki.dream(said(1, "I love jazz, opera and tango."), said(2, "I no longer like jazz."))
     wiki.dream(said(3, "I no longer like tango."))
-    assert claim(wiki, "… opera.”").facts == ("likes(owner, opera)",)
+    assert claim(wiki, "… “opera.”").facts == ("likes(owner, opera)",)
     assert liked(wiki) == {"likes(owner, opera)"}
 
 
