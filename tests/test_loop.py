@@ -40,8 +40,8 @@ def test_a_conversation_is_captured_dreamt_shown_and_retracted(tmp_path, home):
     memory.dream()
 
     shown = fire("SessionStart", session_id="tuesday")
-    assert "`uv run pytest -q`" in shown.partition("commands that worked")[2]
-    assert "Caching the totals" in shown.partition("approaches ruled out")[2]
+    assert "`uv run pytest -q`" in shown.partition("commands:")[2]
+    assert "Caching the totals" in shown.partition("Last conversations")[2]
     (claim,) = re.findall(r"whole cents.* c:(\w{10})", shown)
 
     async def use():

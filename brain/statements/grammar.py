@@ -90,7 +90,7 @@ _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("taste", "likes", r"(?:{AM}|I've been) {ADV}(?:an? (?:\w+ )?fan of|into|drawn to|fond of) "
         r"(?P<x>{THING}){MUCH}"),
     ("taste", "likes", r"my favou?rite \w+(?: \w+)? is (?P<x>{THING})"),
-    ("taste", "", r"I {ADV}prefer (?P<x>{THING} (?:to|over) {THING})"),
+    ("taste", "likes", r"I {ADV}prefer (?P<x>{THING})(?: (?:to|over) (?P<other>{THING}))?"),
     ("taste", "likes", r"I {ADV}(?:no longer|don't {ADV}(?=.*{ANYMORE})) ?{LIKE} (?P<old>{THING})"
         r"(?:{ANYMORE})?"),
     ("taste", "likes", r"I {ADV}used to {ADV}(?:{LIKE}|prefer|be {ADV}into|think I {ADV}(?:liked|loved)) "
@@ -255,7 +255,7 @@ def _is_plain(sort: Sort, parts: dict[str, str | None]) -> bool:
         )
         cut_short = words(what)[-1] in FUNCTION_WORDS and undated == what
         return bool(placed and not cut_short and content_roots(undated)) and not _POINTS.search(undated)
-    return all(_stands_alone(thing, sort) for name in ("x", "old") if (thing := parts.get(name)))
+    return all(_stands_alone(thing, sort) for name in ("x", "old", "other") if (thing := parts.get(name)))
 
 
 def _less_dates(text: str) -> str:

@@ -101,7 +101,7 @@ def _in_line(line: str) -> Iterator[Statement]:
 
 
 def _fits(statement: Statement, session: Session) -> bool:
-    """An order in a chat is for that chat, and a liking at work is for the work at hand."""
+    """An order in a chat is for that chat, and a liking or a deed at work is about the work at hand."""
     if statement.sort == "rule":
         return bool(session.project) and session.kind != DOCUMENT
     if statement.sort == "memo":
@@ -109,7 +109,7 @@ def _fits(statement: Statement, session: Session) -> bool:
         return bool(session.project) or bool({"i", "my", "our"}.intersection(words(statement.quote)[:4]))
     if statement.sort == "tool":
         return bool(session.project) or len(statement.asserts) > 1
-    return not (session.project and statement.sort in ("taste", "event") and statement.asserts)
+    return not (session.project and statement.sort in ("taste", "event"))
 
 
 def _answers(statement: Statement, offered: str) -> bool:

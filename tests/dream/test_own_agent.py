@@ -228,8 +228,12 @@ def test_a_command_that_always_fails_blames_no_session(talked):
 
 def test_a_session_that_crashes_the_offline_engine_is_set_aside_and_left_to_a_model(talked, monkeypatch):
     imported(talked, session("s2", "Hello."), session("s3", "Hello again."))
-    read = engine.read
-    monkeypatch.setattr(engine, "read", lambda each: {}[each.id] if each.id == "s2" else read(each))
+    file = engine.file_statements
+    monkeypatch.setattr(
+        engine,
+        "file_statements",
+        lambda tree, read, path: {}[path] if read.id == "s2" else file(tree, read, path),
+    )
     result = talked.dream()
     assert ([each.session for each in result.set_aside], result.sessions, result.waiting) == (["s2"], 2, 1)
     assert "KeyError" in talked.status().set_aside[0].reason

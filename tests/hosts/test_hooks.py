@@ -138,14 +138,14 @@ def test_dreams_own_sessions_and_excluded_ones_are_neither_shown_nor_imported(me
 def dreamt(memory, tmp_path):
     said = ("Never store prices as floats, use whole cents.", *shell("make test", "3 passed"))
     queue(memory, write_log(tmp_path, "a", SHOP, *said))
-    imported(memory, session("chat", "I live in Ghent. From now on, keep your answers short."))
+    imported(memory, session("chat", "I live in Ghent. I prefer short answers."))
     memory.dream()
     return memory
 
 
 def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_path):
     shown = at_a_glance(dreamt)
-    assert "keep your answers short" in shown.partition("preferences:")[2].partition("\n\n")[0]
+    assert "short answers" in shown.partition("preferences:")[2].partition("\n\n")[0]
     assert "make test" in shown
     assert "make test" not in at_a_glance(dreamt, "/work/other/shop")
     before = {(claim.id, claim.citations) for claim in dreamt.claims()}
@@ -163,7 +163,7 @@ def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_pat
 def test_the_start_follows_hand_edits_plain_git_and_the_deletion_log(dreamt, tmp_path):
     page = dreamt.path / "knowledge/entities/owner.md"
     drop_lines(page, "<!-- c:" + next(each.id for each in dreamt.claims() if "Ghent" in each.text))
-    edit(page, "## Standing instructions\n", "## Standing instructions\n- Spell colour with a u.\n")
+    edit(page, "## Likes", "## Standing instructions\n- Spell colour with a u.\n\n## Likes")
     assert "Spell colour" in start(dreamt)
     assert "Ghent" not in start(dreamt)
     edit(page, "Spell colour", "Spell flavour")

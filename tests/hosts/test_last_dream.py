@@ -115,7 +115,7 @@ def test_a_summary_edited_by_hand_does_not_make_its_session_overdue(memory, days
     imported(memory, session("a", "I keep bees."))
     memory.dream()
     (memory.path / ".brain" / last_dream.FILE).write_text("[damaged")
-    edit(memory.path / "sessions/2026/03/a/summary.md", "title: a", "title: Bees")
+    edit(memory.path / "sessions/2026/03/a/summary.md", "title: I keep bees.", "title: Bees")
     days_pass(3)
     assert (memory.status().overdue, memory.status().failed_dream) == (0, None)
 

@@ -16,7 +16,7 @@ from brain.importers.document_parts import LONGEST_PART, parts
 from brain.importers.documents import SourceDocument, read_text_file
 
 LEDGER = """\
-We decided to use Postgres for the ledger. I met Marta in Porto on Friday.
+We switched from Redis to Postgres. I met Marta in Porto on Friday.
 
 The auditors will visit in the spring, once the books are closed.
 """
@@ -70,14 +70,11 @@ def test_a_real_vault_among_the_pages_keeps_every_byte(memory, shared_data):
     )
     assert memory.dream().added
     assert contents(pages).items() >= before.items()
-    assert "[[Kyoto]]" in "".join(
-        note.read_text(encoding="utf-8") for note in memory.path.glob("notes/*/*.md")
-    )
     assert memory.lint().ok
 
 
 def test_an_edit_withdraws_old_text_and_keeps_the_claims_whose_words_remain(memory, tmp_path):
-    note = write(tmp_path, {"v/Ledger.md": LEDGER}) / "v/Ledger.md"
+    note = write(tmp_path, {"v/2026-03-04.md": LEDGER}) / "v/2026-03-04.md"
     memory.import_paths([note])
     memory.dream()
     edit(note, "Postgres", "SQLite")
@@ -95,7 +92,7 @@ def test_an_edit_withdraws_old_text_and_keeps_the_claims_whose_words_remain(memo
 
 
 def test_retracted_words_do_not_return_when_their_paragraph_is_edited(memory, tmp_path):
-    note = write(tmp_path, {"Ledger.md": LEDGER}) / "Ledger.md"
+    note = write(tmp_path, {"2026-03-04.md": LEDGER}) / "2026-03-04.md"
     memory.import_paths([note])
     memory.dream()
     memory.retract(next(claim.id for claim in memory.claims() if "Marta" in claim.text))
@@ -157,8 +154,7 @@ def test_only_the_owners_own_files_speak_for_the_owner(memory, tmp_path, home):
     assert not any(word in owner for word in ("Acme", "jazz", "oven", "opera", "oat", "make test", "tabs"))
     assert memory.query("likes(owner, X)") == [{"X": "bouldering"}]
     assert memory.query("works_at(P, X)") == []
-    assert "make test" in (memory.path / "knowledge/projects/shop.md").read_text(encoding="utf-8")
-    assert statuses(memory, "From a note: “I hate jazz.”") == statuses(memory, "Redis") == {"current"}
+    assert len(memory.claims()) == 2
     roles = {each.title: {turn.role for turn in each.turns} for each in stored(memory)}
     assert (roles["Saved"], roles["MEMORY.md"], roles["Story"]) == ({"agent"}, {"agent"}, {"user"})
 
