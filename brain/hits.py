@@ -15,7 +15,8 @@ class Hit:
     claim: str | None = None
     status: str | None = None
     """A claim's status, or `guessed` for one of the first release's guesses that no Dream has yet closed.
-    A turn has none, unless some or all of it was `retracted`, or it is that of a `remember` whose claim has closed."""
+    A turn has none, unless some or all of it was `retracted`,
+    or it is that of a `remember` whose claim has closed."""
     speaker: str | None = None
     date: str | None = None
 

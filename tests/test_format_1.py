@@ -86,7 +86,7 @@ def test_it_takes_every_kind_of_write(old):
     assert imported(old, session("new", "I live in Leiden.", started="2025-10-01T08:00:00Z")).added == 1
 
     assert old.dream().commit and old.status().waiting == 0
-    assert any("Comet" in claim.text for claim in old.claims())
+    assert any("Leiden" in claim.text for claim in old.claims())
     assert not any("kayak" in claim.text for claim in old.claims())
     dreamt = statuses(old)
     assert before.keys() <= dreamt.keys()

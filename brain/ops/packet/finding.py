@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from brain.formats import layout
 from brain.hits import Hit
@@ -62,8 +62,9 @@ class Found:
 
 
 def find(evidence: Evidence, search: Search, question: str, budget: int, now: datetime, mode: str) -> Found:
-    def ranked(text: str, *, limit: int, **options: object) -> list[Hit]:
-        return unguessed_hits(partial(search, text, **{"mode": mode, "now": now, **options}), limit)
+    def ranked(text: str, *, limit: int, **options: Any) -> list[Hit]:
+        options = {"mode": mode, "now": now, **options}
+        return unguessed_hits(partial(search, text, **options), limit)
 
     limit = min(max(budget * BYTES_A_TOKEN // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
     terms, together = content_roots(question), ranked(question, limit=GOOD)
