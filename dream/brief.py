@@ -56,7 +56,7 @@ def further_inputs(tree: Tree) -> list[str]:
     lines = [
         f"The owner edited {path} by hand. Bring other claims into line with it."
         for path in sorted(edited)
-        if layout.is_page(path)
+        if layout.is_page(path) and tree.read(path) is not None
     ]
     return list(dict.fromkeys((*_lost_support(tree, since), *lines)))[:_LISTED]
 

@@ -47,6 +47,8 @@ class Deletion:
     """The salted hash of a forgotten project's name."""
     keys: tuple[str, ...] = ()
     """The hashes by which a forgotten turn, or a forgotten session's messages, are known in any source."""
+    opening: str | None = None
+    """Tells a forgotten session from another with its id: see `forgotten.opening_key`."""
     purged: str | None = None
     """Names one rewriting of the history. A clone whose log lacks it still has the old history."""
 
@@ -76,6 +78,7 @@ class Deletion:
             "project": self.project,
             "salt": self.salt,
             "keys": ",".join(self.keys),
+            "opening": self.opening,
             "purged": self.purged,
         }
         spelt = " ".join(attributes.spell(key, str(value)) for key, value in named.items() if value)
@@ -123,6 +126,7 @@ def _read(line: str) -> Deletion | None:
         within=named.get("within"),
         project=named.get("project"),
         keys=tuple(filter(None, named.get("keys", "").split(","))),
+        opening=named.get("opening"),
         purged=named.get("purged"),
     )
 

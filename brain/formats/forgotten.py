@@ -12,6 +12,7 @@ from brain.formats.phrases import MARK, Phrases, digest, words_of
 from brain.formats.session import DOCUMENT, NO_BRANCH, Session, Turn
 
 _KEY_CHARACTERS = 12
+_OPENING_CHARACTERS = 5
 _TELLING = 20
 """A message with fewer characters than this is not known by its text."""
 
@@ -41,6 +42,13 @@ def keys_of(salt: str, path: str, session: Session) -> Iterator[str]:
             yield key
         elif len(turn.text) >= _TELLING and turn.role != "system":
             yield _copy_key(salt, turn.text, None if session.kind == DOCUMENT else session.time_of(turn))
+
+
+def opening_key(salt: str, session: Session) -> str:
+    """When it began, if that is known, and its first message. Few digits, so that many guesses fit them."""
+    began = digest(salt, str(session.started.timestamp()))[:_OPENING_CHARACTERS] if session.started else ""
+    first = next((turn.text for turn in session.turns if turn.role != "system"), "")
+    return f"{began}-{text_key(salt, first)[:_OPENING_CHARACTERS]}"
 
 
 def is_cut_from(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:

@@ -1,5 +1,6 @@
 """Looking back at commits: what each one did, and which have been undone."""
 
+from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.results import Diff, LogEntry
 from brain.store import history
 from brain.store.git import Git
@@ -23,6 +24,7 @@ def undone(git: Git) -> set[str]:
 
 
 def log(git: Git, limit: int, path: str | None) -> list[LogEntry]:
+    found = history.commits(git, f"--max-count={limit}", "HEAD", "--", *filter(None, [path]))
     return [
         LogEntry(
             commit=commit.id,
@@ -32,7 +34,7 @@ def log(git: Git, limit: int, path: str | None) -> list[LogEntry]:
             subject=commit.subject,
             checks=_checks(commit),
         )
-        for commit in history.commits(git, f"--max-count={limit}", "HEAD", "--", *filter(None, [path]))
+        for commit in map(ScrubbedHistory(git).commit, found)
     ]
 
 
@@ -43,7 +45,5 @@ def _checks(commit: Commit) -> tuple[str, ...]:
 
 def diff(git: Git, revision: str) -> Diff:
     commit = history.find(git, revision)
-    parent = commit.parents[0] if commit.parents else history.empty_tree(git)
-    patch = git.run("diff-tree", "-p", "--no-ext-diff", "--no-textconv", "--no-color", parent, commit.id)
-    files = tuple(delta.path for delta in history.deltas(git, parent, commit.id))
-    return Diff(commit=commit.id, files=files, patch=patch.decode(errors="replace"))
+    files, patches = ScrubbedHistory(git).patch(commit)
+    return Diff(commit=commit.id, files=tuple(files), patch="".join(patches))

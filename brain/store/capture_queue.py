@@ -13,14 +13,18 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from brain.disk import make_private_folder, write_atomically
-from brain.formats.layout import short_hash
+from brain.formats.layout import DELETIONS, short_hash
 from brain.store import failures
 from brain.store.places import git_folder, state_folder
 
+if TYPE_CHECKING:
+    from brain.formats.forgotten import Barrier
+
 _QUEUE = "brain-captures"
+_UUID_CHARACTERS = 36
 _FOLLOWED_SECONDS = 7 * 86400
 
 
@@ -62,7 +66,9 @@ class Capture(NamedTuple):
 
 
 def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -> None:
-    """Takes no lock. The request is on the disk when this returns."""
+    """Takes no lock. The request is on the disk when this returns. A forgotten session gets none."""
+    if _is_forgotten(root, transcript):
+        return
     key = short_hash(f"{root}\n{transcript}", 16)
     kept = state_folder() / "captures" / key / transcript.name
     request = git_folder(root) / _QUEUE / f"{key}.json"
@@ -71,6 +77,28 @@ def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -
     write_atomically(request, json.dumps(fields | {"queued": time.time()}).encode())
     if (capture := _read(request)) and capture.is_due and capture.file == transcript:
         _keep(transcript, kept)
+
+
+def barrier_of(root: Path) -> "Barrier":
+    """What the deletion log on the disk forgets. Queued text has not been through an import, which obeys it."""
+    from brain.formats import deletions
+    from brain.formats.forgotten import Barrier
+
+    file = root / DELETIONS
+    return Barrier(deletions.parse(file.read_bytes() if file.exists() else None))
+
+
+def is_barred(barrier: "Barrier", transcript: Path) -> bool:
+    """A host names the file by the session's id. Codex puts a date before it."""
+    return barrier.bars_id(transcript.stem) or barrier.bars_id(transcript.stem[-_UUID_CHARACTERS:])
+
+
+def _is_forgotten(root: Path, transcript: Path) -> bool:
+    try:
+        # Most logs forget no session, and then no parser need be loaded.
+        return b"session=" in (root / DELETIONS).read_bytes() and is_barred(barrier_of(root), transcript)
+    except (OSError, ValueError):
+        return False
 
 
 def _keep(transcript: Path, kept: Path) -> None:

@@ -23,6 +23,7 @@ _SETTINGS = {
     "core.fileMode": "false",
     "core.ignoreStat": "false",
     "core.longpaths": "true",
+    "core.useReplaceRefs": "false",
     "commit.gpgSign": "false",
     "grep.patternType": "basic",
     "log.follow": "false",
@@ -50,6 +51,11 @@ def decode_path(raw: bytes) -> str:
 
 def encode_path(path: str) -> bytes:
     return path.encode(errors="surrogateescape")
+
+
+def quote_path(path: str) -> bytes:
+    """As fast-import reads it, whatever it holds."""
+    return b'"%s"' % b"".join(b"\\%03o" % byte for byte in encode_path(path))
 
 
 def native(text: str) -> str:
@@ -179,6 +185,11 @@ class Git:
 
     def blob(self, name: str) -> bytes | None:
         """A blob by its id or as `commit:path`; None if there is none."""
+        found = self.read(name)
+        return found[1] if found and found[0] == "blob" else None
+
+    def read(self, name: str) -> tuple[str, bytes] | None:
+        """Any object's type and contents."""
         if "\n" in name:
             return None
         if self._reader is None:
@@ -198,7 +209,7 @@ class Git:
             # Half a reply would be taken for the start of the next one.
             self.close()
             raise
-        return data[:-1] if size and header[-2] == b"blob" else None
+        return (header[-2].decode(), data[:-1]) if size else None
 
     def _failure(self, command: str, errors: bytes, status: int) -> StoreError:
         self.was_killed |= status < 0

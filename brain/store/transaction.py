@@ -17,7 +17,7 @@ from brain.disk import write_atomically
 from brain.errors import StoreError
 from brain.progress import Progress, silent, track
 from brain.store import history, worktree
-from brain.store.git import Git, encode_path, native
+from brain.store.git import Git, native, quote_path
 from brain.store.history import BRAIN, OPERATION, Message
 from brain.store.places import JOURNAL, is_journalled, local_folder
 
@@ -27,6 +27,9 @@ _ORPHAN_SECONDS = 2.0
 _MOST_PACKS = 40
 _PATHS_LISTED = 20
 _BYTE_EXACT = b"* -text -filter -ident -working-tree-encoding\n"
+# Git 3 defaults to others. Not every host or editor reads those, and hooks read the branch without Git.
+_FORMATS = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
+_GIT_LOCKS = ("*.lock", "refs/heads/**/*.lock", "reftable/*.lock")
 _UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
 
 
@@ -112,7 +115,7 @@ class Transaction:
         if merged:
             yield f"merge {merged}\n".encode()
         for path in track(files.keys(), "Committing", self._progress):
-            quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in encode_path(path))
+            quoted = quote_path(path)
             data = files[path]
             yield (
                 b"D %s\n" % quoted
@@ -149,7 +152,7 @@ class Transaction:
         if not self._journal.exists():
             return
         directory = self._git.directory
-        for lock in (*directory.glob("*.lock"), *directory.glob("refs/heads/**/*.lock")):
+        for lock in [lock for pattern in _GIT_LOCKS for lock in directory.glob(pattern)]:
             # A Git that outlived the killed process finishes at once; a lock that stays was its own.
             with contextlib.suppress(FileNotFoundError):
                 while 0 <= time.time() - lock.stat().st_mtime < _ORPHAN_SECONDS:
@@ -166,7 +169,9 @@ class Transaction:
                 raise StoreError(
                     f"A Git {operation} is unfinished in {self._git.root}. Finish or abort it first."
                 )
-        if not (directory / "HEAD").read_bytes().startswith(b"ref:"):
+        if not (directory / "HEAD").read_bytes().startswith(b"ref:") or (
+            (directory / "reftable").is_dir() and not self._git.attempt("symbolic-ref", "--quiet", "HEAD")
+        ):
             raise self._git.not_on_a_branch()
         attributes = directory / "info" / "attributes"
         held = attributes.read_bytes() if attributes.exists() else b""
@@ -243,7 +248,7 @@ def create_repository(root: Path, files: Mapping[str, bytes], message: Message) 
     # A name of its own: a Git that outlived a killed attempt may still be writing to that one's.
     aside = Path(tempfile.mkdtemp(".git", "new-", local_folder(root)))
     with Git(root, aside) as git:
-        git.run("init", "--quiet", "--template=")
+        git.run("init", "--quiet", "--template=", env=_FORMATS)
         git.run("symbolic-ref", "HEAD", "refs/heads/main")
         git.attempt("config", "--unset", "core.worktree")
         first = Transaction(git, silent)

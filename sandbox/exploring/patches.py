@@ -4,12 +4,12 @@ import difflib
 import re
 
 from brain.errors import NotFoundError
+from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.store import history
 from brain.wiki.tree import Tree
 from sandbox.exploring.naming import is_under, is_visible
 
 _REVISION = re.compile(r"(?:[0-9a-f]{4,64}|HEAD)(?:~\d{0,6}|\^)?")
-_FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _NOT_SHOWN = re.compile(
     r"\A[^\n]*/\.|^(?:new file mode|deleted file mode|index \S+) 1[26]0000$", re.MULTILINE
 )
@@ -23,10 +23,7 @@ def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
     )
     if commit is None or not history.is_ancestor(git, commit.id, tree.commit):
         raise NotFoundError(f"There is no commit {revision!r} in this memory's history. `log` lists them.")
-    parent = commit.parents[0] if commit.parents else history.empty_tree(git)
-    options = ("-p", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
-    patch = git.run("diff-tree", *options, parent, commit.id, "--", *filter(None, [prefix]))
-    files = _FILE_START.split(patch.decode(errors="replace"))
+    _, files = ScrubbedHistory(git).patch(commit, prefix)
     return "".join(file for file in files if not _NOT_SHOWN.search(file))
 
 

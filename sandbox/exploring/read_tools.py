@@ -16,6 +16,7 @@ from brain import Memory
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.citation import Citation
+from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.results import Hit
 from brain.store import history
 from brain.store.unguessed import is_guess, unguessed_hits, without_guesses
@@ -187,7 +188,7 @@ class Reader:
         found = list(history.commits(self._tree.git, *selection, *filter(None, [inside(path)])))
         lines = [
             indented(f"{commit.id[:10]} {commit.time:%Y-%m-%d %H:%M} {commit.author}: {commit.subject}")
-            for commit in found[:count]
+            for commit in map(ScrubbedHistory(self._tree.git).commit, found[:count])
         ]
         more = [f"[Older commits: go on with skip={skip + count}.]"] if len(found) > count else []
         return "\n".join(lines + more) or "No commit."

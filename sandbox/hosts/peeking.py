@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from brain.formats.forgotten import Barrier
 from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.records import Record
 from brain.ops.intake import safe_session
@@ -26,31 +27,42 @@ class Peek(NamedTuple):
     reply: str | None
 
 
-def peek(file: Path, is_held: Callable[[str], bool]) -> Peek | None:
-    """Cleaned and redacted as an import would. A message whose key `is_held` is passed over."""
+def peek(file: Path, barrier: Barrier, is_held: Callable[[str], bool]) -> Peek | None:
+    """As an import would store it, so without what is forgotten. A message whose key `is_held` is passed over."""
     records = list(_records(file))
     found = (each for each in _read(records, file) if isinstance(each, SourceSession))
     session = next((each for each in found if any(m.role == "user" for m in each.messages)), None)
     if session is None:
+        return None
+    labels = safe_session(replace(session, messages=()), 0)
+    session_id = labels.id or file.stem
+    if barrier.bars_id(session_id) or barrier.bars_project(labels.project):
         return None
     said = [each for each in session.messages if not each.withdrawn]
     prompts = [each for each in said if each.role == "user"]
     if prompts and prompts[0].text.lstrip().startswith(DREAM_MARK):
         return None
 
+    def is_forgotten(message: Message) -> bool:
+        text, time = message.text, message.time or session.started
+        return (
+            barrier.bars_key(message.key)
+            or barrier.bars_copy(text, time)
+            or barrier.bars_turn(session_id, text)
+        )
+
     def first_new(messages: list[Message]) -> str | None:
         # Cutting a long one short could cut a secret or a marked span in two, and so hide it.
         for message in (each for each in messages if len(each.text) <= _CHARACTERS):
             (safe,) = safe_session(replace(session, messages=(message,)), 0).messages
-            if safe.text and not (safe.key and is_held(safe.key)):
-                return safe.text
+            if safe.text and not ((safe.key and is_held(safe.key)) or is_forgotten(safe)):
+                return barrier.within(session_id, barrier.phrases.scrub(safe.text))
         return None
 
     prompt, reply = first_new(prompts), first_new([each for each in said if each.role == "assistant"][-1:])
-    labels = safe_session(replace(session, messages=()), 0)
     time = next((each.time for each in reversed(said) if each.time), None)
     date = time.date().isoformat() if time else None
-    return Peek(labels.id or file.stem, labels.project, date, prompt, reply) if prompt or reply else None
+    return Peek(session_id, labels.project, date, prompt, reply) if prompt or reply else None
 
 
 def _read(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]:

@@ -118,13 +118,18 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
     from sandbox.hosts.hooks import is_excluded
     from sandbox.hosts.peeking import peek
 
+    try:
+        barrier = capture_queue.barrier_of(root)
+    except (BrainError, OSError):
+        return
+
     def is_held(key: str) -> bool:
         return bool(catalog.rows("SELECT 1 FROM {db}.turn_keys WHERE {seen} AND key = ? LIMIT 1", key))
 
     found = 0
     for capture in captures[:_QUEUED_READ]:
         try:
-            seen = None if is_excluded(capture.transcript, project) else peek(capture.file, is_held)
+            seen = None if is_excluded(capture.transcript, project) else peek(capture.file, barrier, is_held)
         except (BrainError, OSError):
             # The import reports it.
             continue

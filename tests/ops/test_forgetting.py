@@ -11,7 +11,7 @@ from support import edit, git, imported, session
 from brain import Memory
 from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.formats import deletions
-from brain.ops.forgetting import OWED, enforcing, purging
+from brain.ops.forgetting import OWED, dropping, enforcing
 from brain.ops.working_sets import Origin
 from brain.store import capture_queue, failures
 from brain.store.git import Git
@@ -195,7 +195,7 @@ def test_a_purge_that_is_cut_short_fails_and_the_next_write_finishes_it(full, mo
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="not finished"):
-        patch.setattr(purging, "drop_unreachable", die)
+        patch.setattr(dropping, "drop_unreachable", die)
         full.forget(text="Quillon Vesperine", purge=True)
     assert traces(full.path, MARKER, history=True)
     full.remember("The kettle is blue")

@@ -58,7 +58,7 @@ def _clear_captures(root: Path, barrier: Barrier) -> None:
     for capture in capture_queue.every(root):
         named = barrier.phrases.found_in(str(capture.transcript), capture.folder)
         project = project_of(capture.folder) if capture.folder else None
-        if named or barrier.bars_id(capture.transcript.stem) or barrier.bars_project(project):
+        if named or capture_queue.is_barred(barrier, capture.transcript) or barrier.bars_project(project):
             capture_queue.remove(capture)
         elif capture.kept.exists() and (not capture.is_due or _holds(capture, barrier)):
             capture_queue.release(capture)

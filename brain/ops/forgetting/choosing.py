@@ -9,7 +9,7 @@ from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout, phrases
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, masked
-from brain.formats.forgotten import keys_of, project_key, text_key, turn_key
+from brain.formats.forgotten import keys_of, opening_key, project_key, text_key, turn_key
 from brain.formats.session import DOCUMENT, Session, Turn
 from brain.formats.times import today
 from brain.formats.transcript import Transcript
@@ -101,12 +101,13 @@ def _former(tree: Tree) -> Iterator[tuple[str, Session]]:
             with contextlib.suppress(FormatError):
                 session = Transcript.parse(tree.git.blob(status.split()[2].decode()) or b"").session
                 if not (sessions.by_id(tree, tree.barrier.name(session.id)) or tree.barrier.bars(session)):
-                    yield path, session
+                    yield path, replace(session, project=tree.barrier.label(session.project))
 
 
 def session_entry(salt: str, path: str, session: Session) -> Deletion:
     keys = tuple(dict.fromkeys(keys_of(salt, path, session)))
-    return Deletion(today(), "forgotten", session=_logged_id(session), salt=salt, keys=keys)
+    opening = opening_key(salt, session)
+    return Deletion(today(), "forgotten", session=_logged_id(session), salt=salt, keys=keys, opening=opening)
 
 
 def _logged_id(session: Session | SessionInfo) -> str:

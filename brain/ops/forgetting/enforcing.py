@@ -6,7 +6,7 @@ from brain.formats import layout
 from brain.gate import evidence
 from brain.gate.edits import Mandate
 from brain.ops.forgetting import pages as page_files
-from brain.ops.forgetting import records
+from brain.ops.forgetting import versions
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, silent, track
 from brain.wiki import claims, indexes, pages
@@ -45,13 +45,11 @@ def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Sc
     before = {claim_id: claims.get(tree, claim_id) for claim_id in harmed}
     for path in track(documents, "Searching pages", progress):
         if (data := tree.read(path)) is not None:
-            _put(tree, scrubber, path, data, page_files.scrubbed(scrubber, path, data))
+            _put(tree, scrubber, path, data, versions.scrubbed(scrubber, path, data))
     _drop_uncarried(tree, scrubber, before)
     for path in (each for each in paths if each not in transcripts and not layout.holds_claims(each)):
         if (data := tree.read(path)) is not None:
-            record = layout.RECORD.fullmatch(path)
-            new = records.scrubbed(scrubber, record, data) if record else scrubber.other(path, data)
-            _put(tree, scrubber, path, data, new)
+            _put(tree, scrubber, path, data, versions.scrubbed(scrubber, path, data))
     _unlink(tree, names)
     indexes.refresh(tree, list(tree.change))
     return scrubber

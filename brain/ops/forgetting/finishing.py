@@ -9,7 +9,7 @@ from brain.disk import write_atomically
 from brain.errors import BrainError, StoreError
 from brain.formats import deletions, layout
 from brain.formats.forgotten import Barrier
-from brain.ops.forgetting import OWED, caches, purging
+from brain.ops.forgetting import OWED, caches, purging, uncommitted
 from brain.progress import Progress
 from brain.store.git import Git
 from brain.store.places import local_folder
@@ -48,6 +48,7 @@ def finish(git: Git, progress: Progress) -> bool:
             if not (git.directory / OWED).exists():
                 return True
             barrier = Barrier(deletions.parse(git.blob(f"{git.head()}:{layout.DELETIONS}")))
+            uncommitted.scrub(git, barrier)
             progress("Clearing caches", 0, None)
             caches.clear(git, barrier.entries)
             # A purge whose commit never landed was not begun, and is not owed.

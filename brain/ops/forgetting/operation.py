@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from brain.errors import BrainError
-from brain.formats import layout
-from brain.formats.encoding import Encoding
 from brain.formats.forgotten import Barrier
-from brain.ops.forgetting import finishing, planning, purging
+from brain.ops.forgetting import checking, finishing, planning, purging
 from brain.ops.forgetting.choosing import Request
 from brain.ops.forgetting.enforcing import MANDATE
 from brain.ops.importing import captures
 from brain.progress import Progress, silent
 from brain.results import Forgotten
-from brain.store import history, worktree
+from brain.store import history
 from brain.store.git import Git, decode_path
 from brain.store.history import Message
 from brain.text.words import counted
@@ -24,7 +22,7 @@ from brain.write.writer import writing
 _PARAPHRASE = "The same thing in other words is not caught."
 _GUESS = "deletions.md keeps a salted hash of each phrase, and a short phrase can be guessed from its hash."
 _HISTORY = (
-    "Git's history still has the text, so `brain log`, `brain diff` and --known-at can show it. "
+    "Git's history still has the text. Brain neither shows nor sends it, but `git` can. "
     "`brain forget --purge` rewrites the history."
 )
 _ELSEWHERE = (
@@ -32,7 +30,7 @@ _ELSEWHERE = (
     "transcripts, and whatever was sent to a model."
 )
 _DREAMING = "A Dream was running. It will not land, and the next write after it ends clears its trace."
-_LARGEST_IGNORED = 16 << 20
+_NAMED = 10
 
 
 def forget(
@@ -54,7 +52,7 @@ def forget(
     if dry_run or confirm:
         with Tree.on_disk(git, progress) as tree:
             shown = planning.lay_over(tree, request, progress)
-            shown = replace(shown, limits=tuple(_limits(git, request, tree.barrier)))
+            shown = replace(shown, limits=tuple(_limits(git, request, tree.barrier, shown)))
         if dry_run or (confirm and not confirm(shown)):
             return shown
     with writing(git, progress) as writer:
@@ -67,12 +65,18 @@ def forget(
         finishing.owe(git, purge)
         commit = writer.commit(MANDATE, _message(request, result))
     finished = finishing.finish(git, progress)
+    if purge and (holders := checking.holders(git, barrier, progress)):
+        more = f" and {len(holders) - _NAMED:,} more" if holders[_NAMED:] else ""
+        raise BrainError(
+            f"The purge is not complete: {', '.join(holders[:_NAMED])}{more} may still hold what is forgotten, "
+            "and Brain cannot change that. Edit, move or delete each, then run `brain forget --purge`."
+        )
     return replace(
         result,
         commit=git.head() if purge else commit,
         done=True,
         purged=request.purge,
-        limits=(*_limits(git, request, barrier), *([] if finished else [_DREAMING])),
+        limits=(*_limits(git, request, barrier, None), *([] if finished else [_DREAMING])),
     )
 
 
@@ -86,11 +90,14 @@ def _message(request: Request, result: Forgotten) -> Message:
     return Message(subject, tuple(counted(number, noun) for noun, number in counts.items() if number))
 
 
-def _limits(git: Git, request: Request, barrier: Barrier) -> Iterator[str]:
+def _limits(git: Git, request: Request, barrier: Barrier, plan: Forgotten | None) -> Iterator[str]:
     yield _PARAPHRASE
     if barrier.phrases:
         yield _GUESS
-        yield from (f"{path} holds the phrase, but Git ignores it." for path in _ignored(git, barrier))
+        handled = {*plan.changed, *plan.deleted} if plan else set()
+        for path in checking.in_files(git, barrier):
+            if path not in handled:
+                yield f"{path} may hold the phrase, but Git ignores it, and Brain does not change it."
         for delta in history.deltas(git, None, "HEAD"):
             if not delta.regular and barrier.phrases.found_in(
                 delta.path, decode_path(git.blob(delta.new or "") or b"")
@@ -101,14 +108,3 @@ def _limits(git: Git, request: Request, barrier: Barrier) -> Iterator[str]:
     for remote in git.text("remote").split():
         yield f"The remote {remote} keeps what it has until its history is replaced and pruned."
     yield _ELSEWHERE
-
-
-def _ignored(git: Git, barrier: Barrier) -> Iterator[str]:
-    """Such files are no part of the memory, as an editor's list of recent pages is not."""
-    listed = git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
-    for path in map(decode_path, filter(None, listed.split(b"\0"))):
-        file = worktree.place(git.root, path)
-        if not path.startswith(f"{layout.LOCAL}/") and file.lstat().st_size < _LARGEST_IGNORED:
-            text = Encoding.read(worktree.read(git.root, path) or b"")[1]
-            if barrier.phrases.found_in(path, text):
-                yield path

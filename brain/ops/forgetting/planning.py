@@ -9,12 +9,13 @@ from brain.formats.deletions import Deletion
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.phrases import words_of
 from brain.formats.times import today
-from brain.ops.forgetting import pages
+from brain.ops.forgetting import pages, uncommitted, versions
 from brain.ops.forgetting.choosing import Request, entries_for
 from brain.ops.forgetting.enforcing import MANDATE, sweep
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress
 from brain.results import Forgotten, Passage
+from brain.store.catalog import is_nameable
 from brain.store.records import load_claim
 from brain.truth.effects import altered, effects_of
 from brain.wiki import claims, indexes
@@ -33,6 +34,10 @@ def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None
     if not tree.barrier:
         return Forgotten()
     own_lines = tuple(line for path in tree.paths() for line in _own_lines(tree, path))
+    loose = [
+        each for each in uncommitted.rewrites(tree.git, tree.barrier, tree.read) if _is_loose(tree, each)
+    ]
+    own_lines += tuple(line for each in loose for line in _loose_lines(tree, each))
     scrubber = sweep(tree, tree.paths(), progress)
     if path := next(_read_from_history(tree, scrubber), None):
         raise BrainError(
@@ -49,17 +54,18 @@ def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None
         raise RefusedError(findings)
     effects, gone = effects_of(tree), {held.id for held in removed}
     kept = [*effects.survived, *(_alike(tree, named) if named else ())]
-    changed = [path for path in sorted(tree.change) if not layout.is_generated(path)]
+    stays = {path: data is not None for path, data in tree.change.items() if not layout.is_generated(path)}
+    stays |= {each.path: each.new is not None and each.moved == each.path for each in loose}
     return Forgotten(
         own_lines=own_lines,
-        sessions=tuple(scrubber.gone.values()),
+        sessions=tuple(dict.fromkeys(scrubber.gone.values())),
         turns=sum(len(lost) for path, lost in scrubber.lost.items() if tree.read(path) is not None),
         removed=tuple(map(_passage, removed)),
         closed=_passages(tree, (each for each in effects.closed if each not in gone)),
         reopened=_passages(tree, effects.reopened),
         kept=_passages(tree, kept),
-        changed=tuple(path for path in changed if tree.change[path] is not None),
-        deleted=tuple(path for path in changed if tree.change[path] is None),
+        changed=tuple(path for path in sorted(stays) if stays[path]),
+        deleted=tuple(path for path in sorted(stays) if not stays[path]),
     )
 
 
@@ -108,6 +114,16 @@ def _alike(tree: Tree, named: Held) -> Iterator[str]:
             yield held.id
 
 
+def _is_loose(tree: Tree, file: uncommitted.Rewrite) -> bool:
+    """A plan's tree already has a person's edits to the memory's own files."""
+    return not is_nameable(file.path) or tree.read(file.path) != file.old
+
+
+def _loose_lines(tree: Tree, file: uncommitted.Rewrite) -> Iterator[Passage]:
+    if not versions.kind_of_copy(file.path, file.old):
+        yield from _lines_with_phrases(tree, file.path, [Encoding.read(file.old)[1]])
+
+
 def _own_lines(tree: Tree, path: str) -> Iterator[Passage]:
     phrases = tree.barrier.phrases
     if not phrases or layout.is_transcript(path) or path == layout.DELETIONS:
@@ -124,8 +140,12 @@ def _own_lines(tree: Tree, path: str) -> Iterator[Passage]:
         ]
     else:
         texts = [indexes.persons_part(whole)]
+    yield from _lines_with_phrases(tree, path, texts)
+
+
+def _lines_with_phrases(tree: Tree, path: str, texts: Iterable[str]) -> Iterator[Passage]:
     for text in texts:
-        places, start = phrases.places(text), 0
+        places, start = tree.barrier.phrases.places(text), 0
         if places and "\0" in text:
             yield Passage(file=path, text="(not text, so the whole file goes)")
             continue

@@ -1,182 +1,251 @@
-"""What each file and message of the history becomes. The callbacks run in git-filter-repo's process."""
+"""A history without what is forgotten. It is built beside the old one: no ref moves here."""
 
-import json
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from brain.formats import deletions, layout
-from brain.formats.encoding import Encoding, split_lines
+from brain.errors import StoreError
+from brain.formats import layout
 from brain.formats.forgotten import Barrier
-from brain.ops.forgetting import marks, pages, records
+from brain.ops.forgetting import marks, messages, pages, versions
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, track
 from brain.store import history
-from brain.store.git import Git, decode_path, encode_path
-from brain.wiki import indexes
+from brain.store.git import Git, decode_path, encode_path, quote_path
+from brain.store.objects import NewObjects
 
-PLAN = "brain-plan.json"
 SCRATCH = "brain-purge-"
 """How the names of a purge's temporary folders in `.git` begin."""
 
-Files = dict[str, dict[str, str | None]]
-"""By path and blob, the blob that takes its place; None where the file goes. The rest stay as they are."""
-
-_RAW = re.compile(rb":\d+ (\d+) \w+ (\w+) [A-Z]\d*\0([^\0]*)\0")
-_OPERATION = re.compile(rf"^{history.OPERATION}: (\w+)$", re.MULTILINE)
-_ONLY_COUNTING = ("import", "dream", "forget", "init", "follow")
-"""The operations whose subject lines name nothing."""
+_DELETED, _REPOSITORY = "000000", "160000"
+_SIGNED = re.compile(r"^(?:gpgsig(?:-sha256)?|mergetag) .*\n(?: .*\n)*", re.MULTILINE)
+_TAG_SIGNATURE = re.compile(r"^-----BEGIN [A-Z ]*(?:SIGNATURE|SIGNED MESSAGE)-----$.*", re.M | re.S)
+_PERSON = re.compile(r"^(author|committer|tagger) ([^<\n]*)<([^>\n]*)>", re.MULTILINE)
+_ID = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 
 
-def plan(git: Git, barrier: Barrier, tips: Sequence[str], progress: Progress) -> Files:
-    """Scrub every version of every file that these commits lead to, and store the results as blobs."""
-    commits = git.run("rev-list", "--stdin", feed="\n".join(tips).encode() + b"\n")
-    raw = git.run("diff-tree", "--stdin", "-r", "-m", "--root", "-z", "--no-renames", feed=commits)
-    found = {
-        (decode_path(path), blob.decode())
-        for mode, blob, path in _RAW.findall(raw)
-        if mode not in (b"000000", b"160000")
-    }
-    newest = {delta.path: delta.new for delta in history.deltas(git, None, "HEAD")}
-    versions = sorted(found, key=lambda each: (not layout.is_transcript(each[0]), each))
-    files: Files = {}
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=git.directory) as folder:
-        written: list[tuple[str, str]] = []
-        for path, blob, data in _changes(git, Scrubber(barrier), versions, newest, progress):
-            files.setdefault(path, {})[blob] = None
-            if data is not None:
-                Path(folder, str(len(written))).write_bytes(data)
-                written.append((path, blob))
-        names = b"".join(bytes(Path(folder, str(number))) + b"\n" for number in range(len(written)))
-        stored = git.text("hash-object", "-w", "--no-filters", "--stdin-paths", feed=names).split()
-    for (path, blob), new in zip(written, stored, strict=True):
-        files[path][blob] = new
-    return files
+class _Change(NamedTuple):
+    path: str
+    mode: str
+    blob: str
 
 
-def _changes(
-    git: Git,
-    scrubber: Scrubber,
-    versions: Sequence[tuple[str, str]],
-    newest: dict[str, str | None],
-    progress: Progress,
-) -> Iterator[tuple[str, str, bytes | None]]:
-    """A version may come twice; the later counts."""
-    gone_names: set[str] = set()
-    kept_names: set[str] = set()
-    linking = []
-    for path, blob in track(versions, "Searching the history", progress):
-        old = git.blob(blob) or b""
-        new = _scrubbed(git, scrubber, path, old, newest.get(path))
-        if layout.is_page(path):
-            names = gone_names if new is None else kept_names
-            names.update(map(layout.name_key, pages.names_of(path, new or old)))
-        if newest.get(path) != blob:
+def rewrite(
+    git: Git, barrier: Barrier, tips: Sequence[str], progress: Progress, spared: Sequence[str] = ()
+) -> dict[str, str]:
+    """The new id of each commit that changes, and of each tip that does. Empty if they hold nothing forgotten.
+
+    The commits that `spared` lead to stay as they are, and so do the files of the newest commit.
+    """
+    rewriter = _Rewriter(git, barrier)
+    commits = {tip: _commit_for(git, tip) for tip in tips}
+    new = rewriter.commits(list(filter(None, commits.values())), spared, progress)
+    rewriter.objects.store()
+    new |= {tip: moved for tip in tips if (moved := rewriter.tip(tip, commits[tip])) != tip}
+    rewriter.objects.store()
+    head = git.head() or ""
+    if head in new and len(set(git.text("rev-parse", f"{head}:", f"{new[head]}:").split())) > 1:
+        raise StoreError("Rewriting the history would have changed the newest files, so it was not done.")
+    return new
+
+
+def _commit_for(git: Git, tip: str) -> str | None:
+    """A ref can also lead to a tree, which gets a commit to stand for it, or to a blob, which has none."""
+    kind, _ = git.read(f"{tip}^{{}}") or ("", b"")
+    if kind != "tree":
+        return git.text("rev-parse", f"{tip}^{{}}") if kind == "commit" else None
+    person = f"{history.BRAIN[0]} <{history.BRAIN[1]}> 0 +0000"
+    commit = f"tree {git.text('rev-parse', f'{tip}^{{}}')}\nauthor {person}\ncommitter {person}\n\n"
+    return git.text("hash-object", "-w", "-t", "commit", "--stdin", feed=commit.encode())
+
+
+class _Rewriter:
+    def __init__(self, git: Git, barrier: Barrier) -> None:
+        self.objects = NewObjects(git)
+        self._git, self._barrier, self._scrubber = git, barrier, Scrubber(barrier)
+        self._newest = {delta.path: delta.new for delta in history.deltas(git, None, "HEAD")}
+        self._files: dict[str, dict[str, str | None]] = {}
+        """By path and blob, the blob that takes its place; None where the file goes."""
+        self._new: dict[str, str] = {}
+
+    def commits(self, tips: Sequence[str], spared: Sequence[str], progress: Progress) -> dict[str, str]:
+        selection = "".join(f"{each}\n" for each in (*tips, *(f"^{commit}" for commit in spared)))
+        options = ("--topo-order", "--reverse", "--parents", "--stdin")
+        rows = map(str.split, self._git.text("rev-list", *options, feed=selection.encode()).splitlines())
+        first_parents = {row[0]: row[1] if row[1:] else None for row in rows}
+        changes = self._changes(first_parents)
+        written = {
+            (change.path, change.blob)
+            for each in changes.values()
+            for change in each
+            if change.mode not in (_DELETED, _REPOSITORY)
+        }
+        found = self._scrub_files(written, progress) or any(self._moved(path) != path for path, _ in written)
+        if not (found or any(self._tells(commit) for commit in first_parents)):
+            return {}
+        self.objects.store()
+        trees = self._trees(first_parents, changes)
+        for commit in track(list(first_parents), "Rewriting the history", progress):
+            self._commit(commit, trees[commit], touched=any(map(self._is_touched, changes[commit])))
+        return dict(self._new)
+
+    def tip(self, name: str, commit: str | None) -> str:
+        """What a ref points at afterwards. `commit` is as `_commit_for` gives it."""
+        kind, data = self._git.read(name) or ("", b"")
+        if kind == "blob":
+            return self.objects.add(kind, self._scrubber.text(data) or b"")
+        if kind == "tree":
+            return self._git.text("rev-parse", f"{self._new.get(commit or '', commit)}:")
+        if kind != "tag":
+            return self._new.get(name, name)
+        head, _, message = decode_path(data).partition("\n\n")
+        message = _TAG_SIGNATURE.sub("", message)
+        new = re.sub(r"(?<=\Aobject )\w+", lambda target: self.tip(target[0], commit), self._people(head))
+        new = re.sub(r"(?m)(?<=^tag ).*", lambda tag: self._barrier.path(tag[0]), new)
+        clean = self._barrier.phrases.scrub(message)
+        unchanged = (new, clean) == (head, message)
+        return name if unchanged else self.objects.add(kind, encode_path(f"{new}\n\n{clean}"))
+
+    # Files
+
+    def _changes(self, first_parents: dict[str, str | None]) -> dict[str, list[_Change]]:
+        pairs = "".join(f"{commit} {parent or ''}".strip() + "\n" for commit, parent in first_parents.items())
+        options = ("--stdin", "-r", "--root", "-z", "--no-renames", "--ignore-submodules=none")
+        fields = iter(self._git.run("diff-tree", *options, feed=pairs.encode()).split(b"\0"))
+        changes: dict[str, list[_Change]] = {commit: [] for commit in first_parents}
+        current: list[_Change] = []
+        for field in filter(None, fields):
+            words = field.decode().split()
+            if field.startswith(b":"):
+                current.append(_Change(decode_path(next(fields)), words[1], words[3]))
+            else:
+                current = changes[words[0]]
+        return changes
+
+    def _scrub_files(self, written: set[tuple[str, str]], progress: Progress) -> bool:
+        """Whether any held what is forgotten. That an old index is trimmed does not show that it did."""
+        found = False
+        ordered = sorted(written, key=lambda each: (not layout.is_transcript(each[0]), each))
+        for path, blob, data in self._scrubbed(ordered, progress):
+            self._files.setdefault(path, {})[blob] = None if data is None else self.objects.add("blob", data)
+            found = found or not layout.is_generated(path) or self._is_telling_index(blob, data)
+        return found
+
+    def _is_telling_index(self, blob: str, trimmed: bytes | None) -> bool:
+        places = self._barrier.phrases.places
+        return len(places(decode_path(self._git.blob(blob) or b""))) > len(
+            places(decode_path(trimmed or b""))
+        )
+
+    def _scrubbed(
+        self, written: Sequence[tuple[str, str]], progress: Progress
+    ) -> Iterator[tuple[str, str, bytes | None]]:
+        """A version may come twice; the later counts."""
+        git, scrubber = self._git, self._scrubber
+        gone_names: set[str] = set()
+        kept_names = {layout.name_key(layout.name_of(path)) for path in self._newest if layout.is_page(path)}
+        linking = []
+        for path, blob in track(written, "Searching the history", progress):
+            old, newest = git.blob(blob) or b"", self._newest.get(path)
+            if layout.is_generated(path):
+                new = versions.old_index(scrubber, old, git.blob(newest) if newest else None)
+            else:
+                new = versions.scrubbed(scrubber, path, old)
+            if layout.is_page(path):
+                names = gone_names if new is None else kept_names
+                names.update(map(layout.name_key, pages.names_of(path, new or old)))
+            if newest != blob:
+                if new != old:
+                    yield path, blob, new
+                if new and b"[[" in new and layout.holds_claims(path):
+                    linking.append((path, blob))
+        dead = gone_names - kept_names
+        for path, blob in linking if dead else ():
+            old = versions.scrubbed(scrubber, path, git.blob(blob) or b"") or b""
+            new = pages.unlinked(path, old, lambda target: layout.name_key(target.rpartition("/")[2]) in dead)
             if new != old:
                 yield path, blob, new
-            if new and b"[[" in new and layout.holds_claims(path):
-                linking.append((path, blob))
-    dead = gone_names - kept_names
-    for path, blob in linking if dead else ():
-        old = pages.scrubbed(scrubber, path, git.blob(blob) or b"") or b""
-        new = pages.unlinked(path, old, lambda target: layout.name_key(target.rpartition("/")[2]) in dead)
-        if new != old:
-            yield path, blob, new
 
+    def _moved(self, path: str) -> str:
+        return path if path in self._newest else self._barrier.path(path)
 
-def _scrubbed(git: Git, scrubber: Scrubber, path: str, data: bytes, newest: str | None) -> bytes | None:
-    if layout.is_transcript(path):
-        return scrubber.transcript(path, data)
-    if layout.holds_claims(path):
-        return pages.scrubbed(scrubber, path, data)
-    if record := layout.RECORD.fullmatch(path):
-        return records.scrubbed(scrubber, record, data)
-    if not layout.is_generated(path):
-        return scrubber.other(path, data)
-    # An old index repeats titles and opening claims. It keeps only the lines that it still has today.
-    if newest is None:
-        return None
-    encoding, text = Encoding.read(data)
-    own, known = indexes.persons_part(text), set(split_lines(Encoding.read(git.blob(newest) or b"")[1]))
-    rest = (line for line in split_lines(text[len(own) :]) if line in known)
-    return encoding.encode(scrubber.barrier.phrases.scrub(own) + "".join(rest))
+    def _is_touched(self, change: _Change) -> bool:
+        path = change.path
+        return self._moved(path) != path or (path in self._files and not layout.is_generated(path))
 
+    def _trees(
+        self, first_parents: dict[str, str | None], changes: dict[str, list[_Change]]
+    ) -> dict[str, str]:
+        """Each commit's new tree. Git builds them, under commits that nothing will refer to."""
+        numbers = {commit: f":{number}" for number, commit in enumerate(first_parents, 1)}
 
-@cache
-def _planned() -> tuple[Barrier, Files, set[str]]:
-    held = json.loads(Path(PLAN).read_bytes())
-    return Barrier(deletions.parse(encode_path(held["log"]))), held["files"], set(held["newest"])
+        def script() -> Iterator[bytes]:
+            for commit, parent in first_parents.items():
+                yield f"reset refs/brain/new\ncommit refs/brain/new\nmark {numbers[commit]}\n".encode()
+                yield b"committer <> 0 +0000\ndata 0\n"
+                if parent:
+                    yield f"from {numbers.get(parent, parent)}\n".encode()
+                yield from self._edits(commit, changes[commit])
+            yield b"\nreset refs/brain/new\n\ndone\n"
 
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self._git.directory) as folder:
+            table = Path(folder, "marks").absolute()
+            self._git.stream(["fast-import", "--quiet", "--done", f"--export-marks={table}"], script())
+            drafts = dict(map(str.split, table.read_text(encoding="ascii").splitlines()))
+        wanted = "".join(f"{drafts[number]}^{{tree}}\n" for number in numbers.values())
+        trees = self._git.text("cat-file", "--batch-check=%(objectname)", feed=wanted.encode()).split()
+        return dict(zip(numbers, trees, strict=True))
 
-def _clean(text: bytes) -> bytes:
-    return encode_path(_planned()[0].phrases.scrub(decode_path(text)))
+    def _edits(self, commit: str, changes: list[_Change]) -> Iterator[bytes]:
+        """Deletions come first: the commit that renamed a file both deletes and writes the new name."""
+        writes = []
+        for path, mode, blob in changes:
+            moved = self._moved(path)
+            new = None if mode == _DELETED else self._files.get(path, {}).get(blob, blob)
+            if new is None or moved != path:
+                yield b"D %s\n" % quote_path(path)
+            # Where the commit has a file under the new name too, that one stands.
+            if moved != path and self._git.read(f"{commit}:{moved}"):
+                continue
+            if new:
+                writes.append(b"M %s %s %s\n" % (mode.encode(), new.encode(), quote_path(moved)))
+            elif moved != path:
+                yield b"D %s\n" % quote_path(moved)
+        yield from writes
 
+    # Commits
 
-@cache
-def _renamed() -> set[int]:
-    """The commits so far that get a new id, by git-filter-repo's numbers."""
-    return set()
+    def _read(self, commit: str) -> tuple[str, str, str | None]:
+        """Its header without signatures, its message, and the mark that an earlier rewriting gave it."""
+        _, data = self._git.read(commit) or ("", b"")
+        head, _, message = decode_path(data).partition("\n\n")
+        return _SIGNED.sub("", f"{head}\n"), *marks.split(message)
 
+    def _people(self, head: str) -> str:
+        def scrubbed(person: re.Match[str]) -> str:
+            name, email = map(self._barrier.phrases.scrub, person.group(2, 3))
+            return person[0] if person[3] == history.BRAIN[1] else f"{person[1]} {name}<{email}>"
 
-def rewrite_commit(commit: Any) -> None:
-    """A commit that gets a new id is marked, so that `sync` can still tell what two clones have in common."""
-    text, mark = marks.split(decode_path(commit.message))
-    commit.message = encode_path(text)
-    before = _contents(commit)
-    _scrub_commit(commit)
-    # Another program's commit may have a signature, which it loses unseen.
-    foreign = commit.committer_email != history.BRAIN[1].encode()
-    if mark or foreign or _contents(commit) != before or not _renamed().isdisjoint(commit.parents):
-        _renamed().add(commit.id)
-        gap = "\n" if _OPERATION.search(text) else "\n\n"
-        trailer = marks.trailer(mark or marks.of_id(commit.original_id.decode()))
-        commit.message = commit.message.rstrip(b"\n") + encode_path(gap + trailer)
+        return _PERSON.sub(scrubbed, head)
 
+    def _tells(self, commit: str) -> bool:
+        head, text, _ = self._read(commit)
+        return (self._people(head), messages.scrubbed(self._barrier.phrases, text, touched=False)) != (
+            head,
+            text,
+        )
 
-def _contents(commit: Any) -> tuple[object, ...]:
-    files = [(change.type, change.filename, change.blob_id) for change in commit.file_changes]
-    return commit.message, commit.author_name, commit.author_email, files
+    def _commit(self, commit: str, tree: str, *, touched: bool) -> None:
+        """One that gets a new id is marked, so that `sync` can still tell what two clones have in common."""
+        head, text, mark = self._read(commit)
+        new_head = self._with_new_ids(self._people(f"tree {tree}\n" + head.partition("\n")[2]))
+        new_text = self._with_new_ids(messages.scrubbed(self._barrier.phrases, text, touched=touched))
+        if (new_head, new_text) != (head, text):
+            gap = "\n" if messages.OPERATION.search(text) else "\n\n"
+            message = new_text.rstrip("\n") + gap + marks.trailer(mark or marks.of_id(commit))
+            self._new[commit] = self.objects.add("commit", encode_path(f"{new_head}\n{message}"))
 
-
-def _scrub_commit(commit: Any) -> None:
-    barrier, files, newest = _planned()
-    changes: dict[bytes, Any] = {}
-    touched = False
-    for change in commit.file_changes:
-        path = decode_path(change.filename)
-        change.filename = encode_path(path if path in newest else barrier.path(path))
-        touched |= change.filename != encode_path(path) or (path in files and not layout.is_generated(path))
-        if change.type == b"M" and (blob := change.blob_id.decode()) in files.get(path, ()):
-            new = files[path][blob]
-            change.type, change.blob_id = (b"M", new.encode()) if new else (b"D", None)
-        # The commit that renamed a file now both deletes and writes the new name.
-        if change.type == b"M" or change.filename not in changes:
-            changes[change.filename] = change
-    commit.file_changes = list(changes.values())
-    commit.message = _message(decode_path(commit.message), touched)
-    if commit.author_email != history.BRAIN[1].encode():
-        commit.author_name, commit.author_email = _clean(commit.author_name), _clean(commit.author_email)
-    if commit.committer_email != history.BRAIN[1].encode():
-        commit.committer_name = _clean(commit.committer_name)
-        commit.committer_email = _clean(commit.committer_email)
-
-
-def _message(text: str, touched: bool) -> bytes:
-    """Brain's messages list titles and paths, clipped so that no search for a phrase would find them."""
-    operation = _OPERATION.search(text)
-    if not operation:
-        return _clean(encode_path(text))
-    told, _, trailers = text.rstrip().rpartition("\n\n")
-    if touched:
-        counting = operation[1] in _ONLY_COUNTING
-        told = told.partition("\n")[0] if counting else f"{operation[1].capitalize()} (details forgotten)"
-    return _clean(encode_path(told)) + encode_path(f"\n\n{trailers}\n")
-
-
-def rewrite_tag(tag: Any) -> None:
-    tag.message = _clean(tag.message)
-    if tag.tagger_name:
-        tag.tagger_name, tag.tagger_email = _clean(tag.tagger_name), _clean(tag.tagger_email)
+    def _with_new_ids(self, text: str) -> str:
+        return _ID.sub(lambda found: self._new.get(found[0], found[0]), text)

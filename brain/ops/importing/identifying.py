@@ -6,8 +6,8 @@ from dataclasses import replace
 from brain.formats import layout
 from brain.formats.session import Session
 from brain.importers import Message, SourceSession
-from brain.ops.forgetting import admitting
-from brain.ops.importing.reconcile import is_same
+from brain.ops.forgetting import admitting, id_collisions
+from brain.ops.importing.reconcile import is_same, reconciled
 from brain.ops.intake import safe_session
 from brain.text.secrets.private import own_patterns, without_own_patterns
 from brain.wiki import sessions
@@ -66,18 +66,27 @@ def _identify(
 
 
 def _blank(tree: Tree, source_id: str, incoming: SourceSession, clean: SourceSession) -> Session:
-    identifier, salt = source_id, incoming.source + next(_derived_ids(incoming))
-    while sessions.by_id(tree, identifier):
-        identifier = f"{source_id}-{layout.short_hash(identifier + salt)}"
-    return Session(
-        id=identifier,
+    salt = incoming.source + next(_derived_ids(incoming))
+    blank = Session(
+        id=source_id,
         turns=(),
         kind=incoming.kind,
         source=clean.source,
         title=clean.title,
         started=incoming.started,
         project=clean.project,
-        source_id=source_id if identifier != source_id else None,
+    )
+    while sessions.by_id(tree, blank.id) or _only_shares_a_forgotten_id(tree, blank, incoming):
+        blank = replace(blank, id=f"{source_id}-{layout.short_hash(blank.id + salt)}", source_id=source_id)
+    return blank
+
+
+def _only_shares_a_forgotten_id(tree: Tree, blank: Session, incoming: SourceSession) -> bool:
+    if not (incoming.messages and tree.barrier.bars_id(blank.id)):
+        return False
+    whole, path = reconciled(blank, incoming), layout.transcript_path(layout.slug(blank.id), blank.started)
+    return id_collisions.began_apart(tree.barrier, path, whole) and id_collisions.is_another(
+        tree.barrier, path, whole
     )
 
 

@@ -8,6 +8,7 @@ from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.times import start_of
 from brain.ops import arguments
+from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.ops.reasoning.keeping import Kept
 from brain.ops.snapshot import snapshot
 from brain.progress import Progress
@@ -29,9 +30,14 @@ def world_at(git: Git, as_of: str | None, known_at: str | None, progress: Progre
         commit, then = _commit_at(tree, known_at)
         # An earlier wording is not an edit of today's.
         tree.reworded = {}
+        past, files = ScrubbedHistory(git), dict[str, bytes | None]()
         for delta in history.deltas(git, commit, tree.commit):
             if is_nameable(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
-                tree.write(delta.path, git.blob(delta.old) if delta.old else None)
+                # A file that forgetting renamed is listed under both names, and has contents under one.
+                path = past.barrier.path(delta.path)
+                files[path] = past.file(commit, delta.path, delta.old) or files.get(path)
+        for path, data in files.items():
+            tree.write(path, data)
         yield World(tree, then if moment is None else moment)
 
 

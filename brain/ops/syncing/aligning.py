@@ -14,8 +14,8 @@ from brain.formats.forgotten import Barrier
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.importers import Message, SourceSession
+from brain.ops.forgetting import id_collisions
 from brain.ops.importing.reconcile import is_same
-from brain.ops.syncing.namesakes import is_namesake
 from brain.ops.syncing.sides import Side, Sides
 from brain.ops.syncing.turns import Numbers, unite
 from brain.store import checkout
@@ -86,7 +86,7 @@ def _spare_namesakes(tree: Tree, sides: Sides) -> None:
             found = _parsed(side.read(path)) if sides.base.read(path) is None else None
             if not found or known.bars(found.session):
                 continue
-            if is_namesake(arrivals.barrier, path, found.session):
+            if id_collisions.is_another(arrivals.barrier, path, found.session):
                 apart, target = _apart(tree, arrivals, found.session)
                 moves[path] = _Move(target, found.session.id, apart.id)
                 side.write(path, None)

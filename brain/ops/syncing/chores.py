@@ -1,10 +1,11 @@
 """What a sync must still do on this machine about forgotten text. It is noted first, to survive a kill."""
 
 from brain.disk import write_atomically
-from brain.ops.forgetting import finishing, purging
-from brain.ops.syncing.lineage import purges
+from brain.formats.forgotten import Barrier
+from brain.ops.forgetting import dropping, finishing, purging
+from brain.ops.syncing.lineage import log_at, purges
 from brain.progress import Progress
-from brain.store.git import Git, encode_path
+from brain.store.git import Git
 from brain.store.transaction import transaction
 
 _STALE = "brain-stale-objects"
@@ -31,7 +32,8 @@ def finish(git: Git, progress: Progress) -> None:
     if (git.directory / _STALE).exists():
         with transaction(git, progress):
             progress("Dropping the old history", 0, None)
-            tracking = git.text("for-each-ref", "--format=delete %(refname)", "refs/remotes/")
-            git.run("update-ref", "--no-deref", "--stdin", feed=encode_path(tracking and f"{tracking}\n"))
-            purging.drop_unreachable(git)
+            # Other branches, tags and stashes may lead to the history from before a purge.
+            head = git.text("rev-parse", "HEAD")
+            purging.rewrite_refs(git, Barrier(log_at(git, head)), progress, spared=[head])
+            dropping.drop_unreachable(git)
             waive_drop(git)

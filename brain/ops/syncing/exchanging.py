@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from brain.errors import Finding, StoreError
 from brain.ops.creating import keep_to_owner
 from brain.ops.importing import captures
-from brain.ops.syncing import admitting, chores, landing, lineage, remotes
+from brain.ops.syncing import admitting, chores, landing, lineage, outgoing, remotes
 from brain.ops.syncing.remotes import Remote
 from brain.progress import Progress
 from brain.results import Synced
@@ -21,7 +21,7 @@ from brain.store.remote import Tip
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import Writer, writing
 
 _TRIES = 10
 _WAIT_SECONDS = 600
@@ -111,7 +111,7 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
             return None
         if theirs is None or history.is_ancestor(git, theirs, ours):
             chores.waive_drop(git)
-            return ours
+            return _sendable(writer, theirs, tally, progress)
         if not git.has(theirs):
             # A purge here has just dropped what was fetched.
             return None
@@ -130,4 +130,13 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
         tally.before = tally.before or (ours if commit != ours else None)
         stale = {"local": related.ours_stale, "remote": related.theirs_stale}
         tally.replaced.update(side for side in stale if stale[side])
-        return None if chores.is_purging(git) else commit
+        return None if chores.is_purging(git) else _sendable(writer, theirs, tally, progress)
+
+
+def _sendable(writer: Writer, theirs: str | None, tally: _Tally, progress: Progress) -> str | None:
+    git, new = writer.tree.git, outgoing.scrub(writer, theirs, progress)
+    tally.before = tally.before and new.get(tally.before, tally.before)
+    if chores.is_purging(git):
+        tally.replaced.add("local")
+        return None
+    return git.head()

@@ -65,7 +65,6 @@ def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> l
         finishing.owe(git, None)
     if lineage.ours_stale and not lineage.theirs_stale:
         chores.owe_drop(git)
-        warnings += _other_refs(tree)
     if commit != ours:
         writer.held.advance(ours, commit)
     return warnings
@@ -98,11 +97,3 @@ def _carried(writer: Writer, parent: str, lineage: Lineage, subject: str) -> str
     # Even work that comes to nothing is named: a third clone may have a write of it and lack its undo.
     message = Message(subject, (), _TRAILERS | marks.carrying(lineage.carried))
     return writer.held.build(parent, _Files(tree, paths), message) if paths or lineage.carried else parent
-
-
-def _other_refs(tree: Tree) -> Iterator[Finding]:
-    branch = tree.git.text("symbolic-ref", "HEAD")
-    for name in tree.git.text("for-each-ref", "--format=%(refname)").splitlines():
-        if name != branch and not name.startswith("refs/remotes/"):
-            message = "This may still lead to the history from before the purge."
-            yield Finding(f".git/{name}", 1, "stale-ref", message, "Run `brain forget --purge` here too.")

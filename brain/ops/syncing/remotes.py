@@ -11,6 +11,7 @@ from brain.store import history, remote
 from brain.store.git import Git
 
 _DEFAULT = "origin"
+_SHARED = "brain-shared-"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +28,7 @@ class Remote:
         return remote.shown(self.address)
 
     def _file(self, branch: str) -> Path:
-        return (
-            self.git.directory / f"brain-shared-{layout.short_hash(f'{remote.shown(self.url)} {branch}', 12)}"
-        )
+        return self.git.directory / f"{_SHARED}{layout.short_hash(f'{remote.shown(self.url)} {branch}', 12)}"
 
     def shared(self, branch: str) -> list[str]:
         """Commits that the remote had, and that this clone took in."""
@@ -54,6 +53,13 @@ class Remote:
             self.git.run("remote", "add", "--", name, self.url)
         if name:
             self.git.attempt("update-ref", f"refs/remotes/{name}/{branch}", commit)
+
+
+def published(git: Git) -> set[str]:
+    """Every commit that some remote is known to have had."""
+    notes = (file.read_text(encoding="ascii", errors="replace") for file in git.directory.glob(f"{_SHARED}*"))
+    tips = "".join(f"{commit}\n" for commit in notes if commit.isalnum() and git.has(commit))
+    return set(git.text("rev-list", "--remotes", "--stdin", feed=tips.encode()).split())
 
 
 def _known(git: Git) -> dict[str, str]:

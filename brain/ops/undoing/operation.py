@@ -10,6 +10,7 @@ from brain.gate.edits import Mandate
 from brain.ops.commits import UNDOES, operation_of, undone
 from brain.ops.forgetting import finish_if_owed
 from brain.ops.forgetting.enforcing import sweep
+from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.ops.undoing import unwinding
 from brain.progress import Progress
 from brain.results import Undone
@@ -33,10 +34,9 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
         target = named or _latest(git)
         _require_undoable(git, target)
         _take_back(writer.tree, target)
-        subject = target.subject
+        subject = ScrubbedHistory(git).commit(target).subject
         if writer.tree.barrier:
             sweep(writer.tree, list(writer.tree.change))
-            subject = writer.tree.barrier.phrases.scrub(subject)
         commit = writer.land(_MANDATE, Message(f"Undo: {subject}", (), {UNDOES: target.id}))
         effects = effects_of(writer.tree)
     return Undone(
@@ -107,7 +107,7 @@ def _adds_a_remember(tree: Tree, delta: Delta) -> bool:
 def _refuse_if_dreamt(tree: Tree, deltas: list[Delta]) -> None:
     for delta in deltas:
         if layout.is_transcript(delta.path) and _is_dreamt_beyond(tree, delta):
-            raise BrainError(f"{delta.path} has been dreamt since. Undo that Dream first.")
+            raise BrainError(f"{tree.barrier.path(delta.path)} has been dreamt since. Undo that Dream first.")
 
 
 def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
@@ -118,7 +118,9 @@ def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
             if last is None or last.trailers.get(UNDOES) == target.id:
                 continue
             if _first_operation(tree.git, last) in ("rename", "merge"):
-                raise BrainError(f"{delta.path} has been renamed or merged since. Undo {last.id[:10]} first.")
+                raise BrainError(
+                    f"{tree.barrier.path(delta.path)} has been renamed or merged since. Undo {last.id[:10]} first."
+                )
 
 
 def _first_operation(git: Git, commit: Commit) -> str:
@@ -159,7 +161,7 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
     ):
         return merged
     raise BrainError(
-        f"{delta.path} has changed since, in a way that cannot be merged. Undo that change first."
+        f"{tree.barrier.path(delta.path)} has changed since, in a way that cannot be merged. Undo that change first."
     )
 
 

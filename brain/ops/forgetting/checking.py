@@ -1,0 +1,110 @@
+"""Looking for what a forgetting has left. It reads bytes, and relies on none of the code that scrubs them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from brain.formats.encoding import Encoding
+from brain.formats.forgotten import Barrier
+from brain.formats.phrases import Phrases
+from brain.gate.forgotten import OWN_FIELDS
+from brain.ops.forgetting import dropping, uncommitted
+from brain.progress import Progress, track
+from brain.store import history, objects, worktree
+from brain.store.git import Git, decode_path
+
+# A phrase that happens to be a date or a word of the format is not that phrase there.
+_SYNTAX = re.compile(
+    r"\d{4}[-/]\d\d(?:-\d\d(?:T[\d:.]+Z?)?)?"
+    rf"|^(?:{'|'.join(OWN_FIELDS)}|kind|Brain-[\w-]+): .*"
+    r"|^(?:user|assistant|agent|tool|event|system|author|committer|tagger|tree|parent|object|\w+(?=:))\b"
+    r"|^- \S+ (?:retracted|forgotten|removed) `.*"
+    rf"|{history.BRAIN[0]} <{history.BRAIN[1]}>| \d{{10}} [-+]\d{{4}}$|<!--.*?-->|^\w+ =",
+    re.MULTILINE,
+)
+_BUNDLE = re.compile(rb"# v\d git bundle\n(.*?)\n\n", re.DOTALL)
+# In `.git`: what is searched through Git, was just made again, or holds only Brain's or Git's own words.
+_NOT_SEARCHED = re.compile(
+    r"(?:objects|refs|reftable|logs|brain-[^/]*)(?:/.*)?|index|packed-refs|HEAD|config|description"
+    r"|info/attributes|hooks/.*\.sample"
+)
+_CHUNK = 8 << 20
+_OVERLAP = 1 << 16
+
+
+def holders(git: Git, barrier: Barrier, progress: Progress) -> list[str]:
+    """After a purge, the files and Git objects that hold a phrase, and the copies of an old history."""
+    found = [*in_files(git, barrier), *_in_git_folder(git, barrier.phrases)]
+    if barrier.phrases:
+        found += _in_objects(git, barrier.phrases, progress)
+    return list(dict.fromkeys(found))
+
+
+def in_files(git: Git, barrier: Barrier) -> Iterator[str]:
+    """Those in the memory's folder that no commit holds."""
+    for path in (*uncommitted.listed(git, ignored=False), *uncommitted.listed(git, ignored=True)):
+        entry = worktree.place(git.root, path)
+        if path.endswith("/") and _is_old_clone(git, entry):
+            yield path
+        for file in entry.rglob("*") if path.endswith("/") else [entry]:
+            name = file.relative_to(git.root).as_posix()
+            if "/.git/" not in name and _holds(git, barrier.phrases, file, name):
+                yield name
+
+
+def _in_git_folder(git: Git, phrases: Phrases) -> Iterator[str]:
+    for file in git.directory.rglob("*"):
+        name = file.relative_to(git.directory).as_posix()
+        if not _NOT_SEARCHED.fullmatch(name) and _holds(git, phrases, file, name):
+            yield f".git/{name}"
+    settings = git.text("config", "--local", "--list").splitlines()
+    if phrases.found_in(*(line.partition(".")[2] for line in settings if not line.startswith("core."))):
+        yield ".git/config"
+    yield from (f".git/{name}" for name in dropping.refs(git) if phrases.found_in(name.split("/", 2)[-1]))
+
+
+def _in_objects(git: Git, phrases: Phrases, progress: Progress) -> Iterator[str]:
+    found = []
+    for name in track(list(objects.every(git)), "Checking the purge", progress):
+        kind, data = git.read(name) or ("", b"")
+        if kind == "tree":
+            entries = re.findall(rb"\d+ ([^\0]*)\0.{%d}" % (len(name) // 2), data, re.DOTALL)
+            data = b" 0 ".join(entry for entry in entries if not entry.isdigit())
+        if _says(phrases, data):
+            found.append(name)
+    rows = decode_path(git.run("rev-list", "--objects", "--all")).split("\n") if found else []
+    paths = dict(row.partition(" ")[::2] for row in rows)
+    yield from (paths.get(name) or f"Git's object {name}" for name in found)
+
+
+def _says(phrases: Phrases, data: bytes) -> bool:
+    text = Encoding.read(data)[1]
+    return phrases.found_in(text) and phrases.found_in(_SYNTAX.sub(" 0 ", text))
+
+
+def _holds(git: Git, phrases: Phrases, file: Path, name: str) -> bool:
+    if phrases.found_in(name):
+        return True
+    if file.is_symlink():
+        return phrases.found_in(str(file.readlink()))
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        data = stream.read(_CHUNK)
+        if bundle := _BUNDLE.match(data):
+            return _are_dropped(git, re.findall(r"(?m)^([0-9a-f]{40,64}) ", decode_path(bundle[1])))
+        while phrases and data:
+            if _says(phrases, data):
+                return True
+            more = stream.read(_CHUNK)
+            data = more and data[-_OVERLAP:] + more
+    return False
+
+
+def _is_old_clone(git: Git, folder: Path) -> bool:
+    with Git(folder) as nested:
+        return nested.has("HEAD:deletions.md") and _are_dropped(git, [nested.head() or ""])
+
+
+def _are_dropped(git: Git, commits: Iterable[str]) -> bool:
+    return not all(map(git.has, commits))

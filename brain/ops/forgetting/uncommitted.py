@@ -1,0 +1,61 @@
+"""Forgetting in the files of a memory's folder that no commit holds, such as a sync service's copies."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from brain.disk import write_atomically
+from brain.formats import layout
+from brain.formats.forgotten import Barrier
+from brain.ops.forgetting import versions
+from brain.ops.forgetting.scrubbing import Scrubber
+from brain.store import worktree
+from brain.store.git import Git, decode_path
+
+_LARGEST = 256 << 20
+
+
+class Rewrite(NamedTuple):
+    path: str
+    moved: str
+    old: bytes
+    new: bytes | None
+
+
+def listed(git: Git, *, ignored: bool) -> list[str]:
+    """A nested repository is listed as its folder, with a slash."""
+    options = ("--others", "--exclude-standard", "--ignored" if ignored else "--modified")
+    paths = map(decode_path, filter(None, git.run("ls-files", "-z", *options).split(b"\0")))
+    return [path for path in dict.fromkeys(paths) if not path.startswith(f"{layout.LOCAL}/")]
+
+
+def rewrites(git: Git, barrier: Barrier, read: Callable[[str], bytes | None]) -> Iterator[Rewrite]:
+    """`read` gives the memory's own files. An ignored file is changed only if it is a copy of one of those."""
+    scrubber = Scrubber(barrier)
+    for ignored in (False, True):
+        for path in listed(git, ignored=ignored):
+            file = worktree.place(git.root, path)
+            old = worktree.read(git.root, path) if file.is_file() and file.stat().st_size < _LARGEST else None
+            if old is None or (ignored and not versions.kind_of_copy(path, old)):
+                continue
+            versions.read_evidence(scrubber, path, old, read)
+            new, moved = versions.scrubbed(scrubber, path, old), barrier.path(path)
+            if (new, moved) != (old, path):
+                yield Rewrite(path, moved, old, new)
+
+
+def scrub(git: Git, barrier: Barrier) -> None:
+    """Hold the lock. It can be repeated."""
+    worktree.mend_index(git)
+    for path, moved, _, new in list(rewrites(git, barrier, lambda path: git.blob(f"HEAD:{path}"))):
+        file = target = worktree.place(git.root, path)
+        if new is not None:
+            if not worktree.place(git.root, moved).exists():
+                target = worktree.place(git.root, moved)
+                target.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(target, new)
+        if new is None or target != file:
+            file.unlink()
+            with contextlib.suppress(OSError):
+                for folder in file.relative_to(git.root).parents[:-1]:
+                    (git.root / folder).rmdir()
