@@ -80,7 +80,7 @@ def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -
 
 
 def barrier_of(root: Path) -> "Barrier":
-    """What the deletion log on the disk forgets. Queued text has not been through an import, which obeys it."""
+    """What the deletion log on the disk forgets. No import has applied it to what is queued."""
     from brain.formats import deletions
     from brain.formats.forgotten import Barrier
 

@@ -28,7 +28,7 @@ class Peek(NamedTuple):
 
 
 def peek(file: Path, barrier: Barrier, is_held: Callable[[str], bool]) -> Peek | None:
-    """As an import would store it, so without what is forgotten. A message whose key `is_held` is passed over."""
+    """Redacted, and without what is forgotten. A message whose key `is_held` is passed over."""
     records = list(_records(file))
     found = (each for each in _read(records, file) if isinstance(each, SourceSession))
     session = next((each for each in found if any(m.role == "user" for m in each.messages)), None)

@@ -1,7 +1,10 @@
 """Where forgetting meets what another clone wrote, and what `sync` kept."""
 
+import pytest
 from clones import files_of, objects_of, published
-from support import edit, imported, session
+from support import edit, git, imported, session
+
+from brain.errors import BrainError
 
 WORK = session("s1", "I work at Quarrington as a welder.")
 FAMILY = session("s1", "My brother Tomas lives in Oslo.", started="2026-03-20T10:00:00Z")
@@ -74,3 +77,66 @@ def test_a_purge_reaches_records_of_conflicts_and_an_undone_import(memory):
     assert notes[0] == "knowledge/entities/eve.md"
     other.settle(record)
     assert files_of(other)[rules] == "side(two).\n"
+
+
+def test_a_session_of_short_messages_is_told_from_a_forgotten_one_of_its_id(memory):
+    _, other = published(memory)
+    imported(memory, WORK, session("s2", "Owe Blackwood"), session("s3", "Buy Marmite"))
+    for name in ("s1", "s2", "s3"):
+        memory.forget(session=name)
+    memory.sync()
+    imported(
+        other,
+        session("s1", "保险箱在画后面", started="2026-03-20T10:00:00Z"),
+        session("s2", "Mara is due"),
+        session("s3", "Buy Marmite", "And toast"),
+    )
+    other.sync()
+    kept = [word for word in ("保险箱", "mara is due", "marmite", "toast") if word in everything(other)]
+    assert kept == ["保险箱", "mara is due"]
+
+
+def test_what_a_remote_never_had_is_not_sent_and_its_history_stays(memory):
+    imported(memory, WORK)
+    memory.forget(text="Quarrington")
+    hub, other = published(memory)
+    git(hub, "config", "receive.denyNonFastForwards", "true")
+    imported(memory, session("blackwood", "I owe money to Blackwood."), session("s3", "I prefer Marmite."))
+    memory.dream()
+    memory.remember("Eve hums", subject="Eve")
+    memory.forget(session="s3")
+    other.forget(text="Blackwood")
+    other.sync()
+    assert memory.sync().replaced == ()
+    assert [word for word in (b"quarrington", b"blackwood", b"marmite") if word in objects_of(hub)] == []
+    other.sync()
+    assert files_of(other) == files_of(memory)
+    assert "remember" in [entry.operation for entry in other.log()]
+
+
+def test_a_second_remote_gets_a_purged_history(memory, tmp_path):
+    imported(memory, WORK)
+    hub, other = published(memory)
+    git(other.path, "tag", "before")
+    memory.forget(text="Quarrington")
+    memory.sync()
+    git(tmp_path, "init", "--quiet", "--bare", "second.git")
+    memory.sync(str(tmp_path / "second.git"))
+    assert memory.sync().replaced == ("remote",)
+    assert other.sync().commit == git(hub, "rev-parse", "HEAD")
+    assert b"quarrington" not in objects_of(tmp_path / "second.git") + objects_of(other.path)
+    assert "[forgotten]" in git(other.path, "show", "before:sessions/2026/03/s1/transcript.md")
+
+
+def test_a_file_that_came_back_is_not_sent(memory):
+    (hub,) = published(memory, 0)
+    imported(memory, WORK)
+    file = memory.path / "sessions/2026/03/s1/transcript.md"
+    old = file.read_bytes()
+    memory.forget(text="Quarrington")
+    file.write_bytes(old)
+    with pytest.raises(BrainError, match=r"back into sessions/2026/03/s1/transcript\.md"):
+        memory.sync()
+    memory.forget(purge=True)
+    memory.sync()
+    assert b"quarrington" not in objects_of(hub)

@@ -68,8 +68,9 @@ def forget(
     if purge and (holders := checking.holders(git, barrier, progress)):
         more = f" and {len(holders) - _NAMED:,} more" if holders[_NAMED:] else ""
         raise BrainError(
-            f"The purge is not complete: {', '.join(holders[:_NAMED])}{more} may still hold what is forgotten, "
-            "and Brain cannot change that. Edit, move or delete each, then run `brain forget --purge`."
+            f"The purge is not complete: {', '.join(holders[:_NAMED])}{more} may still hold what is "
+            "forgotten, and Brain cannot change that. Edit, move or delete each, "
+            "then run `brain forget --purge`."
         )
     return replace(
         result,

@@ -35,7 +35,7 @@ class _Change(NamedTuple):
 def rewrite(
     git: Git, barrier: Barrier, tips: Sequence[str], progress: Progress, spared: Sequence[str] = ()
 ) -> dict[str, str]:
-    """The new id of each commit that changes, and of each tip that does. Empty if they hold nothing forgotten.
+    """The new id of each commit and tip that changes. Empty if they hold nothing that is forgotten.
 
     The commits that `spared` lead to stay as they are, and so do the files of the newest commit.
     """

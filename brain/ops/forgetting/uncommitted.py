@@ -1,6 +1,7 @@
 """Forgetting in the files of a memory's folder that no commit holds, such as a sync service's copies."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from brain.store import worktree
 from brain.store.git import Git, decode_path
 
 _LARGEST = 256 << 20
+# A folder of old versions, such as `.stversions` or `.trash`, repeats the layout below it.
+_ABOVE_THE_LAYOUT = re.compile(r"\A\.[^/]+/(?:[^/]+/)*?(?=(?:sessions|knowledge|notes)/)")
 
 
 class Rewrite(NamedTuple):
@@ -30,16 +33,17 @@ def listed(git: Git, *, ignored: bool) -> list[str]:
 
 
 def rewrites(git: Git, barrier: Barrier, read: Callable[[str], bytes | None]) -> Iterator[Rewrite]:
-    """`read` gives the memory's own files. An ignored file is changed only if it is a copy of one of those."""
+    """`read` gives the memory's own files. An ignored file changes only if it is a copy of one of those."""
     scrubber = Scrubber(barrier)
     for ignored in (False, True):
         for path in listed(git, ignored=ignored):
             file = worktree.place(git.root, path)
             old = worktree.read(git.root, path) if file.is_file() and file.stat().st_size < _LARGEST else None
-            if old is None or (ignored and not versions.kind_of_copy(path, old)):
+            home = _ABOVE_THE_LAYOUT.sub("", path)
+            if old is None or (ignored and not versions.kind_of_copy(home, old)):
                 continue
-            versions.read_evidence(scrubber, path, old, read)
-            new, moved = versions.scrubbed(scrubber, path, old), barrier.path(path)
+            versions.read_evidence(scrubber, home, old, read)
+            new, moved = versions.scrubbed(scrubber, home, old), barrier.path(path)
             if (new, moved) != (old, path):
                 yield Rewrite(path, moved, old, new)
 
@@ -53,7 +57,7 @@ def scrub(git: Git, barrier: Barrier) -> None:
             if not worktree.place(git.root, moved).exists():
                 target = worktree.place(git.root, moved)
                 target.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(target, new)
+            write_atomically(target, new, private=True)
         if new is None or target != file:
             file.unlink()
             with contextlib.suppress(OSError):

@@ -2,15 +2,19 @@
 
 import secrets
 
+from brain.errors import BrainError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.forgotten import Barrier
 from brain.formats.times import today
 from brain.ops.forgetting import enforcing, finishing, purging, rewriting
+from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.ops.syncing import remotes
 from brain.ops.syncing.lineage import log_at
 from brain.progress import Progress
 from brain.store import history
+from brain.store.catalog import is_nameable
+from brain.store.git import Git
 from brain.store.history import Message
 from brain.write.writer import Writer
 
@@ -26,6 +30,7 @@ def scrub(writer: Writer, theirs: str | None, progress: Progress) -> dict[str, s
     barrier = Barrier(log_at(git, head))
     if head == theirs or not barrier:
         return {}
+    _require_clean(git, theirs, head)
     sent = [theirs] if theirs and history.is_ancestor(git, theirs, head) else []
     new = rewriting.rewrite(git, barrier, [head], progress, sent)
     if not new:
@@ -36,6 +41,19 @@ def scrub(writer: Writer, theirs: str | None, progress: Progress) -> dict[str, s
     git.run("update-ref", "HEAD", new[head], head)
     purging.follow(git, new)
     return new
+
+
+def _require_clean(git: Git, theirs: str | None, head: str) -> None:
+    """A person's edits pass no gate, and a sync service or an editor can bring an old file back as one."""
+    past = ScrubbedHistory(git)
+    for delta in history.deltas(git, theirs, head):
+        if delta.new and delta.regular and is_nameable(delta.path):
+            path = past.barrier.path(delta.path)
+            if path != delta.path or past.file(head, path, delta.new) != git.blob(delta.new):
+                raise BrainError(
+                    f"An edit has brought forgotten text back into {path}, so nothing was sent. Take it out, "
+                    f"or run `brain forget --purge`. To allow it, delete its entries from {layout.DELETIONS}."
+                )
 
 
 def _owe_purge(stale: Writer) -> None:
