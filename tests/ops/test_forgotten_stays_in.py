@@ -50,7 +50,8 @@ def test_no_view_of_the_history_shows_it(before, copy_of, tmp_path):
     with Git(memory.path) as repository, Tree.at_head(repository) as tree:
         for entry in log:
             shown += (memory.diff(entry.commit), committed_patch(tree, entry.commit, ""))
-    assert memory.query("grows(X, Y)", known_at=last.commit) == []
+    with pytest.warns(UserWarning, match="nothing defines grows"):
+        assert memory.query("grows(X, Y)", known_at=last.commit) == []
     assert memory.query("keeps(X, Y)", known_at=last.commit) == [{"X": "bo", "Y": "bees"}]
     assert "+- Bo keeps bees" in memory.diff(last.commit).patch
     assert "I work at [forgotten]. I live in Ghent." in repr(shown)
@@ -94,7 +95,10 @@ def test_the_queue_neither_keeps_nor_tells_it(memory, tmp_path):
     memory.forget(text="Quillon")
     capture_queue.add(memory.path, gone, str(folder))
     assert capture_queue.every(memory.path) == list(state_folder().glob("captures/*/*")) == []
-    for log in (shutil.copy(gone, tmp_path / "moved.jsonl"), write_log(tmp_path, "b", str(folder), "Is Quillon gone?")):
+    for log in (
+        shutil.copy(gone, tmp_path / "moved.jsonl"),
+        write_log(tmp_path, "b", str(folder), "Is Quillon gone?"),
+    ):
         capture_queue.add(memory.path, log, str(folder))
     event = json.dumps({"session_id": "new", "cwd": str(folder)})
     told = brain("--memory", memory.path, "hook", "session-start", input=event).stdout

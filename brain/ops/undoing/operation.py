@@ -120,7 +120,7 @@ def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
             if _first_operation(tree.git, last) in ("rename", "merge"):
                 raise BrainError(
                     f"{tree.barrier.path(delta.path)} has been renamed or merged since. "
- f"Undo {last.id[:10]} first."
+                    f"Undo {last.id[:10]} first."
                 )
 
 
@@ -163,7 +163,7 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
         return merged
     raise BrainError(
         f"{tree.barrier.path(delta.path)} has changed since, in a way that cannot be merged. "
- "Undo that change first."
+        "Undo that change first."
     )
 
 
