@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from brain.errors import BrainError, UsageError
+from brain.formats.forgotten import Barrier
 from brain.ops.importing import following
 from brain.ops.indexing import embed_after_dream
 from brain.progress import Progress, silent
 from brain.results import DreamResult
 from brain.settings import Settings
 from brain.store import last_dream
+from brain.store.deletion_log import barrier_on_disk
 from brain.store.git import Git
 from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
@@ -114,6 +117,7 @@ def _work(run: _Run, earlier: DreamResult) -> DreamResult:
     with Tree.at_head(run.git, run.progress) as tree:
         run.scope.require_projects(tree)
         engine = _engine(run, tree, budget, trace)
+        budget.before_request = partial(_stop_if_forgotten, run.git, barrier_on_disk(run.git.root))
     loop = Loop(run.git, engine, run.scope, trace, run.progress, run.dry_run)
     result = _total(earlier, loop.run(), trace, stops=() if run.engine == OFFLINE else (BrainError,))
     with Tree.at_head(run.git, run.progress) as tree:
@@ -124,6 +128,12 @@ def _work(run: _Run, earlier: DreamResult) -> DreamResult:
             steps=budget.steps,
             trace=str(trace.file) if trace.file.exists() else None,
         )
+
+
+def _stop_if_forgotten(git: Git, known: Barrier) -> None:
+    """The run has read the memory as it was, and its next request could hold what has just been forgotten."""
+    if not set(barrier_on_disk(git.root).entries).issubset(known.entries):
+        raise BrainError("Something was forgotten during this Dream, so it has stopped. Dream again.")
 
 
 def _engine(run: _Run, tree: Tree, budget: Budget, trace: Trace) -> Engine:

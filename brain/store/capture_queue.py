@@ -79,26 +79,19 @@ def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -
         _keep(transcript, kept)
 
 
-def barrier_of(root: Path) -> "Barrier":
-    """What the deletion log on the disk forgets. No import has applied it to what is queued."""
-    from brain.formats import deletions
-    from brain.formats.forgotten import Barrier
-
-    file = root / DELETIONS
-    return Barrier(deletions.parse(file.read_bytes() if file.exists() else None))
-
-
 def is_barred(barrier: "Barrier", transcript: Path) -> bool:
     """A host names the file by the session's id. Codex puts a date before it."""
     return barrier.bars_id(transcript.stem) or barrier.bars_id(transcript.stem[-_UUID_CHARACTERS:])
 
 
 def _is_forgotten(root: Path, transcript: Path) -> bool:
-    try:
-        # Most logs forget no session, and then no parser need be loaded.
-        return b"session=" in (root / DELETIONS).read_bytes() and is_barred(barrier_of(root), transcript)
-    except (OSError, ValueError):
-        return False
+    # Most logs forget no session, and then no parser need be loaded.
+    with contextlib.suppress(OSError, ValueError):
+        if b"session=" in (root / DELETIONS).read_bytes():
+            from brain.store.deletion_log import barrier_on_disk
+
+            return is_barred(barrier_on_disk(root), transcript)
+    return False
 
 
 def _keep(transcript: Path, kept: Path) -> None:

@@ -7,7 +7,7 @@ settled afterwards, so requests in parallel cannot pass a cap together.
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -136,6 +136,8 @@ class Budget:
         self.limits = run
         self.usage = Usage()
         self.steps = 0
+        self.before_request: Callable[[], None] = lambda: None
+        """Raises to stop the run. Its subagents' requests call it too."""
         self._reserved = 0
         self._scope = "run"
         self._started = time.monotonic()
@@ -192,6 +194,7 @@ class Budget:
                     self._settled.wait()
 
     def _take(self, tokens: int) -> str:
+        self._chain[0].before_request()
         if self._run_seconds_left() <= 0:
             raise self.out_of_time()
         for budget in self._chain:

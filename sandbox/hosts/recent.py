@@ -115,11 +115,12 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
     ]
     if not captures:
         return
+    from brain.store.deletion_log import barrier_on_disk
     from sandbox.hosts.hooks import is_excluded
     from sandbox.hosts.peeking import peek
 
     try:
-        barrier = capture_queue.barrier_of(root)
+        barrier = barrier_on_disk(root)
     except (BrainError, OSError):
         return
 

@@ -499,3 +499,17 @@ def test_a_refused_write_is_still_repaired_after_the_run_was_stopped(talked, run
     [repair] = (request.text for request in run.requests if role(request) == "author")
     assert "2019" in repair and '"quote": "I research accessibility at Acme."' in repair
     assert GOOD["text"] in texts(talked)
+
+
+def test_a_dream_sends_nothing_more_once_something_is_forgotten(talked, run):
+    def forget_meanwhile(request):
+        with Memory.open(talked.path) as other:
+            other.forget(text="Leeds")
+        return call("read", path="s1")
+
+    result = run(talked, script(forget_meanwhile, WRITE))
+    assert "forgotten during this Dream" in result.stopped
+    assert [role(each) for each in run.requests] == ["summary", "author"]
+    talked.remember("The kettle is blue")
+    files = (file for file in (talked.path / ".brain").rglob("*") if file.is_file())
+    assert [file for file in files if b"Leeds" in file.read_bytes()] == []
