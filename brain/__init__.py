@@ -41,6 +41,8 @@ __all__ = [  # noqa: F405
     "Passage",
     "Period",
     "ProjectHistory",
+    "ProjectInfo",
+    "ProjectMerged",
     "ProofStep",
     "Recalled",
     "RefusedError",

@@ -232,10 +232,13 @@ class Memory:
 
     def sync(self, remote: str | None = None) -> results.Synced:
         """Merge with a Git remote by claim, and push. It never asks for credentials."""
+        from brain.ops.projects.merging import follow
         from brain.ops.syncing.exchanging import sync
 
         with self._handles.git() as git:
-            return sync(git, self._handles.progress, remote, interactive=self._handles.attended)
+            result = sync(git, self._handles.progress, remote, interactive=self._handles.attended)
+            follow(git, self._handles.progress)
+            return result
 
     def settle(self, keep: str) -> results.Settled:
         """End a conflict that `sync` queued, by naming the claim or file to keep."""
@@ -277,6 +280,20 @@ class Memory:
 
         with self._handles.git() as git:
             return merge(git, page, into, self._handles.progress)
+
+    def projects(self) -> list[results.ProjectInfo]:
+        """The projects, the last active first."""
+        from brain.ops.projects.listing import list_projects
+
+        with self._handles.tree() as tree:
+            return list_projects(tree)
+
+    def merge_projects(self, project: _PathLike, into: _PathLike) -> results.ProjectMerged:
+        """Make two projects one, under the name of `into`. Each goes by its name or its folder."""
+        from brain.ops.projects.merging import merge
+
+        with self._handles.git() as git:
+            return merge(git, os.fspath(project), os.fspath(into), self._handles.progress)
 
     def undo(self, commit: str | None = None) -> results.Undone:
         """Take back a write in a new commit; by default the newest that has not been undone."""

@@ -7,6 +7,8 @@ from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.times import start_of
 from brain.ops.importing.selecting import Filters
+from brain.ops.projects import naming
+from brain.ops.projects.identity import Projects
 from brain.wiki import sessions, set_aside
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -55,20 +57,22 @@ class Scope:
         found = sessions.unread(tree) if self.redo else sessions.waiting(tree)
         failed = set_aside.current(tree) if engine else ()
         passed = {entry.session for entry in failed if (entry.engine == OFFLINE) == (engine == OFFLINE)}
+        if self.filters.projects:
+            known = Projects.read(tree.git.root, tree)
+            meant = {project for name in self.filters.projects for project in naming.matching(known, name)}
+            found = [info for info in found if info.project in meant]
         return [info for info in found if info.id not in passed and self._admits(tree, info)]
 
     def require_projects(self, tree: Tree) -> None:
         """A mistyped project must not read as one with nothing waiting."""
         known = {info.project for info in sessions.every(tree)} if self.filters.projects else ()
         for name in self.filters.projects:
-            if not any(Filters(projects=(name,)).admits(project, ()) for project in known):
+            if not naming.matching(Projects.read(tree.git.root, tree), name):
                 listed = ", ".join(sorted(filter(None, known))[:10]) or "none"
                 raise NotFoundError(f"No session is of the project {name!r}. The projects are: {listed}.")
 
     def _admits(self, tree: Tree, info: SessionInfo) -> bool:
         """A session is recent if any of its turns is."""
-        if not replace(self.filters, since=None).admits(info.project, ()):
-            return False
         if self.filters.since is None:
             return True
         since = start_of(self.filters.since)

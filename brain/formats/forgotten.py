@@ -96,6 +96,10 @@ class Barrier:
         """How the log may spell a session's id."""
         return masked(session_id) if masked(session_id) in self._sessions else self.name(session_id)
 
+    @property
+    def forgets_projects(self) -> bool:
+        return bool(self._projects)
+
     def bars_project(self, project: str | None) -> bool:
         if not (project and self._projects):
             return False
@@ -185,6 +189,7 @@ class Barrier:
             source_id=session.source_id and self.name(session.source_id),
             title=self.title(session.title, [t.text for t in session.turns], [t.text for t in turns]),
             project=self.label(session.project),
+            project_aliases=tuple(map(self.phrases.scrub, session.project_aliases)),
             turns=turns,
             branches=tuple((turn, self.branch(name)) for turn, name in session.branches),
         )

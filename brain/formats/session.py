@@ -64,6 +64,13 @@ class Session:
     """The source's id for the session, where another session had taken it."""
     branches: tuple[tuple[int, str], ...] = ()
     """Each Git branch that the source logged, after the number of the turn from which it was checked out."""
+    project_aliases: tuple[str, ...] = ()
+    """What else the project was called in this session: its folder, or its names before a merge."""
+
+    @property
+    def root(self) -> str | None:
+        """The name of the project from which the session's paths are read."""
+        return self.project_aliases[0] if self.project_aliases else self.project
 
     def turn(self, number: int) -> Turn | None:
         return self.turns[number - 1] if 1 <= number <= len(self.turns) else None

@@ -143,6 +143,7 @@ def _fields(session: Session) -> dict[str, frontmatter.Field]:
         "title": session.title,
         "started": spell_instant(session.started) if session.started else None,
         "project": session.project,
+        "project_aliases": list(session.project_aliases) or None,
         "branches": [f"t{turn} {name}" for turn, name in session.branches] or None,
     }
 
@@ -163,6 +164,7 @@ def _read_session(front: FrontMatter, turns: Sequence[Turn]) -> Session:
         title=front.text("title"),
         started=started,
         project=front.text("project"),
+        project_aliases=tuple(front.texts("project_aliases")),
         source_id=front.text("source_id"),
         branches=tuple(
             (int(match[1]), match[2]) for match in map(_BRANCH.fullmatch, front.texts("branches")) if match

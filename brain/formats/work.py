@@ -74,7 +74,7 @@ def record_of(session: Session) -> list[Entry]:
     if session.kind != "conversation":
         return []
     calls = calls_of(session)
-    runs = [(call, steps_in(call.command, session.project, call.folder)) for call in calls if call.command]
+    runs = [(call, steps_in(call.command, session.root, call.folder)) for call in calls if call.command]
     entries = [*_days(session), *_branches(session, runs), *_files(session, calls, runs)]
     for call, steps in runs:
         entries += _of_a_command(session, call, steps)
@@ -194,13 +194,13 @@ def _files(
     found: tuple[tuple[Kind, dict[str, int]], ...] = (("read", read), ("changed", changed))
     for kind, files in found:
         latest_first = sorted(files.items(), key=lambda item: -item[1])
-        for path, turn in {in_project(path, session.project): turn for path, turn in latest_first}.items():
+        for path, turn in {in_project(path, session.root): turn for path, turn in latest_first}.items():
             yield Entry(kind, path, turn, _time(session, turn))
 
 
 def _of_a_command(session: Session, call: Call, steps: Sequence[Step]) -> Iterator[Entry]:
     number, line = call.turn.number, call.command
-    folder = in_project(call.folder, session.project)
+    folder = in_project(call.folder, session.root)
     whole = line if folder == "." else f'cd "{folder}" && {line}'
     purpose = clip(call.arguments.get("description", ""), _PROMPT_CHARACTERS)
     yield Entry("command", whole[:_COMMAND_CHARACTERS], number, _time(session, number), purpose, call.status)
@@ -213,9 +213,7 @@ def _of_a_command(session: Session, call: Call, steps: Sequence[Step]) -> Iterat
             Entry("error", error, result, time, call=number) for error in list(errors)[:_ERRORS_A_RUN]
         )
     # A commit's message is often a here-document, at which the steps end.
-    if "commit" in line and all(
-        is_inside(in_project(step.folder, session.project)) for step in steps_of(line)
-    ):
+    if "commit" in line and all(is_inside(in_project(step.folder, session.root)) for step in steps_of(line)):
         for commit in _COMMIT.finditer(call.output):
             yield Entry("commit", commit["id"], result, time, commit["subject"].strip(), call=number)
     if "create" in line and call.status == 0 and (address := _PULL_REQUEST.search(call.output)):

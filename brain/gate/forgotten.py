@@ -59,8 +59,8 @@ def in_session(tree: Tree, path: str, old: Session | None, new: Session) -> Iter
     if old is None and barrier.bars(new):
         yield _finding(path, 1, "This session")
         return
-    labels = {new.id, new.title, new.project, new.source_id}
-    labels -= {old.id, old.title, old.project, old.source_id} if old else set()
+    labels = {new.id, new.title, new.project, new.source_id, *new.project_aliases}
+    labels -= {old.id, old.title, old.project, old.source_id, *old.project_aliases} if old else set()
     written = (
         turn for turn in new.turns if not (old and (was := old.turn(turn.number)) and was.text == turn.text)
     )

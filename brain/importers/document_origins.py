@@ -10,7 +10,6 @@ from pathlib import Path
 from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, JOURNAL, NOTE
 from brain.importers.discovery import host_folders
 from brain.importers.files import AGENT_FILES
-from brain.importers.projects import project_of
 
 DAY = re.compile(r"(?<!\d)(\d{4})([-_.])(\d\d)\2(\d\d)(?!\d)")
 """A date in a file's name."""
@@ -54,9 +53,10 @@ def in_vault(file: Path) -> bool:
     return any(os.path.exists(folder / mark) for folder in file.parents for mark in _VAULT_MARKS)  # noqa: PTH110
 
 
-def project_for(file: Path, source: str) -> str | None:
+def folder_for(file: Path, source: str) -> str | None:
+    """A working folder of the document's project, if it has one."""
     if source == AGENT_MEMORY and file.parts[-4:-3] == ("projects",) and file.parent.name == "memory":
-        return _project_of_logs(file.parent.parent)
+        return _folder_of_logs(file.parent.parent)
     home = Path(os.path.realpath(Path.home()))
     if file.parent == home or any(map(file.is_relative_to, host_folders())):
         return None
@@ -66,10 +66,10 @@ def project_for(file: Path, source: str) -> str | None:
     root = next((each for each in file.parents if each != home and os.path.exists(each / ".git")), None)  # noqa: PTH110
     if root is None and source == INSTRUCTIONS:
         root = file.parent.parent if file.parent.name == ".claude" else file.parent
-    return project_of(str(root)) if root else None
+    return str(root) if root else None
 
 
-def _project_of_logs(folder: Path) -> str | None:
+def _folder_of_logs(folder: Path) -> str | None:
     """Claude Code keeps a project's memory beside its logs. Only they spell its folder without loss."""
     for log in sorted(folder.glob("*.jsonl")):
         with contextlib.suppress(OSError), log.open("rb") as file:
@@ -77,5 +77,5 @@ def _project_of_logs(folder: Path) -> str | None:
                 with contextlib.suppress(ValueError, RecursionError):
                     record = json.loads(line)
                     if isinstance(record, dict) and isinstance(cwd := record.get("cwd"), str) and cwd:
-                        return project_of(cwd)
+                        return cwd
     return None

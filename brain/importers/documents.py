@@ -13,7 +13,7 @@ from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.frontmatter import FrontMatter
 from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, NOTE
-from brain.importers.document_origins import DAY, in_vault, is_saved_chat, project_for, source_of
+from brain.importers.document_origins import DAY, folder_for, in_vault, is_saved_chat, source_of
 from brain.importers.files import AGENT_FILES, cause_of, is_memory, modified, require_regular
 from brain.importers.reading import read_path
 from brain.importers.source import Notice, SourceSession
@@ -43,7 +43,10 @@ class SourceDocument:
     authors: tuple[str, ...]
     started: datetime | None
     modified: datetime
-    project: str | None
+    folder: str | None
+    """A working folder of its project."""
+    project: str | None = None
+    """The import names it."""
 
     @property
     def is_empty(self) -> bool:
@@ -122,7 +125,7 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
         authors=(*fields.get("author", ()), *fields.get("authors", ())),
         started=started,
         modified=modified(file),
-        project=project_for(file, source),
+        folder=folder_for(file, source),
     )
 
 

@@ -33,6 +33,10 @@ class SourceSession:
     title: str | None = None
     started: datetime | None = None
     project: str | None = None
+    """The name that the log itself gives. Where there is a `folder`, it is a remote."""
+    folder: str | None = None
+    """The working folder."""
+    project_aliases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,6 +45,7 @@ def safe_session(session: SourceSession, tool_chars: int) -> SourceSession:
         source=safe_label(session.source) or "native",
         title=safe_label(session.title),
         project=safe_label(session.project),
+        project_aliases=tuple(filter(None, map(safe_label, session.project_aliases))),
         started=_to_the_second(started),
         messages=messages,
     )

@@ -29,9 +29,13 @@ def resolved(handles: Handles, request: Request) -> Request:
     if not (given and given.strip()) or handles.searcher.has_project(given):
         return request
     # Slow to load, and a project's own name does not need it.
-    from brain.ops.importing.selecting import project_name
+    from brain.ops.projects import naming
+    from brain.ops.projects.identity import Projects
 
-    return request._replace(project=project_name(given))
+    with handles.tree() as tree:
+        known = Projects.read(tree.git.root, tree)
+    meant = naming.candidates(known, given)
+    return request._replace(project=meant[0] if len(meant) == 1 else naming.project_name(given))
 
 
 def may_name_work(query: str) -> bool:

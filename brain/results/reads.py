@@ -220,3 +220,16 @@ class Exported:
     sessions: int
     transcripts: bool
     """Whether it holds every turn, or only those that are cited."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProjectInfo:
+    name: str
+    sessions: int
+    last: str | None
+    """The date of its newest session."""
+    page: str | None
+    aliases: tuple[str, ...] = ()
+    """Its remotes, and the projects that were merged into it."""
+    folders: tuple[str, ...] = ()
+    """Where it has been seen, on any machine."""

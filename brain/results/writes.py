@@ -190,3 +190,13 @@ class Reindexed:
     """The turns, claims and paragraphs that search can find."""
     embedded: int = 0
     """The texts that were given a vector now. The others had theirs already."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProjectMerged:
+    project: str
+    merged: str
+    """The name that has gone."""
+    sessions: int
+    """How many had that name."""
+    commit: str | None = None

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import DELETIONS, short_hash
+from brain.formats.projects import Checkout
 from brain.store import failures
 from brain.store.places import git_folder, state_folder
 
@@ -37,6 +38,8 @@ class Capture(NamedTuple):
     queued: float
     ended: bool
     """False while the conversation has only begun, so that its file need not exist."""
+    checkout: Checkout | None = None
+    """What was in the folder then. A worktree is often removed before the import."""
 
     @property
     def file(self) -> Path:
@@ -65,7 +68,7 @@ class Capture(NamedTuple):
         return time.time() - self.queued > _FOLLOWED_SECONDS
 
 
-def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -> None:
+def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True, checkout: Checkout | None = None) -> None:
     """Takes no lock. The request is on the disk when this returns. A forgotten session gets none."""
     if _is_forgotten(root, transcript):
         return
@@ -74,7 +77,7 @@ def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True) -
     request = git_folder(root) / _QUEUE / f"{key}.json"
     request.parent.mkdir(mode=0o700, exist_ok=True)
     fields = {"transcript": str(transcript), "kept": str(kept), "folder": folder, "ended": ended}
-    write_atomically(request, json.dumps(fields | {"queued": time.time()}).encode())
+    write_atomically(request, json.dumps(fields | {"queued": time.time(), "checkout": checkout}).encode())
     if (capture := _read(request)) and capture.is_due and capture.file == transcript:
         _keep(transcript, kept)
 
@@ -152,6 +155,10 @@ def _read(request: Path) -> Capture | None:
         capture = Capture(
             request, transcript, kept, str(fields["folder"]), float(fields["queued"]), bool(fields["ended"])
         )
+        if seen := fields.get("checkout"):
+            root, folders, *rest = seen
+            checkout = Checkout(str(root), tuple(map(str, folders)), *map(str, rest))
+            capture = capture._replace(checkout=checkout)
     except FileNotFoundError:
         return None
     except (OSError, ValueError, KeyError, TypeError):

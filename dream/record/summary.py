@@ -158,7 +158,7 @@ class _Writer:
         runs: dict[tuple[str, ...], list[Entry]] = {}
         for entry in (entry for entry in entries if entry.kind == "command" and entry.status is not None):
             for key in {
-                family(step) for step in steps_in(entry.value, self._session.project) if is_telling(step)
+                family(step) for step in steps_in(entry.value, self._session.root) if is_telling(step)
             }:
                 runs.setdefault(key, []).append(entry)
         last = {same[-1] for same in sorted(runs.values(), key=len, reverse=True)[: _MOST["ran"]]}

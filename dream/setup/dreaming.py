@@ -9,7 +9,7 @@ from dataclasses import replace
 from brain.errors import BrainError, UsageError
 from brain.memory import Memory
 from brain.ops.importing import following
-from brain.ops.importing.selecting import is_named, project_name
+from brain.ops.projects.naming import is_named, project_name
 from brain.settings import Settings, store_setting
 from brain.store import last_dream
 from brain.store.git import Git

@@ -12,6 +12,7 @@ from brain.ops.importing import following, selecting, sources
 from brain.ops.importing.selecting import Exclusions, Filters
 from brain.ops.importing.sources import Source
 from brain.ops.importing.survey import survey
+from brain.ops.projects.naming import is_named
 from brain.results import ProjectHistory
 from brain.settings import Settings
 from brain.store.git import Git
@@ -74,7 +75,7 @@ def _host_logs(run: Run, done: set[Path]) -> list[Path]:
 def _choose_projects(run: Run, found: Sequence[ProjectHistory]) -> list[ProjectHistory]:
     names = run.filters.projects
     for name in names:
-        if not any(selecting.is_named(history.project, name) for history in found):
+        if not any(is_named(history.project, name) for history in found):
             known = ", ".join(history.project for history in found if history.project) or "none"
             raise NotFoundError(
                 f"No project matches {name!r}. The history has: {known}. "
@@ -84,7 +85,7 @@ def _choose_projects(run: Run, found: Sequence[ProjectHistory]) -> list[ProjectH
         return []
     run.guide.tell("", *_table(found))
     if names:
-        return [h for h in found if any(selecting.is_named(h.project, name) for name in names)]
+        return [h for h in found if any(is_named(h.project, name) for name in names)]
     return run.guide.choose_projects(found)
 
 

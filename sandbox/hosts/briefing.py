@@ -12,8 +12,8 @@ from typing import NamedTuple
 from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
-from brain.importers.projects import project_of
 from brain.ops.compact_index import fitting, head_lines, listed_pages, owner_page, page_lines, size_of
+from brain.ops.projects.identity import Projects
 from brain.store import last_dream
 from brain.store.glance import Rows, StaleError, glance
 from brain.text.own_output import mark
@@ -74,11 +74,10 @@ def briefing(
     if not (root / layout.POLICY).is_file() or not (root / ".git").exists():
         raise NotFoundError(f"There is no memory at {root}. Make one with `brain init`.")
     owner = Policy.parse((root / layout.POLICY).read_bytes()).owner
-    project = project_of(folder.encode(errors="replace").decode())
     try:
         with glance(root) as catalog:
             composer = _Composer(catalog, root, owner)
-            text = composer.compose(project, session, index)
+            text = composer.compose(Projects.read(root, catalog).at(folder), session, index)
             catalog.confirm(composer.sources)
             return text
     except StaleError:
@@ -91,7 +90,7 @@ def briefing(
     with Git(root) as git:
         recover(git)
         with snapshot(git, silent) as tree:
-            return _Composer(tree, root, owner).compose(project, session, index)
+            return _Composer(tree, root, owner).compose(Projects.read(root, tree).at(folder), session, index)
 
 
 class _Composer:

@@ -18,6 +18,8 @@ from brain.cli.locating import find_named
 from brain.cli.output import say, warn
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
 from brain.formats.policy import refuse_newer
+from brain.importers.projects import place_of
+from brain.ops.projects.identity import Projects
 from brain.settings import Settings
 from brain.store import capture_queue, failures
 from brain.text.own_output import mark
@@ -214,18 +216,19 @@ def capture(root: Path, call: Call, *, ended: bool = True) -> None:
     with contextlib.suppress(FormatError):
         if is_excluded(transcript, call.folder):
             return
-    capture_queue.add(root, transcript, call.folder, ended=ended)
+    checkout = place_of(call.folder).checkout if call.folder else None
+    capture_queue.add(root, transcript, call.folder, ended=ended, checkout=checkout)
 
 
-def is_excluded(transcript: Path, folder: str) -> bool:
+def is_excluded(transcript: Path, folder: str, known: Projects | None = None) -> bool:
     settings = Settings.load()
     if not (settings.texts("import.exclude_paths") or settings.texts("import.exclude_projects")):
         return False
-    from brain.importers.projects import project_of
     from brain.ops.importing.selecting import Exclusions
 
     exclusions = Exclusions.load()
-    return exclusions.bars_file(transcript) or exclusions.bars_project(project_of(folder) if folder else None)
+    known, place = known or Projects(()), place_of(folder) if folder else None
+    return exclusions.bars_file(transcript) or exclusions.bars(place and known.of(place), place, known)
 
 
 def catch_up(root: Path, call: Call) -> None:

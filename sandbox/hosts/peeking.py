@@ -22,6 +22,7 @@ _CHARACTERS = 8000
 class Peek(NamedTuple):
     id: str
     project: str | None
+    folder: str | None
     date: str | None
     prompt: str | None
     reply: str | None
@@ -62,7 +63,7 @@ def peek(file: Path, barrier: Barrier, is_held: Callable[[str], bool]) -> Peek |
     prompt, reply = first_new(prompts), first_new([each for each in said if each.role == "assistant"][-1:])
     time = next((each.time for each in reversed(said) if each.time), None)
     date = time.date().isoformat() if time else None
-    return Peek(session_id, labels.project, date, prompt, reply) if prompt or reply else None
+    return Peek(session_id, labels.project, labels.folder, date, prompt, reply) if prompt or reply else None
 
 
 def _read(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]:

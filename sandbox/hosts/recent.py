@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from brain.errors import BrainError
 from brain.formats import layout
-from brain.importers.projects import project_of
+from brain.ops.projects.identity import Projects
 from brain.store import capture_queue
 from brain.store.glance import Rows
 from brain.text.words import clip
@@ -108,11 +108,12 @@ def _exchange(prompt: str | None, reply: str | None) -> str:
 
 def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple[str, str]]:
     """The id of each, and its lines. Only words that the memory does not yet hold are given."""
-    captures = [
-        capture
-        for capture in reversed(capture_queue.due(root))
-        if not capture.folder or project_of(capture.folder) == project
-    ]
+    known = Projects.read(root, catalog)
+
+    def is_here(folder: str | None) -> bool:
+        return not folder or known.at(folder) == project
+
+    captures = [capture for capture in reversed(capture_queue.due(root)) if is_here(capture.folder)]
     if not captures:
         return
     from brain.store.deletion_log import barrier_on_disk
@@ -130,11 +131,14 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
     found = 0
     for capture in captures[:_QUEUED_READ]:
         try:
-            seen = None if is_excluded(capture.transcript, project) else peek(capture.file, barrier, is_held)
+            seen = peek(capture.file, barrier, is_held)
         except (BrainError, OSError):
             # The import reports it.
             continue
-        if seen and seen.id != own and seen.project in (None, project) and not _barred(catalog, seen.id):
+        if seen is None or is_excluded(capture.transcript, capture.folder or seen.folder or "", known):
+            continue
+        ours = is_here(seen.folder) and seen.project in (None, *known.aliases(project))
+        if ours and seen.id != own and not _barred(catalog, seen.id):
             yield seen.id, f"- {seen.date or 'Undated'}, not yet imported{_exchange(seen.prompt, seen.reply)}"
             if (found := found + 1) == _SHOWN:
                 return

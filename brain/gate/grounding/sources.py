@@ -188,7 +188,9 @@ class Grounds:
 
     @cached_property
     def projects(self) -> list[str]:
-        return list(dict.fromkeys(source.session.project for source in self.cited if source.session.project))
+        sessions = [source.session for source in self.cited]
+        names = (name for session in sessions for name in (session.project, *session.project_aliases))
+        return list(dict.fromkeys(filter(None, names)))
 
     @cached_property
     def project_words(self) -> set[str]:

@@ -12,7 +12,6 @@ from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, 
 from brain.importers.messages.keys import message_key
 from brain.importers.messages.tags import spans_of, without
 from brain.importers.messages.tool_calls import call_text
-from brain.importers.projects import project_of
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields, listed
@@ -139,7 +138,7 @@ class _Chat:
             messages=tuple(messages),
             title=self.title,
             started=self.started,
-            project=folder and project_of(folder),
+            folder=folder,
         )
 
     def _folder(self) -> str | None:

@@ -35,6 +35,7 @@ def scrubbed(barrier: Barrier, incoming: SourceSession) -> SourceSession:
         source=barrier.name(incoming.source),
         title=barrier.title(incoming.title, *texts),
         project=barrier.label(incoming.project),
+        project_aliases=tuple(map(barrier.phrases.scrub, incoming.project_aliases)),
     )
 
 

@@ -1,6 +1,7 @@
 """Clearing what this machine keeps beside the tree."""
 
 import contextlib
+import json
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,8 +10,10 @@ from filelock import FileLock
 
 from brain.formats.deletions import Deletion
 from brain.formats.forgotten import Barrier
-from brain.importers.projects import project_of
+from brain.importers.projects import place_of
 from brain.ops import working_sets
+from brain.ops.projects import barring
+from brain.ops.projects.identity import Projects
 from brain.ops.provided import provided
 from brain.progress import silent
 from brain.search import state
@@ -57,8 +60,9 @@ def _clear_local(git: Git) -> None:
 def _clear_captures(root: Path, barrier: Barrier) -> None:
     for capture in capture_queue.every(root):
         named = barrier.phrases.found_in(str(capture.transcript), capture.folder)
-        project = project_of(capture.folder) if capture.folder else None
-        if named or capture_queue.is_barred(barrier, capture.transcript) or barrier.bars_project(project):
+        named = named or barrier.phrases.found_in(json.dumps(capture.checkout, ensure_ascii=False))
+        barred = capture.folder and barring.is_forgotten(barrier, Projects(()), place_of(capture.folder))
+        if named or capture_queue.is_barred(barrier, capture.transcript) or barred:
             capture_queue.remove(capture)
         elif capture.kept.exists() and (not capture.is_due or _holds(capture, barrier)):
             capture_queue.release(capture)

@@ -5,15 +5,17 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout, phrases
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, masked
-from brain.formats.forgotten import keys_of, opening_key, project_key, text_key, turn_key
+from brain.formats.forgotten import keys_of, opening_key, text_key, turn_key
 from brain.formats.session import DOCUMENT, Session, Turn
 from brain.formats.times import today
 from brain.formats.transcript import Transcript
-from brain.ops.importing.selecting import project_name
+from brain.importers.projects import place_of
+from brain.ops.projects import barring, learning, naming
 from brain.store.git import decode_path
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
@@ -126,23 +128,31 @@ def _session(tree: Tree, salt: str, info: SessionInfo) -> Deletion:
 
 
 def _project(tree: Tree, salt: str, given: str) -> Iterator[Deletion]:
-    every, name = sessions.every(tree), project_name(given)
-    former = [each.project for _, each in _former(tree)]
-    known = sorted(set(filter(None, (*former, *(info.project for info in every)))))
-    keys = {layout.name_key(each).rstrip("/") for each in (given, name)}
-    meant = [each for each in known if layout.name_key(each) in keys]
-    if not meant and any(map(tree.barrier.bars_project, (given, name))):
+    known = learning.up_to_date(tree)
+    for _, former in _former(tree):
+        if former.project:
+            known.note(former.project)
+    meant = naming.candidates(known, given, by_ending=False)
+    place = place_of(str(absolute(given))) if naming.is_path(given) else None
+    if not meant and (
+        any(map(tree.barrier.bars_project, (given, naming.project_name(given))))
+        or (place and barring.is_forgotten(tree.barrier, known, place))
+    ):
         return
-    meant = meant or [each for each in known if layout.name_key(each).endswith(tuple(f"/{k}" for k in keys))]
+    meant = meant or naming.candidates(known, given)
     if not meant:
         raise NotFoundError(
             f"No session has the project {given!r}; if you have forgotten it already, none is left. "
-            f"The projects are: {', '.join(known) or 'none'}."
+            f"The projects are: {', '.join(known.names) or 'none'}."
         )
     if len(set(map(layout.name_key, meant))) > 1:
-        raise UsageError(f"{given!r} could mean {' or '.join(meant)}. Name one in full.")
-    yield Deletion(today(), "forgotten", salt=salt, project=project_key(salt, meant[0]))
-    yield from (_session(tree, salt, info) for info in every if info.project in meant)
+        raise naming.ambiguity(given, meant)
+    for project in meant:
+        if place and known.of(place) == project:
+            learning.learn(known, place, project, "")
+        yield from barring.deletions_for(salt, barring.keys_of_project(known, project, meant))
+    infos = (info for info in sessions.every(tree) if info.project)
+    yield from (_session(tree, salt, info) for info in infos if known.canonical(info.project or "") in meant)
 
 
 def _claim(tree: Tree, salt: str, typed: str) -> Iterator[Deletion]:

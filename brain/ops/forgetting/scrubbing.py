@@ -14,6 +14,7 @@ from brain.formats.encoding import Encoding, split_lines
 from brain.formats.forgotten import Barrier
 from brain.formats.phrases import MARK
 from brain.formats.transcript import Transcript
+from brain.ops.projects import barring
 from brain.text.words import fold_space
 from brain.wiki import indexes
 
@@ -94,6 +95,9 @@ class Scrubber:
         """A file that is neither a transcript nor one that holds claims."""
         if path == layout.DELETIONS:
             return self._log(data)
+        if path == layout.PROJECTS:
+            kept = barring.without_forgotten(self.barrier, data)
+            return kept and self.text(kept)
         encoding, text = Encoding.read(data)
         scrub = self.barrier.phrases.scrub
         if not self.barrier.phrases.found_in(text):

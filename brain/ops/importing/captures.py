@@ -55,7 +55,8 @@ def _drain(git: Git, progress: Progress) -> None:
         barred = Exclusions.load().bars_file
         files = {capture: [] if barred(capture.transcript) else _files(capture) for capture in due}
         paths = [file for each in files.values() for file in each]
-        result = import_paths(git, paths, Settings.load().number("import.tool_chars"), progress)
+        seen = {capture.folder: capture.checkout for capture in due if capture.checkout}
+        result = import_paths(git, paths, Settings.load().number("import.tool_chars"), progress, seen=seen)
         for capture, stamp in due.items():
             lost = [each for each in result.skipped if Path(each.path) in files[capture]]
             if lost:

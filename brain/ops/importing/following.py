@@ -15,6 +15,7 @@ from brain.ops.importing.operation import import_paths
 from brain.ops.importing.selecting import Exclusions, Filters
 from brain.ops.importing.source_cache import SourceCache
 from brain.ops.importing.sources import Source
+from brain.ops.projects import merging
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped, SourceInfo
 from brain.settings import Settings
@@ -117,6 +118,7 @@ def refresh(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
     Gives how many sessions of the sources were added or updated, and warnings: no source can stop a Dream.
     """
     captures.drain(git, progress)
+    merging.follow(git, progress)
     imported, warnings = 0, []
     for source, state in _states(git):
         if state == "missing":

@@ -75,6 +75,7 @@ def _blank(tree: Tree, source_id: str, incoming: SourceSession, clean: SourceSes
         title=clean.title,
         started=incoming.started,
         project=clean.project,
+        project_aliases=clean.project_aliases,
     )
     while sessions.by_id(tree, blank.id) or _only_shares_a_forgotten_id(tree, blank, incoming):
         blank = replace(blank, id=f"{source_id}-{layout.short_hash(blank.id + salt)}", source_id=source_id)

@@ -1,24 +1,28 @@
 """Import: from files to transcripts, in one commit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from brain.errors import Finding, FormatError, RefusedError
 from brain.formats import layout, transcript
+from brain.formats.projects import Checkout
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
 from brain.importers import Notice, SourceSession, find_files, read_path
 from brain.importers.documents import SourceDocument, as_met_in_a_folder, read_text_file
 from brain.importers.files import is_document
+from brain.importers.projects import Place
 from brain.ops.forgetting import admitting, finish_if_owed
 from brain.ops.importing import identifying
 from brain.ops.importing.documents import Documents
+from brain.ops.importing.placing import Placer
 from brain.ops.importing.reconcile import reconciled, stays_clipped
 from brain.ops.importing.selecting import Exclusions, Filters, Selection
 from brain.ops.intake import is_redacted, safe_session
+from brain.ops.projects import learning, merging
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped
 from brain.store import history
@@ -29,7 +33,8 @@ from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
 
-_MANDATE = Mandate("import", layout.is_transcript, recording=True)
+_LISTS = (layout.PROJECTS, layout.DELETIONS)
+_MANDATE = Mandate("import", lambda path: layout.is_transcript(path) or path in _LISTS, recording=True)
 _SESSIONS_NAMED = 20
 
 
@@ -42,29 +47,39 @@ def import_paths(
     *,
     wants: Callable[[Path], bool] | None = None,
     restore: bool = True,
+    seen: Mapping[str, Checkout] | None = None,
 ) -> ImportResult:
     """Every import comes through here, so all obey the user's exclusions.
 
     A file is read only if `wants` says so. Without `restore`, a session whose transcript a person
-    deleted is not added again.
+    deleted is not added again. `seen` is as `Placer` takes it.
     """
     finish_if_owed(git, progress)
     named = dict.fromkeys(paths)
-    selection = Selection(filters or Filters(), Exclusions.load())
+    exclusions = Exclusions.load()
     with writing(git, progress) as writer:
-        batch = _Batch(writer.tree, tool_chars, progress, selection, restore)
+        placer = Placer(learning.known_in(writer.tree), seen)
+        selection = Selection(filters or Filters(), exclusions, placer.known)
+        batch = _Batch(writer.tree, tool_chars, progress, selection, placer, restore)
         for file in selection.among(find_files(named)):
             if isinstance(file, Notice):
                 batch.notices.append(file)
             # Whoever is asked would keep a note of the name.
             elif wants is None or writer.tree.barrier.phrases.found_in(str(file)) or wants(file):
                 batch.read(file, named=file in named)
+        placer.save(writer.tree)
         while findings := judge(writer.tree, _MANDATE, progress):
             refused = {finding.file: finding for finding in findings if finding.file in batch.written}
             if not refused:
                 raise RefusedError(findings)
             batch.withhold(refused.values())
-        return batch.result(writer.commit(_MANDATE, batch.message()))
+            placer.save(writer.tree)
+        # What only updates the lists is no import that the user would undo.
+        mandate = _MANDATE if batch.written else replace(_MANDATE, operation="follow")
+        commit = writer.commit(mandate, batch.message())
+        result = batch.result(commit if batch.written else None)
+    merging.follow(git, progress)
+    return result
 
 
 def add_session(tree: Tree, session: Session) -> str:
@@ -80,7 +95,13 @@ class _Batch:
     """The transcripts of one import, laid over a tree, and what there is to report."""
 
     def __init__(
-        self, tree: Tree, tool_chars: int, progress: Progress, selection: Selection, restore: bool
+        self,
+        tree: Tree,
+        tool_chars: int,
+        progress: Progress,
+        selection: Selection,
+        placer: Placer,
+        restore: bool,
     ) -> None:
         self.tree = tree
         self.notices: list[Notice] = []
@@ -91,6 +112,7 @@ class _Batch:
         self._tool_chars = tool_chars
         self._progress = progress
         self._selection = selection
+        self._placer = placer
         self._restore = restore
 
     @cached_property
@@ -102,44 +124,46 @@ class _Batch:
         return Documents(self.tree)
 
     def read(self, file: Path, *, named: bool) -> None:
-        for item in read_text_file(file) if is_document(file) else read_path(file):
-            if isinstance(item, Notice):
-                self.notices.append(item if named else as_met_in_a_folder(item, file))
+        for read in read_text_file(file) if is_document(file) else read_path(file):
+            if isinstance(read, Notice):
+                self.notices.append(read if named else as_met_in_a_folder(read, file))
                 continue
             self._read += 1
             self._progress("Reading sessions", self._read, None)
-            if not self._selection.takes(item, file):
+            item, place = self._placer.placed(read)
+            if not self._selection.takes(item, place, file):
                 continue
             try:
                 if isinstance(item, SourceDocument):
-                    self._take_document(item, file)
+                    self._take_document(item, place, file)
                 else:
-                    self._take(item, file)
+                    self._take(item, place, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
 
-    def _take_document(self, document: SourceDocument, file: Path) -> None:
+    def _take_document(self, document: SourceDocument, place: Place | None, file: Path) -> None:
         path, stored = self._documents.stored(document)
         if path is None and document.is_empty:
             self.notices.append(Notice(str(file), "the file is empty", lost=False))
             return
         path, stored, session = admitting.document(self.tree, self._documents, document, path, stored)
-        if session is None:
+        if session is None or (path is None and self._placer.is_forgotten(self.tree, place)):
             self._leave_out(file)
         else:
-            self._store(path, stored, session, file)
+            self._store(path, stored, session, place, file)
 
     def _leave_out(self, file: Path) -> None:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
 
-    def _take(self, item: SourceSession, file: Path) -> None:
+    def _take(self, item: SourceSession, place: Place | None, file: Path) -> None:
         barrier, whole = self.tree.barrier, safe_session(item, self._tool_chars)
         clean = admitting.scrubbed(barrier, whole)
         names = identifying.names_for(item, whole, self._tool_chars)
         path, stored = identifying.stored_as(self.tree, names, whole, clean)
         incoming = admitting.as_part_of(barrier, stored, whole, clean)
         emptied = bool(whole.messages) and not incoming.messages
-        if path is None and (emptied or barrier.bars(stored) or barrier.bars_project(whole.project)):
+        forgotten = self._placer.is_forgotten(self.tree, place) or barrier.bars_project(whole.project)
+        if path is None and (emptied or barrier.bars(stored) or forgotten):
             self._leave_out(file)
             return
         own = (each for each in incoming.messages if not identifying.is_copy(self.tree, each, path))
@@ -153,9 +177,13 @@ class _Batch:
                 f"{counted(clipped, 'tool turn')} of session {stored.id} will stay clipped as first imported"
             )
             self.notices.append(Notice(str(file), reason, lost=False))
-        self._store(path, stored, session, file)
+        self._store(path, stored, session, None if forgotten else place, file)
 
-    def _store(self, path: str | None, stored: Session, session: Session, file: Path) -> None:
+    def _store(
+        self, path: str | None, stored: Session, session: Session, place: Place | None, file: Path
+    ) -> None:
+        if path is not None:
+            self._placer.learn(place, session, is_new=stored.project is None)
         if session == stored:
             self._unchanged += 1
             return
@@ -165,6 +193,7 @@ class _Batch:
         if path is None:
             path = add_session(self.tree, session)
             self._added.add(path)
+            self._placer.learn(place, session, is_new=True)
         else:
             self._update(path, session)
         self.written[path] = (session.title or session.id, file)
@@ -192,6 +221,8 @@ class _Batch:
             self.tree.write(path, self.tree.base.read(path))
 
     def message(self) -> history.Message:
+        if not self.written:
+            return history.Message("Follow the projects' checkouts")
         added, updated = len(self._added), len(self.written) - len(self._added)
         subject = f"Import {counted(added, 'session')}{f' and update {updated:,}' if updated else ''}"
         titles = [title for title, _ in self.written.values()]

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from brain.errors import FormatError
-from brain.formats import deletions, layout
+from brain.formats import deletions, layout, projects
 from brain.formats.blocks import Block
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
@@ -49,6 +49,8 @@ def merged(tree: Tree, sides: Sides, path: str) -> bytes | None:
         return theirs if ours == base else ours
     if path == layout.DELETIONS:
         return _log(sides)
+    if path == layout.PROJECTS:
+        return projects.changed(theirs, base, ours)
     if layout.holds_claims(path):
         old, mine, other = (side.document(path) for side in (sides.base, sides.ours, sides.theirs))
         return merge_documents(tree, path, old, mine, other)

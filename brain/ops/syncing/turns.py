@@ -50,11 +50,13 @@ def unite(base: Session | None, ours: Session, theirs: Session, barrier: Barrier
             numbers[turn.number] = len(turns) + 1
             turns.append(replace(turn, number=len(turns) + 1, answers=numbers.get(turn.answers or 0)))
     moved = {numbers[turn]: name for turn, name in ours.branches if turn in numbers}
+    named = ours if not theirs.project or (base and theirs.project == base.project) else theirs
     session = replace(
         theirs,
         turns=tuple(turns),
         title=ours.title if base and theirs.title == base.title else theirs.title or ours.title,
-        project=ours.project if base and theirs.project == base.project else theirs.project or ours.project,
+        project=named.project,
+        project_aliases=named.project_aliases,
         branches=tuple(sorted((moved | dict(theirs.branches)).items())),
     )
     from_base = {before: numbers[number] for before, number in in_ours.items()} | in_theirs

@@ -11,7 +11,7 @@ from brain.ops.commits import UNDOES, operation_of, undone
 from brain.ops.forgetting import finish_if_owed
 from brain.ops.forgetting.enforcing import sweep
 from brain.ops.forgetting.history_views import ScrubbedHistory
-from brain.ops.undoing import unwinding
+from brain.ops.undoing import unmerging, unwinding
 from brain.progress import Progress
 from brain.results import Undone
 from brain.store import checkout, history
@@ -95,6 +95,9 @@ def _take_back(tree: Tree, target: Commit) -> None:
     if old and new and (tree.read(new.path) is not None or tree.read(old.path) is None):
         tree.write(new.path, _reverted(tree, replace(new, old=old.old)))
         unwinding.move_back(tree, new.path, old.path)
+    for delta in deltas:
+        if delta.path == layout.PROJECTS:
+            unmerging.take_back(tree, delta)
     for transcript in remembered:
         unwinding.take_along(tree, transcript)
 
@@ -146,6 +149,10 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
         old, new = deletions.parse(before), deletions.parse(after)
         added = (entry for entry in new if entry not in old and entry.action != "forgotten")
         return deletions.amended(now, add=(e for e in old if e not in new), drop=added)
+    if delta.path == layout.PROJECTS:
+        return now
+    if layout.is_transcript(delta.path) and (unmerged := unmerging.transcript(before, after, now)):
+        return unmerged
     document = tree.base.parsed(delta.path) if layout.holds_claims(delta.path) else None
     if now is None or now in (before, after):
         return merge_file(delta.path, after, now, before)

@@ -5,7 +5,8 @@ from datetime import UTC, date, datetime
 
 from brain.errors import UsageError
 from brain.formats.times import start_of
-from brain.ops.importing.selecting import is_named, project_name
+from brain.ops.projects import naming
+from brain.ops.projects.identity import Projects
 from brain.ops.work.lookup import period_meant
 from brain.results import Command, Commit, SessionRecord
 from brain.search.request import moment
@@ -39,8 +40,8 @@ def list_sessions(
     if branch is not None:
         infos = _among(infos, work.named(tree, "branch", branch))
     if project is not None:
-        name = project_name(project)
-        infos = [info for info in infos if is_named(info.project, name)]
+        meant = naming.matching(Projects.read(tree.git.root, tree), project)
+        infos = [info for info in infos if info.project in meant]
     standing = (info for info in reversed(infos) if None not in work.barred_turns(tree, info.id))
     records = [record_of(tree, info) for info in standing]
     if since is not None:

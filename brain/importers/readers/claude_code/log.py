@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.projects import project_of
 from brain.importers.readers.claude_code.thread import Thread
 from brain.importers.report import Report
 from brain.importers.source import Notice, SourceSession
@@ -90,7 +89,7 @@ class _Log:
                     messages=messages,
                     title=None if subagent else self.custom_title or self.ai_title,
                     started=next((message.time for message in messages if message.time), None),
-                    project=thread.folder and project_of(thread.folder),
+                    folder=thread.folder,
                 )
 
     def _subagent(self, record: Fields) -> str | None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.projects import project_of, remote_name
+from brain.importers.projects import remote_name
 from brain.importers.readers.codex import payloads
 from brain.importers.readers.codex.thread import Channel, Thread
 from brain.importers.report import Report
@@ -180,7 +180,8 @@ class _Rollout:
             messages=tuple(messages),
             title=self.title,
             started=self.started,
-            project=remote or (self.folder and project_of(self.folder)),
+            project=remote,
+            folder=self.folder,
         )
 
 

@@ -9,7 +9,6 @@ from brain.errors import FormatError
 from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, shown, text_of, unquoted
 from brain.importers.messages.keys import ContentKeys
 from brain.importers.messages.tool_calls import tool_call, tool_result
-from brain.importers.projects import project_of
 from brain.importers.readers.pi import openclaw
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
@@ -169,7 +168,7 @@ class _Log:
             messages=_without_heartbeats(messages),
             title=self.title,
             started=self.started,
-            project=self.folder and project_of(self.folder),
+            folder=self.folder,
         )
 
 

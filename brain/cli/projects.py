@@ -1,0 +1,50 @@
+"""Commands that list and join projects."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, show
+from brain.results import ProjectInfo
+from brain.text.words import counted
+
+app = typer.Typer()
+project_app = typer.Typer(no_args_is_help=True, help="List the projects, or merge two that are one.")
+app.add_typer(project_app, name="project")
+
+
+@project_app.command("list")
+def list_projects(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """List the projects, with their other names and their folders.
+
+    Example: brain project list
+    """
+    with open_memory(ctx) as memory:
+        found = memory.projects()
+    show(found, as_json, [line for project in found for line in _lines(project)] or ["No projects yet."])
+
+
+def _lines(project: ProjectInfo) -> Iterator[str]:
+    facts = (counted(project.sessions, "session"), project.last and f"last {project.last}", project.page)
+    yield f"{project.name}  ({', '.join(filter(None, facts))})"
+    others = dict.fromkeys((*project.aliases, *project.folders))
+    yield from (f"  also {name}" for name in others if name != project.name)
+
+
+@project_app.command()
+def merge(
+    ctx: typer.Context,
+    project: Annotated[str, typer.Argument(help="A project's name or folder.")],
+    into: Annotated[str, typer.Argument(help="The project whose name stays.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make two projects one, with their sessions, claims and pages. `brain undo` takes it back.
+
+    Example: brain project merge ~/old/shop acme/shop
+    """
+    with open_memory(ctx) as memory:
+        result = memory.merge_projects(project, into)
+    moved = counted(result.sessions, "session")
+    show(result, as_json, [f"Merged {result.merged} into {result.project}, with {moved}."])

@@ -1,0 +1,77 @@
+"""Giving each item of an import its project, and keeping what that shows about the projects."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from brain.formats import deletions, layout
+from brain.formats.projects import Checkout
+from brain.formats.session import Session
+from brain.formats.work import in_project
+from brain.importers.documents import SourceDocument
+from brain.importers.projects import Place, is_folder, place_of
+from brain.importers.source import SourceSession
+from brain.ops.projects import barring, learning
+from brain.ops.projects.identity import Projects
+from brain.wiki.tree import Tree
+
+_Item = SourceSession | SourceDocument
+
+
+class Placer:
+    def __init__(self, known: Projects, seen: Mapping[str, Checkout] | None = None) -> None:
+        """`seen` has the checkouts that hooks found in folders, which may be gone by now."""
+        self.known = known
+        self._seen = seen or {}
+        self._places: dict[str, Place] = {}
+        self._forgotten_keys: dict[str, None] = {}
+
+    def placed(self, item: _Item) -> tuple[_Item, Place | None]:
+        """The item with its project's lasting name."""
+        if not item.folder:
+            project = item.project and (*self.known.with_remote(item.project), item.project)[0]
+            return replace(item, project=project and self.known.canonical(project)), None
+        place = self._place_of(item.folder)
+        if isinstance(item, SourceDocument):
+            return replace(item, project=self.known.of(place)), place
+        started = item.started or next((message.time for message in item.messages if message.time), None)
+        place = place._replace(remote=item.project or "", time=started.timestamp() if started else None)
+        project = self.known.of(place)
+        roots = place.checkout.folders if place.checkout else self.known.folders(project)
+        root = max((each for each in roots if f"{place.folder}/".startswith(f"{each}/")), default=None)
+        root = root or (None if place.checkout or place.remote else place.folder)
+        aliases = (root,) if root and in_project(root, project) != "." else ()
+        return replace(item, project=project, project_aliases=aliases), place
+
+    def _place_of(self, folder: str) -> Place:
+        if folder not in self._places:
+            place = place_of(folder)
+            seen = self._seen.get(folder)
+            if seen and not (place.checkout and place.checkout.mark == seen.mark):
+                place = place._replace(checkout=seen, exists=True)
+            self._places[folder] = place
+        return self._places[folder]
+
+    def is_forgotten(self, tree: Tree, place: Place | None) -> bool:
+        if place is None or not barring.is_forgotten(tree.barrier, self.known, place):
+            return False
+        self._forgotten_keys |= dict.fromkeys(barring.new_keys(tree.barrier, place))
+        return True
+
+    def learn(self, place: Place | None, session: Session, *, is_new: bool) -> None:
+        """From a session that the memory now holds."""
+        if place is None or session.project is None:
+            return
+        project, remote = self.known.canonical(session.project), place.remote
+        if is_new:
+            learning.note_new(self.known, place, project)
+        elif not (remote or session.project_aliases or is_folder(session.project)):
+            # An earlier import named it after the remote that its folder had then.
+            remote = session.project
+        learning.learn(self.known, place, project, remote)
+
+    def save(self, tree: Tree) -> None:
+        learning.save(tree, self.known)
+        if self._forgotten_keys:
+            salt = next(entry.salt for entry in tree.deletions if entry.salt)
+            entries = barring.deletions_for(salt, self._forgotten_keys)
+            tree.write(layout.DELETIONS, deletions.amended(tree.base.read(layout.DELETIONS), add=entries))

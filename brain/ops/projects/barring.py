@@ -1,0 +1,94 @@
+"""Keeping a forgotten project out, wherever its checkout has gone.
+
+The deletion log holds a salted hash of each thing that the project was known by.
+"""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from brain.formats import projects
+from brain.formats.deletions import Deletion
+from brain.formats.forgotten import Barrier, project_key
+from brain.formats.projects import Entry
+from brain.formats.times import today
+from brain.importers.projects import Place, made
+from brain.ops.projects.identity import Projects, doubtful_folders, entries_for, is_plain
+
+_FOLDER = "folder "
+
+
+def deletions_for(salt: str, keys: Iterable[str]) -> list[Deletion]:
+    return [Deletion(today(), "forgotten", salt=salt, project=project_key(salt, key)) for key in keys]
+
+
+def keys_of_project(known: Projects, project: str, going: list[str]) -> list[str]:
+    """Less the remotes that a project which is not `going` has taken over."""
+    others = set(known.names).difference(going)
+    taken = others | {name for name in known.aliases(project) if others.intersection(known.with_remote(name))}
+    keys = (*known.aliases(project), *_keys(known.entries_of(project)))
+    return [key for key in dict.fromkeys(keys) if key not in taken]
+
+
+def new_keys(barrier: Barrier, place: Place) -> list[str]:
+    """What the log lacks about a forgotten project's checkout, as after a move or a new remote."""
+    if not (place.checkout and _bars_checkout(barrier, place)):
+        return []
+    keys = (place.checkout.remote, *_keys(entries_for("", place.checkout)))
+    return [key for key in dict.fromkeys(keys) if key and not barrier.bars_project(key)]
+
+
+def is_forgotten(barrier: Barrier, known: Projects, place: Place) -> bool:
+    if not barrier.forgets_projects:
+        return False
+    if barrier.bars_project(place.remote) or _bars_checkout(barrier, place):
+        return True
+    is_known, folders = known.of(place) in known.names, doubtful_folders(place)
+    if is_known and place.remote:
+        return False
+    if is_known and not place.checkout:
+        folders = folders[:1]
+    keys = [*folders, *(_FOLDER + folder for folder in folders)]
+    if place.checkout and not is_known:
+        keys.append(place.checkout.cloned_from)
+    return any(map(barrier.bars_project, keys))
+
+
+def without_forgotten(barrier: Barrier, data: bytes | None) -> bytes | None:
+    """projects.md without the forgotten projects and phrases."""
+    held = projects.parse(data)
+    kept = list(filter(None, (admitted(barrier, entry) for entry in held)))
+    return projects.amended(data, kept, set(held).difference(kept))
+
+
+def admitted(barrier: Barrier, entry: Entry) -> Entry | None:
+    if any(map(barrier.bars_project, (entry.project, entry.apart))):
+        return None
+    # Names are scrubbed as sessions' are. Part of a folder or a remote would match nothing.
+    names = {key: barrier.phrases.scrub(getattr(entry, key)) for key in ("project", "was", "apart")}
+    found = {key: "" for key in ("folder", "remote", "left") if barrier.phrases.found_in(getattr(entry, key))}
+    return entry._replace(**names, **found)
+
+
+def _bars_checkout(barrier: Barrier, place: Place) -> bool:
+    checkout = place.checkout
+    if checkout is None:
+        return False
+    keys = [checkout.remote, *_mark_keys(checkout.mark, checkout.root)]
+    # The folder may have been forgotten before a repository was seen there.
+    if not (checkout.cloned_from or barrier.bars_project(_FOLDER + checkout.root)):
+        keys.append(checkout.root)
+    return any(map(barrier.bars_project, keys))
+
+
+def _keys(entries: Iterable[Entry]) -> Iterator[str]:
+    for entry in entries:
+        if entry.folder and not is_plain(entry):
+            yield _FOLDER + entry.folder
+            yield from _mark_keys(entry.checkout, entry.folder)
+
+
+def _mark_keys(mark: str, folder: str) -> Iterator[str]:
+    if "-" in mark:
+        yield f"checkout {mark}"
+    if made(mark):
+        yield f"checkout {mark.partition('-')[0]} {posixpath.basename(folder)}"

@@ -1,0 +1,133 @@
+"""Merging projects, by hand or on evidence. Every file then has the one name, so readers compare strings."""
+
+import contextlib
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from brain.errors import BrainError, FormatError, UsageError
+from brain.formats import layout
+from brain.formats.claim import Claim
+from brain.formats.projects import Entry
+from brain.formats.transcript import Transcript
+from brain.gate.edits import Mandate
+from brain.logic.terms import spell
+from brain.ops.pages.fusing import merge_pages
+from brain.ops.projects import learning, naming
+from brain.ops.projects.identity import Projects
+from brain.progress import Progress
+from brain.results import ProjectMerged
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.store.records import load_claim
+from brain.wiki import claims, sessions
+from brain.wiki.tree import Tree
+from brain.write.writer import writing
+
+_BY_HAND = Mandate("merge-projects", lambda path: True, restoring=True, recording=True)
+_ON_EVIDENCE = replace(_BY_HAND, operation="follow")
+_NAMED_IN_FILES = "SELECT DISTINCT project FROM {db}.documents WHERE {seen} AND project IS NOT NULL"
+
+
+def merge(git: Git, project: str, into: str, progress: Progress) -> ProjectMerged:
+    with writing(git, progress) as writer:
+        tree = writer.tree
+        known = learning.known_in(tree)
+        old, new = naming.find(known, project), naming.find(known, into)
+        if old == new:
+            raise UsageError(f"Both names mean {new}, so there is nothing to merge.")
+        count = sum(info.project == old for info in sessions.every(tree))
+        known.add(Entry(new, was=old))
+        _apply(tree, known, with_pages=True)
+        commit = writer.land(_BY_HAND, Message(f"Merge project {old} into {new}"))
+    return ProjectMerged(project=new, merged=old, sessions=count, commit=commit)
+
+
+def follow(git: Git, progress: Progress) -> None:
+    """Record what has become of the known checkouts, and merge the projects that prove to be one.
+
+    Call it without the writer's lock, which it takes only if there is something to write.
+    """
+    with Tree.at_head(git, progress) as tree:
+        known = learning.up_to_date(tree)
+        learning.save(tree, known)
+        if not (tree.change or _is_behind(tree, known)):
+            return
+    with writing(git, progress) as first:
+        # A page that cannot be merged stays beside the other, and must not stop the caller's work.
+        for with_pages in (True, False):
+            with contextlib.suppress(FormatError, UsageError), first.afresh() as writer:
+                known = learning.up_to_date(writer.tree)
+                merged = sorted(name for name in known.stored if known.canonical(name) != name)
+                _apply(writer.tree, known, with_pages=with_pages)
+                lines = tuple(f"{name} is {known.canonical(name)}" for name in merged)
+                subject = "Merge projects that are one" if merged else "Follow the projects' checkouts"
+                with contextlib.suppress(BrainError):
+                    writer.land(_ON_EVIDENCE, Message(subject, lines))
+                return
+
+
+def _is_behind(tree: Tree, known: Projects) -> bool:
+    """Whether a merged name is still in use, as when another clone had not heard of the merge."""
+    if not any(entry.was for entry in known.entries):
+        return False
+    names = known.stored | {name for (name,) in tree.rows(_NAMED_IN_FILES)}
+    return any(known.canonical(name) != name for name in names) or bool(_claims_behind(tree, known))
+
+
+def _claims_behind(tree: Tree, known: Projects) -> list[Claim]:
+    query = "SELECT data FROM {db}.claims WHERE {seen} AND instr(data, ?)"
+    return [
+        claim
+        for name in {entry.was or entry.project for entry in known.entries} | {*known.stored}
+        if known.canonical(name) != name
+        for (data,) in tree.rows(query, json.dumps(name))
+        if (claim := load_claim(data)).project == name
+    ]
+
+
+def _apply(tree: Tree, known: Projects, *, with_pages: bool) -> None:
+    learning.save(tree, known)
+    for info in sessions.every(tree):
+        if info.project and (project := known.canonical(info.project)) != info.project:
+            move_session(tree, info.path, project)
+    for claim in _claims_behind(tree, known):
+        move_claim(tree, claim.id or "", known.canonical)
+    query = "SELECT path, project, type FROM {db}.documents WHERE {seen} AND project IS NOT NULL"
+    files = sorted(tree.rows(query))
+    homes = {project: path for path, project, kind in reversed(files) if kind == "project"}
+    for path, old, kind in files:
+        project, document = known.canonical(old), tree.parsed(path)
+        if project == old or document is None or document.problems:
+            continue
+        document.set_field("project", project)
+        tree.write(path, document.to_bytes())
+        if (
+            with_pages
+            and kind == "project"
+            and layout.is_page(path)
+            and homes.setdefault(project, path) != path
+        ):
+            merge_pages(tree, path, homes[project])
+
+
+def move_session(tree: Tree, path: str, project: str) -> None:
+    """A transcript that does not parse follows once it is mended."""
+    with contextlib.suppress(FormatError):
+        transcript = Transcript.parse(tree.read(path) or b"")
+        old = transcript.session
+        aliases = tuple(dict.fromkeys(filter(None, (*old.project_aliases, old.project))))
+        tree.write(path, transcript.to_bytes(replace(old, project=project, project_aliases=aliases)))
+
+
+def move_claim(tree: Tree, claim_id: str, renamed: Callable[[str], str]) -> None:
+    held = claims.get(tree, claim_id)
+    if held is None or held.claim.project is None:
+        return
+    claim, old, new = held.claim, held.claim.project, renamed(held.claim.project)
+
+    def moved(atom: str) -> str:
+        return atom.replace(f"({spell(old)}, ", f"({spell(new)}, ", 1)
+
+    facts, when = tuple(map(moved, claim.facts)), claim.when and moved(claim.when)
+    claims.update(tree, replace(claim, project=new, facts=facts, when=when))
