@@ -64,7 +64,7 @@ def withdrawn(session):
 def test_a_reply_with_parallel_calls(read):
     titles = [{"type": "custom-title", "customTitle": "Mine"}, {"type": "ai-title", "aiTitle": "Theirs"}]
     [session] = read(*WORK, *titles)
-    assert (session.id, session.title, session.project, session.started.hour) == (
+    assert (session.id, session.title, session.folder, session.started.hour) == (
         "s",
         "Mine",
         "C:/src/shop",

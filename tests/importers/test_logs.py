@@ -104,7 +104,7 @@ def test_gemini_harness_text_is_not_the_users(log):
     texts = (context, "System: Please continue.", "See @a\n--- Content from referenced files ---\nx", [])
     prompts = [prompt | {"id": f"m{n}", "content": text} for n, text in enumerate(texts)]
     session = log(header, *prompts, prompt | {"content": "expanded", "displayContent": "/review"})
-    assert (shown(session.messages), session.project) == (["user: See @a", "user: /review"], "/work/shop")
+    assert (shown(session.messages), session.folder) == (["user: See @a", "user: /review"], "/work/shop")
     assert shown(log(header | {"kind": "subagent"}, prompts[2]).messages) == ["agent: See @a"]
 
 

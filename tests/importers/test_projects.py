@@ -47,6 +47,6 @@ def test_a_folder_of_another_machine_is_kept_less_its_worktree():
 def test_the_instructions_in_a_hosts_moved_folder_are_for_every_project(tmp_path, monkeypatch, variable):
     (tmp_path / "AGENTS.md").write_text("Use tabs.")
     monkeypatch.delenv(variable, raising=False)
-    assert next(read_text_file(tmp_path / "AGENTS.md")).project == tmp_path.resolve().as_posix()
+    assert next(read_text_file(tmp_path / "AGENTS.md")).folder == str(tmp_path.resolve())
     monkeypatch.setenv(variable, str(tmp_path))
-    assert next(read_text_file(tmp_path / "AGENTS.md")).project is None
+    assert next(read_text_file(tmp_path / "AGENTS.md")).folder is None

@@ -1,1 +1,1 @@
-"""Projects: knowing one again, listing them and merging them. Hooks load `identity`, so it must stay light."""
+"""Projects: knowing one again, listing them and merging them. Hooks load `identity`: keep it light."""

@@ -21,7 +21,8 @@ _UNMARKED = "unmarked"
 _STORED = """WITH RECURSIVE found(name) AS (
     SELECT min(project) FROM {db}.sessions WHERE {seen}
     UNION ALL
-    SELECT (SELECT min(project) FROM {db}.sessions WHERE {seen} AND project > name) FROM found WHERE name NOT NULL
+    SELECT (SELECT min(project) FROM {db}.sessions WHERE {seen} AND project > name)
+    FROM found WHERE name NOT NULL
 ) SELECT name FROM found WHERE name NOT NULL"""
 
 
@@ -180,16 +181,19 @@ class Projects:
         ]
 
     def has_parted(self, project: str, checkout: Checkout) -> bool:
-        """Whether the project has left this checkout's remote for one, and the checkout for another.
+        """Whether the checkout has taken a new remote, and the rest of its project has not come along.
 
-        So it goes with two clones of a template.
+        So it goes with clones of a template: another one here keeps the old remote, or took a third.
         """
         own = {entry.remote for entry in self.sightings(checkout) if entry.project == project}
-        behind = all((project, remote) in self._left for remote in own)
-        return bool(checkout.remote) and behind and checkout.remote not in self.aliases(project)
+        if not checkout.remote or checkout.remote in self.aliases(project):
+            return False
+        others = (place_of(entry.folder).checkout for entry in self.entries_of(project) if entry.checkout)
+        stays = any(other and other.remote and other.remote in own for other in others)
+        return stays or all((project, remote) in self._left for remote in own)
 
     def adopted(self, checkout: Checkout) -> str | None:
-        """The project that its folder was before a repository was seen there. A clone begins in an empty one."""
+        """The project that its folder was before a repository was seen there. A clone has none."""
         entries = [] if checkout.cloned_from else self._at.get(checkout.root, [])
         return entries[0].project if entries and all(map(is_plain, entries)) else None
 
@@ -275,7 +279,7 @@ def _at_the_time(entries: list[Entry], place: Place) -> str | None:
 
 
 def _is_carried_over(entry: Entry, checkout: Checkout) -> bool:
-    """A restored backup, or a move to another disk, keeps the time and the folder's name, but not the inode."""
+    """A restored backup or a move to another disk keeps the time and the folder's name, not the inode."""
     if not made(checkout.mark) or posixpath.basename(entry.folder) != posixpath.basename(checkout.root):
         return False
     return entry.folder == checkout.root or not (is_local(entry.folder) and os.path.exists(entry.folder))  # noqa: PTH110

@@ -23,9 +23,9 @@ def up_to_date(tree: Tree) -> Projects:
     known = known_in(tree)
     for folder in [folder for project in known.names for folder in known.folders(project)]:
         place = place_of(folder)
-        if place.checkout and place.exists and not barring.is_forgotten(tree.barrier, known, place):
-            if known.of(place) in known.names:
-                _note_checkout(known, place.checkout)
+        is_known = place.exists and known.of(place) in known.names
+        if place.checkout and is_known and not barring.is_forgotten(tree.barrier, known, place):
+            _note_checkout(known, place.checkout)
     for pair in [*_sharing_a_remote(known), *_inside_others(tree, known)]:
         # A remote says more than a folder, and a root more than a subfolder.
         into, *others = sorted({*map(known.canonical, pair)}, key=lambda name: (is_folder(name), name))
@@ -51,13 +51,14 @@ def learn(known: Projects, place: Place, project: str, remote: str) -> None:
     known.note(project)
     checkout = place.checkout
     if remote and remote != home_remote() and project in known.with_remote(remote):
+        folders = known.repositories_of(project)
         if checkout is None:
-            if not (is_shared(place.folder) or place.folder in known.repositories_of(project)):
+            if not is_shared(place.folder) and folders.isdisjoint(upwards(place.folder)):
                 known.add(Entry(project, place.folder, remote))
-        elif remote != checkout.remote and was_there(place, remote):
-            if checkout.root not in known.repositories_of(project):
-                then = entries_for(project, checkout._replace(remote=remote))
-                known.add(*then, *entries_for(project, checkout))
+        elif remote != checkout.remote and was_there(place, remote) and checkout.root not in folders:
+            known.add(*entries_for(project, checkout._replace(remote=remote)))
+            if not known.has_parted(project, checkout):
+                known.add(*entries_for(project, checkout))
                 _note_remotes_left(known, project, checkout)
     if checkout and known.of_checkout(checkout) in known.names:
         _note_checkout(known, checkout)

@@ -25,7 +25,7 @@ def transcript(before: bytes | None, after: bytes | None, now: bytes | None) -> 
 
 
 def take_back(tree: Tree, delta: Delta) -> None:
-    """Call it once the other files are reverted. Where a checkout was seen stays true while its project does."""
+    """Call it once the other files are reverted. A project that stays keeps its checkouts."""
     before, after = (
         {*projects.parse(tree.git.blob(blob) if blob else None)} for blob in (delta.old, delta.new)
     )

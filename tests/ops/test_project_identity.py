@@ -1,0 +1,261 @@
+"""A project is known again whatever becomes of its checkout, and unrelated folders stay apart."""
+
+import json
+import os
+import shutil
+import time
+from dataclasses import replace
+
+import pytest
+from clones import published
+from host_logs import hook, write_log
+from support import git
+
+from brain.errors import UsageError
+from brain.formats.transcript import Transcript
+from brain.importers.projects import place_of
+from brain.ops.importing import selecting
+from brain.ops.projects.identity import Projects
+
+SHOP = "git.example/acme/shop"
+RULE = "From now on, never run migrations on production without a backup."
+
+
+class Disk:
+    def __init__(self, root, memory):
+        self.root, self.memory, self.logs = root, memory, root / "logs"
+        self.logs.mkdir(parents=True)
+
+    def repository(self, name, remote=None):
+        folder = self.root / name
+        (folder / "src").mkdir(parents=True)
+        git(folder, "init")
+        if remote:
+            git(folder, "remote", "add", "origin", f"https://{remote}.git")
+        return folder
+
+    def log(self, name, folder, text=None, **more):
+        return write_log(self.logs, name, folder, text or f"Please look at the file {name}.txt.", **more)
+
+    def talk(self, name, folder, text=None, memory=None, **more):
+        """The project that the session gets, or None if it is kept out."""
+        (memory or self.memory).import_paths(self.log(name, folder, text, **more), remember=False)
+        return projects_of(memory or self.memory).get(name)
+
+
+def projects_of(memory):
+    files = memory.path.glob("sessions/**/transcript.md")
+    sessions = (Transcript.parse(file.read_bytes()).session for file in files)
+    return {session.id: session.project for session in sessions}
+
+
+def as_released(memory):
+    """Take out what format 1 first lacked."""
+    (memory.path / "projects.md").unlink(missing_ok=True)
+    for file in memory.path.glob("sessions/**/transcript.md"):
+        transcript = Transcript.parse(file.read_bytes())
+        file.write_bytes(transcript.to_bytes(replace(transcript.session, project_aliases=())))
+    git(memory.path, "commit", "-am", "As released")
+
+
+@pytest.fixture
+def disk(tmp_path, memory):
+    return Disk(tmp_path.resolve() / "disk", memory)
+
+
+def new_remote(folder):
+    git(folder, "config", "remote.origin.url", "git@git.example:other/store.git")
+    return folder
+
+
+def move(folder):
+    return folder.rename(folder.with_name("elsewhere"))
+
+
+def delete(folder):
+    shutil.rmtree(folder)
+    return folder / "src"
+
+
+def restore(folder):
+    copy = shutil.copytree(folder, folder.parent / "disk2" / folder.name)
+    shutil.rmtree(folder)
+    return copy
+
+
+@pytest.mark.parametrize("remote", [None, SHOP])
+def test_a_project_lasts_through_all_that_befalls_its_checkout(disk, remote):
+    folder = disk.repository("shop", remote)
+    name = disk.talk("first", folder, RULE)
+    disk.memory.dream()
+    for change in (restore, new_remote, move, delete):
+        folder = change(folder)
+        assert disk.talk(change.__name__, folder) == name
+    assert "backup" in hook(disk.memory, "session-start", folder)
+    assert [project.name for project in disk.memory.projects()] == [name]
+    assert len(disk.memory.sessions(project="other/store").sessions) == 5
+
+
+@pytest.mark.parametrize("bar", ["exclude", "forget"])
+@pytest.mark.parametrize("remote", [None, SHOP])
+def test_a_barred_project_stays_out(disk, remote, bar):
+    folder = disk.repository("checkout", remote)
+    if bar == "exclude":
+        selecting.exclude((), [remote or str(folder)])
+    disk.talk("first", folder)
+    if bar == "forget":
+        disk.memory.forget(project=remote or str(folder))
+    for change in (new_remote, move, delete):
+        folder = change(folder)
+        assert disk.talk(change.__name__, folder) is None
+    assert disk.talk("other", disk.repository("blog"))
+    assert projects_of(disk.memory).keys() == {"other"}
+    for file in disk.memory.path.glob("*.md"):
+        assert not any(name in file.read_text() for name in ("acme", "other/store", "/checkout", "elsewhere"))
+
+
+def test_an_exclusion_holds_for_a_checkout_that_no_import_saw_and_can_be_lifted(disk):
+    folder = disk.repository("hr", "git.example/acme/payroll")
+    selecting.exclude((), [str(folder)])
+    folder = move(new_remote(folder))
+    assert disk.talk("barred", folder) is None
+    selecting.include((), [str(folder)])
+    assert disk.talk("admitted", folder)
+    selecting.exclude((), ["acme/ledger"])
+    assert disk.talk("gone", disk.root / "ledger/src") is None
+
+
+def test_a_removed_worktree_is_known_from_its_repository_or_from_the_hook(disk):
+    folder = disk.repository("shop")
+    git(folder, "commit", "--allow-empty", "-m", "Start")
+    git(folder, "worktree", "add", "../listed")
+    name = disk.talk("first", folder)
+    git(folder, "worktree", "add", "../brief")
+    hook(disk.memory, "session-end", disk.root / "brief", disk.log("captured", disk.root / "brief"))
+    for worktree in ("../listed", "../brief"):
+        git(folder, "worktree", "remove", worktree)
+    assert disk.talk("late", disk.root / "listed/src") == name == projects_of(disk.memory)["captured"]
+
+
+@pytest.mark.parametrize("remotes", [(None, None), (SHOP, None), (None, SHOP), (SHOP, "git.example/b/c")])
+def test_repositories_at_one_path_are_two_projects(disk, remotes):
+    first = disk.talk("first", folder := disk.repository("app", remotes[0]))
+    shutil.rmtree(folder)
+    assert disk.talk("second", disk.repository("app", remotes[1])) not in (first, None)
+    assert projects_of(disk.memory)["first"] == first
+
+
+def test_an_old_log_goes_to_the_repository_of_its_day(disk):
+    folder = disk.repository("app", SHOP)
+    os.utime(folder / ".git/description", (1e9, 1e9))
+    disk.talk("first", folder)
+    shutil.rmtree(folder)
+    folder = disk.repository("app")
+    assert disk.talk("old", folder, day="2010-01-01") == SHOP
+    disk.memory.forget(project=SHOP)
+    assert disk.talk("older", folder, day="2009-01-01") is None
+    assert disk.talk("new", folder, day=time.strftime("%Y-%m-%d", time.gmtime(time.time() + 86400)))
+
+
+def test_copies_of_a_template_and_forks_are_not_joined(disk):
+    template = disk.repository("template")
+    git(template, "commit", "--allow-empty", "-m", "Start")
+    names = {disk.talk(name, shutil.copytree(template, disk.root / name)) for name in ("one", "two")}
+    fork = disk.repository("fork", "git.example/me/shop")
+    git(fork, "remote", "add", "upstream", f"https://{SHOP}")
+    names |= {disk.talk("fork", fork), disk.talk("shop", disk.repository("shop", SHOP))}
+    assert len(names) == 4
+    clone = disk.repository("clone", SHOP)
+    assert disk.talk("clone", clone) == SHOP
+    assert disk.talk("spun-off", new_remote(clone)) == "git.example/other/store"
+    assert projects_of(disk.memory)["shop"] == SHOP
+
+
+def test_plain_folders_and_a_home_of_dot_files(disk, home):
+    git(home, "init")
+    git(home, "remote", "add", "origin", "https://git.example/me/dotfiles")
+    for name in ("code/a", "code/b", "kiln/jobs"):
+        (home / name).mkdir(parents=True)
+    names = [disk.talk(name.replace("/", "-"), home / name) for name in ("code", "code/a", "kiln")]
+    assert names == [str(home / name) for name in ("code", "code/a", "kiln")]
+    known = Projects((), [*names, str(home)])
+    assert known.at(str(home / "kiln/jobs")) == str(home / "kiln")
+    assert known.at(str(home / "code/b")) == str(home / "code/b")
+    assert known.at(str(home / "new")) == str(home / "new")
+    git(home / "kiln", "init")
+    assert disk.talk("in-git", new_remote(home / "kiln") / "jobs") == str(home / "kiln")
+
+
+def test_a_released_memory_that_was_split_comes_right(disk):
+    folder = disk.repository("shop")
+    disk.talk("first", folder, RULE)
+    disk.talk("second", other := disk.repository("other", SHOP), "We decided to use Redis for the cache.")
+    disk.memory.dream()
+    as_released(disk.memory)
+    shutil.rmtree(other)
+    git(folder, "remote", "add", "origin", f"https://{SHOP}")
+    disk.memory.dream()
+    assert set(projects_of(disk.memory).values()) == {SHOP}
+    told = hook(disk.memory, "session-start", folder)
+    assert "backup" in told
+    assert "Redis" in told
+    assert len(list(disk.memory.path.glob("knowledge/projects/*.md"))) == 1
+    assert not disk.memory.lint().errors
+
+
+def test_logs_that_are_read_again_show_what_a_deleted_checkout_was(disk):
+    disk.talk("first", folder := disk.repository("checkout", SHOP))
+    as_released(disk.memory)
+    assert disk.talk("second", delete(folder)) == str(folder / "src")
+    disk.memory.import_paths(disk.logs, remember=False)
+    assert set(projects_of(disk.memory).values()) == {SHOP}
+
+
+def test_two_machines_agree(disk):
+    folder = disk.repository("shop")
+    disk.talk("first", folder, RULE)
+    (other,) = published(disk.memory)
+    disk.talk("second", disk.repository("laptop/shop", "git.example/other/store"), memory=other)
+    disk.talk("third", new_remote(folder))
+    for memory in (disk.memory, other, other, disk.memory):
+        memory.sync()
+    assert projects_of(disk.memory) == projects_of(other)
+    assert set(projects_of(other).values()) == {"git.example/other/store"}
+
+
+def test_a_merge_by_hand_and_its_undoing(disk, cli):
+    memory, old, new = disk.memory, disk.repository("old"), disk.repository("shop", SHOP)
+    disk.talk("first", old, RULE)
+    disk.talk("second", new, "We decided to use Redis for the cache.")
+    memory.dream()
+    with pytest.raises(UsageError, match="nothing to merge"):
+        memory.merge_projects(new, "acme/shop")
+    merged = json.loads(cli("--memory", memory.path, "project", "merge", old, "shop", "--json").out)
+    assert (merged["project"], merged["sessions"]) == (SHOP, 1)
+    assert {claim.project for claim in memory.claims()} == {SHOP}
+    assert not memory.lint().errors
+    assert disk.talk("third", old) == SHOP
+    assert f"also {old}" in cli("--memory", memory.path, "project", "list").out
+    write_log(disk.logs, "first", old, RULE, ("assistant", "I will keep to that."))
+    memory.import_paths(disk.logs, remember=False)
+    memory.undo(merged["commit"])
+    disk.talk("fourth", old)
+    assert projects_of(memory) == dict.fromkeys(("first", "third", "fourth"), str(old)) | {"second": SHOP}
+    assert len(list(memory.path.glob("knowledge/projects/*.md"))) == 2
+
+
+def test_forgetting_a_merged_project_bars_both_and_a_purge_leaves_no_folder(disk):
+    old, new = disk.repository("zanzibar"), disk.repository("shop", SHOP)
+    disk.talk("first", old)
+    disk.talk("second", new)
+    disk.memory.merge_projects(old, new)
+    disk.memory.forget(project="zanzibar", purge=True)
+    assert (disk.talk("third", old), disk.talk("fourth", new)) == (None, None)
+    assert "zanzibar" not in git(disk.memory.path, "log", "-p", "--all")
+
+
+def test_a_checkout_cannot_claim_the_home_folder(disk, home):
+    folder = disk.repository("shop")
+    (folder / ".git/worktrees/x").mkdir(parents=True)
+    (folder / ".git/worktrees/x/gitdir").write_text(f"{home}/.git\n")
+    assert place_of(str(folder)).checkout.folders == (str(folder),)
