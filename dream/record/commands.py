@@ -78,13 +78,14 @@ def least_sessions(records: Records) -> int:
     return 1 if len(records) < _FEW_SESSIONS else 2
 
 
-def runs_in(records: Records, project: str) -> list[Run]:
+def runs_in(records: Records, roots: Mapping[str, str | None]) -> list[Run]:
+    """`roots` has each transcript's `Session.root`."""
     return [
-        Run(transcript, entry, step, in_project(step.folder, project))
+        Run(transcript, entry, step, in_project(step.folder, roots[transcript]))
         for transcript, entries in records.items()
         for entry in entries
         if entry.kind == "command" and entry.status is not None
-        for step in steps_in(entry.value, project)
+        for step in steps_in(entry.value, roots[transcript])
         if is_telling(step) and len(step.text) <= _LONGEST and not _PASSING.search(step.text)
     ]
 

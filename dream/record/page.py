@@ -8,7 +8,7 @@ When the record moves on it is still true of those sessions, and goes to the sum
 import contextlib
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -46,7 +46,8 @@ def update_project_page(tree: Tree, project: str) -> None:
     if page is None or page.problems:
         return
     records = {each: work.entries(tree, each) for each in work.latest(tree, project, _SESSIONS_READ)}
-    runs, writer = commands.runs_in(records, project), _Writer(tree, page, project)
+    roots = {each: held.root if (held := tree.skimmed_session(each)) else project for each in records}
+    runs, writer = commands.runs_in(records, roots), _Writer(tree, page, project, roots)
     offered = {
         "command": map(writer.command, commands.usual(records, runs)),
         "place": map(writer.place, _places(records)),
@@ -152,8 +153,8 @@ def _places(records: Records) -> Iterator[tuple[str, dict[str, Entry]]]:
 
 
 class _Writer:
-    def __init__(self, tree: Tree, page: Document, project: str) -> None:
-        self._tree, self._page, self._project = tree, page, project
+    def __init__(self, tree: Tree, page: Document, project: str, roots: Mapping[str, str | None]) -> None:
+        self._tree, self._page, self._project, self._roots = tree, page, project, roots
         self._name = markup.escape_inline(project_name(project))
 
     def command(self, runs: Sequence[Run]) -> Claim | None:
@@ -177,7 +178,7 @@ class _Writer:
 
     def _alone(self, runs: Sequence[Run]) -> list[Run]:
         """The purpose that is given for a line of several commands is not that of any one."""
-        return [run for run in runs if len(steps_in(run.entry.value, self._project)) == 1]
+        return [run for run in runs if len(steps_in(run.entry.value, self._roots[run.transcript])) == 1]
 
     def place(self, found: tuple[str, dict[str, Entry]]) -> Claim | None:
         folder, changes = found

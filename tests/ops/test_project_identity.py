@@ -93,7 +93,7 @@ def test_a_project_lasts_through_all_that_befalls_its_checkout(disk, remote):
         assert disk.talk(change.__name__, folder) == name
     assert "backup" in hook(disk.memory, "session-start", folder)
     assert [project.name for project in disk.memory.projects()] == [name]
-    assert len(disk.memory.sessions(project="other/store").sessions) == 5
+    assert len(disk.memory.sessions(project="other/store")) == 5
 
 
 @pytest.mark.parametrize("bar", ["exclude", "forget"])
@@ -200,7 +200,7 @@ def test_a_released_memory_that_was_split_comes_right(disk):
     assert "backup" in told
     assert "Redis" in told
     assert len(list(disk.memory.path.glob("knowledge/projects/*.md"))) == 1
-    assert not disk.memory.lint().errors
+    assert disk.memory.lint().ok
 
 
 def test_logs_that_are_read_again_show_what_a_deleted_checkout_was(disk):
@@ -214,7 +214,7 @@ def test_logs_that_are_read_again_show_what_a_deleted_checkout_was(disk):
 def test_two_machines_agree(disk):
     folder = disk.repository("shop")
     disk.talk("first", folder, RULE)
-    (other,) = published(disk.memory)
+    _, other = published(disk.memory)
     disk.talk("second", disk.repository("laptop/shop", "git.example/other/store"), memory=other)
     disk.talk("third", new_remote(folder))
     for memory in (disk.memory, other, other, disk.memory):
@@ -233,7 +233,7 @@ def test_a_merge_by_hand_and_its_undoing(disk, cli):
     merged = json.loads(cli("--memory", memory.path, "project", "merge", old, "shop", "--json").out)
     assert (merged["project"], merged["sessions"]) == (SHOP, 1)
     assert {claim.project for claim in memory.claims()} == {SHOP}
-    assert not memory.lint().errors
+    assert memory.lint().ok
     assert disk.talk("third", old) == SHOP
     assert f"also {old}" in cli("--memory", memory.path, "project", "list").out
     write_log(disk.logs, "first", old, RULE, ("assistant", "I will keep to that."))
