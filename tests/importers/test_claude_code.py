@@ -67,7 +67,7 @@ def test_a_reply_with_parallel_calls(read):
     assert (session.id, session.title, session.folder, session.started.hour) == (
         "s",
         "Mine",
-        "C:/src/shop",
+        "C:\\src\\shop",
         9,
     )
     assert said(session) == [

@@ -189,7 +189,7 @@ def test_plain_folders_and_a_home_of_dot_files(disk, home):
 def test_a_released_memory_that_was_split_comes_right(disk):
     folder = disk.repository("shop")
     disk.talk("first", folder, RULE)
-    disk.talk("second", other := disk.repository("other", SHOP), "We decided to use Redis for the cache.")
+    disk.talk("second", other := disk.repository("other", SHOP), "From now on, always use Redis for the cache.")
     disk.memory.dream()
     as_released(disk.memory)
     shutil.rmtree(other)
@@ -226,7 +226,7 @@ def test_two_machines_agree(disk):
 def test_a_merge_by_hand_and_its_undoing(disk, cli):
     memory, old, new = disk.memory, disk.repository("old"), disk.repository("shop", SHOP)
     disk.talk("first", old, RULE)
-    disk.talk("second", new, "We decided to use Redis for the cache.")
+    disk.talk("second", new, "From now on, always use Redis for the cache.")
     memory.dream()
     with pytest.raises(UsageError, match="nothing to merge"):
         memory.merge_projects(new, "acme/shop")
