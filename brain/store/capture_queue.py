@@ -68,7 +68,9 @@ class Capture(NamedTuple):
         return time.time() - self.queued > _FOLLOWED_SECONDS
 
 
-def add(root: Path, transcript: Path, folder: str = "", *, ended: bool = True, checkout: Checkout | None = None) -> None:
+def add(
+    root: Path, transcript: Path, folder: str = "", *, ended: bool = True, checkout: Checkout | None = None
+) -> None:
     """Takes no lock. The request is on the disk when this returns. A forgotten session gets none."""
     if _is_forgotten(root, transcript):
         return

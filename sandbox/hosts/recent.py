@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from brain.errors import BrainError
 from brain.formats import layout
+from brain.importers.projects import place_of
 from brain.ops.projects.identity import Projects
 from brain.store import capture_queue
 from brain.store.glance import Rows
@@ -116,6 +117,7 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
     captures = [capture for capture in reversed(capture_queue.due(root)) if is_here(capture.folder)]
     if not captures:
         return
+    from brain.ops.projects import barring
     from brain.store.deletion_log import barrier_on_disk
     from sandbox.hosts.hooks import is_excluded
     from sandbox.hosts.peeking import peek
@@ -136,6 +138,8 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
             # The import reports it.
             continue
         if seen is None or is_excluded(capture.transcript, capture.folder or seen.folder or "", known):
+            continue
+        if seen.folder and barring.is_forgotten(barrier, known, place_of(seen.folder)):
             continue
         ours = is_here(seen.folder) and seen.project in (None, *known.aliases(project))
         if ours and seen.id != own and not _barred(catalog, seen.id):

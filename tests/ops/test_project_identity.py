@@ -108,6 +108,8 @@ def test_a_barred_project_stays_out(disk, remote, bar):
     for change in (new_remote, move, delete):
         folder = change(folder)
         assert disk.talk(change.__name__, folder) is None
+    hook(disk.memory, "session-end", folder, disk.log("queued", folder, "The word is pumpkin."))
+    assert "pumpkin" not in hook(disk.memory, "session-start", folder)
     assert disk.talk("other", disk.repository("blog"))
     assert projects_of(disk.memory).keys() == {"other"}
     for file in disk.memory.path.glob("*.md"):
@@ -189,7 +191,9 @@ def test_plain_folders_and_a_home_of_dot_files(disk, home):
 def test_a_released_memory_that_was_split_comes_right(disk):
     folder = disk.repository("shop")
     disk.talk("first", folder, RULE)
-    disk.talk("second", other := disk.repository("other", SHOP), "From now on, always use Redis for the cache.")
+    disk.talk(
+        "second", other := disk.repository("other", SHOP), "From now on, always use Redis for the cache."
+    )
     disk.memory.dream()
     as_released(disk.memory)
     shutil.rmtree(other)
