@@ -37,6 +37,8 @@ class Place(NamedTuple):
     """The remote that the session's log gives."""
     time: float | None = None
     """When the session began. None is now."""
+    subfolder: str = ""
+    """The working folder, where `folder` is the root above it of a project outside Git."""
 
     @property
     def root(self) -> str:
@@ -69,7 +71,7 @@ def place_of(folder: str) -> Place:
             return Place(main, checkout, exists)
         own = (each for each in above if not is_shared(each.as_posix()) and Path(main).is_relative_to(each))
         root = next((each for each in own if any((each / mark).exists() for mark in _ROOT_MARKS)), None)
-        return Place(root.as_posix() if root else main, None, exists or bool(root))
+        return Place(root.as_posix(), None, True, subfolder=main) if root else Place(main, None, exists)
     except (OSError, ValueError, RuntimeError):
         return Place(main)
 
@@ -80,6 +82,14 @@ def home_remote() -> str:
         return _remote(_read(Path.home() / ".git" / "config"))
     except (OSError, RuntimeError):
         return ""
+
+
+def released_names(place: Place) -> list[str]:
+    """What the first release called a place that is now named otherwise. Exclusions may still say so."""
+    if place.checkout:
+        return [] if place.exists else [place.folder]
+    in_home = Path(place.folder).is_relative_to(os.path.expanduser("~"))  # noqa: PTH111
+    return list(filter(None, (place.subfolder, home_remote() if in_home and place.exists else "")))
 
 
 def made(mark: str) -> float:

@@ -16,6 +16,7 @@ from brain.formats.transcript import Transcript
 from brain.importers.projects import place_of
 from brain.ops.importing import selecting
 from brain.ops.projects.identity import Projects
+from brain.settings import store_setting
 
 SHOP = "git.example/acme/shop"
 RULE = "From now on, never run migrations on production without a backup."
@@ -125,6 +126,30 @@ def test_an_exclusion_holds_for_a_checkout_that_no_import_saw_and_can_be_lifted(
     assert disk.talk("admitted", folder)
     selecting.exclude((), ["acme/ledger"])
     assert disk.talk("gone", disk.root / "ledger/src") is None
+
+
+def test_what_was_excluded_under_a_released_name_stays_out(disk, home):
+    git(home, "init")
+    git(home, "remote", "add", "origin", "https://git.example/me/dotfiles")
+    (home / "diary").mkdir()
+    shop = disk.repository("shop", SHOP)
+    (disk.root / "kiln/notes").mkdir(parents=True)
+    (disk.root / "kiln/go.mod").touch()
+    folders = (home / "diary", shop / "deleted", disk.root / "kiln/notes")
+    store_setting("import.exclude_projects", ["git.example/me/dotfiles", *map(str, folders[1:])])
+    assert [disk.talk(folder.name, folder) for folder in folders] == [None] * 3
+
+
+def test_a_merge_renames_the_project_in_facts(disk):
+    old = disk.repository("old")
+    disk.talk("first", old, "From now on, always use Redis for the cache.")
+    disk.talk("second", disk.repository("shop", SHOP))
+    disk.memory.dream()
+    for file in (*disk.memory.path.glob("knowledge/projects/*.md"), *disk.memory.path.glob("notes/*/*.md")):
+        file.write_text(file.read_text().replace(" project=", f' chosen("{old}", cache, redis) project='))
+    disk.memory.merge_projects(old, SHOP)
+    assert any(f'chosen("{SHOP}", cache, redis)' in claim.facts for claim in disk.memory.claims())
+    assert disk.memory.lint().ok
 
 
 def test_a_removed_worktree_is_known_from_its_repository_or_from_the_hook(disk):

@@ -16,9 +16,9 @@ from brain.formats import projects as projects_file
 from brain.formats.times import start_of
 from brain.importers.documents import SourceDocument
 from brain.importers.files import modified
-from brain.importers.projects import Place, is_folder, place_of, project_of, upwards
+from brain.importers.projects import Place, is_folder, place_of, project_of, released_names
 from brain.importers.source import Notice, SourceSession
-from brain.ops.projects.identity import Projects, entries_for
+from brain.ops.projects.identity import Projects, doubtful_folders, entries_for
 from brain.ops.projects.naming import EXACTLY, is_named, is_path, names_folder, project_name
 from brain.settings import Settings, store_setting
 from brain.store.places import state_folder
@@ -89,16 +89,17 @@ class Exclusions:
         own = (checkout.remote or checkout.root) if checkout else place.name
         sure = {own} if self.bars_project(own) else set()
         sure.update(filter(self._bars_folder, checkout.folders if checkout else [place.folder]))
-        doubtful = any(map(self.bars_project, (checkout.cloned_from, place.remote) if checkout else ()))
+        others = (*released_names(place), place.remote, checkout.cloned_from if checkout else "")
+        doubtful = any(map(self.bars_project, filter(None, others))) or self._is_in_path(place.folder)
         for each in (known, self._noted):
             tied, near = each.related(place)
             sure.update(name for project in tied for name in self._barred_names(each, project))
             doubtful = doubtful or any(self._barred_names(each, project) for project in near)
-        if not (checkout or place.exists or place.remote or any(known.related(place))):
+        if not (place.exists or place.remote or known.related(place)[1]):
             # Nothing is left of the checkout but its folder's name, which is usually its remote's.
             remotes = (name for name in self._projects if not (is_folder(name) or name.startswith(EXACTLY)))
             ends = {layout.name_key(posixpath.basename(name)) for name in remotes}
-            folders = upwards(place.folder)
+            folders = doubtful_folders(place)
             doubtful = doubtful or any(layout.name_key(posixpath.basename(each)) in ends for each in folders)
         return sure, doubtful
 
@@ -110,8 +111,10 @@ class Exclusions:
 
     def _bars_folder(self, folder: str) -> bool:
         """A repository under an excluded project's folder is a project of its own."""
-        in_path = any(is_named(folder, path) for path in self._paths if is_path(path))
-        return in_path or any(names_folder(folder, name) for name in self._projects)
+        return self._is_in_path(folder) or any(names_folder(folder, name) for name in self._projects)
+
+    def _is_in_path(self, folder: str) -> bool:
+        return any(is_named(folder, path) for path in self._paths if is_path(path))
 
     @cached_property
     def _noted(self) -> Projects:

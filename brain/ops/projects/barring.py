@@ -11,7 +11,7 @@ from brain.formats.deletions import Deletion
 from brain.formats.forgotten import Barrier, project_key
 from brain.formats.projects import Entry
 from brain.formats.times import today
-from brain.importers.projects import Place, made
+from brain.importers.projects import Place, made, released_names
 from brain.ops.projects.identity import Projects, doubtful_folders, entries_for, is_plain
 
 _FOLDER = "folder "
@@ -48,6 +48,7 @@ def is_forgotten(barrier: Barrier, known: Projects, place: Place) -> bool:
     if is_known and not place.checkout:
         folders = folders[:1]
     keys = [*folders, *(_FOLDER + folder for folder in folders)]
+    keys += released_names(place)
     if place.checkout and not is_known:
         keys.append(place.checkout.cloned_from)
     return any(map(barrier.bars_project, keys))

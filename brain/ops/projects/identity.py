@@ -10,11 +10,14 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from brain.formats import layout, projects
 from brain.formats.projects import Checkout, Entry
 from brain.importers.projects import Place, is_folder, is_local, is_shared, made, place_of, upwards
-from brain.store.glance import Rows
+
+if TYPE_CHECKING:
+    from brain.store.glance import Rows
 
 _UNMARKED = "unmarked"
 # One seek for each project, however many sessions there are.
@@ -40,7 +43,7 @@ class Projects:
         self._index()
 
     @classmethod
-    def read(cls, root: Path, catalog: Rows) -> "Projects":
+    def read(cls, root: Path, catalog: "Rows") -> "Projects":
         """Those of the memory at `root`."""
         data = None
         with contextlib.suppress(OSError):
@@ -246,7 +249,7 @@ def entries_for(project: str, checkout: Checkout) -> list[Entry]:
     return [Entry(project, folder, checkout.remote, mark) for folder in checkout.folders]
 
 
-def stored_names(catalog: Rows) -> set[str]:
+def stored_names(catalog: "Rows") -> set[str]:
     return {name for (name,) in catalog.rows(_STORED)}
 
 
