@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -153,3 +156,25 @@ def test_no_text_has_a_secret_after_redaction_and_clipping(pieces):
 )
 def test_a_placeholder_escaped_for_markdown_is_no_secret(text):
     assert find_secrets(text) == []
+
+
+FILLERS = {
+    "‹p›": "Plum" + "#42tree",
+    "‹w›": "plumtree",
+    "‹t›": NOISE + "x3Rd",
+    "‹h›": "3f2b8c1e9a4d" * 3,
+    "‹m›": "PlumTree77",
+    "‹s›": "plum-tree-meadow",
+}
+FORMS = [
+    line.replace("⏎", "\n")
+    for line in Path(__file__).with_name("secret_forms.txt").read_text(encoding="utf-8").splitlines()
+    if not line.startswith("# ")
+]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_value_beside_its_name_goes_and_a_look_alike_stays(form):
+    text = re.sub("‹.›", lambda mark: FILLERS[mark[0]], form)
+    assert re.sub(r"\[redacted:[a-z-]+\]", "‹›", redact(text)) == re.sub("‹.›", "‹›", form)
+    assert_stays_redacted(text)

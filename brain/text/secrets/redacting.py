@@ -3,9 +3,11 @@
 import re
 
 from brain.text.secrets.contexts import find_by_context
+from brain.text.secrets.named import find_named
 from brain.text.secrets.private import find_custom, find_private
 from brain.text.secrets.shapes import find_by_shape
 from brain.text.secrets.spans import Secret, merged
+from brain.text.secrets.statements import find_in_statements
 
 _PLACEHOLDERS = re.compile(r"(?:\[redacted:[a-z-]{1,20}\])+")
 
@@ -41,4 +43,10 @@ def likeness(text: str) -> str:
 def _credentials(text: str) -> list[Secret]:
     # One byte for each character: cues are found at memory speed, at the text's own offsets.
     folded = text.encode("ascii", "replace").lower()
-    return find_by_shape(text, folded) + find_by_context(text, folded)
+    lowered = folded.decode()
+    return [
+        *find_by_shape(text, folded),
+        *find_named(text, lowered),
+        *find_by_context(text, lowered),
+        *find_in_statements(text, lowered),
+    ]

@@ -5,6 +5,10 @@ from enum import Enum, auto
 from functools import cache
 from itertools import pairwise
 
+from brain.text.secrets.spans import Secret
+
+QUOTE = r"""\\{0,3}["'`]"""
+
 
 class Doubt(Enum):
     """What else could stand where the value does, and so what it takes to count as a secret."""
@@ -19,6 +23,12 @@ class Doubt(Enum):
     """Any word or short value, so it must look generated: `token: ...`."""
     CODE = auto()
     """An expression, whose names may hold digits: `token = ...`."""
+    GENERATED = auto()
+    """Anything, ids and hashes too, so it must mix cases and digits as no name does: `login ada ...`."""
+    OPAQUE = auto()
+    """As `CHOSEN`, but no hash would stand here, so hex digits count: `token ...`."""
+    CHOSEN = auto()
+    """As `GENERATED`, but one case is enough, and so is a word with a number, as people make passwords up."""
 
 
 _HEAD = 64
@@ -33,6 +43,25 @@ _MIXED = re.compile(r"[^\W\d_]\d|\d[^\W\d_]|\w[!@#$%^*+]\w|[^\W\d_]{3}[_!-]\d|\d
 _RANDOM = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|\d{12}|(?:[a-z]{1,2}[A-Z]{1,2}){4}|[A-Z]{4}[a-z]{1,2}[A-Z]{2}")
 # Variables start with these signs, but seldom have a digit inside a lower-case word.
 _NOT_A_VARIABLE = re.compile(r"[$%]\w*?(?:[A-Za-z]\d+[a-z]|[a-z]\d+[A-Z])")
+_CONSTANT = re.compile(r"[A-Z][A-Z0-9]{0,15}(?:_|$)")
+_ARGUMENT = re.compile(r"[A-Za-z0-9!@#$%^&*+/=~.?_-]*")
+_PATH_OR_ID = re.compile(r"[/.@#]|[a-z]{2,}[_./]|[A-Z]?[a-z]{3,}[./]|\d{4}-\d\d")
+_KEY_PREFIX = re.compile(r"(?:[a-z]{2,10}[_.-]){1,3}")
+_HEX = re.compile(
+    r"(?:0x)?(?=[a-f-]*\d)(?:[0-9a-f]{20}|[0-9a-f]{8}-[0-9a-f]{4}-)|(?-i:(?=[A-Z]{0,15}\d)[A-Z0-9]{16})", re.I
+)
+_SIGN = re.compile(r"[!@#$^&*]|%(?![0-9A-F]|$)")
+# The names of types and algorithms end in a number of bits.
+_NUMBER = r"(?!16|25|32|38|51|64)\d\d"
+_WORD_AND_NUMBER = re.compile(
+    rf"[A-Z][a-z]{{2,}}[A-Za-z_-]*{_NUMBER}"
+    r"|[a-z]{2}[0134][a-z]+[_-]?[a-z]*\d|[a-z]\d+[!#$]|[a-z]{4}(?:123|(?:19|20)\d\d)"
+)
+# Words that start so are the name of a secret, as in `prod-token-store`.
+_PHRASE_WORD = r"(?!sec|pas|key|tok|aut|cre)[a-z]{3,}"
+_PHRASE = re.compile(rf"(?:{_PHRASE_WORD}-){{2}}{_PHRASE_WORD}", re.IGNORECASE)
+_PHRASE_AND_NUMBER = re.compile(rf"(?:{_PHRASE_WORD}-){{2,}}(?:{_PHRASE_WORD})?{_NUMBER}", re.IGNORECASE)
+_ONLY_HEX = re.compile(r"[0-9a-f-]{8}")
 _NAME_PART = re.compile(r"[^_.]*")
 
 # A value that starts so stands for a secret, or computes one.
@@ -66,20 +95,68 @@ _COMMON_WORDS = """
 """
 
 
-def secret_end(text: str, start: int, doubt: Doubt, quote: str = "") -> int | None:
+def secret_at(text: str, start: int, doubt: Doubt, kind: str, quote: str = "") -> Secret | None:
+    end = _secret_end(text, start, doubt, quote)
+    return Secret(start, end, kind) if end else None
+
+
+def literal_at(
+    text: str, link: re.Match[str], doubt: Doubt, kind: str, start: int | None = None
+) -> Secret | None:
+    """The secret after `link`, whose group `quote` may open it, where a variable's name could stand too."""
+    start = link.end() if start is None else start
+    if _CONSTANT.match(_leading(_HEAD_WORD, text[start : start + _HEAD]).rstrip(".")):
+        return None
+    return secret_at(text, start, doubt, kind, link["quote"] or "")
+
+
+def _secret_end(text: str, start: int, doubt: Doubt, quote: str = "") -> int | None:
     """Where the value at `start` ends, if it is a secret. `quote` is the mark that opened it."""
     head = text[start : start + _HEAD]
-    scrambled = doubt is not Doubt.CODE and _is_scrambled(head)
+    if doubt in (Doubt.GENERATED, Doubt.OPAQUE, Doubt.CHOSEN):
+        return _argument_end(text, start, quote) if _stands_out(_leading(_ARGUMENT, head), doubt) else None
+    scrambled = doubt is not Doubt.CODE and is_scrambled(head)
     if not scrambled and not _is_secret(head, doubt, bool(quote)):
         return None
     if quote and doubt in (Doubt.NONE, Doubt.WORD):
         return start + len(_leading(_QUOTED.get(quote, _ESCAPED_QUOTED), text, start))
-    end = start + len(_leading(_BARE, text, start).rstrip(".:"))
+    end = _argument_end(text, start, quote)
     # Where one of its first signs would end a value, that sign is part of it.
     return start + len(_leading(_RUN, text, start)) if scrambled and end - start < _SCRAMBLED else end
 
 
-def _is_scrambled(head: str) -> bool:
+def _argument_end(text: str, start: int, quote: str) -> int:
+    return start + len(_leading(_RUN, text, start) if quote else _leading(_BARE, text, start).rstrip(".:"))
+
+
+def _stands_out(word: str, doubt: Doubt) -> bool:
+    """Whether the word is a credential by its looks alone."""
+    if len(word) < 8 or word.lower().startswith((*_NEVER_SCRAMBLED, "$", "-")):
+        return False
+    if doubt is Doubt.OPAQUE:
+        rest = word[len(_leading(_KEY_PREFIX, word)) :]
+        if _HEX.match(word) or _HEX.match(rest) or (rest != word and _stands_out(rest, doubt)):
+            return True
+    if _PATH_OR_ID.match(word):
+        return False
+    is_lenient = doubt is not Doubt.GENERATED and not _ONLY_HEX.match(word)
+    if is_lenient and (_WORD_AND_NUMBER.search(word) or _PHRASE_AND_NUMBER.match(word)):
+        return True
+    word = word[:24]
+    has_lower, has_upper, has_digit = (
+        any(map(test, word)) for test in (str.islower, str.isupper, str.isdigit)
+    )
+    if not (has_lower and has_digit and (has_upper or is_lenient)):
+        return False
+    if has_upper and _SIGN.search(word):
+        return True
+    # A capital before a small letter starts a word, and so is no sign of chance.
+    pairs = pairwise(char for char in word if char.isalnum())
+    jumps = [one.isdigit() != other.isdigit() or (one.islower() and other.isupper()) for one, other in pairs]
+    return any(sum(jumps[at : at + 11]) >= 5 for at in range(len(jumps)))
+
+
+def is_scrambled(head: str) -> bool:
     """Whether it changes between cases, digits and signs more often than a name or code does."""
     run = _leading(_RUN, head)[:20]
     if len(run) < _SCRAMBLED or run.lower().startswith(_NEVER_SCRAMBLED):
@@ -110,7 +187,9 @@ def _is_secret(head: str, doubt: Doubt, quoted: bool) -> bool:
     if doubt is Doubt.WORD:
         return _is_mixed(word) or not _is_ordinary(lowered)
     if doubt is Doubt.MIXED:
-        return _is_mixed(word)
+        return _is_mixed(word) or _PHRASE.match(word) is not None
+    if _PHRASE_AND_NUMBER.match(word):
+        return True
     if doubt is Doubt.CODE:
         word = _leading(_NAME_PART, word)
     return len(word) >= 8 and _RANDOM.search(word) is not None

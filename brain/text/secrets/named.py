@@ -1,0 +1,254 @@
+"""A secret beside its name: assigned to it, said of it, or in the next argument, field or row."""
+
+import re
+from collections.abc import Iterator
+
+from brain.text.secrets.names import Name, find_names, is_about_one
+from brain.text.secrets.spans import Secret
+from brain.text.secrets.statements import later_in_statement
+from brain.text.secrets.values import QUOTE, Doubt, literal_at, secret_at
+
+_OPENING = rf"(?P<quote>{QUOTE})?"
+_ASSIGNED = re.compile(
+    rf"(?:(?P<sign>(?:{QUOTE}\]?|\*\*)?(?:: ?(?:str|string))?[ \t]{{0,40}}(?::=|=>|=|:|：)"
+    r"(?:\*\* )?[ \t]{0,40}|>)"
+    r"|(?P<verb>(?: (?:for|on|of|at|to the|to my|to our)(?: [\w.@'-]{1,30}){1,4}?)?"
+    r"(?: is| was|'s| to| will be)(?: now| still| set to)?:? )"
+    rf"| ){_OPENING}",
+    re.IGNORECASE,
+)
+_OWNED = re.compile(r"\b(?:my|our) (?:[\w-]+ ){0,2}$", re.IGNORECASE)
+_LINE_START = re.compile(r"(?:^|\n)[ \t]*(?:- )?\Z")
+_REST_OF_VALUE = re.compile(r"""(?![;,&][A-Za-z_]{2,40}=)[^\s"'`\\<>\[\]{}…]*[\w!@#$%^*+=?-]""")
+
+_CLOSING = rf"(?:{QUOTE})?[\])]{{0,2}}"
+_BREAK = r"(?:\r?\n|\\n)[ \t]{0,40}"
+_TYPE = r"(?:\[\w{0,20}\]|: ?[\w&\[][\w&'<>\[\]?. ]{1,24}?| (?:As )?[\w\[\]()]{3,14})"
+_OPERATOR = r"(?:[:?+]{0,2}=|\|\|=|=>|<-|->|→|:)"
+_DECLARED = re.compile(rf"{_CLOSING}{_TYPE}?[ \t]{{0,40}}{_OPERATOR}\s{{0,40}}[@bru]?(?P<quote>{QUOTE})")
+_WRAPPED = re.compile(
+    rf"{_CLOSING}{_TYPE}?[ \t]{{0,40}}(?:{_OPERATOR}|>)[ \t]{{0,40}}"
+    rf"(?:(?:new )?[\w.:\[\]]{{1,40}}\(b?(?={QUOTE})|<!\[CDATA\[|\[\[?|\("
+    rf"|%?[qQ]\{{|\"\"|[!&]{{1,2}}\w{{1,20}} "
+    rf"|(?:[|>][+-]?|<<[-~]?['\"]?\w{{1,20}}['\"]?)?{_BREAK}(?![\w.-]{{1,60}}[:=(]))?"
+    rf"(?:{QUOTE})??(?:base64:|hex:|plain:|\{{\w{{2,9}}\}})?{_OPENING}"
+)
+_SHELL_DEFAULT = re.compile(rf":?[-=]{_OPENING}")
+_NEXT_ARGUMENT = re.compile(
+    rf"{_CLOSING}\s{{0,40}}(?:,|\|\||\?\?|\?:|or|\{{|\|? ?\.?\w{{2,20}}\((?:\|_?\| )?|{_BREAK}- )\s{{0,40}}"
+    rf"(?:\w{{0,9}}(?:default|value)\w{{0,9}} ?[=:] ?)?[@b]?(?:\"(?=\\))?(?P<quote>{QUOTE})",
+    re.IGNORECASE,
+)
+_ELEMENT_TEXT = re.compile(r"""["']?(?: [\w:-]{1,30}="[^"\n]{0,200}"){0,4}>(?P<quote>)""")
+_CALLED = re.compile(rf"\(\s{{0,40}}(?:[\w.:\[\] ]{{1,30}}\()?[@b]?(?P<quote>{QUOTE})")
+_NEXT_WORD = re.compile(
+    rf"(?:{QUOTE}|\*\*)?(?:[ \t]{{0,40}}\|[ \t]{{1,40}}|,|{_BREAK}- |[ \t]{{1,40}}(?:\d )?)"
+    rf"(?:pass:)?{_OPENING}"
+)
+_VALUE_FIELD = re.compile(
+    r"(?:(?<![\w-])(?:[a-z_]{0,12}value|val|default|data|content)"
+    rf"(?:{QUOTE})? {{0,20}}(?:=>|[:=]) {{0,20}}|<(?:[\w:-]{{0,20}}value|string)>"
+    rf"|(?<= )--?(?:value|body|b|secret-string|string-value)[ =]){_OPENING}",
+    re.IGNORECASE,
+)
+_NEXT_RECORD = re.compile(
+    r"""[}]|/>|<\w+ |\n\s*(?:-\s|\n)|(?<![\w/-])(?:name|key)\\?["']? *[:=>]""", re.IGNORECASE
+)
+_LABEL = re.compile(r"""(?:name|key|variable|env|id)\\?["']?[ :=>]{1,20}\\?["']?[\w./:]*\Z""", re.IGNORECASE)
+_VALUE_FIRST = re.compile(
+    rf"value(?:{QUOTE})? ?[:=] ?(?P<quote>{QUOTE})[^\n\"']{{4,200}}[\"'],?\s{{1,40}}"
+    rf"(?:where )?(?:{QUOTE})?(?:name|key)(?:{QUOTE})? ?[:=] ?{QUOTE}\Z",
+    re.IGNORECASE,
+)
+_SETTING = re.compile(r"(?:\b(?:ENV|define|setx|setenv|set(?: -\w{1,3})?) +|\(\\?[\"'][\w.]*)\Z")
+_LOOKS_UP = re.compile(r"get|read|load|fetch|find|has|is|ask|prompt|require|delete", re.IGNORECASE)
+_HEADER = re.compile(r"[\w\"' .|,;\t-]{3,300}\r?")
+_RULE = re.compile(r"[ |:+-]{3,}\r?\n")
+_ROW = re.compile(r"[^\n]{1,1000}\n?")
+_GROUP_START = re.compile(rf"(?:{QUOTE})?(?::|\]|:? ?=? ?[{{\[])[ \t]*\r?\n(?=(?P<indent>[ \t]{{0,40}}))")
+_MEMBER = re.compile(
+    rf"(?:(?:- )?(?:{QUOTE})?(?P<label>[\w.@-]{{1,60}})(?:{QUOTE})? {{0,40}}(?:=>|[:=]) {{0,9}}|- |)"
+    rf"{_OPENING}"
+)
+_FIELD_REACH = 200
+_MOST_MEMBERS = 50
+
+
+def find_named(text: str, lowered: str) -> Iterator[Secret]:
+    covered = range(0)
+    for name in find_names(text, lowered):
+        if name.end in covered:
+            continue
+        secret = (
+            (_assigned(text, name) if name.certain else None)
+            or _adjacent(text, name)
+            or _in_value_field(text, name)
+            or later_in_statement(text, name.end, name.kind, *_doubts_at_a_distance(name))
+        )
+        if secret:
+            covered = range(secret.start, secret.end)
+            yield secret
+        if name.certain:
+            yield from _in_column(text, name)
+        if name.text.lower().endswith(("passwords", "secrets", "tokens", "keys", "credentials")):
+            yield from _in_group(text, name)
+
+
+def _doubts_at_a_distance(name: Name) -> tuple[Doubt, Doubt]:
+    """For a bare word and for a quoted one."""
+    if name.is_password:
+        return Doubt.CHOSEN, Doubt.OPAQUE
+    if name.certain:
+        return Doubt.GENERATED, Doubt.OPAQUE
+    return Doubt.GENERATED, Doubt.GENERATED if name.kind == "key" else Doubt.CHOSEN
+
+
+def _assigned(text: str, name: Name) -> Secret | None:
+    match = _ASSIGNED.match(text, name.end)
+    if not match or not (doubt := _doubt(match, name)):
+        return None
+    secret = secret_at(text, match.end(), doubt, name.kind, match["quote"] or "")
+    if secret and name.text.isupper() and not match["quote"] and not name.lead.endswith((";", "?", "&")):
+        # In an .env file or a log of one, a value goes on to the next space whatever signs it has.
+        rest = _REST_OF_VALUE.match(text, secret.end)
+        return secret._replace(end=rest.end()) if rest else secret
+    return secret
+
+
+def _doubt(match: re.Match[str], name: Name) -> Doubt | None:
+    """How much the value has to look like a secret, given how it was introduced."""
+    sign, quoted, spelling = match["sign"], bool(match["quote"]), name.text
+    if spelling.lower() == "pass":  # Far more often a test's result or a verb.
+        return Doubt.MIXED if sign and (quoted or sign == "=") else None
+    if match["verb"]:
+        return _spoken_password_doubt(match["verb"], quoted, name.lead) if name.is_password else Doubt.RANDOM
+    if not sign:
+        return _doubt_after_a_space(name)
+    if sign == ">" and (not name.lead.endswith("<") or name.lead.endswith(":<")):
+        return None
+    if name.is_password:
+        return _password_doubt(sign, quoted, name)
+    is_variable = spelling.isupper() and not spelling.endswith(("_KEY", "_AUTH", "_PAT", "_SALT"))
+    if is_variable and (quoted or sign == "="):
+        return Doubt.WORD
+    if "secret" in spelling.lower() and (quoted or (spelling.isupper() and sign == "=")):
+        return Doubt.WORD
+    return Doubt.CODE if " =" in sign and not quoted else Doubt.RANDOM
+
+
+def _spoken_password_doubt(verb: str, quoted: bool, lead: str) -> Doubt:
+    if quoted:
+        return Doubt.NONE
+    return Doubt.WORD if not verb.endswith(" to ") and _OWNED.search(lead) else Doubt.MIXED
+
+
+def _doubt_after_a_space(name: Name) -> Doubt | None:
+    if name.text.startswith("--"):
+        return Doubt.WORD if name.is_password else Doubt.RANDOM
+    return Doubt.MIXED if name.text.lower() == "password" else None
+
+
+def _password_doubt(sign: str, quoted: bool, name: Name) -> Doubt:
+    if quoted or sign == ">":
+        return Doubt.NONE
+    is_parameter = name.text.startswith("--") or name.lead.endswith((";", "?", "&"))
+    if sign == "=" and (name.text.isupper() or is_parameter):
+        return Doubt.NONE
+    if " =" not in sign and _LINE_START.search(name.lead):
+        return Doubt.WORD
+    return Doubt.MIXED
+
+
+def _doubt_of(name: Name, password: Doubt, other: Doubt) -> Doubt:
+    if name.certain and name.text.lower() != "pass":
+        return password if name.is_password else other
+    return Doubt.GENERATED if name.text.lower() in ("key", "keys", "pass", "pin") else Doubt.OPAQUE
+
+
+def _adjacent(text: str, name: Name) -> Secret | None:
+    """Only syntax stands between the name and the value."""
+    is_setting = _SETTING.search(name.lead) and (name.text.isupper() or name.lead.endswith("."))
+    for_password = Doubt.WORD if is_setting else Doubt.MIXED
+    # In a list of fields, the next item is another field.
+    in_list = name.text.islower() and name.text.isalpha() and not name.lead.endswith(('("', "('"))
+    links = [
+        (_DECLARED, Doubt.WORD, Doubt.RANDOM),
+        (_WRAPPED, Doubt.CHOSEN, Doubt.OPAQUE),
+        (
+            _NEXT_ARGUMENT,
+            Doubt.CHOSEN if in_list else for_password,
+            Doubt.RANDOM if is_setting else Doubt.OPAQUE,
+        ),
+        (_NEXT_WORD, for_password, Doubt.RANDOM if is_setting else Doubt.OPAQUE),
+    ]
+    if name.lead.endswith("${"):
+        links.insert(0, (_SHELL_DEFAULT, Doubt.WORD, Doubt.RANDOM))
+    if "<" in name.lead:
+        links.append((_ELEMENT_TEXT, Doubt.MIXED, Doubt.OPAQUE))
+    if not _LOOKS_UP.match(name.text):
+        links.append((_CALLED, Doubt.WORD if name.text.startswith("set") else Doubt.MIXED, Doubt.OPAQUE))
+    for link, password, other in links:
+        match = link.match(text, name.end)
+        if match and (secret := literal_at(text, match, _doubt_of(name, password, other), name.kind)):
+            return secret
+    return None
+
+
+def _in_value_field(text: str, name: Name) -> Secret | None:
+    """One record has the name in one field and the value in another."""
+    labelled = _LABEL.search(name.lead)
+    doubt = _doubt_of(name, *((Doubt.WORD, Doubt.RANDOM) if labelled else (Doubt.CHOSEN, Doubt.OPAQUE)))
+    field = _VALUE_FIELD.search(text, name.end, name.end + _FIELD_REACH)
+    if field and not _NEXT_RECORD.search(text, name.end, field.start()):
+        return literal_at(text, field, doubt, name.kind)
+    start = name.end - len(name.text)
+    if labelled and text.startswith(("'", '"'), name.end):
+        earlier = _VALUE_FIRST.search(text, max(0, start - 2 * _FIELD_REACH), start)
+        return earlier and secret_at(text, earlier.end("quote"), doubt, name.kind, earlier["quote"])
+    return None
+
+
+def _in_group(text: str, name: Name) -> Iterator[Secret]:
+    """A plural heads a list, map or section, whose members have names of their own."""
+    group = _GROUP_START.match(text, name.end)
+    if not group or not (group["indent"] or name.lead.endswith("[")):
+        return
+    doubt = Doubt.GENERATED if name.text.lower() == "keys" else Doubt.OPAQUE
+    position = group.end()
+    for _ in range(_MOST_MEMBERS):
+        row = _ROW.match(text, position)
+        if not row or not row[0].strip() or not row[0].startswith(group["indent"]):
+            return
+        if row[0].startswith("[") or row[0].lstrip().startswith(name.text):
+            return
+        member = _MEMBER.match(text, row.end() - len(row[0].lstrip()))
+        if member and not is_about_one(member["label"] or ""):
+            yield from filter(None, [literal_at(text, member, doubt, name.kind)])
+        position = row.end()
+
+
+def _in_column(text: str, name: Name) -> Iterator[Secret]:
+    """The name heads a column of a table."""
+    end = text.find("\n", name.end, name.end + _FIELD_REACH)
+    start = text.rfind("\n", max(0, name.end - _FIELD_REACH), name.end) + 1
+    if end < 0 or not _HEADER.fullmatch(text, start, end):
+        return
+    separator = max("|,;\t", key=text[start:end].count)
+    column = text.count(separator, start, name.end)
+    cells = text[start:end].split(separator)
+    if (
+        len(cells) < 2
+        or len(cells[column].split()) > 2
+        or not text[name.end : end + 1].lstrip("\"' \r").startswith((separator, "\n"))
+    ):
+        return
+    cell = re.compile(rf"(?:[^\n{separator}]{{0,200}}[{separator}]){{{column}}} {{0,40}}{_OPENING}")
+    rule = _RULE.match(text, end + 1)
+    position = rule.end() if rule else end + 1
+    while (row := _ROW.match(text, position)) and (match := cell.match(text, position)):
+        secret = literal_at(text, match, _doubt_of(name, Doubt.MIXED, Doubt.OPAQUE), name.kind)
+        if secret is None:
+            return
+        cell_end = text.find(separator, secret.start, secret.end)
+        yield secret._replace(end=cell_end) if cell_end > secret.start and not match["quote"] else secret
+        position = row.end()
