@@ -6,6 +6,8 @@ from brain.cli.claim_lines import conflict_line
 from brain.results import Status
 from brain.text.words import counted
 
+_MOST_STRAYS = 10
+
 
 def status_lines(result: Status) -> Iterator[str]:
     yield result.path
@@ -32,3 +34,6 @@ def status_lines(result: Status) -> Iterator[str]:
         yield f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`"
     if result.edited:
         yield f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"
+    yield from (f"not part of the memory, and not committed: {path}" for path in result.strays[:_MOST_STRAYS])
+    if result.strays[_MOST_STRAYS:]:
+        yield f"  and {len(result.strays) - _MOST_STRAYS:,} more; `brain status --json` lists them"

@@ -33,6 +33,8 @@ _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?", re.IGN
 _RESERVED = ("index", "agents", "claude", "gemini")
 _SIGNS = {"+": "-plus", "#": "-sharp"}
 _LONGEST_SLUG = 80
+_SETTINGS_FILES = (POLICY, ".gitignore", ".gitattributes")
+_ATTACHMENTS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg", ".pdf")
 
 
 def is_transcript(path: str) -> bool:
@@ -66,6 +68,23 @@ def is_rules(path: str) -> bool:
 
 def holds_claims(path: str) -> bool:
     return is_page(path) or is_note(path) or is_summary(path)
+
+
+def is_own(path: str) -> bool:
+    """Whether it is one of a memory's own kinds of file. A person's edit to any other is never committed."""
+    if path in _SETTINGS_FILES or RECORD.fullmatch(path):
+        return True
+    if path.startswith("sessions/"):
+        return holds_a_session(path) or is_generated(path)
+    return not _is_hidden(path) and (path.endswith(".md") or is_rules(path))
+
+
+def is_attachment(path: str) -> bool:
+    return path.lower().endswith(_ATTACHMENTS) and not _is_hidden(path)
+
+
+def _is_hidden(path: str) -> bool:
+    return "/." in f"/{path}"
 
 
 def name_of(path: str) -> str:

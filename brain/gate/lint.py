@@ -7,6 +7,7 @@ from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
+from brain.formats.conflict_markers import conflict_lines
 from brain.formats.deletions import DeletionLogError
 from brain.formats.document import Document
 from brain.formats.transcript import Transcript, TranscriptError
@@ -55,6 +56,9 @@ def _transcript(path: str, data: bytes) -> Iterator[Finding]:
 
 def _document(tree: Tree, document: Document) -> Iterator[Finding]:
     yield from form.problems(document)
+    for line in conflict_lines(document.to_bytes()):
+        remedy = "Keep the lines that you want, and delete the markers."
+        yield Finding(document.path, line, "conflict-markers", "Git could not merge these lines.", remedy)
     if layout.is_summary(document.path):
         yield from form.front_matter(tree, document)
     for block in document.blocks:
@@ -68,7 +72,9 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
     committed = claims.copies(tree.base, claim.id).get(path) if claim.id else None
     if committed and committed.text != claim.text:
         claim = replace(claim, by_hand=True)
-    faults: list[Fault] = list(evidence.quote_faults(tree, claim.citations))
+    # A closed claim may outlive its session.
+    cited = [citation for citation in claim.citations if not claim.closed or tree.session(citation.path)]
+    faults: list[Fault] = list(evidence.quote_faults(tree, cited))
     if claim.id and not claim.closed:
         if claim.by_hand:
             faults += evidence.stale_facts(tree, claim, path)

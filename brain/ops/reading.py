@@ -7,7 +7,7 @@ from pathlib import Path
 from brain.formats import layout
 from brain.ops.pages import naming
 from brain.results import CitationInfo, ClaimInfo, FailedDream, Status
-from brain.store import capture_queue, failures, last_dream
+from brain.store import capture_queue, failures, last_dream, strays
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World
 from brain.wiki import claims, pages, rewording, sessions, set_aside
@@ -26,7 +26,8 @@ def status(tree: Tree) -> Status:
         unreviewed=len(claims.unreviewed(tree)),
         set_aside=tuple(set_aside.current(tree)),
         conflicts=tuple(conflicts(World(tree))),
-        edited=len(tree.change),
+        edited=len(strays.to_commit(tree.git)) if tree.change else 0,
+        strays=tuple(strays.uncommitted(tree.git)),
         queued=len(capture_queue.due(tree.git.root)),
         hook_failures=len(failures.listed(tree.git.root)),
         failed_dream=failed_dream(tree.git.root),

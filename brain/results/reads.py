@@ -110,6 +110,8 @@ class Status:
     """The last Dream on this machine, if it failed or was killed."""
     overdue: int = 0
     """Waiting or queued sessions that arrived over two days ago, with no Dream since."""
+    strays: tuple[str, ...] = ()
+    """Files in the folder that are no part of the memory, and are never committed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -15,8 +15,10 @@ from pathlib import Path
 
 from brain.disk import write_atomically
 from brain.errors import StoreError
+from brain.formats import layout
+from brain.formats.conflict_markers import conflict_lines
 from brain.progress import Progress, silent, track
-from brain.store import history, worktree
+from brain.store import history, strays, worktree
 from brain.store.git import Git, native, quote_path
 from brain.store.history import BRAIN, OPERATION, Message
 from brain.store.places import JOURNAL, is_journalled, local_folder
@@ -78,11 +80,13 @@ class Transaction:
     def commit_edits(self, owner: str) -> str | None:
         """Commit what a person changed, as theirs and unchecked."""
         git = self._git
-        paths = worktree.edited_paths(git)
+        paths = strays.to_commit(git)
         if not paths:
             return None
+        _require_merged(git, paths)
         worktree.stage_paths(git, paths)
-        tree, parent = git.text("write-tree"), git.text("rev-parse", "HEAD")
+        parent = git.text("rev-parse", "HEAD")
+        tree = worktree.tree_with(git, parent, paths)
         # Where Git's index was lost, every file looks edited until it has been staged.
         paths = [delta.path for delta in history.deltas(git, parent, tree)]
         if not paths:
@@ -191,6 +195,21 @@ class Transaction:
             # Only a journal lets the next write clear the lock that a killed Git leaves.
             if not self._git.was_killed:
                 self._journal.unlink()
+
+
+def _require_merged(git: Git, paths: list[str]) -> None:
+    """Git leaves no other sign of some unfinished merges, such as that of a stash."""
+    for path in paths:
+        data = worktree.read(git.root, path) or b""
+        # What `sync` keeps of a conflict may quote such lines.
+        if b"<<<<<<< " not in data or layout.RECORD.fullmatch(path):
+            continue
+        lines = conflict_lines(data)
+        if len(lines) > len(conflict_lines(git.blob(f"HEAD:{path}") or b"")):
+            raise StoreError(
+                f"{path}:{lines[0]}: Git's conflict markers are in this file, so nothing was written. "
+                "Keep the lines that you want, delete the markers, and try again."
+            )
 
 
 @contextlib.contextmanager

@@ -1,21 +1,27 @@
 """The files on disk: finding a person's edits, and reading and writing them safely."""
 
 import hashlib
+import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from brain.formats import layout
 from brain.store.git import Git, decode_path, encode_path, native
 
 
-def edited_paths(git: Git) -> list[str]:
-    """Paths that differ from the last commit, ignored files and nested repositories aside."""
+def changed_paths(git: Git) -> dict[str, bool]:
+    """Each path that differs from the last commit, and whether it is new. No ignored file or nested clone."""
     mend_index(git)
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
     output = git.run("status", *options)
-    paths = dict.fromkeys(decode_path(entry[3:]) for entry in output.split(b"\0") if entry)
-    return [path for path in paths if not path.endswith("/") and not path.startswith(f"{layout.LOCAL}/")]
+    paths: dict[str, bool] = {}
+    for entry in filter(None, output.split(b"\0")):
+        path = decode_path(entry[3:])
+        if not path.endswith("/") and path.partition("/")[0] != layout.LOCAL:
+            # A file that was only taken out of Git's index is listed twice, first as deleted.
+            paths.setdefault(path, b"?" in entry[:2] or b"A" in entry[:2])
+    return paths
 
 
 def read_blob(git: Git, path: str, blob: str) -> bytes:
@@ -50,14 +56,27 @@ def _rebuild_index(git: Git) -> None:
         fresh.replace(git.directory / "index")
 
 
-def stage_paths(git: Git, paths: Iterable[str]) -> None:
+def tree_with(git: Git, parent: str, paths: Iterable[str]) -> str:
+    """The parent's tree with these paths as they are on disk, and nothing else that Git's index may hold."""
+    with tempfile.TemporaryDirectory(dir=git.directory) as folder:
+        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        git.run("read-tree", parent, env=env)
+        stage_paths(git, paths, env)
+        return git.text("write-tree", env=env)
+
+
+def stage_paths(git: Git, paths: Iterable[str], env: Mapping[str, str] | None = None) -> None:
     feed = b"".join(encode_path(path) + b"\0" for path in paths)
-    git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=feed)
+    git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=feed, env=env)
 
 
 def place(root: Path, path: str) -> Path:
     """A path of the tree on disk. Names are UTF-8 in Git, whatever the locale."""
     return root / native(path)
+
+
+def exists(root: Path, path: str) -> bool:
+    return os.path.lexists(place(root, path))
 
 
 def through_symlink(root: Path, path: str) -> bool:

@@ -57,9 +57,9 @@ def of_project(tree: Tree, project: str) -> str | None:
 
 
 def named(tree: Tree, name: str) -> list[str]:
-    """The pages whose title or alias this is."""
+    """The pages whose title or alias this is. An original comes before its copy, whose name is longer."""
     rows = tree.rows("SELECT path FROM {db}.names WHERE {seen} AND key = ?", layout.name_key(name))
-    return sorted({path for (path,) in rows})
+    return sorted({path for (path,) in rows}, key=lambda path: (len(layout.name_of(path)), path))
 
 
 def means_the_owner(name: str) -> bool:

@@ -17,7 +17,7 @@ from brain.formats.forgotten import Barrier
 from brain.formats.policy import Policy
 from brain.formats.session import Session
 from brain.progress import Progress, silent
-from brain.store import worktree
+from brain.store import strays, worktree
 from brain.store.catalog import Catalog, is_nameable
 from brain.store.change import Change
 from brain.store.git import Git
@@ -47,7 +47,7 @@ class Tree:
     def on_disk(cls, git: Git, progress: Progress = silent) -> Self:
         """The last commit and a person's edits since."""
         tree = cls.at_head(git, progress)
-        for path in filter(is_nameable, worktree.edited_paths(git)):
+        for path in filter(is_nameable, strays.edits(git).own):
             if path.endswith((".md", ".dl", ".toml")):
                 tree.write(path, worktree.read(git.root, path))
         return tree

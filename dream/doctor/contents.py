@@ -11,14 +11,17 @@ from brain.gate.edits import Edit
 from brain.ops.reading import failed_dream
 from brain.progress import Progress, silent, track
 from brain.results import Report
+from brain.store import strays
 from brain.store.catalog import Catalog
 from brain.store.git import Git
+from brain.text.secrets import find_secrets
 from brain.text.secrets.private import find_custom, find_private
 from brain.text.words import counted
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World
 from brain.wiki import claims, sessions, set_aside
 from brain.wiki.tree import Tree
+from dream.doctor.repository import has_index
 from dream.doctor.results import State
 from dream.doctor.visit import Note, Notes, Visit, first_few
 
@@ -101,6 +104,27 @@ def _unwanted(visit: Visit, tree: Tree) -> Notes:
         if count := sum(len(find_private(text) + find_custom(text)) for text in texts):
             message = f"{path} holds text that is marked private or matches your patterns, in "
             yield Note("warning", f"{message}{counted(count, 'place')}.", _ERASE)
+
+
+def files(visit: Visit, tree: Tree) -> Notes:
+    """Files of other kinds: those that Git already holds, and those that lie in the folder."""
+    committed = [path for path in tree.paths() if not (layout.is_own(path) or layout.is_attachment(path))]
+    yield from first_few((_committed_stray(tree, path) for path in committed), "`git ls-files` lists them.")
+    loose = strays.uncommitted(visit.git) if has_index(visit) else []
+    remedy = "Take what you need from it and move it away, or name it in .gitignore."
+    notes = (
+        Note("warning", f"{path} is not part of the memory, and is not committed.", remedy)
+        for path in loose
+        if path not in committed
+    )
+    yield from first_few(notes, "`brain status --json` lists them all.")
+
+
+def _committed_stray(tree: Tree, path: str) -> Note:
+    remedy = "Move it out of the folder; the next write takes it out of Git."
+    if find_secrets(Encoding.read(tree.read(path) or b"")[1]):
+        return Note("fault", f"{path} is in Git, and holds a credential.", f"Revoke it. {_ERASE} {remedy}")
+    return Note("warning", f"{path} is in Git, but is not part of the memory.", remedy)
 
 
 def backlog(visit: Visit, tree: Tree) -> Notes:

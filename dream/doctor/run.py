@@ -100,6 +100,7 @@ def _memory(done: _Round, visit: Visit, lacking: str | None, unsettled: str | No
         done.check("embeddings", partial(caches.embeddings, visit), unsettled)
         done.check("citations", lambda: contents.citations(report()), lacking)
         done.check("secrets", lambda: contents.secrets(visit, tree(), report()), lacking or unsettled)
+        done.check("files", lambda: contents.files(visit, tree()), lacking)
         done.check("stages", partial(caches.stages, visit), lacking)
         done.check("backlog", lambda: contents.backlog(visit, tree()), lacking)
     done.check("schedule", partial(unattended.nightly, visit.root))

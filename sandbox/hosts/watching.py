@@ -24,10 +24,9 @@ from brain.ops.importing.sources import remembered
 from brain.progress import silent
 from brain.results import Skipped
 from brain.settings import Settings
-from brain.store import capture_queue
+from brain.store import capture_queue, strays
 from brain.store.git import Git
 from brain.store.transaction import is_landing
-from brain.store.worktree import edited_paths
 
 _TICK_SECONDS = 0.25
 _SWEEP_SECONDS = 30.0
@@ -128,7 +127,7 @@ class Watcher:
         root = self._memory.path
         with Git(root) as git:
             before = git.head()
-            paths = [] if is_landing(git) else edited_paths(git)
+            paths = [] if is_landing(git) else strays.edits(git).own
             # While a commit lands, its files look like a person's edits.
             if is_landing(git) or git.head() != before:
                 self._retry = True

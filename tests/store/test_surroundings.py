@@ -131,7 +131,7 @@ def test_a_persons_edits_are_committed_first_as_theirs(tmp_path, home, identity,
     (home / ".gitconfig").write_text(identity, encoding="utf-8")
     memory = Memory.create(tmp_path / "m", owner=owner)
     (memory.path / "instructions.md").write_text("Be brief.\n")
-    (memory.path / "photo.png").write_bytes(b"\x89PNG\0")
+    (memory.path / "plans.md").write_text("Mine.\n")
     (memory.path / "AGENTS.md").unlink()
     imported(memory, TEA)
     assert [entry.operation for entry in memory.log()] == ["import", "edit", "init"]
@@ -139,7 +139,7 @@ def test_a_persons_edits_are_committed_first_as_theirs(tmp_path, home, identity,
         "Brain <brain@localhost>",
         author,
     ]
-    assert memory.diff("HEAD~1").files == ("AGENTS.md", "instructions.md", "photo.png")
+    assert memory.diff("HEAD~1").files == ("AGENTS.md", "instructions.md", "plans.md")
 
 
 @pytest.mark.parametrize("autocrlf", ["false", "true"])

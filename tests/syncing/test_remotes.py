@@ -59,7 +59,7 @@ def test_what_a_remote_must_not_bring(memory, tmp_path):
     git(other.path, "push", "--force", "origin", "HEAD")
     with pytest.raises(BrainError, match="another memory"):
         Memory.create(tmp_path / "unrelated", owner="Eve").sync(str(hub))
-    (memory.path / "outside").symlink_to(tmp_path)
+    (memory.path / "outside.md").symlink_to(tmp_path)
     with pytest.raises(RefusedError, match="Remove it here"):
         memory.sync()
 
