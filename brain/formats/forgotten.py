@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from brain.formats import layout
+from brain.formats import layout, markup
+from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, masked
 from brain.formats.phrases import MARK, Phrases, digest, words_of
 from brain.formats.session import DOCUMENT, NO_BRANCH, Session, Turn
@@ -49,6 +50,13 @@ def opening_key(salt: str, session: Session) -> str:
     began = digest(salt, str(session.started.timestamp()))[:_OPENING_CHARACTERS] if session.started else ""
     first = next((turn.text for turn in session.turns if turn.role != "system"), "")
     return f"{began}-{text_key(salt, first)[:_OPENING_CHARACTERS]}"
+
+
+def texts_of(claim: Claim) -> tuple[str | None, ...]:
+    """All that a claim says in words, apart from its quotes."""
+    extra = (value for _, value in claim.extra)
+    said = (claim.text, markup.plain(claim.text), claim.note, claim.code, claim.project)
+    return (*said, claim.when, *claim.facts, *extra)
 
 
 def is_cut_from(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:

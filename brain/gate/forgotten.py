@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from brain.errors import Finding
-from brain.formats import layout, markup
+from brain.formats import layout
 from brain.formats.blocks import Block
-from brain.formats.claim import Claim
 from brain.formats.deletions import masked
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
+from brain.formats.forgotten import texts_of
 from brain.formats.session import Session
 from brain.gate.edits import Edit
 from brain.wiki.tree import Tree
@@ -20,13 +20,6 @@ OWN_FIELDS = ("created", "updated", "through", "type", "engine")
 
 def _finding(path: str, line: int, what: str, claim: str | None = None) -> Finding:
     return Finding(path, line, "deleted", f"{what} was forgotten.", "Leave it out.", claim)
-
-
-def texts_of(claim: Claim) -> tuple[str | None, ...]:
-    """All that a claim says in words, apart from its quotes."""
-    extra = (value for _, value in claim.extra)
-    said = (claim.text, markup.plain(claim.text), claim.note, claim.code, claim.project)
-    return (*said, claim.when, *claim.facts, *extra)
 
 
 def in_file(tree: Tree, path: str) -> Iterator[Finding]:

@@ -10,21 +10,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from brain.errors import FormatError, StoreError
+from brain.errors import StoreError
 from brain.formats import layout
-from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.session import Session
-from brain.formats.transcript import Transcript
 from brain.progress import Progress, track
-from brain.store import catalog_file, history, records
+from brain.store import catalog_file, history, last_good, records
 from brain.store.catalog_file import code_of
 from brain.store.git import Git
 from brain.store.guesses import Guesses
 from brain.store.places import CATALOG, local_folder
 from brain.store.records import Records
 
-_VERSIONS_SEARCHED = 50
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -121,29 +118,19 @@ class Catalog:
         if isinstance(content, Document) or layout.holds_claims(path):
             document = content if isinstance(content, Document) else Document(path, content)
             guesses = self._guesses.setdefault(self.commit, Guesses(self.git, self.commit, self.session_in))
-            last_good = self._last_good_claims(path) if document.problems else ()
-            layer.document(document, last_good, guesses.in_document(document))
+            earlier = last_good.claims(self.git, self.commit, path) if document.problems else ()
+            layer.document(document, earlier, guesses.in_document(document))
         elif layout.is_transcript(path):
-            if session := _session_or_none(content):
+            if session := last_good.session_or_none(content):
                 layer.session(path, session, parses=True)
-            elif session := self._last_good_session(path):
+            elif session := last_good.session(self.git, self.commit, path):
                 layer.session(path, session, parses=False)
         elif path == layout.DELETIONS:
             layer.deletions(content)
 
-    def _versions(self, path: str) -> Iterator[bytes]:
-        return history.versions(self.git, self.commit, path, _VERSIONS_SEARCHED)
-
-    def _last_good_claims(self, path: str) -> list[Claim]:
-        documents = (Document(path, data) for data in self._versions(path))
-        return next((document.claims() for document in documents if not document.problems), [])
-
     def session_in(self, path: str, data: bytes) -> Session | None:
         """The session in a transcript or, where an edit broke the file, in its last good version."""
-        return _session_or_none(data) or self._last_good_session(path)
-
-    def _last_good_session(self, path: str) -> Session | None:
-        return next(filter(None, map(_session_or_none, self._versions(path))), None)
+        return last_good.session_or_none(data) or last_good.session(self.git, self.commit, path)
 
     def overlay(self, path: str, content: bytes | Document | None) -> None:
         """Lay an uncommitted file, or its deletion, over the committed one."""
@@ -215,10 +202,3 @@ def discard(git: Git) -> None:
 def is_nameable(path: str) -> bool:
     """Whether a path is text. Any other is committed and kept, but never read as a page."""
     return path.isprintable() or not any(char == "\n" or "\ud800" <= char <= "\udfff" for char in path)
-
-
-def _session_or_none(data: bytes) -> Session | None:
-    try:
-        return Transcript.parse(data).session
-    except FormatError:
-        return None

@@ -11,11 +11,10 @@ from brain.formats.encoding import Encoding, split_lines
 from brain.logic.diagnostics import Position, RuleError
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Program
-from brain.store import history
+from brain.store import last_good
 from brain.text.decoding import decode
 from brain.wiki.tree import Tree
 
-_VERSIONS_SEARCHED = 50
 _UP_TO_COMMENT = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^%])*+')
 
 
@@ -49,10 +48,7 @@ def programs(tree: Tree) -> list[Program]:
     """A file that an edit has broken counts as its last good version, so a typo closes no claim."""
     found = []
     for path in rule_files(tree):
-        versions = chain(
-            [tree.read(path) or b""], history.versions(tree.git, tree.commit, path, _VERSIONS_SEARCHED)
-        )
-        for data in versions:
+        for data in chain([tree.read(path) or b""], last_good.rule_versions(tree.git, tree.commit, path)):
             with contextlib.suppress(RuleError):
                 found.append(_parsed(path, data))
                 break

@@ -10,9 +10,9 @@ from brain.formats.citation import spell_definition
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
-from brain.formats.forgotten import is_cut_from
+from brain.formats.forgotten import is_cut_from, texts_of
 from brain.formats.phrases import MARK
-from brain.gate.forgotten import OWN_FIELDS, texts_of
+from brain.gate.forgotten import OWN_FIELDS
 from brain.ops.forgetting.scrubbing import BARE_MARK, Scrubber
 from brain.write.closings import without_reason
 

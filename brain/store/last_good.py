@@ -1,0 +1,81 @@
+"""What stands in for a file that an edit broke: its newest version that parses, less what is forgotten.
+
+That version can be older than a forgetting, which changes only the files of the day.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+from brain.errors import FormatError
+from brain.formats import deletions, layout
+from brain.formats.citation import Citation
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.encoding import Encoding
+from brain.formats.forgotten import Barrier, texts_of
+from brain.formats.session import Session
+from brain.formats.transcript import Transcript
+from brain.store import history
+from brain.store.git import Git
+from brain.text.words import fold_space
+
+_VERSIONS_SEARCHED = 50
+
+
+def claims(git: Git, commit: str, path: str) -> list[Claim]:
+    documents = (Document(path, data) for data in history.versions(git, commit, path, _VERSIONS_SEARCHED))
+    return unforgotten(git, commit, next((old.claims() for old in documents if not old.problems), []))
+
+
+def unforgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Claim]:
+    """A claim of an old version goes if it says a forgotten thing, or any of its quotes is gone."""
+    barrier = _barrier(git, commit)
+    if not barrier:
+        return old_claims
+    cited = {citation.path for claim in old_claims for citation in claim.citations}
+    blobs = {path: git.blob(f"{commit}:{path}") for path in cited if layout.is_transcript(path)}
+    sessions = {
+        path: session_or_none(data) or session(git, commit, path) for path, data in blobs.items() if data
+    }
+
+    def stands(citation: Citation) -> bool:
+        source = sessions.get(citation.path)
+        turn = source.turn(citation.turn) if source else None
+        return turn is not None and fold_space(citation.quote) in fold_space(turn.text)
+
+    return [
+        claim
+        for claim in old_claims
+        if claim.id not in barrier.claims
+        and not barrier.phrases.found_in(*texts_of(claim))
+        and all(map(stands, claim.citations))
+    ]
+
+
+def session(git: Git, commit: str, path: str) -> Session | None:
+    versions = history.versions(git, commit, path, _VERSIONS_SEARCHED)
+    found, barrier = next(filter(None, map(session_or_none, versions)), None), _barrier(git, commit)
+    return None if found is None or barrier.bars(found) else barrier.session(found)
+
+
+def rule_versions(git: Git, commit: str, path: str) -> Iterator[bytes]:
+    """Newest first, without those that hold a forgotten phrase."""
+    barrier = _barrier(git, commit)
+    for data in history.versions(git, commit, path, _VERSIONS_SEARCHED):
+        if not barrier.phrases.found_in(Encoding.read(data)[1]):
+            yield data
+
+
+def session_or_none(data: bytes) -> Session | None:
+    try:
+        return Transcript.parse(data).session
+    except FormatError:
+        return None
+
+
+def _barrier(git: Git, commit: str) -> Barrier:
+    """An edit may have broken the log too."""
+    for data in history.versions(git, commit, layout.DELETIONS, _VERSIONS_SEARCHED):
+        with contextlib.suppress(FormatError):
+            return Barrier(deletions.parse(data))
+    return Barrier(())
