@@ -84,8 +84,10 @@ def fetch(name: str, seconds: float | None) -> ModelFiles:
 
 
 def _download(name: str, answered: threading.Event) -> None:
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import constants, errors, hf_hub_download
 
+    # A program that embeds Brain may have loaded the client before the variable was set.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     hf_hub_download(name, _TOKENIZER, token=False)
     answered.set()
     for file in _WEIGHTS:
