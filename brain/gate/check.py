@@ -52,7 +52,7 @@ def _document(tree: Tree, edit: Edit, mandate: Mandate) -> Iterator[Finding]:
     yield from forgotten.in_document(tree, edit)
     if mandate.erasing:
         return
-    yield from conservation.returns(tree, edit)
+    yield from conservation.returns(tree, edit, unattended=mandate.unattended)
     yield from form.links_left_behind(tree, edit)
     if mandate.restoring:
         return

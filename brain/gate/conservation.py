@@ -86,14 +86,19 @@ def _moved_to_a_page(tree: Tree, claim_id: str) -> bool:
     )
 
 
-def returns(tree: Tree, edit: Edit) -> Iterator[Finding]:
+def returns(tree: Tree, edit: Edit, *, unattended: bool) -> Iterator[Finding]:
     """Claims that the deletion log bars."""
     if not tree.deletions:
         return
     for block, claim in edit.added_claims():
         assert claim.id
         earlier = claims.copies(tree.base, claim.id)
-        if edit.path not in earlier and claims.kept_off(tree, claim.id, edit.path) and not claim.closed:
+        if claim.closed:
+            # Deleting it closed it. Dream may not put it back, even struck through.
+            kept_off = unattended and any(e.claim == claim.id and e.file == edit.path for e in tree.deletions)
+        else:
+            kept_off = claims.kept_off(tree, claim.id, edit.path)
+        if edit.path not in earlier and kept_off:
             message = "The owner deleted this claim from here."
         elif not claim.closed and any(claims.barred_by(tree, each) for each in new_citations(claim, earlier)):
             message = "The owner retracted what this claim's quote says."

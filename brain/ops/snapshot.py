@@ -20,6 +20,11 @@ def snapshot(git: Git, progress: Progress) -> Iterator[Tree]:
         with Tree.on_disk(git, progress) as tree:
             if not tree.change or git.head() == before:
                 _keep_closed(tree)
+                if tree.change:
+                    # It loads the gate, which a reader of an unedited memory does without.
+                    from brain.write.hand_edits import close_deleted
+
+                    close_deleted(tree)
                 yield tree
                 return
     # The writer that is at work has committed the person's edits.

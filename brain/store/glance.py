@@ -34,6 +34,13 @@ class Glance:
         for path in paths:
             self.read(path)
 
+    def confirm_evidence(self, claim_ids: Iterable[str]) -> None:
+        """Raises `StaleError` if a person has since deleted a session that one of these claims cites."""
+        query = "SELECT DISTINCT transcript FROM cites JOIN files ON files.path = transcript WHERE id = ?"
+        for path in {path for claim_id in claim_ids for (path,) in self.rows(query, claim_id)}:
+            if not (self._root / os.fsdecode(path.encode())).exists():
+                raise StaleError(path)
+
     def read(self, path: str) -> bytes | None:
         """A committed file, from the disk. Raises `StaleError` if it is not as it was committed."""
         held = [blob for (blob,) in self.rows("SELECT blob FROM files WHERE path = ?", path)]

@@ -24,6 +24,9 @@ from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
 from brain.write import closings, projects
 
+SESSION_DELETED = "Its session was deleted."
+
+_WITHDRAWN = "Its evidence was withdrawn."
 _PLAIN_NOTE = re.compile(r"[A-Z][a-z]+(?: \d{4}[\d:TZ+-]*)?\.")
 _SIGNED = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -40,6 +43,8 @@ def keep_books(tree: Tree, mandate: Mandate) -> None:
         closings.explain(tree)
     for path in filter(layout.is_transcript, written):
         reground(tree, path)
+        if sessions.at(tree.base, path) is None:
+            restore_claims(tree, path)
     if not mandate.unattended:
         _log_retractions(tree)
     # Rules that do not compile leave every claim as it is; the consistency check and `lint` say why.
@@ -124,7 +129,8 @@ def _unite_copies(tree: Tree) -> None:
 
 def reground(tree: Tree, transcript: str) -> None:
     """A claim whose turn was withdrawn stays if the rest of its evidence carries it, and else closes."""
-    if sessions.at(tree.base, transcript) is None or tree.session(transcript) is None:
+    before = sessions.at(tree.base, transcript)
+    if before is None or tree.session(transcript) is None:
         return
     for held in claims.citing(tree, transcript):
         claim, session = held.claim, tree.session(transcript)
@@ -133,8 +139,20 @@ def reground(tree: Tree, transcript: str) -> None:
             c for c in claim.citations if c.path == transcript and (t := session.turn(c.turn)) and not t.live
         ]
         if gone:
-            found = (_said_again(session, each) if each in gone else each for each in claim.citations)
-            ground_again(tree, held, filter(None, found), "Its evidence was withdrawn.")
+            found = [_said_again(session, each) if each in gone else each for each in claim.citations]
+            # The words are back, as when a deleted note is restored.
+            is_back = any(c and c.path == transcript and c.turn > before.turns for c in found)
+            if is_back and (claim.closed, claim.note) == ("unsupported", _WITHDRAWN):
+                held = replace(held, claim=claim.reopen())
+            ground_again(tree, held, filter(None, found), _WITHDRAWN)
+
+
+def restore_claims(tree: Tree, transcript: str) -> None:
+    """Reopen the claims that closed when this session was deleted, now that it is back."""
+    for held in claims.citing(tree, transcript):
+        claim = held.claim
+        if claim.note == SESSION_DELETED and not any(evidence.quote_faults(tree, claim.citations)):
+            claims.update(tree, claim.reopen())
 
 
 def ground_again(tree: Tree, held: Held, citations: Iterable[Citation], note: str) -> None:

@@ -10,12 +10,14 @@ from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.formats.times import today
-from brain.store import history
+from brain.gate.edits import Edit
+from brain.store import history, last_good
 from brain.store.catalog import is_nameable
 from brain.store.git import Git
 from brain.truth import upkeep
-from brain.wiki import claims, indexes
+from brain.wiki import claims, indexes, sessions
 from brain.wiki.tree import Tree
+from brain.write import lost_evidence
 
 _VERSIONS_SEARCHED = 20
 
@@ -30,22 +32,43 @@ def follow(tree: Tree, commit: str | None = None) -> bool:
     if last is None or last.id == commit:
         return last is None or upkeep.is_due(tree, last.time.timestamp())
     deltas = history.deltas(tree.git, last.id, commit)
-    entries = [
-        entry
-        for delta in deltas
-        if layout.holds_claims(delta.path)
-        for entry in _follow_file(tree, last.id, delta.path, _saved(tree.git, delta))
-    ]
+    saved = {delta.path: _saved(tree, delta) for delta in deltas if layout.holds_claims(delta.path)}
+    added, removed = set[str](), list[tuple[str, Claim]]()
+    for path, document in saved.items():
+        new, gone = _follow_file(tree, last.id, path, document)
+        added |= new
+        removed += ((path, claim) for claim in gone)
+    entries = [entry for path, claim in removed for entry in _deleted(tree, path, claim, claim.id in added)]
+    lost_evidence.follow(tree, deltas)
     if entries:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
     indexes.refresh(tree, (delta.path for delta in deltas))
     return True
 
 
-def _saved(git: Git, delta: history.Delta) -> Document | None:
-    """The saved file, not the tree's: following another file's edit may already have touched this one."""
-    readable = delta.regular and is_nameable(delta.path)
-    return Document(delta.path, git.blob(delta.new) or b"") if delta.new and readable else None
+def close_deleted(tree: Tree) -> None:
+    """For readers: close what a person's uncommitted deletions will close at the next write."""
+    paths = list(tree.change)
+    edits = [Edit.of(tree, path) for path in paths if layout.holds_claims(path)]
+    added = {claim.id for edit in edits for _, claim in edit.added_claims()}
+    for edit in edits:
+        for _, claim in () if edit.new and edit.new.problems else edit.removed_claims():
+            if claim.id not in added:
+                _deleted(tree, edit.path, claim, moved=False)
+    for path in filter(layout.is_transcript, paths):
+        if (old := sessions.at(tree.base, path)) and not sessions.by_id(tree, old.id):
+            lost_evidence.close_claims(tree, path)
+
+
+def _saved(tree: Tree, delta: history.Delta) -> Document | None:
+    """The saved file, not the tree's: following another file's edit may touch this one."""
+    if not (delta.new and delta.regular and is_nameable(delta.path)):
+        return None
+    saved = Document(delta.path, tree.git.blob(delta.new) or b"")
+    relinked = lost_evidence.relinked(saved)
+    if relinked is not saved:
+        tree.write(delta.path, relinked.to_bytes())
+    return relinked
 
 
 def _last_good(git: Git, commit: str, path: str) -> Document | None:
@@ -56,19 +79,25 @@ def _last_good(git: Git, commit: str, path: str) -> Document | None:
     return next((each for each in versions if not each.problems), None)
 
 
-def _follow_file(tree: Tree, commit: str, path: str, saved: Document | None) -> list[Deletion]:
+def _follow_file(tree: Tree, commit: str, path: str, saved: Document | None) -> tuple[set[str], list[Claim]]:
+    """Gives the ids of the claims that are new to the file, and the claims that have left it."""
     if saved and saved.problems:
-        return []
+        return set(), []
     before = _last_good(tree.git, commit, path)
-    if saved and before:
+    known = before.claims() if before else []
+    if before and before.to_bytes() != tree.git.blob(f"{commit}:{path}"):
+        known = last_good.unforgotten(tree.git, commit, known)
+    # Merging with a version from before a forgetting would bring the text back.
+    if saved and before and known == before.claims():
         saved = _rebased(tree, commit, before, saved)
-    old = {claim.id: claim for claim in before.claims()} if before else {}
+    old = {claim.id: claim for claim in known}
+    added = {claim.id for claim in saved.claims() if claim.id and claim.id not in old} if saved else set()
     for claim in saved.claims() if saved else ():
         _follow_claim(tree, old.pop(claim.id, None), claim)
     # Deleting a summary asks for its session to be dreamt again; it does not say that it was false.
     if saved is None and layout.is_summary(path):
-        return []
-    return [entry for claim in old.values() for entry in _deleted(tree, path, claim)]
+        return set(), []
+    return added, list(old.values())
 
 
 def _rebased(tree: Tree, commit: str, before: Document, saved: Document) -> Document:
@@ -112,9 +141,19 @@ def _follow_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
         claims.update(tree, held.claim)
 
 
-def _deleted(tree: Tree, path: str, claim: Claim) -> list[Deletion]:
+def _deleted(tree: Tree, path: str, claim: Claim, moved: bool) -> list[Deletion]:
+    """A claim is retracted unless it was moved, or still stands in a file as prominent as this one."""
     assert claim.id
     remaining = claims.copies(tree, claim.id)
     if not remaining:
         return [Deletion(today(), "removed", claim.id)] if claim.closed else claims.retraction_of(tree, claim)
-    return [] if path in remaining else [Deletion(today(), "removed", claim.id, file=path)]
+    if path in remaining:
+        return []
+    held = claims.get(tree, claim.id)
+    if held and not (moved or held.claim.closed) and max(map(_prominence, remaining)) < _prominence(path):
+        claims.update(tree, held.claim.close("retracted"))
+    return [Deletion(today(), "removed", claim.id, file=path)]
+
+
+def _prominence(path: str) -> int:
+    return 2 if layout.is_page(path) else 1 if layout.is_note(path) else 0

@@ -89,11 +89,13 @@ def _is_open(tree: Tree, page: Document) -> bool:
 def _compose(tree: Tree, page: Document, said: Sequence[Saying]) -> None:
     present = {claim.id for claim in page.claims()}
     wanted, told = [], set()
+    # What a person deleted from the page stays off it, though it is said again.
+    deleted = {_gist(saying) for saying in said if claims.kept_off(tree, saying.held.id, page.path)}
     for saying in sorted(said, key=_precedence, reverse=True):
         claim_id = saying.held.id
         if not saying.claim.closed and _gist(saying) in told:
             continue
-        if claim_id in present or _may_add(tree, page, saying):
+        if claim_id in present or (_gist(saying) not in deleted and _may_add(tree, saying)):
             wanted.append(saying)
             told.add(_gist(saying))
     own = present & {saying.held.id for saying in said}
@@ -118,12 +120,12 @@ def _gist(saying: Saying) -> object:
     return saying.claim.facts or tuple(words(saying.claim.citations[0].quote))
 
 
-def _may_add(tree: Tree, page: Document, saying: Saying) -> bool:
+def _may_add(tree: Tree, saying: Saying) -> bool:
     claim = saying.claim
     # What a model has read and left off its pages stays off them.
     replaced = saying.sort != REMEMBERED and not all(is_unread(tree, c.path) for c in claim.citations)
     is_news = not claim.closed or (bool(claim.by) and not claims.get(tree.base, saying.held.id))
-    return is_news and not replaced and not claims.kept_off(tree, saying.held.id, page.path)
+    return is_news and not replaced
 
 
 def is_unread(tree: Tree, transcript: str) -> bool:

@@ -4,6 +4,7 @@ It is read afresh from the catalog each time, by queries with limits, so it neit
 slows as the memory grows.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ from sandbox.hosts.trial import NOTICE
 MOST_BYTES = 9000
 """Claude Code takes 10,000 characters and Codex about 10,000 bytes; more becomes a preview."""
 
+_CLAIM_ID = re.compile(r" c:(\w+)$", re.MULTILINE)
 _FOR_INDEX = 1500
 _FOR_LAST_LINE = 80
 _PAGES_RANKED = 100
@@ -79,6 +81,7 @@ def briefing(
             composer = _Composer(catalog, root, owner)
             text = composer.compose(Projects.read(root, catalog).at(folder), session, index)
             catalog.confirm(composer.sources)
+            catalog.confirm_evidence(_CLAIM_ID.findall(text))
             return text
     except StaleError:
         slow()

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from staging import Staged, page
 from support import edit, git, imported, session
 
 from brain import BrainError, Memory
@@ -262,3 +263,54 @@ def test_damaged_text_gives_a_document_or_a_cause_and_loses_no_word(tmp_path, te
         assert all(len(each) <= LONGEST_PART for each in cut)
     else:
         assert last.reason
+
+
+def follow_vault(memory, vault):
+    write(vault, {"Leeds.md": "I live in Leeds.\n", "Milk.md": "Milk.\n"})
+    memory.import_paths([vault], remember=True)
+    (path,) = (
+        file.relative_to(memory.path).as_posix()
+        for file in memory.path.glob("sessions/*/leeds-*/transcript.md")
+    )
+    text = page("Home", "- The owner lives in Leeds. [cite:1]", cites=[(path, 2, "I live in Leeds")])
+    Staged(memory).write("knowledge/entities/home.md", text).commit()
+
+
+def lives_in_leeds(memory):
+    return any("Leeds" in claim.text for claim in memory.claims())
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_claims_of_a_note_deleted_from_a_source_close(memory, tmp_path, shared):
+    follow_vault(memory, tmp_path / "vault")
+    if shared:
+        git(memory.path, "remote", "add", "origin", str(tmp_path / "remote.git"))
+    (tmp_path / "vault/Leeds.md").rename(write(tmp_path / "vault/Old", {"a.md": "A."}) / "Leeds.md")
+    memory.dream()
+    assert lives_in_leeds(memory)
+    shutil.rmtree(tmp_path / "vault/Old")
+    memory.dream()
+    assert not lives_in_leeds(memory)
+    assert {hit.status for hit in memory.search("Leeds")} == {"unsupported"}
+    assert memory.lint().ok and memory.dream().commit is None
+    write(tmp_path / "vault/Old", {"Leeds.md": "I live in Leeds.\n"})
+    memory.dream()
+    assert lives_in_leeds(memory)
+
+
+def test_an_unmounted_source_deletes_nothing(memory, tmp_path):
+    follow_vault(memory, tmp_path / "vault")
+    (tmp_path / "vault").rename(tmp_path / "away")
+    (tmp_path / "vault").mkdir()
+    memory.dream()
+    assert lives_in_leeds(memory)
+
+
+def test_a_note_that_only_another_machine_has_is_not_taken_for_deleted(memory, tmp_path):
+    follow_vault(memory, tmp_path / "vault")
+    git(tmp_path, "clone", memory.path, "clone")
+    (tmp_path / "vault/Leeds.md").unlink()
+    with Memory.open(tmp_path / "clone") as clone:
+        clone.import_paths([tmp_path / "vault"], remember=True)
+        clone.dream()
+        assert lives_in_leeds(clone)

@@ -1,6 +1,10 @@
+import shutil
+
 import pytest
 from staging import NADIA, S1, Staged, page
 from support import drop_lines, edit, git, imported, session
+
+from sandbox.hosts.briefing import briefing
 
 NOTE = "notes/people/nadia.md"
 CITES = [(S1, 1, "I work at Acme"), (S1, 2, "I drink green tea")]
@@ -53,11 +57,60 @@ def test_lint_flags_a_fact_that_the_new_words_do_not_carry(wiki):
     assert [(f.code, f.file) for f in wiki.lint().findings] == [("stale-fact", NADIA)]
 
 
-def test_a_claim_deleted_from_a_page_stays_off_it(wiki):
+def test_a_claim_deleted_from_a_page_closes_at_once_and_is_not_learnt_again(wiki):
     drop_lines(wiki.path / NADIA, "c:bbbbbbbbbb")
+    assert statuses(wiki)["bbbbbbbbbb"] == "retracted"
+    staged = Staged(wiki)
+    assert statuses(wiki)["bbbbbbbbbb"] == "retracted"
+    assert "~~Nadia drinks green tea.~~" in (wiki.path / NOTE).read_text()
+    again = page("Nadia", LINES[0], "- Nadia drinks tea. [cite:2]", cites=CITES)
+    assert staged.write(NADIA, again).codes() == {"deleted"}
+
+
+def test_a_claim_deleted_from_a_note_stays_off_it_and_stands_on_its_page(wiki):
+    drop_lines(wiki.path / NOTE, "c:bbbbbbbbbb")
     staged = Staged(wiki)
     assert statuses(wiki)["bbbbbbbbbb"] == "current"
-    assert staged.write(NADIA, page("Nadia", *LINES, cites=CITES)).codes() == {"deleted"}
+    assert staged.write(NOTE, page("Nadia", *LINES, cites=CITES)).codes() == {"deleted"}
+
+
+def test_the_start_text_drops_the_claims_of_a_deleted_session_at_once(memory, home):
+    memory.remember("The kettle is in the cupboard.")
+    assert "kettle" in briefing(memory.path, str(home))
+    (memory.path / memory.claims()[0].citations[0].path).unlink()
+    assert "kettle" not in briefing(memory.path, str(home))
+
+
+@pytest.mark.parametrize("deleted", ["", "transcript.md"])
+def test_the_claims_of_a_deleted_session_close_until_it_is_back(wiki, tmp_path, deleted):
+    target = (wiki.path / S1).parent / deleted
+    shutil.move(target, tmp_path / "away")
+    assert set(statuses(wiki).values()) == {"unsupported"}
+    write_something(wiki)
+    assert "~~Nadia drinks green tea.~~" in (wiki.path / NADIA).read_text()
+    assert wiki.lint().ok
+    shutil.move(tmp_path / "away", target)
+    write_something(wiki)
+    assert set(statuses(wiki).values()) == {"current"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (NADIA, "knowledge/nadia.md"),
+        (NADIA, "knowledge/entities/family/near/nadia.md"),
+        (NADIA, "notes/nadia.md"),
+        ("sessions/2026/03/s1", "sessions/2026/03/tea"),
+    ],
+)
+def test_citations_follow_a_move(wiki, old, new):
+    (wiki.path / new).parent.mkdir(parents=True, exist_ok=True)
+    (wiki.path / old).rename(wiki.path / new)
+    assert set(statuses(wiki).values()) == {"current"}
+    write_something(wiki)
+    assert set(statuses(wiki).values()) == {"current"}
+    assert wiki.lint().ok
+    assert {len(claim.citations) for claim in wiki.claims()} == {1}
 
 
 def test_deleting_the_last_copy_retracts_and_undo_lifts_that(wiki):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import takewhile
@@ -107,6 +107,32 @@ class Documents:
                 ):
                     found[hash(line)].append(place)
         return found
+
+
+def deleted(tree: Tree, was_here: Callable[[Path], bool]) -> Iterator[tuple[str, Session, Path]]:
+    """The documents whose files are gone: each one's transcript, its session all withdrawn, and the file."""
+    for place, path in sessions.documents(tree).items():
+        file = _file_at(place)
+        # A redacted place leads to no file.
+        if is_redacted(place) or not was_here(file) or not _is_gone(file):
+            continue
+        session = tree.session(path)
+        if session and any(turn.live and turn.role != "event" for turn in session.turns):
+            turns = [
+                replace(turn, withdrawn=True) if turn.live and turn.role != "event" else turn
+                for turn in session.turns
+            ]
+            notice = Turn(len(turns) + 1, "event", "The file was deleted.")
+            yield path, replace(session, turns=(*turns, notice)), file
+
+
+def _is_gone(file: Path) -> bool:
+    """A file that may not be looked at is still there."""
+    try:
+        file.lstat()
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
 
 
 def _place_of(file: Path) -> str:

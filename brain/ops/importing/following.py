@@ -75,7 +75,15 @@ def import_and_remember(
                 each.cache.wants(spelt)
         return True
 
-    result = import_paths(git, paths, tool_chars, progress, filters, wants=stamp)
+    result = import_paths(
+        git,
+        paths,
+        tool_chars,
+        progress,
+        filters,
+        wants=stamp,
+        was_here=lambda file: any(source.cache.held(file) for source in followed),
+    )
     chars = None if tool_chars == usual else tool_chars
     remembered, notices = [], list(result.notices)
     held = sources.remembered(git.root)
@@ -164,7 +172,9 @@ def _catch_up(git: Git, source: Source, progress: Progress) -> tuple[int, list[S
     filters = Filters.checked(source.since, source.until, source.projects)
     chars = Settings.load().number("import.tool_chars") if source.tool_chars is None else source.tool_chars
     cache = SourceCache(git, source.path, (filters, Exclusions.load(), chars))
-    result = import_paths(git, [source.path], chars, progress, filters, wants=cache.wants, restore=False)
+    result = import_paths(
+        git, [source.path], chars, progress, filters, wants=cache.wants, restore=False, was_here=cache.held
+    )
     cache.save(result.skipped)
     # Hosts clear out old logs, so a folder with nothing in it is no news.
     skipped = [each for each in result.skipped if not each.reason.startswith(_NOTHING)]

@@ -17,7 +17,7 @@ from brain.importers.files import is_document
 from brain.importers.projects import Place
 from brain.ops.forgetting import admitting, finish_if_owed
 from brain.ops.importing import identifying
-from brain.ops.importing.documents import Documents
+from brain.ops.importing.documents import Documents, deleted
 from brain.ops.importing.placing import Placer
 from brain.ops.importing.reconcile import reconciled, stays_clipped
 from brain.ops.importing.selecting import Exclusions, Filters, Selection
@@ -48,11 +48,13 @@ def import_paths(
     wants: Callable[[Path], bool] | None = None,
     restore: bool = True,
     seen: Mapping[str, Checkout] | None = None,
+    was_here: Callable[[Path], bool] | None = None,
 ) -> ImportResult:
     """Every import comes through here, so all obey the user's exclusions.
 
     A file is read only if `wants` says so. Without `restore`, a session whose transcript a person
     deleted is not added again. `seen` is as `Placer` takes it.
+    A document is withdrawn if its file is gone and `was_here`.
     """
     finish_if_owed(git, progress)
     named = dict.fromkeys(paths)
@@ -67,6 +69,8 @@ def import_paths(
             # Whoever is asked would keep a note of the name.
             elif wants is None or writer.tree.barrier.phrases.found_in(str(file)) or wants(file):
                 batch.read(file, named=file in named)
+        if was_here:
+            batch.withdraw_deleted(was_here)
         placer.save(writer.tree)
         while findings := judge(writer.tree, _MANDATE, progress):
             refused = {finding.file: finding for finding in findings if finding.file in batch.written}
@@ -151,6 +155,16 @@ class _Batch:
             self._leave_out(file)
         else:
             self._store(path, stored, session, place, file)
+
+    def withdraw_deleted(self, was_here: Callable[[Path], bool]) -> None:
+        """Call it after reading, when a file that only moved has been found."""
+        for path, session, file in deleted(self.tree, was_here):
+            try:
+                self._update(path, session)
+            except FormatError as error:
+                self.notices.append(Notice(str(file), str(error)))
+            else:
+                self.written[path] = (session.title or session.id, file)
 
     def _leave_out(self, file: Path) -> None:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))

@@ -10,7 +10,7 @@ import json
 import os
 import time
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from brain.disk import write_atomically
@@ -36,6 +36,7 @@ class SourceCache:
         self._file = local_folder(git.root) / "sources" / f"{layout.short_hash(str(source), 16)}.json"
         self._terms = layout.short_hash(f"{importer_version()}\n{terms!r}", 32)
         self._git = git
+        self._source, self._real = source, Path(os.path.realpath(source))
         self._before = git.text("rev-parse", "HEAD")
         self._held = {} if afresh else self._load()
         self._kept: dict[str, list[str]] = {}
@@ -52,6 +53,29 @@ class SourceCache:
             return False
         self._kept[str(file)] = [stamp]
         return True
+
+    def held(self, file: Path) -> bool:
+        """Whether a stored document's file was in this source, so that its absence means a deletion."""
+        if not (file.is_relative_to(self._real) and self._is_mounted):
+            return False
+        # Another clone may follow a folder at the same path, with other files in it.
+        return not self._is_shared or str(self._source / file.relative_to(self._real)) in self._listed
+
+    @cached_property
+    def _is_mounted(self) -> bool:
+        """A drive that is not mounted leaves an empty folder."""
+        return next(os.walk(self._real), (None, [], []))[1:] != ([], [])
+
+    @cached_property
+    def _is_shared(self) -> bool:
+        return bool(self._git.text("remote"))
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        """The files that the last import on this machine saw, whatever its terms."""
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            return set(json.loads(self._file.read_bytes())["files"])
+        return set()
 
     def save(self, skipped: Iterable[Skipped]) -> None:
         """Call it once the import has landed."""
