@@ -51,7 +51,7 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    title: str
+    title: Annotated[str, "In sentence case."]
     summary: Annotated[list[Line], "Up to three."]
     observations: list[Observation]
 

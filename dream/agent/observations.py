@@ -9,6 +9,7 @@ from brain.formats.session import Session
 from brain.gate import evidence
 from brain.text.words import clip, fold_space
 from brain.wiki import claims, sessions
+from brain.wiki.tree import Tree
 from dream.agent.quotes import find_quote
 from dream.agent.shapes import Summary, SummaryLine
 from dream.agent.workbench import Workbench, prose
@@ -19,13 +20,24 @@ from sandbox.exploring.paging import quoted
 _TEXT_CHARACTERS = 700
 
 
-def summary_of(session: Session, report: Report) -> Summary:
+def summary_of(tree: Tree, path: str, session: Session, report: Report) -> Summary:
     lines = []
     for line in report.summary:
         turn, quote = find_quote(session, line.quote, line.turn) or (line.turn, line.quote)
         kind = "" if (said := session.turn(turn)) and said.role == "user" else "outcome"
         lines.append(SummaryLine(text=line.text, turn=turn, quote=quote, kind=kind))
-    return Summary(session.id, report.title, lines)
+    return Summary(session.id, _grounded_title(tree, path, session, report), lines)
+
+
+def _grounded_title(tree: Tree, path: str, session: Session, report: Report) -> str:
+    """Empty if it has a name, number or date that the report's quoted turns lack. No reviewer sees it."""
+    quotes = [(line.quote, line.turn) for line in report.summary]
+    quotes += [(each.quote, each.turn) for seen in report.observations for each in seen.evidence]
+    found = dict(filter(None, (find_quote(session, quote, turn) for quote, turn in quotes)))
+    citations = tuple(Citation(path, turn, quote) for turn, quote in found.items())
+    faults = evidence.faults(tree, Claim(prose(report.title), citations), layout.summary_of(path))
+    invented = any(not fault.heuristic or fault.code == "unsupported-name" for fault in faults)
+    return "" if invented else report.title
 
 
 def list_observations(bench: Workbench, reports: Iterable[tuple[Waiting, Report]]) -> Iterator[str]:

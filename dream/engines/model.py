@@ -136,7 +136,9 @@ class _Author:
                 raise report
             reports.append((waiting, report))
         summaries = [
-            summary_of(session, report) for each, report in reports if (session := tree.session(each.path))
+            summary_of(tree, each.path, session, report)
+            for each, report in reports
+            if (session := tree.session(each.path))
         ]
         self._writing.write(Writes(summaries=summaries))
         observed = "\n".join(list_observations(self._bench, reports))

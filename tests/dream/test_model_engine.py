@@ -306,6 +306,24 @@ def test_an_observation_brings_its_quotes_and_an_invented_one_is_dropped(talked,
     assert (cited.turn, cited.quote, result.added) == (2, "I keep bees", 2)
 
 
+@pytest.mark.parametrize(
+    ("title", "quote", "lands"),
+    [
+        ("Talked about work at Acme", WORK["quote"], True),
+        ("Talked about work at Initech", WORK["quote"], False),
+        ("Mario's research", WORK["quote"], False),
+        ("Researched accessibility in 2019", WORK["quote"], False),
+        ("Talked about work", "Words that nobody said", False),
+    ],
+)
+def test_a_summarys_title_lands_only_if_its_evidence_bears_it_out(talked, run, title, quote, lands):
+    seen = report(("fact", GOOD["text"], 1, quote), title=title)
+    assert run(talked, script(summary=lambda request: seen)).waiting == 0
+    files = (talked.path / "sessions").rglob("*.md")
+    assert any(title in file.read_text() for file in files) == lands
+    assert talked.lint().ok
+
+
 def test_a_summary_is_paid_for_once_however_often_the_author_fails(talked, run):
     assert run(talked, script(refusal())).set_aside
     assert run(talked, script(WRITE), retry=True).added == 1
