@@ -50,9 +50,17 @@ def judge(cases: Sequence[Case], model: Model, budget: Budget, trace: Trace) -> 
     refused = {verdict.id for verdict in answer.verdicts if not verdict.supported}
     if all(control.id in refused for control in CONTROLS):
         return answer.verdicts
+    verdicts = answer.verdicts
+    passed = {verdict.id for verdict in verdicts if verdict.supported}
+    if any(control.id in passed for control in CONTROLS):
+        # No answer of its could save a doubted claim, so one that it skipped is refused without asking again.
+        verdicts = [
+            *verdicts,
+            *(Verdict(each, True, True) for each in doubts if each not in passed | refused),
+        ]
     return [
         replace(verdict, supported=False, reason=f"{_UNFIT} {' '.join(doubts[verdict.id])}")
         if verdict.id in doubts and verdict.supported
         else verdict
-        for verdict in answer.verdicts
+        for verdict in verdicts
     ]
