@@ -94,14 +94,10 @@ class _Wanted:
     part: str
     content: int
     address: DocAddress
-    is_first_hand: bool
-    """A claim or a user's turn."""
-    is_current: bool
-    day: int
+    worth: tuple[int, bool, int]
 
     def text(self, view: View) -> str:
-        whole = view.part(self.part).stored(self.address)["hit"]["text"]
-        return schema.embedded(whole, in_full=self.is_first_hand)
+        return schema.embedded(view.part(self.part).stored(self.address)["hit"]["text"])
 
 
 def embed(local: Path, name: str, current: Callable[[], View], progress: Progress, *, nightly: bool) -> int:
@@ -146,16 +142,25 @@ def passages(part: Part, after: int) -> Iterator[tuple[DocAddress, int, int]]:
 
 
 def _wanted(view: View, store: Store, after: int) -> list[_Wanted]:
-    """Users' turns and claims, then the rest; the newest first."""
+    """The likeliest to answer a question first, and of those the newest."""
     wanted = []
     for name, file in store.files.items():
         held = {content: (address, traits) for address, content, traits in passages(view.part(name), after)}
         for content in file.missing(held):
             address, traits = held[content]
             flags, _, _, _, day = schema.unpack(traits)
-            is_first_hand = name == schema.CLAIMS or bool(flags & schema.USER)
-            wanted.append(_Wanted(name, content, address, is_first_hand, not flags & schema.CLOSED, day))
-    return sorted(wanted, key=lambda each: (each.is_first_hand, each.is_current, each.day), reverse=True)
+            worth = (_worth(name, flags), not flags & schema.CLOSED, day)
+            wanted.append(_Wanted(name, content, address, worth))
+    return sorted(wanted, key=lambda each: each.worth, reverse=True)
+
+
+def _worth(part: str, flags: int) -> int:
+    if flags & (schema.NARRATION | schema.PASTED):
+        return 0
+    if part == schema.CLAIMS or flags & (schema.USER | schema.LATER) == schema.USER:
+        return 3
+    # In a chat, the start of a reply gives its subject.
+    return 2 if flags & schema.WORK or not flags & schema.LATER else 1
 
 
 def _make(view: View, store: Store, wanted: list[_Wanted], progress: Progress) -> None:

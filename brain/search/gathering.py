@@ -1,7 +1,8 @@
 """Finding the passages that are worth scoring, and how well each matches by words and by meaning."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from typing import Protocol
 
 from tantivy import DocAddress, Query
 
@@ -11,12 +12,22 @@ from brain.search.request import Request, moment
 from brain.search.terms import name_term, project_terms
 from brain.search.view import ENDLESS, Found, Part, View, any_of, rarity, within
 
-Nearest = Callable[[str, int, Collection[int] | None], Mapping[int, float]]
-"""Given a part, a count and perhaps the only contents allowed: the cosines of those nearest the question."""
+
+class Nearest(Protocol):
+    """The question's vector, beside those of the passages."""
+
+    def cosines(self, part: str, count: int, among: Collection[int] | None) -> Mapping[int, float]:
+        """Those of the nearest contents, perhaps only `among` some."""
+
+    def lacking(self, part: str, contents: Collection[int]) -> Collection[int]:
+        """Those that have no vector."""
+
 
 _DAY_SECONDS = 86_400
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _MOST_LISTED = 10_000
+_MOST_QUOTED = 500
+_DIALOGUE = ("user", "agent", "assistant")
 _NAME_IN_CLAIM = 0.5
 
 
@@ -25,7 +36,9 @@ class Candidate:
 
     __slots__ = (
         "address",
+        "cited",
         "day",
+        "exact",
         "flags",
         "key",
         "length",
@@ -41,16 +54,19 @@ class Candidate:
     def __init__(self, part: Part, address: DocAddress, key: int, traits: int, words: float) -> None:
         self.part, self.address, self.key, self.words = part, address, key, words
         self.flags, self.length, self.telling, self.speaker, self.day = schema.unpack(traits)
-        self.meaning = self.match = self.score = 0.0
+        self.meaning = self.exact = self.cited = self.match = self.score = 0.0
 
 
 class Pool:
-    """The candidates from one part, by key. Only passages that pass the filters get in."""
+    """The candidates from one part. Only passages that pass the filters get in."""
 
     def __init__(self, part: Part, query: Query, filters: Sequence[Query]) -> None:
         self.part, self._query, self._filters = part, query, filters
+        self.passages: dict[tuple[int, int], Candidate] = {}
         self.members: dict[int, Candidate] = {}
+        """By key: the one passage that stands for each turn or claim."""
         self.has_more = False
+        self.unembedded: set[Candidate] = set()
 
     def add(self, depth: int, *conditions: Query, optional: bool = False) -> list[Candidate]:
         """The best matches that meet some conditions. With `optional`, they need have none of the words."""
@@ -59,9 +75,9 @@ class Pool:
             self.has_more = len(found.addresses) == depth
         return self._admit(found)
 
-    def add_literal(self, depth: int, terms: Collection[str]) -> list[Candidate]:
+    def add_literal(self, depth: int, terms: Collection[str], field: str = "words") -> list[Candidate]:
         """The best of those that have every one of these terms."""
-        return self.add(depth, *(self.part.term("words", term) for term in terms)) if terms else []
+        return self.add(depth, *(self.part.term(field, term) for term in terms)) if terms else []
 
     def _fetch(self, depth: int, condition: Query) -> list[Candidate]:
         """Whoever is no member yet has too few of the words for that score to be worth its cost."""
@@ -70,17 +86,40 @@ class Pool:
 
     def _admit(self, found: Found) -> list[Candidate]:
         keys, traits = (self.part.column(name, found.addresses) for name in ("key", "traits"))
+        admitted = []
         for score, address, key, packed in zip(found.scores, found.addresses, keys, traits, strict=True):
-            if key is not None and key not in self.members:
-                self.members[key] = Candidate(self.part, address, key, packed, score)
-        return [self.members[key] for key in keys if key is not None]
+            if key is not None:
+                place = address.segment_ord, address.doc
+                if (candidate := self.passages.get(place)) is None:
+                    candidate = self.passages[place] = Candidate(self.part, address, key, packed, score)
+                    self.members.setdefault(key, candidate)
+                admitted.append(candidate)
+        return admitted
 
     def add_keys(self, keys: Collection[int]) -> None:
+        """The first passage of each of these turns that has none here yet."""
         if missing := {key for key in keys if key not in self.members}:
-            self._fetch(len(missing), self.part.numbered("key", missing))
+            self._fetch(len(missing), self.part.numbered("first", missing))
+
+    def add_bounds(self, exchanges: Collection[int]) -> None:
+        """The prompts and conclusions of these exchanges."""
+        if exchanges:
+            self._fetch(len(exchanges) * 2, self.part.numbered("bounds", exchanges))
+
+    def add_quoted(self, quotes: Mapping[int, str]) -> list[Candidate]:
+        """For each turn, by its key, the passage that has a quote; failing that, any."""
+        chosen: dict[int, Candidate] = {}
+        for each in self._fetch(_MOST_QUOTED, self.part.numbered("key", quotes)) if quotes else ():
+            if each.key not in chosen or quotes[each.key] in self.part.stored(each.address)["hit"]["text"]:
+                chosen[each.key] = each
+        return list(chosen.values())
 
     def add_nearest(self, name: str, nearest: Nearest, depth: int) -> None:
         """Filters that leave few passages are applied before the comparison; others after it."""
+        by_words = list(self.passages.values())
+        contents = self.part.column("content", [passage.address for passage in by_words])
+        lacking = nearest.lacking(name, set(filter(None, contents)))
+        self.unembedded = {found for found, content in zip(by_words, contents, strict=True) if content in lacking}
         among = None
         if self._filters:
             passing = self.part.search(
@@ -88,7 +127,7 @@ class Pool:
             )
             if len(passing.addresses) < _MOST_LISTED:
                 among = set(filter(None, self.part.column("content", passing.addresses)))
-        cosines = nearest(name, depth * (4 if self._filters and among is None else 1), among)
+        cosines = nearest.cosines(name, depth * (4 if self._filters and among is None else 1), among)
         self.has_more |= len(cosines) >= depth
         if cosines:
             added = self._fetch(len(cosines) * 4, self.part.numbered("content", cosines))
@@ -109,7 +148,10 @@ def turn_pool(view: View, request: Request, question: Question, depth: int) -> P
     part = view.turns
     query = _words(part, question.terms, question.minor)
     pool = Pool(part, query, _filters(view, part, request))
-    pool.add(depth)
+    found = pool.add(depth)
+    # Tools write far more than people do, and would take every place.
+    if pool.has_more and any(passage.flags & schema.MACHINE for passage in found):
+        pool.add(depth * 2, part.among("speaker", _DIALOGUE))
     if question.speakers:
         spoken = part.among("speaker", question.speakers)
         if pool.has_more:

@@ -1,12 +1,14 @@
-"""The units that search ranks (live turns, claims, a person's paragraphs), as documents for the indexes."""
+"""The units that search ranks (passages of live turns, claims, a person's paragraphs), as documents for the indexes."""
 
 import hashlib
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from itertools import accumulate, zip_longest
 
 import tantivy
 
@@ -19,9 +21,9 @@ from brain.formats.session import Session, Turn
 from brain.formats.times import start_of
 from brain.formats.transcript import Transcript
 from brain.formats.work import RECORDED
-from brain.search import cues, schema
+from brain.search import cues, schema, splitting
 from brain.search.schema import Traits
-from brain.search.terms import analyse, name_term, plain_words, project_terms
+from brain.search.terms import analyse, exact_terms, name_term, plain_words, project_terms
 from brain.store.records import link_key, linked_keys
 from brain.store.unguessed import is_guess
 from brain.wiki import claims, pages, sessions
@@ -33,6 +35,10 @@ _USER_TOPIC_WEIGHT = 4
 _SENTENCES_READ = 12
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _ENDING_CHARACTERS = 200
+_LONGEST_NARRATION = 300
+_QUOTE_CHARACTERS = 40
+_PROMPTING = ("user", "agent")
+_SPOKEN = (*_PROMPTING, "assistant")
 
 Indexed = tuple[str, tantivy.Document]
 """A document, and the part that it belongs in."""
@@ -49,20 +55,36 @@ def _key(path: str, place: int) -> int:
 
 @dataclass(frozen=True, slots=True)
 class _Reading:
+    """One passage of a turn."""
+
+    text: str
+    line: int
+    """The lines of the turn that come before it."""
     main: list[str]
     minor: list[str]
     flags: int
-    mentioned: int
+    mentioned: int = 0
 
 
-def _read(turn: Turn, time: datetime | None) -> _Reading:
-    main, minor = analyse(turn.text)
-    if turn.role not in ("user", "agent", "assistant"):
-        return _Reading(main, minor, schema.MACHINE, 0)
-    flags, mentioned = schema.ASKS if cues.asks(turn.text[-_ENDING_CHARACTERS:]) else 0, 0
-    if turn.role == "assistant":
-        return _Reading(main, minor, flags, 0)
-    for sentence in _SENTENCE_END.split(turn.text[: schema.EMBEDDED_CHARACTERS])[:_SENTENCES_READ]:
+def _read(turn: Turn, time: datetime | None, flags: int) -> Iterator[_Reading]:
+    if turn.role not in _SPOKEN:
+        for text, line in splitting.split(turn.text, splitting.OUTPUT_CHARACTERS):
+            yield _Reading(text, line, *analyse(text), flags | schema.MACHINE)
+            flags |= schema.LATER
+        return
+    flags |= schema.ASKS if cues.asks(turn.text[-_ENDING_CHARACTERS:]) else 0
+    pieces = list(splitting.spoken(turn.text))
+    flags |= schema.SPLIT if len(pieces) > 1 else 0
+    for text, line, is_pasted in pieces:
+        told, mentioned = (0, 0) if turn.role == "assistant" else _told(text, time)
+        yield _Reading(text, line, *analyse(text), flags | told | schema.PASTED * is_pasted, mentioned)
+        flags |= schema.LATER
+
+
+def _told(text: str, time: datetime | None) -> tuple[int, int]:
+    """The flags of a user's passage, and the days that it mentions."""
+    flags, mentioned = schema.USER, 0
+    for sentence in _SENTENCE_END.split(text)[:_SENTENCES_READ]:
         if cues.asks(sentence):
             continue
         words = plain_words(sentence)
@@ -72,7 +94,21 @@ def _read(turn: Turn, time: datetime | None) -> _Reading:
             flags |= schema.DATED
             if (period := mentions[0].period) and mentions[0].kind != "duration":
                 mentioned = schema.pack_days(period.start.toordinal(), period.days)
-    return _Reading(main, minor, flags | schema.USER, mentioned)
+    return flags, mentioned
+
+
+def _exchanges(session: Session, turns: Sequence[Turn]) -> tuple[dict[int, int], dict[int, int]]:
+    """By number, the flags that a working session's turns have for their place in it, and their exchanges."""
+    if not (session.project or any(turn.role == "tool" for turn in turns)):
+        return {}, {}
+    flags = {turn.number: schema.WORK for turn in turns}
+    acts = [turn for turn in turns if turn.role in (*_SPOKEN, "tool")]
+    for turn, after in zip_longest(acts, acts[1:]):
+        if turn.role == "assistant" and (after is None or after.role in _PROMPTING):
+            flags[turn.number] |= schema.CONCLUDES
+        elif turn.role == "assistant" and len(turn.text) < _LONGEST_NARRATION:
+            flags[turn.number] |= schema.NARRATION
+    return flags, dict(zip(flags, accumulate(int(turn.role in _PROMPTING) for turn in turns), strict=True))
 
 
 class Passages:
@@ -113,18 +149,31 @@ class Passages:
         except FormatError:
             # The last good version stands in, but its lines are not those of the file.
             if session := self._tree.session(path):
-                yield from self._of_session(path, session, [1] * len(session.turns))
+                yield from self._of_session(path, session, lambda turn, before: 1)
         else:
-            yield from self._of_session(path, transcript.session, transcript.lines())
+            yield from self._of_session(path, transcript.session, _line_finder(transcript))
 
-    def _of_session(self, path: str, session: Session, lines: Sequence[int]) -> Iterator[Indexed]:
+    def _of_session(
+        self, path: str, session: Session, line_of: Callable[[Turn, int], int]
+    ) -> Iterator[Indexed]:
+        turns = [turn for turn in session.turns if turn.live and turn.text]
+        flags, exchanges = _exchanges(session, turns)
         read = [
-            (turn, _read(turn, session.time_of(turn))) for turn in session.turns if turn.live and turn.text
+            (turn, reading)
+            for turn in turns
+            for reading in _read(turn, session.time_of(turn), flags.get(turn.number, 0))
         ]
-        told = [bool(reading.flags & schema.TELLS) for _, reading in read if reading.flags & schema.USER]
-        telling = round(schema.TELLING_STEPS * sum(told) / max(len(told), 1))
+        users = {turn.number for turn, reading in read if reading.flags & schema.USER}
+        told = {turn.number for turn, reading in read if reading.flags & schema.TELLS}
+        telling = round(schema.TELLING_STEPS * len(told) / max(len(users), 1))
         for turn, reading in read:
-            yield schema.TURNS, self._turn(path, session, turn, lines[turn.number - 1], reading, telling)
+            passage = self._turn(path, session, turn, line_of(turn, reading.line), reading, telling)
+            if reading.flags & schema.WORK:
+                exchange = _key(path, exchanges[turn.number])
+                passage.add_integer("exchange", exchange)
+                if reading.flags & (schema.USER | schema.CONCLUDES) and not reading.flags & schema.LATER:
+                    passage.add_integer("bounds", exchange)
+            yield schema.TURNS, passage
         if read:
             yield schema.SESSIONS, self._whole(path, session, [reading for _, reading in read])
 
@@ -144,14 +193,16 @@ class Passages:
             time.toordinal() if time else 0,
         )
         passage = self._passage(path, turn.number, (reading.main, reading.minor), traits)
+        passage.add_text("exact", " ".join(exact_terms(reading.text)))
+        if not reading.flags & schema.LATER:
+            passage.add_integer("first", _key(path, turn.number))
         for term in {turn.role, name, *name.split()}:
             passage.add_text("speaker", term)
         if not reading.flags & schema.MACHINE:
-            start = schema.embedded(turn.text, in_full=bool(reading.flags & schema.USER))
-            passage.add_integer("content", _number(start, 63))
+            passage.add_integer("content", _number(reading.text, 63))
         passage.add_integer("mentioned", reading.mentioned)
         _add_filters(passage, time, session.project)
-        hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": turn.text}
+        hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": reading.text}
         day = time.date().isoformat() if time else None
         more = {"status": status, "speaker": turn.speaker or turn.role, "date": day}
         return _storing(passage, {"hit": hit | more})
@@ -207,6 +258,7 @@ class Passages:
         status = claim and ("guessed" if is_guess(self._tree, claim.id or "") else claim.status)
         flags = (schema.CLOSED if status not in (None, "current") else 0) | (schema.ON_PAGE if subject else 0)
         passage = self._passage(path, block.line, terms, Traits(flags, day=time.toordinal() if time else 0))
+        passage.add_text("exact", " ".join(exact_terms(f"{text} {(claim and claim.code) or ''}")))
         passage.add_text("area", "summaries" if layout.is_summary(path) else path.partition("/")[0])
         passage.add_integer("content", _number(schema.embedded(text), 63))
         project = (claim and claim.project) or (session and session.project) or document.front.text("project")
@@ -225,13 +277,27 @@ class Passages:
             hit |= {"claim": claim.id, "status": status}
         if session:
             hit |= {"session": session.id, "turn": citations[0].turn, "date": session.date}
-        cites = [_key(citation.path, citation.turn) for citation in citations]
+        cites = [(_key(each.path, each.turn), each.quote[:_QUOTE_CHARACTERS]) for each in citations]
         return _storing(passage, {"hit": hit, "cites": cites, "by": claim and claim.by})
 
     def _session(self, path: str) -> SessionInfo | None:
         if path not in self._sessions:
             self._sessions[path] = sessions.at(self._tree, path)
         return self._sessions[path]
+
+
+def _line_finder(transcript: Transcript) -> Callable[[Turn, int], int]:
+    """Gives the file's line for a passage with so many of its turn's lines before it; the heading's for none."""
+    headings = transcript.lines()
+
+    @lru_cache(maxsize=1)
+    def text_lines(turn: Turn) -> list[int]:
+        lines = transcript.chunks[turn.number - 1].split("\n")
+        quoted = [index for index, line in enumerate(lines) if line.startswith(">")]
+        is_fenced = len(quoted) > turn.text.count("\n") + 1
+        return quoted[is_fenced:]
+
+    return lambda turn, before: headings[turn.number - 1] + (text_lines(turn)[before] if before else 0)
 
 
 def _speaker_term(turn: Turn) -> str:

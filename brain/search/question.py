@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from brain.search import cues, schema
 from brain.search.request import Request, moment
-from brain.search.terms import analyse, family_prefix, is_wide, plain_words
+from brain.search.terms import analyse, family_prefix, identifiers, is_wide, plain_words
 from brain.search.view import View, rarity
 
 _MOST_CHARACTERS = 20_000
@@ -14,6 +14,7 @@ _MOST_TERMS = 64
 _LONGEST_NAME = 5
 _PAGES_READ = 8
 _MOST_PERIODS = 8
+_MOST_IDENTIFIERS = 8
 _RELATIVES = 3
 _PLENTY = 100
 """A term that so many passages have needs no relatives."""
@@ -50,6 +51,8 @@ class Question(NamedTuple):
     """The words whose meaning is looked for."""
     keywords: list[str]
     """The terms that a literal match has. A phrase has none, nor has a query that names a time."""
+    identifiers: list[tuple[str, ...]]
+    """The exact terms of each."""
 
 
 def read(view: View, request: Request) -> Question:
@@ -82,6 +85,7 @@ def read(view: View, request: Request) -> Question:
         is_phrase=is_phrase,
         topic=" ".join(word for word in text.split() if name_words.isdisjoint(plain_words(word)[:1])) or text,
         keywords=[] if is_phrase or periods else [term for term in terms if term not in lesser],
+        identifiers=identifiers(text)[:_MOST_IDENTIFIERS],
     )
 
 

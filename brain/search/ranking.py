@@ -1,7 +1,9 @@
 """Scoring the candidates, with the request's weights."""
 
 import math
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
 from heapq import nlargest
 from operator import attrgetter
 
@@ -9,12 +11,13 @@ from brain.hits import Hit
 from brain.search import gathering, ordering, question, schema, sessions
 from brain.search.gathering import Candidate, Nearest, Pool
 from brain.search.request import Request
-from brain.search.view import View
+from brain.search.view import Part, View, rarity
 
 _DEPTH = 80
 _CLAIM_DEPTH = 30
 _SEEDS = 20
 _LEADING_CLAIMS = 5
+_REPLACEMENTS_FOLLOWED = 8
 
 _UNRELATED, _RELATED = 0.12, 0.4
 """A cosine under the first means nothing, and the best one counts in full only from the second."""
@@ -45,6 +48,8 @@ class _Ranking:
         self._turns: Pool | None = None
         self._claims: Pool | None = None
         self._successors: dict[Candidate, list[Candidate]] = {}
+        self._outdated: set[int] = set()
+        """The turns behind superseded claims that match."""
         if request.area in (None, "sessions"):
             self._turns = gathering.turn_pool(view, request, asked, depth)
             if nearest:
@@ -66,13 +71,18 @@ class _Ranking:
             linked = {
                 each.key for each in claims.add(_CLAIM_DEPTH, claims.part.among("near", self._asked.near))
             }
-        pools = filter(None, (turns, claims if shows_claims else None))
+        pools = [pool for pool in (turns, claims if shows_claims else None) if pool]
         literal = {each for pool in pools for each in pool.add_literal(self._depth, self._asked.keywords)}
+        for pool in filter(None, (turns, claims)):
+            self._mark_exact(pool)
+        # Those that also spell a keyword as it was typed come before those that have only its parts.
+        literal = {each for each in literal if each.exact} or literal
         self._match()
         if claims and turns and self._request.uses("citations"):
             self._follow_citations(claims, turns)
         found: list[Candidate] = []
         if turns:
+            self._choose_passages(turns, literal)
             self._score_turns(turns)
             found += turns.members.values()
         if claims and shows_claims:
@@ -80,12 +90,21 @@ class _Ranking:
             found += claims.members.values()
         return ordering.literal_first(found, literal, self._successors)
 
+    def _mark_exact(self, pool: Pool) -> None:
+        """The rarer an identifier, the more it counts."""
+        turns, identifiers = self._view.turns, self._asked.identifiers
+        for terms in identifiers:
+            count = max(min(map(turns.count_exact, terms)), 1)
+            share = rarity(count, turns.size + 1) / rarity(1, turns.size + 1) / len(identifiers)
+            for each in pool.add_literal(self._depth, terms, "exact"):
+                each.exact += share
+
     def _match(self) -> None:
         """Words and meaning, each as a share of the best. Turns set the scale, whatever the claims."""
-        turns = list(self._turns.members.values()) if self._turns else []
-        claims = list(self._claims.members.values()) if self._claims else []
-        lesser = self._weights.not_user if self._request.uses("priors") else 1
-        shares = [1 if each.flags & schema.USER else lesser for each in turns] + [1] * len(claims)
+        turns = list(self._turns.passages.values()) if self._turns else []
+        claims = list(self._claims.passages.values()) if self._claims else []
+        by_flags = {flags: self._share(flags) for flags in {each.flags for each in turns}}
+        shares = [by_flags[each.flags] for each in turns] + [1] * len(claims)
         everything = turns + claims
         words = [each.words * share for each, share in zip(everything, shares, strict=True)]
         best = max(max(words[: len(turns)], default=0), max(words, default=0) / 2) or 1
@@ -96,38 +115,79 @@ class _Ranking:
         for each, share, score in zip(everything, shares, words, strict=True):
             nearness = max(each.meaning - floor, 0)
             each.match = (1 - by_meaning) * score / best + by_meaning * share * nearness / span
+            each.match += self._weights.exact * share * each.exact
+
+    def _share(self, flags: int) -> float:
+        """How much of a passage's match counts, given what kind of text it is."""
+        weights = self._weights
+        if not self._request.uses("priors"):
+            return 1
+        if not flags & schema.WORK:
+            return 1 if flags & schema.USER else weights.not_user
+        if flags & schema.MACHINE:
+            return weights.output
+        if flags & schema.NARRATION:
+            return weights.narration
+        return (weights.pasted if flags & schema.PASTED else 1) * (1 if flags & schema.USER else weights.x_asst)
 
     def _follow_citations(self, claims: Pool, turns: Pool) -> None:
+        """A claim lends its match to its turns. A superseded one lends it to those of its successor."""
         weights = self._weights
         lent: dict[int, float] = {}
-        for claim in nlargest(_LEADING_CLAIMS, claims.members.values(), key=attrgetter("match")):
-            if claim.match and not claim.flags & schema.CLOSED:
-                for key in claims.part.stored(claim.address)["cites"][:_SEEDS]:
-                    lent.setdefault(key, min(claim.match, 1))
-        turns.add_keys(lent)
-        for key, match in lent.items():
-            if turn := turns.members.get(key):
-                turn.match = max(turn.match, weights.cited * match) + weights.cited_extra * match
+        quotes: dict[int, str] = {}
+        outdated: set[int] = set()
+        for claim in nlargest(int(weights.x_claims), claims.members.values(), key=attrgetter("match")):
+            if not claim.match:
+                break
+            stored = claims.part.stored(claim.address)
+            if claim.flags & schema.CLOSED:
+                standing = _standing_successor(claims.part, stored["by"]) if self._request.uses("links") else None
+                if standing is None:
+                    continue
+                outdated.update(key for key, _ in stored["cites"])
+                stored = standing
+            for key, quote in stored["cites"][:_SEEDS]:
+                lent.setdefault(key, min(claim.match, weights.x_cap))
+                quotes.setdefault(key, quote)
+        self._outdated = outdated - lent.keys()
+        for passage in turns.add_quoted(quotes):
+            match = lent[passage.key]
+            extra = weights.work_cited if passage.flags & schema.WORK else weights.cited_extra
+            passage.match = max(passage.match, weights.cited * match) + extra * match
+
+    def _choose_passages(self, pool: Pool, literal: Set[Candidate]) -> None:
+        """A turn is as good as its best passage, and somewhat better for a second."""
+        seconds: dict[int, float] = {}
+        pool.members = {}
+        for each in sorted(pool.passages.values(), key=lambda each: (each not in literal, -each.match)):
+            if pool.members.setdefault(each.key, each) is not each:
+                seconds.setdefault(each.key, each.match)
+        for key, match in seconds.items():
+            pool.members[key].match += self._weights.second_passage * match
 
     # Turns
 
     def _score_turns(self, pool: Pool) -> None:
         matched = [each for each in pool.members.values() if each.match]
         by_session, related = self._session_scores(matched)
-        lent = self._lent(matched) if self._request.uses("neighbours") else {}
+        lent = self._lent(pool, matched) if self._request.uses("neighbours") else {}
         if self._asked.is_phrase:
             openings = [file << schema.PLACE_BITS | 1 for file in related]
             pool.add_keys([*sorted(lent, key=lent.__getitem__)[-3 * self._request.limit :], *openings])
         turns = list(pool.members.values())
         for turn in turns:
-            turn.score = turn.match + lent.get(turn.key, 0) + by_session.get(turn.key >> schema.PLACE_BITS, 0)
+            turn.score = turn.match + lent.get(turn.key, 0) + by_session.get(turn.key >> schema.PLACE_BITS, 0) * (self._weights.work_session if turn.flags & schema.WORK else 1)
         self._add_speakers(turns)
         self._add_dates(pool, turns)
         turns = [
             turn for turn in turns if turn.score > 0 and (turn.match or turn.words or self._admits(turn))
         ]
         if self._request.uses("priors"):
-            self._add_priors(turns)
+            self._add_priors(turn for turn in turns if not turn.flags & schema.WORK)
+            self._add_work_priors([turn for turn in turns if turn.flags & schema.WORK])
+        for turn in turns:
+            if turn.key in self._outdated:
+                turn.score *= self._weights.outdated
         pool.members = {turn.key: turn for turn in turns}
         _demote_closed(turns, self._weights.closed)
 
@@ -136,11 +196,23 @@ class _Ranking:
         asked = self._asked
         return (asked.is_phrase or bool(asked.periods or asked.speakers)) and not turn.flags & schema.CLOSED
 
-    def _lent(self, matched: Iterable[Candidate]) -> dict[int, float]:
+    def _lent(self, pool: Pool, matched: list[Candidate]) -> dict[int, float]:
         weights = self._weights
         steps = ((1, weights.one_on), (2, weights.two_on), (-1, weights.one_back), (-2, weights.two_back))
         lent: dict[int, float] = {}
+        working = [turn for turn in matched if turn.flags & schema.WORK]
+        partners = pool.part.column("partner", [turn.address for turn in working])
+        for turn, partner in zip(working, partners, strict=True):
+            if partner:
+                key = turn.key & ~schema.LAST_PLACE | min(partner, schema.LAST_PLACE)
+                weight = weights.to_conclusion if turn.flags & schema.USER else weights.to_prompt
+                lent[key] = lent.get(key, 0) + weight * turn.match
+            if not turn.flags & schema.MACHINE:
+                lent[turn.key + 1] = lent.get(turn.key + 1, 0) + weights.x_on * turn.match
+                lent[turn.key - 1] = lent.get(turn.key - 1, 0) + weights.x_back * turn.match
         for turn in matched:
+            if turn.flags & schema.WORK:
+                continue
             for step, weight in steps:
                 lent[turn.key + step] = lent.get(turn.key + step, 0) + weight * turn.match
             if turn.flags & schema.ASKS:
@@ -210,6 +282,16 @@ class _Ranking:
                 prior += length * _LENGTH_SHARES[turn.length] + opens * (turn.key & schema.LAST_PLACE == 1)
             turn.score += max(prior, 0) * share
 
+    def _add_work_priors(self, turns: list[Candidate]) -> None:
+        """In a project, what was asked and concluded is the evidence, and the later word is likelier to hold."""
+        weights = self._weights
+        share = 1 if self._asked.is_phrase else weights.keyword_priors
+        days = sorted(turn.day for turn in nlargest(_SEEDS, turns, key=attrgetter("score")))
+        for turn in turns:
+            turn.score *= 1 + weights.recent * (bisect_left(days, turn.day) / len(days) - 0.5)
+            if not turn.flags & (schema.MACHINE | schema.NARRATION | schema.PASTED):
+                turn.score += share * (weights.dialogue + weights.x_user * bool(turn.flags & schema.USER) + weights.x_concl * bool(turn.flags & schema.CONCLUDES) + weights.x_len * _LENGTH_SHARES[turn.length] + weights.x_open * (turn.key & schema.LAST_PLACE == 1))
+
     # Claims
 
     def _score_claims(self, pool: Pool, linked: set[int]) -> None:
@@ -238,6 +320,19 @@ class _Ranking:
                         copy.score,
                         weights.cited * claim.score + weights.on_page * bool(copy.flags & schema.ON_PAGE),
                     )
+
+
+def _standing_successor(claims: Part, claim_id: str | None) -> Any:
+    """What is stored of the current claim at the end of a chain of replacements, if there is one."""
+    for _ in range(_REPLACEMENTS_FOLLOWED):
+        found = claims.search(claims.term("claim", claim_id), 1).addresses if claim_id else []
+        if not found:
+            return None
+        stored = claims.stored(found[0])
+        if stored["hit"]["status"] == "current":
+            return stored
+        claim_id = stored["by"]
+    return None
 
 
 def _mix(*weighted: tuple[Mapping[int, float], float]) -> dict[int, float]:

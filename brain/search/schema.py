@@ -5,6 +5,7 @@ does not change how turns score.
 """
 
 import os
+import math
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +14,11 @@ import tantivy
 
 TURNS, CLAIMS, SESSIONS = PARTS = ("turns", "claims", "sessions")
 
+WORD_FIELDS = ("words", "minor", "exact")
+"""Roots, function words, and identifiers as they are spelt."""
+
 PLACE_BITS = 20
-"""A passage's key is a hash of its file, then this many bits for its turn or line."""
+"""A key is a hash of a file, then this many bits for a turn or line. A turn's passages share its key."""
 
 LAST_PLACE = (1 << PLACE_BITS) - 1
 
@@ -31,9 +35,21 @@ TELLS = 8
 DATED = 16
 CLOSED = 32
 ON_PAGE = 64
+WORK = 128
+"""Of a session in which an agent works: it has a project, or calls tools."""
+NARRATION = 256
+"""An assistant's short remark before a tool call."""
+CONCLUDES = 512
+"""An assistant's last message before the user speaks again."""
+PASTED = 1024
+LATER = 2048
+"""Not the first passage of its turn."""
+SPLIT = 4096
+"""One of several passages of its turn."""
 
 EMBEDDED_CHARACTERS = 1500
 LONGEST = 40
+LENGTH_SHARES = [math.log1p(length) / math.log1p(LONGEST) for length in range(LONGEST + 1)]
 TELLING_STEPS = 15
 
 
@@ -48,21 +64,21 @@ class Traits(NamedTuple):
     """The date's ordinal; 0 if unknown."""
 
     def pack(self) -> int:
-        return self.flags | self.length << 8 | self.telling << 14 | self.day << 18 | self.speaker << 40
+        return self.flags | self.length << 13 | self.telling << 19 | self.day << 23 | self.speaker << 45
 
 
 def unpack(traits: int) -> tuple[int, int, int, int, int]:
     """The fields of `Traits`, in their order."""
-    return traits & 255, traits >> 8 & 63, traits >> 14 & 15, traits >> 40, traits >> 18 & 0x3FFFFF
+    return traits & 8191, traits >> 13 & 63, traits >> 19 & 15, traits >> 45, traits >> 23 & 0x3FFFFF
 
 
-def embedded(text: str, *, in_full: bool = True) -> str:
-    """The part of a text that gets a vector. The start of an assistant's reply gives its subject."""
-    return text[: EMBEDDED_CHARACTERS if in_full else EMBEDDED_CHARACTERS // 4]
+def embedded(text: str) -> str:
+    """The part of a claim or a question that gets a vector. A turn's passage is shorter."""
+    return text[:EMBEDDED_CHARACTERS]
 
 
 def speaker_number(name: str) -> int:
-    return zlib.crc32(name.encode()) >> 10
+    return zlib.crc32(name.encode()) >> 14
 
 
 def pack_days(start: int, days: int) -> int:
@@ -81,13 +97,13 @@ def spelt(folder: Path) -> str:
 def open_index(folder: Path) -> tantivy.Index:
     """Made if the folder is empty."""
     schema = tantivy.SchemaBuilder()
-    for name in ("words", "minor"):
+    for name in WORD_FIELDS:
         schema.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
     for name in ("path", "area", "speaker", "project", "claim", "name", "near"):
         schema.add_text_field(name, tokenizer_name="raw", index_option="basic")
-    for name in ("key", "content"):
+    for name in ("key", "first", "bounds", "content"):
         schema.add_integer_field(name, indexed=True, fast=True)
-    for name in ("traits", "time", "mentioned", "batch"):
+    for name in ("traits", "time", "mentioned", "exchange", "batch"):
         schema.add_integer_field(name, fast=True)
     schema.add_bytes_field("stored", stored=True)
     index = tantivy.Index(schema.build(), spelt(folder))

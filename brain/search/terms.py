@@ -14,6 +14,10 @@ _CODE_MARK = re.compile(r"[a-z0-9](?:[A-Z]|[-_][A-Za-z0-9]|\+\+|#)|[A-Z](?:_|\+\
 _IDENTIFIER = re.compile(r"[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _LONGEST_IDENTIFIER = 80
+_COMPOUND = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
+_JOINED = re.compile(r"\w[-./_]\w|[a-z0-9][A-Z]", re.ASCII)
+_VERSION_MARK = re.compile(r"\bv(?=\d+\.\d)")
+_HYPHENATED = re.compile(r"[A-Za-z][a-z]*(?:[-/][A-Za-z][a-z]*)+|(?:[A-Za-z]\.)+[A-Za-z]")
 
 
 def plain_words(text: str) -> list[str]:
@@ -48,6 +52,29 @@ def _other_spellings(name: str) -> tuple[str, ...]:
     whole = ["".join(pieces)] if len(pieces) > 1 else []
     humps = [hump for piece in pieces if _CODE_MARK.search(piece) for hump in _HUMP.findall(piece)]
     return tuple(root(word) for word in map(str.lower, whole + humps) if word not in _MINOR)
+
+
+def exact_terms(text: str) -> list[str]:
+    """The identifiers, versions and paths of a text, as they are spelt but for case."""
+    tokens = filter(_JOINED.search, text.split())
+    return [term for token in tokens for name in _COMPOUND.findall(token) for term in _spelt(name)]
+
+
+def identifiers(query: str) -> list[tuple[str, ...]]:
+    """For each identifier of a query, the exact terms of any text that has it. `well-known` is none."""
+    names = (name for name in _COMPOUND.findall(query) if not _HYPHENATED.fullmatch(name))
+    return [terms for name in dict.fromkeys(names) if (terms := _spelt(name))]
+
+
+@lru_cache(maxsize=20_000)
+def _spelt(name: str) -> tuple[str, ...]:
+    """Its compound parts, and each run of two or three parts, so that the end of a path finds the whole."""
+    if not _JOINED.search(name):
+        return ()
+    parts = re.split(r"([./])", _VERSION_MARK.sub("", name))
+    alone = [part for part in parts[::2] if _JOINED.search(part)]
+    runs = ["".join(parts[at : at + size]) for size in (3, 5) for at in range(0, len(parts) - size + 1, 2)]
+    return tuple(term.lower() for term in (*alone, *runs) if len(term) <= _LONGEST_IDENTIFIER)
 
 
 def is_wide(word: str) -> bool:

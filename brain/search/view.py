@@ -35,7 +35,7 @@ class Part:
 
     def term(self, field: str, value: str) -> Query:
         return Query.term_query(
-            self._schema, field, value, "freq" if field in ("words", "minor") else "basic"
+            self._schema, field, value, "freq" if field in schema.WORD_FIELDS else "basic"
         )
 
     def among(self, field: str, values: Collection[object]) -> Query:
@@ -58,6 +58,9 @@ class Part:
             # Deleted passages are counted until their segment is merged.
             found = self._counts[term] = min(self._searcher.doc_freq("words", term), self.size)
         return found
+
+    def count_exact(self, term: str) -> int:
+        return min(self._searcher.doc_freq("exact", term), self.size)
 
     def starting(self, prefix: str, limit: int, field: str = "words") -> list[str]:
         return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]

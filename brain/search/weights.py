@@ -39,6 +39,24 @@ class Weights(NamedTuple):
     opens: float = 0.2
     keyword_priors: float = 0.15
 
+    exact: float = 0.6
+    """For having the query's identifiers as they are spelt."""
+
+    # In sessions where an agent works, in place of the neighbours and priors above
+    work_match: float = 0.8
+    work_session: float = 0.75
+    work_cited: float = 0.6
+    exchange: float = 0.28
+    next_exchange: float = 0.33
+    dialogue: float = 0.2
+    typed: float = 0.3
+    work_length: float = 0.38
+    recent: float = 0.15
+    output: float = 0.5
+    narration: float = 0.6
+    pasted: float = 0.8
+    """These three are factors on the match."""
+
     # Claims
     cited: float = 0.8
     cited_extra: float = 0.1
@@ -47,5 +65,6 @@ class Weights(NamedTuple):
     """These two stand in for what a good turn gets from its session and its priors."""
     on_page: float = 0.05
     linked: float = 0.6
+    outdated: float = 0.7
     closed: float = 0.4
-    """A factor on the whole score."""
+    """Factors on the whole score: of a turn whose claim was superseded, and of what is closed."""
