@@ -11,6 +11,7 @@ class Hit:
     turn: int | None
     """For a claim, `session` and `turn` are those of its first citation."""
     text: str
+    """Of a long turn, the passage that matched."""
     score: float
     claim: str | None = None
     status: str | None = None

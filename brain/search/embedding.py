@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from tantivy import DocAddress
 
 from brain.formats import layout
@@ -81,12 +83,18 @@ class Meanings:
         return self._store.stamp() == self._stamp and model_name() == self._name
 
     def nearest_to(self, text: str) -> Nearest:
-        vector = self._embed(schema.embedded(text))
+        return _Nearest(self._vectors, self._embed(schema.embedded(text)))
 
-        def nearest(part: str, count: int, among: Collection[int] | None) -> Mapping[int, float]:
-            return self._vectors[part].nearest(vector, count, among)
 
-        return nearest
+class _Nearest:
+    def __init__(self, vectors: Mapping[str, Vectors], question: NDArray[np.float32]) -> None:
+        self._vectors, self._question = vectors, question
+
+    def cosines(self, part: str, count: int, among: Collection[int] | None) -> Mapping[int, float]:
+        return self._vectors[part].nearest(self._question, count, among)
+
+    def lacking(self, part: str, contents: Collection[int]) -> Collection[int]:
+        return self._vectors[part].lacking(contents)
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,10 +165,7 @@ def _wanted(view: View, store: Store, after: int) -> list[_Wanted]:
 def _worth(part: str, flags: int) -> int:
     if flags & (schema.NARRATION | schema.PASTED):
         return 0
-    if part == schema.CLAIMS or flags & (schema.USER | schema.LATER) == schema.USER:
-        return 3
-    # In a chat, the start of a reply gives its subject.
-    return 2 if flags & schema.WORK or not flags & schema.LATER else 1
+    return 2 if part == schema.CLAIMS or flags & (schema.USER | schema.LATER) == schema.USER else 1
 
 
 def _make(view: View, store: Store, wanted: list[_Wanted], progress: Progress) -> None:

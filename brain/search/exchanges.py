@@ -48,17 +48,28 @@ class Exchanges:
             if turn.flags & schema.USER:
                 turn.score += weights.exchange * (self._replies[exchange] + before)
             elif turn.flags & schema.CONCLUDES:
-                turn.score += weights.exchange * self._prompts[exchange]
+                turn.score += weights.concludes_match * self._prompts[exchange]
+
+
+def own_score(turn: Candidate, in_session: float, weights: Weights) -> float:
+    """A claim vouches for its turn, even if the rest of the session is about something else."""
+    cited = weights.work_cited + weights.cited_prompt * bool(turn.flags & schema.USER)
+    around = max(in_session, weights.work_session * turn.cited)
+    return weights.work_match * turn.match + cited * turn.cited + around
 
 
 def add_priors(turns: Sequence[Candidate], weights: Weights, share: float) -> None:
     """What was asked and concluded is the evidence, and the later word is likelier to hold."""
     days = sorted(turn.day for turn in nlargest(_COMPARED, turns, key=attrgetter("score")))
     for turn in turns:
-        prior = weights.recent * bisect_left(days, turn.day) / len(days)
+        prior = weights.recent * bisect_left(days, turn.day) / max(len(days) - 1, 1)
         if not turn.flags & (schema.MACHINE | schema.NARRATION):
             prior += weights.dialogue + weights.work_length * schema.LENGTH_SHARES[turn.length]
         # A long prompt is mostly pasted.
         if turn.flags & (schema.USER | schema.SPLIT | schema.PASTED) == schema.USER:
             prior += weights.typed
+        prior += weights.concludes * bool(turn.flags & schema.CONCLUDES)
+        prior += weights.work_tells * bool(turn.flags & schema.TELLS)
+        if turn.flags & schema.USER and turn.key & schema.LAST_PLACE == 1:
+            prior += weights.opens
         turn.score += share * prior

@@ -114,12 +114,17 @@ class Pool:
                 chosen[each.key] = each
         return list(chosen.values())
 
-    def add_nearest(self, name: str, nearest: Nearest, depth: int) -> None:
-        """Filters that leave few passages are applied before the comparison; others after it."""
+    def add_nearest(self, name: str, nearest: Nearest, depth: int, least: float) -> None:
+        """A passage without the words needs the `least` cosine.
+
+        Filters that leave few passages are applied before the comparison; others after it.
+        """
         by_words = list(self.passages.values())
         contents = self.part.column("content", [passage.address for passage in by_words])
         lacking = nearest.lacking(name, set(filter(None, contents)))
-        self.unembedded = {found for found, content in zip(by_words, contents, strict=True) if content in lacking}
+        self.unembedded = {
+            found for found, content in zip(by_words, contents, strict=True) if content in lacking
+        }
         among = None
         if self._filters:
             passing = self.part.search(
@@ -128,7 +133,11 @@ class Pool:
             if len(passing.addresses) < _MOST_LISTED:
                 among = set(filter(None, self.part.column("content", passing.addresses)))
         cosines = nearest.cosines(name, depth * (4 if self._filters and among is None else 1), among)
-        self.has_more |= len(cosines) >= depth
+        self.has_more |= len(cosines) >= depth and min(cosines.values()) >= least
+        held = set(contents)
+        cosines = {
+            content: cosine for content, cosine in cosines.items() if cosine >= least or content in held
+        }
         if cosines:
             added = self._fetch(len(cosines) * 4, self.part.numbered("content", cosines))
             contents = self.part.column("content", [each.address for each in added])

@@ -1,4 +1,4 @@
-"""The units that search ranks (passages of live turns, claims, a person's paragraphs), as documents for the indexes."""
+"""What search ranks, as documents for the indexes: passages of live turns, claims and paragraphs."""
 
 import hashlib
 import json
@@ -198,7 +198,7 @@ class Passages:
             passage.add_integer("first", _key(path, turn.number))
         for term in {turn.role, name, *name.split()}:
             passage.add_text("speaker", term)
-        if not reading.flags & schema.MACHINE:
+        if _gets_vector(reading.flags):
             passage.add_integer("content", _number(reading.text, 63))
         passage.add_integer("mentioned", reading.mentioned)
         _add_filters(passage, time, session.project)
@@ -287,7 +287,7 @@ class Passages:
 
 
 def _line_finder(transcript: Transcript) -> Callable[[Turn, int], int]:
-    """Gives the file's line for a passage with so many of its turn's lines before it; the heading's for none."""
+    """Gives the file's line of a passage that starts so many lines into its turn; for 0, the heading's."""
     headings = transcript.lines()
 
     @lru_cache(maxsize=1)
@@ -298,6 +298,11 @@ def _line_finder(transcript: Transcript) -> Callable[[Turn, int], int]:
         return quoted[is_fenced:]
 
     return lambda turn, before: headings[turn.number - 1] + (text_lines(turn)[before] if before else 0)
+
+
+def _gets_vector(flags: int) -> bool:
+    """In a chat the start of a reply gives its subject, and the rest would be most of the work."""
+    return not flags & schema.MACHINE and flags & (schema.WORK | schema.USER | schema.LATER) != schema.LATER
 
 
 def _speaker_term(turn: Turn) -> str:

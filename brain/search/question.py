@@ -53,6 +53,8 @@ class Question(NamedTuple):
     """The terms that a literal match has. A phrase has none, nor has a query that names a time."""
     identifiers: list[tuple[str, ...]]
     """The exact terms of each."""
+    unknown: list[str]
+    """The terms that the memory has in no form."""
 
 
 def read(view: View, request: Request) -> Question:
@@ -86,6 +88,9 @@ def read(view: View, request: Request) -> Question:
         topic=" ".join(word for word in text.split() if name_words.isdisjoint(plain_words(word)[:1])) or text,
         keywords=[] if is_phrase or periods else [term for term in terms if term not in lesser],
         identifiers=identifiers(text)[:_MOST_IDENTIFIERS],
+        unknown=[
+            term for term in terms if not (term in lesser or _count(view, term) or _relatives(view, [term]))
+        ],
     )
 
 

@@ -4,8 +4,8 @@ Turns, claims and whole sessions are indexed apart, so that each has its own wor
 does not change how turns score.
 """
 
-import os
 import math
+import os
 import zlib
 from pathlib import Path
 from typing import NamedTuple

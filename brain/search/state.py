@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from brain.disk import write_atomically
 
-FOLDER = "search-5"
+FOLDER = "search-6"
 """Raise its number whenever what goes into the index changes."""
 
 FILE = "state.json"

@@ -66,6 +66,11 @@ def identifiers(query: str) -> list[tuple[str, ...]]:
     return [terms for name in dict.fromkeys(names) if (terms := _spelt(name))]
 
 
+def name_parts(name: str) -> list[str]:
+    """The roots of the words that an identifier, or the end of a path, is made of."""
+    return analyse(" ".join(_HUMP.findall(name.rstrip("/").rpartition("/")[2])))[0]
+
+
 @lru_cache(maxsize=20_000)
 def _spelt(name: str) -> tuple[str, ...]:
     """Its compound parts, and each run of two or three parts, so that the end of a path finds the whole."""

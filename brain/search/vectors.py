@@ -62,11 +62,17 @@ class Vectors:
     def __init__(self, file: VectorFile) -> None:
         self._records = file.read()
         self._contents = np.ascontiguousarray(self._records["content"])
+        self._sorted = np.sort(self._contents)
         large = len(self._records) > _ALL_UP_TO
         self._signs = np.ascontiguousarray(_signs(self._records["values"]).T) if large else None
 
     def __len__(self) -> int:
         return len(self._records)
+
+    def lacking(self, contents: Collection[int]) -> set[int]:
+        wanted = np.array(list(contents), np.uint64)
+        absent = self._sorted.searchsorted(wanted) == self._sorted.searchsorted(wanted, "right")
+        return set(wanted[absent].tolist())
 
     def nearest(
         self, vector: NDArray[np.float32], count: int, among: Collection[int] | None

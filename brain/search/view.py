@@ -59,8 +59,8 @@ class Part:
             found = self._counts[term] = min(self._searcher.doc_freq("words", term), self.size)
         return found
 
-    def count_exact(self, term: str) -> int:
-        return min(self._searcher.doc_freq("exact", term), self.size)
+    def count_in(self, field: str, term: str) -> int:
+        return min(self._searcher.doc_freq(field, term), self.size)
 
     def starting(self, prefix: str, limit: int, field: str = "words") -> list[str]:
         return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]

@@ -41,16 +41,25 @@ class Weights(NamedTuple):
 
     exact: float = 0.6
     """For having the query's identifiers as they are spelt."""
+    lookalike: float = 0.6
+    """A factor on the score of what has only their parts, as `1.3.2` has those of `1.2.3`."""
 
     # In sessions where an agent works, in place of the neighbours and priors above
-    work_match: float = 0.8
-    work_session: float = 0.75
-    work_cited: float = 0.6
-    exchange: float = 0.28
-    next_exchange: float = 0.33
-    dialogue: float = 0.2
-    typed: float = 0.3
-    work_length: float = 0.38
+    work_match: float = 0.6
+    work_session: float = 0.8
+    work_whole_session: float = 0.25
+    work_cited: float = 0.65
+    cited_prompt: float = 0.25
+    off_page: float = 0.7
+    """A factor on what a claim lends if it is only in a summary or a note."""
+    exchange: float = 0.25
+    next_exchange: float = 0.18
+    concludes_match: float = 0.5
+    dialogue: float = 0.4
+    concludes: float = 0.25
+    typed: float = 0.15
+    work_tells: float = 0.2
+    work_length: float = 0.18
     recent: float = 0.15
     output: float = 0.5
     narration: float = 0.6

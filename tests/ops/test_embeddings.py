@@ -224,3 +224,22 @@ def test_what_is_only_near_in_meaning_is_said_to_be_and_pads_nothing(modelled, c
     modelled.reindex()
     text = modelled.context("What went into the chili?").text
     assert POT in text and not any(other in text for other in (*OTHERS, "No word"))
+
+
+def test_nothing_is_found_where_nothing_is_related(modelled):
+    modelled.reindex()
+    for query in ("kubernetes", "zxqvbn", "SHOP-42", "Who made the Kubernetes ingress controller?"):
+        assert modelled.search(query, without=["record"]) == []
+    assert "Nothing matches." in modelled.context("who made the kubernetes ingress controller?").text
+    assert [hit.text for hit in modelled.search("chili")] == [POT]
+    assert modelled.search("Who plays a stringed instrument?")[0].text == OTHERS[0]
+
+
+def test_the_end_of_a_long_turn_is_found_by_its_meaning(modelled):
+    report = "\n\n".join(
+        [*(f"Module {n} compiles without any warnings now. " * 8 for n in range(6)), POT * 6]
+    )
+    imported(modelled, session("long", ("assistant", report), project="acme/shop"))
+    modelled.reindex()
+    [hit] = modelled.search("cooking a spicy stew", speaker="assistant")
+    assert POT in hit.text

@@ -185,6 +185,7 @@ def test_a_keyword_finds_its_own_word_before_the_value_that_replaced_it(memory):
         ("old", None),
         ("new", "current"),
         ("old", "superseded"),
+        ("new", None),
     ]
     assert hits[0].score > hits[1].score > hits[2].score
     assert memory.search("Ghent", limit=1) == hits[:1]

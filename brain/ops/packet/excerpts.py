@@ -1,8 +1,10 @@
 """The parts of a long text that bear on a question."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
+from itertools import accumulate
 
 from brain.ops.packet.sheet import indented
 from brain.ops.tokens import bytes_in
@@ -12,14 +14,24 @@ _GAP = " […] "
 _PIECE = re.compile(
     r"[^\n]{1,160}?(?:[.!?](?:[ \t]+|$)|[。！？]|$)\n*|[^\n]{1,160}[ \t]|[^\n]{1,60}|\n+", re.M
 )
+_WANTED = 10
 _SPREAD = 0.45
 """The share of a piece's worth that passes to the next, so that a match comes with what follows it."""
 
 
-def excerpt(text: str, terms: Set[str], limit: int) -> str:
-    """The best sentences and lines in their order, gaps marked. Indented, it has at most `limit` bytes."""
+def excerpt(text: str, terms: Set[str], limit: int, wanted: Sequence[str] = ()) -> str:
+    """The best sentences and lines in their order, gaps marked. Indented, it has at most `limit` bytes.
+
+    Those that lie in the `wanted` parts of the text come first.
+    """
     pieces = _PIECE.findall(text)
     worth = _worth(pieces, terms)
+    starts = list(accumulate(map(len, pieces), initial=0))
+    for part in filter(None, wanted):
+        if (start := text.find(part)) >= 0:
+            end = bisect_left(starts, start + len(part), hi=len(pieces))
+            for index in range(bisect_right(starts, start) - 1, end):
+                worth[index] += _WANTED
     chosen: set[int] = set()
     room = limit - bytes_in(_GAP)
     for index in sorted(range(len(pieces)), key=lambda index: -worth[index]):

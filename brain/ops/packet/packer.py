@@ -38,7 +38,8 @@ class Packer:
         self._topic = found.topic
         self._doubtful = found.doubtful
         self._today = today
-        self._turns = TurnPacker(sheet, found.topic.terms, today)
+        passages = {(hit.path, hit.turn or 0): hit.text for hit in found.turns}
+        self._turns = TurnPacker(sheet, found.topic.terms, passages, today)
         self._claims: dict[str, Held] = {}
         self._leading = {hit.claim for hit in found.weighed[:BEST]}
         """These are said in their words, even if they only quote and have no facts."""
@@ -60,6 +61,11 @@ class Packer:
             elif said := self._evidence.at(hit.path, hit.turn):
                 self._add_with_claims(said)
 
+    def take_replies(self, hits: Iterable[Hit]) -> None:
+        """Those that had no room in their share."""
+        if self._turns.admit_replies():
+            self.take(hits)
+
     def adds_words(self, hit: Hit) -> bool:
         """Whether a hit is a paragraph or a claim that no turn would stand in for."""
         if hit.claim is None:
@@ -71,7 +77,7 @@ class Packer:
         """The turns that the best ones lean on."""
         for said, _ in list(self._turns.shown.values())[:BEST]:
             if earlier := bearing.antecedent(said, self._topic.without_names, self._evidence):
-                self._add_turn(earlier, said.text, explains=True)
+                self._add_turn(earlier, [said.text], explains=True)
 
     def add_computed(self, reckoner: Reckoner, hits: Iterable[Hit], *, date_gaps: bool) -> None:
         """The conflicts of the claims taken so far, and totals over the facts of those and of `hits`."""
@@ -162,9 +168,7 @@ class Packer:
         # They are no evidence for what a person wrote over it.
         turns = [] if held.claim.by_hand else turns
         for said in turns:
-            self._turns.add(
-                said, " ".join(each.quote for each in held.claim.citations if each.path == said.path)
-            )
+            self._turns.add(said, [each.quote for each in held.claim.citations if each.path == said.path])
         if stated or any(said.place in self._turns.shown for said in turns):
             home = next(filter(layout.is_page, held.files), held.files[0])
             self.files |= dict.fromkeys((home, *(said.path for said in sources)))
@@ -204,7 +208,7 @@ class Packer:
                 if remembered or held.claim.closed or self._topic.covers(held):
                     self._add_with_history(held)
 
-    def _add_turn(self, said: Said, quoted: str = "", *, explains: bool = False) -> None:
+    def _add_turn(self, said: Said, quoted: Sequence[str] = (), *, explains: bool = False) -> None:
         self._turns.add(said, quoted, explains=explains)
         if said.place in self._turns.shown:
             self.files[said.path] = None

@@ -74,6 +74,7 @@ def packet(
     packer.take(filter(packer.adds_words, found.weighed))
     packer.take(found.turns)
     packer.take(found.mixed)
+    packer.take_replies(found.turns)
 
     if not sheet.has_content:
         crowded = sheet.overflowed and (found.turns or found.mixed)
