@@ -72,8 +72,8 @@ def dream(
             return _work(run, DreamResult())
         last_dream.started(git.root, engine=engine)
         try:
-            retired = _prepare(git, retry, progress)
             imported, warnings = following.refresh(git, progress)
+            retired = _prepare(git, retry, progress)
             connectors.refresh(git, settings, progress)
             result = _work(run, retired)
         except Exception as error:

@@ -110,7 +110,12 @@ def steps_in(line: str, project: str | None, folder: str = "") -> list[Step]:
 
 
 def prompt_in(turns: Sequence[Turn]) -> Turn | None:
-    """The first request among these turns, passing over a bare "hi" or "go on" if there is more."""
+    """The first request among these turns, passing over a bare "hi" or "go on" if there is more.
+
+    An accepted plan or a program's prompt is the request, if the work opens with it.
+    """
+    if turns and turns[0].role == "agent" and turns[0].live and any(t.role == "assistant" for t in turns):
+        return turns[0]
     typed = [turn for turn in turns if turn.role == "user" and turn.live and turn.text.strip()]
     worded = (turn for turn in typed if len(turn.text.split(None, _REQUEST_WORDS)) >= _REQUEST_WORDS)
     return next(worded, typed[0] if typed else None)

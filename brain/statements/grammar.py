@@ -11,7 +11,7 @@ from typing import Literal
 
 from brain.statements.places import CITIES, REGIONS
 from brain.text.dates import find_dates
-from brain.text.english import AUXILIARIES, FUNCTION_WORDS, content_roots, is_past
+from brain.text.english import AUXILIARIES, FUNCTION_WORDS, content_roots, is_inflected, is_past
 from brain.text.words import words
 
 Sort = Literal["self", "taste", "event", "tool", "rule", "memo"]
@@ -56,6 +56,8 @@ _PARTS = {
     "MUCH": r"(?: (?:a lot|(?:so|very) much))?(?: (?:lately|(?:right )?now|these days))?",
     "KIN": r"(?:wife|husband|partner|son|daughter|child(?:ren)?|kid|sister|brother|mother|father|m[ou]m|dad"
     r"|dog|cat)s?",
+    "DIET": r"(?:vegetarian|vegan|diabetic|\w+ intolerant)",
+    "TRADE": r"(?!(?:bit|little|lot) )(?:[\w/-]+ ){0,2}\w{3,}(?:er|or|ist|ian|ant|ent|ect|se)",
     "NUMBER": r"\d[\d,]*(?:\.\d+)?",
     "SUM": r"[$€£](?P<amount>\d[\d,]*(?:\.\d+)?)",
 }
@@ -75,10 +77,10 @@ _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("self", "", r"I {ADV}work (?:as|at) {ROLE}"),
     ("self", "allergic", r"{AM} {ADV}(?:\w+ly )?allergic to (?P<x>{THING})"),
     ("self", "allergic", r"{AM} (?:no longer|not) allergic to (?P<old>{THING})(?:{ANYMORE})?"),
-    ("self", "is", r"{AM} {ADV}(?:an? )?(?P<x>vegetarian|vegan|diabetic|\w+ intolerant){WHEN}"),
-    ("self", "is", r"{AM} {ADV}an? (?P<x>(?:[\w/-]+ ){{0,2}}\w{{3,}}(?:er|or|ist|ian|ant|ent|ect|se))"),
-    ("self", "is", r"{AM} no longer (?:an? )?(?P<old>{THING})"),
-    ("self", "is", r"{AM} not (?:an? )?(?P<old>{THING}){ANYMORE}"),
+    ("self", "is", r"{AM} {ADV}(?:an? )?(?P<x>{DIET}){WHEN}"),
+    ("self", "is", r"{AM} {ADV}an? (?P<x>{TRADE})"),
+    ("self", "is", r"{AM} (?:no longer|not(?=.*{ANYMORE})) (?:an? )?(?P<old>{DIET})(?:{ANYMORE})?"),
+    ("self", "is", r"{AM} (?:no longer|not(?=.*{ANYMORE})) an? (?P<old>{TRADE})(?:{ANYMORE})?"),
     ("self", "", r"(?:my name is|I (?:was born|grew up) in|{AM} (?:originally )?from) {NAME}(?:, {NAME})?"),
     ("self", "", r"I have (?:an?|one|two|three|four|\d) {KIN}(?:,? (?:named|called) {NAME})?"),
     ("self", "", r"my {KIN}(?:'s name is| is (?:called|named)) {NAME}"),
@@ -102,13 +104,9 @@ _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("event", "spent", r"I {ADV}(?:bought|got|had|grabbed) (?:an? |my |some )?(?P<x>{THING}){WHEN} "
         r"for {SUM}{WHEN}"),
     ("event", "measured", r"I{DID} {ADV}(?P<verb>\w+) (?P<amount>{NUMBER}) (?P<x>[a-z]+)(?P<day>{WHEN})"),
-    ("event", "", r"I{DID} {ADV}(?P<verb>\w+) (?P<what>[\w' ]+) {SUM}[\w' ]*"),
     ("event", "", r"I{DID} {ADV}(?P<verb>\w+) (?P<day>(?P<what>\w[\w' ,-]+))"),
-    ("event", "", r"I{DID} {ADV}just (?P<verb>\w+) (?P<now>(?P<what>\w[\w' ,-]+))"),
+    ("event", "", r"I{DID} {ADV}just (?P<verb>\w+) (?P<what>\w[\w' ,-]+)"),
     ("event", "", r"I {ADV}(?:have|(?:need|plan) to) (?P<day>(?P<what>\w[\w' ,-]+))"),
-    ("event", "", r"(?:my (?:\w+ )?goal is|I {ADV}(?:want|plan|aim)|I'd {ADV}(?:like|love)|{AM} {ADV}\w+) to "
-        r"(?P<habit>(?P<what>\w[\w' ,$€£-]* (?:per|a|each|every) (?:day|week|month|year)\b[\w' ]*))"),
-    ("event", "", r"I (?:still (?:need|have) to|{ADV}need to (?=.* my )) ?(?P<own>(?P<what>\w[\w' -]+))"),
     ("tool", "uses", r"(?:we|I){DID} {ADV}(?:switched|moved|migrated) from (?P<old>{TOOL}) to (?P<x>{TOOL})"
         r"{FOR}{WHEN}"),
     ("tool", "uses", r"we {ADV}use (?P<x>{TOOL}){FOR}"),
@@ -121,7 +119,7 @@ _PATTERNS = [
 _MEMO = re.compile(r"(?:please )?remember(?: that|:) (?=\S+ \S+ \S)", re.IGNORECASE)
 _RULE = re.compile(
     r"(?:in this (?:repo|repository|project|codebase),? )?(?:please )?"
-    r"(?:from now on,?|(?:we )?(?:always|never)|do(?:n't| not) ever) (?P<verb>\w+) \S",
+    r"(?:from now on,?|always|never|do(?:n't| not) ever) (?P<verb>\w+) \S",
     re.IGNORECASE,
 )
 _ASIDE = re.compile(
@@ -143,7 +141,7 @@ _CLAUSE = re.compile(r"(?:I|we|my|it|he|she|they)\b|(?P<elided>am|work|live|have
 _SCOPED = re.compile(r"\b(?:if|unless|when|whenever|while|until|except|though|although|but|not)\b|n't", re.I)
 # These mean something only beside the rest of the conversation.
 _POINTS = re.compile(
-    r"\b(?:it|its|th(?:is|ese|ose)|(?<!\ws )that(?! cost)|they|them|their|he|him|his|she|her"
+    r"\b(?:it|its|th(?:is|ese|ose)|(?<!\ws )that|they|them|their|he|him|his|she|her"
     r"|here|there|now|above|below|ones?"
     r"|you|your|how|what|both|such|same|more|too(?! \w))\b|\b(?-i:[A-HJ-Z]|\d{1,2}(?![,.]?\d))\b",
     re.IGNORECASE,
@@ -184,8 +182,8 @@ def _order(text: str, quote: str) -> list[Statement]:
             return plain
         return [] if _points(rest) else [Statement(quote, "memo")]
     rule = _RULE.match(text)
-    # "Always happy to help" and "Never been there" order nothing, but nor are they said to an agent at work.
-    if rule and not _points(text) and not is_past(verb := rule["verb"].lower()) and verb != "mind":
+    # "Always fails on CI" and "We never reach the loop" report a fault. Only an imperative is an order.
+    if rule and not _points(text) and not is_inflected(verb := rule["verb"].lower()) and verb != "mind":
         return [] if verb in AUXILIARIES - {"do", "be"} else [Statement(quote, "rule")]
     return []
 
@@ -248,13 +246,8 @@ def _is_plain(sort: Sort, parts: dict[str, str | None]) -> bool:
         return False
     if what := parts.get("what"):
         undated = _less_dates(what)
-        # With nothing to place it in their life, only a purchase counts: "I raised the budget to $900" is
-        # about some task.
-        placed = any(map(parts.get, ("day", "now", "habit", "own"))) or undated.startswith(
-            ("a ", "an ", "some ")
-        )
         cut_short = words(what)[-1] in FUNCTION_WORDS and undated == what
-        return bool(placed and not cut_short and content_roots(undated)) and not _POINTS.search(undated)
+        return not cut_short and bool(content_roots(undated)) and not _POINTS.search(undated)
     return all(_stands_alone(thing, sort) for name in ("x", "old", "other") if (thing := parts.get(name)))
 
 

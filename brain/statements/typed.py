@@ -108,7 +108,8 @@ def _fits(statement: Statement, session: Session) -> bool:
         # "Remember that you must…" sets a chat's rules.
         return bool(session.project) or bool({"i", "my", "our"}.intersection(words(statement.quote)[:4]))
     if statement.sort == "tool":
-        return bool(session.project) or len(statement.asserts) > 1
+        # At work, "I switched from main to dev" is one step of a task.
+        return words(statement.quote)[0] == "we" if session.project else len(statement.asserts) > 1
     return not (session.project and statement.sort in ("taste", "event"))
 
 

@@ -56,10 +56,10 @@ class Guesses:
         stated = [self._statements(citation.path) for citation in claim.citations]
         if stated[0] is None:
             return None
+        # What else a longer quote says, and the facts that were read into it, are guesses too.
         return bool(wording["label"] or wording["files"]) or not any(
-            turn == citation.turn and overlap(quote, citation.quote)
+            _is_made_of(citation.quote, [quote for turn, quote in found or () if turn == citation.turn])
             for citation, found in zip(claim.citations, stated, strict=True)
-            for turn, quote in found or ()
         )
 
     def _read(self, path: str) -> bytes:
@@ -87,6 +87,13 @@ class Guesses:
             found = [(said.turn.number, said.statement.quote) for said in said_in(session)] if session else []
             self._stated[transcript] = None if session and session.kind == "remember" else found
         return self._stated[transcript]
+
+
+def _is_made_of(quote: str, statements: list[str]) -> bool:
+    from brain.text.english import content_roots
+
+    parts = [statement for statement in statements if overlap(statement, quote)]
+    return bool(parts) and content_roots(quote) <= content_roots(" ".join(parts))
 
 
 def is_retired(claim: Claim) -> bool:

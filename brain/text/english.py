@@ -1,5 +1,6 @@
 """The English words that every reader of text needs, and the root that the forms of a word share."""
 
+import re
 from functools import lru_cache
 
 from brain.text.words import stem, words
@@ -73,6 +74,12 @@ _UNSTEMMED = {"important": "important", "importance": "important", "news": "news
 def is_past(word: str) -> bool:
     """Whether a folded word looks like a verb in the past tense."""
     return word in _IRREGULAR_PAST or (len(word) > 3 and word.endswith("ed") and not word.endswith("eed"))
+
+
+def is_inflected(verb: str) -> bool:
+    """Whether a folded verb has any form but the bare one that gives an order: "fails", "getting", "seen"."""
+    ending = re.fullmatch(r".*[^su]s|.*[aeiouy].*ing", verb)
+    return bool(ending) or is_past(verb) or verb in _BASE_FORMS
 
 
 @lru_cache(maxsize=100_000)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
-from brain.gate.edits import Mandate
+from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress, track
 from brain.results import DreamResult
 from brain.statements.typed import said_in
@@ -41,7 +41,8 @@ def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
     _keep_ended(tree, settled, closed)
     for claim in track(list(settled.values()), "Closing guesses", progress):
         claims.update(tree, claim)
-    take_off_pages(tree, closed)
+    events = (held for held in old if dict(settled[held.id].extra).get(wording.QUOTED) == "event")
+    take_off_pages(tree, (*closed, *events))
     projects = set()
     for path in track(sorted({c.path for held in old for c in held.claim.citations}), "Dreaming", progress):
         session, summary = tree.session(path), tree.document(layout.summary_of(path))
@@ -52,23 +53,26 @@ def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
             projects.add(session.project)
     update_wiki(tree, projects)
     changed = tuple(sorted(filter(layout.is_page, tree.change)))
+    edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
+    written = {claim.id for edit in edits for _, claim in edit.added_claims() if claim.id}
+    added = sum(claims.get(tree.base, claim_id) is None for claim_id in written)
     subject = f"Close {counted(len(closed), 'claim')} that an earlier offline engine guessed"
     commit = writer.land(_MANDATE, Message(subject))
     if commit is None:
         return DreamResult()
-    return DreamResult(commit=commit, commits=(commit,), closed=len(closed), pages=changed)
+    return DreamResult(commit=commit, commits=(commit,), added=added, closed=len(closed), pages=changed)
 
 
 def _settled(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
     """Closed, or else marked as a quote of today's engine."""
     found: defaultdict[str, list[str]] = defaultdict(list)
-    for citation in () if guessed else claim.citations:
+    for citation in claim.citations if claim.text.startswith("“") else ():
         session = tree.session(citation.path)
         for said in said_in(session) if session else ():
             if said.turn.number == citation.turn and overlap(said.statement.quote, citation.quote):
                 found[f"{citation.path}#{citation.turn}"].append(said.statement.sort)
     sorts = next(iter(found.values()), [])
-    if len(sorts) != 1:
+    if guessed or len(sorts) != 1:
         return claim.reopen().close("unsupported", SPLIT if sorts else GUESSED)
     # Its links lead to pages that were made of guesses.
     text = markup.replace_links(claim.text, lambda link: markup.escape_inline(link.label or link.target))

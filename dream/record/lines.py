@@ -7,12 +7,14 @@ from brain.formats import markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import Document
-from brain.formats.work import RECORDED
+from brain.formats.work import RECORDED, Entry
 from brain.gate import evidence
 from brain.ops.intake import is_redacted
 from brain.text.secrets import find_secrets
 from brain.wiki import claims
 from brain.wiki.tree import Tree
+
+BRANCHES = "Branches"
 
 
 def line(sort: str, text: str, citations: Iterable[Citation], project: str | None) -> Claim:
@@ -45,6 +47,12 @@ def without_false_marks(tree: Tree, path: str, data: bytes) -> bytes:
 
 def quoted(text: str) -> str:
     return f"“{markup.escape_inline(text)}”"
+
+
+def branch_link(transcript: str, entry: Entry, label: str) -> str | None:
+    """A link, and not a claim: a host logs the branch, and often no turn has words to quote for it."""
+    link = markup.wikilink(f"{transcript.removesuffix('.md')}#t{entry.turn}", label)
+    return link if link.endswith(f"|{label}]]") else None
 
 
 def admitted(tree: Tree, claim: Claim, path: str) -> Claim | None:

@@ -26,11 +26,11 @@ from brain.wiki import claims, pages, work
 from brain.wiki.tree import Tree
 from dream.record import commands
 from dream.record.commands import Failure, Records, Run
-from dream.record.lines import admitted, line, quoted, sort_of
+from dream.record.lines import BRANCHES, admitted, branch_link, line, quoted, sort_of
 
 _SECTIONS = {"command": "Commands", "place": "Where the work happens", "error": "Recurring errors"}
 _MOST = {"command": 8, "place": 4, "error": 4}
-_BRANCHES, _EARLIER = "Branches", "Once on the project's page"
+_EARLIER = "Once on the project's page"
 _SESSIONS_READ = 60
 _SESSIONS_CITED = 3
 _OFTEN = 3
@@ -81,17 +81,17 @@ def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: 
             for claim in placed:
                 page.remove(claim.id or "")
                 page.add(claim, section)
-    listed = [block for under, block in page.sectioned() if under == _BRANCHES and _is_branch_link(block)]
+    listed = [block for under, block in page.sectioned() if under == BRANCHES and _is_branch_link(block)]
     if [block.prose for block in listed] != links:
         for block in (block for block in listed if block.raw.strip() not in persons_lines()):
             page.remove_at(page.position_of(block))
         for link in (link for link in links if f"- {link}" not in persons_lines()):
-            page.add_link(link, _BRANCHES)
+            page.add_link(link, BRANCHES)
     for claim in leaving:
         if _retire(tree, claim):
             page.remove(claim.id or "")
     for heading in page.empty_sections():
-        if heading.prose in (*_SECTIONS.values(), _BRANCHES) and heading.raw.strip() not in persons_lines():
+        if heading.prose in (*_SECTIONS.values(), BRANCHES) and heading.raw.strip() not in persons_lines():
             page.remove_at(page.position_of(heading))
 
 
@@ -121,15 +121,13 @@ def _is_branch_link(block: Block) -> bool:
 
 
 def _branch_links(records: Records) -> Iterator[str]:
-    """Links, and not claims: a host logs the branch, and often no turn has words to quote for it."""
     used = [(entry, path) for path, entries in records.items() for entry in entries if entry.kind == "branch"]
     last: dict[str, tuple[Entry, str]] = {}
     for entry, path in sorted(used, key=lambda pair: pair[0].time or "", reverse=True):
         last.setdefault(entry.value, (entry, path))
     for entry, path in islice(last.values(), _MOST_BRANCHES):
         label = f"{entry.value}, last session {entry.time[:10] if entry.time else 'undated'}"
-        link = markup.wikilink(f"{path.removesuffix('.md')}#t{entry.turn}", label)
-        if label in link:
+        if link := branch_link(path, entry, label):
             yield link
 
 

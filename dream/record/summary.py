@@ -20,17 +20,19 @@ from brain.text.words import clip, fold_space
 from brain.wiki import work
 from brain.wiki.tree import Tree
 from dream.record.commands import family, is_telling
-from dream.record.lines import admitted, is_recorded, line, quoted, sort_of
+from dream.record.lines import BRANCHES, admitted, branch_link, is_recorded, line, quoted, sort_of
 
 SECTION = "Work"
 
-_ORDER = ("asked", "reply", "changed", "commit", "pull_request", "branch", "ticket", "ran", "read")
-_LABELS = {"changed": "Changed", "read": "Opened", "branch": "Worked on", "ticket": "Mentioned"}
-_MOST = {"changed": 24, "read": 6, "branch": 6, "ticket": 6, "commit": 8, "pull_request": 4, "ran": 4}
+_ORDER = ("asked", "reply", "changed", "commit", "pull_request", "ticket", "ran", "read")
+_LABELS = {"changed": "Changed", "read": "Opened", "ticket": "Mentioned"}
+_MOST = {"changed": 24, "read": 6, "ticket": 6, "commit": 8, "pull_request": 4, "ran": 4}
 _NAMES_A_LINE = 6
 _QUOTE_CHARACTERS = 300
 _TITLE_CHARACTERS = 70
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
+_CODE_OR_TABLE = re.compile(r"```|\n *\|")
+_MARKUP = re.compile(r"`|\*\*|(?<!\S)#{2,6} ")
 
 
 def summarise(tree: Tree, session: Session, path: str) -> None:
@@ -58,6 +60,12 @@ def add_lines(tree: Tree, summary: Document, session: Session, through: int) -> 
         with contextlib.suppress(FormatError):
             if summary.claim(claim.id or "") is None:
                 _insert(summary, claim)
+    linked = {block.prose for block in summary.blocks}
+    for entry in (entry for entry in entries if entry.kind == "branch"):
+        link = branch_link(path, entry, entry.value)
+        if link and not any(prose.endswith(f"|{entry.value}]]") for prose in linked):
+            with contextlib.suppress(FormatError):
+                summary.add_link(link, BRANCHES)
 
 
 def _insert(summary: Document, claim: Claim) -> None:
@@ -96,7 +104,8 @@ class _Writer:
         if not any(turn.role in ("assistant", "tool") for turn in turns):
             return
         for sort, label, turn in (
-            ("asked", "Asked", prompt_in(turns)),
+            # The gate lets no agent's order be passed on, so a plan gives only the title.
+            ("asked", "Asked", prompt_in([turn for turn in turns if turn.role == "user"])),
             ("reply", "Reply", closing_in(turns)),
         ):
             if turn and (sort, turn.number) not in self._told:
@@ -120,28 +129,15 @@ class _Writer:
         """Several to a line, but of one day, which dates the line."""
         days: dict[str, list[tuple[int, str]]] = {}
         for entry in entries:
-            turn = self._showing(entry)
-            if turn and (sort, turn.number) not in self._told:
+            turn = self._session.turns[entry.turn - 1]
+            if entry.value in turn.text and (sort, turn.number) not in self._told:
                 days.setdefault(str(self._session.time_of(turn))[:10], []).append((turn.number, entry.value))
         for quotes in days.values():
             for start in range(0, len(quotes), _NAMES_A_LINE):
                 group = quotes[start : start + _NAMES_A_LINE]
                 names = ", ".join(markup.code(name) for _, name in group)
-                if claim := self._admitted(
-                    sort, label, f"branch {names}" if sort == "branch" else names, group
-                ):
+                if claim := self._admitted(sort, label, names, group):
                     yield claim
-
-    def _showing(self, entry: Entry) -> Turn | None:
-        """A turn that spells the name. A host may log a branch that no turn does."""
-        own = self._session.turns[entry.turn - 1]
-        if entry.kind != "branch":
-            return own if entry.value in own.text else None
-        said = re.compile(
-            rf"(?:branch '?|^\[|^## |^(?=\S+$)){re.escape(entry.value)}(?![\w/-])", re.MULTILINE
-        )
-        results = (turn for turn in self._session.turns if turn.live and turn.part == "result")
-        return next((turn for turn in results if entry.value in turn.text and said.search(turn.text)), None)
 
     def _made(self, entry: Entry) -> Claim | None:
         if (entry.kind, entry.turn) in self._told:
@@ -180,7 +176,8 @@ class _Writer:
 
 def _openings(text: str) -> Iterator[tuple[str, str]]:
     """The start of a message in whole sentences, then a shorter one: each as written and as shown."""
-    text = fold_space(text[: _QUOTE_CHARACTERS * 4].partition("```")[0])
+    prose, *rest = _CODE_OR_TABLE.split(text[: _QUOTE_CHARACTERS * 4], maxsplit=1)
+    text = fold_space(prose)
     ends = [match.end() for match in _SENTENCE_END.finditer(text, 0, _QUOTE_CHARACTERS)]
     ends = [end for end in ends if not re.search(r"(?:^|\s)\d+\.$", text[:end])]
     longest = (
@@ -188,5 +185,5 @@ def _openings(text: str) -> Iterator[tuple[str, str]]:
     )
     for quote in (text if len(text) <= _QUOTE_CHARACTERS else longest, *(text[:end] for end in ends[:1])):
         if quote := quote.removesuffix("…").strip():
-            whole = quote == text or len(quote) in ends
-            yield quote, quote.replace("`", "").replace("**", "") + ("" if whole else "…")
+            whole = len(quote) in ends or (quote == text and (not rest or quote[-1] in ".!?"))
+            yield quote, _MARKUP.sub("", quote) + ("" if whole else "…")

@@ -18,7 +18,7 @@ _STORED_READ = 30
 _QUEUED_READ = 5
 _SUMMARY_LINES = 4
 _CHARACTERS = 240
-_LABEL = re.compile(r"([A-Z][a-z]+(?: on)?), \d{4}-\d\d-\d\d: ")
+_LABEL = re.compile(r"([A-Z][a-z]+), \d{4}-\d\d-\d\d: ")
 _SESSIONS = (
     "SELECT moment, path, id, started, turns, title, project FROM {db}.sessions WHERE {seen} AND project IS ?"
 )
@@ -49,9 +49,15 @@ def last_conversations(catalog: Rows, root: Path, project: str, own: str, shown:
         else:
             told = _stored(catalog, path, session, turns, shown)
         if told:
-            recent.lines.append(f"- {(started or 'Undated')[:10]}, {told}")
+            recent.lines.append(f"- {(started or 'Undated')[:10]}, {_branch(catalog, path)}{told}")
             recent.sources.extend((path, layout.summary_of(path)))
     return recent
+
+
+def _branch(catalog: Rows, path: str) -> str:
+    """The one that it ended on, without which "review this branch" says nothing."""
+    query = "SELECT value FROM {db}.work WHERE {seen} AND path = ? AND +kind = 'branch' ORDER BY turn"
+    return "".join(f"branch {clip(name, 80)}, " for (name,) in catalog.rows(query, path)[-1:])
 
 
 def _is_only_recorded(catalog: Rows, path: str) -> bool:

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from support import brain, git, session
@@ -99,6 +100,14 @@ def test_dream_reads_only_what_is_new_and_the_cache_is_never_wrong(run, memory, 
         cache.write_text("[")
     assert dream() == (0, ["a.json", "b.json"])
     assert dream() == (0, [])
+
+
+def test_the_importers_version_follows_their_code(tmp_path, monkeypatch):
+    shutil.copytree(Path(source_cache.__file__).parents[2], tmp_path / "brain")
+    monkeypatch.setattr(source_cache, "__file__", str(tmp_path / "brain/ops/importing/source_cache.py"))
+    before = source_cache.importer_version.__wrapped__()
+    (tmp_path / "brain/importers/readers/new.py").write_text("NEW = 1")
+    assert source_cache.importer_version.__wrapped__() != before
 
 
 def test_what_the_user_took_back_does_not_return_by_itself(run, memory, logs):

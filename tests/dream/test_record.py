@@ -2,6 +2,7 @@
 
 import pytest
 from dream_script import file_every_observation, script
+from support import imported, session
 from work_logs import PROJECT, edit, write_work
 from work_logs import run as ran
 
@@ -14,6 +15,7 @@ from dream.engines import OFFLINE
 from dream.orient import Scope
 from dream.staging import landing
 from dream.staging.stage import Stage
+from sandbox.hosts.briefing import briefing
 
 ERROR = "ModuleNotFoundError: No module named shop_schema"
 
@@ -77,6 +79,27 @@ def test_a_summary_gives_the_request_the_work_and_the_reply(memory, tmp_path):
         "`1a2b3c4`",
     )
     assert [part for part in wanted if part not in text] == []
+
+
+def test_a_summary_and_the_start_text_give_a_branch_that_only_the_host_logged(shop):
+    summary = (shop.path / layout.summary_of(shop.sessions()[0].path)).read_text("utf-8")
+    assert summary.count("s4/transcript#t1|ada/cart]]") == 1
+    assert "- 2026-02-04, branch ada/cart, sessions/" in briefing(shop.path, PROJECT)
+    shop.forget(text="ada/cart")
+    assert not any("ada/cart" in file.read_text("utf-8") for file in shop.path.glob("*/**/*.md"))
+    assert shop.lint().ok
+
+
+def test_a_session_that_opens_with_a_plan_goes_by_it_and_a_reply_stops_at_a_table(memory):
+    reply = "## Results\n\nThe cart is mended:\n\n| Test | Result |\n|---|---|\n| cart | passed |"
+    turns = (("agent", "Implement the plan: mend the cart"), "and now the tests", ("assistant", reply))
+    imported(memory, session("s1", *turns, project=PROJECT))
+    write_record(memory)
+    assert sorted(claim.text.partition(": ")[2] for claim in memory.claims()) == [
+        "“Results The cart is mended:…”",
+        "“and now the tests”",
+    ]
+    assert memory.sessions()[0].asked == "Implement the plan: mend the cart"
 
 
 def test_the_page_folds_variants_and_leaves_out_what_every_project_runs(shop):

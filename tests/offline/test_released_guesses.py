@@ -1,5 +1,6 @@
 """A memory that the first release dreamt offline, from an invented history."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -56,7 +57,12 @@ def test_before_any_dream_no_agent_is_given_a_guess(memory):
         *read,
         briefing(memory.path, "/src/shop").partition("Last conversations")[0],
         memory.context().text,
-        *(file.data.decode() for path, file in files.items() if not path.endswith("transcript.md")),
+        # A summary's title is its session's, and no claim.
+        *(
+            re.sub(r"(?m)^title: .*", "", file.data.decode())
+            for path, file in files.items()
+            if not path.endswith("transcript.md")
+        ),
     ]
     asked = [memory.context(f"What did I say about {words}?").text for words in GUESSES]
     assert not [words for words in GUESSES if words in "\n".join(whole)]
@@ -87,6 +93,17 @@ def test_the_next_dream_closes_them_all_and_keeps_the_rest(wiki):
     assert not any(words in wiki.page(name) for words in GUESSES for name in wiki.pages())
     assert wiki.sound()
     assert memory.dream().commit is None
+
+
+def test_a_quote_that_says_more_than_its_statement_is_a_guess_and_is_replaced(wiki):
+    for file in wiki.root.glob("*/**/*.md"):
+        if "I love opera." in (text := file.read_text("utf-8")):
+            longer = text.replace("I love opera.", "I love opera. Verdi wrote plenty.")
+            file.write_text(longer.replace("c:n06vttyp68", "c:n06vttyp69"), "utf-8")
+    git(wiki.root, "commit", "--quiet", "--all", "--amend", "--no-edit")
+    assert "opera" not in briefing(wiki.root, "/src/shop")
+    assert wiki.dream().added
+    assert "“I love opera.”" in current(wiki.memory) and "Verdi" not in current(wiki.memory)
 
 
 def test_a_dream_by_an_agent_closes_them_too(memory):

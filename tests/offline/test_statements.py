@@ -68,6 +68,36 @@ def test_a_rule_stands_only_in_a_project_and_only_if_typed():
     assert kept("A: The fix is straightforward. All tests pass.", project="/shop") == []
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "always fails on CI",
+        "Never seen a crash in the parser.",
+        "always getting timeouts",
+        "we never reach the second branch",
+        "I'm no longer getting the error",
+        "I'm not seeing failures anymore",
+        "I am a bit slower",
+        "I switched from main to dev",
+    ],
+)
+def test_a_report_on_the_work_is_no_rule_and_says_nothing_of_its_speaker(text):
+    assert kept(text, "A: OK.", project="/shop") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Never pass secrets as arguments.",
+        "Always bring up the database first.",
+        "I'm no longer a teacher.",
+        "I'm not vegan anymore.",
+    ],
+)
+def test_an_order_and_a_change_of_life_are_kept_at_work(text):
+    assert kept(text, "A: OK.", project="/shop") == [text]
+
+
 def test_the_owners_instructions_are_kept_by_the_item():
     text = "# Style\n\n- Use tabs, except in YAML.\n- Keep commits small.\n\nNever:\n- push to main\n"
     file = {"kind": DOCUMENT, "source": INSTRUCTIONS}

@@ -101,7 +101,7 @@ class SourceCache:
 @cache
 def importer_version() -> str:
     """A hash of the code that reads, so that no release can forget to say that it reads differently."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     files = sorted(file for pattern in _CODE for file in package.glob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
