@@ -102,8 +102,8 @@ def _compose(tree: Tree, page: Document, said: Sequence[Saying]) -> None:
     chosen = wanted[: max(tree.policy.page_claims - len(present - own), 0)]
     # One leaves for each that comes, so the page never shrinks by more than the gate allows.
     added = [s for s in chosen if s.held.id not in present and not evidence.faults(tree, s.claim, page.path)]
-    for claim_id in sorted(own - {saying.held.id for saying in chosen}, key=str)[: len(added)]:
-        page.remove(claim_id or "")
+    for leaving in sorted(own - {saying.held.id for saying in chosen}, key=str)[: len(added)]:
+        page.remove(leaving or "")
     for saying in sorted(added, key=lambda saying: saying.order):
         page.add(saying.claim, HISTORY if saying.claim.closed else _SECTIONS[saying.sort])
     if added:

@@ -47,11 +47,11 @@ def words_of(claim: Claim) -> str:
 
 
 def without(text: str, thing: str) -> str:
-    """A quotation with one item of its list left out."""
-    item, joint = rf"(?<!\w){re.escape(markup.escape_inline(thing))}(?!\w)", "(?:,? and |, )"
-    return re.sub(
-        rf"{joint}{item}|(?:{_GAP}| ){item}{joint}", lambda cut: _GAP * cut[0].endswith(" "), text, count=1
-    )
+    """A quotation with one item of its list left out. Each piece stays verbatim, as the gate requires."""
+    item, space = rf"(?<!\w){re.escape(markup.escape_inline(thing))}(?!\w)", f"(?:{_GAP}| )"
+    joint = f"(?:,? and|,){space}"
+    shorter, cut = re.subn(f"{space}{item}{joint}", _GAP, text, count=1)
+    return shorter if cut else re.sub(f"{joint}{item}[^”]*", "", text, count=1)
 
 
 def _as_text(quote: str) -> str:

@@ -23,12 +23,12 @@ _LONGEST = 120
 _FEW_SESSIONS = 4
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 _PASSING = re.compile(r"\$|/tmp/|/var/folders/|\b[0-9a-f]{7,}\b")
-# The shell's own words, its file and text utilities, and version control are the same in every project.
+# The shell's words, file and text utilities, version control and Brain are the same in every project.
 _GENERIC = frozenset(
     """
-    [ awk basename cat chmod cmp command cp cut date diff dirname du echo env exit export false fd file find
-    gh git glab grep head jq kill less ln ls mkdir mv nl printenv printf ps pwd readlink realpath rg rm rmdir
-    sed set sleep sort stat tail tee test touch tr tree true type uniq unset wc which xargs
+    [ awk basename brain cat chmod cmp command cp cut date diff dirname du echo env exit export false fd file
+    find gh git glab grep head jq kill less ln ls mkdir mv nl printenv printf ps pwd readlink realpath rg rm
+    rmdir sed set sleep sort stat tail tee test touch tr tree true type uniq unset wc which xargs
     """.split()  # noqa: SIM905
 )
 

@@ -29,6 +29,7 @@ _LABELS = {"changed": "Changed", "read": "Opened", "ticket": "Mentioned"}
 _MOST = {"changed": 24, "read": 6, "ticket": 6, "commit": 8, "pull_request": 4, "ran": 4}
 _NAMES_A_LINE = 6
 _QUOTE_CHARACTERS = 300
+_LEAST_CHARACTERS = 20
 _TITLE_CHARACTERS = 70
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
 _CODE_OR_TABLE = re.compile(r"```|\n *\|")
@@ -183,7 +184,9 @@ def _openings(text: str) -> Iterator[tuple[str, str]]:
     longest = (
         text[: ends[-1]] if ends and ends[-1] > _QUOTE_CHARACTERS // 3 else clip(text, _QUOTE_CHARACTERS)
     )
-    for quote in (text if len(text) <= _QUOTE_CHARACTERS else longest, *(text[:end] for end in ends[:1])):
+    # "Excellent!" is not worth a line.
+    first = [text[:end] for end in ends if end >= _LEAST_CHARACTERS][:1]
+    for quote in (text if len(text) <= _QUOTE_CHARACTERS else longest, *first):
         if quote := quote.removesuffix("…").strip():
             whole = len(quote) in ends or (quote == text and (not rest or quote[-1] in ".!?"))
             yield quote, _MARKUP.sub("", quote) + ("" if whole else "…")

@@ -18,6 +18,7 @@ _STORED_READ = 30
 _QUEUED_READ = 5
 _SUMMARY_LINES = 4
 _CHARACTERS = 240
+_REPLY_WORDS = 6
 _LABEL = re.compile(r"([A-Z][a-z]+), \d{4}-\d\d-\d\d: ")
 _SESSIONS = (
     "SELECT moment, path, id, started, turns, title, project FROM {db}.sessions WHERE {seen} AND project IS ?"
@@ -93,19 +94,22 @@ def _stored(catalog: Rows, path: str, session: str, turns: int, shown: Collectio
 
 
 def _distinct(lines: list[str]) -> list[str]:
-    """Of the record's lines, the first under each label. A reply that is cut short says too little."""
+    """Of the record's lines, the first under each label. A cut or curt reply says too little."""
     first: dict[str, str] = {}
     for line in lines:
         label = match[1] if (match := _LABEL.match(line)) else line
-        if label != "Reply" or (len(line) <= _CHARACTERS and not line.endswith("…”")):
+        is_whole = len(line) <= _CHARACTERS and not line.endswith("…”")
+        if label != "Reply" or (is_whole and len(line.partition("“")[2].split()) >= _REPLY_WORDS):
             first.setdefault(label, line)
     return list(first.values())
 
 
 def _shortened(line: str) -> str:
     """A quotation is cut after a sentence, if one ends in time."""
-    whole = re.match(r".*“.{40,}[.?!](?= )", line[:_CHARACTERS]) if len(line) > _CHARACTERS else None
-    return f"{whole[0]} …”" if whole and line.endswith("”") else clip(line, _CHARACTERS)
+    if len(line) <= _CHARACTERS or not line.endswith("”"):
+        return clip(line, _CHARACTERS)
+    whole = re.match(r".*“.{40,}[.?!](?= )", line[:_CHARACTERS])
+    return f"{whole[0]} …”" if whole else f"{clip(line, _CHARACTERS)}”"
 
 
 def _exchange(prompt: str | None, reply: str | None) -> str:

@@ -85,6 +85,7 @@ def test_a_summary_and_the_start_text_give_a_branch_that_only_the_host_logged(sh
     summary = (shop.path / layout.summary_of(shop.sessions()[0].path)).read_text("utf-8")
     assert summary.count("s4/transcript#t1|ada/cart]]") == 1
     assert "- 2026-02-04, branch ada/cart, sessions/" in briefing(shop.path, PROJECT)
+    assert "It is done." in summary and "It is done." not in briefing(shop.path, PROJECT)
     shop.forget(text="ada/cart")
     assert not any("ada/cart" in file.read_text("utf-8") for file in shop.path.glob("*/**/*.md"))
     assert shop.lint().ok

@@ -99,11 +99,16 @@ def test_a_claim_corrected_in_part_leaves_the_rest(wiki, step):
     assert wiki.sound()
 
 
-def test_the_rest_can_be_corrected_in_part_again(wiki):
-    wiki.dream(said(1, "I love jazz, opera and tango."), said(2, "I no longer like jazz."))
-    wiki.dream(said(3, "I no longer like tango."))
-    assert claim(wiki, "… “opera.”").facts == ("likes(owner, opera)",)
-    assert liked(wiki) == {"likes(owner, opera)"}
+@pytest.mark.parametrize(
+    ("first", "second", "left"),
+    [("jazz", "tango", "opera"), ("opera", "jazz", "tango"), ("opera", "tango", "jazz")],
+)
+def test_the_rest_can_be_corrected_in_part_again(wiki, first, second, left):
+    wiki.dream(said(1, "I love jazz, opera and tango."), said(2, f"I no longer like {first}."))
+    wiki.dream(said(3, f"I no longer like {second}."))
+    assert liked(wiki) == {f"likes(owner, {left})"}
+    [rest] = (each.text for each in wiki.noted() if "I love" in each.text)
+    assert left in rest and first not in rest and second not in rest
 
 
 def test_retracting_a_correction_reopens_the_claim(wiki):

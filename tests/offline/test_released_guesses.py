@@ -55,7 +55,7 @@ def test_before_any_dream_no_agent_is_given_a_guess(memory):
     files = LocalSource(memory).start(20_000, {}).files
     whole = [
         *read,
-        briefing(memory.path, "/src/shop").partition("Last conversations")[0],
+        re.sub(r"(?s)Last conversations.*?\n\n", "", briefing(memory.path, "/src/shop")),
         memory.context().text,
         # A summary's title is its session's, and no claim.
         *(

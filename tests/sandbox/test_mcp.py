@@ -260,7 +260,7 @@ def test_over_http_the_client_keeps_its_name(memory, mode):
 
 
 def test_retracted_turns_are_labelled(memory, host):
-    (claim,) = (each for each in memory.claims() if "Acme" in each.text)
+    (claim,) = (each for each in memory.claims() if each.text.startswith("“I work at Acme"))
     memory.retract(claim.id)
     assert 't1 [retracted: "I work at Acme."] user' in (page := host("read", path="s1"))
     assert "t2 assistant" in page

@@ -10,7 +10,7 @@ from support import brain, edit, git, imported, session
 
 from brain import BrainError, FormatError, Memory, StoreError
 
-TEA = session("s1", "I prefer green tea.\nAlways $Id$ loose leaf.")
+TEA = session("s1", "I prefer green tea.", "Two lines:\nalways $Id$ loose leaf.")
 HOOKS = ("pre-commit", "commit-msg", "post-commit", "reference-transaction", "post-index-change", "fsmonitor")
 
 

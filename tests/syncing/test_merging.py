@@ -31,7 +31,9 @@ def test_sessions_that_grew_apart_or_share_an_id_keep_their_citations(memory):
     _, other = published(memory)
     imported(
         memory,
-        session("s1", "I work at Acme.", "I prefer Helix for editing.", "I decided to use Postgres."),
+        session(
+            "s1", "I work at Acme.", "I prefer Helix for editing.", "We switched from MySQL to Postgres."
+        ),
         session("s2", "My sister Mira lives in Kyoto."),
     )
     imported(

@@ -24,6 +24,16 @@ About [[nadia]] and [[nowhere]]. {HOSTILE}
 | 1 |
 """
 
+CAT_PAGE = """---
+title: Miso
+type: entity
+---
+
+- [[nadia|Nadia]]'s cat Miso needs her vaccination every May. [cite:1] <!-- c:7hq2m4xk5t -->
+
+[cite:1]: ../../sessions/2026/03/pets/transcript.md#t1 "My cat Miso needs her vaccination every May."
+"""
+
 
 @pytest.fixture(scope="session")
 def viewed(tmp_path_factory):
@@ -32,18 +42,21 @@ def viewed(tmp_path_factory):
         for name in ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME"):
             patch.setenv(name, str(folder))
         with Memory.create(folder / "memory", owner="Nadia") as memory:
-            first = f"I work at Fernhill. I adopted a cat named Miso last weekend.\n\n{HOSTILE}"
+            first = f"I work at Fernhill. I adopted a cat named Miso last weekend. {HOSTILE}"
             aside = "Quokkas grin at tourists, as everybody knows."
             imported(
                 memory,
                 session(
                     "hello", ("assistant", aside), first, ("assistant", "Noted."), title="Quokkas grin at"
                 ),
-                session("pets", "My cat Miso needs her vaccination every May.", title="The vet"),
+                session(
+                    "pets", "I have a cat. My cat Miso needs her vaccination every May.", title="The vet"
+                ),
             )
             memory.dream(embed=False)
             (memory.path / "knowledge/concepts").mkdir(exist_ok=True)
             (memory.path / "knowledge/concepts/odd.md").write_text(OWN_PAGE, encoding="utf-8")
+            (memory.path / "knowledge/entities/miso.md").write_text(CAT_PAGE, encoding="utf-8")
             for text, more in {
                 "Nadia works at Northwind.": {"facts": "works_at(nadia, northwind)", "since": "2026-07-01"},
                 "Nadia has left Fernhill.": {"when": "former_employer(nadia, fernhill)"},

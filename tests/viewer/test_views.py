@@ -128,7 +128,7 @@ def test_what_is_forgotten_is_not_exported_from_the_history(copy, tmp_path):
 
 def test_a_hand_edit_is_labelled_and_a_reason_is_given_once(copy, tmp_path):
     copy.retract("lives_in(nadia, porto)")
-    imported(copy, session("untitled", "I decided to learn German."))
+    imported(copy, session("untitled", "I love German poetry."))
     copy.dream(embed=False)
     edit(copy.path / "knowledge/entities/nadia.md", "lives in Braga.", "lives in central Braga.")
     site = exporting(copy.path, tmp_path / "site")
@@ -136,7 +136,7 @@ def test_a_hand_edit_is_labelled_and_a_reason_is_given_once(copy, tmp_path):
     assert re.search(r"central Braga\. \d+ edited by hand", page) and page.count("edited by hand") == 1
     assert "retracted Nadia lives in Porto." in page and "Retracted" not in page
     assert "Its evidence is for the words that it had before" in read(site, "claim/*").text
-    assert re.search("Evidence.*I decided to learn German 2026", page)
+    assert re.search("Evidence.*I love German poetry. 2026", page)
 
 
 def test_an_export_overwrites_nothing_else(viewed, exported, tmp_path):
