@@ -67,6 +67,7 @@ class Revision:
     evidence: Annotated[list[Source] | None, "Further citations."] = None
     observations: Observed = None
     facts: Annotated[list[str] | None, "Replaces its facts."] = None
+    kind: Annotated[str | None, "Replaces its kind. Empty for none."] = None
     since: str = ""
 
 

@@ -208,12 +208,13 @@ class WriteTools:
         old, tree = held.claim, self._bench.tree
         if old.closed and claims.copies(tree.base, held.id):
             raise UsageError("It is closed.")
-        if old.by_hand and revision.text:
+        if old.by_hand and (revision.text or revision.kind is not None):
             raise UsageError("A person worded it, so only they may reword it.")
         claim = replace(
             old.citing(*self._bench.citations(revision.evidence or (), revision.observations or ())),
             text=prose(revision.text) or old.text,
             facts=old.facts if revision.facts is None else _facts(revision.facts),
+            kind=old.kind if revision.kind is None else _kind(revision.kind),
             since=_time(revision.since) or old.since,
         )
         claim = replace(claim, reviewed=old.reviewed and claim.content == old.content)

@@ -90,7 +90,7 @@ def case_of(tree: Tree, held: Held) -> Case:
     }
     proof = [evidence.proof_of(tree, claim)] if claim.when and not claim.citations else []
     turns: dict[tuple[str, int], list[Evidence]] = {}
-    for each in (*proof, *evidence.support(tree, claim)):
+    for each in (*proof, *sorted(evidence.support(tree, claim), key=_when_said)):
         turns.setdefault((each.session.id, each.turn), []).append(each)
     return Case(
         id=held.id,
@@ -103,6 +103,11 @@ def case_of(tree: Tree, held: Held) -> Case:
             fault.message for fault in evidence.faults(tree, claim, held.files[0]) if fault.heuristic
         ),
     )
+
+
+def _when_said(each: Evidence) -> tuple[float, str, int]:
+    time = each.session.time_of(each.session.turns[each.turn - 1])
+    return time.timestamp() if time else 0, each.session.id, each.turn
 
 
 def _replaced_by(tree: Tree, claim_id: str) -> list[str]:

@@ -210,3 +210,22 @@ def test_dream_may_take_out_its_own_pointer_but_not_a_persons(shop):
 def test_rewording_a_choice_by_hand_keeps_its_fact(shop):
     edit(shop.path / PAGE, "The shop uses Redis for the cache.", "Our cache is Redis.")
     assert shop.lint().ok
+
+
+def test_a_reviewer_is_shown_the_evidence_in_the_order_in_which_it_was_said(shop):
+    cited = [VALKEY, {"session": "9f04c2", "quote": "needs Redis"}, REDIS]
+    dream(
+        shop,
+        "add",
+        {"page": "Shop", "text": "The shop's cache goes from Redis to Valkey.", "evidence": cited},
+    )
+    (shown,) = [line for line in dream(shop, "review").splitlines() if "from Redis to Valkey" in line]
+    said = " ".join(json.loads(shown)["evidence"])
+    assert said.index("we use Redis") < said.index("needs Redis") < said.index("Let's move")
+
+
+def test_a_claims_kind_can_be_changed(shop):
+    old = id_of(shop, "uses Redis")
+    dream(shop, "reword", {"id": old, "text": "The shop's cache uses Redis.", "kind": "decision"})
+    dream(shop, "commit")
+    assert [each.kind for each in shop.claims() if each.id == old] == ["decision"]
