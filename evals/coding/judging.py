@@ -23,7 +23,9 @@ from evals.studies.records import digest, read_lines
 
 SAMPLE = 60
 _NEAREST, _SEARCHED = 5, 50
-_AROUND_QUOTE = 350
+_AROUND_QUOTE = 3000
+"""So that nearly every turn is whole: a claim may rest on any part of a turn that it cites."""
+_BEFORE_REPLY = 700
 _SHORT_TURN = 200
 
 
@@ -98,7 +100,7 @@ class Task:
         # A short reply, such as "yes, do that", means nothing without what it answers.
         if len(text) < _SHORT_TURN and (earlier := _answered_by(session, turn)):
             said = fold_space(earlier.text)
-            yield f"- Before it, {earlier.role}: {_cut(said, len(said) - _AROUND_QUOTE, len(said))}"
+            yield f"- Before it, {earlier.role}: {_cut(said, len(said) - _BEFORE_REPLY, len(said))}"
         start, time = max(text.find(quote), 0), session.time_of(turn)
         shown = _cut(text, start - _AROUND_QUOTE, start + len(quote) + _AROUND_QUOTE)
         speaker = fold_space(f"{turn.role} {turn.speaker or ''}")
