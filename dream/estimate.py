@@ -12,7 +12,7 @@ from brain.text.words import counted
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from dream.engines import batch_characters
-from dream.engines.model import LEAST_OUTLINE, MOST_OUTLINE, MOST_SESSIONS
+from dream.engines.model import MOST_SESSIONS, outline_room
 from dream.orient import Scope
 from sandbox import providers
 from sandbox.agent.model import Usage
@@ -73,7 +73,7 @@ def estimate(
 def _batch(digests: float, wiki: float) -> Usage:
     """The author's context is sent again with each request; the review and the repair are sent once."""
     observed, written = digests * _OBSERVED, digests * _WRITTEN
-    outline = min(wiki, LEAST_OUTLINE / _BYTES_A_TOKEN + 3 * observed, MOST_OUTLINE / _BYTES_A_TOKEN)
+    outline = min(wiki, outline_room(observed * _BYTES_A_TOKEN) / _BYTES_A_TOKEN)
     author = (_AUTHOR_PROMPT + outline + observed + written / 2) * _REQUESTS_A_BATCH
     review = _REVIEWER_PROMPT + digests * _REVIEWED
     return Usage(int(author + review + _AUTHOR_PROMPT), int(written + review / 10))

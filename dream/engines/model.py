@@ -39,7 +39,7 @@ from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_agent import recall_tool
 
 MOST_SESSIONS = 60
-LEAST_OUTLINE, MOST_OUTLINE = 8_000, 60_000
+_LEAST_OUTLINE, _MOST_OUTLINE = 8_000, 60_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +99,8 @@ class _Author:
         self._engine, self._bench, self._progress = engine, bench, progress
         self._writing = WriteTools(bench)
         self._done = False
+        self._shown: set[str] = set()
+        """The wiki's lines that the conversation opened with, headings apart."""
         self._tools = [
             tool(self.write_wiki, name="write"),
             tool(self.skim),
@@ -124,8 +126,9 @@ class _Author:
         return report
 
     def skim(self, names: Annotated[list[str], "Pages, or sessions' handles."]) -> str:
-        """A page's current claims with their ids, or a session's digest. Far shorter than `read`."""
-        return "\n\n".join(skim(self._bench.tree, name) for name in names)
+        """A page's current claims that you were not shown, or a session's digest. Far shorter than `read`."""
+        lines = "\n\n".join(skim(self._bench.tree, name) for name in names).split("\n")
+        return "\n".join(line for line in lines if line not in self._shown)
 
     def write(self) -> None:
         tree, batch = self._bench.tree, self._bench.stage.sessions
@@ -145,11 +148,12 @@ class _Author:
         if not (self._bench.observations or further_inputs(tree)):
             return
         info = sessions.at(tree, batch[0].path) if batch else None
-        room = min(LEAST_OUTLINE + 3 * len(observed), MOST_OUTLINE)
+        wiki = outline(tree, info.project if info else None, observed, outline_room(len(observed)))
+        self._shown = {line for line in wiki.split("\n") if not line.startswith("#")}
         self._progress("Writing pages", 0, None)
         self._run(
             brief_for(tree, batch, list_sessions=False),
-            f"## The wiki now\n\n{outline(tree, info.project if info else None, observed, room)}",
+            f"## The wiki now\n\n{wiki}",
             f"An interrupted run already changed: {', '.join(begun)}." if begun else "",
             f"## Observations, oldest first\n\n{observed or 'None.'}",
         )
@@ -161,6 +165,7 @@ class _Author:
         if not (findings or self._stage.refused):
             return False
         self._progress("Repairing", 0, None)
+        self._shown = set()
         named = filter(
             None, (claims.get(tree, each) for each in dict.fromkeys(f.claim or "" for f in findings))
         )
@@ -196,6 +201,11 @@ class _Author:
         engine, self._done, self._stage.refused = self._engine, False, {}
         agent = Agent(engine.model, system_prompt(), self._tools, engine.budget, engine.trace, "dream")
         agent.run("\n\n".join(filter(None, (DREAM_MARK, *parts))), until=is_done)
+
+
+def outline_room(observed: float) -> int:
+    """Characters of the wiki to show beside this many of observations."""
+    return int(min(_LEAST_OUTLINE + 2 * observed, _MOST_OUTLINE))
 
 
 def system_prompt() -> str:

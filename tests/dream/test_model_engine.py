@@ -185,6 +185,19 @@ def test_emptying_a_page_into_notes_is_left_out(talked, run):
     assert (talked.path / "knowledge/entities/store.md").read_text().count("holds the box. [cite") == 3
 
 
+def test_skimming_a_page_gives_only_the_claims_that_the_author_was_not_shown(talked, run, monkeypatch):
+    monkeypatch.setattr("dream.engines.model.outline_room", lambda observed: 100)
+    said = ("Omar keeps bees in Leeds.", "Omar mends the old clocks of the parish on every second Sunday.")
+    for text in said:
+        talked.remember(text, subject="Omar")
+    run(talked, script(call("skim", names=["Omar"])))
+    first, second = (
+        each.last_text.split("## Observations")[0] for each in run.requests if role(each) == "author"
+    )
+    assert sorted(text in first for text in said) == [False, True]
+    assert all((text in first) != (text in second) for text in said)
+
+
 def test_review_findings_go_back_for_repair(talked, run):
     doubtful = {**GOOD, "text": "Nadia resents accessibility research at Acme."}
 
