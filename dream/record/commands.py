@@ -40,8 +40,8 @@ class Run:
     step: Step
     folder: str
     """From the project's root."""
-    varies: bool = False
-    """Whether `step` is only the start of what was run."""
+    in_full: str = ""
+    """What was run, where `step` is only the start of it."""
 
     @property
     def spelling(self) -> tuple[str, str]:
@@ -132,7 +132,7 @@ def _folded(runs: Sequence[Run], least: int) -> list[Run]:
     shared, folder = family(runs[0].step), Counter(run.folder for run in runs).most_common(1)[0][0]
     step = Step(shared, " ".join(shared))
     folded = [
-        replace(run, step=step, entry=run.entry._replace(note=""), varies=True)
+        replace(run, step=step, entry=run.entry._replace(note=""), in_full=fold_space(run.step.text))
         for run in runs
         if run.folder == folder and step.text in run.step.text
     ]

@@ -167,7 +167,9 @@ class _Writer:
         shown = [run for run in self._alone(runs) if run.entry.note == purpose] if purpose else runs
         cited = list({run.transcript: run for run in shown}.values())[:_SESSIONS_CITED]
         where = "" if folder == "." else f" in {markup.code(folder)}"
-        spelt = f"{markup.code(f'{command} …' if runs[0].varies else command)}{where}"
+        example = min((run.in_full for run in cited), key=len)
+        spelt = markup.code(f"{command} …" if example else command) + where
+        spelt += f", such as {markup.code(example)}" if example else ""
         label = "often run" if len(sessions) >= _OFTEN else "run"
         texts = [f"Command {label} in the {self._name} project: {spelt}"]
         texts = [f"{texts[0]} ({quoted(purpose)})", *texts] if purpose else texts

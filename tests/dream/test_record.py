@@ -118,7 +118,7 @@ def test_a_command_with_no_usual_form_goes_by_its_first_words(memory, tmp_path):
         work(memory, tmp_path, [number], ran(f"go test ./cart -run Case{number}"))
     write_record(memory)
     [line] = lines(memory)
-    assert line.endswith("project: go test …")
+    assert "project: go test …, such as go test ./cart -run Case" in line
 
 
 @pytest.mark.parametrize(("again", "mended"), [("make test", True), ("make test | tail", False)])
