@@ -33,7 +33,6 @@ _LEAST_CHARACTERS = 20
 _TITLE_CHARACTERS = 70
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
 _CODE_OR_TABLE = re.compile(r"```|\n *\|")
-_MARKUP = re.compile(r"`|\*\*|(?<!\S)#{2,6} ")
 
 
 def summarise(tree: Tree, session: Session, path: str) -> None:
@@ -188,5 +187,5 @@ def _openings(text: str) -> Iterator[tuple[str, str]]:
     first = [text[:end] for end in ends if end >= _LEAST_CHARACTERS][:1]
     for quote in (text if len(text) <= _QUOTE_CHARACTERS else longest, *first):
         if quote := quote.removesuffix("…").strip():
-            whole = len(quote) in ends or (quote == text and (not rest or quote[-1] in ".!?"))
-            yield quote, _MARKUP.sub("", quote) + ("" if whole else "…")
+            more = "" if quote == text and not rest else " …" if quote[-1] in ".!?" else "…"
+            yield quote, quote.replace("`", "").replace("**", "") + more

@@ -92,12 +92,12 @@ def test_a_summary_and_the_start_text_give_a_branch_that_only_the_host_logged(sh
 
 
 def test_a_session_that_opens_with_a_plan_goes_by_it_and_a_reply_stops_at_a_table(memory):
-    reply = "## Results\n\nThe cart is mended:\n\n| Test | Result |\n|---|---|\n| cart | passed |"
+    reply = "Done.\n\n## Results\n\nThe cart is mended:\n\n| Test | Result |\n|---|---|\n| cart | passed |"
     turns = (("agent", "Implement the plan: mend the cart"), "and now the tests", ("assistant", reply))
     imported(memory, session("s1", *turns, project=PROJECT))
     write_record(memory)
     assert sorted(claim.text.partition(": ")[2] for claim in memory.claims()) == [
-        "“Results The cart is mended:…”",
+        "“Done. ## Results The cart is mended:…”",
         "“and now the tests”",
     ]
     assert memory.sessions()[0].asked == "Implement the plan: mend the cart"

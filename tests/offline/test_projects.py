@@ -4,31 +4,8 @@ import pytest
 from support import imported, session
 
 
-def work(day, *steps, project="/src/shop"):
-    messages = [each for step in steps for each in (step if isinstance(step, list) else [step])]
+def work(day, *messages, project="/src/shop"):
     return session(f"w{day}", *messages, started=f"2025-03-{day:02}T10:00:00Z", project=project)
-
-
-def tool(name, call, result):
-    return [{"role": "tool", "name": name, "content": text} for text in (call, result)]
-
-
-def ran(command, output):
-    return tool("Bash", f"command: {command}", output)
-
-
-def changed(file):
-    return tool("Edit", f"file_path: /src/shop/{file}", "Updated.")
-
-
-CART = (
-    "Please add a cart.",
-    changed("cart.py"),
-    (
-        "assistant",
-        "I added the `Cart` class.\n\nNext steps:\n- Support discount coupons\n- Translate receipts",
-    ),
-)
 
 
 def test_a_withdrawn_turn_is_no_evidence(wiki):
