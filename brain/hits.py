@@ -20,6 +20,8 @@ class Hit:
     or it is that of a `remember` whose claim has closed."""
     speaker: str | None = None
     date: str | None = None
+    project: str | None = None
+    """Where it was said, if that is one project."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from brain.disk import absolute
 from brain.errors import UsageError
@@ -17,12 +18,14 @@ if TYPE_CHECKING:
     from datetime import date
 
     from brain import results
+    from brain.formats.scope import Audience
     from brain.ops.reasoning.querying import Row
 
     _Time = date | str
 
 _PathLike = str | os.PathLike[str]
 _Warn = Callable[[str], None]
+_M = TypeVar("_M", bound="Memory")
 
 
 class Memory:
@@ -94,6 +97,22 @@ class Memory:
     def path(self) -> Path:
         return self._handles.root
 
+    def within(self, project: _PathLike | None, *, all_projects: bool = False) -> Self:
+        """The memory as an agent is given it in a project, named or by its folder; with None, outside any.
+
+        With `all_projects` it is also given the others, unless they are private. What it remembers belongs
+        to the project.
+        """
+        from brain.formats.scope import Audience
+
+        return seen_by(self, Audience(self._project(project), all_projects))
+
+    def _project(self, given: _PathLike | None) -> str | None:
+        from brain.ops.scoping import project_named
+
+        spelt = os.fspath(absolute(given)) if isinstance(given, os.PathLike) else given
+        return None if spelt is None else project_named(self._handles, spelt)
+
     # Writing
 
     def import_paths(
@@ -164,7 +183,7 @@ class Memory:
         from brain.ops.provided import provided
 
         with self._handles.git() as git:
-            text: str = provided("dream-read")(git, [session])[0]
+            text: str = provided("dream-read")(git, [session], self._handles.audience)[0]
         return text
 
     def remember(
@@ -178,15 +197,21 @@ class Memory:
         until: str | None = None,
         confidence: float | None = None,
         agent: str | None = None,
+        project: _PathLike | None = None,
+        all_projects: bool = False,
     ) -> results.Remembered:
         """Add a claim in the owner's words, to the subject's page or else to a note.
 
         With `when`, it stands exactly while that atom can be derived. With `agent`, it is recorded and shown
-        as the word of the agent of that name, not the owner's.
+        as the word of the agent of that name, not the owner's. It is kept for `project`, or for the one that
+        this memory is `within`; with `all_projects`, it is given everywhere.
         """
         from brain.ops.remembering import Request, remember
 
-        request = Request(text, subject, _several(facts), when, since, until, confidence, agent)
+        audience = (self if project is None else self.within(project))._handles.audience
+        request = Request(
+            text, subject, _several(facts), when, since, until, confidence, agent, audience, all_projects
+        )
         with self._handles.git() as git:
             return remember(git, request, self._handles.progress, self._handles.warn)
 
@@ -205,7 +230,22 @@ class Memory:
         from brain.ops.retracting import retract
 
         with self._handles.git() as git:
-            return retract(git, target, session, ended, at, self._handles.progress)
+            return retract(git, target, session, ended, at, self._handles.audience, self._handles.progress)
+
+    def promote(self, *claims: str, undo: bool = False) -> results.Promoted:
+        """Give claims, by id, to all projects, or with `undo` no longer. Their quotes stay where they are."""
+        from brain.ops.sharing import promote
+
+        with self._handles.git() as git:
+            return promote(git, claims, undo, self._handles.audience, self._handles.progress)
+
+    def set_private(self, project: _PathLike, private: bool = True) -> results.Privacy:
+        """Keep what is said in a project from agents anywhere else, even those that ask for all projects."""
+        from brain.ops.sharing import set_private
+
+        name = self._project(project)
+        with self._handles.git() as git:
+            return set_private(git, name, private, self._handles.progress)
 
     def forget(
         self,
@@ -265,21 +305,29 @@ class Memory:
         from brain.ops.pages.fusing import alias
 
         with self._handles.git() as git:
-            return alias(git, page, names, remove, self._handles.progress)
+            return alias(git, self._page(page), names, remove, self._handles.progress)
 
     def rename(self, page: str, title: str) -> results.PageChanged:
         """Change a page's title and file name. Links follow, and the old names become aliases."""
         from brain.ops.pages.fusing import rename
 
         with self._handles.git() as git:
-            return rename(git, page, title, self._handles.progress)
+            return rename(git, self._page(page), title, self._handles.progress)
 
     def merge(self, page: str, into: str) -> results.PageChanged:
         """Move all of a page into another. Links follow, and its names become aliases."""
         from brain.ops.pages.fusing import merge
 
         with self._handles.git() as git:
-            return merge(git, page, into, self._handles.progress)
+            return merge(git, self._page(page), self._page(into), self._handles.progress)
+
+    def _page(self, name: str) -> str:
+        if self._handles.audience is None:
+            return name
+        from brain.ops.pages.naming import find_own
+
+        with self._handles.tree() as tree:
+            return find_own(tree, name)
 
     def projects(self) -> list[results.ProjectInfo]:
         """The projects, the last active first."""
@@ -328,7 +376,7 @@ class Memory:
         """Check every file, uncommitted edits included. Changes nothing."""
         from brain.gate.lint import lint
 
-        with self._handles.tree() as tree:
+        with self._handles.whole_tree() as tree:
             return lint(tree, self._handles.progress)
 
     def search(
@@ -387,7 +435,7 @@ class Memory:
         """
         from brain.ops.work.listing import list_sessions
 
-        with self._handles.tree() as tree:
+        with (self if project is None else widened(self))._handles.tree() as tree:
             return list_sessions(tree, on, since, _spelt(file), branch, _spelt(project))
 
     def reindex(self, *, embed: bool = True) -> results.Reindexed:
@@ -447,20 +495,26 @@ class Memory:
         """
         from brain.viewer.exporting import export
 
-        with self._handles.git() as git:
-            return export(git, self._handles.progress, Path(folder), transcripts=transcripts)
+        with self._handles.tree() as tree:
+            return export(tree, self._handles.progress, Path(folder), transcripts=transcripts)
 
     def log(self, *, limit: int = 20, path: str | None = None) -> list[results.LogEntry]:
         """Commits, newest first; with `path`, those that changed that file or folder of the tree."""
-        from brain.ops.commits import log
+        from brain.ops.commits import log, scoped_log
 
+        if self._handles.audience:
+            with self._handles.tree() as tree:
+                return scoped_log(tree, _positive("limit", limit), path)
         with self._handles.git() as git:
             return log(git, _positive("limit", limit), path)
 
     def diff(self, commit: str = "HEAD") -> results.Diff:
         """What a commit changed."""
-        from brain.ops.commits import diff
+        from brain.ops.commits import diff, scoped_diff
 
+        if self._handles.audience:
+            with self._handles.tree() as tree:
+                return scoped_diff(tree, commit)
         with self._handles.git() as git:
             return diff(git, commit)
 
@@ -523,6 +577,19 @@ class Memory:
 def handles_of(memory: Memory) -> Handles:
     """For the command line and the packages above `brain`. It is no part of the public interface."""
     return memory._handles
+
+
+def seen_by(memory: _M, audience: Audience | None) -> _M:
+    """As `within`, for those above `brain` that know the audience. It is no part of the public interface."""
+    other = copy.copy(memory)
+    other._handles = memory._handles.seen_by(audience)
+    return other
+
+
+def widened(memory: _M) -> _M:
+    """The same memory, for an agent that has asked for all projects."""
+    audience = memory._handles.audience
+    return seen_by(memory, audience and audience._replace(all_projects=True))
 
 
 def _paths(given: Iterable[_PathLike]) -> list[Path]:

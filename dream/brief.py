@@ -5,17 +5,20 @@ from itertools import islice
 
 from brain.formats import layout
 from brain.formats.document import Document
+from brain.formats.scope import Audience, Origin, project_or_none
 from brain.logic.syntax import Signature
 from brain.ops.reasoning.querying import vocabulary
 from brain.store import history
 from brain.store.git import Git
 from brain.store.guesses import is_retired
 from brain.store.places import local_folder
+from brain.store.scoped import FILE, PREFERENCE, TEXT
 from brain.text.words import counted
 from brain.truth.conditions import is_suspended
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World, is_clock
 from brain.wiki import claims, pages, sessions
+from brain.wiki.scoped import seen_by
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from brain.write.projects import RELATIONS
@@ -24,6 +27,8 @@ from dream.orient import Waiting, covered
 from sandbox.exploring.paging import quoted
 
 ENGINE_TRAILER = "Brain-Engine"
+PROJECT_TRAILER = "Brain-Project"
+"""The `audience_key` of an agent's Dream."""
 
 _LISTED = 30
 _COMMITS_SEARCHED = 500
@@ -36,18 +41,38 @@ def note_seen(git: Git, commit: str) -> None:
 
 
 def last_seen(git: Git) -> str:
-    """The commit that `note_seen` was last given; empty if there is none."""
+    """What `note_seen` was last given; empty if there is none."""
     file = local_folder(git.root) / _SEEN
     return file.read_text(encoding="ascii", errors="replace") if file.exists() else ""
 
 
+def note_oriented(git: Git, commit: str, audience: Audience | None) -> None:
+    """As `note_seen`, for a run that was shown one project. A bare commit was seen for them all."""
+    suffix = f":{audience_key(audience)}" if audience else ""
+    others = [entry for entry in last_seen(git).split() if suffix and not entry.endswith(suffix)]
+    note_seen(git, " ".join((*others, commit + suffix)))
+
+
+def audience_key(audience: Audience) -> str:
+    return layout.short_hash(audience.project or "", 12)
+
+
+def audiences_with_inputs(tree: Tree) -> list[Audience]:
+    """The projects that have `further_inputs`, each as the audience of its Dream."""
+    projects = {project_or_none(info.project) for info in sessions.every(tree)} | {None}
+    audiences = map(Audience, sorted(projects, key=lambda project: project or ""))
+    return [audience for audience in audiences if further_inputs(seen_by(tree, audience))]
+
+
 def further_inputs(tree: Tree) -> list[str]:
     """What has happened to the wiki since an agent last dreamt, and needs one's judgement."""
-    seen, since, edited = last_seen(tree.git), None, set()
+    seen, since, edited = last_seen(tree.git).split(), None, set()
+    key = tree.audience and audience_key(tree.audience)
     for commit in history.commits(tree.git, f"--max-count={_COMMITS_SEARCHED}", tree.commit, "--"):
         since = commit.id
         by_an_agent = commit.trailers.get(ENGINE_TRAILER, OFFLINE) != OFFLINE
-        if by_an_agent or commit.id == seen or not commit.parents:
+        by_an_agent &= key is None or commit.trailers.get(PROJECT_TRAILER, key) == key
+        if by_an_agent or commit.id in seen or f"{commit.id}:{key}" in seen or not commit.parents:
             break
         if commit.trailers.get(history.OPERATION, "edit") == "edit":
             edited |= {
@@ -56,9 +81,18 @@ def further_inputs(tree: Tree) -> list[str]:
     lines = [
         f"The owner edited {path} by hand. Bring other claims into line with it."
         for path in sorted(edited)
-        if layout.is_page(path) and tree.read(path) is not None
+        if layout.is_page(path) and tree.read(path) is not None and _is_own(tree, path)
     ]
     return list(dict.fromkeys((*_lost_support(tree, since), *lines)))[:_LISTED]
+
+
+def _is_own(tree: Tree, page: str) -> bool:
+    """Whether a page is for this Dream to look at. Every project is given the owner's, and one will do."""
+    if tree.audience is None:
+        return True
+    labels = tree.origins(page)
+    own = [labels[key] for key in (FILE, TEXT, PREFERENCE) if key in labels] or labels.values()
+    return any(tree.audience.project in Origin.parse(label).places for label in own)
 
 
 def _lost_support(tree: Tree, since: str | None) -> Iterator[str]:

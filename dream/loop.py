@@ -10,8 +10,9 @@ from brain.progress import Progress
 from brain.results import DreamResult, SetAside
 from brain.store.git import Git
 from brain.wiki import set_aside
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
-from dream.brief import note_seen
+from dream.brief import note_oriented
 from dream.engines import OFFLINE
 from dream.engines.base import Engine
 from dream.engines.supervision import ReviewError
@@ -49,9 +50,11 @@ class Loop:
             yield from self._dream(stage.sessions, stage)
         with Tree.at_head(self.git, self.progress) as tree:
             backlog = self.scope.sessions(tree, self.engine.name)
-            upkeep = not (backlog or stage) and self.engine.has_upkeep(tree)
-        if upkeep:
-            yield from self._dream([])
+            upkeep = [] if backlog or stage else self.engine.upkeep(tree)
+        for audience in upkeep[: 1 if self.dry_run else None]:
+            with Tree.at_head(self.git, self.progress) as tree:
+                stage = self.engine.begin(seen_by(tree, audience), [])
+            yield from self._dream([], stage)
         total = len(backlog)
         while backlog := [info for info in backlog if info.id not in self._passed]:
             if self.dry_run and self._batches:
@@ -136,7 +139,7 @@ class Loop:
 
     def _after_landing(self, stage: Stage) -> Iterator[DreamResult]:
         if stage.engine != OFFLINE:
-            note_seen(self.git, stage.base)
+            note_oriented(self.git, stage.base, stage.audience)
         with Tree.at_head(self.git, self.progress) as tree:
             undone = [each for each in stage.sessions if not each.is_done(tree)]
             summaries = [tree.parsed(layout.summary_of(each.path)) for each in undone]

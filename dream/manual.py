@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from filelock import FileLock, Timeout
 
-from brain.errors import Finding, NotFoundError
+from brain.errors import Finding, NotFoundError, UsageError
+from brain.formats.scope import Audience, Visibility
 from brain.ops.importing import following
 from brain.progress import Progress
 from brain.results import DreamResult
@@ -15,14 +16,15 @@ from brain.store import last_dream
 from brain.store.git import Git
 from brain.store.places import local_folder
 from brain.wiki import sessions
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import read_policy, writing
 from dream import connectors
 from dream.agent.outline import skim
 from dream.agent.shapes import Writes
 from dream.agent.workbench import Workbench
 from dream.agent.write_tools import WriteTools
-from dream.brief import brief_for, note_seen
+from dream.brief import brief_for, note_oriented
 from dream.offline.retiring import retire_guesses
 from dream.orient import Scope
 from dream.staging import landing
@@ -40,17 +42,24 @@ class Briefed:
     """Of the sources."""
 
 
-def begin_briefed(git: Git, limit: int, progress: Progress, scope: Scope) -> Briefed:
+def begin_briefed(
+    git: Git, limit: int, progress: Progress, scope: Scope, caller: Audience | None = None
+) -> Briefed:
     """Import what is new, `begin`, and say what there is to do."""
     # An open stage's sessions must not change under the agent that is at work on them.
     warnings = [] if current(git) else following.refresh(git, progress)[1]
-    stage, resumed = begin(git, limit, progress, scope)
+    stage, resumed = begin(git, limit, progress, scope, caller)
     with Tree.at_head(git, progress) as tree:
-        return Briefed(stage, resumed, brief_for(tree, stage.sessions), warnings)
+        return Briefed(stage, resumed, brief_for(seen_by(tree, stage.audience), stage.sessions), warnings)
 
 
-def begin(git: Git, limit: int, progress: Progress, scope: Scope | None = None) -> tuple[Stage, bool]:
-    """A stage over the newest waiting sessions, and whether it is an unfinished one taken up again."""
+def begin(
+    git: Git, limit: int, progress: Progress, scope: Scope | None = None, caller: Audience | None = None
+) -> tuple[Stage, bool]:
+    """A stage over one project's newest waiting sessions, and whether it is an unfinished one taken up again.
+
+    A `caller` that is an agent takes no private project but its own.
+    """
     if stage := current(git):
         return stage, True
     connectors.refresh(git, Settings.load(), progress)
@@ -59,19 +68,22 @@ def begin(git: Git, limit: int, progress: Progress, scope: Scope | None = None) 
     with writing(git, progress) as writer:
         if stage := current(git):
             return stage, True
-        tree, scope = writer.tree, scope or Scope()
+        tree, scope = seen_by(writer.tree, caller and caller._replace(all_projects=True)), scope or Scope()
         scope.require_projects(tree)
-        batch = [scope.waiting(tree, info) for info in scope.sessions(tree)[::-1][:limit][::-1]]
-        return Stage.begin(tree, ENGINE, batch, with_files=True), False
+        backlog = scope.sessions(tree)[::-1]
+        own = [info for info in backlog if info.project == backlog[0].project]
+        batch = [scope.waiting(tree, info) for info in own[:limit][::-1]]
+        return Stage.begin(seen_by(tree, caller), ENGINE, batch, with_files=True), False
 
 
-def read(git: Git, names: Sequence[str]) -> list[str]:
+def read(git: Git, names: Sequence[str], caller: Audience | None = None) -> list[str]:
     """Each session's digest or page's claims, as the open stage has them if there is one."""
     if current(git) is None:
         with Tree.at_head(git) as tree:
-            return [skim(tree, name) for name in names]
+            return [skim(seen_by(tree, caller), name) for name in names]
+    require_access(git, caller)
     with workbench(git) as bench:
-        return [skim(bench.tree, name, bench.stage.sessions) for name in names]
+        return [skim(bench.given, name, bench.stage.sessions) for name in names]
 
 
 def write(git: Git, writes: Writes) -> tuple[str, int]:
@@ -83,6 +95,16 @@ def write(git: Git, writes: Writes) -> tuple[str, int]:
 
 def current(git: Git) -> Stage | None:
     return next((stage for stage in Stage.unfinished(git) if stage.engine == ENGINE), None)
+
+
+def require_access(git: Git, caller: Audience | None) -> None:
+    """Raises if the open stage holds what this agent may not be given even when it asks for all projects."""
+    if caller is None or (stage := current(git)) is None:
+        return
+    policy = read_policy(git)
+    reaches = Visibility(caller._replace(all_projects=True), policy).reaches(stage.project)
+    if not (reaches if stage.scoped else not policy.private):
+        raise UsageError("A Dream of a private project is under way. Finish it there, or the user aborts it.")
 
 
 def open_stage(git: Git) -> Stage:
@@ -109,7 +131,7 @@ def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
     with holding(git) as stage:
         result = landing.land(git, stage, progress, partial=partial)
         stage.discard()
-    note_seen(git, stage.base)
+    note_oriented(git, stage.base, stage.audience)
     last_dream.record(git.root, engine=ENGINE, error=None)
     with Tree.at_head(git, progress) as tree:
         return replace(result, waiting=len(sessions.waiting(tree)))

@@ -1,6 +1,8 @@
 """Dream for an agent that has only MCP: the tools that open, fill, check and land a stage."""
 
-from typing import Annotated, Literal
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from brain.errors import UsageError
 from brain.progress import silent
@@ -10,7 +12,19 @@ from dream.review.verdicts import Verdict
 from sandbox.agent.tools import within
 from sandbox.mcp.offers import Call, Offer, Skip, paged
 
+if TYPE_CHECKING:
+    from brain.store.git import Git
+
 _CASES = 20
+
+
+@contextlib.contextmanager
+def _repository(call: Call) -> Iterator["Git"]:
+    from dream import manual
+
+    with call.handles.git() as git:
+        manual.require_access(git, call.handles.audience)
+        yield git
 
 
 def dream_begin(
@@ -23,14 +37,14 @@ def dream_begin(
 ) -> str:
     """Start a Dream, or take up the open one: you turn waiting conversations into summaries, notes and pages.
 
-    Returns the brief and the guide. Nothing reaches the memory before `dream_commit`.
+    Returns one project's brief, and the guide. Nothing reaches the memory before `dream_commit`.
     """
     from dream import manual, prompts
     from dream.orient import Scope
 
     scope = Scope.of(manual.ENGINE, redo, since, [project] if project else [])
-    with call.handles.git() as git:
-        begun = manual.begin_briefed(git, within("limit", limit, 0, 50), silent, scope)
+    with _repository(call) as git:
+        begun = manual.begin_briefed(git, within("limit", limit, 0, 50), silent, scope, call.handles.audience)
     call.remarks.extend(map(str, begun.warnings))
     state = (
         ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if begun.resumed else []
@@ -44,8 +58,8 @@ def dream_read(
     """Read sessions as digests, or the current claims of pages with their ids, as the open Dream has them."""
     from dream import manual
 
-    with call.handles.git() as git:
-        return paged(manual.read(git, names), skip)
+    with _repository(call) as git:
+        return paged(manual.read(git, names, call.handles.audience), skip)
 
 
 def dream_write(
@@ -65,7 +79,7 @@ def dream_write(
 
     if not (pages or summaries or claims or revise or close or move):
         raise UsageError("Give at least one of pages, summaries, claims, revise, close and move.")
-    with call.handles.git() as git:
+    with _repository(call) as git:
         return manual.write(git, Writes(pages, summaries, claims, revise, close, move))[0]
 
 
@@ -75,14 +89,15 @@ def dream_check(
     skip: Skip = 0,
 ) -> str:
     """Put the open Dream's stage through the gate. Each finding comes with its remedy. Changes nothing."""
+    from brain.wiki.scoped import seen_by
     from brain.wiki.tree import Tree
     from dream import manual
     from dream.staging import landing
     from sandbox.exploring.patches import staged_patch
 
-    with call.handles.git() as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
+    with _repository(call) as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
         report = landing.lay_over(tree, stage, stage.edits(git), silent)
-        patch = [staged_patch(tree, "") or "No change."] if show == "diff" else []
+        patch = [staged_patch(seen_by(tree, stage.audience), "") or "No change."] if show == "diff" else []
     warnings = (f"Warning: {each}" for each in report.warnings)
     return paged(
         [*(map(str, report.findings) if report.findings else ["No findings."]), *warnings, *patch], skip
@@ -103,7 +118,7 @@ def dream_review(
     from dream.review.cases import request_for
     from dream.staging import landing
 
-    with call.handles.git() as git, manual.holding(git) as stage:
+    with _repository(call) as git, manual.holding(git) as stage:
         if verdicts:
             stage.docket().record(verdicts)
             return f"Took {counted(len(verdicts), 'verdict')}. Call again without any for the rest."
@@ -117,7 +132,7 @@ def dream_commit(
     """Land the open Dream as one commit. If the gate refuses it, the stage stays open for repair."""
     from dream import manual
 
-    with call.handles.git() as git:
+    with _repository(call) as git:
         result = manual.commit(git, silent, partial=partial)
     call.remarks.extend([*map(str, result.warnings), *(f"Left out: {each}" for each in result.left_out)])
     done = (
@@ -133,7 +148,7 @@ def dream_abort(call: Call) -> str:
     """Throw away the open Dream's stage. Its conversations go on waiting."""
     from dream import manual
 
-    with call.handles.git() as git, manual.holding(git) as stage:
+    with _repository(call) as git, manual.holding(git) as stage:
         stage.discard()
     return "The stage is gone."
 

@@ -113,6 +113,8 @@ def _with_remarks(function: Callable[..., str], call: Call) -> Tool:
 
     def run(arguments: Mapping[str, Any]) -> str:
         call.remarks.clear()
-        return "\n".join((inner.run(arguments), *call.remarks))
+        return "\n".join(
+            (inner.run(arguments), *(each for each in call.remarks if each != finding.ELSEWHERE))
+        )
 
     return replace(inner, run=run)

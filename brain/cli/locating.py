@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     import typer
 
     from brain.memory import Memory
+
+
+# What Claude Code, Codex and Gemini CLI set in the shell that they give a model.
+_AGENT_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI")
 
 
 def named_memory(ctx: typer.Context) -> Path | None:
@@ -91,4 +96,53 @@ def open_named(option: Path | str | None, progress: Progress | None = None) -> I
         progress_bar() as bar,
         Memory.open(path, progress=progress or bar, warn=lambda text: warn(f"warning: {text}")) as memory,
     ):
-        yield memory
+        yield _as_in_this_shell(memory)
+
+
+def is_agents_shell() -> bool:
+    """An editor may set the same variables in its user's terminal."""
+    return "BRAIN_PROJECT" in os.environ or (
+        any(map(os.environ.get, _AGENT_VARIABLES)) and not sys.stdout.isatty()
+    )
+
+
+def _as_in_this_shell(memory: Memory) -> Memory:
+    if not is_agents_shell():
+        return memory
+    from brain.formats.scope import Audience
+    from brain.memory import handles_of, seen_by
+    from brain.ops.scoping import audience_here, project_named
+
+    handles, named = handles_of(memory), os.environ.get("BRAIN_PROJECT")
+    if named is None:
+        return seen_by(memory, audience_here(handles, is_agent=True))
+    return seen_by(memory, Audience(project_named(handles, named) if named else None))
+
+
+def scoped(
+    memory: Memory, project: str | None, all_projects: bool = False, *, is_agent: bool = False
+) -> Memory:
+    """As an agent is given it in the project named, or else in this folder."""
+    from brain.memory import handles_of, seen_by
+    from brain.ops.scoping import audience_here
+
+    if project is not None:
+        return memory.within(project, all_projects=all_projects)
+    here = handles_of(memory).audience or audience_here(handles_of(memory), is_agent=is_agent)
+    return seen_by(memory, here._replace(all_projects=all_projects or here.all_projects))
+
+
+def narrowed(memory: Memory, project: str | None, all_projects: bool = False) -> Memory:
+    """For a command that shows a person everything, unless they name a project."""
+    from brain.memory import handles_of
+
+    is_whole = project is None and handles_of(memory).audience is None
+    return memory if is_whole else scoped(memory, project, all_projects)
+
+
+def hint_at_others(memory: Memory, query: str | None) -> None:
+    from brain.memory import handles_of
+    from brain.ops.searching import matches_elsewhere
+
+    if query and matches_elsewhere(handles_of(memory), query):
+        warn("There is a better match outside this project. Add --all-projects to include it.")

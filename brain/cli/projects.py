@@ -11,7 +11,9 @@ from brain.results import ProjectInfo
 from brain.text.words import counted
 
 app = typer.Typer()
-project_app = typer.Typer(no_args_is_help=True, help="List the projects, or merge two that are one.")
+project_app = typer.Typer(
+    no_args_is_help=True, help="List the projects, merge two that are one, or mark one private."
+)
 app.add_typer(project_app, name="project")
 
 
@@ -27,7 +29,12 @@ def list_projects(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 
 def _lines(project: ProjectInfo) -> Iterator[str]:
-    facts = (counted(project.sessions, "session"), project.last and f"last {project.last}", project.page)
+    facts = (
+        counted(project.sessions, "session"),
+        project.last and f"last {project.last}",
+        project.page,
+        "private" * project.private,
+    )
     yield f"{project.name}  ({', '.join(filter(None, facts))})"
     others = dict.fromkeys((*project.aliases, *project.folders))
     yield from (f"  also {name}" for name in others if name != project.name)
@@ -48,3 +55,19 @@ def merge(
         result = memory.merge_projects(project, into)
     moved = counted(result.sessions, "session")
     show(result, as_json, [f"Merged {result.merged} into {result.project}, with {moved}."])
+
+
+@project_app.command()
+def private(
+    ctx: typer.Context,
+    project: Annotated[str, typer.Argument(help="A project's name or folder.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Take the mark off.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Keep what is said in a project from agents anywhere else, even those that ask for all projects.
+
+    Example: brain project private ~/clients/acme
+    """
+    with open_memory(ctx) as memory:
+        result = memory.set_private(project, not undo)
+    show(result, as_json, [f"{result.project} is {'private' if result.private else 'not private'}."])

@@ -9,18 +9,19 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from brain.cli.locating import open_named
+from brain.cli.locating import hint_at_others, narrowed, open_named, scoped
 from brain.cli.output import show, warn
 from brain.hits import Hit
 from brain.text.words import excerpt
 
 _EXCERPT_CHARACTERS = 240
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
-_FLAGS = {"search": {"--json": "as_json", "--per-session": "per_session"}, "context": {"--json": "as_json"}}
+_COMMON_FLAGS = {"--json": "as_json", "--all-projects": "all_projects"}
+_FLAGS = {"search": _COMMON_FLAGS | {"--per-session": "per_session"}, "context": _COMMON_FLAGS}
 _VALUES = {
     "search": {"--in": "area", "-n": "limit"}
     | {f"--{name}": name for name in ("limit", "mode", "since", "until", "project", "speaker", "now")},
-    "context": {f"--{name}": name for name in ("budget", "mode", "now")},
+    "context": {f"--{name}": name for name in ("budget", "mode", "now", "project")},
 }
 _NUMBERS = ("limit", "budget")
 
@@ -67,7 +68,9 @@ def _value(option: str, rest: Iterator[str]) -> str:
     return option.partition("=")[2] if "=" in option else next(rest, "")
 
 
-def run(memory: Any, query: str, *, as_json: bool = False, **options: Any) -> None:
+def run(
+    memory: Any, query: str, *, as_json: bool = False, all_projects: bool = False, **options: Any
+) -> None:
     """Search the memory that was named, if any was, and print the hits."""
     # Every command loads this module, and only a search needs tantivy.
     from brain.memory import handles_of
@@ -75,18 +78,33 @@ def run(memory: Any, query: str, *, as_json: bool = False, **options: Any) -> No
     from brain.search.request import Request
 
     with open_named(memory) as opened:
-        handles, request = handles_of(opened), Request(query, **options)
+        given = narrowed(opened, None, all_projects)
+        handles, request = handles_of(given), Request(query, **options)
         hits, notices = search(handles, request)
-        remarks = notices or handles.searcher.remarks_on(resolved(handles, request), hits)
+        remarks = notices
+        if not handles.audience:
+            remarks = notices or handles.searcher.remarks_on(resolved(handles, request), hits)
+        elif request.project is None:
+            hint_at_others(given, query)
     if not (hits or notices or as_json):
         warn("Nothing matches.")
     warn(*remarks)
     show(hits, as_json, _hit_lines(hits, query))
 
 
-def run_context(memory: Any, query: str | None, *, as_json: bool = False, **options: Any) -> None:
+def run_context(
+    memory: Any,
+    query: str | None,
+    *,
+    as_json: bool = False,
+    project: str | None = None,
+    all_projects: bool = False,
+    **options: Any,
+) -> None:
     with open_named(memory) as opened:
-        result = opened.context(query, **options)
+        given = scoped(opened, project, all_projects)
+        result = given.context(query, **options)
+        hint_at_others(given, query)
     show(result, as_json, [result.text])
 
 
@@ -94,6 +112,6 @@ def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:
     for hit in hits:
         mark = f"c:{hit.claim}" if hit.claim else hit.turn and f"t{hit.turn}"
         closed = f"closed: {hit.status}" if hit.status not in (None, "current") else None
-        about = " · ".join(part for part in (mark, hit.speaker, hit.date, closed) if part)
+        about = " · ".join(part for part in (mark, hit.speaker, hit.date, hit.project, closed) if part)
         yield f"{hit.path}:{hit.line}  {about}"
         yield f"    {excerpt(hit.text, query, _EXCERPT_CHARACTERS)}"

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import open_memory
+from brain.cli.locating import narrowed, open_memory
 from brain.cli.output import AsJson, show, show_report, warn
+from brain.cli.scoping import AllProjects, Project
 from brain.cli.session_lines import session_lines
 from brain.cli.status_lines import status_lines
 from brain.telling import claim_line
@@ -39,6 +40,7 @@ def sessions(
     project: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this project: its name or its folder.")
     ] = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """List sessions with their ids, the last active first. With --json, each has its record of work.
@@ -47,7 +49,9 @@ def sessions(
     Example: brain sessions --file cart.py --branch main
     """
     with open_memory(ctx) as memory:
-        result = memory.sessions(on=on, since=since, file=file, branch=branch, project=project)
+        result = narrowed(memory, None, all_projects).sessions(
+            on=on, since=since, file=file, branch=branch, project=project
+        )
     if not result and not as_json:
         warn("No session matches.")
     show(result, as_json, (line for record in result for line in session_lines(record)))
@@ -65,6 +69,8 @@ def claims(
             autocompletion=offering.page_names,
         ),
     ] = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """List the current claims.
@@ -73,7 +79,7 @@ def claims(
     Example: brain claims --page Nadia
     """
     with open_memory(ctx) as memory:
-        result = memory.claims(all=everything, page=page)
+        result = narrowed(memory, project, all_projects).claims(all=everything, page=page)
     show(result, as_json, map(claim_line, result))
 
 

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import narrowed, open_memory
 from brain.cli.output import AsJson, show
+from brain.cli.scoping import AllProjects, Project
 from brain.telling import answer_lines, change_lines, claim_line, proof_lines
 
 app = typer.Typer()
@@ -20,6 +21,8 @@ def query(
     goal: Annotated[str, typer.Argument(help="Facts to match. A word with a capital is a variable.")],
     as_of: AsOf = None,
     known_at: KnownAt = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Answer a goal from the claims' facts and the rules.
@@ -27,7 +30,7 @@ def query(
     Example: brain query "works_at(P, acme), not lives_in(P, oslo)" --as-of 2026-04
     """
     with open_memory(ctx) as memory:
-        answers = memory.query(goal, as_of=as_of, known_at=known_at)
+        answers = narrowed(memory, project, all_projects).query(goal, as_of=as_of, known_at=known_at)
     show(answers, as_json, answer_lines(answers))
 
 
@@ -39,6 +42,8 @@ def why(
     ],
     as_of: AsOf = None,
     known_at: KnownAt = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the proof of a claim or fact, down to the quotes.
@@ -47,7 +52,7 @@ def why(
     Example: brain why p9d3w1za8r
     """
     with open_memory(ctx) as memory:
-        proof = memory.why(target, as_of=as_of, known_at=known_at)
+        proof = narrowed(memory, project, all_projects).why(target, as_of=as_of, known_at=known_at)
     show(proof, as_json, proof_lines(proof))
 
 
@@ -57,6 +62,8 @@ def why_not(
     fact: Annotated[str, typer.Argument(help="A fact that you expected to hold.")],
     as_of: AsOf = None,
     known_at: KnownAt = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Show which premise of a fact is missing.
@@ -64,7 +71,7 @@ def why_not(
     Example: brain why-not "former_employer(nadia, acme)"
     """
     with open_memory(ctx) as memory:
-        result = memory.why_not(fact, as_of=as_of, known_at=known_at)
+        result = narrowed(memory, project, all_projects).why_not(fact, as_of=as_of, known_at=known_at)
     lines = [result.explanation]
     if result.claims:
         lines += ("Stated, but not in force:", *(f"  {claim_line(each)}" for each in result.claims))
@@ -78,6 +85,8 @@ def what_if(
     remove: Annotated[
         list[str] | None, typer.Option(metavar="ID-or-FACT", help="Suppose this retracted. Repeatable.")
     ] = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what would follow from adding or retracting facts. Changes nothing.
@@ -85,7 +94,7 @@ def what_if(
     Example: brain what-if --add "works_at(nadia, northwind)"
     """
     with open_memory(ctx) as memory:
-        result = memory.what_if(add=add or (), remove=remove or ())
+        result = narrowed(memory, project, all_projects).what_if(add=add or (), remove=remove or ())
     show(result, as_json, change_lines(result))
 
 
@@ -95,6 +104,8 @@ def changes(
     since: Annotated[
         str, typer.Option(metavar="TIME|COMMIT", help="Default: the commit before the last.")
     ] = "HEAD~1",
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what became true, and what stopped being true.
@@ -102,7 +113,7 @@ def changes(
     Example: brain changes --since 2026-06-01
     """
     with open_memory(ctx) as memory:
-        result = memory.changes(since)
+        result = narrowed(memory, project, all_projects).changes(since)
     show(result, as_json, change_lines(result))
 
 
@@ -116,6 +127,8 @@ def timeline(
         ),
     ],
     known_at: KnownAt = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Show when facts began and ended.
@@ -123,7 +136,7 @@ def timeline(
     Example: brain timeline "works_at(nadia, X)"
     """
     with open_memory(ctx) as memory:
-        periods = memory.timeline(target, known_at=known_at)
+        periods = narrowed(memory, project, all_projects).timeline(target, known_at=known_at)
     lines = [
         f"{p.since or '?':10.10} to {p.until or '':10.10}  {p.fact}  {p.status}  {p.claim or 'derived'}"
         for p in periods

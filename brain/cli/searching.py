@@ -7,6 +7,7 @@ import typer
 from brain.cli import quick_search
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show
+from brain.cli.scoping import AllProjects, Project
 from brain.text.words import counted
 
 app = typer.Typer()
@@ -37,6 +38,7 @@ def search(
         str | None, typer.Option(metavar="NAME", help="Only this person's or role's turns.")
     ] = None,
     now: Annotated[str | None, typer.Option(metavar="TIME", help="What “last week” is counted from.")] = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Find the turns and claims that best match some words.
@@ -57,6 +59,7 @@ def search(
         until=until,
         project=project,
         speaker=speaker,
+        all_projects=all_projects,
     )
 
 
@@ -71,15 +74,26 @@ def context(
     now: Annotated[
         str | None, typer.Option(metavar="TIME", help="When the question is asked, if not now.")
     ] = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Print what the memory knows that bears on a question, within a budget.
+
+    It keeps to the project of the current folder.
 
     Example: brain context "how do we deploy?" --budget 1500
     """
     question = " ".join(words) if words else None
     quick_search.run_context(
-        ctx.find_root().obj, question, as_json=as_json, budget=budget, now=now, mode=mode
+        ctx.find_root().obj,
+        question,
+        as_json=as_json,
+        budget=budget,
+        now=now,
+        mode=mode,
+        project=project,
+        all_projects=all_projects,
     )
 
 

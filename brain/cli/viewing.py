@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import narrowed, open_memory
 from brain.cli.output import AsJson, show, warn
+from brain.cli.scoping import Project
 from brain.errors import UsageError
 from brain.memory import Memory, handles_of
 from brain.text.words import counted
@@ -26,6 +27,7 @@ def view(
     ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 0,
     no_open: Annotated[bool, typer.Option("--no-open", help="Print the link, and start no browser.")] = False,
+    project: Project = None,
     as_json: AsJson = False,
 ) -> None:
     """Look at the memory in a browser: pages, evidence, the graph, changes and proofs.
@@ -34,10 +36,12 @@ def view(
     """
     if transcripts and export is None:
         raise UsageError("--transcripts goes with --export DIR. The live view always has whole transcripts.")
+    if project is not None and export is None:
+        raise UsageError("--project goes with --export DIR. The live view shows everything.")
     if port and export is not None:
         raise UsageError("An export is not served. Leave out either --port or --export.")
     if export is not None:
-        _export(ctx, export, transcripts, as_json)
+        _export(ctx, export, transcripts, project, as_json)
         return
     with open_memory(ctx) as memory:
         # Indexes that lag catch up now, with a progress bar, rather than behind a request.
@@ -45,9 +49,9 @@ def view(
     _serve(memory.path, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
 
 
-def _export(ctx: typer.Context, folder: Path, transcripts: bool, as_json: bool) -> None:
+def _export(ctx: typer.Context, folder: Path, transcripts: bool, project: str | None, as_json: bool) -> None:
     with open_memory(ctx) as memory:
-        result = memory.export(folder, transcripts=transcripts)
+        result = narrowed(memory, project).export(folder, transcripts=transcripts)
     turns = "whole transcripts" if transcripts else "only the cited turns"
     held = f"{counted(result.pages, 'page or note', 'pages and notes')}, and {turns}"
     lines = (f"Exported {held} of {counted(result.sessions, 'session')}.", f"Open {result.index}")

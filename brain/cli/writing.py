@@ -9,7 +9,7 @@ import typer
 
 from brain.cli import offering
 from brain.cli.claim_lines import effect_lines
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_memory, scoped
 from brain.cli.output import AsJson, show
 from brain.results import Remembered
 
@@ -40,6 +40,12 @@ def remember(
     agent: Annotated[
         str | None, typer.Option(metavar="NAME", help="Record it as this agent's word, not yours.")
     ] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The project it is for. Default: this folder's.")
+    ] = None,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="Give it to agents everywhere.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Add a claim in your own words.
@@ -53,7 +59,7 @@ def remember(
     Example: brain remember "I joined Northwind" --fact "works_at(owner, northwind)" --since 2026-06
     """
     with open_memory(ctx) as memory:
-        result = memory.remember(
+        result = scoped(memory, project, is_agent=agent is not None).remember(
             text,
             subject=subject,
             facts=fact or (),
@@ -62,6 +68,7 @@ def remember(
             until=until,
             confidence=conf,
             agent=agent,
+            all_projects=all_projects,
         )
         effects = effect_lines(memory, result.closed, result.reopened)
         show(result, as_json, chain(_remembered_lines(result), effects))
@@ -70,6 +77,9 @@ def remember(
 def _remembered_lines(result: Remembered) -> Iterator[str]:
     closed = "" if result.status == "current" else f" It is closed for now, as {result.status}."
     yield f"Remembered {result.id} in {', '.join(result.files)}.{closed}"
+    if not result.everywhere:
+        where = f"in {result.project}" if result.project else "outside any project"
+        yield f"Agents are given it only {where}. For all projects: brain promote {result.id}"
     if result.redacted:
         yield f"A secret in it was redacted, and is not stored. `brain why {result.id}` shows what is."
     if result.new_page:
@@ -102,6 +112,23 @@ def retract(
         result = memory.retract(target, session=session, ended=ended, at=at)
         lines = effect_lines(memory, result.closed, result.reopened, result.survived)
         show(result, as_json, lines if result.closed or result.survived else ["No claim was affected."])
+
+
+@app.command()
+def promote(
+    ctx: typer.Context,
+    claims: Annotated[list[str], typer.Argument(metavar="CLAIM...", help="Ids from `brain claims`.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Take their promotion back.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give claims to agents in all projects. The conversations that they cite stay in their own.
+
+    Example: brain promote p9d3w1za8r
+    """
+    with open_memory(ctx) as memory:
+        result = memory.promote(*claims, undo=undo)
+    state = "Given to all projects" if result.promoted else "Not promoted"
+    show(result, as_json, [f"{state}: {', '.join(result.claims)}."])
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """A claim: one statement, its evidence, and what code keeps about it."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from brain.formats.citation import Citation
@@ -87,6 +88,10 @@ class Claim:
     def citing(self, *citations: Citation) -> "Claim":
         """With further citations, less any that it has."""
         return replace(self, citations=tuple(dict.fromkeys((*self.citations, *citations))))
+
+    def citing_only(self, keeps: Callable[[str], bool]) -> "Claim":
+        """Without the citations of the transcripts that `keeps` is false of."""
+        return replace(self, citations=tuple(each for each in self.citations if keeps(each.path)))
 
     def united(self, other: "Claim") -> "Claim":
         """This copy's words, with the rule by which copies agree: citations unite and closed wins."""

@@ -41,6 +41,12 @@ _FOREIGN = re.compile(r"<[A-Za-z/!?]|!\[")
 
 # markdown-it takes quadratic time on some text, so a longer paragraph is read by simpler rules.
 _LONGEST_PARSED = 10_000
+_POINTER = re.compile(
+    r"(?i)(?:see(?: also)?|more(?: in| at)?):? ¶(?: for (?P<subject>[^,]+))?"
+    r"|(?:for|more on|more about) (?P<subject_first>[^,]+?)(?:,? see| in|:) ¶"
+    r"|(?P<label>[^,]+?)(?:[:,;] see|:| [-–—]| (?:is|are) in) ¶"
+    r"|¶(?::| [-–—]) (?P<label_last>[^,]+)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,3 +205,9 @@ def foreign_markup(source: str) -> str | None:
         if token.type == "html_inline":
             return token.content
     return None
+
+
+def pointer_in(prose: str) -> re.Match[str] | None:
+    """The parts of a sentence that has the shape of "See [[page]].", with ¶ for its links."""
+    text = "" if "¶" in prose else plain(replace_links(prose, lambda link: "¶"))
+    return _POINTER.fullmatch(re.sub(r"¶(?:(?:,|,? and|,? or) ¶)+", "¶", text).removesuffix("."))

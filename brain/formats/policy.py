@@ -24,6 +24,8 @@ class Policy:
     page_claims: int = 40
     """The offline engine keeps a page to this many claims; the rest stay in notes."""
     require_review: bool = False
+    private: tuple[str, ...] = ()
+    """The projects whose words no agent is given anywhere else."""
 
     @classmethod
     def parse(cls, data: bytes) -> "Policy":
@@ -43,6 +45,7 @@ class Policy:
         values = {field.name: given.get(field.name, field.default) for field in fields(cls)}
         for field in fields(cls):
             _check_value(field.name, values[field.name], field.default)
+        values["private"] = tuple(values["private"])  # type: ignore[arg-type]
         return cls(**values)  # type: ignore[arg-type]
 
 
@@ -85,6 +88,9 @@ def _check_value(key: str, value: object, default: object) -> None:
         fits, wanted = isinstance(value, bool), "true or false"
     elif isinstance(default, int):
         fits, wanted = type(value) is int and value >= 0, "a whole number"
+    elif isinstance(default, tuple):
+        fits = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+        wanted = "a list of names in quotes"
     else:
         fits, wanted = isinstance(value, str), "text in quotes"
     if not fits:

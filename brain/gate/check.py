@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.gate import conservation, consistency, continuity, evidence, files, forgotten, form
+from brain.gate import conservation, consistency, continuity, evidence, files, forgotten, form, scope
 from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress, silent, track
 from brain.wiki.tree import Tree
@@ -77,6 +77,7 @@ def _document(tree: Tree, edit: Edit, mandate: Mandate) -> Iterator[Finding]:
         yield from form.statements_in_fields(edit)
     if mandate.by_model:
         yield from conservation.unexplained_closings(tree, edit)
+        yield from scope.crossings(tree, edit, mandate.audience)
     yield from form.successors(tree, edit)
     yield from form.secrets_in(edit)
     yield from evidence.findings(tree, edit)

@@ -9,6 +9,7 @@ from brain.formats.blocks import Block
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.scope import Audience
 from brain.wiki.tree import Tree
 
 
@@ -26,6 +27,8 @@ class Mandate:
     """It records what has happened anyway. No constraint can refuse that; `lint` shows one that it breaks."""
     erasing: bool = False
     """It only takes away, and what was already wrong with the rest must not stop that."""
+    audience: Audience | None = None
+    """For a model that works for one project."""
 
 
 @dataclass

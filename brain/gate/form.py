@@ -1,6 +1,5 @@
 """The form check on pages, notes and summaries."""
 
-import re
 from collections.abc import Iterator
 
 from brain.errors import Finding
@@ -20,12 +19,6 @@ _FIELD_WORDS = 3
 _NAME_FIELDS = ("title", "aliases", "project", "session")
 _LABELS = {"hypothesis": "hypothes", "inference": "infer"}
 # The shapes of a cross-reference, with ¶ for its links. A `subject` may add one word to the page's own.
-_POINTER = re.compile(
-    r"(?i)(?:see(?: also)?|more(?: in| at)?):? ¶(?: for (?P<subject>[^,]+))?"
-    r"|(?:for|more on|more about) (?P<subject_first>[^,]+?)(?:,? see| in|:) ¶"
-    r"|(?P<label>[^,]+?)(?:[:,;] see|:| [-–—]| (?:is|are) in) ¶"
-    r"|¶(?::| [-–—]) (?P<label_last>[^,]+)"
-)
 _PROBLEM_REMEDIES = {
     "bad-encoding": "Save it as UTF-8.",
     "bad-front-matter": "Mend the line; a value with quotes or colons goes in single quotes.",
@@ -122,10 +115,9 @@ def is_pointer(tree: Tree, path: str, prose: str) -> bool:
     links = markup.links(prose)
     targets = [pages.resolve(tree, link.target, path) for link in links]
     found = [page for target in targets if target and (page := tree.parsed(target))]
-    if not links or len(found) < len(links) or "¶" in prose:
+    if not links or len(found) < len(links):
         return False
-    text = markup.plain(markup.replace_links(prose, lambda link: "¶"))
-    shape = _POINTER.fullmatch(re.sub(r"¶(?:(?:,|,? and|,? or) ¶)+", "¶", text).removesuffix("."))
+    shape = markup.pointer_in(prose)
     if shape is None:
         return False
     names = (

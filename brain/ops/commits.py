@@ -1,10 +1,15 @@
 """Looking back at commits: what each one did, and which have been undone."""
 
+import difflib
+from collections.abc import Iterator
+from dataclasses import replace
+
 from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.results import Diff, LogEntry
 from brain.store import history
 from brain.store.git import Git
 from brain.store.history import Commit
+from brain.wiki.tree import Tree
 
 UNDOES = "Brain-Undoes"
 """The trailer in which an undo names the commit that it takes back."""
@@ -47,3 +52,39 @@ def diff(git: Git, revision: str) -> Diff:
     commit = history.find(git, revision)
     files, patches = ScrubbedHistory(git).patch(commit)
     return Diff(commit=commit.id, files=tuple(files), patch="".join(patches))
+
+
+# Old versions have no origins. An audience is shown only those of their lines that it is given today.
+
+
+def scoped_log(tree: Tree, limit: int, path: str | None) -> list[LogEntry]:
+    if not tree.abridged():
+        return log(tree.git, limit, path)
+    found = log(tree.git, limit, path) if not path or tree.paths(path) else []
+    # A subject may name a page or a session.
+    return [replace(entry, subject=entry.operation.capitalize()) for entry in found]
+
+
+def scoped_diff(tree: Tree, revision: str) -> Diff:
+    if not tree.abridged():
+        return diff(tree.git, revision)
+    commit = history.find(tree.git, revision)
+    patches = dict(given_patches(tree, commit))
+    return Diff(commit=commit.id, files=tuple(patches), patch="".join(patches.values()))
+
+
+def given_patches(tree: Tree, commit: Commit) -> Iterator[tuple[str, str]]:
+    for delta in history.deltas(tree.git, next(iter(commit.parents), None), commit.id):
+        if given := set(_lines(tree.read(delta.path))) - {""}:
+            old, new = (
+                [line for line in _lines(tree.git.blob(blob) if blob else None) if line in given]
+                for blob in (delta.old, delta.new)
+            )
+            if lines := list(
+                difflib.unified_diff(old, new, f"a/{delta.path}", f"b/{delta.path}", lineterm="")
+            ):
+                yield delta.path, "".join(f"{line}\n" for line in lines)
+
+
+def _lines(data: bytes | None) -> list[str]:
+    return (data or b"").decode(errors="replace").splitlines()

@@ -15,7 +15,9 @@ from brain.text.decoding import clean
 from brain.text.words import fold_space
 from brain.write.writer import writing
 
-POLICY_DEFAULTS: dict[str, Value] = asdict(Policy())
+POLICY_DEFAULTS: dict[str, Value] = {
+    key: value for key, value in asdict(Policy()).items() if key != "private"
+}
 
 _MANDATE = Mandate("config", lambda path: path == layout.POLICY)
 

@@ -6,6 +6,7 @@ Each is imported when it is first opened, since a plain search needs only the la
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from brain.formats.policy import Policy
 from brain.progress import Progress
 
 if TYPE_CHECKING:
+    from brain.formats.scope import Audience, Visibility
     from brain.ops.reasoning.keeping import Kept
     from brain.search.searcher import Searcher
     from brain.store.git import Git
@@ -33,7 +35,26 @@ class Handles:
         """Set it where a person is at a terminal, and Git may ask them for credentials."""
         self.kept: Kept | None = None
         """Set it in a server, so that each question starts from what the last one worked out."""
+        self.audience: Audience | None = None
+        """With one, the tree, the facts and search give only what it may see."""
         self._searcher: Searcher | None = None
+        self._first = self
+        """The handles that own the searcher."""
+
+    def seen_by(self, audience: Audience | None) -> Handles:
+        other = copy.copy(self)
+        other.audience = audience
+        return other
+
+    def policy(self) -> Policy:
+        return Policy.parse((self.root / "brain.toml").read_bytes())
+
+    def visibility(self) -> Visibility | None:
+        if self.audience is None:
+            return None
+        from brain.formats.scope import Visibility
+
+        return Visibility(self.audience, self.policy())
 
     def require_memory(self) -> None:
         """Raises unless the folder is a memory, in a format that this Brain reads."""
@@ -52,8 +73,8 @@ class Handles:
         Policy.parse(policy.read_bytes())
 
     def close(self) -> None:
-        if self._searcher:
-            self._searcher.close()
+        if self._first._searcher:
+            self._first._searcher.close()
 
     @contextlib.contextmanager
     def git(self) -> Iterator[Git]:
@@ -70,6 +91,14 @@ class Handles:
 
     @contextlib.contextmanager
     def tree(self) -> Iterator[Tree]:
+        """What the audience is given of `whole_tree`."""
+        from brain.wiki.scoped import seen_by
+
+        with self.whole_tree() as tree:
+            yield seen_by(tree, self.audience)
+
+    @contextlib.contextmanager
+    def whole_tree(self) -> Iterator[Tree]:
         """The files as they are now, with a person's uncommitted edits."""
         from brain.ops.snapshot import snapshot
 
@@ -85,13 +114,14 @@ class Handles:
             with self.tree() as tree, kept_world(self.kept, tree, as_of) as world:
                 yield world
         else:
-            with self.git() as git, world_at(git, as_of, known_at, self.progress) as world:
+            with self.git() as git, world_at(git, as_of, known_at, self.audience, self.progress) as world:
                 yield world
 
     @property
     def searcher(self) -> Searcher:
         from brain.search.searcher import Searcher
 
-        if self._searcher is None:
-            self._searcher = Searcher(self.root, self.tree, self.progress, self.warn)
-        return self._searcher
+        first = self._first
+        if first._searcher is None:
+            first._searcher = Searcher(first.root, first.whole_tree, first.progress, first.warn)
+        return first._searcher

@@ -16,6 +16,10 @@ from brain.wiki.tree import Tree
 
 
 def status(tree: Tree) -> Status:
+    failed = failed_dream(tree.git.root)
+    if failed and tree.abridged():
+        # An error can quote a session.
+        failed = replace(failed, reason="The user can run `brain status` to see why.")
     return Status(
         path=str(tree.git.root),
         sessions=sessions.count(tree),
@@ -24,13 +28,13 @@ def status(tree: Tree) -> Status:
         notes=len(pages.in_folder(tree, "notes")),
         claims=claims.count_current(tree),
         unreviewed=len(claims.unreviewed(tree)),
-        set_aside=tuple(set_aside.current(tree)),
+        set_aside=tuple(each for each in set_aside.current(tree.whole) if sessions.by_id(tree, each.session)),
         conflicts=tuple(conflicts(World(tree))),
         edited=len(strays.to_commit(tree.git)) if tree.change else 0,
         strays=tuple(strays.uncommitted(tree.git)),
         queued=len(capture_queue.due(tree.git.root)),
         hook_failures=len(failures.listed(tree.git.root)),
-        failed_dream=failed_dream(tree.git.root),
+        failed_dream=failed,
         overdue=len(set(last_dream.overdue(tree, tree.git.root))),
     )
 

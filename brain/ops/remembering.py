@@ -9,6 +9,7 @@ from brain.formats import agent_word, layout, markup
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.scope import Audience, Origin
 from brain.formats.session import Session, Turn
 from brain.formats.times import spell_instant, start_of
 from brain.gate.edits import Mandate
@@ -18,16 +19,19 @@ from brain.ops.importing.operation import add_session
 from brain.ops.intake import agents_name, lost_a_secret, safe_label, safe_text
 from brain.ops.near_misses import similar_pages
 from brain.ops.reasoning.querying import warn_of_slips
+from brain.ops.sharing import share
 from brain.progress import Progress
 from brain.results import Remembered
 from brain.store.git import Git
 from brain.store.history import Message
+from brain.store.scoped import FILE
 from brain.text.secrets import find_secrets, redact
 from brain.text.words import clip, fold_space, stems
 from brain.truth.effects import effects_of
 from brain.truth.world import World
 from brain.wiki import claims, notes, pages, sessions
 from brain.wiki.claims import Held
+from brain.wiki.scoped import is_everywhere, seen_by
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
@@ -47,16 +51,26 @@ class Request:
     until: str | None
     confidence: float | None
     agent: str | None
+    audience: Audience | None = None
+    """Where it is said."""
+    all_projects: bool = False
 
 
 def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
     text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)
     agent = None if request.agent is None else agents_name(request.agent)
     claim = _claim(text, agent, request)
+    if agent and request.all_projects:
+        raise UsageError("Only the owner can give a claim to all projects, with `brain promote`.")
     captures.drain(git, progress)
     with writing(git, progress) as writer:
         tree, now = writer.tree, start_of(spell_instant(datetime.now(UTC)))
-        session = _session(tree, text, subject, claim, agent, now)
+        project = request.audience.project if request.audience else None
+        # The owner may name any page from outside a project.
+        given = seen_by(tree, request.audience if agent or project else None)
+        page = _page_of(given, subject) if subject else None
+        project = project or _project_of(tree, page)
+        session = replace(_session(tree, text, subject, claim, agent, now), project=project)
         if tree.barrier.phrases.found_in(session.turns[0].text, agent):
             raise BrainError(
                 "This holds a phrase that was forgotten, so it is not stored. "
@@ -64,26 +78,30 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
             )
         # Dream takes the topic `remembered` for the owner's own words.
         topic = _FROM_AGENTS if agent else "remembered"
-        document = _page_of(tree, subject) if subject else notes.note_for(tree, topic, now.date().isoformat())
+        document = page or notes.note_for(tree, topic, now.date().isoformat())
         is_new_page = bool(subject) and not pages.at(tree, document.path)
-        similar = similar_pages(tree, document.title) if is_new_page else []
-        claim = claim.citing(Citation(add_session(tree, session), 1, text))
+        similar = similar_pages(given, document.title) if is_new_page else []
+        claim = replace(claim, project=project).citing(Citation(add_session(tree, session), 1, text))
         # A repeat is further evidence: the claim then outlives the retraction of either session.
         if same := _saying_the_same(tree, claim, document):
             claim_id = same.id
             claims.update(tree, same.claim.citing(*claim.citations))
         else:
             claim_id = _add(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
+        if request.all_projects and (held := claims.get(tree, claim_id)):
+            share(tree, held.claim)
         where, whose = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
         commit = writer.land(_MANDATE, Message(f"Remember {claim_id}{where}{whose}"))
         result = replace(
             _result(tree, claim_id, session.id, commit),
+            project=project,
+            everywhere=is_everywhere(tree, claim_id),
             redacted=lost_a_secret(request.text, text) or lost_a_secret(request.subject, subject),
             new_page=document.path if is_new_page else None,
             similar_pages=tuple(similar),
         )
         if claim.when and result.status != "current":
-            warn_of_slips(World(tree), arguments.goal(claim.when), warn)
+            warn_of_slips(World(given), arguments.goal(claim.when), warn)
         return result
 
 
@@ -144,15 +162,21 @@ def _session(
 
 
 def _page_of(tree: Tree, subject: str) -> Document:
-    found = pages.for_subject(tree, subject)
+    found = pages.writable_for(tree, subject)
     if not found and pages.means_the_owner(subject):
         subject = tree.policy.owner or pages.UNNAMED_OWNER
-        found = [path] if (path := pages.of_owner(tree)) else []
+        found = [path] if (path := pages.of_owner(tree.whole)) else []
     if len(found) > 1:
         raise UsageError(
             f"{subject!r} could mean {' or '.join(found)}. Name the one you mean by its file name."
         )
-    return (tree.document(found[0]) if found else None) or pages.new_page(tree, subject)
+    return (tree.whole.document(found[0]) if found else None) or pages.new_page(tree.whole, subject)
+
+
+def _project_of(tree: Tree, page: Document | None) -> str | None:
+    """What is remembered for a project's page belongs to that project."""
+    label = tree.origins(page.path).get(FILE) if page and layout.is_page(page.path) else None
+    return Origin.parse(label).project if label else None
 
 
 def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> Held | None:
@@ -167,9 +191,16 @@ def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> Held | Non
         # Dream may have given the earlier telling its fact and its date.
         dreamt = replace(claim, since=claim.since or other.since, facts=claim.facts or other.facts)
         same = dreamt.content == other.content
-        if other.id and same and other.confidence == claim.confidence and not other.closed:
+        same = (
+            same and other.confidence == claim.confidence and _said_in(tree, other) <= _said_in(tree, claim)
+        )
+        if other.id and same and not other.closed:
             return claims.get(tree, other.id)
     return None
+
+
+def _said_in(tree: Tree, claim: Claim) -> set[str | None]:
+    return {info.project for citation in claim.citations if (info := sessions.at(tree, citation.path))}
 
 
 def _add(tree: Tree, claim: Claim, document: Document, section: str | None, now: datetime) -> str:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
+from brain.formats.scope import Audience
 from brain.formats.times import spell_instant, start_of, today
 from brain.gate.edits import Mandate
 from brain.logic.syntax import signature_of
@@ -22,6 +23,8 @@ from brain.truth.explaining import Explainer
 from brain.truth.world import World
 from brain.wiki import claims, sessions
 from brain.wiki.claims import Held
+from brain.wiki.scoped import seen_by
+from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from brain.write.books import ground_again
 from brain.write.writer import writing
@@ -30,7 +33,13 @@ _MANDATE = Mandate("retract", lambda path: layout.holds_claims(path) or path == 
 
 
 def retract(
-    git: Git, target: str | None, session: str | None, ended: bool, at: str | None, progress: Progress
+    git: Git,
+    target: str | None,
+    session: str | None,
+    ended: bool,
+    at: str | None,
+    audience: Audience | None,
+    progress: Progress,
 ) -> Effects:
     if (target is None) == (session is None):
         raise UsageError("Name one claim or fact, or else one session.")
@@ -40,12 +49,12 @@ def retract(
         raise UsageError(f"{at} is still to come. To state a future end, use `remember --until`.")
     captures.drain(git, progress)
     with writing(git, progress) as writer:
-        tree = writer.tree
+        tree, given = writer.tree, seen_by(writer.tree, audience)
         if session is not None:
-            _withdraw_session(tree, session)
+            _withdraw_session(tree, _session_meant(given, session))
             subject = f"Retract session {session}"
         else:
-            found = claims_meant(tree, target or "")
+            found = [claims.get(tree, held.id) or held for held in claims_meant(given, target or "")]
             time = (at or spell_instant(datetime.now(UTC))) if ended or at else None
             for held in found:
                 close(tree, held, time)
@@ -99,11 +108,15 @@ def close(tree: Tree, held: Held, ended: str | None) -> None:
         )
 
 
-def _withdraw_session(tree: Tree, session_id: str) -> None:
+def _session_meant(tree: Tree, session_id: str) -> SessionInfo:
     info = sessions.by_id(tree, session_id)
     if info is None:
         hint = session_hint(tree, session_id)
         raise NotFoundError(f"There is no session {session_id!r}.{hint} sessions/index.md lists them.")
+    return info
+
+
+def _withdraw_session(tree: Tree, info: SessionInfo) -> None:
     if not any(entry.bars(info.id, 0, None) for entry in tree.deletions):
         entry = Deletion(today(), "retracted", session=info.id)
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=[entry]))

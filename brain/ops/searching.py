@@ -14,13 +14,28 @@ _MAY_NAME_WORK = re.compile(r"\w[./\\_-]\w|[.#`\"“]\w|\wfile\b|[A-Z]{4}|(?i:br
 def search(handles: Handles, request: Request) -> tuple[list[Hit], list[str]]:
     """The hits, and what the caller must be told with them."""
     request = resolved(handles, request)
-    hits = handles.searcher.search(request)
+    if handles.audience and request.project is not None:
+        # To name a project is to ask for it.
+        handles = handles.seen_by(handles.audience._replace(all_projects=True))
+    hits = handles.searcher.search(request, handles.visibility())
     wanted = request.uses("record") and request.area in (None, "sessions") and request.speaker is None
     if wanted and may_name_work(request.query):
         from brain.ops.work.hits import with_record
 
         return with_record(handles, request, hits)
     return hits, []
+
+
+def matches_elsewhere(handles: Handles, query: str) -> bool:
+    """Whether the best match by words is one that the audience would be given only if it asked for all."""
+    if handles.audience is None or handles.audience.all_projects:
+        return False
+    request, wider = Request(query, 1, mode="lexical"), handles.audience._replace(all_projects=True)
+    own, best = (
+        [(hit.path, hit.line) for hit in handles.searcher.search(request, asker.visibility())]
+        for asker in (handles, handles.seen_by(wider))
+    )
+    return own != best
 
 
 def resolved(handles: Handles, request: Request) -> Request:

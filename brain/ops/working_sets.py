@@ -11,6 +11,7 @@ from pathlib import Path
 
 from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import LOCAL, short_hash
+from brain.formats.scope import Audience
 from brain.settings import settings_file
 
 MANIFEST = f"{LOCAL}/working-set.json"
@@ -24,6 +25,13 @@ class Origin:
     memory: str | None = None
     server: str | None = None
     token: str | None = field(default=None, repr=False)
+    project: str | None = None
+    """Whom it is for. A server is sent the name as it was typed; with none, it chooses."""
+    all_projects: bool = False
+
+    @property
+    def audience(self) -> Audience:
+        return Audience(self.project, self.all_projects)
 
 
 def _records() -> Path:

@@ -235,3 +235,4 @@ class ProjectInfo:
     """Its remotes, and the projects that were merged into it."""
     folders: tuple[str, ...] = ()
     """Where it has been seen, on any machine."""
+    private: bool = False

@@ -80,6 +80,10 @@ class Remembered:
     """The page that was made, since none had the subject's name."""
     similar_pages: tuple[str, ...] = ()
     """With a new page: those whose names are like its own, in case one of them was meant."""
+    project: str | None = None
+    """The project that it was remembered in."""
+    everywhere: bool = False
+    """Whether agents are given it in all projects."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -200,3 +204,19 @@ class ProjectMerged:
     sessions: int
     """How many had that name."""
     commit: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Privacy:
+    project: str
+    private: bool
+    commit: str | None
+    """None if it already was so."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Promoted:
+    claims: tuple[str, ...]
+    promoted: bool
+    """False if their promotion was taken back."""
+    commit: str | None

@@ -2,13 +2,16 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 import shutil
 import time
+import zlib
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from brain.disk import write_atomically
 from brain.formats import layout
 from brain.progress import Progress, track
 from brain.search import schema, state, watch
@@ -20,6 +23,7 @@ from brain.store import history
 from brain.store.catalog import is_nameable
 from brain.store.git import Git
 from brain.store.places import JOURNAL
+from brain.store.scoped import FILE
 from brain.store.transaction import recover
 from brain.wiki import claims, rewording, sessions
 from brain.wiki.tree import Tree
@@ -52,7 +56,10 @@ def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *,
             _start(folder)
         batch = max(checked, held.batch + 1 if held else 0)
         passages = Passages(tree, batch, reworded)
-        _update(folder, passages, _changed(tree, held, edited, withdrawn), progress)
+        origins = _origins(tree)
+        changed = _changed(tree, held, edited, withdrawn, _with_other_origins(folder, origins))
+        _update(folder, passages, changed, progress)
+        write_atomically(folder / state.ORIGINS, json.dumps(origins).encode(), sync=False)
         own = [f"{part}/{name}" for part in schema.PARTS for name in _index_files(folder / part)]
         reached = State(
             commit=tree.commit,
@@ -126,11 +133,28 @@ def _start(folder: Path) -> None:
         schema.open_index(folder / part)
 
 
+def _origins(tree: Tree) -> dict[str, int]:
+    """A file's origins can change while its bytes do not, as when a way of working is said elsewhere too."""
+    query = (
+        "SELECT path, group_concat(id || origin) FROM {db}.origins"
+        " WHERE {seen} AND (path < 'sessions/' OR id = ?) GROUP BY path"
+    )
+    return {path: zlib.crc32(labels.encode()) for path, labels in tree.origin_rows(query, FILE)}
+
+
+def _with_other_origins(folder: Path, origins: dict[str, int]) -> set[str]:
+    try:
+        indexed = dict(json.loads((folder / state.ORIGINS).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        indexed = {}
+    return {path for path, digest in origins.items() if indexed.get(path) != digest}
+
+
 def _changed(
-    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[Withdrawal]
+    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[Withdrawal], moved: set[str]
 ) -> list[str]:
     deltas = history.deltas(tree.git, held.commit if held else None, tree.commit)
-    paths = {delta.path for delta in deltas}
+    paths = moved.union(delta.path for delta in deltas)
     paths.update(path for delta in (deltas if held else ()) for path in _requests_touched(tree, delta))
     paths.update(path for path, _ in edited.items() ^ (held.edited if held else {}).items())
     for entry in set(withdrawn) ^ set(held.withdrawn if held else ()):

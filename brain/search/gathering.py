@@ -125,14 +125,12 @@ class Pool:
         self.unembedded = {
             found for found, content in zip(by_words, contents, strict=True) if content in lacking
         }
-        among = None
-        if self._filters:
-            passing = self.part.search(
-                within(Query.empty_query(), self._filters, optional=True), _MOST_LISTED
-            )
+        among, filters = None, [*self._filters, *self.part.scope]
+        if filters:
+            passing = self.part.search(within(Query.empty_query(), filters, optional=True), _MOST_LISTED)
             if len(passing.addresses) < _MOST_LISTED:
                 among = set(filter(None, self.part.column("content", passing.addresses)))
-        cosines = nearest.cosines(name, depth * (4 if self._filters and among is None else 1), among)
+        cosines = nearest.cosines(name, depth * (4 if filters and among is None else 1), among)
         self.has_more |= len(cosines) >= depth and min(cosines.values()) >= least
         held = set(contents)
         cosines = {

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from itertools import accumulate, zip_longest
+from typing import Any
 
 import tantivy
 
@@ -17,6 +18,7 @@ from brain.formats import layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.scope import Origin
 from brain.formats.session import Session, Turn
 from brain.formats.times import start_of
 from brain.formats.transcript import Transcript
@@ -24,7 +26,8 @@ from brain.formats.work import RECORDED
 from brain.search import cues, schema, splitting
 from brain.search.schema import Traits
 from brain.search.terms import analyse, exact_terms, name_term, plain_words, project_terms
-from brain.store.records import link_key, linked_keys
+from brain.store.records import line_keys, link_key, linked_keys
+from brain.store.scoped import FILE
 from brain.store.unguessed import is_guess
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
@@ -118,6 +121,7 @@ class Passages:
         self.speakers: set[str] = set()
         self._tree, self._batch, self._reworded = tree, batch, reworded
         self._sessions: dict[str, SessionInfo | None] = {}
+        self._origins: dict[str, dict[str, str]] = {}
         self._barred: dict[str | None, set[int | None]] = defaultdict(set)
         for entry in tree.deletions:
             if entry.action == "retracted":
@@ -125,9 +129,24 @@ class Passages:
 
     def of(self, path: str) -> Iterator[Indexed]:
         if layout.is_transcript(path):
-            yield from self._of_transcript(path)
+            label = self._origin(path, FILE)
+            for part, passage in self._of_transcript(path):
+                passage.add_text("origin", label)
+                yield part, passage
         elif layout.holds_claims(path) and (document := self._tree.parsed(path)):
             yield from self._of_document(document)
+
+    def _origin(self, path: str, key: str | None) -> str:
+        if path not in self._origins:
+            self._origins[path] = self._tree.origins(path)
+        return self._origins[path].get(key or "") or Origin().label
+
+    def _storing_hit(
+        self, passage: tantivy.Document, stored: dict[str, Any], said_in: str
+    ) -> tantivy.Document:
+        """`said_in` is the origin of the session that the hit names."""
+        hit = stored["hit"] | {"project": Origin.parse(said_in).project}
+        return _storing(passage, stored | {"hit": hit, "said_in": said_in})
 
     def _passage(
         self, path: str, place: int, terms: tuple[list[str], list[str]], traits: Traits
@@ -205,7 +224,7 @@ class Passages:
         hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": reading.text}
         day = time.date().isoformat() if time else None
         more = {"status": status, "speaker": turn.speaker or turn.role, "date": day}
-        return _storing(passage, {"hit": hit | more})
+        return self._storing_hit(passage, {"hit": hit | more}, self._origin(path, FILE))
 
     def _lapse(self, path: str, session: Session) -> str | None:
         """The turn of a `remember` only repeats its claim, so it is closed when the claim is."""
@@ -227,14 +246,14 @@ class Passages:
         if is_page:
             yield schema.CLAIMS, self._page(document)
         subject = " ".join((document.title, *document.aliases)) if is_page else ""
-        for block in document.blocks:
+        for block, key in zip(document.blocks, line_keys(document), strict=True):
             if block.claim and self._is_outdated(block.claim):
                 continue
             # A list of names would match any query with one of their parts. The record answers for these.
             if block.claim and dict(block.claim.extra).get(RECORDED) in ("read", "changed", "ran", "branch"):
                 continue
             if block.claim or block.kind == "text":
-                yield schema.CLAIMS, self._block(document, block, subject)
+                yield schema.CLAIMS, self._block(document, block, subject, self._origin(document.path, key))
 
     def _is_outdated(self, copy: Claim) -> bool:
         """Whether a person has changed its words in another file."""
@@ -244,11 +263,13 @@ class Passages:
         """No passage: the names by which a question can mean the page, and where it leads."""
         names = list(dict.fromkeys(filter(None, map(name_term, (document.title, *document.aliases)))))
         page = tantivy.Document(path=document.path, name=names, area="names")
+        for label in set(self._tree.origins(document.path).values()):
+            page.add_text("origin", label)
         return _storing(
             page, {"names": names, "near": sorted({link_key(document.path), *linked_keys(document)})}
         )
 
-    def _block(self, document: Document, block: Block, subject: str) -> tantivy.Document:
+    def _block(self, document: Document, block: Block, subject: str, origin: str) -> tantivy.Document:
         claim, path = block.claim, document.path
         text = pages.plain(self._tree, claim.text, path) if claim else block.raw.strip()
         citations = claim.citations if claim else ()
@@ -278,7 +299,9 @@ class Passages:
         if session:
             hit |= {"session": session.id, "turn": citations[0].turn, "date": session.date}
         cites = [(_key(each.path, each.turn), each.quote[:_QUOTE_CHARACTERS]) for each in citations]
-        return _storing(passage, {"hit": hit, "cites": cites, "by": claim and claim.by})
+        passage.add_text("origin", origin)
+        said_in = self._origin(session.path, FILE) if session else origin
+        return self._storing_hit(passage, {"hit": hit, "cites": cites, "by": claim and claim.by}, said_in)
 
     def _session(self, path: str) -> SessionInfo | None:
         if path not in self._sessions:

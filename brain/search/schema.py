@@ -99,7 +99,7 @@ def open_index(folder: Path) -> tantivy.Index:
     schema = tantivy.SchemaBuilder()
     for name in WORD_FIELDS:
         schema.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
-    for name in ("path", "area", "speaker", "project", "claim", "name", "near"):
+    for name in ("path", "area", "speaker", "project", "claim", "name", "near", "origin"):
         schema.add_text_field(name, tokenizer_name="raw", index_option="basic")
     for name in ("key", "first", "bounds", "content"):
         schema.add_integer_field(name, indexed=True, fast=True)

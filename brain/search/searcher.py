@@ -9,7 +9,7 @@ import errno
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,18 +59,19 @@ class Searcher:
     def _folder(self) -> Path:
         return self._local / state.FOLDER
 
-    def search(self, request: Request) -> list[Hit]:
+    def search(self, request: Request, given: Mapping[str, bool] | None = None) -> list[Hit]:
+        """`given` is an audience's `Visibility`."""
         request.check()
         try:
             view = self._current()
-            hits = self._ranked(view, request)
+            hits = self._ranked(view.seen_with(given), request)
             # Not every session is watched, but no hit is given from a file that has changed.
             if watch.touched_since(self._root, {hit.path for hit in hits}, view.state.checked):
-                hits = self._ranked(self._follow(), request)
+                hits = self._ranked(self._follow().seen_with(given), request)
         except BaseException as error:
             if not _may_be_damage(error):
                 raise
-            hits = self._ranked(self._built_anew(), request)
+            hits = self._ranked(self._built_anew().seen_with(given), request)
         return hits
 
     def remarks_on(self, request: Request, hits: list[Hit]) -> list[str]:

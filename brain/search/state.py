@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from brain.disk import write_atomically
 
-FOLDER = "search-6"
+FOLDER = "search-17"
 """Raise its number whenever what goes into the index changes."""
 
 FILE = "state.json"
+ORIGINS = "origins.json"
+"""For each file, a digest of the origins with which it was indexed."""
 VECTORS = "vectors-1"
 
 

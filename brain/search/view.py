@@ -1,8 +1,9 @@
 """The index as it was at one moment. Later writes do not change it, and threads can share it."""
 
+import copy
 import json
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ ENDLESS = (1 << 63) - 1
 """The open end of a range: the largest number that an index holds."""
 
 _COUNTS_HELD = 100_000
+_MOST_ORIGINS = 1_000_000
 
 
 class Found(NamedTuple):
@@ -32,6 +34,17 @@ class Part:
         self._schema, self._searcher = index.schema, index.searcher()
         self._counts: dict[str, int] = {}
         self.size = self._searcher.num_docs
+        self.scope: list[Query] = []
+        """What every passage that it gives must match."""
+        self._given: Mapping[str, bool] | None = None
+
+    def narrowed(self, given: Mapping[str, bool]) -> "Part":
+        labels = self.starting("", _MOST_ORIGINS, "origin")
+        part, admitted = copy.copy(self), [label for label in labels if given[label]]
+        part._given = given
+        if len(admitted) < len(labels):
+            part.scope = [any_of([self.term("origin", label) for label in admitted])]
+        return part
 
     def term(self, field: str, value: str) -> Query:
         return Query.term_query(
@@ -66,6 +79,7 @@ class Part:
         return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]
 
     def search(self, query: Query, limit: int) -> Found:
+        query = within(query, self.scope)
         hits = self._searcher.search(query, min(limit, self.size), count=False).hits if self.size else []
         return Found([score for score, _ in hits], [address for _, address in hits])
 
@@ -73,13 +87,29 @@ class Part:
         return self._searcher.fast_field_values(field, addresses) if addresses else []
 
     def stored(self, address: DocAddress) -> Any:
-        return json.loads(self._searcher.doc(address)["stored"][0])
+        found = json.loads(self._searcher.doc(address)["stored"][0])
+        # A claim may be given where the session that it cites is not.
+        if (
+            self._given is not None
+            and isinstance(found.get("hit"), dict)
+            and not self._given[found["said_in"]]
+        ):
+            found["hit"] |= {"session": None, "turn": None, "project": None}
+        return found
 
 
 class View:
     def __init__(self, folder: Path, state: State) -> None:
         self.state = state
         self.turns, self.claims, self.sessions = (Part(folder / part) for part in schema.PARTS)
+
+    def seen_with(self, given: Mapping[str, bool] | None) -> "View":
+        """Only the passages whose origins are given."""
+        if given is None:
+            return self
+        view = copy.copy(self)
+        view.turns, view.claims, view.sessions = (self.part(name).narrowed(given) for name in schema.PARTS)
+        return view
 
     def part(self, name: str) -> Part:
         return {schema.TURNS: self.turns, schema.CLAIMS: self.claims, schema.SESSIONS: self.sessions}[name]

@@ -13,14 +13,16 @@ from typing import Any
 from brain.errors import StoreError
 from brain.formats import layout
 from brain.formats.document import Document
+from brain.formats.scope import Visibility
 from brain.formats.session import Session
 from brain.progress import Progress, track
-from brain.store import catalog_file, history, last_good, records
+from brain.store import catalog_file, history, last_good, origins, records
 from brain.store.catalog_file import code_of
 from brain.store.git import Git
 from brain.store.guesses import Guesses
 from brain.store.places import CATALOG, local_folder
 from brain.store.records import Records
+from brain.store.scoped import Narrower
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -35,6 +37,8 @@ class Catalog:
         self._progress = progress
         self._file: Path | None = None
         self._guesses: dict[str, Guesses] = {}
+        self._without_origins: set[str] = set()
+        """Overlaid files. Their origins are found only when they are asked for, which few writes do."""
         if not stored:
             self._open()
             return
@@ -62,6 +66,7 @@ class Catalog:
 
     def _open(self, commit: str | None = None) -> None:
         self._connection = connection = catalog_file.connect(self._file)
+        self._narrower = Narrower(connection)
         try:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("CREATE TABLE IF NOT EXISTS state (head)")
@@ -92,16 +97,22 @@ class Catalog:
         if not (held and self.git.has(f"{held}^{{tree}}")):
             held = None
             self._empty()
-        layer = Records(connection, "main")
+        layer, changed = Records(connection, "main"), []
         for delta in track(history.deltas(self.git, held, self.commit), "Cataloguing", self._progress):
             if not is_nameable(delta.path):
                 continue
+            changed.append(delta.path)
             if delta.new and delta.regular:
                 layer.file(delta.path, delta.new)
                 if _is_described(delta.path):
                     self._describe(layer, delta.path, self.git.blob(delta.new) or b"")
             else:
                 layer.forget(delta.path)
+
+        def rows(query: str, *parameters: object) -> list[Any]:
+            return self._rows(query, parameters, overlaid=False)
+
+        origins.record(connection, "main", rows, origins.affected(rows, changed) if held else changed)
         connection.execute("DELETE FROM state")
         connection.execute("INSERT INTO state VALUES (?)", (self.commit,))
         connection.execute("COMMIT")
@@ -127,6 +138,8 @@ class Catalog:
                 layer.session(path, session, parses=False)
         elif path == layout.DELETIONS:
             layer.deletions(content)
+        elif layout.is_rules(path):
+            layer.rules(path, content)
 
     def session_in(self, path: str, data: bytes) -> Session | None:
         """The session in a transcript or, where an edit broke the file, in its last good version."""
@@ -135,6 +148,7 @@ class Catalog:
     def overlay(self, path: str, content: bytes | Document | None) -> None:
         """Lay an uncommitted file, or its deletion, over the committed one."""
         layer = Records(self._connection, "temp")
+        self._without_origins.add(path)
         with _needing_room():
             self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
             if content is None:
@@ -143,10 +157,25 @@ class Catalog:
                 layer.file(path, None)
                 self._describe(layer, path, content)
 
-    def rows(self, query: str, parameters: Sequence[object], *, overlaid: bool) -> list[Any]:
+    def find_origins(self) -> None:
+        """Of the files that have been overlaid since the last call."""
+
+        def rows(query: str, *parameters: object) -> list[Any]:
+            return self.rows(query, parameters, overlaid=True)
+
+        if self._without_origins:
+            overlaid = {path for (path,) in self._connection.execute("SELECT path FROM temp.shadowed")}
+            paths = origins.affected(rows, self._without_origins) & overlaid
+            with _needing_room():
+                origins.record(self._connection, "temp", rows, paths)
+            self._without_origins.clear()
+
+    def rows(
+        self, query: str, parameters: Sequence[object], *, overlaid: bool, given: Visibility | None = None
+    ) -> list[Any]:
         """Run a query on each layer. `{db}` in it names the layer, and `{seen}` is true of visible rows."""
         try:
-            return self._rows(query, parameters, overlaid)
+            return self._rows(query, parameters, overlaid, given)
         except UnicodeEncodeError:
             # Nothing is catalogued under a name that is not text.
             return []
@@ -154,7 +183,7 @@ class Catalog:
             if code_of(error) not in _DAMAGE:
                 raise
         self._start_again()
-        return self._rows(query, parameters, overlaid)
+        return self._rows(query, parameters, overlaid, given)
 
     def _start_again(self) -> None:
         """Drop a file that proves damaged, and go on in memory with the same commit and overlay."""
@@ -169,7 +198,10 @@ class Catalog:
             for row in rows:
                 self._connection.execute(f"INSERT INTO temp.{name} VALUES ({', '.join('?' * len(row))})", row)
 
-    def _rows(self, query: str, parameters: Sequence[object], overlaid: bool) -> list[Any]:
+    def _rows(
+        self, query: str, parameters: Sequence[object], overlaid: bool, given: Visibility | None = None
+    ) -> list[Any]:
+        query = query if given is None else self._narrower.narrowed(query, given)
         seen = "path NOT IN temp.shadowed" if overlaid else "1"
         layers = (("main", seen), ("temp", "1")) if overlaid else (("main", seen),)
         return [
@@ -191,7 +223,12 @@ def _needing_room() -> Iterator[None]:
 
 
 def _is_described(path: str) -> bool:
-    return layout.is_transcript(path) or layout.holds_claims(path) or path == layout.DELETIONS
+    return (
+        layout.is_transcript(path)
+        or layout.holds_claims(path)
+        or layout.is_rules(path)
+        or path == layout.DELETIONS
+    )
 
 
 def discard(git: Git) -> None:

@@ -8,6 +8,7 @@ from brain.errors import FormatError
 from brain.formats import deletions, layout, markup
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.scope import SHARED_NOTES
 from brain.formats.session import Session
 from brain.formats.times import start_of
 from brain.formats.work import RECORDED
@@ -49,7 +50,7 @@ def of_document(document: Document) -> Iterator[Row]:
                 yield path, claim.id, role, claim.project, _shown(claim.text), _end(claim), _when(claim)
         elif not claim and block.kind == "text" and block.prose and layout.is_page(path):
             # A person's own line counts where they put it under one of these headings.
-            headed = _labelled(section)
+            headed = labelled(section)
             if headed:
                 yield path, None, headed, None, _shown(block.prose), None, ""
 
@@ -75,14 +76,18 @@ def _role(claim: Claim, section: str | None, path: str) -> str:
         return recorded if layout.is_page(path) else "outcome"
     # What was only observed is never shown as the owner's wish, whatever heading it stands under.
     observed = claim.kind in ("lesson", "procedure", "outcome", "hypothesis", "inference")
-    for role in (_labelled(section), _BY_KIND.get(claim.kind or "")):
+    for role in (labelled(section), _BY_KIND.get(claim.kind or "")):
         if role and not (observed and role == "preference"):
             return role
-    return "remembered" if path.startswith(("notes/remembered/", "notes/from-agents/")) else "other"
+    return (
+        "remembered"
+        if path.startswith(("notes/remembered/", "notes/from-agents/", SHARED_NOTES))
+        else "other"
+    )
 
 
 @lru_cache(maxsize=256)
-def _labelled(label: str | None) -> str | None:
+def labelled(label: str | None) -> str | None:
     return next((role for role, pattern in _BY_LABEL.items() if label and pattern.match(label)), None)
 
 

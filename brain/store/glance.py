@@ -5,11 +5,15 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 from brain.formats import layout
+from brain.formats.policy import Policy
+from brain.formats.scope import Audience, Visibility
 from brain.store.places import CATALOG, git_folder, is_journalled
+from brain.store.scoped import Narrower
 
 
 class Rows(Protocol):
@@ -26,13 +30,26 @@ class Glance:
     def __init__(self, root: Path, connection: sqlite3.Connection, commit: str) -> None:
         self._root, self._connection, self.commit = root, connection, commit
 
+    @property
+    def whole(self) -> "Glance":
+        return self
+
+    def seen_by(self, audience: Audience | None) -> "Glance":
+        if audience is None:
+            return self
+        return _ScopedGlance(self, Visibility(audience, Policy.parse(self.read(layout.POLICY) or b"")))
+
+    def abridged(self) -> set[str]:
+        """None: it raises `StaleError` rather than abridge a file."""
+        return set()
+
     def rows(self, query: str, *parameters: object) -> list[Any]:
         return self._connection.execute(query.format(db="main", seen="1"), parameters).fetchall()
 
     def confirm(self, paths: Iterable[str]) -> None:
         """Raises `StaleError` if a person has edited any of these files since the commit."""
         for path in paths:
-            self.read(path)
+            self.whole.read(path)
 
     def confirm_evidence(self, claim_ids: Iterable[str]) -> None:
         """Raises `StaleError` if a person has since deleted a session that one of these claims cites."""
@@ -55,8 +72,34 @@ class Glance:
         return data
 
 
+class _ScopedGlance(Glance):
+    def __init__(self, whole: Glance, visibility: Visibility) -> None:
+        super().__init__(whole._root, whole._connection, whole.commit)
+        self._whole, self._visibility, self._narrower = whole, visibility, Narrower(whole._connection)
+
+    @property
+    def whole(self) -> Glance:
+        return self._whole
+
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        return super().rows(self._narrower.narrowed(query, self._visibility), *parameters)
+
+    def read(self, path: str) -> bytes | None:
+        """Raises `StaleError` for a file that may have to be abridged, which takes a parser."""
+        if not self.rows("SELECT 1 FROM {db}.files WHERE path = ?", path):
+            return None
+        if not (layout.is_transcript(path) or self._hides_nothing):
+            raise StaleError(path)
+        return self._whole.read(path)
+
+    @cached_property
+    def _hides_nothing(self) -> bool:
+        labels = self._whole.rows("SELECT DISTINCT origin FROM origins")
+        return all(self._visibility[label] for (label,) in labels)
+
+
 @contextlib.contextmanager
-def glance(root: Path) -> Iterator[Glance]:
+def glance(root: Path, audience: Audience | None = None) -> Iterator[Glance]:
     """The catalog, if it is at the last commit. Changes nothing and waits for nothing."""
     folder = git_folder(root)
     address = f"{(root / layout.LOCAL / CATALOG).as_uri()}?mode=rw"
@@ -68,7 +111,7 @@ def glance(root: Path) -> Iterator[Glance]:
             held = connection.execute("SELECT head FROM state").fetchall()
             if is_journalled(folder) or held != [(_head(folder),)]:
                 raise StaleError("HEAD")
-            yield Glance(root, connection, held[0][0])
+            yield Glance(root, connection, held[0][0]).seen_by(audience)
     except (sqlite3.Error, OSError, UnicodeError) as error:
         raise StaleError(str(error)) from error
 

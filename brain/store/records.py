@@ -9,15 +9,18 @@ from dataclasses import fields
 from functools import lru_cache
 
 from brain.formats import layout, markup
+from brain.formats.blocks import Block
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, RELATED, Document
+from brain.formats.scope import rules_project
 from brain.formats.session import Session
 from brain.formats.times import spell_instant
 from brain.formats.transcript import header_of
 from brain.formats.work import RECORDED, record_of
 from brain.store import gists
 from brain.store.facts import fact_rows
+from brain.store.scoped import POINTER, PREFERENCE, TEXT
 from brain.text.words import clip, fold_space, stems
 
 # Every table starts with the path of the file that its rows come from. See `places.CATALOG` before
@@ -42,6 +45,9 @@ _TABLES = {
     "gists": ("id, role, project, text, stop, place", ["role, project, place"]),
     "work": ("kind, value, turn, time, note, status, call, key", ["kind, key"]),
     "old_quotes": ("id, guessed", ["id"]),
+    "rules": ("project", []),
+    "prose": ("id", []),
+    "origins": ("id, origin, way, general", ["way", "general, id", "origin"]),
     "barred": ("session, whole, turn", ["session"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")
@@ -55,7 +61,7 @@ _CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
 def create_tables(connection: sqlite3.Connection, layer: str) -> None:
     for table, (columns, indexes) in _TABLES.items():
         connection.execute(f"CREATE TABLE {layer}.{table} (path, {columns})")
-        own = "path, id" if table in _OF_A_CLAIM else "path"
+        own = "path, id" if table in (*_OF_A_CLAIM, "origins") else "path"
         for number, key in enumerate((own, *indexes)):
             connection.execute(f"CREATE INDEX {layer}.{table}_{number} ON {table} ({key})")
 
@@ -106,6 +112,21 @@ def linked_keys(document: Document) -> set[str]:
     return {link_key(link.target) for block in live for link in markup.links(block.prose)}
 
 
+def line_keys(document: Document) -> list[str | None]:
+    """For each block, the key of its origin. None for one that says nothing, or may be a damaged claim."""
+
+    def key(section: str | None, block: Block) -> str | None:
+        if block.claim and block.claim.id:
+            return block.claim.id
+        if document.problems or block.kind not in ("claim", "text", "links"):
+            return None
+        if block.kind == "links" or ("[[" in block.prose and markup.pointer_in(block.prose)):
+            return POINTER
+        return PREFERENCE if gists.labelled(section) == "preference" else TEXT
+
+    return [key(section, block) for section, block in document.sectioned()]
+
+
 class Records:
     """Writes one layer of the catalog."""
 
@@ -145,6 +166,10 @@ class Records:
             "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in record_of(session)]
         )
 
+    def rules(self, path: str, data: bytes) -> None:
+        self._clear(path, ["rules"])
+        self._insert("rules", [(path, rules_project(data))])
+
     def deletions(self, data: bytes) -> None:
         self._clear(layout.DELETIONS, ["barred"])
         self._insert("barred", list(gists.of_deletions(data)))
@@ -155,7 +180,8 @@ class Records:
         """`old_quotes` is as `Guesses` gives it. A guess gets no preview, lead or fact."""
         path = document.path
         claims = {claim.id: claim for claim in (*last_good, *document.claims())}
-        self._clear(path, ["documents", "names", "links", "gists", "old_quotes"])
+        self._clear(path, ["documents", "names", "links", "gists", "old_quotes", "prose"])
+        self._insert("prose", [(path, key) for key in {TEXT, PREFERENCE, POINTER} & {*line_keys(document)}])
         guesses = {claim_id for claim_id, guessed in old_quotes.items() if guessed}
         self._insert("old_quotes", [(path, *row) for row in old_quotes.items()])
         self._insert("gists", [row for row in gists.of_document(document) if row[1] not in guesses])

@@ -72,6 +72,7 @@ def _stated(
         if stop is None:
             # Closed with no time given: it is known to have held only until it was last said.
             unknown = closed == "ended" or (closed and not single and not _has_successor(tree, claim_id))
+            unknown = unknown or (closed and tree.audience and _is_successor_hidden(tree, claim_id))
             stop = _last_said(tree, claim_id) if unknown else math.inf
         if start is None:
             start = -math.inf
@@ -111,6 +112,12 @@ def _has_successor(tree: Tree, claim_id: str) -> bool:
     """Whether code superseded the claim for one of its other facts, which leaves this one true."""
     held = claims.get(tree, claim_id)
     return held is not None and len(held.claim.facts) > 1 and held.claim.by is not None
+
+
+def _is_successor_hidden(tree: Tree, claim_id: str) -> bool:
+    """Whoever is not given the newer value must not take the older one for current."""
+    held = claims.get(tree, claim_id)
+    return bool(held and held.claim.by and claims.get(tree, held.claim.by) is None)
 
 
 def _last_said(tree: Tree, claim_id: str) -> float:

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import BrainError, StoreError
-from brain.ops.snapshot import snapshot
 from brain.progress import Progress, track
 from brain.results import Exported
-from brain.store.git import Git
 from brain.viewer.site import Site
 from brain.viewer.views import Renderer
+from brain.wiki.tree import Tree
 
 MANIFEST = ".brain-view"
 """Lists an export's files. It is written first, so even an export that was cut short can be replaced."""
@@ -18,31 +17,30 @@ MANIFEST = ".brain-view"
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-def export(git: Git, progress: Progress, folder: Path, *, transcripts: bool = False) -> Exported:
+def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = False) -> Exported:
     """Into a new or empty folder, or in place of an earlier export, of which nothing stays."""
     folder = absolute(folder)
-    if folder.resolve().is_relative_to(git.root.resolve()):
+    if folder.resolve().is_relative_to(tree.git.root.resolve()):
         raise BrainError(f"{folder} is inside the memory, which would commit it. Export to another folder.")
     try:
         earlier = _earlier_export(folder)
-        with snapshot(git, progress) as tree:
-            site = Site(tree, transcripts=transcripts)
-            renderer = Renderer(site)
-            addresses = list(renderer.addresses())
-            _clear(folder, earlier)
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder / MANIFEST).write_text("".join(f"{each}\n" for each in addresses), encoding="utf-8")
-            for address in track(addresses, "Exporting", progress):
-                (folder / address).parent.mkdir(exist_ok=True)
-                (folder / address).write_bytes(renderer.render(address))
-            return Exported(
-                path=str(folder),
-                index=str(folder / "index.html"),
-                files=len(addresses),
-                pages=len(site.documents),
-                sessions=len(site.sessions),
-                transcripts=transcripts,
-            )
+        site = Site(tree, transcripts=transcripts)
+        renderer = Renderer(site)
+        addresses = list(renderer.addresses())
+        _clear(folder, earlier)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / MANIFEST).write_text("".join(f"{each}\n" for each in addresses), encoding="utf-8")
+        for address in track(addresses, "Exporting", progress):
+            (folder / address).parent.mkdir(exist_ok=True)
+            (folder / address).write_bytes(renderer.render(address))
+        return Exported(
+            path=str(folder),
+            index=str(folder / "index.html"),
+            files=len(addresses),
+            pages=len(site.documents),
+            sessions=len(site.sessions),
+            transcripts=transcripts,
+        )
     except OSError as error:
         raise StoreError(f"{error.filename or folder}: {error.strerror or error}.") from error
 

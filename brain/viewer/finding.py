@@ -36,6 +36,7 @@ def found(site: Site, query: str) -> Iterator[Entry]:
         anchor = f"#t{hit.turn}" if is_turn else f"#c-{hit.claim}" if hit.claim else ""
         status = "" if hit.status in (None, "current") else hit.status or ""
         kind = f"turn {hit.turn}" if is_turn else _kind(hit.path)
+        kind += f" · {hit.project}" if hit.project else ""
         yield Entry(address + anchor, site.title(hit.path), kind, excerpt(hit.text, query, _EXCERPT), status)
 
 

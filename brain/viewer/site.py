@@ -64,6 +64,9 @@ class Site:
 
     @cached_property
     def commits(self) -> dict[str, Commit]:
+        # Old versions have no origins, so a site for one project has no history.
+        if self.tree.abridged():
+            return {}
         return {each.id: each for each in history.commits(self.tree.git, self.tree.commit, "--")}
 
     @cached_property

@@ -27,7 +27,7 @@ class Held:
 
 def copies(tree: Tree, claim_id: str) -> dict[str, Claim]:
     rows = tree.rows("SELECT path, data FROM {db}.claims WHERE {seen} AND id = ?", claim_id)
-    return {path: load_claim(data) for path, data in sorted(rows)}
+    return {path: tree.as_shown(load_claim(data)) for path, data in sorted(rows)}
 
 
 def _held(claim_id: str, found: dict[str, Claim]) -> Held:
@@ -53,7 +53,7 @@ def every(tree: Tree) -> list[Held]:
     found: dict[str, dict[str, Claim]] = {}
     rows = tree.rows("SELECT path, id, data FROM {db}.claims WHERE {seen} ORDER BY rowid")
     for path, claim_id, data in sorted(rows, key=lambda row: row[0]):
-        found.setdefault(claim_id, {})[path] = load_claim(data)
+        found.setdefault(claim_id, {})[path] = tree.as_shown(load_claim(data))
     return [_held(claim_id, each) for claim_id, each in found.items()]
 
 

@@ -22,14 +22,14 @@ def refresh(tree: Tree, changed: Iterable[str]) -> None:
     """Write again the indexes that these paths bear on."""
     paths = list(changed)
     if any(path.startswith(("knowledge/", "notes/")) for path in paths):
-        _write(tree, layout.KNOWLEDGE_INDEX, "Knowledge", _knowledge(tree))
+        _write(tree, layout.KNOWLEDGE_INDEX)
     months = {
         layout.month_of(path) for path in paths if layout.is_transcript(path) or layout.is_summary(path)
     }
     for month in months:
-        _write(tree, f"{month}/index.md", f"Sessions, {_month_name(month)}", _month(tree, month))
+        _write(tree, f"{month}/index.md")
     if months:
-        _write(tree, layout.SESSIONS_INDEX, "Sessions", _months(tree))
+        _write(tree, layout.SESSIONS_INDEX)
 
 
 def empty(title: str) -> bytes:
@@ -41,13 +41,29 @@ def persons_part(text: str) -> str:
     return text.partition(_MARK)[0]
 
 
-def _write(tree: Tree, path: str, title: str, lines: Iterable[str]) -> None:
-    encoding, old = Encoding.read(tree.read(path) or empty(title))
+def _contents(tree: Tree, path: str) -> tuple[str, Iterator[str]]:
+    """An index's title and lines."""
+    if path == layout.KNOWLEDGE_INDEX:
+        return "Knowledge", _knowledge(tree)
+    if path == layout.SESSIONS_INDEX:
+        return "Sessions", _months(tree)
+    month = posixpath.dirname(path)
+    return f"Sessions, {_month_name(month)}", _month(tree, month)
+
+
+def render(tree: Tree, path: str, earlier: bytes | None) -> bytes:
+    """An index, below what a person wrote in its `earlier` version."""
+    title, lines = _contents(tree, path)
+    encoding, old = Encoding.read(earlier or empty(title))
     kept = old.partition(_MARK)[0] if _MARK in old else old + encoding.newline * 2
     body = "\n".join(lines).strip("\n")
-    data = encoding.encode(
+    return encoding.encode(
         kept + (f"{_MARK}\n\n{body}\n" if body else f"{_MARK}\n").replace("\n", encoding.newline)
     )
+
+
+def _write(tree: Tree, path: str) -> None:
+    data, (title, _) = render(tree, path, tree.read(path)), _contents(tree, path)
     unused = data == empty(title) and path not in (layout.KNOWLEDGE_INDEX, layout.SESSIONS_INDEX)
     tree.write(path, None if unused else data)
 

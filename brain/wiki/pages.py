@@ -109,6 +109,19 @@ def for_subject(tree: Tree, subject: str) -> list[str]:
     ]
 
 
+def writable_for(tree: Tree, subject: str) -> list[str]:
+    """As `for_subject`. Failing that, a hidden page of no project whose very title the writer has given."""
+    if (found := for_subject(tree, subject)) or tree.audience is None:
+        return found
+    hidden = filter(None, (at(tree.whole, path) for path in named(tree.whole, subject)))
+    key, owners = layout.name_key(subject), of_owner(tree.whole)
+    return [
+        page.path
+        for page in hidden
+        if page.path == owners or (layout.name_key(page.title) == key and not page.project)
+    ][:1]
+
+
 def _spells(tree: Tree, path: str, subject: str) -> bool:
     page = at(tree, path)
     return page is not None and (

@@ -1,13 +1,15 @@
 """The rules that a tree holds."""
 
 import contextlib
+import posixpath
 import re
 from functools import lru_cache
 from itertools import chain
 
-from brain.errors import FormatError
+from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.formats.encoding import Encoding, split_lines
+from brain.formats.scope import rules_mark, rules_project
 from brain.logic.diagnostics import Position, RuleError
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Program
@@ -53,3 +55,19 @@ def programs(tree: Tree) -> list[Program]:
                 found.append(_parsed(path, data))
                 break
     return found
+
+
+def kept_for(tree: Tree, path: str, data: bytes | None) -> bytes | None:
+    """A rule file as an agent in a project may write it: marked, so that no other project is given it."""
+    if not (tree.audience and (project := tree.audience.project)):
+        if tree.whole.read(path) != tree.read(path):
+            raise UsageError(
+                f"Another project has rules named {posixpath.basename(path)}. Choose another name."
+            )
+        return data
+    old = tree.whole.read(path)
+    if old is not None and rules_project(old) != project:
+        raise UsageError(f"{path} is not this project's alone. Put its rules in a file of another name.")
+    if data is None or rules_project(data) == project:
+        return data
+    return data.rstrip() + f"\n{rules_mark(project)}\n".encode()

@@ -5,7 +5,7 @@ every read see them through this one class.
 """
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.forgotten import Barrier
 from brain.formats.policy import Policy
+from brain.formats.scope import Audience, Visibility
 from brain.formats.session import Session
 from brain.progress import Progress, silent
 from brain.store import strays, worktree
@@ -27,6 +28,9 @@ _READ_FROM = {layout.POLICY: ("policy",), layout.DELETIONS: ("deletions", "barri
 
 
 class Tree:
+    audience: Audience | None = None
+    """Only a `ScopedTree` has one."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.git = catalog.git
@@ -67,6 +71,24 @@ class Tree:
     def base(self) -> "Tree":
         """The same commit without the change."""
         return Tree(self.catalog)
+
+    # What a `ScopedTree` narrows
+
+    @property
+    def whole(self) -> "Tree":
+        return self
+
+    def shows(self, path: str) -> bool:
+        """Whether a file, if there is one, is given at least in part."""
+        return True
+
+    def abridged(self) -> set[str]:
+        """The files that are given, but perhaps not as Git holds them."""
+        return set()
+
+    def as_shown(self, claim: Claim) -> Claim:
+        """Without its citations of sessions that are not given."""
+        return claim
 
     # Files
 
@@ -154,11 +176,27 @@ class Tree:
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
         """See `Catalog.rows`. The layers' rows are concatenated, so sort and total them afterwards."""
+        self._catalogue()
+        return self.catalog.rows(query, parameters, overlaid=self._overlaid)
+
+    def rows_for(self, given: Visibility | None, query: str, parameters: Sequence[object]) -> list[Any]:
+        """As `rows`, for a query that rests on origins."""
+        self._catalogue()
+        self.catalog.find_origins()
+        return self.catalog.rows(query, parameters, overlaid=self._overlaid, given=given)
+
+    def origin_rows(self, query: str, *parameters: object) -> list[Any]:
+        return self.whole.rows_for(None, query, parameters)
+
+    def origins(self, path: str) -> dict[str, str]:
+        """The label of each line's origin, by the line's key."""
+        return dict(self.origin_rows("SELECT id, origin FROM {db}.origins WHERE {seen} AND path = ?", path))
+
+    def _catalogue(self) -> None:
         while self._uncatalogued:
             path = self._uncatalogued.pop()
             self.catalog.overlay(path, self._documents.get(path) or self.read(path))
             self._overlaid = True
-        return self.catalog.rows(query, parameters, overlaid=self._overlaid)
 
     def paths(self, prefix: str = "") -> list[str]:
         query = "SELECT path FROM {db}.files WHERE {seen} AND path >= ? AND path < ?"

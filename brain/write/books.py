@@ -34,12 +34,14 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 def keep_books(tree: Tree, mandate: Mandate) -> None:
     written = list(tree.change)
+    if layout.POLICY in written or layout.PROJECTS in written:
+        projects.keep_private(tree)
     if not mandate.restoring:
         for path in sorted(filter(layout.holds_claims, written)):
             _normalise(tree, Edit.of(tree, path), mandate)
         _unite_copies(tree)
     if mandate.by_model:
-        projects.complete(tree)
+        projects.complete(tree, mandate.audience)
         closings.explain(tree)
     for path in filter(layout.is_transcript, written):
         reground(tree, path)

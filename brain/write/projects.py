@@ -4,14 +4,17 @@ import contextlib
 from dataclasses import replace
 from importlib import resources
 
-from brain.formats import layout
+from brain.formats import layout, projects
 from brain.formats.claim import Claim
+from brain.formats.encoding import Encoding
+from brain.formats.scope import Audience
 from brain.gate import evidence
 from brain.gate.edits import Edit
 from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
 from brain.logic.syntax import Signature
 from brain.logic.terms import Fact, spell
+from brain.settings import edited_toml
 from brain.store import history
 from brain.truth.world import World
 from brain.wiki import claims
@@ -23,9 +26,13 @@ RELATIONS = ("chosen", "renamed", "depends_on")
 _IN_USE = Signature("in_use", 2)
 
 
-def with_project(tree: Tree, claim: Claim) -> Claim:
+def with_project(tree: Tree, claim: Claim, audience: Audience | None = None) -> Claim:
     """The claim in the one project that all its evidence comes from, which its facts then name too."""
-    projects = {each.session.project for each in evidence.support(tree, claim)}
+    sessions = (each.session for each in evidence.support(tree, claim))
+    projects = {session.project for session in sessions if session.kind != "connector"}
+    # With no conversation behind it, only this says whose it is.
+    if audience and not projects:
+        claim = replace(claim, project=audience.project)
     project = claim.project or (projects.pop() if len(projects) == 1 else None)
     if project is None:
         return claim
@@ -45,12 +52,28 @@ def with_project(tree: Tree, claim: Claim) -> Claim:
     )
 
 
+def keep_private(tree: Tree) -> None:
+    """A project that a private one was merged into is private too, whichever clone merged them."""
+    private = set(tree.policy.private)
+    merges = [entry for entry in projects.parse(tree.read(layout.PROJECTS)) if entry.was] if private else []
+    while heirs := {entry.project for entry in merges if entry.was in private} - private:
+        private |= heirs
+    write_private(tree, private)
+
+
+def write_private(tree: Tree, private: set[str]) -> None:
+    if private != set(tree.policy.private):
+        encoding, text = Encoding.read(tree.read(layout.POLICY) or b"")
+        text = edited_toml(edited_toml(text, "private", None), "policy.private", sorted(private))
+        tree.write(layout.POLICY, encoding.encode(text))
+
+
 def without_project(atom: str, claim: Claim) -> str:
     """An atom of the claim as a model writes it."""
     return atom.replace(f"({spell(claim.project)}, ", "(", 1) if claim.project else atom
 
 
-def complete(tree: Tree) -> None:
+def complete(tree: Tree, audience: Audience | None) -> None:
     edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
     dependent = []
     for edit in edits:
@@ -58,7 +81,7 @@ def complete(tree: Tree) -> None:
             old = claims.get(tree.base, claim.id or "")
             if layout.is_summary(edit.path) or (old and old.claim.facts == claim.facts):
                 continue
-            claim = with_project(tree, claim)
+            claim = with_project(tree, claim, audience)
             if facts := _project_facts(claim):
                 _install_rules(tree)
                 # An undated value would supersede nothing.

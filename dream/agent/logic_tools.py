@@ -11,6 +11,7 @@ from brain.logic.parser import parse_program
 from brain.ops.reasoning import comparing, querying, ruling
 from brain.telling import change_lines, proof_lines
 from brain.truth.world import World
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench
 from dream.staging.landing import MANDATE
@@ -35,13 +36,13 @@ class LogicTools:
         """Answer a Datalog goal from the facts and rules."""
         remarks: list[str] = []
         with self._bench.guard:
-            answers = querying.query(World(self._bench.tree), goal, remarks.append)
+            answers = querying.query(World(self._bench.given), goal, remarks.append)
         return "\n".join((*counted_answers(answers), *remarks))
 
     def why(self, target: Annotated[str, "A claim's id, or a fact."]) -> str:
         """The proof of a claim or fact down to its quotes or, if the fact does not hold, what is missing."""
         with self._bench.guard:
-            world = World(self._bench.tree)
+            world = World(self._bench.given)
             if "(" in target and not (absence := querying.why_not(world, target)).holds:
                 return "\n".join(absence_lines(absence))
             return "\n".join(proof_lines(querying.why(world, target)))
@@ -52,14 +53,19 @@ class LogicTools:
         with self._bench.guard, Tree.at_head(tree.git) as scratch:
             for path, data in tree.change.items():
                 scratch.write(path, data)
-            return "\n".join(change_lines(comparing.what_if(World(tree), scratch, add or (), remove or ())))
+            given = self._bench.given
+            return "\n".join(
+                change_lines(
+                    comparing.what_if(World(given), seen_by(scratch, given.audience), add or (), remove or ())
+                )
+            )
 
     def timeline(
         self, target: Annotated[str, "An atom such as works_at(nadia, X), or a subject's name."]
     ) -> str:
         """When facts began and ended."""
         with self._bench.guard:
-            periods = comparing.timeline(World(self._bench.tree), target)
+            periods = comparing.timeline(World(self._bench.given), target)
         lines = (
             f"{p.fact} from {p.since or '?'} to {p.until or '…'}: {p.status}, {p.claim or 'derived'}"
             for p in periods
@@ -78,4 +84,6 @@ class LogicTools:
             if findings := [*files.changed_rule_faults(tree, path, MANDATE), *consistency.newly_broken(tree)]:
                 tree.write(path, before)
                 raise UsageError("\n".join(map(str, findings)))
-            return "\n".join((f"Written to {path}.", *map(str, consistency.misspelt(tree, path))))
+            return "\n".join(
+                (f"Written to {path}.", *map(str, consistency.misspelt(self._bench.given, path)))
+            )

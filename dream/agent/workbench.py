@@ -19,6 +19,7 @@ from brain.text.secrets import find_secrets
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import Held
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from dream import connectors
 from dream.agent.quotes import find_quote
@@ -45,6 +46,8 @@ class Workbench:
     def __init__(self, tree: Tree, stage: Stage) -> None:
         """Takes up what the stage already holds, on top of whatever has landed since it was begun."""
         self.tree = tree
+        self.given = seen_by(tree, stage.audience)
+        """What the model may read, and so name. Writes go to `tree`."""
         self.stage = stage
         self.guard = threading.RLock()
         self.observations: dict[str, tuple[Citation, ...]] = {}
@@ -52,10 +55,10 @@ class Workbench:
         self._staged: dict[str, bytes | None] = {}
         for path, data in stage.edits(tree.git).files.items():
             tree.write(path, merge_file(path, stage.original(tree.git, path), tree.read(path), data))
-        for session in connectors.fetched(stage.home).values():
+        for session in stage.fetched().values():
             connectors.keep(tree, session)
         stage.base = tree.commit
-        stage.put({path: tree.read(path) for path in stage.laid})
+        stage.lay(tree, list(stage.laid))
 
     @contextlib.contextmanager
     def working(self) -> Iterator[Tree]:
@@ -68,9 +71,7 @@ class Workbench:
                 fetched = {layout.summary_of(path) for path in change if layout.is_transcript(path)}
                 paths = (path for path in {*change, *self._staged} if writable(path) and path not in fetched)
                 now = {path: self.tree.read(path) for path in paths}
-                self.stage.put(
-                    {path: data for path, data in now.items() if self._staged.get(path, b"") != data}
-                )
+                self.stage.lay(self.tree, [path for path in now if self._staged.get(path, b"") != now[path]])
                 self._staged = now
 
     def citations(self, sources: Sequence[Source], observed: Sequence[str] = ()) -> tuple[Citation, ...]:
@@ -92,25 +93,30 @@ class Workbench:
         return Citation(path, source.turn, fold_space(source.quote))
 
     def transcript(self, session_id: str) -> str:
-        if fetched := connectors.fetched(self.stage.home).get(session_id):
+        if fetched := self.stage.fetched().get(session_id):
             return connectors.keep(self.tree, fetched)[0]
-        info = sessions.named(self.tree, session_id) or sessions.at(self.tree, session_id)
+        info = sessions.named(self.given, session_id) or sessions.at(self.given, session_id)
         if info is None:
             raise NotFoundError(f"There is no session {session_id!r}.")
         return info.path
 
-    def _pages_meant(self, name: str) -> list[str]:
+    def pages_meant(self, name: str) -> list[str]:
         """By path or by any name. `owner` means the owner, whatever they are called."""
-        if layout.is_page(name) and pages.at(self.tree, name):
-            return [name]
-        found = pages.for_subject(self.tree, name)
+        # A page of this Dream's is given to nobody until it has a line.
+        own = (
+            [name]
+            if layout.is_page(name) and pages.at(self.tree, name)
+            else pages.for_subject(self.tree, name)
+        )
+        found = [path for path in own if self.given.shows(path) or not pages.at(self.tree.base, path)]
+        found = found or pages.writable_for(self.given, name)
         if not found and pages.means_the_owner(name) and (path := pages.of_owner(self.tree)):
             return [path]
         return found
 
     def page(self, name: str, new_type: str | None = None) -> Document:
         """The owner's page, or with `new_type` any page, is a new and unsaved one if it does not exist."""
-        found = self._pages_meant(name)
+        found = self.pages_meant(name)
         if not found and pages.means_the_owner(name):
             return pages.new_page(self.tree, self.tree.policy.owner or pages.UNNAMED_OWNER)
         if not found and new_type and not name.endswith(".md") and (title := safe_label(name)):
@@ -125,7 +131,7 @@ class Workbench:
 
     def claim(self, claim_id: str) -> Held:
         held = claims.get(self.tree, claim_id.removeprefix("c:"))
-        if held is None:
+        if held is None or claims.get(self.given, held.id) is None:
             raise NotFoundError(f"There is no claim {claim_id!r}. A claim's id follows `c:` in its comment.")
         return held
 

@@ -62,7 +62,8 @@ def _add_aliases(tree: Tree, page: Document, aliases: Sequence[str]) -> None:
     new = [each for each in filter(None, map(safe_label, aliases)) if each not in (page.title, *page.aliases)]
     if taken := [each for each in new if set(pages.named(tree, each)) - {page.path}]:
         raise UsageError(f"{taken[0]!r} already names {pages.named(tree, taken[0])[0]}. Use that page.")
-    if new:
+    # It may name a page of another project.
+    if new := [each for each in new if not set(pages.named(tree.whole, each)) - {page.path}]:
         page.set_field("aliases", [*page.aliases, *new])
 
 
@@ -122,12 +123,12 @@ class WriteTools:
         tree, name = self._bench.tree, safe_label(new.title)
         if not name or new.type not in layout.PAGE_FOLDERS:
             raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
-        if pages.means_the_owner(name) or pages.for_subject(tree, name) or pages.at(tree, name):
+        if pages.means_the_owner(name) or self._bench.pages_meant(name):
             page = self._bench.page(name)
         else:
             project = safe_label(new.project) or (self._pageless_project() if new.type == "project" else None)
             page = pages.new_page(tree, name, new.type, project)
-        _add_aliases(tree, page, new.aliases or ())
+        _add_aliases(self._bench.given, page, new.aliases or ())
         tree.save(page)
         return f"{page.path}; link to it as {pages.link_to(tree, page.path, page.title)}"
 
@@ -165,7 +166,10 @@ class WriteTools:
             until=_time(new.until),
             code=new.code.strip("\n") or None,
         )
-        claim, replaced = with_project(tree, claim), [self._claim(each) for each in new.replaces or ()]
+        claim, replaced = (
+            with_project(tree, claim, bench.stage.audience),
+            [self._claim(each) for each in new.replaces or ()],
+        )
         homes = [bench.page(new.page, "concept" if claim.project else "entity")] if new.page else []
         homes += [self._note(new.topic, claim)] if new.topic else []
         claim, doubts = bench.vetted(claim, homes[0].path)

@@ -9,6 +9,8 @@ import typer
 
 from brain.cli.locating import open_memory
 from brain.cli.output import progress_bar, show, warn
+from brain.formats.scope import Audience
+from brain.memory import handles_of
 from brain.progress import Progress
 from brain.results import DreamResult
 from brain.store.git import Git
@@ -20,6 +22,15 @@ from dream.fleet.results import FleetResult
 def repository(ctx: typer.Context) -> Iterator[tuple[Git, Progress]]:
     with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
         yield git, progress
+
+
+def caller(ctx: typer.Context) -> Audience | None:
+    """The agent in whose shell this runs, if any. Raises if the open stage is not for it to see."""
+    from dream import manual
+
+    with open_memory(ctx) as memory, Git(memory.path) as git:
+        manual.require_access(git, handles_of(memory).audience)
+        return handles_of(memory).audience
 
 
 def show_result(result: DreamResult, as_json: bool) -> None:

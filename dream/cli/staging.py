@@ -10,7 +10,7 @@ from brain.cli.output import AsJson, show, show_report, warn
 from brain.results import Report
 from brain.store import history
 from brain.text.words import counted
-from dream.cli.reporting import repository, show_result
+from dream.cli.reporting import caller, repository, show_result
 
 app = typer.Typer()
 
@@ -66,7 +66,7 @@ def begin(
 
     scope = Scope.of(manual.ENGINE, redo, since, project or ())
     with repository(ctx) as (git, progress):
-        begun = manual.begin_briefed(git, limit, progress, scope)
+        begun = manual.begin_briefed(git, limit, progress, scope, caller(ctx))
     warn(*(f"warning: {each}" for each in begun.warnings))
     stage = begun.stage
     result = {
@@ -98,7 +98,7 @@ def read(
     from dream import manual
 
     with repository(ctx) as (git, _):
-        text = "\n\n".join(manual.read(git, names))
+        text = "\n\n".join(manual.read(git, names, caller(ctx)))
     show({"text": text}, as_json, [mark(text)])
 
 

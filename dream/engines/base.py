@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from brain.errors import Finding
+from brain.formats.scope import Audience
 from brain.progress import Progress
 from brain.store.git import Git
 from brain.wiki.sessions import SessionInfo
@@ -18,8 +19,8 @@ class Engine(Protocol):
     @property
     def name(self) -> str: ...
 
-    def has_upkeep(self, tree: Tree) -> bool:
-        """Whether the wiki needs work though no session is waiting."""
+    def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
+        """For whom the wiki needs work though no session is waiting. None is all projects at once."""
 
     def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
         """The sessions to take next."""

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain.errors import Finding, FormatError
+from brain.formats.scope import Audience
 from brain.progress import Progress
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.text.secrets import redact
+from brain.wiki.scoped import seen_by
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import prompts
-from dream.brief import brief_for, further_inputs
+from dream.brief import audiences_with_inputs, brief_for
 from dream.engines import COMMAND, batch_characters
 from dream.engines.supervision import FINDINGS_SHOWN, Reviewer, supervise
 from dream.orient import Scope, Waiting
@@ -40,11 +42,13 @@ class Command:
     budget: Budget
     trace: Trace
 
-    def run(self, role: str, prompt: str, folder: Path, memory: Path | None = None) -> str:
+    def run(
+        self, role: str, prompt: str, folder: Path, memory: Path | None = None, project: str | None = None
+    ) -> str:
         """One run is one step. Of its tokens, only the prompt's can be counted from here."""
         words, env = list(self.words), None
         if memory:
-            env = {**os.environ, "BRAIN_MEMORY": str(memory)}
+            env = {**os.environ, "BRAIN_MEMORY": str(memory), "BRAIN_PROJECT": project or ""}
             words = [
                 word.replace("{memory}", memory.as_posix()).replace("{stage}", str(folder)) for word in words
             ]
@@ -79,8 +83,8 @@ class CommandEngine:
     settings: Settings
     name: str = COMMAND
 
-    def has_upkeep(self, tree: Tree) -> bool:
-        return bool(further_inputs(tree))
+    def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
+        return audiences_with_inputs(tree)
 
     def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
         return scope.batch(tree, backlog, batch_characters(self.settings), _MOST_SESSIONS)
@@ -93,7 +97,9 @@ class CommandEngine:
 
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
         with Tree.at_head(git, progress) as tree:
-            author = _Author(self.command, stage, git.root, brief_for(tree, stage.sessions))
+            author = _Author(
+                self.command, stage, git.root, brief_for(seen_by(tree, stage.audience), stage.sessions)
+            )
         supervise(git, author, self.reviewer, stage, progress)
         return []
 
@@ -116,5 +122,5 @@ class _Author:
 
     def _run(self, task: str) -> None:
         skill = f"{prompts.guide()}\n\n{prompts.skill_section('Working with files')}"
-        prompt = prompts.prompt("command", skill=skill, brief=self.brief, memory=self.memory, task=task)
-        self.command.run("dream", prompt, self.stage.folder, self.memory)
+        prompt = prompts.prompt("command", skill=skill, brief=self.brief, task=task)
+        self.command.run("dream", prompt, self.stage.folder, self.memory, self.stage.project)

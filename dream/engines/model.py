@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
-from brain import Memory
 from brain.errors import Finding
 from brain.formats import layout
+from brain.formats.scope import Audience
+from brain.memory import Memory, seen_by
 from brain.progress import Progress
 from brain.settings import Settings
 from brain.store.git import Git
@@ -22,7 +23,7 @@ from dream.agent.outline import outline, skim
 from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Writes
 from dream.agent.workbench import Workbench
 from dream.agent.write_tools import Refusal, WriteTools
-from dream.brief import brief_for, further_inputs, instructions
+from dream.brief import audiences_with_inputs, brief_for, further_inputs, instructions
 from dream.connectors import Probes
 from dream.engines import batch_characters
 from dream.engines.supervision import FINDINGS_SHOWN, Reviewer, in_parallel, supervise
@@ -52,8 +53,8 @@ class ModelEngine:
     trace: Trace
     settings: Settings
 
-    def has_upkeep(self, tree: Tree) -> bool:
-        return bool(further_inputs(tree))
+    def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
+        return audiences_with_inputs(tree)
 
     def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
         return scope.batch(tree, backlog, batch_characters(self.settings), MOST_SESSIONS)
@@ -86,8 +87,11 @@ class ModelEngine:
             Memory.open(git.root) as memory,
             Probes(self.settings, git.root, stage.home) as probes,
         ):
-            recall = recall_tool(memory, tree, self.model, self.budget, self.trace)
-            author = _Author(self, Workbench(tree, stage), [recall, *probes.tools()], progress)
+            bench = Workbench(tree, stage)
+            recall = recall_tool(
+                seen_by(memory, stage.audience), bench.given, self.model, self.budget, self.trace
+            )
+            author = _Author(self, bench, [recall, *probes.tools()], progress)
             supervise(git, author, self.reviewer, stage, progress)
             return [_left_out(item, reason) for item, reason in stage.refused.items()]
 
@@ -104,7 +108,7 @@ class _Author:
         self._tools = [
             tool(self.write_wiki, name="write"),
             tool(self.skim),
-            *read_tools(bench.tree, bench.guard),
+            *read_tools(bench.given, bench.guard),
             *LogicTools(bench).tools(),
             *further,
         ]
@@ -127,11 +131,11 @@ class _Author:
 
     def skim(self, names: Annotated[list[str], "Pages, or sessions' handles."]) -> str:
         """A page's current claims that you were not shown, or a session's digest. Far shorter than `read`."""
-        lines = "\n\n".join(skim(self._bench.tree, name) for name in names).split("\n")
+        lines = "\n\n".join(skim(self._bench.given, name) for name in names).split("\n")
         return "\n".join(line for line in lines if line not in self._shown)
 
     def write(self) -> None:
-        tree, batch = self._bench.tree, self._bench.stage.sessions
+        tree, batch = self._bench.given, self._bench.stage.sessions
         begun = [path for path in tree.change if layout.is_page(path)]
         reports = []
         for waiting, report in self._engine.reports(tree, batch, self._progress):
@@ -160,7 +164,7 @@ class _Author:
 
     def repair(self, findings: Sequence[Finding]) -> bool:
         """In a fresh context, which costs a small part of the author's. A summary is not worth the call."""
-        tree = self._bench.tree
+        tree = self._bench.given
         findings = [each for each in findings if not layout.is_summary(each.file)][:FINDINGS_SHOWN]
         if not (findings or self._stage.refused):
             return False
@@ -180,7 +184,7 @@ class _Author:
 
     def _as_json(self, refusal: Refusal) -> str:
         """With quotes in place of its observations, which a fresh context has not seen."""
-        tree, item = self._bench.tree, {key: value for key, value in asdict(refusal.item).items() if value}
+        tree, item = self._bench.given, {key: value for key, value in asdict(refusal.item).items() if value}
         quotes = [
             {"session": sessions.handle(tree, info.id), "turn": citation.turn, "quote": citation.quote}
             for name in item.pop("observations", ())

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from brain.errors import Finding
 from brain.formats import layout
+from brain.formats.scope import Audience
 from brain.gate import form
 from brain.logic.diagnostics import RuleError
 from brain.progress import Progress, track
@@ -27,9 +28,9 @@ _BATCH = 300
 class OfflineEngine:
     name = OFFLINE
 
-    def has_upkeep(self, tree: Tree) -> bool:
-        """Whether the last Dream had more to close than it was allowed."""
-        return bool(reversed_claims(tree, sayings.every(tree)))
+    def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
+        """There is some if the last Dream had more to close than it was allowed."""
+        return [None] if reversed_claims(tree, sayings.every(tree)) else []
 
     def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
         return [scope.waiting(tree, info) for info in backlog[:_BATCH]]

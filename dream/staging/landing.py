@@ -8,7 +8,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from brain.errors import BrainError, Finding, RefusedError
+from brain.errors import BrainError, Finding, RefusedError, UsageError
 from brain.formats import deletions, layout
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
@@ -21,11 +21,12 @@ from brain.results import DreamResult, Report
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import counted
-from brain.wiki import claims, pages, sessions
+from brain.wiki import claims, pages, rules, sessions
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from brain.write.writer import Writer, judge, writing
 from dream import connectors, record
-from dream.brief import ENGINE_TRAILER
+from dream.brief import ENGINE_TRAILER, PROJECT_TRAILER, audience_key
 from dream.engines import OFFLINE
 from dream.orient import covered
 from dream.review.cases import Case, changed_claims
@@ -90,20 +91,22 @@ def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
         findings = lay_over(tree, stage, stage.edits(git), progress).findings
         refused = {each.claim for each in findings if not (each.heuristic or each.code.startswith("review-"))}
         due = changed_claims(tree, {each.claim for each in findings if each.heuristic})
-        return stage.docket().present(tree, (held for held in due if held.id not in refused))
+        given = seen_by(tree, stage.audience)
+        shown = (replace(held, claim=given.as_shown(held.claim)) for held in due if held.id not in refused)
+        return stage.docket().present(given, shown)
 
 
 def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
     """Merge the stage's edits into the tree, and judge it. If `final`, a review that is due must be in."""
     _refuse_if_overtaken(tree, stage)
     findings, warnings = list(edits.findings), list(edits.warnings)
-    fetched = connectors.fetched(stage.home)
+    fetched = stage.fetched()
     for path, data in list(edits.files.items()):
         original, now = stage.original(tree.git, path), tree.read(path)
         if data is not None and layout.holds_claims(path):
             old = Document(path, original or b"")
             edits.files[path] = data = shorthand.expand(
-                tree, old, data, functools.partial(_transcript_of, tree, fetched)
+                tree, old, data, functools.partial(_transcript_of, seen_by(tree, stage.audience), fetched)
             )
             if problems := list(form.problems(Document(path, data))):
                 findings += problems
@@ -112,6 +115,12 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
                 edits.files[path] = data = record.without_false_marks(tree.base, path, data)
             path = path if now is not None else _successor_of(tree, old) or path
             now = tree.read(path)
+        if layout.is_rules(path):
+            try:
+                data = rules.kept_for(seen_by(tree.base, stage.audience), path, data)
+            except UsageError as error:
+                findings.append(Finding(path, 1, "crosses-projects", str(error), "Leave it as it was."))
+                continue
         merged = merge_file(path, original, now, data) if writable(path) else data
         if merged == now != data and now != original and not _has_arrived(tree, path, data):
             message = (
@@ -127,7 +136,12 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         # Last, so that no author is shown these lines as its own to repair.
         for project in _projects_of(tree, stage):
             record.update_project_page(tree, project)
-    mandate = replace(MANDATE, writable=lambda path: writable(path) or path in kept, by_model=by_model)
+    mandate = replace(
+        MANDATE,
+        writable=lambda path: writable(path) or path in kept,
+        by_model=by_model,
+        audience=stage.audience,
+    )
     found = judge(tree, mandate, progress)
     # The offline engine only quotes, which leaves a reviewer nothing to judge.
     if by_model:
@@ -268,4 +282,6 @@ def _message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     details = [*result.pages[:_PAGES_NAMED], *([f"and {counted(more, 'more page')}"] if more > 0 else [])]
     details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out[:_PAGES_NAMED]]
     details = list(map(tree.barrier.phrases.scrub, details))
-    return Message(subject, tuple(details), {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run})
+    trailers = {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run}
+    trailers |= {PROJECT_TRAILER: audience_key(stage.audience)} if stage.audience else {}
+    return Message(subject, tuple(details), trailers)

@@ -5,8 +5,8 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,12 +15,19 @@ from filelock import FileLock
 from brain.disk import write_atomically
 from brain.errors import BrainError, Finding
 from brain.formats import layout
+from brain.formats.document import Document
+from brain.formats.merge import merge_file
+from brain.formats.scope import Audience, project_or_none
+from brain.formats.session import Session
 from brain.gate import files
 from brain.store import worktree
 from brain.store.git import Git, decode_path
 from brain.store.places import local_folder
-from brain.wiki.sessions import handle
+from brain.wiki.scoped import seen_by
+from brain.wiki.sessions import at, handle
 from brain.wiki.tree import Tree
+from dream import connectors
+from dream.engines import OFFLINE
 from dream.orient import Waiting
 from dream.review.docket import Docket
 
@@ -59,6 +66,14 @@ class Stage:
     """How many runs have failed to finish it."""
     refused: dict[str, str] = field(default_factory=dict)
     """The writes of the last round that are still to be repaired: each as JSON, with why it was refused."""
+    scoped: bool = False
+    """Whether its author is given only what an agent in `project` would be."""
+    project: str | None = None
+    with_files: bool = False
+
+    @property
+    def audience(self) -> Audience | None:
+        return Audience(self.project) if self.scoped else None
 
     @property
     def run(self) -> str:
@@ -78,9 +93,18 @@ class Stage:
         with_files: bool = False,
         needs_review: bool = False,
     ) -> "Stage":
-        """`with_files` is for an agent that edits files: it gets the wiki, and the sessions at hand."""
+        """`with_files` is for an agent that edits files: it gets the wiki, and the sessions at hand.
+
+        Any but the offline engine takes one project's sessions, and is given only that project's view.
+        """
         run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         stage = cls(_runs(tree.git) / run, tree.commit, engine, tuple(sessions), needs_review=needs_review)
+        stage.with_files = with_files
+        if engine != OFFLINE and (first := sessions and at(tree, sessions[0].path)):
+            stage.scoped, stage.project = True, project_or_none(first.project)
+        elif tree.audience:
+            stage.scoped, stage.project = True, tree.audience.project
+        tree = seen_by(tree, stage.audience)
         stage.folder.mkdir(parents=True)
         if with_files:
             (stage.folder / DIGESTS).mkdir()
@@ -88,7 +112,7 @@ class Stage:
                 file = stage.folder / DIGESTS / f"{layout.slug(handle(tree, session.id))}.md"
                 with file.open("ab") as stream:
                     stream.write(f"{session.digest(tree).text}\n".encode(errors="replace"))
-        stage.put({path: tree.read(path) for path in (_wiki_paths(tree, sessions) if with_files else ())})
+        stage.lay(tree.whole, _wiki_paths(tree, sessions) if with_files else ())
         return stage
 
     @classmethod
@@ -106,6 +130,37 @@ class Stage:
                 if stage.folder.is_dir() and stage.original(git, layout.POLICY) is not None:
                     stages.append(stage)
         return stages
+
+    def lay(self, tree: Tree, paths: Iterable[str]) -> None:
+        """Put these files as a tree over `base` has them, less the lines that its author is not given."""
+        given = seen_by(tree.base, self.audience if self.with_files else None)
+        contents = {path: tree.read(path) for path in paths}
+        for path, data in contents.items() if given.audience else ():
+            whole, part, record = tree.base.read(path), given.read(path), self._abridgement(path)
+            if whole is None or part == whole:
+                record.unlink(missing_ok=True)
+                continue
+            part = part or _title_only(path, whole)
+            record.parent.mkdir(exist_ok=True)
+            write_atomically(record, part, scratch=self.home / "scratch", sync=False)
+            contents[path] = merge_file(path, whole, part, data) if layout.holds_claims(path) else part
+        self.put(contents)
+
+    def _abridgement(self, path: str) -> Path:
+        """Holds the original as the author was given it, if that was only in part."""
+        return self.home / "abridged" / layout.short_hash(path, 32)
+
+    def _in_full(self, path: str, original: bytes | None, data: bytes | None) -> bytes | None:
+        """The author's edit of an abridged file, made to the whole one."""
+        record = self._abridgement(path)
+        if original is None or not (record.exists() or (self.scoped and path not in self.laid)):
+            return data
+        given = record.read_bytes() if record.exists() else None
+        if data == given:
+            return original
+        if not layout.holds_claims(path) or Document(path, data or b"").problems:
+            return data
+        return merge_file(path, given, original, data)
 
     def put(self, contents: Mapping[str, bytes | None]) -> None:
         for path, data in contents.items():
@@ -131,6 +186,11 @@ class Stage:
         data = json.dumps(record, default=sorted).encode()
         write_atomically(self.home / "run.json", data, scratch=self.home / "scratch", sync=False)
 
+    def fetched(self) -> dict[str, Session]:
+        """The connectors' replies. What was asked of them is this project's."""
+        found = connectors.fetched(self.home)
+        return {key: replace(session, project=self.project) for key, session in found.items()}
+
     def docket(self) -> Docket:
         return Docket(self.home / "docket.json")
 
@@ -148,8 +208,8 @@ class Stage:
             elif not (layout.is_generated(path) or path.startswith(f"{DIGESTS}/")):
                 self._compare(git, path, Path(entry), edits)
         for path in self.laid - present:
-            if not layout.is_generated(path) and self.original(git, path) is not None:
-                edits.files[path] = None
+            if not layout.is_generated(path) and (original := self.original(git, path)) is not None:
+                edits.files[path] = self._in_full(path, original, None)
         return edits
 
     def _compare(self, git: Git, path: str, file: Path, edits: Edits) -> None:
@@ -159,12 +219,20 @@ class Stage:
             edits.warnings.append(Finding(path, 1, "stray-file", message, "Delete it from the stage."))
         elif file.stat().st_size > max(_LARGEST_FILE, 2 * len(original or b"")):
             edits.findings.append(Finding(path, 1, "too-large", "The file is over 4 MB.", "Split it."))
-        elif (data := file.read_bytes()) != original:
+        elif (data := self._in_full(path, original, file.read_bytes())) != original:
             edits.files[path] = data
 
     def discard(self) -> None:
         (self.home / "run.json").unlink(missing_ok=True)
         shutil.rmtree(self.home, ignore_errors=True)
+
+
+def _title_only(path: str, data: bytes) -> bytes:
+    """A file of which nothing is given, for an author who has named it all the same."""
+    if not layout.holds_claims(path):
+        return b""
+    document = Document(path, data)
+    return Document.new(path, {"title": document.title, "type": document.front.text("type")}).to_bytes()
 
 
 def _wiki_paths(tree: Tree, batch: Sequence[Waiting]) -> list[str]:

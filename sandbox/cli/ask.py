@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import hint_at_others, open_memory, scoped
 from brain.cli.output import AsJson, show, warn
+from brain.cli.scoping import AllProjects, Project
 from brain.text.own_output import mark
 from sandbox.cli.options import Engine, ModelName, warn_of_unknown_engine
 from sandbox.workset.delivery import PACKET_TOKENS
@@ -31,6 +32,8 @@ def ask(
     ] = PACKET_TOKENS,
     engine: Engine = None,
     model: ModelName = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Answer a question from the memory, with checked citations. With no model, print the evidence.
@@ -40,7 +43,9 @@ def ask(
     """
     warn_of_unknown_engine(engine)
     with open_memory(ctx) as memory:
-        answer = memory.ask(" ".join(words), budget=budget, engine=engine, model=model)
+        given, question = scoped(memory, project, all_projects), " ".join(words)
+        answer = given.ask(question, budget=budget, engine=engine, model=model)
+        hint_at_others(given, question)
     offline = answer.verdict == "evidence only"
     show(answer, as_json, [_NO_MODEL, answer.text] if offline else [mark("\n".join(_lines(answer)))])
     if answer.faults:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_memory, scoped
+from brain.cli.scoping import AllProjects, Project
 
 app = typer.Typer(add_completion=False)
 
@@ -17,8 +18,12 @@ def mcp(
         bool,
         typer.Option("--read-only/--writable", help="Leave out the tools that write. Default: --writable."),
     ] = False,
+    project: Project = None,
+    all_projects: AllProjects = False,
 ) -> None:
     """Serve the memory to an MCP host, on standard input and output.
+
+    It keeps to the project of the folder that the host starts it in.
 
     Example: brain mcp --read-only
     """
@@ -26,4 +31,6 @@ def mcp(
     with open_memory(ctx) as memory:
         from sandbox.mcp import server, stdio
 
-        stdio.serve(server.build(memory, read_only=read_only), host)
+        stdio.serve(
+            server.build(scoped(memory, project, all_projects, is_agent=True), read_only=read_only), host
+        )

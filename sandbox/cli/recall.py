@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import named_memory, open_memory
+from brain.cli.locating import hint_at_others, named_memory, open_memory, scoped
 from brain.cli.output import AsJson, show
+from brain.cli.scoping import AllProjects, Project
 from brain.disk import absolute
+from brain.errors import UsageError
 from brain.ops import working_sets
 from brain.text.own_output import mark
 from sandbox.cli.options import Engine, ModelName, warn_of_unknown_engine
@@ -31,14 +33,20 @@ def recall(
     ] = None,
     engine: Engine = None,
     model: ModelName = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search the whole memory, report with citations, and bring the files into the working set.
+    """Search the memory, report with citations, and bring the files into the working set.
 
     Example: brain recall "how the release is signed"
     """
     need = " ".join(words)
     if into or _means_working_set(ctx):
+        if project is not None or all_projects:
+            raise UsageError(
+                "A working set keeps to its own project. Choose another with `brain sandbox init`."
+            )
         origin = opening.origin_at(absolute(into or "."))
         with opening.source_of(origin, engine, model) as source:
             update = Folder(Path(origin.folder)).exchange(lambda held: source.recall(need, budget, held))
@@ -46,7 +54,9 @@ def recall(
         return
     warn_of_unknown_engine(engine)
     with open_memory(ctx) as memory:
-        found = memory.recall(need, budget=budget, engine=engine, model=model)
+        given = scoped(memory, project, all_projects)
+        found = given.recall(need, budget=budget, engine=engine, model=model)
+        hint_at_others(given, need)
     result = {"text": found.text, "files": found.files, "engine": found.engine, "folder": str(memory.path)}
     show(result, as_json, _lines(found.text, str(memory.path), list(found.files)))
 

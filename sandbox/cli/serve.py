@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_memory, scoped
 from brain.cli.output import AsJson, show, warn
+from brain.cli.scoping import AllProjects, Project
 from brain.settings import Settings
 from sandbox.cli.options import Engine, ModelName, TokenFile, token_from
 
@@ -28,6 +29,8 @@ def serve(
     token_file: TokenFile = None,
     engine: Engine = None,
     model: ModelName = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Serve the memory over HTTP, to remote working sets and MCP clients. It always needs a token.
@@ -45,7 +48,12 @@ def serve(
         hosts = [host, *(allow_host or ())]
         with (
             serving.application(
-                memory, token_from(file), hosts=hosts, writable=writable, engine=engine, model=model
+                scoped(memory, project, all_projects),
+                token_from(file),
+                hosts=hosts,
+                writable=writable,
+                engine=engine,
+                model=model,
             ) as application,
             listening.listen(host, port) as listener,
         ):

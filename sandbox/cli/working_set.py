@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import require_named
 from brain.cli.output import AsJson, show, warn
+from brain.cli.scoping import AllProjects, Project
 from brain.disk import absolute
 from brain.errors import NotFoundError
 from brain.ops.working_sets import Origin
@@ -41,6 +41,8 @@ def init(
         str | None, typer.Option(metavar="URL", help="Take it from `brain serve`, not from a local memory.")
     ] = None,
     token_file: TokenFile = None,
+    project: Project = None,
+    all_projects: AllProjects = False,
     as_json: AsJson = False,
 ) -> None:
     """Lay down a working set: the index, and the most useful pages, notes and summaries.
@@ -48,9 +50,15 @@ def init(
     Example: brain sandbox init working-set
     """
     if server:
-        origin = Origin(str(absolute(folder)), server=server, token=token_from(token_file))
+        origin = Origin(
+            str(absolute(folder)),
+            server=server,
+            token=token_from(token_file),
+            project=project,
+            all_projects=all_projects,
+        )
     else:
-        origin = Origin(str(absolute(folder)), memory=str(require_named(ctx.find_root().obj)))
+        origin = quick_init.local_origin(folder, ctx.find_root().obj, project, all_projects)
     quick_init.run(origin, budget, as_json)
 
 

@@ -5,8 +5,9 @@ import itertools
 import subprocess
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from brain.errors import UsageError
@@ -41,9 +42,15 @@ def grep(tree: Tree, pattern: str, prefix: str, limit: int, *, ignore_case: bool
     for path in (*guessed, layout.KNOWLEDGE_INDEX) if guessed else ():
         if is_under(path, prefix):
             change[path] = without_guesses(tree, path, tree.read(path) or b"")
+    for path in tree.abridged() - change.keys():
+        if is_under(path, prefix):
+            change[path] = tree.read(path)
     git = _Grepper(tree.git.root, tree.git.directory)
+    shows = cache(tree.shows)
     selection = [*options, tree.commit, "--", *filter(None, [prefix])]
-    committed = git.matches(selection, f"{tree.commit}:", limit, frozenset(change))
+    committed = git.matches(
+        selection, f"{tree.commit}:", limit, lambda path: path not in change and shows(path)
+    )
     return list(itertools.islice(heapq.merge(committed, _in_change(tree, change, options, limit)), limit))
 
 
@@ -56,13 +63,13 @@ def _in_change(tree: Tree, change: dict[str, bytes | None], options: list[str], 
         for name, path in files.items():
             Path(folder, name).write_bytes(change[path] or b"")
         git = _Grepper(Path(folder), tree.git.directory)
-        found = git.matches(["--no-index", *options], "", limit, frozenset())
+        found = git.matches(["--no-index", *options], "", limit, lambda path: True)
     return [Match(files[match.path], match.line, match.text) for match in found]
 
 
 class _Grepper(Git):
     def matches(
-        self, arguments: Sequence[str], lead: str, limit: int, skipped: frozenset[str]
+        self, arguments: Sequence[str], lead: str, limit: int, takes: Callable[[str], bool]
     ) -> list[Match]:
         command = ["grep", "-z", "-n", "-I", "--column", "--no-color", *arguments]
         # In the C locale, case would be ignored only in ASCII.
@@ -70,14 +77,14 @@ class _Grepper(Git):
             tempfile.TemporaryFile() as errors,
             self._start(command, errors, {"LC_ALL": "C.UTF-8"}) as process,
         ):
-            found = _collect(process, lead, limit, skipped)
+            found = _collect(process, lead, limit, takes)
             errors.seek(0)
             complaint = errors.read().decode(errors="replace").strip().removeprefix("fatal: ")
         if len(found) == limit or process.returncode in (0, 1):
             return found
         if "USE_LIBPCRE" in complaint and "-P" in arguments:
             dialect = arguments.index("-P")
-            return self.matches([*arguments[:dialect], "-E", *arguments[dialect + 1 :]], lead, limit, skipped)
+            return self.matches([*arguments[:dialect], "-E", *arguments[dialect + 1 :]], lead, limit, takes)
         cause = complaint[:300] or f"it took more than {SECONDS:g} seconds"
         raise UsageError(
             f"The pattern could not be used: {cause}. Simplify it, or set `fixed` for plain text."
@@ -85,14 +92,14 @@ class _Grepper(Git):
 
 
 def _collect(
-    process: "subprocess.Popen[bytes]", lead: str, limit: int, skipped: frozenset[str]
+    process: "subprocess.Popen[bytes]", lead: str, limit: int, takes: Callable[[str], bool]
 ) -> list[Match]:
     assert process.stdout
     timer = threading.Timer(SECONDS, process.kill)
     timer.start()
     try:
         matches = filter(None, (_match(record, lead) for record in process.stdout))
-        wanted = (match for match in matches if match.path not in skipped and is_visible(match.path))
+        wanted = (match for match in matches if takes(match.path) and is_visible(match.path))
         found = list(itertools.islice(wanted, limit))
         if len(found) < limit:
             process.wait()

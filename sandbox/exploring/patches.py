@@ -4,6 +4,7 @@ import difflib
 import re
 
 from brain.errors import NotFoundError
+from brain.ops.commits import given_patches
 from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.store import history
 from brain.wiki.tree import Tree
@@ -23,6 +24,9 @@ def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
     )
     if commit is None or not history.is_ancestor(git, commit.id, tree.commit):
         raise NotFoundError(f"There is no commit {revision!r} in this memory's history. `log` lists them.")
+    if tree.abridged():
+        patches = given_patches(tree, commit)
+        return "".join(patch for path, patch in patches if is_visible(path) and is_under(path, prefix))
     _, files = ScrubbedHistory(git).patch(commit, prefix)
     return "".join(file for file in files if not _NOT_SHOWN.search(file))
 

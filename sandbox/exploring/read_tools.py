@@ -12,10 +12,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from brain import Memory
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.citation import Citation
+from brain.formats.scope import Origin
+from brain.memory import Memory, seen_by
+from brain.ops.commits import operation_of
 from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.results import Hit
 from brain.store import history
@@ -111,7 +113,8 @@ class Reader:
         """
         found = locate(self._tree, path)
         if session := self._tree.session(found):
-            return f"{found}\n{session_page(session, start, PAGE_CHARS, offset, self._tree.deletions).text}"
+            page = session_page(session, start, PAGE_CHARS, offset, self._tree.deletions)
+            return f"{found}{self._elsewhere(found)}\n{page.text}"
         data = without_guesses(self._tree, found, self._tree.read(found) or b"")
         if b"\0" in data:
             raise UsageError(f"{found} is not text.")
@@ -154,7 +157,8 @@ class Reader:
         """
         with Memory(self._tree.git.root) as memory:
             hits = unguessed_hits(
-                partial(memory.search, query, area=area), within("limit", limit, 1, _MOST_HITS)
+                partial(seen_by(memory, self._tree.audience).search, query, area=area),
+                within("limit", limit, 1, _MOST_HITS),
             )
         return "\n".join(self.hit_line(hit) for hit in hits if is_visible(hit.path)) or "Nothing found."
 
@@ -186,6 +190,10 @@ class Reader:
         count, passed = within("limit", limit, 1, _MOST_COMMITS), within("skip", skip, 0, 10**9)
         selection = [f"--max-count={count + 1}", f"--skip={passed}", self._tree.commit, "--"]
         found = list(history.commits(self._tree.git, *selection, *filter(None, [inside(path)])))
+        if self._tree.abridged():
+            # A subject may name a page or a session.
+            found = found if self._tree.paths(inside(path)) else []
+            found = [replace(commit, subject=operation_of(commit)) for commit in found]
         lines = [
             indented(f"{commit.id[:10]} {commit.time:%Y-%m-%d %H:%M} {commit.author}: {commit.subject}")
             for commit in map(ScrubbedHistory(self._tree.git).commit, found[:count])
@@ -215,17 +223,30 @@ class Reader:
         turn = session.turn(number) if session else None
         return f"{path}#{turn_label(session, turn, self._tree.deletions)}" if session and turn else None
 
+    def _elsewhere(self, path: str) -> str:
+        query = "SELECT DISTINCT origin FROM {db}.origins WHERE {seen} AND path = ? AND NOT general"
+        is_wide = self._tree.audience and self._tree.audience.all_projects
+        labels = self._tree.rows(query, path) if is_wide else []
+        return self._naming({place for (label,) in labels for place in Origin.parse(label).places})
+
+    def _naming(self, projects: set[str | None]) -> str:
+        """Where something is from, if that is another project."""
+        audience = self._tree.audience
+        others = sorted(filter(None, projects - {audience.project})) if audience else []
+        return f" (from {', '.join(map(quoted, others))})" if others else ""
+
     def _match_line(self, match: Match) -> str:
         if layout.is_transcript(match.path):
             number = turn_at(self._tree, match.path, match.line)
             if place := self._turn_place(match.path, number):
-                return f"{place}: {indented(match.text.removeprefix('> '))}"
-        return f"{match.path}:{match.line}: {indented(match.text)}"
+                return f"{place}{self._elsewhere(match.path)}: {indented(match.text.removeprefix('> '))}"
+        return f"{match.path}:{match.line}{self._elsewhere(match.path)}: {indented(match.text)}"
 
     def hit_line(self, hit: Hit) -> str:
         place = self._turn_place(hit.path, hit.turn) if hit.turn else None
         claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
-        return f"{place or f'{hit.path}:{hit.line}'}{claim}: {clip(fold_space(hit.text), _HIT_CHARS)}"
+        about = claim + self._naming({hit.project})
+        return f"{place or f'{hit.path}:{hit.line}'}{about}: {clip(fold_space(hit.text), _HIT_CHARS)}"
 
     def _evidence(self, citation: Citation) -> str:
         session = self._tree.session(citation.path)

@@ -13,8 +13,10 @@ from typing import NamedTuple
 from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
-from brain.ops.compact_index import fitting, head_lines, listed_pages, owner_page, page_lines, size_of
+from brain.formats.scope import Audience
+from brain.ops.compact_index import Listed, fitting, head_lines, listed_pages, owner_page, page_lines, size_of
 from brain.ops.projects.identity import Projects
+from brain.ops.scoping import project_at
 from brain.store import last_dream
 from brain.store.glance import Rows, StaleError, glance
 from brain.text.own_output import mark
@@ -78,8 +80,10 @@ def briefing(
     owner = Policy.parse((root / layout.POLICY).read_bytes()).owner
     try:
         with glance(root) as catalog:
-            composer = _Composer(catalog, root, owner)
-            text = composer.compose(Projects.read(root, catalog).at(folder), session, index)
+            known = Projects.read(root, catalog)
+            project = project_at(known, folder, root)
+            composer = _Composer(catalog.seen_by(Audience(project)), catalog, known, root, owner)
+            text = composer.compose(project, session, index)
             catalog.confirm(composer.sources)
             catalog.confirm_evidence(_CLAIM_ID.findall(text))
             return text
@@ -89,33 +93,44 @@ def briefing(
     from brain.progress import silent
     from brain.store.git import Git
     from brain.store.transaction import recover
+    from brain.wiki.scoped import seen_by
 
     with Git(root) as git:
         recover(git)
         with snapshot(git, silent) as tree:
-            return _Composer(tree, root, owner).compose(Projects.read(root, tree).at(folder), session, index)
+            known = Projects.read(root, tree)
+            project = project_at(known, folder, root)
+            composer = _Composer(seen_by(tree, Audience(project)), tree, known, root, owner)
+            return composer.compose(project, session, index)
 
 
 class _Composer:
-    def __init__(self, catalog: Rows, root: Path, owner: str) -> None:
+    def __init__(self, catalog: Rows, whole: Rows, known: Projects, root: Path, owner: str) -> None:
+        """Every line comes from `catalog`. The `whole` memory gives only counts and warnings."""
         self.sources = {layout.DELETIONS}
         """The files that the text was drawn from."""
         self._catalog, self._root, self._owner = catalog, root, owner
+        self._whole, self._known = whole, known
         self._shown: set[str] = set()
 
-    def compose(self, project: str, session: str, with_index: bool) -> str:
-        name = clip(project.rstrip("/").rpartition("/")[2] or project, 60)
-        pages = self._count("documents WHERE {seen} AND folder = 'knowledge'")
-        head = head_lines(self._root, clip(self._owner, 80), pages, self._count("sessions WHERE {seen}"))
+    def compose(self, project: str | None, session: str, with_index: bool) -> str:
+        name = clip(project.rstrip("/").rpartition("/")[2] or project, 60) if project else ""
+        listed = listed_pages(self._catalog, self._owner)
+        pages, counts = len(listed), self._whole.rows("SELECT count(*) FROM {db}.sessions WHERE {seen}")
+        sessions = sum(count for (count,) in counts)
+        head = head_lines(self._root, clip(self._owner, 80), pages, sessions, scoped=True)
         head = fitting([*head, _GUIDE, *self._dream_warning()], MOST_BYTES // 3)
         owners = owner_page(self._catalog, self._owner)
+        # An edit may have added the first line that is given here.
+        self.sources.update(filter(None, [owner_page(self._whole, self._owner)]))
         personal = self._gists_on(owners)
-        sections = {_PREFERENCES: self._lines(personal, "preference", 15)}
-        of_pages: dict[str, _Source] = {_PREFERENCES: (personal, "preference"), _ABOUT: (personal, None)}
-        page = self._project_page(project, name)
-        # A home folder has its owner's name.
+        wishes = self._with_general(personal)
+        sections = {_PREFERENCES: self._lines(wishes, "preference", 15)}
+        of_pages: dict[str, _Source] = {_PREFERENCES: (wishes, "preference"), _ABOUT: (personal, None)}
+        page = self._project_page(project, name) if project else None
+        # A folder may have its owner's name.
         on_page = self._gists_on(None if page == owners else page)
-        for role, (heading, most) in _OF_A_PROJECT.items():
+        for role, (heading, most) in _OF_A_PROJECT.items() if project else ():
             # A page knows which work is still open, and which facts matter.
             noted = [] if role in ("other", "open") else self._newest(role, project)
             if with_index or role == "preference":
@@ -124,24 +139,26 @@ class _Composer:
         room = MOST_BYTES - size_of([mark(""), *head]) - _FOR_LAST_LINE
         if not with_index:
             return mark("\n".join((*head, NOTICE, *_take_turns(sections, room - size_of([NOTICE])))))
-        recent = last_conversations(self._catalog, self._root, project, session, self._shown)
+        recent = last_conversations(self._catalog, self._known, self._root, project, session, self._shown)
         self.sources.update(recent.sources)
         sections["Last conversations"] = recent.lines
         sections[_ABOUT] = self._lines(personal, None, 8)
-        sections["Lately remembered"] = self._lines(self._newest("remembered", None), None, 5)
+        remembered = [gist for place in {project, None} for gist in self._newest("remembered", place)]
+        remembered.sort(key=lambda gist: (gist.place, gist.path), reverse=True)
+        sections["Lately remembered"] = self._lines(remembered, None, 5)
         for_body = room - min(_FOR_INDEX, pages * _BYTES_A_PAGE)
         self._fill(sections, of_pages, for_body)
         body = _take_turns(sections, for_body)
-        index = page_lines(self._best_pages(), pages, room - size_of(body))
+        index = page_lines(self._best_pages(listed), pages, room - size_of(body))
         return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))
 
     def _dream_warning(self) -> list[str]:
         """At most one line, in fixed words: an error can quote a provider or a session."""
         if last_dream.failure(self._root):
             problem = "the last Dream failed"
-        elif any(last_dream.overdue(self._catalog, self._root)):
+        elif any(last_dream.overdue(self._whole, self._root)):
             problem = "Dream is overdue"
-        elif last_dream.has_set_aside(self._catalog, self._root):
+        elif last_dream.has_set_aside(self._whole, self._root):
             problem = "Dream set some sessions aside"
         else:
             return []
@@ -160,8 +177,20 @@ class _Composer:
                 lines[-1:] = further
                 cut += [heading] if _is_pointer(further[-1]) else []
 
-    def _count(self, rows: str) -> int:
-        return sum(count for (count,) in self._catalog.rows("SELECT count(*) FROM {db}." + rows))
+    def _with_general(self, personal: list[_Gist]) -> list[_Gist]:
+        """The owner's page, and the ways of working that hold in every project, each once."""
+        query = "SELECT path, id, way FROM {db}.origins WHERE {seen} AND general = 1 AND id != '.'"
+        found: dict[str, _Gist] = {}
+        for path, claim_id, way in sorted(self._catalog.rows(query), key=lambda row: row[:2]):
+            for row in self._catalog.rows(_GISTS + "path = ? AND id = ?", path, claim_id):
+                if found.setdefault(way or claim_id, _Gist(*row)._replace(role="preference")).id != claim_id:
+                    self._shown.add(claim_id)
+        general = sorted(found.values(), key=lambda gist: gist.place, reverse=True)
+        return [
+            *(gist for gist in personal if not gist.id),
+            *general,
+            *(gist for gist in personal if gist.id),
+        ]
 
     def _project_page(self, project: str, name: str) -> str | None:
         """Else one of its name that belongs to no project, as `remember --subject` makes."""
@@ -205,8 +234,8 @@ class _Composer:
         self.sources.update(path for path, _ in copies if not layout.is_summary(path) or path == gist.path)
         return not any(closed for _, closed in copies) and (gist.stop is None or gist.stop > time.time())
 
-    def _best_pages(self) -> list[tuple[str, str, str]]:
-        best = listed_pages(self._catalog, self._owner)[:_PAGES_RANKED]
+    def _best_pages(self, listed: list[Listed]) -> list[tuple[str, str, str]]:
+        best = listed[:_PAGES_RANKED]
         self.sources.update(page.path for page in best)
         return [(page.path, clip(page.title, 80), page.lead) for page in best]
 

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from brain.errors import BrainError
 from brain.formats import layout
+from brain.formats.scope import project_or_none
 from brain.importers.projects import place_of
 from brain.ops.projects.identity import Projects
+from brain.ops.scoping import project_at
 from brain.store import capture_queue
 from brain.store.glance import Rows
 from brain.text.words import clip
@@ -30,13 +32,15 @@ class Recent(NamedTuple):
     sources: list[str]
 
 
-def last_conversations(catalog: Rows, root: Path, project: str, own: str, shown: Collection[str]) -> Recent:
+def last_conversations(
+    catalog: Rows, known: Projects, root: Path, project: str | None, own: str, shown: Collection[str]
+) -> Recent:
     """Newest first, less the one whose id is `own` and the claims that are `shown` already."""
-    queued = dict(_queued(catalog, root, project, own))
+    queued = dict(_queued(catalog, known, root, project, own))
     recent = Recent(list(queued.values())[:_SHOWN], [])
     query = f"{_SESSIONS} AND +kind = 'conversation' ORDER BY moment DESC LIMIT {_STORED_READ}"
-    # Where a project has no conversations, those outside any project are the ones that may bear on it.
-    rows = catalog.rows(query, project) or ([] if queued else catalog.rows(query, None))
+    places = [project] if project else [None, Path.home().as_posix()]
+    rows = [row for place in places for row in catalog.rows(query, place)]
     for _, path, session, started, turns, title, of_project in sorted(
         rows, key=lambda row: (row[0] or 0, row[1]), reverse=True
     ):
@@ -117,12 +121,13 @@ def _exchange(prompt: str | None, reply: str | None) -> str:
     return "".join(f"\n  {label}: “{clip(text, _CHARACTERS)}”" for label, text in parts if text)
 
 
-def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple[str, str]]:
+def _queued(
+    catalog: Rows, known: Projects, root: Path, project: str | None, own: str
+) -> Iterator[tuple[str, str]]:
     """The id of each, and its lines. Only words that the memory does not yet hold are given."""
-    known = Projects.read(root, catalog)
 
     def is_here(folder: str | None) -> bool:
-        return not folder or known.at(folder) == project
+        return not folder or project_at(known, folder, root) == project
 
     captures = [capture for capture in reversed(capture_queue.due(root)) if is_here(capture.folder)]
     if not captures:
@@ -151,7 +156,10 @@ def _queued(catalog: Rows, root: Path, project: str, own: str) -> Iterator[tuple
             continue
         if seen.folder and barring.is_forgotten(barrier, known, place_of(seen.folder)):
             continue
-        ours = is_here(seen.folder) and seen.project in (None, *known.aliases(project))
+        # A conversation that names no place at all was outside any project.
+        is_placed = capture.folder or seen.folder or seen.project or not project
+        is_named = project_or_none(seen.project) in (None, *(known.aliases(project) if project else ()))
+        ours = is_placed and is_named and is_here(seen.folder)
         if ours and seen.id != own and not _barred(catalog, seen.id):
             yield seen.id, f"- {seen.date or 'Undated'}, not yet imported{_exchange(seen.prompt, seen.reply)}"
             if (found := found + 1) == _SHOWN:

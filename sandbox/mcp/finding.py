@@ -19,6 +19,8 @@ from sandbox.mcp.offers import Call, Offer, Skip, paged, unmarked
 if TYPE_CHECKING:
     from sandbox.exploring.read_tools import Reader
 
+ELSEWHERE = "There is a better match outside this project. all_projects=true includes it."
+
 _MOST_TOKENS = 7500
 _MOST_HITS = 30
 
@@ -27,6 +29,11 @@ _Budget = Annotated[int, f"The most tokens to return, up to {_MOST_TOKENS}. Defa
 
 def _tokens(budget: int) -> int:
     return within("budget", budget, 100, _MOST_TOKENS)
+
+
+def _hint_at_others(call: Call, query: str) -> None:
+    if searching.matches_elsewhere(handles_of(call.shared), query):
+        call.remarks.append(ELSEWHERE)
 
 
 def index(call: Call, budget: _Budget = 2000) -> str:
@@ -44,6 +51,7 @@ def context(
 ) -> str:
     """Start here. What the memory knows that bears on a question: current claims, what no longer holds, and
     the passages of past conversations, each dated and cited. Fast, and uses no model."""
+    _hint_at_others(call, question)
     return call.shared.context(question, budget=_tokens(budget)).text
 
 
@@ -82,6 +90,7 @@ def search(
         return found
 
     hits = unguessed_hits(best, end + 1)
+    _hint_at_others(call, query)
     with _reader(call) as reader:
         lines = [reader.hit_line(hit) for hit in hits[skip:end]]
     more = [f"[More: call again with skip={end}.]"] if len(hits) > end else []

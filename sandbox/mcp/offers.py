@@ -7,7 +7,7 @@ from types import MethodType
 from typing import Annotated, Literal
 
 from brain.errors import UsageError
-from brain.memory import Memory, handles_of
+from brain.memory import Memory, handles_of, seen_by
 from brain.ops.handles import Handles
 from brain.ops.reasoning.keeping import Kept
 from brain.text.own_output import mark
@@ -39,7 +39,7 @@ class Call:
         """This call's own: its warnings become remarks, and it reasons from what earlier calls worked out."""
         memory = Memory.open(self.shared.path, warn=self.remarks.append)
         handles_of(memory).kept = self.kept
-        return memory
+        return seen_by(memory, handles_of(self.shared).audience)
 
     @property
     def handles(self) -> Handles:

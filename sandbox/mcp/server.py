@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import resources
 from importlib.metadata import entry_points, version
 from typing import Any
@@ -14,7 +15,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
 
 from brain.errors import BrainError, UsageError
-from brain.memory import Memory
+from brain.memory import Memory, widened
 from brain.ops.reasoning.keeping import Kept
 from brain.text.own_output import mark
 from sandbox.agent.tools import cut_to_fit, sendable
@@ -25,6 +26,8 @@ _log = logging.getLogger(__name__)
 
 _UNNAMED = "mcp-client"
 _CALLS_AT_ONCE = 8
+_ALL = "all_projects"
+_ALL_SCHEMA = {"type": "boolean", "description": "Also other projects and personal chats."}
 # Brain's errors send a person to a command. A model may have only the tools.
 _TOOLS_FOR_COMMANDS = {
     "claims": "search",
@@ -85,8 +88,15 @@ def _instructions(read_only: bool) -> str:
     return "\n".join(folder.joinpath(f"instructions_{name}.md").read_text(encoding="utf-8") for name in names)
 
 
+def _can_widen(offer: Offer) -> bool:
+    return offer in (*finding.OFFERS, *reasoning.OFFERS)
+
+
 def _listed(offer: Offer, call: Call) -> types.Tool:
     bound = call.tool(offer.function)
+    schema = dict(bound.schema)
+    if _can_widen(offer):
+        schema["properties"] = {**schema.get("properties", {}), _ALL: _ALL_SCHEMA}
     hints = types.ToolAnnotations(
         read_only_hint=offer.effect == "reads",
         destructive_hint=offer.effect == "destroys",
@@ -96,7 +106,7 @@ def _listed(offer: Offer, call: Call) -> types.Tool:
         name=bound.name,
         title=offer.title,
         description=bound.description,
-        input_schema=dict(bound.schema),
+        input_schema=schema,
         annotations=hints,
     )
 
@@ -108,7 +118,12 @@ def _answer(
     try:
         if params.name not in offers:
             raise UsageError(f"There is no tool {params.name!r}. The tools are: {', '.join(offers)}.")
-        text, failed = call.tool(offers[params.name].function).run(params.arguments or {}), False
+        offer, arguments = offers[params.name], dict(params.arguments or {})
+        if _can_widen(offer) and (wide := arguments.pop(_ALL, None)):
+            if wide is not True:
+                raise UsageError(f"`{_ALL}` must be true or false.")
+            call = replace(call, shared=widened(call.shared))
+        text, failed = call.tool(offer.function).run(arguments), False
     except BrainError as error:
         text = _COMMAND.sub(lambda found: f"`{_TOOLS_FOR_COMMANDS[found[1]]}`", str(error))
     except Exception as error:

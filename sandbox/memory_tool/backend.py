@@ -16,6 +16,7 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.own_output import mark
 from brain.text.secrets import redact
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 from sandbox.exploring.naming import is_under, is_visible
@@ -32,7 +33,10 @@ _GUIDE = (
 
 
 class BrainMemoryTool(BetaAbstractMemoryTool):
-    """Gives a model a memory as /memories. What it writes is recorded as the word of the agent named."""
+    """Gives a model a memory as /memories. What it writes is recorded as the word of the agent named.
+
+    Given a memory `within` a project, it shows what that project is given, and its notes are that project's.
+    """
 
     def __init__(
         self,
@@ -56,11 +60,13 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
     def _editing(self, verb: str) -> Iterator[tuple[Tree, Notebook]]:
         """Reads and writes under the one lock, so that no other process's edit is lost."""
         with self._git() as git, writing(git) as writer:
-            yield writer.tree, Notebook(writer.tree, self._agent)
+            tree = seen_by(writer.tree, self._handles.audience)
+            yield tree, Notebook(tree, self._agent)
             writer.land(MANDATE, Message(f"{verb} a note of the agent {self._agent}"))
 
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
-        with self._git() as git, snapshot(git, silent) as tree:
+        with self._git() as git, snapshot(git, silent) as whole:
+            tree = seen_by(whole, self._handles.audience)
             path, notebook = relative(command.path), Notebook(tree, self._agent)
 
             def content(name: str) -> bytes | None:

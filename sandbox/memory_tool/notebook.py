@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 
 from brain.errors import UsageError
 from brain.formats import agent_word, layout
+from brain.formats.scope import Audience
 from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
@@ -24,6 +25,7 @@ from brain.text.decoding import clean
 from brain.text.own_output import without_marked
 from brain.text.secrets import redact
 from brain.wiki import sessions
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 
 MANDATE = Mandate("note", layout.is_transcript, recording=True)
@@ -50,13 +52,15 @@ class Notebook:
     """The notes of a tree, by path. Changes go to the tree, for its writer to land."""
 
     def __init__(self, tree: Tree, agent: str) -> None:
-        self._tree, self._agent = tree, agent
+        self._tree, self._agent = tree.whole, agent
+        self._project = tree.audience.project if tree.audience else None
+        self._given = seen_by(tree, tree.audience and Audience(self._project))
         self._now = datetime.now(UTC).replace(microsecond=0)
         self._notes = dict(self._stored())
 
     def _stored(self) -> Iterator[tuple[str, _Note]]:
         query = "SELECT moment, path, title FROM {db}.sessions WHERE {seen} AND kind = ? AND source = ?"
-        rows = self._tree.rows(query, agent_word.NOTE, agent_word.SOURCE)
+        rows = self._given.rows(query, agent_word.NOTE, agent_word.SOURCE)
         for _, transcript in sorted((moment or 0, path) for moment, path, title in rows if title != _DELETED):
             session = self._tree.session(transcript)
             if not session or not session.turns or not session.turns[-1].live:
@@ -121,7 +125,13 @@ class Notebook:
             )
         else:
             session = Session(
-                self._new_id(), tuple(turns), agent_word.NOTE, agent_word.SOURCE, title, self._now
+                self._new_id(),
+                tuple(turns),
+                agent_word.NOTE,
+                agent_word.SOURCE,
+                title,
+                self._now,
+                self._project,
             )
             transcript = add_session(self._tree, session)
         if path is not None:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import queue
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from starlette.routing import Route
 
 from brain import Memory
 from brain.errors import BrainError, NotFoundError, UsageError
+from brain.formats.scope import Audience
+from brain.memory import seen_by, widened
 from brain.web.guard import refusal
 from sandbox.agent.schemas import bind
 from sandbox.agent.tools import sendable, within
@@ -84,9 +86,11 @@ class _Call:
 class Api:
     """Each request under way has a `Memory` to itself, and leaves it warm for the next."""
 
-    def __init__(self, root: Path, engine: str | None, model: str | None) -> None:
+    def __init__(self, root: Path, audience: Audience | None, engine: str | None, model: str | None) -> None:
         self._idle: queue.LifoQueue[LocalSource] = queue.LifoQueue()
-        self._sources = [LocalSource(Memory.open(root), engine, model) for _ in range(_AT_ONCE)]
+        self._sources = [
+            LocalSource(seen_by(Memory.open(root), audience), engine, model) for _ in range(_AT_ONCE)
+        ]
         self._limiter = anyio.CapacityLimiter(_AT_ONCE)
         for source in self._sources:
             self._idle.put(source)
@@ -110,7 +114,9 @@ class Api:
         try:
             given, held = _arguments(body)
             with self._source() as source:
-                method = getattr(_Call(source, held), name)
+                method = getattr(
+                    _Call(replace(source, memory=_asked_for(source.memory, name, given)), held), name
+                )
                 return Response(json.dumps(method(**bind(method, given))), media_type="application/json")
         except BrainError as error:
             return refusal(_status_of(error), sendable(str(error)))
@@ -122,6 +128,17 @@ class Api:
             yield source
         finally:
             self._idle.put(source)
+
+
+def _asked_for(memory: Memory, route: str, given: dict[str, Any]) -> Memory:
+    """Takes the keys that every route has. For `search`, a project is a filter."""
+    project = None if route == "search" else given.pop("project", None)
+    all_projects = given.pop("all_projects", None) or False
+    if not (isinstance(project, str | None) and isinstance(all_projects, bool)):
+        raise UsageError("`project` must be a string, and `all_projects` true or false.")
+    if project is not None:
+        return memory.within(_text("project", project), all_projects=all_projects)
+    return widened(memory) if all_projects else memory
 
 
 def _status_of(error: BrainError) -> int:

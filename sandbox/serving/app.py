@@ -12,6 +12,7 @@ from brain import Memory
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
+from brain.memory import handles_of
 from brain.settings import settings_file
 from brain.web.guard import LOOPBACK_NAMES, Guard
 from sandbox.mcp.server import http_app
@@ -32,7 +33,7 @@ def application(
 ) -> Iterator[ASGIApp]:
     if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()) or " " in token:
         raise UsageError(f"A token needs at least {_SHORTEST_TOKEN} ASCII characters, and no space.")
-    with contextlib.closing(Api(memory.path, engine, model)) as api:
+    with contextlib.closing(Api(memory.path, handles_of(memory).audience, engine, model)) as api:
         app = http_app(memory, read_only=not writable)
         app.router.routes.extend(api.routes())
         names = {*LOOPBACK_NAMES, *(host.lower().strip("[]") for host in hosts)}

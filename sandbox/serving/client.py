@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from brain.errors import BrainError, UsageError
+from brain.formats.scope import Audience
 from brain.web.addresses import is_loopback
 from sandbox.serving.wire import from_json
 from sandbox.workset.delivery import Delivery, Held
@@ -20,8 +21,9 @@ _SECONDS = 600
 
 
 class RemoteSource:
-    def __init__(self, server: str, token: str) -> None:
+    def __init__(self, server: str, token: str, audience: Audience | None = None) -> None:
         self._server, self._token = server.rstrip("/"), token
+        self._scope = {key: value for key, value in audience._asdict().items() if value} if audience else {}
         host = _host_of(server)
         if not token:
             raise UsageError("The server needs its token. Put it in $BRAIN_TOKEN, or use --token-file.")
@@ -52,7 +54,7 @@ class RemoteSource:
             "accept-encoding": "gzip",
         }
         request = urllib.request.Request(
-            f"{self._server}/v1/{route}", json.dumps(arguments).encode(), headers
+            f"{self._server}/v1/{route}", json.dumps(arguments | self._scope).encode(), headers
         )
         try:
             with self._opener.open(request, timeout=_SECONDS) as response:

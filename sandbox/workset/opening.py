@@ -18,13 +18,13 @@ def source_of(origin: Origin, engine: str | None = None, model: str | None = Non
 
         if engine or model:
             raise UsageError("This working set's server chooses the engine: see `brain serve --help`.")
-        yield RemoteSource(origin.server, origin.token or "")
+        yield RemoteSource(origin.server, origin.token or "", origin.audience)
     else:
-        from brain import Memory
+        from brain.memory import Memory, seen_by
         from sandbox.workset.local import LocalSource
 
         with Memory.open(origin.memory or "") as memory:
-            yield LocalSource(memory, engine, model)
+            yield LocalSource(seen_by(memory, origin.audience), engine, model)
 
 
 def create(origin: Origin, budget: int) -> Update:
@@ -44,7 +44,7 @@ def _start(origin: Origin, budget: int, held: Held) -> Delivery:
     from sandbox.workset.packing import starting_map
 
     if origin.memory and not held:
-        with contextlib.suppress(StaleError), glance(Path(origin.memory)) as files:
+        with contextlib.suppress(StaleError), glance(Path(origin.memory), origin.audience) as files:
             return starting_map(files, budget, held)
     with source_of(origin) as source:
         return source.start(budget, held)
@@ -64,8 +64,9 @@ def origin_at(start: Path) -> Origin:
 
 def refresh_all(memory: Path) -> list[Update]:
     """Bring this machine's working sets of a memory up to date."""
-    with source_of(Origin("", memory=str(memory))) as source:
-        return [
-            Folder(folder).exchange(lambda held: source.fetch((), 0, held))
-            for folder in working_sets.made_from(memory)
-        ]
+    return [_refreshed(origin_at(folder)) for folder in working_sets.made_from(memory)]
+
+
+def _refreshed(origin: Origin) -> Update:
+    with source_of(origin) as source:
+        return Folder(Path(origin.folder)).exchange(lambda held: source.fetch((), 0, held))

@@ -33,6 +33,8 @@ class Files(Rows, Protocol):
 
     def read(self, path: str) -> bytes | None: ...
 
+    def abridged(self) -> set[str]: ...
+
 
 def _made(data: bytes) -> File:
     return File(hashlib.sha256(data).hexdigest()[:40], data)
@@ -50,6 +52,7 @@ class Packer:
         self._files, self._held = files, held
         self.delivery = Delivery(files.commit)
         self._taken: set[str] = set()
+        self._abridged = files.abridged()
         self.withheld = choosing.retracted_files(files, files.read(layout.DELETIONS) or b"")
         owner = Policy.parse(files.read(layout.POLICY) or b"").owner
         self.pages = compact_index.listed_pages(files, owner)
@@ -82,7 +85,7 @@ class Packer:
         found = self._files.rows(query, path) if is_deliverable(path) and path not in self.withheld else []
         if not found:
             return None
-        blob = None if guesses_in(self._files, path) else found[0][0]
+        blob = None if path in self._abridged or guesses_in(self._files, path) else found[0][0]
         return blob or _made(self._read(path)).version
 
     def _read(self, path: str) -> bytes:

@@ -6,6 +6,7 @@ from datetime import date
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
+from brain.formats.scope import short_name
 from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
 from brain.ops.packet.evidence import Said
@@ -13,6 +14,7 @@ from brain.ops.packet.sheet import Entry, Section, indented, inline
 from brain.text.words import clip, words
 from brain.wiki import pages
 from brain.wiki.claims import Held
+from brain.wiki.scoped import is_everywhere, origins_of
 from brain.wiki.tree import Tree
 
 _TEXT_CHARACTERS = 600
@@ -76,12 +78,21 @@ def claim_entry(
         ending(claim) if past else until,
         f"while {claim.when}" if claim.when else None,
         f"confidence {claim.confidence}" if claim.confidence is not None else None,
+        _project(tree, held),
         *_cited(sources),
         f"c:{held.id}",
     )
     line = f"- [{inline('; '.join(filter(None, about)))}] {inline(body)}"
     code = f"\n  {indented(claim.code)}" if claim.code and len(claim.code) <= _TEXT_CHARACTERS else ""
     return Entry(Section.PAST if past else Section.CURRENT, line + code)
+
+
+def _project(tree: Tree, held: Held) -> str | None:
+    """Named where it is not the reader's own."""
+    if not (tree.audience and tree.audience.all_projects) or is_everywhere(tree, held.id):
+        return None
+    project = next((origin.project for origin in origins_of(tree, held.id)), None)
+    return f"project {short_name(project)}" if project and project != tree.audience.project else None
 
 
 def _cited(sources: Sequence[Said]) -> list[str]:

@@ -122,3 +122,11 @@ def carry_removals(tree: Tree, old: str, page: Document) -> None:
     drop = [entry for entry in entries if entry.file == page.path and entry.claim in standing]
     if add or drop:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add, drop))
+
+
+def find_own(tree: Tree, name: str) -> str:
+    """A page whose names an agent may change. Others would be shown the names of a page that they share."""
+    path = find(tree, name)
+    if tree.read(path) != tree.whole.read(path):
+        raise UsageError(f"{path} is shared with other projects, so only the owner can change its names.")
+    return path

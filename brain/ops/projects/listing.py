@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from brain.formats.scope import is_private
 from brain.ops.projects.learning import known_in
 from brain.results import ProjectInfo
 from brain.wiki import pages, sessions
@@ -22,6 +23,7 @@ def list_projects(tree: Tree) -> list[ProjectInfo]:
             page=pages.of_project(tree, name),
             aliases=tuple(known.aliases(name)[1:]),
             folders=tuple(known.folders(name)),
+            private=is_private(name, tree.policy),
         )
         for name, infos in held.items()
     ]

@@ -9,6 +9,7 @@ from brain.errors import BrainError, FormatError, UsageError
 from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.projects import Entry
+from brain.formats.scope import rules_mark
 from brain.formats.transcript import Transcript
 from brain.gate.edits import Mandate
 from brain.logic.terms import spell
@@ -93,6 +94,9 @@ def _apply(tree: Tree, known: Projects, *, with_pages: bool) -> None:
             move_session(tree, info.path, project)
     for claim in _claims_behind(tree, known):
         move_claim(tree, claim.id or "", known.canonical)
+    for path, old in tree.rows("SELECT path, project FROM {db}.rules WHERE {seen} AND project IS NOT NULL"):
+        marks = (rules_mark(name).encode() for name in (old, known.canonical(old)))
+        tree.write(path, (tree.read(path) or b"").replace(next(marks), next(marks)))
     query = "SELECT path, project, type FROM {db}.documents WHERE {seen} AND project IS NOT NULL"
     files = sorted(tree.rows(query))
     homes = {project: path for path, project, kind in reversed(files) if kind == "project"}

@@ -72,7 +72,10 @@ def what_if(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]
     supposed = Document.new(_SUPPOSED, {"title": "What if"})
     for fact in dict.fromkeys(str(arguments.fact(text)) for text in add):
         claim = Claim(
-            "Supposed.", facts=(fact,), since=spell_instant(datetime.fromtimestamp(before.moment, UTC))
+            "Supposed.",
+            facts=(fact,),
+            project=tree.audience.project if tree.audience else None,
+            since=spell_instant(datetime.fromtimestamp(before.moment, UTC)),
         )
         supposed.add(replace(claim, id=claim.fresh_id()))
     tree.save(supposed)

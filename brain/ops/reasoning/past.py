@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from brain.errors import FormatError
 from brain.formats import layout
+from brain.formats.scope import Audience
 from brain.formats.times import start_of
 from brain.ops import arguments
 from brain.ops.forgetting.history_views import ScrubbedHistory
@@ -16,15 +17,18 @@ from brain.store import history
 from brain.store.catalog import is_nameable
 from brain.store.git import Git
 from brain.truth.world import World
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 
 
 @contextlib.contextmanager
-def world_at(git: Git, as_of: str | None, known_at: str | None, progress: Progress) -> Iterator[World]:
+def world_at(
+    git: Git, as_of: str | None, known_at: str | None, audience: Audience | None, progress: Progress
+) -> Iterator[World]:
     moment = arguments.moment(as_of)
     if known_at is None:
         with snapshot(git, progress) as tree:
-            yield World(tree, moment)
+            yield World(seen_by(tree, audience), moment)
         return
     with Tree.at_head(git, progress) as tree:
         commit, then = _commit_at(tree, known_at)
@@ -38,7 +42,7 @@ def world_at(git: Git, as_of: str | None, known_at: str | None, progress: Progre
                 files[path] = past.file(commit, delta.path, delta.old) or files.get(path)
         for path, data in files.items():
             tree.write(path, data)
-        yield World(tree, then if moment is None else moment)
+        yield World(seen_by(tree, audience), then if moment is None else moment)
 
 
 @contextlib.contextmanager
@@ -47,7 +51,8 @@ def kept_world(kept: Kept, tree: Tree, as_of: str | None) -> Iterator[World]:
     moment = arguments.moment(as_of)
     state = (
         tree.commit,
-        {path: data and hashlib.sha256(data).digest() for path, data in tree.change.items()},
+        tree.audience,
+        {path: data and hashlib.sha256(data).digest() for path, data in tree.whole.change.items()},
     )
     with kept.lock:
         world = World(tree, moment)

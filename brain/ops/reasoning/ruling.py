@@ -7,6 +7,7 @@ from pathlib import Path
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
+from brain.formats.scope import Audience
 from brain.gate.consistency import misspelt
 from brain.gate.edits import Mandate
 from brain.logic import demand
@@ -23,6 +24,7 @@ from brain.text.decoding import clean
 from brain.truth.effects import effects_of
 from brain.truth.world import World
 from brain.wiki import rules
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from brain.write.writer import writing
 
@@ -43,7 +45,9 @@ def add(git: Git, file: Path, name: str | None, progress: Progress) -> Effects:
     return _put(git, path, text, "", progress)
 
 
-def add_from_agent(git: Git, text: str, name: str, agent: str, progress: Progress) -> Effects:
+def add_from_agent(
+    git: Git, text: str, name: str, agent: str, audience: Audience | None, progress: Progress
+) -> Effects:
     """As `add`, but without facts, which would then stand on nobody's word."""
     if not name.strip():
         raise UsageError("The rules need a name, such as family.")
@@ -53,16 +57,18 @@ def add_from_agent(git: Git, text: str, name: str, agent: str, progress: Progres
         raise UsageError(f"{program.facts[0]} is a fact, not a rule. State it with `remember`.")
     if not str(program):
         raise UsageError("The text holds no rule or constraint.")
-    return _put(git, path, text, f" from the agent {agents_name(agent)}", progress)
+    return _put(git, path, text, f" from the agent {agents_name(agent)}", progress, audience)
 
 
-def _put(git: Git, path: str, text: str, whose: str, progress: Progress) -> Effects:
+def _put(
+    git: Git, path: str, text: str, whose: str, progress: Progress, audience: Audience | None = None
+) -> Effects:
     with writing(git, progress) as writer:
         tree = writer.tree
         verb = "Replace" if tree.alike(path) else "Add"
-        tree.write(path, text.encode())
+        tree.write(path, rules.kept_for(seen_by(tree, audience), path, text.encode()))
         commit = writer.land(_MANDATE, Message(f"{verb} the rules in {posixpath.basename(path)}{whose}"))
-        return replace(effects_of(tree, commit), warnings=tuple(misspelt(tree, path)))
+        return replace(effects_of(tree, commit), warnings=tuple(misspelt(seen_by(tree, audience), path)))
 
 
 def consequences(world: World, path: str) -> dict[Signature, list[str]]:

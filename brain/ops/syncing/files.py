@@ -130,6 +130,10 @@ def _policy(base: bytes | None, ours: bytes, theirs: bytes) -> tuple[bytes, bool
         free = [key for key in changed if other.get(key) == old.get(key)]
         for key in free:
             text = edited_toml(text, key, mine.get(key))
+        if (key := "policy.private") in changed and key not in free:
+            was, here, there = (set(side.get(key, ())) for side in (old, mine, other))
+            text = edited_toml(text, key, sorted((here & there) | ((here | there) - was)))
+            changed.remove(key)
     except ValueError:
         return theirs, False
     known = {*_text(base).splitlines(), *text.splitlines()}

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Protocol
 
 from brain.formats import layout
+from brain.formats.scope import project_or_none
 from brain.hits import Hit
 from brain.ops.handles import Handles
 from brain.ops.work.lookup import Match, look_up, request_in
@@ -28,7 +29,7 @@ class _Files(Rows, Protocol):
 def with_record(handles: Handles, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
     """The hits, and a notice if the record has nothing on what the query names."""
     try:
-        with glance(handles.root) as catalog:
+        with glance(handles.root, handles.audience) as catalog:
             catalog.confirm([layout.DELETIONS])
             return _merged(catalog, request, ranked)
     except StaleError:
@@ -102,4 +103,5 @@ def _hit(files: _Files, match: Match, score: float) -> Hit:
         text=" ".join(filter(None, parts)) or f"Active on {entry.value}.",
         score=score,
         date=entry.time and entry.time[:10],
+        project=project_or_none(match.project),
     )

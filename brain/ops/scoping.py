@@ -1,0 +1,63 @@
+"""Which project a folder or a name means, and so which audience an agent is."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from brain.disk import absolute
+from brain.errors import UsageError
+from brain.formats.scope import Audience, Visibility, project_or_none
+from brain.ops.projects.identity import Projects
+from brain.store.glance import StaleError, glance
+
+if TYPE_CHECKING:
+    from brain.ops.handles import Handles
+
+
+def project_at(known: Projects, folder: Path | str, root: Path) -> str | None:
+    """Where an agent in this folder works. The home folder is no project, nor is the memory at `root`."""
+    return None if Path(folder).is_relative_to(root) else project_or_none(known.at(str(folder)))
+
+
+def audience_here(handles: Handles, *, is_agent: bool) -> Audience:
+    """For the current folder. An agent's is a project from the start; a person may be passing through."""
+    from brain.ops import working_sets
+
+    here = Path.cwd()
+    folder = working_sets.enclosing(here)
+    if folder and (origin := working_sets.origin_of(folder)):
+        return origin.audience
+    known = _known(handles)
+    project = project_at(known, here, handles.root)
+    is_checkout = any((parent / ".git").exists() for parent in (here, *here.parents) if parent != Path.home())
+    return Audience(project if is_agent or is_checkout or project in known.names else None)
+
+
+def project_named(handles: Handles, given: str) -> str | None:
+    """By its folder or any of its names. An agent cannot name a private project other than its own."""
+    from brain.ops.projects import naming
+
+    known, policy = _known(handles), handles.policy()
+    asker = handles.audience and Visibility(handles.audience._replace(all_projects=True), policy)
+    if naming.is_path(given) and given not in known.names:
+        project = project_at(known, absolute(given), handles.root)
+        if asker and not asker.reaches(project):
+            raise UsageError(f"{given} is private. Only an agent that works there is given its memory.")
+        return project
+
+    def may_name(name: str) -> bool:
+        return asker is None or asker.reaches(known.canonical(name))
+
+    entries = [entry for entry in known.entries if may_name(entry.project)]
+    names = filter(may_name, (*known.stored, *policy.private))
+    return project_or_none(naming.find(Projects(entries, names), given))
+
+
+def _known(handles: Handles) -> Projects:
+    try:
+        with glance(handles.root) as catalog:
+            return Projects.read(handles.root, catalog)
+    except StaleError:
+        with handles.whole_tree() as tree:
+            return Projects.read(handles.root, tree)

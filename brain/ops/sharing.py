@@ -1,0 +1,88 @@
+"""The owner's two controls over scope: marking a project private, and giving a claim to all projects."""
+
+from collections.abc import Sequence
+
+from brain.errors import BrainError, NotFoundError, UsageError
+from brain.formats import layout
+from brain.formats.claim import Claim
+from brain.formats.scope import SHARED_NOTES, Audience, is_private
+from brain.formats.times import today
+from brain.gate.edits import Mandate
+from brain.ops import working_sets
+from brain.ops.near_misses import claim_hint
+from brain.ops.projects.learning import known_in
+from brain.ops.provided import provided
+from brain.progress import Progress
+from brain.results import Privacy, Promoted
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.text.words import counted
+from brain.wiki import claims, notes
+from brain.wiki.claims import Held
+from brain.wiki.scoped import seen_by
+from brain.wiki.tree import Tree
+from brain.write.projects import write_private
+from brain.write.writer import writing
+
+_PRIVATE = Mandate("config", lambda path: path == layout.POLICY)
+_PROMOTE = Mandate("promote", lambda path: path.startswith(SHARED_NOTES), restoring=True)
+
+
+def set_private(git: Git, project: str | None, private: bool, progress: Progress) -> Privacy:
+    if project is None:
+        raise UsageError("That folder is no project. What is said there is never pushed to one.")
+    with writing(git, progress) as writer:
+        known, held = known_in(writer.tree), set(writer.tree.policy.private)
+        others = {name for name in held if known.canonical(name) != project}
+        write_private(writer.tree, held | {project} if private else others)
+        if not private and is_private(project, writer.tree.policy):
+            raise UsageError(f"{project} lies in a private folder. `brain project list` shows which.")
+        commit = writer.land(_PRIVATE, Message(f"Mark a project {'private' if private else 'not private'}"))
+    if commit and any(working_sets.made_from(git.root)):
+        provided("refresh-working-sets")(git.root)
+    return Privacy(project=project, private=private, commit=commit)
+
+
+def promote(
+    git: Git, typed: Sequence[str], undo: bool, audience: Audience | None, progress: Progress
+) -> Promoted:
+    if not typed:
+        raise UsageError("Name a claim by its id. `brain claims` lists them.")
+    with writing(git, progress) as writer:
+        tree = writer.tree
+        found = {held.id: held for held in (_claim(seen_by(tree, audience), name) for name in typed)}
+        for held in found.values():
+            if undo:
+                _unshare(tree, held)
+            elif held.claim.closed:
+                raise UsageError(f"Claim {held.id} is closed, as {held.claim.status}.")
+            else:
+                share(tree, held.claim)
+        subject = f"{'Stop giving' if undo else 'Give'} {counted(len(found), 'claim')} to all projects"
+        commit = writer.land(_PROMOTE, Message(subject, tuple(found)))
+        return Promoted(claims=tuple(found), promoted=not undo, commit=commit)
+
+
+def _claim(tree: Tree, name: str) -> Held:
+    if claims.named(tree, name) and (held := claims.named(tree.whole, name)):
+        return held
+    raise NotFoundError(
+        f"There is no claim {name!r}.{claim_hint(tree, name)} `brain claims` lists their ids."
+    )
+
+
+def share(tree: Tree, claim: Claim) -> None:
+    """Put a copy of the claim among the shared notes."""
+    if not any(path.startswith(SHARED_NOTES) for path in claims.copies(tree, claim.id or "")):
+        note = notes.note_for(tree, "All projects", today())
+        note.add(claim)
+        tree.save(note)
+
+
+def _unshare(tree: Tree, held: Held) -> None:
+    shared = [path for path in held.files if path.startswith(SHARED_NOTES)]
+    if len(shared) == len(held.files):
+        raise BrainError(f"Claim {held.id} is only in {shared[0]}. Move its line to a page, or retract it.")
+    for note in filter(None, map(tree.document, shared)):
+        note.remove(held.id)
+        tree.save(note)

@@ -1,0 +1,201 @@
+"""A tree as an audience is given it. Whatever reads a `Tree` can be handed one, and sees nothing more."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from brain.formats import attributes, frontmatter, layout, projects
+from brain.formats.blocks import Block
+from brain.formats.claim import Claim
+from brain.formats.deletions import Deletion
+from brain.formats.document import Document
+from brain.formats.policy import FORMAT, Policy
+from brain.formats.scope import OUTSIDE, Audience, Origin, Visibility, is_private
+from brain.formats.session import Session
+from brain.store.records import line_keys
+from brain.wiki import indexes
+from brain.wiki.tree import Tree
+
+_FIELDS = ("title", "type", "project", "created", "updated", "session", "through", "engine")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def seen_by(tree: Tree, audience: Audience | None) -> Tree:
+    """With no audience, the whole tree."""
+    return tree.whole if audience is None else ScopedTree(tree.whole, audience)
+
+
+def origins_of(tree: Tree, claim_id: str) -> list[Origin]:
+    """Of each copy of a claim."""
+    query = "SELECT path FROM {db}.claims WHERE {seen} AND id = ?"
+    return [Origin.parse(tree.origins(path)[claim_id]) for (path,) in tree.rows(query, claim_id)]
+
+
+def is_everywhere(tree: Tree, claim_id: str) -> bool:
+    return any(origin.is_everywhere(tree.policy) for origin in origins_of(tree, claim_id))
+
+
+class ScopedTree(Tree):
+    """It follows changes to the whole tree. What is written through it must never be committed."""
+
+    def __init__(self, whole: Tree, audience: Audience) -> None:
+        self._whole, self.audience = whole, audience
+        self.catalog, self.git = whole.catalog, whole.git
+        self.reworded = {} if whole.reworded == {} else None
+        self.visibility = Visibility(audience, whole.policy)
+
+    def __exit__(self, *exception: object) -> None:
+        self._whole.__exit__()
+
+    @property
+    def whole(self) -> Tree:
+        return self._whole
+
+    @cached_property
+    def base(self) -> Tree:
+        return seen_by(self._whole.base, self.audience)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return self._whole.policy
+
+    @cached_property
+    def deletions(self) -> list[Deletion]:
+        return self._whole.deletions
+
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        return self._whole.rows_for(self.visibility, query, parameters)
+
+    def shows(self, path: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM {db}.files WHERE {seen} AND path = ?", path))
+
+    def as_shown(self, claim: Claim) -> Claim:
+        shown = claim.citing_only(self.shows)
+        return shown if self._may_name_project(claim) else replace(shown, project=None)
+
+    def _may_name_project(self, claim: Claim) -> bool:
+        return (
+            claim.project is None
+            or not is_private(claim.project, self.policy)
+            or self.visibility.reaches(claim.project)
+        )
+
+    def abridged(self) -> set[str]:
+        lines = self._whole.origin_rows("SELECT DISTINCT path, origin FROM {db}.origins WHERE {seen}")
+        hidden = {path for path, label in lines if not self.visibility[label]}
+        if not (hidden or self.policy.private):
+            return set()
+        given = {path for path, label in lines if self.visibility[label]}
+        cites = self._whole.rows("SELECT DISTINCT path, transcript FROM {db}.cites WHERE {seen}")
+        in_part = hidden.union(path for path, transcript in cites if transcript in hidden)
+        own = (layout.POLICY, layout.DELETIONS, layout.PROJECTS)
+        return {path for path in given if path in in_part or path in own or layout.is_generated(path)}
+
+    # Files
+
+    @property
+    def change(self) -> Mapping[str, bytes | None]:
+        changed = (path for path in list(self._whole.change) if self.shows(path) or self.base.shows(path))
+        return {path: self.read(path) for path in changed}
+
+    def read(self, path: str) -> bytes | None:
+        """Lines that are not given are left blank, so the others keep their numbers."""
+        data = self._whole.read(path) if self.shows(path) else None
+        if data is None:
+            return None
+        if layout.holds_claims(path):
+            return self._given_part(path, data)
+        if path == layout.POLICY and self.policy.private:
+            return (
+                f"format = {FORMAT}\nowner = {json.dumps(self.policy.owner, ensure_ascii=False)}\n".encode()
+            )
+        if path == layout.DELETIONS and self._hides_anything():
+            return "".join(f"{entry}\n" for entry in self.deletions if self._shows_entry(entry)).encode()
+        if path == layout.PROJECTS:
+            entries = (entry._replace(apart="") for entry in projects.parse(data))
+            return projects.amended(
+                None, (entry for entry in entries if self.visibility.reaches(entry.project))
+            )
+        if layout.is_generated(path) and self._hides_anything():
+            return indexes.render(self, path, data if self.visibility.reaches(OUTSIDE) else None)
+        return data
+
+    def _hides_anything(self) -> bool:
+        labels = self._whole.origin_rows("SELECT DISTINCT origin FROM {db}.origins WHERE {seen}")
+        return not all(self.visibility[label] for (label,) in labels)
+
+    def _shows_entry(self, entry: Deletion) -> bool:
+        query = "SELECT 1 FROM {db}.sessions WHERE {seen} AND id = ?"
+        return self.shows(entry.file) if entry.file else bool(self.rows(query, entry.session))
+
+    def _given_part(self, path: str, data: bytes) -> bytes:
+        origins = self._whole.origins(path)
+        given = {key for key, label in origins.items() if self.visibility[label]}
+        cited = self._whole.rows("SELECT DISTINCT transcript FROM {db}.cites WHERE {seen} AND path = ?", path)
+        document = Document(path, data)
+        is_whole = len(given) == len(origins) and not document.problems
+        if is_whole and all(self.shows(transcript) for (transcript,) in cited):
+            return data
+        keys = line_keys(document)
+        kept = {index for index, key in enumerate(keys) if key in given}
+        used = {label for index in kept for label in document.blocks[index].labels}
+        defined = {
+            label
+            for label, citation in document.definitions().items()
+            if label in used and citation and self.shows(citation.path)
+        }
+        parts = [document.front.raw if is_whole else _bare_front(document)]
+        for index, block in enumerate(document.blocks):
+            if index in kept:
+                raw = _without_citations(block, defined)
+                if block.claim and block.claim.project and not self._may_name_project(block.claim):
+                    raw = raw.replace(f" {attributes.spell('project', block.claim.project)}", "")
+                parts.append(raw)
+            elif block.labels[0] in defined if block.kind == "definition" else _heads(document, index, kept):
+                parts.append(block.raw)
+            else:
+                parts.append("\n" * len(_LINE_END.findall(block.raw)))
+        return "".join(parts).encode(errors="replace")
+
+    def document(self, path: str) -> Document | None:
+        return self.parsed(path)
+
+    def write(self, path: str, data: bytes | None) -> None:
+        self._whole.write(path, data)
+
+    def save(self, document: Document) -> None:
+        self._whole.save(document)
+
+    def session(self, path: str) -> Session | None:
+        return self._whole.session(path) if self.shows(path) else None
+
+    def skimmed_session(self, path: str) -> Session | None:
+        return self._whole.skimmed_session(path) if self.shows(path) else None
+
+
+def _bare_front(document: Document) -> str:
+    """Without aliases, or a person's own fields."""
+    fields = {key: value for key in _FIELDS if (value := document.front.text(key))}
+    front = frontmatter.render(fields) if fields else ""
+    return front + "\n" * (len(_LINE_END.findall(document.front.raw)) - front.count("\n"))
+
+
+def _without_citations(block: Block, defined: Collection[int]) -> str:
+    raw = block.raw
+    for label in (label for label in block.labels if label not in defined):
+        raw = re.sub(rf" ?\[(?i:cite):{label}\]", "", raw)
+    return raw
+
+
+def _heads(document: Document, index: int, kept: Collection[int]) -> bool:
+    """Whether a block is a heading above one that is kept."""
+    level = document.blocks[index].level
+    for later in range(index + 1, len(document.blocks)) if level else ():
+        if later in kept:
+            return True
+        if 0 < document.blocks[later].level <= level:
+            break
+    return False

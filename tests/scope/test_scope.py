@@ -1,0 +1,219 @@
+"""What is said in a project stays in it, until the owner says otherwise."""
+
+from pathlib import Path
+
+import pytest
+from clones import published
+from host_logs import write_log
+from in_process import brain
+from mcp_calls import call_tool
+from staging import Staged
+from support import edit, git, imported, session
+
+from brain import BrainError, Memory, NotFoundError, UsageError
+from sandbox.hosts.briefing import briefing
+
+MERGER = "Never name the Heron merger in commit messages."
+RULE = "Always run the linter before pushing."
+
+
+class Places:
+    def __init__(self, memory, folder):
+        self.memory, self.folder, self.count = memory, folder, 0
+        self.acme, self.blog, self.shop = (folder / name for name in ("acme", "blog", "shop"))
+        for project in (self.acme, self.blog, self.shop):
+            project.mkdir()
+
+    def say(self, folder, *texts):
+        self.count += 1
+        self.memory.import_paths([write_log(self.folder, f"s{self.count}", folder, *texts)])
+
+    def start(self, folder):
+        return briefing(self.memory.path, str(folder))
+
+    def found(self, folder, word, **options):
+        return [hit.text for hit in self.memory.within(folder, **options).search(word) if word in hit.text]
+
+    def run(self, *arguments, cwd):
+        return brain("--memory", self.memory.path, *arguments, cwd=cwd)
+
+    def claim(self, word):
+        return next(
+            each for each in self.memory.claims() if word in each.text and "notes/" in str(each.files)
+        )
+
+
+@pytest.fixture
+def places(memory, tmp_path):
+    made = Places(memory, tmp_path)
+    made.say(made.acme, MERGER)
+    imported(memory, session("chat", "I am allergic to peanuts."))
+    memory.dream()
+    return made
+
+
+def test_a_project_and_a_personal_chat_are_given_only_where_they_were_said(places, home):
+    assert "Heron" in places.start(places.acme) and "peanuts" not in places.start(places.acme)
+    assert "peanuts" in places.start(home) and "Heron" not in places.start(home)
+    assert "Heron" not in places.start(places.blog) and "peanuts" not in places.start(places.blog)
+    assert not places.found(places.blog, "Heron") and not places.found(places.blog, "peanuts")
+    assert places.found(places.blog, "peanuts", all_projects=True)
+    asked = places.run("context", "Heron", cwd=home)
+    assert "merger" not in asked.stdout and "--all-projects" in asked.stderr
+    assert "project acme" in places.run("context", "Heron", "--all-projects", cwd=home).stdout
+    assert "merger" in places.run("context", "Heron", "--project", "acme", cwd=home).stdout
+    wide = call_tool(places.memory.within(places.blog), "search", {"query": "Heron", "all_projects": True})
+    assert "merger" in wide and f'(from "{places.acme.as_posix()}")' in wide
+
+
+def test_a_private_project_is_given_to_a_person_and_to_its_own_agents_alone(places, monkeypatch):
+    assert "is private" in places.run("project", "private", "acme", cwd=places.blog).stdout
+    assert places.found(places.acme, "Heron") and not places.found(places.blog, "Heron", all_projects=True)
+    by_person = places.run("search", "Heron", cwd=places.blog).stdout
+    assert "merger" in by_person and places.acme.as_posix() in by_person
+    agent = places.memory.within(places.blog)
+    assert agent.search("Heron", project="acme") == agent.sessions(project="acme") == []
+    for name in ("acme", places.acme):
+        with pytest.raises(BrainError):
+            agent.within(name)
+    with monkeypatch.context() as patch:
+        patch.setenv("CLAUDECODE", "1")
+        assert "merger" not in places.run("search", "Heron", "--all-projects", cwd=places.blog).stdout
+    assert not places.memory.set_private("acme", False).private
+    assert places.found(places.blog, "Heron", all_projects=True)
+
+
+def test_an_agent_cannot_dream_or_take_up_a_private_project_from_elsewhere(places):
+    places.memory.set_private("acme")
+    agent = places.memory.within(places.blog)
+    assert "`s1`" not in call_tool(agent, "dream_begin", {})
+    call_tool(agent, "dream_abort", {})
+    assert "`s1`" in call_tool(places.memory.within(places.acme), "dream_begin", {"project": "acme"})
+    assert "private project" in call_tool(agent, "dream_read", {"names": ["s1"]})
+
+
+def test_private_marks_of_two_clones_unite_and_follow_a_merge(places):
+    places.say(places.blog, "Hello.")
+    places.say(places.shop, "Hello.")
+    _, clone = published(places.memory)
+    places.memory.set_private("acme")
+    clone.set_private("blog")
+    clone.merge_projects("acme", "shop")
+    for each in (places.memory, clone, places.memory):
+        each.sync()
+    assert {Path(each.name).name for each in places.memory.projects() if each.private} == {"blog", "shop"}
+    assert not places.found(None, "Heron", all_projects=True)
+
+
+def test_a_promoted_claim_goes_everywhere_without_its_evidence(places):
+    places.say(places.acme, f"The Osprey deal closes soon. {RULE}")
+    places.memory.dream()
+    places.memory.set_private("acme")
+    claim = places.claim("linter")
+    assert places.run("promote", claim.id, cwd=places.blog).returncode == 0
+    agent = places.memory.within(places.blog)
+    assert "linter" in places.start(places.blog) and places.found(places.blog, "linter")
+    given = repr((agent.search("linter"), agent.why(claim.id), agent.context("linter")))
+    assert "Osprey" not in given and "s2" not in given.replace(claim.id, "") and "acme" not in given
+    assert not places.memory.promote(claim.id, undo=True).promoted
+    assert "linter" not in places.start(places.blog) and "linter" in places.start(places.acme)
+    assert places.memory.lint().ok
+
+
+def test_a_way_of_working_said_in_two_open_projects_goes_everywhere(places):
+    places.say(places.acme, RULE)
+    places.memory.dream()
+    assert not places.found(places.shop, "linter")
+    places.say(places.blog, RULE)
+    places.memory.dream()
+    assert places.start(places.shop).count("linter") == 1 and places.found(places.shop, "linter")
+    places.memory.set_private("acme")
+    assert "linter" not in places.start(places.shop) and not places.found(places.shop, "linter")
+
+
+def test_the_owners_page_gives_ways_of_working_everywhere_and_the_rest_only_outside(places, home):
+    with (places.memory.path / "knowledge/entities/owner.md").open("a", encoding="utf-8") as page:
+        page.write("\n## Family\n\nMara is ill.\n\n## Preferences\n\nShort answers, please.\n")
+    for _ in ("as an edit", "once committed"):
+        assert "Short answers" in places.start(places.blog) and "Mara" not in places.start(places.blog)
+        shown = call_tool(places.memory.within(places.blog), "read", {"path": "owner"})
+        assert "Short answers" in shown and not any(word in shown for word in ("Family", "Mara", "peanuts"))
+        assert places.found(home, "Mara") and not places.found(places.blog, "Mara")
+        places.memory.remember("Something else.")
+
+
+def test_remember_keeps_to_where_it_was_said(places, home):
+    call_tool(places.memory.within(places.acme), "remember", {"text": "The Osprey key is in the vault."})
+    assert "only in" in places.run("remember", "Deploys are on Fridays.", cwd=places.acme).stdout
+    for text in ("I have asthma.", RULE, "I prefer tabs."):
+        places.run("remember", text, cwd=home)
+    places.run("remember", "Answers in French.", "--all-projects", cwd=places.acme)
+    words = ("Osprey", "Fridays", "asthma", "linter", "tabs", "French")
+    assert [word for word in words if word in places.start(places.blog)] == ["linter", "tabs", "French"]
+    assert [word for word in words if word not in places.start(places.acme)] == ["asthma"]
+    with pytest.raises(UsageError):
+        places.memory.remember("Mine.", agent="helper", all_projects=True)
+    places.memory.forget(project="acme")
+    assert places.memory.search("Osprey") == []
+
+
+def test_an_agent_changes_only_what_it_is_given(places):
+    agent, claim = places.memory.within(places.blog), places.claim("Heron")
+    for attempt in (
+        lambda: agent.retract(claim.id),
+        lambda: agent.retract(session="s1"),
+        lambda: agent.promote(claim.id),
+        lambda: agent.alias("acme", "other"),
+        lambda: agent.rename("acme", "Other"),
+    ):
+        with pytest.raises(NotFoundError):
+            attempt()
+    assert agent.remember("It is offline.", subject="acme", agent="helper").new_page
+    assert "offline" not in places.start(places.acme)
+
+
+def test_the_gate_refuses_a_claim_that_joins_two_projects_or_changes_a_shared_one(places):
+    shared = places.memory.remember("Lint first.", all_projects=True)
+    places.memory.dream()
+    places.say(places.blog, "The blog uses Hugo.")
+    staged = Staged(places.memory)
+    assert not (staged.folder / "knowledge/projects/acme.md").exists()
+    cites = '[cite:1]: ../../sessions/2026/03/s1/transcript.md#t1 "Heron merger"\n'
+    cites += '[cite:2]: ../../sessions/2026/03/s2/transcript.md#t1 "uses Hugo"\n'
+    line = "- The Heron merger uses Hugo. [cite:1] [cite:2]"
+    staged.write("notes/tools/2026.md", f"---\ntitle: Tools\n---\n\n{line}\n\n{cites}")
+    edit(staged.folder / shared.files[0], "Lint first.", "Lint Hugo first.")
+    refused = {each.file for each in staged.check().findings if each.code == "crosses-projects"}
+    assert {"notes/tools/2026.md", shared.files[0]} <= refused
+
+
+def test_an_edit_of_a_page_that_is_given_in_part_keeps_the_rest(places):
+    places.memory.within(places.blog).remember("The owner likes short posts.", subject="owner")
+    places.memory.dream()
+    places.say(places.blog, "I write on Sundays.")
+    staged, owner = Staged(places.memory), "knowledge/entities/owner.md"
+    text = (staged.folder / owner).read_text(encoding="utf-8")
+    assert "short posts" in text and "peanuts" not in text
+    staged.write(
+        owner, f'{text}\n## Habits\n- The owner writes on Sundays. [cite:s2#t1 "I write on Sundays"]\n'
+    )
+    staged.commit()
+    landed = (places.memory.path / owner).read_text(encoding="utf-8")
+    assert all(word in landed for word in ("peanuts", "short posts", "Sundays")) and places.memory.lint().ok
+
+
+def test_a_working_set_drops_a_project_that_turns_private(places, tmp_path, home):
+    folder = tmp_path / "set"
+    places.run("sandbox", "init", folder, "--all-projects", cwd=home)
+    assert (folder / "knowledge/projects/acme.md").exists()
+    places.memory.set_private("acme")
+    assert not any("Heron" in file.read_text("utf-8") for file in folder.rglob("*.md"))
+
+
+def test_a_released_memory_has_its_scopes_without_a_write(shared_data, tmp_path):
+    git(tmp_path, "clone", "--quiet", str(shared_data / "coding/memory.bundle"), "memory")
+    with Memory.open(tmp_path / "memory") as memory:
+        head, project = memory.log(limit=1), memory.projects()[0].name
+        assert len(memory.within(project).claims()) > 0.9 * len(memory.claims())
+        assert memory.within(tmp_path / "other").sessions() == []
+        assert memory.log(limit=1) == head
