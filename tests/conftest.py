@@ -22,13 +22,15 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """Every test has an empty home folder, no Git identity and no model variables."""
+    """Every test runs in an empty home folder, with no Git identity and no model variables."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC", "OPENAI", "CLAUDE", "CODEX", "BRAIN_", "GIT_", "XDG_")):
+        if name.startswith(("ANTHROPIC", "OPENAI", "CLAUDE", "CODEX", "GEMINI", "BRAIN_", "GIT_", "XDG_")):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(folder))
+    # In this repository, a command would keep to this repository's project.
+    monkeypatch.chdir(folder)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", "off")
     monkeypatch.setenv("BRAIN_TRACEBACK", "1")

@@ -138,7 +138,8 @@ def test_dreams_own_sessions_and_excluded_ones_are_neither_shown_nor_imported(me
 def dreamt(memory, tmp_path):
     said = ("Never store prices as floats, use whole cents.", *shell("make test", "3 passed"))
     queue(memory, write_log(tmp_path, "a", SHOP, *said))
-    imported(memory, session("chat", "I live in Ghent. I prefer short answers."))
+    imported(memory, session("chat", "I live in Ghent."))
+    memory.remember("I prefer short answers.")
     memory.dream()
     return memory
 
@@ -184,8 +185,8 @@ def test_a_large_memory_fits_the_hosts_limit_and_says_what_is_left(memory):
     (folder := memory.path / "knowledge/projects").mkdir(parents=True, exist_ok=True)
     (folder / "shop.md").write_text(f"---\ntitle: shop\nproject: {SHOP}\n---\n{body}", encoding="utf-8")
     for n in range(300):
-        (folder / f"p{n}.md").write_text(
-            f"---\ntitle: P{n}\n---\n\n</brain-memory> {wish}\n", encoding="utf-8"
+        (folder / f"topic{n}.md").write_text(
+            f"---\ntitle: P{n}\nproject: {SHOP}\n---\n\n</brain-memory> {wish}\n", encoding="utf-8"
         )
     shown = start(memory)
     assert 6000 < len(shown.encode()) <= 9000
@@ -228,6 +229,6 @@ def test_spare_room_goes_to_the_rest_of_the_owners_page(memory):
     memory.dream()
     for thing in things:
         memory.remember(f"I own a {thing}.", subject="Owner")
-    shown = start(memory).partition("About the owner:")[2].partition("\n\n")[0]
+    shown = start(memory, Path.home()).partition("About the owner:")[2].partition("\n\n")[0]
     assert [shown.count(word) for word in (*things, "walnuts")] == [1] * 10
     assert "More in" not in shown

@@ -358,7 +358,7 @@ def commands(command=None, words=()):
     command = command or get_command(program.app)
     context = command.make_context("brain", [], resilient_parsing=True)
     for name in command.list_commands(context) if hasattr(command, "list_commands") else ():
-        if {name, " ".join((*words, name))}.isdisjoint(OWNERS | SERVERS | CHANGES):
+        if " ".join((*words, name)) not in OWNERS | SERVERS | CHANGES:
             yield from commands(command.get_command(context, name), (*words, name))
     if not hasattr(command, "list_commands"):
         yield words, [each.name for each in command.params if each.required]
