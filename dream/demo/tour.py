@@ -71,12 +71,13 @@ def run_demo(folder: Path, progress: Progress = silent) -> Tour:
     with Memory.create(folder, owner=OWNER, progress=progress) as memory:
         files = Path(str(resources.files(__package__)))
         history = [files / "invented_history.json", files / "invented_logs"]
-        first, second = json.loads((files / "recorded_dreams.json").read_bytes())
+        first, personal, second = json.loads((files / "recorded_dreams.json").read_bytes())
 
         memory.import_paths(history, until=_REVERSAL_DAY)
         written = memory.dream(embed=False).pages
         keyless = {page: _read(memory, page) for page in (PAGE, _OWNERS_PAGE) if page in written}
-        _replay(memory, first, progress)
+        _replay(memory, first, progress, "captionly")
+        _replay(memory, personal, progress)
         page_text = _read(memory, PAGE)
 
         memory.import_paths(history, since=_REVERSAL_DAY)
@@ -100,8 +101,8 @@ def run_demo(folder: Path, progress: Progress = silent) -> Tour:
         )
 
 
-def _replay(memory: Memory, recording: dict[str, Any], progress: Progress) -> None:
-    scope = Scope.of(manual.ENGINE, redo=True, since=None, projects=())
+def _replay(memory: Memory, recording: dict[str, Any], progress: Progress, *projects: str) -> None:
+    scope = Scope.of(manual.ENGINE, redo=True, since=None, projects=projects)
     with handles_of(memory).git() as git:
         manual.begin(git, len(recording["summaries"]), progress, scope)
         report, refused = manual.write(git, Writes(**bind(Writes, recording)))

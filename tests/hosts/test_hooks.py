@@ -161,12 +161,12 @@ def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_pat
     assert {(claim.id, claim.citations) for claim in kept} == before
 
 
-def test_the_start_follows_hand_edits_plain_git_and_the_deletion_log(dreamt, tmp_path):
+def test_the_start_follows_hand_edits_plain_git_and_the_deletion_log(dreamt, tmp_path, home):
     page = dreamt.path / "knowledge/entities/owner.md"
     drop_lines(page, "<!-- c:" + next(each.id for each in dreamt.claims() if "Ghent" in each.text))
-    edit(page, "## Likes", "## Standing instructions\n- Spell colour with a u.\n\n## Likes")
+    edit(page, "## Remembered", "## Standing instructions\n- Spell colour with a u.\n\n## Remembered")
     assert "Spell colour" in start(dreamt)
-    assert "Ghent" not in start(dreamt)
+    assert "Ghent" not in start(dreamt, str(home))
     edit(page, "Spell colour", "Spell flavour")
     git(dreamt.path, "commit", "-qam", "Edit")
     assert "Spell flavour" in start(dreamt)
@@ -223,12 +223,12 @@ def test_catching_up_ends_with_its_host(memory):
         assert process.communicate(timeout=30)[0] == b""
 
 
-def test_spare_room_goes_to_the_rest_of_the_owners_page(memory):
+def test_spare_room_goes_to_the_rest_of_the_owners_page(memory, home):
     things = ("kayak", "loom", "tent", "piano", "kiln", "lathe", "canoe", "banjo", "sledge")
     imported(memory, session("old", "I'm allergic to walnuts.", started="2025-01-05T10:00:00Z"))
     memory.dream()
     for thing in things:
         memory.remember(f"I own a {thing}.", subject="Owner")
-    shown = start(memory, Path.home()).partition("About the owner:")[2].partition("\n\n")[0]
+    shown = start(memory, str(home)).partition("About the owner:")[2].partition("\n\n")[0]
     assert [shown.count(word) for word in (*things, "walnuts")] == [1] * 10
     assert "More in" not in shown
