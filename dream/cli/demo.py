@@ -24,7 +24,7 @@ _UNRENDERED = re.compile(
 _LINK = re.compile(r"\[\[(?:[^\]|]*\|)?([^\]]*)\]\]")
 _NEXT = (
     "sessions --file speed.py",
-    'context "how do we measure Japanese reading speed?"',
+    'context "how do we measure Japanese reading speed?" --project captionly',
     "diff",
     "undo",
     "view",

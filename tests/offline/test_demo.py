@@ -36,7 +36,7 @@ def test_the_tour_shows_what_is_in_the_memory(tmp_path, status_of, capfd):
     assert memory.lint().ok
     assert tour["status"]["waiting"] == 0
     assert "invented" in tour["notice"] and "recordings" in tour["notice"]
-    _, _, by_model, offline, *_ = (entry["commit"] for entry in tour["log"])
+    _, _, _, by_model, offline, *_ = (entry["commit"] for entry in tour["log"])
     assert tour["page"] in tour["keyless"]
     for path, text in tour["keyless"].items():
         assert git(memory.path, "show", f"{offline}:{path}") == text.strip()
