@@ -54,7 +54,7 @@ def compact_index(tree: Tree, budget: int) -> Context:
     room = room_in(budget, size_of([mark(""), _rest(len(best))]))
     counts = len(best), sessions.count(tree), len(sessions.waiting(tree))
     head = fitting(
-        head_lines(tree.git.root, tree.policy.owner, *counts, scoped=bool(tree.audience)), room // 2
+        head_lines(tree.git.root, tree.policy.owner, *counts, scoped=bool(tree.abridged())), room // 2
     )
     foot = fitting(_notes(tree), room // 5)
     described = [(page.path, page.title, indexes.describe(page)) for page in best]

@@ -7,18 +7,20 @@ slows as the memory grows.
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
-from brain.formats.scope import Audience
+from brain.formats.scope import SHARED_NOTES, Audience
 from brain.ops.compact_index import Listed, fitting, head_lines, listed_pages, owner_page, page_lines, size_of
 from brain.ops.projects.identity import Projects
 from brain.ops.scoping import project_at
 from brain.store import last_dream
 from brain.store.glance import Rows, StaleError, glance
+from brain.store.scoped import FILE
 from brain.text.own_output import mark
 from brain.text.words import clip
 from sandbox.hosts.recent import last_conversations
@@ -35,7 +37,7 @@ _LINES_READ = 40
 _PAGE_LINES_READ = 400
 _BYTES_A_PAGE = 200
 _GISTS = "SELECT path, id, role, text, stop, place FROM {db}.gists WHERE {seen} AND "
-_PREFERENCES, _ABOUT = "The owner's preferences", "About the owner"
+_PREFERENCES, _ABOUT, _PROMOTED = "The owner's preferences", "About the owner", "For all projects"
 _POINTER, _MORE = "- More in ", "- … and more: search for it"
 # For each role: its heading, and how many lines it gets before the spare room is shared out.
 _OF_A_PROJECT = {
@@ -124,9 +126,11 @@ class _Composer:
         # An edit may have added the first line that is given here.
         self.sources.update(filter(None, [owner_page(self._whole, self._owner)]))
         personal = self._gists_on(owners)
-        wishes = self._with_general(personal)
+        general, promoted = self._general()
+        wishes = [*(gist for gist in personal if not gist.id), *general, *personal]
         sections = {_PREFERENCES: self._lines(wishes, "preference", 15)}
         of_pages: dict[str, _Source] = {_PREFERENCES: (wishes, "preference"), _ABOUT: (personal, None)}
+        sections[_PROMOTED], of_pages[_PROMOTED] = self._lines(promoted, None, 10), (promoted, None)
         page = self._project_page(project, name) if project else None
         # A folder may have its owner's name.
         on_page = self._gists_on(None if page == owners else page)
@@ -177,20 +181,21 @@ class _Composer:
                 lines[-1:] = further
                 cut += [heading] if _is_pointer(further[-1]) else []
 
-    def _with_general(self, personal: list[_Gist]) -> list[_Gist]:
-        """The owner's page, and the ways of working that hold in every project, each once."""
-        query = "SELECT path, id, way FROM {db}.origins WHERE {seen} AND general = 1 AND id != '.'"
+    def _general(self) -> tuple[list[_Gist], list[_Gist]]:
+        """The ways of working that hold in every project, and what else was promoted: each once, newest first."""
+        query = "SELECT path, id, way FROM {db}.origins WHERE {seen} AND general = 1"
         found: dict[str, _Gist] = {}
-        for path, claim_id, way in sorted(self._catalog.rows(query), key=lambda row: row[:2]):
+        for path, claim_id, way in sorted(
+            self._catalog.rows(query + " AND id != ?", FILE), key=itemgetter(0, 1)
+        ):
             for row in self._catalog.rows(_GISTS + "path = ? AND id = ?", path, claim_id):
-                if found.setdefault(way or claim_id, _Gist(*row)._replace(role="preference")).id != claim_id:
+                if found.setdefault(way or claim_id, _Gist(*row)).id != claim_id:
                     self._shown.add(claim_id)
-        general = sorted(found.values(), key=lambda gist: gist.place, reverse=True)
-        return [
-            *(gist for gist in personal if not gist.id),
-            *general,
-            *(gist for gist in personal if gist.id),
+        gists = sorted(found.values(), key=lambda gist: gist.place, reverse=True)
+        promoted = [
+            gist for gist in gists if gist.path.startswith(SHARED_NOTES) and gist.role != "preference"
         ]
+        return [gist._replace(role="preference") for gist in gists if gist not in promoted], promoted
 
     def _project_page(self, project: str, name: str) -> str | None:
         """Else one of its name that belongs to no project, as `remember --subject` makes."""

@@ -71,7 +71,7 @@ def test_remember_tells_of_a_new_page_and_of_a_redaction(run, memory):
     slip = run("remember", "my password is hunter2222", "--subject", "shopfrnt").out
     assert "page is new" in slip and "redacted" in slip
     assert f"brain page merge knowledge/entities/shopfrnt.md {first.new_page}" in slip
-    assert len(run("remember", "Use port 4000", "--subject", "shopfront").out.splitlines()) == 1
+    assert "page" not in run("remember", "Use port 4000", "--subject", "shopfront").out
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,9 @@ from sandbox.mcp.offers import Call
 from sandbox.memory_tool import BrainMemoryTool
 from sandbox.serving.api import Api
 
-MARKERS = {"shop": "quokka", "blog": "narwhal", "client": "axolotl", None: "pangolin"}
-PRIVATE, FORGOTTEN = "client", "tardigrade"
+MARKERS = {"shop": "quokka", "blog": "narwhal", "axolotl-works": "axolotl", None: "pangolin"}
+# Even its name is a marker.
+PRIVATE, FORGOTTEN = "axolotl-works", "tardigrade"
 _ANY_MARKER = re.compile("|".join((*MARKERS.values(), FORGOTTEN)), re.IGNORECASE)
 
 # What the owner runs to keep the memory, on all of it. `OPERATIONS` has those that change it.
@@ -163,7 +164,7 @@ class World:
             claim | {"page": "Layout", "section": f"On {marker}", "topic": marker},
             claim | {"page": f"The {marker} plan"},
             claim | {"page": "owner", "evidence": [own, foreign]},
-            claim | {"page": other or "owner", "project": self.folders[other].as_posix()},
+            claim | {"page": "shop", "project": self.folders["shop"].as_posix()},
             claim | {"topic": "all projects"},
             {"text": f"See [[the-{marker}-plan]].", "page": "owner"},
         ]
