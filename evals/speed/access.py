@@ -90,8 +90,10 @@ class _Bench:
             shutil.rmtree(folder, ignore_errors=True)
             return folder
 
+        # The invented sessions are of no project.
+        outside = {"BRAIN_PROJECT": ""}
         command, copy, call = self._medians(
-            lambda _: run_brain(root, "sandbox", "init", anew(part)).seconds,
+            lambda _: run_brain(root, "sandbox", "init", anew(part), env=outside).seconds,
             lambda _: run_python("-c", _COPY, root, anew(whole)).seconds,
             lambda _: timed(partial(opening.create, Origin(str(anew(part)), str(root)), START_TOKENS))[0],
         )
@@ -121,7 +123,7 @@ class _Bench:
     def hooks(self) -> Iterator[Row]:
         root, transcript = self.memory.path, self.scratch / "conversation.jsonl"
         transcript.write_text(json.dumps({"type": "summary"}) + "\n", encoding="utf-8")
-        call = {"session_id": "timed", "transcript_path": str(transcript), "cwd": str(self.scratch)}
+        call = {"session_id": "timed", "transcript_path": str(transcript), "cwd": str(root)}
         events = ("session-start", "session-end", "pre-compact")
 
         def hook(event: str) -> Callable[[int], float]:

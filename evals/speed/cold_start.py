@@ -42,7 +42,7 @@ def measure(
 
         def ask(command: str, number: int) -> Cost:
             progress("Timing", number, runs)
-            return run_brain(path, command, questions[number % len(questions)])
+            return run_brain(path, command, questions[number % len(questions)], "--all-projects")
 
         with as_installed(folder):
             baseline, search, context = taking_turns(

@@ -182,7 +182,7 @@ class _Composer:
                 cut += [heading] if _is_pointer(further[-1]) else []
 
     def _general(self) -> tuple[list[_Gist], list[_Gist]]:
-        """The ways of working that hold in every project, and what else was promoted: each once, newest first."""
+        """The ways of working that hold in every project, and what else was promoted. Each comes once."""
         query = "SELECT path, id, way FROM {db}.origins WHERE {seen} AND general = 1"
         found: dict[str, _Gist] = {}
         for path, claim_id, way in sorted(
