@@ -28,6 +28,8 @@ def audience_here(handles: Handles, *, is_agent: bool) -> Audience:
     folder = working_sets.enclosing(here)
     if folder and (origin := working_sets.origin_of(folder)):
         return origin.audience
+    if not project_or_none(here.as_posix()) or here.is_relative_to(handles.root):
+        return Audience(None)
     known = _known(handles)
     project = project_at(known, here, handles.root)
     is_checkout = any((parent / ".git").exists() for parent in (here, *here.parents) if parent != Path.home())
