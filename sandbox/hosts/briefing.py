@@ -36,6 +36,7 @@ _PAGES_RANKED = 100
 _LINES_READ = 40
 _PAGE_LINES_READ = 400
 _BYTES_A_PAGE = 200
+_SESSIONS = "SELECT count(*) FROM {db}.sessions WHERE {seen} AND project IS ?"
 _GISTS = "SELECT path, id, role, text, stop, place FROM {db}.gists WHERE {seen} AND "
 _PREFERENCES, _ABOUT, _PROMOTED = "The owner's preferences", "About the owner", "For all projects"
 _POINTER, _MORE = "- More in ", "- … and more: search for it"
@@ -118,7 +119,7 @@ class _Composer:
     def compose(self, project: str | None, session: str, with_index: bool) -> str:
         name = clip(project.rstrip("/").rpartition("/")[2] or project, 60) if project else ""
         listed = listed_pages(self._catalog, self._owner)
-        pages, counts = len(listed), self._whole.rows("SELECT count(*) FROM {db}.sessions WHERE {seen}")
+        pages, counts = len(listed), self._whole.rows(_SESSIONS, project)
         sessions = sum(count for (count,) in counts)
         head = head_lines(self._root, clip(self._owner, 80), pages, sessions, scoped=True)
         head = fitting([*head, _GUIDE, *self._dream_warning()], MOST_BYTES // 3)
