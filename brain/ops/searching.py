@@ -6,8 +6,10 @@ from brain.hits import Hit
 from brain.ops.handles import Handles
 from brain.search.cues import may_have_dates
 from brain.search.request import Request
+from brain.text.english import content_roots
 from brain.text.words import words
 
+_HITS_COMPARED = 3
 _MAY_NAME_WORK = re.compile(r"\w[./\\_-]\w|[.#`\"“]\w|\wfile\b|[A-Z]{4}|(?i:branch)")
 
 
@@ -27,15 +29,16 @@ def search(handles: Handles, request: Request) -> tuple[list[Hit], list[str]]:
 
 
 def matches_elsewhere(handles: Handles, query: str) -> bool:
-    """Whether the best match by words is one that the audience would be given only if it asked for all."""
+    """Whether only an audience that asked for all projects would find most of the query's words together."""
     if handles.audience is None or handles.audience.all_projects:
         return False
-    request, wider = Request(query, 1, mode="lexical"), handles.audience._replace(all_projects=True)
-    own, best = (
-        [(hit.path, hit.line) for hit in handles.searcher.search(request, asker.visibility())]
-        for asker in (handles, handles.seen_by(wider))
-    )
-    return own != best
+    request, terms = Request(query, _HITS_COMPARED, mode="lexical"), content_roots(query)
+
+    def finds(asker: Handles) -> bool:
+        hits = handles.searcher.search(request, asker.visibility())
+        return any(2 * len(terms & content_roots(hit.text)) > len(terms) for hit in hits)
+
+    return not finds(handles) and finds(handles.seen_by(handles.audience._replace(all_projects=True)))
 
 
 def resolved(handles: Handles, request: Request) -> Request:

@@ -94,7 +94,7 @@ class _ScopedGlance(Glance):
 
     @cached_property
     def _hides_nothing(self) -> bool:
-        labels = self._whole.rows("SELECT DISTINCT origin FROM origins")
+        labels = self._whole.rows("SELECT DISTINCT origin FROM file_origins")
         return all(self._visibility[label] for (label,) in labels)
 
 

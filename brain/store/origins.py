@@ -43,7 +43,7 @@ class _Source(NamedTuple):
 
 def record(connection: sqlite3.Connection, layer: str, rows: Query, paths: Collection[str]) -> None:
     """Write the origins of these files into a layer. `rows` reads all the layers."""
-    finder, ways = _Finder(rows), set()
+    finder, ways, touched = _Finder(rows), set(), set(paths)
     for path in paths:
         found = list(finder.lines_of(path))
         ways |= {way for _, _, way in found if way}
@@ -64,6 +64,13 @@ def record(connection: sqlite3.Connection, layer: str, rows: Query, paths: Colle
                     f"UPDATE {layer}.origins SET origin = ?, general = ? WHERE path = ? AND id = ?",
                     (origin.label, _is_general(origin), path, key),
                 )
+                touched.add(path)
+    # Whether a file is given then takes a row or two, however long it is.
+    distinct = (
+        f"INSERT INTO {layer}.file_origins SELECT DISTINCT path, origin FROM {layer}.origins WHERE path = ?"
+    )
+    for statement in (f"DELETE FROM {layer}.file_origins WHERE path = ?", distinct):
+        connection.executemany(statement, [(path,) for path in touched])
 
 
 def affected(rows: Query, changed: Iterable[str]) -> set[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from brain.errors import StoreError
 from brain.formats import layout
 
-CATALOG = "catalog-17.db"
+CATALOG = "catalog-18.db"
 """Raise its number whenever a table, or what goes into one, changes: the catalog is then built again."""
 
 JOURNAL = "brain-journal"

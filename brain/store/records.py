@@ -47,7 +47,8 @@ _TABLES = {
     "old_quotes": ("id, guessed", ["id"]),
     "rules": ("project", []),
     "prose": ("id", []),
-    "origins": ("id, origin, way, general", ["way", "general, id", "origin"]),
+    "origins": ("id, origin, way, general", ["way", "general, id"]),
+    "file_origins": ("origin", ["origin"]),
     "barred": ("session, whole, turn", ["session"]),
 }
 _OF_A_CLAIM = ("claims", "cites", "facts", "terms")

@@ -17,17 +17,16 @@ POINTER = "pointer"
 
 _TABLE = re.compile(r"\{db\}\.(\w+)")
 _LINES = "SELECT 1 FROM {db}.origins AS line WHERE line.path = own.path"
-_OF_FILE = f"EXISTS ({_LINES} AND ADMITS(line.origin))"
+_LABELS = "SELECT 1 FROM {db}.file_origins AS line WHERE line.path = own.path"
+_OF_FILE = f"EXISTS ({_LABELS} AND ADMITS(line.origin))"
 _OF_CLAIM = f"EXISTS ({_LINES} AND line.id = own.id AND ADMITS(line.origin))"
-_IN_PART = f"EXISTS ({_LINES} AND NOT ADMITS(line.origin))"
+_IN_PART = f"EXISTS ({_LABELS} AND NOT ADMITS(line.origin))"
 _OF_GIST = (
     f"EXISTS ({_LINES} AND ADMITS(line.origin) AND line.id = coalesce(own.id, CASE own.role"
     f" WHEN 'preference' THEN '{PREFERENCE}' WHEN 'user' THEN '{FILE}' WHEN 'assistant' THEN '{FILE}'"
     f" ELSE '{TEXT}' END))"
 )
-_CITED = (
-    "EXISTS (SELECT 1 FROM LAYER.origins AS line WHERE line.path = own.transcript AND ADMITS(line.origin))"
-)
+_CITED = "EXISTS (SELECT 1 FROM LAYER.file_origins AS line WHERE line.path = own.transcript AND ADMITS(line.origin))"
 _CONDITIONS = {
     **dict.fromkeys(("claims", "facts", "terms", "old_quotes"), _OF_CLAIM),
     "cites": f"{_OF_CLAIM} AND ({_CITED.replace('LAYER', '{db}')} OR {_CITED.replace('LAYER', 'main')})",

@@ -84,7 +84,7 @@ class ScopedTree(Tree):
         )
 
     def abridged(self) -> set[str]:
-        lines = self._whole.origin_rows("SELECT DISTINCT path, origin FROM {db}.origins WHERE {seen}")
+        lines = self._whole.origin_rows("SELECT path, origin FROM {db}.file_origins WHERE {seen}")
         hidden = {path for path, label in lines if not self.visibility[label]}
         if not (hidden or self.policy.private):
             return set()
@@ -124,7 +124,7 @@ class ScopedTree(Tree):
         return data
 
     def _hides_anything(self) -> bool:
-        labels = self._whole.origin_rows("SELECT DISTINCT origin FROM {db}.origins WHERE {seen}")
+        labels = self._whole.origin_rows("SELECT DISTINCT origin FROM {db}.file_origins WHERE {seen}")
         return not all(self.visibility[label] for (label,) in labels)
 
     def _shows_entry(self, entry: Deletion) -> bool:
