@@ -24,7 +24,7 @@ def crossings(tree: Tree, edit: Edit, audience: Audience | None) -> Iterator[Fin
     if (
         audience
         and edit.new
-        and _wording(edit.old) != _wording(edit.new)
+        and _wording(edit.new) - _wording(edit.old)
         and not _has_say(tree, edit, audience)
     ):
         message = "This file's names and links would be shown outside this Dream's project."
@@ -62,12 +62,12 @@ def _words(claim: Claim) -> tuple[object, ...]:
     return claim.text, claim.facts, claim.when
 
 
-def _wording(document: Document | None) -> tuple[object, ...]:
+def _wording(document: Document | None) -> set[str | None]:
     """All that a file says outside its claims. A heading is shown only above a claim."""
     if document is None:
-        return ()
+        return set()
     prose = {block.prose for block in document.blocks if block.kind in ("text", "links")}
-    return document.title, document.aliases, document.front.text("project"), prose
+    return {document.title, *document.aliases, document.front.text("project"), *prose}
 
 
 def _has_say(tree: Tree, edit: Edit, audience: Audience) -> bool:

@@ -26,7 +26,10 @@ _OF_GIST = (
     f" WHEN 'preference' THEN '{PREFERENCE}' WHEN 'user' THEN '{FILE}' WHEN 'assistant' THEN '{FILE}'"
     f" ELSE '{TEXT}' END))"
 )
-_CITED = "EXISTS (SELECT 1 FROM LAYER.file_origins AS line WHERE line.path = own.transcript AND ADMITS(line.origin))"
+_CITED = (
+    "EXISTS (SELECT 1 FROM LAYER.file_origins AS line"
+    " WHERE line.path = own.transcript AND ADMITS(line.origin))"
+)
 _CONDITIONS = {
     **dict.fromkeys(("claims", "facts", "terms", "old_quotes"), _OF_CLAIM),
     "cites": f"{_OF_CLAIM} AND ({_CITED.replace('LAYER', '{db}')} OR {_CITED.replace('LAYER', 'main')})",

@@ -55,7 +55,10 @@ def test_before_any_dream_no_agent_is_given_a_guess(memory):
     files = LocalSource(memory).start(20_000, {}).files
     whole = [
         *read,
-        re.sub(r"(?s)Last conversations.*?\n\n", "", briefing(memory.path, "/src/shop")),
+        "".join(
+            re.sub(r"(?s)Last conversations.*?\n\n", "", briefing(memory.path, folder))
+            for folder in ("/src/shop", "/home/ada")
+        ),
         memory.context().text,
         # A summary's title is its session's, and no claim.
         *(
@@ -114,7 +117,7 @@ def test_a_dream_by_an_agent_closes_them_too(memory):
 
 def test_a_guess_that_a_person_reworded_is_theirs(wiki):
     edit(wiki.file("ada"), "“I like Option C.”", "“I like short slogans.”")
-    assert "short slogans" in briefing(wiki.root, "/src/shop")
+    assert "short slogans" in briefing(wiki.root, "/home/ada")
     wiki.dream()
     assert "short slogans" in current(wiki.memory)
 
@@ -128,10 +131,11 @@ def test_a_page_that_a_person_wrote_on_stays(wiki):
 def test_no_empty_page_is_left_when_a_model_has_read_everything(wiki):
     wiki.dream()
     with Git(wiki.root) as repository:
-        stage, _ = manual.begin(repository, 50, lambda *step: None, manual.Scope(redo=True))
-        for summary in stage.folder.glob("sessions/**/summary.md"):
-            edit(summary, "engine: offline", "engine: agent")
-        manual.commit(repository, lambda *step: None, partial=False)
+        for _ in ("the shop", "outside any project"):
+            stage, _ = manual.begin(repository, 50, lambda *step: None, manual.Scope(redo=True))
+            for summary in stage.folder.glob("sessions/**/summary.md"):
+                edit(summary, "engine: offline", "engine: agent")
+            manual.commit(repository, lambda *step: None, partial=False)
     assert wiki.pages() == {"ada"}
     assert "I keep bees" in wiki.page("ada") and "opera" not in wiki.page("ada")
     assert wiki.sound()
