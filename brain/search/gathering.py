@@ -159,6 +159,9 @@ def turn_pool(view: View, request: Request, question: Question, depth: int) -> P
     # Tools write far more than people do, and would take every place.
     if pool.has_more and any(passage.flags & schema.MACHINE for passage in found):
         pool.add(depth * 2, part.among("speaker", _DIALOGUE))
+    # So would the many passages of a chat's replies.
+    if pool.has_more and any(not passage.flags & (schema.USER | schema.WORK) for passage in found):
+        pool.add(depth, part.term("speaker", "user"))
     if question.speakers:
         spoken = part.among("speaker", question.speakers)
         if pool.has_more:
