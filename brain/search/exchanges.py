@@ -26,24 +26,23 @@ class Exchanges:
         self._pool = pool
         self._prompts: dict[int, float] = defaultdict(float)
         self._replies: dict[int, float] = defaultdict(float)
+        self._matches: dict[int, float] = defaultdict(float)
         spoken = [turn for turn in matched if not turn.flags & (schema.MACHINE | schema.CLOSED)]
         for turn, exchange in zip(spoken, self._of(spoken), strict=True):
             side = self._prompts if turn.flags & schema.USER else self._replies
             side[exchange] = max(side[exchange], turn.match)
+            self._matches[exchange] = max(self._matches[exchange], turn.match)
 
     def _of(self, turns: Sequence[Candidate]) -> list[int]:
         return self._pool.part.column("exchange", [turn.address for turn in turns])
 
-    def _match(self, exchange: int) -> float:
-        return max(self._prompts[exchange], self._replies[exchange])
-
     def around_best(self, count: int) -> set[int]:
-        best = nlargest(count, {*self._prompts, *self._replies}, key=lambda key: (self._match(key), key))
+        best = nlargest(count, self._matches, key=lambda key: (self._matches[key], key))
         return {exchange + step for exchange in best for step in (-1, 0, 1)}
 
     def lend(self, turns: Sequence[Candidate], weights: Weights) -> None:
         for turn, exchange in zip(turns, self._of(turns), strict=True):
-            before, after = self._match(exchange - 1), self._match(exchange + 1)
+            before, after = self._matches[exchange - 1], self._matches[exchange + 1]
             turn.score += weights.next_exchange * max(before, after)
             if turn.flags & schema.USER:
                 turn.score += weights.exchange * (self._replies[exchange] + before)

@@ -13,6 +13,7 @@ from brain.search.terms import analyse, plain_words
 from brain.search.view import View, rarity
 
 _DEPTH = 80
+_MOST_SPARE = 100
 _CLAIM_DEPTH = 30
 _SEEDS = 20
 _LEADING_CLAIMS = 5
@@ -28,7 +29,7 @@ _FULL_PRIOR_FROM = 1.5
 
 
 def rank(view: View, request: Request, asked: question.Question, nearest: Nearest | None) -> list[Hit]:
-    depth = max(_DEPTH, request.limit * 2)
+    depth = max(_DEPTH, request.limit + min(request.limit, _MOST_SPARE))
     while True:
         ranking = _Ranking(view, request, asked, nearest, depth)
         if ranking.is_unrelated():

@@ -90,7 +90,7 @@ def root(word: str) -> str:
 
 def content_roots(text: str) -> frozenset[str]:
     """The roots of all but the function words."""
-    return frozenset(root(word) for word in words(text) if word not in FUNCTION_WORDS)
+    return frozenset(map(root, set(words(text)) - FUNCTION_WORDS))
 
 
 def lower_case(text: str) -> str:

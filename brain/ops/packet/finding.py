@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol
 
 from brain.formats import layout
@@ -105,15 +105,19 @@ def _bearing_turns(
     """
     ranked, terms = partial(ranked, question, limit=limit * 2, area="sessions"), content_roots(question)
     found, plainly = ranked(limit=limit), ranked(without=_NO_EVIDENCE)
-    clear, possible = _places(_clear(plainly, _FAINT_TURN)), _places(ranked(mode="lexical"))
-    possible |= _places(_clear(plainly, _NEAR_IF_ANSWERED if answered else _NEAR))
+    clear = _places(_clear(plainly, _FAINT_TURN))
+    near = _places(_clear(plainly, _NEAR_IF_ANSWERED if answered else _NEAR))
+    by_words = cache(lambda: _places(ranked(mode="lexical")))
     turns, doubtful = [], set()
     for hit in found:
         place = hit.path, hit.turn or 0
         if place in clear:
             turns.append(hit)
-        elif place in possible and (said := evidence.at(*place)):
-            if said.turn.role in bearing.SPOKEN and terms & content_roots(said.text):
+        # At work, a turn that does not match is found only beside an exchange that does.
+        elif (said := evidence.at(*place)) and (said.session.project or place in near or place in by_words()):
+            # The passage is far less to read, but may hold words that were retracted.
+            text = said.text if hit.status else hit.text
+            if said.turn.role in bearing.SPOKEN and terms & content_roots(text):
                 turns.append(hit)
             elif said.turn.role == "user":
                 turns.append(hit)
