@@ -94,6 +94,8 @@ def test_true_prose_about_code_passes(lines, text):
         (["add E2E cases", "go on", *reply("The suite is slow.")], "The E2E suite is slow.", "heuristic"),
         (["open a PR", "go on", *reply("The suite is slow.")], "The suite is slow on AWS.", "hard"),
         (reply("Other tools overwrite hooks."), "Third-party tools overwrite hooks.", "heuristic"),
+        (reply("The tests in e2e_test are slow."), "The e2e tests are slow.", "heuristic"),
+        (reply("The tests in e2e_test are slow."), "The k8s tests are slow.", "hard"),
         (reply("The trial is long."), "The three-day trial is long.", "hard"),
         (STORE, "OpenStore does not retry.", "heuristic"),
         (STORE, "Kafka retries 3 times.", "heuristic"),

@@ -60,6 +60,8 @@ def check_identifier(name: str, grounds: Grounds) -> Fault | None:
     if is_named(name, grounds) or is_named(name.removesuffix("s"), grounds):
         return None
     pieces = [piece for piece in re.split(r"[./:=@]+|-(?=[a-z]+$)", name) if piece]
+    if name.isalnum():  # The e2e tests may be those in e2e_test.
+        return unsupported_name(name, grounds, _occurs(fold(name), grounds.folded.replace("_", " ")))
     if name.startswith("-") or len(pieces) < 2 or any(piece.isdigit() for piece in pieces):
         return unsupported_name(name, grounds)
     # The evidence may give only the end of a path or a qualified name that its session spells in full.
