@@ -124,7 +124,7 @@ def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = Tru
         "Sessions, oldest first": listed if list_sessions else [],
         "Also look at": further_inputs(tree),
         "Open conflicts: close what is wrong, date what changed, or leave both": _conflicts(tree),
-        "Relations in use (see also knowledge/rules/)": list(_vocabulary(tree)),
+        "Further relations (see also knowledge/rules/)": list(_vocabulary(tree)),
     }
     head = speakers(tree)
     if tree.deletions:
