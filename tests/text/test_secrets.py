@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from brain.text.secrets import Secret, find_secrets, redact
@@ -146,6 +146,7 @@ def test_no_example_has_a_secret_after_redaction_and_clipping():
 
 
 @settings(max_examples=300)
+@example(['my password is "password'])
 @given(st.lists(st.sampled_from(PIECES) | st.sampled_from(EXAMPLES) | st.text(max_size=3), max_size=8))
 def test_no_text_has_a_secret_after_redaction_and_clipping(pieces):
     assert_stays_redacted("".join(pieces))

@@ -177,7 +177,7 @@ def _is_secret(head: str, doubt: Doubt, quoted: bool) -> bool:
         return True
     lowered = word.lower()
     if quoted and doubt is Doubt.NONE and word:
-        lowered = re.split(r"""["'`\\\n…\[]""", head)[0].lower()
+        lowered = re.split(r"""["'`\\\n…\[]""", head)[0].rstrip().lower()
     if len(lowered) < 4 or lowered.startswith(_STAND_INS) or lowered in _beginnings(_EMPTY_VALUES):
         return False
     if doubt is Doubt.NONE:
