@@ -45,6 +45,13 @@ def of_file(catalog: Rows, name: str) -> Found:
             yield path, entry
 
 
+def has_extension(catalog: Rows, extension: str) -> bool:
+    """Whether any file on record ends with a dot and this."""
+    query = """SELECT 1 FROM {db}.work WHERE {seen} AND kind IN ('changed', 'read')
+        AND substr(key, -length(?1) - 1) = '.' || ?1 LIMIT 1"""
+    return bool(catalog.rows(query, extension.casefold()))
+
+
 def latest(catalog: Rows, project: str, most: int) -> list[str]:
     """The transcripts of a project's newest conversations, newest first."""
     rows = sorted(catalog.rows(_LATEST, project, most), key=lambda row: (row[0] or 0, row[1]), reverse=True)

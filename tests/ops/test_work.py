@@ -138,6 +138,14 @@ def test_it_says_when_there_is_nothing(worked, cli, question, subject):
     assert cli("--memory", worked.path, "search", question, "--now", NOW).err == f"{notice}\n"
 
 
+@pytest.mark.parametrize("name", ["os.Getwd", "json.load", "example.com", "https://example.com/run.py"])
+def test_other_dotted_names_are_not_taken_for_files(worked, name):
+    remarks = []
+    with Memory.open(worked.path, warn=remarks.append) as memory:
+        memory.search(f"why {name}?", now=NOW)
+    assert remarks == []
+
+
 def test_what_is_planned_for_a_day_without_sessions_is_still_found(worked):
     imported(worked, session("chat", "My dentist is on January 9.", started="2026-12-18T10:00:00Z"))
     assert "dentist" in worked.context("what is on January 9?", now=NOW).text

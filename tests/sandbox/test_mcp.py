@@ -314,4 +314,7 @@ def test_the_record_of_work_is_listed_and_searched(memory, tmp_path):
         assert host("sessions", branch="ada/cart").startswith("w1 · 2026-02-04")
         assert host("sessions", on="2026-02-05") == "No session matches."
         assert "Mend the cart" in host("search", query="continue ada/cart")
-        assert host("search", query="who touched orders.py") == "No session is on record for file orders.py."
+        assert (
+            host("search", query="continue ada/old-cart")
+            == "No session is on record for branch ada/old-cart."
+        )

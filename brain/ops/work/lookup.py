@@ -143,12 +143,15 @@ def _names(
             "ticket": list(work.named(catalog, "ticket", name)),
         }
         kind = next((kind for kind, entries in known.items() if entries), None)
-        if kind is None and has_projects:
+        if kind is None and has_projects and not name.startswith("//"):  # Not the rest of an address.
             last = index == len(tokens) - 1 and content_roots(name)
             if index in beside_branch and (shaped or last):
                 kind = "branch"
-            elif _FILE.fullmatch(name) or (_BRANCH.fullmatch(name) and not name[0].isdigit()):
-                kind = "file" if _FILE.fullmatch(name) else "branch"
+            elif _FILE.fullmatch(name):
+                # os.Getwd and example.com have the shape too.
+                kind = "file" if work.has_extension(catalog, name.rpartition(".")[2]) else None
+            elif _BRANCH.fullmatch(name) and not name[0].isdigit():
+                kind = "branch"
         if kind:
             yield token, name, kind, known[kind]
 
