@@ -249,6 +249,6 @@ def request_for(cases: Sequence[Case]) -> str:
         return "No claim awaits a review."
     answer = (
         'Answer with only a JSON list, one entry a claim: [{"id": "…", "supported": true, '
-        '"consistent": true, "reason": ""}]. The claims follow, one a line.'
+        '"consistent": true, "useful": true, "reason": ""}]. The claims follow, one a line.'
     )
     return f"{prompt('review', answer=answer)}\n\n{packet(cases)}"

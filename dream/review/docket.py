@@ -9,6 +9,7 @@ from pathlib import Path
 
 from brain.disk import write_atomically
 from brain.errors import Finding, FormatError
+from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.text.words import clip
 from brain.wiki import claims
@@ -108,6 +109,17 @@ def review_findings(tree: Tree, docket: Docket, *, required: bool) -> Iterator[F
                 "Close what it replaces, or date it." if verdict.supported else "Say only what the turn says."
             )
             yield Finding(path, 1, code, f"The reviewer: {clip(verdict.reason, 300)}", remedy, held.id)
+        elif verdict and not verdict.useful and _is_new_on_a_page(tree, held):
+            said = f"The reviewer: {clip(verdict.reason, 300)}"
+            remedy = "Say what a later reader should know or do, or move it to a topic's note."
+            yield Finding(path, 1, "review-not-useful", said, remedy, held.id)
+
+
+def _is_new_on_a_page(tree: Tree, held: Held) -> bool:
+    """Notes, summaries and History may tell what merely happened, and a successor must stay."""
+    query = "SELECT 1 FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND successor = ?"
+    is_new = not (held.claim.closed or claims.get(tree.base, held.id) or tree.rows(query, held.id))
+    return is_new and any(map(layout.is_page, held.files))
 
 
 def mark_passed(tree: Tree, docket: Docket, candidates: Sequence[Held]) -> bool:

@@ -12,6 +12,7 @@ class Verdict:
     id: str
     supported: bool
     consistent: bool
+    useful: bool = True
     reason: str = ""
 
     @property
@@ -36,4 +37,5 @@ def _verdict(item: Mapping[str, object]) -> Verdict:
     claim_id, supported, consistent = item.get("id"), item.get("supported"), item.get("consistent")
     if not (isinstance(claim_id, str) and isinstance(supported, bool) and isinstance(consistent, bool)):
         raise FormatError(f"A verdict needs an id, and `supported` and `consistent` as true or false: {item}")
-    return Verdict(claim_id.removeprefix("c:"), supported, consistent, str(item.get("reason") or ""))
+    useful, reason = item.get("useful") is not False, str(item.get("reason") or "")
+    return Verdict(claim_id.removeprefix("c:"), supported, consistent, useful, reason)

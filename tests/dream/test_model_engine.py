@@ -198,6 +198,22 @@ def test_skimming_a_page_gives_only_the_claims_that_the_author_was_not_shown(tal
     assert all((text in first) != (text in second) for text in said)
 
 
+@pytest.mark.parametrize("moved", [True, False])
+def test_a_claim_that_the_reviewer_finds_of_no_use_stays_off_pages(talked, run, moved):
+    def review(request):
+        verdicts = json.loads(approve(request))["verdicts"]
+        return json.dumps({"verdicts": [{**each, "useful": False} for each in verdicts]})
+
+    def repair(request):
+        assert "review-not-useful" in request.last_text
+        claim_id = re.search(r"c:(\w{10})", request.text)[1]
+        return write(move=[{"id": claim_id, "topic": "work"}], done=True) if moved else "No."
+
+    result = run(talked, script(write(claims=[{**GOOD, "topic": ""}]), repair=[repair], review=review))
+    assert [file.split("/")[0] for claim in talked.claims() for file in claim.files] == ["notes"] * moved
+    assert ("review-not-useful" in {finding.code for finding in result.left_out}) != moved
+
+
 def test_review_findings_go_back_for_repair(talked, run):
     doubtful = {**GOOD, "text": "Nadia resents accessibility research at Acme."}
 
