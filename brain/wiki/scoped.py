@@ -116,9 +116,8 @@ class ScopedTree(Tree):
             return "".join(f"{entry}\n" for entry in self.deletions if self._shows_entry(entry)).encode()
         if path == layout.PROJECTS:
             entries = (entry._replace(apart="") for entry in projects.parse(data))
-            return projects.amended(
-                None, (entry for entry in entries if self.visibility.reaches(entry.project))
-            )
+            given = [entry for entry in entries if self.visibility.reaches(entry.project)]
+            return projects.amended(None, given) or b""
         if layout.is_generated(path) and self._hides_anything():
             return indexes.render(self, path, data if self.visibility.reaches(OUTSIDE) else None)
         return data

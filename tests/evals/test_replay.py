@@ -91,7 +91,7 @@ def test_a_bad_file_of_questions_names_its_fault(tmp_path, text, cause):
 
 
 def started(memory, capsys, identifier, source="startup"):
-    call = json.dumps({"session_id": identifier, "cwd": "/work/shop", "source": source})
+    call = json.dumps({"session_id": identifier, "cwd": "/home/ada", "source": source})
     _Hook("session-start")._start(memory.path, Call.parse(call.encode()))
     return capsys.readouterr()
 
