@@ -278,7 +278,14 @@ class WriteTools:
             claims.update(self._bench.tree, replace(closed, ended=ended if reason == "ended" else None))
 
     def _take_out(self, held: Held) -> str:
+        """Claims that rested on it, and have evidence of their own, then stand on that."""
+        tree = self._bench.tree
         self._remove(held.id, held.files)
+        for home in filter(None, map(tree.parsed, filter(layout.holds_claims, list(tree.change)))):
+            for claim in home.claims():
+                if held.id in claim.premises and claim.citations:
+                    rest = tuple(each for each in claim.premises if each != held.id)
+                    claims.update(tree, replace(claim, premises=rest))
         return "Taken out."
 
     def _remove(self, claim_id: str, paths: Sequence[str]) -> None:

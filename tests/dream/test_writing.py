@@ -229,3 +229,13 @@ def test_a_claims_kind_can_be_changed(shop):
     dream(shop, "reword", {"id": old, "text": "The shop's cache uses Redis.", "kind": "decision"})
     dream(shop, "commit")
     assert [each.kind for each in shop.claims() if each.id == old] == ["decision"]
+
+
+def test_taking_out_a_premise_leaves_a_claim_that_has_its_own_evidence(shop):
+    base = {**SUCCESSOR, "page": "Shop", "label": "base"}
+    resting = {"text": "The shop minds the licence of its cache.", "evidence": [VALKEY], "page": "Shop"}
+    told = dream(shop, "add", base, {**resting, "premises": ["base"]})
+    dream(shop, "close", {"id": re.search(r"c:(\w{10})", told)[1]})
+    assert "no-such-claim" not in Staged(shop).codes()
+    staged = (Staged(shop).folder / PAGE).read_text()
+    assert "minds the licence" in staged and "from=" not in staged

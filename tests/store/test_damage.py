@@ -152,9 +152,10 @@ def test_a_damaged_git_index_under_an_unfinished_write(used):
     assert git(used.path, "status", "--porcelain") == ""
 
 
-def test_a_git_that_dies_alone_leaves_no_lock_in_the_way(used):
+def test_a_git_that_dies_alone_leaves_no_lock_in_the_way(used, monkeypatch):
     resource = pytest.importorskip("resource")
     arguments = ("--memory", used.path, "remember", "Ola brings the cups")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # The limit would cut Python's own caches short.
     died = brain(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400)))
     assert "it was stopped" in died.stderr
     os.utime(used.path / ".git" / "index.lock", (0, 0))
