@@ -45,7 +45,9 @@ def test_a_conversation_is_captured_dreamt_shown_and_retracted(tmp_path, home):
     (claim,) = re.findall(r"whole cents.* c:(\w{10})", shown)
 
     async def use():
-        launch = StdioServerParameters(command=server["command"], args=server["args"], env=dict(os.environ))
+        launch = StdioServerParameters(
+            command=server["command"], args=server["args"], env=dict(os.environ), cwd=project
+        )
         async with Client(launch) as client:
 
             async def call(tool, **arguments):

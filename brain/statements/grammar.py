@@ -119,7 +119,7 @@ _PATTERNS = [
 _MEMO = re.compile(r"(?:please )?remember(?: that|:) (?=\S+ \S+ \S)", re.IGNORECASE)
 _RULE = re.compile(
     r"(?:in this (?:repo|repository|project|codebase),? )?(?:please )?"
-    r"(?:from now on,?|always|never|do(?:n't| not) ever) (?P<verb>\w+) \S",
+    r"(?:from now on,?(?: please)?(?: always| never)?|always|never|do(?:n't| not) ever) (?P<verb>\w+) \S",
     re.IGNORECASE,
 )
 _ASIDE = re.compile(

@@ -171,6 +171,7 @@ def test_the_client_names_what_went_wrong(served):
 
 def test_a_remote_working_set_through_the_commands(memory, tmp_path):
     fill(memory)
+    (memory.path / "notes/windows.md").write_bytes("café\r\n".encode())
     (memory.path / "notes/latin.md").write_bytes(b"caf\xe9\r\n")
     work = tmp_path / "work"
     command = [sys.executable, "-m", "brain", "--memory", memory.path, "serve", "--port", "0", "--json"]
@@ -185,7 +186,9 @@ def test_a_remote_working_set_through_the_commands(memory, tmp_path):
             assert "Delft" in brain("recall", "kiln", cwd=work).stdout
         finally:
             server.send_signal(signal.SIGTERM)
-    for path in (POTTERY, "notes/latin.md"):
+    # Whose a file is cannot be told if it cannot be read.
+    assert not (work / "notes/latin.md").exists()
+    for path in (POTTERY, "notes/windows.md"):
         assert (work / path).read_bytes() == (memory.path / path).read_bytes()
     stopped = brain("sandbox", "refresh", work)
     assert stopped.returncode == 1 and "Is `brain serve` running?" in stopped.stderr
