@@ -63,7 +63,7 @@ def _read_file(path: Path) -> _Items:
         within = f"{content.member}: " if content.member else ""
         for item in _guarded(_read(content), path):
             if isinstance(item, Notice):
-                yield Notice(str(path), within + item.reason, item.lost)
+                yield replace(item, path=str(path), reason=within + item.reason)
             elif _is_dream(item):
                 yield Notice(str(path), f"{within}Dream's own conversation is not imported", lost=False)
             else:

@@ -51,8 +51,8 @@ class Report:
             else:
                 self.lose(f"a record must be an object, not {value!r:.60}")
 
-    def note(self, reason: str) -> None:
-        self._notices.append(Notice(str(self.path), reason, lost=False))
+    def note(self, reason: str, withheld: Iterable[tuple[str, str]] = ()) -> None:
+        self._notices.append(Notice(str(self.path), reason, lost=False, withheld=tuple(withheld)))
 
     def lose(self, cause: object) -> None:
         self.losses += 1

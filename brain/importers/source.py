@@ -47,3 +47,5 @@ class Notice:
     reason: str
     lost: bool = True
     """True where content could not be read, which fails the import's exit status."""
+    withheld: tuple[tuple[str, str], ...] = ()
+    """The source and id of each conversation that its owner has marked as not to be remembered."""

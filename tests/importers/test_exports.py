@@ -69,6 +69,23 @@ def test_excluded_empty_and_broken_conversations_are_told_of(export):
     ]
 
 
+def test_a_chat_marked_after_its_import_is_withdrawn(memory, tmp_path):
+    chat = conversation("c", [node("q", "root", "user", "I am allergic to walnuts.")])
+    old = save(tmp_path / "old.json", [[chat]])
+    new = save(tmp_path / "new.json", [[chat | {"is_do_not_remember": True}]])
+    for files in ([old, new], [new, old]):
+        assert (memory.import_paths(files).commit, stored(memory)) == (None, {})
+    memory.import_paths([old])
+    memory.dream()
+    assert "walnuts" in memory.context("What am I allergic to?").text
+    assert memory.import_paths([new]).closed
+    for file in (new, old):
+        assert memory.import_paths([file]).commit is None
+    assert shown(stored(memory)["c"]) == ["-user: I am allergic to walnuts."]
+    assert not memory.search("walnuts", area="sessions")
+    assert memory.lint().ok
+
+
 def test_ids_that_recur_between_conversations_are_not_copies(memory, tmp_path):
     chats = [conversation(name, [node("msg-1", "root", "user", name)]) for name in "ab"]
     assert memory.import_paths([save(tmp_path / "c.json", [chats])]).added == 2

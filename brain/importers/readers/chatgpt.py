@@ -35,7 +35,13 @@ def recognises(value: object) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-    return exports.read(records, Report(path, "ChatGPT"), _session, lambda each: each.flag("isdonotremember"))
+    return exports.read(records, Report(path, "ChatGPT"), _session, _withheld_as)
+
+
+def _withheld_as(conversation: Fields) -> tuple[str, str] | None:
+    if not conversation.flag("isdonotremember"):
+        return None
+    return "chatgpt", conversation.label("conversationid", "id") or ""
 
 
 def _session(conversation: Fields, report: Report) -> SourceSession:

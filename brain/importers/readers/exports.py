@@ -28,15 +28,18 @@ def read(
     records: Iterable[Record],
     report: Report,
     convert: Callable[[Fields, Report], SourceSession],
-    is_withheld: Callable[[Fields], bool] = lambda conversation: False,
+    withheld_as: Callable[[Fields], tuple[str, str] | None] = lambda conversation: None,
 ) -> Iterator[SourceSession | Notice]:
-    """A conversation that `convert` refuses is reported as lost, and the rest are read."""
-    withheld = empty = 0
+    """A conversation that `convert` refuses is reported as lost, and the rest are read.
+
+    `withheld_as` gives the source and id of one that is not to be remembered.
+    """
+    withheld, empty = [], 0
     for conversation in _conversations(records, report):
-        if is_withheld(conversation):
-            withheld += 1
-            continue
         try:
+            if name := withheld_as(conversation):
+                withheld.append(name)
+                continue
             session = convert(conversation, report)
         except FormatError as error:
             report.lose(error)
@@ -44,9 +47,10 @@ def read(
         empty += not session.messages
         yield from report.passed(session)
     if withheld:
-        report.note(
-            f"left out {counted(withheld, 'conversation')} that {report.host} was told not to remember"
+        reason = (
+            f"left out {counted(len(withheld), 'conversation')} that {report.host} was told not to remember"
         )
+        report.note(reason, withheld)
     if empty:
         report.note(f"no dialogue in {counted(empty, 'conversation')}")
     yield from report.notices(excused=bool(withheld or empty))

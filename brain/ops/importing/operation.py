@@ -69,6 +69,7 @@ def import_paths(
             # Whoever is asked would keep a note of the name.
             elif wants is None or writer.tree.barrier.phrases.found_in(str(file)) or wants(file):
                 batch.read(file, named=file in named)
+        batch.withdraw_withheld()
         if was_here:
             batch.withdraw_deleted(was_here)
         placer.save(writer.tree)
@@ -159,12 +160,30 @@ class _Batch:
     def withdraw_deleted(self, was_here: Callable[[Path], bool]) -> None:
         """Call it after reading, when a file that only moved has been found."""
         for path, session, file in deleted(self.tree, was_here):
-            try:
-                self._update(path, session)
-            except FormatError as error:
-                self.notices.append(Notice(str(file), str(error)))
-            else:
-                self.written[path] = (session.title or session.id, file)
+            self._withdraw(path, session, file)
+
+    def withdraw_withheld(self) -> None:
+        """Call it after reading, since an export from before the mark may be read last."""
+        marked = [(name, Path(notice.path)) for notice in self.notices for name in notice.withheld]
+        for (source, source_id), file in marked:
+            for info in sessions.from_source(self.tree, source, source_id) if source_id else ():
+                if info.path in self._added:
+                    self._added.remove(info.path)
+                    del self.written[info.path]
+                    self.tree.write(info.path, None)
+                elif (session := self.tree.session(info.path)) and any(turn.live for turn in session.turns):
+                    turns = tuple(
+                        replace(turn, withdrawn=True) if turn.live else turn for turn in session.turns
+                    )
+                    self._withdraw(info.path, replace(session, turns=turns), file)
+
+    def _withdraw(self, path: str, session: Session, file: Path) -> None:
+        try:
+            self._update(path, session)
+        except FormatError as error:
+            self.notices.append(Notice(str(file), str(error)))
+        else:
+            self.written[path] = (session.title or session.id, file)
 
     def _leave_out(self, file: Path) -> None:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
