@@ -108,6 +108,15 @@ def test_only_the_value_is_redacted(frame, value):
     assert redact(text) == frame.replace("@@", f"[redacted:{secret.kind}]", 1)
 
 
+@pytest.mark.parametrize("frame", ["DB_PASSWORD={}", '"password": "{}"', "my password is {}"])
+def test_a_password_that_only_starts_like_a_placeholder_goes(frame):
+    for start, end in (("Example", "@2024"), ("yourDog", "#4life"), ("Dummy", "77!x"), ("Replace", "Me9$")):
+        assert redact(frame.format(start + end)) == frame.format("[redacted:password]")
+        assert_stays_redacted(frame.format(start + end))
+    for placeholder in ("your-password-1", "example123", "YOUR_DB2_PASSWORD", "your-user1@example.com"):
+        assert find_secrets(frame.format(placeholder)) == []
+
+
 @pytest.mark.parametrize("text", HARMLESS)
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text

@@ -65,12 +65,17 @@ _ONLY_HEX = re.compile(r"[0-9a-f-]{8}")
 _NAME_PART = re.compile(r"[^_.]*")
 
 # A value that starts so stands for a secret, or computes one.
+_PLACEHOLDER_WORDS = ("your", "example", "placeholder", "dummy", "redacted", "insert", "replace")
 _STAND_INS = (
-    *("$", "%", "**", "..", "xxx", "./", "~/", "-", "=", "your", "example", "placeholder", "dummy"),
-    *("redacted", "insert", "replace", "enter ", "os.", "env.", "process.", "self.", "this.", "config."),
+    *("$", "%", "**", "..", "xxx", "./", "~/", "-", "=", *_PLACEHOLDER_WORDS),
+    *("enter ", "os.", "env.", "process.", "self.", "this.", "config."),
     *("settings.", "args.", "req.", "request.", "secrets.", "var.", "get_", "http:", "https:"),
     *("/run/", "/etc/", "/home/", "/users/", "/var/", "/tmp/", "/usr/", "/opt/", "/mnt/", "/root/", "/path"),
     *("password ", "password.", "/app/", "/srv/", "!ref", "!sub", "!getatt", "!secret", "!vault"),
+)
+# A placeholder goes on in words. A password that only starts like one has a sign beside a digit.
+_ONLY_STARTS_AS_ONE = re.compile(
+    rf"(?:{'|'.join(_PLACEHOLDER_WORDS)})[\w!@#$%^*+.-]*?(?:\d[!#$^*]|[!@#$^*]\d)", re.IGNORECASE
 )
 _CODE_STARTS = (
     *("sha1", "sha2", "sha5", "md5", "base64", "b64", "argon2", "pbkdf2", "oauth", "uuid", "utf8", "uint"),
@@ -173,7 +178,7 @@ def _leading(pattern: re.Pattern[str], text: str, start: int = 0) -> str:
 
 def _is_secret(head: str, doubt: Doubt, quoted: bool) -> bool:
     word = _leading(_HEAD_WORD, head).rstrip(".?!")
-    if len(word) >= 8 and _NOT_A_VARIABLE.match(word):
+    if (len(word) >= 8 and _NOT_A_VARIABLE.match(word)) or _ONLY_STARTS_AS_ONE.match(head):
         return True
     lowered = word.lower()
     if quoted and doubt is Doubt.NONE and word:
