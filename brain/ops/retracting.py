@@ -1,10 +1,11 @@
 """`retract`: a claim, a fact or a session was wrong, or is no longer true."""
 
+import contextlib
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from brain.errors import BrainError, NotFoundError, UsageError
-from brain.formats import deletions, layout
+from brain.errors import BrainError, FormatError, NotFoundError, UsageError
+from brain.formats import deletions, layout, markup
 from brain.formats.deletions import Deletion
 from brain.formats.scope import Audience
 from brain.formats.times import spell_instant, start_of, today
@@ -15,13 +16,14 @@ from brain.ops.importing import captures
 from brain.ops.near_misses import claim_hint, session_hint
 from brain.progress import Progress
 from brain.results import Effects
+from brain.store import history
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.truth.conditions import is_revivable
 from brain.truth.effects import effects_of
 from brain.truth.explaining import Explainer
 from brain.truth.world import World
-from brain.wiki import claims, sessions
+from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import Held
 from brain.wiki.scoped import seen_by
 from brain.wiki.sessions import SessionInfo
@@ -125,3 +127,27 @@ def _withdraw_session(tree: Tree, info: SessionInfo) -> None:
             ground_again(tree, held, rest, "Some of its evidence was retracted.")
         else:
             close(tree, held, None)
+    _unlink(tree, info)
+
+
+def _unlink(tree: Tree, info: SessionInfo) -> None:
+    """Take out Brain's own links to the session, such as a branch's: a link cannot be closed."""
+    for path in filter(layout.is_page, pages.linking_to(tree, info.path)):
+        page, old = tree.document(path), tree.base.parsed(path)
+        if page is None or old is None or page.problems:
+            continue
+        leading = [
+            block
+            for block in old.blocks
+            if block.kind == "links"
+            and {f"{link.target}.md" for link in markup.links(block.prose)} == {info.path}
+        ]
+        theirs = history.persons_lines(tree.git, tree.commit, path) if leading else set()
+        own = {block.raw for block in leading} - {block.raw for block in leading if block.line in theirs}
+        if not own:
+            continue
+        # A page that is too oddly laid out to edit stays as it is.
+        with contextlib.suppress(FormatError), page.editing():
+            for block in [block for block in page.blocks if block.raw in own]:
+                page.remove_at(page.position_of(block))
+        tree.save(page)

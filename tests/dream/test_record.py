@@ -157,9 +157,20 @@ def test_lines_are_replaced_without_history_and_a_persons_edits_stand(shop, tmp_
 def test_the_page_does_without_a_session_that_is_taken_back(shop, remove):
     getattr(shop, remove)(session="s4")
     assert shop.lint().ok
+    assert "last session 2026-02-04" not in page_of(shop).read_text("utf-8")
     assert remove == "retract" or "s4" not in page_of(shop).read_text("utf-8")
     write_record(shop)
     assert "ada/cart, last session 2026-02-03" in page_of(shop).read_text("utf-8")
+
+
+def test_a_retraction_leaves_a_persons_link_and_can_be_undone(shop):
+    page, own = page_of(shop), "- [[sessions/2026/02/s4/transcript|the long night]]\n"
+    page.write_text(f"{page.read_text('utf-8')}\n## Mine\n{own}", "utf-8")
+    shop.retract(session="s4")
+    text = page.read_text("utf-8")
+    assert (own in text, "last session 2026-02-04" in text) == (True, False)
+    shop.undo()
+    assert "last session 2026-02-04" in page.read_text("utf-8")
 
 
 def test_a_retracted_line_takes_its_turn_out_of_the_record(shop):
