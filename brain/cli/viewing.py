@@ -66,12 +66,12 @@ def _serve(root: Path, port: int, opening: bool, as_json: bool) -> None:
     from brain.viewer.server import application
     from brain.web import listening
 
-    token = secrets.token_urlsafe(32)
+    token, ticket = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
     with Memory.open(root, warn=warn) as memory, listening.listen("127.0.0.1", port) as listener:
-        url = f"{listening.address_of(listener)}/?token={token}"
+        url, once = (f"{listening.address_of(listener)}/?token={each}" for each in (token, ticket))
         show({"url": url}, as_json, (f"Showing {root}, read-only. Ctrl-C stops it.", url))
         sys.stdout.flush()
         if opening:
             # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        listening.server_for(application(handles_of(memory), token)).run([listener])
+            threading.Thread(target=webbrowser.open, args=(once,), daemon=True).start()
+        listening.server_for(application(handles_of(memory), token, ticket)).run([listener])

@@ -22,7 +22,7 @@ _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".
 _HEADERS = {"content-security-policy": f"{POLICY}; frame-ancestors 'none'"}
 
 
-def application(handles: Handles, token: str) -> ASGIApp:
+def application(handles: Handles, token: str, *tickets: str) -> ASGIApp:
     def search(query: str) -> list[Hit]:
         return handles.searcher.search(Query(query, limit=_HITS, mode="lexical"))
 
@@ -42,4 +42,4 @@ def application(handles: Handles, token: str) -> ASGIApp:
             return Response(notice(title, str(error), "/"), status, _HEADERS, "text/html")
         return Response(body, 200, _HEADERS, _TYPES.get(posixpath.splitext(address)[1], "text/plain"))
 
-    return BrowserGuard(Starlette(routes=[Route("/{address:path}", answer)]), token)
+    return BrowserGuard(Starlette(routes=[Route("/{address:path}", answer)]), token, tickets=set(tickets))

@@ -198,6 +198,17 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
         assert "Ines" in web.get("/").text
 
 
+def test_the_link_that_a_browser_is_started_with_works_once(copy):
+    with (
+        in_background(application(handles_of(copy), "secret", "ticket")) as url,
+        httpx2.Client(base_url=url, trust_env=False) as first,
+        httpx2.Client(base_url=url, trust_env=False) as second,
+    ):
+        assert first.get("/?token=ticket", follow_redirects=True).status_code == 200
+        assert second.get("/?token=ticket").status_code == 401
+        assert second.get("/?token=secret", follow_redirects=True).status_code == 200
+
+
 def test_the_tree_reads_well_in_an_independent_renderer(viewed):
     citations = 0
     for file in set(viewed.rglob("*.md")) - {viewed / "knowledge/concepts/odd.md"}:
