@@ -60,6 +60,12 @@ def test_what_is_pasted_played_drafted_or_of_the_moment_is_not(messages):
     assert kept(*messages) == []
 
 
+@pytest.mark.parametrize("opening", ["From now on,", "From now on, always", "From now on please never"])
+def test_a_rule_may_have_several_opening_words(opening):
+    rule = f"{opening} use Redis for the cache."
+    assert kept(rule, "A: OK.", project="/shop") == [rule]
+
+
 def test_a_rule_stands_only_in_a_project_and_only_if_typed():
     rule = "Never commit to the main branch."
     assert kept(rule, "A: OK.", project="/shop") == [rule]
