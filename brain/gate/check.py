@@ -38,7 +38,7 @@ def check(tree: Tree, mandate: Mandate, progress: Progress = silent) -> list[Fin
             edits.append(Edit.of(tree, path))
             found += _document(tree, edits[-1], mandate)
     if not mandate.recording:
-        found += consistency.newly_broken(tree)
+        found += consistency.newly_broken(tree, mandate.audience)
     if mandate.unattended:
         found += conservation.closings(tree, edits)
     return in_order(found)

@@ -1,9 +1,11 @@
 """The consistency check: a change may not break a constraint."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from brain.errors import Finding
 from brain.formats import layout
+from brain.formats.scope import Audience
 from brain.logic import checks, demand
 from brain.logic.diagnostics import RuleError
 from brain.logic.engine import Violation
@@ -12,6 +14,7 @@ from brain.truth import upkeep
 from brain.truth.explaining import Explainer
 from brain.truth.world import World
 from brain.wiki import claims
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 
 
@@ -31,7 +34,25 @@ def _key(violation: Violation) -> tuple[str, tuple[str, ...]]:
     return str(violation.constraint), tuple(map(str, violation.facts))
 
 
-def newly_broken(tree: Tree) -> list[Finding]:
+def newly_broken(tree: Tree, audience: Audience | None = None) -> list[Finding]:
+    """Constraints hold over the whole memory, but a writer is told only of facts that it is given."""
+    found = _newly_broken(tree)
+    if not (found and audience):
+        return found
+    given = seen_by(tree, audience)
+    seen = {each.message: each for each in broken(given)}
+    return [seen.get(each.message) or _without_particulars(given, each) for each in found]
+
+
+def _without_particulars(given: Tree, finding: Finding) -> Finding:
+    message = "Together with what is kept for other projects, this change breaks a rule."
+    remedy = "Leave its facts or rules out, or tell the owner."
+    if given.read(finding.file) is None or (finding.claim and not claims.get(given, finding.claim)):
+        return Finding("knowledge/rules", 1, finding.code, message, remedy)
+    return replace(finding, message=message, remedy=remedy)
+
+
+def _newly_broken(tree: Tree) -> list[Finding]:
     changed = upkeep.touched(tree)
     if changed == set():
         return []

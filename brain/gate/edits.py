@@ -28,7 +28,7 @@ class Mandate:
     erasing: bool = False
     """It only takes away, and what was already wrong with the rest must not stop that."""
     audience: Audience | None = None
-    """For a model that works for one project."""
+    """For a writer that is given only part of the memory."""
 
 
 @dataclass

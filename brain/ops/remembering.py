@@ -91,7 +91,8 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
         if request.all_projects and (held := claims.get(tree, claim_id)):
             share(tree, held.claim)
         where, whose = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
-        commit = writer.land(_MANDATE, Message(f"Remember {claim_id}{where}{whose}"))
+        mandate = replace(_MANDATE, audience=given.audience)
+        commit = writer.land(mandate, Message(f"Remember {claim_id}{where}{whose}"))
         result = replace(
             _result(tree, claim_id, session.id, commit),
             project=project,

@@ -61,7 +61,7 @@ def retract(
             for held in found:
                 close(tree, held, time)
             subject = f"{'End' if time else 'Retract'} {', '.join(held.id for held in found)}"
-        return effects_of(tree, writer.land(_MANDATE, Message(subject)))
+        return effects_of(tree, writer.land(replace(_MANDATE, audience=audience), Message(subject)))
 
 
 def claims_meant(tree: Tree, target: str) -> list[Held]:

@@ -81,7 +81,8 @@ class LogicTools:
         with self._bench.working() as tree:
             before = tree.read(path)
             tree.write(path, f"{text.strip()}\n".encode(errors="replace"))
-            if findings := [*files.changed_rule_faults(tree, path, MANDATE), *consistency.newly_broken(tree)]:
+            broken = consistency.newly_broken(tree, self._bench.stage.audience)
+            if findings := [*files.changed_rule_faults(tree, path, MANDATE), *broken]:
                 tree.write(path, before)
                 raise UsageError("\n".join(map(str, findings)))
             return "\n".join(

@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 
 import typer
 
@@ -24,13 +25,19 @@ def repository(ctx: typer.Context) -> Iterator[tuple[Git, Progress]]:
         yield git, progress
 
 
-def caller(ctx: typer.Context) -> Audience | None:
-    """The agent in whose shell this runs, if any. Raises if the open stage is not for it to see."""
+@contextlib.contextmanager
+def staging(ctx: typer.Context) -> Iterator[tuple[Git, Progress, Audience | None]]:
+    """With the agent in whose shell this runs, if any. Raises if the open stage is not for it to see."""
     from dream import manual
 
-    with open_memory(ctx) as memory, Git(memory.path) as git:
-        manual.require_access(git, handles_of(memory).audience)
-        return handles_of(memory).audience
+    with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
+        caller, stage = handles_of(memory).audience, manual.current(git)
+        if not (stage and Path.cwd().resolve().is_relative_to(stage.folder.resolve())):
+            manual.require_access(git, caller)
+        elif caller:
+            # An agent that has moved into the stage works for the stage's project.
+            caller = stage.audience
+        yield git, progress, caller
 
 
 def show_result(result: DreamResult, as_json: bool) -> None:

@@ -10,7 +10,7 @@ from brain.cli.output import AsJson, show, show_report, warn
 from brain.results import Report
 from brain.store import history
 from brain.text.words import counted
-from dream.cli.reporting import caller, repository, show_result
+from dream.cli.reporting import show_result, staging
 
 app = typer.Typer()
 
@@ -65,8 +65,8 @@ def begin(
     from dream.orient import Scope
 
     scope = Scope.of(manual.ENGINE, redo, since, project or ())
-    with repository(ctx) as (git, progress):
-        begun = manual.begin_briefed(git, limit, progress, scope, caller(ctx))
+    with staging(ctx) as (git, progress, caller):
+        begun = manual.begin_briefed(git, limit, progress, scope, caller)
     warn(*(f"warning: {each}" for each in begun.warnings))
     stage = begun.stage
     result = {
@@ -97,8 +97,8 @@ def read(
     from brain.text.own_output import mark
     from dream import manual
 
-    with repository(ctx) as (git, _):
-        text = "\n\n".join(manual.read(git, names, caller(ctx)))
+    with staging(ctx) as (git, _, caller):
+        text = "\n\n".join(manual.read(git, names, caller))
     show({"text": text}, as_json, [mark(text)])
 
 
@@ -111,7 +111,7 @@ def check(ctx: typer.Context, as_json: AsJson = False) -> None:
     from dream import manual
     from dream.staging import landing
 
-    with repository(ctx) as (git, progress):
+    with staging(ctx) as (git, progress, _):
         report = landing.check(git, manual.open_stage(git), progress)
     show_report(report, as_json, "No findings.")
 
@@ -144,11 +144,13 @@ def review(
     from dream.review.verdicts import parse_verdicts
     from dream.staging import landing
 
-    with repository(ctx) as (git, progress):
+    with staging(ctx) as (git, progress, caller):
         stage = None if landed else manual.current(git)
         if verdicts is None:
             cases = (
-                landing.cases(git, stage, progress)[:limit] if stage else audit.cases(git, limit, progress)
+                landing.cases(git, stage, progress)[:limit]
+                if stage
+                else audit.cases(git, limit, progress, caller)
             )
             request = request_for(cases)
             show({"claims": cases, "prompt": request}, as_json, [request])
@@ -195,7 +197,7 @@ def commit(
     """
     from dream import manual
 
-    with repository(ctx) as (git, progress):
+    with staging(ctx) as (git, progress, _):
         result = manual.commit(git, progress, partial=partial)
         landed = history.find(git, result.commit).trailers if result.commit and result.added else None
     if landed and "review" not in landed[history.CHECKS]:
@@ -211,6 +213,6 @@ def abort(ctx: typer.Context, as_json: AsJson = False) -> None:
     """
     from dream import manual
 
-    with repository(ctx) as (git, _):
+    with staging(ctx) as (git, _, _):
         count = manual.abort(git)
     show(Report(), as_json, ["The stage is gone." if count else "No Dream is under way."])

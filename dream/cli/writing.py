@@ -11,7 +11,7 @@ import typer
 
 from brain.cli.output import AsJson, show
 from brain.errors import UsageError
-from dream.cli.reporting import repository
+from dream.cli.reporting import staging
 from dream.cli.staging import PANEL
 
 app = typer.Typer()
@@ -76,7 +76,7 @@ def _register(name: str, field: str, purpose: str, example: str) -> None:
         from dream.agent.shapes import Writes
         from sandbox.agent.schemas import bind
 
-        with repository(ctx) as (git, _):
+        with staging(ctx) as (git, _, _):
             if not (items := list(_items(decode(_input(file))))):
                 raise UsageError(f"Give one JSON object a line, in a file or on standard input: {example}")
             report, refused = manual.write(git, Writes(**bind(Writes, {field: items})))

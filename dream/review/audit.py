@@ -5,6 +5,7 @@ from itertools import islice
 
 from brain.errors import RefusedError
 from brain.formats import layout
+from brain.formats.scope import Audience
 from brain.gate.check import CHECKS
 from brain.gate.edits import Mandate
 from brain.progress import Progress
@@ -14,6 +15,7 @@ from brain.store.places import local_folder
 from brain.text.words import counted
 from brain.wiki import claims
 from brain.wiki.claims import Held
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from brain.write.writer import judge, writing
 from dream.review.cases import Case
@@ -27,9 +29,10 @@ def _docket(git: Git) -> Docket:
     return Docket(local_folder(git.root) / "docket.json")
 
 
-def cases(git: Git, limit: int, progress: Progress) -> list[Case]:
-    with Tree.at_head(git, progress) as tree:
-        docket = _docket(git)
+def cases(git: Git, limit: int, progress: Progress, caller: Audience | None = None) -> list[Case]:
+    """A `caller` that is an agent is shown no private project but its own."""
+    with Tree.at_head(git, progress) as whole:
+        tree, docket = seen_by(whole, caller and caller._replace(all_projects=True)), _docket(git)
         held = (each for claim_id in claims.unreviewed(tree) if (each := claims.get(tree, claim_id)))
         return docket.present(tree, islice((each for each in held if not docket.verdict_on(each)), limit))
 

@@ -1,5 +1,6 @@
 """What is said in a project stays in it, until the owner says otherwise."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from mcp_calls import call_tool
 from staging import Staged
 from support import edit, git, imported, session
 
-from brain import BrainError, Memory, NotFoundError, UsageError
+from brain import BrainError, Memory, NotFoundError, RefusedError, UsageError
 from sandbox.hosts.briefing import briefing
 
 MERGER = "Never name the Heron merger in commit messages."
@@ -90,6 +91,26 @@ def test_an_agent_cannot_dream_or_take_up_a_private_project_from_elsewhere(place
     call_tool(agent, "dream_abort", {})
     assert "`s1`" in call_tool(places.memory.within(places.acme), "dream_begin", {"project": "acme"})
     assert "private project" in call_tool(agent, "dream_read", {"names": ["s1"]})
+
+
+def test_a_private_stage_and_its_claims_are_closed_to_an_agents_shell_elsewhere(places, monkeypatch):
+    places.memory.set_private("acme")
+    monkeypatch.setenv("CLAUDECODE", "1")
+    begun = places.run("dream", "begin", "--project", "acme", "--json", cwd=places.acme)
+    stage = Path(json.loads(begun.stdout)["stage"])
+    claim = {"page": "acme", "text": "Commit messages never name the Heron merger."}
+    items = places.folder / "items.json"
+    items.write_text(
+        json.dumps({**claim, "evidence": [{"session": "s1", "quote": MERGER}]}), encoding="utf-8"
+    )
+    assert places.run("dream", "add", items, cwd=stage).returncode == 0
+    for command in (["begin"], ["read", "s1"], ["add", items], ["check"], ["review"], ["commit"], ["abort"]):
+        refused = places.run("dream", *command, cwd=places.blog)
+        assert "private project" in refused.stderr and not refused.stdout
+    assert "Heron" in places.run("dream", "read", "s1", cwd=stage).stdout
+    assert places.run("dream", "commit", cwd=places.acme).returncode == 0
+    assert "Heron" not in places.run("dream", "review", cwd=places.blog).stdout
+    assert "Heron" in places.run("dream", "review", cwd=places.acme).stdout
 
 
 def test_private_marks_of_two_clones_unite_and_follow_a_merge(places):
@@ -217,3 +238,25 @@ def test_a_released_memory_has_its_scopes_without_a_write(shared_data, tmp_path)
         assert len(memory.within(project).claims()) > 0.9 * len(memory.claims())
         assert memory.within(tmp_path / "other").sessions() == []
         assert memory.log(limit=1) == head
+
+
+def test_a_broken_constraint_names_no_fact_that_the_writer_is_not_given(places, tmp_path):
+    rules = tmp_path / "rivals.dl"
+    rules.write_text(":- uses(Tool), bans(Other).\n", encoding="utf-8")
+    places.memory.add_rules(rules)
+    hidden = places.memory.within(places.acme).remember("Zorblax is banned.", facts=["bans(zorblax)"])
+    places.memory.dream()
+    places.say(places.blog, "The blog uses Hugo.")
+    agent, staged = places.memory.within(places.blog), Staged(places.memory)
+    line = '- The blog uses Hugo. [cite:s2#t1 "The blog uses Hugo"] <!-- uses(hugo) -->'
+    staged.write("notes/tools/2026.md", f"---\ntitle: Tools\n---\n\n{line}\n")
+    told = [each for each in staged.check().findings if each.code == "constraint"]
+    assert [each.file for each in told] == ["notes/tools/2026.md"]
+    with pytest.raises(RefusedError) as refusal:
+        agent.remember("It uses Hugo.", facts=["uses(hugo)"], agent="helper")
+    told += refusal.value.findings
+    told.append(call_tool(agent, "set_rules", {"name": "mine", "text": ":- bans(X)."}))
+    assert all("breaks a rule" in str(each) for each in told)
+    assert "zorblax" not in str(told).lower() and hidden.id not in str(told)
+    with pytest.raises(RefusedError, match="zorblax"):
+        places.memory.within(places.acme).remember("It uses Hugo.", facts=["uses(hugo)"], agent="helper")

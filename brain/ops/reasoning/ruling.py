@@ -67,7 +67,8 @@ def _put(
         tree = writer.tree
         verb = "Replace" if tree.alike(path) else "Add"
         tree.write(path, rules.kept_for(seen_by(tree, audience), path, text.encode()))
-        commit = writer.land(_MANDATE, Message(f"{verb} the rules in {posixpath.basename(path)}{whose}"))
+        mandate = replace(_MANDATE, audience=audience)
+        commit = writer.land(mandate, Message(f"{verb} the rules in {posixpath.basename(path)}{whose}"))
         return replace(effects_of(tree, commit), warnings=tuple(misspelt(seen_by(tree, audience), path)))
 
 
