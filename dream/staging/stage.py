@@ -100,7 +100,7 @@ class Stage:
         run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         stage = cls(_runs(tree.git) / run, tree.commit, engine, tuple(sessions), needs_review=needs_review)
         stage.with_files = with_files
-        if engine != OFFLINE and (first := sessions and at(tree, sessions[0].path)):
+        if engine != OFFLINE and (first := sessions and at(tree.whole, sessions[0].path)):
             stage.scoped, stage.project = True, project_or_none(first.project)
         elif tree.audience:
             stage.scoped, stage.project = True, tree.audience.project

@@ -93,6 +93,14 @@ def test_an_agent_cannot_dream_or_take_up_a_private_project_from_elsewhere(place
     assert "private project" in call_tool(agent, "dream_read", {"names": ["s1"]})
 
 
+def test_a_dream_begun_from_another_project_takes_the_view_of_its_sessions(places):
+    places.say(places.shop, "The shop uses Stripe.")
+    agent = places.memory.within(places.acme)
+    assert "`s2`" in call_tool(agent, "dream_begin", {"project": "shop"})
+    assert "Stripe" in call_tool(agent, "dream_read", {"names": ["s2"]})
+    assert "Heron" not in call_tool(agent, "dream_read", {"names": ["s1"]})
+
+
 def test_a_private_stage_and_its_claims_are_closed_to_an_agents_shell_elsewhere(places, monkeypatch):
     places.memory.set_private("acme")
     monkeypatch.setenv("CLAUDECODE", "1")
