@@ -491,7 +491,8 @@ class Memory:
     def export(self, folder: _PathLike, *, transcripts: bool = False) -> results.Exported:
         """Write the viewer's pages into a new or empty folder, or in place of an earlier export.
 
-        Without `transcripts`, only the turns that are cited go into it.
+        Without `transcripts`, only the turns that are cited go into it. A private project is left out,
+        unless the memory is `within` it.
         """
         from brain.viewer.exporting import export
 

@@ -54,8 +54,12 @@ def _export(ctx: typer.Context, folder: Path, transcripts: bool, project: str | 
         result = narrowed(memory, project).export(folder, transcripts=transcripts)
     turns = "whole transcripts" if transcripts else "only the cited turns"
     held = f"{counted(result.pages, 'page or note', 'pages and notes')}, and {turns}"
-    lines = (f"Exported {held} of {counted(result.sessions, 'session')}.", f"Open {result.index}")
-    show(result, as_json, lines)
+    lines = [f"Exported {held} of {counted(result.sessions, 'session')}."]
+    if result.left_out:
+        lines.append(
+            f"Left out as private: {', '.join(result.left_out)}. To export one, give --project NAME."
+        )
+    show(result, as_json, (*lines, f"Open {result.index}"))
 
 
 def _serve(root: Path, port: int, opening: bool, as_json: bool) -> None:

@@ -106,6 +106,10 @@ class Audience(NamedTuple):
     """It has asked for everything that is not private."""
 
 
+ALL_BUT_PRIVATE = Audience(None, all_projects=True)
+"""For what is handed on, when no project was named."""
+
+
 class Visibility(dict[str, bool]):
     """By label, whether an origin is given to an audience. Each is worked out when it is first looked up."""
 

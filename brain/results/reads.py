@@ -222,6 +222,8 @@ class Exported:
     sessions: int
     transcripts: bool
     """Whether it holds every turn, or only those that are cited."""
+    left_out: tuple[str, ...] = ()
+    """The private projects, if the export is of the whole memory."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

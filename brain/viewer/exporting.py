@@ -5,10 +5,12 @@ from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import BrainError, StoreError
+from brain.formats.scope import ALL_BUT_PRIVATE
 from brain.progress import Progress, track
 from brain.results import Exported
 from brain.viewer.site import Site
 from brain.viewer.views import Renderer
+from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 
 MANIFEST = ".brain-view"
@@ -22,6 +24,9 @@ def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = 
     folder = absolute(folder)
     if folder.resolve().is_relative_to(tree.git.root.resolve()):
         raise BrainError(f"{folder} is inside the memory, which would commit it. Export to another folder.")
+    left_out = () if tree.audience else tuple(sorted(tree.policy.private))
+    if left_out:
+        tree = seen_by(tree, ALL_BUT_PRIVATE)
     try:
         earlier = _earlier_export(folder)
         site = Site(tree, transcripts=transcripts)
@@ -40,6 +45,7 @@ def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = 
             pages=len(site.documents),
             sessions=len(site.sessions),
             transcripts=transcripts,
+            left_out=left_out,
         )
     except OSError as error:
         raise StoreError(f"{error.filename or folder}: {error.strerror or error}.") from error

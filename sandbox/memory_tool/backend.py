@@ -8,6 +8,7 @@ from anthropic.tools.memory import BetaAbstractMemoryTool
 from anthropic.types import beta
 
 from brain.errors import BrainError, NotFoundError, UsageError
+from brain.formats.scope import ALL_BUT_PRIVATE
 from brain.memory import Memory, handles_of
 from brain.ops.intake import agents_name
 from brain.ops.snapshot import snapshot
@@ -36,6 +37,7 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
     """Gives a model a memory as /memories. What it writes is recorded as the word of the agent named.
 
     Given a memory `within` a project, it shows what that project is given, and its notes are that project's.
+    Given any other, it shows all but the private projects, and its notes are of no project.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
     ) -> None:
         super().__init__(cache_control=cache_control)
         self._handles, self._agent = handles_of(memory), agents_name(agent)
+        self._audience = self._handles.audience or ALL_BUT_PRIVATE
 
     @contextlib.contextmanager
     def _git(self) -> Iterator[Git]:
@@ -60,13 +63,13 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
     def _editing(self, verb: str) -> Iterator[tuple[Tree, Notebook]]:
         """Reads and writes under the one lock, so that no other process's edit is lost."""
         with self._git() as git, writing(git) as writer:
-            tree = seen_by(writer.tree, self._handles.audience)
+            tree = seen_by(writer.tree, self._audience)
             yield tree, Notebook(tree, self._agent)
             writer.land(MANDATE, Message(f"{verb} a note of the agent {self._agent}"))
 
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
         with self._git() as git, snapshot(git, silent) as whole:
-            tree = seen_by(whole, self._handles.audience)
+            tree = seen_by(whole, self._audience)
             path, notebook = relative(command.path), Notebook(tree, self._agent)
 
             def content(name: str) -> bytes | None:

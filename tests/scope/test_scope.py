@@ -1,9 +1,11 @@
 """What is said in a project stays in it, until the owner says otherwise."""
 
+import contextlib
 import json
 from pathlib import Path
 
 import pytest
+from anthropic.tools import ToolError
 from clones import published
 from host_logs import write_log
 from in_process import brain
@@ -13,6 +15,7 @@ from support import edit, git, imported, session
 
 from brain import BrainError, Memory, NotFoundError, RefusedError, UsageError
 from sandbox.hosts.briefing import briefing
+from sandbox.memory_tool import BrainMemoryTool
 
 MERGER = "Never name the Heron merger in commit messages."
 RULE = "Always run the linter before pushing."
@@ -82,6 +85,46 @@ def test_a_private_project_is_given_to_a_person_and_to_its_own_agents_alone(plac
         assert "merger" not in places.run("search", "Heron", "--all-projects", cwd=places.blog).stdout
     assert not places.memory.set_private("acme", False).private
     assert places.found(places.blog, "Heron", all_projects=True)
+
+
+def test_an_export_has_a_private_project_only_if_it_is_named(places, tmp_path):
+    places.say(places.blog, RULE)
+    places.memory.dream()
+    places.memory.set_private("acme")
+    site = tmp_path / "site"
+
+    def exported(*options):
+        done = places.run("view", "--export", site, *options, cwd=places.acme)
+        assert done.returncode == 0, done.stderr
+        return done.stdout, "".join(f"{file}{file.read_text('utf-8')}" for file in site.rglob("*.*"))
+
+    for options in ((), ("--transcripts",)):
+        said, text = exported(*options)
+        assert f"Left out as private: {places.acme.as_posix()}." in said
+        assert "linter" in text and "peanuts" in text
+        assert "Heron" not in text and "acme" not in text
+    said, text = exported("--project", "acme")
+    assert "Heron" in text and "Left out" not in said
+    assert places.memory.export(site).left_out == (places.acme.as_posix(),)
+
+
+def test_the_memory_tool_has_a_private_project_only_within_it(places):
+    anywhere, inside = BrainMemoryTool(places.memory), BrainMemoryTool(places.memory.within("acme"))
+    inside.call({"command": "create", "path": "/memories/plan.md", "file_text": "Heron signs in May."})
+
+    def read_by(tool):
+        text = ""
+        for path in ("plan.md", *git(places.memory.path, "ls-files").splitlines()):
+            with contextlib.suppress(ToolError, BrainError):
+                text += tool.call({"command": "view", "path": f"/memories/{path}"})
+        return text
+
+    assert "Heron" in read_by(anywhere)
+    places.memory.set_private("acme")
+    text = read_by(anywhere)
+    assert "peanuts" in text and "Heron" not in text and "acme" not in text
+    anywhere.clear_all_memory()
+    assert "Heron signs" in inside.call({"command": "view", "path": "/memories/plan.md"})
 
 
 def test_an_agent_cannot_dream_or_take_up_a_private_project_from_elsewhere(places):
