@@ -1,6 +1,7 @@
 """The live viewer. Each request reads the memory as it then is."""
 
 import posixpath
+import secrets
 
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -23,6 +24,8 @@ _HEADERS = {"content-security-policy": f"{POLICY}; frame-ancestors 'none'"}
 
 
 def application(handles: Handles, token: str, *tickets: str) -> ASGIApp:
+    home = f"/{secrets.token_hex(16)}/"
+
     def search(query: str) -> list[Hit]:
         return handles.searcher.search(Query(query, limit=_HITS, mode="lexical"))
 
@@ -39,7 +42,8 @@ def application(handles: Handles, token: str, *tickets: str) -> ASGIApp:
             status, title = (
                 (404, "Not found") if isinstance(error, NotFoundError) else (500, "It cannot be shown")
             )
-            return Response(notice(title, str(error), "/"), status, _HEADERS, "text/html")
+            return Response(notice(title, str(error), home), status, _HEADERS, "text/html")
         return Response(body, 200, _HEADERS, _TYPES.get(posixpath.splitext(address)[1], "text/plain"))
 
-    return BrowserGuard(Starlette(routes=[Route("/{address:path}", answer)]), token, tickets=set(tickets))
+    site = Starlette(routes=[Route(home + "{address:path}", answer)])
+    return BrowserGuard(site, token, home=home, tickets=set(tickets))

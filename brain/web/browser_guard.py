@@ -9,11 +9,15 @@ from starlette.types import Scope
 
 from brain.web.guard import Guard
 
+_COOKIE = "brain-view"
+
 
 @dataclass(frozen=True, slots=True)
 class BrowserGuard(Guard):
     """Allows only GET. A link's `?token=` is exchanged for a cookie, and leaves the address bar."""
 
+    home: str = field(kw_only=True)
+    """The path that the site is under. Make it random: browsers keep cookies apart by path, not port."""
     tickets: set[str] = field(default_factory=set)
     """Tokens that work once, for a link that other users can read in a browser's command line."""
 
@@ -21,14 +25,12 @@ class BrowserGuard(Guard):
         request = HTTPConnection(scope)
         if scope["method"] != "GET":
             return PlainTextResponse("This server only shows things: use GET.", 405, {"allow": "GET"})
-        # Browsers do not keep cookies apart by port, and two viewers may run at once.
-        cookie = "brain-view-" + request.headers["host"].rpartition(":")[2].strip("[]")
         given = request.query_params.get("token", "")
         if self._is_token(given) or self._takes_ticket(given):
-            response = RedirectResponse("/", 303)
-            response.set_cookie(cookie, self.token, httponly=True, samesite="strict")
+            response = RedirectResponse(self.home, 303)
+            response.set_cookie(_COOKIE, self.token, path=self.home, httponly=True, samesite="strict")
             return response
-        if self._is_token(request.cookies.get(cookie, "")):
+        if self._is_token(request.cookies.get(_COOKIE, "")):
             return None
         return PlainTextResponse("Open the link that `brain view` printed. Each run has a new one.", 401)
 

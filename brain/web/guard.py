@@ -19,7 +19,7 @@ _HEADERS = {
     "cache-control": "no-store",
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
-    # A page on another port counts as the same site, so its requests for scripts would carry the cookie.
+    # A page on another port counts as the same site, so its requests for scripts could carry the cookie.
     "cross-origin-resource-policy": "same-origin",
 }
 

@@ -180,7 +180,8 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
             assert web.get(address).status_code == 401
         assert web.get("/?token=secret", headers={"host": "evil.invalid"}).status_code == 421
         opened = web.get("/?token=secret")
-        assert (opened.status_code, opened.headers["location"]) == (303, "/")
+        assert opened.status_code == 303
+        web.base_url = url + opened.headers["location"]
         assert {"httponly", "samesite=strict"} <= set(opened.headers["set-cookie"].lower().split("; "))
         index = web.get("/")
         assert "frame-ancestors 'none'" in index.headers["content-security-policy"]
@@ -196,6 +197,23 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
         copy.remember("Ines throws pots.", subject="Ines")
         assert "Ines" not in index.text
         assert "Ines" in web.get("/").text
+
+
+def test_the_cookie_is_not_sent_to_another_local_server(copy):
+    with (
+        in_background(application(handles_of(copy), "secret")) as url,
+        in_background(application(handles_of(copy), "other")) as other,
+        httpx2.Client(trust_env=False, follow_redirects=True) as web,
+    ):
+        home = web.get(f"{url}/?token=secret").url
+        for address in ("/", "/index.html", "/?token=other"):
+            visit = web.get(other + address)
+            for each in (*visit.history, visit):
+                assert "secret" not in each.request.headers.get("cookie", "")
+        assert web.get(home).status_code == visit.status_code == 200
+        assert home.path not in str((refused := web.get(url)).headers) + refused.text
+        web.cookies.clear()
+        assert web.get(home).status_code == 401
 
 
 def test_the_link_that_a_browser_is_started_with_works_once(copy):
