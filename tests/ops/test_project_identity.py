@@ -14,9 +14,11 @@ from support import git
 from brain.errors import UsageError
 from brain.formats.transcript import Transcript
 from brain.importers.projects import place_of
+from brain.ops import working_sets
 from brain.ops.importing import selecting
 from brain.ops.projects.identity import Projects
 from brain.settings import store_setting
+from sandbox.hosts.briefing import briefing
 
 SHOP = "git.example/acme/shop"
 RULE = "From now on, never run migrations on production without a backup."
@@ -250,6 +252,47 @@ def test_two_machines_agree(disk):
         memory.sync()
     assert projects_of(disk.memory) == projects_of(other)
     assert set(projects_of(other).values()) == {"git.example/other/store"}
+
+
+@pytest.mark.parametrize("marker", [0, 1])
+def test_unrelated_repositories_at_one_path_on_two_machines_stay_apart(disk, cli, marker):
+    _, other = published(disk.memory)
+    machines, folder = (disk.memory, other), disk.repository("app")
+    disk.talk("first", folder, RULE)
+    disk.memory.dream()
+    away = folder.rename(disk.root / "away")
+    disk.talk("second", disk.repository("app"), "From now on, always use Redis for the cache.", memory=other)
+    other.dream()
+    machines[marker].set_private(folder)
+    made = cli("--memory", other.path, "sandbox", "init", disk.root / "set", "--project", folder)
+    assert made.status == 0
+    for memory in (*machines, disk.memory):
+        memory.sync()
+    names = projects_of(other)
+    assert names == projects_of(disk.memory)
+    assert names["first"] == str(folder) and names["second"].startswith(f"{folder}~")
+    assert all(each.private for each in other.projects())
+    assert working_sets.origin_of(disk.root / "set").project == names["second"]
+    assert len(list(other.path.glob("knowledge/projects/*.md"))) == 2 and other.lint().ok
+
+    def given(memory):
+        text = briefing(memory.path, str(folder))
+        return {word for word in ("migrations", "Redis") if word in text}
+
+    assert given(other) == {"Redis"} and disk.talk("third", folder, memory=other) == names["second"]
+    shutil.rmtree(folder)
+    away.rename(folder)
+    assert given(disk.memory) == {"migrations"} and disk.talk("fourth", folder) == names["first"]
+
+
+def test_one_repository_that_two_clones_import_stays_one_project(disk):
+    _, other = published(disk.memory)
+    folder = disk.repository("app")
+    disk.talk("first", folder)
+    disk.talk("second", folder, memory=other)
+    for memory in (disk.memory, other):
+        memory.sync()
+    assert projects_of(other) == dict.fromkeys(("first", "second"), str(folder))
 
 
 def test_a_merge_by_hand_and_its_undoing(disk, cli):

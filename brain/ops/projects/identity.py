@@ -229,7 +229,7 @@ class Projects:
 
     def _unused(self, name: str, salt: str) -> str:
         if name in self._names or self._is_forgotten(name):
-            return self.canonical(f"{name}~{layout.short_hash(salt)}")
+            return self.canonical(second_name(name, salt))
         return name
 
     def related(self, place: Place) -> tuple[set[str], set[str]]:
@@ -242,6 +242,11 @@ class Projects:
         return {entry.project for entry in entries}, {
             entry.project for entry in around if not is_plain(entry)
         }
+
+
+def second_name(name: str, salt: str) -> str:
+    """For a project whose own name another has."""
+    return f"{name}~{layout.short_hash(salt)}"
 
 
 def entries_for(project: str, checkout: Checkout) -> list[Entry]:

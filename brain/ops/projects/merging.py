@@ -89,6 +89,11 @@ def _claims_behind(tree: Tree, known: Projects) -> list[Claim]:
 
 def _apply(tree: Tree, known: Projects, *, with_pages: bool) -> None:
     learning.save(tree, known)
+    rename_in_files(tree, known, with_pages=with_pages)
+
+
+def rename_in_files(tree: Tree, known: Projects, *, with_pages: bool) -> None:
+    """Give each session, claim, rule file and page the name that its project has now."""
     for info in sessions.every(tree):
         if info.project and (project := known.canonical(info.project)) != info.project:
             move_session(tree, info.path, project)

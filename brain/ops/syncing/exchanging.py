@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from brain.errors import Finding, StoreError
 from brain.ops.creating import keep_to_owner
 from brain.ops.importing import captures
-from brain.ops.syncing import admitting, chores, landing, lineage, outgoing, remotes
+from brain.ops.syncing import admitting, chores, landing, lineage, namesakes, outgoing, remotes
 from brain.ops.syncing.remotes import Remote
 from brain.progress import Progress
 from brain.results import Synced
@@ -124,6 +124,8 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
         # A base that is only in their history has not been checked here.
         checked = related.base if related.base and history.is_ancestor(git, related.base, ours) else ours
         admitting.require_safe(git, checked, theirs, f"from {target} with Git")
+        if namesakes.tell_apart(writer, related.base, theirs):
+            return None
         tally.warnings += landing.land(writer, theirs, related, progress)
         target.note_shared(tip.branch, theirs)
         commit = git.head()
