@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.document import HISTORY, Document
-from brain.formats.work import project_name
 from brain.gate import evidence
 from brain.store.history import persons_lines
 from brain.text.words import words
@@ -18,6 +17,7 @@ from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections, file_history
 from dream.offline.sayings import REMEMBERED, Saying
+from dream.record.page import project_page
 
 # In the order in which they get the room on a page. An event does not last, so it stays in its note.
 _SECTIONS = {
@@ -36,17 +36,12 @@ def update_pages(tree: Tree, sayings: Sequence[Saying]) -> None:
         project = saying.claim.project
         subjects[project, None if project else saying.speaker].append(saying)
     for (project, speaker), said in subjects.items():
-        page = _project_page(tree, project) if project else _personal_page(tree, speaker, said)
+        page = project_page(tree, project) if project else _personal_page(tree, speaker, said)
         if page and _is_open(tree, page):
             # A page that is too oddly laid out to edit stays as it is.
             with contextlib.suppress(FormatError), page.editing():
                 _compose(tree, page, said)
     file_history(tree, closed_too=True)
-
-
-def _project_page(tree: Tree, project: str) -> Document | None:
-    path = pages.of_project(tree, project)
-    return tree.document(path) if path else pages.new_page(tree, project_name(project), "project", project)
 
 
 def _personal_page(tree: Tree, speaker: str | None, said: Sequence[Saying]) -> Document | None:

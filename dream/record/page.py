@@ -23,6 +23,7 @@ from brain.formats.work import Entry, is_inside, project_name, steps_in
 from brain.store import history
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, work
+from brain.wiki.sessions import at as session_at
 from brain.wiki.tree import Tree
 from dream.record import commands
 from dream.record.commands import Failure, Records, Run
@@ -39,10 +40,31 @@ _MOST_BRANCHES = 8
 _LEAST_PLACE_SHARE = 0.25
 
 
+def project_page(tree: Tree, project: str) -> Document | None:
+    """Its page, or a new one. An agent may have written it without saying whose it is."""
+    if path := pages.of_project(tree, project):
+        return tree.document(path)
+    name = project_name(project)
+    unbound = (
+        each for each in pages.in_folder(tree, "knowledge") if each.type == "project" and not each.project
+    )
+    for page in filter(None, (tree.document(each.path) for each in unbound)):
+        names = {layout.name_key(each.rpartition("/")[2]) for each in (page.title, *page.aliases)}
+        cited = (session_at(tree, each.path) for claim in page.claims() for each in claim.citations)
+        if (
+            layout.name_key(name) in names
+            and {info.project for info in cited if info} == {project}
+            and not page.problems
+        ):
+            page.set_field("project", project)
+            tree.save(page)
+            return page
+    return pages.new_page(tree, name, "project", project)
+
+
 def update_project_page(tree: Tree, project: str) -> None:
     """Rewrite the work sections. The page is made once there is something to put in them."""
-    path = pages.of_project(tree, project)
-    page = tree.document(path) if path else pages.new_page(tree, project_name(project), "project", project)
+    page = project_page(tree, project)
     if page is None or page.problems:
         return
     records = {each: work.entries(tree, each) for each in work.latest(tree, project, _SESSIONS_READ)}

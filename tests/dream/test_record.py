@@ -2,6 +2,7 @@
 
 import pytest
 from dream_script import file_every_observation, script
+from staging import Staged
 from support import imported, session
 from work_logs import PROJECT, edit, write_work
 from work_logs import run as ran
@@ -111,6 +112,21 @@ def test_the_page_folds_variants_and_leaves_out_what_every_project_runs(shop):
     ]
     assert "s4/transcript#t1|ada/cart, last session 2026-02-04]]" in page_of(shop).read_text("utf-8")
     assert write_record(shop).commit is None
+
+
+@pytest.mark.parametrize(("alias", "pages"), [("acme/shop", 1), ("basket", 2)])
+def test_a_page_that_an_agent_wrote_for_the_project_gets_the_record(memory, tmp_path, alias, pages):
+    work(memory, tmp_path, [1], ran("make test"))
+    staged = Staged(memory)
+    staged.write(
+        "knowledge/projects/storefront.md",
+        f"---\ntitle: Storefront\ntype: project\naliases: [{alias}]\n---\n\n"
+        'The owner asked to mend a fault. [cite:s1#t1 "Please mend fault"]\n',
+    ).commit(partial=True)
+    work(memory, tmp_path, [2], ran("make test"))
+    write_record(memory)
+    files = list(memory.path.glob("knowledge/projects/*.md"))
+    assert (len(files), sum("make test" in file.read_text("utf-8") for file in files)) == (pages, 1)
 
 
 def test_a_command_with_no_usual_form_goes_by_its_first_words(memory, tmp_path):
