@@ -21,11 +21,24 @@ def spelling_in(text: str, quote: str) -> str | None:
     return text[places[start] : places[start + len(wanted) - 1] + 1]
 
 
+def turns_meant(session: Session, number: int) -> set[int]:
+    """A digest shows a command under the number of its result."""
+    turn = session.turn(number)
+    return {number, turn.answers} if turn and turn.answers else {number}
+
+
 def find_quote(session: Session, quote: str, near: int) -> tuple[int, str] | None:
     """The live turn nearest to `near` that has the quote, and its spelling there. Dialogue comes first."""
     live = (turn for turn in session.turns if turn.live)
+    meant = turns_meant(session, near)
     ordered = sorted(
-        live, key=lambda turn: (turn.number != near, turn.role == "tool", abs(turn.number - near))
+        live,
+        key=lambda turn: (
+            turn.number not in meant,
+            turn.number != near,
+            turn.role == "tool",
+            abs(turn.number - near),
+        ),
     )
     found = ((turn.number, spelt) for turn in ordered if (spelt := spelling_in(turn.text, quote)))
     return next(found, None)

@@ -22,7 +22,7 @@ from brain.wiki.claims import Held
 from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from dream import connectors
-from dream.agent.quotes import find_quote
+from dream.agent.quotes import find_quote, turns_meant
 from dream.agent.shapes import Source
 from dream.staging.stage import Stage, writable
 
@@ -84,7 +84,7 @@ class Workbench:
         path = self.transcript(source.session)
         session = self.tree.session(path)
         found = find_quote(session, source.quote, source.turn) if session else None
-        if found and source.turn in (0, found[0]):
+        if session and found and (not source.turn or found[0] in turns_meant(session, source.turn)):
             return Citation(path, *found)
         if found or not source.turn:
             where = f"It is in turn {found[0]}." if found else "Copy the words exactly."

@@ -7,6 +7,7 @@ import pytest
 from in_process import brain, copy_of
 from staging import Staged
 from support import edit, git, imported, session
+from work_logs import run, write_work
 
 from brain import Memory
 
@@ -239,3 +240,18 @@ def test_taking_out_a_premise_leaves_a_claim_that_has_its_own_evidence(shop):
     assert "no-such-claim" not in Staged(shop).codes()
     staged = (Staged(shop).folder / PAGE).read_text()
     assert "minds the licence" in staged and "from=" not in staged
+
+
+def test_a_command_is_cited_by_the_number_that_the_digest_gives_it(memory, tmp_path):
+    memory.import_paths(
+        [write_work(tmp_path, "w1", "2026-02-04", "Try make test", run("make test", "3 passed"))]
+    )
+    dream(memory, "begin")
+    turn = int(re.search(r"t(\d+) tool.*make test", dream(memory, "read w1"))[1])
+    cited = {"session": "w1", "turn": turn, "quote": "make test"}
+    dream(
+        memory,
+        "add",
+        {"page": "Checks", "text": "`make test` was run.", "kind": "outcome", "evidence": [cited]},
+    )
+    assert f'#t{turn - 1} "make test"' in (Staged(memory).folder / "knowledge/concepts/checks.md").read_text()
