@@ -102,7 +102,7 @@ def _lines(result: Forgotten, purge: bool) -> Iterator[str]:
         yield from _listed("Claims that go", result.removed)
         yield from _listed("Files that go or are renamed", result.deleted)
         yield from _listed("Files that change", result.changed)
-    yield from _listed("Closed, as concluded from it", result.closed)
+    yield from _listed("Closed, as it depended on it", result.closed)
     yield from _listed("Current again", result.reopened)
     yield from _listed("Kept, on independent evidence", result.kept, everything=True)
     counts = (

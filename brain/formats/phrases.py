@@ -17,6 +17,8 @@ from urllib.parse import unquote
 from brain.text.words import fold
 
 MARK = "[forgotten]"
+CLIP = re.compile(r"\n\[… \d+ characters clipped …\]\n")
+"""Stands for the middle of a tool's long output."""
 
 _SUM_MASK = 0xFFFF
 _WORDS_HELD = 200_000
@@ -106,6 +108,19 @@ def _origins(text: str) -> list[Stretch]:
     return found + [(place, place + 1) for place in range(done, len(text))]
 
 
+def _beside_clips(text: str, places: list[Stretch]) -> Iterator[Stretch]:
+    """A clipped fragment is known by its words and the clip's together. The clip itself stays."""
+    clips = [clip.span() for clip in CLIP.finditer(text)] if places else []
+    for place in places:
+        start, end = place
+        for first, last in clips:
+            if start < first < end < last:
+                end = first
+            elif first < start < last < end:
+                start = last
+        yield start, end
+
+
 class _Values(dict[str, int]):
     def __init__(self, salt: str) -> None:
         self._salt = salt
@@ -167,7 +182,7 @@ class Phrases:
 
     def scrub(self, text: str, mark: str = MARK) -> str:
         parts, done = [], 0
-        for start, end in self.places(text) if self else ():
+        for start, end in sorted(_beside_clips(text, self.places(text))) if self else ():
             if start >= done:
                 parts += [text[done:start], mark]
             done = max(done, end)

@@ -1,12 +1,12 @@
 """Making what comes from outside safe to store: cleaned, redacted and clipped before anything is written."""
 
-import re
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 
 from brain.errors import UsageError
 from brain.formats import agent_word, layout
+from brain.formats.phrases import CLIP, MARK, Phrases
 from brain.formats.session import NO_BRANCH
 from brain.importers import Message, SourceSession
 from brain.text.decoding import clean
@@ -17,7 +17,6 @@ from brain.text.words import clip, fold_space
 _KEY_CHARACTERS = 16
 _LABEL_CHARACTERS = 200
 _REDACTED = "[redacted:"
-_CLIP = re.compile(r"\n\[… \d+ characters clipped …\]\n")
 
 
 def safe_text(text: str) -> str:
@@ -36,8 +35,11 @@ def agents_name(given: str) -> str:
     return name
 
 
-def safe_session(session: SourceSession, tool_chars: int) -> SourceSession:
-    messages = tuple(_safe_message(session.source, message, tool_chars) for message in session.messages)
+def safe_session(session: SourceSession, tool_chars: int, forgotten: Phrases | None = None) -> SourceSession:
+    """Clipping leaves no fragment of a `forgotten` phrase. Whole ones are the caller's to take out."""
+    messages = tuple(
+        _safe_message(session.source, message, tool_chars, forgotten) for message in session.messages
+    )
     started = session.started or next((message.time for message in messages if message.time), None)
     return replace(
         session,
@@ -59,10 +61,10 @@ def _safe_id(identifier: str | None) -> str | None:
     return label
 
 
-def _safe_message(source: str, message: Message, tool_chars: int) -> Message:
+def _safe_message(source: str, message: Message, tool_chars: int, forgotten: Phrases | None) -> Message:
     text = safe_text(message.text)
     if message.role == "tool" and 0 < tool_chars < len(text):
-        text = _clipped(text, tool_chars)
+        text = _clipped(text, tool_chars, forgotten)
     key, answers = (
         layout.short_hash(f"{source}\n{each}", _KEY_CHARACTERS) if each else None
         for each in (message.key, message.answers)
@@ -78,10 +80,15 @@ def _safe_branch(name: str) -> str:
     return name if safe_label(name) == name and " " not in name else NO_BRANCH
 
 
-def _clipped(text: str, limit: int) -> str:
+def _clipped(text: str, limit: int, forgotten: Phrases | None) -> str:
     """The start and the end: a log's verdict is usually its last lines."""
-    head, tail = limit - limit // 4, limit // 4
-    return redact(f"{text[:head]}\n[… {len(text) - limit} characters clipped …]\n{text[len(text) - tail :]}")
+    stop, resume = limit - limit // 4, len(text) - limit // 4
+    places = forgotten.places(text) if forgotten else []
+    starts = [start for start, end in places if start < stop < end]
+    ends = [end for start, end in places if start < resume < end]
+    head = text[: min(starts)] + MARK if starts else text[:stop]
+    tail = MARK + text[max(ends) :] if ends else text[resume:]
+    return redact(f"{head}\n[… {len(text) - limit} characters clipped …]\n{tail}")
 
 
 def is_redacted(text: str) -> bool:
@@ -93,19 +100,18 @@ def lost_a_secret(given: str | None, safe: str | None) -> bool:
 
 
 def is_clipped(text: str) -> bool:
-    return bool(_CLIP.search(text))
+    return bool(CLIP.search(text))
 
 
 def same_but_for_clipping(first: str, second: str) -> bool:
     """Whether two texts can be one tool's output, kept under different limits."""
     if first == second:
         return True
-    one, other = _CLIP.split(first), _CLIP.split(second)
-    return (
-        len(one) + len(other) > 2
-        and (one[0].startswith(other[0]) or other[0].startswith(one[0]))
-        and (one[-1].endswith(other[-1]) or other[-1].endswith(one[-1]))
-    )
+    one, other = CLIP.split(first), CLIP.split(second)
+    # One may have a fragment of a forgotten phrase where the other has the mark.
+    heads = sorted((each[0].removesuffix(MARK) for each in (one, other)), key=len)
+    tails = sorted((each[-1].removeprefix(MARK) for each in (one, other)), key=len)
+    return len(one) + len(other) > 2 and heads[1].startswith(heads[0]) and tails[1].endswith(tails[0])
 
 
 def _to_the_second(time: datetime | None) -> datetime | None:

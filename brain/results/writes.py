@@ -146,7 +146,7 @@ class Forgotten:
     """How many turns of other sessions lose some or all of their text."""
     removed: tuple[Passage, ...] = ()
     closed: tuple[Passage, ...] = ()
-    """Claims that were concluded from the removed ones. They keep their words, struck through."""
+    """Claims that held only while a removed one did. Their words are their own, and are struck through."""
     reopened: tuple[Passage, ...] = ()
     kept: tuple[Passage, ...] = ()
     """Claims that stay because they have independent evidence."""

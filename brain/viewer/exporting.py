@@ -6,15 +6,13 @@ from pathlib import Path
 from brain.disk import absolute
 from brain.errors import BrainError, StoreError
 from brain.formats.scope import ALL_BUT_PRIVATE
+from brain.ops.exports import MANIFEST, register
 from brain.progress import Progress, track
 from brain.results import Exported
 from brain.viewer.site import Site
 from brain.viewer.views import Renderer
 from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
-
-MANIFEST = ".brain-view"
-"""Lists an export's files. It is written first, so even an export that was cut short can be replaced."""
 
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -32,6 +30,7 @@ def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = 
         site = Site(tree, transcripts=transcripts)
         renderer = Renderer(site)
         addresses = list(renderer.addresses())
+        register(folder, tree.git.root)
         _clear(folder, earlier)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / MANIFEST).write_text("".join(f"{each}\n" for each in addresses), encoding="utf-8")

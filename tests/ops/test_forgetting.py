@@ -247,3 +247,49 @@ def test_a_letter_with_a_stroke_is_matched_as_one_with_an_accent_is(memory, phra
     )
     assert memory.forget(text=phrase).turns == 3
     assert traces(memory.path, "ukasz") == []
+
+
+def test_what_was_concluded_from_a_claim_goes_with_it(memory):
+    premise = memory.remember("Ada is at Quillon", facts=["works_at(ada, quillon)"])
+    memory.remember("Bo is at Acme", facts=["works_at(bo, acme)"])
+    (memory.path / "knowledge/rules").mkdir(exist_ok=True)
+    (memory.path / "knowledge/rules/own.dl").write_text("paid(X) :- works_at(X, _).\n")
+    (memory.path / "knowledge/drawn.md").write_text(
+        f"- Ada may like Quillon. <!-- c:aaaaaaaaaa kind=hypothesis from={premise.id} -->\n"
+        "- Ada may stay at Quillon. <!-- c:bbbbbbbbbb kind=hypothesis from=aaaaaaaaaa -->\n"
+        "- Quillon pays Ada. <!-- c:cccccccccc when=paid(ada) -->\n"
+        "- Acme pays Bo. <!-- c:dddddddddd when=paid(bo) -->\n"
+    )
+    git(memory.path, "add", "-A")
+    git(memory.path, "commit", "-m", "Conclude")
+    result = memory.forget(premise.id, purge=True)
+    assert {each.id for each in result.removed} == {premise.id, "a" * 10, "b" * 10, "c" * 10}
+    assert traces(memory.path, MARKER, history=True) == []
+    assert claim_with(memory, "Acme pays")
+
+
+@pytest.mark.parametrize("stored_first", [True, False])
+@pytest.mark.parametrize("kept", [5, 8, 12])
+def test_clipping_leaves_no_fragment_of_a_phrase(memory, stored_first, kept):
+    phrase = "Quillon Vesperine"
+    output = f"{'.' * (1500 - kept)}{phrase} {'x ' * 900}{phrase}{'.' * (500 - kept)}"
+    given = session("s1", "Read it with a quill.", ("tool", output))
+    if stored_first:
+        imported(memory, given)
+        assert traces(memory.path, "erine")
+    memory.forget(text=phrase, purge=True)
+    imported(memory, given)
+    text = next(memory.path.rglob("transcript.md")).read_text()
+    assert re.search(r"\[forgotten\]\W+\d+ characters clipped\W+\[forgotten\]", text)
+    assert "with a quill." in text and text.count("\n## t") == 2
+    assert traces(memory.path, r"\.quill|erine", history=True) == []
+    assert imported(memory, given).commit is None
+
+
+def test_earlier_exports_are_named(full, memory, tmp_path):
+    for name in ("site", "deleted", "reused"):
+        full.export(tmp_path / name)
+    shutil.rmtree(tmp_path / "deleted")
+    memory.export(tmp_path / "reused")
+    (named,) = (each for each in full.forget(text="Ghent").limits if each.startswith("The export"))
+    assert str(tmp_path / "site") in named

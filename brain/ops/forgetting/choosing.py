@@ -15,6 +15,7 @@ from brain.formats.session import DOCUMENT, Session, Turn
 from brain.formats.times import today
 from brain.formats.transcript import Transcript
 from brain.importers.projects import place_of
+from brain.ops.forgetting import fragments
 from brain.ops.projects import barring, learning, naming
 from brain.store.git import decode_path
 from brain.wiki import claims, pages, sessions
@@ -66,7 +67,7 @@ def entries_for(tree: Tree, request: Request) -> list[Deletion]:
     # One salt for a log, so that a text is read once however many phrases there are.
     salt = next((entry.salt for entry in tree.deletions if entry.salt), None) or secrets.token_hex(8)
     if request.text is not None:
-        found = _phrase(salt, request.text)
+        found = _everywhere(tree, salt, request.text)
     elif request.session is not None:
         found = _named_session(tree, salt, request.session)
     elif request.project is not None:
@@ -79,8 +80,13 @@ def entries_for(tree: Tree, request: Request) -> list[Deletion]:
     return [entry for entry in dict.fromkeys(found) if replace(entry, date="") not in known]
 
 
-def _phrase(salt: str, text: str) -> Iterator[Deletion]:
-    for words in phrases.spellings(text):
+def _everywhere(tree: Tree, salt: str, text: str) -> Iterator[Deletion]:
+    spellings = phrases.spellings(text)
+    return _hashed(salt, [*spellings, *fragments.of(tree, spellings)])
+
+
+def _hashed(salt: str, spellings: list[list[str]]) -> Iterator[Deletion]:
+    for words in spellings:
         yield Deletion(today(), "forgotten", salt=salt, hash=phrases.hash_of(salt, words), words=len(words))
 
 
@@ -166,7 +172,7 @@ def _claim(tree: Tree, salt: str, typed: str) -> Iterator[Deletion]:
     yield Deletion(today(), "forgotten", claim=held.id)
     yield from _evidence(tree, salt, held.claim)
     if _is_distinct(said := pages.plain(tree, held.claim.text)):
-        yield from _phrase(salt, said)
+        yield from _everywhere(tree, salt, said)
 
 
 def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
@@ -174,7 +180,7 @@ def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
         info, session = sessions.at(tree, citation.path), tree.session(citation.path)
         turn = session.turn(citation.turn) if session else None
         if _is_distinct(citation.quote):
-            yield from _phrase(salt, citation.quote)
+            yield from _everywhere(tree, salt, citation.quote)
         if not (info and session and turn and turn.text):
             continue
         whole = text_key(salt, citation.quote) == text_key(salt, turn.text)
@@ -185,7 +191,10 @@ def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
         ):
             yield turn_entry(salt, session, turn)
         elif not _is_distinct(citation.quote):
-            yield from (replace(each, within=masked(session.id)) for each in _phrase(salt, citation.quote))
+            yield from (
+                replace(each, within=masked(session.id))
+                for each in _hashed(salt, phrases.spellings(citation.quote))
+            )
 
 
 def _is_cut(quote: str, turn: Turn) -> bool:

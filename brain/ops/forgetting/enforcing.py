@@ -5,8 +5,8 @@ from collections.abc import Collection
 from brain.formats import layout
 from brain.gate import evidence
 from brain.gate.edits import Mandate
+from brain.ops.forgetting import conclusions, versions
 from brain.ops.forgetting import pages as page_files
-from brain.ops.forgetting import versions
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, silent, track
 from brain.wiki import claims, indexes, pages
@@ -47,6 +47,8 @@ def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Sc
         if (data := tree.read(path)) is not None:
             _put(tree, scrubber, path, data, versions.scrubbed(scrubber, path, data))
     _drop_uncarried(tree, scrubber, before)
+    if tree.barrier:
+        _drop_conclusions(tree, scrubber)
     for path in (each for each in paths if each not in transcripts and not layout.holds_claims(each)):
         if (data := tree.read(path)) is not None:
             _put(tree, scrubber, path, data, versions.scrubbed(scrubber, path, data))
@@ -78,6 +80,21 @@ def _drop_uncarried(tree: Tree, scrubber: Scrubber, before: dict[str, claims.Hel
             claims.update(tree, carried)
         else:
             doomed[claim_id] = held
+    _drop(tree, scrubber, doomed)
+
+
+def _drop_conclusions(tree: Tree, scrubber: Scrubber) -> None:
+    """And what was concluded from those in turn. One in a file that does not parse is tried only once."""
+    tried: set[str] = set()
+    while True:
+        drawn = conclusions.drawn_from(tree, scrubber.barrier.claims | scrubber.dropped)
+        if tried.issuperset(drawn):
+            return
+        tried.update(drawn)
+        _drop(tree, scrubber, drawn)
+
+
+def _drop(tree: Tree, scrubber: Scrubber, doomed: dict[str, claims.Held]) -> None:
     for path in {path for held in doomed.values() for path in held.files}:
         tree.write(path, page_files.scrubbed(scrubber, path, tree.read(path) or b"", doomed))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from brain.errors import BrainError
 from brain.formats.forgotten import Barrier
+from brain.ops import exports
 from brain.ops.forgetting import checking, finishing, planning, purging
 from brain.ops.forgetting.choosing import Request
 from brain.ops.forgetting.enforcing import MANDATE
@@ -108,4 +109,6 @@ def _limits(git: Git, request: Request, barrier: Barrier, plan: Forgotten | None
         yield _HISTORY
     for remote in git.text("remote").split():
         yield f"The remote {remote} keeps what it has until its history is replaced and pruned."
+    for folder in exports.made_from(git.root):
+        yield f"The export in {folder} keeps what it has. Delete it, or export there again."
     yield _ELSEWHERE

@@ -189,7 +189,8 @@ class _Batch:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
 
     def _take(self, item: SourceSession, place: Place | None, file: Path) -> None:
-        barrier, whole = self.tree.barrier, safe_session(item, self._tool_chars)
+        barrier = self.tree.barrier
+        whole = safe_session(item, self._tool_chars, barrier.phrases)
         clean = admitting.scrubbed(barrier, whole)
         names = identifying.names_for(item, whole, self._tool_chars)
         path, stored = identifying.stored_as(self.tree, names, whole, clean)
