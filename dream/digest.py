@@ -13,6 +13,8 @@ from brain.formats.session import Session, Turn
 from brain.formats.tool_calls import calls_of
 from brain.formats.work import Entry
 from brain.text.own_output import without_own_output
+from brain.text.secrets import redact
+from brain.text.secrets.private import find_custom
 from brain.text.words import clip
 from brain.wiki import sessions, work
 from brain.wiki.tree import Tree
@@ -64,7 +66,7 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
     last = last or len(session.turns)
     record = work.entries(tree, transcript)
     branches = [entry.value for entry in record if entry.kind == "branch"][-_MOST_BRANCHES:]
-    shown = {**_work(session, record), **_dialogue(session)}
+    shown = {number: _masked(text) for number, text in _work(session, record).items()} | _dialogue(session)
     entries, day = [], session.started.date() if session.started else None
     for turn in session.turns[first - 1 : last]:
         if text := shown.get(turn.number):
@@ -83,11 +85,16 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
         f"turns {first} to {last}",
         f"started {session.started:%A %Y-%m-%d}" if session.started else "undated",
         f"kind {quoted(session.kind)}" if session.kind != "conversation" else None,
-        session.title and f"title {quoted(session.title)}",
+        session.title and f"title {quoted(_masked(session.title))}",
         session.project and f"project {quoted(session.project)}",
         f"branch {', '.join(map(quoted, branches))}" if branches else None,
     )
     return Digest(", ".join(filter(None, heading)), tuple(entries))
+
+
+def _masked(text: str) -> str:
+    """A pattern may be newer than the stored text."""
+    return redact(text) if find_custom(text) else text
 
 
 def _dialogue(session: Session) -> dict[int, str]:
@@ -100,7 +107,7 @@ def _dialogue(session: Session) -> dict[int, str]:
 
 
 def _said(session: Session, turn: Turn, after: Turn | None) -> str:
-    text = without_own_output(turn.text)
+    text = _masked(without_own_output(turn.text))
     if session.kind != "conversation":
         return _ends(text, _DOCUMENT_CHARS)
     if turn.role == "user":

@@ -77,6 +77,7 @@ def _document(tree: Tree, edit: Edit, mandate: Mandate) -> Iterator[Finding]:
         yield from form.statements_in_fields(edit)
     if mandate.by_model:
         yield from conservation.unexplained_closings(tree, edit)
+        yield from form.own_patterns_in(tree, edit)
         yield from scope.crossings(tree, edit, mandate.audience)
     yield from form.successors(tree, edit)
     yield from form.secrets_in(edit)

@@ -7,10 +7,11 @@ from brain.formats import layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
-from brain.gate.edits import Edit
+from brain.gate.edits import Edit, new_citations
 from brain.gate.grounding.reading import among, read
 from brain.text.english import content_roots, is_past
 from brain.text.secrets import find_secrets
+from brain.text.secrets.private import find_custom
 from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
 
@@ -230,6 +231,20 @@ def secrets(path: str, line: int, text: str, claim_id: str | None = None) -> Ite
         yield Finding(
             path, line, "secret", f"This would store a secret ({secret.kind}).", "Leave it out.", claim_id
         )
+
+
+def own_patterns_in(tree: Tree, edit: Edit) -> Iterator[Finding]:
+    """Stored text that a newer pattern matches may stay where it is, but is not written anew."""
+
+    def words(claim: Claim) -> set[str]:
+        return {markup.plain(claim.text), claim.code or "", claim.when or "", *claim.facts}
+
+    for block, claim in edit.added_claims():
+        earlier = claims.copies(tree.base, claim.id or "")
+        new = words(claim).difference(*map(words, earlier.values()))
+        if any(map(find_custom, (*new, *(each.quote for each in new_citations(claim, earlier))))):
+            message = "This claim or its quote holds text that the owner's redact.patterns keep out."
+            yield Finding(edit.path, block.line, "secret", message, "Leave it out.", claim.id)
 
 
 def secrets_in(edit: Edit) -> Iterator[Finding]:

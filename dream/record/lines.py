@@ -11,6 +11,7 @@ from brain.formats.work import RECORDED, Entry
 from brain.gate import evidence
 from brain.ops.intake import is_redacted
 from brain.text.secrets import find_secrets
+from brain.text.secrets.private import find_custom
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -62,7 +63,7 @@ def admitted(tree: Tree, claim: Claim, path: str) -> Claim | None:
     refused = (
         claims.kept_off(tree, claim.id or "", path)
         or any(claims.barred_by(tree, citation) for citation in claim.citations)
-        or any(is_redacted(text) or find_secrets(text) for text in texts)
+        or any(is_redacted(text) or find_secrets(text) or find_custom(text) for text in texts)
         or tree.barrier.phrases.found_in(*texts)
         or evidence.faults(tree, claim, path)
     )

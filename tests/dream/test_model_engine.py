@@ -23,7 +23,7 @@ from support import edit, git, imported, session
 
 from brain import Memory, NotFoundError
 from brain.formats import markup
-from brain.settings import store_setting
+from brain.settings import PATTERNS, store_setting
 from dream.agent.workbench import prose
 from dream.review.judging import CONTROLS
 
@@ -57,6 +57,15 @@ def talked(original, tmp_path):
 
 def texts(memory):
     return [claim.text for claim in memory.claims()]
+
+
+def test_a_model_neither_gets_nor_writes_what_a_newer_pattern_matches(talked, run):
+    store_setting(PATTERNS, ["Acme"])
+    bees = {"session": "s1", "turn": 2, "quote": "I keep bees in Leeds"}
+    other = GOOD | {"text": "Omar keeps bees in Leeds.", "evidence": [bees], "page": "Omar"}
+    run(talked, script(WRITE, write(claims=[other])))
+    assert texts(talked) == [other["text"]]
+    assert "at [redacted:custom]" in run.requests[0].text and "at Acme" not in run.requests[0].text
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

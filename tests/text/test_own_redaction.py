@@ -93,6 +93,16 @@ def test_a_new_pattern_blocks_no_write(memory):
     assert memory.retract(held.id).closed and memory.lint().ok
 
 
+def test_dream_quotes_nothing_that_a_newer_pattern_matches(memory):
+    imported(memory, session("s1", "I live in Ghent.", "I'm allergic to sesame."))
+    store_setting(PATTERNS, ["Ghent"])
+    memory.dream()
+    assert any("sesame" in claim.text for claim in memory.claims())
+    assert [file.name for file in memory.path.rglob("*.md") if "Ghent" in file.read_text()] == [
+        "transcript.md"
+    ]
+
+
 def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
     said, folder = "Case HB-4471 is open, and short.", tmp_path / "in"
     folder.mkdir()

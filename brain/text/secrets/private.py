@@ -1,7 +1,7 @@
 """What this user wants kept out: spans marked `<private>`, and matches of their own patterns.
 
-Neither is the gate's business. The gate must judge alike on every machine, and must go on accepting text
-that was stored before a pattern was added.
+The gate must go on accepting text that was stored before a pattern was added, or on another machine. So it
+holds only a model's new words and quotes to the patterns.
 """
 
 import contextlib
