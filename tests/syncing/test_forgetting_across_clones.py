@@ -140,3 +140,20 @@ def test_a_file_that_came_back_is_not_sent(memory):
     memory.forget(purge=True)
     memory.sync()
     assert b"quarrington" not in objects_of(hub)
+
+
+@pytest.mark.parametrize("sent", [True, False])
+def test_what_another_clone_concluded_from_a_forgotten_claim_goes(memory, sent):
+    premise = memory.remember("Ada is at Quarrington")
+    _, other = published(memory)
+    (other.path / "knowledge/drawn.md").write_text(
+        f"- Ada may like Quarrington. <!-- c:aaaaaaaaaa kind=hypothesis from={premise.id} -->\n"
+    )
+    other.remember("The kettle is blue")
+    if sent:
+        other.sync()
+    memory.forget(premise.id)
+    for clone in (memory, other, memory):
+        clone.sync()
+    for clone in (memory, other):
+        assert "quarrington" not in everything(clone) and "kettle" in everything(clone)
