@@ -157,3 +157,5 @@ def test_what_another_clone_concluded_from_a_forgotten_claim_goes(memory, sent):
         clone.sync()
     for clone in (memory, other):
         assert "quarrington" not in everything(clone) and "kettle" in everything(clone)
+    other.forget(purge=True)
+    assert b"quarrington" not in objects_of(other.path)

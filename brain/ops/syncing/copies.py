@@ -1,12 +1,14 @@
-"""What one side forgot and the other had imported under another id. An import would have left it out."""
+"""What one side forgot and the other had imported under another id, or drawn conclusions from."""
 
 from collections.abc import Iterator
 
 from brain.errors import FormatError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
+from brain.formats.document import Document
 from brain.formats.forgotten import Barrier
 from brain.formats.session import DOCUMENT, Session
+from brain.formats.times import today
 from brain.formats.transcript import Transcript
 from brain.ops.forgetting.choosing import session_entry, turn_entry
 from brain.ops.syncing.sides import Sides
@@ -28,6 +30,19 @@ def log_forgotten(sides: Sides) -> None:
                 except FormatError:
                     continue
         if found:
+            side.write(layout.DELETIONS, deletions.amended(side.read(layout.DELETIONS), found))
+
+
+def log_conclusions(sides: Sides) -> None:
+    """The merge takes them out of the files. Only the log takes them out of the history too."""
+    for side, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
+        own, others = Barrier(side.deletions).claims, Barrier(other.deletions).claims
+        lost = others - own
+        paths = filter(layout.holds_claims, side.changed if lost else ())
+        held = [each for path in paths for each in Document(path, side.read(path) or b"").claims()]
+        while more := {each.id for each in held if each.id and lost.intersection(each.premises)} - lost:
+            lost |= more
+        if found := [Deletion(today(), "forgotten", each) for each in sorted(lost - others - own)]:
             side.write(layout.DELETIONS, deletions.amended(side.read(layout.DELETIONS), found))
 
 
