@@ -13,8 +13,6 @@ from brain.formats import agent_word, layout, markup
 from brain.formats.claim import Claim
 from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name
 from brain.formats.session import DOCUMENT, INSTRUCTIONS
-from brain.statements.grammar import Statement, statements_in
-from brain.statements.typed import sentences
 from brain.store.records import load_claim
 from brain.store.scoped import FILE, POINTER, PREFERENCE
 from brain.text.words import words
@@ -206,12 +204,20 @@ class _Finder:
 def _is_way_of_working(claim: Claim, sources: list[_Source]) -> bool:
     if any(source.kind == "remember" for source in sources):
         # Its kind would be a model's word, which also calls a diet a preference.
-        return all(source.is_owners_request for source in sources) and all(
-            any(_is_order(said) and words(said.quote) == words(sentence) for said in statements_in(sentence))
-            for sentence in sentences(markup.plain(claim.text))
-        )
+        return all(source.is_owners_request for source in sources) and _is_order(markup.plain(claim.text))
     return claim.kind in ("preference", "instruction")
 
 
-def _is_order(statement: Statement) -> bool:
-    return statement.sort == "rule" or words(statement.quote)[:2] == ["i", "prefer"]
+def _is_order(text: str) -> bool:
+    # The grammar takes a sixth of a cold `context` to compile.
+    from brain.statements.grammar import statements_in
+    from brain.statements.typed import sentences
+
+    return all(
+        any(
+            (said.sort == "rule" or words(said.quote)[:2] == ["i", "prefer"])
+            and words(said.quote) == words(sentence)
+            for said in statements_in(sentence)
+        )
+        for sentence in sentences(text)
+    )
