@@ -9,10 +9,12 @@ from typing import Annotated
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import find_memory, open_memory
+from brain.cli.locating import closed_projects, find_memory, open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.errors import UsageError
+from brain.formats.layout import name_key
 from brain.formats.policy import Policy
+from brain.formats.scope import short_name
 from brain.memory import Memory
 from brain.settings import SETTINGS, Settings, Value, misfit, parse_value, settings_file, store_setting
 
@@ -32,7 +34,16 @@ def _values(ctx: typer.Context) -> dict[str, Value]:
     values = {key: settings.value(key) for key in SETTINGS}
     if path and (path / "brain.toml").is_file():
         values |= asdict(Policy.parse((path / "brain.toml").read_bytes()))
+        if closed := closed_projects(path):
+            warn("brain: in an agent's shell, lists leave out what names another private project.")
+            return {key: _without(closed, value) for key, value in values.items()}
     return values
+
+
+def _without(projects: list[str], value: Value) -> Value:
+    if not isinstance(value, list | tuple):
+        return value
+    return [each for each in value if not any(short_name(name) in name_key(each) for name in projects)]
 
 
 def _known(key: str) -> str:

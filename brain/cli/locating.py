@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from brain.cli.output import progress_bar, warn
 from brain.disk import absolute
-from brain.errors import NotFoundError
+from brain.errors import BrainError, NotFoundError
 from brain.progress import Progress
 from brain.settings import Settings
 
@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 
 
 # What Claude Code, Codex and Gemini CLI set in the shell that they give a model.
-_AGENT_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI")
+_AGENT_VARIABLES = {
+    "CLAUDECODE": "claude-code",
+    "CODEX_THREAD_ID": "codex",
+    "CODEX_SANDBOX": "codex",
+    "GEMINI_CLI": "gemini-cli",
+}
 
 
 def named_memory(ctx: typer.Context) -> Path | None:
@@ -104,6 +109,52 @@ def is_agents_shell() -> bool:
     return "BRAIN_PROJECT" in os.environ or (
         any(map(os.environ.get, _AGENT_VARIABLES)) and not sys.stdout.isatty()
     )
+
+
+def shells_agent() -> str | None:
+    """The name of the agent whose shell this is."""
+    hosts = (name for variable, name in _AGENT_VARIABLES.items() if os.environ.get(variable))
+    return next(hosts, "agent") if is_agents_shell() else None
+
+
+def require_owner(command: str) -> None:
+    if is_agents_shell():
+        raise BrainError(
+            f"`{command}` is the owner's to run, and this is an agent's shell. "
+            "Ask them to run it in their own terminal."
+        )
+
+
+def closed_projects(root: Path) -> list[str]:
+    """The private projects that the agent in this shell is not given."""
+    if not is_agents_shell():
+        return []
+    from brain.formats import layout
+    from brain.formats.policy import Policy
+    from brain.memory import Memory, handles_of
+    from brain.store import worktree
+
+    if not (private := Policy.parse(worktree.read(root, layout.POLICY) or b"").private):
+        return []
+    with Memory.open(root) as memory:
+        audience = handles_of(_as_in_this_shell(memory)).audience
+    return [name for name in private if not audience or name != audience.project]
+
+
+def require_whole(root: Path, command: str) -> None:
+    """For a command that may print any part of the memory."""
+    if closed_projects(root):
+        raise BrainError(
+            f"`{command}` works on the whole memory, which has a private project that this agent's shell "
+            "is not given. Ask the owner to run it in their own terminal."
+        )
+
+
+@contextlib.contextmanager
+def open_whole(ctx: typer.Context, progress: Progress | None = None) -> Iterator[Memory]:
+    with open_memory(ctx, progress) as memory:
+        require_whole(memory.path, ctx.command_path)
+        yield memory
 
 
 def _as_in_this_shell(memory: Memory) -> Memory:

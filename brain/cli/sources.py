@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from brain.cli.importing import Projects
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_whole
 from brain.cli.output import AsJson, show
 from brain.results import SourceInfo
 
@@ -42,7 +42,7 @@ def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
     """
     from brain.ops.importing.selecting import Exclusions
 
-    with open_memory(ctx) as memory:
+    with open_whole(ctx) as memory:
         held = memory.sources()
     barred = Exclusions.load()
     lines = list(map(_source_line, held)) or ["No sources. `brain import FOLDER` adds one."]
@@ -72,7 +72,7 @@ def remove(
 
     Example: brain sources remove ~/vault
     """
-    with open_memory(ctx) as memory:
+    with open_whole(ctx) as memory:
         memory.remove_source(path)
     show(
         {"removed": str(path)}, as_json, [f"Dream no longer imports from {path}. What it has brought stays."]

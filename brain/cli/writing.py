@@ -9,7 +9,7 @@ import typer
 
 from brain.cli import offering
 from brain.cli.claim_lines import effect_lines
-from brain.cli.locating import open_memory, scoped
+from brain.cli.locating import open_memory, open_whole, require_owner, scoped, shells_agent
 from brain.cli.output import AsJson, show
 from brain.results import Remembered
 
@@ -38,7 +38,8 @@ def remember(
         float | None, typer.Option("--conf", "--confidence", metavar="0..1", help="How sure you are.")
     ] = None,
     agent: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Record it as this agent's word, not yours.")
+        str | None,
+        typer.Option(metavar="NAME", help="Record it as this agent's word, as it is in an agent's shell."),
     ] = None,
     project: Annotated[
         str | None, typer.Option(metavar="NAME", help="The project it is for. Default: this folder's.")
@@ -58,6 +59,7 @@ def remember(
     Example: brain remember "I moved to Munich" --fact "lives_in(owner, munich)"
     Example: brain remember "I joined Northwind" --fact "works_at(owner, northwind)" --since 2026-06
     """
+    agent = shells_agent() if agent is None else agent
     with open_memory(ctx) as memory:
         result = scoped(memory, project, is_agent=agent is not None).remember(
             text,
@@ -125,6 +127,7 @@ def promote(
 
     Example: brain promote p9d3w1za8r
     """
+    require_owner("brain promote")
     with open_memory(ctx) as memory:
         result = memory.promote(*claims, undo=undo)
     state = "Given to all projects" if result.promoted else "Not promoted"
@@ -141,7 +144,7 @@ def undo(
 
     Example: brain undo
     """
-    with open_memory(ctx) as memory:
+    with open_whole(ctx) as memory:
         result = memory.undo(commit)
         done = "Undid" if result.commit else "Nothing was left to undo of"
         head = f"{done} {result.undone[:10]}: {result.subject}"

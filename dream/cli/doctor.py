@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import find_memory
+from brain.cli.locating import find_memory, require_whole
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import FormatError
 from brain.store.git import Git
@@ -33,7 +33,8 @@ def doctor(
     path = None
     # Settings that cannot be read name no memory. The check-up says what is wrong with them.
     with contextlib.suppress(FormatError, OSError):
-        path = find_memory(ctx)
+        if path := find_memory(ctx):
+            require_whole(path, "brain doctor")
     with Git(path) if path else contextlib.nullcontext() as git, progress_bar() as progress:
         result = doctor(git, progress, dry_run=dry_run)
     show(result, as_json, _lines(result))

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import open_memory
+from brain.cli.locating import closed_projects, is_agents_shell, open_memory, require_whole
 from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import UsageError
 from brain.settings import LOCAL_SERVER, Settings, misfit
 from dream.cli import staging, writing
 from dream.cli.connectors import probe
-from dream.cli.reporting import repository, show_fleet, show_result
+from dream.cli.reporting import repository, show_fleet, show_result, without_text
 from dream.cli.schedule import schedule
 from dream.engines import OFFLINE, check_engine
 
@@ -128,6 +128,7 @@ def dream(
             )
         show_fleet(report, as_json)
         raise typer.Exit(0 if report.ok else 1)
+    is_shut_out = _check_access(ctx, dry_run, project or ())
     backlog = _Backlog(ctx, settings, engine, model, since, project or (), redo)
     if estimate:
         cost, line = backlog.estimate()
@@ -145,10 +146,28 @@ def dream(
             since=since,
             projects=project or (),
         )
+    result = without_text(result) if is_shut_out else result
     show_result(replace(result, imported=result.imported + imported), as_json)
     # Reaching a cap is how a run over a large backlog is meant to end.
     if result.set_aside or (result.stopped and not (result.cap and result.commit)):
         raise typer.Exit(1)
+
+
+def _check_access(ctx: typer.Context, dry_run: bool, projects: Sequence[str]) -> bool:
+    """Whether this is the shell of an agent that is not given some private project."""
+    from brain.memory import handles_of, widened
+    from dream.orient import Scope
+
+    if not is_agents_shell():
+        return False
+    with open_memory(ctx) as memory:
+        if dry_run:
+            require_whole(memory.path, "brain dream --dry-run")
+        if not closed_projects(memory.path):
+            return False
+        with handles_of(widened(memory)).tree() as tree:
+            Scope.of(OFFLINE, None, None, projects).require_projects(tree)
+    return True
 
 
 def _require_known(engine: str | None, settings: Settings) -> None:

@@ -51,6 +51,13 @@ OWNERS = {
     *("set_private", "merge_projects", "project private", "project merge", "add_rules", "rules add"),
     *("remove_rules", "rules remove"),
 }
+# Of those, what an agent may try in its shell. They work on all projects, but must show no private one.
+UPKEEP = [
+    *("config", "config get private", "lint", "doctor --dry-run", "sources", "undo HEAD~99", "sync"),
+    *("forget --project nowhere", "forget --text layout --dry-run", "project merge nowhere shop"),
+    *("project private nowhere", "dream --dry-run", "dream --project nowhere"),
+    *("dream --estimate --project nowhere", "dream --json"),
+]
 # These do not return. `read_everything` calls what they serve.
 SERVERS = {"mcp", "serve", "hook", "view"}
 
@@ -382,6 +389,20 @@ def command_lines(world, place, given):
     yield "working set", files_in(folder)
 
 
+def upkeep_lines(world, place):
+    """With a session of the private project waiting, and a fault on a page of its own."""
+    world.talk(PRIVATE)
+    page = world.memory.path / f"knowledge/projects/{PRIVATE}.md"
+    with page.open("a", encoding="utf-8") as stream:
+        stream.write(f"\nSee [[{MARKERS[PRIVATE]}-nowhere]].\n")
+    with world.monkeypatch.context() as patch:
+        patch.setenv("CLAUDECODE", "1")
+        for line in UPKEEP:
+            done = brain("--memory", world.memory.path, *line.split(), cwd=world.folders[place])
+            assert done.returncode in (0, 1), done.stderr
+            yield line, done.stdout + done.stderr
+
+
 def read_everything(world, place, all_projects):
     folder = world.folder / f"out{world.rng.randrange(10**9)}"
     memory, given = world.within(place, all_projects=all_projects), samples(world, folder)
@@ -417,3 +438,5 @@ def test_no_marker_is_given_where_it_does_not_belong(seed, tmp_path, home, monke
     check(read_everything(world, place, all_projects=False), {MARKERS[place]})
     check(read_everything(world, asker, all_projects=True), {*MARKERS.values()} - {MARKERS[PRIVATE]})
     check([("a person", repr(world.memory.search("layout", limit=200)))], {*MARKERS.values()})
+    for line, text in upkeep_lines(world, asker):
+        assert not markers_in(text) & {MARKERS[PRIVATE], FORGOTTEN}, (line, text)

@@ -311,3 +311,40 @@ def test_a_broken_constraint_names_no_fact_that_the_writer_is_not_given(places, 
     assert "zorblax" not in str(told).lower() and hidden.id not in str(told)
     with pytest.raises(RefusedError, match="zorblax"):
         places.memory.within(places.acme).remember("It uses Hugo.", facts=["uses(hugo)"], agent="helper")
+
+
+@pytest.mark.parametrize(("variable", "name"), [("CLAUDECODE", "claude-code"), ("BRAIN_PROJECT", "agent")])
+def test_what_is_remembered_in_an_agents_shell_is_the_agents_word(places, monkeypatch, variable, name):
+    places.memory.set_private("acme")
+    held = places.memory.remember("I work at Heron.", facts=["works_at(owner, heron)"], project="acme")
+    monkeypatch.setenv(variable, str(places.blog))
+    wide = places.run("remember", RULE, "--all-projects", cwd=places.blog)
+    assert wide.returncode and "Only the owner" in wide.stderr
+    done = places.run("remember", "I work at Initech.", "--fact", "works_at(owner, initech)", cwd=places.blog)
+    assert done.returncode == 0 and "heron" not in (done.stdout + done.stderr).lower()
+    assert any(f"from the agent {name}" in entry.subject for entry in places.memory.log())
+    assert held.id in [claim.id for claim in places.memory.claims()]
+
+
+def test_only_the_owner_widens_what_agents_are_given(places, monkeypatch):
+    claim = places.claim("Heron").id
+    monkeypatch.setenv("CLAUDECODE", "1")
+    assert places.run("project", "private", "acme", cwd=places.acme).returncode == 0
+    before = places.memory.log()
+    for command in (["promote", claim], ["project", "private", "acme", "--undo"]):
+        refused = places.run(*command, cwd=places.acme)
+        assert refused.returncode == 1 and "the owner's to run" in refused.stderr
+    assert places.memory.log() == before
+
+
+def test_a_command_on_the_whole_memory_is_refused_only_where_a_private_project_is_closed(places, monkeypatch):
+    monkeypatch.setenv("CLAUDECODE", "1")
+    assert places.run("lint", cwd=places.blog).returncode == 0
+    places.memory.set_private("acme")
+    places.say(places.acme, "Always shred the Heron papers.")
+    assert "Heron" in places.run("dream", "--dry-run", cwd=places.acme).stdout
+    assert "acme" in places.run("config", "get", "private", cwd=places.acme).stdout
+    for command in (["lint"], ["doctor"], ["undo"], ["dream", "--dry-run"], ["import", places.folder]):
+        refused = places.run(*command, cwd=places.blog)
+        assert refused.returncode == 1 and "Ask the owner" in refused.stderr and not refused.stdout
+    assert "Dreamt 1 session" in places.run("dream", cwd=places.blog).stdout
