@@ -285,6 +285,56 @@ def test_unrelated_repositories_at_one_path_on_two_machines_stay_apart(disk, cli
     assert given(disk.memory) == {"migrations"} and disk.talk("fourth", folder) == names["first"]
 
 
+@pytest.mark.parametrize("purge", [False, True])
+@pytest.mark.parametrize("first", [0, 1])
+def test_forgetting_a_project_spares_its_namesake_on_another_machine(disk, first, purge):
+    _, other = published(disk.memory)
+    machines, folder = (disk.memory, other), disk.repository("app")
+    disk.talk("first", folder, RULE)
+    disk.memory.dream()
+    disk.memory.forget(project=str(folder), purge=purge)
+    away = folder.rename(disk.root / "away")
+    disk.talk("second", disk.repository("app"), "From now on, always use Redis for the cache.", memory=other)
+    other.dream()
+    other.set_private(folder)
+    machines[first].sync()
+    disk.talk("third", folder, memory=other)
+    for memory in (machines[1 - first], *machines, disk.memory):
+        memory.sync()
+    tomorrow = time.strftime("%Y-%m-%d", time.gmtime(time.time() + 86400))
+    name = disk.talk("fourth", folder, memory=other, day=tomorrow)
+    assert name.startswith(f"{folder}~")
+    assert projects_of(other) == dict.fromkeys(("second", "third", "fourth"), name)
+    assert projects_of(disk.memory) == dict.fromkeys(("second", "third"), name)
+    assert "Redis" in briefing(other.path, str(folder))
+    for memory in machines:
+        assert [(each.name, each.private) for each in memory.projects()] == [(name, True)]
+        assert memory.lint().ok
+    assert "migrations" not in git(other.path, "log", "-p", "--all")
+    shutil.rmtree(folder)
+    assert disk.talk("fifth", away.rename(folder)) is None
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("tie", ["checkout", "session", "folder"])
+def test_forgetting_a_project_holds_for_it_on_another_machine(disk, first, tie):
+    _, other = published(disk.memory)
+    machines, folder = (disk.memory, other), disk.repository("app")
+    if tie == "folder":
+        shutil.rmtree(folder / ".git")
+    disk.talk("first", folder)
+    disk.memory.forget(project=str(folder))
+    if tie != "checkout":
+        folder.rename(disk.root / "away")
+        disk.repository("app")
+    assert disk.talk("second", folder, memory=other)
+    if tie == "session":
+        assert disk.talk("first", folder, memory=other)
+    for memory in (machines[first], machines[1 - first], machines[first]):
+        memory.sync()
+    assert projects_of(other) == projects_of(disk.memory) == {}
+
+
 def test_one_repository_that_two_clones_import_stays_one_project(disk):
     _, other = published(disk.memory)
     folder = disk.repository("app")

@@ -54,6 +54,14 @@ def is_forgotten(barrier: Barrier, known: Projects, place: Place) -> bool:
     return any(map(barrier.bars_project, keys))
 
 
+def meant_another(barrier: Barrier, name: str, entries: list[Entry]) -> bool:
+    """Whether the log, which bars a project's name, shows that it meant another repository in that folder."""
+    marks = [key for entry in entries for key in _mark_keys(entry.checkout, entry.folder)]
+    remotes = [remote for entry in entries for remote in (entry.remote, entry.left)]
+    was_repository = barrier.bars_project(_FOLDER + name)
+    return bool(marks) and was_repository and not any(map(barrier.bars_project, (*marks, *remotes)))
+
+
 def without_forgotten(barrier: Barrier, data: bytes | None) -> bytes | None:
     """projects.md without the forgotten projects and phrases."""
     held = projects.parse(data)

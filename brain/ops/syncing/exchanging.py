@@ -126,7 +126,8 @@ def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str
         admitting.require_safe(git, checked, theirs, f"from {target} with Git")
         if namesakes.tell_apart(writer, related.base, theirs):
             return None
-        tally.warnings += landing.land(writer, theirs, related, progress)
+        spared = namesakes.spare_theirs(writer, related.base, theirs)
+        tally.warnings += landing.land(writer, spared, related, progress)
         target.note_shared(tip.branch, theirs)
         commit = git.head()
         tally.before = tally.before or (ours if commit != ours else None)
