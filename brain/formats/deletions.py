@@ -87,7 +87,11 @@ class Deletion:
 
 def masked(name: str) -> str:
     """What stands for an id or a file's name that may not be spelt."""
-    return name if _MASKED.fullmatch(name) else f"forgotten-{layout.short_hash(name, 12)}"
+    return name if is_masked(name) else f"forgotten-{layout.short_hash(name, 12)}"
+
+
+def is_masked(name: str) -> bool:
+    return bool(_MASKED.fullmatch(name))
 
 
 def span_of(quote: str, text: str) -> Span | None:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from brain.formats.deletions import is_masked, masked
 from brain.formats.layout import name_key
 from brain.formats.policy import Policy
 
@@ -28,8 +29,14 @@ def project_or_none(project: str | None) -> str | None:
 
 
 def is_private(project: str | None, policy: Policy) -> bool:
-    """A private project covers the folders under it."""
-    return project is not None and any(f"{project}/".startswith(f"{name}/") for name in policy.private)
+    """A private project covers the folders under it, also once it is forgotten and its name is masked."""
+    if project is None:
+        return False
+    if any(map(is_masked, policy.private)):
+        parts = project.split("/")
+        if any(masked("/".join(parts[: end + 1])) in policy.private for end in range(len(parts))):
+            return True
+    return any(f"{project}/".startswith(f"{name}/") for name in policy.private)
 
 
 def short_name(project: str) -> str:

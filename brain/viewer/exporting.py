@@ -5,6 +5,7 @@ from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import BrainError, StoreError
+from brain.formats.deletions import is_masked
 from brain.formats.scope import ALL_BUT_PRIVATE
 from brain.ops.exports import MANIFEST, register
 from brain.progress import Progress, track
@@ -22,8 +23,9 @@ def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = 
     folder = absolute(folder)
     if folder.resolve().is_relative_to(tree.git.root.resolve()):
         raise BrainError(f"{folder} is inside the memory, which would commit it. Export to another folder.")
-    left_out = () if tree.audience else tuple(sorted(tree.policy.private))
-    if left_out:
+    private = () if tree.audience else tree.policy.private
+    left_out = tuple(sorted(name for name in private if not is_masked(name)))
+    if private:
         tree = seen_by(tree, ALL_BUT_PRIVATE)
     try:
         earlier = _earlier_export(folder)

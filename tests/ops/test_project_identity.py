@@ -376,6 +376,35 @@ def test_forgetting_a_merged_project_bars_both_and_a_purge_leaves_no_folder(disk
     assert "zanzibar" not in git(disk.memory.path, "log", "-p", "--all")
 
 
+@pytest.mark.parametrize("merge", ["none", "into", "from", "undone into", "undone from"])
+def test_a_purge_takes_a_projects_name_from_its_private_mark_and_its_merges(disk, merge):
+    memory, folder, shop = disk.memory, disk.repository("zanzibar"), disk.repository("shop", SHOP)
+    disk.talk("first", folder, RULE)
+    disk.talk("second", shop, "From now on, always use Redis for the cache.")
+    memory.dream()
+    memory.set_private(folder)
+    if merge != "none":
+        merged = memory.merge_projects(*((folder, shop) if "into" in merge else (shop, folder)))
+        if "undone" in merge:
+            memory.undo(merged.commit)
+    memory.forget(project="zanzibar", purge=True)
+    history = git(memory.path, "log", "-p", "--all")
+    assert not [line for line in history.splitlines() if "zanzibar" in line]
+    assert projects_of(memory) == ({} if merge in ("into", "from") else {"second": SHOP})
+    assert disk.talk("third", folder) is None
+    assert memory.lint().ok
+
+
+def test_a_forgotten_private_folder_still_covers_the_projects_in_it(disk):
+    inner = disk.repository("clients/acme")
+    disk.talk("first", inner.parent)
+    disk.talk("second", inner)
+    disk.memory.set_private(inner.parent)
+    disk.memory.forget(project=str(inner.parent))
+    assert "clients" not in (disk.memory.path / "brain.toml").read_text()
+    assert [(each.name, each.private) for each in disk.memory.projects()] == [(str(inner), True)]
+
+
 def test_a_checkout_cannot_claim_the_home_folder(disk, home):
     folder = disk.repository("shop")
     (folder / ".git/worktrees/x").mkdir(parents=True)

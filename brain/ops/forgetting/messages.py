@@ -5,7 +5,7 @@ import re
 from brain.formats.phrases import Phrases
 from brain.store import history
 
-OPERATION = re.compile(rf"^{history.OPERATION}: (\w+)$", re.MULTILINE)
+OPERATION = re.compile(rf"^{history.OPERATION}: ([\w-]+)$", re.MULTILINE)
 ONLY_COUNTING = ("import", "dream", "forget", "init", "follow", history.SYNC)
 """The operations whose subject lines name nothing."""
 

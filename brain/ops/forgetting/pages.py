@@ -185,6 +185,16 @@ def unlinked(path: str, data: bytes, is_dead: Callable[[str], bool]) -> bytes:
     return _tidied(document, lines).to_bytes() if changed else data
 
 
+def without_aliases(path: str, data: bytes, keys: Container[str]) -> bytes:
+    """`keys` are as `layout.name_key` gives them."""
+    document = Document(path, data)
+    kept = [alias for alias in document.aliases if layout.name_key(alias) not in keys]
+    if document.problems or len(kept) == len(document.aliases):
+        return data
+    document.set_field("aliases", kept or None)
+    return document.to_bytes()
+
+
 def names_of(path: str, data: bytes) -> set[str]:
     document = Document(path, data)
     return {document.name, document.title, *document.aliases}

@@ -147,6 +147,7 @@ class _Rewriter:
         gone_names: set[str] = set()
         kept_names = {layout.name_key(layout.name_of(path)) for path in self._newest if layout.is_page(path)}
         linking = []
+        aliased = []
         for path, blob in track(written, "Searching the history", progress):
             old, newest = git.blob(blob) or b"", self._newest.get(path)
             if layout.is_generated(path):
@@ -161,12 +162,22 @@ class _Rewriter:
                     yield path, blob, new
                 if new and b"[[" in new and layout.holds_claims(path):
                     linking.append((path, blob))
+                if new and b"aliases" in new and layout.is_page(path):
+                    aliased.append((path, blob))
         dead = gone_names - kept_names
-        for path, blob in linking if dead else ():
+        # A page that was merged into another left its name there, until that was undone.
+        lent = gone_names - self._newest_names() if gone_names and aliased else set()
+        for path, blob in dict.fromkeys((*(linking if dead else ()), *(aliased if lent else ()))):
             old = versions.scrubbed(scrubber, path, git.blob(blob) or b"") or b""
             new = pages.unlinked(path, old, lambda target: layout.name_key(target.rpartition("/")[2]) in dead)
+            new = pages.without_aliases(path, new, lent) if layout.is_page(path) else new
             if new != old:
                 yield path, blob, new
+
+    def _newest_names(self) -> set[str]:
+        files = ((path, blob) for path, blob in self._newest.items() if blob and layout.is_page(path))
+        names = (name for path, blob in files for name in pages.names_of(path, self._git.blob(blob) or b""))
+        return set(map(layout.name_key, names))
 
     def _moved(self, path: str) -> str:
         return path if path in self._newest else self._barrier.path(path)

@@ -98,6 +98,8 @@ class Scrubber:
         if path == layout.PROJECTS:
             kept = barring.without_forgotten(self.barrier, data)
             return kept and self.text(kept)
+        if path == layout.POLICY:
+            data = barring.with_names_masked(self.barrier, data)
         encoding, text = Encoding.read(data)
         scrub = self.barrier.phrases.scrub
         if not self.barrier.phrases.found_in(text):

@@ -4,10 +4,13 @@ The deletion log holds a salted hash of each thing that the project was known by
 """
 
 import posixpath
+import re
+import tomllib
 from collections.abc import Iterable, Iterator
 
 from brain.formats import projects
-from brain.formats.deletions import Deletion
+from brain.formats.deletions import Deletion, masked
+from brain.formats.encoding import Encoding
 from brain.formats.forgotten import Barrier, project_key
 from brain.formats.projects import Entry
 from brain.formats.times import today
@@ -15,6 +18,8 @@ from brain.importers.projects import Place, made, released_names
 from brain.ops.projects.identity import Projects, doubtful_folders, entries_for, is_plain
 
 _FOLDER = "folder "
+_TOML_PIECE = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""")
+_PRIVATE_LIST = re.compile(rf"""private["']?\s*=\s*\[(?:{_TOML_PIECE.pattern}|[^]])*+""", re.IGNORECASE)
 
 
 def deletions_for(salt: str, keys: Iterable[str]) -> list[Deletion]:
@@ -69,9 +74,27 @@ def without_forgotten(barrier: Barrier, data: bytes | None) -> bytes | None:
     return projects.amended(data, kept, set(held).difference(kept))
 
 
+def with_names_masked(barrier: Barrier, data: bytes) -> bytes:
+    """brain.toml, even a damaged one, without forgotten projects' names. Their marks cover other folders."""
+
+    def piece(found: re.Match[str]) -> str:
+        try:
+            name = tomllib.loads(f"name = {found[0]}")["name"]
+        except ValueError:
+            return found[0]
+        return f'"{masked(name)}"' if barrier.bars_project(name) else found[0]
+
+    encoding, text = Encoding.read(data)
+    new = _PRIVATE_LIST.sub(lambda found: _TOML_PIECE.sub(piece, found[0]), text)
+    return data if new == text else encoding.encode(new)
+
+
 def admitted(barrier: Barrier, entry: Entry) -> Entry | None:
     if any(map(barrier.bars_project, (entry.project, entry.apart))):
         return None
+    if barrier.bars_project(entry.was):
+        # Masked as its private mark is, which then still passes to the project that it was merged into.
+        entry = entry._replace(was=masked(entry.was))
     # Names are scrubbed as sessions' are. Part of a folder or a remote would match nothing.
     names = {key: barrier.phrases.scrub(getattr(entry, key)) for key in ("project", "was", "apart")}
     found = {key: "" for key in ("folder", "remote", "left") if barrier.phrases.found_in(getattr(entry, key))}
