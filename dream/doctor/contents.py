@@ -21,6 +21,7 @@ from brain.truth.conflicts import conflicts
 from brain.truth.world import World
 from brain.wiki import claims, sessions, set_aside
 from brain.wiki.tree import Tree
+from dream.doctor import past_secrets
 from dream.doctor.repository import has_index
 from dream.doctor.results import State
 from dream.doctor.visit import Note, Notes, Visit, first_few
@@ -91,6 +92,11 @@ def secrets(visit: Visit, tree: Tree, report: Report) -> Notes:
     )
     yield from first_few(stored, _LINT)
     yield from first_few(_unwanted(visit, tree), _ERASE)
+    past = (
+        Note("warning", f"An earlier version of {path} holds a credential.", f"Revoke it. {_ERASE}")
+        for path in past_secrets.holders(tree, visit.progress)
+    )
+    yield from first_few(past, _ERASE)
 
 
 def _unwanted(visit: Visit, tree: Tree) -> Notes:

@@ -106,6 +106,21 @@ def test_it_leaves_a_persons_git_work_alone(doctor, memory):
     assert "merge --abort" in doctor()["fault"]["repository"] and (root / ".git/MERGE_HEAD").exists()
 
 
+@pytest.mark.parametrize("path", [TRANSCRIPT, "instructions.md"])
+def test_it_finds_a_credential_that_only_the_history_holds(doctor, memory, path):
+    memory.undo(memory.remember("I keep bees.").commit)
+    assert "secrets" not in doctor()["warning"]
+    file = memory.path / path
+    clean = file.read_text()
+    for text in (f"{clean.rstrip()} {KEY}\n", clean):
+        file.write_text(text)
+        git(memory.path, "commit", "-am", "Edit")
+    found = doctor()
+    assert path in found["warning"]["secrets"] and KEY not in str(found)
+    memory.forget(text=KEY, purge=True)
+    assert "secrets" not in doctor()["warning"]
+
+
 def test_it_reports_what_the_tree_should_not_hold(doctor, memory):
     kept, gone = memory.remember("I keep bees."), memory.remember("I own a kayak.")
     edit(memory.path / TRANSCRIPT, "in Ghent.", f"in Ghent. {KEY} HB-4471")
