@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, partial
 
 from brain.errors import NotFoundError
 from brain.store.git import Git, decode_path
@@ -16,6 +17,11 @@ SYNC = "sync"
 
 _SYMLINK, _REPOSITORY = "120000", "160000"
 _TRAILER = re.compile(r"^(Brain-[\w-]+): (.*)$", re.MULTILINE)
+_BLAMED = re.compile(
+    rb"^([0-9a-f]{40,64}) .*\n.*\nauthor-mail <(.*)>\n(?:.*\n)*?summary (.*)\n(?:.*\n)*?\t(.*)", re.MULTILINE
+)
+# A link's address, a citation's number, and the ending of a field that both pages had.
+_ADJUSTED = re.compile(rb"(?<=\]\()[^)]*|(?<=\[cite:)\d+|(?:-merged)+(?=:)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -111,7 +117,25 @@ def versions(git: Git, commit: str, path: str, limit: int) -> Iterator[bytes]:
 
 
 def persons_lines(git: Git, commit: str, path: str) -> set[int]:
-    """The lines of a file that Brain did not write."""
+    """The lines of a file that Brain did not write, and those of them that it moved here in a merge."""
+    return set(_persons_text(git, commit, path))
+
+
+def _persons_text(git: Git, commit: str, path: str) -> dict[int, bytes]:
+    """By line, less what a merge adjusts."""
     blame = git.run("blame", "--line-porcelain", "--ignore-revs-file=", commit, "--", path)
-    authors = re.findall(rb"^author-mail <(.*)>$", blame, re.MULTILINE)
-    return {line for line, author in enumerate(authors, 1) if author != BRAIN[1].encode()}
+    moved = cache(partial(_moved_by, git))
+    found = {}
+    for line, (identifier, author, subject, text) in enumerate(_BLAMED.findall(blame), 1):
+        words = _ADJUSTED.sub(b"", text).strip()
+        is_merged = bool(words) and subject.startswith(b"Merge ")
+        if author != BRAIN[1].encode() or (is_merged and words in moved(identifier.decode())):
+            found[line] = words
+    return found
+
+
+def _moved_by(git: Git, commit: str) -> set[bytes]:
+    """A person's lines in the files that a commit removed."""
+    names = git.run("diff-tree", "-r", "-z", "--no-commit-id", "--name-only", "--diff-filter=D", commit)
+    paths = map(decode_path, filter(None, names.split(b"\0")))
+    return {text for path in paths for text in _persons_text(git, f"{commit}^", path).values()}

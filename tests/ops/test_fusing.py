@@ -5,6 +5,8 @@ from staging import Staged, page
 from support import drop_lines, edit, git, imported, session
 
 from brain import BrainError, FormatError, Memory, NotFoundError, RefusedError, UsageError
+from brain.store.git import Git
+from brain.store.history import persons_lines
 
 BOB, ROBERT, OKAFOR = (f"knowledge/entities/{name}.md" for name in ("bob", "robert", "robert-okafor"))
 MINE = "notes/mine/diary.md"
@@ -395,3 +397,20 @@ def test_a_remember_is_undone_on_a_renamed_page(two):
     two.undo(written.commit)
     assert sorted(texts(two).values()) == ["Bob has the key", "Robert lives upstairs"]
     assert not (two.path / BOB).exists()
+
+
+def test_a_persons_headings_links_and_fields_stay_theirs_through_merges(memory):
+    for name in ("Bob", "Robert", "Robert Okafor"):
+        memory.remember(f"{name} has a key", subject=name)
+    own = read(memory, BOB).replace("title:", "mood: calm\ntitle:", 1)
+    write(memory, BOB, f"{own}\n## My thoughts\n\n- [[robert-okafor]]\n")
+    write(memory, ROBERT, read(memory, ROBERT).replace("title:", "mood: glad\ntitle:", 1))
+    memory.remember("Eve has a key", subject="Eve")
+    memory.merge("Bob", "Robert")
+    memory.merge("Robert", "Eve")
+    path = "knowledge/entities/eve.md"
+    with Git(memory.path) as repository:
+        numbers = persons_lines(repository, "HEAD", path)
+    lines = read(memory, path).splitlines()
+    theirs = {lines[number - 1] for number in numbers}
+    assert theirs == {"mood: glad", "mood-merged: calm", "## My thoughts", "- [[robert-okafor]]"}
