@@ -41,6 +41,7 @@ _FOREIGN = re.compile(r"<[A-Za-z/!?]|!\[")
 
 # markdown-it takes quadratic time on some text, so a longer paragraph is read by simpler rules.
 _LONGEST_PARSED = 10_000
+# The shapes of a cross-reference, with ¶ for its links. A `subject` may add one word to the page's own.
 _POINTER = re.compile(
     r"(?i)(?:see(?: also)?|more(?: in| at)?):? ¶(?: for (?P<subject>[^,]+))?"
     r"|(?:for|more on|more about) (?P<subject_first>[^,]+?)(?:,? see| in|:) ¶"

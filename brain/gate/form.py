@@ -19,7 +19,6 @@ _HEADING_WORDS = 10
 _FIELD_WORDS = 3
 _NAME_FIELDS = ("title", "aliases", "project", "session")
 _LABELS = {"hypothesis": "hypothes", "inference": "infer"}
-# The shapes of a cross-reference, with ¶ for its links. A `subject` may add one word to the page's own.
 _PROBLEM_REMEDIES = {
     "bad-encoding": "Save it as UTF-8.",
     "bad-front-matter": "Mend the line; a value with quotes or colons goes in single quotes.",

@@ -129,7 +129,7 @@ def _entries(session: Session) -> Iterator[Said]:
     """Each item or paragraph of the owner's own instructions, whole, so that none loses its condition."""
     for turn in (turn for turn in session.turns if turn.live):
         prose = re.sub(r"(?s)```.*?```|<!--.*?-->", "\n\n", turn.text)
-        led_in = False
+        folded, led_in = fold_space(turn.text), False
         for block in re.split(
             r"\n\s*\n|\n(?=[-*+] |\d+[.)] |#)|(?<=\n)(?=#)", re.sub(r"(?m)^#.*$", "\n#\n", prose)
         ):
@@ -139,9 +139,10 @@ def _entries(session: Session) -> Iterator[Said]:
             # The items under "Never:" or "When testing:" do not stand without it.
             led_in = entry.rstrip("*").endswith(":") or (led_in and (bool(listed) or not entry))
             plain = len(entry.split()) > 1 and len(entry) <= _LONGEST_ENTRY and entry[0] not in "|<@!>["
-            if plain and not led_in and entry in fold_space(turn.text):
-                found = [statement for sentence in sentences(entry) for statement in statements_in(sentence)]
-                whole = len(found) >= len(sentences(entry)) and entry.endswith(found[-1].quote)
+            if plain and not led_in and entry in folded:
+                parts = sentences(entry)
+                found = [statement for sentence in parts for statement in statements_in(sentence)]
+                whole = len(found) >= len(parts) and entry.endswith(found[-1].quote)
                 yield from (
                     Said(turn, statement) for statement in (found if whole else [Statement(entry, "rule")])
                 )

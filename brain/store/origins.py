@@ -171,8 +171,9 @@ class _Finder:
             if (premise := premises.pop()) not in seen:
                 seen.add(premise)
                 for (data,) in self._rows("SELECT data FROM {db}.claims WHERE {seen} AND id = ?", premise):
-                    citations += load_claim(data).citations
-                    premises += load_claim(data).premises
+                    held = load_claim(data)
+                    citations += held.citations
+                    premises += held.premises
         found = (self._source(path) for path in dict.fromkeys(citation.path for citation in citations))
         return [source for source in found if source and source.kind != "connector"]
 

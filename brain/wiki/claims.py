@@ -74,6 +74,12 @@ def citing(tree: Tree, transcript: str) -> list[Held]:
     return _get_all(tree, tree.rows("SELECT id FROM {db}.cites WHERE {seen} AND transcript = ?", transcript))
 
 
+def replaced_by(tree: Tree, claim_id: str) -> list[Held]:
+    """The closed claims whose successor this is."""
+    query = "SELECT id FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND successor = ?"
+    return _get_all(tree, tree.rows(query, claim_id))
+
+
 def with_terms(tree: Tree, terms: Collection[str], limit: int) -> list[Held]:
     """Up to about `limit` of the newest claims in notes and pages that have all these stems."""
     if not terms:

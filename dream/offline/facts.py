@@ -11,7 +11,7 @@ from brain.logic.terms import Fact, Symbol, Value
 from brain.statements.grammar import Assertion, Statement, place_key
 from brain.statements.places import REGIONS
 from brain.text.dates import find_dates
-from brain.text.dates.periods import Period
+from brain.text.dates.periods import Period, period_of
 from brain.truth.entities import OWNER, symbol_of
 
 SINGLE = ("lives_in", "works_at")
@@ -58,7 +58,7 @@ def _facts(statement: Statement, session: Session, turn: Turn, when: Period | No
 
 
 def _day(day: date | None) -> Period | None:
-    return Period(day, date.fromordinal(day.toordinal() + 1)) if day and day < date.max else None
+    return period_of(day) if day and day < date.max else None
 
 
 def _value(name: str) -> Value:

@@ -180,13 +180,12 @@ class _Writer:
     def command(self, runs: Sequence[Run]) -> Claim | None:
         command, folder = runs[0].spelling
         sessions = {run.transcript for run in runs}
-        purposes = Counter(
-            note for note, _ in {(run.entry.note, run.transcript): 0 for run in self._alone(runs)} if note
-        )
+        alone = self._alone(runs)
+        purposes = Counter(note for note, _ in {(run.entry.note, run.transcript): 0 for run in alone} if note)
         purpose = next(
             (note for note, count in purposes.most_common(1) if count >= min(len(sessions), 2)), ""
         )
-        shown = [run for run in self._alone(runs) if run.entry.note == purpose] if purpose else runs
+        shown = [run for run in alone if run.entry.note == purpose] if purpose else runs
         cited = list({run.transcript: run for run in shown}.values())[:_SESSIONS_CITED]
         where = "" if folder == "." else f" in {markup.code(folder)}"
         example = min((run.in_full for run in cited), key=len)

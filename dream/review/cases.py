@@ -111,9 +111,8 @@ def _when_said(each: Evidence) -> tuple[float, str, int]:
 
 
 def _replaced_by(tree: Tree, claim_id: str) -> list[str]:
-    query = "SELECT id FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND successor = ?"
-    found = (claims.get(tree, other) for (other,) in sorted(set(tree.rows(query, claim_id))))
-    return [clip(markup.plain(held.claim.text), _NEIGHBOUR_CHARACTERS) for held in found if held]
+    found = claims.replaced_by(tree, claim_id)
+    return [clip(markup.plain(held.claim.text), _NEIGHBOUR_CHARACTERS) for held in found]
 
 
 def _speaker(session: Session, turn: Turn, owner: str) -> str:

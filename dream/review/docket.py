@@ -117,8 +117,7 @@ def review_findings(tree: Tree, docket: Docket, *, required: bool) -> Iterator[F
 
 def _is_new_on_a_page(tree: Tree, held: Held) -> bool:
     """Notes, summaries and History may tell what merely happened, and a successor must stay."""
-    query = "SELECT 1 FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND successor = ?"
-    is_new = not (held.claim.closed or claims.get(tree.base, held.id) or tree.rows(query, held.id))
+    is_new = not (held.claim.closed or claims.get(tree.base, held.id) or claims.replaced_by(tree, held.id))
     return is_new and any(map(layout.is_page, held.files))
 
 

@@ -138,11 +138,12 @@ def _names(
         if not (shaped or quoted or index in beside_branch):
             continue
         known = {
-            "branch": list(work.named(catalog, "branch", name.removeprefix("origin/"))),
-            "file": list(work.of_file(catalog, name)),
-            "ticket": list(work.named(catalog, "ticket", name)),
+            "branch": work.named(catalog, "branch", name.removeprefix("origin/")),
+            "file": work.of_file(catalog, name),
+            "ticket": work.named(catalog, "ticket", name),
         }
-        kind = next((kind for kind, entries in known.items() if entries), None)
+        listed = ((kind, list(found)) for kind, found in known.items())
+        kind, entries = next((each for each in listed if each[1]), (None, []))
         if kind is None and has_projects and not name.startswith("//"):  # Not the rest of an address.
             last = index == len(tokens) - 1 and content_roots(name)
             if index in beside_branch and (shaped or last):
@@ -153,7 +154,7 @@ def _names(
             elif _BRANCH.fullmatch(name) and not name[0].isdigit():
                 kind = "branch"
         if kind:
-            yield token, name, kind, known[kind]
+            yield token, name, kind, entries
 
 
 def _periods(catalog: Rows, text: str, today: date) -> tuple[list[Period], str]:

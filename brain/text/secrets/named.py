@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from brain.text.secrets.names import Name, find_names, is_about_one
 from brain.text.secrets.spans import Secret
 from brain.text.secrets.statements import later_in_statement
-from brain.text.secrets.values import QUOTE, Doubt, literal_at, secret_at
+from brain.text.secrets.values import OPENING, QUOTE, Doubt, literal_at, secret_at
 
-_OPENING = rf"(?P<quote>{QUOTE})?"
 _ASSIGNED = re.compile(
     rf"(?:(?P<sign>(?:{QUOTE}\]?|\*\*)?(?:: ?(?:str|string))?[ \t]{{0,40}}(?::=|=>|=|:|：)"
     r"(?:\*\* )?[ \t]{0,40}|>)"
     r"|(?P<verb>(?: (?:for|on|of|at|to the|to my|to our)(?: [\w.@'-]{1,30}){1,4}?)?"
     r"(?: is| was|'s| to| will be)(?: now| still| set to)?:? )"
-    rf"| ){_OPENING}",
+    rf"| ){OPENING}",
     re.IGNORECASE,
 )
 _OWNED = re.compile(r"\b(?:my|our) (?:[\w-]+ ){0,2}$", re.IGNORECASE)
@@ -31,9 +30,9 @@ _WRAPPED = re.compile(
     rf"(?:(?:new )?[\w.:\[\]]{{1,40}}\(b?(?={QUOTE})|<!\[CDATA\[|\[\[?|\("
     rf"|%?[qQ]\{{|\"\"|[!&]{{1,2}}\w{{1,20}} "
     rf"|(?:[|>][+-]?|<<[-~]?['\"]?\w{{1,20}}['\"]?)?{_BREAK}(?![\w.-]{{1,60}}[:=(]))?"
-    rf"(?:{QUOTE})??(?:base64:|hex:|plain:|\{{\w{{2,9}}\}})?{_OPENING}"
+    rf"(?:{QUOTE})??(?:base64:|hex:|plain:|\{{\w{{2,9}}\}})?{OPENING}"
 )
-_SHELL_DEFAULT = re.compile(rf":?[-=]{_OPENING}")
+_SHELL_DEFAULT = re.compile(rf":?[-=]{OPENING}")
 _NEXT_ARGUMENT = re.compile(
     rf"{_CLOSING}\s{{0,40}}(?:,|\|\||\?\?|\?:|or|\{{|\|? ?\.?\w{{2,20}}\((?:\|_?\| )?|{_BREAK}- )\s{{0,40}}"
     rf"(?:\w{{0,9}}(?:default|value)\w{{0,9}} ?[=:] ?)?[@b]?(?:\"(?=\\))?(?P<quote>{QUOTE})",
@@ -43,12 +42,12 @@ _ELEMENT_TEXT = re.compile(r"""["']?(?: [\w:-]{1,30}="[^"\n]{0,200}"){0,4}>(?P<q
 _CALLED = re.compile(rf"\(\s{{0,40}}(?:[\w.:\[\] ]{{1,30}}\()?[@b]?(?P<quote>{QUOTE})")
 _NEXT_WORD = re.compile(
     rf"(?:{QUOTE}|\*\*)?(?:[ \t]{{0,40}}\|[ \t]{{1,40}}|,|{_BREAK}- |[ \t]{{1,40}}(?:\d )?)"
-    rf"(?:pass:)?{_OPENING}"
+    rf"(?:pass:)?{OPENING}"
 )
 _VALUE_FIELD = re.compile(
     r"(?:(?<![\w-])(?:[a-z_]{0,12}value|val|default|data|content)"
     rf"(?:{QUOTE})? {{0,20}}(?:=>|[:=]) {{0,20}}|<(?:[\w:-]{{0,20}}value|string)>"
-    rf"|(?<= )--?(?:value|body|b|secret-string|string-value)[ =]){_OPENING}",
+    rf"|(?<= )--?(?:value|body|b|secret-string|string-value)[ =]){OPENING}",
     re.IGNORECASE,
 )
 _NEXT_RECORD = re.compile(
@@ -68,7 +67,7 @@ _ROW = re.compile(r"[^\n]{1,1000}\n?")
 _GROUP_START = re.compile(rf"(?:{QUOTE})?(?::|\]|:? ?=? ?[{{\[])[ \t]*\r?\n(?=(?P<indent>[ \t]{{0,40}}))")
 _MEMBER = re.compile(
     rf"(?:(?:- )?(?:{QUOTE})?(?P<label>[\w.@-]{{1,60}})(?:{QUOTE})? {{0,40}}(?:=>|[:=]) {{0,9}}|- |)"
-    rf"{_OPENING}"
+    rf"{OPENING}"
 )
 _FIELD_REACH = 200
 _MOST_MEMBERS = 50
@@ -242,7 +241,7 @@ def _in_column(text: str, name: Name) -> Iterator[Secret]:
         or not text[name.end : end + 1].lstrip("\"' \r").startswith((separator, "\n"))
     ):
         return
-    cell = re.compile(rf"(?:[^\n{separator}]{{0,200}}[{separator}]){{{column}}} {{0,40}}{_OPENING}")
+    cell = re.compile(rf"(?:[^\n{separator}]{{0,200}}[{separator}]){{{column}}} {{0,40}}{OPENING}")
     rule = _RULE.match(text, end + 1)
     position = rule.end() if rule else end + 1
     while (row := _ROW.match(text, position)) and (match := cell.match(text, position)):

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from brain.text.secrets.names import places
 from brain.text.secrets.spans import Secret
-from brain.text.secrets.values import QUOTE, Doubt, literal_at, secret_at
+from brain.text.secrets.values import OPENING, Doubt, literal_at, secret_at
 
 _REACH = 160
 _MOST_WORDS = 14
-_OPENING = rf"(?P<quote>{QUOTE})?"
 _HAS_DIGIT = re.compile(r"\d")
 _END = re.compile(r"\[redacted|\n\s*\n|[.?!] +[A-Z]|&&|://|ssh-(?:rsa|ed25519)|(?i:public|fingerprint)")
-_WORD = re.compile(rf"""{_OPENING}(?P<word>[^\s"'`\\,;:=|<>()\[\]{{}}\x80-\U0010ffff]+)""")
+_WORD = re.compile(rf"""{OPENING}(?P<word>[^\s"'`\\,;:=|<>()\[\]{{}}\x80-\U0010ffff]+)""")
 _OWN_LABEL = re.compile(
     r"""(?:\w =|\w\\?["']?(?:=|: )|\w\\?["']:|--[\w-]+ |(?:\b|_)(?:id|sha\d*|md5|hash|commit|version|nonce)"""
     r"""(?: is)?[: ])\s*\Z""",
@@ -36,9 +35,9 @@ _VERBS = (
     "unseal",
 )
 _REST_OF_NAME = re.compile(r"\w{0,30}")
-_CLAUSE = re.compile(rf"identified (?:with \w{{1,40}} )?by (?:password )?{_OPENING}", re.IGNORECASE)
+_CLAUSE = re.compile(rf"identified (?:with \w{{1,40}} )?by (?:password )?{OPENING}", re.IGNORECASE)
 
-_FLAG = re.compile(rf"""(?<=\s)(?:-|/(?=[pP][: ]))(?P<letter>[pPawkN])(?:["'], ?|:| {{0,9}}){_OPENING}""")
+_FLAG = re.compile(rf"""(?<=\s)(?:-|/(?=[pP][: ]))(?P<letter>[pPawkN])(?:["'], ?|:| {{0,9}}){OPENING}""")
 _NAMES_A_USER = re.compile(r"\blogin\b|\s(?:-[uUD]|--user(?:name)?|/u(?:ser)?)[ =:]")
 # Programs whose flag for a password nothing else in the command gives away.
 _PASSWORD_FLAG = re.compile(
@@ -49,10 +48,10 @@ _PASSWORD_FLAG = re.compile(
 _COMMAND_START = re.compile(r".*(?:(?<!\\)\n|[|;&] )", re.DOTALL)
 _PAIR = re.compile(
     rf"(?:(?<=\s)(?:-[uUa] ?|--(?:[a-z]{{1,9}}-)?(?:user|auth|creds|credentials)[ =])"
-    rf"{_OPENING}[\w.@\\/-]{{1,100}}[:%,])"
+    rf"{OPENING}[\w.@\\/-]{{1,100}}[:%,])"
 )
 _PIPED = re.compile(
-    rf"""(?:echo|printf)(?: -\w| ["']%s(?:\\n)?["'])? {_OPENING}(?:[\w.-]{{1,40}}:)?"""
+    rf"""(?:echo|printf)(?: -\w| ["']%s(?:\\n)?["'])? {OPENING}(?:[\w.-]{{1,40}}:)?"""
     r"(?=[^\n|]{4,200}(?:\|| >>?) ?(?!e?grep|rg|sed|awk)"
     r"[^\n|;&]{0,120}?(?:pass|secret|token|login|sudo -S|kinit|crypt))"
 )
@@ -124,11 +123,8 @@ def _after_flag(text: str, space: int) -> Secret | None:
     if not flag:
         return None
     before = text[max(0, space - 2 * _REACH) : space]
-    command = (
-        _COMMAND_START.sub("", before, count=1).replace("\\\n", " ")
-        if _COMMAND_START.match(before)
-        else before
-    )
+    earlier = _COMMAND_START.match(before)
+    command = before[earlier.end() :].replace("\\\n", " ") if earlier else before
     if _PASSWORD_FLAG.search(command + text[space : space + 4].rstrip()):
         doubt = Doubt.WORD
     elif flag["letter"] in "pPw" and _NAMES_A_USER.search(command):

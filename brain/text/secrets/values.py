@@ -8,6 +8,7 @@ from itertools import pairwise
 from brain.text.secrets.spans import Secret
 
 QUOTE = r"""\\{0,3}["'`]"""
+OPENING = rf"(?P<quote>{QUOTE})?"
 
 
 class Doubt(Enum):
