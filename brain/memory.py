@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from brain.disk import absolute
 from brain.errors import UsageError
-from brain.ops.handles import Handles
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Memory:
         self, path: _PathLike, *, progress: Progress | None = None, warn: _Warn | None = None
     ) -> None:
         """As `open`."""
-        self._handles = Handles(absolute(path), progress or silent, warn or warnings.warn)
+        self._handles = Workspace(absolute(path), progress or silent, warn or warnings.warn)
         self._handles.require_memory()
 
     @classmethod
@@ -73,12 +73,12 @@ class Memory:
 
         Nothing is sent or spent without `engine`. A step that fails is in the result's `failures`.
         """
-        from brain.ops.provided import provided
+        from brain.setup.steps import unattended
 
         model_options = {"engine": engine, "model": model, "base_url": base_url}
         history = {"projects": _several(projects), "since": since, "paths": _paths(paths)}
         steps = {"connect": connect, "schedule": schedule}
-        result: results.SetupResult = provided("setup")(
+        result: results.SetupResult = unattended(
             path=absolute(path), owner=owner, progress=progress or silent, **model_options, **history, **steps
         )
         return result
@@ -169,21 +169,21 @@ class Memory:
         what was dreamt offline unless `redo` is False. If it has to stop, the result's `stopped` says why.
         With `embed`, new passages are then given vectors for search.
         """
-        from brain.ops.provided import provided
+        from dream.run import dream
 
         options = {"dry_run": dry_run, "redo": redo, "retry": retry, "model": model, "embed": embed}
         with self._handles.git() as git:
-            result: results.DreamResult = provided("dream")(
+            result: results.DreamResult = dream(
                 git, progress=self._handles.progress, engine=engine, since=since, projects=projects, **options
             )
         return result
 
     def digest(self, session: str) -> str:
         """What a Dream reads of a session: its dialogue, less bulk, and what came of the work."""
-        from brain.ops.provided import provided
+        from dream.manual import read
 
         with self._handles.git() as git:
-            text: str = provided("dream-read")(git, [session], self._handles.audience)[0]
+            text: str = read(git, [session], self._handles.audience)[0]
         return text
 
     def remember(
@@ -474,18 +474,18 @@ class Memory:
 
         The default engine is the user's setting `dream.engine`; `offline` asks no model.
         """
-        from brain.ops.provided import provided
+        from sandbox.recalling import recall
 
-        result: results.Recalled = provided("recall")(self, need, budget=budget, engine=engine, model=model)
+        result: results.Recalled = recall(self, need, budget=budget, engine=engine, model=model)
         return result
 
     def ask(
         self, question: str, *, budget: int = 2000, engine: str | None = None, model: str | None = None
     ) -> results.Answer:
         """Answer with citations that are checked to resolve. With no model, the text is the evidence."""
-        from brain.ops.provided import provided
+        from sandbox.asking import ask
 
-        result: results.Answer = provided("ask")(self, question, budget=budget, engine=engine, model=model)
+        result: results.Answer = ask(self, question, budget=budget, engine=engine, model=model)
         return result
 
     def export(self, folder: _PathLike, *, transcripts: bool = False) -> results.Exported:
@@ -575,7 +575,7 @@ class Memory:
             return listed(tree)
 
 
-def handles_of(memory: Memory) -> Handles:
+def handles_of(memory: Memory) -> Workspace:
     """For the command line and the packages above `brain`. It is no part of the public interface."""
     return memory._handles
 

@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
 from brain.errors import UsageError
+from brain.mcp import finding, reasoning
+from brain.mcp.offers import Call
 from brain.memory import Memory, handles_of
 from brain.ops.compact_index import compact_index
 from brain.ops.packet.dating import spell_day
@@ -23,8 +25,6 @@ from sandbox.agent.trace import Trace, new_trace
 from sandbox.citing import Checked, run_checked
 from sandbox.exploring.naming import locate
 from sandbox.exploring.read_tools import read_tools
-from sandbox.mcp import finding, reasoning
-from sandbox.mcp.offers import Call
 from sandbox.memory_agent import recall_tool
 from sandbox.prompts import prompt
 from sandbox.providers import budget_for, models_for, provider_for

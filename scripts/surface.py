@@ -20,8 +20,8 @@ from brain.cli import manual
 from brain.cli.program import root_context
 from brain.logic import demand, parser
 from brain.logic.engine import Engine
+from brain.mcp.server import build
 from brain.settings import SETTINGS
-from sandbox.mcp.server import build
 from sandbox.memory_tool import BrainMemoryTool
 
 RECORD = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "surface.json"

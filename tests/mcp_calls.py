@@ -2,9 +2,9 @@
 
 from mcp import types
 
+from brain.mcp import server
+from brain.mcp.offers import Call
 from brain.ops.reasoning.keeping import Kept
-from sandbox.mcp import server
-from sandbox.mcp.offers import Call
 
 
 def call_tool(memory, name, arguments):

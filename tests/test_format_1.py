@@ -14,9 +14,9 @@ import pytest
 from support import git, imported, session
 
 from brain import Memory
+from brain.doctor.run import doctor
 from brain.formats.transcript import Transcript
 from brain.store.git import Git
-from dream.doctor.run import doctor
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format_1"
 EXPECTED = json.loads((FIXTURE / "expected.json").read_bytes())

@@ -10,8 +10,8 @@ from host_logs import shell, write_log
 from mcp import Client, StdioServerParameters
 
 from brain import Memory
-from sandbox.connect.planning import connecting
-from sandbox.connect.settings_files import apply
+from brain.hosts.planning import connecting
+from brain.hosts.settings_files import apply
 
 
 def test_a_conversation_is_captured_dreamt_shown_and_retracted(tmp_path, home):

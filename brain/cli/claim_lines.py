@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from brain.formatting import claim_line
 from brain.memory import Memory
 from brain.results import Conflict
-from brain.telling import claim_line
 
 _SHOWN = 40
 

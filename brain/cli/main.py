@@ -11,11 +11,11 @@ from importlib import import_module
 from brain.errors import BrainError, UsageError
 
 # By name, since looking up an entry point takes much of the time that these commands have.
-_HOOKS = "sandbox.hosts.hooks"
+_HOOKS = "brain.hooks.hooks"
 _WITHOUT_TYPER = {
     "search": "brain.cli.quick_search",
     "context": "brain.cli.quick_search",
-    "sandbox": "sandbox.cli.quick_init",
+    "sandbox": "brain.cli.quick_init",
 }
 
 

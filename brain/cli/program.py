@@ -36,6 +36,30 @@ _MODULES = {
     "reading": ("status", "sessions", "claims", "lint", "log", "diff"),
 }
 _COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}
+# Commands that are a whole Typer application, as module and name.
+_APPS = {
+    **{
+        name: (f"brain.cli.{name}", "app")
+        for name in (
+            "ask",
+            "connect",
+            "demo",
+            "doctor",
+            "dream",
+            "hook",
+            "mcp",
+            "recall",
+            "serve",
+            "setup",
+            "watch",
+        )
+    },
+    "connector": ("brain.cli.connectors", "app"),
+    "disconnect": ("brain.cli.connect", "disconnect_app"),
+    "eval": ("evals.cli", "app"),
+    "sandbox": ("brain.cli.working_set", "app"),
+    "view": ("brain.cli.viewing", "app"),
+}
 
 # In the order in which a newcomer needs them. A command that is not here comes last, under its own heading.
 _GROUPS = {
@@ -59,13 +83,6 @@ _GROUPS = {
     "Check and mend": ("doctor", "lint", "reindex", "eval"),
 }
 _HEADINGS = {name: heading for heading, names in _GROUPS.items() for name in names}
-
-
-@functools.cache
-def _added_commands() -> dict[str, Any]:
-    from importlib.metadata import entry_points
-
-    return {entry.name: entry for entry in entry_points(group="brain.commands")}
 
 
 class _Context(typer.Context):
@@ -111,15 +128,16 @@ class _LazyGroup(TyperGroup):
     context_class = _Context
 
     def list_commands(self, ctx: Any) -> list[str]:
-        present = [*_COMMANDS, *_added_commands()]
+        present = [*_COMMANDS, *_APPS]
         return [name for name in dict.fromkeys((*_HEADINGS, *present)) if name in present]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in self.commands:
             if cmd_name in _COMMANDS:
                 command = _commands_of(_COMMANDS[cmd_name])[cmd_name]
-            elif entry := _added_commands().get(cmd_name):
-                command = get_command(entry.load())
+            elif cmd_name in _APPS:
+                module, name = _APPS[cmd_name]
+                command = get_command(getattr(import_module(module), name))
             else:
                 return None
             command.name = cmd_name

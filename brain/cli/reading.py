@@ -10,7 +10,7 @@ from brain.cli.output import AsJson, show, show_report, warn
 from brain.cli.scoping import AllProjects, Project
 from brain.cli.session_lines import session_lines
 from brain.cli.status_lines import status_lines
-from brain.telling import claim_line
+from brain.formatting import claim_line
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ import typer
 from brain.cli.locating import narrowed, open_memory
 from brain.cli.output import AsJson, show
 from brain.cli.scoping import AllProjects, Project
-from brain.telling import answer_lines, change_lines, claim_line, proof_lines
+from brain.formatting import answer_lines, change_lines, claim_line, proof_lines
 
 app = typer.Typer()
 

@@ -12,8 +12,8 @@ from brain.cli.claim_lines import effect_lines
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.errors import BrainError
+from brain.formatting import answer_lines
 from brain.memory import Memory, handles_of
-from brain.telling import answer_lines
 from brain.text.words import counted
 
 app = typer.Typer()

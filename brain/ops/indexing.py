@@ -4,8 +4,8 @@ import contextlib
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.ops.handles import Handles
 from brain.ops.snapshot import snapshot
+from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.results import Reindexed
 from brain.search.searcher import Searcher
@@ -13,7 +13,7 @@ from brain.store import catalog
 from brain.store.git import Git
 
 
-def reindex(handles: Handles, *, embed: bool) -> Reindexed:
+def reindex(handles: Workspace, *, embed: bool) -> Reindexed:
     with handles.git() as git:
         catalog.discard(git)
     passages = handles.searcher.rebuild()

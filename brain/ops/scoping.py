@@ -12,7 +12,7 @@ from brain.ops.projects.identity import Projects
 from brain.store.glance import StaleError, glance
 
 if TYPE_CHECKING:
-    from brain.ops.handles import Handles
+    from brain.ops.workspace import Workspace
 
 
 def project_at(known: Projects, folder: Path | str, root: Path) -> str | None:
@@ -20,7 +20,7 @@ def project_at(known: Projects, folder: Path | str, root: Path) -> str | None:
     return None if Path(folder).is_relative_to(root) else project_or_none(known.at(str(folder)))
 
 
-def audience_here(handles: Handles, *, is_agent: bool) -> Audience:
+def audience_here(handles: Workspace, *, is_agent: bool) -> Audience:
     """For the current folder. An agent's is a project from the start; a person may be passing through."""
     from brain.ops import working_sets
 
@@ -36,7 +36,7 @@ def audience_here(handles: Handles, *, is_agent: bool) -> Audience:
     return Audience(project if is_agent or is_checkout or project in known.names else None)
 
 
-def project_named(handles: Handles, given: str) -> str | None:
+def project_named(handles: Workspace, given: str) -> str | None:
     """By its folder or any of its names. An agent cannot name a private project other than its own."""
     from brain.ops.projects import naming
 
@@ -56,7 +56,7 @@ def project_named(handles: Handles, given: str) -> str | None:
     return project_or_none(naming.find(Projects(entries, names), given))
 
 
-def _known(handles: Handles) -> Projects:
+def _known(handles: Workspace) -> Projects:
     try:
         with glance(handles.root) as catalog:
             return Projects.read(handles.root, catalog)

@@ -3,7 +3,7 @@
 import re
 
 from brain.hits import Hit
-from brain.ops.handles import Handles
+from brain.ops.workspace import Workspace
 from brain.search.cues import may_have_dates
 from brain.search.request import Request
 from brain.text.english import content_roots
@@ -13,7 +13,7 @@ _HITS_COMPARED = 3
 _MAY_NAME_WORK = re.compile(r"\w[./\\_-]\w|[.#`\"“]\w|\wfile\b|[A-Z]{4}|(?i:branch)")
 
 
-def search(handles: Handles, request: Request) -> tuple[list[Hit], list[str]]:
+def search(handles: Workspace, request: Request) -> tuple[list[Hit], list[str]]:
     """The hits, and what the caller must be told with them."""
     request = resolved(handles, request)
     if handles.audience and request.project is not None:
@@ -28,20 +28,20 @@ def search(handles: Handles, request: Request) -> tuple[list[Hit], list[str]]:
     return hits, []
 
 
-def matches_elsewhere(handles: Handles, query: str) -> bool:
+def matches_elsewhere(handles: Workspace, query: str) -> bool:
     """Whether only an audience that asked for all projects would find most of the query's words together."""
     if handles.audience is None or handles.audience.all_projects:
         return False
     request, terms = Request(query, _HITS_COMPARED, mode="lexical"), content_roots(query)
 
-    def finds(asker: Handles) -> bool:
+    def finds(asker: Workspace) -> bool:
         hits = handles.searcher.search(request, asker.visibility())
         return any(2 * len(terms & content_roots(hit.text)) > len(terms) for hit in hits)
 
     return not finds(handles) and finds(handles.seen_by(handles.audience._replace(all_projects=True)))
 
 
-def resolved(handles: Handles, request: Request) -> Request:
+def resolved(handles: Workspace, request: Request) -> Request:
     """With its project named as sessions have it."""
     given = request.project
     if not (given and given.strip()) or handles.searcher.has_project(given):

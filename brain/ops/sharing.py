@@ -12,7 +12,6 @@ from brain.gate.edits import Mandate
 from brain.ops import working_sets
 from brain.ops.near_misses import claim_hint
 from brain.ops.projects.learning import known_in
-from brain.ops.provided import provided
 from brain.progress import Progress
 from brain.results import Privacy, Promoted
 from brain.store.git import Git
@@ -40,7 +39,9 @@ def set_private(git: Git, project: str | None, private: bool, progress: Progress
             raise UsageError(f"{project} lies in a private folder. `brain project list` shows which.")
         commit = writer.land(_PRIVATE, Message(f"Mark a project {'private' if private else 'not private'}"))
     if commit and any(working_sets.made_from(git.root)):
-        provided("refresh-working-sets")(git.root)
+        from sandbox.workset.opening import refresh_all
+
+        refresh_all(git.root)
     return Privacy(project=project, private=private, commit=commit)
 
 

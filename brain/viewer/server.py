@@ -10,7 +10,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from brain.errors import BrainError, NotFoundError
-from brain.ops.handles import Handles
+from brain.ops.workspace import Workspace
 from brain.results import Hit
 from brain.search.request import Request as Query
 from brain.viewer.site import Site
@@ -23,7 +23,7 @@ _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".
 _HEADERS = {"content-security-policy": f"{POLICY}; frame-ancestors 'none'"}
 
 
-def application(handles: Handles, token: str, *tickets: str) -> ASGIApp:
+def application(handles: Workspace, token: str, *tickets: str) -> ASGIApp:
     home = f"/{secrets.token_hex(16)}/"
 
     def search(query: str) -> list[Hit]:

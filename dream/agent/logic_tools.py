@@ -6,17 +6,17 @@ They answer in the words of the MCP server's tools, but see the stage too.
 from typing import Annotated
 
 from brain.errors import UsageError
+from brain.formatting import change_lines, proof_lines
 from brain.gate import consistency, files
 from brain.logic.parser import parse_program
+from brain.mcp.reasoning import absence_lines, counted_answers
 from brain.ops.reasoning import comparing, querying, ruling
-from brain.telling import change_lines, proof_lines
 from brain.truth.world import World
 from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench
 from dream.staging.landing import MANDATE
 from sandbox.agent.tools import Tool, tool
-from sandbox.mcp.reasoning import absence_lines, counted_answers
 
 
 class LogicTools:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from brain import Memory
+from brain.hooks.briefing import briefing
 from brain.memory import handles_of
 from brain.progress import Progress, track
 from brain.search.choice import model_name
@@ -15,7 +16,6 @@ from evals.coding.judging import Judged
 from evals.coding.labels import Label, Labels
 from evals.datasets.cases import Place
 from evals.tables import aligned
-from sandbox.hosts.briefing import briefing
 
 _SEARCHED, _BEST = 100, 10
 _CONTEXT_TOKENS = 2700

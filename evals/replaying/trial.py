@@ -7,6 +7,7 @@ from pathlib import Path
 
 from brain import Memory
 from brain.formats.session import Session, Turn
+from brain.hooks.trial import Enrolment, enrolment
 from brain.memory import handles_of
 from brain.ops.tokens import tokens_in
 from brain.progress import Progress, silent, track
@@ -15,7 +16,6 @@ from brain.text.words import counted
 from brain.wiki import sessions
 from evals.intervals import Interval, mean_of, spell_change, unpaired
 from evals.replaying.host_tokens import counted_tokens
-from sandbox.hosts.trial import Enrolment, enrolment
 
 _FEWEST = 30
 

@@ -18,6 +18,7 @@ from pathlib import Path
 from starlette.types import Receive, Scope, Send
 
 from brain import BrainError, Memory
+from brain.http.app import application
 from brain.ops.working_sets import Origin
 from brain.progress import Progress, track
 from brain.store import failures
@@ -25,7 +26,6 @@ from brain.web.listening import in_background
 from evals.scratch import kept_memory
 from evals.speed.filler import Filler, questions_for
 from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
-from sandbox.serving.app import application
 from sandbox.workset import opening
 from sandbox.workset.delivery import PACKET_TOKENS, START_TOKENS
 from sandbox.workset.folder import Folder

@@ -14,7 +14,7 @@ from sandbox.workset.folder import Folder, Update, require_free
 @contextlib.contextmanager
 def source_of(origin: Origin, engine: str | None = None, model: str | None = None) -> Iterator[Source]:
     if origin.server:
-        from sandbox.serving.client import RemoteSource
+        from brain.http.client import RemoteSource
 
         if engine or model:
             raise UsageError("This working set's server chooses the engine: see `brain serve --help`.")

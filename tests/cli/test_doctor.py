@@ -9,6 +9,7 @@ import pytest
 from staging import Staged
 from support import edit, git, imported, session
 
+from brain.doctor.run import doctor as run_doctor
 from brain.ops.forgetting import OWED, caches
 from brain.settings import settings_file, store_setting
 from brain.store import failures
@@ -16,7 +17,6 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.store.transaction import transaction
 from dream import schedule
-from dream.doctor.run import doctor as run_doctor
 
 KEY = "ghp" + "_" + "q7Zt" * 9
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"

@@ -96,7 +96,7 @@ def test_each_ends_cleanly(cli, memory, monkeypatch, home, fault, status, said):
     monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
     monkeypatch.setattr("tempfile.tempdir", str(home))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a phrase")))
-    for target in ("sandbox.workset.opening.origin_at", "dream.doctor.run.doctor"):
+    for target in ("sandbox.workset.opening.origin_at", "brain.doctor.run.doctor"):
         monkeypatch.setattr(target, fail)
     for method in ("open", "create"):
         monkeypatch.setattr(Memory, method, fail)

@@ -2,10 +2,10 @@
 
 import pytest
 
+from brain.doctor.run import doctor
 from brain.errors import FormatError
 from brain.progress import silent
 from brain.store.git import Git
-from dream.doctor.run import doctor
 from dream.review import audit
 from dream.review.verdicts import parse_verdicts
 

@@ -8,6 +8,7 @@ from work_logs import PROJECT, edit, write_work
 from work_logs import run as ran
 
 from brain.formats import layout
+from brain.hooks.briefing import briefing
 from brain.memory import handles_of
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
@@ -16,7 +17,6 @@ from dream.engines import OFFLINE
 from dream.orient import Scope
 from dream.staging import landing
 from dream.staging.stage import Stage
-from sandbox.hosts.briefing import briefing
 
 ERROR = "ModuleNotFoundError: No module named shop_schema"
 

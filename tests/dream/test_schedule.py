@@ -14,11 +14,11 @@ from support import imported, session
 from typer.testing import CliRunner
 
 from brain import Memory
+from brain.cli.dream_schedule import schedule as command
 from brain.errors import BrainError
 from brain.importers import discovery
 from brain.settings import store_setting
 from dream import schedule
-from dream.cli.schedule import schedule as command
 from sandbox.clients import connect
 
 HOSTILE = 'it\'s 100% "a" $HOME `x` \\% \\\\ ; # <&> é'

@@ -12,13 +12,13 @@ from model_server import ModelServer, fail
 from support import git, session
 
 from brain import Memory
+from brain.hooks.hooks import Call, capture
+from brain.hosts.status import connections
 from brain.settings import Settings, settings_file, store_setting
+from brain.setup import offers
+from brain.setup.offers import Offer
 from brain.store import capture_queue
 from dream import schedule
-from dream.setup import offers
-from dream.setup.offers import Offer
-from sandbox.connect.status import connections
-from sandbox.hosts.hooks import Call, capture
 
 CRONTAB = """
 [ -e "$HOME/broken" ] && { echo "cannot read the spool" >&2; exit 1; }
@@ -91,7 +91,7 @@ def guided(cli, monkeypatch):
 
         shown = io.StringIO()
         with monkeypatch.context() as patch:
-            patch.setattr("dream.cli.setup.is_attended", lambda: True)
+            patch.setattr("brain.cli.setup.is_attended", lambda: True)
             patch.setattr(sys, "stdin", Person())
             patch.setattr(sys, "stderr", shown)
             done = cli("setup", *flags)
@@ -174,7 +174,7 @@ def test_declining_the_memory_or_the_logs_reads_nothing(guided, home, root, logs
     before = files_in(home)
     assert guided({"Make a memory": "n"}).status == 0
     assert files_in(home) == before
-    monkeypatch.setattr("dream.setup.history.survey", lambda *given: pytest.fail("the logs were read"))
+    monkeypatch.setattr("brain.setup.history.survey", lambda *given: pytest.fail("the logs were read"))
     answers = {"Make a memory": "", "Your name": "", "Read it": "n", "Which one": "2"}
     assert guided(answers | {"Connect Claude Code": "n", "every night": "n"}).status == 0
     assert (stored(root), Memory.open(root).sources()) == ([], [])

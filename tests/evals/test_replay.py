@@ -8,13 +8,13 @@ from support import git, imported, session
 from typer.testing import CliRunner
 
 from brain.errors import FormatError, UsageError
+from brain.hooks.hooks import Call, _Hook
+from brain.hooks.trial import NOTICE, enrol
 from brain.settings import TRIAL_SHARE, parse_value, store_setting
 from evals.cli import app
 from evals.replaying import trial
 from evals.replaying.questions import read_questions
 from evals.replaying.replay import Plan, replay
-from sandbox.hosts.hooks import Call, _Hook
-from sandbox.hosts.trial import NOTICE, enrol
 
 QUESTIONS = """
 [[question]]

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from in_process import brain
 
 from brain.errors import FormatError
-from sandbox.connect import json_editing
-from sandbox.connect.planning import connecting, disconnecting
-from sandbox.connect.settings_files import apply, preview
-from sandbox.connect.status import connections
+from brain.hosts import json_editing
+from brain.hosts.planning import connecting, disconnecting
+from brain.hosts.settings_files import apply, preview
+from brain.hosts.status import connections
 
 OWN_HOOK = '{"type": "command", "command": "brain hook session-end && say bye"}'
 SETTINGS = (

@@ -7,6 +7,8 @@ import pytest
 from host_logs import hook, shell, write_log
 from support import brain, drop_lines, edit, git, imported, session
 
+from brain.hooks.briefing import briefing
+from brain.hooks.hooks import Call, capture, catch_up
 from brain.ops.importing import captures
 from brain.progress import silent
 from brain.settings import store_setting
@@ -14,8 +16,6 @@ from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.transaction import transaction
 from brain.text.own_output import DREAM_MARK
-from sandbox.hosts.briefing import briefing
-from sandbox.hosts.hooks import Call, capture, catch_up
 
 SHOP = "/work/shop"
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"

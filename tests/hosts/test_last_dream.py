@@ -6,12 +6,12 @@ import pytest
 from host_logs import write_log
 from support import edit, imported, session
 
+from brain.hooks.briefing import briefing
 from brain.results import SetAside
 from brain.store import capture_queue, last_dream
 from brain.store.git import Git
 from brain.wiki import set_aside
 from brain.wiki.tree import Tree
-from sandbox.hosts.briefing import briefing
 
 DAY = 86400
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"

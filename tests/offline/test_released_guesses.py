@@ -8,12 +8,12 @@ import pytest
 from support import brain, edit, git
 
 from brain import Memory
+from brain.hooks.briefing import briefing
 from brain.memory import handles_of
 from brain.store.git import Git
 from brain.store.guesses import GUESSED
 from dream import manual
 from sandbox.exploring.read_tools import Reader
-from sandbox.hosts.briefing import briefing
 from sandbox.workset.local import LocalSource
 
 GUESSES = (

@@ -13,12 +13,12 @@ from support import git
 
 from brain.errors import UsageError
 from brain.formats.transcript import Transcript
+from brain.hooks.briefing import briefing
 from brain.importers.projects import place_of
 from brain.ops import working_sets
 from brain.ops.importing import selecting
 from brain.ops.projects.identity import Projects
 from brain.settings import store_setting
-from sandbox.hosts.briefing import briefing
 
 SHOP = "git.example/acme/shop"
 RULE = "From now on, never run migrations on production without a backup."

@@ -17,9 +17,9 @@ from work_logs import write_work
 
 from brain import Memory
 from brain.logic.engine import Engine
+from brain.mcp.server import build, http_app
 from brain.store import last_dream
 from brain.text.own_output import without_marked
-from sandbox.mcp.server import build, http_app
 
 CLIENT = types.Implementation(name="test-host", version="1")
 READERS = {

@@ -6,10 +6,10 @@ import pytest
 from support import imported, session
 
 from brain import Memory
+from brain.cli.working_set import _exchange
 from brain.memory import handles_of
 from brain.ops.working_sets import Origin
 from sandbox.citing import check
-from sandbox.cli.working_set import _exchange
 from sandbox.memory_tool import BrainMemoryTool
 from sandbox.workset import opening
 

@@ -19,10 +19,10 @@ from mcp.client.streamable_http import streamable_http_client
 from support import git
 
 from brain import BrainError, Memory, UsageError
+from brain.http.app import application
+from brain.http.client import RemoteSource
 from brain.web import listening
 from brain.web.guard import MOST_BYTES
-from sandbox.serving.app import application
-from sandbox.serving.client import RemoteSource
 
 TOKEN = "a-token-made-up-for-tests"
 BEARER = {"authorization": f"Bearer {TOKEN}"}

@@ -23,6 +23,10 @@ from seeding import seeded
 from support import git, imported, session
 
 from brain import BrainError, Memory
+from brain.hooks.briefing import briefing
+from brain.http.api import Api
+from brain.mcp import server
+from brain.mcp.offers import Call
 from brain.memory import handles_of
 from brain.ops.reasoning.keeping import Kept
 from brain.progress import silent
@@ -32,11 +36,7 @@ from dream import manual
 from dream.agent.shapes import NewClaim, NewPage, Source, Summary, Writes
 from dream.orient import Scope
 from sandbox.exploring.read_tools import read_tools
-from sandbox.hosts.briefing import briefing
-from sandbox.mcp import server
-from sandbox.mcp.offers import Call
 from sandbox.memory_tool import BrainMemoryTool
-from sandbox.serving.api import Api
 
 MARKERS = {"shop": "quokka", "blog": "narwhal", "axolotl-works": "axolotl", None: "pangolin"}
 # Even its name is a marker.

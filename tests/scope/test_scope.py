@@ -14,7 +14,7 @@ from staging import Staged
 from support import edit, git, imported, session
 
 from brain import BrainError, Memory, NotFoundError, RefusedError, UsageError
-from sandbox.hosts.briefing import briefing
+from brain.hooks.briefing import briefing
 from sandbox.memory_tool import BrainMemoryTool
 
 MERGER = "Never name the Heron merger in commit messages."

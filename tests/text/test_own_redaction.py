@@ -11,13 +11,13 @@ from seeding import seeded
 from support import git, imported, session
 
 from brain import BrainError, UsageError
+from brain.hooks.briefing import briefing
 from brain.settings import PATTERNS, parse_value, store_setting
 from brain.store import capture_queue
 from brain.text.secrets import find_secrets, redact
 from dream.connectors import turns
 from evals.quality import made_up_secrets, redaction
 from sandbox.agent.trace import Trace
-from sandbox.hosts.briefing import briefing
 
 GONE = "[redacted:private]"
 SAID = "Case HB-4471 is open. <Private>the\n\nzebra</PRIVATE> I live in Ghent."

@@ -4,7 +4,7 @@ import pytest
 from staging import NADIA, S1, Staged, page
 from support import drop_lines, edit, git, imported, session
 
-from sandbox.hosts.briefing import briefing
+from brain.hooks.briefing import briefing
 
 NOTE = "notes/people/nadia.md"
 CITES = [(S1, 1, "I work at Acme"), (S1, 2, "I drink green tea")]

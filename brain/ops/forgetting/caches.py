@@ -14,7 +14,6 @@ from brain.importers.projects import place_of
 from brain.ops import working_sets
 from brain.ops.projects import barring
 from brain.ops.projects.identity import Projects
-from brain.ops.provided import provided
 from brain.progress import silent
 from brain.search import state
 from brain.store import capture_queue, catalog, failures, last_dream
@@ -33,7 +32,9 @@ def clear(git: Git, entries: Iterable[Deletion]) -> None:
     _clear_local(git)
     _clear_captures(git.root, Barrier(entries))
     if any(working_sets.made_from(git.root)):
-        provided("refresh-working-sets")(git.root)
+        from sandbox.workset.opening import refresh_all
+
+        refresh_all(git.root)
 
 
 def _clear_local(git: Git) -> None:

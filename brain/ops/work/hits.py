@@ -8,8 +8,8 @@ from typing import Protocol
 from brain.formats import layout
 from brain.formats.scope import project_or_none
 from brain.hits import Hit
-from brain.ops.handles import Handles
 from brain.ops.work.lookup import Match, look_up, request_in
+from brain.ops.workspace import Workspace
 from brain.search.request import Request, moment
 from brain.search.terms import project_terms
 from brain.store.glance import Rows, StaleError, glance
@@ -26,7 +26,7 @@ class _Files(Rows, Protocol):
     def read(self, path: str) -> bytes | None: ...
 
 
-def with_record(handles: Handles, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
+def with_record(handles: Workspace, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
     """The hits, and a notice if the record has nothing on what the query names."""
     try:
         with glance(handles.root, handles.audience) as catalog:

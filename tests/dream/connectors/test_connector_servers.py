@@ -10,9 +10,9 @@ from probing import KEY, Probing
 from staging import Staged
 from typer.testing import CliRunner
 
+from brain.cli.connectors import probe as probe_command
 from brain.errors import BrainError
 from brain.settings import settings_file
-from dream.cli.connectors import probe as probe_command
 from dream.connectors import fetched
 
 SERVER = '''

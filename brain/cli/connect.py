@@ -1,0 +1,112 @@
+"""`brain connect` and `brain disconnect`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from brain.cli.locating import open_memory
+from brain.cli.output import AsJson, say, show, warn
+from brain.errors import BrainError
+
+if TYPE_CHECKING:
+    from brain.hosts.settings_files import Change, Edit
+    from brain.hosts.status import Connection
+
+app = typer.Typer(add_completion=False)
+disconnect_app = typer.Typer(add_completion=False)
+
+_Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")]
+_NEXT = {
+    "claude-code": "It takes effect in the next conversation.",
+    "codex": "Codex runs new hooks only once you have reviewed and trusted them there.",
+}
+
+
+@app.command()
+def connect(
+    ctx: typer.Context,
+    host: Annotated[
+        str | None,
+        typer.Argument(
+            help="claude-code, codex, or other to print the configuration. Without one, each host's state.",
+            autocompletion=lambda: [*_NEXT, "other"],
+        ),
+    ] = None,
+    yes: _Yes = False,
+    dry_run: _DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give Claude Code or Codex the memory: the MCP server, a skill and hooks.
+
+    Example: brain connect claude-code --dry-run
+    Example: brain connect codex
+    """
+    from brain.hosts import planning, status
+
+    if host is None:
+        states = status.connections()
+        show(states, as_json, map(_state_line, states))
+        return
+    with open_memory(ctx) as memory:
+        root = memory.path
+    if host == "other":
+        show(planning.configuration(root), True, ())
+        warn(
+            "Add this to the host's MCP settings. `--read-only` after `mcp` leaves out the tools that write."
+        )
+    elif _carry_out(host, planning.connecting(host, root), yes, dry_run, as_json):
+        warn(f"{host} is connected to {root}. {_NEXT[host]}")
+        warn("To learn from conversations every night: `brain dream schedule --install`.")
+
+
+@disconnect_app.command()
+def disconnect(
+    host: Annotated[str, typer.Argument(help="claude-code or codex.", autocompletion=lambda: list(_NEXT))],
+    yes: _Yes = False,
+    dry_run: _DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take out of a host's settings what `connect` put there. The memory is not touched.
+
+    Example: brain disconnect codex
+    """
+    from brain.hosts.planning import disconnecting
+
+    if _carry_out(host, disconnecting(host), yes, dry_run, as_json):
+        warn(f"{host} is disconnected.")
+
+
+def _carry_out(host: str, edits: Sequence["Edit"], yes: bool, dry_run: bool, as_json: bool) -> bool:
+    from brain.hosts.settings_files import apply, preview
+
+    changes = preview(edits)
+    applied = bool(changes) and not dry_run
+    if not as_json:
+        say(*(list(_described(changes)) or ["Nothing to change."]))
+    if applied and not yes:
+        if as_json:
+            warn(*_described(changes))
+        sys.stdout.flush()
+        sys.stderr.write("Make these changes? [y/N] ")
+        sys.stderr.flush()
+        if (sys.stdin.readline() if sys.stdin else "").strip().lower() not in ("y", "yes"):
+            raise BrainError("Nothing was changed. Answer y, or add --yes.")
+    if applied:
+        apply(edits)
+    show({"host": host, "applied": applied, "changes": changes}, as_json, ())
+    return applied
+
+
+def _described(changes: Sequence["Change"]) -> Iterator[str]:
+    for change in changes:
+        yield f"{change.action.capitalize()} {change.file}: {change.what}"
+        if change.action == "edit" or not change.file.endswith(".md"):
+            yield from (f"  {line}" for line in change.diff.splitlines())
+
+
+def _state_line(connection: "Connection") -> str:
+    memory = f" ({connection.memory})" if connection.memory else ""
+    return " ".join((f"{connection.host}: {connection.state}{memory}", *connection.problems))

@@ -1,0 +1,49 @@
+"""The whole server: the API and MCP, behind the guard."""
+
+import contextlib
+import secrets
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.types import ASGIApp
+
+from brain import Memory
+from brain.disk import make_private_folder, write_atomically
+from brain.errors import UsageError
+from brain.formats.layout import short_hash
+from brain.http.api import Api
+from brain.mcp.server import http_app
+from brain.memory import handles_of
+from brain.settings import settings_file
+from brain.web.guard import LOOPBACK_NAMES, Guard
+
+_SHORTEST_TOKEN = 16
+
+
+@contextlib.contextmanager
+def application(
+    memory: Memory,
+    token: str,
+    *,
+    hosts: Iterable[str] = (),
+    writable: bool = False,
+    engine: str | None = None,
+    model: str | None = None,
+) -> Iterator[ASGIApp]:
+    if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()) or " " in token:
+        raise UsageError(f"A token needs at least {_SHORTEST_TOKEN} ASCII characters, and no space.")
+    with contextlib.closing(Api(memory.path, handles_of(memory).audience, engine, model)) as api:
+        app = http_app(memory, read_only=not writable)
+        app.router.routes.extend(api.routes())
+        names = {*LOOPBACK_NAMES, *(host.lower().strip("[]") for host in hosts)}
+        yield Guard(GZipMiddleware(app, compresslevel=3), token, names)
+
+
+def token_file(root: Path) -> Path:
+    """A memory's lasting token, made when first wanted. It lies beside the settings, outside the tree."""
+    file = settings_file().parent / "tokens" / short_hash(str(root), 16)
+    if not (file.is_file() and file.stat().st_size):
+        make_private_folder(file.parent)
+        write_atomically(file, f"{secrets.token_urlsafe(32)}\n".encode(), private=True)
+    return file

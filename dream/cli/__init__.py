@@ -1,1 +1,0 @@
-"""Dream's commands."""

@@ -1,1 +1,0 @@
-"""The commands that put agents to work on a memory."""
