@@ -463,9 +463,9 @@ class Memory:
                 from brain.ops.compact_index import compact_index
 
                 return compact_index(tree, budget)
-            from brain.ops.packet.packing import packet
+            from brain.ops.context.assembly import build_context
 
-            return packet(tree, self.search, question, budget, now, mode).as_context()
+            return build_context(tree, self.search, question, budget, now, mode).as_context()
 
     def recall(
         self, need: str, *, budget: int = 2000, engine: str | None = None, model: str | None = None

@@ -10,9 +10,9 @@ from brain.logic.syntax import Signature
 from brain.ops.reasoning.querying import vocabulary
 from brain.store import history
 from brain.store.git import Git
-from brain.store.guesses import is_retired
-from brain.store.places import local_folder
-from brain.store.scoped import FILE, PREFERENCE, TEXT
+from brain.store.legacy_guesses import is_retired
+from brain.store.paths import local_folder
+from brain.store.scope_filter import FILE, PREFERENCE, TEXT
 from brain.text.words import counted
 from brain.truth.conditions import is_suspended
 from brain.truth.conflicts import conflicts
@@ -149,7 +149,7 @@ def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = Tru
 def instructions(tree: Tree) -> str:
     """instructions.md less the lines that the template put there."""
     now = (tree.read(layout.INSTRUCTIONS) or b"").decode(errors="replace").splitlines()
-    theirs = history.persons_lines(tree.git, tree.commit, layout.INSTRUCTIONS) if now else set()
+    theirs = history.hand_written_lines(tree.git, tree.commit, layout.INSTRUCTIONS) if now else set()
     return "\n".join(line for number, line in enumerate(now, 1) if number in theirs).strip()
 
 

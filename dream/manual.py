@@ -14,7 +14,7 @@ from brain.results import DreamResult
 from brain.settings import Settings
 from brain.store import last_dream
 from brain.store.git import Git
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from brain.wiki import sessions
 from brain.wiki.scoped import seen_by
 from brain.wiki.tree import Tree
@@ -132,7 +132,7 @@ def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
         result = landing.land(git, stage, progress, partial=partial)
         stage.discard()
     note_oriented(git, stage.base, stage.audience)
-    last_dream.record(git.root, engine=ENGINE, error=None)
+    last_dream.record_end(git.root, engine=ENGINE, error=None)
     with Tree.at_head(git, progress) as tree:
         return replace(result, waiting=len(sessions.waiting(tree)))
 

@@ -12,7 +12,7 @@ from brain.progress import Progress, silent
 from brain.results import DreamResult
 from brain.settings import Settings
 from brain.store import last_dream
-from brain.store.deletion_log import barrier_on_disk
+from brain.store.deletion_log import read_tombstones
 from brain.store.git import Git
 from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
@@ -70,17 +70,17 @@ def dream(
     with engine_lock(git):
         if dry_run:
             return _work(run, DreamResult())
-        last_dream.started(git.root, engine=engine)
+        last_dream.record_start(git.root, engine=engine)
         try:
             imported, warnings = following.refresh(git, progress)
             retired = _prepare(git, retry, progress)
             connectors.refresh(git, settings, progress)
             result = _work(run, retired)
         except Exception as error:
-            last_dream.record(git.root, engine=engine, error=str(error) or type(error).__name__)
+            last_dream.record_end(git.root, engine=engine, error=str(error) or type(error).__name__)
             raise
         # Reaching a cap is how a run over a large backlog is meant to end.
-        last_dream.record(
+        last_dream.record_end(
             git.root, engine=engine, error=None if result.cap and result.commit else result.stopped
         )
     unembedded = embed_after_dream(git, progress) if embed else ()
@@ -117,7 +117,7 @@ def _work(run: _Run, earlier: DreamResult) -> DreamResult:
     with Tree.at_head(run.git, run.progress) as tree:
         run.scope.require_projects(tree)
         engine = _engine(run, tree, budget, trace)
-        budget.before_request = partial(_stop_if_forgotten, run.git, barrier_on_disk(run.git.root))
+        budget.before_request = partial(_stop_if_forgotten, run.git, read_tombstones(run.git.root))
     loop = Loop(run.git, engine, run.scope, trace, run.progress, run.dry_run)
     result = _total(earlier, loop.run(), trace, stops=() if run.engine == OFFLINE else (BrainError,))
     with Tree.at_head(run.git, run.progress) as tree:
@@ -132,7 +132,7 @@ def _work(run: _Run, earlier: DreamResult) -> DreamResult:
 
 def _stop_if_forgotten(git: Git, known: Barrier) -> None:
     """The run has read the memory as it was, and its next request could hold what has just been forgotten."""
-    if not set(barrier_on_disk(git.root).entries).issubset(known.entries):
+    if not set(read_tombstones(git.root).entries).issubset(known.entries):
         raise BrainError("Something was forgotten during this Dream, so it has stopped. Dream again.")
 
 

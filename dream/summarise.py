@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 
 from brain.disk import write_atomically
 from brain.formats import layout, markup
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from brain.text.own_output import DREAM_MARK
 from brain.wiki.tree import Tree
 from dream import prompts

@@ -11,7 +11,7 @@ from brain.mcp import finding, reasoning
 from brain.mcp.offers import Call
 from brain.memory import Memory, handles_of
 from brain.ops.compact_index import compact_index
-from brain.ops.packet.dating import spell_day
+from brain.ops.context.date_notes import format_day
 from brain.ops.reasoning.keeping import Kept
 from brain.results import Answer
 from brain.settings import Settings
@@ -85,7 +85,7 @@ def answer_with(
         ]
         agent = Agent(model, f"{prompt('ask')}\n\n{prompt('citing')}", tools, budget, trace, "ask")
         preloaded = f"{compact_index(tree, _INDEX_TOKENS).text}\n\n" if index else ""
-        return run_checked(agent, f"{preloaded}Today is {spell_day(today)}.\n\nQuestion: {question}", tree)
+        return run_checked(agent, f"{preloaded}Today is {format_day(today)}.\n\nQuestion: {question}", tree)
 
 
 def _links_tool(tree: Tree) -> Tool:

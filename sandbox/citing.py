@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
-from brain.ops.packet.evidence import Evidence
+from brain.ops.context.evidence import Evidence
 from brain.results import Cited, Verdict
-from brain.store.unguessed import is_guess
+from brain.store.guess_filter import is_guess
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree

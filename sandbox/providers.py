@@ -7,7 +7,7 @@ from pathlib import Path
 
 from brain.errors import UsageError
 from brain.settings import Settings
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from sandbox.agent.budget import Budget, Limits
 from sandbox.agent.model import Model, ProviderError
 from sandbox.clients import PROVIDERS, connect

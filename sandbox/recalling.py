@@ -2,7 +2,7 @@
 
 from brain.errors import UsageError
 from brain.memory import Memory, handles_of
-from brain.ops.packet.packing import packet
+from brain.ops.context.assembly import build_context
 from brain.results import Cited, Recalled
 from brain.search import SIGNALS
 from brain.settings import Settings
@@ -31,7 +31,7 @@ def recall(
     settings = Settings.load()
     provider = provider_for(engine, settings)
     with handles_of(memory).tree() as tree:
-        evidence = packet(tree, memory.search, need, budget, None, "auto")
+        evidence = build_context(tree, memory.search, need, budget, None, "auto")
         if provider is None:
             return Recalled(
                 text=evidence.text + _unmatched(memory, need), files=evidence.files, engine="offline"

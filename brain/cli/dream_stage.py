@@ -199,7 +199,7 @@ def commit(
 
     with staging(ctx) as (git, progress, _):
         result = manual.commit(git, progress, partial=partial)
-        landed = history.find(git, result.commit).trailers if result.commit and result.added else None
+        landed = history.find_commit(git, result.commit).trailers if result.commit and result.added else None
     if landed and "review" not in landed[history.CHECKS]:
         warn("These claims had no review. `brain dream review` can still put them before a second agent.")
     show_result(result, as_json)

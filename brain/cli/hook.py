@@ -37,8 +37,8 @@ def hook(
         return
     # Not opened: that the memory is gone may be the very failure.
     root = find_memory(ctx)
-    queued = [str(each.transcript) for each in capture_queue.due(root)] if root else []
-    failed = failures.listed(root)
+    queued = [str(each.transcript) for each in capture_queue.list_due(root)] if root else []
+    failed = failures.list_recent(root)
     lines = [f"{counted(len(queued), 'conversation')} queued" + (" for `brain dream`" if queued else "")]
     lines += (f"  {path}" for path in queued)
     lines += [f"{each.time} {each.event}: {each.reason}" for each in failed] or ["No hook has failed."]

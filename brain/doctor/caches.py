@@ -9,12 +9,12 @@ from pathlib import Path
 from brain.doctor.visit import DAY, Note, Notes, Visit, age, mend
 from brain.formats import layout
 from brain.ops.snapshot import snapshot
-from brain.search import state, watch
-from brain.search.choice import model_name
+from brain.search import state
+from brain.search.index_view import IndexView
+from brain.search.model_choice import model_name
 from brain.search.searcher import Searcher
-from brain.search.view import View
 from brain.store import catalog
-from brain.store.places import CATALOG
+from brain.store.paths import CATALOG
 from brain.wiki.tree import Tree
 from dream import manual
 from dream.staging.stage import Stage
@@ -70,14 +70,14 @@ def index(visit: Visit) -> Notes:
         yield Note("ok", "There is none yet; the next search builds it.")
     elif held is None or not _opens(place, held):
         yield mend(visit.dry_run, "The search index is damaged.", "build it again", rebuild)
-    elif watch.stamp(place, held.own) != held.own_stamp:
+    elif state.stamp(place, held.own) != held.own_stamp:
         problem = "The search index's files were copied or changed since Brain wrote them."
         yield mend(visit.dry_run, problem, "build it again", rebuild, "warning")
 
 
 def _opens(place: Path, held: state.State) -> bool:
     try:
-        View(place, held).passages()
+        IndexView(place, held).passages()
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # Damage can show as a Rust panic, which is no `Exception`.

@@ -15,7 +15,7 @@ from brain.gate.edits import Edit
 from brain.ops.reading import failed_dream
 from brain.progress import Progress, silent, track
 from brain.results import Report
-from brain.store import strays
+from brain.store import worktree
 from brain.store.catalog import Catalog
 from brain.store.git import Git
 from brain.text.secrets import find_secrets
@@ -116,7 +116,7 @@ def files(visit: Visit, tree: Tree) -> Notes:
     """Files of other kinds: those that Git already holds, and those that lie in the folder."""
     committed = [path for path in tree.paths() if not (layout.is_own(path) or layout.is_attachment(path))]
     yield from first_few((_committed_stray(tree, path) for path in committed), "`git ls-files` lists them.")
-    loose = strays.uncommitted(visit.git) if has_index(visit) else []
+    loose = worktree.stray_files(visit.git) if has_index(visit) else []
     remedy = "Take what you need from it and move it away, or name it in .gitignore."
     notes = (
         Note("warning", f"{path} is not part of the memory, and is not committed.", remedy)

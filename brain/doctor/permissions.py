@@ -7,7 +7,7 @@ from brain.doctor.results import State
 from brain.doctor.visit import Note, Notes, mend
 from brain.ops.creating import is_open_to_others, keep_to_owner
 from brain.settings import settings_file
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 
 
 def check(memory: list[Path], dry_run: bool) -> Notes:

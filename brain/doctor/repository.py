@@ -12,7 +12,7 @@ from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.ops.forgetting import OWED
 from brain.store import worktree
-from brain.store.transaction import is_landing, locked, transaction
+from brain.store.transaction import has_pending_commit, transaction, writer_lock
 
 _SYNCING_GIT = (2, 36)
 _LOCK_SECONDS = 10
@@ -48,7 +48,7 @@ def objects(visit: Visit) -> Notes:
         yield Note(
             "fault", "The memory has lost its .git folder.", "Restore it, or `git init` and commit there."
         )
-    elif git.head() is None and not is_landing(git):
+    elif git.head() is None and not has_pending_commit(git):
         yield Note("fault", "Git cannot read the last commit.", _RESTORE)
     else:
         try:
@@ -70,10 +70,10 @@ def state(visit: Visit) -> Notes:
     if not unfinished and git.attempt("symbolic-ref", "--quiet", "HEAD") is None:
         yield _detached(visit)
     yield from _locks(visit)
-    if is_landing(git):
+    if has_pending_commit(git):
         yield _cut_short(visit)
     if (git.directory / "index").exists() and not has_index(visit):
-        work = partial(worktree.mend_index, git)
+        work = partial(worktree.repair_index, git)
         yield mend(visit.dry_run, "Git's index is damaged.", "build it again", work)
 
 
@@ -109,7 +109,7 @@ def _cut_short(visit: Visit) -> Note:
             pass
 
     try:
-        with locked(visit.git, visit.progress, 0):
+        with writer_lock(visit.git, visit.progress, 0):
             pass
     except StoreError:
         return Note("ok", "Another process is writing.")

@@ -14,7 +14,7 @@ from brain.gate.lint import lint
 from brain.progress import Progress, silent
 from brain.store import worktree
 from brain.store.git import Git
-from brain.store.transaction import is_landing
+from brain.store.transaction import has_pending_commit
 from brain.wiki.tree import Tree
 
 
@@ -87,7 +87,7 @@ def _memory(done: _Round, visit: Visit, lacking: str | None, unsettled: str | No
         @cache
         def tree() -> Tree:
             # Looking for a person's edits would mend Git's index, or take half a write for theirs.
-            readable = repository.has_index(visit) and not is_landing(visit.git)
+            readable = repository.has_index(visit) and not has_pending_commit(visit.git)
             opener = contents.FreshTree.on_disk if readable else contents.FreshTree.at_head
             return stack.enter_context(opener(visit.git, visit.progress))
 

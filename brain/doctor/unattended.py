@@ -22,11 +22,11 @@ def hosts(root: Path | None) -> Notes:
             elsewhere = f" to {each.memory}" if each.memory != str(root) else ""
             yield Note("ok", f"{each.host} is connected{elsewhere}.")
     remedy = "Once the cause is gone, `brain hook status --clear` drops this."
-    failed = failures.listed(root)
+    failed = failures.list_recent(root)
     yield from first_few(
         (Note("warning", f"{e.time} hook {e.event}: {e.reason}", remedy) for e in failed), remedy
     )
-    if root and (due := capture_queue.due(root)):
+    if root and (due := capture_queue.list_due(root)):
         yield Note("warning", f"{counted(len(due), 'conversation')} queued for import.", "Run `brain dream`.")
 
 

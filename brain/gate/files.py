@@ -36,7 +36,7 @@ def path_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
 
 
 def symlink_faults(tree: Tree, path: str) -> Iterator[Finding]:
-    if worktree.through_symlink(tree.git.root, path):
+    if worktree.crosses_symlink(tree.git.root, path):
         yield symlink(path)
 
 

@@ -19,7 +19,7 @@ _Lines = Callable[[], set[int]]
 
 
 def changes(tree: Tree, edit: Edit, old: Document) -> Iterator[Finding]:
-    persons_lines = cache(lambda: history.persons_lines(tree.git, tree.commit, edit.path))
+    persons_lines = cache(lambda: history.hand_written_lines(tree.git, tree.commit, edit.path))
     for line, what in (
         *_in_body(tree, edit, old, persons_lines),
         *_in_front_matter(old, edit.new, persons_lines),

@@ -8,7 +8,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.scope import SHARED_NOTES, Audience, Origin, Visibility, project_or_none
 from brain.gate.edits import Edit, new_citations
-from brain.store.scoped import FILE, POINTER, PREFERENCE, TEXT
+from brain.store.scope_filter import FILE, POINTER, PREFERENCE, TEXT
 from brain.wiki import claims
 from brain.wiki.scoped import is_everywhere, origins_of, seen_by
 from brain.wiki.tree import Tree

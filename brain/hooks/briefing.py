@@ -21,8 +21,8 @@ from brain.ops.compact_index import Listed, fitting, head_lines, listed_pages, o
 from brain.ops.projects.identity import Projects
 from brain.ops.scoping import project_at
 from brain.store import last_dream
-from brain.store.glance import Rows, StaleError, glance
-from brain.store.scoped import FILE
+from brain.store.catalog_reader import RowSource, StaleCatalogError, open_catalog
+from brain.store.scope_filter import FILE
 from brain.text.own_output import mark
 from brain.text.words import clip
 
@@ -82,7 +82,7 @@ def briefing(
         raise NotFoundError(f"There is no memory at {root}. Make one with `brain init`.")
     owner = Policy.parse((root / layout.POLICY).read_bytes()).owner
     try:
-        with glance(root) as catalog:
+        with open_catalog(root) as catalog:
             known = Projects.read(root, catalog)
             project = project_at(known, folder, root)
             composer = _Composer(catalog.seen_by(Audience(project)), catalog, known, root, owner)
@@ -90,7 +90,7 @@ def briefing(
             catalog.confirm(composer.sources)
             catalog.confirm_evidence(_CLAIM_ID.findall(text))
             return text
-    except StaleError:
+    except StaleCatalogError:
         slow()
     from brain.ops.snapshot import snapshot
     from brain.progress import silent
@@ -108,7 +108,7 @@ def briefing(
 
 
 class _Composer:
-    def __init__(self, catalog: Rows, whole: Rows, known: Projects, root: Path, owner: str) -> None:
+    def __init__(self, catalog: RowSource, whole: RowSource, known: Projects, root: Path, owner: str) -> None:
         """Every line comes from `catalog`. The `whole` memory gives only counts and warnings."""
         self.sources = {layout.DELETIONS}
         """The files that the text was drawn from."""
@@ -159,9 +159,9 @@ class _Composer:
 
     def _dream_warning(self) -> list[str]:
         """At most one line, in fixed words: an error can quote a provider or a session."""
-        if last_dream.failure(self._root):
+        if last_dream.last_failure(self._root):
             problem = "the last Dream failed"
-        elif any(last_dream.overdue(self._whole, self._root)):
+        elif any(last_dream.overdue_sessions(self._whole, self._root)):
             problem = "Dream is overdue"
         elif last_dream.has_set_aside(self._whole, self._root):
             problem = "Dream set some sessions aside"

@@ -12,7 +12,7 @@ from brain.importers.projects import place_of
 from brain.ops.projects.identity import Projects
 from brain.ops.scoping import project_at
 from brain.store import capture_queue
-from brain.store.glance import Rows
+from brain.store.catalog_reader import RowSource
 from brain.text.words import clip
 
 _SHOWN = 3
@@ -33,7 +33,7 @@ class Recent(NamedTuple):
 
 
 def last_conversations(
-    catalog: Rows, known: Projects, root: Path, project: str | None, own: str, shown: Collection[str]
+    catalog: RowSource, known: Projects, root: Path, project: str | None, own: str, shown: Collection[str]
 ) -> Recent:
     """Newest first, less the one whose id is `own` and the claims that are `shown` already."""
     queued = dict(_queued(catalog, known, root, project, own))
@@ -59,24 +59,24 @@ def last_conversations(
     return recent
 
 
-def _branch(catalog: Rows, path: str) -> str:
+def _branch(catalog: RowSource, path: str) -> str:
     """The one that it ended on, without which "review this branch" says nothing."""
     query = "SELECT value FROM {db}.work WHERE {seen} AND path = ? AND +kind = 'branch' ORDER BY turn"
     return "".join(f"branch {clip(name, 80)}, " for (name,) in catalog.rows(query, path)[-1:])
 
 
-def _is_only_recorded(catalog: Rows, path: str) -> bool:
+def _is_only_recorded(catalog: RowSource, path: str) -> bool:
     query = "SELECT 1 FROM {db}.documents WHERE {seen} AND path = ? AND engine = 'offline'"
     return bool(catalog.rows(query, layout.summary_of(path)))
 
 
-def _barred(catalog: Rows, session: str) -> list[bool]:
+def _barred(catalog: RowSource, session: str) -> list[bool]:
     """For each way in which the deletion log names a session, whether it bars the whole."""
     query = "SELECT whole FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
     return [bool(whole) for (whole,) in catalog.rows(query, session)]
 
 
-def _stored(catalog: Rows, path: str, session: str, turns: int, shown: Collection[str]) -> str | None:
+def _stored(catalog: RowSource, path: str, session: str, turns: int, shown: Collection[str]) -> str | None:
     query = "SELECT id, role, text FROM {db}.gists WHERE {seen} AND path = ? ORDER BY rowid"
     said, barred = {role: text for _, role, text in catalog.rows(query, path)}, _barred(catalog, session)
     # A subagent's conversation has no user.
@@ -122,23 +122,23 @@ def _exchange(prompt: str | None, reply: str | None) -> str:
 
 
 def _queued(
-    catalog: Rows, known: Projects, root: Path, project: str | None, own: str
+    catalog: RowSource, known: Projects, root: Path, project: str | None, own: str
 ) -> Iterator[tuple[str, str]]:
     """The id of each, and its lines. Only words that the memory does not yet hold are given."""
 
     def is_here(folder: str | None) -> bool:
         return not folder or project_at(known, folder, root) == project
 
-    captures = [capture for capture in reversed(capture_queue.due(root)) if is_here(capture.folder)]
+    captures = [capture for capture in reversed(capture_queue.list_due(root)) if is_here(capture.folder)]
     if not captures:
         return
     from brain.hooks.hooks import is_excluded
     from brain.hooks.peeking import peek
     from brain.ops.projects import barring
-    from brain.store.deletion_log import barrier_on_disk
+    from brain.store.deletion_log import read_tombstones
 
     try:
-        barrier = barrier_on_disk(root)
+        barrier = read_tombstones(root)
     except (BrainError, OSError):
         return
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from brain.formats.layout import short_hash
 from brain.settings import TRIAL_SHARE, Settings
-from brain.store.places import git_folder
+from brain.store.paths import git_folder
 
 NOTICE = (
     f"The owner's trial ({TRIAL_SHARE}) withholds the pages, project notes and last conversations from this "

@@ -24,9 +24,9 @@ from brain.ops.importing.sources import remembered
 from brain.progress import silent
 from brain.results import Skipped
 from brain.settings import Settings
-from brain.store import capture_queue, strays
+from brain.store import capture_queue, worktree
 from brain.store.git import Git
-from brain.store.transaction import is_landing
+from brain.store.transaction import has_pending_commit
 
 _TICK_SECONDS = 0.25
 _SWEEP_SECONDS = 30.0
@@ -92,7 +92,7 @@ class Watcher:
     def _import(self, now: float) -> Iterator[Event]:
         settled, root = self._settled(now), self._memory.path
         # A conversation that has only begun is queued too, and is written to at every turn.
-        queued = [each for each in capture_queue.due(root) if each.ended]
+        queued = [each for each in capture_queue.list_due(root) if each.ended]
         if not settled and not any(time.time() - _modified(each.file) >= self._settle for each in queued):
             return
         with Git(root) as git:
@@ -127,9 +127,9 @@ class Watcher:
         root = self._memory.path
         with Git(root) as git:
             before = git.head()
-            paths = [] if is_landing(git) else strays.edits(git).own
+            paths = [] if has_pending_commit(git) else worktree.find_edits(git).own
             # While a commit lands, its files look like a person's edits.
-            if is_landing(git) or git.head() != before:
+            if has_pending_commit(git) or git.head() != before:
                 self._retry = True
                 return
         edits = {path: _stamp(root / path) for path in paths if path.endswith((".md", ".dl", ".toml"))}

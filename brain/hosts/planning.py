@@ -16,7 +16,7 @@ from brain.hosts.entries import Command
 from brain.hosts.hosts import SKILL, handlers_for, host_named
 from brain.hosts.json_entries import Places
 from brain.hosts.settings_files import Edit, read
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 
 _OWN_SKILL = "installed-by: brain connect"
 

@@ -13,7 +13,7 @@ from brain.mcp.offers import Call, Offer, Skip, paged, unmarked
 from brain.memory import handles_of
 from brain.ops import searching
 from brain.search.request import Request
-from brain.store.unguessed import unguessed_hits
+from brain.store.guess_filter import search_without_guesses
 from sandbox.agent.tools import within
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def search(
         found, notices[:] = searching.search(handles_of(call.shared), request)
         return found
 
-    hits = unguessed_hits(best, end + 1)
+    hits = search_without_guesses(best, end + 1)
     _hint_at_others(call, query)
     with _reader(call) as reader:
         lines = [reader.hit_line(hit) for hit in hits[skip:end]]

@@ -49,7 +49,7 @@ def _checks(commit: Commit) -> tuple[str, ...]:
 
 
 def diff(git: Git, revision: str) -> Diff:
-    commit = history.find(git, revision)
+    commit = history.find_commit(git, revision)
     files, patches = ScrubbedHistory(git).patch(commit)
     return Diff(commit=commit.id, files=tuple(files), patch="".join(patches))
 
@@ -68,7 +68,7 @@ def scoped_log(tree: Tree, limit: int, path: str | None) -> list[LogEntry]:
 def scoped_diff(tree: Tree, revision: str) -> Diff:
     if not tree.abridged():
         return diff(tree.git, revision)
-    commit = history.find(tree.git, revision)
+    commit = history.find_commit(tree.git, revision)
     patches = dict(given_patches(tree, commit))
     return Diff(commit=commit.id, files=tuple(patches), patch="".join(patches.values()))
 

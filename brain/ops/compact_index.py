@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from brain.hits import Context
-    from brain.store.glance import Rows
+    from brain.store.catalog_reader import RowSource
     from brain.wiki.tree import Tree
 
 _DESCRIBED_SHARE = 0.7
@@ -62,13 +62,13 @@ def compact_index(tree: Tree, budget: int) -> Context:
     return Context(text=text, tokens=tokens_in(text))
 
 
-def owner_page(catalog: Rows, owner: str) -> str | None:
+def owner_page(catalog: RowSource, owner: str) -> str | None:
     query = "SELECT path FROM {db}.names WHERE {seen} AND key = ?"
     found = (catalog.rows(query, layout.name_key(name)) for name in (owner, "Owner"))
     return next((min(rows)[0] for rows in found if rows), None)
 
 
-def listed_pages(catalog: Rows, owner: str) -> list[Listed]:
+def listed_pages(catalog: RowSource, owner: str) -> list[Listed]:
     """Every page, best first, from the catalog alone."""
     query = (
         "SELECT path, title, lead, claims, updated FROM {db}.documents WHERE {seen} AND folder = 'knowledge'"

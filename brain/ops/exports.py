@@ -7,7 +7,7 @@ from pathlib import Path
 
 from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import short_hash
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 
 MANIFEST = ".brain-view"
 """Lists an export's files. It is written first, so even an export that was cut short can be replaced."""

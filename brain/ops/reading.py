@@ -7,7 +7,7 @@ from pathlib import Path
 from brain.formats import layout
 from brain.ops.pages import naming
 from brain.results import CitationInfo, ClaimInfo, FailedDream, Status
-from brain.store import capture_queue, failures, last_dream, strays
+from brain.store import capture_queue, failures, last_dream, worktree
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World
 from brain.wiki import claims, pages, rewording, sessions, set_aside
@@ -30,17 +30,17 @@ def status(tree: Tree) -> Status:
         unreviewed=len(claims.unreviewed(tree)),
         set_aside=tuple(each for each in set_aside.current(tree.whole) if sessions.by_id(tree, each.session)),
         conflicts=tuple(conflicts(World(tree))),
-        edited=len(strays.to_commit(tree.git)) if tree.change else 0,
-        strays=tuple(strays.uncommitted(tree.git)),
-        queued=len(capture_queue.due(tree.git.root)),
-        hook_failures=len(failures.listed(tree.git.root)),
+        edited=len(worktree.paths_to_commit(tree.git)) if tree.change else 0,
+        strays=tuple(worktree.stray_files(tree.git)),
+        queued=len(capture_queue.list_due(tree.git.root)),
+        hook_failures=len(failures.list_recent(tree.git.root)),
         failed_dream=failed,
-        overdue=len(set(last_dream.overdue(tree, tree.git.root))),
+        overdue=len(set(last_dream.overdue_sessions(tree, tree.git.root))),
     )
 
 
 def failed_dream(root: Path) -> FailedDream | None:
-    last = last_dream.failure(root)
+    last = last_dream.last_failure(root)
     if last is None:
         return None
     return FailedDream(

@@ -24,7 +24,7 @@ from brain.progress import Progress
 from brain.results import Remembered
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.scoped import FILE
+from brain.store.scope_filter import FILE
 from brain.text.secrets import find_secrets, redact
 from brain.text.words import clip, fold_space, stems
 from brain.truth.effects import effects_of

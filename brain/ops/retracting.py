@@ -142,7 +142,7 @@ def _unlink(tree: Tree, info: SessionInfo) -> None:
             if block.kind == "links"
             and {f"{link.target}.md" for link in markup.links(block.prose)} == {info.path}
         ]
-        theirs = history.persons_lines(tree.git, tree.commit, path) if leading else set()
+        theirs = history.hand_written_lines(tree.git, tree.commit, path) if leading else set()
         own = {block.raw for block in leading} - {block.raw for block in leading if block.line in theirs}
         if not own:
             continue

@@ -9,7 +9,7 @@ from brain.disk import absolute
 from brain.errors import UsageError
 from brain.formats.scope import Audience, Visibility, project_or_none
 from brain.ops.projects.identity import Projects
-from brain.store.glance import StaleError, glance
+from brain.store.catalog_reader import StaleCatalogError, open_catalog
 
 if TYPE_CHECKING:
     from brain.ops.workspace import Workspace
@@ -58,8 +58,8 @@ def project_named(handles: Workspace, given: str) -> str | None:
 
 def _known(handles: Workspace) -> Projects:
     try:
-        with glance(handles.root) as catalog:
+        with open_catalog(handles.root) as catalog:
             return Projects.read(handles.root, catalog)
-    except StaleError:
+    except StaleCatalogError:
         with handles.whole_tree() as tree:
             return Projects.read(handles.root, tree)

@@ -4,8 +4,8 @@ import re
 
 from brain.hits import Hit
 from brain.ops.workspace import Workspace
-from brain.search.cues import may_have_dates
 from brain.search.request import Request
+from brain.search.terms import may_have_dates
 from brain.text.english import content_roots
 from brain.text.words import words
 
@@ -22,9 +22,9 @@ def search(handles: Workspace, request: Request) -> tuple[list[Hit], list[str]]:
     hits = handles.searcher.search(request, handles.visibility())
     wanted = request.uses("record") and request.area in (None, "sessions") and request.speaker is None
     if wanted and may_name_work(request.query):
-        from brain.ops.work.hits import with_record
+        from brain.ops.work.search_hits import merge_work_hits
 
-        return with_record(handles, request, hits)
+        return merge_work_hits(handles, request, hits)
     return hits, []
 
 

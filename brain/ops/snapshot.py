@@ -7,7 +7,7 @@ from brain.errors import FormatError
 from brain.formats import layout
 from brain.progress import Progress
 from brain.store.git import Git
-from brain.store.transaction import is_landing
+from brain.store.transaction import has_pending_commit
 from brain.wiki.tree import Tree
 
 
@@ -16,7 +16,7 @@ def snapshot(git: Git, progress: Progress) -> Iterator[Tree]:
     """The memory with a person's edits, and never half of a write. It does not wait for writers."""
     # Files change only after the branch has moved and while the journal is full: hence this order.
     before = git.head()
-    if not is_landing(git):
+    if not has_pending_commit(git):
         with Tree.on_disk(git, progress) as tree:
             if not tree.change or git.head() == before:
                 _keep_closed(tree)

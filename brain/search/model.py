@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from brain.errors import BrainError
 from brain.formats import layout
-from brain.store.places import cache_folder
+from brain.store.paths import cache_folder
 
 # Each library reads its switch as it loads. Without it, onnxruntime stores a device id in the home folder.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

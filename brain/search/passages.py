@@ -23,12 +23,12 @@ from brain.formats.session import Session, Turn
 from brain.formats.times import start_of
 from brain.formats.transcript import Transcript
 from brain.formats.work import RECORDED
-from brain.search import cues, schema, splitting
+from brain.search import schema, splitting, terms
 from brain.search.schema import Traits
 from brain.search.terms import analyse, exact_terms, name_term, plain_words, project_terms
-from brain.store.records import line_keys, link_key, linked_keys
-from brain.store.scoped import FILE
-from brain.store.unguessed import is_guess
+from brain.store.catalog_tables import line_keys, link_key, linked_keys
+from brain.store.guess_filter import is_guess
+from brain.store.scope_filter import FILE
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -53,7 +53,7 @@ def _number(text: str, bits: int) -> int:
 
 
 def _key(path: str, place: int) -> int:
-    return _number(path, 63 - schema.PLACE_BITS) << schema.PLACE_BITS | min(place, schema.LAST_PLACE)
+    return _number(path, 63 - schema.POSITION_BITS) << schema.POSITION_BITS | min(place, schema.MAX_POSITION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,27 +73,27 @@ def _read(turn: Turn, time: datetime | None, flags: int) -> Iterator[_Reading]:
     if turn.role not in _SPOKEN:
         for text, line in splitting.split(turn.text, splitting.OUTPUT_CHARACTERS):
             yield _Reading(text, line, *analyse(text), flags | schema.MACHINE)
-            flags |= schema.LATER
+            flags |= schema.CONTINUATION
         return
-    flags |= schema.ASKS if cues.asks(turn.text[-_ENDING_CHARACTERS:]) else 0
-    pieces = list(splitting.spoken(turn.text))
+    flags |= schema.QUESTION if terms.is_question(turn.text[-_ENDING_CHARACTERS:]) else 0
+    pieces = list(splitting.split_dialogue(turn.text))
     flags |= schema.SPLIT if len(pieces) > 1 else 0
     for text, line, is_pasted in pieces:
         told, mentioned = (0, 0) if turn.role == "assistant" else _told(text, time)
         yield _Reading(text, line, *analyse(text), flags | told | schema.PASTED * is_pasted, mentioned)
-        flags |= schema.LATER
+        flags |= schema.CONTINUATION
 
 
 def _told(text: str, time: datetime | None) -> tuple[int, int]:
     """The flags of a user's passage, and the days that it mentions."""
     flags, mentioned = schema.USER, 0
     for sentence in _SENTENCE_END.split(text)[:_SENTENCES_READ]:
-        if cues.asks(sentence):
+        if terms.is_question(sentence):
             continue
         words = plain_words(sentence)
-        if not cues.FIRST_PERSON.isdisjoint(words if sentence.isascii() else (*words, *sentence)):
-            flags |= schema.TELLS
-        if not mentioned and (mentions := cues.dates_in(sentence, words, time.date() if time else None)):
+        if not terms.FIRST_PERSON_WORDS.isdisjoint(words if sentence.isascii() else (*words, *sentence)):
+            flags |= schema.FIRST_PERSON
+        if not mentioned and (mentions := terms.dates_in(sentence, words, time.date() if time else None)):
             flags |= schema.DATED
             if (period := mentions[0].period) and mentions[0].kind != "duration":
                 mentioned = schema.pack_days(period.start.toordinal(), period.days)
@@ -108,7 +108,7 @@ def _exchanges(session: Session, turns: Sequence[Turn]) -> tuple[dict[int, int],
     acts = [turn for turn in turns if turn.role in (*_SPOKEN, "tool")]
     for turn, after in zip_longest(acts, acts[1:]):
         if turn.role == "assistant" and (after is None or after.role in _PROMPTING):
-            flags[turn.number] |= schema.CONCLUDES
+            flags[turn.number] |= schema.CONCLUSION
         elif turn.role == "assistant" and len(turn.text) < _LONGEST_NARRATION:
             flags[turn.number] |= schema.NARRATION
     return flags, dict(zip(flags, accumulate(int(turn.role in _PROMPTING) for turn in turns), strict=True))
@@ -183,14 +183,17 @@ class Passages:
             for reading in _read(turn, session.time_of(turn), flags.get(turn.number, 0))
         ]
         users = {turn.number for turn, reading in read if reading.flags & schema.USER}
-        told = {turn.number for turn, reading in read if reading.flags & schema.TELLS}
-        telling = round(schema.TELLING_STEPS * len(told) / max(len(users), 1))
+        told = {turn.number for turn, reading in read if reading.flags & schema.FIRST_PERSON}
+        telling = round(schema.FIRST_PERSON_STEPS * len(told) / max(len(users), 1))
         for turn, reading in read:
             passage = self._turn(path, session, turn, line_of(turn, reading.line), reading, telling)
             if reading.flags & schema.WORK:
                 exchange = _key(path, exchanges[turn.number])
                 passage.add_integer("exchange", exchange)
-                if reading.flags & (schema.USER | schema.CONCLUDES) and not reading.flags & schema.LATER:
+                if (
+                    reading.flags & (schema.USER | schema.CONCLUSION)
+                    and not reading.flags & schema.CONTINUATION
+                ):
                     passage.add_integer("bounds", exchange)
             yield schema.TURNS, passage
         if read:
@@ -206,14 +209,14 @@ class Passages:
             self.speakers.add(name)
         traits = Traits(
             reading.flags | (schema.CLOSED if status else 0),
-            min(len(reading.main), schema.LONGEST),
+            min(len(reading.main), schema.MAX_LENGTH),
             telling,
             schema.speaker_number(name),
             time.toordinal() if time else 0,
         )
         passage = self._passage(path, turn.number, (reading.main, reading.minor), traits)
         passage.add_text("exact", " ".join(exact_terms(reading.text)))
-        if not reading.flags & schema.LATER:
+        if not reading.flags & schema.CONTINUATION:
             passage.add_integer("first", _key(path, turn.number))
         for term in {turn.role, name, *name.split()}:
             passage.add_text("speaker", term)
@@ -281,7 +284,7 @@ class Passages:
         passage = self._passage(path, block.line, terms, Traits(flags, day=time.toordinal() if time else 0))
         passage.add_text("exact", " ".join(exact_terms(f"{text} {(claim and claim.code) or ''}")))
         passage.add_text("area", "summaries" if layout.is_summary(path) else path.partition("/")[0])
-        passage.add_integer("content", _number(schema.embedded(text), 63))
+        passage.add_integer("content", _number(schema.embedded_text(text), 63))
         project = (claim and claim.project) or (session and session.project) or document.front.text("project")
         _add_filters(passage, time, project)
         for near in (path, *(link.target for link in markup.links(block.prose))):
@@ -325,7 +328,10 @@ def _line_finder(transcript: Transcript) -> Callable[[Turn, int], int]:
 
 def _gets_vector(flags: int) -> bool:
     """In a chat the start of a reply gives its subject, and the rest would be most of the work."""
-    return not flags & schema.MACHINE and flags & (schema.WORK | schema.USER | schema.LATER) != schema.LATER
+    return (
+        not flags & schema.MACHINE
+        and flags & (schema.WORK | schema.USER | schema.CONTINUATION) != schema.CONTINUATION
+    )
 
 
 def _speaker_term(turn: Turn) -> str:

@@ -4,10 +4,18 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from brain.search import cues, schema
+from brain.search import schema
+from brain.search.index_view import IndexView, idf
 from brain.search.request import Request, moment
-from brain.search.terms import analyse, family_prefix, identifiers, is_wide, plain_words
-from brain.search.view import View, rarity
+from brain.search.terms import (
+    analyse,
+    dates_in,
+    family_prefix,
+    identifiers,
+    is_question,
+    is_wide,
+    plain_words,
+)
 
 _MOST_CHARACTERS = 20_000
 _MOST_TERMS = 64
@@ -57,7 +65,7 @@ class Question(NamedTuple):
     """The terms that the memory has in no form."""
 
 
-def read(view: View, request: Request) -> Question:
+def parse_question(view: IndexView, request: Request) -> Question:
     text = request.query[:_MOST_CHARACTERS].encode(errors="replace").decode()
     words = plain_words(text)
     main, minor = analyse(text)
@@ -75,7 +83,7 @@ def read(view: View, request: Request) -> Question:
     lesser = dict.fromkeys(analyse(date_words)[0], _DATE_WEIGHT) | dict.fromkeys(names, _NAME_WEIGHT)
     relatives = _relatives(view, [term for term in terms if term not in lesser])
     terms |= {term: weight for term, weight in lesser.items() if term in terms}
-    is_phrase = len(text.split()) > _KEYWORDS or cues.asks(text)
+    is_phrase = len(text.split()) > _KEYWORDS or is_question(text)
     return Question(
         terms=relatives | dict.fromkeys(analyse(" ".join(aliases))[0], _ALIAS_WEIGHT) | terms,
         minor=_minor(text, main, minor),
@@ -94,7 +102,7 @@ def read(view: View, request: Request) -> Question:
     )
 
 
-def _count(view: View, term: str) -> int:
+def _count(view: IndexView, term: str) -> int:
     return view.turns.count(term) + view.claims.count(term)
 
 
@@ -119,18 +127,18 @@ def _phrases(words: list[str]) -> list[str]:
     ]
 
 
-def _pages(view: View, phrases: list[str]) -> list[dict[str, list[str]]]:
+def _pages(view: IndexView, phrases: list[str]) -> list[dict[str, list[str]]]:
     if not (phrases and view.claims.size):
         return []
     found = view.claims.search(view.claims.among("name", phrases), _PAGES_READ)
     return [view.claims.stored(address) for address in found.addresses]
 
 
-def _spoken_as(view: View, name: str) -> str:
+def _spoken_as(view: IndexView, name: str) -> str:
     return view.state.owner if name == schema.OWNER else name
 
 
-def _speakers(view: View, phrases: list[str]) -> dict[str, float]:
+def _speakers(view: IndexView, phrases: list[str]) -> dict[str, float]:
     """Those named in whole or by their first name. The first named is the likelier subject."""
     places = {phrase: place for place, phrase in reversed(list(enumerate(phrases)))}
     named = {}
@@ -147,7 +155,7 @@ def _speakers(view: View, phrases: list[str]) -> dict[str, float]:
 
 def _periods(text: str, words: list[str], request: Request) -> tuple[list[range], str]:
     now = datetime.now(UTC) if request.now is None else moment(request.now)
-    mentions = [each for each in cues.dates_in(text, words, now.date()) if each.period][:_MOST_PERIODS]
+    mentions = [each for each in dates_in(text, words, now.date()) if each.period][:_MOST_PERIODS]
     periods = [each.period for each in mentions if each.period]
     return (
         [range(period.start.toordinal(), period.end.toordinal()) for period in periods],
@@ -155,7 +163,7 @@ def _periods(text: str, words: list[str], request: Request) -> tuple[list[range]
     )
 
 
-def _relatives(view: View, terms: list[str]) -> dict[str, float]:
+def _relatives(view: IndexView, terms: list[str]) -> dict[str, float]:
     """Terms that differ only in their ending, which stands in for a stemmer in other languages."""
     found, size = {}, view.turns.size + view.claims.size
     for term in terms:
@@ -167,6 +175,6 @@ def _relatives(view: View, terms: list[str]) -> dict[str, float]:
             near = (other for other in family - {term} if len(other) <= len(term) + _LONGEST_ENDING)
             for other in sorted(near, key=lambda other: (-_count(view, other), other))[:_RELATIVES]:
                 # A rare relative must not outweigh the common word that was asked for.
-                ratio = rarity(_count(view, term), size) / rarity(_count(view, other), size)
+                ratio = idf(_count(view, term), size) / idf(_count(view, other), size)
                 found[other] = _RELATIVE_WEIGHT * min(ratio, 1)
     return found

@@ -1,16 +1,17 @@
 """Scoring the candidates, with the request's weights."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from heapq import nlargest
 from operator import attrgetter
+from typing import Any
 
 from brain.hits import Hit
-from brain.search import exchanges, gathering, ordering, question, relevance, schema, sessions
-from brain.search.citations import Citations
-from brain.search.gathering import Candidate, Nearest, Pool
+from brain.search import candidates, question, relevance, schema, signals
+from brain.search.candidates import Candidate, Pool, VectorQuery
+from brain.search.index_view import IndexView, idf
 from brain.search.request import Request
+from brain.search.signals import Citations
 from brain.search.terms import analyse, plain_words
-from brain.search.view import View, rarity
 
 _DEPTH = 80
 _MOST_SPARE = 100
@@ -27,14 +28,19 @@ _DAYS_TOLD_AFTER = 7
 _MONTH_DAYS = 31
 _FULL_PRIOR_FROM = 1.5
 
+_LITERAL_FIRST = 5
+_LITERAL_EDGE = 0.01
 
-def rank(view: View, request: Request, asked: question.Question, nearest: Nearest | None) -> list[Hit]:
+
+def rank(
+    view: IndexView, request: Request, asked: question.Question, nearest: VectorQuery | None
+) -> list[Hit]:
     depth = max(_DEPTH, request.limit + min(request.limit, _MOST_SPARE))
     while True:
         ranking = _Ranking(view, request, asked, nearest, depth)
         if ranking.is_unrelated():
             return []
-        hits = ordering.distinct(ranking.candidates(), request)
+        hits = distinct(ranking.candidates(), request)
         if len(hits) == request.limit or not ranking.has_more():
             return hits
         depth *= 4
@@ -42,7 +48,12 @@ def rank(view: View, request: Request, asked: question.Question, nearest: Neares
 
 class _Ranking:
     def __init__(
-        self, view: View, request: Request, asked: question.Question, nearest: Nearest | None, depth: int
+        self,
+        view: IndexView,
+        request: Request,
+        asked: question.Question,
+        nearest: VectorQuery | None,
+        depth: int,
     ) -> None:
         self._view, self._request, self._asked, self._depth = view, request, asked, depth
         self._weights = request.weights
@@ -54,13 +65,13 @@ class _Ranking:
         """The keys of those that have an identifier's parts, where others have it as it is spelt."""
         claim_depth = depth * _CLAIM_DEPTH // _DEPTH
         if request.area in (None, "sessions"):
-            self._turns = gathering.turn_pool(view, request, asked, depth)
+            self._turns = candidates.turn_pool(view, request, asked, depth)
         if view.claims.size and (request.area != "sessions" or request.uses("citations")):
-            self._claims = gathering.claim_pool(view, request, asked, claim_depth)
+            self._claims = candidates.claim_pool(view, request, asked, claim_depth)
         self._pools = [pool for pool in (self._turns, self._claims) if pool]
         self._is_hybrid = nearest is not None
         if nearest:
-            least = relevance.least_cosine(view, asked, self._pools)
+            least = relevance.min_cosine(view, asked, self._pools)
             if self._turns:
                 self._turns.add_nearest(schema.TURNS, nearest, depth, least)
             if self._claims:
@@ -100,14 +111,14 @@ class _Ranking:
         if claims and shows_claims:
             self._score_claims(claims, linked)
             found += claims.members.values()
-        return ordering.literal_first(found, literal, self._successors)
+        return literal_first(found, literal, self._successors)
 
     def _mark_exact(self, pool: Pool) -> None:
         """The rarer an identifier, the more it counts."""
         turns, identifiers = self._view.turns, self._asked.identifiers
         for terms in identifiers:
             count = max(min(turns.count_in("exact", term) for term in terms), 1)
-            share = rarity(count, turns.size + 1) / rarity(1, turns.size + 1) / len(identifiers)
+            share = idf(count, turns.size + 1) / idf(1, turns.size + 1) / len(identifiers)
             exact = pool.add_literal(self._depth, terms, "exact")
             for each in exact:
                 each.exact += share
@@ -170,16 +181,16 @@ class _Ranking:
         by_session, related = self._session_scores(matched)
         lending = matched if self._request.uses("neighbours") else []
         lent = self._lent(turn for turn in lending if not turn.flags & schema.WORK)
-        work = exchanges.Exchanges(pool, [turn for turn in lending if turn.flags & schema.WORK])
+        work = signals.Exchanges(pool, [turn for turn in lending if turn.flags & schema.WORK])
         if self._asked.is_phrase:
-            openings = [file << schema.PLACE_BITS | 1 for file in related]
+            openings = [file << schema.POSITION_BITS | 1 for file in related]
             pool.add_keys([*sorted(lent, key=lent.__getitem__)[-3 * self._request.limit :], *openings])
             pool.add_bounds(work.around_best(_SEEDS))
         turns, weights = list(pool.members.values()), self._weights
         for turn in turns:
-            in_session = by_session.get(turn.key >> schema.PLACE_BITS, 0)
+            in_session = by_session.get(turn.key >> schema.POSITION_BITS, 0)
             if turn.flags & schema.WORK:
-                turn.score = exchanges.own_score(turn, in_session, weights)
+                turn.score = signals.work_turn_score(turn, in_session, weights)
             else:
                 turn.score = turn.match + lent.get(turn.key, 0) + in_session
         work.lend([turn for turn in turns if turn.flags & schema.WORK], weights)
@@ -194,7 +205,7 @@ class _Ranking:
             # Keywords ask for the text that has them, not for a likely answer.
             share = 1 if self._asked.is_phrase else weights.keyword_priors
             self._add_priors((turn for turn in turns if not turn.flags & schema.WORK), share)
-            exchanges.add_priors([turn for turn in turns if turn.flags & schema.WORK], weights, share)
+            signals.add_work_priors([turn for turn in turns if turn.flags & schema.WORK], weights, share)
         pool.members = {turn.key: turn for turn in turns}
         self._demote_lookalikes(turns)
         if self._citations:
@@ -213,7 +224,7 @@ class _Ranking:
         for turn in matched:
             for step, weight in steps:
                 lent[turn.key + step] = lent.get(turn.key + step, 0) + weight * turn.match
-            if turn.flags & schema.ASKS:
+            if turn.flags & schema.QUESTION:
                 lent[turn.key + 1] += weights.answer * turn.match
         return lent
 
@@ -224,14 +235,14 @@ class _Ranking:
         telling: dict[int, float] = {}
         at_work = set()
         for turn in matched:
-            file = turn.key >> schema.PLACE_BITS
+            file = turn.key >> schema.POSITION_BITS
             if turn.match > best.get(file, 0) and not turn.flags & schema.CLOSED:
-                best[file], telling[file] = turn.match, turn.telling / schema.TELLING_STEPS
+                best[file], telling[file] = turn.match, turn.telling / schema.FIRST_PERSON_STEPS
                 if turn.flags & schema.WORK:
                     at_work.add(file)
         whole, scores = {}, {}
         if request.uses("session"):
-            whole = sessions.matching(part, self._asked.terms, self._depth // 2)
+            whole = signals.match_sessions(part, self._asked.terms, self._depth // 2)
             for file in best | whole:
                 of_best = weights.work_session if file in at_work else weights.best_in_session
                 of_whole = weights.work_whole_session if file in at_work else weights.whole_session
@@ -241,7 +252,10 @@ class _Ranking:
             leading = _mix(
                 (best, 1), ({file: whole.get(file, 0) for file in best}, 1), (telling, weights.telling)
             )
-            alike = {file: score**0.5 for file, score in sessions.alike(part, leading, self._depth).items()}
+            alike = {
+                file: score**0.5
+                for file, score in signals.similar_sessions(part, leading, self._depth).items()
+            }
             scores = _mix((scores, 1), (alike, weights.per_session_alike))
         related = nlargest(request.limit * 2, scores, key=scores.__getitem__) if request.per_session else []
         return scores, related
@@ -271,16 +285,16 @@ class _Ranking:
         """What makes a turn likely to be evidence, whatever the question."""
         weights = self._weights
         dated = weights.gives_time if self._asked.asks_time else 0
-        of_flag = {schema.TELLS: weights.tells, schema.ASKS: weights.asks, schema.DATED: dated}
+        of_flag = {schema.FIRST_PERSON: weights.tells, schema.QUESTION: weights.asks, schema.DATED: dated}
         telling, length, opens = weights.telling, weights.length, weights.opens
         by_flags: dict[int, float] = {}
         for turn in turns:
             if turn.flags not in by_flags:
                 by_flags[turn.flags] = sum(weight for flag, weight in of_flag.items() if turn.flags & flag)
-            prior = by_flags[turn.flags] + telling * turn.telling / schema.TELLING_STEPS
+            prior = by_flags[turn.flags] + telling * turn.telling / schema.FIRST_PERSON_STEPS
             if turn.flags & schema.USER:
                 prior += length * schema.LENGTH_SHARES[turn.length] + opens * (
-                    turn.key & schema.LAST_PLACE == 1
+                    turn.key & schema.MAX_POSITION == 1
                 )
             turn.score += max(prior, 0) * share
 
@@ -344,3 +358,60 @@ def _demote_closed(candidates: Iterable[Candidate], factor: float) -> None:
     for each in candidates:
         if each.flags & schema.CLOSED:
             each.score *= factor
+
+
+def literal_first(
+    found: Iterable[Candidate], literal: Set[Candidate], successors: Mapping[Candidate, Sequence[Candidate]]
+) -> list[Candidate]:
+    """Best first, once a few `literal` matches are raised to lead: those that stand, then the closed ones.
+
+    A closed claim takes its successor along, so the new value still comes before the old.
+    """
+    ranked = _best_first(found)
+    standing = {each for each in literal if not each.flags & schema.CLOSED}
+    closed = {new for old in literal for new in (old, *successors.get(old, ()))} - standing
+    wanted = (each for group in (standing, closed) if group for each in ranked if each in group)
+    leading: list[Candidate] = []
+    hits = set()
+    for each, fields in _read(wanted, per_session=False):
+        hits.add(fields.get("claim") or each.key)
+        if len(hits) > _LITERAL_FIRST:
+            break
+        leading.append(each)
+    if not leading:
+        return ranked
+    floor = next((each.score for each in ranked if each not in leading), 0)
+    for each in reversed(leading):
+        if each.score < floor:
+            each.score = floor + _LITERAL_EDGE
+        floor = each.score
+    return _best_first(ranked)
+
+
+def _best_first(found: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(
+        (each for each in found if each.score > 0), key=lambda each: (-each.score, -each.day, each.key)
+    )
+
+
+def distinct(candidates: Iterable[Candidate], request: Request) -> list[Hit]:
+    """One hit for all the copies of a claim or, if that was asked for, for each session."""
+    hits: dict[object, Hit] = {}
+    for candidate, fields in _read(candidates, request.per_session):
+        hit = Hit(**fields, score=round(candidate.score, 4))
+        hits.setdefault((hit.session or hit.path) if request.per_session else hit.claim or candidate.key, hit)
+        if len(hits) == request.limit:
+            break
+    return list(hits.values())
+
+
+def _read(candidates: Iterable[Candidate], per_session: bool) -> Iterator[tuple[Candidate, dict[str, Any]]]:
+    """Each with its stored hit. Where sessions are ranked, only the first turn of each is worth reading."""
+    read = set()
+    for each in candidates:
+        file = each.key >> schema.POSITION_BITS
+        if file not in read:
+            fields = each.part.stored(each.address)["hit"]
+            if per_session and "speaker" in fields:
+                read.add(file)
+            yield each, fields

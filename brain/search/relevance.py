@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from heapq import nlargest
 from operator import attrgetter
 
-from brain.search.gathering import Candidate, Pool
+from brain.search.candidates import Candidate, Pool
+from brain.search.index_view import IndexView, idf
 from brain.search.question import Question
 from brain.search.terms import analyse, name_parts
-from brain.search.view import View, rarity
 
 _SPREAD = 0.1
 """The standard deviation of the cosine between unrelated texts."""
@@ -19,7 +19,7 @@ _PASSAGES_READ = 20
 _VERSION = re.compile(r"^\W*v?\d+(?:\.\d+)+\W*$")
 
 
-def least_cosine(view: View, asked: Question, pools: Sequence[Pool]) -> float:
+def min_cosine(view: IndexView, asked: Question, pools: Sequence[Pool]) -> float:
     """What a passage needs if it has no word of the query. An identifier has no meaning to be near."""
     if _is_identifier(asked):
         return math.inf
@@ -27,7 +27,7 @@ def least_cosine(view: View, asked: Question, pools: Sequence[Pool]) -> float:
     return -math.inf if asked.is_phrase and has_words else _chance_cosine(view)
 
 
-def _chance_cosine(view: View) -> float:
+def _chance_cosine(view: IndexView) -> float:
     """How near the nearest of so many unrelated passages would be. Tools' output has no vectors."""
     compared = view.turns.size - view.turns.count_in("speaker", "tool") + view.claims.size
     return max(_LEAST_COSINE, _SPREAD * math.sqrt(2 * math.log(max(compared, 1))))
@@ -54,7 +54,7 @@ def lacks_identifier(asked: Question, pools: Sequence[Pool]) -> bool:
     return not any(pool.add_literal(1, terms, field) for pool in pools for terms, field in spellings)
 
 
-def is_off_topic(view: View, asked: Question, pools: Sequence[Pool]) -> bool:
+def is_off_topic(view: IndexView, asked: Question, pools: Sequence[Pool]) -> bool:
     """Whether a phrase has an unknown word, nothing is near it in meaning, and no passage has much of it."""
     # The model may not know another script, and a time or a speaker is found without the words.
     if not (asked.is_phrase and asked.unknown and asked.topic.isascii()) or asked.periods or asked.speakers:
@@ -66,7 +66,7 @@ def is_off_topic(view: View, asked: Question, pools: Sequence[Pool]) -> bool:
         return False
     size = view.turns.size + view.claims.size
     worth = {
-        term: rarity(min(view.turns.count(term) + view.claims.count(term), size), size)
+        term: idf(min(view.turns.count(term) + view.claims.count(term), size), size)
         for term, weight in asked.terms.items()
         if weight == 1
     }

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from brain.hits import Hit
-from brain.search import gathering, question, ranking, schema
+from brain.search import candidates, question, ranking, schema
+from brain.search.index_view import IndexView
 from brain.search.request import Request
 from brain.search.terms import analyse, name_term, project_terms
-from brain.search.view import View
 from brain.text.words import clip
 
 _ROLES = ("user", "assistant")
@@ -15,28 +15,28 @@ _NAMES_LISTED = 8
 _NAME_CHARACTERS = 80
 
 
-def on(view: View, request: Request, hits: Sequence[Hit]) -> list[str]:
+def remarks_on(view: IndexView, request: Request, hits: Sequence[Hit]) -> list[str]:
     if not hits:
         return _unknown_filters(view, request)
     terms = set(analyse(request.query)[0])
     if any(terms.intersection(analyse(hit.text)[0]) for hit in hits):
         return []
     by_words = request._replace(limit=1)
-    if ranking.rank(view, by_words, question.read(view, by_words), None):
+    if ranking.rank(view, by_words, question.parse_question(view, by_words), None):
         return []
     return ["No word of the query was found. These are only the nearest in meaning, and may be unrelated."]
 
 
-def has_project(view: View, project: str) -> bool:
+def has_project(view: IndexView, project: str) -> bool:
     term = project_terms(project)[0]
     return any(part.search(part.term("project", term), 1).addresses for part in (view.turns, view.claims))
 
 
-def _has_speaker(view: View, speaker: str) -> bool:
-    return bool(view.turns.search(gathering.spoken_by(view, view.turns, speaker), 1).addresses)
+def _has_speaker(view: IndexView, speaker: str) -> bool:
+    return bool(view.turns.search(candidates.speaker_filter(view, view.turns, speaker), 1).addresses)
 
 
-def _unknown_filters(view: View, request: Request) -> list[str]:
+def _unknown_filters(view: IndexView, request: Request) -> list[str]:
     remarks = []
     if request.project is not None and not has_project(view, request.project):
         parts = (view.turns, view.claims)

@@ -17,10 +17,10 @@ TURNS, CLAIMS, SESSIONS = PARTS = ("turns", "claims", "sessions")
 WORD_FIELDS = ("words", "minor", "exact")
 """Roots, function words, and identifiers as they are spelt."""
 
-PLACE_BITS = 20
+POSITION_BITS = 20
 """A key is a hash of a file, then this many bits for a turn or line. A turn's passages share its key."""
 
-LAST_PLACE = (1 << PLACE_BITS) - 1
+MAX_POSITION = (1 << POSITION_BITS) - 1
 
 OWNER = "(owner)"
 """The speaker of a user's turn that has no name."""
@@ -29,8 +29,8 @@ OWNER = "(owner)"
 USER = 1
 MACHINE = 2
 """A tool's, the system's or an event."""
-ASKS = 4
-TELLS = 8
+QUESTION = 4
+FIRST_PERSON = 8
 """The speaker says something in the first person."""
 DATED = 16
 CLOSED = 32
@@ -39,18 +39,18 @@ WORK = 128
 """Of a session in which an agent works: it has a project, or calls tools."""
 NARRATION = 256
 """An assistant's short remark before a tool call."""
-CONCLUDES = 512
+CONCLUSION = 512
 """An assistant's last message before the user speaks again."""
 PASTED = 1024
-LATER = 2048
+CONTINUATION = 2048
 """Not the first passage of its turn."""
 SPLIT = 4096
 """One of several passages of its turn."""
 
 EMBEDDED_CHARACTERS = 1500
-LONGEST = 40
-LENGTH_SHARES = [math.log1p(length) / math.log1p(LONGEST) for length in range(LONGEST + 1)]
-TELLING_STEPS = 15
+MAX_LENGTH = 40
+LENGTH_SHARES = [math.log1p(length) / math.log1p(MAX_LENGTH) for length in range(MAX_LENGTH + 1)]
+FIRST_PERSON_STEPS = 15
 
 
 class Traits(NamedTuple):
@@ -72,7 +72,7 @@ def unpack(traits: int) -> tuple[int, int, int, int, int]:
     return traits & 8191, traits >> 13 & 63, traits >> 19 & 15, traits >> 45, traits >> 23 & 0x3FFFFF
 
 
-def embedded(text: str) -> str:
+def embedded_text(text: str) -> str:
     """The part of a claim or a question that gets a vector. A turn's passage is shorter."""
     return text[:EMBEDDED_CHARACTERS]
 
@@ -89,7 +89,7 @@ def unpack_days(packed: int) -> range:
     return range(packed >> 10, (packed >> 10) + (packed & 1023))
 
 
-def spelt(folder: Path) -> str:
+def tantivy_path(folder: Path) -> str:
     """tantivy takes a path as UTF-8, whatever the locale."""
     return os.fsencode(folder).decode()
 
@@ -106,7 +106,7 @@ def open_index(folder: Path) -> tantivy.Index:
     for name in ("traits", "time", "mentioned", "exchange", "batch"):
         schema.add_integer_field(name, fast=True)
     schema.add_bytes_field("stored", stored=True)
-    index = tantivy.Index(schema.build(), spelt(folder))
+    index = tantivy.Index(schema.build(), tantivy_path(folder))
     # By default a thread maps the files again whenever they change, and one cut short then kills the process.
     index.config_reader(reload_policy="manual")
     return index

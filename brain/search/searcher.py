@@ -16,14 +16,14 @@ from typing import TYPE_CHECKING
 from brain.errors import BrainError, StoreError
 from brain.hits import Hit
 from brain.progress import Progress
-from brain.search import question, ranking, remarks, schema, state, watch
-from brain.search.gathering import Nearest
+from brain.search import question, ranking, remarks, schema, state
+from brain.search.candidates import VectorQuery
+from brain.search.index_view import IndexView
 from brain.search.request import Request
-from brain.search.view import View
 
 if TYPE_CHECKING:
-    from brain.search.embedding import Meanings
-    from brain.search.following import OpenTree
+    from brain.search.embedding import SemanticIndex
+    from brain.search.indexer import OpenTree
 
 _LOCAL = ".brain"
 """`layout.LOCAL`, whose module loads OpenSSL."""
@@ -43,10 +43,10 @@ class Searcher:
         self._local = root / _LOCAL
         self._guard = threading.RLock()
         self._resources = contextlib.ExitStack()
-        self._view: View | None = None
+        self._view: IndexView | None = None
         self._state_stamp = 0
         self._swept = 0.0
-        self._meanings: Meanings | None = None
+        self._meanings: SemanticIndex | None = None
         self._told = False
 
     def close(self) -> None:
@@ -66,7 +66,7 @@ class Searcher:
             view = self._current()
             hits = self._ranked(view.seen_with(given), request)
             # Not every session is watched, but no hit is given from a file that has changed.
-            if watch.touched_since(self._root, {hit.path for hit in hits}, view.state.checked):
+            if state.touched_since(self._root, {hit.path for hit in hits}, view.state.checked):
                 hits = self._ranked(self._follow().seen_with(given), request)
         except BaseException as error:
             if not _may_be_damage(error):
@@ -76,12 +76,12 @@ class Searcher:
 
     def remarks_on(self, request: Request, hits: list[Hit]) -> list[str]:
         """For a person who has just been given these hits."""
-        return remarks.on(self._current(), request, hits)
+        return remarks.remarks_on(self._current(), request, hits)
 
     def has_project(self, project: str) -> bool:
         return remarks.has_project(self._current(), project)
 
-    def _built_anew(self) -> View:
+    def _built_anew(self) -> IndexView:
         # tantivy reports a full disk as it does damage, and a new index would need more room still.
         _require_room(self._local)
         try:
@@ -96,7 +96,7 @@ class Searcher:
 
     def embed(self, *, nightly: bool = False) -> int:
         """Give vectors to the passages that have none, and say to how many. May download the model."""
-        from brain.search.choice import model_name
+        from brain.search.model_choice import model_name
 
         if (name := model_name()) is None:
             return 0
@@ -109,17 +109,17 @@ class Searcher:
             self._warn(f"Nothing was embedded: {error}.")
             return 0
 
-    def _ranked(self, view: View, request: Request) -> list[Hit]:
-        asked = question.read(view, request)
+    def _ranked(self, view: IndexView, request: Request) -> list[Hit]:
+        asked = question.parse_question(view, request)
         if not (asked.terms or asked.minor):
             return []
         return ranking.rank(view, request, asked, self._nearest(request.mode, asked.topic))
 
     # Following the files
 
-    def _current(self) -> View:
+    def _current(self) -> IndexView:
         with self._guard:
-            stamp = watch.stamp(self._folder, [state.FILE])
+            stamp = state.stamp(self._folder, [state.FILE])
             if self._view is None or stamp != self._state_stamp:
                 self._view, self._state_stamp, self._swept = self._opened(stamp), stamp, time.monotonic()
             elif not self._is_fresh(self._view.state, sweep=self._sweep_is_due(self._view.state)):
@@ -134,32 +134,32 @@ class Searcher:
         return True
 
     def _is_fresh(self, held: state.State, *, sweep: bool) -> bool:
-        if watch.stamp(self._root, held.pivots) != held.pivots_stamp:
+        if state.stamp(self._root, held.pivots) != held.pivots_stamp:
             return False
         return not sweep or (
-            watch.stamp(self._folder, held.own) == held.own_stamp
-            and watch.stamp(self._root, held.watched) == held.watched_stamp
+            state.stamp(self._folder, held.own) == held.own_stamp
+            and state.stamp(self._root, held.watched) == held.watched_stamp
         )
 
-    def _opened(self, stamp: int) -> View | None:
+    def _opened(self, stamp: int) -> IndexView | None:
         """The index as it lies, if that is up to date and nobody changes it while it is being opened."""
         held = state.read(self._folder)
         if held is None or not self._is_fresh(held, sweep=True):
             return None
         try:
-            view = View(self._folder, held)
+            view = IndexView(self._folder, held)
         except (ValueError, OSError):
             return None
-        return view if watch.stamp(self._folder, [state.FILE]) == stamp else None
+        return view if state.stamp(self._folder, [state.FILE]) == stamp else None
 
-    def _follow(self, *, anew: bool = False) -> View:
-        from brain.search.following import follow
+    def _follow(self, *, anew: bool = False) -> IndexView:
+        from brain.search.indexer import update_index
 
         with self._guard, self._locked():
             self._view = None
-            reached = follow(self._root, self._folder, self._open_tree, self._progress, anew=anew)
-            self._view = View(self._folder, reached)
-            self._state_stamp = watch.stamp(self._folder, [state.FILE])
+            reached = update_index(self._root, self._folder, self._open_tree, self._progress, anew=anew)
+            self._view = IndexView(self._folder, reached)
+            self._state_stamp = state.stamp(self._folder, [state.FILE])
             return self._view
 
     @contextlib.contextmanager
@@ -169,12 +169,12 @@ class Searcher:
 
         from filelock import FileLock
 
-        from brain.store.places import local_folder
+        from brain.store.paths import local_folder
 
         with contextlib.ExitStack() as held:
             try:
                 if self._local.parent == self._root:
-                    schema.spelt(local_folder(self._root))
+                    schema.tantivy_path(local_folder(self._root))
                 held.enter_context(FileLock(self._local / "search.lock"))
             except (OSError, UnicodeError):
                 self._local = Path(self._resources.enter_context(TemporaryDirectory()))
@@ -182,7 +182,7 @@ class Searcher:
 
     # Meaning
 
-    def _nearest(self, mode: str, topic: str) -> Nearest | None:
+    def _nearest(self, mode: str, topic: str) -> VectorQuery | None:
         if mode == "lexical":
             return None
         if not (self._local / state.VECTORS).is_dir():
@@ -195,11 +195,11 @@ class Searcher:
             self._say_lexical(mode, str(error))
             return None
 
-    def _loaded(self) -> "Meanings":
-        from brain.search.embedding import Meanings
+    def _loaded(self) -> "SemanticIndex":
+        from brain.search.embedding import SemanticIndex
 
         if self._meanings is None or not self._meanings.is_current():
-            self._meanings = Meanings(self._local)
+            self._meanings = SemanticIndex(self._local)
         return self._meanings
 
     def preload(self, mode: str) -> None:
@@ -218,7 +218,7 @@ class Searcher:
         marker = self._local / _TOLD
         if self._told or (mode == "auto" and os.path.lexists(marker)):
             return
-        from brain.search.choice import model_name
+        from brain.search.model_choice import model_name
 
         if model_name() is None:
             if mode == "auto":

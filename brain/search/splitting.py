@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-SPOKEN_CHARACTERS = 500
+DIALOGUE_CHARACTERS = 500
 OUTPUT_CHARACTERS = 2000
 """A passage has from half to one and a half times its size."""
 
@@ -55,9 +55,9 @@ def _break(text: str, start: int, size: int) -> int:
     return start + size
 
 
-def spoken(text: str) -> Iterator[Piece]:
+def split_dialogue(text: str) -> Iterator[Piece]:
     fenced = False
-    for piece, line in split(text, SPOKEN_CHARACTERS):
+    for piece, line in split(text, DIALOGUE_CHARACTERS):
         parts = _FENCE.split(piece)
         outside = " ".join(parts[fenced::2])
         fenced ^= len(parts) % 2 == 0

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from datetime import date
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from brain.text.english import FUNCTION_WORDS, root, word_set
+from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS, root, word_set
 from brain.text.words import words
 
 # What is left of "I'm" and "they've" once the apostrophe has cut them.
@@ -18,6 +21,20 @@ _COMPOUND = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
 _JOINED = re.compile(r"\w[-./_]\w|[a-z0-9][A-Z]", re.ASCII)
 _VERSION_MARK = re.compile(r"\bv(?=\d+\.\d)")
 _HYPHENATED = re.compile(r"[A-Za-z][a-z]*(?:[-/][A-Za-z][a-z]*)+|(?:[A-Za-z]\.)+[A-Za-z]")
+
+if TYPE_CHECKING:
+    from brain.text.dates import DateMention
+
+FIRST_PERSON_WORDS = word_set(
+    "i my we our ich mein meine wir je mon nous yo mi mis eu meu minha я мой моя мы 我 私"
+)
+
+_TIME_WORDS = {*MONTHS, *WEEKDAYS} | word_set("""
+    jan feb mar apr jun jul aug sep sept oct nov dec mon tue tues wed thu thur thurs fri sat sun
+    spring summer autumn fall winter yesterday today tonight tomorrow morning afternoon evening night
+    day days weekend weekends week weeks fortnight month months quarter year years decade decades
+""")
+_DATE_NUMBER = re.compile(r"(?:19|20|21)\d\d$|\d\d?(?:st|nd|rd|th)$")
 
 
 def plain_words(text: str) -> list[str]:
@@ -102,3 +119,20 @@ def project_terms(project: str) -> list[str]:
     """A project's whole name, then each shorter ending of it: `acme/shop` is also found as `shop`."""
     parts = project.encode(errors="replace").decode().casefold().replace("\\", "/").strip("/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def may_have_dates(words: Iterable[str]) -> bool:
+    return any(word in _TIME_WORDS or (word[0] <= "9" and _DATE_NUMBER.match(word)) for word in words)
+
+
+def dates_in(text: str, words: Iterable[str], today: date | None) -> list["DateMention"]:
+    """The date grammar is slow to load and to run, so only a text with one of its words is given to it."""
+    if not may_have_dates(words):
+        return []
+    from brain.text.dates import find_dates
+
+    return find_dates(text, today)
+
+
+def is_question(text: str) -> bool:
+    return "?" in text or "？" in text

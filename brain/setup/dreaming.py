@@ -99,7 +99,7 @@ def _choose_engine(run: Run, settings: Settings) -> Offer | None:
             return current
         run.note(f"Dream was not run: your engine is a model. To agree to it, add --engine {current.flag}.")
         return None
-    if current.engine != OFFLINE and not last_dream.failure(run.root):
+    if current.engine != OFFLINE and not last_dream.last_failure(run.root):
         return current
     found = offers.offers(settings)
     while True:

@@ -19,7 +19,7 @@ from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import DELETIONS, short_hash
 from brain.formats.projects import Checkout
 from brain.store import failures
-from brain.store.places import git_folder, state_folder
+from brain.store.paths import git_folder, state_folder
 
 if TYPE_CHECKING:
     from brain.formats.forgotten import Barrier
@@ -84,7 +84,7 @@ def add(
         _keep(transcript, kept)
 
 
-def is_barred(barrier: "Barrier", transcript: Path) -> bool:
+def is_tombstoned(barrier: "Barrier", transcript: Path) -> bool:
     """A host names the file by the session's id. Codex puts a date before it."""
     return barrier.bars_id(transcript.stem) or barrier.bars_id(transcript.stem[-_UUID_CHARACTERS:])
 
@@ -93,9 +93,9 @@ def _is_forgotten(root: Path, transcript: Path) -> bool:
     # Most logs forget no session, and then no parser need be loaded.
     with contextlib.suppress(OSError, ValueError):
         if b"session=" in (root / DELETIONS).read_bytes():
-            from brain.store.deletion_log import barrier_on_disk
+            from brain.store.deletion_log import read_tombstones
 
-            return is_barred(barrier_on_disk(root), transcript)
+            return is_tombstoned(read_tombstones(root), transcript)
     return False
 
 
@@ -115,25 +115,25 @@ def _keep(transcript: Path, kept: Path) -> None:
         scratch.unlink(missing_ok=True)
 
 
-def every(root: Path) -> list[Capture]:
+def list_all(root: Path) -> list[Capture]:
     """Oldest first, so that a conversation is imported before its forks."""
     found = (_read(request) for request in (git_folder(root) / _QUEUE).glob("*.json"))
     return sorted(filter(None, found), key=lambda capture: capture.queued)
 
 
-def due(root: Path) -> list[Capture]:
-    return [capture for capture in every(root) if capture.is_due]
+def list_due(root: Path) -> list[Capture]:
+    return [capture for capture in list_all(root) if capture.is_due]
 
 
-def settle(capture: Capture, stamp: str, *, keep: bool = False) -> None:
+def mark_imported(capture: Capture, stamp: str, *, keep: bool = False) -> None:
     """Note that the file was imported as it stood at `stamp`, and drop the link unless told to `keep`."""
     write_atomically(capture.request.with_suffix(".done"), stamp.encode())
     if not keep and not capture.is_due:
-        release(capture)
+        release_link(capture)
 
 
 def remove(capture: Capture) -> None:
-    release(capture)
+    release_link(capture)
     capture.request.unlink(missing_ok=True)
     capture.request.with_suffix(".done").unlink(missing_ok=True)
 
@@ -143,7 +143,7 @@ def drop_damaged(root: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def release(capture: Capture) -> None:
+def release_link(capture: Capture) -> None:
     """Drop the link that keeps the transcript."""
     with contextlib.suppress(OSError):
         capture.kept.unlink(missing_ok=True)

@@ -5,10 +5,14 @@ is not committed goes into a temporary layer of the same tables, private to one 
 """
 
 import contextlib
+import os
 import sqlite3
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from brain.errors import StoreError
 from brain.formats import layout
@@ -16,15 +20,20 @@ from brain.formats.document import Document
 from brain.formats.scope import Visibility
 from brain.formats.session import Session
 from brain.progress import Progress, track
-from brain.store import catalog_file, history, last_good, origins, records
-from brain.store.catalog_file import code_of
+from brain.store import catalog_tables, history, last_good, origins
+from brain.store.catalog_tables import LayerWriter
 from brain.store.git import Git
-from brain.store.guesses import Guesses
-from brain.store.places import CATALOG, local_folder
-from brain.store.records import Records
-from brain.store.scoped import Narrower
+from brain.store.legacy_guesses import GuessFinder
+from brain.store.paths import CATALOG, local_folder
+from brain.store.scope_filter import QueryFilter
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+_BUSY_SECONDS = 600
+_TRIES = 100
+_PAUSE_SECONDS = 0.02
+# File locks do not keep the threads of one process apart.
+_OPENING = threading.Lock()
 
 
 class Catalog:
@@ -36,7 +45,7 @@ class Catalog:
         self.commit = ""
         self._progress = progress
         self._file: Path | None = None
-        self._guesses: dict[str, Guesses] = {}
+        self._guesses: dict[str, GuessFinder] = {}
         self._without_origins: set[str] = set()
         """Overlaid files. Their origins are found only when they are asked for, which few writes do."""
         if not stored:
@@ -61,18 +70,18 @@ class Catalog:
             # Brain's own statements fail with a plain error only if a table is not as it was made.
             if code_of(error) not in (*_DAMAGE, sqlite3.SQLITE_ERROR):
                 raise
-            catalog_file.delete(self._file)
+            delete(self._file)
             self._open()
 
     def _open(self, commit: str | None = None) -> None:
-        self._connection = connection = catalog_file.connect(self._file)
-        self._narrower = Narrower(connection)
+        self._connection = connection = connect(self._file)
+        self._narrower = QueryFilter(connection)
         try:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("CREATE TABLE IF NOT EXISTS state (head)")
             if self._held() != (commit or self._head()):
                 self._follow(commit)
-            records.create_tables(connection, "temp")
+            catalog_tables.create_tables(connection, "temp")
             connection.execute("CREATE TABLE temp.shadowed (path PRIMARY KEY)")
             connection.execute("BEGIN")
             self.commit = self._held() or ""
@@ -97,9 +106,9 @@ class Catalog:
         if not (held and self.git.has(f"{held}^{{tree}}")):
             held = None
             self._empty()
-        layer, changed = Records(connection, "main"), []
+        layer, changed = LayerWriter(connection, "main"), []
         for delta in track(history.deltas(self.git, held, self.commit), "Cataloguing", self._progress):
-            if not is_nameable(delta.path):
+            if not is_text_path(delta.path):
                 continue
             changed.append(delta.path)
             if delta.new and delta.regular:
@@ -112,7 +121,9 @@ class Catalog:
         def rows(query: str, *parameters: object) -> list[Any]:
             return self._rows(query, parameters, overlaid=False)
 
-        origins.record(connection, "main", rows, origins.affected(rows, changed) if held else changed)
+        origins.write_origins(
+            connection, "main", rows, origins.affected_paths(rows, changed) if held else changed
+        )
         connection.execute("DELETE FROM state")
         connection.execute("INSERT INTO state VALUES (?)", (self.commit,))
         connection.execute("COMMIT")
@@ -121,14 +132,16 @@ class Catalog:
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'state'"
         for (table,) in self._connection.execute(query).fetchall():
             self._connection.execute(f"DROP TABLE main.{table}")
-        records.create_tables(self._connection, "main")
+        catalog_tables.create_tables(self._connection, "main")
         if self._file:
-            catalog_file.delete_other_versions(self._file)
+            delete_other_versions(self._file)
 
-    def _describe(self, layer: Records, path: str, content: bytes | Document) -> None:
+    def _describe(self, layer: LayerWriter, path: str, content: bytes | Document) -> None:
         if isinstance(content, Document) or layout.holds_claims(path):
             document = content if isinstance(content, Document) else Document(path, content)
-            guesses = self._guesses.setdefault(self.commit, Guesses(self.git, self.commit, self.session_in))
+            guesses = self._guesses.setdefault(
+                self.commit, GuessFinder(self.git, self.commit, self.session_in)
+            )
             earlier = last_good.claims(self.git, self.commit, path) if document.problems else ()
             layer.document(document, earlier, guesses.in_document(document))
         elif layout.is_transcript(path):
@@ -147,7 +160,7 @@ class Catalog:
 
     def overlay(self, path: str, content: bytes | Document | None) -> None:
         """Lay an uncommitted file, or its deletion, over the committed one."""
-        layer = Records(self._connection, "temp")
+        layer = LayerWriter(self._connection, "temp")
         self._without_origins.add(path)
         with _needing_room():
             self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
@@ -165,9 +178,9 @@ class Catalog:
 
         if self._without_origins:
             overlaid = {path for (path,) in self._connection.execute("SELECT path FROM temp.shadowed")}
-            paths = origins.affected(rows, self._without_origins) & overlaid
+            paths = origins.affected_paths(rows, self._without_origins) & overlaid
             with _needing_room():
-                origins.record(self._connection, "temp", rows, paths)
+                origins.write_origins(self._connection, "temp", rows, paths)
             self._without_origins.clear()
 
     def rows(
@@ -191,7 +204,7 @@ class Catalog:
             tables = damaged.execute("SELECT name FROM temp.sqlite_master WHERE type = 'table'").fetchall()
             overlay = {name: damaged.execute(f"SELECT * FROM temp.{name}").fetchall() for (name,) in tables}
         if self._file:
-            catalog_file.delete(self._file)
+            delete(self._file)
         self._file = None
         self._open(self.commit)
         for name, rows in overlay.items():
@@ -233,9 +246,108 @@ def _is_described(path: str) -> bool:
 
 def discard(git: Git) -> None:
     """Delete the catalog. Whoever opens it next builds it again."""
-    catalog_file.delete(local_folder(git.root) / CATALOG)
+    delete(local_folder(git.root) / CATALOG)
 
 
-def is_nameable(path: str) -> bool:
+def is_text_path(path: str) -> bool:
     """Whether a path is text. Any other is committed and kept, but never read as a page."""
     return path.isprintable() or not any(char == "\n" or "\ud800" <= char <= "\udfff" for char in path)
+
+
+def connect(file: Path | None) -> sqlite3.Connection:
+    """To a file, which is made if it is missing, or else to a database in memory."""
+    if file is None:
+        return _connection(":memory:")
+    with _OPENING:
+        while True:
+            inode = _inode(file)
+            if inode is None:
+                _create(file)
+            elif connection := _attach(file, inode):
+                return connection
+
+
+def delete(file: Path) -> None:
+    with _locked(file):
+        _unlink(file)
+
+
+def delete_other_versions(file: Path) -> None:
+    """Nothing keeps them up to date, so they would hold on to text that is later forgotten."""
+    for other in file.parent.glob("catalog-*.db*"):
+        if not other.name.startswith(CATALOG):
+            with contextlib.suppress(OSError):
+                other.unlink()
+
+
+def code_of(error: sqlite3.DatabaseError) -> int:
+    """SQLite's primary result code. Python has none for stored text that is not UTF-8, which is damage."""
+    otherwise = (
+        sqlite3.SQLITE_CORRUPT if isinstance(error, sqlite3.OperationalError) else sqlite3.SQLITE_MISUSE
+    )
+    return int(getattr(error, "sqlite_errorcode", otherwise)) & 0xFF
+
+
+def _connection(address: str) -> sqlite3.Connection:
+    return sqlite3.connect(
+        address, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
+
+
+def _attach(file: Path, inode: int) -> sqlite3.Connection | None:
+    """None if the file was deleted or replaced meanwhile, so that the log may be another database's."""
+    with contextlib.ExitStack() as unless_kept:
+        try:
+            connection = _connection(f"file:{quote(os.fsencode(file))}?mode=rw")
+            unless_kept.callback(connection.close)
+            _open_log(connection)
+        except sqlite3.DatabaseError:
+            if _inode(file) == inode:
+                raise
+            return None
+        if _inode(file) != inode:
+            return None
+        unless_kept.pop_all()
+        return connection
+
+
+def _open_log(connection: sqlite3.Connection) -> None:
+    """Switch to the journal mode that lets readers run beside a writer. SQLite does not wait for this."""
+    for remaining in reversed(range(_TRIES)):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if code_of(error) != sqlite3.SQLITE_BUSY or not remaining:
+                raise
+            time.sleep(_PAUSE_SECONDS)
+    # The log is opened by the first read.
+    connection.execute("PRAGMA schema_version").fetchall()
+
+
+def _inode(file: Path) -> int | None:
+    try:
+        return file.stat().st_ino
+    except FileNotFoundError:
+        return None
+
+
+def _create(file: Path) -> None:
+    with _locked(file):
+        if not file.exists():
+            _unlink(file)
+            file.touch(0o644)
+
+
+def _unlink(file: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{file}{suffix}").unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    """Only making and deleting take the lock, so an ordinary read does not pay for loading it."""
+    from filelock import FileLock
+
+    with FileLock(file.with_name("catalog.lock")):
+        yield

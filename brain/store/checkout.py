@@ -12,8 +12,8 @@ from brain.formats.merge import merge_file
 from brain.progress import Progress, track
 from brain.store.git import Git
 from brain.store.history import Delta
-from brain.store.places import local_folder
-from brain.store.worktree import place, read, stage_paths
+from brain.store.paths import local_folder
+from brain.store.worktree import disk_path, read, stage_paths
 
 _SYNC_EACH_UP_TO = 300
 
@@ -28,9 +28,9 @@ def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
         # An empty file is what a power cut leaves of an unsynced write.
         wanted = _merged(git, delta.path, old, old if on_disk == b"" else on_disk, new)
         if wanted is None:
-            _remove(git.root, place(git.root, delta.path))
+            _remove(git.root, disk_path(git.root, delta.path))
         elif wanted != on_disk:
-            file = place(git.root, delta.path)
+            file = disk_path(git.root, delta.path)
             file.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(file, wanted, scratch=scratch, sync=sync_each)
     if not sync_each:

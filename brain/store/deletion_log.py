@@ -6,6 +6,6 @@ from brain.formats import deletions, layout
 from brain.formats.forgotten import Barrier
 
 
-def barrier_on_disk(root: Path) -> Barrier:
+def read_tombstones(root: Path) -> Barrier:
     file = root / layout.DELETIONS
     return Barrier(deletions.parse(file.read_bytes() if file.exists() else None))

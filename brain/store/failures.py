@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import short_hash
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 
 _KEPT = 50
 
@@ -35,7 +35,7 @@ def record(event: str, root: Path | None, reason: str) -> None:
             file.unlink()
 
 
-def listed(root: Path | None) -> list[Failure]:
+def list_recent(root: Path | None) -> list[Failure]:
     """Newest first: those of this memory, and those that came before any was found. None gives all."""
     return list(_files(root).values())
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from brain.errors import StoreError, UsageError
-from brain.store.places import git_folder
+from brain.store.paths import git_folder
 
 # For every Git that Brain starts, also those that talk to a remote.
 _ALWAYS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.fsync": "committed"}
@@ -58,7 +58,7 @@ def quote_path(path: str) -> bytes:
     return b'"%s"' % b"".join(b"\\%03o" % byte for byte in encode_path(path))
 
 
-def native(text: str) -> str:
+def os_string(text: str) -> str:
     """Text that reaches the system as UTF-8, whatever the locale."""
     with contextlib.suppress(UnicodeError):
         if "\0" not in text:
@@ -74,7 +74,7 @@ def start_git(
         part for name, value in {**_ALWAYS, **settings}.items() for part in ("-c", f"{name}={value}")
     ]
     try:
-        return subprocess.Popen(["git", *place, *configured, *map(native, arguments)], **options)
+        return subprocess.Popen(["git", *place, *configured, *map(os_string, arguments)], **options)
     except FileNotFoundError:
         if (folder := options.get("cwd")) and not folder.is_dir():
             raise StoreError(f"The memory's folder {folder} is gone.") from None

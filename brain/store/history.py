@@ -10,7 +10,7 @@ from brain.errors import NotFoundError
 from brain.store.git import Git, decode_path
 from brain.text.words import clip
 
-BRAIN = ("Brain", "brain@localhost")
+BRAIN_IDENTITY = ("Brain", "brain@localhost")
 OPERATION = "Brain-Operation"
 CHECKS = "Brain-Checks"
 SYNC = "sync"
@@ -78,7 +78,7 @@ def commits(git: Git, *selection: str, first_parent: bool = False) -> Iterator[C
         )
 
 
-def find(git: Git, revision: str) -> Commit:
+def find_commit(git: Git, revision: str) -> Commit:
     identifier = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     # `^HEAD` verifies too, as a commit to leave out.
     if not (identifier and identifier.isalnum()):
@@ -116,7 +116,7 @@ def versions(git: Git, commit: str, path: str, limit: int) -> Iterator[bytes]:
             yield data
 
 
-def persons_lines(git: Git, commit: str, path: str) -> set[int]:
+def hand_written_lines(git: Git, commit: str, path: str) -> set[int]:
     """The lines of a file that Brain did not write, and those of them that it moved here in a merge."""
     return set(_persons_text(git, commit, path))
 
@@ -129,7 +129,7 @@ def _persons_text(git: Git, commit: str, path: str) -> dict[int, bytes]:
     for line, (identifier, author, subject, text) in enumerate(_BLAMED.findall(blame), 1):
         words = _ADJUSTED.sub(b"", text).strip()
         is_merged = bool(words) and subject.startswith(b"Merge ")
-        if author != BRAIN[1].encode() or (is_merged and words in moved(identifier.decode())):
+        if author != BRAIN_IDENTITY[1].encode() or (is_merged and words in moved(identifier.decode())):
             found[line] = words
     return found
 

@@ -16,8 +16,8 @@ from brain.disk import write_atomically
 from brain.errors import StoreError
 from brain.formats import layout
 from brain.store import capture_queue
-from brain.store.glance import Rows
-from brain.store.places import local_folder
+from brain.store.catalog_reader import RowSource
+from brain.store.paths import local_folder
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -44,7 +44,7 @@ class LastDream(NamedTuple):
     error: str | None
 
 
-def started(root: Path, *, engine: str) -> None:
+def record_start(root: Path, *, engine: str) -> None:
     """Call `record` when the Dream ends. Like it, this never raises."""
     with contextlib.suppress(OSError, StoreError):
         local_folder(root)
@@ -55,7 +55,7 @@ def started(root: Path, *, engine: str) -> None:
         _write(root, LastDream(time.time(), engine, ended=False, error=None))
 
 
-def record(root: Path, *, engine: str, error: str | None) -> None:
+def record_end(root: Path, *, engine: str, error: str | None) -> None:
     """`error` is None for success. Never raises: a full disk must not hide the Dream's own error."""
     from brain.text.secrets import redact
     from brain.text.words import clip
@@ -77,7 +77,7 @@ def erase_error(root: Path) -> None:
         _write(root, last._replace(error=_ERASED))
 
 
-def failure(root: Path) -> LastDream | None:
+def last_failure(root: Path) -> LastDream | None:
     """The last Dream, if it failed or was killed."""
     last = _read(root)
     if last and not last.ended:
@@ -88,14 +88,14 @@ def failure(root: Path) -> LastDream | None:
     return last if last and last.error else None
 
 
-def overdue(catalog: Rows, root: Path) -> Iterator[str]:
+def overdue_sessions(catalog: RowSource, root: Path) -> Iterator[str]:
     """The ids of the sessions, stored or queued, that arrived over two days ago and since the last Dream."""
     last = _read(root)
     after, before = last.time if last else 0, time.time() - _OVERDUE_SECONDS
     if after >= before:
         return
     passed_over = _set_aside(root)
-    for capture in capture_queue.due(root):
+    for capture in capture_queue.list_due(root):
         if after < capture.queued < before and capture.transcript.stem not in passed_over:
             yield capture.transcript.stem
     for session, path in catalog.rows(_WAITING):
@@ -105,7 +105,7 @@ def overdue(catalog: Rows, root: Path) -> Iterator[str]:
                 yield session
 
 
-def has_set_aside(catalog: Rows, root: Path) -> bool:
+def has_set_aside(catalog: RowSource, root: Path) -> bool:
     """Whether a session that was set aside is still waiting, or still unread by the model that failed."""
     return any(
         catalog.rows(f"{_WAITING} AND id = ?", session)

@@ -24,10 +24,10 @@ _VERSIONS_SEARCHED = 50
 
 def claims(git: Git, commit: str, path: str) -> list[Claim]:
     documents = (Document(path, data) for data in history.versions(git, commit, path, _VERSIONS_SEARCHED))
-    return unforgotten(git, commit, next((old.claims() for old in documents if not old.problems), []))
+    return without_forgotten(git, commit, next((old.claims() for old in documents if not old.problems), []))
 
 
-def unforgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Claim]:
+def without_forgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Claim]:
     """A claim of an old version goes if it says a forgotten thing, or any of its quotes is gone."""
     barrier = _barrier(git, commit)
     if not barrier:

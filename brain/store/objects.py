@@ -10,13 +10,13 @@ from brain.store.git import Git
 _PACKED_AS = {"commit": 1, "blob": 3, "tag": 4}
 
 
-def every(git: Git) -> dict[str, str]:
+def list_objects(git: Git) -> dict[str, str]:
     """The type of each object by its id, whether or not anything leads to it."""
     listing = git.text("cat-file", "--batch-all-objects", "--batch-check=%(objectname) %(objecttype)")
     return dict(map(str.split, listing.splitlines()))
 
 
-class NewObjects:
+class PackWriter:
     """Objects whose ids are needed at once, and that are then stored together as one pack."""
 
     def __init__(self, git: Git) -> None:

@@ -13,8 +13,8 @@ from brain.formats import agent_word, layout, markup
 from brain.formats.claim import Claim
 from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name
 from brain.formats.session import DOCUMENT, INSTRUCTIONS
-from brain.store.records import load_claim
-from brain.store.scoped import FILE, POINTER, PREFERENCE
+from brain.store.catalog_tables import load_claim
+from brain.store.scope_filter import FILE, POINTER, PREFERENCE
 from brain.text.words import words
 
 Query = Callable[..., list[Any]]
@@ -39,7 +39,7 @@ class _Source(NamedTuple):
         return (self.kind, self.source) == (DOCUMENT, INSTRUCTIONS)
 
 
-def record(connection: sqlite3.Connection, layer: str, rows: Query, paths: Collection[str]) -> None:
+def write_origins(connection: sqlite3.Connection, layer: str, rows: Query, paths: Collection[str]) -> None:
     """Write the origins of these files into a layer. `rows` reads all the layers."""
     finder, ways, touched = _Finder(rows), set(), set(paths)
     for path in paths:
@@ -71,7 +71,7 @@ def record(connection: sqlite3.Connection, layer: str, rows: Query, paths: Colle
         connection.executemany(statement, [(path,) for path in touched])
 
 
-def affected(rows: Query, changed: Iterable[str]) -> set[str]:
+def affected_paths(rows: Query, changed: Iterable[str]) -> set[str]:
     """These files, and the others whose origins may follow from them."""
     paths, citing = set(changed), set()
     requests = (

@@ -43,25 +43,25 @@ _SILENT_SECONDS = 120.0
 
 
 @dataclass(frozen=True, slots=True)
-class Tip:
+class RemoteBranch:
     """A remote's branch as it was seen. `commit` is None where the branch does not exist yet."""
 
     branch: str
     commit: str | None
 
 
-def shown(text: str) -> str:
+def without_credentials(text: str) -> str:
     """An address, or a message about one, without credentials. A token can stand as the user's name."""
     return _USER.sub("", text)
 
 
-def checked(address: str) -> str:
+def check_address(address: str) -> str:
     if not address.strip() or address.startswith("-") or not address.isprintable():
-        raise UsageError(f"{shown(address)!r} is not a remote's name, a URL or a path.")
+        raise UsageError(f"{without_credentials(address)!r} is not a remote's name, a URL or a path.")
     return address
 
 
-def branch_of(git: Git) -> str:
+def current_branch(git: Git) -> str:
     name = git.attempt("symbolic-ref", "--quiet", "HEAD")
     if not name:
         raise git.not_on_a_branch()
@@ -70,7 +70,7 @@ def branch_of(git: Git) -> str:
 
 def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
     """Clone into a new or empty folder that only its owner can read. Links arrive as plain files."""
-    checked(address)
+    check_address(address)
     folder = folder.absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not empty. Name a new or empty folder.")
@@ -88,7 +88,7 @@ def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
         if git.head() is None:
             # The remote's HEAD names a branch that was never pushed.
             if git.attempt("rev-parse", "--quiet", "--verify", "refs/remotes/origin/main") is None:
-                raise StoreError(f"{shown(address)} holds no memory: it has no default branch.")
+                raise StoreError(f"{without_credentials(address)} holds no memory: it has no default branch.")
             git.run("symbolic-ref", "HEAD", f"{_HEADS}main")
             git.run("update-ref", "HEAD", "refs/remotes/origin/main")
         # Here none of the user's filters can be set off by the tree's attributes.
@@ -98,12 +98,12 @@ def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
 
 def fetch(
     git: Git, address: str, *, interactive: bool = False, starting: Callable[[], None] = lambda: None
-) -> Tip:
+) -> RemoteBranch:
     """Bring in the commits of the remote's branch that goes with this one. No ref or file changes.
 
     `starting` is called before any object arrives.
     """
-    tip = _look(git, checked(address), interactive)
+    tip = _look(git, check_address(address), interactive)
     while tip.commit and not is_ancestor(git, tip.commit, "HEAD"):
         starting()
         options = ("--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
@@ -112,11 +112,13 @@ def fetch(
             break
         seen, tip = tip, _look(git, address, interactive)
         if tip == seen:
-            raise StoreError(f"{shown(address)} did not send the commit that it lists. Try again.")
+            raise StoreError(
+                f"{without_credentials(address)} did not send the commit that it lists. Try again."
+            )
     return tip
 
 
-def push(git: Git, address: str, commit: str, seen: Tip, *, interactive: bool = False) -> bool:
+def push(git: Git, address: str, commit: str, seen: RemoteBranch, *, interactive: bool = False) -> bool:
     """Put the branch at `commit` if it is still as `seen`. False if it has moved.
 
     This replaces whatever was seen, so `commit` must descend from it unless that history is meant to go.
@@ -124,7 +126,7 @@ def push(git: Git, address: str, commit: str, seen: Tip, *, interactive: bool = 
     ref = _HEADS + seen.branch
     options = ("--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
     lease = f"--force-with-lease={ref}:{seen.commit or ''}"
-    arguments = ["push", *options, lease, "--", checked(address), f"{commit}:{ref}"]
+    arguments = ["push", *options, lease, "--", check_address(address), f"{commit}:{ref}"]
     try:
         _run(git, arguments, address, interactive)
     except StoreError as error:
@@ -134,11 +136,11 @@ def push(git: Git, address: str, commit: str, seen: Tip, *, interactive: bool = 
     return True
 
 
-def _look(git: Git, address: str, interactive: bool) -> Tip:
+def _look(git: Git, address: str, interactive: bool) -> RemoteBranch:
     listing = _run(git, ["ls-remote", "--symref", "--", address, "HEAD", f"{_HEADS}*"], address, interactive)
     heads = {name: commit for commit, name in re.findall(rf"(?m)^([0-9a-f]+)\t{_HEADS}(.+)$", listing)}
     default = re.search(rf"(?m)^ref: {_HEADS}(.+)\tHEAD$", listing)
-    branch = branch_of(git)
+    branch = current_branch(git)
     if branch in ("main", "master") and branch not in heads:
         if not heads:
             branch = _unborn(address, git, branch, interactive)
@@ -146,7 +148,7 @@ def _look(git: Git, address: str, interactive: bool) -> Tip:
             branch = default[1]
         elif "main" in heads:
             branch = "main"
-    return Tip(branch, heads.get(branch))
+    return RemoteBranch(branch, heads.get(branch))
 
 
 def _unborn(address: str, git: Git, fallback: str, interactive: bool) -> str:
@@ -157,7 +159,7 @@ def _unborn(address: str, git: Git, fallback: str, interactive: bool) -> str:
         arguments = ["-c", f"init.defaultBranch={fallback}", "clone", *options, "--", url, folder]
         _run(None, arguments, address, interactive, git.root)
         with Git(git.root, Path(folder)) as empty:
-            return branch_of(empty)
+            return current_branch(empty)
 
 
 def _run(
@@ -184,13 +186,15 @@ def _run(
         errors.seek(0)
         printed, complaints = (each.read().decode(errors="replace") for each in (output, errors))
     if not answered:
-        raise StoreError(f"{shown(address)} said nothing for {_SILENT_SECONDS:.0f} s. Try again later.")
+        raise StoreError(
+            f"{without_credentials(address)} said nothing for {_SILENT_SECONDS:.0f} s. Try again later."
+        )
     if process.returncode:
         lines = [*complaints.splitlines(), *(line for line in printed.splitlines() if line.startswith("!"))]
         said = " ".join(
             " ".join(line.split()) for line in lines if line.strip() and not _COUNTING.match(line)
         )
-        raise StoreError(shown(f"Git could not use {address}: {said or 'it was stopped'}"))
+        raise StoreError(without_credentials(f"Git could not use {address}: {said or 'it was stopped'}"))
     return printed
 
 

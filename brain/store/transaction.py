@@ -7,10 +7,11 @@ be deleted at any time.
 """
 
 import contextlib
+import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from pathlib import Path
 
 from brain.disk import write_atomically
@@ -18,10 +19,12 @@ from brain.errors import StoreError
 from brain.formats import layout
 from brain.formats.conflict_markers import conflict_lines
 from brain.progress import Progress, silent, track
-from brain.store import history, strays, worktree
-from brain.store.git import Git, native, quote_path
-from brain.store.history import BRAIN, OPERATION, Message
-from brain.store.places import JOURNAL, is_journalled, local_folder
+from brain.store import history, worktree
+from brain.store.git import Git, os_string, quote_path
+from brain.store.history import BRAIN_IDENTITY, OPERATION, Message
+from brain.store.paths import JOURNAL, is_journalled, local_folder
+
+_IN_MEMORY_BYTES = 32 << 20
 
 _LOCK = "brain-writer"
 _LOCK_WAIT_SECONDS = 600
@@ -33,6 +36,41 @@ _BYTE_EXACT = b"* -text -filter -ident -working-tree-encoding\n"
 _FORMATS = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
 _GIT_LOCKS = ("*.lock", "refs/heads/**/*.lock", "reftable/*.lock")
 _UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
+
+
+class Change(MutableMapping[str, bytes | None]):
+    """Paths and their new bytes, None to delete. A large change spills to disk."""
+
+    def __init__(self, folder: str | None = None) -> None:
+        self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        self._places: dict[str, tuple[int, int] | None] = {}
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def __getitem__(self, path: str) -> bytes | None:
+        place = self._places[path]
+        if place is None:
+            return None
+        self._spool.seek(place[0])
+        return self._spool.read(place[1])
+
+    def __setitem__(self, path: str, data: bytes | None) -> None:
+        self._places[path] = (
+            None if data is None else (self._spool.seek(0, os.SEEK_END), self._spool.write(data))
+        )
+
+    def __delitem__(self, path: str) -> None:
+        del self._places[path]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
 
 
 class Transaction:
@@ -80,7 +118,7 @@ class Transaction:
     def commit_edits(self, owner: str) -> str | None:
         """Commit what a person changed, as theirs and unchecked."""
         git = self._git
-        paths = strays.to_commit(git)
+        paths = worktree.paths_to_commit(git)
         if not paths:
             return None
         _require_merged(git, paths)
@@ -94,10 +132,10 @@ class Transaction:
         name = git.attempt("config", "user.name", isolated=False) or owner
         email = git.attempt("config", "user.email", isolated=False) or "owner@localhost"
         identity = {
-            "GIT_AUTHOR_NAME": native(name) if any(map(str.isalnum, name)) else "Owner",
-            "GIT_AUTHOR_EMAIL": native(email),
-            "GIT_COMMITTER_NAME": BRAIN[0],
-            "GIT_COMMITTER_EMAIL": BRAIN[1],
+            "GIT_AUTHOR_NAME": os_string(name) if any(map(str.isalnum, name)) else "Owner",
+            "GIT_AUTHOR_EMAIL": os_string(email),
+            "GIT_COMMITTER_NAME": BRAIN_IDENTITY[0],
+            "GIT_COMMITTER_EMAIL": BRAIN_IDENTITY[1],
         }
         subject = f"Edit {paths[0] if len(paths) == 1 else f'{len(paths)} files'} by hand"
         message = Message(
@@ -112,7 +150,8 @@ class Transaction:
     ) -> Iterator[bytes]:
         text = str(message).encode()
         yield b"commit refs/brain/new\nmark :1\n"
-        yield f"committer {BRAIN[0]} <{BRAIN[1]}> {int(time.time())} {time.strftime('%z')}\n".encode()
+        name, email = BRAIN_IDENTITY
+        yield f"committer {name} <{email}> {int(time.time())} {time.strftime('%z')}\n".encode()
         yield b"data %d\n%s\n" % (len(text), text)
         if parent:
             yield f"from {parent}\n".encode()
@@ -162,8 +201,8 @@ class Transaction:
                 while 0 <= time.time() - lock.stat().st_mtime < _ORPHAN_SECONDS:
                     time.sleep(0.05)
                 lock.unlink()
-        if is_landing(self._git) and self._git.head():
-            worktree.mend_index(self._git)
+        if has_pending_commit(self._git) and self._git.head():
+            worktree.repair_index(self._git)
         self._finish()
 
     def _prepare(self) -> None:
@@ -217,7 +256,7 @@ def transaction(
     git: Git, progress: Progress = silent, wait: float = _LOCK_WAIT_SECONDS
 ) -> Iterator[Transaction]:
     """Lock the memory, and finish any write that was cut short."""
-    with locked(git, progress, wait):
+    with writer_lock(git, progress, wait):
         held = Transaction(git, progress)
         held._recover()
         held._prepare()
@@ -228,7 +267,7 @@ def transaction(
 
 
 @contextlib.contextmanager
-def locked(git: Git, progress: Progress, wait: float) -> Iterator[None]:
+def writer_lock(git: Git, progress: Progress, wait: float) -> Iterator[None]:
     """The writer's lock alone: a write that was cut short stays as it is."""
     from filelock import FileLock, Timeout
 
@@ -248,7 +287,7 @@ def locked(git: Git, progress: Progress, wait: float) -> Iterator[None]:
         lock.release()
 
 
-def is_landing(git: Git) -> bool:
+def has_pending_commit(git: Git) -> bool:
     """Whether a commit is on its way to the files, which until then are part old and part new."""
     return is_journalled(git.directory)
 

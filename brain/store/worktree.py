@@ -2,17 +2,28 @@
 
 import hashlib
 import os
+import posixpath
+import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from brain.formats import layout
-from brain.store.git import Git, decode_path, encode_path, native
+from brain.formats.encoding import Encoding
+from brain.store import worktree
+from brain.store.git import Git, decode_path, encode_path, os_string
+
+_TITLE = re.compile(r"\A\s*---\r?\n(?:(?!---).*\n)*?title:(.*)")
+_CLAIM_ID = re.compile(r"<!-- c:(\w+)")
+_WORD_END = re.compile(r"(?<=.)(?=[\W_])")
+_LINK = r"\[\[[^]|#]+|\]\(<[^>#]+|\]\([^) #]+"
 
 
 def changed_paths(git: Git) -> dict[str, bool]:
     """Each path that differs from the last commit, and whether it is new. No ignored file or nested clone."""
-    mend_index(git)
+    repair_index(git)
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
     output = git.run("status", *options)
     paths: dict[str, bool] = {}
@@ -32,7 +43,7 @@ def read_blob(git: Git, path: str, blob: str) -> bytes:
     return data if digest.hexdigest() == blob else git.blob(blob) or b""
 
 
-def mend_index(git: Git) -> None:
+def repair_index(git: Git) -> None:
     if not is_intact_index(git.directory / "index"):
         _rebuild_index(git)
 
@@ -70,21 +81,90 @@ def stage_paths(git: Git, paths: Iterable[str], env: Mapping[str, str] | None = 
     git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=feed, env=env)
 
 
-def place(root: Path, path: str) -> Path:
+def disk_path(root: Path, path: str) -> Path:
     """A path of the tree on disk. Names are UTF-8 in Git, whatever the locale."""
-    return root / native(path)
+    return root / os_string(path)
 
 
 def exists(root: Path, path: str) -> bool:
-    return os.path.lexists(place(root, path))
+    return os.path.lexists(disk_path(root, path))
 
 
-def through_symlink(root: Path, path: str) -> bool:
+def crosses_symlink(root: Path, path: str) -> bool:
     parts = path.split("/")
-    return any(place(root, "/".join(parts[:count])).is_symlink() for count in range(1, len(parts) + 1))
+    return any(disk_path(root, "/".join(parts[:count])).is_symlink() for count in range(1, len(parts) + 1))
 
 
 def read(root: Path, path: str) -> bytes | None:
     """A regular file's bytes. A symlink is never followed: it could lead out of the tree."""
-    file = place(root, path)
-    return file.read_bytes() if file.is_file() and not through_symlink(root, path) else None
+    file = disk_path(root, path)
+    return file.read_bytes() if file.is_file() and not crosses_symlink(root, path) else None
+
+
+class Edits(NamedTuple):
+    """The paths that differ from the last commit."""
+
+    own: list[str]
+    attachments: list[str]
+    """The memory's only if a page links to them."""
+    stray: list[str]
+
+
+def find_edits(git: Git) -> Edits:
+    found = Edits([], [], [])
+    for path, is_new in worktree.changed_paths(git).items():
+        if layout.is_own(path):
+            is_own = not (is_new and _is_copy(git.root, path))
+        else:
+            is_own = not is_new and not worktree.exists(git.root, path)
+        (found.own if is_own else found.attachments if layout.is_attachment(path) else found.stray).append(
+            path
+        )
+    return found
+
+
+def paths_to_commit(git: Git) -> list[str]:
+    found = find_edits(git)
+    return [*found.own, *_linked(git, found.attachments)]
+
+
+def stray_files(git: Git) -> list[str]:
+    """The files that no write will commit, ignored ones aside."""
+    found = find_edits(git)
+    return sorted({*found.stray, *found.attachments}.difference(_linked(git, found.attachments)))
+
+
+def _linked(git: Git, attachments: list[str]) -> list[str]:
+    if not attachments:
+        return []
+    links = git.attempt("grep", "--untracked", "-IhoE", "-e", _LINK, "--", "knowledge", "notes") or ""
+    targets = (unquote(link[2:].strip("<\\ ")) for link in links.splitlines())
+    names = {layout.name_key(posixpath.basename(target)) for target in targets}
+    return [path for path in attachments if layout.name_key(posixpath.basename(path)) in names]
+
+
+def _is_copy(root: Path, path: str) -> bool:
+    """Whether it is a second version of a file beside it, as sync services and file managers make.
+
+    Each service has its own wording, but all add it to the original's name.
+    """
+    return any(_same_subject(root, original, path) for original in _shorter_names(path))
+
+
+def _shorter_names(path: str) -> Iterator[str]:
+    folder, name = posixpath.split(path)
+    stem, suffix = posixpath.splitext(name)
+    for end in _WORD_END.finditer(stem):
+        yield posixpath.join(folder, stem[: end.start()] + suffix)
+
+
+def _same_subject(root: Path, original: str, copy: str) -> bool:
+    if not (data := worktree.read(root, original)):
+        return False
+    old, new = (Encoding.read(content)[1] for content in (data, worktree.read(root, copy) or b""))
+    if not (layout.holds_claims(original) or old.startswith("---")):
+        return old.splitlines()[:1] == new.splitlines()[:1]
+    titles = [match[1].strip() if (match := _TITLE.match(text)) else None for text in (old, new)]
+    if any(titles):
+        return titles[0] == titles[1]
+    return not set(_CLAIM_ID.findall(old)).isdisjoint(_CLAIM_ID.findall(new))

@@ -10,7 +10,7 @@ from brain.formats import agent_word
 from brain.formats.times import start_of
 from brain.logic.syntax import Signature
 from brain.logic.terms import Value
-from brain.store.facts import load_arguments
+from brain.store.catalog_tables import load_arguments
 from brain.truth.entities import Entities
 from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree

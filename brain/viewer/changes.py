@@ -16,7 +16,7 @@ from brain.formats.claim import ID_PATTERN, Claim
 from brain.formats.encoding import Encoding, text_lines
 from brain.formats.frontmatter import FrontMatter
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.store.history import Commit, Delta
 from brain.viewer.site import Site
 from brain.wiki.claims import Held
@@ -92,7 +92,7 @@ def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], set[str]]:
     shown = [
         each
         for each in every
-        if each.regular and is_nameable(each.path)
+        if each.regular and is_text_path(each.path)
         if layout.is_page(each.path) or layout.is_note(each.path) or layout.is_rules(each.path)
     ]
     return shown, {layout.transcript_of(each.path) for each in every if layout.holds_a_session(each.path)}

@@ -4,7 +4,7 @@ import posixpath
 from collections import Counter
 
 from brain.formats import layout, markup
-from brain.store.records import link_key
+from brain.store.catalog_tables import link_key
 from brain.viewer import addresses
 from brain.viewer.site import Site
 from brain.wiki import pages

@@ -12,7 +12,7 @@ from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, span_of
 from brain.formats.session import DOCUMENT
 from brain.formats.times import today
-from brain.store.records import load_claim
+from brain.store.catalog_tables import load_claim
 from brain.wiki.tree import Tree
 
 

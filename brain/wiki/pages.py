@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from brain.formats import layout, markup
 from brain.formats.document import Document
-from brain.store.records import link_key
+from brain.store.catalog_tables import link_key
 from brain.wiki.tree import Tree
 
 UNNAMED_OWNER = "Owner"

@@ -6,7 +6,7 @@ from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.wiki.tree import Tree
 
 
@@ -28,7 +28,7 @@ def _since_the_last_write(tree: Tree) -> dict[str, Claim]:
     committed = history.deltas(tree.git, last.id, tree.commit) if last.id != tree.commit else []
     found = {}
     for path in sorted({*tree.change, *(delta.path for delta in committed)}):
-        if is_nameable(path) and layout.holds_claims(path) and (saved := tree.parsed(path)):
+        if is_text_path(path) and layout.holds_claims(path) and (saved := tree.parsed(path)):
             before = Document(path, tree.git.blob(f"{last.id}:{path}") or b"")
             old = {claim.id: (claim.text, claim.facts) for claim in before.claims()}
             for claim in saved.claims():

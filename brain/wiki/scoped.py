@@ -15,7 +15,7 @@ from brain.formats.document import Document
 from brain.formats.policy import FORMAT, Policy
 from brain.formats.scope import OUTSIDE, Audience, Origin, Visibility, is_private
 from brain.formats.session import Session
-from brain.store.records import line_keys
+from brain.store.catalog_tables import line_keys
 from brain.wiki import indexes
 from brain.wiki.tree import Tree
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from brain.disk import write_atomically
 from brain.results import SetAside
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 

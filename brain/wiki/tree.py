@@ -18,10 +18,10 @@ from brain.formats.policy import Policy
 from brain.formats.scope import Audience, Visibility
 from brain.formats.session import Session
 from brain.progress import Progress, silent
-from brain.store import strays, worktree
-from brain.store.catalog import Catalog, is_nameable
-from brain.store.change import Change
+from brain.store import worktree
+from brain.store.catalog import Catalog, is_text_path
 from brain.store.git import Git
+from brain.store.transaction import Change
 
 _SESSIONS_HELD = 64
 _READ_FROM = {layout.POLICY: ("policy",), layout.DELETIONS: ("deletions", "barrier")}
@@ -51,7 +51,7 @@ class Tree:
     def on_disk(cls, git: Git, progress: Progress = silent) -> Self:
         """The last commit and a person's edits since."""
         tree = cls.at_head(git, progress)
-        for path in filter(is_nameable, strays.edits(git).own):
+        for path in filter(is_text_path, worktree.find_edits(git).own):
             if path.endswith((".md", ".dl", ".toml")):
                 tree.write(path, worktree.read(git.root, path))
         return tree

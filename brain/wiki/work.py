@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from brain.formats.work import Entry, in_project, is_inside
-from brain.store.glance import Rows
+from brain.store.catalog_reader import RowSource
 from brain.text.dates.periods import Period
 
 _ENTRIES = "SELECT path, kind, value, turn, time, note, status, call FROM {db}.work WHERE {seen}"
@@ -15,26 +15,26 @@ Found = Iterator[tuple[str, Entry]]
 """Entries, each after its transcript."""
 
 
-def entries(catalog: Rows, transcript: str) -> list[Entry]:
+def entries(catalog: RowSource, transcript: str) -> list[Entry]:
     return [entry for _, entry in _select(catalog, "path = ? ORDER BY rowid", transcript)]
 
 
-def in_period(catalog: Rows, period: Period) -> Found:
+def in_period(catalog: RowSource, period: Period) -> Found:
     return _select(catalog, "kind = 'day' AND key >= ? AND key < ?", str(period.start), str(period.end))
 
 
-def last_day_like(catalog: Rows, pattern: str, today: str) -> str | None:
+def last_day_like(catalog: RowSource, pattern: str, today: str) -> str | None:
     """The latest day with a session, up to today, that fits an SQL pattern such as `%-02-04`."""
     query = "SELECT max(key) FROM {db}.work WHERE {seen} AND kind = 'day' AND key LIKE ? AND key <= ?"
     return max((day for (day,) in catalog.rows(query, pattern, today) if day), default=None)
 
 
-def named(catalog: Rows, kind: str, name: str) -> Found:
+def named(catalog: RowSource, kind: str, name: str) -> Found:
     """A branch or a ticket, in any case."""
     return _select(catalog, "kind = ? AND key = ?", kind, name.casefold())
 
 
-def of_file(catalog: Rows, name: str) -> Found:
+def of_file(catalog: RowSource, name: str) -> Found:
     """Reads and changes of the files whose paths end with these whole parts."""
     name = posixpath.normpath(name.replace("\\", "/"))
     key = posixpath.basename(name).casefold()
@@ -45,26 +45,26 @@ def of_file(catalog: Rows, name: str) -> Found:
             yield path, entry
 
 
-def has_extension(catalog: Rows, extension: str) -> bool:
+def has_extension(catalog: RowSource, extension: str) -> bool:
     """Whether any file on record ends with a dot and this."""
     query = """SELECT 1 FROM {db}.work WHERE {seen} AND kind IN ('changed', 'read')
         AND substr(key, -length(?1) - 1) = '.' || ?1 LIMIT 1"""
     return bool(catalog.rows(query, extension.casefold()))
 
 
-def latest(catalog: Rows, project: str, most: int) -> list[str]:
+def latest(catalog: RowSource, project: str, most: int) -> list[str]:
     """The transcripts of a project's newest conversations, newest first."""
     rows = sorted(catalog.rows(_LATEST, project, most), key=lambda row: (row[0] or 0, row[1]), reverse=True)
     return [path for _, path, session_id in rows[:most] if None not in barred_turns(catalog, session_id)]
 
 
-def barred_turns(catalog: Rows, session_id: str) -> set[int | None]:
+def barred_turns(catalog: RowSource, session_id: str) -> set[int | None]:
     """The turns that the deletion log bars some or all of. None stands for the whole session."""
     query = "SELECT turn FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
     return {turn for (turn,) in catalog.rows(query, session_id)}
 
 
-def _select(catalog: Rows, condition: str, *parameters: object) -> Found:
+def _select(catalog: RowSource, condition: str, *parameters: object) -> Found:
     barred: dict[str, set[int | None]] = {}
     for path, *fields in catalog.rows(f"{_ENTRIES} AND {condition}", *parameters):
         if path not in barred:

@@ -95,5 +95,5 @@ def drop_empty_sections(tree: Tree, page: Document) -> None:
     """Keeps the headings that a person wrote."""
     if page.empty_sections():
         old = tree.base.parsed(page.path)
-        theirs = history.persons_lines(tree.git, tree.commit, page.path) if old else set()
+        theirs = history.hand_written_lines(tree.git, tree.commit, page.path) if old else set()
         page.drop_empty_sections({block.prose for block in old.blocks if block.line in theirs} if old else ())

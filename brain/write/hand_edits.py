@@ -12,7 +12,7 @@ from brain.formats.merge import merge_file
 from brain.formats.times import today
 from brain.gate.edits import Edit
 from brain.store import history, last_good
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.store.git import Git
 from brain.truth import upkeep
 from brain.wiki import claims, indexes, sessions
@@ -62,7 +62,7 @@ def close_deleted(tree: Tree) -> None:
 
 def _saved(tree: Tree, delta: history.Delta) -> Document | None:
     """The saved file, not the tree's: following another file's edit may touch this one."""
-    if not (delta.new and delta.regular and is_nameable(delta.path)):
+    if not (delta.new and delta.regular and is_text_path(delta.path)):
         return None
     saved = Document(delta.path, tree.git.blob(delta.new) or b"")
     relinked = lost_evidence.relinked(saved)
@@ -86,7 +86,7 @@ def _follow_file(tree: Tree, commit: str, path: str, saved: Document | None) -> 
     before = _last_good(tree.git, commit, path)
     known = before.claims() if before else []
     if before and before.to_bytes() != tree.git.blob(f"{commit}:{path}"):
-        known = last_good.unforgotten(tree.git, commit, known)
+        known = last_good.without_forgotten(tree.git, commit, known)
     # Merging with a version from before a forgetting would bring the text back.
     if saved and before and known == before.claims():
         saved = _rebased(tree, commit, before, saved)

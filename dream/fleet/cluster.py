@@ -92,4 +92,6 @@ def _connect(ray: Any, address: str, workers: int) -> None:
                 **quiet,
             )
     except (OSError, ValueError, RuntimeError) as error:
-        raise BrainError(remote.shown(f"Ray could not be reached at {address}: {error}")) from None
+        raise BrainError(
+            remote.without_credentials(f"Ray could not be reached at {address}: {error}")
+        ) from None

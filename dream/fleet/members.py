@@ -12,7 +12,7 @@ from pathlib import Path
 from brain.disk import absolute, write_atomically
 from brain.errors import UsageError
 from brain.store import remote
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 from sandbox.providers import ledger_of
 
 # As Git tells them apart: a colon before any slash, unless it follows a drive's letter.
@@ -26,7 +26,9 @@ def read_list(file: Path) -> list[str]:
         lines = [line.strip() for line in file.read_text(encoding="utf-8-sig").split("\n")]
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not text in UTF-8"
-        raise UsageError(f"The fleet's list {remote.shown(str(file))} cannot be read: {cause}.") from None
+        raise UsageError(
+            f"The fleet's list {remote.without_credentials(str(file))} cannot be read: {cause}."
+        ) from None
     return [
         line if _URL.match(line) or line.startswith("~") else str(file.parent / line)
         for line in lines
@@ -62,7 +64,7 @@ class Member:
         text = text.replace(self.address, self.name)
         if found := re.match(r"(?:[^/]*://|(?!.*://))[^/:]*:(.+)@", self.address):
             text = text.replace(found[1], "***")
-        return remote.shown(text)
+        return remote.without_credentials(text)
 
     def ledger(self) -> Path:
         root = Path(self.address)

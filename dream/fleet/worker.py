@@ -102,7 +102,7 @@ def _attempt(job: Job, line: _Line, clone: Path) -> None:
                 f"This repository has committed its {layout.LOCAL} folder. Remove that from Git."
             )
     with Memory.open(clone), Git(clone) as git:
-        seen = remote.Tip(remote.branch_of(git), git.head())
+        seen = remote.RemoteBranch(remote.current_branch(git), git.head())
         arrived = [commit for commit in job.announced if history.is_ancestor(git, commit, "HEAD")]
         line.ask("arrived", commits=arrived)
         _restore_notes(git, job)

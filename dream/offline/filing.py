@@ -11,7 +11,7 @@ from brain.formats.work import project_name
 from brain.gate import evidence
 from brain.statements.grammar import Statement, statements_in
 from brain.statements.typed import said_in, sentences
-from brain.store.guesses import overlap
+from brain.store.legacy_guesses import quotes_overlap
 from brain.text.words import stems, words
 from brain.wiki import claims, notes, pages
 from brain.wiki.claims import Held
@@ -34,7 +34,7 @@ def file_statements(tree: Tree, session: Session, path: str) -> None:
     cited = [citation for claim in quotes for citation in claim.citations if citation.path == path]
     for said in said_in(session):
         if not any(
-            old.turn == said.turn.number and overlap(old.quote, said.statement.quote) for old in cited
+            old.turn == said.turn.number and quotes_overlap(old.quote, said.statement.quote) for old in cited
         ):
             _file(tree, session, path, said.turn, said.statement)
 
@@ -124,7 +124,7 @@ def _parts(text: str) -> list[Statement]:
         rest = (
             clause
             for clause in _NEW_SUBJECT.split(sentence)
-            if not any(overlap(clause, s.quote) for s in found)
+            if not any(quotes_overlap(clause, s.quote) for s in found)
         )
         parts += [*found, *(Statement(clause, "memo") for clause in rest)]
     return parts

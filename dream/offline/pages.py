@@ -11,7 +11,7 @@ from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.document import HISTORY, Document
 from brain.gate import evidence
-from brain.store.history import persons_lines
+from brain.store.history import hand_written_lines
 from brain.text.words import words
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
@@ -64,7 +64,7 @@ def _name_owner(tree: Tree, page: Document) -> None:
     owner = tree.policy.owner
     if page.problems or page.title != pages.UNNAMED_OWNER or owner in ("", page.title):
         return
-    if not persons_lines(tree.git, tree.commit, page.path).intersection(page.front.lines_of("title")):
+    if not hand_written_lines(tree.git, tree.commit, page.path).intersection(page.front.lines_of("title")):
         page.set_field("title", owner)
         page.set_field("aliases", [*page.aliases, pages.UNNAMED_OWNER])
         tree.save(page)

@@ -9,8 +9,8 @@ from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress, track
 from brain.results import DreamResult
 from brain.statements.typed import said_in
-from brain.store.guesses import GUESSED, SPLIT, overlap
 from brain.store.history import Message
+from brain.store.legacy_guesses import GUESSED_NOTE, SPLIT_NOTE, quotes_overlap
 from brain.text.words import counted
 from brain.wiki import claims
 from brain.wiki.claims import Held
@@ -69,11 +69,11 @@ def _settled(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
     for citation in claim.citations if claim.text.startswith("“") else ():
         session = tree.session(citation.path)
         for said in said_in(session) if session else ():
-            if said.turn.number == citation.turn and overlap(said.statement.quote, citation.quote):
+            if said.turn.number == citation.turn and quotes_overlap(said.statement.quote, citation.quote):
                 found[f"{citation.path}#{citation.turn}"].append(said.statement.sort)
     sorts = next(iter(found.values()), [])
     if guessed or len(sorts) != 1:
-        return claim.reopen().close("unsupported", SPLIT if sorts else GUESSED)
+        return claim.reopen().close("unsupported", SPLIT_NOTE if sorts else GUESSED_NOTE)
     # Its links lead to pages that were made of guesses.
     text = markup.replace_links(claim.text, lambda link: markup.escape_inline(link.label or link.target))
     return replace(claim, text=text, extra=((wording.QUOTED, sorts[0]),))

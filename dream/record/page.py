@@ -119,7 +119,7 @@ def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: 
 
 def _persons_lines(tree: Tree, page: Document) -> set[str]:
     old = tree.base.parsed(page.path)
-    theirs = history.persons_lines(tree.git, tree.commit, page.path) if old else set()
+    theirs = history.hand_written_lines(tree.git, tree.commit, page.path) if old else set()
     return {block.raw.strip() for block in old.blocks if block.line in theirs} if old else set()
 
 

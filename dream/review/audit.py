@@ -11,7 +11,7 @@ from brain.gate.edits import Mandate
 from brain.progress import Progress
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from brain.text.words import counted
 from brain.wiki import claims
 from brain.wiki.claims import Held

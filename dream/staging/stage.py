@@ -22,7 +22,7 @@ from brain.formats.session import Session
 from brain.gate import files
 from brain.store import worktree
 from brain.store.git import Git, decode_path
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from brain.wiki.scoped import seen_by
 from brain.wiki.sessions import at, handle
 from brain.wiki.tree import Tree
@@ -164,7 +164,7 @@ class Stage:
 
     def put(self, contents: Mapping[str, bytes | None]) -> None:
         for path, data in contents.items():
-            file = worktree.place(self.folder, path)
+            file = worktree.disk_path(self.folder, path)
             self.laid.add(path)
             if data is None:
                 file.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from brain.formats import layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
-from brain.store.history import persons_lines
+from brain.store.history import hand_written_lines
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import Held
 from brain.wiki.tree import Tree
@@ -61,7 +61,7 @@ def _is_all(tree: Tree, page: Document, ids: set[str]) -> bool:
 
 def _persons_text(tree: Tree, path: str) -> set[str]:
     old = tree.base.parsed(path)
-    lines = persons_lines(tree.git, tree.commit, path) if old else set()
+    lines = hand_written_lines(tree.git, tree.commit, path) if old else set()
     text = (tree.base.read(path) or b"").decode(errors="replace").split("\n")
     return {text[line - 1].strip() for line in lines} - {""}
 

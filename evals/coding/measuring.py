@@ -10,7 +10,7 @@ from brain import Memory
 from brain.hooks.briefing import briefing
 from brain.memory import handles_of
 from brain.progress import Progress, track
-from brain.search.choice import model_name
+from brain.search.model_choice import model_name
 from evals.coding.contents import Contents, cited_by, comparable
 from evals.coding.judging import Judged
 from evals.coding.labels import Label, Labels

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from brain.disk import make_private_folder
 from brain.formats.layout import short_hash
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -134,7 +134,7 @@ class _Bench:
 
         cold, *times = self._medians(search, *map(hook, events))
         # A hook exits 0 whatever happens, and one that failed would be quick.
-        if failed := failures.listed(root):
+        if failed := failures.list_recent(root):
             raise BrainError(f"A hook failed: {failed[0]}")
         for event, each in zip(events, times, strict=True):
             yield _row(f"hook {event}, ms", each, "cold lexical search", cold)

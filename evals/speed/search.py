@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from brain import BrainError, Memory
 from brain.progress import Progress, track
-from brain.search.choice import model_name
+from brain.search.model_choice import model_name
 from evals import baselines
 from evals.scratch import refuse_warning, scratch_memory, write_sessions
 from evals.speed.filler import Filler, questions_for
@@ -148,19 +148,22 @@ def _invent_vectors(path: Path, seed: int) -> bool:
     import numpy as np
 
     from brain.search import embedding, model, schema, state
-    from brain.search.view import View
+    from brain.search.index_view import IndexView
 
     name, local = model_name(), path / ".brain"
     held = state.read(local / state.FOLDER)
     if not (name and held):
         return False
     try:
-        store = embedding.Store(local, name, model.find(name) or model.fetch(name, None))
+        store = embedding.VectorStore(local, name, model.find(name) or model.fetch(name, None))
     except model.ModelError:
         return False
     store.folder.mkdir(parents=True)
     random = np.random.default_rng(seed)
-    contents = {content for _, content, _ in embedding.passages(View(local / state.FOLDER, held).turns, 0)}
+    contents = {
+        content
+        for _, content, _ in embedding.embeddable_passages(IndexView(local / state.FOLDER, held).turns, 0)
+    }
     vectors = random.standard_normal((len(contents), store.model.dimensions), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     store.files[schema.TURNS].append(dict(zip(contents, vectors, strict=True)))

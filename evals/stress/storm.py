@@ -15,7 +15,7 @@ from pathlib import Path
 from brain import BrainError, Memory
 from brain.progress import Progress, track
 from brain.store.git import Git
-from brain.store.transaction import is_landing
+from brain.store.transaction import has_pending_commit
 from evals.scratch import scratch_memory
 from evals.stress import checking, faults, record
 from evals.stress.board import IDLE, LOCKED, READING, WRITING, Board, Numbers
@@ -79,7 +79,7 @@ def _rehearse() -> None:
         memory.retract(memory.remember("Ada owns a boat called Tern.", subject="Ada").id)
         memory.dream(embed=False)
     # Only imported: a search starts threads, which a fork would lose.
-    for name in ("brain.search.following", "brain.search.searcher"):
+    for name in ("brain.search.indexer", "brain.search.searcher"):
         importlib.import_module(name)
 
 
@@ -142,7 +142,7 @@ class _Crowd:
         """At anyone, at the lock's holder, or at a commit under way. Most workers are only waiting."""
         anyone, pause, group = self._chance.choice(self._slots), self._chance.random(), self._chance.random()
         if aim == 2:
-            _until(lambda: is_landing(self._git), _AIM_SECONDS, 0.001)
+            _until(lambda: has_pending_commit(self._git), _AIM_SECONDS, 0.001)
         time.sleep(pause * (0.02 if aim == 2 else 0.1))
         if aim:
             _until(lambda: self._holder() is not None, _AIM_SECONDS, 0.001)
@@ -161,7 +161,9 @@ class _Crowd:
         os.kill(process.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         place = _PLACES.get(self._board.doing[slot]) or (
-            "holding the lock, between journal and files" if is_landing(self._git) else "holding the lock"
+            "holding the lock, between journal and files"
+            if has_pending_commit(self._git)
+            else "holding the lock"
         )
         self._board.doing[slot] = IDLE
         if group and os.getpgid(process.pid) == process.pid:

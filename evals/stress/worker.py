@@ -37,7 +37,7 @@ class Worker:
 
     def _showing_the_lock(self) -> contextlib.AbstractContextManager[object]:
         """Changes nothing of the lock, but lets the killer aim at its holder and count its hits."""
-        real, doing = transaction.locked, self._board.doing
+        real, doing = transaction.writer_lock, self._board.doing
 
         @contextlib.contextmanager
         def shown(*arguments: Any, **options: Any) -> Iterator[None]:

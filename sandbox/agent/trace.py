@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from brain.errors import StoreError
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from brain.text.secrets import redact
 
 _TRACES_KEPT = 30

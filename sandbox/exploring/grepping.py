@@ -13,7 +13,7 @@ from pathlib import Path
 from brain.errors import UsageError
 from brain.formats import layout
 from brain.store.git import Git, decode_path
-from brain.store.unguessed import without_guesses
+from brain.store.guess_filter import without_guesses
 from brain.wiki.tree import Tree
 from sandbox.exploring.naming import is_under, is_visible
 

@@ -20,7 +20,9 @@ def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
     """Only for a commit in the tree's own history: not another branch's, nor one that was discarded."""
     git = tree.git
     commit = (
-        history.find(git, revision.replace("HEAD", tree.commit)) if _REVISION.fullmatch(revision) else None
+        history.find_commit(git, revision.replace("HEAD", tree.commit))
+        if _REVISION.fullmatch(revision)
+        else None
     )
     if commit is None or not history.is_ancestor(git, commit.id, tree.commit):
         raise NotFoundError(f"There is no commit {revision!r} in this memory's history. `log` lists them.")

@@ -21,7 +21,7 @@ from brain.ops.commits import operation_of
 from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.results import Hit
 from brain.store import history
-from brain.store.unguessed import is_guess, unguessed_hits, without_guesses
+from brain.store.guess_filter import is_guess, search_without_guesses, without_guesses
 from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
@@ -156,7 +156,7 @@ class Reader:
         It covers what has been committed. Changes that are only staged are found by `grep` and `read`.
         """
         with Memory(self._tree.git.root) as memory:
-            hits = unguessed_hits(
+            hits = search_without_guesses(
                 partial(seen_by(memory, self._tree.audience).search, query, area=area),
                 within("limit", limit, 1, _MOST_HITS),
             )

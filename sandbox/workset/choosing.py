@@ -4,23 +4,23 @@ import math
 from collections.abc import Iterable, Iterator
 
 from brain.formats import layout
-from brain.store.glance import Rows
+from brain.store.catalog_reader import RowSource
 
 _RECENT_SESSIONS = 400
 
 
-def best_notes(catalog: Rows) -> list[str]:
+def best_notes(catalog: RowSource) -> list[str]:
     """Those that grew last, and of them the fullest."""
     query = "SELECT ifnull(updated, ''), claims, path FROM {db}.documents WHERE {seen} AND folder = 'notes'"
     return [path for _, _, path in sorted(catalog.rows(query), reverse=True)]
 
 
-def rule_files(catalog: Rows) -> list[str]:
+def rule_files(catalog: RowSource) -> list[str]:
     query = "SELECT path FROM {db}.files WHERE {seen} AND path GLOB 'knowledge/rules/*'"
     return sorted(path for (path,) in catalog.rows(query))
 
 
-def recent_sessions(catalog: Rows) -> Iterator[str]:
+def recent_sessions(catalog: RowSource) -> Iterator[str]:
     """Conversations' summaries, newest first. One that has none yet stands for itself."""
     query = "SELECT moment, path FROM {db}.sessions WHERE {seen} AND kind = ? ORDER BY moment DESC LIMIT ?"
     rows = catalog.rows(query, "conversation", _RECENT_SESSIONS)
@@ -29,7 +29,7 @@ def recent_sessions(catalog: Rows) -> Iterator[str]:
         yield summary if catalog.rows("SELECT 1 FROM {db}.files WHERE {seen} AND path = ?", summary) else path
 
 
-def retracted_files(catalog: Rows, log: bytes) -> set[str]:
+def retracted_files(catalog: RowSource, log: bytes) -> set[str]:
     """The files of the sessions that were retracted whole. Nothing in them says so."""
     if b"session=" not in log:
         return set()
@@ -40,7 +40,7 @@ def retracted_files(catalog: Rows, log: bytes) -> set[str]:
     return set(with_summaries(path for each in filter(None, ids) for (path,) in catalog.rows(query, each)))
 
 
-def with_evidence(catalog: Rows, paths: Iterable[str]) -> list[str]:
+def with_evidence(catalog: RowSource, paths: Iterable[str]) -> list[str]:
     """The files, then the sessions that they cite. Each session is its transcript and its summary."""
     asked = list(paths)
     query = "SELECT DISTINCT transcript FROM {db}.cites WHERE {seen} AND path = ?"

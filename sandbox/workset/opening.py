@@ -40,11 +40,14 @@ def create(origin: Origin, budget: int) -> Update:
 
 def _start(origin: Origin, budget: int, held: Held) -> Delivery:
     """A new set needs only the catalog and the files that it takes, unless one of them has been edited."""
-    from brain.store.glance import StaleError, glance
+    from brain.store.catalog_reader import StaleCatalogError, open_catalog
     from sandbox.workset.packing import starting_map
 
     if origin.memory and not held:
-        with contextlib.suppress(StaleError), glance(Path(origin.memory), origin.audience) as files:
+        with (
+            contextlib.suppress(StaleCatalogError),
+            open_catalog(Path(origin.memory), origin.audience) as files,
+        ):
             return starting_map(files, budget, held)
     with source_of(origin) as source:
         return source.start(budget, held)

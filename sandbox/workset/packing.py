@@ -9,8 +9,8 @@ from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.ops import compact_index
 from brain.ops.tokens import BYTES_A_TOKEN
-from brain.store.glance import Rows
-from brain.store.unguessed import guesses_in, without_guesses
+from brain.store.catalog_reader import RowSource
+from brain.store.guess_filter import guesses_in, without_guesses
 from brain.text.own_output import mark
 from brain.text.words import counted
 from sandbox.prompts import prompt
@@ -25,7 +25,7 @@ _PAGES_SHARE, _NOTES_SHARE = 0.5, 0.6
 """Of the room that is left when their turn comes."""
 
 
-class Files(Rows, Protocol):
+class Files(RowSource, Protocol):
     """What a `Glance` and a `Tree` have in common."""
 
     @property

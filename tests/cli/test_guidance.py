@@ -9,7 +9,7 @@ from brain import Memory
 from brain.formats.citation import Citation
 from brain.formats.claim import Claim
 from brain.settings import SETTINGS, settings_file
-from brain.store.records import _is_unreviewed
+from brain.store.catalog_tables import _is_unreviewed
 from dream.engines import ENGINES
 from sandbox.programs import PRESETS
 

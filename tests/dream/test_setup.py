@@ -234,7 +234,7 @@ def test_what_is_left_out_stays_out_of_nightly_imports_and_captures(guided, cli,
     assert stored(root) == ["shop1", "shop2"]
     for name, folder in (("client2", CLIENT), ("above2", "/work"), ("home2", home)):
         capture(root, Call(transcript=str(write_log(logs, name, folder, "More.")), folder=str(folder)))
-    assert capture_queue.every(root) == []
+    assert capture_queue.list_all(root) == []
     write_log(logs, "shop3", SHOP, "Use pnpm.")
     write_log(logs, "later", home / "garden", "Plan the beds.")
     cli("dream")

@@ -39,7 +39,7 @@ def at_a_glance(memory, folder=SHOP):
 
 
 def reasons(memory):
-    return "\n".join(each.reason for each in failures.listed(memory.path))
+    return "\n".join(each.reason for each in failures.list_recent(memory.path))
 
 
 def test_no_input_or_argument_fails_the_host_and_each_failure_is_shown(memory, tmp_path):
@@ -102,7 +102,7 @@ def test_a_transcript_that_lags_or_is_deleted_is_still_imported_whole(memory, tm
     files = [file for folder in (home, memory.path) for file in folder.rglob("*") if file.is_file()]
     assert [file for file in files if KEY.encode() in file.read_bytes()] == []
     assert late.exists()
-    assert (capture_queue.due(memory.path), reasons(memory)) == ([], "")
+    assert (capture_queue.list_due(memory.path), reasons(memory)) == ([], "")
 
 
 def test_one_bad_capture_is_reported_and_stops_no_other(memory, tmp_path, monkeypatch):
@@ -118,7 +118,7 @@ def test_one_bad_capture_is_reported_and_stops_no_other(memory, tmp_path, monkey
     drain(memory)
     assert memory.status().sessions == 1
     assert all(each in reasons(memory) for each in ("bad.jsonl", "never.jsonl", "torn.damaged"))
-    assert capture_queue.every(memory.path) == []
+    assert capture_queue.list_all(memory.path) == []
 
 
 def test_dreams_own_sessions_and_excluded_ones_are_neither_shown_nor_imported(memory, tmp_path):
@@ -128,7 +128,7 @@ def test_dreams_own_sessions_and_excluded_ones_are_neither_shown_nor_imported(me
     store_setting("import.exclude_projects", ["diary"])
     private.unlink()
     queue(memory, write_log(tmp_path, "diary", "/work/diary", "Dear pumpkin."), "/work/diary")
-    assert len(capture_queue.due(memory.path)) == 2
+    assert len(capture_queue.list_due(memory.path)) == 2
     assert "pumpkin" not in start(memory) + start(memory, "/work/diary")
     drain(memory)
     assert (memory.status().sessions, reasons(memory)) == (0, "")

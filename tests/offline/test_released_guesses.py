@@ -11,7 +11,7 @@ from brain import Memory
 from brain.hooks.briefing import briefing
 from brain.memory import handles_of
 from brain.store.git import Git
-from brain.store.guesses import GUESSED
+from brain.store.legacy_guesses import GUESSED_NOTE
 from dream import manual
 from sandbox.exploring.read_tools import Reader
 from sandbox.workset.local import LocalSource
@@ -86,7 +86,7 @@ def test_the_next_dream_closes_them_all_and_keeps_the_rest(wiki):
     result = wiki.dream()
     assert result.closed > 5 and result.commit
     assert {claim.status for claim in guesses(memory)} == {"unsupported"}
-    assert GUESSED in (wiki.root / "notes/general/2025.md").read_text(encoding="utf-8")
+    assert GUESSED_NOTE in (wiki.root / "notes/general/2025.md").read_text(encoding="utf-8")
     assert before < {claim.id for claim in memory.claims(all=True)}
     assert "quote" not in git(wiki.root, "diff", "HEAD~1", "--", "deletions.md")
     kept = ("opera", "York", "penicillin", "Fernhill", "Never commit", "bees", "Measure twice", "pilot")

@@ -15,7 +15,7 @@ from support import brain, imported, session
 
 from brain import Memory
 from brain.search import model
-from brain.search.vectors import VectorFile, Vectors
+from brain.search.embedding import VectorFile, Vectors
 from brain.settings import SETTINGS, store_setting
 
 POT = "I bought an Instant Pot and made chili in it."

@@ -16,7 +16,7 @@ from brain.ops.working_sets import Origin
 from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 from brain.write.writer import writing
 from dream.connectors.replies import Replies
 from dream.staging import landing
@@ -166,7 +166,7 @@ def test_a_project_stays_out_even_as_a_fork_and_leaves_the_hooks_queue(memory, t
     capture_queue.add(memory.path, log, "/src/quillon")
     failures.record("capture", memory.path, "cannot read Vesperine")
     assert memory.forget(project="quillon").sessions == ("a",)
-    assert capture_queue.every(memory.path) == traces(state_folder(), MARKER) == []
+    assert capture_queue.list_all(memory.path) == traces(state_folder(), MARKER) == []
     fork = write_log(tmp_path, "b", "/src/other", "dropped", "Now for something else.")
     own = json.loads(fork.read_text().splitlines()[1]) | {"parentUuid": first["uuid"]}
     fork.write_text(f"{json.dumps(first | {'sessionId': 'b', 'cwd': '/src/other'})}\n{json.dumps(own)}\n")

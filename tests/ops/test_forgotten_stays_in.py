@@ -12,7 +12,7 @@ from support import brain, git, imported, session
 from brain import Memory
 from brain.store import capture_queue
 from brain.store.git import Git
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 from brain.wiki.tree import Tree
 from sandbox.exploring.patches import committed_patch
 
@@ -94,7 +94,7 @@ def test_the_queue_neither_keeps_nor_tells_it(memory, tmp_path):
     memory.forget(session="a")
     memory.forget(text="Quillon")
     capture_queue.add(memory.path, gone, str(folder))
-    assert capture_queue.every(memory.path) == list(state_folder().glob("captures/*/*")) == []
+    assert capture_queue.list_all(memory.path) == list(state_folder().glob("captures/*/*")) == []
     for log in (
         shutil.copy(gone, tmp_path / "moved.jsonl"),
         write_log(tmp_path, "b", str(folder), "Is Quillon gone?"),

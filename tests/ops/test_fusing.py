@@ -6,7 +6,7 @@ from support import drop_lines, edit, git, imported, session
 
 from brain import BrainError, FormatError, Memory, NotFoundError, RefusedError, UsageError
 from brain.store.git import Git
-from brain.store.history import persons_lines
+from brain.store.history import hand_written_lines
 
 BOB, ROBERT, OKAFOR = (f"knowledge/entities/{name}.md" for name in ("bob", "robert", "robert-okafor"))
 MINE = "notes/mine/diary.md"
@@ -410,7 +410,7 @@ def test_a_persons_headings_links_and_fields_stay_theirs_through_merges(memory):
     memory.merge("Robert", "Eve")
     path = "knowledge/entities/eve.md"
     with Git(memory.path) as repository:
-        numbers = persons_lines(repository, "HEAD", path)
+        numbers = hand_written_lines(repository, "HEAD", path)
     lines = read(memory, path).splitlines()
     theirs = {lines[number - 1] for number in numbers}
     assert theirs == {"mood: glad", "mood-merged: calm", "## My thoughts", "- [[robert-okafor]]"}

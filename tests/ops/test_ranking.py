@@ -158,7 +158,7 @@ def test_an_edit_of_a_transcript_is_seen_even_where_it_is_not_watched(memory, mo
     file = memory.path / memory.search("kumquat")[0].path
     edit(file, "kumquat", "quinces")
     assert [hit.text for hit in memory.search("quince")] == ["quinces"]
-    monkeypatch.setattr("brain.search.following._SESSION_FILES_WATCHED", 0)
+    monkeypatch.setattr("brain.search.indexer._SESSION_FILES_WATCHED", 0)
     memory.reindex()
     file.unlink()
     assert memory.search("quince") == []

@@ -304,7 +304,7 @@ def test_remember_says_what_it_redacted_and_which_page_may_be_meant(host):
 
 
 def test_status_gives_a_failed_dream(memory, host):
-    last_dream.record(memory.path, engine="openai", error="There is no API key.")
+    last_dream.record_end(memory.path, engine="openai", error="There is no API key.")
     assert "There is no API key." in host("status")
 
 

@@ -13,7 +13,7 @@ from support import brain, git, imported, session
 
 from brain import StoreError
 from brain.store.git import Git
-from brain.store.places import CATALOG
+from brain.store.paths import CATALOG
 from brain.wiki.tree import Tree
 
 DAMAGE = {

@@ -19,7 +19,7 @@ from brain.search import state
 from brain.store import capture_queue, catalog, failures, last_dream
 from brain.store.capture_queue import Capture
 from brain.store.git import Git
-from brain.store.places import CATALOG, local_folder
+from brain.store.paths import CATALOG, local_folder
 from brain.wiki.tree import Tree
 
 # Money spent is no text, and losing the count would lift the day's budget.
@@ -59,14 +59,14 @@ def _clear_local(git: Git) -> None:
 
 
 def _clear_captures(root: Path, barrier: Barrier) -> None:
-    for capture in capture_queue.every(root):
+    for capture in capture_queue.list_all(root):
         named = barrier.phrases.found_in(str(capture.transcript), capture.folder)
         named = named or barrier.phrases.found_in(json.dumps(capture.checkout, ensure_ascii=False))
         barred = capture.folder and barring.is_forgotten(barrier, Projects(()), place_of(capture.folder))
-        if named or capture_queue.is_barred(barrier, capture.transcript) or barred:
+        if named or capture_queue.is_tombstoned(barrier, capture.transcript) or barred:
             capture_queue.remove(capture)
         elif capture.kept.exists() and (not capture.is_due or _holds(capture, barrier)):
-            capture_queue.release(capture)
+            capture_queue.release_link(capture)
     capture_queue.drop_damaged(root)
     # A failure's reason can quote the line that could not be read.
     failures.clear(root)

@@ -19,7 +19,7 @@ _SYNTAX = re.compile(
     rf"|^(?:{'|'.join(OWN_FIELDS)}|kind|Brain-[\w-]+): .*"
     r"|^(?:user|assistant|agent|tool|event|system|author|committer|tagger|tree|parent|object|\w+(?=:))\b"
     r"|^- \S+ (?:retracted|forgotten|removed) `.*"
-    rf"|{history.BRAIN[0]} <{history.BRAIN[1]}>| \d{{10}} [-+]\d{{4}}$|<!--.*?-->|^\w+ =",
+    rf"|{history.BRAIN_IDENTITY[0]} <{history.BRAIN_IDENTITY[1]}>| \d{{10}} [-+]\d{{4}}$|<!--.*?-->|^\w+ =",
     re.MULTILINE,
 )
 _BUNDLE = re.compile(rb"# v\d git bundle\n(.*?)\n\n", re.DOTALL)
@@ -43,7 +43,7 @@ def holders(git: Git, barrier: Barrier, progress: Progress) -> list[str]:
 def in_files(git: Git, barrier: Barrier) -> Iterator[str]:
     """Those in the memory's folder that no commit holds."""
     for path in (*uncommitted.listed(git, ignored=False), *uncommitted.listed(git, ignored=True)):
-        entry = worktree.place(git.root, path)
+        entry = worktree.disk_path(git.root, path)
         if path.endswith("/") and _is_old_clone(git, entry):
             yield path
         for file in entry.rglob("*") if path.endswith("/") else [entry]:
@@ -65,7 +65,7 @@ def _in_git_folder(git: Git, phrases: Phrases) -> Iterator[str]:
 
 def _in_objects(git: Git, phrases: Phrases, progress: Progress) -> Iterator[str]:
     found = []
-    for name in track(list(objects.every(git)), "Checking the purge", progress):
+    for name in track(list(objects.list_objects(git)), "Checking the purge", progress):
         kind, data = git.read(name) or ("", b"")
         if kind == "tree":
             entries = re.findall(rb"\d+ ([^\0]*)\0.{%d}" % (len(name) // 2), data, re.DOTALL)

@@ -51,7 +51,7 @@ def unreachable(git: Git) -> set[str]:
     """The objects that only a reflog, or nothing at all, leads to."""
     options = ("--objects", "--no-object-names", "--all", "--stdin")
     wanted = git.text("rev-list", *options, feed="".join(f"{each}\n" for each in _stashes(git)).encode())
-    return set(objects.every(git)).difference(wanted.split())
+    return set(objects.list_objects(git)).difference(wanted.split())
 
 
 def _delete(entries: Iterable[Path]) -> None:

@@ -12,7 +12,7 @@ from brain.formats.forgotten import Barrier
 from brain.ops.forgetting import OWED, caches, purging, uncommitted
 from brain.progress import Progress
 from brain.store.git import Git
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 from brain.store.transaction import transaction
 
 _AFTER_DREAM = "after-dream"

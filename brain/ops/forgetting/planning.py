@@ -15,8 +15,8 @@ from brain.ops.forgetting.enforcing import MANDATE, sweep
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress
 from brain.results import Forgotten, Passage
-from brain.store.catalog import is_nameable
-from brain.store.records import load_claim
+from brain.store.catalog import is_text_path
+from brain.store.catalog_tables import load_claim
 from brain.truth.effects import altered, effects_of
 from brain.wiki import claims, indexes
 from brain.wiki.claims import Held
@@ -116,7 +116,7 @@ def _alike(tree: Tree, named: Held) -> Iterator[str]:
 
 def _is_loose(tree: Tree, file: uncommitted.Rewrite) -> bool:
     """A plan's tree already has a person's edits to the memory's own files."""
-    return not is_nameable(file.path) or tree.read(file.path) != file.old
+    return not is_text_path(file.path) or tree.read(file.path) != file.old
 
 
 def _loose_lines(tree: Tree, file: uncommitted.Rewrite) -> Iterator[Passage]:

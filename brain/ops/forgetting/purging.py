@@ -16,7 +16,7 @@ _MOST_PASSES = 4
 
 def require_possible(git: Git) -> None:
     """Before anything is forgotten, so that no purge begins that cannot end."""
-    remote.branch_of(git)
+    remote.current_branch(git)
     if (git.directory / "commondir").exists() or any(git.directory.glob("worktrees/*")):
         raise StoreError(
             "Another Git work tree shares this history, and would keep the text. "

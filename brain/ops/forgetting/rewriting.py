@@ -14,7 +14,7 @@ from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, track
 from brain.store import history
 from brain.store.git import Git, decode_path, encode_path, quote_path
-from brain.store.objects import NewObjects
+from brain.store.objects import PackWriter
 
 SCRATCH = "brain-purge-"
 """How the names of a purge's temporary folders in `.git` begin."""
@@ -56,14 +56,14 @@ def _commit_for(git: Git, tip: str) -> str | None:
     kind, _ = git.read(f"{tip}^{{}}") or ("", b"")
     if kind != "tree":
         return git.text("rev-parse", f"{tip}^{{}}") if kind == "commit" else None
-    person = f"{history.BRAIN[0]} <{history.BRAIN[1]}> 0 +0000"
+    person = f"{history.BRAIN_IDENTITY[0]} <{history.BRAIN_IDENTITY[1]}> 0 +0000"
     commit = f"tree {git.text('rev-parse', f'{tip}^{{}}')}\nauthor {person}\ncommitter {person}\n\n"
     return git.text("hash-object", "-w", "-t", "commit", "--stdin", feed=commit.encode())
 
 
 class _Rewriter:
     def __init__(self, git: Git, barrier: Barrier) -> None:
-        self.objects = NewObjects(git)
+        self.objects = PackWriter(git)
         self._git, self._barrier, self._scrubber = git, barrier, Scrubber(barrier)
         self._newest = {delta.path: delta.new for delta in history.deltas(git, None, "HEAD")}
         self._files: dict[str, dict[str, str | None]] = {}
@@ -237,7 +237,7 @@ class _Rewriter:
     def _people(self, head: str) -> str:
         def scrubbed(person: re.Match[str]) -> str:
             name, email = map(self._barrier.phrases.scrub, person.group(2, 3))
-            return person[0] if person[3] == history.BRAIN[1] else f"{person[1]} {name}<{email}>"
+            return person[0] if person[3] == history.BRAIN_IDENTITY[1] else f"{person[1]} {name}<{email}>"
 
         return _PERSON.sub(scrubbed, head)
 

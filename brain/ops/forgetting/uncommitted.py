@@ -37,7 +37,7 @@ def rewrites(git: Git, barrier: Barrier, read: Callable[[str], bytes | None]) ->
     scrubber = Scrubber(barrier)
     for ignored in (False, True):
         for path in listed(git, ignored=ignored):
-            file = worktree.place(git.root, path)
+            file = worktree.disk_path(git.root, path)
             old = worktree.read(git.root, path) if file.is_file() and file.stat().st_size < _LARGEST else None
             home = _ABOVE_THE_LAYOUT.sub("", path)
             if old is None or (ignored and not versions.kind_of_copy(home, old)):
@@ -50,12 +50,12 @@ def rewrites(git: Git, barrier: Barrier, read: Callable[[str], bytes | None]) ->
 
 def scrub(git: Git, barrier: Barrier) -> None:
     """Hold the lock. It can be repeated."""
-    worktree.mend_index(git)
+    worktree.repair_index(git)
     for path, moved, _, new in list(rewrites(git, barrier, lambda path: git.blob(f"HEAD:{path}"))):
-        file = target = worktree.place(git.root, path)
+        file = target = worktree.disk_path(git.root, path)
         if new is not None:
-            if not worktree.place(git.root, moved).exists():
-                target = worktree.place(git.root, moved)
+            if not worktree.disk_path(git.root, moved).exists():
+                target = worktree.disk_path(git.root, moved)
                 target.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(target, new, private=True)
         if new is None or target != file:

@@ -45,7 +45,7 @@ def is_locked(git: Git) -> bool:
 
 
 def _drain(git: Git, progress: Progress) -> None:
-    captures = capture_queue.every(git.root)
+    captures = capture_queue.list_all(git.root)
     # Stamped before reading: whatever the host adds meanwhile makes the capture due again.
     if due := {capture: capture.stamp for capture in captures if capture.is_due}:
         from brain.ops.importing.operation import import_paths
@@ -61,7 +61,7 @@ def _drain(git: Git, progress: Progress) -> None:
             lost = [each for each in result.skipped if Path(each.path) in files[capture]]
             if lost:
                 failures.record(_EVENT, git.root, f"{lost[0].path}: {lost[0].reason}")
-            capture_queue.settle(capture, stamp, keep=bool(lost))
+            capture_queue.mark_imported(capture, stamp, keep=bool(lost))
     _expire(git.root, captures)
 
 

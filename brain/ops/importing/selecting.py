@@ -21,7 +21,7 @@ from brain.importers.source import Notice, SourceSession
 from brain.ops.projects.identity import Projects, doubtful_folders, entries_for
 from brain.ops.projects.naming import EXACTLY, is_named, is_path, names_folder, project_name
 from brain.settings import Settings, store_setting
-from brain.store.places import state_folder
+from brain.store.paths import state_folder
 
 _PATHS, _PROJECTS = "import.exclude_paths", "import.exclude_projects"
 

@@ -18,7 +18,7 @@ from brain.formats import layout
 from brain.results import Skipped
 from brain.store import history
 from brain.store.git import Git
-from brain.store.places import local_folder
+from brain.store.paths import local_folder
 
 _CODE = (
     "importers/**/*.py",

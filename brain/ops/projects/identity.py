@@ -17,7 +17,7 @@ from brain.formats.projects import Checkout, Entry
 from brain.importers.projects import Place, is_folder, is_local, is_shared, made, place_of, upwards
 
 if TYPE_CHECKING:
-    from brain.store.glance import Rows
+    from brain.store.catalog_reader import RowSource
 
 _UNMARKED = "unmarked"
 # One seek for each project, however many sessions there are.
@@ -43,7 +43,7 @@ class Projects:
         self._index()
 
     @classmethod
-    def read(cls, root: Path, catalog: "Rows") -> "Projects":
+    def read(cls, root: Path, catalog: "RowSource") -> "Projects":
         """Those of the memory at `root`."""
         data = None
         with contextlib.suppress(OSError):
@@ -254,7 +254,7 @@ def entries_for(project: str, checkout: Checkout) -> list[Entry]:
     return [Entry(project, folder, checkout.remote, mark) for folder in checkout.folders]
 
 
-def stored_names(catalog: "Rows") -> set[str]:
+def stored_names(catalog: "RowSource") -> set[str]:
     return {name for (name,) in catalog.rows(_STORED)}
 
 

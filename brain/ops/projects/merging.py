@@ -18,9 +18,9 @@ from brain.ops.projects import learning, naming
 from brain.ops.projects.identity import Projects
 from brain.progress import Progress
 from brain.results import ProjectMerged
+from brain.store.catalog_tables import load_claim
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.records import load_claim
 from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import writing

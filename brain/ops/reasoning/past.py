@@ -14,7 +14,7 @@ from brain.ops.reasoning.keeping import Kept
 from brain.ops.snapshot import snapshot
 from brain.progress import Progress
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.store.git import Git
 from brain.truth.world import World
 from brain.wiki.scoped import seen_by
@@ -36,7 +36,7 @@ def world_at(
         tree.reworded = {}
         past, files = ScrubbedHistory(git), dict[str, bytes | None]()
         for delta in history.deltas(git, commit, tree.commit):
-            if is_nameable(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
+            if is_text_path(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
                 # A file that forgetting renamed is listed under both names, and has contents under one.
                 path = past.barrier.path(delta.path)
                 files[path] = past.file(commit, delta.path, delta.old) or files.get(path)
@@ -66,7 +66,7 @@ def _commit_at(tree: Tree, when: str) -> tuple[str | None, float]:
     try:
         moment = start_of(when).timestamp()
     except FormatError:
-        commit = history.find(tree.git, when)
+        commit = history.find_commit(tree.git, when)
         # Git keeps whole seconds, and a claim of that commit may date from later in its second.
         return commit.id, commit.time.timestamp() + 1
     line = history.commits(tree.git, tree.commit, "--", first_parent=True)

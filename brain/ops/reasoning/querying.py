@@ -16,7 +16,7 @@ from brain.ops import arguments
 from brain.ops.near_misses import claim_hint
 from brain.ops.reading import describe
 from brain.results import Absence, ProofStep, Relation
-from brain.store.facts import load_arguments
+from brain.store.catalog_tables import load_arguments
 from brain.text.decoding import decode
 from brain.truth.explaining import Explainer
 from brain.truth.world import World

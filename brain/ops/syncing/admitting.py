@@ -19,7 +19,7 @@ from brain.gate.check import check, in_order
 from brain.gate.edits import Edit, Mandate
 from brain.progress import Progress, track
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.store.git import Git
 from brain.wiki import claims
 from brain.wiki.tree import Tree
@@ -62,7 +62,7 @@ def _is_safe(path: str) -> bool:
     """As any file system would read it: some ignore case, final dots, or characters without width."""
     shown = "".join(char for char in path if unicodedata.category(char) != "Cf").replace("\\", "/")
     parts = [part.partition(":")[0].rstrip(". ").casefold() for part in shown.split("/")]
-    return is_nameable(path) and path[1:2] != ":" and not any(part in _NOT_THE_TREES for part in parts)
+    return is_text_path(path) and path[1:2] != ":" and not any(part in _NOT_THE_TREES for part in parts)
 
 
 def judge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
@@ -115,7 +115,7 @@ def _arrived(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
     @cache
     def persons_claims() -> set[str | None]:
         data = tree.git.blob(f"{theirs}:{path}")
-        lines = history.persons_lines(tree.git, theirs, path) if data else set()
+        lines = history.hand_written_lines(tree.git, theirs, path) if data else set()
         blocks = Document(path, data or b"").blocks
         return {block.claim.id for block in blocks if block.claim and block.line in lines}
 

@@ -17,7 +17,7 @@ from brain.progress import Progress
 from brain.results import Synced
 from brain.store import history, remote
 from brain.store.git import Git
-from brain.store.remote import Tip
+from brain.store.remote import RemoteBranch
 from brain.truth.conflicts import conflicts
 from brain.truth.world import World
 from brain.wiki.tree import Tree
@@ -79,14 +79,16 @@ def _alone(git: Git) -> Iterator[None]:
         yield
 
 
-def _send(target: Remote, commit: str, tip: Tip, interactive: bool) -> bool:
+def _send(target: Remote, commit: str, tip: RemoteBranch, interactive: bool) -> bool:
     git = target.git
     known = tip.commit if tip.commit and history.is_ancestor(git, tip.commit, commit) else None
     admitting.require_safe(git, known, commit, "here")
     return remote.push(git, target.address, commit, tip, interactive=interactive)
 
 
-def _receive(target: Remote, tally: _Tally, progress: Progress, interactive: bool) -> tuple[Tip, str | None]:
+def _receive(
+    target: Remote, tally: _Tally, progress: Progress, interactive: bool
+) -> tuple[RemoteBranch, str | None]:
     """The remote's branch, and a commit that holds all of it. None if that must be tried again."""
     git = target.git
 
@@ -103,7 +105,7 @@ def _receive(target: Remote, tally: _Tally, progress: Progress, interactive: boo
         chores.finish(git, progress)
 
 
-def _take_in(target: Remote, tip: Tip, tally: _Tally, progress: Progress) -> str | None:
+def _take_in(target: Remote, tip: RemoteBranch, tally: _Tally, progress: Progress) -> str | None:
     git, theirs = target.git, tip.commit
     with writing(git, progress) as writer:
         ours = writer.tree.commit

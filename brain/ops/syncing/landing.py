@@ -88,8 +88,8 @@ def _carried(writer: Writer, parent: str, lineage: Lineage, subject: str) -> str
         identity = {
             "GIT_AUTHOR_NAME": "Owner",
             "GIT_AUTHOR_EMAIL": "owner@localhost",
-            "GIT_COMMITTER_NAME": history.BRAIN[0],
-            "GIT_COMMITTER_EMAIL": history.BRAIN[1],
+            "GIT_COMMITTER_NAME": history.BRAIN_IDENTITY[0],
+            "GIT_COMMITTER_EMAIL": history.BRAIN_IDENTITY[1],
         }
         parent = git.text(
             "commit-tree", f"{draft}^{{tree}}", "-p", parent, feed=str(message).encode(), env=identity

@@ -12,7 +12,7 @@ from brain.ops.forgetting.scrubbing import Scrubber
 from brain.ops.syncing.sides import Side, Sides
 from brain.progress import Progress, silent
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.wiki.tree import Tree
 
 
@@ -39,10 +39,10 @@ def level(sides: Sides, log: bytes | None, progress: Progress) -> None:
 
 def forget_in(side: Side, paths: Iterable[str], log: bytes | None, progress: Progress = silent) -> None:
     """Take what a log forgets out of these files of a side. Its own log and its indexes stay as they are."""
-    swept = sorted(set(filter(is_nameable, paths)) - {layout.DELETIONS})
+    swept = sorted(set(filter(is_text_path, paths)) - {layout.DELETIONS})
     with Tree.at_head(side.git, progress) as tree:
         differing = (delta.path for delta in history.deltas(side.git, side.commit, tree.commit))
-        for path in filter(is_nameable, {*differing, *side.changed}):
+        for path in filter(is_text_path, {*differing, *side.changed}):
             tree.write(path, side.read(path))
         tree.write(layout.DELETIONS, log)
         enforcing.sweep(tree, swept, progress)

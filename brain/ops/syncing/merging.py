@@ -8,7 +8,7 @@ from brain.ops.syncing.agreeing import Agreement
 from brain.ops.syncing.sides import Side, Sides
 from brain.progress import Progress, track
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.wiki import indexes
 from brain.wiki.tree import Tree
 from brain.write import hand_edits
@@ -58,7 +58,7 @@ def _follow_their_edits(side: Side, commit: str, progress: Progress) -> None:
     ):
         return
     with Tree.at_head(git, progress) as tree:
-        paths = {delta.path for delta in history.deltas(git, tree.commit, commit) if is_nameable(delta.path)}
+        paths = {delta.path for delta in history.deltas(git, tree.commit, commit) if is_text_path(delta.path)}
         for path in paths:
             tree.write(path, side.read(path))
         hand_edits.follow(tree, commit)

@@ -22,7 +22,7 @@ from brain.ops.projects.merging import rename_in_files
 from brain.ops.syncing.sides import Side
 from brain.progress import silent
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.store.history import Message
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
@@ -56,7 +56,7 @@ def spare_theirs(writer: Writer, base: str | None, commit: str) -> str:
     if not _forgotten_names(theirs.read(layout.PROJECTS), before, ours):
         return commit
     with Tree.at_head(git, silent) as tree:
-        paths = {each.path for each in history.deltas(git, commit, tree.commit) if is_nameable(each.path)}
+        paths = {each.path for each in history.deltas(git, commit, tree.commit) if is_text_path(each.path)}
         for path in paths:
             tree.write(path, theirs.read(path))
         if not (names := dict(_spared(tree, before, ours))):

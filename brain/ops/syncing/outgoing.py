@@ -13,7 +13,7 @@ from brain.ops.syncing import remotes
 from brain.ops.syncing.lineage import log_at
 from brain.progress import Progress
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.write.writer import Writer
@@ -47,7 +47,7 @@ def _require_clean(git: Git, theirs: str | None, head: str) -> None:
     """A person's edits pass no gate, and a sync service or an editor can bring an old file back as one."""
     past = ScrubbedHistory(git)
     for delta in history.deltas(git, theirs, head):
-        if delta.new and delta.regular and is_nameable(delta.path):
+        if delta.new and delta.regular and is_text_path(delta.path):
             path = past.barrier.path(delta.path)
             if path != delta.path or past.file(head, path, delta.new) != git.blob(delta.new):
                 raise BrainError(

@@ -25,10 +25,13 @@ class Remote:
         return self.name or self.url
 
     def __str__(self) -> str:
-        return remote.shown(self.address)
+        return remote.without_credentials(self.address)
 
     def _file(self, branch: str) -> Path:
-        return self.git.directory / f"{_SHARED}{layout.short_hash(f'{remote.shown(self.url)} {branch}', 12)}"
+        return (
+            self.git.directory
+            / f"{_SHARED}{layout.short_hash(f'{remote.without_credentials(self.url)} {branch}', 12)}"
+        )
 
     def shared(self, branch: str) -> list[str]:
         """Commits that the remote had, and that this clone took in."""
@@ -70,7 +73,7 @@ def _known(git: Git) -> dict[str, str]:
 def find(git: Git, given: str | None) -> Remote:
     known = _known(git)
     if given is None:
-        followed = git.attempt("config", "--get", f"branch.{remote.branch_of(git)}.remote")
+        followed = git.attempt("config", "--get", f"branch.{remote.current_branch(git)}.remote")
         choices = (followed, _DEFAULT, *(known if len(known) == 1 else ()))
         given = next((name for name in choices if name in known), None)
         if given is None and known:
@@ -80,8 +83,8 @@ def find(git: Git, given: str | None) -> Remote:
                 "This memory has no remote yet. Name an empty Git repository: `brain sync URL`."
             )
     if given in known:
-        return Remote(git, remote.checked(given), known[given])
-    url = remote.checked(given)
+        return Remote(git, remote.check_address(given), known[given])
+    url = remote.check_address(given)
     # As in Git, a colon before any slash makes it a URL.
     if ":" not in url.partition("/")[0] or Path(url).drive:
         path = absolute(url)

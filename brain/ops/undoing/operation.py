@@ -29,7 +29,7 @@ _UNASKED = ("edit", "follow", "undo", "init", history.SYNC)
 def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
     finish_if_owed(git, progress)
     # Before the lock: committing a person's edits would change what `HEAD~1` means.
-    named = history.find(git, revision) if revision else None
+    named = history.find_commit(git, revision) if revision else None
     with writing(git, progress) as writer:
         target = named or _latest(git)
         _require_undoable(git, target)
@@ -130,7 +130,7 @@ def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
 def _first_operation(git: Git, commit: Commit) -> str:
     """For an undo, the operation of the write that it takes back or brings back."""
     while UNDOES in commit.trailers and git.attempt("cat-file", "-t", commit.trailers[UNDOES]):
-        commit = history.find(git, commit.trailers[UNDOES])
+        commit = history.find_commit(git, commit.trailers[UNDOES])
     return operation_of(commit)
 
 

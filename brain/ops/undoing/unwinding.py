@@ -121,14 +121,14 @@ def _remove(tree: Tree, path: str, claim_ids: list[str]) -> None:
 
 def _persons_blocks(tree: Tree, path: str) -> list[Block]:
     committed = tree.base.parsed(path)
-    lines = history.persons_lines(tree.git, tree.commit, path) if committed else set()
+    lines = history.hand_written_lines(tree.git, tree.commit, path) if committed else set()
     return [block for block in committed.blocks if block.line in lines] if committed else []
 
 
 def _is_bare(tree: Tree, document: Document) -> bool:
     """Whether the file says nothing, and no person has written in it."""
     return all(block.kind in _NO_CONTENT for block in document.blocks) and not (
-        tree.base.read(document.path) and history.persons_lines(tree.git, tree.commit, document.path)
+        tree.base.read(document.path) and history.hand_written_lines(tree.git, tree.commit, document.path)
     )
 
 

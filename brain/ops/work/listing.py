@@ -7,7 +7,7 @@ from brain.errors import UsageError
 from brain.formats.times import start_of
 from brain.ops.projects import naming
 from brain.ops.projects.identity import Projects
-from brain.ops.work.lookup import period_meant
+from brain.ops.work.lookup import resolve_period
 from brain.results import Command, Commit, SessionRecord
 from brain.search.request import moment
 from brain.text.dates import Period, find_dates, parse_period
@@ -99,7 +99,7 @@ def _first_day(info: SessionInfo) -> int | None:
 def _period(tree: Tree, on: date | str) -> Period:
     text, today = str(on).strip(), datetime.now(UTC).date()
     whole = [found for found in find_dates(text, today) if (found.start, found.end) == (0, len(text))]
-    period = parse_period(text) or (period_meant(tree, whole[0], today) if whole else None)
+    period = parse_period(text) or (resolve_period(tree, whole[0], today) if whole else None)
     if period is None:
         raise UsageError(f"{clip(text, 60)!r} is not a date; write it as 2026-06-01, 2026-06 or yesterday.")
     return period

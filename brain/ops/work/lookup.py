@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from brain.formats.work import Entry
 from brain.hits import Hit
-from brain.search.cues import dates_in
-from brain.store.glance import Rows
+from brain.search.terms import dates_in
+from brain.store.catalog_reader import RowSource
 from brain.text.dates import DateMention, Period, parse_period, period_of, shift
 from brain.text.english import content_roots
 from brain.text.words import clip, words
@@ -96,7 +96,7 @@ class Lookup:
         return any(span.overlaps(period) for span in spans for period in (*self.periods, *coming))
 
 
-def look_up(catalog: Rows, question: str, today: date) -> Lookup:
+def look_up(catalog: RowSource, question: str, today: date) -> Lookup:
     text = question[:_MOST_CHARACTERS].encode(errors="replace").decode()
     projects = "SELECT 1 FROM {db}.sessions WHERE {seen} AND project IS NOT NULL LIMIT 1"
     lookup = Lookup(has_projects=bool(catalog.rows(projects)))
@@ -123,7 +123,7 @@ def _blanked(text: str, start: int, end: int) -> str:
 
 
 def _names(
-    catalog: Rows, text: str, has_projects: bool
+    catalog: RowSource, text: str, has_projects: bool
 ) -> Iterator[tuple[re.Match[str], str, str, list[tuple[str, Entry]]]]:
     """A name that the record lacks counts only where its shape leaves little doubt what it is."""
     tokens = list(_TOKEN.finditer(text))
@@ -157,12 +157,12 @@ def _names(
             yield token, name, kind, entries
 
 
-def _periods(catalog: Rows, text: str, today: date) -> tuple[list[Period], str]:
+def _periods(catalog: RowSource, text: str, today: date) -> tuple[list[Period], str]:
     """The periods that a text names, and the text without them."""
     periods: list[Period] = []
     rest, previous = text, None
     for mention in dates_in(text, words(text), today)[:_MOST_NAMES]:
-        period = period_meant(catalog, mention, today)
+        period = resolve_period(catalog, mention, today)
         if period is None or period.days > _LONGEST_PERIOD_DAYS or period.start > today:
             continue
         before = text[: mention.start].lower()
@@ -177,7 +177,7 @@ def _periods(catalog: Rows, text: str, today: date) -> tuple[list[Period], str]:
     return periods, rest
 
 
-def period_meant(catalog: Rows, mention: DateMention, today: date) -> Period | None:
+def resolve_period(catalog: RowSource, mention: DateMention, today: date) -> Period | None:
     """A date with no year is the latest such day on record, or else the latest that is past."""
     period = mention.period
     if not (period and mention.kind == "calendar" and mention.month and not mention.year):
@@ -192,7 +192,7 @@ def period_meant(catalog: Rows, mention: DateMention, today: date) -> Period | N
     return period_of(shift(period.start, -1, "year"), "day" if mention.day else "month")
 
 
-def _matches(catalog: Rows, kinds: Sequence[Sequence[tuple[str, Entry]]]) -> list[Match]:
+def _matches(catalog: RowSource, kinds: Sequence[Sequence[tuple[str, Entry]]]) -> list[Match]:
     """The sessions that have something of each kind that was named."""
     shared = set.intersection(*({path for path, _ in found} for found in kinds)) if kinds else set()
     entries: dict[str, list[Entry]] = {path: [] for path in sorted(shared)}
@@ -210,7 +210,7 @@ def _matches(catalog: Rows, kinds: Sequence[Sequence[tuple[str, Entry]]]) -> lis
     return sorted(matches, key=lambda match: rank(match.entries[0]), reverse=True)
 
 
-def request_in(entries: Sequence[Entry], entry: Entry) -> Entry | None:
+def prompt_for(entries: Sequence[Entry], entry: Entry) -> Entry | None:
     """The entry that quotes what a session was asked around the time of this one."""
     if entry.kind in ("day", "branch") and entry.note:
         return entry

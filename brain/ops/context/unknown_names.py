@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from brain.hits import Hit
-from brain.ops.packet.evidence import Evidence
+from brain.ops.context.evidence import Evidence
 from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS
 from brain.text.words import fold, stems
 from brain.wiki import pages
@@ -16,7 +16,7 @@ _SHORTEST_STEM = 4
 HITS_READ = 20
 
 
-def strangers(question: str, evidence: Evidence, find: Callable[[str], Sequence[Hit]]) -> list[str]:
+def find_unknown_names(question: str, evidence: Evidence, find: Callable[[str], Sequence[Hit]]) -> list[str]:
     """`find` gives up to `HITS_READ` passages with a word. A name is known if any word of it is."""
     names = list(dict.fromkeys(_names(question)))[:_NAMES_CHECKED]
     owner = set(stems(evidence.tree.policy.owner))

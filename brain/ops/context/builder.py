@@ -73,7 +73,7 @@ def _defused(line: str) -> str:
     return _MARK.sub("&lt;", _CONTROL.sub("\ufffd", line))
 
 
-class Sheet:
+class ContextBuilder:
     """Takes entries for as long as they fit, headings included."""
 
     def __init__(self, head: str, budget: int) -> None:

@@ -53,7 +53,7 @@ _COLUMNS = {
 }
 
 
-class Narrower:
+class QueryFilter:
     """Narrows the queries of one connection."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:

@@ -1,21 +1,21 @@
 """Putting hits on a sheet, each with what a reader needs in order to trust it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import islice
 
-from brain.formats import layout
+from brain.formats import agent_word, layout
 from brain.hits import Hit
-from brain.ops.packet import bearing, dating
-from brain.ops.packet.claim_lines import claim_entry, is_past, is_servable, only_quotes
-from brain.ops.packet.evidence import Evidence, Said
-from brain.ops.packet.excerpts import excerpt
-from brain.ops.packet.finding import Found
-from brain.ops.packet.reckoning import Reckoner
-from brain.ops.packet.sheet import SHORTEST_LINE, Entry, Section, Sheet, inline
-from brain.ops.packet.turn_packer import BEST, WHOLE_TURN, TurnPacker
+from brain.ops.context import date_notes, relevance
+from brain.ops.context.aggregates import Aggregator
+from brain.ops.context.builder import SHORTEST_LINE, ContextBuilder, Entry, Section, indented, inline
+from brain.ops.context.entries import claim_entry, is_past, is_servable, only_quotes, turn_entry
+from brain.ops.context.evidence import Evidence, TurnKey, VisibleTurn
+from brain.ops.context.excerpts import excerpt
+from brain.ops.context.retrieval import TOP_HITS, Retrieved
 from brain.ops.tokens import bytes_in
+from brain.search.splitting import DIALOGUE_CHARACTERS
 from brain.text.english import content_roots
 from brain.wiki import pages
 from brain.wiki.claims import Held
@@ -29,9 +29,19 @@ _PREDECESSORS = 2
 _REPLACEMENTS_FOLLOWED = 8
 _DAYS_COMPARED = 4
 
+STARRED_TURNS = 5
+"""How many turns are starred."""
+WHOLE_TURN = 700
+"""A turn of up to this many bytes is never cut, unless it is the first and does not fit."""
+_BEST_TURNS_A_SHEET, _OTHER_TURNS_A_SHEET = 6, 12
+_LEADING = 3
+_LEADING_PASSAGES_A_SHEET, _PASSAGES_A_SHEET = 14, 18
+_REPLIES_SHARE = 0.45
+"""At work an assistant and its tools write far more than the person does, and would take all the room."""
+
 
 class Packer:
-    def __init__(self, sheet: Sheet, evidence: Evidence, found: Found, today: date) -> None:
+    def __init__(self, sheet: ContextBuilder, evidence: Evidence, found: Retrieved, today: date) -> None:
         self._sheet = sheet
         self._evidence = evidence
         self._tree = evidence.tree
@@ -41,7 +51,7 @@ class Packer:
         passages = {(hit.path, hit.turn or 0): hit.text for hit in found.turns}
         self._turns = TurnPacker(sheet, found.topic.terms, passages, today)
         self._claims: dict[str, Held] = {}
-        self._leading = {hit.claim for hit in found.weighed[:BEST]}
+        self._leading = {hit.claim for hit in found.weighed[:STARRED_TURNS]}
         """These are said in their words, even if they only quote and have no facts."""
         self._claims_room = int(sheet.size * _CLAIMS_SHARE)
         self.files: dict[str, None] = {}
@@ -75,22 +85,25 @@ class Packer:
 
     def add_antecedents(self) -> None:
         """The turns that the best ones lean on."""
-        for said, _ in list(self._turns.shown.values())[:BEST]:
-            if earlier := bearing.antecedent(said, self._topic.without_names, self._evidence):
+        for said, _ in list(self._turns.shown.values())[:STARRED_TURNS]:
+            if earlier := relevance.antecedent(said, self._topic.without_names, self._evidence):
                 self._add_turn(earlier, [said.text], explains=True)
 
-    def add_computed(self, reckoner: Reckoner, hits: Iterable[Hit], *, date_gaps: bool) -> None:
+    def add_computed(self, reckoner: Aggregator, hits: Iterable[Hit], *, date_gaps: bool) -> None:
         """The conflicts of the claims taken so far, and totals over the facts of those and of `hits`."""
         found = [*self._claims.values(), *(held for hit in hits for held in self._claims_of(hit))]
-        for message, ids in list(reckoner.conflicts(self._claims.values()))[:BEST]:
+        for message, ids in list(reckoner.conflicts(self._claims.values()))[:STARRED_TURNS]:
             self._sheet.add(Entry(Section.CONFLICTS, f"- {inline(message)}"))
-            for held in self._held(ids[:BEST]):
+            for held in self._held(ids[:STARRED_TURNS]):
                 self._add_with_history(held)
         floor = self._sheet.room - self._sheet.size * COMPUTED_SHARE
         lines = [f"- {inline(line)}" for line in (*reckoner.totals(found), *reckoner.derived())]
         if date_gaps:
-            days = (dating.dated(said, text, self._topic.terms) for said, text in self._turns.shown.values())
-            if gaps := dating.gaps(filter(None, days), self._today, _DAYS_COMPARED):
+            days = (
+                date_notes.pick_date(said, text, self._topic.terms)
+                for said, text in self._turns.shown.values()
+            )
+            if gaps := date_notes.format_date_gaps(filter(None, days), self._today, _DAYS_COMPARED):
                 lines.append(gaps)
         for entry in (Entry(Section.COMPUTED, line) for line in lines):
             if self._sheet.room - self._sheet.cost(entry) >= floor:
@@ -188,10 +201,10 @@ class Packer:
         )
         return self._held(sorted({each for (each,) in self._tree.rows(query, held.id)})[:_PREDECESSORS])
 
-    def _add_with_claims(self, said: Said) -> None:
+    def _add_with_claims(self, said: VisibleTurn) -> None:
         """Only the best turns bring their claims. A `remember` has nothing else to show."""
         shown, remembered = self._turns.shown, said.session.kind == "remember"
-        if shown and bearing.is_greeting(said, self._topic.without_names):
+        if shown and relevance.is_greeting(said, self._topic.without_names):
             return
         best = len(shown) < _TURNS_WITH_CLAIMS or said.place in islice(shown, _TURNS_WITH_CLAIMS)
         doubtful = said.place in self._doubtful
@@ -208,7 +221,85 @@ class Packer:
                 if remembered or held.claim.closed or self._topic.covers(held):
                     self._add_with_history(held)
 
-    def _add_turn(self, said: Said, quoted: Sequence[str] = (), *, explains: bool = False) -> None:
+    def _add_turn(self, said: VisibleTurn, quoted: Sequence[str] = (), *, explains: bool = False) -> None:
         self._turns.add(said, quoted, explains=explains)
         if said.place in self._turns.shown:
             self.files[said.path] = None
+
+
+class TurnPacker:
+    def __init__(
+        self, sheet: ContextBuilder, terms: frozenset[str], passages: Mapping[TurnKey, str], today: date
+    ) -> None:
+        """`passages` has the part of each turn that search found, best first."""
+        self._passages = passages
+        self._leading = set(islice(passages, _LEADING))
+        self._replies_room = sheet.size * _REPLIES_SHARE
+        self._sheet = sheet
+        self._terms = terms
+        self._today = today
+        self._first_said: dict[str, VisibleTurn] = {}
+        self.shown: dict[TurnKey, tuple[VisibleTurn, str]] = {}
+        """The turns on the sheet, best first, each with as much of its text as is there."""
+
+    def add(self, said: VisibleTurn, quoted: Sequence[str] = (), *, explains: bool = False) -> None:
+        """An excerpt keeps near what is `quoted`. A turn that only `explains` another is never starred."""
+        # The turn of a `remember` only repeats its claim, and only the claim knows whether it still stands.
+        if said.place in self.shown or said.session.kind == "remember":
+            return
+        # In an agent's note, an event only puts the other turns in order.
+        if said.session.kind == agent_word.NOTE and said.turn.role == "event":
+            return
+        is_reply = bool(said.session.project) and said.turn.role != "user"
+        if is_reply and self._replies_room <= 0:
+            return
+        rank = max(len(self.shown), STARRED_TURNS if explains else 0)
+        text, remarks = self._wording(said, quoted, self._limit(said, rank))
+        entry = turn_entry(said, text, remarks, self._today, best=rank < STARRED_TURNS)
+        if not rank and (over := self._sheet.cost(entry) - self._sheet.room) > 0:
+            text, remarks = self._wording(said, quoted, bytes_in(text) - over - SHORTEST_LINE)
+            entry = turn_entry(said, text, remarks, self._today, best=True)
+        if not (text or said.text in self._first_said):
+            self._sheet.overflowed = True
+        elif self._sheet.add(entry):
+            self.shown[said.place] = said, text
+            self._first_said.setdefault(said.text, said)
+            self._replies_room -= is_reply * bytes_in(text)
+
+    def admit_replies(self) -> bool:
+        """Let replies have whatever room is left, and say whether any may have been kept out."""
+        was_full, self._replies_room = self._replies_room <= 0, self._sheet.size
+        return was_full
+
+    def _limit(self, said: VisibleTurn, rank: int) -> int:
+        """People's words get more room than a tool's output, and the best matches more than the rest."""
+        if said.session.project:
+            if said.place in self._leading or not rank:
+                return max(self._sheet.size // _LEADING_PASSAGES_A_SHEET, WHOLE_TURN)
+            return max(self._sheet.size // _PASSAGES_A_SHEET, DIALOGUE_CHARACTERS)
+        share = self._sheet.size // (_BEST_TURNS_A_SHEET if rank < STARRED_TURNS else _OTHER_TURNS_A_SHEET)
+        limit = max(share, WHOLE_TURN)
+        return limit // 2 if said.turn.role in ("tool", "system", "event") else limit
+
+    def _wording(self, said: VisibleTurn, quoted: Sequence[str], limit: int) -> tuple[str, list[str]]:
+        """As much of a turn's text as is shown, and the remarks on it."""
+        first = self._first_said.get(said.text)
+        if first and bytes_in(said.text) > SHORTEST_LINE * 2:
+            return "", [f"same words as {inline(first.session.id)} t{first.turn.number}"]
+        text, remarks = said.text, []
+        if bytes_in(indented(text)) > limit:
+            quoted = [*quoted, *self._cited(said)]
+            wanted = [*quoted, self._passages.get(said.place, "")]
+            text = excerpt(text, self._terms | content_roots(" ".join(quoted)), limit, wanted)
+            remarks.append(f"excerpt of {len(said.text):,} characters")
+        if len(self.shown) < TOP_HITS:
+            remarks += date_notes.resolve_relative_dates(text, said)
+        return text, remarks
+
+    def _cited(self, said: VisibleTurn) -> Iterator[str]:
+        """The turn's words that current claims quote, if those have a word of the question."""
+        for claim in (held.claim for held in said.claims):
+            if not claim.closed and content_roots(claim.text) & self._terms:
+                yield from (
+                    cited.quote for cited in claim.citations if (cited.path, cited.turn) == said.place
+                )

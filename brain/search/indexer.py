@@ -14,16 +14,16 @@ from pathlib import Path
 from brain.disk import write_atomically
 from brain.formats import layout
 from brain.progress import Progress, track
-from brain.search import schema, state, watch
+from brain.search import schema, state
+from brain.search.index_view import IndexView
 from brain.search.passages import Passages
-from brain.search.state import State, Withdrawal
+from brain.search.state import DeletionEntry, State
 from brain.search.terms import name_term
-from brain.search.view import View
 from brain.store import history
-from brain.store.catalog import is_nameable
+from brain.store.catalog import is_text_path
 from brain.store.git import Git
-from brain.store.places import JOURNAL
-from brain.store.scoped import FILE
+from brain.store.paths import JOURNAL
+from brain.store.scope_filter import FILE
 from brain.store.transaction import recover
 from brain.wiki import claims, rewording, sessions
 from brain.wiki.tree import Tree
@@ -35,10 +35,10 @@ _SESSION_FILES_WATCHED = 450
 _CLOSING = re.compile(rb"<!-- c:(\w+) [^\n]*\bclosed=(\w+)")
 
 
-def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *, anew: bool) -> State:
+def update_index(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *, anew: bool) -> State:
     # Stamps are taken before the files are read, so whatever changes in between is noticed next time.
     pivots, watched = _pivots(root), _watched(root)
-    pivots_stamp, watched_stamp = watch.stamp(root, pivots), watch.settled_stamp(root, watched)
+    pivots_stamp, watched_stamp = state.stamp(root, pivots), state.settled_stamp(root, watched)
     checked = time.time_ns()
     with open_tree() as tree:
         edited = {path: hashlib.sha256(data or b"").hexdigest() for path, data in tree.change.items()}
@@ -48,7 +48,7 @@ def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *,
             for path, copy in claims.copies(tree, claim_id).items():
                 if copy.text != claim.text:
                     edited[path] = f"{edited.get(path, '')} {claim_id}"
-        withdrawn = [Withdrawal(each.action, each.session or "", str(each)) for each in tree.deletions]
+        withdrawn = [DeletionEntry(each.action, each.session or "", str(each)) for each in tree.deletions]
         held = state.read(folder)
         forgets = _forgets(held, withdrawn)
         if anew or forgets or held is None or not _can_follow(held, folder, tree.git):
@@ -74,12 +74,12 @@ def follow(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *,
             watched=watched,
             watched_stamp=watched_stamp,
             own=own,
-            own_stamp=watch.stamp(folder, own),
+            own_stamp=state.stamp(folder, own),
         )
     if forgets and (folder.parent / state.VECTORS).exists():
         from brain.search.embedding import prune  # It loads NumPy.
 
-        prune(folder.parent, View(folder, reached))
+        prune(folder.parent, IndexView(folder, reached))
     state.write(folder, reached)
     return reached
 
@@ -100,10 +100,10 @@ def _watched(root: Path) -> list[str]:
     recent: list[str] = ["sessions", "sessions/undated"]
     while months and len(recent) < _SESSION_FILES_WATCHED:
         month = months.pop().relative_to(root)
-        recent += (month.parent.as_posix(), *watch.below(root, month.as_posix()))
+        recent += (month.parent.as_posix(), *state.list_markdown_tree(root, month.as_posix()))
     everything = (
-        *watch.below(root, "knowledge"),
-        *watch.below(root, "notes"),
+        *state.list_markdown_tree(root, "knowledge"),
+        *state.list_markdown_tree(root, "notes"),
         *recent[:_SESSION_FILES_WATCHED],
     )
     return list(dict.fromkeys(everything))
@@ -113,14 +113,14 @@ def _index_files(folder: Path) -> list[str]:
     return sorted(file.name for file in folder.iterdir() if not file.name.startswith("."))
 
 
-def _forgets(held: State | None, withdrawn: list[Withdrawal]) -> bool:
+def _forgets(held: State | None, withdrawn: list[DeletionEntry]) -> bool:
     """tantivy only hides a deleted passage. Forgotten text must leave the disk, which takes a new index."""
     new = set(withdrawn).difference(held.withdrawn if held else ())
     return any(entry.action == "forgotten" for entry in new)
 
 
 def _can_follow(held: State, folder: Path, git: Git) -> bool:
-    intact = watch.stamp(folder, held.own) == held.own_stamp
+    intact = state.stamp(folder, held.own) == held.own_stamp
     return intact and git.has(f"{held.commit}^{{tree}}")
 
 
@@ -151,7 +151,7 @@ def _with_other_origins(folder: Path, origins: dict[str, int]) -> set[str]:
 
 
 def _changed(
-    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[Withdrawal], moved: set[str]
+    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[DeletionEntry], moved: set[str]
 ) -> list[str]:
     deltas = history.deltas(tree.git, held.commit if held else None, tree.commit)
     paths = moved.union(delta.path for delta in deltas)
@@ -163,7 +163,7 @@ def _changed(
     return sorted(
         path
         for path in paths
-        if is_nameable(path) and (layout.is_transcript(path) or layout.holds_claims(path))
+        if is_text_path(path) and (layout.is_transcript(path) or layout.holds_claims(path))
     )
 
 

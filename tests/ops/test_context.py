@@ -10,10 +10,10 @@ from support import edit, git, imported, session
 from brain import Memory
 from brain.errors import UsageError
 from brain.memory import handles_of
-from brain.ops.packet.dating import length
-from brain.ops.packet.excerpts import excerpt
-from brain.ops.packet.packing import packet
-from brain.ops.packet.sheet import indented
+from brain.ops.context.assembly import build_context
+from brain.ops.context.builder import indented
+from brain.ops.context.date_notes import format_duration
+from brain.ops.context.excerpts import excerpt
 from brain.text.dates import parse_period
 from brain.text.english import content_roots
 from brain.text.own_output import without_marked
@@ -68,7 +68,7 @@ def test_turns_are_grouped_by_session_in_time_order_with_their_dates_resolved(me
     ],
 )
 def test_lengths_of_time(start, end, spelt):
-    assert length(parse_period(start).start, parse_period(end).start) == spelt
+    assert format_duration(parse_period(start).start, parse_period(end).start) == spelt
 
 
 def test_a_claim_comes_with_what_replaced_it_and_what_it_replaced(memory):
@@ -339,7 +339,9 @@ def test_a_packet_names_the_files_behind_what_it_shows(memory):
     imported(memory, session("bees", "I keep bees."), session("tax", "The tax is due."))
     hives = memory.remember("The bees have two hives.", subject="Apiary")
     with handles_of(memory).tree() as tree:
-        roomy, tight = (packet(tree, memory.search, "bees", budget, NOW, "lexical") for budget in (500, 42))
+        roomy, tight = (
+            build_context(tree, memory.search, "bees", budget, NOW, "lexical") for budget in (500, 42)
+        )
     [page, transcript, request] = sorted(roomy.files)
     assert (page, transcript) == (*hives.files, "sessions/2026/03/bees/transcript.md")
     assert hives.session in request

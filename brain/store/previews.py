@@ -40,7 +40,7 @@ _BY_KIND = {
 }
 
 
-def of_document(document: Document) -> Iterator[Row]:
+def document_previews(document: Document) -> Iterator[Row]:
     path = document.path
     for section, block in document.sectioned():
         claim = block.claim
@@ -50,19 +50,19 @@ def of_document(document: Document) -> Iterator[Row]:
                 yield path, claim.id, role, claim.project, _shown(claim.text), _end(claim), _when(claim)
         elif not claim and block.kind == "text" and block.prose and layout.is_page(path):
             # A person's own line counts where they put it under one of these headings.
-            headed = labelled(section)
+            headed = role_of_heading(section)
             if headed:
                 yield path, None, headed, None, _shown(block.prose), None, ""
 
 
-def of_session(path: str, session: Session) -> Iterator[Row]:
+def session_previews(path: str, session: Session) -> Iterator[Row]:
     live = [turn for turn in session.turns if turn.live and turn.text]
     for role, turns in (("user", live), ("assistant", live[::-1])):
         if turn := next((turn for turn in turns if turn.role == role), None):
             yield path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS), None, ""
 
 
-def of_deletions(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
+def deleted_turn_rows(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
     """Each session that the log bars, whether all of it, and which turn. A damaged log bars `*`: all."""
     try:
         entries = {(each.session, each.turn) for each in deletions.parse(data) if each.session}
@@ -76,7 +76,7 @@ def _role(claim: Claim, section: str | None, path: str) -> str:
         return recorded if layout.is_page(path) else "outcome"
     # What was only observed is never shown as the owner's wish, whatever heading it stands under.
     observed = claim.kind in ("lesson", "procedure", "outcome", "hypothesis", "inference")
-    for role in (labelled(section), _BY_KIND.get(claim.kind or "")):
+    for role in (role_of_heading(section), _BY_KIND.get(claim.kind or "")):
         if role and not (observed and role == "preference"):
             return role
     return (
@@ -87,7 +87,7 @@ def _role(claim: Claim, section: str | None, path: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def labelled(label: str | None) -> str | None:
+def role_of_heading(label: str | None) -> str | None:
     return next((role for role, pattern in _BY_LABEL.items() if label and pattern.match(label)), None)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from brain.formats import work as record
 from brain.formats.times import start_of
-from brain.ops.packet.sheet import Entry, Section, Sheet, inline
-from brain.ops.work.lookup import Lookup, Match, request_in
+from brain.ops.context.builder import ContextBuilder, Entry, Section, inline
+from brain.ops.work.lookup import Lookup, Match, prompt_for
 from brain.text.own_output import without_own_output
 from brain.text.words import clip, counted
 from brain.wiki import work
@@ -23,7 +23,7 @@ _LISTS = {
 }
 
 
-def add_work(sheet: Sheet, tree: Tree, lookup: Lookup) -> list[str]:
+def add_work(sheet: ContextBuilder, tree: Tree, lookup: Lookup) -> list[str]:
     """Gives the transcripts of the sessions shown. Every session gets its line before any gets details."""
     if lookup.notice:
         sheet.add(Entry(Section.NOTICES, inline(lookup.notice)))
@@ -58,7 +58,7 @@ def add_work(sheet: Sheet, tree: Tree, lookup: Lookup) -> list[str]:
 
 def _heading(match: Match, entries: Sequence[record.Entry]) -> str:
     entry = match.entries[0]
-    asked = request_in(entries, entry)
+    asked = prompt_for(entries, entry)
     parts = (
         f"{entry.time[:10] if entry.time else 'Undated'} session {match.id} t{entry.turn}",
         match.project and f"in {record.project_name(match.project)}",

@@ -12,14 +12,14 @@ from tantivy import DocAddress, FieldType, Occur, Query
 from brain.search import schema
 from brain.search.state import State
 
-ENDLESS = (1 << 63) - 1
+MAX_INTEGER = (1 << 63) - 1
 """The open end of a range: the largest number that an index holds."""
 
 _COUNTS_HELD = 100_000
 _MOST_ORIGINS = 1_000_000
 
 
-class Found(NamedTuple):
+class Matches(NamedTuple):
     """What a query matched, best first, as columns."""
 
     scores: Sequence[float]
@@ -78,10 +78,10 @@ class Part:
     def starting(self, prefix: str, limit: int, field: str = "words") -> list[str]:
         return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]
 
-    def search(self, query: Query, limit: int) -> Found:
-        query = within(query, self.scope)
+    def search(self, query: Query, limit: int) -> Matches:
+        query = with_filters(query, self.scope)
         hits = self._searcher.search(query, min(limit, self.size), count=False).hits if self.size else []
-        return Found([score for score, _ in hits], [address for _, address in hits])
+        return Matches([score for score, _ in hits], [address for _, address in hits])
 
     def column(self, field: str, addresses: list[DocAddress]) -> list[Any]:
         return self._searcher.fast_field_values(field, addresses) if addresses else []
@@ -98,12 +98,12 @@ class Part:
         return found
 
 
-class View:
+class IndexView:
     def __init__(self, folder: Path, state: State) -> None:
         self.state = state
         self.turns, self.claims, self.sessions = (Part(folder / part) for part in schema.PARTS)
 
-    def seen_with(self, given: Mapping[str, bool] | None) -> "View":
+    def seen_with(self, given: Mapping[str, bool] | None) -> "IndexView":
         """Only the passages whose origins are given."""
         if given is None:
             return self
@@ -119,7 +119,7 @@ class View:
         return self.turns.size + self.claims.size - len(pages.addresses)
 
 
-def rarity(count: int, size: int) -> float:
+def idf(count: int, size: int) -> float:
     """BM25's inverse document frequency, as tantivy has it."""
     return math.log(1 + (size - count + 0.5) / (count + 0.5))
 
@@ -128,7 +128,7 @@ def any_of(queries: Sequence[Query]) -> Query:
     return Query.boolean_query([(Occur.Should, query) for query in queries])
 
 
-def within(query: Query, filters: Sequence[Query], *, optional: bool = False) -> Query:
+def with_filters(query: Query, filters: Sequence[Query], *, optional: bool = False) -> Query:
     """What passes the filters, scored by the query alone. With `optional` it need not match the query."""
     if not filters:
         return query

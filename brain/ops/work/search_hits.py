@@ -8,11 +8,11 @@ from typing import Protocol
 from brain.formats import layout
 from brain.formats.scope import project_or_none
 from brain.hits import Hit
-from brain.ops.work.lookup import Match, look_up, request_in
+from brain.ops.work.lookup import Match, look_up, prompt_for
 from brain.ops.workspace import Workspace
 from brain.search.request import Request, moment
 from brain.search.terms import project_terms
-from brain.store.glance import Rows, StaleError, glance
+from brain.store.catalog_reader import RowSource, StaleCatalogError, open_catalog
 from brain.text.english import content_roots
 from brain.wiki import work
 
@@ -22,17 +22,17 @@ _SIDE_SHARE = 5
 _VERBS = {"changed": "Changed", "read": "Read", "branch": "On branch", "ticket": "Mentioned"}
 
 
-class _Files(Rows, Protocol):
+class _Files(RowSource, Protocol):
     def read(self, path: str) -> bytes | None: ...
 
 
-def with_record(handles: Workspace, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
+def merge_work_hits(handles: Workspace, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
     """The hits, and a notice if the record has nothing on what the query names."""
     try:
-        with glance(handles.root, handles.audience) as catalog:
+        with open_catalog(handles.root, handles.audience) as catalog:
             catalog.confirm([layout.DELETIONS])
             return _merged(catalog, request, ranked)
-    except StaleError:
+    except StaleCatalogError:
         with handles.tree() as tree:
             return _merged(tree, request, ranked)
 
@@ -88,7 +88,7 @@ def _passes_filters(match: Match, request: Request) -> bool:
 
 def _hit(files: _Files, match: Match, score: float) -> Hit:
     entry = match.entries[0]
-    asked = request_in(work.entries(files, match.path), entry)
+    asked = prompt_for(work.entries(files, match.path), entry)
     parts = (
         f"{_VERBS[entry.kind]} {entry.value}." if entry.kind in _VERBS else None,
         f"Asked: {asked.note}" if asked else None,

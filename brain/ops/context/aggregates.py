@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from brain.logic.parser import parse_fact, parse_goal
 from brain.logic.syntax import Signature, signature_of
 from brain.logic.terms import Fact, Value, spell
-from brain.ops.packet.dating import spell_period
+from brain.ops.context.date_notes import format_period
 from brain.text.dates import Period, find_dates
 from brain.text.english import content_roots
 from brain.text.words import clip, counted
@@ -42,7 +42,7 @@ _SIGNS = {
 _CURRENCY = re.compile(rf"[$€£¥₹₩₽]|(?<![a-z])(?:{'|'.join(_SIGNS)})(?=s?\b)")
 
 
-class Reckoner:
+class Aggregator:
     """Reads a relation only when the question names it, or names a value in one of its facts."""
 
     def __init__(self, tree: Tree, question: str, now: datetime) -> None:
@@ -137,7 +137,7 @@ class Reckoner:
         """In the period that the question names, and in all: "this week" may not start when code thinks."""
         within = [row for row, day in days.items() if day and self._period and day in self._period]
         if self._period and any(days.values()):
-            scope = f"in {spell_period(self._period)}"
+            scope = f"in {format_period(self._period)}"
             yield from _summed(relation, within, scope, currency)
             if not within:
                 yield f"{_pattern(relation, list(days))}: none recorded {scope}"

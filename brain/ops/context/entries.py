@@ -1,17 +1,21 @@
 """How a claim reads in a packet."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import islice
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.scope import short_name
+from brain.formats.session import Turn
 from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
-from brain.ops.packet.evidence import Said
-from brain.ops.packet.sheet import Entry, Section, indented, inline
-from brain.text.words import clip, words
+from brain.ops.context import date_notes
+from brain.ops.context.builder import Entry, Group, Section, indented, inline
+from brain.ops.context.evidence import VisibleTurn
+from brain.text.words import clip, fold_space, words
 from brain.wiki import pages
 from brain.wiki.claims import Held
 from brain.wiki.scoped import is_everywhere, origins_of
@@ -21,6 +25,11 @@ _TEXT_CHARACTERS = 600
 _SOURCES = 2
 # What the offline engine puts round a quote: a label before it, and its speaker and date after.
 _FRAMED = re.compile(r"(?:[\w ]{1,20}: )?(“.*”)(?: \([^()]{1,60}\))?")
+
+_PUNCTUATION = re.compile(r"[\[\]:;*]")
+_NAME_CHARACTERS = 40
+_QUOTE_CHARACTERS = 50
+_CLOSINGS = 8
 
 
 def is_past(claim: Claim, today: date) -> bool:
@@ -43,7 +52,7 @@ def ending(claim: Claim) -> str:
     return f"{claim.closed or 'ended'} {day[:10]}".rstrip()
 
 
-def only_quotes(claim: Claim, sources: Sequence[Said]) -> bool:
+def only_quotes(claim: Claim, sources: Sequence[VisibleTurn]) -> bool:
     """Whether a claim adds no words to its turns, so that to show both would say it twice."""
     if claim.by_hand:
         return False
@@ -56,7 +65,13 @@ def only_quotes(claim: Claim, sources: Sequence[Said]) -> bool:
 
 
 def claim_entry(
-    tree: Tree, held: Held, sources: Sequence[Said], today: date, *, brief: bool = True, titled: bool = True
+    tree: Tree,
+    held: Held,
+    sources: Sequence[VisibleTurn],
+    today: date,
+    *,
+    brief: bool = True,
+    titled: bool = True,
 ) -> Entry | None:
     """If `brief`, a claim that only quotes is given by its facts; an event's adds nothing to its turn."""
     claim = held.claim
@@ -95,7 +110,7 @@ def _project(tree: Tree, held: Held) -> str | None:
     return f"project {short_name(project)}" if project and project != tree.audience.project else None
 
 
-def _cited(sources: Sequence[Said]) -> list[str]:
+def _cited(sources: Sequence[VisibleTurn]) -> list[str]:
     turns: dict[str, list[str]] = {}
     for said in sources[:_SOURCES]:
         if said.session.kind != "remember":
@@ -114,6 +129,63 @@ def _subject(tree: Tree, held: Held, text: str) -> str:
     return f"{page.title}: " if page and page.title.casefold() not in text.casefold() else ""
 
 
-def _said_on(sources: Sequence[Said]) -> str | None:
+def _said_on(sources: Sequence[VisibleTurn]) -> str | None:
     days = [said.day for said in sources if said.day]
     return f"said {max(days)}" if days else None
+
+
+def turn_entry(said: VisibleTurn, text: str, remarks: list[str], today: date, *, best: bool) -> Entry:
+    changes = (*_closings(said, today), *_corrections(said))
+    remarks = [*_other_day(said), *islice(dict.fromkeys(changes), _CLOSINGS), *remarks]
+    label = f"t{said.turn.number}{'*' if best else ''} {_speaker(said.turn)}"
+    label += f" [{'; '.join(remarks)}]" if remarks else ""
+    return Entry(Section.TURNS, f"{label}: {indented(text)}".rstrip(), _group(said, today), said.turn.number)
+
+
+def _group(said: VisibleTurn, today: date) -> Group:
+    session = said.session
+    day = session.started.date() if session.started else None
+    about = [
+        f"{date_notes.format_day(day)}, {date_notes.format_distance(day, today)}" if day else "undated",
+        *([] if session.kind == "conversation" else [_label_text(session.kind)]),
+        *([f"project {_label_text(session.project.rpartition('/')[2])}"] if session.project else []),
+    ]
+    moment = session.started.timestamp() if session.started else -math.inf
+    return Group((moment, said.path), f"## {inline(session.id)} {', '.join(about)}")
+
+
+def _speaker(turn: Turn) -> str:
+    """Only a user goes by a name alone, so nothing else can pass for a person."""
+    name = _label_text(turn.speaker or "")
+    if turn.role == "user":
+        return name or "user"
+    return " ".join(filter(None, (turn.role, name, turn.part)))
+
+
+def _label_text(text: str, limit: int = _NAME_CHARACTERS) -> str:
+    return inline(clip(_PUNCTUATION.sub(" ", text), limit))
+
+
+def _other_day(said: VisibleTurn) -> Iterator[str]:
+    started = said.session.started
+    if said.day and (started is None or started.date() != said.day):
+        yield f"said {said.day}"
+
+
+def _corrections(said: VisibleTurn) -> Iterator[str]:
+    for held in said.claims:
+        if held.claim.by_hand and not held.claim.closed:
+            yield f"claim {held.id} was since edited by hand"
+
+
+def _closings(said: VisibleTurn, today: date) -> Iterator[str]:
+    """What the turn says that has stopped being true."""
+    text = fold_space(said.text)
+    for claim in (held.claim for held in said.claims if is_past(held.claim, today)):
+        quotes = [fold_space(each.quote) for each in claim.citations if (each.path, each.turn) == said.place]
+        if claim.facts:
+            yield f"{_label_text(', '.join(claim.facts), _QUOTE_CHARACTERS * 4)} {ending(claim)}"
+        elif quotes[0].strip(".!") == text.strip(".!"):
+            yield ending(claim)
+        elif quotes[0] in text:
+            yield f"“{_label_text(quotes[0], _QUOTE_CHARACTERS)}” {ending(claim)}"

@@ -8,21 +8,21 @@ from functools import cache
 
 from brain.formats.deletions import Deletion, Span, span_of
 from brain.formats.session import Session, Turn
-from brain.store.unguessed import is_guess
+from brain.store.guess_filter import is_guess
 from brain.text.words import fold_space
 from brain.wiki import claims
 from brain.wiki.claims import Held
 from brain.wiki.rewording import reworded
 from brain.wiki.tree import Tree
 
-Place = tuple[str, int]
+TurnKey = tuple[str, int]
 """A transcript's path and a turn's number."""
 
 RETRACTED = "[retracted]"
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class VisibleTurn:
     path: str
     session: Session
     turn: Turn
@@ -31,7 +31,7 @@ class Said:
     """Those that cite the turn."""
 
     @property
-    def place(self) -> Place:
+    def place(self) -> TurnKey:
         return self.path, self.turn.number
 
     @property
@@ -45,7 +45,7 @@ class Evidence:
         self.tree = tree
         self._reworded = reworded(tree)
         self._session = cache(tree.skimmed_session)
-        self._read: dict[Place, Said | None] = {}
+        self._read: dict[TurnKey, VisibleTurn | None] = {}
         self._deletions: dict[str | None, list[Deletion]] = defaultdict(list)
         for entry in tree.deletions:
             self._deletions[entry.session].append(entry)
@@ -57,17 +57,17 @@ class Evidence:
             return None
         return replace(held, claim=edit.united(held.claim)) if held and edit else held
 
-    def at(self, path: str, number: int) -> Said | None:
+    def at(self, path: str, number: int) -> VisibleTurn | None:
         if (path, number) not in self._read:
             self._read[path, number] = self._said(path, number)
         return self._read[path, number]
 
-    def behind(self, held: Held) -> list[Said]:
+    def behind(self, held: Held) -> list[VisibleTurn]:
         """A claim's turns, the last cited first."""
         places = dict.fromkeys((each.path, each.turn) for each in reversed(held.claim.citations))
         return [said for place in places if (said := self.at(*place))]
 
-    def _said(self, path: str, number: int) -> Said | None:
+    def _said(self, path: str, number: int) -> VisibleTurn | None:
         session = self._session(path)
         turn = session.turn(number) if session else None
         if session is None or turn is None or not turn.live:
@@ -86,7 +86,9 @@ class Evidence:
         )
         text = _without(turn.text, filter(None, (*(entry.span for entry in entries), *by_hand)))
         return (
-            Said(path, session, turn, text, citing) if text.replace(RETRACTED, "").strip(" .\n\t") else None
+            VisibleTurn(path, session, turn, text, citing)
+            if text.replace(RETRACTED, "").strip(" .\n\t")
+            else None
         )
 
     def _citing(self, path: str, number: int) -> tuple[Held, ...]:

@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 from brain.formats import layout
 from brain.hits import Hit
-from brain.store.glance import Rows
+from brain.store.catalog_reader import RowSource
 
 _CLAIM = re.compile(rb"<!-- c:(\w+)")
 _CITE = re.compile(rb"\[cite:\d+\]")
 
 
-def is_guess(catalog: Rows, claim_id: str) -> bool:
+def is_guess(catalog: RowSource, claim_id: str) -> bool:
     return bool(catalog.rows("SELECT 1 FROM {db}.old_quotes WHERE {seen} AND id = ? AND guessed", claim_id))
 
 
-def unguessed_hits(search: Callable[..., list[Hit]], limit: int) -> list[Hit]:
+def search_without_guesses(search: Callable[..., list[Hit]], limit: int) -> list[Hit]:
     """The best hits of a search that takes a `limit`, going further down for each guess among them."""
     wanted = limit
     while True:
@@ -26,7 +26,7 @@ def unguessed_hits(search: Callable[..., list[Hit]], limit: int) -> list[Hit]:
         wanted *= 2
 
 
-def guesses_in(catalog: Rows, path: str) -> set[str]:
+def guesses_in(catalog: RowSource, path: str) -> set[str]:
     """The index has them as its pages' descriptions, so one of them stands for all."""
     query = "SELECT id FROM {db}.old_quotes WHERE {seen} AND guessed"
     if path == layout.KNOWLEDGE_INDEX:
@@ -34,7 +34,7 @@ def guesses_in(catalog: Rows, path: str) -> set[str]:
     return {claim_id for (claim_id,) in catalog.rows(query + " AND path = ?", path)}
 
 
-def without_guesses(catalog: Rows, path: str, data: bytes) -> bytes:
+def without_guesses(catalog: RowSource, path: str, data: bytes) -> bytes:
     """Their lines, and the citations that only they use, are left blank: the others keep their numbers."""
     guesses = guesses_in(catalog, path)
     if not guesses:

@@ -8,17 +8,17 @@ from typing import Any, Protocol
 
 from brain.formats import layout
 from brain.hits import Hit
-from brain.ops.packet import bearing
-from brain.ops.packet.evidence import Evidence, Place
-from brain.ops.packet.strangers import HITS_READ, strangers
-from brain.ops.packet.topic import Topic
+from brain.ops.context import relevance
+from brain.ops.context.evidence import Evidence, TurnKey
+from brain.ops.context.relevance import Topic
+from brain.ops.context.unknown_names import HITS_READ, find_unknown_names
 from brain.ops.tokens import BYTES_A_TOKEN
 from brain.search import SIGNALS
 from brain.search.weights import Weights
-from brain.store.unguessed import unguessed_hits
+from brain.store.guess_filter import search_without_guesses
 from brain.text.english import content_roots
 
-GOOD = 20
+TOP_HITS = 20
 """How many hits count as good: they name the speakers, feed what is computed, and have dates resolved."""
 _BYTES_A_HIT, _FEWEST_HITS, _MOST_HITS = 80, 20, 2000
 _FAINT_CLAIM, _FAINT_TURN, _NEAR, _NEAR_IF_ANSWERED = 0.25, 0.35, 0.05, 0.2
@@ -46,14 +46,14 @@ class Search(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class Retrieved:
     turns: list[Hit]
     """Ranked apart, so that however many claims a Dream adds, they crowd out no evidence."""
     mixed: list[Hit]
     """Turns, claims and paragraphs, ranked together."""
     weighed: list[Hit]
     """`mixed`, with claims on the topic in place of those that share only a name with the question."""
-    doubtful: set[Place]
+    doubtful: set[TurnKey]
     """The turns that may bear on the question, though they match it faintly or not at all."""
     topic: Topic
     strangers: list[str]
@@ -61,13 +61,15 @@ class Found:
     """Whether all was found by meaning, and nothing by a word."""
 
 
-def find(evidence: Evidence, search: Search, question: str, budget: int, now: datetime, mode: str) -> Found:
+def retrieve(
+    evidence: Evidence, search: Search, question: str, budget: int, now: datetime, mode: str
+) -> Retrieved:
     def ranked(text: str, *, limit: int, **options: Any) -> list[Hit]:
         options = {"mode": mode, "now": now, **options}
-        return unguessed_hits(partial(search, text, **options), limit)
+        return search_without_guesses(partial(search, text, **options), limit)
 
     limit = min(max(budget * BYTES_A_TOKEN // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
-    terms, together = content_roots(question), ranked(question, limit=GOOD)
+    terms, together = content_roots(question), ranked(question, limit=TOP_HITS)
     standing = (hit for hit in together[:_LEADING] if layout.is_page(hit.path) and hit.status == "current")
     answered = bool(terms) and any(terms <= content_roots(hit.text) for hit in standing)
     turns, doubtful = _bearing_turns(evidence, ranked, question, limit, answered=answered)
@@ -82,21 +84,24 @@ def find(evidence: Evidence, search: Search, question: str, budget: int, now: da
     only_near = bool(mixed) and not (has_words or search(question, limit=1, mode="lexical", now=now))
     if only_near:
         turns, mixed = turns[:_GUESSES], mixed[:_GUESSES]
-    names = bearing.names_of([*(hit.speaker for hit in turns[:GOOD]), evidence.tree.policy.owner]) & terms
+    names = (
+        relevance.speaker_terms([*(hit.speaker for hit in turns[:TOP_HITS]), evidence.tree.policy.owner])
+        & terms
+    )
     on_topic = []
     # A name is in most of its bearer's claims, so the topic is also searched for without it.
-    if names and names != terms and (rest := bearing.without_names(question, names)):
-        on_topic = [hit for area in _CLAIM_AREAS for hit in ranked(rest, limit=GOOD, area=area)]
+    if names and names != terms and (rest := relevance.without_names(question, names)):
+        on_topic = [hit for area in _CLAIM_AREAS for hit in ranked(rest, limit=TOP_HITS, area=area)]
     topic = Topic(terms, names, on_topic, mixed)
 
     by_word = partial(search, limit=HITS_READ, mode="lexical", without=_ALL_BUT_SPEAKER)
-    unknown = strangers(question, evidence, by_word)
-    return Found(turns, mixed, topic.weigh(evidence.tree, mixed), doubtful, topic, unknown, only_near)
+    unknown = find_unknown_names(question, evidence, by_word)
+    return Retrieved(turns, mixed, topic.weigh(evidence.tree, mixed), doubtful, topic, unknown, only_near)
 
 
 def _bearing_turns(
     evidence: Evidence, ranked: Callable[..., list[Hit]], question: str, limit: int, *, answered: bool
-) -> tuple[list[Hit], set[Place]]:
+) -> tuple[list[Hit], set[TurnKey]]:
     """The turns that bear on the question, and the places of those among them that only may.
 
     A turn bears if it matches clearly, or is spoken and has a word of the question. An answer is often in
@@ -117,7 +122,7 @@ def _bearing_turns(
         elif (said := evidence.at(*place)) and (said.session.project or place in near or place in by_words()):
             # The passage is far less to read, but may hold words that were retracted.
             text = said.text if hit.status else hit.text
-            if said.turn.role in bearing.SPOKEN and terms & content_roots(text):
+            if said.turn.role in relevance.DIALOGUE_ROLES and terms & content_roots(text):
                 turns.append(hit)
             elif said.turn.role == "user":
                 turns.append(hit)
@@ -125,7 +130,7 @@ def _bearing_turns(
     return turns, doubtful
 
 
-def _places(hits: Sequence[Hit]) -> set[Place]:
+def _places(hits: Sequence[Hit]) -> set[TurnKey]:
     return {(hit.path, hit.turn or 0) for hit in hits}
 
 

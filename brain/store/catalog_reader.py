@@ -12,29 +12,29 @@ from typing import Any, Protocol
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.formats.scope import Audience, Visibility
-from brain.store.places import CATALOG, git_folder, is_journalled
-from brain.store.scoped import Narrower
+from brain.store.paths import CATALOG, git_folder, is_journalled
+from brain.store.scope_filter import QueryFilter
 
 
-class Rows(Protocol):
+class RowSource(Protocol):
     """What a `Glance` and a `Tree` have in common."""
 
     def rows(self, query: str, *parameters: object) -> list[Any]: ...
 
 
-class StaleError(Exception):
+class StaleCatalogError(Exception):
     """The catalog may not describe the memory as it is now. Open a `Tree` instead."""
 
 
-class Glance:
+class CatalogReader:
     def __init__(self, root: Path, connection: sqlite3.Connection, commit: str) -> None:
         self._root, self._connection, self.commit = root, connection, commit
 
     @property
-    def whole(self) -> "Glance":
+    def whole(self) -> "CatalogReader":
         return self
 
-    def seen_by(self, audience: Audience | None) -> "Glance":
+    def seen_by(self, audience: Audience | None) -> "CatalogReader":
         if audience is None:
             return self
         return _ScopedGlance(self, Visibility(audience, Policy.parse(self.read(layout.POLICY) or b"")))
@@ -56,7 +56,7 @@ class Glance:
         query = "SELECT DISTINCT transcript FROM cites JOIN files ON files.path = transcript WHERE id = ?"
         for path in {path for claim_id in claim_ids for (path,) in self.rows(query, claim_id)}:
             if not (self._root / os.fsdecode(path.encode())).exists():
-                raise StaleError(path)
+                raise StaleCatalogError(path)
 
     def read(self, path: str) -> bytes | None:
         """A committed file, from the disk. Raises `StaleError` if it is not as it was committed."""
@@ -64,21 +64,21 @@ class Glance:
         file = self._root / os.fsdecode(path.encode())
         if not held:
             if file.exists():
-                raise StaleError(path)
+                raise StaleCatalogError(path)
             return None
         data = file.read_bytes()
         if _blob_of(data, len(held[0])) != held[0]:
-            raise StaleError(path)
+            raise StaleCatalogError(path)
         return data
 
 
-class _ScopedGlance(Glance):
-    def __init__(self, whole: Glance, visibility: Visibility) -> None:
+class _ScopedGlance(CatalogReader):
+    def __init__(self, whole: CatalogReader, visibility: Visibility) -> None:
         super().__init__(whole._root, whole._connection, whole.commit)
-        self._whole, self._visibility, self._narrower = whole, visibility, Narrower(whole._connection)
+        self._whole, self._visibility, self._narrower = whole, visibility, QueryFilter(whole._connection)
 
     @property
-    def whole(self) -> Glance:
+    def whole(self) -> CatalogReader:
         return self._whole
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
@@ -89,7 +89,7 @@ class _ScopedGlance(Glance):
         if not self.rows("SELECT 1 FROM {db}.files WHERE path = ?", path):
             return None
         if not (layout.is_transcript(path) or self._hides_nothing):
-            raise StaleError(path)
+            raise StaleCatalogError(path)
         return self._whole.read(path)
 
     @cached_property
@@ -99,7 +99,7 @@ class _ScopedGlance(Glance):
 
 
 @contextlib.contextmanager
-def glance(root: Path, audience: Audience | None = None) -> Iterator[Glance]:
+def open_catalog(root: Path, audience: Audience | None = None) -> Iterator[CatalogReader]:
     """The catalog, if it is at the last commit. Changes nothing and waits for nothing."""
     folder = git_folder(root)
     address = f"{(root / layout.LOCAL / CATALOG).as_uri()}?mode=rw"
@@ -110,10 +110,10 @@ def glance(root: Path, audience: Audience | None = None) -> Iterator[Glance]:
             connection.execute("BEGIN")
             held = connection.execute("SELECT head FROM state").fetchall()
             if is_journalled(folder) or held != [(_head(folder),)]:
-                raise StaleError("HEAD")
-            yield Glance(root, connection, held[0][0]).seen_by(audience)
+                raise StaleCatalogError("HEAD")
+            yield CatalogReader(root, connection, held[0][0]).seen_by(audience)
     except (sqlite3.Error, OSError, UnicodeError) as error:
-        raise StaleError(str(error)) from error
+        raise StaleCatalogError(str(error)) from error
 
 
 def _blob_of(data: bytes, length: int) -> str:

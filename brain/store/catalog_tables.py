@@ -4,8 +4,10 @@ import json
 import posixpath
 import re
 import sqlite3
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 
 from brain.formats import layout, markup
@@ -15,12 +17,13 @@ from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, RELATED, Document
 from brain.formats.scope import rules_project
 from brain.formats.session import Session
-from brain.formats.times import spell_instant
+from brain.formats.times import spell_instant, start_of
 from brain.formats.transcript import header_of
 from brain.formats.work import RECORDED, record_of
-from brain.store import gists
-from brain.store.facts import fact_rows
-from brain.store.scoped import POINTER, PREFERENCE, TEXT
+from brain.logic.parser import parse_fact
+from brain.logic.terms import Symbol, Value
+from brain.store import previews
+from brain.store.scope_filter import POINTER, PREFERENCE, TEXT
 from brain.text.words import clip, fold_space, stems
 
 # Every table starts with the path of the file that its rows come from. See `places.CATALOG` before
@@ -123,12 +126,12 @@ def line_keys(document: Document) -> list[str | None]:
             return None
         if block.kind == "links" or ("[[" in block.prose and markup.pointer_in(block.prose)):
             return POINTER
-        return PREFERENCE if gists.labelled(section) == "preference" else TEXT
+        return PREFERENCE if previews.role_of_heading(section) == "preference" else TEXT
 
     return [key(section, block) for section, block in document.sectioned()]
 
 
-class Records:
+class LayerWriter:
     """Writes one layer of the catalog."""
 
     def __init__(self, connection: sqlite3.Connection, layer: str) -> None:
@@ -162,7 +165,7 @@ class Records:
         rest = (session.project, len(session.turns), layout.month_of(path), header)
         self._insert("sessions", [(path, *named, *when, *rest)])
         self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
-        self._insert("gists", list(gists.of_session(path, session)))
+        self._insert("gists", list(previews.session_previews(path, session)))
         self._insert(
             "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in record_of(session)]
         )
@@ -173,7 +176,7 @@ class Records:
 
     def deletions(self, data: bytes) -> None:
         self._clear(layout.DELETIONS, ["barred"])
-        self._insert("barred", list(gists.of_deletions(data)))
+        self._insert("barred", list(previews.deleted_turn_rows(data)))
 
     def document(
         self, document: Document, last_good: Iterable[Claim], old_quotes: Mapping[str, bool]
@@ -185,7 +188,7 @@ class Records:
         self._insert("prose", [(path, key) for key in {TEXT, PREFERENCE, POINTER} & {*line_keys(document)}])
         guesses = {claim_id for claim_id, guessed in old_quotes.items() if guessed}
         self._insert("old_quotes", [(path, *row) for row in old_quotes.items()])
-        self._insert("gists", [row for row in gists.of_document(document) if row[1] not in guesses])
+        self._insert("gists", [row for row in previews.document_previews(document) if row[1] not in guesses])
         current = sum(not claim.closed and claim.id not in guesses for claim in claims.values())
         self._insert("documents", [_document_row(document, current, guesses)])
         if layout.is_page(path):
@@ -256,3 +259,39 @@ def _outline(document: Document, guesses: Container[str | None]) -> tuple[str, l
             sections[section] = None
     # A page that is one list is best told by its last word, which may correct the earlier ones.
     return lead or ("" if sections else latest), list(sections)
+
+
+def fact_rows(claim: Claim) -> Iterator[tuple[object, ...]]:
+    ends = [start_of(time).timestamp() for time in (claim.until, claim.ended) if time]
+    start = start_of(claim.since).timestamp() if claim.since else None
+    for fact in map(parse_fact, claim.facts):
+        args = json.dumps([_dump_value(value) for value in fact.args])
+        yield fact.relation, len(fact.args), args, claim.closed, start, min(ends, default=None)
+
+
+def _dump_value(value: Value) -> int | str:
+    """The first character of a string gives its type."""
+    if isinstance(value, int):
+        return value
+    return {Symbol: "y", str: "s", date: "d", Decimal: "n"}[type(value)] + str(value)
+
+
+class _Values(dict[int | str, Value]):
+    """Reads each distinct value once."""
+
+    def __init__(self, symbol: Callable[[str], Symbol]) -> None:
+        self._readers: dict[str, Callable[[str], Value]] = {
+            "y": symbol,
+            "s": str,
+            "d": date.fromisoformat,
+            "n": Decimal,
+        }
+
+    def __missing__(self, dumped: int | str) -> Value:
+        value = self[dumped] = dumped if isinstance(dumped, int) else self._readers[dumped[0]](dumped[1:])
+        return value
+
+
+def load_arguments(dumped: Iterable[str], symbol: Callable[[str], Symbol]) -> list[tuple[Value, ...]]:
+    load = _Values(symbol).__getitem__
+    return [tuple(map(load, args)) for args in json.loads(f"[{','.join(dumped)}]")]

@@ -7,13 +7,13 @@ from typing import Protocol
 from tantivy import DocAddress, Query
 
 from brain.search import schema
+from brain.search.index_view import MAX_INTEGER, IndexView, Matches, Part, any_of, idf, with_filters
 from brain.search.question import Question
 from brain.search.request import Request, moment
 from brain.search.terms import name_term, project_terms
-from brain.search.view import ENDLESS, Found, Part, View, any_of, rarity, within
 
 
-class Nearest(Protocol):
+class VectorQuery(Protocol):
     """The question's vector, beside those of the passages."""
 
     def cosines(self, part: str, count: int, among: Collection[int] | None) -> Mapping[int, float]:
@@ -70,7 +70,9 @@ class Pool:
 
     def add(self, depth: int, *conditions: Query, optional: bool = False) -> list[Candidate]:
         """The best matches that meet some conditions. With `optional`, they need have none of the words."""
-        found = self.part.search(within(self._query, [*self._filters, *conditions], optional=optional), depth)
+        found = self.part.search(
+            with_filters(self._query, [*self._filters, *conditions], optional=optional), depth
+        )
         if not conditions:
             self.has_more = len(found.addresses) == depth
         return self._admit(found)
@@ -81,10 +83,10 @@ class Pool:
 
     def _fetch(self, depth: int, condition: Query) -> list[Candidate]:
         """Whoever is no member yet has too few of the words for that score to be worth its cost."""
-        found = self.part.search(within(condition, self._filters), depth)
-        return self._admit(Found([0] * len(found.addresses), found.addresses))
+        found = self.part.search(with_filters(condition, self._filters), depth)
+        return self._admit(Matches([0] * len(found.addresses), found.addresses))
 
-    def _admit(self, found: Found) -> list[Candidate]:
+    def _admit(self, found: Matches) -> list[Candidate]:
         keys, traits = (self.part.column(name, found.addresses) for name in ("key", "traits"))
         admitted = []
         for score, address, key, packed in zip(found.scores, found.addresses, keys, traits, strict=True):
@@ -114,7 +116,7 @@ class Pool:
                 chosen[each.key] = each
         return list(chosen.values())
 
-    def add_nearest(self, name: str, nearest: Nearest, depth: int, least: float) -> None:
+    def add_nearest(self, name: str, nearest: VectorQuery, depth: int, least: float) -> None:
         """A passage without the words needs the `least` cosine.
 
         Filters that leave few passages are applied before the comparison; others after it.
@@ -127,7 +129,9 @@ class Pool:
         }
         among, filters = None, [*self._filters, *self.part.scope]
         if filters:
-            passing = self.part.search(within(Query.empty_query(), filters, optional=True), _MOST_LISTED)
+            passing = self.part.search(
+                with_filters(Query.empty_query(), filters, optional=True), _MOST_LISTED
+            )
             if len(passing.addresses) < _MOST_LISTED:
                 among = set(filter(None, self.part.column("content", passing.addresses)))
         cosines = nearest.cosines(name, depth * (4 if filters and among is None else 1), among)
@@ -143,15 +147,15 @@ class Pool:
                 candidate.meaning = cosines[content]
 
 
-def weighted(part: Part, terms: Mapping[str, float], field: str = "words") -> list[Query]:
+def boosted_terms(part: Part, terms: Mapping[str, float], field: str = "words") -> list[Query]:
     return [Query.boost_query(part.term(field, term), weight) for term, weight in terms.items()]
 
 
 def _words(part: Part, main: Mapping[str, float], minor: Mapping[str, float]) -> Query:
-    return any_of([*weighted(part, main), *weighted(part, minor, "minor")])
+    return any_of([*boosted_terms(part, main), *boosted_terms(part, minor, "minor")])
 
 
-def turn_pool(view: View, request: Request, question: Question, depth: int) -> Pool:
+def turn_pool(view: IndexView, request: Request, question: Question, depth: int) -> Pool:
     part = view.turns
     query = _words(part, question.terms, question.minor)
     pool = Pool(part, query, _filters(view, part, request))
@@ -172,14 +176,14 @@ def turn_pool(view: View, request: Request, question: Question, depth: int) -> P
     return pool
 
 
-def claim_pool(view: View, request: Request, question: Question, depth: int) -> Pool:
+def claim_pool(view: IndexView, request: Request, question: Question, depth: int) -> Pool:
     """A term weighs what it does among turns, so that the two kinds of score can be compared."""
     part, turns = view.claims, view.turns
     terms = {}
     for term, weight in (question.terms | dict.fromkeys(question.names, _NAME_IN_CLAIM)).items():
         in_turns, in_claims = turns.count(term), part.count(term)
-        wanted = rarity(in_turns, turns.size) if in_turns else rarity(in_claims, turns.size + part.size)
-        terms[term] = weight * wanted / rarity(in_claims, part.size)
+        wanted = idf(in_turns, turns.size) if in_turns else idf(in_claims, turns.size + part.size)
+        terms[term] = weight * wanted / idf(in_claims, part.size)
     filters = [] if request.area == "sessions" else _filters(view, part, request)
     if request.area not in (None, "sessions"):
         filters.append(part.term("area", request.area))
@@ -203,20 +207,20 @@ def _seconds(day: int) -> int:
     return (day - _EPOCH_DAY) * _DAY_SECONDS
 
 
-def _filters(view: View, part: Part, request: Request) -> list[Query]:
+def _filters(view: IndexView, part: Part, request: Request) -> list[Query]:
     filters = []
     if request.since is not None or request.until is not None:
-        low = -ENDLESS if request.since is None else int(moment(request.since).timestamp())
-        high = ENDLESS if request.until is None else int(moment(request.until).timestamp())
+        low = -MAX_INTEGER if request.since is None else int(moment(request.since).timestamp())
+        high = MAX_INTEGER if request.until is None else int(moment(request.until).timestamp())
         filters.append(part.between("time", low, high) if low < high else Query.empty_query())
     if request.project is not None:
         filters.append(part.term("project", project_terms(request.project)[0]))
     if request.speaker is not None:
-        filters.append(spoken_by(view, part, request.speaker))
+        filters.append(speaker_filter(view, part, request.speaker))
     return filters
 
 
-def spoken_by(view: View, part: Part, speaker: str) -> Query:
+def speaker_filter(view: IndexView, part: Part, speaker: str) -> Query:
     name, owner = name_term(speaker), view.state.owner
     names = [name, schema.OWNER] if name in (owner, *owner.split(), "owner") else [name]
     return part.among("speaker", names if name else [])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from itertools import accumulate
 
-from brain.ops.packet.sheet import indented
+from brain.ops.context.builder import indented
 from brain.ops.tokens import bytes_in
 from brain.text.english import content_roots
 

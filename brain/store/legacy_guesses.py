@@ -16,8 +16,8 @@ from brain.store.git import Git
 from brain.text.words import words
 
 # The notes with which a Dream closes that engine's claims.
-GUESSED = "Guessed by an earlier offline engine."
-SPLIT = "Replaced by one claim for each statement."
+GUESSED_NOTE = "Guessed by an earlier offline engine."
+SPLIT_NOTE = "Replaced by one claim for each statement."
 
 _WORDING = re.compile(
     r"(?P<label>Other than [^“]+: |(?:Asked|About|Reply|Outcome|Left open|Ruled out|From a note|Worked): )?"
@@ -26,7 +26,7 @@ _WORDING = re.compile(
 _ADDED = re.compile(rb"^\+.*<!-- c:(\w+)", re.MULTILINE)
 
 
-class Guesses:
+class GuessFinder:
     def __init__(self, git: Git, commit: str, session_in: Callable[[str, bytes], Session | None]) -> None:
         self._git, self._commit, self._session_in = git, commit, session_in
         self._offline: dict[str, bool] = {}
@@ -92,14 +92,14 @@ class Guesses:
 def _is_made_of(quote: str, statements: list[str]) -> bool:
     from brain.text.english import content_roots
 
-    parts = [statement for statement in statements if overlap(statement, quote)]
+    parts = [statement for statement in statements if quotes_overlap(statement, quote)]
     return bool(parts) and content_roots(quote) <= content_roots(" ".join(parts))
 
 
 def is_retired(claim: Claim) -> bool:
-    return claim.note in (GUESSED, SPLIT)
+    return claim.note in (GUESSED_NOTE, SPLIT_NOTE)
 
 
-def overlap(first: str, second: str) -> bool:
+def quotes_overlap(first: str, second: str) -> bool:
     """Whether one quote holds the other, give or take a full stop."""
     return first.rstrip(".! ") in second or second.rstrip(".! ") in first
