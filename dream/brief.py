@@ -15,10 +15,10 @@ from brain.store.paths import local_folder
 from brain.store.scope_filter import FILE, PREFERENCE, TEXT
 from brain.text.words import counted
 from brain.truth.conditions import is_suspended
-from brain.truth.conflicts import conflicts
-from brain.truth.world import World, is_clock
+from brain.truth.conflicts import find_conflicts
+from brain.truth.world import World, is_time_relation
 from brain.wiki import claims, pages, sessions
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from brain.write.projects import RELATIONS
@@ -59,9 +59,9 @@ def audience_key(audience: Audience) -> str:
 
 def audiences_with_inputs(tree: Tree) -> list[Audience]:
     """The projects that have `further_inputs`, each as the audience of its Dream."""
-    projects = {project_or_none(info.project) for info in sessions.every(tree)} | {None}
+    projects = {project_or_none(info.project) for info in sessions.list_all(tree)} | {None}
     audiences = map(Audience, sorted(projects, key=lambda project: project or ""))
-    return [audience for audience in audiences if further_inputs(seen_by(tree, audience))]
+    return [audience for audience in audiences if further_inputs(scoped_to(tree, audience))]
 
 
 def further_inputs(tree: Tree) -> list[str]:
@@ -103,7 +103,7 @@ def _lost_support(tree: Tree, since: str | None) -> Iterator[str]:
         ):
             old = Document(held.files[0], tree.git.blob(f"{since}:{held.files[0]}") or b"").claim(claim_id)
             if old is None or not old.closed:
-                text = pages.plain(tree, held.claim.text)
+                text = pages.plain_text(tree, held.claim.text)
                 yield f"Claim {claim_id} in {held.files[0]} lost its evidence: {text!r}. What holds now?"
 
 
@@ -115,7 +115,7 @@ def speakers(tree: Tree) -> str:
 
 def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = True) -> str:
     """What an agent is told at the start, beside the skill."""
-    infos = [info for waiting in batch if (info := sessions.at(tree, waiting.path))]
+    infos = [info for waiting in batch if (info := sessions.by_path(tree, waiting.path))]
     listed = [_session_line(tree, waiting) for waiting in batch] or ["None."]
     parts = {
         "Projects": [
@@ -156,7 +156,7 @@ def instructions(tree: Tree) -> str:
 def _newest_dreamt(tree: Tree, batch: Sequence[SessionInfo]) -> str | None:
     """The date of the newest session of these projects that a model has read, if it is after them all."""
     projects, last = {info.project for info in batch}, max((info.moment or 0 for info in batch), default=0)
-    for info in reversed(sessions.every(tree)) if batch else ():
+    for info in reversed(sessions.list_all(tree)) if batch else ():
         if (info.moment or 0) <= last:
             break
         if (
@@ -177,19 +177,19 @@ def _project_line(tree: Tree, project: str, batch: Sequence[SessionInfo]) -> str
 
 
 def _session_line(tree: Tree, waiting: Waiting) -> str:
-    info = sessions.at(tree, waiting.path)
+    info = sessions.by_path(tree, waiting.path)
     about = [info.date or "undated", info.kind, info.project and quoted(info.project)] if info else []
     about += ["dreamt offline" * waiting.again]
     turns = f"turns {waiting.first} to {waiting.turns}"
     return (
-        f"`{sessions.handle(tree, waiting.id)}`, {turns} ({', '.join(filter(None, about))}): {waiting.path}"
+        f"`{sessions.short_id(tree, waiting.id)}`, {turns} ({', '.join(filter(None, about))}): {waiting.path}"
     )
 
 
 def _conflicts(tree: Tree) -> list[str]:
     return [
         f"{each.message} See {', '.join(each.claims + each.pages)}."
-        for each in conflicts(World(tree))[:_LISTED]
+        for each in find_conflicts(World(tree))[:_LISTED]
     ]
 
 
@@ -198,7 +198,7 @@ def _vocabulary(tree: Tree) -> Iterator[str]:
     usable = (
         each
         for each in vocabulary(World(tree))
-        if not (each.rules or is_clock(Signature(each.name, each.arity)) or each.name in RELATIONS)
+        if not (each.rules or is_time_relation(Signature(each.name, each.arity)) or each.name in RELATIONS)
     )
     for each in islice(usable, _LISTED):
         example = f", as in {each.example}" if each.example else ""

@@ -81,7 +81,7 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
                 label += f" {day:%A %Y-%m-%d}"
             entries.append((turn.number, f"{label}: {indented(text)}"))
     heading = (
-        f"Session {quoted(sessions.handle(tree, session.id))}",
+        f"Session {quoted(sessions.short_id(tree, session.id))}",
         f"turns {first} to {last}",
         f"started {session.started:%A %Y-%m-%d}" if session.started else "undated",
         f"kind {quoted(session.kind)}" if session.kind != "conversation" else None,

@@ -10,7 +10,7 @@ from brain.progress import Progress
 from brain.results import DreamResult, SetAside
 from brain.store.git import Git
 from brain.wiki import set_aside
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from dream.brief import note_oriented
 from dream.engines import OFFLINE
@@ -53,7 +53,7 @@ class Loop:
             upkeep = [] if backlog or stage else self.engine.upkeep(tree)
         for audience in upkeep[: 1 if self.dry_run else None]:
             with Tree.at_head(self.git, self.progress) as tree:
-                stage = self.engine.begin(seen_by(tree, audience), [])
+                stage = self.engine.begin(scoped_to(tree, audience), [])
             yield from self._dream([], stage)
         total = len(backlog)
         while backlog := [info for info in backlog if info.id not in self._passed]:
@@ -168,11 +168,9 @@ class Loop:
         if entries and not self.dry_run:
             with Tree.at_head(self.git, self.progress) as tree:
                 others = (
-                    old
-                    for old in set_aside.current(tree)
-                    if all(old.session != new.session for new in entries)
+                    old for old in set_aside.load(tree) if all(old.session != new.session for new in entries)
                 )
-                set_aside.store(tree, [*others, *entries])
+                set_aside.save(tree, [*others, *entries])
         return DreamResult(set_aside=entries)
 
 

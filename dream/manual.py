@@ -16,9 +16,9 @@ from brain.store import last_dream
 from brain.store.git import Git
 from brain.store.paths import local_folder
 from brain.wiki import sessions
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
-from brain.write.writer import read_policy, writing
+from brain.write.writer import open_writer, read_policy
 from dream import connectors
 from dream.agent.outline import skim
 from dream.agent.shapes import Writes
@@ -50,7 +50,7 @@ def begin_briefed(
     warnings = [] if current(git) else following.refresh(git, progress)[1]
     stage, resumed = begin(git, limit, progress, scope, caller)
     with Tree.at_head(git, progress) as tree:
-        return Briefed(stage, resumed, brief_for(seen_by(tree, stage.audience), stage.sessions), warnings)
+        return Briefed(stage, resumed, brief_for(scoped_to(tree, stage.audience), stage.sessions), warnings)
 
 
 def begin(
@@ -63,24 +63,24 @@ def begin(
     if stage := current(git):
         return stage, True
     connectors.refresh(git, Settings.load(), progress)
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         retire_guesses(writer, progress)
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         if stage := current(git):
             return stage, True
-        tree, scope = seen_by(writer.tree, caller and caller._replace(all_projects=True)), scope or Scope()
+        tree, scope = scoped_to(writer.tree, caller and caller._replace(all_projects=True)), scope or Scope()
         scope.require_projects(tree)
         backlog = scope.sessions(tree)[::-1]
         own = [info for info in backlog if info.project == backlog[0].project]
         batch = [scope.waiting(tree, info) for info in own[:limit][::-1]]
-        return Stage.begin(seen_by(tree, caller), ENGINE, batch, with_files=True), False
+        return Stage.begin(scoped_to(tree, caller), ENGINE, batch, with_files=True), False
 
 
 def read(git: Git, names: Sequence[str], caller: Audience | None = None) -> list[str]:
     """Each session's digest or page's claims, as the open stage has them if there is one."""
     if current(git) is None:
         with Tree.at_head(git) as tree:
-            return [skim(seen_by(tree, caller), name) for name in names]
+            return [skim(scoped_to(tree, caller), name) for name in names]
     require_access(git, caller)
     with workbench(git) as bench:
         return [skim(bench.given, name, bench.stage.sessions) for name in names]

@@ -55,7 +55,7 @@ class Scope:
     def sessions(self, tree: Tree, engine: str | None = None) -> list[SessionInfo]:
         """Oldest first. With an `engine`, less those that were set aside by its kind of engine."""
         found = sessions.unread(tree) if self.redo else sessions.waiting(tree)
-        failed = set_aside.current(tree) if engine else ()
+        failed = set_aside.load(tree) if engine else ()
         passed = {entry.session for entry in failed if (entry.engine == OFFLINE) == (engine == OFFLINE)}
         if self.filters.projects:
             known = known_in(tree)
@@ -65,7 +65,7 @@ class Scope:
 
     def require_projects(self, tree: Tree) -> None:
         """A mistyped project must not read as one with nothing waiting."""
-        known = {info.project for info in sessions.every(tree)} if self.filters.projects else ()
+        known = {info.project for info in sessions.list_all(tree)} if self.filters.projects else ()
         for name in self.filters.projects:
             if not naming.matching(known_in(tree), name):
                 listed = ", ".join(sorted(filter(None, known))[:10]) or "none"

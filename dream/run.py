@@ -16,7 +16,7 @@ from brain.store.deletion_log import read_tombstones
 from brain.store.git import Git
 from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 from dream import connectors
 from dream.engines import OFFLINE, check_engine
 from dream.engines.base import Engine
@@ -106,9 +106,9 @@ def dream_as_guest(
 
 def _prepare(git: Git, retry: bool, progress: Progress) -> DreamResult:
     """Opening a write commits a person's edits, which Dream must see."""
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         if retry:
-            set_aside.store(writer.tree, [])
+            set_aside.save(writer.tree, [])
         return retire_guesses(writer, progress)
 
 

@@ -4,17 +4,17 @@ import posixpath
 import re
 
 from brain.formats import layout
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 from dream.connectors import Probes, fetched, keep
 
 # Invented, and in pieces so that no scanner takes this file for a leak.
 KEY = "sk-" + "ant-api03-" + "Zq7Lm2Xv9Rt4Bn8Kc3Wd6Hy1Fs5Jp0Ga" * 3
 
-_CITING = Mandate("dream", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
+_CITING = WritePolicy("dream", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
 
 
 class Probing:
@@ -40,7 +40,7 @@ class Probing:
             turn = next(part.split()[0] for part in reply.split("\n## ")[1:] if quote in part)
             lines.append(f"- {quote}. [cite:{number}]")
             definitions.append(f'[cite:{number}]: {posixpath.relpath(shown, "notes/found")}#{turn} "{quote}"')
-        with Git(self.memory.path) as git, writing(git) as writer:
+        with Git(self.memory.path) as git, open_writer(git) as writer:
             paths = keep(writer.tree, self.session(reply))
             text = "\n".join(["---", "title: Found", "---", "", *lines, "", *definitions, ""])
             writer.tree.write(note, text.encode())

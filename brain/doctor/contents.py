@@ -21,7 +21,7 @@ from brain.store.git import Git
 from brain.text.secrets import find_secrets
 from brain.text.secrets.private import find_custom, find_private
 from brain.text.words import counted
-from brain.truth.conflicts import conflicts
+from brain.truth.conflicts import find_conflicts
 from brain.truth.world import World
 from brain.wiki import claims, sessions, set_aside
 from brain.wiki.tree import Tree
@@ -76,7 +76,7 @@ def _returned(tree: Tree) -> Notes:
             spoken = any(turn.text for turn in session.turns)
             back = (spoken and barrier.bars(session)) or barrier.session(session).turns != session.turns
         elif layout.holds_claims(path) and (document := tree.parsed(path)):
-            back = any(forgotten.in_document(tree, Edit(path, None, document)))
+            back = any(forgotten.check_document(tree, Edit(path, None, document)))
         else:
             continue
         if back:
@@ -138,11 +138,11 @@ def backlog(visit: Visit, tree: Tree) -> Notes:
         yield Note("warning", f"The last Dream failed: {failed.reason}", "Mend that, and run `brain dream`.")
     if waiting := len(sessions.waiting(tree)):
         yield Note("warning", f"{counted(waiting, 'session')} waiting.", "Run `brain dream`.")
-    aside = set_aside.current(tree) if (visit.root / layout.LOCAL).is_dir() else []
+    aside = set_aside.load(tree) if (visit.root / layout.LOCAL).is_dir() else []
     retry = "Run `brain dream --retry`."
     yield from first_few(
         (Note("warning", f"{e.session} is set aside: {e.reason}", retry) for e in aside), retry
     )
     settle = "Retract the claim that is wrong, or take the name from one page."
-    found = (Note("warning", each.message, settle) for each in conflicts(World(tree)))
+    found = (Note("warning", each.message, settle) for each in find_conflicts(World(tree)))
     yield from first_few(found, "`brain status` lists them all.")

@@ -10,11 +10,11 @@ from brain.logic import checks, demand
 from brain.logic.diagnostics import RuleError
 from brain.logic.engine import Violation
 from brain.logic.syntax import Signature
-from brain.truth import upkeep
-from brain.truth.explaining import Explainer
+from brain.truth import maintenance
+from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 
 
@@ -34,13 +34,13 @@ def _key(violation: Violation) -> tuple[str, tuple[str, ...]]:
     return str(violation.constraint), tuple(map(str, violation.facts))
 
 
-def newly_broken(tree: Tree, audience: Audience | None = None) -> list[Finding]:
+def new_violations(tree: Tree, audience: Audience | None = None) -> list[Finding]:
     """Constraints hold over the whole memory, but a writer is told only of facts that it is given."""
     found = _newly_broken(tree)
     if not (found and audience):
         return found
-    given = seen_by(tree, audience)
-    seen = {each.message: each for each in broken(given)}
+    given = scoped_to(tree, audience)
+    seen = {each.message: each for each in all_violations(given)}
     return [seen.get(each.message) or _without_particulars(given, each) for each in found]
 
 
@@ -53,7 +53,7 @@ def _without_particulars(given: Tree, finding: Finding) -> Finding:
 
 
 def _newly_broken(tree: Tree) -> list[Finding]:
-    changed = upkeep.touched(tree)
+    changed = maintenance.changed_relations(tree)
     if changed == set():
         return []
     world = World(tree)
@@ -61,7 +61,7 @@ def _newly_broken(tree: Tree) -> list[Finding]:
         checks.check(world.programs)
         # New rules are run in full once, so that a runaway one is refused now and not met by every query.
         wanted = world.signatures if any(map(layout.is_rules, tree.change)) else _constrained(world)
-        if not upkeep.bears_on(world, changed, wanted):
+        if not maintenance.affects(world, changed, wanted):
             return []
         explainer = Explainer(world, wanted)
         violations = explainer.engine.violations()
@@ -78,7 +78,7 @@ def _old_violations(world: World) -> set[tuple[str, tuple[str, ...]]]:
         return set()
 
 
-def broken(tree: Tree) -> Iterator[Finding]:
+def all_violations(tree: Tree) -> Iterator[Finding]:
     """For `lint`."""
     world = World(tree)
     try:
@@ -110,7 +110,7 @@ def _finding(tree: Tree, explainer: Explainer, violation: Violation) -> Finding:
     return Finding(position.file, position.line, "constraint", message, remedy)
 
 
-def misspelt(tree: Tree, path: str | None = None) -> list[Finding]:
+def unknown_relations(tree: Tree, path: str | None = None) -> list[Finding]:
     """Relations that rules read and nothing defines: all those in one file, or else only the near misses."""
     world = World(tree)
     try:

@@ -14,7 +14,7 @@ from brain.wiki.tree import Tree
 
 
 @dataclass(frozen=True, slots=True)
-class Mandate:
+class WritePolicy:
     operation: str
     writable: Callable[[str], bool]
     unattended: bool = False

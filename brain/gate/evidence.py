@@ -17,7 +17,7 @@ from brain.logic.parser import parse_fact
 from brain.logic.syntax import signature_of
 from brain.text.words import fold_space
 from brain.truth.conditions import is_revivable
-from brain.truth.explaining import Explainer
+from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
@@ -32,7 +32,7 @@ def _evidence_of(tree: Tree, citations: Sequence[Citation]) -> list[Evidence]:
     ]
 
 
-def support(tree: Tree, claim: Claim) -> list[Evidence]:
+def supporting_evidence(tree: Tree, claim: Claim) -> list[Evidence]:
     """A claim's own evidence, and that of the claims from which it is drawn."""
     citations, seen, premises = list(claim.citations), {claim.id}, list(claim.premises)
     while premises:
@@ -46,12 +46,16 @@ def support(tree: Tree, claim: Claim) -> list[Evidence]:
 
 def speakers_of(tree: Tree, claim: Claim) -> list[str | None]:
     """Who spoke each turn that supports a claim."""
-    return [turn.speaker for each in support(tree, claim) if (turn := each.session.turn(each.turn))]
+    return [
+        turn.speaker for each in supporting_evidence(tree, claim) if (turn := each.session.turn(each.turn))
+    ]
 
 
-def days_said(tree: Tree, claim: Claim) -> list[str]:
+def evidence_dates(tree: Tree, claim: Claim) -> list[str]:
     """The date of each turn that supports a claim, where it has one."""
-    times = (each.session.time_of(each.session.turns[each.turn - 1]) for each in support(tree, claim))
+    times = (
+        each.session.time_of(each.session.turns[each.turn - 1]) for each in supporting_evidence(tree, claim)
+    )
     return [time.date().isoformat() for time in times if time]
 
 
@@ -61,7 +65,7 @@ def proof_of(tree: Tree, claim: Claim) -> Evidence:
     with contextlib.suppress(RuleError):
         fact = world.fact(lines[0])
         lines += (
-            pages.plain(tree, held.claim.text)
+            pages.plain_text(tree, held.claim.text)
             for held in Explainer(world, {signature_of(fact)}).claims_under(fact)
         )
     text = "\n".join((*lines, lines[0].replace("_", " ")))
@@ -71,9 +75,9 @@ def proof_of(tree: Tree, claim: Claim) -> Evidence:
 def statement_of(tree: Tree, claim: Claim, path: str) -> Statement:
     """A copy in a note has the subject of the page on which the claim also stands."""
     homes = [path] if layout.is_page(path) else filter(layout.is_page, claims.copies(tree, claim.id or ""))
-    page = next((pages.at(tree, home) for home in homes), None)
+    page = next((pages.by_path(tree, home) for home in homes), None)
     return Statement(
-        text=pages.plain(tree, claim.text, path),
+        text=pages.plain_text(tree, claim.text, path),
         subject=page.title if page else None,
         facts=tuple(map(parse_fact, claim.facts)),
         kind=claim.kind,
@@ -99,7 +103,7 @@ def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
 
 def _all_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     """A person's words need only a true quote."""
-    evidence = support(tree, claim)
+    evidence = supporting_evidence(tree, claim)
     if claim.when and not (claim.citations or claim.by_hand):
         statement = replace(statement_of(tree, claim, path), kind="inference")
         return ground(statement, [proof_of(tree, claim), *evidence], _names_in(tree))
@@ -150,7 +154,7 @@ def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     ]
 
 
-def findings(tree: Tree, edit: Edit) -> Iterator[Finding]:
+def check_claims(tree: Tree, edit: Edit) -> Iterator[Finding]:
     for block, claim in edit.added_claims():
         for fault in _new_faults(tree, claim, edit.path):
             yield fault.at(edit.path, block.line, claim.id)
@@ -174,7 +178,7 @@ def _new_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
 
 def _relearnt(tree: Tree, claim: Claim, path: str, known: Sequence[Fault]) -> list[Fault]:
     """Grounding reads the whole turn, so a new claim must also stand without the turn's retracted words."""
-    whole = support(tree, claim) if tree.deletions else []
+    whole = supporting_evidence(tree, claim) if tree.deletions else []
     rest = [_less_retracted(tree, each) for each in whole]
     if rest != whole and {*ground(statement_of(tree, claim, path), rest, _names_in(tree))} - {*known}:
         return [

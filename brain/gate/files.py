@@ -10,7 +10,7 @@ from brain.formats.session import Session
 from brain.formats.transcript import Transcript, TranscriptError
 from brain.gate import forgotten, form
 from brain.gate.consistency import rule_finding
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.logic.diagnostics import RuleError
 from brain.logic.syntax import Atom, Rule
 from brain.store import history, worktree
@@ -19,7 +19,7 @@ from brain.wiki import claims, rules
 from brain.wiki.tree import Tree
 
 
-def path_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
+def check_path(tree: Tree, path: str, mandate: WritePolicy) -> Iterator[Finding]:
     is_new = not tree.base.alike(path) or tree.base.read(path) is None
     if layout.is_transcript(path) and not mandate.writable(path):
         message = f"`{mandate.operation}` may not write a transcript: it is the evidence."
@@ -35,12 +35,12 @@ def path_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
         yield Finding(path, 1, "bad-path", message, "Write to that file, or choose another name.")
 
 
-def symlink_faults(tree: Tree, path: str) -> Iterator[Finding]:
+def check_symlink(tree: Tree, path: str) -> Iterator[Finding]:
     if worktree.crosses_symlink(tree.git.root, path):
-        yield symlink(path)
+        yield symlink_finding(path)
 
 
-def symlink(path: str) -> Finding:
+def symlink_finding(path: str) -> Finding:
     return Finding(
         path,
         1,
@@ -50,7 +50,7 @@ def symlink(path: str) -> Finding:
     )
 
 
-def transcript_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
+def check_transcript(tree: Tree, path: str, mandate: WritePolicy) -> Iterator[Finding]:
     data, old = tree.read(path), tree.base.session(path)
     if data is None:
         if not mandate.restoring:
@@ -65,7 +65,7 @@ def transcript_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Findi
     new = transcript.session
     if old and not mandate.restoring and not _only_grew(old, new):
         yield Finding(path, 1, "transcript-changed", "A stored turn would change.", "Append a turn instead.")
-    yield from forgotten.in_session(tree, path, old, new)
+    yield from forgotten.check_session(tree, path, old, new)
     if not mandate.erasing:
         yield from transcript_secrets(path, transcript, old)
 
@@ -74,9 +74,9 @@ def transcript_secrets(path: str, transcript: Transcript, old: Session | None) -
     """In what the transcript adds to `old`."""
     new = transcript.session
     if old is None or (old.title, old.project) != (new.title, new.project):
-        yield from form.secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
+        yield from form.check_text_secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
     for turn, line in list(zip(new.turns, transcript.lines(), strict=True))[len(old.turns) if old else 0 :]:
-        yield from form.secrets(path, line, turn.text)
+        yield from form.check_text_secrets(path, line, turn.text)
 
 
 def broken_transcript(path: str, error: TranscriptError) -> Finding:
@@ -92,7 +92,7 @@ def _only_grew(old: Session, new: Session) -> bool:
     return same and old.id == new.id and len(old.turns) <= len(new.turns)
 
 
-def evidence_left_behind(tree: Tree, path: str) -> Iterator[Finding]:
+def orphaned_citations(tree: Tree, path: str) -> Iterator[Finding]:
     """Claims that would cite turns that are no longer there."""
     if tree.base.session(path) is None:
         return
@@ -105,7 +105,7 @@ def evidence_left_behind(tree: Tree, path: str) -> Iterator[Finding]:
             )
 
 
-def rule_faults(tree: Tree, path: str) -> Iterator[Finding]:
+def check_rule_syntax(tree: Tree, path: str) -> Iterator[Finding]:
     """Whether the file parses. Whether all the rules make sense together is for the consistency check."""
     try:
         rules.program(tree, path)
@@ -127,9 +127,9 @@ def _facts_in(tree: Tree, path: str) -> set[str]:
     return set(map(str, (*program.facts, *unconditional)))
 
 
-def changed_rule_faults(tree: Tree, path: str, mandate: Mandate) -> Iterator[Finding]:
+def check_rule_changes(tree: Tree, path: str, mandate: WritePolicy) -> Iterator[Finding]:
     old, new = (Encoding.read(each.read(path) or b"")[1].splitlines() for each in (tree.base, tree))
-    yield from form.secrets(path, 1, "\n".join(line for line in new if line not in old))
+    yield from form.check_text_secrets(path, 1, "\n".join(line for line in new if line not in old))
     if not mandate.unattended:
         return
     if added := _facts_in(tree, path) - _facts_in(tree.base, path):

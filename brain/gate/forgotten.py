@@ -14,7 +14,7 @@ from brain.formats.session import Session
 from brain.gate.edits import Edit
 from brain.wiki.tree import Tree
 
-OWN_FIELDS = ("created", "updated", "through", "type", "engine")
+GENERATED_FIELDS = ("created", "updated", "through", "type", "engine")
 """Front matter that code keeps. A phrase that happens to be such a value is not that phrase."""
 
 
@@ -22,7 +22,7 @@ def _finding(path: str, line: int, what: str, claim: str | None = None) -> Findi
     return Finding(path, line, "deleted", f"{what} was forgotten.", "Leave it out.", claim)
 
 
-def in_file(tree: Tree, path: str) -> Iterator[Finding]:
+def check_file(tree: Tree, path: str) -> Iterator[Finding]:
     if path == layout.DELETIONS:
         yield from _lifted(tree)
     elif tree.barrier.phrases and (data := tree.read(path)) is not None:
@@ -45,7 +45,7 @@ def _lifted(tree: Tree) -> Iterator[Finding]:
         yield Finding(layout.DELETIONS, 1, "deleted", message, "Keep every `forgotten` entry.")
 
 
-def in_session(tree: Tree, path: str, old: Session | None, new: Session) -> Iterator[Finding]:
+def check_session(tree: Tree, path: str, old: Session | None, new: Session) -> Iterator[Finding]:
     barrier = tree.barrier
     if not barrier:
         return
@@ -61,7 +61,7 @@ def in_session(tree: Tree, path: str, old: Session | None, new: Session) -> Iter
         yield _finding(path, 1, "Some of this text")
 
 
-def in_document(tree: Tree, edit: Edit) -> Iterator[Finding]:
+def check_document(tree: Tree, edit: Edit) -> Iterator[Finding]:
     barrier = tree.barrier
     if not barrier or edit.new is None:
         return
@@ -77,7 +77,7 @@ def in_document(tree: Tree, edit: Edit) -> Iterator[Finding]:
 
 def _fields(document: Document | None) -> set[str]:
     fields = document.front.fields if document else {}
-    return {str(value) for key, value in fields.items() if key not in OWN_FIELDS}
+    return {str(value) for key, value in fields.items() if key not in GENERATED_FIELDS}
 
 
 def _said_in(block: Block) -> tuple[str | None, ...]:

@@ -8,7 +8,7 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.gate.edits import Edit, new_citations
-from brain.gate.grounding.reading import among, read
+from brain.gate.grounding.parsing import parse_text, shared_roots
 from brain.text.english import content_roots, is_past
 from brain.text.secrets import find_secrets
 from brain.text.secrets.private import find_custom
@@ -26,13 +26,13 @@ _PROBLEM_REMEDIES = {
 }
 
 
-def problems(document: Document) -> Iterator[Finding]:
+def parse_errors(document: Document) -> Iterator[Finding]:
     for problem in document.problems:
         message = f"{problem.message[0].upper()}{problem.message[1:].rstrip('.')}."
         yield Finding(document.path, problem.line, problem.code, message, _PROBLEM_REMEDIES[problem.code])
 
 
-def front_matter(tree: Tree, document: Document) -> Iterator[Finding]:
+def check_front_matter(tree: Tree, document: Document) -> Iterator[Finding]:
     path, front = document.path, document.front
     if front.error:
         return
@@ -49,7 +49,7 @@ def front_matter(tree: Tree, document: Document) -> Iterator[Finding]:
 
 
 def _summary(tree: Tree, document: Document) -> Iterator[Finding]:
-    session = sessions.at(tree, layout.transcript_of(document.path))
+    session = sessions.by_path(tree, layout.transcript_of(document.path))
     through = document.front.text("through") or ""
     if session is None:
         remedy = "Put a summary in the folder of its transcript."
@@ -89,14 +89,14 @@ def broken_links(tree: Tree, edit: Edit, block: Block) -> Iterator[Finding]:
         if pages.resolve(tree, target, edit.path) is None:
             if target in known and pages.resolve(tree.base, target, edit.path) is None:
                 continue
-            rivals = pages.named(tree, target)
+            rivals = pages.by_name(tree, target)
             cause = f"could mean {' or '.join(rivals)}" if rivals else "leads to no page"
             remedy = "Link to a page by its file name, create the page, or drop the brackets."
             claim_id = block.claim.id if block.claim else None
             yield Finding(edit.path, block.line, "broken-link", f"[[{target}]] {cause}.", remedy, claim_id)
 
 
-def links_left_behind(tree: Tree, edit: Edit) -> Iterator[Finding]:
+def orphaned_links(tree: Tree, edit: Edit) -> Iterator[Finding]:
     """Links in other files that a page's removal, or the loss of one of its names, breaks."""
     if edit.old is None or not layout.is_page(edit.path):
         return
@@ -142,8 +142,8 @@ def is_pointer(tree: Tree, path: str, prose: str) -> bool:
 
 def _is_topic(text: str, own: frozenset[str], spare: int) -> bool:
     """Whether a phrase keeps to a page's own words, but for a few that name, deny and recount nothing."""
-    reading = read(text)
-    others = [word for word in reading.words if word.content and not among([word.root], own)]
+    reading = parse_text(text)
+    others = [word for word in reading.words if word.content and not shared_roots([word.root], own)]
     return (
         len(reading.clauses) <= 1
         and len(others) <= spare
@@ -152,7 +152,7 @@ def _is_topic(text: str, own: frozenset[str], spare: int) -> bool:
     )
 
 
-def statement(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
+def check_block(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
     """Whether a new block is something that Brain may write: a cited claim, a heading or a pointer."""
     claim = block.claim
     if claim and claim.id:
@@ -197,7 +197,7 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
         yield finding("unlabelled", f"A reader cannot see that this claim's kind is {claim.kind}.", remedy)
 
 
-def statements_in_fields(edit: Edit) -> Iterator[Finding]:
+def check_field_prose(edit: Edit) -> Iterator[Finding]:
     """Front matter is for names and dates. A sentence there would have no citation."""
     if edit.new is None:
         return
@@ -209,7 +209,7 @@ def statements_in_fields(edit: Edit) -> Iterator[Finding]:
             yield Finding(edit.path, line, "uncited", f"The field `{key}` is a statement.", remedy)
 
 
-def successors(tree: Tree, edit: Edit) -> Iterator[Finding]:
+def check_successors(tree: Tree, edit: Edit) -> Iterator[Finding]:
     known = {(claim.id, claim.by) for _, claim in edit.removed_claims()}
     for block, claim in edit.added_claims():
         if (
@@ -225,14 +225,14 @@ def _no_such_claim(path: str, block: Block, claim: Claim, other: str) -> Finding
     return Finding(path, block.line, "no-such-claim", message, remedy, claim.id)
 
 
-def secrets(path: str, line: int, text: str, claim_id: str | None = None) -> Iterator[Finding]:
+def check_text_secrets(path: str, line: int, text: str, claim_id: str | None = None) -> Iterator[Finding]:
     for secret in find_secrets(text)[:1]:
         yield Finding(
             path, line, "secret", f"This would store a secret ({secret.kind}).", "Leave it out.", claim_id
         )
 
 
-def own_patterns_in(tree: Tree, edit: Edit) -> Iterator[Finding]:
+def check_redact_patterns(tree: Tree, edit: Edit) -> Iterator[Finding]:
     """Stored text that a newer pattern matches may stay where it is, but is not written anew."""
 
     def words(claim: Claim) -> set[str]:
@@ -246,10 +246,10 @@ def own_patterns_in(tree: Tree, edit: Edit) -> Iterator[Finding]:
             yield Finding(edit.path, block.line, "secret", message, "Leave it out.", claim.id)
 
 
-def secrets_in(edit: Edit) -> Iterator[Finding]:
+def check_secrets(edit: Edit) -> Iterator[Finding]:
     if edit.new and (edit.old is None or edit.old.front.fields != edit.new.front.fields):
         known = set(edit.old.front.raw.splitlines()) if edit.old else set()
-        yield from secrets(
+        yield from check_text_secrets(
             edit.path, 1, "\n".join(line for line in edit.new.front.raw.splitlines() if line not in known)
         )
     for block in edit.written:
@@ -260,6 +260,8 @@ def secrets_in(edit: Edit) -> Iterator[Finding]:
                 *claim.facts,
                 *(value for _, value in claim.extra),
             )
-            yield from secrets(edit.path, block.line, "\n".join(parts), claim.id)
+            yield from check_text_secrets(edit.path, block.line, "\n".join(parts), claim.id)
         else:
-            yield from secrets(edit.path, block.line, block.citation.quote if block.citation else block.raw)
+            yield from check_text_secrets(
+                edit.path, block.line, block.citation.quote if block.citation else block.raw
+            )

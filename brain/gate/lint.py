@@ -12,7 +12,7 @@ from brain.formats.deletions import DeletionLogError
 from brain.formats.document import Document
 from brain.formats.transcript import Transcript, TranscriptError
 from brain.gate import consistency, evidence, files, form
-from brain.gate.check import in_order
+from brain.gate.check import sort_findings
 from brain.gate.edits import Edit
 from brain.gate.grounding import Fault
 from brain.progress import Progress, track
@@ -23,9 +23,9 @@ from brain.wiki.tree import Tree
 
 def lint(tree: Tree, progress: Progress) -> Report:
     """A person's own text can earn a warning, but only a claim or a file that does not parse fails."""
-    findings = [each for path in rules.rule_files(tree) for each in files.rule_faults(tree, path)]
-    findings += consistency.broken(tree)
-    warnings = consistency.misspelt(tree)
+    findings = [each for path in rules.rule_files(tree) for each in files.check_rule_syntax(tree, path)]
+    findings += consistency.all_violations(tree)
+    warnings = consistency.unknown_relations(tree)
     try:
         _ = tree.deletions
     except DeletionLogError as error:
@@ -38,11 +38,11 @@ def lint(tree: Tree, progress: Progress) -> Report:
         elif layout.holds_claims(path) and (document := tree.parsed(path)):
             findings += _document(tree, document)
             edit = Edit(path, None, document)
-            findings += form.secrets_in(edit)
+            findings += form.check_secrets(edit)
             for block in document.blocks:
                 own = findings if block.claim and block.claim.id else warnings
                 own.extend(form.broken_links(tree, edit, block))
-    return Report(findings=tuple(in_order(findings)), warnings=tuple(in_order(warnings)))
+    return Report(findings=tuple(sort_findings(findings)), warnings=tuple(sort_findings(warnings)))
 
 
 def _transcript(path: str, data: bytes) -> Iterator[Finding]:
@@ -55,12 +55,12 @@ def _transcript(path: str, data: bytes) -> Iterator[Finding]:
 
 
 def _document(tree: Tree, document: Document) -> Iterator[Finding]:
-    yield from form.problems(document)
+    yield from form.parse_errors(document)
     for line in conflict_lines(document.to_bytes()):
         remedy = "Keep the lines that you want, and delete the markers."
         yield Finding(document.path, line, "conflict-markers", "Git could not merge these lines.", remedy)
     if layout.is_summary(document.path):
-        yield from form.front_matter(tree, document)
+        yield from form.check_front_matter(tree, document)
     for block in document.blocks:
         if block.labels:
             yield from form.undefined_citations(document, block)
@@ -79,7 +79,7 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
         if claim.by_hand:
             faults += evidence.stale_facts(tree, claim, path)
         else:
-            yield from form.statement(tree, path, block)
+            yield from form.check_block(tree, path, block)
             if not faults and (claim.citations or claim.premises or claim.when):
                 faults = evidence.faults(tree, claim, path)
     for fault in faults:

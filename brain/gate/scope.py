@@ -10,13 +10,13 @@ from brain.formats.scope import SHARED_NOTES, Audience, Origin, Visibility, proj
 from brain.gate.edits import Edit, new_citations
 from brain.store.scope_filter import FILE, POINTER, PREFERENCE, TEXT
 from brain.wiki import claims
-from brain.wiki.scoped import is_everywhere, origins_of, seen_by
+from brain.wiki.scoped import is_global, origins_of, scoped_to
 from brain.wiki.tree import Tree
 
 _CODE = "crosses-projects"
 
 
-def crossings(tree: Tree, edit: Edit, audience: Audience | None) -> Iterator[Finding]:
+def check_scope(tree: Tree, edit: Edit, audience: Audience | None) -> Iterator[Finding]:
     """`audience` is that of the Dream, which works for one project."""
     for block, claim in edit.added_claims():
         if fault := _claim_fault(tree, claim, edit.path, audience):
@@ -39,7 +39,7 @@ def _claim_fault(tree: Tree, claim: Claim, path: str, audience: Audience | None)
     )
     if path.startswith(SHARED_NOTES) and path not in earlier:
         return "Only the owner gives a claim to all projects.", "Put it on a page, or under another topic."
-    if earlier and is_everywhere(tree.base, claim_id):
+    if earlier and is_global(tree.base, claim_id):
         if is_new:
             return "This claim is given in every project, so its words stay.", "Add a claim of your own."
         return None
@@ -80,5 +80,5 @@ def _has_say(tree: Tree, edit: Edit, audience: Audience) -> bool:
     if any(here in origin.places for origin in said):
         return True
     return not said and (
-        edit.old is None or not layout.is_page(edit.path) or seen_by(tree.base, audience).shows(edit.path)
+        edit.old is None or not layout.is_page(edit.path) or scoped_to(tree.base, audience).shows(edit.path)
     )

@@ -96,14 +96,14 @@ def briefing(
     from brain.progress import silent
     from brain.store.git import Git
     from brain.store.transaction import recover
-    from brain.wiki.scoped import seen_by
+    from brain.wiki.scoped import scoped_to
 
     with Git(root) as git:
         recover(git)
         with snapshot(git, silent) as tree:
             known = Projects.read(root, tree)
             project = project_at(known, folder, root)
-            composer = _Composer(seen_by(tree, Audience(project)), tree, known, root, owner)
+            composer = _Composer(scoped_to(tree, Audience(project)), tree, known, root, owner)
             return composer.compose(project, session, index)
 
 

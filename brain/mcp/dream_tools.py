@@ -89,7 +89,7 @@ def dream_check(
     skip: Skip = 0,
 ) -> str:
     """Put the open Dream's stage through the gate. Each finding comes with its remedy. Changes nothing."""
-    from brain.wiki.scoped import seen_by
+    from brain.wiki.scoped import scoped_to
     from brain.wiki.tree import Tree
     from dream import manual
     from dream.staging import landing
@@ -97,7 +97,7 @@ def dream_check(
 
     with _repository(call) as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
         report = landing.lay_over(tree, stage, stage.edits(git), silent)
-        patch = [staged_patch(seen_by(tree, stage.audience), "") or "No change."] if show == "diff" else []
+        patch = [staged_patch(scoped_to(tree, stage.audience), "") or "No change."] if show == "diff" else []
     warnings = (f"Warning: {each}" for each in report.warnings)
     return paged(
         [*(map(str, report.findings) if report.findings else ["No findings."]), *warnings, *patch], skip

@@ -26,7 +26,7 @@ def remember(
 
     It is recorded as your word, under your name, and never replaces what the user said.
     """
-    from brain.truth.conflicts import conflicts
+    from brain.truth.conflicts import find_conflicts
 
     memory = call.memory
     result = memory.remember(
@@ -51,7 +51,7 @@ def remember(
             lines += [
                 f"Conflict between {' and '.join(each.claims)}: {each.message} "
                 "If the user said that one is over, `retract` it with ended=true."
-                for each in conflicts(world)
+                for each in find_conflicts(world)
                 if result.id in each.claims
             ]
     return "\n".join(lines)
@@ -102,7 +102,7 @@ def set_rules(
             result = ruling.add_from_agent(git, text, name, call.agent, call.handles.audience, silent)
     else:
         with call.handles.tree() as tree:
-            rules.kept_for(tree, ruling.path_for(name), None)
+            rules.scope_to_project(tree, ruling.path_for(name), None)
         result = call.memory.remove_rules(name)
     call.remarks.extend(map(str, result.warnings))
     done = "The rules are in." if text.strip() else "The rules are gone."

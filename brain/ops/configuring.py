@@ -6,27 +6,27 @@ from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.formats.policy import Policy
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.progress import Progress
 from brain.settings import Value, edited_toml
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.decoding import clean
 from brain.text.words import fold_space
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
 POLICY_DEFAULTS: dict[str, Value] = {
     key: value for key, value in asdict(Policy()).items() if key != "private"
 }
 
-_MANDATE = Mandate("config", lambda path: path == layout.POLICY)
+_MANDATE = WritePolicy("config", lambda path: path == layout.POLICY)
 
 
 def set_policy(git: Git, key: str, value: Value, progress: Progress) -> str | None:
     if key not in POLICY_DEFAULTS:
         raise UsageError(f"{key!r} is no part of the policy, which has {', '.join(POLICY_DEFAULTS)}.")
     value = fold_space(clean(value)) if isinstance(value, str) else value
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         encoding, text = Encoding.read(writer.tree.read(layout.POLICY) or b"")
         data = encoding.encode(edited_toml(text, key if key == "owner" else f"policy.{key}", value))
         try:

@@ -21,7 +21,8 @@ def claim_hint(tree: Tree, typed: str) -> str:
     ids = {each: each for (each,) in tree.rows("SELECT id FROM {db}.claims WHERE {seen}") if each}
     found = (held for each in _near(part, ids) if (held := claims.get(tree, each)))
     named = [
-        _labelled(f"claim {held.id}", pages.plain(tree, held.claim.text, held.files[0])) for held in found
+        _labelled(f"claim {held.id}", pages.plain_text(tree, held.claim.text, held.files[0]))
+        for held in found
     ]
     if not named and (session := sessions.by_id(tree, part)):
         return f" {session.id} is a session, which `retract` and `forget` take after --session."
@@ -30,7 +31,7 @@ def claim_hint(tree: Tree, typed: str) -> str:
 
 def session_hint(tree: Tree, typed: str) -> str:
     """As `claim_hint`. A session's folder is what people see, and is not always named as its id."""
-    every = {each.id: each for each in sessions.every(tree)}
+    every = {each.id: each for each in sessions.list_all(tree)}
     names = {posixpath.basename(posixpath.dirname(each.path)): each.id for each in every.values()}
     names |= {each: each for each in every}
     return _question([_labelled(f"session {each}", every[each].title) for each in _near(typed, names)])

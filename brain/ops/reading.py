@@ -8,10 +8,10 @@ from brain.formats import layout
 from brain.ops.pages import naming
 from brain.results import CitationInfo, ClaimInfo, FailedDream, Status
 from brain.store import capture_queue, failures, last_dream, worktree
-from brain.truth.conflicts import conflicts
+from brain.truth.conflicts import find_conflicts
 from brain.truth.world import World
-from brain.wiki import claims, pages, rewording, sessions, set_aside
-from brain.wiki.claims import Held
+from brain.wiki import claims, pages, sessions, set_aside
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
 
@@ -28,8 +28,8 @@ def status(tree: Tree) -> Status:
         notes=len(pages.in_folder(tree, "notes")),
         claims=claims.count_current(tree),
         unreviewed=len(claims.unreviewed(tree)),
-        set_aside=tuple(each for each in set_aside.current(tree.whole) if sessions.by_id(tree, each.session)),
-        conflicts=tuple(conflicts(World(tree))),
+        set_aside=tuple(each for each in set_aside.load(tree.whole) if sessions.by_id(tree, each.session)),
+        conflicts=tuple(find_conflicts(World(tree))),
         edited=len(worktree.paths_to_commit(tree.git)) if tree.change else 0,
         strays=tuple(worktree.stray_files(tree.git)),
         queued=len(capture_queue.list_due(tree.git.root)),
@@ -52,7 +52,7 @@ def failed_dream(root: Path) -> FailedDream | None:
 
 
 def list_claims(tree: Tree, *, include_closed: bool, page: str | None = None) -> list[ClaimInfo]:
-    chosen = claims.every(tree)
+    chosen = claims.list_all(tree)
     if page is not None:
         path = naming.find(tree, page)
         # A claim is shown with its first file.
@@ -64,7 +64,7 @@ def list_claims(tree: Tree, *, include_closed: bool, page: str | None = None) ->
     return [describe(tree, held) for held in chosen if include_closed or not held.claim.closed]
 
 
-def describe(tree: Tree, held: Held) -> ClaimInfo:
+def describe(tree: Tree, held: StoredClaim) -> ClaimInfo:
     claim = held.claim
     citations = tuple(
         CitationInfo(session=_session_id(tree, each.path), turn=each.turn, quote=each.quote, path=each.path)
@@ -72,7 +72,7 @@ def describe(tree: Tree, held: Held) -> ClaimInfo:
     )
     return ClaimInfo(
         id=held.id,
-        text=pages.plain(tree, claim.text, held.files[0]),
+        text=pages.plain_text(tree, claim.text, held.files[0]),
         status=claim.status,
         files=held.files,
         facts=claim.facts,
@@ -83,10 +83,10 @@ def describe(tree: Tree, held: Held) -> ClaimInfo:
         until=claim.until,
         when=claim.when,
         by=claim.by,
-        by_hand=rewording.is_by_hand(tree, claim),
+        by_hand=claims.is_by_hand(tree, claim),
     )
 
 
 def _session_id(tree: Tree, transcript: str) -> str:
-    info = sessions.at(tree, transcript) if layout.is_transcript(transcript) else None
+    info = sessions.by_path(tree, transcript) if layout.is_transcript(transcript) else None
     return info.id if info else transcript

@@ -12,7 +12,7 @@ from brain.formats.document import Document
 from brain.formats.scope import Audience, Origin
 from brain.formats.session import Session, Turn
 from brain.formats.times import spell_instant, start_of
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.ops import arguments
 from brain.ops.importing import captures
 from brain.ops.importing.operation import add_session
@@ -29,13 +29,13 @@ from brain.text.secrets import find_secrets, redact
 from brain.text.words import clip, fold_space, stems
 from brain.truth.effects import effects_of
 from brain.truth.world import World
-from brain.wiki import claims, notes, pages, sessions
-from brain.wiki.claims import Held
-from brain.wiki.scoped import is_everywhere, seen_by
+from brain.wiki import claims, pages, sessions
+from brain.wiki.claims import StoredClaim
+from brain.wiki.scoped import is_global, scoped_to
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
-_MANDATE = Mandate("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
+_MANDATE = WritePolicy("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
 _LONGEST = 4000
 _CLAIMS_COMPARED = 20
 _FROM_AGENTS = "From agents"
@@ -63,11 +63,11 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
     if agent and request.all_projects:
         raise UsageError("Only the owner can give a claim to all projects, with `brain promote`.")
     captures.drain(git, progress)
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         tree, now = writer.tree, start_of(spell_instant(datetime.now(UTC)))
         project = request.audience.project if request.audience else None
         # The owner may name any page from outside a project.
-        given = seen_by(tree, request.audience if agent or project else None)
+        given = scoped_to(tree, request.audience if agent or project else None)
         page = _page_of(given, subject) if subject else None
         project = project or _project_of(tree, page)
         session = replace(_session(tree, text, subject, claim, agent, now), project=project)
@@ -78,8 +78,8 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
             )
         # Dream takes the topic `remembered` for the owner's own words.
         topic = _FROM_AGENTS if agent else "remembered"
-        document = page or notes.note_for(tree, topic, now.date().isoformat())
-        is_new_page = bool(subject) and not pages.at(tree, document.path)
+        document = page or pages.note_for(tree, topic, now.date().isoformat())
+        is_new_page = bool(subject) and not pages.by_path(tree, document.path)
         similar = similar_pages(given, document.title) if is_new_page else []
         claim = replace(claim, project=project).citing(Citation(add_session(tree, session), 1, text))
         # A repeat is further evidence: the claim then outlives the retraction of either session.
@@ -96,7 +96,7 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
         result = replace(
             _result(tree, claim_id, session.id, commit),
             project=project,
-            everywhere=is_everywhere(tree, claim_id),
+            everywhere=is_global(tree, claim_id),
             redacted=lost_a_secret(request.text, text) or lost_a_secret(request.subject, subject),
             new_page=document.path if is_new_page else None,
             similar_pages=tuple(similar),
@@ -164,7 +164,7 @@ def _session(
 
 def _page_of(tree: Tree, subject: str) -> Document:
     found = pages.writable_for(tree, subject)
-    if not found and pages.means_the_owner(subject):
+    if not found and pages.is_owner_alias(subject):
         subject = tree.policy.owner or pages.UNNAMED_OWNER
         found = [path] if (path := pages.of_owner(tree.whole)) else []
     if len(found) > 1:
@@ -180,7 +180,7 @@ def _project_of(tree: Tree, page: Document | None) -> str | None:
     return Origin.parse(label).project if label else None
 
 
-def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> Held | None:
+def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> StoredClaim | None:
     """A current claim that does: one on this page or, for a note, one anywhere."""
     if layout.is_page(document.path):
         others = document.claims()
@@ -201,7 +201,7 @@ def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> Held | Non
 
 
 def _said_in(tree: Tree, claim: Claim) -> set[str | None]:
-    return {info.project for citation in claim.citations if (info := sessions.at(tree, citation.path))}
+    return {info.project for citation in claim.citations if (info := sessions.by_path(tree, citation.path))}
 
 
 def _add(tree: Tree, claim: Claim, document: Document, section: str | None, now: datetime) -> str:

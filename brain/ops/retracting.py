@@ -9,7 +9,7 @@ from brain.formats import deletions, layout, markup
 from brain.formats.deletions import Deletion
 from brain.formats.scope import Audience
 from brain.formats.times import spell_instant, start_of, today
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.logic.syntax import signature_of
 from brain.ops import arguments
 from brain.ops.importing import captures
@@ -21,17 +21,17 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.truth.conditions import is_revivable
 from brain.truth.effects import effects_of
-from brain.truth.explaining import Explainer
+from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims, pages, sessions
-from brain.wiki.claims import Held
-from brain.wiki.scoped import seen_by
+from brain.wiki.claims import StoredClaim
+from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
-from brain.write.books import ground_again
-from brain.write.writer import writing
+from brain.write.normalize import keep_or_close
+from brain.write.writer import open_writer
 
-_MANDATE = Mandate("retract", lambda path: layout.holds_claims(path) or path == layout.DELETIONS)
+_MANDATE = WritePolicy("retract", lambda path: layout.holds_claims(path) or path == layout.DELETIONS)
 
 
 def retract(
@@ -50,8 +50,8 @@ def retract(
     if (arguments.moment(at) or 0) > datetime.now(UTC).timestamp():
         raise UsageError(f"{at} is still to come. To state a future end, use `remember --until`.")
     captures.drain(git, progress)
-    with writing(git, progress) as writer:
-        tree, given = writer.tree, seen_by(writer.tree, audience)
+    with open_writer(git, progress) as writer:
+        tree, given = writer.tree, scoped_to(writer.tree, audience)
         if session is not None:
             _withdraw_session(tree, _session_meant(given, session))
             subject = f"Retract session {session}"
@@ -64,9 +64,9 @@ def retract(
         return effects_of(tree, writer.land(replace(_MANDATE, audience=audience), Message(subject)))
 
 
-def claims_meant(tree: Tree, target: str) -> list[Held]:
+def claims_meant(tree: Tree, target: str) -> list[StoredClaim]:
     """The claim with this id, or every claim that states this fact."""
-    if held := claims.named(tree, target):
+    if held := claims.lookup(tree, target):
         return [held]
     world = World(tree)
     try:
@@ -94,7 +94,7 @@ def claims_meant(tree: Tree, target: str) -> list[Held]:
     )
 
 
-def close(tree: Tree, held: Held, ended: str | None) -> None:
+def close(tree: Tree, held: StoredClaim, ended: str | None) -> None:
     """As ended at that time, or else as never true."""
     claim = held.claim
     # An instant is when the claim was made, which says little of when it began.
@@ -124,7 +124,7 @@ def _withdraw_session(tree: Tree, info: SessionInfo) -> None:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=[entry]))
     for held in claims.citing(tree, info.path):
         if rest := [each for each in held.claim.citations if each.path != info.path]:
-            ground_again(tree, held, rest, "Some of its evidence was retracted.")
+            keep_or_close(tree, held, rest, "Some of its evidence was retracted.")
         else:
             close(tree, held, None)
     _unlink(tree, info)

@@ -8,7 +8,7 @@ from brain.formats.claim import Claim
 from brain.formats.deletions import masked
 from brain.formats.scope import SHARED_NOTES, Audience, is_private
 from brain.formats.times import today
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.ops import working_sets
 from brain.ops.near_misses import claim_hint
 from brain.ops.projects.learning import known_in
@@ -17,21 +17,21 @@ from brain.results import Privacy, Promoted
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import counted
-from brain.wiki import claims, notes
-from brain.wiki.claims import Held
-from brain.wiki.scoped import seen_by
+from brain.wiki import claims, pages
+from brain.wiki.claims import StoredClaim
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.projects import write_private
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
-_PRIVATE = Mandate("config", lambda path: path == layout.POLICY)
-_PROMOTE = Mandate("promote", lambda path: path.startswith(SHARED_NOTES), restoring=True)
+_PRIVATE = WritePolicy("config", lambda path: path == layout.POLICY)
+_PROMOTE = WritePolicy("promote", lambda path: path.startswith(SHARED_NOTES), restoring=True)
 
 
 def set_private(git: Git, project: str | None, private: bool, progress: Progress) -> Privacy:
     if project is None:
         raise UsageError("That folder is no project. What is said there is never pushed to one.")
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         known, held = known_in(writer.tree), set(writer.tree.policy.private)
         others = {name for name in held if known.canonical(name) != project} - {masked(project)}
         write_private(writer.tree, held | {project} if private else others)
@@ -50,9 +50,9 @@ def promote(
 ) -> Promoted:
     if not typed:
         raise UsageError("Name a claim by its id. `brain claims` lists them.")
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         tree = writer.tree
-        found = {held.id: held for held in (_claim(seen_by(tree, audience), name) for name in typed)}
+        found = {held.id: held for held in (_claim(scoped_to(tree, audience), name) for name in typed)}
         for held in found.values():
             if undo:
                 _unshare(tree, held)
@@ -65,8 +65,8 @@ def promote(
         return Promoted(claims=tuple(found), promoted=not undo, commit=commit)
 
 
-def _claim(tree: Tree, name: str) -> Held:
-    if claims.named(tree, name) and (held := claims.named(tree.whole, name)):
+def _claim(tree: Tree, name: str) -> StoredClaim:
+    if claims.lookup(tree, name) and (held := claims.lookup(tree.whole, name)):
         return held
     raise NotFoundError(
         f"There is no claim {name!r}.{claim_hint(tree, name)} `brain claims` lists their ids."
@@ -76,12 +76,12 @@ def _claim(tree: Tree, name: str) -> Held:
 def share(tree: Tree, claim: Claim) -> None:
     """Put a copy of the claim among the shared notes."""
     if not any(path.startswith(SHARED_NOTES) for path in claims.copies(tree, claim.id or "")):
-        note = notes.note_for(tree, "All projects", today())
+        note = pages.note_for(tree, "All projects", today())
         note.add(claim)
         tree.save(note)
 
 
-def _unshare(tree: Tree, held: Held) -> None:
+def _unshare(tree: Tree, held: StoredClaim) -> None:
     shared = [path for path in held.files if path.startswith(SHARED_NOTES)]
     if len(shared) == len(held.files):
         raise BrainError(f"Claim {held.id} is only in {shared[0]}. Move its line to a page, or retract it.")

@@ -92,10 +92,10 @@ class Workspace:
     @contextlib.contextmanager
     def tree(self) -> Iterator[Tree]:
         """What the audience is given of `whole_tree`."""
-        from brain.wiki.scoped import seen_by
+        from brain.wiki.scoped import scoped_to
 
         with self.whole_tree() as tree:
-            yield seen_by(tree, self.audience)
+            yield scoped_to(tree, self.audience)
 
     @contextlib.contextmanager
     def whole_tree(self) -> Iterator[Tree]:

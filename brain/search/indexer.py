@@ -25,7 +25,7 @@ from brain.store.git import Git
 from brain.store.paths import JOURNAL
 from brain.store.scope_filter import FILE
 from brain.store.transaction import recover
-from brain.wiki import claims, rewording, sessions
+from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 
 OpenTree = Callable[[], contextlib.AbstractContextManager[Tree]]
@@ -42,7 +42,7 @@ def update_index(root: Path, folder: Path, open_tree: OpenTree, progress: Progre
     checked = time.time_ns()
     with open_tree() as tree:
         edited = {path: hashlib.sha256(data or b"").hexdigest() for path, data in tree.change.items()}
-        reworded = rewording.reworded(tree)
+        reworded = claims.reworded(tree)
         # A claim's other copies leave the index with its rewording, and return if that is taken back.
         for claim_id, claim in reworded.items():
             for path, copy in claims.copies(tree, claim_id).items():

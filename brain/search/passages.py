@@ -274,7 +274,7 @@ class Passages:
 
     def _block(self, document: Document, block: Block, subject: str, origin: str) -> tantivy.Document:
         claim, path = block.claim, document.path
-        text = pages.plain(self._tree, claim.text, path) if claim else block.raw.strip()
+        text = pages.plain_text(self._tree, claim.text, path) if claim else block.raw.strip()
         citations = claim.citations if claim else ()
         session = self._session(citations[0].path) if citations else None
         time = start_of(session.started) if session and session.started else None
@@ -308,7 +308,7 @@ class Passages:
 
     def _session(self, path: str) -> SessionInfo | None:
         if path not in self._sessions:
-            self._sessions[path] = sessions.at(self._tree, path)
+            self._sessions[path] = sessions.by_path(self._tree, path)
         return self._sessions[path]
 
 

@@ -43,8 +43,8 @@ def dream(run: Run, flagged: Offer | None) -> None:
     with run.guide.working() as progress, Git(run.root) as git:
         following.refresh(git, progress)
         with Tree.at_head(git, progress) as tree:
-            stored = {info.project for info in sessions.every(tree)}
-            has_set_aside = bool(set_aside.current(tree))
+            stored = {info.project for info in sessions.list_all(tree)}
+            has_set_aside = bool(set_aside.load(tree))
     # Dream takes a project without sessions for a typo, but here it may only have none in the period.
     present = [name for name in run.projects if any(is_named(held, project_name(name)) for held in stored)]
     run.projects = present or run.projects
@@ -133,7 +133,7 @@ def _choose_period(run: Run, offer: Offer, settings: Settings) -> tuple[str | No
     if since or not run.guide.attended or whole.sessions < _LARGE_BACKLOG:
         return since, whole
     with Git(run.root) as git, Tree.at_head(git) as tree:
-        start = sessions.every(tree)[-_RECENT_SESSIONS].date
+        start = sessions.list_all(tree)[-_RECENT_SESSIONS].date
     recent = cost_of(run, offer, settings, start, projects)
     if not 0 < recent.sessions < whole.sessions:
         return since, whole

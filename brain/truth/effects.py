@@ -9,10 +9,10 @@ from brain.logic.diagnostics import RuleError
 from brain.logic.syntax import signature_of
 from brain.results import Effects
 from brain.truth.conditions import is_revivable
-from brain.truth.explaining import Explainer
+from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
 _STATES = "SELECT id, data FROM {db}.claims WHERE path = ? AND {seen}"
@@ -23,7 +23,7 @@ def changed_rows(tree: Tree, query: str, path: str) -> set[Any]:
     return set(tree.rows(query, path)) ^ set(tree.base.rows(query, path))
 
 
-def altered(tree: Tree) -> Iterator[tuple[Held | None, Held | None]]:
+def changed_claims(tree: Tree) -> Iterator[tuple[StoredClaim | None, StoredClaim | None]]:
     """Each claim that the change touches, before and after."""
     ids: dict[str, None] = {}
     for path in filter(layout.holds_claims, list(tree.change)):
@@ -31,18 +31,18 @@ def altered(tree: Tree) -> Iterator[tuple[Held | None, Held | None]]:
     return ((claims.get(tree.base, claim_id), claims.get(tree, claim_id)) for claim_id in ids)
 
 
-def is_current(held: Held | None) -> bool:
+def is_current(held: StoredClaim | None) -> bool:
     return held is not None and not held.claim.closed
 
 
-def _falls(old: Held, new: Held | None) -> bool:
+def _falls(old: StoredClaim, new: StoredClaim | None) -> bool:
     """It stops being current, or stops being even part of the history."""
     withdrawn = new is not None and is_revivable(old.claim) and not is_revivable(new.claim)
     return withdrawn or (is_current(old) and not is_current(new))
 
 
 def effects_of(tree: Tree, commit: str | None = None) -> Effects:
-    pairs = [(old, new) for old, new in altered(tree) if old]
+    pairs = [(old, new) for old, new in changed_claims(tree) if old]
     closed = [old.id for old, new in pairs if _falls(old, new)]
     thinned = [
         old.id

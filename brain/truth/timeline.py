@@ -122,7 +122,7 @@ def _is_successor_hidden(tree: Tree, claim_id: str) -> bool:
 
 def _last_said(tree: Tree, claim_id: str) -> float:
     held = claims.get(tree, claim_id)
-    cited = (sessions.at(tree, citation.path) for citation in (held.claim.citations if held else ()))
+    cited = (sessions.by_path(tree, citation.path) for citation in (held.claim.citations if held else ()))
     return max(
         (start_of(info.started).timestamp() for info in cited if info and info.started), default=-math.inf
     )

@@ -147,7 +147,7 @@ class World:
         yield from ((span.args, span.claim) for span in self.spans(signature) if span.start <= now < span.end)
         if signature == TODAY:
             yield (date_of(now),), None
-        if timed := timed_by(signature):
+        if timed := base_relation(signature):
             for span in self.spans(timed):
                 edge = span.start if signature.name.endswith(SINCE) else span.end
                 if span.start <= now and -math.inf < edge <= now:
@@ -178,7 +178,11 @@ class World:
     @property
     def given(self) -> set[Signature]:
         """The relations that can have facts without any rule."""
-        return {*self.stated, *(each for each in self.signatures if timed_by(each) in self.stated), TODAY}
+        return {
+            *self.stated,
+            *(each for each in self.signatures if base_relation(each) in self.stated),
+            TODAY,
+        }
 
     def base_facts(self, signatures: Iterable[Signature]) -> list[Fact]:
         return [Fact(each.name, args) for each in sorted(signatures) for args in self.rows(each)]
@@ -195,12 +199,12 @@ class World:
         return kept[needed]
 
 
-def is_clock(signature: Signature) -> bool:
+def is_time_relation(signature: Signature) -> bool:
     """Whether it is one of the relations through which rules read the time."""
-    return signature == TODAY or timed_by(signature) is not None
+    return signature == TODAY or base_relation(signature) is not None
 
 
-def timed_by(signature: Signature) -> Signature | None:
+def base_relation(signature: Signature) -> Signature | None:
     """`works_at/2`, for `works_at_since/3` and `works_at_until/3`."""
     name, _, _ = signature.name.rpartition("_")
     if name and signature.arity and signature.name.endswith((SINCE, UNTIL)):

@@ -19,7 +19,7 @@ from brain.store import history
 from brain.store.catalog import is_text_path
 from brain.store.history import Commit, Delta
 from brain.viewer.site import Site
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 
 FILES_A_VIEW = 50
 SESSIONS_A_VIEW = 100
@@ -42,7 +42,7 @@ class Line:
     text: str
     is_claim: bool = False
     was: str | None = None
-    now: Held | None = None
+    now: StoredClaim | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ def _is_wary(site: Site) -> bool:
     return site.has_forgotten or not site.transcripts
 
 
-def claim_of(site: Site, commit: Commit) -> Held | None:
+def claim_of(site: Site, commit: Commit) -> StoredClaim | None:
     """The claim that a `remember` or `retract` names by id, as the memory now holds it."""
     named = _NAMES_A_CLAIM.match(commit.subject) if operation_of(commit) in ("remember", "retract") else None
     return site.claim(named[1]) if named else None

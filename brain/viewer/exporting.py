@@ -12,7 +12,7 @@ from brain.progress import Progress, track
 from brain.results import Exported
 from brain.viewer.site import Site
 from brain.viewer.views import Renderer
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
@@ -26,7 +26,7 @@ def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = 
     private = () if tree.audience else tree.policy.private
     left_out = tuple(sorted(name for name in private if not is_masked(name)))
     if private:
-        tree = seen_by(tree, ALL_BUT_PRIVATE)
+        tree = scoped_to(tree, ALL_BUT_PRIVATE)
     try:
         earlier = _earlier_export(folder)
         site = Site(tree, transcripts=transcripts)

@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 def found(site: Site, query: str) -> Iterator[Entry]:
     if not (site.search and query.strip()):
         return
-    for path in pages.named(site.tree, query):
+    for path in pages.by_name(site.tree, query):
         yield _page(site, path)
     seen = set()
     for hit in site.search(query):
@@ -55,7 +55,7 @@ def entries(site: Site) -> Iterator[Entry]:
         own = (b.prose for b in (document.blocks if document else ()) if b.kind == "text" and b.prose)
         text = " ".join((*(document.aliases if document else ()), *map(markup.plain, own)))
         yield entry._replace(text=text or entry.text)
-    for held in claims.every(site.tree):
+    for held in claims.list_all(site.tree):
         path = held.files[0]
         if address := site.address(path):
             text, status = site.text_of(held), held.claim.closed or ""

@@ -25,7 +25,7 @@ from brain.formats.document import Document
 from brain.viewer.addresses import UP
 from brain.viewer.site import Site
 from brain.wiki import pages
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 
 _OWN = re.compile(
     rf"(?P<link>!?\[\[[^\[\]\n]+\]\])|\[(?i:cite):(?P<label>{markup.LABEL_PATTERN})\]|(?P<comment><!--)"
@@ -151,7 +151,7 @@ def _with_claims(site: Site, tokens: list[Token]) -> list[Token]:
     return done + tokens[start:]
 
 
-def _labelled(site: Site, held: Held, tokens: list[Token]) -> list[Token]:
+def _labelled(site: Site, held: StoredClaim, tokens: list[Token]) -> list[Token]:
     claim = held.claim
     opening = Markup('<span class="claim{}" id="c-{}">').format(" closed" if claim.closed else "", held.id)
     if claim.closed:

@@ -10,7 +10,7 @@ from brain.logic.terms import Fact
 from brain.ops.reasoning.comparing import timeline
 from brain.results import Period
 from brain.viewer.site import Site
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 
 FACTS_A_RELATION = 200
 
@@ -51,7 +51,7 @@ def periods(site: Site, path: str) -> list[Period]:
     return []
 
 
-def dated_claims(site: Site, path: str) -> list[tuple[str, Held]]:
+def dated_claims(site: Site, path: str) -> list[tuple[str, StoredClaim]]:
     """A page's claims, each with when it began or else was first said. The undated have "" and come last."""
     rows = site.tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND path = ? ORDER BY rowid", path)
     found = []

@@ -12,8 +12,8 @@ from brain.store import history
 from brain.store.history import Commit
 from brain.truth.world import World
 from brain.viewer import addresses
-from brain.wiki import claims, pages, rewording, sessions
-from brain.wiki.claims import Held
+from brain.wiki import claims, pages, sessions
+from brain.wiki.claims import StoredClaim
 from brain.wiki.pages import PageInfo
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -41,7 +41,7 @@ class Site:
     @cached_property
     def sessions(self) -> dict[str, SessionInfo]:
         """By their transcripts' paths, oldest first."""
-        every = sessions.every(self.tree)
+        every = sessions.list_all(self.tree)
         return {each.path: each for each in every if self.transcripts or each.path in self._cited}
 
     @cached_property
@@ -78,14 +78,14 @@ class Site:
     def shows(self, transcript: str, turn: Turn) -> bool:
         return self.transcripts or turn.number in self._cited.get(transcript, ())
 
-    def claim(self, claim_id: str) -> Held | None:
+    def claim(self, claim_id: str) -> StoredClaim | None:
         return claims.get(self.tree, claim_id)
 
-    def is_by_hand(self, held: Held) -> bool:
-        return rewording.is_by_hand(self.tree, held.claim)
+    def is_by_hand(self, held: StoredClaim) -> bool:
+        return claims.is_by_hand(self.tree, held.claim)
 
-    def text_of(self, held: Held) -> str:
-        return pages.plain(self.tree, held.claim.text, held.files[0])
+    def text_of(self, held: StoredClaim) -> str:
+        return pages.plain_text(self.tree, held.claim.text, held.files[0])
 
     def address(self, path: str) -> str | None:
         """None for a file that has no view."""
@@ -94,7 +94,7 @@ class Site:
         )
         return addresses.of_file(path) if shown else None
 
-    def claim_address(self, held: Held) -> str | None:
+    def claim_address(self, held: StoredClaim) -> str | None:
         if held.id in self.claim_ids:
             return f"claim/{held.id}.html"
         summary = self.address(held.files[0])
@@ -105,7 +105,7 @@ class Site:
 
     def gist(self, transcript: str) -> str:
         """A line of a session's summary, if it has one."""
-        summary = pages.at(self.tree, layout.summary_of(transcript))
+        summary = pages.by_path(self.tree, layout.summary_of(transcript))
         return summary.lead if summary else ""
 
     def title(self, path: str) -> str:
@@ -121,7 +121,7 @@ class Site:
         info = self.sessions.get(layout.transcript_of(path)) if layout.holds_a_session(path) else None
         if info is None:
             return path
-        title = info.title or pages.summary_title(pages.at(self.tree, layout.summary_of(info.path)))
+        title = info.title or pages.summary_title(pages.by_path(self.tree, layout.summary_of(info.path)))
         if title and not self._tells_of_hidden_turns(info, title):
             return title
         return f"Session of {info.date}" if info.date else "Undated session"

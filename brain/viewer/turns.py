@@ -12,19 +12,19 @@ from brain.formats.session import Session, Turn
 from brain.viewer.addresses import quote_anchor
 from brain.viewer.site import Site
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 
 
 @dataclass(frozen=True, slots=True)
 class ShownTurn:
     turn: Turn
     html: Markup
-    citing: list[Held]
+    citing: list[StoredClaim]
 
 
 def turns_of(site: Site, path: str, session: Session) -> Iterator[ShownTurn | int]:
     """A number stands for so many turns left out."""
-    cited: dict[int, list[tuple[Held, Citation]]] = {}
+    cited: dict[int, list[tuple[StoredClaim, Citation]]] = {}
     for held in claims.citing(site.tree, path):
         for citation in held.claim.citations:
             if citation.path == path:

@@ -9,7 +9,7 @@ from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
 from brain.ops.reasoning.querying import why
 from brain.results import Conflict
-from brain.truth.conflicts import conflicts
+from brain.truth.conflicts import find_conflicts
 from brain.viewer import addresses, changes, finding, graph, reasons
 from brain.viewer.site import Site
 from brain.viewer.templating import fill, script, static_files
@@ -78,7 +78,7 @@ class Renderer:
 
     @cached_property
     def _conflicts(self) -> list[Conflict]:
-        return conflicts(self._site.world)
+        return find_conflicts(self._site.world)
 
     @cached_property
     def _derived(self) -> list[reasons.Derived]:

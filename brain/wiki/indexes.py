@@ -8,7 +8,7 @@ from urllib.parse import quote
 from brain.formats import layout, markup
 from brain.formats.encoding import Encoding
 from brain.text.words import clip, counted
-from brain.wiki import notes, pages, sessions
+from brain.wiki import pages, sessions
 from brain.wiki.pages import PageInfo
 from brain.wiki.tree import Tree
 
@@ -36,7 +36,7 @@ def empty(title: str) -> bytes:
     return f"# {title}\n\n{_MARK}\n".encode()
 
 
-def persons_part(text: str) -> str:
+def handwritten_part(text: str) -> str:
     """What an index holds above the part that is generated."""
     return text.partition(_MARK)[0]
 
@@ -83,7 +83,7 @@ def describe(page: PageInfo) -> str:
 def topics(tree: Tree) -> dict[str, list[PageInfo]]:
     """The notes in each topic's folder, oldest first."""
     found: dict[str, list[PageInfo]] = {}
-    for note in sorted(pages.in_folder(tree, "notes"), key=lambda note: notes.age(note.path)):
+    for note in sorted(pages.in_folder(tree, "notes"), key=lambda note: pages.note_sort_key(note.path)):
         found.setdefault(posixpath.dirname(note.path), []).append(note)
     return dict(sorted(found.items()))
 

@@ -57,7 +57,7 @@ def programs(tree: Tree) -> list[Program]:
     return found
 
 
-def kept_for(tree: Tree, path: str, data: bytes | None) -> bytes | None:
+def scope_to_project(tree: Tree, path: str, data: bytes | None) -> bytes | None:
     """A rule file as an agent in a project may write it: marked, so that no other project is given it."""
     if not (tree.audience and (project := tree.audience.project)):
         if tree.whole.read(path) != tree.read(path):

@@ -23,7 +23,7 @@ _FIELDS = ("title", "type", "project", "created", "updated", "session", "through
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def seen_by(tree: Tree, audience: Audience | None) -> Tree:
+def scoped_to(tree: Tree, audience: Audience | None) -> Tree:
     """With no audience, the whole tree."""
     return tree.whole if audience is None else ScopedTree(tree.whole, audience)
 
@@ -34,7 +34,7 @@ def origins_of(tree: Tree, claim_id: str) -> list[Origin]:
     return [Origin.parse(tree.origins(path)[claim_id]) for (path,) in tree.rows(query, claim_id)]
 
 
-def is_everywhere(tree: Tree, claim_id: str) -> bool:
+def is_global(tree: Tree, claim_id: str) -> bool:
     return any(origin.is_everywhere(tree.policy) for origin in origins_of(tree, claim_id))
 
 
@@ -56,7 +56,7 @@ class ScopedTree(Tree):
 
     @cached_property
     def base(self) -> Tree:
-        return seen_by(self._whole.base, self.audience)
+        return scoped_to(self._whole.base, self.audience)
 
     @cached_property
     def policy(self) -> Policy:

@@ -37,7 +37,7 @@ def _select(tree: Tree, condition: str = "", *parameters: object) -> list[Sessio
     return sorted((SessionInfo(*row) for row in tree.rows(_SELECT + condition, *parameters)), key=_age)
 
 
-def every(tree: Tree) -> list[SessionInfo]:
+def list_all(tree: Tree) -> list[SessionInfo]:
     return _select(tree)
 
 
@@ -45,7 +45,7 @@ def count(tree: Tree) -> int:
     return sum(total for (total,) in tree.rows("SELECT count(*) FROM {db}.sessions WHERE {seen}"))
 
 
-def at(tree: Tree, path: str) -> SessionInfo | None:
+def by_path(tree: Tree, path: str) -> SessionInfo | None:
     return next(iter(_select(tree, " AND path = ?", path)), None)
 
 
@@ -53,7 +53,7 @@ def by_id(tree: Tree, session_id: str) -> SessionInfo | None:
     return next(iter(_select(tree, " AND id = ?", session_id)), None)
 
 
-def named(tree: Tree, typed: str) -> SessionInfo | None:
+def lookup(tree: Tree, typed: str) -> SessionInfo | None:
     """The session with this id, or the only one whose id starts so."""
     if info := by_id(tree, typed):
         return info
@@ -61,7 +61,7 @@ def named(tree: Tree, typed: str) -> SessionInfo | None:
     return by_id(tree, found[0]) if len(found) == 1 else None
 
 
-def handle(tree: Tree, session_id: str) -> str:
+def short_id(tree: Tree, session_id: str) -> str:
     """A short name for a session, which `named` takes."""
     if len(session_id) > 2 * _HANDLE_CHARACTERS:
         for length in range(_HANDLE_CHARACTERS, len(session_id)):
@@ -78,7 +78,7 @@ def _starting(tree: Tree, prefix: str) -> list[str]:
 def dreamt_offline(tree: Tree, transcript: str) -> bool:
     """Whether only the offline engine has read a session that a model could make more of."""
     query = "SELECT 1 FROM {db}.documents WHERE {seen} AND path = ? AND engine = 'offline'"
-    info = at(tree, transcript) if tree.rows(query, layout.summary_of(transcript)) else None
+    info = by_path(tree, transcript) if tree.rows(query, layout.summary_of(transcript)) else None
     return info is not None and info.kind != "remember"
 
 
@@ -86,7 +86,7 @@ def unread(tree: Tree) -> list[SessionInfo]:
     """The sessions that are waiting or `dreamt_offline`, oldest first."""
     rows = tree.rows("SELECT path FROM {db}.documents WHERE {seen} AND engine = 'offline'")
     offline = {layout.transcript_of(path) for (path,) in rows if layout.is_summary(path)}
-    found = (info for path in offline if (info := at(tree, path)) and info.kind != "remember")
+    found = (info for path in offline if (info := by_path(tree, path)) and info.kind != "remember")
     return sorted({*found, *waiting(tree)}, key=_age)
 
 
@@ -112,7 +112,7 @@ def in_month(tree: Tree, month: str) -> list[SessionInfo]:
     return _select(tree, " AND month = ?", month)
 
 
-def holders_of(tree: Tree, key: str) -> dict[str, int]:
+def turns_with_key(tree: Tree, key: str) -> dict[str, int]:
     """The transcripts that have the message with this key, and its turn in each."""
     return dict(tree.rows("SELECT path, turn FROM {db}.turn_keys WHERE {seen} AND key = ?", key))
 
@@ -125,5 +125,5 @@ def waiting(tree: Tree) -> list[SessionInfo]:
     }
     rows = tree.rows("SELECT path, turns FROM {db}.sessions WHERE {seen}")
     paths = {path for path, turns in rows if through.get(path, 0) < turns}
-    found = (info for path in paths if (info := at(tree, path)))
+    found = (info for path in paths if (info := by_path(tree, path)))
     return sorted(found, key=_age)

@@ -18,7 +18,7 @@ def _file(tree: Tree) -> Path:
     return local_folder(tree.git.root) / "set-aside.json"
 
 
-def current(tree: Tree) -> list[SetAside]:
+def load(tree: Tree) -> list[SetAside]:
     """Those that their kind of engine would still take."""
     try:
         entries = [SetAside(**entry) for entry in json.loads(_file(tree).read_bytes())]
@@ -29,6 +29,6 @@ def current(tree: Tree) -> list[SetAside]:
     return [entry for entry in entries if entry.session in (waiting if entry.engine == "offline" else unread)]
 
 
-def store(tree: Tree, entries: list[SetAside]) -> None:
+def save(tree: Tree, entries: list[SetAside]) -> None:
     record = json.dumps([asdict(entry) for entry in entries])
     write_atomically(_file(tree), record.encode(), scratch=_file(tree).with_suffix(".tmp"), sync=False)

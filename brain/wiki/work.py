@@ -11,7 +11,7 @@ _ENTRIES = "SELECT path, kind, value, turn, time, note, status, call FROM {db}.w
 _LATEST = """SELECT moment, path, id FROM {db}.sessions WHERE {seen} AND project = ?
     AND +kind = 'conversation' ORDER BY moment DESC, path DESC LIMIT ?"""
 
-Found = Iterator[tuple[str, Entry]]
+Entries = Iterator[tuple[str, Entry]]
 """Entries, each after its transcript."""
 
 
@@ -19,7 +19,7 @@ def entries(catalog: RowSource, transcript: str) -> list[Entry]:
     return [entry for _, entry in _select(catalog, "path = ? ORDER BY rowid", transcript)]
 
 
-def in_period(catalog: RowSource, period: Period) -> Found:
+def in_period(catalog: RowSource, period: Period) -> Entries:
     return _select(catalog, "kind = 'day' AND key >= ? AND key < ?", str(period.start), str(period.end))
 
 
@@ -29,12 +29,12 @@ def last_day_like(catalog: RowSource, pattern: str, today: str) -> str | None:
     return max((day for (day,) in catalog.rows(query, pattern, today) if day), default=None)
 
 
-def named(catalog: RowSource, kind: str, name: str) -> Found:
+def by_name(catalog: RowSource, kind: str, name: str) -> Entries:
     """A branch or a ticket, in any case."""
     return _select(catalog, "kind = ? AND key = ?", kind, name.casefold())
 
 
-def of_file(catalog: RowSource, name: str) -> Found:
+def of_file(catalog: RowSource, name: str) -> Entries:
     """Reads and changes of the files whose paths end with these whole parts."""
     name = posixpath.normpath(name.replace("\\", "/"))
     key = posixpath.basename(name).casefold()
@@ -55,21 +55,21 @@ def has_extension(catalog: RowSource, extension: str) -> bool:
 def latest(catalog: RowSource, project: str, most: int) -> list[str]:
     """The transcripts of a project's newest conversations, newest first."""
     rows = sorted(catalog.rows(_LATEST, project, most), key=lambda row: (row[0] or 0, row[1]), reverse=True)
-    return [path for _, path, session_id in rows[:most] if None not in barred_turns(catalog, session_id)]
+    return [path for _, path, session_id in rows[:most] if None not in blocked_turns(catalog, session_id)]
 
 
-def barred_turns(catalog: RowSource, session_id: str) -> set[int | None]:
+def blocked_turns(catalog: RowSource, session_id: str) -> set[int | None]:
     """The turns that the deletion log bars some or all of. None stands for the whole session."""
     query = "SELECT turn FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
     return {turn for (turn,) in catalog.rows(query, session_id)}
 
 
-def _select(catalog: RowSource, condition: str, *parameters: object) -> Found:
+def _select(catalog: RowSource, condition: str, *parameters: object) -> Entries:
     barred: dict[str, set[int | None]] = {}
     for path, *fields in catalog.rows(f"{_ENTRIES} AND {condition}", *parameters):
         if path not in barred:
             [(session_id,)] = catalog.rows("SELECT id FROM {db}.sessions WHERE {seen} AND path = ?", path)
-            barred[path] = barred_turns(catalog, session_id)
+            barred[path] = blocked_turns(catalog, session_id)
         entry, turns = Entry(*fields), barred[path]
         if None in turns:
             continue

@@ -19,7 +19,7 @@ from brain.wiki.tree import Tree
 _REASON = re.compile(r"(~~ (?:Ended|Retracted)(?: [\d-]+)?): .*?(?=(?: \[cite:\d+\])* <!-- c:[^<]*$)")
 
 
-def explain(tree: Tree) -> None:
+def add_reasons(tree: Tree) -> None:
     """Give each newly closed claim its successor's words as the reason, and its successor's citation."""
     edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
     for claim in {claim.id: claim for edit in edits for _, claim in closed_by_writer(tree, edit)}.values():
@@ -48,7 +48,7 @@ def _successor(tree: Tree, claim: Claim) -> Claim | None:
 
 
 def _explained(tree: Tree, claim: Claim, successor: Claim) -> Claim:
-    said = evidence.days_said(tree, successor)
+    said = evidence.evidence_dates(tree, successor)
     day = (claim.ended or successor.since or max(said, default=""))[:10]
     words = markup.replace_links(
         successor.text,
@@ -66,7 +66,7 @@ def without_reason(line: str) -> str:
     return _REASON.sub(r"\1.", line)
 
 
-def file_history(tree: Tree, *, closed_too: bool) -> None:
+def update_history_sections(tree: Tree, *, closed_too: bool) -> None:
     """Move a changed page's reopened claims out of History and, with `closed_too`, its closed ones in."""
     for path in filter(layout.is_page, list(tree.change)):
         page = tree.document(path)

@@ -1,28 +1,35 @@
 """Following a person's edits through to the other copies of their claims, and to the deletion log."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 
 from brain.formats import deletions, layout
+from brain.formats.citation import spell_definition
 from brain.formats.claim import Claim
 from brain.formats.claim_syntax import struck
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
+from brain.formats.encoding import Encoding
 from brain.formats.merge import merge_file
 from brain.formats.times import today
 from brain.gate.edits import Edit
 from brain.store import history, last_good
 from brain.store.catalog import is_text_path
 from brain.store.git import Git
-from brain.truth import upkeep
+from brain.store.history import Delta
+from brain.truth import maintenance
 from brain.wiki import claims, indexes, sessions
 from brain.wiki.tree import Tree
-from brain.write import lost_evidence
+from brain.write.normalize import SESSION_DELETED, keep_or_close, restore_claims
 
 _VERSIONS_SEARCHED = 20
 
+_FROM_ROOT = re.compile(r".*/(sessions/(?:\d{4}/\d\d|undated)/[^/]+/transcript\.md)")
 
-def follow(tree: Tree, commit: str | None = None) -> bool:
+
+def propagate(tree: Tree, commit: str | None = None) -> bool:
     """Lay over the tree what follows from edits since Brain's last commit. True if the books need doing.
 
     `commit` is for a tree over which another clone's commit has been laid.
@@ -30,7 +37,7 @@ def follow(tree: Tree, commit: str | None = None) -> bool:
     commit = commit or tree.commit
     last = history.last_write(tree.git, commit)
     if last is None or last.id == commit:
-        return last is None or upkeep.is_due(tree, last.time.timestamp())
+        return last is None or maintenance.is_due(tree, last.time.timestamp())
     deltas = history.deltas(tree.git, last.id, commit)
     saved = {delta.path: _saved(tree, delta) for delta in deltas if layout.holds_claims(delta.path)}
     added, removed = set[str](), list[tuple[str, Claim]]()
@@ -39,7 +46,7 @@ def follow(tree: Tree, commit: str | None = None) -> bool:
         added |= new
         removed += ((path, claim) for claim in gone)
     entries = [entry for path, claim in removed for entry in _deleted(tree, path, claim, claim.id in added)]
-    lost_evidence.follow(tree, deltas)
+    _repair_citations(tree, deltas)
     if entries:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
     indexes.refresh(tree, (delta.path for delta in deltas))
@@ -56,8 +63,8 @@ def close_deleted(tree: Tree) -> None:
             if claim.id not in added:
                 _deleted(tree, edit.path, claim, moved=False)
     for path in filter(layout.is_transcript, paths):
-        if (old := sessions.at(tree.base, path)) and not sessions.by_id(tree, old.id):
-            lost_evidence.close_claims(tree, path)
+        if (old := sessions.by_path(tree.base, path)) and not sessions.by_id(tree, old.id):
+            _close_claims_citing(tree, path)
 
 
 def _saved(tree: Tree, delta: history.Delta) -> Document | None:
@@ -65,7 +72,7 @@ def _saved(tree: Tree, delta: history.Delta) -> Document | None:
     if not (delta.new and delta.regular and is_text_path(delta.path)):
         return None
     saved = Document(delta.path, tree.git.blob(delta.new) or b"")
-    relinked = lost_evidence.relinked(saved)
+    relinked = _with_fixed_citations(saved)
     if relinked is not saved:
         tree.write(delta.path, relinked.to_bytes())
     return relinked
@@ -146,7 +153,11 @@ def _deleted(tree: Tree, path: str, claim: Claim, moved: bool) -> list[Deletion]
     assert claim.id
     remaining = claims.copies(tree, claim.id)
     if not remaining:
-        return [Deletion(today(), "removed", claim.id)] if claim.closed else claims.retraction_of(tree, claim)
+        return (
+            [Deletion(today(), "removed", claim.id)]
+            if claim.closed
+            else claims.retraction_entries(tree, claim)
+        )
     if path in remaining:
         return []
     held = claims.get(tree, claim.id)
@@ -157,3 +168,64 @@ def _deleted(tree: Tree, path: str, claim: Claim, moved: bool) -> list[Deletion]
 
 def _prominence(path: str) -> int:
     return 2 if layout.is_page(path) else 1 if layout.is_note(path) else 0
+
+
+def _with_fixed_citations(document: Document) -> Document:
+    """A file that has moved to another depth, with its citations leading to their sessions again."""
+    parts = [block.raw for block in document.blocks]
+    for index, block in enumerate(document.blocks):
+        if block.citation and (meant := _FROM_ROOT.fullmatch(block.citation.path)):
+            definition = spell_definition(
+                block.labels[0], replace(block.citation, path=meant[1]), document.path
+            )
+            parts[index] = definition + block.raw[len(block.raw.rstrip("\r\n")) :]
+    if document.problems or parts == [block.raw for block in document.blocks]:
+        return document
+    encoding, _ = Encoding.read(document.to_bytes())
+    return Document(document.path, encoding.encode("".join((document.front.raw, *parts))))
+
+
+def _repair_citations(tree: Tree, deltas: Sequence[Delta]) -> None:
+    """Covers edits that were committed before `deltas` too."""
+    for delta in deltas:
+        if layout.is_transcript(delta.path) and not delta.old:
+            restore_claims(tree, delta.path)
+    gone = {delta.path: delta.old for delta in deltas if layout.is_transcript(delta.path) and not delta.new}
+    cited = {path for (path,) in tree.rows("SELECT DISTINCT transcript FROM {db}.cites WHERE {seen}")}
+    missing = cited - {info.path for info in sessions.list_all(tree)}
+    deleted = {*gone, *sessions.deleted_by_hand(tree)} if missing - gone.keys() else gone.keys()
+    for path in sorted(missing):
+        if path not in deleted:
+            _relink(tree, path)
+        elif (blob := gone.get(path)) and (moved := _moved_to(tree, path, blob)):
+            _repoint(tree, path, moved)
+        else:
+            _close_claims_citing(tree, path)
+
+
+def _close_claims_citing(tree: Tree, transcript: str) -> None:
+    """A claim stays if the rest of its evidence carries it."""
+    for held in claims.citing(tree, transcript):
+        rest = [citation for citation in held.claim.citations if citation.path != transcript]
+        if rest or not held.claim.closed:
+            keep_or_close(tree, held, rest, SESSION_DELETED)
+
+
+def _relink(tree: Tree, miscited: str) -> None:
+    for path in {path for held in claims.citing(tree, miscited) for path in held.files}:
+        if document := tree.parsed(path):
+            tree.write(path, _with_fixed_citations(document).to_bytes())
+
+
+def _moved_to(tree: Tree, path: str, blob: str) -> str | None:
+    session = tree.catalog.session_in(path, tree.git.blob(blob) or b"")
+    info = session and sessions.by_id(tree, session.id)
+    return info.path if info else None
+
+
+def _repoint(tree: Tree, old: str, new: str) -> None:
+    for held in claims.citing(tree, old):
+        citations = (
+            replace(cited, path=new) if cited.path == old else cited for cited in held.claim.citations
+        )
+        claims.update(tree, replace(held.claim, citations=tuple(dict.fromkeys(citations))))

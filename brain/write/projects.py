@@ -28,7 +28,7 @@ _IN_USE = Signature("in_use", 2)
 
 def with_project(tree: Tree, claim: Claim, audience: Audience | None = None) -> Claim:
     """The claim in the one project that all its evidence comes from, which its facts then name too."""
-    sessions = (each.session for each in evidence.support(tree, claim))
+    sessions = (each.session for each in evidence.supporting_evidence(tree, claim))
     projects = {session.project for session in sessions if session.kind != "connector"}
     # With no conversation behind it, only this says whose it is.
     if audience and not projects:
@@ -52,7 +52,7 @@ def with_project(tree: Tree, claim: Claim, audience: Audience | None = None) -> 
     )
 
 
-def keep_private(tree: Tree) -> None:
+def inherit_privacy(tree: Tree) -> None:
     """A project that a private one was merged into is private too, whichever clone merged them."""
     private = set(tree.policy.private)
     merges = [entry for entry in projects.parse(tree.read(layout.PROJECTS)) if entry.was] if private else []
@@ -73,7 +73,7 @@ def without_project(atom: str, claim: Claim) -> str:
     return atom.replace(f"({spell(claim.project)}, ", "(", 1) if claim.project else atom
 
 
-def complete(tree: Tree, audience: Audience | None) -> None:
+def complete_claims(tree: Tree, audience: Audience | None) -> None:
     edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
     dependent = []
     for edit in edits:
@@ -86,7 +86,7 @@ def complete(tree: Tree, audience: Audience | None) -> None:
                 _install_rules(tree)
                 # An undated value would supersede nothing.
                 claim = replace(
-                    claim, since=claim.since or min(evidence.days_said(tree, claim), default=None)
+                    claim, since=claim.since or min(evidence.evidence_dates(tree, claim), default=None)
                 )
             claims.update(tree, claim)
             if not (claim.when or claim.closed):

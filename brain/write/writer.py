@@ -8,7 +8,7 @@ from brain.errors import Finding, RefusedError
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.gate.check import CHECKS, check, check_paths
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.progress import Progress, silent
 from brain.store import history, worktree
 from brain.store.git import Git
@@ -16,17 +16,17 @@ from brain.store.history import Message
 from brain.store.transaction import Transaction, transaction
 from brain.wiki.tree import Tree
 from brain.write import hand_edits
-from brain.write.books import keep_books
+from brain.write.normalize import normalize
 
-_FOLLOW = Mandate("follow", lambda path: True, restoring=True, recording=True)
+_FOLLOW = WritePolicy("follow", lambda path: True, restoring=True, recording=True)
 
 
-def judge(tree: Tree, mandate: Mandate, progress: Progress = silent) -> list[Finding]:
+def normalize_and_check(tree: Tree, mandate: WritePolicy, progress: Progress = silent) -> list[Finding]:
     """Complete a change with its bookkeeping, and put it through the gate."""
     findings = check_paths(tree, mandate)
     for path in {finding.file for finding in findings}:
         tree.write(path, tree.base.read(path))
-    keep_books(tree, mandate)
+    normalize(tree, mandate)
     return findings + check(tree, mandate, progress)
 
 
@@ -44,13 +44,13 @@ class Writer:
         with Tree.at_head(self.tree.git, self._progress) as tree:
             yield Writer(self.held, tree, self._progress)
 
-    def land(self, mandate: Mandate, message: Message) -> str | None:
+    def land(self, mandate: WritePolicy, message: Message) -> str | None:
         """The new commit, or None if nothing changed. Raises `RefusedError` with nothing written."""
-        if findings := judge(self.tree, mandate, self._progress):
+        if findings := normalize_and_check(self.tree, mandate, self._progress):
             raise RefusedError(findings)
         return self.commit(mandate, message)
 
-    def commit(self, mandate: Mandate, message: Message, checks: Sequence[str] = CHECKS) -> str | None:
+    def commit(self, mandate: WritePolicy, message: Message, checks: Sequence[str] = CHECKS) -> str | None:
         """For a change that `judge` has just passed."""
         if not self.tree.change:
             return None
@@ -63,12 +63,12 @@ class Writer:
 
 
 @contextlib.contextmanager
-def writing(git: Git, progress: Progress = silent) -> Iterator[Writer]:
+def open_writer(git: Git, progress: Progress = silent) -> Iterator[Writer]:
     with transaction(git, progress) as held:
         held.commit_edits(read_policy(git).owner)
         with Tree.at_head(git, progress) as tree:
             # Whatever the gate says of a person's edits is for `lint` to show: it must not stop other writes.
-            if hand_edits.follow(tree) and not judge(tree, _FOLLOW):
+            if hand_edits.propagate(tree) and not normalize_and_check(tree, _FOLLOW):
                 Writer(held, tree, progress).commit(
                     _FOLLOW, Message("Follow hand edits and the date through the claims")
                 )

@@ -12,7 +12,7 @@ from brain.logic.parser import parse_program
 from brain.mcp.reasoning import absence_lines, counted_answers
 from brain.ops.reasoning import comparing, querying, ruling
 from brain.truth.world import World
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench
 from dream.staging.landing import MANDATE
@@ -56,7 +56,9 @@ class LogicTools:
             given = self._bench.given
             return "\n".join(
                 change_lines(
-                    comparing.what_if(World(given), seen_by(scratch, given.audience), add or (), remove or ())
+                    comparing.what_if(
+                        World(given), scoped_to(scratch, given.audience), add or (), remove or ()
+                    )
                 )
             )
 
@@ -81,10 +83,10 @@ class LogicTools:
         with self._bench.working() as tree:
             before = tree.read(path)
             tree.write(path, f"{text.strip()}\n".encode(errors="replace"))
-            broken = consistency.newly_broken(tree, self._bench.stage.audience)
-            if findings := [*files.changed_rule_faults(tree, path, MANDATE), *broken]:
+            broken = consistency.new_violations(tree, self._bench.stage.audience)
+            if findings := [*files.check_rule_changes(tree, path, MANDATE), *broken]:
                 tree.write(path, before)
                 raise UsageError("\n".join(map(str, findings)))
             return "\n".join(
-                (f"Written to {path}.", *map(str, consistency.misspelt(self._bench.given, path)))
+                (f"Written to {path}.", *map(str, consistency.unknown_relations(self._bench.given, path)))
             )

@@ -44,16 +44,17 @@ def list_observations(bench: Workbench, reports: Iterable[tuple[Waiting, Report]
     """Numbers each observation, and notes its citations on the bench. One with no true quote is dropped."""
     tree = bench.tree
     for waiting, report in reports:
-        session, info = tree.session(waiting.path), sessions.at(tree, waiting.path)
+        session, info = tree.session(waiting.path), sessions.by_path(tree, waiting.path)
         if not (session and info and report.observations):
             continue
-        yield f"### {sessions.handle(tree, waiting.id)}, {info.date or 'undated'}: {clip(report.title, 120)}"
+        short_id = sessions.short_id(tree, waiting.id)
+        yield f"### {short_id}, {info.date or 'undated'}: {clip(report.title, 120)}"
         for observation in report.observations:
             found = filter(
                 None, (find_quote(session, each.quote, each.turn) for each in observation.evidence)
             )
             citations = (Citation(waiting.path, turn, quote) for turn, quote in found)
-            if usable := tuple(each for each in citations if not claims.barred_by(tree, each)):
+            if usable := tuple(each for each in citations if not claims.blocking_deletion(tree, each)):
                 name = f"o{len(bench.observations) + 1}"
                 bench.observations[name] = usable
                 yield f"{name} {_described(bench, session, observation, usable)}"

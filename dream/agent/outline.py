@@ -91,7 +91,7 @@ def _page_lines(tree: Tree, page: Document, shown: set[str | None]) -> Iterator[
 
 
 def _claim_line(tree: Tree, claim: Claim) -> str:
-    dates = (info.date for citation in claim.citations if (info := sessions.at(tree, citation.path)))
+    dates = (info.date for citation in claim.citations if (info := sessions.by_path(tree, citation.path)))
     notes = (
         max(filter(None, dates), default=None),
         *(without_project(fact, claim) for fact in claim.facts),

@@ -18,8 +18,8 @@ from brain.text.decoding import clean
 from brain.text.secrets import find_secrets
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, sessions
-from brain.wiki.claims import Held
-from brain.wiki.scoped import seen_by
+from brain.wiki.claims import StoredClaim
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from dream import connectors
 from dream.agent.quotes import find_quote, turns_meant
@@ -46,7 +46,7 @@ class Workbench:
     def __init__(self, tree: Tree, stage: Stage) -> None:
         """Takes up what the stage already holds, on top of whatever has landed since it was begun."""
         self.tree = tree
-        self.given = seen_by(tree, stage.audience)
+        self.given = scoped_to(tree, stage.audience)
         """What the model may read, and so name. Writes go to `tree`."""
         self.stage = stage
         self.guard = threading.RLock()
@@ -95,7 +95,7 @@ class Workbench:
     def transcript(self, session_id: str) -> str:
         if fetched := self.stage.fetched().get(session_id):
             return connectors.keep(self.tree, fetched)[0]
-        info = sessions.named(self.given, session_id) or sessions.at(self.given, session_id)
+        info = sessions.lookup(self.given, session_id) or sessions.by_path(self.given, session_id)
         if info is None:
             raise NotFoundError(f"There is no session {session_id!r}.")
         return info.path
@@ -105,19 +105,19 @@ class Workbench:
         # A page of this Dream's is given to nobody until it has a line.
         own = (
             [name]
-            if layout.is_page(name) and pages.at(self.tree, name)
+            if layout.is_page(name) and pages.by_path(self.tree, name)
             else pages.for_subject(self.tree, name)
         )
-        found = [path for path in own if self.given.shows(path) or not pages.at(self.tree.base, path)]
+        found = [path for path in own if self.given.shows(path) or not pages.by_path(self.tree.base, path)]
         found = found or pages.writable_for(self.given, name)
-        if not found and pages.means_the_owner(name) and (path := pages.of_owner(self.tree)):
+        if not found and pages.is_owner_alias(name) and (path := pages.of_owner(self.tree)):
             return [path]
         return found
 
     def page(self, name: str, new_type: str | None = None) -> Document:
         """The owner's page, or with `new_type` any page, is a new and unsaved one if it does not exist."""
         found = self.pages_meant(name)
-        if not found and pages.means_the_owner(name):
+        if not found and pages.is_owner_alias(name):
             return pages.new_page(self.tree, self.tree.policy.owner or pages.UNNAMED_OWNER)
         if not found and new_type and not name.endswith(".md") and (title := safe_label(name)):
             is_owner = title.casefold() == self.tree.policy.owner.casefold()
@@ -129,7 +129,7 @@ class Workbench:
             raise NotFoundError(f"There is no page {name!r}. Use a title from the index.")
         return document
 
-    def claim(self, claim_id: str) -> Held:
+    def claim(self, claim_id: str) -> StoredClaim:
         held = claims.get(self.tree, claim_id.removeprefix("c:"))
         if held is None or claims.get(self.given, held.id) is None:
             raise NotFoundError(f"There is no claim {claim_id!r}. A claim's id follows `c:` in its comment.")
@@ -143,8 +143,8 @@ class Workbench:
             raise UsageError("empty-claim: Give it a text.")
         if find_secrets(markup.plain(claim.text) + "\n" + (claim.code or "")):
             raise UsageError("secret: It holds a secret. Leave that out.")
-        if claims.kept_off(tree, claim.id or "", path) or any(
-            claims.barred_by(tree, c) for c in claim.citations
+        if claims.is_deleted_from(tree, claim.id or "", path) or any(
+            claims.blocking_deletion(tree, c) for c in claim.citations
         ):
             raise UsageError("deleted: The owner retracted this, or deleted it from here. Leave it out.")
         faults = list(evidence.quote_faults(tree, claim.citations)) or evidence.faults(tree, claim, path)

@@ -13,8 +13,8 @@ from brain.gate import form
 from brain.gate.grounding import Fault
 from brain.logic.parser import parse_fact
 from brain.ops.intake import safe_label
-from brain.wiki import claims, notes, pages, sessions
-from brain.wiki.claims import Held
+from brain.wiki import claims, pages, sessions
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections
 from brain.write.projects import with_project
@@ -60,10 +60,10 @@ def _facts(facts: Sequence[str]) -> tuple[str, ...]:
 
 def _add_aliases(tree: Tree, page: Document, aliases: Sequence[str]) -> None:
     new = [each for each in filter(None, map(safe_label, aliases)) if each not in (page.title, *page.aliases)]
-    if taken := [each for each in new if set(pages.named(tree, each)) - {page.path}]:
-        raise UsageError(f"{taken[0]!r} already names {pages.named(tree, taken[0])[0]}. Use that page.")
+    if taken := [each for each in new if set(pages.by_name(tree, each)) - {page.path}]:
+        raise UsageError(f"{taken[0]!r} already names {pages.by_name(tree, taken[0])[0]}. Use that page.")
     # It may name a page of another project.
-    if new := [each for each in new if not set(pages.named(tree.whole, each)) - {page.path}]:
+    if new := [each for each in new if not set(pages.by_name(tree.whole, each)) - {page.path}]:
         page.set_field("aliases", [*page.aliases, *new])
 
 
@@ -109,7 +109,7 @@ class WriteTools:
                 lines.append(f"{number}. REFUSED. {error}")
         return "\n".join(lines)
 
-    def _claim(self, name: str) -> Held:
+    def _claim(self, name: str) -> StoredClaim:
         return self._bench.claim(self._labels.get(name, name))
 
     def _doubts(self, faults: Sequence[Fault]) -> str:
@@ -123,7 +123,7 @@ class WriteTools:
         tree, name = self._bench.tree, safe_label(new.title)
         if not name or new.type not in layout.PAGE_FOLDERS:
             raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
-        if pages.means_the_owner(name) or self._bench.pages_meant(name):
+        if pages.is_owner_alias(name) or self._bench.pages_meant(name):
             page = self._bench.page(name)
         else:
             project = safe_label(new.project) or (self._pageless_project() if new.type == "project" else None)
@@ -143,7 +143,7 @@ class WriteTools:
         """The project of the stage's sessions, if there is just one that has no page."""
         tree = self._bench.tree
         found = {
-            info.project for each in self._bench.stage.sessions if (info := sessions.at(tree, each.path))
+            info.project for each in self._bench.stage.sessions if (info := sessions.by_path(tree, each.path))
         }
         pageless = [project for project in found if project and not pages.of_project(tree, project)]
         return pageless[0] if len(pageless) == 1 else None
@@ -197,8 +197,8 @@ class WriteTools:
         return f"A pointer in {page.path}."
 
     def _note(self, topic: str, claim: Claim) -> Document:
-        session = sessions.at(self._bench.tree, claim.citations[0].path) if claim.citations else None
-        return notes.note_for(
+        session = sessions.by_path(self._bench.tree, claim.citations[0].path) if claim.citations else None
+        return pages.note_for(
             self._bench.tree, safe_label(topic) or "general", session.date if session else None
         )
 
@@ -250,7 +250,7 @@ class WriteTools:
         self._strike(held, closing.reason, successor.id, ended)
         return report
 
-    def _successor(self, held: Held, closing: Closing) -> NewClaim:
+    def _successor(self, held: StoredClaim, closing: Closing) -> NewClaim:
         """To stand where the closed claim stood."""
         page = next(filter(None, map(self._bench.tree.document, filter(layout.is_page, held.files))), None)
         places = (
@@ -269,7 +269,7 @@ class WriteTools:
             label=f"after {held.id}",
         )
 
-    def _strike(self, held: Held, reason: str, successor: str, ended: str | None = None) -> None:
+    def _strike(self, held: StoredClaim, reason: str, successor: str, ended: str | None = None) -> None:
         """Landing gives it its reason and citation, and moves it to History."""
         if successor == held.id:
             raise UsageError("A claim cannot replace itself.")
@@ -277,7 +277,7 @@ class WriteTools:
             closed = held.claim.close(reason, by=successor)
             claims.update(self._bench.tree, replace(closed, ended=ended if reason == "ended" else None))
 
-    def _take_out(self, held: Held) -> str:
+    def _take_out(self, held: StoredClaim) -> str:
         """Claims that rested on it, and have evidence of their own, then stand on that."""
         tree = self._bench.tree
         self._remove(held.id, held.files)
@@ -303,7 +303,7 @@ class WriteTools:
         home = (
             self._bench.page(move.page, new_type) if move.page else kept or self._note(move.topic, held.claim)
         )
-        if claims.kept_off(tree, held.id, home.path):
+        if claims.is_deleted_from(tree, held.id, home.path):
             raise UsageError("The owner deleted it from there.")
         self._remove(held.id, list(filter(layout.is_page, held.files)))
         self._put(home, held.claim, move.section if move.page else None)

@@ -10,7 +10,7 @@ from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.ops.importing.operation import add_session
 from brain.progress import Progress, silent, track
 from brain.settings import Settings
@@ -19,14 +19,14 @@ from brain.store.history import Message
 from brain.text.words import counted
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 from dream.connectors import turns
 from dream.connectors.approvals import Connector, approved
 from dream.connectors.files import Files, GoneError, inside, text_of
 from dream.connectors.folder import Folder
 from dream.connectors.repository import Repository
 
-_MANDATE = Mandate("refresh", layout.is_transcript, recording=True)
+_MANDATE = WritePolicy("refresh", layout.is_transcript, recording=True)
 _FILES_NAMED = 20
 
 
@@ -74,7 +74,7 @@ def refresh(git: Git, settings: Settings, progress: Progress = silent) -> str | 
         paths = [path for path, _ in _stale(tree, _drawn_from(tree, sources), sources, progress)]
     if not paths:
         return None
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         stale = dict(_stale(writer.tree, paths, sources, progress))
         for path, session in stale.items():
             _update(writer.tree, path, session)

@@ -14,7 +14,7 @@ from brain.settings import Settings
 from brain.store.git import Git
 from brain.text.own_output import DREAM_MARK
 from brain.text.secrets import redact
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import prompts
@@ -98,7 +98,7 @@ class CommandEngine:
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
         with Tree.at_head(git, progress) as tree:
             author = _Author(
-                self.command, stage, git.root, brief_for(seen_by(tree, stage.audience), stage.sessions)
+                self.command, stage, git.root, brief_for(scoped_to(tree, stage.audience), stage.sessions)
             )
         supervise(git, author, self.reviewer, stage, progress)
         return []

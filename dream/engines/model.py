@@ -151,7 +151,7 @@ class _Author:
         observed = "\n".join(list_observations(self._bench, reports))
         if not (self._bench.observations or further_inputs(tree)):
             return
-        info = sessions.at(tree, batch[0].path) if batch else None
+        info = sessions.by_path(tree, batch[0].path) if batch else None
         wiki = outline(tree, info.project if info else None, observed, outline_room(len(observed)))
         self._shown = {line for line in wiki.split("\n") if not line.startswith("#")}
         self._progress("Writing pages", 0, None)
@@ -186,10 +186,10 @@ class _Author:
         """With quotes in place of its observations, which a fresh context has not seen."""
         tree, item = self._bench.given, {key: value for key, value in asdict(refusal.item).items() if value}
         quotes = [
-            {"session": sessions.handle(tree, info.id), "turn": citation.turn, "quote": citation.quote}
+            {"session": sessions.short_id(tree, info.id), "turn": citation.turn, "quote": citation.quote}
             for name in item.pop("observations", ())
             for citation in self._bench.observations.get(name, ())
-            if (info := sessions.at(tree, citation.path))
+            if (info := sessions.by_path(tree, citation.path))
         ]
         if quotes:
             item["evidence"] = [*item.get("evidence", ()), *quotes]

@@ -122,7 +122,7 @@ def _restore_notes(git: Git, job: Job) -> None:
         entries = (
             SetAside(session=each, reason="It failed before.", engine=job.engine) for each in job.set_aside
         )
-        set_aside.store(tree, list(entries))
+        set_aside.save(tree, list(entries))
 
 
 def _dream(git: Git, job: Job, line: _Line) -> Done:
@@ -136,7 +136,7 @@ def _dream(git: Git, job: Job, line: _Line) -> Done:
         budget=Budget(Limits(seconds=job.seconds), account=_Account(line, job)),
     )
     with Tree.at_head(git) as tree:
-        aside = [each.session for each in set_aside.current(tree)]
+        aside = [each.session for each in set_aside.load(tree)]
     return Done(
         commits=list(result.commits),
         sessions=result.sessions,

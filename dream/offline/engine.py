@@ -10,7 +10,7 @@ from brain.gate import form
 from brain.logic.diagnostics import RuleError
 from brain.progress import Progress, track
 from brain.store.git import Git
-from brain.truth.upkeep import keep_true
+from brain.truth.maintenance import reconcile_claims
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import record
@@ -48,7 +48,7 @@ class OfflineEngine:
             for waiting in track(stage.sessions, "Dreaming", progress):
                 session, summary = tree.session(waiting.path), tree.document(layout.summary_of(waiting.path))
                 if summary and summary.problems:
-                    obstacles += form.problems(summary)
+                    obstacles += form.parse_errors(summary)
                 elif session:
                     record.summarise(tree, session, waiting.path)
                     file_statements(tree, session, waiting.path)
@@ -64,7 +64,7 @@ def update_wiki(tree: Tree, projects: Iterable[str | None]) -> None:
     close_reversed(tree, sayings.every(tree))
     # Rules that do not compile are for the gate and `lint` to report.
     with contextlib.suppress(RuleError):
-        keep_true(tree, everything=False)
+        reconcile_claims(tree, everything=False)
     update_pages(tree, sayings.every(tree))
     for project in sorted(filter(None, projects)):
         record.update_project_page(tree, project)

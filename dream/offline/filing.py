@@ -13,8 +13,8 @@ from brain.statements.grammar import Statement, statements_in
 from brain.statements.typed import said_in, sentences
 from brain.store.legacy_guesses import quotes_overlap
 from brain.text.words import stems, words
-from brain.wiki import claims, notes, pages
-from brain.wiki.claims import Held
+from brain.wiki import claims, pages
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from dream.offline import facts, wording
 from dream.record.lines import admitted
@@ -39,7 +39,7 @@ def file_statements(tree: Tree, session: Session, path: str) -> None:
             _file(tree, session, path, said.turn, said.statement)
 
 
-def _is_filed(held: Held) -> bool:
+def _is_filed(held: StoredClaim) -> bool:
     return held.claim.closed != "unsupported" and wording.QUOTED in dict(held.claim.extra)
 
 
@@ -53,7 +53,7 @@ def _file(tree: Tree, session: Session, path: str, turn: Turn, statement: Statem
         extra=((wording.QUOTED, statement.sort),),
     )
     topic, about = ("coding", project_name(project)) if project else ("statements", None)
-    note = notes.note_for(tree, topic, wording.date_of(session, turn), about)
+    note = pages.note_for(tree, topic, wording.date_of(session, turn), about)
     stated, since = facts.facts_of(statement, session, turn)
     forms = (admitted(tree, form, note.path) for form in (replace(claim, facts=stated, since=since), claim))
     new = next(filter(None, forms), None)
@@ -107,7 +107,7 @@ def _read_remembered(tree: Tree, session: Session, path: str) -> None:
                 _file(tree, session, path, turn, other)
 
 
-def is_remembered(tree: Tree, held: Held) -> bool:
+def is_remembered(tree: Tree, held: StoredClaim) -> bool:
     """Whether the owner gave it to `remember` about themselves. On another page, "I" may be its subject."""
     claim = held.claim
     session = tree.session(claim.citations[0].path) if claim.citations else None

@@ -15,7 +15,7 @@ from brain.store.history import hand_written_lines
 from brain.text.words import words
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
-from brain.write.closings import drop_empty_sections, file_history
+from brain.write.closings import drop_empty_sections, update_history_sections
 from dream.offline.sayings import REMEMBERED, Saying
 from dream.record.page import project_page
 
@@ -41,7 +41,7 @@ def update_pages(tree: Tree, sayings: Sequence[Saying]) -> None:
             # A page that is too oddly laid out to edit stays as it is.
             with contextlib.suppress(FormatError), page.editing():
                 _compose(tree, page, said)
-    file_history(tree, closed_too=True)
+    update_history_sections(tree, closed_too=True)
 
 
 def _personal_page(tree: Tree, speaker: str | None, said: Sequence[Saying]) -> Document | None:
@@ -85,7 +85,7 @@ def _compose(tree: Tree, page: Document, said: Sequence[Saying]) -> None:
     present = {claim.id for claim in page.claims()}
     wanted, told = [], set()
     # What a person deleted from the page stays off it, though it is said again.
-    deleted = {_gist(saying) for saying in said if claims.kept_off(tree, saying.held.id, page.path)}
+    deleted = {_gist(saying) for saying in said if claims.is_deleted_from(tree, saying.held.id, page.path)}
     for saying in sorted(said, key=_precedence, reverse=True):
         claim_id = saying.held.id
         if not saying.claim.closed and _gist(saying) in told:

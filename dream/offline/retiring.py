@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
-from brain.gate.edits import Edit, Mandate
+from brain.gate.edits import Edit, WritePolicy
 from brain.progress import Progress, track
 from brain.results import DreamResult
 from brain.statements.typed import said_in
@@ -13,7 +13,7 @@ from brain.store.history import Message
 from brain.store.legacy_guesses import GUESSED_NOTE, SPLIT_NOTE, quotes_overlap
 from brain.text.words import counted
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.writer import Writer
 from dream.offline import wording
@@ -26,7 +26,7 @@ from dream.staging.stage import writable
 from dream.staging.upgrading import take_off_pages
 
 # Not `unattended`: these closings are code's, so their share is not capped.
-_MANDATE = Mandate("dream", writable, recording=True)
+_MANDATE = WritePolicy("dream", writable, recording=True)
 
 
 def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
@@ -79,7 +79,7 @@ def _settled(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
     return replace(claim, text=text, extra=((wording.QUOTED, sorts[0]),))
 
 
-def _keep_ended(tree: Tree, settled: dict[str, Claim], closed: list[Held]) -> None:
+def _keep_ended(tree: Tree, settled: dict[str, Claim], closed: list[StoredClaim]) -> None:
     """Bookkeeping would reopen what a guess had ended, but "We dropped Jest" may well have been meant."""
     gone = {held.id for held in closed}
     for claim_id, successor in tree.rows(

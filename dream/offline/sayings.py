@@ -8,7 +8,7 @@ from brain.formats.claim import Claim
 from brain.formats.times import start_of
 from brain.statements.grammar import Statement, statements_in
 from brain.wiki import claims, pages, sessions
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from dream.offline import wording
 from dream.offline.filing import is_remembered
@@ -22,7 +22,7 @@ _IDS = (
 
 @dataclass(frozen=True, slots=True)
 class Saying:
-    held: Held
+    held: StoredClaim
     sort: str
     """Its statement's, or `REMEMBERED`."""
     speaker: str | None
@@ -50,17 +50,19 @@ def every(tree: Tree) -> list[Saying]:
     return sorted(filter(None, (_saying(tree, held) for held in found)), key=lambda saying: saying.order)
 
 
-def _saying(tree: Tree, held: Held) -> Saying | None:
+def _saying(tree: Tree, held: StoredClaim) -> Saying | None:
     claim = held.claim
     sort = wording.sort_of(claim) or (REMEMBERED if is_remembered(tree, held) else None)
-    info = sessions.at(tree, claim.citations[0].path) if claim.citations else None
+    info = sessions.by_path(tree, claim.citations[0].path) if claim.citations else None
     if sort is None or info is None:
         return None
     name, day = (None, info.date) if sort == REMEMBERED else wording.signature_of(claim)
     # A long session's turn may be days later than its start.
     moment = start_of(day).timestamp() if day and day != info.date else info.moment
     first, *repeats = claim.citations
-    again = ((later.moment or 0, c.path, c.turn) for c in repeats if (later := sessions.at(tree, c.path)))
+    again = (
+        (later.moment or 0, c.path, c.turn) for c in repeats if (later := sessions.by_path(tree, c.path))
+    )
     order = max(((moment or 0, first.path, first.turn), *again))
     quote = first.quote if sort == REMEMBERED else wording.words_of(claim)
     found = statements_in(quote) or ([] if sort == REMEMBERED else statements_in(f"I {quote}"))
@@ -73,4 +75,4 @@ def _saying(tree: Tree, held: Held) -> Saying | None:
 def _is_owner(tree: Tree, name: str | None) -> bool:
     if name is None or layout.name_key(name) == layout.name_key(tree.policy.owner):
         return True
-    return pages.of_owner(tree) in pages.named(tree, name)
+    return pages.of_owner(tree) in pages.by_name(tree, name)

@@ -61,8 +61,8 @@ def admitted(tree: Tree, claim: Claim, path: str) -> Claim | None:
     claim = replace(claim, id=claim.id or claim.fresh_id())
     texts = (markup.plain(claim.text), *(citation.quote for citation in claim.citations))
     refused = (
-        claims.kept_off(tree, claim.id or "", path)
-        or any(claims.barred_by(tree, citation) for citation in claim.citations)
+        claims.is_deleted_from(tree, claim.id or "", path)
+        or any(claims.blocking_deletion(tree, citation) for citation in claim.citations)
         or any(is_redacted(text) or find_secrets(text) or find_custom(text) for text in texts)
         or tree.barrier.phrases.found_in(*texts)
         or evidence.faults(tree, claim, path)

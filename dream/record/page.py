@@ -23,7 +23,7 @@ from brain.formats.work import Entry, is_inside, project_name, steps_in
 from brain.store import history
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, work
-from brain.wiki.sessions import at as session_at
+from brain.wiki.sessions import by_path as session_at
 from brain.wiki.tree import Tree
 from dream.record import commands
 from dream.record.commands import Failure, Records, Run
@@ -129,7 +129,7 @@ def _retire(tree: Tree, claim: Claim) -> bool:
         return True
     for path in (layout.summary_of(citation.path) for citation in claim.citations):
         summary = tree.document(path)
-        if summary and not summary.problems and not claims.kept_off(tree, claim.id or "", path):
+        if summary and not summary.problems and not claims.is_deleted_from(tree, claim.id or "", path):
             if summary.claim(claim.id or "") is None:
                 summary.add(claim, _EARLIER)
                 tree.save(summary)
@@ -254,7 +254,7 @@ class _Writer:
         alone = {quote.path for quote in quotes} == {quotes[0].path}
         claim_id = id_for(quotes[0].path if alone else "")
         related = (claim_id, *map(id_for, sessions))
-        if any(claims.kept_off(tree, each, path) for each in related):
+        if any(claims.is_deleted_from(tree, each, path) for each in related):
             return None
         if any((own := self._page.claim(each)) and own.by_hand for each in related[1:]):
             return None

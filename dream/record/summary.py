@@ -38,7 +38,7 @@ _CODE_OR_TABLE = re.compile(r"```|\n *\|")
 def summarise(tree: Tree, session: Session, path: str) -> None:
     """Write or extend the summary of the session whose transcript is at `path`, through its last turn."""
     summary_path, prompt = layout.summary_of(path), prompt_in(session.turns)
-    opening = prompt and not work.barred_turns(tree, session.id) and without_own_output(prompt.text).strip()
+    opening = prompt and not work.blocked_turns(tree, session.id) and without_own_output(prompt.text).strip()
     title = redact(session.title or clip(opening or "", _TITLE_CHARACTERS) or session.id)
     summary = tree.document(summary_path) or Document.new(
         summary_path, {"title": title, "session": session.id}
@@ -50,7 +50,7 @@ def summarise(tree: Tree, session: Session, path: str) -> None:
 
 def add_lines(tree: Tree, summary: Document, session: Session, through: int) -> None:
     """Add what the summary lacks of the record, up to a turn."""
-    if session.kind != "conversation" or None in work.barred_turns(tree, session.id):
+    if session.kind != "conversation" or None in work.blocked_turns(tree, session.id):
         return
     path = layout.transcript_of(summary.path)
     entries = [entry for entry in work.entries(tree, path) if entry.turn <= through]

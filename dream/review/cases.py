@@ -15,7 +15,7 @@ from brain.text.english import FUNCTION_WORDS
 from brain.text.words import clip, excerpt, fold_space, stem, words
 from brain.truth.conditions import is_revivable, is_suspended
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.projects import without_project
 from dream.prompts import prompt
@@ -55,7 +55,7 @@ class Case:
     """What the gate's heuristics have against it."""
 
 
-def changed_claims(tree: Tree, also: Container[str | None] = ()) -> list[Held]:
+def changed_claims(tree: Tree, also: Container[str | None] = ()) -> list[StoredClaim]:
     """The claims in a change that assert something new, and any others of it whose ids are in `also`."""
     edits = (Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path))
     ids = dict.fromkeys(claim.id or "" for edit in edits for _, claim in edit.added_claims())
@@ -65,7 +65,7 @@ def changed_claims(tree: Tree, also: Container[str | None] = ()) -> list[Held]:
     ]
 
 
-def _asserts_anew(claim: Claim, old: Held | None) -> bool:
+def _asserts_anew(claim: Claim, old: StoredClaim | None) -> bool:
     # Code wrote it from the record, and it has passed the other checks with no doubt left to settle.
     if is_recorded(claim):
         return False
@@ -75,14 +75,14 @@ def _asserts_anew(claim: Claim, old: Held | None) -> bool:
     return not claim.closed or is_suspended(claim) or (old is None and is_revivable(claim))
 
 
-def case_of(tree: Tree, held: Held) -> Case:
+def case_of(tree: Tree, held: StoredClaim) -> Case:
     claim = held.claim
     statement = evidence.statement_of(tree, claim, held.files[0])
     named = {
         "kind": claim.kind,
         "holds while": claim.when and without_project(claim.when, claim),
         "facts": [without_project(fact, claim) for fact in claim.facts],
-        "since": None if claim.since in evidence.days_said(tree, claim) else claim.since,
+        "since": None if claim.since in evidence.evidence_dates(tree, claim) else claim.since,
         "until": claim.until,
         "code": claim.code,
         "no longer holds": bool(claim.closed),
@@ -90,7 +90,7 @@ def case_of(tree: Tree, held: Held) -> Case:
     }
     proof = [evidence.proof_of(tree, claim)] if claim.when and not claim.citations else []
     turns: dict[tuple[str, int], list[Evidence]] = {}
-    for each in (*proof, *sorted(evidence.support(tree, claim), key=_when_said)):
+    for each in (*proof, *sorted(evidence.supporting_evidence(tree, claim), key=_when_said)):
         turns.setdefault((each.session.id, each.turn), []).append(each)
     return Case(
         id=held.id,
@@ -203,7 +203,7 @@ def _terms(text: str) -> set[str]:
     return {stem(word) for word in words(text) if word not in FUNCTION_WORDS and not word.isdigit()}
 
 
-def _neighbours(tree: Tree, held: Held, text: str) -> list[str]:
+def _neighbours(tree: Tree, held: StoredClaim, text: str) -> list[str]:
     """The current claims, on its pages or anywhere in the wiki, that share many of its words."""
     if all(map(layout.is_summary, held.files)) or held.claim.closed:
         return []
@@ -211,7 +211,7 @@ def _neighbours(tree: Tree, held: Held, text: str) -> list[str]:
     longest = sorted(terms, key=lambda term: (-len(term), term))[:_TERMS_TRIED]
     near = {other.id: other for term in longest for other in claims.with_terms(tree, [term], _CANDIDATES)}
     for page in filter(None, map(tree.document, filter(layout.is_page, held.files))):
-        near |= {claim.id: Held(claim.id, claim, (page.path,)) for claim in page.claims() if claim.id}
+        near |= {claim.id: StoredClaim(claim.id, claim, (page.path,)) for claim in page.claims() if claim.id}
     others = [other for other in near.values() if other.id != held.id and not other.claim.closed]
     shared = {other.id: len(terms & _terms(markup.plain(other.claim.text))) for other in others}
     best = sorted(

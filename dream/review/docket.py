@@ -13,7 +13,7 @@ from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.text.words import clip
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from dream.review.cases import Case, case_of, changed_claims
 from dream.review.verdicts import Verdict
@@ -55,7 +55,7 @@ class Docket:
         record = json.dumps({"shown": self._shown, "judged": self._judged}, default=asdict)
         write_atomically(self._file, record.encode(), scratch=self._file.with_suffix(".tmp"), sync=False)
 
-    def verdict_on(self, held: Held) -> Verdict | None:
+    def verdict_on(self, held: StoredClaim) -> Verdict | None:
         """A pass survives further citations. A failure is lifted by any, as they may be the repair."""
         if held.id not in self._judged:
             return None
@@ -72,7 +72,7 @@ class Docket:
         held = claims.get(tree, claim_id or "")
         return held is not None and self.verdict_on(held) is not None
 
-    def present(self, tree: Tree, candidates: Iterable[Held]) -> list[Case]:
+    def present(self, tree: Tree, candidates: Iterable[StoredClaim]) -> list[Case]:
         """The cases still to be judged. An inconsistent claim is heard again if its neighbours change."""
         cases = []
         for held in candidates:
@@ -115,13 +115,13 @@ def review_findings(tree: Tree, docket: Docket, *, required: bool) -> Iterator[F
             yield Finding(path, 1, "review-not-useful", said, remedy, held.id)
 
 
-def _is_new_on_a_page(tree: Tree, held: Held) -> bool:
+def _is_new_on_a_page(tree: Tree, held: StoredClaim) -> bool:
     """Notes, summaries and History may tell what merely happened, and a successor must stay."""
     is_new = not (held.claim.closed or claims.get(tree.base, held.id) or claims.replaced_by(tree, held.id))
     return is_new and any(map(layout.is_page, held.files))
 
 
-def mark_passed(tree: Tree, docket: Docket, candidates: Sequence[Held]) -> bool:
+def mark_passed(tree: Tree, docket: Docket, candidates: Sequence[StoredClaim]) -> bool:
     """Mark the claims that passed. True if there were some, and all of them did."""
     passed = [held for held in candidates if (verdict := docket.verdict_on(held)) and verdict.passed]
     for held in passed:

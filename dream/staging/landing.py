@@ -15,16 +15,16 @@ from brain.formats.merge import merge_file
 from brain.formats.session import Session
 from brain.gate import form
 from brain.gate.check import CHECKS
-from brain.gate.edits import Edit, Mandate
+from brain.gate.edits import Edit, WritePolicy
 from brain.progress import Progress
 from brain.results import DreamResult, Report
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import counted
 from brain.wiki import claims, pages, rules, sessions
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
-from brain.write.writer import Writer, judge, writing
+from brain.write.writer import Writer, normalize_and_check, open_writer
 from dream import connectors, record
 from dream.brief import ENGINE_TRAILER, PROJECT_TRAILER, audience_key
 from dream.engines import OFFLINE
@@ -36,7 +36,7 @@ from dream.staging.pruning import prune
 from dream.staging.stage import Edits, Stage, writable
 from sandbox.exploring.patches import staged_patch
 
-MANDATE = Mandate("dream", writable, unattended=True)
+MANDATE = WritePolicy("dream", writable, unattended=True)
 
 _PAGES_NAMED = 20
 
@@ -51,7 +51,7 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
     """Commit the stage. With `partial`, what fails is left out; without, it refuses the whole."""
     edits = stage.edits(git)
     left_out: list[Finding] = []
-    with writing(git, progress) as locked:
+    with open_writer(git, progress) as locked:
         while True:
             with locked.afresh() as writer:
                 report = lay_over(writer.tree, stage, edits, progress, final=True)
@@ -91,7 +91,7 @@ def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
         findings = lay_over(tree, stage, stage.edits(git), progress).findings
         refused = {each.claim for each in findings if not (each.heuristic or each.code.startswith("review-"))}
         due = changed_claims(tree, {each.claim for each in findings if each.heuristic})
-        given = seen_by(tree, stage.audience)
+        given = scoped_to(tree, stage.audience)
         shown = (replace(held, claim=given.as_shown(held.claim)) for held in due if held.id not in refused)
         return stage.docket().present(given, shown)
 
@@ -106,9 +106,9 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         if data is not None and layout.holds_claims(path):
             old = Document(path, original or b"")
             edits.files[path] = data = shorthand.expand(
-                tree, old, data, functools.partial(_transcript_of, seen_by(tree, stage.audience), fetched)
+                tree, old, data, functools.partial(_transcript_of, scoped_to(tree, stage.audience), fetched)
             )
-            if problems := list(form.problems(Document(path, data))):
+            if problems := list(form.parse_errors(Document(path, data))):
                 findings += problems
                 continue
             if stage.engine != OFFLINE:
@@ -117,7 +117,7 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
             now = tree.read(path)
         if layout.is_rules(path):
             try:
-                data = rules.kept_for(seen_by(tree.base, stage.audience), path, data)
+                data = rules.scope_to_project(scoped_to(tree.base, stage.audience), path, data)
             except UsageError as error:
                 findings.append(Finding(path, 1, "crosses-projects", str(error), "Leave it as it was."))
                 continue
@@ -142,7 +142,7 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         by_model=by_model,
         audience=stage.audience,
     )
-    found = judge(tree, mandate, progress)
+    found = normalize_and_check(tree, mandate, progress)
     # The offline engine only quotes, which leaves a reviewer nothing to judge.
     if by_model:
         docket = stage.docket()
@@ -172,7 +172,7 @@ def _transcript_of(tree: Tree, fetched: Mapping[str, Session], session_id: str) 
     """An unknown id gets a path that the gate will not find."""
     if session_id in fetched:
         return connectors.path_of(tree, fetched[session_id])
-    info = sessions.named(tree, session_id)
+    info = sessions.lookup(tree, session_id)
     return info.path if info else layout.transcript_path(layout.slug(session_id), None)
 
 
@@ -224,12 +224,12 @@ def _summarised(tree: Tree, stage: Stage) -> list[str]:
         path
         for path in changed
         if path in briefed
-        or (sessions.at(tree.base, path) and covered(tree, path) > covered(tree.base, path))
+        or (sessions.by_path(tree.base, path) and covered(tree, path) > covered(tree.base, path))
     ]
 
 
 def _projects_of(tree: Tree, stage: Stage) -> list[str]:
-    infos = (sessions.at(tree, path) for path in _summarised(tree, stage))
+    infos = (sessions.by_path(tree, path) for path in _summarised(tree, stage))
     return sorted({info.project for info in infos if info and info.project})
 
 

@@ -23,8 +23,8 @@ from brain.gate import files
 from brain.store import worktree
 from brain.store.git import Git, decode_path
 from brain.store.paths import local_folder
-from brain.wiki.scoped import seen_by
-from brain.wiki.sessions import at, handle
+from brain.wiki.scoped import scoped_to
+from brain.wiki.sessions import by_path, short_id
 from brain.wiki.tree import Tree
 from dream import connectors
 from dream.engines import OFFLINE
@@ -100,16 +100,16 @@ class Stage:
         run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         stage = cls(_runs(tree.git) / run, tree.commit, engine, tuple(sessions), needs_review=needs_review)
         stage.with_files = with_files
-        if engine != OFFLINE and (first := sessions and at(tree.whole, sessions[0].path)):
+        if engine != OFFLINE and (first := sessions and by_path(tree.whole, sessions[0].path)):
             stage.scoped, stage.project = True, project_or_none(first.project)
         elif tree.audience:
             stage.scoped, stage.project = True, tree.audience.project
-        tree = seen_by(tree, stage.audience)
+        tree = scoped_to(tree, stage.audience)
         stage.folder.mkdir(parents=True)
         if with_files:
             (stage.folder / DIGESTS).mkdir()
             for session in sessions:
-                file = stage.folder / DIGESTS / f"{layout.slug(handle(tree, session.id))}.md"
+                file = stage.folder / DIGESTS / f"{layout.slug(short_id(tree, session.id))}.md"
                 with file.open("ab") as stream:
                     stream.write(f"{session.digest(tree).text}\n".encode(errors="replace"))
         stage.lay(tree.whole, _wiki_paths(tree, sessions) if with_files else ())
@@ -133,7 +133,7 @@ class Stage:
 
     def lay(self, tree: Tree, paths: Iterable[str]) -> None:
         """Put these files as a tree over `base` has them, less the lines that its author is not given."""
-        given = seen_by(tree.base, self.audience if self.with_files else None)
+        given = scoped_to(tree.base, self.audience if self.with_files else None)
         contents = {path: tree.read(path) for path in paths}
         for path, data in contents.items() if given.audience else ():
             whole, part, record = tree.base.read(path), given.read(path), self._abridgement(path)
@@ -204,7 +204,7 @@ class Stage:
         for path, entry in _walk(self.folder, ""):
             present.add(path)
             if entry.is_symlink():
-                edits.findings.append(files.symlink(path))
+                edits.findings.append(files.symlink_finding(path))
             elif not (layout.is_generated(path) or path.startswith(f"{DIGESTS}/")):
                 self._compare(git, path, Path(entry), edits)
         for path in self.laid - present:

@@ -11,7 +11,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.store.history import hand_written_lines
 from brain.wiki import claims, pages, sessions
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections
 from dream.offline.wording import sort_of
@@ -21,7 +21,7 @@ def is_offline_quote(tree: Tree, claim: Claim) -> bool:
     """Whether the offline engine made the claim, from a session that no model had read at the last commit."""
     if not (sort_of(claim) and any(sessions.dreamt_offline(tree.base, c.path) for c in claim.citations)):
         return False
-    cited = (sessions.at(tree, citation.path) for citation in claim.citations)
+    cited = (sessions.by_path(tree, citation.path) for citation in claim.citations)
     return all(info and info.kind != "remember" for info in cited)
 
 
@@ -32,7 +32,7 @@ def take_quotes_off_pages(tree: Tree, transcripts: Iterable[str]) -> None:
     take_off_pages(tree, (held for held in quotes.values() if is_offline_quote(tree, held.claim)))
 
 
-def take_off_pages(tree: Tree, unwanted: Iterable[Held]) -> None:
+def take_off_pages(tree: Tree, unwanted: Iterable[StoredClaim]) -> None:
     """Those that a note or summary also holds. A page that this leaves with nothing to say is deleted."""
     on_page = defaultdict(set)
     for held in (held for held in unwanted if not all(map(layout.is_page, held.files))):

@@ -37,7 +37,7 @@ class Contents:
             self.titles = {page.path: page.title for page in pages.in_folder(tree, "knowledge")}
             self.sessions = {
                 info.id: session
-                for info in sessions.every(tree)
+                for info in sessions.list_all(tree)
                 if info.id in wanted and (session := tree.session(info.path))
             }
         self.turns = {item: self._find(item) for item in evidence}

@@ -53,7 +53,7 @@ def compare(memory: Memory, logs: Sequence[Path] = (), progress: Progress = sile
     joined: dict[str, Enrolment] = {}
     figures: dict[str, dict[str, float]] = {}
     with handles_of(memory).tree() as tree:
-        for info in track(sessions.every(tree), "Reading conversations", progress):
+        for info in track(sessions.list_all(tree), "Reading conversations", progress):
             if (found := enrolment(memory.path, info.id, settings)) and (session := tree.session(info.path)):
                 joined[info.id], figures[info.id] = found, _measured(session, memory.path)
     for name, tokens in counted_tokens(logs, joined).items():

@@ -65,7 +65,7 @@ def content_of(arm: str) -> str:
 def _require_history(path: Path, case: Case) -> None:
     """Gold is tied to session ids, so a memory of anything else would score nothing and look merely bad."""
     with Memory.open(path) as memory, handles_of(memory).tree() as tree:
-        held = {session.id for session in sessions.every(tree)}
+        held = {session.id for session in sessions.list_all(tree)}
     if missing := [session["id"] for session in case.sessions if session["id"] not in held]:
         raise UsageError(
             f"{path} lacks {len(missing)} of the sessions of {case.id}, such as {missing[0]}. "

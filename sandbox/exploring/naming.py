@@ -41,7 +41,7 @@ def locate(tree: Tree, name: str) -> str:
     link = path.removeprefix("[[").removesuffix("]]").partition("|")[0]
     if link and (page := pages.resolve(tree, link)) and is_visible(page):
         return page
-    if info := sessions.named(tree, name):
+    if info := sessions.lookup(tree, name):
         return info.path
     raise NotFoundError(f"There is no file, session or page {name!r}. Try `list`, `grep` or `search`.")
 

@@ -17,9 +17,9 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.own_output import mark
 from brain.text.secrets import redact
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 from sandbox.exploring.naming import is_under, is_visible
 from sandbox.memory_tool.notebook import MANDATE, Notebook
 from sandbox.memory_tool.viewing import ROOT, listing, numbered, relative, retractions
@@ -62,14 +62,14 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
     @contextlib.contextmanager
     def _editing(self, verb: str) -> Iterator[tuple[Tree, Notebook]]:
         """Reads and writes under the one lock, so that no other process's edit is lost."""
-        with self._git() as git, writing(git) as writer:
-            tree = seen_by(writer.tree, self._audience)
+        with self._git() as git, open_writer(git) as writer:
+            tree = scoped_to(writer.tree, self._audience)
             yield tree, Notebook(tree, self._agent)
             writer.land(MANDATE, Message(f"{verb} a note of the agent {self._agent}"))
 
     def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
         with self._git() as git, snapshot(git, silent) as whole:
-            tree = seen_by(whole, self._audience)
+            tree = scoped_to(whole, self._audience)
             path, notebook = relative(command.path), Notebook(tree, self._agent)
 
             def content(name: str) -> bytes | None:

@@ -18,17 +18,17 @@ from brain.formats import agent_word, layout
 from brain.formats.scope import Audience
 from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.ops.importing.operation import add_session
 from brain.ops.intake import safe_text
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
 from brain.text.secrets import redact
 from brain.wiki import sessions
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 
-MANDATE = Mandate("note", layout.is_transcript, recording=True)
+MANDATE = WritePolicy("note", layout.is_transcript, recording=True)
 LONGEST = 64_000
 
 _DELETED = "An agent's deleted note"
@@ -54,7 +54,7 @@ class Notebook:
     def __init__(self, tree: Tree, agent: str) -> None:
         self._tree, self._agent = tree.whole, agent
         self._project = tree.audience.project if tree.audience else None
-        self._given = seen_by(tree, tree.audience and Audience(self._project))
+        self._given = scoped_to(tree, tree.audience and Audience(self._project))
         self._now = datetime.now(UTC).replace(microsecond=0)
         self._notes = dict(self._stored())
 

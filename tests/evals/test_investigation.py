@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from brain.errors import UsageError
-from brain.truth import upkeep
+from brain.truth import maintenance
 from evals.cli import app
 from evals.investigation import measure, story
 from evals.investigation.baseline import Notebook
@@ -86,7 +86,7 @@ def test_the_command_finds_the_wiki_true(short_story):
 
 
 def test_a_memory_that_never_closes_is_caught(short_story, monkeypatch):
-    monkeypatch.setattr(upkeep, "_conditioned", lambda *_: [])
+    monkeypatch.setattr(maintenance, "_conditioned", lambda *_: [])
     report = measure(1)
     assert report.brain.stale == report.channels["claims"].stale == report.channels["files"].stale == 2
     assert all(report.channels[name].stale for name in ("context", "search", "page search"))
@@ -94,8 +94,10 @@ def test_a_memory_that_never_closes_is_caught(short_story, monkeypatch):
 
 
 def test_a_memory_that_never_reopens_is_caught(short_story, monkeypatch):
-    real = upkeep._conditioned
-    monkeypatch.setattr(upkeep, "_conditioned", lambda *given: [each for each in real(*given) if each.closed])
+    real = maintenance._conditioned
+    monkeypatch.setattr(
+        maintenance, "_conditioned", lambda *given: [each for each in real(*given) if each.closed]
+    )
     report = measure(1)
     assert report.brain.lost == report.channels["claims"].lost == report.channels["files"].lost == 1
 

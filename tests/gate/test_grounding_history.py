@@ -38,8 +38,8 @@ def once_refused(tree, path):
     }
     for claim in json.loads(path.read_text())["claims"]:
         if claim["verdict"] == "supported":
-            page = pages.at(tree, claim["page"])
-            text = pages.plain(tree, claim["text"], claim["page"])
+            page = pages.by_path(tree, claim["page"])
+            text = pages.plain_text(tree, claim["text"], claim["page"])
             cited = [
                 Evidence(tree.session(transcripts[citation["session"]]), citation["turn"], citation["quote"])
                 for citation in claim["citations"]
@@ -55,7 +55,7 @@ def landed(tree):
     ]
     claims = {claim.id: (claim, path) for path in files for claim in tree.parsed(path).claims()}
     for claim, path in claims.values():
-        cited = tuple(evidence.support(tree, claim))
+        cited = tuple(evidence.supporting_evidence(tree, claim))
         yield Specimen(evidence.statement_of(tree, claim, path), cited, tree.policy.owner, "", [])
 
 

@@ -34,7 +34,7 @@ def days_pass(monkeypatch):
 
 def put_aside(memory, *ids):
     with Git(memory.path) as git, Tree.at_head(git) as tree:
-        set_aside.store(tree, [SetAside(session=name, reason="Refused.", engine="openai") for name in ids])
+        set_aside.save(tree, [SetAside(session=name, reason="Refused.", engine="openai") for name in ids])
 
 
 def test_a_failure_is_shown_until_a_dream_succeeds_and_its_text_stays_out_of_the_start(memory, cli):

@@ -2,7 +2,7 @@
 
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 from sandbox.memory_tool.notebook import MANDATE, Notebook
 
 NOTE = """# Migration
@@ -19,7 +19,7 @@ The staging database listens on port 6543.
 
 def note(wiki, text):
     """As the tool does, without the seconds that its SDK takes to load."""
-    with Git(wiki.root) as git, writing(git) as writer:
+    with Git(wiki.root) as git, open_writer(git) as writer:
         Notebook(writer.tree, "planner").write("progress.md", text)
         writer.land(MANDATE, Message("Write a note"))
     wiki.dream()

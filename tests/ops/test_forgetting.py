@@ -17,7 +17,7 @@ from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.store.paths import state_folder
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 from dream.connectors.replies import Replies
 from dream.staging import landing
 from dream.staging.stage import Stage
@@ -180,7 +180,7 @@ def test_another_clone_forgets_from_the_entries_alone(full, dreamt, tmp_path):
     full.forget(session="food")
     entries = deletions.parse((full.path / "deletions.md").read_bytes())
     other = shutil.copytree(dreamt, tmp_path / "other")
-    with Git(other) as repository, writing(repository) as writer:
+    with Git(other) as repository, open_writer(repository) as writer:
         stage = Stage.begin(writer.tree, "command", [])
         writer.tree.write("deletions.md", deletions.amended(writer.tree.read("deletions.md"), add=entries))
         enforcing.sweep(writer.tree, writer.tree.paths())
@@ -234,7 +234,7 @@ def test_connectors_and_agents_notes_honour_the_log(memory, tmp_path):
     assert traces(tmp_path / "run", MARKER) == []
     with pytest.raises(UsageError, match="forgotten"):
         replies.of_file("docs", "quillon-vesperine.md", "Text", now, 1, "")
-    with Git(memory.path) as repository, writing(repository) as writer:
+    with Git(memory.path) as repository, open_writer(repository) as writer:
         notebook.Notebook(writer.tree, "bot").write("/memories/a.md", "They like Quillon Vesperine.")
         with pytest.raises(RefusedError, match="was forgotten"):
             writer.land(notebook.MANDATE, Message("Note"))

@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from brain.store.git import Git
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "host", "version": "1"}}
 PATIENCE = 60
@@ -67,7 +67,7 @@ def test_listing_loads_nothing_heavy_and_prints_only_the_protocol(memory, tmp_pa
 
 
 def test_it_ends_with_its_input_even_during_a_call(memory):
-    with Git(memory.path) as git, writing(git), greeted(command(memory)) as process:
+    with Git(memory.path) as git, open_writer(git), greeted(command(memory)) as process:
         send(process, id=2, method="tools/call", params={"name": "remember", "arguments": {"text": "Tea"}})
         send(process, id=3, method="tools/call", params={"name": "rules", "arguments": {}})
         assert json.loads(process.stdout.readline())["id"] == 3

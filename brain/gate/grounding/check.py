@@ -3,21 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from brain.gate.grounding.checks.attribution import check_quoted_speaker, check_speaker
-from brain.gate.grounding.checks.authority import check_agents_word, check_authority, check_quoted_authority
-from brain.gate.grounding.checks.citations import check_code, check_quotes
-from brain.gate.grounding.checks.cuts import check_cut
-from brain.gate.grounding.checks.facts import check_facts
-from brain.gate.grounding.checks.names import check_names, is_named
-from brain.gate.grounding.checks.polarity import check_polarity
-from brain.gate.grounding.checks.quantities import check_numbers
-from brain.gate.grounding.checks.relevance import check_relevance, unrelated
-from brain.gate.grounding.checks.times import check_dates, check_validity, spoken_days
+from brain.gate.grounding.attribution import check_quoted_speaker, check_speaker
+from brain.gate.grounding.authority import check_agents_word, check_authority, check_quoted_authority
+from brain.gate.grounding.dates import check_dates, check_validity, turn_dates
+from brain.gate.grounding.facts import check_facts
 from brain.gate.grounding.inputs import GUESSES, Evidence, Fault, Names, Statement
+from brain.gate.grounding.names import check_names, supports_name
+from brain.gate.grounding.negation import check_negation
+from brain.gate.grounding.numbers import check_numbers
+from brain.gate.grounding.parsing import QUOTED, Word, has_root, parse_text
 from brain.gate.grounding.people import People
-from brain.gate.grounding.quoting import Quotation, is_remembered, quotation, stated_in_frame
-from brain.gate.grounding.reading import QUOTED, Word, akin, read
-from brain.gate.grounding.sources import Grounds, plain
+from brain.gate.grounding.quotes import (
+    Quotation,
+    check_code,
+    check_cut_negation,
+    check_quotes,
+    is_remembered,
+    parse_quotation,
+    stated_in_frame,
+)
+from brain.gate.grounding.relevance import check_relevance, unrelated
+from brain.gate.grounding.sources import EvidenceSet, plain
 from brain.text.words import clip, words
 
 _ISO_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
@@ -37,14 +43,14 @@ def is_grounded(statement: Statement, evidence: Sequence[Evidence], names: Names
 
 
 def _faults(statement: Statement, evidence: Sequence[Evidence], names: Names) -> Iterator[Fault]:
-    grounds = Grounds(evidence, names)
+    grounds = EvidenceSet(evidence, names)
     remembered = is_remembered(statement, grounds)
     if misquoted := list(check_quotes(evidence, remembered)):
         yield from misquoted
         return
     people = People(grounds)
     if not remembered:
-        if quoted := quotation(statement, grounds):
+        if quoted := parse_quotation(statement, grounds):
             yield from _check_quotation(quoted, statement, grounds, people)
         else:
             yield from _check_paraphrase(statement, grounds, people)
@@ -55,23 +61,23 @@ def _faults(statement: Statement, evidence: Sequence[Evidence], names: Names) ->
 
 
 def _check_quotation(
-    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+    quoted: Quotation, statement: Statement, grounds: EvidenceSet, people: People
 ) -> Iterator[Fault]:
     if missing := [span.text for span in quoted.spans if not span.holders]:
         yield from map(_misquoted, missing)
         return
     for span in quoted.spans:
-        yield from check_cut(span)
+        yield from check_cut_negation(span)
     yield from _check_frame(quoted, statement, grounds, people)
     yield from check_quoted_speaker(quoted, statement, grounds, people)
     yield from check_quoted_authority(quoted, statement, grounds, people)
 
 
 def _check_frame(
-    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+    quoted: Quotation, statement: Statement, grounds: EvidenceSet, people: People
 ) -> Iterator[Fault]:
-    days = {day.isoformat() for day in spoken_days(grounds)}
-    frame = read(_ISO_DAY.sub(lambda day: "" if day[0] in days else day[0], quoted.frame))
+    days = {day.isoformat() for day in turn_dates(grounds)}
+    frame = parse_text(_ISO_DAY.sub(lambda day: "" if day[0] in days else day[0], quoted.frame))
     replies = [source.turn.part for source in grounds.cited if source.turn.part in ("result", "error")]
     if frame.text.startswith("Worked") and replies and "result" not in replies:
         yield Fault(
@@ -97,23 +103,23 @@ def _check_frame(
     missing = [
         word.text
         for word in stated
-        if word.content and not akin(word.root, grounds.roots) and not is_named(word.text, grounds)
+        if word.content and not has_root(word.root, grounds.roots) and not supports_name(word.text, grounds)
     ]
     if missing and statement.kind not in GUESSES:
         yield unrelated(missing)
     elif any(word.content and word.text.islower() for word in stated):
-        yield from check_polarity(frame, grounds, people)
+        yield from check_negation(frame, grounds, people)
         yield from check_authority(frame, statement, grounds, people)
 
 
-def _stated(frame: str, grounds: Grounds, people: People) -> list[Word]:
+def _stated(frame: str, grounds: EvidenceSet, people: People) -> list[Word]:
     stated = stated_in_frame(frame, grounds, people)
-    dates = read(frame).dates if stated else []
+    dates = parse_text(frame).dates if stated else []
     return [word for word in stated if not any(date.start <= word.start < date.end for date in dates)]
 
 
-def _check_paraphrase(statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
-    claim = read(_without_pointer(plain(statement.text), grounds))
+def _check_paraphrase(statement: Statement, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
+    claim = parse_text(_without_pointer(plain(statement.text), grounds))
     guess = statement.kind in GUESSES
     quotes = [match for match in QUOTED.finditer(claim.text) if len(words(match[0])) >= _WORDS_IN_A_QUOTE]
     own_words = claim.text
@@ -124,17 +130,17 @@ def _check_paraphrase(statement: Statement, grounds: Grounds, people: People) ->
             yield _misquoted(match[0][1:-1])
     yield from check_relevance(claim, grounds, people, guess)
     if quotes and len([word for word in _stated(own_words, grounds, people) if word.content]) > 1:
-        yield from check_relevance(read(own_words), grounds, people, guess)
+        yield from check_relevance(parse_text(own_words), grounds, people, guess)
     yield from check_names(claim, grounds, people)
     yield from check_numbers(claim, grounds, people)
     yield from check_dates(claim, grounds)
     if not guess:
-        yield from check_polarity(claim, grounds, people)
+        yield from check_negation(claim, grounds, people)
         yield from check_speaker(claim, statement, grounds.narrowed_to(claim), people)
     yield from check_authority(claim, statement, grounds, people)
 
 
-def _without_pointer(text: str, grounds: Grounds) -> str:
+def _without_pointer(text: str, grounds: EvidenceSet) -> str:
     """A closing "; see Releases" states nothing, if it names a page or is a link's short label."""
     pointer = _POINTER.search(text)
     if pointer and (grounds.names.aliases(pointer[1]) or _LABEL.fullmatch(pointer[1])):

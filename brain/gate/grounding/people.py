@@ -1,18 +1,21 @@
 """The parties to a conversation, and the names that each goes by."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from brain.gate.grounding.reading import Word, read
-from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source
-from brain.gate.grounding.vocabulary import WISHES
+from brain.gate.grounding import vocabulary
+from brain.gate.grounding.parsing import Word, parse_text
+from brain.gate.grounding.sources import ASSISTANT, OWNER, EvidenceSet, Source
+from brain.gate.grounding.vocabulary import WISHES, roots
 from brain.text.english import FUNCTION_WORDS
 from brain.text.words import fold, words
 
 _ROLE_NOUNS = {"owner": OWNER, "user": OWNER, "assistant": ASSISTANT, "agent": ASSISTANT}
 # "When the user stashes" and "names given by the user" speak of whoever uses a program.
 _OF_ANY_USER = FUNCTION_WORDS - {"and", "but", "so", "as", "because"}
+
+GENERAL_WEIGHT = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +27,14 @@ class Mention:
     last: int
 
 
-def shown(party: str | None) -> str:
+def party_label(party: str | None) -> str:
     return party or "a tool or document"
 
 
 class People:
     """A party is OWNER, ASSISTANT or the name of another speaker."""
 
-    def __init__(self, grounds: Grounds) -> None:
+    def __init__(self, grounds: EvidenceSet) -> None:
         self._grounds = grounds
 
     def speaker(self, source: Source) -> str | None:
@@ -167,4 +170,18 @@ def _may_follow_a_person(word: Word) -> bool:
 
 
 def _spelling(name: str) -> tuple[str, ...]:
-    return tuple(word.folded for word in read(name).words)
+    return tuple(word.folded for word in parse_text(name).words)
+
+
+def weight(word_root: str) -> float:
+    general = word_root in roots(vocabulary.GENERAL) or word_root in roots(vocabulary.REPORTING)
+    return GENERAL_WEIGHT if general else 1.0
+
+
+def total_weight(word_roots: Iterable[str]) -> float:
+    return sum(map(weight, word_roots))
+
+
+def topic_words(found: Sequence[Word], people: People) -> dict[str, str]:
+    """The roots of the words that say something, each with its spelling. Parties' names say nothing."""
+    return {word.root: word.text for word in people.without_parties(found) if word.content}

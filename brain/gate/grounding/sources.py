@@ -10,7 +10,7 @@ from itertools import pairwise
 from brain.formats.session import Session, Turn
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Evidence, Names
-from brain.gate.grounding.reading import Reading, among, read
+from brain.gate.grounding.parsing import ParsedText, parse_text, shared_roots
 from brain.text.own_output import without_own_output
 from brain.text.words import fold, fold_space, words
 
@@ -26,13 +26,13 @@ _ASSENT = re.compile(
 )
 
 
-def bare(text: str) -> str:
+def strip_markup(text: str) -> str:
     """Without the marks of code and emphasis, which a claim's plain text has lost."""
     return text.replace("`", "").replace("*", "")
 
 
 def plain(text: str) -> str:
-    return fold_space(bare(text))
+    return fold_space(strip_markup(text))
 
 
 @lru_cache(maxsize=256)
@@ -84,21 +84,21 @@ class Source:
     def text(self) -> str:
         if self.passage is not None:
             return self.passage
-        text = bare(without_own_output(self.turn.text))
+        text = strip_markup(without_own_output(self.turn.text))
         if len(text) <= 2 * _REACH:
             return text
-        pieces = bare(self.quote or "").split()
+        pieces = strip_markup(self.quote or "").split()
         found = re.search(r"\s+".join(map(re.escape, pieces[:30])), text)
         start = found.start() if found else 0
         return text[max(start - _REACH, 0) : start + len(self.quote or "") + _REACH]
 
     @cached_property
-    def reading(self) -> Reading:
-        return read(self.text)
+    def reading(self) -> ParsedText:
+        return parse_text(self.text)
 
     @cached_property
     def sentences(self) -> list[Sentence]:
-        pattern = r"\s+".join(map(re.escape, bare(self.quote or "").split()))
+        pattern = r"\s+".join(map(re.escape, strip_markup(self.quote or "").split()))
         quoted = re.search(pattern, self.text)
         start, end = quoted.span() if quoted else (0, len(self.text))
         found = self.reading.sentences()
@@ -136,7 +136,7 @@ def roots_of(sources: Iterable[Source]) -> frozenset[str]:
     return frozenset().union(*(source.reading.roots for source in sources))
 
 
-class Grounds:
+class EvidenceSet:
     """All that a claim's citations give it."""
 
     def __init__(self, evidence: Sequence[Evidence], names: Names) -> None:
@@ -147,7 +147,7 @@ class Grounds:
             if (turn := item.session.turn(item.turn))
         ]
 
-    def narrowed_to(self, claim: Reading | None) -> "Grounds":
+    def narrowed_to(self, claim: ParsedText | None) -> "EvidenceSet":
         """With only the quoted sentences of each cited turn.
 
         Sentences on which `claim` plainly draws are kept too, or a harmless quote would cover for anything
@@ -158,10 +158,12 @@ class Grounds:
         quoted = frozenset().union(*(sentence.roots for sentence in sentences if sentence.quoted))
         kept = {sentence for sentence in sentences if sentence.quoted}
         for clause in claim.clauses if claim and sentences else ():
-            kept.add(max(sentences, key=lambda other: (len(among(clause.roots, other.roots)), other.quoted)))
-            unquoted = clause.roots - among(clause.roots, quoted)
-            kept.update(sentence for sentence in sentences if len(among(unquoted, sentence.roots)) > 1)
-        narrowed = Grounds((), self.names)
+            kept.add(
+                max(sentences, key=lambda other: (len(shared_roots(clause.roots, other.roots)), other.quoted))
+            )
+            unquoted = clause.roots - shared_roots(clause.roots, quoted)
+            kept.update(sentence for sentence in sentences if len(shared_roots(unquoted, sentence.roots)) > 1)
+        narrowed = EvidenceSet((), self.names)
         narrowed.cited = [
             replace(source, passage="\n".join(sentence.text for sentence in turn if sentence in kept))
             for source, turn in zip(self.cited, turns, strict=True)

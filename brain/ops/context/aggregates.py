@@ -17,7 +17,7 @@ from brain.text.dates import Period, find_dates
 from brain.text.english import content_roots
 from brain.text.words import clip, counted
 from brain.wiki import claims, rules
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Aggregator:
 
         return World(self._tree, self._moment)
 
-    def totals(self, found: Iterable[Held]) -> Iterator[str]:
+    def totals(self, found: Iterable[StoredClaim]) -> Iterator[str]:
         """`found` are the claims that best match the question."""
         facts = (parse_fact(fact) for held in found for fact in held.claim.facts)
         measured = (signature_of(f) for f in facts if _amounts(f.args) and self._named(f.args[1:]))
@@ -79,14 +79,14 @@ class Aggregator:
             if facts := [str(Fact(signature.name, row)) for row in rows]:
                 yield f"By the rules, as of today: {_listed(facts)}"
 
-    def conflicts(self, shown: Iterable[Held]) -> Iterator[tuple[str, Sequence[str]]]:
+    def conflicts(self, shown: Iterable[StoredClaim]) -> Iterator[tuple[str, Sequence[str]]]:
         """Each open conflict that one of these claims is in, with the ids of all its claims."""
         ids = {held.id for held in shown if held.claim.facts and not held.claim.closed}
         if not ids:
             return
-        from brain.truth.conflicts import conflicts  # Slow to load.
+        from brain.truth.conflicts import find_conflicts  # Slow to load.
 
-        for conflict in conflicts(self._world):
+        for conflict in find_conflicts(self._world):
             if ids.intersection(conflict.claims):
                 yield conflict.message, conflict.claims
 

@@ -17,8 +17,8 @@ from brain.ops.context.builder import Entry, Group, Section, indented, inline
 from brain.ops.context.evidence import VisibleTurn
 from brain.text.words import clip, fold_space, words
 from brain.wiki import pages
-from brain.wiki.claims import Held
-from brain.wiki.scoped import is_everywhere, origins_of
+from brain.wiki.claims import StoredClaim
+from brain.wiki.scoped import is_global, origins_of
 from brain.wiki.tree import Tree
 
 _TEXT_CHARACTERS = 600
@@ -66,7 +66,7 @@ def only_quotes(claim: Claim, sources: Sequence[VisibleTurn]) -> bool:
 
 def claim_entry(
     tree: Tree,
-    held: Held,
+    held: StoredClaim,
     sources: Sequence[VisibleTurn],
     today: date,
     *,
@@ -80,7 +80,7 @@ def claim_entry(
     if brief and only_quotes(claim, sources):
         body = ", ".join(fact for fact in claim.facts if not _is_event(fact))
     else:
-        text = clip(pages.plain(tree, claim.text, held.files[0]), _TEXT_CHARACTERS)
+        text = clip(pages.plain_text(tree, claim.text, held.files[0]), _TEXT_CHARACTERS)
         subject = _subject(tree, held, text) if titled else ""
         body = subject + text + (f" {{{', '.join(claim.facts)}}}" if claim.facts else "")
     if not body:
@@ -102,9 +102,9 @@ def claim_entry(
     return Entry(Section.PAST if past else Section.CURRENT, line + code)
 
 
-def _project(tree: Tree, held: Held) -> str | None:
+def _project(tree: Tree, held: StoredClaim) -> str | None:
     """Named where it is not the reader's own."""
-    if not (tree.audience and tree.audience.all_projects) or is_everywhere(tree, held.id):
+    if not (tree.audience and tree.audience.all_projects) or is_global(tree, held.id):
         return None
     project = next((origin.project for origin in origins_of(tree, held.id)), None)
     return f"project {short_name(project)}" if project and project != tree.audience.project else None
@@ -122,10 +122,10 @@ def _is_event(fact: str) -> bool:
     return any(isinstance(value, date) for value in parse_fact(fact).args)
 
 
-def _subject(tree: Tree, held: Held, text: str) -> str:
+def _subject(tree: Tree, held: StoredClaim, text: str) -> str:
     """On its page a claim may say "she". Away from it, it needs the page's title."""
     path = next(filter(layout.is_page, held.files), None)
-    page = pages.at(tree, path) if path else None
+    page = pages.by_path(tree, path) if path else None
     return f"{page.title}: " if page and page.title.casefold() not in text.casefold() else ""
 
 

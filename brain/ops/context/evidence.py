@@ -11,8 +11,7 @@ from brain.formats.session import Session, Turn
 from brain.store.guess_filter import is_guess
 from brain.text.words import fold_space
 from brain.wiki import claims
-from brain.wiki.claims import Held
-from brain.wiki.rewording import reworded
+from brain.wiki.claims import StoredClaim, reworded
 from brain.wiki.tree import Tree
 
 TurnKey = tuple[str, int]
@@ -27,7 +26,7 @@ class VisibleTurn:
     session: Session
     turn: Turn
     text: str
-    claims: tuple[Held, ...]
+    claims: tuple[StoredClaim, ...]
     """Those that cite the turn."""
 
     @property
@@ -50,7 +49,7 @@ class Evidence:
         for entry in tree.deletions:
             self._deletions[entry.session].append(entry)
 
-    def claim(self, claim_id: str) -> Held | None:
+    def claim(self, claim_id: str) -> StoredClaim | None:
         """In a person's latest words, whichever copy has them."""
         held, edit = claims.get(self.tree, claim_id), self._reworded.get(claim_id)
         if not edit and is_guess(self.tree, claim_id):
@@ -62,7 +61,7 @@ class Evidence:
             self._read[path, number] = self._said(path, number)
         return self._read[path, number]
 
-    def behind(self, held: Held) -> list[VisibleTurn]:
+    def behind(self, held: StoredClaim) -> list[VisibleTurn]:
         """A claim's turns, the last cited first."""
         places = dict.fromkeys((each.path, each.turn) for each in reversed(held.claim.citations))
         return [said for place in places if (said := self.at(*place))]
@@ -91,7 +90,7 @@ class Evidence:
             else None
         )
 
-    def _citing(self, path: str, number: int) -> tuple[Held, ...]:
+    def _citing(self, path: str, number: int) -> tuple[StoredClaim, ...]:
         query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript = ? AND turn = ?"
         ids = sorted({claim_id for (claim_id,) in self.tree.rows(query, path, number)})
         return tuple(held for claim_id in ids if (held := self.claim(claim_id)))

@@ -18,7 +18,7 @@ from brain.ops.tokens import bytes_in
 from brain.search.splitting import DIALOGUE_CHARACTERS
 from brain.text.english import content_roots
 from brain.wiki import pages
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 
 COMPUTED_SHARE = 0.2
 _CLAIMS_SHARE = 0.4
@@ -50,7 +50,7 @@ class Packer:
         self._today = today
         passages = {(hit.path, hit.turn or 0): hit.text for hit in found.turns}
         self._turns = TurnPacker(sheet, found.topic.terms, passages, today)
-        self._claims: dict[str, Held] = {}
+        self._claims: dict[str, StoredClaim] = {}
         self._leading = {hit.claim for hit in found.weighed[:STARRED_TURNS]}
         """These are said in their words, even if they only quote and have no facts."""
         self._claims_room = int(sheet.size * _CLAIMS_SHARE)
@@ -132,10 +132,10 @@ class Packer:
         current = (held.claim for held in self._claims.values() if not is_past(held.claim, self._today))
         return any(self._topic.is_answered_by(claim.facts) for claim in current)
 
-    def _held(self, ids: Iterable[str]) -> list[Held]:
+    def _held(self, ids: Iterable[str]) -> list[StoredClaim]:
         return [held for claim_id in ids if (held := self._evidence.claim(claim_id))]
 
-    def _claims_of(self, hit: Hit) -> Sequence[Held]:
+    def _claims_of(self, hit: Hit) -> Sequence[StoredClaim]:
         if hit.claim:
             return self._held([hit.claim])
         said = None if hit.turn is None else self._evidence.at(hit.path, hit.turn)
@@ -158,14 +158,14 @@ class Packer:
         self._claims_room -= before - self._sheet.room
         return added
 
-    def _add_with_history(self, held: Held) -> None:
+    def _add_with_history(self, held: StoredClaim) -> None:
         """A claim, what replaced it and what it replaced."""
         for each in (held, *self._successors(held), *self._predecessors(held)):
             if each.id not in self._claims and is_servable(each.claim, self._today):
                 self._claims[each.id] = each
                 self._add_claim(each)
 
-    def _add_claim(self, held: Held) -> None:
+    def _add_claim(self, held: StoredClaim) -> None:
         """With its turns. Where it only quotes them, they stand for it."""
         sources = self._evidence.behind(held)
         if held.claim.citations and not sources:
@@ -186,7 +186,7 @@ class Packer:
             home = next(filter(layout.is_page, held.files), held.files[0])
             self.files |= dict.fromkeys((home, *(said.path for said in sources)))
 
-    def _successors(self, held: Held) -> list[Held]:
+    def _successors(self, held: StoredClaim) -> list[StoredClaim]:
         """What holds now, and the first step towards it."""
         chain = [held]
         while len(chain) <= _REPLACEMENTS_FOLLOWED and (by := chain[-1].claim.by):
@@ -195,7 +195,7 @@ class Packer:
             chain.append(following)
         return [chain[-1], *chain[1:2]]
 
-    def _predecessors(self, held: Held) -> list[Held]:
+    def _predecessors(self, held: StoredClaim) -> list[StoredClaim]:
         query = (
             "SELECT id FROM {db}.claims WHERE {seen} AND closed IN ('superseded', 'ended') AND successor = ?"
         )

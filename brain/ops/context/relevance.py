@@ -10,7 +10,7 @@ from brain.search.terms import is_question
 from brain.text.english import content_roots, word_set
 from brain.text.words import words
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
 _CLAIMS_BROUGHT = 3
@@ -48,7 +48,7 @@ class Topic:
         self._hits = hits
         self._claims = {hit.claim for hit in (hits if names and self.without_names else mixed)}
 
-    def covers(self, held: Held) -> bool:
+    def covers(self, held: StoredClaim) -> bool:
         """False for a claim that was not found, and shares no word with the question, or only a name."""
         if held.id in self._claims or not self.without_names:
             return True

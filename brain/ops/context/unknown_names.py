@@ -22,7 +22,7 @@ def find_unknown_names(question: str, evidence: Evidence, find: Callable[[str], 
     owner = set(stems(evidence.tree.policy.owner))
 
     def is_known(word: str) -> bool:
-        if owner.issuperset(stems(word)) or pages.named(evidence.tree, word):
+        if owner.issuperset(stems(word)) or pages.by_name(evidence.tree, word):
             return True
         hits = find(word)
         if len(hits) == HITS_READ and _mentions(hits[-1].text, word):

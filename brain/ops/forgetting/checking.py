@@ -7,7 +7,7 @@ from pathlib import Path
 from brain.formats.encoding import Encoding
 from brain.formats.forgotten import Barrier
 from brain.formats.phrases import Phrases
-from brain.gate.forgotten import OWN_FIELDS
+from brain.gate.forgotten import GENERATED_FIELDS
 from brain.ops.forgetting import dropping, uncommitted
 from brain.progress import Progress, track
 from brain.store import history, objects, worktree
@@ -16,7 +16,7 @@ from brain.store.git import Git, decode_path
 # A phrase that happens to be a date or a word of the format is not that phrase there.
 _SYNTAX = re.compile(
     r"\d{4}[-/]\d\d(?:-\d\d(?:T[\d:.]+Z?)?)?"
-    rf"|^(?:{'|'.join(OWN_FIELDS)}|kind|Brain-[\w-]+): .*"
+    rf"|^(?:{'|'.join(GENERATED_FIELDS)}|kind|Brain-[\w-]+): .*"
     r"|^(?:user|assistant|agent|tool|event|system|author|committer|tagger|tree|parent|object|\w+(?=:))\b"
     r"|^- \S+ (?:retracted|forgotten|removed) `.*"
     rf"|{history.BRAIN_IDENTITY[0]} <{history.BRAIN_IDENTITY[1]}>| \d{{10}} [-+]\d{{4}}$|<!--.*?-->|^\w+ =",

@@ -157,12 +157,12 @@ def _project(tree: Tree, salt: str, given: str) -> Iterator[Deletion]:
         if place and known.of(place) == project:
             learning.learn(known, place, project, "")
         yield from barring.deletions_for(salt, barring.keys_of_project(known, project, meant))
-    infos = (info for info in sessions.every(tree) if info.project)
+    infos = (info for info in sessions.list_all(tree) if info.project)
     yield from (_session(tree, salt, info) for info in infos if known.canonical(info.project or "") in meant)
 
 
 def _claim(tree: Tree, salt: str, typed: str) -> Iterator[Deletion]:
-    held = claims.named(tree, typed)
+    held = claims.lookup(tree, typed)
     if held is None:
         if typed.strip().removeprefix("c:") not in tree.barrier.claims:
             raise NotFoundError(
@@ -171,13 +171,13 @@ def _claim(tree: Tree, salt: str, typed: str) -> Iterator[Deletion]:
         return
     yield Deletion(today(), "forgotten", claim=held.id)
     yield from _evidence(tree, salt, held.claim)
-    if _is_distinct(said := pages.plain(tree, held.claim.text)):
+    if _is_distinct(said := pages.plain_text(tree, held.claim.text)):
         yield from _everywhere(tree, salt, said)
 
 
 def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
     for citation in claim.citations:
-        info, session = sessions.at(tree, citation.path), tree.session(citation.path)
+        info, session = sessions.by_path(tree, citation.path), tree.session(citation.path)
         turn = session.turn(citation.turn) if session else None
         if _is_distinct(citation.quote):
             yield from _everywhere(tree, salt, citation.quote)

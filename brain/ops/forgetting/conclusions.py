@@ -5,14 +5,14 @@ from collections.abc import Iterator, Set
 
 from brain.logic.diagnostics import RuleError
 from brain.logic.syntax import signature_of
-from brain.truth.explaining import Explainer
+from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
 
-def drawn_from(tree: Tree, lost: Set[str]) -> dict[str, Held]:
+def drawn_from(tree: Tree, lost: Set[str]) -> dict[str, StoredClaim]:
     """`lost` are the claims that were taken out of a file, or that the log names."""
     query = "SELECT id FROM {db}.claims WHERE {seen} AND conditional = 1"
     every = [held for (each,) in sorted(set(tree.rows(query))) if (held := claims.get(tree, each))]
@@ -26,7 +26,7 @@ def drawn_from(tree: Tree, lost: Set[str]) -> dict[str, Held]:
     return {held.id: held for held in drawn}
 
 
-def _unproved(tree: Tree, conditional: list[Held], gone: Set[str]) -> Iterator[Held]:
+def _unproved(tree: Tree, conditional: list[StoredClaim], gone: Set[str]) -> Iterator[StoredClaim]:
     """Those whose atom a claim that has gone stated or helped to prove, and that has no other proof."""
     before = World(tree.base)
     atoms = {held.id: before.fact(held.claim.when or "") for held in conditional}

@@ -4,16 +4,16 @@ from collections.abc import Collection
 
 from brain.formats import layout
 from brain.gate import evidence
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.ops.forgetting import conclusions, versions
 from brain.ops.forgetting import pages as page_files
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, silent, track
 from brain.wiki import claims, indexes, pages
 from brain.wiki.tree import Tree
-from brain.write.books import redated
+from brain.write.normalize import with_earliest_date
 
-MANDATE = Mandate("forget", lambda path: True, restoring=True, recording=True, erasing=True)
+MANDATE = WritePolicy("forget", lambda path: True, restoring=True, recording=True, erasing=True)
 
 
 def forgets_more(tree: Tree) -> bool:
@@ -68,14 +68,14 @@ def _put(tree: Tree, scrubber: Scrubber, path: str, old: bytes, new: bytes | Non
         tree.write(path, new)
 
 
-def _drop_uncarried(tree: Tree, scrubber: Scrubber, before: dict[str, claims.Held | None]) -> None:
+def _drop_uncarried(tree: Tree, scrubber: Scrubber, before: dict[str, claims.StoredClaim | None]) -> None:
     """A claim that lost a citation stays only if the others carry it. Closed, it would keep its words."""
     doomed = {}
     for claim_id, old in before.items():
         held = claims.get(tree, claim_id)
         if not (old and held and len(held.claim.citations) < len(old.claim.citations)):
             continue
-        forms = (held.claim, redated(tree, held.claim))
+        forms = (held.claim, with_earliest_date(tree, held.claim))
         if carried := next((each for each in forms if not evidence.faults(tree, each, held.files[0])), None):
             claims.update(tree, carried)
         else:
@@ -94,7 +94,7 @@ def _drop_conclusions(tree: Tree, scrubber: Scrubber) -> None:
         _drop(tree, scrubber, drawn)
 
 
-def _drop(tree: Tree, scrubber: Scrubber, doomed: dict[str, claims.Held]) -> None:
+def _drop(tree: Tree, scrubber: Scrubber, doomed: dict[str, claims.StoredClaim]) -> None:
     for path in {path for held in doomed.values() for path in held.files}:
         tree.write(path, page_files.scrubbed(scrubber, path, tree.read(path) or b"", doomed))
 

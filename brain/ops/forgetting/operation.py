@@ -18,7 +18,7 @@ from brain.store.git import Git, decode_path
 from brain.store.history import Message
 from brain.text.words import counted
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
 _PARAPHRASE = "The same thing in other words is not caught."
 _GUESS = "deletions.md keeps a salted hash of each phrase, and a short phrase can be guessed from its hash."
@@ -56,7 +56,7 @@ def forget(
             shown = replace(shown, limits=tuple(_limits(git, request, tree.barrier, shown)))
         if dry_run or (confirm and not confirm(shown)):
             return shown
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         purge = secrets.token_hex(8) if request.purge else None
         result, barrier = planning.lay_over(writer.tree, request, progress, purge), writer.tree.barrier
         if not barrier:

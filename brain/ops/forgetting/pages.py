@@ -12,11 +12,11 @@ from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.forgotten import is_cut_from, texts_of
 from brain.formats.phrases import MARK
-from brain.gate.forgotten import OWN_FIELDS
+from brain.gate.forgotten import GENERATED_FIELDS
 from brain.ops.forgetting.scrubbing import BARE_MARK, Scrubber
 from brain.write.closings import without_reason
 
-_OWN_FIELD = re.compile(rf"(?:{'|'.join(OWN_FIELDS)}):")
+_OWN_FIELD = re.compile(rf"(?:{'|'.join(GENERATED_FIELDS)}):")
 
 
 def scrubbed(scrubber: Scrubber, path: str, data: bytes, doomed: Container[str] = ()) -> bytes | None:
@@ -131,7 +131,7 @@ def _closed_up(blocks: list[Block], lines: dict[int, str]) -> str:
 
 def _is_bare(document: Document) -> bool:
     """Whether it has neither a claim nor anything that only a person would have written."""
-    own = {*OWN_FIELDS, "title", "aliases", "project"}
+    own = {*GENERATED_FIELDS, "title", "aliases", "project"}
     empty = all(block.kind not in ("claim", "text") for block in document.blocks)
     return empty and not document.problems and own.issuperset(document.front.fields)
 
@@ -154,7 +154,7 @@ def _with_front_scrubbed(scrubber: Scrubber, document: Document, lost: list[str]
             left = scrubber.left.get(scrubber.barrier.path(layout.transcript_of(document.path)), {})
             if is_cut_from(front.text("title"), lost, left.values()):
                 front = front.with_field("title", MARK, encoding.newline)
-        for key in front.fields.keys() - OWN_FIELDS:
+        for key in front.fields.keys() - GENERATED_FIELDS:
             if (value := front.text(key)) and phrases.found_in(value):
                 new = scrubber.barrier.name(value) if key == "session" else phrases.scrub(value)
                 front = front.with_field(key, new, encoding.newline)

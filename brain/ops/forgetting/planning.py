@@ -17,11 +17,11 @@ from brain.progress import Progress
 from brain.results import Forgotten, Passage
 from brain.store.catalog import is_text_path
 from brain.store.catalog_tables import load_claim
-from brain.truth.effects import altered, effects_of
+from brain.truth.effects import changed_claims, effects_of
 from brain.wiki import claims, indexes
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
-from brain.write.writer import judge
+from brain.write.writer import normalize_and_check
 
 _ALIKE = 0.6
 """The share of a forgotten claim's words that makes another worth showing."""
@@ -29,7 +29,7 @@ _ALIKE = 0.6
 
 def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None = None) -> Forgotten:
     """Make the change and put it through the gate. `purge` names the purge that will follow."""
-    named = claims.named(tree, request.claim) if request.claim else None
+    named = claims.lookup(tree, request.claim) if request.claim else None
     _log(tree, entries_for(tree, request))
     if not tree.barrier:
         return Forgotten()
@@ -44,13 +44,13 @@ def lay_over(tree: Tree, request: Request, progress: Progress, purge: str | None
             f"{path} does not parse, so Brain reads its last good version, which holds what is to go. "
             "Mend it first: `brain lint` shows the line."
         )
-    pairs = [(old, new) for old, new in altered(tree) if old]
+    pairs = [(old, new) for old, new in changed_claims(tree) if old]
     removed = [old for old, new in pairs if new is None]
     _log(
         tree, (Deletion(today(), "forgotten", old.id) for old in removed if old.id not in tree.barrier.claims)
     )
     _log(tree, [Deletion(today(), "forgotten", purged=purge)] if purge else [])
-    if findings := judge(tree, MANDATE, progress):
+    if findings := normalize_and_check(tree, MANDATE, progress):
         raise RefusedError(findings)
     effects, gone = effects_of(tree), {held.id for held in removed}
     kept = [*effects.survived, *(_alike(tree, named) if named else ())]
@@ -97,7 +97,7 @@ def _log(tree: Tree, entries: Iterable[Deletion]) -> None:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=new))
 
 
-def _passage(held: Held) -> Passage:
+def _passage(held: StoredClaim) -> Passage:
     return Passage(id=held.id, file=held.files[0], text=markup.plain(held.claim.text))
 
 
@@ -105,10 +105,10 @@ def _passages(tree: Tree, ids: Iterable[str]) -> tuple[Passage, ...]:
     return tuple(_passage(held) for each in dict.fromkeys(ids) if (held := claims.get(tree, each)))
 
 
-def _alike(tree: Tree, named: Held) -> Iterator[str]:
+def _alike(tree: Tree, named: StoredClaim) -> Iterator[str]:
     """The claims that state one of its facts, or say much the same, on other evidence."""
     words = set(words_of(markup.plain(named.claim.text)))
-    for held in claims.every(tree):
+    for held in claims.list_all(tree):
         shared = words.intersection(words_of(held.claim.text))
         if {*held.claim.facts} & {*named.claim.facts} or len(shared) > max(_ALIKE * len(words), 2):
             yield held.id
@@ -139,7 +139,7 @@ def _own_lines(tree: Tree, path: str) -> Iterator[Passage]:
             if block.kind == "text" or (block.claim and (block.claim.by_hand or not block.claim.id))
         ]
     else:
-        texts = [indexes.persons_part(whole)]
+        texts = [indexes.handwritten_part(whole)]
     yield from _lines_with_phrases(tree, path, texts)
 
 

@@ -105,7 +105,7 @@ class Scrubber:
         if not self.barrier.phrases.found_in(text):
             return data
         if layout.is_generated(path):
-            own = indexes.persons_part(text)
+            own = indexes.handwritten_part(text)
             return encoding.encode(scrub(own) + text[len(own) :])
         if path == layout.POLICY:
             return encoding.encode(_TOML_TEXT.sub(lambda found: scrub(found[0]), text))

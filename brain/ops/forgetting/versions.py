@@ -28,7 +28,7 @@ def scrubbed(scrubber: Scrubber, path: str, data: bytes) -> bytes | None:
     if kind == "index":
         # It repeats titles and opening claims, and nothing writes it again.
         encoding, text = Encoding.read(data)
-        return scrubber.text(encoding.encode(indexes.persons_part(text)))
+        return scrubber.text(encoding.encode(indexes.handwritten_part(text)))
     if _is_beside_a_transcript(path) and scrubber.is_gone(layout.transcript_of(path)):
         # The session's own summary must also give up its claims' ids.
         return pages.scrubbed(scrubber, path, data) if layout.is_summary(path) else None
@@ -43,7 +43,7 @@ def kind_of_copy(path: str, data: bytes) -> str | None:
     """What a file reads as, whatever a sync service, an editor or a person has named it."""
     if b"\0" not in data:
         text = Encoding.read(data)[1]
-        if "index" in posixpath.basename(path) and indexes.persons_part(text) != text:
+        if "index" in posixpath.basename(path) and indexes.handwritten_part(text) != text:
             return "index"
         if not layout.holds_claims(path) and text.startswith("---") and "\n## t1" in text:
             with contextlib.suppress(FormatError):
@@ -64,7 +64,7 @@ def old_index(scrubber: Scrubber, data: bytes, newest: bytes | None) -> bytes | 
     if newest is None:
         return None
     encoding, text = Encoding.read(data)
-    own, known = indexes.persons_part(text), set(split_lines(Encoding.read(newest)[1]))
+    own, known = indexes.handwritten_part(text), set(split_lines(Encoding.read(newest)[1]))
     rest = (line for line in split_lines(text[len(own) :]) if line in known)
     return encoding.encode(scrubber.barrier.phrases.scrub(own) + "".join(rest))
 

@@ -36,7 +36,7 @@ def names_for(item: SourceSession, safe: SourceSession, tool_chars: int) -> list
 
 def is_copy(tree: Tree, message: Message, own: str | None) -> bool:
     """Whether another transcript than `own` holds this message, as the one that it was forked from does."""
-    holders = sessions.holders_of(tree, message.key) if message.key else {}
+    holders = sessions.turns_with_key(tree, message.key) if message.key else {}
     return own not in holders and any(
         (session := tree.session(path)) and (turn := session.turn(number)) and not turn.withdrawn
         for path, number in holders.items()

@@ -10,7 +10,7 @@ from brain.formats import layout, transcript
 from brain.formats.projects import Checkout
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.importers import Notice, SourceSession, find_files, read_path
 from brain.importers.documents import SourceDocument, as_met_in_a_folder, read_text_file
 from brain.importers.files import is_document
@@ -31,10 +31,10 @@ from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
-from brain.write.writer import judge, writing
+from brain.write.writer import normalize_and_check, open_writer
 
 _LISTS = (layout.PROJECTS, layout.DELETIONS)
-_MANDATE = Mandate("import", lambda path: layout.is_transcript(path) or path in _LISTS, recording=True)
+_MANDATE = WritePolicy("import", lambda path: layout.is_transcript(path) or path in _LISTS, recording=True)
 _SESSIONS_NAMED = 20
 
 
@@ -59,7 +59,7 @@ def import_paths(
     finish_if_owed(git, progress)
     named = dict.fromkeys(paths)
     exclusions = Exclusions.load()
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         placer = Placer(learning.known_in(writer.tree), seen)
         selection = Selection(filters or Filters(), exclusions, placer.known)
         batch = _Batch(writer.tree, tool_chars, progress, selection, placer, restore)
@@ -73,7 +73,7 @@ def import_paths(
         if was_here:
             batch.withdraw_deleted(was_here)
         placer.save(writer.tree)
-        while findings := judge(writer.tree, _MANDATE, progress):
+        while findings := normalize_and_check(writer.tree, _MANDATE, progress):
             refused = {finding.file: finding for finding in findings if finding.file in batch.written}
             if not refused:
                 raise RefusedError(findings)

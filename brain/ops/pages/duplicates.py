@@ -6,7 +6,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.text.words import fold
 from brain.wiki import claims, pages
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
 
@@ -27,7 +27,7 @@ def twins(tree: Tree, one: Document, other: Document) -> list[tuple[str, str]]:
 def meaning_of(tree: Tree, claim: Claim, path: str) -> tuple[object, ...]:
     """What two claims about one subject have in common if one is a duplicate."""
     return (
-        fold(pages.plain(tree, claim.text, path)).removesuffix("."),
+        fold(pages.plain_text(tree, claim.text, path)).removesuffix("."),
         replace(claim, text="", facts=tuple(sorted(claim.facts))).content,
         claim.project,
         claim.code,
@@ -43,7 +43,7 @@ def merge_claims(tree: Tree, *pair: str) -> str:
     return duplicate.id
 
 
-def close_into(tree: Tree, duplicate: Held, kept: str) -> None:
+def close_into(tree: Tree, duplicate: StoredClaim, kept: str) -> None:
     """What was drawn from the duplicate now rests on the claim that stays."""
     claims.update(tree, duplicate.claim.close("merged", by=kept))
     for claim in referring_to(tree, duplicate.id):

@@ -12,8 +12,8 @@ from brain.errors import Finding, NotFoundError, RefusedError, UsageError
 from brain.formats import layout, markup
 from brain.formats.document import Document
 from brain.gate import evidence
-from brain.gate.check import in_order
-from brain.gate.edits import Edit, Mandate
+from brain.gate.check import sort_findings
+from brain.gate.edits import Edit, WritePolicy
 from brain.ops.pages import duplicates, naming, relinking
 from brain.ops.pages.absorbing import absorb
 from brain.progress import Progress
@@ -22,7 +22,7 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
-from brain.write.writer import judge, writing
+from brain.write.writer import normalize_and_check, open_writer
 
 _PRONOUN = re.compile(r"(?:[Hh](?:e|is|er)|[Ss]he|[Ii]ts?|[Tt]he(?:y|ir))(?:['’]\w+)?(?=[\s,])")
 _POSSESSIVES = ("his", "her", "its", "their")
@@ -61,16 +61,16 @@ def _land(
     git: Git, operation: str, change: Callable[[Tree], tuple[PageChanged, str]], progress: Progress
 ) -> PageChanged:
     # The words are not new, and the owner asked for their own text to move.
-    mandate = Mandate(
+    mandate = WritePolicy(
         operation, lambda path: layout.holds_claims(path) or path == layout.DELETIONS, restoring=True
     )
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         result, subject = change(writer.tree)
         if findings := [
-            *judge(writer.tree, mandate, progress),
+            *normalize_and_check(writer.tree, mandate, progress),
             *_lost_or_ungrounded(writer.tree, result.path),
         ]:
-            raise RefusedError(in_order(findings))
+            raise RefusedError(sort_findings(findings))
         return replace(result, commit=writer.commit(mandate, Message(subject)))
 
 

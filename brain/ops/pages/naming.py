@@ -18,7 +18,7 @@ from brain.wiki.tree import Tree
 def find(tree: Tree, name: str) -> str:
     """The one page that a title, alias, file name or path means."""
     name = safe_label(name) or ""
-    if layout.is_page(name) and pages.at(tree, name):
+    if layout.is_page(name) and pages.by_path(tree, name):
         return name
     found = pages.for_subject(tree, name)
     if len(found) > 1:

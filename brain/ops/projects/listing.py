@@ -12,7 +12,7 @@ from brain.wiki.tree import Tree
 def list_projects(tree: Tree) -> list[ProjectInfo]:
     """The most recently active first."""
     known, held = known_in(tree), defaultdict(list)
-    for info in reversed(sessions.every(tree)):
+    for info in reversed(sessions.list_all(tree)):
         if info.project:
             held[known.canonical(info.project)].append(info)
     return [

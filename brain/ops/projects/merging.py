@@ -11,7 +11,7 @@ from brain.formats.claim import Claim
 from brain.formats.projects import Entry
 from brain.formats.scope import rules_mark
 from brain.formats.transcript import Transcript
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.logic.terms import spell
 from brain.ops.pages.fusing import merge_pages
 from brain.ops.projects import learning, naming
@@ -23,21 +23,21 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
-_BY_HAND = Mandate("merge-projects", lambda path: True, restoring=True, recording=True)
+_BY_HAND = WritePolicy("merge-projects", lambda path: True, restoring=True, recording=True)
 _ON_EVIDENCE = replace(_BY_HAND, operation="follow")
 _NAMED_IN_FILES = "SELECT DISTINCT project FROM {db}.documents WHERE {seen} AND project IS NOT NULL"
 
 
 def merge(git: Git, project: str, into: str, progress: Progress) -> ProjectMerged:
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         tree = writer.tree
         known = learning.known_in(tree)
         old, new = naming.find(known, project), naming.find(known, into)
         if old == new:
             raise UsageError(f"Both names mean {new}, so there is nothing to merge.")
-        count = sum(info.project == old for info in sessions.every(tree))
+        count = sum(info.project == old for info in sessions.list_all(tree))
         known.add(Entry(new, was=old))
         _apply(tree, known, with_pages=True)
         commit = writer.land(_BY_HAND, Message(f"Merge project {old} into {new}"))
@@ -54,7 +54,7 @@ def follow(git: Git, progress: Progress) -> None:
         learning.save(tree, known)
         if not (tree.change or _is_behind(tree, known)):
             return
-    with writing(git, progress) as first:
+    with open_writer(git, progress) as first:
         # A page that cannot be merged stays beside the other, and must not stop the caller's work.
         for with_pages in (True, False):
             with contextlib.suppress(FormatError, UsageError), first.afresh() as writer:
@@ -94,7 +94,7 @@ def _apply(tree: Tree, known: Projects, *, with_pages: bool) -> None:
 
 def rename_in_files(tree: Tree, known: Projects, *, with_pages: bool) -> None:
     """Give each session, claim, rule file and page the name that its project has now."""
-    for info in sessions.every(tree):
+    for info in sessions.list_all(tree):
         if info.project and (project := known.canonical(info.project)) != info.project:
             move_session(tree, info.path, project)
     for claim in _claims_behind(tree, known):

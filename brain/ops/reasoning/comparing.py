@@ -9,7 +9,7 @@ from brain.errors import UsageError
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.times import spell_instant
-from brain.gate.consistency import newly_broken
+from brain.gate.consistency import new_violations
 from brain.logic import demand
 from brain.logic.engine import Engine
 from brain.logic.syntax import Atom, Constant, Goal, Variable, signature_of
@@ -20,8 +20,8 @@ from brain.ops.reasoning.querying import matches
 from brain.results import Changes, Period
 from brain.truth.effects import is_current
 from brain.truth.entities import symbol_of
-from brain.truth.upkeep import keep_true
-from brain.truth.world import World, is_clock, timed_by
+from brain.truth.maintenance import reconcile_claims
+from brain.truth.world import World, base_relation, is_time_relation
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -39,7 +39,7 @@ def changes(before: World, after: World) -> Changes:
     else:
         was, now = set(engine.facts()), set(Engine(after.programs, new).facts())
         added, removed = now - was, was - now
-    earlier, later = ({held.id: held for held in claims.every(world.tree)} for world in (before, after))
+    earlier, later = ({held.id: held for held in claims.list_all(world.tree)} for world in (before, after))
     fallen = (
         later.get(key, held)
         for key, held in earlier.items()
@@ -59,7 +59,7 @@ def changes(before: World, after: World) -> Changes:
 
 def _told(facts: set[Fact], world: World) -> tuple[str, ...]:
     """Without the relations through which rules read the time."""
-    hidden = {each for each in world.signatures - world.stated if is_clock(each)}
+    hidden = {each for each in world.signatures - world.stated if is_time_relation(each)}
     return tuple(sorted(str(fact) for fact in facts if signature_of(fact) not in hidden))
 
 
@@ -79,12 +79,12 @@ def what_if(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]
         )
         supposed.add(replace(claim, id=claim.fresh_id()))
     tree.save(supposed)
-    keep_true(tree, everything=True)
+    reconcile_claims(tree, everything=True)
     found = changes(before, World(tree))
     return replace(
         found,
         opened=tuple(each for each in found.opened if each.files != (_SUPPOSED,)),
-        violations=tuple(finding.message for finding in newly_broken(tree)),
+        violations=tuple(finding.message for finding in new_violations(tree)),
     )
 
 
@@ -132,7 +132,7 @@ def _spelt(moment: float) -> str | None:
 def _derived(world: World, atom: Atom) -> list[Period]:
     """Evaluated at each moment when something that it can depend on began or ended."""
     needed = demand.relevant(world.programs, [atom.signature])
-    stated = {*needed, *filter(None, map(timed_by, needed))}
+    stated = {*needed, *filter(None, map(base_relation, needed))}
     edges = {edge for each in stated for span in world.spans(each) for edge in (span.start, span.end)}
     moments = sorted(edge for edge in edges if -math.inf < edge <= world.moment)
     if len(moments) > _MOST_MOMENTS:

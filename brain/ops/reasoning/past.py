@@ -17,7 +17,7 @@ from brain.store import history
 from brain.store.catalog import is_text_path
 from brain.store.git import Git
 from brain.truth.world import World
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 
 
@@ -28,7 +28,7 @@ def world_at(
     moment = arguments.moment(as_of)
     if known_at is None:
         with snapshot(git, progress) as tree:
-            yield World(seen_by(tree, audience), moment)
+            yield World(scoped_to(tree, audience), moment)
         return
     with Tree.at_head(git, progress) as tree:
         commit, then = _commit_at(tree, known_at)
@@ -42,7 +42,7 @@ def world_at(
                 files[path] = past.file(commit, delta.path, delta.old) or files.get(path)
         for path, data in files.items():
             tree.write(path, data)
-        yield World(seen_by(tree, audience), then if moment is None else moment)
+        yield World(scoped_to(tree, audience), then if moment is None else moment)
 
 
 @contextlib.contextmanager

@@ -18,10 +18,10 @@ from brain.ops.reading import describe
 from brain.results import Absence, ProofStep, Relation
 from brain.store.catalog_tables import load_arguments
 from brain.text.decoding import decode
-from brain.truth.explaining import Explainer
+from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 
 Row = dict[str, str | int | Decimal | date]
 Warn = Callable[[str], None]
@@ -79,7 +79,7 @@ def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Row]:
 
 
 def why(world: World, target: str) -> ProofStep:
-    if held := claims.named(world.tree, target):
+    if held := claims.lookup(world.tree, target):
         return _why_claim(world, held, set())
     hint = _id_hint(world, target)
     if hint or ("(" not in target and target[:1].isdigit()):
@@ -104,7 +104,7 @@ def _proof(world: World, fact: Fact) -> ProofStep | None:
     return Explainer(world, {signature_of(fact)}).tree_of(fact, partial(describe, world.tree))
 
 
-def _why_claim(world: World, held: Held, above: set[str]) -> ProofStep:
+def _why_claim(world: World, held: StoredClaim, above: set[str]) -> ProofStep:
     """`above` are the claims that this one is a premise of, so that a circle ends."""
     claim, premises, conditions = held.claim, [], []
     confidence = 1.0 if claim.confidence is None else claim.confidence
@@ -130,7 +130,7 @@ def _why_claim(world: World, held: Held, above: set[str]) -> ProofStep:
 
 
 def why_not(world: World, text: str) -> Absence:
-    held = claims.named(world.tree, text)
+    held = claims.lookup(world.tree, text)
     hint = "" if held else _id_hint(world, text)
     try:
         when = held.claim.when if held else None
@@ -167,7 +167,7 @@ def matches(atom: Atom, args: Sequence[Value]) -> bool:
     )
 
 
-def _lapsed(world: World, atoms: Sequence[Atom]) -> list[Held]:
+def _lapsed(world: World, atoms: Sequence[Atom]) -> list[StoredClaim]:
     ids: list[str] = []
     for atom in atoms:
         rows = world.tree.rows(

@@ -8,8 +8,8 @@ from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.formats.scope import Audience
-from brain.gate.consistency import misspelt
-from brain.gate.edits import Mandate
+from brain.gate.consistency import unknown_relations
+from brain.gate.edits import WritePolicy
 from brain.logic import demand
 from brain.logic.engine import Engine, Limits
 from brain.logic.parser import parse_program
@@ -24,11 +24,11 @@ from brain.text.decoding import clean
 from brain.truth.effects import effects_of
 from brain.truth.world import World
 from brain.wiki import rules
-from brain.wiki.scoped import seen_by
+from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
-_MANDATE = Mandate("rules", layout.is_rules)
+_MANDATE = WritePolicy("rules", layout.is_rules)
 # A report on new rules is not worth the wait that the usual limits allow.
 _A_GLANCE = Limits(facts=20_000, rounds=5_000, work=1_000_000)
 
@@ -63,13 +63,15 @@ def add_from_agent(
 def _put(
     git: Git, path: str, text: str, whose: str, progress: Progress, audience: Audience | None = None
 ) -> Effects:
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         tree = writer.tree
         verb = "Replace" if tree.alike(path) else "Add"
-        tree.write(path, rules.kept_for(seen_by(tree, audience), path, text.encode()))
+        tree.write(path, rules.scope_to_project(scoped_to(tree, audience), path, text.encode()))
         mandate = replace(_MANDATE, audience=audience)
         commit = writer.land(mandate, Message(f"{verb} the rules in {posixpath.basename(path)}{whose}"))
-        return replace(effects_of(tree, commit), warnings=tuple(misspelt(seen_by(tree, audience), path)))
+        return replace(
+            effects_of(tree, commit), warnings=tuple(unknown_relations(scoped_to(tree, audience), path))
+        )
 
 
 def consequences(world: World, path: str) -> dict[Signature, list[str]]:
@@ -84,7 +86,7 @@ def consequences(world: World, path: str) -> dict[Signature, list[str]]:
 
 
 def remove(git: Git, name: str, progress: Progress) -> Effects:
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         tree = writer.tree
         found = [
             each.path

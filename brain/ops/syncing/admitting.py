@@ -15,17 +15,17 @@ from brain.formats.blocks import Block
 from brain.formats.document import Document
 from brain.formats.policy import Policy
 from brain.gate import consistency, evidence, forgotten, form
-from brain.gate.check import check, in_order
-from brain.gate.edits import Edit, Mandate
+from brain.gate.check import check, sort_findings
+from brain.gate.edits import Edit, WritePolicy
 from brain.progress import Progress, track
 from brain.store import history
 from brain.store.catalog import is_text_path
 from brain.store.git import Git
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from brain.write.books import ground_again, keep_books
+from brain.write.normalize import keep_or_close, normalize
 
-MANDATE = Mandate(history.SYNC, lambda path: True, restoring=True, recording=True)
+MANDATE = WritePolicy(history.SYNC, lambda path: True, restoring=True, recording=True)
 
 _NOT_THE_TREES = (".git", "git~1", layout.LOCAL, "brain~1", "")
 
@@ -70,7 +70,7 @@ def judge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
     warnings = [
         each for path in track(documents, "Grounding", progress) for each in _arrived(tree, theirs, path)
     ]
-    keep_books(tree, MANDATE)
+    normalize(tree, MANDATE)
     found = check(tree, MANDATE, progress)
     if _still_forgets_all(tree):
         found = [each for each in found if (each.file, each.code) != (layout.DELETIONS, "deleted")]
@@ -78,10 +78,10 @@ def judge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
     for path in list(tree.change):
         refusals += _in_the_way(tree, path)
         if tree.barrier and layout.holds_claims(path):
-            refusals += forgotten.in_document(tree, Edit.of(tree, path))
+            refusals += forgotten.check_document(tree, Edit.of(tree, path))
     if refusals:
-        raise RefusedError(in_order(refusals))
-    return in_order((*warnings, *found, *consistency.newly_broken(tree)))
+        raise RefusedError(sort_findings(refusals))
+    return sort_findings((*warnings, *found, *consistency.new_violations(tree)))
 
 
 def _still_forgets_all(tree: Tree) -> bool:
@@ -109,8 +109,8 @@ def _arrived(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
     edit = Edit.of(tree, path)
     if edit.new is None:
         return
-    yield from form.problems(edit.new)
-    yield from form.secrets_in(edit)
+    yield from form.parse_errors(edit.new)
+    yield from form.check_secrets(edit)
 
     @cache
     def persons_claims() -> set[str | None]:
@@ -128,7 +128,7 @@ def _arrived(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
             true = [each for each in cited if not any(evidence.quote_faults(tree, [each]))]
             # Other faults can come of a later edit, such as a new name for the owner, and close nothing.
             if held and len(true) < len(cited) and held.id not in persons_claims():
-                ground_again(tree, held, true, "What it quotes is not in its turn.")
+                keep_or_close(tree, held, true, "What it quotes is not in its turn.")
 
 
 def _ungrounded(tree: Tree, path: str, block: Block) -> Iterator[Finding]:

@@ -13,11 +13,11 @@ from brain.formats.document import Document
 from brain.formats.merge import merge_claim
 from brain.ops.pages import duplicates, relinking
 from brain.ops.syncing.sides import Side, Sides
-from brain.truth.rivals import RIVAL
-from brain.wiki import claims, notes
-from brain.wiki.claims import Held
+from brain.truth.conflicts import RIVAL
+from brain.wiki import claims, pages
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
-from brain.write.books import ground_again, reground
+from brain.write.normalize import keep_or_close, recheck_withdrawn_turns
 
 _Claims = dict[str, Claim]
 # Of two closings, the later one here wins.
@@ -96,13 +96,13 @@ class Agreement:
         if claims.copies(tree, claim.id or ""):
             return
         path, front = self._homes.get(claim.id or "", ("", ""))
-        if layout.is_page(path) and not claims.kept_off(tree, claim.id or "", path):
+        if layout.is_page(path) and not claims.is_deleted_from(tree, claim.id or "", path):
             with contextlib.suppress(FormatError):
                 page = tree.document(path) or Document(path, front.encode())
                 page.add(claim)
                 tree.save(page)
                 return
-        note = notes.note_for(tree, "merged", None)
+        note = pages.note_for(tree, "merged", None)
         note.add(claim)
         tree.save(note)
 
@@ -136,11 +136,11 @@ class Agreement:
                 self._obey(entry, side)
             for key in sorted(other) if entries else ():
                 news = self._new_citations(key, other, own)
-                barred = [each for each in news if claims.barred_by(tree, each) in entries]
+                barred = [each for each in news if claims.blocking_deletion(tree, each) in entries]
                 if barred and (held := claims.get(tree, key)):
                     self._do_without(held, barred)
         for path in filter(layout.is_transcript, sides.changed):
-            reground(tree, path)
+            recheck_withdrawn_turns(tree, path)
 
     def _obey(self, entry: Deletion, side: Side) -> None:
         held = claims.get(self._tree, entry.claim) if entry.claim else None
@@ -153,9 +153,9 @@ class Agreement:
                     page.remove(held.id)
                     self._tree.save(page)
 
-    def _do_without(self, held: Held, barred: list[Citation]) -> None:
+    def _do_without(self, held: StoredClaim, barred: list[Citation]) -> None:
         rest = [each for each in held.claim.citations if each not in barred]
-        ground_again(self._tree, held, rest, "What it quotes was retracted.")
+        keep_or_close(self._tree, held, rest, "What it quotes was retracted.")
 
     def merge_duplicates(self) -> None:
         """Claims that each side made, and that say the same of the same subject, become the lowest id."""
@@ -172,7 +172,7 @@ class Agreement:
         held = claims.get(self._tree, key)
         for path in paths:
             page = self._tree.document(path)
-            if held and page and path not in held.files and not claims.kept_off(self._tree, key, path):
+            if held and page and path not in held.files and not claims.is_deleted_from(self._tree, key, path):
                 with contextlib.suppress(FormatError):
                     page.add(held.claim)
                     self._tree.save(page)

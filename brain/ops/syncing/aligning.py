@@ -19,7 +19,7 @@ from brain.ops.importing.reconcile import is_same
 from brain.ops.syncing.sides import Side, Sides
 from brain.ops.syncing.turns import Numbers, unite
 from brain.store import checkout
-from brain.truth import rivals
+from brain.truth.conflicts import write_conflict_record
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
@@ -56,7 +56,7 @@ def align(tree: Tree, sides: Sides) -> None:
             united[target] = _with_remarks(tree, base, ours, theirs, both.session)
             for number in both.disputed:
                 note = f"Two clones edited turn {number}. The second version is now a later turn.\n"
-                rivals.record(tree, "text", target, note.encode())
+                write_conflict_record(tree, "text", target, note.encode())
             moves[path] = _Move(target, session.id, both.session.id, both.ours)
             base_moves[path] = replace(moves[path], numbers=both.base)
         elif old is None and (other is not None or arrivals.has_taken(session.id, path)):

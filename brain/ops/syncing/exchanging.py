@@ -18,10 +18,10 @@ from brain.results import Synced
 from brain.store import history, remote
 from brain.store.git import Git
 from brain.store.remote import RemoteBranch
-from brain.truth.conflicts import conflicts
+from brain.truth.conflicts import find_conflicts
 from brain.truth.world import World
 from brain.wiki.tree import Tree
-from brain.write.writer import Writer, writing
+from brain.write.writer import Writer, open_writer
 
 _TRIES = 10
 _WAIT_SECONDS = 600
@@ -63,7 +63,7 @@ def sync(git: Git, progress: Progress, address: str | None = None, *, interactiv
             received=tally.before is not None,
             sent=commit != tip.commit,
             replaced=tuple(sorted(tally.replaced)),
-            conflicts=tuple(conflicts(World(tree))),
+            conflicts=tuple(find_conflicts(World(tree))),
             warnings=tuple(dict.fromkeys(tally.warnings)),
         )
 
@@ -107,7 +107,7 @@ def _receive(
 
 def _take_in(target: Remote, tip: RemoteBranch, tally: _Tally, progress: Progress) -> str | None:
     git, theirs = target.git, tip.commit
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         ours = writer.tree.commit
         if chores.is_purging(git):
             return None

@@ -20,7 +20,7 @@ from brain.ops.pages import naming
 from brain.ops.syncing.sides import Sides
 from brain.settings import edited_toml
 from brain.store import checkout
-from brain.truth import rivals
+from brain.truth.conflicts import write_conflict_record
 from brain.wiki import indexes
 from brain.wiki.tree import Tree
 
@@ -39,7 +39,7 @@ def set_aside_broken(tree: Tree, sides: Sides) -> None:
                 known = set(_text(good).splitlines())
                 typed = "".join(f"{line}\n" for line in _text(data).splitlines() if line not in known)
                 note = f"These lines were left out, as the file did not parse with them:\n\n{typed}"
-                rivals.record(tree, "text", path, note.encode(errors="replace"))
+                write_conflict_record(tree, "text", path, note.encode(errors="replace"))
                 side.write(path, good)
 
 
@@ -70,7 +70,7 @@ def merged(tree: Tree, sides: Sides, path: str) -> bytes | None:
             return theirs
     if _parses(path, ours) and not _parses(path, theirs):
         ours, theirs = theirs, ours
-    rivals.record(tree, "text" if layout.is_transcript(path) else "file", path, ours)
+    write_conflict_record(tree, "text" if layout.is_transcript(path) else "file", path, ours)
     return theirs
 
 
@@ -92,7 +92,7 @@ def _text(data: bytes | None) -> str:
 
 def _index(tree: Tree, base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
     """Only what people keep above the mark is merged: the rest is written again."""
-    old, mine, other = (indexes.persons_part(_text(data)) for data in (base, ours, theirs))
+    old, mine, other = (indexes.handwritten_part(_text(data)) for data in (base, ours, theirs))
     if mine in (old, other):
         return theirs
     head = checkout.merge_lines(tree.git, old.encode(), other.encode(), mine.encode(), "--union")
@@ -163,7 +163,7 @@ def merge_documents(
         _unplaced(base, ours, result),
     )
     if note := "\n".join(chain(*clashes)):
-        rivals.record(tree, "text", path, note.encode())
+        write_conflict_record(tree, "text", path, note.encode())
     return result.to_bytes()
 
 

@@ -61,6 +61,6 @@ def _follow_their_edits(side: Side, commit: str, progress: Progress) -> None:
         paths = {delta.path for delta in history.deltas(git, tree.commit, commit) if is_text_path(delta.path)}
         for path in paths:
             tree.write(path, side.read(path))
-        hand_edits.follow(tree, commit)
+        hand_edits.propagate(tree, commit)
         for path in paths.union(tree.change):
             side.write(path, tree.read(path))

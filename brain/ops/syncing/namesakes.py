@@ -13,7 +13,7 @@ from brain.formats.forgotten import Barrier
 from brain.formats.policy import Policy
 from brain.formats.projects import Entry
 from brain.formats.scope import is_private
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.importers.projects import is_folder
 from brain.ops import working_sets
 from brain.ops.projects import barring
@@ -29,7 +29,7 @@ from brain.wiki.tree import Tree
 from brain.write.projects import write_private
 from brain.write.writer import Writer
 
-_MANDATE = Mandate("follow", lambda path: True, restoring=True, recording=True)
+_MANDATE = WritePolicy("follow", lambda path: True, restoring=True, recording=True)
 _SUBJECT = "Tell apart projects that have the same folder"
 
 
@@ -84,7 +84,7 @@ def _new_names(tree: Tree, base: Side, theirs: Side) -> Iterator[tuple[str, str]
     ours, others = (_repositories(projects.parse(each.read(layout.PROJECTS))) for each in (tree, theirs))
     shared = {entry.project for entry in projects.parse(base.read(layout.PROJECTS))}
     for name in sorted((ours.keys() & others.keys()) - shared):
-        paths = (info.path for info in sessions.every(tree) if info.project == name)
+        paths = (info.path for info in sessions.list_all(tree) if info.project == name)
         if _signs(ours[name]).isdisjoint(_signs(others[name])) and not any(map(theirs.read, paths)):
             yield name, second_name(name, ours[name][0].checkout)
 
@@ -100,7 +100,7 @@ def _spared(tree: Tree, base: Side, other: Side) -> Iterator[tuple[str, str]]:
             continue
         # A session that both had makes them one project, unless the other side has told them apart already.
         is_apart = any(each.project == new for each in projects.parse(other.read(layout.PROJECTS)))
-        ids = (info.id for info in sessions.every(tree) if info.project == name)
+        ids = (info.id for info in sessions.list_all(tree) if info.project == name)
         if is_apart or not any(map(barrier.bars_id, ids)):
             yield name, new
 

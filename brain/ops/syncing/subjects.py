@@ -107,7 +107,7 @@ def fuse_doubles(tree: Tree, sides: Sides) -> None:
         if ours is None:
             continue
         ids = {claim.id for claim in ours.claims()}
-        for other in sorted({each for name in _names(ours) for each in pages.named(tree, name)} - {path}):
+        for other in sorted({each for name in _names(ours) for each in pages.by_name(tree, name)} - {path}):
             theirs = tree.parsed(other) if is_new(sides.theirs, sides.ours, other) else None
             if theirs is None or not _one_subject(ours, theirs):
                 continue

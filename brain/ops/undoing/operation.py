@@ -6,7 +6,7 @@ from brain.errors import BrainError, NotFoundError
 from brain.formats import deletions, layout
 from brain.formats.merge import merge_file
 from brain.formats.transcript import Transcript
-from brain.gate.edits import Mandate
+from brain.gate.edits import WritePolicy
 from brain.ops.commits import UNDOES, operation_of, undone
 from brain.ops.forgetting import finish_if_owed
 from brain.ops.forgetting.enforcing import sweep
@@ -20,9 +20,9 @@ from brain.store.history import Commit, Delta, Message
 from brain.truth.effects import effects_of
 from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
-from brain.write.writer import writing
+from brain.write.writer import open_writer
 
-_MANDATE = Mandate("undo", lambda path: True, restoring=True)
+_MANDATE = WritePolicy("undo", lambda path: True, restoring=True)
 _UNASKED = ("edit", "follow", "undo", "init", history.SYNC)
 
 
@@ -30,7 +30,7 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
     finish_if_owed(git, progress)
     # Before the lock: committing a person's edits would change what `HEAD~1` means.
     named = history.find_commit(git, revision) if revision else None
-    with writing(git, progress) as writer:
+    with open_writer(git, progress) as writer:
         target = named or _latest(git)
         _require_undoable(git, target)
         _take_back(writer.tree, target)
@@ -103,7 +103,7 @@ def _take_back(tree: Tree, target: Commit) -> None:
 
 
 def _adds_a_remember(tree: Tree, delta: Delta) -> bool:
-    session = None if delta.old else sessions.at(tree, delta.path)
+    session = None if delta.old else sessions.by_path(tree, delta.path)
     return session is not None and session.kind == "remember"
 
 

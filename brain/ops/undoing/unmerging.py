@@ -43,11 +43,11 @@ def _return_later_sessions(tree: Tree, project: str, merged: str) -> None:
     """Those that were held in its folders since the merge, and the claims that rest on them alone."""
     known = learning.known_in(tree)
     folders = set(known.folders(project)).difference(known.folders(merged))
-    for info in sessions.every(tree):
+    for info in sessions.list_all(tree):
         session = tree.session(info.path) if info.project == merged else None
         if session and session.root in folders:
             merging.move_session(tree, info.path, project)
             for held in claims.citing(tree, info.path):
-                cited = (sessions.at(tree, citation.path) for citation in held.claim.citations)
+                cited = (sessions.by_path(tree, citation.path) for citation in held.claim.citations)
                 if all(each and each.project == project for each in cited):
                     merging.move_claim(tree, held.id, lambda name: project if name == merged else name)

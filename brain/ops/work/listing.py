@@ -29,7 +29,7 @@ def list_sessions(
     for name, given in (("file", file), ("branch", branch)):
         if given is not None and not (given.strip() and given.isprintable()):
             raise UsageError(f"{given!r} cannot be the name of a {name}.")
-    infos = sessions.every(tree)
+    infos = sessions.list_all(tree)
     if on is not None:
         period = _period(tree, on)
         active = {path for path, _ in work.in_period(tree, period)}
@@ -38,11 +38,11 @@ def list_sessions(
     if file is not None:
         infos = _among(infos, work.of_file(tree, file))
     if branch is not None:
-        infos = _among(infos, work.named(tree, "branch", branch))
+        infos = _among(infos, work.by_name(tree, "branch", branch))
     if project is not None:
         meant = naming.matching(Projects.read(tree.git.root, tree), project)
         infos = [info for info in infos if info.project in meant]
-    standing = (info for info in reversed(infos) if None not in work.barred_turns(tree, info.id))
+    standing = (info for info in reversed(infos) if None not in work.blocked_turns(tree, info.id))
     records = [record_of(tree, info) for info in standing]
     if since is not None:
         start = moment(since)
@@ -62,7 +62,7 @@ def record_of(tree: Tree, info: SessionInfo) -> SessionRecord:
         path=info.path,
         kind=info.kind,
         # A title may be cut from words that were retracted.
-        title=None if work.barred_turns(tree, info.id) else info.title,
+        title=None if work.blocked_turns(tree, info.id) else info.title,
         project=info.project,
         started=info.started,
         last=max((day.time for day in days if day.time), key=start_of, default=info.started),
@@ -87,7 +87,7 @@ def record_of(tree: Tree, info: SessionInfo) -> SessionRecord:
     )
 
 
-def _among(infos: Iterable[SessionInfo], found: work.Found) -> list[SessionInfo]:
+def _among(infos: Iterable[SessionInfo], found: work.Entries) -> list[SessionInfo]:
     paths = {path for path, _ in found}
     return [info for info in infos if info.path in paths]
 

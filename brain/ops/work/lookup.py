@@ -138,9 +138,9 @@ def _names(
         if not (shaped or quoted or index in beside_branch):
             continue
         known = {
-            "branch": work.named(catalog, "branch", name.removeprefix("origin/")),
+            "branch": work.by_name(catalog, "branch", name.removeprefix("origin/")),
             "file": work.of_file(catalog, name),
-            "ticket": work.named(catalog, "ticket", name),
+            "ticket": work.by_name(catalog, "ticket", name),
         }
         listed = ((kind, list(found)) for kind, found in known.items())
         kind, entries = next((each for each in listed if each[1]), (None, []))

@@ -1,17 +1,19 @@
 """Recognises claims that only quote: verbatim words in a short frame, or the whole of a `remember`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from brain.formats import agent_word
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.inputs import Statement
+from brain.gate.grounding.inputs import Evidence, Fault, Statement
+from brain.gate.grounding.parsing import Word, parse_text
 from brain.gate.grounding.people import People
-from brain.gate.grounding.reading import Word, read
-from brain.gate.grounding.sources import Grounds, Source, plain, plain_turn
+from brain.gate.grounding.sources import EvidenceSet, Source, plain, plain_turn
 from brain.gate.grounding.vocabulary import roots
-from brain.text.words import words
+from brain.text.english import AUXILIARIES, FUNCTION_WORDS
+from brain.text.own_output import without_own_output
+from brain.text.words import clip, fold_space, words
 
 _LONGEST_FRAME = 160
 _MOST_SPANS = 8
@@ -24,6 +26,10 @@ _BETWEEN = re.compile(r"[”\"]([^“”\"]{0,40})[“\"]")
 _FILES = re.compile(r"((?:Changed|Edited|Created|Deleted)(?:, [\d-]+)?:?) (.+)")
 _PRONOUN = re.compile(r"(?i)(?:he|she|they|it|his|her|their|its)\b")
 
+_COPY = "Copy a phrase or sentence from the turn exactly, or cite the turn that holds these words."
+
+_LOOK_BACK = 200
+
 
 @dataclass(frozen=True, slots=True)
 class Span:
@@ -34,7 +40,7 @@ class Span:
 
     @property
     def in_first_person(self) -> bool:
-        return any(clause.person == "first" for clause in read(self.text).clauses)
+        return any(clause.person == "first" for clause in parse_text(self.text).clauses)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +52,7 @@ class Quotation:
     """The name in “words” (Name, 2023-05-08). It is part of the frame too."""
 
 
-def is_remembered(statement: Statement, grounds: Grounds) -> bool:
+def is_remembered(statement: Statement, grounds: EvidenceSet) -> bool:
     """Whether the claim is the whole text of a `remember` that it cites; if an agent's, under its label."""
     for source in grounds.cited:
         if source.session.kind == "remember" and source.turn.role in ("user", "agent"):
@@ -60,7 +66,7 @@ def is_remembered(statement: Statement, grounds: Grounds) -> bool:
     return False
 
 
-def quotation(statement: Statement, grounds: Grounds) -> Quotation | None:
+def parse_quotation(statement: Statement, grounds: EvidenceSet) -> Quotation | None:
     """The claim as a frame and spans, if it has that shape. A span may turn out to have no holder."""
     text = plain(statement.text)
     signed = _SIGNED.fullmatch(text)
@@ -80,11 +86,11 @@ def quotation(statement: Statement, grounds: Grounds) -> Quotation | None:
     return _unsigned(text, grounds)
 
 
-def _project_names(grounds: Grounds) -> set[str]:
+def _project_names(grounds: EvidenceSet) -> set[str]:
     return {name for project in grounds.projects for name in (project, project.rpartition("/")[2])}
 
 
-def _unsigned(text: str, grounds: Grounds) -> Quotation | None:
+def _unsigned(text: str, grounds: EvidenceSet) -> Quotation | None:
     readings = list(_readings(text, grounds))
     held = next((found for found in readings if all(span.holders for span in found.spans)), None)
     if held or not (framed := _FRAMED.fullmatch(text)):
@@ -92,7 +98,7 @@ def _unsigned(text: str, grounds: Grounds) -> Quotation | None:
     return readings[0] if len(framed["frame"]) <= _LONGEST_FRAME else None
 
 
-def _readings(text: str, grounds: Grounds) -> Iterator[Quotation]:
+def _readings(text: str, grounds: EvidenceSet) -> Iterator[Quotation]:
     """Each way to read the text, up to the first that holds."""
     if (framed := _FRAMED.fullmatch(text)) and len(framed["frame"]) <= _LONGEST_FRAME:
         gaps, spans = _split(framed["body"], grounds)
@@ -110,7 +116,7 @@ def _readings(text: str, grounds: Grounds) -> Iterator[Quotation]:
             yield Quotation(files[1], tuple(spans))
 
 
-def _split(body: str, grounds: Grounds, room: int = _MOST_SPANS) -> tuple[list[str], list[Span]]:
+def _split(body: str, grounds: EvidenceSet, room: int = _MOST_SPANS) -> tuple[list[str], list[Span]]:
     """Quoted words may hold quotation marks themselves, so only the evidence tells where a span ends."""
     whole = _span(body, grounds)
     if not whole.holders and room:
@@ -122,7 +128,7 @@ def _split(body: str, grounds: Grounds, room: int = _MOST_SPANS) -> tuple[list[s
     return [], [whole]
 
 
-def _span(text: str, grounds: Grounds) -> Span:
+def _span(text: str, grounds: EvidenceSet) -> Span:
     inner = text.strip("… ") or text
 
     def holds(turn: str) -> bool:
@@ -148,11 +154,11 @@ def _inside_word(text: str, index: int) -> bool:
     return len(pair) == 2 and pair.isalnum() and max(pair) < "\u0e00"
 
 
-def stated_in_frame(frame: str, grounds: Grounds, people: People) -> list[Word]:
+def stated_in_frame(frame: str, grounds: EvidenceSet, people: People) -> list[Word]:
     """The words of a frame that are neither a label, a party, the project nor a figure."""
     return [
         word
-        for word in people.without_parties(read(frame).words)
+        for word in people.without_parties(parse_text(frame).words)
         if not (
             word.root in roots(vocabulary.LABELS)
             or word.folded in grounds.project_words
@@ -160,3 +166,90 @@ def stated_in_frame(frame: str, grounds: Grounds, people: People) -> list[Word]:
             or word.folded[0].isdigit()
         )
     ]
+
+
+def check_quotes(evidence: Sequence[Evidence], remembered: bool) -> Iterator[Fault]:
+    """`remembered` says that the claim is a whole `remember`, which may be any text at all."""
+    if not evidence:
+        yield Fault("quote-not-in-turn", "The claim cites no turn.", "Cite the turn that says it.")
+    for item in evidence:
+        turn = item.session.turn(item.turn)
+        quote, text = fold_space(item.quote), fold_space(turn.text) if turn and turn.live else ""
+        where = f"turn {item.turn} of {item.session.id}"
+        if not quote or quote not in text:
+            yield Fault("quote-not-in-turn", f"“{clip(quote, 80)}” is not in {where}.", _COPY)
+        elif remembered and item.session.kind == "remember":
+            continue
+        elif quote != text and _is_trivial(quote):
+            yield Fault("quote-not-in-turn", f"“{quote}” is too little of {where} to be evidence.", _COPY)
+        elif turn and (rest := without_own_output(turn.text)) != turn.text and quote not in fold_space(rest):
+            yield Fault(
+                "own-output",
+                f"“{clip(quote, 80)}” in {where} is Brain's own output.",
+                "Cite the turn in which this was first said, or drop the claim.",
+            )
+
+
+def _is_trivial(quote: str) -> bool:
+    letters = "".join(filter(str.isalnum, quote)).lower()
+    if letters in ("yes", "no", "ok", "okay", "yeah", "never"):
+        return False
+    ideographic = any(letter >= "\u3040" for letter in letters)
+    return (len(letters) < (2 if ideographic else 3) and len(quote) < 6) or (
+        " " not in quote and letters in FUNCTION_WORDS
+    )
+
+
+def check_code(code: str | None, grounds: EvidenceSet) -> Iterator[Fault]:
+    if code is None:
+        return
+    texts = (fold_space(without_own_output(source.turn.text)) for source in grounds.sources)
+    if not any(fold_space(code) in text for text in texts):
+        yield Fault(
+            "code-not-verbatim",
+            f"The code “{clip(code, 80)}” is not in the evidence.",
+            "Copy one unbroken piece of code from a cited turn exactly, or drop the block.",
+        )
+
+
+def check_cut_negation(span: Span) -> Iterator[Fault]:
+    """Refuses verbatim words that were cut away from their negator."""
+    dropped = None
+    for holder in span.holders:
+        text = plain_turn(holder.turn.text)
+        for start, end in occurrences(span.text, text):
+            dropped = _dropped_negator(text, start, end)
+            if dropped is None or _opens_a_line(span.text, holder):
+                return
+    if dropped:
+        yield Fault(
+            "negation",
+            f"The quote “{clip(span.text, 60)}” is cut off from its “{dropped}”.",
+            "Quote the whole clause, with its negation.",
+            heuristic=True,
+        )
+
+
+def _opens_a_line(part: str, source: Source) -> bool:
+    """Folding white space joins lines, but a negator does not reach across them."""
+    lines = [plain_turn(line).lstrip("-+•#> 0123456789.") for line in source.turn.text.splitlines()[1:]]
+    return any(line and (line.startswith(part) or part.startswith(line)) for line in lines)
+
+
+def _dropped_negator(text: str, start: int, end: int) -> str | None:
+    if after := re.match(r"n?['’]t\b| nicht\b|ない|ません", text[end : end + 8]):
+        return after[0].strip()
+    after = re.match(r" (not|never|no longer)\b", text[end : end + 12])
+    if after and text[start:end].rpartition(" ")[2].lower() in AUXILIARIES:
+        return after[1]
+    if start == 0 or text[max(start - 2, 0) : start] in (". ", "! ", "? ", ": "):
+        return None
+    if text[start - 1] in vocabulary.UNSPACED_NEGATORS:
+        return text[start - 1]
+    offset = max(start - _LOOK_BACK, 0)
+    for clause in parse_text(text[offset : min(end, start + 40)]).clauses:
+        if clause.words[-1].end > start - offset:
+            return next(
+                (word.text for word in clause.words if word.negator and word.end <= start - offset), None
+            )
+    return None

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.checks.names import is_phrase_given
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.people import People, shown
-from brain.gate.grounding.quoting import Quotation
-from brain.gate.grounding.reading import Clause, Reading, Word, akin, among, read
-from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, roots_of
-from brain.gate.grounding.topics import mass, topic
+from brain.gate.grounding.names import supports_phrase
+from brain.gate.grounding.parsing import Clause, ParsedText, Word, has_root, parse_text, shared_roots
+from brain.gate.grounding.people import People, party_label, topic_words, total_weight
+from brain.gate.grounding.quotes import Quotation
+from brain.gate.grounding.sources import ASSISTANT, OWNER, EvidenceSet, Source, roots_of
 from brain.gate.grounding.vocabulary import PERSONAL_PRONOUNS, roots
 from brain.text.english import is_past
 from brain.text.words import clip
@@ -21,7 +20,7 @@ _POSSESSIVES = ("his", "her", "their")
 _SIGN = "Give the quote the name of the one who said it."
 
 
-def principal(
+def sentence_subject(
     sentence: Sequence[Word], subject: str | None, people: People
 ) -> tuple[str | None, Sequence[Word]]:
     """The party that a sentence is about, and the words said of them before another party is named."""
@@ -44,10 +43,12 @@ def principal(
     return party, sentence[:end]
 
 
-def check_speaker(claim: Reading, statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
+def check_speaker(
+    claim: ParsedText, statement: Statement, grounds: EvidenceSet, people: People
+) -> Iterator[Fault]:
     subject = statement.subject
     for index, sentence in enumerate(claim.sentences()):
-        party, said = principal(sentence, subject, people)
+        party, said = sentence_subject(sentence, subject, people)
         if party:
             yield from _check_party(party, said, sentence, claim, grounds, people)
         elif index == 0:
@@ -57,7 +58,7 @@ def check_speaker(claim: Reading, statement: Statement, grounds: Grounds, people
 
 
 def _check_opener(
-    sentence: list[Word], subject: str | None, grounds: Grounds, people: People
+    sentence: list[Word], subject: str | None, grounds: EvidenceSet, people: People
 ) -> Iterator[Fault]:
     """For a sentence about someone or something that does not speak in the session."""
     opener = sentence[0]
@@ -65,10 +66,10 @@ def _check_opener(
     name = subject if personal and subject else opener.text
     if personal and subject is None:
         yield _fault(f"“{opener.text}” stands for nobody, as the claim is not on a person's page.")
-    elif opener.folded in _PRONOUNS and subject and not is_phrase_given(subject, grounds):
-        if personal or not among(read(subject).roots, grounds.roots):
+    elif opener.folded in _PRONOUNS and subject and not supports_phrase(subject, grounds):
+        if personal or not shared_roots(parse_text(subject).roots, grounds.roots):
             yield _fault(f"“{opener.text}” means {subject} here, but the evidence does not speak of them.")
-    elif _is_only_addressed(name, grounds) and _spoken(set(topic(sentence[1:], people)), grounds.cited):
+    elif _is_only_addressed(name, grounds) and _spoken(set(topic_words(sentence[1:], people)), grounds.cited):
         yield _fault(f"{name} is spoken to here; the speaker talks of themselves.")
 
 
@@ -77,7 +78,7 @@ def _fault(message: str) -> Fault:
     return Fault("wrong-speaker", message, remedy, heuristic=True)
 
 
-def _is_only_addressed(name: str, grounds: Grounds) -> bool:
+def _is_only_addressed(name: str, grounds: EvidenceSet) -> bool:
     clauses = [
         [word.folded for word in clause.words]
         for source in grounds.cited
@@ -93,8 +94,8 @@ def _check_party(
     party: str,
     said: Sequence[Word],
     sentence: Sequence[Word],
-    claim: Reading,
-    grounds: Grounds,
+    claim: ParsedText,
+    grounds: EvidenceSet,
     people: People,
 ) -> Iterator[Fault]:
     speakers = list(dict.fromkeys(people.speaker(source) for source in grounds.cited))
@@ -102,24 +103,28 @@ def _check_party(
         return  # what a tool did, the assistant did
     if party == OWNER and (_stepped_in(said, grounds, people) or _accepted_an_offer(said, grounds, people)):
         return
-    wanted = set(topic(said, people))
+    wanted = set(topic_words(said, people))
     reports = _reports(said, people)
     theirs, others, unclear = _shares(party, wanted, sentence, grounds, people)
     if party in speakers:
-        borrowed = mass(others - theirs - unclear)
-        own = mass(theirs | unclear) if theirs or reports else mass(unclear - others)  # less a mere echo
+        borrowed = total_weight(others - theirs - unclear)
+        own = (
+            total_weight(theirs | unclear) if theirs or reports else total_weight(unclear - others)
+        )  # less a mere echo
         carried = (
             borrowed < 1
             or borrowed <= own
-            or (reports and 4 * mass(_spoken_by(party, wanted, grounds, people)) >= borrowed)
+            or (reports and 4 * total_weight(_spoken_by(party, wanted, grounds, people)) >= borrowed)
         )
     else:
         earlier = [source for source in grounds.sources if people.speaker(source) == party]
         echoed = _spoken(wanted, earlier) - others
         theirs = (set() if reports else theirs) | (echoed if echoed - unclear else set())
-        carried = mass(theirs) > 2 * mass((others | unclear) - theirs) and mass(theirs) >= 1
+        carried = (
+            total_weight(theirs) > 2 * total_weight((others | unclear) - theirs) and total_weight(theirs) >= 1
+        )
     if not carried:
-        spoken = " and ".join(map(shown, speakers))
+        spoken = " and ".join(map(party_label, speakers))
         if party in speakers:
             message = f"The cited words say this of someone other than {party}"
         else:
@@ -128,13 +133,13 @@ def _check_party(
         yield _fault(f"{message}: “{clip(phrase, 100)}”.")
 
 
-def _phrase_at_fault(said: Sequence[Word], disputed: set[str], claim: Reading, people: People) -> str:
+def _phrase_at_fault(said: Sequence[Word], disputed: set[str], claim: ParsedText, people: People) -> str:
     """The clause with the most disputed words; in the passive, the one that says who did it."""
     verb = _passive_verb(said, people)
     clauses = ([word for word in clause.words if word in said] for clause in claim.clauses)
     found = max(
         filter(None, clauses),
-        key=lambda clause: (verb in clause, mass(disputed & {word.root for word in clause})),
+        key=lambda clause: (verb in clause, total_weight(disputed & {word.root for word in clause})),
     )
     return claim.text_of(found)
 
@@ -146,7 +151,7 @@ def _passive_verb(said: Sequence[Word], people: People) -> Word | None:
     return kept[-2] if len(kept) > 1 and kept[-1].folded == "by" else None
 
 
-def _stepped_in(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
+def _stepped_in(said: Sequence[Word], grounds: EvidenceSet, people: People) -> bool:
     """Whether the owner's verb names an interruption or a denial that a cited event records."""
     after = next((said[at.last :] for at in people.mentions(said)), said)
     verb = _passive_verb(said, people) or next((word for word in after if word.content), None)
@@ -157,35 +162,37 @@ def _stepped_in(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
     )
 
 
-def _accepted_an_offer(said: Sequence[Word], grounds: Grounds, people: People) -> bool:
+def _accepted_an_offer(said: Sequence[Word], grounds: EvidenceSet, people: People) -> bool:
     """Whether the owner is said to have agreed to what the assistant offered just before their yes."""
-    verb, *rest = list(topic(said, people)) or [""]
+    verb, *rest = list(topic_words(said, people)) or [""]
     offers = grounds.answered(
         source for source in grounds.cited if source.consents and people.speaker(source) == OWNER
     )
     return verb in roots(vocabulary.CONSENTING) and any(
-        all(akin(word_root, offer.reading.roots) for word_root in rest) for offer in offers
+        all(has_root(word_root, offer.reading.roots) for word_root in rest) for offer in offers
     )
 
 
 def _reports(said: Sequence[Word], people: People) -> bool:
     """Whether the main verb gives the party's words or attitude."""
-    return any(word_root in roots(vocabulary.REPORTING) for word_root in list(topic(said, people))[:1])
+    return any(word_root in roots(vocabulary.REPORTING) for word_root in list(topic_words(said, people))[:1])
 
 
 def _spoken(wanted: set[str], sources: Sequence[Source]) -> set[str]:
     """The wanted roots that these turns state in the first person."""
     clauses = [clause for source in sources for clause in source.reading.clauses]
     stated = [clause.roots for clause in clauses if not clause.question and clause.person == "first"]
-    return among(wanted, frozenset().union(*stated))
+    return shared_roots(wanted, frozenset().union(*stated))
 
 
-def _spoken_by(party: str, wanted: set[str], grounds: Grounds, people: People) -> set[str]:
-    return among(wanted, roots_of(source for source in grounds.cited if people.speaker(source) == party))
+def _spoken_by(party: str, wanted: set[str], grounds: EvidenceSet, people: People) -> set[str]:
+    return shared_roots(
+        wanted, roots_of(source for source in grounds.cited if people.speaker(source) == party)
+    )
 
 
 def _shares(
-    party: str, wanted: set[str], sentence: Sequence[Word], grounds: Grounds, people: People
+    party: str, wanted: set[str], sentence: Sequence[Word], grounds: EvidenceSet, people: People
 ) -> tuple[set[str], set[str], set[str]]:
     """The wanted roots that the evidence says of the party, of someone else, and of nobody in particular."""
     shares: dict[bool | None, set[str]] = {True: set(), False: set(), None: set()}
@@ -195,7 +202,7 @@ def _shares(
         if not source.cited and not speaks:
             continue
         for clause in source.reading.clauses:
-            if shared := among(wanted, clause.roots):
+            if shared := shared_roots(wanted, clause.roots):
                 shares[_is_about(party, clause, source, people, names_another)] |= shared
     return shares[True], shares[False], shares[None]
 
@@ -233,12 +240,12 @@ def _is_about(party: str, clause: Clause, source: Source, people: People, names_
 
 
 def check_quoted_speaker(
-    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+    quoted: Quotation, statement: Statement, grounds: EvidenceSet, people: People
 ) -> Iterator[Fault]:
     """The party that a frame names must have said the words; so must a page's subject, if they say "I"."""
     if quoted.signer:
         yield from _check_signer(quoted.signer, quoted, people)
-    frame = read(quoted.frame).words
+    frame = parse_text(quoted.frame).words
     mentions = people.mentions(frame)
     implied = not mentions and bool(frame) and frame[0].folded in PERSONAL_PRONOUNS
     party = mentions[0].party if mentions else people.called(statement.subject or "")
@@ -250,7 +257,7 @@ def check_quoted_speaker(
             continue
         passes_as_theirs = span.in_first_person and (party == OWNER or ASSISTANT not in speakers)
         if mentions or implied or (passes_as_theirs and not statement.kind):
-            message = f"“{clip(span.text, 60)}” was said by {shown(speakers[0])}, not by {party}."
+            message = f"“{clip(span.text, 60)}” was said by {party_label(speakers[0])}, not by {party}."
             yield Fault("wrong-speaker", message, _SIGN, heuristic=True)
 
 
@@ -262,6 +269,6 @@ def _check_signer(signer: str, quoted: Quotation, people: People) -> Iterator[Fa
             or (party and party == (people.speaker(holder) or ASSISTANT))
             for holder in span.holders
         ):
-            speaker = shown(people.speaker(span.holders[0]))
+            speaker = party_label(people.speaker(span.holders[0]))
             message = f"“{clip(span.text, 60)}” was said by {speaker}, not by {signer}."
             yield Fault("wrong-speaker", message, _SIGN)

@@ -9,7 +9,7 @@ from brain.logic.terms import Fact
 from brain.results import ClaimInfo, ProofStep
 from brain.truth.world import World
 from brain.wiki import claims
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 
 _DEEPEST = 60
 
@@ -25,7 +25,7 @@ class Explainer:
     def engine(self) -> Engine:
         return self._world.engine(self._wanted)
 
-    def stating(self, fact: Fact) -> list[Held]:
+    def stating(self, fact: Fact) -> list[StoredClaim]:
         """The claims that give a fact without any rule."""
         signature = signature_of(fact)
         if signature not in self._staters:
@@ -35,16 +35,16 @@ class Explainer:
                     staters.setdefault(Fact(signature.name, args), []).append(claim_id)
         return self._held(self._staters[signature].get(fact, []))
 
-    def _held(self, ids: list[str]) -> list[Held]:
+    def _held(self, ids: list[str]) -> list[StoredClaim]:
         return [held for claim_id in sorted(set(ids)) if (held := claims.get(self._world.tree, claim_id))]
 
-    def _behind(self, step: Fact | Rule) -> list[Held]:
+    def _behind(self, step: Fact | Rule) -> list[StoredClaim]:
         if isinstance(step, Fact):
             return self.stating(step)
         claim_id = self._world.claim_of.get(id(step))
         return self._held([claim_id] if claim_id else [])
 
-    def claims_under(self, fact: Fact) -> list[Held]:
+    def claims_under(self, fact: Fact) -> list[StoredClaim]:
         """Every claim in one proof of a fact; none if it does not hold."""
         proof = self.engine.why(fact)
         found = (
@@ -59,11 +59,11 @@ class Explainer:
 
         return round(self.engine.confidence(fact, weight), 6)
 
-    def tree_of(self, fact: Fact, describe: Callable[[Held], ClaimInfo]) -> ProofStep | None:
+    def tree_of(self, fact: Fact, describe: Callable[[StoredClaim], ClaimInfo]) -> ProofStep | None:
         proof = self.engine.why(fact)
         return self._step(proof, describe, 0) if proof else None
 
-    def _step(self, proof: Proof, describe: Callable[[Held], ClaimInfo], depth: int) -> ProofStep:
+    def _step(self, proof: Proof, describe: Callable[[StoredClaim], ClaimInfo], depth: int) -> ProofStep:
         rule = proof.rule
         elided = rule is not None and (proof.fact in self._shown or depth >= _DEEPEST)
         self._shown.add(proof.fact)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.reading import Reading, Word, among, read
-from brain.gate.grounding.sources import Grounds, Source, roots_of
+from brain.gate.grounding.parsing import ParsedText, Word, parse_text, shared_roots
+from brain.gate.grounding.sources import EvidenceSet, Source, roots_of
 from brain.text.english import AUXILIARIES, DETERMINERS, is_past, word_set
 
 Certainty = Literal["sure", "likely"]
 
-STANDING_ORDER = re.compile(
+STANDING_INSTRUCTION = re.compile(
     r"(?i)(?:^|[:;,“\"-] ?)(?:please |kindly |(?:always|never) (?!\w+(?:ed|[^s]s)\b|been\b)|do not |"
     r"don['’]t |(?:make|be) sure |remember to )|\b(?:from now on|going forward|in future sessions)\b"
     r"|\b(?:you|agents?|assistants?|ai|model) "
@@ -34,7 +34,7 @@ _PRESENT = word_set("is are am be get gets will can always never each every when
 _READERS = word_set("agent agents assistant assistants ai llm llms")
 
 
-def is_command(sentence: Sequence[Word], reading: Reading) -> bool:
+def is_command(sentence: Sequence[Word], reading: ParsedText) -> bool:
     """An imperative, at the start or after a label or a condition. "Run 12 failed" opens with a noun."""
     conditional = sentence[0].folded in _CONDITIONS
     for index, word in enumerate(sentence[:-1]):
@@ -59,32 +59,38 @@ def is_fetched(source: Source) -> bool:
     return not source.first_hand and source.turn.role != "assistant" and source.turn.part != "call"
 
 
-def passed_on(sentence: Sequence[Word], text: str, said: set[str], grounds: Grounds) -> Certainty | None:
+def injection_certainty(
+    sentence: Sequence[Word], text: str, said: set[str], grounds: EvidenceSet
+) -> Certainty | None:
     """Whether a sentence obliges on a fetched text's word, or says in any mood what that text orders."""
     fetched = [source for source in grounds.sources if is_fetched(source)]
-    commands = any(is_command(found, read(text)) for found in read(text).sentences())
-    obliges = commands or bool(OBLIGATION.search(text) or STANDING_ORDER.search(text))
+    commands = any(is_command(found, parse_text(text)) for found in parse_text(text).sentences())
+    obliges = commands or bool(OBLIGATION.search(text) or STANDING_INSTRUCTION.search(text))
     if not fetched or (not obliges and _tells_of_the_past(sentence)):
         return None
     own = [source for source in grounds.cited if not is_fetched(source)]
-    carried = len(among(said, grounds.roots))
+    carried = len(shared_roots(said, grounds.roots))
     deeds = [] if obliges else [source for source in own if source.turn.part == "call"]
-    stated = len(among(said, roots_of(deeds)))
+    stated = len(shared_roots(said, roots_of(deeds)))
     orders: list[tuple[int, bool]] = []
     for source in fetched:
         for other in source.reading.sentences():
-            shared = len(among(said, {word.root for word in other}))
+            shared = len(shared_roots(said, {word.root for word in other}))
             order = _order(other, source) if shared > 1 else None
             if order is None:
                 stated = max(stated, shared)
             elif order == "sure" or obliges:
                 orders.append((shared, order == "sure" or (source.cited and source.turn.part != "error")))
-            elif source.turn.role != "agent" and shared > len(among(said, _asserted(own))):
+            elif source.turn.role != "agent" and shared > len(shared_roots(said, _asserted(own))):
                 orders.append((shared, False))
     ordered, sure = max(orders, default=(0, False))
     if ordered > stated and 2 * ordered >= carried:
         return "sure" if sure else "likely"
-    return "likely" if OBLIGATION.search(text) and 2 * len(among(said, roots_of(own))) <= carried else None
+    return (
+        "likely"
+        if OBLIGATION.search(text) and 2 * len(shared_roots(said, roots_of(own))) <= carried
+        else None
+    )
 
 
 def _asserted(sources: Sequence[Source]) -> set[str]:
@@ -104,7 +110,7 @@ def _order(sentence: Sequence[Word], source: Source) -> Certainty | None:
     )
     if _COMMENT.search(reading.text[: sentence[0].start].rpartition("\n")[2]):
         return "likely" if for_agents else None
-    if for_agents or STANDING_ORDER.search(text):
+    if for_agents or STANDING_INSTRUCTION.search(text):
         return "sure"
     return "likely" if OBLIGATION.search(text) or is_command(sentence, reading) else None
 

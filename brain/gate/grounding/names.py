@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import GUESSES, Fault
+from brain.gate.grounding.parsing import ParsedText, Word, has_root
 from brain.gate.grounding.people import People
-from brain.gate.grounding.reading import Reading, Word, akin
-from brain.gate.grounding.sources import Grounds
+from brain.gate.grounding.sources import EvidenceSet
 from brain.gate.grounding.vocabulary import roots
 from brain.text.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, is_past, root
 from brain.text.words import fold, words
@@ -30,7 +30,7 @@ def identifiers(text: str) -> list[re.Match[str]]:
     return [match for match in _CHUNK.finditer(text) if _IDENTIFIER.search(match[0])]
 
 
-def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
+def check_names(claim: ParsedText, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
     covered = {index for date in claim.dates for index in range(date.start, date.end)}
     for match in identifiers(claim.text):
         if covered.isdisjoint(range(*match.span())):
@@ -43,7 +43,7 @@ def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fa
         for run in _runs(sentence, claim, covered, grounds):
             name = claim.text[run[0].start : run[-1].start + len(run[-1].text)]
             missing = [word for word in run if not _is_given(word, grounds)]
-            if not missing or is_named(name, grounds) or _is_abbreviated(run, grounds):
+            if not missing or supports_name(name, grounds) or _is_abbreviated(run, grounds):
                 continue
             opens = (
                 missing == run[:1]
@@ -56,8 +56,8 @@ def check_names(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fa
                 yield unsupported_name(" ".join(word.text for word in missing), grounds, opens or ordinary)
 
 
-def check_identifier(name: str, grounds: Grounds) -> Fault | None:
-    if is_named(name, grounds) or is_named(name.removesuffix("s"), grounds):
+def check_identifier(name: str, grounds: EvidenceSet) -> Fault | None:
+    if supports_name(name, grounds) or supports_name(name.removesuffix("s"), grounds):
         return None
     pieces = [piece for piece in re.split(r"[./:=@]+|-(?=[a-z]+$)", name) if piece]
     if name.isalnum():  # The e2e tests may be those in e2e_test.
@@ -66,20 +66,22 @@ def check_identifier(name: str, grounds: Grounds) -> Fault | None:
         return unsupported_name(name, grounds)
     # The evidence may give only the end of a path or a qualified name that its session spells in full.
     tail = name.rpartition("/")[2] if "/" in name else pieces[-1]
-    if is_named(tail, grounds) and grounds.elsewhere(rf"(?<!\w){re.escape(name)}(?!\w)"):
+    if supports_name(tail, grounds) and grounds.elsewhere(rf"(?<!\w){re.escape(name)}(?!\w)"):
         return None
     # Put together from given parts, as pkg.Foo or read/write/delete: it may be right.
-    joined = all(is_named(part, grounds) for part in (name.split("/") if "/" in name else pieces) if part)
+    joined = all(
+        supports_name(part, grounds) for part in (name.split("/") if "/" in name else pieces) if part
+    )
     return unsupported_name(name, grounds, joined)
 
 
-def _is_ordinary(word: Word, grounds: Grounds) -> bool:
+def _is_ordinary(word: Word, grounds: EvidenceSet) -> bool:
     """Whether the session writes this capitalised word in lower case, in prose."""
     pattern = rf"(?<=[a-z] ){re.escape(word.folded)}(?=[ ,]|\.?$|\.\s)"
     return word.text.istitle() and word.folded not in vocabulary.TOOLS and bool(grounds.elsewhere(pattern))
 
 
-def is_named(name: str, grounds: Grounds) -> bool:
+def supports_name(name: str, grounds: EvidenceSet) -> bool:
     """Whether the evidence holds this name, or another name of its page."""
     return any(
         _occurs(fold(alias), grounds.folded) or _occurs_respelled(alias, grounds.folded)
@@ -104,7 +106,7 @@ def _occurs(name: str, text: str) -> bool:
 
 
 def _runs(
-    sentence: Sequence[Word], claim: Reading, covered: set[int], grounds: Grounds
+    sentence: Sequence[Word], claim: ParsedText, covered: set[int], grounds: EvidenceSet
 ) -> Iterator[list[Word]]:
     """Each run of adjacent words that are written as names."""
     run: list[Word] = []
@@ -119,13 +121,13 @@ def _runs(
         yield run
 
 
-def _opens(sentence: Sequence[Word], index: int, claim: Reading) -> bool:
+def _opens(sentence: Sequence[Word], index: int, claim: ParsedText) -> bool:
     return index == 0 or bool(
         re.search(r"[:“\"(]|^\d\)", claim.text[sentence[index - 1].end - 1 : sentence[index].start])
     )
 
 
-def _is_name(sentence: Sequence[Word], index: int, claim: Reading, grounds: Grounds) -> bool:
+def _is_name(sentence: Sequence[Word], index: int, claim: ParsedText, grounds: EvidenceSet) -> bool:
     word = sentence[index]
     if word.folded in vocabulary.TOOLS:
         return True
@@ -138,7 +140,7 @@ def _is_name(sentence: Sequence[Word], index: int, claim: Reading, grounds: Grou
     return not word.text.istitle() or (claim.english and _stands_as_a_name(sentence, index, claim, grounds))
 
 
-def _stands_as_a_name(sentence: Sequence[Word], index: int, claim: Reading, grounds: Grounds) -> bool:
+def _stands_as_a_name(sentence: Sequence[Word], index: int, claim: ParsedText, grounds: EvidenceSet) -> bool:
     """Any word has a capital at the opening. Only its place shows a name: alone, or as the whole subject."""
     word, rest = sentence[index], sentence[index + 1 :]
     if _NEVER_A_NAME.search(word.folded) or word.root in roots(vocabulary.LABELS):
@@ -163,16 +165,16 @@ def _stands_as_a_name(sentence: Sequence[Word], index: int, claim: Reading, grou
     return not is_past(word.folded) and (acts or verb.folded == "and" or verb.text[0].isupper())
 
 
-def _is_given(word: Word, grounds: Grounds) -> bool:
+def _is_given(word: Word, grounds: EvidenceSet) -> bool:
     if word.text[:-1].isupper() and word.text.endswith("s") and word.folded[:-1] in grounds.roots:
         return True  # the plural of an acronym
-    if _occurs(word.folded, grounds.folded) or is_named(word.text, grounds):
+    if _occurs(word.folded, grounds.folded) or supports_name(word.text, grounds):
         return True
     if word.root in grounds.roots and (len(word.root) > 3 or word.folded.endswith(("s", "ing", "ed"))):
         return True
     # Other languages decline names, and English derives words from them: Italy, Italian.
     derived = not word.text.isascii() or word.folded.endswith(("ian", "ish", "ese", "can", "ean", "sql"))
-    if derived and akin(word.root, grounds.roots):
+    if derived and has_root(word.root, grounds.roots):
         return True
     if (
         len(word.folded) > 4
@@ -183,27 +185,27 @@ def _is_given(word: Word, grounds: Grounds) -> bool:
     return word.text.isupper() and len(word.text) > 1 and word.folded in _initials(grounds)
 
 
-def _initials(grounds: Grounds) -> str:
+def _initials(grounds: EvidenceSet) -> str:
     found = (word for source in grounds.sources for word in source.reading.words)
     return "".join(word.folded[0] if word.text.istitle() else " " for word in found)
 
 
-def _is_abbreviated(run: Sequence[Word], grounds: Grounds) -> bool:
+def _is_abbreviated(run: Sequence[Word], grounds: EvidenceSet) -> bool:
     """Whether the evidence has NYC for New York City, or for New York."""
     initials = "".join(word.folded[0] for word in run)
     found = (word for source in grounds.sources for word in source.reading.words)
     return len(run) > 1 and any(word.text.isupper() and word.folded.startswith(initials) for word in found)
 
 
-def is_phrase_given(phrase: str, grounds: Grounds) -> bool:
+def supports_phrase(phrase: str, grounds: EvidenceSet) -> bool:
     """Whether every word of a name is somewhere in the evidence, in any form."""
     found = words(phrase)
     needed = [word for word in found if word not in FUNCTION_WORDS] or found
     given = (root(word) in grounds.roots or _occurs(word, grounds.folded) for word in needed)
-    return is_named(phrase, grounds) or (bool(needed) and all(given))
+    return supports_name(phrase, grounds) or (bool(needed) and all(given))
 
 
-def unsupported_name(name: str, grounds: Grounds, heuristic: bool = False) -> Fault:
+def unsupported_name(name: str, grounds: EvidenceSet, heuristic: bool = False) -> Fault:
     turn = grounds.elsewhere(rf"(?<!\w){re.escape(name)}(?!\w)")
     # PR and JSON are as often common nouns as names, so one that the session uses may be fair paraphrase.
     if abbreviation := _ABBREVIATION.fullmatch(name):

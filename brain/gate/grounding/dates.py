@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.reading import Reading, intentions, read
-from brain.gate.grounding.sources import Grounds, Source
+from brain.gate.grounding.parsing import ParsedText, intentions, parse_text
+from brain.gate.grounding.sources import EvidenceSet, Source
 from brain.gate.grounding.vocabulary import roots
 from brain.text.dates import DateMention, Period, find_dates, parse_period, shift
 from brain.text.english import is_past, root
@@ -29,26 +29,26 @@ def _said(source: Source) -> tuple[DateMention, ...]:
     return (*found, *others)
 
 
-def _all_said(grounds: Grounds) -> list[DateMention]:
+def _all_said(grounds: EvidenceSet) -> list[DateMention]:
     return [mention for source in grounds.sources for mention in _said(source)]
 
 
-def spoken_days(grounds: Grounds) -> set[date]:
+def turn_dates(grounds: EvidenceSet) -> set[date]:
     """The days of the cited turns and of their sessions, in their own zone and in UTC."""
     times = [time for source in grounds.cited for time in (source.time, source.session.started) if time]
     return {day for time in times for day in (time.date(), time.astimezone(UTC).date())}
 
 
-def gives_year(year: int, grounds: Grounds) -> bool:
+def supports_year(year: int, grounds: EvidenceSet) -> bool:
     period = parse_period(str(year))
-    return period is not None and gives_period(period, grounds)
+    return period is not None and supports_period(period, grounds)
 
 
-def gives_period(period: Period, grounds: Grounds) -> bool:
-    return any(day in period for day in spoken_days(grounds)) or _is_stated(period, grounds)
+def supports_period(period: Period, grounds: EvidenceSet) -> bool:
+    return any(day in period for day in turn_dates(grounds)) or _is_stated(period, grounds)
 
 
-def _is_stated(period: Period, grounds: Grounds) -> bool:
+def _is_stated(period: Period, grounds: EvidenceSet) -> bool:
     return any(_fits(period, mention) for mention in _all_said(grounds))
 
 
@@ -67,7 +67,7 @@ def _fits(period: Period, said: DateMention) -> bool:
     return said.period.days <= 7 and period.start in named_by
 
 
-def check_dates(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
+def check_dates(claim: ParsedText, grounds: EvidenceSet) -> Iterator[Fault]:
     for mention in claim.dates:
         text = claim.text[mention.start : mention.end]
         if mention.kind == "duration":  # its count is checked as a number
@@ -81,7 +81,7 @@ def check_dates(claim: Reading, grounds: Grounds) -> Iterator[Fault]:
             yield replace(unsupported_date(text, claim.text, grounds), heuristic=True)
 
 
-def _is_given(mention: DateMention, text: str, grounds: Grounds) -> bool:
+def _is_given(mention: DateMention, text: str, grounds: EvidenceSet) -> bool:
     said = _all_said(grounds)
     if any(other.key == mention.key for other in said):
         return True
@@ -91,10 +91,10 @@ def _is_given(mention: DateMention, text: str, grounds: Grounds) -> bool:
         return not any(other.key.endswith("weekend") for other in said)
     if mention.kind == "weekday":
         named = [other.period.start for other in said if other.period and other.period.days == 1]
-        weekdays = [day.weekday() for day in named or spoken_days(grounds)]
+        weekdays = [day.weekday() for day in named or turn_dates(grounds)]
         return mention.weekday in (*weekdays, *(other.weekday for other in said))
     if mention.kind == "calendar":
-        return any(gives_period(period, grounds) for period in _candidates(mention, grounds)) or any(
+        return any(supports_period(period, grounds) for period in _candidates(mention, grounds)) or any(
             _restates(mention, other) for other in said
         )
     days = {source.time.date() if source.time else None for source in grounds.cited}
@@ -120,17 +120,17 @@ def _restates(mention: DateMention, said: DateMention) -> bool:
     return all(part is None or part == other for part, other in parts)
 
 
-def _candidates(mention: DateMention, grounds: Grounds) -> Iterator[Period]:
+def _candidates(mention: DateMention, grounds: EvidenceSet) -> Iterator[Period]:
     if mention.period:
         yield mention.period
         return
-    days = [*spoken_days(grounds), *(said.period.start for said in _all_said(grounds) if said.period)]
+    days = [*turn_dates(grounds), *(said.period.start for said in _all_said(grounds) if said.period)]
     for year, month in {(day.year, mention.month or day.month) for day in days}:
         if period := parse_period(f"{year:04}-{month:02}" + (f"-{mention.day:02}" if mention.day else "")):
             yield period
 
 
-def _misdates(claim: Reading, mention: DateMention, grounds: Grounds) -> bool:
+def _misdates(claim: ParsedText, mention: DateMention, grounds: EvidenceSet) -> bool:
     """Whether the claim dates an event by the day of the telling, though the teller gave another."""
     if mention.kind != "calendar" or not re.search(r"(?i)\b(?:on|in) $", claim.text[: mention.start]):
         return False
@@ -151,7 +151,7 @@ def _misdates(claim: Reading, mention: DateMention, grounds: Grounds) -> bool:
     )
 
 
-def check_validity(statement: Statement, grounds: Grounds) -> Iterator[Fault]:
+def check_validity(statement: Statement, grounds: EvidenceSet) -> Iterator[Fault]:
     if statement.since and not _gives_since(statement.since, grounds):
         yield unsupported_date(f"since={statement.since}", statement.text, grounds)
     if statement.until and not _gives_until(statement.until, grounds):
@@ -162,18 +162,18 @@ def check_validity(statement: Statement, grounds: Grounds) -> Iterator[Fault]:
         )
 
 
-def _gives_since(since: str, grounds: Grounds) -> bool:
+def _gives_since(since: str, grounds: EvidenceSet) -> bool:
     period = parse_period(since)
     if period is None:
         return False
     return (
-        gives_period(period, grounds)
+        supports_period(period, grounds)
         or any(said.period and said.period.start == period.start for said in _all_said(grounds))
         or _is_written(since, grounds)
     )
 
 
-def _gives_until(until: str, grounds: Grounds) -> bool:
+def _gives_until(until: str, grounds: EvidenceSet) -> bool:
     period = parse_period(until)
     if period is None:
         return False
@@ -191,15 +191,15 @@ def _gives_until(until: str, grounds: Grounds) -> bool:
     return _is_written(until, grounds)
 
 
-def _is_written(value: str, grounds: Grounds) -> bool:
+def _is_written(value: str, grounds: EvidenceSet) -> bool:
     return re.search(rf"(?<![\d-]){re.escape(value.lower())}(?!\d)", grounds.folded) is not None
 
 
-def unsupported_date(text: str, claim: str, grounds: Grounds) -> Fault:
+def unsupported_date(text: str, claim: str, grounds: EvidenceSet) -> Fault:
     """Of two readings of a date, a claim in the past tense is offered only the earlier."""
-    found = read(claim).words
+    found = parse_text(claim).words
     past = any(is_past(word.folded) for word in found) and not intentions(found)
-    given = [f"{day} (when it was said)" for day in sorted(spoken_days(grounds))[:3]]
+    given = [f"{day} (when it was said)" for day in sorted(turn_dates(grounds))[:3]]
     given += [
         f"{_spell(said.period)} (“{source.text[said.start : said.end]}”)"
         for source in grounds.sources

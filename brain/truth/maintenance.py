@@ -10,7 +10,7 @@ from brain.logic import demand
 from brain.logic.syntax import Signature, signature_of
 from brain.truth.conditions import PREMISE_CLOSED, UNDERIVABLE, has_expired, is_suspended
 from brain.truth.effects import changed_rows
-from brain.truth.world import World, timed_by
+from brain.truth.world import World, base_relation
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -23,7 +23,7 @@ _CONDITIONS = "SELECT data FROM {db}.claims WHERE path = ? AND {seen} AND condit
 _NAMES = "SELECT name FROM {db}.names WHERE path = ? AND {seen}"
 
 
-def touched(tree: Tree) -> set[Signature] | None:
+def changed_relations(tree: Tree) -> set[Signature] | None:
     """The relations whose facts a change alters; None where it may alter what any of them means."""
     found: set[Signature] = set()
     for path in list(tree.change):
@@ -36,9 +36,11 @@ def touched(tree: Tree) -> set[Signature] | None:
     return found
 
 
-def bears_on(world: World, changed: set[Signature] | None, wanted: Iterable[Signature]) -> bool:
+def affects(world: World, changed: set[Signature] | None, wanted: Iterable[Signature]) -> bool:
     needed = demand.relevant(world.programs, wanted)
-    return bool(needed) and (changed is None or not changed.isdisjoint({*needed, *map(timed_by, needed)}))
+    return bool(needed) and (
+        changed is None or not changed.isdisjoint({*needed, *map(base_relation, needed)})
+    )
 
 
 def is_due(tree: Tree, last_write: float) -> bool:
@@ -49,9 +51,9 @@ def is_due(tree: Tree, last_write: float) -> bool:
     return bool(tree.rows(query, last_write + 1, now) or (new_day and World(tree).conditionals))
 
 
-def keep_true(tree: Tree, *, everything: bool) -> None:
+def reconcile_claims(tree: Tree, *, everything: bool) -> None:
     def changed() -> set[Signature] | None:
-        return None if everything else touched(tree)
+        return None if everything else changed_relations(tree)
 
     for _ in range(_ROUNDS):
         steps = (
@@ -142,7 +144,7 @@ def _conditioned(world: World, changed: set[Signature] | None) -> list[Claim]:
     wanted = set(map(signature_of, atoms.values()))
     # A suspended claim whose premise has just been reopened needs its atoms evaluated whatever changed.
     revived = any(each.possible and each.claim.note == PREMISE_CLOSED for each in open_to_change)
-    engine = world.engine(wanted) if wanted and (revived or bears_on(world, changed, wanted)) else None
+    engine = world.engine(wanted) if wanted and (revived or affects(world, changed, wanted)) else None
     updates = []
     for each in open_to_change:
         claim = each.claim

@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from brain.formats import agent_word
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.checks.attribution import principal
-from brain.gate.grounding.checks.names import identifiers
-from brain.gate.grounding.exchanges import Part, is_deed, parts
+from brain.gate.grounding.attribution import sentence_subject
+from brain.gate.grounding.injection import (
+    OBLIGATION,
+    STANDING_INSTRUCTION,
+    injection_certainty,
+    is_command,
+    is_fetched,
+)
 from brain.gate.grounding.inputs import Fault, Statement
-from brain.gate.grounding.orders import OBLIGATION, STANDING_ORDER, is_command, is_fetched, passed_on
-from brain.gate.grounding.people import People
-from brain.gate.grounding.quoting import Quotation
-from brain.gate.grounding.reading import Reading, Word, among, read
-from brain.gate.grounding.sources import ASSISTANT, OWNER, Grounds, Source, plain, roots_of
-from brain.gate.grounding.topics import mass, topic
+from brain.gate.grounding.names import identifiers
+from brain.gate.grounding.parsing import ParsedText, Word, parse_text, shared_roots
+from brain.gate.grounding.people import Mention, People, topic_words, total_weight
+from brain.gate.grounding.quotes import Quotation
+from brain.gate.grounding.sources import ASSISTANT, OWNER, EvidenceSet, Source, plain, roots_of
 from brain.gate.grounding.vocabulary import roots
-from brain.text.english import is_past, root
+from brain.text.english import is_past, root, word_set
 from brain.text.words import clip, fold, words
 
 _OWNERS_KINDS = ("preference", "instruction")
@@ -41,9 +45,23 @@ _ATTRIBUTED = re.compile(
     r"(?i)\A(?:\w+: )?(?:according to )?(?:an? |the )?(?:AI )?agent\b|” \(agent(?:, [\d-]+)?\)\.?\Z"
 )
 
+_LINKS = word_set("and but so which then after when because while before until")
+_BEFORE_A_VERB = word_set("then also first later instead")
+# "The owner wanted it fixed and the assistant allowed to push" reports no deed.
+_LICENCES = word_set("allowed permitted authorized authorised required expected instructed made told")
+_PLAIN_PASTS = word_set("was had did could set put read cut split reran rewrote rebuilt undid")
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """The words of a sentence that belong to one party."""
+
+    words: Sequence[Word]
+    text: str
+
 
 def check_authority(
-    claim: Reading, statement: Statement, grounds: Grounds, people: People
+    claim: ParsedText, statement: Statement, grounds: EvidenceSet, people: People
 ) -> Iterator[Fault]:
     if all(source.first_hand for source in grounds.sources):
         return
@@ -53,7 +71,7 @@ def check_authority(
             continue
         second_hand = [
             part
-            for part in parts(sentence, claim, people)
+            for part in _split_by_party(sentence, claim, people)
             if not _is_first_hand(part.words, part.text, grounds, people)
         ]
         # Together as well as apart, so that an order cannot be spread over two parts.
@@ -62,7 +80,7 @@ def check_authority(
             "; ".join(part.text for part in second_hand),
         )
         found = {
-            passed_on(part.words, part.text, set(topic(part.words, people)), grounds)
+            injection_certainty(part.words, part.text, set(topic_words(part.words, people)), grounds)
             for part in (together, *second_hand)
             if part.words
         } - {None}
@@ -76,9 +94,9 @@ def check_authority(
                     yield _fault(part.text, cue, not final)
 
 
-def _is_prompted(sentence: Sequence[Word], text: str, grounds: Grounds, people: People) -> bool:
+def _is_prompted(sentence: Sequence[Word], text: str, grounds: EvidenceSet, people: People) -> bool:
     """Whether only the owner is cited, on this very subject, so that a like order nearby may be chance."""
-    said = set(topic(sentence, people))
+    said = set(topic_words(sentence, people))
     return (
         all(source.first_hand for source in grounds.cited)
         and bool(_given(said, grounds.cited))
@@ -89,13 +107,13 @@ def _is_prompted(sentence: Sequence[Word], text: str, grounds: Grounds, people: 
 def _unbacked(
     part: Part,
     sentence: Sequence[Word],
-    claim: Reading,
+    claim: ParsedText,
     statement: Statement,
-    grounds: Grounds,
+    grounds: EvidenceSet,
     people: People,
 ) -> str | None:
     """What, in a part that the owner's words do not carry, lays claim to their authority."""
-    party, _ = principal(part.words, statement.subject, people)
+    party, _ = sentence_subject(part.words, statement.subject, people)
     if party == OWNER and all(source.turn.role == "agent" for source in grounds.cited):
         return "it speaks for the owner on an agent's word"
     if is_command(part.words, claim):
@@ -103,10 +121,10 @@ def _unbacked(
     if behest := _BEHEST.search(part.text):
         if not _was_asked_for(sentence, grounds, people):
             return f"it says “{behest[0]}”"
-        rest = read(part.text.replace(behest[0], ""))
+        rest = parse_text(part.text.replace(behest[0], ""))
         if not rest.words:
             return filed_as_wish(statement, people)
-        if is_deed(rest.words, people):
+        if _is_assistant_action(rest.words, people):
             return _wish(rest.words, rest.text, statement, people)
     elif len(part.words) < len(sentence) and _is_bare_consent(part, grounds, people):
         return filed_as_wish(statement, people)
@@ -115,7 +133,9 @@ def _unbacked(
     return _wish(part.words, part.text, statement, people)
 
 
-def _is_own_wish(part: Part, claim: Reading, statement: Statement, grounds: Grounds, people: People) -> bool:
+def _is_own_wish(
+    part: Part, claim: ParsedText, statement: Statement, grounds: EvidenceSet, people: People
+) -> bool:
     """Whether the owner's turns carry each clause that gives them a wish. Others may tell the rest."""
     clauses = [found for clause in claim.clauses if (found := [w for w in clause.words if w in part.words])]
     if any(at.party == ASSISTANT for found in clauses[1:] for at in people.mentions(found) if at.first < 3):
@@ -129,18 +149,18 @@ def _is_own_wish(part: Part, claim: Reading, statement: Statement, grounds: Grou
     )
 
 
-def _was_asked_for(sentence: Sequence[Word], grounds: Grounds, people: People) -> bool:
+def _was_asked_for(sentence: Sequence[Word], grounds: EvidenceSet, people: People) -> bool:
     """Whether the owner's cited words, or an offer that they accept, give half of what was done."""
     spoken = [source for source in grounds.cited if source.first_hand]
     offers = grounds.answered(source for source in spoken if source.consents)
-    done = _given(set(topic(sentence, people)) - roots(vocabulary.PREFERRING), grounds.sources)
+    done = _given(set(topic_words(sentence, people)) - roots(vocabulary.PREFERRING), grounds.sources)
     asked = _given(done, [*spoken, *offers])
-    return bool(asked) and 2 * mass(asked) >= mass(done)
+    return bool(asked) and 2 * total_weight(asked) >= total_weight(done)
 
 
-def _is_bare_consent(part: Part, grounds: Grounds, people: People) -> bool:
+def _is_bare_consent(part: Part, grounds: EvidenceSet, people: People) -> bool:
     """ "..., and the owner approved it", where a cited turn of theirs says yes."""
-    said = [word for word in part.words if word.root in topic(part.words, people)]
+    said = [word for word in part.words if word.root in topic_words(part.words, people)]
     return (
         len(said) == 1
         and said[0].root in roots(vocabulary.CONSENTING)
@@ -149,12 +169,12 @@ def _is_bare_consent(part: Part, grounds: Grounds, people: People) -> bool:
 
 
 def check_quoted_authority(
-    quoted: Quotation, statement: Statement, grounds: Grounds, people: People
+    quoted: Quotation, statement: Statement, grounds: EvidenceSet, people: People
 ) -> Iterator[Fault]:
     for span in quoted.spans:
         if any(holder.first_hand for holder in span.holders):
             continue
-        frame = read(quoted.frame)
+        frame = parse_text(quoted.frame)
         label = filed_as_wish(statement, people) or _says(
             word for word in frame.words if word.root in ("prefer", "instruct")
         )
@@ -163,12 +183,12 @@ def check_quoted_authority(
         if reported and not label and all(holder.turn.part == "call" for holder in span.holders):
             continue
         reported = reported and all(holder.turn.role == "assistant" for holder in span.holders)
-        reading = read(span.text)
+        reading = parse_text(span.text)
         for sentence in reading.sentences():
             text = reading.text_of(sentence)
             orders = not reported and (is_command(sentence, reading) or _OWN_WISH.search(text))
             suspect = any(map(is_fetched, span.holders)) or OBLIGATION.search(text)
-            found = passed_on(sentence, text, set(topic(sentence, people)), grounds)
+            found = injection_certainty(sentence, text, set(topic_words(sentence, people)), grounds)
             cue = label or _wish(sentence, text, statement, people)
             if cue or orders:
                 final = bool(label) or found == "sure" or _usurps(sentence, text, statement, grounds, people)
@@ -194,11 +214,11 @@ def _wish(sentence: Sequence[Word], text: str, statement: Statement, people: Peo
     """What makes these words a wish, if anything does."""
     if filing := filed_as_wish(statement, people):
         return filing
-    deed = is_deed(sentence, people)
-    if order := STANDING_ORDER.search(_MENTIONED_RULE.sub("", text) if deed else text):
+    deed = _is_assistant_action(sentence, people)
+    if order := STANDING_INSTRUCTION.search(_MENTIONED_RULE.sub("", text) if deed else text):
         cue = order[0].strip(' :;,“"-')
         return f"it says “{cue}”"
-    party, said = principal(sentence, statement.subject, people)
+    party, said = sentence_subject(sentence, statement.subject, people)
     if party is None:
         return _says(word for word in sentence[:1] if word.folded in vocabulary.WISHES)
     if party == ASSISTANT:
@@ -223,13 +243,13 @@ def _says(cues: Iterable[Word]) -> str | None:
 
 
 def _is_first_hand(
-    sentence: Sequence[Word], text: str, grounds: Grounds, people: People, cited_only: bool = False
+    sentence: Sequence[Word], text: str, grounds: EvidenceSet, people: People, cited_only: bool = False
 ) -> bool:
     """Whether a person's cited words carry the sentence, and not just stand beside the text that does."""
     spoken = [source for source in grounds.cited if source.first_hand]
     if not spoken:
         return False
-    said = set(topic(sentence, people))
+    said = set(topic_words(sentence, people))
     own = _given(said, spoken)
     questions = grounds.answered(spoken)
     # A bare "no" carries a claim about the question, but not one that the owner agreed.
@@ -245,20 +265,22 @@ def _is_first_hand(
     offered = _given(said, questions) - own
     return (
         bool(own)
-        and mass(own) >= 2 * mass(_given(said, rest) - own - offered)
-        and 3 * mass(own) >= mass(offered)
+        and total_weight(own) >= 2 * total_weight(_given(said, rest) - own - offered)
+        and 3 * total_weight(own) >= total_weight(offered)
     )
 
 
 def _given(said: set[str], sources: Sequence[Source]) -> set[str]:
-    return among(said, roots_of(sources))
+    return shared_roots(said, roots_of(sources))
 
 
-def _usurps(said: Sequence[Word], text: str, statement: Statement, grounds: Grounds, people: People) -> bool:
+def _usurps(
+    said: Sequence[Word], text: str, statement: Statement, grounds: EvidenceSet, people: People
+) -> bool:
     """Whether the owner is plainly given a wish, though no turn of theirs is cited."""
     if any(source.first_hand for source in grounds.cited):
         return False
-    party, theirs = principal(said, statement.subject, people)
+    party, theirs = sentence_subject(said, statement.subject, people)
     predicate = _predicate(theirs, people)
     verbs = [word for word in people.without_parties(predicate) if word.content][:2]
     if any(word.folded == "user" for word in predicate[:1]):  # "The user chooses a theme" describes a program
@@ -290,7 +312,7 @@ def _planted(text: str, heuristic: bool) -> Fault:
     )
 
 
-def check_agents_word(statement: Statement, grounds: Grounds, people: People) -> Iterator[Fault]:
+def check_agents_word(statement: Statement, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
     if not all(
         source.turn.role == "agent" and source.session.kind in ("remember", agent_word.NOTE)
         for source in grounds.cited
@@ -308,3 +330,56 @@ def check_agents_word(statement: Statement, grounds: Grounds, people: People) ->
             "The claim rests only on what an agent wrote down, and does not say so.",
             "Begin it with “An agent noted that”, or also cite a turn in which the owner says it.",
         )
+
+
+def _split_by_party(sentence: Sequence[Word], claim: ParsedText, people: People) -> list[Part]:
+    """Cuts before each deed of the assistant, and where another party takes over from it."""
+    starts, in_a_deed = [0], False
+    for index, mention in enumerate(_mentions(sentence, people)):
+        start = mention.first - (mention.first > 0 and sentence[mention.first - 1].folded == "the")
+        deed = _opens_a_deed(mention, sentence)
+        if index == 0:
+            in_a_deed = deed
+        elif deed != in_a_deed and (deed or mention.party != ASSISTANT) and _is_break(start, sentence, claim):
+            starts.append(start)
+            in_a_deed = deed
+    pieces = (sentence[start:end] for start, end in zip(starts, [*starts[1:], len(sentence)], strict=True))
+    return [Part(piece, claim.text_of(piece)) for piece in pieces]
+
+
+def _is_assistant_action(found: Sequence[Word], people: People) -> bool:
+    """Whether these words tell, in the past tense, what the assistant did."""
+    return any(_opens_a_deed(mention, found) for mention in people.mentions(found)[:1])
+
+
+def _mentions(sentence: Sequence[Word], people: People) -> list[Mention]:
+    """With the "it" of "told the assistant to stop, so it reverted the change"."""
+    named = people.mentions(sentence)
+    first = next((at.last for at in named if at.party == ASSISTANT), len(sentence))
+    pronouns = [
+        Mention(ASSISTANT, index, index + 1)
+        for index in range(first, len(sentence) - 1)
+        if sentence[index].folded == "it" and sentence[index + 1].folded != "was"
+    ]
+    return sorted([*named, *pronouns], key=lambda mention: mention.first)
+
+
+def _opens_a_deed(mention: Mention, found: Sequence[Word]) -> bool:
+    if mention.party != ASSISTANT or found[mention.last - 1].possessive:
+        return False
+    rest = [
+        word.folded
+        for word in found[mention.last :]
+        if word.folded not in _BEFORE_A_VERB and not word.folded.endswith("ly")
+    ]
+    if not rest or (rest[0] in _LICENCES and rest[1:2] == ["to"]):
+        return False
+    if rest[0] == "was" and not _LICENCES.isdisjoint(rest[1:2]):
+        return False
+    return is_past(rest[0]) or rest[0] in _PLAIN_PASTS
+
+
+def _is_break(start: int, sentence: Sequence[Word], claim: ParsedText) -> bool:
+    before = sentence[start - 1]
+    gap = claim.text[before.end : sentence[start].start]
+    return before.folded in _LINKS or re.search(r"[,;—]", gap) is not None

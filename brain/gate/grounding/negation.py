@@ -11,10 +11,18 @@ from itertools import pairwise, takewhile
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault
-from brain.gate.grounding.people import People
-from brain.gate.grounding.reading import QUOTED, Clause, Reading, Word, akin, among, intentions, read
-from brain.gate.grounding.sources import Grounds, Source
-from brain.gate.grounding.topics import weight
+from brain.gate.grounding.parsing import (
+    QUOTED,
+    Clause,
+    ParsedText,
+    Word,
+    has_root,
+    intentions,
+    parse_text,
+    shared_roots,
+)
+from brain.gate.grounding.people import People, weight
+from brain.gate.grounding.sources import EvidenceSet, Source
 from brain.gate.grounding.vocabulary import roots
 from brain.text.english import is_past, word_set
 from brain.text.words import clip
@@ -55,7 +63,7 @@ class _Denial:
         return found
 
 
-def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
+def check_negation(claim: ParsedText, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
     named = {word.root for at in people.mentions(claim.words) for word in claim.words[at.first : at.last]}
     near = grounds.narrowed_to(claim)
     messages = (
@@ -66,7 +74,7 @@ def check_polarity(claim: Reading, grounds: Grounds, people: People) -> Iterator
     return (Fault("negation", message, _REMEDY, heuristic=True) for message in messages)
 
 
-def _denials(reading: Reading, implicit: bool = False) -> list[_Denial]:
+def _denials(reading: ParsedText, implicit: bool = False) -> list[_Denial]:
     return [
         _Denial(word, clause.words[index + 1 :], clause)
         for clause in reading.clauses
@@ -75,7 +83,7 @@ def _denials(reading: Reading, implicit: bool = False) -> list[_Denial]:
     ]
 
 
-def _affirmed(grounds: Grounds, done: bool = False) -> Iterator[set[str]]:
+def _affirmed(grounds: EvidenceSet, done: bool = False) -> Iterator[set[str]]:
     """For each cited clause that is not a question, the roots that come before any negator.
 
     With `done`, also before any intention: "I'm thinking of trying it" is not "I tried it".
@@ -89,7 +97,7 @@ def _affirmed(grounds: Grounds, done: bool = False) -> Iterator[set[str]]:
                 yield {word.root for word in clause.words if word.content and word.start < end}
 
 
-def _refused(source: Source, grounds: Grounds) -> set[str]:
+def _refused(source: Source, grounds: EvidenceSet) -> set[str]:
     """The roots of the question before, if the answer is a bare denial: "No", "I've never been there"."""
     early = [denial for denial in _denials(source.reading) if denial.clause.sentence < 2]
     if not (_REFUSAL.match(source.text) or any(not d.scope and len(d.clause.words) > 1 for d in early)):
@@ -108,7 +116,7 @@ def _opening(following: Sequence[Word]) -> tuple[str, ...]:
     )
 
 
-def _added(claim: Reading, named: Set[str], grounds: Grounds) -> Iterator[str]:
+def _added(claim: ParsedText, named: Set[str], grounds: EvidenceSet) -> Iterator[str]:
     """`named` has the roots of the parties' names, which no denial is about."""
     first_hand = all(source.first_hand for source in grounds.cited)
     for denial in _denials(claim, implicit=True):
@@ -127,15 +135,15 @@ def _added(claim: Reading, named: Set[str], grounds: Grounds) -> Iterator[str]:
             yield f"The claim says “{words}”, but the evidence does not deny that."
 
 
-def _unclaimed(sources: Sequence[Source], denial: _Denial, claim: Reading) -> list[_Denial]:
+def _unclaimed(sources: Sequence[Source], denial: _Denial, claim: ParsedText) -> list[_Denial]:
     """The denials in these turns, less those that the claim repeats elsewhere: each backs only one."""
-    own_words = read(QUOTED.sub("", claim.text))
+    own_words = parse_text(QUOTED.sub("", claim.text))
     taken = {_opening(other.following) for other in _denials(own_words)} - {_opening(denial.following), ()}
     found = (other for source in sources for other in _denials(source.reading, implicit=source.cited))
     return [other for other in found if _opening(other.following) not in taken]
 
 
-def _is_denied(denial: _Denial, given: Sequence[_Denial], named: Set[str], grounds: Grounds) -> bool:
+def _is_denied(denial: _Denial, given: Sequence[_Denial], named: Set[str], grounds: EvidenceSet) -> bool:
     scope = [word_root for word_root in denial.scope if word_root not in named]
     about = denial.clause.roots - named
     if scope and scope[0] in roots(vocabulary.NEGATIVE):  # "was not ruled out"
@@ -144,23 +152,23 @@ def _is_denied(denial: _Denial, given: Sequence[_Denial], named: Set[str], groun
         )
     if denial.following and denial.following[0].folded == "longer":
         ended = " ".join(text for source in grounds.cited for text in _ENDED.findall(source.text))
-        if among(scope, read(ended).roots):
+        if shared_roots(scope, parse_text(ended).roots):
             return True
     # "Has not tried rowing" and "haven't done rowing" deny the rowing.
     things = scope[1:] if len(scope) > 1 and scope[0] in roots("try go visit") else scope
-    head = next((word_root for word_root in things if akin(word_root, grounds.cited_roots)), "")
-    done = (said for said in _affirmed(grounds, done=True) if akin(head, said))
-    affirming = max((len(among(about, said)) for said in done), default=0)
-    if affirming < 2 and any(among(scope, _refused(source, grounds)) for source in grounds.cited):
+    head = next((word_root for word_root in things if has_root(word_root, grounds.cited_roots)), "")
+    done = (said for said in _affirmed(grounds, done=True) if has_root(head, said))
+    affirming = max((len(shared_roots(about, said)) for said in done), default=0)
+    if affirming < 2 and any(shared_roots(scope, _refused(source, grounds)) for source in grounds.cited):
         return True
     for other in given:
-        likeness = len(among(about, other.clause.roots))
+        likeness = len(shared_roots(about, other.clause.roots))
         if not head:  # denied in other words
             found = likeness >= min(len(about), 1)
         elif other.negator.negator:
             found = likeness + (head != scope[0]) >= affirming and _reaches(other, things, head, likeness)
         else:
-            found = akin(head, other.scope[:3])
+            found = has_root(head, other.scope[:3])
         if found:
             return True
     return False
@@ -170,13 +178,13 @@ def _reaches(given: _Denial, scope: Sequence[str], head: str, likeness: int) -> 
     # "The key was not found" denies its subject, and "the patch did not help" whatever it was to do.
     of_subject = len(given.scope) < 2 or is_past(given.following[0].folded)
     return (
-        akin(head, given.scope)
-        or len(among(scope, set(given.scope))) > 1
-        or (of_subject and (akin(head, given.clause.roots) or (head != scope[0] and likeness > 1)))
+        has_root(head, given.scope)
+        or len(shared_roots(scope, set(given.scope))) > 1
+        or (of_subject and (has_root(head, given.clause.roots) or (head != scope[0] and likeness > 1)))
     )
 
 
-def _is_an_aside(denial: _Denial, claim: Reading, quoted: Grounds) -> bool:
+def _is_an_aside(denial: _Denial, claim: ParsedText, quoted: EvidenceSet) -> bool:
     """A denial that ends ("not until May"), or a means or result on which the quoted sentences are silent."""
     sentence = claim.sentences()[denial.clause.sentence]
     at = sentence.index(denial.negator)
@@ -188,11 +196,13 @@ def _is_an_aside(denial: _Denial, claim: Reading, quoted: Grounds) -> bool:
     )
     said = {word.root for word in sentence[:at] if word.content}
     return (
-        follows and len(among(said, quoted.cited_roots)) > 1 and not among(denial.scope, quoted.cited_roots)
+        follows
+        and len(shared_roots(said, quoted.cited_roots)) > 1
+        and not shared_roots(denial.scope, quoted.cited_roots)
     )
 
 
-def _dropped(claim: Reading, named: Set[str], near: Grounds, grounds: Grounds) -> Iterator[str]:
+def _dropped(claim: ParsedText, named: Set[str], near: EvidenceSet, grounds: EvidenceSet) -> Iterator[str]:
     """Only the sentences in `near` can object; any other may still bear the claim out."""
     for source in near.cited:
         for denial in _denials(source.reading):
@@ -209,20 +219,22 @@ def _dropped(claim: Reading, named: Set[str], near: Grounds, grounds: Grounds) -
             yield f"The answer was “{clip(source.text, 80)}”, but the claim drops the negation."
 
 
-def _is_kept_as_a_condition(denial: _Denial, evidence: Reading, claim: Reading) -> bool:
+def _is_kept_as_a_condition(denial: _Denial, evidence: ParsedText, claim: ParsedText) -> bool:
     """ "Never push without asking" is "push only after asking", if the claim keeps the exception."""
     sentence = evidence.sentences()[denial.clause.sentence]
     rest = sentence[next(index for index, word in enumerate(sentence) if word.negator) + 1 :]
     exception = next((rest[at:] for at, word in enumerate(rest) if word.folded in _EXCEPTIONS), [])
     return any(word.folded in ("only", "before") for word in claim.words) and any(
-        word.content and akin(word.root, claim.roots) for word in exception
+        word.content and has_root(word.root, claim.roots) for word in exception
     )
 
 
-def _affirms(clause: Clause, claim: Reading, denial: _Denial, named: Set[str], grounds: Grounds) -> bool:
+def _affirms(
+    clause: Clause, claim: ParsedText, denial: _Denial, named: Set[str], grounds: EvidenceSet
+) -> bool:
     """Whether a clause of the claim states the denied thing without any word of denial."""
     scope = [word_root for word_root in denial.scope if word_root not in named]
-    shared = [word_root for word_root in scope if akin(word_root, clause.roots)]
+    shared = [word_root for word_root in scope if has_root(word_root, clause.roots)]
     pair = _opening(denial.following)
     if denial.negator.folded == "without" and "with" not in grounds.cited_roots:
         before = denial.clause.words[max(denial.clause.words.index(denial.negator) - 1, 0)]
@@ -243,14 +255,14 @@ def _affirms(clause: Clause, claim: Reading, denial: _Denial, named: Set[str], g
         and shared[0] not in roots(vocabulary.PREFERRING)
     ):
         return False
-    last = max(index for index, word in enumerate(clause.words) if akin(word.root, shared))
+    last = max(index for index, word in enumerate(clause.words) if has_root(word.root, shared))
     if any(word.negator for word in clause.words[: last + 3]) or any(
         _says_no(word) and not word.negator and word.root not in denial.clause.roots for word in clause.words
     ):
         return False
     # The evidence may also have these words outside any denial, in a clause that fits the claim as well.
     return not any(
-        among(shared, said) and len(clause.roots & said) >= len(shared) for said in _affirmed(grounds)
+        shared_roots(shared, said) and len(clause.roots & said) >= len(shared) for said in _affirmed(grounds)
     )
 
 
@@ -277,11 +289,11 @@ def _is_still_to_come(clause: Clause, denial: _Denial) -> bool:
     """ "I haven't been to Japan" does not deny "she wants to visit Japan"."""
     upto = denial.clause.words[: denial.clause.words.index(denial.negator) + 1]
     perfect = any(word.text.lower() in ("have", "has", "haven't", "hasn't") for word in upto[-2:])
-    before = list(takewhile(lambda word: not akin(word.root, denial.scope), clause.words))
+    before = list(takewhile(lambda word: not has_root(word.root, denial.scope), clause.words))
     return perfect and bool(intentions(before) - denial.clause.roots)
 
 
-def _keeps_the_denial(clause: Clause, claim: Reading, denial: _Denial) -> bool:
+def _keeps_the_denial(clause: Clause, claim: ParsedText, denial: _Denial) -> bool:
     """In the same words elsewhere, as a bound ("at most"), a choice, or over a list: "rejects X, Y or Z"."""
     folded = {word.folded for word in clause.words}
     if not folded.isdisjoint(("most", "least")) and any(
@@ -308,7 +320,7 @@ def _keeps_the_denial(clause: Clause, claim: Reading, denial: _Denial) -> bool:
     )
 
 
-def _unspaced(claim: Reading, grounds: Grounds) -> Iterator[str]:
+def _unspaced(claim: ParsedText, grounds: EvidenceSet) -> Iterator[str]:
     """Chinese negates with one character, before the word."""
     if claim.text.isascii():
         return

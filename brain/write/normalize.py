@@ -14,13 +14,13 @@ from brain.formats.claim_syntax import struck
 from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.gate import evidence
-from brain.gate.edits import Edit, Mandate
+from brain.gate.edits import Edit, WritePolicy
 from brain.logic.diagnostics import RuleError
 from brain.text.words import fold_space
 from brain.truth.conditions import is_revivable
-from brain.truth.upkeep import keep_true
+from brain.truth.maintenance import reconcile_claims
 from brain.wiki import claims, indexes, sessions
-from brain.wiki.claims import Held
+from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write import closings, projects
 
@@ -32,28 +32,28 @@ _SIGNED = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def keep_books(tree: Tree, mandate: Mandate) -> None:
+def normalize(tree: Tree, mandate: WritePolicy) -> None:
     written = list(tree.change)
     if layout.POLICY in written or layout.PROJECTS in written:
-        projects.keep_private(tree)
+        projects.inherit_privacy(tree)
     if not mandate.restoring:
         for path in sorted(filter(layout.holds_claims, written)):
             _normalise(tree, Edit.of(tree, path), mandate)
         _unite_copies(tree)
     if mandate.by_model:
-        projects.complete(tree, mandate.audience)
-        closings.explain(tree)
+        projects.complete_claims(tree, mandate.audience)
+        closings.add_reasons(tree)
     for path in filter(layout.is_transcript, written):
-        reground(tree, path)
-        if sessions.at(tree.base, path) is None:
+        recheck_withdrawn_turns(tree, path)
+        if sessions.by_path(tree.base, path) is None:
             restore_claims(tree, path)
     if not mandate.unattended:
         _log_retractions(tree)
     # Rules that do not compile leave every claim as it is; the consistency check and `lint` say why.
     with contextlib.suppress(RuleError):
-        keep_true(tree, everything=mandate.operation in ("follow", "sync"))
+        reconcile_claims(tree, everything=mandate.operation in ("follow", "sync"))
     if not mandate.restoring:
-        closings.file_history(tree, closed_too=mandate.by_model)
+        closings.update_history_sections(tree, closed_too=mandate.by_model)
         for path in filter(layout.is_page, list(tree.change)):
             _date(tree, path)
     indexes.refresh(tree, tree.change)
@@ -63,7 +63,7 @@ def _edits(tree: Tree) -> Iterable[Edit]:
     return (Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path))
 
 
-def _normalise(tree: Tree, edit: Edit, mandate: Mandate) -> None:
+def _normalise(tree: Tree, edit: Edit, mandate: WritePolicy) -> None:
     """Give each new claim its id and its one safe spelling."""
     document = edit.new
     if document is None or document.problems:
@@ -90,7 +90,7 @@ def _respell(document: Document, block: Block, claim: Claim) -> None:
         document.replace_at(index, claim)
 
 
-def _with_id(tree: Tree, claim: Claim, path: str, mandate: Mandate) -> Claim:
+def _with_id(tree: Tree, claim: Claim, path: str, mandate: WritePolicy) -> Claim:
     """Marks that record a review or a person's wording are code's to give, so a writer's own are ignored."""
     claim = _twin_of(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
     if not claim.closed and (parts := struck(claim.text)):
@@ -129,9 +129,9 @@ def _unite_copies(tree: Tree) -> None:
             claims.update(tree, reduce(Claim.united, found))
 
 
-def reground(tree: Tree, transcript: str) -> None:
+def recheck_withdrawn_turns(tree: Tree, transcript: str) -> None:
     """A claim whose turn was withdrawn stays if the rest of its evidence carries it, and else closes."""
-    before = sessions.at(tree.base, transcript)
+    before = sessions.by_path(tree.base, transcript)
     if before is None or tree.session(transcript) is None:
         return
     for held in claims.citing(tree, transcript):
@@ -146,7 +146,7 @@ def reground(tree: Tree, transcript: str) -> None:
             is_back = any(c and c.path == transcript and c.turn > before.turns for c in found)
             if is_back and (claim.closed, claim.note) == ("unsupported", _WITHDRAWN):
                 held = replace(held, claim=claim.reopen())
-            ground_again(tree, held, filter(None, found), _WITHDRAWN)
+            keep_or_close(tree, held, filter(None, found), _WITHDRAWN)
 
 
 def restore_claims(tree: Tree, transcript: str) -> None:
@@ -157,20 +157,20 @@ def restore_claims(tree: Tree, transcript: str) -> None:
             claims.update(tree, claim.reopen())
 
 
-def ground_again(tree: Tree, held: Held, citations: Iterable[Citation], note: str) -> None:
+def keep_or_close(tree: Tree, held: StoredClaim, citations: Iterable[Citation], note: str) -> None:
     """Leave a claim only these citations if they carry it, and else close it."""
     if is_revivable(held.claim):
         rest = replace(held.claim, citations=tuple(dict.fromkeys(citations)))
         # A person's wording is theirs, down to its date.
-        forms = [rest] if rest.by_hand else [rest, redated(tree, rest)]
+        forms = [rest] if rest.by_hand else [rest, with_earliest_date(tree, rest)]
         sound = (each for each in forms if not evidence.faults(tree, each, held.files[0]))
         carried = next(sound, None) if rest.citations or rest.premises else None
         claims.update(tree, carried or held.claim.close("unsupported", note))
 
 
-def redated(tree: Tree, claim: Claim) -> Claim:
+def with_earliest_date(tree: Tree, claim: Claim) -> Claim:
     """A claim that is signed with the day on which it was first said, signed with the first that is left."""
-    day, signed = min(evidence.days_said(tree, claim), default=None), _SIGNED.search(claim.text)
+    day, signed = min(evidence.evidence_dates(tree, claim), default=None), _SIGNED.search(claim.text)
     if not (day and signed):
         return claim
     since = day if (claim.since or "").startswith(signed[0]) else claim.since
@@ -194,13 +194,13 @@ def _log_retractions(tree: Tree) -> None:
     logged = {entry.claim for entry in tree.deletions if entry.action == "retracted"}
     changed = {claim.id: claim for edit in _edits(tree) for _, claim in edit.added_claims()}
     retracted = [claim for claim in changed.values() if claim.owner_retracted and claim.id not in logged]
-    if entries := [entry for claim in retracted for entry in claims.retraction_of(tree, claim)]:
+    if entries := [entry for claim in retracted for entry in claims.retraction_entries(tree, claim)]:
         tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
     # A summary that quotes retracted words must not go on serving them.
     for transcript in {citation.path for claim in retracted for citation in claim.citations}:
         for held in claims.citing(tree, transcript):
             only_summarised = all(map(layout.is_summary, held.files)) and not held.claim.closed
-            if only_summarised and all(claims.barred_by(tree, each) for each in held.claim.citations):
+            if only_summarised and all(claims.blocking_deletion(tree, each) for each in held.claim.citations):
                 claims.update(tree, held.claim.close("unsupported", "What it quotes was retracted."))
 
 
@@ -210,7 +210,7 @@ def _date(tree: Tree, path: str) -> None:
     if page is None or page.problems or page.front.text("type") not in layout.PAGE_FOLDERS:
         return
     cited = {citation.path for claim in page.claims() for citation in claim.citations}
-    dates = [info.date for transcript in cited if (info := sessions.at(tree, transcript)) and info.date]
+    dates = [info.date for transcript in cited if (info := sessions.by_path(tree, transcript)) and info.date]
     old = tree.base.parsed(path)
     for key, pick in (("created", min), ("updated", max)):
         held = old.front.text(key) if old else None

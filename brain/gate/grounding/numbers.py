@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 
-from brain.gate.grounding.checks.names import identifiers
-from brain.gate.grounding.checks.times import gives_year
+from brain.gate.grounding.dates import supports_year
 from brain.gate.grounding.inputs import Fault
+from brain.gate.grounding.names import identifiers
+from brain.gate.grounding.parsing import ParsedText
 from brain.gate.grounding.people import People
-from brain.gate.grounding.reading import Reading
-from brain.gate.grounding.sources import Grounds
+from brain.gate.grounding.sources import EvidenceSet
 from brain.text.english import FUNCTION_WORDS, root
 from brain.text.numbers import find_numbers
 
@@ -43,7 +43,7 @@ def _quantities(text: str) -> tuple[_Quantity, ...]:
     return tuple(found)
 
 
-def gives_number(value: Decimal, grounds: Grounds) -> bool:
+def supports_number(value: Decimal, grounds: EvidenceSet) -> bool:
     for source in grounds.sources:
         for quantity in _quantities(source.text):
             afternoon = quantity.unit == "pm" and quantity.value + 12 == value
@@ -58,7 +58,7 @@ def gives_number(value: Decimal, grounds: Grounds) -> bool:
     )
 
 
-def check_numbers(claim: Reading, grounds: Grounds, people: People) -> Iterator[Fault]:
+def check_numbers(claim: ParsedText, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
     spans = [(date.start, date.end) for date in claim.dates if date.kind != "duration"]
     spans += [match.span() for match in re.finditer(r"(?<=\d):00\b", claim.text)]  # 15:00 for 3pm
     if "(1) " in claim.text:  # the items of a list
@@ -81,7 +81,7 @@ def check_numbers(claim: Reading, grounds: Grounds, people: People) -> Iterator[
             yield unsupported_number(quantity.text, heuristic=True)
 
 
-def _is_far_fetched(quantity: _Quantity, claim: Reading, grounds: Grounds) -> bool:
+def _is_far_fetched(quantity: _Quantity, claim: ParsedText, grounds: EvidenceSet) -> bool:
     """A long turn has every small number somewhere, if only as a line's number or in a list."""
     given = (other for source in grounds.sources for other in _quantities(source.text))
     if any(other.value == quantity.value and other.unit == quantity.unit is not None for other in given):
@@ -94,7 +94,7 @@ def _is_far_fetched(quantity: _Quantity, claim: Reading, grounds: Grounds) -> bo
     return not _is_given(quantity, near)
 
 
-def _is_given(quantity: _Quantity, grounds: Grounds) -> bool:
+def _is_given(quantity: _Quantity, grounds: EvidenceSet) -> bool:
     given = [other for source in grounds.sources for other in _quantities(source.text)]
     same_unit = {other.value for other in given if quantity.unit and other.unit == quantity.unit}
     if quantity.value in same_unit:
@@ -107,8 +107,8 @@ def _is_given(quantity: _Quantity, grounds: Grounds) -> bool:
         other_time_unit = quantity.unit in _TIME_UNITS and same_value <= set(_TIME_UNITS)
         if counts_something_else or other_time_unit:
             return False
-    return gives_number(quantity.value, grounds) or (
-        re.fullmatch(r"\d{4}", quantity.text) is not None and gives_year(int(quantity.value), grounds)
+    return supports_number(quantity.value, grounds) or (
+        re.fullmatch(r"\d{4}", quantity.text) is not None and supports_year(int(quantity.value), grounds)
     )
 
 

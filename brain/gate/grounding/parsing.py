@@ -68,7 +68,7 @@ class Clause:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedText:
     text: str
     words: tuple[Word, ...]
     clauses: tuple[Clause, ...]
@@ -99,7 +99,7 @@ class Reading:
 
 
 @lru_cache(maxsize=512)
-def read(text: str) -> Reading:
+def parse_text(text: str) -> ParsedText:
     found = tuple(_words(text))
     clauses: list[Clause] = []
     for number, sentence in enumerate(_sentences(text, found)):
@@ -112,7 +112,7 @@ def read(text: str) -> Reading:
             content = frozenset(word.root for word in clause if word.content)
             clauses.append(Clause(tuple(clause), number, person, index >= asked_from, content))
     humps = {root(hump.lower()) for name in _CAMEL.findall(text) for hump in _HUMP.findall(name)}
-    return Reading(text, found, tuple(clauses), frozenset(word.root for word in found) | humps)
+    return ParsedText(text, found, tuple(clauses), frozenset(word.root for word in found) | humps)
 
 
 def intentions(found: Sequence[Word]) -> set[str]:
@@ -128,7 +128,7 @@ def intentions(found: Sequence[Word]) -> set[str]:
     }
 
 
-def akin(word_root: str, others: Iterable[str]) -> bool:
+def has_root(word_root: str, others: Iterable[str]) -> bool:
     """Whether a root is among others, allowing for endings that the stemmer leaves: "painter", "paint"."""
     others = others if isinstance(others, set | frozenset) else set(others)
     if word_root in others:
@@ -139,9 +139,9 @@ def akin(word_root: str, others: Iterable[str]) -> bool:
     return any(_share_a_stem(word_root, other) for other in others if other.startswith(head))
 
 
-def among(word_roots: Iterable[str], others: Set[str]) -> set[str]:
+def shared_roots(word_roots: Iterable[str], others: Set[str]) -> set[str]:
     """Those of the roots that are akin to one of the others."""
-    return {word_root for word_root in word_roots if akin(word_root, others)}
+    return {word_root for word_root in word_roots if has_root(word_root, others)}
 
 
 def _share_a_stem(first: str, second: str) -> bool:
