@@ -4,7 +4,7 @@ import errno
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-CHECK_UP = "`brain doctor` checks the memory and your settings."
+DOCTOR_HINT = "`brain doctor` checks the memory and your settings."
 _REMEDIES: dict[int | None, str] = {
     errno.ENOSPC: "Free some space, and run it again.",
     **dict.fromkeys((errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG), "Check the path."),
@@ -62,8 +62,8 @@ class RefusedError(BrainError):
         return type(self), (self.findings,)
 
 
-def explain(error: OSError, place: object = None) -> str:
+def explain_os_error(error: OSError, place: object = None) -> str:
     """The file, the cause and a remedy. `place` stands for the file where the error names none."""
     place = error.filename or place
-    cause = f"{error.strerror or error}. {_REMEDIES.get(error.errno, CHECK_UP)}"
+    cause = f"{error.strerror or error}. {_REMEDIES.get(error.errno, DOCTOR_HINT)}"
     return f"{place}: {cause}" if place else cause

@@ -152,7 +152,7 @@ def _wanted(default: Value) -> str:
     return names.get(type(default), "text")
 
 
-def misfit(key: str, value: Value) -> str | None:
+def choice_error(key: str, value: Value) -> str | None:
     """What is wrong, and the remedy, if a setting that has fixed choices holds none of them."""
     setting = SETTINGS[key]
     if not setting.choices or value in (setting.default, *setting.choices):
@@ -163,7 +163,7 @@ def misfit(key: str, value: Value) -> str | None:
     )
 
 
-def compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], ...]:
+def compile_patterns(patterns: Iterable[str]) -> tuple[re.Pattern[str], ...]:
     """An error gives a pattern's place and not its text, which may be the very thing to keep out of logs."""
     done = []
     for number, pattern in enumerate(patterns, 1):
@@ -196,13 +196,13 @@ def parse_value(key: str, text: str, default: Value) -> Value:
         raise UsageError(f"{key} must be from 0 to 1, not {text!r}.")
     if key == PATTERNS and isinstance(value, list):
         try:
-            compiled(value)
+            compile_patterns(value)
         except FormatError as error:
             raise UsageError(f"Nothing was changed. {error}") from None
     return value
 
 
-def edited_toml(text: str, key: str, value: Value | None) -> str:
+def edit_toml(text: str, key: str, value: Value | None) -> str:
     """The TOML with a dotted key set, or removed by None. Comments and other keys stay as they are."""
     import tomlkit
 
@@ -231,7 +231,7 @@ def store_setting(key: str, value: Value | None, *, append: bool = False) -> Non
         held = Settings.load()
         if append and isinstance(value, list):
             value = list(dict.fromkeys((*held.texts(key), *value)))
-        text = edited_toml(file.read_text(encoding="utf-8-sig") if file.exists() else "", key, value)
+        text = edit_toml(file.read_text(encoding="utf-8-sig") if file.exists() else "", key, value)
         try:
             # Under an ASCII locale, a path's UTF-8 arrives as escaped bytes.
             data = text.encode(errors="surrogateescape").decode().encode()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from brain.errors import BrainError, UsageError
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.importing import following
 from brain.ops.indexing import embed_after_dream
 from brain.progress import Progress, silent
@@ -130,7 +130,7 @@ def _work(run: _Run, earlier: DreamResult) -> DreamResult:
         )
 
 
-def _stop_if_forgotten(git: Git, known: Barrier) -> None:
+def _stop_if_forgotten(git: Git, known: TombstoneFilter) -> None:
     """The run has read the memory as it was, and its next request could hold what has just been forgotten."""
     if not set(read_tombstones(git.root).entries).issubset(known.entries):
         raise BrainError("Something was forgotten during this Dream, so it has stopped. Dream again.")

@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from brain.text.secrets.private import without_own_patterns
+from brain.text.secrets.private import without_user_patterns
 from evals.quality.made_up_secrets import Sample
 from evals.quality.redaction import imported, leaks
 
@@ -18,7 +18,7 @@ def main(file: Path) -> None:
     samples = [Sample("form", row["text"], row["secret"]) for row in rows]
     if absent := [sample.text for sample in samples if sample.value not in sample.text]:
         sys.exit(f"These forms do not hold their secret: {absent}")
-    with without_own_patterns():
+    with without_user_patterns():
         missed = [stored for sample, stored in imported(samples) if leaks(sample, stored)]
     sys.stdout.writelines(f"{json.dumps(stored, ensure_ascii=False)}\n" for stored in missed)
     removed = len(samples) - len(missed)

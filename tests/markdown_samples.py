@@ -7,7 +7,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from brain.formats.citation import Citation
+from brain.formats.claim import Citation
 
 PAGE = "knowledge/entities/ann.md"
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"

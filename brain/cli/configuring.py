@@ -16,7 +16,7 @@ from brain.formats.layout import name_key
 from brain.formats.policy import Policy
 from brain.formats.scope import short_name
 from brain.memory import Memory
-from brain.settings import SETTINGS, Settings, Value, misfit, parse_value, settings_file, store_setting
+from brain.settings import SETTINGS, Settings, Value, choice_error, parse_value, settings_file, store_setting
 
 app = typer.Typer()
 config = typer.Typer()
@@ -109,7 +109,7 @@ def set_value(
         store_setting(key, _adopted(value))
     elif key in SETTINGS:
         store_setting(key, parse_value(key, value, SETTINGS[key].default))
-        if fault := misfit(key, value):
+        if fault := choice_error(key, value):
             warn(f"warning: {fault}")
     else:
         _set_policy(ctx, key, parse_value(key, value, _POLICY[key]))

@@ -15,7 +15,7 @@ from brain.cli.dream_schedule import schedule
 from brain.cli.locating import closed_projects, is_agents_shell, open_memory, require_whole
 from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import UsageError
-from brain.settings import LOCAL_SERVER, Settings, misfit
+from brain.settings import LOCAL_SERVER, Settings, choice_error
 from dream.engines import OFFLINE, check_engine
 
 if TYPE_CHECKING:
@@ -176,7 +176,7 @@ def _require_known(engine: str | None, settings: Settings) -> None:
             check_engine(engine)
         except UsageError as error:
             raise UsageError(f"{error} {LOCAL_SERVER}") from None
-    elif fault := misfit("dream.engine", name := settings.text("dream.engine")):
+    elif fault := choice_error("dream.engine", name := settings.text("dream.engine")):
         raise UsageError(f"There is no engine {name!r}. {fault}")
 
 

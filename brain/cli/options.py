@@ -8,7 +8,7 @@ import typer
 
 from brain.cli import offering
 from brain.cli.output import warn
-from brain.settings import Settings, misfit
+from brain.settings import Settings, choice_error
 
 Engine = Annotated[
     str | None,
@@ -30,7 +30,7 @@ TokenFile = Annotated[
 
 def warn_of_unknown_engine(engine: str | None) -> None:
     """With a setting that names no engine, a question is answered as if it named `offline`."""
-    if not engine and (fault := misfit("dream.engine", Settings.load().text("dream.engine"))):
+    if not engine and (fault := choice_error("dream.engine", Settings.load().text("dream.engine"))):
         warn(f"warning: {fault}")
 
 

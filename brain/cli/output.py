@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
-from brain.errors import CHECK_UP, BrainError, RefusedError, explain
+from brain.errors import DOCTOR_HINT, BrainError, RefusedError, explain_os_error
 from brain.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -82,10 +82,10 @@ def _message(error: BaseException) -> str:
     if isinstance(error, BrainError):
         return str(error)
     if isinstance(error, OSError):
-        return explain(error)
+        return explain_os_error(error)
     return (
         f"Unexpected {type(error).__name__}: {str(error)[:300]}\n"
-        f"This is a bug in Brain. For a trace to report, run it again with BRAIN_TRACEBACK=1. {CHECK_UP}"
+        f"This is a bug in Brain. For a trace to report, run it again with BRAIN_TRACEBACK=1. {DOCTOR_HINT}"
     )
 
 

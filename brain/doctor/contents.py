@@ -114,7 +114,9 @@ def _unwanted(visit: Visit, tree: Tree) -> Notes:
 
 def files(visit: Visit, tree: Tree) -> Notes:
     """Files of other kinds: those that Git already holds, and those that lie in the folder."""
-    committed = [path for path in tree.paths() if not (layout.is_own(path) or layout.is_attachment(path))]
+    committed = [
+        path for path in tree.paths() if not (layout.is_memory_file(path) or layout.is_attachment(path))
+    ]
     yield from first_few((_committed_stray(tree, path) for path in committed), "`git ls-files` lists them.")
     loose = worktree.stray_files(visit.git) if has_index(visit) else []
     remedy = "Take what you need from it and move it away, or name it in .gitignore."

@@ -9,7 +9,7 @@ from brain.disk import absolute
 from brain.doctor.visit import Note, Notes, Visit
 from brain.errors import BrainError
 from brain.ops.importing import following
-from brain.settings import PATTERNS, SETTINGS, Settings, compiled, settings_file
+from brain.settings import PATTERNS, SETTINGS, Settings, compile_patterns, settings_file
 from dream.engines import COMMAND, OFFLINE
 from sandbox.clients import PROVIDERS
 from sandbox.providers import base_url, key_variable
@@ -28,7 +28,7 @@ def settings() -> Notes:
         try:
             value = held.value(key)
             if key == PATTERNS:
-                compiled(held.texts(key))
+                compile_patterns(held.texts(key))
         except BrainError as error:
             yield Note("fault", str(error), remedy)
             continue

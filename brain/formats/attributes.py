@@ -14,14 +14,14 @@ _BARE = re.compile(r"[\w./:@+,-]+")
 _UNSAFE = re.compile(r"[<>`\x7f-\x9f\u2028\u2029]|(?<=-)-")
 
 
-def shield(source: str) -> str:
+def escape_strings(source: str) -> str:
     """Escape, inside JSON strings, whatever could end a comment or a code span."""
     return re.sub(_STRING, lambda string: _UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", string[0]), source)
 
 
-def spell(key: str, value: str) -> str:
+def format_pair(key: str, value: str) -> str:
     bare = _BARE.fullmatch(value) and "--" not in value
-    return f"{key}={value if bare else shield(json.dumps(storable(value), ensure_ascii=False))}"
+    return f"{key}={value if bare else escape_strings(json.dumps(storable(value), ensure_ascii=False))}"
 
 
 def parse(source: str) -> list[tuple[str | None, str]]:

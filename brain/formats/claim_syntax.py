@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from brain.errors import FormatError
 from brain.formats import attributes, markup
-from brain.formats.citation import Citation
-from brain.formats.claim import CLOSINGS, ID_PATTERN, KINDS, Claim
+from brain.formats.claim import CLOSINGS, ID_PATTERN, KINDS, Citation, Claim
 from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
 
@@ -23,7 +22,7 @@ def cite_labels(source: str) -> list[int]:
     return [int(match["label"]) for match in markup.scan(source) if match["cite"]] if "[" in source else []
 
 
-def struck(text: str) -> tuple[str, str] | None:
+def split_struck(text: str) -> tuple[str, str] | None:
     """The text under a strike-through that starts a claim, and what follows it."""
     if not text.startswith("~~"):
         return None
@@ -71,7 +70,7 @@ def read_claim(source: str, definitions: Mapping[int, Citation | None]) -> Claim
         return None
     citations = dict.fromkeys(filter(None, map(definitions.get, labels)))
     claim = _with_comment(Claim(_without_cites(source, found), tuple(citations)), comment or "")
-    if claim.closed and (parts := struck(claim.text)):
+    if claim.closed and (parts := split_struck(claim.text)):
         return replace(claim, text=_unshielded(parts[0]), note=_unshielded(parts[1]))
     return claim
 
@@ -141,7 +140,7 @@ def _confidence(value: str | None) -> float | None:
     return float(value)
 
 
-def spell_claim(claim: Claim, labels: Sequence[int]) -> str:
+def format_claim(claim: Claim, labels: Sequence[int]) -> str:
     text = markup.as_paragraph(claim.text)
     if claim.closed:
         text = f"~~{_shielded(text) or '&#32;'}~~ {_shielded(markup.as_paragraph(claim.note))}".rstrip()
@@ -160,10 +159,10 @@ def spell_claim(claim: Claim, labels: Sequence[int]) -> str:
     }
     comment = [
         f"c:{claim.id or 'new'}",
-        *map(attributes.shield, claim.facts),
-        *([f"when={attributes.shield(claim.when)}"] if claim.when else []),
-        *(attributes.spell(key, value) for key, value in named.items() if value),
-        *(attributes.spell(key, value) for key, value in claim.extra),
+        *map(attributes.escape_strings, claim.facts),
+        *([f"when={attributes.escape_strings(claim.when)}"] if claim.when else []),
+        *(attributes.format_pair(key, value) for key, value in named.items() if value),
+        *(attributes.format_pair(key, value) for key, value in claim.extra),
     ]
     return " ".join(
         (text, *(f"[cite:{label}]" for label in labels), f"<!-- {' '.join(comment)} -->")

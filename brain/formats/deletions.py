@@ -55,7 +55,7 @@ class Deletion:
     def bars(self, session: str, turn: int, span: Span | None) -> bool:
         """Whether a quote draws on what this entry withdrew."""
         hidden = self.session and self.session.startswith("forgotten-")
-        if self.session != (masked(session) if hidden else session) or self.turn not in (None, turn):
+        if self.session != (mask_name(session) if hidden else session) or self.turn not in (None, turn):
             return False
         if self.span is None:
             return True
@@ -81,11 +81,11 @@ class Deletion:
             "opening": self.opening,
             "purged": self.purged,
         }
-        spelt = " ".join(attributes.spell(key, str(value)) for key, value in named.items() if value)
+        spelt = " ".join(attributes.format_pair(key, str(value)) for key, value in named.items() if value)
         return f"- {self.date} {self.action} `{spelt}`"
 
 
-def masked(name: str) -> str:
+def mask_name(name: str) -> str:
     """What stands for an id or a file's name that may not be spelt."""
     return name if is_masked(name) else f"forgotten-{layout.short_hash(name, 12)}"
 
@@ -151,7 +151,7 @@ def parse(data: bytes | None) -> list[Deletion]:
     return [entry for _, entry in _entries(text) if entry]
 
 
-def amended(data: bytes | None, add: Iterable[Deletion] = (), drop: Iterable[Deletion] = ()) -> bytes:
+def amend(data: bytes | None, add: Iterable[Deletion] = (), drop: Iterable[Deletion] = ()) -> bytes:
     """The log with entries added and taken out. Whatever else is in the file stays."""
     dropped = set(drop)
     known = set(parse(data)) - dropped

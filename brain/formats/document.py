@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from brain.errors import FormatError
-from brain.formats import blocks, frontmatter, layout, markup, spacing
+from brain.formats import blocks, frontmatter, layout, markup
 from brain.formats.blocks import Block
-from brain.formats.citation import Citation, spell_definition
-from brain.formats.claim import Claim
-from brain.formats.claim_syntax import block_id, spell_claim
+from brain.formats.claim import Citation, Claim, format_definition
+from brain.formats.claim_syntax import block_id, format_claim
 from brain.formats.encoding import storable, text_lines
 from brain.text.words import fold, fold_space
 
@@ -39,7 +38,7 @@ class Document:
 
     def _spell(self, body: Sequence[Block]) -> bytes:
         parts = (self.front.raw, *(block.raw for block in body))
-        return self._encoding.encode(spacing.joined(parts, self._encoding.newline))
+        return self._encoding.encode(blocks.join_blocks(parts, self._encoding.newline))
 
     # Reading
 
@@ -105,7 +104,7 @@ class Document:
 
     def add_link(self, link: str, section: str = RELATED) -> None:
         with self.editing():
-            block = blocks.read_alone(self._line(f"- {link}"))
+            block = blocks.parse_block(self._line(f"- {link}"))
             if block.kind != "links":
                 raise FormatError(f"{link[:60]!r} is not a wikilink.")
             self.insert(self.end_of(section), block)
@@ -113,14 +112,14 @@ class Document:
     def add_text(self, prose: str, section: str | None = None) -> None:
         """Add a paragraph that makes no claim."""
         with self.editing():
-            self.insert(self.end_of(section), blocks.read_alone(self._line(prose)))
+            self.insert(self.end_of(section), blocks.parse_block(self._line(prose)))
 
     def replace_at(self, index: int, claim: Claim) -> None:
         with self.editing():
             old = self.blocks[index]
             new = self.claim_block(claim, old.prefix, block_id(old.prose))
             new = replace(new, depth=old.depth) if new.prefix == old.prefix else new
-            self._become(spacing.with_replacement(self.blocks, index, new, self._encoding.newline), index)
+            self._become(blocks.replacement_layouts(self.blocks, index, new, self._encoding.newline), index)
             self.drop_unused(old.labels)
 
     def replace(self, claim: Claim) -> None:
@@ -156,11 +155,11 @@ class Document:
         with self.editing():
             citations = tuple(dict.fromkeys(replace(c, quote=storable(c.quote)) for c in claim.citations))
             labels = tuple(map(self.label_for, citations))
-            lines = [spell_claim(claim, labels) + anchor]
+            lines = [format_claim(claim, labels) + anchor]
             if claim.code is not None:
                 prefix, fence = prefix or "- ", markup.fence_for(claim.code)
                 lines += [fence + claim.language, *text_lines(claim.code), fence]
-            read = blocks.read_alone(self._indented(lines, "- "))
+            read = blocks.parse_block(self._indented(lines, "- "))
             if not read.claim or (read.claim.id, read.labels, read.prose) != (claim.id, labels, lines[0]):
                 raise FormatError(f"{claim.text[:60]!r} would not read back as a claim. Escape its markup.")
             return replace(
@@ -172,7 +171,7 @@ class Document:
             )
 
     def _indented(self, lines: Sequence[str], prefix: str) -> str:
-        indent = spacing.indent_under(prefix)
+        indent = blocks.indent_under(prefix)
         return self._line(prefix + lines[0]) + "".join(self._line(indent + line) for line in lines[1:])
 
     def insert(self, index: int, block: Block) -> None:
@@ -182,7 +181,9 @@ class Document:
                 index = self._end()
             # At the very start of a file, U+FEFF would be read as its byte-order mark.
             newline, gap_first = self._encoding.newline, bool(self.front.raw) or block.raw[:1] == "\ufeff"
-            self._become(spacing.with_block(self.blocks, index, block, newline, gap_first=gap_first), index)
+            self._become(
+                blocks.insertion_layouts(self.blocks, index, block, newline, gap_first=gap_first), index
+            )
 
     def _end(self) -> int:
         """After the last block that anything can follow."""
@@ -228,7 +229,7 @@ class Document:
             if defined == citation:
                 return label
         label = self.unused_label()
-        raw = self._line(spell_definition(label, citation, self.path))
+        raw = self._line(format_definition(label, citation, self.path))
         self.insert(self._end(), Block("definition", raw, labels=(label,), citation=citation, depth=0))
         return label
 
@@ -244,12 +245,12 @@ class Document:
             self._delete(self.position_of(block))
 
     def _delete(self, index: int) -> None:
-        self._become(spacing.without_block(self.blocks, index, self._encoding.newline), index)
+        self._become(blocks.removal_layouts(self.blocks, index, self._encoding.newline), index)
 
     def _become(self, candidates: Iterable[list[Block]], index: int) -> None:
         """Take the first arrangement that reads back as meant. Only a person's Markdown needs the parse."""
         for body in candidates:
-            if all(map(spacing.is_plain, (*self.blocks, *body))) or self._reads_back(body):
+            if all(map(blocks.is_plain, (*self.blocks, *body))) or self._reads_back(body):
                 self.blocks = body
                 return
         line = next((block.line for block in reversed(self.blocks[: index + 1]) if block.line), 1)
@@ -261,7 +262,7 @@ class Document:
     def _reads_back(self, body: Sequence[Block]) -> bool:
         read = blocks.parse(self.path, self._spell(body))
         same_front = read.front.raw.rstrip() == self.front.raw.rstrip()
-        return same_front and not read.problems and spacing.read_alike(body, read.blocks)
+        return same_front and not read.problems and blocks.same_structure(body, read.blocks)
 
     def _line(self, text: str) -> str:
         return text + self._encoding.newline

@@ -13,7 +13,7 @@ INSTRUCTIONS = "instructions.md"
 KNOWLEDGE_INDEX = "knowledge/index.md"
 SESSIONS_INDEX = "sessions/index.md"
 LOCAL = ".brain"
-RECORD = re.compile(r"conflicts/(?P<kind>file|text)-\w+/(?P<about>.+)\.txt")
+CONFLICT_RECORD = re.compile(r"conflicts/(?P<kind>file|text)-\w+/(?P<about>.+)\.txt")
 """The name of what `sync` keeps of a file that two clones changed in different ways."""
 
 PAGE_FOLDERS = {"entity": "entities", "concept": "concepts", "project": "projects", "learning": "learnings"}
@@ -45,7 +45,7 @@ def is_summary(path: str) -> bool:
     return path.endswith("summary.md") and bool(_SESSION_FILE.fullmatch(path))
 
 
-def holds_a_session(path: str) -> bool:
+def is_session_file(path: str) -> bool:
     """Whether the path is a transcript's or a summary's."""
     return bool(_SESSION_FILE.fullmatch(path))
 
@@ -70,12 +70,12 @@ def holds_claims(path: str) -> bool:
     return is_page(path) or is_note(path) or is_summary(path)
 
 
-def is_own(path: str) -> bool:
+def is_memory_file(path: str) -> bool:
     """Whether it is one of a memory's own kinds of file. A person's edit to any other is never committed."""
-    if path in _SETTINGS_FILES or RECORD.fullmatch(path):
+    if path in _SETTINGS_FILES or CONFLICT_RECORD.fullmatch(path):
         return True
     if path.startswith("sessions/"):
-        return holds_a_session(path) or is_generated(path)
+        return is_session_file(path) or is_generated(path)
     return not _is_hidden(path) and (path.endswith(".md") or is_rules(path))
 
 

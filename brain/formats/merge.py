@@ -11,6 +11,7 @@ from brain.formats import deletions, layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.encoding import Encoding
 
 _Key = tuple[object, int]
 
@@ -34,7 +35,7 @@ def merge_file(path: str, base: bytes | None, ours: bytes | None, theirs: bytes 
 
 def _merge_log(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes:
     old, other = set(deletions.parse(base)), deletions.parse(theirs)
-    return deletions.amended(ours, [entry for entry in other if entry not in old], old.difference(other))
+    return deletions.amend(ours, [entry for entry in other if entry not in old], old.difference(other))
 
 
 def _merge_document(path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
@@ -185,3 +186,23 @@ def _place(document: Document, block: Block, earlier: list[_Key]) -> None:
         margin = block.prefix.removesuffix(block.prefix.lstrip())
         raw = re.sub(rf"(?m)^{margin}", "", block.raw)
         document.insert(len(document.blocks), replace(block, raw=raw, prefix=block.prefix[len(margin) :]))
+
+
+_FENCE = re.compile(r"`{3,}|~{3,}")
+_MARKERS = ("<<<<<<< ", "=======", ">>>>>>> ")
+
+
+def conflict_lines(data: bytes) -> list[int]:
+    """The line on which each conflict starts. One in a code block is only an example."""
+    found, fence, start, expected = [], "", 0, 0
+    for number, line in enumerate(Encoding.read(data)[1].split("\n"), 1):
+        if fence:
+            fence = "" if line.startswith(fence) else fence
+        elif line.startswith(_MARKERS[expected]):
+            start, expected = start or number, expected + 1
+            if expected == len(_MARKERS):
+                found.append(start)
+                start = expected = 0
+        elif not expected and (opening := _FENCE.match(line)):
+            fence = opening[0]
+    return found

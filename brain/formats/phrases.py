@@ -39,7 +39,7 @@ _UNSTROKED = str.maketrans(
     {"ł": "l", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ŧ": "t", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
 )
 
-Stretch = tuple[int, int]
+Span = tuple[int, int]
 
 
 @cache
@@ -67,12 +67,12 @@ def digest(salt: str, text: str) -> str:
     return hashlib.sha256(f"{salt}\n{text}".encode(errors="replace")).hexdigest()[:32]
 
 
-def hash_of(salt: str, words: Sequence[str]) -> str:
+def phrase_hash(salt: str, words: Sequence[str]) -> str:
     total = sum(map(_Values(salt).__getitem__, words)) & _SUM_MASK
     return f"{total:04x}{digest(salt, ' '.join(words))}"
 
 
-def spellings(phrase: str) -> list[list[str]]:
+def phrase_variants(phrase: str) -> list[list[str]]:
     """The phrase's words; also with its escapes read, parted at capitals, run together, and unstroked."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", phrase)
     found = [words_of(each) for each in (phrase, _decoded(phrase), parted)]
@@ -97,9 +97,9 @@ def _decoded(text: str) -> str:
     return text if plain else _ESCAPE.sub(_meaning, text)
 
 
-def _origins(text: str) -> list[Stretch]:
+def _origins(text: str) -> list[Span]:
     """For each character of the decoded text, where it is spelt."""
-    found: list[Stretch] = []
+    found: list[Span] = []
     done = 0
     for escape in _ESCAPE.finditer(text):
         found += ((place, place + 1) for place in range(done, escape.start()))
@@ -108,7 +108,7 @@ def _origins(text: str) -> list[Stretch]:
     return found + [(place, place + 1) for place in range(done, len(text))]
 
 
-def _beside_clips(text: str, places: list[Stretch]) -> Iterator[Stretch]:
+def _beside_clips(text: str, places: list[Span]) -> Iterator[Span]:
     """A clipped fragment is known by its words and the clip's together. The clip itself stays."""
     clips = [clip.span() for clip in CLIP.finditer(text)] if places else []
     for place in places:
@@ -145,7 +145,7 @@ class Phrases:
     def __bool__(self) -> bool:
         return bool(self._hashes)
 
-    def _runs(self, text: str) -> Iterator[Stretch]:
+    def _runs(self, text: str) -> Iterator[Span]:
         """The phrases in a text, as numbers of words."""
         words = _split(text)
         yield from self._runs_among(words)
@@ -154,7 +154,7 @@ class Phrases:
         ):
             yield from self._runs_among(list(map(_unstroked, words)))
 
-    def _runs_among(self, words: list[str]) -> Iterator[Stretch]:
+    def _runs_among(self, words: list[str]) -> Iterator[Span]:
         for salt, by_length in self._sums.items():
             totals = list(accumulate(map(self._values[salt].__getitem__, words), initial=0))
             for length, wanted in by_length.items():
@@ -167,12 +167,12 @@ class Phrases:
         views = (view for text in texts if text for view in {text, _decoded(text)})
         return bool(self) and any(any(self._runs(view)) for view in views)
 
-    def _places(self, text: str) -> list[Stretch]:
+    def _places(self, text: str) -> list[Span]:
         runs = list(self._runs(text))
         words = [word.span() for word in _word().finditer(text)] if runs else []
         return [(words[start][0], words[end - 1][1]) for start, end in runs]
 
-    def places(self, text: str) -> list[Stretch]:
+    def places(self, text: str) -> list[Span]:
         """Where the phrases stand, in order. Two may overlap."""
         found = self._places(text)
         if (decoded := _decoded(text)) != text and (hidden := self._places(decoded)):

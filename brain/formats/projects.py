@@ -51,7 +51,7 @@ def parse(data: bytes | None) -> list[Entry]:
     return list(filter(None, map(_entry, split_lines(Encoding.read(data or b"")[1]))))
 
 
-def amended(data: bytes | None, add: Iterable[Entry] = (), drop: Iterable[Entry] = ()) -> bytes | None:
+def amend(data: bytes | None, add: Iterable[Entry] = (), drop: Iterable[Entry] = ()) -> bytes | None:
     held, dropped = set(parse(data)), set(drop)
     new = [entry for entry in dict.fromkeys(add) if entry not in held or entry in dropped]
     if not (new or held & dropped):
@@ -62,10 +62,10 @@ def amended(data: bytes | None, add: Iterable[Entry] = (), drop: Iterable[Entry]
     return None if text == _HEAD else encoding.encode(text)
 
 
-def changed(data: bytes | None, before: bytes | None, after: bytes | None) -> bytes | None:
+def apply_change(data: bytes | None, before: bytes | None, after: bytes | None) -> bytes | None:
     """The file, with the change that was made to another version of it."""
     old, new = parse(before), parse(after)
-    return amended(data, [entry for entry in new if entry not in old], set(old).difference(new))
+    return amend(data, [entry for entry in new if entry not in old], set(old).difference(new))
 
 
 def _entry(line: str) -> Entry | None:
@@ -79,4 +79,5 @@ def _entry(line: str) -> Entry | None:
 
 
 def _line(entry: Entry) -> str:
-    return f"- `{' '.join(attributes.spell(key, value) for key, value in entry._asdict().items() if value)}`"
+    pairs = (attributes.format_pair(key, value) for key, value in entry._asdict().items() if value)
+    return f"- `{' '.join(pairs)}`"

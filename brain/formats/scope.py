@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from brain.formats.deletions import is_masked, masked
+from brain.formats.deletions import is_masked, mask_name
 from brain.formats.layout import name_key
 from brain.formats.policy import Policy
 
@@ -34,7 +34,7 @@ def is_private(project: str | None, policy: Policy) -> bool:
         return False
     if any(map(is_masked, policy.private)):
         parts = project.split("/")
-        if any(masked("/".join(parts[: end + 1])) in policy.private for end in range(len(parts))):
+        if any(mask_name("/".join(parts[: end + 1])) in policy.private for end in range(len(parts))):
             return True
     return any(f"{project}/".startswith(f"{name}/") for name in policy.private)
 

@@ -8,7 +8,7 @@ from brain.errors import FormatError
 _PERIOD = re.compile(r"(\d{4})(?:-(\d\d))?", re.ASCII)
 
 
-def spell_instant(time: datetime) -> str:
+def format_instant(time: datetime) -> str:
     """To the millisecond, which is written only where it is not zero."""
     spelt = time.isoformat(timespec="milliseconds" if time.microsecond >= 1000 else "seconds")
     return spelt.removesuffix("+00:00") + "Z" if spelt.endswith("+00:00") else spelt

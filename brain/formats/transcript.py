@@ -12,7 +12,7 @@ from brain.formats import frontmatter, markup
 from brain.formats.encoding import Encoding, storable, text_lines
 from brain.formats.frontmatter import FrontMatter
 from brain.formats.session import ROLES, Role, Session, ToolPart, Turn
-from brain.formats.times import spell_instant, start_of
+from brain.formats.times import format_instant, start_of
 from brain.text.words import fold_space
 
 _HEADING = re.compile(r"^(?=## t\d+[ \t]*\r?$)", re.MULTILINE)
@@ -99,7 +99,7 @@ def header_of(session: Session) -> str:
     return json.dumps(_fields(session))
 
 
-def skim(data: bytes, header: str, turns: int) -> Session:
+def parse_lazily(data: bytes, header: str, turns: int) -> Session:
     """The session of a transcript that is known to parse. A turn is read only when it is asked for."""
     utf8 = data if data.startswith(b"---") else Encoding.read(data)[1].encode()
     return _read_session(FrontMatter(fields=json.loads(header)), _LazyTurns(utf8, turns))
@@ -141,7 +141,7 @@ def _fields(session: Session) -> dict[str, frontmatter.Field]:
         "source": session.source,
         "source_id": session.source_id,
         "title": session.title,
-        "started": spell_instant(session.started) if session.started else None,
+        "started": format_instant(session.started) if session.started else None,
         "project": session.project,
         "project_aliases": list(session.project_aliases) or None,
         "branches": [f"t{turn} {name}" for turn, name in session.branches] or None,
@@ -181,7 +181,7 @@ def _spell_turn(turn: Turn) -> str:
     facts = (
         turn.role,
         f"**{speaker}**" if speaker else None,
-        spell_instant(turn.time) if turn.time else None,
+        format_instant(turn.time) if turn.time else None,
         f"{turn.part} of t{turn.answers}" if turn.part and turn.answers else turn.part,
         "withdrawn" if turn.withdrawn else None,
         "forgotten" if turn.forgotten else None,

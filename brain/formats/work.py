@@ -8,9 +8,16 @@ from typing import Literal, NamedTuple
 
 from brain.formats.phrases import MARK
 from brain.formats.session import NO_BRANCH, Session, Turn
-from brain.formats.shell import Step, steps_of, unquoted
-from brain.formats.times import spell_instant
-from brain.formats.tool_calls import Call, calls_of, files_changed, files_read
+from brain.formats.times import format_instant
+from brain.formats.tool_calls import (
+    Call,
+    Step,
+    calls_of,
+    files_changed,
+    files_read,
+    parse_steps,
+    strip_quotes,
+)
 from brain.text.own_output import without_own_output
 from brain.text.words import clip
 
@@ -69,12 +76,12 @@ class Entry(NamedTuple):
     """For what a tool's result shows, the turn of the call."""
 
 
-def record_of(session: Session) -> list[Entry]:
+def work_record(session: Session) -> list[Entry]:
     """In the order of the turns. Files are named from the project's root, where they lie under it."""
     if session.kind != "conversation":
         return []
     calls = calls_of(session)
-    runs = [(call, steps_in(call.command, session.root, call.folder)) for call in calls if call.command]
+    runs = [(call, project_steps(call.command, session.root, call.folder)) for call in calls if call.command]
     entries = [*_days(session), *_branches(session, runs), *_files(session, calls, runs)]
     for call, steps in runs:
         entries += _of_a_command(session, call, steps)
@@ -83,7 +90,7 @@ def record_of(session: Session) -> list[Entry]:
     return sorted((*entries, *_tickets(session, entries)), key=lambda entry: entry.turn)
 
 
-def in_project(path: str, project: str | None) -> str:
+def project_path(path: str, project: str | None) -> str:
     """A path from the project's root, which for a remote is the folder of its name. Others stay whole."""
     path = posixpath.normpath(path.replace("\\", "/"))
     if not (project and _ABSOLUTE.match(path)):
@@ -104,12 +111,12 @@ def project_name(project: str) -> str:
     return project.rstrip("/").rpartition("/")[2] or project
 
 
-def steps_in(line: str, project: str | None, folder: str = "") -> list[Step]:
+def project_steps(line: str, project: str | None, folder: str = "") -> list[Step]:
     """The commands of a line that ran in the project, and not in some other folder."""
-    return [step for step in steps_of(line, folder) if is_inside(in_project(step.folder, project))]
+    return [step for step in parse_steps(line, folder) if is_inside(project_path(step.folder, project))]
 
 
-def prompt_in(turns: Sequence[Turn]) -> Turn | None:
+def first_prompt(turns: Sequence[Turn]) -> Turn | None:
     """The first request among these turns, passing over a bare "hi" or "go on" if there is more.
 
     An accepted plan or a program's prompt is the request, if the work opens with it.
@@ -121,7 +128,7 @@ def prompt_in(turns: Sequence[Turn]) -> Turn | None:
     return next(worded, typed[0] if typed else None)
 
 
-def closing_in(turns: Sequence[Turn]) -> Turn | None:
+def closing_message(turns: Sequence[Turn]) -> Turn | None:
     """The assistant's last message, other than one that only leads into a tool's call."""
     live = [turn for turn in turns if turn.live and turn.text.strip()]
     for turn, after in zip(reversed(live), (None, *reversed(live)), strict=False):
@@ -131,7 +138,7 @@ def closing_in(turns: Sequence[Turn]) -> Turn | None:
 
 
 def _spelt(time: datetime | None) -> str | None:
-    return spell_instant(time) if time else None
+    return format_instant(time) if time else None
 
 
 def _time(session: Session, number: int) -> str | None:
@@ -139,7 +146,7 @@ def _time(session: Session, number: int) -> str | None:
 
 
 def _stretch(session: Session, kind: Kind, value: str, turns: Sequence[Turn]) -> Entry:
-    prompt = prompt_in(turns)
+    prompt = first_prompt(turns)
     asked = (
         clip(without_own_output(prompt.text)[: _PROMPT_CHARACTERS * 4], _PROMPT_CHARACTERS) if prompt else ""
     )
@@ -173,7 +180,7 @@ def _branches(session: Session, runs: Sequence[tuple[Call, list[Step]]]) -> Iter
 
 def _shown(call: Call, steps: Sequence[Step]) -> str | None:
     git = [step.words[1:] for step in steps if step.program == "git"]
-    if not git or any(words[:1] == ("-C",) for words in git) or len(steps) < len(steps_of(call.command)):
+    if not git or any(words[:1] == ("-C",) for words in git) or len(steps) < len(parse_steps(call.command)):
         return None
     if git[0] in _BRANCH_QUERIES and steps[0].program == "git" and call.status == 0:
         name = call.output.strip().partition("\n")[0]
@@ -192,20 +199,20 @@ def _files(
             if step.program in ("cat", "head", "tail", "nl", "sed"):
                 in_place = step.program == "sed" and any(word.startswith("-i") for word in step.words)
                 for name in filter(
-                    _FILE_NAME.fullmatch, map(unquoted, step.words[1:][-1 if in_place else 0 :])
+                    _FILE_NAME.fullmatch, map(strip_quotes, step.words[1:][-1 if in_place else 0 :])
                 ):
                     path = posixpath.join(step.folder, name)
                     (changed if in_place else read).setdefault(path, call.turn.number)
     found: tuple[tuple[Kind, dict[str, int]], ...] = (("read", read), ("changed", changed))
     for kind, files in found:
         latest_first = sorted(files.items(), key=lambda item: -item[1])
-        for path, turn in {in_project(path, session.root): turn for path, turn in latest_first}.items():
+        for path, turn in {project_path(path, session.root): turn for path, turn in latest_first}.items():
             yield Entry(kind, path, turn, _time(session, turn))
 
 
 def _of_a_command(session: Session, call: Call, steps: Sequence[Step]) -> Iterator[Entry]:
     number, line = call.turn.number, call.command
-    folder = in_project(call.folder, session.root)
+    folder = project_path(call.folder, session.root)
     whole = line if folder == "." else f'cd "{folder}" && {line}'
     purpose = clip(call.arguments.get("description", ""), _PROMPT_CHARACTERS)
     yield Entry("command", whole[:_COMMAND_CHARACTERS], number, _time(session, number), purpose, call.status)
@@ -218,7 +225,9 @@ def _of_a_command(session: Session, call: Call, steps: Sequence[Step]) -> Iterat
             Entry("error", error, result, time, call=number) for error in list(errors)[:_ERRORS_A_RUN]
         )
     # A commit's message is often a here-document, at which the steps end.
-    if "commit" in line and all(is_inside(in_project(step.folder, session.root)) for step in steps_of(line)):
+    if "commit" in line and all(
+        is_inside(project_path(step.folder, session.root)) for step in parse_steps(line)
+    ):
         for commit in _COMMIT.finditer(call.output):
             yield Entry("commit", commit["id"], result, time, commit["subject"].strip(), call=number)
     if "create" in line and call.status == 0 and (address := _PULL_REQUEST.search(call.output)):

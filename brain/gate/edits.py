@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from brain.formats.blocks import Block
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.scope import Audience
 from brain.wiki.tree import Tree

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.deletions import span_of
 from brain.formats.session import Session, Turn
 from brain.gate.edits import Edit, new_citations

@@ -6,11 +6,11 @@ from dataclasses import replace
 from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.blocks import Block
-from brain.formats.deletions import masked
+from brain.formats.deletions import mask_name
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
-from brain.formats.forgotten import texts_of
 from brain.formats.session import Session
+from brain.formats.tombstones import claim_texts
 from brain.gate.edits import Edit
 from brain.wiki.tree import Tree
 
@@ -37,7 +37,7 @@ def check_file(tree: Tree, path: str) -> Iterator[Finding]:
 def _lifted(tree: Tree) -> Iterator[Finding]:
     """An entry may only have its session's id masked."""
     before, after = (
-        {replace(entry, session=entry.session and masked(entry.session)) for entry in each.barrier.entries}
+        {replace(entry, session=entry.session and mask_name(entry.session)) for entry in each.barrier.entries}
         for each in (tree.base, tree)
     )
     if before - after:
@@ -82,5 +82,5 @@ def _fields(document: Document | None) -> set[str]:
 
 def _said_in(block: Block) -> tuple[str | None, ...]:
     if block.claim:
-        return (*texts_of(block.claim), *(citation.quote for citation in block.claim.citations))
+        return (*claim_texts(block.claim), *(citation.quote for citation in block.claim.citations))
     return (block.citation.quote,) if block.citation else (block.raw,)

@@ -7,9 +7,9 @@ from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
-from brain.formats.conflict_markers import conflict_lines
 from brain.formats.deletions import DeletionLogError
 from brain.formats.document import Document
+from brain.formats.merge import conflict_lines
 from brain.formats.transcript import Transcript, TranscriptError
 from brain.gate import consistency, evidence, files, form
 from brain.gate.check import sort_findings

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.records import Record
 from brain.ops.intake import safe_session
@@ -28,7 +28,7 @@ class Peek(NamedTuple):
     reply: str | None
 
 
-def peek(file: Path, barrier: Barrier, is_held: Callable[[str], bool]) -> Peek | None:
+def peek(file: Path, barrier: TombstoneFilter, is_held: Callable[[str], bool]) -> Peek | None:
     """Redacted, and without what is forgotten. A message whose key `is_held` is passed over."""
     records = list(_records(file))
     found = (each for each in _read(records, file) if isinstance(each, SourceSession))

@@ -8,7 +8,7 @@ from brain.formats.encoding import Encoding
 from brain.formats.policy import Policy
 from brain.gate.edits import WritePolicy
 from brain.progress import Progress
-from brain.settings import Value, edited_toml
+from brain.settings import Value, edit_toml
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.decoding import clean
@@ -28,7 +28,7 @@ def set_policy(git: Git, key: str, value: Value, progress: Progress) -> str | No
     value = fold_space(clean(value)) if isinstance(value, str) else value
     with open_writer(git, progress) as writer:
         encoding, text = Encoding.read(writer.tree.read(layout.POLICY) or b"")
-        data = encoding.encode(edited_toml(text, key if key == "owner" else f"policy.{key}", value))
+        data = encoding.encode(edit_toml(text, key if key == "owner" else f"policy.{key}", value))
         try:
             Policy.parse(data)
         except FormatError as error:

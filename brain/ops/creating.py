@@ -13,7 +13,7 @@ from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.policy import refuse_newer
 from brain.ops.importing import sources
-from brain.settings import edited_toml
+from brain.settings import edit_toml
 from brain.store import history
 from brain.store.git import Git
 from brain.store.history import Message
@@ -41,7 +41,7 @@ def create(root: Path, owner: str | None) -> None:
     files[layout.KNOWLEDGE_INDEX] = indexes.empty("Knowledge")
     files[layout.SESSIONS_INDEX] = indexes.empty("Sessions")
     if owner:
-        files[layout.POLICY] = edited_toml(
+        files[layout.POLICY] = edit_toml(
             files[layout.POLICY].decode(), "owner", fold_space(clean(owner))
         ).encode()
     create_repository(

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from brain.errors import UsageError
-from brain.formats import agent_word, layout
+from brain.formats import attribution, layout
 from brain.formats.phrases import CLIP, MARK, Phrases
 from brain.formats.session import NO_BRANCH
 from brain.importers import Message, SourceSession
@@ -29,8 +29,8 @@ def safe_label(text: str | None) -> str | None:
 
 
 def agents_name(given: str) -> str:
-    name = safe_label(agent_word.plain_name(safe_label(given) or ""))
-    if not name or name != agent_word.plain_name(name):
+    name = safe_label(attribution.safe_agent_name(safe_label(given) or ""))
+    if not name or name != attribution.safe_agent_name(name):
         raise UsageError(f"An agent needs a name of letters or digits, such as claude-code, not {given!r}.")
     return name
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from brain.errors import BrainError, UsageError
-from brain.formats import agent_word, layout, markup
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats import attribution, layout, markup
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.scope import Audience, Origin
 from brain.formats.session import Session, Turn
-from brain.formats.times import spell_instant, start_of
+from brain.formats.times import format_instant, start_of
 from brain.gate.edits import WritePolicy
 from brain.ops import arguments
 from brain.ops.importing import captures
@@ -64,7 +63,7 @@ def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str
         raise UsageError("Only the owner can give a claim to all projects, with `brain promote`.")
     captures.drain(git, progress)
     with open_writer(git, progress) as writer:
-        tree, now = writer.tree, start_of(spell_instant(datetime.now(UTC)))
+        tree, now = writer.tree, start_of(format_instant(datetime.now(UTC)))
         project = request.audience.project if request.audience else None
         # The owner may name any page from outside a project.
         given = scoped_to(tree, request.audience if agent or project else None)
@@ -133,7 +132,7 @@ def _claim(text: str, agent: str | None, request: Request) -> Claim:
     if any(redact(atom) != atom for atom in (*request.facts, request.when or "") if not find_secrets(atom)):
         raise UsageError("A fact holds private text, or matches one of your redact.patterns. Leave that out.")
     return Claim(
-        text=markup.escape(agent_word.attributed(text, agent) if agent else text),
+        text=markup.escape(attribution.with_agent_label(text, agent) if agent else text),
         facts=tuple(dict.fromkeys(str(arguments.fact(fact)) for fact in request.facts)),
         when=str(arguments.fact(request.when)) if request.when else None,
         since=request.since or None,
@@ -157,8 +156,8 @@ def _session(
     while sessions.by_id(tree, identifier):
         identifier = f"remember-{now:%Y%m%d}-{layout.short_hash(identifier)}"
     if agent:
-        turn, title = Turn(1, "agent", record, agent, now), clip(f"{agent_word.LABEL} {text}", 60)
-        return Session(identifier, (turn,), "remember", agent_word.SOURCE, title, now)
+        turn, title = Turn(1, "agent", record, agent, now), clip(f"{attribution.LABEL} {text}", 60)
+        return Session(identifier, (turn,), "remember", attribution.SOURCE, title, now)
     return Session(identifier, (Turn(1, "user", record, time=now),), "remember", "brain", clip(text, 60), now)
 
 
@@ -208,6 +207,6 @@ def _add(tree: Tree, claim: Claim, document: Document, section: str | None, now:
     # A fact holds from when it is said, unless the speaker says otherwise: that is what lets it supersede.
     dated = claim.facts and not (claim.since or claim.until or claim.when)
     claim_id = claim.fresh_id()
-    document.add(replace(claim, id=claim_id, since=spell_instant(now) if dated else claim.since), section)
+    document.add(replace(claim, id=claim_id, since=format_instant(now) if dated else claim.since), section)
     tree.save(document)
     return claim_id

@@ -8,7 +8,7 @@ from brain.errors import BrainError, FormatError, NotFoundError, UsageError
 from brain.formats import deletions, layout, markup
 from brain.formats.deletions import Deletion
 from brain.formats.scope import Audience
-from brain.formats.times import spell_instant, start_of, today
+from brain.formats.times import format_instant, start_of, today
 from brain.gate.edits import WritePolicy
 from brain.logic.syntax import signature_of
 from brain.ops import arguments
@@ -57,7 +57,7 @@ def retract(
             subject = f"Retract session {session}"
         else:
             found = [claims.get(tree, held.id) or held for held in claims_meant(given, target or "")]
-            time = (at or spell_instant(datetime.now(UTC))) if ended or at else None
+            time = (at or format_instant(datetime.now(UTC))) if ended or at else None
             for held in found:
                 close(tree, held, time)
             subject = f"{'End' if time else 'Retract'} {', '.join(held.id for held in found)}"
@@ -121,7 +121,7 @@ def _session_meant(tree: Tree, session_id: str) -> SessionInfo:
 def _withdraw_session(tree: Tree, info: SessionInfo) -> None:
     if not any(entry.bars(info.id, 0, None) for entry in tree.deletions):
         entry = Deletion(today(), "retracted", session=info.id)
-        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=[entry]))
+        tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))
     for held in claims.citing(tree, info.path):
         if rest := [each for each in held.claim.citations if each.path != info.path]:
             keep_or_close(tree, held, rest, "Some of its evidence was retracted.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.claim import Claim
-from brain.formats.deletions import masked
+from brain.formats.deletions import mask_name
 from brain.formats.scope import SHARED_NOTES, Audience, is_private
 from brain.formats.times import today
 from brain.gate.edits import WritePolicy
@@ -33,7 +33,7 @@ def set_private(git: Git, project: str | None, private: bool, progress: Progress
         raise UsageError("That folder is no project. What is said there is never pushed to one.")
     with open_writer(git, progress) as writer:
         known, held = known_in(writer.tree), set(writer.tree.policy.private)
-        others = {name for name in held if known.canonical(name) != project} - {masked(project)}
+        others = {name for name in held if known.canonical(name) != project} - {mask_name(project)}
         write_private(writer.tree, held | {project} if private else others)
         if not private and is_private(project, writer.tree.policy):
             raise UsageError(f"{project} lies in a private folder. `brain project list` shows which.")

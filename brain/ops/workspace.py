@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brain.errors import NotFoundError, StoreError, explain
+from brain.errors import NotFoundError, StoreError, explain_os_error
 from brain.formats.policy import Policy
 from brain.progress import Progress
 
@@ -87,7 +87,7 @@ class Workspace:
                 recover(git)
                 yield git
         except OSError as error:
-            raise StoreError(explain(error, self.root)) from error
+            raise StoreError(explain_os_error(error, self.root)) from error
 
     @contextlib.contextmanager
     def tree(self) -> Iterator[Tree]:

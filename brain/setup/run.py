@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from brain.disk import absolute
-from brain.errors import BrainError, explain
+from brain.errors import BrainError, explain_os_error
 from brain.ops.importing.selecting import Filters
 from brain.results import SetupResult
 from brain.setup.guide import Guide
@@ -39,7 +39,7 @@ class Run:
         try:
             work()
         except (BrainError, OSError) as error:
-            failure = f"{step} failed: {explain(error) if isinstance(error, OSError) else error}"
+            failure = f"{step} failed: {explain_os_error(error) if isinstance(error, OSError) else error}"
             self.set(failures=(*self.result.failures, failure))
             self.guide.tell(failure)
             return False

@@ -9,10 +9,35 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from brain.statements.places import CITIES, REGIONS
 from brain.text.dates import find_dates
-from brain.text.english import AUXILIARIES, FUNCTION_WORDS, content_roots, is_inflected, is_past
+from brain.text.english import AUXILIARIES, FUNCTION_WORDS, content_roots, is_inflected, is_past, word_set
 from brain.text.words import words
+
+CITIES = word_set("""
+    abu_dhabi accra amsterdam ankara antwerp athens atlanta auckland bali baltimore bangalore bangkok
+    barcelona basel beijing belfast belgrade bengaluru berlin bern bilbao birmingham bogota bologna bordeaux
+    boston bratislava bremen brighton brisbane bristol brussels bucharest budapest buenos_aires cairo
+    calgary cape_town cardiff chennai chicago cologne copenhagen dallas delhi denver detroit dresden dubai
+    dublin edinburgh eindhoven frankfurt geneva ghent glasgow gothenburg hamburg hanoi helsinki hong_kong
+    houston hyderabad istanbul jakarta johannesburg krakow kuala_lumpur kyiv kyoto lagos leeds leipzig
+    lisbon liverpool ljubljana london los_angeles lyon madrid manchester manila marseille melbourne
+    mexico_city miami milan minneapolis montreal moscow mumbai munich nairobi naples nashville new_york nyc
+    osaka oslo ottawa paris philadelphia pittsburgh portland porto prague pune riga rome rotterdam san_diego
+    san_francisco sao_paulo seattle seoul seville shanghai sheffield shenzhen stockholm stuttgart sydney
+    taipei tallinn tel_aviv tokyo toronto toulouse turin utrecht vancouver venice vienna vilnius warsaw
+    zagreb zurich
+""")
+REGIONS = word_set("""
+    africa asia europe antarctica north_america south_america latin_america southeast_asia middle_east
+    scandinavia caribbean argentina australia austria belgium brazil canada chile china colombia costa_rica
+    croatia cuba denmark egypt england ethiopia finland france germany ghana greece hungary iceland india
+    indonesia iran ireland israel italy japan kenya korea south_korea malaysia mexico morocco nepal
+    netherlands new_zealand nigeria norway pakistan peru philippines poland portugal romania russia scotland
+    singapore south_africa spain sweden switzerland taiwan tanzania thailand uk ukraine usa united_states
+    united_kingdom vietnam wales alaska california colorado florida hawaii oregon texas
+""")
+"""Each holds other places, so living in one does not end living in another."""
+
 
 Sort = Literal["self", "taste", "event", "tool", "rule", "memo"]
 
@@ -151,7 +176,7 @@ _LONGEST_THING = 8
 _LONGEST_SENTENCE = 300
 
 
-def statements_in(sentence: str) -> list[Statement]:
+def parse_statements(sentence: str) -> list[Statement]:
     """One for each clause that has a shape."""
     if len(sentence) > _LONGEST_SENTENCE or "?" in sentence:
         return []

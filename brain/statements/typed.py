@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from brain.formats.session import DOCUMENT, INSTRUCTIONS, JOURNAL, Session, Turn
-from brain.statements.grammar import Statement, statements_in
+from brain.statements.grammar import Statement, parse_statements
 from brain.text.english import content_roots
 from brain.text.own_output import without_own_output
 from brain.text.words import fold_space, words
@@ -33,12 +33,12 @@ _BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class TypedStatement:
     turn: Turn
     statement: Statement
 
 
-def said_in(session: Session) -> list[Said]:
+def typed_statements(session: Session) -> list[TypedStatement]:
     if session.kind == DOCUMENT and session.source == INSTRUCTIONS:
         # A project's file may be anyone's, and its host reads it anyway.
         return [] if session.project else list(_entries(session))[:_MOST_ENTRIES]
@@ -51,7 +51,7 @@ def sentences(text: str) -> list[str]:
     return _SENTENCE_END.split(fold_space(text))
 
 
-def _typed(session: Session) -> Iterator[Said]:
+def _typed(session: Session) -> Iterator[TypedStatement]:
     spoken = [turn for turn in session.turns if turn.live and turn.role in ("user", "assistant")]
     chat = not session.project and any(turn.role == "assistant" for turn in spoken)
     # A chat that opens at length was set up by a template or a document, or has lost its start.
@@ -78,7 +78,7 @@ def _typed(session: Session) -> Iterator[Said]:
                 and not _answers(statement, before)
                 and not _is_echoed(statement, after)
             ):
-                yield Said(turn, statement)
+                yield TypedStatement(turn, statement)
 
 
 def _own(text: str, *, headed: bool) -> list[Statement]:
@@ -94,7 +94,7 @@ def _in_line(line: str) -> Iterator[Statement]:
     for sentence in sentences(line):
         if _SET_OFF.search(_CODE_OR_TITLE.sub("", sentence)):
             return
-        found = statements_in(sentence)
+        found = parse_statements(sentence)
         if not found and _ABOUT_A_TEXT.search(sentence):
             return
         yield from found
@@ -125,7 +125,7 @@ def _is_echoed(statement: Statement, reply: str) -> bool:
     return statement.sort in ("self", "taste") and " ".join(words(statement.quote)) in " ".join(words(reply))
 
 
-def _entries(session: Session) -> Iterator[Said]:
+def _entries(session: Session) -> Iterator[TypedStatement]:
     """Each item or paragraph of the owner's own instructions, whole, so that none loses its condition."""
     for turn in (turn for turn in session.turns if turn.live):
         prose = re.sub(r"(?s)```.*?```|<!--.*?-->", "\n\n", turn.text)
@@ -141,8 +141,9 @@ def _entries(session: Session) -> Iterator[Said]:
             plain = len(entry.split()) > 1 and len(entry) <= _LONGEST_ENTRY and entry[0] not in "|<@!>["
             if plain and not led_in and entry in folded:
                 parts = sentences(entry)
-                found = [statement for sentence in parts for statement in statements_in(sentence)]
+                found = [statement for sentence in parts for statement in parse_statements(sentence)]
                 whole = len(found) >= len(parts) and entry.endswith(found[-1].quote)
                 yield from (
-                    Said(turn, statement) for statement in (found if whole else [Statement(entry, "rule")])
+                    TypedStatement(turn, statement)
+                    for statement in (found if whole else [Statement(entry, "rule")])
                 )

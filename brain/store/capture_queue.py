@@ -22,7 +22,7 @@ from brain.store import failures
 from brain.store.paths import git_folder, state_folder
 
 if TYPE_CHECKING:
-    from brain.formats.forgotten import Barrier
+    from brain.formats.tombstones import TombstoneFilter
 
 _QUEUE = "brain-captures"
 _UUID_CHARACTERS = 36
@@ -84,7 +84,7 @@ def add(
         _keep(transcript, kept)
 
 
-def is_tombstoned(barrier: "Barrier", transcript: Path) -> bool:
+def is_tombstoned(barrier: "TombstoneFilter", transcript: Path) -> bool:
     """A host names the file by the session's id. Codex puts a date before it."""
     return barrier.bars_id(transcript.stem) or barrier.bars_id(transcript.stem[-_UUID_CHARACTERS:])
 

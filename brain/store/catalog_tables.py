@@ -12,14 +12,13 @@ from functools import lru_cache
 
 from brain.formats import layout, markup
 from brain.formats.blocks import Block
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import HISTORY, RELATED, Document
 from brain.formats.scope import rules_project
 from brain.formats.session import Session
-from brain.formats.times import spell_instant, start_of
+from brain.formats.times import format_instant, start_of
 from brain.formats.transcript import header_of
-from brain.formats.work import RECORDED, record_of
+from brain.formats.work import RECORDED, work_record
 from brain.logic.parser import parse_fact
 from brain.logic.terms import Symbol, Value
 from brain.store import previews
@@ -159,7 +158,7 @@ class LayerWriter:
         """Unless the file `parses`, the session is that of its last good version."""
         self._clear(path, ["sessions", "turn_keys", "gists", "work"])
         started = session.started
-        when = (spell_instant(started), started.timestamp()) if started else (None, None)
+        when = (format_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
         header = header_of(session) if parses else None
         rest = (session.project, len(session.turns), layout.month_of(path), header)
@@ -167,7 +166,7 @@ class LayerWriter:
         self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
         self._insert("gists", list(previews.session_previews(path, session)))
         self._insert(
-            "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in record_of(session)]
+            "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in work_record(session)]
         )
 
     def rules(self, path: str, data: bytes) -> None:

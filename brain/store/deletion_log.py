@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from brain.formats import deletions, layout
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 
 
-def read_tombstones(root: Path) -> Barrier:
+def read_tombstones(root: Path) -> TombstoneFilter:
     file = root / layout.DELETIONS
-    return Barrier(deletions.parse(file.read_bytes() if file.exists() else None))
+    return TombstoneFilter(deletions.parse(file.read_bytes() if file.exists() else None))

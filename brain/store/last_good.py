@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 from brain.errors import FormatError
 from brain.formats import deletions, layout
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
-from brain.formats.forgotten import Barrier, texts_of
 from brain.formats.session import Session
+from brain.formats.tombstones import TombstoneFilter, claim_texts
 from brain.formats.transcript import Transcript
 from brain.store import history
 from brain.store.git import Git
@@ -47,7 +46,7 @@ def without_forgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Cl
         claim
         for claim in old_claims
         if claim.id not in barrier.claims
-        and not barrier.phrases.found_in(*texts_of(claim))
+        and not barrier.phrases.found_in(*claim_texts(claim))
         and all(map(stands, claim.citations))
     ]
 
@@ -73,9 +72,9 @@ def session_or_none(data: bytes) -> Session | None:
         return None
 
 
-def _barrier(git: Git, commit: str) -> Barrier:
+def _barrier(git: Git, commit: str) -> TombstoneFilter:
     """An edit may have broken the log too."""
     for data in history.versions(git, commit, layout.DELETIONS, _VERSIONS_SEARCHED):
         with contextlib.suppress(FormatError):
-            return Barrier(deletions.parse(data))
-    return Barrier(())
+            return TombstoneFilter(deletions.parse(data))
+    return TombstoneFilter(())

@@ -80,11 +80,15 @@ class GuessFinder:
 
     def _statements(self, transcript: str) -> list[tuple[int, str]] | None:
         """Each with its turn. None for a `remember`, whose claim may have any wording."""
-        from brain.statements.typed import said_in
+        from brain.statements.typed import typed_statements
 
         if transcript not in self._stated:
             session = self._session_in(transcript, self._read(transcript))
-            found = [(said.turn.number, said.statement.quote) for said in said_in(session)] if session else []
+            found = (
+                [(said.turn.number, said.statement.quote) for said in typed_statements(session)]
+                if session
+                else []
+            )
             self._stated[transcript] = None if session and session.kind == "remember" else found
         return self._stated[transcript]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from brain.formats import agent_word, layout, markup
+from brain.formats import attribution, layout, markup
 from brain.formats.claim import Claim
 from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name
 from brain.formats.session import DOCUMENT, INSTRUCTIONS
@@ -32,7 +32,7 @@ class _Source(NamedTuple):
 
     @property
     def is_owners_request(self) -> bool:
-        return self.kind == "remember" and self.source != agent_word.SOURCE
+        return self.kind == "remember" and self.source != attribution.SOURCE
 
     @property
     def is_instruction_file(self) -> bool:
@@ -116,7 +116,7 @@ class _Finder:
     def lines_of(self, path: str) -> Iterator[_Row]:
         if not self._rows("SELECT 1 FROM {db}.files WHERE {seen} AND path = ?", path):
             return
-        if layout.holds_a_session(path):
+        if layout.is_session_file(path):
             source = self._source(layout.transcript_of(path))
             own = Origin.of([source.project]) if source else _NOBODY
             yield FILE, own, None
@@ -131,7 +131,7 @@ class _Finder:
         elif marks := self._rows("SELECT project FROM {db}.rules WHERE {seen} AND path = ?", path):
             yield FILE, Origin.of(marks[0]) if marks[0][0] else _EVERYWHERE, None
         else:
-            yield FILE, _NOBODY if layout.RECORD.fullmatch(path) else Origin.of([OUTSIDE]), None
+            yield FILE, _NOBODY if layout.CONFLICT_RECORD.fullmatch(path) else Origin.of([OUTSIDE]), None
 
     def _claims(self, path: str) -> list[Claim]:
         rows = self._rows("SELECT data FROM {db}.claims WHERE {seen} AND path = ?", path)
@@ -211,14 +211,14 @@ def _is_way_of_working(claim: Claim, sources: list[_Source]) -> bool:
 
 def _is_order(text: str) -> bool:
     # The grammar takes a sixth of a cold `context` to compile.
-    from brain.statements.grammar import statements_in
+    from brain.statements.grammar import parse_statements
     from brain.statements.typed import sentences
 
     return all(
         any(
             (said.sort == "rule" or words(said.quote)[:2] == ["i", "prefer"])
             and words(said.quote) == words(sentence)
-            for said in statements_in(sentence)
+            for said in parse_statements(sentence)
         )
         for sentence in sentences(text)
     )

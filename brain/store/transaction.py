@@ -17,7 +17,6 @@ from pathlib import Path
 from brain.disk import write_atomically
 from brain.errors import StoreError
 from brain.formats import layout
-from brain.formats.conflict_markers import conflict_lines
 from brain.progress import Progress, silent, track
 from brain.store import history, worktree
 from brain.store.git import Git, os_string, quote_path
@@ -241,8 +240,10 @@ def _require_merged(git: Git, paths: list[str]) -> None:
     for path in paths:
         data = worktree.read(git.root, path) or b""
         # What `sync` keeps of a conflict may quote such lines.
-        if b"<<<<<<< " not in data or layout.RECORD.fullmatch(path):
+        if b"<<<<<<< " not in data or layout.CONFLICT_RECORD.fullmatch(path):
             continue
+        from brain.formats.merge import conflict_lines  # Keeps the Markdown code off the hooks' path.
+
         lines = conflict_lines(data)
         if len(lines) > len(conflict_lines(git.blob(f"HEAD:{path}") or b"")):
             raise StoreError(

@@ -113,7 +113,7 @@ class Edits(NamedTuple):
 def find_edits(git: Git) -> Edits:
     found = Edits([], [], [])
     for path, is_new in worktree.changed_paths(git).items():
-        if layout.is_own(path):
+        if layout.is_memory_file(path):
             is_own = not (is_new and _is_copy(git.root, path))
         else:
             is_own = not is_new and not worktree.exists(git.root, path)

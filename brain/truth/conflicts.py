@@ -79,7 +79,7 @@ def write_conflict_record(tree: Tree, kind: Literal["file", "text"], about: str,
 
 
 def conflict_records(tree: Tree) -> list[ConflictRecord]:
-    found = filter(None, map(layout.RECORD.fullmatch, tree.paths("conflicts/")))
+    found = filter(None, map(layout.CONFLICT_RECORD.fullmatch, tree.paths("conflicts/")))
     return [ConflictRecord(match[0], match[2], match[1] == "file") for match in found]
 
 

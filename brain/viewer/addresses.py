@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from brain.formats import layout
-from brain.formats.citation import Citation
+from brain.formats.claim import Citation
 from brain.text.words import fold_space
 
 UP = "../"
@@ -13,14 +13,14 @@ UP = "../"
 
 def key(path: str) -> str:
     """A session's files share one key, which does not spell its name: that may be its first words."""
-    if layout.holds_a_session(path):
+    if layout.is_session_file(path):
         return layout.short_hash(posixpath.dirname(path), 16)
     name = re.sub(r"[^a-z0-9]+", "-", layout.name_of(path).lower())[:40].strip("-")
     return f"{name or 'x'}-{layout.short_hash(path, 10)}"
 
 
 def of_file(path: str) -> str:
-    return f"{'session' if layout.holds_a_session(path) else 'page'}/{key(path)}.html"
+    return f"{'session' if layout.is_session_file(path) else 'page'}/{key(path)}.html"
 
 
 def quote_anchor(citation: Citation) -> str:

@@ -95,7 +95,7 @@ def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], set[str]]:
         if each.regular and is_text_path(each.path)
         if layout.is_page(each.path) or layout.is_note(each.path) or layout.is_rules(each.path)
     ]
-    return shown, {layout.transcript_of(each.path) for each in every if layout.holds_a_session(each.path)}
+    return shown, {layout.transcript_of(each.path) for each in every if layout.is_session_file(each.path)}
 
 
 def file_change(site: Site, delta: Delta) -> FileChange:
@@ -127,7 +127,7 @@ def _lines(data: bytes | None) -> list[str]:
 def _read(path: str, line: str) -> Claim | str:
     if "<!--" in line and layout.holds_claims(path):
         with contextlib.suppress(FormatError):
-            if (claim := blocks.read_alone(line.lstrip()).claim) and claim.id:
+            if (claim := blocks.parse_block(line.lstrip()).claim) and claim.id:
                 return claim
     return line
 

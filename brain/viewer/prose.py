@@ -19,8 +19,7 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from brain.formats import markup
-from brain.formats.citation import Citation
-from brain.formats.claim import ID_PATTERN
+from brain.formats.claim import ID_PATTERN, Citation
 from brain.formats.document import Document
 from brain.viewer.addresses import UP
 from brain.viewer.site import Site

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 from brain.formats import layout
-from brain.formats.citation import Citation
-from brain.formats.forgotten import is_cut_from
+from brain.formats.claim import Citation
 from brain.formats.session import Turn
+from brain.formats.tombstones import is_from_removed_text
 from brain.results import Hit
 from brain.store import history
 from brain.store.history import Commit
@@ -90,7 +90,7 @@ class Site:
     def address(self, path: str) -> str | None:
         """None for a file that has no view."""
         shown = path in self.documents or (
-            layout.holds_a_session(path) and layout.transcript_of(path) in self.sessions
+            layout.is_session_file(path) and layout.transcript_of(path) in self.sessions
         )
         return addresses.of_file(path) if shown else None
 
@@ -118,7 +118,7 @@ class Site:
             return path.removeprefix("notes/").removesuffix(".md").replace("/", " / ")
         if path in self.documents:
             return self.documents[path].title
-        info = self.sessions.get(layout.transcript_of(path)) if layout.holds_a_session(path) else None
+        info = self.sessions.get(layout.transcript_of(path)) if layout.is_session_file(path) else None
         if info is None:
             return path
         title = info.title or pages.summary_title(pages.by_path(self.tree, layout.summary_of(info.path)))
@@ -132,4 +132,4 @@ class Site:
         turns = session.turns if session else ()
         hidden = (turn.text for turn in turns if not self.shows(info.path, turn))
         shown = (turn.text for turn in turns if self.shows(info.path, turn))
-        return is_cut_from(title, hidden, shown)
+        return is_from_removed_text(title, hidden, shown)

@@ -6,7 +6,7 @@ from importlib import resources
 
 import jinja2
 
-from brain.formats.citation import Citation
+from brain.formats.claim import Citation
 from brain.text.words import counted
 from brain.viewer import addresses, changes, graph, prose
 

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from markupsafe import Markup
 
-from brain.formats.citation import Citation
+from brain.formats.claim import Citation
 from brain.formats.session import Session, Turn
 from brain.viewer.addresses import quote_anchor
 from brain.viewer.site import Site

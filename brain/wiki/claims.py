@@ -7,8 +7,7 @@ from functools import reduce
 
 from brain.errors import FormatError
 from brain.formats import layout
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.deletions import Deletion, span_of
 from brain.formats.document import Document
 from brain.formats.session import DOCUMENT

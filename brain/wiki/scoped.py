@@ -117,7 +117,7 @@ class ScopedTree(Tree):
         if path == layout.PROJECTS:
             entries = (entry._replace(apart="") for entry in projects.parse(data))
             given = [entry for entry in entries if self.visibility.reaches(entry.project)]
-            return projects.amended(None, given) or b""
+            return projects.amend(None, given) or b""
         if layout.is_generated(path) and self._hides_anything():
             return indexes.render(self, path, data if self.visibility.reaches(OUTSIDE) else None)
         return data
@@ -151,7 +151,7 @@ class ScopedTree(Tree):
             if index in kept:
                 raw = _without_citations(block, defined)
                 if block.claim and block.claim.project and not self._may_name_project(block.claim):
-                    raw = raw.replace(f" {attributes.spell('project', block.claim.project)}", "")
+                    raw = raw.replace(f" {attributes.format_pair('project', block.claim.project)}", "")
                 parts.append(raw)
             elif block.labels[0] in defined if block.kind == "definition" else _heads(document, index, kept):
                 parts.append(block.raw)

@@ -13,10 +13,10 @@ from brain.formats import deletions, layout, transcript
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
-from brain.formats.forgotten import Barrier
 from brain.formats.policy import Policy
 from brain.formats.scope import Audience, Visibility
 from brain.formats.session import Session
+from brain.formats.tombstones import TombstoneFilter
 from brain.progress import Progress, silent
 from brain.store import worktree
 from brain.store.catalog import Catalog, is_text_path
@@ -158,7 +158,7 @@ class Tree:
         if path in self._change or not (rows := self.catalog.rows(query, (path,), overlaid=False)):
             return self.session(path)
         blob, header, turns = rows[0]
-        return transcript.skim(worktree.read_blob(self.git, path, blob), header, turns)
+        return transcript.parse_lazily(worktree.read_blob(self.git, path, blob), header, turns)
 
     @cached_property
     def policy(self) -> Policy:
@@ -169,8 +169,8 @@ class Tree:
         return deletions.parse(self.read(layout.DELETIONS))
 
     @cached_property
-    def barrier(self) -> Barrier:
-        return Barrier(self.deletions)
+    def barrier(self) -> TombstoneFilter:
+        return TombstoneFilter(self.deletions)
 
     # The catalog
 

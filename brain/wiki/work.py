@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from brain.formats.work import Entry, in_project, is_inside
+from brain.formats.work import Entry, is_inside, project_path
 from brain.store.catalog_reader import RowSource
 from brain.text.dates.periods import Period
 
@@ -41,7 +41,7 @@ def of_file(catalog: RowSource, name: str) -> Entries:
     for path, entry in _select(catalog, "kind IN ('changed', 'read') AND key = ?", key):
         [(project,)] = catalog.rows("SELECT project FROM {db}.sessions WHERE {seen} AND path = ?", path)
         whole = f"/{project}/{entry.value}" if project and is_inside(entry.value) else f"/{entry.value}"
-        if whole.casefold().endswith(f"/{name.casefold()}") or in_project(name, project) == entry.value:
+        if whole.casefold().endswith(f"/{name.casefold()}") or project_path(name, project) == entry.value:
             yield path, entry
 
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from brain.formats import deletions, layout
-from brain.formats.citation import spell_definition
-from brain.formats.claim import Claim
-from brain.formats.claim_syntax import struck
+from brain.formats.claim import Claim, format_definition
+from brain.formats.claim_syntax import split_struck
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
@@ -48,7 +47,7 @@ def propagate(tree: Tree, commit: str | None = None) -> bool:
     entries = [entry for path, claim in removed for entry in _deleted(tree, path, claim, claim.id in added)]
     _repair_citations(tree, deltas)
     if entries:
-        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
+        tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=entries))
     indexes.refresh(tree, (delta.path for delta in deltas))
     return True
 
@@ -133,7 +132,7 @@ def _rebased(tree: Tree, commit: str, before: Document, saved: Document) -> Docu
 def _follow_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
     assert new.id
     claim = new
-    if not new.closed and (parts := struck(new.text)):
+    if not new.closed and (parts := split_struck(new.text)):
         claim = replace(new, text=parts[0]).close("retracted", parts[1])
     elif old and old.closed and not new.closed:
         claim = new.closed_as(old)
@@ -175,7 +174,7 @@ def _with_fixed_citations(document: Document) -> Document:
     parts = [block.raw for block in document.blocks]
     for index, block in enumerate(document.blocks):
         if block.citation and (meant := _FROM_ROOT.fullmatch(block.citation.path)):
-            definition = spell_definition(
+            definition = format_definition(
                 block.labels[0], replace(block.citation, path=meant[1]), document.path
             )
             parts[index] = definition + block.raw[len(block.raw.rstrip("\r\n")) :]

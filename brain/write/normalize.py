@@ -8,9 +8,8 @@ from functools import reduce
 
 from brain.formats import deletions, layout
 from brain.formats.blocks import Block
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
-from brain.formats.claim_syntax import struck
+from brain.formats.claim import Citation, Claim
+from brain.formats.claim_syntax import split_struck
 from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.gate import evidence
@@ -93,7 +92,7 @@ def _respell(document: Document, block: Block, claim: Claim) -> None:
 def _with_id(tree: Tree, claim: Claim, path: str, mandate: WritePolicy) -> Claim:
     """Marks that record a review or a person's wording are code's to give, so a writer's own are ignored."""
     claim = _twin_of(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
-    if not claim.closed and (parts := struck(claim.text)):
+    if not claim.closed and (parts := split_struck(claim.text)):
         claim = replace(claim, text=parts[0]).close("ended")
     held = claims.get(tree.base, claim.id or "")
     old = held.claim if held else None
@@ -195,7 +194,7 @@ def _log_retractions(tree: Tree) -> None:
     changed = {claim.id: claim for edit in _edits(tree) for _, claim in edit.added_claims()}
     retracted = [claim for claim in changed.values() if claim.owner_retracted and claim.id not in logged]
     if entries := [entry for claim in retracted for entry in claims.retraction_entries(tree, claim)]:
-        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=entries))
+        tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=entries))
     # A summary that quotes retracted words must not go on serving them.
     for transcript in {citation.path for claim in retracted for citation in claim.citations}:
         for held in claims.citing(tree, transcript):

@@ -14,7 +14,7 @@ from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
 from brain.logic.syntax import Signature
 from brain.logic.terms import Fact, spell
-from brain.settings import edited_toml
+from brain.settings import edit_toml
 from brain.store import history
 from brain.truth.world import World
 from brain.wiki import claims
@@ -64,7 +64,7 @@ def inherit_privacy(tree: Tree) -> None:
 def write_private(tree: Tree, private: set[str]) -> None:
     if private != set(tree.policy.private):
         encoding, text = Encoding.read(tree.read(layout.POLICY) or b"")
-        text = edited_toml(edited_toml(text, "private", None), "policy.private", sorted(private))
+        text = edit_toml(edit_toml(text, "private", None), "policy.private", sorted(private))
         tree.write(layout.POLICY, encoding.encode(text))
 
 

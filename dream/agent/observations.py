@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from brain.formats import layout
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.session import Session
 from brain.gate import evidence
 from brain.text.words import clip, fold_space

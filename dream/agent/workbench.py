@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout, markup
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.gate import evidence

@@ -10,8 +10,8 @@ from filelock import FileLock
 from brain.disk import write_atomically
 from brain.errors import NotFoundError, UsageError
 from brain.formats import transcript
-from brain.formats.forgotten import Barrier
 from brain.formats.session import Session, Turn
+from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
 from brain.store.git import Git
 from brain.text.words import fold_space
@@ -75,7 +75,7 @@ class Replies:
         self._folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self._folder / "lock")
 
-    def _known(self, fresh: Session) -> tuple[Session, str, Barrier]:
+    def _known(self, fresh: Session) -> tuple[Session, str, TombstoneFilter]:
         """The session as the memory or this run has it, else the fresh one; its path; what is forgotten."""
         file = self._folder / f"{fresh.id}.md"
         earlier = _load(file) if file.exists() else None

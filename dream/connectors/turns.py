@@ -9,10 +9,10 @@ from functools import cache
 from urllib.parse import quote, unquote
 
 from brain.formats import layout
-from brain.formats.forgotten import Barrier
 from brain.formats.session import Session, Turn
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.intake import safe_label, safe_text
-from brain.text.secrets import likeness, redact
+from brain.text.secrets import comparison_key, redact
 
 KIND = "connector"
 
@@ -76,7 +76,7 @@ def revised(session: Session, text: str | None, time: datetime) -> tuple[Session
             spare[turn.key].append(turn)
     forgotten = {turn.key for turn in session.turns if turn.forgotten}
     # For turns that were stored before a pattern was added.
-    alike = cache(lambda: {likeness(turn.text): turn.key for turn in session.turns if turn.live})
+    alike = cache(lambda: {comparison_key(turn.text): turn.key for turn in session.turns if turn.live})
     # In a stored session, a notice of the change comes before the new turns.
     first = len(session.turns) + (2 if session.turns else 1)
     new: list[Turn] = []
@@ -86,7 +86,7 @@ def revised(session: Session, text: str | None, time: datetime) -> tuple[Session
         if key in forgotten:
             continue
         if not spare[key] and "[redacted:" in piece:
-            held = alike().get(likeness(piece))
+            held = alike().get(comparison_key(piece))
             key = held if held and spare[held] else key
         if spare[key]:
             order.append(spare[key].popleft())
@@ -101,7 +101,7 @@ def revised(session: Session, text: str | None, time: datetime) -> tuple[Session
     return replace(session, turns=(*kept, *new)), order
 
 
-def admitted(barrier: Barrier, known: Session, later: Session) -> Session:
+def admitted(barrier: TombstoneFilter, known: Session, later: Session) -> Session:
     """The later session, without what is forgotten in the turns that it adds. They keep their keys."""
     held = len(known.turns)
     return replace(

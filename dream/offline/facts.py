@@ -8,8 +8,7 @@ from brain.formats.session import Session, Turn
 from brain.formats.work import project_name
 from brain.logic.lexer import is_symbol
 from brain.logic.terms import Fact, Symbol, Value
-from brain.statements.grammar import Assertion, Statement, place_key
-from brain.statements.places import REGIONS
+from brain.statements.grammar import REGIONS, Assertion, Statement, place_key
 from brain.text.dates import find_dates
 from brain.text.dates.periods import Period, period_of
 from brain.truth.entities import OWNER, symbol_of

@@ -3,14 +3,13 @@
 import re
 from dataclasses import replace
 
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.session import Session, Turn
-from brain.formats.times import spell_instant
+from brain.formats.times import format_instant
 from brain.formats.work import project_name
 from brain.gate import evidence
-from brain.statements.grammar import Statement, statements_in
-from brain.statements.typed import said_in, sentences
+from brain.statements.grammar import Statement, parse_statements
+from brain.statements.typed import sentences, typed_statements
 from brain.store.legacy_guesses import quotes_overlap
 from brain.text.words import stems, words
 from brain.wiki import claims, pages
@@ -32,7 +31,7 @@ def file_statements(tree: Tree, session: Session, path: str) -> None:
         return
     quotes = (held.claim for held in claims.citing(tree, path) if _is_filed(held))
     cited = [citation for claim in quotes for citation in claim.citations if citation.path == path]
-    for said in said_in(session):
+    for said in typed_statements(session):
         if not any(
             old.turn == said.turn.number and quotes_overlap(old.quote, said.statement.quote) for old in cited
         ):
@@ -100,7 +99,7 @@ def _read_remembered(tree: Tree, session: Session, path: str) -> None:
             continue
         stated, since = facts.facts_of(single, session, turn)
         # To the second, as `remember` dates a fact that it is given, so that a day's news has an order.
-        since = spell_instant(turn.time) if since == wording.date_of(session, turn) else since
+        since = format_instant(turn.time) if since == wording.date_of(session, turn) else since
         read = replace(claim, facts=stated, since=claim.since or since)
         if not evidence.faults(tree, read, held.files[0]) and claims.update(tree, read):
             for other in (part for part in parts if part is not single):
@@ -120,7 +119,7 @@ def is_remembered(tree: Tree, held: StoredClaim) -> bool:
 def _parts(text: str) -> list[Statement]:
     parts = []
     for sentence in sentences(text):
-        found = statements_in(sentence)
+        found = parse_statements(sentence)
         rest = (
             clause
             for clause in _NEW_SUBJECT.split(sentence)

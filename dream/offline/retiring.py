@@ -8,7 +8,7 @@ from brain.formats.claim import Claim
 from brain.gate.edits import Edit, WritePolicy
 from brain.progress import Progress, track
 from brain.results import DreamResult
-from brain.statements.typed import said_in
+from brain.statements.typed import typed_statements
 from brain.store.history import Message
 from brain.store.legacy_guesses import GUESSED_NOTE, SPLIT_NOTE, quotes_overlap
 from brain.text.words import counted
@@ -68,7 +68,7 @@ def _settled(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
     found: defaultdict[str, list[str]] = defaultdict(list)
     for citation in claim.citations if claim.text.startswith("“") else ():
         session = tree.session(citation.path)
-        for said in said_in(session) if session else ():
+        for said in typed_statements(session) if session else ():
             if said.turn.number == citation.turn and quotes_overlap(said.statement.quote, citation.quote):
                 found[f"{citation.path}#{citation.turn}"].append(said.statement.sort)
     sorts = next(iter(found.values()), [])

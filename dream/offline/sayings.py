@@ -6,7 +6,7 @@ from datetime import date
 from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.times import start_of
-from brain.statements.grammar import Statement, statements_in
+from brain.statements.grammar import Statement, parse_statements
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
@@ -65,7 +65,7 @@ def _saying(tree: Tree, held: StoredClaim) -> Saying | None:
     )
     order = max(((moment or 0, first.path, first.turn), *again))
     quote = first.quote if sort == REMEMBERED else wording.words_of(claim)
-    found = statements_in(quote) or ([] if sort == REMEMBERED else statements_in(f"I {quote}"))
+    found = parse_statements(quote) or ([] if sort == REMEMBERED else parse_statements(f"I {quote}"))
     is_all = len(found) == 1 and (sort != REMEMBERED or quote.endswith(found[0].quote))
     speaker = None if _is_owner(tree, name) else name
     said_on = date.fromisoformat(day) if day else None

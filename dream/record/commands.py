@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from brain.formats.shell import Step
-from brain.formats.work import Entry, in_project, steps_in
+from brain.formats.tool_calls import Step
+from brain.formats.work import Entry, project_path, project_steps
 from brain.text.words import fold_space
 
 Records = Mapping[str, Sequence[Entry]]
@@ -81,11 +81,11 @@ def least_sessions(records: Records) -> int:
 def runs_in(records: Records, roots: Mapping[str, str | None]) -> list[Run]:
     """`roots` has each transcript's `Session.root`."""
     return [
-        Run(transcript, entry, step, in_project(step.folder, roots[transcript]))
+        Run(transcript, entry, step, project_path(step.folder, roots[transcript]))
         for transcript, entries in records.items()
         for entry in entries
         if entry.kind == "command" and entry.status is not None
-        for step in steps_in(entry.value, roots[transcript])
+        for step in project_steps(entry.value, roots[transcript])
         if is_telling(step) and len(step.text) <= _LONGEST and not _PASSING.search(step.text)
     ]
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from brain.formats import markup
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.work import RECORDED, Entry
 from brain.gate import evidence

@@ -16,10 +16,9 @@ from itertools import islice
 from brain.errors import FormatError
 from brain.formats import layout, markup
 from brain.formats.blocks import Block
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
-from brain.formats.work import Entry, is_inside, project_name, steps_in
+from brain.formats.work import Entry, is_inside, project_name, project_steps
 from brain.store import history
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, work
@@ -199,7 +198,7 @@ class _Writer:
 
     def _alone(self, runs: Sequence[Run]) -> list[Run]:
         """The purpose that is given for a line of several commands is not that of any one."""
-        return [run for run in runs if len(steps_in(run.entry.value, self._roots[run.transcript])) == 1]
+        return [run for run in runs if len(project_steps(run.entry.value, self._roots[run.transcript])) == 1]
 
     def place(self, found: tuple[str, dict[str, Entry]]) -> Claim | None:
         folder, changes = found

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 
 from brain.errors import FormatError
 from brain.formats import layout, markup
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.session import Session, Turn
-from brain.formats.work import Entry, closing_in, prompt_in, steps_in
+from brain.formats.work import Entry, closing_message, first_prompt, project_steps
 from brain.text.own_output import without_own_output
 from brain.text.secrets import redact
 from brain.text.words import clip, fold_space
@@ -37,7 +36,7 @@ _CODE_OR_TABLE = re.compile(r"```|\n *\|")
 
 def summarise(tree: Tree, session: Session, path: str) -> None:
     """Write or extend the summary of the session whose transcript is at `path`, through its last turn."""
-    summary_path, prompt = layout.summary_of(path), prompt_in(session.turns)
+    summary_path, prompt = layout.summary_of(path), first_prompt(session.turns)
     opening = prompt and not work.blocked_turns(tree, session.id) and without_own_output(prompt.text).strip()
     title = redact(session.title or clip(opening or "", _TITLE_CHARACTERS) or session.id)
     summary = tree.document(summary_path) or Document.new(
@@ -105,8 +104,8 @@ class _Writer:
             return
         for sort, label, turn in (
             # The gate lets no agent's order be passed on, so a plan gives only the title.
-            ("asked", "Asked", prompt_in([turn for turn in turns if turn.role == "user"])),
-            ("reply", "Reply", closing_in(turns)),
+            ("asked", "Asked", first_prompt([turn for turn in turns if turn.role == "user"])),
+            ("reply", "Reply", closing_message(turns)),
         ):
             if turn and (sort, turn.number) not in self._told:
                 forms = (
@@ -154,7 +153,7 @@ class _Writer:
         runs: dict[tuple[str, ...], list[Entry]] = {}
         for entry in (entry for entry in entries if entry.kind == "command" and entry.status is not None):
             for key in {
-                family(step) for step in steps_in(entry.value, self._session.root) if is_telling(step)
+                family(step) for step in project_steps(entry.value, self._session.root) if is_telling(step)
             }:
                 runs.setdefault(key, []).append(entry)
         last = {same[-1] for same in sorted(runs.values(), key=len, reverse=True)[: _MOST["ran"]]}

@@ -7,8 +7,7 @@ was carried from another file brings its citations along. Lines keep their numbe
 import re
 from collections.abc import Callable
 
-from brain.formats.citation import Citation, spell_definition
-from brain.formats.claim import ID_PATTERN
+from brain.formats.claim import ID_PATTERN, Citation, format_definition
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
 from brain.text.words import fold_space
@@ -34,7 +33,7 @@ def expand(tree: Tree, old: Document, data: bytes, locate: Callable[[str], str])
     def cite(citation: Citation) -> str:
         if citation not in labels:
             labels[citation] = last + len(added) + 1
-            added.append(spell_definition(labels[citation], citation, old.path))
+            added.append(format_definition(labels[citation], citation, old.path))
         return f"[cite:{labels[citation]}]"
 
     def short(match: re.Match[str]) -> str:

@@ -14,7 +14,7 @@ from brain.importers.files import is_document
 from brain.progress import Progress, silent, track
 from brain.text.decoding import decode
 from brain.text.secrets import redact
-from brain.text.secrets.private import without_own_patterns
+from brain.text.secrets.private import without_user_patterns
 from evals.quality import made_up_secrets
 from evals.quality.made_up_secrets import Sample
 from evals.scratch import scratch_memory
@@ -43,7 +43,7 @@ def measure(samples: int, seed: int, real: Sequence[Path] = (), progress: Progre
     rng = random.Random(seed)
     secrets = [each for _ in range(samples) for each in made_up_secrets.secrets(rng)]
     harmless = [each for _ in range(samples) for each in made_up_secrets.harmless(rng)]
-    with without_own_patterns():
+    with without_user_patterns():
         removed = _shares((each.kind, not leaks(each, text)) for each, text in imported(secrets))
         changed = _shares((each.kind, "[redacted:" in text) for each, text in imported(harmless))
         for path in track(real, "Reading real text", progress):

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
-from brain.formats.citation import Citation
+from brain.formats.claim import Citation
 from brain.formats.scope import Origin
 from brain.memory import Memory, seen_by
 from brain.ops.commits import operation_of

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from brain.errors import UsageError
-from brain.formats import agent_word, layout
+from brain.formats import attribution, layout
 from brain.formats.scope import Audience
 from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
@@ -60,7 +60,7 @@ class Notebook:
 
     def _stored(self) -> Iterator[tuple[str, _Note]]:
         query = "SELECT moment, path, title FROM {db}.sessions WHERE {seen} AND kind = ? AND source = ?"
-        rows = self._given.rows(query, agent_word.NOTE, agent_word.SOURCE)
+        rows = self._given.rows(query, attribution.NOTE, attribution.SOURCE)
         for _, transcript in sorted((moment or 0, path) for moment, path, title in rows if title != _DELETED):
             session = self._tree.session(transcript)
             if not session or not session.turns or not session.turns[-1].live:
@@ -127,8 +127,8 @@ class Notebook:
             session = Session(
                 self._new_id(),
                 tuple(turns),
-                agent_word.NOTE,
-                agent_word.SOURCE,
+                attribution.NOTE,
+                attribution.SOURCE,
                 title,
                 self._now,
                 self._project,

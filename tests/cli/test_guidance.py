@@ -6,8 +6,7 @@ import pytest
 from support import git, session
 
 from brain import Memory
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.settings import SETTINGS, settings_file
 from brain.store.catalog_tables import _is_unreviewed
 from dream.engines import ENGINES

@@ -4,7 +4,7 @@ import pytest
 
 from brain.errors import BrainError
 from brain.formats.session import Session, Turn
-from brain.statements.typed import said_in
+from brain.statements.typed import typed_statements
 from evals.datasets import memora
 from evals.quality import admission
 
@@ -53,7 +53,8 @@ def test_the_statements_kept_are_those_that_memora_marks(shared_data):
     for session in (session for persona in personas for session in persona.sessions):
         turns = (Turn(n, turn["role"], turn["content"]) for n, turn in enumerate(session["messages"], 1))
         cited.update(
-            (session["id"], said.turn.number) for said in said_in(Session(session["id"], tuple(turns)))
+            (session["id"], said.turn.number)
+            for said in typed_statements(Session(session["id"], tuple(turns)))
         )
     result = admission.compare("all", personas, cited)
     assert result.precision >= 0.85

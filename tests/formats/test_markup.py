@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from markdown_samples import renderings, texts
 
 from brain.formats import markup
-from brain.formats.claim_syntax import cite_labels, struck
+from brain.formats.claim_syntax import cite_labels, split_struck
 from brain.formats.encoding import storable
 from brain.text.words import fold_space
 
@@ -61,7 +61,7 @@ def test_edges_do_not_count_in_code_or_comments():
     ],
 )
 def test_struck(text, parts):
-    assert struck(text) == parts
+    assert split_struck(text) == parts
 
 
 def test_a_very_long_paragraph_is_still_read_and_checked():

@@ -125,5 +125,5 @@ def test_fields_merge():
 
 def test_the_deletion_log_keeps_both_sides_entries():
     lifted, mine, other = (Deletion("2026-06-01", "forgotten", session=name) for name in "abc")
-    logs = (deletions.amended(None, entries) for entries in ([lifted], [lifted, mine], [other]))
+    logs = (deletions.amend(None, entries) for entries in ([lifted], [lifted, mine], [other]))
     assert deletions.parse(merge_file(layout.DELETIONS, *logs)) == [mine, other]

@@ -4,11 +4,13 @@ from hypothesis import strategies as st
 
 from brain.errors import FormatError
 from brain.formats import deletions, markup
-from brain.formats.phrases import Phrases, hash_of, spellings
+from brain.formats.phrases import Phrases, phrase_hash, phrase_variants
 
 
 def hashed(*texts):
-    return Phrases(("s", len(words), hash_of("s", words)) for text in texts for words in spellings(text))
+    return Phrases(
+        ("s", len(words), phrase_hash("s", words)) for text in texts for words in phrase_variants(text)
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,16 +12,16 @@ from brain.formats.policy import Policy
 @given(texts.map(storable).filter(bool))
 def test_any_session_id_survives_the_deletion_log(name):
     entry = Deletion("2026-06-01", "retracted", "7hq2m4xk5t", session=name, turn=3, span=(0, 9))
-    data = deletions.amended(b"Mine.\r\n", [entry, entry])
+    data = deletions.amend(b"Mine.\r\n", [entry, entry])
     assert deletions.parse(data) == [entry]
-    assert deletions.amended(data, drop=[entry]) == b"Mine.\r\n"
+    assert deletions.amend(data, drop=[entry]) == b"Mine.\r\n"
 
 
 def test_a_reformatted_entry_still_counts_and_can_be_lifted():
     data = b"# Log\n  *   2026-06-01 forgotten `session=s1` at my request\n"
     (entry,) = deletions.parse(data)
     assert entry.bars("s1", 4, (0, 5)) and not entry.bars("s2", 4, (0, 5))
-    assert deletions.amended(data, drop=[entry]) == b"# Log\n"
+    assert deletions.amend(data, drop=[entry]) == b"# Log\n"
 
 
 @pytest.mark.parametrize("rest", [b"session=s1", b"`session=s1", b"`turn=x`", b"`session=caf\xe9`"])

@@ -8,8 +8,8 @@ from markdown_samples import renderings, texts
 
 from brain.formats.encoding import storable, text_lines
 from brain.formats.session import ROLES, Session, Turn
-from brain.formats.times import spell_instant, start_of
-from brain.formats.transcript import Transcript, TranscriptError, header_of, render, skim
+from brain.formats.times import format_instant, start_of
+from brain.formats.transcript import Transcript, TranscriptError, header_of, parse_lazily, render
 from brain.text.words import fold_space
 
 zones = st.sampled_from([UTC, timezone(timedelta(hours=5, minutes=30))])
@@ -45,7 +45,7 @@ def stored(turn):
 
 def assert_skimmed_alike(data):
     whole = Transcript.parse(data).session
-    skimmed = skim(data, header_of(whole), len(whole.turns))
+    skimmed = parse_lazily(data, header_of(whole), len(whole.turns))
     assert skimmed.turns[::-1] == whole.turns[::-1]
     assert replace(skimmed, turns=tuple(skimmed.turns)) == whole
 
@@ -97,6 +97,6 @@ def test_a_damaged_transcript_is_refused(old, new):
 
 @pytest.mark.parametrize(("microsecond", "fraction"), [(0, ""), (999, ""), (1000, ".001"), (250_900, ".250")])
 def test_milliseconds_are_written_only_when_there_are_any(microsecond, fraction):
-    spelt = spell_instant(datetime(2026, 3, 2, 9, 14, 0, microsecond, UTC))
+    spelt = format_instant(datetime(2026, 3, 2, 9, 14, 0, microsecond, UTC))
     assert spelt == f"2026-03-02T09:14:00{fraction}Z"
     assert start_of(spelt).microsecond == microsecond // 1000 * 1000

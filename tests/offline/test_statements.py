@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brain.formats.session import DOCUMENT, INSTRUCTIONS, Session, Turn
-from brain.statements.typed import said_in
+from brain.statements.typed import typed_statements
 
 
 def kept(*messages, **more):
@@ -13,7 +13,7 @@ def kept(*messages, **more):
         Turn(number, "assistant" if text.startswith("A: ") else "user", text.removeprefix("A: "))
         for number, text in enumerate(messages, 1)
     )
-    return [said.statement.quote for said in said_in(Session("s", tuple(turns), **more))]
+    return [said.statement.quote for said in typed_statements(Session("s", tuple(turns), **more))]
 
 
 @pytest.mark.parametrize(

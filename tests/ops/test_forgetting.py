@@ -182,7 +182,7 @@ def test_another_clone_forgets_from_the_entries_alone(full, dreamt, tmp_path):
     other = shutil.copytree(dreamt, tmp_path / "other")
     with Git(other) as repository, open_writer(repository) as writer:
         stage = Stage.begin(writer.tree, "command", [])
-        writer.tree.write("deletions.md", deletions.amended(writer.tree.read("deletions.md"), add=entries))
+        writer.tree.write("deletions.md", deletions.amend(writer.tree.read("deletions.md"), add=entries))
         enforcing.sweep(writer.tree, writer.tree.paths())
         writer.land(enforcing.MANDATE, Message("Enforce"))
     assert git(other, "rev-parse", "HEAD^{tree}") == git(full.path, "rev-parse", "HEAD^{tree}")

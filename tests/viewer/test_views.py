@@ -12,7 +12,7 @@ from support import brain, edit, imported, session
 from brain import Memory
 from brain.errors import BrainError
 from brain.formats import layout
-from brain.formats.citation import Citation
+from brain.formats.claim import Citation
 from brain.formats.document import Document
 from brain.formats.frontmatter import FrontMatter
 from brain.memory import handles_of

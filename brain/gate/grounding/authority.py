@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from brain.formats import agent_word
+from brain.formats import attribution
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.attribution import sentence_subject
 from brain.gate.grounding.injection import (
@@ -314,7 +314,7 @@ def _planted(text: str, heuristic: bool) -> Fault:
 
 def check_agents_word(statement: Statement, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
     if not all(
-        source.turn.role == "agent" and source.session.kind in ("remember", agent_word.NOTE)
+        source.turn.role == "agent" and source.session.kind in ("remember", attribution.NOTE)
         for source in grounds.cited
     ):
         return

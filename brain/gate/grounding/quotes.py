@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from brain.formats import agent_word
+from brain.formats import attribution
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Evidence, Fault, Statement
 from brain.gate.grounding.parsing import Word, parse_text
@@ -60,7 +60,7 @@ def is_remembered(statement: Statement, grounds: EvidenceSet) -> bool:
             ends = [len(text), *(match.start() for match in _ARGUMENTS.finditer(text))]
             said = [text[:end] for end in ends]
             if source.turn.role == "agent":
-                said = [agent_word.attributed(each, source.turn.speaker or "") for each in said]
+                said = [attribution.with_agent_label(each, source.turn.speaker or "") for each in said]
             if plain(statement.text) in map(plain, said):
                 return True
     return False

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from itertools import islice
 
-from brain.formats import agent_word, layout
+from brain.formats import attribution, layout
 from brain.hits import Hit
 from brain.ops.context import date_notes, relevance
 from brain.ops.context.aggregates import Aggregator
@@ -248,7 +248,7 @@ class TurnPacker:
         if said.place in self.shown or said.session.kind == "remember":
             return
         # In an agent's note, an event only puts the other turns in order.
-        if said.session.kind == agent_word.NOTE and said.turn.role == "event":
+        if said.session.kind == attribution.NOTE and said.turn.role == "event":
             return
         is_reply = bool(said.session.project) and said.turn.role != "user"
         if is_reply and self._replies_room <= 0:

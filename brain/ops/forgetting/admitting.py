@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from brain.formats.forgotten import Barrier
 from brain.formats.phrases import MARK
 from brain.formats.session import Session
+from brain.formats.tombstones import TombstoneFilter
 from brain.importers import Message, SourceSession
 from brain.importers.documents import SourceDocument
 from brain.ops.importing.documents import Documents
@@ -13,14 +13,14 @@ from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
 
-def is_forgotten_copy(barrier: Barrier, incoming: SourceSession, message: Message) -> bool:
+def is_forgotten_copy(barrier: TombstoneFilter, incoming: SourceSession, message: Message) -> bool:
     """Whether a forgotten session held this message, as one that this was forked from did."""
     return barrier.bars_key(message.key) or (
         message.role != "system" and barrier.bars_copy(message.text, message.time or incoming.started)
     )
 
 
-def scrubbed(barrier: Barrier, incoming: SourceSession) -> SourceSession:
+def scrubbed(barrier: TombstoneFilter, incoming: SourceSession) -> SourceSession:
     """Without the forgotten phrases, so that it compares equal to a stored session that has lost them."""
     if not barrier.phrases:
         return incoming
@@ -40,7 +40,7 @@ def scrubbed(barrier: Barrier, incoming: SourceSession) -> SourceSession:
 
 
 def as_part_of(
-    barrier: Barrier, stored: Session, incoming: SourceSession, clean: SourceSession
+    barrier: TombstoneFilter, stored: Session, incoming: SourceSession, clean: SourceSession
 ) -> SourceSession:
     """`clean`, with no text for the session's forgotten turns, and without another's forgotten messages."""
     if not barrier:

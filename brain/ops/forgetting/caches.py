@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from brain.formats.deletions import Deletion
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.importers.projects import place_of
 from brain.ops import working_sets
 from brain.ops.projects import barring
@@ -30,7 +30,7 @@ def clear(git: Git, entries: Iterable[Deletion]) -> None:
     """Call it once the commit has landed, with no `Tree` open. It can be repeated."""
     last_dream.erase_error(git.root)
     _clear_local(git)
-    _clear_captures(git.root, Barrier(entries))
+    _clear_captures(git.root, TombstoneFilter(entries))
     if any(working_sets.made_from(git.root)):
         from sandbox.workset.opening import refresh_all
 
@@ -58,7 +58,7 @@ def _clear_local(git: Git) -> None:
             searcher.rebuild()
 
 
-def _clear_captures(root: Path, barrier: Barrier) -> None:
+def _clear_captures(root: Path, barrier: TombstoneFilter) -> None:
     for capture in capture_queue.list_all(root):
         named = barrier.phrases.found_in(str(capture.transcript), capture.folder)
         named = named or barrier.phrases.found_in(json.dumps(capture.checkout, ensure_ascii=False))
@@ -72,6 +72,6 @@ def _clear_captures(root: Path, barrier: Barrier) -> None:
     failures.clear(root)
 
 
-def _holds(capture: Capture, barrier: Barrier) -> bool:
+def _holds(capture: Capture, barrier: TombstoneFilter) -> bool:
     with capture.kept.open(encoding="utf-8", errors="replace") as lines:
         return any(map(barrier.phrases.found_in, lines))

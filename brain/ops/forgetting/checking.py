@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from brain.formats.encoding import Encoding
-from brain.formats.forgotten import Barrier
 from brain.formats.phrases import Phrases
+from brain.formats.tombstones import TombstoneFilter
 from brain.gate.forgotten import GENERATED_FIELDS
 from brain.ops.forgetting import dropping, uncommitted
 from brain.progress import Progress, track
@@ -32,7 +32,7 @@ _CHUNK = 8 << 20
 _OVERLAP = 1 << 16
 
 
-def holders(git: Git, barrier: Barrier, progress: Progress) -> list[str]:
+def holders(git: Git, barrier: TombstoneFilter, progress: Progress) -> list[str]:
     """After a purge, the files and Git objects that hold a phrase, and the copies of an old history."""
     found = [*in_files(git, barrier), *_in_git_folder(git, barrier.phrases)]
     if barrier.phrases:
@@ -40,7 +40,7 @@ def holders(git: Git, barrier: Barrier, progress: Progress) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def in_files(git: Git, barrier: Barrier) -> Iterator[str]:
+def in_files(git: Git, barrier: TombstoneFilter) -> Iterator[str]:
     """Those in the memory's folder that no commit holds."""
     for path in (*uncommitted.listed(git, ignored=False), *uncommitted.listed(git, ignored=True)):
         entry = worktree.disk_path(git.root, path)

@@ -9,10 +9,10 @@ from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout, phrases
 from brain.formats.claim import Claim
-from brain.formats.deletions import Deletion, masked
-from brain.formats.forgotten import keys_of, opening_key, text_key, turn_key
+from brain.formats.deletions import Deletion, mask_name
 from brain.formats.session import DOCUMENT, Session, Turn
 from brain.formats.times import today
+from brain.formats.tombstones import opening_key, session_keys, text_key, turn_key
 from brain.formats.transcript import Transcript
 from brain.importers.projects import place_of
 from brain.ops.forgetting import fragments
@@ -57,7 +57,7 @@ def _fault(phrase: str) -> str | None:
     if len(letters) < (_SHORTEST if letters.isascii() else _SHORTEST - 1):
         return "it has too few letters and digits"
     own = f" {' '.join(_OWN_WORDS.split())} "
-    if any(f" {' '.join(words)} " in own for words in phrases.spellings(phrase)):
+    if any(f" {' '.join(words)} " in own for words in phrases.phrase_variants(phrase)):
         return "the memory's own layout is spelt with it"
     return None
 
@@ -81,13 +81,15 @@ def entries_for(tree: Tree, request: Request) -> list[Deletion]:
 
 
 def _everywhere(tree: Tree, salt: str, text: str) -> Iterator[Deletion]:
-    spellings = phrases.spellings(text)
+    spellings = phrases.phrase_variants(text)
     return _hashed(salt, [*spellings, *fragments.of(tree, spellings)])
 
 
 def _hashed(salt: str, spellings: list[list[str]]) -> Iterator[Deletion]:
     for words in spellings:
-        yield Deletion(today(), "forgotten", salt=salt, hash=phrases.hash_of(salt, words), words=len(words))
+        yield Deletion(
+            today(), "forgotten", salt=salt, hash=phrases.phrase_hash(salt, words), words=len(words)
+        )
 
 
 def _named_session(tree: Tree, salt: str, session_id: str) -> Iterator[Deletion]:
@@ -113,13 +115,13 @@ def _former(tree: Tree) -> Iterator[tuple[str, Session]]:
 
 
 def session_entry(salt: str, path: str, session: Session) -> Deletion:
-    keys = tuple(dict.fromkeys(keys_of(salt, path, session)))
+    keys = tuple(dict.fromkeys(session_keys(salt, path, session)))
     opening = opening_key(salt, session)
     return Deletion(today(), "forgotten", session=_logged_id(session), salt=salt, keys=keys, opening=opening)
 
 
 def _logged_id(session: Session | SessionInfo) -> str:
-    return masked(session.id) if session.kind in _NAMED_AFTER_FILES else session.id
+    return mask_name(session.id) if session.kind in _NAMED_AFTER_FILES else session.id
 
 
 def turn_entry(salt: str, session: Session, turn: Turn) -> Deletion:
@@ -192,8 +194,8 @@ def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
             yield turn_entry(salt, session, turn)
         elif not _is_distinct(citation.quote):
             yield from (
-                replace(each, within=masked(session.id))
-                for each in _hashed(salt, phrases.spellings(citation.quote))
+                replace(each, within=mask_name(session.id))
+                for each in _hashed(salt, phrases.phrase_variants(citation.quote))
             )
 
 

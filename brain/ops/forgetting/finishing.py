@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 from brain.disk import write_atomically
 from brain.errors import BrainError, StoreError
 from brain.formats import deletions, layout
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import OWED, caches, purging, uncommitted
 from brain.progress import Progress
 from brain.store.git import Git
@@ -47,7 +47,7 @@ def finish(git: Git, progress: Progress) -> bool:
         with transaction(git, progress):
             if not (git.directory / OWED).exists():
                 return True
-            barrier = Barrier(deletions.parse(git.blob(f"{git.head()}:{layout.DELETIONS}")))
+            barrier = TombstoneFilter(deletions.parse(git.blob(f"{git.head()}:{layout.DELETIONS}")))
             uncommitted.scrub(git, barrier)
             progress("Clearing caches", 0, None)
             caches.clear(git, barrier.entries)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from brain.formats import deletions, layout
 from brain.formats.encoding import split_lines
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import messages, versions
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.store import history
@@ -74,8 +74,8 @@ class ScrubbedHistory:
                     patches.append("".join(_unified(self.barrier.path(delta.path), old, new)))
         return list(dict.fromkeys(paths)), patches
 
-    def _barrier_at(self, commit: str | None) -> Barrier:
-        return Barrier(deletions.parse(self._git.blob(f"{commit}:{layout.DELETIONS}")))
+    def _barrier_at(self, commit: str | None) -> TombstoneFilter:
+        return TombstoneFilter(deletions.parse(self._git.blob(f"{commit}:{layout.DELETIONS}")))
 
     def _deltas(self, commit: Commit) -> list[Delta]:
         return history.deltas(self._git, next(iter(commit.parents), None), commit.id)

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from brain.formats import layout
-from brain.formats.deletions import Deletion, masked
-from brain.formats.forgotten import Barrier, keys_of, opening_key
+from brain.formats.deletions import Deletion, mask_name
 from brain.formats.phrases import MARK
 from brain.formats.session import Session
+from brain.formats.tombstones import TombstoneFilter, opening_key, session_keys
 from brain.ops.intake import is_redacted
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
-def is_another(barrier: Barrier, path: str, session: Session) -> bool:
+def is_another(barrier: TombstoneFilter, path: str, session: Session) -> bool:
     """Whether the log bars its id, and shows that it meant another session. A doubt is a no."""
     if not barrier.bars_id(session.id) or barrier.bars_project(session.project):
         return False
@@ -24,18 +24,18 @@ def is_another(barrier: Barrier, path: str, session: Session) -> bool:
     return all(_means_another(barrier, entry, path, session) for entry in _entries(barrier, session))
 
 
-def began_apart(barrier: Barrier, path: str, session: Session) -> bool:
+def began_apart(barrier: TombstoneFilter, path: str, session: Session) -> bool:
     """Whether it began at another time than each forgotten session of its id, and so continues none."""
     return all(_began_apart(barrier, entry, path, session) for entry in _entries(barrier, session))
 
 
-def _entries(barrier: Barrier, session: Session) -> list[Deletion]:
+def _entries(barrier: TombstoneFilter, session: Session) -> list[Deletion]:
     """Also those of the sessions that had this id, and were stored with a suffix."""
-    named = re.compile(rf"{re.escape(session.id)}(?:-[0-9a-f]{{6}})*|{masked(session.id)}")
+    named = re.compile(rf"{re.escape(session.id)}(?:-[0-9a-f]{{6}})*|{mask_name(session.id)}")
     return [entry for entry in barrier.entries if entry.turn is None and named.fullmatch(entry.session or "")]
 
 
-def _began_apart(barrier: Barrier, entry: Deletion, path: str, session: Session) -> bool:
+def _began_apart(barrier: TombstoneFilter, entry: Deletion, path: str, session: Session) -> bool:
     if entry.opening is None:
         # An entry of the first release tells only the month, through its path.
         slug = layout.slug(entry.session or "")
@@ -45,13 +45,13 @@ def _began_apart(barrier: Barrier, entry: Deletion, path: str, session: Session)
     return bool(theirs and ours) and theirs != ours
 
 
-def _means_another(barrier: Barrier, entry: Deletion, path: str, session: Session) -> bool:
+def _means_another(barrier: TombstoneFilter, entry: Deletion, path: str, session: Session) -> bool:
     def having(texts: Iterable[str]) -> Session:
         turns = tuple(replace(turn, text=text) for turn, text in zip(session.turns, texts, strict=True))
         return replace(session, turns=turns)
 
     def keys(texts: Iterable[str]) -> list[str]:
-        return list(keys_of(entry.salt or "", path, having(texts)))[1:]
+        return list(session_keys(entry.salt or "", path, having(texts)))[1:]
 
     def first(texts: Iterable[str]) -> str:
         return opening_key(entry.salt or "", having(texts)).partition("-")[2]

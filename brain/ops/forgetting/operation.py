@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from brain.errors import BrainError
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops import exports
 from brain.ops.forgetting import checking, finishing, planning, purging
 from brain.ops.forgetting.choosing import Request
@@ -92,7 +92,7 @@ def _message(request: Request, result: Forgotten) -> Message:
     return Message(subject, tuple(counted(number, noun) for noun, number in counts.items() if number))
 
 
-def _limits(git: Git, request: Request, barrier: Barrier, plan: Forgotten | None) -> Iterator[str]:
+def _limits(git: Git, request: Request, barrier: TombstoneFilter, plan: Forgotten | None) -> Iterator[str]:
     yield _PARAPHRASE
     if barrier.phrases:
         yield _GUESS

@@ -6,12 +6,11 @@ from collections.abc import Callable, Container
 from brain.errors import FormatError
 from brain.formats import layout, markup
 from brain.formats.blocks import Block
-from brain.formats.citation import spell_definition
-from brain.formats.claim import Claim
+from brain.formats.claim import Claim, format_definition
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
-from brain.formats.forgotten import is_cut_from, texts_of
 from brain.formats.phrases import MARK
+from brain.formats.tombstones import claim_texts, is_from_removed_text
 from brain.gate.forgotten import GENERATED_FIELDS
 from brain.ops.forgetting.scrubbing import BARE_MARK, Scrubber
 from brain.write.closings import without_reason
@@ -56,7 +55,7 @@ def fate(scrubber: Scrubber, claim: Claim, doomed: Container[str] = ()) -> Claim
     barrier = scrubber.barrier
     if claim.id in barrier.claims or claim.id in doomed:
         return None
-    if barrier.phrases and barrier.phrases.found_in(*texts_of(claim)):
+    if barrier.phrases and barrier.phrases.found_in(*claim_texts(claim)):
         return None
     return claim if not claim.citations or any(map(scrubber.citation, claim.citations)) else None
 
@@ -66,7 +65,7 @@ def _kept(scrubber: Scrubber, path: str, block: Block, dead: set[int], fates: di
         citation = scrubber.citation(block.citation)
         if citation is None or citation == block.citation:
             return block.raw if citation else ""
-        return spell_definition(block.labels[0], citation, path) + block.raw[len(block.raw.rstrip()) :]
+        return format_definition(block.labels[0], citation, path) + block.raw[len(block.raw.rstrip()) :]
     raw, phrases = block.raw, scrubber.barrier.phrases
     if dead.intersection(block.labels):
         labels = "|".join(map(str, dead.intersection(block.labels)))
@@ -146,13 +145,13 @@ def _with_front_scrubbed(scrubber: Scrubber, document: Document, lost: list[str]
         aliases = [
             alias
             for alias in front.texts("aliases")
-            if not (phrases.found_in(alias) or is_cut_from(alias, lost, [body, document.title]))
+            if not (phrases.found_in(alias) or is_from_removed_text(alias, lost, [body, document.title]))
         ]
         if len(aliases) < len(front.texts("aliases")):
             front = front.with_field("aliases", aliases or None, encoding.newline)
         if layout.is_summary(document.path):
             left = scrubber.left.get(scrubber.barrier.path(layout.transcript_of(document.path)), {})
-            if is_cut_from(front.text("title"), lost, left.values()):
+            if is_from_removed_text(front.text("title"), lost, left.values()):
                 front = front.with_field("title", MARK, encoding.newline)
         for key in front.fields.keys() - GENERATED_FIELDS:
             if (value := front.text(key)) and phrases.found_in(value):

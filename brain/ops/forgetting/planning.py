@@ -94,7 +94,7 @@ def _read_from_history(tree: Tree, scrubber: Scrubber) -> Iterator[str]:
 
 def _log(tree: Tree, entries: Iterable[Deletion]) -> None:
     if new := list(entries):
-        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=new))
+        tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=new))
 
 
 def _passage(held: StoredClaim) -> Passage:

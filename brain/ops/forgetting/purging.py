@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 
 from brain.errors import BrainError, StoreError
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import dropping, rewriting
 from brain.ops.importing import sources
 from brain.progress import Progress
@@ -35,7 +35,7 @@ def require_possible(git: Git) -> None:
         )
 
 
-def purge(git: Git, barrier: Barrier, progress: Progress) -> None:
+def purge(git: Git, barrier: TombstoneFilter, progress: Progress) -> None:
     """The caller holds the lock, and the newest commit is clean. It can be repeated after a kill."""
     rewrite_refs(git, barrier, progress)
     progress("Dropping the old history", 0, None)
@@ -44,7 +44,7 @@ def purge(git: Git, barrier: Barrier, progress: Progress) -> None:
         raise StoreError(f"Git has kept {len(left):,} objects of the old history, such as {min(left)}.")
 
 
-def rewrite_refs(git: Git, barrier: Barrier, progress: Progress, spared: Sequence[str] = ()) -> None:
+def rewrite_refs(git: Git, barrier: TombstoneFilter, progress: Progress, spared: Sequence[str] = ()) -> None:
     """It is done only when a search of the new history finds nothing. Drop the old one next."""
     dropping.park_stashes(git)
     # These say what a remote holds, which is the old history. The next fetch makes them again.
@@ -59,7 +59,7 @@ def rewrite_refs(git: Git, barrier: Barrier, progress: Progress, spared: Sequenc
     raise StoreError("The rewritten history still holds some of what is forgotten.")
 
 
-def _move(git: Git, barrier: Barrier, refs: Mapping[str, str], new: Mapping[str, str]) -> None:
+def _move(git: Git, barrier: TombstoneFilter, refs: Mapping[str, str], new: Mapping[str, str]) -> None:
     wanted = {barrier.path(name): new.get(at, at) for name, at in refs.items()}
     moves = [
         f"update {name} {at} {refs.get(name, '0' * len(at))}\n"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from brain.errors import StoreError
 from brain.formats import layout
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import marks, messages, pages, versions
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.progress import Progress, track
@@ -33,7 +33,7 @@ class _Change(NamedTuple):
 
 
 def rewrite(
-    git: Git, barrier: Barrier, tips: Sequence[str], progress: Progress, spared: Sequence[str] = ()
+    git: Git, barrier: TombstoneFilter, tips: Sequence[str], progress: Progress, spared: Sequence[str] = ()
 ) -> dict[str, str]:
     """The new id of each commit and tip that changes. Empty if they hold nothing that is forgotten.
 
@@ -62,7 +62,7 @@ def _commit_for(git: Git, tip: str) -> str | None:
 
 
 class _Rewriter:
-    def __init__(self, git: Git, barrier: Barrier) -> None:
+    def __init__(self, git: Git, barrier: TombstoneFilter) -> None:
         self.objects = PackWriter(git)
         self._git, self._barrier, self._scrubber = git, barrier, Scrubber(barrier)
         self._newest = {delta.path: delta.new for delta in history.deltas(git, None, "HEAD")}

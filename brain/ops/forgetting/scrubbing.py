@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from brain.errors import FormatError
 from brain.formats import deletions, layout
-from brain.formats.citation import Citation
+from brain.formats.claim import Citation
 from brain.formats.encoding import Encoding, split_lines
-from brain.formats.forgotten import Barrier
 from brain.formats.phrases import MARK
+from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
 from brain.ops.projects import barring
 from brain.text.words import fold_space
@@ -33,7 +33,7 @@ _OWN_LINE = re.compile(
 class Scrubber:
     """Give it the transcripts first: what they lose decides which citations stand."""
 
-    def __init__(self, barrier: Barrier) -> None:
+    def __init__(self, barrier: TombstoneFilter) -> None:
         self.barrier = barrier
         self.gone: dict[str, str] = {}
         """The transcripts of the forgotten sessions, and those sessions' ids."""
@@ -140,7 +140,7 @@ class Scrubber:
             new = replace(entry, session=session, file=entry.file and self.barrier.path(entry.file))
             if new != entry:
                 renamed[entry] = new
-        encoding, text = Encoding.read(deletions.amended(data, renamed.values(), renamed))
+        encoding, text = Encoding.read(deletions.amend(data, renamed.values(), renamed))
         scrub = self.barrier.phrases.scrub
         return encoding.encode(
             "".join(line if deletions.is_entry(line) else scrub(line) for line in split_lines(text))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from brain.disk import write_atomically
 from brain.formats import layout
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import versions
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.store import worktree
@@ -32,7 +32,7 @@ def listed(git: Git, *, ignored: bool) -> list[str]:
     return [path for path in dict.fromkeys(paths) if not path.startswith(f"{layout.LOCAL}/")]
 
 
-def rewrites(git: Git, barrier: Barrier, read: Callable[[str], bytes | None]) -> Iterator[Rewrite]:
+def rewrites(git: Git, barrier: TombstoneFilter, read: Callable[[str], bytes | None]) -> Iterator[Rewrite]:
     """`read` gives the memory's own files. An ignored file changes only if it is a copy of one of those."""
     scrubber = Scrubber(barrier)
     for ignored in (False, True):
@@ -48,7 +48,7 @@ def rewrites(git: Git, barrier: Barrier, read: Callable[[str], bytes | None]) ->
                 yield Rewrite(path, moved, old, new)
 
 
-def scrub(git: Git, barrier: Barrier) -> None:
+def scrub(git: Git, barrier: TombstoneFilter) -> None:
     """Hold the lock. It can be repeated."""
     worktree.repair_index(git)
     for path, moved, _, new in list(rewrites(git, barrier, lambda path: git.blob(f"HEAD:{path}"))):

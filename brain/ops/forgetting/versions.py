@@ -20,7 +20,7 @@ def scrubbed(scrubber: Scrubber, path: str, data: bytes) -> bytes | None:
     """None if the file goes. An index keeps its generated part: see `old_index`."""
     if layout.is_transcript(path):
         return scrubber.transcript(path, data)
-    if record := layout.RECORD.fullmatch(path):
+    if record := layout.CONFLICT_RECORD.fullmatch(path):
         return records.scrubbed(scrubber, record, data)
     if layout.is_generated(path):
         return scrubber.other(path, data)

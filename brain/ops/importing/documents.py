@@ -15,8 +15,8 @@ from brain.formats.session import AGENT_MEMORY, CLIPPING, DOCUMENT, Role, Sessio
 from brain.importers.document_parts import parts
 from brain.importers.documents import SourceDocument
 from brain.ops.intake import is_redacted, safe_label, safe_text
-from brain.text.secrets import likeness, redact
-from brain.text.secrets.private import own_patterns, without_own_patterns
+from brain.text.secrets import comparison_key, redact
+from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
@@ -49,9 +49,9 @@ class Documents:
     def revised(self, stored: Session, document: SourceDocument) -> Session:
         role, speaker = _voice(document, self._tree.policy.owner)
         texts = _texts(document)
-        if stored.turns and own_patterns():
+        if stored.turns and user_patterns():
             # A placeholder's length can move a cut. Where the file has not changed, the old cuts stand.
-            with without_own_patterns():
+            with without_user_patterns():
                 plain = _texts(document)
             if _turns(stored, plain, role, speaker, document) == stored.turns:
                 texts = plain
@@ -147,7 +147,7 @@ def _plain_place_of(file: Path) -> str:
     home = Path(os.path.realpath(Path.home()))
     spelt = f"~/{file.relative_to(home).as_posix()}" if file.is_relative_to(home) else file.as_posix()
     spelt = os.fsencode(spelt).decode(errors="surrogateescape")
-    with without_own_patterns():
+    with without_user_patterns():
         return redact(_UNSPELLABLE.sub(lambda found: quote(found[0], errors="surrogateescape"), spelt))
 
 
@@ -200,13 +200,15 @@ def _turns(
     # A turn that was edited in the memory, to take words out of it, is still that paragraph's.
     by_key = {(turn.role, turn.key): turn.text for turn in stored.turns if turn.live}
     # For turns that were stored before a pattern was added.
-    alike = cache(lambda: {(voice, likeness(text)): held for (voice, text), held in spare.items() if held})
+    alike = cache(
+        lambda: {(voice, comparison_key(text)): held for (voice, text), held in spare.items() if held}
+    )
     new = []
     for text in texts:
         key = layout.short_hash(f"{stored.id}\n{text}", 16)
         held = spare[role, by_key.get((role, key), text)]
         if not held and is_redacted(text):
-            held = alike().get((role, likeness(text)), held)
+            held = alike().get((role, comparison_key(text)), held)
         if held:
             held.popleft()
         elif key not in forgotten:

@@ -9,7 +9,7 @@ from brain.importers import Message, SourceSession
 from brain.ops.forgetting import admitting, id_collisions
 from brain.ops.importing.reconcile import is_same, reconciled
 from brain.ops.intake import safe_session
-from brain.text.secrets.private import own_patterns, without_own_patterns
+from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
@@ -28,8 +28,8 @@ def stored_as(
 def names_for(item: SourceSession, safe: SourceSession, tool_chars: int) -> list[str]:
     """The ids that it may be stored under, the best first. Adding a pattern must not hide one."""
     plain = safe
-    if own_patterns():
-        with without_own_patterns():
+    if user_patterns():
+        with without_user_patterns():
             plain = safe_session(replace(item, messages=()) if safe.id else item, tool_chars)
     return list(dict.fromkeys((safe.id, plain.id or safe.id) if safe.id else _derived_ids(plain)))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from brain.formats import deletions, layout
 from brain.formats.projects import Checkout
 from brain.formats.session import Session
-from brain.formats.work import in_project
+from brain.formats.work import project_path
 from brain.importers.documents import SourceDocument
 from brain.importers.projects import Place, is_folder, place_of
 from brain.importers.source import SourceSession
@@ -39,7 +39,7 @@ class Placer:
         roots = place.checkout.folders if place.checkout else self.known.folders(project)
         root = max((each for each in roots if f"{place.folder}/".startswith(f"{each}/")), default=None)
         root = root or (None if place.checkout or place.remote else place.folder)
-        aliases = (root,) if root and in_project(root, project) != "." else ()
+        aliases = (root,) if root and project_path(root, project) != "." else ()
         return replace(item, project=project, project_aliases=aliases), place
 
     def _place_of(self, folder: str) -> Place:
@@ -74,4 +74,4 @@ class Placer:
         if self._forgotten_keys:
             salt = next(entry.salt for entry in tree.deletions if entry.salt)
             entries = barring.deletions_for(salt, self._forgotten_keys)
-            tree.write(layout.DELETIONS, deletions.amended(tree.base.read(layout.DELETIONS), add=entries))
+            tree.write(layout.DELETIONS, deletions.amend(tree.base.read(layout.DELETIONS), add=entries))

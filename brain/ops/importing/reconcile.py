@@ -10,7 +10,7 @@ from typing import TypeVar
 from brain.formats.session import Session, Turn
 from brain.importers import Message, SourceSession
 from brain.ops.intake import is_clipped, is_redacted, same_but_for_clipping
-from brain.text.secrets import likeness
+from brain.text.secrets import comparison_key
 
 _Said = TypeVar("_Said", Turn, Message)
 
@@ -174,7 +174,9 @@ def _match_redacted(spare: Sequence[Turn], messages: Sequence[Message], matches:
 
 
 def _blurred(item: _Said) -> _Said:
-    return replace(item, text=likeness(item.text), speaker=item.speaker and likeness(item.speaker))
+    return replace(
+        item, text=comparison_key(item.text), speaker=item.speaker and comparison_key(item.speaker)
+    )
 
 
 def _stands_for(turn: Turn, message: Message) -> bool:

@@ -123,7 +123,7 @@ class Exclusions:
     def _note(self, entries: list[projects_file.Entry]) -> None:
         if not set(entries) <= set(self._noted.entries):
             self._noted.add(*entries)
-            _write_noted(projects_file.amended(_read_noted(), entries))
+            _write_noted(projects_file.amend(_read_noted(), entries))
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -217,7 +217,7 @@ def include(paths: Sequence[str], projects: Sequence[str]) -> None:
         store_setting(key, names_kept or None)
     still = Exclusions.load().bars_project
     if lapsed := [entry for entry in noted.entries if not still(entry.project)]:
-        _write_noted(projects_file.amended(_read_noted(), drop=lapsed))
+        _write_noted(projects_file.amend(_read_noted(), drop=lapsed))
 
 
 def _as_excluded(noted: Projects, given: str, held: Sequence[str]) -> str:

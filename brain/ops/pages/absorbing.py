@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count, product
 
 from brain.errors import FormatError
-from brain.formats import markup, spacing
+from brain.formats import blocks, markup
 from brain.formats.blocks import SPACER, Block
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
@@ -143,7 +143,7 @@ def _insert(page: Document, index: int, run: list[Block], newline: str) -> bool:
     for before, after in product((lead, [blank, spacer, blank]), (trail, [blank, spacer, *trail])):
         page.blocks = [*head, *before, *run, *after, *tail]
         read = Document(page.path, page.to_bytes())
-        if not read.problems and spacing.read_alike(page.blocks, read.blocks):
+        if not read.problems and blocks.same_structure(page.blocks, read.blocks):
             return True
     page.blocks = [*head, *tail]
     return False

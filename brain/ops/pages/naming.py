@@ -121,7 +121,7 @@ def carry_removals(tree: Tree, old: str, page: Document) -> None:
     add = [replace(entry, file=page.path) for entry in entries if entry.claim not in standing]
     drop = [entry for entry in entries if entry.file == page.path and entry.claim in standing]
     if add or drop:
-        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add, drop))
+        tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add, drop))
 
 
 def find_own(tree: Tree, name: str) -> str:

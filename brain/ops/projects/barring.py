@@ -9,11 +9,11 @@ import tomllib
 from collections.abc import Iterable, Iterator
 
 from brain.formats import projects
-from brain.formats.deletions import Deletion, masked
+from brain.formats.deletions import Deletion, mask_name
 from brain.formats.encoding import Encoding
-from brain.formats.forgotten import Barrier, project_key
 from brain.formats.projects import Entry
 from brain.formats.times import today
+from brain.formats.tombstones import TombstoneFilter, project_key
 from brain.importers.projects import Place, made, released_names
 from brain.ops.projects.identity import Projects, doubtful_folders, entries_for, is_plain
 
@@ -34,7 +34,7 @@ def keys_of_project(known: Projects, project: str, going: list[str]) -> list[str
     return [key for key in dict.fromkeys(keys) if key not in taken]
 
 
-def new_keys(barrier: Barrier, place: Place) -> list[str]:
+def new_keys(barrier: TombstoneFilter, place: Place) -> list[str]:
     """What the log lacks about a forgotten project's checkout, as after a move or a new remote."""
     if not (place.checkout and _bars_checkout(barrier, place)):
         return []
@@ -42,7 +42,7 @@ def new_keys(barrier: Barrier, place: Place) -> list[str]:
     return [key for key in dict.fromkeys(keys) if key and not barrier.bars_project(key)]
 
 
-def is_forgotten(barrier: Barrier, known: Projects, place: Place) -> bool:
+def is_forgotten(barrier: TombstoneFilter, known: Projects, place: Place) -> bool:
     if not barrier.forgets_projects:
         return False
     if barrier.bars_project(place.remote) or _bars_checkout(barrier, place):
@@ -59,7 +59,7 @@ def is_forgotten(barrier: Barrier, known: Projects, place: Place) -> bool:
     return any(map(barrier.bars_project, keys))
 
 
-def meant_another(barrier: Barrier, name: str, entries: list[Entry]) -> bool:
+def meant_another(barrier: TombstoneFilter, name: str, entries: list[Entry]) -> bool:
     """Whether the log, which bars a project's name, shows that it meant another repository in that folder."""
     marks = [key for entry in entries for key in _mark_keys(entry.checkout, entry.folder)]
     remotes = [remote for entry in entries for remote in (entry.remote, entry.left)]
@@ -67,14 +67,14 @@ def meant_another(barrier: Barrier, name: str, entries: list[Entry]) -> bool:
     return bool(marks) and was_repository and not any(map(barrier.bars_project, (*marks, *remotes)))
 
 
-def without_forgotten(barrier: Barrier, data: bytes | None) -> bytes | None:
+def without_forgotten(barrier: TombstoneFilter, data: bytes | None) -> bytes | None:
     """projects.md without the forgotten projects and phrases."""
     held = projects.parse(data)
     kept = list(filter(None, (admitted(barrier, entry) for entry in held)))
-    return projects.amended(data, kept, set(held).difference(kept))
+    return projects.amend(data, kept, set(held).difference(kept))
 
 
-def with_names_masked(barrier: Barrier, data: bytes) -> bytes:
+def with_names_masked(barrier: TombstoneFilter, data: bytes) -> bytes:
     """brain.toml, even a damaged one, without forgotten projects' names. Their marks cover other folders."""
 
     def piece(found: re.Match[str]) -> str:
@@ -82,26 +82,26 @@ def with_names_masked(barrier: Barrier, data: bytes) -> bytes:
             name = tomllib.loads(f"name = {found[0]}")["name"]
         except ValueError:
             return found[0]
-        return f'"{masked(name)}"' if barrier.bars_project(name) else found[0]
+        return f'"{mask_name(name)}"' if barrier.bars_project(name) else found[0]
 
     encoding, text = Encoding.read(data)
     new = _PRIVATE_LIST.sub(lambda found: _TOML_PIECE.sub(piece, found[0]), text)
     return data if new == text else encoding.encode(new)
 
 
-def admitted(barrier: Barrier, entry: Entry) -> Entry | None:
+def admitted(barrier: TombstoneFilter, entry: Entry) -> Entry | None:
     if any(map(barrier.bars_project, (entry.project, entry.apart))):
         return None
     if barrier.bars_project(entry.was):
         # Masked as its private mark is, which then still passes to the project that it was merged into.
-        entry = entry._replace(was=masked(entry.was))
+        entry = entry._replace(was=mask_name(entry.was))
     # Names are scrubbed as sessions' are. Part of a folder or a remote would match nothing.
     names = {key: barrier.phrases.scrub(getattr(entry, key)) for key in ("project", "was", "apart")}
     found = {key: "" for key in ("folder", "remote", "left") if barrier.phrases.found_in(getattr(entry, key))}
     return entry._replace(**names, **found)
 
 
-def _bars_checkout(barrier: Barrier, place: Place) -> bool:
+def _bars_checkout(barrier: TombstoneFilter, place: Place) -> bool:
     checkout = place.checkout
     if checkout is None:
         return False

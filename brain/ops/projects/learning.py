@@ -39,7 +39,7 @@ def save(tree: Tree, known: Projects) -> None:
     held = set(projects.parse(data))
     new = (entry for entry in known.entries if entry not in held and _is_storable(entry))
     added = filter(None, (barring.admitted(tree.barrier, entry) for entry in new))
-    tree.write(layout.PROJECTS, projects.amended(data, added, held.difference(known.entries)))
+    tree.write(layout.PROJECTS, projects.amend(data, added, held.difference(known.entries)))
 
 
 def _is_storable(entry: Entry) -> bool:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from brain.errors import UsageError
 from brain.formats.claim import Claim
 from brain.formats.document import Document
-from brain.formats.times import spell_instant
+from brain.formats.times import format_instant
 from brain.gate.consistency import new_violations
 from brain.logic import demand
 from brain.logic.engine import Engine
@@ -75,7 +75,7 @@ def what_if(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]
             "Supposed.",
             facts=(fact,),
             project=tree.audience.project if tree.audience else None,
-            since=spell_instant(datetime.fromtimestamp(before.moment, UTC)),
+            since=format_instant(datetime.fromtimestamp(before.moment, UTC)),
         )
         supposed.add(replace(claim, id=claim.fresh_id()))
     tree.save(supposed)
@@ -126,7 +126,7 @@ def _period(
 def _spelt(moment: float) -> str | None:
     if not math.isfinite(moment):
         return None
-    return spell_instant(datetime.fromtimestamp(moment, UTC)).removesuffix("T00:00:00Z")
+    return format_instant(datetime.fromtimestamp(moment, UTC)).removesuffix("T00:00:00Z")
 
 
 def _derived(world: World, atom: Atom) -> list[Period]:

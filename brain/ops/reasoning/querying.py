@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
-from brain.errors import FormatError, NotFoundError, UsageError, explain
+from brain.errors import FormatError, NotFoundError, UsageError, explain_os_error
 from brain.logic import checks, demand
 from brain.logic.engine import Engine, WhyNot
 from brain.logic.parser import parse_program
@@ -56,7 +56,7 @@ def read_rules(file: Path) -> str:
     try:
         return decode(file.read_bytes())
     except OSError as error:
-        raise NotFoundError(explain(error, file)) from None
+        raise NotFoundError(explain_os_error(error, file)) from None
     except FormatError as error:
         raise FormatError(f"{file}: {error}") from None
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from brain.errors import FormatError
 from brain.formats import layout
-from brain.formats.citation import Citation
-from brain.formats.claim import Claim
+from brain.formats.claim import Citation, Claim
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.merge import merge_claim

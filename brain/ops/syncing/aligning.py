@@ -6,12 +6,12 @@ from itertools import count
 
 from brain.errors import FormatError
 from brain.formats import deletions, layout
-from brain.formats.citation import Citation, spell_definition
+from brain.formats.claim import Citation, format_definition
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
-from brain.formats.forgotten import Barrier
 from brain.formats.session import Session
+from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
 from brain.importers import Message, SourceSession
 from brain.ops.forgetting import id_collisions
@@ -78,9 +78,9 @@ def _spare_namesakes(tree: Tree, sides: Sides) -> None:
     """A new session gives up its id if the other side forgot a different one of that id."""
     for side, other in ((sides.theirs, sides.ours), (sides.ours, sides.theirs)):
         own = side.deletions
-        if not any(each.session for each in Barrier(set(other.deletions).difference(own)).entries):
+        if not any(each.session for each in TombstoneFilter(set(other.deletions).difference(own)).entries):
             continue
-        arrivals, known = _Arrivals(sides), Barrier(own)
+        arrivals, known = _Arrivals(sides), TombstoneFilter(own)
         moves: dict[str, _Move] = {}
         for path in sorted(filter(layout.is_transcript, side.changed)):
             found = _parsed(side.read(path)) if sides.base.read(path) is None else None
@@ -98,7 +98,7 @@ class _Arrivals:
     """The sessions that their side added or changed."""
 
     def __init__(self, sides: Sides) -> None:
-        self.barrier = Barrier((*sides.ours.deletions, *sides.theirs.deletions))
+        self.barrier = TombstoneFilter((*sides.ours.deletions, *sides.theirs.deletions))
         self._side = sides.theirs
         self._by_source: dict[tuple[str, str], list[str]] = {}
         self._ids: set[str] = set()
@@ -212,7 +212,7 @@ def _translate(sides: Sides, side: Side, documents: list[str], moves: Mapping[st
         known = set(sides.base.deletions)
         entries = {each: _moved_entry(each, moves) for each in side.deletions if each not in known}
         if stale := [old for old, new in entries.items() if old != new]:
-            log = deletions.amended(side.read(layout.DELETIONS), entries.values(), stale)
+            log = deletions.amend(side.read(layout.DELETIONS), entries.values(), stale)
             side.write(layout.DELETIONS, log)
 
 
@@ -220,7 +220,7 @@ def _recited(document: Document, home: str, moved: Callable[[Citation], Citation
     encoding, _ = Encoding.read(document.to_bytes())
     for index, block in enumerate(document.blocks):
         if block.kind == "definition" and block.citation and moved(block.citation) != block.citation:
-            raw = spell_definition(block.labels[0], moved(block.citation), home) + encoding.newline
+            raw = format_definition(block.labels[0], moved(block.citation), home) + encoding.newline
             document.blocks[index] = replace(block, raw=raw)
     return Document(home, document.to_bytes())
 
@@ -242,8 +242,8 @@ def _moved_entry(entry: Deletion, moves: Mapping[str, _Move]) -> Deletion:
     for path, move in moves.items():
         if entry.session == move.old_id:
             return replace(entry, session=move.id, turn=move.numbers.get(entry.turn or 0, entry.turn))
-        if entry.within == deletions.masked(move.old_id):
-            return replace(entry, within=deletions.masked(move.id))
+        if entry.within == deletions.mask_name(move.old_id):
+            return replace(entry, within=deletions.mask_name(move.id))
         if entry.file == layout.summary_of(path):
             return replace(entry, file=layout.summary_of(move.path))
     return entry

@@ -1,7 +1,7 @@
 """What a sync must still do on this machine about forgotten text. It is noted first, to survive a kill."""
 
 from brain.disk import write_atomically
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import dropping, finishing, purging
 from brain.ops.syncing.lineage import log_at, purges
 from brain.progress import Progress
@@ -34,6 +34,6 @@ def finish(git: Git, progress: Progress) -> None:
             progress("Dropping the old history", 0, None)
             # Other branches, tags and stashes may lead to the history from before a purge.
             head = git.text("rev-parse", "HEAD")
-            purging.rewrite_refs(git, Barrier(log_at(git, head)), progress, spared=[head])
+            purging.rewrite_refs(git, TombstoneFilter(log_at(git, head)), progress, spared=[head])
             dropping.drop_unreachable(git)
             waive_drop(git)

@@ -6,9 +6,9 @@ from brain.errors import FormatError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
-from brain.formats.forgotten import Barrier
 from brain.formats.session import DOCUMENT, Session
 from brain.formats.times import today
+from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
 from brain.ops.forgetting.choosing import session_entry, turn_entry
 from brain.ops.syncing.sides import Sides
@@ -18,7 +18,7 @@ def log_forgotten(sides: Sides) -> None:
     """Put them on their side's log, which the merge then enforces."""
     for side, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
         known = set(side.deletions)
-        barrier = Barrier(each for each in other.deletions if each not in known and each.turn is None)
+        barrier = TombstoneFilter(each for each in other.deletions if each not in known and each.turn is None)
         salt = next((each.salt for each in barrier.entries if each.keys), None)
         if salt is None:
             continue
@@ -30,23 +30,23 @@ def log_forgotten(sides: Sides) -> None:
                 except FormatError:
                     continue
         if found:
-            side.write(layout.DELETIONS, deletions.amended(side.read(layout.DELETIONS), found))
+            side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), found))
 
 
 def log_conclusions(sides: Sides) -> None:
     """The merge takes them out of the files. Only the log takes them out of the history too."""
     for side, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
-        own, others = Barrier(side.deletions).claims, Barrier(other.deletions).claims
+        own, others = TombstoneFilter(side.deletions).claims, TombstoneFilter(other.deletions).claims
         lost = others - own
         paths = filter(layout.holds_claims, side.changed if lost else ())
         held = [each for path in paths for each in Document(path, side.read(path) or b"").claims()]
         while more := {each.id for each in held if each.id and lost.intersection(each.premises)} - lost:
             lost |= more
         if found := [Deletion(today(), "forgotten", each) for each in sorted(lost - others - own)]:
-            side.write(layout.DELETIONS, deletions.amended(side.read(layout.DELETIONS), found))
+            side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), found))
 
 
-def _entries(barrier: Barrier, salt: str, path: str, session: Session) -> Iterator[Deletion]:
+def _entries(barrier: TombstoneFilter, salt: str, path: str, session: Session) -> Iterator[Deletion]:
     if barrier.bars(session):
         return
     document = session.kind == DOCUMENT

@@ -18,7 +18,7 @@ from brain.formats.transcript import Transcript
 from brain.logic.parser import parse_program
 from brain.ops.pages import naming
 from brain.ops.syncing.sides import Sides
-from brain.settings import edited_toml
+from brain.settings import edit_toml
 from brain.store import checkout
 from brain.truth.conflicts import write_conflict_record
 from brain.wiki import indexes
@@ -50,7 +50,7 @@ def merged(tree: Tree, sides: Sides, path: str) -> bytes | None:
     if path == layout.DELETIONS:
         return _log(sides)
     if path == layout.PROJECTS:
-        return projects.changed(theirs, base, ours)
+        return projects.apply_change(theirs, base, ours)
     if layout.holds_claims(path):
         old, mine, other = (side.document(path) for side in (sides.base, sides.ours, sides.theirs))
         return merge_documents(tree, path, old, mine, other)
@@ -79,11 +79,11 @@ def _log(sides: Sides) -> bytes:
     base, ours, theirs = sides.read(layout.DELETIONS)
     old, mine = set(sides.base.deletions), sides.ours.deletions
     known = {line for data in (base, theirs) for line in _text(data).splitlines()}
-    remarks = [line for line in _text(deletions.amended(ours, drop=mine)).splitlines() if line not in known]
+    remarks = [line for line in _text(deletions.amend(ours, drop=mine)).splitlines() if line not in known]
     if remarks and theirs:
         encoding, text = Encoding.read(theirs)
         theirs = encoding.encode(encoding.newline.join((text.rstrip("\r\n"), *remarks, "")))
-    return deletions.amended(theirs, [entry for entry in mine if entry not in old], old.difference(mine))
+    return deletions.amend(theirs, [entry for entry in mine if entry not in old], old.difference(mine))
 
 
 def _text(data: bytes | None) -> str:
@@ -129,10 +129,10 @@ def _policy(base: bytes | None, ours: bytes, theirs: bytes) -> tuple[bytes, bool
         changed = [key for key in {**old, **mine} if mine.get(key) not in (old.get(key), other.get(key))]
         free = [key for key in changed if other.get(key) == old.get(key)]
         for key in free:
-            text = edited_toml(text, key, mine.get(key))
+            text = edit_toml(text, key, mine.get(key))
         if (key := "policy.private") in changed and key not in free:
             was, here, there = (set(side.get(key, ())) for side in (old, mine, other))
-            text = edited_toml(text, key, sorted((here & there) | ((here | there) - was)))
+            text = edit_toml(text, key, sorted((here & there) | ((here | there) - was)))
             changed.remove(key)
     except ValueError:
         return theirs, False

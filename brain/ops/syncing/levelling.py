@@ -6,7 +6,7 @@ Otherwise forgetting would count as an edit, and outlive the other side's undo o
 from collections.abc import Iterable
 
 from brain.formats import deletions, layout
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import enforcing
 from brain.ops.forgetting.scrubbing import Scrubber
 from brain.ops.syncing.sides import Side, Sides
@@ -51,7 +51,7 @@ def forget_in(side: Side, paths: Iterable[str], log: bytes | None, progress: Pro
                 side.write(path, tree.read(path))
 
 
-def _newly_barring(sides: Sides, log: bytes | None) -> Barrier | None:
+def _newly_barring(sides: Sides, log: bytes | None) -> TombstoneFilter | None:
     """What the merged deletion log forgets, if that is more than the base does."""
-    barrier = Barrier(deletions.parse(log))
-    return None if set(barrier.entries) <= set(Barrier(sides.base.deletions).entries) else barrier
+    barrier = TombstoneFilter(deletions.parse(log))
+    return None if set(barrier.entries) <= set(TombstoneFilter(sides.base.deletions).entries) else barrier

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from brain.formats import layout, projects
-from brain.formats.forgotten import Barrier
 from brain.formats.policy import Policy
 from brain.formats.projects import Entry
 from brain.formats.scope import is_private
+from brain.formats.tombstones import TombstoneFilter
 from brain.gate.edits import WritePolicy
 from brain.importers.projects import is_folder
 from brain.ops import working_sets
@@ -72,7 +72,7 @@ def _rename(tree: Tree, names: dict[str, str], other: Side) -> None:
     data = tree.read(layout.PROJECTS)
     held = projects.parse(data)
     renamed = [_renamed(entry, names) for entry in held]
-    tree.write(layout.PROJECTS, projects.amended(data, renamed, set(held).difference(renamed)))
+    tree.write(layout.PROJECTS, projects.amend(data, renamed, set(held).difference(renamed)))
     # A mark on either side may have been meant for both.
     policies = (tree.policy, Policy.parse(other.read(layout.POLICY) or b""))
     private = {new for old, new in names.items() if any(is_private(old, each) for each in policies)}
@@ -93,7 +93,7 @@ def _spared(tree: Tree, base: Side, other: Side) -> Iterator[tuple[str, str]]:
     """New names for the tree's projects whose name the other side forgot, meaning another repository."""
     data = tree.read(layout.PROJECTS)
     for name, entries in _forgotten_names(data, base, other).items():
-        barrier, new = Barrier(other.deletions), second_name(name, entries[0].checkout)
+        barrier, new = TombstoneFilter(other.deletions), second_name(name, entries[0].checkout)
         if not barring.meant_another(
             barrier, name, [each for each in projects.parse(data) if each.project == name]
         ):
@@ -107,7 +107,7 @@ def _spared(tree: Tree, base: Side, other: Side) -> Iterator[tuple[str, str]]:
 
 def _forgotten_names(data: bytes | None, base: Side, other: Side) -> dict[str, list[Entry]]:
     """The repositories in a projects.md that have a name which `other` has forgotten since the base."""
-    barrier = Barrier(set(other.deletions).difference(base.deletions))
+    barrier = TombstoneFilter(set(other.deletions).difference(base.deletions))
     return {
         name: each for name, each in _repositories(projects.parse(data)).items() if barrier.bars_project(name)
     }

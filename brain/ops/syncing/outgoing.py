@@ -5,8 +5,8 @@ import secrets
 from brain.errors import BrainError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
-from brain.formats.forgotten import Barrier
 from brain.formats.times import today
+from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import enforcing, finishing, purging, rewriting
 from brain.ops.forgetting.history_views import ScrubbedHistory
 from brain.ops.syncing import remotes
@@ -27,7 +27,7 @@ def scrub(writer: Writer, theirs: str | None, progress: Progress) -> dict[str, s
     """
     git = writer.tree.git
     head = git.text("rev-parse", "HEAD")
-    barrier = Barrier(log_at(git, head))
+    barrier = TombstoneFilter(log_at(git, head))
     if head == theirs or not barrier:
         return {}
     _require_clean(git, theirs, head)
@@ -60,6 +60,6 @@ def _owe_purge(stale: Writer) -> None:
     purging.require_possible(stale.tree.git)
     with stale.afresh() as writer:
         tree, entry = writer.tree, Deletion(today(), "forgotten", purged=secrets.token_hex(8))
-        tree.write(layout.DELETIONS, deletions.amended(tree.read(layout.DELETIONS), add=[entry]))
+        tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))
         finishing.owe(tree.git, entry.purged)
         writer.land(enforcing.MANDATE, Message("Purge what was forgotten"))

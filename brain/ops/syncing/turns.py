@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from brain.formats.forgotten import Barrier
 from brain.formats.session import Session, Turn
+from brain.formats.tombstones import TombstoneFilter
 
 Numbers = dict[int, int]
 
@@ -24,7 +24,7 @@ class United:
     """Turns that a person edited on both sides. Our version of each has become a turn of its own."""
 
 
-def unite(base: Session | None, ours: Session, theirs: Session, barrier: Barrier) -> United:
+def unite(base: Session | None, ours: Session, theirs: Session, barrier: TombstoneFilter) -> United:
     # Turns are compared as they will read once what either side forgot has gone.
     old, mine, other = (barrier.session(each).turns if each else () for each in (base, ours, theirs))
     in_ours, in_theirs = _paired(old, mine), _paired(old, other)

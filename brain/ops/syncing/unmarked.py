@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from brain.formats import deletions, layout
-from brain.formats.forgotten import Barrier
+from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript, TranscriptError
 from brain.ops.commits import operation_of
 from brain.ops.forgetting import marks
@@ -22,7 +22,7 @@ _PAIRS_COMPARED = 20
 
 def in_common(git: Git, first: Past, second: Past, shared: Iterable[str]) -> Iterator[tuple[Past, str]]:
     """Commits whose work the other side has too, and the history that each is in."""
-    log = deletions.amended(Side(git, first.tip).read(layout.DELETIONS), Side(git, second.tip).deletions)
+    log = deletions.amend(Side(git, first.tip).read(layout.DELETIONS), Side(git, second.tip).deletions)
     for one, other in islice(_contemporaries(first, second), _PAIRS_COMPARED):
         if _are_twins(git, one.id, other.id, log):
             yield first, one.id
@@ -50,7 +50,7 @@ def _contemporaries(first: Past, second: Past) -> Iterator[tuple[Commit, Commit]
 
 def _are_twins(git: Git, one: str, other: str, log: bytes) -> bool:
     """Whether two commits differ only in what is forgotten. Two machines can write in the same second."""
-    sides, scrubber = (Side(git, one), Side(git, other)), Scrubber(Barrier(deletions.parse(log)))
+    sides, scrubber = (Side(git, one), Side(git, other)), Scrubber(TombstoneFilter(deletions.parse(log)))
     if len({scrubber.other(layout.DELETIONS, side.read(layout.DELETIONS) or b"") for side in sides}) > 1:
         return False
     paths = {delta.path for delta in history.deltas(git, one, other)}
@@ -67,7 +67,7 @@ def _may_stand_for(heir: Commit, commit: Commit) -> bool:
 
 def _has_taken_in(git: Git, heir: str, commit: str) -> bool:
     """A remote that was made afresh may never have had the commit. What it lacks would then seem deleted."""
-    barrier = Barrier(Side(git, heir).deletions)
+    barrier = TombstoneFilter(Side(git, heir).deletions)
     for delta in history.deltas(git, commit, heir):
         if layout.is_transcript(delta.path) and delta.old and barrier.path(delta.path) == delta.path:
             try:

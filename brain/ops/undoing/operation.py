@@ -148,7 +148,7 @@ def _reverted(tree: Tree, delta: Delta) -> bytes | None:
     if delta.path == layout.DELETIONS and (now != after or tree.base.barrier):
         old, new = deletions.parse(before), deletions.parse(after)
         added = (entry for entry in new if entry not in old and entry.action != "forgotten")
-        return deletions.amended(now, add=(e for e in old if e not in new), drop=added)
+        return deletions.amend(now, add=(e for e in old if e not in new), drop=added)
     if delta.path == layout.PROJECTS:
         return now
     if layout.is_transcript(delta.path) and (unmerged := unmerging.transcript(before, after, now)):

@@ -34,7 +34,7 @@ def take_back(tree: Tree, delta: Delta) -> None:
     gone = [e for e in after - before if e.was or e.apart or known.canonical(e.project) not in known.stored]
     back = sorted(entry for entry in before - after if not entry.left)
     apart = [Entry(entry.project, apart=entry.was) for entry in merges]
-    tree.write(layout.PROJECTS, projects.amended(tree.read(layout.PROJECTS), [*back, *apart], gone))
+    tree.write(layout.PROJECTS, projects.amend(tree.read(layout.PROJECTS), [*back, *apart], gone))
     for entry in merges:
         _return_later_sessions(tree, entry.was, entry.project)
 

@@ -7,7 +7,54 @@ Two invariants hold for every rule but the user's own:
 - A rule starts at a literal cue and reads a bounded stretch unless it matches, so time is linear.
 """
 
-from brain.text.secrets.redacting import find_secrets, likeness, redact
-from brain.text.secrets.spans import Secret
+import re
 
-__all__ = ["Secret", "find_secrets", "likeness", "redact"]
+from brain.text.secrets.contexts import find_by_context, find_in_statements
+from brain.text.secrets.named import find_named
+from brain.text.secrets.private import find_custom, find_private
+from brain.text.secrets.shapes import find_by_shape
+from brain.text.secrets.values import Secret, merge_overlaps
+
+__all__ = ["Secret", "comparison_key", "find_secrets", "redact"]
+
+_PLACEHOLDERS = re.compile(r"(?:\[redacted:[a-z-]{1,20}\])+")
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """The credentials in the text, in order and without overlaps. It is the same for every user."""
+    return merge_overlaps(_credentials(text))
+
+
+def redact(text: str) -> str:
+    """The text with `[redacted:KIND]` for each credential, private span and match of the user's patterns.
+
+    `find_secrets` finds nothing in the result. Raises `PatternError` if the patterns cannot be read.
+    """
+    # All are looked for in the same text, so that taking out one cannot hide the rest of another.
+    secrets = merge_overlaps(find_private(text) + _credentials(text) + find_custom(text))
+    # A placeholder changes its neighbours' context, which can bring another secret to light.
+    while secrets:
+        pieces, position = [], 0
+        for secret in secrets:
+            pieces += [text[position : secret.start], f"[redacted:{secret.kind}]"]
+            position = secret.end
+        text = "".join(pieces) + text[position:]
+        secrets = find_secrets(text)
+    return text
+
+
+def comparison_key(text: str) -> str:
+    """What a text has in common with itself as it was stored under fewer patterns. Only for comparing."""
+    return _PLACEHOLDERS.sub("[redacted]", redact(text))
+
+
+def _credentials(text: str) -> list[Secret]:
+    # One byte for each character: cues are found at memory speed, at the text's own offsets.
+    folded = text.encode("ascii", "replace").lower()
+    lowered = folded.decode()
+    return [
+        *find_by_shape(text, folded),
+        *find_named(text, lowered),
+        *find_by_context(text, lowered),
+        *find_in_statements(text, lowered),
+    ]

@@ -2,11 +2,112 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from brain.text.secrets.names import Name, find_names, is_about_one
-from brain.text.secrets.spans import Secret
-from brain.text.secrets.statements import later_in_statement
-from brain.text.secrets.values import OPENING, QUOTE, Doubt, literal_at, secret_at
+from brain.text.secrets.contexts import later_in_statement
+from brain.text.secrets.values import (
+    OPENING,
+    QUOTE,
+    Secret,
+    Strictness,
+    cue_offsets,
+    is_scrambled,
+    literal_at,
+    secret_at,
+)
+
+_REACH = 60
+_NAME_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+_TRANSLATIONS = ("kennwort", "wachtwoord", "contrase", "senha")
+_OTHER_SCRIPTS = ("ароль", "密码", "密碼", "パスワード", "비밀번호")
+_CUES = (
+    *("pass", "pw", "psk", "pin", "secret", "token", "key", "cred", "auth", "_pat", "salt", "pepper"),
+    *("community", "mnemonic", *_TRANSLATIONS),
+)
+_PASSWORD = "|".join(
+    ("pass(?:word|wort|wd|phrase|code)", "pwd", "contrase[nñ]a", *_TRANSLATIONS, *_OTHER_SCRIPTS)
+)
+_FROM_CUE = re.compile(
+    rf"(?P<core>{_PASSWORD}|pass(?:e|in|out)?|pw|psk|pin|secret|token|key|cred(?:ential)?s?|auth|_pat|salt"
+    r"|pepper|community|mnemonic)"
+    r"(?:[_-]?(?:base|value|prod|production|dev|test|live|staging|\d\d?))?"
+    r"(?P<qualifier>(?-i:s?(?:[A-Z0-9_-][A-Za-z0-9_-]{0,30})?))(?![A-Za-z0-9_+/])",
+    re.IGNORECASE,
+)
+_KIND = re.compile(
+    rf"(?P<password>{_PASSWORD}|(?:^|[_-]|(?-i:(?<=[a-z])(?=P)))(?:pass|pw|psk)$|(?:root|bind|admin)pw$"
+    r"|(?:require|store|key|db|ssh)pass$|mnemonic)"
+    r"|(?P<secret>secret|credential|_auth$|(?-i:_PAT|_SALT)$)"
+    r"|(?P<key>(?:api|access|secret|private|signing|encryption|master|license|account|auth|app|client|admin"
+    r"|service|role|subscription|ssh|deploy|shared)[_ .-]?key|(?-i:_KEY)$)|(?P<token>token)",
+    re.IGNORECASE,
+)
+_HARMLESS = re.compile(
+    r"(?:page|next|continuation|sync|max|min|num|[be]os|pad|unk|sep|cls|mask|stop|cancel(?:lation)?)[_-]?token"
+    r"|(?:pub|public|publishable|primary|foreign|sort|partition|cache|idempotency|host|site)[_ -]?key"
+    r"|^(?:old)?pwd$(?<=(?-i:PWD))|(?:first|second|render|one|single|proxy|fastcgi|uwsgi|grpc)[_-]?pass$",
+    re.IGNORECASE,
+)
+# `TOKEN_GITHUB` is a token, but `TOKEN_FILE` only says something about one.
+_ABOUT = re.compile(
+    r"(?:id|name|file|path|dir|ur[il]|arn|ref|env|var|type|hash|digest|fingerprint|version|prefix|label|field"
+    r"|header|length|count|user|sha\d*|policy|alias|endpoint|method|format|algorithm|pattern|regex)s?$",
+    re.IGNORECASE,
+)
+_IN_PLACEHOLDER = re.compile(r"\[redacted:[a-z-]*\Z")
+
+
+class Name(NamedTuple):
+    text: str
+    end: int
+    lead: str
+    """What stands before it, up to `_REACH` characters."""
+    kind: str
+    certain: bool
+    """False for a name that other things have too, as `key` and `auth` are."""
+
+    @property
+    def is_password(self) -> bool:
+        return self.certain and self.kind == "password"
+
+
+def find_names(text: str, lowered: str) -> Iterator[Name]:
+    searches = [(lowered, _CUES)] if text.isascii() else [(lowered, _CUES), (text, _OTHER_SCRIPTS)]
+    for searched, cues in searches:
+        for cue in cues:
+            for position in cue_offsets(searched, cue):
+                if (match := _FROM_CUE.match(text, position)) and (name := _name(text, match)):
+                    yield name
+
+
+def is_about_one(name: str) -> bool:
+    return _ABOUT.search(name) is not None
+
+
+def _is_set(text: str, name: re.Match[str]) -> bool:
+    return text[name.end() : name.end() + 3].lstrip(" \"'").startswith(("=", ":"))
+
+
+def _name(text: str, match: re.Match[str]) -> Name | None:
+    before = text[max(0, match.start() - _REACH) : match.start()]
+    lead = before.rstrip(_NAME_CHARACTERS)
+    name = before[len(lead) :] + match[0]
+    qualifier = match["qualifier"]
+    stem = name.removesuffix(qualifier)
+    if stem.lower() == "key":
+        stem = re.split("[ .]", lead[-16:-1])[-1] + stem if lead.endswith((" ", ".")) else stem
+    if _HARMLESS.search(stem) or _ABOUT.search(qualifier) or _IN_PLACEHOLDER.search(before):
+        return None
+    kind = _KIND.search(stem)
+    # In "monkey" and "spin" the cue is chance.
+    if not kind and before[-1:].isalpha() and match["core"] in ("key", "pin") and not _is_set(text, match):
+        return None
+    # So it is in a piece of base64.
+    if (qualifier or not kind) and is_scrambled(name):
+        return None
+    unsure = "key" if match["core"].lower() == "key" else "secret"
+    return Name(name, match.end(), lead, (kind and kind.lastgroup) or unsure, bool(kind and not qualifier))
+
 
 _ASSIGNED = re.compile(
     rf"(?:(?P<sign>(?:{QUOTE}\]?|\*\*)?(?:: ?(?:str|string))?[ \t]{{0,40}}(?::=|=>|=|:|：)"
@@ -93,13 +194,13 @@ def find_named(text: str, lowered: str) -> Iterator[Secret]:
             yield from _in_group(text, name)
 
 
-def _doubts_at_a_distance(name: Name) -> tuple[Doubt, Doubt]:
+def _doubts_at_a_distance(name: Name) -> tuple[Strictness, Strictness]:
     """For a bare word and for a quoted one."""
     if name.is_password:
-        return Doubt.CHOSEN, Doubt.OPAQUE
+        return Strictness.CHOSEN, Strictness.OPAQUE
     if name.certain:
-        return Doubt.GENERATED, Doubt.OPAQUE
-    return Doubt.GENERATED, Doubt.GENERATED if name.kind == "key" else Doubt.CHOSEN
+        return Strictness.GENERATED, Strictness.OPAQUE
+    return Strictness.GENERATED, Strictness.GENERATED if name.kind == "key" else Strictness.CHOSEN
 
 
 def _assigned(text: str, name: Name) -> Secret | None:
@@ -114,13 +215,17 @@ def _assigned(text: str, name: Name) -> Secret | None:
     return secret
 
 
-def _doubt(match: re.Match[str], name: Name) -> Doubt | None:
+def _doubt(match: re.Match[str], name: Name) -> Strictness | None:
     """How much the value has to look like a secret, given how it was introduced."""
     sign, quoted, spelling = match["sign"], bool(match["quote"]), name.text
     if spelling.lower() == "pass":  # Far more often a test's result or a verb.
-        return Doubt.MIXED if sign and (quoted or sign == "=") else None
+        return Strictness.MIXED if sign and (quoted or sign == "=") else None
     if match["verb"]:
-        return _spoken_password_doubt(match["verb"], quoted, name.lead) if name.is_password else Doubt.RANDOM
+        return (
+            _spoken_password_doubt(match["verb"], quoted, name.lead)
+            if name.is_password
+            else Strictness.RANDOM
+        )
     if not sign:
         return _doubt_after_a_space(name)
     if sign == ">" and (not name.lead.endswith("<") or name.lead.endswith(":<")):
@@ -129,63 +234,65 @@ def _doubt(match: re.Match[str], name: Name) -> Doubt | None:
         return _password_doubt(sign, quoted, name)
     is_variable = spelling.isupper() and not spelling.endswith(("_KEY", "_AUTH", "_PAT", "_SALT"))
     if is_variable and (quoted or sign == "="):
-        return Doubt.WORD
+        return Strictness.WORD
     if "secret" in spelling.lower() and (quoted or (spelling.isupper() and sign == "=")):
-        return Doubt.WORD
-    return Doubt.CODE if " =" in sign and not quoted else Doubt.RANDOM
+        return Strictness.WORD
+    return Strictness.CODE if " =" in sign and not quoted else Strictness.RANDOM
 
 
-def _spoken_password_doubt(verb: str, quoted: bool, lead: str) -> Doubt:
+def _spoken_password_doubt(verb: str, quoted: bool, lead: str) -> Strictness:
     if quoted:
-        return Doubt.NONE
-    return Doubt.WORD if not verb.endswith(" to ") and _OWNED.search(lead) else Doubt.MIXED
+        return Strictness.NONE
+    return Strictness.WORD if not verb.endswith(" to ") and _OWNED.search(lead) else Strictness.MIXED
 
 
-def _doubt_after_a_space(name: Name) -> Doubt | None:
+def _doubt_after_a_space(name: Name) -> Strictness | None:
     if name.text.startswith("--"):
-        return Doubt.WORD if name.is_password else Doubt.RANDOM
-    return Doubt.MIXED if name.text.lower() == "password" else None
+        return Strictness.WORD if name.is_password else Strictness.RANDOM
+    return Strictness.MIXED if name.text.lower() == "password" else None
 
 
-def _password_doubt(sign: str, quoted: bool, name: Name) -> Doubt:
+def _password_doubt(sign: str, quoted: bool, name: Name) -> Strictness:
     if quoted or sign == ">":
-        return Doubt.NONE
+        return Strictness.NONE
     is_parameter = name.text.startswith("--") or name.lead.endswith((";", "?", "&"))
     if sign == "=" and (name.text.isupper() or is_parameter):
-        return Doubt.NONE
+        return Strictness.NONE
     if " =" not in sign and _LINE_START.search(name.lead):
-        return Doubt.WORD
-    return Doubt.MIXED
+        return Strictness.WORD
+    return Strictness.MIXED
 
 
-def _doubt_of(name: Name, password: Doubt, other: Doubt) -> Doubt:
+def _doubt_of(name: Name, password: Strictness, other: Strictness) -> Strictness:
     if name.certain and name.text.lower() != "pass":
         return password if name.is_password else other
-    return Doubt.GENERATED if name.text.lower() in ("key", "keys", "pass", "pin") else Doubt.OPAQUE
+    return Strictness.GENERATED if name.text.lower() in ("key", "keys", "pass", "pin") else Strictness.OPAQUE
 
 
 def _adjacent(text: str, name: Name) -> Secret | None:
     """Only syntax stands between the name and the value."""
     is_setting = _SETTING.search(name.lead) and (name.text.isupper() or name.lead.endswith("."))
-    for_password = Doubt.WORD if is_setting else Doubt.MIXED
+    for_password = Strictness.WORD if is_setting else Strictness.MIXED
     # In a list of fields, the next item is another field.
     in_list = name.text.islower() and name.text.isalpha() and not name.lead.endswith(('("', "('"))
     links = [
-        (_DECLARED, Doubt.WORD, Doubt.RANDOM),
-        (_WRAPPED, Doubt.CHOSEN, Doubt.OPAQUE),
+        (_DECLARED, Strictness.WORD, Strictness.RANDOM),
+        (_WRAPPED, Strictness.CHOSEN, Strictness.OPAQUE),
         (
             _NEXT_ARGUMENT,
-            Doubt.CHOSEN if in_list else for_password,
-            Doubt.RANDOM if is_setting else Doubt.OPAQUE,
+            Strictness.CHOSEN if in_list else for_password,
+            Strictness.RANDOM if is_setting else Strictness.OPAQUE,
         ),
-        (_NEXT_WORD, for_password, Doubt.RANDOM if is_setting else Doubt.OPAQUE),
+        (_NEXT_WORD, for_password, Strictness.RANDOM if is_setting else Strictness.OPAQUE),
     ]
     if name.lead.endswith("${"):
-        links.insert(0, (_SHELL_DEFAULT, Doubt.WORD, Doubt.RANDOM))
+        links.insert(0, (_SHELL_DEFAULT, Strictness.WORD, Strictness.RANDOM))
     if "<" in name.lead:
-        links.append((_ELEMENT_TEXT, Doubt.MIXED, Doubt.OPAQUE))
+        links.append((_ELEMENT_TEXT, Strictness.MIXED, Strictness.OPAQUE))
     if not _LOOKS_UP.match(name.text):
-        links.append((_CALLED, Doubt.WORD if name.text.startswith("set") else Doubt.MIXED, Doubt.OPAQUE))
+        links.append(
+            (_CALLED, Strictness.WORD if name.text.startswith("set") else Strictness.MIXED, Strictness.OPAQUE)
+        )
     for link, password, other in links:
         match = link.match(text, name.end)
         if match and (secret := literal_at(text, match, _doubt_of(name, password, other), name.kind)):
@@ -196,7 +303,9 @@ def _adjacent(text: str, name: Name) -> Secret | None:
 def _in_value_field(text: str, name: Name) -> Secret | None:
     """One record has the name in one field and the value in another."""
     labelled = _LABEL.search(name.lead)
-    doubt = _doubt_of(name, *((Doubt.WORD, Doubt.RANDOM) if labelled else (Doubt.CHOSEN, Doubt.OPAQUE)))
+    doubt = _doubt_of(
+        name, *((Strictness.WORD, Strictness.RANDOM) if labelled else (Strictness.CHOSEN, Strictness.OPAQUE))
+    )
     field = _VALUE_FIELD.search(text, name.end, name.end + _FIELD_REACH)
     if field and not _NEXT_RECORD.search(text, name.end, field.start()):
         return literal_at(text, field, doubt, name.kind)
@@ -212,7 +321,7 @@ def _in_group(text: str, name: Name) -> Iterator[Secret]:
     group = _GROUP_START.match(text, name.end)
     if not group or not (group["indent"] or name.lead.endswith("[")):
         return
-    doubt = Doubt.GENERATED if name.text.lower() == "keys" else Doubt.OPAQUE
+    doubt = Strictness.GENERATED if name.text.lower() == "keys" else Strictness.OPAQUE
     position = group.end()
     for _ in range(_MOST_MEMBERS):
         row = _ROW.match(text, position)
@@ -245,7 +354,7 @@ def _in_column(text: str, name: Name) -> Iterator[Secret]:
     rule = _RULE.match(text, end + 1)
     position = rule.end() if rule else end + 1
     while (row := _ROW.match(text, position)) and (match := cell.match(text, position)):
-        secret = literal_at(text, match, _doubt_of(name, Doubt.MIXED, Doubt.OPAQUE), name.kind)
+        secret = literal_at(text, match, _doubt_of(name, Strictness.MIXED, Strictness.OPAQUE), name.kind)
         if secret is None:
             return
         cell_end = text.find(separator, secret.start, secret.end)

@@ -13,8 +13,8 @@ from contextvars import ContextVar
 from functools import lru_cache
 
 from brain.errors import BrainError, FormatError
-from brain.settings import PATTERNS, Settings, compiled, settings_file
-from brain.text.secrets.spans import Secret
+from brain.settings import PATTERNS, Settings, compile_patterns, settings_file
+from brain.text.secrets.values import Secret
 
 # Attributes need their `=`: "ssh -i <private key>" opens nothing. JSON may escape the slash.
 _TAG = re.compile(r"<[ \t]{0,9}(\\?/)?[ \t]{0,9}private(?:\s{1,9}[\w-]{1,40}=[^<>]{0,200}|\s{0,9})>", re.I)
@@ -50,7 +50,7 @@ def find_custom(text: str) -> list[Secret]:
     """A match never cuts one of Brain's own marks, so that redacting twice does no harm."""
     found = [
         match.span("secret" if "secret" in pattern.groupindex else 0)
-        for pattern in own_patterns()
+        for pattern in user_patterns()
         for match in pattern.finditer(text)
     ]
     marks = [mark.span() for mark in _BRAINS_OWN.finditer(text)] if found else []
@@ -67,7 +67,7 @@ def find_custom(text: str) -> list[Secret]:
     return spans
 
 
-def own_patterns() -> tuple[re.Pattern[str], ...]:
+def user_patterns() -> tuple[re.Pattern[str], ...]:
     """As the settings have them now, since a server outlives a change to them. It costs one `stat`."""
     if _suspended.get():
         return ()
@@ -82,7 +82,7 @@ def own_patterns() -> tuple[re.Pattern[str], ...]:
 
 
 @contextlib.contextmanager
-def without_own_patterns() -> Iterator[None]:
+def without_user_patterns() -> Iterator[None]:
     """For working out what a thing was called before any pattern was added. Store no text from within it."""
     token = _suspended.set(True)
     try:
@@ -99,4 +99,4 @@ def _file(*variables: str | None) -> str:
 
 @lru_cache(maxsize=1)
 def _read(*stamp: object) -> tuple[re.Pattern[str], ...]:
-    return compiled(Settings.load().texts(PATTERNS))
+    return compile_patterns(Settings.load().texts(PATTERNS))

@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
-from brain.text.secrets.spans import Secret
+from brain.text.secrets.values import Secret
 
 # How each kind begins, with % for a letter or digit. The secret runs on to the end of the word.
 _VENDORS = {

@@ -1,17 +1,41 @@
 """Telling a secret value from a placeholder, a piece of code or an ordinary word."""
 
 import re
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
-from brain.text.secrets.spans import Secret
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+def merge_overlaps(found: Iterable[Secret]) -> list[Secret]:
+    """In order and without overlaps. Of two that start together, the one given first names the kind."""
+    secrets: list[Secret] = []
+    for secret in sorted(found, key=lambda secret: secret.start):
+        if secrets and secret.start < secrets[-1].end:
+            secrets[-1] = secrets[-1]._replace(end=max(secrets[-1].end, secret.end))
+        else:
+            secrets.append(secret)
+    return secrets
+
+
+def cue_offsets(text: str, cue: str) -> Iterator[int]:
+    position = -1
+    while (position := text.find(cue, position + 1)) >= 0:
+        yield position
+
 
 QUOTE = r"""\\{0,3}["'`]"""
 OPENING = rf"(?P<quote>{QUOTE})?"
 
 
-class Doubt(Enum):
+class Strictness(Enum):
     """What else could stand where the value does, and so what it takes to count as a secret."""
 
     NONE = auto()
@@ -101,13 +125,13 @@ _COMMON_WORDS = """
 """
 
 
-def secret_at(text: str, start: int, doubt: Doubt, kind: str, quote: str = "") -> Secret | None:
+def secret_at(text: str, start: int, doubt: Strictness, kind: str, quote: str = "") -> Secret | None:
     end = _secret_end(text, start, doubt, quote)
     return Secret(start, end, kind) if end else None
 
 
 def literal_at(
-    text: str, link: re.Match[str], doubt: Doubt, kind: str, start: int | None = None
+    text: str, link: re.Match[str], doubt: Strictness, kind: str, start: int | None = None
 ) -> Secret | None:
     """The secret after `link`, whose group `quote` may open it, where a variable's name could stand too."""
     start = link.end() if start is None else start
@@ -116,15 +140,15 @@ def literal_at(
     return secret_at(text, start, doubt, kind, link["quote"] or "")
 
 
-def _secret_end(text: str, start: int, doubt: Doubt, quote: str = "") -> int | None:
+def _secret_end(text: str, start: int, doubt: Strictness, quote: str = "") -> int | None:
     """Where the value at `start` ends, if it is a secret. `quote` is the mark that opened it."""
     head = text[start : start + _HEAD]
-    if doubt in (Doubt.GENERATED, Doubt.OPAQUE, Doubt.CHOSEN):
+    if doubt in (Strictness.GENERATED, Strictness.OPAQUE, Strictness.CHOSEN):
         return _argument_end(text, start, quote) if _stands_out(_leading(_ARGUMENT, head), doubt) else None
-    scrambled = doubt is not Doubt.CODE and is_scrambled(head)
+    scrambled = doubt is not Strictness.CODE and is_scrambled(head)
     if not scrambled and not _is_secret(head, doubt, bool(quote)):
         return None
-    if quote and doubt in (Doubt.NONE, Doubt.WORD):
+    if quote and doubt in (Strictness.NONE, Strictness.WORD):
         return start + len(_leading(_QUOTED.get(quote, _ESCAPED_QUOTED), text, start))
     end = _argument_end(text, start, quote)
     # Where one of its first signs would end a value, that sign is part of it.
@@ -135,17 +159,17 @@ def _argument_end(text: str, start: int, quote: str) -> int:
     return start + len(_leading(_RUN, text, start) if quote else _leading(_BARE, text, start).rstrip(".:"))
 
 
-def _stands_out(word: str, doubt: Doubt) -> bool:
+def _stands_out(word: str, doubt: Strictness) -> bool:
     """Whether the word is a credential by its looks alone."""
     if len(word) < 8 or word.lower().startswith((*_NEVER_SCRAMBLED, "$", "-")):
         return False
-    if doubt is Doubt.OPAQUE:
+    if doubt is Strictness.OPAQUE:
         rest = word[len(_leading(_KEY_PREFIX, word)) :]
         if _HEX.match(word) or _HEX.match(rest) or (rest != word and _stands_out(rest, doubt)):
             return True
     if _PATH_OR_ID.match(word):
         return False
-    is_lenient = doubt is not Doubt.GENERATED and not _ONLY_HEX.match(word)
+    is_lenient = doubt is not Strictness.GENERATED and not _ONLY_HEX.match(word)
     if is_lenient and (_WORD_AND_NUMBER.search(word) or _PHRASE_AND_NUMBER.match(word)):
         return True
     word = word[:24]
@@ -177,26 +201,26 @@ def _leading(pattern: re.Pattern[str], text: str, start: int = 0) -> str:
     return match[0] if match else ""
 
 
-def _is_secret(head: str, doubt: Doubt, quoted: bool) -> bool:
+def _is_secret(head: str, doubt: Strictness, quoted: bool) -> bool:
     word = _leading(_HEAD_WORD, head).rstrip(".?!")
     if (len(word) >= 8 and _NOT_A_VARIABLE.match(word)) or _ONLY_STARTS_AS_ONE.match(head):
         return True
     lowered = word.lower()
-    if quoted and doubt is Doubt.NONE and word:
+    if quoted and doubt is Strictness.NONE and word:
         lowered = re.split(r"""["'`\\\n…\[]""", head)[0].rstrip().lower()
     if len(lowered) < 4 or lowered.startswith(_STAND_INS) or lowered in _beginnings(_EMPTY_VALUES):
         return False
-    if doubt is Doubt.NONE:
+    if doubt is Strictness.NONE:
         return True
     if lowered.startswith(_CODE_STARTS) or lowered in _beginnings(" ".join(_CODE_STARTS)):
         return False
-    if doubt is Doubt.WORD:
+    if doubt is Strictness.WORD:
         return _is_mixed(word) or not _is_ordinary(lowered)
-    if doubt is Doubt.MIXED:
+    if doubt is Strictness.MIXED:
         return _is_mixed(word) or _PHRASE.match(word) is not None
     if _PHRASE_AND_NUMBER.match(word):
         return True
-    if doubt is Doubt.CODE:
+    if doubt is Strictness.CODE:
         word = _leading(_NAME_PART, word)
     return len(word) >= 8 and _RANDOM.search(word) is not None
 

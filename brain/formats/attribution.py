@@ -12,11 +12,11 @@ _NOT_IN_A_NAME = re.compile(r"[^\w.@/+-]+")
 _NAME_CHARACTERS = 40
 
 
-def plain_name(name: str) -> str:
+def safe_agent_name(name: str) -> str:
     """The name without anything that could end its brackets or start a sentence of its own."""
     return _NOT_IN_A_NAME.sub(" ", name).strip()[:_NAME_CHARACTERS].strip()
 
 
-def attributed(text: str, name: str) -> str:
+def with_agent_label(text: str, name: str) -> str:
     """The label comes first, so that it survives wherever a claim is cut short."""
     return f"{LABEL} “{text}” ({name})"

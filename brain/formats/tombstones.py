@@ -8,7 +8,7 @@ from datetime import datetime
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
-from brain.formats.deletions import Deletion, masked
+from brain.formats.deletions import Deletion, mask_name
 from brain.formats.phrases import MARK, Phrases, digest, words_of
 from brain.formats.session import DOCUMENT, NO_BRANCH, Session, Turn
 
@@ -35,7 +35,7 @@ def turn_key(session: Session, turn: Turn) -> str | None:
     return turn.key[:_KEY_CHARACTERS] if turn.key and session.kind != DOCUMENT else None
 
 
-def keys_of(salt: str, path: str, session: Session) -> Iterator[str]:
+def session_keys(salt: str, path: str, session: Session) -> Iterator[str]:
     """What a session's place and messages are known by, should they come under another id."""
     yield _copy_key(salt, path, None)
     for turn in session.turns:
@@ -52,14 +52,14 @@ def opening_key(salt: str, session: Session) -> str:
     return f"{began}-{text_key(salt, first)[:_OPENING_CHARACTERS]}"
 
 
-def texts_of(claim: Claim) -> tuple[str | None, ...]:
+def claim_texts(claim: Claim) -> tuple[str | None, ...]:
     """All that a claim says in words, apart from its quotes."""
     extra = (value for _, value in claim.extra)
     said = (claim.text, markup.plain(claim.text), claim.note, claim.code, claim.project)
     return (*said, claim.when, *claim.facts, *extra)
 
 
-def is_cut_from(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:
+def is_from_removed_text(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:
     """Whether a title is a piece of a text that has gone. Clipped, it may hold just part of a phrase."""
     piece = f" {' '.join(words_of((title or '').rpartition(': ')[2]))}"
 
@@ -69,7 +69,7 @@ def is_cut_from(title: str | None, before: Iterable[str], after: Iterable[str]) 
     return bool(piece.strip()) and is_in(before) and not is_in(after)
 
 
-class Barrier:
+class TombstoneFilter:
     """False if the log forgets nothing."""
 
     def __init__(self, entries: Iterable[Deletion]) -> None:
@@ -98,11 +98,11 @@ class Barrier:
         return bool(self.entries)
 
     def bars_id(self, session_id: str) -> bool:
-        return bool(self._sessions) and not self._sessions.isdisjoint((session_id, masked(session_id)))
+        return bool(self._sessions) and not self._sessions.isdisjoint((session_id, mask_name(session_id)))
 
     def logged_id(self, session_id: str) -> str:
         """How the log may spell a session's id."""
-        return masked(session_id) if masked(session_id) in self._sessions else self.name(session_id)
+        return mask_name(session_id) if mask_name(session_id) in self._sessions else self.name(session_id)
 
     @property
     def forgets_projects(self) -> bool:
@@ -133,7 +133,7 @@ class Barrier:
         """By its text, as two clones may number it differently. By number if a phrase has left it since."""
         if not (self._turns and text):
             return False
-        entries = [*self._turns.get(session_id, ()), *self._turns.get(masked(session_id), ())]
+        entries = [*self._turns.get(session_id, ()), *self._turns.get(mask_name(session_id), ())]
         scrubbed = self.within(session_id, self.phrases.scrub(text)) if entries else text
         return any(
             {text_key(entry.salt or "", each) for each in {text, scrubbed}}.intersection(entry.keys[:1])
@@ -143,7 +143,7 @@ class Barrier:
 
     def name(self, name: str) -> str:
         """An id or a file's name. One with a phrase in it is replaced whole, the same way everywhere."""
-        return masked(name) if self.phrases.found_in(name) else name
+        return mask_name(name) if self.phrases.found_in(name) else name
 
     def label(self, text: str | None) -> str | None:
         return text and self.phrases.scrub(text)
@@ -153,18 +153,18 @@ class Barrier:
 
     def within(self, session_id: str, text: str) -> str:
         """Without the phrases that are forgotten in this session alone."""
-        own = self._within.get(masked(session_id)) if self._within else None
+        own = self._within.get(mask_name(session_id)) if self._within else None
         return own.scrub(text) if own else text
 
     def path(self, path: str) -> str:
         if not self.phrases.found_in(path):
             return path
-        if record := layout.RECORD.fullmatch(path):
+        if record := layout.CONFLICT_RECORD.fullmatch(path):
             return f"{path[: record.start('about')]}{self.path(record['about'])}.txt"
         *folders, file = path.split("/")
         stem, ending = posixpath.splitext(file)
         # A month's folders are Brain's, even if the phrase is that date.
-        own = len(layout.month_of(path).split("/")) if layout.holds_a_session(path) else 0
+        own = len(layout.month_of(path).split("/")) if layout.is_session_file(path) else 0
         if layout.is_generated(path):
             return path
         return "/".join((*folders[:own], *map(self.name, folders[own:]), self.name(stem) + ending))
@@ -172,7 +172,7 @@ class Barrier:
     def title(self, title: str | None, before: Sequence[str], after: Sequence[str]) -> str | None:
         """`before` and `after` are the texts of the session's turns."""
         gone = [old for old, new in zip(before, after, strict=True) if old != new]
-        return MARK if is_cut_from(title, gone, after) else self.label(title)
+        return MARK if is_from_removed_text(title, gone, after) else self.label(title)
 
     def turn(self, session_id: str, turn: Turn) -> Turn:
         speaker = self.label(turn.speaker)
