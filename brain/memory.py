@@ -101,7 +101,7 @@ class Memory:
         """The memory as an agent is given it in a project, named or by its folder; with None, outside any.
 
         With `all_projects` it is also given the others, unless they are private. What it remembers belongs
-        to the project.
+        to the project. It refuses what only the owner may do, as an agent's shell does.
         """
         from brain.formats.scope import Audience
 
@@ -133,6 +133,7 @@ class Memory:
         from brain.ops.importing.following import import_and_remember
         from brain.ops.importing.selecting import Filters
 
+        self._handles.require_whole("import")
         given, filters = _paths(paths), Filters.checked(since, until, _several(projects))
         kept = given if remember is True else _paths(remember or ())
         with self._handles.git() as git:
@@ -142,6 +143,7 @@ class Memory:
         """Where each Dream imports from. They are this user's settings, and no part of the tree."""
         from brain.ops.importing.following import listed
 
+        self._handles.require_whole("sources")
         with self._handles.git() as git:
             return listed(git)
 
@@ -149,6 +151,7 @@ class Memory:
         """Stop importing from a source. What it has brought stays."""
         from brain.ops.importing.sources import remove
 
+        self._handles.require_whole("sources remove")
         remove(self.path, Path(path))
 
     def dream(
@@ -174,7 +177,13 @@ class Memory:
         options = {"dry_run": dry_run, "redo": redo, "retry": retry, "model": model, "embed": embed}
         with self._handles.git() as git:
             result: results.DreamResult = dream(
-                git, progress=self._handles.progress, engine=engine, since=since, projects=projects, **options
+                git,
+                audience=self._handles.audience,
+                progress=self._handles.progress,
+                engine=engine,
+                since=since,
+                projects=projects,
+                **options,
             )
         return result
 
@@ -245,7 +254,7 @@ class Memory:
 
         name = self._project(project)
         with self._handles.git() as git:
-            return set_private(git, name, private, self._handles.progress)
+            return set_private(git, name, private, self._handles.audience, self._handles.progress)
 
     def forget(
         self,
@@ -265,6 +274,10 @@ class Memory:
         from brain.ops.forgetting.choosing import Request
         from brain.ops.forgetting.operation import forget
 
+        self._handles.require_whole("forget")
+        if text is not None:
+            # The phrase is also erased from project names, in private marks too.
+            self._handles.require_owner_if_private("forget --text")
         request = Request(claim, session, project, text, purge)
         self.close()
         with self._handles.git() as git:
@@ -275,6 +288,9 @@ class Memory:
         from brain.ops.projects.merging import follow
         from brain.ops.syncing.exchanging import sync
 
+        self._handles.require_whole("sync")
+        if remote is not None:
+            self._handles.require_owner_if_private("sync REMOTE")
         with self._handles.git() as git:
             result = sync(git, self._handles.progress, remote, interactive=self._handles.attended)
             follow(git, self._handles.progress)
@@ -284,6 +300,7 @@ class Memory:
         """End a conflict that `sync` queued, by naming the claim or file to keep."""
         from brain.ops.syncing.settling import settle
 
+        self._handles.require_owner_if_private("sync --keep")
         with self._handles.git() as git:
             return settle(git, self._handles.progress, keep)
 
@@ -292,18 +309,20 @@ class Memory:
         from brain.ops.reasoning.ruling import add
 
         with self._handles.git() as git:
-            return add(git, Path(file), name, self._handles.progress)
+            return add(git, Path(file), name, self._handles.audience, self._handles.progress)
 
     def remove_rules(self, name: str) -> results.Effects:
         from brain.ops.reasoning.ruling import remove
 
         with self._handles.git() as git:
-            return remove(git, name, self._handles.progress)
+            return remove(git, name, self._handles.audience, self._handles.progress)
 
     def alias(self, page: str, *names: str, remove: bool = False) -> results.PageChanged:
         """Give a page further names, or take them away. A page goes by any of its names, or its path."""
         from brain.ops.pages.fusing import alias
 
+        if remove:
+            self._keep_page_private("page alias --remove")
         with self._handles.git() as git:
             return alias(git, self._page(page), names, remove, self._handles.progress)
 
@@ -318,8 +337,16 @@ class Memory:
         """Move all of a page into another. Links follow, and its names become aliases."""
         from brain.ops.pages.fusing import merge
 
+        self._keep_page_private("page merge")
         with self._handles.git() as git:
             return merge(git, self._page(page), self._page(into), self._handles.progress)
+
+    def _keep_page_private(self, command: str) -> None:
+        """Text typed by hand is private by the page that it is on, and by that page's names."""
+        from brain.formats.scope import is_private
+
+        if (audience := self._handles.audience) and is_private(audience.project, self._handles.policy()):
+            self._handles.require_owner_if_private(command)
 
     def _page(self, name: str) -> str:
         if self._handles.audience is None:
@@ -340,6 +367,7 @@ class Memory:
         """Make two projects one, under the name of `into`. Each goes by its name or its folder."""
         from brain.ops.projects.merging import merge
 
+        self._handles.require_owner_if_private("project merge")
         with self._handles.git() as git:
             return merge(git, os.fspath(project), os.fspath(into), self._handles.progress)
 
@@ -347,13 +375,15 @@ class Memory:
         """Take back a write in a new commit; by default the newest that has not been undone."""
         from brain.ops.undoing.operation import undo
 
+        self._handles.require_whole("undo")
         with self._handles.git() as git:
-            return undo(git, commit, self._handles.progress)
+            return undo(git, commit, self._handles.audience, self._handles.progress)
 
     def set_policy(self, key: str, value: str | float | bool) -> str | None:
         """Set a key of brain.toml. Gives the commit, or None if it had that value."""
         from brain.ops.configuring import set_policy
 
+        self._handles.require_owner_if_private("config set")
         with self._handles.git() as git:
             return set_policy(git, key, value, self._handles.progress)
 
@@ -376,6 +406,7 @@ class Memory:
         """Check every file, uncommitted edits included. Changes nothing."""
         from brain.gate.lint import lint
 
+        self._handles.require_whole("lint")
         with self._handles.whole_tree() as tree:
             return lint(tree, self._handles.progress)
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from brain.errors import BrainError, UsageError
+from brain.formats.scope import Audience
 from brain.formats.tombstones import TombstoneFilter
+from brain.ops import access
 from brain.ops.importing import following
 from brain.ops.indexing import embed_after_dream
 from brain.progress import Progress, silent
@@ -16,10 +18,11 @@ from brain.store.deletion_log import read_tombstones
 from brain.store.git import Git
 from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
-from brain.write.writer import open_writer
+from brain.write.writer import open_writer, read_policy
 from dream import connectors
 from dream.engines import OFFLINE, check_engine
 from dream.engines.base import Engine
+from dream.hiding import counts_only, hiding_errors
 from dream.loop import Loop
 from dream.offline.engine import OfflineEngine
 from dream.offline.retiring import retire_guesses
@@ -54,9 +57,13 @@ def dream(
     embed: bool = True,
     since: str | None = None,
     projects: Sequence[str] = (),
+    audience: Audience | None = None,
     progress: Progress = silent,
 ) -> DreamResult:
+    """Every project is dreamt, whoever asks. `audience` limits only what the caller is told."""
     check_engine(engine, redo=redo)
+    if dry_run and audience:
+        access.require_whole(audience, read_policy(git), "dream --dry-run")
     scope, settings = Scope.of(engine, redo, since, projects), Settings.load()
     run = _Run(
         git=git,
@@ -67,14 +74,21 @@ def dream(
         dry_run=dry_run,
         progress=progress,
     )
+    with hiding_errors(git, audience, projects) as is_hiding:
+        result = _import_and_dream(run, retry, embed)
+    return counts_only(result) if is_hiding else result
+
+
+def _import_and_dream(run: _Run, retry: bool, embed: bool) -> DreamResult:
+    git, engine, progress = run.git, run.engine, run.progress
     with engine_lock(git):
-        if dry_run:
+        if run.dry_run:
             return _work(run, DreamResult())
         last_dream.record_start(git.root, engine=engine)
         try:
             imported, warnings = following.refresh(git, progress)
             retired = _prepare(git, retry, progress)
-            connectors.refresh(git, settings, progress)
+            connectors.refresh(git, run.settings, progress)
             result = _work(run, retired)
         except Exception as error:
             last_dream.record_end(git.root, engine=engine, error=str(error) or type(error).__name__)

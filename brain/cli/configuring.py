@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import closed_projects, find_memory, open_memory
+from brain.cli.locating import find_memory, open_memory, shell_access
 from brain.cli.output import AsJson, show, warn
 from brain.errors import UsageError
 from brain.formats.layout import name_key
 from brain.formats.policy import Policy
 from brain.formats.scope import short_name
 from brain.memory import Memory
+from brain.ops.access import hidden_projects
 from brain.settings import SETTINGS, Settings, Value, choice_error, parse_value, settings_file, store_setting
 
 app = typer.Typer()
@@ -34,9 +35,9 @@ def _values(ctx: typer.Context) -> dict[str, Value]:
     values = {key: settings.value(key) for key in SETTINGS}
     if path and (path / "brain.toml").is_file():
         values |= asdict(Policy.parse((path / "brain.toml").read_bytes()))
-        if closed := closed_projects(path):
+        if hidden := hidden_projects(*shell_access(path)):
             warn("brain: in an agent's shell, lists leave out what names another private project.")
-            return {key: _without(closed, value) for key, value in values.items()}
+            return {key: _without(hidden, value) for key, value in values.items()}
     return values
 
 

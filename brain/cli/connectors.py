@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_memory, require_whole
 from brain.cli.output import AsJson, show
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
@@ -56,6 +56,7 @@ def add(
     """
     from dream.connectors.approvals import TIMEOUT, Connector, approve
 
+    require_whole(ctx)
     if [bool(folder), bool(git), bool(command or tool)].count(True) != 1:
         raise UsageError("Give one of --folder DIR, --git DIR, and --tool NAME -- COMMAND.")
     if (folder or git) and (env or timeout is not None):
@@ -104,20 +105,23 @@ def _located(command: Sequence[str] | None) -> tuple[str, ...]:
 
 
 @app.command("list")
-def list_connectors(as_json: AsJson = False) -> None:
+def list_connectors(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Show what you have approved.
 
     Example: brain connector list
     """
     from dream.connectors.approvals import every
 
+    require_whole(ctx)
     found = every(Settings.load())
     show(list(map(_record, found)), as_json, list(map(_line, found)) or ["No connector is approved."])
 
 
 @app.command()
 def remove(
-    name: Annotated[str, typer.Argument(help="As `brain connector list` shows it.")], as_json: AsJson = False
+    ctx: typer.Context,
+    name: Annotated[str, typer.Argument(help="As `brain connector list` shows it.")],
+    as_json: AsJson = False,
 ) -> None:
     """Take an approval back. What was cited stays in the memory.
 
@@ -125,6 +129,7 @@ def remove(
     """
     from dream.connectors.approvals import revoke
 
+    require_whole(ctx)
     revoke(name)
     show({"removed": name}, as_json, [f"Removed {name}. What was cited from it stays in the memory."])
 
@@ -153,11 +158,11 @@ def probe(
 
     Example: brain dream probe
     """
-    from brain.store.git import Git
+    from brain.cli.dream_report import staging
     from dream import manual
     from dream.connectors import Probes
 
-    with open_memory(ctx) as memory, Git(memory.path) as git:
+    with staging(ctx) as (git, _, _):
         home = manual.open_stage(git).home
     with Probes(Settings.load(), git.root, home) as probes:
         if tool is None:

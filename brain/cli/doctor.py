@@ -33,8 +33,8 @@ def doctor(
     path = None
     # Settings that cannot be read name no memory. The check-up says what is wrong with them.
     with contextlib.suppress(FormatError, OSError):
-        if path := find_memory(ctx):
-            require_whole(path, "brain doctor")
+        path = find_memory(ctx)
+        require_whole(ctx)
     with Git(path) if path else contextlib.nullcontext() as git, progress_bar() as progress:
         result = doctor(git, progress, dry_run=dry_run)
     show(result, as_json, _lines(result))

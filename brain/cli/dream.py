@@ -10,9 +10,9 @@ import typer
 
 from brain.cli import dream_stage, dream_write, offering
 from brain.cli.connectors import probe
-from brain.cli.dream_report import repository, show_fleet, show_result, without_text
+from brain.cli.dream_report import repository, show_fleet, show_result
 from brain.cli.dream_schedule import schedule
-from brain.cli.locating import closed_projects, is_agents_shell, open_memory, require_whole
+from brain.cli.locating import is_agents_shell, open_memory
 from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import UsageError
 from brain.settings import LOCAL_SERVER, Settings, choice_error
@@ -110,6 +110,7 @@ def dream(
     if fleet is not None:
         from dream.fleet.members import read_list
         from dream.fleet.running import dream_fleet
+        from dream.hiding import without_reasons
 
         with progress_bar() as progress:
             report = dream_fleet(
@@ -125,9 +126,8 @@ def dream(
                 total_steps=total_steps,
                 progress=progress,
             )
-        show_fleet(report, as_json)
+        show_fleet(without_reasons(report) if is_agents_shell() else report, as_json)
         raise typer.Exit(0 if report.ok else 1)
-    is_shut_out = _check_access(ctx, dry_run, project or ())
     backlog = _Backlog(ctx, settings, engine, model, since, project or (), redo)
     if estimate:
         cost, line = backlog.estimate()
@@ -145,28 +145,10 @@ def dream(
             since=since,
             projects=project or (),
         )
-    result = without_text(result) if is_shut_out else result
     show_result(replace(result, imported=result.imported + imported), as_json)
     # Reaching a cap is how a run over a large backlog is meant to end.
     if result.set_aside or (result.stopped and not (result.cap and result.commit)):
         raise typer.Exit(1)
-
-
-def _check_access(ctx: typer.Context, dry_run: bool, projects: Sequence[str]) -> bool:
-    """Whether this is the shell of an agent that is not given some private project."""
-    from brain.memory import handles_of, widened
-    from dream.orient import Scope
-
-    if not is_agents_shell():
-        return False
-    with open_memory(ctx) as memory:
-        if dry_run:
-            require_whole(memory.path, "brain dream --dry-run")
-        if not closed_projects(memory.path):
-            return False
-        with handles_of(widened(memory)).tree() as tree:
-            Scope.of(OFFLINE, None, None, projects).require_projects(tree)
-    return True
 
 
 def _require_known(engine: str | None, settings: Settings) -> None:
@@ -195,7 +177,7 @@ class _Backlog:
         from brain.ops.importing import following
 
         # Before the estimate, which must count what the sources bring. The run repeats their warnings.
-        with repository(self.ctx) as (git, progress):
+        with repository(self.ctx, self.projects) as (git, progress):
             imported, _ = following.refresh(git, progress)
         cost, line = self.estimate()
         if cost.sessions >= _LARGE_BACKLOG:
@@ -207,7 +189,7 @@ class _Backlog:
     def estimate(self) -> tuple["Estimate", str]:
         from dream.estimate import describe, estimate
 
-        with repository(self.ctx) as (git, progress):
+        with repository(self.ctx, self.projects) as (git, progress):
             cost = estimate(
                 git,
                 self.settings,

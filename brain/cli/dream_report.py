@@ -2,8 +2,8 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import typer
@@ -20,8 +20,15 @@ from dream.fleet.results import FleetResult
 
 
 @contextlib.contextmanager
-def repository(ctx: typer.Context) -> Iterator[tuple[Git, Progress]]:
-    with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
+def repository(ctx: typer.Context, projects: Sequence[str]) -> Iterator[tuple[Git, Progress]]:
+    from dream.hiding import hiding_errors
+
+    with (
+        open_memory(ctx) as memory,
+        Git(memory.path) as git,
+        progress_bar() as progress,
+        hiding_errors(git, handles_of(memory).audience, projects),
+    ):
         yield git, progress
 
 
@@ -50,20 +57,6 @@ def show_result(result: DreamResult, as_json: bool) -> None:
         warn(f"brain: stopped: {result.stopped} The next run goes on from here.")
     ok = not (result.stopped or result.set_aside)
     show({"ok": ok, "findings": (), **asdict(result)}, as_json, _lines(result))
-
-
-def without_text(result: DreamResult) -> DreamResult:
-    """For an agent that is not given every project. A page's name or a finding may be of any of them."""
-    if count := len(result.left_out) + len(result.warnings):
-        warn(f"brain: {counted(count, 'finding')} not shown in an agent's shell, as a project is private.")
-    reason = "The owner's `brain doctor` says why."
-    return replace(
-        result,
-        pages=tuple("(not shown)" for _ in result.pages),
-        left_out=(),
-        warnings=(),
-        set_aside=tuple(replace(each, session="a session", reason=reason) for each in result.set_aside),
-    )
 
 
 def show_fleet(result: FleetResult, as_json: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_whole
+from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show, warn
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.memory import Memory, handles_of
@@ -54,7 +54,7 @@ def forget(
         return True
 
     asks = not (yes or dry_run)
-    with open_whole(ctx, silent if asks else None) as memory, _suggesting(memory, claim, session):
+    with open_memory(ctx, silent if asks else None) as memory, _suggesting(memory, claim, session):
         result = memory.forget(
             claim,
             session=session,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import find_memory
+from brain.cli.locating import find_memory, require_whole
 from brain.cli.output import AsJson, show
 from brain.store import failures
 from brain.text.words import counted
@@ -35,6 +35,7 @@ def hook(
     if event != "status":
         hooks.run(event, ctx.find_root().obj)
         return
+    require_whole(ctx)
     # Not opened: that the memory is gone may be the very failure.
     root = find_memory(ctx)
     queued = [str(each.transcript) for each in capture_queue.list_due(root)] if root else []

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from brain.cli.claim_lines import effect_lines
-from brain.cli.locating import open_whole
+from brain.cli.locating import open_memory, require_whole
 from brain.cli.output import AsJson, is_attended, say, show, warn
 from brain.errors import UsageError
 from brain.memory import handles_of
@@ -74,7 +74,8 @@ def import_paths(
     if bool(paths) == discover:
         raise UsageError("Name what to import, or give --discover and no path.")
     filters = Filters.checked(since, until, projects or ())
-    with open_whole(ctx) as memory:
+    require_whole(ctx)
+    with open_memory(ctx) as memory:
         found = _discovered(as_json) if discover else []
         listing = {"found": found} if discover else {}
         paths = paths or [Path(each.path) for each in found if each.files]

@@ -11,23 +11,28 @@ from typing import TYPE_CHECKING
 
 from brain.cli.output import progress_bar, warn
 from brain.disk import absolute
-from brain.errors import BrainError, NotFoundError
+from brain.errors import NotFoundError
 from brain.progress import Progress
 from brain.settings import Settings
 
 if TYPE_CHECKING:
     import typer
 
+    from brain.formats.policy import Policy
+    from brain.formats.scope import Audience
     from brain.memory import Memory
 
 
 # What Claude Code, Codex and Gemini CLI set in the shell that they give a model.
 _AGENT_VARIABLES = {
     "CLAUDECODE": "claude-code",
+    "CLAUDE_CODE_CHILD_SESSION": "claude-code",
     "CODEX_THREAD_ID": "codex",
     "CODEX_SANDBOX": "codex",
     "GEMINI_CLI": "gemini-cli",
 }
+# An editor may also set this one in its user's terminal.
+_EDITOR_VARIABLE = "CLAUDECODE"
 
 
 def named_memory(ctx: typer.Context) -> Path | None:
@@ -105,9 +110,10 @@ def open_named(option: Path | str | None, progress: Progress | None = None) -> I
 
 
 def is_agents_shell() -> bool:
-    """An editor may set the same variables in its user's terminal."""
-    return "BRAIN_PROJECT" in os.environ or (
-        any(map(os.environ.get, _AGENT_VARIABLES)) and not sys.stdout.isatty()
+    """A terminal does not prove that a person is there: Codex gives the model one on request."""
+    return "BRAIN_PROJECT" in os.environ or any(
+        os.environ.get(variable) and not (variable == _EDITOR_VARIABLE and sys.stdout.isatty())
+        for variable in _AGENT_VARIABLES
     )
 
 
@@ -117,44 +123,27 @@ def shells_agent() -> str | None:
     return next(hosts, "agent") if is_agents_shell() else None
 
 
-def require_owner(command: str) -> None:
-    if is_agents_shell():
-        raise BrainError(
-            f"`{command}` is the owner's to run, and this is an agent's shell. "
-            "Ask them to run it in their own terminal."
-        )
-
-
-def closed_projects(root: Path) -> list[str]:
-    """The private projects that the agent in this shell is not given."""
-    if not is_agents_shell():
-        return []
+def shell_access(root: Path | None) -> tuple[Audience | None, Policy]:
+    """The arguments of the checks in `ops.access`, for a command that works even if no memory opens."""
     from brain.formats import layout
     from brain.formats.policy import Policy
     from brain.memory import Memory, handles_of
     from brain.store import worktree
 
-    if not (private := Policy.parse(worktree.read(root, layout.POLICY) or b"").private):
-        return []
+    if not (root and is_agents_shell()):
+        return None, Policy()
+    if not (policy := Policy.parse(worktree.read(root, layout.POLICY) or b"")).private:
+        return None, policy
     with Memory.open(root) as memory:
-        audience = handles_of(_as_in_this_shell(memory)).audience
-    return [name for name in private if not audience or name != audience.project]
+        return handles_of(_as_in_this_shell(memory)).audience, policy
 
 
-def require_whole(root: Path, command: str) -> None:
-    """For a command that may print any part of the memory."""
-    if closed_projects(root):
-        raise BrainError(
-            f"`{command}` works on the whole memory, which has a private project that this agent's shell "
-            "is not given. Ask the owner to run it in their own terminal."
-        )
+def require_whole(ctx: typer.Context) -> None:
+    """For a command that reads the memory, or settings that name its projects, without a `Memory` method."""
+    from brain.ops import access
 
-
-@contextlib.contextmanager
-def open_whole(ctx: typer.Context, progress: Progress | None = None) -> Iterator[Memory]:
-    with open_memory(ctx, progress) as memory:
-        require_whole(memory.path, ctx.command_path)
-        yield memory
+    if is_agents_shell():
+        access.require_whole(*shell_access(find_memory(ctx)), ctx.command_path.partition(" ")[2])
 
 
 def _as_in_this_shell(memory: Memory) -> Memory:

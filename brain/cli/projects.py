@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory, open_whole, require_owner
+from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show
 from brain.results import ProjectInfo
 from brain.text.words import counted
@@ -51,7 +51,7 @@ def merge(
 
     Example: brain project merge ~/old/shop acme/shop
     """
-    with open_whole(ctx) as memory:
+    with open_memory(ctx) as memory:
         result = memory.merge_projects(project, into)
     moved = counted(result.sessions, "session")
     show(result, as_json, [f"Merged {result.merged} into {result.project}, with {moved}."])
@@ -68,8 +68,6 @@ def private(
 
     Example: brain project private ~/clients/acme
     """
-    if undo:
-        require_owner("brain project private --undo")
     with open_memory(ctx) as memory:
         result = memory.set_private(project, not undo)
     show(result, as_json, [f"{result.project} is {'private' if result.private else 'not private'}."])

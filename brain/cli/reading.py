@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import narrowed, open_memory, open_whole
+from brain.cli.locating import narrowed, open_memory
 from brain.cli.output import AsJson, show, show_report, warn
 from brain.cli.scoping import AllProjects, Project
 from brain.cli.session_lines import session_lines
@@ -89,7 +89,7 @@ def lint(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain lint
     """
-    with open_whole(ctx) as memory:
+    with open_memory(ctx) as memory:
         report = memory.lint()
     show_report(report, as_json, "No findings.")
 

@@ -12,9 +12,10 @@ from typing import Annotated
 import typer
 
 from brain.cli.importing import Projects
-from brain.cli.locating import find_memory
+from brain.cli.locating import find_memory, shell_access
 from brain.cli.output import AsJson, is_attended, progress_bar, say, show, warn
 from brain.errors import UsageError
+from brain.ops import access
 from brain.progress import Progress
 from brain.results import ProjectHistory, SetupResult
 from brain.setup.guide import Guide
@@ -91,6 +92,7 @@ def setup(
         connect=not no_connect,
         schedule=not no_schedule,
     )
+    access.require_owner_if_private(*shell_access(request.path), "setup")
     # What a question is about must be seen with it, also when standard output is redirected.
     guide = _Printing(warn if as_json else say) if yes else _Asking(warn)
     try:

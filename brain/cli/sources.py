@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from brain.cli.importing import Projects
-from brain.cli.locating import open_whole
+from brain.cli.locating import open_memory, require_whole
 from brain.cli.output import AsJson, show
 from brain.results import SourceInfo
 
@@ -42,7 +42,7 @@ def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
     """
     from brain.ops.importing.selecting import Exclusions
 
-    with open_whole(ctx) as memory:
+    with open_memory(ctx) as memory:
         held = memory.sources()
     barred = Exclusions.load()
     lines = list(map(_source_line, held)) or ["No sources. `brain import FOLDER` adds one."]
@@ -72,7 +72,7 @@ def remove(
 
     Example: brain sources remove ~/vault
     """
-    with open_whole(ctx) as memory:
+    with open_memory(ctx) as memory:
         memory.remove_source(path)
     show(
         {"removed": str(path)}, as_json, [f"Dream no longer imports from {path}. What it has brought stays."]
@@ -80,25 +80,31 @@ def remove(
 
 
 @sources.command()
-def exclude(paths: Paths = None, projects: Projects = None, as_json: AsJson = False) -> None:
+def exclude(
+    ctx: typer.Context, paths: Paths = None, projects: Projects = None, as_json: AsJson = False
+) -> None:
     """Keep paths or projects out of every import, into any of your memories.
 
     Example: brain sources exclude ~/vault/diary --project payroll
     """
     from brain.ops.importing import selecting
 
+    require_whole(ctx)
     selecting.exclude(paths or (), projects or ())
     lines = ["Excluded from now on. What was imported earlier stays."]
     show(selecting.Exclusions.load(), as_json, lines)
 
 
 @sources.command()
-def include(paths: Paths = None, projects: Projects = None, as_json: AsJson = False) -> None:
+def include(
+    ctx: typer.Context, paths: Paths = None, projects: Projects = None, as_json: AsJson = False
+) -> None:
     """Lift an exclusion.
 
     Example: brain sources include --project payroll
     """
     from brain.ops.importing import selecting
 
+    require_whole(ctx)
     selecting.include(paths or (), projects or ())
     show(selecting.Exclusions.load(), as_json, ["No longer excluded."])

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from brain.cli.claim_lines import conflict_line
-from brain.cli.locating import open_whole
+from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, is_attended, show, warn
 from brain.errors import UsageError
 from brain.memory import handles_of
@@ -37,14 +37,14 @@ def sync(
     if keep is not None and remote is not None:
         raise UsageError("--keep settles a conflict in this clone, and takes no remote.")
     if keep is not None:
-        with open_whole(ctx) as memory:
+        with open_memory(ctx) as memory:
             settled = memory.settle(keep)
         show(
             settled, as_json, [f"Kept {keep}. Sync to pass that on.", *map(conflict_line, settled.conflicts)]
         )
         return
     # Git may ask for a password, so stages are named in lines.
-    with open_whole(ctx, _stages() if is_attended() else None) as memory:
+    with open_memory(ctx, _stages() if is_attended() else None) as memory:
         handles_of(memory).attended = is_attended()
         result = memory.sync(remote)
     if not as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import narrowed, open_memory
+from brain.cli.locating import narrowed, open_memory, require_whole
 from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import Project
 from brain.errors import UsageError
@@ -43,6 +43,7 @@ def view(
     if export is not None:
         _export(ctx, export, transcripts, project, as_json)
         return
+    require_whole(ctx)
     with open_memory(ctx) as memory:
         # Indexes that lag catch up now, with a progress bar, rather than behind a request.
         memory.search("memory", mode="lexical")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_memory, require_whole
 from brain.cli.output import say, warn
 from brain.disk import absolute
 from brain.errors import NotFoundError
@@ -40,6 +40,7 @@ def watch(
     """
     from brain.hooks import watching
 
+    require_whole(ctx)
     named = [absolute(path) for path in paths or ()]
     if missing := [path for path in named if not path.exists()]:
         raise NotFoundError(f"There is no {missing[0]} to watch.")

@@ -9,7 +9,7 @@ import typer
 
 from brain.cli import offering
 from brain.cli.claim_lines import effect_lines
-from brain.cli.locating import open_memory, open_whole, require_owner, scoped, shells_agent
+from brain.cli.locating import open_memory, scoped, shells_agent
 from brain.cli.output import AsJson, show
 from brain.results import Remembered
 
@@ -127,7 +127,6 @@ def promote(
 
     Example: brain promote p9d3w1za8r
     """
-    require_owner("brain promote")
     with open_memory(ctx) as memory:
         result = memory.promote(*claims, undo=undo)
     state = "Given to all projects" if result.promoted else "Not promoted"
@@ -144,7 +143,7 @@ def undo(
 
     Example: brain undo
     """
-    with open_whole(ctx) as memory:
+    with open_memory(ctx) as memory:
         result = memory.undo(commit)
         done = "Undid" if result.commit else "Nothing was left to undo of"
         head = f"{done} {result.undone[:10]}: {result.subject}"

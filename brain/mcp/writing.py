@@ -95,14 +95,11 @@ def set_rules(
     """
     from brain.ops.reasoning import ruling
     from brain.progress import silent
-    from brain.wiki import rules
 
     if text.strip():
         with call.handles.git() as git:
             result = ruling.add_from_agent(git, text, name, call.agent, call.handles.audience, silent)
     else:
-        with call.handles.tree() as tree:
-            rules.scope_to_project(tree, ruling.path_for(name), None)
         result = call.memory.remove_rules(name)
     call.remarks.extend(map(str, result.warnings))
     done = "The rules are in." if text.strip() else "The rules are gone."

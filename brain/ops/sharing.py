@@ -9,7 +9,7 @@ from brain.formats.deletions import mask_name
 from brain.formats.scope import SHARED_NOTES, Audience, is_private
 from brain.formats.times import today
 from brain.gate.edits import WritePolicy
-from brain.ops import working_sets
+from brain.ops import access, working_sets
 from brain.ops.near_misses import claim_hint
 from brain.ops.projects.learning import known_in
 from brain.progress import Progress
@@ -19,7 +19,6 @@ from brain.store.history import Message
 from brain.text.words import counted
 from brain.wiki import claims, pages
 from brain.wiki.claims import StoredClaim
-from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.projects import write_private
 from brain.write.writer import open_writer
@@ -28,7 +27,11 @@ _PRIVATE = WritePolicy("config", lambda path: path == layout.POLICY)
 _PROMOTE = WritePolicy("promote", lambda path: path.startswith(SHARED_NOTES), restoring=True)
 
 
-def set_private(git: Git, project: str | None, private: bool, progress: Progress) -> Privacy:
+def set_private(
+    git: Git, project: str | None, private: bool, audience: Audience | None, progress: Progress
+) -> Privacy:
+    if not private:
+        access.require_owner(audience, "project private --undo")
     if project is None:
         raise UsageError("That folder is no project. What is said there is never pushed to one.")
     with open_writer(git, progress) as writer:
@@ -48,11 +51,12 @@ def set_private(git: Git, project: str | None, private: bool, progress: Progress
 def promote(
     git: Git, typed: Sequence[str], undo: bool, audience: Audience | None, progress: Progress
 ) -> Promoted:
+    access.require_owner(audience, "promote")
     if not typed:
         raise UsageError("Name a claim by its id. `brain claims` lists them.")
     with open_writer(git, progress) as writer:
         tree = writer.tree
-        found = {held.id: held for held in (_claim(scoped_to(tree, audience), name) for name in typed)}
+        found = {held.id: held for held in (_claim(tree, name) for name in typed)}
         for held in found.values():
             if undo:
                 _unshare(tree, held)
@@ -66,7 +70,7 @@ def promote(
 
 
 def _claim(tree: Tree, name: str) -> StoredClaim:
-    if claims.lookup(tree, name) and (held := claims.lookup(tree.whole, name)):
+    if held := claims.lookup(tree, name):
         return held
     raise NotFoundError(
         f"There is no claim {name!r}.{claim_hint(tree, name)} `brain claims` lists their ids."

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from brain.errors import NotFoundError, StoreError, explain_os_error
 from brain.formats.policy import Policy
+from brain.ops import access
 from brain.progress import Progress
 
 if TYPE_CHECKING:
@@ -55,6 +56,14 @@ class Workspace:
         from brain.formats.scope import Visibility
 
         return Visibility(self.audience, self.policy())
+
+    def require_whole(self, command: str) -> None:
+        if self.audience:
+            access.require_whole(self.audience, self.policy(), command)
+
+    def require_owner_if_private(self, command: str) -> None:
+        if self.audience:
+            access.require_owner_if_private(self.audience, self.policy(), command)
 
     def require_memory(self) -> None:
         """Raises unless the folder is a memory, in a format that this Brain reads."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import require_named
+from brain.cli.locating import require_named, require_whole
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
 from evals.commands.options import Seed
@@ -40,6 +40,7 @@ def coding(
     from evals.coding.measuring import lines, measure, prepare_search
     from evals.scratch import refuse_warning
 
+    require_whole(ctx)
     labels, root = read_labels(path), require_named(ctx.find_root().obj)
     if export and export.exists():
         raise UsageError(f"{export} already exists. Give --export the name of a new file.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_memory, require_whole
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
 
@@ -51,6 +51,7 @@ def replay(
         raise UsageError("Give either a file of questions or --trial.")
     if logs and not trial:
         raise UsageError("--logs goes with --trial.")
+    require_whole(ctx)
     with open_memory(ctx) as memory:
         if questions is None:
             from evals.replaying import trial as trials

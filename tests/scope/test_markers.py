@@ -51,13 +51,34 @@ OWNERS = {
     *("set_private", "merge_projects", "project private", "project merge", "add_rules", "rules add"),
     *("remove_rules", "rules remove"),
 }
-# Of those, what an agent may try in its shell. They work on all projects, but must show no private one.
-UPKEEP = [
-    *("config", "config get private", "lint", "doctor --dry-run", "sources", "undo HEAD~99", "sync"),
-    *("forget --project nowhere", "forget --text layout --dry-run", "project merge nowhere shop"),
-    *("project private nowhere", "dream --dry-run", "dream --project nowhere"),
-    *("dream --estimate --project nowhere", "dream --json"),
-]
+# An agent may try any command in its shell. Each is run with its required arguments, and with these.
+MORE_ARGUMENTS = {
+    "config get": ["private", "import.exclude_projects"],
+    "config set": ["private []"],
+    "connect": ["claude-code --dry-run", "codex --dry-run", "other"],
+    "connector add": ["more --folder ."],
+    "disconnect": ["claude-code --dry-run"],
+    "dream": [
+        *("--dry-run", "--project nowhere", "--estimate --project nowhere", "--estimate", "--json"),
+        *("--engine command", "--engine command --json", "--engine command --fleet fleet.txt --workers 1"),
+    ],
+    "eval replay": ["--trial"],
+    "forget": ["--project nowhere", "--text layout --dry-run"],
+    "hook": ["status"],
+    "import": ["--discover"],
+    "rules add": ["rules.dl --name axolotl", "constraint.dl"],
+    "rules remove": ["axolotl", "rules"],
+    "setup": ["--yes --no-connect --no-schedule"],
+    "sources exclude": ["--project more"],
+    "sources include": ["--project more"],
+    "undo": ["HEAD~99"],
+}
+# Too slow to run: `mcp` and `serve` are covered through what they serve, and the rest use other data.
+NOT_RUN = {
+    *("mcp", "serve", "demo", "eval suite", "eval speed", "eval cold", "eval scale", "eval access"),
+    *("eval datalog", "eval redaction", "eval investigate", "eval personas"),
+    *("eval ablate", "eval qa", "eval import"),
+}
 # These do not return. `read_everything` calls what they serve.
 SERVERS = {"mcp", "serve", "hook", "view"}
 
@@ -358,18 +379,26 @@ def http_calls(memory, given):
             yield f"http {name}", response.body.decode()
 
 
-def commands(command=None, words=()):
+def all_commands(command=None, words=()):
+    """Each command's words and required parameters. A group counts if it runs alone, as `dream` does."""
     from typer.main import get_command
 
     from brain.cli import program
 
     command = command or get_command(program.app)
-    context = command.make_context("brain", [], resilient_parsing=True)
-    for name in command.list_commands(context) if hasattr(command, "list_commands") else ():
-        if " ".join((*words, name)) not in OWNERS | SERVERS | CHANGES:
-            yield from commands(command.get_command(context, name), (*words, name))
-    if not hasattr(command, "list_commands"):
-        yield words, [each.name for each in command.params if each.required]
+    if not hasattr(command, "list_commands") or (words and command.invoke_without_command):
+        yield words, [parameter.name for parameter in command.params if parameter.required]
+    if hasattr(command, "list_commands"):
+        context = command.make_context("brain", [], resilient_parsing=True)
+        for name in command.list_commands(context):
+            yield from all_commands(command.get_command(context, name), (*words, name))
+
+
+def commands():
+    """Those that read."""
+    for words, required in all_commands():
+        if (OWNERS | SERVERS | CHANGES).isdisjoint((words[0], " ".join(words))):
+            yield words, required
 
 
 def command_lines(world, place, given):
@@ -387,20 +416,6 @@ def command_lines(world, place, given):
             assert done.returncode in ((0,) if "init" in words else (0, 1)), done.stderr
             yield f"brain {' '.join(words)}", done.stdout + done.stderr
     yield "working set", files_in(folder)
-
-
-def upkeep_lines(world, place):
-    """With a session of the private project waiting, and a fault on a page of its own."""
-    world.talk(PRIVATE)
-    page = world.memory.path / f"knowledge/projects/{PRIVATE}.md"
-    with page.open("a", encoding="utf-8") as stream:
-        stream.write(f"\nSee [[{MARKERS[PRIVATE]}-nowhere]].\n")
-    with world.monkeypatch.context() as patch:
-        patch.setenv("CLAUDECODE", "1")
-        for line in UPKEEP:
-            done = brain("--memory", world.memory.path, *line.split(), cwd=world.folders[place])
-            assert done.returncode in (0, 1), done.stderr
-            yield line, done.stdout + done.stderr
 
 
 def read_everything(world, place, all_projects):
@@ -438,5 +453,57 @@ def test_no_marker_is_given_where_it_does_not_belong(seed, tmp_path, home, monke
     check(read_everything(world, place, all_projects=False), {MARKERS[place]})
     check(read_everything(world, asker, all_projects=True), {*MARKERS.values()} - {MARKERS[PRIVATE]})
     check([("a person", repr(world.memory.search("layout", limit=200)))], {*MARKERS.values()})
-    for line, text in upkeep_lines(world, asker):
-        assert not markers_in(text) & {MARKERS[PRIVATE], FORGOTTEN}, (line, text)
+
+
+def plant_private_name(world, home):
+    """In each place outside the memory's pages that a command might print."""
+    marker, folder, memory = MARKERS[PRIVATE], world.folders[PRIVATE], world.memory
+    world.talk(PRIVATE)
+    with (memory.path / f"knowledge/projects/{PRIVATE}.md").open("a", encoding="utf-8") as page:
+        page.write(f"\nSee [[{marker}-nowhere]].\n")
+    inside = world.within(PRIVATE)
+    inside.remember(f"The {marker} layout stays.", facts=[f"layout({marker})"])
+    call_tool(inside, "set_rules", {"name": marker, "text": f"{marker}(X) :- layout(X)."})
+    logs = home / ".claude/projects" / PRIVATE
+    logs.mkdir(parents=True)
+    log = write_log(logs, "late", folder, f"I prefer the {marker} layout.")
+    memory.import_paths([logs], remember=True)
+    (logs / f"{marker}.jsonl").write_text("{broken", encoding="utf-8")
+    hook_input = json.dumps({"transcript_path": str(log), "session_id": "late", "cwd": str(folder)})
+    for arguments in (
+        ["hook", "session-end"],
+        ["connector", "add", marker, "--folder", folder],
+        ["sources", "exclude", folder / "secrets", "--project", f"{PRIVATE}-old"],
+    ):
+        assert brain("--memory", memory.path, *arguments, input=hook_input).returncode == 0
+    (home / ".claude.json").write_text(json.dumps({"projects": {str(folder): {}}}), encoding="utf-8")
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text(f'[projects."{folder.as_posix()}"]\na = 1', encoding="utf-8")
+    # An engine whose failure quotes what it was given.
+    store_setting("command.run", [sys.executable, "-S", "-c", f"raise SystemExit('{marker}')"])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_command_in_an_agents_shell_shows_another_private_project(tmp_path, home, monkeypatch):
+    world = World(tmp_path, home, random.Random(0), monkeypatch)
+    plant_private_name(world, home)
+    here, given = world.folders["shop"], samples(world, tmp_path / "out")
+    files = {"rules.dl": "seen(X) :- layout(X).", "constraint.dl": ":- layout(X).", "empty.json": "[]"}
+    for name, text in (files | {"fleet.txt": str(world.memory.path)}).items():
+        (here / name).write_text(text, encoding="utf-8")
+    given |= {"names": given["session"], "file": "rules.dl", "files": "rules.dl", "path": "empty.json"}
+    monkeypatch.setenv("CLAUDECODE", "1")
+    leaks, commands = {}, {" ".join(words): required for words, required in all_commands()}
+    assert {*MORE_ARGUMENTS, *NOT_RUN} <= {*commands}
+    for command, required in commands.items():
+        plain = [given.get(name, "nowhere") for name in required]
+        variants = [plain, *map(str.split, MORE_ARGUMENTS.get(command, ()))]
+        for arguments in () if command in NOT_RUN else variants:
+            done = brain("--memory", world.memory.path, *command.split(), *arguments, cwd=here)
+            text = done.stdout + done.stderr
+            # An error may repeat a name that the agent typed.
+            strays = markers_in(text) & {MARKERS[PRIVATE], FORGOTTEN} - markers_in(str(arguments))
+            if strays:
+                leaks[command, *arguments] = _around(text, strays)
+    assert not leaks
+    assert [rules.name for rules in world.memory.rules() if rules.name == MARKERS[PRIVATE]]

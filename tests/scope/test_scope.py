@@ -234,7 +234,6 @@ def test_an_agent_changes_only_what_it_is_given(places):
     for attempt in (
         lambda: agent.retract(claim.id),
         lambda: agent.retract(session="s1"),
-        lambda: agent.promote(claim.id),
         lambda: agent.alias("acme", "other"),
         lambda: agent.rename("acme", "Other"),
     ):

@@ -37,12 +37,12 @@ def path_for(name: str) -> str:
     return f"knowledge/rules/{layout.slug(name.removesuffix('.dl'))}.dl"
 
 
-def add(git: Git, file: Path, name: str | None, progress: Progress) -> Effects:
+def add(git: Git, file: Path, name: str | None, audience: Audience | None, progress: Progress) -> Effects:
     """A file of the same name is replaced."""
     text, path = read_rules(file).replace("\r\n", "\n"), path_for(name or file.stem)
     if not str(parse_program(text, str(file))):
         raise BrainError(f"{file} holds no rule, fact or constraint.")
-    return _put(git, path, text, "", progress)
+    return _put(git, path, text, "", progress, audience)
 
 
 def add_from_agent(
@@ -61,7 +61,7 @@ def add_from_agent(
 
 
 def _put(
-    git: Git, path: str, text: str, whose: str, progress: Progress, audience: Audience | None = None
+    git: Git, path: str, text: str, whose: str, progress: Progress, audience: Audience | None
 ) -> Effects:
     with open_writer(git, progress) as writer:
         tree = writer.tree
@@ -85,19 +85,20 @@ def consequences(world: World, path: str) -> dict[Signature, list[str]]:
     }
 
 
-def remove(git: Git, name: str, progress: Progress) -> Effects:
+def remove(git: Git, name: str, audience: Audience | None, progress: Progress) -> Effects:
     with open_writer(git, progress) as writer:
-        tree = writer.tree
+        tree, visible = writer.tree, scoped_to(writer.tree, audience)
         found = [
             each.path
-            for each in listed(tree)
+            for each in listed(visible)
             if name in (each.name, each.path, f"{each.name}.dl") or each.path == path_for(name)
         ]
         if not found:
             raise NotFoundError(f"There are no rules named {name!r}. `brain rules list` shows them.")
-        tree.write(found[0], None)
+        tree.write(found[0], rules.scope_to_project(visible, found[0], None))
+        mandate = replace(_MANDATE, audience=audience)
         return effects_of(
-            tree, writer.land(_MANDATE, Message(f"Remove the rules in {posixpath.basename(found[0])}"))
+            tree, writer.land(mandate, Message(f"Remove the rules in {posixpath.basename(found[0])}"))
         )
 
 

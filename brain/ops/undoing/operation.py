@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from brain.errors import BrainError, NotFoundError
-from brain.formats import deletions, layout
+from brain.formats import deletions, layout, projects
 from brain.formats.merge import merge_file
+from brain.formats.scope import SHARED_NOTES, Audience
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
+from brain.ops import access
 from brain.ops.commits import UNDOES, operation_of, undone
 from brain.ops.forgetting import finish_if_owed
 from brain.ops.forgetting.enforcing import sweep
@@ -26,7 +28,7 @@ _MANDATE = WritePolicy("undo", lambda path: True, restoring=True)
 _UNASKED = ("edit", "follow", "undo", "init", history.SYNC)
 
 
-def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
+def undo(git: Git, revision: str | None, audience: Audience | None, progress: Progress) -> Undone:
     finish_if_owed(git, progress)
     # Before the lock: committing a person's edits would change what `HEAD~1` means.
     named = history.find_commit(git, revision) if revision else None
@@ -34,6 +36,7 @@ def undo(git: Git, revision: str | None, progress: Progress) -> Undone:
         target = named or _latest(git)
         _require_undoable(git, target)
         _take_back(writer.tree, target)
+        _require_same_scope(writer.tree, audience)
         subject = ScrubbedHistory(git).commit(target).subject
         if writer.tree.barrier:
             sweep(writer.tree, list(writer.tree.change))
@@ -64,6 +67,18 @@ def _require_undoable(git: Git, target: Commit) -> None:
         )
     if not history.is_ancestor(git, target.id, "HEAD"):
         raise NotFoundError(f"{target.id[:10]} is not in this branch's history. `brain log` lists what is.")
+
+
+def _require_same_scope(tree: Tree, audience: Audience | None) -> None:
+    """An agent's undo must not change who is given what: shared notes, private marks or project merges."""
+    if any(path.startswith(SHARED_NOTES) for path in tree.change):
+        access.require_owner(audience, "undo")
+    if audience and (layout.POLICY in tree.change or _merges(tree) != _merges(tree.base)):
+        access.require_owner_if_private(audience, tree.base.policy, "undo")
+
+
+def _merges(tree: Tree) -> set[projects.Entry]:
+    return {entry for entry in projects.parse(tree.read(layout.PROJECTS)) if entry.was}
 
 
 def _latest(git: Git) -> Commit:

@@ -1,0 +1,46 @@
+"""What an agent may not do. Operations check it, so the CLI, MCP and a `Memory.within` view all obey.
+
+The owner has no audience, and passes every check.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from brain.errors import BrainError
+
+if TYPE_CHECKING:
+    from brain.formats.policy import Policy
+    from brain.formats.scope import Audience
+
+
+def hidden_projects(audience: Audience | None, policy: Policy) -> list[str]:
+    """The private projects that an agent is not given."""
+    return [name for name in policy.private if name != audience.project] if audience else []
+
+
+def require_owner(audience: Audience | None, command: str) -> None:
+    """For a command that widens what agents are given."""
+    if audience:
+        raise BrainError(
+            f"`brain {command}` is the owner's to run, not an agent's. "
+            "Ask the owner to run it in their own terminal."
+        )
+
+
+def require_owner_if_private(audience: Audience | None, policy: Policy, command: str) -> None:
+    """For a command that could remove a private mark, or move text out from under one."""
+    if audience and policy.private:
+        raise BrainError(
+            f"`brain {command}` could open a private project to other agents, so it is the owner's to run. "
+            "Ask the owner to run it in their own terminal."
+        )
+
+
+def require_whole(audience: Audience | None, policy: Policy, command: str) -> None:
+    """For a command that may show or change any part of the memory."""
+    if hidden_projects(audience, policy):
+        raise BrainError(
+            f"`brain {command}` works on the whole memory, which has a private project that this agent "
+            "is not given. Ask the owner to run it in their own terminal."
+        )
