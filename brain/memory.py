@@ -130,8 +130,8 @@ class Memory:
         `since`, `until` and `projects` choose among the sessions. With `remember` (True, or some of the
         paths), each Dream first imports what is new there, on the same terms.
         """
-        from brain.ops.importing.following import import_and_remember
-        from brain.ops.importing.selecting import Filters
+        from brain.ops.importing.filtering import Filters
+        from brain.ops.importing.incremental import import_and_remember
 
         self._handles.require_whole("import")
         given, filters = _paths(paths), Filters.checked(since, until, _several(projects))
@@ -141,11 +141,11 @@ class Memory:
 
     def sources(self) -> list[results.SourceInfo]:
         """Where each Dream imports from. They are this user's settings, and no part of the tree."""
-        from brain.ops.importing.following import listed
+        from brain.ops.importing.incremental import list_sources
 
         self._handles.require_whole("sources")
         with self._handles.git() as git:
-            return listed(git)
+            return list_sources(git)
 
     def remove_source(self, path: _PathLike) -> None:
         """Stop importing from a source. What it has brought stays."""
@@ -319,7 +319,7 @@ class Memory:
 
     def alias(self, page: str, *names: str, remove: bool = False) -> results.PageChanged:
         """Give a page further names, or take them away. A page goes by any of its names, or its path."""
-        from brain.ops.pages.fusing import alias
+        from brain.ops.pages.restructure import alias
 
         if remove:
             self._keep_page_private("page alias --remove")
@@ -328,14 +328,14 @@ class Memory:
 
     def rename(self, page: str, title: str) -> results.PageChanged:
         """Change a page's title and file name. Links follow, and the old names become aliases."""
-        from brain.ops.pages.fusing import rename
+        from brain.ops.pages.restructure import rename
 
         with self._handles.git() as git:
             return rename(git, self._page(page), title, self._handles.progress)
 
     def merge(self, page: str, into: str) -> results.PageChanged:
         """Move all of a page into another. Links follow, and its names become aliases."""
-        from brain.ops.pages.fusing import merge
+        from brain.ops.pages.restructure import merge
 
         self._keep_page_private("page merge")
         with self._handles.git() as git:

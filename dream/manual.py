@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from brain.errors import Finding, NotFoundError, UsageError
 from brain.formats.scope import Audience, Visibility
-from brain.ops.importing import following
+from brain.ops.importing import incremental
 from brain.progress import Progress
 from brain.results import DreamResult
 from brain.settings import Settings
@@ -47,7 +47,7 @@ def begin_briefed(
 ) -> Briefed:
     """Import what is new, `begin`, and say what there is to do."""
     # An open stage's sessions must not change under the agent that is at work on them.
-    warnings = [] if current(git) else following.refresh(git, progress)[1]
+    warnings = [] if current(git) else incremental.refresh(git, progress)[1]
     stage, resumed = begin(git, limit, progress, scope, caller)
     with Tree.at_head(git, progress) as tree:
         return Briefed(stage, resumed, brief_for(scoped_to(tree, stage.audience), stage.sessions), warnings)

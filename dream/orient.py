@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.times import start_of
-from brain.ops.importing.selecting import Filters
+from brain.ops.importing.filtering import Filters
 from brain.ops.projects import naming
 from brain.ops.projects.learning import known_in
 from brain.wiki import sessions, set_aside

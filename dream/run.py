@@ -8,7 +8,7 @@ from brain.errors import BrainError, UsageError
 from brain.formats.scope import Audience
 from brain.formats.tombstones import TombstoneFilter
 from brain.ops import access
-from brain.ops.importing import following
+from brain.ops.importing import incremental
 from brain.ops.indexing import embed_after_dream
 from brain.progress import Progress, silent
 from brain.results import DreamResult
@@ -86,7 +86,7 @@ def _import_and_dream(run: _Run, retry: bool, embed: bool) -> DreamResult:
             return _work(run, DreamResult())
         last_dream.record_start(git.root, engine=engine)
         try:
-            imported, warnings = following.refresh(git, progress)
+            imported, warnings = incremental.refresh(git, progress)
             retired = _prepare(git, retry, progress)
             connectors.refresh(git, run.settings, progress)
             result = _work(run, retired)

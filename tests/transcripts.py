@@ -4,7 +4,8 @@ import json
 import uuid
 
 from brain.formats.transcript import Transcript
-from brain.importers import Notice, read_path
+from brain.importers.reading import read_path
+from brain.importers.source import Notice
 
 
 def uid(name):

@@ -174,11 +174,11 @@ class _Backlog:
 
     def import_and_confirm(self, yes: bool) -> int:
         """Warn of a large backlog before a model is paid for it. Gives how many sessions were imported."""
-        from brain.ops.importing import following
+        from brain.ops.importing import incremental
 
         # Before the estimate, which must count what the sources bring. The run repeats their warnings.
         with repository(self.ctx, self.projects) as (git, progress):
-            imported, _ = following.refresh(git, progress)
+            imported, _ = incremental.refresh(git, progress)
         cost, line = self.estimate()
         if cost.sessions >= _LARGE_BACKLOG:
             warn(line)

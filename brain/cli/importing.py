@@ -68,8 +68,8 @@ def import_paths(
     Example: brain import ~/Downloads/export.zip ~/vault
     Example: brain import --discover
     """
-    from brain.ops.importing.following import import_and_remember
-    from brain.ops.importing.selecting import Filters
+    from brain.ops.importing.filtering import Filters
+    from brain.ops.importing.incremental import import_and_remember
 
     if bool(paths) == discover:
         raise UsageError("Name what to import, or give --discover and no path.")
@@ -108,7 +108,7 @@ def import_paths(
 
 def _discovered(as_json: bool) -> list["Found"]:
     from brain.importers.discovery import discover
-    from brain.ops.importing.selecting import Exclusions
+    from brain.ops.importing.filtering import Exclusions
 
     found = discover(Exclusions.load().bars_file)
     lines = list(map(_found_line, found)) or [

@@ -40,7 +40,7 @@ def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain sources list
     """
-    from brain.ops.importing.selecting import Exclusions
+    from brain.ops.importing.filtering import Exclusions
 
     with open_memory(ctx) as memory:
         held = memory.sources()
@@ -87,12 +87,12 @@ def exclude(
 
     Example: brain sources exclude ~/vault/diary --project payroll
     """
-    from brain.ops.importing import selecting
+    from brain.ops.importing import filtering
 
     require_whole(ctx)
-    selecting.exclude(paths or (), projects or ())
+    filtering.exclude(paths or (), projects or ())
     lines = ["Excluded from now on. What was imported earlier stays."]
-    show(selecting.Exclusions.load(), as_json, lines)
+    show(filtering.Exclusions.load(), as_json, lines)
 
 
 @sources.command()
@@ -103,8 +103,8 @@ def include(
 
     Example: brain sources include --project payroll
     """
-    from brain.ops.importing import selecting
+    from brain.ops.importing import filtering
 
     require_whole(ctx)
-    selecting.include(paths or (), projects or ())
-    show(selecting.Exclusions.load(), as_json, ["No longer excluded."])
+    filtering.include(paths or (), projects or ())
+    show(filtering.Exclusions.load(), as_json, ["No longer excluded."])

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from brain.disk import absolute
 from brain.doctor.visit import Note, Notes, Visit
 from brain.errors import BrainError
-from brain.ops.importing import following
+from brain.ops.importing import incremental
 from brain.settings import PATTERNS, SETTINGS, Settings, compile_patterns, settings_file
 from dream.engines import COMMAND, OFFLINE
 from sandbox.clients import PROVIDERS
@@ -87,7 +87,7 @@ def _runnable(program: str) -> Notes:
 
 def sources(visit: Visit) -> Notes:
     drop = "or drop it with `brain sources remove`."
-    for source in following.listed(visit.git):
+    for source in incremental.list_sources(visit.git):
         if source.state == "missing":
             yield Note("warning", f"{source.path} is not there.", f"Bring it back, {drop}")
         elif source.state == "paused":

@@ -26,7 +26,10 @@ def rule_finding(error: RuleError) -> Finding:
 
 def _constrained(world: World) -> set[Signature]:
     return {
-        each for program in world.programs for rule in program.constraints for each in demand.reads(rule.body)
+        each
+        for program in world.programs
+        for rule in program.constraints
+        for each in demand.relations_in(rule.body)
     }
 
 

@@ -224,7 +224,7 @@ def is_excluded(transcript: Path, folder: str, known: Projects | None = None) ->
     settings = Settings.load()
     if not (settings.texts("import.exclude_paths") or settings.texts("import.exclude_projects")):
         return False
-    from brain.ops.importing.selecting import Exclusions
+    from brain.ops.importing.filtering import Exclusions
 
     exclusions = Exclusions.load()
     known, place = known or Projects(()), place_of(folder) if folder else None

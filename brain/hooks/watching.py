@@ -16,11 +16,11 @@ from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 
 from brain.errors import BrainError
-from brain.importers import find_files
+from brain.importers.files import find_files
 from brain.memory import Memory
-from brain.ops.importing import captures, following
+from brain.ops.importing import captures, incremental
 from brain.ops.importing.operation import import_paths
-from brain.ops.importing.sources import remembered
+from brain.ops.importing.sources import source_paths
 from brain.progress import silent
 from brain.results import Skipped
 from brain.settings import Settings
@@ -56,7 +56,7 @@ class Watcher:
         self._retry = False
 
     def sources(self) -> list[Path]:
-        return self._paths or remembered(self._memory.path)
+        return self._paths or source_paths(self._memory.path)
 
     @property
     def is_waiting(self) -> bool:
@@ -117,7 +117,7 @@ class Watcher:
         """How many sessions were added or updated, and what was skipped."""
         if not self._paths:
             # Each source has terms of its own, and may be paused.
-            count, warnings = following.refresh(git, silent)
+            count, warnings = incremental.refresh(git, silent)
             return count, [Skipped(path=each.file, reason=each.message) for each in warnings]
         chars = Settings.load().number("import.tool_chars")
         result = import_paths(git, self._paths, chars, silent, wants=lambda file: file in settled)

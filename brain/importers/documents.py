@@ -1,32 +1,33 @@
-"""Markdown and text files: notes, a vault's pages, and the files in which agents keep their memory."""
+"""Reading Markdown and text files: notes, vault pages, and agents' memory and instruction files."""
 
 import contextlib
+import json
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.frontmatter import FrontMatter
-from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, NOTE
-from brain.importers.document_origins import DAY, folder_for, in_vault, is_saved_chat, source_of
-from brain.importers.files import AGENT_FILES, cause_of, is_memory, modified, require_regular
+from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, JOURNAL, NOTE
+from brain.importers.discovery import host_folders
+from brain.importers.files import AGENT_FILES, cause_of, is_memory, modified_time, require_regular
 from brain.importers.reading import read_path
 from brain.importers.source import Notice, SourceSession
 from brain.importers.streams.archives import ARCHIVE_SUFFIXES
 from brain.text.dates.instants import parse_instant
 from brain.text.decoding import clean, decode_guessing, guess_note
 
-LARGEST = 32 * 2**20
+_MAX_BYTES = 32 * 2**20
 
 _JSON = re.compile(r'\s*(?:\[\s*)*\{\s*"')
 _PLACEHOLDER = re.compile(r"\{\{|<%|\$\{?(?:FOAM|CURRENT|TM)_")
 _FIELD = re.compile(r"^([\w-]+):[ \t]*(?:\n[ \t]*- +)?(\S.*)$", re.MULTILINE)
-_HEADING = re.compile(r"\s*#[ \t]+(\S.*)")
+_TITLE = re.compile(r"\s*#[ \t]+(\S.*)")
 _LINK = re.compile(r"\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
 _DATE_KEYS = ("date", "created", "created_at", "date created", "date_created", "clipped", "published")
 
@@ -34,19 +35,19 @@ _DATE_KEYS = ("date", "created", "created_at", "date created", "date_created", "
 @dataclass(frozen=True, slots=True)
 class SourceDocument:
     file: Path
-    """With links resolved."""
+    """The path, with symlinks resolved."""
     source: str
     title: str
     head: str
-    """Its title and front matter."""
+    """The title and front matter."""
     body: str
     authors: tuple[str, ...]
     started: datetime | None
     modified: datetime
     folder: str | None
-    """A working folder of its project."""
+    """A working folder of the document's project."""
     project: str | None = None
-    """The import names it."""
+    """Filled in by the import."""
 
     @property
     def is_empty(self) -> bool:
@@ -54,10 +55,10 @@ class SourceDocument:
 
 
 def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Notice]:
-    """The document, or else the sessions of a transcript that was saved under such a name. Never raises."""
+    """Yield the file's document, or its sessions if it is a JSON transcript. Errors become notices."""
     try:
         require_regular(path)
-        if _opens_as_json(path):
+        if _starts_with_json(path):
             items = read_path(path)
             first = next(items, None)
             if first and not _is_unrecognised(first):
@@ -70,30 +71,33 @@ def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Noti
         yield Notice(str(path), cause_of(error))
 
 
-def as_met_in_a_folder(notice: Notice, file: Path) -> Notice:
-    """An archive of other things, or a vault's attachment, was never meant as a transcript."""
-    bystander = file.name.lower().endswith(ARCHIVE_SUFFIXES) or in_vault(Path(os.path.realpath(file)))
-    return replace(notice, lost=False) if bystander and _is_unrecognised(notice) else notice
+def downgrade_if_unrelated(notice: Notice, file: Path) -> Notice:
+    """Downgrade "format not recognised" for a file that was found by walking a folder.
+
+    An unrelated archive or a vault's attachment was never meant as a transcript, so nothing is lost.
+    """
+    unrelated = file.name.lower().endswith(ARCHIVE_SUFFIXES) or _is_in_vault(Path(os.path.realpath(file)))
+    return replace(notice, lost=False) if unrelated and _is_unrecognised(notice) else notice
 
 
 def _is_unrecognised(item: object) -> bool:
     return isinstance(item, Notice) and "not recognised" in item.reason
 
 
-def _opens_as_json(path: Path) -> bool:
+def _starts_with_json(path: Path) -> bool:
     with path.open("rb") as file:
-        # Without its zero bytes, the ASCII of UTF-16 and UTF-32 reads as ASCII.
+        # Dropping zero bytes makes ASCII text in UTF-16 or UTF-32 readable as ASCII.
         head = file.read(4096).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").decode("latin-1")
     return bool(_JSON.match(head) or (path.suffix.lower() == ".txt" and _JSON.match(head.partition("\n")[2])))
 
 
 def _read(path: Path) -> Iterator[SourceDocument | Notice]:
     file, status = Path(os.path.realpath(path)), path.stat()
-    if _is_memorys_own(file):
+    if _is_brain_file(file):
         yield Notice(str(path), "a Brain memory's own file is not imported", lost=False)
         return
-    if status.st_size > LARGEST:
-        raise FormatError(f"a document may have {LARGEST >> 20} MB at most; split it into several files")
+    if status.st_size > _MAX_BYTES:
+        raise FormatError(f"a document may have {_MAX_BYTES >> 20} MB at most; split it into several files")
     text, guess = decode_guessing(file.read_bytes())
     if "\0" in text:
         raise FormatError("this is not text: it holds zero bytes; if it is UTF-16, save it as UTF-8")
@@ -103,16 +107,16 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
     front = FrontMatter.parse(text)
     fields, body = _fields(front), text[len(front.raw) :]
     name = clean(os.fsencode(path.stem).decode(errors="replace"))
-    title = next(iter(fields.get("title", ())), None) or _heading(body) or name
-    source = source_of(path, fields)
-    if source == NOTE and is_saved_chat(body):
+    title = next(iter(fields.get("title", ())), None) or _title(body) or name
+    source = _classify(path, fields)
+    if source == NOTE and _is_saved_chat(body):
         source = CLIPPING
         yield Notice(str(path), "it reads as a saved chat, so none of it counts as your word", lost=False)
     if source in (INSTRUCTIONS, AGENT_MEMORY) and path.name.lower() in AGENT_FILES:
         title = f"{name}{path.suffix}"
     properties = "\n".join(filter(None, map(str.rstrip, front.raw.strip().split("\n")[1:-1])))
     try:
-        started = _day_in(name) or _stated_time(fields)
+        started = _day_in(name) or _front_matter_time(fields)
     except FormatError as error:
         started = None
         yield Notice(str(path), f"it counts as undated: {error}", lost=False)
@@ -124,53 +128,203 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
         body=body,
         authors=(*fields.get("author", ()), *fields.get("authors", ())),
         started=started,
-        modified=modified(file),
-        folder=folder_for(file, source),
+        modified=modified_time(file),
+        folder=_project_folder(file, source),
     )
 
 
-def _is_memorys_own(file: Path) -> bool:
-    """Importing a page would make Brain's own words evidence."""
+def _is_brain_file(file: Path) -> bool:
+    """Whether the file is part of a Brain memory. Importing it would turn Brain's output into evidence."""
     root = next(filter(is_memory, file.parents), None)
     own = ("knowledge", "notes", "sessions", layout.LOCAL, layout.DELETIONS, layout.INSTRUCTIONS, "AGENTS.md")
     return root is not None and file.relative_to(root).parts[0] in own
 
 
 def _fields(front: FrontMatter) -> dict[str, tuple[str, ...]]:
-    """Values less their links' brackets. Where a placeholder has broken the YAML, single lines are read."""
-    found = {key: front.texts(key) for key in front.fields}
+    """Return the front matter's values without wikilink brackets.
+
+    If the YAML is invalid, as template placeholders often make it, read the `key: value` lines.
+    """
+    fields = {key: front.texts(key) for key in front.fields}
     if front.error:
-        found = {key.lower(): (value.strip("\"' "),) for key, value in _FIELD.findall(front.raw)}
+        fields = {key.lower(): (value.strip("\"' "),) for key, value in _FIELD.findall(front.raw)}
     return {
         key: tuple(
-            _LINK.sub(r"\1", each) for each in values if each.strip() and not _PLACEHOLDER.search(each)
+            _LINK.sub(r"\1", text) for text in values if text.strip() and not _PLACEHOLDER.search(text)
         )
-        for key, values in found.items()
+        for key, values in fields.items()
     }
 
 
-def _heading(body: str) -> str | None:
-    found = _HEADING.match(body)
-    return _LINK.sub(r"\1", found[1]) if found and not _PLACEHOLDER.search(found[1]) else None
+def _title(body: str) -> str | None:
+    match = _TITLE.match(body)
+    return _LINK.sub(r"\1", match[1]) if match and not _PLACEHOLDER.search(match[1]) else None
 
 
 def _day_in(name: str) -> datetime | None:
     with contextlib.suppress(ValueError):
-        if day := DAY.search(name):
+        if day := _DAY.search(name):
             return datetime(int(day[1]), int(day[3]), int(day[4]), tzinfo=UTC)
     return None
 
 
-def _stated_time(fields: dict[str, tuple[str, ...]]) -> datetime | None:
-    """The first date that can be read for certain. Raises `FormatError` if there are only others."""
-    faults = []
-    for key, value in ((name, each) for name in _DATE_KEYS for each in fields.get(name, ())):
-        # A bare year or number is not a count of seconds.
+def _front_matter_time(fields: dict[str, tuple[str, ...]]) -> datetime | None:
+    """Return the first unambiguous date. Raises `FormatError` if there are dates but none parses."""
+    errors = []
+    for key, value in ((name, text) for name in _DATE_KEYS for text in fields.get(name, ())):
+        # Skip a bare year or short number, which would be parsed as a Unix timestamp.
         if any(map(str.isdigit, value)) and not (value.isdigit() and len(value) < 8):
             try:
                 return parse_instant(value).replace(microsecond=0)
             except FormatError as error:
-                faults.append(f"{key}: {error}")
-    if faults:
-        raise FormatError(faults[0])
+                errors.append(f"{key}: {error}")
+    if errors:
+        raise FormatError(errors[0])
     return None
+
+
+# Classifying a document: who wrote it, and which project it belongs to.
+
+_DAY = re.compile(r"(?<!\d)(\d{4})([-_.])(\d\d)\2(\d\d)(?!\d)")
+"""Matches a date in a file name."""
+
+_VAULT_MARKERS = (".obsidian", ".foam", ".vscode/foam.json")
+# Matches a speaker label: a heading, callout or bold line with only a name, or a bold name at line start.
+_SPEAKER = (
+    r"^(?:[#> ]{{0,8}}(?:\[![\w-]+\][+-]? )?[^\w\n]{{0,6}}(?:{0})(?: said)?[*: ]*$"
+    r"|\*\*(?:{0})(?::\*\*|\*\*:))"
+)
+_PROMPT = re.compile(_SPEAKER.format("User|You|Human|Me|Prompt"), re.MULTILINE | re.IGNORECASE)
+_REPLY = re.compile(_SPEAKER.format("Assistant|ChatGPT|Claude|Gemini|Copilot"), re.MULTILINE | re.IGNORECASE)
+_CHAT_HEAD_CHARACTERS = 1000
+_LOG_LINES = 50
+
+
+def _classify(path: Path, fields: dict[str, tuple[str, ...]]) -> str:
+    """Classify a file as agent memory, instructions, a web clipping, a journal entry or a note."""
+    name = path.name.lower()
+    in_agent_memory = path.parent.name == "memory" and any(
+        (folder / "MEMORY.md").is_file() for folder in (path.parent, path.parent.parent)
+    )
+    if name == "memory.md" or in_agent_memory:
+        # The name must be in capitals: a vault's Memory.md is an ordinary note about memory.
+        return AGENT_MEMORY if in_agent_memory or path.stem == "MEMORY" else NOTE
+    if name in AGENT_FILES and path.name.partition(".")[0].isupper():
+        return INSTRUCTIONS
+    fetched = any(url.startswith("http") for url in fields.get("source", ()))
+    labels = (path.parent.name, *fields.get("tags", ()), *fields.get("categories", ()))
+    if fetched or fields.get("clipped") or "clippings" in map(str.lower, labels):
+        return CLIPPING
+    return JOURNAL if _DAY.fullmatch(path.stem) else NOTE
+
+
+def _is_saved_chat(body: str) -> bool:
+    """Whether a note looks like a saved chat.
+
+    Markdown does not delimit turns reliably, so the model's text cannot be separated from the user's.
+    """
+    prompt = _PROMPT.search(body[:_CHAT_HEAD_CHARACTERS].partition("```")[0])
+    return bool(prompt and _REPLY.search(body, prompt.end()))
+
+
+def _is_in_vault(file: Path) -> bool:
+    return any(os.path.exists(folder / mark) for folder in file.parents for mark in _VAULT_MARKERS)  # noqa: PTH110
+
+
+def _project_folder(file: Path, source: str) -> str | None:
+    """Return a working folder of the document's project, or None if it has no project."""
+    if source == AGENT_MEMORY and file.parts[-4:-3] == ("projects",) and file.parent.name == "memory":
+        return _folder_of_logs(file.parent.parent)
+    home = Path(os.path.realpath(Path.home()))
+    if file.parent == home or any(map(file.is_relative_to, host_folders())):
+        return None
+    if source != INSTRUCTIONS and _is_in_vault(file):
+        return None
+    # A dotfiles repository in the home folder is not a project.
+    root = next(
+        (parent for parent in file.parents if parent != home and os.path.exists(parent / ".git")),  # noqa: PTH110
+        None,
+    )
+    if root is None and source == INSTRUCTIONS:
+        root = file.parent.parent if file.parent.name == ".claude" else file.parent
+    return str(root) if root else None
+
+
+def _folder_of_logs(folder: Path) -> str | None:
+    """Find a Claude Code project's working folder in the logs beside its memory files.
+
+    The name of the log folder is a lossy encoding of that path.
+    """
+    for log in sorted(folder.glob("*.jsonl")):
+        with contextlib.suppress(OSError), log.open("rb") as file:
+            for line in islice(iter(lambda: file.readline(2**20), b""), _LOG_LINES):
+                with contextlib.suppress(ValueError, RecursionError):
+                    record = json.loads(line)
+                    if isinstance(record, dict) and isinstance(cwd := record.get("cwd"), str) and cwd:
+                        return cwd
+    return None
+
+
+# Splitting a document into turns. Each split depends only on nearby text, so an edit changes few turns.
+
+MAX_TURN_CHARACTERS = 2000
+_SHORTEST_CUT = 200
+_SHORT_BLOCK = 40
+_FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})")
+_HEADING = re.compile(r"#{1,6}[ \t]")
+_SEPARATORS = ("\n", ". ", "。", " ")
+
+
+def split_into_turns(text: str) -> Iterator[str]:
+    """Yield each paragraph, list or code block. A heading or short line is joined to the next block."""
+    pending: list[str] = []
+    size = 0
+    for block in _blocks(text):
+        opens_section = _HEADING.match(block) and not all(map(_is_heading, pending))
+        if pending and (opens_section or size > MAX_TURN_CHARACTERS):
+            yield from _split_long("\n\n".join(pending))
+            pending, size = [], 0
+        pending.append(block)
+        size += len(block) + 2
+        if len(block) > _SHORT_BLOCK and not _is_heading(block) and not block.endswith(":"):
+            yield from _split_long("\n\n".join(pending))
+            pending, size = [], 0
+    if pending:
+        yield from _split_long("\n\n".join(pending))
+
+
+def _is_heading(block: str) -> bool:
+    return "\n" not in block and bool(_HEADING.match(block))
+
+
+def _blocks(text: str) -> Iterator[str]:
+    lines: list[str] = []
+    fence = ""
+    for line in map(str.rstrip, text.split("\n")):
+        if lines and not fence and (not line or _HEADING.match(line)):
+            yield "\n".join(lines)
+            lines = []
+        mark = _FENCE.match(line)
+        if mark and not fence:
+            fence = mark[1]
+        elif mark and mark[1].startswith(fence) and mark.end() == len(line):
+            fence = ""
+        if line or fence:
+            lines.append(line)
+    if lines:
+        yield "\n".join(lines).rstrip()
+
+
+def _split_long(text: str) -> Iterator[str]:
+    start = 0
+    while len(text) - start > MAX_TURN_CHARACTERS:
+        end = start + MAX_TURN_CHARACTERS
+        cuts = (
+            at + len(separator)
+            for separator in _SEPARATORS
+            if (at := text.rfind(separator, start + _SHORTEST_CUT, end)) >= 0
+        )
+        end = next(cuts, end)
+        yield text[start:end]
+        start = end
+    yield text[start:]

@@ -1,4 +1,4 @@
-"""Which files an import looks at."""
+"""Finding the files to import under the given paths."""
 
 import os
 import stat
@@ -8,9 +8,9 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats import layout
-from brain.importers.side_files import SIDE_FOLDERS, is_named_as_side_file, passed_over
 from brain.importers.source import Notice
-from brain.importers.streams.archives import ARCHIVE_SUFFIXES
+from brain.importers.streams.archives import ARCHIVE_SUFFIXES, EXPORT_NAME
+from brain.importers.streams.fields import Fields
 
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
 AGENT_FILES = ("claude.md", "claude.local.md", "memory.md", "agents.md", "gemini.md")
@@ -20,15 +20,15 @@ _HOST_FOLDERS = (".claude",)
 
 
 def find_files(paths: Iterable[Path]) -> Iterator[Path | Notice]:
-    """Each file as given, and each folder's candidates in order of name. No file comes twice."""
+    """Yield each named file, and each folder's importable files in name order, without duplicates."""
     seen: set[str] = set()
     for path in paths:
-        for found in _find(path):
-            if isinstance(found, Notice):
-                yield found
-            elif (real := os.path.realpath(found)) not in seen:
+        for entry in _find(path):
+            if isinstance(entry, Notice):
+                yield entry
+            elif (real := os.path.realpath(entry)) not in seen:
                 seen.add(real)
-                yield found
+                yield entry
 
 
 def _find(path: Path) -> Iterator[Path | Notice]:
@@ -42,25 +42,25 @@ def _find(path: Path) -> Iterator[Path | Notice]:
     elif is_memory(path):
         yield Notice(str(path), "this is a Brain memory, not a folder of transcripts")
     else:
-        found = list(walk(path))
-        yield from found
-        if not any(isinstance(item, Path) or item.lost for item in found):
+        entries = list(walk(path))
+        yield from entries
+        if not any(isinstance(item, Path) or item.lost for item in entries):
             yield Notice(str(path), "nothing to import: no transcript, export or note in this folder")
 
 
 def require_regular(path: Path) -> None:
-    """A file is read more than once, which a pipe or a device does not allow."""
+    """Reject pipes and devices: the importer reads a file more than once."""
     if not stat.S_ISREG(path.stat().st_mode):
         raise FormatError("not a regular file; save it to one first")
 
 
 def cause_of(error: OSError | ValueError) -> str:
-    """The system's reason without the path, which a notice already has."""
+    """Return the OS error message without the path, which the notice already shows."""
     return (getattr(error, "strerror", None) or str(error)).lower()
 
 
-def modified(file: Path) -> datetime:
-    """When a file was last written; now, if that cannot be told."""
+def modified_time(file: Path) -> datetime:
+    """Return the file's modification time, or the current time if that is unavailable."""
     try:
         return datetime.fromtimestamp(int(file.stat().st_mtime), UTC)
     except (OSError, ValueError, OverflowError):
@@ -76,7 +76,7 @@ def is_memory(folder: Path) -> bool:
 
 
 def walk(root: Path) -> Iterator[Path | Notice]:
-    """A folder's candidates, with a notice for each folder that cannot be listed and each side file."""
+    """Yield a folder's importable files, with a notice for each unreadable folder and each side file."""
     visited: set[str] = set()
     pending = [root]
     while pending:
@@ -90,16 +90,16 @@ def walk(root: Path) -> Iterator[Path | Notice]:
         except OSError as error:
             yield Notice(str(folder), cause_of(error))
             continue
-        # Beside its chats, Gemini CLI keeps a project's checkpoints, tools and a second log of prompts.
+        # Gemini CLI also stores checkpoints, tools and a duplicate prompt log here; only `chats` is wanted.
         if Path(real).parts[-3:-1] == (".gemini", "tmp"):
             entries = [entry for entry in entries if entry.name == "chats"]
         for entry in entries:
-            if _is_candidate(entry) and not _is_hosts_text(entry, root):
-                yield passed_over(entry) if is_named_as_side_file(entry) else entry
-        pending += [entry for entry in reversed(entries) if _is_worth_entering(entry, real)]
+            if _is_candidate(entry) and not _is_host_document(entry, root):
+                yield side_file_notice(entry) if is_named_as_side_file(entry) else entry
+        pending += [entry for entry in reversed(entries) if _should_enter(entry, real)]
 
 
-# These use os.path, whose tests answer False where pathlib's raise for want of permission.
+# These helpers use os.path, which returns False on a permission error where pathlib raises.
 def _is_candidate(path: Path) -> bool:
     name = path.name.lower()
     # OpenClaw archives a log as x.jsonl.reset.<time> or x.jsonl.deleted.<time>.
@@ -108,7 +108,7 @@ def _is_candidate(path: Path) -> bool:
     return wanted and (os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
 
 
-def _is_hosts_text(path: Path, root: Path) -> bool:
+def _is_host_document(path: Path, root: Path) -> bool:
     """Whether a text file is a host's skill, plan or spilled tool output, rather than a note."""
     if not is_document(path) or path.name.lower() in AGENT_FILES or path.parent.name == "memory":
         return False
@@ -116,9 +116,49 @@ def _is_hosts_text(path: Path, root: Path) -> bool:
     return not {*_HOST_FOLDERS, *SIDE_FOLDERS, "session-memory"}.isdisjoint(folders)
 
 
-def _is_worth_entering(path: Path, real_parent: str) -> bool:
+def _should_enter(path: Path, real_parent: str) -> bool:
     hidden = path.name.startswith(".") and path.name not in _HOST_FOLDERS
     if hidden or path.name in _JUNK_FOLDERS or not os.path.isdir(path):  # noqa: PTH112
         return False
-    # A link to a folder above would lead out of what the user named.
+    # Do not follow a symlink to an ancestor: it would lead outside the folder that the user named.
     return not Path(real_parent).is_relative_to(os.path.realpath(path))
+
+
+# Recognising side files: the indexes and metadata that hosts keep beside transcripts. They are skipped.
+
+SIDE_FOLDERS = ("tool-results",)
+
+_SIDE_SUFFIXES = (".meta.json", "sessions-index.json")
+_EXPORT_SIDE_FILES = (
+    *("user.json", "users.json", "user_settings.json", "message_feedback.json", "model_comparisons.json"),
+    *("shared_conversations.json", "group_chats.json", "shopping.json", "sora.json", "export_manifest.json"),
+    *("projects.json", "memories.json"),
+)
+_INDEX_KEYS = (
+    ("sessionid", "ts", "text"),  # Codex's history.jsonl
+    ("id", "threadname", "updatedat"),  # Codex's session_index.jsonl
+    ("sessionid", "messageid", "message"),  # Gemini CLI's logs.json
+    ("display", "pastedcontents"),  # Claude Code's history.jsonl
+)
+
+
+def side_file_notice(path: Path) -> Notice:
+    return Notice(str(path), "a host's side file, not a transcript", lost=False)
+
+
+def is_named_as_side_file(path: Path) -> bool:
+    """Whether the path alone identifies a side file, so that it need not be opened."""
+    index = path.parts[-2:] == ("sessions", "sessions.json") and path.parts[-4:-3] == ("agents",)
+    return index or path.name.endswith(_SIDE_SUFFIXES) or path.parent.name in SIDE_FOLDERS
+
+
+def is_side_file(path: Path, first: object) -> bool:
+    """Whether a file in no known format is a side file, judging by its name and first JSON value."""
+    if path.name.lower() in _EXPORT_SIDE_FILES and path.is_file():
+        return any(EXPORT_NAME.fullmatch(other.name) for other in path.parent.iterdir())
+    if path.name == "sessions.json" and isinstance(first, dict):  # OpenClaw's index
+        return all(Fields(entry).has("sessionid") for entry in first.values())
+    if path.name == "logs.json" and first == []:
+        return True
+    entry = Fields(first[0] if isinstance(first, list) and first else first)
+    return any(all(map(entry.has, keys)) for keys in _INDEX_KEYS)

@@ -1,6 +1,6 @@
-"""What the disk says about a working folder. Git's files are read; nothing is run there.
+"""Finding a working folder's repository and remote by reading Git's files; no command is run there.
 
-`brain.ops.projects.identity` turns this into a memory's lasting name for the project.
+`brain.ops.projects.identity` turns the result into a stable project name.
 """
 
 import os
@@ -18,27 +18,28 @@ _SCP = re.compile(r"(?:[^/@\s]+@([\w.-]+)|([\w-]+\.[\w.-]+)):(?!//)/?([^\s@]+)$"
 _REMOTE_SECTION = re.compile(r'\[remote\s+"(.*)"\]', re.IGNORECASE)
 _LONGEST_GIT_FILE = 1024 * 1024
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:(?:/|$)")
-# On any machine: a drive, a folder of home folders, a home folder and its standard folders, temporary files.
+# Folders that are never a project, on any machine: a drive, /home, a home folder and its standard folders,
+# /tmp.
 _SHARED = re.compile(
     r"(?:[A-Za-z]:)?(?:/?|/(?:home|Users)|(?:/private|/var)?/tmp"
     r"|(?:/root|/(?:home|Users)/[^/]+)(?:/Desktop|/Documents|/Downloads)?)"
 )
-# What shows the root of a project that is not in Git.
-_ROOT_MARKS = (".hg", ".svn", ".jj", "pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml")
+# Files that identify the root of a project outside Git.
+_ROOT_MARKERS = (".hg", ".svn", ".jj", "pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml")
 
 
 class Place(NamedTuple):
-    """Where a session was held."""
+    """The working folder of a session, and the checkout that contains it."""
 
     folder: str
     checkout: Checkout | None = None
     exists: bool = False
     remote: str = ""
-    """The remote that the session's log gives."""
+    """The remote recorded in the session's log."""
     time: float | None = None
-    """When the session began. None is now."""
+    """When the session started. None means now."""
     subfolder: str = ""
-    """The working folder, where `folder` is the root above it of a project outside Git."""
+    """For a project outside Git: the original working folder, when `folder` is the project's root."""
 
     @property
     def root(self) -> str:
@@ -50,85 +51,91 @@ class Place(NamedTuple):
 
     @property
     def predates_checkout(self) -> bool:
-        return bool(self.checkout and self.time is not None and self.time < made(self.checkout.mark))
+        return bool(self.checkout and self.time is not None and self.time < creation_time(self.checkout.mark))
 
 
 def project_of(folder: str) -> str:
-    """The name that a new memory would give: the remote as host/owner/name, else the root folder."""
+    """Return a folder's default project name: its remote as host/owner/name, else its root folder."""
     return place_of(folder).name
 
 
 def place_of(folder: str) -> Place:
-    spelled = posixpath.normpath(folder.replace("\\", "/"))
-    main = _WORKTREE.sub("", spelled) or spelled
-    if not is_local(spelled):
+    path = posixpath.normpath(folder.replace("\\", "/"))
+    main = _WORKTREE.sub("", path) or path
+    if not is_local(path):
         return Place(main)
     try:
-        above = [each for each in (Path(spelled), *Path(spelled).parents) if not _holds_home(each)]
+        above = [parent for parent in (Path(path), *Path(path).parents) if not _contains_home(parent)]
         exists = Path(main).is_dir()
-        # A folder is often deleted before its log is imported; its repository may remain.
+        # The folder is often deleted before its log is imported, but its repository may remain.
         if checkout := next(filter(None, map(_checkout, above)), None):
             return Place(main, checkout, exists)
-        own = (each for each in above if not is_shared(each.as_posix()) and Path(main).is_relative_to(each))
-        root = next((each for each in own if any((each / mark).exists() for mark in _ROOT_MARKS)), None)
+        own = (
+            parent
+            for parent in above
+            if not is_general_folder(parent.as_posix()) and Path(main).is_relative_to(parent)
+        )
+        root = next(
+            (parent for parent in own if any((parent / mark).exists() for mark in _ROOT_MARKERS)), None
+        )
         return Place(root.as_posix(), None, True, subfolder=main) if root else Place(main, None, exists)
     except (OSError, ValueError, RuntimeError):
         return Place(main)
 
 
 def home_remote() -> str:
-    """The remote of a repository of dot files in the home folder."""
+    """Return the remote of a dotfiles repository in the home folder, or an empty string."""
     try:
         return _remote(_read(Path.home() / ".git" / "config"))
     except (OSError, RuntimeError):
         return ""
 
 
-def released_names(place: Place) -> list[str]:
-    """What the first release called a place that is now named otherwise. Exclusions may still say so."""
+def legacy_names(place: Place) -> list[str]:
+    """Return the names that the first release used for this place. Exclusions may still use them."""
     if place.checkout:
         return [] if place.exists else [place.folder]
     in_home = Path(place.folder).is_relative_to(os.path.expanduser("~"))  # noqa: PTH111
     return list(filter(None, (place.subfolder, home_remote() if in_home and place.exists else "")))
 
 
-def made(mark: str) -> float:
-    """When a checkout was made, to the second as logs give times. 0 if that is not known."""
+def creation_time(mark: str) -> float:
+    """Return a checkout's creation time in whole seconds, as logs record times, or 0 if unknown."""
     digits = mark.partition("-")[0]
     return int(digits) // 10**9 if digits.isdecimal() and len(digits) < 30 else 0
 
 
 def is_folder(name: str) -> bool:
-    """Whether a project's name is a folder, on whatever machine."""
+    """Whether a project name is an absolute POSIX or Windows path."""
     return bool(_ABSOLUTE.match(name))
 
 
 def is_local(folder: str) -> bool:
-    # A path that starts with two slashes would make Windows contact the machine that it names.
+    # On Windows, accessing a path that starts with two slashes would contact the machine it names.
     return Path(folder).is_absolute() and not folder.startswith("//")
 
 
-def is_shared(folder: str) -> bool:
-    """Whether what lies in a folder has nothing in common for that."""
-    return bool(_SHARED.fullmatch(folder)) or _holds_home(Path(folder))
+def is_general_folder(folder: str) -> bool:
+    """Whether the folder is a general one, such as a home folder or /tmp, rather than a project's."""
+    return bool(_SHARED.fullmatch(folder)) or _contains_home(Path(folder))
 
 
-def upwards(folder: str) -> list[str]:
-    """The folder, then those above it that may be a project's root."""
-    found = [folder]
-    while (parent := found[-1].rpartition("/")[0]) and not is_shared(parent):
-        found.append(parent)
-    return found
+def candidate_roots(folder: str) -> list[str]:
+    """Return the folder, then each ancestor that could be a project's root."""
+    folders = [folder]
+    while (parent := folders[-1].rpartition("/")[0]) and not is_general_folder(parent):
+        folders.append(parent)
+    return folders
 
 
-def _holds_home(folder: Path) -> bool:
-    """A repository of dot files in the home folder is nobody's project."""
+def _contains_home(folder: Path) -> bool:
+    """Whether the folder is the home folder or an ancestor. A dotfiles repository there is not a project."""
     home = os.path.expanduser("~")  # noqa: PTH111
-    return any(Path(spelled).is_relative_to(folder) for spelled in (home, os.path.realpath(home)))
+    return any(Path(path).is_relative_to(folder) for path in (home, os.path.realpath(home)))
 
 
 def remote_name(url: str) -> str | None:
-    """host/owner/name for a remote's address, without credentials. None for anything else."""
+    """Return host/owner/name for a remote URL, without credentials, or None if it is not a remote URL."""
     if match := _URL.match(url):
         host, path = match.groups()
     elif match := _SCP.match(url):
@@ -144,17 +151,23 @@ def _checkout(top: Path) -> Checkout | None:
         return None
     root = git.parent if git.name == ".git" else top
     worktrees = (_read(file).strip() for file in sorted(git.glob("worktrees/*/gitdir")))
-    tops = (top, *(Path(os.path.normpath(git / "worktrees/x" / each)).parent for each in worktrees if each))
-    outside = [each.as_posix() for each in tops if not each.is_relative_to(root)]
-    folders = dict.fromkeys((root.as_posix(), *(each for each in outside if not is_shared(each))))
+    tops = (
+        top,
+        *(Path(os.path.normpath(git / "worktrees/x" / gitdir)).parent for gitdir in worktrees if gitdir),
+    )
+    outside = [tree.as_posix() for tree in tops if not tree.is_relative_to(root)]
+    folders = dict.fromkeys((root.as_posix(), *(tree for tree in outside if not is_general_folder(tree))))
     remote = _remote(_read(git / "config"))
     first = _read(git / "logs/HEAD").partition("\n")[0]
     cloned_from = remote_name(first.partition("\tclone: from ")[2].strip()) or ""
-    return Checkout(root.as_posix(), tuple(folders), remote, cloned_from, _mark(git, first))
+    return Checkout(root.as_posix(), tuple(folders), remote, cloned_from, _fingerprint(git, first))
 
 
-def _mark(git: Path, first_log_line: str) -> str:
-    """Git writes `description` once. A new repository often gets a deleted one's inode, but not its time."""
+def _fingerprint(git: Path, first_log_line: str) -> str:
+    """Identify a repository by its inode and the time of `description`, which Git writes only once.
+
+    The inode alone is not enough: a new repository often reuses that of a deleted one.
+    """
     inode = git.stat().st_ino
     if (git / "description").is_file():
         return f"{(git / 'description').stat().st_mtime_ns}-{short_hash(str(inode))}"

@@ -1,17 +1,16 @@
-"""Choosing a file's format by its content, and reading it."""
+"""Detecting a file's format from its content, and running that format's reader."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
 
 from brain.errors import FormatError
-from brain.importers.echoes import without_echoes
-from brain.importers.files import cause_of, require_regular
+from brain.importers.files import cause_of, is_side_file, require_regular, side_file_notice
 from brain.importers.readers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
-from brain.importers.side_files import is_side_file, passed_over
-from brain.importers.source import Notice, SourceSession
+from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.archives import Content, contents
 from brain.importers.streams.characters import characters
 from brain.importers.streams.records import Record, read_records
@@ -20,19 +19,19 @@ from brain.text.own_output import DREAM_MARK, without_marked
 
 
 class Format(Protocol):
-    """What a format's module provides."""
+    """The interface of a module in `brain.importers.readers`."""
 
     def recognises(self, value: object) -> bool:
-        """Whether this JSON value, a line or a whole document, can only be of this format."""
+        """Whether this JSON value, a line or a whole document, can only be in this format."""
 
     def read(self, records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-        """Every session that can be read, and a notice for each thing that cannot."""
+        """Yield every readable session, and a notice for everything that is left out."""
 
 
-# Native comes last, as it asks least of a value. It also reads OpenAI's and Anthropic's message lists.
+# `native` is last because its test is the loosest. It also reads OpenAI and Anthropic message lists.
 FORMATS: tuple[Format, ...] = (claude_code, codex, pi, gemini_cli, chatgpt, claude_ai, native)
 
-_RECORDS_TO_JUDGE = 200
+_RECORDS_TO_SNIFF = 200
 _NOT_RECOGNISED = (
     "format not recognised: expected a log of Claude Code, Codex, Gemini CLI, pi or OpenClaw, an export of "
     'ChatGPT or Claude.ai, or sessions like {"messages": [{"role": "user", "content": "..."}]}'
@@ -42,11 +41,11 @@ _Items = Iterator[SourceSession | Notice]
 
 
 def read_path(path: Path) -> _Items:
-    """The file's sessions, with a notice for whatever was left out. Bad input never raises."""
-    return _guarded(_read_file(path), path)
+    """Yield the file's sessions, and a notice for everything left out. Bad input never raises."""
+    return _errors_as_notices(_read_file(path), path)
 
 
-def _guarded(items: _Items, path: Path) -> _Items:
+def _errors_as_notices(items: _Items, path: Path) -> _Items:
     try:
         yield from items
     except FormatError as error:
@@ -60,12 +59,12 @@ def _guarded(items: _Items, path: Path) -> _Items:
 def _read_file(path: Path) -> _Items:
     require_regular(path)
     for content in contents(path):
-        within = f"{content.member}: " if content.member else ""
-        for item in _guarded(_read(content), path):
+        prefix = f"{content.member}: " if content.member else ""
+        for item in _errors_as_notices(_read(content), path):
             if isinstance(item, Notice):
-                yield replace(item, path=str(path), reason=within + item.reason)
+                yield replace(item, path=str(path), reason=prefix + item.reason)
             elif _is_dream(item):
-                yield Notice(str(path), f"{within}Dream's own conversation is not imported", lost=False)
+                yield Notice(str(path), f"{prefix}Dream's own conversation is not imported", lost=False)
             else:
                 yield replace(item, messages=without_echoes(item.messages))
 
@@ -74,10 +73,10 @@ def _read(content: Content) -> _Items:
     text = characters(content.blocks)
     path, records = content.path, read_records(text)
     head: list[Record] = []
-    for record in islice(records, _RECORDS_TO_JUDGE):
+    for record in islice(records, _RECORDS_TO_SNIFF):
         head.append(record)
-        if found := _format_of(record.value):
-            yield from found.read(chain(head, records), path)
+        if reader := _format_of(record.value):
+            yield from reader.read(chain(head, records), path)
             yield from (Notice(str(path), guess_note(each), lost=False) for each in sorted(text.guesses))
             return
     if not head:
@@ -85,18 +84,57 @@ def _read(content: Content) -> _Items:
     elif head[0].error:
         raise FormatError(f"line {head[0].line}: {head[0].error}; {_NOT_RECOGNISED}")
     elif is_side_file(path, head[0].value):
-        yield passed_over(path)
+        yield side_file_notice(path)
     else:
         raise FormatError(_NOT_RECOGNISED)
 
 
 def _format_of(value: object) -> Format | None:
-    found = next((each for each in FORMATS if each.recognises(value)), None)
-    return native if found not in (None, claude_code, native) and native.can_read(value) else found
+    reader = next((candidate for candidate in FORMATS if candidate.recognises(value)), None)
+    return native if reader not in (None, claude_code, native) and native.can_read(value) else reader
 
 
 def _is_dream(session: SourceSession) -> bool:
-    """A hook can have put Brain's context before the prompt."""
+    """Whether this is Dream's own conversation. A hook may have put Brain's context before the prompt."""
     prompts = (message.text for message in session.messages if message.role in ("user", "agent"))
     first = next(filter(None, (without_marked(text).strip() for text in prompts)), "")
     return session.kind == "conversation" and first.startswith(DREAM_MARK)
+
+
+# Removing Brain's own output from an agent's tool results.
+# If stored, it would bring retracted text back as a new turn.
+
+_PLACEHOLDER = "[Brain's own output; not kept]"
+_PRINTING_COMMANDS = (
+    "search|claims|why|why-not|what-if|query|timeline|changes|diff|log|retract|forget|remember"
+)
+# Matches `brain` only in command position, so not in `grep brain search.py`.
+_RUNS_BRAIN = re.compile(
+    rf"""(?:^\w+: |^|[;&|(]\s*|-m\s+|\brun\s+|-l?c["',\s]+)(?:\S*/)?brain"""
+    rf"""(?:\s+--memory[ =](?:"[^"]*"|'[^']*'|\S+))?\s+(?:{_PRINTING_COMMANDS})\b""",
+    re.MULTILINE,
+)
+_READS_A_SESSION = re.compile(r"\bsessions/(?:\d{4}/\d\d|undated|\*/\*)/[^/\s]+/(?:transcript|summary)\.md")
+_TRANSCRIPT_TEXT = re.compile(rf"<!-- k:[0-9a-f]{{16}}\b|^{_READS_A_SESSION.pattern}[:#]", re.MULTILINE)
+
+
+def without_echoes(messages: Sequence[Message]) -> tuple[Message, ...]:
+    """Replace results that came from a memory. Calls stay, to show that the memory was consulted."""
+    cleaned, memory_calls = [], set()
+    for index, message in enumerate(messages):
+        if message.part == "call" and (
+            _RUNS_BRAIN.search(message.text) or _READS_A_SESSION.search(message.text)
+        ):
+            memory_calls.add(message.key or index)
+        answers_memory_call = (message.answers or index - 1) in memory_calls
+        is_echo = (
+            message.role == "tool"
+            and message.part != "call"
+            and (answers_memory_call or _quotes_transcript(message.text))
+        )
+        cleaned.append(replace(message, text=_PLACEHOLDER) if is_echo else message)
+    return tuple(cleaned)
+
+
+def _quotes_transcript(text: str) -> bool:
+    return ("<!-- k:" in text or "sessions/" in text) and bool(_TRANSCRIPT_TEXT.search(text))

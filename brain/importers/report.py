@@ -1,4 +1,4 @@
-"""What a reader has to tell of one file. Formats drift, so silence must mean that all was understood."""
+"""Collecting a reader's notices for one file. Formats change, so anything not understood is reported."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,13 +8,13 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.importers.source import Notice, SourceSession
-from brain.importers.streams.fields import Fields, listed
+from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 
 DRIFTED = "format may have changed"
 
-_LOSSES_NAMED = 20
-_KINDS_NAMED = 5
+_MAX_LOSSES_LISTED = 20
+_MAX_KINDS_LISTED = 5
 _FEW, _MANY, _MANY_SHARE = 3, 50, 0.1
 
 
@@ -25,7 +25,7 @@ class Report:
     records: int = 0
     losses: int = 0
     place: str = ""
-    """Where the reader is, such as `line 7`."""
+    """The reader's current position, such as `line 7`."""
     _notices: list[Notice] = field(default_factory=list)
     _unknown: Counter[str] = field(default_factory=Counter)
     _bad_times: int = 0
@@ -33,7 +33,7 @@ class Report:
     _roles: set[str] = field(default_factory=set)
 
     def lines(self, records: Iterable[Record]) -> Iterator[Fields]:
-        """The objects of a log, also one that `jq -s` made a list of. The rest is noted."""
+        """Yield the objects of a log, even one that `jq -s` turned into a list, and report the rest."""
         for record in records:
             self.place = f"line {record.line}"
             if record.unfinished:
@@ -41,7 +41,7 @@ class Report:
             elif record.error:
                 self.lose(record.error)
             else:
-                yield from self.objects(listed(record.value))
+                yield from self.objects(as_list(record.value))
 
     def objects(self, values: Iterable[object]) -> Iterator[Fields]:
         for value in values:
@@ -56,14 +56,14 @@ class Report:
 
     def lose(self, cause: object) -> None:
         self.losses += 1
-        if self.losses <= _LOSSES_NAMED:
+        if self.losses <= _MAX_LOSSES_LISTED:
             self._notices.append(Notice(str(self.path), f"{self.place}: {cause}"))
 
     def unknown(self, kind: str | None) -> None:
         self._unknown[f"{kind:.40}" if kind else "no type"] += 1
 
     def unknown_message(self, key: str, value: object) -> None:
-        """Unlike a record that may be bookkeeping, one of these is a loss."""
+        """Report a message of an unknown kind. Unlike an unknown record, it always counts as lost."""
         self.lose(f'a message with the unknown "{key}" {value!r:.60} was left out')
 
     def time(self, fields: Fields, *names: str) -> datetime | None:
@@ -75,24 +75,24 @@ class Report:
             return None
 
     def passed(self, session: SourceSession) -> Iterator[SourceSession]:
-        """The session, if it has dialogue to store or withdraw."""
+        """Yield the session if it has dialogue to store or withdraw."""
         roles = {message.role for message in session.messages}
         self._roles |= roles
         if roles - {"tool", "event"}:
             yield session
 
     def remarks(self) -> Iterator[Notice]:
-        """What was noted or lost along the way."""
+        """Yield the notices recorded while reading."""
         path = str(self.path)
         yield from self._notices
-        if self.losses > _LOSSES_NAMED:
-            yield Notice(path, f"{self.losses - _LOSSES_NAMED:,} more records could not be read")
+        if self.losses > _MAX_LOSSES_LISTED:
+            yield Notice(path, f"{self.losses - _MAX_LOSSES_LISTED:,} more records could not be read")
         if self._bad_times:
             reason = f"{self._bad_times:,} of the records were read without a time; first at "
             yield Notice(path, reason + self._first_bad_time, lost=False)
 
     def notices(self, *, excused: bool = False) -> Iterator[Notice]:
-        """The remarks, and a word on the whole file. `excused` where they say why it has no dialogue."""
+        """Yield the remarks and a verdict on the file. Pass `excused` if they explain a lack of dialogue."""
         yield from self.remarks()
         prompted = not self._roles.isdisjoint(("user", "agent"))
         if drift := self.drift(prompted=prompted):
@@ -102,11 +102,11 @@ class Report:
             yield Notice(str(self.path), f"{what} in this {self.host} file", lost=False)
 
     def drift(self, *, prompted: bool) -> Notice | None:
-        """Unknown records are worth a word if they are many, and a failure if no prompt was found."""
+        """Report unknown records: as a warning if they are many, as an error if no prompt was found."""
         count = self._unknown.total()
         if not count or (prompted and count < min(_MANY, max(_FEW, self.records * _MANY_SHARE))):
             return None
-        kinds = ", ".join(kind for kind, _ in self._unknown.most_common(_KINDS_NAMED))
+        kinds = ", ".join(kind for kind, _ in self._unknown.most_common(_MAX_KINDS_LISTED))
         reason = (
             f"{'' if prompted else 'no dialogue: '}{count:,} of {self.records:,} records are of unknown "
             f"kinds ({kinds}) and were left out; {self.host}'s {DRIFTED}"

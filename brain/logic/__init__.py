@@ -1,1 +1,1 @@
-"""Datalog. Knows nothing of Markdown or Git."""
+"""The Datalog engine. It does not depend on Markdown or Git."""

@@ -1,20 +1,20 @@
-"""Arithmetic on stored values. None stands for an undefined result, and spreads through an expression."""
+"""Arithmetic on stored values. None means undefined, and propagates through an expression."""
 
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 from decimal import Context, Decimal
 
 from brain.logic.limits import LimitError, Meter, Statement
-from brain.logic.values import EXACT, Cell, canonical
+from brain.logic.relations import EXACT, Cell, canonical
 
 QUOTIENT_DIGITS = 28
 _NUMBERS = (int, Decimal)
-# A join has paid for integer arithmetic. Any other kind takes as long as looking at this many rows.
-_STEPS_BEYOND_INTEGERS = 30
+# A join's cost includes integer arithmetic. Any other operation costs as much as reading this many rows.
+_NON_INTEGER_COST = 30
 
 
 class Calculator:
-    """Calculates for one statement, which it names if a number grows too long."""
+    """Does the arithmetic for one statement, and names it in the error if a number gets too long."""
 
     def __init__(self, meter: Meter, statement: Statement) -> None:
         self._meter = meter
@@ -32,53 +32,53 @@ class Calculator:
         }[operator]
 
     def total(self, cells: Iterable[Cell], minus: Iterable[Cell] = ()) -> Cell:
-        """As in clingo, a sum passes over whatever is not a number."""
+        """Sum the cells. As in clingo, non-numbers are ignored."""
         total = _sum(cells)
-        if taken := _sum(minus):
-            total = EXACT.subtract(total, taken)
+        if subtracted := _sum(minus):
+            total = EXACT.subtract(total, subtracted)
         return self._checked(canonical(total))
 
     def _add(self, left: Cell, right: Cell) -> Cell:
         if type(left) is int and type(right) is int:
             return self._checked(left + right)
-        self._meter.work += _STEPS_BEYOND_INTEGERS
+        self._meter.work += _NON_INTEGER_COST
         if type(left) is date:
-            return _shifted(left, right, 1)
+            return _add_days(left, right, 1)
         if type(right) is date:
-            return _shifted(right, left, 1)
-        return self._checked(EXACT.add(left, right)) if _numbers(left, right) else None
+            return _add_days(right, left, 1)
+        return self._checked(EXACT.add(left, right)) if _are_numbers(left, right) else None
 
     def _subtract(self, left: Cell, right: Cell) -> Cell:
         if type(left) is int and type(right) is int:
             return self._checked(left - right)
-        self._meter.work += _STEPS_BEYOND_INTEGERS
+        self._meter.work += _NON_INTEGER_COST
         if type(left) is date:
-            return (left - right).days if type(right) is date else _shifted(left, right, -1)
-        return self._checked(EXACT.subtract(left, right)) if _numbers(left, right) else None
+            return (left - right).days if type(right) is date else _add_days(left, right, -1)
+        return self._checked(EXACT.subtract(left, right)) if _are_numbers(left, right) else None
 
     def _multiply(self, left: Cell, right: Cell) -> Cell:
         if type(left) is int and type(right) is int:
             return self._checked(left * right)
-        self._meter.work += _STEPS_BEYOND_INTEGERS
-        return self._checked(EXACT.multiply(left, right)) if _numbers(left, right) else None
+        self._meter.work += _NON_INTEGER_COST
+        return self._checked(EXACT.multiply(left, right)) if _are_numbers(left, right) else None
 
     def _divide(self, left: Cell, right: Cell) -> Cell:
-        if not _numbers(left, right) or right == 0:
+        if not _are_numbers(left, right) or right == 0:
             return None
         if type(left) is int and type(right) is int:
-            return _truncated(left, right)
-        self._meter.work += 2 * _STEPS_BEYOND_INTEGERS
+            return _truncating_divide(left, right)
+        self._meter.work += 2 * _NON_INTEGER_COST
         quotient = Context(prec=self._digits).divide(left, right)
         if EXACT.multiply(quotient, right) != left:
             quotient = Context(prec=QUOTIENT_DIGITS).divide(left, right)
         return self._checked(quotient)
 
     def _remainder(self, left: Cell, right: Cell) -> Cell:
-        if not _numbers(left, right) or right == 0:
+        if not _are_numbers(left, right) or right == 0:
             return None
         if type(left) is int and type(right) is int:
-            return left - right * _truncated(left, right)
-        self._meter.work += _STEPS_BEYOND_INTEGERS
+            return left - right * _truncating_divide(left, right)
+        self._meter.work += _NON_INTEGER_COST
         return EXACT.remainder(left, right)
 
     def _checked(self, number: Cell) -> Cell:
@@ -92,16 +92,16 @@ class Calculator:
         raise LimitError(self._statement, f"passed the limit of {self._digits} digits in a number")
 
 
-def _numbers(left: Cell, right: Cell) -> bool:
+def _are_numbers(left: Cell, right: Cell) -> bool:
     return type(left) in _NUMBERS and type(right) in _NUMBERS
 
 
-def _truncated(left: int, right: int) -> int:
-    """Rounds towards zero, as clingo does; Python's `//` rounds down."""
+def _truncating_divide(left: int, right: int) -> int:
+    """Divide, rounding towards zero as clingo does; Python's `//` rounds down."""
     return left // right if (left < 0) == (right < 0) else -(-left // right)
 
 
-def _shifted(day: date, days: Cell, sign: int) -> date | None:
+def _add_days(day: date, days: Cell, sign: int) -> date | None:
     days = canonical(days)
     if type(days) is not int:
         return None

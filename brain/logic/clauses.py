@@ -1,15 +1,15 @@
-"""Statements lowered to numbered slots.
+"""Lowering statements to numbered slots, and planning the order of their steps.
 
-Every variable, `_` and constant has a slot. Arithmetic inside an atom or a head becomes a slot of its
-own and an equation, so an atom is only a relation and slots, and a join can start from any of them.
+Every variable, `_` and constant gets a slot. Arithmetic inside an atom or head becomes a new slot and an
+equation, so an atom is just a relation and slots, and a join can start from any atom.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from brain.logic.limits import Statement
-from brain.logic.relations import Relation, Store
+from brain.logic.relations import Cell, Relation, Row, Store, decode, encode
 from brain.logic.syntax import (
     Aggregate,
     Arithmetic,
@@ -24,7 +24,6 @@ from brain.logic.syntax import (
     Variable,
     Wildcard,
 )
-from brain.logic.values import Cell, Row, decode, encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +38,8 @@ Expression = int | Operation
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Match:
+    """A positive atom."""
+
     relation: Relation
     slots: tuple[int, ...]
     source: Atom
@@ -58,20 +59,20 @@ class Absence:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Test:
-    """A comparison. An `=` gives a value to a side that is a slot without one."""
+    """A comparison. An `=` also assigns to a side that is an unbound slot."""
 
     left: Expression
     operator: str
     right: Expression
     source: Comparison | Term
-    """A term, if this is the equation for arithmetic inside an atom or a head."""
+    """A term if this equation was generated for arithmetic inside an atom or head."""
 
 
 Step = Match | Absence | Test
 
 
 class Clause:
-    """`head` has a slot for each argument of a rule's head; an aggregate's is that of its variable."""
+    """A lowered statement. `head` has a slot for each head argument; an aggregate uses its variable's."""
 
     def __init__(self, statement: Statement, store: Store) -> None:
         self.statement = statement
@@ -111,9 +112,9 @@ class Clause:
             return self._constant(encode(term.value))
         if isinstance(term, Variable):
             if term.name not in self.names:
-                self.names[term.name] = self._fresh()
+                self.names[term.name] = self._new_slot()
             return self.names[term.name]
-        slot = self._fresh()
+        slot = self._new_slot()
         if not isinstance(term, Wildcard):
             self.steps.append(Test(slot, "=", self._operand(term), term))
         return slot
@@ -124,21 +125,21 @@ class Clause:
         if isinstance(term, Minus):
             return Operation(self._constant(0), "-", self._operand(term.operand))
         if isinstance(term, Constant) and isinstance(term.value, Decimal):
-            # Not made canonical: the point in `X / 2.0` is what asks for a decimal quotient.
+            # Do not canonicalise: the decimal point in `X / 2.0` is what selects decimal division.
             return self._constant(term.value)
         return self._slot(term)
 
     def _constant(self, cell: Cell) -> int:
-        slot = self._fresh()
+        slot = self._new_slot()
         self.constants[slot] = cell
         return slot
 
-    def _fresh(self) -> int:
+    def _new_slot(self) -> int:
         self.size += 1
         return self.size - 1
 
     def bound_term(self, term: Term, cells: Mapping[int, Cell]) -> Term:
-        """The term as written, with a value in place of each variable that has one."""
+        """Return the term with each bound variable replaced by its value."""
         if isinstance(term, Variable) and self.names[term.name] in cells:
             return Constant(decode(cells[self.names[term.name]]))
         if isinstance(term, Arithmetic):
@@ -153,8 +154,8 @@ class Clause:
 
 def bound_atom(step: Match | Absence, cells: Mapping[int, Cell]) -> Atom:
     args = (
-        Constant(decode(cells[slot])) if slot is not None and slot in cells else written
-        for slot, written in zip(step.slots, step.source.args, strict=True)
+        Constant(decode(cells[slot])) if slot is not None and slot in cells else term
+        for slot, term in zip(step.slots, step.source.args, strict=True)
     )
     return Atom(step.source.relation, tuple(args), position=step.source.position)
 
@@ -168,8 +169,62 @@ def leaves(expression: Expression) -> Iterator[int]:
 
 
 def slots_of(step: Step) -> list[int]:
-    return [*leaves(step.left), *leaves(step.right)] if isinstance(step, Test) else named(step.slots)
+    return [*leaves(step.left), *leaves(step.right)] if isinstance(step, Test) else non_wildcards(step.slots)
 
 
-def named(slots: Sequence[int | None]) -> list[int]:
+def non_wildcards(slots: Sequence[int | None]) -> list[int]:
     return [slot for slot in slots if slot is not None]
+
+
+# Planning: ordering a body's steps.
+
+
+def plan(steps: Sequence[Step], bound: Iterable[int]) -> list[Step]:
+    """Order steps greedily: each check as early as possible, else the atom expected to give fewest rows."""
+    known, remaining, ordered = set(bound), list(steps), []
+    while remaining:
+        step = _next_check(remaining, known) or min(
+            (step for step in remaining if isinstance(step, Match)), key=lambda match: _cost(match, known)
+        )
+        remaining.remove(step)
+        ordered.append(step)
+        known.update(slots_of(step))
+    return ordered
+
+
+def source_order(steps: Sequence[Step], bound: Iterable[int]) -> list[Step]:
+    """Keep the source order, but delay each check until its variables are bound."""
+    known, remaining, ordered = set(bound), list(steps), []
+    while remaining:
+        step = next(step for step in remaining if isinstance(step, Match) or _ready(step, known))
+        remaining.remove(step)
+        ordered.append(step)
+        known.update(slots_of(step))
+    return ordered
+
+
+def assignment(test: Test, known: set[int]) -> tuple[int, Expression] | None:
+    """If the test is an equation that can bind a slot, return that slot and its expression."""
+    if test.operator == "=":
+        for target, source in ((test.left, test.right), (test.right, test.left)):
+            if isinstance(target, int) and target not in known and known.issuperset(leaves(source)):
+                return target, source
+    return None
+
+
+def _ready(step: Test | Absence, known: set[int]) -> bool:
+    return known.issuperset(slots_of(step)) or (isinstance(step, Test) and bool(assignment(step, known)))
+
+
+def _next_check(steps: list[Step], known: set[int]) -> Step | None:
+    """Prefer checks to assignments, so that nothing is calculated for a row that a check would reject."""
+    for step in steps:
+        if known.issuperset(slots_of(step)):
+            return step
+    return next((step for step in steps if isinstance(step, Test) and assignment(step, known)), None)
+
+
+def _cost(match: Match, known: set[int]) -> tuple[bool, float]:
+    """Estimate an atom's rows, assuming equally selective columns. Fully unbound atoms come last."""
+    free = sum(slot not in known for slot in match.slots)
+    return free == len(match.slots), len(match.relation.rows) ** (free / len(match.slots))

@@ -1,4 +1,4 @@
-"""What is wrong with a rule, where it is, and how to mend it."""
+"""Errors and warnings about Datalog source, each with a position and a suggested fix."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from brain.errors import FormatError
 
 
 class Position(NamedTuple):
-    """Lines and columns count from 1, and a column counts characters."""
+    """A place in the source. Lines and columns count from 1; columns count characters."""
 
     file: str
     line: int
@@ -17,7 +17,7 @@ class Position(NamedTuple):
         return f"{self.file}:{self.line}:{self.column}"
 
 
-# The position of a node that code built.
+# The position of generated nodes.
 NOWHERE = Position("<generated>", 0, 0)
 
 
@@ -37,7 +37,7 @@ class RuleError(FormatError):
 
 @dataclass(frozen=True, slots=True)
 class RuleWarning:
-    """Something that compiles, but is probably not what was meant."""
+    """Source that compiles but is probably a mistake."""
 
     file: str
     line: int
@@ -45,13 +45,13 @@ class RuleWarning:
     message: str
     remedy: str
     near_miss: bool = False
-    """Whether a relation with a name like it exists, so that it looks like a slip."""
+    """Whether a similarly named relation exists, which suggests a typo."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}: {self.message}. {self.remedy}"
 
 
 def excerpt(text: str) -> str:
-    """A piece of the source, short and visible enough to stand in a message."""
+    """Quote source text for a message, truncated and with unprintable characters escaped."""
     shown = "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in text[:60])
     return f"`{shown}…`" if len(text) > 60 else f"`{shown}`"

@@ -1,18 +1,16 @@
-"""The materialised, incremental engine."""
+"""`Engine`, the public interface for keeping all derived facts and updating them incrementally."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from brain.logic.answers import Violation, solutions, violations_of
 from brain.logic.checks import check_goal
-from brain.logic.confidence import Weight, best_confidence
+from brain.logic.joins import Violation, solutions, violations_of
 from brain.logic.limits import DEFAULT_LIMITS, LimitError, Limits, Meter
 from brain.logic.model import Model
-from brain.logic.proofs import Node, Proof, prove
-from brain.logic.relations import FactSet, rows_of
+from brain.logic.proofs import Node, Proof, Weight, best_confidence, prove
+from brain.logic.relations import FactSet, encode_row, rows_of
 from brain.logic.syntax import Atom, Constant, Goal, Program, signature_of
 from brain.logic.terms import Fact, Value
-from brain.logic.values import encode_row
 from brain.logic.why_not import Diagnosis, Failure, WhyNot
 
 __all__ = ["Delta", "Engine", "FactSet", "Failure", "LimitError", "Limits", "Proof", "Violation", "WhyNot"]
@@ -27,10 +25,10 @@ class Delta:
 
 
 class Engine:
-    """Holds every true fact, and keeps them current as base facts come and go. For one thread at a time.
+    """Holds every true fact, and updates them as base facts are added and removed. Not thread-safe.
 
-    Raises `RuleError` if the programs do not compile, and its subclass `LimitError` at a limit.
-    `#single` is not its concern: the caller gives it only the facts that stand.
+    Raises `RuleError` if the programs do not compile, and its subclass `LimitError` at a limit. It does not
+    enforce `#single`: the caller passes only current facts.
     """
 
     def __init__(
@@ -42,9 +40,9 @@ class Engine:
             self._model = Model(programs, facts, self._meter)
 
     def update(self, add: Iterable[Fact] = (), remove: Iterable[Fact] = ()) -> Delta:
-        """Change the base facts; after an error nothing has changed.
+        """Add and remove base facts. After an error, nothing has changed.
 
-        A fact in both `add` and `remove` is added. One that a program itself states cannot be removed.
+        A fact in both `add` and `remove` is added. A fact stated in a program cannot be removed.
         """
         with self._meter.operation():
             changes = self._model.update(rows_of(add), rows_of(remove))
@@ -57,11 +55,11 @@ class Engine:
         return self._find(fact) is not None
 
     def facts(self) -> FactSet:
-        """Every fact that is true now. Later updates do not change the set."""
-        return FactSet({signature: dict(each.rows) for signature, each in self._model.store.items()})
+        """Return a snapshot of all true facts."""
+        return FactSet({signature: dict(relation.rows) for signature, relation in self._model.store.items()})
 
     def query(self, goal: Goal) -> list[dict[str, Value]]:
-        """Distinct answers, sorted by their values. A true goal without variables gives `[{}]`."""
+        """Return the distinct answers, sorted by value. A true goal without variables gives `[{}]`."""
         check_goal(goal)
         with self._meter.operation():
             return solutions(goal, self._model.store, self._meter)
@@ -69,23 +67,27 @@ class Engine:
     def violations(self) -> list[Violation]:
         store = self._model.store
         with self._meter.operation():
-            return [found for each in self._constraints for found in violations_of(each, store, self._meter)]
+            return [
+                violation
+                for constraint in self._constraints
+                for violation in violations_of(constraint, store, self._meter)
+            ]
 
     def why(self, fact: Fact) -> Proof | None:
-        """None if the fact is not true. A base fact is its own proof, even if rules give it too."""
+        """Return a proof, or None if the fact is false. A base fact is its own proof, even if derivable."""
         node = self._find(fact)
         with self._meter.operation():
             return None if node is None else prove(self._model, node)
 
     def why_not(self, fact: Fact, depth: int = 4) -> WhyNot | None:
-        """None if the fact is true. `depth` is how many levels of rules are followed."""
+        """Explain why a fact is false, following `depth` levels of rules. Return None if it is true."""
         if self.holds(fact):
             return None
         with self._meter.operation():
             return Diagnosis(self._model).explain(Atom(fact.relation, tuple(map(Constant, fact.args))), depth)
 
     def confidence(self, fact: Fact, weight: Weight) -> float:
-        """0 if the fact is not true. `weight` gives each base fact and rule a number from 0 to 1."""
+        """Return the fact's confidence, or 0 if false. `weight` rates each base fact and rule from 0 to 1."""
         node = self._find(fact)
         with self._meter.operation():
             return 0.0 if node is None else best_confidence(self._model, node, weight)

@@ -1,20 +1,20 @@
-"""Text to tokens. Tokens come lazily, so the first fault in a file is the one reported."""
+"""Tokenising Datalog source. Tokens are produced lazily, so the first error in a file is reported."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from brain.logic.diagnostics import Position, RuleError, excerpt
 from brain.logic.terms import Value
 
 MAX_DIGITS = 100
 
-# `re` has no class for combining marks, which many scripts need in every word. So a word takes any
-# non-ASCII character here, and `_word` checks each one.
+# `re` has no class for combining marks, which many scripts need. So the pattern accepts any non-ASCII
+# character in a word, and `_word` validates each.
 _WORD_CHARACTER = r"(?:[A-Za-z0-9_']|[^\x00-\x7f\s])"
 _TOKEN = rf"""
     (?P<space>[\s\ufeff]+)
@@ -32,7 +32,7 @@ _JOINERS = "\u200c\u200d"
 
 
 class Token(NamedTuple):
-    """`kind` is name, variable, constant, directive, not, end, or a punctuation mark itself."""
+    """`kind` is name, variable, constant, directive, not, end, or the punctuation mark itself."""
 
     kind: str
     text: str
@@ -41,7 +41,7 @@ class Token(NamedTuple):
 
 
 def tokenize(text: str, file: str) -> Iterator[Token]:
-    """The last token is `end`, placed just after the one before it: where a missing mark belongs."""
+    """Yield tokens, then `end`, positioned just after the last token, where a missing mark would go."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     pattern = re.compile(_TOKEN, re.VERBOSE)
     offset, line, line_start = 0, 1, 0
@@ -61,7 +61,7 @@ def tokenize(text: str, file: str) -> Iterator[Token]:
 
 
 def is_symbol(name: str) -> bool:
-    """Whether `name`, written bare, reads back as the same symbol or relation."""
+    """Whether `name`, written without quotes, parses as that same symbol or relation name."""
     try:
         token = next(tokenize(name, ""))
     except RuleError:
@@ -72,7 +72,7 @@ def is_symbol(name: str) -> bool:
 def _token(group: str | None, text: str, position: Position) -> Token:
     match group:
         case "mark":
-            return _mark(text, position)
+            return _punctuation(text, position)
         case "word":
             return _word(text, position)
         case "string":
@@ -85,7 +85,7 @@ def _token(group: str | None, text: str, position: Position) -> Token:
 
 
 def _block_end(text: str, start: int, position: Position) -> int:
-    """As in clingo, block comments nest, and a lone `%` inside one hides the rest of its line."""
+    """Find a block comment's end. As in clingo, they nest, and a lone `%` hides the rest of its line."""
     depth = 0
     for mark in re.compile(r"%\*|\*%|%[^\n]*").finditer(text, start):
         depth += {"%*": 1, "*%": -1}.get(mark.group(), 0)
@@ -98,7 +98,7 @@ def _block_end(text: str, start: int, position: Position) -> int:
     )
 
 
-def _mark(text: str, position: Position) -> Token:
+def _punctuation(text: str, position: Position) -> Token:
     if text == '"':
         raise RuleError(
             position, "this string is never closed", 'End it with `"` on its line; write a line end as `\\n`.'
@@ -109,7 +109,7 @@ def _mark(text: str, position: Position) -> Token:
 def _word(text: str, position: Position) -> Token:
     if not text.isascii():
         _check_characters(text, position)
-        # Two spellings of one accented letter look alike, so they must be one name.
+        # Composed and decomposed accents look the same, so they must give the same name.
         text = unicodedata.normalize("NFC", text)
     if text == "not":
         return Token("not", text, position)
@@ -172,7 +172,7 @@ def _number(text: str, position: Position) -> int | Decimal:
 
 
 def _date(text: str, position: Position) -> date:
-    """`2026-6-1` is refused: to read it as 2019 would be a silent mistake."""
+    """Parse an ISO date. `2026-6-1` is an error, rather than silently a subtraction that gives 2019."""
     try:
         return date.fromisoformat(text)
     except ValueError:
@@ -181,3 +181,81 @@ def _date(text: str, position: Position) -> date:
             f"{excerpt(text)} is not a date",
             "Write a real day as YYYY-MM-DD, without a time. To subtract, put spaces around `-`.",
         ) from None
+
+
+# The parser's position in the token stream, and errors for unexpected tokens.
+
+T = TypeVar("T")
+
+_AGGREGATE = "Aggregate in a head, as in `total(P, sum(N)) :- paid(P, _, N).`"
+_OPERATORS = "The operators are + - * / and \\ (remainder)."
+# Unsupported clingo features, keyed by the token that reveals them.
+_UNSUPPORTED = {
+    "{": ("choice rules and set aggregates", f"Write a plain rule. {_AGGREGATE}"),
+    "..": ("intervals", "List the values as facts, or compare: `1 <= X, X <= 9`."),
+    ";": ("disjunctions and pools", "Write one rule or fact for each alternative."),
+    "|": ("disjunctions and absolute values", "Write one rule for each case."),
+    ":": ("conditional literals", "Put the condition in a rule of its own. A rule's arrow is `:-`."),
+    ":~": ("weak constraints", "Write a constraint with `:-`."),
+    "@": ("external functions", "Put text that holds `@` in double quotes."),
+    "**": ("powers", _OPERATORS),
+    "&": ("bit operations and theory atoms", f"Join conditions with a comma. {_OPERATORS}"),
+    "^": ("bit operations", _OPERATORS),
+    "~": ("bit operations", f"Negate an atom with `not`. {_OPERATORS}"),
+}
+
+
+class Cursor:
+    def __init__(self, text: str, file: str) -> None:
+        self._tokens = tokenize(text, file)
+        self._ahead: Token | None = None
+        self.token = next(self._tokens)
+
+    def peek(self) -> Token:
+        """Return the token after the current one."""
+        if self._ahead is None:
+            self._ahead = next(self._tokens, self.token)
+        return self._ahead
+
+    def advance(self) -> Token:
+        passed = self.token
+        self.token, self._ahead = self.peek(), None
+        return passed
+
+    def accept(self, kind: str) -> bool:
+        if self.token.kind != kind:
+            return False
+        self.advance()
+        return True
+
+    def expect(self, kind: str, wanted: str, remedy: str) -> Token:
+        if self.token.kind != kind:
+            raise self.unexpected(wanted, remedy)
+        return self.advance()
+
+    def arguments(self, read: Callable[["Cursor"], T]) -> tuple[T, ...]:
+        """Parse the parenthesised list after a relation's name, if there is one."""
+        if not self.accept("(") or self.accept(")"):
+            return ()
+        values = [read(self)]
+        while self.accept(","):
+            values.append(read(self))
+        self.expect(")", "`,` or `)`", "Separate arguments with commas, and put text in double quotes.")
+        return tuple(values)
+
+    def unexpected(self, wanted: str, remedy: str) -> RuleError:
+        kind, text, position, _ = self.token
+        if kind in _UNSUPPORTED:
+            feature, remedy = _UNSUPPORTED[kind]
+            return RuleError(position, f"{feature} (`{text}`) are not supported", remedy)
+        if kind == "directive" and text not in ("#single", "#show"):
+            remedy = _AGGREGATE if text in ("#count", "#sum", "#min", "#max") else _directive_remedy(text)
+            return RuleError(position, f"{excerpt(text)} is not supported", remedy)
+        found = "the end of the text" if kind == "end" else excerpt(text)
+        return RuleError(position, f"expected {wanted}, found {found}", remedy)
+
+
+def _directive_remedy(directive: str) -> str:
+    if directive == "#include":
+        return "Give each file on its own: all rule files are read together."
+    return "Remove it: the only directives are `#single` and `#show`."

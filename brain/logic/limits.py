@@ -1,4 +1,4 @@
-"""Where a runaway rule is stopped."""
+"""Evaluation limits, which stop runaway rules."""
 
 import gc
 import sys
@@ -9,40 +9,40 @@ from itertools import islice
 
 from brain.logic.diagnostics import RuleError, excerpt
 from brain.logic.lexer import MAX_DIGITS
+from brain.logic.relations import Row
 from brain.logic.syntax import Constraint, Goal, Rule
-from brain.logic.values import Row
 
 Statement = Rule | Constraint | Goal
 
 _CHUNK = 1 << 16
-_BOUND_IT = "Bound its recursion with a comparison such as `N < 100`, or narrow its body."
+_DEFAULT_REMEDY = "Bound its recursion with a comparison such as `N < 100`, or narrow its body."
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
     facts: int = 3_000_000
-    """Facts held in relations that have rules, and answers to one goal."""
+    """Maximum facts in relations that have rules, and maximum answers to one goal."""
     rounds: int = 250_000
-    """Rounds of recursion in one operation."""
+    """Maximum rounds of recursion in one operation."""
     work: int = 100_000_000
-    """Steps in one operation. Looking at a row is one step, and more in a rule that calculates."""
+    """Maximum steps in one operation. Reading a row is one step, or more in a rule with arithmetic."""
     digits: int = MAX_DIGITS
-    """Digits of a calculated number."""
+    """Maximum digits in a calculated number."""
 
 
 DEFAULT_LIMITS = Limits()
 
 
 class LimitError(RuleError):
-    """Evaluation passed one of its `Limits`. The position is that of the rule at work."""
+    """Evaluation exceeded one of its `Limits`. The position is that of the rule being evaluated."""
 
-    def __init__(self, statement: Statement, what: str, remedy: str = _BOUND_IT) -> None:
-        super().__init__(statement.position, f"{excerpt(str(statement))} {what}", remedy)
+    def __init__(self, statement: Statement, problem: str, remedy: str = _DEFAULT_REMEDY) -> None:
+        super().__init__(statement.position, f"{excerpt(str(statement))} {problem}", remedy)
         self.statement = statement
 
 
 class Meter:
-    """Counts against the limits. `facts` is what is held; the others count one operation."""
+    """Tracks usage against the limits. `facts` is a running total; the others count one operation."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -50,7 +50,7 @@ class Meter:
 
     @contextmanager
     def operation(self) -> Iterator[None]:
-        """Rows form no cycles, and the collector would walk all of them again and again as they pile up."""
+        """Reset the counters and pause garbage collection, which would keep rescanning the acyclic rows."""
         self.rounds = self.work = 0
         collecting = gc.isenabled()
         gc.disable()
@@ -61,8 +61,8 @@ class Meter:
                 gc.enable()
 
     @contextmanager
-    def lifted(self) -> Iterator[None]:
-        """For restoring a state that is known to be finite."""
+    def unlimited(self) -> Iterator[None]:
+        """Suspend the limits, to rebuild a state that is known to be finite."""
         limits = self.limits
         self.limits = Limits(sys.maxsize, sys.maxsize, sys.maxsize, limits.digits)
         try:
@@ -82,15 +82,15 @@ class Meter:
             raise LimitError(statement, f"passed the limit of {self.limits.rounds:,} rounds")
 
     def collect(self, rows: Iterator[Row], statement: Statement, rank: int = 0) -> dict[Row, int]:
-        """The distinct rows, each with `rank`. It stops before they can fill the machine's memory."""
+        """Map each distinct row to `rank`, checking the fact limit often enough not to exhaust memory."""
         chunk = list(islice(rows, _CHUNK))
-        found = dict.fromkeys(chunk, rank)
+        distinct = dict.fromkeys(chunk, rank)
         while len(chunk) == _CHUNK:
-            self.check_facts(len(found), statement)
+            self.check_facts(len(distinct), statement)
             chunk = list(islice(rows, _CHUNK))
-            found.update(dict.fromkeys(chunk, rank))
-        self.check_facts(len(found), statement)
-        return found
+            distinct.update(dict.fromkeys(chunk, rank))
+        self.check_facts(len(distinct), statement)
+        return distinct
 
     def check_facts(self, count: int, statement: Statement) -> None:
         if count > self.limits.facts:

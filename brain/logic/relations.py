@@ -1,26 +1,82 @@
-"""Rows, their hash indexes, and the facts that they stand for."""
+"""The engine's storage: encoded values, and relations of rows with hash indexes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
+from datetime import date
+from decimal import MAX_PREC, Context, Decimal
 from operator import itemgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from brain.errors import UsageError
 from brain.logic.syntax import Signature, signature_of
-from brain.logic.terms import Fact
-from brain.logic.values import Cell, Row, decode, encode_row
+from brain.logic.terms import Fact, Symbol, Value
+
+# Values are stored as built-in types, so that hashing and comparing never run Python code.
+# A symbol is its name, a string is its UTF-8 bytes, and each number has one form: `1.0` is stored as `1` and
+# `4.50` as `4.5`. Results therefore never depend on which spelling of a number came first.
+
+# One of int, Decimal, date, str and bytes. It is Any because generated code does the type tests.
+Cell = Any
+Row = tuple[Cell, ...]
+
+EXACT = Context(prec=MAX_PREC)
+_KINDS = {int: 0, Decimal: 0, date: 1, str: 2, bytes: 3}
+_LARGEST_EXPONENT = 1000
+
+
+def encode(value: Value) -> Cell:
+    if type(value) is int or type(value) is date:
+        return value
+    if isinstance(value, Symbol):
+        return value.name
+    if isinstance(value, str):
+        return value.encode("utf-8", "surrogatepass")
+    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) <= _LARGEST_EXPONENT:
+        return canonical(value)
+    raise UsageError(f"A fact cannot hold {value!r}. Use a Symbol, str, int, finite Decimal or date.")
+
+
+def encode_row(values: Iterable[Value]) -> Row:
+    return tuple([value.name if type(value) is Symbol else encode(value) for value in values])
+
+
+def decode(cell: Cell) -> Value:
+    if type(cell) is str:
+        return Symbol(cell)
+    value: Value = cell.decode("utf-8", "surrogatepass") if type(cell) is bytes else cell
+    return value
+
+
+def canonical(cell: Cell) -> Cell:
+    if type(cell) is not Decimal:
+        return cell
+    whole = int(cell)
+    return whole if whole == cell else EXACT.normalize(cell)
+
+
+def order(cell: Cell) -> tuple[int, Cell]:
+    """Sort key: numbers, then dates, symbols and strings. This agrees with clingo for its types."""
+    return _KINDS[type(cell)], cell
+
+
+def row_order(row: Row) -> list[tuple[int, Cell]]:
+    return [(_KINDS[type(cell)], cell) for cell in row]
+
+
+# The engine's storage: encoded values, and relations of rows with hash indexes.
 
 Rows = dict[Row, int]
-"""Each row with its rank: the round in which it was derived, or 0."""
+"""Maps each row to its rank: the round in which it was derived, or 0 for a base fact."""
 
 _T = TypeVar("_T")
 
-# A bucket is a list, which is cheaper to fill, until a row first has to leave it.
+# A bucket starts as a list, which is cheaper to fill, and becomes a dict on the first removal.
 _Index = dict[Cell, list[Row] | dict[Row, None]]
 
 
 class Relation:
-    """An index is built when a join first asks for it, and kept current from then on."""
+    """A set of rows. An index is built when a join first needs it, and maintained from then on."""
 
     __slots__ = ("_indexes", "rows", "signature")
 
@@ -30,7 +86,7 @@ class Relation:
         self._indexes: dict[tuple[int, ...], _Index] = {}
 
     def index(self, columns: tuple[int, ...]) -> _Index:
-        """The key of one column is its value, and the key of several is their tuple."""
+        """Return the index on these columns. Its key is a bare value for one column, else a tuple."""
         index = self._indexes.get(columns)
         if index is None:
             buckets = defaultdict(list)
@@ -40,7 +96,7 @@ class Relation:
         return index
 
     def add(self, rows: Rows) -> None:
-        """None of the rows may be here already."""
+        """Add rows, none of which may be present already."""
         self.rows.update(rows)
         for columns, index in self._indexes.items():
             key_of = itemgetter(*columns)
@@ -54,7 +110,7 @@ class Relation:
                     bucket[row] = None
 
     def remove(self, rows: Iterable[Row]) -> Rows:
-        """All of the rows must be here. Gives them back with their ranks."""
+        """Remove rows, all of which must be present, and return them with their ranks."""
         removed = {row: self.rows.pop(row) for row in rows}
         for columns, index in self._indexes.items():
             key_of = itemgetter(*columns)
@@ -77,6 +133,8 @@ class Relation:
 
 
 class Store(dict[Signature, Relation]):
+    """Relations by signature, created empty on first use."""
+
     def __missing__(self, signature: Signature) -> Relation:
         relation = self[signature] = Relation(signature)
         return relation
@@ -84,7 +142,7 @@ class Store(dict[Signature, Relation]):
 
 @dataclass(slots=True)
 class Change:
-    """What one update did to a relation, net: no row is in both."""
+    """The net effect of one update on a relation. No row is both added and removed."""
 
     added: Rows = field(default_factory=dict)
     removed: Rows = field(default_factory=dict)
@@ -104,7 +162,7 @@ def rows_of(facts: Iterable[Fact]) -> dict[Signature, Rows]:
 
 
 class FactSet(Set[Fact]):
-    """An unchanging set that makes each `Fact` only when it is read, so its size and `in` cost nothing."""
+    """An immutable set that builds `Fact` objects only when iterated, so `len` and `in` are cheap."""
 
     def __init__(self, rows: Mapping[Signature, Rows]) -> None:
         self._rows = rows

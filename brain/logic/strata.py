@@ -1,10 +1,11 @@
-"""The order in which rules are evaluated."""
+"""Stratification: the order in which rules are evaluated."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from brain.logic.diagnostics import RuleError
-from brain.logic.graphs import components, shortest_path
 from brain.logic.syntax import Negation, Program, Rule, Signature, atoms
 
 _Graph = dict[Signature, list[Signature]]
@@ -13,9 +14,9 @@ _LONGEST_CYCLE_SHOWN = 12
 
 @dataclass(frozen=True, slots=True)
 class Stratum:
-    """Relations that depend on each other, with all their rules in source order.
+    """Mutually dependent relations, with their rules in source order.
 
-    Whatever these rules negate or aggregate over is in an earlier stratum, or has no rules.
+    Anything that these rules negate or aggregate over is in an earlier stratum, or has no rules.
     """
 
     relations: frozenset[Signature]
@@ -24,10 +25,10 @@ class Stratum:
 
 
 def stratify(programs: Sequence[Program]) -> tuple[Stratum, ...]:
-    """Every relation that has a rule, each after those it reads. Constraints may be tested after the last."""
+    """Group the rules into strata, dependencies first. Raises on negation or aggregation in a cycle."""
     rules = [rule for program in programs for rule in program.rules]
     graph = _dependencies(rules)
-    groups = [frozenset(component) for component in components(graph)]
+    groups = [frozenset(component) for component in _components(graph)]
     group_of = {relation: group for group in groups for relation in group}
     rules_of: dict[frozenset[Signature], list[Rule]] = {group: [] for group in groups}
     for rule in rules:
@@ -35,7 +36,9 @@ def stratify(programs: Sequence[Program]) -> tuple[Stratum, ...]:
         _check_recursion(rule, group, graph)
         rules_of[group].append(rule)
     return tuple(
-        Stratum(group, tuple(rules_of[group]), any(not group.isdisjoint(graph[each]) for each in group))
+        Stratum(
+            group, tuple(rules_of[group]), any(not group.isdisjoint(graph[relation]) for relation in group)
+        )
         for group in groups
     )
 
@@ -68,8 +71,66 @@ def _check_recursion(rule: Rule, group: frozenset[Signature], graph: _Graph) -> 
 
 
 def _cycle(graph: _Graph, start: Signature, head: Signature) -> str:
-    steps = [str(relation) for relation in shortest_path(graph, start, head)]
+    steps = [str(relation) for relation in _shortest_path(graph, start, head)]
     if len(steps) > _LONGEST_CYCLE_SHOWN:
-        kept = _LONGEST_CYCLE_SHOWN // 2 - 1
-        steps[kept:-kept] = [f"({len(steps) - 2 * kept} more)"]
+        shown = _LONGEST_CYCLE_SHOWN // 2 - 1
+        steps[shown:-shown] = [f"({len(steps) - 2 * shown} more)"]
     return " -> ".join(steps)
+
+
+# Graph algorithms. They are iterative, so a long chain of rules cannot overflow the stack.
+
+N = TypeVar("N", bound=Hashable)
+
+
+def _components(graph: Mapping[N, Iterable[N]]) -> Iterator[list[N]]:
+    """Yield strongly connected components, dependencies first (Tarjan). Every node must be a key."""
+    # A node's number is its index in `pending`; `low` holds only the nodes that are still pending.
+    pending: list[N] = []
+    low: dict[N, int] = {}
+    seen: set[N] = set()
+    walk: list[tuple[N, int, Iterator[N]]] = []
+
+    def enter(node: N) -> None:
+        seen.add(node)
+        low[node] = len(pending)
+        walk.append((node, len(pending), iter(graph[node])))
+        pending.append(node)
+
+    for root in graph:
+        if root not in seen:
+            enter(root)
+        while walk:
+            node, number, targets = walk[-1]
+            for target in targets:
+                if target not in seen:
+                    enter(target)
+                    break
+                low[node] = min(low[node], low.get(target, number))
+            else:
+                walk.pop()
+                if low[node] < number:
+                    parent = walk[-1][0]
+                    low[parent] = min(low[parent], low[node])
+                    continue
+                component = pending[number:]
+                del pending[number:]
+                for member in component:
+                    del low[member]
+                yield component
+
+
+def _shortest_path(graph: Mapping[N, Iterable[N]], start: N, goal: N) -> list[N]:
+    """Return the nodes from `start` to `goal` inclusive. Such a path must exist."""
+    previous = {start: start}
+    queue = deque([start])
+    while goal not in previous:
+        node = queue.popleft()
+        for target in graph[node]:
+            if target not in previous:
+                previous[target] = node
+                queue.append(target)
+    path = [goal]
+    while path[-1] != start:
+        path.append(previous[path[-1]])
+    return path[::-1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from brain.logic.diagnostics import NOWHERE, Position
-from brain.logic.terms import Fact, Value, spell
+from brain.logic.terms import Fact, Value, format_value
 
 AGGREGATES = ("count", "sum", "min", "max")
 PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "\\": 2}
@@ -40,7 +40,7 @@ class Constant(Node):
     value: Value
 
     def __str__(self) -> str:
-        return spell(self.value)
+        return format_value(self.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Variable(Node):
 
 @dataclass(frozen=True, slots=True)
 class Wildcard(Node):
-    """`_`: matches anything, and no two are the same variable."""
+    """`_`, which matches anything. Each occurrence is a distinct variable."""
 
     def __str__(self) -> str:
         return "_"
@@ -84,7 +84,7 @@ class Arithmetic(Node):
 
 @dataclass(frozen=True, slots=True)
 class Aggregate(Node):
-    """Only ever a whole argument of a head. The head's other arguments make the group."""
+    """An aggregate, always a whole argument of a head. The other arguments form the group."""
 
     function: str
     variable: Variable
@@ -154,7 +154,7 @@ Body = tuple[Literal, ...]
 
 @dataclass(frozen=True, slots=True)
 class Rule(Node):
-    """The body is empty for a statement such as `p(1 + 2).`, which has yet to be evaluated."""
+    """A rule. The body is empty for a statement such as `p(1 + 2).`, which needs evaluation."""
 
     head: Head
     body: Body = ()
@@ -173,6 +173,8 @@ class Constraint(Node):
 
 @dataclass(frozen=True, slots=True)
 class Single(Node):
+    """A `#single` directive."""
+
     signature: Signature
 
     def __str__(self) -> str:
@@ -185,9 +187,9 @@ class Goal(Node):
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The names that an answer gives values to, in order of first appearance."""
-        found = (leaf for literal in self.body for leaf in variables(literal))
-        return tuple(dict.fromkeys(leaf.name for leaf in found if isinstance(leaf, Variable)))
+        """The names of the goal's variables, in order of first appearance."""
+        leaves = (leaf for literal in self.body for leaf in variables(literal))
+        return tuple(dict.fromkeys(leaf.name for leaf in leaves if isinstance(leaf, Variable)))
 
     def __str__(self) -> str:
         return _conjunction(self.body)
@@ -195,7 +197,7 @@ class Goal(Node):
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """One file's statements. Each kind keeps its order."""
+    """One file's statements, grouped by kind in source order."""
 
     name: str = field(compare=False)
     facts: tuple[Fact, ...] = ()
@@ -205,7 +207,7 @@ class Program:
 
     @property
     def defines(self) -> set[Signature]:
-        """The relations that it has a fact or a rule for."""
+        """The relations for which the program has a fact or a rule."""
         return {*map(signature_of, self.facts), *(rule.head.signature for rule in self.rules)}
 
     @property
@@ -218,7 +220,7 @@ class Program:
 
 
 def variables(node: Term | Aggregate | Head | Literal) -> Iterator[Variable | Wildcard]:
-    """Every occurrence of a variable or `_`, from left to right."""
+    """Yield every occurrence of a variable or `_`, from left to right."""
     match node:
         case Variable() | Wildcard():
             yield node
@@ -233,7 +235,7 @@ def variables(node: Term | Aggregate | Head | Literal) -> Iterator[Variable | Wi
 
 
 def atoms(body: Body) -> Iterator[Atom]:
-    """The atoms that a body reads, negated or not."""
+    """Yield a body's atoms, negated or not."""
     for literal in body:
         if not isinstance(literal, Comparison):
             yield literal.atom if isinstance(literal, Negation) else literal

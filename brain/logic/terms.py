@@ -1,4 +1,4 @@
-"""Terms and atoms. `str` of each is its one canonical spelling, which the parser reads back."""
+"""Datalog values and facts. `str` gives the canonical text of each, which the parser reads back."""
 
 import json
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Symbol:
 Value = Symbol | str | int | Decimal | date
 
 
-def spell(value: Value) -> str:
+def format_value(value: Value) -> str:
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False)
     return format(value, "f") if isinstance(value, Decimal) else str(value)
@@ -31,4 +31,4 @@ class Fact:
     args: tuple[Value, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.relation}({', '.join(map(spell, self.args))})" if self.args else self.relation
+        return f"{self.relation}({', '.join(map(format_value, self.args))})" if self.args else self.relation

@@ -1,25 +1,32 @@
-"""Why a fact is not true: where each rule that could give it stops."""
+"""Explaining why a fact is false, by finding where each rule that could derive it fails."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from brain.logic.aggregates import AggregateRule
-from brain.logic.clauses import Absence, Clause, Match, Step, Test, bound_atom, named, slots_of
-from brain.logic.codegen import Shape
-from brain.logic.derivers import Deriver
-from brain.logic.joins import Join
+from brain.logic.clauses import (
+    Absence,
+    Clause,
+    Match,
+    Step,
+    Test,
+    bound_atom,
+    non_wildcards,
+    slots_of,
+    source_order,
+)
+from brain.logic.derivers import AggregateRule, Deriver
+from brain.logic.joins import Join, Shape
 from brain.logic.model import Model
-from brain.logic.planner import as_written
+from brain.logic.relations import Cell, Row, decode, encode, row_order
 from brain.logic.syntax import Atom, Comparison, Constant, Rule, Term
 from brain.logic.terms import Fact, Value
-from brain.logic.values import Cell, Row, decode, encode, row_order
 
 _Cells = dict[int, Cell]
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """The furthest that one rule gets, taking its body in the order written.
+    """Where one rule fails, taking its body in source order.
 
     | `kind`       | `condition`                           | also                                |
     | `missing`    | the premise that no fact matches      | `cause`, within the depth asked for |
@@ -49,7 +56,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class WhyNot:
-    """No base fact matches `atom`. With no `failures`, no rule could give it either."""
+    """Why nothing matches `atom`. If `failures` is empty, no rule could derive it."""
 
     atom: Atom
     failures: tuple[Failure, ...]
@@ -69,17 +76,17 @@ class Diagnosis:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._explained: dict[tuple[Atom, int], WhyNot] = {}
-        self._open: set[Atom] = set()
+        self._in_progress: set[Atom] = set()
 
     def explain(self, atom: Atom, depth: int) -> WhyNot:
         if (atom, depth) not in self._explained:
-            self._open.add(atom)
+            self._in_progress.add(atom)
             derivers = self._model.derivers_of.get(self._model.store[atom.signature], [])
             in_order = sorted(derivers, key=lambda deriver: deriver.rule.position)
             failures = (self._attempt(deriver, atom) for deriver in in_order)
-            found = tuple(self._with_cause(failure, depth) for failure in failures if failure)
-            self._explained[atom, depth] = WhyNot(atom, found)
-            self._open.remove(atom)
+            explained = tuple(self._with_cause(failure, depth) for failure in failures if failure)
+            self._explained[atom, depth] = WhyNot(atom, explained)
+            self._in_progress.remove(atom)
         return self._explained[atom, depth]
 
     def _with_cause(self, failure: Failure, depth: int) -> Failure:
@@ -88,7 +95,7 @@ class Diagnosis:
             failure.kind == "missing"
             and isinstance(premise, Atom)
             and depth > 1
-            and premise not in self._open
+            and premise not in self._in_progress
         ):
             return replace(failure, cause=self.explain(premise, depth - 1))
         return failure
@@ -98,16 +105,16 @@ class Diagnosis:
         start = _unify(deriver, atom)
         if start is None:
             return None
-        steps, cells = as_written(clause.steps, start), start
-        for taken, step in enumerate(steps, 1):
-            further = self._solve(clause, steps[:taken], start)
+        steps, cells = source_order(clause.steps, start), start
+        for count, step in enumerate(steps, 1):
+            further = self._solve(clause, steps[:count], start)
             if further is None:
                 return self._failure(deriver, step, cells)
             cells = further
         row = tuple(cells[slot] for slot in clause.head)
         if isinstance(deriver, AggregateRule):
             row = deriver.row_of_group(row) or row
-            cells = {slot: cells[slot] for slot in named(deriver.grouping.seed)}
+            cells = {slot: cells[slot] for slot in non_wildcards(deriver.grouping.seed)}
         return Failure(deriver.rule, "value", atom, _bindings(clause, cells), deriver.relation.fact(row))
 
     def _solve(self, clause: Clause, steps: list[Step], start: _Cells) -> _Cells | None:
@@ -122,7 +129,7 @@ class Diagnosis:
         if isinstance(step, Match):
             return Failure(rule, "missing", bound_atom(step, cells), bindings)
         if isinstance(step, Absence):
-            return Failure(rule, "denied", bound_atom(step, cells), bindings, _denier(step, cells))
+            return Failure(rule, "denied", bound_atom(step, cells), bindings, _matching_fact(step, cells))
         if undefined := self._undefined(clause, step, cells):
             return Failure(rule, "undefined", clause.bound_term(undefined, cells), bindings)
         if isinstance(step.source, Comparison):
@@ -143,7 +150,7 @@ class Diagnosis:
 
 
 def _unify(deriver: Deriver, atom: Atom) -> _Cells | None:
-    """The slots that the atom's constants fill; None if the head cannot be that atom."""
+    """Bind the head's slots to the atom's constants. Return None if the head cannot match the atom."""
     slots = deriver.grouping.seed if isinstance(deriver, AggregateRule) else deriver.clause.head
     cells = dict(deriver.clause.constants)
     for slot, arg in zip(slots, atom.args, strict=True):
@@ -158,9 +165,9 @@ def _bindings(clause: Clause, cells: _Cells) -> dict[str, Value]:
     return {name: decode(cells[slot]) for name, slot in clause.names.items() if slot in cells}
 
 
-def _denier(step: Absence, cells: _Cells) -> Fact:
+def _matching_fact(step: Absence, cells: _Cells) -> Fact:
     columns = tuple(column for column, slot in enumerate(step.slots) if slot is not None)
-    key: Row = tuple(cells[slot] for slot in named(step.slots))
+    key: Row = tuple(cells[slot] for slot in non_wildcards(step.slots))
     if len(columns) == len(step.slots):
         return step.relation.fact(key)
     rows = step.relation.index(columns)[key if len(key) > 1 else key[0]] if key else step.relation.rows

@@ -49,7 +49,7 @@ def create(root: Path, owner: str | None) -> None:
     )
     # A memory that was here before may have left its sources in the settings.
     with contextlib.suppress(OSError, BrainError):
-        for path in sources.remembered(root):
+        for path in sources.source_paths(root):
             sources.remove(root, path)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from brain.errors import BrainError, UsageError
 from brain.memory import Memory
-from brain.ops.importing import following
+from brain.ops.importing import incremental
 from brain.ops.projects.naming import is_named, project_name
 from brain.settings import Settings, store_setting
 from brain.setup import offers
@@ -41,7 +41,7 @@ def flagged_engine(request: Request) -> Offer | None:
 def dream(run: Run, flagged: Offer | None) -> None:
     # Before the estimate, which must count all that the Dream would send.
     with run.guide.working() as progress, Git(run.root) as git:
-        following.refresh(git, progress)
+        incremental.refresh(git, progress)
         with Tree.at_head(git, progress) as tree:
             stored = {info.project for info in sessions.list_all(tree)}
             has_set_aside = bool(set_aside.load(tree))

@@ -8,10 +8,10 @@ from pathlib import Path
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
 from brain.importers.discovery import discover
-from brain.ops.importing import following, selecting, sources
-from brain.ops.importing.selecting import Exclusions, Filters
+from brain.ops.importing import filtering, incremental, sources
+from brain.ops.importing.filtering import Exclusions, Filters
+from brain.ops.importing.operation import survey
 from brain.ops.importing.sources import Source
-from brain.ops.importing.survey import survey
 from brain.ops.projects.naming import is_named
 from brain.results import ProjectHistory
 from brain.settings import Settings
@@ -23,7 +23,7 @@ _ANY_PROJECT = "*"
 
 
 def import_history(run: Run) -> None:
-    held = sources.every(run.root)
+    held = sources.load(run.root)
     # A source has had its choice of projects, and only --project makes that again.
     done = set() if run.filters.projects else {source.path for source in held}
     if done:
@@ -41,7 +41,7 @@ def import_history(run: Run) -> None:
     left_out = [history for history in found if history not in chosen]
     run.set(chosen=tuple(chosen), left_out=tuple(left_out))
     if barred := [history.project for history in left_out if history.project]:
-        selecting.leave_out(barred, keeping=[history.project for history in chosen])
+        filtering.exclude_projects(barred, keeping=[history.project for history in chosen])
         run.note(
             f"Left out of every later import and capture: {counted(len(barred), 'project')}. "
             "`brain sources` lists them, and `brain sources include --project NAME` lets one in."
@@ -93,7 +93,7 @@ def _import(run: Run, paths: Sequence[Path], filters: Filters) -> None:
     kept = list(filter(os.path.isdir, paths)) if run.request.paths else paths
     chars = Settings.load().number("import.tool_chars")
     with run.guide.working() as progress, Git(run.root) as git:
-        imported = following.import_and_remember(git, paths, kept, chars, filters, progress)
+        imported = incremental.import_and_remember(git, paths, kept, chars, filters, progress)
     run.set(imported=imported)
     later = " Each Dream will import what is new there, new projects included." if imported.remembered else ""
     period = f" from {filters.since} on" if filters.since else ""

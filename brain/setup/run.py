@@ -7,7 +7,7 @@ from typing import Any
 
 from brain.disk import absolute
 from brain.errors import BrainError, explain_os_error
-from brain.ops.importing.selecting import Filters
+from brain.ops.importing.filtering import Filters
 from brain.results import SetupResult
 from brain.setup.guide import Guide
 

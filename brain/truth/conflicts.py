@@ -34,7 +34,9 @@ def _broken(world: World) -> Iterator[Conflict]:
         checks.check(world.programs)
         if not constraints:
             return
-        explainer = Explainer(world, {each for rule in constraints for each in demand.reads(rule.body)})
+        explainer = Explainer(
+            world, {each for rule in constraints for each in demand.relations_in(rule.body)}
+        )
         for violation in explainer.engine.violations():
             under = {held.id for fact in violation.facts for held in explainer.claims_under(fact)}
             facts = ", ".join(map(str, violation.facts)) or "what is missing"

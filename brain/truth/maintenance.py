@@ -37,7 +37,7 @@ def changed_relations(tree: Tree) -> set[Signature] | None:
 
 
 def affects(world: World, changed: set[Signature] | None, wanted: Iterable[Signature]) -> bool:
-    needed = demand.relevant(world.programs, wanted)
+    needed = demand.dependencies_of(world.programs, wanted)
     return bool(needed) and (
         changed is None or not changed.isdisjoint({*needed, *map(base_relation, needed)})
     )

@@ -159,7 +159,7 @@ class World:
     def answer(self, goal: Goal) -> list[dict[str, Value]]:
         goal = self.entities.within(goal)
         if self._engines is not None:
-            needed = frozenset(demand.relevant(self.programs, demand.reads(goal.body)))
+            needed = frozenset(demand.dependencies_of(self.programs, demand.relations_in(goal.body)))
             derived = any(rule.head.signature in needed for each in self.programs for rule in each.rules)
             # To derive everything for the sake of one goal can cost far more than that goal does.
             if needed in self._engines or not derived:
@@ -172,7 +172,7 @@ class World:
         """Every relation that a claim, rule or constraint names."""
         found = set(self.stated)
         for program in self.programs:
-            found |= program.defines.union(*map(demand.reads, program.bodies))
+            found |= program.defines.union(*map(demand.relations_in, program.bodies))
         return found
 
     @property
@@ -189,10 +189,10 @@ class World:
 
     def engine(self, wanted: Iterable[Signature]) -> Engine:
         """An engine that knows all about these relations, and as little else as it can. Do not update it."""
-        needed = frozenset(demand.relevant(self.programs, wanted))
+        needed = frozenset(demand.dependencies_of(self.programs, wanted))
         kept = OrderedDict() if self._engines is None else self._engines
         if needed not in kept:
-            kept[needed] = Engine(demand.sliced(self.programs, needed), self.base_facts(needed))
+            kept[needed] = Engine(demand.slice_programs(self.programs, needed), self.base_facts(needed))
         kept.move_to_end(needed)
         if len(kept) > _ENGINES_KEPT:
             kept.popitem(last=False)

@@ -13,7 +13,7 @@ from brain.gate.edits import Edit
 from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
 from brain.logic.syntax import Signature
-from brain.logic.terms import Fact, spell
+from brain.logic.terms import Fact, format_value
 from brain.settings import edit_toml
 from brain.store import history
 from brain.truth.world import World
@@ -70,7 +70,7 @@ def write_private(tree: Tree, private: set[str]) -> None:
 
 def without_project(atom: str, claim: Claim) -> str:
     """An atom of the claim as a model writes it."""
-    return atom.replace(f"({spell(claim.project)}, ", "(", 1) if claim.project else atom
+    return atom.replace(f"({format_value(claim.project)}, ", "(", 1) if claim.project else atom
 
 
 def complete_claims(tree: Tree, audience: Audience | None) -> None:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain.formats.transcript import Transcript
-from brain.importers import Notice, SourceSession, find_files, read_path
-from brain.importers.files import is_document
+from brain.importers.files import find_files, is_document
+from brain.importers.reading import read_path
+from brain.importers.source import Notice, SourceSession
 from brain.progress import Progress, silent, track
 from brain.text.decoding import decode
 from brain.text.secrets import redact

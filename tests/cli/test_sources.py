@@ -11,9 +11,9 @@ import pytest
 from support import brain, git, session
 
 from brain import Memory
+from brain.ops.importing import incremental
 from brain.ops.importing import operation as importing
-from brain.ops.importing import source_cache
-from brain.ops.importing.sources import remembered
+from brain.ops.importing.sources import source_paths
 from brain.settings import settings_file
 
 
@@ -64,7 +64,7 @@ def test_discovery_lists_then_asks(run, memory, home, tmp_path, monkeypatch):
     put(home / ".gemini/tmp/shop/logs.json", "[]")
     listing = run("import", "--discover", "--json")
     assert [each["path"] for each in listing.json["found"]] == [str(tmp_path / name) for name in wanted]
-    assert (listing.status, listing.json["commit"], remembered(memory.path)) == (0, None, [])
+    assert (listing.status, listing.json["commit"], source_paths(memory.path)) == (0, None, [])
     for answer, sessions in (("n\n", 0), ("y\n", 4)):
         with monkeypatch.context() as terminal:
             terminal.setattr(sys, "stdin", io.StringIO(answer))
@@ -72,7 +72,7 @@ def test_discovery_lists_then_asks(run, memory, home, tmp_path, monkeypatch):
                 terminal.setattr(stream, "isatty", lambda: True)
             assert run("import", "--discover").status == 0
         assert memory.status().sessions == sessions
-    assert remembered(memory.path) == [tmp_path / name for name in wanted]
+    assert source_paths(memory.path) == [tmp_path / name for name in wanted]
     assert run("import", "--discover", "--yes", "--project", "shop", "--json").json["unchanged"] == 2
     assert run("import").status == run("import", "--discover", "x").status == 2
 
@@ -94,7 +94,7 @@ def test_dream_reads_only_what_is_new_and_the_cache_is_never_wrong(run, memory, 
     assert dream() == (1, ["a.json", "b.json"])
     git(memory.path, "reset", "--hard", "HEAD~2")
     assert dream() == (1, ["a.json", "b.json"])
-    monkeypatch.setattr(source_cache, "importer_version", lambda: "next")
+    monkeypatch.setattr(incremental, "importer_version", lambda: "next")
     assert dream() == (0, ["a.json", "b.json"])
     for cache in memory.path.glob(".brain/sources/*"):
         cache.write_text("[")
@@ -103,11 +103,11 @@ def test_dream_reads_only_what_is_new_and_the_cache_is_never_wrong(run, memory, 
 
 
 def test_the_importers_version_follows_their_code(tmp_path, monkeypatch):
-    shutil.copytree(Path(source_cache.__file__).parents[2], tmp_path / "brain")
-    monkeypatch.setattr(source_cache, "__file__", str(tmp_path / "brain/ops/importing/source_cache.py"))
-    before = source_cache.importer_version.__wrapped__()
+    shutil.copytree(Path(incremental.__file__).parents[2], tmp_path / "brain")
+    monkeypatch.setattr(incremental, "__file__", str(tmp_path / "brain/ops/importing/incremental.py"))
+    before = incremental.importer_version.__wrapped__()
     (tmp_path / "brain/importers/readers/new.py").write_text("NEW = 1")
-    assert source_cache.importer_version.__wrapped__() != before
+    assert incremental.importer_version.__wrapped__() != before
 
 
 def test_what_the_user_took_back_does_not_return_by_itself(run, memory, logs):
@@ -148,9 +148,9 @@ def test_which_imports_are_remembered_and_for_whom(run, memory, logs, tmp_path):
     memory.import_paths([logs])
     run("import", logs / "a.json")
     run("import", logs, "--no-remember")
-    assert remembered(memory.path) == []
+    assert source_paths(memory.path) == []
     run("import", logs / "a.json", "--remember")
-    assert remembered(memory.path) == [logs / "a.json"]
+    assert source_paths(memory.path) == [logs / "a.json"]
     assert Memory.create(tmp_path / "other").sources() == []
     assert git(memory.path, "status", "--porcelain") == ""
     shutil.rmtree(memory.path)

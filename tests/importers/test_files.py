@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from brain.importers import find_files, read_path
+from brain.importers.files import find_files
+from brain.importers.reading import read_path
 
 
 def touch(root, *names):

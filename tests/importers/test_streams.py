@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from seeding import seeded
 from transcripts import chatgpt, claude_ai, codex, lines, pi, read, save
 
-from brain.importers import read_path
-from brain.importers.streams import archives, limits
-from brain.importers.streams.json_stream import Cursor
+from brain.importers.reading import read_path
+from brain.importers.streams import archives, records
+from brain.importers.streams.records import Cursor
 from evals.speed.chatgpt_export import Export
 from evals.speed.importing import measure
 
@@ -74,9 +74,9 @@ def test_a_damaged_archive_gives_sessions_or_notices(tmp_path, place, junk, kind
 
 
 def test_past_a_limit_the_refusal_names_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "EXPANSION_FLOOR", 1 << 20)
-    monkeypatch.setattr(limits, "VALUE_CHARACTERS", 5000)
-    monkeypatch.setattr(limits, "ARCHIVE_MEMBERS", 2)
+    monkeypatch.setattr(archives, "EXPANSION_FLOOR", 1 << 20)
+    monkeypatch.setattr(records, "VALUE_CHARACTERS", 5000)
+    monkeypatch.setattr(archives, "ARCHIVE_MEMBERS", 2)
     bomb, long = b"\n" * (2 << 20), chatgpt("c", "x" * 6000)
     for path, cause in (
         (zipped(tmp_path / "bomb.zip", {"conversations.json": bomb}), "limit of 1 MB"),

@@ -2,10 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brain.logic.checks import check, goal_warnings, warnings
+from brain.logic.checks import bound_variables, check, goal_warnings, warnings
 from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_goal, parse_program
-from brain.logic.safety import bound_variables
 from brain.logic.strata import stratify
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from brain.errors import UsageError
-from brain.logic import codegen
-from brain.logic.demand import answer, relevant, sliced
+from brain.logic import joins
+from brain.logic.demand import answer, dependencies_of, slice_programs
 from brain.logic.diagnostics import RuleError
 from brain.logic.engine import Engine, LimitError, Limits
 from brain.logic.parser import parse_fact, parse_goal, parse_program
 from brain.logic.syntax import Rule, Signature
-from brain.logic.terms import Fact, spell
+from brain.logic.terms import Fact, format_value
 
 CLOSURE = "path(X, Y) :- edge(X, Y). path(X, Z) :- path(X, Y), edge(Y, Z)."
 
@@ -31,7 +31,7 @@ def engine_of(rules, base="", **limits):
 
 
 def ask(engine, goal):
-    return [", ".join(map(spell, row.values())) for row in engine.query(parse_goal(goal))]
+    return [", ".join(map(format_value, row.values())) for row in engine.query(parse_goal(goal))]
 
 
 def spelt(things):
@@ -161,8 +161,8 @@ def test_the_longest_body_and_deepest_term_compile():
 
 
 def test_no_text_of_a_rule_is_compiled(monkeypatch):
-    sources, compiled = [], codegen._compiled
-    monkeypatch.setattr(codegen, "_compiled", lambda source: sources.append(source) or compiled(source))
+    sources, compiled = [], joins._compiled
+    monkeypatch.setattr(joins, "_compiled", lambda source: sources.append(source) or compiled(source))
     rules = 'zebra(Zebra, "zebra") :- zebra1(Zebra), not zebra2(Zebra, zebra), Zebra < 987654 + 1.'
     assert engine_of(rules, "zebra1(1).").why(parse_fact('zebra(1, "zebra")'))
     assert sources
@@ -287,8 +287,8 @@ def test_demand_does_not_run_away_where_evaluation_would_not():
 
 def test_slicing_keeps_the_very_statements_that_matter():
     rules = program("a :- b, not c. b :- d. z :- a. d. y. :- a, d. :- z.")
-    assert {each.name for each in relevant([rules], [Signature("a", 0)])} == set("abcd")
-    (part,) = sliced([rules], [Signature("a", 0)])
+    assert {each.name for each in dependencies_of([rules], [Signature("a", 0)])} == set("abcd")
+    (part,) = slice_programs([rules], [Signature("a", 0)])
     assert str(part) == "d.\na :- b, not c.\nb :- d.\n:- a, d.\n"
     assert part.rules[0] is rules.rules[0]
 

@@ -8,7 +8,7 @@ import clingo
 import pytest
 from seeding import seeded
 
-from brain.logic import maintenance
+from brain.logic import model
 from brain.logic.demand import answer
 from brain.logic.engine import Engine
 from brain.logic.parser import parse_fact, parse_goal, parse_program
@@ -165,7 +165,7 @@ def test_facts_violations_and_answers_agree_with_clingo(seed):
 @pytest.mark.parametrize("patience", [0, 3, 10**9], ids=["rebuilding", "mixed", "incremental"])
 @seeded(60)
 def test_every_update_equals_recomputation(seed, patience, monkeypatch):
-    monkeypatch.setattr(maintenance, "_ALWAYS_INCREMENTAL_ROWS", patience)
+    monkeypatch.setattr(model, "_ALWAYS_INCREMENTAL_ROWS", patience)
     world = World(seed)
     engine = Engine([world.program], world.facts)
     before = set(engine.facts())

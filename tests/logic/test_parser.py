@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from brain.logic.checks import check
 from brain.logic.diagnostics import RuleError
-from brain.logic.expressions import MAX_DEPTH
-from brain.logic.parser import parse_fact, parse_goal, parse_program
+from brain.logic.parser import MAX_DEPTH, parse_fact, parse_goal, parse_program
 from brain.logic.syntax import (
     AGGREGATES,
     OPPOSITES,

@@ -12,9 +12,8 @@ from support import edit, git, imported, session
 
 from brain import BrainError, Memory
 from brain.formats.transcript import Transcript
-from brain.importers import Notice
-from brain.importers.document_parts import LONGEST_PART, parts
-from brain.importers.documents import SourceDocument, read_text_file
+from brain.importers.documents import MAX_TURN_CHARACTERS, SourceDocument, read_text_file, split_into_turns
+from brain.importers.source import Notice
 
 LEDGER = """\
 We switched from Redis to Postgres. I met Marta in Porto on Friday.
@@ -212,7 +211,7 @@ def test_a_note_reads_the_same_however_it_was_saved(tmp_path, data):
     *notices, note = read(tmp_path, data)
     assert len(notices) == (data == NOTE.encode("cp1252"))
     assert (note.title, str(note.started.date())) == ("Café plans", "2026-03-22")
-    assert list(parts(note.body)) == ["We open the café in Zürich.", "## Steps\n\n- Sign"]
+    assert list(split_into_turns(note.body)) == ["We open the café in Zürich.", "## Steps\n\n- Sign"]
 
 
 def test_what_is_unclear_in_a_note_is_named(tmp_path):
@@ -258,9 +257,9 @@ def test_damaged_text_gives_a_document_or_a_cause_and_loses_no_word(tmp_path, te
     *notices, last = read(tmp_path, text.encode() + noise)
     assert all(isinstance(each, Notice) and each.reason for each in notices)
     if isinstance(last, SourceDocument):
-        cut = list(parts(last.body))
+        cut = list(split_into_turns(last.body))
         assert "".join("".join(cut).split()) == "".join(last.body.split())
-        assert all(len(each) <= LONGEST_PART for each in cut)
+        assert all(len(each) <= MAX_TURN_CHARACTERS for each in cut)
     else:
         assert last.reason
 

@@ -16,7 +16,7 @@ from brain.formats.transcript import Transcript
 from brain.hooks.briefing import briefing
 from brain.importers.projects import place_of
 from brain.ops import working_sets
-from brain.ops.importing import selecting
+from brain.ops.importing import filtering
 from brain.ops.projects.identity import Projects
 from brain.settings import store_setting
 
@@ -104,7 +104,7 @@ def test_a_project_lasts_through_all_that_befalls_its_checkout(disk, remote):
 def test_a_barred_project_stays_out(disk, remote, bar):
     folder = disk.repository("checkout", remote)
     if bar == "exclude":
-        selecting.exclude((), [remote or str(folder)])
+        filtering.exclude((), [remote or str(folder)])
     disk.talk("first", folder)
     if bar == "forget":
         disk.memory.forget(project=remote or str(folder))
@@ -121,12 +121,12 @@ def test_a_barred_project_stays_out(disk, remote, bar):
 
 def test_an_exclusion_holds_for_a_checkout_that_no_import_saw_and_can_be_lifted(disk):
     folder = disk.repository("hr", "git.example/acme/payroll")
-    selecting.exclude((), [str(folder)])
+    filtering.exclude((), [str(folder)])
     folder = move(new_remote(folder))
     assert disk.talk("barred", folder) is None
-    selecting.include((), [str(folder)])
+    filtering.include((), [str(folder)])
     assert disk.talk("admitted", folder)
-    selecting.exclude((), ["acme/ledger"])
+    filtering.exclude((), ["acme/ledger"])
     assert disk.talk("gone", disk.root / "ledger/src") is None
 
 

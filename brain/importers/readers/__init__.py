@@ -1,1 +1,1 @@
-"""One module or package a format. Each provides what `brain.importers.reading.Format` asks."""
+"""One module for each transcript format. Each implements `brain.importers.reading.Format`."""

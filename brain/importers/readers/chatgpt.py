@@ -1,16 +1,15 @@
-"""ChatGPT's export. The branch that was last shown is the conversation; the others are withdrawn."""
+"""Reader for ChatGPT exports. The branch last shown is the conversation; other branches are withdrawn."""
 
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.messages.blocks import paragraphs
-from brain.importers.messages.keys import message_key
+from brain.importers.messages import message_key, paragraphs
 from brain.importers.readers import exports
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.streams.fields import Fields, listed
+from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 
 _DIALOGUE = ("text", "multimodaltext")
@@ -21,13 +20,13 @@ _NOT_DIALOGUE = (
 )
 _HIDDEN = ("isvisuallyhiddenfromconversation", "isusersystemmessage", "isthinkingpreamblemessage")
 _CITATION = re.compile(r" ?(?:【[^【】†\n]{0,40}†[^【】\n]{0,300}】|\ue200(?!entity)[^\ue200\ue201]*\ue201)")
-# A marked entity stands for its name in the sentence.
+# An entity marker is replaced by the entity's name.
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _MARKER = re.compile("[\ue200-\ue206]")
 
 
 def recognises(value: object) -> bool:
-    trees = (Fields(each).get("mapping") for each in exports.conversations_in(value))
+    trees = (Fields(conversation).get("mapping") for conversation in exports.conversations_in(value))
     nodes = (node for tree in trees if isinstance(tree, dict) for node in tree.values())
     return exports.is_export(value, "currentnode") or (
         exports.is_export(value, "mapping") and any(Fields(node).has("message", "parent") for node in nodes)
@@ -35,10 +34,10 @@ def recognises(value: object) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-    return exports.read(records, Report(path, "ChatGPT"), _session, _withheld_as)
+    return exports.read(records, Report(path, "ChatGPT"), _session, _do_not_remember_id)
 
 
-def _withheld_as(conversation: Fields) -> tuple[str, str] | None:
+def _do_not_remember_id(conversation: Fields) -> tuple[str, str] | None:
     if not conversation.flag("isdonotremember"):
         return None
     return "chatgpt", conversation.label("conversationid", "id") or ""
@@ -52,11 +51,11 @@ def _session(conversation: Fields, report: Report) -> SourceSession:
     nodes = dict(_nodes(mapping))
     parents = _parents(nodes)
     leaf = conversation.label("currentnode")
-    shown = exports.branch(parents, leaf if leaf in nodes else _latest_leaf(nodes, parents, report))
-    standing = set(shown)
+    active_path = exports.branch(parents, leaf if leaf in nodes else _latest_leaf(nodes, parents, report))
+    active = set(active_path)
     messages = (
-        _message(Fields(nodes[name].get("message")), identity, name, report, withdrawn=name not in standing)
-        for name in (*shown, *(name for name in nodes if name not in standing))
+        _message(Fields(nodes[name].get("message")), identity, name, report, withdrawn=name not in active)
+        for name in (*active_path, *(name for name in nodes if name not in active))
     )
     return SourceSession(
         source="chatgpt",
@@ -68,7 +67,7 @@ def _session(conversation: Fields, report: Report) -> SourceSession:
 
 
 def _nodes(mapping: dict[str, object]) -> Iterator[tuple[str, Fields]]:
-    """Each under the name by which the others refer to it: its key, or else its id."""
+    """Yield each node with the name that other nodes use for it: its key, or else its id."""
     nodes = {name: Fields(node) for name, node in mapping.items()}
     by_key = all(parent in nodes for node in nodes.values() if (parent := node.label("parent")))
     return ((name if by_key else node.label("id") or name, node) for name, node in nodes.items())
@@ -80,12 +79,12 @@ def _parents(nodes: dict[str, Fields]) -> dict[str, str | None]:
 
 
 def _latest_leaf(nodes: dict[str, Fields], parents: dict[str, str | None], report: Report) -> str | None:
-    def written(name: str) -> float:
+    def timestamp(name: str) -> float:
         time = report.time(Fields(nodes[name].get("message")), "createtime")
         return time.timestamp() if time else 0
 
     inner = set(parents.values())
-    return max(reversed([name for name in nodes if name not in inner] or nodes), key=written, default=None)
+    return max(reversed([name for name in nodes if name not in inner] or nodes), key=timestamp, default=None)
 
 
 def _message(
@@ -107,7 +106,7 @@ def _message(
         return None
     if message.word("channel") == "analysis":
         return None
-    text = paragraphs(map(_part, listed(content.get("parts", "text"))))
+    text = paragraphs(map(_part, as_list(content.get("parts", "text"))))
     if not text:
         return None
     return Message(
@@ -120,7 +119,7 @@ def _message(
 
 
 def _is_dialogue(content: Fields, report: Report, *, is_prompt: bool) -> bool:
-    """An unknown kind of content is reported: as a loss, if it is a prompt that stands."""
+    """Whether the content is dialogue. An unknown type is reported, as a loss if it is an active prompt."""
     kind = content.kind("contenttype")
     if kind in _DIALOGUE or (not kind and content.has("parts")):
         return True

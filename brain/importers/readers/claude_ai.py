@@ -1,4 +1,4 @@
-"""Claude.ai's export. Its messages come in no sure order, and may form a tree."""
+"""Reader for Claude.ai exports, whose messages are not reliably ordered and may form a tree."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,23 +7,28 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.messages.blocks import blocks_of, output_text, shown
-from brain.importers.messages.keys import message_key
-from brain.importers.messages.tool_calls import tool_call, tool_result
+from brain.importers.messages import (
+    blocks_of,
+    message_key,
+    output_text,
+    text_or_placeholder,
+    tool_call,
+    tool_result,
+)
 from brain.importers.readers import exports
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.records import Record
 
-_PEOPLE = ("human", "user")
+_USER_ROLES = ("human", "user")
 _NOT_DIALOGUE = ("thinking", "redactedthinking", "tokenbudget", "flag", "knowledge")
 _UNSUPPORTED = re.compile(
     r"(?:```\n)?(?:This block is not supported on your current device yet\."
     r"|Viewing artifacts created via the Analysis Tool web feature preview isn.t yet supported on mobile\.)"
     r"(?:\n```)?"
 )
-# A reply that was stopped leaves its last tag open.
+# An interrupted reply leaves its last tag unclosed.
 _INLINE = re.compile(r"<(antThinking|antArtifact)\b([^<>]*)>(.*?)(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _TITLE = re.compile(r'title="([^"]*)"')
 
@@ -50,16 +55,18 @@ def _session(conversation: Fields, report: Report) -> SourceSession:
     identity = conversation.label("uuid", "id")
     entries = _in_order(
         [
-            _Entry(fields, fields.label("uuid", "id") or f"#{place}", report.time(fields, "createdat"))
-            for place, fields in enumerate(report.objects(values))
+            _Entry(fields, fields.label("uuid", "id") or f"#{position}", report.time(fields, "createdat"))
+            for position, fields in enumerate(report.objects(values))
         ]
     )
-    standing = _standing(entries, conversation.label("currentleafmessageuuid"))
-    kept = {entry.name for entry in standing}
+    active = _active_branch(entries, conversation.label("currentleafmessageuuid"))
+    active_names = {entry.name for entry in active}
     messages: list[Message] = []
-    for entry in (*standing, *(entry for entry in entries if entry.name not in kept)):
+    for entry in (*active, *(entry for entry in entries if entry.name not in active_names)):
         key = message_key(identity, entry.fields.label("uuid", "id"))
-        messages += _numbered(_pieces(entry.fields, report), entry.time, key, entry.name not in kept)
+        messages += _join_and_key(
+            _pieces(entry.fields, report), entry.time, key, entry.name not in active_names
+        )
     return SourceSession(
         source="claude-ai",
         id=identity,
@@ -73,23 +80,23 @@ def _in_order(entries: list[_Entry]) -> list[_Entry]:
     indexes = [index for entry in entries if (index := entry.fields.whole("index")) is not None]
     if len(set(indexes)) == len(entries):
         return [entry for _, entry in sorted(zip(indexes, entries, strict=True), key=lambda pair: pair[0])]
-    # An untimed message stays behind the one before it. A prompt and its reply can share a time, so at
-    # one time the prompts and the replies alternate.
+    # An untimed message stays after its predecessor. A prompt and its reply can share a timestamp, so prompts
+    # and replies with equal times alternate.
     order: list[tuple[float, int, bool, int]] = []
     seen: dict[tuple[float, bool], int] = {}
-    for place, entry in enumerate(entries):
+    for position, entry in enumerate(entries):
         if entry.time is None:
             moment, repeat, reply, _ = order[-1] if order else (0, 0, False, 0)
-            order.append((moment, repeat, reply, place))
+            order.append((moment, repeat, reply, position))
             continue
-        moment, reply = entry.time.timestamp(), entry.fields.word("sender", "role") not in _PEOPLE
+        moment, reply = entry.time.timestamp(), entry.fields.word("sender", "role") not in _USER_ROLES
         seen[moment, reply] = seen.get((moment, reply), 0) + 1
-        order.append((moment, seen[moment, reply], reply, place))
-    return [entries[place] for *_, place in sorted(order)]
+        order.append((moment, seen[moment, reply], reply, position))
+    return [entries[position] for *_, position in sorted(order)]
 
 
-def _standing(entries: list[_Entry], leaf: str | None) -> list[_Entry]:
-    """The branch that was last shown. A message with no known parent follows the one before it."""
+def _active_branch(entries: list[_Entry], leaf: str | None) -> list[_Entry]:
+    """Return the branch last shown. A message with no known parent follows its predecessor."""
     by_name = {entry.name: entry for entry in entries}
     if len(by_name) < len(entries) or not any(entry.fields.text("parentmessageuuid") for entry in entries):
         return entries
@@ -109,24 +116,24 @@ def _standing(entries: list[_Entry], leaf: str | None) -> list[_Entry]:
 
 
 def _is_nil(uuid: str) -> bool:
-    """What a conversation's first message has for its parent."""
+    """Whether this is the placeholder parent of a conversation's first message."""
     return uuid.startswith("00000000-0000-") and uuid.endswith("0" * 12)
 
 
 def _pieces(message: Fields, report: Report) -> Iterator[Message]:
     sender = message.word("sender", "role")
-    if sender not in (*_PEOPLE, "assistant"):
+    if sender not in (*_USER_ROLES, "assistant"):
         report.unknown_message("sender", sender)
         return
     blocks = blocks_of(message.get("content"))
-    # The flattened text repeats the blocks, thinking among them.
+    # The flat `text` field repeats the blocks, thinking included, so it is only a fallback.
     if not any(block.kind("type") not in ("", "text") or block.text("text") for block in blocks):
         blocks = blocks_of(message.get("text"))
     for block in blocks:
         kind = block.kind("type")
-        text = block.text("text") if kind == "voicenote" else shown(block)
+        text = block.text("text") if kind == "voicenote" else text_or_placeholder(block)
         if text is not None:
-            yield from [Message("user", text)] if sender in _PEOPLE else _reply(text)
+            yield from [Message("user", text)] if sender in _USER_ROLES else _reply(text)
         elif kind == "tooluse":
             yield tool_call(block.text("name"), block.get("input"))
         elif kind == "toolresult":
@@ -135,7 +142,7 @@ def _pieces(message: Fields, report: Report) -> Iterator[Message]:
             )
         elif kind not in ("text", *_NOT_DIALOGUE):
             report.unknown(block.text("type"))
-    # What a person attaches is not what they said.
+    # An attachment is not the user's own words, so it is stored as a tool result.
     for attachment in map(Fields, message.items("attachments")):
         if content := attachment.text("extractedcontent"):
             text = "\n".join(filter(None, (attachment.text("filename"), content)))
@@ -156,10 +163,10 @@ def _reply(text: str) -> Iterator[Message]:
     yield Message("assistant", text[position:].strip())
 
 
-def _numbered(
+def _join_and_key(
     pieces: Iterable[Message], time: datetime | None, key: str | None, withdrawn: bool
 ) -> list[Message]:
-    """One message's pieces, with neighbouring text joined."""
+    """Join the adjacent text pieces of one message, and give each piece a key."""
     messages: list[Message] = []
     for piece in pieces:
         last = messages[-1] if messages else None
@@ -169,6 +176,6 @@ def _numbered(
             messages[-1] = replace(last, text=f"{last.text}\n\n{piece.text}")
             continue
         answers = last.key if last and last.part == "call" and piece.part != "call" else None
-        own = key and f"{key}:{len(messages)}"
-        messages.append(replace(piece, time=time, key=own, answers=answers, withdrawn=withdrawn))
+        piece_key = key and f"{key}:{len(messages)}"
+        messages.append(replace(piece, time=time, key=piece_key, answers=answers, withdrawn=withdrawn))
     return messages

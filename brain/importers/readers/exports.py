@@ -1,4 +1,4 @@
-"""What the exports of chat services share: a list of conversations, each a tree of messages."""
+"""Shared code for chat service exports: a list of conversations, each a tree of messages."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -11,7 +11,7 @@ from brain.text.words import counted
 
 
 def conversations_in(value: object) -> list[object]:
-    """One conversation, a list of them, or such a list in a wrapper."""
+    """Return the conversations in a value: a single one, a list, or a list in a wrapper object."""
     if isinstance(value, list):
         return value
     fields = Fields(value)
@@ -19,9 +19,9 @@ def conversations_in(value: object) -> list[object]:
 
 
 def is_export(value: object, *keys: str) -> bool:
-    """An object that also has "messages" is a native session, whatever else it carries."""
+    """Whether a conversation has one of the keys. An object with "messages" is always a native session."""
     conversations = map(Fields, conversations_in(value))
-    return any(each.has(*keys) and not each.has("messages") for each in conversations)
+    return any(fields.has(*keys) and not fields.has("messages") for fields in conversations)
 
 
 def read(
@@ -30,9 +30,9 @@ def read(
     convert: Callable[[Fields, Report], SourceSession],
     withheld_as: Callable[[Fields], tuple[str, str] | None] = lambda conversation: None,
 ) -> Iterator[SourceSession | Notice]:
-    """A conversation that `convert` refuses is reported as lost, and the rest are read.
+    """Convert each conversation. One for which `convert` raises is reported as lost.
 
-    `withheld_as` gives the source and id of one that is not to be remembered.
+    `withheld_as` returns the source and id of a conversation that must not be remembered.
     """
     withheld, empty = [], 0
     for conversation in _conversations(records, report):
@@ -71,7 +71,7 @@ def _conversations(records: Iterable[Record], report: Report) -> Iterator[Fields
 
 
 def branch(parents: Mapping[str, str | None], leaf: str | None) -> list[str]:
-    """The nodes from the root to this one. Raises FormatError if they form a loop."""
+    """Return the path from the root to `leaf`. Raises FormatError if the parents form a loop."""
     path: dict[str, None] = {}
     while leaf is not None and leaf in parents:
         if leaf in path:

@@ -1,4 +1,4 @@
-"""Gemini CLI's chats: one object, or a log of changes to one."""
+"""Reader for Gemini CLI chats: a single JSON object, or a log of changes to one."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,17 +8,23 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats.session import Role
-from brain.importers.messages.blocks import blocks_of, output_text, paragraphs, text_of
-from brain.importers.messages.keys import message_key
-from brain.importers.messages.tags import spans_of, without
-from brain.importers.messages.tool_calls import call_text
+from brain.importers.messages import (
+    blocks_of,
+    call_text,
+    message_key,
+    output_text,
+    paragraphs,
+    strip_tags,
+    tag_pattern,
+    text_of,
+)
 from brain.importers.report import Report
 from brain.importers.source import Message, Notice, SourceSession
-from brain.importers.streams.fields import Fields, listed
+from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 
 _SUMMARY = "<state_snapshot>"
-_INJECTED = spans_of("session_context", "state_snapshot", "hook_context", "loaded_context", "scratchpad")
+_INJECTED = tag_pattern("session_context", "state_snapshot", "hook_context", "loaded_context", "scratchpad")
 _REFERENCED = re.compile(r"^--- Content from referenced files ---", re.MULTILINE)
 _HARNESS = (
     "System: Please continue.",
@@ -36,14 +42,14 @@ _LONGEST_PATH = 4096
 
 
 def recognises(value: object) -> bool:
-    return any(map(_is_record, map(Fields, listed(value))))
+    return any(map(_is_record, map(Fields, as_list(value))))
 
 
 def _is_record(record: Fields) -> bool:
     if record.has("projecthash", "$set", "$rewindto"):
         return True
     messages = map(Fields, record.items("messages")) if record.has("messages") else [record]
-    return any(each.word("type") == "gemini" and not each.has("role", "sender") for each in messages)
+    return any(message.word("type") == "gemini" and not message.has("role", "sender") for message in messages)
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
@@ -64,7 +70,7 @@ class _Chat:
     started: datetime | None = None
     subagent: bool = False
     _entries: dict[str, tuple[Fields, str]] = field(default_factory=dict)
-    """Each message's latest version, and its place in the file."""
+    """Each message's latest version, and its position in the file."""
     _rewound: set[str] = field(default_factory=set)
 
     def apply(self, record: Fields, report: Report) -> None:
@@ -88,7 +94,7 @@ class _Chat:
         return name
 
     def _rewind(self, target: str | None, report: Report) -> None:
-        """The named message goes too."""
+        """Withdraw the target message and all later ones."""
         names = list(self._entries)
         if target in self._entries:
             self._rewound.update(names[names.index(target) :])
@@ -114,10 +120,10 @@ class _Chat:
             report.lose('"messages" must be a list')
             return
         earlier = set(self._entries)
-        listed = {self._put(message, report) for message in report.objects(header.items("messages"))}
-        # Compression also replaces the list, but takes nothing back.
-        if not any(_SUMMARY in str(self._entries[name][0].get("content")) for name in listed - earlier):
-            self._rewound |= earlier - listed
+        current = {self._put(message, report) for message in report.objects(header.items("messages"))}
+        # Compression also replaces the list, but withdraws nothing.
+        if not any(_SUMMARY in str(self._entries[name][0].get("content")) for name in current - earlier):
+            self._rewound |= earlier - current
 
     def session(self, report: Report) -> SourceSession:
         messages: list[Message] = []
@@ -126,11 +132,11 @@ class _Chat:
             key = message_key(self.id, name if entry.get("id") else None)
             base = Message("event", "", time=report.time(entry, "timestamp"), key=key)
             try:
-                found = list(_messages(entry, base, "agent" if self.subagent else "user", report))
+                converted = list(_messages(entry, base, "agent" if self.subagent else "user", report))
             except FormatError as error:
                 report.lose(error)
                 continue
-            messages += (replace(each, withdrawn=name in self._rewound) for each in found)
+            messages += (replace(message, withdrawn=name in self._rewound) for message in converted)
         folder = self._folder() or _project_root(report.path)
         return SourceSession(
             source="gemini-cli",
@@ -142,15 +148,15 @@ class _Chat:
         )
 
     def _folder(self) -> str | None:
-        """The working folder, where the chat opens with the context that names it."""
+        """Return the working folder, if the chat starts with a context message that names it."""
         first = next((entry for entry, _ in self._entries.values()), None)
         text = output_text(first.get("content")) if first else ""
-        found = _FOLDER.search(text) if "<session_context>" in text else None
-        return found[1].strip() if found else None
+        match = _FOLDER.search(text) if "<session_context>" in text else None
+        return match[1].strip() if match else None
 
 
 def _project_root(chat: Path) -> str | None:
-    """A chat names its project only by a hash. Newer versions leave the folder's name beside `chats`."""
+    """Return the project folder that newer versions record beside `chats`. A chat has only its hash."""
     for folder in chat.parents[:2]:
         marker = folder.parent / ".project_root"
         if folder.name == "chats" and marker.is_file():
@@ -159,11 +165,11 @@ def _project_root(chat: Path) -> str | None:
     return None
 
 
-def _messages(entry: Fields, base: Message, prompter: Role, report: Report) -> Iterator[Message]:
+def _messages(entry: Fields, base: Message, prompt_role: Role, report: Report) -> Iterator[Message]:
     kind = entry.word("type")
     if kind == "user":
-        if text := _typed(_text(entry.get("displaycontent")) or _text(entry.get("content"))):
-            yield replace(base, role=prompter, text=text)
+        if text := _strip_injected(_text(entry.get("displaycontent")) or _text(entry.get("content"))):
+            yield replace(base, role=prompt_role, text=text)
     elif kind in ("gemini", "model"):
         text = _text(entry.get("content")).strip()
         if text and text not in _ACKNOWLEDGEMENTS and not text.startswith((_SUMMARY, "<scratchpad>")):
@@ -184,8 +190,8 @@ def _text(content: object) -> str:
     return paragraphs(text_of(part) for part in blocks_of(content) if not part.flag("thought"))
 
 
-def _typed(text: str) -> str:
-    text = without(_INJECTED, _REFERENCED.split(text, maxsplit=1)[0]).strip()
+def _strip_injected(text: str) -> str:
+    text = strip_tags(_INJECTED, _REFERENCED.split(text, maxsplit=1)[0]).strip()
     return "" if text.startswith(_HARNESS) else text
 
 
@@ -195,7 +201,7 @@ def _call(call: Fields, base: Message) -> Iterator[Message]:
     status, result = call.word("status"), call.get("result")
     if result is None:
         return
-    text = "\n".join(filter(None, map(_response, listed(result))))
+    text = "\n".join(filter(None, map(_response, as_list(result))))
     base = replace(base, text=text, key=base.key and f"{base.key}:result", answers=base.key)
     if status == "cancelled":
         yield replace(base, role="event")

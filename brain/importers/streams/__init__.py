@@ -1,1 +1,1 @@
-"""From the bytes of a file to its JSON values, without holding the file in memory."""
+"""Streaming a file's bytes as JSON values, without loading the whole file into memory."""

@@ -1,4 +1,4 @@
-"""The contents of a plain, compressed or zipped file, as streams. Nothing is unpacked to disk."""
+"""Streaming the contents of a plain, compressed or zip file. Nothing is unpacked to disk."""
 
 import contextlib
 import gzip
@@ -12,51 +12,66 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from brain.errors import FormatError
-from brain.importers.streams import limits
 
 Blocks = Callable[[], Iterator[bytes]]
-"""Gives the bytes from their start, each time that it is called."""
+"""Returns a new iterator over the bytes on each call."""
 
 ARCHIVE_SUFFIXES = (".zip", ".zst", ".gz")
 EXPORT_NAME = re.compile(r"conversations(?:[-_ ]?\(?\d+\)?)?\.json", re.IGNORECASE)
 
+
+EXPANSION_RATIO = 100
+EXPANSION_FLOOR = 512 * 1024 * 1024
+"""An archive may expand to this many bytes, or to `EXPANSION_RATIO` times its size if that is more."""
+ARCHIVE_MEMBERS = 200_000
+
 _BLOCK = 1 << 20
-# Zstandard can expand 30,000 times, and its decompressor has no bound on one call's output.
+# Zstandard can expand 30,000 times and cannot limit one call's output, so feed it small blocks.
 _ZSTD_BLOCK = 1 << 10
 _ZSTD, _GZIP, _ZIP = b"\x28\xb5\x2f\xfd", b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
 _TRANSCRIPT = re.compile(r"\.(?:json|jsonl|ndjson)(?:\.(?:reset|deleted)\..+|\.full\.bak)?$", re.IGNORECASE)
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
+_CORRUPTION_ERRORS = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    NotImplementedError,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Content:
     path: Path
-    """The name that it would have unpacked."""
+    """The path that the content would have if unpacked."""
     blocks: Blocks
     member: str | None = None
-    """Its name in a zip archive."""
+    """The member's name, for a zip archive."""
 
 
 def contents(path: Path) -> Iterator[Content]:
-    """Told by the first bytes, not the name. Raises FormatError for a damaged or oversized archive."""
+    """Yield the file's streams, detecting compression by magic bytes.
+
+    Raises FormatError for a damaged or oversized archive.
+    """
     with path.open("rb") as file:
         magic = file.read(4)
-    most = max(limits.EXPANSION_FLOOR, limits.EXPANSION_RATIO * path.stat().st_size)
+    max_bytes = max(EXPANSION_FLOOR, EXPANSION_RATIO * path.stat().st_size)
     if magic in _ZIP:
-        yield from _members(path, most)
+        yield from _members(path, max_bytes)
     elif magic.startswith((_ZSTD, _GZIP)):
         unpack = _zstd if magic == _ZSTD else _gzip
-        yield Content(path.with_suffix(""), lambda: _bounded(unpack(path), most))
+        yield Content(path.with_suffix(""), lambda: _limit_size(unpack(path), max_bytes))
     else:
         yield Content(path, partial(_plain, path))
 
 
 @contextlib.contextmanager
-def _unpacking(*more: type[Exception]) -> Iterator[None]:
-    damage: tuple[type[Exception], ...] = (*_DAMAGE, *more)
+def _corruption_as_format_error(*more: type[Exception]) -> Iterator[None]:
+    errors: tuple[type[Exception], ...] = (*_CORRUPTION_ERRORS, *more)
     try:
         yield
-    except damage as error:
+    except errors as error:
         raise FormatError(f"the archive is damaged or incomplete ({error})") from None
 
 
@@ -66,15 +81,15 @@ def _plain(path: Path) -> Iterator[bytes]:
 
 
 def _gzip(path: Path) -> Iterator[bytes]:
-    with _unpacking(), gzip.open(path) as file:
+    with _corruption_as_format_error(), gzip.open(path) as file:
         yield from iter(partial(file.read, _BLOCK), b"")
 
 
 def _zstd(path: Path) -> Iterator[bytes]:
-    """Frame by frame, since the library's file reader ends silently where a file is cut off."""
+    """Decompress frame by frame, because the library's file reader ignores truncation."""
     import zstandard
 
-    with _unpacking(zstandard.ZstdError), path.open("rb") as file:
+    with _corruption_as_format_error(zstandard.ZstdError), path.open("rb") as file:
         frame = zstandard.ZstdDecompressor().decompressobj()
         while data := frame.unused_data or file.read(_ZSTD_BLOCK):
             if frame.eof:
@@ -85,33 +100,33 @@ def _zstd(path: Path) -> Iterator[bytes]:
             raise EOFError("it ends inside a frame")
 
 
-def _bounded(blocks: Iterator[bytes], most: int) -> Iterator[bytes]:
+def _limit_size(blocks: Iterator[bytes], max_bytes: int) -> Iterator[bytes]:
     size = 0
     for block in blocks:
         size += len(block)
-        _check_expansion(size, most)
+        _check_expansion(size, max_bytes)
         yield block
 
 
-def _check_expansion(size: int, most: int) -> None:
-    if size > most:
+def _check_expansion(size: int, max_bytes: int) -> None:
+    if size > max_bytes:
         raise FormatError(
-            f"the archive expands past the limit of {most >> 20:,} MB; if you trust it, unpack it first"
+            f"the archive expands past the limit of {max_bytes >> 20:,} MB; if you trust it, unpack it first"
         )
 
 
-def _members(path: Path, most: int) -> Iterator[Content]:
-    with _unpacking(ValueError):
+def _members(path: Path, max_bytes: int) -> Iterator[Content]:
+    with _corruption_as_format_error(ValueError):
         archive = zipfile.ZipFile(path)
     with archive:
-        if len(archive.infolist()) > limits.ARCHIVE_MEMBERS:
-            raise FormatError(f"the archive has more than the limit of {limits.ARCHIVE_MEMBERS:,} files")
+        if len(archive.infolist()) > ARCHIVE_MEMBERS:
+            raise FormatError(f"the archive has more than the limit of {ARCHIVE_MEMBERS:,} files")
         members = sorted(filter(_is_visible, archive.infolist()), key=lambda member: member.filename)
         # The rest of an export is media, uploads and the account's details.
         export = [member for member in members if EXPORT_NAME.fullmatch(_name(member).name)]
         chosen = export or [member for member in members if _TRANSCRIPT.search(member.filename)]
-        # zipfile gives no more of a member than its declared size.
-        _check_expansion(sum(member.file_size for member in chosen), most)
+        # zipfile never reads more than a member's declared size.
+        _check_expansion(sum(member.file_size for member in chosen), max_bytes)
         for member in chosen:
             yield Content(path / _name(member), partial(_member, archive, member), member.filename)
         packed = [member.filename for member in members if member.filename.lower().endswith(ARCHIVE_SUFFIXES)]
@@ -136,7 +151,7 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes
     if member.flag_bits & 1:
         raise FormatError("it is protected by a password; unpack it first")
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        # zipfile puts no bound on what one read of the other methods expands to.
+        # With other methods, zipfile does not limit how much one read expands to.
         raise FormatError("it is compressed by a method other than Deflate; unpack it first")
-    with _unpacking(ValueError), archive.open(member) as file:
+    with _corruption_as_format_error(ValueError), archive.open(member) as file:
         yield from iter(partial(file.read, _BLOCK), b"")

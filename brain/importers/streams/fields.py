@@ -1,4 +1,4 @@
-"""Reading a JSON object's fields, however their names are spelled."""
+"""Reading a JSON object's fields, ignoring case and separators in their names."""
 
 import unicodedata
 from datetime import datetime
@@ -8,11 +8,11 @@ from brain.errors import FormatError
 from brain.text.dates.instants import parse_instant
 
 ROLE_KEYS = ("role", "sender", "from", "author", "speaker")
-"""The names under which a message says whose it is."""
+"""The keys that can hold a message's role."""
 
 
-def listed(value: object) -> list[object]:
-    """A list as it is, and anything else as a list of one."""
+def as_list(value: object) -> list[object]:
+    """Return a list as is, and wrap any other value in a list."""
     return value if isinstance(value, list) else [value]
 
 
@@ -22,9 +22,9 @@ def _folded(key: str) -> str:
 
 
 class Fields:
-    """Names are asked for in lower case without separators: `sessionid` finds `Session_ID`.
+    """A JSON object. Ask for names in lower case without separators: `sessionid` finds `Session_ID`.
 
-    Of several names the first that has a value is used. Anything but an object has no fields.
+    Given several names, a method uses the first that has a value. A non-object has no fields.
     """
 
     __slots__ = ("_values",)
@@ -43,18 +43,18 @@ class Fields:
         return None
 
     def text(self, *names: str) -> str | None:
-        """The first string with something in it, trimmed. Values of other types are passed over."""
+        """Return the first non-blank string, stripped. Values of other types are ignored."""
         for name in names:
             if isinstance(value := self._values.get(name), str) and value.strip():
                 return value.strip()
         return None
 
     def word(self, *names: str) -> str:
-        """A value out of a fixed set, in lower case; empty if there is none."""
+        """Return an enum-like value in lower case, or an empty string."""
         return unicodedata.normalize("NFKC", self.text(*names) or "").lower().rstrip(".:")
 
     def kind(self, *names: str) -> str:
-        """A type's name, folded as keys are: `toolcall` for `toolCall` and `tool_call`."""
+        """Return a type name, folded like a key: `toolcall` for `toolCall` and `tool_call`."""
         return _folded(self.word(*names))
 
     def having(self, name: str, value: object) -> "Fields":
@@ -65,7 +65,7 @@ class Fields:
         return value in (True, "true", "True", "TRUE")
 
     def whole(self, *names: str) -> int | None:
-        """A whole number, also one written as text or as 2.0."""
+        """Return an integer, also if it is written as text or as 2.0."""
         digits = str(self.get(*names)).strip().removesuffix(".0")
         return int(digits) if len(digits) < 20 and digits.removeprefix("-").isdecimal() else None
 
@@ -74,7 +74,7 @@ class Fields:
         return value if isinstance(value, list) else []
 
     def label(self, *names: str) -> str | None:
-        """A string or a number, as text. Raises FormatError for anything else."""
+        """Return a string or number as text. Raises FormatError for any other type."""
         value = self.get(*names)
         if value is None:
             return None
@@ -85,7 +85,7 @@ class Fields:
         return str(value).strip() or None
 
     def instant(self, *names: str) -> datetime | None:
-        """Raises FormatError for a value that is not a time."""
+        """Return a time. Raises FormatError for a value that is not one."""
         for name in names:
             value = self._values.get(name)
             if value is None or (isinstance(value, str) and not value.strip()):

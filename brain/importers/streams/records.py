@@ -1,4 +1,4 @@
-"""JSON or JSON Lines as a stream of values. A list of conversations comes one conversation at a time."""
+"""Reading JSON or JSON Lines as a stream of records, without loading the whole file."""
 
 import json
 import re
@@ -6,15 +6,140 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
+from brain.errors import FormatError
 from brain.importers.streams.characters import Characters
 from brain.importers.streams.fields import ROLE_KEYS, Fields
-from brain.importers.streams.json_stream import STRAY_BYTE, Cursor, Malformed, cause_of, check_size
+
+# Parsing JSON one value at a time, from text that need not fit in memory.
+# The standard decoder does the parsing, so large and small files are read alike, including the raw control
+# characters and lone surrogates found in real exports.
+
+VALUE_CHARACTERS = 256 * 1024 * 1024
+"""The largest value parsed at once: one line of JSON Lines, or one conversation of an export."""
+
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
+"""Matches the surrogate that stands for an undecodable byte."""
+
+_SPACE = re.compile(r"[\s\ufeff\0]*")
+_DECODER = json.JSONDecoder(strict=False)
+# A number or literal this close to the end of the buffer may be cut off, so read more first.
+_MARGIN = 32
+
+
+def check_size(characters: int) -> None:
+    if characters > VALUE_CHARACTERS:
+        raise FormatError(
+            f"a JSON value is over the limit of {VALUE_CHARACTERS:,} characters; write one session a line"
+        )
+
+
+class _MalformedJson(Exception):
+    """The text is not valid JSON from this line on."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+def _describe_error(error: Exception, column: int = 1) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON ({error.msg.removesuffix(' at')} at column {column})"
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply"
+    return str(error) if isinstance(error, FormatError) else "a number in the JSON is too long"
+
+
+class Cursor:
+    """A position in a stream of JSON text."""
+
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self.line = 1
+        self.offset = 0
+        self.strays = 0
+        """How many values so far contained an undecodable byte."""
+        self._chunks = chunks
+        self._text = ""
+        self._at = 0
+        self._line_start = 0
+
+    def peek(self) -> str:
+        """Return the next non-space character, or an empty string at the end."""
+        while space := _SPACE.match(self._text, self._at):
+            self._move(space.end())
+            if self._at < len(self._text) or not self._extend():
+                break
+        return self._text[self._at : self._at + 1]
+
+    def take(self, *allowed: str) -> str:
+        character = self.peek()
+        if character not in allowed:
+            expected = " or ".join(map(repr, allowed))
+            raise self._malformed(json.JSONDecodeError(f"Expecting {expected}", self._text, self._at))
+        self._move(self._at + 1)
+        return character
+
+    def value(self) -> object:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _MARGIN
+                if not (cut and self._extend()):
+                    raise self._malformed(error) from None
+                continue
+            except (ValueError, RecursionError) as error:
+                raise _MalformedJson(self.line, _describe_error(error)) from None
+            if end <= len(self._text) - _MARGIN or not self._extend():
+                break
+        check_size(end - self._at)
+        self.strays += not self._text.isascii() and bool(STRAY_BYTE.search(self._text, self._at, end))
+        self._move(end)
+        return value
+
+    def members(self, opening: str, closing: str) -> Iterator[None]:
+        """Pause before each member of a list or object, for the caller to read it."""
+        self.take(opening)
+        if self.peek() == closing:
+            self.take(closing)
+            return
+        yield
+        while self.take(",", closing) == ",":
+            yield
+
+    def _move(self, to: int) -> None:
+        if lines := self._text.count("\n", self._at, to):
+            self.line += lines
+            self._line_start = self.offset + self._text.rindex("\n", self._at, to) + 1 - self._at
+        self.offset += to - self._at
+        self._at = to
+
+    def _extend(self) -> bool:
+        """At least double the unread text, so that re-parsing a long value takes linear time overall."""
+        unread, added = len(self._text) - self._at, 0
+        check_size(unread - _MARGIN)
+        more = []
+        for chunk in self._chunks:
+            more.append(chunk)
+            added += len(chunk)
+            if added > min(unread, VALUE_CHARACTERS + _MARGIN - unread):
+                break
+        if added:
+            self._text, self._at = "".join((self._text[self._at :], *more)), 0
+        return bool(added)
+
+    def _malformed(self, error: json.JSONDecodeError) -> _MalformedJson:
+        self._move(error.pos)
+        return _MalformedJson(self.line, _describe_error(error, self.offset - self._line_start + 1))
+
+
+# Reading JSON or JSON Lines as a stream of records. A list of conversations yields one at a time.
 
 WRAPPERS = ("sessions", "conversations", "chats", "data")
 """The keys under which an object can hold a list of conversations."""
 
 _DIALOGUE = ("mapping", "chatmessages", "messages", "turns", "conversation", "conversations", "dialogue")
-_LINES_TO_JUDGE = 20
+_LINES_TO_SNIFF = 20
 _OPENING = 1 << 20
 _WRAPPED = re.compile(rf'\{{[^\[]{{0,10000}}?"(?:{"|".join(WRAPPERS)})"\s*:\s*\[', re.IGNORECASE)
 _DAMAGED = "some of its bytes are not in the file's encoding; save the file again as UTF-8"
@@ -25,20 +150,20 @@ class Record:
     line: int
     value: object = None
     error: str | None = None
-    """Why the line has no value."""
+    """Why the line could not be parsed."""
     unfinished: bool = False
-    """The file ends inside this line, as it does while a host is writing it."""
+    """The file ends in the middle of this line, as it does while a host is writing."""
     number: int | None = None
-    """Where the value is one conversation out of a list, its place there."""
+    """The value's position, if it is one conversation from a list."""
 
 
 def read_records(text: Characters) -> Iterator[Record]:
-    """Raises FormatError or OSError where the rest of the file cannot be read."""
+    """Raises FormatError or OSError if the rest of the file cannot be read."""
     opening = _opening(text.chunks)
     chunks = chain([opening], text.chunks)
-    if not _opens_a_document(opening):
+    if not _starts_a_document(opening):
         lines = _lines(chunks)
-        head = list(islice(lines, _LINES_TO_JUDGE))
+        head = list(islice(lines, _LINES_TO_SNIFF))
         chunks = chain(head, lines)
         if _is_json_lines([line for line in head if line.strip()]):
             numbered = enumerate(chunks, 1)
@@ -53,12 +178,12 @@ def _opening(chunks: Iterator[str]) -> str:
     return opening
 
 
-def _opens_a_document(opening: str) -> bool:
-    """Whether the text is not JSON Lines, as far as its start shows. An export can be one endless line."""
+def _starts_a_document(opening: str) -> bool:
+    """Whether the start of the text rules out JSON Lines. An export can be a single huge line."""
     first, ended, _ = opening.lstrip().partition("\n")
     if not ended:
         return first.startswith("[") or (len(opening) >= _OPENING and bool(_WRAPPED.match(first)))
-    return first.rstrip() == "{" or (first.startswith("[") and not _is_whole(first))
+    return first.rstrip() == "{" or (first.startswith("[") and not _is_valid_json(first))
 
 
 def _lines(chunks: Iterator[str]) -> Iterator[str]:
@@ -77,15 +202,16 @@ def _lines(chunks: Iterator[str]) -> Iterator[str]:
 
 
 def _is_json_lines(head: list[str]) -> bool:
-    """Whether whole objects stand on lines of their own, though the first line may be damaged."""
+    """Whether lines hold complete objects. The first line may be damaged."""
     if not head or head[0].lstrip().startswith("["):
-        return len(head) > 1 and _is_whole(head[0])
-    return _is_whole(head[0]) or (
-        not head[0].rstrip().endswith("[") and any(line[0] == "{" and _is_whole(line) for line in head[1:])
+        return len(head) > 1 and _is_valid_json(head[0])
+    return _is_valid_json(head[0]) or (
+        not head[0].rstrip().endswith("[")
+        and any(line[0] == "{" and _is_valid_json(line) for line in head[1:])
     )
 
 
-def _is_whole(line: str) -> bool:
+def _is_valid_json(line: str) -> bool:
     try:
         _parse(line)
     except (ValueError, RecursionError):
@@ -94,7 +220,7 @@ def _is_whole(line: str) -> bool:
 
 
 def _parse(line: str) -> object:
-    # Joined files have a byte order mark in the middle, and a crash can leave NULs.
+    # Concatenated files have a byte order mark in the middle, and a crash can leave NULs.
     return json.loads(line.lstrip("\ufeff\0"), strict=False)
 
 
@@ -103,13 +229,13 @@ def _record(number: int, line: str, text: Characters) -> Record:
         stray = not line.isascii() and STRAY_BYTE.search(line)
         return Record(number, _parse(text.mended(line) if stray else line))
     except (ValueError, RecursionError) as error:
-        cut_off = not line.endswith("\n") and not _is_whole(line)
+        cut_off = not line.endswith("\n") and not _is_valid_json(line)
         column = min(getattr(error, "pos", 0) + 1, len(line))
-        return Record(number, error=cause_of(error, column), unfinished=cut_off)
+        return Record(number, error=_describe_error(error, column), unfinished=cut_off)
 
 
 def _documents(cursor: Cursor, undecoded: str) -> Iterator[Record]:
-    """Usually one value, but `jq` and `cat` write several in a row."""
+    """Yield the top-level values: usually one, but `jq` and `cat` write several in a row."""
     try:
         while first := cursor.peek():
             line, strays = cursor.line, cursor.strays
@@ -120,29 +246,29 @@ def _documents(cursor: Cursor, undecoded: str) -> Iterator[Record]:
             else:
                 value = cursor.value()
             yield Record(line, value) if cursor.strays == strays else Record(line, error=undecoded)
-    except Malformed as error:
+    except _MalformedJson as error:
         yield Record(error.line, error=f"{error}; nothing after it was read")
 
 
 def _list(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
-    """Yields the members of a list of conversations, and returns None. Returns any other list."""
-    held: list[Record] = []
+    """For a list of conversations, yield each and return None. Return any other list whole."""
+    buffered: list[Record] = []
     start, split = cursor.offset, False
     for number, _ in enumerate(cursor.members("[", "]"), 1):
         cursor.peek()
         line, strays = cursor.line, cursor.strays
         record = Record(line, cursor.value(), number=number)
-        held.append(record if cursor.strays == strays else replace(record, value=None, error=undecoded))
+        buffered.append(record if cursor.strays == strays else replace(record, value=None, error=undecoded))
         if split := split or _is_conversation(record.value):
-            yield from held
-            held.clear()
+            yield from buffered
+            buffered.clear()
         else:
             check_size(cursor.offset - start)
-    return None if split else [record.value for record in held]
+    return None if split else [record.value for record in buffered]
 
 
 def _object(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
-    """Yields the conversations of a wrapper, and returns None. Returns any other object."""
+    """For an object that wraps conversations, yield each and return None. Return any other object whole."""
     members: dict[str, object] = {}
     start, wrapper, session = cursor.offset, False, False
     for _ in cursor.members("{", "}"):

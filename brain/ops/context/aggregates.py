@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from brain.logic.parser import parse_fact, parse_goal
 from brain.logic.syntax import Signature, signature_of
-from brain.logic.terms import Fact, Value, spell
+from brain.logic.terms import Fact, Value, format_value
 from brain.ops.context.date_notes import format_period
 from brain.text.dates import Period, find_dates
 from brain.text.english import content_roots
@@ -148,7 +148,9 @@ class Aggregator:
 def _summed(relation: str, rows: list[_Row], scope: str, currency: str) -> Iterator[str]:
     """A count; where the facts hold amounts, a sum for each thing and one for all."""
     if not all(_amounts(row) for row in rows):
-        values = [" ".join(clip(spell(v), _VALUE_CHARACTERS) for v in row[1:]) for row in reversed(rows)]
+        values = [
+            " ".join(clip(format_value(v), _VALUE_CHARACTERS) for v in row[1:]) for row in reversed(rows)
+        ]
         yield f"{_pattern(relation, rows)}: {counted(len(rows), 'fact')} {scope}: {_listed(values)}"
         return
     groups: dict[_Row, list[_Row]] = defaultdict(list)
@@ -157,7 +159,7 @@ def _summed(relation: str, rows: list[_Row], scope: str, currency: str) -> Itera
     largest = sorted(groups.values(), key=len, reverse=True)[:_GROUPS]
     for group in [rows, *largest] if len(groups) > 1 else largest:
         amounts = [_amounts(row)[0] for row in group]
-        total = spell(sum(amounts))
+        total = format_value(sum(amounts))
         line = f"{_pattern(relation, group)}: {counted(len(group), 'fact')} {scope}, sum {currency}{total}"
         yield line + (_working(amounts) if len(groups) == 1 or group is not rows else "")
 
@@ -165,16 +167,16 @@ def _summed(relation: str, rows: list[_Row], scope: str, currency: str) -> Itera
 def _working(amounts: list[Decimal]) -> str:
     if len(amounts) == 1:
         return ""
-    mean = f"mean {spell(Decimal(f'{sum(amounts) / len(amounts):.2f}'))}"
+    mean = f"mean {format_value(Decimal(f'{sum(amounts) / len(amounts):.2f}'))}"
     if len(amounts) <= _LISTED:
-        return f" = {' + '.join(map(spell, amounts))}; {mean}"
-    return f"; {mean}, least {spell(min(amounts))}, most {spell(max(amounts))}"
+        return f" = {' + '.join(map(format_value, amounts))}; {mean}"
+    return f"; {mean}, least {format_value(min(amounts))}, most {format_value(max(amounts))}"
 
 
 def _pattern(relation: str, rows: list[_Row]) -> str:
     """The values that all the rows share, and `_` where they differ."""
     columns = (set(column) for column in zip(*rows, strict=True))
-    shared = (clip(spell(*each), _VALUE_CHARACTERS) if len(each) == 1 else "_" for each in columns)
+    shared = (clip(format_value(*each), _VALUE_CHARACTERS) if len(each) == 1 else "_" for each in columns)
     return f"{relation}({', '.join(shared)})"
 
 

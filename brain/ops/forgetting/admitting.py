@@ -6,8 +6,8 @@ from dataclasses import replace
 from brain.formats.phrases import MARK
 from brain.formats.session import Session
 from brain.formats.tombstones import TombstoneFilter
-from brain.importers import Message, SourceSession
 from brain.importers.documents import SourceDocument
+from brain.importers.source import Message, SourceSession
 from brain.ops.importing.documents import Documents
 from brain.wiki import sessions
 from brain.wiki.tree import Tree

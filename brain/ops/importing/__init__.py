@@ -1,1 +1,1 @@
-"""Import: from files to transcripts, and the sources and queues that feed it."""
+"""The import operation, and the sources and capture queue that feed it."""

@@ -17,9 +17,9 @@ _draining = ContextVar("draining", default=False)
 
 
 def drain(git: Git, progress: Progress) -> None:
-    """Import what is due, in one commit. Call it without the writer's lock.
+    """Import the queued conversations that are due, in one commit. Call without the writer's lock.
 
-    What fails is recorded and stays queued, and does not stop the write that the caller came for.
+    A failure is logged and stays queued. It never blocks the write that the caller is about to make.
     """
     if _draining.get():
         return
@@ -34,7 +34,7 @@ def drain(git: Git, progress: Progress) -> None:
 
 
 def is_locked(git: Git) -> bool:
-    """Whether a write would have to wait, or could not begin."""
+    """Whether a write would have to wait, or could not start."""
     from brain.store.transaction import transaction
 
     try:
@@ -46,19 +46,19 @@ def is_locked(git: Git) -> bool:
 
 def _drain(git: Git, progress: Progress) -> None:
     captures = capture_queue.list_all(git.root)
-    # Stamped before reading: whatever the host adds meanwhile makes the capture due again.
+    # Take stamps before reading, so that anything the host appends meanwhile makes the capture due again.
     if due := {capture: capture.stamp for capture in captures if capture.is_due}:
+        from brain.ops.importing.filtering import Exclusions
         from brain.ops.importing.operation import import_paths
-        from brain.ops.importing.selecting import Exclusions
 
-        # The import would not know the kept link of an excluded file for what it is.
-        barred = Exclusions.load().bars_file
-        files = {capture: [] if barred(capture.transcript) else _files(capture) for capture in due}
-        paths = [file for each in files.values() for file in each]
+        # Check exclusions here: the import would not recognise the queue's link to an excluded file.
+        is_excluded = Exclusions.load().bars_file
+        files = {capture: [] if is_excluded(capture.transcript) else _files(capture) for capture in due}
+        paths = [file for group in files.values() for file in group]
         seen = {capture.folder: capture.checkout for capture in due if capture.checkout}
         result = import_paths(git, paths, Settings.load().number("import.tool_chars"), progress, seen=seen)
         for capture, stamp in due.items():
-            lost = [each for each in result.skipped if Path(each.path) in files[capture]]
+            lost = [skipped for skipped in result.skipped if Path(skipped.path) in files[capture]]
             if lost:
                 failures.record(_EVENT, git.root, f"{lost[0].path}: {lost[0].reason}")
             capture_queue.mark_imported(capture, stamp, keep=bool(lost))
@@ -66,7 +66,7 @@ def _drain(git: Git, progress: Progress) -> None:
 
 
 def _files(capture: Capture) -> list[Path]:
-    """A conversation's transcript, and those of its subagents."""
+    """Return a conversation's transcript and those of its subagents."""
     beside = capture.transcript.parent / capture.transcript.stem / "subagents"
     return [capture.file, *sorted(beside.glob("*.jsonl"))]
 

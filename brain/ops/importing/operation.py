@@ -1,5 +1,6 @@
-"""Import: from files to transcripts, in one commit."""
+"""The import operation: reading files and storing their sessions as transcripts, in one commit."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -11,20 +12,21 @@ from brain.formats.projects import Checkout
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
-from brain.importers import Notice, SourceSession, find_files, read_path
-from brain.importers.documents import SourceDocument, as_met_in_a_folder, read_text_file
-from brain.importers.files import is_document
+from brain.importers.documents import SourceDocument, downgrade_if_unrelated, read_text_file
+from brain.importers.files import find_files, is_document
 from brain.importers.projects import Place
+from brain.importers.reading import read_path
+from brain.importers.source import Notice, SourceSession
 from brain.ops.forgetting import admitting, finish_if_owed
-from brain.ops.importing import identifying
-from brain.ops.importing.documents import Documents, deleted
-from brain.ops.importing.placing import Placer
-from brain.ops.importing.reconcile import reconciled, stays_clipped
-from brain.ops.importing.selecting import Exclusions, Filters, Selection
+from brain.ops.importing.documents import Documents, deleted_documents
+from brain.ops.importing.filtering import Exclusions, Filters, Selection, times_of
+from brain.ops.importing.project_assigner import ProjectAssigner
+from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
 from brain.ops.intake import is_redacted, safe_session
 from brain.ops.projects import learning, merging
-from brain.progress import Progress
-from brain.results import ImportResult, Skipped
+from brain.ops.projects.identity import Projects
+from brain.progress import Progress, track
+from brain.results import ImportResult, ProjectHistory, Skipped
 from brain.store import history
 from brain.store.git import Git
 from brain.text.words import counted
@@ -33,9 +35,11 @@ from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import normalize_and_check, open_writer
 
-_LISTS = (layout.PROJECTS, layout.DELETIONS)
-_MANDATE = WritePolicy("import", lambda path: layout.is_transcript(path) or path in _LISTS, recording=True)
-_SESSIONS_NAMED = 20
+_INDEX_FILES = (layout.PROJECTS, layout.DELETIONS)
+_MANDATE = WritePolicy(
+    "import", lambda path: layout.is_transcript(path) or path in _INDEX_FILES, recording=True
+)
+_MAX_TITLES_LISTED = 20
 
 
 def import_paths(
@@ -50,36 +54,36 @@ def import_paths(
     seen: Mapping[str, Checkout] | None = None,
     was_here: Callable[[Path], bool] | None = None,
 ) -> ImportResult:
-    """Every import comes through here, so all obey the user's exclusions.
+    """Import files in one commit. Every import goes through here, so all obey the user's exclusions.
 
-    A file is read only if `wants` says so. Without `restore`, a session whose transcript a person
-    deleted is not added again. `seen` is as `Placer` takes it.
-    A document is withdrawn if its file is gone and `was_here`.
+    A file is read only if `wants` returns True. Unless `restore` is set, a session whose transcript was
+    deleted by hand is not added again. `seen` maps folders to the checkouts that hooks found there. A
+    document is withdrawn if its file is gone and `was_here` returns True for it.
     """
     finish_if_owed(git, progress)
     named = dict.fromkeys(paths)
     exclusions = Exclusions.load()
     with open_writer(git, progress) as writer:
-        placer = Placer(learning.known_in(writer.tree), seen)
-        selection = Selection(filters or Filters(), exclusions, placer.known)
-        batch = _Batch(writer.tree, tool_chars, progress, selection, placer, restore)
-        for file in selection.among(find_files(named)):
+        assigner = ProjectAssigner(learning.known_in(writer.tree), seen)
+        selection = Selection(filters or Filters(), exclusions, assigner.known)
+        batch = _Batch(writer.tree, tool_chars, progress, selection, assigner, restore)
+        for file in selection.filter_files(find_files(named)):
             if isinstance(file, Notice):
                 batch.notices.append(file)
-            # Whoever is asked would keep a note of the name.
+            # Skip the callback for forgotten paths: it would cache the file name.
             elif wants is None or writer.tree.barrier.phrases.found_in(str(file)) or wants(file):
                 batch.read(file, named=file in named)
-        batch.withdraw_withheld()
+        batch.withdraw_do_not_remember()
         if was_here:
             batch.withdraw_deleted(was_here)
-        placer.save(writer.tree)
+        assigner.save(writer.tree)
         while findings := normalize_and_check(writer.tree, _MANDATE, progress):
             refused = {finding.file: finding for finding in findings if finding.file in batch.written}
             if not refused:
                 raise RefusedError(findings)
-            batch.withhold(refused.values())
-            placer.save(writer.tree)
-        # What only updates the lists is no import that the user would undo.
+            batch.drop_refused(refused.values())
+            assigner.save(writer.tree)
+        # A commit that changes no transcript is not labelled as an import, so `undo` does not pick it.
         mandate = _MANDATE if batch.written else replace(_MANDATE, operation="follow")
         commit = writer.commit(mandate, batch.message())
         result = batch.result(commit if batch.written else None)
@@ -88,7 +92,7 @@ def import_paths(
 
 
 def add_session(tree: Tree, session: Session) -> str:
-    """Write a new session to a folder of its own, and give its transcript's path."""
+    """Write a new session to its own folder, and return its transcript's path."""
     name = layout.slug(session.id)
     while tree.alike(path := layout.transcript_path(name, session.started)):
         name = f"{layout.slug(session.id)}-{layout.short_hash(name + session.id)}"
@@ -97,7 +101,7 @@ def add_session(tree: Tree, session: Session) -> str:
 
 
 class _Batch:
-    """The transcripts of one import, laid over a tree, and what there is to report."""
+    """Writes one import's transcripts to a tree, and collects the counts and notices to report."""
 
     def __init__(
         self,
@@ -105,19 +109,19 @@ class _Batch:
         tool_chars: int,
         progress: Progress,
         selection: Selection,
-        placer: Placer,
+        assigner: ProjectAssigner,
         restore: bool,
     ) -> None:
         self.tree = tree
         self.notices: list[Notice] = []
         self.written: dict[str, tuple[str, Path]] = {}
-        """For each transcript added or updated: its title, and the file that it came from."""
+        """The title and source file of each transcript added or updated."""
         self._added: set[str] = set()
         self._read = self._unchanged = self._redacted = 0
         self._tool_chars = tool_chars
         self._progress = progress
         self._selection = selection
-        self._placer = placer
+        self._assigner = assigner
         self._restore = restore
 
     @cached_property
@@ -131,39 +135,39 @@ class _Batch:
     def read(self, file: Path, *, named: bool) -> None:
         for read in read_text_file(file) if is_document(file) else read_path(file):
             if isinstance(read, Notice):
-                self.notices.append(read if named else as_met_in_a_folder(read, file))
+                self.notices.append(read if named else downgrade_if_unrelated(read, file))
                 continue
             self._read += 1
             self._progress("Reading sessions", self._read, None)
-            item, place = self._placer.placed(read)
-            if not self._selection.takes(item, place, file):
+            item, place = self._assigner.assign(read)
+            if not self._selection.accepts(item, place, file):
                 continue
             try:
                 if isinstance(item, SourceDocument):
-                    self._take_document(item, place, file)
+                    self._import_document(item, place, file)
                 else:
-                    self._take(item, place, file)
+                    self._import_session(item, place, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
 
-    def _take_document(self, document: SourceDocument, place: Place | None, file: Path) -> None:
+    def _import_document(self, document: SourceDocument, place: Place | None, file: Path) -> None:
         path, stored = self._documents.stored(document)
         if path is None and document.is_empty:
             self.notices.append(Notice(str(file), "the file is empty", lost=False))
             return
         path, stored, session = admitting.document(self.tree, self._documents, document, path, stored)
-        if session is None or (path is None and self._placer.is_forgotten(self.tree, place)):
-            self._leave_out(file)
+        if session is None or (path is None and self._assigner.is_forgotten(self.tree, place)):
+            self._report_forgotten(file)
         else:
             self._store(path, stored, session, place, file)
 
     def withdraw_deleted(self, was_here: Callable[[Path], bool]) -> None:
-        """Call it after reading, when a file that only moved has been found."""
-        for path, session, file in deleted(self.tree, was_here):
+        """Withdraw documents whose files are gone. Call after reading, so that moved files are known."""
+        for path, session, file in deleted_documents(self.tree, was_here):
             self._withdraw(path, session, file)
 
-    def withdraw_withheld(self) -> None:
-        """Call it after reading, since an export from before the mark may be read last."""
+    def withdraw_do_not_remember(self) -> None:
+        """Withdraw "do not remember" conversations. Call after reading: an older export may come last."""
         marked = [(name, Path(notice.path)) for notice in self.notices for name in notice.withheld]
         for (source, source_id), file in marked:
             for info in sessions.from_source(self.tree, source, source_id) if source_id else ():
@@ -185,28 +189,31 @@ class _Batch:
         else:
             self.written[path] = (session.title or session.id, file)
 
-    def _leave_out(self, file: Path) -> None:
+    def _report_forgotten(self, file: Path) -> None:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
 
-    def _take(self, item: SourceSession, place: Place | None, file: Path) -> None:
+    def _import_session(self, item: SourceSession, place: Place | None, file: Path) -> None:
         barrier = self.tree.barrier
-        whole = safe_session(item, self._tool_chars, barrier.phrases)
-        clean = admitting.scrubbed(barrier, whole)
-        names = identifying.names_for(item, whole, self._tool_chars)
-        path, stored = identifying.stored_as(self.tree, names, whole, clean)
-        incoming = admitting.as_part_of(barrier, stored, whole, clean)
-        emptied = bool(whole.messages) and not incoming.messages
-        forgotten = self._placer.is_forgotten(self.tree, place) or barrier.bars_project(whole.project)
+        redacted = safe_session(item, self._tool_chars, barrier.phrases)
+        clean = admitting.scrubbed(barrier, redacted)
+        names = candidate_ids(item, redacted, self._tool_chars)
+        path, stored = find_stored(self.tree, names, redacted, clean)
+        incoming = admitting.as_part_of(barrier, stored, redacted, clean)
+        emptied = bool(redacted.messages) and not incoming.messages
+        forgotten = self._assigner.is_forgotten(self.tree, place) or barrier.bars_project(redacted.project)
         if path is None and (emptied or barrier.bars(stored) or forgotten):
-            self._leave_out(file)
+            self._report_forgotten(file)
             return
-        own = (each for each in incoming.messages if not identifying.is_copy(self.tree, each, path))
+        messages = (message for message in incoming.messages if not is_copy(self.tree, message, path))
         if barrier:
-            own = (replace(each, branch=each.branch and barrier.branch(each.branch)) for each in own)
-        incoming = replace(incoming, messages=tuple(own))
+            messages = (
+                replace(message, branch=message.branch and barrier.branch(message.branch))
+                for message in messages
+            )
+        incoming = replace(incoming, messages=tuple(messages))
         stored = stored if path else replace(stored, title=incoming.title)
-        session = reconciled(stored, incoming) if incoming.messages else stored
-        if clipped := stays_clipped(stored, incoming):
+        session = reconcile(stored, incoming) if incoming.messages else stored
+        if clipped := count_clipped(stored, incoming):
             reason = (
                 f"{counted(clipped, 'tool turn')} of session {stored.id} will stay clipped as first imported"
             )
@@ -217,7 +224,7 @@ class _Batch:
         self, path: str | None, stored: Session, session: Session, place: Place | None, file: Path
     ) -> None:
         if path is not None:
-            self._placer.learn(place, session, is_new=stored.project is None)
+            self._assigner.learn(place, session, is_new=stored.project is None)
         if session == stored:
             self._unchanged += 1
             return
@@ -227,12 +234,12 @@ class _Batch:
         if path is None:
             path = add_session(self.tree, session)
             self._added.add(path)
-            self._placer.learn(place, session, is_new=True)
+            self._assigner.learn(place, session, is_new=True)
         else:
             self._update(path, session)
         self.written[path] = (session.title or session.id, file)
         if path not in self.tree.change:
-            # One copy of the session took back what another had changed.
+            # A second copy of the session reverted the first copy's change.
             del self.written[path]
             self._unchanged += 1
 
@@ -241,14 +248,14 @@ class _Batch:
             self.tree.write(path, Transcript.parse(self.tree.read(path) or b"").to_bytes(session))
         except FormatError as error:
             raise FormatError(
-                f"its stored transcript {path} does not parse ({error}); mend that first"
+                f"its stored transcript {path} does not parse ({error}); fix it first"
             ) from None
 
-    def withhold(self, findings: Iterable[Finding]) -> None:
-        """Take out the refused transcripts, and the bookkeeping that was done with them in place."""
+    def drop_refused(self, findings: Iterable[Finding]) -> None:
+        """Revert the transcripts that the gate refused, and the other files that were updated for them."""
         for finding in findings:
             file, reason = self.written.pop(finding.file)[1], f"{finding.code}: {finding.message}"
-            # Leaving out a forgotten session is what the user asked for.
+            # Skipping a forgotten session is what the user asked for, so it is not a loss.
             self.notices.append(Notice(str(file), reason, lost=finding.code != "deleted"))
             self._added.discard(finding.file)
         for path in [path for path in self.tree.change if path not in self.written]:
@@ -260,9 +267,10 @@ class _Batch:
         added, updated = len(self._added), len(self.written) - len(self._added)
         subject = f"Import {counted(added, 'session')}{f' and update {updated:,}' if updated else ''}"
         titles = [title for title, _ in self.written.values()]
-        more = [f"and {len(titles) - _SESSIONS_NAMED:,} more"] if len(titles) > _SESSIONS_NAMED else []
+        more = [f"and {len(titles) - _MAX_TITLES_LISTED:,} more"] if len(titles) > _MAX_TITLES_LISTED else []
         return history.Message(
-            subject if added else f"Update {counted(updated, 'session')}", (*titles[:_SESSIONS_NAMED], *more)
+            subject if added else f"Update {counted(updated, 'session')}",
+            (*titles[:_MAX_TITLES_LISTED], *more),
         )
 
     def result(self, commit: str | None) -> ImportResult:
@@ -278,3 +286,32 @@ class _Batch:
             excluded=self._selection.excluded,
             filtered=self._selection.filtered,
         )
+
+
+# Previewing an import: counting sessions by project without storing anything.
+
+
+def survey(paths: Iterable[Path], progress: Progress) -> list[ProjectHistory]:
+    """Summarise what an import would store, most recent project first."""
+    assigner = ProjectAssigner(Projects(()))
+    selection = Selection(Filters(), Exclusions.load(), assigner.known)
+    files = [file for file in selection.filter_files(find_files(paths)) if isinstance(file, Path)]
+    session_ids: dict[str | None, set[object]] = defaultdict(set)
+    days: dict[str | None, set[str]] = defaultdict(set)
+    for file in track(files, "Reading logs", progress):
+        for number, read in enumerate(read_text_file(file) if is_document(file) else read_path(file)):
+            if isinstance(read, Notice):
+                continue
+            item, place = assigner.assign(read)
+            if not selection.accepts(item, place, file):
+                continue
+            times = times_of(item, file)
+            # One session can span several files, and two sessions can share an id.
+            has_id = isinstance(item, SourceSession) and item.id
+            session_ids[item.project].add((has_id, times[0]) if has_id else (file, number))
+            days[item.project].update(time.date().isoformat() for time in times)
+    histories = (
+        ProjectHistory(project=project, sessions=len(ids), first=min(days[project]), last=max(days[project]))
+        for project, ids in session_ids.items()
+    )
+    return sorted(histories, key=lambda history: (history.last, history.sessions), reverse=True)

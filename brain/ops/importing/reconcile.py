@@ -1,48 +1,57 @@
-"""Bringing a stored session up to date with its source. Turns are appended or withdrawn, never changed."""
+"""Updating a stored session from its source. Turns are appended or withdrawn, never edited."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import time
 from itertools import chain, groupby
 from typing import TypeVar
 
+from brain.formats import layout
 from brain.formats.session import Session, Turn
-from brain.importers import Message, SourceSession
-from brain.ops.intake import is_clipped, is_redacted, same_but_for_clipping
+from brain.importers.source import Message, SourceSession
+from brain.ops.forgetting import admitting, id_collisions
+from brain.ops.intake import is_clipped, is_redacted, safe_session, same_but_for_clipping
 from brain.text.secrets import comparison_key
+from brain.text.secrets.private import user_patterns, without_user_patterns
+from brain.wiki import sessions
+from brain.wiki.tree import Tree
 
-_Said = TypeVar("_Said", Turn, Message)
+_TurnOrMessage = TypeVar("_Said", Turn, Message)
 
-# These logs say what was rewound, and spread a session over files: a message that one lacks still stands.
-_LOGS = ("claude-code",)
-# Here a person can go back to an abandoned branch without writing anything.
+# These sources mark rewinds explicitly and split a session over files, so a missing message is not withdrawn.
+_PARTIAL_LOGS = ("claude-code",)
+# In these sources the user can switch back to an abandoned branch without adding a message.
 _SWITCHABLE = ("chatgpt", "claude-ai", "pi")
 
 
 def is_same(stored: Session, incoming: SourceSession) -> bool:
-    """Whether two sessions under one id are one conversation, rather than two that chose the same id.
+    """Whether two sessions with one id are the same conversation.
 
-    A wrong yes withdraws turns and a wrong no only repeats them, so a doubt is a no.
+    A false match withdraws turns, while a false mismatch only duplicates them, so doubt returns False.
     """
     if {turn.key for turn in stored.turns if turn.key} & {message.key for message in incoming.messages}:
         return True
-    # Unrelated conversations share a system prompt.
+    # Ignore system prompts, which unrelated conversations share.
     turns = [turn for turn in stored.turns if turn.role != "system"] or list(stored.turns)
-    messages = [each for each in incoming.messages if each.role != "system"] or list(incoming.messages)
-    pairs = [(turn, each) for turn, each in zip(_match(turns, messages), messages, strict=True) if turn]
+    messages = [message for message in incoming.messages if message.role != "system"] or list(
+        incoming.messages
+    )
+    pairs = [(turn, message) for turn, message in zip(_match(turns, messages), messages, strict=True) if turn]
     if pairs and len(pairs) == min(len(turns), len(messages)):
         return True
     if incoming.id is None:
         timed = incoming.started is not None and incoming.started.time() != time.min
         return timed and len(pairs) * 2 > min(len(turns), len(messages))
     if stored.started and incoming.started:
-        return stored.started == incoming.started or any(t.time and t.time == each.time for t, each in pairs)
+        return stored.started == incoming.started or any(
+            t.time and t.time == message.time for t, message in pairs
+        )
     return bool(pairs)
 
 
-def stays_clipped(stored: Session, incoming: SourceSession) -> int:
-    """How many stored turns are clipped shorter than this import would clip them."""
+def count_clipped(stored: Session, incoming: SourceSession) -> int:
+    """Count the stored turns that are clipped shorter than this import would clip them."""
     if not any(turn.role == "tool" and is_clipped(turn.text) for turn in stored.turns):
         return 0
     pairs = zip(_match(stored.turns, incoming.messages), incoming.messages, strict=True)
@@ -53,7 +62,8 @@ def stays_clipped(stored: Session, incoming: SourceSession) -> int:
     )
 
 
-def reconciled(stored: Session, incoming: SourceSession) -> Session:
+def reconcile(stored: Session, incoming: SourceSession) -> Session:
+    """Return the stored session with new messages appended and replaced turns withdrawn."""
     messages = incoming.messages
     matches = _match(stored.turns, messages)
     new = [
@@ -61,9 +71,9 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
     ]
     withdrawn = {turn.number for turn in stored.turns if turn.withdrawn}
     pairs = [(turn.number, message) for turn, message in zip(matches, messages, strict=True) if turn]
-    lacking = {turn.number for turn in stored.turns if turn.live} - {number for number, _ in pairs}
-    outdated = not new and bool(lacking)
-    # A copy with nothing new may just be an older one, so it cannot drop a turn or bring one back.
+    missing = {turn.number for turn in stored.turns if turn.live} - {number for number, _ in pairs}
+    outdated = not new and bool(missing)
+    # A copy with nothing new may simply be older, so it cannot drop or restore a turn.
     if new:
         replaced = _replaced(stored, messages, matches)
         if _predates([messages[index] for index in new], [turn for turn in replaced if turn.live]):
@@ -90,9 +100,9 @@ def reconciled(stored: Session, incoming: SourceSession) -> Session:
 
 
 def _branches(stored: Session, numbered: Sequence[tuple[int, Message]]) -> tuple[tuple[int, str], ...]:
-    """The turns at which the branch changes. A session that was stored without them gains them."""
-    given = {number: message.branch for number, message in numbered if message.branch}
-    runs = groupby(sorted((given | dict(stored.branches)).items()), key=lambda change: change[1])
+    """Return the turns at which the Git branch changes, filling them in if the stored session has none."""
+    incoming = {number: message.branch for number, message in numbered if message.branch}
+    runs = groupby(sorted((incoming | dict(stored.branches)).items()), key=lambda change: change[1])
     return tuple(next(run) for _, run in runs)
 
 
@@ -118,90 +128,191 @@ def _append(turns: list[Turn], messages: Sequence[Message]) -> None:
 
 
 def _predates(messages: Sequence[Message], turns: Sequence[Turn]) -> bool:
-    """Whether messages are older than the turns that they would replace, as in a copy from before an edit."""
-    said, held = [each.time for each in messages if each.time], [turn.time for turn in turns if turn.time]
-    return len(said) == len(messages) and bool(held) and max(said) < min(held)
+    """Whether the messages are older than the turns they would replace, as in a copy from before an edit."""
+    message_times, turn_times = (
+        [message.time for message in messages if message.time],
+        [turn.time for turn in turns if turn.time],
+    )
+    return len(message_times) == len(messages) and bool(turn_times) and max(message_times) < min(turn_times)
 
 
-def _kind(item: Turn | Message) -> tuple[str, str | None, str]:
-    """What a message and its turn have in common. A tool's text depends on how it was clipped."""
+def _match_key(item: Turn | Message) -> tuple[str, str | None, str]:
+    """Return what a message and its turn must share. Tool text is left out, as it depends on clipping."""
     return item.role, item.speaker, "" if item.role == "tool" else item.text
 
 
-def _holds(turn: Turn, message: Message) -> bool:
+def _has_content(turn: Turn, message: Message) -> bool:
     same_key = not (turn.key and message.key) or turn.key == message.key
     return same_key and same_but_for_clipping(turn.text, message.text)
 
 
 def _match(turns: Sequence[Turn], messages: Sequence[Message]) -> list[Turn | None]:
-    """For each message, the stored turn that has its content, a live one by preference."""
-    waiting: defaultdict[object, deque[Turn]] = defaultdict(deque)
+    """Return the stored turn that matches each message, preferring live turns."""
+    by_content: defaultdict[object, deque[Turn]] = defaultdict(deque)
     for turn in sorted(turns, key=lambda turn: turn.withdrawn):
-        waiting[_kind(turn)].append(turn)
+        by_content[_match_key(turn)].append(turn)
     by_key = {turn.key: turn for turn in turns if turn.key}
     matches: list[Turn | None] = []
     for message in messages:
-        candidates = waiting[_kind(message)]
-        # Of several turns that say "yes", the one said at the same time.
-        timely = (turn for turn in candidates if turn.time == message.time) if message.time else ()
-        found = next((turn for turn in chain(timely, candidates) if _holds(turn, message)), None)
-        if found:
-            candidates.remove(found)
-        elif (known := by_key.get(message.key or "")) and _stands_for(known, message):
-            found = known
-        matches.append(found)
-    _match_redacted([turn for turns in waiting.values() for turn in turns], messages, matches)
+        candidates = by_content[_match_key(message)]
+        # Among turns with equal text, such as "yes", prefer the one with the same time.
+        same_time = (turn for turn in candidates if turn.time == message.time) if message.time else ()
+        match = next((turn for turn in chain(same_time, candidates) if _has_content(turn, message)), None)
+        if match:
+            candidates.remove(match)
+        elif (known := by_key.get(message.key or "")) and _already_covers(known, message):
+            match = known
+        matches.append(match)
+    _match_redacted([turn for turns in by_content.values() for turn in turns], messages, matches)
     return matches
 
 
-def _match_redacted(spare: Sequence[Turn], messages: Sequence[Message], matches: list[Turn | None]) -> None:
-    """A turn that was stored before a pattern was added is still its message's, now that this is redacted."""
+def _match_redacted(
+    unmatched: Sequence[Turn], messages: Sequence[Message], matches: list[Turn | None]
+) -> None:
+    """Match redacted messages to turns that were stored before the redaction pattern was added."""
     redacted = [
         index
         for index, message in enumerate(messages)
         if matches[index] is None and is_redacted(f"{message.speaker}{message.text}")
     ]
     taken = {turn.number for turn in matches if turn}
-    waiting: defaultdict[object, list[Turn]] = defaultdict(list)
-    for turn in (each for each in spare if redacted and each.number not in taken):
-        waiting[_kind(_blurred(turn))].append(turn)
-    for index in redacted if waiting else ():
-        message = _blurred(messages[index])
-        candidates = waiting[_kind(message)]
-        if found := next((turn for turn in candidates if _holds(_blurred(turn), message)), None):
-            candidates.remove(found)
-            matches[index] = found
+    by_content: defaultdict[object, list[Turn]] = defaultdict(list)
+    for turn in (candidate for candidate in unmatched if redacted and candidate.number not in taken):
+        by_content[_match_key(_ignoring_redactions(turn))].append(turn)
+    for index in redacted if by_content else ():
+        message = _ignoring_redactions(messages[index])
+        candidates = by_content[_match_key(message)]
+        if match := next(
+            (turn for turn in candidates if _has_content(_ignoring_redactions(turn), message)), None
+        ):
+            candidates.remove(match)
+            matches[index] = match
 
 
-def _blurred(item: _Said) -> _Said:
+def _ignoring_redactions(item: _TurnOrMessage) -> _TurnOrMessage:
     return replace(
         item, text=comparison_key(item.text), speaker=item.speaker and comparison_key(item.speaker)
     )
 
 
-def _stands_for(turn: Turn, message: Message) -> bool:
-    """Whether a turn with the message's key, but not its text, needs no successor."""
-    # A log that was copied while a reply was being written holds the start of that reply.
+def _already_covers(turn: Turn, message: Message) -> bool:
+    """Whether a turn with the message's key but different text needs no replacement."""
+    # A log copied while a reply was being written has only the start of that reply.
     cut_short = turn.role == "assistant" and turn.text.startswith(f"{message.text}\n")
     return turn.forgotten or turn.role == "tool" or message.withdrawn or cut_short
 
 
 def _replaced(stored: Session, messages: Sequence[Message], matches: Sequence[Turn | None]) -> list[Turn]:
-    """The stored turns that the source no longer has, or has in other words."""
-    kept = {turn.number for turn in matches if turn}
+    """Return the stored turns that the source no longer has, or has with different text."""
+    matched = {turn.number for turn in matches if turn}
     keys = {message.key for message in messages}
-    # An export that starts later than the stored session has cut its beginning off, not taken it back.
+    # An export that starts later than the stored session is truncated; its earlier turns stay live.
     first, last = messages[0].time, max((turn.time for turn in stored.turns if turn.time), default=None)
     start = 0
     if matches[0]:
         start = matches[0].number
     elif first and last and first > last:
         start = len(stored.turns)
-    # Where messages have ids, an export that shares none of them only adds to the session.
-    whole = bool(kept) and stored.source not in _LOGS
+    # If messages have ids, an export that shares none of them only appends to the session.
+    is_complete = bool(matched) and stored.source not in _PARTIAL_LOGS
     return [
         turn
         for turn in stored.turns
-        if turn.number not in kept
-        and ((turn.key and turn.key in keys) or (turn.number > start and (whole or not turn.key)))
+        if turn.number not in matched
+        and ((turn.key and turn.key in keys) or (turn.number > start and (is_complete or not turn.key)))
     ]
+
+
+# Finding the stored session for an incoming one, or choosing an id for a new session.
+
+
+def find_stored(
+    tree: Tree, names: list[str], incoming: SourceSession, clean: SourceSession
+) -> tuple[str | None, Session]:
+    """Return the stored transcript's path and session, or None and an empty session if it is new.
+
+    `clean` is `incoming` with forgotten phrases removed.
+    """
+    source_id, path = _identify(tree, [tree.barrier.name(name) for name in names], incoming, clean)
+    return path, (tree.session(path) if path else None) or _empty_session(tree, source_id, incoming, clean)
+
+
+def candidate_ids(item: SourceSession, safe: SourceSession, tool_chars: int) -> list[str]:
+    """Return the ids that a session may be stored under, best first.
+
+    They include the id without the user's redaction patterns, so that adding one does not hide the session.
+    """
+    plain = safe
+    if user_patterns():
+        with without_user_patterns():
+            plain = safe_session(replace(item, messages=()) if safe.id else item, tool_chars)
+    return list(dict.fromkeys((safe.id, plain.id or safe.id) if safe.id else _derived_ids(plain)))
+
+
+def is_copy(tree: Tree, message: Message, own: str | None) -> bool:
+    """Whether a transcript other than `own` has this message, as the parent of a fork does."""
+    holders = sessions.turns_with_key(tree, message.key) if message.key else {}
+    return own not in holders and any(
+        (session := tree.session(path)) and (turn := session.turn(number)) and not turn.withdrawn
+        for path, number in holders.items()
+    )
+
+
+def _identify(
+    tree: Tree, names: list[str], incoming: SourceSession, clean: SourceSession
+) -> tuple[str, str | None]:
+    """Return the session's source id, and its transcript's path if it is stored."""
+    barrier, free = tree.barrier, []
+    for name in names:
+        candidates = sessions.from_source(tree, clean.source, name)
+        for candidate in candidates:
+            stored = tree.session(candidate.path)
+            if stored and is_same(stored, admitting.as_part_of(barrier, stored, incoming, clean)):
+                return name, candidate.path
+        # An id derived from opening messages must not block other sessions that start the same way.
+        taken = barrier.bars_id(name) and not any(
+            admitting.is_forgotten_copy(barrier, incoming, message) for message in incoming.messages
+        )
+        if not (candidates or taken):
+            free.append(name)
+    if incoming.id:
+        return names[0], None
+    return next(iter(free), names[-1]), None
+
+
+def _empty_session(tree: Tree, source_id: str, incoming: SourceSession, clean: SourceSession) -> Session:
+    salt = incoming.source + next(_derived_ids(incoming))
+    empty = Session(
+        id=source_id,
+        turns=(),
+        kind=incoming.kind,
+        source=clean.source,
+        title=clean.title,
+        started=incoming.started,
+        project=clean.project,
+        project_aliases=clean.project_aliases,
+    )
+    while sessions.by_id(tree, empty.id) or _only_shares_a_forgotten_id(tree, empty, incoming):
+        empty = replace(empty, id=f"{source_id}-{layout.short_hash(empty.id + salt)}", source_id=source_id)
+    return empty
+
+
+def _only_shares_a_forgotten_id(tree: Tree, empty: Session, incoming: SourceSession) -> bool:
+    if not (incoming.messages and tree.barrier.bars_id(empty.id)):
+        return False
+    whole, path = reconcile(empty, incoming), layout.transcript_path(layout.slug(empty.id), empty.started)
+    return id_collisions.began_apart(tree.barrier, path, whole) and id_collisions.is_another(
+        tree.barrier, path, whole
+    )
+
+
+def _derived_ids(session: SourceSession) -> Iterator[str]:
+    """Yield ids for a session that has none: a hash of each longer prefix, stable as the session grows.
+
+    A session takes the first free id, so the many that start with "hi" need not all be compared.
+    """
+    identifier = str(session.started)
+    for text in [message.text for message in session.messages if message.role != "system"] or [""]:
+        identifier = layout.short_hash(f"{identifier}\n{text}", 12)
+        yield identifier

@@ -1,4 +1,4 @@
-"""The files and folders that a memory follows. They are settings, so no clone or `sync` can bring one."""
+"""The files and folders that a memory imports from. They are settings, so no clone or `sync` adds one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from brain.errors import FormatError, NotFoundError
 from brain.formats import layout
 from brain.settings import Settings, Value, settings_file, store_setting
 
-_TEXTS = ("memory", "path", "since", "until", "commit")
+_TEXT_KEYS = ("memory", "path", "since", "until", "commit")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,17 +20,17 @@ class Source:
     until: str | None = None
     projects: tuple[str, ...] = ()
     tool_chars: int | None = None
-    """None for the setting `import.tool_chars`."""
+    """None means the setting `import.tool_chars`."""
     commit: str | None = None
-    """The last import of it that the user asked for. Undoing that one pauses the source."""
+    """The last explicit import of this source. Undoing that commit pauses the source."""
 
 
-def remembered(root: Path) -> list[Path]:
-    """The files and folders that the memory at `root` follows. They need not exist."""
-    return [source.path for source in every(root)]
+def source_paths(root: Path) -> list[Path]:
+    """Return the paths of the sources of the memory at `root`. They need not exist."""
+    return [source.path for source in load(root)]
 
 
-def every(root: Path) -> list[Source]:
+def load(root: Path) -> list[Source]:
     return list(_by_key(root).values())
 
 
@@ -44,10 +44,10 @@ def store(root: Path, source: Source) -> None:
         "tool_chars": source.tool_chars,
         "commit": source.commit,
     }
-    held = (key for key, each in _by_key(root).items() if each.path == source.path)
-    key = next(held, layout.short_hash(f"{table['memory']}\n{source.path}", 12))
-    given = {name: value for name, value in table.items() if value is not None}
-    store_setting(f"sources.{key}", cast(Value, given))
+    existing = (key for key, other in _by_key(root).items() if other.path == source.path)
+    key = next(existing, layout.short_hash(f"{table['memory']}\n{source.path}", 12))
+    values = {name: value for name, value in table.items() if value is not None}
+    store_setting(f"sources.{key}", cast(Value, values))
 
 
 def remove(root: Path, path: Path) -> None:
@@ -59,8 +59,8 @@ def remove(root: Path, path: Path) -> None:
 
 
 def follow_rewrite(root: Path, new_ids: Mapping[str, str]) -> None:
-    """A purge gives commits new ids, and a source whose import was undone must stay paused."""
-    for source in every(root):
+    """Update commit ids after a purge rewrites history, so that a paused source stays paused."""
+    for source in load(root):
         if (new := new_ids.get(source.commit or "")) and new != source.commit:
             store(root, replace(source, commit=new))
 
@@ -74,23 +74,23 @@ def _by_key(root: Path) -> dict[str, Source]:
 
 
 def _parse(key: str, table: object) -> tuple[Path, Source]:
-    def fault(cause: str) -> FormatError:
-        return FormatError(f"{settings_file()}: [sources.{key}]: {cause}. Mend that table, or delete it.")
+    def error(cause: str) -> FormatError:
+        return FormatError(f"{settings_file()}: [sources.{key}]: {cause}. Fix that table, or delete it.")
 
     if "." in key or not isinstance(table, Mapping) or not {"memory", "path"} <= table.keys():
-        raise fault("a source has a name without a dot, a `memory` and a `path`")
-    # A misspelt filter must not let in what it was meant to keep out.
-    if unknown := sorted(table.keys() - {*_TEXTS, "projects", "tool_chars"}):
-        raise fault(f"`{unknown[0]}` is no setting of a source")
-    if wrong := [name for name in _TEXTS if not isinstance(table.get(name, ""), str)]:
-        raise fault(f"`{wrong[0]}` must be text in quotes")
+        raise error("a source has a name without a dot, a `memory` and a `path`")
+    # Reject unknown keys: a misspelt filter would import what it was meant to keep out.
+    if unknown := sorted(table.keys() - {*_TEXT_KEYS, "projects", "tool_chars"}):
+        raise error(f"`{unknown[0]}` is no setting of a source")
+    if wrong := [name for name in _TEXT_KEYS if not isinstance(table.get(name, ""), str)]:
+        raise error(f"`{wrong[0]}` must be text in quotes")
     projects, tool_chars = table.get("projects", []), table.get("tool_chars")
-    if not isinstance(projects, list) or not all(isinstance(each, str) for each in projects):
-        raise fault('`projects` must be a list such as ["a", "b"]')
+    if not isinstance(projects, list) or not all(isinstance(name, str) for name in projects):
+        raise error('`projects` must be a list such as ["a", "b"]')
     if tool_chars is not None and (type(tool_chars) is not int or tool_chars < 0):
-        raise fault("`tool_chars` must be a whole number")
+        raise error("`tool_chars` must be a whole number")
     if not all(table[name].startswith("~") or Path(table[name]).is_absolute() for name in ("memory", "path")):
-        raise fault("`memory` and `path` must be absolute paths")
+        raise error("`memory` and `path` must be absolute paths")
     filters = table.get("since"), table.get("until"), tuple(projects)
     return absolute(table["memory"]), Source(
         absolute(table["path"]), *filters, tool_chars, table.get("commit")

@@ -1,1 +1,1 @@
-"""`page alias`, `rename` and `merge`, and the parts of them that `undo` and `sync` use too."""
+"""The `page alias`, `page rename` and `page merge` operations, and helpers shared with `undo` and `sync`."""

@@ -1,4 +1,4 @@
-"""Claims that say the same, and closing one into another."""
+"""Finding duplicate claims, and merging one into the other."""
 
 from dataclasses import replace
 
@@ -10,22 +10,26 @@ from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
 
-def twins(tree: Tree, one: Document, other: Document) -> list[tuple[str, str]]:
-    """Pairs of current claims, one from each page alone, that say the same."""
+def duplicate_pairs(tree: Tree, first: Document, second: Document) -> list[tuple[str, str]]:
+    """Return the pairs of current claims, one unique to each page, that have the same meaning."""
 
     def by_meaning(page: Document, rest: Document) -> dict[tuple[object, ...], str]:
         return {
-            meaning_of(tree, claim, page.path): claim.id
+            duplicate_key(tree, claim, page.path): claim.id
             for claim in page.claims()
             if claim.id and not claim.closed and not rest.claim(claim.id)
         }
 
-    theirs = by_meaning(other, one)
-    return [(each, theirs[meaning]) for meaning, each in by_meaning(one, other).items() if meaning in theirs]
+    theirs = by_meaning(second, first)
+    return [
+        (claim_id, theirs[meaning])
+        for meaning, claim_id in by_meaning(first, second).items()
+        if meaning in theirs
+    ]
 
 
-def meaning_of(tree: Tree, claim: Claim, path: str) -> tuple[object, ...]:
-    """What two claims about one subject have in common if one is a duplicate."""
+def duplicate_key(tree: Tree, claim: Claim, path: str) -> tuple[object, ...]:
+    """Return a key that is equal for duplicate claims about one subject."""
     return (
         fold(pages.plain_text(tree, claim.text, path)).removesuffix("."),
         replace(claim, text="", facts=tuple(sorted(claim.facts))).content,
@@ -35,25 +39,27 @@ def meaning_of(tree: Tree, claim: Claim, path: str) -> tuple[object, ...]:
 
 
 def merge_claims(tree: Tree, *pair: str) -> str:
-    """Close the greater id into the lesser, which gains its citations. Gives the one that closed."""
-    kept, duplicate = (claims.get(tree, each) for each in sorted(pair))
-    assert kept and duplicate
-    claims.update(tree, kept.claim.citing(*duplicate.claim.citations))
-    close_into(tree, duplicate, kept.id)
+    """Close the claim with the greater id and add its citations to the other. Return the closed id."""
+    survivor, duplicate = (claims.get(tree, claim_id) for claim_id in sorted(pair))
+    assert survivor and duplicate
+    claims.update(tree, survivor.claim.citing(*duplicate.claim.citations))
+    close_into(tree, duplicate, survivor.id)
     return duplicate.id
 
 
-def close_into(tree: Tree, duplicate: StoredClaim, kept: str) -> None:
-    """What was drawn from the duplicate now rests on the claim that stays."""
-    claims.update(tree, duplicate.claim.close("merged", by=kept))
+def close_into(tree: Tree, duplicate: StoredClaim, survivor: str) -> None:
+    """Close a duplicate, and repoint the claims derived from it to the surviving claim."""
+    claims.update(tree, duplicate.claim.close("merged", by=survivor))
     for claim in referring_to(tree, duplicate.id):
-        if claim.id != kept:
-            premises = dict.fromkeys(kept if each == duplicate.id else each for each in claim.premises)
+        if claim.id != survivor:
+            premises = dict.fromkeys(
+                survivor if premise == duplicate.id else premise for premise in claim.premises
+            )
             claims.update(tree, replace(claim, premises=tuple(premises)))
 
 
 def referring_to(tree: Tree, claim_id: str) -> list[Claim]:
-    """The claims that name this one as a premise or as their successor."""
+    """Return the claims that name this one as a premise or successor."""
     rows = tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND instr(data, ?)", claim_id)
-    found = (held.claim for (each,) in sorted(set(rows)) if (held := claims.get(tree, each)))
-    return [claim for claim in found if claim_id in (claim.by, *claim.premises)]
+    candidates = (stored.claim for (other_id,) in sorted(set(rows)) if (stored := claims.get(tree, other_id)))
+    return [claim for claim in candidates if claim_id in (claim.by, *claim.premises)]

@@ -1,4 +1,4 @@
-"""A page's names: finding it by one, and keeping its aliases and its entries in the deletion log."""
+"""Page names: looking a page up, validating names, and editing aliases."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -16,15 +16,15 @@ from brain.wiki.tree import Tree
 
 
 def find(tree: Tree, name: str) -> str:
-    """The one page that a title, alias, file name or path means."""
+    """Return the path of the one page that a title, alias, file name or path refers to."""
     name = safe_label(name) or ""
     if layout.is_page(name) and pages.by_path(tree, name):
         return name
-    found = pages.for_subject(tree, name)
-    if len(found) > 1:
-        raise UsageError(f"{name!r} could mean {' or '.join(found)}. Name the one you mean by its path.")
-    if found:
-        return found[0]
+    matches = pages.for_subject(tree, name)
+    if len(matches) > 1:
+        raise UsageError(f"{name!r} could mean {' or '.join(matches)}. Name the one you mean by its path.")
+    if matches:
+        return matches[0]
     if ("/" in name or name.endswith(".md")) and layout.is_page(path := pages.resolve(tree, name) or ""):
         return path
     raise NotFoundError(
@@ -32,8 +32,8 @@ def find(tree: Tree, name: str) -> str:
     )
 
 
-def opened(tree: Tree, path: str) -> Document:
-    """A copy of the page to edit. Raises `FormatError` if it does not parse."""
+def open_page(tree: Tree, path: str) -> Document:
+    """Return an editable copy of the page. Raises `FormatError` if it does not parse."""
     page = tree.parsed(path)
     if page is None:
         raise NotFoundError(f"There is no page {path}.")
@@ -41,14 +41,14 @@ def opened(tree: Tree, path: str) -> Document:
         return page
 
 
-def new_name(tree: Tree, path: str, given: str) -> str:
-    """The name as it is stored, provided that it can mean this page alone."""
-    name = safe_label(given)
+def new_name(tree: Tree, path: str, requested: str) -> str:
+    """Validate a new name for the page at `path`, and return it normalised. No other page may have it."""
+    name = safe_label(requested)
     if not name:
         raise UsageError("A page's name cannot be empty.")
-    if name != fold_space(given):
+    if name != fold_space(requested):
         raise UsageError("A name is at most 200 characters, and holds no secret or control character.")
-    if other := rival(tree, path, name):
+    if other := other_page_named(tree, path, name):
         raise BrainError(
             f"{name!r} already names {other}. "
             f"If the two are one subject, merge them: brain page merge {other} {path}"
@@ -56,14 +56,17 @@ def new_name(tree: Tree, path: str, given: str) -> str:
     return name
 
 
-def rival(tree: Tree, path: str, name: str) -> str | None:
-    """Another page that goes by this name."""
+def other_page_named(tree: Tree, path: str, name: str) -> str | None:
+    """Return another page that has this name, if any."""
     return next((other for other in pages.for_subject(tree, name) if other != path), None)
 
 
 def old_names(tree: Tree, page: Document) -> list[str]:
-    """What to keep when a page's file goes. The file of `C++` may be `c.md`; `C` stays another's name."""
-    return [page.title, *page.aliases, *([] if rival(tree, page.path, page.name) else [page.name])]
+    """Return the names to keep as aliases when a page's file is removed.
+
+    The file name is left out if another page has it: the file of `C++` may be `c.md`.
+    """
+    return [page.title, *page.aliases, *([] if other_page_named(tree, page.path, page.name) else [page.name])]
 
 
 def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
@@ -72,7 +75,7 @@ def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
 
 
 def add_aliases(page: Document, names: Iterable[str]) -> None:
-    """Those that the page does not go by yet."""
+    """Add the names that the page does not have yet."""
     aliases = list(page.aliases)
     for name in names:
         aliases += without([name], [page.title, *aliases])
@@ -80,7 +83,7 @@ def add_aliases(page: Document, names: Iterable[str]) -> None:
 
 
 def set_aliases(page: Document, aliases: Sequence[str]) -> None:
-    """Under the key that the page uses. A list with one name a line keeps its lines and comments."""
+    """Set the aliases under the key that the page uses. A block list keeps its lines and comments."""
     if tuple(aliases) == page.aliases:
         return
     key = "alias" if page.front.texts("alias") and not page.front.texts("aliases") else "aliases"
@@ -91,41 +94,41 @@ def set_aliases(page: Document, aliases: Sequence[str]) -> None:
         dropped = [line for line, name in zip(items, page.aliases, strict=True) if name not in aliases]
         dash, end = items[0][: items[0].index("-") + 1], items[0][len(items[0].rstrip("\r\n")) :]
         entry = [line for line in entry if line not in dropped]
-        entry += [f"{dash} {_spelt(name)}{end}" for name in aliases if name not in page.aliases]
-        listed = Document(page.path, f"---{end}{''.join(entry)}---{end}".encode())
-        if {*listed.aliases} == {*aliases}:
-            page.copy_field(listed, key)
+        entry += [f"{dash} {_yaml_scalar(name)}{end}" for name in aliases if name not in page.aliases]
+        edited = Document(page.path, f"---{end}{''.join(entry)}---{end}".encode())
+        if {*edited.aliases} == {*aliases}:
+            page.copy_field(edited, key)
             return
     page.set_field(key, list(aliases) or None)
 
 
-def _spelt(name: str) -> str:
+def _yaml_scalar(name: str) -> str:
     return split_lines(frontmatter.render({"name": name}))[1].removeprefix("name: ").removesuffix("\n")
 
 
 def path_for(tree: Tree, page: Document, title: str) -> str:
-    """The file for a page's new title, in its own folder, under a name that takes nobody's links."""
+    """Return the path for a retitled page, in the same folder, avoiding names that other links resolve to."""
     name, salt = layout.slug(title), title
     if layout.name_key(name) == layout.name_key(page.name):
         return page.path
-    while pages.resolve(tree, name) not in (None, page.path) or rival(tree, page.path, name):
+    while pages.resolve(tree, name) not in (None, page.path) or other_page_named(tree, page.path, name):
         salt = layout.short_hash(salt)
         name = f"{layout.slug(title)}-{salt}"
     return posixpath.join(posixpath.dirname(page.path), f"{name}.md")
 
 
-def carry_removals(tree: Tree, old: str, page: Document) -> None:
-    """What a person deleted from the old file stays off the page, unless it stands there now."""
+def move_deletions(tree: Tree, old: str, page: Document) -> None:
+    """Move the old file's deletion log entries to the page, except for claims that the page now has."""
     entries = [entry for entry in tree.deletions if entry.file in (old, page.path)]
-    standing = {claim.id for claim in page.claims()}
-    add = [replace(entry, file=page.path) for entry in entries if entry.claim not in standing]
-    drop = [entry for entry in entries if entry.file == page.path and entry.claim in standing]
+    present = {claim.id for claim in page.claims()}
+    add = [replace(entry, file=page.path) for entry in entries if entry.claim not in present]
+    drop = [entry for entry in entries if entry.file == page.path and entry.claim in present]
     if add or drop:
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add, drop))
 
 
 def find_own(tree: Tree, name: str) -> str:
-    """A page whose names an agent may change. Others would be shown the names of a page that they share."""
+    """Find a page whose names an agent may change. A shared page's names would reach other projects."""
     path = find(tree, name)
     if tree.read(path) != tree.whole.read(path):
         raise UsageError(f"{path} is shared with other projects, so only the owner can change its names.")

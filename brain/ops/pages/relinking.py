@@ -1,4 +1,4 @@
-"""Making links follow a page. Only the links' own characters change, and each still reads as it did."""
+"""Rewriting links when a page moves. Only the link changes, and its displayed text stays the same."""
 
 import posixpath
 import re
@@ -24,11 +24,11 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z][\w+.-]*:")
 
 @dataclass(frozen=True, slots=True)
 class Inbound:
-    """The links to a page, found while it still has its file and its names."""
+    """The links to a page, collected before its file or names change."""
 
     page: str
     readings: Mapping[str, Mapping[str, str]]
-    """For each file that may link to it: the targets that mean the page, and what each reads as."""
+    """For each file that may link to the page: the targets that resolve to it, with their display text."""
 
 
 def inbound(tree: Tree, page: Document) -> Inbound:
@@ -50,20 +50,20 @@ def _targets(document: Document) -> set[str]:
 def _candidates(tree: Tree, page: Document) -> Iterator[str]:
     for name in (page.name, page.title, *page.aliases):
         yield from pages.linking_to(tree, name)
-    # The catalog has neither the links of closed claims nor Markdown's own.
+    # The catalog indexes neither links in closed claims nor plain Markdown links.
     closed = "SELECT DISTINCT path FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND instr(data, '[[')"
     yield from (path for (path,) in tree.rows(closed))
     yield from list(tree.change)
     file = f"{page.name}.md"
     patterns = ("-e", file, "-e", quote(file), "-e", file.replace(" ", "%20"))
-    found = tree.git.attempt("grep", "-lzF", *patterns, tree.commit, "--") or ""
-    yield from (name.partition(":")[2] for name in found.split("\0"))
+    output = tree.git.attempt("grep", "-lzF", *patterns, tree.commit, "--") or ""
+    yield from (name.partition(":")[2] for name in output.split("\0"))
 
 
 def redirect(tree: Tree, links: Inbound, path: str) -> tuple[list[str], list[str]]:
-    """Point the links at `path`. Gives the files rewritten, and those left since they do not parse."""
+    """Point the links at `path`. Return the files rewritten, and those skipped because they do not parse."""
     rewritten, unparsed = [], []
-    readings = {source: dict(each) for source, each in links.readings.items()}
+    readings = {source: dict(targets) for source, targets in links.readings.items()}
     if links.page != path:
         readings[path] = readings.pop(links.page, {}) | readings.get(path, {})
     for source, targets in readings.items():
@@ -72,13 +72,15 @@ def redirect(tree: Tree, links: Inbound, path: str) -> tuple[list[str], list[str
             continue
         if links.page == path:
             targets = {
-                target: reading
-                for target, reading in targets.items()
+                target: display_text
+                for target, display_text in targets.items()
                 if (pages.resolve(tree, target, source), pages.title_of(tree, target, source))
-                != (path, reading)
+                != (path, display_text)
             }
-        aims = {target: _aim(tree, path, reading) for target, reading in targets.items()}
-        data = _rewritten(document, aims, source, lambda file: path if file == links.page else file)
+        new_targets = {
+            target: _new_target(tree, path, display_text) for target, display_text in targets.items()
+        }
+        data = _rewritten(document, new_targets, source, lambda file: path if file == links.page else file)
         if data != document.to_bytes():
             if document.problems:
                 unparsed.append(source)
@@ -88,54 +90,58 @@ def redirect(tree: Tree, links: Inbound, path: str) -> tuple[list[str], list[str
     return sorted(rewritten), sorted(unparsed)
 
 
-def as_seen_from(tree: Tree, document: Document, path: str) -> Document:
-    """A page with its links spelt so that they lead to the same files from `path`."""
-    aims = {}
+def rebase_links(tree: Tree, document: Document, path: str) -> Document:
+    """Return the page with its links rewritten to reach the same files from `path`."""
+    new_targets = {}
     for target in _targets(document):
-        meant = pages.resolve(tree, target, document.path)
-        if meant and meant not in (document.path, pages.resolve(tree, target, path)):
-            aims[target] = _aim(tree, meant, pages.title_of(tree, target, document.path) or target)
-    return Document(document.path, _rewritten(document, aims, path, lambda file: file))
+        resolved = pages.resolve(tree, target, document.path)
+        if resolved and resolved not in (document.path, pages.resolve(tree, target, path)):
+            new_targets[target] = _new_target(
+                tree, resolved, pages.title_of(tree, target, document.path) or target
+            )
+    return Document(document.path, _rewritten(document, new_targets, path, lambda file: file))
 
 
 def without_links(line: str) -> str:
-    """What rewriting leaves alone in a line."""
+    """Return the line without its link targets: the part that relinking never changes."""
     bare = markup.replace(line, "link", lambda match: "[[]]")
     return _DEFINED_ADDRESS.sub(r"\g<lead>", _INLINE_ADDRESS.sub("", bare))
 
 
 @dataclass(frozen=True, slots=True)
-class _Aim:
+class _NewTarget:
     address: str
-    reading: str | None
-    """The label that a link without one needs."""
+    display_text: str | None
+    """The label to add to a link that has none."""
 
 
-def _aim(tree: Tree, path: str, reading: str) -> _Aim:
+def _new_target(tree: Tree, path: str, display_text: str) -> _NewTarget:
     address = pages.link_to(tree, path)[2:-2]
-    return _Aim(address, None if pages.title_of(tree, address) == reading else reading)
+    return _NewTarget(address, None if pages.title_of(tree, address) == display_text else display_text)
 
 
-def _rewritten(document: Document, aims: Mapping[str, _Aim], home: str, moved: Callable[[str], str]) -> bytes:
-    """The file's bytes, with Markdown's links spelt from `home` to wherever their files have `moved`."""
+def _rewritten(
+    document: Document, new_targets: Mapping[str, _NewTarget], new_path: str, moved: Callable[[str], str]
+) -> bytes:
+    """Return the file with its links updated: Markdown links go from `new_path` to the `moved` files."""
 
     def address(match: re.Match[str]) -> str:
         old = match["angled"] or match["bare"]
         file = _file_at(old, document.path)
-        if _ABSOLUTE.match(old) or _file_at(old, home) == moved(file):
+        if _ABSOLUTE.match(old) or _file_at(old, new_path) == moved(file):
             return match[0]
-        new = posixpath.relpath(f"/{moved(file)}", f"/{posixpath.dirname(home)}")
+        new = posixpath.relpath(f"/{moved(file)}", f"/{posixpath.dirname(new_path)}")
         return match[0].removesuffix(old) + quote(new)
 
     def block_text(block: Block) -> str:
         if not block.prose:
             return _DEFINED_ADDRESS.sub(address, block.raw) if block.kind == "text" else block.raw
-        # A claim's code follows its prose.
+        # Only the prose is rewritten; a claim's code comes after it.
         lines, count = split_lines(block.raw), len(split_lines(block.prose))
         pipe = "\\|" if _TABLE_RULE.search(block.prose) else "|"
         prose = markup.rewrite(
             "".join(lines[:count]),
-            lambda match: _wikilink(match, aims, pipe) if match["link"] else match[0],
+            lambda match: _wikilink(match, new_targets, pipe) if match["link"] else match[0],
             lambda between: _INLINE_ADDRESS.sub(address, between),
         )
         return "".join((prose, *lines[count:]))
@@ -148,14 +154,14 @@ def _file_at(address: str, source: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(source), unquote(address)))
 
 
-def _wikilink(match: re.Match[str], aims: Mapping[str, _Aim], pipe: str) -> str:
+def _wikilink(match: re.Match[str], new_targets: Mapping[str, _NewTarget], pipe: str) -> str:
     parts = _WIKILINK.fullmatch(match["inside"])
-    aim = aims.get(parts["target"].strip()) if parts else None
-    if parts is None or aim is None:
+    new_target = new_targets.get(parts["target"].strip()) if parts else None
+    if parts is None or new_target is None:
         return match[0]
     label = parts["label"] or ""
-    if aim.reading and not match["embed"] and not label.strip("\\| "):
-        # A label has no escapes, so a title with markup gives way to the words that were in the brackets.
-        fits = markup.wikilink("", aim.reading) != markup.wikilink("")
-        label = pipe + (aim.reading if fits else parts["target"].strip())
-    return f"{match['embed']}[[{aim.address}{parts['anchor'] or ''}{label}]]"
+    if new_target.display_text and not match["embed"] and not label.strip("\\| "):
+        # Labels cannot escape markup, so for a title with markup use the link's original text.
+        fits = markup.wikilink("", new_target.display_text) != markup.wikilink("")
+        label = pipe + (new_target.display_text if fits else parts["target"].strip())
+    return f"{match['embed']}[[{new_target.address}{parts['anchor'] or ''}{label}]]"

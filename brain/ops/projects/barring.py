@@ -14,7 +14,7 @@ from brain.formats.encoding import Encoding
 from brain.formats.projects import Entry
 from brain.formats.times import today
 from brain.formats.tombstones import TombstoneFilter, project_key
-from brain.importers.projects import Place, made, released_names
+from brain.importers.projects import Place, creation_time, legacy_names
 from brain.ops.projects.identity import Projects, doubtful_folders, entries_for, is_plain
 
 _FOLDER = "folder "
@@ -53,7 +53,7 @@ def is_forgotten(barrier: TombstoneFilter, known: Projects, place: Place) -> boo
     if is_known and not place.checkout:
         folders = folders[:1]
     keys = [*folders, *(_FOLDER + folder for folder in folders)]
-    keys += released_names(place)
+    keys += legacy_names(place)
     if place.checkout and not is_known:
         keys.append(place.checkout.cloned_from)
     return any(map(barrier.bars_project, keys))
@@ -122,5 +122,5 @@ def _keys(entries: Iterable[Entry]) -> Iterator[str]:
 def _mark_keys(mark: str, folder: str) -> Iterator[str]:
     if "-" in mark:
         yield f"checkout {mark}"
-    if made(mark):
+    if creation_time(mark):
         yield f"checkout {mark.partition('-')[0]} {posixpath.basename(folder)}"

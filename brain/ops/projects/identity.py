@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING
 
 from brain.formats import layout, projects
 from brain.formats.projects import Checkout, Entry
-from brain.importers.projects import Place, is_folder, is_local, is_shared, made, place_of, upwards
+from brain.importers.projects import (
+    Place,
+    candidate_roots,
+    creation_time,
+    is_folder,
+    is_general_folder,
+    is_local,
+    place_of,
+)
 
 if TYPE_CHECKING:
     from brain.store.catalog_reader import RowSource
@@ -142,7 +150,7 @@ class Projects:
         if project in self._names or place.checkout:
             return project
         # A folder with no history is shown the project that it lies in, unless that one holds others.
-        for parent in upwards(place.folder)[1:]:
+        for parent in candidate_roots(place.folder)[1:]:
             if entries := self._at.get(parent):
                 holds_others = any(known.startswith(f"{parent}/") for known in self._at)
                 return project if holds_others or not is_plain(entries[-1]) else entries[-1].project
@@ -225,7 +233,7 @@ class Projects:
 
     def _around(self, place: Place) -> list[Entry]:
         """The entries for the nearest known folder at or above the place."""
-        return next(filter(None, map(self._at.get, upwards(place.folder))), [])
+        return next(filter(None, map(self._at.get, candidate_roots(place.folder))), [])
 
     def _unused(self, name: str, salt: str) -> str:
         if name in self._names or self._is_forgotten(name):
@@ -261,9 +269,13 @@ def stored_names(catalog: "RowSource") -> set[str]:
 def doubtful_folders(place: Place) -> list[str]:
     """The folders in which a repository that is now gone may have held the session."""
     if place.checkout is None or place.predates_checkout:
-        folders = upwards(place.folder)
+        folders = candidate_roots(place.folder)
         return [each for each in folders if not place.checkout or len(each) >= len(place.root)]
-    return [] if place.exists else [each for each in upwards(place.folder) if len(each) > len(place.root)]
+    return (
+        []
+        if place.exists
+        else [each for each in candidate_roots(place.folder) if len(each) > len(place.root)]
+    )
 
 
 def was_there(place: Place, remote: str) -> bool:
@@ -271,7 +283,9 @@ def was_there(place: Place, remote: str) -> bool:
     checkout = place.checkout
     if checkout is None or not place.exists:
         return False
-    return remote == checkout.cloned_from or (bool(made(checkout.mark)) and not place.predates_checkout)
+    return remote == checkout.cloned_from or (
+        bool(creation_time(checkout.mark)) and not place.predates_checkout
+    )
 
 
 def is_plain(entry: Entry) -> bool:
@@ -281,19 +295,23 @@ def is_plain(entry: Entry) -> bool:
 
 def _at_the_time(entries: list[Entry], place: Place) -> str | None:
     """The project of the last of these repositories to be made before the session."""
-    dated = [(made(entry.checkout), entry.project) for entry in entries if made(entry.checkout)]
+    dated = [
+        (creation_time(entry.checkout), entry.project) for entry in entries if creation_time(entry.checkout)
+    ]
     earlier = [pair for pair in dated if place.time is None or pair[0] <= place.time]
     return max(earlier)[1] if earlier else None
 
 
 def _is_carried_over(entry: Entry, checkout: Checkout) -> bool:
     """A restored backup or a move to another disk keeps the time and the folder's name, not the inode."""
-    if not made(checkout.mark) or posixpath.basename(entry.folder) != posixpath.basename(checkout.root):
+    if not creation_time(checkout.mark) or posixpath.basename(entry.folder) != posixpath.basename(
+        checkout.root
+    ):
         return False
     return entry.folder == checkout.root or not (is_local(entry.folder) and os.path.exists(entry.folder))  # noqa: PTH110
 
 
 def _holds_files(folder: str) -> bool:
-    if is_shared(folder) or not is_local(folder):
+    if is_general_folder(folder) or not is_local(folder):
         return False
     return bool(next(os.walk(folder), ("", [], []))[2])

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from brain.formats import layout, projects
 from brain.formats.projects import Checkout, Entry
-from brain.importers.projects import Place, home_remote, is_folder, is_shared, place_of, upwards
+from brain.importers.projects import (
+    Place,
+    candidate_roots,
+    home_remote,
+    is_folder,
+    is_general_folder,
+    place_of,
+)
 from brain.ops.intake import safe_label
 from brain.ops.projects import barring
 from brain.ops.projects.identity import Projects, entries_for, is_plain, stored_names, was_there
@@ -53,7 +60,7 @@ def learn(known: Projects, place: Place, project: str, remote: str) -> None:
     if remote and remote != home_remote() and project in known.with_remote(remote):
         folders = known.repositories_of(project)
         if checkout is None:
-            if not is_shared(place.folder) and folders.isdisjoint(upwards(place.folder)):
+            if not is_general_folder(place.folder) and folders.isdisjoint(candidate_roots(place.folder)):
                 known.add(Entry(project, place.folder, remote))
         elif remote != checkout.remote and was_there(place, remote) and checkout.root not in folders:
             known.add(*entries_for(project, checkout._replace(remote=remote)))
@@ -94,7 +101,7 @@ def _sharing_a_remote(known: Projects) -> Iterator[tuple[str, str]]:
 def _inside_others(tree: Tree, known: Projects) -> Iterator[tuple[str, str]]:
     """The projects that are named after a folder which proves to have been in another's repository."""
     for name in filter(is_folder, known.names):
-        if not all(map(is_plain, known.entries_of(name))) or is_shared(name):
+        if not all(map(is_plain, known.entries_of(name))) or is_general_folder(name):
             continue
         place = place_of(name)
         if place.checkout and place.exists and place.root != name:
@@ -105,7 +112,7 @@ def _inside_others(tree: Tree, known: Projects) -> Iterator[tuple[str, str]]:
 
 
 def _once_around(tree: Tree, known: Projects, folder: str) -> set[str]:
-    for parent in upwards(folder):
+    for parent in candidate_roots(folder):
         entries = [entry for entry in known.entries_at(parent) if entry.project != folder]
         # A repository that was seen in this very folder came later, and did not adopt it.
         found = {

@@ -12,8 +12,8 @@ from brain.formats.projects import Entry
 from brain.formats.scope import rules_mark
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
-from brain.logic.terms import spell
-from brain.ops.pages.fusing import merge_pages
+from brain.logic.terms import format_value
+from brain.ops.pages.restructure import merge_pages
 from brain.ops.projects import learning, naming
 from brain.ops.projects.identity import Projects
 from brain.progress import Progress
@@ -136,7 +136,7 @@ def move_claim(tree: Tree, claim_id: str, renamed: Callable[[str], str]) -> None
     claim, old, new = held.claim, held.claim.project, renamed(held.claim.project)
 
     def moved(atom: str) -> str:
-        return atom.replace(f"({spell(old)}, ", f"({spell(new)}, ", 1)
+        return atom.replace(f"({format_value(old)}, ", f"({format_value(new)}, ", 1)
 
     facts, when = tuple(map(moved, claim.facts)), claim.when and moved(claim.when)
     claims.update(tree, replace(claim, project=new, facts=facts, when=when))

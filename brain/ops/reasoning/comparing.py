@@ -131,7 +131,7 @@ def _spelt(moment: float) -> str | None:
 
 def _derived(world: World, atom: Atom) -> list[Period]:
     """Evaluated at each moment when something that it can depend on began or ended."""
-    needed = demand.relevant(world.programs, [atom.signature])
+    needed = demand.dependencies_of(world.programs, [atom.signature])
     stated = {*needed, *filter(None, map(base_relation, needed))}
     edges = {edge for each in stated for span in world.spans(each) for edge in (span.start, span.end)}
     moments = sorted(edge for edge in edges if -math.inf < edge <= world.moment)

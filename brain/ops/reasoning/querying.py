@@ -44,7 +44,7 @@ def query(world: World, text: str, warn: Warn) -> list[Row]:
 def warn_of_slips(world: World, goal: Goal, warn: Warn) -> None:
     """Say if nothing defines a relation of the goal, or if a rule under it reads a near miss."""
     known = world.given
-    under = demand.sliced(world.programs, demand.reads(goal.body))
+    under = demand.slice_programs(world.programs, demand.relations_in(goal.body))
     for warning in checks.goal_warnings(goal, world.programs, known):
         warn(f"{warning.message}. {warning.remedy}")
     for warning in checks.warnings(under, known):
@@ -68,10 +68,13 @@ def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Row]:
     for warning in (*checks.warnings(programs), *checks.goal_warnings(goal, programs)):
         warn(str(warning))
     constrained = {
-        each for program in programs for rule in program.constraints for each in demand.reads(rule.body)
+        each
+        for program in programs
+        for rule in program.constraints
+        for each in demand.relations_in(rule.body)
     }
     if any(program.constraints for program in programs):
-        for violation in Engine(demand.sliced(programs, constrained)).violations()[:1]:
+        for violation in Engine(demand.slice_programs(programs, constrained)).violations()[:1]:
             place = violation.constraint.position
             facts = ", ".join(map(str, violation.facts)) or "what is missing"
             raise FormatError(f"{place.file}:{place.line}: `{violation.constraint}` is broken by {facts}.")

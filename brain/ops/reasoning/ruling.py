@@ -77,8 +77,8 @@ def _put(
 def consequences(world: World, path: str) -> dict[Signature, list[str]]:
     """The facts that hold now, of each relation that a rule file defines. Raises `LimitError` if many do."""
     defined = {each for program in world.programs if program.name == path for each in program.defines}
-    needed = demand.relevant(world.programs, defined)
-    engine = Engine(demand.sliced(world.programs, needed), world.base_facts(needed), _A_GLANCE)
+    needed = demand.dependencies_of(world.programs, defined)
+    engine = Engine(demand.slice_programs(world.programs, needed), world.base_facts(needed), _A_GLANCE)
     facts = [fact for fact in engine.facts() if signature_of(fact) in defined]
     return {
         each: sorted(str(fact) for fact in facts if signature_of(fact) == each) for each in sorted(defined)

@@ -181,7 +181,7 @@ class Agreement:
             held = claims.get(self._tree, key)
             if held and not held.claim.closed:
                 homes = [path for path in held.files if not layout.is_note(path)]
-                yield (duplicates.meaning_of(self._tree, held.claim, held.files[0]), *homes[:1]), key
+                yield (duplicates.duplicate_key(self._tree, held.claim, held.files[0]), *homes[:1]), key
 
 
 def _words(claim: Claim) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.document import Document
-from brain.ops.pages import fusing, naming, relinking
+from brain.ops.pages import naming, relinking, restructure
 from brain.ops.syncing.files import merge_documents
 from brain.ops.syncing.sides import Side, Sides
 from brain.wiki import pages
@@ -61,7 +61,7 @@ def bring_home(tree: Tree, stray: Stray) -> None:
     merged = merge_documents(tree, stray.home, stray.base, stray.edited, home)
     tree.write(stray.home, merged)
     if page := tree.parsed(stray.home):
-        naming.carry_removals(tree, stray.base.path, page)
+        naming.move_deletions(tree, stray.base.path, page)
 
 
 def tell_apart(tree: Tree, sides: Sides) -> None:
@@ -116,5 +116,5 @@ def fuse_doubles(tree: Tree, sides: Sides) -> None:
             if titled or ids.intersection(claim.id for claim in theirs.claims()):
                 # Pages that cannot be merged both stay, and their shared name is a conflict.
                 with contextlib.suppress(BrainError):
-                    fusing.merge_pages(tree, path, other)
+                    restructure.merge_pages(tree, path, other)
                 break

@@ -73,7 +73,7 @@ def move_back(tree: Tree, renamed: str, path: str) -> None:
         for file, targets in links.readings.items()
     }
     relinking.redirect(tree, replace(links, readings=broken), path)
-    naming.carry_removals(tree, renamed, Document(path, data))
+    naming.move_deletions(tree, renamed, Document(path, data))
 
 
 def take_along(tree: Tree, transcript: str) -> None:
@@ -109,7 +109,7 @@ def _keep_on(tree: Tree, claim_id: str, transcript: str) -> None:
 
 
 def _remove(tree: Tree, path: str, claim_ids: list[str]) -> None:
-    document = naming.opened(tree, path)
+    document = naming.open_page(tree, path)
     keep = {heading.prose for heading in (*document.empty_sections(), *_persons_blocks(tree, path))}
     for claim_id in claim_ids:
         document.remove(claim_id)

@@ -1,4 +1,4 @@
-"""Giving each item of an import its project, and keeping what that shows about the projects."""
+"""Assigning imported sessions and documents to projects, and recording what is learnt about checkouts."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,16 +17,16 @@ from brain.wiki.tree import Tree
 _Item = SourceSession | SourceDocument
 
 
-class Placer:
+class ProjectAssigner:
     def __init__(self, known: Projects, seen: Mapping[str, Checkout] | None = None) -> None:
-        """`seen` has the checkouts that hooks found in folders, which may be gone by now."""
+        """`seen` maps folders to the checkouts that hooks found there, which may be gone by now."""
         self.known = known
         self._seen = seen or {}
         self._places: dict[str, Place] = {}
         self._forgotten_keys: dict[str, None] = {}
 
-    def placed(self, item: _Item) -> tuple[_Item, Place | None]:
-        """The item with its project's lasting name."""
+    def assign(self, item: _Item) -> tuple[_Item, Place | None]:
+        """Return the item with its canonical project name, and its place."""
         if not item.folder:
             project = item.project and (*self.known.with_remote(item.project), item.project)[0]
             return replace(item, project=project and self.known.canonical(project)), None
@@ -37,7 +37,7 @@ class Placer:
         place = place._replace(remote=item.project or "", time=started.timestamp() if started else None)
         project = self.known.of(place)
         roots = place.checkout.folders if place.checkout else self.known.folders(project)
-        root = max((each for each in roots if f"{place.folder}/".startswith(f"{each}/")), default=None)
+        root = max((folder for folder in roots if f"{place.folder}/".startswith(f"{folder}/")), default=None)
         root = root or (None if place.checkout or place.remote else place.folder)
         aliases = (root,) if root and project_path(root, project) != "." else ()
         return replace(item, project=project, project_aliases=aliases), place
@@ -58,14 +58,14 @@ class Placer:
         return True
 
     def learn(self, place: Place | None, session: Session, *, is_new: bool) -> None:
-        """From a session that the memory now holds."""
+        """Record what a stored session shows about its project."""
         if place is None or session.project is None:
             return
         project, remote = self.known.canonical(session.project), place.remote
         if is_new:
             learning.note_new(self.known, place, project)
         elif not (remote or session.project_aliases or is_folder(session.project)):
-            # An earlier import named it after the remote that its folder had then.
+            # An earlier import named the project after the remote that the folder had then.
             remote = session.project
         learning.learn(self.known, place, project, remote)
 

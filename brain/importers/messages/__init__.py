@@ -1,1 +1,0 @@
-"""What several readers need to make messages: text out of content, tool calls, and keys."""
