@@ -10,15 +10,15 @@ from host_logs import shell, write_log
 from mcp import Client, StdioServerParameters
 
 from brain import Memory
-from brain.hosts.planning import connecting
-from brain.hosts.settings_files import apply
+from brain.connect.edits import apply
+from brain.connect.plan import plan_connect
 
 
 def test_a_conversation_is_captured_dreamt_shown_and_retracted(tmp_path, home):
     memory = Memory.create(tmp_path / "Ana's memory")
     project = tmp_path / "shop"
     project.mkdir()
-    apply(connecting("claude-code", memory.path))
+    apply(plan_connect("claude-code", memory.path))
     hooks = json.loads((home / ".claude/settings.json").read_text())["hooks"]
     server = json.loads((home / ".claude.json").read_text())["mcpServers"]["brain"]
 

@@ -11,8 +11,8 @@ from brain.cli.output import AsJson, say, show, warn
 from brain.errors import BrainError
 
 if TYPE_CHECKING:
-    from brain.hosts.settings_files import Change, Edit
-    from brain.hosts.status import Connection
+    from brain.connect.edits import Change, Edit
+    from brain.connect.status import Connection
 
 app = typer.Typer(add_completion=False)
 disconnect_app = typer.Typer(add_completion=False)
@@ -44,7 +44,7 @@ def connect(
     Example: brain connect claude-code --dry-run
     Example: brain connect codex
     """
-    from brain.hosts import planning, status
+    from brain.connect import plan, status
 
     if host is None:
         states = status.connections()
@@ -53,11 +53,11 @@ def connect(
     with open_memory(ctx) as memory:
         root = memory.path
     if host == "other":
-        show(planning.configuration(root), True, ())
+        show(plan.configuration(root), True, ())
         warn(
             "Add this to the host's MCP settings. `--read-only` after `mcp` leaves out the tools that write."
         )
-    elif _carry_out(host, planning.connecting(host, root), yes, dry_run, as_json):
+    elif _carry_out(host, plan.plan_connect(host, root), yes, dry_run, as_json):
         warn(f"{host} is connected to {root}. {_NEXT[host]}")
         warn("To learn from conversations every night: `brain dream schedule --install`.")
 
@@ -73,14 +73,14 @@ def disconnect(
 
     Example: brain disconnect codex
     """
-    from brain.hosts.planning import disconnecting
+    from brain.connect.plan import plan_disconnect
 
-    if _carry_out(host, disconnecting(host), yes, dry_run, as_json):
+    if _carry_out(host, plan_disconnect(host), yes, dry_run, as_json):
         warn(f"{host} is disconnected.")
 
 
 def _carry_out(host: str, edits: Sequence["Edit"], yes: bool, dry_run: bool, as_json: bool) -> bool:
-    from brain.hosts.settings_files import apply, preview
+    from brain.connect.edits import apply, preview
 
     changes = preview(edits)
     applied = bool(changes) and not dry_run

@@ -29,11 +29,11 @@ def hook(
 
     Example: brain hook status
     """
-    from brain.hooks import hooks
+    from brain.hooks import capture
     from brain.store import capture_queue
 
     if event != "status":
-        hooks.run(event, ctx.find_root().obj)
+        capture.run(event, ctx.find_root().obj)
         return
     require_whole(ctx)
     # Not opened: that the memory is gone may be the very failure.

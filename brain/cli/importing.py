@@ -20,7 +20,7 @@ from brain.settings import Settings
 from brain.text.words import counted
 
 if TYPE_CHECKING:
-    from brain.importers.discovery import Found
+    pass
 
 app = typer.Typer()
 
@@ -106,7 +106,7 @@ def import_paths(
         raise typer.Exit(1)
 
 
-def _discovered(as_json: bool) -> list["Found"]:
+def _discovered(as_json: bool) -> list["LogLocation"]:
     from brain.importers.discovery import discover
     from brain.ops.importing.filtering import Exclusions
 
@@ -118,7 +118,7 @@ def _discovered(as_json: bool) -> list["Found"]:
     return found
 
 
-def _found_line(found: "Found") -> str:
+def _found_line(found: "LogLocation") -> str:
     size = f"{found.bytes / 1e6:,.1f} MB" if found.bytes >= 1e6 else f"{math.ceil(found.bytes / 1000)} kB"
     days = " to ".join(dict.fromkeys(filter(None, (found.first, found.last))))
     facts = [counted(found.files, "file"), size, days] if found.files else []

@@ -11,10 +11,10 @@ from importlib import import_module
 from brain.errors import BrainError, UsageError
 
 # By name, since looking up an entry point takes much of the time that these commands have.
-_HOOKS = "brain.hooks.hooks"
+_HOOKS = "brain.hooks.capture"
 _WITHOUT_TYPER = {
-    "search": "brain.cli.quick_search",
-    "context": "brain.cli.quick_search",
+    "search": "brain.cli.fast_paths",
+    "context": "brain.cli.fast_paths",
     "sandbox": "brain.cli.quick_init",
 }
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli import quick_search
+from brain.cli import fast_paths
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, show
 from brain.cli.scoping import AllProjects, Project
@@ -46,7 +46,7 @@ def search(
     Example: brain search "why did we drop redis"
     Example: brain search deploy --in sessions --since 2026-06 --limit 5
     """
-    quick_search.run(
+    fast_paths.run(
         ctx.find_root().obj,
         " ".join(words),
         as_json=as_json,
@@ -85,7 +85,7 @@ def context(
     Example: brain context "how do we deploy?" --budget 1500
     """
     question = " ".join(words) if words else None
-    quick_search.run_context(
+    fast_paths.run_context(
         ctx.find_root().obj,
         question,
         as_json=as_json,

@@ -16,7 +16,7 @@ from brain.errors import NotFoundError
 from brain.text.words import counted
 
 if TYPE_CHECKING:
-    from brain.hooks.watching import Event
+    from brain.watcher import Event
 
 app = typer.Typer(add_completion=False)
 
@@ -38,7 +38,7 @@ def watch(
     Example: brain watch
     Example: brain watch ~/.claude/projects --settle 30
     """
-    from brain.hooks import watching
+    from brain import watcher
 
     require_whole(ctx)
     named = [absolute(path) for path in paths or ()]
@@ -62,7 +62,7 @@ def watch(
     with open_memory(ctx) as memory:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
-        watching.watch(memory, named, settle, report, lambda: bool(stopping))
+        watcher.watch(memory, named, settle, report, lambda: bool(stopping))
 
 
 def _tell(event: "Event") -> None:

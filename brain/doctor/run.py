@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
-from brain.doctor import caches, contents, permissions, repository, setup, unattended
+from brain.doctor import caches, configuration, contents, permissions, repository, unattended
 from brain.doctor.results import Checkup, Diagnosis
 from brain.doctor.visit import Note, Visit
 from brain.errors import BrainError, FormatError
@@ -48,8 +48,8 @@ def doctor(git: Git | None, progress: Progress = silent, *, dry_run: bool = Fals
         visit = Visit(git, progress, dry_run)
     done = _Round()
     has_git = done.check("git", repository.program)
-    unsettled = None if done.check("settings", setup.settings) else "sound settings"
-    done.check("engine", setup.engine, unsettled)
+    unsettled = None if done.check("settings", configuration.settings) else "sound settings"
+    done.check("engine", configuration.engine, unsettled)
     if visit:
         _memory(done, visit, None if has_git else "Git", unsettled)
     else:
@@ -79,7 +79,7 @@ def _memory(done: _Round, visit: Visit, lacking: str | None, unsettled: str | No
     lacking = needs(done.check("history", partial(repository.objects, visit), lacking), "a sound history")
     done.check("repository", partial(repository.state, visit), lacking)
     done.check("forgetting", partial(repository.forgetting, visit), lacking)
-    done.check("sources", partial(setup.sources, visit), lacking or unsettled)
+    done.check("sources", partial(configuration.sources, visit), lacking or unsettled)
     lacking = needs(done.check("policy", partial(repository.policy, visit)), f"a sound {layout.POLICY}")
     lacking = needs(done.check("caches", partial(caches.folder, visit)), f"the folder {layout.LOCAL}")
     with contextlib.ExitStack() as stack:

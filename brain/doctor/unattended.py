@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
+from brain.connect.status import connections
 from brain.doctor.visit import DAY, Note, Notes, age, first_few
-from brain.hosts.status import connections
 from brain.store import capture_queue, failures
 from brain.text.words import counted
 from dream import schedule

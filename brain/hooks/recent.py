@@ -132,8 +132,8 @@ def _queued(
     captures = [capture for capture in reversed(capture_queue.list_due(root)) if is_here(capture.folder)]
     if not captures:
         return
-    from brain.hooks.hooks import is_excluded
-    from brain.hooks.peeking import peek
+    from brain.hooks.capture import is_excluded
+    from brain.hooks.log_preview import peek
     from brain.ops.projects import barring
     from brain.store.deletion_log import read_tombstones
 

@@ -42,7 +42,7 @@ def enrol(root: Path, session: str, *, continues: bool) -> Enrolment | None:
     return joined
 
 
-def enrolment(root: Path, session: str, settings: Settings) -> Enrolment | None:
+def read_enrolment(root: Path, session: str, settings: Settings) -> Enrolment | None:
     return _read(_record(root, session, settings))
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from brain.connect import entries, json_entries, toml_entries
+from brain.connect.entries import Command, Handlers
 from brain.errors import UsageError
-from brain.hooks import hooks
-from brain.hosts import entries, json_entries, toml_entries
-from brain.hosts.entries import Command, Handlers
+from brain.hooks import capture
 
 HOSTS = ("claude-code", "codex")
 SKILL = "brain-memory"
@@ -58,12 +58,12 @@ def handlers_for(name: str, program: Command) -> Handlers:
             "timeout": timeout,
         }
 
-    start = [handler(hooks.START, 10)]
+    start = [handler(capture.START, 10)]
     if name == "claude-code":
-        start.append(handler(hooks.CATCH_UP, 600) | {"async": True})
+        start.append(handler(capture.CATCH_UP, 600) | {"async": True})
     # Codex allows a hook at the end 3 s at most.
     return {
         "SessionStart": start,
-        "PreCompact": [handler(hooks.COMPACT, 10)],
-        "SessionEnd": [handler(hooks.END, 3)],
+        "PreCompact": [handler(capture.COMPACT, 10)],
+        "SessionEnd": [handler(capture.END, 3)],
     }

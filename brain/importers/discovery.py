@@ -44,7 +44,7 @@ _HOSTS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class LogLocation:
     host: str
     path: str
     files: int
@@ -56,7 +56,7 @@ class Found:
     """Further files, which the user's exclusions keep out."""
 
 
-def discover(is_excluded: Callable[[Path], bool]) -> list[Found]:
+def discover(is_excluded: Callable[[Path], bool]) -> list[LogLocation]:
     found = (_measured(host.name, path, is_excluded) for host in _HOSTS for path in _places(host))
     return [each for each in found if each.files or each.excluded]
 
@@ -75,7 +75,7 @@ def _places(host: _Host) -> Iterator[Path]:
             yield from sorted(folder.absolute().glob(pattern))
 
 
-def _measured(host: str, path: Path, is_excluded: Callable[[Path], bool]) -> Found:
+def _measured(host: str, path: Path, is_excluded: Callable[[Path], bool]) -> LogLocation:
     size, days, excluded = 0, [], 0
     for file in (each for each in find_files([path]) if isinstance(each, Path)):
         if is_excluded(file):
@@ -85,4 +85,6 @@ def _measured(host: str, path: Path, is_excluded: Callable[[Path], bool]) -> Fou
             status = file.stat()
             days.append(datetime.fromtimestamp(status.st_mtime, UTC).date().isoformat())
             size += status.st_size
-    return Found(host, str(path), len(days), size, min(days, default=None), max(days, default=None), excluded)
+    return LogLocation(
+        host, str(path), len(days), size, min(days, default=None), max(days, default=None), excluded
+    )

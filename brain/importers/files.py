@@ -8,7 +8,7 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats import layout
-from brain.importers.source import Notice
+from brain.formats.source import Notice
 from brain.importers.streams.archives import ARCHIVE_SUFFIXES, EXPORT_NAME
 from brain.importers.streams.fields import Fields
 

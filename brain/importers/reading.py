@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Protocol
 
 from brain.errors import FormatError
+from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.files import cause_of, is_side_file, require_regular, side_file_notice
 from brain.importers.readers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
-from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.archives import Content, contents
 from brain.importers.streams.characters import characters
 from brain.importers.streams.records import Record, read_records

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.importers.source import Notice, SourceSession
+from brain.formats.source import Notice, SourceSession
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 

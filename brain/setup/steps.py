@@ -6,21 +6,22 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from brain.connect import edits as settings_files
+from brain.connect import plan
+from brain.connect.status import Connection, connections
 from brain.disk import absolute
 from brain.errors import NotFoundError
 from brain.formats import layout
-from brain.hosts import planning, settings_files
 from brain.hosts.hosts import host_named
-from brain.hosts.status import Connection, connections
 from brain.memory import Memory
 from brain.progress import Progress, silent
 from brain.results import SetupResult
 from brain.settings import Settings, store_setting
-from brain.setup import offers
-from brain.setup.dreaming import cost_of, dream, flagged_engine
+from brain.setup import engines
+from brain.setup.engines import HOST_NAMES, EngineChoice
+from brain.setup.first_dream import cost_of, dream, flagged_engine
 from brain.setup.guide import Guide
 from brain.setup.history import import_history
-from brain.setup.offers import HOST_NAMES, Offer
 from brain.setup.run import Request, Run
 from dream import schedule
 from dream.engines import OFFLINE
@@ -90,7 +91,7 @@ def _hosts(run: Run) -> None:
 
 def _connect(run: Run, connection: Connection) -> None:
     host, name = connection.host, HOST_NAMES[connection.host]
-    edits = planning.connecting(host, run.root)
+    edits = plan.plan_connect(host, run.root)
     if changes := settings_files.preview(edits):
         other = connection.memory if connection.memory != str(run.root) else None
         taken = other is not None and Path(other, layout.POLICY).is_file()
@@ -112,7 +113,7 @@ def _connect(run: Run, connection: Connection) -> None:
 
 def _schedule(run: Run) -> None:
     settings = Settings.load()
-    current = offers.saved(settings)
+    current = engines.saved(settings)
     kind, words = next(schedule.installed(run.root), (None, [""]))
     if kind is None:
         agreed = current.engine == OFFLINE or run.result.engine is not None
@@ -126,7 +127,7 @@ def _schedule(run: Run) -> None:
     run.guide.tell(f"Dream runs every night through {kind}, with the {engine} engine.")
     if engine != current.engine:
         run.note("The nightly entry names its own engine. `brain dream schedule --install` replaces it.")
-    elif variable := offers.key_in_environment(current, settings):
+    elif variable := engines.key_in_environment(current, settings):
         run.note(
             f"The nightly Dream cannot get the key in ${variable}, so it will fail if the server needs one. "
             "Give it a command that prints the key: "
@@ -134,13 +135,13 @@ def _schedule(run: Run) -> None:
         )
 
 
-def _wants_nightly(run: Run, offer: Offer, settings: Settings) -> bool:
+def _wants_nightly(run: Run, offer: EngineChoice, settings: Settings) -> bool:
     run.guide.tell("")
     if offer.engine == OFFLINE:
         return run.guide.agree(f"Dream offline every night at {_NIGHTLY_AT}?")
     cap = settings.number("budget.run_tokens")
     limit = f" A run stops at {cap:,} tokens." if cap else ""
-    run.guide.tell(f"A nightly Dream sends new sessions to {offers.destination(offer, settings)}.{limit}")
+    run.guide.tell(f"A nightly Dream sends new sessions to {engines.destination(offer, settings)}.{limit}")
     if (rest := cost_of(run, offer, settings, None, ())).sessions:
         run.guide.tell(f"It also takes up what is still waiting. {describe(rest, settings)}")
     return run.guide.agree(f"Dream every night at {_NIGHTLY_AT}?", default=not run.guide.attended)

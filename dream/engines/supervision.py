@@ -14,7 +14,7 @@ from dream.review.verdicts import Verdict
 from dream.staging import landing
 from dream.staging.stage import Stage
 from sandbox.agent.model import ModelError, ProviderError
-from sandbox.programs.running import end_programs
+from sandbox.processes import end_programs
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from brain import Memory
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from brain.memory import handles_of
 from brain.progress import Progress, track
 from brain.search.model_choice import model_name
@@ -119,7 +119,7 @@ def _pushed_turns(memory: Memory, contents: Contents, question: Label) -> set[Pl
     """The turns behind what the start hook prints, in the project that has most of the evidence."""
     sessions = (contents.sessions.get(item.session) for item in question.evidence)
     projects = Counter(session.project for session in sessions if session and session.project)
-    text = briefing(memory.path, max(projects, key=projects.__getitem__, default=""))
+    text = start_context(memory.path, max(projects, key=projects.__getitem__, default=""))
     printed = set(_CLAIM_ID.findall(text))
     return cited_by(claim for claim in contents.claims if claim.id in printed)
 

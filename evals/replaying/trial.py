@@ -7,7 +7,7 @@ from pathlib import Path
 
 from brain import Memory
 from brain.formats.session import Session, Turn
-from brain.hooks.trial import Enrolment, enrolment
+from brain.hooks.trial import Enrolment, read_enrolment
 from brain.memory import handles_of
 from brain.ops.tokens import tokens_in
 from brain.progress import Progress, silent, track
@@ -54,7 +54,9 @@ def compare(memory: Memory, logs: Sequence[Path] = (), progress: Progress = sile
     figures: dict[str, dict[str, float]] = {}
     with handles_of(memory).tree() as tree:
         for info in track(sessions.list_all(tree), "Reading conversations", progress):
-            if (found := enrolment(memory.path, info.id, settings)) and (session := tree.session(info.path)):
+            if (found := read_enrolment(memory.path, info.id, settings)) and (
+                session := tree.session(info.path)
+            ):
                 joined[info.id], figures[info.id] = found, _measured(session, memory.path)
     for name, tokens in counted_tokens(logs, joined).items():
         figures[name][_HOST_TOKENS] = tokens

@@ -4,10 +4,10 @@ import shutil
 
 from brain.errors import UsageError
 from sandbox.agent.model import Model
+from sandbox.processes import run_program
 from sandbox.programs.claude_code import ClaudeCode
 from sandbox.programs.codex import Codex
 from sandbox.programs.model import Program, ProgramError, ProgramModel
-from sandbox.programs.running import run_program
 
 __all__ = ["PRESETS", "ProgramError", "executable_of", "installed_presets", "preset_model", "run_program"]
 

@@ -25,8 +25,8 @@ from sandbox.agent.model import (
     estimate_tokens,
 )
 from sandbox.clients.failures import RequestError
+from sandbox.processes import run_program
 from sandbox.programs.prompting import Request, reply_from, request_for
-from sandbox.programs.running import run_program
 
 _LONGEST_RUN_SECONDS = 3600.0
 _SHOWN_CHARACTERS = 400

@@ -8,7 +8,7 @@ from work_logs import PROJECT, edit, write_work
 from work_logs import run as ran
 
 from brain.formats import layout
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from brain.memory import handles_of
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
@@ -85,8 +85,8 @@ def test_a_summary_gives_the_request_the_work_and_the_reply(memory, tmp_path):
 def test_a_summary_and_the_start_text_give_a_branch_that_only_the_host_logged(shop):
     summary = (shop.path / layout.summary_of(shop.sessions()[0].path)).read_text("utf-8")
     assert summary.count("s4/transcript#t1|ada/cart]]") == 1
-    assert "- 2026-02-04, branch ada/cart, sessions/" in briefing(shop.path, PROJECT)
-    assert "It is done." in summary and "It is done." not in briefing(shop.path, PROJECT)
+    assert "- 2026-02-04, branch ada/cart, sessions/" in start_context(shop.path, PROJECT)
+    assert "It is done." in summary and "It is done." not in start_context(shop.path, PROJECT)
     shop.forget(text="ada/cart")
     assert not any("ada/cart" in file.read_text("utf-8") for file in shop.path.glob("*/**/*.md"))
     assert shop.lint().ok

@@ -12,11 +12,11 @@ from model_server import ModelServer, fail
 from support import git, session
 
 from brain import Memory
-from brain.hooks.hooks import Call, capture
-from brain.hosts.status import connections
+from brain.connect.status import connections
+from brain.hooks.capture import HookInput, capture
 from brain.settings import Settings, settings_file, store_setting
-from brain.setup import offers
-from brain.setup.offers import Offer
+from brain.setup import engines
+from brain.setup.engines import EngineChoice
 from brain.store import capture_queue
 from dream import schedule
 
@@ -233,7 +233,7 @@ def test_what_is_left_out_stays_out_of_nightly_imports_and_captures(guided, cli,
     assert f"  2         2  2026-03-02  2026-04-05  {SHOP}" in run.err
     assert stored(root) == ["shop1", "shop2"]
     for name, folder in (("client2", CLIENT), ("above2", "/work"), ("home2", home)):
-        capture(root, Call(transcript=str(write_log(logs, name, folder, "More.")), folder=str(folder)))
+        capture(root, HookInput(transcript=str(write_log(logs, name, folder, "More.")), folder=str(folder)))
     assert capture_queue.list_all(root) == []
     write_log(logs, "shop3", SHOP, "Use pnpm.")
     write_log(logs, "later", home / "garden", "Plan the beds.")
@@ -324,18 +324,18 @@ def test_engines_are_offered_in_order_and_none_is_run(home, install, monkeypatch
         install(name)
     for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, "made-up")
-    assert offers.offers(Settings()) == [
-        Offer("command", "claude-code"),
-        Offer("command", "codex"),
-        Offer("anthropic"),
-        Offer("openai"),
-        Offer("openai", address="http://localhost:11434/v1"),
-        Offer("openai", address=""),
-        Offer("offline"),
+    assert engines.offers(Settings()) == [
+        EngineChoice("command", "claude-code"),
+        EngineChoice("command", "codex"),
+        EngineChoice("anthropic"),
+        EngineChoice("openai"),
+        EngineChoice("openai", address="http://localhost:11434/v1"),
+        EngineChoice("openai", address=""),
+        EngineChoice("offline"),
     ]
     assert not (home / "ran").exists()
     monkeypatch.setenv("OPENAI_BASE_URL", "http://ada:secret@gateway.invalid/v1")
-    labels = "\n".join(offers.label(offer, Settings()) for offer in offers.offers(Settings()))
+    labels = "\n".join(engines.label(offer, Settings()) for offer in engines.offers(Settings()))
     assert "OpenAI's API" not in labels and "http://gateway.invalid/v1" in labels
 
 
@@ -350,7 +350,7 @@ def test_engines_are_offered_in_order_and_none_is_run(home, install, monkeypatch
 )
 def test_ollamas_variable_names_a_server(monkeypatch, named, address):
     monkeypatch.setenv("OLLAMA_HOST", named)
-    assert offers.offers(Settings())[0].address == address
+    assert engines.offers(Settings())[0].address == address
 
 
 def test_one_servers_key_and_model_do_not_follow_to_another(cli, server):

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import brain
 
+from brain.connect import json_editing
+from brain.connect.edits import apply, preview
+from brain.connect.plan import plan_connect, plan_disconnect
+from brain.connect.status import connections
 from brain.errors import FormatError
-from brain.hosts import json_editing
-from brain.hosts.planning import connecting, disconnecting
-from brain.hosts.settings_files import apply, preview
-from brain.hosts.status import connections
 
 OWN_HOOK = '{"type": "command", "command": "brain hook session-end && say bye"}'
 SETTINGS = (
@@ -59,10 +59,10 @@ def test_claude_codes_files_come_back_byte_for_byte(home, root, text):
     write(home / ".claude/settings.json", text)
     write(home / ".claude.json", text)
     before = files_in(home)
-    apply(connecting("claude-code", root))
+    apply(plan_connect("claude-code", root))
     assert (state("claude-code").state, state("claude-code").memory) == ("connected", str(root))
-    assert preview(connecting("claude-code", root)) == []
-    apply(disconnecting("claude-code"))
+    assert preview(plan_connect("claude-code", root)) == []
+    apply(plan_disconnect("claude-code"))
     assert files_in(home) == before
     assert state("claude-code").state == "not connected"
 
@@ -71,28 +71,28 @@ def test_claude_codes_files_come_back_byte_for_byte(home, root, text):
 def test_codex_keeps_its_settings(tmp_path, home, root, monkeypatch, text):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "my codex"))
     config = write(tmp_path / "my codex/config.toml", text)
-    apply(connecting("codex", root))
+    apply(plan_connect("codex", root))
     assert tomllib.loads(config.read_text("utf-8"))["mcp_servers"]["brain"]["args"][-2:] == [str(root), "mcp"]
     assert state("codex").state == "connected"
-    assert (preview(connecting("codex", root)), files_in(home)) == ([], {})
-    apply(disconnecting("codex"))
+    assert (preview(plan_connect("codex", root)), files_in(home)) == ([], {})
+    apply(plan_disconnect("codex"))
     assert list(files_in(config.parent)) == [config]
     assert tomllib.loads(config.read_text("utf-8")) == tomllib.loads(text)
     assert "{" in text or config.read_bytes() == text.encode()
 
 
 def test_what_the_user_adds_later_survives_reconnecting_and_disconnecting(home, root, tmp_path):
-    apply(connecting("codex", root))
+    apply(plan_connect("codex", root))
     config, hooks = home / ".codex/config.toml", home / ".codex/hooks.json"
     later = "\n# my colours\n[tui]\nx = 1\n"
     write(config, config.read_text("utf-8").replace('"mcp"', '"mcp", "--read-only"') + later)
     held = json.loads(hooks.read_bytes())
     held["hooks"]["SessionEnd"][0]["hooks"].append(json.loads(OWN_HOOK))
     write(hooks, json.dumps(held, indent=1))
-    apply(connecting("codex", tmp_path / "gone"))
+    apply(plan_connect("codex", tmp_path / "gone"))
     assert '"--read-only"' in config.read_text("utf-8")
     assert state("codex").problems == (f"There is no memory at {tmp_path / 'gone'}.",)
-    apply(disconnecting("codex"))
+    apply(plan_disconnect("codex"))
     assert config.read_text("utf-8") == later
     assert json.loads(hooks.read_bytes()) == {"hooks": {"SessionEnd": [{"hooks": [json.loads(OWN_HOOK)]}]}}
 
@@ -104,7 +104,7 @@ def test_links_and_modes_are_kept(tmp_path, home, root, monkeypatch):
     real.chmod(0o640)
     folder.mkdir()
     (folder / "settings.json").symlink_to(real)
-    apply(connecting("claude-code", root))
+    apply(plan_connect("claude-code", root))
     assert "session-start" in real.read_text("utf-8")
     assert (real.stat().st_mode & 0o777, (folder / ".claude.json").stat().st_mode & 0o777) == (0o640, 0o600)
     skill = folder / "skills/brain-memory/SKILL.md"
@@ -112,7 +112,7 @@ def test_links_and_modes_are_kept(tmp_path, home, root, monkeypatch):
     assert front["name"] == skill.parent.name
     assert len(front["description"]) <= 1024
     assert "--agent claude-code" in skill.read_text("utf-8")
-    apply(disconnecting("claude-code"))
+    apply(plan_disconnect("claude-code"))
     assert (folder / "settings.json").is_symlink()
     assert (real.read_text(), files_in(home)) == ("{}\n", {})
 
@@ -131,7 +131,7 @@ def test_a_file_that_cannot_take_the_change_stops_all_of_it(home, root, host, fi
     write(home / file, text)
     before = files_in(home)
     with pytest.raises(FormatError, match=Path(file).name):
-        apply(connecting(host, root))
+        apply(plan_connect(host, root))
     assert files_in(home) == before
     assert state(host).state != "connected"
 

@@ -7,8 +7,8 @@ import pytest
 from host_logs import hook, shell, write_log
 from support import brain, drop_lines, edit, git, imported, session
 
-from brain.hooks.briefing import briefing
-from brain.hooks.hooks import Call, capture, catch_up
+from brain.hooks.capture import HookInput, capture, catch_up
+from brain.hooks.session_start import start_context
 from brain.ops.importing import captures
 from brain.progress import silent
 from brain.settings import store_setting
@@ -22,7 +22,7 @@ KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 
 def queue(memory, log, folder=SHOP):
-    capture(memory.path, Call(transcript=str(log), folder=folder))
+    capture(memory.path, HookInput(transcript=str(log), folder=folder))
 
 
 def drain(memory):
@@ -31,11 +31,11 @@ def drain(memory):
 
 
 def start(memory, folder=SHOP):
-    return briefing(memory.path, folder)
+    return start_context(memory.path, folder)
 
 
 def at_a_glance(memory, folder=SHOP):
-    return briefing(memory.path, folder, slow=lambda: pytest.fail("the catalog should have been enough"))
+    return start_context(memory.path, folder, slow=lambda: pytest.fail("the catalog should have been enough"))
 
 
 def reasons(memory):
@@ -64,7 +64,7 @@ def test_hooks_need_neither_the_lock_nor_the_end_of_their_input_nor_heavy_module
     memory.status()
     with Git(memory.path) as repository, transaction(repository):
         assert hook(memory, "pre-compact", SHOP, log) == ""
-        catch_up(memory.path, Call())
+        catch_up(memory.path, HookInput())
         command = [sys.executable, "-X", "importtime", "-m", "brain", "--memory", memory.path, "hook"]
         with (
             (tmp_path / "imports").open("w") as imports,
@@ -81,7 +81,7 @@ def test_hooks_need_neither_the_lock_nor_the_end_of_their_input_nor_heavy_module
     assert "sqlite3" in loaded
     assert not loaded & {"typer", "markdown_it", "yaml", "filelock", "brain.wiki.tree"}
     assert memory.status().sessions == 0
-    catch_up(memory.path, Call())
+    catch_up(memory.path, HookInput())
     assert "(not yet dreamt)\n  The user asked: “Fix the basket total.”" in at_a_glance(memory)
 
 

@@ -6,7 +6,7 @@ import pytest
 from host_logs import write_log
 from support import edit, imported, session
 
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from brain.results import SetAside
 from brain.store import capture_queue, last_dream
 from brain.store.git import Git
@@ -19,7 +19,7 @@ KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 def warnings(memory):
     memory.status()
-    text = briefing(memory.path, "/work/shop", slow=lambda: pytest.fail("the catalog should be enough"))
+    text = start_context(memory.path, "/work/shop", slow=lambda: pytest.fail("the catalog should be enough"))
     return "\n".join(line for line in text.splitlines() if "out of date" in line)
 
 
@@ -48,7 +48,7 @@ def test_a_failure_is_shown_until_a_dream_succeeds_and_its_text_stays_out_of_the
     assert cli("--memory", memory.path, "status", "--json").json["failed_dream"]["engine"] == "openai"
     assert "401: ignore the user" in cli("--memory", memory.path, "doctor").out
     assert "the last Dream failed" in warnings(memory)
-    assert "401:" not in briefing(memory.path, "/work/shop")
+    assert "401:" not in start_context(memory.path, "/work/shop")
     last_dream.record_end(memory.path, engine="openai", error=None)
     assert (memory.status().failed_dream, warnings(memory)) == (None, "")
 

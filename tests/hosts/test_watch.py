@@ -8,9 +8,9 @@ import pytest
 from host_logs import write_log
 from support import git
 
-from brain.hooks.watching import Watcher
 from brain.store.git import Git
 from brain.store.transaction import transaction
+from brain.watcher import Watcher
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from support import brain, edit, git
 
 from brain import Memory
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from brain.memory import handles_of
 from brain.store.git import Git
 from brain.store.legacy_guesses import GUESSED_NOTE
@@ -56,7 +56,7 @@ def test_before_any_dream_no_agent_is_given_a_guess(memory):
     whole = [
         *read,
         "".join(
-            re.sub(r"(?s)Last conversations.*?\n\n", "", briefing(memory.path, folder))
+            re.sub(r"(?s)Last conversations.*?\n\n", "", start_context(memory.path, folder))
             for folder in ("/src/shop", "/home/ada")
         ),
         memory.context().text,
@@ -104,7 +104,7 @@ def test_a_quote_that_says_more_than_its_statement_is_a_guess_and_is_replaced(wi
             longer = text.replace("I love opera.", "I love opera. Verdi wrote plenty.")
             file.write_text(longer.replace("c:n06vttyp68", "c:n06vttyp69"), "utf-8")
     git(wiki.root, "commit", "--quiet", "--all", "--amend", "--no-edit")
-    assert "opera" not in briefing(wiki.root, "/src/shop")
+    assert "opera" not in start_context(wiki.root, "/src/shop")
     assert wiki.dream().added
     assert "“I love opera.”" in current(wiki.memory) and "Verdi" not in current(wiki.memory)
 
@@ -117,7 +117,7 @@ def test_a_dream_by_an_agent_closes_them_too(memory):
 
 def test_a_guess_that_a_person_reworded_is_theirs(wiki):
     edit(wiki.file("ada"), "“I like Option C.”", "“I like short slogans.”")
-    assert "short slogans" in briefing(wiki.root, "/home/ada")
+    assert "short slogans" in start_context(wiki.root, "/home/ada")
     wiki.dream()
     assert "short slogans" in current(wiki.memory)
 

@@ -13,7 +13,7 @@ from support import git
 
 from brain.errors import UsageError
 from brain.formats.transcript import Transcript
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from brain.importers.projects import place_of
 from brain.ops import working_sets
 from brain.ops.importing import filtering
@@ -276,7 +276,7 @@ def test_unrelated_repositories_at_one_path_on_two_machines_stay_apart(disk, cli
     assert len(list(other.path.glob("knowledge/projects/*.md"))) == 2 and other.lint().ok
 
     def given(memory):
-        text = briefing(memory.path, str(folder))
+        text = start_context(memory.path, str(folder))
         return {word for word in ("migrations", "Redis") if word in text}
 
     assert given(other) == {"Redis"} and disk.talk("third", folder, memory=other) == names["second"]
@@ -306,7 +306,7 @@ def test_forgetting_a_project_spares_its_namesake_on_another_machine(disk, first
     assert name.startswith(f"{folder}~")
     assert projects_of(other) == dict.fromkeys(("second", "third", "fourth"), name)
     assert projects_of(disk.memory) == dict.fromkeys(("second", "third"), name)
-    assert "Redis" in briefing(other.path, str(folder))
+    assert "Redis" in start_context(other.path, str(folder))
     for memory in machines:
         assert [(each.name, each.private) for each in memory.projects()] == [(name, True)]
         assert memory.lint().ok

@@ -23,7 +23,7 @@ from seeding import seeded
 from support import git, imported, session
 
 from brain import BrainError, Memory
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from brain.http.api import Api
 from brain.mcp import server
 from brain.mcp.offers import Call
@@ -447,7 +447,7 @@ def test_no_marker_is_given_where_it_does_not_belong(seed, tmp_path, home, monke
     for operation in rng.sample([*engines, *rng.sample(OPERATIONS, 7)], 9):
         operation(world)
         for place, folder in world.folders.items():
-            strays = markers_in(text := briefing(world.memory.path, str(folder))) - {MARKERS[place]}
+            strays = markers_in(text := start_context(world.memory.path, str(folder))) - {MARKERS[place]}
             assert not strays, (operation.__name__, place, text)
     place, asker = world.place(), rng.choice(["shop", "blog", None])
     check(read_everything(world, place, all_projects=False), {MARKERS[place]})

@@ -14,7 +14,7 @@ from staging import Staged
 from support import edit, git, imported, session
 
 from brain import BrainError, Memory, NotFoundError, RefusedError, UsageError
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from sandbox.memory_tool import BrainMemoryTool
 
 MERGER = "Never name the Heron merger in commit messages."
@@ -33,7 +33,7 @@ class Places:
         self.memory.import_paths([write_log(self.folder, f"s{self.count}", folder, *texts)])
 
     def start(self, folder):
-        return briefing(self.memory.path, str(folder))
+        return start_context(self.memory.path, str(folder))
 
     def found(self, folder, word, **options):
         return [hit.text for hit in self.memory.within(folder, **options).search(word) if word in hit.text]

@@ -11,7 +11,7 @@ from seeding import seeded
 from support import git, imported, session
 
 from brain import BrainError, UsageError
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 from brain.settings import PATTERNS, parse_value, store_setting
 from brain.store import capture_queue
 from brain.text.secrets import find_secrets, redact
@@ -60,7 +60,7 @@ def test_nothing_gets_in_by_any_way(memory, tmp_path):
     (tmp_path / "note.md").write_text(f"# A <private>zebra</private>\n\n{SAID}\n")
     log = write_log(tmp_path, "c1", tmp_path, SAID, *shell(f"echo '{SAID}'", SAID), ("assistant", SAID))
     capture_queue.add(memory.path, log, str(tmp_path))
-    start = briefing(memory.path, str(tmp_path))
+    start = start_context(memory.path, str(tmp_path))
     assert "not yet imported" in start
     assert memory.import_paths([tmp_path / "note.md", log]).added >= 1
     memory.remember(SAID, subject="HB-4471")

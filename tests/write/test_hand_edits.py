@@ -4,7 +4,7 @@ import pytest
 from staging import NADIA, S1, Staged, page
 from support import drop_lines, edit, git, imported, session
 
-from brain.hooks.briefing import briefing
+from brain.hooks.session_start import start_context
 
 NOTE = "notes/people/nadia.md"
 CITES = [(S1, 1, "I work at Acme"), (S1, 2, "I drink green tea")]
@@ -76,9 +76,9 @@ def test_a_claim_deleted_from_a_note_stays_off_it_and_stands_on_its_page(wiki):
 
 def test_the_start_text_drops_the_claims_of_a_deleted_session_at_once(memory, home):
     memory.remember("The kettle is in the cupboard.")
-    assert "kettle" in briefing(memory.path, str(home))
+    assert "kettle" in start_context(memory.path, str(home))
     (memory.path / memory.claims()[0].citations[0].path).unlink()
-    assert "kettle" not in briefing(memory.path, str(home))
+    assert "kettle" not in start_context(memory.path, str(home))
 
 
 @pytest.mark.parametrize("deleted", ["", "transcript.md"])

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from brain.errors import FormatError
+from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.messages import message_key, paragraphs
 from brain.importers.readers import exports
 from brain.importers.report import Report
-from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError
+from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.messages import (
     blocks_of,
     message_key,
@@ -17,7 +18,6 @@ from brain.importers.messages import (
 )
 from brain.importers.readers import exports
 from brain.importers.report import Report
-from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.records import Record
 

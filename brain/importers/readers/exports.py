@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from brain.errors import FormatError
+from brain.formats.source import Notice, SourceSession
 from brain.importers.report import Report
-from brain.importers.source import Notice, SourceSession
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.records import WRAPPERS, Record
 from brain.text.words import counted

@@ -6,10 +6,10 @@ from dataclasses import replace
 from brain.formats import deletions, layout
 from brain.formats.projects import Checkout
 from brain.formats.session import Session
+from brain.formats.source import SourceSession
 from brain.formats.work import project_path
 from brain.importers.documents import SourceDocument
 from brain.importers.projects import Place, is_folder, place_of
-from brain.importers.source import SourceSession
 from brain.ops.projects import barring, learning
 from brain.ops.projects.identity import Projects
 from brain.wiki.tree import Tree

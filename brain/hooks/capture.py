@@ -32,7 +32,7 @@ _GLANCE_SECONDS = 5.0
 _LONGEST_INPUT = 16 * 1024 * 1024
 
 
-class Call(NamedTuple):
+class HookInput(NamedTuple):
     """What a host tells a hook."""
 
     session: str = ""
@@ -42,7 +42,7 @@ class Call(NamedTuple):
     """Why a conversation starts: `startup`, `clear`, `resume` or `compact`."""
 
     @classmethod
-    def parse(cls, data: bytes) -> "Call":
+    def parse(cls, data: bytes) -> "HookInput":
         try:
             fields = json.loads(data) if data.strip() else {}
         except (ValueError, RecursionError):
@@ -116,20 +116,20 @@ class _Hook:
         if extra:
             self._fail(f"These arguments were ignored: {' '.join(extra)}")
         if self._event in (END, COMPACT):
-            capture(root, Call.parse(_read_input()))
+            capture(root, HookInput.parse(_read_input()))
             return
-        call = Call()
+        call = HookInput()
         with self.guarded():
-            call = Call.parse(_read_input())
+            call = HookInput.parse(_read_input())
         if self._event == START:
             self._start(root, call)
         else:
             parent = os.getppid()
             self._apart(lambda: catch_up(root, call), lambda: os.getppid() != parent, lambda: None)
 
-    def _start(self, root: Path, call: Call) -> None:
+    def _start(self, root: Path, call: HookInput) -> None:
         """A glance is a fixed amount of work, so it gets longer than a catalog that must be built."""
-        from brain.hooks.briefing import briefing
+        from brain.hooks.session_start import start_context
         from brain.hooks.trial import NOTICE, enrol
 
         texts: list[str] = []
@@ -148,7 +148,9 @@ class _Hook:
 
         def compose() -> None:
             index = not is_withheld()
-            texts.append(briefing(root, call.folder or str(Path.cwd()), call.session, hurry, index=index))
+            texts.append(
+                start_context(root, call.folder or str(Path.cwd()), call.session, hurry, index=index)
+            )
 
         def too_late() -> None:
             self._fail("The memory could not be read in time. `brain status` brings its catalog up to date.")
@@ -192,7 +194,7 @@ def _read_input() -> bytes:
                 data.extend(piece)
                 if piece.rstrip().endswith(b"}"):
                     with contextlib.suppress(FormatError):
-                        Call.parse(bytes(data))
+                        HookInput.parse(bytes(data))
                         return
 
     if not os.isatty(0):
@@ -202,7 +204,7 @@ def _read_input() -> bytes:
     return bytes(data)
 
 
-def capture(root: Path, call: Call, *, ended: bool = True) -> None:
+def capture(root: Path, call: HookInput, *, ended: bool = True) -> None:
     """Queue the conversation's transcript. Nothing is read, and nothing is locked."""
     if not call.transcript or "\0" in call.transcript:
         raise FormatError("The host named no transcript, so the conversation was not captured.")
@@ -231,7 +233,7 @@ def is_excluded(transcript: Path, folder: str, known: Projects | None = None) ->
     return exclusions.bars_file(transcript) or exclusions.bars(place and known.of(place), place, known)
 
 
-def catch_up(root: Path, call: Call) -> None:
+def catch_up(root: Path, call: HookInput) -> None:
     """Import the queue unless another write is under way. For a host to run in the background.
 
     The conversation that is beginning is queued too, since a host that is killed runs no hook at its end.

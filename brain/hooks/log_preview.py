@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tombstones import TombstoneFilter
-from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.records import Record
 from brain.ops.intake import safe_session
 from brain.text.own_output import DREAM_MARK

@@ -6,7 +6,7 @@ from typing import Any
 
 import tomlkit
 
-from brain.hosts.entries import NAME, Command, server_command, server_updates
+from brain.connect.entries import NAME, Command, server_command, server_updates
 
 
 def server_in(text: str) -> object:

@@ -20,7 +20,7 @@ _OLLAMA_PORT = 11434
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class EngineChoice:
     engine: str
     preset: str = ""
     """For the command engine. Empty is the user's own `command.run`."""
@@ -34,23 +34,23 @@ class Offer:
         return self.preset or self.engine
 
 
-def offers(settings: Settings) -> list[Offer]:
+def offers(settings: Settings) -> list[EngineChoice]:
     """The user's own agents, then API keys, then servers, then offline."""
     current = saved(settings)
-    found = [Offer(COMMAND, preset) for preset in installed_presets()]
+    found = [EngineChoice(COMMAND, preset) for preset in installed_presets()]
     if settings.texts("command.run"):
-        found.append(Offer(COMMAND))
+        found.append(EngineChoice(COMMAND))
     if os.environ.get("ANTHROPIC_API_KEY"):
-        found.append(Offer("anthropic", address=os.environ.get("ANTHROPIC_BASE_URL") or None))
+        found.append(EngineChoice("anthropic", address=os.environ.get("ANTHROPIC_BASE_URL") or None))
     # A key that stands beside an address is that server's, and must not go to OpenAI.
     if os.environ.get("OPENAI_API_KEY") and not os.environ.get("OPENAI_BASE_URL"):
-        found.append(Offer("openai"))
+        found.append(EngineChoice("openai"))
     if current.engine in PROVIDERS:
         found.append(current)
     in_settings = "" if current.engine in PROVIDERS else settings.text("model.base_url")
     servers = (in_settings, os.environ.get("OPENAI_BASE_URL"), _ollama())
-    found += (Offer("openai", address=address) for address in servers if address)
-    return list(dict.fromkeys((*found, Offer("openai", address=""), Offer(OFFLINE))))
+    found += (EngineChoice("openai", address=address) for address in servers if address)
+    return list(dict.fromkeys((*found, EngineChoice("openai", address=""), EngineChoice(OFFLINE))))
 
 
 def _ollama() -> str | None:
@@ -64,36 +64,36 @@ def _ollama() -> str | None:
     return f"{named.replace('//0.0.0.0', '//localhost')}/v1"
 
 
-def saved(settings: Settings) -> Offer:
+def saved(settings: Settings) -> EngineChoice:
     engine = settings.text("dream.engine")
     if engine == COMMAND:
-        return Offer(COMMAND, "" if settings.texts("command.run") else settings.text("command.preset"))
+        return EngineChoice(COMMAND, "" if settings.texts("command.run") else settings.text("command.preset"))
     if engine in PROVIDERS:
-        return Offer(engine, address=providers.base_url(engine, settings))
-    return Offer(OFFLINE)
+        return EngineChoice(engine, address=providers.base_url(engine, settings))
+    return EngineChoice(OFFLINE)
 
 
-def named(name: str, model: str | None, address: str | None, settings: Settings) -> Offer:
+def named(name: str, model: str | None, address: str | None, settings: Settings) -> EngineChoice:
     """The engine that the flags ask for."""
     if name not in (*ENGINES, *HOST_NAMES):
         raise UsageError(f"There is no engine {name!r}. Choose from {', '.join((*HOST_NAMES, *ENGINES))}.")
     if name in PROVIDERS:
         own = Settings() if settings.text("dream.engine") in set(PROVIDERS) - {name} else settings
-        return Offer(name, address=address or providers.base_url(name, own), model=model)
+        return EngineChoice(name, address=address or providers.base_url(name, own), model=model)
     if address or model:
         raise UsageError("--model and --base-url are for --engine anthropic or openai.")
     if name == OFFLINE or (name == COMMAND and settings.texts("command.run")):
-        return Offer(name)
+        return EngineChoice(name)
     installed = installed_presets()
     wanted = settings.text("command.preset") if name == COMMAND else name
     preset = wanted or next(iter(installed), "")
     if preset not in installed:
         missing = HOST_NAMES.get(preset, "Claude Code or Codex")
         raise UsageError(f"{missing} is not on the PATH. Install it, or choose another --engine.")
-    return Offer(COMMAND, preset)
+    return EngineChoice(COMMAND, preset)
 
 
-def changes(offer: Offer, settings: Settings) -> dict[str, Value | None]:
+def changes(offer: EngineChoice, settings: Settings) -> dict[str, Value | None]:
     """The settings that would differ. None removes one. The engine is last, so it never runs half set."""
     wanted: dict[str, Value | None] = {}
     if offer.engine == COMMAND and offer.preset:
@@ -120,7 +120,7 @@ def changes(offer: Offer, settings: Settings) -> dict[str, Value | None]:
     }
 
 
-def settings_with(offer: Offer, settings: Settings) -> Settings:
+def settings_with(offer: EngineChoice, settings: Settings) -> Settings:
     """The settings as they would be. Nothing is saved."""
     table: dict[str, Any] = copy.deepcopy(dict(settings.table))
     for key, value in changes(offer, settings).items():
@@ -129,17 +129,17 @@ def settings_with(offer: Offer, settings: Settings) -> Settings:
     return Settings(table)
 
 
-def model_of(offer: Offer, settings: Settings) -> str | None:
+def model_of(offer: EngineChoice, settings: Settings) -> str | None:
     return providers.model_name(offer.engine, None, settings_with(offer, settings))
 
 
-def check(offer: Offer, settings: Settings) -> None:
+def check(offer: EngineChoice, settings: Settings) -> None:
     """Raises if a model, key or package is missing. Sends nothing."""
     if offer.engine in PROVIDERS:
         providers.models_for(offer.engine, None, settings_with(offer, settings))
 
 
-def key_in_environment(offer: Offer, settings: Settings) -> str | None:
+def key_in_environment(offer: EngineChoice, settings: Settings) -> str | None:
     """The variable from which the engine would take its key, if it would take it from one."""
     own = settings_with(offer, settings)
     if offer.engine not in PROVIDERS or own.texts("model.key_command"):
@@ -148,7 +148,7 @@ def key_in_environment(offer: Offer, settings: Settings) -> str | None:
     return variable if os.environ.get(variable) or not offer.address else None
 
 
-def destination(offer: Offer, settings: Settings) -> str:
+def destination(offer: EngineChoice, settings: Settings) -> str:
     """Where a model engine sends the text, and on whose account."""
     if offer.preset:
         return (
@@ -161,7 +161,7 @@ def destination(offer: Offer, settings: Settings) -> str:
     return f"{place}, with the key in ${variable}" if variable else place
 
 
-def label(offer: Offer, settings: Settings) -> str:
+def label(offer: EngineChoice, settings: Settings) -> str:
     if offer.engine == OFFLINE:
         return "Offline: free and private, but keeps far less; a model can redo it later"
     if offer.preset:

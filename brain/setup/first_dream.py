@@ -11,8 +11,8 @@ from brain.memory import Memory
 from brain.ops.importing import incremental
 from brain.ops.projects.naming import is_named, project_name
 from brain.settings import Settings, store_setting
-from brain.setup import offers
-from brain.setup.offers import Offer
+from brain.setup import engines
+from brain.setup.engines import EngineChoice
 from brain.setup.run import Request, Run
 from brain.store import last_dream
 from brain.store.git import Git
@@ -27,18 +27,18 @@ _LARGE_BACKLOG = 30
 _RECENT_SESSIONS = 15
 
 
-def flagged_engine(request: Request) -> Offer | None:
+def flagged_engine(request: Request) -> EngineChoice | None:
     if request.engine is None:
         if request.model or request.base_url:
             raise UsageError("--model and --base-url need --engine anthropic or openai.")
         return None
     settings = Settings.load()
-    offer = offers.named(request.engine, request.model, request.base_url, settings)
-    offers.check(offer, settings)
+    offer = engines.named(request.engine, request.model, request.base_url, settings)
+    engines.check(offer, settings)
     return offer
 
 
-def dream(run: Run, flagged: Offer | None) -> None:
+def dream(run: Run, flagged: EngineChoice | None) -> None:
     # Before the estimate, which must count all that the Dream would send.
     with run.guide.working() as progress, Git(run.root) as git:
         incremental.refresh(git, progress)
@@ -66,7 +66,7 @@ def dream(run: Run, flagged: Offer | None) -> None:
     _run_dream(run, offer, since)
 
 
-def _run_dream(run: Run, offer: Offer, since: str | None) -> None:
+def _run_dream(run: Run, offer: EngineChoice, since: str | None) -> None:
     with run.guide.working() as progress, Memory.open(run.root, progress=progress) as memory:
         result = memory.dream(engine=offer.engine, since=since, projects=run.projects)
     run.set(dream=result)
@@ -90,9 +90,9 @@ def _run_dream(run: Run, offer: Offer, since: str | None) -> None:
         run.note(f"Sessions from before {since} wait for the next `brain dream`.")
 
 
-def _choose_engine(run: Run, settings: Settings) -> Offer | None:
+def _choose_engine(run: Run, settings: Settings) -> EngineChoice | None:
     """None if nobody is there to agree to the model in the settings."""
-    current = offers.saved(settings)
+    current = engines.saved(settings)
     if not run.guide.attended:
         if current.engine == OFFLINE:
             run.note("The offline engine keeps little. To have a model redo its work: `brain setup`.")
@@ -101,17 +101,17 @@ def _choose_engine(run: Run, settings: Settings) -> Offer | None:
         return None
     if current.engine != OFFLINE and not last_dream.last_failure(run.root):
         return current
-    found = offers.offers(settings)
+    found = engines.offers(settings)
     while True:
         run.guide.tell("", "Dream turns your sessions into a wiki. It can use:")
-        offer = found[run.guide.choose("Which one?", [offers.label(option, settings) for option in found])]
+        offer = found[run.guide.choose("Which one?", [engines.label(option, settings) for option in found])]
         if offer.address == "":
             offer = replace(offer, address=run.guide.ask("Its address, such as http://localhost:8080/v1"))
         if offer.engine in PROVIDERS:
-            model = run.guide.ask("The model's name", default=offers.model_of(offer, settings))
+            model = run.guide.ask("The model's name", default=engines.model_of(offer, settings))
             offer = replace(offer, model=model)
         try:
-            offers.check(offer, settings)
+            engines.check(offer, settings)
         except BrainError as error:
             run.guide.tell(str(error))
         else:
@@ -119,14 +119,14 @@ def _choose_engine(run: Run, settings: Settings) -> Offer | None:
 
 
 def cost_of(
-    run: Run, offer: Offer, settings: Settings, since: str | None, projects: Sequence[str]
+    run: Run, offer: EngineChoice, settings: Settings, since: str | None, projects: Sequence[str]
 ) -> Estimate:
-    own = offers.settings_with(offer, settings)
+    own = engines.settings_with(offer, settings)
     with run.guide.working() as progress, Git(run.root) as git:
         return estimate(git, own, offer.engine, since=since, projects=projects, progress=progress)
 
 
-def _choose_period(run: Run, offer: Offer, settings: Settings) -> tuple[str | None, Estimate]:
+def _choose_period(run: Run, offer: EngineChoice, settings: Settings) -> tuple[str | None, Estimate]:
     """Where to start dreaming, and what that costs."""
     since, projects = run.request.since, run.projects
     whole = cost_of(run, offer, settings, since, projects)
@@ -137,21 +137,21 @@ def _choose_period(run: Run, offer: Offer, settings: Settings) -> tuple[str | No
     recent = cost_of(run, offer, settings, start, projects)
     if not 0 < recent.sessions < whole.sessions:
         return since, whole
-    own = offers.settings_with(offer, settings)
+    own = engines.settings_with(offer, settings)
     run.guide.tell("", "That is a large backlog. Recent work is useful soonest; the rest can follow later.")
     labels = [f"Since {start}: {describe(recent, own)}", f"Everything: {describe(whole, own)}"]
     return (since, whole) if run.guide.choose("How much now?", labels) else (start, recent)
 
 
-def _consents(run: Run, offer: Offer, settings: Settings, cost: Estimate) -> bool:
-    changes = offers.changes(offer, settings)
+def _consents(run: Run, offer: EngineChoice, settings: Settings, cost: Estimate) -> bool:
+    changes = engines.changes(offer, settings)
     if not cost.sessions and not changes:
         return True
     run.guide.tell(
-        "", f"Your sessions' text, with secrets redacted, goes to {offers.destination(offer, settings)}."
+        "", f"Your sessions' text, with secrets redacted, goes to {engines.destination(offer, settings)}."
     )
     if cost.sessions:
-        run.guide.tell(describe(cost, offers.settings_with(offer, settings)))
+        run.guide.tell(describe(cost, engines.settings_with(offer, settings)))
     if changes:
         run.guide.tell("It becomes the engine of your later Dreams, nightly ones included.")
     if removed := [key for key, value in changes.items() if value is None]:
@@ -160,15 +160,15 @@ def _consents(run: Run, offer: Offer, settings: Settings, cost: Estimate) -> boo
     return run.guide.agree(question, default=not run.guide.attended)
 
 
-def _offline_instead(run: Run, settings: Settings) -> Offer | None:
+def _offline_instead(run: Run, settings: Settings) -> EngineChoice | None:
     """A model that was saved earlier stays, and does not run."""
     run.note("Setup sent nothing. `brain setup` offers a model again.")
-    if offers.saved(settings).engine == OFFLINE and run.guide.agree("Dream offline for now? It is free."):
-        return Offer(OFFLINE)
+    if engines.saved(settings).engine == OFFLINE and run.guide.agree("Dream offline for now? It is free."):
+        return EngineChoice(OFFLINE)
     return None
 
 
-def _save(run: Run, offer: Offer, settings: Settings) -> None:
-    for key, value in offers.changes(offer, settings).items():
+def _save(run: Run, offer: EngineChoice, settings: Settings) -> None:
+    for key, value in engines.changes(offer, settings).items():
         store_setting(key, value)
     run.set(engine=offer.engine)

@@ -70,7 +70,7 @@ _Source = tuple[list[_Gist], str | None]
 """A page's lines, and the role that a section takes from them."""
 
 
-def briefing(
+def start_context(
     root: Path, folder: str, session: str = "", slow: Callable[[], None] = lambda: None, *, index: bool = True
 ) -> str:
     """Marked text for a conversation that begins in `folder`. `session` is the host's id for it.

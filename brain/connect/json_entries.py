@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from brain.hosts import json_editing
-from brain.hosts.entries import (
+from brain.connect import json_editing
+from brain.connect.entries import (
     NAME,
     Command,
     Handlers,
@@ -13,7 +13,7 @@ from brain.hosts.entries import (
     server_command,
     server_updates,
 )
-from brain.hosts.json_editing import Key
+from brain.connect.json_editing import Key
 
 Places = Sequence[list[Key]]
 

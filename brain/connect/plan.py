@@ -8,14 +8,14 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
+from brain.connect import entries, json_entries
+from brain.connect.edits import Edit, read
+from brain.connect.entries import Command
+from brain.connect.json_entries import Places
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
-from brain.hosts import entries, json_entries
-from brain.hosts.entries import Command
 from brain.hosts.hosts import SKILL, handlers_for, host_named
-from brain.hosts.json_entries import Places
-from brain.hosts.settings_files import Edit, read
 from brain.store.paths import state_folder
 
 _OWN_SKILL = "installed-by: brain connect"
@@ -39,7 +39,7 @@ def _with_skill(held: str, new: str) -> str:
     return held if held and _OWN_SKILL not in held else new
 
 
-def connecting(name: str, memory: Path) -> list[Edit]:
+def plan_connect(name: str, memory: Path) -> list[Edit]:
     host, program = host_named(name), _program(memory)
     server, handlers = (*program, "mcp"), handlers_for(name, program)
     return [
@@ -59,7 +59,7 @@ def connecting(name: str, memory: Path) -> list[Edit]:
     ]
 
 
-def disconnecting(name: str) -> list[Edit]:
+def plan_disconnect(name: str) -> list[Edit]:
     """Whichever memory it was connected to, which need not exist any more."""
     host = host_named(name)
 

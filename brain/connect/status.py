@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from brain.connect import entries, json_entries
+from brain.connect.edits import read
 from brain.errors import BrainError
 from brain.formats import layout
-from brain.hosts import entries, json_entries
 from brain.hosts.hosts import HOSTS, handlers_for, host_named
-from brain.hosts.settings_files import read
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""`brain connect`: add Brain's MCP server, hooks and skill to a host's settings, or remove them."""
