@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,7 +55,7 @@ SETTINGS: Mapping[str, Setting] = {
     ),
     "model.key_variable": Setting("", "The variable that holds the key, if not the vendor's usual one."),
     "model.key_command": Setting([], "A command that prints the key, for runs without your environment."),
-    "command.preset": Setting("", "For the command engine: claude-code or codex.", ("claude-code", "codex")),
+    "command.preset": Setting("", "For the command engine: the coding agent to run, such as claude-code."),
     "command.run": Setting([], "Your own agent's command, in place of a preset."),
     "command.review": Setting([], "The command that reviews."),
     "budget.run_tokens": Setting(2_000_000, "Tokens that one run may spend, cached ones included."),
@@ -152,13 +152,14 @@ def _wanted(default: Value) -> str:
     return names.get(type(default), "text")
 
 
-def choice_error(key: str, value: Value) -> str | None:
+def choice_error(key: str, value: Value, choices: Sequence[str] = ()) -> str | None:
     """What is wrong, and the remedy, if a setting that has fixed choices holds none of them."""
     setting = SETTINGS[key]
-    if not setting.choices or value in (setting.default, *setting.choices):
+    choices = choices or setting.choices
+    if not choices or value in (setting.default, *choices):
         return None
     return (
-        f"The setting {key} is {value!r}, but must be one of {', '.join(setting.choices)}. "
+        f"The setting {key} is {value!r}, but must be one of {', '.join(choices)}. "
         f"Change it with `brain config set {key} NAME`.{f' {LOCAL_SERVER}' if key == 'dream.engine' else ''}"
     )
 

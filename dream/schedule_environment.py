@@ -7,29 +7,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from brain.errors import UsageError
+from brain.hosts import all_hosts, presets
 from brain.settings import Settings, settings_file
 from brain.text.secrets import redact
 from dream.engines import COMMAND
 from sandbox.clients import PROVIDERS
-from sandbox.programs import variables_of
+from sandbox.programs import find_preset
 
 # Names are matched whole, and only what matches is written: an unknown variable may be a secret.
 _PATHS = re.compile(
-    r"XDG_(CONFIG|STATE|CACHE|DATA)_HOME|HF_HOME|HF_HUB_CACHE|(CLAUDE|ANTHROPIC|AZURE)\w*_CONFIG_DIR"
-    r"|CODEX_HOME|GEMINI_CLI_HOME|PI_CODING_AGENT_DIR|OPENCLAW_STATE_DIR|CLOUDSDK_CONFIG"
-    r"|(AWS|ANTHROPIC)_\w+_FILE|GOOGLE_APPLICATION_CREDENTIALS|CLAUDE_CODE_CLIENT_(CERT|KEY)"
-    r"|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS|CODEX_CA_CERTIFICATE",
+    r"XDG_(CONFIG|STATE|CACHE|DATA)_HOME|HF_HOME|HF_HUB_CACHE|(ANTHROPIC|AZURE)\w*_CONFIG_DIR|CLOUDSDK_CONFIG"
+    r"|(AWS|ANTHROPIC)_\w+_FILE|GOOGLE_APPLICATION_CREDENTIALS|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS",
     re.ASCII,
 )
 _ADDRESSES = re.compile(
     r"[A-Z]\w*_BASE_URL|AWS_ENDPOINT_URL\w*|HF_ENDPOINT|(?i:(https?|all)_proxy)", re.ASCII
 )
 _CHOICES = re.compile(
-    r"BRAIN_SEARCH_MODEL|HF_HUB_OFFLINE|(?i:no_proxy)|CLAUDE_CODE_USE_\w+|CLAUDE_CODE_SKIP_\w+_AUTH"
+    r"BRAIN_SEARCH_MODEL|HF_HUB_OFFLINE|(?i:no_proxy)"
     r"|(ANTHROPIC|OPENAI|AWS|GOOGLE|GCLOUD|CLOUD_ML)_(\w+_)?(MODEL|PROFILE|REGION|RESOURCE|SOCKET|ROLE_ARN)"
     r"|(ANTHROPIC|OPENAI|GOOGLE|GCLOUD)_(\w+_)?(PROJECT|ORGANIZATION|WORKSPACE|RULE|ACCOUNT)(_ID)?"
-    r"|VERTEX_REGION_\w+|CODEX_OSS_PORT|AZURE_(TENANT|CLIENT)_ID"
-    r"|DO_NOT_TRACK|DISABLE_(TELEMETRY|ERROR_REPORTING)|CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    r"|VERTEX_REGION_\w+|AZURE_(TENANT|CLIENT)_ID"
+    r"|DO_NOT_TRACK|DISABLE_(TELEMETRY|ERROR_REPORTING)",
     re.ASCII,
 )
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
@@ -44,12 +43,17 @@ def environment_for(engine: str | None) -> dict[str, str]:
     environment = {"PATH": _search_path()}
     if os.environ.get("BRAIN_CONFIG") or os.environ.get("XDG_CONFIG_HOME"):
         environment["BRAIN_CONFIG"] = str(settings_file().absolute())
+    host_paths = [host.folder_variable for host in all_hosts()]
+    host_paths += (preset.path_variables for preset in presets().values())
+    host_options = [preset.option_variables for preset in presets().values()]
+    paths = re.compile("|".join((_PATHS.pattern, *host_paths)), re.ASCII)
+    choices = re.compile("|".join((_CHOICES.pattern, *host_options)), re.ASCII)
     for name, value in sorted(os.environ.items()):
         if not value:
             continue
-        if _PATHS.fullmatch(name):
+        if paths.fullmatch(name):
             environment[name] = str(Path(os.path.expanduser(value)).absolute())  # noqa: PTH111
-        elif _CHOICES.fullmatch(name) or (_ADDRESSES.fullmatch(name) and not _holds_secret(value)):
+        elif choices.fullmatch(name) or (_ADDRESSES.fullmatch(name) and not _holds_secret(value)):
             environment[name] = value
         elif _ADDRESSES.fullmatch(name) and not name.lower().endswith("_proxy"):
             environment[name] = _WITHHELD
@@ -70,7 +74,7 @@ def _needed(engine: str, settings: Settings) -> Iterator[tuple[str, str]]:
         remedy = "Set it in a script that command.run names, and unset it here."
         yield from ((name, remedy) for name in sorted(os.environ) if _ADDRESSES.fullmatch(name))
     elif engine == COMMAND and (preset := settings.text("command.preset")):
-        names, place = variables_of(preset)
+        names, place = find_preset(preset).access_variables()
         yield from ((name, f"Put it in {place}, or unset it here to do without it.") for name in names)
 
 
@@ -90,7 +94,8 @@ def short_path() -> str:
     """The search path less the folders that hold no program which a Dream is known to run."""
     settings = Settings.load()
     own = (settings.texts(key)[:1] for key in ("command.run", "command.review", "model.key_command"))
-    programs = ("git", "claude", "codex", "node", *(program for command in own for program in command))
+    agents = (preset.executable for preset in presets().values())
+    programs = ("git", "node", *agents, *(program for command in own for program in command))
     path = _search_path()
     used = {Path(found).parent for program in programs if (found := shutil.which(program, path=path))}
     kept = (folder for folder in path.split(os.pathsep) if Path(folder) in used)

@@ -1,4 +1,4 @@
-"""Running a program so that nothing it started outlives it."""
+"""Run a program with a deadline, and kill its child processes when it ends."""
 
 import atexit
 import contextlib
@@ -19,7 +19,7 @@ _running: set["subprocess.Popen[bytes]"] = set()
 def run_program(
     command: Sequence[str], prompt: str, folder: Path, env: Mapping[str, str] | None, seconds: float
 ) -> "subprocess.CompletedProcess[str]":
-    """Unlike `subprocess.run`, it ends the program's children too, and none that holds a pipe delays it.
+    """Like `subprocess.run`, but kills the program's children too, so none can hold its pipes open.
 
     Raises `subprocess.TimeoutExpired` after `seconds`.
     """
@@ -44,24 +44,26 @@ def run_program(
                 process.communicate(prompt.encode(errors="replace"), seconds)
             finally:
                 _running.discard(process)
-                _end(process)
-        return subprocess.CompletedProcess(command, process.returncode, _text(output), _text(errors))
+                _kill(process)
+        return subprocess.CompletedProcess(
+            command, process.returncode, _read_text(output), _read_text(errors)
+        )
 
 
 @atexit.register
 def end_programs() -> None:
-    """End the programs that other threads are waiting for. Ctrl-C reaches neither those threads nor them."""
+    """Kill the programs that other threads are waiting for. Ctrl-C reaches neither those threads nor them."""
     for process in _running.copy():
-        _end(process)
+        _kill(process)
 
 
-def _text(stream: IO[bytes]) -> str:
+def _read_text(stream: IO[bytes]) -> str:
     stream.seek(0)
     return stream.read().decode(errors="replace")
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """The program and whatever it started. Windows has no process groups to signal."""
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    """Kill the program's process group, or on Windows the program alone."""
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
             process.kill()

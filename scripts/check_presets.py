@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from brain.errors import BrainError
+from brain.hosts import presets
 from sandbox.agent.budget import Budget, Limits
 from sandbox.agent.loop import Agent
 from sandbox.agent.model import (
@@ -31,7 +32,7 @@ from sandbox.agent.model import (
     estimate_tokens,
 )
 from sandbox.agent.tools import Tool, tool
-from sandbox.programs import PRESETS, ProgramError, preset_model
+from sandbox.programs import ProgramError, preset_model
 
 Json = dict[str, Any]
 KEY, PRIVATE, SAID = "made-up-key", "PRIVATE-WORDS", "I keep three hives of bees in Leeds"
@@ -324,7 +325,7 @@ def check_dream(preset: str, server: Server) -> None:
 def main() -> None:
     if [name for _, name in socket.if_nameindex()] != ["lo"] or "HOME" in os.environ:
         sys.exit("Run this through scripts/check-presets, which leaves it only loopback.")
-    for preset in PRESETS:
+    for preset in presets():
         print(preset)
         for run in (check_request, check_tools, check_failures, check_login, check_dream):
             with tempfile.TemporaryDirectory() as home, Server() as server:

@@ -45,7 +45,7 @@ def test_the_wheel_is_complete_and_clean(tmp_path):
         "dream/demo/invented_history.json",
         "dream/demo/invented_logs/slow-ci.jsonl",
         "dream/demo/recorded_dreams.json",
-        "brain/hooks/skills/brain-memory/SKILL.md",
+        "brain/connect/skills/brain-memory/SKILL.md",
     }
     paths = map(PurePosixPath, held)
     assert [

@@ -3,9 +3,9 @@
 import json
 import uuid
 
+from brain.formats.source import Notice
 from brain.formats.transcript import Transcript
 from brain.importers.reading import read_path
-from brain.importers.source import Notice
 
 
 def uid(name):

@@ -110,7 +110,7 @@ def set_value(
         store_setting(key, _adopted(value))
     elif key in SETTINGS:
         store_setting(key, parse_value(key, value, SETTINGS[key].default))
-        if fault := choice_error(key, value):
+        if fault := choice_error(key, value, offering.setting_choices(key)):
             warn(f"warning: {fault}")
     else:
         _set_policy(ctx, key, parse_value(key, value, _POLICY[key]))

@@ -9,6 +9,7 @@ import typer
 from brain.cli.locating import open_memory
 from brain.cli.output import AsJson, say, show, warn
 from brain.errors import BrainError
+from brain.hosts import integrations
 
 if TYPE_CHECKING:
     from brain.connect.edits import Change, Edit
@@ -19,10 +20,7 @@ disconnect_app = typer.Typer(add_completion=False)
 
 _Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 _DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")]
-_NEXT = {
-    "claude-code": "It takes effect in the next conversation.",
-    "codex": "Codex runs new hooks only once you have reviewed and trusted them there.",
-}
+_HOSTS = list(integrations())
 
 
 @app.command()
@@ -31,15 +29,15 @@ def connect(
     host: Annotated[
         str | None,
         typer.Argument(
-            help="claude-code, codex, or other to print the configuration. Without one, each host's state.",
-            autocompletion=lambda: [*_NEXT, "other"],
+            help=f"{', '.join(_HOSTS)}, or other to print the configuration. Without one, each host's state.",
+            autocompletion=lambda: [*_HOSTS, "other"],
         ),
     ] = None,
     yes: _Yes = False,
     dry_run: _DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give Claude Code or Codex the memory: the MCP server, a skill and hooks.
+    """Connect a coding agent to the memory: add the MCP server, a skill and hooks.
 
     Example: brain connect claude-code --dry-run
     Example: brain connect codex
@@ -53,42 +51,43 @@ def connect(
     with open_memory(ctx) as memory:
         root = memory.path
     if host == "other":
-        show(plan.configuration(root), True, ())
+        show(plan.generic_mcp_config(root), True, ())
         warn(
             "Add this to the host's MCP settings. `--read-only` after `mcp` leaves out the tools that write."
         )
-    elif _carry_out(host, plan.plan_connect(host, root), yes, dry_run, as_json):
-        warn(f"{host} is connected to {root}. {_NEXT[host]}")
+    elif _confirm_and_apply(host, plan.plan_connect(host, root), yes, dry_run, as_json):
+        next_step = integrations()[host].next_step or "It takes effect in the next conversation."
+        warn(f"{host} is connected to {root}. {next_step}")
         warn("To learn from conversations every night: `brain dream schedule --install`.")
 
 
 @disconnect_app.command()
 def disconnect(
-    host: Annotated[str, typer.Argument(help="claude-code or codex.", autocompletion=lambda: list(_NEXT))],
+    host: Annotated[str, typer.Argument(help=f"{' or '.join(_HOSTS)}.", autocompletion=lambda: _HOSTS)],
     yes: _Yes = False,
     dry_run: _DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Take out of a host's settings what `connect` put there. The memory is not touched.
+    """Remove what `connect` added to a host's settings. The memory is not touched.
 
     Example: brain disconnect codex
     """
     from brain.connect.plan import plan_disconnect
 
-    if _carry_out(host, plan_disconnect(host), yes, dry_run, as_json):
+    if _confirm_and_apply(host, plan_disconnect(host), yes, dry_run, as_json):
         warn(f"{host} is disconnected.")
 
 
-def _carry_out(host: str, edits: Sequence["Edit"], yes: bool, dry_run: bool, as_json: bool) -> bool:
+def _confirm_and_apply(host: str, edits: Sequence["Edit"], yes: bool, dry_run: bool, as_json: bool) -> bool:
     from brain.connect.edits import apply, preview
 
     changes = preview(edits)
     applied = bool(changes) and not dry_run
     if not as_json:
-        say(*(list(_described(changes)) or ["Nothing to change."]))
+        say(*(list(_change_lines(changes)) or ["Nothing to change."]))
     if applied and not yes:
         if as_json:
-            warn(*_described(changes))
+            warn(*_change_lines(changes))
         sys.stdout.flush()
         sys.stderr.write("Make these changes? [y/N] ")
         sys.stderr.flush()
@@ -100,7 +99,7 @@ def _carry_out(host: str, edits: Sequence["Edit"], yes: bool, dry_run: bool, as_
     return applied
 
 
-def _described(changes: Sequence["Change"]) -> Iterator[str]:
+def _change_lines(changes: Sequence["Change"]) -> Iterator[str]:
     for change in changes:
         yield f"{change.action.capitalize()} {change.file}: {change.what}"
         if change.action == "edit" or not change.file.endswith(".md"):

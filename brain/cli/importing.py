@@ -20,7 +20,7 @@ from brain.settings import Settings
 from brain.text.words import counted
 
 if TYPE_CHECKING:
-    pass
+    from brain.importers.discovery import LogLocation
 
 app = typer.Typer()
 

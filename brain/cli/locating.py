@@ -23,18 +23,6 @@ if TYPE_CHECKING:
     from brain.memory import Memory
 
 
-# What Claude Code, Codex and Gemini CLI set in the shell that they give a model.
-_AGENT_VARIABLES = {
-    "CLAUDECODE": "claude-code",
-    "CLAUDE_CODE_CHILD_SESSION": "claude-code",
-    "CODEX_THREAD_ID": "codex",
-    "CODEX_SANDBOX": "codex",
-    "GEMINI_CLI": "gemini-cli",
-}
-# An editor may also set this one in its user's terminal.
-_EDITOR_VARIABLE = "CLAUDECODE"
-
-
 def named_memory(ctx: typer.Context) -> Path | None:
     return _named(ctx.find_root().obj)
 
@@ -111,16 +99,24 @@ def open_named(option: Path | str | None, progress: Progress | None = None) -> I
 
 def is_agents_shell() -> bool:
     """A terminal does not prove that a person is there: Codex gives the model one on request."""
-    return "BRAIN_PROJECT" in os.environ or any(
-        os.environ.get(variable) and not (variable == _EDITOR_VARIABLE and sys.stdout.isatty())
-        for variable in _AGENT_VARIABLES
-    )
+    return "BRAIN_PROJECT" in os.environ or _shell_host() is not None
+
+
+def _shell_host() -> str | None:
+    """The name of the host that has given this shell to a model."""
+    from brain.hosts import all_hosts
+
+    for host in all_hosts():
+        if any(map(os.environ.get, host.shell_variables)):
+            return host.name
+        if any(map(os.environ.get, host.editor_variables)) and not sys.stdout.isatty():
+            return host.name
+    return None
 
 
 def shells_agent() -> str | None:
     """The name of the agent whose shell this is."""
-    hosts = (name for variable, name in _AGENT_VARIABLES.items() if os.environ.get(variable))
-    return next(hosts, "agent") if is_agents_shell() else None
+    return (_shell_host() or "agent") if is_agents_shell() else None
 
 
 def shell_access(root: Path | None) -> tuple[Audience | None, Policy]:

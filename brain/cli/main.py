@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The `brain` command's entry point: try the fast paths, else Typer, and turn errors into exit statuses."""
 
 import atexit
 import contextlib
@@ -6,37 +6,26 @@ import gc
 import io
 import os
 import sys
-from importlib import import_module
 
 from brain.errors import BrainError, UsageError
 
-# By name, since looking up an entry point takes much of the time that these commands have.
-_HOOKS = "brain.hooks.capture"
-_WITHOUT_TYPER = {
-    "search": "brain.cli.fast_paths",
-    "context": "brain.cli.fast_paths",
-    "sandbox": "brain.cli.quick_init",
-}
 
+def _run(arguments: list[str]) -> None:
+    from brain.cli import fast_paths
 
-def _run() -> None:
-    if "hook" in sys.argv[1:] and "-h" not in sys.argv:
-        import_module(_HOOKS).dispatch(sys.argv[1:], _run_command)
-    else:
-        _run_command()
-
-
-def _run_command() -> None:
-    for command, module in _WITHOUT_TYPER.items():
-        if command in sys.argv[1:4] and import_module(module).run_quickly(sys.argv[1:]):
-            sys.exit(0)
+    if fast_paths.run_if_fast(arguments):
+        sys.exit(0)
     from brain.cli.program import run
 
-    run(sys.argv[1:])
+    try:
+        run(arguments)
+    except SystemExit as error:
+        if error.code != 2 or not fast_paths.record_garbled_hook(arguments):
+            raise
 
 
 def main() -> None:
-    # The collector's last passes at exit take much of a short command's time, and free nothing of use.
+    # Skip garbage collection at exit, which would take much of a short command's time.
     atexit.register(gc.freeze)
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
@@ -46,17 +35,17 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
         try:
-            _run()
+            _run(sys.argv[1:])
         finally:
             sys.stdout.flush()
     except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
-        sys.exit(_report(error))
+        sys.exit(_report_error(error))
     finally:
-        _drop_unwritable()
+        _discard_unwritable_output()
 
 
-def _report(error: BaseException) -> int:
-    """Say what stopped the command, and give its exit status."""
+def _report_error(error: BaseException) -> int:
+    """Print the error, and return the exit status."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, KeyboardInterrupt):
@@ -72,8 +61,8 @@ def _report(error: BaseException) -> int:
     return 2 if isinstance(error, UsageError) else 1
 
 
-def _drop_unwritable() -> None:
-    """Python flushes again at exit; what could not be written must go nowhere rather than fail aloud."""
+def _discard_unwritable_output() -> None:
+    """Redirect a broken stream to the null device, or Python's flush at exit would print an error."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -11,6 +11,7 @@ import typer
 from brain.cli.locating import find_named
 from brain.formats import layout
 from brain.formats.policy import Policy
+from brain.hosts import presets
 from brain.settings import SETTINGS
 
 # Bash puts an offer on the command line as it is, unquoted.
@@ -21,10 +22,15 @@ def setting_keys() -> list[str]:
     return [*SETTINGS, *asdict(Policy())]
 
 
+def setting_choices(key: str) -> list[str]:
+    """The only values that a setting can have, or an empty list if it takes any."""
+    return list(presets() if key == "command.preset" else SETTINGS[key].choices)
+
+
 def setting_values(ctx: typer.Context) -> list[str]:
     key = ctx.params.get("key") or ""
     if key in SETTINGS:
-        return list(SETTINGS[key].choices)
+        return setting_choices(key)
     return ["true", "false"] if isinstance(asdict(Policy()).get(key), bool) else []
 
 

@@ -46,7 +46,7 @@ def search(
     Example: brain search "why did we drop redis"
     Example: brain search deploy --in sessions --since 2026-06 --limit 5
     """
-    fast_paths.run(
+    fast_paths.run_search(
         ctx.find_root().obj,
         " ".join(words),
         as_json=as_json,

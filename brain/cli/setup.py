@@ -15,6 +15,7 @@ from brain.cli.importing import Projects
 from brain.cli.locating import find_memory, shell_access
 from brain.cli.output import AsJson, is_attended, progress_bar, say, show, warn
 from brain.errors import UsageError
+from brain.hosts import presets
 from brain.ops import access
 from brain.progress import Progress
 from brain.results import ProjectHistory, SetupResult
@@ -22,7 +23,7 @@ from brain.setup.guide import Guide
 
 app = typer.Typer(add_completion=False)
 
-_ENGINES = ("claude-code", "codex", "anthropic", "openai", "offline")
+_ENGINES = (*presets(), "anthropic", "openai", "offline")
 _AGAIN = "What was done is kept, and `brain setup` goes on from there."
 
 
@@ -38,7 +39,7 @@ def setup(
         typer.Option(
             "--engine",
             metavar="ENGINE",
-            help="claude-code, codex, anthropic, openai (also for a local server) or offline.",
+            help=f"{', '.join(presets())}, anthropic, openai (also for a local server) or offline.",
             autocompletion=lambda: list(_ENGINES),
         ),
     ] = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli import quick_init
+from brain.cli import fast_paths
 from brain.cli.options import TokenFile, token_from
 from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import AllProjects, Project
@@ -58,8 +58,8 @@ def init(
             all_projects=all_projects,
         )
     else:
-        origin = quick_init.local_origin(folder, ctx.find_root().obj, project, all_projects)
-    quick_init.run(origin, budget, as_json)
+        origin = fast_paths.local_origin(folder, ctx.find_root().obj, project, all_projects)
+    fast_paths.run_sandbox_init(origin, budget, as_json)
 
 
 @app.command()

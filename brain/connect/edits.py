@@ -1,4 +1,4 @@
-"""Planned changes to a host's files, and writing them safely."""
+"""Preview planned edits to a host's files, and apply them atomically."""
 
 import contextlib
 import difflib
@@ -20,22 +20,23 @@ class Edit:
     file: Path
     what: str
     change: Callable[[str], str]
-    """From the file's text to its new text; no file is empty text. Raises ValueError if it is unreadable."""
-    before: Callable[[], None] = lambda: None
-    """Called when the file is about to be written."""
+    """Maps the old text to the new. Empty text means no file. Raises ValueError for malformed text."""
+    before_write: Callable[[], None] = lambda: None
 
     def texts(self) -> tuple[str, str]:
-        """The file as it is now, and as it would be."""
-        old = _whole(self.file)
+        """The file's current text, and its text after the edit."""
+        old = _read_with_bom(self.file)
         try:
             new = self.change(old.removeprefix(_BOM))
         except ValueError as error:
-            raise FormatError(f"{self.file} cannot be read: {error}. Mend it; nothing was changed.") from None
+            raise FormatError(f"{self.file} cannot be read: {error}. Fix it; nothing was changed.") from None
         return old, _BOM + new if new and old.startswith(_BOM) else new
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """The preview of one edit."""
+
     file: str
     what: str
     action: str
@@ -43,11 +44,12 @@ class Change:
     diff: str
 
 
-def read(file: Path) -> str:
-    return _whole(file).removeprefix(_BOM)
+def read_settings(file: Path) -> str:
+    """The file's text without a byte order mark, or empty text if there is no file."""
+    return _read_with_bom(file).removeprefix(_BOM)
 
 
-def _whole(file: Path) -> str:
+def _read_with_bom(file: Path) -> str:
     try:
         return file.read_bytes().decode()
     except FileNotFoundError:
@@ -69,16 +71,16 @@ def preview(edits: Sequence[Edit]) -> list[Change]:
 
 
 def _diff(old: str, new: str) -> str:
-    """Only what differs: these files hold keys, which neighbouring lines could show."""
+    """The changed lines without context, since neighbouring lines may hold keys."""
     before, after = old.splitlines(), new.splitlines()
     if len(before) == 1 and len(old) > 2 and new:
         start = len(os.path.commonprefix([old, new]))  # noqa: RUF071
         end = len(os.path.commonprefix([old[start:][::-1], new[start:][::-1]]))  # noqa: RUF071
         before, after = (text[start : len(text) - end].splitlines() for text in (old, new))
-    # A line that only gains or loses its comma is not worth showing either.
-    bare = [[line.rstrip(",") for line in lines] for lines in (before, after)]
+    # Ignore lines that only gain or lose a trailing comma.
+    stripped = [[line.rstrip(",") for line in lines] for lines in (before, after)]
     shown: list[str] = []
-    matcher = difflib.SequenceMatcher(None, bare[0], bare[1])
+    matcher = difflib.SequenceMatcher(None, stripped[0], stripped[1])
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
             shown += (f"- {line}" for line in before[old_start:old_end])
@@ -87,15 +89,15 @@ def _diff(old: str, new: str) -> str:
 
 
 def apply(edits: Sequence[Edit]) -> None:
-    """Each change is worked out again first: a running host rewrites its files while the user decides."""
+    """Recompute and write each edit: a running host may have rewritten its files since the preview."""
     changed = [edit for edit in edits if len(set(edit.texts())) > 1]
     for edit in changed:
         target = absolute(edit.file)
-        nearest = next(each for each in (target.parent, *target.parents) if each.exists())
+        nearest = next(folder for folder in target.parents if folder.exists())
         if not os.access(nearest, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
             raise StoreError(f"{target} is read-only, so nothing was changed. --dry-run shows what to add.")
     for edit in changed:
-        edit.before()
+        edit.before_write()
         _write(edit.file, edit.texts()[1])
 
 
@@ -106,23 +108,23 @@ def _write(file: Path, text: str) -> None:
             with contextlib.suppress(OSError):
                 file.parent.rmdir()
         return
-    # A link into a repository of dotfiles stays a link. The file keeps its owner and mode, which
-    # `write_atomically` would not.
+    # Write through a symlink, such as one into a dotfiles repository. Unlike `write_atomically`, keep
+    # the file's owner and mode.
     target = absolute(file)
     make_private_folder(target.parent)
     descriptor, name = tempfile.mkstemp(".tmp", f".{target.name}.", target.parent)
-    scratch = Path(name)
+    temporary = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as stream:
             stream.write(text.encode())
             stream.flush()
             os.fsync(descriptor)
         if target.exists():
-            held = target.stat()
+            status = target.stat()
             if hasattr(os, "chown"):
                 with contextlib.suppress(OSError):
-                    os.chown(scratch, held.st_uid, held.st_gid)
-            scratch.chmod(stat.S_IMODE(held.st_mode))
-        scratch.replace(target)
+                    os.chown(temporary, status.st_uid, status.st_gid)
+            temporary.chmod(stat.S_IMODE(status.st_mode))
+        temporary.replace(target)
     finally:
-        scratch.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

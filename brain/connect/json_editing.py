@@ -1,4 +1,4 @@
-"""Changing one value in a JSON file, so that every other byte stays: order, spacing, escapes and comments."""
+"""Set or delete one value in JSON text, keeping every other byte: order, spacing, escapes and comments."""
 
 import json
 import re
@@ -19,46 +19,46 @@ class _Member(NamedTuple):
 
 
 def load(text: str) -> Any:
-    """Raises ValueError."""
+    """Parse JSON that may have comments. Raises ValueError."""
     try:
-        return json.loads(_blanked(text))
+        return json.loads(_blank_comments(text))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
 def put(text: str, path: Sequence[Key], value: object) -> str:
-    """Set a value, making the objects above it. In a list, the index after the last appends."""
-    plain = _blanked(text)
-    place = _skip(plain, 0)
+    """Set a value, creating its parents. In a list, the index after the last appends."""
+    plain = _blank_comments(text)
+    position = _skip_space(plain, 0)
     for depth, key in enumerate(path):
-        members, close = _members(plain, place)
-        if (member := _named(members, key)) is None:
+        members, close = _members(plain, position)
+        if (member := _find_member(members, key)) is None:
             for inner in reversed(path[depth + 1 :]):
                 value = [value] if isinstance(inner, int) else {inner: value}
-            return _appended(text, plain, place, members, close, key, value)
-        place = member.value
+            return _append(text, plain, position, members, close, key, value)
+        position = member.value
     assert member
-    return text[:place] + _spelt(text, value, _margin(plain, member.start)) + text[member.end :]
+    return text[:position] + _serialize(text, value, _indent_at(plain, member.start)) + text[member.end :]
 
 
 def delete(text: str, path: Sequence[Key]) -> str:
-    """The reverse of the `put` that added this value. It must be there."""
-    plain = _blanked(text)
-    inner = _skip(plain, 0)
+    """Delete an existing value. This exactly reverses the `put` that added it."""
+    plain = _blank_comments(text)
+    inner = _skip_space(plain, 0)
     for key in path:
-        place = inner
-        members, close = _members(plain, place)
-        member = _named(members, key)
+        position = inner
+        members, close = _members(plain, position)
+        member = _find_member(members, key)
         assert member
         inner = member.value
     assert member
     index = members.index(member)
     start = len(text[: member.start].rstrip(" \t\r\n"))
-    # A line comment before it must keep its line end.
+    # A line comment before the member must keep its line end.
     start = member.start if plain[start - 1] == " " and text[member.end] not in "\r\n" else start
     if len(members) == 1:
-        rest = text[place + 1 : start] + text[member.end : close]
-        return text[: place + 1] + (rest if rest.strip() else "") + text[close:]
+        rest = text[position + 1 : start] + text[member.end : close]
+        return text[: position + 1] + (rest if rest.strip() else "") + text[close:]
     if index:
         comma = plain.index(",", members[index - 1].end)
         return text[:comma] + text[comma + 1 : start] + text[member.end :]
@@ -66,70 +66,75 @@ def delete(text: str, path: Sequence[Key]) -> str:
     return text[:start] + text[member.end : comma] + text[comma + 1 :]
 
 
-def _blanked(text: str) -> str:
-    """With spaces in place of comments, so that positions hold."""
+def _blank_comments(text: str) -> str:
+    """Replace comments with spaces, so that positions are unchanged."""
     return _STRING_OR_COMMENT.sub(lambda m: m[0] if m[0][0] == '"' else re.sub(r"[^\r\n]", " ", m[0]), text)
 
 
-def _skip(plain: str, place: int) -> int:
-    match = _SPACE.match(plain, place)
-    return match.end() if match else place
+def _skip_space(plain: str, position: int) -> int:
+    match = _SPACE.match(plain, position)
+    return match.end() if match else position
 
 
 def _members(plain: str, opening: int) -> tuple[list[_Member], int]:
-    """Those of the object or list that opens there, and where it closes."""
-    decode, place = json.JSONDecoder().raw_decode, _skip(plain, opening + 1)
+    """The members of the object or list that starts at `opening`, and the position of its closing bracket."""
+    decode, position = json.JSONDecoder().raw_decode, _skip_space(plain, opening + 1)
     members: list[_Member] = []
-    while plain[place] not in "]}":
-        key, start = len(members), place
+    while plain[position] not in "]}":
+        key, start = len(members), position
         if plain[opening] == "{":
-            key, place = decode(plain, place)
-            place = _skip(plain, _skip(plain, place) + 1)
-        members.append(_Member(key, start, place, decode(plain, place)[1]))
-        place = _skip(plain, members[-1].end)
-        place = _skip(plain, place + 1) if plain[place] == "," else place
-    return members, place
+            key, position = decode(plain, position)
+            position = _skip_space(plain, _skip_space(plain, position) + 1)
+        members.append(_Member(key, start, position, decode(plain, position)[1]))
+        position = _skip_space(plain, members[-1].end)
+        position = _skip_space(plain, position + 1) if plain[position] == "," else position
+    return members, position
 
 
-def _named(members: list[_Member], key: Key) -> _Member | None:
-    """Of two with one key, parsers take the last."""
+def _find_member(members: list[_Member], key: Key) -> _Member | None:
+    """The last member with this key, which is the one that parsers use."""
     return next((member for member in reversed(members) if member.key == key), None)
 
 
-def _margin(plain: str, place: int) -> str | None:
-    """The indentation of what starts a line there; None if it does not start one."""
-    _, newline, before = plain[:place].rpartition("\n")
+def _indent_at(plain: str, position: int) -> str | None:
+    """The indentation before `position`, or None if other text precedes it on its line."""
+    _, newline, before = plain[:position].rpartition("\n")
     return before if newline and not before.strip() else None
 
 
-def _newline(text: str) -> str:
+def newline_of(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def _unit(text: str) -> str:
+def _indent_unit(text: str) -> str:
     return match[1] if (match := re.search(r'\n([ \t]+)"', text)) else "  "
 
 
-def _spelt(text: str, value: object, margin: str | None) -> str:
-    if margin is None:
+def _serialize(text: str, value: object, indent: str | None) -> str:
+    if indent is None:
         return json.dumps(value, ensure_ascii=False)
-    return json.dumps(value, ensure_ascii=False, indent=_unit(text)).replace("\n", _newline(text) + margin)
+    return json.dumps(value, ensure_ascii=False, indent=_indent_unit(text)).replace(
+        "\n", newline_of(text) + indent
+    )
 
 
-def _appended(
+def _append(
     text: str, plain: str, opening: int, members: list[_Member], close: int, key: Key, value: object
 ) -> str:
     line = plain[:opening].rpartition("\n")[2]
     outer = line[: len(line) - len(line.lstrip())]
-    margin = _margin(plain, members[-1].start) if members else outer + _unit(text)
-    lead = " " if margin is None else _newline(text) + margin
-    new = lead + (f"{json.dumps(key)}: " if isinstance(key, str) else "") + _spelt(text, value, margin)
+    indent = _indent_at(plain, members[-1].start) if members else outer + _indent_unit(text)
+    lead = " " if indent is None else newline_of(text) + indent
+    new = lead + (f"{json.dumps(key)}: " if isinstance(key, str) else "") + _serialize(text, value, indent)
     if not members:
         inside = text[opening + 1 : close]
         return (
-            text[: opening + 1] + new + (inside if inside.strip() else _newline(text) + outer) + text[close:]
+            text[: opening + 1]
+            + new
+            + (inside if inside.strip() else newline_of(text) + outer)
+            + text[close:]
         )
     # A comment after the last value stays beside it.
     end = members[-1].end
-    after = end if margin is None else len(text[:close].rstrip(" \t\r\n"))
+    after = end if indent is None else len(text[:close].rstrip(" \t\r\n"))
     return f"{text[:end]},{text[end:after]}{new}{text[after:]}"

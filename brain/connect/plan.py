@@ -1,4 +1,4 @@
-"""The edits that connect a host to a memory, or disconnect it: the MCP server, the hooks and the skill."""
+"""Plan the edits that connect a host to a memory, or disconnect it: the MCP server, hooks and skill."""
 
 import contextlib
 import json
@@ -8,109 +8,129 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-from brain.connect import entries, json_entries
-from brain.connect.edits import Edit, read
-from brain.connect.entries import Command
-from brain.connect.json_entries import Places
+from brain.connect import entries
+from brain.connect.edits import Edit, read_settings
+from brain.connect.entries import Command, Handlers, JsonPaths
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
-from brain.hosts.hosts import SKILL, handlers_for, host_named
+from brain.hosts import Integration, integrations
 from brain.store.paths import state_folder
 
-_OWN_SKILL = "installed-by: brain connect"
+_SKILL_NAME = "brain-memory"
+_SKILL_MARK = "installed-by: brain connect"
 
 
-def _program(memory: Path) -> tuple[str, ...]:
-    """A host's PATH need not have `brain`. With -P, a project's own folder named `brain` is not imported."""
+def plan_connect(host: str, memory: Path) -> list[Edit]:
+    integration, program = _find_integration(host), _brain_command(memory)
+    server_file = integration.server_file()
+    add_server = partial(entries.add_server, integration=integration, command=(*program, "mcp"))
+    edits = [
+        Edit(server_file, "the MCP server", add_server, partial(_save_empty_paths, server_file, integration))
+    ]
+    if integration.hooks_file:
+        file = integration.hooks_file()
+        set_hooks = partial(entries.set_hooks, wanted=_handlers(host, integration, program))
+        edits.append(Edit(file, "the hooks", set_hooks, partial(_save_empty_paths, file, integration)))
+    if skill := skill_file(integration):
+        edits.append(Edit(skill, "the skill", partial(_replace_skill, new=_skill_text(host, program))))
+    return edits
+
+
+def plan_disconnect(host: str) -> list[Edit]:
+    """Remove Brain's entries, whichever memory they name. That memory need not exist any more."""
+    integration = _find_integration(host)
+
+    def remove_server(file: Path, text: str) -> str:
+        new = entries.remove_server(text, integration, _saved_empty_paths(file))
+        return _drop_emptied_file(file, text, new)
+
+    def remove_hooks(file: Path, text: str) -> str:
+        return _drop_emptied_file(file, text, entries.set_hooks(text, {}, _saved_empty_paths(file)))
+
+    file = integration.server_file()
+    edits = [Edit(file, "the MCP server", partial(remove_server, file))]
+    if integration.hooks_file:
+        file = integration.hooks_file()
+        edits.append(Edit(file, "the hooks", partial(remove_hooks, file)))
+    if skill := skill_file(integration):
+        edits.append(Edit(skill, "the skill", partial(_replace_skill, new="")))
+    return edits
+
+
+def generic_mcp_config(memory: Path) -> dict[str, object]:
+    """The server's entry for any other MCP host, in the form that most of them read."""
+    program, *arguments = _brain_command(memory)
+    return {"mcpServers": {entries.SERVER_NAME: {"command": program, "args": [*arguments, "mcp"]}}}
+
+
+def skill_file(integration: Integration) -> Path | None:
+    return integration.skills_folder() / _SKILL_NAME / "SKILL.md" if integration.skills_folder else None
+
+
+def _find_integration(host: str) -> Integration:
+    known = integrations()
+    if host not in known:
+        raise UsageError(
+            f"Brain cannot set up {host!r}. Choose from {', '.join(known)}, or `other` for any host."
+        )
+    return known[host]
+
+
+def _brain_command(memory: Path) -> tuple[str, ...]:
+    """A host's PATH may lack `brain`. -P stops Python importing a project's own folder named `brain`."""
     program = (sys.executable, "-P", "-m", "brain", "--memory", str(memory))
-    if odd := next((each for each in program if re.search(r"[\x00-\x1f\ud800-\udfff]|\$\{", each)), None):
-        raise UsageError(f"No host's settings can hold {odd!r}: it has `${{`, or what is not printable text.")
+    for word in program:
+        if re.search(r"[\x00-\x1f\ud800-\udfff]|\$\{", word):
+            raise UsageError(f"A host's settings cannot hold {word!r}: it has `${{` or unprintable text.")
     return program
 
 
-def _skill_text(name: str, program: Command) -> str:
-    text = files("brain.hooks").joinpath("skills", SKILL, "SKILL.md").read_text(encoding="utf-8")
-    return text.replace("{{agent}}", name).replace("{{program}}", entries.shell_line(program))
+def _handlers(host: str, integration: Integration, program: Command) -> Handlers:
+    # Only a host with its own hook format is named, so other hosts' hooks load no host file.
+    option = ("--host", host) if integration.hook_format else ()
+    handlers: dict[tuple[str, str], dict[str, object]] = {}
+    for hook in integration.hooks:
+        command = entries.shell_line((*program, "hook", hook.event, *option))
+        handlers[hook.host_event, hook.event] = {"type": "command", "command": command, **hook.options}
+    return handlers
 
 
-def _with_skill(held: str, new: str) -> str:
-    """A skill without Brain's mark is the user's own, and stays."""
-    return held if held and _OWN_SKILL not in held else new
+def _skill_text(host: str, program: Command) -> str:
+    text = files("brain.connect").joinpath("skills", _SKILL_NAME, "SKILL.md").read_text(encoding="utf-8")
+    return text.replace("{{agent}}", host).replace("{{program}}", entries.shell_line(program))
 
 
-def plan_connect(name: str, memory: Path) -> list[Edit]:
-    host, program = host_named(name), _program(memory)
-    server, handlers = (*program, "mcp"), handlers_for(name, program)
-    return [
-        Edit(
-            host.servers,
-            "the MCP server",
-            lambda text: host.with_server(text, server),
-            partial(_note_empty, host.servers),
-        ),
-        Edit(
-            host.hooks,
-            "the hooks",
-            lambda text: json_entries.with_hooks(text, handlers),
-            partial(_note_empty, host.hooks),
-        ),
-        Edit(host.skill, "the skill", lambda text: _with_skill(text, _skill_text(name, program))),
-    ]
+def _replace_skill(old: str, new: str) -> str:
+    """A skill without Brain's mark is the user's own, and is left alone."""
+    return old if old and _SKILL_MARK not in old else new
 
 
-def plan_disconnect(name: str) -> list[Edit]:
-    """Whichever memory it was connected to, which need not exist any more."""
-    host = host_named(name)
-
-    def without_server(text: str) -> str:
-        if host.servers.suffix != ".json":
-            return host.with_server(text, None)
-        return _or_no_file(
-            host.servers, text, json_entries.with_server(text, None, _were_empty(host.servers))
-        )
-
-    def without_hooks(text: str) -> str:
-        return _or_no_file(host.hooks, text, json_entries.with_hooks(text, {}, _were_empty(host.hooks)))
-
-    return [
-        Edit(host.servers, "the MCP server", without_server),
-        Edit(host.hooks, "the hooks", without_hooks),
-        Edit(host.skill, "the skill", lambda text: _with_skill(text, "")),
-    ]
+def _drop_emptied_file(file: Path, old: str, new: str) -> str:
+    """Delete a file that `connect` created once it is empty. A link's target must remain valid JSON."""
+    is_emptied = new == "{}\n" and new != old
+    was_created = [] not in _saved_empty_paths(file)
+    return "" if is_emptied and was_created and not file.is_symlink() else new
 
 
-def _or_no_file(file: Path, old: str, new: str) -> str:
-    """A file that `connect` made goes once it is empty. A link's target must stay readable as JSON."""
-    emptied = new == "{}\n" and new != old
-    was_made = [] not in _were_empty(file)
-    return "" if emptied and was_made and not file.is_symlink() else new
-
-
-def _note_of(file: Path) -> Path:
+def _state_file(file: Path) -> Path:
     return state_folder() / "connected" / f"{short_hash(str(file), 16)}.json"
 
 
-def _note_empty(file: Path) -> None:
-    """So that `disconnect` can tell the user's empty objects from those that `connect` made."""
-    text = read(file)
+def _save_empty_paths(file: Path, integration: Integration) -> None:
+    """Record the user's empty objects before the first edit, so that `disconnect` leaves them in place."""
+    text = read_settings(file)
     with contextlib.suppress(OSError, ValueError):
-        if file.suffix != ".json" or any(json_entries.hooks_in(text)) or json_entries.server_in(text):
+        if file.suffix == ".toml" or entries.has_json_entries(text, integration):
             return
-        _note_of(file).unlink(missing_ok=True)
-        if places := json_entries.empty_places(text):
-            make_private_folder(_note_of(file).parent)
-            write_atomically(_note_of(file), json.dumps(places).encode())
+        _state_file(file).unlink(missing_ok=True)
+        if paths := entries.empty_paths(text, integration):
+            make_private_folder(_state_file(file).parent)
+            write_atomically(_state_file(file), json.dumps(paths).encode())
 
 
-def _were_empty(file: Path) -> Places:
+def _saved_empty_paths(file: Path) -> JsonPaths:
     try:
-        return list(json.loads(_note_of(file).read_bytes()))
+        return list(json.loads(_state_file(file).read_bytes()))
     except (OSError, ValueError, TypeError):
         return []
-
-
-def configuration(memory: Path) -> dict[str, object]:
-    """For any MCP host, in the form that most of them read."""
-    program, *arguments = _program(memory)
-    return {"mcpServers": {entries.NAME: {"command": program, "args": [*arguments, "mcp"]}}}

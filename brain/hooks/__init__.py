@@ -1,1 +1,3 @@
-"""Agents' host programs: their hooks, their settings, and the transcripts that they write."""
+"""What Brain does when a host calls a hook: give context at a session's start, and capture its log."""
+
+START, END, COMPACT, CATCH_UP = EVENTS = ("session-start", "session-end", "pre-compact", "catch-up")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tombstones import TombstoneFilter
+from brain.hosts import all_hosts
 from brain.importers.streams.records import Record
 from brain.ops.intake import safe_session
 from brain.text.own_output import DREAM_MARK
@@ -68,8 +69,10 @@ def peek(file: Path, barrier: TombstoneFilter, is_held: Callable[[str], bool]) -
 
 def _read(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]:
     """Only the formats of hosts with hooks, and only the one that is needed: each takes time to load."""
-    for name in ("claude_code", "codex"):
-        reader = import_module(f"brain.importers.readers.{name}")
+    for host in all_hosts():
+        if not (host.reader and host.integration and host.integration.hooks):
+            continue
+        reader = import_module(host.reader)
         if any(reader.recognises(record.value) for record in records):
             yield from reader.read(records, file)
             return

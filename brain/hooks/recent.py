@@ -8,6 +8,7 @@ from typing import NamedTuple
 from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.scope import project_or_none
+from brain.hooks.capture import is_excluded
 from brain.importers.projects import place_of
 from brain.ops.projects.identity import Projects
 from brain.ops.scoping import project_at
@@ -132,7 +133,6 @@ def _queued(
     captures = [capture for capture in reversed(capture_queue.list_due(root)) if is_here(capture.folder)]
     if not captures:
         return
-    from brain.hooks.capture import is_excluded
     from brain.hooks.log_preview import peek
     from brain.ops.projects import barring
     from brain.store.deletion_log import read_tombstones

@@ -1,1 +1,212 @@
-"""`brain connect`: putting the memory into a host's settings, and taking it out again."""
+"""The agent programs (hosts) that Brain knows: one file in this folder for each.
+
+A host's file defines `HOST`, a `Host`. Discovery, import, `connect`, `setup`, `doctor`, the hooks and Dream's
+presets all derive from those objects, so adding a host means adding a file here. Name the file after the
+host, with `_` for `-`.
+
+Most commands load every host's file, to detect an agent's shell. Keep slow imports inside functions.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
+
+from brain.errors import BrainError
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+
+class Host(NamedTuple):
+    """Everything particular to one host. Only the first three fields are required."""
+
+    name: str
+    """As typed in commands, such as `claude-code`."""
+    title: str
+    """As shown in messages, such as `Claude Code`."""
+    default_folder: str
+    """The host's own folder, relative to the home folder."""
+    folder_variable: str = ""
+    """The environment variable that moves that folder."""
+    subfolder: str = ""
+    """Where the folder is below the variable's value, if the variable names a parent."""
+    logs: tuple[str, ...] = ()
+    """Globs for logs and memory files in the folder. Nothing else is read: it also holds credentials."""
+    reader: str = ""
+    """The module that parses the logs (see `importers.reading.Format`), which may be the host's own."""
+    shell_variables: tuple[str, ...] = ()
+    """Environment variables that the host sets in the shell that it gives a model."""
+    editor_variables: tuple[str, ...] = ()
+    """The same, but an editor may also set these in its user's terminal, so they count only without one."""
+    integration: "Integration | None" = None
+    """How `brain connect` sets the host up."""
+    preset: "type[Preset] | None" = None
+    """How Dream runs the host as its model."""
+
+    def custom_folder(self) -> Path | None:
+        """The folder, if the environment has moved it."""
+        value = os.environ.get(self.folder_variable)
+        return Path(os.path.expanduser(value), self.subfolder).absolute() if value else None  # noqa: PTH111
+
+    def folder(self) -> Path:
+        return self.custom_folder() or Path.home() / self.default_folder
+
+    def is_on_path(self) -> bool:
+        """Whether the program of the host's preset is installed."""
+        import shutil
+
+        return bool(self.preset and shutil.which(self.preset.executable))
+
+
+class Hook(NamedTuple):
+    """One hook that `brain connect` installs."""
+
+    host_event: str
+    """The host's name for the event, such as `SessionStart`."""
+    event: str
+    """The argument of `brain hook`, such as `session-start`."""
+    options: Mapping[str, object]
+    """More fields of the handler's entry, such as its timeout."""
+
+
+class HookFormat(Protocol):
+    """Translates hook input and output for a host that does not use the default format.
+
+    By default the input has `session_id`, `transcript_path`, `cwd` and `source`, and the reply is plain text.
+    """
+
+    def parse_input(self, fields: dict[str, Any]) -> Mapping[str, object]:
+        """The host's JSON object, with the default field names."""
+
+    def format_reply(self, event: str, text: str) -> str:
+        """What to print so that `text` reaches the model."""
+
+
+class Integration(NamedTuple):
+    """Where `brain connect` puts the MCP server, hooks and skill. Paths depend on the environment."""
+
+    server_file: Callable[[], Path]
+    """The JSON or TOML file that lists MCP servers."""
+    server_key: str = "mcpServers"
+    """The top-level key of that list."""
+    server_options: Mapping[str, object] = {}
+    """More fields of the server's entry, besides `command` and `args`."""
+    hooks_file: Callable[[], Path] | None = None
+    """The JSON file that lists hooks. It may be the server's file."""
+    hooks: tuple[Hook, ...] = ()
+    hook_format: HookFormat | None = None
+    skills_folder: Callable[[], Path] | None = None
+    next_step: str = ""
+    """What the user must still do in the host after connecting, if anything."""
+
+
+Failure = Literal["login", "provider", "overflow", "model", "api", "unknown"]
+"""Why a preset's run failed. `api` is a provider's error, to be classified by its HTTP status and message."""
+
+
+class Outcome(NamedTuple):
+    """The result of one run of a preset's program."""
+
+    text: str
+    """The answer, or the program's error message."""
+    tokens: tuple[int, ...] = ()
+    """Uncached input, output, cache-read and cache-write tokens. Empty if the program reported none."""
+    failure: Failure | None = None
+    status: int | None = None
+    """The HTTP status of an `api` failure, if there was one."""
+
+
+class PresetError(BrainError):
+    """The user's settings for a host cannot be followed, so nothing was sent."""
+
+
+class PresetCall(Protocol):
+    """One request to a preset, with a private temporary folder to run it in."""
+
+    system: str
+    prompt: str
+    schema: Mapping[str, Any] | None
+    """The JSON Schema of the answer, if it is structured."""
+    folder: Path
+
+    def strict_schema(self) -> Mapping[str, Any]:
+        """`schema` in the form that OpenAI's strict mode requires."""
+
+    def write(self, name: str, text: str) -> str:
+        """Write a file in the folder, and return its path."""
+
+    def run(self, arguments: Sequence[str], stdin: str, env: Mapping[str, str]) -> "CompletedProcess[str]":
+        """Run the program in an empty folder, with `env` added to the environment."""
+
+
+class Preset:
+    """Runs a host's program headless as a model, without the host's own tools, hooks or instructions."""
+
+    executable: ClassVar[str]
+    login_command: ClassVar[str]
+    path_variables: ClassVar[str] = ""
+    """A regular expression for variables that name the program's files. A nightly Dream inherits them."""
+    option_variables: ClassVar[str] = ""
+    """The same for the program's other variables that can hold no secret."""
+
+    def __init__(self, model: str | None) -> None:
+        self.model = model
+
+    def ask(self, call: PresetCall) -> Outcome:
+        """Run the program once. May be called from several threads, and may raise `PresetError`."""
+        raise NotImplementedError
+
+    @staticmethod
+    def access_variables() -> tuple[list[str], str]:
+        """The variables that would choose the program's endpoint or login, and where else to put them."""
+        raise NotImplementedError
+
+
+PROXY_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
+_CRASH_CHARACTERS = 360
+
+
+def crash_outcome(process: "CompletedProcess[str]") -> Outcome:
+    """The outcome of a run that ended without printing its report."""
+    from brain.text.secrets import redact
+
+    output = re.sub(r"(?m)^WARNING.*", "", process.stderr).strip() or process.stdout.strip()
+    message = f"{redact(output)[-_CRASH_CHARACTERS:]} (exit status {process.returncode})"
+    return Outcome(message, failure="unknown")
+
+
+def token_count(usage: object, field: str) -> int:
+    """A count from a program's usage report, or 0 if it is missing or malformed."""
+    value = usage.get(field) if isinstance(usage, dict) else None
+    return max(value, 0) if isinstance(value, int) else 0
+
+
+def all_hosts() -> Iterator[Host]:
+    """Every host, in order of name. A host's file is loaded only when the iteration reaches it."""
+    # Not pkgutil, which is slow to import.
+    files = sorted(file for folder in __path__ for file in os.listdir(folder))  # noqa: PTH208
+    for file in files:
+        if file.endswith(".py") and file[0].isalpha():
+            yield import_module(f"{__name__}.{file.removesuffix('.py')}").HOST
+
+
+def find_host(name: str) -> Host | None:
+    return next((host for host in all_hosts() if host.name == name), None)
+
+
+def integrations() -> dict[str, Integration]:
+    """The hosts that `brain connect` can set up, by name."""
+    return {host.name: host.integration for host in all_hosts() if host.integration}
+
+
+def presets() -> dict[str, type[Preset]]:
+    """The hosts that Dream can run as a model, by name."""
+    return {host.name: host.preset for host in all_hosts() if host.preset}
+
+
+def title_of(name: str) -> str:
+    host = find_host(name)
+    return host.title if host else name

@@ -1,4 +1,4 @@
-"""Where agents usually keep their logs and memory files. Finding them lists folders and reads no file."""
+"""Find the hosts' logs and memory files on this machine. It lists folders and reads no file."""
 
 import contextlib
 import os
@@ -7,77 +7,47 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from brain.hosts import Host, all_hosts
 from brain.importers.files import find_files
 
 
 @dataclass(frozen=True, slots=True)
-class _Host:
-    name: str
-    folder: str
-    variable: str
-    """Names another place for the folder."""
-    patterns: tuple[str, ...]
-    """Only these are looked at: a host's folder also holds its credentials."""
-    below: str = ""
-    """Where the folder is under the variable's value."""
-
-    @property
-    def moved_to(self) -> Path | None:
-        named = os.environ.get(self.variable)
-        return Path(os.path.expanduser(named), self.below) if named else None  # noqa: PTH111
-
-
-_HOSTS = (
-    _Host("Claude Code", ".claude", "CLAUDE_CONFIG_DIR", ("projects", "CLAUDE.md")),
-    _Host(
-        "Codex", ".codex", "CODEX_HOME", ("sessions", "archived_sessions", "AGENTS.md", "memories/MEMORY.md")
-    ),
-    _Host("Gemini CLI", ".gemini", "GEMINI_CLI_HOME", ("tmp", "GEMINI.md"), below=".gemini"),
-    _Host("pi", ".pi/agent", "PI_CODING_AGENT_DIR", ("sessions", "AGENTS.md")),
-    _Host(
-        "OpenClaw",
-        ".openclaw",
-        "OPENCLAW_STATE_DIR",
-        ("agents/*/sessions", "workspace/MEMORY.md", "workspace/memory", "workspace/AGENTS.md"),
-    ),
-)
-
-
-@dataclass(frozen=True, slots=True)
 class LogLocation:
+    """A file or folder in which a host keeps history."""
+
     host: str
     path: str
     files: int
     bytes: int
     first: str | None
     last: str | None
-    """The days on which its oldest and newest files were last written."""
+    """`first` and `last` are the modification dates of the oldest and newest files."""
     excluded: int
-    """Further files, which the user's exclusions keep out."""
+    """How many more files the user's exclusions leave out."""
 
 
 def discover(is_excluded: Callable[[Path], bool]) -> list[LogLocation]:
-    found = (_measured(host.name, path, is_excluded) for host in _HOSTS for path in _places(host))
-    return [each for each in found if each.files or each.excluded]
+    locations = (_measure(host, path, is_excluded) for host in all_hosts() for path in _log_paths(host))
+    return [location for location in locations if location.files or location.excluded]
 
 
 def host_folders() -> list[Path]:
-    """Where the hosts keep what is theirs, by default or as moved, with links resolved."""
+    """Every host's own folder, both the default and any custom one, with links resolved."""
     home = Path(os.path.realpath(Path.home()))
-    usual = [home / Path(host.folder).parts[0] for host in _HOSTS]
-    return usual + [Path(os.path.realpath(folder)) for host in _HOSTS if (folder := host.moved_to)]
+    defaults = [home / Path(host.default_folder).parts[0] for host in all_hosts()]
+    custom = [Path(os.path.realpath(folder)) for host in all_hosts() if (folder := host.custom_folder())]
+    return defaults + custom
 
 
-def _places(host: _Host) -> Iterator[Path]:
-    folder = host.moved_to or Path.home() / host.folder
-    for pattern in host.patterns:
+def _log_paths(host: Host) -> Iterator[Path]:
+    for pattern in host.logs:
         with contextlib.suppress(OSError):
-            yield from sorted(folder.absolute().glob(pattern))
+            yield from sorted(host.folder().glob(pattern))
 
 
-def _measured(host: str, path: Path, is_excluded: Callable[[Path], bool]) -> LogLocation:
+def _measure(host: Host, path: Path, is_excluded: Callable[[Path], bool]) -> LogLocation:
     size, days, excluded = 0, [], 0
-    for file in (each for each in find_files([path]) if isinstance(each, Path)):
+    for file in (item for item in find_files([path]) if isinstance(item, Path)):
         if is_excluded(file):
             excluded += 1
             continue
@@ -85,6 +55,5 @@ def _measured(host: str, path: Path, is_excluded: Callable[[Path], bool]) -> Log
             status = file.stat()
             days.append(datetime.fromtimestamp(status.st_mtime, UTC).date().isoformat())
             size += status.st_size
-    return LogLocation(
-        host, str(path), len(days), size, min(days, default=None), max(days, default=None), excluded
-    )
+    first, last = min(days, default=None), max(days, default=None)
+    return LogLocation(host.title, str(path), len(days), size, first, last, excluded)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from brain.errors import FormatError
-from brain.importers.source import Message
+from brain.formats.source import Message
 from brain.importers.streams.fields import Fields, as_list
 
 # Extracting text from message content, which is a string, a block, or a list of either.

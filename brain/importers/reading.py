@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from brain.errors import FormatError
 from brain.formats.source import Message, Notice, SourceSession
+from brain.hosts import all_hosts
 from brain.importers.files import cause_of, is_side_file, require_regular, side_file_notice
-from brain.importers.readers import chatgpt, claude_ai, claude_code, codex, gemini_cli, native, pi
+from brain.importers.readers import chatgpt, claude_ai, claude_code, native
 from brain.importers.streams.archives import Content, contents
 from brain.importers.streams.characters import characters
 from brain.importers.streams.records import Record, read_records
@@ -28,14 +30,7 @@ class Format(Protocol):
         """Yield every readable session, and a notice for everything that is left out."""
 
 
-# `native` is last because its test is the loosest. It also reads OpenAI and Anthropic message lists.
-FORMATS: tuple[Format, ...] = (claude_code, codex, pi, gemini_cli, chatgpt, claude_ai, native)
-
 _RECORDS_TO_SNIFF = 200
-_NOT_RECOGNISED = (
-    "format not recognised: expected a log of Claude Code, Codex, Gemini CLI, pi or OpenClaw, an export of "
-    'ChatGPT or Claude.ai, or sessions like {"messages": [{"role": "user", "content": "..."}]}'
-)
 
 _Items = Iterator[SourceSession | Notice]
 
@@ -73,24 +68,39 @@ def _read(content: Content) -> _Items:
     text = characters(content.blocks)
     path, records = content.path, read_records(text)
     head: list[Record] = []
+    formats = _formats()
     for record in islice(records, _RECORDS_TO_SNIFF):
         head.append(record)
-        if reader := _format_of(record.value):
+        if reader := _format_of(record.value, formats):
             yield from reader.read(chain(head, records), path)
             yield from (Notice(str(path), guess_note(each), lost=False) for each in sorted(text.guesses))
             return
     if not head:
         yield Notice(str(path), "the file is empty", lost=False)
     elif head[0].error:
-        raise FormatError(f"line {head[0].line}: {head[0].error}; {_NOT_RECOGNISED}")
+        raise FormatError(f"line {head[0].line}: {head[0].error}; {_not_recognised()}")
     elif is_side_file(path, head[0].value):
         yield side_file_notice(path)
     else:
-        raise FormatError(_NOT_RECOGNISED)
+        raise FormatError(_not_recognised())
 
 
-def _format_of(value: object) -> Format | None:
-    reader = next((candidate for candidate in FORMATS if candidate.recognises(value)), None)
+def _formats() -> list[Format]:
+    """The hosts' readers, then the exports. Native is last: it is the loosest, and reads any message list."""
+    readers = dict.fromkeys(host.reader for host in all_hosts() if host.reader)
+    return [*(cast(Format, import_module(reader)) for reader in readers), chatgpt, claude_ai, native]
+
+
+def _not_recognised() -> str:
+    *titles, last = (host.title for host in all_hosts() if host.reader)
+    return (
+        f"format not recognised: expected a log of {', '.join(titles)} or {last}, an export of "
+        'ChatGPT or Claude.ai, or sessions like {"messages": [{"role": "user", "content": "..."}]}'
+    )
+
+
+def _format_of(value: object, formats: list[Format]) -> Format | None:
+    reader = next((candidate for candidate in formats if candidate.recognises(value)), None)
     return native if reader not in (None, claude_code, native) and native.can_read(value) else reader
 
 

@@ -8,7 +8,7 @@ from brain.errors import UsageError
 from brain.formats import attribution, layout
 from brain.formats.phrases import CLIP, MARK, Phrases
 from brain.formats.session import NO_BRANCH
-from brain.importers.source import Message, SourceSession
+from brain.formats.source import Message, SourceSession
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
 from brain.text.secrets import redact

@@ -8,13 +8,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from brain.errors import UsageError
+from brain.hosts import all_hosts, presets, title_of
 from brain.settings import SETTINGS, Settings, Value
 from dream.engines import COMMAND, ENGINES, OFFLINE
 from sandbox import providers
 from sandbox.clients import PROVIDERS
-from sandbox.programs import installed_presets
 
-HOST_NAMES = {"claude-code": "Claude Code", "codex": "Codex"}
 _VENDORS = {"anthropic": "Anthropic's API", "openai": "OpenAI's API"}
 _OLLAMA_PORT = 11434
 
@@ -37,7 +36,7 @@ class EngineChoice:
 def offers(settings: Settings) -> list[EngineChoice]:
     """The user's own agents, then API keys, then servers, then offline."""
     current = saved(settings)
-    found = [EngineChoice(COMMAND, preset) for preset in installed_presets()]
+    found = [EngineChoice(COMMAND, preset) for preset in _installed_presets()]
     if settings.texts("command.run"):
         found.append(EngineChoice(COMMAND))
     if os.environ.get("ANTHROPIC_API_KEY"):
@@ -51,6 +50,10 @@ def offers(settings: Settings) -> list[EngineChoice]:
     servers = (in_settings, os.environ.get("OPENAI_BASE_URL"), _ollama())
     found += (EngineChoice("openai", address=address) for address in servers if address)
     return list(dict.fromkeys((*found, EngineChoice("openai", address=""), EngineChoice(OFFLINE))))
+
+
+def _installed_presets() -> list[str]:
+    return [host.name for host in all_hosts() if host.is_on_path()]
 
 
 def _ollama() -> str | None:
@@ -75,8 +78,8 @@ def saved(settings: Settings) -> EngineChoice:
 
 def named(name: str, model: str | None, address: str | None, settings: Settings) -> EngineChoice:
     """The engine that the flags ask for."""
-    if name not in (*ENGINES, *HOST_NAMES):
-        raise UsageError(f"There is no engine {name!r}. Choose from {', '.join((*HOST_NAMES, *ENGINES))}.")
+    if name not in (*ENGINES, *presets()):
+        raise UsageError(f"There is no engine {name!r}. Choose from {', '.join((*presets(), *ENGINES))}.")
     if name in PROVIDERS:
         own = Settings() if settings.text("dream.engine") in set(PROVIDERS) - {name} else settings
         return EngineChoice(name, address=address or providers.base_url(name, own), model=model)
@@ -84,11 +87,11 @@ def named(name: str, model: str | None, address: str | None, settings: Settings)
         raise UsageError("--model and --base-url are for --engine anthropic or openai.")
     if name == OFFLINE or (name == COMMAND and settings.texts("command.run")):
         return EngineChoice(name)
-    installed = installed_presets()
+    installed = _installed_presets()
     wanted = settings.text("command.preset") if name == COMMAND else name
     preset = wanted or next(iter(installed), "")
     if preset not in installed:
-        missing = HOST_NAMES.get(preset, "Claude Code or Codex")
+        missing = title_of(preset) or " or ".join(map(title_of, presets()))
         raise UsageError(f"{missing} is not on the PATH. Install it, or choose another --engine.")
     return EngineChoice(COMMAND, preset)
 
@@ -151,9 +154,7 @@ def key_in_environment(offer: EngineChoice, settings: Settings) -> str | None:
 def destination(offer: EngineChoice, settings: Settings) -> str:
     """Where a model engine sends the text, and on whose account."""
     if offer.preset:
-        return (
-            f"your {HOST_NAMES.get(offer.preset, offer.preset)}, and so to its provider, on your plan or key"
-        )
+        return f"your {title_of(offer.preset)}, and so to its provider, on your plan or key"
     if offer.engine == COMMAND:
         return "the program that the setting command.run names"
     place = f"the server at {_without_login(offer.address)}" if offer.address else _VENDORS[offer.engine]
@@ -165,7 +166,7 @@ def label(offer: EngineChoice, settings: Settings) -> str:
     if offer.engine == OFFLINE:
         return "Offline: free and private, but keeps far less; a model can redo it later"
     if offer.preset:
-        return f"Your {HOST_NAMES.get(offer.preset, offer.preset)}, on your plan or key"
+        return f"Your {title_of(offer.preset)}, on your plan or key"
     if offer.address == "":
         return "An OpenAI-compatible server that you name, such as llama.cpp or vLLM"
     place = destination(offer, settings)

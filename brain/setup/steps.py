@@ -12,13 +12,13 @@ from brain.connect.status import Connection, connections
 from brain.disk import absolute
 from brain.errors import NotFoundError
 from brain.formats import layout
-from brain.hosts.hosts import host_named
+from brain.hosts import all_hosts, integrations, title_of
 from brain.memory import Memory
 from brain.progress import Progress, silent
 from brain.results import SetupResult
 from brain.settings import Settings, store_setting
 from brain.setup import engines
-from brain.setup.engines import HOST_NAMES, EngineChoice
+from brain.setup.engines import EngineChoice
 from brain.setup.first_dream import cost_of, dream, flagged_engine
 from brain.setup.guide import Guide
 from brain.setup.history import import_history
@@ -26,7 +26,6 @@ from brain.setup.run import Request, Run
 from dream import schedule
 from dream.engines import OFFLINE
 from dream.estimate import describe
-from sandbox.programs import installed_presets
 
 _NIGHTLY_AT = "03:30"
 
@@ -77,20 +76,17 @@ def _memory(run: Run) -> bool:
 
 
 def _hosts(run: Run) -> None:
-    installed = installed_presets()
-    present = [
-        connection
-        for connection in connections()
-        if connection.host in installed or host_named(connection.host).hooks.parent.is_dir()
-    ]
+    installed = {host.name for host in all_hosts() if host.is_on_path() or host.folder().is_dir()}
+    present = [connection for connection in connections() if connection.host in installed]
     if not present:
-        run.note("Neither Claude Code nor Codex was found. For any MCP host: `brain connect other`.")
+        titles = ", ".join(map(title_of, integrations()))
+        run.note(f"No agent to connect was found ({titles}). For any MCP host: `brain connect other`.")
     for connection in present:
         run.attempt(f"Connecting {connection.host}", partial(_connect, run, connection))
 
 
 def _connect(run: Run, connection: Connection) -> None:
-    host, name = connection.host, HOST_NAMES[connection.host]
+    host, name = connection.host, title_of(connection.host)
     edits = plan.plan_connect(host, run.root)
     if changes := settings_files.preview(edits):
         other = connection.memory if connection.memory != str(run.root) else None
@@ -105,8 +101,8 @@ def _connect(run: Run, connection: Connection) -> None:
             run.note(f"{name} {state}. `brain connect {host}` connects it to this memory.")
             return
         settings_files.apply(edits)
-        if host == "codex":
-            run.note("Codex runs the new hooks only once you have reviewed and trusted them there.")
+        if next_step := integrations()[host].next_step:
+            run.note(next_step)
     run.set(connected=(*run.result.connected, host))
     run.guide.tell(f"{name} is connected.")
 

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from brain.errors import UsageError
 from brain.settings import Settings
 from dream.engines import COMMAND
 from dream.engines.command import Command, CommandEngine
@@ -13,7 +12,7 @@ from sandbox import providers
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import Model
 from sandbox.agent.trace import Trace
-from sandbox.programs import PRESETS, executable_of, preset_model
+from sandbox.programs import find_preset, preset_model
 
 
 def make_engine(
@@ -24,8 +23,9 @@ def make_engine(
     if name == COMMAND and (own := settings.texts("command.run")):
         return CommandEngine(Command(own, budget, trace), own_reviewer, settings)
     if name == COMMAND:
-        author = second = preset_model(_preset(settings), model)
-        summariser = preset_model(_preset(settings), settings.text("model.summariser") or model)
+        preset = settings.text("command.preset")
+        author = second = preset_model(preset, model)
+        summariser = preset_model(preset, settings.text("model.summariser") or model)
     else:
         author, second = providers.models_for(name, model, settings)
         summariser = providers.summariser_for(name, model, settings)
@@ -41,13 +41,5 @@ def model_reviewer(model: Model, budget: Budget, trace: Trace, settings: Setting
 
 def programs(settings: Settings) -> list[str]:
     """What the command engine would run."""
-    author = settings.texts("command.run") or [executable_of(_preset(settings))]
+    author = settings.texts("command.run") or [find_preset(settings.text("command.preset")).executable]
     return list(dict.fromkeys((author[0], *settings.texts("command.review")[:1])))
-
-
-def _preset(settings: Settings) -> str:
-    if (preset := settings.text("command.preset")) not in PRESETS:
-        raise UsageError(
-            f"Set command.preset to {' or '.join(PRESETS)}, or command.run to your agent's command."
-        )
-    return preset

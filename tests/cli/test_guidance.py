@@ -10,7 +10,6 @@ from brain.formats.claim import Citation, Claim
 from brain.settings import SETTINGS, settings_file
 from brain.store.catalog_tables import _is_unreviewed
 from dream.engines import ENGINES
-from sandbox.programs import PRESETS
 
 SESSION = "3d61184d-3094-4d3b-b1ac-843b651a6119"
 
@@ -42,7 +41,7 @@ def test_in_an_untrusted_clone_the_memory_that_is_used_is_named(cli, shop, tmp_p
 
 
 def test_a_setting_outside_its_choices_is_named_when_set_and_when_used(run):
-    assert (SETTINGS["dream.engine"].choices, SETTINGS["command.preset"].choices) == (ENGINES, (*PRESETS,))
+    assert SETTINGS["dream.engine"].choices == ENGINES
     assert run("config", "set", "dream.engine", "command").err == ""
     assert "codex" in run("config", "set", "command.preset", "cursor").err
     runs = run("config", "set", "dream.engine", "ollama"), run("dream"), run("ask", "tea")

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from brain import Memory
 from brain.cli.dream_schedule import schedule as command
 from brain.errors import BrainError
-from brain.importers import discovery
+from brain.hosts import all_hosts
 from brain.settings import store_setting
 from dream import schedule
 from sandbox.clients import connect
@@ -163,7 +163,7 @@ def nightly_environment(tmp_path, engine=None):
 
 
 def test_the_entry_carries_what_chooses_the_endpoint_login_and_folders(tmp_path, monkeypatch):
-    folders = ("HF_HOME", "XDG_STATE_HOME", *(host.variable for host in discovery._HOSTS))
+    folders = ("HF_HOME", "XDG_STATE_HOME", *(host.folder_variable for host in all_hosts()))
     choices = {
         "ANTHROPIC_BASE_URL": "https://gateway.example/a%20b",
         "OPENAI_BASE_URL": "http://localhost:11434/v1",

@@ -7,8 +7,9 @@ from model_server import ModelServer
 from support import git, imported, session
 from typer.testing import CliRunner
 
+from brain.cli.hook_runner import _Hook
 from brain.errors import FormatError, UsageError
-from brain.hooks.capture import HookInput, _Hook
+from brain.hooks.capture import HookInput
 from brain.hooks.trial import NOTICE, enrol
 from brain.settings import TRIAL_SHARE, parse_value, store_setting
 from evals.cli import app
@@ -92,7 +93,7 @@ def test_a_bad_file_of_questions_names_its_fault(tmp_path, text, cause):
 
 def started(memory, capsys, identifier, source="startup"):
     call = json.dumps({"session_id": identifier, "cwd": "/home/ada", "source": source})
-    _Hook("session-start")._start(memory.path, HookInput.parse(call.encode()))
+    _Hook("session-start")._session_start(memory.path, HookInput.parse(call.encode()))
     return capsys.readouterr()
 
 

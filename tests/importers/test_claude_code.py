@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from brain.formats.source import Notice, SourceSession
 from brain.importers.reading import read_path
-from brain.importers.source import Notice, SourceSession
 from brain.text.own_output import DREAM_MARK
 
 

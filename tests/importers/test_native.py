@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.reading import read_path
-from brain.importers.source import Message, Notice, SourceSession
 
 START = datetime(2026, 3, 2, 9, 14, tzinfo=UTC)
 HELLO = {"role": "user", "name": "Zoë", "content": "I run a café."}

@@ -11,9 +11,9 @@ from staging import Staged, page
 from support import edit, git, imported, session
 
 from brain import BrainError, Memory
+from brain.formats.source import Notice
 from brain.formats.transcript import Transcript
 from brain.importers.documents import MAX_TURN_CHARACTERS, SourceDocument, read_text_file, split_into_turns
-from brain.importers.source import Notice
 
 LEDGER = """\
 We switched from Redis to Postgres. I met Marta in Porto on Friday.

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats.session import Role
+from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.messages import call_text, output_text, strip_tags, tag_pattern
 from brain.importers.report import Report
-from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 

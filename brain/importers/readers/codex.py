@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brain.errors import FormatError
+from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.messages import (
     ContentKeys,
     blocks_of,
@@ -28,7 +29,6 @@ from brain.importers.messages import (
 )
 from brain.importers.projects import remote_name
 from brain.importers.report import Report
-from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 from brain.text.decoding import clean

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats.session import Role
+from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.messages import (
     ContentKeys,
     blocks_of,
@@ -22,7 +23,6 @@ from brain.importers.messages import (
     tool_result,
 )
 from brain.importers.report import Report
-from brain.importers.source import Message, Notice, SourceSession
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 

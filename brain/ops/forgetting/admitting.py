@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from brain.formats.phrases import MARK
 from brain.formats.session import Session
+from brain.formats.source import Message, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.importers.documents import SourceDocument
-from brain.importers.source import Message, SourceSession
 from brain.ops.importing.documents import Documents
 from brain.wiki import sessions
 from brain.wiki.tree import Tree

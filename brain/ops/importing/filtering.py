@@ -13,11 +13,11 @@ from brain.disk import absolute, make_private_folder, write_atomically
 from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats import projects as projects_file
+from brain.formats.source import Notice, SourceSession
 from brain.formats.times import start_of
 from brain.importers.documents import SourceDocument
 from brain.importers.files import modified_time
 from brain.importers.projects import Place, is_folder, legacy_names, place_of, project_of
-from brain.importers.source import Notice, SourceSession
 from brain.ops.projects.identity import Projects, doubtful_folders, entries_for
 from brain.ops.projects.naming import EXACTLY, is_named, is_path, names_folder, project_name
 from brain.settings import Settings, store_setting

@@ -10,13 +10,13 @@ from brain.errors import Finding, FormatError, RefusedError
 from brain.formats import layout, transcript
 from brain.formats.projects import Checkout
 from brain.formats.session import Session
+from brain.formats.source import Notice, SourceSession
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
 from brain.importers.documents import SourceDocument, downgrade_if_unrelated, read_text_file
 from brain.importers.files import find_files, is_document
 from brain.importers.projects import Place
 from brain.importers.reading import read_path
-from brain.importers.source import Notice, SourceSession
 from brain.ops.forgetting import admitting, finish_if_owed
 from brain.ops.importing.documents import Documents, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, Selection, times_of

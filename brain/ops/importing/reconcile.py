@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from brain.formats import layout
 from brain.formats.session import Session, Turn
-from brain.importers.source import Message, SourceSession
+from brain.formats.source import Message, SourceSession
 from brain.ops.forgetting import admitting, id_collisions
 from brain.ops.intake import is_clipped, is_redacted, safe_session, same_but_for_clipping
 from brain.text.secrets import comparison_key

@@ -11,9 +11,9 @@ from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
 from brain.formats.session import Session
+from brain.formats.source import Message, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
-from brain.importers.source import Message, SourceSession
 from brain.ops.forgetting import id_collisions
 from brain.ops.importing.reconcile import is_same
 from brain.ops.syncing.sides import Side, Sides

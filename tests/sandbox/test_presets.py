@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from brain.errors import UsageError
+from brain.hosts import all_hosts, presets
 from brain.text.own_output import DREAM_MARK
 from sandbox.agent.budget import Budget, BudgetError, Limits
 from sandbox.agent.loop import Agent
@@ -25,8 +26,8 @@ from sandbox.agent.model import (
     UserMessage,
 )
 from sandbox.agent.tools import Tool, tool
-from sandbox.programs import PRESETS, ProgramError, installed_presets, preset_model, run_program
-from sandbox.programs.prompting import reply_from, request_for
+from sandbox.processes import run_program
+from sandbox.programs import ProgramError, preset_model, reply_from, request_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
 
@@ -94,7 +95,7 @@ def codex_failed(message):
     return "codex", json.dumps({"type": "turn.failed", "error": {"message": message}})
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", list(presets()))
 def test_structured_calls_from_several_threads_are_charged_as_reported(host, preset):
     host.prints(answered(preset, {"a": "é"}))
     model, budget = preset_model(preset, None), Budget(Limits())
@@ -108,7 +109,7 @@ def test_structured_calls_from_several_threads_are_charged_as_reported(host, pre
     assert not any(word.startswith("--model") for run in host.runs for word in run["arguments"])
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", list(presets()))
 def test_the_tool_loop_runs_calls_in_order(host, preset):
     def note(text: str, page: str | None = None) -> str:
         """Keep a note."""
@@ -242,7 +243,7 @@ def test_settings_that_cannot_be_followed_are_refused_before_anything_is_sent(ho
 
 def test_a_missing_program_or_preset_is_named(host):
     (host.folder / "claude").unlink()
-    assert installed_presets() == ["codex"]
+    assert [host.name for host in all_hosts() if host.is_on_path()] == ["codex"]
     with pytest.raises(ProviderError, match="`claude` is not on the PATH"):
         preset_model("claude-code", None).complete(QUESTION, Budget(Limits()))
     with pytest.raises(UsageError, match="claude-code or codex"):

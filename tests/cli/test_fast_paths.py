@@ -33,9 +33,9 @@ from brain.cli import fast_paths
 def test_the_quick_way_does_what_typer_would(cli, memory, monkeypatch, line, is_quick):
     imported(memory, session("s1", "Green tea", ("assistant", "More tea")))
     arguments = ["--memory", str(memory.path), *line.split()]
-    assert bool(fast_paths.parse(arguments)) == is_quick
+    assert bool(fast_paths.parse_search(arguments)) == is_quick
     quick = cli(*arguments)
-    monkeypatch.setattr(fast_paths, "parse", lambda arguments: None)
+    monkeypatch.setattr(fast_paths, "parse_search", lambda arguments: None)
     assert cli(*arguments) == quick
 
 

@@ -1,0 +1,183 @@
+"""Run `brain hook EVENT` for a host: read its input, do the event's work within a deadline, print the reply.
+
+A hook always exits 0, never waits for a lock, and records its errors for `brain hook status`.
+The host is waiting, so each event imports only what it uses.
+"""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from brain.cli.locating import find_named
+from brain.cli.output import say, warn
+from brain.errors import BrainError, FormatError, NotFoundError, UsageError
+from brain.hooks import COMPACT, END, EVENTS, START
+from brain.hooks.capture import HookInput, capture, catch_up
+from brain.store import failures
+from brain.text.own_output import mark
+
+if TYPE_CHECKING:
+    from brain.hosts import HookFormat
+
+_INPUT_SECONDS = 0.5
+_MAX_INPUT_BYTES = 16 * 1024 * 1024
+# Reading the cached catalog is a bounded amount of work, so it is allowed longer than rebuilding it.
+_CACHED_SECONDS = 5.0
+_REBUILD_SECONDS = 1.2
+
+
+def run_hook(event: str, memory: str | Path | None, arguments: Sequence[str] = ()) -> None:
+    """Run one hook. It needs a process to itself, since it exits the process when it gives up."""
+    hook = _Hook(event)
+    with hook.recording_errors():
+        hook.run(memory, list(arguments))
+    try:
+        sys.stdout.flush()
+    except (OSError, AttributeError):
+        # The host has gone. Python would flush again at exit, and print an error.
+        os._exit(0)
+
+
+class _Hook:
+    def __init__(self, event: str) -> None:
+        self._event = event
+        self._root: Path | None = None
+        self._format: HookFormat | None = None
+        self._started = time.monotonic()
+        self._timeout = _CACHED_SECONDS
+
+    @contextlib.contextmanager
+    def recording_errors(self) -> Iterator[None]:
+        """Record and suppress any exception in the block."""
+        try:
+            yield
+        except Exception as error:
+            is_expected = isinstance(error, BrainError | OSError)
+            self._record_error(str(error) if is_expected else f"{type(error).__name__}: {error}")
+
+    def _record_error(self, reason: str) -> None:
+        failures.record(self._event[:40], self._root, reason)
+        with contextlib.suppress(OSError, AttributeError):
+            warn(f"brain hook: {reason}")
+
+    def run(self, memory: str | Path | None, arguments: list[str]) -> None:
+        if self._event not in EVENTS:
+            raise UsageError(f"There is no hook {self._event!r}. Choose from {', '.join(EVENTS)}.")
+        option, arguments = _take_option("--memory", arguments)
+        self._root = root = find_named(memory if option is None else option)
+        if root is None:
+            raise NotFoundError("You have no memory yet. Make one with `brain init`.")
+        host, arguments = _take_option("--host", arguments)
+        self._format = _hook_format(host) if host else None
+        if arguments:
+            self._record_error(f"These arguments were ignored: {' '.join(arguments)}")
+        if self._event in (END, COMPACT):
+            capture(root, self._read_input())
+            return
+        hook_input = HookInput()
+        with self.recording_errors():
+            hook_input = self._read_input()
+        if self._event == START:
+            self._session_start(root, hook_input)
+        else:
+            parent = os.getppid()
+            self._run_until(lambda: catch_up(root, hook_input), lambda: os.getppid() != parent, lambda: None)
+
+    def _read_input(self) -> HookInput:
+        return HookInput.parse(_read_stdin(), self._format)
+
+    def _reply(self, text: str) -> None:
+        say(self._format.format_reply(self._event, text) if self._format else text)
+
+    def _session_start(self, root: Path, hook_input: HookInput) -> None:
+        from brain.hooks.session_start import start_context
+        from brain.hooks.trial import NOTICE, enrol
+
+        session = hook_input.session
+        texts: list[str] = []
+
+        def is_withheld() -> bool:
+            """If the trial's bookkeeping fails, nothing is withheld."""
+            enrolment = None
+            with self.recording_errors():
+                enrolment = enrol(root, session, continues=hook_input.source in ("resume", "compact"))
+                if enrolment and enrolment.withheld:
+                    warn(f"brain hook: {NOTICE}")
+            return bool(enrolment and enrolment.withheld)
+
+        def on_rebuild() -> None:
+            self._timeout = _REBUILD_SECONDS
+
+        def compose() -> None:
+            index, folder = not is_withheld(), hook_input.folder or str(Path.cwd())
+            texts.append(start_context(root, folder, session, on_rebuild, index=index))
+
+        def on_timeout() -> None:
+            self._record_error(
+                "The memory could not be read in time. `brain status` brings its catalog up to date."
+            )
+            self._reply(mark(f"Long-term memory is in {root}. Run `brain context` for its index."))
+            sys.stdout.flush()
+
+        self._run_until(compose, lambda: time.monotonic() > self._started + self._timeout, on_timeout)
+        if texts:
+            self._reply(texts[0])
+
+    def _run_until(
+        self, work: Callable[[], None], should_stop: Callable[[], bool], on_stop: Callable[[], None]
+    ) -> None:
+        """Run `work` in a thread, and exit the process as soon as `should_stop`.
+
+        That is safe at any moment: the store survives a kill, and Git exits when its pipes close.
+        """
+        thread = threading.Thread(target=self.recording_errors()(work), daemon=True)
+        thread.start()
+        while thread.is_alive():
+            if should_stop():
+                with self.recording_errors():
+                    on_stop()
+                os._exit(0)
+            thread.join(0.02)
+
+
+def _hook_format(host: str) -> "HookFormat | None":
+    from brain.hosts import find_host
+
+    if not ((found := find_host(host)) and found.integration):
+        raise UsageError(f"Brain has no hooks for the host {host!r}. `brain connect` lists the hosts.")
+    return found.integration.hook_format
+
+
+def _take_option(name: str, arguments: list[str]) -> tuple[str | None, list[str]]:
+    """The option's value, and the remaining arguments."""
+    if name in arguments[:-1]:
+        index = arguments.index(name)
+        return arguments[index + 1], [*arguments[:index], *arguments[index + 2 :]]
+    joined = [argument for argument in arguments if argument.startswith(f"{name}=")]
+    others = [argument for argument in arguments if argument not in joined]
+    return joined[-1].partition("=")[2] if joined else None, others
+
+
+def _read_stdin() -> bytes:
+    """Read until a whole JSON object or a short timeout: a host need not close the pipe, or write to it."""
+    data = bytearray()
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            while len(data) < _MAX_INPUT_BYTES and (chunk := os.read(0, 1 << 20)):
+                data.extend(chunk)
+                if chunk.rstrip().endswith(b"}"):
+                    with contextlib.suppress(FormatError):
+                        HookInput.parse(bytes(data))
+                        return
+
+    if not os.isatty(0):
+        thread = threading.Thread(target=read, daemon=True)
+        thread.start()
+        thread.join(_INPUT_SECONDS)
+    return bytes(data)
