@@ -35,7 +35,7 @@ class Memory:
         self, path: _PathLike, *, progress: Progress | None = None, warn: _Warn | None = None
     ) -> None:
         """As `open`."""
-        self._handles = Workspace(absolute(path), progress or silent, warn or warnings.warn)
+        self._handles = Workspace(absolute(path), progress or silent, warn or warnings.warn, _refresh_copies)
         self._handles.require_memory()
 
     @classmethod
@@ -622,6 +622,12 @@ def widened(memory: _M) -> _M:
     """The same memory, for an agent that has asked for all projects."""
     audience = memory._handles.audience
     return seen_by(memory, audience and audience._replace(all_projects=True))
+
+
+def _refresh_copies(root: Path, progress: Progress) -> None:
+    from brain.refresh import refresh_copies
+
+    refresh_copies(root, progress)
 
 
 def _paths(given: Iterable[_PathLike]) -> list[Path]:

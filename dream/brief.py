@@ -75,9 +75,7 @@ def further_inputs(tree: Tree) -> list[str]:
         if by_an_agent or commit.id in seen or f"{commit.id}:{key}" in seen or not commit.parents:
             break
         if commit.trailers.get(history.OPERATION, "edit") == "edit":
-            edited |= {
-                delta.path for delta in history.deltas(tree.git, commit.parents[0], commit.id) if delta.new
-            }
+            edited |= {delta.path for delta in history.changes_of(tree.git, commit) if delta.new}
     lines = [
         f"The owner edited {path} by hand. Bring other claims into line with it."
         for path in sorted(edited)

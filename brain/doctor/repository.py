@@ -12,6 +12,7 @@ from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.ops.forgetting import OWED
 from brain.store import worktree
+from brain.store.paths import stale_copies_marker
 from brain.store.transaction import has_pending_commit, transaction, writer_lock
 
 _SYNCING_GIT = (2, 36)
@@ -134,3 +135,8 @@ def forgetting(visit: Visit) -> Notes:
 
         problem = "A `forget` was cut short, so caches or the history may still hold its text."
         yield mend(visit.dry_run, problem, "finish it", lambda: finish(visit.git, visit.progress))
+    if stale_copies_marker(visit.root):
+        from brain.refresh import refresh_copies
+
+        problem = "A working set or an export may still show forgotten or private text."
+        yield mend(visit.dry_run, problem, "rewrite it", lambda: refresh_copies(visit.root, visit.progress))

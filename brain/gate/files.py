@@ -14,6 +14,7 @@ from brain.gate.edits import WritePolicy
 from brain.logic.diagnostics import RuleError
 from brain.logic.syntax import Atom, Rule
 from brain.store import history, worktree
+from brain.text.secrets.private import find_custom
 from brain.truth.world import TODAY
 from brain.wiki import claims, rules
 from brain.wiki.tree import Tree
@@ -130,6 +131,9 @@ def _facts_in(tree: Tree, path: str) -> set[str]:
 def check_rule_changes(tree: Tree, path: str, mandate: WritePolicy) -> Iterator[Finding]:
     old, new = (Encoding.read(each.read(path) or b"")[1].splitlines() for each in (tree.base, tree))
     yield from form.check_text_secrets(path, 1, "\n".join(line for line in new if line not in old))
+    if mandate.by_model and find_custom("\n".join(line for line in new if line not in old)):
+        message = "These rules hold text that the owner's redact.patterns keep out."
+        yield Finding(path, 1, "secret", message, "Leave it out.")
     if not mandate.unattended:
         return
     if added := _facts_in(tree, path) - _facts_in(tree.base, path):

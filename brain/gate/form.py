@@ -8,6 +8,7 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.gate.edits import Edit, new_citations
+from brain.gate.forgotten import GENERATED_FIELDS
 from brain.gate.grounding.parsing import parse_text, shared_roots
 from brain.text.english import content_roots, is_past
 from brain.text.secrets import find_secrets
@@ -236,14 +237,52 @@ def check_redact_patterns(tree: Tree, edit: Edit) -> Iterator[Finding]:
     """Stored text that a newer pattern matches may stay where it is, but is not written anew."""
 
     def words(claim: Claim) -> set[str]:
-        return {markup.plain(claim.text), claim.code or "", claim.when or "", *claim.facts}
+        return {
+            markup.plain(claim.text),
+            claim.code or "",
+            claim.when or "",
+            claim.note,
+            *claim.facts,
+            *(value for _, value in claim.extra),
+        }
 
+    for line, text in _new_text_outside_claims(tree, edit):
+        if find_custom(text):
+            message = "This name, field or heading holds text that the owner's redact.patterns keep out."
+            yield Finding(edit.path, line, "secret", message, "Leave it out.")
     for block, claim in edit.added_claims():
         earlier = claims.copies(tree.base, claim.id or "")
         new = words(claim).difference(*map(words, earlier.values()))
         if any(map(find_custom, (*new, *(each.quote for each in new_citations(claim, earlier))))):
             message = "This claim or its quote holds text that the owner's redact.patterns keep out."
             yield Finding(edit.path, block.line, "secret", message, "Leave it out.", claim.id)
+
+
+def _new_text_outside_claims(tree: Tree, edit: Edit) -> Iterator[tuple[int, str]]:
+    """The file name, fields, headings and link labels that an edit adds, each with its line."""
+    if edit.new is None:
+        return
+    known = {text for _, text in _text_outside_claims(edit.old)} if edit.old else set()
+    # Code copies these from stored sessions, so refusing them would block every Dream of those sessions.
+    project = edit.new.front.text("project") or ""
+    known.add(project.rpartition("/")[2])
+    if layout.is_summary(edit.path) and (session := tree.session(layout.transcript_of(edit.path))):
+        known |= {session.id, session.title or ""}
+    yield from ((line, text) for line, text in _text_outside_claims(edit.new) if text not in known)
+
+
+def _text_outside_claims(document: Document) -> Iterator[tuple[int, str]]:
+    if layout.is_page(document.path):
+        yield 1, document.name
+    for key, value in document.front.fields.items():
+        if key not in (*GENERATED_FIELDS, "project", "session"):
+            line = document.front.lines_of(key).start
+            yield from ((line, str(item)) for item in (value if isinstance(value, list | tuple) else [value]))
+    for block in document.blocks:
+        if block.kind == "links":
+            yield from ((block.line, link.label or "") for link in markup.links(block.raw))
+        elif block.kind != "definition" and not block.claim:
+            yield block.line, markup.plain(block.prose)
 
 
 def check_secrets(edit: Edit) -> Iterator[Finding]:

@@ -74,7 +74,7 @@ def scoped_diff(tree: Tree, revision: str) -> Diff:
 
 
 def given_patches(tree: Tree, commit: Commit) -> Iterator[tuple[str, str]]:
-    for delta in history.deltas(tree.git, next(iter(commit.parents), None), commit.id):
+    for delta in history.changes_of(tree.git, commit):
         if given := set(_lines(tree.read(delta.path))) - {""}:
             old, new = (
                 [line for line in _lines(tree.git.blob(blob) if blob else None) if line in given]

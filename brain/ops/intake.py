@@ -1,5 +1,6 @@
 """Making what comes from outside safe to store: cleaned, redacted and clipped before anything is written."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
@@ -12,6 +13,7 @@ from brain.formats.source import Message, SourceSession
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
 from brain.text.secrets import redact
+from brain.text.secrets.private import open_spans
 from brain.text.words import clip, fold_space
 
 _KEY_CHARACTERS = 16
@@ -38,7 +40,8 @@ def agents_name(given: str) -> str:
 def safe_session(session: SourceSession, tool_chars: int, forgotten: Phrases | None = None) -> SourceSession:
     """Clipping leaves no fragment of a `forgotten` phrase. Whole ones are the caller's to take out."""
     messages = tuple(
-        _safe_message(session.source, message, tool_chars, forgotten) for message in session.messages
+        _safe_message(session.source, message, tool_chars, forgotten)
+        for message in with_private_spans_continued(session.messages)
     )
     started = session.started or next((message.time for message in messages if message.time), None)
     return replace(
@@ -51,6 +54,21 @@ def safe_session(session: SourceSession, tool_chars: int, forgotten: Phrases | N
         started=_to_the_second(started),
         messages=messages,
     )
+
+
+def with_private_spans_continued(messages: Iterable[Message]) -> Iterator[Message]:
+    """Reopen, in each later message, a private span that the user left open, until the user closes it.
+
+    Only the user's tags count: a file or web page that a tool read must neither hide nor reveal a session.
+    """
+    depth = 0
+    for message in messages:
+        if message.role == "user":
+            text = "<private>" * depth + message.text if message.text else ""
+            depth = open_spans(clean(text)) if text else depth
+        else:
+            text = "<private>" if depth and message.text else message.text
+        yield message if text == message.text else replace(message, text=text)
 
 
 def _safe_id(identifier: str | None) -> str | None:

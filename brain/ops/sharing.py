@@ -41,10 +41,8 @@ def set_private(
         if not private and is_private(project, writer.tree.policy):
             raise UsageError(f"{project} lies in a private folder. `brain project list` shows which.")
         commit = writer.land(_PRIVATE, Message(f"Mark a project {'private' if private else 'not private'}"))
-    if commit and any(working_sets.made_from(git.root)):
-        from sandbox.workset.opening import refresh_all
-
-        refresh_all(git.root)
+    if commit:
+        working_sets.mark_stale(git.root)
     return Privacy(project=project, private=private, commit=commit)
 
 

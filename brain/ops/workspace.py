@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brain.errors import NotFoundError, StoreError, explain_os_error
+from brain.errors import BrainError, NotFoundError, StoreError, explain_os_error
 from brain.formats.policy import Policy
 from brain.ops import access
 from brain.progress import Progress
@@ -28,7 +28,15 @@ if TYPE_CHECKING:
 class Workspace:
     """Between calls it holds nothing open but the search index."""
 
-    def __init__(self, root: Path, progress: Progress, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        progress: Progress,
+        warn: Callable[[str], None],
+        refresh_copies: Callable[[Path, Progress], None] | None = None,
+    ) -> None:
+        """`refresh_copies` rewrites the working sets and exports, after a write has marked them stale."""
+        self._refresh_copies = refresh_copies
         self.root = root
         self.progress = progress
         self.warn = warn
@@ -71,7 +79,7 @@ class Workspace:
         policy, repository = self.root / "brain.toml", self.root / ".git"
         # Opening Git finishes a write that was cut short, which may be the one that made the memory.
         if repository.exists() and not policy.is_file():
-            with self.git():
+            with self._repository():
                 pass
         if not policy.is_file():
             raise NotFoundError(f"There is no memory at {self.root}. Make one with `brain init`.")
@@ -87,6 +95,25 @@ class Workspace:
 
     @contextlib.contextmanager
     def git(self) -> Iterator[Git]:
+        """The repository, for an operation that may write. Stale copies are refreshed afterwards."""
+        from brain.store.paths import stale_copies_marker
+
+        before = stale_copies_marker(self.root)
+        try:
+            with self._repository() as git:
+                yield git
+        finally:
+            if self._refresh_copies and (marker := stale_copies_marker(self.root)):
+                try:
+                    self._refresh_copies(self.root, self.progress)
+                except BrainError as error:
+                    # Only the operation that made the copies stale fails with them.
+                    if marker != before:
+                        raise
+                    self.warn(str(error))
+
+    @contextlib.contextmanager
+    def _repository(self) -> Iterator[Git]:
         """The repository, once any write that was cut short is finished."""
         from brain.store.git import Git
         from brain.store.transaction import recover
@@ -111,7 +138,7 @@ class Workspace:
         """The files as they are now, with a person's uncommitted edits."""
         from brain.ops.snapshot import snapshot
 
-        with self.git() as git, snapshot(git, self.progress) as tree:
+        with self._repository() as git, snapshot(git, self.progress) as tree:
             yield tree
 
     @contextlib.contextmanager
@@ -123,7 +150,10 @@ class Workspace:
             with self.tree() as tree, kept_world(self.kept, tree, as_of) as world:
                 yield world
         else:
-            with self.git() as git, world_at(git, as_of, known_at, self.audience, self.progress) as world:
+            with (
+                self._repository() as git,
+                world_at(git, as_of, known_at, self.audience, self.progress) as world,
+            ):
                 yield world
 
     @property

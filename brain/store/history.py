@@ -52,6 +52,10 @@ class Commit:
     body: str
     trailers: Mapping[str, str]
 
+    @property
+    def first_parent(self) -> str | None:
+        return self.parents[0] if self.parents else None
+
 
 @dataclass(frozen=True, slots=True)
 class Delta:
@@ -107,6 +111,11 @@ def deltas(git: Git, old: str | None, new: str) -> list[Delta]:
         was, now = (blob if blob.strip("0") else None for blob in (before, after))
         found.append(Delta(decode_path(path), was, now, regular=mode not in (_SYMLINK, _REPOSITORY)))
     return found
+
+
+def changes_of(git: Git, commit: Commit) -> list[Delta]:
+    """What a commit changed, compared with its first parent."""
+    return deltas(git, commit.first_parent, commit.id)
 
 
 def versions(git: Git, commit: str, path: str, limit: int) -> Iterator[bytes]:

@@ -10,6 +10,8 @@ CATALOG = "catalog-18.db"
 """Raise its number whenever a table, or what goes into one, changes: the catalog is then built again."""
 
 JOURNAL = "brain-journal"
+STALE_COPIES = "brain-stale-copies"
+"""A file in `.git` that exists while the memory's working sets and exports need to be rewritten."""
 
 
 def state_folder() -> Path:
@@ -48,3 +50,10 @@ def is_journalled(git_directory: Path) -> bool:
         return bool((git_directory / JOURNAL).stat().st_size)
     except FileNotFoundError:
         return False
+
+
+def stale_copies_marker(root: Path) -> bytes | None:
+    try:
+        return (git_folder(root) / STALE_COPIES).read_bytes()
+    except OSError:
+        return None

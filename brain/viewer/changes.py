@@ -88,7 +88,7 @@ def claim_of(site: Site, commit: Commit) -> StoredClaim | None:
 
 def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], set[str]]:
     """The files to show, pages first, and the transcripts of the sessions that were touched."""
-    every = history.deltas(site.tree.git, next(iter(commit.parents), None), commit.id)
+    every = history.changes_of(site.tree.git, commit)
     shown = [
         each
         for each in every

@@ -7,7 +7,7 @@ from brain.disk import absolute
 from brain.errors import BrainError, StoreError
 from brain.formats.deletions import is_masked
 from brain.formats.scope import ALL_BUT_PRIVATE
-from brain.ops.exports import MANIFEST, register
+from brain.ops.working_sets import EXPORT_MANIFEST, Origin, register
 from brain.progress import Progress, track
 from brain.results import Exported
 from brain.viewer.site import Site
@@ -18,24 +18,45 @@ from brain.wiki.tree import Tree
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = False) -> Exported:
-    """Into a new or empty folder, or in place of an earlier export, of which nothing stays."""
+def export(
+    tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = False, keep_other_files: bool = False
+) -> Exported:
+    """Into a new or empty folder, or in place of an earlier export, of which nothing stays.
+
+    A folder that holds other files is refused, unless `keep_other_files` is set: then they stay untouched.
+    """
     folder = absolute(folder)
     if folder.resolve().is_relative_to(tree.git.root.resolve()):
         raise BrainError(f"{folder} is inside the memory, which would commit it. Export to another folder.")
+    origin = Origin(
+        str(folder.resolve()),
+        str(tree.git.root),
+        project=tree.audience.project if tree.audience else None,
+        all_projects=bool(tree.audience and tree.audience.all_projects),
+        is_export=True,
+        unscoped=tree.audience is None,
+        transcripts=transcripts,
+    )
     private = () if tree.audience else tree.policy.private
     left_out = tuple(sorted(name for name in private if not is_masked(name)))
     if private:
         tree = scoped_to(tree, ALL_BUT_PRIVATE)
     try:
-        earlier = _earlier_export(folder)
+        earlier, others = _existing_files(folder)
+        if others and not (keep_other_files and EXPORT_MANIFEST not in others):
+            raise BrainError(
+                f"{folder} holds {min(others)}, which is no part of an export. "
+                "Export to a new or empty folder."
+            )
         site = Site(tree, transcripts=transcripts)
         renderer = Renderer(site)
-        addresses = list(renderer.addresses())
-        register(folder, tree.git.root)
+        addresses = [
+            name for name in renderer.addresses() if others.isdisjoint((name, name.partition("/")[0]))
+        ]
+        register(origin)
         _clear(folder, earlier)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / MANIFEST).write_text("".join(f"{each}\n" for each in addresses), encoding="utf-8")
+        (folder / EXPORT_MANIFEST).write_text("".join(f"{each}\n" for each in addresses), encoding="utf-8")
         for address in track(addresses, "Exporting", progress):
             (folder / address).parent.mkdir(exist_ok=True)
             (folder / address).write_bytes(renderer.render(address))
@@ -52,23 +73,21 @@ def export(tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = 
         raise StoreError(f"{error.filename or folder}: {error.strerror or error}.") from error
 
 
-def _earlier_export(folder: Path) -> list[Path]:
-    """The files to replace. Refuses a folder that holds any other."""
+def _existing_files(folder: Path) -> tuple[list[Path], set[str]]:
+    """The files of an earlier export, and the names of the folder's other files."""
     if folder.exists() and not folder.is_dir():
         raise BrainError(f"{folder} is a file. Export to a new or empty folder.")
-    manifest, listed = folder / MANIFEST, set()
+    manifest, listed = folder / EXPORT_MANIFEST, set()
     if manifest.is_file():
-        listed = {MANIFEST, *manifest.read_text(encoding="utf-8", errors="replace").splitlines()}
-    found = []
+        listed = {EXPORT_MANIFEST, *manifest.read_text(encoding="utf-8", errors="replace").splitlines()}
+    found, others = [], set()
     for file in folder.rglob("*"):
         name = file.relative_to(folder).as_posix()
         if name in listed and not file.is_symlink():
             found.append(file)
         elif file.is_symlink() or not (file.is_dir() or file.name in _LEFT_BY_FILE_MANAGERS):
-            raise BrainError(
-                f"{folder} holds {name}, which is no part of an export. Export to a new or empty folder."
-            )
-    return [file for file in found if file != manifest]
+            others.add(name)
+    return [file for file in found if file != manifest], others
 
 
 def _clear(folder: Path, files: list[Path]) -> None:

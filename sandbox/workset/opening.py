@@ -65,11 +65,7 @@ def origin_at(start: Path) -> Origin:
     )
 
 
-def refresh_all(memory: Path) -> list[Update]:
-    """Bring this machine's working sets of a memory up to date."""
-    return [_refreshed(origin_at(folder)) for folder in working_sets.made_from(memory)]
-
-
-def _refreshed(origin: Origin) -> Update:
+def refresh(origin: Origin) -> Update:
+    """Bring the files that a working set holds up to date."""
     with source_of(origin) as source:
         return Folder(Path(origin.folder)).exchange(lambda held: source.fetch((), 0, held))

@@ -286,10 +286,72 @@ def test_clipping_leaves_no_fragment_of_a_phrase(memory, stored_first, kept):
     assert imported(memory, given).commit is None
 
 
-def test_earlier_exports_are_named(full, memory, tmp_path):
+def test_a_fragment_that_only_an_undone_import_had_is_purged(memory):
+    imported(memory, session("s1", "Read it.", ("tool", f"{'.' * 1488}Quillon Vesperine {'x ' * 900}")))
+    memory.undo()
+    assert traces(memory.path, "quillon", history=True)
+    memory.forget(text="Quillon Vesperine", purge=True)
+    assert traces(memory.path, "quillon", history=True) == []
+
+
+def test_a_conclusion_that_was_already_closed_goes_with_its_premise(memory):
+    premise = memory.remember("Ada is at Quillon", facts=["works_at(ada, quillon)"])
+    memory.remember("Both firms pay", facts=["pays(quillon)", "pays(acme)"])
+    other = memory.remember("Bo is at Acme", facts=["works_at(bo, acme)"])
+    (memory.path / "knowledge/rules/own.dl").write_text(
+        "earns(X) :- works_at(X, Y), pays(Y), not idle(X).\npaid(X) :- earns(X).\n"
+    )
+    (memory.path / "knowledge/drawn.md").write_text(
+        "- Vesperine pays Ada. <!-- c:cccccccccc when=paid(ada) -->\n"
+        "- Acme pays Bo. <!-- c:dddddddddd when=paid(bo) -->\n"
+    )
+    git(memory.path, "add", "-A")
+    git(memory.path, "commit", "-m", "Conclude")
+    memory.retract(premise.id)
+    memory.retract(other.id)
+    assert [claim.text for claim in memory.claims()] == ["Both firms pay"]
+    result = memory.forget(premise.id, purge=True)
+    assert {claim.id for claim in result.removed} == {premise.id, "c" * 10}
+    assert traces(memory.path, "vesperine", history=True) == []
+
+
+def test_earlier_exports_are_rewritten(full, memory, tmp_path):
     for name in ("site", "deleted", "reused"):
-        full.export(tmp_path / name)
+        full.export(tmp_path / name, transcripts=True)
     shutil.rmtree(tmp_path / "deleted")
     memory.export(tmp_path / "reused")
-    (named,) = (each for each in full.forget(text="Ghent").limits if each.startswith("The export"))
+    (tmp_path / "site/CNAME").write_text("wiki.example")
+    assert traces(tmp_path / "site", MARKER)
+    limits = full.forget(text="Quillon Vesperine").limits
+    (named,) = (limit for limit in limits if limit.startswith("The export"))
     assert str(tmp_path / "site") in named
+    assert traces(tmp_path / "site", MARKER) == traces(tmp_path / "reused", "Ghent") == []
+    assert traces(tmp_path / "site", "it is[.]")
+    assert (tmp_path / "site/CNAME").read_text() == "wiki.example"
+    assert not (tmp_path / "deleted").exists()
+
+
+def test_an_export_keeps_its_scope_and_loses_a_project_that_becomes_private(memory, tmp_path):
+    imported(memory, session("a", "Hi", title="Quillon", project="shop"))
+    imported(memory, session("b", "Ho", title="Vesperine", project="blog"))
+    memory.export(tmp_path / "all", transcripts=True)
+    memory.within("shop").export(tmp_path / "shop", transcripts=True)
+    assert traces(tmp_path / "all", "quillon")
+    memory.set_private("shop")
+    assert traces(tmp_path / "all", "quillon") == traces(tmp_path / "shop", "vesperine") == []
+    assert traces(tmp_path / "all", "vesperine") and traces(tmp_path / "shop", "quillon")
+
+
+def test_a_copy_that_cannot_be_rewritten_fails_the_forget_and_is_retried(full, tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError("No space left on device")
+
+    full.export(tmp_path / "site")
+    with monkeypatch.context() as patch:
+        patch.setattr("brain.refresh.export", fail)
+        with pytest.raises(StoreError, match="site"):
+            full.forget(text="Ghent")
+        with pytest.warns(UserWarning, match="site"):
+            assert full.remember("The kettle is blue").commit
+    full.remember("The pot is red")
+    assert traces(tmp_path / "site", "ghent") == []

@@ -144,11 +144,15 @@ def test_a_file_that_came_back_is_not_sent(memory):
 
 @pytest.mark.parametrize("sent", [True, False])
 def test_what_another_clone_concluded_from_a_forgotten_claim_goes(memory, sent):
-    premise = memory.remember("Ada is at Quarrington")
+    premise = memory.remember("Ada is at Quarrington", facts=["works_at(ada, acme)"])
     _, other = published(memory)
     (other.path / "knowledge/drawn.md").write_text(
         f"- Ada may like Quarrington. <!-- c:aaaaaaaaaa kind=hypothesis from={premise.id} -->\n"
+        "- Quarrington pays Ada. <!-- c:bbbbbbbbbb when=paid(ada) -->\n"
     )
+    (other.path / "knowledge/rules/own.dl").write_text("paid(X) :- works_at(X, _).\n")
+    git(other.path, "add", "-A")
+    git(other.path, "commit", "-m", "Conclude")
     other.remember("The kettle is blue")
     if sent:
         other.sync()

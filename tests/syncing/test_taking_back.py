@@ -1,10 +1,7 @@
 """What was undone, edited away or moved stays so, whichever side's history a purge has rewritten."""
 
-import pytest
 from clones import files_of, objects_of, published, sync_cut_short
 from support import edit, git, imported, session
-
-from brain.ops.forgetting import marks
 
 MINE = "knowledge/mine.md"
 TALK = ("My code word is Zanzibarite.", "I hide in Quarrington.")
@@ -49,8 +46,7 @@ def require_taken_back(memory, *purged):
     assert [word for word in purged if word.lower().encode() in held] == []
 
 
-@pytest.mark.parametrize("marked", [True, False])
-def test_one_machine_receives_nothing_after_its_own_purge(memory, monkeypatch, marked):
+def test_one_machine_receives_nothing_after_its_own_purge(memory):
     memory.remember("Blue heron secret")
     memory.remember("Wrong note")
     published(memory, 0)
@@ -58,9 +54,6 @@ def test_one_machine_receives_nothing_after_its_own_purge(memory, monkeypatch, m
     memory.undo()
     purged = memory.forget(text="blue heron", purge=True).commit
     assert not any(commit.encode() in objects_of(memory.path) for commit in old[:2])
-    if not marked:
-        # As after a purge by a version that left no marks.
-        monkeypatch.setattr(marks, "of", lambda commit: marks.of_id(commit.id))
     result = memory.sync()
     assert (result.commit, result.received, result.replaced) == (purged, False, ("remote",))
     assert memory.claims() == []

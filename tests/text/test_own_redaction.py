@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from host_logs import shell, write_log
 from seeding import seeded
+from staging import NADIA, S1, Staged, page
 from support import git, imported, session
 
 from brain import BrainError, UsageError
@@ -101,6 +102,42 @@ def test_dream_quotes_nothing_that_a_newer_pattern_matches(memory):
     assert [file.name for file in memory.path.rglob("*.md") if "Ghent" in file.read_text()] == [
         "transcript.md"
     ]
+
+
+def test_a_span_that_the_user_leaves_open_hides_the_session_until_they_close_it(memory):
+    messages = (
+        ("tool", "A page with <private> in it"),
+        "How does `<private>` work?",
+        "I live in Ghent. <private>My zebra",
+        ("assistant", "</private> So you have a zebra."),
+        "The zebra is ill.",
+        "One zebra.</private> I keep bees.",
+        ("assistant", "Bees are good."),
+    )
+    imported(memory, session("s1", *messages[:5]))
+    imported(memory, session("s1", *messages))
+    text = next(memory.path.rglob("transcript.md")).read_text()
+    assert "zebra" not in text and text.count("\n## t") == len(messages)
+    assert all(words in text for words in ("Ghent", "I keep bees", "Bees are good"))
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        (NADIA, "", ""),
+        (NADIA, "title: Nadia", "title: Nadia HB-12"),
+        (NADIA, "type: entity", "type: entity\naliases: [HB-12]"),
+        (NADIA, "## Life", "## Case HB-12"),
+        ("knowledge/entities/hb-12.md", "", ""),
+        ("knowledge/rules/cases.dl", None, "% HB-12\nrower(X) :- rows(X).\n"),
+    ],
+)
+def test_a_model_writes_no_match_outside_claims(memory, path, old, new):
+    imported(memory, session("s1", "Nadia rows."))
+    store_setting(PATTERNS, [r"(?i)HB-\d+"])
+    text = page("Nadia", "## Life", "", "- Nadia rows. [cite:1]", cites=[(S1, 1, "Nadia rows.")])
+    staged = Staged(memory).write(path, new if old is None else text.replace(old, new))
+    assert ("secret" in staged.codes()) == ("hb-12" in f"{path} {new}".lower())
 
 
 def test_a_new_pattern_repeats_no_turn(memory, tmp_path):

@@ -31,10 +31,7 @@ def clear(git: Git, entries: Iterable[Deletion]) -> None:
     last_dream.erase_error(git.root)
     _clear_local(git)
     _clear_captures(git.root, TombstoneFilter(entries))
-    if any(working_sets.made_from(git.root)):
-        from sandbox.workset.opening import refresh_all
-
-        refresh_all(git.root)
+    working_sets.mark_stale(git.root)
 
 
 def _clear_local(git: Git) -> None:

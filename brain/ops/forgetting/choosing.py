@@ -67,7 +67,7 @@ def entries_for(tree: Tree, request: Request) -> list[Deletion]:
     # One salt for a log, so that a text is read once however many phrases there are.
     salt = next((entry.salt for entry in tree.deletions if entry.salt), None) or secrets.token_hex(8)
     if request.text is not None:
-        found = _everywhere(tree, salt, request.text)
+        found = _everywhere(tree, salt, [request.text])
     elif request.session is not None:
         found = _named_session(tree, salt, request.session)
     elif request.project is not None:
@@ -80,8 +80,8 @@ def entries_for(tree: Tree, request: Request) -> list[Deletion]:
     return [entry for entry in dict.fromkeys(found) if replace(entry, date="") not in known]
 
 
-def _everywhere(tree: Tree, salt: str, text: str) -> Iterator[Deletion]:
-    spellings = phrases.phrase_variants(text)
+def _everywhere(tree: Tree, salt: str, texts: list[str]) -> Iterator[Deletion]:
+    spellings = [words for text in texts for words in phrases.phrase_variants(text)]
     return _hashed(salt, [*spellings, *fragments.of(tree, spellings)])
 
 
@@ -173,16 +173,14 @@ def _claim(tree: Tree, salt: str, typed: str) -> Iterator[Deletion]:
         return
     yield Deletion(today(), "forgotten", claim=held.id)
     yield from _evidence(tree, salt, held.claim)
-    if _is_distinct(said := pages.plain_text(tree, held.claim.text)):
-        yield from _everywhere(tree, salt, said)
+    texts = (*(citation.quote for citation in held.claim.citations), pages.plain_text(tree, held.claim.text))
+    yield from _everywhere(tree, salt, list(filter(_is_distinct, texts)))
 
 
 def _evidence(tree: Tree, salt: str, claim: Claim) -> Iterator[Deletion]:
     for citation in claim.citations:
         info, session = sessions.by_path(tree, citation.path), tree.session(citation.path)
         turn = session.turn(citation.turn) if session else None
-        if _is_distinct(citation.quote):
-            yield from _everywhere(tree, salt, citation.quote)
         if not (info and session and turn and turn.text):
             continue
         whole = text_key(salt, citation.quote) == text_key(salt, turn.text)

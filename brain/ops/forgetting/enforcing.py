@@ -85,12 +85,11 @@ def _drop_uncarried(tree: Tree, scrubber: Scrubber, before: dict[str, claims.Sto
 
 def _drop_conclusions(tree: Tree, scrubber: Scrubber) -> None:
     """And what was concluded from those in turn. One in a file that does not parse is tried only once."""
-    tried: set[str] = set()
     while True:
-        drawn = conclusions.drawn_from(tree, scrubber.barrier.claims | scrubber.dropped)
-        if tried.issuperset(drawn):
+        drawn = conclusions.drawn_from(tree, scrubber.barrier.claims, scrubber.dropped)
+        if scrubber.conclusions.issuperset(drawn):
             return
-        tried.update(drawn)
+        scrubber.conclusions.update(drawn)
         _drop(tree, scrubber, drawn)
 
 

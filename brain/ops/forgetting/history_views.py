@@ -47,7 +47,9 @@ class ScrubbedHistory:
         scrub, operation = self.barrier.phrases.scrub, commit.trailers.get(history.OPERATION)
         subject = scrub(commit.subject)
         if operation and operation not in messages.ONLY_COUNTING:
-            deltas = (each for each in self._deltas(commit) if not layout.is_generated(each.path))
+            deltas = (
+                each for each in history.changes_of(self._git, commit) if not layout.is_generated(each.path)
+            )
             if any(self._scrubbed(commit, delta) for delta in deltas):
                 subject = messages.without_details(operation)
         return replace(commit, subject=subject, author=scrub(commit.author), body="")
@@ -55,14 +57,14 @@ class ScrubbedHistory:
     def patch(self, commit: Commit, prefix: str = "") -> tuple[list[str], list[str]]:
         """The paths that a commit changed, and a unified diff for each of those under the prefix."""
         paths, replaced = [], {}
-        deltas = self._deltas(commit)
+        deltas = history.changes_of(self._git, commit)
         for delta in deltas:
             sides = self._scrubbed(commit, delta) if self.barrier else None
             if sides:
                 replaced[delta.path] = sides
             if not sides or sides[0] != sides[1]:
                 paths.append(self.barrier.path(delta.path))
-        parent = commit.parents[0] if commit.parents else history.empty_tree(self._git)
+        parent = commit.first_parent or history.empty_tree(self._git)
         if not replaced:
             output = self._git.run("diff-tree", *_PATCH, parent, commit.id, "--", *filter(None, [prefix]))
             return paths, list(filter(None, _FILE_START.split(output.decode(errors="replace"))))
@@ -77,16 +79,13 @@ class ScrubbedHistory:
     def _barrier_at(self, commit: str | None) -> TombstoneFilter:
         return TombstoneFilter(deletions.parse(self._git.blob(f"{commit}:{layout.DELETIONS}")))
 
-    def _deltas(self, commit: Commit) -> list[Delta]:
-        return history.deltas(self._git, next(iter(commit.parents), None), commit.id)
-
     def _stored(self, delta: Delta) -> Sides:
         old, new = (self._git.blob(blob) if blob else None for blob in (delta.old, delta.new))
         return old, new
 
     def _scrubbed(self, commit: Commit, delta: Delta) -> Sides | None:
         """The file before and after a commit, unless nothing of it is forgotten."""
-        old = self.file(next(iter(commit.parents), None), delta.path, delta.old)
+        old = self.file(commit.first_parent, delta.path, delta.old)
         sides = old, self.file(commit.id, delta.path, delta.new)
         return sides if sides != self._stored(delta) or self.barrier.path(delta.path) != delta.path else None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from brain.errors import BrainError
 from brain.formats.tombstones import TombstoneFilter
-from brain.ops import exports
+from brain.ops import working_sets
 from brain.ops.forgetting import checking, finishing, planning, purging
 from brain.ops.forgetting.choosing import Request
 from brain.ops.forgetting.enforcing import MANDATE
@@ -109,6 +109,10 @@ def _limits(git: Git, request: Request, barrier: TombstoneFilter, plan: Forgotte
         yield _HISTORY
     for remote in git.text("remote").split():
         yield f"The remote {remote} keeps what it has until its history is replaced and pruned."
-    for folder in exports.made_from(git.root):
-        yield f"The export in {folder} keeps what it has. Delete it, or export there again."
+    for origin in working_sets.made_from(git.root):
+        if origin.is_export:
+            yield (
+                f"The export in {origin.folder} is written again, from the memory as it is now. "
+                "A copy that was published from it keeps the text."
+            )
     yield _ELSEWHERE

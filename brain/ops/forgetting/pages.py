@@ -27,7 +27,9 @@ def scrubbed(scrubber: Scrubber, path: str, data: bytes, doomed: Container[str] 
         if block.claim and block.claim.id
     }
     scrubber.dropped.update(
-        block.claim.id for block in document.blocks if block.claim and block.claim.id and not fates[id(block)]
+        (block.claim.id, block.claim)
+        for block in document.blocks
+        if block.claim and block.claim.id and not fates[id(block)]
     )
     if layout.is_summary(path) and scrubber.is_gone(layout.transcript_of(path)):
         return None

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from brain.errors import FormatError
 from brain.formats import deletions, layout
-from brain.formats.claim import Citation
+from brain.formats.claim import Citation, Claim
 from brain.formats.encoding import Encoding, split_lines
 from brain.formats.phrases import MARK
 from brain.formats.tombstones import TombstoneFilter
@@ -45,8 +45,10 @@ class Scrubber:
         """By transcript, what remains of each turn that has ever lost something."""
         self.ids: dict[str, str] = {}
         """By transcript, the id of each session that stays."""
-        self.dropped: set[str] = set()
+        self.dropped: dict[str, Claim] = {}
         """The claims that were taken out of a file, which the log may not name yet."""
+        self.conclusions: set[str] = set()
+        """The dropped claims that went only because they were concluded from another."""
 
     def is_gone(self, transcript: str) -> bool:
         return transcript in self.gone or self.barrier.bars_path(transcript)

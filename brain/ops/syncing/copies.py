@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from brain.errors import FormatError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
-from brain.formats.document import Document
 from brain.formats.session import DOCUMENT, Session
-from brain.formats.times import today
 from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
 from brain.ops.forgetting.choosing import session_entry, turn_entry
@@ -30,19 +28,6 @@ def log_forgotten(sides: Sides) -> None:
                 except FormatError:
                     continue
         if found:
-            side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), found))
-
-
-def log_conclusions(sides: Sides) -> None:
-    """The merge takes them out of the files. Only the log takes them out of the history too."""
-    for side, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
-        own, others = TombstoneFilter(side.deletions).claims, TombstoneFilter(other.deletions).claims
-        lost = others - own
-        paths = filter(layout.holds_claims, side.changed if lost else ())
-        held = [each for path in paths for each in Document(path, side.read(path) or b"").claims()]
-        while more := {each.id for each in held if each.id and lost.intersection(each.premises)} - lost:
-            lost |= more
-        if found := [Deletion(today(), "forgotten", each) for each in sorted(lost - others - own)]:
             side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), found))
 
 

@@ -118,7 +118,7 @@ def _take_in(target: Remote, tip: RemoteBranch, tally: _Tally, progress: Progres
             # A purge here has just dropped what was fetched.
             return None
         admitting.require_memory(git, theirs, str(target))
-        related = lineage.trace(git, ours, theirs, target.shared(tip.branch), str(target))
+        related = lineage.trace(git, ours, theirs, str(target))
         if related.theirs_stale:
             chores.owe_drop(git)
         else:

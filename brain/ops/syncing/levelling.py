@@ -6,6 +6,8 @@ Otherwise forgetting would count as an edit, and outlive the other side's undo o
 from collections.abc import Iterable
 
 from brain.formats import deletions, layout
+from brain.formats.deletions import Deletion
+from brain.formats.times import today
 from brain.formats.tombstones import TombstoneFilter
 from brain.ops.forgetting import enforcing
 from brain.ops.forgetting.scrubbing import Scrubber
@@ -31,13 +33,18 @@ def level_transcripts(sides: Sides, log: bytes | None) -> None:
 
 def level(sides: Sides, log: bytes | None, progress: Progress) -> None:
     """Once both sides name sessions and turns alike. What neither changed has nothing that either forgot."""
-    if _newly_barring(sides, log):
-        paths = sides.changed
-        for side in (sides.base, sides.ours, sides.theirs):
-            forget_in(side, paths, log, progress)
+    if not _newly_barring(sides, log):
+        return
+    paths = sides.changed
+    in_base = forget_in(sides.base, paths, log, progress)
+    for side in (sides.ours, sides.theirs):
+        # The merge takes a side's own conclusions out of the files. Only the log reaches the history.
+        drawn = forget_in(side, paths, log, progress) - in_base - TombstoneFilter(side.deletions).claims
+        if entries := [Deletion(today(), "forgotten", claim_id) for claim_id in sorted(drawn)]:
+            side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), entries))
 
 
-def forget_in(side: Side, paths: Iterable[str], log: bytes | None, progress: Progress = silent) -> None:
+def forget_in(side: Side, paths: Iterable[str], log: bytes | None, progress: Progress = silent) -> set[str]:
     """Take what a log forgets out of these files of a side. Its own log and its indexes stay as they are."""
     swept = sorted(set(filter(is_text_path, paths)) - {layout.DELETIONS})
     with Tree.at_head(side.git, progress) as tree:
@@ -45,10 +52,11 @@ def forget_in(side: Side, paths: Iterable[str], log: bytes | None, progress: Pro
         for path in filter(is_text_path, {*differing, *side.changed}):
             tree.write(path, side.read(path))
         tree.write(layout.DELETIONS, log)
-        enforcing.sweep(tree, swept, progress)
+        scrubber = enforcing.sweep(tree, swept, progress)
         for path in {*swept, *tree.change} - {layout.DELETIONS}:
             if not layout.is_generated(path):
                 side.write(path, tree.read(path))
+    return scrubber.conclusions
 
 
 def _newly_barring(sides: Sides, log: bytes | None) -> TombstoneFilter | None:

@@ -1,12 +1,10 @@
 """How two commits are related, even where a purge has rewritten the history of one."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from brain.errors import BrainError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
-from brain.ops.syncing import unmarked
 from brain.ops.syncing.past import Past
 from brain.store.git import Git
 
@@ -30,8 +28,7 @@ def purges(git: Git, commit: str | None) -> set[str]:
     return {entry.purged for entry in log_at(git, commit) if entry.purged}
 
 
-def trace(git: Git, ours: str, theirs: str, shared: Iterable[str], where: str) -> Lineage:
-    """`shared` are commits that this clone and the remote are known to have had in common."""
+def trace(git: Git, ours: str, theirs: str, where: str) -> Lineage:
     base = git.attempt("merge-base", ours, theirs)
     old, mine, other = (purges(git, commit) for commit in (base, ours, theirs))
     if base is None and not ((mine or other) and _beginnings(git, ours) & _beginnings(git, theirs)):
@@ -48,8 +45,6 @@ def trace(git: Git, ours: str, theirs: str, shared: Iterable[str], where: str) -
     older, newer = (here, there) if ours_stale and not theirs_stale else (there, here)
     found = [(past, past.newest_of(rest.held)) for past, rest in ((older, newer), (newer, older))]
     found.append((here, base))
-    if ours_stale or theirs_stale:
-        found += unmarked.in_common(git, older, newer, shared)
     past, base = max(found, key=lambda each: len(each[0].held_by(each[1])))
     stale, clean = (here, there) if ours_stale else (there, here)
     return Lineage(base, ours_stale, theirs_stale, frozenset(stale.held - clean.held - past.held_by(base)))

@@ -25,7 +25,6 @@ def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list
         levelling.level_transcripts(sides, files.merged(tree, sides, layout.DELETIONS))
     aligning.align(tree, sides)
     copies.log_forgotten(sides)
-    copies.log_conclusions(sides)
     if diverged:
         levelling.level(sides, files.merged(tree, sides, layout.DELETIONS), progress)
     agreement = Agreement(tree, sides) if diverged else None

@@ -43,7 +43,7 @@ def tell_apart(writer: Writer, base: str | None, commit: str) -> bool:
     _rename(tree, names, theirs)
     lines = tuple(f"{old} here is {new}" for old, new in names.items())
     writer.land(_MANDATE, Message(_SUBJECT, lines))
-    for origin in filter(None, map(working_sets.origin_of, working_sets.made_from(tree.git.root))):
+    for origin in working_sets.made_from(tree.git.root):
         if origin.project in names:
             working_sets.register(replace(origin, project=names[origin.project]))
     return True

@@ -1,11 +1,10 @@
 """One side's history, by the marks that outlast a purge."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 from brain.ops.forgetting import marks
 from brain.store import history
 from brain.store.git import Git
-from brain.store.history import Commit
 
 
 class Past:
@@ -27,6 +26,3 @@ class Past:
 
     def newest_of(self, wanted: Container[str]) -> str | None:
         return next((commit.id for commit in self.commits.values() if marks.of(commit) in wanted), None)
-
-    def unknown_to(self, other: "Past") -> Iterator[Commit]:
-        return (commit for commit in self.commits.values() if marks.of(commit) not in other.held)

@@ -1,13 +1,12 @@
 """Which remote a sync means, and what this clone knows of it."""
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from brain.disk import absolute, write_atomically
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
-from brain.store import history, remote
+from brain.store import remote
 from brain.store.git import Git
 
 _DEFAULT = "origin"
@@ -32,15 +31,6 @@ class Remote:
             self.git.directory
             / f"{_SHARED}{layout.short_hash(f'{remote.without_credentials(self.url)} {branch}', 12)}"
         )
-
-    def shared(self, branch: str) -> list[str]:
-        """Commits that the remote had, and that this clone took in."""
-        tracked = self.git.attempt("rev-parse", "-q", "--verify", f"refs/remotes/{self.name}/{branch}")
-        # A plain `git fetch` moves that ref, and takes in nothing.
-        found = [tracked] if tracked and history.is_ancestor(self.git, tracked, "HEAD") else []
-        with contextlib.suppress(OSError):
-            found.append(self._file(branch).read_text(encoding="ascii", errors="replace"))
-        return [commit for commit in found if commit.isalnum()]
 
     def note_shared(self, branch: str, commit: str) -> None:
         """In a file, since a ref would keep a purged history alive."""

@@ -91,7 +91,7 @@ def _latest(git: Git) -> Commit:
 
 
 def _take_back(tree: Tree, target: Commit) -> None:
-    deltas = history.deltas(tree.git, target.parents[0], target.id)
+    deltas = history.changes_of(tree.git, target)
     deltas = [delta for delta in deltas if not layout.is_generated(delta.path)]
     remembered = [delta.path for delta in deltas if _adds_a_remember(tree, delta)]
     if not remembered:

@@ -46,6 +46,17 @@ def find_private(text: str) -> list[Secret]:
     return [*spans, Secret(start, len(text), "private")] if depth else spans
 
 
+def open_spans(text: str) -> int:
+    """How many private spans are open at the end of a text. A tag in backticks is only a mention."""
+    depth = 0
+    for tag in _TAG.finditer(text) if "<" in text else ():
+        if tag[1]:
+            depth = max(depth - 1, 0)
+        elif not (text.endswith("`", 0, tag.start()) and text.startswith("`", tag.end())):
+            depth += 1
+    return depth
+
+
 def find_custom(text: str) -> list[Secret]:
     """A match never cuts one of Brain's own marks, so that redacting twice does no harm."""
     found = [
