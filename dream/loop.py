@@ -23,7 +23,7 @@ from dream.summarise import drop_cached
 from sandbox.agent.budget import BudgetError
 from sandbox.agent.model import ModelError
 from sandbox.agent.trace import Trace
-from sandbox.programs import ProgramError
+from sandbox.presets import ProgramError
 
 _MOST_ATTEMPTS = 3
 _MOST_SUSPECTS = 5

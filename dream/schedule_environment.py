@@ -12,7 +12,7 @@ from brain.settings import Settings, settings_file
 from brain.text.secrets import redact
 from dream.engines import COMMAND
 from sandbox.clients import PROVIDERS
-from sandbox.programs import find_preset
+from sandbox.presets import find_preset
 
 # Names are matched whole, and only what matches is written: an unknown variable may be a secret.
 _PATHS = re.compile(

@@ -32,7 +32,7 @@ from sandbox.agent.model import (
     estimate_tokens,
 )
 from sandbox.agent.tools import Tool, tool
-from sandbox.programs import ProgramError, preset_model
+from sandbox.presets import ProgramError, preset_model
 
 Json = dict[str, Any]
 KEY, PRIVATE, SAID = "made-up-key", "PRIVATE-WORDS", "I keep three hives of bees in Leeds"

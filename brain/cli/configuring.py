@@ -14,7 +14,7 @@ from brain.cli.output import AsJson, show, warn
 from brain.errors import UsageError
 from brain.formats.layout import name_key
 from brain.formats.policy import Policy
-from brain.formats.scope import short_name
+from brain.formats.scope import short_name_key
 from brain.memory import Memory
 from brain.ops.access import hidden_projects
 from brain.settings import SETTINGS, Settings, Value, choice_error, parse_value, settings_file, store_setting
@@ -44,7 +44,7 @@ def _values(ctx: typer.Context) -> dict[str, Value]:
 def _without(projects: list[str], value: Value) -> Value:
     if not isinstance(value, list | tuple):
         return value
-    return [each for each in value if not any(short_name(name) in name_key(each) for name in projects)]
+    return [each for each in value if not any(short_name_key(name) in name_key(each) for name in projects)]
 
 
 def _known(key: str) -> str:

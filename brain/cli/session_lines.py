@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from brain.formats.layout import project_short_name
 from brain.results import SessionRecord
 from brain.text.words import clip, counted
 
@@ -15,7 +16,7 @@ def session_lines(record: SessionRecord) -> Iterator[str]:
     )
     about = (
         None if record.kind == "conversation" else record.kind,
-        record.project and record.project.rstrip("/").rpartition("/")[2],
+        record.project and project_short_name(record.project),
         ", ".join(record.branches),
         *(counted(len(found), one, several) for found, one, several in counts if found),
     )

@@ -145,6 +145,11 @@ def slug(name: str) -> str:
     return short
 
 
+def project_short_name(project: str) -> str:
+    """The last part of a project's path or remote, such as `shop` for `github.com/acme/shop`."""
+    return project.rstrip("/").rpartition("/")[2] or project
+
+
 def name_key(name: str) -> str:
     """What a name is compared by: as in Obsidian, letter case does not count."""
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brain.formats.deletions import is_masked, mask_name
-from brain.formats.layout import name_key
+from brain.formats.layout import name_key, project_short_name
 from brain.formats.policy import Policy
 
 OUTSIDE = ""
@@ -39,8 +39,9 @@ def is_private(project: str | None, policy: Policy) -> bool:
     return any(f"{project}/".startswith(f"{name}/") for name in policy.private)
 
 
-def short_name(project: str) -> str:
-    return name_key(project.rstrip("/").rpartition("/")[2])
+def short_name_key(project: str) -> str:
+    """A project's short name, in the form in which page names are compared."""
+    return name_key(project_short_name(project))
 
 
 def rules_mark(project: str) -> str:
@@ -140,9 +141,11 @@ class Visibility(dict[str, bool]):
         if origin.is_everywhere(self._policy):
             return True
         if origin.page_names and not _is_owners_page(origin, self._policy):
-            if private := [name for name in self._policy.private if short_name(name) in origin.page_names]:
+            if private := [
+                name for name in self._policy.private if short_name_key(name) in origin.page_names
+            ]:
                 return self._here in private
-            if self._here and short_name(self._here) in origin.page_names:
+            if self._here and short_name_key(self._here) in origin.page_names:
                 return True
         reached = [self.reaches(project) for project in origin.projects]
         return any(reached) and (origin.verbatim or all(reached))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from brain.formats.layout import project_short_name
 from brain.formats.phrases import MARK
 from brain.formats.session import NO_BRANCH, Session, Turn
 from brain.formats.times import format_instant
@@ -95,7 +96,7 @@ def project_path(path: str, project: str | None) -> str:
     path = posixpath.normpath(path.replace("\\", "/"))
     if not (project and _ABSOLUTE.match(path)):
         return path
-    root = project if _ABSOLUTE.match(project) else f"/{project_name(project)}"
+    root = project if _ABSOLUTE.match(project) else f"/{project_short_name(project)}"
     before, found, rest = f"{path}/".partition(f"{root.rstrip('/')}/")
     if not found or (before and root == project):
         return path
@@ -105,10 +106,6 @@ def project_path(path: str, project: str | None) -> str:
 def is_inside(path: str) -> bool:
     """Whether a path that `in_project` gave is the project's."""
     return not (_ABSOLUTE.match(path) or path.partition("/")[0] == "..")
-
-
-def project_name(project: str) -> str:
-    return project.rstrip("/").rpartition("/")[2] or project
 
 
 def project_steps(line: str, project: str | None, folder: str = "") -> list[Step]:

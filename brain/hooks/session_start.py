@@ -117,7 +117,7 @@ class _Composer:
         self._shown: set[str] = set()
 
     def compose(self, project: str | None, session: str, with_index: bool) -> str:
-        name = clip(project.rstrip("/").rpartition("/")[2] or project, 60) if project else ""
+        name = clip(layout.project_short_name(project), 60) if project else ""
         listed = listed_pages(self._catalog, self._owner)
         pages, counts = len(listed), self._whole.rows(_SESSIONS, project)
         sessions = sum(count for (count,) in counts)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from brain.formats import attribution, layout, markup
 from brain.formats.claim import Claim
-from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name
+from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name_key
 from brain.formats.session import DOCUMENT, INSTRUCTIONS
 from brain.store.catalog_tables import load_claim
 from brain.store.scope_filter import FILE, POINTER, PREFERENCE
@@ -145,7 +145,7 @@ class _Finder:
         project, page_type = next(iter(self._rows(query, path)), (None, None))
         bound = project if self._is_known(project) else None
         names = [key for (key,) in self._rows("SELECT key FROM {db}.names WHERE {seen} AND path = ?", path)]
-        names = [] if bound else [short_name(project)] if project else sorted(names)
+        names = [] if bound else [short_name_key(project)] if project else sorted(names)
         home = Origin.of([project])._replace(page_names=tuple(names))
         claims = [self._of_claim(claim, path, home, bound) for claim in self._claims(path)]
         yield from claims

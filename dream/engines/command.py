@@ -28,8 +28,8 @@ from dream.staging.stage import Stage
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import ModelError, Usage, estimate_tokens
 from sandbox.agent.trace import Trace
+from sandbox.presets import ProgramError
 from sandbox.processes import run_program
-from sandbox.programs import ProgramError
 
 # One agent reads every digest itself, so it gets fewer than a model that has summarisers.
 _MOST_SESSIONS = 15

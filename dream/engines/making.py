@@ -12,7 +12,7 @@ from sandbox import providers
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import Model
 from sandbox.agent.trace import Trace
-from sandbox.programs import find_preset, preset_model
+from sandbox.presets import find_preset, preset_model
 
 
 def make_engine(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
+from brain.formats.layout import project_short_name
 from brain.formats.session import Session, Turn
-from brain.formats.work import project_name
 from brain.logic.lexer import is_symbol
 from brain.logic.terms import Fact, Symbol, Value
 from brain.statements.grammar import REGIONS, Assertion, Statement, place_key
@@ -51,7 +51,7 @@ def _facts(statement: Statement, session: Session, turn: Turn, when: Period | No
             yield Fact(said.relation, (person, _value(said.thing), amount, when.start))
         elif said.relation == "uses" and statement.quote[:2].lower() == "we":
             if session.project:
-                yield Fact("uses", (_value(project_name(session.project)), _value(said.thing)))
+                yield Fact("uses", (_value(project_short_name(session.project)), _value(said.thing)))
         elif said.relation in _STATES and (said.relation not in SINGLE or is_single(statement, said)):
             yield Fact(said.relation, (person, _value(said.thing)))
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from brain.formats.claim import Citation, Claim
+from brain.formats.layout import project_short_name
 from brain.formats.session import Session, Turn
 from brain.formats.times import format_instant
-from brain.formats.work import project_name
 from brain.gate import evidence
 from brain.statements.grammar import Statement, parse_statements
 from brain.statements.typed import sentences, typed_statements
@@ -51,7 +51,7 @@ def _file(tree: Tree, session: Session, path: str, turn: Turn, statement: Statem
         project=project,
         extra=((wording.QUOTED, statement.sort),),
     )
-    topic, about = ("coding", project_name(project)) if project else ("statements", None)
+    topic, about = ("coding", project_short_name(project)) if project else ("statements", None)
     note = pages.note_for(tree, topic, wording.date_of(session, turn), about)
     stated, since = facts.facts_of(statement, session, turn)
     forms = (admitted(tree, form, note.path) for form in (replace(claim, facts=stated, since=since), claim))

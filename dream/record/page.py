@@ -18,7 +18,8 @@ from brain.formats import layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
-from brain.formats.work import Entry, is_inside, project_name, project_steps
+from brain.formats.layout import project_short_name
+from brain.formats.work import Entry, is_inside, project_steps
 from brain.store import history
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, work
@@ -43,7 +44,7 @@ def project_page(tree: Tree, project: str) -> Document | None:
     """Its page, or a new one. An agent may have written it without saying whose it is."""
     if path := pages.of_project(tree, project):
         return tree.document(path)
-    name = project_name(project)
+    name = project_short_name(project)
     unbound = (
         each for each in pages.in_folder(tree, "knowledge") if each.type == "project" and not each.project
     )
@@ -174,7 +175,7 @@ def _places(records: Records) -> Iterator[tuple[str, dict[str, Entry]]]:
 class _Writer:
     def __init__(self, tree: Tree, page: Document, project: str, roots: Mapping[str, str | None]) -> None:
         self._tree, self._page, self._project, self._roots = tree, page, project, roots
-        self._name = markup.escape_inline(project_name(project))
+        self._name = markup.escape_inline(project_short_name(project))
 
     def command(self, runs: Sequence[Run]) -> Claim | None:
         command, folder = runs[0].spelling

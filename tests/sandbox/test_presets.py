@@ -26,8 +26,8 @@ from sandbox.agent.model import (
     UserMessage,
 )
 from sandbox.agent.tools import Tool, tool
+from sandbox.presets import ProgramError, preset_model, reply_from, request_for
 from sandbox.processes import run_program
-from sandbox.programs import ProgramError, preset_model, reply_from, request_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
 

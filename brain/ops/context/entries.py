@@ -8,7 +8,7 @@ from itertools import islice
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
-from brain.formats.scope import short_name
+from brain.formats.scope import short_name_key
 from brain.formats.session import Turn
 from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
@@ -107,7 +107,7 @@ def _project(tree: Tree, held: StoredClaim) -> str | None:
     if not (tree.audience and tree.audience.all_projects) or is_global(tree, held.id):
         return None
     project = next((origin.project for origin in origins_of(tree, held.id)), None)
-    return f"project {short_name(project)}" if project and project != tree.audience.project else None
+    return f"project {short_name_key(project)}" if project and project != tree.audience.project else None
 
 
 def _cited(sources: Sequence[VisibleTurn]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from brain.formats import work as record
+from brain.formats.layout import project_short_name
 from brain.formats.times import start_of
 from brain.ops.context.builder import ContextBuilder, Entry, Section, inline
 from brain.ops.work.lookup import Lookup, Match, prompt_for
@@ -61,7 +62,7 @@ def _heading(match: Match, entries: Sequence[record.Entry]) -> str:
     asked = prompt_for(entries, entry)
     parts = (
         f"{entry.time[:10] if entry.time else 'Undated'} session {match.id} t{entry.turn}",
-        match.project and f"in {record.project_name(match.project)}",
+        match.project and f"in {project_short_name(match.project)}",
         f"{entry.kind} {clip(entry.value, _NAME_CHARACTERS)}" if entry.kind in ("changed", "read") else None,
         asked and f"asked: “{clip(asked.note, _ASKED_CHARACTERS)}”",
     )
