@@ -37,16 +37,20 @@ def hiding_errors(git: Git, audience: Audience | None, projects: Sequence[str]) 
         raise BrainError(f"Dream failed. {_NOT_SHOWN}") from None
 
 
+def count_of(findings: Sequence[Finding]) -> list[Finding]:
+    """One finding in place of those that may name any project."""
+    message = f"{counted(len(findings), 'finding')} not shown to an agent, as a project is private."
+    remedy = "The owner can run `brain doctor`."
+    return [Finding(layout.POLICY, 1, "not-shown", message, remedy)] if findings else []
+
+
 def counts_only(result: DreamResult) -> DreamResult:
     """Without page names, findings and reasons. A budget's reason is kept, as it holds only figures."""
-    count = len(result.left_out) + len(result.warnings)
-    message = f"{counted(count, 'finding')} not shown to an agent, as a project is private."
-    summary = Finding(layout.POLICY, 1, "not-shown", message, "The owner can run `brain doctor`.")
     return replace(
         result,
         pages=tuple("(not shown)" for _ in result.pages),
         left_out=(),
-        warnings=(summary,) if count else (),
+        warnings=tuple(count_of((*result.left_out, *result.warnings))),
         set_aside=tuple(replace(entry, session="a session", reason=_NOT_SHOWN) for entry in result.set_aside),
         stopped=result.stopped if result.cap or not result.stopped else _NOT_SHOWN,
     )

@@ -25,6 +25,7 @@ from dream.agent.shapes import Writes
 from dream.agent.workbench import Workbench
 from dream.agent.write_tools import WriteTools
 from dream.brief import brief_for, note_oriented
+from dream.hiding import count_of, hiding_errors
 from dream.offline.retiring import retire_guesses
 from dream.orient import Scope
 from dream.staging import landing
@@ -47,7 +48,9 @@ def begin_briefed(
 ) -> Briefed:
     """Import what is new, `begin`, and say what there is to do."""
     # An open stage's sessions must not change under the agent that is at work on them.
-    warnings = [] if current(git) else incremental.refresh(git, progress)[1]
+    with hiding_errors(git, caller, ()) as is_hiding:
+        warnings = [] if current(git) else incremental.refresh(git, progress)[1]
+    warnings = count_of(warnings) if is_hiding else warnings
     stage, resumed = begin(git, limit, progress, scope, caller)
     with Tree.at_head(git, progress) as tree:
         return Briefed(stage, resumed, brief_for(scoped_to(tree, stage.audience), stage.sessions), warnings)

@@ -113,7 +113,7 @@ def set_value(
         if fault := choice_error(key, value, offering.setting_choices(key)):
             warn(f"warning: {fault}")
     else:
-        _set_policy(ctx, key, parse_value(key, value, _POLICY[key]))
+        _set_policy(ctx, key, value)
     show({"set": key}, as_json, ())
 
 
@@ -126,11 +126,15 @@ def unset(ctx: typer.Context, key: Key, as_json: AsJson = False) -> None:
     if _known(key) in SETTINGS:
         store_setting(key, None)
     else:
-        _set_policy(ctx, key, _POLICY[key])
+        _set_policy(ctx, key, None)
     show({"unset": key}, as_json, ())
 
 
-def _set_policy(ctx: typer.Context, key: str, value: Value) -> None:
+def _set_policy(ctx: typer.Context, key: str, text: str | None) -> None:
+    """With no text, the default."""
+    if key == "private":
+        raise UsageError("To mark a project private, or remove the mark, run `brain project private`.")
+    value = _POLICY[key] if text is None else parse_value(key, text, _POLICY[key])
     assert not isinstance(value, list)
     with open_memory(ctx) as memory:
         memory.set_policy(key, value)

@@ -159,10 +159,14 @@ def probe(
     Example: brain dream probe
     """
     from brain.cli.dream_report import staging
+    from brain.ops import access
+    from brain.write.writer import read_policy
     from dream import manual
     from dream.connectors import Probes
 
-    with staging(ctx) as (git, _, _):
+    with staging(ctx) as (git, _, caller):
+        # A connector has no project, and may read a private one's folder.
+        access.require_whole(caller, read_policy(git), "dream probe")
         home = manual.open_stage(git).home
     with Probes(Settings.load(), git.root, home) as probes:
         if tool is None:

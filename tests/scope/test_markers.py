@@ -18,7 +18,7 @@ from dream_script import approve, quote_the_user, role, write
 from host_logs import shell, write_log
 from in_process import brain
 from mcp_calls import call_tool
-from model_server import ModelServer, call, calls
+from model_server import ModelServer, call, calls, fail
 from seeding import seeded
 from support import git, imported, session
 
@@ -60,8 +60,9 @@ MORE_ARGUMENTS = {
     "disconnect": ["claude-code --dry-run"],
     "dream": [
         *("--dry-run", "--project nowhere", "--estimate --project nowhere", "--estimate", "--json"),
-        *("--engine command", "--engine command --json", "--engine command --fleet fleet.txt --workers 1"),
+        *("--engine command", "--engine anthropic --model scripted --fleet fleet.txt --workers 1"),
     ],
+    "dream begin": ["--json"],
     "eval replay": ["--trial"],
     "forget": ["--project nowhere", "--text layout --dry-run"],
     "hook": ["status"],
@@ -455,6 +456,13 @@ def test_no_marker_is_given_where_it_does_not_belong(seed, tmp_path, home, monke
     check([("a person", repr(world.memory.search("layout", limit=200)))], {*MARKERS.values()})
 
 
+@pytest.fixture
+def quoting_model():
+    """A provider whose error quotes the request."""
+    with ModelServer(lambda request: fail(401, f"Cannot read {MARKERS[PRIVATE]}.")) as model:
+        yield model
+
+
 def plant_private_name(world, home):
     """In each place outside the memory's pages that a command might print."""
     marker, folder, memory = MARKERS[PRIVATE], world.folders[PRIVATE], world.memory
@@ -480,11 +488,14 @@ def plant_private_name(world, home):
     (home / ".codex").mkdir()
     (home / ".codex/config.toml").write_text(f'[projects."{folder.as_posix()}"]\na = 1', encoding="utf-8")
     # An engine whose failure quotes what it was given.
-    store_setting("command.run", [sys.executable, "-S", "-c", f"raise SystemExit('{marker}')"])
+    (home / "engine.py").write_text(f"raise SystemExit('{marker}')", encoding="utf-8")
+    store_setting("command.run", [sys.executable, "-S", str(home / "engine.py")])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_no_command_in_an_agents_shell_shows_another_private_project(tmp_path, home, monkeypatch):
+def test_no_command_in_an_agents_shell_shows_another_private_project(
+    tmp_path, home, monkeypatch, quoting_model
+):
     world = World(tmp_path, home, random.Random(0), monkeypatch)
     plant_private_name(world, home)
     here, given = world.folders["shop"], samples(world, tmp_path / "out")
@@ -493,6 +504,8 @@ def test_no_command_in_an_agents_shell_shows_another_private_project(tmp_path, h
         (here / name).write_text(text, encoding="utf-8")
     given |= {"names": given["session"], "file": "rules.dl", "files": "rules.dl", "path": "empty.json"}
     monkeypatch.setenv("CLAUDECODE", "1")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", quoting_model.key)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", quoting_model.url_for("anthropic"))
     leaks, commands = {}, {" ".join(words): required for words, required in all_commands()}
     assert {*MORE_ARGUMENTS, *NOT_RUN} <= {*commands}
     for command, required in commands.items():
@@ -505,5 +518,5 @@ def test_no_command_in_an_agents_shell_shows_another_private_project(tmp_path, h
             strays = markers_in(text) & {MARKERS[PRIVATE], FORGOTTEN} - markers_in(str(arguments))
             if strays:
                 leaks[command, *arguments] = _around(text, strays)
-    assert not leaks
+    assert not leaks and quoting_model.requests
     assert [rules.name for rules in world.memory.rules() if rules.name == MARKERS[PRIVATE]]

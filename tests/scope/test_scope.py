@@ -158,6 +158,8 @@ def test_a_private_stage_and_its_claims_are_closed_to_an_agents_shell_elsewhere(
     for command in (["begin"], ["read", "s1"], ["add", items], ["check"], ["review"], ["commit"], ["abort"]):
         refused = places.run("dream", *command, cwd=places.blog)
         assert "private project" in refused.stderr and not refused.stdout
+    assert "private project" in places.run("dream", "probe", cwd=places.blog).stderr
+    assert places.run("dream", "probe", cwd=stage).returncode == 0
     assert "Heron" in places.run("dream", "read", "s1", cwd=stage).stdout
     assert places.run("dream", "commit", cwd=places.acme).returncode == 0
     assert "Heron" not in places.run("dream", "review", cwd=places.blog).stdout
