@@ -20,7 +20,7 @@ from brain.importers.files import AGENT_FILES, cause_of, is_memory, modified_tim
 from brain.importers.reading import read_path
 from brain.importers.streams.archives import ARCHIVE_SUFFIXES
 from brain.text.dates.instants import parse_instant
-from brain.text.decoding import clean, decode_guessing, guess_note
+from brain.text.decoding import clean, decode, detect_encoding, guess_note
 
 _MAX_BYTES = 32 * 2**20
 
@@ -98,11 +98,13 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
         return
     if status.st_size > _MAX_BYTES:
         raise FormatError(f"a document may have {_MAX_BYTES >> 20} MB at most; split it into several files")
-    text, guess = decode_guessing(file.read_bytes())
+    data = file.read_bytes()
+    encoding = detect_encoding(data)
+    text = decode(data, encoding)
     if "\0" in text:
         raise FormatError("this is not text: it holds zero bytes; if it is UTF-16, save it as UTF-8")
-    if guess:
-        yield Notice(str(path), guess_note(guess), lost=False)
+    if not text.isascii() and (note := guess_note(encoding)):
+        yield Notice(str(path), note, lost=False)
     text = clean(text).lstrip("\ufeff")
     front = FrontMatter.parse(text)
     fields, body = _fields(front), text[len(front.raw) :]

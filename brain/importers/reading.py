@@ -14,7 +14,7 @@ from brain.hosts import all_hosts
 from brain.importers.files import cause_of, is_side_file, require_regular, side_file_notice
 from brain.importers.readers import chatgpt, claude_ai, claude_code, native
 from brain.importers.streams.archives import Content, contents
-from brain.importers.streams.characters import characters
+from brain.importers.streams.characters import stream_encoding, text_chunks
 from brain.importers.streams.records import Record, read_records
 from brain.text.decoding import guess_note
 from brain.text.own_output import DREAM_MARK, without_marked
@@ -65,15 +65,16 @@ def _read_file(path: Path) -> _Items:
 
 
 def _read(content: Content) -> _Items:
-    text = characters(content.blocks)
-    path, records = content.path, read_records(text)
+    encoding = stream_encoding(content.blocks)
+    path, records = content.path, read_records(text_chunks(content.blocks, encoding))
     head: list[Record] = []
     formats = _formats()
     for record in islice(records, _RECORDS_TO_SNIFF):
         head.append(record)
         if reader := _format_of(record.value, formats):
             yield from reader.read(chain(head, records), path)
-            yield from (Notice(str(path), guess_note(each), lost=False) for each in sorted(text.guesses))
+            if note := guess_note(encoding):
+                yield Notice(str(path), note, lost=False)
             return
     if not head:
         yield Notice(str(path), "the file is empty", lost=False)

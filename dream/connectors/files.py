@@ -7,7 +7,7 @@ from typing import Protocol
 
 from brain.errors import BrainError, FormatError, UsageError
 from brain.ops.intake import safe_text
-from brain.text.decoding import clean, decode, wide_encoding
+from brain.text.decoding import clean, decode
 from brain.text.secrets import redact
 from brain.text.words import counted, excerpt
 
@@ -66,12 +66,13 @@ def too_large(path: str) -> FormatError:
 
 
 def text_of(path: str, data: bytes) -> str:
-    if b"\0" in data and not wide_encoding(data):
-        raise FormatError(f"{path} is not a text file.")
     try:
-        return decode(data)
+        text = decode(data)
     except FormatError as error:
         raise FormatError(f"{path} cannot be read as text: {error}.") from None
+    if "\0" in text:
+        raise FormatError(f"{path} is not a text file.")
+    return text
 
 
 def grep(contents: Iterable[tuple[str, bytes]], wanted: str) -> str:

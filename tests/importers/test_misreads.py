@@ -106,7 +106,7 @@ def test_dream_warns_of_what_its_import_may_have_misread(memory, tmp_path):
     (folder / "b.md").write_bytes("Kraków i żurek".encode("cp1250"))
     save(folder / "c.jsonl", [*codex("s", "Go", "Done"), *[rollout("tomorrows_record")] * 3])
     guess, drift = (each.message for each in memory.dream().warnings if each.code == "import-doubtful")
-    assert "Windows-1252" in guess and "tomorrows_record" in drift
+    assert "Windows-1250" in guess and "tomorrows_record" in drift
 
 
 def test_one_chatgpt_prompt_of_an_unknown_kind_is_a_loss(tmp_path):

@@ -135,9 +135,16 @@ def test_a_file_has_one_code_page(tmp_path):
     text = lines(codex("s", *texts))
     sessions, [note] = read(written(tmp_path / "a", text.encode("shift_jis")))
     assert (sessions, []) == read(written(tmp_path / "b", text.encode())) and "cp932" in note.reason
-    sessions, notices = read(written(tmp_path / "c", lines(codex("s", "Привет", "Hi")).encode("cp1251")))
-    assert [each.text for each in sessions[0].messages] == ["Hi"]
-    assert notices[0].lost and "save the file as UTF-8" in notices[0].reason
+
+
+def test_a_logs_first_accent_may_come_late_and_later_damage_costs_one_line(tmp_path):
+    filler = "Plain words. " * 100_000
+    text = lines(codex("s", filler, "Zoë is at the café", filler, "Größe"))
+    expected, _ = read(written(tmp_path / "a", text.encode()))
+    sessions, [note] = read(written(tmp_path / "b", text.encode("cp1252")))
+    assert sessions == expected and "Windows-1252" in note.reason
+    [session], [loss, *_] = read(written(tmp_path / "c", text.encode().replace("ö".encode(), b"\xc3")))
+    assert session.messages == expected[0].messages[:-1] and loss.lost and "as UTF-8" in loss.reason
 
 
 @seeded(first=1)

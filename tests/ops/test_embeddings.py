@@ -114,6 +114,7 @@ SLOW_TO_LOAD = {
     "rich",
     "yaml",
     "markdown_it",
+    "chardet",
     "filelock",
     "httpx",
     "pydantic",

@@ -16,20 +16,32 @@ def test_common_encodings_give_the_same_text(encoding):
 
 
 @pytest.mark.parametrize(
-    "data",
+    "text",
     [
-        "Привет, мир".encode("cp1251"),
-        "今日は会議です".encode("shift_jis"),
-        "今天讨论了部署".encode("gbk"),
-        "Byłem w Łodzi".encode("cp1250"),
-        "a café".encode("mac_roman"),
-        "Dvořák".encode("cp1250"),
-        "Bugün çalıştım".encode("cp1254"),
-        "café ".encode() + b"\xff",
+        "",
+        "a → b",
+        "C++ and 1+AGE-x and ~{braces~}",
+        "\x1b[31mred\x1b(B\x1b[m",
+        "GIF89a is an image format, à propos",
+        'Use <meta charset="iso-8859-1"> for the café page',
+        'Use <meta charset="utf-16"> for that page.',
+        "# -*- coding: latin-1 -*-\nname = 'Zoë'",
+        "a crash left \0\0\0\0 in the café log",
+        pytest.param("Plain words. " * 20_000 + "Zoë", id="late accent"),
     ],
 )
-def test_an_uncertain_encoding_is_refused(data):
-    with pytest.raises(FormatError, match="UTF-8"):
+def test_utf8_that_looks_like_something_else_is_utf8(text):
+    assert decode(text.encode()) == text
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+def test_valid_utf8_is_never_misread(text):
+    assert decode(text.encode()) == text
+
+
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0", b"\xff\xfea\0b"])
+def test_binary_or_damaged_data_is_refused(data):
+    with pytest.raises(FormatError, match="save the file again as UTF-8"):
         decode(data)
 
 
@@ -40,6 +52,9 @@ RUSSIAN = "Завтра мы обсудим план работы на след�
     ("text", "encoding"),
     [
         (RUSSIAN, "cp1251"),
+        ("Привет, мир", "cp1251"),
+        ("Send me your résumé.", "cp1252"),
+        ("It’s the “final” plan.", "cp1252"),
         (RUSSIAN, "koi8-r"),
         ("明日の会議は十時からです。予定表を確認しておいてください。", "shift_jis"),
         ("我们今天讨论了一个新的部署方案，大家认为可以在下个月上线。", "gbk"),
@@ -61,7 +76,7 @@ def test_any_bytes_give_text_or_a_remedy(data):
         assert "as UTF-8" in str(error)
 
 
-def test_clean_mends_line_ends_escapes_and_controls():
+def test_clean_fixes_line_ends_escapes_and_controls():
     assert clean("a\r\nb\rc\u2028d\x0ce") == "a\nb\nc\nd\ne"
     assert clean("\x1b[1;31mred\x1b[0m\x1b]0;title\x07\tok") == "red\tok"
     assert clean("a\0b\ud800") == "a\ufffdb\ufffd"

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from brain.errors import FormatError
-from brain.importers.streams.characters import Characters
 from brain.importers.streams.fields import ROLE_KEYS, Fields
 
 # Parsing JSON one value at a time, from text that need not fit in memory.
@@ -157,18 +156,18 @@ class Record:
     """The value's position, if it is one conversation from a list."""
 
 
-def read_records(text: Characters) -> Iterator[Record]:
+def read_records(text: Iterator[str]) -> Iterator[Record]:
     """Raises FormatError or OSError if the rest of the file cannot be read."""
-    opening = _opening(text.chunks)
-    chunks = chain([opening], text.chunks)
+    opening = _opening(text)
+    chunks = chain([opening], text)
     if not _starts_a_document(opening):
         lines = _lines(chunks)
         head = list(islice(lines, _LINES_TO_SNIFF))
         chunks = chain(head, lines)
         if _is_json_lines([line for line in head if line.strip()]):
             numbered = enumerate(chunks, 1)
-            return (_record(number, line, text) for number, line in numbered if not line.isspace())
-    return _documents(Cursor(chunks), text.doubt or _DAMAGED)
+            return (_record(number, line) for number, line in numbered if not line.isspace())
+    return _documents(Cursor(chunks))
 
 
 def _opening(chunks: Iterator[str]) -> str:
@@ -224,33 +223,34 @@ def _parse(line: str) -> object:
     return json.loads(line.lstrip("\ufeff\0"), strict=False)
 
 
-def _record(number: int, line: str, text: Characters) -> Record:
+def _record(number: int, line: str) -> Record:
     try:
-        stray = not line.isascii() and STRAY_BYTE.search(line)
-        return Record(number, _parse(text.mended(line) if stray else line))
+        if not line.isascii() and STRAY_BYTE.search(line):
+            raise FormatError(_DAMAGED)
+        return Record(number, _parse(line))
     except (ValueError, RecursionError) as error:
         cut_off = not line.endswith("\n") and not _is_valid_json(line)
         column = min(getattr(error, "pos", 0) + 1, len(line))
         return Record(number, error=_describe_error(error, column), unfinished=cut_off)
 
 
-def _documents(cursor: Cursor, undecoded: str) -> Iterator[Record]:
+def _documents(cursor: Cursor) -> Iterator[Record]:
     """Yield the top-level values: usually one, but `jq` and `cat` write several in a row."""
     try:
         while first := cursor.peek():
             line, strays = cursor.line, cursor.strays
             if first in "[{":
-                value = yield from (_list if first == "[" else _object)(cursor, undecoded)
+                value = yield from (_list if first == "[" else _object)(cursor)
                 if value is None:
                     continue
             else:
                 value = cursor.value()
-            yield Record(line, value) if cursor.strays == strays else Record(line, error=undecoded)
+            yield Record(line, value) if cursor.strays == strays else Record(line, error=_DAMAGED)
     except _MalformedJson as error:
         yield Record(error.line, error=f"{error}; nothing after it was read")
 
 
-def _list(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
+def _list(cursor: Cursor) -> Generator[Record, None, object]:
     """For a list of conversations, yield each and return None. Return any other list whole."""
     buffered: list[Record] = []
     start, split = cursor.offset, False
@@ -258,7 +258,7 @@ def _list(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
         cursor.peek()
         line, strays = cursor.line, cursor.strays
         record = Record(line, cursor.value(), number=number)
-        buffered.append(record if cursor.strays == strays else replace(record, value=None, error=undecoded))
+        buffered.append(record if cursor.strays == strays else replace(record, value=None, error=_DAMAGED))
         if split := split or _is_conversation(record.value):
             yield from buffered
             buffered.clear()
@@ -267,7 +267,7 @@ def _list(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
     return None if split else [record.value for record in buffered]
 
 
-def _object(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
+def _object(cursor: Cursor) -> Generator[Record, None, object]:
     """For an object that wraps conversations, yield each and return None. Return any other object whole."""
     members: dict[str, object] = {}
     start, wrapper, session = cursor.offset, False, False
@@ -279,7 +279,7 @@ def _object(cursor: Cursor, undecoded: str) -> Generator[Record, None, object]:
         key = Fields({name: None})
         session = session or key.has("messages", "mapping", "chatmessages")
         if key.has(*WRAPPERS) and not session and cursor.peek() == "[":
-            members[name] = yield from _list(cursor, undecoded)
+            members[name] = yield from _list(cursor)
             if members[name] is None:
                 start, wrapper = cursor.offset, True
         else:

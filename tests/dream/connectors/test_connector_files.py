@@ -201,11 +201,11 @@ def test_a_deleted_file_is_withdrawn_and_can_return(memory, probe, folder, cited
 
 
 def test_what_is_out_of_reach_changes_nothing_and_takes_no_lock(probe, folder, cited, monkeypatch):
-    monkeypatch.setattr("dream.connectors.keeping.writing", lambda *_: pytest.fail("the lock was taken"))
+    monkeypatch.setattr("dream.connectors.keeping.open_writer", lambda *_: pytest.fail("the lock was taken"))
     assert refreshed(probe) is None
     (folder / "offices.md").write_text("Changed.")
     assert refreshed(probe, Settings()) is None
-    (folder / "offices.md").write_bytes(b"\xef\xbb\xbfdamaged \xff")
+    (folder / "offices.md").write_bytes(b"\x89PNG\r\n\x1a\n")
     assert refreshed(probe) is None
     shutil.rmtree(folder)
     assert refreshed(probe) is None
