@@ -1,4 +1,4 @@
-"""What `search` and `context` return. They stand apart from the other results, which take long to define."""
+"""The results of `search` and `context`. Separate from `brain.results`, which is slow to import."""
 
 from dataclasses import dataclass
 
@@ -9,19 +9,21 @@ class Hit:
     line: int
     session: str | None
     turn: int | None
-    """For a claim, `session` and `turn` are those of its first citation."""
+    """For a claim, `session` and `turn` come from its first citation."""
     text: str
-    """Of a long turn, the passage that matched."""
+    """For a long turn, only the passage that matched."""
     score: float
     claim: str | None = None
     status: str | None = None
-    """A claim's status, or `guessed` for one of the first release's guesses that no Dream has yet closed.
-    A turn has none, unless some or all of it was `retracted`,
-    or it is that of a `remember` whose claim has closed."""
+    """A claim's status, or `guessed` for a first-release guess that no Dream has closed yet.
+
+    None for a turn, unless all or part of it was `retracted`, or it belongs to a `remember` whose claim is
+    closed.
+    """
     speaker: str | None = None
     date: str | None = None
     project: str | None = None
-    """Where it was said, if that is one project."""
+    """The project that the hit comes from, if there is exactly one."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,4 +1,8 @@
-"""Search over turns and claims."""
+"""Keyword and embedding search over turns and claims.
+
+`searcher` is the entry point. `indexer` and `passages` build the index. A query goes through `question`
+(parsing), `candidates` (retrieval) and `ranking` (scoring).
+"""
 
 SIGNALS = (
     "neighbours",
@@ -12,4 +16,4 @@ SIGNALS = (
     "feedback",
     "record",
 )
-"""What ranks a hit besides its own words and meaning. Each can be switched off, to measure what it adds."""
+"""Ranking signals besides a hit's own words and meaning. Each can be switched off to measure its effect."""

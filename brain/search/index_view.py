@@ -1,4 +1,4 @@
-"""The index as it was at one moment. Later writes do not change it, and threads can share it."""
+"""A read-only, thread-safe snapshot of the search index, and helpers for building tantivy queries."""
 
 import copy
 import json
@@ -13,21 +13,21 @@ from brain.search import schema
 from brain.search.state import State
 
 MAX_INTEGER = (1 << 63) - 1
-"""The open end of a range: the largest number that an index holds."""
+"""The largest integer that an index can hold, used for the open end of a range."""
 
-_COUNTS_HELD = 100_000
-_MOST_ORIGINS = 1_000_000
+_MAX_CACHED_COUNTS = 100_000
+_MAX_ORIGINS = 1_000_000
 
 
 class Matches(NamedTuple):
-    """What a query matched, best first, as columns."""
+    """A query's results, best first, as parallel lists."""
 
     scores: Sequence[float]
     addresses: list[DocAddress]
 
 
 class Part:
-    """One of the three indexes."""
+    """One of the three indexes: turns, claims or sessions."""
 
     def __init__(self, folder: Path) -> None:
         index = schema.open_index(folder)
@@ -35,15 +35,15 @@ class Part:
         self._counts: dict[str, int] = {}
         self.size = self._searcher.num_docs
         self.scope: list[Query] = []
-        """What every passage that it gives must match."""
-        self._given: Mapping[str, bool] | None = None
+        """Filters applied to every search."""
+        self._visibility: Mapping[str, bool] | None = None
 
-    def narrowed(self, given: Mapping[str, bool]) -> "Part":
-        labels = self.starting("", _MOST_ORIGINS, "origin")
-        part, admitted = copy.copy(self), [label for label in labels if given[label]]
-        part._given = given
-        if len(admitted) < len(labels):
-            part.scope = [any_of([self.term("origin", label) for label in admitted])]
+    def restricted_to(self, visibility: Mapping[str, bool]) -> "Part":
+        labels = self.terms_with_prefix("", _MAX_ORIGINS, "origin")
+        part, visible = copy.copy(self), [label for label in labels if visibility[label]]
+        part._visibility = visibility
+        if len(visible) < len(labels):
+            part.scope = [any_of([self.term("origin", label) for label in visible])]
         return part
 
     def term(self, field: str, value: str) -> Query:
@@ -55,7 +55,7 @@ class Part:
         return Query.term_set_query(self._schema, field, list(values))
 
     def numbered(self, field: str, numbers: Collection[int]) -> Query:
-        """As `among`. Looking a few numbers up one by one is quicker than building a set."""
+        """Like `among`, but faster for a few integers, because it builds no term set."""
         return any_of([Query.term_query(self._schema, field, number, "basic") for number in numbers])
 
     def between(self, field: str, low: int, high: int) -> Query:
@@ -63,19 +63,19 @@ class Part:
         return Query.range_query(self._schema, field, FieldType.Integer, low, high, include_upper=False)
 
     def count(self, term: str) -> int:
-        """How many passages have a term."""
-        found = self._counts.get(term)
-        if found is None:
-            if len(self._counts) > _COUNTS_HELD:
+        """The number of passages that contain a term."""
+        count = self._counts.get(term)
+        if count is None:
+            if len(self._counts) > _MAX_CACHED_COUNTS:
                 self._counts.clear()
             # Deleted passages are counted until their segment is merged.
-            found = self._counts[term] = min(self._searcher.doc_freq("words", term), self.size)
-        return found
+            count = self._counts[term] = min(self._searcher.doc_freq("words", term), self.size)
+        return count
 
     def count_in(self, field: str, term: str) -> int:
         return min(self._searcher.doc_freq(field, term), self.size)
 
-    def starting(self, prefix: str, limit: int, field: str = "words") -> list[str]:
+    def terms_with_prefix(self, prefix: str, limit: int, field: str = "words") -> list[str]:
         return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]
 
     def search(self, query: Query, limit: int) -> Matches:
@@ -87,15 +87,15 @@ class Part:
         return self._searcher.fast_field_values(field, addresses) if addresses else []
 
     def stored(self, address: DocAddress) -> Any:
-        found = json.loads(self._searcher.doc(address)["stored"][0])
-        # A claim may be given where the session that it cites is not.
+        fields = json.loads(self._searcher.doc(address)["stored"][0])
+        # A claim can be visible when the session that it cites is not.
         if (
-            self._given is not None
-            and isinstance(found.get("hit"), dict)
-            and not self._given[found["said_in"]]
+            self._visibility is not None
+            and isinstance(fields.get("hit"), dict)
+            and not self._visibility[fields["said_in"]]
         ):
-            found["hit"] |= {"session": None, "turn": None, "project": None}
-        return found
+            fields["hit"] |= {"session": None, "turn": None, "project": None}
+        return fields
 
 
 class IndexView:
@@ -103,12 +103,14 @@ class IndexView:
         self.state = state
         self.turns, self.claims, self.sessions = (Part(folder / part) for part in schema.PARTS)
 
-    def seen_with(self, given: Mapping[str, bool] | None) -> "IndexView":
-        """Only the passages whose origins are given."""
-        if given is None:
+    def restricted_to(self, visibility: Mapping[str, bool] | None) -> "IndexView":
+        """A view of only the passages whose origins are visible."""
+        if visibility is None:
             return self
         view = copy.copy(self)
-        view.turns, view.claims, view.sessions = (self.part(name).narrowed(given) for name in schema.PARTS)
+        view.turns, view.claims, view.sessions = (
+            self.part(name).restricted_to(visibility) for name in schema.PARTS
+        )
         return view
 
     def part(self, name: str) -> Part:
@@ -120,7 +122,7 @@ class IndexView:
 
 
 def idf(count: int, size: int) -> float:
-    """BM25's inverse document frequency, as tantivy has it."""
+    """BM25's inverse document frequency, as tantivy computes it."""
     return math.log(1 + (size - count + 0.5) / (count + 0.5))
 
 
@@ -129,8 +131,8 @@ def any_of(queries: Sequence[Query]) -> Query:
 
 
 def with_filters(query: Query, filters: Sequence[Query], *, optional: bool = False) -> Query:
-    """What passes the filters, scored by the query alone. With `optional` it need not match the query."""
+    """Match the filters, scored by `query` alone. With `optional`, `query` need not match."""
     if not filters:
         return query
-    clauses = [(Occur.Must, Query.const_score_query(each, 0)) for each in filters]
+    clauses = [(Occur.Must, Query.const_score_query(condition, 0)) for condition in filters]
     return Query.boolean_query([*clauses, (Occur.Should if optional else Occur.Must, query)])

@@ -1,4 +1,4 @@
-"""Bringing the index up to the files. The caller holds the folder's lock."""
+"""Updating the search index to match the memory's files. The caller holds the index lock."""
 
 import contextlib
 import hashlib
@@ -35,67 +35,71 @@ _SESSION_FILES_WATCHED = 450
 _CLOSING = re.compile(rb"<!-- c:(\w+) [^\n]*\bclosed=(\w+)")
 
 
-def update_index(root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *, anew: bool) -> State:
-    # Stamps are taken before the files are read, so whatever changes in between is noticed next time.
-    pivots, watched = _pivots(root), _watched(root)
+def update_index(
+    root: Path, folder: Path, open_tree: OpenTree, progress: Progress, *, rebuild: bool
+) -> State:
+    """Reindex the files that changed, or every file if `rebuild`, and return the new state."""
+    # Take the stamps before reading the files, so that a change in between is noticed next time.
+    pivots, watched = _head_files(root), _watched_paths(root)
     pivots_stamp, watched_stamp = state.stamp(root, pivots), state.settled_stamp(root, watched)
     checked = time.time_ns()
     with open_tree() as tree:
         edited = {path: hashlib.sha256(data or b"").hexdigest() for path, data in tree.change.items()}
         reworded = claims.reworded(tree)
-        # A claim's other copies leave the index with its rewording, and return if that is taken back.
+        # Rewording a claim by hand removes its other copies from the index. Undoing the edit restores them.
         for claim_id, claim in reworded.items():
             for path, copy in claims.copies(tree, claim_id).items():
                 if copy.text != claim.text:
                     edited[path] = f"{edited.get(path, '')} {claim_id}"
-        withdrawn = [DeletionEntry(each.action, each.session or "", str(each)) for each in tree.deletions]
-        held = state.read(folder)
-        forgets = _forgets(held, withdrawn)
-        if anew or forgets or held is None or not _can_follow(held, folder, tree.git):
-            held = None
-            _start(folder)
-        batch = max(checked, held.batch + 1 if held else 0)
+        withdrawn = [DeletionEntry(entry.action, entry.session or "", str(entry)) for entry in tree.deletions]
+        previous = state.read(folder)
+        forgets = _has_new_forgetting(previous, withdrawn)
+        if rebuild or forgets or previous is None or not _can_update(previous, folder, tree.git):
+            previous = None
+            _create_empty_index(folder)
+        batch = max(checked, previous.batch + 1 if previous else 0)
         passages = Passages(tree, batch, reworded)
-        origins = _origins(tree)
-        changed = _changed(tree, held, edited, withdrawn, _with_other_origins(folder, origins))
-        _update(folder, passages, changed, progress)
+        origins = _origin_digests(tree)
+        changed = _changed_paths(tree, previous, edited, withdrawn, _paths_with_new_origins(folder, origins))
+        _reindex_paths(folder, passages, changed, progress)
         write_atomically(folder / state.ORIGINS, json.dumps(origins).encode(), sync=False)
-        own = [f"{part}/{name}" for part in schema.PARTS for name in _index_files(folder / part)]
-        reached = State(
+        index_files = [f"{part}/{name}" for part in schema.PARTS for name in _index_files(folder / part)]
+        updated = State(
             commit=tree.commit,
             edited=edited,
             withdrawn=withdrawn,
             owner=name_term(tree.policy.owner),
-            speakers=sorted({*passages.speakers, *(held.speakers if held else ())}),
+            speakers=sorted({*passages.speakers, *(previous.speakers if previous else ())}),
             batch=batch,
             checked=checked,
             pivots=pivots,
             pivots_stamp=pivots_stamp,
             watched=watched,
             watched_stamp=watched_stamp,
-            own=own,
-            own_stamp=state.stamp(folder, own),
+            own=index_files,
+            own_stamp=state.stamp(folder, index_files),
         )
     if forgets and (folder.parent / state.VECTORS).exists():
         from brain.search.embedding import prune  # It loads NumPy.
 
-        prune(folder.parent, IndexView(folder, reached))
-    state.write(folder, reached)
-    return reached
+        prune(folder.parent, IndexView(folder, updated))
+    state.write(folder, updated)
+    return updated
 
 
-def _pivots(root: Path) -> list[str]:
+def _head_files(root: Path) -> list[str]:
+    """The few files that change with every commit, pull or checkout."""
     with Git(root) as git:
         recover(git)
         branch = git.attempt("symbolic-ref", "--quiet", "HEAD") or "HEAD"
         names = ("HEAD", branch, "packed-refs", "reftable/tables.list", "index", JOURNAL)
-        found = git.run("rev-parse", *(part for name in names for part in ("--git-path", name)))
-    files = (os.path.relpath(root / os.fsdecode(line), root) for line in found.splitlines())
+        output = git.run("rev-parse", *(part for name in names for part in ("--git-path", name)))
+    files = (os.path.relpath(root / os.fsdecode(line), root) for line in output.splitlines())
     return [*files, layout.DELETIONS, layout.POLICY]
 
 
-def _watched(root: Path) -> list[str]:
-    """All pages and notes, and the latest months' sessions: a stat of each session would outlast a search."""
+def _watched_paths(root: Path) -> list[str]:
+    """All pages and notes, but only recent sessions: a stat of every session would be too slow."""
     months = sorted(root.glob("sessions/*/*/"), key=lambda month: (month.parent.name.isdigit(), month))
     recent: list[str] = ["sessions", "sessions/undated"]
     while months and len(recent) < _SESSION_FILES_WATCHED:
@@ -113,18 +117,18 @@ def _index_files(folder: Path) -> list[str]:
     return sorted(file.name for file in folder.iterdir() if not file.name.startswith("."))
 
 
-def _forgets(held: State | None, withdrawn: list[DeletionEntry]) -> bool:
-    """tantivy only hides a deleted passage. Forgotten text must leave the disk, which takes a new index."""
-    new = set(withdrawn).difference(held.withdrawn if held else ())
+def _has_new_forgetting(previous: State | None, withdrawn: list[DeletionEntry]) -> bool:
+    """tantivy only hides deleted passages, so removing forgotten text from disk needs a rebuild."""
+    new = set(withdrawn).difference(previous.withdrawn if previous else ())
     return any(entry.action == "forgotten" for entry in new)
 
 
-def _can_follow(held: State, folder: Path, git: Git) -> bool:
-    intact = state.stamp(folder, held.own) == held.own_stamp
-    return intact and git.has(f"{held.commit}^{{tree}}")
+def _can_update(previous: State, folder: Path, git: Git) -> bool:
+    intact = state.stamp(folder, previous.own) == previous.own_stamp
+    return intact and git.has(f"{previous.commit}^{{tree}}")
 
 
-def _start(folder: Path) -> None:
+def _create_empty_index(folder: Path) -> None:
     (folder / state.FILE).unlink(missing_ok=True)
     for old in folder.parent.glob("search-*/"):
         shutil.rmtree(old, ignore_errors=True)
@@ -133,8 +137,8 @@ def _start(folder: Path) -> None:
         schema.open_index(folder / part)
 
 
-def _origins(tree: Tree) -> dict[str, int]:
-    """A file's origins can change while its bytes do not, as when a way of working is said elsewhere too."""
+def _origin_digests(tree: Tree) -> dict[str, int]:
+    """A checksum of each file's origins, which can change while the file's content does not."""
     query = (
         "SELECT path, group_concat(id || origin) FROM {db}.origins"
         " WHERE {seen} AND (path < 'sessions/' OR id = ?) GROUP BY path"
@@ -142,7 +146,7 @@ def _origins(tree: Tree) -> dict[str, int]:
     return {path: zlib.crc32(labels.encode()) for path, labels in tree.origin_rows(query, FILE)}
 
 
-def _with_other_origins(folder: Path, origins: dict[str, int]) -> set[str]:
+def _paths_with_new_origins(folder: Path, origins: dict[str, int]) -> set[str]:
     try:
         indexed = dict(json.loads((folder / state.ORIGINS).read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -150,14 +154,20 @@ def _with_other_origins(folder: Path, origins: dict[str, int]) -> set[str]:
     return {path for path, digest in origins.items() if indexed.get(path) != digest}
 
 
-def _changed(
-    tree: Tree, held: State | None, edited: dict[str, str], withdrawn: list[DeletionEntry], moved: set[str]
+def _changed_paths(
+    tree: Tree,
+    previous: State | None,
+    edited: dict[str, str],
+    withdrawn: list[DeletionEntry],
+    new_origins: set[str],
 ) -> list[str]:
-    deltas = history.deltas(tree.git, held.commit if held else None, tree.commit)
-    paths = moved.union(delta.path for delta in deltas)
-    paths.update(path for delta in (deltas if held else ()) for path in _requests_touched(tree, delta))
-    paths.update(path for path, _ in edited.items() ^ (held.edited if held else {}).items())
-    for entry in set(withdrawn) ^ set(held.withdrawn if held else ()):
+    deltas = history.deltas(tree.git, previous.commit if previous else None, tree.commit)
+    paths = new_origins.union(delta.path for delta in deltas)
+    paths.update(
+        path for delta in (deltas if previous else ()) for path in _affected_remember_sessions(tree, delta)
+    )
+    paths.update(path for path, _ in edited.items() ^ (previous.edited if previous else {}).items())
+    for entry in set(withdrawn) ^ set(previous.withdrawn if previous else ()):
         if session := sessions.by_id(tree, entry.session):
             paths.add(session.path)
     return sorted(
@@ -167,8 +177,8 @@ def _changed(
     )
 
 
-def _requests_touched(tree: Tree, delta: history.Delta) -> set[str]:
-    """The sessions of `remember` whose claims closed or reopened in a file. Their turns show that."""
+def _affected_remember_sessions(tree: Tree, delta: history.Delta) -> set[str]:
+    """The `remember` sessions whose claims closed or reopened: their turns share that status."""
     query = (
         "SELECT id, transcript FROM {db}.cites WHERE {seen} AND path = ? AND transcript GLOB '*/remember-*'"
     )
@@ -182,14 +192,14 @@ def _requests_touched(tree: Tree, delta: history.Delta) -> set[str]:
     return {transcript for claim_id, transcript in cited if claim_id in changed}
 
 
-def _update(folder: Path, passages: Passages, paths: Collection[str], progress: Progress) -> None:
+def _reindex_paths(folder: Path, passages: Passages, paths: Collection[str], progress: Progress) -> None:
     touched = {part for path in paths for part in _parts_of(path)}
     writers = {part: schema.open_index(folder / part).writer(_HEAP_BYTES, 1) for part in touched}
     try:
         for path in track(paths, "Indexing", progress):
             for part in _parts_of(path):
                 writers[part].delete_documents_by_term("path", path)
-            for part, document in passages.of(path):
+            for part, document in passages.documents(path):
                 writers[part].add_document(document)
         for writer in writers.values():
             (folder / state.FILE).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The embedding model: finding its files, fetching them when asked to, and running it."""
+"""The embedding model: locating its files, downloading them, and running it."""
 
 import contextlib
 import os
@@ -18,18 +18,18 @@ from brain.errors import BrainError
 from brain.formats import layout
 from brain.store.paths import cache_folder
 
-# Each library reads its switch as it loads. Without it, onnxruntime stores a device id in the home folder.
+# Each library reads its variable on import. Otherwise onnxruntime stores a device id in the home folder.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _OPTIMISED = "model.onnx"
-_MOST_TOKENS = 256
-_ANSWER_SECONDS = 10
+_MAX_TOKENS = 256
+_FIRST_RESPONSE_SECONDS = 10
 
 
 class ModelError(BrainError):
-    """The model is not on this machine, or does not run."""
+    """The embedding model is missing or cannot run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +39,11 @@ class ModelFiles:
 
 
 def find(name: str) -> ModelFiles | None:
-    """The files of a folder or a hub name, if this machine has them. Never touches the network."""
+    """Locate a model, named by folder or hub name, on this machine. Never uses the network."""
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 - pathlib's raises for an unknown user
     if not _is_folder(name):
-        # The client's own look-up loads its HTTP library, which takes longer than the rest of a search.
+        # Read the hub's cache directly: its client imports an HTTP library that is slower to load than a
+        # search.
         from huggingface_hub.constants import HF_HUB_CACHE
 
         cached = Path(HF_HUB_CACHE, "--".join(("models", *name.split("/"))))
@@ -59,7 +60,7 @@ def _is_folder(name: str) -> bool:
 
 
 def fetch(name: str, seconds: float | None) -> ModelFiles:
-    """Download a model from the hub, waiting at most `seconds`, and much less if the hub does not answer."""
+    """Download a model from the hub. Waits at most `seconds`, and much less if the hub does not respond."""
     if _is_folder(name):
         raise ModelError(f"the folder {name} does not hold {_TOKENIZER} and model.onnx")
     answered, failures = threading.Event(), list[Exception]()
@@ -72,10 +73,10 @@ def fetch(name: str, seconds: float | None) -> ModelFiles:
         finally:
             answered.set()
 
-    # The client retries for minutes and cannot be interrupted, so it runs where it can be left behind.
+    # The client retries for minutes and cannot be interrupted, so run it in a thread that can be abandoned.
     thread = threading.Thread(target=download, daemon=True)
     thread.start()
-    if answered.wait(_ANSWER_SECONDS if seconds else None):
+    if answered.wait(_FIRST_RESPONSE_SECONDS if seconds else None):
         thread.join(seconds)
     if files := find(name):
         return files
@@ -86,7 +87,7 @@ def fetch(name: str, seconds: float | None) -> ModelFiles:
 def _download(name: str, answered: threading.Event) -> None:
     from huggingface_hub import constants, errors, hf_hub_download
 
-    # A program that embeds Brain may have loaded the client before the variable was set.
+    # A program that uses Brain as a library may have imported the client before the variable was set.
     constants.HF_HUB_DISABLE_TELEMETRY = True
     hf_hub_download(name, _TOKENIZER, token=False)
     answered.set()
@@ -96,26 +97,26 @@ def _download(name: str, answered: threading.Event) -> None:
         except errors.EntryNotFoundError:
             continue
         return
-    raise ModelError("no ONNX weights could be had")
+    raise ModelError("it has no ONNX weights")
 
 
 class Model:
-    """Mean-pooled sentence vectors of length one. Threads can share it."""
+    """Computes mean-pooled, unit-length sentence vectors. Thread-safe."""
 
     def __init__(self, files: ModelFiles) -> None:
-        # The two take about as long as each other, and neither holds the interpreter's lock.
+        # Load the tokenizer and the graph in parallel: they take about as long, and both release the GIL.
         with ThreadPoolExecutor(1) as thread:
             tokenizer = thread.submit(_tokenizer, files.tokenizer)
             self._session = _session(files.weights)
         self._tokenizer = tokenizer.result()
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._inputs = [model_input.name for model_input in self._session.get_inputs()]
         self.dimensions = len(self.embed("probe"))
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        """One text at a time: a quantised model's output would depend on the rest of a batch."""
+        """Embeds one text at a time: a quantised model's output would depend on the rest of a batch."""
         ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids], np.int64)
-        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        output = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
         vector = output.mean(axis=0) if output.ndim > 1 else output
         return np.asarray(vector / max(np.linalg.norm(vector), 1e-9), np.float32)
 
@@ -124,12 +125,12 @@ def _tokenizer(file: Path) -> Any:
     from tokenizers import Tokenizer, Truncation
 
     tokenizer = Tokenizer.from_file(str(file))
-    tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
+    tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
     return tokenizer.compile()
 
 
 def _session(weights: Path) -> Any:
-    """Optimising the graph takes most of the time that loading does, so the result is kept for the user."""
+    """Start an ONNX session. Optimising the graph is most of the load time, so the result is cached."""
     import onnxruntime  # type: ignore[import-untyped]
 
     onnxruntime.disable_telemetry_events()
@@ -141,7 +142,7 @@ def _session(weights: Path) -> Any:
         options.graph_optimization_level = level
         if save_in:
             options.optimized_model_filepath = str(Path(save_in, _OPTIMISED))
-            # Weights in a file of their own are mapped into memory instead of parsed.
+            # Weights in a separate file are memory-mapped instead of parsed.
             options.add_session_config_entry(
                 "session.optimized_model_external_initializers_file_name", "data"
             )
@@ -149,16 +150,16 @@ def _session(weights: Path) -> Any:
 
     status = weights.stat()
     version = f"{onnxruntime.__version__}-{status.st_size}-{status.st_mtime_ns}"
-    kept = cache_folder() / "models" / layout.short_hash(ascii(weights.resolve()), 12) / version
-    with contextlib.suppress(Exception):  # It is missing or damaged.
-        return start(kept / _OPTIMISED, levels.ORT_DISABLE_ALL)
-    # The level above this one would suit only this processor, and home folders are shared between machines.
-    with contextlib.suppress(Exception):  # There is no room, or another process is doing the same.
-        shutil.rmtree(kept.parent, ignore_errors=True)
-        kept.parent.mkdir(parents=True)
-        with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
+    cached = cache_folder() / "models" / layout.short_hash(ascii(weights.resolve()), 12) / version
+    with contextlib.suppress(Exception):  # The cached graph is missing or damaged.
+        return start(cached / _OPTIMISED, levels.ORT_DISABLE_ALL)
+    # The highest optimisation level is specific to one CPU, and home folders can be shared between machines.
+    with contextlib.suppress(Exception):  # The disk is full, or another process is writing the cache.
+        shutil.rmtree(cached.parent, ignore_errors=True)
+        cached.parent.mkdir(parents=True)
+        with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
             session = start(weights, levels.ORT_ENABLE_EXTENDED, scratch)
-            Path(scratch).rename(kept)
+            Path(scratch).rename(cached)
         return session
     return start(weights, levels.ORT_ENABLE_EXTENDED)
 

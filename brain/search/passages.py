@@ -1,4 +1,4 @@
-"""What search ranks, as documents for the indexes: passages of live turns, claims and paragraphs."""
+"""Turning transcripts, pages and notes into index documents: passages of turns, claims and paragraphs."""
 
 import hashlib
 import json
@@ -38,54 +38,56 @@ _USER_TOPIC_WEIGHT = 4
 _SENTENCES_READ = 12
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _ENDING_CHARACTERS = 200
-_LONGEST_NARRATION = 300
+_MAX_NARRATION_CHARACTERS = 300
 _QUOTE_CHARACTERS = 40
-_PROMPTING = ("user", "agent")
-_SPOKEN = (*_PROMPTING, "assistant")
+_PROMPT_ROLES = ("user", "agent")
+_DIALOGUE_ROLES = (*_PROMPT_ROLES, "assistant")
 
 Indexed = tuple[str, tantivy.Document]
-"""A document, and the part that it belongs in."""
+"""The name of an index part, and a document for it."""
 
 
-def _number(text: str, bits: int) -> int:
+def _hash(text: str, bits: int) -> int:
     digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest) >> (64 - bits)
 
 
-def _key(path: str, place: int) -> int:
-    return _number(path, 63 - schema.POSITION_BITS) << schema.POSITION_BITS | min(place, schema.MAX_POSITION)
+def _key(path: str, position: int) -> int:
+    return _hash(path, 63 - schema.POSITION_BITS) << schema.POSITION_BITS | min(position, schema.MAX_POSITION)
 
 
 @dataclass(frozen=True, slots=True)
-class _Reading:
-    """One passage of a turn."""
+class _TurnPassage:
+    """One passage of a turn, with its terms and flags."""
 
     text: str
     line: int
-    """The lines of the turn that come before it."""
+    """How many lines of the turn precede the passage."""
     main: list[str]
     minor: list[str]
     flags: int
     mentioned: int = 0
 
 
-def _read(turn: Turn, time: datetime | None, flags: int) -> Iterator[_Reading]:
-    if turn.role not in _SPOKEN:
+def _split_turn(turn: Turn, time: datetime | None, flags: int) -> Iterator[_TurnPassage]:
+    if turn.role not in _DIALOGUE_ROLES:
         for text, line in splitting.split(turn.text, splitting.OUTPUT_CHARACTERS):
-            yield _Reading(text, line, *analyse(text), flags | schema.MACHINE)
+            yield _TurnPassage(text, line, *analyse(text), flags | schema.MACHINE)
             flags |= schema.CONTINUATION
         return
     flags |= schema.QUESTION if terms.is_question(turn.text[-_ENDING_CHARACTERS:]) else 0
     pieces = list(splitting.split_dialogue(turn.text))
     flags |= schema.SPLIT if len(pieces) > 1 else 0
     for text, line, is_pasted in pieces:
-        told, mentioned = (0, 0) if turn.role == "assistant" else _told(text, time)
-        yield _Reading(text, line, *analyse(text), flags | told | schema.PASTED * is_pasted, mentioned)
+        user_flags, mentioned = (0, 0) if turn.role == "assistant" else _user_flags(text, time)
+        yield _TurnPassage(
+            text, line, *analyse(text), flags | user_flags | schema.PASTED * is_pasted, mentioned
+        )
         flags |= schema.CONTINUATION
 
 
-def _told(text: str, time: datetime | None) -> tuple[int, int]:
-    """The flags of a user's passage, and the days that it mentions."""
+def _user_flags(text: str, time: datetime | None) -> tuple[int, int]:
+    """The flags of a user's passage, and the packed range of days that it mentions."""
     flags, mentioned = schema.USER, 0
     for sentence in _SENTENCE_END.split(text)[:_SENTENCES_READ]:
         if terms.is_question(sentence):
@@ -101,178 +103,187 @@ def _told(text: str, time: datetime | None) -> tuple[int, int]:
 
 
 def _exchanges(session: Session, turns: Sequence[Turn]) -> tuple[dict[int, int], dict[int, int]]:
-    """By number, the flags that a working session's turns have for their place in it, and their exchanges."""
+    """For a work session, each turn's flags and exchange number, by turn number. Empty for a chat."""
     if not (session.project or any(turn.role == "tool" for turn in turns)):
         return {}, {}
     flags = {turn.number: schema.WORK for turn in turns}
-    acts = [turn for turn in turns if turn.role in (*_SPOKEN, "tool")]
-    for turn, after in zip_longest(acts, acts[1:]):
-        if turn.role == "assistant" and (after is None or after.role in _PROMPTING):
+    steps = [turn for turn in turns if turn.role in (*_DIALOGUE_ROLES, "tool")]
+    for turn, following in zip_longest(steps, steps[1:]):
+        if turn.role == "assistant" and (following is None or following.role in _PROMPT_ROLES):
             flags[turn.number] |= schema.CONCLUSION
-        elif turn.role == "assistant" and len(turn.text) < _LONGEST_NARRATION:
+        elif turn.role == "assistant" and len(turn.text) < _MAX_NARRATION_CHARACTERS:
             flags[turn.number] |= schema.NARRATION
-    return flags, dict(zip(flags, accumulate(int(turn.role in _PROMPTING) for turn in turns), strict=True))
+    return flags, dict(zip(flags, accumulate(int(turn.role in _PROMPT_ROLES) for turn in turns), strict=True))
 
 
 class Passages:
-    """Reads files of one tree. `speakers` gathers the names of those who speak in them."""
+    """Builds the index documents for a tree's files. `speakers` collects the speakers' names."""
 
     def __init__(self, tree: Tree, batch: int, reworded: Mapping[str, Claim]) -> None:
         self.speakers: set[str] = set()
         self._tree, self._batch, self._reworded = tree, batch, reworded
         self._sessions: dict[str, SessionInfo | None] = {}
         self._origins: dict[str, dict[str, str]] = {}
-        self._barred: dict[str | None, set[int | None]] = defaultdict(set)
+        self._retracted_turns: dict[str | None, set[int | None]] = defaultdict(set)
         for entry in tree.deletions:
             if entry.action == "retracted":
-                self._barred[entry.session].add(entry.turn)
+                self._retracted_turns[entry.session].add(entry.turn)
 
-    def of(self, path: str) -> Iterator[Indexed]:
+    def documents(self, path: str) -> Iterator[Indexed]:
         if layout.is_transcript(path):
             label = self._origin(path, FILE)
-            for part, passage in self._of_transcript(path):
+            for part, passage in self._transcript_documents(path):
                 passage.add_text("origin", label)
                 yield part, passage
         elif layout.holds_claims(path) and (document := self._tree.parsed(path)):
-            yield from self._of_document(document)
+            yield from self._markdown_documents(document)
 
     def _origin(self, path: str, key: str | None) -> str:
         if path not in self._origins:
             self._origins[path] = self._tree.origins(path)
         return self._origins[path].get(key or "") or Origin().label
 
-    def _storing_hit(
+    def _with_stored_hit(
         self, passage: tantivy.Document, stored: dict[str, Any], said_in: str
     ) -> tantivy.Document:
-        """`said_in` is the origin of the session that the hit names."""
+        """`said_in` is the origin of the session that the hit refers to."""
         hit = stored["hit"] | {"project": Origin.parse(said_in).project}
-        return _storing(passage, stored | {"hit": hit, "said_in": said_in})
+        return _with_stored(passage, stored | {"hit": hit, "said_in": said_in})
 
-    def _passage(
-        self, path: str, place: int, terms: tuple[list[str], list[str]], traits: Traits
+    def _new_document(
+        self, path: str, position: int, terms: tuple[list[str], list[str]], traits: Traits
     ) -> tantivy.Document:
         passage = tantivy.Document()
         passage.add_text("path", path)
         passage.add_text("words", " ".join(terms[0]))
         passage.add_text("minor", " ".join(terms[1]))
-        passage.add_integer("key", _key(path, place))
+        passage.add_integer("key", _key(path, position))
         passage.add_integer("traits", traits.pack())
         passage.add_integer("batch", self._batch)
         return passage
 
     # Turns
 
-    def _of_transcript(self, path: str) -> Iterator[Indexed]:
+    def _transcript_documents(self, path: str) -> Iterator[Indexed]:
         try:
             transcript = Transcript.parse(self._tree.read(path) or b"")
         except FormatError:
             # The last good version stands in, but its lines are not those of the file.
             if session := self._tree.session(path):
-                yield from self._of_session(path, session, lambda turn, before: 1)
+                yield from self._session_documents(path, session, lambda turn, before: 1)
         else:
-            yield from self._of_session(path, transcript.session, _line_finder(transcript))
+            yield from self._session_documents(path, transcript.session, _line_finder(transcript))
 
-    def _of_session(
+    def _session_documents(
         self, path: str, session: Session, line_of: Callable[[Turn, int], int]
     ) -> Iterator[Indexed]:
         turns = [turn for turn in session.turns if turn.live and turn.text]
         flags, exchanges = _exchanges(session, turns)
-        read = [
-            (turn, reading)
+        pieces = [
+            (turn, piece)
             for turn in turns
-            for reading in _read(turn, session.time_of(turn), flags.get(turn.number, 0))
+            for piece in _split_turn(turn, session.time_of(turn), flags.get(turn.number, 0))
         ]
-        users = {turn.number for turn, reading in read if reading.flags & schema.USER}
-        told = {turn.number for turn, reading in read if reading.flags & schema.FIRST_PERSON}
-        telling = round(schema.FIRST_PERSON_STEPS * len(told) / max(len(users), 1))
-        for turn, reading in read:
-            passage = self._turn(path, session, turn, line_of(turn, reading.line), reading, telling)
-            if reading.flags & schema.WORK:
+        user_turns = {turn.number for turn, piece in pieces if piece.flags & schema.USER}
+        first_person_turns = {turn.number for turn, piece in pieces if piece.flags & schema.FIRST_PERSON}
+        first_person = round(schema.FIRST_PERSON_STEPS * len(first_person_turns) / max(len(user_turns), 1))
+        for turn, piece in pieces:
+            passage = self._turn_document(path, session, turn, line_of(turn, piece.line), piece, first_person)
+            if piece.flags & schema.WORK:
                 exchange = _key(path, exchanges[turn.number])
                 passage.add_integer("exchange", exchange)
-                if (
-                    reading.flags & (schema.USER | schema.CONCLUSION)
-                    and not reading.flags & schema.CONTINUATION
-                ):
+                if piece.flags & (schema.USER | schema.CONCLUSION) and not piece.flags & schema.CONTINUATION:
                     passage.add_integer("bounds", exchange)
             yield schema.TURNS, passage
-        if read:
-            yield schema.SESSIONS, self._whole(path, session, [reading for _, reading in read])
+        if pieces:
+            yield schema.SESSIONS, self._session_document(path, session, [piece for _, piece in pieces])
 
-    def _turn(
-        self, path: str, session: Session, turn: Turn, line: int, reading: _Reading, telling: int
+    def _turn_document(
+        self, path: str, session: Session, turn: Turn, line: int, piece: _TurnPassage, first_person: int
     ) -> tantivy.Document:
-        time, barred = session.time_of(turn), self._barred.get(session.id, ())
-        status = "retracted" if None in barred or turn.number in barred else self._lapse(path, session)
+        time, retracted = session.time_of(turn), self._retracted_turns.get(session.id, ())
+        status = (
+            "retracted"
+            if None in retracted or turn.number in retracted
+            else self._remember_status(path, session)
+        )
         name = _speaker_term(turn)
-        if name and not reading.flags & schema.MACHINE:
+        if name and not piece.flags & schema.MACHINE:
             self.speakers.add(name)
         traits = Traits(
-            reading.flags | (schema.CLOSED if status else 0),
-            min(len(reading.main), schema.MAX_LENGTH),
-            telling,
+            piece.flags | (schema.CLOSED if status else 0),
+            min(len(piece.main), schema.MAX_LENGTH),
+            first_person,
             schema.speaker_number(name),
             time.toordinal() if time else 0,
         )
-        passage = self._passage(path, turn.number, (reading.main, reading.minor), traits)
-        passage.add_text("exact", " ".join(exact_terms(reading.text)))
-        if not reading.flags & schema.CONTINUATION:
+        passage = self._new_document(path, turn.number, (piece.main, piece.minor), traits)
+        passage.add_text("exact", " ".join(exact_terms(piece.text)))
+        if not piece.flags & schema.CONTINUATION:
             passage.add_integer("first", _key(path, turn.number))
         for term in {turn.role, name, *name.split()}:
             passage.add_text("speaker", term)
-        if _gets_vector(reading.flags):
-            passage.add_integer("content", _number(reading.text, 63))
-        passage.add_integer("mentioned", reading.mentioned)
+        if _gets_vector(piece.flags):
+            passage.add_integer("content", _hash(piece.text, 63))
+        passage.add_integer("mentioned", piece.mentioned)
         _add_filters(passage, time, session.project)
-        hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": reading.text}
+        hit = {"path": path, "line": line, "session": session.id, "turn": turn.number, "text": piece.text}
         day = time.date().isoformat() if time else None
         more = {"status": status, "speaker": turn.speaker or turn.role, "date": day}
-        return self._storing_hit(passage, {"hit": hit | more}, self._origin(path, FILE))
+        return self._with_stored_hit(passage, {"hit": hit | more}, self._origin(path, FILE))
 
-    def _lapse(self, path: str, session: Session) -> str | None:
+    def _remember_status(self, path: str, session: Session) -> str | None:
         """The turn of a `remember` only repeats its claim, so it is closed when the claim is."""
-        held = claims.citing(self._tree, path) if session.kind == "remember" else []
-        return held[0].claim.status if held and all(each.claim.closed for each in held) else None
+        citing = claims.citing(self._tree, path) if session.kind == "remember" else []
+        return citing[0].claim.status if citing and all(stored.claim.closed for stored in citing) else None
 
-    def _whole(self, path: str, session: Session, readings: Sequence[_Reading]) -> tantivy.Document:
-        """A session's dialogue as one text, with the terms that it dwells on."""
-        spoken = [each for each in readings if not each.flags & schema.MACHINE] or readings
-        terms = analyse(session.title or "")[0] + [term for each in spoken for term in each.main]
-        users = [term for each in spoken if each.flags & schema.USER for term in each.main]
-        topic = Counter(terms + users * (_USER_TOPIC_WEIGHT - 1)).most_common(_TOPIC_TERMS)
-        return _storing(self._passage(path, 0, (terms, []), Traits(0)), dict(topic))
+    def _session_document(
+        self, path: str, session: Session, pieces: Sequence[_TurnPassage]
+    ) -> tantivy.Document:
+        """A session's whole dialogue as one document, storing its most frequent terms."""
+        dialogue = [piece for piece in pieces if not piece.flags & schema.MACHINE] or pieces
+        terms = analyse(session.title or "")[0] + [term for piece in dialogue for term in piece.main]
+        user_terms = [term for piece in dialogue if piece.flags & schema.USER for term in piece.main]
+        topic = Counter(terms + user_terms * (_USER_TOPIC_WEIGHT - 1)).most_common(_TOPIC_TERMS)
+        return _with_stored(self._new_document(path, 0, (terms, []), Traits(0)), dict(topic))
 
     # Pages, notes and summaries
 
-    def _of_document(self, document: Document) -> Iterator[Indexed]:
+    def _markdown_documents(self, document: Document) -> Iterator[Indexed]:
         is_page = layout.is_page(document.path)
         if is_page:
-            yield schema.CLAIMS, self._page(document)
+            yield schema.CLAIMS, self._page_document(document)
         subject = " ".join((document.title, *document.aliases)) if is_page else ""
         for block, key in zip(document.blocks, line_keys(document), strict=True):
             if block.claim and self._is_outdated(block.claim):
                 continue
-            # A list of names would match any query with one of their parts. The record answers for these.
+            # Skip recorded lists of files, commands and branches, which would match too many queries. Those
+            # are looked up in the work record instead.
             if block.claim and dict(block.claim.extra).get(RECORDED) in ("read", "changed", "ran", "branch"):
                 continue
             if block.claim or block.kind == "text":
-                yield schema.CLAIMS, self._block(document, block, subject, self._origin(document.path, key))
+                yield (
+                    schema.CLAIMS,
+                    self._block_document(document, block, subject, self._origin(document.path, key)),
+                )
 
     def _is_outdated(self, copy: Claim) -> bool:
-        """Whether a person has changed its words in another file."""
+        """Whether the claim was reworded by hand in another file."""
         return self._reworded.get(copy.id or "", copy).text != copy.text
 
-    def _page(self, document: Document) -> tantivy.Document:
-        """No passage: the names by which a question can mean the page, and where it leads."""
+    def _page_document(self, document: Document) -> tantivy.Document:
+        """A document that is never a hit. It holds a page's names and links, for query parsing."""
         names = list(dict.fromkeys(filter(None, map(name_term, (document.title, *document.aliases)))))
         page = tantivy.Document(path=document.path, name=names, area="names")
         for label in set(self._tree.origins(document.path).values()):
             page.add_text("origin", label)
-        return _storing(
+        return _with_stored(
             page, {"names": names, "near": sorted({link_key(document.path), *linked_keys(document)})}
         )
 
-    def _block(self, document: Document, block: Block, subject: str, origin: str) -> tantivy.Document:
+    def _block_document(
+        self, document: Document, block: Block, subject: str, origin: str
+    ) -> tantivy.Document:
         claim, path = block.claim, document.path
         text = pages.plain_text(self._tree, claim.text, path) if claim else block.raw.strip()
         citations = claim.citations if claim else ()
@@ -281,10 +292,12 @@ class Passages:
         terms = analyse(f"{text} {subject} {(claim and claim.code) or ''}")
         status = claim and ("guessed" if is_guess(self._tree, claim.id or "") else claim.status)
         flags = (schema.CLOSED if status not in (None, "current") else 0) | (schema.ON_PAGE if subject else 0)
-        passage = self._passage(path, block.line, terms, Traits(flags, day=time.toordinal() if time else 0))
+        passage = self._new_document(
+            path, block.line, terms, Traits(flags, day=time.toordinal() if time else 0)
+        )
         passage.add_text("exact", " ".join(exact_terms(f"{text} {(claim and claim.code) or ''}")))
         passage.add_text("area", "summaries" if layout.is_summary(path) else path.partition("/")[0])
-        passage.add_integer("content", _number(schema.embedded_text(text), 63))
+        passage.add_integer("content", _hash(schema.embedded_text(text), 63))
         project = (claim and claim.project) or (session and session.project) or document.front.text("project")
         _add_filters(passage, time, project)
         for near in (path, *(link.target for link in markup.links(block.prose))):
@@ -301,10 +314,12 @@ class Passages:
             hit |= {"claim": claim.id, "status": status}
         if session:
             hit |= {"session": session.id, "turn": citations[0].turn, "date": session.date}
-        cites = [(_key(each.path, each.turn), each.quote[:_QUOTE_CHARACTERS]) for each in citations]
+        cites = [
+            (_key(citation.path, citation.turn), citation.quote[:_QUOTE_CHARACTERS]) for citation in citations
+        ]
         passage.add_text("origin", origin)
         said_in = self._origin(session.path, FILE) if session else origin
-        return self._storing_hit(passage, {"hit": hit, "cites": cites, "by": claim and claim.by}, said_in)
+        return self._with_stored_hit(passage, {"hit": hit, "cites": cites, "by": claim and claim.by}, said_in)
 
     def _session(self, path: str) -> SessionInfo | None:
         if path not in self._sessions:
@@ -313,7 +328,7 @@ class Passages:
 
 
 def _line_finder(transcript: Transcript) -> Callable[[Turn, int], int]:
-    """Gives the file's line of a passage that starts so many lines into its turn; for 0, the heading's."""
+    """Return a function from a turn and a line offset in it to a file line. Offset 0 is the heading."""
     headings = transcript.lines()
 
     @lru_cache(maxsize=1)
@@ -327,7 +342,7 @@ def _line_finder(transcript: Transcript) -> Callable[[Turn, int], int]:
 
 
 def _gets_vector(flags: int) -> bool:
-    """In a chat the start of a reply gives its subject, and the rest would be most of the work."""
+    """In a chat, embed only a reply's first passage: it gives the subject, at a fraction of the cost."""
     return (
         not flags & schema.MACHINE
         and flags & (schema.WORK | schema.USER | schema.CONTINUATION) != schema.CONTINUATION
@@ -347,6 +362,6 @@ def _add_filters(passage: tantivy.Document, time: datetime | None, project: str 
         passage.add_text("project", term)
 
 
-def _storing(passage: tantivy.Document, value: object) -> tantivy.Document:
+def _with_stored(passage: tantivy.Document, value: object) -> tantivy.Document:
     passage.add_bytes("stored", json.dumps(value).encode())
     return passage

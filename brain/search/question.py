@@ -1,4 +1,4 @@
-"""Reading a query: its terms, and the speakers, pages and dates that it names."""
+"""Parsing a query into weighted terms and the speakers, pages and dates that it names."""
 
 import re
 from datetime import UTC, datetime
@@ -17,22 +17,22 @@ from brain.search.terms import (
     plain_words,
 )
 
-_MOST_CHARACTERS = 20_000
-_MOST_TERMS = 64
-_LONGEST_NAME = 5
-_PAGES_READ = 8
-_MOST_PERIODS = 8
-_MOST_IDENTIFIERS = 8
-_RELATIVES = 3
-_PLENTY = 100
-"""A term that so many passages have needs no relatives."""
-_LONGEST_ENDING = 4
-_KEYWORDS = 2
+_MAX_CHARACTERS = 20_000
+_MAX_TERMS = 64
+_MAX_NAME_WORDS = 5
+_MAX_PAGES = 8
+_MAX_PERIODS = 8
+_MAX_IDENTIFIERS = 8
+_MAX_VARIANTS = 3
+_COMMON_TERM_COUNT = 100
+"""A term found in this many passages is not expanded with variants."""
+_MAX_SUFFIX = 4
+_MAX_KEYWORDS = 2
 
 _NAME_WEIGHT = 0.2
 _DATE_WEIGHT = 0.3
 _ALIAS_WEIGHT = 0.7
-_RELATIVE_WEIGHT = 0.4
+_VARIANT_WEIGHT = 0.4
 _CAPITAL_WEIGHT = 0.5
 _LATER_SPEAKER_WEIGHT = 0.6
 
@@ -43,50 +43,50 @@ _ASKS_TIME = re.compile(
 
 class Question(NamedTuple):
     terms: dict[str, float]
-    """Each with its weight."""
+    """Each term and its weight."""
     minor: dict[str, float]
     names: list[str]
-    """The terms that name a speaker. A turn seldom has its own speaker's name, but a claim has."""
+    """The terms that name a speaker. Claims contain the speaker's name, but turns seldom do."""
     speakers: dict[str, float]
     periods: list[range]
-    """Of days, by ordinal."""
+    """The named date ranges, as day ordinals."""
     near: list[str]
-    """The pages named, and those that they link to."""
+    """Link keys of the named pages and of the pages that they link to."""
     asks_time: bool
     is_phrase: bool
-    """More than a keyword or two, so that a turn without any of its words may still answer it."""
+    """More than a keyword or two, so a turn with none of the words may still answer it."""
     topic: str
-    """The words whose meaning is looked for."""
+    """The text to embed: the query without speakers' names."""
     keywords: list[str]
-    """The terms that a literal match has. A phrase has none, nor has a query that names a time."""
+    """The terms that a literal match must contain. Empty for a phrase or a query with a date."""
     identifiers: list[tuple[str, ...]]
-    """The exact terms of each."""
+    """The exact terms of each identifier."""
     unknown: list[str]
-    """The terms that the memory has in no form."""
+    """The terms that occur nowhere in the memory, in any variant."""
 
 
 def parse_question(view: IndexView, request: Request) -> Question:
-    text = request.query[:_MOST_CHARACTERS].encode(errors="replace").decode()
+    text = request.query[:_MAX_CHARACTERS].encode(errors="replace").decode()
     words = plain_words(text)
     main, minor = analyse(text)
     terms = dict.fromkeys(main, 1.0)
-    if len(terms) > _MOST_TERMS:
+    if len(terms) > _MAX_TERMS:
         known = sorted((term for term in terms if _count(view, term)), key=lambda term: _count(view, term))
-        terms = dict.fromkeys(known[:_MOST_TERMS], 1.0)
-    phrases = _phrases(words[: _MOST_TERMS * 2])
-    pages = _pages(view, phrases)
+        terms = dict.fromkeys(known[:_MAX_TERMS], 1.0)
+    phrases = _phrases(words[: _MAX_TERMS * 2])
+    pages = _named_pages(view, phrases)
     aliases = [name for page in pages for name in page["names"]] if request.uses("aliases") else []
-    speakers = _speakers(view, [*phrases, *aliases]) if request.uses("speaker") else {}
-    name_words = {word for name in speakers for word in _spoken_as(view, name).split()}
+    speakers = _named_speakers(view, [*phrases, *aliases]) if request.uses("speaker") else {}
+    name_words = {word for name in speakers for word in _real_name(view, name).split()}
     names = [term for term in analyse(" ".join(sorted(name_words)))[0] if term in terms]
     periods, date_words = _periods(text, words, request) if request.uses("dates") else ([], "")
-    lesser = dict.fromkeys(analyse(date_words)[0], _DATE_WEIGHT) | dict.fromkeys(names, _NAME_WEIGHT)
-    relatives = _relatives(view, [term for term in terms if term not in lesser])
-    terms |= {term: weight for term, weight in lesser.items() if term in terms}
-    is_phrase = len(text.split()) > _KEYWORDS or is_question(text)
+    downweighted = dict.fromkeys(analyse(date_words)[0], _DATE_WEIGHT) | dict.fromkeys(names, _NAME_WEIGHT)
+    variants = _variants(view, [term for term in terms if term not in downweighted])
+    terms |= {term: weight for term, weight in downweighted.items() if term in terms}
+    is_phrase = len(text.split()) > _MAX_KEYWORDS or is_question(text)
     return Question(
-        terms=relatives | dict.fromkeys(analyse(" ".join(aliases))[0], _ALIAS_WEIGHT) | terms,
-        minor=_minor(text, main, minor),
+        terms=variants | dict.fromkeys(analyse(" ".join(aliases))[0], _ALIAS_WEIGHT) | terms,
+        minor=_minor_terms(text, main, minor),
         names=names,
         speakers=speakers,
         periods=periods,
@@ -94,10 +94,12 @@ def parse_question(view: IndexView, request: Request) -> Question:
         asks_time=request.uses("dates") and bool(_ASKS_TIME.search(" ".join(words))),
         is_phrase=is_phrase,
         topic=" ".join(word for word in text.split() if name_words.isdisjoint(plain_words(word)[:1])) or text,
-        keywords=[] if is_phrase or periods else [term for term in terms if term not in lesser],
-        identifiers=identifiers(text)[:_MOST_IDENTIFIERS],
+        keywords=[] if is_phrase or periods else [term for term in terms if term not in downweighted],
+        identifiers=identifiers(text)[:_MAX_IDENTIFIERS],
         unknown=[
-            term for term in terms if not (term in lesser or _count(view, term) or _relatives(view, [term]))
+            term
+            for term in terms
+            if not (term in downweighted or _count(view, term) or _variants(view, [term]))
         ],
     )
 
@@ -106,16 +108,16 @@ def _count(view: IndexView, term: str) -> int:
     return view.turns.count(term) + view.claims.count(term)
 
 
-def _minor(text: str, main: list[str], minor: list[str]) -> dict[str, float]:
-    """Function words count where there is nothing else, or where a capital makes one a name."""
+def _minor_terms(text: str, main: list[str], minor: list[str]) -> dict[str, float]:
+    """Function words count only if the query has nothing else, or if a capital makes one a name."""
     if not main:
-        return dict.fromkeys(minor[:_MOST_TERMS], 1.0)
+        return dict.fromkeys(minor[:_MAX_TERMS], 1.0)
     capitals = {word.lower() for word in re.findall(r"(?<=\w )[A-Z][A-Za-z]+", text)}
     alone = {term for term in main if len(term) == 1}
-    found = {term: _CAPITAL_WEIGHT for term in minor if term in capitals}
-    # One character can be a whole word, and in a question without spaces it is hidden in two pairs.
-    return found | {
-        term: 1.0 if term in alone else _NAME_WEIGHT for term in minor[:_MOST_TERMS] if is_wide(term)
+    capitalised = {term: _CAPITAL_WEIGHT for term in minor if term in capitals}
+    # A single CJK character can be a word, but text without spaces is indexed in pairs.
+    return capitalised | {
+        term: 1.0 if term in alone else _NAME_WEIGHT for term in minor[:_MAX_TERMS] if is_wide(term)
     }
 
 
@@ -123,58 +125,59 @@ def _phrases(words: list[str]) -> list[str]:
     return [
         " ".join(words[start:end])
         for start in range(len(words))
-        for end in range(start + 1, min(start + _LONGEST_NAME, len(words)) + 1)
+        for end in range(start + 1, min(start + _MAX_NAME_WORDS, len(words)) + 1)
     ]
 
 
-def _pages(view: IndexView, phrases: list[str]) -> list[dict[str, list[str]]]:
+def _named_pages(view: IndexView, phrases: list[str]) -> list[dict[str, list[str]]]:
     if not (phrases and view.claims.size):
         return []
-    found = view.claims.search(view.claims.among("name", phrases), _PAGES_READ)
-    return [view.claims.stored(address) for address in found.addresses]
+    matches = view.claims.search(view.claims.among("name", phrases), _MAX_PAGES)
+    return [view.claims.stored(address) for address in matches.addresses]
 
 
-def _spoken_as(view: IndexView, name: str) -> str:
+def _real_name(view: IndexView, name: str) -> str:
     return view.state.owner if name == schema.OWNER else name
 
 
-def _speakers(view: IndexView, phrases: list[str]) -> dict[str, float]:
-    """Those named in whole or by their first name. The first named is the likelier subject."""
-    places = {phrase: place for place, phrase in reversed(list(enumerate(phrases)))}
+def _named_speakers(view: IndexView, phrases: list[str]) -> dict[str, float]:
+    """Weights of the speakers named in full or by first name. The first named is the likely subject."""
+    positions = {phrase: position for position, phrase in reversed(list(enumerate(phrases)))}
     named = {}
     for name in view.state.speakers:
-        spoken = _spoken_as(view, name)
-        first = spoken.partition(" ")[0]
-        place = places.get(spoken, places.get(first))
-        if place is not None and analyse(first)[0]:
-            named[name] = place
+        full_name = _real_name(view, name)
+        first = full_name.partition(" ")[0]
+        position = positions.get(full_name, positions.get(first))
+        if position is not None and analyse(first)[0]:
+            named[name] = position
     return {
-        name: 1.0 if place == min(named.values()) else _LATER_SPEAKER_WEIGHT for name, place in named.items()
+        name: 1.0 if position == min(named.values()) else _LATER_SPEAKER_WEIGHT
+        for name, position in named.items()
     }
 
 
 def _periods(text: str, words: list[str], request: Request) -> tuple[list[range], str]:
     now = datetime.now(UTC) if request.now is None else moment(request.now)
-    mentions = [each for each in dates_in(text, words, now.date()) if each.period][:_MOST_PERIODS]
-    periods = [each.period for each in mentions if each.period]
+    mentions = [mention for mention in dates_in(text, words, now.date()) if mention.period][:_MAX_PERIODS]
+    periods = [mention.period for mention in mentions if mention.period]
     return (
         [range(period.start.toordinal(), period.end.toordinal()) for period in periods],
-        " ".join(text[each.start : each.end] for each in mentions),
+        " ".join(text[mention.start : mention.end] for mention in mentions),
     )
 
 
-def _relatives(view: IndexView, terms: list[str]) -> dict[str, float]:
-    """Terms that differ only in their ending, which stands in for a stemmer in other languages."""
-    found, size = {}, view.turns.size + view.claims.size
+def _variants(view: IndexView, terms: list[str]) -> dict[str, float]:
+    """Indexed terms that differ only in their suffix. This replaces a stemmer for other languages."""
+    weights, size = {}, view.turns.size + view.claims.size
     for term in terms:
-        if _count(view, term) < _PLENTY and (prefix := family_prefix(term)):
+        if _count(view, term) < _COMMON_TERM_COUNT and (prefix := family_prefix(term)):
             family = {
-                *view.turns.starting(prefix, _RELATIVES + 1),
-                *view.claims.starting(prefix, _RELATIVES + 1),
+                *view.turns.terms_with_prefix(prefix, _MAX_VARIANTS + 1),
+                *view.claims.terms_with_prefix(prefix, _MAX_VARIANTS + 1),
             }
-            near = (other for other in family - {term} if len(other) <= len(term) + _LONGEST_ENDING)
-            for other in sorted(near, key=lambda other: (-_count(view, other), other))[:_RELATIVES]:
-                # A rare relative must not outweigh the common word that was asked for.
+            near = (other for other in family - {term} if len(other) <= len(term) + _MAX_SUFFIX)
+            for other in sorted(near, key=lambda other: (-_count(view, other), other))[:_MAX_VARIANTS]:
+                # A rare variant must not outweigh the common word in the query.
                 ratio = idf(_count(view, term), size) / idf(_count(view, other), size)
-                found[other] = _RELATIVE_WEIGHT * min(ratio, 1)
-    return found
+                weights[other] = _VARIANT_WEIGHT * min(ratio, 1)
+    return weights

@@ -1,4 +1,4 @@
-"""Scoring the candidates, with the request's weights."""
+"""Scoring candidates with the request's weights, and turning the best into hits."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from heapq import nlargest
@@ -6,41 +6,41 @@ from operator import attrgetter
 from typing import Any
 
 from brain.hits import Hit
-from brain.search import candidates, question, relevance, schema, signals
+from brain.search import candidates, relevance, schema, signals
 from brain.search.candidates import Candidate, Pool, VectorQuery
 from brain.search.index_view import IndexView, idf
+from brain.search.question import Question
 from brain.search.request import Request
 from brain.search.signals import Citations
 from brain.search.terms import analyse, plain_words
 
 _DEPTH = 80
-_MOST_SPARE = 100
+_MAX_EXTRA_DEPTH = 100
 _CLAIM_DEPTH = 30
 _SEEDS = 20
 _LEADING_CLAIMS = 5
 
 _UNRELATED, _RELATED = 0.12, 0.4
-"""A cosine under the first means nothing, and the best one counts in full only from the second."""
-_LEAST_SPAN = 0.02
-_PRESUMED_NEARNESS = 0.5
-"""A passage that awaits its vector is taken to match by meaning this share of what it does by words."""
-_DAYS_TOLD_AFTER = 7
+"""A cosine below the first value counts as zero. The best cosine counts in full only above the second."""
+_MIN_COSINE_SPAN = 0.02
+_UNEMBEDDED_SHARE = 0.5
+"""A passage that has no vector yet gets this share of its keyword match as its semantic match."""
+_REPORTING_DELAY_DAYS = 7
 _MONTH_DAYS = 31
 _FULL_PRIOR_FROM = 1.5
 
-_LITERAL_FIRST = 5
-_LITERAL_EDGE = 0.01
+_MAX_PROMOTED = 5
+_PROMOTION_MARGIN = 0.01
 
 
-def rank(
-    view: IndexView, request: Request, asked: question.Question, nearest: VectorQuery | None
-) -> list[Hit]:
-    depth = max(_DEPTH, request.limit + min(request.limit, _MOST_SPARE))
+def rank(view: IndexView, request: Request, question: Question, nearest: VectorQuery | None) -> list[Hit]:
+    """Rank the candidates, retrieving deeper until there are enough hits or no more matches."""
+    depth = max(_DEPTH, request.limit + min(request.limit, _MAX_EXTRA_DEPTH))
     while True:
-        ranking = _Ranking(view, request, asked, nearest, depth)
+        ranking = _Ranking(view, request, question, nearest, depth)
         if ranking.is_unrelated():
             return []
-        hits = distinct(ranking.candidates(), request)
+        hits = _distinct_hits(ranking.candidates(), request)
         if len(hits) == request.limit or not ranking.has_more():
             return hits
         depth *= 4
@@ -51,110 +51,113 @@ class _Ranking:
         self,
         view: IndexView,
         request: Request,
-        asked: question.Question,
+        question: Question,
         nearest: VectorQuery | None,
         depth: int,
     ) -> None:
-        self._view, self._request, self._asked, self._depth = view, request, asked, depth
+        self._view, self._request, self._question, self._depth = view, request, question, depth
         self._weights = request.weights
         self._turns: Pool | None = None
         self._claims: Pool | None = None
         self._successors: dict[Candidate, list[Candidate]] = {}
         self._citations: Citations | None = None
         self._lookalikes: set[int] = set()
-        """The keys of those that have an identifier's parts, where others have it as it is spelt."""
+        """Keys of passages that have only an identifier's parts, when others have it exactly."""
         claim_depth = depth * _CLAIM_DEPTH // _DEPTH
         if request.area in (None, "sessions"):
-            self._turns = candidates.turn_pool(view, request, asked, depth)
+            self._turns = candidates.turn_pool(view, request, question, depth)
         if view.claims.size and (request.area != "sessions" or request.uses("citations")):
-            self._claims = candidates.claim_pool(view, request, asked, claim_depth)
+            self._claims = candidates.claim_pool(view, request, question, claim_depth)
         self._pools = [pool for pool in (self._turns, self._claims) if pool]
         self._is_hybrid = nearest is not None
         if nearest:
-            least = relevance.min_cosine(view, asked, self._pools)
+            min_cosine = relevance.min_cosine(view, question, self._pools)
             if self._turns:
-                self._turns.add_nearest(schema.TURNS, nearest, depth, least)
+                self._turns.add_nearest(schema.TURNS, nearest, depth, min_cosine)
             if self._claims:
-                self._claims.add_nearest(schema.CLAIMS, nearest, claim_depth, least)
+                self._claims.add_nearest(schema.CLAIMS, nearest, claim_depth, min_cosine)
 
     def has_more(self) -> bool:
         return any(pool.has_more for pool in self._pools)
 
     def is_unrelated(self) -> bool:
-        if self._is_hybrid and relevance.is_off_topic(self._view, self._asked, self._pools):
+        if self._is_hybrid and relevance.is_off_topic(self._view, self._question, self._pools):
             return True
-        return relevance.lacks_identifier(self._asked, self._pools)
+        return relevance.lacks_identifier(self._question, self._pools)
 
     def candidates(self) -> list[Candidate]:
         turns, claims = self._turns, self._claims
         shows_claims = self._request.area != "sessions"
         linked = set()
-        if claims and shows_claims and self._asked.near:
+        if claims and shows_claims and self._question.near:
             linked = {
-                each.key for each in claims.add(_CLAIM_DEPTH, claims.part.among("near", self._asked.near))
+                claim.key
+                for claim in claims.add(_CLAIM_DEPTH, claims.part.among("near", self._question.near))
             }
         pools = [pool for pool in (turns, claims if shows_claims else None) if pool]
-        literal = {each for pool in pools for each in pool.add_literal(self._depth, self._asked.keywords)}
+        literal = {
+            passage for pool in pools for passage in pool.add_literal(self._depth, self._question.keywords)
+        }
         for pool in self._pools:
             self._mark_exact(pool)
-        # Those that also spell a keyword as it was typed come before those that have only its parts.
-        literal = {each for each in literal if each.exact} or literal
-        self._match()
+        # If any literal match has a keyword exactly as typed, promote only those.
+        literal = {passage for passage in literal if passage.exact} or literal
+        self._compute_matches()
         if claims and turns and self._request.uses("citations"):
             self._citations = Citations(claims, turns, self._request)
-            self._citations.lend()
-        found: list[Candidate] = []
+            self._citations.boost_turns()
+        scored: list[Candidate] = []
         if turns:
             self._choose_passages(turns, literal)
             self._score_turns(turns)
-            found += turns.members.values()
+            scored += turns.members.values()
         if claims and shows_claims:
             self._score_claims(claims, linked)
-            found += claims.members.values()
-        return literal_first(found, literal, self._successors)
+            scored += claims.members.values()
+        return _promote_literal_matches(scored, literal, self._successors)
 
     def _mark_exact(self, pool: Pool) -> None:
-        """The rarer an identifier, the more it counts."""
-        turns, identifiers = self._view.turns, self._asked.identifiers
+        """Score exact identifier matches. A rarer identifier counts for more."""
+        turns, identifiers = self._view.turns, self._question.identifiers
         for terms in identifiers:
             count = max(min(turns.count_in("exact", term) for term in terms), 1)
             share = idf(count, turns.size + 1) / idf(1, turns.size + 1) / len(identifiers)
             exact = pool.add_literal(self._depth, terms, "exact")
-            for each in exact:
-                each.exact += share
+            for passage in exact:
+                passage.exact += share
             if exact:
                 parts = set(analyse(" ".join(plain_words(" ".join(terms))))[0])
-                self._lookalikes.update(each.key for each in pool.add_literal(self._depth, parts))
-        self._lookalikes -= {each.key for each in pool.passages.values() if each.exact}
+                self._lookalikes.update(passage.key for passage in pool.add_literal(self._depth, parts))
+        self._lookalikes -= {passage.key for passage in pool.passages.values() if passage.exact}
 
     def _demote_lookalikes(self, candidates: Iterable[Candidate]) -> None:
-        for each in candidates:
-            if each.key in self._lookalikes:
-                each.score *= self._weights.lookalike
+        for candidate in candidates:
+            if candidate.key in self._lookalikes:
+                candidate.score *= self._weights.lookalike
 
-    def _match(self) -> None:
-        """Words and meaning, each as a share of the best. Turns set the scale, whatever the claims."""
+    def _compute_matches(self) -> None:
+        """Combine keyword and semantic scores, each relative to the best. Turns set the scale."""
         turns = list(self._turns.passages.values()) if self._turns else []
         claims = list(self._claims.passages.values()) if self._claims else []
-        by_flags = {flags: self._share(flags) for flags in {each.flags for each in turns}}
-        shares = [by_flags[each.flags] for each in turns] + [1] * len(claims)
+        by_flags = {flags: self._match_factor(flags) for flags in {passage.flags for passage in turns}}
+        factors = [by_flags[passage.flags] for passage in turns] + [1] * len(claims)
         everything = turns + claims
-        words = [each.words * share for each, share in zip(everything, shares, strict=True)]
+        words = [passage.words * factor for passage, factor in zip(everything, factors, strict=True)]
         best = max(max(words[: len(turns)], default=0), max(words, default=0) / 2) or 1
-        cosines = sorted((each.meaning for each in turns or claims if each.meaning), reverse=True)
+        cosines = sorted((passage.meaning for passage in turns or claims if passage.meaning), reverse=True)
         floor = max(_UNRELATED, cosines[_DEPTH - 1] if len(cosines) >= _DEPTH else 0)
-        span = max([_RELATED, floor + _LEAST_SPAN, *cosines[:1]]) - floor
-        by_meaning = self._weights.meaning if any(each.meaning for each in everything) else 0
-        unembedded = {each for pool in self._pools for each in pool.unembedded}
-        for each, share, score in zip(everything, shares, words, strict=True):
-            nearness = max(each.meaning - floor, 0)
-            each.match = (1 - by_meaning) * score / best + by_meaning * share * nearness / span
-            if each in unembedded:
-                each.match += by_meaning * _PRESUMED_NEARNESS * score / best
-            each.match += self._weights.exact * share * each.exact
+        span = max([_RELATED, floor + _MIN_COSINE_SPAN, *cosines[:1]]) - floor
+        by_meaning = self._weights.meaning if any(passage.meaning for passage in everything) else 0
+        unembedded = {passage for pool in self._pools for passage in pool.unembedded}
+        for passage, factor, score in zip(everything, factors, words, strict=True):
+            nearness = max(passage.meaning - floor, 0)
+            passage.match = (1 - by_meaning) * score / best + by_meaning * factor * nearness / span
+            if passage in unembedded:
+                passage.match += by_meaning * _UNEMBEDDED_SHARE * score / best
+            passage.match += self._weights.exact * factor * passage.exact
 
-    def _share(self, flags: int) -> float:
-        """How much of a passage's match counts, given what kind of text it is."""
+    def _match_factor(self, flags: int) -> float:
+        """The factor on a passage's match for its kind of text."""
         weights = self._weights
         if not self._request.uses("priors"):
             return 1
@@ -167,43 +170,52 @@ class _Ranking:
         return weights.pasted if flags & schema.PASTED else 1
 
     def _choose_passages(self, pool: Pool, literal: Set[Candidate]) -> None:
-        """A turn is as good as its best passage. A literal one, if it has any, is the one shown."""
+        """Give each turn the match of its best passage. Show a literal match if the turn has one."""
         pool.members = {}
         passages = pool.passages.values()
-        for passage in sorted(passages, key=lambda each: (each not in literal, -each.match - each.cited)):
+        for passage in sorted(
+            passages, key=lambda candidate: (candidate not in literal, -candidate.match - candidate.cited)
+        ):
             shown = pool.members.setdefault(passage.key, passage)
             shown.match, shown.cited = max(shown.match, passage.match), max(shown.cited, passage.cited)
 
     # Turns
 
     def _score_turns(self, pool: Pool) -> None:
-        matched = [each for each in pool.members.values() if each.match]
+        matched = [turn for turn in pool.members.values() if turn.match]
         by_session, related = self._session_scores(matched)
-        lending = matched if self._request.uses("neighbours") else []
-        lent = self._lent(turn for turn in lending if not turn.flags & schema.WORK)
-        work = signals.Exchanges(pool, [turn for turn in lending if turn.flags & schema.WORK])
-        if self._asked.is_phrase:
+        scoring_neighbours = matched if self._request.uses("neighbours") else []
+        from_neighbours = self._neighbour_scores(
+            turn for turn in scoring_neighbours if not turn.flags & schema.WORK
+        )
+        work = signals.Exchanges(pool, [turn for turn in scoring_neighbours if turn.flags & schema.WORK])
+        if self._question.is_phrase:
             openings = [file << schema.POSITION_BITS | 1 for file in related]
-            pool.add_keys([*sorted(lent, key=lent.__getitem__)[-3 * self._request.limit :], *openings])
-            pool.add_bounds(work.around_best(_SEEDS))
+            pool.add_keys(
+                [
+                    *sorted(from_neighbours, key=from_neighbours.__getitem__)[-3 * self._request.limit :],
+                    *openings,
+                ]
+            )
+            pool.add_prompts_and_conclusions(work.around_best(_SEEDS))
         turns, weights = list(pool.members.values()), self._weights
         for turn in turns:
             in_session = by_session.get(turn.key >> schema.POSITION_BITS, 0)
             if turn.flags & schema.WORK:
                 turn.score = signals.work_turn_score(turn, in_session, weights)
             else:
-                turn.score = turn.match + lent.get(turn.key, 0) + in_session
-        work.lend([turn for turn in turns if turn.flags & schema.WORK], weights)
+                turn.score = turn.match + from_neighbours.get(turn.key, 0) + in_session
+        work.boost_turns([turn for turn in turns if turn.flags & schema.WORK], weights)
         self._add_speakers(turns)
         self._add_dates(pool, turns)
         turns = [
             turn
             for turn in turns
-            if turn.score > 0 and (turn.match or turn.words or turn.cited or self._admits(turn))
+            if turn.score > 0 and (turn.match or turn.words or turn.cited or self._may_rank_unmatched(turn))
         ]
         if self._request.uses("priors"):
-            # Keywords ask for the text that has them, not for a likely answer.
-            share = 1 if self._asked.is_phrase else weights.keyword_priors
+            # A keyword query asks for text that contains the words, so priors count for less.
+            share = 1 if self._question.is_phrase else weights.keyword_priors
             self._add_priors((turn for turn in turns if not turn.flags & schema.WORK), share)
             signals.add_work_priors([turn for turn in turns if turn.flags & schema.WORK], weights, share)
         pool.members = {turn.key: turn for turn in turns}
@@ -212,69 +224,73 @@ class _Ranking:
             self._citations.put_current_first()
         _demote_closed(turns, self._weights.closed)
 
-    def _admits(self, turn: Candidate) -> bool:
-        """Whether a turn that does not match may be a hit."""
-        asked = self._asked
-        return (asked.is_phrase or bool(asked.periods or asked.speakers)) and not turn.flags & schema.CLOSED
+    def _may_rank_unmatched(self, turn: Candidate) -> bool:
+        """Whether a turn with no match of its own may be a hit."""
+        question = self._question
+        return (
+            question.is_phrase or bool(question.periods or question.speakers)
+        ) and not turn.flags & schema.CLOSED
 
-    def _lent(self, matched: Iterable[Candidate]) -> dict[int, float]:
+    def _neighbour_scores(self, matched: Iterable[Candidate]) -> dict[int, float]:
         weights = self._weights
         steps = ((1, weights.one_on), (2, weights.two_on), (-1, weights.one_back), (-2, weights.two_back))
-        lent: dict[int, float] = {}
+        from_neighbours: dict[int, float] = {}
         for turn in matched:
             for step, weight in steps:
-                lent[turn.key + step] = lent.get(turn.key + step, 0) + weight * turn.match
+                from_neighbours[turn.key + step] = (
+                    from_neighbours.get(turn.key + step, 0) + weight * turn.match
+                )
             if turn.flags & schema.QUESTION:
-                lent[turn.key + 1] += weights.answer * turn.match
-        return lent
+                from_neighbours[turn.key + 1] += weights.answer * turn.match
+        return from_neighbours
 
     def _session_scores(self, matched: Iterable[Candidate]) -> tuple[dict[int, float], list[int]]:
-        """What each session adds to its turns, and the sessions that are best as a whole."""
+        """Each session's bonus for its turns and, when ranking sessions, the best sessions."""
         request, part, weights = self._request, self._view.sessions, self._weights
         best: dict[int, float] = {}
-        telling: dict[int, float] = {}
-        at_work = set()
+        first_person: dict[int, float] = {}
+        work_sessions = set()
         for turn in matched:
             file = turn.key >> schema.POSITION_BITS
             if turn.match > best.get(file, 0) and not turn.flags & schema.CLOSED:
-                best[file], telling[file] = turn.match, turn.telling / schema.FIRST_PERSON_STEPS
+                best[file], first_person[file] = turn.match, turn.first_person / schema.FIRST_PERSON_STEPS
                 if turn.flags & schema.WORK:
-                    at_work.add(file)
+                    work_sessions.add(file)
         whole, scores = {}, {}
         if request.uses("session"):
-            whole = signals.match_sessions(part, self._asked.terms, self._depth // 2)
+            whole = signals.match_sessions(part, self._question.terms, self._depth // 2)
             for file in best | whole:
-                of_best = weights.work_session if file in at_work else weights.best_in_session
-                of_whole = weights.work_whole_session if file in at_work else weights.whole_session
+                of_best = weights.work_session if file in work_sessions else weights.best_in_session
+                of_whole = weights.work_whole_session if file in work_sessions else weights.whole_session
                 of_whole = weights.per_session_whole if request.per_session else of_whole
                 scores[file] = of_best * best.get(file, 0) + of_whole * whole.get(file, 0)
-        if request.uses("feedback") and request.per_session and self._asked.is_phrase and best:
-            leading = _mix(
-                (best, 1), ({file: whole.get(file, 0) for file in best}, 1), (telling, weights.telling)
+        if request.uses("feedback") and request.per_session and self._question.is_phrase and best:
+            leading = _weighted_sum(
+                (best, 1), ({file: whole.get(file, 0) for file in best}, 1), (first_person, weights.telling)
             )
-            alike = {
+            similar = {
                 file: score**0.5
                 for file, score in signals.similar_sessions(part, leading, self._depth).items()
             }
-            scores = _mix((scores, 1), (alike, weights.per_session_alike))
+            scores = _weighted_sum((scores, 1), (similar, weights.per_session_alike))
         related = nlargest(request.limit * 2, scores, key=scores.__getitem__) if request.per_session else []
         return scores, related
 
     def _add_speakers(self, turns: Iterable[Candidate]) -> None:
         weight = self._weights.speaker
-        if named := {schema.speaker_number(name): share for name, share in self._asked.speakers.items()}:
+        if named := {schema.speaker_number(name): share for name, share in self._question.speakers.items()}:
             for turn in turns:
                 turn.score += weight * named.get(turn.speaker, 0)
 
     def _add_dates(self, pool: Pool, turns: list[Candidate]) -> None:
-        periods, weights = self._asked.periods, self._weights
+        periods, weights = self._question.periods, self._weights
         if not periods:
             return
         weight = weights.per_session_date if self._request.per_session else weights.date
         for turn, packed in zip(
-            turns, pool.part.column("mentioned", [each.address for each in turns]), strict=True
+            turns, pool.part.column("mentioned", [candidate.address for candidate in turns]), strict=True
         ):
-            turn.score += weight * _timeliness(turn.day, periods)
+            turn.score += weight * _date_match(turn.day, periods)
             days = schema.unpack_days(packed)
             if any(
                 _overlap(days, period) and len(days) <= max(len(period), _MONTH_DAYS) for period in periods
@@ -282,16 +298,16 @@ class _Ranking:
                 turn.score += weights.mentioned
 
     def _add_priors(self, turns: Iterable[Candidate], share: float) -> None:
-        """What makes a turn likely to be evidence, whatever the question."""
+        """Favour the turns that are likely to be evidence for any question."""
         weights = self._weights
-        dated = weights.gives_time if self._asked.asks_time else 0
+        dated = weights.gives_time if self._question.asks_time else 0
         of_flag = {schema.FIRST_PERSON: weights.tells, schema.QUESTION: weights.asks, schema.DATED: dated}
-        telling, length, opens = weights.telling, weights.length, weights.opens
+        first_person, length, opens = weights.telling, weights.length, weights.opens
         by_flags: dict[int, float] = {}
         for turn in turns:
             if turn.flags not in by_flags:
                 by_flags[turn.flags] = sum(weight for flag, weight in of_flag.items() if turn.flags & flag)
-            prior = by_flags[turn.flags] + telling * turn.telling / schema.FIRST_PERSON_STEPS
+            prior = by_flags[turn.flags] + first_person * turn.first_person / schema.FIRST_PERSON_STEPS
             if turn.flags & schema.USER:
                 prior += length * schema.LENGTH_SHARES[turn.length] + opens * (
                     turn.key & schema.MAX_POSITION == 1
@@ -301,25 +317,25 @@ class _Ranking:
     # Claims
 
     def _score_claims(self, pool: Pool, linked: set[int]) -> None:
-        asked, weights = self._asked, self._weights
-        prior = weights.claim_prior * (1 if asked.is_phrase else weights.keyword_priors)
-        prior += weights.speaker * bool(asked.speakers)
+        question, weights = self._question, self._weights
+        prior = weights.claim_prior * (1 if question.is_phrase else weights.keyword_priors)
+        prior += weights.speaker * bool(question.speakers)
         for claim in pool.members.values():
-            evidence = weights.claim * claim.match + weights.date * _timeliness(claim.day, asked.periods)
+            evidence = weights.claim * claim.match + weights.date * _date_match(claim.day, question.periods)
             if evidence:
                 extra = weights.linked * (claim.key in linked)
                 extra += weights.on_page * bool(claim.flags & schema.ON_PAGE)
                 claim.score = evidence + extra + prior * min(evidence / _FULL_PRIOR_FROM, 1)
         self._demote_lookalikes(pool.members.values())
         if self._citations:
-            self._citations.lift_claims()
+            self._citations.boost_claims()
         closed = [claim for claim in pool.members.values() if claim.flags & schema.CLOSED and claim.score]
         if self._request.uses("links"):
-            self._lift_successors(pool, nlargest(_LEADING_CLAIMS, closed, key=attrgetter("score")))
+            self._boost_successors(pool, nlargest(_LEADING_CLAIMS, closed, key=attrgetter("score")))
         _demote_closed(pool.members.values(), weights.closed)
 
-    def _lift_successors(self, pool: Pool, closed: Iterable[Candidate]) -> None:
-        """Whoever finds an old value is to see the new one first, though it has other words."""
+    def _boost_successors(self, pool: Pool, closed: Iterable[Candidate]) -> None:
+        """Rank a closed claim's successor above it, even if the successor has other words."""
         weights = self._weights
         for claim in closed:
             if successor := pool.part.stored(claim.address)["by"]:
@@ -331,7 +347,7 @@ class _Ranking:
                     )
 
 
-def _mix(*weighted: tuple[Mapping[int, float], float]) -> dict[int, float]:
+def _weighted_sum(*weighted: tuple[Mapping[int, float], float]) -> dict[int, float]:
     total: dict[int, float] = {}
     for scores, weight in weighted:
         for key, score in scores.items():
@@ -339,11 +355,11 @@ def _mix(*weighted: tuple[Mapping[int, float], float]) -> dict[int, float]:
     return total
 
 
-def _timeliness(day: int, periods: Iterable[range]) -> float:
-    """One within a period, and a half just around it: things are told some days after they happen."""
+def _date_match(day: int, periods: Iterable[range]) -> float:
+    """1 for a day within a period, and 0.5 just outside it: people report events some days later."""
     return max(
         (
-            1 if day in days else 0.5 * (days.start - 1 <= day < days.stop + _DAYS_TOLD_AFTER)
+            1 if day in days else 0.5 * (days.start - 1 <= day < days.stop + _REPORTING_DELAY_DAYS)
             for days in periods
         ),
         default=0,
@@ -355,49 +371,50 @@ def _overlap(first: range, second: range) -> bool:
 
 
 def _demote_closed(candidates: Iterable[Candidate], factor: float) -> None:
-    for each in candidates:
-        if each.flags & schema.CLOSED:
-            each.score *= factor
+    for candidate in candidates:
+        if candidate.flags & schema.CLOSED:
+            candidate.score *= factor
 
 
-def literal_first(
-    found: Iterable[Candidate], literal: Set[Candidate], successors: Mapping[Candidate, Sequence[Candidate]]
+def _promote_literal_matches(
+    scored: Iterable[Candidate], literal: Set[Candidate], successors: Mapping[Candidate, Sequence[Candidate]]
 ) -> list[Candidate]:
-    """Best first, once a few `literal` matches are raised to lead: those that stand, then the closed ones.
+    """Sort best first, after moving a few `literal` matches to the top, current before closed.
 
-    A closed claim takes its successor along, so the new value still comes before the old.
+    A closed claim's successor is promoted with it, so the new value still comes before the old.
     """
-    ranked = _best_first(found)
-    standing = {each for each in literal if not each.flags & schema.CLOSED}
-    closed = {new for old in literal for new in (old, *successors.get(old, ()))} - standing
-    wanted = (each for group in (standing, closed) if group for each in ranked if each in group)
+    ranked = _best_first(scored)
+    current = {candidate for candidate in literal if not candidate.flags & schema.CLOSED}
+    closed = {new for old in literal for new in (old, *successors.get(old, ()))} - current
+    wanted = (candidate for group in (current, closed) if group for candidate in ranked if candidate in group)
     leading: list[Candidate] = []
     hits = set()
-    for each, fields in _read(wanted, per_session=False):
-        hits.add(fields.get("claim") or each.key)
-        if len(hits) > _LITERAL_FIRST:
+    for candidate, fields in _with_stored_hits(wanted, per_session=False):
+        hits.add(fields.get("claim") or candidate.key)
+        if len(hits) > _MAX_PROMOTED:
             break
-        leading.append(each)
+        leading.append(candidate)
     if not leading:
         return ranked
-    floor = next((each.score for each in ranked if each not in leading), 0)
-    for each in reversed(leading):
-        if each.score < floor:
-            each.score = floor + _LITERAL_EDGE
-        floor = each.score
+    floor = next((candidate.score for candidate in ranked if candidate not in leading), 0)
+    for candidate in reversed(leading):
+        if candidate.score < floor:
+            candidate.score = floor + _PROMOTION_MARGIN
+        floor = candidate.score
     return _best_first(ranked)
 
 
-def _best_first(found: Iterable[Candidate]) -> list[Candidate]:
+def _best_first(scored: Iterable[Candidate]) -> list[Candidate]:
     return sorted(
-        (each for each in found if each.score > 0), key=lambda each: (-each.score, -each.day, each.key)
+        (candidate for candidate in scored if candidate.score > 0),
+        key=lambda candidate: (-candidate.score, -candidate.day, candidate.key),
     )
 
 
-def distinct(candidates: Iterable[Candidate], request: Request) -> list[Hit]:
-    """One hit for all the copies of a claim or, if that was asked for, for each session."""
+def _distinct_hits(candidates: Iterable[Candidate], request: Request) -> list[Hit]:
+    """One hit for all copies of a claim or, with `per_session`, one hit for each session."""
     hits: dict[object, Hit] = {}
-    for candidate, fields in _read(candidates, request.per_session):
+    for candidate, fields in _with_stored_hits(candidates, request.per_session):
         hit = Hit(**fields, score=round(candidate.score, 4))
         hits.setdefault((hit.session or hit.path) if request.per_session else hit.claim or candidate.key, hit)
         if len(hits) == request.limit:
@@ -405,13 +422,15 @@ def distinct(candidates: Iterable[Candidate], request: Request) -> list[Hit]:
     return list(hits.values())
 
 
-def _read(candidates: Iterable[Candidate], per_session: bool) -> Iterator[tuple[Candidate, dict[str, Any]]]:
-    """Each with its stored hit. Where sessions are ranked, only the first turn of each is worth reading."""
-    read = set()
-    for each in candidates:
-        file = each.key >> schema.POSITION_BITS
-        if file not in read:
-            fields = each.part.stored(each.address)["hit"]
+def _with_stored_hits(
+    candidates: Iterable[Candidate], per_session: bool
+) -> Iterator[tuple[Candidate, dict[str, Any]]]:
+    """Pair each candidate with its stored hit. With `per_session`, skip a session's later turns."""
+    seen_files = set()
+    for candidate in candidates:
+        file = candidate.key >> schema.POSITION_BITS
+        if file not in seen_files:
+            fields = candidate.part.stored(candidate.address)["hit"]
             if per_session and "speaker" in fields:
-                read.add(file)
-            yield each, fields
+                seen_files.add(file)
+            yield candidate, fields

@@ -1,4 +1,4 @@
-"""What a person should be told beside the hits: that a filter names nobody, or that no word matched."""
+"""Remarks shown to a person with search results: a filter matches nothing, or no query word was found."""
 
 from collections.abc import Collection, Sequence
 
@@ -10,8 +10,8 @@ from brain.search.terms import analyse, name_term, project_terms
 from brain.text.words import clip
 
 _ROLES = ("user", "assistant")
-_NAMES_READ = 2000
-_NAMES_LISTED = 8
+_MAX_NAMES_READ = 2000
+_MAX_NAMES_LISTED = 8
 _NAME_CHARACTERS = 80
 
 
@@ -40,23 +40,23 @@ def _unknown_filters(view: IndexView, request: Request) -> list[str]:
     remarks = []
     if request.project is not None and not has_project(view, request.project):
         parts = (view.turns, view.claims)
-        endings = {name for part in parts for name in part.starting("", _NAMES_READ, "project")}
+        endings = {name for part in parts for name in part.terms_with_prefix("", _MAX_NAMES_READ, "project")}
         names = {name for name in endings if name and "/" not in name}
         typed = project_terms(request.project)[-1]
-        remarks.append(_hint("project", request.project, typed, names))
+        remarks.append(_unknown_name_remark("project", request.project, typed, names))
     if request.speaker is not None and not _has_speaker(view, request.speaker):
         typed = name_term(request.speaker)
         names = {*view.state.speakers, view.state.owner, *_ROLES} - {"", schema.OWNER, typed}
-        remarks.append(_hint("speaker", request.speaker, typed, names))
+        remarks.append(_unknown_name_remark("speaker", request.speaker, typed, names))
     return remarks
 
 
-def _hint(kind: str, given: str, typed: str, names: Collection[str]) -> str:
+def _unknown_name_remark(kind: str, value: str, term: str, names: Collection[str]) -> str:
     from difflib import get_close_matches
 
-    unknown = f"No session has the {kind} {clip(given, _NAME_CHARACTERS)!r}."
-    if near := get_close_matches(typed, {*names, *(word for name in names for word in name.split())}, 1):
-        return f"{unknown} Did you mean {near[0]!r}?"
-    listed = [clip(name, _NAME_CHARACTERS) for name in sorted(names)[:_NAMES_LISTED]]
+    unknown = f"No session has the {kind} {clip(value, _NAME_CHARACTERS)!r}."
+    if closest := get_close_matches(term, {*names, *(word for name in names for word in name.split())}, 1):
+        return f"{unknown} Did you mean {closest[0]!r}?"
+    listed = [clip(name, _NAME_CHARACTERS) for name in sorted(names)[:_MAX_NAMES_LISTED]]
     rest = f", and {len(names) - len(listed):,} more" if len(names) > len(listed) else ""
     return f"{unknown} The {kind}s are: {', '.join(listed) or 'none'}{rest}."

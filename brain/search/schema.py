@@ -1,7 +1,7 @@
-"""What the three keyword indexes hold.
+"""The fields of the three keyword indexes ("parts"), and the packing of a passage's flags and key.
 
-Turns, claims and whole sessions are indexed apart, so that each has its own word statistics, and a Dream
-does not change how turns score.
+Turns, claims and whole sessions are indexed separately, so that each part has its own term statistics and a
+Dream does not change how turns score.
 """
 
 import math
@@ -15,32 +15,35 @@ import tantivy
 TURNS, CLAIMS, SESSIONS = PARTS = ("turns", "claims", "sessions")
 
 WORD_FIELDS = ("words", "minor", "exact")
-"""Roots, function words, and identifiers as they are spelt."""
+"""Word roots, function words, and exact identifiers."""
 
 POSITION_BITS = 20
-"""A key is a hash of a file, then this many bits for a turn or line. A turn's passages share its key."""
+"""A key is a hash of the file's path, then this many bits for the turn or line number.
+
+All passages of a turn share its key.
+"""
 
 MAX_POSITION = (1 << POSITION_BITS) - 1
 
 OWNER = "(owner)"
-"""The speaker of a user's turn that has no name."""
+"""The speaker term for a user turn with no speaker name."""
 
-# A passage's traits are one number: these flags, then the counts of `pack`.
+# A passage's traits are packed into one integer: these flags, then the other fields of `Traits`.
 USER = 1
 MACHINE = 2
-"""A tool's, the system's or an event."""
+"""A tool, system or event turn."""
 QUESTION = 4
 FIRST_PERSON = 8
-"""The speaker says something in the first person."""
+"""The user makes a statement in the first person."""
 DATED = 16
 CLOSED = 32
 ON_PAGE = 64
 WORK = 128
-"""Of a session in which an agent works: it has a project, or calls tools."""
+"""In a work session: one that has a project or calls tools. Any other session is a chat."""
 NARRATION = 256
 """An assistant's short remark before a tool call."""
 CONCLUSION = 512
-"""An assistant's last message before the user speaks again."""
+"""An assistant's last message before the next prompt."""
 PASTED = 1024
 CONTINUATION = 2048
 """Not the first passage of its turn."""
@@ -56,24 +59,24 @@ FIRST_PERSON_STEPS = 15
 class Traits(NamedTuple):
     flags: int
     length: int = 0
-    """Terms, up to `LONGEST`."""
-    telling: int = 0
-    """The share of the session's user turns that tell something, in `TELLING_STEPS`."""
+    """The number of terms, up to `MAX_LENGTH`."""
+    first_person: int = 0
+    """The share of the session's user turns in the first person, out of `FIRST_PERSON_STEPS`."""
     speaker: int = 0
     day: int = 0
     """The date's ordinal; 0 if unknown."""
 
     def pack(self) -> int:
-        return self.flags | self.length << 13 | self.telling << 19 | self.day << 23 | self.speaker << 45
+        return self.flags | self.length << 13 | self.first_person << 19 | self.day << 23 | self.speaker << 45
 
 
 def unpack(traits: int) -> tuple[int, int, int, int, int]:
-    """The fields of `Traits`, in their order."""
+    """The fields of `Traits`, in order, as a plain tuple."""
     return traits & 8191, traits >> 13 & 63, traits >> 19 & 15, traits >> 45, traits >> 23 & 0x3FFFFF
 
 
 def embedded_text(text: str) -> str:
-    """The part of a claim or a question that gets a vector. A turn's passage is shorter."""
+    """The part of a claim or query that is embedded. A turn's passages are always shorter."""
     return text[:EMBEDDED_CHARACTERS]
 
 
@@ -95,7 +98,7 @@ def tantivy_path(folder: Path) -> str:
 
 
 def open_index(folder: Path) -> tantivy.Index:
-    """Made if the folder is empty."""
+    """Open an index, creating it if the folder is empty."""
     schema = tantivy.SchemaBuilder()
     for name in WORD_FIELDS:
         schema.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
@@ -107,6 +110,6 @@ def open_index(folder: Path) -> tantivy.Index:
         schema.add_integer_field(name, fast=True)
     schema.add_bytes_field("stored", stored=True)
     index = tantivy.Index(schema.build(), tantivy_path(folder))
-    # By default a thread maps the files again whenever they change, and one cut short then kills the process.
+    # By default, a thread remaps the files whenever they change, and a truncated file would kill the process.
     index.config_reader(reload_policy="manual")
     return index

@@ -1,7 +1,7 @@
-"""Search for one memory, kept open between questions.
+"""The entry point of search: keeps one memory's index open and up to date between queries.
 
-Whatever a lexical search of a fresh index does not need is imported where it is used: start-up is most of
-the time that `brain search` takes.
+Anything that a lexical search of a fresh index does not need is imported where it is used, because start-up
+is most of the time that `brain search` takes.
 """
 
 import contextlib
@@ -26,32 +26,32 @@ if TYPE_CHECKING:
     from brain.search.indexer import OpenTree
 
 _LOCAL = ".brain"
-"""`layout.LOCAL`, whose module loads OpenSSL."""
-_ALWAYS_SWEPT = 400
-_SWEEP_SECONDS = 0.25
-_ROOM_BYTES = 1 << 20
-_TOLD = "lexical-notice"
+"""The same as `layout.LOCAL`, whose module would load OpenSSL."""
+_ALWAYS_SCAN_UP_TO = 400
+_SCAN_SECONDS = 0.25
+_MIN_FREE_BYTES = 1 << 20
+_LEXICAL_NOTICE_FILE = "lexical-notice"
 
 
 class Searcher:
-    """While the files stand still, a search runs no Git, takes no lock and opens nothing."""
+    """While the files are unchanged, a search runs no Git command, takes no file lock and opens no file."""
 
     def __init__(
         self, root: Path, open_tree: "OpenTree", progress: Progress, warn: Callable[[str], None]
     ) -> None:
         self._root, self._open_tree, self._progress, self._warn = root, open_tree, progress, warn
         self._local = root / _LOCAL
-        self._guard = threading.RLock()
+        self._lock = threading.RLock()
         self._resources = contextlib.ExitStack()
         self._view: IndexView | None = None
         self._state_stamp = 0
-        self._swept = 0.0
-        self._meanings: SemanticIndex | None = None
-        self._told = False
+        self._last_scan = 0.0
+        self._semantic: SemanticIndex | None = None
+        self._warned_lexical = False
 
     def close(self) -> None:
-        with self._guard:
-            self._view = self._meanings = None
+        with self._lock:
+            self._view = self._semantic = None
             self._local = self._root / _LOCAL
             self._resources.close()
 
@@ -59,43 +59,43 @@ class Searcher:
     def _folder(self) -> Path:
         return self._local / state.FOLDER
 
-    def search(self, request: Request, given: Mapping[str, bool] | None = None) -> list[Hit]:
-        """`given` is an audience's `Visibility`."""
+    def search(self, request: Request, visibility: Mapping[str, bool] | None = None) -> list[Hit]:
+        """`visibility` maps origin labels to whether the audience may see them."""
         request.check()
         try:
-            view = self._current()
-            hits = self._ranked(view.seen_with(given), request)
-            # Not every session is watched, but no hit is given from a file that has changed.
+            view = self._current_view()
+            hits = self._rank(view.restricted_to(visibility), request)
+            # Old sessions are not watched, so check that no hit comes from a file that has changed.
             if state.touched_since(self._root, {hit.path for hit in hits}, view.state.checked):
-                hits = self._ranked(self._follow().seen_with(given), request)
+                hits = self._rank(self._update_index().restricted_to(visibility), request)
         except BaseException as error:
             if not _may_be_damage(error):
                 raise
-            hits = self._ranked(self._built_anew().seen_with(given), request)
+            hits = self._rank(self._rebuild_index().restricted_to(visibility), request)
         return hits
 
     def remarks_on(self, request: Request, hits: list[Hit]) -> list[str]:
-        """For a person who has just been given these hits."""
-        return remarks.remarks_on(self._current(), request, hits)
+        """Remarks to show a person beside these hits."""
+        return remarks.remarks_on(self._current_view(), request, hits)
 
     def has_project(self, project: str) -> bool:
-        return remarks.has_project(self._current(), project)
+        return remarks.has_project(self._current_view(), project)
 
-    def _built_anew(self) -> IndexView:
-        # tantivy reports a full disk as it does damage, and a new index would need more room still.
-        _require_room(self._local)
+    def _rebuild_index(self) -> IndexView:
+        # tantivy reports a full disk and corruption alike, and a rebuild would need even more space.
+        _require_disk_space(self._local)
         try:
-            return self._follow(anew=True)
+            return self._update_index(rebuild=True)
         except (ValueError, OSError) as error:
-            _require_room(self._local)
+            _require_disk_space(self._local)
             raise StoreError(f"The search index in {self._local} could not be built: {error}") from error
 
     def rebuild(self) -> int:
-        """Index everything again, and give the number of passages."""
-        return self._built_anew().passages()
+        """Rebuild the index, and return the number of passages."""
+        return self._rebuild_index().passages()
 
     def embed(self, *, nightly: bool = False) -> int:
-        """Give vectors to the passages that have none, and say to how many. May download the model."""
+        """Embed the passages that have no vector, and return how many. May download the model."""
         from brain.search.model_choice import model_name
 
         if (name := model_name()) is None:
@@ -104,119 +104,123 @@ class Searcher:
         from brain.search.model import ModelError
 
         try:
-            return embed(self._local, name, self._current, self._progress, nightly=nightly)
+            return embed(self._local, name, self._current_view, self._progress, nightly=nightly)
         except ModelError as error:
             self._warn(f"Nothing was embedded: {error}.")
             return 0
 
-    def _ranked(self, view: IndexView, request: Request) -> list[Hit]:
-        asked = question.parse_question(view, request)
-        if not (asked.terms or asked.minor):
+    def _rank(self, view: IndexView, request: Request) -> list[Hit]:
+        parsed = question.parse_question(view, request)
+        if not (parsed.terms or parsed.minor):
             return []
-        return ranking.rank(view, request, asked, self._nearest(request.mode, asked.topic))
+        return ranking.rank(view, request, parsed, self._vector_query(request.mode, parsed.topic))
 
-    # Following the files
+    # Keeping the index up to date
 
-    def _current(self) -> IndexView:
-        with self._guard:
+    def _current_view(self) -> IndexView:
+        with self._lock:
             stamp = state.stamp(self._folder, [state.FILE])
             if self._view is None or stamp != self._state_stamp:
-                self._view, self._state_stamp, self._swept = self._opened(stamp), stamp, time.monotonic()
-            elif not self._is_fresh(self._view.state, sweep=self._sweep_is_due(self._view.state)):
+                self._view, self._state_stamp, self._last_scan = (
+                    self._open_if_fresh(stamp),
+                    stamp,
+                    time.monotonic(),
+                )
+            elif not self._is_fresh(self._view.state, scan=self._scan_is_due(self._view.state)):
                 self._view = None
-            return self._view or self._follow()
+            return self._view or self._update_index()
 
-    def _sweep_is_due(self, held: state.State) -> bool:
+    def _scan_is_due(self, indexed: state.State) -> bool:
         now = time.monotonic()
-        if len(held.watched) > _ALWAYS_SWEPT and now - self._swept < _SWEEP_SECONDS:
+        if len(indexed.watched) > _ALWAYS_SCAN_UP_TO and now - self._last_scan < _SCAN_SECONDS:
             return False
-        self._swept = now
+        self._last_scan = now
         return True
 
-    def _is_fresh(self, held: state.State, *, sweep: bool) -> bool:
-        if state.stamp(self._root, held.pivots) != held.pivots_stamp:
+    def _is_fresh(self, indexed: state.State, *, scan: bool) -> bool:
+        if state.stamp(self._root, indexed.pivots) != indexed.pivots_stamp:
             return False
-        return not sweep or (
-            state.stamp(self._folder, held.own) == held.own_stamp
-            and state.stamp(self._root, held.watched) == held.watched_stamp
+        return not scan or (
+            state.stamp(self._folder, indexed.own) == indexed.own_stamp
+            and state.stamp(self._root, indexed.watched) == indexed.watched_stamp
         )
 
-    def _opened(self, stamp: int) -> IndexView | None:
-        """The index as it lies, if that is up to date and nobody changes it while it is being opened."""
-        held = state.read(self._folder)
-        if held is None or not self._is_fresh(held, sweep=True):
+    def _open_if_fresh(self, stamp: int) -> IndexView | None:
+        """Open the index on disk, unless it is out of date or changes while being opened."""
+        indexed = state.read(self._folder)
+        if indexed is None or not self._is_fresh(indexed, scan=True):
             return None
         try:
-            view = IndexView(self._folder, held)
+            view = IndexView(self._folder, indexed)
         except (ValueError, OSError):
             return None
         return view if state.stamp(self._folder, [state.FILE]) == stamp else None
 
-    def _follow(self, *, anew: bool = False) -> IndexView:
+    def _update_index(self, *, rebuild: bool = False) -> IndexView:
         from brain.search.indexer import update_index
 
-        with self._guard, self._locked():
+        with self._lock, self._index_lock():
             self._view = None
-            reached = update_index(self._root, self._folder, self._open_tree, self._progress, anew=anew)
-            self._view = IndexView(self._folder, reached)
+            updated = update_index(self._root, self._folder, self._open_tree, self._progress, rebuild=rebuild)
+            self._view = IndexView(self._folder, updated)
             self._state_stamp = state.stamp(self._folder, [state.FILE])
             return self._view
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        """A temporary folder serves a read-only disk, or a path that tantivy refuses."""
+    def _index_lock(self) -> Iterator[None]:
+        """Falls back to a temporary folder if the disk is read-only or tantivy rejects the path."""
         from tempfile import TemporaryDirectory
 
         from filelock import FileLock
 
         from brain.store.paths import local_folder
 
-        with contextlib.ExitStack() as held:
+        with contextlib.ExitStack() as stack:
             try:
                 if self._local.parent == self._root:
                     schema.tantivy_path(local_folder(self._root))
-                held.enter_context(FileLock(self._local / "search.lock"))
+                stack.enter_context(FileLock(self._local / "search.lock"))
             except (OSError, UnicodeError):
                 self._local = Path(self._resources.enter_context(TemporaryDirectory()))
             yield
 
-    # Meaning
+    # Embeddings
 
-    def _nearest(self, mode: str, topic: str) -> VectorQuery | None:
+    def _vector_query(self, mode: str, topic: str) -> VectorQuery | None:
         if mode == "lexical":
             return None
         if not (self._local / state.VECTORS).is_dir():
-            self._say_lexical(mode, "this memory has no embeddings yet; `brain reindex` makes them")
+            self._warn_lexical(mode, "this memory has no embeddings yet; `brain reindex` makes them")
             return None
         try:
-            with self._guard:
-                return self._loaded().nearest_to(topic)
+            with self._lock:
+                return self._semantic_index().nearest_to(topic)
         except BrainError as error:
-            self._say_lexical(mode, str(error))
+            self._warn_lexical(mode, str(error))
             return None
 
-    def _loaded(self) -> "SemanticIndex":
+    def _semantic_index(self) -> "SemanticIndex":
         from brain.search.embedding import SemanticIndex
 
-        if self._meanings is None or not self._meanings.is_current():
-            self._meanings = SemanticIndex(self._local)
-        return self._meanings
+        if self._semantic is None or not self._semantic.is_current():
+            self._semantic = SemanticIndex(self._local)
+        return self._semantic
 
     def preload(self, mode: str) -> None:
-        """Start loading the model, for a caller that has to wait for Git before it searches."""
+        """Load the model in the background, for a caller that must wait for Git before it searches."""
 
         def load() -> None:
-            # The search meets any error again, and reports it.
-            with self._guard, contextlib.suppress(Exception):
-                self._loaded()
+            # The search will hit the same error, and report it.
+            with self._lock, contextlib.suppress(Exception):
+                self._semantic_index()
 
-        if mode != "lexical" and self._meanings is None and (self._local / state.VECTORS).is_dir():
+        if mode != "lexical" and self._semantic is None and (self._local / state.VECTORS).is_dir():
             threading.Thread(target=load).start()
 
-    def _say_lexical(self, mode: str, reason: str) -> None:
-        """Once to a program that asks for hybrid search, and otherwise once for the memory."""
-        marker = self._local / _TOLD
-        if self._told or (mode == "auto" and os.path.lexists(marker)):
+    def _warn_lexical(self, mode: str, reason: str) -> None:
+        """Warn once per memory or, if hybrid search was requested explicitly, once per `Searcher`."""
+        marker = self._local / _LEXICAL_NOTICE_FILE
+        if self._warned_lexical or (mode == "auto" and os.path.lexists(marker)):
             return
         from brain.search.model_choice import model_name
 
@@ -224,25 +228,28 @@ class Searcher:
             if mode == "auto":
                 return
             reason = "embeddings are switched off"
-        self._told = True
+        self._warned_lexical = True
         self._warn(f"Search is lexical: {reason}.")
         with contextlib.suppress(OSError):
             marker.touch()
 
 
-def _require_room(folder: Path) -> None:
+def _require_disk_space(folder: Path) -> None:
     from tempfile import TemporaryFile
 
     try:
         with TemporaryFile(dir=folder) as probe:
-            probe.write(bytes(_ROOM_BYTES))
+            probe.write(bytes(_MIN_FREE_BYTES))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise StoreError(
-                f"The search index in {folder} cannot be brought up to date: {error.strerror}. Make room."
+                f"The search index in {folder} cannot be updated: {error.strerror}. Free some disk space."
             ) from None
 
 
 def _may_be_damage(error: BaseException) -> bool:
-    """Damage shows as any error, or as a Rust panic, which is no `Exception`. A real fault recurs."""
+    """A corrupt index can raise any error, or a Rust panic, which is not an `Exception`.
+
+    A real bug is raised again after the rebuild.
+    """
     return not isinstance(error, BrainError | KeyboardInterrupt | SystemExit | Warning | MemoryError)

@@ -1,4 +1,4 @@
-"""Cutting a long turn into passages, and telling sentences from pasted logs and code."""
+"""Splitting a long turn into passages, and detecting pasted logs and code."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 DIALOGUE_CHARACTERS = 500
 OUTPUT_CHARACTERS = 2000
-"""A passage has from half to one and a half times its size."""
+"""Target sizes. A passage is from half to one and a half times its target."""
 
 # Where to cut, best first. A heading, or a line that ends in a colon, stays with what follows it.
 _BREAKS = [
@@ -23,23 +23,23 @@ _BREAKS = [
 _FENCE = re.compile(r"^ *```", re.MULTILINE)
 _INLINE_CODE = re.compile(r"`[^`\n]+`")
 _PLAIN_WORD = re.compile(r"(?<!\S)[(\"'*_]{0,3}((?:[^\x00-\x7f]|[A-Za-z'-])+)[)\"'*_.,:;!?]{0,4}(?!\S)")
-_LEAST_PROSE = 0.5
-_SHORTEST_PASTE = 80
+_MIN_PROSE_SHARE = 0.5
+_MIN_PASTE_CHARACTERS = 80
 
 
 class Piece(NamedTuple):
     text: str
     line: int
-    """The lines of the turn that come before it."""
+    """How many lines of the turn precede the passage."""
     is_pasted: bool
     """Mostly code, a log or a listing."""
 
 
 def split(text: str, size: int) -> Iterator[tuple[str, int]]:
-    """Each passage, and the number of lines before it. Only white space is lost between them."""
+    """Yield each passage and the number of lines before it. Only whitespace is dropped."""
     start = line = 0
     while start < len(text):
-        end = len(text) if len(text) - start <= size * 3 // 2 else _break(text, start, size)
+        end = len(text) if len(text) - start <= size * 3 // 2 else _best_break(text, start, size)
         piece = text[start:end]
         if piece.strip():
             blank = piece[: len(piece) - len(piece.lstrip())].count("\n")
@@ -47,10 +47,10 @@ def split(text: str, size: int) -> Iterator[tuple[str, int]]:
         start, line = end, line + piece.count("\n")
 
 
-def _break(text: str, start: int, size: int) -> int:
+def _best_break(text: str, start: int, size: int) -> int:
     window = text[start : min(start + size * 3 // 2, len(text) - size // 4)]
     for pattern in _BREAKS:
-        if ends := [found.end() for found in pattern.finditer(window) if found.end() >= size // 2]:
+        if ends := [match.end() for match in pattern.finditer(window) if match.end() >= size // 2]:
             return start + min(ends, key=lambda end: abs(end - size))
     return start + size
 
@@ -61,7 +61,7 @@ def split_dialogue(text: str) -> Iterator[Piece]:
         parts = _FENCE.split(piece)
         outside = " ".join(parts[fenced::2])
         fenced ^= len(parts) % 2 == 0
-        # A name in backticks belongs to its sentence.
+        # Inline code counts as a word of prose.
         plain = sum(map(len, _PLAIN_WORD.findall(_INLINE_CODE.sub("name", outside))))
         size = sum(map(len, _INLINE_CODE.sub("name", piece).split()))
-        yield Piece(piece, line, size >= _SHORTEST_PASTE and plain < size * _LEAST_PROSE)
+        yield Piece(piece, line, size >= _MIN_PASTE_CHARACTERS and plain < size * _MIN_PROSE_SHARE)

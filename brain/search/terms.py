@@ -1,4 +1,4 @@
-"""The terms by which a text is indexed and a question is asked."""
+"""Text analysis for indexing and queries: terms, identifiers, and quick checks for dates and questions."""
 
 import re
 import unicodedata
@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS, root, word_set
 from brain.text.words import words
 
-# What is left of "I'm" and "they've" once the apostrophe has cut them.
+# Function words, and the endings of contractions such as "I'm" and "they've".
 _MINOR = (FUNCTION_WORDS - {"own"}) | word_set("s t m d ll re ve")
 _PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 _CODE_MARK = re.compile(r"[a-z0-9](?:[A-Z]|[-_][A-Za-z0-9]|\+\+|#)|[A-Z](?:_|\+\+|#|[A-Z][a-z]{2})")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
-_HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
-_LONGEST_IDENTIFIER = 80
+_CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_MAX_IDENTIFIER_CHARACTERS = 80
 _COMPOUND = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
 _JOINED = re.compile(r"\w[-./_]\w|[a-z0-9][A-Z]", re.ASCII)
 _VERSION_MARK = re.compile(r"\bv(?=\d+\.\d)")
@@ -42,61 +42,63 @@ def plain_words(text: str) -> list[str]:
 
 
 def analyse(text: str) -> tuple[list[str], list[str]]:
-    """The roots that carry a text's meaning, and the minor terms that find it only when nothing else can.
+    """Return a text's main terms (word roots) and its minor terms, which match only as a last resort.
 
-    Minor are function words, and the single characters of scripts that are otherwise indexed in pairs.
+    Minor terms are function words, and single characters of scripts that are otherwise indexed in pairs.
     """
-    found = plain_words(text)
-    main = [root(word) for word in found if word not in _MINOR]
-    minor = [word for word in found if word in _MINOR]
+    text_words = plain_words(text)
+    main = [root(word) for word in text_words if word not in _MINOR]
+    minor = [word for word in text_words if word in _MINOR]
     if _CODE_MARK.search(text):
         for token in filter(_CODE_MARK.search, text.split()):
             for name in _IDENTIFIER.findall(token):
                 main += _other_spellings(name)
     if not text.isascii():
-        minor += (char for word in found if is_wide(word) for char in word)
+        minor += (char for word in text_words if is_wide(word) for char in word)
     return main, minor
 
 
 @lru_cache(maxsize=20_000)
 def _other_spellings(name: str) -> tuple[str, ...]:
-    """`parse_args` whole and `parseArgs` in parts, so that each finds the other; `C++` apart from `C`."""
-    if len(name) > _LONGEST_IDENTIFIER:
+    """Extra terms, so that `parse_args` and `parseArgs` match each other and `C++` differs from `C`."""
+    if len(name) > _MAX_IDENTIFIER_CHARACTERS:
         return ()
     if name.endswith(("+", "#")):
         return (name.lower(),)
     pieces = re.split(r"[-_]+", name)
     whole = ["".join(pieces)] if len(pieces) > 1 else []
-    humps = [hump for piece in pieces if _CODE_MARK.search(piece) for hump in _HUMP.findall(piece)]
-    return tuple(root(word) for word in map(str.lower, whole + humps) if word not in _MINOR)
+    camel_parts = [
+        part for piece in pieces if _CODE_MARK.search(piece) for part in _CAMEL_PART.findall(piece)
+    ]
+    return tuple(root(word) for word in map(str.lower, whole + camel_parts) if word not in _MINOR)
 
 
 def exact_terms(text: str) -> list[str]:
-    """The identifiers, versions and paths of a text, as they are spelt but for case."""
+    """The identifiers, versions and paths in a text, lower-cased but otherwise exact."""
     tokens = filter(_JOINED.search, text.split())
-    return [term for token in tokens for name in _COMPOUND.findall(token) for term in _spelt(name)]
+    return [term for token in tokens for name in _COMPOUND.findall(token) for term in _identifier_terms(name)]
 
 
 def identifiers(query: str) -> list[tuple[str, ...]]:
-    """For each identifier of a query, the exact terms of any text that has it. `well-known` is none."""
+    """The exact terms of each identifier in a query. Hyphenated words, like `well-known`, do not count."""
     names = (name for name in _COMPOUND.findall(query) if not _HYPHENATED.fullmatch(name))
-    return [terms for name in dict.fromkeys(names) if (terms := _spelt(name))]
+    return [terms for name in dict.fromkeys(names) if (terms := _identifier_terms(name))]
 
 
 def name_parts(name: str) -> list[str]:
-    """The roots of the words that an identifier, or the end of a path, is made of."""
-    return analyse(" ".join(_HUMP.findall(name.rstrip("/").rpartition("/")[2])))[0]
+    """The word roots in an identifier, or in the last component of a path."""
+    return analyse(" ".join(_CAMEL_PART.findall(name.rstrip("/").rpartition("/")[2])))[0]
 
 
 @lru_cache(maxsize=20_000)
-def _spelt(name: str) -> tuple[str, ...]:
-    """Its compound parts, and each run of two or three parts, so that the end of a path finds the whole."""
+def _identifier_terms(name: str) -> tuple[str, ...]:
+    """The compound parts, and each run of two or three parts, so that a path's suffix matches it."""
     if not _JOINED.search(name):
         return ()
     parts = re.split(r"([./])", _VERSION_MARK.sub("", name))
     alone = [part for part in parts[::2] if _JOINED.search(part)]
     runs = ["".join(parts[at : at + size]) for size in (3, 5) for at in range(0, len(parts) - size + 1, 2)]
-    return tuple(term.lower() for term in (*alone, *runs) if len(term) <= _LONGEST_IDENTIFIER)
+    return tuple(term.lower() for term in (*alone, *runs) if len(term) <= _MAX_IDENTIFIER_CHARACTERS)
 
 
 def is_wide(word: str) -> bool:
@@ -109,14 +111,14 @@ def name_term(name: str) -> str:
 
 
 def family_prefix(term: str) -> str | None:
-    """What the inflections of a word are likely to share, in languages that have no stemmer here."""
+    """The prefix that a word's inflections probably share, for languages without a stemmer."""
     return (
         term[: max(4, min(len(term) - 2, 6))] if len(term) > 3 and not any(map(str.isdigit, term)) else None
     )
 
 
 def project_terms(project: str) -> list[str]:
-    """A project's whole name, then each shorter ending of it: `acme/shop` is also found as `shop`."""
+    """A project's full name, then each shorter suffix, so that `shop` matches `acme/shop`."""
     parts = project.encode(errors="replace").decode().casefold().replace("\\", "/").strip("/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
@@ -126,7 +128,7 @@ def may_have_dates(words: Iterable[str]) -> bool:
 
 
 def dates_in(text: str, words: Iterable[str], today: date | None) -> list["DateMention"]:
-    """The date grammar is slow to load and to run, so only a text with one of its words is given to it."""
+    """Find dates. The date grammar is slow to load and run, so it is skipped if no word suggests a date."""
     if not may_have_dates(words):
         return []
     from brain.text.dates import find_dates

@@ -1,15 +1,15 @@
-"""How much each ranking signal counts. `brain eval tune` tries other values; users get these."""
+"""The weights of the ranking signals. `brain eval tune` searches for better values."""
 
 from typing import NamedTuple
 
 
 class Weights(NamedTuple):
-    """A passage's own match is at most about one, and each signal adds its weight times a share."""
+    """A passage's own match is at most about 1. Each signal adds its weight times a value from 0 to 1."""
 
     meaning: float = 0.5
-    """Its share of a hybrid match."""
+    """The semantic share of a hybrid match."""
 
-    # What a turn lends to those around it. Two on is usually the same speaker, going on.
+    # The share of a turn's match added to nearby turns. Two turns on is usually the same speaker continuing.
     one_on: float = 0.1
     two_on: float = 0.35
     one_back: float = 0.12
@@ -18,12 +18,12 @@ class Weights(NamedTuple):
     best_in_session: float = 0.3
     whole_session: float = 0.45
 
-    # Where sessions are what is ranked, they count for more than any one turn.
+    # With `per_session`, a whole session's match counts for more than any one turn's.
     per_session_whole: float = 1.2
     per_session_alike: float = 2.0
     per_session_date: float = 0.4
 
-    # What the question names
+    # Speakers and dates in the query
     speaker: float = 0.6
     date: float = 0.9
     mentioned: float = 0.3
@@ -31,27 +31,31 @@ class Weights(NamedTuple):
 
     # Priors
     not_user: float = 0.5
-    """A factor on the match of any turn but a user's."""
+    """A factor on the match of a chat turn that is not the user's."""
     length: float = 0.6
     tells: float = 0.12
+    """For a first-person statement."""
     telling: float = 0.5
+    """For a session with many first-person statements."""
     asks: float = -0.08
+    """For a turn that ends with a question."""
     opens: float = 0.2
+    """For a session's first turn."""
     keyword_priors: float = 0.15
 
     exact: float = 0.6
-    """For having the query's identifiers as they are spelt."""
+    """For containing the query's identifiers exactly."""
     lookalike: float = 0.6
-    """A factor on the score of what has only their parts, as `1.3.2` has those of `1.2.3`."""
+    """A factor on the score of a passage with only an identifier's parts, like `1.3.2` for `1.2.3`."""
 
-    # In sessions where an agent works, in place of the neighbours and priors above
+    # Work sessions use these instead of the neighbour weights and priors above.
     work_match: float = 0.6
     work_session: float = 0.8
     work_whole_session: float = 0.25
     work_cited: float = 0.65
     cited_prompt: float = 0.25
     off_page: float = 0.7
-    """A factor on what a claim lends if it is only in a summary or a note."""
+    """A factor on the boost from a claim that is only in a summary or a note."""
     exchange: float = 0.25
     next_exchange: float = 0.18
     concludes_match: float = 0.5
@@ -64,16 +68,17 @@ class Weights(NamedTuple):
     output: float = 0.5
     narration: float = 0.6
     pasted: float = 0.8
-    """These three are factors on the match."""
+    """`output`, `narration` and `pasted` are factors on the match."""
 
     # Claims
     cited: float = 0.8
     cited_extra: float = 0.1
     claim: float = 1.9
     claim_prior: float = 1.3
-    """These two stand in for what a good turn gets from its session and its priors."""
+    """`claim` and `claim_prior` replace the session and prior scores that a good turn gets."""
     on_page: float = 0.05
     linked: float = 0.6
     outdated: float = 0.7
+    """A factor on the score of a turn whose claim was superseded."""
     closed: float = 0.4
-    """Factors on the whole score: of a turn whose claim was superseded, and of what is closed."""
+    """A factor on the score of a closed claim or a retracted turn."""

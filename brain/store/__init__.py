@@ -1,1 +1,1 @@
-"""Git and the disk: commits that survive a kill, and a catalog of what they hold."""
+"""Storage: Git access, crash-safe commits, and the SQLite catalog of what a commit contains."""

@@ -1,9 +1,10 @@
-"""Transcripts that a host's hook has asked Brain to import.
+"""The queue of transcripts that host hooks have asked Brain to import.
 
-A request names a file and holds none of its text. It lies in `.git`, as `.brain` may be deleted at any time.
-It outlasts its import, since a transcript can lag behind the hook: whenever the file differs from what was
-imported, the request is due again. Hosts delete old transcripts, so a due one is also kept by a hard link,
-in the user's state folder: a raw transcript may hold secrets, which must never lie inside a memory.
+A request names a transcript file and contains none of its text. Requests are stored in `.git`, because
+`.brain` may be deleted at any time. A request stays after its import, because the host may still be writing
+the transcript: it becomes due again whenever the file changes. Hosts delete old transcripts, so a due
+transcript is preserved by a hard link. The link is in the user's state folder, because a raw transcript may
+contain secrets and must never be inside a memory.
 
 Hooks import this module, so it must stay quick to load.
 """
@@ -26,34 +27,37 @@ if TYPE_CHECKING:
 
 _QUEUE = "brain-captures"
 _UUID_CHARACTERS = 36
-_FOLLOWED_SECONDS = 7 * 86400
+_MAX_AGE_SECONDS = 7 * 86400
 
 
 class Capture(NamedTuple):
+    """One request to import a transcript."""
+
     request: Path
     transcript: Path
     kept: Path
+    """The hard link, or copy, that preserves the transcript."""
     folder: str
-    """Where the conversation took place, if the host said."""
+    """The conversation's working directory, if the host reported one."""
     queued: float
     ended: bool
-    """False while the conversation has only begun, so that its file need not exist."""
+    """False if the conversation has only just started, when its transcript may not exist yet."""
     checkout: Checkout | None = None
-    """What was in the folder then. A worktree is often removed before the import."""
+    """The Git checkout in `folder` when queued. A worktree is often removed before the import."""
 
     @property
     def file(self) -> Path:
-        """Where its text is now."""
+        """The transcript, or the preserved link if the host has deleted the original."""
         return self.transcript if _stamp(self.transcript) or not _stamp(self.kept) else self.kept
 
     @property
     def stamp(self) -> str:
-        """Changes when the file does. Empty if there is none."""
+        """The file's size and modification time; empty if the file is missing."""
         return _stamp(self.file)
 
     @property
     def imported(self) -> str:
-        """The stamp that it was last imported with, if it was."""
+        """The file's stamp at its last import; empty if it was never imported."""
         try:
             return self.request.with_suffix(".done").read_text(encoding="ascii", errors="replace")
         except OSError:
@@ -65,32 +69,32 @@ class Capture(NamedTuple):
 
     @property
     def is_old(self) -> bool:
-        return time.time() - self.queued > _FOLLOWED_SECONDS
+        return time.time() - self.queued > _MAX_AGE_SECONDS
 
 
 def add(
     root: Path, transcript: Path, folder: str = "", *, ended: bool = True, checkout: Checkout | None = None
 ) -> None:
-    """Takes no lock. The request is on the disk when this returns. A forgotten session gets none."""
+    """Queue a transcript, unless its session was forgotten. Takes no lock, and syncs to disk."""
     if _is_forgotten(root, transcript):
         return
     key = short_hash(f"{root}\n{transcript}", 16)
-    kept = state_folder() / "captures" / key / transcript.name
+    link = state_folder() / "captures" / key / transcript.name
     request = git_folder(root) / _QUEUE / f"{key}.json"
     request.parent.mkdir(mode=0o700, exist_ok=True)
-    fields = {"transcript": str(transcript), "kept": str(kept), "folder": folder, "ended": ended}
+    fields = {"transcript": str(transcript), "kept": str(link), "folder": folder, "ended": ended}
     write_atomically(request, json.dumps(fields | {"queued": time.time(), "checkout": checkout}).encode())
-    if (capture := _read(request)) and capture.is_due and capture.file == transcript:
-        _keep(transcript, kept)
+    if (capture := _read_request(request)) and capture.is_due and capture.file == transcript:
+        _preserve(transcript, link)
 
 
 def is_tombstoned(barrier: "TombstoneFilter", transcript: Path) -> bool:
-    """A host names the file by the session's id. Codex puts a date before it."""
+    """Hosts name a transcript by its session id. Codex puts a date before the id."""
     return barrier.bars_id(transcript.stem) or barrier.bars_id(transcript.stem[-_UUID_CHARACTERS:])
 
 
 def _is_forgotten(root: Path, transcript: Path) -> bool:
-    # Most logs forget no session, and then no parser need be loaded.
+    # Most deletion logs name no session: avoid loading the parser for those.
     with contextlib.suppress(OSError, ValueError):
         if b"session=" in (root / DELETIONS).read_bytes():
             from brain.store.deletion_log import read_tombstones
@@ -99,9 +103,9 @@ def _is_forgotten(root: Path, transcript: Path) -> bool:
     return False
 
 
-def _keep(transcript: Path, kept: Path) -> None:
-    make_private_folder(kept.parent)
-    scratch = kept.with_name(f"{os.getpid()}.tmp")
+def _preserve(transcript: Path, link: Path) -> None:
+    make_private_folder(link.parent)
+    scratch = link.with_name(f"{os.getpid()}.tmp")
     try:
         try:
             os.link(transcript.resolve(), scratch)
@@ -109,16 +113,16 @@ def _keep(transcript: Path, kept: Path) -> None:
             import shutil
 
             shutil.copy2(transcript, scratch)
-        scratch.replace(kept)
+        scratch.replace(link)
     finally:
-        # Renaming one link of a file over another leaves both.
+        # Renaming a hard link over another link to the same file leaves both names.
         scratch.unlink(missing_ok=True)
 
 
 def list_all(root: Path) -> list[Capture]:
     """Oldest first, so that a conversation is imported before its forks."""
-    found = (_read(request) for request in (git_folder(root) / _QUEUE).glob("*.json"))
-    return sorted(filter(None, found), key=lambda capture: capture.queued)
+    captures = (_read_request(request) for request in (git_folder(root) / _QUEUE).glob("*.json"))
+    return sorted(filter(None, captures), key=lambda capture: capture.queued)
 
 
 def list_due(root: Path) -> list[Capture]:
@@ -126,7 +130,7 @@ def list_due(root: Path) -> list[Capture]:
 
 
 def mark_imported(capture: Capture, stamp: str, *, keep: bool = False) -> None:
-    """Note that the file was imported as it stood at `stamp`, and drop the link unless told to `keep`."""
+    """Record that the file was imported at `stamp`, and delete the preserved link unless `keep`."""
     write_atomically(capture.request.with_suffix(".done"), stamp.encode())
     if not keep and not capture.is_due:
         release_link(capture)
@@ -144,33 +148,34 @@ def drop_damaged(root: Path) -> None:
 
 
 def release_link(capture: Capture) -> None:
-    """Drop the link that keeps the transcript."""
+    """Delete the link that preserves the transcript."""
     with contextlib.suppress(OSError):
         capture.kept.unlink(missing_ok=True)
         capture.kept.parent.rmdir()
 
 
-def _read(request: Path) -> Capture | None:
+def _read_request(request: Path) -> Capture | None:
+    """Parse a request file. A damaged file is renamed to `*.damaged` and logged as a failure."""
     try:
         fields = json.loads(request.read_bytes())
-        transcript, kept = Path(fields["transcript"]), Path(fields["kept"])
+        transcript, link = Path(fields["transcript"]), Path(fields["kept"])
         capture = Capture(
-            request, transcript, kept, str(fields["folder"]), float(fields["queued"]), bool(fields["ended"])
+            request, transcript, link, str(fields["folder"]), float(fields["queued"]), bool(fields["ended"])
         )
-        if seen := fields.get("checkout"):
-            root, folders, *rest = seen
+        if stored_checkout := fields.get("checkout"):
+            root, folders, *rest = stored_checkout
             checkout = Checkout(str(root), tuple(map(str, folders)), *map(str, rest))
             capture = capture._replace(checkout=checkout)
     except FileNotFoundError:
         return None
     except (OSError, ValueError, KeyError, TypeError):
         capture = None
-    # The link is deleted later, so a request must not be able to name just any file as one.
+    # The link is deleted later, so reject a request whose link points outside its own folder.
     if capture and capture.kept.parent.parts[-2:] == ("captures", request.stem):
         return capture
     with contextlib.suppress(OSError):
-        request.replace(aside := request.with_suffix(".damaged"))
-        failures.record("capture", None, f"A request was damaged, and is set aside as {aside}.")
+        request.replace(renamed := request.with_suffix(".damaged"))
+        failures.record("capture", None, f"An import request was damaged, and was renamed to {renamed}.")
     return None
 
 

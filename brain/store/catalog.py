@@ -1,7 +1,7 @@
-"""A SQLite cache of what one commit holds, so that no command has to read the whole tree.
+"""The catalog: a SQLite cache of one commit's contents, so that no command reads the whole tree.
 
-It is a function of the commit alone, and follows HEAD by the difference between two commits. Whatever
-is not committed goes into a temporary layer of the same tables, private to one connection.
+The catalog depends only on the commit, and is updated from the diff between its commit and HEAD. Uncommitted
+files go into an overlay: temporary copies of the same tables, private to one connection.
 """
 
 import contextlib
@@ -27,36 +27,36 @@ from brain.store.legacy_guesses import GuessFinder
 from brain.store.paths import CATALOG, local_folder
 from brain.store.scope_filter import QueryFilter
 
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 _BUSY_SECONDS = 600
-_TRIES = 100
+_WAL_ATTEMPTS = 100
 _PAUSE_SECONDS = 0.02
-# File locks do not keep the threads of one process apart.
+# File locks do not exclude other threads of the same process.
 _OPENING = threading.Lock()
 
 
 class Catalog:
-    """A consistent reading of the catalog at the HEAD of the moment when it was opened."""
+    """A consistent snapshot of the catalog, at the commit that was HEAD when it was opened."""
 
     def __init__(self, git: Git, progress: Progress, *, stored: bool = True) -> None:
-        """Unless `stored`, it is built in memory from Git alone, and the file is neither read nor changed."""
+        """With `stored=False`, build it in memory from Git, and neither read nor write the file."""
         self.git = git
         self.commit = ""
         self._progress = progress
         self._file: Path | None = None
         self._guesses: dict[str, GuessFinder] = {}
         self._without_origins: set[str] = set()
-        """Overlaid files. Their origins are found only when they are asked for, which few writes do."""
+        """Overlaid files whose origins are not computed yet. Few writes need them."""
         if not stored:
             self._open()
             return
         try:
             self._open_file()
         except (OSError, sqlite3.DatabaseError):
-            # A memory on a read-only disk is still read; its catalog is then built in memory.
+            # Fall back to an in-memory catalog, so that a memory on a read-only disk can be read.
             self._file = None
-            with _needing_room():
+            with _reporting_full_disk():
                 self._open()
 
     def close(self) -> None:
@@ -67,24 +67,24 @@ class Catalog:
         try:
             self._open()
         except sqlite3.DatabaseError as error:
-            # Brain's own statements fail with a plain error only if a table is not as it was made.
-            if code_of(error) not in (*_DAMAGE, sqlite3.SQLITE_ERROR):
+            # Our SQL raises the generic SQLITE_ERROR only if the file's tables have been altered.
+            if _result_code(error) not in (*_CORRUPTION_CODES, sqlite3.SQLITE_ERROR):
                 raise
-            delete(self._file)
+            _delete_database(self._file)
             self._open()
 
     def _open(self, commit: str | None = None) -> None:
-        self._connection = connection = connect(self._file)
-        self._narrower = QueryFilter(connection)
+        self._connection = connection = _connect(self._file)
+        self._filter = QueryFilter(connection)
         try:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("CREATE TABLE IF NOT EXISTS state (head)")
-            if self._held() != (commit or self._head()):
-                self._follow(commit)
+            if self._stored_commit() != (commit or self._head()):
+                self._update(commit)
             catalog_tables.create_tables(connection, "temp")
             connection.execute("CREATE TABLE temp.shadowed (path PRIMARY KEY)")
             connection.execute("BEGIN")
-            self.commit = self._held() or ""
+            self.commit = self._stored_commit() or ""
         except BaseException:
             connection.close()
             raise
@@ -95,26 +95,27 @@ class Catalog:
             raise StoreError(f"{self.git.root} has no commit that Git can read. Run `git fsck` there.")
         return head
 
-    def _held(self) -> str | None:
+    def _stored_commit(self) -> str | None:
         rows = self._connection.execute("SELECT head FROM state").fetchall()
         return str(rows[0][0]) if rows else None
 
-    def _follow(self, commit: str | None) -> None:
+    def _update(self, commit: str | None) -> None:
+        """Bring the tables up to `commit`, or to HEAD."""
         connection = self._connection
         connection.execute("BEGIN IMMEDIATE")
-        held, self.commit = self._held(), commit or self._head()
-        if not (held and self.git.has(f"{held}^{{tree}}")):
-            held = None
-            self._empty()
+        previous, self.commit = self._stored_commit(), commit or self._head()
+        if not (previous and self.git.has(f"{previous}^{{tree}}")):
+            previous = None
+            self._reset_tables()
         layer, changed = LayerWriter(connection, "main"), []
-        for delta in track(history.deltas(self.git, held, self.commit), "Cataloguing", self._progress):
+        for delta in track(history.deltas(self.git, previous, self.commit), "Cataloguing", self._progress):
             if not is_text_path(delta.path):
                 continue
             changed.append(delta.path)
             if delta.new and delta.regular:
                 layer.file(delta.path, delta.new)
-                if _is_described(delta.path):
-                    self._describe(layer, delta.path, self.git.blob(delta.new) or b"")
+                if _has_indexed_content(delta.path):
+                    self._index_content(layer, delta.path, self.git.blob(delta.new) or b"")
             else:
                 layer.forget(delta.path)
 
@@ -122,21 +123,21 @@ class Catalog:
             return self._rows(query, parameters, overlaid=False)
 
         origins.write_origins(
-            connection, "main", rows, origins.affected_paths(rows, changed) if held else changed
+            connection, "main", rows, origins.affected_paths(rows, changed) if previous else changed
         )
         connection.execute("DELETE FROM state")
         connection.execute("INSERT INTO state VALUES (?)", (self.commit,))
         connection.execute("COMMIT")
 
-    def _empty(self) -> None:
+    def _reset_tables(self) -> None:
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'state'"
         for (table,) in self._connection.execute(query).fetchall():
             self._connection.execute(f"DROP TABLE main.{table}")
         catalog_tables.create_tables(self._connection, "main")
         if self._file:
-            delete_other_versions(self._file)
+            _delete_other_versions(self._file)
 
-    def _describe(self, layer: LayerWriter, path: str, content: bytes | Document) -> None:
+    def _index_content(self, layer: LayerWriter, path: str, content: bytes | Document) -> None:
         if isinstance(content, Document) or layout.holds_claims(path):
             document = content if isinstance(content, Document) else Document(path, content)
             guesses = self._guesses.setdefault(
@@ -155,23 +156,23 @@ class Catalog:
             layer.rules(path, content)
 
     def session_in(self, path: str, data: bytes) -> Session | None:
-        """The session in a transcript or, where an edit broke the file, in its last good version."""
+        """Parse a transcript. If it does not parse, use its last good version."""
         return last_good.session_or_none(data) or last_good.session(self.git, self.commit, path)
 
     def overlay(self, path: str, content: bytes | Document | None) -> None:
-        """Lay an uncommitted file, or its deletion, over the committed one."""
+        """Override a committed file with uncommitted content, or with its deletion if None."""
         layer = LayerWriter(self._connection, "temp")
         self._without_origins.add(path)
-        with _needing_room():
+        with _reporting_full_disk():
             self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
             if content is None:
                 layer.forget(path)
             else:
                 layer.file(path, None)
-                self._describe(layer, path, content)
+                self._index_content(layer, path, content)
 
     def find_origins(self) -> None:
-        """Of the files that have been overlaid since the last call."""
+        """Compute the origins of the files overlaid since the last call."""
 
         def rows(query: str, *parameters: object) -> list[Any]:
             return self.rows(query, parameters, overlaid=True)
@@ -179,32 +180,41 @@ class Catalog:
         if self._without_origins:
             overlaid = {path for (path,) in self._connection.execute("SELECT path FROM temp.shadowed")}
             paths = origins.affected_paths(rows, self._without_origins) & overlaid
-            with _needing_room():
+            with _reporting_full_disk():
                 origins.write_origins(self._connection, "temp", rows, paths)
             self._without_origins.clear()
 
     def rows(
-        self, query: str, parameters: Sequence[object], *, overlaid: bool, given: Visibility | None = None
+        self,
+        query: str,
+        parameters: Sequence[object],
+        *,
+        overlaid: bool,
+        visibility: Visibility | None = None,
     ) -> list[Any]:
-        """Run a query on each layer. `{db}` in it names the layer, and `{seen}` is true of visible rows."""
+        """Run a query on the committed layer and, if `overlaid`, on the overlay.
+
+        In the query, `{db}` stands for the layer, and `{seen}` for a condition that excludes overridden rows.
+        `visibility` restricts the rows to those that an audience may see.
+        """
         try:
-            return self._rows(query, parameters, overlaid, given)
+            return self._rows(query, parameters, overlaid, visibility)
         except UnicodeEncodeError:
-            # Nothing is catalogued under a name that is not text.
+            # A parameter that is not valid Unicode cannot match any row.
             return []
         except sqlite3.DatabaseError as error:
-            if code_of(error) not in _DAMAGE:
+            if _result_code(error) not in _CORRUPTION_CODES:
                 raise
-        self._start_again()
-        return self._rows(query, parameters, overlaid, given)
+        self._rebuild_in_memory()
+        return self._rows(query, parameters, overlaid, visibility)
 
-    def _start_again(self) -> None:
-        """Drop a file that proves damaged, and go on in memory with the same commit and overlay."""
+    def _rebuild_in_memory(self) -> None:
+        """Delete a corrupt file, and continue in memory with the same commit and overlay."""
         with contextlib.closing(self._connection) as damaged:
             tables = damaged.execute("SELECT name FROM temp.sqlite_master WHERE type = 'table'").fetchall()
             overlay = {name: damaged.execute(f"SELECT * FROM temp.{name}").fetchall() for (name,) in tables}
         if self._file:
-            delete(self._file)
+            _delete_database(self._file)
         self._file = None
         self._open(self.commit)
         for name, rows in overlay.items():
@@ -212,30 +222,30 @@ class Catalog:
                 self._connection.execute(f"INSERT INTO temp.{name} VALUES ({', '.join('?' * len(row))})", row)
 
     def _rows(
-        self, query: str, parameters: Sequence[object], overlaid: bool, given: Visibility | None = None
+        self, query: str, parameters: Sequence[object], overlaid: bool, visibility: Visibility | None = None
     ) -> list[Any]:
-        query = query if given is None else self._narrower.narrowed(query, given)
-        seen = "path NOT IN temp.shadowed" if overlaid else "1"
-        layers = (("main", seen), ("temp", "1")) if overlaid else (("main", seen),)
+        query = query if visibility is None else self._filter.restrict(query, visibility)
+        not_overridden = "path NOT IN temp.shadowed" if overlaid else "1"
+        layers = (("main", not_overridden), ("temp", "1")) if overlaid else (("main", not_overridden),)
         return [
             row
-            for layer, visible in layers
-            for row in self._connection.execute(query.format(db=layer, seen=visible), parameters)
+            for layer, condition in layers
+            for row in self._connection.execute(query.format(db=layer, seen=condition), parameters)
         ]
 
 
 @contextlib.contextmanager
-def _needing_room() -> Iterator[None]:
-    """Even a catalog in memory spills into temporary files."""
+def _reporting_full_disk() -> Iterator[None]:
+    """Turn a write failure into a `StoreError`. Even an in-memory catalog uses temporary files."""
     try:
         yield
     except sqlite3.OperationalError as error:
-        if code_of(error) not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        if _result_code(error) not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             raise
-        raise StoreError(f"The catalog could not be written: {error}. See if the disk is full.") from error
+        raise StoreError(f"The catalog could not be written: {error}. Check for a full disk.") from error
 
 
-def _is_described(path: str) -> bool:
+def _has_indexed_content(path: str) -> bool:
     return (
         layout.is_transcript(path)
         or layout.holds_claims(path)
@@ -245,19 +255,26 @@ def _is_described(path: str) -> bool:
 
 
 def discard(git: Git) -> None:
-    """Delete the catalog. Whoever opens it next builds it again."""
-    delete(local_folder(git.root) / CATALOG)
+    """Delete the catalog file. The next reader rebuilds it."""
+    _delete_database(local_folder(git.root) / CATALOG)
 
 
 def is_text_path(path: str) -> bool:
-    """Whether a path is text. Any other is committed and kept, but never read as a page."""
+    """Whether a path is valid Unicode with no newline. Other paths are committed but never parsed."""
     return path.isprintable() or not any(char == "\n" or "\ud800" <= char <= "\udfff" for char in path)
 
 
-def connect(file: Path | None) -> sqlite3.Connection:
-    """To a file, which is made if it is missing, or else to a database in memory."""
+# The database file
+#
+# SQLite finds a database's write-ahead log and shared memory by file name. A new database would truncate
+# those of a deleted one while its readers still have them mapped, causing wrong reads or SIGBUS. So the
+# file is only created here, after both have been deleted too.
+
+
+def _connect(file: Path | None) -> sqlite3.Connection:
+    """Connect to `file`, creating it if missing, or to an in-memory database if None."""
     if file is None:
-        return _connection(":memory:")
+        return _connect_uri(":memory:")
     with _OPENING:
         while True:
             inode = _inode(file)
@@ -267,61 +284,59 @@ def connect(file: Path | None) -> sqlite3.Connection:
                 return connection
 
 
-def delete(file: Path) -> None:
-    with _locked(file):
+def _delete_database(file: Path) -> None:
+    with _file_lock(file):
         _unlink(file)
 
 
-def delete_other_versions(file: Path) -> None:
-    """Nothing keeps them up to date, so they would hold on to text that is later forgotten."""
+def _delete_other_versions(file: Path) -> None:
+    """Catalogs of other schema versions are never updated, so they would retain forgotten text."""
     for other in file.parent.glob("catalog-*.db*"):
         if not other.name.startswith(CATALOG):
             with contextlib.suppress(OSError):
                 other.unlink()
 
 
-def code_of(error: sqlite3.DatabaseError) -> int:
-    """SQLite's primary result code. Python has none for stored text that is not UTF-8, which is damage."""
-    otherwise = (
-        sqlite3.SQLITE_CORRUPT if isinstance(error, sqlite3.OperationalError) else sqlite3.SQLITE_MISUSE
-    )
-    return int(getattr(error, "sqlite_errorcode", otherwise)) & 0xFF
+def _result_code(error: sqlite3.DatabaseError) -> int:
+    """SQLite's primary result code. Invalid UTF-8 in the database has none, and counts as corruption."""
+    default = sqlite3.SQLITE_CORRUPT if isinstance(error, sqlite3.OperationalError) else sqlite3.SQLITE_MISUSE
+    return int(getattr(error, "sqlite_errorcode", default)) & 0xFF
 
 
-def _connection(address: str) -> sqlite3.Connection:
+def _connect_uri(address: str) -> sqlite3.Connection:
     return sqlite3.connect(
         address, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
 
 
 def _attach(file: Path, inode: int) -> sqlite3.Connection | None:
-    """None if the file was deleted or replaced meanwhile, so that the log may be another database's."""
-    with contextlib.ExitStack() as unless_kept:
+    """Return None if the file was deleted or replaced while opening: the log may be another database's."""
+    with contextlib.ExitStack() as cleanup:
         try:
-            connection = _connection(f"file:{quote(os.fsencode(file))}?mode=rw")
-            unless_kept.callback(connection.close)
-            _open_log(connection)
+            connection = _connect_uri(f"file:{quote(os.fsencode(file))}?mode=rw")
+            cleanup.callback(connection.close)
+            _enable_wal(connection)
         except sqlite3.DatabaseError:
             if _inode(file) == inode:
                 raise
             return None
         if _inode(file) != inode:
             return None
-        unless_kept.pop_all()
+        cleanup.pop_all()
         return connection
 
 
-def _open_log(connection: sqlite3.Connection) -> None:
-    """Switch to the journal mode that lets readers run beside a writer. SQLite does not wait for this."""
-    for remaining in reversed(range(_TRIES)):
+def _enable_wal(connection: sqlite3.Connection) -> None:
+    """Let readers run beside a writer. Retry, because SQLite's busy timeout does not cover this pragma."""
+    for remaining in reversed(range(_WAL_ATTEMPTS)):
         try:
             connection.execute("PRAGMA journal_mode = WAL")
             break
         except sqlite3.OperationalError as error:
-            if code_of(error) != sqlite3.SQLITE_BUSY or not remaining:
+            if _result_code(error) != sqlite3.SQLITE_BUSY or not remaining:
                 raise
             time.sleep(_PAUSE_SECONDS)
-    # The log is opened by the first read.
+    # The first read opens the log.
     connection.execute("PRAGMA schema_version").fetchall()
 
 
@@ -333,7 +348,7 @@ def _inode(file: Path) -> int | None:
 
 
 def _create(file: Path) -> None:
-    with _locked(file):
+    with _file_lock(file):
         if not file.exists():
             _unlink(file)
             file.touch(0o644)
@@ -345,8 +360,8 @@ def _unlink(file: Path) -> None:
 
 
 @contextlib.contextmanager
-def _locked(file: Path) -> Iterator[None]:
-    """Only making and deleting take the lock, so an ordinary read does not pay for loading it."""
+def _file_lock(file: Path) -> Iterator[None]:
+    """Only creation and deletion take this lock, so that ordinary reads do not import `filelock`."""
     from filelock import FileLock
 
     with FileLock(file.with_name("catalog.lock")):

@@ -1,4 +1,7 @@
-"""Reading the catalog as it lies, without Git or any parser, which are too slow to load for a hook."""
+"""Fast, read-only access to the catalog file, without running Git or loading a parser.
+
+Hooks and search use it first, and open a `Tree` if it raises `StaleCatalogError`.
+"""
 
 import contextlib
 import hashlib
@@ -17,13 +20,13 @@ from brain.store.scope_filter import QueryFilter
 
 
 class RowSource(Protocol):
-    """What a `Glance` and a `Tree` have in common."""
+    """Runs catalog queries: a `CatalogReader` or a `Tree`."""
 
     def rows(self, query: str, *parameters: object) -> list[Any]: ...
 
 
 class StaleCatalogError(Exception):
-    """The catalog may not describe the memory as it is now. Open a `Tree` instead."""
+    """The catalog may be out of date. Open a `Tree` instead."""
 
 
 class CatalogReader:
@@ -37,55 +40,57 @@ class CatalogReader:
     def seen_by(self, audience: Audience | None) -> "CatalogReader":
         if audience is None:
             return self
-        return _ScopedGlance(self, Visibility(audience, Policy.parse(self.read(layout.POLICY) or b"")))
+        return _ScopedReader(self, Visibility(audience, Policy.parse(self.read(layout.POLICY) or b"")))
 
     def abridged(self) -> set[str]:
-        """None: it raises `StaleError` rather than abridge a file."""
+        """Always empty: a reader raises `StaleCatalogError` for a file that would need abridging."""
         return set()
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
         return self._connection.execute(query.format(db="main", seen="1"), parameters).fetchall()
 
     def confirm(self, paths: Iterable[str]) -> None:
-        """Raises `StaleError` if a person has edited any of these files since the commit."""
+        """Raise `StaleCatalogError` if any of these files was edited since the commit."""
         for path in paths:
             self.whole.read(path)
 
     def confirm_evidence(self, claim_ids: Iterable[str]) -> None:
-        """Raises `StaleError` if a person has since deleted a session that one of these claims cites."""
+        """Raise `StaleCatalogError` if a transcript that these claims cite was deleted from disk."""
         query = "SELECT DISTINCT transcript FROM cites JOIN files ON files.path = transcript WHERE id = ?"
         for path in {path for claim_id in claim_ids for (path,) in self.rows(query, claim_id)}:
             if not (self._root / os.fsdecode(path.encode())).exists():
                 raise StaleCatalogError(path)
 
     def read(self, path: str) -> bytes | None:
-        """A committed file, from the disk. Raises `StaleError` if it is not as it was committed."""
-        held = [blob for (blob,) in self.rows("SELECT blob FROM files WHERE path = ?", path)]
+        """Read a file from disk. Raises `StaleCatalogError` if it differs from the committed version."""
+        blobs = [blob for (blob,) in self.rows("SELECT blob FROM files WHERE path = ?", path)]
         file = self._root / os.fsdecode(path.encode())
-        if not held:
+        if not blobs:
             if file.exists():
                 raise StaleCatalogError(path)
             return None
         data = file.read_bytes()
-        if _blob_of(data, len(held[0])) != held[0]:
+        if _blob_id(data, len(blobs[0])) != blobs[0]:
             raise StaleCatalogError(path)
         return data
 
 
-class _ScopedGlance(CatalogReader):
+class _ScopedReader(CatalogReader):
+    """A reader restricted to what one audience may see."""
+
     def __init__(self, whole: CatalogReader, visibility: Visibility) -> None:
         super().__init__(whole._root, whole._connection, whole.commit)
-        self._whole, self._visibility, self._narrower = whole, visibility, QueryFilter(whole._connection)
+        self._whole, self._visibility, self._filter = whole, visibility, QueryFilter(whole._connection)
 
     @property
     def whole(self) -> CatalogReader:
         return self._whole
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
-        return super().rows(self._narrower.narrowed(query, self._visibility), *parameters)
+        return super().rows(self._filter.restrict(query, self._visibility), *parameters)
 
     def read(self, path: str) -> bytes | None:
-        """Raises `StaleError` for a file that may have to be abridged, which takes a parser."""
+        """Raises `StaleCatalogError` if lines may have to be hidden, because that needs a parser."""
         if not self.rows("SELECT 1 FROM {db}.files WHERE path = ?", path):
             return None
         if not (layout.is_transcript(path) or self._hides_nothing):
@@ -100,7 +105,7 @@ class _ScopedGlance(CatalogReader):
 
 @contextlib.contextmanager
 def open_catalog(root: Path, audience: Audience | None = None) -> Iterator[CatalogReader]:
-    """The catalog, if it is at the last commit. Changes nothing and waits for nothing."""
+    """Open the catalog if it is at HEAD, or raise `StaleCatalogError`. Writes nothing and takes no lock."""
     folder = git_folder(root)
     address = f"{(root / layout.LOCAL / CATALOG).as_uri()}?mode=rw"
     try:
@@ -108,20 +113,20 @@ def open_catalog(root: Path, audience: Audience | None = None) -> Iterator[Catal
             sqlite3.connect(address, timeout=0.1, isolation_level=None, uri=True)
         ) as connection:
             connection.execute("BEGIN")
-            held = connection.execute("SELECT head FROM state").fetchall()
-            if is_journalled(folder) or held != [(_head(folder),)]:
+            heads = connection.execute("SELECT head FROM state").fetchall()
+            if is_journalled(folder) or heads != [(_read_head(folder),)]:
                 raise StaleCatalogError("HEAD")
-            yield CatalogReader(root, connection, held[0][0]).seen_by(audience)
+            yield CatalogReader(root, connection, heads[0][0]).seen_by(audience)
     except (sqlite3.Error, OSError, UnicodeError) as error:
         raise StaleCatalogError(str(error)) from error
 
 
-def _blob_of(data: bytes, length: int) -> str:
+def _blob_id(data: bytes, length: int) -> str:
     algorithm = "sha1" if length == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
-def _head(folder: Path) -> str | None:
+def _read_head(folder: Path) -> str | None:
     name = (folder / "HEAD").read_text(encoding="utf-8").removeprefix("ref:").strip()
     if (folder / name).is_file():
         return (folder / name).read_text(encoding="ascii").strip()

@@ -1,4 +1,4 @@
-"""What the catalog holds about each file, and how it is taken from the file."""
+"""The catalog's tables, and the code that fills them from parsed files."""
 
 import json
 import posixpath
@@ -25,8 +25,8 @@ from brain.store import previews
 from brain.store.scope_filter import POINTER, PREFERENCE, TEXT
 from brain.text.words import clip, fold_space, stems
 
-# Every table starts with the path of the file that its rows come from. See `places.CATALOG` before
-# changing any.
+# Each table's columns and indexes. Every table also starts with `path`, the file that a row comes from. After
+# any change, increase the number in `paths.CATALOG`.
 _TABLES = {
     "files": ("blob, folded, name", ["folded", "name"]),
     "sessions": (
@@ -53,7 +53,7 @@ _TABLES = {
     "file_origins": ("origin", ["origin"]),
     "barred": ("session, whole, turn", ["session"]),
 }
-_OF_A_CLAIM = ("claims", "cites", "facts", "terms")
+_CLAIM_TABLES = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160
 _LABEL = r"\w+(?: \w+)?:|From a note:|Other than [^“]+:|Changed(?:, [\d-]+:)?"
 _FRAME = re.compile(rf"(?:{_LABEL})?[“”…, ]*(?:\([^()]{{1,60}}\))?")
@@ -64,13 +64,13 @@ _CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
 def create_tables(connection: sqlite3.Connection, layer: str) -> None:
     for table, (columns, indexes) in _TABLES.items():
         connection.execute(f"CREATE TABLE {layer}.{table} (path, {columns})")
-        own = "path, id" if table in (*_OF_A_CLAIM, "origins") else "path"
-        for number, key in enumerate((own, *indexes)):
+        path_index = "path, id" if table in (*_CLAIM_TABLES, "origins") else "path"
+        for number, key in enumerate((path_index, *indexes)):
             connection.execute(f"CREATE INDEX {layer}.{table}_{number} ON {table} ({key})")
 
 
 @lru_cache(maxsize=4096)
-def _dump(claim: Claim) -> str:
+def _dump_claim(claim: Claim) -> str:
     values = {name: getattr(claim, name) for name in _CLAIM_FIELDS}
     values["citations"] = [(citation.path, citation.turn, citation.quote) for citation in claim.citations]
     return json.dumps(list(values.values()))
@@ -85,38 +85,38 @@ def load_claim(data: str) -> Claim:
 
 
 def _is_unreviewed(claim: Claim) -> bool:
-    """Whether a claim says more than its quotes, a label and a signature, with nobody to vouch for it."""
+    """Whether a claim goes beyond its quotes, label and attribution, and nobody has checked it."""
     if claim.closed or claim.reviewed or claim.by_hand or RECORDED in dict(claim.extra):
         return False
     rest, code = markup.plain(claim.text), _CODE_SPAN.findall(claim.text)
     for quote in (fold_space(citation.quote) for citation in claim.citations):
         bare = quote.replace("`", "")
-        # A claim may show its quote as it is, without its backticks or bold type, or by its end as code.
-        for shown in (quote, bare, bare.replace("**", ""), *filter(quote.endswith, code)):
-            rest = rest.replace(shown, "", 1)
+        # A claim may repeat a quote exactly, without backticks or bold, or only its end as a code span.
+        for variant in (quote, bare, bare.replace("**", ""), *filter(quote.endswith, code)):
+            rest = rest.replace(variant, "", 1)
     return not _FRAME.fullmatch(rest)
 
 
 def work_key(kind: str, value: str) -> str | None:
-    """What an entry of the record of work is looked up by. A file goes by its last part."""
+    """The lookup key of a work-record entry. Files are looked up by base name."""
     if kind in ("read", "changed"):
         return posixpath.basename(value).casefold()
     return value.casefold() if kind in ("day", "branch", "ticket") else None
 
 
 def link_key(target: str) -> str:
-    """What a link's target and a file have in common when the one may mean the other."""
+    """A key shared by a file's path and by any link target that may refer to the file."""
     return layout.name_key(posixpath.basename(target.replace("\\", "/"))).removesuffix(".md")
 
 
 def linked_keys(document: Document) -> set[str]:
-    """The `link_key` of all that a file links to, other than from its closed claims."""
+    """The `link_key` of every link in a document, except those in closed claims."""
     live = (block for block in document.blocks if not (block.claim and block.claim.closed))
     return {link_key(link.target) for block in live for link in markup.links(block.prose)}
 
 
 def line_keys(document: Document) -> list[str | None]:
-    """For each block, the key of its origin. None for one that says nothing, or may be a damaged claim."""
+    """Each block's key in the `origins` table. None for a block with no content or in a damaged file."""
 
     def key(section: str | None, block: Block) -> str | None:
         if block.claim and block.claim.id:
@@ -131,7 +131,7 @@ def line_keys(document: Document) -> list[str | None]:
 
 
 class LayerWriter:
-    """Writes one layer of the catalog."""
+    """Writes rows to one layer of the catalog: `main` (committed) or `temp` (the overlay)."""
 
     def __init__(self, connection: sqlite3.Connection, layer: str) -> None:
         self._connection = connection
@@ -155,7 +155,7 @@ class LayerWriter:
         self._insert("files", [(path, blob, layout.name_key(path), name)])
 
     def session(self, path: str, session: Session, *, parses: bool) -> None:
-        """Unless the file `parses`, the session is that of its last good version."""
+        """If the file does not parse, pass its last good version with `parses=False`."""
         self._clear(path, ["sessions", "turn_keys", "gists", "work"])
         started = session.started
         when = (format_instant(started), started.timestamp()) if started else (None, None)
@@ -180,7 +180,7 @@ class LayerWriter:
     def document(
         self, document: Document, last_good: Iterable[Claim], old_quotes: Mapping[str, bool]
     ) -> None:
-        """`old_quotes` is as `Guesses` gives it. A guess gets no preview, lead or fact."""
+        """`old_quotes` comes from `GuessFinder.in_document`. A guess gets no preview, lead or fact."""
         path = document.path
         claims = {claim.id: claim for claim in (*last_good, *document.claims())}
         self._clear(path, ["documents", "names", "links", "gists", "old_quotes", "prose"])
@@ -194,24 +194,26 @@ class LayerWriter:
             names = dict.fromkeys((document.title, *document.aliases))
             self._insert("names", [(path, layout.name_key(name), name) for name in names])
         self._insert("links", [(path, key) for key in linked_keys(document)])
-        self._claims(path, claims)
+        self._update_claims(path, claims)
         forget_facts = f"DELETE FROM {self._layer}.facts WHERE path = ? AND id = ?"
         self._connection.executemany(forget_facts, [(path, claim_id) for claim_id in guesses])
 
-    def _claims(self, path: str, claims: dict[str | None, Claim]) -> None:
-        """Touches only the claims that changed: a note gains one line at a time."""
-        held = self._connection.execute(f"SELECT id, data FROM {self._layer}.claims WHERE path = ?", (path,))
-        for identifier, data in held.fetchall():
-            if identifier in claims and _dump(claims[identifier]) == data:
+    def _update_claims(self, path: str, claims: dict[str | None, Claim]) -> None:
+        """Rewrite only the changed claims, because a long note usually gains one line at a time."""
+        stored = self._connection.execute(
+            f"SELECT id, data FROM {self._layer}.claims WHERE path = ?", (path,)
+        )
+        for identifier, data in stored.fetchall():
+            if identifier in claims and _dump_claim(claims[identifier]) == data:
                 del claims[identifier]
                 continue
-            for table in _OF_A_CLAIM:
+            for table in _CLAIM_TABLES:
                 self._connection.execute(
                     f"DELETE FROM {self._layer}.{table} WHERE path = ? AND id = ?", (path, identifier)
                 )
         for identifier, claim in claims.items():
             state = (claim.closed, claim.by, bool(claim.when or claim.premises), _is_unreviewed(claim))
-            self._insert("claims", [(path, identifier, *state, _dump(claim))])
+            self._insert("claims", [(path, identifier, *state, _dump_claim(claim))])
             self._insert(
                 "cites", [(path, identifier, citation.path, citation.turn) for citation in claim.citations]
             )
@@ -243,7 +245,7 @@ def _document_row(document: Document, claims: int, guesses: Container[str | None
 
 
 def _outline(document: Document, guesses: Container[str | None]) -> tuple[str, list[str]]:
-    """The text that stands for a file in an index, and the headings that have current claims."""
+    """The lead text that describes a file in an index, and the headings that have current claims."""
     lead = latest = ""
     sections: dict[str, None] = {}
     for section, block in document.sectioned():
@@ -256,11 +258,12 @@ def _outline(document: Document, guesses: Container[str | None]) -> tuple[str, l
         latest = current or latest
         if current and section and section not in (HISTORY, RELATED):
             sections[section] = None
-    # A page that is one list is best told by its last word, which may correct the earlier ones.
+    # For a page with no sections, use its last claim, which may correct the earlier ones.
     return lead or ("" if sections else latest), list(sections)
 
 
 def fact_rows(claim: Claim) -> Iterator[tuple[object, ...]]:
+    """Rows of the `facts` table. Arguments are stored as JSON, which is quick to load in bulk."""
     ends = [start_of(time).timestamp() for time in (claim.until, claim.ended) if time]
     start = start_of(claim.since).timestamp() if claim.since else None
     for fact in map(parse_fact, claim.facts):
@@ -269,14 +272,14 @@ def fact_rows(claim: Claim) -> Iterator[tuple[object, ...]]:
 
 
 def _dump_value(value: Value) -> int | str:
-    """The first character of a string gives its type."""
+    """A string's first character encodes the value's type."""
     if isinstance(value, int):
         return value
     return {Symbol: "y", str: "s", date: "d", Decimal: "n"}[type(value)] + str(value)
 
 
-class _Values(dict[int | str, Value]):
-    """Reads each distinct value once."""
+class _ValueCache(dict[int | str, Value]):
+    """Decodes each distinct value once."""
 
     def __init__(self, symbol: Callable[[str], Symbol]) -> None:
         self._readers: dict[str, Callable[[str], Value]] = {
@@ -292,5 +295,5 @@ class _Values(dict[int | str, Value]):
 
 
 def load_arguments(dumped: Iterable[str], symbol: Callable[[str], Symbol]) -> list[tuple[Value, ...]]:
-    load = _Values(symbol).__getitem__
+    load = _ValueCache(symbol).__getitem__
     return [tuple(map(load, args)) for args in json.loads(f"[{','.join(dumped)}]")]

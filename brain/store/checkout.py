@@ -1,4 +1,4 @@
-"""Bringing the files on disk up to a commit."""
+"""Updating the working tree to match a commit."""
 
 import contextlib
 import os
@@ -15,18 +15,18 @@ from brain.store.history import Delta
 from brain.store.paths import local_folder
 from brain.store.worktree import disk_path, read, stage_paths
 
-_SYNC_EACH_UP_TO = 300
+_MAX_FILES_SYNCED_SINGLY = 300
 
 
 def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
-    """Apply a commit to the files. Safe to repeat, and an edit made meanwhile is merged, not overwritten."""
-    sync_each = len(deltas) <= _SYNC_EACH_UP_TO or not hasattr(os, "sync")
+    """Apply a commit's changes to the files. Idempotent; a concurrent hand edit is merged, not lost."""
+    sync_each = len(deltas) <= _MAX_FILES_SYNCED_SINGLY or not hasattr(os, "sync")
     scratch = local_folder(git.root) / "checkout.tmp"
     for delta in track(deltas, "Writing files", progress):
         old, new = (git.blob(blob) if blob else None for blob in (delta.old, delta.new))
         on_disk = read(git.root, delta.path)
-        # An empty file is what a power cut leaves of an unsynced write.
-        wanted = _merged(git, delta.path, old, old if on_disk == b"" else on_disk, new)
+        # A power cut can leave an unsynced file empty, so an empty file is not an edit.
+        wanted = _merge_with_disk(git, delta.path, old, old if on_disk == b"" else on_disk, new)
         if wanted is None:
             _remove(git.root, disk_path(git.root, delta.path))
         elif wanted != on_disk:
@@ -38,15 +38,17 @@ def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
     stage_paths(git, (delta.path for delta in deltas))
 
 
-def _merged(git: Git, path: str, old: bytes | None, on_disk: bytes | None, new: bytes | None) -> bytes | None:
+def _merge_with_disk(
+    git: Git, path: str, old: bytes | None, on_disk: bytes | None, new: bytes | None
+) -> bytes | None:
     if old and on_disk and new and on_disk not in (old, new) and not layout.holds_claims(path):
-        # Both sides' lines can stand in a transcript or a log, but would break a setting or a rule.
+        # Keeping both sides' lines is safe in a transcript or log, but would break settings or rules.
         return merge_lines(git, old, on_disk, new, "--union" if path.endswith(".md") else "--ours") or on_disk
     return merge_file(path, old, on_disk, new)
 
 
 def merge_lines(git: Git, base: bytes, ours: bytes, theirs: bytes, *options: str) -> bytes | None:
-    """Git's three-way merge of one file. None if the sides conflict, or are not text."""
+    """Run `git merge-file`. Returns None if the sides conflict or are binary."""
     with tempfile.TemporaryDirectory(dir=git.directory) as folder:
         sides = {Path(folder, "ours"): ours, Path(folder, "base"): base, Path(folder, "theirs"): theirs}
         for file, data in sides.items():

@@ -1,4 +1,4 @@
-"""The deletion log as it is on the disk now, for those that have no `Tree`, or an older one."""
+"""Reading the deletion log from disk, for callers that have no `Tree` or an outdated one."""
 
 from pathlib import Path
 

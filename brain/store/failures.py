@@ -1,6 +1,7 @@
-"""What went wrong where nobody was watching: in a hook, or an import that one asked for.
+"""A log of failures in hooks and background imports, where no user sees the error.
 
-Failures lie outside every memory, since not finding the memory is one. Each is a file, so no lock is needed.
+The log is in the user's state folder, because failing to find the memory is one such failure. Each failure is
+a separate file, so no lock is needed.
 """
 
 import contextlib
@@ -13,7 +14,7 @@ from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import short_hash
 from brain.store.paths import state_folder
 
-_KEPT = 50
+_MAX_FAILURES = 50
 
 
 class Failure(NamedTuple):
@@ -24,19 +25,19 @@ class Failure(NamedTuple):
 
 
 def record(event: str, root: Path | None, reason: str) -> None:
-    """The same failure again only moves its time. Never raises."""
+    """Log a failure. Repeating a failure only updates its time. Never raises."""
     memory = str(root) if root else None
     failure = Failure(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), event, memory, reason[:1000])
     with contextlib.suppress(OSError, RuntimeError):
         folder = state_folder() / "failures"
         make_private_folder(folder)
         write_atomically(folder / f"{short_hash(repr(failure[1:]), 16)}.json", json.dumps(failure).encode())
-        for file in list(_files(None))[_KEPT:]:
+        for file in list(_files(None))[_MAX_FAILURES:]:
             file.unlink()
 
 
 def list_recent(root: Path | None) -> list[Failure]:
-    """Newest first: those of this memory, and those that came before any was found. None gives all."""
+    """Failures of this memory or of no known memory, newest first. With None, all failures."""
     return list(_files(root).values())
 
 
@@ -46,10 +47,10 @@ def clear(root: Path | None) -> None:
 
 
 def _files(root: Path | None) -> dict[Path, Failure]:
-    found = {}
+    failures = {}
     for file in (state_folder() / "failures").glob("*.json"):
         with contextlib.suppress(OSError, ValueError, TypeError):
             failure = Failure(*json.loads(file.read_bytes()))
             if root is None or failure.memory in (None, str(root)):
-                found[file] = failure
-    return dict(sorted(found.items(), key=lambda item: str(item[1].time), reverse=True))
+                failures[file] = failure
+    return dict(sorted(failures.items(), key=lambda item: str(item[1].time), reverse=True))

@@ -1,4 +1,4 @@
-"""Running Git's plumbing so that nothing in the user's environment or settings changes what it does."""
+"""Running Git commands in isolation from the user's environment and configuration."""
 
 import contextlib
 import os
@@ -14,8 +14,8 @@ from typing import IO, Any, Self
 from brain.errors import StoreError, UsageError
 from brain.store.paths import git_folder
 
-# For every Git that Brain starts, also those that talk to a remote.
-_ALWAYS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.fsync": "committed"}
+# Applied to every Git process, including those that contact a remote.
+_BASE_SETTINGS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.fsync": "committed"}
 _SETTINGS = {
     "core.attributesFile": os.devnull,
     "core.excludesFile": os.devnull,
@@ -31,17 +31,17 @@ _SETTINGS = {
     "i18n.commitEncoding": "UTF-8",
     "i18n.logOutputEncoding": "UTF-8",
     "core.quotePath": "false",
-    # One pack a commit is two syncs to disk, where loose objects would take one each.
+    # One pack per commit costs two fsyncs; loose objects would cost one each.
     "fastimport.unpackLimit": "0",
     "pack.compression": "3",
-    # Otherwise a reader's memory grows with the packs that it has read.
+    # Without these limits, `cat-file` uses more memory with every pack that it reads.
     "core.deltaBaseCacheLimit": "16m",
     "core.packedGitWindowSize": "4m",
     "core.packedGitLimit": "32m",
 }
 _BUSY_SECONDS = 10.0
-_LITTLE_ROOM = 1 << 18
-# These load Git's index without needing it, and would fail on a damaged one.
+_LOW_DISK_BYTES = 1 << 18
+# These commands load Git's index without needing it, and would fail on a damaged one.
 _WITHOUT_INDEX = ("diff-tree", "log")
 
 
@@ -54,12 +54,12 @@ def encode_path(path: str) -> bytes:
 
 
 def quote_path(path: str) -> bytes:
-    """As fast-import reads it, whatever it holds."""
+    """Quote any path for fast-import."""
     return b'"%s"' % b"".join(b"\\%03o" % byte for byte in encode_path(path))
 
 
 def os_string(text: str) -> str:
-    """Text that reaches the system as UTF-8, whatever the locale."""
+    """Convert text so that the operating system receives it as UTF-8, whatever the locale."""
     with contextlib.suppress(UnicodeError):
         if "\0" not in text:
             return os.fsdecode(encode_path(text))
@@ -67,14 +67,14 @@ def os_string(text: str) -> str:
 
 
 def start_git(
-    place: Sequence[str], settings: Mapping[str, str], arguments: Sequence[str], **options: Any
+    location: Sequence[str], settings: Mapping[str, str], arguments: Sequence[str], **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """`place` is the options that name the repository, if there is one, and `options` are `Popen`'s."""
+    """Start Git. `location` holds the options that select the repository; `options` go to `Popen`."""
     configured = [
-        part for name, value in {**_ALWAYS, **settings}.items() for part in ("-c", f"{name}={value}")
+        part for name, value in {**_BASE_SETTINGS, **settings}.items() for part in ("-c", f"{name}={value}")
     ]
     try:
-        return subprocess.Popen(["git", *place, *configured, *map(os_string, arguments)], **options)
+        return subprocess.Popen(["git", *location, *configured, *map(os_string, arguments)], **options)
     except FileNotFoundError:
         if (folder := options.get("cwd")) and not folder.is_dir():
             raise StoreError(f"The memory's folder {folder} is gone.") from None
@@ -98,13 +98,13 @@ def _environment(*, isolated: bool) -> dict[str, str]:
 
 
 class Git:
-    """One repository. Close it: reading blobs keeps a child process."""
+    """A Git repository. Close it after use: reading blobs keeps a child process running."""
 
     def __init__(self, root: Path, directory: Path | None = None) -> None:
         self.root = root
         self.directory = directory or git_folder(root)
         self.was_killed = False
-        """Whether a command died of a signal, and so may have left a lock behind."""
+        """Whether a command was killed by a signal, and so may have left a lock file."""
         self._reader: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -141,7 +141,7 @@ class Git:
         )
 
     def run(self, *arguments: str, feed: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        """The command's output. Waits out a lock that an editor's own Git holds for a moment."""
+        """Run a command and return its output. Retries while another Git, such as an editor's, has a lock."""
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             with self._start(arguments, subprocess.PIPE, env) as process:
@@ -156,13 +156,13 @@ class Git:
         return self.run(*arguments, feed=feed, env=env).decode(errors="replace").strip()
 
     def attempt(self, *arguments: str, isolated: bool = True) -> str | None:
-        """The output of a command whose failure is an answer."""
+        """Run a command and return its output, or None if it fails."""
         with self._start(arguments, subprocess.DEVNULL, isolated=isolated) as process:
             output, _ = process.communicate()
         return output.decode(errors="replace").strip() if process.returncode == 0 else None
 
     def stream(self, arguments: Sequence[str], pieces: Iterable[bytes]) -> str:
-        """Feed a command more than fits in memory. It must print little."""
+        """Run a command, streaming `pieces` to its input. Its output must be small, or it deadlocks."""
         with tempfile.TemporaryFile() as errors, self._start(arguments, errors) as process:
             assert process.stdin
             with contextlib.suppress(BrokenPipeError):
@@ -177,19 +177,19 @@ class Git:
         return self.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 
     def has(self, name: str) -> bool:
-        """Whether the object that a name stands for is in this repository."""
+        """Whether the named object exists in this repository."""
         return self.attempt("cat-file", "-e", "--", name) is not None
 
     def not_on_a_branch(self) -> StoreError:
         return StoreError(f"{self.root} is not on a branch. Run `git switch -` there first.")
 
     def blob(self, name: str) -> bytes | None:
-        """A blob by its id or as `commit:path`; None if there is none."""
-        found = self.read(name)
-        return found[1] if found and found[0] == "blob" else None
+        """Read a blob by id or as `commit:path`. Returns None if it does not exist."""
+        git_object = self.read(name)
+        return git_object[1] if git_object and git_object[0] == "blob" else None
 
     def read(self, name: str) -> tuple[str, bytes] | None:
-        """Any object's type and contents."""
+        """Read any object's type and content."""
         if "\n" in name:
             return None
         if self._reader is None:
@@ -200,13 +200,13 @@ class Git:
             request.write(encode_path(name) + b"\n")
             request.flush()
             header = reply.readline().split()
-            # The contents, and a line end, follow a header that ends with their size.
+            # The header ends with the content's size. A newline follows the content.
             size = int(header[-1]) + 1 if header and header[-1].isdigit() else 0
             data = reply.read(size)
             if not header or len(data) < size:
                 raise StoreError(f"Git could not read {name}. Run `git fsck` in {self.root}.")
         except BaseException:
-            # Half a reply would be taken for the start of the next one.
+            # Restart the reader, or the rest of this reply would be read as the next one.
             self.close()
             raise
         return (header[-2].decode(), data[:-1]) if size else None
@@ -217,6 +217,6 @@ class Git:
         cause = errors.decode(errors="replace").strip() or stopped
         # Git does not always say why it could not write.
         with contextlib.suppress(OSError):
-            if shutil.disk_usage(self.directory).free < _LITTLE_ROOM:
+            if shutil.disk_usage(self.directory).free < _LOW_DISK_BYTES:
                 cause += " (the disk is full)"
         return StoreError(f"git {command} failed: {cause}")

@@ -1,4 +1,4 @@
-"""Files and hits as an agent gets them: without the claims that `guesses` finds. It loads no parser."""
+"""Hiding the claims that `legacy_guesses` detects from search hits and file contents. Loads no parser."""
 
 import re
 from collections.abc import Callable
@@ -16,18 +16,18 @@ def is_guess(catalog: RowSource, claim_id: str) -> bool:
 
 
 def search_without_guesses(search: Callable[..., list[Hit]], limit: int) -> list[Hit]:
-    """The best hits of a search that takes a `limit`, going further down for each guess among them."""
+    """Call `search` with a growing limit until it gives `limit` hits that are not guesses."""
     wanted = limit
     while True:
         hits = search(limit=wanted)
-        found = [hit for hit in hits if hit.status != "guessed"]
-        if len(found) >= limit or len(hits) < wanted:
-            return found[:limit]
+        visible = [hit for hit in hits if hit.status != "guessed"]
+        if len(visible) >= limit or len(hits) < wanted:
+            return visible[:limit]
         wanted *= 2
 
 
 def guesses_in(catalog: RowSource, path: str) -> set[str]:
-    """The index has them as its pages' descriptions, so one of them stands for all."""
+    """Ids of a file's guesses. Any guess may appear in the index page, so for that, return any one id."""
     query = "SELECT id FROM {db}.old_quotes WHERE {seen} AND guessed"
     if path == layout.KNOWLEDGE_INDEX:
         return {claim_id for (claim_id,) in catalog.rows(query + " LIMIT 1")}
@@ -35,7 +35,7 @@ def guesses_in(catalog: RowSource, path: str) -> set[str]:
 
 
 def without_guesses(catalog: RowSource, path: str, data: bytes) -> bytes:
-    """Their lines, and the citations that only they use, are left blank: the others keep their numbers."""
+    """Blank the guesses' lines, and the citations that only they use. Line numbers do not change."""
     guesses = guesses_in(catalog, path)
     if not guesses:
         return data

@@ -1,4 +1,4 @@
-"""Reading commits: what each one says, and what differs between two."""
+"""Git history: commit messages and trailers, diffs, old versions of a file, and blame."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,11 +17,11 @@ SYNC = "sync"
 
 _SYMLINK, _REPOSITORY = "120000", "160000"
 _TRAILER = re.compile(r"^(Brain-[\w-]+): (.*)$", re.MULTILINE)
-_BLAMED = re.compile(
+_BLAME_ENTRY = re.compile(
     rb"^([0-9a-f]{40,64}) .*\n.*\nauthor-mail <(.*)>\n(?:.*\n)*?summary (.*)\n(?:.*\n)*?\t(.*)", re.MULTILINE
 )
-# A link's address, a citation's number, and the ending of a field that both pages had.
-_ADJUSTED = re.compile(rb"(?<=\]\()[^)]*|(?<=\[cite:)\d+|(?:-merged)+(?=:)")
+# What a page merge may rewrite: link targets, citation numbers, and the suffix of a duplicate field.
+_CHANGED_BY_MERGE = re.compile(rb"(?<=\]\()[^)]*|(?<=\[cite:)\d+|(?:-merged)+(?=:)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -32,7 +32,7 @@ class Message:
     trailers: Mapping[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        """Users' text is kept to one line after a prefix, so it cannot pose as a trailer."""
+        """User text is clipped to one line after a prefix, so that it cannot be read as a trailer."""
         body = "\n".join(f"- {_one_line(detail, 100)}" for detail in self.details)
         trailers = "\n".join(f"{key}: {_one_line(value, 200)}" for key, value in self.trailers.items())
         return "\n\n".join(filter(None, (_one_line(self.subject, 72), body, trailers))) + "\n"
@@ -59,17 +59,17 @@ class Commit:
 
 @dataclass(frozen=True, slots=True)
 class Delta:
-    """One path in two commits. A blob is None where the path is absent."""
+    """A changed path, with its blob id before and after. None means that the path is absent."""
 
     path: str
     old: str | None
     new: str | None
     regular: bool
-    """False where it is now a symlink or another repository."""
+    """False if the path is now a symlink or a submodule."""
 
 
 def commits(git: Git, *selection: str, first_parent: bool = False) -> Iterator[Commit]:
-    """Newest first, from both sides of each merge. `first_parent` gives one line of states instead."""
+    """Commits, newest first. With `first_parent`, skip the merged side of each merge."""
     order = "--first-parent" if first_parent else "--date-order"
     output = git.run("log", "-z", order, "--format=%H%n%P%n%an%n%aI%n%B", *selection)
     for record in filter(None, output.decode(errors="replace").split("\0")):
@@ -84,14 +84,14 @@ def commits(git: Git, *selection: str, first_parent: bool = False) -> Iterator[C
 
 def find_commit(git: Git, revision: str) -> Commit:
     identifier = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    # `^HEAD` verifies too, as a commit to leave out.
+    # rev-parse also accepts an exclusion such as `^HEAD`, which is not a commit.
     if not (identifier and identifier.isalnum()):
         raise NotFoundError(f"There is no commit {revision!r} in this memory. `brain log` lists them.")
     return next(commits(git, "-1", identifier, "--", first_parent=True))
 
 
 def last_write(git: Git, commit: str) -> Commit | None:
-    """Brain's newest commit. Whatever came after it is a person's."""
+    """The newest commit written by Brain. Any later commit was made by a person."""
     return next(commits(git, "-1", f"--grep=^{CHECKS}: ", commit, "--", first_parent=True), None)
 
 
@@ -105,12 +105,14 @@ def empty_tree(git: Git) -> str:
 
 def deltas(git: Git, old: str | None, new: str) -> list[Delta]:
     fields = git.run("diff-tree", "-r", "-z", "--no-renames", old or empty_tree(git), new).split(b"\0")
-    found = []
+    changes = []
     for header, path in zip(fields[0::2], fields[1::2], strict=False):
         _, mode, before, after, _ = header.decode().split()
-        was, now = (blob if blob.strip("0") else None for blob in (before, after))
-        found.append(Delta(decode_path(path), was, now, regular=mode not in (_SYMLINK, _REPOSITORY)))
-    return found
+        old_blob, new_blob = (blob if blob.strip("0") else None for blob in (before, after))
+        changes.append(
+            Delta(decode_path(path), old_blob, new_blob, regular=mode not in (_SYMLINK, _REPOSITORY))
+        )
+    return changes
 
 
 def changes_of(git: Git, commit: Commit) -> list[Delta]:
@@ -119,32 +121,31 @@ def changes_of(git: Git, commit: Commit) -> list[Delta]:
 
 
 def versions(git: Git, commit: str, path: str, limit: int) -> Iterator[bytes]:
-    """A file's contents, newest first."""
+    """Up to `limit` versions of a file, newest first."""
     for identifier in git.text("rev-list", f"--max-count={limit}", commit, "--", path).split():
         if (data := git.blob(f"{identifier}:{path}")) is not None:
             yield data
 
 
 def hand_written_lines(git: Git, commit: str, path: str) -> set[int]:
-    """The lines of a file that Brain did not write, and those of them that it moved here in a merge."""
-    return set(_persons_text(git, commit, path))
+    """Numbers of the lines that a person wrote, including those that a page merge moved here."""
+    return set(_hand_written_text(git, commit, path))
 
 
-def _persons_text(git: Git, commit: str, path: str) -> dict[int, bytes]:
-    """By line, less what a merge adjusts."""
+def _hand_written_text(git: Git, commit: str, path: str) -> dict[int, bytes]:
+    """The text of hand-written lines by line number, without the parts that a merge rewrites."""
     blame = git.run("blame", "--line-porcelain", "--ignore-revs-file=", commit, "--", path)
-    moved = cache(partial(_moved_by, git))
-    found = {}
-    for line, (identifier, author, subject, text) in enumerate(_BLAMED.findall(blame), 1):
-        words = _ADJUSTED.sub(b"", text).strip()
+    moved = cache(partial(_hand_written_in_deleted_files, git))
+    lines = {}
+    for line, (identifier, author, subject, text) in enumerate(_BLAME_ENTRY.findall(blame), 1):
+        words = _CHANGED_BY_MERGE.sub(b"", text).strip()
         is_merged = bool(words) and subject.startswith(b"Merge ")
         if author != BRAIN_IDENTITY[1].encode() or (is_merged and words in moved(identifier.decode())):
-            found[line] = words
-    return found
+            lines[line] = words
+    return lines
 
 
-def _moved_by(git: Git, commit: str) -> set[bytes]:
-    """A person's lines in the files that a commit removed."""
+def _hand_written_in_deleted_files(git: Git, commit: str) -> set[bytes]:
     names = git.run("diff-tree", "-r", "-z", "--no-commit-id", "--name-only", "--diff-filter=D", commit)
     paths = map(decode_path, filter(None, names.split(b"\0")))
-    return {text for path in paths for text in _persons_text(git, f"{commit}^", path).values()}
+    return {text for path in paths for text in _hand_written_text(git, f"{commit}^", path).values()}

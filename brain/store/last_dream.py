@@ -1,7 +1,7 @@
-"""How this machine's last Dream ended, and whether the next is overdue.
+"""The outcome of the last Dream on this machine, and whether the next one is overdue.
 
-A Dream holds a lock from `started` to `record`. One that began, never ended and holds no lock was killed.
-Hooks import this module, so it must stay quick to load.
+A Dream holds a lock from `record_start` to `record_end`. If it started, never ended and holds no lock, it was
+killed. Hooks import this module, so it must stay quick to load.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 FILE = "last-dream.json"
 
 _OVERDUE_SECONDS = 2 * 86400
-_LONGEST_ERROR = 1000
+_MAX_ERROR_CHARACTERS = 1000
 _KILLED = "It was stopped before it finished."
 _ERASED = "Its error was erased by `brain forget`."
 _SESSIONS = "SELECT id, path FROM {db}.sessions AS session WHERE {seen}"
@@ -33,43 +33,46 @@ _SUMMARY = "main.documents WHERE path = replace(session.path, '/transcript.md', 
 _WAITING = f"{_SESSIONS} AND turns > coalesce((SELECT through FROM {_SUMMARY}), 0)"
 _DREAMT_OFFLINE = f"{_SESSIONS} AND (SELECT engine FROM {_SUMMARY}) = 'offline'"
 
-_held: "dict[Path, BaseFileLock]" = {}
+_held_locks: "dict[Path, BaseFileLock]" = {}
 
 
 class LastDream(NamedTuple):
     time: float
-    """When it ended, or else when it began."""
+    """When the Dream ended, or when it started if it has not ended."""
     engine: str
     ended: bool
     error: str | None
 
 
 def record_start(root: Path, *, engine: str) -> None:
-    """Call `record` when the Dream ends. Like it, this never raises."""
+    """Call `record_end` when the Dream ends. Never raises."""
     with contextlib.suppress(OSError, StoreError):
         local_folder(root)
-        if root not in _held:
+        if root not in _held_locks:
             lock = _lock(root)
             lock.acquire()
-            _held[root] = lock
+            _held_locks[root] = lock
         _write(root, LastDream(time.time(), engine, ended=False, error=None))
 
 
 def record_end(root: Path, *, engine: str, error: str | None) -> None:
-    """`error` is None for success. Never raises: a full disk must not hide the Dream's own error."""
+    """Pass `error=None` on success. Never raises: a full disk must not hide the Dream's own error."""
     from brain.text.secrets import redact
     from brain.text.words import clip
 
     if error is not None:
-        error = clip(redact(error.encode(errors="replace").decode()), _LONGEST_ERROR) or "It gave no reason."
+        error = (
+            clip(redact(error.encode(errors="replace").decode()), _MAX_ERROR_CHARACTERS)
+            or "It gave no reason."
+        )
     with contextlib.suppress(OSError, StoreError):
         _write(root, LastDream(time.time(), engine, ended=True, error=error))
-    if lock := _held.pop(root, None):
+    if lock := _held_locks.pop(root, None):
         lock.release()
 
 
 def erase_error(root: Path) -> None:
-    """An error can quote a session. That the Dream failed, and when, is kept."""
+    """Erase the error text, which may quote a forgotten session. Keep the failure and its time."""
     last = _read(root)
     if last is None:
         (root / layout.LOCAL / FILE).unlink(missing_ok=True)
@@ -81,7 +84,7 @@ def last_failure(root: Path) -> LastDream | None:
     """The last Dream, if it failed or was killed."""
     last = _read(root)
     if last and not last.ended:
-        # OSError includes the timeout, which means that it is still running.
+        # A lock timeout is an OSError, and means that the Dream is still running.
         with contextlib.suppress(OSError), _lock(root).acquire(timeout=0):
             if (last := _read(root)) and not last.ended:
                 last = last._replace(error=_KILLED)
@@ -89,24 +92,24 @@ def last_failure(root: Path) -> LastDream | None:
 
 
 def overdue_sessions(catalog: RowSource, root: Path) -> Iterator[str]:
-    """The ids of the sessions, stored or queued, that arrived over two days ago and since the last Dream."""
+    """Ids of stored or queued sessions that arrived after the last Dream and over two days ago."""
     last = _read(root)
     after, before = last.time if last else 0, time.time() - _OVERDUE_SECONDS
     if after >= before:
         return
-    passed_over = _set_aside(root)
+    set_aside = _set_aside(root)
     for capture in capture_queue.list_due(root):
-        if after < capture.queued < before and capture.transcript.stem not in passed_over:
+        if after < capture.queued < before and capture.transcript.stem not in set_aside:
             yield capture.transcript.stem
     for session, path in catalog.rows(_WAITING):
-        # A transcript is written when it arrives, and asking Git for that time is too slow for a hook.
+        # Use the file's modification time as its arrival time: asking Git is too slow for a hook.
         with contextlib.suppress(OSError):
-            if session not in passed_over and after < os.stat(f"{root}/{path}").st_mtime < before:  # noqa: PTH116
+            if session not in set_aside and after < os.stat(f"{root}/{path}").st_mtime < before:  # noqa: PTH116
                 yield session
 
 
 def has_set_aside(catalog: RowSource, root: Path) -> bool:
-    """Whether a session that was set aside is still waiting, or still unread by the model that failed."""
+    """Whether a session that a Dream set aside is still undreamt, or unread by the model that failed."""
     return any(
         catalog.rows(f"{_WAITING} AND id = ?", session)
         or (engine != "offline" and catalog.rows(f"{_DREAMT_OFFLINE} AND id = ?", session))
@@ -115,7 +118,7 @@ def has_set_aside(catalog: RowSource, root: Path) -> bool:
 
 
 def _set_aside(root: Path) -> dict[str, str | None]:
-    """Each id and engine in the file of `brain.wiki.set_aside`, which is too slow for a hook to import."""
+    """Map each set-aside session to its engine. The module that writes the file is too slow for hooks."""
     try:
         entries = json.loads((root / layout.LOCAL / "set-aside.json").read_bytes())
         return {entry["session"]: entry.get("engine") for entry in entries}
@@ -135,8 +138,8 @@ def _write(root: Path, last: LastDream) -> None:
 
 def _read(root: Path) -> LastDream | None:
     try:
-        held = json.loads((root / layout.LOCAL / FILE).read_bytes())
-        error = None if held["error"] is None else str(held["error"])
-        return LastDream(float(held["time"]), str(held["engine"]), bool(held["ended"]), error)
+        fields = json.loads((root / layout.LOCAL / FILE).read_bytes())
+        error = None if fields["error"] is None else str(fields["error"])
+        return LastDream(float(fields["time"]), str(fields["engine"]), bool(fields["ended"]), error)
     except (OSError, ValueError, TypeError, KeyError):
         return None

@@ -1,6 +1,6 @@
-"""What stands in for a file that an edit broke: its newest version that parses, less what is forgotten.
+"""Fallbacks for a file that no longer parses: its newest version that does.
 
-That version can be older than a forgetting, which changes only the files of the day.
+Forgetting edits only current files, so an old version may contain forgotten text. That text is removed here.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ def claims(git: Git, commit: str, path: str) -> list[Claim]:
 
 
 def without_forgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Claim]:
-    """A claim of an old version goes if it says a forgotten thing, or any of its quotes is gone."""
+    """Drop the claims that were forgotten, contain a forgotten phrase, or have lost a quote."""
     barrier = _barrier(git, commit)
     if not barrier:
         return old_claims
@@ -37,7 +37,7 @@ def without_forgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Cl
         path: session_or_none(data) or session(git, commit, path) for path, data in blobs.items() if data
     }
 
-    def stands(citation: Citation) -> bool:
+    def is_supported(citation: Citation) -> bool:
         source = sessions.get(citation.path)
         turn = source.turn(citation.turn) if source else None
         return turn is not None and fold_space(citation.quote) in fold_space(turn.text)
@@ -47,18 +47,18 @@ def without_forgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Cl
         for claim in old_claims
         if claim.id not in barrier.claims
         and not barrier.phrases.found_in(*claim_texts(claim))
-        and all(map(stands, claim.citations))
+        and all(map(is_supported, claim.citations))
     ]
 
 
 def session(git: Git, commit: str, path: str) -> Session | None:
     versions = history.versions(git, commit, path, _VERSIONS_SEARCHED)
-    found, barrier = next(filter(None, map(session_or_none, versions)), None), _barrier(git, commit)
-    return None if found is None or barrier.bars(found) else barrier.session(found)
+    latest, barrier = next(filter(None, map(session_or_none, versions)), None), _barrier(git, commit)
+    return None if latest is None or barrier.bars(latest) else barrier.session(latest)
 
 
 def rule_versions(git: Git, commit: str, path: str) -> Iterator[bytes]:
-    """Newest first, without those that hold a forgotten phrase."""
+    """Versions of a rules file, newest first, except those that contain a forgotten phrase."""
     barrier = _barrier(git, commit)
     for data in history.versions(git, commit, path, _VERSIONS_SEARCHED):
         if not barrier.phrases.found_in(Encoding.read(data)[1]):
@@ -73,7 +73,7 @@ def session_or_none(data: bytes) -> Session | None:
 
 
 def _barrier(git: Git, commit: str) -> TombstoneFilter:
-    """An edit may have broken the log too."""
+    """Read the newest version of the deletion log that parses."""
     for data in history.versions(git, commit, layout.DELETIONS, _VERSIONS_SEARCHED):
         with contextlib.suppress(FormatError):
             return TombstoneFilter(deletions.parse(data))

@@ -1,4 +1,4 @@
-"""Git's objects as they are stored, in either object format."""
+"""Listing raw Git objects and writing them as a pack, for rewriting history."""
 
 import hashlib
 import struct
@@ -7,17 +7,17 @@ from collections.abc import Iterator
 
 from brain.store.git import Git
 
-_PACKED_AS = {"commit": 1, "blob": 3, "tag": 4}
+_PACK_TYPES = {"commit": 1, "blob": 3, "tag": 4}
 
 
 def list_objects(git: Git) -> dict[str, str]:
-    """The type of each object by its id, whether or not anything leads to it."""
+    """Map every object's id to its type, including unreachable objects."""
     listing = git.text("cat-file", "--batch-all-objects", "--batch-check=%(objectname) %(objecttype)")
     return dict(map(str.split, listing.splitlines()))
 
 
 class PackWriter:
-    """Objects whose ids are needed at once, and that are then stored together as one pack."""
+    """Collects new objects, returning each id at once, and stores them together as one pack."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
@@ -44,8 +44,8 @@ class PackWriter:
 
 
 def _entry_header(kind: str, size: int) -> bytes:
-    """See gitformat-pack(5): the type and four bits of the size, then seven bits a byte."""
-    header = bytearray([_PACKED_AS[kind] << 4 | size & 0xF])
+    """See gitformat-pack(5): the type and four bits of the size, then seven bits per byte."""
+    header = bytearray([_PACK_TYPES[kind] << 4 | size & 0xF])
     size >>= 4
     while size:
         header[-1] |= 0x80

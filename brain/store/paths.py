@@ -1,4 +1,4 @@
-"""Where the store keeps its own files, for readers that cannot afford to load the store."""
+"""Locations of the store's files and of the user's state and cache folders. Quick to import."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from brain.errors import StoreError
 from brain.formats import layout
 
 CATALOG = "catalog-18.db"
-"""Raise its number whenever a table, or what goes into one, changes: the catalog is then built again."""
+"""Increase the number whenever a table or its contents change, to force a rebuild."""
 
 JOURNAL = "brain-journal"
 STALE_COPIES = "brain-stale-copies"
@@ -15,13 +15,13 @@ STALE_COPIES = "brain-stale-copies"
 
 
 def state_folder() -> Path:
-    """This user's, outside every memory."""
+    """The user's folder for state that belongs outside every memory."""
     folder = os.environ.get("XDG_STATE_HOME") or (os.name == "nt" and os.environ.get("APPDATA"))
     return Path(folder or Path.home() / ".local" / "state") / "brain"
 
 
 def cache_folder() -> Path:
-    """This user's, for what no memory owns and can be made again."""
+    """The user's folder for caches that memories share."""
     folder = os.environ.get("XDG_CACHE_HOME") or (os.name == "nt" and os.environ.get("LOCALAPPDATA"))
     return Path(folder or Path.home() / ".cache") / "brain"
 
@@ -34,7 +34,7 @@ def git_folder(root: Path) -> Path:
 
 
 def local_folder(root: Path) -> Path:
-    """The folder for caches, made if it is missing."""
+    """The memory's cache folder, `.brain`. Created if missing."""
     folder = root / layout.LOCAL
     if folder.is_symlink():
         raise StoreError(f"{folder} is a symlink. Delete it; it holds only caches.")
@@ -45,7 +45,7 @@ def local_folder(root: Path) -> Path:
 
 
 def is_journalled(git_directory: Path) -> bool:
-    """Whether the journal names a commit. It is empty while a writer has recorded none."""
+    """Whether the journal names a commit. It is empty from the start of a write until then."""
     try:
         return bool((git_directory / JOURNAL).stat().st_size)
     except FileNotFoundError:

@@ -1,4 +1,7 @@
-"""The catalog's ready-to-show lines: what the start of a conversation needs, without parsing any Markdown."""
+"""One-line previews of claims and sessions, stored in the catalog's `gists` table.
+
+The session-start context is built from these rows, without parsing any Markdown.
+"""
 
 import re
 from collections.abc import Iterator
@@ -15,21 +18,21 @@ from brain.formats.work import RECORDED
 from brain.text.words import clip
 
 Row = tuple[str, str | None, str, str | None, str, float | None, str]
-"""Path, claim id, role, project, text, when it stops being true, and what it is ordered by."""
+"""Path, claim id, role, project, text, expiry time and sort key."""
 
 _TURN_CHARACTERS = 280
 _CLAIM_CHARACTERS = 360
-# A claim's kind does not tell these apart, so a heading does.
-_BY_LABEL = {
+# Roles that a section heading gives, because a claim's kind cannot distinguish them.
+_ROLE_HEADINGS = {
     "ruled-out": re.compile(r"ruled out|dead ends?\b", re.IGNORECASE),
     "open": re.compile(r"open (?:work|questions|tasks)|to ?do\b|next steps", re.IGNORECASE),
     "command": re.compile(r"(?:working )?commands\b", re.IGNORECASE),
     "preference": re.compile(r"preferences|(?:standing )?instructions|conventions", re.IGNORECASE),
 }
 _RECORDED_ROLES = {"command": "command", "place": "place", "error": "error"}
-# A command's result on one day, or a file that was opened, tells the next conversation nothing.
-_PASSING = ("ran", "read", "ticket")
-_BY_KIND = {
+# One day's command result, opened file or ticket is of no use to the next conversation.
+_TRANSIENT_RECORDS = ("ran", "read", "ticket")
+_ROLE_OF_KIND = {
     "preference": "preference",
     "instruction": "preference",
     "procedure": "command",
@@ -44,18 +47,27 @@ def document_previews(document: Document) -> Iterator[Row]:
     path = document.path
     for section, block in document.sectioned():
         claim = block.claim
-        if claim and not claim.closed and dict(claim.extra).get(RECORDED) not in _PASSING:
+        if claim and not claim.closed and dict(claim.extra).get(RECORDED) not in _TRANSIENT_RECORDS:
             role = _role(claim, section, path)
             if role != "other" or not layout.is_note(path):
-                yield path, claim.id, role, claim.project, _shown(claim.text), _end(claim), _when(claim)
+                yield (
+                    path,
+                    claim.id,
+                    role,
+                    claim.project,
+                    _preview_text(claim.text),
+                    _expiry(claim),
+                    _sort_key(claim),
+                )
         elif not claim and block.kind == "text" and block.prose and layout.is_page(path):
-            # A person's own line counts where they put it under one of these headings.
-            headed = role_of_heading(section)
-            if headed:
-                yield path, None, headed, None, _shown(block.prose), None, ""
+            # Hand-written text gets a preview only under one of the role headings.
+            heading_role = role_of_heading(section)
+            if heading_role:
+                yield path, None, heading_role, None, _preview_text(block.prose), None, ""
 
 
 def session_previews(path: str, session: Session) -> Iterator[Row]:
+    """The first user turn and the last assistant turn."""
     live = [turn for turn in session.turns if turn.live and turn.text]
     for role, turns in (("user", live), ("assistant", live[::-1])):
         if turn := next((turn for turn in turns if turn.role == role), None):
@@ -63,9 +75,12 @@ def session_previews(path: str, session: Session) -> Iterator[Row]:
 
 
 def deleted_turn_rows(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
-    """Each session that the log bars, whether all of it, and which turn. A damaged log bars `*`: all."""
+    """Rows of the `barred` table: the log's path, session id, whether the whole session, and turn.
+
+    A damaged log gives the session `*`, which hides every session.
+    """
     try:
-        entries = {(each.session, each.turn) for each in deletions.parse(data) if each.session}
+        entries = {(entry.session, entry.turn) for entry in deletions.parse(data) if entry.session}
     except FormatError:
         entries = {("*", None)}
     return ((layout.DELETIONS, session, turn is None, turn) for session, turn in entries)
@@ -74,9 +89,9 @@ def deleted_turn_rows(data: bytes) -> Iterator[tuple[str, str, bool, int | None]
 def _role(claim: Claim, section: str | None, path: str) -> str:
     if recorded := _RECORDED_ROLES.get(dict(claim.extra).get(RECORDED, "")):
         return recorded if layout.is_page(path) else "outcome"
-    # What was only observed is never shown as the owner's wish, whatever heading it stands under.
+    # Never present an observation as the owner's preference, whatever its heading.
     observed = claim.kind in ("lesson", "procedure", "outcome", "hypothesis", "inference")
-    for role in (role_of_heading(section), _BY_KIND.get(claim.kind or "")):
+    for role in (role_of_heading(section), _ROLE_OF_KIND.get(claim.kind or "")):
         if role and not (observed and role == "preference"):
             return role
     return (
@@ -88,12 +103,12 @@ def _role(claim: Claim, section: str | None, path: str) -> str:
 
 @lru_cache(maxsize=256)
 def role_of_heading(label: str | None) -> str | None:
-    return next((role for role, pattern in _BY_LABEL.items() if label and pattern.match(label)), None)
+    return next((role for role, pattern in _ROLE_HEADINGS.items() if label and pattern.match(label)), None)
 
 
 @lru_cache(maxsize=8192)
-def _shown(text: str) -> str:
-    """A command keeps its backticks, which say where it ends."""
+def _preview_text(text: str) -> str:
+    """Plain, clipped text. A single code span keeps its backticks, to show where a command ends."""
     spans = re.findall(r"(?<![`\\])`([^`]+)`(?!`)", text)
     plain = markup.plain(text)
     if len(spans) == 1 and plain.count(spans[0]) == 1 and "`" not in plain:
@@ -101,15 +116,15 @@ def _shown(text: str) -> str:
     return clip(plain, _CLAIM_CHARACTERS)
 
 
-def _when(claim: Claim) -> str:
-    """Its start, or else the month in which it was last said, as text that sorts by time."""
-    said = max((each.path for each in claim.citations), default="")
-    month = said.removeprefix("sessions/")[: len("2026/03")]
-    # `undated` sorts after every month, and should come before them.
+def _sort_key(claim: Claim) -> str:
+    """The claim's start date, or else the month of its latest citation, as sortable text."""
+    latest = max((citation.path for citation in claim.citations), default="")
+    month = latest.removeprefix("sessions/")[: len("2026/03")]
+    # Undated claims must sort first, but the word `undated` would sort last.
     return claim.since or month.replace("/", "-").replace("undated", "")
 
 
-def _end(claim: Claim) -> float | None:
+def _expiry(claim: Claim) -> float | None:
     try:
         return start_of(claim.until).timestamp() if claim.until else None
     except (FormatError, OverflowError):

@@ -1,8 +1,8 @@
-"""Talking to another repository: `clone`, `fetch` and `push`.
+"""Git operations on a remote repository: clone, fetch and push.
 
-Unlike the rest of the store, these run with the user's own Git configuration and environment, where their
-credentials, proxies and SSH settings are. An address is a remote's name, a URL or a path. Call none of
-them under the writer's lock.
+Unlike the rest of the store, these use the user's Git configuration and environment, which hold credentials,
+proxies and SSH settings. An address is a remote's name, a URL or a path. Never call these functions while
+holding the writer's lock.
 """
 
 import contextlib
@@ -25,34 +25,38 @@ _SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
     "fetch.fsckObjects": "true",
-    # A pack arrives whole or not at all.
+    # Keep fetched objects in one pack, which is stored atomically.
     "fetch.unpackLimit": "1",
     "fetch.writeCommitGraph": "false",
 }
-# Set when Brain is called from another repository's hook.
-_OF_A_REPOSITORY = re.compile(
+# Git sets these when Brain runs from another repository's hook.
+_REPOSITORY_VARIABLES = re.compile(
     r"GIT_(?:DIR|COMMON_DIR|(?:IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH"
     r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|TRACE\w*|CURL_VERBOSE)"
 )
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
-_USER = re.compile(r"(?<=://)\S+@")
-_COUNTING = re.compile(r"(?:remote: )?(?:[A-Z][a-z]+ (?:objects|deltas):|Total \d|Delta compr|Cloning into)")
-_MOVED = re.compile(r"stale info|fetch first|non-fast-forward|failed to update ref|cannot lock|incorrect old")
+_URL_CREDENTIALS = re.compile(r"(?<=://)\S+@")
+_PROGRESS_LINE = re.compile(
+    r"(?:remote: )?(?:[A-Z][a-z]+ (?:objects|deltas):|Total \d|Delta compr|Cloning into)"
+)
+_BRANCH_MOVED = re.compile(
+    r"stale info|fetch first|non-fast-forward|failed to update ref|cannot lock|incorrect old"
+)
 _HEADS = "refs/heads/"
 _SILENT_SECONDS = 120.0
 
 
 @dataclass(frozen=True, slots=True)
 class RemoteBranch:
-    """A remote's branch as it was seen. `commit` is None where the branch does not exist yet."""
+    """A remote branch as last seen. `commit` is None if the branch does not exist yet."""
 
     branch: str
     commit: str | None
 
 
 def without_credentials(text: str) -> str:
-    """An address, or a message about one, without credentials. A token can stand as the user's name."""
-    return _USER.sub("", text)
+    """Remove the user and password from each URL in a text. The user name can be a token."""
+    return _URL_CREDENTIALS.sub("", text)
 
 
 def check_address(address: str) -> str:
@@ -69,7 +73,7 @@ def current_branch(git: Git) -> str:
 
 
 def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
-    """Clone into a new or empty folder that only its owner can read. Links arrive as plain files."""
+    """Clone into a new or empty folder that only its owner can read. Symlinks become plain files."""
     check_address(address)
     folder = folder.absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -91,7 +95,7 @@ def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
                 raise StoreError(f"{without_credentials(address)} holds no memory: it has no default branch.")
             git.run("symbolic-ref", "HEAD", f"{_HEADS}main")
             git.run("update-ref", "HEAD", "refs/remotes/origin/main")
-        # Here none of the user's filters can be set off by the tree's attributes.
+        # Check out with the isolated Git, so that the tree's attributes cannot run the user's filters.
         with transaction(git):
             git.run("read-tree", "--reset", "-u", "HEAD")
 
@@ -99,29 +103,34 @@ def clone(address: str, folder: Path, *, interactive: bool = False) -> None:
 def fetch(
     git: Git, address: str, *, interactive: bool = False, starting: Callable[[], None] = lambda: None
 ) -> RemoteBranch:
-    """Bring in the commits of the remote's branch that goes with this one. No ref or file changes.
+    """Download the commits of the matching remote branch, without changing any ref or file.
 
-    `starting` is called before any object arrives.
+    `starting` is called before any object is downloaded.
     """
-    tip = _look(git, check_address(address), interactive)
-    while tip.commit and not is_ancestor(git, tip.commit, "HEAD"):
+    branch = _find_branch(git, check_address(address), interactive)
+    while branch.commit and not is_ancestor(git, branch.commit, "HEAD"):
         starting()
         options = ("--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-        _run(git, ["fetch", *options, "--no-prune", "--", address, _HEADS + tip.branch], address, interactive)
-        if git.has(tip.commit):
+        _run(
+            git,
+            ["fetch", *options, "--no-prune", "--", address, _HEADS + branch.branch],
+            address,
+            interactive,
+        )
+        if git.has(branch.commit):
             break
-        seen, tip = tip, _look(git, address, interactive)
-        if tip == seen:
+        previous, branch = branch, _find_branch(git, address, interactive)
+        if branch == previous:
             raise StoreError(
                 f"{without_credentials(address)} did not send the commit that it lists. Try again."
             )
-    return tip
+    return branch
 
 
 def push(git: Git, address: str, commit: str, seen: RemoteBranch, *, interactive: bool = False) -> bool:
-    """Put the branch at `commit` if it is still as `seen`. False if it has moved.
+    """Set the remote branch to `commit` if it is still at `seen`. Returns False if it has moved.
 
-    This replaces whatever was seen, so `commit` must descend from it unless that history is meant to go.
+    This is a force push, so `commit` must descend from `seen` unless that history is meant to be dropped.
     """
     ref = _HEADS + seen.branch
     options = ("--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
@@ -130,20 +139,21 @@ def push(git: Git, address: str, commit: str, seen: RemoteBranch, *, interactive
     try:
         _run(git, arguments, address, interactive)
     except StoreError as error:
-        if _MOVED.search(str(error)) and _look(git, address, interactive) != seen:
+        if _BRANCH_MOVED.search(str(error)) and _find_branch(git, address, interactive) != seen:
             return False
         raise
     return True
 
 
-def _look(git: Git, address: str, interactive: bool) -> RemoteBranch:
+def _find_branch(git: Git, address: str, interactive: bool) -> RemoteBranch:
+    """The remote branch that corresponds to the current local branch."""
     listing = _run(git, ["ls-remote", "--symref", "--", address, "HEAD", f"{_HEADS}*"], address, interactive)
     heads = {name: commit for commit, name in re.findall(rf"(?m)^([0-9a-f]+)\t{_HEADS}(.+)$", listing)}
     default = re.search(rf"(?m)^ref: {_HEADS}(.+)\tHEAD$", listing)
     branch = current_branch(git)
     if branch in ("main", "master") and branch not in heads:
         if not heads:
-            branch = _unborn(address, git, branch, interactive)
+            branch = _initial_branch(address, git, branch, interactive)
         elif default:
             branch = default[1]
         elif "main" in heads:
@@ -151,8 +161,8 @@ def _look(git: Git, address: str, interactive: bool) -> RemoteBranch:
     return RemoteBranch(branch, heads.get(branch))
 
 
-def _unborn(address: str, git: Git, fallback: str, interactive: bool) -> str:
-    """The branch that a clone of this empty remote would check out. Only cloning it tells."""
+def _initial_branch(address: str, git: Git, fallback: str, interactive: bool) -> str:
+    """The default branch of an empty remote. Git reveals it only to a clone."""
     url = _run(git, ["ls-remote", "--get-url", "--", address], address, interactive).strip()
     with tempfile.TemporaryDirectory(dir=git.directory) as folder:
         options = ("--bare", "--no-local", "--template=", "--depth=1")
@@ -175,52 +185,52 @@ def _run(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=errors,
-            # Without a terminal of its own, SSH cannot ask for anything.
+            # Detach from the terminal, so that SSH cannot prompt.
             start_new_session=not interactive,
         )
         try:
-            answered = _wait(process, errors.fileno(), None if interactive else _SILENT_SECONDS)
+            finished = _wait(process, errors.fileno(), None if interactive else _SILENT_SECONDS)
         finally:
             _stop(process, group=not interactive)
         output.seek(0)
         errors.seek(0)
-        printed, complaints = (each.read().decode(errors="replace") for each in (output, errors))
-    if not answered:
+        printed, error_text = (file.read().decode(errors="replace") for file in (output, errors))
+    if not finished:
         raise StoreError(
-            f"{without_credentials(address)} said nothing for {_SILENT_SECONDS:.0f} s. Try again later."
+            f"{without_credentials(address)} did not respond for {_SILENT_SECONDS:.0f} s. Try again later."
         )
     if process.returncode:
-        lines = [*complaints.splitlines(), *(line for line in printed.splitlines() if line.startswith("!"))]
-        said = " ".join(
-            " ".join(line.split()) for line in lines if line.strip() and not _COUNTING.match(line)
+        lines = [*error_text.splitlines(), *(line for line in printed.splitlines() if line.startswith("!"))]
+        reason = " ".join(
+            " ".join(line.split()) for line in lines if line.strip() and not _PROGRESS_LINE.match(line)
         )
-        raise StoreError(without_credentials(f"Git could not use {address}: {said or 'it was stopped'}"))
+        raise StoreError(without_credentials(f"Git could not use {address}: {reason or 'it was stopped'}"))
     return printed
 
 
 def _environment(interactive: bool) -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if not _OF_A_REPOSITORY.fullmatch(name)}
+    env = {name: value for name, value in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
     if not interactive:
         env.pop("SSH_ASKPASS", None)
         env |= _NO_PROMPTS
     return env | {"LC_ALL": "C"}
 
 
-def _wait(process: "subprocess.Popen[bytes]", progress: int, patience: float | None) -> bool:
-    """Wait for as long as Git goes on reporting progress."""
+def _wait(process: "subprocess.Popen[bytes]", stderr_fd: int, timeout: float | None) -> bool:
+    """Wait for Git to exit. Returns False if it writes no progress for `timeout` seconds."""
     size = 0
     while True:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(patience)
+            process.wait(timeout)
             return True
-        size, before = os.fstat(progress).st_size, size
+        size, before = os.fstat(stderr_fd).st_size, size
         if size == before:
             return False
 
 
 def _stop(process: "subprocess.Popen[bytes]", *, group: bool) -> None:
     if process.poll() is None:
-        # Windows has no process groups to signal; there SSH ends when its pipe closes.
+        # Windows has no process groups to signal. There, SSH exits when its pipe closes.
         if group and hasattr(os, "killpg"):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)

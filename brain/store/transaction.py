@@ -1,9 +1,9 @@
-"""Commits that survive a kill at any moment.
+"""Crash-safe commits: the writer's lock, the journal, and recovery.
 
-A write first builds its commit in Git's object store, where nothing refers to it. It then records that
-commit in the journal, and from there on it has happened: moving the branch and updating the files can be
-repeated, so whoever finds a journal finishes them. The journal and the lock are in `.git`, as `.brain` may
-be deleted at any time.
+A write first builds its commit in Git's object store, with no ref pointing to it. It then records the
+commit's id in the journal, which is the point of no return. Moving the branch and updating the files are
+idempotent, so any process that finds a journal completes them. The journal and the lock are in `.git`,
+because `.brain` may be deleted at any time.
 """
 
 import contextlib
@@ -28,52 +28,53 @@ _IN_MEMORY_BYTES = 32 << 20
 _LOCK = "brain-writer"
 _LOCK_WAIT_SECONDS = 600
 _ORPHAN_SECONDS = 2.0
-_MOST_PACKS = 40
+_MAX_PACKS = 40
 _PATHS_LISTED = 20
 _BYTE_EXACT = b"* -text -filter -ident -working-tree-encoding\n"
-# Git 3 defaults to others. Not every host or editor reads those, and hooks read the branch without Git.
+# Git 3 defaults to SHA-256 and reftable. Not every host or editor supports those, and hooks read the branch
+# from the ref files without running Git.
 _FORMATS = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
 _GIT_LOCKS = ("*.lock", "refs/heads/**/*.lock", "reftable/*.lock")
 _UNFINISHED = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase"}
 
 
 class Change(MutableMapping[str, bytes | None]):
-    """Paths and their new bytes, None to delete. A large change spills to disk."""
+    """A mapping from paths to their new content, or None to delete. A large change spills to disk."""
 
     def __init__(self, folder: str | None = None) -> None:
         self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
-        self._places: dict[str, tuple[int, int] | None] = {}
+        self._extents: dict[str, tuple[int, int] | None] = {}
 
     def close(self) -> None:
         self._spool.close()
 
     def __getitem__(self, path: str) -> bytes | None:
-        place = self._places[path]
-        if place is None:
+        extent = self._extents[path]
+        if extent is None:
             return None
-        self._spool.seek(place[0])
-        return self._spool.read(place[1])
+        self._spool.seek(extent[0])
+        return self._spool.read(extent[1])
 
     def __setitem__(self, path: str, data: bytes | None) -> None:
-        self._places[path] = (
+        self._extents[path] = (
             None if data is None else (self._spool.seek(0, os.SEEK_END), self._spool.write(data))
         )
 
     def __delitem__(self, path: str) -> None:
-        del self._places[path]
+        del self._extents[path]
 
     def __contains__(self, path: object) -> bool:
-        return path in self._places
+        return path in self._extents
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self._extents)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._extents)
 
 
 class Transaction:
-    """The right to commit, held while the memory is locked."""
+    """Makes commits while the writer's lock is held. Get one from `transaction()`."""
 
     def __init__(self, git: Git, progress: Progress) -> None:
         self._git = git
@@ -96,15 +97,15 @@ class Transaction:
         message: Message,
         merged: str | None = None,
     ) -> str:
-        """A commit that nothing yet refers to. `merged` is its second parent."""
-        script = self._script(parent, files, message, merged)
+        """Create a commit without moving any ref. `merged` is its second parent."""
+        script = self._fast_import_script(parent, files, message, merged)
         return self._git.stream(["fast-import", "--quiet", "--done"], script)
 
     def advance(self, parent: str | None, commit: str) -> str:
-        """Move the branch and the files from `parent` to any commit."""
-        self._record(f"{commit} {parent or ''}")
+        """Move the branch and the working tree from `parent` to `commit`."""
+        self._write_journal(f"{commit} {parent or ''}")
         try:
-            self._finish()
+            self._replay_journal()
         except (OSError, StoreError) as error:
             raise StoreError(
                 f"The change is recorded, but its files could not all be written: {error}. "
@@ -115,16 +116,16 @@ class Transaction:
         return commit
 
     def commit_edits(self, owner: str) -> str | None:
-        """Commit what a person changed, as theirs and unchecked."""
+        """Commit hand edits, unchecked, with the user as author. Returns None if there are none."""
         git = self._git
         paths = worktree.paths_to_commit(git)
         if not paths:
             return None
-        _require_merged(git, paths)
+        _reject_conflict_markers(git, paths)
         worktree.stage_paths(git, paths)
         parent = git.text("rev-parse", "HEAD")
         tree = worktree.tree_with(git, parent, paths)
-        # Where Git's index was lost, every file looks edited until it has been staged.
+        # If Git's index was lost, every file looked edited. Keep only the real changes.
         paths = [delta.path for delta in history.deltas(git, parent, tree)]
         if not paths:
             return None
@@ -144,7 +145,7 @@ class Transaction:
         git.run("update-ref", "HEAD", commit, parent)
         return commit
 
-    def _script(
+    def _fast_import_script(
         self, parent: str | None, files: Mapping[str, bytes | None], message: Message, merged: str | None
     ) -> Iterator[bytes]:
         text = str(message).encode()
@@ -164,15 +165,16 @@ class Transaction:
                 if data is None
                 else b"M 644 inline %s\ndata %d\n%s\n" % (quoted, len(data), data)
             )
-        # Resetting the ref keeps Git from writing it: an orphan of a killed process changes nothing.
+        # Resetting the ref stops Git from writing it, so a fast-import that outlives a killed writer changes
+        # nothing.
         yield b"\nget-mark :1\nreset refs/brain/new\n\ndone\n"
 
-    def _record(self, entry: str) -> None:
+    def _write_journal(self, entry: str) -> None:
         scratch = self._journal.with_suffix(".tmp")
         write_atomically(self._journal, entry.encode(), scratch=scratch, sync=bool(entry))
 
-    def _finish(self) -> None:
-        """Carry out whatever the journal holds."""
+    def _replay_journal(self) -> None:
+        """Complete the commit that the journal names, if any."""
         git = self._git
         commit, _, parent = self._journal.read_text(encoding="ascii", errors="replace").partition(" ")
         if not commit:
@@ -184,25 +186,25 @@ class Transaction:
                 if (git.head() or "") == parent:
                     raise
         if history.is_ancestor(git, commit, "HEAD"):
-            # Every reader loads this module, and few have a write to finish: merging needs the parsers.
+            # Imported late: it loads the parsers, and every reader imports this module.
             from brain.store.checkout import check_out
 
             check_out(git, history.deltas(git, parent or None, commit), self._progress)
-        self._record("")
+        self._write_journal("")
 
     def _recover(self) -> None:
         if not self._journal.exists():
             return
         directory = self._git.directory
         for lock in [lock for pattern in _GIT_LOCKS for lock in directory.glob(pattern)]:
-            # A Git that outlived the killed process finishes at once; a lock that stays was its own.
+            # A Git child of the killed writer exits quickly, so an older lock file is stale.
             with contextlib.suppress(FileNotFoundError):
                 while 0 <= time.time() - lock.stat().st_mtime < _ORPHAN_SECONDS:
                     time.sleep(0.05)
                 lock.unlink()
         if has_pending_commit(self._git) and self._git.head():
             worktree.repair_index(self._git)
-        self._finish()
+        self._replay_journal()
 
     def _prepare(self) -> None:
         directory = self._git.directory
@@ -216,30 +218,30 @@ class Transaction:
         ):
             raise self._git.not_on_a_branch()
         attributes = directory / "info" / "attributes"
-        held = attributes.read_bytes() if attributes.exists() else b""
+        existing = attributes.read_bytes() if attributes.exists() else b""
         # The last line that matches a path wins.
-        if not held.endswith(_BYTE_EXACT):
+        if not existing.endswith(_BYTE_EXACT):
             attributes.parent.mkdir(exist_ok=True)
-            attributes.write_bytes(held + b"\n" + _BYTE_EXACT)
-        self._record("")
+            attributes.write_bytes(existing + b"\n" + _BYTE_EXACT)
+        self._write_journal("")
 
     def _release(self) -> None:
-        # Git writes such a report when the process that feeds it dies.
+        # fast-import writes a crash report when the process feeding it dies.
         for report in self._git.directory.glob("fast_import_crash_*"):
             report.unlink(missing_ok=True)
         if self._journal.exists() and not self._journal.stat().st_size:
-            if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > _MOST_PACKS:
+            if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > _MAX_PACKS:
                 self._git.attempt("repack", "-d", "-q", "--geometric=2")
-            # Only a journal lets the next write clear the lock that a killed Git leaves.
+            # Keep the empty journal after Git was killed: it tells the next write to clear stale lock files.
             if not self._git.was_killed:
                 self._journal.unlink()
 
 
-def _require_merged(git: Git, paths: list[str]) -> None:
-    """Git leaves no other sign of some unfinished merges, such as that of a stash."""
+def _reject_conflict_markers(git: Git, paths: list[str]) -> None:
+    """Markers are the only sign of some unfinished merges, such as a failed `git stash pop`."""
     for path in paths:
         data = worktree.read(git.root, path) or b""
-        # What `sync` keeps of a conflict may quote such lines.
+        # The conflict records that `sync` writes may quote markers.
         if b"<<<<<<< " not in data or layout.CONFLICT_RECORD.fullmatch(path):
             continue
         from brain.formats.merge import conflict_lines  # Keeps the Markdown code off the hooks' path.
@@ -256,20 +258,20 @@ def _require_merged(git: Git, paths: list[str]) -> None:
 def transaction(
     git: Git, progress: Progress = silent, wait: float = _LOCK_WAIT_SECONDS
 ) -> Iterator[Transaction]:
-    """Lock the memory, and finish any write that was cut short."""
+    """Take the writer's lock, and first complete any interrupted write."""
     with writer_lock(git, progress, wait):
-        held = Transaction(git, progress)
-        held._recover()
-        held._prepare()
+        active = Transaction(git, progress)
+        active._recover()
+        active._prepare()
         try:
-            yield held
+            yield active
         finally:
-            held._release()
+            active._release()
 
 
 @contextlib.contextmanager
 def writer_lock(git: Git, progress: Progress, wait: float) -> Iterator[None]:
-    """The writer's lock alone: a write that was cut short stays as it is."""
+    """Take the writer's lock without recovering an interrupted write."""
     from filelock import FileLock, Timeout
 
     lock, deadline = FileLock(git.directory / _LOCK), time.monotonic() + wait
@@ -289,30 +291,30 @@ def writer_lock(git: Git, progress: Progress, wait: float) -> Iterator[None]:
 
 
 def has_pending_commit(git: Git) -> bool:
-    """Whether a commit is on its way to the files, which until then are part old and part new."""
+    """Whether a journalled commit is still being checked out, so that the files may be inconsistent."""
     return is_journalled(git.directory)
 
 
 def recover(git: Git) -> None:
-    """For readers: finish a write that was cut short, unless its writer is alive and at it."""
+    """For readers: complete an interrupted write, unless a live writer holds the lock."""
     if (git.directory / JOURNAL).exists():
         with contextlib.suppress(StoreError, OSError), transaction(git, wait=0):
             pass
 
 
 def create_repository(root: Path, files: Mapping[str, bytes], message: Message) -> None:
-    """Make the repository aside and move it into place whole, its first commit waiting in the journal."""
+    """Build the repository in a temporary folder, with its first commit journalled, and rename it."""
     root.mkdir(parents=True, exist_ok=True)
     root.chmod(0o700)
-    # A name of its own: a Git that outlived a killed attempt may still be writing to that one's.
-    aside = Path(tempfile.mkdtemp(".git", "new-", local_folder(root)))
-    with Git(root, aside) as git:
+    # Use a unique name: a Git child of a killed attempt may still be writing to the old folder.
+    scratch = Path(tempfile.mkdtemp(".git", "new-", local_folder(root)))
+    with Git(root, scratch) as git:
         git.run("init", "--quiet", "--template=", env=_FORMATS)
         git.run("symbolic-ref", "HEAD", "refs/heads/main")
         git.attempt("config", "--unset", "core.worktree")
         first = Transaction(git, silent)
-        first._record(first.build(None, files, message))
-    aside.rename(root / ".git")
+        first._write_journal(first.build(None, files, message))
+    scratch.rename(root / ".git")
     with Git(root) as git, transaction(git):
-        for abandoned in aside.parent.glob("new-*.git"):
+        for abandoned in scratch.parent.glob("new-*.git"):
             shutil.rmtree(abandoned, ignore_errors=True)

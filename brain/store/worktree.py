@@ -1,4 +1,7 @@
-"""The files on disk: finding a person's edits, and reading and writing them safely."""
+"""The working tree: reading files safely, finding hand edits, and repairing Git's index.
+
+Only files that belong to the memory are committed. Stray files in its folder are left alone.
+"""
 
 import hashlib
 import os
@@ -22,7 +25,7 @@ _LINK = r"\[\[[^]|#]+|\]\(<[^>#]+|\]\([^) #]+"
 
 
 def changed_paths(git: Git) -> dict[str, bool]:
-    """Each path that differs from the last commit, and whether it is new. No ignored file or nested clone."""
+    """Map each path that differs from HEAD to whether it is new. Skips ignored files and nested clones."""
     repair_index(git)
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
     output = git.run("status", *options)
@@ -30,13 +33,13 @@ def changed_paths(git: Git) -> dict[str, bool]:
     for entry in filter(None, output.split(b"\0")):
         path = decode_path(entry[3:])
         if not path.endswith("/") and path.partition("/")[0] != layout.LOCAL:
-            # A file that was only taken out of Git's index is listed twice, first as deleted.
+            # A file removed only from Git's index is listed twice, first as deleted.
             paths.setdefault(path, b"?" in entry[:2] or b"A" in entry[:2])
     return paths
 
 
 def read_blob(git: Git, path: str, blob: str) -> bytes:
-    """A committed file. The copy on disk, if it is the same, is several times as quick to read as Git's."""
+    """Read a committed file. Uses the copy on disk if it matches, which is several times faster than Git."""
     data = read(git.root, path) or b""
     digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
     digest.update(data)
@@ -49,17 +52,17 @@ def repair_index(git: Git) -> None:
 
 
 def is_intact_index(index: Path) -> bool:
-    """Git does not test its index's checksum, and reads a file that was cut short as nameless entries."""
+    """Verify the index's checksum. Git does not, and reads a truncated index as nameless entries."""
     data = index.read_bytes() if index.exists() else b""
     return data.startswith(b"DIRC") and any(
-        # Zeros are what the setting index.skipHash leaves.
+        # The checksum is all zeros if index.skipHash is set.
         data[-size:] in (hashlib.new(name, data[:-size], usedforsecurity=False).digest(), bytes(size))
         for name, size in (("sha1", 20), ("sha256", 32))
     )
 
 
 def _rebuild_index(git: Git) -> None:
-    """Git's index is a cache of the last commit. It is made aside, as readers hold no lock."""
+    """Rebuild Git's index from HEAD. Replace it atomically, because readers hold no lock."""
     with tempfile.TemporaryDirectory(dir=git.directory) as folder:
         fresh = Path(folder, "index")
         git.run("read-tree", "HEAD", env={"GIT_INDEX_FILE": str(fresh)})
@@ -68,7 +71,7 @@ def _rebuild_index(git: Git) -> None:
 
 
 def tree_with(git: Git, parent: str, paths: Iterable[str]) -> str:
-    """The parent's tree with these paths as they are on disk, and nothing else that Git's index may hold."""
+    """Write a tree that is `parent` plus these paths from disk, ignoring anything else that is staged."""
     with tempfile.TemporaryDirectory(dir=git.directory) as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         git.run("read-tree", parent, env=env)
@@ -82,7 +85,7 @@ def stage_paths(git: Git, paths: Iterable[str], env: Mapping[str, str] | None = 
 
 
 def disk_path(root: Path, path: str) -> Path:
-    """A path of the tree on disk. Names are UTF-8 in Git, whatever the locale."""
+    """The file for a path in the tree. Paths are UTF-8 in Git, whatever the locale."""
     return root / os_string(path)
 
 
@@ -96,45 +99,48 @@ def crosses_symlink(root: Path, path: str) -> bool:
 
 
 def read(root: Path, path: str) -> bytes | None:
-    """A regular file's bytes. A symlink is never followed: it could lead out of the tree."""
+    """Read a regular file, or return None. Never follows a symlink, which could lead out of the memory."""
     file = disk_path(root, path)
     return file.read_bytes() if file.is_file() and not crosses_symlink(root, path) else None
 
 
 class Edits(NamedTuple):
-    """The paths that differ from the last commit."""
+    """The paths that differ from HEAD, by whether they belong to the memory."""
 
     own: list[str]
     attachments: list[str]
-    """The memory's only if a page links to them."""
+    """These belong to the memory only if a page or note links to them."""
     stray: list[str]
 
 
 def find_edits(git: Git) -> Edits:
-    found = Edits([], [], [])
+    edits = Edits([], [], [])
     for path, is_new in worktree.changed_paths(git).items():
         if layout.is_memory_file(path):
-            is_own = not (is_new and _is_copy(git.root, path))
+            is_own = not (is_new and _is_conflict_copy(git.root, path))
         else:
             is_own = not is_new and not worktree.exists(git.root, path)
-        (found.own if is_own else found.attachments if layout.is_attachment(path) else found.stray).append(
-            path
-        )
-    return found
+        if is_own:
+            edits.own.append(path)
+        elif layout.is_attachment(path):
+            edits.attachments.append(path)
+        else:
+            edits.stray.append(path)
+    return edits
 
 
 def paths_to_commit(git: Git) -> list[str]:
-    found = find_edits(git)
-    return [*found.own, *_linked(git, found.attachments)]
+    edits = find_edits(git)
+    return [*edits.own, *_linked_attachments(git, edits.attachments)]
 
 
 def stray_files(git: Git) -> list[str]:
-    """The files that no write will commit, ignored ones aside."""
-    found = find_edits(git)
-    return sorted({*found.stray, *found.attachments}.difference(_linked(git, found.attachments)))
+    """The files that no write will commit, other than ignored ones."""
+    edits = find_edits(git)
+    return sorted({*edits.stray, *edits.attachments}.difference(_linked_attachments(git, edits.attachments)))
 
 
-def _linked(git: Git, attachments: list[str]) -> list[str]:
+def _linked_attachments(git: Git, attachments: list[str]) -> list[str]:
     if not attachments:
         return []
     links = git.attempt("grep", "--untracked", "-IhoE", "-e", _LINK, "--", "knowledge", "notes") or ""
@@ -143,10 +149,10 @@ def _linked(git: Git, attachments: list[str]) -> list[str]:
     return [path for path in attachments if layout.name_key(posixpath.basename(path)) in names]
 
 
-def _is_copy(root: Path, path: str) -> bool:
-    """Whether it is a second version of a file beside it, as sync services and file managers make.
+def _is_conflict_copy(root: Path, path: str) -> bool:
+    """Whether a file duplicates one in the same folder, as made by a sync service or file manager.
 
-    Each service has its own wording, but all add it to the original's name.
+    Each tool words the copy's name differently, but all append to the original name.
     """
     return any(_same_subject(root, original, path) for original in _shorter_names(path))
 

@@ -183,7 +183,7 @@ class Tree:
         """As `rows`, for a query that rests on origins."""
         self._catalogue()
         self.catalog.find_origins()
-        return self.catalog.rows(query, parameters, overlaid=self._overlaid, given=given)
+        return self.catalog.rows(query, parameters, overlaid=self._overlaid, visibility=given)
 
     def origin_rows(self, query: str, *parameters: object) -> list[Any]:
         return self.whole.rows_for(None, query, parameters)

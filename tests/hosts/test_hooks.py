@@ -114,7 +114,7 @@ def test_one_bad_capture_is_reported_and_stops_no_other(memory, tmp_path, monkey
     drain(memory)
     assert "merge is unfinished" in reasons(memory)
     (memory.path / ".git/MERGE_HEAD").unlink()
-    monkeypatch.setattr(capture_queue, "_FOLLOWED_SECONDS", -1)
+    monkeypatch.setattr(capture_queue, "_MAX_AGE_SECONDS", -1)
     drain(memory)
     assert memory.status().sessions == 1
     assert all(each in reasons(memory) for each in ("bad.jsonl", "never.jsonl", "torn.damaged"))

@@ -100,5 +100,5 @@ def test_the_users_ssh_is_used_and_cannot_hang(memory, monkeypatch):
     monkeypatch.setenv("GIT_SSH_COMMAND", f"{sys.executable} -c 'import time; time.sleep(60)'")
     monkeypatch.setenv("GIT_SSH_VARIANT", "simple")
     monkeypatch.setattr(remote, "_SILENT_SECONDS", 0.3)
-    with pytest.raises(StoreError, match="said nothing"):
+    with pytest.raises(StoreError, match="did not respond"):
         memory.sync("host.invalid:memory.git")

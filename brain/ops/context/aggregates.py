@@ -1,4 +1,4 @@
-"""Counts, sums, derived facts and conflicts, over all the facts that a question is about."""
+"""Counts, sums, derived facts and conflicts, computed over all the facts that a question is about."""
 
 import re
 from collections import defaultdict
@@ -25,11 +25,11 @@ if TYPE_CHECKING:
 
 _Row = tuple[Value, ...]
 
-_RELATIONS = 3
-_GROUPS = 6
-_LISTED = 12
+_MAX_RELATIONS = 3
+_MAX_GROUPS = 6
+_MAX_LISTED = 12
 _VALUE_CHARACTERS = 60
-_SIGNS = {
+_CURRENCY_SIGNS = {
     "dollar": "$",
     "buck": "$",
     "usd": "$",
@@ -39,7 +39,7 @@ _SIGNS = {
     "yen": "¥",
     "rupee": "₹",
 }
-_CURRENCY = re.compile(rf"[$€£¥₹₩₽]|(?<![a-z])(?:{'|'.join(_SIGNS)})(?=s?\b)")
+_CURRENCY = re.compile(rf"[$€£¥₹₩₽]|(?<![a-z])(?:{'|'.join(_CURRENCY_SIGNS)})(?=s?\b)")
 
 
 class Aggregator:
@@ -48,11 +48,15 @@ class Aggregator:
     def __init__(self, tree: Tree, question: str, now: datetime) -> None:
         self._tree = tree
         self._terms = content_roots(question)
-        # A fact dated today holds from 00:00 UTC, which east of Greenwich may be yet to come.
+        # A fact dated today holds from 00:00 UTC, which may still be in the future east of Greenwich.
         start = datetime.combine(now.date(), time.min, UTC)
         self._moment = max(now, start).timestamp()
-        periods = [each.period for each in find_dates(question, now) if each.period]
-        self._period = Period(min(p.start for p in periods), max(p.end for p in periods)) if periods else None
+        periods = [mention.period for mention in find_dates(question, now) if mention.period]
+        self._period = (
+            Period(min(period.start for period in periods), max(period.end for period in periods))
+            if periods
+            else None
+        )
 
     @cached_property
     def _world(self) -> "World":
@@ -60,28 +64,30 @@ class Aggregator:
 
         return World(self._tree, self._moment)
 
-    def totals(self, found: Iterable[StoredClaim]) -> Iterator[str]:
-        """`found` are the claims that best match the question."""
-        facts = (parse_fact(fact) for held in found for fact in held.claim.facts)
-        measured = (signature_of(f) for f in facts if _amounts(f.args) and self._named(f.args[1:]))
-        named = (each for each in self._relations() if self._asks_for(each.name))
-        for signature in list(dict.fromkeys((*measured, *named)))[:_RELATIONS]:
+    def totals(self, best_claims: Iterable[StoredClaim]) -> Iterator[str]:
+        """`best_claims` are the claims that best match the question."""
+        facts = (parse_fact(fact) for stored in best_claims for fact in stored.claim.facts)
+        measured = (
+            signature_of(fact) for fact in facts if _amounts(fact.args) and self._terms_named(fact.args[1:])
+        )
+        named = (signature for signature in self._relations() if self._asks_for(signature.name))
+        for signature in list(dict.fromkeys((*measured, *named)))[:_MAX_RELATIONS]:
             if signature.arity > 1:
                 yield from self._totals(signature)
 
     def derived(self) -> Iterator[str]:
         heads = {rule.head.signature for program in rules.programs(self._tree) for rule in program.rules}
-        for signature in sorted(each for each in heads if self._asks_for(each.name))[:_RELATIONS]:
+        for signature in sorted(head for head in heads if self._asks_for(head.name))[:_MAX_RELATIONS]:
             variables = [f"X{index}" for index in range(signature.arity)]
             goal = f"{signature.name}({', '.join(variables)})" if variables else signature.name
             answers = self._world.answer(parse_goal(goal))
-            rows = self._nearest([tuple(answer[name] for name in variables) for answer in answers])
+            rows = self._narrow_rows([tuple(answer[name] for name in variables) for answer in answers])
             if facts := [str(Fact(signature.name, row)) for row in rows]:
-                yield f"By the rules, as of today: {_listed(facts)}"
+                yield f"By the rules, as of today: {_format_list(facts)}"
 
     def conflicts(self, shown: Iterable[StoredClaim]) -> Iterator[tuple[str, Sequence[str]]]:
-        """Each open conflict that one of these claims is in, with the ids of all its claims."""
-        ids = {held.id for held in shown if held.claim.facts and not held.claim.closed}
+        """The message and claim ids of each open conflict that involves a shown claim."""
+        ids = {stored.id for stored in shown if stored.claim.facts and not stored.claim.closed}
         if not ids:
             return
         from brain.truth.conflicts import find_conflicts  # Slow to load.
@@ -91,7 +97,7 @@ class Aggregator:
                 yield conflict.message, conflict.claims
 
     def _relations(self) -> Iterator[Signature]:
-        """One step in the index for each relation, however many facts it has."""
+        """List the relations with one index seek each, however many facts they have."""
         query = (
             "SELECT relation, arity FROM {db}.facts WHERE {seen} AND (relation, arity) >= (?, ?)"
             " ORDER BY relation, arity LIMIT 1"
@@ -105,70 +111,72 @@ class Aggregator:
         terms = content_roots(relation)
         return bool(terms) and terms <= self._terms
 
-    def _named(self, values: Iterable[Value]) -> Set[str]:
+    def _terms_named(self, values: Iterable[Value]) -> Set[str]:
         return content_roots(" ".join(map(str, _labels(values)))) & self._terms
 
-    def _nearest(self, rows: list[_Row]) -> list[_Row]:
-        """In each place, the rows with a value that the question names; all, if it names none there."""
-        for place in range(len(rows[0]) if rows else 0):
-            named = {value for value in {row[place] for row in rows} if self._named([value])}
-            rows = [row for row in rows if row[place] in named] or rows
+    def _narrow_rows(self, rows: list[_Row]) -> list[_Row]:
+        """For each column, keep the rows whose value the question names, if it names any."""
+        for column in range(len(rows[0]) if rows else 0):
+            named = {value for value in {row[column] for row in rows} if self._terms_named([value])}
+            rows = [row for row in rows if row[column] in named] or rows
         return rows
 
     def _totals(self, signature: Signature) -> Iterator[str]:
         moment = self._world.moment
         spans = sorted(self._world.spans(signature), key=lambda span: span.start)
         holding = {span.args: span for span in spans if span.start <= moment < span.end}
-        alike: dict[tuple[Value, str], dict[_Row, date | None]] = defaultdict(dict)
-        for row in self._nearest(list(holding)):
+        groups: dict[tuple[Value, str], dict[_Row, date | None]] = defaultdict(dict)
+        for row in self._narrow_rows(list(holding)):
             currency = self._currency(holding[row].claim) if _amounts(row) else ""
-            alike[row[0], currency][row] = _day_of(row, holding[row].start)
-        for (_, currency), days in sorted(alike.items(), key=lambda item: -len(item[1]))[:_RELATIONS]:
+            groups[row[0], currency][row] = _day_of(row, holding[row].start)
+        for (_, currency), days in sorted(groups.items(), key=lambda item: -len(item[1]))[:_MAX_RELATIONS]:
             if len(days) > 1 or any(map(_amounts, days)):
-                yield from self._scoped(signature.name, days, currency)
+                yield from self._totals_by_period(signature.name, days, currency)
 
     def _currency(self, claim_id: str) -> str:
-        """A fact's amount has no unit, but its claim's words do, and dollars are not added to euros."""
-        held = claims.get(self._tree, claim_id)
-        named = _CURRENCY.findall(held.claim.text.casefold()) if held else []
-        return "/".join(sorted({_SIGNS.get(each, each) for each in named}))
+        """Facts have no units, so read the currency from the claim, to avoid adding dollars to euros."""
+        stored = claims.get(self._tree, claim_id)
+        named = _CURRENCY.findall(stored.claim.text.casefold()) if stored else []
+        return "/".join(sorted({_CURRENCY_SIGNS.get(name, name) for name in named}))
 
-    def _scoped(self, relation: str, days: dict[_Row, date | None], currency: str) -> Iterator[str]:
-        """In the period that the question names, and in all: "this week" may not start when code thinks."""
-        within = [row for row, day in days.items() if day and self._period and day in self._period]
+    def _totals_by_period(self, relation: str, days: dict[_Row, date | None], currency: str) -> Iterator[str]:
+        """Totals for the named period and overall, because "this week" is ambiguous."""
+        in_period = [row for row, day in days.items() if day and self._period and day in self._period]
         if self._period and any(days.values()):
             scope = f"in {format_period(self._period)}"
-            yield from _summed(relation, within, scope, currency)
-            if not within:
+            yield from _total_lines(relation, in_period, scope, currency)
+            if not in_period:
                 yield f"{_pattern(relation, list(days))}: none recorded {scope}"
-        if len(within) < len(days):
-            yield from islice(_summed(relation, list(days), "in all", currency), 1 if within else None)
+        if len(in_period) < len(days):
+            yield from islice(
+                _total_lines(relation, list(days), "in all", currency), 1 if in_period else None
+            )
 
 
-def _summed(relation: str, rows: list[_Row], scope: str, currency: str) -> Iterator[str]:
-    """A count; where the facts hold amounts, a sum for each thing and one for all."""
+def _total_lines(relation: str, rows: list[_Row], scope: str, currency: str) -> Iterator[str]:
+    """A count or, if the facts have amounts, a sum for each item and an overall sum."""
     if not all(_amounts(row) for row in rows):
         values = [
             " ".join(clip(format_value(v), _VALUE_CHARACTERS) for v in row[1:]) for row in reversed(rows)
         ]
-        yield f"{_pattern(relation, rows)}: {counted(len(rows), 'fact')} {scope}: {_listed(values)}"
+        yield f"{_pattern(relation, rows)}: {counted(len(rows), 'fact')} {scope}: {_format_list(values)}"
         return
     groups: dict[_Row, list[_Row]] = defaultdict(list)
     for row in rows:
         groups[_labels(row)].append(row)
-    largest = sorted(groups.values(), key=len, reverse=True)[:_GROUPS]
+    largest = sorted(groups.values(), key=len, reverse=True)[:_MAX_GROUPS]
     for group in [rows, *largest] if len(groups) > 1 else largest:
         amounts = [_amounts(row)[0] for row in group]
         total = format_value(sum(amounts))
         line = f"{_pattern(relation, group)}: {counted(len(group), 'fact')} {scope}, sum {currency}{total}"
-        yield line + (_working(amounts) if len(groups) == 1 or group is not rows else "")
+        yield line + (_sum_details(amounts) if len(groups) == 1 or group is not rows else "")
 
 
-def _working(amounts: list[Decimal]) -> str:
+def _sum_details(amounts: list[Decimal]) -> str:
     if len(amounts) == 1:
         return ""
     mean = f"mean {format_value(Decimal(f'{sum(amounts) / len(amounts):.2f}'))}"
-    if len(amounts) <= _LISTED:
+    if len(amounts) <= _MAX_LISTED:
         return f" = {' + '.join(map(format_value, amounts))}; {mean}"
     return f"; {mean}, least {format_value(min(amounts))}, most {format_value(max(amounts))}"
 
@@ -176,12 +184,16 @@ def _working(amounts: list[Decimal]) -> str:
 def _pattern(relation: str, rows: list[_Row]) -> str:
     """The values that all the rows share, and `_` where they differ."""
     columns = (set(column) for column in zip(*rows, strict=True))
-    shared = (clip(format_value(*each), _VALUE_CHARACTERS) if len(each) == 1 else "_" for each in columns)
+    shared = (
+        clip(format_value(*values), _VALUE_CHARACTERS) if len(values) == 1 else "_" for values in columns
+    )
     return f"{relation}({', '.join(shared)})"
 
 
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:_LISTED]) + (f" and {len(items) - _LISTED:,} more" if items[_LISTED:] else "")
+def _format_list(items: list[str]) -> str:
+    return ", ".join(items[:_MAX_LISTED]) + (
+        f" and {len(items) - _MAX_LISTED:,} more" if items[_MAX_LISTED:] else ""
+    )
 
 
 def _amounts(row: _Row) -> list[Decimal]:

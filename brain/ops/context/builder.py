@@ -1,7 +1,7 @@
-"""A packet's layout and its budget.
+"""The layout of a context's text, and its byte budget.
 
-Only Brain starts a line at the margin. Whatever comes from a memory stays within its line or is indented,
-so no evidence can pass for a heading, a claim or another turn.
+Only Brain's own text starts at the left margin. Text from the memory is kept to one line or indented, so that
+it cannot pose as a heading, a claim or another turn.
 """
 
 import re
@@ -12,13 +12,13 @@ from brain.ops.tokens import bytes_in, room_in
 from brain.text.own_output import mark
 from brain.text.words import fold_space
 
-# Terminals drop these, and dropping one could join the halves of a mark.
+# Terminals drop control characters, and dropping one could join two halves into a `<brain-memory>` tag.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARK = re.compile(r"<(?=/?brain-(?:memory|dream))", re.IGNORECASE)
 
 
 SHORTEST_LINE = 40
-"""In bytes. A sheet with less room than this is full."""
+"""In bytes. A context with less room than this is full."""
 
 
 class Section(IntEnum):
@@ -57,24 +57,24 @@ class Entry:
     text: str
     group: Group | None = None
     order: int = 0
-    """Within a section or group. Entries of equal order stay as they were added."""
+    """Position within the section or group. Ties keep the order of adding."""
 
 
 def inline(text: str) -> str:
-    return _defused(fold_space(text))
+    return _escape(fold_space(text))
 
 
 def indented(text: str) -> str:
-    """The text with its lines, less the empty ones."""
-    return "\n  ".join(_defused(line.rstrip()) for line in text.strip().splitlines() if line.strip())
+    """Indent a text's continuation lines, and drop its blank lines."""
+    return "\n  ".join(_escape(line.rstrip()) for line in text.strip().splitlines() if line.strip())
 
 
-def _defused(line: str) -> str:
+def _escape(line: str) -> str:
     return _MARK.sub("&lt;", _CONTROL.sub("\ufffd", line))
 
 
 class ContextBuilder:
-    """Takes entries for as long as they fit, headings included."""
+    """Accepts entries while they fit the budget, counting their headings."""
 
     def __init__(self, head: str, budget: int) -> None:
         self._head = head
@@ -84,15 +84,15 @@ class ContextBuilder:
         self.room = self.size
         """The bytes that are left."""
         self.has_content = False
-        """Whether it holds more than notices."""
+        """Whether anything but notices was added."""
         self.overflowed = False
-        """Whether content was left out for want of room."""
+        """Whether any content was rejected for lack of room."""
 
     def cost(self, entry: Entry) -> int:
         return sum(bytes_in(line) + 1 for line in _lines(entry, self._opened))
 
     def add(self, entry: Entry) -> bool:
-        """Whether the entry is now on the sheet."""
+        """Add an entry if it fits, and return whether the context now contains it."""
         if entry not in self._entries and (cost := self.cost(entry)) <= self.room:
             self.room -= cost
             self._entries[entry] = None
@@ -106,7 +106,7 @@ class ContextBuilder:
     def text(self) -> str:
         lines = [self._head]
         opened: set[Section | Group] = set()
-        for entry in sorted(self._entries, key=lambda each: (*_parents(each), each.order)):
+        for entry in sorted(self._entries, key=lambda item: (*_parents(item), item.order)):
             lines += _lines(entry, opened)
             opened.update(_parents(entry))
         return mark("\n".join(lines))

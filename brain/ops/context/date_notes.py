@@ -1,4 +1,4 @@
-"""The calendar arithmetic that a reader would otherwise have to do."""
+"""Date arithmetic done for the reader of a context: relative dates, durations and gaps between events."""
 
 import re
 from collections.abc import Iterable, Iterator, Set
@@ -12,27 +12,29 @@ from brain.text.dates import DateMention, Period, find_dates, period_of, shift
 from brain.text.english import FUNCTION_WORDS, WEEKDAYS, content_roots
 from brain.text.words import counted, words
 
-_SPEAKING = ("user", "agent")
+_PROMPT_ROLES = ("user", "agent")
 _ASKS_FOR_TIME = re.compile(
     r"\b(?:how (?:long|soon|much time|many (?:\w+ )?(?:day|night|week|month|year)s)|ago|between|first"
     r"|earlier|later|order|since|apart)\b",
     re.IGNORECASE,
 )
 _ENGLISH = FUNCTION_WORDS - {"a", "i", "in", "an", "am", "was", "so", "me", "no", "on", "do", "as", "has"}
-_MENTIONS_A_TURN = 3
+_MAX_MENTIONS_PER_TURN = 3
 _NEARBY_CHARACTERS = 120
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class DatedEvent:
     day: date
-    what: str
+    description: str
 
 
 def may_ask_for_time(question: str) -> bool:
-    """The cues are English, so a question in another language is given the benefit of the doubt."""
-    said = set(words(question))
-    return bool(_ASKS_FOR_TIME.search(question)) or (len(said) > 3 and not said & _ENGLISH)
+    """The cue words are English, so a question in any other language counts as asking."""
+    question_words = set(words(question))
+    return bool(_ASKS_FOR_TIME.search(question)) or (
+        len(question_words) > 3 and not question_words & _ENGLISH
+    )
 
 
 def format_day(day: date) -> str:
@@ -57,7 +59,7 @@ def _from_today(day: date, today: date, amount: str) -> str:
 
 
 def format_duration(start: date, end: date) -> str:
-    """In days, and in the larger unit that someone would use for it."""
+    """A duration in days and, if long, also in weeks or in months and years."""
     days = (end - start).days
     if days < 14:
         return counted(days, "day")
@@ -71,47 +73,50 @@ def format_duration(start: date, end: date) -> str:
     return f"{counted(days, 'day')} ({' '.join(counted(count, unit) for count, unit in parts if count)})"
 
 
-def resolve_relative_dates(text: str, said: VisibleTurn) -> Iterator[str]:
-    """What the relative dates in part of a turn meant on the day of the turn."""
-    found = {
-        inline(text[each.start : each.end]): (each.kind, each.period)
-        for each in _mentions(text, said)
-        if each.period and each.kind != "calendar" and each.key != "0 day"
+def resolve_relative_dates(text: str, visible: VisibleTurn) -> Iterator[str]:
+    """Resolve the relative dates in `text`, part of a turn, against the turn's date."""
+    phrases = {
+        inline(text[mention.start : mention.end]): (mention.kind, mention.period)
+        for mention in _mentions(text, visible)
+        if mention.period and mention.kind != "calendar" and mention.key != "0 day"
     }
-    for phrase, (kind, period) in list(found.items())[:_MENTIONS_A_TURN]:
+    for phrase, (kind, period) in list(phrases.items())[:_MAX_MENTIONS_PER_TURN]:
         meaning = f"back to about {period.start}" if kind == "duration" else None
         yield f"{phrase} = {meaning or format_period(period)}"
 
 
-def pick_date(said: VisibleTurn, text: str, terms: Set[str]) -> DatedEvent | None:
-    """The day that a turn gives nearest to the question's words, or else the day of the turn."""
+def pick_date(visible: VisibleTurn, text: str, terms: Set[str]) -> DatedEvent | None:
+    """The date mentioned closest to the question's words in a turn, or else the turn's own date."""
 
-    def bearing(mention: DateMention) -> int:
+    def terms_nearby(mention: DateMention) -> int:
         nearby = text[max(mention.start - _NEARBY_CHARACTERS, 0) : mention.end + _NEARBY_CHARACTERS]
         return len(content_roots(nearby) & terms)
 
-    name = f"{inline(said.session.id)} t{said.turn.number}"
-    days = [each for each in _mentions(text, said) if each.period and each.period.days == 1]
-    best = max(days, key=bearing, default=None)
+    name = f"{inline(visible.session.id)} t{visible.turn.number}"
+    days = [mention for mention in _mentions(text, visible) if mention.period and mention.period.days == 1]
+    best = max(days, key=terms_nearby, default=None)
     if best and best.period:
         return DatedEvent(best.period.start, f"“{inline(text[best.start : best.end])}” in {name}")
-    return DatedEvent(said.day, f"{name} was said") if said.day else None
+    return DatedEvent(visible.day, f"{name} was said") if visible.day else None
 
 
-def format_date_gaps(things: Iterable[DatedEvent], today: date, most: int) -> str | None:
-    """The first `most` different days, with the time between each two and from each to today."""
+def format_date_gaps(events: Iterable[DatedEvent], today: date, limit: int) -> str | None:
+    """List the first `limit` distinct dates, with the gaps between them and from each to today."""
     by_day: dict[date, DatedEvent] = {}
-    for thing in things:
-        if len(by_day) < most:
-            by_day.setdefault(thing.day, thing)
-    named = dict(zip("ABCDEFGH", sorted(by_day.values()), strict=False))
+    for event in events:
+        if len(by_day) < limit:
+            by_day.setdefault(event.day, event)
+    lettered = dict(zip("ABCDEFGH", sorted(by_day.values()), strict=False))
     lines = []
-    for name, each in named.items():
-        apart = format_duration(min(each.day, today), max(each.day, today))
-        lines.append(f"- {name} = {each.day}, {each.what}: {_from_today(each.day, today, apart)}")
-    between = [f"{a} to {b} {format_duration(named[a].day, named[b].day)}" for a, b in combinations(named, 2)]
+    for name, event in lettered.items():
+        apart = format_duration(min(event.day, today), max(event.day, today))
+        lines.append(f"- {name} = {event.day}, {event.description}: {_from_today(event.day, today, apart)}")
+    between = [
+        f"{a} to {b} {format_duration(lettered[a].day, lettered[b].day)}"
+        for a, b in combinations(lettered, 2)
+    ]
     return "\n".join([*lines, f"- {'; '.join(between)}"] if between else lines) or None
 
 
-def _mentions(text: str, said: VisibleTurn) -> list[DateMention]:
-    return find_dates(text, said.day) if said.turn.role in _SPEAKING else []
+def _mentions(text: str, visible: VisibleTurn) -> list[DateMention]:
+    return find_dates(text, visible.day) if visible.turn.role in _PROMPT_ROLES else []

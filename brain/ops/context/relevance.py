@@ -1,4 +1,4 @@
-"""What is worth a reader's room: claims on the question's subject, and turns that explain another."""
+"""Relevance tests: whether a claim is on topic, a turn is a mere greeting, or a turn needs an earlier one."""
 
 import re
 from collections.abc import Iterable, Sequence, Set
@@ -13,11 +13,11 @@ from brain.wiki import claims
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
-_CLAIMS_BROUGHT = 3
+_MAX_TOPIC_CLAIMS = 3
 
 DIALOGUE_ROLES = ("user", "assistant", "agent")
 _TURNS_BACK = 4
-_LONGEST_GREETING = 200
+_MAX_GREETING_CHARACTERS = 200
 _GREETINGS = word_set("hi hey hello hiya thanks thank cheers bye goodbye congrats congratulations")
 _COURTESIES = content_roots(
     " ".join(_GREETINGS)
@@ -28,19 +28,21 @@ _COURTESIES = content_roots(
 """
 )
 _ANSWERS = word_set("yes yeah yep no nope not never")
-_POINTS_AT = re.compile(r"\b(?:that|those|the same)\s+(\w+)", re.IGNORECASE)
-_POINTS_BACK = word_set("it them they he she him there")
+_DEMONSTRATIVE = re.compile(r"\b(?:that|those|the same)\s+(\w+)", re.IGNORECASE)
+_PRONOUNS = word_set("it them they he she him there")
 _SHORT_REPLY = 80
 _WORD = re.compile(r"\w+(?:['’]s\b)?")
 
 
 class Topic:
+    """What a question is about, apart from the people that it names."""
+
     def __init__(
         self, terms: frozenset[str], names: frozenset[str], hits: Sequence[Hit], mixed: Sequence[Hit]
     ) -> None:
-        """`names` are those of the question's `terms` that name people.
+        """`names` is the subset of the question's `terms` that name people.
 
-        `hits` were found without them, and `mixed` by the whole question.
+        `hits` come from a search without the names, and `mixed` from a search for the whole question.
         """
         self.terms = terms
         self.without_names = terms - names
@@ -48,34 +50,34 @@ class Topic:
         self._hits = hits
         self._claims = {hit.claim for hit in (hits if names and self.without_names else mixed)}
 
-    def covers(self, held: StoredClaim) -> bool:
-        """False for a claim that was not found, and shares no word with the question, or only a name."""
-        if held.id in self._claims or not self.without_names:
+    def covers(self, stored: StoredClaim) -> bool:
+        """False for a claim that search did not find and that shares at most a name with the question."""
+        if stored.id in self._claims or not self.without_names:
             return True
-        return bool(content_roots(" ".join((held.claim.text, *held.claim.facts))) & self.without_names)
+        return bool(content_roots(" ".join((stored.claim.text, *stored.claim.facts))) & self.without_names)
 
     def is_answered_by(self, texts: Iterable[str]) -> bool:
-        """Whether one of them has every term."""
+        """Whether any of the texts contains every term."""
         return bool(self.terms) and any(self.terms <= content_roots(text) for text in texts)
 
-    def weigh(self, tree: Tree, hits: Sequence[Hit]) -> list[Hit]:
-        """If the people named have claims on the topic, those take the place of their others."""
-        theirs = [
+    def focus(self, tree: Tree, hits: Sequence[Hit]) -> list[Hit]:
+        """If the named people have claims on the topic, put those in place of their off-topic claims."""
+        on_topic = [
             hit for hit in self._hits if hit.claim and self._names & content_roots(f"{hit.text} {hit.path}")
         ]
-        if not theirs:
+        if not on_topic:
             return list(hits)
 
-        def stays(hit: Hit) -> bool:
-            held = claims.get(tree, hit.claim) if hit.claim else None
-            return held is None or self.covers(held)
+        def is_relevant(hit: Hit) -> bool:
+            stored = claims.get(tree, hit.claim) if hit.claim else None
+            return stored is None or self.covers(stored)
 
-        best = {hit.claim: hit for hit in sorted(theirs, key=lambda hit: -hit.score)}
-        return [*filter(stays, hits), *islice(best.values(), _CLAIMS_BROUGHT)]
+        best = {hit.claim: hit for hit in sorted(on_topic, key=lambda hit: -hit.score)}
+        return [*filter(is_relevant, hits), *islice(best.values(), _MAX_TOPIC_CLAIMS)]
 
 
 def without_names(question: str, names: Set[str]) -> str:
-    """`names` are terms."""
+    """Remove the words whose roots are in `names`."""
     return _WORD.sub(lambda word: "" if content_roots(word[0]) & names else word[0], question)
 
 
@@ -85,42 +87,48 @@ def speaker_terms(speakers: Iterable[str | None]) -> frozenset[str]:
     )
 
 
-def is_greeting(said: VisibleTurn, terms: Set[str]) -> bool:
-    """Whether a turn holds only courtesies and the speakers' names, and none of `terms`."""
-    if len(said.text) > _LONGEST_GREETING or said.claims or said.turn.role not in DIALOGUE_ROLES:
+def is_greeting(visible: VisibleTurn, terms: Set[str]) -> bool:
+    """Whether a turn has only courtesies and speakers' names, and none of `terms`."""
+    if (
+        len(visible.text) > _MAX_GREETING_CHARACTERS
+        or visible.claims
+        or visible.turn.role not in DIALOGUE_ROLES
+    ):
         return False
-    said_words = set(words(said.text))
-    if said_words.isdisjoint(_GREETINGS) or content_roots(said.text) & terms:
+    turn_words = set(words(visible.text))
+    if turn_words.isdisjoint(_GREETINGS) or content_roots(visible.text) & terms:
         return False
-    # "No, thanks" answers something.
-    before = said.session.before(said.turn.number)
-    if said_words & _ANSWERS and before and is_question(before.text):
+    # After a question, "No, thanks" is an answer.
+    before = visible.session.before(visible.turn.number)
+    if turn_words & _ANSWERS and before and is_question(before.text):
         return False
-    names = speaker_terms(turn.speaker for turn in said.session.turns[:_TURNS_BACK])
-    rest = content_roots(said.text) - _COURTESIES
+    names = speaker_terms(turn.speaker for turn in visible.session.turns[:_TURNS_BACK])
+    rest = content_roots(visible.text) - _COURTESIES
     return all(any(name.startswith(word) for name in names) for word in rest)
 
 
-def antecedent(said: VisibleTurn, terms: Set[str], evidence: Evidence) -> VisibleTurn | None:
-    """The earlier turn without which this one cannot be understood.
+def antecedent(visible: VisibleTurn, terms: Set[str], evidence: Evidence) -> VisibleTurn | None:
+    """The earlier turn that is needed to understand this one, if any.
 
-    For "that book", where the question is about a book, it is the last turn that has the word. For a short
-    turn that answers a question or says "it", it is the turn before.
+    For "that book" in a question about a book, this is the last turn that mentions one. For a short turn that
+    answers a question or uses a pronoun, it is the previous turn.
     """
-    if said.turn.role not in DIALOGUE_ROLES:
+    if visible.turn.role not in DIALOGUE_ROLES:
         return None
-    numbers = range(said.turn.number - 1, max(said.turn.number - 1 - _TURNS_BACK, 0), -1)
+    numbers = range(visible.turn.number - 1, max(visible.turn.number - 1 - _TURNS_BACK, 0), -1)
     earlier = [
-        found
+        previous
         for number in numbers
-        if (found := evidence.at(said.path, number)) and found.turn.role in DIALOGUE_ROLES
+        if (previous := evidence.at(visible.path, number)) and previous.turn.role in DIALOGUE_ROLES
     ]
     if not earlier:
         return None
-    if pointed := content_roots(" ".join(_POINTS_AT.findall(said.text))) & terms:
-        return next((each for each in earlier if content_roots(each.text) & pointed), earlier[0])
+    if referents := content_roots(" ".join(_DEMONSTRATIVE.findall(visible.text))) & terms:
+        return next(
+            (candidate for candidate in earlier if content_roots(candidate.text) & referents), earlier[0]
+        )
     before = earlier[0]
-    leans = is_question(before.text[-200:]) or not _POINTS_BACK.isdisjoint(words(said.text))
-    # A longer turn mostly says what it is about.
-    is_short = len(said.text) <= _SHORT_REPLY
-    return before if is_short and leans and not is_greeting(before, terms) else None
+    refers_back = is_question(before.text[-200:]) or not _PRONOUNS.isdisjoint(words(visible.text))
+    # A longer turn usually names its subject.
+    is_short = len(visible.text) <= _SHORT_REPLY
+    return before if is_short and refers_back and not is_greeting(before, terms) else None

@@ -1,4 +1,4 @@
-"""The searches behind a packet, and what they show the question to be about."""
+"""Running the searches for a context, and dropping the hits that are too weak."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,15 +19,15 @@ from brain.store.guess_filter import search_without_guesses
 from brain.text.english import content_roots
 
 TOP_HITS = 20
-"""How many hits count as good: they name the speakers, feed what is computed, and have dates resolved."""
-_BYTES_A_HIT, _FEWEST_HITS, _MOST_HITS = 80, 20, 2000
-_FAINT_CLAIM, _FAINT_TURN, _NEAR, _NEAR_IF_ANSWERED = 0.25, 0.35, 0.05, 0.2
-"""Shares of the best hit's score."""
-_NO_EVIDENCE = ("priors", "session")
-"""These signals order the turns that match, but would lift any other turn too."""
+"""How many of the best hits are used to find speakers, compute totals and resolve dates."""
+_BYTES_PER_HIT, _MIN_HITS, _MAX_HITS = 80, 20, 2000
+_WEAK_CLAIM, _WEAK_TURN, _NEAR, _NEAR_IF_ANSWERED = 0.25, 0.35, 0.05, 0.2
+"""Thresholds, as shares of the best hit's score."""
+_ORDERING_SIGNALS = ("priors", "session")
+"""These signals help to order matching turns, but also raise turns that do not match."""
 _LEADING = 3
-_GUESSES = 10
-"""How many hits are shown of those found when no word of the question was."""
+_MAX_HITS_BY_MEANING_ALONE = 10
+"""How many hits are shown if no word of the question was found."""
 _CLAIM_AREAS = ("knowledge", "notes")
 _ALL_BUT_SPEAKER = [signal for signal in SIGNALS if signal != "speaker"]
 
@@ -48,17 +48,17 @@ class Search(Protocol):
 @dataclass(frozen=True, slots=True)
 class Retrieved:
     turns: list[Hit]
-    """Ranked apart, so that however many claims a Dream adds, they crowd out no evidence."""
+    """Turns ranked on their own, so that claims cannot crowd out the evidence."""
     mixed: list[Hit]
     """Turns, claims and paragraphs, ranked together."""
-    weighed: list[Hit]
-    """`mixed`, with claims on the topic in place of those that share only a name with the question."""
+    focused: list[Hit]
+    """`mixed`, with on-topic claims replacing those that share only a name with the question."""
     doubtful: set[TurnKey]
-    """The turns that may bear on the question, though they match it faintly or not at all."""
+    """Turns that may be relevant although they match weakly or not at all."""
     topic: Topic
-    strangers: list[str]
+    unknown_names: list[str]
     only_near: bool
-    """Whether all was found by meaning, and nothing by a word."""
+    """Whether every hit was found by meaning and none by a word."""
 
 
 def retrieve(
@@ -68,77 +68,77 @@ def retrieve(
         options = {"mode": mode, "now": now, **options}
         return search_without_guesses(partial(search, text, **options), limit)
 
-    limit = min(max(budget * BYTES_A_TOKEN // _BYTES_A_HIT, _FEWEST_HITS), _MOST_HITS)
+    limit = min(max(budget * BYTES_A_TOKEN // _BYTES_PER_HIT, _MIN_HITS), _MAX_HITS)
     terms, together = content_roots(question), ranked(question, limit=TOP_HITS)
-    standing = (hit for hit in together[:_LEADING] if layout.is_page(hit.path) and hit.status == "current")
-    answered = bool(terms) and any(terms <= content_roots(hit.text) for hit in standing)
-    turns, doubtful = _bearing_turns(evidence, ranked, question, limit, answered=answered)
-    places = _places(turns)
+    page_claims = (hit for hit in together[:_LEADING] if layout.is_page(hit.path) and hit.status == "current")
+    answered = bool(terms) and any(terms <= content_roots(hit.text) for hit in page_claims)
+    turns, doubtful = _relevant_turns(evidence, ranked, question, limit, answered=answered)
+    turn_keys = _turn_keys(turns)
     mixed = [
         hit
-        for hit in _clear(together, _FAINT_CLAIM)
-        if hit.claim or hit.turn is None or (hit.path, hit.turn) in places
+        for hit in _strong_hits(together, _WEAK_CLAIM)
+        if hit.claim or hit.turn is None or (hit.path, hit.turn) in turn_keys
     ]
 
     has_words = any(terms & content_roots(hit.text) for hit in mixed)
     only_near = bool(mixed) and not (has_words or search(question, limit=1, mode="lexical", now=now))
     if only_near:
-        turns, mixed = turns[:_GUESSES], mixed[:_GUESSES]
+        turns, mixed = turns[:_MAX_HITS_BY_MEANING_ALONE], mixed[:_MAX_HITS_BY_MEANING_ALONE]
     names = (
         relevance.speaker_terms([*(hit.speaker for hit in turns[:TOP_HITS]), evidence.tree.policy.owner])
         & terms
     )
     on_topic = []
-    # A name is in most of its bearer's claims, so the topic is also searched for without it.
+    # A person's name is in most of their claims, so also search for the topic without the name.
     if names and names != terms and (rest := relevance.without_names(question, names)):
         on_topic = [hit for area in _CLAIM_AREAS for hit in ranked(rest, limit=TOP_HITS, area=area)]
     topic = Topic(terms, names, on_topic, mixed)
 
     by_word = partial(search, limit=HITS_READ, mode="lexical", without=_ALL_BUT_SPEAKER)
     unknown = find_unknown_names(question, evidence, by_word)
-    return Retrieved(turns, mixed, topic.weigh(evidence.tree, mixed), doubtful, topic, unknown, only_near)
+    return Retrieved(turns, mixed, topic.focus(evidence.tree, mixed), doubtful, topic, unknown, only_near)
 
 
-def _bearing_turns(
+def _relevant_turns(
     evidence: Evidence, ranked: Callable[..., list[Hit]], question: str, limit: int, *, answered: bool
 ) -> tuple[list[Hit], set[TurnKey]]:
-    """The turns that bear on the question, and the places of those among them that only may.
+    """Return the relevant turns, and the keys of those among them that are doubtful.
 
-    A turn bears if it matches clearly, or is spoken and has a word of the question. An answer is often in
-    other words, so a user's turn may bear if it lies beside such a word, or is somewhat near in meaning.
-    It must be nearer once the question is `answered` by a page's claim that has all its words.
+    A turn is relevant if it matches strongly, or is dialogue and has a word of the question. Answers often
+    use other words, so a user's turn is kept as doubtful if it is next to such a word or fairly close in
+    meaning. It must be closer if the question is already `answered` by a page's claim that has all its words.
     """
     ranked, terms = partial(ranked, question, limit=limit * 2, area="sessions"), content_roots(question)
-    found, plainly = ranked(limit=limit), ranked(without=_NO_EVIDENCE)
-    clear = _places(_clear(plainly, _FAINT_TURN))
-    near = _places(_clear(plainly, _NEAR_IF_ANSWERED if answered else _NEAR))
-    by_words = cache(lambda: _places(ranked(mode="lexical")))
+    hits, by_match = ranked(limit=limit), ranked(without=_ORDERING_SIGNALS)
+    strong = _turn_keys(_strong_hits(by_match, _WEAK_TURN))
+    near = _turn_keys(_strong_hits(by_match, _NEAR_IF_ANSWERED if answered else _NEAR))
+    by_words = cache(lambda: _turn_keys(ranked(mode="lexical")))
     turns, doubtful = [], set()
-    for hit in found:
-        place = hit.path, hit.turn or 0
-        if place in clear:
+    for hit in hits:
+        key = hit.path, hit.turn or 0
+        if key in strong:
             turns.append(hit)
-        # At work, a turn that does not match is found only beside an exchange that does.
-        elif (said := evidence.at(*place)) and (said.session.project or place in near or place in by_words()):
-            # The passage is far less to read, but may hold words that were retracted.
-            text = said.text if hit.status else hit.text
-            if said.turn.role in relevance.DIALOGUE_ROLES and terms & content_roots(text):
+        # In a work session, a turn that does not match is found only next to an exchange that does.
+        elif (visible := evidence.at(*key)) and (visible.session.project or key in near or key in by_words()):
+            # The passage is much quicker to analyse than the whole turn, but may contain retracted words.
+            text = visible.text if hit.status else hit.text
+            if visible.turn.role in relevance.DIALOGUE_ROLES and terms & content_roots(text):
                 turns.append(hit)
-            elif said.turn.role == "user":
+            elif visible.turn.role == "user":
                 turns.append(hit)
-                doubtful.add(place)
+                doubtful.add(key)
     return turns, doubtful
 
 
-def _places(hits: Sequence[Hit]) -> set[TurnKey]:
+def _turn_keys(hits: Sequence[Hit]) -> set[TurnKey]:
     return {(hit.path, hit.turn or 0) for hit in hits}
 
 
-def _clear(hits: Sequence[Hit], faint: float) -> list[Hit]:
-    """Without the faint ones. That a hit is closed lowers its rank, but not its bearing."""
+def _strong_hits(hits: Sequence[Hit], threshold: float) -> list[Hit]:
+    """Drop the weak hits. A closed hit's score was lowered for ranking only, so its threshold is too."""
     closed = Weights().closed
     return [
         hit
         for hit in hits
-        if hit.score >= faint * hits[0].score * (1 if hit.status in (None, "current") else closed)
+        if hit.score >= threshold * hits[0].score * (1 if hit.status in (None, "current") else closed)
     ]

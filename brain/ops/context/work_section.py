@@ -1,4 +1,4 @@
-"""The record of work in a packet: a few lines for each session that has what the question names."""
+"""A context's "Record of work" section: the sessions with the dates, files or branches that are named."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +14,7 @@ from brain.wiki.tree import Tree
 
 _LEADING_SHARE, _SIDE_SHARE = 0.75, 0.12
 _ASKED_CHARACTERS, _REPLY_CHARACTERS, _NAME_CHARACTERS = 200, 600, 100
-_MOST_NAMES = 5
+_MAX_NAMES = 5
 _LISTS = {
     "branch": "branches",
     "changed": "changed",
@@ -24,17 +24,17 @@ _LISTS = {
 }
 
 
-def add_work(sheet: ContextBuilder, tree: Tree, lookup: Lookup) -> list[str]:
-    """Gives the transcripts of the sessions shown. Every session gets its line before any gets details."""
+def add_work(builder: ContextBuilder, tree: Tree, lookup: Lookup) -> list[str]:
+    """Add the section, and return the paths of the sessions shown. Headings take priority over details."""
     if lookup.notice:
-        sheet.add(Entry(Section.NOTICES, inline(lookup.notice)))
+        builder.add(Entry(Section.NOTICES, inline(lookup.notice)))
     if not lookup.matches:
         return []
-    floor = sheet.room - sheet.size * (_LEADING_SHARE if lookup.leads else _SIDE_SHARE)
+    floor = builder.room - builder.size * (_LEADING_SHARE if lookup.is_main_subject else _SIDE_SHARE)
 
     def add(text: str, order: int) -> bool:
         entry = Entry(Section.WORK, text, order=order)
-        return sheet.room - sheet.cost(entry) >= floor and sheet.add(entry)
+        return builder.room - builder.cost(entry) >= floor and builder.add(entry)
 
     total = f"{counted(len(lookup.matches), 'session')} for {lookup.subject}:"
     if not add(inline(total), 0):
@@ -45,13 +45,13 @@ def add_work(sheet: ContextBuilder, tree: Tree, lookup: Lookup) -> list[str]:
         if not add(f"- {inline(_heading(match, entries))}", order):
             break
         shown.append((match, entries))
-        # Where the latest session left off is worth more than the oldest one's line.
-        if order == 1 and lookup.leads:
+        # The exception: where the latest session left off matters more than the oldest session's heading.
+        if order == 1 and lookup.is_main_subject:
             for line in _details(tree, match, entries):
                 add(f"  {inline(line)}", order)
     if left := len(lookup.matches) - len(shown):
-        sheet.add(Entry(Section.WORK, f"And {left:,} more: see `brain sessions`.", order=len(shown) + 1))
-    for order, (match, entries) in enumerate(shown[1:] if lookup.leads else (), 2):
+        builder.add(Entry(Section.WORK, f"And {left:,} more: see `brain sessions`.", order=len(shown) + 1))
+    for order, (match, entries) in enumerate(shown[1:] if lookup.is_main_subject else (), 2):
         if not all(add(f"  {inline(line)}", order) for line in _details(tree, match, entries)):
             break
     return [match.path for match, _ in shown]
@@ -70,18 +70,21 @@ def _heading(match: Match, entries: Sequence[record.Entry]) -> str:
 
 
 def _details(tree: Tree, match: Match, entries: Sequence[record.Entry]) -> Iterator[str]:
-    """What was done, and the last reply. Where days were named, only theirs."""
+    """What a session did, and its last reply. If the question names days, only for those days."""
     days = {entry.value for entry in match.entries if entry.kind == "day"}
     for kind, label in _LISTS.items():
-        own = (
+        matching = (
             entry
             for entry in entries
             if entry.kind == kind and (not days or kind == "branch" or (entry.time or "")[:10] in days)
         )
-        names = [clip(f"{e.value} {e.note}" if kind == "commit" else e.value, _NAME_CHARACTERS) for e in own]
+        names = [
+            clip(f"{entry.value} {entry.note}" if kind == "commit" else entry.value, _NAME_CHARACTERS)
+            for entry in matching
+        ]
         if names:
-            more = f", and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-            yield f"{label}: {', '.join(names[-_MOST_NAMES:])}{more}"
+            more = f", and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+            yield f"{label}: {', '.join(names[-_MAX_NAMES:])}{more}"
     if session := tree.session(match.path):
         ends = [entry.time for entry in match.entries if entry.kind in ("day", "branch") and entry.time]
         end = max(map(start_of, ends), default=None)

@@ -1,1 +1,1 @@
-"""Finding sessions by their record of work: `brain sessions`, and the same from a question's words."""
+"""Finding sessions by their work record: the days, files, branches and tickets that each one touched."""

@@ -1,4 +1,4 @@
-"""`brain sessions`: the sessions of a day, file, branch or project, each with its record."""
+"""`brain sessions`: listing sessions with their work records, filtered by day, file, branch or project."""
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
@@ -25,10 +25,10 @@ def list_sessions(
     branch: str | None,
     project: str | None,
 ) -> list[SessionRecord]:
-    """The most recently active first."""
-    for name, given in (("file", file), ("branch", branch)):
-        if given is not None and not (given.strip() and given.isprintable()):
-            raise UsageError(f"{given!r} cannot be the name of a {name}.")
+    """The matching sessions, most recently active first."""
+    for name, value in (("file", file), ("branch", branch)):
+        if value is not None and not (value.strip() and value.isprintable()):
+            raise UsageError(f"{value!r} cannot be the name of a {name}.")
     infos = sessions.list_all(tree)
     if on is not None:
         period = _period(tree, on)
@@ -40,10 +40,10 @@ def list_sessions(
     if branch is not None:
         infos = _among(infos, work.by_name(tree, "branch", branch))
     if project is not None:
-        meant = naming.matching(Projects.read(tree.git.root, tree), project)
-        infos = [info for info in infos if info.project in meant]
-    standing = (info for info in reversed(infos) if None not in work.blocked_turns(tree, info.id))
-    records = [record_of(tree, info) for info in standing]
+        projects = naming.matching(Projects.read(tree.git.root, tree), project)
+        infos = [info for info in infos if info.project in projects]
+    not_retracted = (info for info in reversed(infos) if None not in work.blocked_turns(tree, info.id))
+    records = [record_of(tree, info) for info in not_retracted]
     if since is not None:
         start = moment(since)
         records = [record for record in records if record.last and start_of(record.last) >= start]
@@ -61,7 +61,7 @@ def record_of(tree: Tree, info: SessionInfo) -> SessionRecord:
         id=info.id,
         path=info.path,
         kind=info.kind,
-        # A title may be cut from words that were retracted.
+        # The title may have been taken from retracted text.
         title=None if work.blocked_turns(tree, info.id) else info.title,
         project=info.project,
         started=info.started,
@@ -87,8 +87,8 @@ def record_of(tree: Tree, info: SessionInfo) -> SessionRecord:
     )
 
 
-def _among(infos: Iterable[SessionInfo], found: work.Entries) -> list[SessionInfo]:
-    paths = {path for path, _ in found}
+def _among(infos: Iterable[SessionInfo], entries: work.Entries) -> list[SessionInfo]:
+    paths = {path for path, _ in entries}
     return [info for info in infos if info.path in paths]
 
 
@@ -98,7 +98,7 @@ def _first_day(info: SessionInfo) -> int | None:
 
 def _period(tree: Tree, on: date | str) -> Period:
     text, today = str(on).strip(), datetime.now(UTC).date()
-    whole = [found for found in find_dates(text, today) if (found.start, found.end) == (0, len(text))]
+    whole = [mention for mention in find_dates(text, today) if (mention.start, mention.end) == (0, len(text))]
     period = parse_period(text) or (resolve_period(tree, whole[0], today) if whole else None)
     if period is None:
         raise UsageError(f"{clip(text, 60)!r} is not a date; write it as 2026-06-01, 2026-06 or yesterday.")

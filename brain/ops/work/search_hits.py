@@ -1,4 +1,4 @@
-"""The record's answer among a search's hits: one hit for each session that has what the query names."""
+"""Merging the work record into search results: one hit for each session that has what the query names."""
 
 import re
 from datetime import UTC, datetime
@@ -16,9 +16,9 @@ from brain.store.catalog_reader import RowSource, StaleCatalogError, open_catalo
 from brain.text.english import content_roots
 from brain.wiki import work
 
-_MOST_AHEAD = 3
-_SIDE_SHARE = 5
-"""Where the names only narrow a question, the record gets the last of so many hits."""
+_MAX_HITS_AHEAD = 3
+_SIDE_DIVISOR = 5
+"""If the names only narrow another question, the record gets the last fifth of the hits."""
 _VERBS = {"changed": "Changed", "read": "Read", "branch": "On branch", "ticket": "Mentioned"}
 
 
@@ -27,36 +27,36 @@ class _Files(RowSource, Protocol):
 
 
 def merge_work_hits(handles: Workspace, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
-    """The hits, and a notice if the record has nothing on what the query names."""
+    """Return the merged hits, and a notice if the record has nothing on what the query names."""
     try:
         with open_catalog(handles.root, handles.audience) as catalog:
             catalog.confirm([layout.DELETIONS])
-            return _merged(catalog, request, ranked)
+            return _merge(catalog, request, ranked)
     except StaleCatalogError:
         with handles.tree() as tree:
-            return _merged(tree, request, ranked)
+            return _merge(tree, request, ranked)
 
 
-def _merged(files: _Files, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
+def _merge(files: _Files, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
     now = datetime.now(UTC) if request.now is None else moment(request.now)
     lookup = look_up(files, request.query, now.date())
     ranked = list(filter(lookup.admits, ranked))
     matches = [match for match in lookup.matches if _passes_filters(match, request)]
     named = {match.id for match in matches}
-    if lookup.leads:
-        # A turn of those sessions that has every other word of the query may be the answer itself.
+    if lookup.is_main_subject:
+        # A turn of those sessions with all the query's other words may be the answer, so it goes first.
         answering = (
             hit
             for hit in ranked
             if len(lookup.topic) > 1 and hit.session in named and lookup.topic <= content_roots(hit.text)
         )
-        ahead = list(islice(answering, min(_MOST_AHEAD, request.limit // _MOST_AHEAD)))
+        ahead = list(islice(answering, min(_MAX_HITS_AHEAD, request.limit // _MAX_HITS_AHEAD)))
     else:
-        ahead = ranked[: request.limit - request.limit // _SIDE_SHARE]
+        ahead = ranked[: request.limit - request.limit // _SIDE_DIVISOR]
     room = request.limit - len(ahead)
     shown = {hit.session for hit in ahead}
     rest = [hit for hit in ranked if hit not in ahead]
-    # The score of a neighbour, so that scores still fall.
+    # Reuse a neighbouring hit's score, so that scores stay in descending order.
     score = next((hit.score for hit in (*ahead[-1:], *rest)), 1.0)
     recorded = [
         _hit(files, match, score)
