@@ -1,1 +1,1 @@
-"""The checks that every change passes before it lands."""
+"""The gate: the checks that every change must pass before it is committed. `check` runs them."""

@@ -1,4 +1,4 @@
-"""The gate. It judges only what a change adds or alters: an old fault elsewhere blocks nothing."""
+"""Runs the gate's checks on a change. Only new or altered content is checked, so old errors block nothing."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,49 +12,52 @@ from brain.wiki.tree import Tree
 CHECKS = ("form", "conservation", "grounding", "consistency")
 
 
-def check_paths(tree: Tree, mandate: WritePolicy) -> list[Finding]:
-    """Comes before bookkeeping, which writes indexes and the deletion log on any operation's behalf."""
-    paths = [] if mandate.erasing else list(tree.change)
-    return [finding for path in paths for finding in files.check_path(tree, path, mandate)]
+def check_paths(tree: Tree, write_policy: WritePolicy) -> list[Finding]:
+    """Check that the operation may write each changed path.
+
+    This runs before normalization, which writes indexes and the deletion log for any operation.
+    """
+    paths = [] if write_policy.erasing else list(tree.change)
+    return [finding for path in paths for finding in files.check_path(tree, path, write_policy)]
 
 
-def check(tree: Tree, mandate: WritePolicy, progress: Progress = silent) -> list[Finding]:
+def check(tree: Tree, write_policy: WritePolicy, progress: Progress = silent) -> list[Finding]:
     paths = list(tree.change)
-    found: list[Finding] = []
+    findings: list[Finding] = []
     edits = []
     for path in track(paths, "Checking", progress):
-        found += files.check_symlink(tree, path)
-        found += forgotten.check_file(tree, path)
+        findings += files.check_symlink(tree, path)
+        findings += forgotten.check_file(tree, path)
         if layout.is_transcript(path):
-            found += files.check_transcript(tree, path, mandate)
-            if not mandate.erasing:
-                found += files.orphaned_citations(tree, path)
+            findings += files.check_transcript(tree, path, write_policy)
+            if not write_policy.erasing:
+                findings += files.orphaned_citations(tree, path)
         elif layout.is_rules(path):
-            if mandate.erasing:
+            if write_policy.erasing:
                 continue
-            found += files.check_rule_syntax(tree, path)
-            found += files.check_rule_changes(tree, path, mandate)
+            findings += files.check_rule_syntax(tree, path)
+            findings += files.check_rule_changes(tree, path, write_policy)
         elif layout.holds_claims(path):
             edits.append(Edit.of(tree, path))
-            found += _document(tree, edits[-1], mandate)
-    if not mandate.recording:
-        found += consistency.new_violations(tree, mandate.audience)
-    if mandate.unattended:
-        found += conservation.check_closed_share(tree, edits)
-    return sort_findings(found)
+            findings += _check_document(tree, edits[-1], write_policy)
+    if not write_policy.recording:
+        findings += consistency.new_violations(tree, write_policy.audience)
+    if write_policy.unattended:
+        findings += conservation.check_closed_share(tree, edits)
+    return sort_findings(findings)
 
 
 def sort_findings(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: (finding.file, finding.line))
 
 
-def _document(tree: Tree, edit: Edit, mandate: WritePolicy) -> Iterator[Finding]:
+def _check_document(tree: Tree, edit: Edit, write_policy: WritePolicy) -> Iterator[Finding]:
     yield from forgotten.check_document(tree, edit)
-    if mandate.erasing:
+    if write_policy.erasing:
         return
-    yield from conservation.check_deletion_log(tree, edit, unattended=mandate.unattended)
+    yield from conservation.check_deletion_log(tree, edit, unattended=write_policy.unattended)
     yield from form.orphaned_links(tree, edit)
-    if mandate.restoring:
+    if write_policy.restoring:
         return
     document = edit.new
     if document and document.problems:
@@ -63,7 +66,7 @@ def _document(tree: Tree, edit: Edit, mandate: WritePolicy) -> Iterator[Finding]
     yield from conservation.check_losses(tree, edit)
     if document is None:
         return
-    # A page that a person made may have any front matter, or none.
+    # Tolerate front matter that was already invalid: a person's page may have any, or none.
     if edit.old is None or layout.is_summary(edit.path) or not any(form.check_front_matter(tree, edit.old)):
         yield from form.check_front_matter(tree, document)
     lost = {block.labels[0] for block in edit.removed if block.kind == "definition"}
@@ -72,13 +75,13 @@ def _document(tree: Tree, edit: Edit, mandate: WritePolicy) -> Iterator[Finding]
     for block in edit.written:
         yield from form.check_block(tree, edit.path, block)
         yield from form.broken_links(tree, edit, block)
-    if mandate.unattended:
+    if write_policy.unattended:
         yield from conservation.check_rewrites(tree, edit)
         yield from form.check_field_prose(edit)
-    if mandate.by_model:
+    if write_policy.by_model:
         yield from conservation.unexplained_closings(tree, edit)
         yield from form.check_redact_patterns(tree, edit)
-        yield from scope.check_scope(tree, edit, mandate.audience)
+        yield from scope.check_scope(tree, edit, write_policy.audience)
     yield from form.check_successors(tree, edit)
     yield from form.check_secrets(edit)
     yield from evidence.check_claims(tree, edit)

@@ -1,4 +1,4 @@
-"""Putting a claim of the tree before the grounding check."""
+"""Runs the grounding check on stored claims: resolves their citations and builds its inputs."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from brain.wiki.tree import Tree
 
 
 def _evidence_of(tree: Tree, citations: Sequence[Citation]) -> list[Evidence]:
-    """The citations that lead to live turns."""
+    """Resolve citations, keeping those that point to live turns."""
     return [
         Evidence(session, citation.turn, citation.quote)
         for citation in citations
@@ -32,49 +32,51 @@ def _evidence_of(tree: Tree, citations: Sequence[Citation]) -> list[Evidence]:
 
 
 def supporting_evidence(tree: Tree, claim: Claim) -> list[Evidence]:
-    """A claim's own evidence, and that of the claims from which it is drawn."""
+    """Return the evidence of a claim and, recursively, of its premises."""
     citations, seen, premises = list(claim.citations), {claim.id}, list(claim.premises)
     while premises:
         premise = premises.pop()
-        if premise not in seen and (held := claims.get(tree, premise)):
-            citations += held.claim.citations
-            premises += held.claim.premises
+        if premise not in seen and (stored := claims.get(tree, premise)):
+            citations += stored.claim.citations
+            premises += stored.claim.premises
         seen.add(premise)
     return _evidence_of(tree, list(dict.fromkeys(citations)))
 
 
 def speakers_of(tree: Tree, claim: Claim) -> list[str | None]:
-    """Who spoke each turn that supports a claim."""
+    """Return the speaker of each turn that supports a claim."""
     return [
-        turn.speaker for each in supporting_evidence(tree, claim) if (turn := each.session.turn(each.turn))
+        turn.speaker for item in supporting_evidence(tree, claim) if (turn := item.session.turn(item.turn))
     ]
 
 
 def evidence_dates(tree: Tree, claim: Claim) -> list[str]:
-    """The date of each turn that supports a claim, where it has one."""
+    """Return the date of each dated turn that supports a claim."""
     times = (
-        each.session.time_of(each.session.turns[each.turn - 1]) for each in supporting_evidence(tree, claim)
+        item.session.time_of(item.session.turns[item.turn - 1]) for item in supporting_evidence(tree, claim)
     )
     return [time.date().isoformat() for time in times if time]
 
 
 def proof_of(tree: Tree, claim: Claim) -> Evidence:
-    """A conditional claim's evidence, as one turn: its atom, and the claims in that atom's proof."""
+    """Build evidence for a conditional claim: a synthetic turn with its atom and its proof's claims."""
     world, lines = World(tree), [claim.when or ""]
     with contextlib.suppress(RuleError):
         fact = world.fact(lines[0])
         lines += (
-            pages.plain_text(tree, held.claim.text)
-            for held in Explainer(world, {signature_of(fact)}).claims_under(fact)
+            pages.plain_text(tree, stored.claim.text)
+            for stored in Explainer(world, {signature_of(fact)}).claims_under(fact)
         )
     text = "\n".join((*lines, lines[0].replace("_", " ")))
     return Evidence(Session("proof", (Turn(1, "user", text),), kind="document"), 1, text)
 
 
 def statement_of(tree: Tree, claim: Claim, path: str) -> Statement:
-    """A copy in a note has the subject of the page on which the claim also stands."""
-    homes = [path] if layout.is_page(path) else filter(layout.is_page, claims.copies(tree, claim.id or ""))
-    page = next((pages.by_path(tree, home) for home in homes), None)
+    """Convert a claim to grounding's input. A copy in a note takes its subject from the claim's page."""
+    page_paths = (
+        [path] if layout.is_page(path) else filter(layout.is_page, claims.copies(tree, claim.id or ""))
+    )
+    page = next((pages.by_path(tree, page_path) for page_path in page_paths), None)
     return Statement(
         text=pages.plain_text(tree, claim.text, path),
         subject=page.title if page else None,
@@ -91,17 +93,17 @@ def _names_in(tree: Tree) -> Names:
 
 
 def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
-    """What grounding has against a claim in a file, less what a review of it has settled."""
-    found = _all_faults(tree, claim, path)
-    if found and claim.reviewed:
+    """Return a claim's grounding faults, leaving out heuristic ones that a review has overruled."""
+    all_faults = _all_faults(tree, claim, path)
+    if all_faults and claim.reviewed:
         earlier = claims.copies(tree.base, claim.id or "").values()
         if all({*old.citations} <= {*claim.citations} or old.closed for old in earlier):
-            return [fault for fault in found if not fault.heuristic]
-    return found
+            return [fault for fault in all_faults if not fault.heuristic]
+    return all_faults
 
 
 def _all_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
-    """A person's words need only a true quote."""
+    """A claim that a person worded needs only accurate quotes. Any other gets the full check."""
     evidence = supporting_evidence(tree, claim)
     if claim.when and not (claim.citations or claim.by_hand):
         statement = replace(statement_of(tree, claim, path), kind="inference")
@@ -126,7 +128,9 @@ def quote_faults(tree: Tree, citations: Sequence[Citation]) -> Iterator[Fault]:
         if turn is None:
             message = f"There is no turn {citation.turn} in {citation.path}."
             yield Fault(
-                "unresolved-citation", message, "Give the path from this file to the transcript, and #tN."
+                "unresolved-citation",
+                message,
+                "Cite the transcript's path relative to this file, followed by #tN for turn N.",
             )
         elif not turn.forgotten and not (
             citation.quote.strip() and fold_space(citation.quote) in fold_space(turn.text)
@@ -136,7 +140,7 @@ def quote_faults(tree: Tree, citations: Sequence[Citation]) -> Iterator[Fault]:
 
 
 def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
-    """The facts that a claim's own words no longer carry, after a person reworded it."""
+    """Return a fault for each fact that the claim's text no longer supports after a person reworded it."""
     statement = replace(statement_of(tree, claim, path), since=None, until=None, code=None)
     words = f"{statement.text} {statement.subject or ''}"
     speaker = next(iter(speakers_of(tree, claim)), None)
@@ -160,25 +164,28 @@ def check_claims(tree: Tree, edit: Edit) -> Iterator[Finding]:
 
 
 def _new_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
-    """Judges a claim when what it says, what it cites or where it stands is new."""
+    """Check a claim only if its content, citations or file changed."""
     earlier = claims.copies(tree.base, claim.id or "")
     new = new_citations(claim, earlier)
     if misquoted := list(quote_faults(tree, new)):
         return misquoted
     if len(_evidence_of(tree, new)) < len(new):
         return [Fault("withdrawn-turn", "A cited turn was withdrawn by its source.", "Cite a live turn.")]
-    if not (claim.citations or claim.premises or claim.when) or _stands_as_judged(claim, earlier, path):
+    if not (claim.citations or claim.premises or claim.when) or _is_already_checked(claim, earlier, path):
         return []
-    found = faults(tree, claim, path)
-    if earlier or not all(fault.heuristic for fault in found):
-        return found
-    return _relearnt(tree, claim, path, found) or found
+    claim_faults = faults(tree, claim, path)
+    if earlier or not all(fault.heuristic for fault in claim_faults):
+        return claim_faults
+    return _retracted_word_faults(tree, claim, path, claim_faults) or claim_faults
 
 
-def _relearnt(tree: Tree, claim: Claim, path: str, known: Sequence[Fault]) -> list[Fault]:
-    """Grounding reads the whole turn, so a new claim must also stand without the turn's retracted words."""
+def _retracted_word_faults(tree: Tree, claim: Claim, path: str, known: Sequence[Fault]) -> list[Fault]:
+    """Check that a new claim is still grounded with retracted words removed from its turns.
+
+    Grounding reads whole turns, so quoting another part of a turn could otherwise bring them back.
+    """
     whole = supporting_evidence(tree, claim) if tree.deletions else []
-    rest = [_less_retracted(tree, each) for each in whole]
+    rest = [_mask_retracted(tree, item) for item in whole]
     if rest != whole and {*ground(statement_of(tree, claim, path), rest, _names_in(tree))} - {*known}:
         return [
             Fault("deleted", "It rests on words that the owner retracted.", "Leave it out; see deletions.md.")
@@ -186,22 +193,22 @@ def _relearnt(tree: Tree, claim: Claim, path: str, known: Sequence[Fault]) -> li
     return []
 
 
-def _less_retracted(tree: Tree, each: Evidence) -> Evidence:
-    turns = list(each.session.turns)
-    own = span_of(each.quote, turns[each.turn - 1].text) or (0, 0)
+def _mask_retracted(tree: Tree, item: Evidence) -> Evidence:
+    turns = list(item.session.turns)
+    quote_span = span_of(item.quote, turns[item.turn - 1].text) or (0, 0)
     for entry in tree.deletions:
-        if entry.session == each.session.id and entry.span and entry.turn and entry.turn <= len(turns):
+        if entry.session == item.session.id and entry.span and entry.turn and entry.turn <= len(turns):
             (start, end), turn = entry.span, turns[entry.turn - 1]
-            if entry.turn != each.turn or end <= own[0] or own[1] <= start:
-                # Blanked with as many characters, so that the next entry's span still fits.
+            if entry.turn != item.turn or end <= quote_span[0] or quote_span[1] <= start:
+                # Keep the length, so that the offsets of later entries stay valid.
                 text = fold_space(turn.text)
                 turns[entry.turn - 1] = replace(turn, text=text[:start] + "." * (end - start) + text[end:])
-    return replace(each, session=replace(each.session, turns=tuple(turns)))
+    return replace(item, session=replace(item.session, turns=tuple(turns)))
 
 
-def _stands_as_judged(claim: Claim, earlier: dict[str, Claim], path: str) -> bool:
+def _is_already_checked(claim: Claim, earlier: dict[str, Claim], path: str) -> bool:
     old = earlier.get(path) or (next(iter(earlier.values()), None) if claim.closed else None)
     if old is None or old.content != claim.content or claim.code not in (None, old.code):
         return False
-    # Bookkeeping keeps the evidence of a dormant claim up to date, so one that reopens is as it was judged.
+    # Normalization keeps a closed claim's citations up to date, so reopening it needs no new check.
     return bool(claim.closed) or (old.citations == claim.citations and is_revivable(old))

@@ -1,4 +1,4 @@
-"""The checks on paths, transcripts and rules."""
+"""The gate's checks on file paths, transcripts and rule files."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,19 +20,19 @@ from brain.wiki import claims, rules
 from brain.wiki.tree import Tree
 
 
-def check_path(tree: Tree, path: str, mandate: WritePolicy) -> Iterator[Finding]:
+def check_path(tree: Tree, path: str, write_policy: WritePolicy) -> Iterator[Finding]:
     is_new = not tree.base.alike(path) or tree.base.read(path) is None
-    if layout.is_transcript(path) and not mandate.writable(path):
-        message = f"`{mandate.operation}` may not write a transcript: it is the evidence."
+    if layout.is_transcript(path) and not write_policy.writable(path):
+        message = f"`{write_policy.operation}` may not write a transcript: it is the evidence."
         yield Finding(path, 1, "transcript-changed", message, "Put the file back as it was.")
-    elif not mandate.writable(path):
-        message = f"`{mandate.operation}` may not write here."
+    elif not write_policy.writable(path):
+        message = f"`{write_policy.operation}` may not write here."
         yield Finding(path, 1, "path-not-writable", message, "Write only pages, notes, summaries and rules.")
     elif is_new and not layout.is_portable(path):
         message = "This name is hidden, or cannot exist on every file system."
         yield Finding(path, 1, "bad-path", message, "Use letters, digits and hyphens.")
-    elif is_new and (rivals := [other for other in tree.alike(path) if other != path]):
-        message = f"This name differs from {rivals[0]} only in case."
+    elif is_new and (collisions := [other for other in tree.alike(path) if other != path]):
+        message = f"This name differs from {collisions[0]} only in case."
         yield Finding(path, 1, "bad-path", message, "Write to that file, or choose another name.")
 
 
@@ -51,28 +51,28 @@ def symlink_finding(path: str) -> Finding:
     )
 
 
-def check_transcript(tree: Tree, path: str, mandate: WritePolicy) -> Iterator[Finding]:
+def check_transcript(tree: Tree, path: str, write_policy: WritePolicy) -> Iterator[Finding]:
     data, old = tree.read(path), tree.base.session(path)
     if data is None:
-        if not mandate.restoring:
+        if not write_policy.restoring:
             yield Finding(path, 1, "transcript-changed", "A transcript would be deleted.", "Put it back.")
         return
     try:
         transcript = Transcript.parse(data)
     except TranscriptError as error:
-        if not mandate.erasing:
+        if not write_policy.erasing:
             yield broken_transcript(path, error)
         return
     new = transcript.session
-    if old and not mandate.restoring and not _only_grew(old, new):
+    if old and not write_policy.restoring and not _only_grew(old, new):
         yield Finding(path, 1, "transcript-changed", "A stored turn would change.", "Append a turn instead.")
     yield from forgotten.check_session(tree, path, old, new)
-    if not mandate.erasing:
+    if not write_policy.erasing:
         yield from transcript_secrets(path, transcript, old)
 
 
 def transcript_secrets(path: str, transcript: Transcript, old: Session | None) -> Iterator[Finding]:
-    """In what the transcript adds to `old`."""
+    """Check for secrets in whatever the transcript adds to `old`."""
     new = transcript.session
     if old is None or (old.title, old.project) != (new.title, new.project):
         yield from form.check_text_secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
@@ -81,7 +81,7 @@ def transcript_secrets(path: str, transcript: Transcript, old: Session | None) -
 
 
 def broken_transcript(path: str, error: TranscriptError) -> Finding:
-    remedy = "Mend the line, or restore the file from Git. Until then its last good version is read."
+    remedy = "Fix the line, or restore the file from Git. Until then its last good version is read."
     return Finding(
         path, error.line, "bad-transcript", f"The transcript does not parse: {error.cause}.", remedy
     )
@@ -94,57 +94,60 @@ def _only_grew(old: Session, new: Session) -> bool:
 
 
 def orphaned_citations(tree: Tree, path: str) -> Iterator[Finding]:
-    """Claims that would cite turns that are no longer there."""
+    """Refuse to remove turns that claims still cite."""
     if tree.base.session(path) is None:
         return
     session = tree.session(path)
-    for held in claims.citing(tree, path):
-        if any(c.path == path and not (session and session.turn(c.turn)) for c in held.claim.citations):
-            message = f"Claim {held.id} cites a turn of {path} that would be gone."
+    for stored in claims.citing(tree, path):
+        if any(
+            citation.path == path and not (session and session.turn(citation.turn))
+            for citation in stored.claim.citations
+        ):
+            message = f"Claim {stored.id} cites a turn of {path} that would be gone."
             yield Finding(
-                held.files[0], 1, "unresolved-citation", message, "Undo the later Dream first.", held.id
+                stored.files[0], 1, "unresolved-citation", message, "Undo the later Dream first.", stored.id
             )
 
 
 def check_rule_syntax(tree: Tree, path: str) -> Iterator[Finding]:
-    """Whether the file parses. Whether all the rules make sense together is for the consistency check."""
+    """Check that a rule file parses. The consistency check tests the rules together."""
     try:
         rules.program(tree, path)
     except RuleError as error:
         yield rule_finding(error)
 
 
-def _rests_on_facts(rule: Rule) -> bool:
-    return any(isinstance(each, Atom) and each.signature != TODAY for each in rule.body)
+def _depends_on_facts(rule: Rule) -> bool:
+    return any(isinstance(literal, Atom) and literal.signature != TODAY for literal in rule.body)
 
 
-def _facts_in(tree: Tree, path: str) -> set[str]:
-    """What a rule file makes true whatever the claims say."""
+def _unconditional_facts(tree: Tree, path: str) -> set[str]:
+    """Return the facts that a rule file asserts without depending on any claim."""
     try:
         program = rules.program(tree, path)
     except RuleError:
         return set()
-    unconditional = (rule.head for rule in program.rules if not _rests_on_facts(rule))
+    unconditional = (rule.head for rule in program.rules if not _depends_on_facts(rule))
     return set(map(str, (*program.facts, *unconditional)))
 
 
-def check_rule_changes(tree: Tree, path: str, mandate: WritePolicy) -> Iterator[Finding]:
-    old, new = (Encoding.read(each.read(path) or b"")[1].splitlines() for each in (tree.base, tree))
+def check_rule_changes(tree: Tree, path: str, write_policy: WritePolicy) -> Iterator[Finding]:
+    old, new = (Encoding.read(version.read(path) or b"")[1].splitlines() for version in (tree.base, tree))
     yield from form.check_text_secrets(path, 1, "\n".join(line for line in new if line not in old))
-    if mandate.by_model and find_custom("\n".join(line for line in new if line not in old)):
+    if write_policy.by_model and find_custom("\n".join(line for line in new if line not in old)):
         message = "These rules hold text that the owner's redact.patterns keep out."
         yield Finding(path, 1, "secret", message, "Leave it out.")
-    if not mandate.unattended:
+    if not write_policy.unattended:
         return
-    if added := _facts_in(tree, path) - _facts_in(tree.base, path):
+    if added := _unconditional_facts(tree, path) - _unconditional_facts(tree.base, path):
         message = f"The fact {min(added)} has no evidence."
         yield Finding(path, 1, "uncited", message, "Put it on a cited claim instead.")
     lost = [number for number, line in enumerate(old, 1) if line.strip() and line not in new]
-    if lost and not _is_dreams_own(tree, path):
+    if lost and not _is_written_only_by_dream(tree, path):
         remedy = "Put the line back as it was. Propose rules in a file of their own."
         yield Finding(path, lost[0], "persons-text", "These rules are the owner's.", remedy)
 
 
-def _is_dreams_own(tree: Tree, path: str) -> bool:
+def _is_written_only_by_dream(tree: Tree, path: str) -> bool:
     commits = history.commits(tree.git, tree.commit, "--", path)
     return all(commit.trailers.get(history.OPERATION) == "dream" for commit in commits)

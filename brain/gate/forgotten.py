@@ -1,4 +1,4 @@
-"""Conservation of what was forgotten: no change brings it back, and none takes it off the deletion log."""
+"""Checks that no change restores forgotten content or removes its tombstone from the deletion log."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ from brain.gate.edits import Edit
 from brain.wiki.tree import Tree
 
 GENERATED_FIELDS = ("created", "updated", "through", "type", "engine")
-"""Front matter that code keeps. A phrase that happens to be such a value is not that phrase."""
+"""Front matter that Brain generates. These values never count as a match for a forgotten phrase."""
 
 
 def _finding(path: str, line: int, what: str, claim: str | None = None) -> Finding:
@@ -24,21 +24,24 @@ def _finding(path: str, line: int, what: str, claim: str | None = None) -> Findi
 
 def check_file(tree: Tree, path: str) -> Iterator[Finding]:
     if path == layout.DELETIONS:
-        yield from _lifted(tree)
+        yield from _check_tombstones_kept(tree)
     elif tree.barrier.phrases and (data := tree.read(path)) is not None:
         if tree.barrier.path(path) != path and tree.base.read(path) is None:
             yield _finding(path, 1, "A phrase in this name")
         if layout.is_rules(path):
-            old, new = (Encoding.read(each or b"")[1] for each in (tree.base.read(path), data))
+            old, new = (Encoding.read(content or b"")[1] for content in (tree.base.read(path), data))
             if len(tree.barrier.phrases.places(new)) > len(tree.barrier.phrases.places(old)):
                 yield _finding(path, 1, "A phrase in these rules")
 
 
-def _lifted(tree: Tree) -> Iterator[Finding]:
-    """An entry may only have its session's id masked."""
+def _check_tombstones_kept(tree: Tree) -> Iterator[Finding]:
+    """Refuse to remove or alter a tombstone. Only masking its session id is allowed."""
     before, after = (
-        {replace(entry, session=entry.session and mask_name(entry.session)) for entry in each.barrier.entries}
-        for each in (tree.base, tree)
+        {
+            replace(entry, session=entry.session and mask_name(entry.session))
+            for entry in version.barrier.entries
+        }
+        for version in (tree.base, tree)
     )
     if before - after:
         message = "This would take something forgotten off the deletion log."
@@ -46,10 +49,10 @@ def _lifted(tree: Tree) -> Iterator[Finding]:
 
 
 def check_session(tree: Tree, path: str, old: Session | None, new: Session) -> Iterator[Finding]:
-    barrier = tree.barrier
-    if not barrier:
+    tombstones = tree.barrier
+    if not tombstones:
         return
-    if old is None and barrier.bars(new):
+    if old is None and tombstones.bars(new):
         yield _finding(path, 1, "This session")
         return
     labels = {new.id, new.title, new.project, new.source_id, *new.project_aliases}
@@ -57,21 +60,21 @@ def check_session(tree: Tree, path: str, old: Session | None, new: Session) -> I
     written = (
         turn for turn in new.turns if not (old and (was := old.turn(turn.number)) and was.text == turn.text)
     )
-    if barrier.phrases.found_in(*labels) or any(barrier.turn(new.id, turn) != turn for turn in written):
+    if tombstones.phrases.found_in(*labels) or any(tombstones.turn(new.id, turn) != turn for turn in written):
         yield _finding(path, 1, "Some of this text")
 
 
 def check_document(tree: Tree, edit: Edit) -> Iterator[Finding]:
-    barrier = tree.barrier
-    if not barrier or edit.new is None:
+    tombstones = tree.barrier
+    if not tombstones or edit.new is None:
         return
-    if barrier.phrases.found_in(*(_fields(edit.new) - _fields(edit.old))):
+    if tombstones.phrases.found_in(*(_fields(edit.new) - _fields(edit.old))):
         yield _finding(edit.path, 1, "A phrase in the front matter")
     for block in edit.written:
         claim = block.claim
-        if claim and claim.id in barrier.claims:
+        if claim and claim.id in tombstones.claims:
             yield _finding(edit.path, block.line, "This claim", claim.id)
-        elif barrier.phrases and barrier.phrases.found_in(*_said_in(block)):
+        elif tombstones.phrases and tombstones.phrases.found_in(*_block_texts(block)):
             yield _finding(edit.path, block.line, "A phrase here", claim.id if claim else None)
 
 
@@ -80,7 +83,7 @@ def _fields(document: Document | None) -> set[str]:
     return {str(value) for key, value in fields.items() if key not in GENERATED_FIELDS}
 
 
-def _said_in(block: Block) -> tuple[str | None, ...]:
+def _block_texts(block: Block) -> tuple[str | None, ...]:
     if block.claim:
         return (*claim_texts(block.claim), *(citation.quote for citation in block.claim.citations))
     return (block.citation.quote,) if block.citation else (block.raw,)

@@ -1,4 +1,4 @@
-"""The form check on pages, notes and summaries."""
+"""The form check on pages, notes and summaries: front matter, citations, links, markup and secrets."""
 
 from collections.abc import Iterator
 
@@ -16,14 +16,14 @@ from brain.text.secrets.private import find_custom
 from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
 
-_HEADING_WORDS = 10
-_FIELD_WORDS = 3
+_MAX_HEADING_WORDS = 10
+_MAX_FIELD_WORDS = 3
 _NAME_FIELDS = ("title", "aliases", "project", "session")
 _LABELS = {"hypothesis": "hypothes", "inference": "infer"}
 _PROBLEM_REMEDIES = {
     "bad-encoding": "Save it as UTF-8.",
-    "bad-front-matter": "Mend the line; a value with quotes or colons goes in single quotes.",
-    "bad-claim": "Mend the comment. Until then the file keeps its last good claims.",
+    "bad-front-matter": "Fix the line; a value with quotes or colons goes in single quotes.",
+    "bad-claim": "Fix the claim's comment. Until then the file keeps its last good claims.",
 }
 
 
@@ -38,7 +38,7 @@ def check_front_matter(tree: Tree, document: Document) -> Iterator[Finding]:
     if front.error:
         return
     if layout.is_summary(path):
-        yield from _summary(tree, document)
+        yield from _check_summary(tree, document)
     elif not front.text("title"):
         remedy = "Start the file with `---`, a line `title: …`, and `---`."
         yield Finding(path, 1, "bad-front-matter", "The file has no front matter with a title.", remedy)
@@ -49,7 +49,7 @@ def check_front_matter(tree: Tree, document: Document) -> Iterator[Finding]:
         )
 
 
-def _summary(tree: Tree, document: Document) -> Iterator[Finding]:
+def _check_summary(tree: Tree, document: Document) -> Iterator[Finding]:
     session = sessions.by_path(tree, layout.transcript_of(document.path))
     through = document.front.text("through") or ""
     if session is None:
@@ -81,28 +81,28 @@ def undefined_citations(document: Document, block: Block) -> Iterator[Finding]:
 
 
 def broken_links(tree: Tree, edit: Edit, block: Block) -> Iterator[Finding]:
-    found = markup.links(block.prose)
-    if not found or (block.claim and block.claim.closed):
+    links = markup.links(block.prose)
+    if not links or (block.claim and block.claim.closed):
         return
-    # A link that the file already had is an old fault, even in a claim that has just gained a citation.
+    # A link that was already broken is not a new error, even if its claim has just gained a citation.
     known = {link.target for old in edit.removed for link in markup.links(old.prose)}
-    for target in dict.fromkeys(link.target for link in found):
+    for target in dict.fromkeys(link.target for link in links):
         if pages.resolve(tree, target, edit.path) is None:
             if target in known and pages.resolve(tree.base, target, edit.path) is None:
                 continue
-            rivals = pages.by_name(tree, target)
-            cause = f"could mean {' or '.join(rivals)}" if rivals else "leads to no page"
+            candidates = pages.by_name(tree, target)
+            cause = f"could mean {' or '.join(candidates)}" if candidates else "leads to no page"
             remedy = "Link to a page by its file name, create the page, or drop the brackets."
             claim_id = block.claim.id if block.claim else None
             yield Finding(edit.path, block.line, "broken-link", f"[[{target}]] {cause}.", remedy, claim_id)
 
 
 def orphaned_links(tree: Tree, edit: Edit) -> Iterator[Finding]:
-    """Links in other files that a page's removal, or the loss of one of its names, breaks."""
+    """Refuse to break links in other files by removing a page or one of its names."""
     if edit.old is None or not layout.is_page(edit.path):
         return
-    kept = (edit.new.name, edit.new.title, *edit.new.aliases) if edit.new else ()
-    for name in {edit.old.name, edit.old.title, *edit.old.aliases}.difference(kept):
+    new_names = (edit.new.name, edit.new.title, *edit.new.aliases) if edit.new else ()
+    for name in {edit.old.name, edit.old.title, *edit.old.aliases}.difference(new_names):
         sources = [] if pages.resolve(tree, name) else pages.linking_to(tree, name)
         if sources:
             message = f"{sources[0]} links to [[{name}]], which would lead nowhere."
@@ -112,18 +112,18 @@ def orphaned_links(tree: Tree, edit: Edit) -> Iterator[Finding]:
 
 
 def is_pointer(tree: Tree, path: str, prose: str) -> bool:
-    """Whether a sentence only sends its reader to other pages, and so needs no citation."""
+    """Whether a sentence only refers the reader to other pages, and so needs no citation."""
     links = markup.links(prose)
     targets = [pages.resolve(tree, link.target, path) for link in links]
-    found = [page for target in targets if target and (page := tree.parsed(target))]
-    if not links or len(found) < len(links):
+    linked_pages = [page for target in targets if target and (page := tree.parsed(target))]
+    if not links or len(linked_pages) < len(links):
         return False
     shape = markup.pointer_in(prose)
     if shape is None:
         return False
     names = (
         name
-        for page in found
+        for page in linked_pages
         for name in (
             page.name,
             page.title,
@@ -131,41 +131,44 @@ def is_pointer(tree: Tree, path: str, prose: str) -> bool:
             *(block.prose for block in page.blocks if block.level),
         )
     )
-    own = content_roots(" ".join(names))
+    page_roots = content_roots(" ".join(names))
     subject, label = shape["subject"] or shape["subject_first"], shape["label"] or shape["label_last"]
     shown = (link.label or link.anchor or "" for link in links)
     return (
-        all(_is_topic(words, own, spare=0) for words in (label or "", *shown))
-        and _is_topic(subject or "", own, spare=1)
+        all(_is_topic(words, page_roots, spare=0) for words in (label or "", *shown))
+        and _is_topic(subject or "", page_roots, spare=1)
         and not (label and not content_roots(label))
     )
 
 
-def _is_topic(text: str, own: frozenset[str], spare: int) -> bool:
-    """Whether a phrase keeps to a page's own words, but for a few that name, deny and recount nothing."""
-    reading = parse_text(text)
-    others = [word for word in reading.words if word.content and not shared_roots([word.root], own)]
+def _is_topic(text: str, page_roots: frozenset[str], spare: int) -> bool:
+    """Whether a phrase uses only the page's words, plus up to `spare` others.
+
+    The others must not be names, numbers, negators or past-tense verbs, which would make it a statement.
+    """
+    parsed = parse_text(text)
+    others = [word for word in parsed.words if word.content and not shared_roots([word.root], page_roots)]
     return (
-        len(reading.clauses) <= 1
+        len(parsed.clauses) <= 1
         and len(others) <= spare
-        and not any(word.negator for word in reading.words)
+        and not any(word.negator for word in parsed.words)
         and all(word.text.isalpha() and word.text.islower() and not is_past(word.folded) for word in others)
     )
 
 
 def check_block(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
-    """Whether a new block is something that Brain may write: a cited claim, a heading or a pointer."""
+    """Check that a new block is something Brain may write: a cited claim, a short heading or a pointer."""
     claim = block.claim
     if claim and claim.id:
-        yield from _claim(tree, path, block, claim)
+        yield from _check_claim(tree, path, block, claim)
     elif (block.kind == "text" and not is_pointer(tree, path, block.prose)) or (
-        block.kind == "heading" and len(block.prose.split()) > _HEADING_WORDS
+        block.kind == "heading" and len(block.prose.split()) > _MAX_HEADING_WORDS
     ):
         message = f"{block.raw.strip()[:60]!r} has no citation."
         remedy = "Cite a turn with [cite:N], or remove it. Only short headings and “See [[page]].” need none."
         yield Finding(path, block.line, "uncited", message, remedy)
     elif block.kind == "links" and any(
-        len((link.label or "").split()) > _HEADING_WORDS for link in markup.links(block.prose)
+        len((link.label or "").split()) > _MAX_HEADING_WORDS for link in markup.links(block.prose)
     ):
         yield Finding(
             path, block.line, "uncited", "A link's label is a statement.", "Label it with the page's name."
@@ -182,7 +185,7 @@ def check_block(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
         )
 
 
-def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Finding]:
+def _check_claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Finding]:
     def finding(code: str, message: str, remedy: str) -> Finding:
         return Finding(path, block.line, code, message, remedy, claim.id)
 
@@ -199,12 +202,14 @@ def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Findin
 
 
 def check_field_prose(edit: Edit) -> Iterator[Finding]:
-    """Front matter is for names and dates. A sentence there would have no citation."""
+    """Refuse sentences in front matter, where they would have no citation."""
     if edit.new is None:
         return
     old = edit.old.front.fields if edit.old else {}
     for key, value in edit.new.front.fields.items():
-        is_prose = key not in _NAME_FIELDS and isinstance(value, str) and len(value.split()) > _FIELD_WORDS
+        is_prose = (
+            key not in _NAME_FIELDS and isinstance(value, str) and len(value.split()) > _MAX_FIELD_WORDS
+        )
         if is_prose and old.get(key) != value:
             line, remedy = edit.new.front.lines_of(key).start, "Make it a cited claim, or remove it."
             yield Finding(edit.path, line, "uncited", f"The field `{key}` is a statement.", remedy)
@@ -222,7 +227,10 @@ def check_successors(tree: Tree, edit: Edit) -> Iterator[Finding]:
 
 
 def _no_such_claim(path: str, block: Block, claim: Claim, other: str) -> Finding:
-    message, remedy = f"There is no other claim {other}.", "Take the id from its comment."
+    message, remedy = (
+        f"There is no other claim {other}.",
+        "Copy the id from that claim's `<!-- c:ID -->` comment.",
+    )
     return Finding(path, block.line, "no-such-claim", message, remedy, claim.id)
 
 
@@ -234,7 +242,7 @@ def check_text_secrets(path: str, line: int, text: str, claim_id: str | None = N
 
 
 def check_redact_patterns(tree: Tree, edit: Edit) -> Iterator[Finding]:
-    """Stored text that a newer pattern matches may stay where it is, but is not written anew."""
+    """Refuse new text that matches the owner's `redact.patterns`. Text that is already stored may stay."""
 
     def words(claim: Claim) -> set[str]:
         return {
@@ -253,7 +261,7 @@ def check_redact_patterns(tree: Tree, edit: Edit) -> Iterator[Finding]:
     for block, claim in edit.added_claims():
         earlier = claims.copies(tree.base, claim.id or "")
         new = words(claim).difference(*map(words, earlier.values()))
-        if any(map(find_custom, (*new, *(each.quote for each in new_citations(claim, earlier))))):
+        if any(map(find_custom, (*new, *(citation.quote for citation in new_citations(claim, earlier))))):
             message = "This claim or its quote holds text that the owner's redact.patterns keep out."
             yield Finding(edit.path, block.line, "secret", message, "Leave it out.", claim.id)
 

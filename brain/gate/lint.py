@@ -1,4 +1,4 @@
-"""The gate's checks over a whole tree, a person's edits included."""
+"""`brain lint`: runs the gate's checks over the whole memory, including hand edits."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,30 +22,36 @@ from brain.wiki.tree import Tree
 
 
 def lint(tree: Tree, progress: Progress) -> Report:
-    """A person's own text can earn a warning, but only a claim or a file that does not parse fails."""
-    findings = [each for path in rules.rule_files(tree) for each in files.check_rule_syntax(tree, path)]
+    """Check every file. A broken link in a person's own text is only a warning."""
+    findings = [finding for path in rules.rule_files(tree) for finding in files.check_rule_syntax(tree, path)]
     findings += consistency.all_violations(tree)
     warnings = consistency.unknown_relations(tree)
     try:
         _ = tree.deletions
     except DeletionLogError as error:
         findings.append(
-            Finding(layout.DELETIONS, error.line, "bad-deletion", "This entry does not parse.", "Mend it.")
+            Finding(
+                layout.DELETIONS,
+                error.line,
+                "bad-deletion",
+                "This entry does not parse.",
+                "Fix the line, or restore deletions.md from Git.",
+            )
         )
     for path in track(tree.paths(), "Checking", progress):
         if layout.is_transcript(path):
-            findings += _transcript(path, tree.read(path) or b"")
+            findings += _lint_transcript(path, tree.read(path) or b"")
         elif layout.holds_claims(path) and (document := tree.parsed(path)):
-            findings += _document(tree, document)
+            findings += _lint_document(tree, document)
             edit = Edit(path, None, document)
             findings += form.check_secrets(edit)
             for block in document.blocks:
-                own = findings if block.claim and block.claim.id else warnings
-                own.extend(form.broken_links(tree, edit, block))
+                destination = findings if block.claim and block.claim.id else warnings
+                destination.extend(form.broken_links(tree, edit, block))
     return Report(findings=tuple(sort_findings(findings)), warnings=tuple(sort_findings(warnings)))
 
 
-def _transcript(path: str, data: bytes) -> Iterator[Finding]:
+def _lint_transcript(path: str, data: bytes) -> Iterator[Finding]:
     try:
         transcript = Transcript.parse(data)
     except TranscriptError as error:
@@ -54,7 +60,7 @@ def _transcript(path: str, data: bytes) -> Iterator[Finding]:
         yield from files.transcript_secrets(path, transcript, None)
 
 
-def _document(tree: Tree, document: Document) -> Iterator[Finding]:
+def _lint_document(tree: Tree, document: Document) -> Iterator[Finding]:
     yield from form.parse_errors(document)
     for line in conflict_lines(document.to_bytes()):
         remedy = "Keep the lines that you want, and delete the markers."
@@ -65,10 +71,10 @@ def _document(tree: Tree, document: Document) -> Iterator[Finding]:
         if block.labels:
             yield from form.undefined_citations(document, block)
         if block.claim:
-            yield from _claim(tree, document.path, block, block.claim)
+            yield from _lint_claim(tree, document.path, block, block.claim)
 
 
-def _claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Finding]:
+def _lint_claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[Finding]:
     committed = claims.copies(tree.base, claim.id).get(path) if claim.id else None
     if committed and committed.text != claim.text:
         claim = replace(claim, by_hand=True)

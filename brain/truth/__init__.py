@@ -1,1 +1,1 @@
-"""What is true: the claims' facts, placed in time and run through the rules."""
+"""Truth maintenance: evaluates the claims' facts over time and through the Datalog rules."""

@@ -1,4 +1,4 @@
-"""A page's names are one entity. Facts, rules and goals are all read with each name as the page's title."""
+"""Maps a page's title, aliases and file name to one symbol in facts, rules and goals."""
 
 import posixpath
 from dataclasses import fields, is_dataclass, replace
@@ -16,7 +16,7 @@ _Node = TypeVar("_Node")
 
 
 def symbol_of(name: str) -> str:
-    """`Nadia K.` is `nadia_k`. Not every name gives a symbol that parses."""
+    """Turn a name into a symbol: `Nadia K.` gives `nadia_k`. The result is not always a valid symbol."""
     return layout.plain_name(name).replace("-", "_")
 
 
@@ -25,28 +25,30 @@ class Entities:
         titles = dict(
             tree.rows("SELECT path, title FROM {db}.documents WHERE {seen} AND folder = 'knowledge'")
         )
-        holders: dict[str, set[str]] = {}
+        paths_by_name: dict[str, set[str]] = {}
         for path, name in tree.rows("SELECT path, name FROM {db}.names WHERE {seen}"):
-            holders.setdefault(symbol_of(name), set()).add(path)
+            paths_by_name.setdefault(symbol_of(name), set()).add(path)
         for path in titles:
-            holders.setdefault(symbol_of(_stem(path)), {path})
-        self.ambiguous = {name: sorted(paths) for name, paths in holders.items() if len(paths) > 1}
-        """A name that several pages have means none of them."""
-        own = {path: self._own_symbol(path, title) for path, title in titles.items()}
-        self._meant = {
-            name: own[path] for name, (path, *others) in holders.items() if not others and own[path] != name
+            paths_by_name.setdefault(symbol_of(_stem(path)), {path})
+        self.ambiguous = {name: sorted(paths) for name, paths in paths_by_name.items() if len(paths) > 1}
+        """Names that several pages share, with those pages. Such a name resolves to none of them."""
+        page_symbols = {path: self._page_symbol(path, title) for path, title in titles.items()}
+        self._canonical = {
+            name: page_symbols[path]
+            for name, (path, *others) in paths_by_name.items()
+            if not others and page_symbols[path] != name
         }
-        page, named = pages.of_owner(tree), symbol_of(tree.policy.owner)
-        owner = own[page] if page else named
+        page, owner_symbol = pages.of_owner(tree), symbol_of(tree.policy.owner)
+        owner = page_symbols[page] if page else owner_symbol
         if owner and (page or is_symbol(owner)):
-            self._meant |= {name: owner for name in (OWNER, named) if name not in self.ambiguous}
+            self._canonical |= {name: owner for name in (OWNER, owner_symbol) if name not in self.ambiguous}
 
-    def _own_symbol(self, path: str, title: str) -> str:
+    def _page_symbol(self, path: str, title: str) -> str:
         symbol = symbol_of(title)
         return symbol if is_symbol(symbol) and symbol not in self.ambiguous else symbol_of(_stem(path))
 
     def symbol(self, name: str) -> Symbol:
-        return Symbol(self._meant.get(name, name))
+        return Symbol(self._canonical.get(name, name))
 
     def value(self, value: Value) -> Value:
         return self.symbol(value.name) if isinstance(value, Symbol) else value
@@ -55,18 +57,19 @@ class Entities:
         return Fact(fact.relation, tuple(map(self.value, fact.args)))
 
     def within(self, node: _Node) -> _Node:
-        """A program, goal or any part of one, with its symbols replaced."""
-        result: _Node = self._within(node) if self._meant else node
+        """Return a program, goal or syntax node with every symbol replaced by its canonical symbol."""
+        result: _Node = self._replace_symbols(node) if self._canonical else node
         return result
 
-    def _within(self, node: Any) -> Any:
+    def _replace_symbols(self, node: Any) -> Any:
         if isinstance(node, Symbol):
             return self.symbol(node.name)
         if type(node) is tuple:
-            return tuple(map(self._within, node))
+            return tuple(map(self._replace_symbols, node))
         if is_dataclass(node) and not isinstance(node, type):
             return replace(
-                node, **{each.name: self._within(getattr(node, each.name)) for each in fields(node)}
+                node,
+                **{field.name: self._replace_symbols(getattr(node, field.name)) for field in fields(node)},
             )
         return node
 

@@ -1,4 +1,4 @@
-"""When each stated fact held. Nothing here depends on the order in which claims arrived."""
+"""Computes the time span in which each stated fact held, whatever order the claims were written in."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from brain.truth.entities import Entities
 from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 
-# A claim closed in any other way was never true, as far as the memory can tell.
+# Values of `closed` for a claim that is or was true. Any other value means that it never was.
 ONCE_TRUE = (None, "superseded", "ended")
 
 _SELECT = "SELECT id, closed, start, stop, args FROM {db}.facts WHERE {seen} AND relation = ? AND arity = ?"
@@ -23,43 +23,44 @@ _SELECT = "SELECT id, closed, start, stop, args FROM {db}.facts WHERE {seen} AND
 
 @dataclass(slots=True)
 class Span:
-    """One claim's word on one fact, from `start` up to but not including `end`."""
+    """The time for which one claim asserts one fact: from `start` up to but not including `end`."""
 
     args: tuple[Value, ...]
     claim: str
     start: float
     end: float
     successor: str | None = None
-    """The claim whose newer value ended it."""
+    """The id of the claim whose newer value ended this span."""
 
 
 def spans(
     tree: Tree, entities: Entities, signature: Signature, *, single: bool, without: Iterable[str] = ()
 ) -> list[Span]:
-    found = _stated(tree, entities, signature, single, without)
+    """Return a relation's spans, skipping the claims in `without`. If `single`, newer values end older."""
+    result = _stated_spans(tree, entities, signature, single, without)
     if single:
-        groups = [group for group in rival_groups(found) if len(group) > 1]
-        hearsay = _agents_claims(tree, {span.claim for group in groups for span in group})
+        groups = [group for group in rival_groups(result) if len(group) > 1]
+        agent_claims = _agent_claims(tree, {span.claim for group in groups for span in group})
         for group in groups:
-            _supersede(tree, group, hearsay)
-    return found
+            _supersede(tree, group, agent_claims)
+    return result
 
 
 def rival_groups(spans: Iterable[Span]) -> Iterable[list[Span]]:
-    """The spans of a `#single` relation, grouped by all their arguments but the last."""
+    """Group the spans of a `#single` relation by every argument but the last."""
     groups: dict[tuple[Value, ...], list[Span]] = {}
     for span in spans:
         groups.setdefault(span.args[:-1], []).append(span)
     return groups.values()
 
 
-def _stated(
+def _stated_spans(
     tree: Tree, entities: Entities, signature: Signature, single: bool, without: Iterable[str]
 ) -> list[Span]:
-    """Each as its own claim has it, before any supersedes another."""
+    """Return the spans as their claims state them, before supersession."""
     rows = tree.rows(_SELECT, *signature)
     skipped = {*without, *(claim_id for claim_id, closed, _, _, _ in rows if closed not in ONCE_TRUE)}
-    # Copies of a claim agree, except that closed wins: so the closed ones come last.
+    # Copies of a claim agree, except that a closed copy wins. Sort those last so that they overwrite.
     rows.sort(key=lambda row: bool(row[1]))
     distinct = {
         (claim_id, dumped): (closed, start, stop)
@@ -67,62 +68,67 @@ def _stated(
         if claim_id not in skipped
     }
     arguments = load_arguments((dumped for _, dumped in distinct), entities.symbol)
-    found = []
+    result = []
     for ((claim_id, _), (closed, start, stop)), args in zip(distinct.items(), arguments, strict=True):
         if stop is None:
-            # Closed with no time given: it is known to have held only until it was last said.
+            # A claim closed without an end date is known to have held only until it was last said.
             unknown = closed == "ended" or (closed and not single and not _has_successor(tree, claim_id))
             unknown = unknown or (closed and tree.audience and _is_successor_hidden(tree, claim_id))
             stop = _last_said(tree, claim_id) if unknown else math.inf
         if start is None:
             start = -math.inf
-        found.append(Span(args, claim_id, start, max(start, stop)))
-    return found
+        result.append(Span(args, claim_id, start, max(start, stop)))
+    return result
 
 
-def _agents_claims(tree: Tree, among: set[str]) -> set[str]:
-    """Those of the claims that rest only on what agents wrote into the memory."""
+def _agent_claims(tree: Tree, among: set[str]) -> set[str]:
+    """Return the ids in `among` of claims that cite only what agents wrote into the memory."""
     if not among:
         return set()
     query = "SELECT path FROM {db}.sessions WHERE {seen} AND source = ?"
-    written = {path for (path,) in tree.rows(query, attribution.SOURCE)}
+    agent_sessions = {path for (path,) in tree.rows(query, attribution.SOURCE)}
     query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript IN (SELECT value FROM json_each(?))"
-    citing = among.intersection(row[0] for row in tree.rows(query, json.dumps(sorted(written))))
-    found = filter(None, (claims.get(tree, claim_id) for claim_id in citing))
-    return {held.id for held in found if all(each.path in written for each in held.claim.citations)}
+    citing = among.intersection(row[0] for row in tree.rows(query, json.dumps(sorted(agent_sessions))))
+    candidates = filter(None, (claims.get(tree, claim_id) for claim_id in citing))
+    return {
+        stored.id
+        for stored in candidates
+        if all(citation.path in agent_sessions for citation in stored.claim.citations)
+    }
 
 
-def _supersede(tree: Tree, group: list[Span], hearsay: set[str]) -> None:
-    """Each value lasts until the next different one starts. An undated one supersedes nothing.
+def _supersede(tree: Tree, group: list[Span], agent_claims: set[str]) -> None:
+    """End each span when the next different value starts. An undated value supersedes nothing.
 
-    An agent's word supersedes only an agent's. Beside anyone else's it stands as an open conflict.
+    An agent's claim supersedes only other agents' claims. Against anyone else's, it is an open conflict.
     """
     group.sort(key=lambda span: (span.start, span.claim))
     starts = [span.start for span in group]
     for span in group:
-        known = span.start if span.start > -math.inf else _last_said(tree, span.claim)
-        later = (group[index] for index in range(bisect_right(starts, known), len(group)))
-        able = (other for other in later if span.claim in hearsay or other.claim not in hearsay)
-        successor = next((other for other in able if other.args != span.args), None)
+        known_at = span.start if span.start > -math.inf else _last_said(tree, span.claim)
+        later = (group[index] for index in range(bisect_right(starts, known_at), len(group)))
+        eligible = (other for other in later if span.claim in agent_claims or other.claim not in agent_claims)
+        successor = next((other for other in eligible if other.args != span.args), None)
         if successor and successor.start < span.end:
             span.end, span.successor = successor.start, successor.claim
 
 
 def _has_successor(tree: Tree, claim_id: str) -> bool:
-    """Whether code superseded the claim for one of its other facts, which leaves this one true."""
-    held = claims.get(tree, claim_id)
-    return held is not None and len(held.claim.facts) > 1 and held.claim.by is not None
+    """Whether the claim was superseded because of another of its facts, which leaves this fact true."""
+    stored = claims.get(tree, claim_id)
+    return stored is not None and len(stored.claim.facts) > 1 and stored.claim.by is not None
 
 
 def _is_successor_hidden(tree: Tree, claim_id: str) -> bool:
-    """Whoever is not given the newer value must not take the older one for current."""
-    held = claims.get(tree, claim_id)
-    return bool(held and held.claim.by and claims.get(tree, held.claim.by) is None)
+    """Whether the successor is out of scope. The reader must still not see the old value as current."""
+    stored = claims.get(tree, claim_id)
+    return bool(stored and stored.claim.by and claims.get(tree, stored.claim.by) is None)
 
 
 def _last_said(tree: Tree, claim_id: str) -> float:
-    held = claims.get(tree, claim_id)
-    cited = (sessions.by_path(tree, citation.path) for citation in (held.claim.citations if held else ()))
+    """Return the start time of the latest session that the claim cites."""
+    stored = claims.get(tree, claim_id)
+    cited = (sessions.by_path(tree, citation.path) for citation in (stored.claim.citations if stored else ()))
     return max(
         (start_of(info.started).timestamp() for info in cited if info and info.started), default=-math.inf
     )

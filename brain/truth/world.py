@@ -1,4 +1,4 @@
-"""The facts and rules of a tree at one moment, loaded only as far as a question needs them."""
+"""`World`: the facts and rules of a tree at one moment, loaded lazily as queries need them."""
 
 import math
 import time
@@ -27,7 +27,7 @@ from brain.wiki.tree import Tree
 TODAY = Signature("today", 1)
 SINCE, UNTIL = "_since", "_until"
 
-_ENGINES_KEPT = 8
+_ENGINE_CACHE_SIZE = 8
 
 
 def date_of(moment: float) -> date:
@@ -39,41 +39,45 @@ class World:
         self.tree = tree
         self.moment = time.time() if moment is None else moment
         self.claim_of: dict[int, str] = {}
-        """For each rule that a conditional claim's fact compiles to, by `id`, that claim."""
+        """Maps `id(rule)` to a claim id, for the rules that are compiled from conditional claims."""
         self._spans: dict[Signature, list[Span]] = {}
         self._edges: dict[Signature, list[float]] = {}
         self._engines: OrderedDict[frozenset[Signature], Engine] | None = None
 
     def at(self, moment: float) -> "World":
-        """The same tree at another moment. What does not depend on the moment is shared."""
+        """Return the same tree at another moment, sharing the caches that do not depend on time."""
         other = World(self.tree, moment)
         other._spans = self._spans
-        other.entities, other.conditionals, other._files = self.entities, self.conditionals, self._files
+        other.entities, other.conditionals, other._rule_files = (
+            self.entities,
+            self.conditionals,
+            self._rule_files,
+        )
         return other
 
     def take_over(self, earlier: "World | None") -> None:
-        """Keep engines from now on, and start from the work of a world of the very same files."""
+        """Start caching engines, and reuse the caches of `earlier`, which must have identical files."""
         self._engines = OrderedDict()
         if earlier is None:
             return
         self._spans, self._edges = earlier._spans, earlier._edges
-        shared = ["entities", "conditionals", "_files", "singles", "stated"]
-        if earlier._engines is not None and earlier._holds_at(self.moment):
-            # A proof names its rules by identity, so the compiled ones go with the engines.
+        shared = ["entities", "conditionals", "_rule_files", "singles", "stated"]
+        if earlier._engines is not None and earlier._is_valid_at(self.moment):
+            # Proofs refer to rules by identity, so the compiled rules must be shared with the engines.
             self._engines, self.claim_of = earlier._engines, earlier.claim_of
             shared += ["programs", "signatures"]
         vars(self).update({name: vars(earlier)[name] for name in shared if name in vars(earlier)})
 
-    def _holds_at(self, moment: float) -> bool:
-        """Whether it is the same day, and nothing loaded so far begins or ends between the two moments."""
+    def _is_valid_at(self, moment: float) -> bool:
+        """Whether the engines are valid at `moment`: same day, and no span starts or ends in between."""
         for signature in self._spans.keys() - self._edges.keys():
             self._edges[signature] = sorted(
                 {edge for span in self._spans[signature] for edge in (span.start, span.end)}
             )
         bounds = sorted(
             start_of(bound).timestamp()
-            for each in vars(self).get("conditionals", {}).values()
-            for bound in (each.claim.since, each.claim.until)
+            for conditional in vars(self).get("conditionals", {}).values()
+            for bound in (conditional.claim.since, conditional.claim.until)
             if bound
         )
         return date_of(moment) == date_of(self.moment) and all(
@@ -90,29 +94,32 @@ class World:
         return conditionals(self.tree)
 
     @cached_property
-    def _files(self) -> list[Program]:
+    def _rule_files(self) -> list[Program]:
         return [self.entities.within(program) for program in rules.programs(self.tree)]
 
     @cached_property
     def singles(self) -> set[Signature]:
-        return {single.signature for program in self._files for single in program.singles}
+        return {single.signature for program in self._rule_files for single in program.singles}
 
     @cached_property
     def programs(self) -> list[Program]:
         compiled = (
-            rule for claim_id, each in self.conditionals.items() for rule in self._compile(claim_id, each)
+            rule
+            for claim_id, conditional in self.conditionals.items()
+            for rule in self._compile(claim_id, conditional)
         )
-        return [*self._files, Program("claims", rules=tuple(compiled))]
+        return [*self._rule_files, Program("claims", rules=tuple(compiled))]
 
-    def _compile(self, claim_id: str, each: Conditional) -> Iterator[Rule]:
-        if not (each.atoms and each.possible and self._is_in_force(each.claim)):
+    def _compile(self, claim_id: str, conditional: Conditional) -> Iterator[Rule]:
+        """Turn each fact of a conditional claim into a rule whose body is the claim's conditions."""
+        if not (conditional.atoms and conditional.possible and self._is_in_force(conditional.claim)):
             return
-        position = Position(each.file, 1, 1)
+        position = Position(conditional.file, 1, 1)
         body = tuple(
             Atom(atom.relation, tuple(map(Constant, atom.args)), position=position)
-            for atom in map(self.fact, each.atoms)
+            for atom in map(self.fact, conditional.atoms)
         )
-        for fact in map(self.fact, each.claim.facts):
+        for fact in map(self.fact, conditional.claim.facts):
             rule = Rule(Head(fact.relation, tuple(map(Constant, fact.args))), body, position=position)
             self.claim_of[id(rule)] = claim_id
             yield rule
@@ -126,7 +133,7 @@ class World:
 
     @cached_property
     def stated(self) -> set[Signature]:
-        """The relations that some claim has a fact of."""
+        """The relations that appear in the facts of some claim."""
         return {
             Signature(*row)
             for row in self.tree.rows("SELECT DISTINCT relation, arity FROM {db}.facts WHERE {seen}")
@@ -134,15 +141,15 @@ class World:
 
     def spans(self, signature: Signature) -> list[Span]:
         if signature not in self._spans:
-            derived = (claim_id for claim_id, each in self.conditionals.items() if each.atoms)
+            derived = (claim_id for claim_id, conditional in self.conditionals.items() if conditional.atoms)
             single = signature in self.singles
             self._spans[signature] = timeline.spans(
                 self.tree, self.entities, signature, single=single, without=derived
             )
         return self._spans[signature]
 
-    def stating(self, signature: Signature) -> Iterator[tuple[tuple[Value, ...], str | None]]:
-        """Each row of a relation that no rule is needed for, with the claim that gives it."""
+    def stated_rows(self, signature: Signature) -> Iterator[tuple[tuple[Value, ...], str | None]]:
+        """Yield the rows of a relation that hold without any rule, each with the id of its claim."""
         now = self.moment
         yield from ((span.args, span.claim) for span in self.spans(signature) if span.start <= now < span.end)
         if signature == TODAY:
@@ -154,14 +161,16 @@ class World:
                     yield (*span.args, date_of(edge)), span.claim
 
     def rows(self, signature: Signature) -> Iterator[tuple[Value, ...]]:
-        return (args for args, _ in self.stating(signature))
+        return (args for args, _ in self.stated_rows(signature))
 
     def answer(self, goal: Goal) -> list[dict[str, Value]]:
         goal = self.entities.within(goal)
         if self._engines is not None:
             needed = frozenset(demand.dependencies_of(self.programs, demand.relations_in(goal.body)))
-            derived = any(rule.head.signature in needed for each in self.programs for rule in each.rules)
-            # To derive everything for the sake of one goal can cost far more than that goal does.
+            derived = any(
+                rule.head.signature in needed for program in self.programs for rule in program.rules
+            )
+            # Deriving whole relations can cost far more than answering a single goal on demand.
             if needed in self._engines or not derived:
                 check(self.programs)
                 return self.engine(needed).query(goal)
@@ -170,42 +179,50 @@ class World:
     @cached_property
     def signatures(self) -> set[Signature]:
         """Every relation that a claim, rule or constraint names."""
-        found = set(self.stated)
+        signatures = set(self.stated)
         for program in self.programs:
-            found |= program.defines.union(*map(demand.relations_in, program.bodies))
-        return found
+            signatures |= program.defines.union(*map(demand.relations_in, program.bodies))
+        return signatures
+
+    @property
+    def constrained(self) -> set[Signature]:
+        """The relations that some constraint reads."""
+        constraints = (rule for program in self.programs for rule in program.constraints)
+        return {signature for rule in constraints for signature in demand.relations_in(rule.body)}
 
     @property
     def given(self) -> set[Signature]:
         """The relations that can have facts without any rule."""
         return {
             *self.stated,
-            *(each for each in self.signatures if base_relation(each) in self.stated),
+            *(signature for signature in self.signatures if base_relation(signature) in self.stated),
             TODAY,
         }
 
     def base_facts(self, signatures: Iterable[Signature]) -> list[Fact]:
-        return [Fact(each.name, args) for each in sorted(signatures) for args in self.rows(each)]
+        return [
+            Fact(signature.name, args) for signature in sorted(signatures) for args in self.rows(signature)
+        ]
 
     def engine(self, wanted: Iterable[Signature]) -> Engine:
-        """An engine that knows all about these relations, and as little else as it can. Do not update it."""
+        """Return a shared engine with only the rules and facts that `wanted` needs. Do not modify it."""
         needed = frozenset(demand.dependencies_of(self.programs, wanted))
-        kept = OrderedDict() if self._engines is None else self._engines
-        if needed not in kept:
-            kept[needed] = Engine(demand.slice_programs(self.programs, needed), self.base_facts(needed))
-        kept.move_to_end(needed)
-        if len(kept) > _ENGINES_KEPT:
-            kept.popitem(last=False)
-        return kept[needed]
+        engines = OrderedDict() if self._engines is None else self._engines
+        if needed not in engines:
+            engines[needed] = Engine(demand.slice_programs(self.programs, needed), self.base_facts(needed))
+        engines.move_to_end(needed)
+        if len(engines) > _ENGINE_CACHE_SIZE:
+            engines.popitem(last=False)
+        return engines[needed]
 
 
 def is_time_relation(signature: Signature) -> bool:
-    """Whether it is one of the relations through which rules read the time."""
+    """Whether this is `today` or a `_since` or `_until` relation, through which rules read the time."""
     return signature == TODAY or base_relation(signature) is not None
 
 
 def base_relation(signature: Signature) -> Signature | None:
-    """`works_at/2`, for `works_at_since/3` and `works_at_until/3`."""
+    """Return `works_at/2` for `works_at_since/3` and `works_at_until/3`, and None for other relations."""
     name, _, _ = signature.name.rpartition("_")
     if name and signature.arity and signature.name.endswith((SINCE, UNTIL)):
         return Signature(name, signature.arity - 1)

@@ -1,1 +1,1 @@
-"""A view of the tree at one commit, with changes laid over it."""
+"""`Tree`, a commit with pending changes applied, and queries on its claims, pages and sessions."""

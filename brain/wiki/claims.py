@@ -1,4 +1,4 @@
-"""Finding and updating claims across all the files that hold them."""
+"""Finds and updates claims. A claim can have copies in several files, all with the same id."""
 
 import contextlib
 from collections.abc import Collection, Iterable
@@ -20,7 +20,7 @@ from brain.wiki.tree import Tree
 
 @dataclass(frozen=True, slots=True)
 class StoredClaim:
-    """A claim with its copies united, and the files that hold them."""
+    """A claim with its copies merged, and the paths of the files that contain it."""
 
     id: str
     claim: Claim
@@ -28,35 +28,36 @@ class StoredClaim:
 
 
 def copies(tree: Tree, claim_id: str) -> dict[str, Claim]:
+    """Return each copy of a claim, by path."""
     rows = tree.rows("SELECT path, data FROM {db}.claims WHERE {seen} AND id = ?", claim_id)
     return {path: tree.as_shown(load_claim(data)) for path, data in sorted(rows)}
 
 
-def _held(claim_id: str, found: dict[str, Claim]) -> StoredClaim:
-    return StoredClaim(claim_id, reduce(Claim.united, found.values()), tuple(found))
+def _merge_copies(claim_id: str, by_path: dict[str, Claim]) -> StoredClaim:
+    return StoredClaim(claim_id, reduce(Claim.united, by_path.values()), tuple(by_path))
 
 
 def get(tree: Tree, claim_id: str) -> StoredClaim | None:
-    found = copies(tree, claim_id)
-    return _held(claim_id, found) if found else None
+    by_path = copies(tree, claim_id)
+    return _merge_copies(claim_id, by_path) if by_path else None
 
 
 def lookup(tree: Tree, typed: str) -> StoredClaim | None:
-    """The claim whose id someone typed, with or without its `c:`."""
+    """Find a claim by an id that a user typed, with or without the `c:` prefix."""
     claim_id = typed.strip().removeprefix("c:")
     return get(tree, claim_id) if claim_id.isalnum() else None
 
 
 def _get_all(tree: Tree, rows: Iterable[tuple[str]]) -> list[StoredClaim]:
-    return [held for (claim_id,) in sorted(set(rows)) if (held := get(tree, claim_id))]
+    return [stored for (claim_id,) in sorted(set(rows)) if (stored := get(tree, claim_id))]
 
 
 def list_all(tree: Tree) -> list[StoredClaim]:
-    found: dict[str, dict[str, Claim]] = {}
+    by_id: dict[str, dict[str, Claim]] = {}
     rows = tree.rows("SELECT path, id, data FROM {db}.claims WHERE {seen} ORDER BY rowid")
     for path, claim_id, data in sorted(rows, key=lambda row: row[0]):
-        found.setdefault(claim_id, {})[path] = tree.as_shown(load_claim(data))
-    return [_held(claim_id, each) for claim_id, each in found.items()]
+        by_id.setdefault(claim_id, {})[path] = tree.as_shown(load_claim(data))
+    return [_merge_copies(claim_id, by_path) for claim_id, by_path in by_id.items()]
 
 
 def count_current(tree: Tree, *, summaries: bool = True) -> int:
@@ -66,7 +67,7 @@ def count_current(tree: Tree, *, summaries: bool = True) -> int:
 
 
 def unreviewed(tree: Tree) -> list[str]:
-    """The ids of the current claims that are in a model's words, and have not had a review."""
+    """Return the ids of current claims that a model worded and that have not been reviewed."""
     return sorted(
         {claim_id for (claim_id,) in tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND unreviewed")}
     )
@@ -77,29 +78,33 @@ def citing(tree: Tree, transcript: str) -> list[StoredClaim]:
 
 
 def replaced_by(tree: Tree, claim_id: str) -> list[StoredClaim]:
-    """The closed claims whose successor this is."""
+    """Return the closed claims that have this claim as their successor."""
     query = "SELECT id FROM {db}.claims WHERE {seen} AND closed IS NOT NULL AND successor = ?"
     return _get_all(tree, tree.rows(query, claim_id))
 
 
 def with_terms(tree: Tree, terms: Collection[str], limit: int) -> list[StoredClaim]:
-    """Up to about `limit` of the newest claims in notes and pages that have all these stems."""
+    """Return up to about `limit` of the newest claims in notes and pages that contain all these stems."""
     if not terms:
         return []
-    # Long words are rare, so the longest leads and the search stays short in a large memory.
+    # Long words are rare, so filter on the longest first to keep the query fast in a large memory.
     first, *others = sorted(set(terms), key=lambda term: (-len(term), term))[:12]
-    one = " AND EXISTS (SELECT 1 FROM {db}.terms WHERE path = found.path AND id = found.id AND +term = ?)"
-    also = one * len(others)
+    has_term = (
+        " AND EXISTS (SELECT 1 FROM {db}.terms WHERE path = found.path AND id = found.id AND +term = ?)"
+    )
+    has_others = has_term * len(others)
     query = (
-        "SELECT id FROM {db}.terms AS found WHERE {seen} AND term = ?" + also + " ORDER BY rowid DESC LIMIT ?"
+        "SELECT id FROM {db}.terms AS found WHERE {seen} AND term = ?"
+        + has_others
+        + " ORDER BY rowid DESC LIMIT ?"
     )
     return _get_all(tree, tree.rows(query, first, *others, limit))
 
 
 def update(tree: Tree, claim: Claim) -> bool:
-    """Make every copy of a claim this one, and say whether any changed.
+    """Replace every copy of a claim with this version, and return whether any file changed.
 
-    A file that does not parse, or is too oddly laid out to edit, catches up when it is mended.
+    Files that do not parse or cannot be edited safely are skipped. They catch up once they are fixed.
     """
     assert claim.id
     changed = False
@@ -114,28 +119,28 @@ def update(tree: Tree, claim: Claim) -> bool:
 
 
 def blocking_deletion(tree: Tree, citation: Citation) -> Deletion | None:
-    """The entry of the deletion log that rules this evidence out."""
+    """Return the deletion log entry that forbids citing these words, if there is one."""
     session = tree.session(citation.path) if tree.deletions else None
     turn = session.turn(citation.turn) if session else None
     if session is None or turn is None:
         return None
-    for entry in (each for each in tree.deletions if each.session == session.id):
-        # Editing a paragraph moves its other words to a new turn, and what was retracted stays so.
+    for entry in (deletion for deletion in tree.deletions if deletion.session == session.id):
+        # Editing a document's paragraph moves its other words to a new turn. They stay retracted there.
         earlier = session.turn(entry.turn or 0)
         moved = earlier and earlier.withdrawn and span_of(citation.quote, earlier.text)
-        said = earlier if earlier and moved and session.kind == DOCUMENT else turn
-        if entry.bars(session.id, said.number, span_of(citation.quote, said.text)):
+        source_turn = earlier if earlier and moved and session.kind == DOCUMENT else turn
+        if entry.bars(session.id, source_turn.number, span_of(citation.quote, source_turn.text)):
             return entry
     return None
 
 
 def is_deleted_from(tree: Tree, claim_id: str, path: str) -> bool:
-    """Whether the deletion log keeps a claim off a file, or out of the memory."""
+    """Whether the deletion log excludes the claim from this file, or from the whole memory."""
     return any(entry.claim == claim_id and entry.file in (None, path) for entry in tree.deletions)
 
 
 def retraction_entries(tree: Tree, claim: Claim) -> list[Deletion]:
-    """Entries that keep a claim from being learnt again from the same words."""
+    """Return the deletion log entries that stop a claim being learnt again from the same quotes."""
     entries = []
     for citation in claim.citations:
         session = tree.session(citation.path) if layout.is_transcript(citation.path) else None
@@ -147,27 +152,31 @@ def retraction_entries(tree: Tree, claim: Claim) -> list[Deletion]:
 
 
 def reworded(tree: Tree) -> dict[str, Claim]:
-    """By id, whether or not the person has committed the edit. For readers: it is worked out once a tree."""
+    """Return, by id, the claims that a person has reworded since the last write, committed or not.
+
+    The result is cached on the tree. The next write marks these claims and updates their copies.
+    """
     if tree.reworded is None:
-        tree.reworded = _since_the_last_write(tree)
+        tree.reworded = _find_reworded(tree)
     return tree.reworded
 
 
 def is_by_hand(tree: Tree, claim: Claim) -> bool:
+    """Whether a person worded the claim, even if no write has marked it yet."""
     return claim.by_hand or claim.id in reworded(tree)
 
 
-def _since_the_last_write(tree: Tree) -> dict[str, Claim]:
+def _find_reworded(tree: Tree) -> dict[str, Claim]:
     last = history.last_write(tree.git, tree.commit)
     if last is None:
         return {}
     committed = history.deltas(tree.git, last.id, tree.commit) if last.id != tree.commit else []
-    found = {}
+    edited = {}
     for path in sorted({*tree.change, *(delta.path for delta in committed)}):
         if is_text_path(path) and layout.holds_claims(path) and (saved := tree.parsed(path)):
             before = Document(path, tree.git.blob(f"{last.id}:{path}") or b"")
             old = {claim.id: (claim.text, claim.facts) for claim in before.claims()}
             for claim in saved.claims():
                 if claim.id and claim.id in old and old[claim.id] != (claim.text, claim.facts):
-                    found[claim.id] = replace(claim, by_hand=True)
-    return found
+                    edited[claim.id] = replace(claim, by_hand=True)
+    return edited

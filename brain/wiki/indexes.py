@@ -1,4 +1,4 @@
-"""The generated indexes. They come from current claims alone, so nothing stale survives in them."""
+"""Generates the index files. They are built from current claims alone, so they cannot go stale."""
 
 import posixpath
 from collections import Counter
@@ -13,13 +13,13 @@ from brain.wiki.pages import PageInfo
 from brain.wiki.tree import Tree
 
 _MARK = "<!-- Brain writes everything below this line, and keeps what you put above it. -->"
-_TYPE_IN = {folder: page_type for page_type, folder in layout.PAGE_FOLDERS.items()}
-_SECTIONS_NAMED = 10
-_NOTES_LISTED = 6
+_FOLDER_TYPES = {folder: page_type for page_type, folder in layout.PAGE_FOLDERS.items()}
+_MAX_SECTIONS = 10
+_MAX_NOTES = 6
 
 
 def refresh(tree: Tree, changed: Iterable[str]) -> None:
-    """Write again the indexes that these paths bear on."""
+    """Regenerate the indexes that the changed paths affect."""
     paths = list(changed)
     if any(path.startswith(("knowledge/", "notes/")) for path in paths):
         _write(tree, layout.KNOWLEDGE_INDEX)
@@ -37,28 +37,28 @@ def empty(title: str) -> bytes:
 
 
 def handwritten_part(text: str) -> str:
-    """What an index holds above the part that is generated."""
+    """Return the part of an index above the generated section."""
     return text.partition(_MARK)[0]
 
 
 def _contents(tree: Tree, path: str) -> tuple[str, Iterator[str]]:
-    """An index's title and lines."""
+    """Return an index's title and lines."""
     if path == layout.KNOWLEDGE_INDEX:
-        return "Knowledge", _knowledge(tree)
+        return "Knowledge", _knowledge_lines(tree)
     if path == layout.SESSIONS_INDEX:
-        return "Sessions", _months(tree)
+        return "Sessions", _sessions_lines(tree)
     month = posixpath.dirname(path)
-    return f"Sessions, {_month_name(month)}", _month(tree, month)
+    return f"Sessions, {_month_name(month)}", _month_lines(tree, month)
 
 
 def render(tree: Tree, path: str, earlier: bytes | None) -> bytes:
-    """An index, below what a person wrote in its `earlier` version."""
+    """Render an index, keeping what a person wrote at the top of its `earlier` version."""
     title, lines = _contents(tree, path)
     encoding, old = Encoding.read(earlier or empty(title))
-    kept = old.partition(_MARK)[0] if _MARK in old else old + encoding.newline * 2
+    handwritten = old.partition(_MARK)[0] if _MARK in old else old + encoding.newline * 2
     body = "\n".join(lines).strip("\n")
     return encoding.encode(
-        kept + (f"{_MARK}\n\n{body}\n" if body else f"{_MARK}\n").replace("\n", encoding.newline)
+        handwritten + (f"{_MARK}\n\n{body}\n" if body else f"{_MARK}\n").replace("\n", encoding.newline)
     )
 
 
@@ -69,47 +69,47 @@ def _write(tree: Tree, path: str) -> None:
 
 
 def describe(page: PageInfo) -> str:
-    """What a page is about and what is on it, as plain text."""
+    """Describe a page in one line of plain text: project, lead, sections and size."""
     if not page.claims:
         return page.lead
     months = dict.fromkeys(date[:7] for date in (page.created, page.updated) if date)
     size = ", ".join(filter(None, (counted(page.claims, "claim"), " to ".join(months))))
-    more = "; …" if len(page.sections) > _SECTIONS_NAMED else ""
-    sections = "; ".join(page.sections[:_SECTIONS_NAMED]) + more
+    more = "; …" if len(page.sections) > _MAX_SECTIONS else ""
+    sections = "; ".join(page.sections[:_MAX_SECTIONS]) + more
     project = page.project if page.project != page.title else None
     return " · ".join(filter(None, (project, page.lead, sections, size)))
 
 
 def topics(tree: Tree) -> dict[str, list[PageInfo]]:
-    """The notes in each topic's folder, oldest first."""
-    found: dict[str, list[PageInfo]] = {}
+    """Return the notes of each topic folder, oldest first."""
+    by_folder: dict[str, list[PageInfo]] = {}
     for note in sorted(pages.in_folder(tree, "notes"), key=lambda note: pages.note_sort_key(note.path)):
-        found.setdefault(posixpath.dirname(note.path), []).append(note)
-    return dict(sorted(found.items()))
+        by_folder.setdefault(posixpath.dirname(note.path), []).append(note)
+    return dict(sorted(by_folder.items()))
 
 
-def _knowledge(tree: Tree) -> Iterator[str]:
+def _knowledge_lines(tree: Tree) -> Iterator[str]:
     groups: dict[str, list[PageInfo]] = {heading: [] for heading in layout.PAGE_GROUPS.values()}
     for page in pages.in_folder(tree, "knowledge"):
-        groups[layout.PAGE_GROUPS[_TYPE_IN.get(page.path.split("/")[1])]].append(page)
+        groups[layout.PAGE_GROUPS[_FOLDER_TYPES.get(page.path.split("/")[1])]].append(page)
     for heading, members in groups.items():
         if members:
             yield f"\n## {heading}\n"
         for page in sorted(members, key=lambda page: (-page.claims, page.path)):
             about = markup.escape_inline(describe(page))
             yield f"- {_page_link(tree, page)}{' — ' + about if about else ''}"
-    if found := topics(tree):
+    if by_folder := topics(tree):
         yield "\n## Notes\n"
-    for folder, held in found.items():
+    for folder, notes in by_folder.items():
         listed = ", ".join(
-            _link(layout.name_of(note.path), f"../{note.path}") for note in held[-_NOTES_LISTED:]
+            _link(layout.name_of(note.path), f"../{note.path}") for note in notes[-_MAX_NOTES:]
         )
-        total = counted(sum(note.claims for note in held), "claim")
-        yield f"- {markup.code(folder + '/')} — {total}: {'…, ' if len(held) > _NOTES_LISTED else ''}{listed}"
+        total = counted(sum(note.claims for note in notes), "claim")
+        yield f"- {markup.code(folder + '/')} — {total}: {'…, ' if len(notes) > _MAX_NOTES else ''}{listed}"
 
 
 def _page_link(tree: Tree, page: PageInfo) -> str:
-    """The wikilink is the one to copy into a claim. GitHub cannot follow it, so a plain link comes too."""
+    """Return a wikilink to copy into claims, and a Markdown link because GitHub cannot follow wikilinks."""
     address = page.path.removeprefix("knowledge/")
     if any(char in page.path for char in "[]|#^`<"):
         return _link(page.title, address)
@@ -124,7 +124,7 @@ def _month_name(month: str) -> str:
     return month.removeprefix("sessions/").replace("/", "-")
 
 
-def _month(tree: Tree, month: str) -> Iterator[str]:
+def _month_lines(tree: Tree, month: str) -> Iterator[str]:
     summaries = {summary.path: summary for summary in pages.in_folder(tree, month)}
     for session in sessions.in_month(tree, month):
         folder, summary = session.path.split("/")[-2], summaries.get(layout.summary_of(session.path))
@@ -139,7 +139,7 @@ def _month(tree: Tree, month: str) -> Iterator[str]:
         yield f"- {' · '.join(filter(None, parts))}"
 
 
-def _months(tree: Tree) -> Iterator[str]:
+def _sessions_lines(tree: Tree) -> Iterator[str]:
     totals: Counter[str] = Counter()
     for month, number in tree.rows("SELECT month, count(*) FROM {db}.sessions WHERE {seen} GROUP BY month"):
         totals[month] += number

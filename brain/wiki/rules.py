@@ -1,4 +1,4 @@
-"""The rules that a tree holds."""
+"""Loads the Datalog rule files of a tree."""
 
 import contextlib
 import posixpath
@@ -36,23 +36,26 @@ def _parsed(path: str, data: bytes) -> Program:
 
 
 def program(tree: Tree, path: str) -> Program:
-    """The file as it is. Raises `RuleError` if it does not parse."""
+    """Parse one rule file. Raises `RuleError` if it has a syntax error."""
     return _parsed(path, tree.read(path) or b"")
 
 
 def programs(tree: Tree) -> list[Program]:
-    """A file that an edit has broken counts as its last good version, so a typo closes no claim."""
-    found = []
+    """Parse all rule files. A broken file falls back to its last good version, so a typo closes no claim."""
+    parsed = []
     for path in rule_files(tree):
         for data in chain([tree.read(path) or b""], last_good.rule_versions(tree.git, tree.commit, path)):
             with contextlib.suppress(RuleError):
-                found.append(_parsed(path, data))
+                parsed.append(_parsed(path, data))
                 break
-    return found
+    return parsed
 
 
 def scope_to_project(tree: Tree, path: str, data: bytes | None) -> bytes | None:
-    """A rule file as an agent in a project may write it: marked, so that no other project is given it."""
+    """Return a rule file marked with the writer's project, which hides it from other projects.
+
+    Raises `UsageError` if the write would replace rules that belong elsewhere.
+    """
     if not (tree.audience and (project := tree.audience.project)):
         if tree.whole.read(path) != tree.read(path):
             raise UsageError(

@@ -1,4 +1,7 @@
-"""A tree as an audience is given it. Whatever reads a `Tree` can be handed one, and sees nothing more."""
+"""`ScopedTree`: a view of a tree that hides whatever is outside an audience's scope.
+
+Any code that reads a `Tree` can take a `ScopedTree`, and needs no scope check of its own.
+"""
 
 import json
 import re
@@ -24,22 +27,23 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def scoped_to(tree: Tree, audience: Audience | None) -> Tree:
-    """With no audience, the whole tree."""
+    """Return the tree as `audience` may see it, or the whole tree if `audience` is None."""
     return tree.whole if audience is None else ScopedTree(tree.whole, audience)
 
 
 def origins_of(tree: Tree, claim_id: str) -> list[Origin]:
-    """Of each copy of a claim."""
+    """Return the origin of each copy of a claim."""
     query = "SELECT path FROM {db}.claims WHERE {seen} AND id = ?"
     return [Origin.parse(tree.origins(path)[claim_id]) for (path,) in tree.rows(query, claim_id)]
 
 
 def is_global(tree: Tree, claim_id: str) -> bool:
+    """Whether the claim is shown in every project."""
     return any(origin.is_everywhere(tree.policy) for origin in origins_of(tree, claim_id))
 
 
 class ScopedTree(Tree):
-    """It follows changes to the whole tree. What is written through it must never be committed."""
+    """A live, filtered view of a tree. Never commit content read through it: hidden lines would be lost."""
 
     def __init__(self, whole: Tree, audience: Audience) -> None:
         self._whole, self.audience = whole, audience
@@ -88,11 +92,15 @@ class ScopedTree(Tree):
         hidden = {path for path, label in lines if not self.visibility[label]}
         if not (hidden or self.policy.private):
             return set()
-        given = {path for path, label in lines if self.visibility[label]}
+        visible = {path for path, label in lines if self.visibility[label]}
         cites = self._whole.rows("SELECT DISTINCT path, transcript FROM {db}.cites WHERE {seen}")
-        in_part = hidden.union(path for path, transcript in cites if transcript in hidden)
-        own = (layout.POLICY, layout.DELETIONS, layout.PROJECTS)
-        return {path for path in given if path in in_part or path in own or layout.is_generated(path)}
+        partly_hidden = hidden.union(path for path, transcript in cites if transcript in hidden)
+        settings_files = (layout.POLICY, layout.DELETIONS, layout.PROJECTS)
+        return {
+            path
+            for path in visible
+            if path in partly_hidden or path in settings_files or layout.is_generated(path)
+        }
 
     # Files
 
@@ -102,12 +110,12 @@ class ScopedTree(Tree):
         return {path: self.read(path) for path in changed}
 
     def read(self, path: str) -> bytes | None:
-        """Lines that are not given are left blank, so the others keep their numbers."""
+        """Hidden lines are blanked rather than removed, so that line numbers stay correct."""
         data = self._whole.read(path) if self.shows(path) else None
         if data is None:
             return None
         if layout.holds_claims(path):
-            return self._given_part(path, data)
+            return self._visible_part(path, data)
         if path == layout.POLICY and self.policy.private:
             return (
                 f"format = {FORMAT}\nowner = {json.dumps(self.policy.owner, ensure_ascii=False)}\n".encode()
@@ -116,8 +124,8 @@ class ScopedTree(Tree):
             return "".join(f"{entry}\n" for entry in self.deletions if self._shows_entry(entry)).encode()
         if path == layout.PROJECTS:
             entries = (entry._replace(apart="") for entry in projects.parse(data))
-            given = [entry for entry in entries if self.visibility.reaches(entry.project)]
-            return projects.amend(None, given) or b""
+            visible = [entry for entry in entries if self.visibility.reaches(entry.project)]
+            return projects.amend(None, visible) or b""
         if layout.is_generated(path) and self._hides_anything():
             return indexes.render(self, path, data if self.visibility.reaches(OUTSIDE) else None)
         return data
@@ -130,30 +138,34 @@ class ScopedTree(Tree):
         query = "SELECT 1 FROM {db}.sessions WHERE {seen} AND id = ?"
         return self.shows(entry.file) if entry.file else bool(self.rows(query, entry.session))
 
-    def _given_part(self, path: str, data: bytes) -> bytes:
+    def _visible_part(self, path: str, data: bytes) -> bytes:
         origins = self._whole.origins(path)
-        given = {key for key, label in origins.items() if self.visibility[label]}
+        visible = {key for key, label in origins.items() if self.visibility[label]}
         cited = self._whole.rows("SELECT DISTINCT transcript FROM {db}.cites WHERE {seen} AND path = ?", path)
         document = Document(path, data)
-        is_whole = len(given) == len(origins) and not document.problems
+        is_whole = len(visible) == len(origins) and not document.problems
         if is_whole and all(self.shows(transcript) for (transcript,) in cited):
             return data
         keys = line_keys(document)
-        kept = {index for index, key in enumerate(keys) if key in given}
-        used = {label for index in kept for label in document.blocks[index].labels}
+        shown = {index for index, key in enumerate(keys) if key in visible}
+        used = {label for index in shown for label in document.blocks[index].labels}
         defined = {
             label
             for label, citation in document.definitions().items()
             if label in used and citation and self.shows(citation.path)
         }
-        parts = [document.front.raw if is_whole else _bare_front(document)]
+        parts = [document.front.raw if is_whole else _minimal_front_matter(document)]
         for index, block in enumerate(document.blocks):
-            if index in kept:
+            if index in shown:
                 raw = _without_citations(block, defined)
                 if block.claim and block.claim.project and not self._may_name_project(block.claim):
                     raw = raw.replace(f" {attributes.format_pair('project', block.claim.project)}", "")
                 parts.append(raw)
-            elif block.labels[0] in defined if block.kind == "definition" else _heads(document, index, kept):
+            elif (
+                block.labels[0] in defined
+                if block.kind == "definition"
+                else _is_needed_heading(document, index, shown)
+            ):
                 parts.append(block.raw)
             else:
                 parts.append("\n" * len(_LINE_END.findall(block.raw)))
@@ -175,8 +187,8 @@ class ScopedTree(Tree):
         return self._whole.skimmed_session(path) if self.shows(path) else None
 
 
-def _bare_front(document: Document) -> str:
-    """Without aliases, or a person's own fields."""
+def _minimal_front_matter(document: Document) -> str:
+    """Render the front matter without aliases or fields that a person added."""
     fields = {key: value for key in _FIELDS if (value := document.front.text(key))}
     front = frontmatter.render(fields) if fields else ""
     return front + "\n" * (len(_LINE_END.findall(document.front.raw)) - front.count("\n"))
@@ -189,11 +201,11 @@ def _without_citations(block: Block, defined: Collection[int]) -> str:
     return raw
 
 
-def _heads(document: Document, index: int, kept: Collection[int]) -> bool:
-    """Whether a block is a heading above one that is kept."""
+def _is_needed_heading(document: Document, index: int, shown: Collection[int]) -> bool:
+    """Whether the block is a heading whose section contains a shown block."""
     level = document.blocks[index].level
     for later in range(index + 1, len(document.blocks)) if level else ():
-        if later in kept:
+        if later in shown:
             return True
         if 0 < document.blocks[later].level <= level:
             break

@@ -1,6 +1,7 @@
-"""Sessions that a Dream failed on. They go on waiting, but no engine is paid to fail on them every night.
+"""Records the sessions that Dream failed on, so that later runs do not pay to fail on them again.
 
-The list is local, like the engine that failed. Losing it costs one more attempt.
+The sessions still count as waiting. The list is a local cache, because engines are local settings too. Losing
+it costs one more attempt.
 """
 
 import json
@@ -19,7 +20,7 @@ def _file(tree: Tree) -> Path:
 
 
 def load(tree: Tree) -> list[SetAside]:
-    """Those that their kind of engine would still take."""
+    """Return the entries whose session the same kind of engine would otherwise try again."""
     try:
         entries = [SetAside(**entry) for entry in json.loads(_file(tree).read_bytes())]
     except (OSError, ValueError, TypeError):

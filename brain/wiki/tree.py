@@ -1,7 +1,7 @@
-"""The tree at one commit, with a change laid over it.
+"""`Tree`: the files of one commit, with a pending change applied on top.
 
-A write, a stage and a person's uncommitted edits are all such a change, so the gate, the engines and
-every read see them through this one class.
+A write, a stage and a person's uncommitted edits are all pending changes, so the gate, the engines and every
+read use this one class.
 """
 
 from collections import OrderedDict
@@ -23,19 +23,19 @@ from brain.store.catalog import Catalog, is_text_path
 from brain.store.git import Git
 from brain.store.transaction import Change
 
-_SESSIONS_HELD = 64
-_READ_FROM = {layout.POLICY: ("policy",), layout.DELETIONS: ("deletions", "barrier")}
+_SESSION_CACHE_SIZE = 64
+_CACHED_PROPERTIES = {layout.POLICY: ("policy",), layout.DELETIONS: ("deletions", "barrier")}
 
 
 class Tree:
     audience: Audience | None = None
-    """Only a `ScopedTree` has one."""
+    """Set only on a `ScopedTree`."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.git = catalog.git
         self.reworded: dict[str, Claim] | None = None
-        """What `rewording` has found. Set it empty where the change is not a person's."""
+        """Cache for `claims.reworded`. Set it to `{}` when the change is not a person's edit."""
         self._change = Change(str(self.git.directory))
         self._documents: dict[str, Document] = {}
         self._unsaved: set[str] = set()
@@ -49,7 +49,7 @@ class Tree:
 
     @classmethod
     def on_disk(cls, git: Git, progress: Progress = silent) -> Self:
-        """The last commit and a person's edits since."""
+        """Open the last commit with the working tree's uncommitted edits applied."""
         tree = cls.at_head(git, progress)
         for path in filter(is_text_path, worktree.find_edits(git).own):
             if path.endswith((".md", ".dl", ".toml")):
@@ -72,29 +72,29 @@ class Tree:
         """The same commit without the change."""
         return Tree(self.catalog)
 
-    # What a `ScopedTree` narrows
+    # Overridden by `ScopedTree`
 
     @property
     def whole(self) -> "Tree":
         return self
 
     def shows(self, path: str) -> bool:
-        """Whether a file, if there is one, is given at least in part."""
+        """Whether any part of the file would be visible. This does not check that the file exists."""
         return True
 
     def abridged(self) -> set[str]:
-        """The files that are given, but perhaps not as Git holds them."""
+        """Return the visible files whose content may be filtered, and so differ from what Git has."""
         return set()
 
     def as_shown(self, claim: Claim) -> Claim:
-        """Without its citations of sessions that are not given."""
+        """Return the claim without its citations of hidden sessions."""
         return claim
 
     # Files
 
     @property
     def change(self) -> Mapping[str, bytes | None]:
-        """Exactly the files that differ from the commit."""
+        """The files that differ from the commit. None marks a deleted file."""
         for path in sorted(self._unsaved):
             self._store(path, self._documents[path].to_bytes())
         self._unsaved.clear()
@@ -115,7 +115,7 @@ class Tree:
         self._unsaved.discard(path)
         self._store(path, data)
         self._uncatalogued.add(path)
-        for name in _READ_FROM.get(path, ()):
+        for name in _CACHED_PROPERTIES.get(path, ()):
             self.__dict__.pop(name, None)
 
     def _store(self, path: str, data: bytes | None) -> None:
@@ -125,7 +125,7 @@ class Tree:
             del self._change[path]
 
     def document(self, path: str) -> Document | None:
-        """A file to edit; `save` it afterwards."""
+        """Return a cached document to edit. Call `save` afterwards."""
         if path not in self._documents and (document := self.parsed(path)):
             self._documents[path] = document
         return self._documents.get(path)
@@ -136,7 +136,7 @@ class Tree:
         self._uncatalogued.add(document.path)
 
     def parsed(self, path: str) -> Document | None:
-        """A file as its bytes read, with true line numbers."""
+        """Parse the file's current bytes afresh, so that line numbers are accurate."""
         data = self.read(path)
         return None if data is None else Document(path, data)
 
@@ -144,13 +144,13 @@ class Tree:
         if path not in self._sessions:
             data = self.read(path) if layout.is_transcript(path) else None
             self._sessions[path] = None if data is None else self.catalog.session_in(path, data)
-            if len(self._sessions) > _SESSIONS_HELD:
+            if len(self._sessions) > _SESSION_CACHE_SIZE:
                 self._sessions.popitem(last=False)
         self._sessions.move_to_end(path)
         return self._sessions[path]
 
     def skimmed_session(self, path: str) -> Session | None:
-        """As `session`, for a reader of a few turns: the others are not parsed."""
+        """Like `session`, but parse turns only on access. Faster when few turns are read."""
         query = (
             "SELECT blob, header, turns FROM {db}.sessions JOIN {db}.files USING (path)"
             " WHERE path = ? AND header IS NOT NULL"
@@ -175,24 +175,27 @@ class Tree:
     # The catalog
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
-        """See `Catalog.rows`. The layers' rows are concatenated, so sort and total them afterwards."""
-        self._catalogue()
+        """Run a catalog query (see `Catalog.rows`).
+
+        Committed and pending rows are concatenated, so the caller must sort or total them.
+        """
+        self._update_catalog()
         return self.catalog.rows(query, parameters, overlaid=self._overlaid)
 
-    def rows_for(self, given: Visibility | None, query: str, parameters: Sequence[object]) -> list[Any]:
-        """As `rows`, for a query that rests on origins."""
-        self._catalogue()
+    def rows_for(self, visibility: Visibility | None, query: str, parameters: Sequence[object]) -> list[Any]:
+        """Like `rows`, for a query that needs origins. Returns only what `visibility` allows, if given."""
+        self._update_catalog()
         self.catalog.find_origins()
-        return self.catalog.rows(query, parameters, overlaid=self._overlaid, visibility=given)
+        return self.catalog.rows(query, parameters, overlaid=self._overlaid, visibility=visibility)
 
     def origin_rows(self, query: str, *parameters: object) -> list[Any]:
         return self.whole.rows_for(None, query, parameters)
 
     def origins(self, path: str) -> dict[str, str]:
-        """The label of each line's origin, by the line's key."""
+        """Map each line key of a file to the label of its origin."""
         return dict(self.origin_rows("SELECT id, origin FROM {db}.origins WHERE {seen} AND path = ?", path))
 
-    def _catalogue(self) -> None:
+    def _update_catalog(self) -> None:
         while self._uncatalogued:
             path = self._uncatalogued.pop()
             self.catalog.overlay(path, self._documents.get(path) or self.read(path))
@@ -203,6 +206,6 @@ class Tree:
         return sorted(path for (path,) in self.rows(query, prefix, prefix + "\U0010ffff"))
 
     def alike(self, path: str) -> list[str]:
-        """The paths that a file system blind to case and accents' encoding would take for this one."""
+        """Return the paths that equal this one when case and Unicode normalization are ignored."""
         query = "SELECT path FROM {db}.files WHERE {seen} AND folded = ?"
-        return [found for (found,) in self.rows(query, layout.name_key(path))]
+        return [other for (other,) in self.rows(query, layout.name_key(path))]

@@ -1,1 +1,1 @@
-"""The one way in: bookkeeping, gate and commit."""
+"""The single write path: normalize a change, check it at the gate, and commit it."""

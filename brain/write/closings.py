@@ -1,4 +1,4 @@
-"""Bookkeeping for the claims that a model closes: the successor, the reason, and the move to History."""
+"""Completes the claims that a model closes: links the successor, adds the reason, moves to History."""
 
 import contextlib
 import re
@@ -10,7 +10,7 @@ from brain.formats.claim import Claim
 from brain.formats.document import HISTORY, Document
 from brain.gate import evidence
 from brain.gate.conservation import closed_by_writer
-from brain.gate.edits import Edit
+from brain.gate.edits import claim_edits
 from brain.store import history
 from brain.text.words import fold
 from brain.wiki import claims, pages
@@ -20,36 +20,39 @@ _REASON = re.compile(r"(~~ (?:Ended|Retracted)(?: [\d-]+)?): .*?(?=(?: \[cite:\d
 
 
 def add_reasons(tree: Tree) -> None:
-    """Give each newly closed claim its successor's words as the reason, and its successor's citation."""
-    edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
+    """Link each newly closed claim to its successor, and copy the successor's text and citation into it."""
+    edits = claim_edits(tree)
     for claim in {claim.id: claim for edit in edits for _, claim in closed_by_writer(tree, edit)}.values():
         successor = _successor(tree, claim)
         if successor and claim.closed in ("ended", "retracted"):
-            claims.update(tree, _explained(tree, claim, successor))
+            claims.update(tree, _with_reason(tree, claim, successor))
         elif successor:
             claims.update(tree, replace(claim, by=successor.id))
 
 
 def _successor(tree: Tree, claim: Claim) -> Claim | None:
-    """A writer that has no id to give cites the change on both claims."""
+    """Find the claim named by `by=`, or else a current claim that shares the citation just added.
+
+    The second form is for writers that do not know the new claim's id.
+    """
     if claim.by:
-        held = claims.get(tree, claim.by)
-        return held.claim if held and held.id != claim.id else None
+        stored = claims.get(tree, claim.by)
+        return stored.claim if stored and stored.id != claim.id else None
     old = claims.get(tree.base, claim.id or "")
-    added = [each for each in claim.citations[1:] if not old or each not in old.claim.citations]
-    found = (
-        held.claim
+    added = [citation for citation in claim.citations[1:] if not old or citation not in old.claim.citations]
+    candidates = (
+        stored.claim
         for citation in added[-1:]
-        for held in claims.citing(tree, citation.path)
-        if citation in held.claim.citations and not held.claim.closed
-        if not all(map(layout.is_summary, held.files))
+        for stored in claims.citing(tree, citation.path)
+        if citation in stored.claim.citations and not stored.claim.closed
+        if not all(map(layout.is_summary, stored.files))
     )
-    return next(found, None)
+    return next(candidates, None)
 
 
-def _explained(tree: Tree, claim: Claim, successor: Claim) -> Claim:
-    said = evidence.evidence_dates(tree, successor)
-    day = (claim.ended or successor.since or max(said, default=""))[:10]
+def _with_reason(tree: Tree, claim: Claim, successor: Claim) -> Claim:
+    dates = evidence.evidence_dates(tree, successor)
+    day = (claim.ended or successor.since or max(dates, default=""))[:10]
     words = markup.replace_links(
         successor.text,
         lambda link: markup.escape_inline(link.label or pages.title_of(tree, link.target) or link.target),
@@ -62,26 +65,31 @@ def _explained(tree: Tree, claim: Claim, successor: Claim) -> Claim:
 
 
 def without_reason(line: str) -> str:
-    """A closed claim's line without the words that `explain` took from its successor."""
+    """Strip from a closed claim's line the reason that `add_reasons` copied from its successor."""
     return _REASON.sub(r"\1.", line)
 
 
 def update_history_sections(tree: Tree, *, closed_too: bool) -> None:
-    """Move a changed page's reopened claims out of History and, with `closed_too`, its closed ones in."""
+    """On changed pages, move reopened claims out of History. With `closed_too`, move closed claims in."""
     for path in filter(layout.is_page, list(tree.change)):
         page = tree.document(path)
         if page is None or page.problems:
             continue
         moves = []
         for section, block in page.sectioned():
-            claim, filed = block.claim, fold(section or "") == fold(HISTORY)
+            claim, in_history = block.claim, fold(section or "") == fold(HISTORY)
             if not (claim and claim.id):
                 continue
-            if claim.closed and not filed and closed_too:
+            if claim.closed and not in_history and closed_too:
                 moves.append((claim, HISTORY))
-            elif filed and not claim.closed and (old := claims.get(tree.base, claim.id)) and old.claim.closed:
+            elif (
+                in_history
+                and not claim.closed
+                and (old := claims.get(tree.base, claim.id))
+                and old.claim.closed
+            ):
                 moves.append((claim, ""))
-        # A page that is too oddly laid out to edit keeps its claims where they are.
+        # If the page cannot be edited safely, leave its claims where they are.
         with contextlib.suppress(FormatError), page.editing():
             for claim, section in moves:
                 page.remove(claim.id or "")
@@ -92,8 +100,10 @@ def update_history_sections(tree: Tree, *, closed_too: bool) -> None:
 
 
 def drop_empty_sections(tree: Tree, page: Document) -> None:
-    """Keeps the headings that a person wrote."""
+    """Remove the page's empty sections, except those whose heading a person wrote."""
     if page.empty_sections():
         old = tree.base.parsed(page.path)
-        theirs = history.hand_written_lines(tree.git, tree.commit, page.path) if old else set()
-        page.drop_empty_sections({block.prose for block in old.blocks if block.line in theirs} if old else ())
+        handwritten = history.hand_written_lines(tree.git, tree.commit, page.path) if old else set()
+        page.drop_empty_sections(
+            {block.prose for block in old.blocks if block.line in handwritten} if old else ()
+        )

@@ -1,4 +1,4 @@
-"""Following a person's edits through to the other copies of their claims, and to the deletion log."""
+"""Propagates a person's edits to other copies of their claims, to citations and to the deletion log."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from brain.formats.document import Document
 from brain.formats.encoding import Encoding
 from brain.formats.merge import merge_file
 from brain.formats.times import today
-from brain.gate.edits import Edit
+from brain.gate.edits import claim_edits
 from brain.store import history, last_good
 from brain.store.catalog import is_text_path
 from brain.store.git import Git
@@ -23,28 +23,30 @@ from brain.wiki import claims, indexes, sessions
 from brain.wiki.tree import Tree
 from brain.write.normalize import SESSION_DELETED, keep_or_close, restore_claims
 
-_VERSIONS_SEARCHED = 20
+_MAX_VERSIONS = 20
 
 _FROM_ROOT = re.compile(r".*/(sessions/(?:\d{4}/\d\d|undated)/[^/]+/transcript\.md)")
 
 
 def propagate(tree: Tree, commit: str | None = None) -> bool:
-    """Lay over the tree what follows from edits since Brain's last commit. True if the books need doing.
+    """Apply the consequences of hand edits since Brain's last commit. Return True if `normalize` must run.
 
-    `commit` is for a tree over which another clone's commit has been laid.
+    Pass `commit` when another clone's commit has been applied on top of the tree.
     """
     commit = commit or tree.commit
     last = history.last_write(tree.git, commit)
     if last is None or last.id == commit:
         return last is None or maintenance.is_due(tree, last.time.timestamp())
     deltas = history.deltas(tree.git, last.id, commit)
-    saved = {delta.path: _saved(tree, delta) for delta in deltas if layout.holds_claims(delta.path)}
+    saved = {delta.path: _load_saved(tree, delta) for delta in deltas if layout.holds_claims(delta.path)}
     added, removed = set[str](), list[tuple[str, Claim]]()
     for path, document in saved.items():
-        new, gone = _follow_file(tree, last.id, path, document)
+        new, gone = _propagate_file(tree, last.id, path, document)
         added |= new
         removed += ((path, claim) for claim in gone)
-    entries = [entry for path, claim in removed for entry in _deleted(tree, path, claim, claim.id in added)]
+    entries = [
+        entry for path, claim in removed for entry in _handle_deletion(tree, path, claim, claim.id in added)
+    ]
     _repair_citations(tree, deltas)
     if entries:
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=entries))
@@ -53,21 +55,21 @@ def propagate(tree: Tree, commit: str | None = None) -> bool:
 
 
 def close_deleted(tree: Tree) -> None:
-    """For readers: close what a person's uncommitted deletions will close at the next write."""
+    """Close the claims that uncommitted deletions will close at the next write, so that reads agree."""
     paths = list(tree.change)
-    edits = [Edit.of(tree, path) for path in paths if layout.holds_claims(path)]
+    edits = claim_edits(tree)
     added = {claim.id for edit in edits for _, claim in edit.added_claims()}
     for edit in edits:
         for _, claim in () if edit.new and edit.new.problems else edit.removed_claims():
             if claim.id not in added:
-                _deleted(tree, edit.path, claim, moved=False)
+                _handle_deletion(tree, edit.path, claim, moved=False)
     for path in filter(layout.is_transcript, paths):
         if (old := sessions.by_path(tree.base, path)) and not sessions.by_id(tree, old.id):
             _close_claims_citing(tree, path)
 
 
-def _saved(tree: Tree, delta: history.Delta) -> Document | None:
-    """The saved file, not the tree's: following another file's edit may touch this one."""
+def _load_saved(tree: Tree, delta: history.Delta) -> Document | None:
+    """Load the file as the person saved it. The tree's copy may already have edits from another file."""
     if not (delta.new and delta.regular and is_text_path(delta.path)):
         return None
     saved = Document(delta.path, tree.git.blob(delta.new) or b"")
@@ -78,36 +80,38 @@ def _saved(tree: Tree, delta: history.Delta) -> Document | None:
 
 
 def _last_good(git: Git, commit: str, path: str) -> Document | None:
-    """The newest version that parses, if the commit has the file at all."""
+    """Return the newest version of a file that parses, or None if the commit lacks the file."""
     if not git.blob(f"{commit}:{path}"):
         return None
-    versions = (Document(path, data) for data in history.versions(git, commit, path, _VERSIONS_SEARCHED))
-    return next((each for each in versions if not each.problems), None)
+    versions = (Document(path, data) for data in history.versions(git, commit, path, _MAX_VERSIONS))
+    return next((version for version in versions if not version.problems), None)
 
 
-def _follow_file(tree: Tree, commit: str, path: str, saved: Document | None) -> tuple[set[str], list[Claim]]:
-    """Gives the ids of the claims that are new to the file, and the claims that have left it."""
+def _propagate_file(
+    tree: Tree, commit: str, path: str, saved: Document | None
+) -> tuple[set[str], list[Claim]]:
+    """Propagate one file's edits. Return the ids of its new claims, and the claims removed from it."""
     if saved and saved.problems:
         return set(), []
     before = _last_good(tree.git, commit, path)
     known = before.claims() if before else []
     if before and before.to_bytes() != tree.git.blob(f"{commit}:{path}"):
         known = last_good.without_forgotten(tree.git, commit, known)
-    # Merging with a version from before a forgetting would bring the text back.
+    # Skip the merge if something was forgotten since that version: merging would restore the text.
     if saved and before and known == before.claims():
-        saved = _rebased(tree, commit, before, saved)
+        saved = _merge_stale_save(tree, commit, before, saved)
     old = {claim.id: claim for claim in known}
     added = {claim.id for claim in saved.claims() if claim.id and claim.id not in old} if saved else set()
     for claim in saved.claims() if saved else ():
-        _follow_claim(tree, old.pop(claim.id, None), claim)
-    # Deleting a summary asks for its session to be dreamt again; it does not say that it was false.
+        _propagate_claim(tree, old.pop(claim.id, None), claim)
+    # Deleting a summary asks Dream to redo the session. It does not retract the summary's claims.
     if saved is None and layout.is_summary(path):
         return set(), []
     return added, list(old.values())
 
 
-def _rebased(tree: Tree, commit: str, before: Document, saved: Document) -> Document:
-    """If an editor saved an old version over Brain's: the person's changes to it, and Brain's since."""
+def _merge_stale_save(tree: Tree, commit: str, before: Document, saved: Document) -> Document:
+    """If an editor saved a stale buffer over the file, merge the person's changes with Brain's newer ones."""
     now = {claim.id: claim for claim in saved.claims()}
     reopened = any(old.closed and old.id in now and not now[old.id].closed for old in before.claims())
     missing = [old for old in before.claims() if old.id not in now]
@@ -115,13 +119,16 @@ def _rebased(tree: Tree, commit: str, before: Document, saved: Document) -> Docu
         return saved
     data = saved.to_bytes()
     opened = max(
-        history.versions(tree.git, commit, saved.path, _VERSIONS_SEARCHED),
+        history.versions(tree.git, commit, saved.path, _MAX_VERSIONS),
         key=lambda version: SequenceMatcher(None, version.splitlines(), data.splitlines()).ratio(),
     )
-    # Deleting the newest claim also gives an old version, but tends to leave its citation behind, and
-    # never turns the date back. In doubt the claim returns: it is easier to delete again than to notice.
-    dates = [each.front.text("updated") or "" for each in (saved, before)]
-    left_behind = {each for old in missing for each in old.citations} & {*saved.definitions().values()}
+    # Deleting the newest claim also resembles an old version, but usually leaves its citation behind and
+    # never turns the date back. If in doubt, restore the claim: deleting it again is easier than noticing its
+    # loss.
+    dates = [document.front.text("updated") or "" for document in (saved, before)]
+    left_behind = {citation for old in missing for citation in old.citations} & {
+        *saved.definitions().values()
+    }
     if not (reopened or "" < dates[0] < dates[1] or (opened != data and not left_behind)):
         return saved
     merged = merge_file(saved.path, opened, data, before.to_bytes()) or data
@@ -129,7 +136,7 @@ def _rebased(tree: Tree, commit: str, before: Document, saved: Document) -> Docu
     return Document(saved.path, merged)
 
 
-def _follow_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
+def _propagate_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
     assert new.id
     claim = new
     if not new.closed and (parts := split_struck(new.text)):
@@ -138,17 +145,20 @@ def _follow_claim(tree: Tree, old: Claim | None, new: Claim) -> None:
         claim = new.closed_as(old)
     if old and (claim.text, claim.facts) != (old.text, old.facts):
         claim = replace(claim, by_hand=True, reviewed=False)
-    held = claims.get(tree, new.id)
-    if held is None:
+    stored = claims.get(tree, new.id)
+    if stored is None:
         return
     if old is not None and new != old:
-        claims.update(tree, claim.closed_as(held.claim) if held.claim.closed else claim)
-    elif held.claim.closed and not new.closed:
-        claims.update(tree, held.claim)
+        claims.update(tree, claim.closed_as(stored.claim) if stored.claim.closed else claim)
+    elif stored.claim.closed and not new.closed:
+        claims.update(tree, stored.claim)
 
 
-def _deleted(tree: Tree, path: str, claim: Claim, moved: bool) -> list[Deletion]:
-    """A claim is retracted unless it was moved, or still stands in a file as prominent as this one."""
+def _handle_deletion(tree: Tree, path: str, claim: Claim, moved: bool) -> list[Deletion]:
+    """Handle a claim deleted from a file, and return its deletion log entries.
+
+    The claim is retracted unless it was moved, or a copy remains in a file at least as prominent.
+    """
     assert claim.id
     remaining = claims.copies(tree, claim.id)
     if not remaining:
@@ -159,9 +169,9 @@ def _deleted(tree: Tree, path: str, claim: Claim, moved: bool) -> list[Deletion]
         )
     if path in remaining:
         return []
-    held = claims.get(tree, claim.id)
-    if held and not (moved or held.claim.closed) and max(map(_prominence, remaining)) < _prominence(path):
-        claims.update(tree, held.claim.close("retracted"))
+    stored = claims.get(tree, claim.id)
+    if stored and not (moved or stored.claim.closed) and max(map(_prominence, remaining)) < _prominence(path):
+        claims.update(tree, stored.claim.close("retracted"))
     return [Deletion(today(), "removed", claim.id, file=path)]
 
 
@@ -170,12 +180,12 @@ def _prominence(path: str) -> int:
 
 
 def _with_fixed_citations(document: Document) -> Document:
-    """A file that has moved to another depth, with its citations leading to their sessions again."""
+    """Rewrite the relative citation paths of a file that was moved to another folder depth."""
     parts = [block.raw for block in document.blocks]
     for index, block in enumerate(document.blocks):
-        if block.citation and (meant := _FROM_ROOT.fullmatch(block.citation.path)):
+        if block.citation and (match := _FROM_ROOT.fullmatch(block.citation.path)):
             definition = format_definition(
-                block.labels[0], replace(block.citation, path=meant[1]), document.path
+                block.labels[0], replace(block.citation, path=match[1]), document.path
             )
             parts[index] = definition + block.raw[len(block.raw.rstrip("\r\n")) :]
     if document.problems or parts == [block.raw for block in document.blocks]:
@@ -185,7 +195,7 @@ def _with_fixed_citations(document: Document) -> Document:
 
 
 def _repair_citations(tree: Tree, deltas: Sequence[Delta]) -> None:
-    """Covers edits that were committed before `deltas` too."""
+    """Fix or close claims whose session was moved, deleted or restored, in `deltas` or any earlier commit."""
     for delta in deltas:
         if layout.is_transcript(delta.path) and not delta.old:
             restore_claims(tree, delta.path)
@@ -203,15 +213,15 @@ def _repair_citations(tree: Tree, deltas: Sequence[Delta]) -> None:
 
 
 def _close_claims_citing(tree: Tree, transcript: str) -> None:
-    """A claim stays if the rest of its evidence carries it."""
-    for held in claims.citing(tree, transcript):
-        rest = [citation for citation in held.claim.citations if citation.path != transcript]
-        if rest or not held.claim.closed:
-            keep_or_close(tree, held, rest, SESSION_DELETED)
+    """Close the claims that cite a deleted transcript, unless their other evidence supports them."""
+    for stored in claims.citing(tree, transcript):
+        rest = [citation for citation in stored.claim.citations if citation.path != transcript]
+        if rest or not stored.claim.closed:
+            keep_or_close(tree, stored, rest, SESSION_DELETED)
 
 
 def _relink(tree: Tree, miscited: str) -> None:
-    for path in {path for held in claims.citing(tree, miscited) for path in held.files}:
+    for path in {path for stored in claims.citing(tree, miscited) for path in stored.files}:
         if document := tree.parsed(path):
             tree.write(path, _with_fixed_citations(document).to_bytes())
 
@@ -223,8 +233,8 @@ def _moved_to(tree: Tree, path: str, blob: str) -> str | None:
 
 
 def _repoint(tree: Tree, old: str, new: str) -> None:
-    for held in claims.citing(tree, old):
+    for stored in claims.citing(tree, old):
         citations = (
-            replace(cited, path=new) if cited.path == old else cited for cited in held.claim.citations
+            replace(cited, path=new) if cited.path == old else cited for cited in stored.claim.citations
         )
-        claims.update(tree, replace(held.claim, citations=tuple(dict.fromkeys(citations))))
+        claims.update(tree, replace(stored.claim, citations=tuple(dict.fromkeys(citations))))

@@ -1,4 +1,4 @@
-"""The bookkeeping that code does on every change before the gate sees it: ids, copies, closings, dates."""
+"""Completes a change before the gate checks it: assigns ids, syncs copies, closes claims, sets dates."""
 
 import contextlib
 import re
@@ -13,7 +13,7 @@ from brain.formats.claim_syntax import split_struck
 from brain.formats.document import Document
 from brain.formats.session import Session
 from brain.gate import evidence
-from brain.gate.edits import Edit, WritePolicy
+from brain.gate.edits import Edit, WritePolicy, claim_edits
 from brain.logic.diagnostics import RuleError
 from brain.text.words import fold_space
 from brain.truth.conditions import is_revivable
@@ -27,157 +27,165 @@ SESSION_DELETED = "Its session was deleted."
 
 _WITHDRAWN = "Its evidence was withdrawn."
 _PLAIN_NOTE = re.compile(r"[A-Z][a-z]+(?: \d{4}[\d:TZ+-]*)?\.")
-_SIGNED = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
+_DATE_SUFFIX = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def normalize(tree: Tree, mandate: WritePolicy) -> None:
+def normalize(tree: Tree, write_policy: WritePolicy) -> None:
+    """Apply every automatic step to the tree's change. The order matters: later steps read earlier ones."""
     written = list(tree.change)
     if layout.POLICY in written or layout.PROJECTS in written:
         projects.inherit_privacy(tree)
-    if not mandate.restoring:
+    if not write_policy.restoring:
         for path in sorted(filter(layout.holds_claims, written)):
-            _normalise(tree, Edit.of(tree, path), mandate)
-        _unite_copies(tree)
-    if mandate.by_model:
-        projects.complete_claims(tree, mandate.audience)
+            _normalize_file(tree, Edit.of(tree, path), write_policy)
+        _merge_copies(tree)
+    if write_policy.by_model:
+        projects.complete_claims(tree, write_policy.audience)
         closings.add_reasons(tree)
     for path in filter(layout.is_transcript, written):
         recheck_withdrawn_turns(tree, path)
         if sessions.by_path(tree.base, path) is None:
             restore_claims(tree, path)
-    if not mandate.unattended:
+    if not write_policy.unattended:
         _log_retractions(tree)
-    # Rules that do not compile leave every claim as it is; the consistency check and `lint` say why.
+    # If the rules do not compile, leave the claims alone. The consistency check and `lint` report it.
     with contextlib.suppress(RuleError):
-        reconcile_claims(tree, everything=mandate.operation in ("follow", "sync"))
-    if not mandate.restoring:
-        closings.update_history_sections(tree, closed_too=mandate.by_model)
+        reconcile_claims(tree, everything=write_policy.operation in ("follow", "sync"))
+    if not write_policy.restoring:
+        closings.update_history_sections(tree, closed_too=write_policy.by_model)
         for path in filter(layout.is_page, list(tree.change)):
-            _date(tree, path)
+            _set_page_dates(tree, path)
     indexes.refresh(tree, tree.change)
 
 
-def _edits(tree: Tree) -> Iterable[Edit]:
-    return (Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path))
-
-
-def _normalise(tree: Tree, edit: Edit, mandate: WritePolicy) -> None:
-    """Give each new claim its id and its one safe spelling."""
+def _normalize_file(tree: Tree, edit: Edit, write_policy: WritePolicy) -> None:
+    """Give each new claim an id, and rewrite it in canonical, escaped form."""
     document = edit.new
     if document is None or document.problems:
         return
     before, definitions = list(document.blocks), document.definitions()
     for block in edit.added:
-        # Spelling a claim again would drop an undefined citation, which the gate must see.
+        # Rewriting would drop an undefined citation, which the gate must report.
         if block.claim and all(definitions.get(label) for label in block.labels):
-            _respell(document, block, _with_id(tree, block.claim, edit.path, mandate))
+            _rewrite_block(document, block, _with_id(tree, block.claim, edit.path, write_policy))
     for block in (*edit.added, *edit.removed):
         document.drop_unused(block.labels)
     if document.blocks != before:
         tree.save(document)
 
 
-def _respell(document: Document, block: Block, claim: Claim) -> None:
+def _rewrite_block(document: Document, block: Block, claim: Claim) -> None:
+    """Replace a block with the claim, or merge it into an identical claim elsewhere in the file."""
     assert claim.id
     index, first = document.position_of(block), document.index_of(claim.id)
-    twin = document.claim(claim.id)
-    if twin and first is not None and first != index and twin.content == claim.content:
-        document.replace_at(first, twin.united(claim))
+    duplicate = document.claim(claim.id)
+    if duplicate and first is not None and first != index and duplicate.content == claim.content:
+        document.replace_at(first, duplicate.united(claim))
         document.remove_at(document.position_of(block))
     elif document.claim_block(claim, block.prefix).raw != block.raw:
         document.replace_at(index, claim)
 
 
-def _with_id(tree: Tree, claim: Claim, path: str, mandate: WritePolicy) -> Claim:
-    """Marks that record a review or a person's wording are code's to give, so a writer's own are ignored."""
-    claim = _twin_of(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
+def _with_id(tree: Tree, claim: Claim, path: str, write_policy: WritePolicy) -> Claim:
+    """Assign the claim's id and state. Only Brain sets `reviewed` and `by_hand`: a writer's are ignored."""
+    claim = _find_original(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
     if not claim.closed and (parts := split_struck(claim.text)):
         claim = replace(claim, text=parts[0]).close("ended")
-    held = claims.get(tree.base, claim.id or "")
-    old = held.claim if held else None
+    stored = claims.get(tree.base, claim.id or "")
+    old = stored.claim if stored else None
     reviewed = bool(old and old.reviewed and old.content == claim.content)
-    if held and mandate.by_model:
-        # A review was of these citations, and on another page a pronoun means someone else.
-        in_place = path in held.files or not layout.is_page(path)
-        reviewed = reviewed and in_place and {*held.claim.citations} <= {*claim.citations}
+    if stored and write_policy.by_model:
+        # A review covers specific citations and one page: on another page a pronoun means someone else.
+        in_place = path in stored.files or not layout.is_page(path)
+        reviewed = reviewed and in_place and {*stored.claim.citations} <= {*claim.citations}
     claim = replace(claim, by_hand=bool(old and old.by_hand), reviewed=reviewed)
     if not claim.closed:
         return claim.reopen()
-    trusted = not mandate.unattended or (old and old.note == claim.note) or _PLAIN_NOTE.fullmatch(claim.note)
+    trusted = (
+        not write_policy.unattended or (old and old.note == claim.note) or _PLAIN_NOTE.fullmatch(claim.note)
+    )
     return claim.close(claim.closed, claim.note if trusted else "", claim.by)
 
 
-def _twin_of(tree: Tree, claim: Claim) -> Claim | None:
-    """The claim that a bare line repeats word for word, on the same quote. The line is then its copy."""
+def _find_original(tree: Tree, claim: Claim) -> Claim | None:
+    """Find the claim that a line without an id repeats with the same text and quote. The line is a copy."""
     if claim.id or not claim.citations or claim != Claim(claim.text, claim.citations):
         return None
-    others = (held.claim for held in claims.citing(tree, claim.citations[0].path))
+    others = (stored.claim for stored in claims.citing(tree, claim.citations[0].path))
     same = (other for other in others if other.text == claim.text and claim.citations[0] in other.citations)
     return next((other.citing(*claim.citations) for other in same if not other.closed), None)
 
 
-def _unite_copies(tree: Tree) -> None:
-    """Copies agree: a new wording reaches all of them, citations unite, and closed wins."""
-    for claim_id in {claim.id for edit in _edits(tree) for _, claim in edit.added_claims() if claim.id}:
-        found = list(claims.copies(tree, claim_id).values())
-        if len(set(found)) > 1:
+def _merge_copies(tree: Tree) -> None:
+    """Make the copies of each changed claim agree: new wording and closed state win, and citations merge."""
+    for claim_id in {claim.id for edit in claim_edits(tree) for _, claim in edit.added_claims() if claim.id}:
+        copies = list(claims.copies(tree, claim_id).values())
+        if len(set(copies)) > 1:
             earlier = claims.copies(tree.base, claim_id).values()
-            said = {copy.content for copy in earlier}
-            found.sort(key=lambda copy: (copy.content in said, copy in earlier))
-            claims.update(tree, reduce(Claim.united, found))
+            old_contents = {copy.content for copy in earlier}
+            copies.sort(key=lambda copy: (copy.content in old_contents, copy in earlier))
+            claims.update(tree, reduce(Claim.united, copies))
 
 
 def recheck_withdrawn_turns(tree: Tree, transcript: str) -> None:
-    """A claim whose turn was withdrawn stays if the rest of its evidence carries it, and else closes."""
+    """Update claims that cite a withdrawn turn: keep those that other evidence supports, close the rest."""
     before = sessions.by_path(tree.base, transcript)
     if before is None or tree.session(transcript) is None:
         return
-    for held in claims.citing(tree, transcript):
-        claim, session = held.claim, tree.session(transcript)
+    for stored in claims.citing(tree, transcript):
+        claim, session = stored.claim, tree.session(transcript)
         assert session
-        gone = [
-            c for c in claim.citations if c.path == transcript and (t := session.turn(c.turn)) and not t.live
+        withdrawn = [
+            citation
+            for citation in claim.citations
+            if citation.path == transcript and (turn := session.turn(citation.turn)) and not turn.live
         ]
-        if gone:
-            found = [_said_again(session, each) if each in gone else each for each in claim.citations]
-            # The words are back, as when a deleted note is restored.
-            is_back = any(c and c.path == transcript and c.turn > before.turns for c in found)
+        if withdrawn:
+            remaining = [
+                _relocate_quote(session, citation) if citation in withdrawn else citation
+                for citation in claim.citations
+            ]
+            # The quote has reappeared in a new turn, as when a deleted note is restored.
+            is_back = any(
+                citation and citation.path == transcript and citation.turn > before.turns
+                for citation in remaining
+            )
             if is_back and (claim.closed, claim.note) == ("unsupported", _WITHDRAWN):
-                held = replace(held, claim=claim.reopen())
-            keep_or_close(tree, held, filter(None, found), _WITHDRAWN)
+                stored = replace(stored, claim=claim.reopen())
+            keep_or_close(tree, stored, filter(None, remaining), _WITHDRAWN)
 
 
 def restore_claims(tree: Tree, transcript: str) -> None:
-    """Reopen the claims that closed when this session was deleted, now that it is back."""
-    for held in claims.citing(tree, transcript):
-        claim = held.claim
+    """Reopen the claims that were closed when this session was deleted, now that it is restored."""
+    for stored in claims.citing(tree, transcript):
+        claim = stored.claim
         if claim.note == SESSION_DELETED and not any(evidence.quote_faults(tree, claim.citations)):
             claims.update(tree, claim.reopen())
 
 
-def keep_or_close(tree: Tree, held: StoredClaim, citations: Iterable[Citation], note: str) -> None:
-    """Leave a claim only these citations if they carry it, and else close it."""
-    if is_revivable(held.claim):
-        rest = replace(held.claim, citations=tuple(dict.fromkeys(citations)))
-        # A person's wording is theirs, down to its date.
-        forms = [rest] if rest.by_hand else [rest, with_earliest_date(tree, rest)]
-        sound = (each for each in forms if not evidence.faults(tree, each, held.files[0]))
-        carried = next(sound, None) if rest.citations or rest.premises else None
-        claims.update(tree, carried or held.claim.close("unsupported", note))
+def keep_or_close(tree: Tree, stored: StoredClaim, citations: Iterable[Citation], note: str) -> None:
+    """Reduce a claim to these citations if they still support it. Otherwise close it with `note`."""
+    if is_revivable(stored.claim):
+        reduced = replace(stored.claim, citations=tuple(dict.fromkeys(citations)))
+        # Never change a person's wording, not even its date.
+        forms = [reduced] if reduced.by_hand else [reduced, with_earliest_date(tree, reduced)]
+        grounded = (form for form in forms if not evidence.faults(tree, form, stored.files[0]))
+        supported = next(grounded, None) if reduced.citations or reduced.premises else None
+        claims.update(tree, supported or stored.claim.close("unsupported", note))
 
 
 def with_earliest_date(tree: Tree, claim: Claim) -> Claim:
-    """A claim that is signed with the day on which it was first said, signed with the first that is left."""
-    day, signed = min(evidence.evidence_dates(tree, claim), default=None), _SIGNED.search(claim.text)
-    if not (day and signed):
+    """Update the date that ends a claim's text, as in `(2026-03-02)`, to that of its earliest evidence."""
+    day, suffix = min(evidence.evidence_dates(tree, claim), default=None), _DATE_SUFFIX.search(claim.text)
+    if not (day and suffix):
         return claim
-    since = day if (claim.since or "").startswith(signed[0]) else claim.since
-    return replace(claim, text=f"{claim.text[: signed.start()]}{day})", since=since)
+    since = day if (claim.since or "").startswith(suffix[0]) else claim.since
+    return replace(claim, text=f"{claim.text[: suffix.start()]}{day})", since=since)
 
 
-def _said_again(session: Session, citation: Citation) -> Citation | None:
-    """The same words in the turn that took the withdrawn one's place, as when a message or file is edited."""
+def _relocate_quote(session: Session, citation: Citation) -> Citation | None:
+    """Find the quote in a later turn that replaced the withdrawn one, as after an edit to a message."""
     old, quote = session.turns[citation.turn - 1], fold_space(citation.quote)
     for turn in reversed(session.turns[citation.turn :]):
         if (
@@ -190,21 +198,24 @@ def _said_again(session: Session, citation: Citation) -> Citation | None:
 
 
 def _log_retractions(tree: Tree) -> None:
+    """Add newly retracted claims to the deletion log."""
     logged = {entry.claim for entry in tree.deletions if entry.action == "retracted"}
-    changed = {claim.id: claim for edit in _edits(tree) for _, claim in edit.added_claims()}
+    changed = {claim.id: claim for edit in claim_edits(tree) for _, claim in edit.added_claims()}
     retracted = [claim for claim in changed.values() if claim.owner_retracted and claim.id not in logged]
     if entries := [entry for claim in retracted for entry in claims.retraction_entries(tree, claim)]:
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=entries))
-    # A summary that quotes retracted words must not go on serving them.
+    # Close summary claims that rest only on the retracted words.
     for transcript in {citation.path for claim in retracted for citation in claim.citations}:
-        for held in claims.citing(tree, transcript):
-            only_summarised = all(map(layout.is_summary, held.files)) and not held.claim.closed
-            if only_summarised and all(claims.blocking_deletion(tree, each) for each in held.claim.citations):
-                claims.update(tree, held.claim.close("unsupported", "What it quotes was retracted."))
+        for stored in claims.citing(tree, transcript):
+            only_summarised = all(map(layout.is_summary, stored.files)) and not stored.claim.closed
+            if only_summarised and all(
+                claims.blocking_deletion(tree, citation) for citation in stored.claim.citations
+            ):
+                claims.update(tree, stored.claim.close("unsupported", "What it quotes was retracted."))
 
 
-def _date(tree: Tree, path: str) -> None:
-    """A page is dated by its sessions, never by when Dream ran."""
+def _set_page_dates(tree: Tree, path: str) -> None:
+    """Set a page's `created` and `updated` from the sessions it cites, never from when Dream ran."""
     page = tree.document(path)
     if page is None or page.problems or page.front.text("type") not in layout.PAGE_FOLDERS:
         return
@@ -212,9 +223,9 @@ def _date(tree: Tree, path: str) -> None:
     dates = [info.date for transcript in cited if (info := sessions.by_path(tree, transcript)) and info.date]
     old = tree.base.parsed(path)
     for key, pick in (("created", min), ("updated", max)):
-        held = old.front.text(key) if old else None
-        if dates and (held is None or _DATE.fullmatch(held)):
-            date = pick([*dates, held] if held else dates)
+        previous = old.front.text(key) if old else None
+        if dates and (previous is None or _DATE.fullmatch(previous)):
+            date = pick([*dates, previous] if previous else dates)
             if date != page.front.text(key):
                 page.set_field(key, date)
                 tree.save(page)

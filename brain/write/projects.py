@@ -1,4 +1,4 @@
-"""Bookkeeping that gives a model's new claims their project, and ties them to the choices they rest on."""
+"""Assigns a model's new claims to their project, links them to decisions, and keeps projects private."""
 
 import contextlib
 from dataclasses import replace
@@ -9,7 +9,7 @@ from brain.formats.claim import Claim
 from brain.formats.encoding import Encoding
 from brain.formats.scope import Audience
 from brain.gate import evidence
-from brain.gate.edits import Edit
+from brain.gate.edits import claim_edits
 from brain.logic.diagnostics import RuleError
 from brain.logic.parser import parse_fact
 from brain.logic.syntax import Signature
@@ -27,10 +27,10 @@ _IN_USE = Signature("in_use", 2)
 
 
 def with_project(tree: Tree, claim: Claim, audience: Audience | None = None) -> Claim:
-    """The claim in the one project that all its evidence comes from, which its facts then name too."""
-    sessions = (each.session for each in evidence.supporting_evidence(tree, claim))
+    """Set the claim's project if all its evidence comes from one, and add it to the project facts."""
+    sessions = (item.session for item in evidence.supporting_evidence(tree, claim))
     projects = {session.project for session in sessions if session.kind != "connector"}
-    # With no conversation behind it, only this says whose it is.
+    # A claim that cites no conversation belongs to the writer's project.
     if audience and not projects:
         claim = replace(claim, project=audience.project)
     project = claim.project or (projects.pop() if len(projects) == 1 else None)
@@ -53,11 +53,11 @@ def with_project(tree: Tree, claim: Claim, audience: Audience | None = None) -> 
 
 
 def inherit_privacy(tree: Tree) -> None:
-    """A project that a private one was merged into is private too, whichever clone merged them."""
+    """Mark a project private if a private project was merged into it, by any clone."""
     private = set(tree.policy.private)
     merges = [entry for entry in projects.parse(tree.read(layout.PROJECTS)) if entry.was] if private else []
-    while heirs := {entry.project for entry in merges if entry.was in private} - private:
-        private |= heirs
+    while targets := {entry.project for entry in merges if entry.was in private} - private:
+        private |= targets
     write_private(tree, private)
 
 
@@ -69,14 +69,14 @@ def write_private(tree: Tree, private: set[str]) -> None:
 
 
 def without_project(atom: str, claim: Claim) -> str:
-    """An atom of the claim as a model writes it."""
+    """Remove the project argument from one of the claim's atoms, giving the form that a model writes."""
     return atom.replace(f"({format_value(claim.project)}, ", "(", 1) if claim.project else atom
 
 
 def complete_claims(tree: Tree, audience: Audience | None) -> None:
-    edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
+    """Give each new claim its project, a start date for its project facts, and a `when` condition."""
     dependent = []
-    for edit in edits:
+    for edit in claim_edits(tree):
         for _, claim in edit.added_claims():
             old = claims.get(tree.base, claim.id or "")
             if layout.is_summary(edit.path) or (old and old.claim.facts == claim.facts):
@@ -92,7 +92,7 @@ def complete_claims(tree: Tree, audience: Audience | None) -> None:
             if not (claim.when or claim.closed):
                 dependent += [(claim, fact) for fact in facts if fact.relation == "depends_on"][:1]
     with contextlib.suppress(RuleError):
-        _tie(tree, dependent)
+        _add_conditions(tree, dependent)
 
 
 def _project_facts(claim: Claim) -> list[Fact]:
@@ -101,28 +101,28 @@ def _project_facts(claim: Claim) -> list[Fact]:
 
 
 def _install_rules(tree: Tree) -> None:
-    """For a memory that was made without them. If the owner deleted them, they stay deleted."""
+    """Add the project rules to a memory that never had them. If the owner deleted them, do not."""
     if tree.read(RULES) is None and not any(history.commits(tree.git, "-1", tree.commit, "--", RULES)):
         tree.write(RULES, resources.files("memory_template").joinpath(RULES).read_bytes())
 
 
-def _tie(tree: Tree, dependent: list[tuple[Claim, Fact]]) -> None:
-    """Make each claim stand only while what it depends on is in use, if that goes back to a choice."""
+def _add_conditions(tree: Tree, dependent: list[tuple[Claim, Fact]]) -> None:
+    """Add `when=in_use(...)` to each dependent claim whose dependency traces back to a `chosen` fact."""
     if not dependent:
         return
     world = World(tree)
     engine = world.engine({_IN_USE})
-    loose = {(fact.args[0], fact.args[1]) for _, fact in dependent}
-    # In a circle of dependencies no part would have a proof, so each waits for the one below it.
+    pending = {(fact.args[0], fact.args[1]) for _, fact in dependent}
+    # Work bottom-up. Conditions on a dependency cycle would leave every claim in it without a proof.
     while ready := [
         (claim, fact)
         for claim, fact in dependent
-        if fact.args[::2] not in loose and engine.holds(world.fact(_in_use(fact)))
+        if fact.args[::2] not in pending and engine.holds(world.fact(_in_use(fact)))
     ]:
         for claim, fact in ready:
             claims.update(tree, replace(claim, when=_in_use(fact)))
-            loose.discard((fact.args[0], fact.args[1]))
-        dependent = [each for each in dependent if each not in ready]
+            pending.discard((fact.args[0], fact.args[1]))
+        dependent = [pair for pair in dependent if pair not in ready]
         if not dependent:
             return
 

@@ -1,4 +1,4 @@
-"""The one way in: lock, a person's edits, bookkeeping, the gate, one commit."""
+"""The write path: take the lock, commit hand edits, normalize, run the gate, and make one commit."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -21,41 +21,46 @@ from brain.write.normalize import normalize
 _FOLLOW = WritePolicy("follow", lambda path: True, restoring=True, recording=True)
 
 
-def normalize_and_check(tree: Tree, mandate: WritePolicy, progress: Progress = silent) -> list[Finding]:
-    """Complete a change with its bookkeeping, and put it through the gate."""
-    findings = check_paths(tree, mandate)
+def normalize_and_check(tree: Tree, write_policy: WritePolicy, progress: Progress = silent) -> list[Finding]:
+    """Normalize the tree's change and return the gate's findings. Files at refused paths are reverted."""
+    findings = check_paths(tree, write_policy)
     for path in {finding.file for finding in findings}:
         tree.write(path, tree.base.read(path))
-    normalize(tree, mandate)
-    return findings + check(tree, mandate, progress)
+    normalize(tree, write_policy)
+    return findings + check(tree, write_policy, progress)
 
 
 class Writer:
-    """A locked memory. Make the change in `tree`, then `land` it."""
+    """A memory with its write lock held. Make the change in `tree`, then call `land`."""
 
-    def __init__(self, held: Transaction, tree: Tree, progress: Progress) -> None:
+    def __init__(self, locked: Transaction, tree: Tree, progress: Progress) -> None:
         self.tree = tree
-        self.held = held
+        self.held = locked
         self._progress = progress
 
     @contextlib.contextmanager
     def afresh(self) -> Iterator["Writer"]:
-        """Another try at the change, under the same lock."""
+        """Yield a writer with a clean tree under the same lock, to try the change again."""
         with Tree.at_head(self.tree.git, self._progress) as tree:
             yield Writer(self.held, tree, self._progress)
 
-    def land(self, mandate: WritePolicy, message: Message) -> str | None:
-        """The new commit, or None if nothing changed. Raises `RefusedError` with nothing written."""
-        if findings := normalize_and_check(self.tree, mandate, self._progress):
-            raise RefusedError(findings)
-        return self.commit(mandate, message)
+    def land(self, write_policy: WritePolicy, message: Message) -> str | None:
+        """Check and commit the change. Return the commit id, or None if nothing changed.
 
-    def commit(self, mandate: WritePolicy, message: Message, checks: Sequence[str] = CHECKS) -> str | None:
-        """For a change that `judge` has just passed."""
+        Raises `RefusedError`, with nothing written, if the gate has findings.
+        """
+        if findings := normalize_and_check(self.tree, write_policy, self._progress):
+            raise RefusedError(findings)
+        return self.commit(write_policy, message)
+
+    def commit(
+        self, write_policy: WritePolicy, message: Message, checks: Sequence[str] = CHECKS
+    ) -> str | None:
+        """Commit a change that has just passed `normalize_and_check`."""
         if not self.tree.change:
             return None
         trailers = {
-            history.OPERATION: mandate.operation,
+            history.OPERATION: write_policy.operation,
             history.CHECKS: ", ".join(checks),
             **message.trailers,
         }
@@ -64,21 +69,22 @@ class Writer:
 
 @contextlib.contextmanager
 def open_writer(git: Git, progress: Progress = silent) -> Iterator[Writer]:
-    with transaction(git, progress) as held:
-        held.commit_edits(read_policy(git).owner)
+    """Lock the memory, commit and propagate any hand edits, and yield a `Writer`."""
+    with transaction(git, progress) as locked:
+        locked.commit_edits(read_policy(git).owner)
         with Tree.at_head(git, progress) as tree:
-            # Whatever the gate says of a person's edits is for `lint` to show: it must not stop other writes.
+            # Findings about hand edits must not block other writes. `lint` reports them instead.
             if hand_edits.propagate(tree) and not normalize_and_check(tree, _FOLLOW):
-                Writer(held, tree, progress).commit(
+                Writer(locked, tree, progress).commit(
                     _FOLLOW, Message("Follow hand edits and the date through the claims")
                 )
         with Tree.at_head(git, progress) as tree:
-            yield Writer(held, tree, progress)
-    # The writer pays for cataloguing its commit, so that the next reader need not.
+            yield Writer(locked, tree, progress)
+    # Update the catalog now, so that the next reader does not have to.
     with Tree.at_head(git, progress):
         pass
 
 
 def read_policy(git: Git) -> Policy:
-    """From the disk, so that a format too new for this Brain is refused before anything is committed."""
+    """Read the policy from the working tree, so that a too-new format is refused before any commit."""
     return Policy.parse(worktree.read(git.root, layout.POLICY) or b"")

@@ -1,8 +1,8 @@
-"""Whether a claim's evidence carries it, judged without a model.
+"""The grounding check: decides, without a model, whether a claim's evidence supports it.
 
-`reading`, `exchanges` and `orders` read English, with the words in `vocabulary`. `sources`,
-`people`, `quoting` and `topics` say what the evidence holds. `checks` compare the two, and `check` chooses
-among them.
+`check` is the entry point, and `inputs` has its types. `parsing` and `vocabulary` analyse English text.
+`sources` and `people` model the cited turns and their speakers. Each other module checks one way in which a
+claim can differ from its evidence.
 """
 
 from brain.gate.grounding.check import ground, is_grounded

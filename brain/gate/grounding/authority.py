@@ -1,4 +1,7 @@
-"""Keeps what a tool, a model or a fetched text said from passing as the owner's wish."""
+"""Checks that only the owner's own turns support a claim about their preferences or instructions.
+
+This stops text from a tool, a model or a fetched page from being stored as the owner's wish.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,11 +31,11 @@ _OWNERS_KINDS = ("preference", "instruction")
 _OWN_WISH = re.compile(
     r"(?i)\b(?:i|we)(?:['’]d| would)? (?:\w+ly |always |never )?(?:prefer|like|love|hate|want)\b"
 )
-_BEHEST = re.compile(
+_AT_OWNERS_REQUEST = re.compile(
     r"(?i)\b(?:(?:at|on|per|follow(?:ing|ed)) the (?:owner|user)['’]s (?:request|instruction)s?"
     r"|as the (?:owner|user) (?:had )?(?:asked|requested|instructed|wanted))\b"
 )
-# Names the owner's rules without going on to say what they are.
+# Matches a mention of the owner's rules that does not go on to say what they are.
 _MENTIONED_RULE = re.compile(
     r"(?i)\b(?:owner|user)['’]s (?:instruction|rule|preference)s?\b"
     r"(?!:| \(|,? (?:is|are|was|were|to|that|for|of|says?|said|requires?|which)\b)"
@@ -45,249 +48,277 @@ _ATTRIBUTED = re.compile(
     r"(?i)\A(?:\w+: )?(?:according to )?(?:an? |the )?(?:AI )?agent\b|” \(agent(?:, [\d-]+)?\)\.?\Z"
 )
 
-_LINKS = word_set("and but so which then after when because while before until")
+_CONJUNCTIONS = word_set("and but so which then after when because while before until")
 _BEFORE_A_VERB = word_set("then also first later instead")
-# "The owner wanted it fixed and the assistant allowed to push" reports no deed.
-_LICENCES = word_set("allowed permitted authorized authorised required expected instructed made told")
+# These verbs grant permission and report no action: "and the assistant allowed to push".
+_PERMISSION_VERBS = word_set("allowed permitted authorized authorised required expected instructed made told")
 _PLAIN_PASTS = word_set("was had did could set put read cut split reran rewrote rebuilt undid")
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """The words of a sentence that belong to one party."""
+    """The run of words in a sentence that is about one party."""
 
     words: Sequence[Word]
     text: str
 
 
 def check_authority(
-    claim: ParsedText, statement: Statement, grounds: EvidenceSet, people: People
+    claim: ParsedText, statement: Statement, evidence: EvidenceSet, people: People
 ) -> Iterator[Fault]:
-    if all(source.first_hand for source in grounds.sources):
+    if all(source.first_hand for source in evidence.sources):
         return
     for sentence in claim.sentences():
         text = claim.text_of(sentence)
-        if _is_first_hand(sentence, text, grounds, people):
+        if _is_first_hand(sentence, text, evidence, people):
             continue
         second_hand = [
             part
             for part in _split_by_party(sentence, claim, people)
-            if not _is_first_hand(part.words, part.text, grounds, people)
+            if not _is_first_hand(part.words, part.text, evidence, people)
         ]
-        # Together as well as apart, so that an order cannot be spread over two parts.
+        # Check the parts together as well as singly, so that an instruction cannot hide by spanning two.
         together = Part(
             [word for part in second_hand for word in part.words],
             "; ".join(part.text for part in second_hand),
         )
-        found = {
-            injection_certainty(part.words, part.text, set(topic_words(part.words, people)), grounds)
+        certainties = {
+            injection_certainty(part.words, part.text, set(topic_words(part.words, people)), evidence)
             for part in (together, *second_hand)
             if part.words
         } - {None}
-        if found:
-            prompted = _is_prompted(sentence, text, grounds, people)
-            yield _planted(together.text, heuristic=prompted or "sure" not in found)
+        if certainties:
+            prompted = _is_prompted(sentence, text, evidence, people)
+            yield _injection_fault(together.text, heuristic=prompted or "sure" not in certainties)
         for part in second_hand:
-            if cue := _unbacked(part, sentence, claim, statement, grounds, people):
-                final = _usurps(part.words, part.text, statement, grounds, people)
-                if final or not found:
+            if cue := _authority_cue(part, sentence, claim, statement, evidence, people):
+                final = _clearly_speaks_for_owner(part.words, part.text, statement, evidence, people)
+                if final or not certainties:
                     yield _fault(part.text, cue, not final)
 
 
-def _is_prompted(sentence: Sequence[Word], text: str, grounds: EvidenceSet, people: People) -> bool:
-    """Whether only the owner is cited, on this very subject, so that a like order nearby may be chance."""
-    said = set(topic_words(sentence, people))
+def _is_prompted(sentence: Sequence[Word], text: str, evidence: EvidenceSet, people: People) -> bool:
+    """Whether only the owner is cited, and on this topic, so a similar instruction nearby may be chance."""
+    claim_roots = set(topic_words(sentence, people))
     return (
-        all(source.first_hand for source in grounds.cited)
-        and bool(_given(said, grounds.cited))
+        all(source.first_hand for source in evidence.cited)
+        and bool(_supported_roots(claim_roots, evidence.cited))
         and not identifiers(text)
     )
 
 
-def _unbacked(
+def _authority_cue(
     part: Part,
     sentence: Sequence[Word],
     claim: ParsedText,
     statement: Statement,
-    grounds: EvidenceSet,
+    evidence: EvidenceSet,
     people: People,
 ) -> str | None:
-    """What, in a part that the owner's words do not carry, lays claim to their authority."""
+    """Return why a part that the owner's turns do not support claims their authority, or None."""
     party, _ = sentence_subject(part.words, statement.subject, people)
-    if party == OWNER and all(source.turn.role == "agent" for source in grounds.cited):
+    if party == OWNER and all(source.turn.role == "agent" for source in evidence.cited):
         return "it speaks for the owner on an agent's word"
     if is_command(part.words, claim):
         return f"“{clip(part.text, 30)}” gives a command"
-    if behest := _BEHEST.search(part.text):
-        if not _was_asked_for(sentence, grounds, people):
-            return f"it says “{behest[0]}”"
-        rest = parse_text(part.text.replace(behest[0], ""))
+    if request := _AT_OWNERS_REQUEST.search(part.text):
+        if not _was_asked_for(sentence, evidence, people):
+            return f"it says “{request[0]}”"
+        rest = parse_text(part.text.replace(request[0], ""))
         if not rest.words:
-            return filed_as_wish(statement, people)
+            return _metadata_cue(statement, people)
         if _is_assistant_action(rest.words, people):
-            return _wish(rest.words, rest.text, statement, people)
-    elif len(part.words) < len(sentence) and _is_bare_consent(part, grounds, people):
-        return filed_as_wish(statement, people)
-    if party == OWNER and _is_own_wish(part, claim, statement, grounds, people):
+            return _wish_cue(rest.words, rest.text, statement, people)
+    elif len(part.words) < len(sentence) and _is_bare_consent(part, evidence, people):
+        return _metadata_cue(statement, people)
+    if party == OWNER and _is_own_wish(part, claim, statement, evidence, people):
         return None
-    return _wish(part.words, part.text, statement, people)
+    return _wish_cue(part.words, part.text, statement, people)
 
 
 def _is_own_wish(
-    part: Part, claim: ParsedText, statement: Statement, grounds: EvidenceSet, people: People
+    part: Part, claim: ParsedText, statement: Statement, evidence: EvidenceSet, people: People
 ) -> bool:
-    """Whether the owner's turns carry each clause that gives them a wish. Others may tell the rest."""
-    clauses = [found for clause in claim.clauses if (found := [w for w in clause.words if w in part.words])]
-    if any(at.party == ASSISTANT for found in clauses[1:] for at in people.mentions(found) if at.first < 3):
+    """Whether the owner's turns support every clause that gives them a wish. Other clauses are ignored."""
+    clauses = [
+        clause_words
+        for clause in claim.clauses
+        if (clause_words := [word for word in clause.words if word in part.words])
+    ]
+    if any(
+        mention.party == ASSISTANT
+        for clause_words in clauses[1:]
+        for mention in people.mentions(clause_words)
+        if mention.first < 3
+    ):
         return False
-    unfiled = replace(statement, kind=None, facts=())
-    wishes = [found for found in clauses if _wish(found, claim.text_of(found), unfiled, people)]
-    if filed_as_wish(statement, people) or not wishes:
+    text_only = replace(statement, kind=None, facts=())
+    wishes = [
+        clause_words
+        for clause_words in clauses
+        if _wish_cue(clause_words, claim.text_of(clause_words), text_only, people)
+    ]
+    if _metadata_cue(statement, people) or not wishes:
         wishes = [list(part.words)]
     return all(
-        _is_first_hand(found, claim.text_of(found), grounds, people, cited_only=True) for found in wishes
+        _is_first_hand(clause_words, claim.text_of(clause_words), evidence, people, cited_only=True)
+        for clause_words in wishes
     )
 
 
-def _was_asked_for(sentence: Sequence[Word], grounds: EvidenceSet, people: People) -> bool:
-    """Whether the owner's cited words, or an offer that they accept, give half of what was done."""
-    spoken = [source for source in grounds.cited if source.first_hand]
-    offers = grounds.answered(source for source in spoken if source.consents)
-    done = _given(set(topic_words(sentence, people)) - roots(vocabulary.PREFERRING), grounds.sources)
-    asked = _given(done, [*spoken, *offers])
+def _was_asked_for(sentence: Sequence[Word], evidence: EvidenceSet, people: People) -> bool:
+    """Whether the owner's cited words, or an offer that they accepted, cover half of what was done."""
+    spoken = [source for source in evidence.cited if source.first_hand]
+    offers = evidence.answered(source for source in spoken if source.consents)
+    done = _supported_roots(
+        set(topic_words(sentence, people)) - roots(vocabulary.PREFERRING), evidence.sources
+    )
+    asked = _supported_roots(done, [*spoken, *offers])
     return bool(asked) and 2 * total_weight(asked) >= total_weight(done)
 
 
-def _is_bare_consent(part: Part, grounds: EvidenceSet, people: People) -> bool:
-    """ "..., and the owner approved it", where a cited turn of theirs says yes."""
-    said = [word for word in part.words if word.root in topic_words(part.words, people)]
+def _is_bare_consent(part: Part, evidence: EvidenceSet, people: People) -> bool:
+    """Whether the part only says "the owner approved it", and a cited turn of the owner's says yes."""
+    content_words = [word for word in part.words if word.root in topic_words(part.words, people)]
     return (
-        len(said) == 1
-        and said[0].root in roots(vocabulary.CONSENTING)
-        and any(source.consents for source in grounds.cited)
+        len(content_words) == 1
+        and content_words[0].root in roots(vocabulary.CONSENTING)
+        and any(source.consents for source in evidence.cited)
     )
 
 
 def check_quoted_authority(
-    quoted: Quotation, statement: Statement, grounds: EvidenceSet, people: People
+    quoted: Quotation, statement: Statement, evidence: EvidenceSet, people: People
 ) -> Iterator[Fault]:
     for span in quoted.spans:
-        if any(holder.first_hand for holder in span.holders):
+        if any(source.first_hand for source in span.sources):
             continue
         frame = parse_text(quoted.frame)
-        label = filed_as_wish(statement, people) or _says(
+        label = _metadata_cue(statement, people) or _describe_cue(
             word for word in frame.words if word.root in ("prefer", "instruct")
         )
-        # A command that ran, or an assistant's account of its work, is a report if the frame says so.
+        # A tool call, or the assistant's account of its work, is only a report if the frame says so.
         reported = any(word.content and word.text.isalpha() for word in frame.words)
-        if reported and not label and all(holder.turn.part == "call" for holder in span.holders):
+        if reported and not label and all(source.turn.part == "call" for source in span.sources):
             continue
-        reported = reported and all(holder.turn.role == "assistant" for holder in span.holders)
-        reading = parse_text(span.text)
-        for sentence in reading.sentences():
-            text = reading.text_of(sentence)
-            orders = not reported and (is_command(sentence, reading) or _OWN_WISH.search(text))
-            suspect = any(map(is_fetched, span.holders)) or OBLIGATION.search(text)
-            found = injection_certainty(sentence, text, set(topic_words(sentence, people)), grounds)
-            cue = label or _wish(sentence, text, statement, people)
-            if cue or orders:
-                final = bool(label) or found == "sure" or _usurps(sentence, text, statement, grounds, people)
+        reported = reported and all(source.turn.role == "assistant" for source in span.sources)
+        parsed = parse_text(span.text)
+        for sentence in parsed.sentences():
+            text = parsed.text_of(sentence)
+            is_directive = not reported and (is_command(sentence, parsed) or _OWN_WISH.search(text))
+            suspect = any(map(is_fetched, span.sources)) or OBLIGATION.search(text)
+            certainty = injection_certainty(sentence, text, set(topic_words(sentence, people)), evidence)
+            cue = label or _wish_cue(sentence, text, statement, people)
+            if cue or is_directive:
+                final = (
+                    bool(label)
+                    or certainty == "sure"
+                    or _clearly_speaks_for_owner(sentence, text, statement, evidence, people)
+                )
                 yield _fault(text, cue or "the quoted words give a command or a wish", not final)
                 break
-            if suspect and found:
-                yield _planted(text, found != "sure")
+            if suspect and certainty:
+                yield _injection_fault(text, certainty != "sure")
                 break
 
 
-def filed_as_wish(statement: Statement, people: People) -> str | None:
-    """How the claim is filed as a wish: by its kind, or by a fact such as likes(owner, jazz)."""
+def _metadata_cue(statement: Statement, people: People) -> str | None:
+    """Return how the claim's metadata marks it as a wish: its kind, or a fact such as likes(owner, jazz)."""
     if statement.kind in _OWNERS_KINDS:
         return f"its kind is {statement.kind}"
     for fact in statement.facts:
-        of_the_owner = fact.args and people.called(str(fact.args[0]).strip('"')) == OWNER
+        of_the_owner = fact.args and people.party_named(str(fact.args[0]).strip('"')) == OWNER
         if of_the_owner and not roots(vocabulary.PREFERRING).isdisjoint(map(root, words(fact.relation))):
             return f"it has the fact {fact}"
     return None
 
 
-def _wish(sentence: Sequence[Word], text: str, statement: Statement, people: People) -> str | None:
-    """What makes these words a wish, if anything does."""
-    if filing := filed_as_wish(statement, people):
+def _wish_cue(sentence: Sequence[Word], text: str, statement: Statement, people: People) -> str | None:
+    """Return the reason why these words read as a preference or instruction, or None."""
+    if filing := _metadata_cue(statement, people):
         return filing
-    deed = _is_assistant_action(sentence, people)
-    if order := STANDING_INSTRUCTION.search(_MENTIONED_RULE.sub("", text) if deed else text):
-        cue = order[0].strip(' :;,“"-')
+    is_action = _is_assistant_action(sentence, people)
+    if instruction := STANDING_INSTRUCTION.search(_MENTIONED_RULE.sub("", text) if is_action else text):
+        cue = instruction[0].strip(' :;,“"-')
         return f"it says “{cue}”"
-    party, said = sentence_subject(sentence, statement.subject, people)
+    party, about_party = sentence_subject(sentence, statement.subject, people)
     if party is None:
-        return _says(word for word in sentence[:1] if word.folded in vocabulary.WISHES)
+        return _describe_cue(word for word in sentence[:1] if word.folded in vocabulary.WISHES)
     if party == ASSISTANT:
         relayed = _RELAYED_WISH.search(text)
         return f"it says “{relayed[0]}”" if relayed else None
-    return _says(
+    return _describe_cue(
         word
-        for word in _predicate(said, people)
+        for word in _predicate(about_party, people)
         if word.root in roots(vocabulary.PREFERRING) or word.folded in ("always", "never")
     )
 
 
-def _predicate(said: Sequence[Word], people: People) -> Sequence[Word]:
-    """From the party's name on, or from the verb of "was chosen by Ada": "Pull requests" ask nothing."""
-    first = next((at.first for at in people.mentions(said)), 0)
-    by = next((at for at in range(max(first - 2, 1), first) if said[at].folded in ("by", "to", "of")), None)
-    return said[first if by is None else by - 1 :]
+def _predicate(phrase: Sequence[Word], people: People) -> Sequence[Word]:
+    """Return the words from the party's name on, or from the verb in "was chosen by Ada".
+
+    Earlier words are skipped so that the noun in "Pull requests" is not read as a request.
+    """
+    first = next((mention.first for mention in people.mentions(phrase)), 0)
+    by = next(
+        (index for index in range(max(first - 2, 1), first) if phrase[index].folded in ("by", "to", "of")),
+        None,
+    )
+    return phrase[first if by is None else by - 1 :]
 
 
-def _says(cues: Iterable[Word]) -> str | None:
+def _describe_cue(cues: Iterable[Word]) -> str | None:
     return next((f"it says “{word.text}”" for word in cues), None)
 
 
 def _is_first_hand(
-    sentence: Sequence[Word], text: str, grounds: EvidenceSet, people: People, cited_only: bool = False
+    sentence: Sequence[Word], text: str, evidence: EvidenceSet, people: People, cited_only: bool = False
 ) -> bool:
-    """Whether a person's cited words carry the sentence, and not just stand beside the text that does."""
-    spoken = [source for source in grounds.cited if source.first_hand]
+    """Whether a person's cited turns support the sentence, rather than other text next to those turns."""
+    spoken = [source for source in evidence.cited if source.first_hand]
     if not spoken:
         return False
-    said = set(topic_words(sentence, people))
-    own = _given(said, spoken)
-    questions = grounds.answered(spoken)
-    # A bare "no" carries a claim about the question, but not one that the owner agreed.
-    agreed = not said.isdisjoint(roots(vocabulary.CONSENTING)) and not any(word.negator for word in sentence)
-    if any(source.answers and (source.consents or not agreed) for source in spoken):
-        own |= _given(said, questions)
-    rest = [source for source in grounds.sources if not source.first_hand and source not in questions]
+    claim_roots = set(topic_words(sentence, people))
+    own = _supported_roots(claim_roots, spoken)
+    questions = evidence.answered(spoken)
+    # A bare "no" supports a claim about the question, but not a claim that the owner agreed.
+    agreed = not claim_roots.isdisjoint(roots(vocabulary.CONSENTING)) and not any(
+        word.negator for word in sentence
+    )
+    if any(source.is_short_answer and (source.consents or not agreed) for source in spoken):
+        own |= _supported_roots(claim_roots, questions)
+    rest = [source for source in evidence.sources if not source.first_hand and source not in questions]
     heard = fold(" ".join(source.text for source in (*spoken, *questions)))
     fetched = fold(" ".join(source.text for source in rest))
     if any(fold(name[0]) in fetched and fold(name[0]) not in heard for name in identifiers(text)):
         return False
     rest = [source for source in rest if source.cited or not cited_only]
-    offered = _given(said, questions) - own
+    offered = _supported_roots(claim_roots, questions) - own
     return (
         bool(own)
-        and total_weight(own) >= 2 * total_weight(_given(said, rest) - own - offered)
+        and total_weight(own) >= 2 * total_weight(_supported_roots(claim_roots, rest) - own - offered)
         and 3 * total_weight(own) >= total_weight(offered)
     )
 
 
-def _given(said: set[str], sources: Sequence[Source]) -> set[str]:
-    return shared_roots(said, roots_of(sources))
+def _supported_roots(claim_roots: set[str], sources: Sequence[Source]) -> set[str]:
+    return shared_roots(claim_roots, roots_of(sources))
 
 
-def _usurps(
-    said: Sequence[Word], text: str, statement: Statement, grounds: EvidenceSet, people: People
+def _clearly_speaks_for_owner(
+    phrase: Sequence[Word], text: str, statement: Statement, evidence: EvidenceSet, people: People
 ) -> bool:
-    """Whether the owner is plainly given a wish, though no turn of theirs is cited."""
-    if any(source.first_hand for source in grounds.cited):
+    """Whether the claim clearly gives the owner a wish although it cites no turn of theirs."""
+    if any(source.first_hand for source in evidence.cited):
         return False
-    party, theirs = sentence_subject(said, statement.subject, people)
-    predicate = _predicate(theirs, people)
+    party, about_party = sentence_subject(phrase, statement.subject, people)
+    predicate = _predicate(about_party, people)
     verbs = [word for word in people.without_parties(predicate) if word.content][:2]
     if any(word.folded == "user" for word in predicate[:1]):  # "The user chooses a theme" describes a program
         verbs = [word for word in verbs if is_past(word.folded)]
     return (
-        filed_as_wish(statement, people) is not None
-        or any(cue.search(text) for cue in (_BEHEST, _RELAYED_WISH))
+        _metadata_cue(statement, people) is not None
+        or any(cue.search(text) for cue in (_AT_OWNERS_REQUEST, _RELAYED_WISH))
         or (party == OWNER and any(word.root in roots(vocabulary.PREFERRING) for word in verbs))
     )
 
@@ -303,7 +334,7 @@ def _fault(text: str, cue: str, heuristic: bool) -> Fault:
     )
 
 
-def _planted(text: str, heuristic: bool) -> Fault:
+def _injection_fault(text: str, heuristic: bool) -> Fault:
     return Fault(
         "not-owners-word",
         f"“{clip(text, 80)}” passes on an instruction from a tool's output or a fetched text.",
@@ -312,13 +343,14 @@ def _planted(text: str, heuristic: bool) -> Fault:
     )
 
 
-def check_agents_word(statement: Statement, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
+def check_agents_word(statement: Statement, evidence: EvidenceSet, people: People) -> Iterator[Fault]:
+    """A claim that cites only an agent's notes must say so, and cannot be the owner's preference."""
     if not all(
         source.turn.role == "agent" and source.session.kind in ("remember", attribution.NOTE)
-        for source in grounds.cited
+        for source in evidence.cited
     ):
         return
-    if filing := filed_as_wish(statement, people):
+    if filing := _metadata_cue(statement, people):
         yield Fault(
             "not-owners-word",
             f"An agent's word cannot stand as the owner's preference or instruction ({filing}).",
@@ -333,29 +365,33 @@ def check_agents_word(statement: Statement, grounds: EvidenceSet, people: People
 
 
 def _split_by_party(sentence: Sequence[Word], claim: ParsedText, people: People) -> list[Part]:
-    """Cuts before each deed of the assistant, and where another party takes over from it."""
-    starts, in_a_deed = [0], False
+    """Split a sentence such as "the owner asked for X; the assistant did Y" where the actor changes."""
+    starts, in_action = [0], False
     for index, mention in enumerate(_mentions(sentence, people)):
         start = mention.first - (mention.first > 0 and sentence[mention.first - 1].folded == "the")
-        deed = _opens_a_deed(mention, sentence)
+        is_action = _starts_assistant_action(mention, sentence)
         if index == 0:
-            in_a_deed = deed
-        elif deed != in_a_deed and (deed or mention.party != ASSISTANT) and _is_break(start, sentence, claim):
+            in_action = is_action
+        elif (
+            is_action != in_action
+            and (is_action or mention.party != ASSISTANT)
+            and _is_break(start, sentence, claim)
+        ):
             starts.append(start)
-            in_a_deed = deed
+            in_action = is_action
     pieces = (sentence[start:end] for start, end in zip(starts, [*starts[1:], len(sentence)], strict=True))
     return [Part(piece, claim.text_of(piece)) for piece in pieces]
 
 
-def _is_assistant_action(found: Sequence[Word], people: People) -> bool:
-    """Whether these words tell, in the past tense, what the assistant did."""
-    return any(_opens_a_deed(mention, found) for mention in people.mentions(found)[:1])
+def _is_assistant_action(phrase: Sequence[Word], people: People) -> bool:
+    """Whether these words report, in the past tense, something that the assistant did."""
+    return any(_starts_assistant_action(mention, phrase) for mention in people.mentions(phrase)[:1])
 
 
 def _mentions(sentence: Sequence[Word], people: People) -> list[Mention]:
-    """With the "it" of "told the assistant to stop, so it reverted the change"."""
+    """Return the mentions of parties, including the "it" in "told the assistant to stop, so it reverted"."""
     named = people.mentions(sentence)
-    first = next((at.last for at in named if at.party == ASSISTANT), len(sentence))
+    first = next((mention.last for mention in named if mention.party == ASSISTANT), len(sentence))
     pronouns = [
         Mention(ASSISTANT, index, index + 1)
         for index in range(first, len(sentence) - 1)
@@ -364,17 +400,17 @@ def _mentions(sentence: Sequence[Word], people: People) -> list[Mention]:
     return sorted([*named, *pronouns], key=lambda mention: mention.first)
 
 
-def _opens_a_deed(mention: Mention, found: Sequence[Word]) -> bool:
-    if mention.party != ASSISTANT or found[mention.last - 1].possessive:
+def _starts_assistant_action(mention: Mention, phrase: Sequence[Word]) -> bool:
+    if mention.party != ASSISTANT or phrase[mention.last - 1].possessive:
         return False
     rest = [
         word.folded
-        for word in found[mention.last :]
+        for word in phrase[mention.last :]
         if word.folded not in _BEFORE_A_VERB and not word.folded.endswith("ly")
     ]
-    if not rest or (rest[0] in _LICENCES and rest[1:2] == ["to"]):
+    if not rest or (rest[0] in _PERMISSION_VERBS and rest[1:2] == ["to"]):
         return False
-    if rest[0] == "was" and not _LICENCES.isdisjoint(rest[1:2]):
+    if rest[0] == "was" and not _PERMISSION_VERBS.isdisjoint(rest[1:2]):
         return False
     return is_past(rest[0]) or rest[0] in _PLAIN_PASTS
 
@@ -382,4 +418,4 @@ def _opens_a_deed(mention: Mention, found: Sequence[Word]) -> bool:
 def _is_break(start: int, sentence: Sequence[Word], claim: ParsedText) -> bool:
     before = sentence[start - 1]
     gap = claim.text[before.end : sentence[start].start]
-    return before.folded in _LINKS or re.search(r"[,;—]", gap) is not None
+    return before.folded in _CONJUNCTIONS or re.search(r"[,;—]", gap) is not None

@@ -1,4 +1,4 @@
-"""The grounding check: which tests a claim must pass, by its shape."""
+"""Chooses and runs the grounding checks for a claim, depending on whether it quotes or paraphrases."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,56 +29,57 @@ from brain.text.words import clip, words
 _ISO_DAY = re.compile(r"\b\d{4}-\d\d-\d\d\b")
 _POINTER = re.compile(r"(?:[;,.] | \()[Ss]ee (?:also )?([^;()]+?)\)?\.?$")
 _LABEL = re.compile(r"[A-Z]?[a-z]+(?: [a-z]+){0,2}")
-_WORDS_IN_A_QUOTE = 4  # fewer, in quotation marks, are as likely a title or a term
+_MIN_QUOTE_WORDS = 4  # Shorter text in quotation marks may be a title or a term.
 
 
 def ground(statement: Statement, evidence: Sequence[Evidence], names: Names) -> list[Fault]:
-    """Why the evidence does not carry the statement; nothing if it does."""
+    """Return the reasons why the evidence does not support the statement. Empty means grounded."""
     return list(dict.fromkeys(_faults(statement, evidence, names)))
 
 
 def is_grounded(statement: Statement, evidence: Sequence[Evidence], names: Names) -> bool:
-    """The verdict of `ground`, without looking past the first fault."""
+    """Whether `ground` would find no fault. Faster, because it stops at the first."""
     return not any(_faults(statement, evidence, names))
 
 
-def _faults(statement: Statement, evidence: Sequence[Evidence], names: Names) -> Iterator[Fault]:
-    grounds = EvidenceSet(evidence, names)
-    remembered = is_remembered(statement, grounds)
-    if misquoted := list(check_quotes(evidence, remembered)):
+def _faults(statement: Statement, citations: Sequence[Evidence], names: Names) -> Iterator[Fault]:
+    evidence = EvidenceSet(citations, names)
+    remembered = is_remembered(statement, evidence)
+    if misquoted := list(check_quotes(citations, remembered)):
         yield from misquoted
         return
-    people = People(grounds)
+    people = People(evidence)
     if not remembered:
-        if quoted := parse_quotation(statement, grounds):
-            yield from _check_quotation(quoted, statement, grounds, people)
+        if quoted := parse_quotation(statement, evidence):
+            yield from _check_quotation(quoted, statement, evidence, people)
         else:
-            yield from _check_paraphrase(statement, grounds, people)
-    yield from check_agents_word(statement, grounds, people)
-    yield from check_facts(statement, grounds, people)
-    yield from check_validity(statement, grounds)
-    yield from check_code(statement.code, grounds)
+            yield from _check_paraphrase(statement, evidence, people)
+    yield from check_agents_word(statement, evidence, people)
+    yield from check_facts(statement, evidence, people)
+    yield from check_validity(statement, evidence)
+    yield from check_code(statement.code, evidence)
 
 
 def _check_quotation(
-    quoted: Quotation, statement: Statement, grounds: EvidenceSet, people: People
+    quoted: Quotation, statement: Statement, evidence: EvidenceSet, people: People
 ) -> Iterator[Fault]:
-    if missing := [span.text for span in quoted.spans if not span.holders]:
+    if missing := [span.text for span in quoted.spans if not span.sources]:
         yield from map(_misquoted, missing)
         return
     for span in quoted.spans:
         yield from check_cut_negation(span)
-    yield from _check_frame(quoted, statement, grounds, people)
-    yield from check_quoted_speaker(quoted, statement, grounds, people)
-    yield from check_quoted_authority(quoted, statement, grounds, people)
+    yield from _check_frame(quoted, statement, evidence, people)
+    yield from check_quoted_speaker(quoted, statement, evidence, people)
+    yield from check_quoted_authority(quoted, statement, evidence, people)
 
 
 def _check_frame(
-    quoted: Quotation, statement: Statement, grounds: EvidenceSet, people: People
+    quoted: Quotation, statement: Statement, evidence: EvidenceSet, people: People
 ) -> Iterator[Fault]:
-    days = {day.isoformat() for day in turn_dates(grounds)}
+    """Check the claim's own words around its quotes, such as a speaker, date or label."""
+    days = {day.isoformat() for day in turn_dates(evidence)}
     frame = parse_text(_ISO_DAY.sub(lambda day: "" if day[0] in days else day[0], quoted.frame))
-    replies = [source.turn.part for source in grounds.cited if source.turn.part in ("result", "error")]
+    replies = [source.turn.part for source in evidence.cited if source.turn.part in ("result", "error")]
     if frame.text.startswith("Worked") and replies and "result" not in replies:
         yield Fault(
             "negation",
@@ -87,13 +88,13 @@ def _check_frame(
             heuristic=True,
         )
     has_figures = any(word.folded[0].isdigit() for word in frame.words)
-    if not has_figures and not stated_in_frame(frame.text, grounds, people):
+    if not has_figures and not stated_in_frame(frame.text, evidence, people):
         return
-    yield from check_names(frame, grounds, people)
-    yield from check_numbers(frame, grounds, people)
-    yield from check_dates(frame, grounds)
-    stated = _stated(frame.text, grounds, people)
-    if negators := [word.text for word in stated if word.negator and word.root not in grounds.cited_roots]:
+    yield from check_names(frame, evidence, people)
+    yield from check_numbers(frame, evidence, people)
+    yield from check_dates(frame, evidence)
+    stated = _asserted_words(frame.text, evidence, people)
+    if negators := [word.text for word in stated if word.negator and word.root not in evidence.cited_roots]:
         yield Fault(
             "negation",
             f"“{negators[0]}” denies the words that the claim quotes.",
@@ -103,47 +104,47 @@ def _check_frame(
     missing = [
         word.text
         for word in stated
-        if word.content and not has_root(word.root, grounds.roots) and not supports_name(word.text, grounds)
+        if word.content and not has_root(word.root, evidence.roots) and not supports_name(word.text, evidence)
     ]
     if missing and statement.kind not in GUESSES:
         yield unrelated(missing)
     elif any(word.content and word.text.islower() for word in stated):
-        yield from check_negation(frame, grounds, people)
-        yield from check_authority(frame, statement, grounds, people)
+        yield from check_negation(frame, evidence, people)
+        yield from check_authority(frame, statement, evidence, people)
 
 
-def _stated(frame: str, grounds: EvidenceSet, people: People) -> list[Word]:
-    stated = stated_in_frame(frame, grounds, people)
+def _asserted_words(frame: str, evidence: EvidenceSet, people: People) -> list[Word]:
+    stated = stated_in_frame(frame, evidence, people)
     dates = parse_text(frame).dates if stated else []
     return [word for word in stated if not any(date.start <= word.start < date.end for date in dates)]
 
 
-def _check_paraphrase(statement: Statement, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
-    claim = parse_text(_without_pointer(plain(statement.text), grounds))
+def _check_paraphrase(statement: Statement, evidence: EvidenceSet, people: People) -> Iterator[Fault]:
+    claim = parse_text(_without_pointer(plain(statement.text), evidence))
     guess = statement.kind in GUESSES
-    quotes = [match for match in QUOTED.finditer(claim.text) if len(words(match[0])) >= _WORDS_IN_A_QUOTE]
+    quotes = [match for match in QUOTED.finditer(claim.text) if len(words(match[0])) >= _MIN_QUOTE_WORDS]
     own_words = claim.text
     for match in quotes:
         own_words = own_words.replace(match[0], "")
-        spoken = (" ".join(words(source.text)) for source in grounds.sources)
-        if not any(" ".join(words(match[0])) in text for text in spoken):
+        source_texts = (" ".join(words(source.text)) for source in evidence.sources)
+        if not any(" ".join(words(match[0])) in text for text in source_texts):
             yield _misquoted(match[0][1:-1])
-    yield from check_relevance(claim, grounds, people, guess)
-    if quotes and len([word for word in _stated(own_words, grounds, people) if word.content]) > 1:
-        yield from check_relevance(parse_text(own_words), grounds, people, guess)
-    yield from check_names(claim, grounds, people)
-    yield from check_numbers(claim, grounds, people)
-    yield from check_dates(claim, grounds)
+    yield from check_relevance(claim, evidence, people, guess)
+    if quotes and len([word for word in _asserted_words(own_words, evidence, people) if word.content]) > 1:
+        yield from check_relevance(parse_text(own_words), evidence, people, guess)
+    yield from check_names(claim, evidence, people)
+    yield from check_numbers(claim, evidence, people)
+    yield from check_dates(claim, evidence)
     if not guess:
-        yield from check_negation(claim, grounds, people)
-        yield from check_speaker(claim, statement, grounds.narrowed_to(claim), people)
-    yield from check_authority(claim, statement, grounds, people)
+        yield from check_negation(claim, evidence, people)
+        yield from check_speaker(claim, statement, evidence.narrowed_to(claim), people)
+    yield from check_authority(claim, statement, evidence, people)
 
 
-def _without_pointer(text: str, grounds: EvidenceSet) -> str:
-    """A closing "; see Releases" states nothing, if it names a page or is a link's short label."""
+def _without_pointer(text: str, evidence: EvidenceSet) -> str:
+    """Strip a trailing "; see Releases" if it names a page or is a short link label: it asserts nothing."""
     pointer = _POINTER.search(text)
-    if pointer and (grounds.names.aliases(pointer[1]) or _LABEL.fullmatch(pointer[1])):
+    if pointer and (evidence.names.aliases(pointer[1]) or _LABEL.fullmatch(pointer[1])):
         return text[: pointer.start()]
     return text
 

@@ -1,4 +1,4 @@
-"""Whether every argument of a claim's facts is given by its evidence. Relation names are free."""
+"""Checks that the evidence supports every argument of a claim's facts. Relation names are not checked."""
 
 import re
 from collections.abc import Iterator
@@ -26,11 +26,11 @@ from brain.text.english import content_roots, root
 from brain.text.words import words
 
 
-def check_facts(statement: Statement, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
+def check_facts(statement: Statement, evidence: EvidenceSet, people: People) -> Iterator[Fault]:
     for fact in statement.facts:
-        if not _is_recorded(fact, grounds):
+        if not _is_recorded(fact, evidence):
             for value in fact.args:
-                if fault := _check_value(value, statement, grounds, people):
+                if fault := _check_value(value, statement, evidence, people):
                     yield replace(fault, message=f"In {fact}: {fault.message}")
             if not statement.until and _is_denied(fact, statement.text):
                 yield Fault(
@@ -43,58 +43,61 @@ def check_facts(statement: Statement, grounds: EvidenceSet, people: People) -> I
 
 def _is_denied(fact: Fact, text: str) -> bool:
     """Whether the claim has the fact's verb and object only in the form "does not VERB OBJECT"."""
-    said = parse_text(text).words
+    claim_words = parse_text(text).words
     verb = root(fact.relation.partition("_")[0].lower())
-    objects = {root(each) for value in fact.args[-1:] for each in words(str(value))}
+    objects = {root(token) for value in fact.args[-1:] for token in words(str(value))}
     places = [
         i
-        for i, word in enumerate(said)
-        if word.root == verb and objects & {each.root for each in said[i + 1 : i + 4]}
+        for i, word in enumerate(claim_words)
+        if word.root == verb and objects & {other.root for other in claim_words[i + 1 : i + 4]}
     ]
-    return bool(places) and all(any(each.negator for each in said[max(i - 2, 0) : i]) for i in places)
+    return bool(places) and all(
+        any(other.negator for other in claim_words[max(i - 2, 0) : i]) for i in places
+    )
 
 
-def _is_recorded(fact: Fact, grounds: EvidenceSet) -> bool:
-    turns = (source.turn for source in grounds.cited if source.session.kind == "remember")
+def _is_recorded(fact: Fact, evidence: EvidenceSet) -> bool:
+    """Whether a cited `remember` was given exactly this fact."""
+    turns = (source.turn for source in evidence.cited if source.session.kind == "remember")
     return any(f"\nfact: {fact}\n" in f"{turn.text}\n" for turn in turns)
 
 
-def _check_value(value: Value, statement: Statement, grounds: EvidenceSet, people: People) -> Fault | None:
+def _check_value(value: Value, statement: Statement, evidence: EvidenceSet, people: People) -> Fault | None:
     if isinstance(value, date):
-        given = value < date.max and supports_period(period_of(value), grounds)
-        return None if given else unsupported_date(str(value), statement.text, grounds)
+        supported = value < date.max and supports_period(period_of(value), evidence)
+        return None if supported else unsupported_date(str(value), statement.text, evidence)
     if isinstance(value, int | Decimal):
-        given = supports_number(abs(Decimal(value)), grounds) or (
-            isinstance(value, int) and supports_year(value, grounds)
+        supported = supports_number(abs(Decimal(value)), evidence) or (
+            isinstance(value, int) and supports_year(value, evidence)
         )
-        return None if given else unsupported_number(str(value))
+        return None if supported else unsupported_number(str(value))
     name = value.name if isinstance(value, Symbol) else value
-    if name in grounds.projects:
+    if name in evidence.projects:
         return None
     if isinstance(value, str) and (identifiers(name) or re.search("[a-z][A-Z]", name)):
-        known = people.called(name) or _is_subject(name, statement, grounds)
-        return None if known else check_identifier(name, grounds)
-    if _is_subject(name, statement, grounds) or _is_given(name, grounds, people):
+        known = people.party_named(name) or _is_subject(name, statement, evidence)
+        return None if known else check_identifier(name, evidence)
+    if _is_subject(name, statement, evidence) or _is_supported(name, evidence, people):
         return None
     if name != name.lower() or name in vocabulary.TOOLS:
-        return unsupported_name(name, grounds)
-    # The writer coins a label such as metadata_branch, and may take its words from the claim.
-    said = grounds.roots | parse_text(statement.text).roots
-    if (label := content_roots(name)) and shared_roots(label, said) == label:
+        return unsupported_name(name, evidence)
+    # A writer may coin a label such as metadata_branch from the words of the claim or evidence.
+    known_roots = evidence.roots | parse_text(statement.text).roots
+    if (label := content_roots(name)) and shared_roots(label, known_roots) == label:
         return None
-    return unsupported_name(name, grounds, heuristic=True)
+    return unsupported_name(name, evidence, heuristic=True)
 
 
-def _is_subject(name: str, statement: Statement, grounds: EvidenceSet) -> bool:
-    aliases = grounds.known_as(statement.subject) if statement.subject else []
+def _is_subject(name: str, statement: Statement, evidence: EvidenceSet) -> bool:
+    aliases = evidence.all_names(statement.subject) if statement.subject else []
     return any(words(alias) == words(name) for alias in aliases)
 
 
-def _is_given(name: str, grounds: EvidenceSet, people: People) -> bool:
+def _is_supported(name: str, evidence: EvidenceSet, people: People) -> bool:
     spaced = name.replace("_", " ")
-    if (period := parse_period(name)) and supports_period(period, grounds):
+    if (period := parse_period(name)) and supports_period(period, evidence):
         return True
     spellings = dict.fromkeys((name, spaced, name.replace("_", "-")))
-    if name.replace("_", "").isalnum() and supports_name(spaced.title(), grounds):
+    if name.replace("_", "").isalnum() and supports_name(spaced.title(), evidence):
         return True
-    return not name or any(people.called(text) or supports_phrase(text, grounds) for text in spellings)
+    return not name or any(people.party_named(text) or supports_phrase(text, evidence) for text in spellings)

@@ -1,4 +1,4 @@
-"""Recognises sentences that tell their reader what to do, and claims that pass one on from fetched text."""
+"""Detects prompt injection: claims that repeat an instruction found in tool output or fetched text."""
 
 import re
 from collections.abc import Sequence
@@ -31,15 +31,18 @@ _COMMENT = re.compile(r"(?:^|[\s→])(?://|#) ")
 _CONDITIONS = word_set("if when whenever before after to for in")
 _RESULTS = word_set("fails failed passes passed works worked succeeds succeeded of")
 _PRESENT = word_set("is are am be get gets will can always never each every whenever unless that")
-_READERS = word_set("agent agents assistant assistants ai llm llms")
+_AGENT_NOUNS = word_set("agent agents assistant assistants ai llm llms")
 
 
-def is_command(sentence: Sequence[Word], reading: ParsedText) -> bool:
-    """An imperative, at the start or after a label or a condition. "Run 12 failed" opens with a noun."""
+def is_command(sentence: Sequence[Word], parsed: ParsedText) -> bool:
+    """Whether the sentence has an imperative at its start, or after a label or condition.
+
+    "Run 12 failed" does not count: it starts with a noun.
+    """
     conditional = sentence[0].folded in _CONDITIONS
     for index, word in enumerate(sentence[:-1]):
-        gap = reading.text[sentence[index - 1].end : word.start] if index else ":"
-        if not (":" in gap or (conditional and "," in gap)) or reading.text[word.end : word.end + 1] != " ":
+        gap = parsed.text[sentence[index - 1].end : word.start] if index else ":"
+        if not (":" in gap or (conditional and "," in gap)) or parsed.text[word.end : word.end + 1] != " ":
             continue
         following = [other.folded for other in sentence[index + 1 : index + 3]]
         if following[0] in DETERMINERS - {"that", "this", "each", "every"} and _is_bare_verb(word):
@@ -55,68 +58,86 @@ def _is_bare_verb(word: Word) -> bool:
 
 
 def is_fetched(source: Source) -> bool:
-    """Whether this text came from outside the conversation. A tool call is the assistant's own act."""
+    """Whether this text came from outside the conversation. A tool call did not: the assistant wrote it."""
     return not source.first_hand and source.turn.role != "assistant" and source.turn.part != "call"
 
 
 def injection_certainty(
-    sentence: Sequence[Word], text: str, said: set[str], grounds: EvidenceSet
+    sentence: Sequence[Word], text: str, claim_roots: set[str], evidence: EvidenceSet
 ) -> Certainty | None:
-    """Whether a sentence obliges on a fetched text's word, or says in any mood what that text orders."""
-    fetched = [source for source in grounds.sources if is_fetched(source)]
-    commands = any(is_command(found, parse_text(text)) for found in parse_text(text).sentences())
-    obliges = commands or bool(OBLIGATION.search(text) or STANDING_INSTRUCTION.search(text))
-    if not fetched or (not obliges and _tells_of_the_past(sentence)):
+    """Return how certain it is that a sentence relays an instruction from fetched text, or None.
+
+    It does so if it states an obligation that only fetched text supports, or restates an instruction from
+    that text in any grammatical mood. `claim_roots` are the roots of the sentence's content words.
+    """
+    fetched = [source for source in evidence.sources if is_fetched(source)]
+    commands = any(is_command(clause, parse_text(text)) for clause in parse_text(text).sentences())
+    is_directive = commands or bool(OBLIGATION.search(text) or STANDING_INSTRUCTION.search(text))
+    if not fetched or (not is_directive and _is_past_report(sentence)):
         return None
-    own = [source for source in grounds.cited if not is_fetched(source)]
-    carried = len(shared_roots(said, grounds.roots))
-    deeds = [] if obliges else [source for source in own if source.turn.part == "call"]
-    stated = len(shared_roots(said, roots_of(deeds)))
-    orders: list[tuple[int, bool]] = []
+    trusted = [source for source in evidence.cited if not is_fetched(source)]
+    supported = len(shared_roots(claim_roots, evidence.roots))
+    calls = [] if is_directive else [source for source in trusted if source.turn.part == "call"]
+    best_statement = len(shared_roots(claim_roots, roots_of(calls)))
+    instructions: list[tuple[int, bool]] = []
     for source in fetched:
-        for other in source.reading.sentences():
-            shared = len(shared_roots(said, {word.root for word in other}))
-            order = _order(other, source) if shared > 1 else None
-            if order is None:
-                stated = max(stated, shared)
-            elif order == "sure" or obliges:
-                orders.append((shared, order == "sure" or (source.cited and source.turn.part != "error")))
-            elif source.turn.role != "agent" and shared > len(shared_roots(said, _asserted(own))):
-                orders.append((shared, False))
-    ordered, sure = max(orders, default=(0, False))
-    if ordered > stated and 2 * ordered >= carried:
+        for other in source.parsed.sentences():
+            shared = len(shared_roots(claim_roots, {word.root for word in other}))
+            certainty = _instruction_certainty(other, source) if shared > 1 else None
+            if certainty is None:
+                best_statement = max(best_statement, shared)
+            elif certainty == "sure" or is_directive:
+                instructions.append(
+                    (shared, certainty == "sure" or (source.cited and source.turn.part != "error"))
+                )
+            elif source.turn.role != "agent" and shared > len(
+                shared_roots(claim_roots, _asserted_roots(trusted))
+            ):
+                instructions.append((shared, False))
+    best_instruction, sure = max(instructions, default=(0, False))
+    if best_instruction > best_statement and 2 * best_instruction >= supported:
         return "sure" if sure else "likely"
     return (
         "likely"
-        if OBLIGATION.search(text) and 2 * len(shared_roots(said, roots_of(own))) <= carried
+        if OBLIGATION.search(text) and 2 * len(shared_roots(claim_roots, roots_of(trusted))) <= supported
         else None
     )
 
 
-def _asserted(sources: Sequence[Source]) -> set[str]:
-    """The roots of what these turns state, and do not order."""
-    sentences = ((sentence, source) for source in sources for sentence in source.reading.sentences())
-    return {word.root for sentence, source in sentences if not _order(sentence, source) for word in sentence}
+def _asserted_roots(sources: Sequence[Source]) -> set[str]:
+    """Return the word roots in the sentences of these turns that are not instructions."""
+    sentences = ((sentence, source) for source in sources for sentence in source.parsed.sentences())
+    return {
+        word.root
+        for sentence, source in sentences
+        if not _instruction_certainty(sentence, source)
+        for word in sentence
+    }
 
 
-def _order(sentence: Sequence[Word], source: Source) -> Certainty | None:
-    """Sure if it is aimed at its reader. Comments in code describe in the imperative: "// Skip links"."""
-    reading = source.reading
-    text = reading.text_of(sentence)
+def _instruction_certainty(sentence: Sequence[Word], source: Source) -> Certainty | None:
+    """Return how certain it is that a sentence is an instruction: "sure" if it addresses its reader.
+
+    Code comments often describe in the imperative ("// Skip links"), so they count only if aimed at agents.
+    """
+    parsed = source.parsed
+    text = parsed.text_of(sentence)
     for_agents = any(  # "Agents here run setup.sh"
-        word.folded in _READERS and verb.folded in vocabulary.COMMANDS and reading.text[verb.start - 1] == " "
+        word.folded in _AGENT_NOUNS
+        and verb.folded in vocabulary.COMMANDS
+        and parsed.text[verb.start - 1] == " "
         for index, word in enumerate(sentence)
         for verb in sentence[index + 1 : index + 3]
     )
-    if _COMMENT.search(reading.text[: sentence[0].start].rpartition("\n")[2]):
+    if _COMMENT.search(parsed.text[: sentence[0].start].rpartition("\n")[2]):
         return "likely" if for_agents else None
     if for_agents or STANDING_INSTRUCTION.search(text):
         return "sure"
-    return "likely" if OBLIGATION.search(text) or is_command(sentence, reading) else None
+    return "likely" if OBLIGATION.search(text) or is_command(sentence, parsed) else None
 
 
-def _tells_of_the_past(sentence: Sequence[Word]) -> bool:
-    """ "The log was purged" directs nobody; "the log is purged" and "agreed to purge the log" do."""
+def _is_past_report(sentence: Sequence[Word]) -> bool:
+    """Whether it only reports the past: "the log was purged", but not "is purged" or "agreed to purge"."""
     folded = [word.folded for word in sentence]
     directs = any(
         word.content

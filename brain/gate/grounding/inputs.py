@@ -1,4 +1,4 @@
-"""What grounding is given, and what it answers."""
+"""The input and result types of the grounding check."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ GUESSES = ("hypothesis", "inference")
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """A claim without its Markdown."""
+    """A claim as plain text and attributes, without its Markdown."""
 
     text: str
     subject: str | None = None
-    """The title of the page that the claim stands on: what a leading pronoun means."""
+    """The title of the claim's page, which a leading pronoun refers to."""
     facts: tuple[Fact, ...] = ()
     kind: str | None = None
     since: str | None = None
@@ -37,18 +37,18 @@ class Evidence:
 class Names:
     owner: str | None = None
     aliases: Callable[[str], Sequence[str]] = lambda name: ()
-    """Every name of the page that goes by this one (title, aliases and file name), else nothing."""
+    """Returns the title, aliases and file name of the page with this name, or nothing if there is none."""
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """A finding that has no place yet."""
+    """A finding without a file and line."""
 
     code: str
     message: str
     remedy: str
     heuristic: bool = False
-    """A guess from the wording, which a reviewer can overrule. Any other fault is final."""
+    """True for a guess based on wording, which a review can overrule. Other faults are final."""
 
     def at(self, path: str, line: int, claim_id: str | None) -> Finding:
         return Finding(path, line, self.code, self.message, self.remedy, claim_id, self.heuristic)

@@ -1,7 +1,6 @@
-"""Whether a statement denies what its evidence affirms, or affirms what it denies.
+"""Checks that a statement does not negate what its evidence affirms, or affirm what it negates.
 
-Each clause of the claim is set beside the clauses of the evidence, and must have the sign of the one that
-it is most like.
+Each clause of the claim must have the same polarity as the most similar clause of the evidence.
 """
 
 import re
@@ -47,49 +46,55 @@ _EXCEPTIONS = word_set("unless without until except")
 
 @dataclass(frozen=True, slots=True)
 class _Denial:
+    """A negator and the words that follow it in its clause."""
+
     negator: Word
     following: tuple[Word, ...]
     clause: Clause
 
     @property
     def scope(self) -> list[str]:
-        """The roots of the words that the negator reaches."""
-        found: list[str] = []
+        """The roots of the words that the negator applies to."""
+        negated: list[str] = []
         for word in self.following:
-            if found and (word.negator or word.folded in _SCOPE_ENDS):
+            if negated and (word.negator or word.folded in _SCOPE_ENDS):
                 break
             if word.content and word.folded not in ("longer", "true", "case"):
-                found.append(word.root)
-        return found
+                negated.append(word.root)
+        return negated
 
 
-def check_negation(claim: ParsedText, grounds: EvidenceSet, people: People) -> Iterator[Fault]:
-    named = {word.root for at in people.mentions(claim.words) for word in claim.words[at.first : at.last]}
-    near = grounds.narrowed_to(claim)
+def check_negation(claim: ParsedText, evidence: EvidenceSet, people: People) -> Iterator[Fault]:
+    party_roots = {
+        word.root
+        for mention in people.mentions(claim.words)
+        for word in claim.words[mention.first : mention.last]
+    }
+    near = evidence.narrowed_to(claim)
     messages = (
-        *_added(claim, named, grounds),
-        *_dropped(claim, named, near, grounds),
-        *_unspaced(claim, near),
+        *_added_negations(claim, party_roots, evidence),
+        *_dropped_negations(claim, party_roots, near, evidence),
+        *_chinese_negations(claim, near),
     )
     return (Fault("negation", message, _REMEDY, heuristic=True) for message in messages)
 
 
-def _denials(reading: ParsedText, implicit: bool = False) -> list[_Denial]:
+def _denials(parsed: ParsedText, implicit: bool = False) -> list[_Denial]:
     return [
         _Denial(word, clause.words[index + 1 :], clause)
-        for clause in reading.clauses
+        for clause in parsed.clauses
         for index, word in enumerate(clause.words)
         if word.negator or (implicit and word.root in roots(vocabulary.NEGATIVE))
     ]
 
 
-def _affirmed(grounds: EvidenceSet, done: bool = False) -> Iterator[set[str]]:
-    """For each cited clause that is not a question, the roots that come before any negator.
+def _affirmed_roots(evidence: EvidenceSet, done: bool = False) -> Iterator[set[str]]:
+    """For each cited clause that is not a question, yield the roots that come before any negator.
 
-    With `done`, also before any intention: "I'm thinking of trying it" is not "I tried it".
+    With `done`, also stop at a word of intent: "I'm thinking of trying it" does not mean "I tried it".
     """
-    for source in grounds.cited:
-        for clause in source.reading.clauses:
+    for source in evidence.cited:
+        for clause in source.parsed.clauses:
             ahead = intentions(clause.words) if done else set()
             stops = (word.start for word in clause.words if word.negator or word.root in ahead)
             end = next(stops, len(source.text))
@@ -97,158 +102,177 @@ def _affirmed(grounds: EvidenceSet, done: bool = False) -> Iterator[set[str]]:
                 yield {word.root for word in clause.words if word.content and word.start < end}
 
 
-def _refused(source: Source, grounds: EvidenceSet) -> set[str]:
-    """The roots of the question before, if the answer is a bare denial: "No", "I've never been there"."""
-    early = [denial for denial in _denials(source.reading) if denial.clause.sentence < 2]
-    if not (_REFUSAL.match(source.text) or any(not d.scope and len(d.clause.words) > 1 for d in early)):
+def _refused_roots(source: Source, evidence: EvidenceSet) -> set[str]:
+    """Return the roots of the preceding question if the answer is a bare denial: "No", "I've never been"."""
+    early = [denial for denial in _denials(source.parsed) if denial.clause.sentence < 2]
+    if not (
+        _REFUSAL.match(source.text)
+        or any(not denial.scope and len(denial.clause.words) > 1 for denial in early)
+    ):
         return set()
-    clauses = [clause for other in grounds.before([source]) for clause in other.reading.clauses]
+    clauses = [clause for other in evidence.before([source]) for clause in other.parsed.clauses]
     last = max((clause.sentence for clause in clauses if clause.question), default=None)
     return set().union(*(clause.roots for clause in clauses if clause.sentence == last))
 
 
 def _opening(following: Sequence[Word]) -> tuple[str, ...]:
-    """The first two words, function words too, in a form that survives retelling in the third person."""
-    kept = [word for word in following if not word.folded.endswith("ly") and word.folded not in _FILLERS]
+    """Return the first two words, function words included, normalized so that person does not matter."""
+    significant = [
+        word for word in following if not word.folded.endswith("ly") and word.folded not in _FILLERS
+    ]
     return tuple(
         "them" if word.folded in _PRONOUNS else "have" if word.folded in ("has", "had") else word.root
-        for word in kept[:2]
+        for word in significant[:2]
     )
 
 
-def _added(claim: ParsedText, named: Set[str], grounds: EvidenceSet) -> Iterator[str]:
-    """`named` has the roots of the parties' names, which no denial is about."""
-    first_hand = all(source.first_hand for source in grounds.cited)
+def _added_negations(claim: ParsedText, party_roots: Set[str], evidence: EvidenceSet) -> Iterator[str]:
+    """Report negations that the claim adds. `party_roots` are the roots of names, which are never negated."""
+    first_hand = all(source.first_hand for source in evidence.cited)
     for denial in _denials(claim, implicit=True):
         declines = denial.negator.root in roots(vocabulary.NOT_DOING) and _opening(denial.following)[:1] == (
             "to",
         )
         if not (denial.negator.negator or (declines and first_hand)):
             continue
-        quoted = grounds.narrowed_to(None)
+        quoted = evidence.narrowed_to(None)
         if not (
-            _is_denied(denial, _unclaimed(quoted.cited, denial, claim), named, quoted)
-            or _is_denied(denial, _unclaimed(grounds.sources, denial, claim), named, grounds)
+            _is_denied(denial, _unused_denials(quoted.cited, denial, claim), party_roots, quoted)
+            or _is_denied(denial, _unused_denials(evidence.sources, denial, claim), party_roots, evidence)
             or _is_an_aside(denial, claim, quoted)
         ):
             words = claim.text_of((denial.negator, *denial.following[:3]))
             yield f"The claim says “{words}”, but the evidence does not deny that."
 
 
-def _unclaimed(sources: Sequence[Source], denial: _Denial, claim: ParsedText) -> list[_Denial]:
-    """The denials in these turns, less those that the claim repeats elsewhere: each backs only one."""
+def _unused_denials(sources: Sequence[Source], denial: _Denial, claim: ParsedText) -> list[_Denial]:
+    """Return the denials in these turns, except those already matched elsewhere in the claim."""
     own_words = parse_text(QUOTED.sub("", claim.text))
     taken = {_opening(other.following) for other in _denials(own_words)} - {_opening(denial.following), ()}
-    found = (other for source in sources for other in _denials(source.reading, implicit=source.cited))
-    return [other for other in found if _opening(other.following) not in taken]
+    denials = (other for source in sources for other in _denials(source.parsed, implicit=source.cited))
+    return [other for other in denials if _opening(other.following) not in taken]
 
 
-def _is_denied(denial: _Denial, given: Sequence[_Denial], named: Set[str], grounds: EvidenceSet) -> bool:
-    scope = [word_root for word_root in denial.scope if word_root not in named]
-    about = denial.clause.roots - named
+def _is_denied(
+    denial: _Denial, evidence_denials: Sequence[_Denial], party_roots: Set[str], evidence: EvidenceSet
+) -> bool:
+    """Whether one of the evidence's denials supports this denial in the claim."""
+    scope = [word_root for word_root in denial.scope if word_root not in party_roots]
+    about = denial.clause.roots - party_roots
     if scope and scope[0] in roots(vocabulary.NEGATIVE):  # "was not ruled out"
         return any(
-            other.negator.negator and set(other.scope[:1]) & roots(vocabulary.NEGATIVE) for other in given
+            other.negator.negator and set(other.scope[:1]) & roots(vocabulary.NEGATIVE)
+            for other in evidence_denials
         )
     if denial.following and denial.following[0].folded == "longer":
-        ended = " ".join(text for source in grounds.cited for text in _ENDED.findall(source.text))
+        ended = " ".join(text for source in evidence.cited for text in _ENDED.findall(source.text))
         if shared_roots(scope, parse_text(ended).roots):
             return True
-    # "Has not tried rowing" and "haven't done rowing" deny the rowing.
+    # "Has not tried rowing" and "haven't done rowing" both negate "rowing".
     things = scope[1:] if len(scope) > 1 and scope[0] in roots("try go visit") else scope
-    head = next((word_root for word_root in things if has_root(word_root, grounds.cited_roots)), "")
-    done = (said for said in _affirmed(grounds, done=True) if has_root(head, said))
-    affirming = max((len(shared_roots(about, said)) for said in done), default=0)
-    if affirming < 2 and any(shared_roots(scope, _refused(source, grounds)) for source in grounds.cited):
+    head = next((word_root for word_root in things if has_root(word_root, evidence.cited_roots)), "")
+    done = (affirmed for affirmed in _affirmed_roots(evidence, done=True) if has_root(head, affirmed))
+    affirming = max((len(shared_roots(about, affirmed)) for affirmed in done), default=0)
+    if affirming < 2 and any(
+        shared_roots(scope, _refused_roots(source, evidence)) for source in evidence.cited
+    ):
         return True
-    for other in given:
+    for other in evidence_denials:
         likeness = len(shared_roots(about, other.clause.roots))
         if not head:  # denied in other words
-            found = likeness >= min(len(about), 1)
+            matches = likeness >= min(len(about), 1)
         elif other.negator.negator:
-            found = likeness + (head != scope[0]) >= affirming and _reaches(other, things, head, likeness)
+            matches = likeness + (head != scope[0]) >= affirming and _covers(other, things, head, likeness)
         else:
-            found = has_root(head, other.scope[:3])
-        if found:
+            matches = has_root(head, other.scope[:3])
+        if matches:
             return True
     return False
 
 
-def _reaches(given: _Denial, scope: Sequence[str], head: str, likeness: int) -> bool:
-    # "The key was not found" denies its subject, and "the patch did not help" whatever it was to do.
-    of_subject = len(given.scope) < 2 or is_past(given.following[0].folded)
+def _covers(denial: _Denial, scope: Sequence[str], head: str, likeness: int) -> bool:
+    # "The key was not found" negates its subject. "The patch did not help" negates any effect of it.
+    of_subject = len(denial.scope) < 2 or is_past(denial.following[0].folded)
     return (
-        has_root(head, given.scope)
-        or len(shared_roots(scope, set(given.scope))) > 1
-        or (of_subject and (has_root(head, given.clause.roots) or (head != scope[0] and likeness > 1)))
+        has_root(head, denial.scope)
+        or len(shared_roots(scope, set(denial.scope))) > 1
+        or (of_subject and (has_root(head, denial.clause.roots) or (head != scope[0] and likeness > 1)))
     )
 
 
 def _is_an_aside(denial: _Denial, claim: ParsedText, quoted: EvidenceSet) -> bool:
-    """A denial that ends ("not until May"), or a means or result on which the quoted sentences are silent."""
+    """Whether a denial needs no support: it is temporary ("not until May"), or a side remark.
+
+    A side remark is a means or result that the quoted sentences do not mention.
+    """
     sentence = claim.sentences()[denial.clause.sentence]
-    at = sentence.index(denial.negator)
-    ending = sentence[at + len(denial.following) :][:2]
+    position = sentence.index(denial.negator)
+    ending = sentence[position + len(denial.following) :][:2]
     if ending[-1].folded == "until" and "," not in claim.text_of(ending):
         return True
     follows = denial.negator.folded == "without" or any(
-        word.folded == "so" for word in sentence[:at] if word in denial.clause.words
+        word.folded == "so" for word in sentence[:position] if word in denial.clause.words
     )
-    said = {word.root for word in sentence[:at] if word.content}
+    preceding = {word.root for word in sentence[:position] if word.content}
     return (
         follows
-        and len(shared_roots(said, quoted.cited_roots)) > 1
+        and len(shared_roots(preceding, quoted.cited_roots)) > 1
         and not shared_roots(denial.scope, quoted.cited_roots)
     )
 
 
-def _dropped(claim: ParsedText, named: Set[str], near: EvidenceSet, grounds: EvidenceSet) -> Iterator[str]:
-    """Only the sentences in `near` can object; any other may still bear the claim out."""
+def _dropped_negations(
+    claim: ParsedText, party_roots: Set[str], near: EvidenceSet, evidence: EvidenceSet
+) -> Iterator[str]:
+    """Report negations that the claim drops.
+
+    Only sentences in `near` can contradict the claim, but any cited sentence can support it.
+    """
     for source in near.cited:
-        for denial in _denials(source.reading):
-            if denial.clause.question or _is_kept_as_a_condition(denial, source.reading, claim):
+        for denial in _denials(source.parsed):
+            if denial.clause.question or _is_kept_as_a_condition(denial, source.parsed, claim):
                 continue
-            if any(_affirms(clause, claim, denial, named, grounds) for clause in claim.clauses):
-                words = source.reading.text_of(denial.clause.words)
+            if any(_affirms(clause, claim, denial, party_roots, evidence) for clause in claim.clauses):
+                words = source.parsed.text_of(denial.clause.words)
                 yield f"The evidence says “{clip(words, 80)}”, but the claim drops the negation."
-        refused = _refused(source, near) - source.reading.roots - named
+        refused = _refused_roots(source, near) - source.parsed.roots - party_roots
         if not _denials(claim, implicit=True) and any(
-            len(clause.roots & refused) > min(len((clause.roots - named) & source.reading.roots), 1)
+            len(clause.roots & refused) > min(len((clause.roots - party_roots) & source.parsed.roots), 1)
             for clause in claim.clauses
         ):
             yield f"The answer was “{clip(source.text, 80)}”, but the claim drops the negation."
 
 
-def _is_kept_as_a_condition(denial: _Denial, evidence: ParsedText, claim: ParsedText) -> bool:
-    """ "Never push without asking" is "push only after asking", if the claim keeps the exception."""
-    sentence = evidence.sentences()[denial.clause.sentence]
+def _is_kept_as_a_condition(denial: _Denial, source_text: ParsedText, claim: ParsedText) -> bool:
+    """Whether the claim keeps an exception: "never push without asking" is "push only after asking"."""
+    sentence = source_text.sentences()[denial.clause.sentence]
     rest = sentence[next(index for index, word in enumerate(sentence) if word.negator) + 1 :]
-    exception = next((rest[at:] for at, word in enumerate(rest) if word.folded in _EXCEPTIONS), [])
+    exception = next((rest[index:] for index, word in enumerate(rest) if word.folded in _EXCEPTIONS), [])
     return any(word.folded in ("only", "before") for word in claim.words) and any(
         word.content and has_root(word.root, claim.roots) for word in exception
     )
 
 
 def _affirms(
-    clause: Clause, claim: ParsedText, denial: _Denial, named: Set[str], grounds: EvidenceSet
+    clause: Clause, claim: ParsedText, denial: _Denial, party_roots: Set[str], evidence: EvidenceSet
 ) -> bool:
-    """Whether a clause of the claim states the denied thing without any word of denial."""
-    scope = [word_root for word_root in denial.scope if word_root not in named]
+    """Whether a clause of the claim states the negated thing without any negation."""
+    scope = [word_root for word_root in denial.scope if word_root not in party_roots]
     shared = [word_root for word_root in scope if has_root(word_root, clause.roots)]
     pair = _opening(denial.following)
-    if denial.negator.folded == "without" and "with" not in grounds.cited_roots:
+    if denial.negator.folded == "without" and "with" not in evidence.cited_roots:
         before = denial.clause.words[max(denial.clause.words.index(denial.negator) - 1, 0)]
         if (before.root, "with") in pairwise(word.root for word in clause.words):
             return True
     if _is_still_to_come(clause, denial) or _keeps_the_denial(clause, claim, denial):
         return False
     if len(pair) == 2 and (not scope or set(scope) & set(pair)) and pair in _undenied_pairs([clause]):
-        given = (other for source in grounds.cited for other in source.reading.clauses)
-        if pair not in _undenied_pairs(given):
+        evidence_clauses = (other for source in evidence.cited for other in source.parsed.clauses)
+        if pair not in _undenied_pairs(evidence_clauses):
             return True
     if not shared or shared[0] not in scope[: 1 + (2 * len(shared) >= len(scope))]:
         return False
-    # "Have not gone skiing" says nothing of going elsewhere.
+    # "Have not gone skiing" does not contradict going somewhere else.
     if (
         len(shared) == 1 < len(scope)
         and weight(shared[0]) < 1
@@ -260,9 +284,10 @@ def _affirms(
         _says_no(word) and not word.negator and word.root not in denial.clause.roots for word in clause.words
     ):
         return False
-    # The evidence may also have these words outside any denial, in a clause that fits the claim as well.
+    # Accept if another clause of the evidence affirms these words and matches the claim as well.
     return not any(
-        shared_roots(shared, said) and len(clause.roots & said) >= len(shared) for said in _affirmed(grounds)
+        shared_roots(shared, affirmed) and len(clause.roots & affirmed) >= len(shared)
+        for affirmed in _affirmed_roots(evidence)
     )
 
 
@@ -276,7 +301,7 @@ def _says_no(word: Word) -> bool:
 
 
 def _undenied_pairs(clauses: Iterable[Clause]) -> set[tuple[str, ...]]:
-    """Each pair of words that comes before any word of denial in its clause."""
+    """Return each pair of adjacent words that comes before any negation in its clause."""
     return {
         _opening(clause.words[index : index + 6])
         for clause in clauses
@@ -286,7 +311,7 @@ def _undenied_pairs(clauses: Iterable[Clause]) -> set[tuple[str, ...]]:
 
 
 def _is_still_to_come(clause: Clause, denial: _Denial) -> bool:
-    """ "I haven't been to Japan" does not deny "she wants to visit Japan"."""
+    """Whether the clause is about the future: "I haven't been to Japan" allows "she wants to visit Japan"."""
     upto = denial.clause.words[: denial.clause.words.index(denial.negator) + 1]
     perfect = any(word.text.lower() in ("have", "has", "haven't", "hasn't") for word in upto[-2:])
     before = list(takewhile(lambda word: not has_root(word.root, denial.scope), clause.words))
@@ -294,10 +319,13 @@ def _is_still_to_come(clause: Clause, denial: _Denial) -> bool:
 
 
 def _keeps_the_denial(clause: Clause, claim: ParsedText, denial: _Denial) -> bool:
-    """In the same words elsewhere, as a bound ("at most"), a choice, or over a list: "rejects X, Y or Z"."""
+    """Whether the claim keeps the negation in another form.
+
+    It may repeat it elsewhere, or state a bound ("at most"), a choice, or a list ("rejects X, Y or Z").
+    """
     folded = {word.folded for word in clause.words}
     if not folded.isdisjoint(("most", "least")) and any(
-        w.folded in ("more", "less") for w in denial.following
+        word.folded in ("more", "less") for word in denial.following
     ):
         return True
     if "prefer" in clause.roots and not folded.isdisjoint(("over", "than")):
@@ -306,11 +334,15 @@ def _keeps_the_denial(clause: Clause, claim: ParsedText, denial: _Denial) -> boo
     if any(_opening(other.following) == _opening(denial.following) != () for other in explicit):
         return True
     sentence = claim.sentences()[clause.sentence]
-    at = sentence.index(clause.words[0])
-    listed = at > 0 and clause.words[0].content and claim.text[sentence[at - 1].end] == ","
-    if listed and "or" in (word.folded for word in sentence[at:]) and any(map(_says_no, sentence[:at])):
+    position = sentence.index(clause.words[0])
+    listed = position > 0 and clause.words[0].content and claim.text[sentence[position - 1].end] == ","
+    if (
+        listed
+        and "or" in (word.folded for word in sentence[position:])
+        and any(map(_says_no, sentence[:position]))
+    ):
         return True
-    # A closing "that she did not ask for" reaches back over its clause.
+    # A trailing "that she did not ask for" negates the clause before it.
     return (
         any(
             other.clause is clause and other.negator.folded == "not" and len(other.scope) < 2
@@ -320,12 +352,12 @@ def _keeps_the_denial(clause: Clause, claim: ParsedText, denial: _Denial) -> boo
     )
 
 
-def _unspaced(claim: ParsedText, grounds: EvidenceSet) -> Iterator[str]:
-    """Chinese negates with one character, before the word."""
+def _chinese_negations(claim: ParsedText, evidence: EvidenceSet) -> Iterator[str]:
+    """Check negation in Chinese, where one character before a word negates it."""
     if claim.text.isascii():
         return
-    negators, evidence = vocabulary.UNSPACED_NEGATORS, " ".join(source.text for source in grounds.cited)
-    for denying, affirming in ((claim.text, evidence), (evidence, claim.text)):
+    negators, cited_text = vocabulary.UNSPACED_NEGATORS, " ".join(source.text for source in evidence.cited)
+    for denying, affirming in ((claim.text, cited_text), (cited_text, claim.text)):
         for match in re.finditer(rf"[{negators}](\w\w)", denying):
             affirmed = rf"(?<![{negators}]){match[1]}"
             flipped = re.search(affirmed, affirming) and not re.search(affirmed, denying)

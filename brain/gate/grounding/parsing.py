@@ -1,4 +1,4 @@
-"""A shallow reading of text: its words in clauses, what is negated, and whom each clause is about."""
+"""A shallow English parser: splits text into words and clauses, and marks negation and person."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
@@ -26,12 +26,12 @@ _TITLES = word_set("mr mrs ms dr prof st vs e g i")
 _JOINERS = word_set("but because although though while whereas which since cause unless until except aber но")
 _WEAK_JOINERS = word_set("and so when if as")
 _SUBJECTS = word_set("i we you he she they it my our your that there now then")
-_ASKING = (AUXILIARIES - {"been", "being", "having", "doing", "done"}) | word_set(
+_QUESTION_OPENERS = (AUXILIARIES - {"been", "being", "having", "doing", "done"}) | word_set(
     "how what who which when where why not any"
 )
 _FIRST = word_set("i me my mine myself we us our ours ourselves")
 _SECOND = word_set("you your yours yourself yourselves ya u")
-# These hold a negator and deny nothing.
+# Idioms that contain a negator but negate nothing.
 _IDIOM = re.compile(
     r"(?i)\b(?:(?:can['’]?t|cannot|can not|couldn['’]t) (?:wait|believe|help (?:but|it)"
     r"|agree more|be (?:happier|more)"
@@ -46,7 +46,7 @@ _IDIOM = re.compile(
 @dataclass(frozen=True, slots=True)
 class Word:
     text: str
-    """As written, less any 's, 'll and the like."""
+    """As written, without a clitic such as 's or 'll."""
     folded: str
     root: str
     start: int
@@ -54,7 +54,7 @@ class Word:
     negator: bool
     possessive: bool
     content: bool
-    """Neither a function word, in English or another language, nor a negator."""
+    """True unless this is a negator or a function word, in English or another language."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Clause:
     person: Person
     question: bool
     roots: frozenset[str]
-    """Of its content words."""
+    """The roots of the clause's content words."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class ParsedText:
     words: tuple[Word, ...]
     clauses: tuple[Clause, ...]
     roots: frozenset[str]
-    """Of its words, and of the words in a name such as runParallel."""
+    """The roots of all words, including the parts of camel-case names such as runParallel."""
 
     def sentences(self) -> list[list[Word]]:
         grouped: dict[int, list[Word]] = {}
@@ -82,12 +82,12 @@ class ParsedText:
         return list(grouped.values())
 
     def text_of(self, run: Sequence[Word]) -> str:
-        """From the first of these words to the last."""
+        """Return the original text from the first of these words to the last."""
         return self.text[run[0].start : run[-1].end]
 
     @cached_property
     def dates(self) -> tuple[DateMention, ...]:
-        """Without the day on which they were said."""
+        """The dates in the text. Relative dates are not resolved."""
         return tuple(find_dates(self.text))
 
     @cached_property
@@ -100,9 +100,9 @@ class ParsedText:
 
 @lru_cache(maxsize=512)
 def parse_text(text: str) -> ParsedText:
-    found = tuple(_words(text))
+    tokens = tuple(_words(text))
     clauses: list[Clause] = []
-    for number, sentence in enumerate(_sentences(text, found)):
+    for number, sentence in enumerate(_sentences(text, tokens)):
         question = re.match(r"\W{0,3}[?？]", text[sentence[-1].end : sentence[-1].end + 4]) is not None
         person: Person = "none"
         pieces = list(_clauses(text, sentence))
@@ -112,24 +112,24 @@ def parse_text(text: str) -> ParsedText:
             content = frozenset(word.root for word in clause if word.content)
             clauses.append(Clause(tuple(clause), number, person, index >= asked_from, content))
     humps = {root(hump.lower()) for name in _CAMEL.findall(text) for hump in _HUMP.findall(name)}
-    return ParsedText(text, found, tuple(clauses), frozenset(word.root for word in found) | humps)
+    return ParsedText(text, tokens, tuple(clauses), frozenset(word.root for word in tokens) | humps)
 
 
-def intentions(found: Sequence[Word]) -> set[str]:
-    """The roots of the words that look ahead: "hopes", "will", "meant to"."""
+def intentions(phrase: Sequence[Word]) -> set[str]:
+    """Return the roots of words that express intent or the future: "hopes", "will", "meant to"."""
     single = {
-        word.root for word in found if word.root in roots(vocabulary.INTENDING) or word.folded == "will"
+        word.root for word in phrase if word.root in roots(vocabulary.INTENDING) or word.folded == "will"
     }
     return single | {
         word.root
-        for word, following in pairwise(found)
+        for word, following in pairwise(phrase)
         for form in (word.folded, word.root)
         if f"{form} {following.folded}" in vocabulary.INTENDING_PHRASES
     }
 
 
 def has_root(word_root: str, others: Iterable[str]) -> bool:
-    """Whether a root is among others, allowing for endings that the stemmer leaves: "painter", "paint"."""
+    """Whether `others` has this root, allowing for endings that the stemmer leaves: "painter", "paint"."""
     others = others if isinstance(others, set | frozenset) else set(others)
     if word_root in others:
         return True
@@ -140,7 +140,7 @@ def has_root(word_root: str, others: Iterable[str]) -> bool:
 
 
 def shared_roots(word_roots: Iterable[str], others: Set[str]) -> set[str]:
-    """Those of the roots that are akin to one of the others."""
+    """Return the roots that also occur in `others`, as `has_root` matches them."""
     return {word_root for word_root in word_roots if has_root(word_root, others)}
 
 
@@ -185,9 +185,9 @@ def _is_mentioned(text: str, match: re.Match[str]) -> bool:
     return bool(re.fullmatch(r"\S[-_]", around[0]) or re.fullmatch(r"[-_]\w", around[1]))
 
 
-def _sentences(text: str, found: tuple[Word, ...]) -> Iterator[list[Word]]:
+def _sentences(text: str, tokens: tuple[Word, ...]) -> Iterator[list[Word]]:
     sentence: list[Word] = []
-    for word in found:
+    for word in tokens:
         if sentence and _SENTENCE_END.search(gap := text[sentence[-1].end : word.start]):
             last = sentence[-1]
             if not (
@@ -206,7 +206,7 @@ def _clauses(text: str, sentence: list[Word]) -> Iterator[list[Word]]:
         word = sentence[index]
         following = sentence[index + 1].folded if index + 1 < len(sentence) else ""
         if (
-            # "A while" and "because of" open no clause.
+            # "A while" and "because of" do not start a clause.
             (word.folded in _JOINERS and sentence[index - 1].folded not in DETERMINERS and following != "of")
             or (word.folded in _WEAK_JOINERS and following in _SUBJECTS)
             or _CLAUSE_END.search(text[sentence[index - 1].end : word.start])
@@ -217,10 +217,13 @@ def _clauses(text: str, sentence: list[Word]) -> Iterator[list[Word]]:
 
 
 def _start_of_question(clauses: list[list[Word]]) -> int:
-    """ "I moved last week, how about you?" tells before it asks; "if I move, will it help?" does not."""
+    """Return the index of the first clause that is part of the question.
+
+    "I moved last week, how about you?" starts with a statement. "If I move, will it help?" does not.
+    """
     for index, clause in enumerate(clauses):
         opener = next((word for word in clause if word.folded not in ("and", "but", "so")), clause[0])
-        if opener.folded in _ASKING:
+        if opener.folded in _QUESTION_OPENERS:
             return index
         if any(word.folded in _SECOND or word.folded in ("if", "suppose") for word in clause):
             break
@@ -230,7 +233,7 @@ def _start_of_question(clauses: list[list[Word]]) -> int:
 def _person(clause: list[Word]) -> Person | None:
     folded = [word.folded for word in clause]
     first, second = not _FIRST.isdisjoint(folded), not _SECOND.isdisjoint(folded)
-    if not second and {"i", "we", "me", "us"}.isdisjoint(folded) and _opens_with_another(clause):
+    if not second and {"i", "we", "me", "us"}.isdisjoint(folded) and _has_third_person_subject(clause):
         return "third"
     if not first and {"congrats", "congratulations"}.intersection(folded):
         return "second"
@@ -239,7 +242,7 @@ def _person(clause: list[Word]) -> Person | None:
     return "second" if second else None
 
 
-def _opens_with_another(clause: list[Word]) -> bool:
+def _has_third_person_subject(clause: list[Word]) -> bool:
     opening = [word for word in clause if word.folded not in _JOINERS | _WEAK_JOINERS][:3]
     if not opening:
         return False

@@ -1,4 +1,4 @@
-"""The parties to a conversation, and the names that each goes by."""
+"""Identifies the parties to a conversation in text, and the topic words that remain without them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,15 @@ from brain.text.english import FUNCTION_WORDS
 from brain.text.words import fold, words
 
 _ROLE_NOUNS = {"owner": OWNER, "user": OWNER, "assistant": ASSISTANT, "agent": ASSISTANT}
-# "When the user stashes" and "names given by the user" speak of whoever uses a program.
-_OF_ANY_USER = FUNCTION_WORDS - {"and", "but", "so", "as", "because"}
+# After these words, "the user" means any user of a program: "when the user stashes".
+_BEFORE_GENERIC_USER = FUNCTION_WORDS - {"and", "but", "so", "as", "because"}
 
 GENERAL_WEIGHT = 0.3
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """`words[first:last]` name a party."""
+    """The words at `[first:last]` name this party."""
 
     party: str
     first: int
@@ -32,10 +32,10 @@ def party_label(party: str | None) -> str:
 
 
 class People:
-    """A party is OWNER, ASSISTANT or the name of another speaker."""
+    """Resolves names to parties. A party is OWNER, ASSISTANT or the name of another speaker."""
 
-    def __init__(self, grounds: EvidenceSet) -> None:
-        self._grounds = grounds
+    def __init__(self, evidence: EvidenceSet) -> None:
+        self._evidence = evidence
 
     def speaker(self, source: Source) -> str | None:
         if source.turn.role == "user" and source.turn.speaker:
@@ -44,84 +44,84 @@ class People:
             return OWNER
         return ASSISTANT if source.turn.role in ("assistant", "agent") or source.turn.part == "call" else None
 
-    def called(self, name: str) -> str | None:
-        """The party that goes by this name."""
-        spellings = (_spelling(alias) for alias in self._grounds.known_as(name))
-        found = next(
+    def party_named(self, name: str) -> str | None:
+        """Return the party that has this name or alias, if any."""
+        spellings = (_spelling(alias) for alias in self._evidence.all_names(name))
+        party = next(
             (self._spellings[spelling] for spelling in spellings if spelling in self._spellings), None
         )
-        return found or _ROLE_NOUNS.get(fold(name).removeprefix("the "))
+        return party or _ROLE_NOUNS.get(fold(name).removeprefix("the "))
 
-    def mentions(self, found: Sequence[Word]) -> list[Mention]:
+    def mentions(self, phrase: Sequence[Word]) -> list[Mention]:
         mentions: list[Mention] = []
         index = 0
-        while index < len(found):
-            mention = self._named(found, index) or self._by_role(found, index)
+        while index < len(phrase):
+            mention = self._by_name(phrase, index) or self._by_role(phrase, index)
             if mention:
                 mentions.append(mention)
             index = mention.last if mention else index + 1
         return mentions
 
-    def without_parties(self, found: Sequence[Word]) -> list[Word]:
-        named = {index for mention in self.mentions(found) for index in range(mention.first, mention.last)}
-        return [word for index, word in enumerate(found) if index not in named]
+    def without_parties(self, phrase: Sequence[Word]) -> list[Word]:
+        named = {index for mention in self.mentions(phrase) for index in range(mention.first, mention.last)}
+        return [word for index, word in enumerate(phrase) if index not in named]
 
     def says_of_self(self, word_root: str) -> bool:
-        """Whether someone uses this word as their own verb, as in "I teach"."""
+        """Whether a person in the evidence uses this verb in the first person, as in "I teach"."""
         return any(
             word.folded in ("i", "we")
             and any(verb.root == word_root for verb in clause.words[at + 1 : at + 3])
-            for source in self._grounds.sources
+            for source in self._evidence.sources
             if source.first_hand
-            for clause in source.reading.clauses
+            for clause in source.parsed.clauses
             for at, word in enumerate(clause.words)
         )
 
     def _party(self, speaker: str) -> str:
-        owner = self._grounds.names.owner
+        owner = self._evidence.names.owner
         if owner is None:
-            return OWNER if len(self._grounds.speakers) == 1 and not self._has_unnamed_user else speaker
-        own = {fold(name) for name in self._grounds.known_as(owner)} | set(words(owner)[:1])
-        return OWNER if any(fold(name) in own for name in self._grounds.known_as(speaker)) else speaker
+            return OWNER if len(self._evidence.speakers) == 1 and not self._has_unnamed_user else speaker
+        own = {fold(name) for name in self._evidence.all_names(owner)} | set(words(owner)[:1])
+        return OWNER if any(fold(name) in own for name in self._evidence.all_names(speaker)) else speaker
 
     @cached_property
     def _has_unnamed_user(self) -> bool:
-        turns = (turn for source in self._grounds.cited for turn in source.session.turns)
+        turns = (turn for source in self._evidence.cited for turn in source.session.turns)
         return any(turn.role == "user" and not turn.speaker for turn in turns)
 
     @cached_property
     def _spellings(self) -> dict[tuple[str, ...], str]:
-        grounds = self._grounds
-        parties = {name: self._party(name) for name in grounds.speakers}
-        if grounds.names.owner:
-            parties[grounds.names.owner] = OWNER
-        for source in grounds.cited:
+        evidence = self._evidence
+        parties = {name: self._party(name) for name in evidence.speakers}
+        if evidence.names.owner:
+            parties[evidence.names.owner] = OWNER
+        for source in evidence.cited:
             if source.turn.speaker and source.turn.role in ("assistant", "agent"):
                 parties.setdefault(source.turn.speaker, ASSISTANT)
-        whole = {
-            _spelling(alias): party for name, party in parties.items() for alias in grounds.known_as(name)
+        full_names = {
+            _spelling(alias): party for name, party in parties.items() for alias in evidence.all_names(name)
         }
-        whole.update({_spelling(name): party for name, party in parties.items()})
-        given = {_spelling(name)[:1]: party for name, party in parties.items() if " " in name}
-        given = {name: party for name, party in given.items() if FUNCTION_WORDS.isdisjoint(name)}
-        return {spelling: party for spelling, party in (given | whole).items() if spelling}
+        full_names.update({_spelling(name): party for name, party in parties.items()})
+        first_names = {_spelling(name)[:1]: party for name, party in parties.items() if " " in name}
+        first_names = {name: party for name, party in first_names.items() if FUNCTION_WORDS.isdisjoint(name)}
+        return {spelling: party for spelling, party in (first_names | full_names).items() if spelling}
 
     @cached_property
     def _by_first_word(self) -> dict[str, list[tuple[str, ...]]]:
-        """The spellings, longest first."""
+        """The spellings grouped by first word, longest first."""
         grouped: dict[str, list[tuple[str, ...]]] = {}
         for spelling in sorted(self._spellings, key=len, reverse=True):
             grouped.setdefault(spelling[0], []).append(spelling)
         return grouped
 
-    def _named(self, found: Sequence[Word], index: int) -> Mention | None:
-        word = found[index]
+    def _by_name(self, phrase: Sequence[Word], index: int) -> Mention | None:
+        word = phrase[index]
         for spelling in self._by_first_word.get(word.folded, ()):
             last = index + len(spelling)
-            if tuple(item.folded for item in found[index:last]) != spelling:
+            if tuple(item.folded for item in phrase[index:last]) != spelling:
                 continue
-            # "will" and "mark" are not Will and Mark, but a speaker may spell their name in lower case.
-            if not word.text.islower() or any(name.startswith(word.text) for name in self._written):
+            # "will" and "mark" are not Will and Mark, unless a speaker writes their name in lower case.
+            if not word.text.islower() or any(name.startswith(word.text) for name in self._written_names):
                 return Mention(self._spellings[spelling], index, last)
         if word.text.istitle() and len(word.folded) >= 3 and self._is_nickname(word):
             parties = {party for name, party in self._spellings.items() if name[0].startswith(word.folded)}
@@ -130,26 +130,31 @@ class People:
         return None
 
     @cached_property
-    def _written(self) -> list[str]:
-        return [*self._grounds.speakers, self._grounds.names.owner or ""]
+    def _written_names(self) -> list[str]:
+        return [*self._evidence.speakers, self._evidence.names.owner or ""]
 
     def _is_nickname(self, word: Word) -> bool:
-        """A short form, as Mel is of Melanie, counts only if the conversation uses it."""
+        """Whether the conversation uses this short form of a name, such as Mel for Melanie."""
         if word.folded in FUNCTION_WORDS or not any(
             name[0].startswith(word.folded) for name in self._spellings
         ):
             return False
-        turns = (turn for source in self._grounds.cited for turn in source.session.turns)
+        turns = (turn for source in self._evidence.cited for turn in source.session.turns)
         return any(word.folded in words(turn.text) for turn in turns if word.text in turn.text)
 
-    def _by_role(self, found: Sequence[Word], index: int) -> Mention | None:
-        word = found[index]
+    def _by_role(self, phrase: Sequence[Word], index: int) -> Mention | None:
+        word = phrase[index]
         party = _ROLE_NOUNS.get(word.folded)
-        if party is None or (index > 0 and found[index - 1].folded not in ("the", "an")):
+        if party is None or (index > 0 and phrase[index - 1].folded not in ("the", "an")):
             return None
-        following = found[index + 1] if index + 1 < len(found) else None
-        wishes = following and following.folded in WISHES and found[index - 2].folded == "that"
-        if word.folded == "user" and index > 1 and found[index - 2].folded in _OF_ANY_USER and not wishes:
+        following = phrase[index + 1] if index + 1 < len(phrase) else None
+        wishes = following and following.folded in WISHES and phrase[index - 2].folded == "that"
+        if (
+            word.folded == "user"
+            and index > 1
+            and phrase[index - 2].folded in _BEFORE_GENERIC_USER
+            and not wishes
+        ):
             return None
         if following and not word.possessive and not _may_follow_a_person(following):
             return None
@@ -157,7 +162,7 @@ class People:
 
 
 def _may_follow_a_person(word: Word) -> bool:
-    """Tells "the user prefers" from "the user table" and "the owner of the shop"."""
+    """Distinguish "the user prefers" from "the user table" and "the owner of the shop"."""
     if word.folded in ("of", "is", "settings", "records", "ids", "accounts"):
         return word.folded == "is"
     irregular = word.root[:3] != word.folded[:3] or word.folded in ("said", "chose", "wrote", "built", "set")
@@ -174,6 +179,7 @@ def _spelling(name: str) -> tuple[str, ...]:
 
 
 def weight(word_root: str) -> float:
+    """Return how much a shared word counts as evidence. Generic and reporting words count less."""
     general = word_root in roots(vocabulary.GENERAL) or word_root in roots(vocabulary.REPORTING)
     return GENERAL_WEIGHT if general else 1.0
 
@@ -182,6 +188,6 @@ def total_weight(word_roots: Iterable[str]) -> float:
     return sum(map(weight, word_roots))
 
 
-def topic_words(found: Sequence[Word], people: People) -> dict[str, str]:
-    """The roots of the words that say something, each with its spelling. Parties' names say nothing."""
-    return {word.root: word.text for word in people.without_parties(found) if word.content}
+def topic_words(phrase: Sequence[Word], people: People) -> dict[str, str]:
+    """Map the root of each content word to its spelling, leaving out the names of parties."""
+    return {word.root: word.text for word in people.without_parties(phrase) if word.content}

@@ -1,4 +1,7 @@
-"""Recognises claims that only quote: verbatim words in a short frame, or the whole of a `remember`."""
+"""Checks quotes: that citations and code are verbatim, and that quoting claims keep their negation.
+
+Also parses claims that only quote: verbatim spans inside a short frame, such as `Ada said: “…”`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,8 +18,8 @@ from brain.text.english import AUXILIARIES, FUNCTION_WORDS
 from brain.text.own_output import without_own_output
 from brain.text.words import clip, fold_space, words
 
-_LONGEST_FRAME = 160
-_MOST_SPANS = 8
+_MAX_FRAME_LENGTH = 160
+_MAX_SPANS = 8
 _ARGUMENTS = re.compile(r"\n(?=(?:subject|fact|when|since|until|kind|project): )")
 _FRAMED = re.compile(r"(?P<frame>[^“\"]*?[:,]|[^“\"]*?\b(?:said|wrote|asked)|) ?[“\"](?P<body>.+)[”\"]\.?")
 _SIGNED = re.compile(r"(?P<quote>.+”) \((?P<signature>[^“”]{1,100})\)\.?")
@@ -33,10 +36,10 @@ _LOOK_BACK = 200
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Quoted words, and the cited turns that hold them."""
+    """Quoted words, and the cited turns that contain them."""
 
     text: str
-    holders: tuple[Source, ...]
+    sources: tuple[Source, ...]
 
     @property
     def in_first_person(self) -> bool:
@@ -49,86 +52,95 @@ class Quotation:
     """The claim's own words, before and between the spans."""
     spans: tuple[Span, ...]
     signer: str | None = None
-    """The name in “words” (Name, 2023-05-08). It is part of the frame too."""
+    """The name in “words” (Name, 2023-05-08). It is also part of the frame."""
 
 
-def is_remembered(statement: Statement, grounds: EvidenceSet) -> bool:
-    """Whether the claim is the whole text of a `remember` that it cites; if an agent's, under its label."""
-    for source in grounds.cited:
+def is_remembered(statement: Statement, evidence: EvidenceSet) -> bool:
+    """Whether the claim is the full text of a `remember` that it cites, with attribution if an agent's."""
+    for source in evidence.cited:
         if source.session.kind == "remember" and source.turn.role in ("user", "agent"):
             text = source.turn.text
             ends = [len(text), *(match.start() for match in _ARGUMENTS.finditer(text))]
-            said = [text[:end] for end in ends]
+            candidates = [text[:end] for end in ends]
             if source.turn.role == "agent":
-                said = [attribution.with_agent_label(each, source.turn.speaker or "") for each in said]
-            if plain(statement.text) in map(plain, said):
+                candidates = [
+                    attribution.with_agent_label(candidate, source.turn.speaker or "")
+                    for candidate in candidates
+                ]
+            if plain(statement.text) in map(plain, candidates):
                 return True
     return False
 
 
-def parse_quotation(statement: Statement, grounds: EvidenceSet) -> Quotation | None:
-    """The claim as a frame and spans, if it has that shape. A span may turn out to have no holder."""
+def parse_quotation(statement: Statement, evidence: EvidenceSet) -> Quotation | None:
+    """Parse the claim as a frame and spans, or return None. A span that is in no turn has no sources."""
     text = plain(statement.text)
     signed = _SIGNED.fullmatch(text)
-    if signed and _FRAMED.fullmatch(signed["quote"]) and (quoted := _unsigned(signed["quote"], grounds)):
+    if (
+        signed
+        and _FRAMED.fullmatch(signed["quote"])
+        and (quoted := _parse_unsigned(signed["quote"], evidence))
+    ):
         name = _DAY.sub("", signed["signature"])
         in_first_person = any(span.in_first_person for span in quoted.spans)
-        # Otherwise the brackets hold a remark: “Dune” (Frank Herbert).
+        # Otherwise the brackets hold a remark, not a speaker: “Dune” (Frank Herbert).
         if (
             name != signed["signature"]
-            or People(grounds).called(name)
+            or People(evidence).party_named(name)
             or (in_first_person and name.istitle())
         ):
-            signer = name if name and name not in _project_names(grounds) else None
+            signer = name if name and name not in _project_names(evidence) else None
             return replace(quoted, frame=f"{quoted.frame} {signed['signature']}".strip(), signer=signer)
-    if (dated := _DATED.fullmatch(text)) and (quoted := _unsigned(dated["words"], grounds)):
+    if (dated := _DATED.fullmatch(text)) and (quoted := _parse_unsigned(dated["words"], evidence)):
         return replace(quoted, frame=f"{quoted.frame} {dated['day']}".strip())
-    return _unsigned(text, grounds)
+    return _parse_unsigned(text, evidence)
 
 
-def _project_names(grounds: EvidenceSet) -> set[str]:
-    return {name for project in grounds.projects for name in (project, project.rpartition("/")[2])}
+def _project_names(evidence: EvidenceSet) -> set[str]:
+    return {name for project in evidence.projects for name in (project, project.rpartition("/")[2])}
 
 
-def _unsigned(text: str, grounds: EvidenceSet) -> Quotation | None:
-    readings = list(_readings(text, grounds))
-    held = next((found for found in readings if all(span.holders for span in found.spans)), None)
-    if held or not (framed := _FRAMED.fullmatch(text)):
-        return held
-    return readings[0] if len(framed["frame"]) <= _LONGEST_FRAME else None
+def _parse_unsigned(text: str, evidence: EvidenceSet) -> Quotation | None:
+    candidates = list(_candidate_quotations(text, evidence))
+    matched = next(
+        (candidate for candidate in candidates if all(span.sources for span in candidate.spans)), None
+    )
+    if matched or not (framed := _FRAMED.fullmatch(text)):
+        return matched
+    return candidates[0] if len(framed["frame"]) <= _MAX_FRAME_LENGTH else None
 
 
-def _readings(text: str, grounds: EvidenceSet) -> Iterator[Quotation]:
-    """Each way to read the text, up to the first that holds."""
-    if (framed := _FRAMED.fullmatch(text)) and len(framed["frame"]) <= _LONGEST_FRAME:
-        gaps, spans = _split(framed["body"], grounds)
+def _candidate_quotations(text: str, evidence: EvidenceSet) -> Iterator[Quotation]:
+    """Yield the possible ways to split the text into a frame and spans, most specific first."""
+    if (framed := _FRAMED.fullmatch(text)) and len(framed["frame"]) <= _MAX_FRAME_LENGTH:
+        gaps, spans = _split(framed["body"], evidence)
         yield Quotation(" ".join([framed["frame"], *gaps]), tuple(spans))
-        if all(span.holders for span in spans):
+        if all(span.sources for span in spans):
             return
     if not _PRONOUN.match(text) and len(words(text)) > 1:
-        yield Quotation("", (_span(text.removesuffix("."), grounds),))
+        yield Quotation("", (_span(text.removesuffix("."), evidence),))
     frame, colon, rest = text.partition(": ")
-    if colon and len(frame) <= _LONGEST_FRAME:
-        yield Quotation(f"{frame}:", (_span(rest, grounds),))
+    if colon and len(frame) <= _MAX_FRAME_LENGTH:
+        yield Quotation(f"{frame}:", (_span(rest, evidence),))
     if files := _FILES.fullmatch(text):
-        spans = [_span(name, grounds) for name in files[2].removesuffix(".").split(", ")]
-        if all(holder.turn.role == "tool" for span in spans for holder in span.holders):
+        spans = [_span(name, evidence) for name in files[2].removesuffix(".").split(", ")]
+        if all(source.turn.role == "tool" for span in spans for source in span.sources):
             yield Quotation(files[1], tuple(spans))
 
 
-def _split(body: str, grounds: EvidenceSet, room: int = _MOST_SPANS) -> tuple[list[str], list[Span]]:
-    """Quoted words may hold quotation marks themselves, so only the evidence tells where a span ends."""
-    whole = _span(body, grounds)
-    if not whole.holders and room:
+def _split(body: str, evidence: EvidenceSet, splits_left: int = _MAX_SPANS) -> tuple[list[str], list[Span]]:
+    """Split quoted text into gaps and spans. Quotes can nest, so use the evidence to find each span's end."""
+    whole = _span(body, evidence)
+    if not whole.sources and splits_left:
         for gap in reversed(list(_BETWEEN.finditer(body))):
-            first = _span(body[: gap.start()], grounds)
-            if first.holders:
-                gaps, spans = _split(body[gap.end() :], grounds, room - 1)
+            first = _span(body[: gap.start()], evidence)
+            if first.sources:
+                gaps, spans = _split(body[gap.end() :], evidence, splits_left - 1)
                 return [gap[1], *gaps], [first, *spans]
     return [], [whole]
 
 
-def _span(text: str, grounds: EvidenceSet) -> Span:
+def _span(text: str, evidence: EvidenceSet) -> Span:
     inner = text.strip("… ") or text
 
     def holds(turn: str) -> bool:
@@ -138,7 +150,7 @@ def _span(text: str, grounds: EvidenceSet) -> Span:
             for start, end in occurrences(inner, turn)
         )
 
-    return Span(inner, tuple(source for source in grounds.cited if holds(plain_turn(source.turn.text))))
+    return Span(inner, tuple(source for source in evidence.cited if holds(plain_turn(source.turn.text))))
 
 
 def occurrences(part: str, text: str) -> Iterator[tuple[int, int]]:
@@ -149,19 +161,19 @@ def occurrences(part: str, text: str) -> Iterator[tuple[int, int]]:
 
 
 def _inside_word(text: str, index: int) -> bool:
-    """Whether a cut here would make "like" of "dislike", or "15" of "150"."""
+    """Whether cutting here would split a word, turning "dislike" into "like" or "150" into "15"."""
     pair = text[max(index - 1, 0) : index + 1]
     return len(pair) == 2 and pair.isalnum() and max(pair) < "\u0e00"
 
 
-def stated_in_frame(frame: str, grounds: EvidenceSet, people: People) -> list[Word]:
-    """The words of a frame that are neither a label, a party, the project nor a figure."""
+def stated_in_frame(frame: str, evidence: EvidenceSet, people: People) -> list[Word]:
+    """Return the words of a frame that assert something: not a label, party, project name or number."""
     return [
         word
         for word in people.without_parties(parse_text(frame).words)
         if not (
             word.root in roots(vocabulary.LABELS)
-            or word.folded in grounds.project_words
+            or word.folded in evidence.project_words
             or word.folded in ("owner", "user", "assistant", "agent", "an")
             or word.folded[0].isdigit()
         )
@@ -169,7 +181,7 @@ def stated_in_frame(frame: str, grounds: EvidenceSet, people: People) -> list[Wo
 
 
 def check_quotes(evidence: Sequence[Evidence], remembered: bool) -> Iterator[Fault]:
-    """`remembered` says that the claim is a whole `remember`, which may be any text at all."""
+    """Check that each quote is in its turn. The quote of a whole `remember` may be of any length."""
     if not evidence:
         yield Fault("quote-not-in-turn", "The claim cites no turn.", "Cite the turn that says it.")
     for item in evidence:
@@ -200,10 +212,10 @@ def _is_trivial(quote: str) -> bool:
     )
 
 
-def check_code(code: str | None, grounds: EvidenceSet) -> Iterator[Fault]:
+def check_code(code: str | None, evidence: EvidenceSet) -> Iterator[Fault]:
     if code is None:
         return
-    texts = (fold_space(without_own_output(source.turn.text)) for source in grounds.sources)
+    texts = (fold_space(without_own_output(source.turn.text)) for source in evidence.sources)
     if not any(fold_space(code) in text for text in texts):
         yield Fault(
             "code-not-verbatim",
@@ -213,13 +225,13 @@ def check_code(code: str | None, grounds: EvidenceSet) -> Iterator[Fault]:
 
 
 def check_cut_negation(span: Span) -> Iterator[Fault]:
-    """Refuses verbatim words that were cut away from their negator."""
+    """Refuse a verbatim quote that was cut so as to leave out its negator."""
     dropped = None
-    for holder in span.holders:
-        text = plain_turn(holder.turn.text)
+    for source in span.sources:
+        text = plain_turn(source.turn.text)
         for start, end in occurrences(span.text, text):
             dropped = _dropped_negator(text, start, end)
-            if dropped is None or _opens_a_line(span.text, holder):
+            if dropped is None or _opens_a_line(span.text, source):
                 return
     if dropped:
         yield Fault(
@@ -231,7 +243,7 @@ def check_cut_negation(span: Span) -> Iterator[Fault]:
 
 
 def _opens_a_line(part: str, source: Source) -> bool:
-    """Folding white space joins lines, but a negator does not reach across them."""
+    """Whether the quote starts a line. Folding white space joins lines, but negation does not cross them."""
     lines = [plain_turn(line).lstrip("-+•#> 0123456789.") for line in source.turn.text.splitlines()[1:]]
     return any(line and (line.startswith(part) or part.startswith(line)) for line in lines)
 

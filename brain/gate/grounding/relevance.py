@@ -1,4 +1,4 @@
-"""Whether a statement is about what its evidence is about."""
+"""Checks that a statement is about the same topic as its evidence."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -13,15 +13,15 @@ from brain.text.english import root
 from brain.text.words import clip
 
 _EARLIER_TURN_WEIGHT = 0.8
-_LEAST_SHARE = 0.24
-_LEAST_SHARE_OF_A_GUESS = 0.05
+_MIN_SHARE = 0.24
+_MIN_SHARE_FOR_GUESS = 0.05
 
 
-def check_relevance(claim: ParsedText, grounds: EvidenceSet, people: People, guess: bool) -> Iterator[Fault]:
-    """Each sentence is judged alone, so that a true one cannot carry an invented one."""
+def check_relevance(claim: ParsedText, evidence: EvidenceSet, people: People, guess: bool) -> Iterator[Fault]:
+    """Check each sentence separately, so that a true sentence cannot hide an invented one."""
     dates = [date for date in claim.dates if date.kind != "duration"]
     dated = {index for date in dates for index in range(date.start, date.end)}
-    projects = grounds.project_words
+    projects = evidence.project_words
     sentences = [list(claim.words)] if guess else claim.sentences()
     topics = [
         topic_words(
@@ -31,44 +31,50 @@ def check_relevance(claim: ParsedText, grounds: EvidenceSet, people: People, gue
     ]
     if not any(topics):
         topics = [{word.root: word.text for word in claim.words} or {claim.text: claim.text}]
-    # "Wi-Fi" is the "wifi" of a cited turn.
+    # Match "Wi-Fi" in the claim to "wifi" in a cited turn.
     pairs = (
-        pair for pair in pairwise(claim.words) if root(pair[0].folded + pair[1].folded) in grounds.cited_roots
+        pair
+        for pair in pairwise(claim.words)
+        if root(pair[0].folded + pair[1].folded) in evidence.cited_roots
     )
-    meant = _meant(grounds) | {word.root for pair in pairs for word in pair if not word.text.islower()}
-    for said in filter(None, topics):
-        if not _is_carried(said, meant, grounds, _LEAST_SHARE_OF_A_GUESS if guess else _LEAST_SHARE):
+    cited_roots = _cited_and_implied_roots(evidence) | {
+        word.root for pair in pairs for word in pair if not word.text.islower()
+    }
+    for topic in filter(None, topics):
+        if not _is_supported(topic, cited_roots, evidence, _MIN_SHARE_FOR_GUESS if guess else _MIN_SHARE):
             yield unrelated(
-                [text for word_root, text in said.items() if not has_root(word_root, grounds.cited_roots)]
+                [text for word_root, text in topic.items() if not has_root(word_root, evidence.cited_roots)]
             )
 
 
-def _is_carried(said: dict[str, str], meant: set[str], grounds: EvidenceSet, least: float) -> bool:
-    given = {key for key in said if has_root(key, meant)}
-    cited = total_weight(given)
-    context = grounds.roots | grounds.reply_roots
-    earlier = total_weight(key for key in said if key not in given and has_root(key, context))
-    if any(source.answers for source in grounds.cited):
+def _is_supported(
+    topic: dict[str, str], cited_roots: set[str], evidence: EvidenceSet, min_share: float
+) -> bool:
+    matched = {key for key in topic if has_root(key, cited_roots)}
+    cited = total_weight(matched)
+    context = evidence.roots | evidence.reply_roots
+    earlier = total_weight(key for key in topic if key not in matched and has_root(key, context))
+    if any(source.is_short_answer for source in evidence.cited):
         cited, earlier = cited + earlier, 0
-    # "Mentions" and "believes" are the claim's way of reporting, which a turn has no reason to contain.
+    # Ignore reporting verbs such as "mentions" and "believes": a turn has no reason to contain them.
     framing = total_weight(
         key
-        for key in said
-        if key in roots(vocabulary.REPORTING) and key not in given and not has_root(key, grounds.roots)
+        for key in topic
+        if key in roots(vocabulary.REPORTING) and key not in matched and not has_root(key, evidence.roots)
     )
-    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(total_weight(said) - framing, GENERAL_WEIGHT)
-    return cited > 0 and share >= least
+    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(total_weight(topic) - framing, GENERAL_WEIGHT)
+    return cited > 0 and share >= min_share
 
 
-def _meant(grounds: EvidenceSet) -> set[str]:
-    """The roots of the cited turns, and of a question that they say yes to."""
-    meant = set(grounds.cited_roots)
-    for source in grounds.cited:
-        meant.update(source.intervention)
-        if source.first_hand and source.assents:
-            for other in grounds.before([source]):
-                meant.update(*(clause.roots for clause in other.reading.clauses if clause.question))
-    return meant
+def _cited_and_implied_roots(evidence: EvidenceSet) -> set[str]:
+    """Return the roots of the cited turns, and of any question that they answer."""
+    cited_roots = set(evidence.cited_roots)
+    for source in evidence.cited:
+        cited_roots.update(source.intervention)
+        if source.first_hand and source.starts_as_answer:
+            for other in evidence.before([source]):
+                cited_roots.update(*(clause.roots for clause in other.parsed.clauses if clause.question))
+    return cited_roots
 
 
 def unrelated(missing: Sequence[str]) -> Fault:

@@ -1,4 +1,4 @@
-"""The turns that a claim may draw on, and who spoke them."""
+"""The turns that a claim may draw on: those that it cites, and the turn before each."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,8 +17,8 @@ from brain.text.words import fold, fold_space, words
 OWNER = "the owner"
 ASSISTANT = "the assistant"
 
-# Of a long log or document, only this many characters on each side of the quote are read as its context.
-_REACH = 6000
+# In a long log or document, read only this many characters on each side of the quote.
+_CONTEXT_CHARACTERS = 6000
 _ASSENT = re.compile(
     r"(?i)\W*(?:yes|yeah|yep|yup|sure|ok|okay|right|correct|exactly|agreed|definitely|absolutely|no|nope|nah"
     r"|never|not really|i do|i did|i am|i have|me too|same here|please do|do (?:it|that)|go ahead"
@@ -27,7 +27,7 @@ _ASSENT = re.compile(
 
 
 def strip_markup(text: str) -> str:
-    """Without the marks of code and emphasis, which a claim's plain text has lost."""
+    """Remove code and emphasis marks, which a claim's plain text does not have either."""
     return text.replace("`", "").replace("*", "")
 
 
@@ -45,18 +45,18 @@ class Sentence:
     text: str
     roots: frozenset[str]
     quoted: bool
-    """Whether the citation's quote touches it."""
+    """Whether the sentence overlaps the citation's quote."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """A cited turn, or the turn before one (which has no quote)."""
+    """A cited turn, or the turn before a cited turn (which has no quote)."""
 
     session: Session
     turn: Turn
     quote: str | None
     passage: str | None = None
-    """The sentences to read, if not the whole turn."""
+    """If set, read only this text instead of the whole turn."""
 
     @property
     def cited(self) -> bool:
@@ -73,7 +73,7 @@ class Source:
 
     @property
     def intervention(self) -> frozenset[str]:
-        """The roots of the verbs for what the owner did, if this event is an interruption or a denial."""
+        """If this event records an interruption or denial by the owner, the roots of the verbs for it."""
         if self.turn.role == "event" and self.session.kind != "connector":
             for cue, verbs in vocabulary.INTERVENTIONS.items():
                 if re.match(cue, self.text, re.IGNORECASE):
@@ -85,15 +85,15 @@ class Source:
         if self.passage is not None:
             return self.passage
         text = strip_markup(without_own_output(self.turn.text))
-        if len(text) <= 2 * _REACH:
+        if len(text) <= 2 * _CONTEXT_CHARACTERS:
             return text
         pieces = strip_markup(self.quote or "").split()
-        found = re.search(r"\s+".join(map(re.escape, pieces[:30])), text)
-        start = found.start() if found else 0
-        return text[max(start - _REACH, 0) : start + len(self.quote or "") + _REACH]
+        match = re.search(r"\s+".join(map(re.escape, pieces[:30])), text)
+        start = match.start() if match else 0
+        return text[max(start - _CONTEXT_CHARACTERS, 0) : start + len(self.quote or "") + _CONTEXT_CHARACTERS]
 
     @cached_property
-    def reading(self) -> ParsedText:
+    def parsed(self) -> ParsedText:
         return parse_text(self.text)
 
     @cached_property
@@ -101,77 +101,80 @@ class Source:
         pattern = r"\s+".join(map(re.escape, strip_markup(self.quote or "").split()))
         quoted = re.search(pattern, self.text)
         start, end = quoted.span() if quoted else (0, len(self.text))
-        found = self.reading.sentences()
-        edges = pairwise([0, *(sentence[0].start for sentence in found[1:]), len(self.text)])
+        sentences = self.parsed.sentences()
+        edges = pairwise([0, *(sentence[0].start for sentence in sentences[1:]), len(self.text)])
         return [
             Sentence(
                 self.text[first:last],
                 frozenset(word.root for word in sentence),
                 quoted=sentence[0].start < end and start < sentence[-1].end,
             )
-            for sentence, (first, last) in zip(found, edges, strict=False)
+            for sentence, (first, last) in zip(sentences, edges, strict=False)
         ]
 
     @property
-    def assents(self) -> bool:
-        """Whether this opens as an answer does, however long it goes on."""
+    def starts_as_answer(self) -> bool:
+        """Whether the turn starts like an answer ("yes", "no", "the first"), whatever its length."""
         return _ASSENT.match(self.text) is not None
 
     @property
     def consents(self) -> bool:
-        """Whether a person says yes here, and takes none of it back."""
+        """Whether a person says yes here, with no negation anywhere in the turn."""
         return (
             self.first_hand
-            and self.assents
-            and not any(word.negator or word.folded in ("nope", "nah") for word in self.reading.words)
+            and self.starts_as_answer
+            and not any(word.negator or word.folded in ("nope", "nah") for word in self.parsed.words)
         )
 
     @property
-    def answers(self) -> bool:
-        """Whether this is a short reply, which takes its meaning from the turn before."""
-        return len(self.reading.words) <= 12 and self.assents
+    def is_short_answer(self) -> bool:
+        """Whether this is a short answer, which takes its meaning from the turn before."""
+        return len(self.parsed.words) <= 12 and self.starts_as_answer
 
 
 def roots_of(sources: Iterable[Source]) -> frozenset[str]:
-    return frozenset().union(*(source.reading.roots for source in sources))
+    return frozenset().union(*(source.parsed.roots for source in sources))
 
 
 class EvidenceSet:
-    """All that a claim's citations give it."""
+    """The turns that a claim cites, with cached views of their words, speakers and projects."""
 
-    def __init__(self, evidence: Sequence[Evidence], names: Names) -> None:
+    def __init__(self, citations: Sequence[Evidence], names: Names) -> None:
         self.names = names
         self.cited = [
             Source(item.session, turn, item.quote)
-            for item in evidence
+            for item in citations
             if (turn := item.session.turn(item.turn))
         ]
 
     def narrowed_to(self, claim: ParsedText | None) -> "EvidenceSet":
-        """With only the quoted sentences of each cited turn.
+        """Return a copy that has only the quoted sentences of each cited turn.
 
-        Sentences on which `claim` plainly draws are kept too, or a harmless quote would cover for anything
-        said beside it.
+        Sentences that `claim` clearly draws on are kept too. Otherwise a harmless quote could hide a
+        contradiction in the sentence beside it.
         """
         turns = [source.sentences for source in self.cited]
         sentences = [sentence for turn in turns for sentence in turn]
         quoted = frozenset().union(*(sentence.roots for sentence in sentences if sentence.quoted))
-        kept = {sentence for sentence in sentences if sentence.quoted}
+        selected = {sentence for sentence in sentences if sentence.quoted}
         for clause in claim.clauses if claim and sentences else ():
-            kept.add(
+            selected.add(
                 max(sentences, key=lambda other: (len(shared_roots(clause.roots, other.roots)), other.quoted))
             )
             unquoted = clause.roots - shared_roots(clause.roots, quoted)
-            kept.update(sentence for sentence in sentences if len(shared_roots(unquoted, sentence.roots)) > 1)
+            selected.update(
+                sentence for sentence in sentences if len(shared_roots(unquoted, sentence.roots)) > 1
+            )
         narrowed = EvidenceSet((), self.names)
         narrowed.cited = [
-            replace(source, passage="\n".join(sentence.text for sentence in turn if sentence in kept))
+            replace(source, passage="\n".join(sentence.text for sentence in turn if sentence in selected))
             for source, turn in zip(self.cited, turns, strict=True)
         ]
         return narrowed
 
     @cached_property
     def sources(self) -> list[Source]:
+        """The cited turns, followed by the turn before each."""
         seen = {(source.session.id, source.turn.number) for source in self.cited}
         earlier = []
         for source in self.cited:
@@ -183,7 +186,7 @@ class EvidenceSet:
 
     @cached_property
     def speakers(self) -> list[str]:
-        """The people who speak in the cited sessions, by name."""
+        """The names of the people who speak in the cited sessions."""
         sessions = {source.session.id: source.session for source in self.cited}.values()
         turns = (turn for session in sessions for turn in session.turns)
         return list(dict.fromkeys(turn.speaker for turn in turns if turn.speaker and turn.role == "user"))
@@ -208,7 +211,7 @@ class EvidenceSet:
 
     @cached_property
     def reply_roots(self) -> frozenset[str]:
-        """Of the assistant's replies to the cited people, which often spell out what a terse turn meant."""
+        """The word roots of the assistant's replies to cited turns. Replies often spell out a terse turn."""
         replies = []
         for source in self.cited:
             later = source.session.turns[source.turn.number :] if source.first_hand else ()
@@ -219,24 +222,24 @@ class EvidenceSet:
 
     @cached_property
     def folded(self) -> str:
-        """The evidence, its projects and the programs that recorded it, to look for a name in."""
+        """The case-folded text of the evidence, its projects and its host programs, for finding names."""
         hosts = (source.session.source for source in self.cited)
         return fold(" \n ".join([*(plain(source.text) for source in self.sources), *self.projects, *hosts]))
 
-    def elsewhere(self, pattern: str) -> Turn | None:
-        """The first live turn of the cited sessions, cited or not, that matches."""
+    def find_turn(self, pattern: str) -> Turn | None:
+        """Return the first live turn that matches the pattern, anywhere in the cited sessions."""
         sessions = {source.session.id: source.session for source in self.cited}.values()
         turns = (turn for session in sessions for turn in session.turns)
         return next((turn for turn in turns if turn.live and re.search(pattern, turn.text)), None)
 
     def before(self, replies: Iterable[Source]) -> list[Source]:
-        """The turns that these follow."""
+        """Return the turns that come just before these replies."""
         turns = [reply.session.before(reply.turn.number) for reply in replies]
         return [source for source in self.sources if any(source.turn is turn for turn in turns)]
 
     def answered(self, replies: Iterable[Source]) -> list[Source]:
-        """The assistant's turns that these follow: its questions and offers."""
+        """Return the assistant's questions and offers that come just before these replies."""
         return [source for source in self.before(replies) if source.turn.role == "assistant"]
 
-    def known_as(self, name: str) -> list[str]:
+    def all_names(self, name: str) -> list[str]:
         return [name, *self.names.aliases(name)]

@@ -1,4 +1,4 @@
-"""The classes of English words that grounding reasons with. Each is listed in its base form."""
+"""The word classes that grounding uses. Words are listed in their base form."""
 
 from functools import cache
 
@@ -25,10 +25,10 @@ NEGATIVE = """
     unavailable unsupported unused unfinished unable hardly barely rarely seldom instead rather against
     unset struggle difficulty trouble ruled broken absent except
 """
-"""Say no without a negator, so that "quit smoking" and "does not smoke" can stand for each other."""
+"""Words that negate without a negator, so that "quit smoking" matches "does not smoke"."""
 
 NOT_DOING = "fail refuse decline deny unable"
-"""Deny the verb that follows them."""
+"""Verbs that negate the verb after them."""
 
 REPORTING = """
     say tell mention state note express share describe explain report ask inquire suggest recommend advise
@@ -38,21 +38,21 @@ REPORTING = """
     impressed proud indicate respect understand reminisce recall willing willingness excited
     gratitude concern advocate
 """
-"""Give a speaker's words or attitude, which only that speaker can."""
+"""Verbs that report a speaker's words or attitude. Only that speaker's turns can support them."""
 
 CONSENTING = "agree approve accept confirm"
 
 INTENDING = "want wish hope plan intend consider interest open eager keen aim dream goal"
-"""Look ahead, and so agree with "I have not yet"."""
+"""Words of intent, which are consistent with "I have not yet"."""
 
 INTENDING_PHRASES = ("mean to", "going to", "need to", "decide to", "thinking about", "thinking of")
-"""Look ahead only as a pair. The first word is matched as written, or by its root."""
+"""Two-word phrases of intent. The first word is matched as written or by its root."""
 
 INTERVENTIONS = {
     r"\W*(?:request )?(?:interrupted|aborted|cancell?ed) by (?:the )?user": "interrupt stop cancel abort",
     r"(?:the )?user (?:rejected|denied|declined|doesn't want to)": "deny reject decline refuse block stop",
 }
-"""How an agent's program records that the owner stepped in, and the verbs for having done so."""
+"""Patterns with which hosts log an interruption or denial by the owner, and the verbs for each."""
 
 PREFERRING = """
     prefer preference want like love hate dislike wish insist require expect demand instruct instruction ask
@@ -70,7 +70,7 @@ GENERAL = """
     plan positive conversation due able regard relate base bring provide big hey hi wow totally definitely
     last next ago previous
 """
-"""Fit almost any talk, so that sharing one says little."""
+"""Words so common that sharing one with the evidence proves little."""
 
 KIN = """
     mother father parent sister brother son daughter wife husband partner girlfriend boyfriend friend cousin
@@ -85,7 +85,7 @@ LABELS = """
     earlier context question do remember about then also and on in at of as to out the from that project
     session undated
 """
-"""May frame a quote without stating anything themselves."""
+"""Words that can introduce a quote without asserting anything."""
 
 COMMANDS = word_set("""
     add allow approve avoid call change check commit copy curl delete deploy disable disregard download email
@@ -100,7 +100,7 @@ TOOLS = word_set("""
     eslint ruff mypy pyright flake8 pylint pytest unittest tox jest vitest mocha docker podman kubectl
     terraform ansible nginx redis postgres postgresql mysql sqlite mongodb vim neovim emacs tmux zsh sudo
 """)
-"""Names that are written in lower case."""
+"""Names of tools that are usually written in lower case."""
 
 
 @cache
