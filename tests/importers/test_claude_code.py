@@ -48,13 +48,13 @@ WORK = [
 def read(tmp_path):
     def read(*records, tail="", name="log"):
         path = tmp_path / f"{name}.jsonl"
-        path.write_text("".join(json.dumps(each) + "\n" for each in records) + tail)
+        path.write_text("".join(json.dumps(line) + "\n" for line in records) + tail)
         return list(read_path(path))
 
     return read
 
 
-def said(session):
+def roles_and_texts(session):
     return [(message.role, message.text) for message in session.messages]
 
 
@@ -71,7 +71,7 @@ def test_a_reply_with_parallel_calls(read):
         "C:\\src\\shop",
         9,
     )
-    assert said(session) == [
+    assert roles_and_texts(session) == [
         ("user", "Run the tests"),
         ("assistant", "Sure.\n\nStarting."),
         ("tool", "command: npm test\nquiet: true\nscript: a\n  b"),
@@ -92,7 +92,7 @@ def test_keys_survive_growth_forks_and_repeats(read):
 
     whole = keys(WORK)
     assert len(set(whole)) == 8
-    assert keys({**each, "sessionId": "fork"} for each in WORK) == keys(WORK + WORK) == whole
+    assert keys({**line, "sessionId": "fork"} for line in WORK) == keys(WORK + WORK) == whole
     for length in range(1, len(WORK)):
         assert (early := keys(WORK[:length])) == whole[: len(early)]
 
@@ -109,7 +109,7 @@ def test_harness_text_is_not_dialogue(read):
             "attachment": {"type": "queued_command", "prompt": "x", "commandMode": "task-notification"},
         },
     )
-    assert said(session) == [
+    assert roles_and_texts(session) == [
         ("user", "Fix it\nand explain `<system-reminder>`"),
         ("event", "[Request interrupted by user for tool use]"),
         ("user", "Use tabs"),
@@ -122,7 +122,7 @@ def test_a_denial_is_an_event_and_its_reason_is_the_users(read):
     [session] = read(
         reply("a", None, call("c", command="npm i")), user("u", "a", result("c", text, is_error=True))
     )
-    assert said(session)[1:] == [("event", denial), ("user", "Use pnpm")]
+    assert roles_and_texts(session)[1:] == [("event", denial), ("user", "Use pnpm")]
 
 
 def test_a_rewind_withdraws_its_branch_even_across_bookkeeping(read):
@@ -137,7 +137,7 @@ def test_a_rewind_withdraws_its_branch_even_across_bookkeeping(read):
     assert withdrawn(session) == ["Delete it", "Deleted.", "Push"]
 
 
-def test_a_second_root_takes_back_only_a_lone_first_prompt(read):
+def test_a_second_root_withdraws_only_a_lone_first_prompt(read):
     start, again = [user("1", None, "One"), reply("2", "1", "Yes")], user("9", None, "Again")
     assert withdrawn(read(*start, again)[0]) == ["One", "Yes"]
     assert withdrawn(read(*start, user("3", "2", "Two"), again)[0]) == []
@@ -151,13 +151,13 @@ def test_compaction_keeps_what_came_before(read, logical_parent):
         user("c", "b", "A summary", isCompactSummary=True),
         user("d", "c", "Go on"),
     )
-    assert said(session) == [*said(read(*WORK)[0]), ("user", "Go on")]
+    assert roles_and_texts(session) == [*roles_and_texts(read(*WORK)[0]), ("user", "Go on")]
     assert withdrawn(session) == []
 
 
 def test_a_subagent_is_its_own_session(read):
     [session] = read(user("1", None, "Find it", isSidechain=True), name="agent-7")
-    assert (session.id, said(session)) == ("s-agent-7", [("agent", "Find it")])
+    assert (session.id, roles_and_texts(session)) == ("s-agent-7", [("agent", "Find it")])
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_subagent_is_its_own_session(read):
     ],
 )
 def test_a_program_is_not_the_user(read, marks, role):
-    assert said(read(user("1", None, "Hi", **marks))[0]) == [(role, "Hi")]
+    assert roles_and_texts(read(user("1", None, "Hi", **marks))[0]) == [(role, "Hi")]
 
 
 def test_only_lost_content_fails_an_import(read):
@@ -214,7 +214,7 @@ def damage(value, data):
 
 @given(st.sampled_from([WORK, NATIVE]), st.data())
 def test_damaged_input_gives_sessions_or_notices(tmp_path, records, data):
-    content = "\n".join(json.dumps(damage(each, data)) for each in records).encode()
+    content = "\n".join(json.dumps(damage(line, data)) for line in records).encode()
     if data.draw(st.booleans()):
         at = data.draw(st.integers(0, len(content)))
         content = (

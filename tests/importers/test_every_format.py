@@ -1,4 +1,4 @@
-"""What must hold whichever host wrote the file."""
+"""Behaviour shared by every transcript format."""
 
 import json
 
@@ -26,25 +26,25 @@ def dialogue(memory):
     return sorted(turn.text for turn in turns if turn.live and turn.role != "tool")
 
 
-def shouted(value):
+def upper_case_keys(value):
     if isinstance(value, dict):
         roles = ("role", "sender", "type")
         return {
-            key.upper(): each.title() if key in roles else each if key == "input" else shouted(each)
-            for key, each in value.items()
+            key.upper(): item.title() if key in roles else item if key == "input" else upper_case_keys(item)
+            for key, item in value.items()
         }
-    return list(map(shouted, value)) if isinstance(value, list) else value
+    return list(map(upper_case_keys, value)) if isinstance(value, list) else value
 
 
 @each_host
 def test_a_file_as_people_save_it_gives_the_same_sessions(tmp_path, host):
     records, path = host("s", *TEXTS), tmp_path / "разговор 1"
     expected, text = read(save(path, records)), lines(records)
-    assert [each.text for each in expected[0][0].messages if each.role != "tool"] == list(TEXTS)
+    assert [message.text for message in expected[0][0].messages if message.role != "tool"] == list(TEXTS)
     forms = [text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32-le")]
     forms += [text.replace("\n", "\r\n\r\n").encode(), lines(records, indent=2).encode()]
     forms += [
-        lines(map(shouted, records)).encode(),
+        lines(map(upper_case_keys, records)).encode(),
         text.replace("T10:", " 10:").replace('Z"', ' UTC"').encode(),
     ]
     for data in forms:
@@ -106,7 +106,7 @@ def test_a_conversation_that_grows_updates_its_session(memory, tmp_path):
     assert dialogue(memory) == sorted(["a", "b"] * 2 * len(HOSTS))
 
 
-def test_brains_own_words_are_not_stored(memory, tmp_path):
+def test_brains_own_output_is_not_stored(memory, tmp_path):
     context = mark("Ann prefers tea")
     dreams = folder_of(tmp_path / "a", lambda host, name: host(name, f"{context}\n{DREAM_MARK} Go", "Done"))
     result = memory.import_paths([dreams])
@@ -115,11 +115,11 @@ def test_brains_own_words_are_not_stored(memory, tmp_path):
     assert dialogue(memory) == ["Hi"] * len(HOSTS)
 
 
-def places(value):
+def containers(value):
     if isinstance(value, dict | list):
         for key in value if isinstance(value, dict) else range(len(value)):
             yield value, key
-            yield from places(value[key])
+            yield from containers(value[key])
 
 
 NAMES = [
@@ -143,8 +143,8 @@ ANYWHERE = st.integers(0, 9999)
 def test_damaged_input_gives_sessions_or_notices(tmp_path, host, edits, splice):
     records, path = host("s", *TEXTS, "c"), tmp_path / "damaged"
     for number, junk in edits:
-        found = list(places(records))
-        holder, key = found[number % len(found)]
+        slots = list(containers(records))
+        holder, key = slots[number % len(slots)]
         holder[key] = json.loads(json.dumps(junk))
     data = lines(records).encode(errors="backslashreplace")
     if splice:
@@ -154,4 +154,4 @@ def test_damaged_input_gives_sessions_or_notices(tmp_path, host, edits, splice):
     sessions, notices = read(path)
     assert sessions or notices
     for session in sessions:
-        assert all("\ud800" not in each.text for each in safe_session(session, 100).messages)
+        assert all("\ud800" not in message.text for message in safe_session(session, 100).messages)

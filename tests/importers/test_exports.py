@@ -17,7 +17,7 @@ BRANCHED = [
 
 
 @pytest.mark.parametrize("current", ["new", None, "gone"])
-def test_the_shown_branch_stands_or_else_the_latest(export, current):
+def test_the_current_branch_is_active_or_else_the_latest(export, current):
     [session], notices = export(conversation("c", BRANCHED, current_node=current))
     assert (shown(session.messages), notices) == (
         ["user: Where?", "assistant: Kyoto", "-assistant: Osaka"],
@@ -55,7 +55,7 @@ def test_only_dialogue_is_kept_of_a_chatgpt_conversation(export):
     assert (shown(session.messages), notices) == (["user: Hello", "assistant: In Kyoto.【注】"], [])
 
 
-def test_excluded_empty_and_broken_conversations_are_told_of(export):
+def test_excluded_empty_and_broken_conversations_are_reported(export):
     [[good]] = chatgpt("good", "a")
     loop = conversation("loop", [node("1", "2", "user", "a"), node("2", "1", "user", "b")])
     sessions, notices = export(
@@ -104,7 +104,7 @@ def test_claude_ai_messages_are_put_in_order(export):
     indexed = [message("human", text, index=index) for text, index in (("c", 2), ("a", 0), ("b", "1"))]
     at_once = [message(sender, text) for sender, text in (("human", "a"), ("assistant", "b"), ("human", "c"))]
     for session in export([chat(*timed), chat(*indexed), chat(*at_once)])[0]:
-        assert [each.text for each in session.messages] == ["a", "b", "c"]
+        assert [parsed.text for parsed in session.messages] == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(("leaf", "texts"), [(None, "B b -A -a"), ("a", "A a -B -b")])
@@ -113,7 +113,7 @@ def test_claude_ai_branches(export, leaf, texts):
     steps = [("human", "A", root), ("assistant", "a", "A"), ("human", "B", root), ("assistant", "b", "B")]
     messages = [message(who, text, n, parent_message_uuid=up) for n, (who, text, up) in enumerate(steps)]
     [session], _ = export(chat(*messages, current_leaf_message_uuid=leaf))
-    assert ["-" * each.withdrawn + each.text for each in session.messages] == texts.split()
+    assert ["-" * parsed.withdrawn + parsed.text for parsed in session.messages] == texts.split()
 
 
 def test_claude_ai_thinking_artifacts_and_attachments_are_not_dialogue(export):

@@ -83,7 +83,7 @@ def test_a_codex_subagent_keeps_only_its_own_turns(log):
             event("assistant", "ok"),
         ]
     for records in (by_time, by_id):
-        prompts = [each for each in log(*records).messages if each.role != "assistant"]
+        prompts = [message for message in log(*records).messages if message.role != "assistant"]
         assert shown(prompts) == ["agent: Task", "agent: More"]
 
 
@@ -132,7 +132,7 @@ def test_a_pi_branch_is_withdrawn_and_summaries_are_left_out(log):
 
 def test_upgrading_a_pi_log_keeps_its_keys(log):
     header, *entries = pi("s", "a", "b")
-    bare = [{key: value for key, value in each.items() if key not in ("id", "parentId")} for each in entries]
+    bare = [{key: value for key, value in line.items() if key not in ("id", "parentId")} for line in entries]
     assert log(header, *bare) == log(header, *entries)
 
 
@@ -152,7 +152,7 @@ def test_openclaws_additions_are_cut(log):
         "type": "message",
         "message": {"role": "assistant", "content": "Noted", "model": "delivery-mirror"},
     }
-    messages = [each for each in log(*records, mirror).messages if not each.withdrawn]
+    messages = [message for message in log(*records, mirror).messages if not message.withdrawn]
     assert shown(messages) == [
         *(
             "user: Hi",

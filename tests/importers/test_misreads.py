@@ -1,4 +1,4 @@
-"""Text that looks like the user's and is not, and readings that must not be silent."""
+"""Injected text must not count as the user's, and a possible misread must be reported."""
 
 import pytest
 from transcripts import chatgpt, claude_code, codex, pi, read, rollout, save, shown
@@ -19,7 +19,7 @@ RUNTIME = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nx\n<<<END_OPENCLAW_INTERNAL_CO
 def prompts(tmp_path, records):
     [session], notices = read(save(tmp_path / "log.jsonl", records))
     assert not notices
-    return [each for each in session.messages if each.role in ("user", "agent")]
+    return [message for message in session.messages if message.role in ("user", "agent")]
 
 
 @pytest.mark.parametrize(
@@ -47,8 +47,8 @@ def prompts(tmp_path, records):
     ],
 )
 def test_only_what_was_typed_is_kept(tmp_path, host, text, kept):
-    found = prompts(tmp_path, host("s", "Go", "Done", text, "Yes"))
-    assert shown(found[1:]) == ([f"user: {kept}"] if kept else [])
+    messages = prompts(tmp_path, host("s", "Go", "Done", text, "Yes"))
+    assert shown(messages[1:]) == ([f"user: {kept}"] if kept else [])
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,9 @@ def test_dream_warns_of_what_its_import_may_have_misread(memory, tmp_path):
     memory.import_paths([folder], remember=True)
     (folder / "b.md").write_bytes("Kraków i żurek".encode("cp1250"))
     save(folder / "c.jsonl", [*codex("s", "Go", "Done"), *[rollout("tomorrows_record")] * 3])
-    guess, drift = (each.message for each in memory.dream().warnings if each.code == "import-doubtful")
+    guess, drift = (
+        warning.message for warning in memory.dream().warnings if warning.code == "import-doubtful"
+    )
     assert "Windows-1250" in guess and "tomorrows_record" in drift
 
 

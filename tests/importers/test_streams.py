@@ -33,7 +33,7 @@ def written(path, data):
     return path
 
 
-def test_compressed_logs_are_told_by_content(tmp_path):
+def test_compressed_logs_are_detected_by_content(tmp_path):
     expected = read(written(tmp_path / "plain", ROLLOUT))
     two_frames = zstandard.compress(ROLLOUT[:99]) + zstandard.compress(ROLLOUT[99:])
     for data in (zstandard.compress(ROLLOUT), two_frames, gzip.compress(ROLLOUT)):
@@ -73,7 +73,7 @@ def test_a_damaged_archive_gives_sessions_or_notices(tmp_path, place, junk, kind
     assert any(read(written(tmp_path / "damaged", data[:place] + junk + data[place + len(junk) :])))
 
 
-def test_past_a_limit_the_refusal_names_it(tmp_path, monkeypatch):
+def test_exceeding_a_limit_gives_an_error_that_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "EXPANSION_FLOOR", 1 << 20)
     monkeypatch.setattr(records, "VALUE_CHARACTERS", 5000)
     monkeypatch.setattr(archives, "ARCHIVE_MEMBERS", 2)
@@ -152,7 +152,9 @@ def test_the_benchmarks_export_is_what_it_says(tmp_path, seed):
     export = Export(seed=seed)
     size = export.write(tmp_path / "conversations.json", 0.2)
     sessions, notices = read(tmp_path / "conversations.json")
-    kept = sum(len(each.text) for session in sessions for each in session.messages if not each.withdrawn)
+    kept = sum(
+        len(message.text) for session in sessions for message in session.messages if not message.withdrawn
+    )
     assert (len(sessions), kept, notices) == (export.conversations, export.dialogue, [])
     assert size == (tmp_path / "conversations.json").stat().st_size
 

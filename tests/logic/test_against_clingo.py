@@ -1,4 +1,4 @@
-"""Brain's syntax is clingo's, so clingo judges what a text means and whether a rule is safe."""
+"""Brain's syntax is a subset of clingo's, so clingo is the oracle for meaning and for rule safety."""
 
 import itertools
 import re
@@ -15,7 +15,7 @@ from brain.logic.syntax import Arithmetic, Minus
 
 
 def model(text):
-    """clingo's atoms for a stratified program, or None if it refuses the text."""
+    """Return clingo's atoms for a stratified program, or None if clingo rejects the text."""
     control = clingo.Control(logger=lambda *_: None)
     try:
         control.add(text)

@@ -34,8 +34,8 @@ def ask(engine, goal):
     return [", ".join(map(format_value, row.values())) for row in engine.query(parse_goal(goal))]
 
 
-def spelt(things):
-    return sorted(map(str, things))
+def sorted_text(items):
+    return sorted(map(str, items))
 
 
 def chain(length):
@@ -79,11 +79,11 @@ def test_undefined_arithmetic_fails_the_instance_even_under_negation():
     assert ask(engine, "p(X)") == ask(engine, "s(X)") == ["1"]
 
 
-def test_a_number_is_its_value_however_it_is_spelt():
+def test_equal_numbers_are_one_value_however_they_are_written():
     engine = engine_of("half(X / 2) :- p(X).", "p(1.0). p(1). p(4.50).")
     assert ask(engine, "p(X)") == ["1", "4.5"]
     assert ask(engine, "half(X)") == ["0", "2.25"]
-    assert spelt(engine.update(remove=facts("p(1.00).")).removed) == ["half(0)", "p(1)"]
+    assert sorted_text(engine.update(remove=facts("p(1.00).")).removed) == ["half(0)", "p(1)"]
 
 
 def test_values_are_ordered_across_types():
@@ -117,19 +117,19 @@ def test_aggregates_are_over_distinct_body_rows():
 
 def test_other_support_survives_and_mutual_support_does_not():
     engine = engine_of("a :- b. b :- a. a :- x. a :- y. calm :- not a.", "x. y.")
-    assert spelt(engine.update(remove=facts("x.")).removed) == ["x"]
+    assert sorted_text(engine.update(remove=facts("x.")).removed) == ["x"]
     delta = engine.update(remove=facts("y."))
-    assert (spelt(delta.added), spelt(delta.removed)) == (["calm"], ["a", "b", "y"])
+    assert (sorted_text(delta.added), sorted_text(delta.removed)) == (["calm"], ["a", "b", "y"])
 
 
-def test_what_a_program_states_stays_and_adding_wins_over_removing():
+def test_program_facts_cannot_be_removed_and_adding_wins_over_removing():
     engine = engine_of("p.", "q.")
     delta = engine.update(add=facts("q."), remove=facts("p. q."))
     assert not delta.added and not delta.removed
     assert engine.facts() == set(facts("p. q."))
 
 
-def test_a_large_cut_gives_the_exact_change():
+def test_a_large_deletion_gives_the_exact_change():
     engine = Engine([program(CLOSURE)], chain(100))
     delta = engine.update(remove=[Fact("edge", (49, 50))])
     paths = {Fact("path", (start, end)) for start in range(50) for end in range(50, 101)}
@@ -149,7 +149,7 @@ def test_goals():
 def test_a_violation_names_its_facts():
     (violation,) = engine_of(":- a(X), b(X, _), not c(X).", "a(1). a(2). b(2, z).").violations()
     assert violation.bindings == {"X": 2}
-    assert spelt(violation.facts + violation.absent) == ["a(2)", "b(2, z)", "c(2)"]
+    assert sorted_text(violation.facts + violation.absent) == ["a(2)", "b(2, z)", "c(2)"]
 
 
 def test_the_longest_body_and_deepest_term_compile():
@@ -157,7 +157,7 @@ def test_the_longest_body_and_deepest_term_compile():
     engine = Engine([program(f"far(X0, X100{' + 1' * 50}) :- {body}.")], chain(101))
     assert ask(engine, "far(A, B)") == ["0, 150", "1, 151"]
     assert len(engine.why(parse_fact("far(0, 150)")).premises) == 100
-    assert spelt(engine.update(remove=chain(1)).removed) == ["edge(0, 1)", "far(0, 150)"]
+    assert sorted_text(engine.update(remove=chain(1)).removed) == ["edge(0, 1)", "far(0, 150)"]
 
 
 def test_no_text_of_a_rule_is_compiled(monkeypatch):
@@ -201,11 +201,11 @@ def test_a_proof_shows_negations_and_comparisons_as_bound():
     engine = Engine([rules], facts("due(tax, 2026-04-15)."))
     proof = engine.why(parse_fact("late(tax)"))
     assert proof.rule is rules.rules[0]
-    assert spelt(proof.absent + proof.comparisons) == ["2026-04-15 + 1 < 2026-06-01", "done(tax, _)"]
+    assert sorted_text(proof.absent + proof.comparisons) == ["2026-04-15 + 1 < 2026-06-01", "done(tax, _)"]
     assert engine.why(parse_fact("late(rent)")) is None
 
 
-def test_a_deep_proof_that_doubles_at_each_step_is_no_trouble():
+def test_a_deep_proof_shares_its_subproofs():
     engine = Engine([program("at(0). at(Y) :- at(X), at(X), edge(X, Y).")], chain(3000))
     proof = engine.why(Fact("at", (3000,)))
     assert proof.premises[0] is proof.premises[1]
@@ -254,8 +254,8 @@ def test_confidence():
     engine = engine_of("c :- a, b. c :- d. c :- e. e :- c. n(count(X)) :- i(X).", "a. b. d. i(1). i(2).")
     weights = {"a": 0.9, "b": 0.8, "d": 0.5, "i": 0.5}
 
-    def weight(thing):
-        return 0.5 if isinstance(thing, Rule) else weights[thing.relation]
+    def weight(fact_or_rule):
+        return 0.5 if isinstance(fact_or_rule, Rule) else weights[fact_or_rule.relation]
 
     assert engine.confidence(Fact("c"), weight) == pytest.approx(0.36)
     assert engine.confidence(Fact("n", (2,)), weight) == 0.125
@@ -285,9 +285,9 @@ def test_demand_does_not_run_away_where_evaluation_would_not():
     assert answer([rules], lambda _: (), parse_goal("p(1)"), Limits(facts=100)) == [{}]
 
 
-def test_slicing_keeps_the_very_statements_that_matter():
+def test_slicing_keeps_only_the_relevant_statements():
     rules = program("a :- b, not c. b :- d. z :- a. d. y. :- a, d. :- z.")
-    assert {each.name for each in dependencies_of([rules], [Signature("a", 0)])} == set("abcd")
+    assert {signature.name for signature in dependencies_of([rules], [Signature("a", 0)])} == set("abcd")
     (part,) = slice_programs([rules], [Signature("a", 0)])
     assert str(part) == "d.\na :- b, not c.\nb :- d.\n:- a, d.\n"
     assert part.rules[0] is rules.rules[0]

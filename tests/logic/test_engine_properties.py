@@ -1,4 +1,4 @@
-"""Random programs: clingo, recomputation and a proof checker each judge the engine."""
+"""Random programs, checked against clingo, against recomputation and by a proof checker."""
 
 import math
 import random
@@ -19,8 +19,11 @@ NUMBERS = ["-1", "0", "1", "2", "3"]
 VALUES = [*NUMBERS[1:4], "a", "b", '"a"']
 
 
-class World:
-    """Relations in levels. A rule reads its own level freely, and negates or aggregates lower ones."""
+class RandomProgram:
+    """A program with relations in levels.
+
+    A rule reads its own level, and negates or aggregates lower ones.
+    """
 
     def __init__(self, seed):
         self.random = rng = random.Random(seed)
@@ -84,7 +87,7 @@ class World:
 
     def rule(self, relation, level):
         rng = self.random
-        lower = [each for below in self.levels[:level] for each in below]
+        lower = [other for below in self.levels[:level] for other in below]
         aggregating = rng.random() < 0.25
         body, names = self.body(lower if aggregating else lower + self.levels[level] * level, lower)
         args = [self.term(names) for _ in range(relation[1])]
@@ -94,7 +97,7 @@ class World:
         return f"{call(relation[0], args)} :- {body}."
 
     def step(self):
-        """Changes the base facts, and gives what was added and removed."""
+        """Change the base facts, and return those added and removed."""
         remove = self.random.sample(self.facts, min(len(self.facts), self.random.randint(0, 3)))
         remove += [self.fact() for _ in range(self.random.randint(0, 1))]
         add = [self.fact() for _ in range(self.random.randint(0, 4))]
@@ -107,13 +110,13 @@ def call(name, args):
 
 
 def named_wildcards(body):
-    """The body with a variable for each `_` of a positive atom, and all of its variables."""
+    """Return the body with a variable for each `_` in a positive atom, and all of its variables."""
     fresh = (Variable(f"Any{number}") for number in range(100))
     body = tuple(
-        Atom(each.relation, tuple(next(fresh) if arg == Wildcard() else arg for arg in each.args))
-        if isinstance(each, Atom)
-        else each
-        for each in body
+        Atom(literal.relation, tuple(next(fresh) if arg == Wildcard() else arg for arg in literal.args))
+        if isinstance(literal, Atom)
+        else literal
+        for literal in body
     )
     return Goal(body), Goal(body).variables
 
@@ -135,10 +138,10 @@ def for_clingo(rule, number):
     return f"{rows} {call(rule.head.relation, head)} :- {', '.join(conditions)}."
 
 
-def clingo_facts(world, extra=""):
-    rules = [for_clingo(rule, number) for number, rule in enumerate(world.program.rules)]
+def clingo_facts(case, extra=""):
+    rules = [for_clingo(rule, number) for number, rule in enumerate(case.program.rules)]
     control = clingo.Control(logger=lambda *_: None)
-    control.add("\n".join([*rules, *(f"{fact}." for fact in (*world.facts, *world.program.facts)), extra]))
+    control.add("\n".join([*rules, *(f"{fact}." for fact in (*case.facts, *case.program.facts)), extra]))
     control.ground()
     with control.solve(yield_=True) as models:
         (atoms,) = [model.symbols(atoms=True) for model in models]
@@ -147,31 +150,31 @@ def clingo_facts(world, extra=""):
 
 @seeded(150)
 def test_facts_violations_and_answers_agree_with_clingo(seed):
-    world = World(seed)
-    engine, goal = Engine([world.program], world.facts), world.goal()
-    found = set(engine.facts()) | {Fact("goal", tuple(each.values())) for each in engine.query(goal)}
+    case = RandomProgram(seed)
+    engine, goal = Engine([case.program], case.facts), case.goal()
+    actual = set(engine.facts()) | {Fact("goal", tuple(row.values())) for row in engine.query(goal)}
     extra = [f"{call('goal', goal.variables)} :- {goal}."]
-    for number, constraint in enumerate(world.program.constraints):
+    for number, constraint in enumerate(case.program.constraints):
         names = Goal(constraint.body).variables
         extra.append(f"{call(f'broken{number}', names)} {constraint}")
-        found |= {
-            Fact(f"broken{number}", tuple(each.bindings[name] for name in names))
-            for each in engine.violations()
-            if each.constraint is constraint
+        actual |= {
+            Fact(f"broken{number}", tuple(violation.bindings[name] for name in names))
+            for violation in engine.violations()
+            if violation.constraint is constraint
         }
-    assert found == clingo_facts(world, "\n".join(extra))
+    assert actual == clingo_facts(case, "\n".join(extra))
 
 
-@pytest.mark.parametrize("patience", [0, 3, 10**9], ids=["rebuilding", "mixed", "incremental"])
+@pytest.mark.parametrize("incremental_rows", [0, 3, 10**9], ids=["rebuilding", "mixed", "incremental"])
 @seeded(60)
-def test_every_update_equals_recomputation(seed, patience, monkeypatch):
-    monkeypatch.setattr(model, "_ALWAYS_INCREMENTAL_ROWS", patience)
-    world = World(seed)
-    engine = Engine([world.program], world.facts)
+def test_every_update_equals_recomputation(seed, incremental_rows, monkeypatch):
+    monkeypatch.setattr(model, "_ALWAYS_INCREMENTAL_ROWS", incremental_rows)
+    case = RandomProgram(seed)
+    engine = Engine([case.program], case.facts)
     before = set(engine.facts())
     for _ in range(12):
-        delta = engine.update(*world.step())
-        after = set(Engine([world.program], world.facts).facts())
+        delta = engine.update(*case.step())
+        after = set(Engine([case.program], case.facts).facts())
         assert set(engine.facts()) == after
         assert (set(delta.added), set(delta.removed)) == (after - before, before - after)
         before = after
@@ -211,49 +214,49 @@ def source_of(facts):
 
 @seeded(150)
 def test_demand_equals_materialisation(seed):
-    world = World(seed)
-    engine = Engine([world.program], world.facts)
-    goals = [world.goal() for _ in range(4)]
+    case = RandomProgram(seed)
+    engine = Engine([case.program], case.facts)
+    goals = [case.goal() for _ in range(4)]
     true = sorted(engine.facts(), key=str)
-    for fact in world.random.choices(true, k=6):
-        args = (world.random.choice([Constant(arg), Variable(f"V{at}")]) for at, arg in enumerate(fact.args))
+    for fact in case.random.choices(true, k=6):
+        args = (case.random.choice([Constant(arg), Variable(f"V{at}")]) for at, arg in enumerate(fact.args))
         goals.append(Goal((Atom(fact.relation, tuple(args)),)))
     for goal in goals:
-        assert answer([world.program], source_of(world.facts), goal) == engine.query(goal), str(goal)
+        assert answer([case.program], source_of(case.facts), goal) == engine.query(goal), str(goal)
 
 
 def check_instance(proof, engine):
-    """The rule, given nothing but this step's premises, gives a head; its negations really are absent."""
+    """Check that the rule derives the head from this step's premises, and that its negations hold."""
     body = proof.rule.body
-    atoms = [each for each in body if isinstance(each, Atom)]
-    assert [each.relation for each in atoms] == [each.fact.relation for each in proof.premises]
-    assert len(proof.absent) == sum(isinstance(each, Negation) for each in body)
-    assert len(proof.comparisons) == sum(isinstance(each, Comparison) for each in body)
+    atoms = [literal for literal in body if isinstance(literal, Atom)]
+    assert [item.relation for item in atoms] == [item.fact.relation for item in proof.premises]
+    assert len(proof.absent) == sum(isinstance(literal, Negation) for literal in body)
+    assert len(proof.comparisons) == sum(isinstance(literal, Comparison) for literal in body)
     equations = [
         Comparison(arg, "=", Constant(value))
         for atom, premise in [*zip(atoms, proof.premises, strict=True), (proof.rule.head, proof)]
         for arg, value in zip(atom.args, premise.fact.args, strict=True)
         if not isinstance(arg, Wildcard | Aggregate)
     ]
-    checks = [each for each in body if not isinstance(each, Atom)]
+    checks = [literal for literal in body if not isinstance(literal, Atom)]
     assert engine.query(Goal((*equations, *checks, *proof.comparisons, *map(Negation, proof.absent))))
 
 
 @seeded(60)
 def test_every_proof_checks_after_updates(seed):
-    world = World(seed)
-    engine = Engine([world.program], world.facts)
+    case = RandomProgram(seed)
+    engine = Engine([case.program], case.facts)
     for _ in range(6):
-        engine.update(*world.step())
+        engine.update(*case.step())
     for fact in engine.facts():
         proof = engine.why(fact)
         assert proof.fact == fact
-        assert all(engine.holds(each.fact) for each in proof.walk())
-        assert all(each.fact != fact for premise in proof.premises for each in premise.walk())
+        assert all(engine.holds(step.fact) for step in proof.walk())
+        assert all(step.fact != fact for premise in proof.premises for step in premise.walk())
         if proof.rule is None:
-            assert fact in (*world.facts, *world.program.facts)
+            assert fact in (*case.facts, *case.program.facts)
             continue
-        assert any(proof.rule is rule for rule in world.program.rules)
+        assert any(proof.rule is rule for rule in case.program.rules)
         for instance in proof.rows or [proof]:
             check_instance(instance, engine)
         for arg, value in zip(proof.rule.head.args, fact.args, strict=True):
@@ -263,10 +266,10 @@ def test_every_proof_checks_after_updates(seed):
 
 @seeded(60)
 def test_every_reason_for_a_false_fact_is_true(seed):
-    world = World(seed)
-    engine = Engine([world.program], world.facts)
-    for name, arity in world.relations * 2:
-        fact = parse_fact(call(name, world.random.choices(world.values, k=arity)))
+    case = RandomProgram(seed)
+    engine = Engine([case.program], case.facts)
+    for name, arity in case.relations * 2:
+        fact = parse_fact(call(name, case.random.choices(case.values, k=arity)))
         reason = engine.why_not(fact)
         assert (reason is None) == engine.holds(fact)
         failures = list(reason.failures) if reason else []
@@ -280,13 +283,13 @@ def test_every_reason_for_a_false_fact_is_true(seed):
                 assert not engine.query(Goal((failure.condition,)))
 
 
-def slow_confidences(world, engine, weight):
-    """Raises every fact's confidence by every derivation, until none rises."""
-    best = {fact: weight(fact) for fact in (*world.facts, *world.program.facts)}
+def slow_confidences(case, engine, weight):
+    """Compute confidences naively: apply every derivation until no value rises."""
+    best = {fact: weight(fact) for fact in (*case.facts, *case.program.facts)}
     derivations = []
-    for rule in world.program.rules:
+    for rule in case.program.rules:
         body, _ = named_wildcards(rule.body)
-        atoms = [rule.head, *(each for each in body.body if isinstance(each, Atom))]
+        atoms = [rule.head, *(literal for literal in body.body if isinstance(literal, Atom))]
         named = [
             Comparison(Variable(f"C{number}_{at}"), "=", arg)
             for number, atom in enumerate(atoms)
@@ -309,13 +312,13 @@ def slow_confidences(world, engine, weight):
 
 @seeded(30)
 def test_confidence_is_the_best_product(seed):
-    world = World(seed)
-    plain = tuple(rule for rule in world.program.rules if not rule.head.aggregates)
-    world.program = replace(world.program, rules=plain)
-    engine = Engine([world.program], world.facts)
+    case = RandomProgram(seed)
+    plain = tuple(rule for rule in case.program.rules if not rule.head.aggregates)
+    case.program = replace(case.program, rules=plain)
+    engine = Engine([case.program], case.facts)
 
-    def weight(thing):
-        return random.Random(str(thing)).choice([1, 0.9, 0.5, 0.3])
+    def weight(fact_or_rule):
+        return random.Random(str(fact_or_rule)).choice([1, 0.9, 0.5, 0.3])
 
-    expected = slow_confidences(world, engine, weight)
+    expected = slow_confidences(case, engine, weight)
     assert {fact: engine.confidence(fact, weight) for fact in engine.facts()} == pytest.approx(expected)

@@ -1,4 +1,4 @@
-"""Notes, vaults and agents' files as evidence, and as pages dropped into the tree."""
+"""Importing notes, vaults and agents' files as evidence, and copying them into the wiki as pages."""
 
 import codecs
 import json
@@ -102,7 +102,7 @@ def test_retracted_words_do_not_return_when_their_paragraph_is_edited(memory, tm
     assert statuses(memory, "Marta") == {"retracted"}
 
 
-def test_a_note_is_known_after_a_rename_and_a_move_but_not_by_its_name(memory, tmp_path):
+def test_a_moved_note_is_recognised_by_content_not_by_name(memory, tmp_path):
     daily = "## Notes\n\nNothing has been written down for this day so far, and that is fine.\n"
     write(tmp_path, {"a/v/Ledger.md": LEDGER, "b/v/Ledger.md": "Rye bread.", "a/v/2026-01-01.md": daily})
     assert memory.import_paths([tmp_path / "a/v", tmp_path / "b/v"]).added == 3
@@ -113,7 +113,12 @@ def test_a_note_is_known_after_a_rename_and_a_move_but_not_by_its_name(memory, t
     assert (result.added, result.updated, result.closed) == (1, 1, ())
     (tmp_path / "b").rename(tmp_path / "c")
     assert memory.import_paths([tmp_path / "c"]).added == 0
-    assert sorted(each.title for each in stored(memory)) == ["2026-01-01", "2026-01-02", "Accounts", "Ledger"]
+    assert sorted(document.title for document in stored(memory)) == [
+        "2026-01-01",
+        "2026-01-02",
+        "Accounts",
+        "Ledger",
+    ]
 
 
 def test_a_memory_can_live_inside_its_vault(tmp_path):
@@ -138,7 +143,7 @@ def test_a_memory_can_live_inside_its_vault(tmp_path):
     assert contents(vault).items() >= before.items()
 
 
-def test_only_the_owners_own_files_speak_for_the_owner(memory, tmp_path, home):
+def test_only_the_owners_own_files_count_as_their_words(memory, tmp_path, home):
     write(home, {".claude/CLAUDE.md": "- Use British spelling in prose.\n"})
     files = {
         "v/Story.md": "I work at Acme as a welder. I hate jazz.\n\nAlways preheat the oven.\n",
@@ -155,7 +160,7 @@ def test_only_the_owners_own_files_speak_for_the_owner(memory, tmp_path, home):
     assert memory.query("likes(owner, X)") == [{"X": "bouldering"}]
     assert memory.query("works_at(P, X)") == []
     assert len(memory.claims()) == 2
-    roles = {each.title: {turn.role for turn in each.turns} for each in stored(memory)}
+    roles = {document.title: {turn.role for turn in document.turns} for document in stored(memory)}
     assert (roles["Saved"], roles["MEMORY.md"], roles["Story"]) == ({"agent"}, {"agent"}, {"user"})
 
 
@@ -182,7 +187,7 @@ def test_links_to_dropped_pages_and_to_claims_resolve(memory):
     memory.retract(claim.id)
     report = memory.lint()
     assert report.ok
-    assert [each.message for each in report.warnings] == ["[[Nowhere]] leads to no page."]
+    assert [warning.message for warning in report.warnings] == ["[[Nowhere]] leads to no page."]
     assert "closed=retracted --> ^k3x9" in page.read_text(encoding="utf-8")
 
 
@@ -214,7 +219,7 @@ def test_a_note_reads_the_same_however_it_was_saved(tmp_path, data):
     assert list(split_into_turns(note.body)) == ["We open the café in Zürich.", "## Steps\n\n- Sign"]
 
 
-def test_what_is_unclear_in_a_note_is_named(tmp_path):
+def test_an_ambiguous_or_unreadable_note_is_reported(tmp_path):
     notice, note = read(tmp_path, NOTE.replace("2026-03-22", "03/04/2026"))
     assert "03/04/2026" in notice.reason and not notice.lost and note.started is None
     assert "UTF-8" in read(tmp_path, "Список задач на неделю".encode("koi8-r"))[0].reason
@@ -255,16 +260,16 @@ FRAGMENTS = [
 )
 def test_damaged_text_gives_a_document_or_a_cause_and_loses_no_word(tmp_path, text, noise):
     *notices, last = read(tmp_path, text.encode() + noise)
-    assert all(isinstance(each, Notice) and each.reason for each in notices)
+    assert all(isinstance(notice, Notice) and notice.reason for notice in notices)
     if isinstance(last, SourceDocument):
         cut = list(split_into_turns(last.body))
         assert "".join("".join(cut).split()) == "".join(last.body.split())
-        assert all(len(each) <= MAX_TURN_CHARACTERS for each in cut)
+        assert all(len(turn) <= MAX_TURN_CHARACTERS for turn in cut)
     else:
         assert last.reason
 
 
-def follow_vault(memory, vault):
+def add_vault_source(memory, vault):
     write(vault, {"Leeds.md": "I live in Leeds.\n", "Milk.md": "Milk.\n"})
     memory.import_paths([vault], remember=True)
     (path,) = (
@@ -281,7 +286,7 @@ def lives_in_leeds(memory):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_the_claims_of_a_note_deleted_from_a_source_close(memory, tmp_path, shared):
-    follow_vault(memory, tmp_path / "vault")
+    add_vault_source(memory, tmp_path / "vault")
     if shared:
         git(memory.path, "remote", "add", "origin", str(tmp_path / "remote.git"))
     (tmp_path / "vault/Leeds.md").rename(write(tmp_path / "vault/Old", {"a.md": "A."}) / "Leeds.md")
@@ -298,7 +303,7 @@ def test_the_claims_of_a_note_deleted_from_a_source_close(memory, tmp_path, shar
 
 
 def test_an_unmounted_source_deletes_nothing(memory, tmp_path):
-    follow_vault(memory, tmp_path / "vault")
+    add_vault_source(memory, tmp_path / "vault")
     (tmp_path / "vault").rename(tmp_path / "away")
     (tmp_path / "vault").mkdir()
     memory.dream()
@@ -306,7 +311,7 @@ def test_an_unmounted_source_deletes_nothing(memory, tmp_path):
 
 
 def test_a_note_that_only_another_machine_has_is_not_taken_for_deleted(memory, tmp_path):
-    follow_vault(memory, tmp_path / "vault")
+    add_vault_source(memory, tmp_path / "vault")
     git(tmp_path, "clone", memory.path, "clone")
     (tmp_path / "vault/Leeds.md").unlink()
     with Memory.open(tmp_path / "clone") as clone:

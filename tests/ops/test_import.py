@@ -12,19 +12,19 @@ SECRET = "sk-ant-api03-" + "Zq7Lm2Xv9Rb4Tn8K" * 4
 def stored(memory):
     """Each session's turns by its id. A withdrawn turn's text starts with a minus."""
     sessions = (Transcript.parse(path.read_bytes()).session for path in memory.path.rglob("transcript.md"))
-    return {each.id: ["-" * turn.withdrawn + turn.text for turn in each.turns] for each in sessions}
+    return {loaded.id: ["-" * turn.withdrawn + turn.text for turn in loaded.turns] for loaded in sessions}
 
 
 def counts(result):
     return result.added, result.updated, result.unchanged
 
 
-def said(text, **more):
+def prompt(text, **more):
     return {"role": "user", "content": text, **more}
 
 
 def at(minute, text):
-    return said(text, time=f"2026-03-02T10:{minute:02}:00Z")
+    return prompt(text, time=f"2026-03-02T10:{minute:02}:00Z")
 
 
 def claude_log(folder, name, *records, file=None):
@@ -63,26 +63,26 @@ def test_real_logs_twice(memory, shared_data):
 
 
 @pytest.mark.parametrize("ids", [False, True], ids=["plain", "message ids"])
-@pytest.mark.parametrize(
-    ("later", "turns"),
-    [
-        ("a b c d", "a b c d"),
-        ("a B c", "a -b c B"),
-        ("a d", "a -b -c d"),
-        ("c d", "a b c d"),
-        ("a d b c", "a b c d"),
-        ("a b", "a b c"),
-    ],
-    ids=["grown", "edited", "rewound", "beginning cut off", "inserted", "older"],
-)
-def test_turn_numbers_never_change(memory, ids, later, turns):
-    def version(texts):
-        return session("s1", *(said(text, id=text.lower()) if ids else text for text in texts.split()))
+def test_turn_numbers_never_change(memory, ids):
+    # For a session first imported as "a b c": its later version, and the turns that must result.
+    cases = {
+        "grown": ("a b c d", "a b c d"),
+        "edited": ("a B c", "a -b c B"),
+        "rewound": ("a d", "a -b -c d"),
+        "truncated": ("c d", "a b c d"),
+        "inserted": ("a d b c", "a b c d"),
+        "older": ("a b", "a b c"),
+    }
 
-    imported(memory, version("a b c"))
-    imported(memory, version(later))
-    assert stored(memory) == {"s1": turns.split()}
-    assert imported(memory, version("a b c"), version(later)).commit is None
+    def version(name, texts):
+        return session(name, *(prompt(text, id=text.lower()) if ids else text for text in texts.split()))
+
+    first = [version(name, "a b c") for name in cases]
+    later = [version(name, texts) for name, (texts, _) in cases.items()]
+    imported(memory, *first)
+    imported(memory, *later)
+    assert stored(memory) == {name: turns.split() for name, (_, turns) in cases.items()}
+    assert imported(memory, *first, *later).commit is None
 
 
 def test_a_session_that_grew_is_waiting_again(memory):
@@ -98,7 +98,7 @@ def test_an_older_copy_does_not_bring_back_its_title(memory):
     assert imported(memory, old).commit is None
 
 
-def test_two_titles_for_one_session_settle(memory):
+def test_two_titles_for_one_session_do_not_alternate(memory):
     copies = session("s1", "a", title="Old"), session("s1", "a", title="New")
     imported(memory, *copies)
     again = imported(memory, *copies)
@@ -110,7 +110,7 @@ def test_a_copy_from_before_an_edit_changes_nothing_when_it_comes_second(memory)
     assert imported(memory, session("s1", at(1, "a"), at(2, "b"), at(3, "c"))).commit is None
 
 
-def test_a_repeated_message_is_told_apart_by_its_time(memory):
+def test_a_repeated_message_is_distinguished_by_its_time(memory):
     imported(memory, session("s1", at(1, "ok"), at(2, "b"), at(3, "ok")))
     imported(memory, session("s1", at(3, "ok"), at(4, "c")))
     assert stored(memory) == {"s1": ["ok", "b", "ok", "c"]}
@@ -152,9 +152,9 @@ def test_a_fork_stores_the_shared_turns_once(memory, tmp_path, order):
     ],
     ids=["sources", "starts", "system prompt", "no ids", "letter case"],
 )
-def test_sessions_that_look_alike_are_told_apart(memory, first, second):
+def test_sessions_that_look_alike_are_kept_separate(memory, first, second):
     assert imported(memory, first).added == imported(memory, second).added == 1
-    expected = [[message["content"] for message in each["messages"]] for each in (first, second)]
+    expected = [[message["content"] for message in sent["messages"]] for sent in (first, second)]
     assert sorted(stored(memory).values()) == expected
     assert imported(memory, second, first).commit is None
 
@@ -166,7 +166,7 @@ def test_a_session_without_an_id_grows(memory, started):
     assert list(stored(memory).values()) == [["a", "b"]]
 
 
-def test_sessions_without_ids_that_open_alike_each_grow(memory):
+def test_sessions_without_ids_that_start_alike_each_grow(memory):
     def version(*more):
         return [session(None, "hi", "hello", f"q{n}", *more, started=None) for n in range(6)]
 
@@ -200,7 +200,7 @@ def test_hostile_ids_and_titles_stay_text(memory):
         "\x1b[2J",
         "---",
     ]
-    sessions = [session(name, said(f"Text {n}", name=name), title=name) for n, name in enumerate(names)]
+    sessions = [session(name, prompt(f"Text {n}", name=name), title=name) for n, name in enumerate(names)]
     result = imported(memory, *sessions)
     assert (result.added, result.skipped) == (len(names), ())
     assert len(list(memory.path.glob("sessions/2026/03/*/transcript.md"))) == len(names)
@@ -218,7 +218,7 @@ def test_bad_files_are_skipped_and_the_rest_lands(memory, tmp_path):
     (folder / "bad.json").write_text("{oops")
     (folder / "good.json").write_text(json.dumps(session("s1", "a")))
     result = memory.import_paths([folder, tmp_path / "absent.json"])
-    assert [each.path for each in result.skipped] == [str(folder / "bad.json"), str(tmp_path / "absent.json")]
+    assert [item.path for item in result.skipped] == [str(folder / "bad.json"), str(tmp_path / "absent.json")]
     assert stored(memory) == {"s1": ["a"]}
 
 
@@ -251,7 +251,7 @@ def test_a_stored_transcript_that_does_not_parse_is_not_overwritten(memory):
 
 def test_a_secret_is_in_no_file_index_or_git_object(memory):
     messages = [
-        said(f"I prefer the key {SECRET}", name=SECRET, id=SECRET),
+        prompt(f"I prefer the key {SECRET}", name=SECRET, id=SECRET),
         ("tool", f"{'x ' * 740}{SECRET} " * 3),
     ]
     result = imported(memory, session(SECRET, *messages, title=SECRET, project=SECRET, source=SECRET))
@@ -264,7 +264,7 @@ def test_a_secret_is_in_no_file_index_or_git_object(memory):
     assert not any(b"zq7lm2xv" in data.lower() for data in everything)
 
 
-def test_brains_own_context_is_cut(memory):
+def test_brains_own_context_is_removed(memory):
     memory.remember("I prefer green tea", subject="Tea")
     context = memory.context().text
     imported(memory, session("s1", context, f"{context}\nWhat now?"))

@@ -17,7 +17,7 @@ from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
-_TurnOrMessage = TypeVar("_Said", Turn, Message)
+_TurnOrMessage = TypeVar("_TurnOrMessage", Turn, Message)
 
 # These sources mark rewinds explicitly and split a session over files, so a missing message is not withdrawn.
 _PARTIAL_LOGS = ("claude-code",)

@@ -24,9 +24,9 @@ def read(memory, path):
 
 
 def files(memory):
-    found = (file for folder in ("knowledge", "notes") for file in (memory.path / folder).rglob("*.md"))
+    paths = (file for folder in ("knowledge", "notes") for file in (memory.path / folder).rglob("*.md"))
     return {
-        file: file.read_bytes() for file in (*found, memory.path / "deletions.md") if file.stem != "index"
+        file: file.read_bytes() for file in (*paths, memory.path / "deletions.md") if file.stem != "index"
     }
 
 
@@ -52,10 +52,10 @@ def originals(tmp_path_factory, module_home):
 
 
 def dream_of_bob_and_robert(memory):
-    """Their pages as a model would write them, with pronouns, sections and links."""
-    said = ["Bob repairs violins.", "Bob's workshop is in Porto.", "Robert teaches Bob chess."]
-    imported(memory, session("s1", *said))
-    cites = [(S1, turn, quote) for turn, quote in enumerate(said, 1)]
+    """Write their pages as a model would, with pronouns, sections and links."""
+    quotes = ["Bob repairs violins.", "Bob's workshop is in Porto.", "Robert teaches Bob chess."]
+    imported(memory, session("s1", *quotes))
+    cites = [(S1, turn, quote) for turn, quote in enumerate(quotes, 1)]
     stage = Staged(memory)
     lines = ["## Work", "- He repairs violins. [cite:1]", "## Places", "- His workshop is in Porto. [cite:2]"]
     stage.write(BOB, page("Bob", *lines, cites=cites[:2]))
@@ -276,7 +276,7 @@ def test_a_pronoun_in_a_persons_words_is_kept_and_reported(dreamt):
     assert "He mends violins." in texts(dreamt).values()
 
 
-def test_duplicates_close_into_the_lowest_id_and_keep_what_rests_on_them(two):
+def test_duplicates_merge_into_the_lowest_id_and_keep_their_dependents(two):
     kept, closed = sorted(two.remember("The cello is insured", subject=name).id for name in ("Bob", "Robert"))
     write(two, MINE, f"- The cello is insured <!-- c:aaaaaaaaaa from={closed} -->\n")
     assert two.merge("Bob", "Robert").merged == (closed,)
@@ -287,7 +287,7 @@ def test_duplicates_close_into_the_lowest_id_and_keep_what_rests_on_them(two):
     assert is_clean(two)
 
 
-def test_a_claim_on_both_pages_stands_once(two):
+def test_a_claim_on_both_pages_appears_once(two):
     write(two, "knowledge/entities/copy.md", read(two, BOB).replace("title: Bob", "title: Copy"))
     two.merge("Copy", "Bob")
     assert read(two, BOB).count("<!-- c:") == 1
@@ -319,7 +319,7 @@ def test_an_undefined_citation_gains_no_meaning_in_a_merge(two):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("```\nopen\n", "open code fence"), ("[^1]: b\n", "both define"), ('---\na: "b"c"\n---\n', "Mend")],
+    [("```\nopen\n", "open code fence"), ("[^1]: b\n", "both define"), ('---\na: "b"c"\n---\n', "Mend|Fix")],
 )
 def test_a_merge_that_would_change_a_persons_text_is_refused(two, text, message):
     write(two, "knowledge/entities/bobby.md", text)
@@ -374,7 +374,7 @@ def test_undoing_a_dreamt_remember_takes_its_summary_and_copies_along(memory):
     assert written.id in texts(memory) and is_clean(memory)
 
 
-def test_a_page_made_only_for_an_undone_remember_goes(memory):
+def test_a_page_made_only_for_an_undone_remember_is_removed(memory):
     before = files(memory)
     written = memory.remember("I prefer window seats")
     memory.dream()
