@@ -1,12 +1,29 @@
-"""Results as lines of text, the same for a terminal and for an agent's tools."""
+"""Formats results as lines of text or as JSON, the same way for a terminal, a tool and a route."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from brain.text.words import clip, counted
+
 if TYPE_CHECKING:
-    from brain.results import Changes, ClaimInfo, ProofStep
+    from brain.results import Absence, Changes, ClaimInfo, Conflict, ProofStep, SessionRecord
+
+
+def json_value(value: object) -> object:
+    """The `default` of `json.dumps`. A result's fields become an object, unless it defines `to_json`."""
+    if hasattr(value, "to_json"):
+        return value.to_json()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"ok": value.ok, **fields} if hasattr(value, "ok") else fields
+    from decimal import Decimal
+
+    if isinstance(value, Decimal):
+        return int(value) if value == int(value) else float(value)
+    return str(value)
 
 
 def claim_line(claim: ClaimInfo) -> str:
@@ -15,37 +32,67 @@ def claim_line(claim: ClaimInfo) -> str:
     return f"{claim.id}  {closed}{edited}{claim.text}  ({claim.files[0]})"
 
 
+def conflict_line(conflict: Conflict) -> str:
+    return f"conflict: {conflict.message} ({', '.join(conflict.claims + conflict.pages)})"
+
+
+def session_lines(record: SessionRecord) -> Iterator[str]:
+    from brain.formats.layout import project_short_name
+
+    first, last = (record.started or "undated")[:10], (record.last or "undated")[:10]
+    counts = (
+        (record.changed, "file changed", "files changed"),
+        (record.commits, "commit", "commits"),
+        (record.pull_requests, "pull request", "pull requests"),
+    )
+    about = (
+        None if record.kind == "conversation" else record.kind,
+        record.project and project_short_name(record.project),
+        ", ".join(record.branches),
+        *(counted(len(items), singular, plural) for items, singular, plural in counts if items),
+    )
+    days = first if first == last else f"{first} to {last}"
+    yield clip(f"{record.id} · {' · '.join(filter(None, (days, *about)))}", 400)
+    if title := record.title or record.asked:
+        yield f"    {clip(title, 160)}"
+
+
 def answer_lines(answers: Sequence[Mapping[str, object]]) -> list[str]:
     if not answers:
         return ["no"]
-    return ["  ".join(f"{key} = {value}" for key, value in each.items()) or "yes" for each in answers]
+    return ["  ".join(f"{key} = {value}" for key, value in answer.items()) or "yes" for answer in answers]
 
 
 def proof_lines(step: ProofStep) -> Iterator[str]:
     head = step.fact or claim_line(step.claims[0])
-    sure = f"  (confidence {step.confidence:g})" if step.confidence not in (None, 0, 1) else ""
-    yield head + sure + ("  does not hold" if step.fact and not step.holds else "")
-    yield from (f"  {line}" for line in _grounds(step))
+    confidence = f"  (confidence {step.confidence:g})" if step.confidence not in (None, 0, 1) else ""
+    yield head + confidence + ("  does not hold" if step.fact and not step.holds else "")
+    yield from (f"  {line}" for line in _support_lines(step))
 
 
-def _grounds(step: ProofStep) -> Iterator[str]:
+def _support_lines(step: ProofStep) -> Iterator[str]:
     if step.rule:
         yield f"by {step.rule}"
     elif step.holds and not step.claims:
         yield "given by a rule file or the clock"
-    # A step with no fact is a claim's own, and has that claim as its head.
+    # A step with no fact proves a claim, which is already printed as its first line.
     indent = "  " if step.fact else ""
     for claim in step.claims:
         if step.fact:
             yield f"claim {claim_line(claim)}"
         if claim.by_hand and claim.citations:
             yield f"{indent}the owner changed it by hand; before that, it rested on:"
-        yield from (f"{indent}{each.session} t{each.turn}: “{each.quote}”" for each in claim.citations)
+        for citation in claim.citations:
+            yield f"{indent}{citation.session} t{citation.turn}: “{citation.quote}”"
     yield from step.conditions
     for premise in step.premises:
         yield from proof_lines(premise)
     if step.elided:
         yield "…"
+
+
+def absence_lines(absence: Absence) -> list[str]:
+    return [absence.explanation, *(f"Stated, but not in force: {claim_line(c)}" for c in absence.claims)]
 
 
 def change_lines(result: Changes) -> list[str]:

@@ -40,5 +40,5 @@ def _refresh(root: Path, origin: Origin, progress: Progress) -> None:
         opening.refresh(origin)
         return
     workspace = Workspace(root, progress, lambda warning: None)
-    with workspace.seen_by(None if origin.unscoped else origin.audience).tree() as tree:
+    with workspace.with_audience(None if origin.unscoped else origin.audience).tree() as tree:
         export(tree, progress, Path(origin.folder), transcripts=origin.transcripts, keep_other_files=True)

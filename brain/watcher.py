@@ -17,10 +17,11 @@ from watchdog.observers import Observer
 
 from brain.errors import BrainError
 from brain.importers.files import find_files
-from brain.memory import Memory
 from brain.ops.importing import captures, incremental
 from brain.ops.importing.operation import import_paths
 from brain.ops.importing.sources import source_paths
+from brain.ops.searching import search
+from brain.ops.workspace import Workspace
 from brain.progress import silent
 from brain.results import Skipped
 from brain.settings import Settings
@@ -47,8 +48,8 @@ class Event:
 class Watcher:
     """With no `paths` it follows the memory's remembered sources, as they are at each look."""
 
-    def __init__(self, memory: Memory, paths: Sequence[Path], settle: float) -> None:
-        self._memory, self._paths, self._settle = memory, list(paths), settle
+    def __init__(self, workspace: Workspace, paths: Sequence[Path], settle: float) -> None:
+        self._workspace, self._paths, self._settle = workspace, list(paths), settle
         self._imported: dict[Path, _Stamp] = {}
         self._changed: dict[Path, tuple[_Stamp, float]] = {}
         self._edits: dict[str, _Stamp | None] = {}
@@ -56,7 +57,7 @@ class Watcher:
         self._retry = False
 
     def sources(self) -> list[Path]:
-        return self._paths or source_paths(self._memory.path)
+        return self._paths or source_paths(self._workspace.root)
 
     @property
     def is_waiting(self) -> bool:
@@ -90,7 +91,7 @@ class Watcher:
         return {file: stamp for file, (stamp, since) in changed.items() if now - since >= self._settle}
 
     def _import(self, now: float) -> Iterator[Event]:
-        settled, root = self._settled(now), self._memory.path
+        settled, root = self._settled(now), self._workspace.root
         # A conversation that has only begun is queued too, and is written to at every turn.
         queued = [each for each in capture_queue.list_due(root) if each.ended]
         if not settled and not any(time.time() - _modified(each.file) >= self._settle for each in queued):
@@ -124,7 +125,7 @@ class Watcher:
         return result.added + result.updated, result.skipped
 
     def _reindex(self) -> Iterator[Event]:
-        root = self._memory.path
+        root = self._workspace.root
         with Git(root) as git:
             before = git.head()
             paths = [] if has_pending_commit(git) else worktree.find_edits(git).own
@@ -134,7 +135,7 @@ class Watcher:
                 return
         edits = {path: _stamp(root / path) for path in paths if path.endswith((".md", ".dl", ".toml"))}
         # A search first brings the index up to the files, by what changed; otherwise it costs a few stats.
-        self._memory.search("brain", limit=1, mode="lexical")
+        search(self._workspace, "brain", limit=1, mode="lexical")
         new = [path for path in edits if path not in self._edits or self._edits[path] != edits[path]]
         self._edits = edits
         if new:
@@ -166,18 +167,18 @@ class _Bell(FileSystemEventHandler):
 
 
 def watch(
-    memory: Memory,
+    workspace: Workspace,
     paths: Sequence[Path],
     settle: float,
     report: Callable[[Event], None],
     stop: Callable[[], bool],
 ) -> None:
     """Until `stop` says so. A sweep now and then finds what no event told of, such as a new source."""
-    watcher, bell, observer = Watcher(memory, paths, settle), _Bell(memory.path), Observer()
+    watcher, bell, observer = Watcher(workspace, paths, settle), _Bell(workspace.root), Observer()
     sources = watcher.sources()
     observer.start()
     try:
-        for path in (memory.path, *sources):
+        for path in (workspace.root, *sources):
             folder = path if path.is_dir() else path.parent
             try:
                 if folder.is_dir():

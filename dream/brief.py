@@ -7,7 +7,8 @@ from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.scope import Audience, Origin, project_or_none
 from brain.logic.syntax import Signature
-from brain.ops.reasoning.querying import vocabulary
+from brain.ops.paging import quoted
+from brain.ops.reasoning.querying import relations_in
 from brain.store import history
 from brain.store.git import Git
 from brain.store.legacy_guesses import is_retired
@@ -24,7 +25,6 @@ from brain.wiki.tree import Tree
 from brain.write.projects import RELATIONS
 from dream.engines import OFFLINE
 from dream.orient import Waiting, covered
-from sandbox.exploring.paging import quoted
 
 ENGINE_TRAILER = "Brain-Engine"
 PROJECT_TRAILER = "Brain-Project"
@@ -195,7 +195,7 @@ def _vocabulary(tree: Tree) -> Iterator[str]:
     """What claims state and what rules read, but not what rules derive, the clock gives or the skill has."""
     usable = (
         each
-        for each in vocabulary(World(tree))
+        for each in relations_in(World(tree))
         if not (each.rules or is_time_relation(Signature(each.name, each.arity)) or each.name in RELATIONS)
     )
     for each in islice(usable, _LISTED):

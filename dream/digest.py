@@ -12,13 +12,13 @@ from itertools import groupby, zip_longest
 from brain.formats.session import Session, Turn
 from brain.formats.tool_calls import calls_of
 from brain.formats.work import Entry
+from brain.ops.paging import indented, quoted, retraction, turn_label
 from brain.text.own_output import without_own_output
 from brain.text.secrets import redact
 from brain.text.secrets.private import find_custom
 from brain.text.words import clip
 from brain.wiki import sessions, work
 from brain.wiki.tree import Tree
-from sandbox.exploring.paging import indented, quoted, retraction, turn_label
 
 _USER_CHARS = 5000
 _DOCUMENT_CHARS = 20_000

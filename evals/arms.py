@@ -12,7 +12,7 @@ from pathlib import Path
 from brain import Memory
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.store import history
 from brain.store.git import Git, decode_path
 from brain.store.history import Message
@@ -51,7 +51,7 @@ def kept_arm(source: Path, folder: Path, arm: str) -> Path:
 
 
 def commit_id(source: Path, commit: str = "HEAD") -> str:
-    with Memory.open(source) as memory, handles_of(memory).git() as git:
+    with Memory.open(source) as memory, Workspace(memory.path).git() as git:
         found = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{commit}^{{commit}}")
     if not found:
         raise NotFoundError(f"{source} has no commit {commit!r}.")
@@ -70,7 +70,7 @@ def _indexed_again(files: dict[str, bytes], withheld: list[str]) -> dict[str, by
     """The generated indexes quote pages and summaries, so they are made again from what is left."""
     with tempfile.TemporaryDirectory() as folder:
         _create(Path(folder) / "memory", files)
-        with Memory.open(Path(folder) / "memory") as memory, handles_of(memory).tree() as tree:
+        with Memory.open(Path(folder) / "memory") as memory, Workspace(memory.path).tree() as tree:
             indexes.refresh(tree, withheld)
             paths = {layout.KNOWLEDGE_INDEX, *filter(layout.is_generated, files)}
             return files | {path: tree.read(path) or b"" for path in paths}

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
 
 from brain import Memory
 from brain.ops.tokens import tokens_in
-from brain.results import Context
+from brain.ops.workspace import Workspace
 from evals.baselines import PlainBM25, passages
 from evals.datasets.cases import Place
 from evals.sighting import Seen, Sighter
@@ -70,11 +70,14 @@ class AgentReader:
 
     def read(self, question: str, asked: datetime) -> Reading:
         shown, request = _Shown(), f"{question}\n\n{prompt('form')}"
-        with _AskedAt(self._path, asked) as memory:
+        with Workspace(self._path) as workspace:
+            workspace.now = asked
 
             def ask(budget: Budget) -> str:
                 today = asked.date()
-                return answer_with(memory, request, self._model, budget, shown, today, index=self._index).text
+                return answer_with(
+                    workspace, request, self._model, budget, shown, today, index=self._index
+                ).text
 
             return replace(_metered(ask, self._spending), seen=self._sighter.shown(shown.texts))
 
@@ -149,21 +152,3 @@ class _Shown(Trace):
     def record(self, agent: str, event: str, **details: object) -> None:
         if event in ("prompt", "result"):
             self.texts.append(str(details["text"]))
-
-
-class _AskedAt(Memory):
-    """Its packets count "last week" from the question's date."""
-
-    def __init__(self, path: Path, asked: datetime) -> None:
-        super().__init__(path)
-        self._asked = asked
-
-    def context(
-        self,
-        question: str | None = None,
-        *,
-        budget: int = 2000,
-        now: date | str | None = None,
-        mode: str = "auto",
-    ) -> Context:
-        return super().context(question, budget=budget, now=now or self._asked, mode=mode)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from brain import Memory
 from brain.formats import layout
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.results import ClaimInfo
 from evals.datasets.cases import Place
 
@@ -32,7 +32,7 @@ class Seen:
 class Sighter:
     def __init__(self, memory: Memory) -> None:
         self._claims = {claim.id: claim for claim in memory.claims(all=True)}
-        with handles_of(memory).tree() as tree:
+        with Workspace(memory.path, audience=memory.scope).tree() as tree:
             sessions = {
                 path: tree.session(path) for path in filter(layout.is_transcript, tree.paths("sessions/"))
             }

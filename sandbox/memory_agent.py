@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from brain import Memory
+from brain.ops.retrieval import context
+from brain.ops.workspace import Workspace
 from brain.wiki.tree import Tree
 from sandbox.agent.budget import Budget
 from sandbox.agent.loop import Agent, delegated
@@ -12,7 +13,6 @@ from sandbox.agent.trace import Trace
 from sandbox.citing import Checked, run_checked
 from sandbox.exploring.read_tools import read_tools
 from sandbox.prompts import prompt
-from sandbox.workset.delivery import PACKET_TOKENS
 
 _STEPS = 16
 
@@ -26,12 +26,12 @@ def search_further(
     return run_checked(agent, f"{evidence}\n\nWhat is needed: {need}", tree)
 
 
-def recall_tool(memory: Memory, tree: Tree, model: Model, budget: Budget, trace: Trace) -> Tool:
+def recall_tool(workspace: Workspace, tree: Tree, model: Model, budget: Budget, trace: Trace) -> Tool:
     """For an agent to send the memory agent, which then spends from that agent's `budget`."""
 
     def recall(need: Annotated[str, "What you need to know."]) -> str:
         """Have another agent search the whole memory, and report with citations. Slower than `search`."""
-        evidence = memory.context(need, budget=PACKET_TOKENS).text
+        evidence = context(workspace, need).text
         with delegated("The memory agent"):
             return search_further(tree, need, evidence, model, budget, trace).with_faults
 

@@ -1,8 +1,12 @@
 """`recall`: what the memory knows of a need, with the files behind it. With no model, the context packet."""
 
+from typing import Annotated
+
 from brain.errors import UsageError
-from brain.memory import Memory, handles_of
-from brain.ops.context.assembly import build_context
+from brain.ops.definition import ToolSpec, operation
+from brain.ops.retrieval import DEFAULT_BUDGET, Budget, gather
+from brain.ops.searching import search
+from brain.ops.workspace import Workspace
 from brain.results import Cited, Recalled
 from brain.search import SIGNALS
 from brain.settings import Settings
@@ -12,47 +16,69 @@ from brain.text.words import clip, words
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.providers import budget_for, models_for, provider_for
-from sandbox.workset.delivery import PACKET_TOKENS
 
 _WORDS_CHECKED = 12
 _WORD_CHARACTERS = 40
 
 
+@operation(
+    "reads",
+    tool=ToolSpec(
+        "Ask the memory agent",
+        "Have the memory agent search the whole memory, and report with citations and the files to `read` "
+        "next.\n\nFor broad needs that `context` did not meet. Slower. If the user has set up no model, "
+        "it is as `context`.",
+        shows=("need", "budget"),
+    ),
+)
 def recall(
-    memory: Memory,
-    need: str,
+    workspace: Workspace,
+    need: Annotated[str, "What you need to know, and what for."],
     *,
-    budget: int = PACKET_TOKENS,
+    budget: Budget = DEFAULT_BUDGET,
     engine: str | None = None,
     model: str | None = None,
 ) -> Recalled:
+    """Have the memory agent search everything. With no model, the text is the same as `context` gives.
+
+    The default engine is the user's setting `dream.engine`; `offline` asks no model.
+    """
     if not need.strip():
         raise UsageError("Say what you need to know.")
     settings = Settings.load()
     provider = provider_for(engine, settings)
-    with handles_of(memory).tree() as tree:
-        evidence = build_context(tree, memory.search, need, budget, None, "auto")
+    with workspace.tree() as tree:
+        evidence = gather(workspace, tree, need, budget)
         if provider is None:
             return Recalled(
-                text=evidence.text + _unmatched(memory, need), files=evidence.files, engine="offline"
+                text=evidence.text + _unmatched(workspace, need), files=evidence.files, engine="offline"
             )
         from sandbox.agent.trace import new_trace
         from sandbox.memory_agent import search_further
 
-        worker, spending = models_for(provider, model, settings)[0], budget_for(memory.path, settings)
-        report = search_further(tree, need, evidence.text, worker, spending, new_trace(memory.path, "recall"))
+        worker, spending = models_for(provider, model, settings)[0], budget_for(workspace.root, settings)
+        report = search_further(
+            tree, need, evidence.text, worker, spending, new_trace(workspace.root, "recall")
+        )
         files = (path for cited in report.citations for path in _files_behind(tree, cited))
         return Recalled(text=mark(report.with_faults), files=tuple(dict.fromkeys(files)), engine=provider)
 
 
-def _unmatched(memory: Memory, need: str) -> str:
+@recall.text
+def _recalled_lines(workspace: Workspace, result: Recalled) -> list[str]:
+    from sandbox.agent.operation_tools import unmarked
+
+    return [unmarked(result.text), *(["Files:", *result.files] if result.files else [])]
+
+
+def _unmatched(workspace: Workspace, need: str) -> str:
     """A packet may rest on only some of the words, so its reader is told which words played no part."""
     asked = [word for word in dict.fromkeys(words(need)) if word not in FUNCTION_WORDS and len(word) > 2]
     plainly = [signal for signal in SIGNALS if signal != "speaker"]
     unknown = [
         clip(word, _WORD_CHARACTERS)
         for word in asked[:_WORDS_CHECKED]
-        if not memory.search(word, limit=1, mode="lexical", without=plainly)
+        if not search(workspace, word, limit=1, mode="lexical", without=plainly)
     ]
     return "\n" + mark(f"Nowhere in the memory: {', '.join(unknown)}. Other words may be.") if unknown else ""
 

@@ -21,6 +21,8 @@ from brain.cli.program import root_context
 from brain.logic import demand, parser
 from brain.logic.engine import Engine
 from brain.mcp.server import build
+from brain.operations import Operations
+from brain.ops.workspace import Workspace
 from brain.settings import SETTINGS
 from sandbox.memory_tool import BrainMemoryTool
 
@@ -40,9 +42,14 @@ def _parameters(function: Callable[..., Any]) -> list[str]:
 
 
 def _class(name: str, public: type) -> _Entries:
-    members = {key: getattr(public, key) for key in vars(public) if not key.startswith("_")}
+    own = [*vars(public), *(vars(Operations) if public is brain.Memory else ())]
+    members = {key: getattr(public, key) for key in own if not key.startswith("_")}
     fields = [field.name for field in dataclasses.fields(public)] if dataclasses.is_dataclass(public) else []
-    bases = [f"({base.__name__})" for base in public.__mro__[1:-1] if not base.__name__.startswith("_")]
+    bases = [
+        f"({base.__name__})"
+        for base in public.__mro__[1:-1]
+        if base is not Operations and base.__name__[0] != "_"
+    ]
     yield name, [*bases, *dict.fromkeys((*fields, *members))]
     if not fields and inspect.isfunction(vars(public).get("__init__")):
         yield f"{name}()", _parameters(public)
@@ -73,7 +80,7 @@ def _commands() -> _Entries:
 
 async def _tools() -> Surface:
     with tempfile.TemporaryDirectory() as folder, brain.Memory.create(Path(folder, "memory")) as memory:
-        async with Client(build(memory, read_only=False)) as client:
+        async with Client(build(Workspace(memory.path), read_only=False)) as client:
             tools = (await client.list_tools()).tools
     return {
         f"mcp {tool.name}": [

@@ -1,15 +1,12 @@
-"""Calling an MCP tool without a client."""
+"""Calls an MCP tool without a client."""
 
-from mcp import types
+from support import open_workspace
 
-from brain.mcp import server
-from brain.mcp.offers import Call
-from brain.ops.reasoning.keeping import Kept
+from brain.mcp.server import Tools
 
 
 def call_tool(memory, name, arguments):
-    offers = {offer.function.__name__: offer for offer in server._offers(read_only=False)}
-    request = types.CallToolRequestParams(name=name, arguments=arguments)
-    text = server._answer(offers, request, Call(memory, Kept(), "helper")).content[0].text
+    with open_workspace(memory) as workspace:
+        text, _ = Tools(workspace, read_only=False).call(name, arguments, "helper")
     assert "Brain failed" not in text, (name, arguments)
     return text

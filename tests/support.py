@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from brain.ops.workspace import Workspace
+
 
 def session(identifier, *messages, started="2026-03-02T09:14:00Z", **more):
     """A native session. A message is a user's text, a (role, text) pair, or a dict."""
@@ -47,3 +49,8 @@ def drop_lines(file, containing):
     lines = file.read_text(encoding="utf-8").splitlines(keepends=True)
     assert any(containing in line for line in lines)
     file.write_text("".join(line for line in lines if containing not in line), encoding="utf-8", newline="")
+
+
+def open_workspace(memory):
+    """A new workspace on the same memory and in the same scope, for tests that call below `Memory`."""
+    return Workspace(memory.path, audience=memory.scope)

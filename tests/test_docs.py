@@ -18,7 +18,7 @@ from in_process import brain
 
 from brain import Memory
 from brain.cli.main import main
-from dream.demo.tour import run_demo
+from brain.demo.tour import run_demo
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

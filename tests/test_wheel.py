@@ -42,9 +42,9 @@ def test_the_wheel_is_complete_and_clean(tmp_path):
         "memory_template/knowledge/rules/starter.dl",
         "dream/skills/brain-dream/SKILL.md",
         "dream/prompts/review.md",
-        "dream/demo/invented_history.json",
-        "dream/demo/invented_logs/slow-ci.jsonl",
-        "dream/demo/recorded_dreams.json",
+        "brain/demo/invented_history.json",
+        "brain/demo/invented_logs/slow-ci.jsonl",
+        "brain/demo/recorded_dreams.json",
         "brain/connect/skills/brain-memory/SKILL.md",
     }
     paths = map(PurePosixPath, held)

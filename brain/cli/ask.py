@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brain.cli.locating import hint_at_others, open_memory, scoped
+from brain.cli.locating import hint_at_others, open_workspace, scoped
 from brain.cli.options import Engine, ModelName, warn_of_unknown_engine
 from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import AllProjects, Project
+from brain.operations import Operations
 from brain.text.own_output import mark
 from sandbox.workset.delivery import PACKET_TOKENS
 
@@ -42,9 +43,9 @@ def ask(
     Example: brain ask "what did we decide about caching?" --engine anthropic
     """
     warn_of_unknown_engine(engine)
-    with open_memory(ctx) as memory:
-        given, question = scoped(memory, project, all_projects), " ".join(words)
-        answer = given.ask(question, budget=budget, engine=engine, model=model)
+    with open_workspace(ctx) as workspace:
+        given, question = scoped(workspace, project, all_projects), " ".join(words)
+        answer = Operations(given).ask(question, budget=budget, engine=engine, model=model)
         hint_at_others(given, question)
     offline = answer.verdict == "evidence only"
     show(answer, as_json, [_NO_MODEL, answer.text] if offline else [mark("\n".join(_lines(answer)))])

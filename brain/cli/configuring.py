@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import find_memory, open_memory, shell_access
+from brain.cli.locating import find_memory, open_workspace, shell_access
 from brain.cli.output import AsJson, show, warn
 from brain.errors import UsageError
 from brain.formats.layout import name_key
 from brain.formats.policy import Policy
 from brain.formats.scope import short_name_key
 from brain.memory import Memory
+from brain.operations import Operations
 from brain.ops.access import hidden_projects
 from brain.settings import SETTINGS, Settings, Value, choice_error, parse_value, settings_file, store_setting
 
@@ -136,8 +137,8 @@ def _set_policy(ctx: typer.Context, key: str, text: str | None) -> None:
         raise UsageError("To mark a project private, or remove the mark, run `brain project private`.")
     value = _POLICY[key] if text is None else parse_value(key, text, _POLICY[key])
     assert not isinstance(value, list)
-    with open_memory(ctx) as memory:
-        memory.set_policy(key, value)
+    with open_workspace(ctx) as workspace:
+        Operations(workspace).set_policy(key, value)
 
 
 @config.command()

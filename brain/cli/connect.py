@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, say, show, warn
 from brain.errors import BrainError
 from brain.hosts import integrations
@@ -48,8 +48,8 @@ def connect(
         states = status.connections()
         show(states, as_json, map(_state_line, states))
         return
-    with open_memory(ctx) as memory:
-        root = memory.path
+    with open_workspace(ctx) as workspace:
+        root = workspace.root
     if host == "other":
         show(plan.generic_mcp_config(root), True, ())
         warn(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from brain.cli.locating import open_memory, require_whole
+from brain.cli.locating import open_workspace, require_whole
 from brain.cli.output import AsJson, show
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
@@ -63,8 +63,8 @@ def add(
         raise UsageError("--env and --timeout are for a server.")
     memory = None
     if this_memory:
-        with open_memory(ctx) as opened:
-            memory = absolute(opened.path)
+        with open_workspace(ctx) as opened:
+            memory = absolute(opened.root)
     if place := folder or git:
         connector = Connector(name, "folder" if folder else "git", _source(place, bool(git)), memory=memory)
     else:

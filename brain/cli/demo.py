@@ -14,7 +14,7 @@ from brain.cli.output import AsJson, progress_bar, show
 from brain.text.words import counted
 
 if TYPE_CHECKING:
-    from dream.demo.tour import Tour, Traced
+    from brain.demo.tour import Tour, Traced
 
 app = typer.Typer(add_completion=False)
 
@@ -43,7 +43,7 @@ def demo(
 
     Example: brain demo
     """
-    from dream.demo.tour import run_demo
+    from brain.demo.tour import run_demo
 
     with progress_bar() as progress:
         tour = run_demo(folder or Path(tempfile.mkdtemp(prefix="brain-demo-")), progress)

@@ -12,9 +12,10 @@ from brain.cli import dream_stage, dream_write, offering
 from brain.cli.connectors import probe
 from brain.cli.dream_report import repository, show_fleet, show_result
 from brain.cli.dream_schedule import schedule
-from brain.cli.locating import is_agents_shell, open_memory
+from brain.cli.locating import is_agents_shell, open_workspace
 from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import UsageError
+from brain.operations import Operations
 from brain.settings import LOCAL_SERVER, Settings, choice_error
 from dream.engines import OFFLINE, check_engine
 
@@ -135,8 +136,8 @@ def dream(
         return
     check_engine(engine, redo=redo)
     imported = 0 if engine == OFFLINE or dry_run else backlog.import_and_confirm(yes)
-    with open_memory(ctx) as memory:
-        result = memory.dream(
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).dream(
             engine=engine,
             dry_run=dry_run,
             redo=redo,

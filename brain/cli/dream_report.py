@@ -8,10 +8,9 @@ from pathlib import Path
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import progress_bar, show, warn
 from brain.formats.scope import Audience
-from brain.memory import handles_of
 from brain.progress import Progress
 from brain.results import DreamResult
 from brain.store.git import Git
@@ -24,10 +23,10 @@ def repository(ctx: typer.Context, projects: Sequence[str]) -> Iterator[tuple[Gi
     from dream.hiding import hiding_errors
 
     with (
-        open_memory(ctx) as memory,
-        Git(memory.path) as git,
+        open_workspace(ctx) as workspace,
+        Git(workspace.root) as git,
         progress_bar() as progress,
-        hiding_errors(git, handles_of(memory).audience, projects),
+        hiding_errors(git, workspace.audience, projects),
     ):
         yield git, progress
 
@@ -37,8 +36,8 @@ def staging(ctx: typer.Context) -> Iterator[tuple[Git, Progress, Audience | None
     """With the agent in whose shell this runs, if any. Raises if the open stage is not for it to see."""
     from dream import manual
 
-    with open_memory(ctx) as memory, Git(memory.path) as git, progress_bar() as progress:
-        caller, stage = handles_of(memory).audience, manual.current(git)
+    with open_workspace(ctx) as workspace, Git(workspace.root) as git, progress_bar() as progress:
+        caller, stage = workspace.audience, manual.current(git)
         if not (stage and Path.cwd().resolve().is_relative_to(stage.folder.resolve())):
             manual.require_access(git, caller)
         elif caller:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import find_memory, open_memory
+from brain.cli.locating import find_memory, open_workspace
 from brain.cli.output import AsJson, show, warn
 from brain.errors import NotFoundError, UsageError
 
@@ -49,8 +49,8 @@ def schedule(
     if remove:
         _remove(find_memory(ctx), kind, as_json)
         return
-    with open_memory(ctx) as memory:
-        job = scheduling.job_for(memory.path, at, engine)
+    with open_workspace(ctx) as workspace:
+        job = scheduling.job_for(workspace.root, at, engine)
     chosen = kind or scheduling.default_kind()
     texts = scheduling.entry(job, chosen)
     replaced = scheduling.install(job, chosen) if install else []

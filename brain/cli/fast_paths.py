@@ -123,17 +123,16 @@ def run_search(
     memory: Any, query: str, *, as_json: bool = False, all_projects: bool = False, **options: Any
 ) -> None:
     """Search and print the hits. `memory` is the value of `--memory`."""
-    from brain.memory import handles_of
-    from brain.ops.searching import resolved, search
+    from brain.ops.searching import find_hits, resolved
     from brain.search.request import Request
 
     with open_named(memory) as opened:
         view = narrowed(opened, None, all_projects)
-        handles, request = handles_of(view), Request(query, **options)
-        hits, notices = search(handles, request)
+        request = Request(query, **options)
+        hits, notices = find_hits(view, request)
         remarks = notices
-        if not handles.audience:
-            remarks = notices or handles.searcher.remarks_on(resolved(handles, request), hits)
+        if not view.audience:
+            remarks = notices or view.searcher.remarks_on(resolved(view, request), hits)
         elif request.project is None:
             hint_at_others(view, query)
     if not (hits or notices or as_json):
@@ -151,9 +150,11 @@ def run_context(
     all_projects: bool = False,
     **options: Any,
 ) -> None:
+    from brain.ops.retrieval import context
+
     with open_named(memory) as opened:
         view = scoped(opened, project, all_projects)
-        result = view.context(query, **options)
+        result = context(view, query, **options)
         hint_at_others(view, query)
     show(result, as_json, [result.text])
 
@@ -191,16 +192,15 @@ def local_origin(
     """The origin of a working set from a local memory. A rebuilt set keeps its project by default."""
     from brain.disk import absolute
     from brain.formats.scope import Audience
-    from brain.memory import handles_of
     from brain.ops.working_sets import Origin, origin_of
 
     with open_named(memory) as opened:
         earlier = origin_of(absolute(folder))
-        if project is None and earlier and earlier.project and not handles_of(opened).audience:
+        if project is None and earlier and earlier.project and not opened.audience:
             audience = earlier.audience._replace(all_projects=all_projects or earlier.all_projects)
         else:
-            audience = handles_of(scoped(opened, project, all_projects)).audience or Audience(None)
-    return Origin(str(absolute(folder)), str(opened.path), None, None, *audience)
+            audience = scoped(opened, project, all_projects).audience or Audience(None)
+    return Origin(str(absolute(folder)), str(opened.root), None, None, *audience)
 
 
 def run_sandbox_init(origin: Origin, budget: int, as_json: bool) -> None:

@@ -7,10 +7,11 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, show, warn
 from brain.errors import BrainError, NotFoundError, UsageError
-from brain.memory import Memory, handles_of
+from brain.operations import Operations
+from brain.ops.workspace import Workspace
 from brain.progress import silent
 from brain.results import Forgotten, Passage
 from brain.text.words import clip, counted
@@ -54,8 +55,8 @@ def forget(
         return True
 
     asks = not (yes or dry_run)
-    with open_memory(ctx, silent if asks else None) as memory, _suggesting(memory, claim, session):
-        result = memory.forget(
+    with open_workspace(ctx, silent if asks else None) as workspace, _suggesting(workspace, claim, session):
+        result = Operations(workspace).forget(
             claim,
             session=session,
             project=project,
@@ -68,7 +69,7 @@ def forget(
 
 
 @contextlib.contextmanager
-def _suggesting(memory: Memory, claim: str | None, session: str | None) -> Iterator[None]:
+def _suggesting(workspace: Workspace, claim: str | None, session: str | None) -> Iterator[None]:
     from brain.ops.near_misses import claim_hint, session_hint
 
     try:
@@ -76,7 +77,7 @@ def _suggesting(memory: Memory, claim: str | None, session: str | None) -> Itera
     except NotFoundError as error:
         if not (claim or session):
             raise
-        with handles_of(memory).tree() as tree:
+        with workspace.tree() as tree:
             hint = claim_hint(tree, claim) if claim else session_hint(tree, session or "")
         raise NotFoundError(f"{error}{hint}") from None
 

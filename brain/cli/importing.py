@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from brain.cli.claim_lines import effect_lines
-from brain.cli.locating import open_memory, require_whole
+from brain.cli.locating import open_workspace, require_whole
 from brain.cli.output import AsJson, is_attended, say, show, warn
 from brain.errors import UsageError
-from brain.memory import handles_of
 from brain.results import ImportResult
 from brain.settings import Settings
 from brain.text.words import counted
@@ -75,7 +74,7 @@ def import_paths(
         raise UsageError("Name what to import, or give --discover and no path.")
     filters = Filters.checked(since, until, projects or ())
     require_whole(ctx)
-    with open_memory(ctx) as memory:
+    with open_workspace(ctx) as workspace:
         found = _discovered(as_json) if discover else []
         listing = {"found": found} if discover else {}
         paths = paths or [Path(each.path) for each in found if each.files]
@@ -93,12 +92,12 @@ def import_paths(
         usually_kept = paths if discover else list(filter(os.path.isdir, paths))
         kept = {None: usually_kept, True: paths, False: []}[remember]
         chars = Settings.load().number("import.tool_chars") if tool_chars is None else tool_chars
-        handles, by_default = handles_of(memory), remember is None and not discover
-        with handles.git() as git:
+        by_default = remember is None and not discover
+        with workspace.git() as git:
             result = import_and_remember(
-                git, paths, kept, chars, filters, handles.progress, by_default=by_default
+                git, paths, kept, chars, filters, workspace.progress, by_default=by_default
             )
-        fallen = list(effect_lines(memory, result.closed))
+        fallen = list(effect_lines(workspace, result.closed))
     warn(*(f"note: {each.path}: {each.reason}" for each in result.notices))
     warn(*(f"skipped {each.path}: {each.reason}" for each in result.skipped))
     show(asdict(result) | listing, as_json, _result_lines(result, fallen))

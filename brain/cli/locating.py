@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from brain.formats.policy import Policy
     from brain.formats.scope import Audience
-    from brain.memory import Memory
+    from brain.ops.workspace import Workspace
 
 
 def named_memory(ctx: typer.Context) -> Path | None:
@@ -78,23 +78,26 @@ def _source_of(folder: Path) -> Path | None:
     return Path(origin.memory) if origin and origin.memory else None
 
 
-def open_memory(
+def open_workspace(
     ctx: typer.Context, progress: Progress | None = None
-) -> contextlib.AbstractContextManager[Memory]:
+) -> contextlib.AbstractContextManager[Workspace]:
     return open_named(ctx.find_root().obj, progress)
 
 
 @contextlib.contextmanager
-def open_named(option: Path | str | None, progress: Progress | None = None) -> Iterator[Memory]:
+def open_named(option: Path | str | None, progress: Progress | None = None) -> Iterator[Workspace]:
     """`option` is what `--memory` gave. `progress` takes the place of the bar, which draws over questions."""
-    from brain.memory import Memory
+    from brain.operations import refresh_copies
+    from brain.ops.workspace import Workspace
 
     path = require_named(option)
     with (
         progress_bar() as bar,
-        Memory.open(path, progress=progress or bar, warn=lambda text: warn(f"warning: {text}")) as memory,
+        Workspace(
+            path, progress or bar, lambda text: warn(f"warning: {text}"), refresh_copies=refresh_copies
+        ) as workspace,
     ):
-        yield _as_in_this_shell(memory)
+        yield _as_in_this_shell(workspace)
 
 
 def is_agents_shell() -> bool:
@@ -123,62 +126,57 @@ def shell_access(root: Path | None) -> tuple[Audience | None, Policy]:
     """The arguments of the checks in `ops.access`, for a command that works even if no memory opens."""
     from brain.formats import layout
     from brain.formats.policy import Policy
-    from brain.memory import Memory, handles_of
+    from brain.ops.workspace import Workspace
     from brain.store import worktree
 
     if not (root and is_agents_shell()):
         return None, Policy()
     if not (policy := Policy.parse(worktree.read(root, layout.POLICY) or b"")).private:
         return None, policy
-    with Memory.open(root) as memory:
-        return handles_of(_as_in_this_shell(memory)).audience, policy
+    with Workspace(root) as workspace:
+        return _as_in_this_shell(workspace).audience, policy
 
 
 def require_whole(ctx: typer.Context) -> None:
-    """For a command that reads the memory, or settings that name its projects, without a `Memory` method."""
+    """For a command that reads the memory, or settings that name its projects, without an operation."""
     from brain.ops import access
 
     if is_agents_shell():
         access.require_whole(*shell_access(find_memory(ctx)), ctx.command_path.partition(" ")[2])
 
 
-def _as_in_this_shell(memory: Memory) -> Memory:
+def _as_in_this_shell(workspace: Workspace) -> Workspace:
     if not is_agents_shell():
-        return memory
+        return workspace
     from brain.formats.scope import Audience
-    from brain.memory import handles_of, seen_by
     from brain.ops.scoping import audience_here, project_named
 
-    handles, named = handles_of(memory), os.environ.get("BRAIN_PROJECT")
+    named = os.environ.get("BRAIN_PROJECT")
     if named is None:
-        return seen_by(memory, audience_here(handles, is_agent=True))
-    return seen_by(memory, Audience(project_named(handles, named) if named else None))
+        return workspace.with_audience(audience_here(workspace, is_agent=True))
+    return workspace.with_audience(Audience(project_named(workspace, named) if named else None))
 
 
 def scoped(
-    memory: Memory, project: str | None, all_projects: bool = False, *, is_agent: bool = False
-) -> Memory:
+    workspace: Workspace, project: str | None, all_projects: bool = False, *, is_agent: bool = False
+) -> Workspace:
     """As an agent is given it in the project named, or else in this folder."""
-    from brain.memory import handles_of, seen_by
-    from brain.ops.scoping import audience_here
+    from brain.ops.scoping import audience_here, in_project
 
     if project is not None:
-        return memory.within(project, all_projects=all_projects)
-    here = handles_of(memory).audience or audience_here(handles_of(memory), is_agent=is_agent)
-    return seen_by(memory, here._replace(all_projects=all_projects or here.all_projects))
+        return in_project(workspace, project, all_projects)
+    here = workspace.audience or audience_here(workspace, is_agent=is_agent)
+    return workspace.with_audience(here._replace(all_projects=all_projects or here.all_projects))
 
 
-def narrowed(memory: Memory, project: str | None, all_projects: bool = False) -> Memory:
+def narrowed(workspace: Workspace, project: str | None, all_projects: bool = False) -> Workspace:
     """For a command that shows a person everything, unless they name a project."""
-    from brain.memory import handles_of
-
-    is_whole = project is None and handles_of(memory).audience is None
-    return memory if is_whole else scoped(memory, project, all_projects)
+    is_whole = project is None and workspace.audience is None
+    return workspace if is_whole else scoped(workspace, project, all_projects)
 
 
-def hint_at_others(memory: Memory, query: str | None) -> None:
-    from brain.memory import handles_of
+def hint_at_others(workspace: Workspace, query: str | None) -> None:
     from brain.ops.searching import matches_elsewhere
 
-    if query and matches_elsewhere(handles_of(memory), query):
+    if query and matches_elsewhere(workspace, query):
         warn("There is a better match outside this project. Add --all-projects to include it.")

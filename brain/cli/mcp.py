@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory, scoped
+from brain.cli.locating import open_workspace, scoped
 from brain.cli.scoping import AllProjects, Project
 
 app = typer.Typer(add_completion=False)
@@ -28,9 +28,9 @@ def mcp(
     Example: brain mcp --read-only
     """
     host = os.getppid()
-    with open_memory(ctx) as memory:
+    with open_workspace(ctx) as workspace:
         from brain.mcp import server, stdio
 
         stdio.serve(
-            server.build(scoped(memory, project, all_projects, is_agent=True), read_only=read_only), host
+            server.build(scoped(workspace, project, all_projects, is_agent=True), read_only=read_only), host
         )

@@ -1,15 +1,15 @@
 """Printing: results to standard output, progress and warnings to standard error."""
 
 import contextlib
-import dataclasses
 import json
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from brain.errors import DOCTOR_HINT, BrainError, RefusedError, explain_os_error
+from brain.formatting import json_value
 from brain.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -46,20 +46,8 @@ def is_attended() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def _plain(value: Any) -> Any:
-    """A value that `json` cannot write, as one that it can."""
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"ok": value.ok, **fields} if hasattr(value, "ok") else fields
-    from decimal import Decimal
-
-    if isinstance(value, Decimal):
-        return int(value) if value == int(value) else float(value)
-    return str(value)
-
-
 def _write_json(result: object) -> None:
-    sys.stdout.write(json.dumps(result, default=_plain, ensure_ascii=False, indent=2) + "\n")
+    sys.stdout.write(json.dumps(result, default=json_value, ensure_ascii=False, indent=2) + "\n")
 
 
 def show(result: object, as_json: bool, lines: Iterable[str]) -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, show, warn
+from brain.operations import Operations
 from brain.results import PageChanged
 from brain.text.words import counted
 
@@ -44,8 +45,8 @@ def alias(
 
     Example: brain page alias Robert Bob Bobby
     """
-    with open_memory(ctx) as memory:
-        result = memory.alias(page, *names, remove=remove)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).alias(page, *names, remove=remove)
     _report(result, as_json, f"Updated {result.path}.")
 
 
@@ -60,8 +61,8 @@ def rename(
 
     Example: brain page rename Robert "Robert Okafor"
     """
-    with open_memory(ctx) as memory:
-        result = memory.rename(page, title)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).rename(page, title)
     _report(result, as_json, f"Renamed to {result.title}, in {result.path}.")
 
 
@@ -76,6 +77,6 @@ def merge(
 
     Example: brain page merge Bob Robert
     """
-    with open_memory(ctx) as memory:
-        result = memory.merge(page, into)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).merge(page, into)
     _report(result, as_json, f"Merged {result.removed} into {result.path}.")

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer._click import exceptions
@@ -18,6 +18,9 @@ from typer.main import get_command, get_group
 
 from brain.cli.output import report_error, warn
 from brain.errors import UsageError
+
+if TYPE_CHECKING:
+    from brain.ops.definition import Operation
 
 _MODULES = {
     "starting": ("init",),
@@ -33,7 +36,7 @@ _MODULES = {
     "searching": ("search", "context", "reindex"),
     "reasoning": ("query", "why", "why-not", "what-if", "changes", "timeline"),
     "ruling": ("rules", "vocabulary", "datalog"),
-    "reading": ("status", "sessions", "claims", "lint", "log", "diff"),
+    "reading": ("sessions", "claims", "lint", "log", "diff"),
 }
 _COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}
 # Commands that are a whole Typer application, as module and name.
@@ -124,11 +127,18 @@ def _commands_of(module: str) -> Any:
     return get_group(import_module(module).app).commands
 
 
+def _derived() -> dict[str, "Operation[..., object]"]:
+    """The operations whose commands are built from their signatures, by command name."""
+    from brain.operations import offered_by
+
+    return {operation.name.replace("_", "-"): operation for operation in offered_by("cli")}
+
+
 class _LazyGroup(TyperGroup):
     context_class = _Context
 
     def list_commands(self, ctx: Any) -> list[str]:
-        present = [*_COMMANDS, *_APPS]
+        present = [*_COMMANDS, *_APPS, *_derived()]
         return [name for name in dict.fromkeys((*_HEADINGS, *present)) if name in present]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
@@ -138,6 +148,10 @@ class _LazyGroup(TyperGroup):
             elif cmd_name in _APPS:
                 module, name = _APPS[cmd_name]
                 command = get_command(getattr(import_module(module), name))
+            elif operation := _derived().get(cmd_name):
+                from brain.cli.derived import app_for
+
+                command = get_command(app_for(operation))
             else:
                 return None
             command.name = cmd_name

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, show
+from brain.operations import Operations
 from brain.results import ProjectInfo
 from brain.text.words import counted
 
@@ -23,8 +24,8 @@ def list_projects(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain project list
     """
-    with open_memory(ctx) as memory:
-        found = memory.projects()
+    with open_workspace(ctx) as workspace:
+        found = Operations(workspace).projects()
     show(found, as_json, [line for project in found for line in _lines(project)] or ["No projects yet."])
 
 
@@ -51,8 +52,8 @@ def merge(
 
     Example: brain project merge ~/old/shop acme/shop
     """
-    with open_memory(ctx) as memory:
-        result = memory.merge_projects(project, into)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).merge_projects(project, into)
     moved = counted(result.sessions, "session")
     show(result, as_json, [f"Merged {result.merged} into {result.project}, with {moved}."])
 
@@ -68,6 +69,6 @@ def private(
 
     Example: brain project private ~/clients/acme
     """
-    with open_memory(ctx) as memory:
-        result = memory.set_private(project, not undo)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).set_private(project, not undo)
     show(result, as_json, [f"{result.project} is {'private' if result.private else 'not private'}."])

@@ -5,25 +5,13 @@ from typing import Annotated
 import typer
 
 from brain.cli import offering
-from brain.cli.locating import narrowed, open_memory
+from brain.cli.locating import narrowed, open_workspace
 from brain.cli.output import AsJson, show, show_report, warn
 from brain.cli.scoping import AllProjects, Project
-from brain.cli.session_lines import session_lines
-from brain.cli.status_lines import status_lines
-from brain.formatting import claim_line
+from brain.formatting import claim_line, session_lines
+from brain.operations import Operations
 
 app = typer.Typer()
-
-
-@app.command()
-def status(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Count sessions, pages and claims, and say what is waiting or has failed.
-
-    Example: brain status
-    """
-    with open_memory(ctx) as memory:
-        result = memory.status()
-    show(result, as_json, status_lines(result))
 
 
 @app.command()
@@ -48,8 +36,8 @@ def sessions(
     Example: brain sessions --on 2026-02-04
     Example: brain sessions --file cart.py --branch main
     """
-    with open_memory(ctx) as memory:
-        result = narrowed(memory, None, all_projects).sessions(
+    with open_workspace(ctx) as workspace:
+        result = Operations(narrowed(workspace, None, all_projects)).sessions(
             on=on, since=since, file=file, branch=branch, project=project
         )
     if not result and not as_json:
@@ -78,8 +66,8 @@ def claims(
     Example: brain claims --all
     Example: brain claims --page Nadia
     """
-    with open_memory(ctx) as memory:
-        result = narrowed(memory, project, all_projects).claims(all=everything, page=page)
+    with open_workspace(ctx) as workspace:
+        result = Operations(narrowed(workspace, project, all_projects)).claims(all=everything, page=page)
     show(result, as_json, map(claim_line, result))
 
 
@@ -89,8 +77,8 @@ def lint(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain lint
     """
-    with open_memory(ctx) as memory:
-        report = memory.lint()
+    with open_workspace(ctx) as workspace:
+        report = Operations(workspace).lint()
     show_report(report, as_json, "No findings.")
 
 
@@ -107,8 +95,8 @@ def log(
 
     Example: brain log knowledge --limit 5
     """
-    with open_memory(ctx) as memory:
-        result = memory.log(limit=limit, path=path)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).log(limit=limit, path=path)
     lines = (
         f"{each.commit[:10]}  {each.time[:16].replace('T', ' ')}  {each.author}: {each.subject}"
         for each in result
@@ -127,6 +115,6 @@ def diff(
     Example: brain diff
     Example: brain diff HEAD~1
     """
-    with open_memory(ctx) as memory:
-        result = memory.diff(commit)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).diff(commit)
     show(result, as_json, [result.patch.rstrip("\n")])

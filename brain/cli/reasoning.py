@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import narrowed, open_memory
+from brain.cli.locating import narrowed, open_workspace
 from brain.cli.output import AsJson, show
 from brain.cli.scoping import AllProjects, Project
 from brain.formatting import answer_lines, change_lines, claim_line, proof_lines
+from brain.operations import Operations
 
 app = typer.Typer()
 
@@ -29,8 +30,10 @@ def query(
 
     Example: brain query "works_at(P, acme), not lives_in(P, oslo)" --as-of 2026-04
     """
-    with open_memory(ctx) as memory:
-        answers = narrowed(memory, project, all_projects).query(goal, as_of=as_of, known_at=known_at)
+    with open_workspace(ctx) as workspace:
+        answers = Operations(narrowed(workspace, project, all_projects)).query(
+            goal, as_of=as_of, known_at=known_at
+        )
     show(answers, as_json, answer_lines(answers))
 
 
@@ -51,8 +54,10 @@ def why(
     Example: brain why "works_at(nadia, acme)"
     Example: brain why p9d3w1za8r
     """
-    with open_memory(ctx) as memory:
-        proof = narrowed(memory, project, all_projects).why(target, as_of=as_of, known_at=known_at)
+    with open_workspace(ctx) as workspace:
+        proof = Operations(narrowed(workspace, project, all_projects)).why(
+            target, as_of=as_of, known_at=known_at
+        )
     show(proof, as_json, proof_lines(proof))
 
 
@@ -70,8 +75,10 @@ def why_not(
 
     Example: brain why-not "former_employer(nadia, acme)"
     """
-    with open_memory(ctx) as memory:
-        result = narrowed(memory, project, all_projects).why_not(fact, as_of=as_of, known_at=known_at)
+    with open_workspace(ctx) as workspace:
+        result = Operations(narrowed(workspace, project, all_projects)).why_not(
+            fact, as_of=as_of, known_at=known_at
+        )
     lines = [result.explanation]
     if result.claims:
         lines += ("Stated, but not in force:", *(f"  {claim_line(each)}" for each in result.claims))
@@ -93,8 +100,10 @@ def what_if(
 
     Example: brain what-if --add "works_at(nadia, northwind)"
     """
-    with open_memory(ctx) as memory:
-        result = narrowed(memory, project, all_projects).what_if(add=add or (), remove=remove or ())
+    with open_workspace(ctx) as workspace:
+        result = Operations(narrowed(workspace, project, all_projects)).what_if(
+            add=add or (), remove=remove or ()
+        )
     show(result, as_json, change_lines(result))
 
 
@@ -112,8 +121,8 @@ def changes(
 
     Example: brain changes --since 2026-06-01
     """
-    with open_memory(ctx) as memory:
-        result = narrowed(memory, project, all_projects).changes(since)
+    with open_workspace(ctx) as workspace:
+        result = Operations(narrowed(workspace, project, all_projects)).changes(since)
     show(result, as_json, change_lines(result))
 
 
@@ -135,8 +144,8 @@ def timeline(
 
     Example: brain timeline "works_at(nadia, X)"
     """
-    with open_memory(ctx) as memory:
-        periods = narrowed(memory, project, all_projects).timeline(target, known_at=known_at)
+    with open_workspace(ctx) as workspace:
+        periods = Operations(narrowed(workspace, project, all_projects)).timeline(target, known_at=known_at)
     lines = [
         f"{p.since or '?':10.10} to {p.until or '':10.10}  {p.fact}  {p.status}  {p.claim or 'derived'}"
         for p in periods

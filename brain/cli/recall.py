@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import hint_at_others, named_memory, open_memory, scoped
+from brain.cli.locating import hint_at_others, named_memory, open_workspace, scoped
 from brain.cli.options import Engine, ModelName, warn_of_unknown_engine
 from brain.cli.output import AsJson, show
 from brain.cli.scoping import AllProjects, Project
 from brain.cli.working_set import file_lines
 from brain.disk import absolute
 from brain.errors import UsageError
+from brain.operations import Operations
 from brain.ops import working_sets
 from brain.text.own_output import mark
 from sandbox.workset import opening
@@ -53,12 +54,12 @@ def recall(
         show(update, as_json, _lines(update.text, update.folder, list(file_lines(update))))
         return
     warn_of_unknown_engine(engine)
-    with open_memory(ctx) as memory:
-        given = scoped(memory, project, all_projects)
-        found = given.recall(need, budget=budget, engine=engine, model=model)
+    with open_workspace(ctx) as workspace:
+        given = scoped(workspace, project, all_projects)
+        found = Operations(given).recall(need, budget=budget, engine=engine, model=model)
         hint_at_others(given, need)
-    result = {"text": found.text, "files": found.files, "engine": found.engine, "folder": str(memory.path)}
-    show(result, as_json, _lines(found.text, str(memory.path), list(found.files)))
+    result = {"text": found.text, "files": found.files, "engine": found.engine, "folder": str(workspace.root)}
+    show(result, as_json, _lines(found.text, str(workspace.root), list(found.files)))
 
 
 def _means_working_set(ctx: typer.Context) -> bool:

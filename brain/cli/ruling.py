@@ -9,11 +9,12 @@ import typer
 
 from brain.cli import offering
 from brain.cli.claim_lines import effect_lines
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, show, warn
 from brain.errors import BrainError
 from brain.formatting import answer_lines
-from brain.memory import Memory, handles_of
+from brain.operations import Operations
+from brain.ops.workspace import Workspace
 from brain.text.words import counted
 
 app = typer.Typer()
@@ -39,23 +40,23 @@ def add(
     from brain.ops.reasoning.ruling import path_for
 
     path = path_for(name or file.stem)
-    with open_memory(ctx) as memory:
-        result = memory.add_rules(file, name=name)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).add_rules(file, name=name)
         warn(*(f"warning: {each}" for each in result.warnings))
         head = (
             f"The rules are in {path}."
             if result.commit
             else f"The memory already has these rules, in {path}."
         )
-        effects = effect_lines(memory, result.closed, result.reopened)
-        show(result, as_json, chain([head], _consequence_lines(memory, path), effects))
+        effects = effect_lines(workspace, result.closed, result.reopened)
+        show(result, as_json, chain([head], _consequence_lines(workspace, path), effects))
 
 
-def _consequence_lines(memory: Memory, path: str) -> Iterator[str]:
+def _consequence_lines(workspace: Workspace, path: str) -> Iterator[str]:
     from brain.ops.reasoning.ruling import consequences
 
     try:
-        with handles_of(memory).world() as world:
+        with workspace.world() as world:
             found = consequences(world, path)
     except BrainError:
         # The rules have landed, so this is no failure of the command.
@@ -75,8 +76,8 @@ def list_rules(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain rules list
     """
-    with open_memory(ctx) as memory:
-        files = memory.rules()
+    with open_workspace(ctx) as workspace:
+        files = Operations(workspace).rules()
     show(files, as_json, (f"%% {each.name} ({each.path})\n{each.text}" for each in files))
 
 
@@ -92,12 +93,12 @@ def remove(
 
     Example: brain rules remove family
     """
-    with open_memory(ctx) as memory:
-        result = memory.remove_rules(name)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).remove_rules(name)
         show(
             result,
             as_json,
-            chain(["The rules are gone."], effect_lines(memory, result.closed, result.reopened)),
+            chain(["The rules are gone."], effect_lines(workspace, result.closed, result.reopened)),
         )
 
 
@@ -107,8 +108,8 @@ def vocabulary(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain vocabulary
     """
-    with open_memory(ctx) as memory:
-        relations = memory.vocabulary()
+    with open_workspace(ctx) as workspace:
+        relations = Operations(workspace).vocabulary()
     lines = []
     for each in relations:
         about = (

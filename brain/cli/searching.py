@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from brain.cli import fast_paths
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, show
 from brain.cli.scoping import AllProjects, Project
+from brain.operations import Operations
 from brain.text.words import counted
 
 app = typer.Typer()
@@ -107,7 +108,7 @@ def reindex(
 
     Example: brain reindex --no-embed
     """
-    with open_memory(ctx) as memory:
-        result = memory.reindex(embed=embed)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).reindex(embed=embed)
     embedded = f" Embedded {result.embedded:,}." if result.embedded else ""
     show(result, as_json, [f"Indexed {counted(result.passages, 'passage')}.{embedded}"])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory, scoped
+from brain.cli.locating import open_workspace, scoped
 from brain.cli.options import Engine, ModelName, TokenFile, token_from
 from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import AllProjects, Project
@@ -43,12 +43,12 @@ def serve(
     from sandbox.providers import provider_for
 
     provider_for(engine, Settings.load())
-    with open_memory(ctx) as memory:
-        file = token_file or (None if token_from(None) else serving.token_file(memory.path))
+    with open_workspace(ctx) as workspace:
+        file = token_file or (None if token_from(None) else serving.token_file(workspace.root))
         hosts = [host, *(allow_host or ())]
         with (
             serving.application(
-                scoped(memory, project, all_projects),
+                scoped(workspace, project, all_projects),
                 token_from(file),
                 hosts=hosts,
                 writable=writable,
@@ -61,7 +61,7 @@ def serve(
             if not is_loopback(host):
                 warn("warning: other machines can reach this, and HTTP is not encrypted. Put TLS in front.")
             lines = (
-                f"Serving {memory.path} at {url}, {'writable' if writable else 'read-only'}.",
+                f"Serving {workspace.root} at {url}, {'writable' if writable else 'read-only'}.",
                 f"MCP is at {url}/mcp. The token is in {file or '$BRAIN_TOKEN'}.",
             )
             show({"url": url, "mcp": f"{url}/mcp", "token_file": file, "writable": writable}, as_json, lines)

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from brain.cli.importing import Projects
-from brain.cli.locating import open_memory, require_whole
+from brain.cli.locating import open_workspace, require_whole
 from brain.cli.output import AsJson, show
+from brain.operations import Operations
 from brain.results import SourceInfo
 
 app = typer.Typer()
@@ -42,8 +43,8 @@ def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
     """
     from brain.ops.importing.filtering import Exclusions
 
-    with open_memory(ctx) as memory:
-        held = memory.sources()
+    with open_workspace(ctx) as workspace:
+        held = Operations(workspace).sources()
     barred = Exclusions.load()
     lines = list(map(_source_line, held)) or ["No sources. `brain import FOLDER` adds one."]
     lines += [f"Excluded: {each}" for each in barred.paths]
@@ -72,8 +73,8 @@ def remove(
 
     Example: brain sources remove ~/vault
     """
-    with open_memory(ctx) as memory:
-        memory.remove_source(path)
+    with open_workspace(ctx) as workspace:
+        Operations(workspace).remove_source(path)
     show(
         {"removed": str(path)}, as_json, [f"Dream no longer imports from {path}. What it has brought stays."]
     )

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.claim_lines import conflict_line
-from brain.cli.locating import open_memory
+from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, is_attended, show, warn
 from brain.errors import UsageError
-from brain.memory import handles_of
+from brain.formatting import conflict_line
+from brain.operations import Operations
 from brain.progress import Progress
 from brain.results import Synced
 
@@ -37,16 +37,16 @@ def sync(
     if keep is not None and remote is not None:
         raise UsageError("--keep settles a conflict in this clone, and takes no remote.")
     if keep is not None:
-        with open_memory(ctx) as memory:
-            settled = memory.settle(keep)
+        with open_workspace(ctx) as workspace:
+            settled = Operations(workspace).settle(keep)
         show(
             settled, as_json, [f"Kept {keep}. Sync to pass that on.", *map(conflict_line, settled.conflicts)]
         )
         return
     # Git may ask for a password, so stages are named in lines.
-    with open_memory(ctx, _stages() if is_attended() else None) as memory:
-        handles_of(memory).attended = is_attended()
-        result = memory.sync(remote)
+    with open_workspace(ctx, _stages() if is_attended() else None) as workspace:
+        workspace.attended = is_attended()
+        result = Operations(workspace).sync(remote)
     if not as_json:
         warn(*(f"warning: {each}" for each in result.warnings))
     show(result, as_json, _lines(result))

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import narrowed, open_memory, require_whole
+from brain.cli.locating import narrowed, open_workspace, require_whole
 from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import Project
 from brain.errors import UsageError
-from brain.memory import Memory, handles_of
+from brain.operations import Operations
+from brain.ops.workspace import Workspace
 from brain.text.words import counted
 
 app = typer.Typer(add_completion=False)
@@ -44,15 +45,15 @@ def view(
         _export(ctx, export, transcripts, project, as_json)
         return
     require_whole(ctx)
-    with open_memory(ctx) as memory:
+    with open_workspace(ctx) as workspace:
         # Indexes that lag catch up now, with a progress bar, rather than behind a request.
-        memory.search("memory", mode="lexical")
-    _serve(memory.path, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
+        Operations(workspace).search("memory", mode="lexical")
+    _serve(workspace.root, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
 
 
 def _export(ctx: typer.Context, folder: Path, transcripts: bool, project: str | None, as_json: bool) -> None:
-    with open_memory(ctx) as memory:
-        result = narrowed(memory, project).export(folder, transcripts=transcripts)
+    with open_workspace(ctx) as workspace:
+        result = Operations(narrowed(workspace, project)).export(folder, transcripts=transcripts)
     turns = "whole transcripts" if transcripts else "only the cited turns"
     held = f"{counted(result.pages, 'page or note', 'pages and notes')}, and {turns}"
     lines = [f"Exported {held} of {counted(result.sessions, 'session')}."]
@@ -72,11 +73,11 @@ def _serve(root: Path, port: int, opening: bool, as_json: bool) -> None:
     from brain.web import listening
 
     token, ticket = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
-    with Memory.open(root, warn=warn) as memory, listening.listen("127.0.0.1", port) as listener:
+    with Workspace(root, warn=warn) as workspace, listening.listen("127.0.0.1", port) as listener:
         url, once = (f"{listening.address_of(listener)}/?token={each}" for each in (token, ticket))
         show({"url": url}, as_json, (f"Showing {root}, read-only. Ctrl-C stops it.", url))
         sys.stdout.flush()
         if opening:
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(once,), daemon=True).start()
-        listening.server_for(application(handles_of(memory), token, ticket)).run([listener])
+        listening.server_for(application(workspace, token, ticket)).run([listener])

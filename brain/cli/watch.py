@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brain.cli.locating import open_memory, require_whole
+from brain.cli.locating import open_workspace, require_whole
 from brain.cli.output import say, warn
 from brain.disk import absolute
 from brain.errors import NotFoundError
@@ -59,10 +59,10 @@ def watch(
             _tell(event)
         sys.stdout.flush()
 
-    with open_memory(ctx) as memory:
+    with open_workspace(ctx) as workspace:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
-        watcher.watch(memory, named, settle, report, lambda: bool(stopping))
+        watcher.watch(workspace, named, settle, report, lambda: bool(stopping))
 
 
 def _tell(event: "Event") -> None:

@@ -9,8 +9,9 @@ import typer
 
 from brain.cli import offering
 from brain.cli.claim_lines import effect_lines
-from brain.cli.locating import open_memory, scoped, shells_agent
+from brain.cli.locating import open_workspace, scoped, shells_agent
 from brain.cli.output import AsJson, show
+from brain.operations import Operations
 from brain.results import Remembered
 
 app = typer.Typer()
@@ -60,8 +61,8 @@ def remember(
     Example: brain remember "I joined Northwind" --fact "works_at(owner, northwind)" --since 2026-06
     """
     agent = shells_agent() if agent is None else agent
-    with open_memory(ctx) as memory:
-        result = scoped(memory, project, is_agent=agent is not None).remember(
+    with open_workspace(ctx) as workspace:
+        result = Operations(scoped(workspace, project, is_agent=agent is not None)).remember(
             text,
             subject=subject,
             facts=fact or (),
@@ -72,7 +73,7 @@ def remember(
             agent=agent,
             all_projects=all_projects,
         )
-        effects = effect_lines(memory, result.closed, result.reopened)
+        effects = effect_lines(workspace, result.closed, result.reopened)
         show(result, as_json, chain(_remembered_lines(result), effects))
 
 
@@ -110,9 +111,9 @@ def retract(
     Example: brain retract p9d3w1za8r
     Example: brain retract "works_at(nadia, acme)" --ended
     """
-    with open_memory(ctx) as memory:
-        result = memory.retract(target, session=session, ended=ended, at=at)
-        lines = effect_lines(memory, result.closed, result.reopened, result.survived)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).retract(target, session=session, ended=ended, at=at)
+        lines = effect_lines(workspace, result.closed, result.reopened, result.survived)
         show(result, as_json, lines if result.closed or result.survived else ["No claim was affected."])
 
 
@@ -127,8 +128,8 @@ def promote(
 
     Example: brain promote p9d3w1za8r
     """
-    with open_memory(ctx) as memory:
-        result = memory.promote(*claims, undo=undo)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).promote(*claims, undo=undo)
     state = "Given to all projects" if result.promoted else "Not promoted"
     show(result, as_json, [f"{state}: {', '.join(result.claims)}."])
 
@@ -143,8 +144,8 @@ def undo(
 
     Example: brain undo
     """
-    with open_memory(ctx) as memory:
-        result = memory.undo(commit)
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).undo(commit)
         done = "Undid" if result.commit else "Nothing was left to undo of"
         head = f"{done} {result.undone[:10]}: {result.subject}"
-        show(result, as_json, chain([head], effect_lines(memory, result.closed, result.reopened)))
+        show(result, as_json, chain([head], effect_lines(workspace, result.closed, result.reopened)))

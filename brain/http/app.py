@@ -8,13 +8,12 @@ from pathlib import Path
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp
 
-from brain import Memory
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
 from brain.http.api import Api
 from brain.mcp.server import http_app
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.settings import settings_file
 from brain.web.guard import LOOPBACK_NAMES, Guard
 
@@ -23,7 +22,7 @@ _SHORTEST_TOKEN = 16
 
 @contextlib.contextmanager
 def application(
-    memory: Memory,
+    workspace: Workspace,
     token: str,
     *,
     hosts: Iterable[str] = (),
@@ -33,8 +32,8 @@ def application(
 ) -> Iterator[ASGIApp]:
     if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()) or " " in token:
         raise UsageError(f"A token needs at least {_SHORTEST_TOKEN} ASCII characters, and no space.")
-    with contextlib.closing(Api(memory.path, handles_of(memory).audience, engine, model)) as api:
-        app = http_app(memory, read_only=not writable)
+    with contextlib.closing(Api(workspace, engine, model)) as api:
+        app = http_app(workspace, read_only=not writable)
         app.router.routes.extend(api.routes())
         names = {*LOOPBACK_NAMES, *(host.lower().strip("[]") for host in hosts)}
         yield Guard(GZipMiddleware(app, compresslevel=3), token, names)

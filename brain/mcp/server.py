@@ -1,12 +1,10 @@
-"""The server: the tools, on the SDK's protocol."""
+"""The MCP server. Its tools are derived from the operations that brain/operations.py lists for "mcp"."""
 
 import logging
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from importlib import resources
-from importlib.metadata import version
-from typing import Any
+from importlib.metadata import entry_points, version
 
 import anyio.to_thread
 from mcp import types
@@ -15,20 +13,25 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
 
 from brain.errors import BrainError, UsageError
-from brain.mcp import dream_tools, finding, reasoning, writing
-from brain.mcp.offers import Call, Offer, unmarked
-from brain.memory import Memory, widened
-from brain.ops.reasoning.keeping import Kept
+from brain.operations import offered_by
+from brain.ops.definition import Operation
+from brain.ops.searching import matches_elsewhere
+from brain.ops.workspace import Workspace
+from brain.ops.worlds import WorldCache
 from brain.text.own_output import mark
+from sandbox.agent.operation_tools import OperationTool, unmarked
 from sandbox.agent.tools import cut_to_fit, sendable
 
 _log = logging.getLogger(__name__)
 
-_UNNAMED = "mcp-client"
-_CALLS_AT_ONCE = 8
-_ALL = "all_projects"
-_ALL_SCHEMA = {"type": "boolean", "description": "Also other projects and personal chats."}
-# Brain's errors send a person to a command. A model may have only the tools.
+_ENTRY_POINT_GROUP = "brain.mcp_tools"
+_DISTRIBUTION = "brain-memory"
+_UNNAMED_CLIENT = "mcp-client"
+_CONCURRENT_CALLS = 8
+_ALL_PROJECTS = "all_projects"
+_ALL_PROJECTS_SCHEMA = {"type": "boolean", "description": "Also other projects and personal chats."}
+_BETTER_MATCH_ELSEWHERE = "There is a better match outside this project. all_projects=true includes it."
+# Brain's errors tell a person which command to run. A model may have only the tools.
 _TOOLS_FOR_COMMANDS = {
     "claims": "search",
     "why-not": "why",
@@ -42,25 +45,26 @@ _TOOLS_FOR_COMMANDS = {
 _COMMAND = re.compile(rf"`brain ({'|'.join(_TOOLS_FOR_COMMANDS)})`")
 
 
-def build(memory: Memory, *, read_only: bool) -> Server[Any]:
+def build(workspace: Workspace, *, read_only: bool) -> Server[object]:
     """With `read_only`, the tools that write are neither listed nor callable."""
-    offers = {offer.function.__name__: offer for offer in _offers(read_only)}
-    kept, limiter = Kept(), anyio.CapacityLimiter(_CALLS_AT_ONCE)
+    tools, limiter = Tools(workspace, read_only=read_only), anyio.CapacityLimiter(_CONCURRENT_CALLS)
 
-    async def list_tools(ctx: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-        call = Call(memory, kept, _UNNAMED)
-        return types.ListToolsResult(tools=[_listed(offer, call) for offer in offers.values()])
+    async def list_tools(ctx: ServerRequestContext[object], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=tools.listing())
 
     async def call_tool(
-        ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
+        ctx: ServerRequestContext[object], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         client = ctx.session.client_params
-        call = Call(memory, kept, (client.client_info.name.strip() if client else "") or _UNNAMED)
-        return await anyio.to_thread.run_sync(_answer, offers, params, call, limiter=limiter)
+        agent = (client.client_info.name.strip() if client else "") or _UNNAMED_CLIENT
+        text, failed = await anyio.to_thread.run_sync(
+            tools.call, params.name, params.arguments or {}, agent, limiter=limiter
+        )
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     return Server(
         "brain",
-        version=version("brain-memory"),
+        version=version(_DISTRIBUTION),
         title="Brain",
         instructions=_instructions(read_only),
         on_list_tools=list_tools,
@@ -68,18 +72,10 @@ def build(memory: Memory, *, read_only: bool) -> Server[Any]:
     )
 
 
-def http_app(memory: Memory, *, read_only: bool) -> Starlette:
+def http_app(workspace: Workspace, *, read_only: bool) -> Starlette:
     """Serves at /mcp while its lifespan runs. The caller must check the token, Host and Origin."""
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    return build(memory, read_only=read_only).streamable_http_app(transport_security=unchecked)
-
-
-def _offers(read_only: bool) -> list[Offer]:
-    offers = [*finding.OFFERS, *reasoning.OFFERS]
-    if not read_only:
-        offers += writing.OFFERS
-        offers += dream_tools.OFFERS
-    return offers
+    return build(workspace, read_only=read_only).streamable_http_app(transport_security=unchecked)
 
 
 def _instructions(read_only: bool) -> str:
@@ -88,52 +84,81 @@ def _instructions(read_only: bool) -> str:
     return "\n".join(folder.joinpath(f"instructions_{name}.md").read_text(encoding="utf-8") for name in names)
 
 
-def _can_widen(offer: Offer) -> bool:
-    return offer in (*finding.OFFERS, *reasoning.OFFERS)
+class Tools:
+    """The server's tools, independent of the protocol."""
+
+    def __init__(self, workspace: Workspace, *, read_only: bool) -> None:
+        self._workspace = workspace.with_audience(workspace.audience)
+        self._workspace.world_cache = WorldCache()
+        operations = sorted(offered_by("mcp"), key=lambda operation: not _is_lookup(operation))
+        self._tools = {op.name: OperationTool(op) for op in operations if _is_lookup(op) or not read_only}
+        for tool in () if read_only else _third_party_tools():
+            if self._tools.setdefault(tool.operation.name, tool) is not tool:
+                _log.warning("Ignoring a package's tool %s: that name is taken", tool.operation.name)
+
+    def listing(self) -> list[types.Tool]:
+        return [_listed(tool) for tool in self._tools.values()]
+
+    def call(self, name: str, arguments: Mapping[str, object], agent: str) -> tuple[str, bool]:
+        """The reply's text, and whether it is an error."""
+        warnings: list[str] = []
+        workspace, failed = self._workspace.with_caller(agent, warnings.append), True
+        try:
+            text, failed = self._run(workspace, name, dict(arguments)), False
+        except BrainError as error:
+            text = _COMMAND.sub(lambda match: f"`{_TOOLS_FOR_COMMANDS[match[1]]}`", str(error))
+        except Exception as error:
+            _log.exception("The tool %s failed", name)
+            text = f"Brain failed with {type(error).__name__}; its log has the details. Tell the user."
+        text = "\n".join((unmarked(text), *(f"Warning: {warning}" for warning in warnings)))
+        # Cut before marking: without its closing marker, the reply would be imported from the host's log.
+        return mark(sendable(cut_to_fit(text))), failed
+
+    def _run(self, workspace: Workspace, name: str, arguments: dict[str, object]) -> str:
+        if name not in self._tools:
+            raise UsageError(f"There is no tool {name!r}. The tools are: {', '.join(self._tools)}.")
+        tool = self._tools[name]
+        if _is_lookup(tool.operation) and (all_projects := arguments.pop(_ALL_PROJECTS, None)):
+            if all_projects is not True:
+                raise UsageError(f"`{_ALL_PROJECTS}` must be true or false.")
+            workspace = workspace.with_all_projects()
+        workspace.require_memory()
+        text = tool.run(workspace, arguments)
+        query = arguments.get(tool.operation.tool.query or "")
+        if isinstance(query, str) and matches_elsewhere(workspace, query):
+            workspace.warn(_BETTER_MATCH_ELSEWHERE)
+        return text
 
 
-def _listed(offer: Offer, call: Call) -> types.Tool:
-    bound = call.tool(offer.function)
-    schema = dict(bound.schema)
-    if _can_widen(offer):
-        schema["properties"] = {**schema.get("properties", {}), _ALL: _ALL_SCHEMA}
+def _is_lookup(operation: Operation[..., object]) -> bool:
+    """Whether a tool is offered by a read-only server, and takes `all_projects`."""
+    return operation.effect == "reads" and not operation.tool.serves_write
+
+
+def _third_party_tools() -> Iterator[OperationTool]:
+    """Each entry point names a list of operations. A broken package must not stop the server."""
+    for entry in entry_points(group=_ENTRY_POINT_GROUP):
+        if entry.dist and entry.dist.name == _DISTRIBUTION:
+            continue
+        try:
+            yield from [OperationTool(operation) for operation in entry.load()]
+        except Exception:
+            _log.exception("Cannot load the MCP tools of %s", entry.value)
+
+
+def _listed(tool: OperationTool) -> types.Tool:
+    operation, schema = tool.operation, dict(tool.schema)
+    if _is_lookup(operation):
+        schema["properties"] = {**schema["properties"], _ALL_PROJECTS: _ALL_PROJECTS_SCHEMA}
     hints = types.ToolAnnotations(
-        read_only_hint=offer.effect == "reads",
-        destructive_hint=offer.effect == "destroys",
+        read_only_hint=operation.effect == "reads",
+        destructive_hint=operation.effect == "destroys",
         open_world_hint=False,
     )
     return types.Tool(
-        name=bound.name,
-        title=offer.title,
-        description=bound.description,
+        name=operation.name,
+        title=operation.tool.title,
+        description=tool.description,
         input_schema=schema,
         annotations=hints,
     )
-
-
-def _answer(
-    offers: Mapping[str, Offer], params: types.CallToolRequestParams, call: Call
-) -> types.CallToolResult:
-    failed = True
-    try:
-        if params.name not in offers:
-            raise UsageError(f"There is no tool {params.name!r}. The tools are: {', '.join(offers)}.")
-        offer, arguments = offers[params.name], dict(params.arguments or {})
-        if _can_widen(offer) and (wide := arguments.pop(_ALL, None)):
-            if wide is not True:
-                raise UsageError(f"`{_ALL}` must be true or false.")
-            call = replace(call, shared=widened(call.shared))
-        text, failed = call.tool(offer.function).run(arguments), False
-    except BrainError as error:
-        text = _COMMAND.sub(lambda found: f"`{_TOOLS_FOR_COMMANDS[found[1]]}`", str(error))
-    except Exception as error:
-        _log.exception("The tool %s failed", params.name)
-        text = f"Brain failed with {type(error).__name__}; its log has the details. Tell the user."
-    content = types.TextContent(type="text", text=_reply(text, call.remarks))
-    return types.CallToolResult(content=[content], is_error=failed)
-
-
-def _reply(text: str, remarks: list[str]) -> str:
-    """Cut before it is marked: without its closing mark, it would be learnt from the host's transcript."""
-    text = "\n".join((unmarked(text), *(f"Warning: {remark}" for remark in remarks)))
-    return mark(sendable(cut_to_fit(text)))

@@ -1,1 +1,1 @@
-"""The operations behind `Memory`, one a module or package."""
+"""The operations: typed functions of a `Workspace`. brain/operations.py lists them."""

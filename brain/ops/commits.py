@@ -4,7 +4,9 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import replace
 
+from brain.ops.definition import checked_limit, operation
 from brain.ops.forgetting.history_views import ScrubbedHistory
+from brain.ops.workspace import Workspace
 from brain.results import Diff, LogEntry
 from brain.store import history
 from brain.store.git import Git
@@ -28,7 +30,27 @@ def undone(git: Git) -> set[str]:
     return found
 
 
-def log(git: Git, limit: int, path: str | None) -> list[LogEntry]:
+@operation("reads")
+def log(workspace: Workspace, *, limit: int = 20, path: str | None = None) -> list[LogEntry]:
+    """Commits, newest first; with `path`, those that changed that file or folder of the tree."""
+    if workspace.audience:
+        with workspace.tree() as tree:
+            return _scoped_log(tree, checked_limit(limit), path)
+    with workspace.git() as git:
+        return _log(git, checked_limit(limit), path)
+
+
+@operation("reads")
+def diff(workspace: Workspace, commit: str = "HEAD") -> Diff:
+    """Show what a commit changed; by default the last."""
+    if workspace.audience:
+        with workspace.tree() as tree:
+            return _scoped_diff(tree, commit)
+    with workspace.git() as git:
+        return _diff(git, commit)
+
+
+def _log(git: Git, limit: int, path: str | None) -> list[LogEntry]:
     found = history.commits(git, f"--max-count={limit}", "HEAD", "--", *filter(None, [path]))
     return [
         LogEntry(
@@ -48,7 +70,7 @@ def _checks(commit: Commit) -> tuple[str, ...]:
     return tuple(each for each in named if each not in ("", "none"))
 
 
-def diff(git: Git, revision: str) -> Diff:
+def _diff(git: Git, revision: str) -> Diff:
     commit = history.find_commit(git, revision)
     files, patches = ScrubbedHistory(git).patch(commit)
     return Diff(commit=commit.id, files=tuple(files), patch="".join(patches))
@@ -57,17 +79,17 @@ def diff(git: Git, revision: str) -> Diff:
 # Old versions have no origins. An audience is shown only those of their lines that it is given today.
 
 
-def scoped_log(tree: Tree, limit: int, path: str | None) -> list[LogEntry]:
+def _scoped_log(tree: Tree, limit: int, path: str | None) -> list[LogEntry]:
     if not tree.abridged():
-        return log(tree.git, limit, path)
-    found = log(tree.git, limit, path) if not path or tree.paths(path) else []
+        return _log(tree.git, limit, path)
+    found = _log(tree.git, limit, path) if not path or tree.paths(path) else []
     # A subject may name a page or a session.
     return [replace(entry, subject=entry.operation.capitalize()) for entry in found]
 
 
-def scoped_diff(tree: Tree, revision: str) -> Diff:
+def _scoped_diff(tree: Tree, revision: str) -> Diff:
     if not tree.abridged():
-        return diff(tree.git, revision)
+        return _diff(tree.git, revision)
     commit = history.find_commit(tree.git, revision)
     patches = dict(given_patches(tree, commit))
     return Diff(commit=commit.id, files=tuple(patches), patch="".join(patches.values()))

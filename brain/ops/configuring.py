@@ -7,9 +7,9 @@ from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.formats.policy import Policy
 from brain.gate.edits import WritePolicy
-from brain.progress import Progress
+from brain.ops.definition import operation
+from brain.ops.workspace import Workspace
 from brain.settings import Value, edit_toml
-from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.decoding import clean
 from brain.text.words import fold_space
@@ -22,11 +22,14 @@ POLICY_DEFAULTS: dict[str, Value] = {
 _MANDATE = WritePolicy("config", lambda path: path == layout.POLICY)
 
 
-def set_policy(git: Git, key: str, value: Value, progress: Progress) -> str | None:
+@operation("destroys")
+def set_policy(workspace: Workspace, key: str, value: Value) -> str | None:
+    """Set a key of brain.toml. Returns the commit, or None if the key already had that value."""
+    workspace.require_owner_if_private("config set")
     if key not in POLICY_DEFAULTS:
         raise UsageError(f"{key!r} is no part of the policy, which has {', '.join(POLICY_DEFAULTS)}.")
     value = fold_space(clean(value)) if isinstance(value, str) else value
-    with open_writer(git, progress) as writer:
+    with workspace.git() as git, open_writer(git, workspace.progress) as writer:
         encoding, text = Encoding.read(writer.tree.read(layout.POLICY) or b"")
         data = encoding.encode(edit_toml(text, key if key == "owner" else f"policy.{key}", value))
         try:

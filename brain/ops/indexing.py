@@ -4,6 +4,7 @@ import contextlib
 
 from brain.errors import Finding
 from brain.formats import layout
+from brain.ops.definition import operation
 from brain.ops.snapshot import snapshot
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
@@ -13,11 +14,13 @@ from brain.store import catalog
 from brain.store.git import Git
 
 
-def reindex(handles: Workspace, *, embed: bool) -> Reindexed:
-    with handles.git() as git:
+@operation("adds")
+def reindex(workspace: Workspace, *, embed: bool = True) -> Reindexed:
+    """Rebuild the catalog and the search index, and embed what has no vector. Commits nothing."""
+    with workspace.git() as git:
         catalog.discard(git)
-    passages = handles.searcher.rebuild()
-    return Reindexed(passages=passages, embedded=handles.searcher.embed() if embed else 0)
+    passages = workspace.searcher.rebuild()
+    return Reindexed(passages=passages, embedded=workspace.searcher.embed() if embed else 0)
 
 
 def embed_after_dream(git: Git, progress: Progress) -> list[Finding]:

@@ -1,8 +1,9 @@
 """`remember`: a claim whose evidence is the request to remember it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Annotated
 
 from brain.errors import BrainError, UsageError
 from brain.formats import attribution, layout, markup
@@ -13,12 +14,16 @@ from brain.formats.session import Session, Turn
 from brain.formats.times import format_instant, start_of
 from brain.gate.edits import WritePolicy
 from brain.ops import arguments
+from brain.ops.definition import PathLike, ToolSpec, as_strings, operation
 from brain.ops.importing import captures
 from brain.ops.importing.operation import add_session
 from brain.ops.intake import agents_name, lost_a_secret, safe_label, safe_text
 from brain.ops.near_misses import similar_pages
+from brain.ops.reading import labelled_claim_lines
 from brain.ops.reasoning.querying import warn_of_slips
+from brain.ops.scoping import in_project
 from brain.ops.sharing import share
+from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.results import Remembered
 from brain.store.git import Git
@@ -26,6 +31,7 @@ from brain.store.history import Message
 from brain.store.scope_filter import FILE
 from brain.text.secrets import find_secrets, redact
 from brain.text.words import clip, fold_space, stems
+from brain.truth.conflicts import find_conflicts
 from brain.truth.effects import effects_of
 from brain.truth.world import World
 from brain.wiki import claims, pages, sessions
@@ -55,7 +61,66 @@ class Request:
     all_projects: bool = False
 
 
-def remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
+@operation(
+    "adds",
+    tool=ToolSpec(
+        "Remember something",
+        "Keep something for later conversations: a decision, a finding, or what the user asked you to "
+        "remember.\n\nIt is recorded as your word, under your name, and never replaces what the user said.",
+        shows=("text", "subject", "facts", "since", "until", "when", "confidence"),
+    ),
+)
+def remember(
+    workspace: Workspace,
+    text: Annotated[str, "One statement that stands alone: name who or what it is about, and give dates."],
+    *,
+    subject: Annotated[
+        str | None,
+        "The person, project or thing whose page it goes on; `owner` is the user. Default: a note.",
+    ] = None,
+    facts: Annotated[Sequence[str], "What it states, for `query`: uses(atlas, postgres)."] = (),
+    when: Annotated[str | None, "A fact: the claim stands only while the rules derive it."] = None,
+    since: Annotated[str | None, "When it became true: 2026, 2026-06 or 2026-06-01."] = None,
+    until: Annotated[str | None, "When it ends, if that is known."] = None,
+    confidence: Annotated[float | None, "From 0 to 1, if you are unsure."] = None,
+    agent: str | None = None,
+    project: PathLike | None = None,
+    all_projects: bool = False,
+) -> Remembered:
+    """Add a claim in the owner's words, to the subject's page or else to a note.
+
+    With `when`, the claim stands exactly while that atom can be derived. With `agent`, it is recorded and
+    shown as the word of that agent, not of the owner. It belongs to `project`, or to the project that this
+    memory is `within`; with `all_projects`, it is shown everywhere.
+    """
+    audience = (workspace if project is None else in_project(workspace, project)).audience
+    speaker = workspace.agent or agent
+    request = Request(
+        text, subject, as_strings(facts), when, since, until, confidence, speaker, audience, all_projects
+    )
+    with workspace.git() as git:
+        return _remember(git, request, workspace.progress, workspace.warn)
+
+
+@remember.text
+def _remembered_lines(workspace: Workspace, result: Remembered) -> Iterator[str]:
+    groups = {"Remembered": [result.id], "Closed": result.closed, "Reopened": result.reopened}
+    yield from labelled_claim_lines(workspace, groups)
+    if result.redacted:
+        yield "A secret in it was redacted, and is not stored."
+    if result.similar_pages:
+        yield f"That page is new. Pages with a name like it: {', '.join(result.similar_pages)}."
+    with workspace.world() as world:
+        stored = claims.get(world.tree, result.id)
+        for conflict in find_conflicts(world) if stored and stored.claim.facts else ():
+            if result.id in conflict.claims:
+                yield (
+                    f"Conflict between {' and '.join(conflict.claims)}: {conflict.message} "
+                    "If the user said that one is over, `retract` it with ended=true."
+                )
+
+
+def _remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
     text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)
     agent = None if request.agent is None else agents_name(request.agent)
     claim = _claim(text, agent, request)

@@ -3,21 +3,22 @@
 import contextlib
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Annotated
 
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
 from brain.formats import deletions, layout, markup
 from brain.formats.deletions import Deletion
-from brain.formats.scope import Audience
 from brain.formats.times import format_instant, start_of, today
 from brain.gate.edits import WritePolicy
 from brain.logic.syntax import signature_of
 from brain.ops import arguments
+from brain.ops.definition import ToolSpec, operation
 from brain.ops.importing import captures
 from brain.ops.near_misses import claim_hint, session_hint
-from brain.progress import Progress
+from brain.ops.reading import labelled_claim_lines
+from brain.ops.workspace import Workspace
 from brain.results import Effects
 from brain.store import history
-from brain.store.git import Git
 from brain.store.history import Message
 from brain.truth.conditions import is_revivable
 from brain.truth.effects import effects_of
@@ -34,23 +35,37 @@ from brain.write.writer import open_writer
 _MANDATE = WritePolicy("retract", lambda path: layout.holds_claims(path) or path == layout.DELETIONS)
 
 
+@operation(
+    "destroys",
+    tool=ToolSpec(
+        "Retract a claim",
+        "Strike through a claim that is wrong or over, and all that was concluded from it.\n\n"
+        "Retract what the user said only if they tell you to. `what_if` shows beforehand what would fall. "
+        "The words stay in the history: only the user can erase them.",
+    ),
+)
 def retract(
-    git: Git,
-    target: str | None,
-    session: str | None,
-    ended: bool,
-    at: str | None,
-    audience: Audience | None,
-    progress: Progress,
+    workspace: Workspace,
+    target: Annotated[str | None, "A claim's id, or a fact: then every claim that states it."] = None,
+    *,
+    session: Annotated[str | None, "Instead, a session's id: all that rests on that conversation."] = None,
+    ended: Annotated[bool, "It was true and no longer is. Default: it was never true."] = False,
+    at: Annotated[str | None, "When it ended. Default: now."] = None,
 ) -> Effects:
+    """Close a claim by id, the claims that state a fact, or everything that depends on a session.
+
+    The claims count as never true, unless they have `ended`, now or `at` a time.
+    """
     if (target is None) == (session is None):
         raise UsageError("Name one claim or fact, or else one session.")
     if session is not None and (ended or at):
         raise UsageError("A session cannot have ended. Name the claims that are no longer true.")
     if (arguments.moment(at) or 0) > datetime.now(UTC).timestamp():
         raise UsageError(f"{at} is still to come. To state a future end, use `remember --until`.")
-    captures.drain(git, progress)
-    with open_writer(git, progress) as writer:
+    with workspace.git() as git:
+        captures.drain(git, workspace.progress)
+    audience = workspace.audience
+    with workspace.git() as git, open_writer(git, workspace.progress) as writer:
         tree, given = writer.tree, scoped_to(writer.tree, audience)
         if session is not None:
             _withdraw_session(tree, _session_meant(given, session))
@@ -62,6 +77,17 @@ def retract(
                 close(tree, held, time)
             subject = f"{'End' if time else 'Retract'} {', '.join(held.id for held in found)}"
         return effects_of(tree, writer.land(replace(_MANDATE, audience=audience), Message(subject)))
+
+
+@retract.text
+def _retracted_lines(workspace: Workspace, result: Effects) -> list[str]:
+    groups = {
+        "Closed": result.closed,
+        "Reopened": result.reopened,
+        "Standing on other support": result.survived,
+    }
+    nothing_closed = "Done; no claim fell." if result.commit else "Nothing changed."
+    return list(labelled_claim_lines(workspace, groups)) or [nothing_closed]
 
 
 def claims_meant(tree: Tree, target: str) -> list[StoredClaim]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ def project_at(known: Projects, folder: Path | str, root: Path) -> str | None:
     return None if Path(folder).is_relative_to(root) else project_or_none(known.at(str(folder)))
 
 
-def audience_here(handles: Workspace, *, is_agent: bool) -> Audience:
+def audience_here(workspace: Workspace, *, is_agent: bool) -> Audience:
     """For the current folder. An agent's is a project from the start; a person may be passing through."""
     from brain.ops import working_sets
 
@@ -28,22 +29,32 @@ def audience_here(handles: Workspace, *, is_agent: bool) -> Audience:
     folder = working_sets.enclosing(here)
     if folder and (origin := working_sets.origin_of(folder)):
         return origin.audience
-    if not project_or_none(here.as_posix()) or here.is_relative_to(handles.root):
+    if not project_or_none(here.as_posix()) or here.is_relative_to(workspace.root):
         return Audience(None)
-    known = _known(handles)
-    project = project_at(known, here, handles.root)
+    known = _known(workspace)
+    project = project_at(known, here, workspace.root)
     is_checkout = any((parent / ".git").exists() for parent in (here, *here.parents) if parent != Path.home())
     return Audience(project if is_agent or is_checkout or project in known.names else None)
 
 
-def project_named(handles: Workspace, given: str) -> str | None:
+def in_project(
+    workspace: Workspace, project: str | os.PathLike[str] | None, all_projects: bool = False
+) -> Workspace:
+    """The workspace as an agent sees it in a project; with None, outside any."""
+    return workspace.with_audience(Audience(project_named(workspace, project), all_projects))
+
+
+def project_named(workspace: Workspace, name_or_folder: str | os.PathLike[str] | None) -> str | None:
     """By its folder or any of its names. An agent cannot name a private project other than its own."""
     from brain.ops.projects import naming
 
-    known, policy = _known(handles), handles.policy()
-    asker = handles.audience and Visibility(handles.audience._replace(all_projects=True), policy)
+    if name_or_folder is None:
+        return None
+    given = name_or_folder if isinstance(name_or_folder, str) else str(absolute(name_or_folder))
+    known, policy = _known(workspace), workspace.policy()
+    asker = workspace.audience and Visibility(workspace.audience._replace(all_projects=True), policy)
     if naming.is_path(given) and given not in known.names:
-        project = project_at(known, absolute(given), handles.root)
+        project = project_at(known, absolute(given), workspace.root)
         if asker and not asker.reaches(project):
             raise UsageError(f"{given} is private. Only an agent that works there is given its memory.")
         return project
@@ -56,10 +67,10 @@ def project_named(handles: Workspace, given: str) -> str | None:
     return project_or_none(naming.find(Projects(entries, names), given))
 
 
-def _known(handles: Workspace) -> Projects:
+def _known(workspace: Workspace) -> Projects:
     try:
-        with open_catalog(handles.root) as catalog:
-            return Projects.read(handles.root, catalog)
+        with open_catalog(workspace.root) as catalog:
+            return Projects.read(workspace.root, catalog)
     except StaleCatalogError:
-        with handles.whole_tree() as tree:
-            return Projects.read(handles.root, tree)
+        with workspace.whole_tree() as tree:
+            return Projects.read(workspace.root, tree)

@@ -10,8 +10,11 @@ from brain.formats.scope import SHARED_NOTES, Audience, is_private
 from brain.formats.times import today
 from brain.gate.edits import WritePolicy
 from brain.ops import access, working_sets
+from brain.ops.definition import PathLike, operation
 from brain.ops.near_misses import claim_hint
 from brain.ops.projects.learning import known_in
+from brain.ops.scoping import project_named
+from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.results import Privacy, Promoted
 from brain.store.git import Git
@@ -27,11 +30,17 @@ _PRIVATE = WritePolicy("config", lambda path: path == layout.POLICY)
 _PROMOTE = WritePolicy("promote", lambda path: path.startswith(SHARED_NOTES), restoring=True)
 
 
-def set_private(
-    git: Git, project: str | None, private: bool, audience: Audience | None, progress: Progress
-) -> Privacy:
+@operation("destroys")
+def set_private(workspace: Workspace, project: PathLike, private: bool = True) -> Privacy:
+    """Keep what is said in a project from agents anywhere else, even those that ask for all projects."""
     if not private:
-        access.require_owner(audience, "project private --undo")
+        access.require_owner(workspace.audience, "project private --undo")
+    name = project_named(workspace, project)
+    with workspace.git() as git:
+        return _set_private(git, name, private, workspace.progress)
+
+
+def _set_private(git: Git, project: str | None, private: bool, progress: Progress) -> Privacy:
     if project is None:
         raise UsageError("That folder is no project. What is said there is never pushed to one.")
     with open_writer(git, progress) as writer:
@@ -46,7 +55,14 @@ def set_private(
     return Privacy(project=project, private=private, commit=commit)
 
 
-def promote(
+@operation("adds")
+def promote(workspace: Workspace, *claims: str, undo: bool = False) -> Promoted:
+    """Share claims, by id, with all projects; with `undo`, stop. Their quotes stay in their own project."""
+    with workspace.git() as git:
+        return _promote(git, claims, undo, workspace.audience, workspace.progress)
+
+
+def _promote(
     git: Git, typed: Sequence[str], undo: bool, audience: Audience | None, progress: Progress
 ) -> Promoted:
     access.require_owner(audience, "promote")

@@ -1,61 +1,95 @@
-"""What operations work on: a memory's repository, its files, its facts and its search index.
+"""The `Workspace` that every operation takes: it opens a memory's repository, files, facts and search index.
 
-Each is imported when it is first opened, since a plain search needs only the last.
+Each of those is imported on first use, because a plain search needs only the index.
 """
 
 from __future__ import annotations
 
 import contextlib
 import copy
+import os
+import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from brain.disk import absolute
 from brain.errors import BrainError, NotFoundError, StoreError, explain_os_error
 from brain.formats.policy import Policy
 from brain.ops import access
-from brain.progress import Progress
+from brain.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from datetime import date
+    from pathlib import Path
+
     from brain.formats.scope import Audience, Visibility
-    from brain.ops.reasoning.keeping import Kept
+    from brain.ops.worlds import WorldCache
     from brain.search.searcher import Searcher
     from brain.store.git import Git
     from brain.truth.world import World
     from brain.wiki.tree import Tree
 
+Warn = Callable[[str], None]
+
 
 class Workspace:
-    """Between calls it holds nothing open but the search index."""
+    """An open memory, and who is using it. Between calls only the search index stays open."""
 
     def __init__(
         self,
-        root: Path,
-        progress: Progress,
-        warn: Callable[[str], None],
+        path: str | os.PathLike[str],
+        progress: Progress | None = None,
+        warn: Warn | None = None,
+        audience: Audience | None = None,
         refresh_copies: Callable[[Path, Progress], None] | None = None,
     ) -> None:
         """`refresh_copies` rewrites the working sets and exports, after a write has marked them stale."""
         self._refresh_copies = refresh_copies
-        self.root = root
-        self.progress = progress
-        self.warn = warn
+        self.root = absolute(path)
+        self.progress = progress or silent
+        self.warn: Warn = warn or warnings.warn
+        self.audience = audience
+        """If set, the tree, the facts and search show only what this audience may see."""
+        self.agent: str | None = None
+        """The name of the model that is calling through a tool, if one is."""
+        self.now: date | None = None
+        """When questions are asked, if not now. Evaluations set it to replay a past question."""
         self.attended = False
-        """Set it where a person is at a terminal, and Git may ask them for credentials."""
-        self.kept: Kept | None = None
-        """Set it in a server, so that each question starts from what the last one worked out."""
-        self.audience: Audience | None = None
-        """With one, the tree, the facts and search give only what it may see."""
+        """Whether a person is at a terminal, so that Git may ask for credentials."""
+        self.world_cache: WorldCache | None = None
+        """Servers set it, so that each question reuses what the last one derived."""
         self._searcher: Searcher | None = None
-        self._first = self
-        """The handles that own the searcher."""
+        self._original = self
+        """Copies share the original's searcher."""
+        self.require_memory()
 
-    def seen_by(self, audience: Audience | None) -> Workspace:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._original._searcher:
+            self._original._searcher.close()
+
+    def with_audience(self, audience: Audience | None) -> Self:
         other = copy.copy(self)
         other.audience = audience
         return other
 
+    def with_all_projects(self) -> Self:
+        """A copy that also sees other projects, except the private ones."""
+        return self.with_audience(self.audience and self.audience._replace(all_projects=True))
+
+    def with_caller(self, agent: str | None, warn: Warn) -> Self:
+        """A copy for one caller, who receives the warnings. `agent` names a model that calls a tool."""
+        other = copy.copy(self)
+        other.agent, other.warn = agent, warn
+        return other
+
     def policy(self) -> Policy:
+        # The name is repeated here because importing `layout` would slow a plain search.
         return Policy.parse((self.root / "brain.toml").read_bytes())
 
     def visibility(self) -> Visibility | None:
@@ -74,24 +108,19 @@ class Workspace:
             access.require_owner_if_private(self.audience, self.policy(), command)
 
     def require_memory(self) -> None:
-        """Raises unless the folder is a memory, in a format that this Brain reads."""
-        # Spelt out, since importing `layout` would slow a plain search.
-        policy, repository = self.root / "brain.toml", self.root / ".git"
-        # Opening Git finishes a write that was cut short, which may be the one that made the memory.
-        if repository.exists() and not policy.is_file():
+        """Raise unless the folder is a memory, in a format that this version of Brain reads."""
+        policy_file, repository = self.root / "brain.toml", self.root / ".git"
+        # Opening Git finishes an interrupted write, which may be the one that creates the memory.
+        if repository.exists() and not policy_file.is_file():
             with self._repository():
                 pass
-        if not policy.is_file():
+        if not policy_file.is_file():
             raise NotFoundError(f"There is no memory at {self.root}. Make one with `brain init`.")
         if not repository.exists():
             raise NotFoundError(
                 f"{self.root} has lost its .git folder. Restore it, or run `git init` and commit there."
             )
-        Policy.parse(policy.read_bytes())
-
-    def close(self) -> None:
-        if self._first._searcher:
-            self._first._searcher.close()
+        self.policy()
 
     @contextlib.contextmanager
     def git(self) -> Iterator[Git]:
@@ -114,7 +143,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def _repository(self) -> Iterator[Git]:
-        """The repository, once any write that was cut short is finished."""
+        """The repository, after finishing any interrupted write."""
         from brain.store.git import Git
         from brain.store.transaction import recover
 
@@ -127,7 +156,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def tree(self) -> Iterator[Tree]:
-        """What the audience is given of `whole_tree`."""
+        """The part of `whole_tree` that the audience may see."""
         from brain.wiki.scoped import scoped_to
 
         with self.whole_tree() as tree:
@@ -143,11 +172,11 @@ class Workspace:
 
     @contextlib.contextmanager
     def world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator[World]:
-        """The facts that held `as_of` a time, as the memory believed them at a time or commit."""
-        from brain.ops.reasoning.past import kept_world, world_at
+        """The facts that held at the time `as_of`, as the memory knew them at a time or commit."""
+        from brain.ops.worlds import world_at
 
-        if self.kept and known_at is None:
-            with self.tree() as tree, kept_world(self.kept, tree, as_of) as world:
+        if self.world_cache and known_at is None:
+            with self.tree() as tree, self.world_cache.world(tree, as_of) as world:
                 yield world
         else:
             with (
@@ -160,7 +189,9 @@ class Workspace:
     def searcher(self) -> Searcher:
         from brain.search.searcher import Searcher
 
-        first = self._first
-        if first._searcher is None:
-            first._searcher = Searcher(first.root, first.whole_tree, first.progress, first.warn)
-        return first._searcher
+        original = self._original
+        if original._searcher is None:
+            original._searcher = Searcher(
+                original.root, original.whole_tree, original.progress, original.warn
+            )
+        return original._searcher

@@ -7,7 +7,9 @@ from brain.disk import absolute
 from brain.errors import BrainError, StoreError
 from brain.formats.deletions import is_masked
 from brain.formats.scope import ALL_BUT_PRIVATE
+from brain.ops.definition import PathLike, operation
 from brain.ops.working_sets import EXPORT_MANIFEST, Origin, register
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.results import Exported
 from brain.viewer.site import Site
@@ -16,6 +18,17 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+@operation("adds")
+def export_site(workspace: Workspace, folder: PathLike, *, transcripts: bool = False) -> Exported:
+    """Write the viewer's pages into a new or empty folder, or in place of an earlier export.
+
+    Without `transcripts`, only the cited turns are included. A private project is left out, unless the
+    memory is `within` it.
+    """
+    with workspace.tree() as tree:
+        return export(tree, workspace.progress, Path(folder), transcripts=transcripts)
 
 
 def export(

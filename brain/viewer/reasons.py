@@ -7,7 +7,7 @@ from itertools import islice
 from brain.errors import BrainError
 from brain.logic.syntax import Atom, Goal, Variable
 from brain.logic.terms import Fact
-from brain.ops.reasoning.comparing import timeline
+from brain.ops.reasoning.comparing import periods_of
 from brain.results import Period
 from brain.viewer.site import Site
 from brain.wiki.claims import StoredClaim
@@ -47,7 +47,7 @@ def periods(site: Site, path: str) -> list[Period]:
     """Rules that do not run are reported among the conflicts, and leave the rest of a timeline standing."""
     with contextlib.suppress(BrainError):
         # A bracket would make the title read as an atom.
-        return timeline(site.world, site.title(path).replace("(", " "))
+        return periods_of(site.world, site.title(path).replace("(", " "))
     return []
 
 

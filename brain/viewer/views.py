@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
-from brain.ops.reasoning.querying import why
+from brain.ops.reasoning.querying import proof_of
 from brain.results import Conflict
 from brain.truth.conflicts import find_conflicts
 from brain.viewer import addresses, changes, finding, graph, reasons
@@ -71,7 +71,7 @@ class Renderer:
             "timeline": self._timeline,
             "month": lambda month: {"month": month, "sessions": _required(self._months.get(month))},
             "claim": self._claim,
-            "fact": lambda fact: {"proof": why(site.world, _required(self._facts.get(fact)))},
+            "fact": lambda fact: {"proof": proof_of(site.world, _required(self._facts.get(fact)))},
             "change": self._change,
         }
         return fill(kind, addresses.UP, site=site, **_required(views.get(kind))(key))
@@ -161,7 +161,7 @@ class Renderer:
     def _claim(self, claim_id: str) -> dict[str, Any]:
         held = _required(self._site.claim(claim_id))
         try:
-            return {"held": held, "proof": why(self._site.world, claim_id), "error": None}
+            return {"held": held, "proof": proof_of(self._site.world, claim_id), "error": None}
         except BrainError as error:
             return {"held": held, "proof": None, "error": str(error)}
 

@@ -1,22 +1,45 @@
-"""The tools with which a model asks what is true, and proposes rules.
+"""The tools with which Dream's model asks what is true, and proposes rules.
 
-They answer in the words of the MCP server's tools, but see the stage too.
+All but `write_rules` are the ordinary reasoning operations, run on a workspace that shows the stage.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated
 
 from brain.errors import UsageError
-from brain.formatting import change_lines, proof_lines
 from brain.gate import consistency, files
 from brain.logic.parser import parse_program
-from brain.mcp.reasoning import absence_lines, counted_answers
 from brain.ops.reasoning import comparing, querying, ruling
+from brain.ops.workspace import Workspace
 from brain.truth.world import World
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench
 from dream.staging.landing import MANDATE
+from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import Tool, tool
+
+
+class _StageWorkspace(Workspace):
+    """A workspace whose tree and facts include the staged changes."""
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench.tree.git.root, audience=bench.given.audience)
+        self._bench = bench
+
+    @contextlib.contextmanager
+    def world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator[World]:
+        with self._bench.guard:
+            yield World(self._bench.given)
+
+    @contextlib.contextmanager
+    def tree(self) -> Iterator[Tree]:
+        """A scratch copy, because `what_if` writes to it. Open it inside `world`, which holds the lock."""
+        with Tree.at_head(self._bench.tree.git) as scratch:
+            for path, data in self._bench.tree.change.items():
+                scratch.write(path, data)
+            yield scoped_to(scratch, self.audience)
 
 
 class LogicTools:
@@ -24,55 +47,16 @@ class LogicTools:
         self._bench = bench
 
     def tools(self) -> list[Tool]:
-        return [
-            tool(self.query),
-            tool(self.why),
-            tool(self.what_if),
-            tool(self.timeline),
-            tool(self.write_rules),
-        ]
-
-    def query(self, goal: Annotated[str, "Such as works_at(P, acme), not lives_in(P, oslo)."]) -> str:
-        """Answer a Datalog goal from the facts and rules."""
-        remarks: list[str] = []
-        with self._bench.guard:
-            answers = querying.query(World(self._bench.given), goal, remarks.append)
-        return "\n".join((*counted_answers(answers), *remarks))
-
-    def why(self, target: Annotated[str, "A claim's id, or a fact."]) -> str:
-        """The proof of a claim or fact down to its quotes or, if the fact does not hold, what is missing."""
-        with self._bench.guard:
-            world = World(self._bench.given)
-            if "(" in target and not (absence := querying.why_not(world, target)).holds:
-                return "\n".join(absence_lines(absence))
-            return "\n".join(proof_lines(querying.why(world, target)))
-
-    def what_if(self, add: list[str] | None = None, remove: list[str] | None = None) -> str:
-        """What would follow from adding facts, and from retracting facts or claims. Changes nothing."""
-        tree = self._bench.tree
-        with self._bench.guard, Tree.at_head(tree.git) as scratch:
-            for path, data in tree.change.items():
-                scratch.write(path, data)
-            given = self._bench.given
-            return "\n".join(
-                change_lines(
-                    comparing.what_if(
-                        World(given), scoped_to(scratch, given.audience), add or (), remove or ()
-                    )
-                )
-            )
-
-    def timeline(
-        self, target: Annotated[str, "An atom such as works_at(nadia, X), or a subject's name."]
-    ) -> str:
-        """When facts began and ended."""
-        with self._bench.guard:
-            periods = comparing.timeline(World(self._bench.given), target)
-        lines = (
-            f"{p.fact} from {p.since or '?'} to {p.until or '…'}: {p.status}, {p.claim or 'derived'}"
-            for p in periods
+        workspace = _StageWorkspace(self._bench)
+        derived = (
+            OperationTool(querying.query, shows=["goal"]),
+            OperationTool(querying.explain_target, shows=["target"]),
+            OperationTool(comparing.what_if),
+            OperationTool(comparing.timeline, shows=["target"]),
         )
-        return "\n".join(lines) or "No fact matches."
+        # A description's later paragraphs name MCP tools that this model does not have.
+        tools = [t.for_agent(workspace, "dream", t.description.partition("\n\n")[0]) for t in derived]
+        return [*tools, tool(self.write_rules)]
 
     def write_rules(
         self, name: Annotated[str, "The rule file's name."], text: Annotated[str, "All of the file."]

@@ -6,6 +6,7 @@ from brain.formats import layout
 from brain.formats.claim import Citation, Claim
 from brain.formats.session import Session
 from brain.gate import evidence
+from brain.ops.paging import quoted
 from brain.text.words import clip, fold_space
 from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
@@ -14,7 +15,6 @@ from dream.agent.shapes import Summary, SummaryLine
 from dream.agent.workbench import Workbench, prose
 from dream.orient import Waiting
 from dream.summarise import Observation, Report
-from sandbox.exploring.paging import quoted
 
 _TEXT_CHARACTERS = 700
 

@@ -13,6 +13,7 @@ from brain.gate import form
 from brain.gate.grounding import Fault
 from brain.logic.parser import parse_fact
 from brain.ops.intake import safe_label
+from brain.ops.paging import indented
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
@@ -30,7 +31,6 @@ from dream.agent.shapes import (
     Writes,
 )
 from dream.agent.workbench import Workbench, prose
-from sandbox.exploring.paging import indented
 
 _CLOSINGS = ("ended", "retracted", "merged")
 

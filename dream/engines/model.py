@@ -8,7 +8,7 @@ from typing import Annotated
 from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.scope import Audience
-from brain.memory import Memory, seen_by
+from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.settings import Settings
 from brain.store.git import Git
@@ -84,13 +84,11 @@ class ModelEngine:
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
         with (
             Tree.at_head(git, progress) as tree,
-            Memory.open(git.root) as memory,
+            Workspace(git.root, audience=stage.audience) as workspace,
             Probes(self.settings, git.root, stage.home) as probes,
         ):
             bench = Workbench(tree, stage)
-            recall = recall_tool(
-                seen_by(memory, stage.audience), bench.given, self.model, self.budget, self.trace
-            )
+            recall = recall_tool(workspace, bench.given, self.model, self.budget, self.trace)
             author = _Author(self, bench, [recall, *probes.tools()], progress)
             supervise(git, author, self.reviewer, stage, progress)
             return [_left_out(item, reason) for item, reason in stage.refused.items()]

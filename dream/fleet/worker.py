@@ -16,9 +16,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NoReturn
 
-from brain import BrainError, Memory
-from brain.errors import NotFoundError, RefusedError
+from brain.errors import BrainError, NotFoundError, RefusedError
 from brain.formats import layout
+from brain.ops.workspace import Workspace
 from brain.results import SetAside
 from brain.settings import Settings
 from brain.store import history, remote
@@ -89,7 +89,7 @@ class _Account:
 
 def _attempt(job: Job, line: _Line, clone: Path) -> None:
     if job.in_place:
-        with Memory.open(job.address) as memory, Git(memory.path) as git:
+        with Workspace(job.address) as workspace, Git(workspace.root) as git:
             line.ask("done", done=asdict(_dream(git, job, line)))
         return
     remote.clone(job.address, clone)
@@ -101,7 +101,7 @@ def _attempt(job: Job, line: _Line, clone: Path) -> None:
             raise BrainError(
                 f"This repository has committed its {layout.LOCAL} folder. Remove that from Git."
             )
-    with Memory.open(clone), Git(clone) as git:
+    with Workspace(clone), Git(clone) as git:
         seen = remote.RemoteBranch(remote.current_branch(git), git.head())
         arrived = [commit for commit in job.announced if history.is_ancestor(git, commit, "HEAD")]
         line.ask("arrived", commits=arrived)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from brain import Memory
 from brain.formats import layout
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.results import ClaimInfo
 from brain.text.words import fold_space
 from brain.wiki import pages, sessions
@@ -33,7 +33,7 @@ class Contents:
         ]
         evidence = {item for label in labels for item in label.evidence}
         wanted = {item.session for item in evidence} | {session for session, _ in cited_by(self.on_pages)}
-        with handles_of(memory).tree() as tree:
+        with Workspace(memory.path, audience=memory.scope).tree() as tree:
             self.titles = {page.path: page.title for page in pages.in_folder(tree, "knowledge")}
             self.sessions = {
                 info.id: session

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from brain import Memory
 from brain.hooks.session_start import start_context
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.search.model_choice import model_name
 from evals.coding.contents import Contents, cited_by, comparable
@@ -55,7 +55,8 @@ def prepare_search(memory: Memory) -> str:
     """Fill the caches as a Dream would, and give the mode that default search then has."""
     if model_name() is None:
         return "lexical"
-    handles_of(memory).searcher.embed()
+    with Workspace(memory.path) as workspace:
+        workspace.searcher.embed()
     return "hybrid"
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.locating import open_memory, require_whole
+from brain.cli.locating import open_workspace, require_whole
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
 
@@ -52,12 +52,12 @@ def replay(
     if logs and not trial:
         raise UsageError("--logs goes with --trial.")
     require_whole(ctx)
-    with open_memory(ctx) as memory:
+    with open_workspace(ctx) as workspace:
         if questions is None:
             from evals.replaying import trial as trials
 
             with progress_bar() as progress:
-                report = trials.compare(memory, logs or (), progress)
+                report = trials.compare(workspace, logs or (), progress)
             show(report, as_json, trials.lines(report))
             return
     from evals.replaying import replay as replaying
@@ -72,7 +72,7 @@ def replay(
         trend=trend,
     )
     with progress_bar() as progress:
-        result = replaying.replay(memory.path, questions, plan, progress)
+        result = replaying.replay(workspace.root, questions, plan, progress)
     if as_json or not (quiet and result.ok):
         show(result, as_json, replaying.lines(result))
     if not result.ok:

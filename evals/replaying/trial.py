@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from brain import Memory
 from brain.formats.session import Session, Turn
 from brain.hooks.trial import Enrolment, read_enrolment
-from brain.memory import handles_of
 from brain.ops.tokens import tokens_in
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent, track
 from brain.settings import TRIAL_SHARE, Settings
 from brain.text.words import counted
@@ -47,17 +46,17 @@ class TrialReport:
     warnings: tuple[str, ...]
 
 
-def compare(memory: Memory, logs: Sequence[Path] = (), progress: Progress = silent) -> TrialReport:
+def compare(workspace: Workspace, logs: Sequence[Path] = (), progress: Progress = silent) -> TrialReport:
     """Every conversation counts in the arm that it was given, whatever it went on to do."""
     settings = Settings.load()
     joined: dict[str, Enrolment] = {}
     figures: dict[str, dict[str, float]] = {}
-    with handles_of(memory).tree() as tree:
+    with workspace.tree() as tree:
         for info in track(sessions.list_all(tree), "Reading conversations", progress):
-            if (found := read_enrolment(memory.path, info.id, settings)) and (
+            if (found := read_enrolment(workspace.root, info.id, settings)) and (
                 session := tree.session(info.path)
             ):
-                joined[info.id], figures[info.id] = found, _measured(session, memory.path)
+                joined[info.id], figures[info.id] = found, _measured(session, workspace.root)
     for name, tokens in counted_tokens(logs, joined).items():
         figures[name][_HOST_TOKENS] = tokens
     shown, withheld = (

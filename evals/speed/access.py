@@ -20,6 +20,7 @@ from starlette.types import Receive, Scope, Send
 from brain import BrainError, Memory
 from brain.http.app import application
 from brain.ops.working_sets import Origin
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures
 from brain.web.listening import in_background
@@ -104,7 +105,7 @@ class _Bench:
 
     def remote_recall(self) -> Iterator[Row]:
         token, requests, sent = secrets.token_urlsafe(), [], []
-        with application(self.memory, token) as app:
+        with application(Workspace(self.memory.path), token) as app:
 
             async def counted(scope: Scope, receive: Receive, send: Send) -> None:
                 requests.append(scope["type"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from brain import Memory
 from brain.errors import UsageError
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.wiki import sessions
 from evals import arms
 from evals.datasets.cases import Case, DataSet
@@ -64,7 +64,7 @@ def content_of(arm: str) -> str:
 
 def _require_history(path: Path, case: Case) -> None:
     """Gold is tied to session ids, so a memory of anything else would score nothing and look merely bad."""
-    with Memory.open(path) as memory, handles_of(memory).tree() as tree:
+    with Memory.open(path) as memory, Workspace(memory.path).tree() as tree:
         held = {session.id for session in sessions.list_all(tree)}
     if missing := [session["id"] for session in case.sessions if session["id"] not in held]:
         raise UsageError(

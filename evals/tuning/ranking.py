@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from brain import Memory
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent, track
 from brain.search.request import Request
 from brain.search.weights import Weights
@@ -105,34 +104,40 @@ class _Bench:
         """Unless they stay open, the memories are built only when it is used, and one at a time."""
         name = f"{data.name} {data.measure}, {mode}" + (", dreamt" if self._plan.dream else "")
         building = track(cases, f"Opening {data.name}", self._progress) if stay_open else ()
-        opened = [self._stack.enter_context(self._memory(case, mode)) for case in building]
+        opened = [self._stack.enter_context(self._workspace(case, mode)) for case in building]
 
-        def memories() -> Iterator[Memory]:
+        def workspaces() -> Iterator[Workspace]:
             for case in track(cases, name, self._progress):
-                with self._memory(case, mode) as memory:
-                    yield memory
+                with self._workspace(case, mode) as workspace:
+                    yield workspace
 
         def measure(candidates: Sequence[Weights]) -> list[Measured]:
             results = [Measured() for _ in candidates]
-            for place, (memory, case) in enumerate(zip(opened or memories(), cases, strict=True)):
+            for place, (workspace, case) in enumerate(zip(opened or workspaces(), cases, strict=True)):
                 for weights, result in zip(candidates, results, strict=True):
                     started = time.perf_counter()
-                    result.add(place, list(_scores(memory, data, case, mode, weights)))
+                    result.add(place, list(_scores(workspace, data, case, mode, weights)))
                     result.seconds += time.perf_counter() - started
             return results
 
         return Yardstick(name, measure)
 
-    def _memory(self, case: Case, mode: str) -> contextlib.AbstractContextManager[Memory]:
-        return kept_memory(
+    @contextlib.contextmanager
+    def _workspace(self, case: Case, mode: str) -> Iterator[Workspace]:
+        with kept_memory(
             case.sessions, self._plan.workspace, dream=self._plan.dream, embed=mode == "hybrid"
-        )
+        ) as memory:
+            memory.close()
+            with Workspace(memory.path) as workspace:
+                yield workspace
 
 
-def _scores(memory: Memory, data: Benchmark, case: Case, mode: str, weights: Weights) -> Iterator[float]:
+def _scores(
+    workspace: Workspace, data: Benchmark, case: Case, mode: str, weights: Weights
+) -> Iterator[float]:
     for question in case.questions:
         request = Request(
             question.text, data.depth, "sessions", mode, data.per_session, question.asked, weights=weights
         )
-        hits = handles_of(memory).searcher.search(request)
+        hits = workspace.searcher.search(request)
         yield data.score(question.evidence, data.places(hits))

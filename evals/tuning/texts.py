@@ -15,7 +15,7 @@ from typing import Annotated
 
 from brain import Memory
 from brain.errors import UsageError
-from brain.memory import handles_of
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent, track
 from brain.settings import Settings
 from brain.text.words import fold_space
@@ -220,6 +220,6 @@ class _Bench:
                 settings, trace = Settings(), new_trace(memory.path)
                 reviewer = model_reviewer(self._reviewer, self.spending, trace, settings)
                 engine = ModelEngine(self._provider, model, model, reviewer, self.spending, trace, settings)
-                with handles_of(memory).git() as git, engine_lock(git):
+                with Workspace(memory.path).git() as git, engine_lock(git):
                     list(Loop(git, engine, Scope(), trace, silent).run())
             yield memory

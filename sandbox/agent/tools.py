@@ -8,7 +8,7 @@ from typing import Any
 from brain.errors import BrainError, UsageError
 from sandbox.agent.budget import BudgetError
 from sandbox.agent.model import ProviderError, ToolCall, ToolResult
-from sandbox.agent.schemas import bind, schema_of
+from sandbox.agent.schemas import arguments_of
 
 MAX_RESULT_CHARS = 32_000
 
@@ -27,11 +27,12 @@ def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
     description = inspect.getdoc(function)
     if not description:
         raise TypeError(f"The tool {function.__name__} needs a docstring: it is what the model is told.")
+    arguments = arguments_of(function)
     return Tool(
         name or function.__name__,
         description,
-        schema_of(function),
-        lambda arguments: function(**bind(function, arguments)),
+        arguments.schema(),
+        lambda values: function(**arguments.validate(values)),
     )
 
 
@@ -67,9 +68,3 @@ def cut_to_fit(text: str) -> str:
 
 def _as_result(text: str) -> str:
     return sendable(cut_to_fit(text)) if text.strip() else "(no output)"
-
-
-def within(name: str, value: int, least: int, most: int) -> int:
-    if not least <= value <= most:
-        raise UsageError(f"`{name}` must be from {least} to {most}, not {value}.")
-    return value

@@ -9,41 +9,40 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.formats.scope import Origin
-from brain.memory import Memory, seen_by
 from brain.ops.commits import operation_of
+from brain.ops.definition import require_range
 from brain.ops.forgetting.history_views import ScrubbedHistory
-from brain.results import Hit
-from brain.store import history
-from brain.store.guess_filter import is_guess, search_without_guesses, without_guesses
-from brain.text.words import clip, fold_space
-from brain.wiki import claims
-from brain.wiki.tree import Tree
-from sandbox.agent.tools import Tool, tool, within
-from sandbox.exploring.grepping import Match, grep
-from sandbox.exploring.naming import inside, is_visible, locate, turn_at
-from sandbox.exploring.paging import (
+from brain.ops.paging import (
     PAGE_CHARS,
     indented,
+    other_projects_note,
     quoted,
     session_page,
     text_page,
+    turn_address,
     turn_excerpt,
-    turn_label,
 )
+from brain.ops.searching import search
+from brain.ops.workspace import Workspace
+from brain.store import history
+from brain.store.guess_filter import is_guess, without_guesses
+from brain.wiki import claims
+from brain.wiki.tree import Tree
+from sandbox.agent.operation_tools import OperationTool
+from sandbox.agent.tools import Tool, tool
+from sandbox.exploring.grepping import Match, grep
+from sandbox.exploring.naming import inside, is_visible, locate, turn_at
 from sandbox.exploring.patches import committed_patch, staged_patch
 
 _ENTRIES = 200
 _MATCHES = 50
-_MOST_HITS = 30
 _MOST_COMMITS = 50
-_HIT_CHARS = 600
 _NEIGHBOUR_CHARS = 1200
 _CITED_CHARS = 6000
 
@@ -59,13 +58,24 @@ def read_tools(tree: Tree, guard: AbstractContextManager[object] | None = None) 
         "list": reader.list_folder,
         "read": reader.read,
         "grep": reader.grep,
-        "search": reader.search,
         "follow": reader.follow,
         "log": reader.log,
         "diff": reader.diff,
     }
     tools = [tool(method, name=name) for name, method in methods.items()]
+    tools.insert(3, _search_tool(tree))
     return [_guarded(each, guard) for each in tools] if guard else tools
+
+
+def _search_tool(tree: Tree) -> Tool:
+    derived = OperationTool(search, shows=("query", "area", "limit"))
+    note = "It covers what has been committed. Changes that are only staged are found by `grep` and `read`."
+
+    def run(values: Mapping[str, object]) -> str:
+        with Workspace(tree.git.root, audience=tree.audience) as workspace:
+            return derived.for_agent(workspace, "reader").run(values)
+
+    return Tool(search.name, f"{derived.description}\n\n{note}", derived.schema, run)
 
 
 def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
@@ -96,7 +106,7 @@ class Reader:
             f"{prefix}{name} ({count} files)" if name.endswith("/") else prefix + name
             for name, count in counts.items()
         ]
-        end = within("skip", skip, 0, len(entries) - 1) + _ENTRIES
+        end = require_range("skip", skip, 0, len(entries) - 1) + _ENTRIES
         more = [f"[{len(entries) - end} more. Go on with skip={end}.]"] if end < len(entries) else []
         return "\n".join([*map(indented, entries[skip:end]), *more])
 
@@ -139,28 +149,11 @@ class Reader:
 
         A match in a file is shown as path:line, and one in a session as path#turn.
         """
-        end = within("skip", skip, 0, 10_000) + _MATCHES
+        end = require_range("skip", skip, 0, 10_000) + _MATCHES
         found = grep(self._tree, pattern, self._under(path), end + 1, ignore_case=ignore_case, fixed=fixed)
         lines = [self._match_line(match) for match in found[skip:end]]
         more = [f"[More matches. Narrow the search, or go on with skip={end}.]"] if len(found) > end else []
         return "\n".join(lines + more) or "No match."
-
-    def search(
-        self,
-        query: Annotated[str, "A question or some keywords."],
-        area: Literal["knowledge", "notes", "sessions"] | None = None,
-        limit: int = 10,
-    ) -> str:
-        """Search for the claims and turns that are most relevant, best first.
-
-        It covers what has been committed. Changes that are only staged are found by `grep` and `read`.
-        """
-        with Memory(self._tree.git.root) as memory:
-            hits = search_without_guesses(
-                partial(seen_by(memory, self._tree.audience).search, query, area=area),
-                within("limit", limit, 1, _MOST_HITS),
-            )
-        return "\n".join(self.hit_line(hit) for hit in hits if is_visible(hit.path)) or "Nothing found."
 
     def follow(
         self,
@@ -187,7 +180,7 @@ class Reader:
 
     def log(self, path: _Under = "", limit: int = 15, skip: _Skip = 0) -> str:
         """List the memory's commits, newest first: what changed, when, and by whom."""
-        count, passed = within("limit", limit, 1, _MOST_COMMITS), within("skip", skip, 0, 10**9)
+        count, passed = require_range("limit", limit, 1, _MOST_COMMITS), require_range("skip", skip, 0, 10**9)
         selection = [f"--max-count={count + 1}", f"--skip={passed}", self._tree.commit, "--"]
         found = list(history.commits(self._tree.git, *selection, *filter(None, [inside(path)])))
         if self._tree.abridged():
@@ -218,35 +211,20 @@ class Reader:
         prefix = inside(path)
         return prefix if not prefix or self._tree.paths(f"{prefix}/") else locate(self._tree, path)
 
-    def _turn_place(self, path: str, number: int) -> str | None:
-        session = self._tree.session(path)
-        turn = session.turn(number) if session else None
-        return f"{path}#{turn_label(session, turn, self._tree.deletions)}" if session and turn else None
-
     def _elsewhere(self, path: str) -> str:
         query = "SELECT DISTINCT origin FROM {db}.origins WHERE {seen} AND path = ? AND NOT general"
         is_wide = self._tree.audience and self._tree.audience.all_projects
         labels = self._tree.rows(query, path) if is_wide else []
-        return self._naming({place for (label,) in labels for place in Origin.parse(label).places})
-
-    def _naming(self, projects: set[str | None]) -> str:
-        """Where something is from, if that is another project."""
-        audience = self._tree.audience
-        others = sorted(filter(None, projects - {audience.project})) if audience else []
-        return f" (from {', '.join(map(quoted, others))})" if others else ""
+        return other_projects_note(
+            self._tree, {place for (label,) in labels for place in Origin.parse(label).places}
+        )
 
     def _match_line(self, match: Match) -> str:
         if layout.is_transcript(match.path):
             number = turn_at(self._tree, match.path, match.line)
-            if place := self._turn_place(match.path, number):
+            if place := turn_address(self._tree, match.path, number):
                 return f"{place}{self._elsewhere(match.path)}: {indented(match.text.removeprefix('> '))}"
         return f"{match.path}:{match.line}{self._elsewhere(match.path)}: {indented(match.text)}"
-
-    def hit_line(self, hit: Hit) -> str:
-        place = self._turn_place(hit.path, hit.turn) if hit.turn else None
-        claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
-        about = claim + self._naming({hit.project})
-        return f"{place or f'{hit.path}:{hit.line}'}{about}: {clip(fold_space(hit.text), _HIT_CHARS)}"
 
     def _evidence(self, citation: Citation) -> str:
         session = self._tree.session(citation.path)

@@ -2,16 +2,18 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
 
 from anthropic.tools import ToolError
 from anthropic.tools.memory import BetaAbstractMemoryTool
 from anthropic.types import beta
 
 from brain.errors import BrainError, NotFoundError, UsageError
-from brain.formats.scope import ALL_BUT_PRIVATE
-from brain.memory import Memory, handles_of
+from brain.formats.scope import ALL_BUT_PRIVATE, Audience
 from brain.ops.intake import agents_name
 from brain.ops.snapshot import snapshot
+from brain.ops.workspace import Workspace
 from brain.progress import silent
 from brain.store.git import Git
 from brain.store.history import Message
@@ -33,6 +35,16 @@ _GUIDE = (
 )
 
 
+class OpenMemory(Protocol):
+    """The part of `brain.Memory` that the tool needs."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def scope(self) -> Audience | None: ...
+
+
 class BrainMemoryTool(BetaAbstractMemoryTool):
     """Gives a model a memory as /memories. What it writes is recorded as the word of the agent named.
 
@@ -42,19 +54,19 @@ class BrainMemoryTool(BetaAbstractMemoryTool):
 
     def __init__(
         self,
-        memory: Memory,
+        memory: OpenMemory,
         *,
         agent: str = "claude",
         cache_control: beta.BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._handles, self._agent = handles_of(memory), agents_name(agent)
-        self._audience = self._handles.audience or ALL_BUT_PRIVATE
+        self._workspace, self._agent = Workspace(memory.path), agents_name(agent)
+        self._audience = memory.scope or ALL_BUT_PRIVATE
 
     @contextlib.contextmanager
     def _git(self) -> Iterator[Git]:
         try:
-            with self._handles.git() as git:
+            with self._workspace.git() as git:
                 yield git
         except BrainError as error:
             raise ToolError(str(error)) from error

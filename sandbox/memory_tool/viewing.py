@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 from brain.errors import UsageError
 from brain.formats import layout
+from brain.ops.paging import PAGE_CHARS, retraction
 from brain.text.decoding import clean
 from brain.text.words import counted
 from brain.wiki.tree import Tree
 from sandbox.exploring.naming import is_visible
-from sandbox.exploring.paging import PAGE_CHARS, retraction
 from sandbox.memory_tool.notebook import LONGEST
 
 ROOT = "/memories"

@@ -1,5 +1,6 @@
 """What passes between a working set and its source. Each exchange is one call, or one request."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -28,6 +29,12 @@ def is_deliverable(path: str) -> bool:
 class File:
     version: str
     data: bytes
+
+    def to_json(self) -> dict[str, str]:
+        try:
+            return {"version": self.version, "text": self.data.decode()}
+        except UnicodeDecodeError:
+            return {"version": self.version, "base64": base64.b64encode(self.data).decode()}
 
 
 @dataclass(slots=True)

@@ -14,17 +14,17 @@ from sandbox.workset.folder import Folder, Update, require_free
 @contextlib.contextmanager
 def source_of(origin: Origin, engine: str | None = None, model: str | None = None) -> Iterator[Source]:
     if origin.server:
-        from brain.http.client import RemoteSource
+        from sandbox.workset.remote import RemoteSource
 
         if engine or model:
             raise UsageError("This working set's server chooses the engine: see `brain serve --help`.")
         yield RemoteSource(origin.server, origin.token or "", origin.audience)
     else:
-        from brain.memory import Memory, seen_by
+        from brain.ops.workspace import Workspace
         from sandbox.workset.local import LocalSource
 
-        with Memory.open(origin.memory or "") as memory:
-            yield LocalSource(seen_by(memory, origin.audience), engine, model)
+        with Workspace(origin.memory or "", audience=origin.audience) as workspace:
+            yield LocalSource(workspace, engine, model)
 
 
 def create(origin: Origin, budget: int) -> Update:

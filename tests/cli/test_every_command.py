@@ -16,6 +16,7 @@ from command_lines import parse, words_of
 from brain import Memory
 from brain.cli import manual
 from brain.cli.program import root_context
+from brain.ops.workspace import Workspace
 from brain.store.git import Git
 from brain.store.transaction import transaction
 
@@ -98,8 +99,8 @@ def test_each_ends_cleanly(cli, memory, monkeypatch, home, fault, status, said):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a phrase")))
     for target in ("sandbox.workset.opening.origin_at", "brain.doctor.run.doctor"):
         monkeypatch.setattr(target, fail)
-    for method in ("open", "create"):
-        monkeypatch.setattr(Memory, method, fail)
+    monkeypatch.setattr(Memory, "create", fail)
+    monkeypatch.setattr(Workspace, "__init__", fail)
     for example in dict.fromkeys(entry.examples[0] for entry in EVERYDAY.values()):
         with monkeypatch.context() as patch:
             patch.setattr(sys, "stdout", Failing())
@@ -111,7 +112,7 @@ def test_a_variable_shows_the_trace(cli, memory, monkeypatch):
     def fail(self):
         raise EOFError("cut short")
 
-    monkeypatch.setattr(Memory, "status", fail)
+    monkeypatch.setattr(Workspace, "tree", fail)
     with pytest.raises(EOFError):
         cli("--memory", memory.path, "status")
     monkeypatch.delenv("BRAIN_TRACEBACK")

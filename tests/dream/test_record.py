@@ -3,13 +3,12 @@
 import pytest
 from dream_script import file_every_observation, script
 from staging import Staged
-from support import imported, session
+from support import imported, open_workspace, session
 from work_logs import PROJECT, edit, write_work
 from work_logs import run as ran
 
 from brain.formats import layout
 from brain.hooks.session_start import start_context
-from brain.memory import handles_of
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from dream import record
@@ -30,7 +29,7 @@ def work(memory, folder, numbers, *calls, **options):
 
 def write_record(memory):
     """A Dream that writes the record and nothing else."""
-    handles = handles_of(memory)
+    handles = open_workspace(memory)
     with handles.git() as git:
         with Tree.at_head(git) as tree:
             batch = [Scope().waiting(tree, info) for info in sessions.waiting(tree)]
@@ -211,7 +210,7 @@ def test_an_author_cannot_pass_its_words_off_as_the_record(shop):
     reworded = page.read_bytes().replace(
         b"Command often run in the shop project: `make test`", b"Run `make test`"
     )
-    handles = handles_of(shop)
+    handles = open_workspace(shop)
     with handles.git() as git, Tree.at_head(git) as tree:
         stage = Stage.begin(tree, "command", [], needs_review=True)
         stage.put({path: reworded})

@@ -3,11 +3,10 @@ import json
 import pytest
 from dream_script import quote_the_user
 from model_server import ModelServer, call
-from support import imported, session
+from support import imported, open_workspace, session
 from typer.testing import CliRunner
 
 from brain.errors import UsageError
-from brain.memory import handles_of
 from brain.search.request import Request
 from brain.search.weights import Weights
 from dream.prompts import guide
@@ -38,7 +37,7 @@ def test_a_search_takes_its_own_weights_and_leaves_the_next_alone(memory):
 
     def best(**changes):
         return (
-            handles_of(memory)
+            open_workspace(memory)
             .searcher.search(Request("kayak", mode="lexical", weights=Weights(**changes)))[0]
             .turn
         )

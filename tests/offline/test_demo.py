@@ -13,7 +13,7 @@ from support import brain, git
 
 from brain import BrainError, Memory
 from brain.cli.main import main
-from dream.demo import tour as demo
+from brain.demo import tour as demo
 
 
 @pytest.fixture

@@ -5,11 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import brain, edit, git
+from support import brain, edit, git, open_workspace
 
 from brain import Memory
 from brain.hooks.session_start import start_context
-from brain.memory import handles_of
 from brain.store.git import Git
 from brain.store.legacy_guesses import GUESSED_NOTE
 from dream import manual
@@ -48,11 +47,11 @@ def current(memory):
 def test_before_any_dream_no_agent_is_given_a_guess(memory):
     ids = [claim.id for claim in guesses(memory)]
     assert len(ids) == len(GUESSES)
-    with handles_of(memory).tree() as tree:
+    with open_workspace(memory).tree() as tree:
         reader = Reader(tree)
         read = [reader.read("ada"), reader.read("knowledge/index.md"), reader.grep("“", "notes")]
         found = [reader.search(words) for words in GUESSES]
-    files = LocalSource(memory).start(20_000, {}).files
+    files = LocalSource(open_workspace(memory)).start(20_000, {}).files
     whole = [
         *read,
         "".join(

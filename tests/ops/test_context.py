@@ -5,11 +5,10 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import edit, git, imported, session
+from support import edit, git, imported, open_workspace, session
 
 from brain import Memory
 from brain.errors import UsageError
-from brain.memory import handles_of
 from brain.ops.context.assembly import build_context
 from brain.ops.context.builder import indented
 from brain.ops.context.date_notes import format_duration
@@ -338,7 +337,7 @@ def test_spare_room_goes_to_the_page_of_whoever_asks_about_themselves(memory):
 def test_a_packet_names_the_files_behind_what_it_shows(memory):
     imported(memory, session("bees", "I keep bees."), session("tax", "The tax is due."))
     hives = memory.remember("The bees have two hives.", subject="Apiary")
-    with handles_of(memory).tree() as tree:
+    with open_workspace(memory).tree() as tree:
         roomy, tight = (
             build_context(tree, memory.search, "bees", budget, NOW, "lexical") for budget in (500, 42)
         )

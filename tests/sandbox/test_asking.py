@@ -7,14 +7,12 @@ import pytest
 from histories import POTTERY, fill
 from in_process import brain
 from model_server import PROVIDERS, ModelServer, call, calls
+from support import open_workspace
 
 from brain import Memory, UsageError
-from brain.memory import handles_of
 from brain.settings import store_setting
 from sandbox.agent.budget import BudgetError
-from sandbox.asking import ask
 from sandbox.citing import check
-from sandbox.recalling import recall
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +50,7 @@ def test_it_starts_from_the_index_explores_and_cites(known, provider):
         call("context", question="sister"),
     )
     with scripted([looking, f"In Ghent [c:{ghent.id}]; Ines pots [pottery#t1]."], provider) as server:
-        answer = ask(known, "Where do I live, and what does Ines do?")
+        answer = known.ask("Where do I live, and what does Ines do?")
     first, second = server.requests
     assert "knowledge/entities/owner.md" in first.text and "Where do I live" in first.text
     for seen in ("Linked from", "Delft", "I live in Ghent", "Remember", "X = ghent", "lives_in"):
@@ -64,14 +62,14 @@ def test_it_starts_from_the_index_explores_and_cites(known, provider):
 def test_it_can_send_the_memory_agent(known):
     script = [call("recall", need="kiln"), "Delft [pottery#t2].", "A workshop in Delft [pottery#t2]."]
     with scripted(script) as server:
-        assert ask(known, "What was suggested for Ines?").verdict == "answered"
+        assert known.ask("What was suggested for Ines?").verdict == "answered"
     assert "kiln workshop" in server.requests[1].text and "recall" not in server.requests[1].tools
     assert server.requests[2].last_text == "Delft [pottery#t2]."
 
 
 def test_a_citation_that_does_not_resolve_goes_back_to_the_model(known):
     with scripted(["Pottery [pottery#t9].", "Pottery.", "Pottery [pottery#t1]."]) as server:
-        assert ask(known, "What does Ines love?").verdict == "answered"
+        assert known.ask("What does Ines love?").verdict == "answered"
     assert "no turn 9" in server.requests[1].last_text and "cites nothing" in server.requests[2].last_text
 
 
@@ -97,20 +95,20 @@ def test_an_answer_that_stays_unverified_is_marked_and_fails(known):
     ],
 )
 def test_verdicts(known, text, verdict, count):
-    with handles_of(known).tree() as tree:
+    with open_workspace(known).tree() as tree:
         checked = check(tree, text)
     assert (checked.verdict, len(checked.citations)) == (verdict, count)
 
 
 def test_a_retracted_claim_is_no_evidence(known):
-    with handles_of(known).tree() as tree:
+    with open_workspace(known).tree() as tree:
         assert "not evidence" in check(tree, f"Yes [c:{claim_about(known, 'sesame').id}].").faults[0]
 
 
 def test_recall_gives_the_synthesis_and_the_files_that_it_cites(known):
     ghent = claim_about(known, "Ghent")
     with scripted([call("search", query="home"), f"Ghent [c:{ghent.id}], and a sister [pottery#t1]."]):
-        found = recall(known, "home and family")
+        found = known.recall("home and family")
     assert "Ghent [c:" in found.text and found.engine == "anthropic"
     assert found.files == ("knowledge/entities/owner.md", ghent.citations[0].path, POTTERY)
 
@@ -119,7 +117,7 @@ def test_the_budget_holds(known):
     with scripted(lambda request: call("grep", pattern=f"x{request.step}")) as server:
         store_setting("budget.run_steps", 3)
         with pytest.raises(BudgetError):
-            ask(known, "Anything?")
+            known.ask("Anything?")
     assert len(server.requests) == 3
 
 
@@ -131,4 +129,4 @@ def test_with_no_model_it_prints_the_evidence_and_says_so(known):
     assert done.stdout.startswith("No model was asked") and "loves pottery" in done.stdout
     assert POTTERY in result["files"] and result["engine"] == "offline" and not server.requests
     with pytest.raises(UsageError, match="no engine 'gpt'"):
-        ask(known, "Why?", engine="gpt")
+        known.ask("Why?", engine="gpt")

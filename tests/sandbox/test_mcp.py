@@ -12,7 +12,7 @@ from anyio.from_thread import start_blocking_portal
 from in_process import copy_of
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
-from support import edit, git, imported, session
+from support import edit, git, imported, open_workspace, session
 from work_logs import write_work
 
 from brain import Memory
@@ -62,7 +62,7 @@ class Host:
 
 @contextlib.contextmanager
 def connected(memory, read_only=False):
-    client = Client(build(memory, read_only=read_only), client_info=CLIENT)
+    client = Client(build(open_workspace(memory), read_only=read_only), client_info=CLIENT)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
         yield Host(portal, client)
 
@@ -244,7 +244,7 @@ def test_an_agent_dreams_with_the_tools_alone(memory, host):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_over_http_the_client_keeps_its_name(memory, mode):
-    app = http_app(memory, read_only=False)
+    app = http_app(open_workspace(memory), read_only=False)
 
     async def remember():
         async with (

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from brain.errors import UsageError
 from brain.formats.session import Session, Turn
-from sandbox.exploring.paging import session_page, text_page
+from brain.ops.paging import session_page, text_page
 
 
 def of(*texts):

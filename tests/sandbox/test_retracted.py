@@ -3,11 +3,10 @@
 import re
 
 import pytest
-from support import imported, session
+from support import imported, open_workspace, session
 
 from brain import Memory
 from brain.cli.working_set import _exchange
-from brain.memory import handles_of
 from brain.ops.working_sets import Origin
 from sandbox.citing import check
 from sandbox.memory_tool import BrainMemoryTool
@@ -45,7 +44,7 @@ def test_no_form_of_citation_reaches_what_was_retracted(known):
         place(known, "**/transcript.md", "pineapple"),
         place(known, "knowledge/*/*.md", "Acme"),
     )
-    with handles_of(known).tree() as tree:
+    with open_workspace(known).tree() as tree:
         for mark in marks:
             assert "retracted" in check(tree, f"So [{mark}].").faults[0]
         assert check(tree, "Grey [part#t1].").citations[0].quote == "[retracted] The sky was grey."

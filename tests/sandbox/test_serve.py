@@ -16,13 +16,13 @@ from histories import POTTERY, fill
 from in_process import brain
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from support import git
+from support import git, open_workspace
 
 from brain import BrainError, Memory, UsageError
 from brain.http.app import application
-from brain.http.client import RemoteSource
 from brain.web import listening
 from brain.web.guard import MOST_BYTES
+from sandbox.workset.remote import RemoteSource
 
 TOKEN = "a-token-made-up-for-tests"
 BEARER = {"authorization": f"Bearer {TOKEN}"}
@@ -31,7 +31,7 @@ ROUTES = ["/v1/search", "/v1/context", "/v1/start", "/v1/fetch", "/v1/recall", "
 
 @contextlib.contextmanager
 def serving(memory, **options):
-    with application(memory, TOKEN, **options) as app, listening.in_background(app) as url:
+    with application(open_workspace(memory), TOKEN, **options) as app, listening.in_background(app) as url:
         yield url
 
 
@@ -156,7 +156,7 @@ def test_mcp_is_read_only_unless_asked(served, memory):
 
 
 def test_a_weak_token_is_refused(memory):
-    with pytest.raises(UsageError, match="at least 16"), application(memory, "secret"):
+    with pytest.raises(UsageError, match="at least 16"), application(open_workspace(memory), "secret"):
         pass
 
 

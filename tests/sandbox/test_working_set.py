@@ -6,7 +6,7 @@ import shutil
 import pytest
 from histories import POTTERY, fill
 from in_process import brain, copy_of
-from support import edit, git, imported, session
+from support import edit, git, imported, open_workspace, session
 
 from brain import Memory, UsageError
 from brain.errors import FormatError, NotFoundError
@@ -41,7 +41,9 @@ def init(memory, folder, budget=100_000):
 
 
 def fetch(memory, folder, *names, budget=100_000):
-    return Folder(folder).exchange(lambda held: LocalSource(memory).fetch(names, budget, held))
+    return Folder(folder).exchange(
+        lambda held: LocalSource(open_workspace(memory)).fetch(names, budget, held)
+    )
 
 
 def files(folder):

@@ -20,15 +20,12 @@ from in_process import brain
 from mcp_calls import call_tool
 from model_server import ModelServer, call, calls, fail
 from seeding import seeded
-from support import git, imported, session
+from support import git, imported, open_workspace, session
 
 from brain import BrainError, Memory
 from brain.hooks.session_start import start_context
 from brain.http.api import Api
 from brain.mcp import server
-from brain.mcp.offers import Call
-from brain.memory import handles_of
-from brain.ops.reasoning.keeping import Kept
 from brain.progress import silent
 from brain.settings import store_setting
 from brain.store.git import Git
@@ -351,15 +348,13 @@ CHANGES = {"promote", "retract", "alias", "rename", "merge", "page", "set_rules"
 
 
 def tool_calls(memory, given):
-    offers = [offer for offer in server._offers(read_only=False) if offer.function.__name__ not in CHANGES]
-    for offer in offers:
-        name = offer.function.__name__
+    listed = server.Tools(open_workspace(memory), read_only=False).listing()
+    for name, schema in ((tool.name, tool.input_schema) for tool in listed if tool.name not in CHANGES):
         # Asking for a Dream is asking for all projects. `dream_by_hand` checks what one is shown.
         if not name.startswith("dream_") or name == "dream_read":
-            schema = Call(memory, Kept(), "helper").tool(offer.function).schema
             arguments = arguments_for(name, schema.get("required", ()), schema["properties"], given)
             yield f"mcp {name}", call_tool(memory, name, arguments)
-    with handles_of(memory).tree() as tree:
+    with open_workspace(memory).tree() as tree:
         for tool in read_tools(tree):
             arguments = arguments_for(
                 tool.name, tool.schema.get("required", ()), tool.schema["properties"], given
@@ -372,10 +367,10 @@ def tool_calls(memory, given):
 
 
 def http_calls(memory, given):
-    with contextlib.closing(Api(memory.path, handles_of(memory).audience, None, None)) as api:
+    with contextlib.closing(Api(open_workspace(memory))) as api:
         for name in (route.path.removeprefix("/v1/") for route in api.routes()):
             body = {"search": ["query"], "context": ["question"], "fetch": ["names"], "recall": ["need"]}
-            response = api._answer(name, json.dumps({key: given[key] for key in body.get(name, ())}).encode())
+            response = api.answer(name, json.dumps({key: given[key] for key in body.get(name, ())}).encode())
             assert response.status_code == 200, response.body
             yield f"http {name}", response.body.decode()
 

@@ -11,9 +11,9 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.wait import WebDriverWait
+from support import open_workspace
 
 from brain import Memory
-from brain.memory import handles_of
 from brain.viewer.server import application
 from brain.web.listening import in_background
 
@@ -113,7 +113,7 @@ def the_policy_stops_a_script_that_got_in(browser):
 
 
 def test_a_visit(browser, viewed, exported):
-    with Memory.open(viewed) as memory, in_background(application(handles_of(memory), "secret")) as url:
+    with Memory.open(viewed) as memory, in_background(application(open_workspace(memory), "secret")) as url:
         for start in (f"{url}/?token=secret", (exported / "index.html").as_uri()):
             browser.get(start)
             assert "secret" not in browser.current_url + browser.execute_script("return document.cookie")

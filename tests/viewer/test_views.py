@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import cmarkgfm
 import httpx2
 import pytest
-from support import brain, edit, imported, session
+from support import brain, edit, imported, open_workspace, session
 
 from brain import Memory
 from brain.errors import BrainError
@@ -15,7 +15,6 @@ from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.formats.document import Document
 from brain.formats.frontmatter import FrontMatter
-from brain.memory import handles_of
 from brain.viewer.server import application
 from brain.viewer.turns import marked
 from brain.web.listening import in_background
@@ -173,7 +172,7 @@ def test_overlapping_quotes_are_marked_across_line_ends():
 
 def test_the_server_is_guarded_and_follows_the_memory(copy):
     with (
-        in_background(application(handles_of(copy), "secret")) as url,
+        in_background(application(open_workspace(copy), "secret")) as url,
         httpx2.Client(base_url=url, trust_env=False) as web,
     ):
         for address in ("/", "/static/style.css", "/data/graph.js", "/?token=", "/?token=wröng"):
@@ -201,8 +200,8 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
 
 def test_the_cookie_is_not_sent_to_another_local_server(copy):
     with (
-        in_background(application(handles_of(copy), "secret")) as url,
-        in_background(application(handles_of(copy), "other")) as other,
+        in_background(application(open_workspace(copy), "secret")) as url,
+        in_background(application(open_workspace(copy), "other")) as other,
         httpx2.Client(trust_env=False, follow_redirects=True) as web,
     ):
         home = web.get(f"{url}/?token=secret").url
@@ -218,7 +217,7 @@ def test_the_cookie_is_not_sent_to_another_local_server(copy):
 
 def test_the_link_that_a_browser_is_started_with_works_once(copy):
     with (
-        in_background(application(handles_of(copy), "secret", "ticket")) as url,
+        in_background(application(open_workspace(copy), "secret", "ticket")) as url,
         httpx2.Client(base_url=url, trust_env=False) as first,
         httpx2.Client(base_url=url, trust_env=False) as second,
     ):

@@ -4,19 +4,24 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Annotated
 
 from brain.errors import UsageError
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.times import format_instant
+from brain.formatting import change_lines
 from brain.gate.consistency import new_violations
 from brain.logic import demand
 from brain.logic.engine import Engine
 from brain.logic.syntax import Atom, Constant, Goal, Variable, signature_of
 from brain.logic.terms import Fact
 from brain.ops import arguments, retracting
+from brain.ops.commits import log
+from brain.ops.definition import ToolSpec, as_strings, operation
 from brain.ops.reading import describe
-from brain.ops.reasoning.querying import matches
+from brain.ops.reasoning.querying import KnownAt, matches
+from brain.ops.workspace import Workspace
 from brain.results import Changes, Period
 from brain.truth.effects import is_current
 from brain.truth.entities import symbol_of
@@ -27,9 +32,73 @@ from brain.wiki.tree import Tree
 
 _SUPPOSED = "notes/what-if.md"
 _MOST_MOMENTS = 500
+_RECENT_COMMITS = 10
 
 
-def changes(before: World, after: World) -> Changes:
+@operation("reads")
+def changes(workspace: Workspace, since: str = "HEAD~1") -> Changes:
+    """What became true, and what stopped being true, since a commit or time."""
+    with workspace.world(known_at=since) as before, workspace.world() as after:
+        return _difference(before, after)
+
+
+@operation("reads", name="changes", tool=ToolSpec("Show what changed", paging="lines"))
+def recent_changes(
+    workspace: Workspace,
+    since: Annotated[str | None, "A time, such as 2026-06-01, or a commit. Default: the last write."] = None,
+) -> str:
+    """What the memory has come to believe (+) and stopped believing (-) since, and its latest commits."""
+    commits = log(workspace, limit=_RECENT_COMMITS)
+    lines = change_lines(changes(workspace, since or "HEAD~1")) if since or commits[1:] else ["No change."]
+    latest = (f"  {entry.commit[:10]} {entry.time} {entry.subject}" for entry in commits)
+    return "\n".join((*lines, "Latest commits:", *latest))
+
+
+@operation(
+    "reads",
+    tool=ToolSpec(
+        "Suppose a change",
+        "What would start (+) and stop (-) holding if facts were added or retracted. Changes nothing.",
+        paging="lines",
+    ),
+)
+def what_if(
+    workspace: Workspace,
+    *,
+    add: Annotated[Sequence[str], "Facts to suppose."] = (),
+    remove: Annotated[Sequence[str], "Facts or claims' ids to suppose retracted."] = (),
+) -> Changes:
+    """What adding facts, and retracting facts or claims, would do. Changes nothing."""
+    with workspace.world() as world, workspace.tree() as scratch:
+        return _suppose(world, scratch, as_strings(add), as_strings(remove))
+
+
+@what_if.text
+def _what_if_lines(workspace: Workspace, result: Changes) -> list[str]:
+    return change_lines(result)
+
+
+@operation("reads")
+def timeline(
+    workspace: Workspace,
+    target: Annotated[str, "An atom such as works_at(nadia, X), or a subject's name."],
+    *,
+    known_at: KnownAt = None,
+) -> list[Period]:
+    """When the facts that match an atom, or name a subject, began and ended."""
+    with workspace.world(known_at=known_at) as world:
+        return periods_of(world, target)
+
+
+@timeline.text
+def _timeline_lines(workspace: Workspace, periods: list[Period]) -> list[str]:
+    return [
+        f"{p.fact} from {p.since or '?'} to {p.until or '…'}: {p.status}, {p.claim or 'derived'}"
+        for p in periods
+    ] or ["No fact matches."]
+
+
+def _difference(before: World, after: World) -> Changes:
     wanted = before.signatures | after.signatures
     old, new = (set(world.base_facts(wanted)) for world in (before, after))
     engine = Engine(before.programs, old)
@@ -63,10 +132,10 @@ def _told(facts: set[Fact], world: World) -> tuple[str, ...]:
     return tuple(sorted(str(fact) for fact in facts if signature_of(fact) not in hidden))
 
 
-def what_if(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]) -> Changes:
+def _suppose(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]) -> Changes:
     """Plays the change through on `tree`, a scratch copy of the world's, and commits nothing."""
     if not (add or remove):
-        raise UsageError("Say what to suppose: facts to add, or facts or claims to remove.")
+        raise UsageError("Say what to suppose: facts to `add`, or facts or claims to `remove`.")
     for held in [each for target in remove for each in retracting.claims_meant(tree, target)]:
         retracting.close(tree, held, None)
     supposed = Document.new(_SUPPOSED, {"title": "What if"})
@@ -80,7 +149,7 @@ def what_if(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]
         supposed.add(replace(claim, id=claim.fresh_id()))
     tree.save(supposed)
     reconcile_claims(tree, everything=True)
-    found = changes(before, World(tree))
+    found = _difference(before, World(tree))
     return replace(
         found,
         opened=tuple(each for each in found.opened if each.files != (_SUPPOSED,)),
@@ -88,7 +157,7 @@ def what_if(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]
     )
 
 
-def timeline(world: World, target: str) -> list[Period]:
+def periods_of(world: World, target: str) -> list[Period]:
     """Of the facts that match an atom, or that name a subject."""
     if "(" in target:
         goal = world.entities.within(arguments.goal(target))

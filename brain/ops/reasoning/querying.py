@@ -1,30 +1,37 @@
 """Asking what is true, and why."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 from brain.errors import FormatError, NotFoundError, UsageError, explain_os_error
+from brain.formatting import absence_lines, answer_lines, proof_lines
 from brain.logic import checks, demand
 from brain.logic.engine import Engine, WhyNot
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Atom, Constant, Goal, Signature, signature_of
 from brain.logic.terms import Fact, Symbol, Value
 from brain.ops import arguments
+from brain.ops.definition import ToolSpec, operation
 from brain.ops.near_misses import claim_hint
 from brain.ops.reading import describe
+from brain.ops.workspace import Warn, Workspace
 from brain.results import Absence, ProofStep, Relation
 from brain.store.catalog_tables import load_arguments
 from brain.text.decoding import decode
+from brain.text.words import counted
 from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims
 from brain.wiki.claims import StoredClaim
 
 Row = dict[str, str | int | Decimal | date]
-Warn = Callable[[str], None]
+AsOf = Annotated[str | None, "What held at this time: 2026, 2026-06 or 2026-06-01. Default: now."]
+KnownAt = Annotated[str | None, "What the memory believed at this time or commit. Default: now."]
 
 _DEEPEST_PREMISE = 30
 
@@ -33,12 +40,81 @@ def _plain(answers: Iterable[dict[str, Value]]) -> list[Row]:
     return [{key: v.name if isinstance(v, Symbol) else v for key, v in each.items()} for each in answers]
 
 
-def query(world: World, text: str, warn: Warn) -> list[Row]:
-    goal = arguments.goal(text)
-    answers = world.answer(goal)
-    if not answers:
-        warn_of_slips(world, goal, warn)
-    return _plain(answers)
+@operation(
+    "reads",
+    tool=ToolSpec(
+        "Query the facts",
+        "Answer a Datalog goal exactly, from the claims' facts and the rules.\n\n"
+        "`rules` lists the relations. "
+        'Names are lower_snake_case, and `owner` is the user. Not every claim has facts, so "no" means only '
+        "that no fact says so: try `context` too. `why` shows whose word an answer rests on.",
+        paging="lines",
+    ),
+)
+def query(
+    workspace: Workspace,
+    goal: Annotated[str, "Such as: works_at(P, acme), not lives_in(P, oslo). Variables are capitalised."],
+    *,
+    as_of: AsOf = None,
+    known_at: KnownAt = None,
+) -> list[Row]:
+    """The variables of each answer to a goal. A true goal without any gives `[{}]`, and a false one `[]`.
+
+    `as_of` is a time in the world; `known_at` is a commit or time in the memory's own history.
+    """
+    with workspace.world(as_of, known_at) as world:
+        parsed = arguments.goal(goal)
+        answers = world.answer(parsed)
+        if not answers:
+            warn_of_slips(world, parsed, workspace.warn)
+        return _plain(answers)
+
+
+@query.text
+def _query_lines(workspace: Workspace, answers: list[Row]) -> list[str]:
+    # The count comes first, because a model miscounts lines.
+    count = [f"{counted(len(answers), 'answer')}:"] if len(answers) > 1 else []
+    return [*count, *answer_lines(answers)]
+
+
+@operation("reads")
+def why(workspace: Workspace, target: str, *, as_of: AsOf = None, known_at: KnownAt = None) -> ProofStep:
+    """The proof of a claim, by id, or of a fact, down to quotes."""
+    with workspace.world(as_of, known_at) as world:
+        return proof_of(world, target)
+
+
+@operation("reads")
+def why_not(workspace: Workspace, fact: str, *, as_of: AsOf = None, known_at: KnownAt = None) -> Absence:
+    """Why a fact does not hold: which premises are missing."""
+    with workspace.world(as_of, known_at) as world:
+        return explain_absence(world, fact)
+
+
+@operation("reads", name="why", tool=ToolSpec("Show a proof", paging="lines"))
+def explain_target(
+    workspace: Workspace,
+    target: Annotated[str, "A claim's id, or a fact without variables, such as works_at(nadia, acme)."],
+    as_of: AsOf = None,
+    known_at: KnownAt = None,
+) -> str:
+    """The proof of a claim or fact, down to the quoted words. If a fact does not hold: why not."""
+    with workspace.world(as_of, known_at) as world:
+        try:
+            return "\n".join(proof_lines(proof_of(world, target)))
+        except NotFoundError:
+            if re.fullmatch(r"(?:c:)?[0-9a-z]{10}", target):
+                raise NotFoundError(f"There is no claim {target!r}. `search` gives claims' ids.") from None
+            if not re.match(r"\s*[a-z]", target):
+                raise
+        return "\n".join(absence_lines(explain_absence(world, target)))
+
+
+@operation("reads")
+def vocabulary(workspace: Workspace) -> list[Relation]:
+    """Every relation that claims and rules use, the most used first."""
+    with workspace.world() as world:
+        return relations_in(world)
 
 
 def warn_of_slips(world: World, goal: Goal, warn: Warn) -> None:
@@ -81,7 +157,7 @@ def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Row]:
     return _plain(demand.answer(programs, lambda signature: (), goal))
 
 
-def why(world: World, target: str) -> ProofStep:
+def proof_of(world: World, target: str) -> ProofStep:
     if held := claims.lookup(world.tree, target):
         return _why_claim(world, held, set())
     hint = _id_hint(world, target)
@@ -114,7 +190,7 @@ def _why_claim(world: World, held: StoredClaim, above: set[str]) -> ProofStep:
     if claim.when:
         fact = world.fact(claim.when)
         proof = _proof(world, fact)
-        lacking = () if proof else tuple(why_not(world, claim.when).explanation.split("\n"))
+        lacking = () if proof else tuple(explain_absence(world, claim.when).explanation.split("\n"))
         premises.append(proof or ProofStep(fact=str(fact), holds=False, conditions=lacking, confidence=0.0))
     for premise in claim.premises if len(above) < _DEEPEST_PREMISE else ():
         if premise not in above and (other := claims.get(world.tree, premise)):
@@ -132,7 +208,7 @@ def _why_claim(world: World, held: StoredClaim, above: set[str]) -> ProofStep:
     )
 
 
-def why_not(world: World, text: str) -> Absence:
+def explain_absence(world: World, text: str) -> Absence:
     held = claims.lookup(world.tree, text)
     hint = "" if held else _id_hint(world, text)
     try:
@@ -181,7 +257,7 @@ def _lapsed(world: World, atoms: Sequence[Atom]) -> list[StoredClaim]:
     return [held for claim_id in dict.fromkeys(ids) if (held := claims.get(world.tree, claim_id))]
 
 
-def vocabulary(world: World) -> list[Relation]:
+def relations_in(world: World) -> list[Relation]:
     """Every relation, the most used first."""
     stated: dict[Signature, dict[str, str]] = {}
     for relation, arity, claim_id, args in world.tree.rows(

@@ -3,24 +3,26 @@
 import posixpath
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.encoding import Encoding
-from brain.formats.scope import Audience
 from brain.gate.consistency import unknown_relations
 from brain.gate.edits import WritePolicy
 from brain.logic import demand
 from brain.logic.engine import Engine, Limits
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Signature, signature_of
+from brain.ops.definition import PathLike, ToolSpec, operation
 from brain.ops.intake import agents_name, safe_label
-from brain.ops.reasoning.querying import read_rules
-from brain.progress import Progress
+from brain.ops.reading import labelled_claim_lines
+from brain.ops.reasoning.querying import read_rules, vocabulary
+from brain.ops.workspace import Workspace
 from brain.results import Effects, RuleFile
-from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.decoding import clean
+from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.truth.world import World
 from brain.wiki import rules
@@ -37,18 +39,60 @@ def path_for(name: str) -> str:
     return f"knowledge/rules/{layout.slug(name.removesuffix('.dl'))}.dl"
 
 
-def add(git: Git, file: Path, name: str | None, audience: Audience | None, progress: Progress) -> Effects:
-    """A file of the same name is replaced."""
-    text, path = read_rules(file).replace("\r\n", "\n"), path_for(name or file.stem)
-    if not str(parse_program(text, str(file))):
-        raise BrainError(f"{file} holds no rule, fact or constraint.")
-    return _put(git, path, text, "", progress, audience)
+@operation("destroys")
+def add_rules(workspace: Workspace, file: PathLike, *, name: str | None = None) -> Effects:
+    """Copy a rule file into the memory, replacing any of the same name."""
+    source = Path(file)
+    text, path = read_rules(source).replace("\r\n", "\n"), path_for(name or source.stem)
+    if not str(parse_program(text, str(source))):
+        raise BrainError(f"{source} holds no rule, fact or constraint.")
+    return _write_rules(workspace, path, text)
 
 
-def add_from_agent(
-    git: Git, text: str, name: str, agent: str, audience: Audience | None, progress: Progress
-) -> Effects:
-    """As `add`, but without facts, which would then stand on nobody's word."""
+@operation("destroys")
+def remove_rules(workspace: Workspace, name: str) -> Effects:
+    """Remove a rule file. Claims that only its rules supported are closed."""
+    with workspace.git() as git, open_writer(git, workspace.progress) as writer:
+        tree, visible = writer.tree, scoped_to(writer.tree, workspace.audience)
+        paths = [
+            file.path
+            for file in _rule_files(visible)
+            if name in (file.name, file.path, f"{file.name}.dl") or file.path == path_for(name)
+        ]
+        if not paths:
+            raise NotFoundError(f"There are no rules named {name!r}. `brain rules list` shows them.")
+        tree.write(paths[0], rules.scope_to_project(visible, paths[0], None))
+        message = Message(f"Remove the rules in {posixpath.basename(paths[0])}")
+        return effects_of(tree, writer.land(replace(_MANDATE, audience=workspace.audience), message))
+
+
+@operation("destroys", tool=ToolSpec("Set or remove rules"))
+def set_rules(
+    workspace: Workspace,
+    name: Annotated[str, "The rule file's name. One of that name is replaced."],
+    text: Annotated[str, "All of the file. Empty removes it."],
+) -> str:
+    """Add, replace or remove a file of Datalog rules. For example:
+
+    #single works_at/2.   % a newer value supersedes
+    open_lead(C) :- candidate(C), not ruled_out(C).
+    flights(P, count(Trip)) :- flew(P, Trip).   % also sum, min, max
+    :- viable(P), not_viable(P).   % a constraint
+
+    It may hold no facts: state those with `remember`.
+    """
+    if text.strip():
+        result, done = _add_from_agent(workspace, name, text), "The rules are in."
+    else:
+        result, done = remove_rules(workspace, name), "The rules are gone."
+    for warning in result.warnings:
+        workspace.warn(str(warning))
+    effects = labelled_claim_lines(workspace, {"Closed": result.closed, "Reopened": result.reopened})
+    return "\n".join((done if result.commit else "Nothing changed.", *effects))
+
+
+def _add_from_agent(workspace: Workspace, name: str, text: str) -> Effects:
+    """An agent's rule file may hold no facts, because they would have no citation."""
     if not name.strip():
         raise UsageError("The rules need a name, such as family.")
     text, path = clean(text).strip() + "\n", path_for(safe_label(name) or "")
@@ -57,18 +101,18 @@ def add_from_agent(
         raise UsageError(f"{program.facts[0]} is a fact, not a rule. State it with `remember`.")
     if not str(program):
         raise UsageError("The text holds no rule or constraint.")
-    return _put(git, path, text, f" from the agent {agents_name(agent)}", progress, audience)
+    author = f" from the agent {agents_name(workspace.agent or 'agent')}"
+    return _write_rules(workspace, path, text, author)
 
 
-def _put(
-    git: Git, path: str, text: str, whose: str, progress: Progress, audience: Audience | None
-) -> Effects:
-    with open_writer(git, progress) as writer:
+def _write_rules(workspace: Workspace, path: str, text: str, author: str = "") -> Effects:
+    audience = workspace.audience
+    with workspace.git() as git, open_writer(git, workspace.progress) as writer:
         tree = writer.tree
         verb = "Replace" if tree.alike(path) else "Add"
         tree.write(path, rules.scope_to_project(scoped_to(tree, audience), path, text.encode()))
         mandate = replace(_MANDATE, audience=audience)
-        commit = writer.land(mandate, Message(f"{verb} the rules in {posixpath.basename(path)}{whose}"))
+        commit = writer.land(mandate, Message(f"{verb} the rules in {posixpath.basename(path)}{author}"))
         return replace(
             effects_of(tree, commit), warnings=tuple(unknown_relations(scoped_to(tree, audience), path))
         )
@@ -85,24 +129,31 @@ def consequences(world: World, path: str) -> dict[Signature, list[str]]:
     }
 
 
-def remove(git: Git, name: str, audience: Audience | None, progress: Progress) -> Effects:
-    with open_writer(git, progress) as writer:
-        tree, visible = writer.tree, scoped_to(writer.tree, audience)
-        found = [
-            each.path
-            for each in listed(visible)
-            if name in (each.name, each.path, f"{each.name}.dl") or each.path == path_for(name)
-        ]
-        if not found:
-            raise NotFoundError(f"There are no rules named {name!r}. `brain rules list` shows them.")
-        tree.write(found[0], rules.scope_to_project(visible, found[0], None))
-        mandate = replace(_MANDATE, audience=audience)
-        return effects_of(
-            tree, writer.land(mandate, Message(f"Remove the rules in {posixpath.basename(found[0])}"))
+@operation("reads")
+def list_rules(workspace: Workspace) -> list[RuleFile]:
+    """The rule files, with their text."""
+    with workspace.tree() as tree:
+        return _rule_files(tree)
+
+
+@operation("reads", name="rules", tool=ToolSpec("List relations and rules", paging="lines"))
+def describe_rules(workspace: Workspace) -> str:
+    """The relations in use, each with an example, and the rule files. Look here before you write a goal or a
+    fact, so that you use the names that exist."""
+    lines = []
+    for relation in vocabulary(workspace):
+        details = (
+            counted(relation.facts, "claim"),
+            relation.rules and counted(relation.rules, "rule"),
+            relation.single and "one value at a time",
+            relation.example and f"such as {relation.example}",
         )
+        lines.append(f"{relation.name}/{relation.arity}: {', '.join(str(part) for part in details if part)}")
+    files = [f"\nRule file {file.name}:\n{file.text.rstrip()}" for file in list_rules(workspace)]
+    return "\n".join((*(lines or ["No claim has a fact yet."]), *files))
 
 
-def listed(tree: Tree) -> list[RuleFile]:
+def _rule_files(tree: Tree) -> list[RuleFile]:
     return [
         RuleFile(
             name=path.removeprefix("knowledge/rules/").removesuffix(".dl"),

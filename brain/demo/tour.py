@@ -12,7 +12,8 @@ from typing import Any
 
 from brain.errors import BrainError
 from brain.formats.transcript import Transcript
-from brain.memory import Memory, handles_of
+from brain.memory import Memory
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent
 from brain.results import CitationInfo, ClaimInfo, LogEntry, Status
 from dream import manual
@@ -103,7 +104,7 @@ def run_demo(folder: Path, progress: Progress = silent) -> Tour:
 
 def _replay(memory: Memory, recording: dict[str, Any], progress: Progress, *projects: str) -> None:
     scope = Scope.of(manual.ENGINE, redo=True, since=None, projects=projects)
-    with handles_of(memory).git() as git:
+    with Workspace(memory.path).git() as git:
         manual.begin(git, len(recording["summaries"]), progress, scope)
         report, refused = manual.write(git, Writes(**bind(Writes, recording)))
         if refused:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import threading
 from collections.abc import Iterator
 
 from brain.errors import FormatError
@@ -10,7 +11,6 @@ from brain.formats.scope import Audience
 from brain.formats.times import start_of
 from brain.ops import arguments
 from brain.ops.forgetting.history_views import ScrubbedHistory
-from brain.ops.reasoning.keeping import Kept
 from brain.ops.snapshot import snapshot
 from brain.progress import Progress
 from brain.store import history
@@ -45,20 +45,24 @@ def world_at(
         yield World(scoped_to(tree, audience), then if moment is None else moment)
 
 
-@contextlib.contextmanager
-def kept_world(kept: Kept, tree: Tree, as_of: str | None) -> Iterator[World]:
-    """The tree's world, which starts from the last one's work if no file has changed."""
-    moment = arguments.moment(as_of)
-    state = (
-        tree.commit,
-        tree.audience,
-        {path: data and hashlib.sha256(data).digest() for path, data in tree.whole.change.items()},
-    )
-    with kept.lock:
-        world = World(tree, moment)
-        world.take_over(kept.world if kept.state == state else None)
-        kept.state, kept.world = state, world
-        yield world
+class WorldCache:
+    """Keeps the last world, so that the next question reuses its derived facts if no file has changed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._key: object = None
+        self._world: World | None = None
+
+    @contextlib.contextmanager
+    def world(self, tree: Tree, as_of: str | None) -> Iterator[World]:
+        moment = arguments.moment(as_of)
+        edits = {path: data and hashlib.sha256(data).digest() for path, data in tree.whole.change.items()}
+        key = (tree.commit, tree.audience, edits)
+        with self._lock:
+            world = World(tree, moment)
+            world.take_over(self._world if self._key == key else None)
+            self._key, self._world = key, world
+            yield world
 
 
 def _commit_at(tree: Tree, when: str) -> tuple[str | None, float]:

@@ -1,16 +1,20 @@
-"""Dream for an agent that has only MCP: the tools that open, fill, check and land a stage."""
+"""Dream's operations: a whole run, a session's digest, and the tools with which an MCP client runs one.
+
+Dream's own modules are imported on first use, so that listing the tools is quick.
+"""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from brain.errors import UsageError
-from brain.mcp.offers import Call, Offer, Skip, paged
+from brain.ops.definition import Limits, ToolSpec, operation
+from brain.ops.workspace import Workspace
 from brain.progress import silent
+from brain.results import DreamResult
 from brain.text.words import counted
 from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary, Writes
 from dream.review.verdicts import Verdict
-from sandbox.agent.tools import within
 
 if TYPE_CHECKING:
     from brain.store.git import Git
@@ -18,20 +22,66 @@ if TYPE_CHECKING:
 _CASES = 20
 
 
-@contextlib.contextmanager
-def _repository(call: Call) -> Iterator["Git"]:
+@operation("destroys")
+def run_dream(
+    workspace: Workspace,
+    *,
+    engine: str = "offline",
+    dry_run: bool = False,
+    redo: bool | None = None,
+    retry: bool = False,
+    model: str | None = None,
+    embed: bool = True,
+    since: str | None = None,
+    projects: Sequence[str] = (),
+) -> DreamResult:
+    """Import what is new in the sources, and turn the waiting sessions into summaries, notes and pages.
+
+    An engine other than `offline` takes its model and budget from the user's settings, and also reads what
+    was dreamt offline unless `redo` is False. If the run has to stop, the result's `stopped` says why. With
+    `embed`, new passages then get vectors for search.
+    """
+    from dream.run import dream
+
+    with workspace.git() as git:
+        return dream(
+            git,
+            audience=workspace.audience,
+            engine=engine,
+            dry_run=dry_run,
+            redo=redo,
+            retry=retry,
+            model=model,
+            embed=embed,
+            since=since,
+            projects=projects,
+            progress=workspace.progress,
+        )
+
+
+@operation("reads")
+def digest(workspace: Workspace, session: str) -> str:
+    """What a Dream reads of a session: its dialogue without pasted bulk, and the outcome of its work."""
     from dream import manual
 
-    with call.handles.git() as git:
-        manual.require_access(git, call.handles.audience)
+    with workspace.git() as git:
+        return manual.read(git, [session], workspace.audience)[0]
+
+
+@contextlib.contextmanager
+def _repository(workspace: Workspace) -> Iterator["Git"]:
+    from dream import manual
+
+    with workspace.git() as git:
+        manual.require_access(git, workspace.audience)
         yield git
 
 
+@operation("adds", tool=ToolSpec("Begin a Dream", paging="lines"))
 def dream_begin(
-    call: Call,
-    limit: Annotated[int, "How many waiting conversations to take, up to 50. Default: 5."] = 5,
+    workspace: Workspace,
+    limit: Annotated[int, "How many waiting conversations to take.", Limits(tool=(0, 50))] = 5,
     redo: Annotated[bool, "Also take those that were dreamt without a model. Default: true."] = True,
-    skip: Skip = 0,
     since: Annotated[str | None, "Only conversations since this date."] = None,
     project: Annotated[str | None, "Only conversations of this project."] = None,
 ) -> str:
@@ -43,27 +93,28 @@ def dream_begin(
     from dream.orient import Scope
 
     scope = Scope.of(manual.ENGINE, redo, since, [project] if project else [])
-    with _repository(call) as git:
-        begun = manual.begin_briefed(git, within("limit", limit, 0, 50), silent, scope, call.handles.audience)
-    call.remarks.extend(map(str, begun.warnings))
+    with _repository(workspace) as git:
+        begun = manual.begin_briefed(git, limit, silent, scope, workspace.audience)
+    for warning in begun.warnings:
+        workspace.warn(str(warning))
     state = (
         ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if begun.resumed else []
     )
-    return paged([*state, begun.brief, "", prompts.guide(), "", prompts.prompt("mcp")], skip)
+    return "\n".join((*state, begun.brief, "", prompts.guide(), "", prompts.prompt("mcp")))
 
 
-def dream_read(
-    call: Call, names: Annotated[list[str], "Sessions' handles, or pages."], skip: Skip = 0
-) -> str:
+@operation("reads", tool=ToolSpec("Read digests and pages for the Dream", paging="lines", serves_write=True))
+def dream_read(workspace: Workspace, names: Annotated[list[str], "Sessions' handles, or pages."]) -> str:
     """Read sessions as digests, or the current claims of pages with their ids, as the open Dream has them."""
     from dream import manual
 
-    with _repository(call) as git:
-        return paged(manual.read(git, names, call.handles.audience), skip)
+    with workspace.git() as git:
+        return "\n".join(manual.read(git, names, workspace.audience))
 
 
+@operation("adds", tool=ToolSpec("Write to the Dream's stage"))
 def dream_write(
-    call: Call,
+    workspace: Workspace,
     pages: Annotated[list[NewPage] | None, "Pages to make, or to give more aliases and links."] = None,
     summaries: Annotated[list[Summary] | None, "One for each session of the brief."] = None,
     claims: Annotated[list[NewClaim] | None, "New claims."] = None,
@@ -74,19 +125,19 @@ def dream_write(
     move: Annotated[list[Move] | None, "Claims to move to a page, or off pages into a note."] = None,
 ) -> str:
     """Write to the open Dream's stage, in the order of these arguments. Each item is checked against its
-    evidence, and one that is refused costs the others nothing: mend it and send only it again."""
+    evidence, and one that is refused costs the others nothing: fix it and send only it again."""
     from dream import manual
 
     if not (pages or summaries or claims or revise or close or move):
         raise UsageError("Give at least one of pages, summaries, claims, revise, close and move.")
-    with _repository(call) as git:
+    with _repository(workspace) as git:
         return manual.write(git, Writes(pages, summaries, claims, revise, close, move))[0]
 
 
+@operation("reads", tool=ToolSpec("Check the Dream's stage", paging="lines", serves_write=True))
 def dream_check(
-    call: Call,
+    workspace: Workspace,
     show: Annotated[Literal["findings", "diff"], "diff adds all that the stage would change."] = "findings",
-    skip: Skip = 0,
 ) -> str:
     """Put the open Dream's stage through the gate. Each finding comes with its remedy. Changes nothing."""
     from brain.wiki.scoped import scoped_to
@@ -95,19 +146,19 @@ def dream_check(
     from dream.staging import landing
     from sandbox.exploring.patches import staged_patch
 
-    with _repository(call) as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
+    with _repository(workspace) as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
         report = landing.lay_over(tree, stage, stage.edits(git), silent)
         patch = [staged_patch(scoped_to(tree, stage.audience), "") or "No change."] if show == "diff" else []
-    warnings = (f"Warning: {each}" for each in report.warnings)
-    return paged(
-        [*(map(str, report.findings) if report.findings else ["No findings."]), *warnings, *patch], skip
+    warnings = (f"Warning: {warning}" for warning in report.warnings)
+    return "\n".join(
+        [*(map(str, report.findings) if report.findings else ["No findings."]), *warnings, *patch]
     )
 
 
+@operation("adds", tool=ToolSpec("Have the Dream reviewed", paging="lines"))
 def dream_review(
-    call: Call,
+    workspace: Workspace,
     verdicts: Annotated[list[Verdict] | None, "The reviewer's answer. Leave out to get its task."] = None,
-    skip: Skip = 0,
 ) -> str:
     """Get the task for a second agent that judges the staged claims, or hand in its verdicts.
 
@@ -118,23 +169,25 @@ def dream_review(
     from dream.review.cases import request_for
     from dream.staging import landing
 
-    with _repository(call) as git, manual.holding(git) as stage:
+    with _repository(workspace) as git, manual.holding(git) as stage:
         if verdicts:
             stage.docket().record(verdicts)
             return f"Took {counted(len(verdicts), 'verdict')}. Call again without any for the rest."
         cases = landing.cases(git, stage, silent)[:_CASES]
-    return paged([request_for(cases)], skip)
+    return request_for(cases)
 
 
+@operation("destroys", tool=ToolSpec("Land the Dream"))
 def dream_commit(
-    call: Call, partial: Annotated[bool, "Leave out what fails, and land the rest."] = False
+    workspace: Workspace, partial: Annotated[bool, "Leave out what fails, and land the rest."] = False
 ) -> str:
     """Land the open Dream as one commit. If the gate refuses it, the stage stays open for repair."""
     from dream import manual
 
-    with _repository(call) as git:
+    with _repository(workspace) as git:
         result = manual.commit(git, silent, partial=partial)
-    call.remarks.extend([*map(str, result.warnings), *(f"Left out: {each}" for each in result.left_out)])
+    for warning in (*map(str, result.warnings), *(f"Left out: {finding}" for finding in result.left_out)):
+        workspace.warn(warning)
     done = (
         f"Dreamt {counted(result.sessions, 'session')}: {counted(result.added, 'new claim')}, "
         f"{result.closed:,} closed, {counted(len(result.pages), 'page')}."
@@ -144,21 +197,11 @@ def dream_commit(
     return f"{done} {counted(result.waiting, 'session')} still waiting."
 
 
-def dream_abort(call: Call) -> str:
+@operation("destroys", tool=ToolSpec("Discard the Dream"))
+def dream_abort(workspace: Workspace) -> str:
     """Throw away the open Dream's stage. Its conversations go on waiting."""
     from dream import manual
 
-    with _repository(call) as git, manual.holding(git) as stage:
+    with _repository(workspace) as git, manual.holding(git) as stage:
         stage.discard()
     return "The stage is gone."
-
-
-OFFERS = (
-    Offer(dream_begin, "Begin a Dream", "adds"),
-    Offer(dream_read, "Read digests and pages for the Dream"),
-    Offer(dream_write, "Write to the Dream's stage", "adds"),
-    Offer(dream_check, "Check the Dream's stage"),
-    Offer(dream_review, "Have the Dream reviewed", "adds"),
-    Offer(dream_commit, "Land the Dream", "destroys"),
-    Offer(dream_abort, "Discard the Dream", "destroys"),
-)

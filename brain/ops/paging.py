@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from brain.errors import UsageError
 from brain.formats.deletions import Deletion
 from brain.formats.session import Session, Turn
+from brain.hits import Hit
 from brain.text.words import clip, fold_space
+from brain.wiki.tree import Tree
 
 PAGE_CHARS = 24_000
 
@@ -21,6 +23,7 @@ _INDENT = "\n  "
 _NOTICE_CHARS = 200
 _LEAST_CHARS = 50
 _QUOTED_CHARS = 200
+_HIT_CHARS = 600
 _RETRACTED_CHARS = 180
 
 
@@ -186,3 +189,24 @@ def _end_within(text: str, start: int, room: int) -> int:
     while (excess := len(indented(text[start : start + length])) - room) > 0:
         length -= max(1, excess // len(_INDENT))
     return start + length
+
+
+def hit_line(tree: Tree, hit: Hit) -> str:
+    """A search hit as one line: its address, its claim and project, and its text."""
+    address = turn_address(tree, hit.path, hit.turn) if hit.turn else None
+    claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
+    about = claim + other_projects_note(tree, {hit.project})
+    return f"{address or f'{hit.path}:{hit.line}'}{about}: {clip(fold_space(hit.text), _HIT_CHARS)}"
+
+
+def turn_address(tree: Tree, path: str, number: int) -> str | None:
+    """Such as `sessions/…/transcript.md#t3 user`, or None if there is no such turn."""
+    session = tree.session(path)
+    turn = session.turn(number) if session else None
+    return f"{path}#{turn_label(session, turn, tree.deletions)}" if session and turn else None
+
+
+def other_projects_note(tree: Tree, projects: set[str | None]) -> str:
+    """Names those of the projects that are not the audience's own."""
+    others = sorted(filter(None, projects - {tree.audience.project})) if tree.audience else []
+    return f" (from {', '.join(map(quoted, others))})" if others else ""

@@ -1,0 +1,215 @@
+"""The list of operations, and which adapters offer each one.
+
+To add an operation, define it with `@operation` in its own module and add one entry here. An entry in the
+class `Operations` is also a method of `Memory`. An operation's module is imported only when it is used.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from importlib import import_module
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Concatenate,
+    Generic,
+    Literal,
+    ParamSpec,
+    TypeVar,
+    get_args,
+    get_origin,
+    overload,
+)
+
+from brain.ops.definition import Limits, OneOf, Operation, ToolSpec, operation
+from brain.ops.workspace import Workspace
+
+# What a package needs to define MCP tools of its own.
+__all__ = ["Limits", "OneOf", "ToolSpec", "Workspace", "operation"]
+
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+
+Adapter = Literal["mcp", "http", "cli"]
+
+
+class _LazyPackage:
+    """Stands in for a package, and imports a module when a name in it is read."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> object:
+        name = f"{self._name}.{attribute}"
+        module = import_module(name)
+        return _LazyPackage(name) if hasattr(module, "__path__") else module
+
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import brain.ops.commits
+    import brain.ops.configuring
+    import brain.ops.editing
+    import brain.ops.indexing
+    import brain.ops.reading
+    import brain.ops.reasoning.comparing
+    import brain.ops.reasoning.querying
+    import brain.ops.reasoning.ruling
+    import brain.ops.remembering
+    import brain.ops.retracting
+    import brain.ops.retrieval
+    import brain.ops.searching
+    import brain.ops.sharing
+    import brain.ops.transferring
+    import brain.viewer.exporting
+    import dream.operations
+    import sandbox.asking
+    import sandbox.exploring.operations
+    import sandbox.recalling
+    import sandbox.workset.local
+    from brain.progress import Progress
+else:
+    brain, dream, sandbox = map(_LazyPackage, ("brain", "dream", "sandbox"))
+
+
+class Entry(Generic[P, R_co]):
+    """An operation that is not loaded yet. As a class attribute it acts as a method."""
+
+    def __init__(self, load: Callable[[], Operation[P, R_co]], adapters: tuple[Adapter, ...]) -> None:
+        self.load = load
+        self.adapters = adapters
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> Callable[Concatenate[Operations, P], R_co]: ...
+    @overload
+    def __get__(self, instance: Operations, owner: type) -> Callable[P, R_co]: ...
+    def __get__(self, instance: Operations | None, owner: type) -> Callable[..., R_co]:
+        method: Callable[..., R_co] = self._method.__get__(instance, owner)
+        return method
+
+    @functools.cached_property
+    def _method(self) -> Callable[..., R_co]:
+        """A function with the handler's docstring and signature, but `self` in place of the workspace."""
+        import inspect
+
+        handler: Callable[..., R_co] = self.load().handler
+
+        def method(self: Operations, /, *args: object, **kwargs: object) -> R_co:
+            return handler(self._workspace, *args, **kwargs)
+
+        signature = inspect.signature(handler)
+        first, *rest = signature.parameters.values()
+        parameters = [
+            first.replace(name="self", annotation=first.empty),
+            *(parameter.replace(annotation=_bare_type(parameter.annotation)) for parameter in rest),
+        ]
+        vars(method)["__signature__"] = signature.replace(parameters=parameters)
+        method.__name__, method.__qualname__ = self._name, f"Memory.{self._name}"
+        method.__doc__ = handler.__doc__
+        return method
+
+
+def _bare_type(annotation: object) -> object:
+    return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+
+
+ENTRIES: list[Entry[..., object]] = []
+
+
+def register(load: Callable[[], Operation[P, R_co]], *adapters: Adapter) -> Entry[P, R_co]:
+    """List an operation. Name "cli" only to derive a plain command; the others are written in brain/cli."""
+    entry = Entry(load, adapters)
+    ENTRIES.append(entry)
+    return entry
+
+
+def offered_by(adapter: Adapter) -> list[Operation[..., object]]:
+    return [entry.load() for entry in ENTRIES if adapter in entry.adapters]
+
+
+def refresh_copies(root: Path, progress: Progress) -> None:
+    """The argument of that name for a `Workspace` on which operations may write."""
+    import brain.refresh
+
+    brain.refresh.refresh_copies(root, progress)
+
+
+class Operations:
+    """The operations as methods that run on one workspace. `Memory` inherits them."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    # Finding and reading
+    context = register(lambda: brain.ops.retrieval.context, "mcp", "http")
+    search = register(lambda: brain.ops.searching.search, "mcp", "http")
+    sessions = register(lambda: brain.ops.reading.list_sessions, "mcp")
+    recall = register(lambda: sandbox.recalling.recall, "mcp")
+    ask = register(lambda: sandbox.asking.ask)
+    status = register(lambda: brain.ops.reading.status, "mcp", "cli")
+    claims = register(lambda: brain.ops.reading.list_claims)
+    projects = register(lambda: brain.ops.reading.list_projects)
+    lint = register(lambda: brain.ops.reading.lint)
+    log = register(lambda: brain.ops.commits.log)
+    diff = register(lambda: brain.ops.commits.diff)
+    digest = register(lambda: dream.operations.digest)
+    export = register(lambda: brain.viewer.exporting.export_site)
+    reindex = register(lambda: brain.ops.indexing.reindex)
+
+    # Reasoning
+    query = register(lambda: brain.ops.reasoning.querying.query, "mcp")
+    why = register(lambda: brain.ops.reasoning.querying.why)
+    why_not = register(lambda: brain.ops.reasoning.querying.why_not)
+    vocabulary = register(lambda: brain.ops.reasoning.querying.vocabulary)
+    what_if = register(lambda: brain.ops.reasoning.comparing.what_if, "mcp")
+    changes = register(lambda: brain.ops.reasoning.comparing.changes)
+    timeline = register(lambda: brain.ops.reasoning.comparing.timeline)
+    rules = register(lambda: brain.ops.reasoning.ruling.list_rules)
+
+    # Writing
+    remember = register(lambda: brain.ops.remembering.remember, "mcp")
+    retract = register(lambda: brain.ops.retracting.retract, "mcp")
+    promote = register(lambda: brain.ops.sharing.promote)
+    set_private = register(lambda: brain.ops.sharing.set_private)
+    set_policy = register(lambda: brain.ops.configuring.set_policy)
+    add_rules = register(lambda: brain.ops.reasoning.ruling.add_rules)
+    remove_rules = register(lambda: brain.ops.reasoning.ruling.remove_rules)
+    alias = register(lambda: brain.ops.editing.alias, "mcp")
+    rename = register(lambda: brain.ops.editing.rename)
+    merge = register(lambda: brain.ops.editing.merge)
+    merge_projects = register(lambda: brain.ops.editing.merge_projects)
+    undo = register(lambda: brain.ops.editing.undo)
+    forget = register(lambda: brain.ops.editing.forget)
+    import_paths = register(lambda: brain.ops.transferring.import_paths)
+    sources = register(lambda: brain.ops.transferring.list_sources)
+    remove_source = register(lambda: brain.ops.transferring.remove_source)
+    sync = register(lambda: brain.ops.transferring.sync)
+    settle = register(lambda: brain.ops.transferring.settle)
+    dream = register(lambda: dream.operations.run_dream)
+
+
+# Operations that return text for a model, and have no method.
+register(lambda: brain.ops.retrieval.index, "mcp")
+register(lambda: sandbox.exploring.operations.grep, "mcp")
+register(lambda: sandbox.exploring.operations.read, "mcp")
+register(lambda: brain.ops.reasoning.querying.explain_target, "mcp")
+register(lambda: brain.ops.reasoning.comparing.recent_changes, "mcp")
+register(lambda: brain.ops.reasoning.ruling.describe_rules, "mcp")
+register(lambda: brain.ops.reasoning.ruling.set_rules, "mcp")
+register(lambda: dream.operations.dream_begin, "mcp")
+register(lambda: dream.operations.dream_read, "mcp")
+register(lambda: dream.operations.dream_write, "mcp")
+register(lambda: dream.operations.dream_check, "mcp")
+register(lambda: dream.operations.dream_review, "mcp")
+register(lambda: dream.operations.dream_commit, "mcp")
+register(lambda: dream.operations.dream_abort, "mcp")
+
+# Operations that deliver files to a working set on another machine.
+register(lambda: sandbox.workset.local.start, "http")
+register(lambda: sandbox.workset.local.fetch, "http")
+register(lambda: sandbox.workset.local.recall_files, "http")

@@ -1,0 +1,74 @@
+"""Operations that bring sessions in from files, and exchange the memory with a Git remote."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from brain.ops.definition import PathLike, as_paths, as_strings, operation
+from brain.ops.importing import incremental
+from brain.ops.importing.filtering import Filters
+from brain.ops.importing.sources import remove
+from brain.ops.workspace import Workspace
+from brain.results import ImportResult, Settled, SourceInfo, Synced
+
+
+@operation("adds")
+def import_paths(
+    workspace: Workspace,
+    paths: Iterable[PathLike],
+    *,
+    tool_chars: int = 2000,
+    since: str | None = None,
+    until: str | None = None,
+    projects: Sequence[str] = (),
+    remember: bool | Iterable[PathLike] = False,
+) -> ImportResult:
+    """Import files and folders. Each tool call and result keeps `tool_chars` characters; 0 keeps all.
+
+    `since`, `until` and `projects` filter the sessions. With `remember` (True, or some of the paths), each
+    Dream first imports what is new there, with the same filters.
+    """
+    workspace.require_whole("import")
+    inputs, filters = as_paths(paths), Filters.checked(since, until, as_strings(projects))
+    sources = inputs if remember is True else as_paths(remember or ())
+    with workspace.git() as git:
+        return incremental.import_and_remember(git, inputs, sources, tool_chars, filters, workspace.progress)
+
+
+@operation("reads")
+def list_sources(workspace: Workspace) -> list[SourceInfo]:
+    """Where each Dream imports from. Sources are stored in the user's settings, not in the tree."""
+    workspace.require_whole("sources")
+    with workspace.git() as git:
+        return incremental.list_sources(git)
+
+
+@operation("destroys")
+def remove_source(workspace: Workspace, path: PathLike) -> None:
+    """Stop importing from a source. What was already imported stays."""
+    workspace.require_whole("sources remove")
+    remove(workspace.root, Path(path))
+
+
+@operation("destroys")
+def sync(workspace: Workspace, remote: str | None = None) -> Synced:
+    """Merge with a Git remote by claim, and push. It never asks for credentials."""
+    from brain.ops.projects.merging import follow
+    from brain.ops.syncing.exchanging import sync as sync_with_remote
+
+    workspace.require_whole("sync")
+    if remote is not None:
+        workspace.require_owner_if_private("sync REMOTE")
+    with workspace.git() as git:
+        result = sync_with_remote(git, workspace.progress, remote, interactive=workspace.attended)
+        follow(git, workspace.progress)
+        return result
+
+
+@operation("destroys")
+def settle(workspace: Workspace, keep: str) -> Settled:
+    """Resolve a conflict that `sync` queued, by naming the claim or file to keep."""
+    from brain.ops.syncing.settling import settle as settle_conflict
+
+    workspace.require_owner_if_private("sync --keep")
+    with workspace.git() as git:
+        return settle_conflict(git, workspace.progress, keep)
