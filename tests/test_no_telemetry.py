@@ -57,6 +57,7 @@ sys.addaudithook(guard)
 
 @pytest.fixture(scope="module")
 def model_folder():
+    pytest.importorskip("onnxruntime")
     try:
         return model.fetch(MODEL, 120).tokenizer.parent
     except model.ModelError as error:

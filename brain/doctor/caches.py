@@ -11,7 +11,7 @@ from brain.formats import layout
 from brain.ops.snapshot import snapshot
 from brain.search import state
 from brain.search.index_view import IndexView
-from brain.search.model_choice import model_name
+from brain.search.model_choice import has_runtime, model_name
 from brain.search.searcher import Searcher
 from brain.store import catalog
 from brain.store.paths import CATALOG
@@ -89,9 +89,17 @@ def embeddings(visit: Visit) -> Notes:
     if (name := model_name()) is None:
         yield Note("ok", "They are switched off.")
         return
+    otherwise = "or `brain config set search.model off`."
+    if not has_runtime():
+        message = (
+            "Search is lexical, because onnxruntime is not installed. Brain is installed without it on "
+            "Python 3.15 and later and on some Macs, which it has no wheel for. Everything else works."
+        )
+        remedy = "Install Brain with its `embeddings` extra if a wheel now exists, or on Python 3.13,"
+        yield Note("warning", message, f"{remedy} {otherwise}")
+        return
     from brain.search import model
 
-    otherwise = "or `brain config set search.model off`."
     if (files := model.find(name)) is None:
         message = f"The model {name} is not on this machine, so search is lexical."
         yield Note("warning", message, f"Run `brain reindex` to fetch it, {otherwise}")

@@ -96,18 +96,27 @@ class Searcher:
 
     def embed(self, *, nightly: bool = False) -> int:
         """Embed the passages that have no vector, and return how many. May download the model."""
-        from brain.search.model_choice import model_name
+        from brain.search.model_choice import NO_RUNTIME, has_runtime, model_name
 
         if (name := model_name()) is None:
+            return 0
+        if not has_runtime():
+            # Search has its own notice, so a Dream does not repeat it every night.
+            if not nightly:
+                self._warn(f"Nothing was embedded: {NO_RUNTIME}.")
             return 0
         from brain.search.embedding import embed
         from brain.search.model import ModelError
 
         try:
-            return embed(self._local, name, self._current_view, self._progress, nightly=nightly)
+            count = embed(self._local, name, self._current_view, self._progress, nightly=nightly)
         except ModelError as error:
             self._warn(f"Nothing was embedded: {error}.")
             return 0
+        if count:
+            # Search is hybrid now. If it becomes lexical again, that deserves a new notice.
+            (self._local / _LEXICAL_NOTICE_FILE).unlink(missing_ok=True)
+        return count
 
     def _rank(self, view: IndexView, request: Request) -> list[Hit]:
         parsed = question.parse_question(view, request)
@@ -200,9 +209,13 @@ class Searcher:
             return None
 
     def _semantic_index(self) -> "SemanticIndex":
-        from brain.search.embedding import SemanticIndex
+        from brain.search.model_choice import NO_RUNTIME, has_runtime
 
         if self._semantic is None or not self._semantic.is_current():
+            if not has_runtime():
+                raise BrainError(NO_RUNTIME)
+            from brain.search.embedding import SemanticIndex
+
             self._semantic = SemanticIndex(self._local)
         return self._semantic
 
@@ -222,12 +235,14 @@ class Searcher:
         marker = self._local / _LEXICAL_NOTICE_FILE
         if self._warned_lexical or (mode == "auto" and os.path.lexists(marker)):
             return
-        from brain.search.model_choice import model_name
+        from brain.search.model_choice import NO_RUNTIME, has_runtime, model_name
 
         if model_name() is None:
             if mode == "auto":
                 return
             reason = "embeddings are switched off"
+        elif not has_runtime():
+            reason = NO_RUNTIME
         self._warned_lexical = True
         self._warn(f"Search is lexical: {reason}.")
         with contextlib.suppress(OSError):

@@ -10,7 +10,7 @@ from brain import Memory
 from brain.hooks.session_start import start_context
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
-from brain.search.model_choice import model_name
+from brain.search.model_choice import has_runtime, model_name
 from evals.coding.contents import Contents, cited_by, comparable
 from evals.coding.judging import Judged
 from evals.coding.labels import Label, Labels
@@ -53,7 +53,7 @@ class Report:
 
 def prepare_search(memory: Memory) -> str:
     """Fill the caches as a Dream would, and give the mode that default search then has."""
-    if model_name() is None:
+    if model_name() is None or not has_runtime():
         return "lexical"
     with Workspace(memory.path) as workspace:
         workspace.searcher.embed()

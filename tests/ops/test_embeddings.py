@@ -1,4 +1,4 @@
-"""The only tests that load the embedding model."""
+"""Hybrid search, and falling back to lexical search when the model or its runtime is missing."""
 
 import json
 import os
@@ -24,6 +24,7 @@ OTHERS = ("My sister plays the violin.", "The train to Leeds was late.", "We rep
 
 @pytest.fixture(scope="session")
 def model_folder():
+    pytest.importorskip("onnxruntime")
     try:
         return model.fetch(SETTINGS["search.model"].default, 120).tokenizer.parent
     except model.ModelError as error:
@@ -43,67 +44,97 @@ def filled(memory, warnings):
 
 
 @pytest.fixture
-def modelled(filled, model_folder, monkeypatch):
+def with_model(filled, model_folder, monkeypatch):
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(model_folder))
     return filled
 
 
-def test_meaning_finds_what_words_do_not(modelled, warnings):
-    assert modelled.search("kitchen appliance") == modelled.search("kitchen appliance") == []
+def test_meaning_finds_what_words_do_not(with_model, warnings):
+    assert with_model.search("kitchen appliance") == with_model.search("kitchen appliance") == []
     assert len(warnings) == 1 and "lexical" in warnings[0]
-    assert modelled.reindex().embedded == 4
-    assert modelled.search("kitchen appliance")[0].text == POT
-    assert modelled.search("kitchen appliance", mode="lexical") == []
-    assert modelled.search("kitchen appliance", speaker="assistant") == []
+    assert with_model.reindex().embedded == 4
+    assert with_model.search("kitchen appliance")[0].text == POT
+    assert with_model.search("kitchen appliance", mode="lexical") == []
+    assert with_model.search("kitchen appliance", speaker="assistant") == []
 
 
-def test_only_new_or_spoilt_content_is_embedded(modelled):
-    modelled.reindex()
-    imported(modelled, session("again", POT, "Something new"))
-    assert modelled.reindex(embed=False).embedded == 0
-    assert modelled.reindex().embedded == 1
-    [file] = modelled.path.glob(".brain/vectors-*/*/turns.bin")
+def test_only_new_or_corrupt_content_is_embedded(with_model):
+    with_model.reindex()
+    imported(with_model, session("again", POT, "Something new"))
+    assert with_model.reindex(embed=False).embedded == 0
+    assert with_model.reindex().embedded == 1
+    [file] = with_model.path.glob(".brain/vectors-*/*/turns.bin")
     file.write_bytes(file.read_bytes()[:-10])
-    assert modelled.search("kitchen appliance")[0].text == POT
-    assert [modelled.reindex().embedded for _ in range(2)] == [1, 0]
+    assert with_model.search("kitchen appliance")[0].text == POT
+    assert [with_model.reindex().embedded for _ in range(2)] == [1, 0]
 
 
-def test_a_dream_embeds_a_share_and_the_users_turns_first(modelled):
-    imported(modelled, session("late", ("assistant", "A toaster browns bread."), started="2026-09-01"))
+def test_a_dream_embeds_a_share_and_the_users_turns_first(with_model):
+    imported(with_model, session("late", ("assistant", "A toaster browns bread."), started="2026-09-01"))
     store_setting("search.dream_passages", 0)
-    modelled.dream()
-    first_hand = {POT, *OTHERS, *(claim.text for claim in modelled.claims())}
-    store_setting("search.dream_passages", len(first_hand))
-    modelled.dream()
+    with_model.dream()
+    high_priority = {POT, *OTHERS, *(claim.text for claim in with_model.claims())}
+    store_setting("search.dream_passages", len(high_priority))
+    with_model.dream()
     query = {"query": "kitchen appliance", "area": "sessions", "without": ["citations"]}
-    assert modelled.search(**query)[0].text == POT
-    assert modelled.search(**query, speaker="assistant") == []
-    modelled.dream()
-    assert [hit.session for hit in modelled.search(**query, speaker="assistant")] == ["late"]
+    assert with_model.search(**query)[0].text == POT
+    assert with_model.search(**query, speaker="assistant") == []
+    with_model.dream()
+    assert [hit.session for hit in with_model.search(**query, speaker="assistant")] == ["late"]
 
 
 def test_a_missing_model_fails_nothing_and_is_mentioned_once(filled, warnings, monkeypatch, tmp_path):
+    pytest.importorskip("onnxruntime")
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path / "absent"))
     first, second = filled.dream(), filled.dream()
-    assert first.commit and "not-embedded" in [each.code for each in first.warnings]
+    assert first.commit and "not-embedded" in [warning.code for warning in first.warnings]
     assert second.warnings == ()
     assert filled.search("chili", mode="hybrid") == filled.search("chili", mode="hybrid") != []
     assert len(warnings) == 1
 
 
-def test_a_broken_model_leaves_search_lexical(modelled, model_folder, warnings, monkeypatch, tmp_path):
-    modelled.reindex()
+def test_without_onnxruntime_search_says_once_that_it_is_lexical(filled, cli, monkeypatch, tmp_path):
+    def run(*arguments):
+        result = cli("--memory", filled.path, *arguments)
+        assert result.status == 0, result.err
+        return result
+
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path / "absent"))
+    assert filled.dream().warnings == ()
+    first, *later = run("search", "chili"), run("search", "chili"), run("context", "chili")
+    assert "Search is lexical: the package onnxruntime is not installed" in first.err
+    assert POT in first.out and all(POT in result.out and not result.err for result in later)
+    assert "Nothing was embedded: the package onnxruntime" in run("reindex").err
+    [check] = (check for check in run("doctor", "--json").json["checks"] if check["check"] == "embeddings")
+    assert check["state"] == "warning" and "onnxruntime is not installed" in check["message"]
+
+
+def test_a_memory_with_vectors_still_works_after_onnxruntime_is_gone(with_model, cli, monkeypatch):
+    with_model.search("chili")
+    with_model.reindex()
+    [vectors] = with_model.path.glob(".brain/vectors-*/*/turns.bin")
+    size = vectors.stat().st_size
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    searches = [cli("--memory", with_model.path, "search", "chili") for _ in range(2)]
+    assert [(POT in run.out, "onnxruntime" in run.err) for run in searches] == [(True, True), (True, False)]
+    with_model.forget(session="s3")
+    assert with_model.search("chili", mode="lexical") == [] and vectors.stat().st_size < size
+
+
+def test_a_broken_model_leaves_search_lexical(with_model, model_folder, warnings, monkeypatch, tmp_path):
+    with_model.reindex()
     shutil.copy(model_folder / "tokenizer.json", tmp_path)
     (tmp_path / "model.onnx").write_text("rubbish")
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path))
-    assert modelled.search("chili", area="sessions")[0].text == POT
+    assert with_model.search("chili", area="sessions")[0].text == POT
     assert "does not run" in warnings[0]
 
 
-def test_embedding_leaves_only_the_optimised_model_in_the_home_folder(modelled, home):
-    unswitched = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
-    assert brain("--memory", modelled.path, "reindex", env=unswitched).returncode == 0
-    assert POT in brain("--memory", modelled.path, "search", "kitchen appliance", env=unswitched).stdout
+def test_embedding_leaves_only_the_optimised_model_in_the_home_folder(with_model, home):
+    env = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    assert brain("--memory", with_model.path, "reindex", env=env).returncode == 0
+    assert POT in brain("--memory", with_model.path, "search", "kitchen appliance", env=env).stdout
     written = [file.relative_to(home) for file in home.rglob("*") if file.is_file()]
     assert {file.parts[:3] for file in written} == {(".cache", "brain", "models")}
 
@@ -133,10 +164,10 @@ SLOW_TO_LOAD |= {
 @pytest.mark.parametrize(
     ("command", "also"), [("search", {"sqlite3", "brain.wiki.tree", "brain.store.git"}), ("context", set())]
 )
-def test_a_cold_command_loads_nothing_slow_and_gives_what_python_does(modelled, command, also):
-    modelled.remember("The kitchen timer is set with `make timer`.")
-    modelled.reindex()
-    line = [sys.executable, "-X", "importtime", "-m", "brain", "--memory", modelled.path, command]
+def test_a_cold_command_loads_nothing_slow_and_gives_what_python_does(with_model, command, also):
+    with_model.remember("The kitchen timer is set with `make timer`.")
+    with_model.reindex()
+    line = [sys.executable, "-X", "importtime", "-m", "brain", "--memory", with_model.path, command]
     done = subprocess.run(
         [*line, "kitchen appliance", "--now", "2030-01-01"], capture_output=True, encoding="utf-8", check=True
     )
@@ -144,7 +175,7 @@ def test_a_cold_command_loads_nothing_slow_and_gives_what_python_does(modelled, 
     assert "onnxruntime" in loaded and not loaded & (SLOW_TO_LOAD | also)
     assert POT in done.stdout and "make timer" in done.stdout
     if command == "context":
-        assert done.stdout.strip() == modelled.context("kitchen appliance", now="2030-01-01").text.strip()
+        assert done.stdout.strip() == with_model.context("kitchen appliance", now="2030-01-01").text.strip()
 
 
 def test_the_cold_benchmark_times_nothing_without_the_model(filled, model_folder, monkeypatch):
@@ -162,7 +193,7 @@ def test_the_hub_client_has_its_telemetry_off():
     )
 
 
-def test_the_optimised_model_may_be_kept_damaged_or_unwritable(model_folder, home, monkeypatch):
+def test_the_optimised_model_cache_is_reused_repaired_and_optional(model_folder, home, monkeypatch):
     def vector():
         return model.Model(model.find(str(model_folder))).embed(POT).tolist()
 
@@ -183,17 +214,18 @@ def test_the_shortlist_keeps_the_nearest_vectors(tmp_path, seed):
     matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
     file = VectorFile(tmp_path / "turns.bin", 384)
     file.append(dict(enumerate(matrix)))
-    asked = matrix[[5, 6000, 11_999]].sum(axis=0)
-    assert set(Vectors(file).nearest(asked, 3, None)) == {5, 6000, 11_999}
-    assert set(Vectors(file).nearest(asked, 2, range(100, 12_000))) == {6000, 11_999}
+    query = matrix[[5, 6000, 11_999]].sum(axis=0)
+    assert set(Vectors(file).nearest(query, 3, None)) == {5, 6000, 11_999}
+    assert set(Vectors(file).nearest(query, 2, range(100, 12_000))) == {6000, 11_999}
 
 
 def test_only_a_dream_asks_the_hub_and_a_refusal_does_not_fail_it(filled, tmp_path):
-    asked = []
+    pytest.importorskip("onnxruntime")
+    requests = []
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            asked.append(self.path)
+            requests.append(self.path)
             self.send_error(403)
 
         do_GET = do_HEAD
@@ -207,40 +239,40 @@ def test_only_a_dream_asks_the_hub_and_a_refusal_does_not_fail_it(filled, tmp_pa
             "no_proxy": "127.0.0.1",
         }
         searches = [brain("--memory", filled.path, "search", "chili", env=env) for _ in range(2)]
-        assert asked == []
+        assert requests == []
         dream = brain("--memory", filled.path, "dream", env=env)
         hub.shutdown()
     assert ["lexical" in run.stderr for run in searches] == [True, False]
-    assert asked and dream.returncode == 0 and "could not be downloaded" in dream.stderr
+    assert requests and dream.returncode == 0 and "could not be downloaded" in dream.stderr
 
 
-def test_what_is_only_near_in_meaning_is_said_to_be_and_pads_nothing(modelled, cli):
-    imported(modelled, session("near", "I baked a loaf in the oven."))
-    modelled.reindex()
-    searched = cli("--memory", modelled.path, "search", "kitchen appliance")
+def test_matches_by_meaning_alone_are_labelled_and_do_not_pad_results(with_model, cli):
+    imported(with_model, session("near", "I baked a loaf in the oven."))
+    with_model.reindex()
+    searched = cli("--memory", with_model.path, "search", "kitchen appliance")
     assert POT in searched.out and "No word of the query was found" in searched.err
-    assert not cli("--memory", modelled.path, "search", "chili").err
-    assert "No word of the question was found" in modelled.context("kitchen appliance").text
-    modelled.remember("Black beans went into the chili.", subject="Chili")
-    modelled.reindex()
-    text = modelled.context("What went into the chili?").text
+    assert not cli("--memory", with_model.path, "search", "chili").err
+    assert "No word of the question was found" in with_model.context("kitchen appliance").text
+    with_model.remember("Black beans went into the chili.", subject="Chili")
+    with_model.reindex()
+    text = with_model.context("What went into the chili?").text
     assert POT in text and not any(other in text for other in (*OTHERS, "No word"))
 
 
-def test_nothing_is_found_where_nothing_is_related(modelled):
-    modelled.reindex()
+def test_nothing_is_found_where_nothing_is_related(with_model):
+    with_model.reindex()
     for query in ("kubernetes", "zxqvbn", "SHOP-42", "Who made the Kubernetes ingress controller?"):
-        assert modelled.search(query, without=["record"]) == []
-    assert "Nothing matches." in modelled.context("who made the kubernetes ingress controller?").text
-    assert [hit.text for hit in modelled.search("chili")] == [POT]
-    assert modelled.search("Who plays a stringed instrument?")[0].text == OTHERS[0]
+        assert with_model.search(query, without=["record"]) == []
+    assert "Nothing matches." in with_model.context("who made the kubernetes ingress controller?").text
+    assert [hit.text for hit in with_model.search("chili")] == [POT]
+    assert with_model.search("Who plays a stringed instrument?")[0].text == OTHERS[0]
 
 
-def test_the_end_of_a_long_turn_is_found_by_its_meaning(modelled):
+def test_the_end_of_a_long_turn_is_found_by_its_meaning(with_model):
     report = "\n\n".join(
         [*(f"Module {n} compiles without any warnings now. " * 8 for n in range(6)), POT * 6]
     )
-    imported(modelled, session("long", ("assistant", report), project="acme/shop"))
-    modelled.reindex()
-    [hit] = modelled.search("cooking a spicy stew", speaker="assistant")
+    imported(with_model, session("long", ("assistant", report), project="acme/shop"))
+    with_model.reindex()
+    [hit] = with_model.search("cooking a spicy stew", speaker="assistant")
     assert POT in hit.text

@@ -1,4 +1,4 @@
-"""A broken file is read as its last good version, which can be older than a forgetting."""
+"""A file that does not parse is read from its last good version, without anything forgotten since."""
 
 import pytest
 from clones import files_of, published
@@ -13,7 +13,7 @@ def shown(memory):
 
 
 def files_with(memory, text):
-    return [memory.path / path for path, held in files_of(memory).items() if text in held]
+    return [memory.path / path for path, content in files_of(memory).items() if text in content]
 
 
 @pytest.mark.parametrize("what", [{"text": "pottery"}, {"session": "food"}], ids=str)
@@ -37,11 +37,11 @@ def test_a_broken_transcript_put_back_after_its_session_was_forgotten_is_not_rea
 
 
 @pytest.mark.parametrize("what", ["text", "session", "claim"])
-def test_a_broken_page_gives_out_no_forgotten_claim_before_or_after_it_is_mended(memory, what):
+def test_a_broken_page_shows_no_forgotten_claim_before_or_after_it_is_fixed(memory, what):
     memory.remember("Bo keeps bees.", subject="Bo")
-    said = memory.remember("Bo likes pottery.", subject="Bo")
-    (claim,) = (claim for claim in memory.claims() if claim.id == said.id)
-    page = memory.path / said.files[0]
+    remembered = memory.remember("Bo likes pottery.", subject="Bo")
+    (claim,) = (claim for claim in memory.claims() if claim.id == remembered.id)
+    page = memory.path / remembered.files[0]
     drop_lines(page, "pottery")
     drop_lines(page, "bees. [")
     page.write_text(page.read_text() + f"\n{BROKEN_CLAIM}")

@@ -1,4 +1,4 @@
-"""Each signal finds or lifts something that the words alone do not."""
+"""Ranking signals, filters and index updates. Each signal finds or boosts a hit that keywords alone miss."""
 
 from datetime import date
 
@@ -8,20 +8,20 @@ from support import edit, git, imported, session
 from brain import Memory, UsageError
 
 
-def places(hits):
+def turns_of(hits):
     return [(hit.session, hit.turn) for hit in hits]
 
 
-def said(name, text):
+def turn_by(name, text):
     return {"role": "user", "name": name, "content": text}
 
 
 def test_an_answer_is_found_by_the_question_before_it(memory):
     imported(memory, session("s1", "Hello", ("assistant", "Which instrument do you play?"), "The oboe."))
     question = "Which instrument is played?"
-    assert ("s1", 3) in places(memory.search(question, limit=2))
-    assert places(memory.search(question, without=["neighbours"])) == [("s1", 2)]
-    assert places(memory.search("instrument")) == [("s1", 2)]
+    assert ("s1", 3) in turns_of(memory.search(question, limit=2))
+    assert turns_of(memory.search(question, without=["neighbours"])) == [("s1", 2)]
+    assert turns_of(memory.search("instrument")) == [("s1", 2)]
 
 
 def test_a_session_on_the_subject_lifts_its_turns(memory):
@@ -37,10 +37,12 @@ def test_a_session_on_the_subject_lifts_its_turns(memory):
 
 def test_a_named_speaker_comes_first(memory):
     imported(
-        memory, session("a", said("Ola Berg", "I keep bees.")), session("b", said("Piet", "I keep goats."))
+        memory,
+        session("a", turn_by("Ola Berg", "I keep bees.")),
+        session("b", turn_by("Piet", "I keep goats.")),
     )
     assert [memory.search(f"What does {name} keep?")[0].session for name in ("Ola", "Piet")] == ["a", "b"]
-    assert places(memory.search("Piet")) == [("b", 1)]
+    assert turns_of(memory.search("Piet")) == [("b", 1)]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_an_alias_finds_the_other_names(memory):
     memory.remember("Robert is a neighbour", subject="Robert")
     memory.alias("Robert", "Bobcat")
     imported(memory, session("s1", "Robert lent me a ladder."))
-    assert ("s1", 1) in places(memory.search("Bobcat", area="sessions", without=["citations"]))
+    assert ("s1", 1) in turns_of(memory.search("Bobcat", area="sessions", without=["citations"]))
     assert memory.search("Bobcat", area="sessions", without=["aliases", "citations"]) == []
 
 
@@ -89,9 +91,9 @@ def test_a_link_lifts_the_page_that_it_leads_to(memory):
 
 
 def test_a_claim_leads_to_its_turn(memory):
-    made = memory.remember("Ola keeps bees", subject="Ola")
-    edit(memory.path / made.files[0], "Ola keeps bees [", "Ola is an apiarist [")
-    assert places(memory.search("apiarist", area="sessions")) == [(made.session, 1)]
+    remembered = memory.remember("Ola keeps bees", subject="Ola")
+    edit(memory.path / remembered.files[0], "Ola keeps bees [", "Ola is an apiarist [")
+    assert turns_of(memory.search("apiarist", area="sessions")) == [(remembered.session, 1)]
     assert memory.search("apiarist", area="sessions", without=["citations"]) == []
 
 
@@ -122,17 +124,17 @@ def test_filters(memory):
     imported(
         memory,
         session("a", "tea", ("assistant", "tea"), started="2026-01-31T23:00:00Z", project="host/acme/shop"),
-        session("b", said("Ola Berg", "tea"), started="2026-02-01T00:00:00Z"),
+        session("b", turn_by("Ola Berg", "tea"), started="2026-02-01T00:00:00Z"),
     )
 
-    def found(**filters):
-        return sorted(places(memory.search("Is there any tea?", **filters)))
+    def matching(**filters):
+        return sorted(turns_of(memory.search("Is there any tea?", **filters)))
 
-    assert found(since="2026-02") == found(speaker="ola") == found(speaker="Ola Berg") == [("b", 1)]
-    assert found(until=date(2026, 2, 1)) == found(project="Shop") == [("a", 1), ("a", 2)]
-    assert found(speaker="Nadia") == [("a", 1)]
-    assert found(speaker="assistant") == [("a", 2)]
-    assert found(project="hop") == found(since="2027", until="2025") == found(speaker="\ud800") == []
+    assert matching(since="2026-02") == matching(speaker="ola") == matching(speaker="Ola Berg") == [("b", 1)]
+    assert matching(until=date(2026, 2, 1)) == matching(project="Shop") == [("a", 1), ("a", 2)]
+    assert matching(speaker="Nadia") == [("a", 1)]
+    assert matching(speaker="assistant") == [("a", 2)]
+    assert matching(project="hop") == matching(since="2027", until="2025") == matching(speaker="\ud800") == []
 
 
 @pytest.mark.parametrize("option", [{"since": "soon"}, {"now": "2026-13"}, {"without": ["luck"]}])
@@ -145,10 +147,10 @@ def test_the_index_follows_checkout_and_pull(memory, tmp_path):
     imported(memory, session("s1", "kumquat"))
     git(tmp_path, "clone", "-q", str(memory.path), "clone")
     with Memory.open(tmp_path / "clone") as clone:
-        assert places(clone.search("kumquat quince")) == [("s1", 1)]
+        assert turns_of(clone.search("kumquat quince")) == [("s1", 1)]
         imported(memory, session("s2", "quince"))
         git(clone.path, "pull", "-q")
-        assert places(clone.search("quince")) == [("s2", 1)]
+        assert turns_of(clone.search("quince")) == [("s2", 1)]
         git(clone.path, "checkout", "-q", "HEAD~1")
         assert clone.search("quince") == []
 

@@ -23,14 +23,16 @@ FOUND_BY = {
 }
 
 
-def places(hits):
+def turns_of(hits):
     return [(hit.session, hit.turn) for hit in hits]
 
 
 def test_words_are_found_in_any_form_and_script(memory):
     imported(memory, session("s1", *FOUND_BY))
     found = {
-        query: [hit.text for hit in memory.search(query)] for each in FOUND_BY.values() for query in each
+        query: [hit.text for hit in memory.search(query)]
+        for queries in FOUND_BY.values()
+        for query in queries
     }
     assert found == {query: [text] for text, queries in FOUND_BY.items() for query in queries}
 
@@ -47,7 +49,7 @@ def kumquat(memory):
 @example(noise="\0\ud800")
 @example(noise="w " * 5000)
 def test_no_character_is_special(kumquat, noise):
-    assert places(kumquat.search(f"{noise} -kumquat")) == [("s1", 1)]
+    assert turns_of(kumquat.search(f"{noise} -kumquat")) == [("s1", 1)]
     assert kumquat.search("") == kumquat.search("?!") == []
 
 
@@ -60,11 +62,11 @@ def test_a_hit_names_its_line(memory):
 
 def test_the_index_follows_imports_and_undo(memory):
     imported(memory, session("s1", "Hi", "kumquat"))
-    assert places(memory.search("kumquat")) == [("s1", 2)]
+    assert turns_of(memory.search("kumquat")) == [("s1", 2)]
     imported(memory, session("s1", "Hi", "quince"))
-    assert places(memory.search("kumquat quince")) == [("s1", 3)]
+    assert turns_of(memory.search("kumquat quince")) == [("s1", 3)]
     memory.undo()
-    assert places(memory.search("kumquat quince")) == [("s1", 2)]
+    assert turns_of(memory.search("kumquat quince")) == [("s1", 2)]
 
 
 def test_the_index_follows_hand_edits(memory):

@@ -52,6 +52,6 @@ def test_threads_and_processes_search_beside_a_writer_and_a_rebuild(memory):
         writing = pool.submit(write)
         others = [pool.submit(read), pool.submit(read)]
         assert brain("--memory", memory.path, "reindex").returncode == 0
-        for each in (writing, *others):
-            each.result()
+        for future in (writing, *others):
+            future.result()
     assert len(memory.search("kumquat")) == 4

@@ -1,4 +1,4 @@
-"""Search and context over sessions in which an agent works. All of them are invented."""
+"""Search and context over work sessions, in which an agent calls tools. All sessions are invented."""
 
 import pytest
 from hypothesis import given
@@ -17,7 +17,7 @@ def work(identifier, *messages, day="2026-03-02"):
     return session(identifier, *messages, started=f"{day}T09:00:00Z", project="acme/shop")
 
 
-def places(hits):
+def turns_of(hits):
     return [(hit.session, hit.turn) for hit in hits]
 
 
@@ -35,7 +35,7 @@ def test_a_long_turn_is_one_hit_that_shows_the_passage_and_its_line(memory):
     [hit] = memory.search("webhook")
     assert hit.turn == 2 and CAUSE in hit.text and len(hit.text) <= 750
     assert hit.text.splitlines()[0] in (memory.path / hit.path).read_text().splitlines()[hit.line - 1]
-    assert places(memory.search("module")) == [("s1", 2)]
+    assert turns_of(memory.search("module")) == [("s1", 2)]
     text = memory.context("Why were the invoices doubled?", budget=600).text
     assert CAUSE in text and "Step 0" not in text
 
@@ -61,7 +61,7 @@ def test_a_prompt_is_found_by_what_it_answers(memory):
         work("s1", "Tidy up.", ("assistant", "I could drop the legacy exporter."), "No, keep it."),
         work("s2", "No, keep it."),
     )
-    found = places(memory.search("What about the legacy exporter?"))
+    found = turns_of(memory.search("What about the legacy exporter?"))
     assert ("s1", 3) in found and ("s2", 1) not in found
 
 
@@ -120,7 +120,7 @@ def test_an_identifier_that_nobody_wrote_finds_nothing(memory):
     for query in ("3.7.11", "SHOP-42", "parse_flags", "net/server.ts"):
         assert memory.search(query, without=["record"]) == []
     for query in ("3.11", "v3.11.7", "shop-41", "parseArgs", "src/net/client.ts"):
-        assert places(memory.search(query, without=["record"])) == [("s1", 1)]
+        assert turns_of(memory.search(query, without=["record"])) == [("s1", 1)]
 
 
 def test_replies_leave_room_for_the_persons_words_and_then_take_what_is_left(memory):

@@ -1,6 +1,7 @@
-"""The record of work: `sessions`, and what `search` and `context` answer from it."""
+"""The work record: `brain sessions`, and its use in `search` and `context`."""
 
 import re
+import shutil
 from datetime import date
 
 import pytest
@@ -12,8 +13,10 @@ from brain import Memory, UsageError
 NOW = "2026-12-20"
 
 
-@pytest.fixture
-def worked(memory, tmp_path):
+@pytest.fixture(scope="module")
+def worked(tmp_path_factory, module_home):
+    """Shared by the tests that only read."""
+    tmp_path = tmp_path_factory.mktemp("worked")
     (logs := tmp_path / "logs").mkdir()
     write_work(
         logs,
@@ -41,8 +44,15 @@ def worked(memory, tmp_path):
         project="/src/blog",
         branch="tea",
     )
-    memory.import_paths([logs])
-    return memory
+    with Memory.create(tmp_path / "memory") as memory:
+        memory.import_paths([logs])
+        yield memory
+
+
+@pytest.fixture
+def writable(worked, tmp_path):
+    with Memory.open(shutil.copytree(worked.path, tmp_path / "copy")) as memory:
+        yield memory
 
 
 def ids(memory, **filters):
@@ -69,8 +79,8 @@ def test_sessions_are_filtered(worked):
     assert ids(worked, on="2026-02") == ids(worked, project="shop") == ["docs", "cart"]
     assert ids(worked, on=date(2026, 2, 6)) == ids(worked, on="6 February 2026") == ["docs"]
     assert ids(worked, since="2026-02-05") == ["blog", "docs"]
-    for spelt in ("cart.py", "./src/cart.py", "shop/src/cart.py", "/src/shop/src/cart.py", "src\\cart.py"):
-        assert ids(worked, file=spelt) == ["docs", "cart"]
+    for spelling in ("cart.py", "./src/cart.py", "shop/src/cart.py", "/src/shop/src/cart.py", "src\\cart.py"):
+        assert ids(worked, file=spelling) == ["docs", "cart"]
     assert ids(worked, file="cart.py", branch="main") == ["docs"]
     assert ids(worked, file="lib/cart.py") == ids(worked, branch="ada") == ids(worked, file="%") == []
     for bad in ({"on": "soon"}, {"since": "x"}, {"file": " "}, {"branch": "\udcff"}, {"project": ""}):
@@ -114,7 +124,7 @@ def test_a_question_is_answered_from_the_record(worked, question, expected):
     assert re.findall(r"(?m)^- \S+ session (\w+)", worked.context(question, now=NOW).text) == expected
 
 
-def test_a_branch_comes_with_where_it_was_left(worked):
+def test_a_branch_is_shown_with_its_last_state(worked):
     text = worked.context("continue ada/stale-price").text
     assert [
         part for part in ("src/cart.py", "1a2b3c4", "pull/7", "Rounding is still open") if part not in text
@@ -146,12 +156,12 @@ def test_other_dotted_names_are_not_taken_for_files(worked, name):
     assert remarks == []
 
 
-def test_what_is_planned_for_a_day_without_sessions_is_still_found(worked):
-    imported(worked, session("chat", "My dentist is on January 9.", started="2026-12-18T10:00:00Z"))
-    assert "dentist" in worked.context("what is on January 9?", now=NOW).text
+def test_what_is_planned_for_a_day_without_sessions_is_still_found(writable):
+    imported(writable, session("chat", "My dentist is on January 9.", started="2026-12-18T10:00:00Z"))
+    assert "dentist" in writable.context("what is on January 9?", now=NOW).text
 
 
-def test_a_plain_word_is_no_branch_and_filters_hold(worked):
+def test_a_plain_word_is_not_a_branch_and_filters_apply(worked):
     assert "Record of work" not in worked.context("the main price, e.g. of tea").text
     assert {hit.session for hit in worked.search("cart.py", since="2026-02-05", project="shop")} == {"docs"}
 
@@ -175,17 +185,19 @@ def test_a_session_gains_its_branch_when_it_is_imported_again(memory, tmp_path):
         assert memory.sessions()[0].branches == expected
 
 
-def test_the_record_obeys_retraction_and_forgetting(worked):
-    worked.retract(session="docs")
-    assert ids(worked, file="cart.py") == ["cart"]
-    worked.forget(text="stale-price")
-    worked.forget(text="prices.py")
-    [record] = worked.sessions(project="shop")
+def test_the_record_obeys_retraction_and_forgetting(writable):
+    writable.retract(session="docs")
+    assert ids(writable, file="cart.py") == ["cart"]
+    writable.forget(text="stale-price")
+    writable.forget(text="prices.py")
+    [record] = writable.sessions(project="shop")
     assert (record.branches, [name for name in record.read if "prices" in name]) == ((), [])
-    worked.forget(session="cart")
-    assert ids(worked) == ["blog"]
-    held = [file for file in (worked.path / ".brain").glob("catalog*") if b"1a2b3c4" in file.read_bytes()]
-    assert held == []
+    writable.forget(session="cart")
+    assert ids(writable) == ["blog"]
+    leaking = [
+        file for file in (writable.path / ".brain").glob("catalog*") if b"1a2b3c4" in file.read_bytes()
+    ]
+    assert leaking == []
 
 
 def test_secrets_stay_out_of_the_record(memory, tmp_path):
@@ -197,7 +209,7 @@ def test_secrets_stay_out_of_the_record(memory, tmp_path):
     assert token not in repr(record)
 
 
-def test_a_transcript_deleted_by_hand_leaves_the_record(worked):
-    worked.search("cart.py")
-    (worked.path / worked.sessions(on="2026-02-04")[0].path).unlink()
-    assert "cart" not in {hit.session for hit in worked.search("cart.py")}
+def test_a_transcript_deleted_by_hand_leaves_the_record(writable):
+    writable.search("cart.py")
+    (writable.path / writable.sessions(on="2026-02-04")[0].path).unlink()
+    assert "cart" not in {hit.session for hit in writable.search("cart.py")}

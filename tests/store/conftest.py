@@ -16,7 +16,7 @@ def driver():
 
 @pytest.fixture
 def interrupt(driver, home):
-    """Runs a job in a process of its own, which is killed at a moment. See `driver.py`."""
+    """Runs an operation in a separate process, and kills it at a chosen moment. See `driver.py`."""
 
     def run(operation, root, *, moment=None, how="group", file=None):
         job = {"operation": operation, "root": str(root), "file": str(file), "moment": moment, "how": how}

@@ -1,7 +1,7 @@
-"""Runs Brain's operations, one a line of input, each in a fork that is stopped at a chosen moment.
+"""Runs one operation for each line of input, in a fork that is killed at a chosen moment.
 
-A moment is just after a Git process has started, or just before a file is renamed or the journal deleted.
-The reply lists the moments that the operation reached, and gives its exit status.
+A moment is just after a Git process starts, or just before a file is renamed or the journal is deleted. The
+reply lists the moments that the operation reached, and its exit status.
 """
 
 import functools
@@ -50,8 +50,8 @@ def watch(job, report):
 
 
 @functools.cache
-def rehearse(operation):
-    """An operation loads its modules, patterns and languages when first run. Each fork would do so again."""
+def warm_up(operation):
+    """Run the operation once, so that each fork does not load its modules and patterns again."""
     with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder, "memory")) as memory:
         file = Path(folder, "chat.json")
         for texts in (["I prefer tea."], ["I prefer tea.", "I decided to move in May."]):
@@ -66,7 +66,7 @@ def rehearse(operation):
 def run(job):
     os.environ.clear()
     os.environ.update(job["environment"])
-    rehearse("dream" if job["operation"] == "dream" else "import")
+    warm_up("dream" if job["operation"] == "dream" else "import")
     moments, report = os.pipe()
     if (child := os.fork()) == 0:
         try:

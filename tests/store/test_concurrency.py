@@ -93,13 +93,13 @@ def test_no_child_process_or_open_file_is_left(memory):
         with pytest.raises(StoreError):
             memory.log(path="../outside")
 
-    def held():
+    def open_resources():
         with open(f"/proc/self/task/{os.getpid()}/children") as children:  # noqa: PTH123
             return set(children.read().split()), len(os.listdir("/proc/self/fd"))  # noqa: PTH208
 
-    children = held()[0]
+    children = open_resources()[0]
     use("green")
-    files = held()[1]
+    files = open_resources()[1]
     use("black")
-    assert held()[0] <= children
-    assert held()[1] <= files
+    assert open_resources()[0] <= children
+    assert open_resources()[1] <= files

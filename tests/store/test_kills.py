@@ -32,13 +32,13 @@ def tree_of(root):
     return git(root, "rev-parse", "HEAD^{tree}")
 
 
-def assert_sound(root):
+def assert_consistent(root):
     assert git(root, "status", "--porcelain") == ""
     assert git(root, "fsck", "--no-dangling") == ""
 
 
 def kill_points(run, how):
-    """Killing Brain alone leaves an orphan at work only where it has just started a Git."""
+    """Killing Brain alone differs from killing its group only when it has just started Git."""
     moments = enumerate(run["moments"])
     return [(moment, name) for moment, name in moments if how == "group" or name.startswith("git ")]
 
@@ -47,13 +47,13 @@ def append(file, text):
     file.write_text(file.read_text() + text)
 
 
-@pytest.mark.parametrize("how", ["alone", "group"])
-@pytest.mark.parametrize("operation", ["import", "dream"])
+# A Dream commits through the same Git commands as an import, so only the import is tried with orphans.
+@pytest.mark.parametrize(("operation", "how"), [("import", "alone"), ("import", "group"), ("dream", "group")])
 def test_a_kill_at_every_moment(memory, file, interrupt, tmp_path, operation, how):
     whole = shutil.copytree(memory.path, tmp_path / "whole")
     run = interrupt(operation, whole, file=file)
     assert run["status"] == 0
-    states = {tree_of(each): Memory.open(each).status() for each in (memory.path, whole)}
+    states = {tree_of(path): Memory.open(path).status() for path in (memory.path, whole)}
     seen, new = [], tree_of(whole)
     for moment, name in kill_points(run, how):
         root = shutil.copytree(memory.path, tmp_path / f"killed-{moment}")
@@ -66,7 +66,7 @@ def test_a_kill_at_every_moment(memory, file, interrupt, tmp_path, operation, ho
         assert (status.sessions, status.waiting, status.claims, status.edited) == (
             (expected.sessions, expected.waiting, expected.claims, 0)
         ), name
-        assert_sound(root)
+        assert_consistent(root)
         if name.startswith(("git fast-import", "git update", "replace .")):
             assert interrupt(operation, root, file=file)["status"] == 0, name
             assert tree_of(root) == new, name
@@ -89,7 +89,7 @@ def test_a_kill_at_every_moment_of_init(interrupt, tmp_path, how):
             Memory.create(root)
             outcomes.add("old")
         assert tree_of(root) == new, name
-        assert_sound(root)
+        assert_consistent(root)
     assert outcomes == {"old", "new"}
 
 
@@ -97,7 +97,7 @@ def test_init_again_finishes_a_killed_init(interrupt, tmp_path):
     interrupt("init", tmp_path / "m", moment="replace brain.toml")
     with pytest.raises(BrainError, match="already a memory"):
         Memory.create(tmp_path / "m")
-    assert_sound(tmp_path / "m")
+    assert_consistent(tmp_path / "m")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_kill_while_a_persons_edit_is_committed(memory, file, interrupt, momen
     assert interrupt("import", memory.path, file=file, moment=moment)["status"] == KILLED
     assert memory.import_paths([file]).added == 1
     assert "Be brief." in git(memory.path, "show", "HEAD:instructions.md")
-    assert_sound(memory.path)
+    assert_consistent(memory.path)
 
 
 @pytest.mark.parametrize("moment", [BEFORE_THE_FILES, "git update-index"])
@@ -122,7 +122,7 @@ def test_an_edit_between_the_kill_and_the_recovery_survives(memory, file, interr
     assert (text.count("My own remark."), text.count("## t2")) == (1, 1)
     assert "Be brief." in git(memory.path, "show", "HEAD:instructions.md")
     assert memory.lint().ok
-    assert_sound(memory.path)
+    assert_consistent(memory.path)
 
 
 def test_an_edit_to_a_note_that_a_killed_dream_was_about_to_write(memory, interrupt):
@@ -143,7 +143,7 @@ def test_locks_left_by_a_killed_git_are_cleared(memory, file, interrupt):
         os.utime(memory.path / ".git" / name, (1, 1))
     assert json.loads(brain("--memory", memory.path, "status", "--json").stdout)["sessions"] == 2
     assert memory.remember("The shed key is with Ola").commit
-    assert_sound(memory.path)
+    assert_consistent(memory.path)
 
 
 def test_a_kill_while_indexing_leaves_search_right(memory, file, interrupt):

@@ -1,4 +1,4 @@
-"""Whatever Git is set up to do around a memory, Brain does the same."""
+"""Brain behaves the same under any Git configuration, environment or locale."""
 
 import json
 import os
@@ -232,8 +232,9 @@ def test_without_git_the_error_says_so(memory, monkeypatch, tmp_path):
         memory.status()
 
 
-def test_packs_do_not_pile_up(memory):
-    for number in range(41):
+def test_packs_do_not_pile_up(memory, monkeypatch):
+    monkeypatch.setattr("brain.store.transaction._MAX_PACKS", 4)
+    for number in range(8):
         memory.set_policy("page_claims", 100 + number)
-    assert len(list(memory.path.glob(".git/objects/pack/*.pack"))) < 40
+    assert len(list(memory.path.glob(".git/objects/pack/*.pack"))) <= 4
     assert git(memory.path, "fsck", "--no-dangling") == ""

@@ -20,19 +20,19 @@ DAMAGE = {
     "emptied": lambda data: b"",
     "overwritten": lambda data: b"rubbish " * 600,
     "cut": lambda data: data[: len(data) // 2],
-    "second half spoilt": lambda data: data[: len(data) // 2].ljust(len(data), b"\xff"),
+    "second half corrupt": lambda data: data[: len(data) // 2].ljust(len(data), b"\xff"),
     "deleted": None,
 }
 MAPPED_FILES = [f".brain/search-*/**/*{end}" for end in (".idx", ".term", ".store")]
 SEARCH_FILES = [".brain/search-*/**/meta.json", ".brain/search-*/state.json", *MAPPED_FILES]
 
 
-def reading(memory):
+def snapshot(memory):
     return memory.status(), memory.claims(), memory.search("tea")
 
 
 @pytest.fixture
-def used(memory):
+def populated(memory):
     imported(memory, session("s1", "I prefer green tea."))
     memory.remember("Ola brings the tea", subject="Ola")
     (memory.path / "knowledge" / "mine.md").write_text("Uncommitted thoughts on tea.\n")
@@ -40,10 +40,10 @@ def used(memory):
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_file_is_made_again(used, damage):
-    expected = reading(used)
+def test_a_damaged_file_is_rebuilt(populated, damage):
+    expected = snapshot(populated)
     for pattern in (".brain/catalog-*.db", ".git/index", *SEARCH_FILES):
-        files = list(used.path.glob(pattern))
+        files = list(populated.path.glob(pattern))
         assert files, pattern
         for file in files:
             data = file.read_bytes()
@@ -51,12 +51,12 @@ def test_a_damaged_file_is_made_again(used, damage):
                 file.unlink()
             if DAMAGE[damage]:
                 file.write_bytes(DAMAGE[damage](data))
-        assert reading(used) == expected, pattern
-    assert imported(used, session("s2", "Hello")).added == 1
-    assert [each.subject for each in used.log() if each.operation == "edit"] == [
+        assert snapshot(populated) == expected, pattern
+    assert imported(populated, session("s2", "Hello")).added == 1
+    assert [entry.subject for entry in populated.log() if entry.operation == "edit"] == [
         "Edit knowledge/mine.md by hand"
     ]
-    assert git(used.path, "status", "--porcelain") == ""
+    assert git(populated.path, "status", "--porcelain") == ""
 
 
 def running_threads():
@@ -68,41 +68,41 @@ def running_threads():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("damage", ["emptied", "second half spoilt"])
-def test_index_files_damaged_in_place_beneath_an_open_memory(used, damage):
-    expected = reading(used)
+@pytest.mark.parametrize("damage", ["emptied", "second half corrupt"])
+def test_index_files_damaged_in_place_beneath_an_open_memory(populated, damage):
+    expected = snapshot(populated)
     # Just after it opens an index, tantivy reads the mapped files once more in a thread. Brain never cuts
     # such a file short, and doing so at that moment would kill this process.
     for _ in range(500):
         time.sleep(0.02)
         if running_threads() == 1:
             break
-    for file in (file for pattern in MAPPED_FILES for file in used.path.glob(pattern)):
+    for file in (file for pattern in MAPPED_FILES for file in populated.path.glob(pattern)):
         file.write_bytes(DAMAGE[damage](file.read_bytes()))
-    assert reading(used) == expected
+    assert snapshot(populated) == expected
 
 
 @pytest.mark.skipif(os.name == "nt", reason="an open file cannot be deleted")
-def test_a_new_catalog_leaves_the_log_of_a_deleted_one_to_its_readers(used):
+def test_a_new_catalog_leaves_the_log_of_a_deleted_one_to_its_readers(populated):
     """As when `reindex` or `forget` has deleted the first of the catalog's three files."""
-    file, query = used.path / ".brain" / CATALOG, "SELECT title FROM {db}.documents"
+    file, query = populated.path / ".brain" / CATALOG, "SELECT title FROM {db}.documents"
     for number in range(40):
-        (used.path / "knowledge" / f"{number}.md").write_text(f"# {number} {'long ' * 500}")
-    git(used.path, "add", ".")
-    git(used.path, "commit", "-m", "Pages that the catalog will hold only in its log")
-    with Git(used.path) as repository, Tree.at_head(repository) as old:
+        (populated.path / "knowledge" / f"{number}.md").write_text(f"# {number} {'long ' * 500}")
+    git(populated.path, "add", ".")
+    git(populated.path, "commit", "-m", "Pages that the catalog will hold only in its log")
+    with Git(populated.path) as repository, Tree.at_head(repository) as old:
         file.unlink()
-        git(used.path, "reset", "--hard", "HEAD~")
-        used.status()
+        git(populated.path, "reset", "--hard", "HEAD~")
+        populated.status()
         old.catalog.rows("PRAGMA shrink_memory", (), overlaid=False)
         assert len(old.rows(query)) > 40
 
 
-def test_text_in_the_catalog_that_is_no_longer_text(used):
-    expected, file = reading(used), used.path / ".brain" / CATALOG
+def test_invalid_utf8_in_the_catalog(populated):
+    expected, file = snapshot(populated), populated.path / ".brain" / CATALOG
     assert b"Ola brings the tea" in file.read_bytes()
     file.write_bytes(file.read_bytes().replace(b"Ola brings the tea", b"Ola brings the \xff\xff\xff"))
-    assert reading(used) == expected
+    assert snapshot(populated) == expected
 
 
 def test_a_blob_that_git_can_only_half_read_is_an_error(memory, tmp_path):
@@ -117,46 +117,46 @@ def test_a_blob_that_git_can_only_half_read_is_an_error(memory, tmp_path):
         assert repository.blob("HEAD:brain.toml") == (memory.path / "brain.toml").read_bytes()
 
 
-def test_a_state_file_of_the_wrong_shape(used):
-    expected = reading(used)
-    next(used.path.glob(".brain/search-*/state.json")).write_text("[]")
-    assert reading(used) == expected
+def test_a_state_file_of_the_wrong_shape(populated):
+    expected = snapshot(populated)
+    next(populated.path.glob(".brain/search-*/state.json")).write_text("[]")
+    assert snapshot(populated) == expected
 
 
-def test_deleting_the_caches_loses_nothing(used):
-    expected = reading(used)
-    shutil.rmtree(used.path / ".brain")
-    assert reading(used) == expected
+def test_deleting_the_caches_loses_nothing(populated):
+    expected = snapshot(populated)
+    shutil.rmtree(populated.path / ".brain")
+    assert snapshot(populated) == expected
 
 
-def test_a_memory_is_read_where_no_cache_can_be_written(used):
-    expected = reading(used)
-    shutil.rmtree(used.path / ".brain")
-    (used.path / ".brain").write_text("in the way")
-    assert reading(used) == expected
+def test_a_memory_is_read_where_no_cache_can_be_written(populated):
+    expected = snapshot(populated)
+    shutil.rmtree(populated.path / ".brain")
+    (populated.path / ".brain").write_text("in the way")
+    assert snapshot(populated) == expected
 
 
-def test_reindex_builds_the_same_again_and_commits_nothing(used):
-    expected, log = reading(used), used.log()
-    assert used.reindex().passages == 4
-    assert (reading(used), used.log()) == (expected, log)
+def test_reindex_builds_the_same_again_and_commits_nothing(populated):
+    expected, log = snapshot(populated), populated.log()
+    assert populated.reindex().passages == 4
+    assert (snapshot(populated), populated.log()) == (expected, log)
 
 
-def test_a_damaged_git_index_under_an_unfinished_write(used):
-    used.remember("Ola brings the cups", subject="Ola")
-    commit, parent = git(used.path, "rev-parse", "HEAD", "HEAD~").split()
-    (used.path / ".git" / "brain-journal").write_text(f"{commit} {parent}")
-    index = used.path / ".git" / "index"
-    index.write_bytes(DAMAGE["second half spoilt"](index.read_bytes()))
-    assert used.remember("Ola brings the milk", subject="Ola").commit
-    assert git(used.path, "status", "--porcelain") == ""
+def test_a_damaged_git_index_under_an_unfinished_write(populated):
+    populated.remember("Ola brings the cups", subject="Ola")
+    commit, parent = git(populated.path, "rev-parse", "HEAD", "HEAD~").split()
+    (populated.path / ".git" / "brain-journal").write_text(f"{commit} {parent}")
+    index = populated.path / ".git" / "index"
+    index.write_bytes(DAMAGE["second half corrupt"](index.read_bytes()))
+    assert populated.remember("Ola brings the milk", subject="Ola").commit
+    assert git(populated.path, "status", "--porcelain") == ""
 
 
-def test_a_git_that_dies_alone_leaves_no_lock_in_the_way(used, monkeypatch):
+def test_a_git_that_dies_alone_leaves_no_lock_in_the_way(populated, monkeypatch):
     resource = pytest.importorskip("resource")
-    arguments = ("--memory", used.path, "remember", "Ola brings the cups")
+    arguments = ("--memory", populated.path, "remember", "Ola brings the cups")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # The limit would cut Python's own caches short.
     died = brain(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400)))
     assert "it was stopped" in died.stderr
-    os.utime(used.path / ".git" / "index.lock", (0, 0))
-    assert used.remember("Ola brings the cups").commit
+    os.utime(populated.path / ".git" / "index.lock", (0, 0))
+    assert populated.remember("Ola brings the cups").commit

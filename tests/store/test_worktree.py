@@ -1,4 +1,4 @@
-"""Only a memory's own kinds of file are committed."""
+"""Only files that belong to the memory are committed."""
 
 import shutil
 
@@ -69,12 +69,12 @@ def test_a_stray_that_git_already_holds_takes_no_new_text_and_can_be_removed(mem
     "ending", [" (conflicted copy 2026-03-01)", ".sync-conflict-20260301-A1", " 2", "-LAPTOP"]
 )
 def test_a_sync_services_copy_is_named_and_left_alone(memory, ending):
-    said = memory.remember("Ada lives in Leeds.", subject="Ada")
-    originals = [*said.files, "knowledge/index.md", memory.claims()[0].citations[0].path]
+    remembered = memory.remember("Ada lives in Leeds.", subject="Ada")
+    originals = [*remembered.files, "knowledge/index.md", memory.claims()[0].citations[0].path]
     copies = [path.replace(".md", f"{ending}.md") for path in originals]
     for original, copy in zip(originals, copies, strict=True):
         shutil.copy(memory.path / original, memory.path / copy)
-    assert memory.remember("Ada loves sushi.", subject="Ada").files == said.files
+    assert memory.remember("Ada loves sushi.", subject="Ada").files == remembered.files
     assert memory.status().strays == tuple(sorted(copies))
     assert not any("sushi" in (memory.path / copy).read_text() for copy in copies)
 
@@ -89,7 +89,7 @@ def test_conflict_markers_stop_a_write_until_they_are_resolved(memory):
     put(memory, {"knowledge/Git.md": f"```\n{CONFLICT}```\n", "knowledge/Plan.md": f"Plan.\n\n{CONFLICT}"})
     with pytest.raises(BrainError, match=r"Plan\.md:3: Git's conflict markers"):
         memory.remember("I like tea.")
-    assert [(found.file, found.code) for found in memory.lint().findings] == [
+    assert [(finding.file, finding.code) for finding in memory.lint().findings] == [
         ("knowledge/Plan.md", "conflict-markers")
     ]
     assert "knowledge/Plan.md" not in tracked(memory)
