@@ -1,4 +1,4 @@
-"""Paths that users name, private folders, and files that are replaced whole or not at all."""
+"""File-system helpers: resolve users' paths, create private folders and write files atomically."""
 
 import os
 from pathlib import Path
@@ -7,21 +7,21 @@ from brain.errors import UsageError
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
-    """A folder that the user named, with `~` and symlinks resolved."""
+    """The absolute form of a path that the user gave, with `~` and symlinks resolved."""
     if "\0" in str(path):
         raise UsageError(f"{str(path)!r} has a character that no path can have.")
-    spelt = os.fspath(path)
+    name = os.fspath(path)
     try:
-        os.fsencode(spelt)
+        os.fsencode(name)
     except UnicodeEncodeError:
-        # The settings are in UTF-8, also for a scheduled run whose locale is not.
-        spelt = os.fsdecode(spelt.encode(errors="replace"))
+        # Settings are UTF-8 even when a scheduled run has another locale.
+        name = os.fsdecode(name.encode(errors="replace"))
     # pathlib's own methods raise for an unknown `~name` and for a loop of symlinks.
-    return Path(os.path.realpath(os.path.expanduser(spelt)))  # noqa: PTH111
+    return Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111
 
 
 def make_private_folder(folder: Path) -> None:
-    """`mkdir` gives its mode to the last folder only, and the umask's to those that it makes above it."""
+    """Create a folder and its missing parents with mode 700. `mkdir` applies its mode only to the last."""
     if not folder.is_dir():
         if folder.parent != folder:
             make_private_folder(folder.parent)
@@ -31,15 +31,15 @@ def make_private_folder(folder: Path) -> None:
 def write_atomically(
     file: Path, data: bytes, *, scratch: Path | None = None, sync: bool = True, private: bool = False
 ) -> None:
-    """Readers see the old bytes or the new. With `sync`, so does a machine that has lost power.
+    """Replace a file so that readers see the old or the new bytes. With `sync`, also after a power cut.
 
-    The bytes go first to `scratch`, on the same file system. By default that is a new name ending in `.tmp`
-    beside the file, which needs no lock. A caller that holds a lock can give a fixed one, so that kills do
-    not leave one each. A `private` file is its owner's alone from its first byte.
+    The bytes are first written to `scratch`, on the same file system. The default is a unique `.tmp` name
+    beside the file, which needs no lock. A caller that holds a lock can pass a fixed name, so that killed
+    runs do not pile up scratch files. A `private` file has mode 600 from its creation.
     """
     scratch = scratch or file.with_name(f"{file.name}.{os.urandom(4).hex()}.tmp")
     mode = 0o600 if private else 0o666
-    # One that a kill left would keep its own mode.
+    # A scratch file left by a killed run would keep its old mode.
     scratch.unlink(missing_ok=True)
     try:
         with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:

@@ -1,4 +1,4 @@
-"""Errors, sorted by who can mend them. Every message names the cause and what to do next."""
+"""Brain's exceptions, grouped by who can fix them. Every message gives the cause and the next step."""
 
 import errno
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ class BrainError(Exception):
 
 
 class UsageError(BrainError, ValueError):
-    """The caller passed an argument that makes no sense."""
+    """The caller passed an invalid argument."""
 
 
 class NotFoundError(BrainError):
@@ -25,16 +25,16 @@ class NotFoundError(BrainError):
 
 
 class FormatError(BrainError, ValueError):
-    """A file or value is not in the form that it should have."""
+    """A file or value is malformed."""
 
 
 class StoreError(BrainError):
-    """Git or the disk could not do what was asked."""
+    """A Git or disk operation failed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One thing that the gate or `lint` found, with enough for an agent to repair it."""
+    """A problem that the gate or `lint` found, with enough detail for an agent to fix it."""
 
     file: str
     line: int
@@ -43,7 +43,7 @@ class Finding:
     remedy: str
     claim: str | None = None
     heuristic: bool = False
-    """A guess from the claim's wording, which a reviewer's verdict settles."""
+    """True for a guess from the claim's wording, which a reviewer's verdict can overrule."""
 
     def __str__(self) -> str:
         claim = f" (c:{self.claim})" if self.claim else ""
@@ -58,12 +58,12 @@ class RefusedError(BrainError):
         self.findings = tuple(findings)
 
     def __reduce__(self) -> tuple[type, tuple[object]]:
-        """So that it reaches the caller whole from a worker process."""
+        """Keep the findings when the error is pickled by a worker process."""
         return type(self), (self.findings,)
 
 
 def explain_os_error(error: OSError, place: object = None) -> str:
-    """The file, the cause and a remedy. `place` stands for the file where the error names none."""
+    """A message with the file, the cause and a remedy. `place` is used if the error names no file."""
     place = error.filename or place
     cause = f"{error.strerror or error}. {_REMEDIES.get(error.errno, DOCTOR_HINT)}"
     return f"{place}: {cause}" if place else cause

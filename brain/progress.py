@@ -1,10 +1,10 @@
-"""How long work reports on itself. Only the CLI draws it."""
+"""The callback through which long operations report progress. Only the CLI displays it."""
 
 from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 Progress = Callable[[str, int, int | None], None]
-"""Called with what is being done, how many items are done, and how many there are, if that is known."""
+"""Called with the task's name, the number of items done, and the total if it is known."""
 
 _T = TypeVar("_T")
 
@@ -14,6 +14,7 @@ def silent(task: str, done: int, total: int | None) -> None:
 
 
 def track(items: Collection[_T], task: str, progress: Progress) -> Iterator[_T]:
+    """Yield the items, reporting progress before each and at the end."""
     for done, item in enumerate(items):
         progress(task, done, len(items))
         yield item

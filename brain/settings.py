@@ -1,4 +1,4 @@
-"""This user's settings on this machine. They live outside every tree, so no clone can bring any."""
+"""Read and write the user's settings. They live outside every memory, so a clone cannot supply any."""
 
 import os
 import re
@@ -25,7 +25,7 @@ class Setting:
     default: Value
     meaning: str
     choices: tuple[str, ...] = ()
-    """The only values that mean anything, where there is such a list."""
+    """The allowed values; empty if any value is allowed."""
 
 
 SETTINGS: Mapping[str, Setting] = {
@@ -90,18 +90,18 @@ class Settings:
         except FileNotFoundError:
             return cls()
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise FormatError(f"{file} is not TOML in UTF-8: {error}. Mend it, or delete it.") from None
+            raise FormatError(f"{file} is not TOML in UTF-8: {error}. Fix it, or delete it.") from None
 
     def value(self, key: str) -> Value:
-        found = _look_up(self.table, key.split("."))
+        stored = _look_up(self.table, key.split("."))
         default = SETTINGS[key].default
-        if found is None:
+        if stored is None:
             return default
-        if isinstance(found, str | int | float | list) and _fits(found, default):
-            if key == TRIAL_SHARE and not _is_share(found):
-                raise FormatError(f"{settings_file()}: {key} must be from 0 to 1, not {found!r}.")
-            return found
-        raise FormatError(f"{settings_file()}: {key} must be {_wanted(default)}, not {found!r}.")
+        if isinstance(stored, str | int | float | list) and _has_type_of(stored, default):
+            if key == TRIAL_SHARE and not _is_share(stored):
+                raise FormatError(f"{settings_file()}: {key} must be from 0 to 1, not {stored!r}.")
+            return stored
+        raise FormatError(f"{settings_file()}: {key} must be {_type_name(default)}, not {stored!r}.")
 
     def text(self, key: str) -> str:
         return str(self.value(key))
@@ -123,14 +123,14 @@ class Settings:
 
 
 def _look_up(table: object, parts: list[str]) -> object:
-    """The exact key, else one in other letter case or with `-` for `_`."""
+    """Look up a dotted key. An exact match wins over one in another case or with `-` for `_`."""
     if not parts or not isinstance(table, Mapping):
         return None if parts else table
     keys = (parts[0], *(key for key in table if key.lower().replace("-", "_") == parts[0]))
-    return next((found for key in keys if (found := _look_up(table.get(key), parts[1:])) is not None), None)
+    return next((value for key in keys if (value := _look_up(table.get(key), parts[1:])) is not None), None)
 
 
-def _fits(value: object, default: Value) -> bool:
+def _has_type_of(value: object, default: Value) -> bool:
     if isinstance(default, list):
         return isinstance(value, list) and all(isinstance(item, str) for item in value)
     if isinstance(value, int | float) and value < 0:
@@ -142,7 +142,7 @@ def _is_share(value: object) -> bool:
     return isinstance(value, int | float) and 0 <= value <= 1
 
 
-def _wanted(default: Value) -> str:
+def _type_name(default: Value) -> str:
     names = {
         bool: "true or false",
         int: "a whole number",
@@ -153,7 +153,7 @@ def _wanted(default: Value) -> str:
 
 
 def choice_error(key: str, value: Value, choices: Sequence[str] = ()) -> str | None:
-    """What is wrong, and the remedy, if a setting that has fixed choices holds none of them."""
+    """The error message if a setting with fixed choices has some other value; otherwise None."""
     setting = SETTINGS[key]
     choices = choices or setting.choices
     if not choices or value in (setting.default, *choices):
@@ -165,34 +165,34 @@ def choice_error(key: str, value: Value, choices: Sequence[str] = ()) -> str | N
 
 
 def compile_patterns(patterns: Iterable[str]) -> tuple[re.Pattern[str], ...]:
-    """An error gives a pattern's place and not its text, which may be the very thing to keep out of logs."""
-    done = []
+    """Compile redaction patterns. Errors give a pattern's number, since its text may itself be secret."""
+    compiled = []
     for number, pattern in enumerate(patterns, 1):
         try:
-            done.append(re.compile(pattern, re.MULTILINE))
+            compiled.append(re.compile(pattern, re.MULTILINE))
         except (re.error, OverflowError, RecursionError) as error:
-            cause = f"is no regular expression: {error}"
+            cause = f"is not a regular expression: {error}"
         else:
             if "\b" in pattern:
                 cause = "holds a backspace, which is what \\b means in double quotes; use single ones"
-            elif done[-1].fullmatch(""):
+            elif compiled[-1].fullmatch(""):
                 cause = "matches empty text"
             else:
                 continue
-        raise FormatError(f"Pattern {number} of {PATTERNS} in {settings_file()} {cause}. Mend or remove it.")
-    return tuple(done)
+        raise FormatError(f"Pattern {number} of {PATTERNS} in {settings_file()} {cause}. Fix or remove it.")
+    return tuple(compiled)
 
 
 def parse_value(key: str, text: str, default: Value) -> Value:
-    """A value typed on the command line, as the type that its default has."""
+    """Parse a command-line value as the type of the setting's default."""
     if isinstance(default, str):
         return text
     try:
         value: Value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text
-    if not _fits(value, default):
-        raise UsageError(f"{key} must be {_wanted(default)}, not {text!r}.")
+    if not _has_type_of(value, default):
+        raise UsageError(f"{key} must be {_type_name(default)}, not {text!r}.")
     if key == TRIAL_SHARE and not _is_share(value):
         raise UsageError(f"{key} must be from 0 to 1, not {text!r}.")
     if key == PATTERNS and isinstance(value, list):
@@ -204,7 +204,7 @@ def parse_value(key: str, text: str, default: Value) -> Value:
 
 
 def edit_toml(text: str, key: str, value: Value | None) -> str:
-    """The TOML with a dotted key set, or removed by None. Comments and other keys stay as they are."""
+    """The TOML with a dotted key set, or removed if `value` is None. Comments and other keys are kept."""
     import tomlkit
 
     document = tomlkit.parse(text)
@@ -223,15 +223,15 @@ def edit_toml(text: str, key: str, value: Value | None) -> str:
 
 
 def store_setting(key: str, value: Value | None, *, append: bool = False) -> None:
-    """Set a key, or remove it with None. With `append`, add the items of a list to those it has."""
+    """Set a key, or remove it if `value` is None. With `append`, add a list's items to the stored list."""
     from filelock import FileLock
 
     file = settings_file().resolve()
     make_private_folder(file.parent)
     with FileLock(file.with_suffix(".lock"), mode=0o600):
-        held = Settings.load()
+        current = Settings.load()
         if append and isinstance(value, list):
-            value = list(dict.fromkeys((*held.texts(key), *value)))
+            value = list(dict.fromkeys((*current.texts(key), *value)))
         text = edit_toml(file.read_text(encoding="utf-8-sig") if file.exists() else "", key, value)
         try:
             # Under an ASCII locale, a path's UTF-8 arrives as escaped bytes.

@@ -1,1 +1,1 @@
-"""The tree's file formats, as docs/format.md specifies them. No file or Git access."""
+"""Parse and write the files of a memory. Nothing here touches the disk or Git."""

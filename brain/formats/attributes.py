@@ -1,4 +1,4 @@
-"""The `key=value` and fact lists in claims' comments and in the deletion log."""
+"""Parse and format the lists of facts and `key=value` pairs in claim comments and log entries."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _UNSAFE = re.compile(r"[<>`\x7f-\x9f\u2028\u2029]|(?<=-)-")
 
 
 def escape_strings(source: str) -> str:
-    """Escape, inside JSON strings, whatever could end a comment or a code span."""
+    """Escape the characters in JSON strings that could end an HTML comment or a code span."""
     return re.sub(_STRING, lambda string: _UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", string[0]), source)
 
 
@@ -25,7 +25,7 @@ def format_pair(key: str, value: str) -> str:
 
 
 def parse(source: str) -> list[tuple[str | None, str]]:
-    """Each item's key (None for a fact) and value, with a quoted value decoded."""
+    """Return (key, value) pairs. The key is None for a fact, and a quoted value is decoded."""
     items: list[tuple[str | None, str]] = []
     position, source = 0, source.rstrip()
     while position < len(source):

@@ -1,4 +1,7 @@
-"""Cutting a page, note or summary into blocks. Their `raw` texts, joined, are the file."""
+"""Split a page, note or summary into Markdown blocks, and work out the spacing when blocks are edited.
+
+The front matter and the blocks' `raw` texts, concatenated, give back the file exactly.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
 Kind = Literal["claim", "text", "heading", "links", "definition", "blank", "spacer"]
 
 SPACER = "<!-- -->"
-"""Shows nothing, and keeps a person's block from joining a neighbour that Brain added or uncovered."""
+"""An invisible block that stops a hand-written block from merging with a new neighbour."""
 
 _OPENS_COMMENT = re.compile(r"<!--\s*c:")
 _HAS_ID = re.compile(rf"<!--\s*c:{ID_PATTERN}\b")
@@ -32,27 +35,28 @@ class Block:
     kind: Kind
     raw: str
     line: int = 0
-    """Where it started when the file was read; 0 for a block added since."""
+    """The block's first line when the file was read; 0 for a block added since."""
     prose: str = ""
-    """The inline Markdown in which links and citations count. Code has none."""
+    """The inline Markdown that is searched for links and citations. Empty for code."""
     prefix: str = ""
-    """What stands before the prose on its first line, such as `- `."""
+    """The text before the prose on the first line, such as `- `."""
     claim: Claim | None = None
     labels: tuple[int, ...] = ()
-    """The citation numbers that it uses or, in a definition, defines."""
+    """The citation numbers that the block uses or, for a definition, defines."""
     citation: Citation | None = None
     level: int = 0
     """A heading's level."""
     depth: int | None = None
-    """How far inside lists and quotes it starts; None where unknown, or where it continues a paragraph."""
+    """Nesting depth in lists and quotes; None if unknown or if the block continues a paragraph."""
     fenced: bool = False
     unclosed: bool = False
-    """A code fence or HTML that runs to the end of the file, and would swallow whatever is put after it."""
+    """True for a code fence or HTML block that runs to the end of the file and would swallow appended text.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """A place where the file does not parse. Brain reads around it and does not write to the file."""
+    """A parse error. Brain reads the rest of the file but refuses to edit it."""
 
     line: int
     code: str
@@ -75,7 +79,7 @@ def _block_parser() -> "MarkdownIt":
     return parser.enable("table").disable(["inline", "text_join"])
 
 
-# A large Dream reads each file that it changes several times, before and after; they must all fit.
+# A large Dream parses each changed file several times, before and after. All versions must fit.
 @lru_cache(maxsize=2048)
 def parse(path: str, data: bytes) -> Parsed:
     encoding, text = Encoding.read(data)
@@ -92,18 +96,18 @@ def parse(path: str, data: bytes) -> Parsed:
 
 
 def parse_block(raw: str) -> Block:
-    """The one block that this text makes. Raises `FormatError` where it is not just one."""
+    """Parse text that must be exactly one block. Raises `FormatError` otherwise."""
     reader = _Reader("", raw, 0)
-    found = list(reader.blocks())
+    blocks = list(reader.blocks())
     if reader.problems:
         raise FormatError(reader.problems[0].message)
-    if len(found) != 1:
+    if len(blocks) != 1:
         raise FormatError("it is not one paragraph")
-    return found[0]
+    return blocks[0]
 
 
 def _hidden_claim(block: Block) -> Problem | None:
-    """A claim that a slip has made part of another block. Unreported, it would count as deleted."""
+    """Report a claim that a typo has made part of another block. It would otherwise count as deleted."""
     if block.kind not in ("text", "heading") or (block.fenced and not block.unclosed):
         return None
     for offset, line in enumerate(split_lines(block.raw) if "c:" in block.raw else ()):
@@ -124,23 +128,23 @@ class _Reader:
         self.definitions = self._definitions()
 
     def _definitions(self) -> Mapping[int, Citation | None]:
-        found: dict[int, Citation | None] = {}
+        citations: dict[int, Citation | None] = {}
         for token in self.tokens:
-            if (label := _cite_label(token)) is not None and label not in found:
-                found[label] = read_definition(token.meta["url"], token.meta["title"], self.path)
-        return found
+            if (label := _cite_label(token)) is not None and label not in citations:
+                citations[label] = read_definition(token.meta["url"], token.meta["title"], self.path)
+        return citations
 
     def blocks(self) -> Iterator[Block]:
         done = 0
         for start, end, block in self._leaves():
             end = min(end, len(self.lines))
             if done <= start < end:
-                yield from self._gap(done, start)
+                yield from self._gap_blocks(done, start)
                 yield replace(block, raw="".join(self.lines[start:end]), line=self.first_line + start)
                 done = end
-        yield from self._gap(done, len(self.lines))
+        yield from self._gap_blocks(done, len(self.lines))
 
-    def _gap(self, start: int, end: int) -> Iterator[Block]:
+    def _gap_blocks(self, start: int, end: int) -> Iterator[Block]:
         for index in range(start, end):
             line = self.lines[index]
             yield Block("text" if line.strip(" \t\r\n") else "blank", line, self.first_line + index)
@@ -149,15 +153,15 @@ class _Reader:
         for index, token in enumerate(self.tokens):
             if token.type == "paragraph_open":
                 yield from self._paragraph(token, self.tokens[index + 1], self.tokens[index + 3 : index + 4])
-            elif token.map and (block := self._other(index, *token.map)):
+            elif token.map and (block := self._non_paragraph(index, *token.map)):
                 yield token.map[0], token.map[1], replace(block, depth=token.level)
 
-    def _other(self, index: int, start: int, end: int) -> Block | None:
+    def _non_paragraph(self, index: int, start: int, end: int) -> Block | None:
         token, raw = self.tokens[index], "".join(self.lines[start:end])
         if token.type == "heading_open":
             prose = self.tokens[index + 1].content
             block = Block("text", "", prose=prose, labels=tuple(cite_labels(prose)))
-            # In a list or a quote, a heading opens no section.
+            # A heading inside a list or a quote does not start a section.
             return block if token.level else replace(block, kind="heading", level=int(token.tag[1]))
         if (label := _cite_label(token)) is not None:
             citation = read_definition(token.meta["url"], token.meta["title"], self.path)
@@ -174,7 +178,7 @@ class _Reader:
     def _paragraph(
         self, opening: "Token", inline: "Token", following: Sequence["Token"]
     ) -> Iterator[tuple[int, int, Block]]:
-        """A claim's comment ends its block, so a line typed right under a claim is not part of it."""
+        """Split a paragraph after each claim comment, so that a line typed under a claim stays separate."""
         assert opening.map
         lines, first, start = inline.content.split("\n"), 0, opening.map[0]
         # Some versions of markdown-it drop leading lines that hold only such spaces as U+00A0.
@@ -184,10 +188,10 @@ class _Reader:
             closed = line.rstrip().removesuffix(block_id(line)).endswith("-->")
             if index < len(lines) and not (closed and _OPENS_COMMENT.search(line)):
                 continue
-            block, end = self._prose(start + first, "\n".join(lines[first:index])), start + index
+            block, end = self._prose_block(start + first, "\n".join(lines[first:index])), start + index
             fence = following[0] if following and index == len(lines) else None
             if block.claim and block.prefix and fence and fence.type == "fence" and fence.level and fence.map:
-                # A fence that is never closed takes in the blank lines before the next block.
+                # An unclosed fence includes the blank lines before the next block.
                 is_open = fence.map[1] - fence.map[0] == fence.content.count("\n") + 1
                 code = fence.content.rstrip() if is_open else fence.content.removesuffix("\n")
                 claim = replace(block.claim, code=code, language=fence.info.strip())
@@ -195,7 +199,7 @@ class _Reader:
             yield start + first, end, replace(block, depth=None if first else opening.level)
             first = index
 
-    def _prose(self, index: int, prose: str) -> Block:
+    def _prose_block(self, index: int, prose: str) -> Block:
         raw = self.lines[index]
         prefix = raw[: max(storable(raw).rfind(prose.partition("\n")[0].strip(" \t")), 0)]
         try:
@@ -226,13 +230,13 @@ _MARGIN = re.compile(r"[ \t>]*")
 
 
 def join_blocks(parts: Iterable[str], newline: str) -> str:
-    """The parts as one text, each starting a line."""
+    """Concatenate the parts, starting each on a new line."""
     text: list[str] = []
     for part in filter(None, parts):
         if text and not text[-1].endswith(("\n", "\r")):
             text.append(newline)
         if text and text[-1].endswith("\r") and part.startswith("\n"):
-            text.append("\n")  # or the two would be one line end
+            text.append("\n")  # Otherwise CR and LF would combine into one line end.
         text.append(part)
     return "".join(text)
 
@@ -240,7 +244,7 @@ def join_blocks(parts: Iterable[str], newline: str) -> str:
 def insertion_layouts(
     blocks: Sequence[Block], index: int, block: Block, newline: str, *, gap_first: bool
 ) -> Iterator[list[Block]]:
-    """The ways to insert a block, plainest first."""
+    """Yield the possible block lists after inserting a block, simplest spacing first."""
     blank, spacer = Block("blank", newline), Block("spacer", SPACER + newline)
     lead = [blank] if (_needs_gap(blocks[index - 1], block) if index else gap_first) else []
     trail = [blank] if index < len(blocks) and _needs_gap(block, blocks[index]) else []
@@ -250,7 +254,7 @@ def insertion_layouts(
 
 
 def removal_layouts(blocks: Sequence[Block], index: int, newline: str) -> Iterator[list[Block]]:
-    """The ways to take a block out, plainest first."""
+    """Yield the possible block lists after removing a block, simplest spacing first."""
     head, tail = list(blocks[:index]), blocks[index + 1 :]
     if not _has_children(blocks[index], tail):
         if head and head[-1].kind == "blank" and (not tail or tail[0].kind == "blank"):
@@ -264,29 +268,31 @@ def removal_layouts(blocks: Sequence[Block], index: int, newline: str) -> Iterat
 def replacement_layouts(
     blocks: Sequence[Block], index: int, block: Block, newline: str
 ) -> Iterator[list[Block]]:
+    """Yield the possible block lists after replacing a block, simplest spacing first."""
     for after in ([], [Block("spacer", indent_under(block.prefix) + SPACER + newline)]):
         yield [*blocks[:index], block, *after, *blocks[index + 1 :]]
 
 
 def indent_under(prefix: str) -> str:
-    """What keeps a further line inside the list item or quote that this prefix opens."""
+    """The indentation that keeps a following line inside the list item or quote that `prefix` opens."""
     return re.sub(r"[^\s>]", " ", prefix)
 
 
 def is_plain(block: Block) -> bool:
-    """Whether a block has a shape that Brain writes. Blank lines alone keep such blocks apart."""
+    """Whether the block has a shape that Brain writes. Blank lines are enough to separate such blocks."""
     if block.kind in ("claim", "links"):
         return (block.prefix, block.depth) in (("", 0), ("- ", 2))
     return block.kind == "blank" or (block.kind != "text" and block.depth == 0 and block.raw[0] in "#[")
 
 
-def same_structure(meant: Sequence[Block], read: Sequence[Block]) -> bool:
-    meant, read = ([block for block in each if block.kind != "blank"] for each in (meant, read))
-    return len(meant) == len(read) and all(
-        (one.kind, one.raw.rstrip(), one.labels) == (other.kind, other.raw.rstrip(), other.labels)
-        and one.prose.split() == other.prose.split()
-        and (one.depth is None or other.depth is None or one.depth == other.depth)
-        for one, other in zip(meant, read, strict=True)
+def same_structure(written: Sequence[Block], parsed: Sequence[Block]) -> bool:
+    """Whether the blocks parsed back from a file match the blocks that were written."""
+    written, parsed = ([block for block in blocks if block.kind != "blank"] for blocks in (written, parsed))
+    return len(written) == len(parsed) and all(
+        (left.kind, left.raw.rstrip(), left.labels) == (right.kind, right.raw.rstrip(), right.labels)
+        and left.prose.split() == right.prose.split()
+        and (left.depth is None or right.depth is None or left.depth == right.depth)
+        for left, right in zip(written, parsed, strict=True)
     )
 
 
@@ -296,7 +302,7 @@ def _margin(block: Block) -> int:
 
 
 def _has_children(block: Block, following: Sequence[Block]) -> bool:
-    """Without their list item, its children would pass to the item before."""
+    """Whether a list item has nested items, which its removal would move under the previous item."""
     below = next((other for other in following if other.kind != "blank"), None)
     return bool(below and _ITEM.search(block.prefix) and _margin(below) >= _margin(block) + 2)
 

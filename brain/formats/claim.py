@@ -1,4 +1,4 @@
-"""A claim: one statement, its evidence, and what code keeps about it."""
+"""The `Claim` and `Citation` types, and the link reference definitions that store citations."""
 
 import hashlib
 import posixpath
@@ -22,6 +22,7 @@ class Citation:
 
 
 def format_definition(label: int, citation: Citation, file: str) -> str:
+    """The `[cite:N]: path#tN "quote"` line for a citation in `file`."""
     address = quote(posixpath.relpath(f"/{citation.path}", f"/{posixpath.dirname(file)}"))
     title = re.sub(r'[&"<\r\n]|\\\Z', lambda match: f"&#{ord(match[0])};", storable(citation.quote)).replace(
         "\\", "\\\\"
@@ -30,7 +31,7 @@ def format_definition(label: int, citation: Citation, file: str) -> str:
 
 
 def read_definition(address: str, title: str, file: str) -> Citation | None:
-    """The citation that a definition in `file` makes, unless it points at something other than a turn."""
+    """The citation that a link reference definition in `file` gives; None if it does not point at a turn."""
     match = _TARGET.fullmatch(unquote(address).replace("\\", "/"))
     if not match:
         return None
@@ -49,18 +50,20 @@ ID_PATTERN = "[0-9a-z]{10}"
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
-def _plain_note(reason: str) -> str:
+def _default_note(reason: str) -> str:
     return f"{reason.capitalize()}."
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """One statement, with its evidence and metadata."""
+
     text: str
     """Inline Markdown on one line, without citations, strike-through or comment."""
     citations: tuple[Citation, ...] = ()
     id: str | None = None
     facts: tuple[str, ...] = ()
-    """Ground atoms in their canonical spelling, as is `when`."""
+    """Ground Datalog atoms in canonical form, like `when`."""
     when: str | None = None
     kind: str | None = None
     project: str | None = None
@@ -73,14 +76,14 @@ class Claim:
     ended: str | None = None
     """For a claim closed as ended: when it was said to be no longer true."""
     note: str = ""
-    """What follows a closed claim's struck text, such as `Superseded 2026-06-01.`"""
+    """The text after a closed claim's strike-through, such as `Superseded 2026-06-01.`"""
     code: str | None = None
     language: str = ""
     by_hand: bool = False
-    """A person gave it these words, so Dream may close it but not reword it."""
+    """True if a person wrote the text. Dream may close such a claim but not reword it."""
     reviewed: bool = False
     extra: tuple[tuple[str, str], ...] = ()
-    """Attributes that this version does not know, kept for the one that does."""
+    """Attributes that this version of Brain does not know. They are preserved on rewrite."""
 
     @property
     def status(self) -> str:
@@ -88,21 +91,21 @@ class Claim:
 
     @property
     def owner_retracted(self) -> bool:
-        """Dream's own retraction names a successor, and bars no quote."""
+        """Whether the owner retracted the claim. Dream's retractions name a successor and block no quote."""
         return self.closed == "retracted" and self.by is None
 
     @property
     def content(self) -> tuple[object, ...]:
-        """What the claim asserts. While this stands, a check of it stands."""
+        """The fields that carry the claim's meaning. A review stays valid while they are unchanged."""
         return (self.text, self.facts, self.when, self.kind, self.premises, self.since, self.until)
 
     @property
     def has_own_note(self) -> bool:
-        """Whether its note says more than why it is closed."""
-        return self.note not in ("", _plain_note(self.status))
+        """Whether the note says more than the reason for closing."""
+        return self.note not in ("", _default_note(self.status))
 
     def fresh_id(self) -> str:
-        """The id for a claim that has none. It depends on nothing that differs between clones."""
+        """Derive an id for a new claim from its content, so that every clone derives the same one."""
         first = self.citations[0] if self.citations else None
         evidence = f"{first.path}#t{first.turn} {fold_space(first.quote)}" if first else self.when or ""
         digest = hashlib.sha256(
@@ -111,21 +114,23 @@ class Claim:
         return "".join(_ALPHABET[byte % 32] for byte in digest[:10])
 
     def close(self, reason: str, note: str = "", by: str | None = None) -> "Claim":
-        return replace(self, closed=reason, note=note or _plain_note(reason), by=by, code=None, language="")
+        return replace(self, closed=reason, note=note or _default_note(reason), by=by, code=None, language="")
 
     def reopen(self) -> "Claim":
         return replace(self, closed=None, note="", by=None, ended=None)
 
     def citing(self, *citations: Citation) -> "Claim":
-        """With further citations, less any that it has."""
+        """A copy with these citations added, without duplicates."""
         return replace(self, citations=tuple(dict.fromkeys((*self.citations, *citations))))
 
     def citing_only(self, keeps: Callable[[str], bool]) -> "Claim":
-        """Without the citations of the transcripts that `keeps` is false of."""
-        return replace(self, citations=tuple(each for each in self.citations if keeps(each.path)))
+        """A copy with only the citations whose transcript path passes `keeps`."""
+        return replace(self, citations=tuple(cited for cited in self.citations if keeps(cited.path)))
 
     def united(self, other: "Claim") -> "Claim":
-        """This copy's words, with the rule by which copies agree: citations unite and closed wins."""
+        """Merge two copies of a claim: keep this text, combine the citations, and close it if either is
+        closed.
+        """
         claim = self.citing(*other.citations)
         return claim.closed_as(other) if other.closed and not self.closed else claim
 

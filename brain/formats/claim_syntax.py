@@ -1,4 +1,4 @@
-"""Reading a claim from its paragraph, and writing it back as one line."""
+"""Parse a claim from its Markdown paragraph, and format a claim as one line."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,13 @@ from brain.formats.claim import CLOSINGS, ID_PATTERN, KINDS, Citation, Claim
 from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
 
-_MARKED = re.compile(rf"\s*c:(?:(?P<id>{ID_PATTERN})|new)?(?=\s|$)")
-_DAMAGED = re.compile(rf"<!--\s*c:|(?<![\w/])c:{ID_PATTERN}\b")
+_ID_MARKER = re.compile(rf"\s*c:(?:(?P<id>{ID_PATTERN})|new)?(?=\s|$)")
+_DAMAGED_MARKER = re.compile(rf"<!--\s*c:|(?<![\w/])c:{ID_PATTERN}\b")
 _BLOCK_ID = re.compile(r"(?<=-->) +\^[A-Za-z0-9-]+\Z")
 _ATTRIBUTES_ALONE = re.compile(r"\s*\w+[=(]")
-# Under a strike-through, these stand for what would end it early, undo its closer or leave it empty.
-_STAND_INS = {"&#126;": "~", "&#92;": "\\", "&#32;": " "}
+# Entities for the characters that would end a strike-through early, escape its closing `~~` or leave it
+# empty.
+_STRUCK_ENTITIES = {"&#126;": "~", "&#92;": "\\", "&#32;": " "}
 
 
 def cite_labels(source: str) -> list[int]:
@@ -23,7 +24,7 @@ def cite_labels(source: str) -> list[int]:
 
 
 def split_struck(text: str) -> tuple[str, str] | None:
-    """The text under a strike-through that starts a claim, and what follows it."""
+    """Split `~~old text~~ note` into its two parts; None if the text does not have that form."""
     if not text.startswith("~~"):
         return None
     bare = markup.rewrite(text, lambda match: " " * len(match[0]))
@@ -31,53 +32,53 @@ def split_struck(text: str) -> tuple[str, str] | None:
     return (text[2:end], text[end + 2 :].strip()) if end > 0 and "~~" not in bare[end + 2 :] else None
 
 
-def _shielded(text: str) -> str:
+def _escape_struck(text: str) -> str:
     return markup.rewrite(
         text, lambda match: match[0], lambda between: re.sub(r"\\\Z", "&#92;", between).replace("~", "&#126;")
     )
 
 
-def _unshielded(text: str) -> str:
+def _unescape_struck(text: str) -> str:
     def restored(between: str) -> str:
-        return re.sub("|".join(_STAND_INS), lambda match: _STAND_INS[match[0]], between)
+        return re.sub("|".join(_STRUCK_ENTITIES), lambda match: _STRUCK_ENTITIES[match[0]], between)
 
     return markup.as_paragraph(markup.rewrite(text, lambda match: match[0], restored))
 
 
 def block_id(source: str) -> str:
-    """The ` ^id` that Obsidian puts after a claim's comment when someone links to that block."""
-    found = _BLOCK_ID.search(source.rstrip()) if "^" in source else None
-    return found[0] if found else ""
+    """The ` ^id` that Obsidian appends to a claim when someone links to its block, or an empty string."""
+    match = _BLOCK_ID.search(source.rstrip()) if "^" in source else None
+    return match[0] if match else ""
 
 
 def read_claim(source: str, definitions: Mapping[int, Citation | None]) -> Claim | None:
-    """The claim that a paragraph makes; None for one with neither a citation nor a claim's comment."""
+    """Parse a paragraph as a claim. Returns None if it has neither a citation nor a claim comment."""
     source = source.strip().removesuffix(block_id(source))
-    found = list(markup.scan(source))
-    labels = [int(match["label"]) for match in found if match["cite"]]
+    matches = list(markup.scan(source))
+    labels = [int(match["label"]) for match in matches if match["cite"]]
     comment = None
-    if found and found[-1]["comment"] and found[-1].end() == len(source):
-        inside = found[-1][0][4:-3]
-        if _MARKED.match(inside) or (_ATTRIBUTES_ALONE.match(inside) and (labels or "when=" in inside)):
-            comment, source = inside, source[: found.pop().start()]
+    if matches and matches[-1]["comment"] and matches[-1].end() == len(source):
+        inside = matches[-1][0][4:-3]
+        if _ID_MARKER.match(inside) or (_ATTRIBUTES_ALONE.match(inside) and (labels or "when=" in inside)):
+            comment, source = inside, source[: matches.pop().start()]
     # Without a citation or any trace of a comment, `c:helloworld` is only a word.
     suspect = "c:" in source and (labels or comment or "<" in source or ">" in source)
-    if suspect and _DAMAGED.search(markup.without_code(source)):
+    if suspect and _DAMAGED_MARKER.search(markup.without_code(source)):
         raise FormatError(
             "its comment is damaged; it must end the paragraph and look like <!-- c:7hq2m4xk5t -->"
         )
     if comment is None and not labels:
         return None
     citations = dict.fromkeys(filter(None, map(definitions.get, labels)))
-    claim = _with_comment(Claim(_without_cites(source, found), tuple(citations)), comment or "")
+    claim = _with_comment(Claim(_without_cites(source, matches), tuple(citations)), comment or "")
     if claim.closed and (parts := split_struck(claim.text)):
-        return replace(claim, text=_unshielded(parts[0]), note=_unshielded(parts[1]))
+        return replace(claim, text=_unescape_struck(parts[0]), note=_unescape_struck(parts[1]))
     return claim
 
 
-def _without_cites(source: str, found: Sequence[re.Match[str]]) -> str:
+def _without_cites(source: str, matches: Sequence[re.Match[str]]) -> str:
     parts, done = [], 0
-    for match in found:
+    for match in matches:
         if match["cite"]:
             before, done = source[done : match.start()], match.end()
             parts.append(before if source[done : done + 1].isalnum() else before.rstrip())
@@ -85,30 +86,30 @@ def _without_cites(source: str, found: Sequence[re.Match[str]]) -> str:
 
 
 def _with_comment(claim: Claim, comment: str) -> Claim:
-    marked = _MARKED.match(comment)
-    items = attributes.parse(comment[marked.end() :] if marked else comment)
-    named = {key: value for key, value in items if key}
+    marker = _ID_MARKER.match(comment)
+    items = attributes.parse(comment[marker.end() :] if marker else comment)
+    values = {key: value for key, value in items if key}
     for key in ("since", "until", "ended"):
-        if key in named:
-            start_of(named[key])
-    when, by = named.pop("when", None), named.pop("by", None)
+        if key in values:
+            start_of(values[key])
+    when, by = values.pop("when", None), values.pop("by", None)
     return replace(
         claim,
-        id=marked["id"] if marked else None,
+        id=marker["id"] if marker else None,
         facts=tuple(dict.fromkeys(_atom(value) for key, value in items if not key)),
         when=_atom(when) if when else None,
-        kind=_one_of("kind", named.pop("kind", None), KINDS),
-        project=named.pop("project", None),
-        confidence=_confidence(named.pop("conf", None)),
-        premises=tuple(_id("from", item) for item in named.pop("from", "").split(",") if item),
-        since=named.pop("since", None),
-        until=named.pop("until", None),
-        ended=named.pop("ended", None),
-        closed=_one_of("closed", named.pop("closed", None), CLOSINGS),
+        kind=_one_of("kind", values.pop("kind", None), KINDS),
+        project=values.pop("project", None),
+        confidence=_confidence(values.pop("conf", None)),
+        premises=tuple(_id("from", item) for item in values.pop("from", "").split(",") if item),
+        since=values.pop("since", None),
+        until=values.pop("until", None),
+        ended=values.pop("ended", None),
+        closed=_one_of("closed", values.pop("closed", None), CLOSINGS),
         by=_id("by", by) if by else None,
-        by_hand=named.pop("worded", None) == "person",
-        reviewed=named.pop("reviewed", None) == "yes",
-        extra=tuple(named.items()),
+        by_hand=values.pop("worded", None) == "person",
+        reviewed=values.pop("reviewed", None) == "yes",
+        extra=tuple(values.items()),
     )
 
 
@@ -143,8 +144,9 @@ def _confidence(value: str | None) -> float | None:
 def format_claim(claim: Claim, labels: Sequence[int]) -> str:
     text = markup.as_paragraph(claim.text)
     if claim.closed:
-        text = f"~~{_shielded(text) or '&#32;'}~~ {_shielded(markup.as_paragraph(claim.note))}".rstrip()
-    named = {
+        note = _escape_struck(markup.as_paragraph(claim.note))
+        text = f"~~{_escape_struck(text) or '&#32;'}~~ {note}".rstrip()
+    values = {
         "kind": claim.kind,
         "project": claim.project,
         "conf": None if claim.confidence is None else f"{claim.confidence:.6f}".rstrip("0").rstrip("."),
@@ -161,7 +163,7 @@ def format_claim(claim: Claim, labels: Sequence[int]) -> str:
         f"c:{claim.id or 'new'}",
         *map(attributes.escape_strings, claim.facts),
         *([f"when={attributes.escape_strings(claim.when)}"] if claim.when else []),
-        *(attributes.format_pair(key, value) for key, value in named.items() if value),
+        *(attributes.format_pair(key, value) for key, value in values.items() if value),
         *(attributes.format_pair(key, value) for key, value in claim.extra),
     ]
     return " ".join(

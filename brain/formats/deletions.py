@@ -1,4 +1,4 @@
-"""The deletion log: what must not come back, named without its text."""
+"""Parse and edit the deletion log, which identifies withdrawn evidence without repeating its text."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -30,43 +30,43 @@ class DeletionLogError(FormatError):
 class Deletion:
     date: str
     action: str
-    """`retracted` or `forgotten` bar evidence; `removed` keeps one claim off one file."""
+    """`retracted` and `forgotten` block evidence; `removed` keeps one claim out of one file."""
     claim: str | None = None
     file: str | None = None
     session: str | None = None
     turn: int | None = None
     span: Span | None = None
-    """Characters of the turn, counted with its white space folded."""
+    """Character offsets in the turn, after its white space is collapsed."""
     salt: str | None = None
     hash: str | None = None
-    """Of a forgotten phrase, which has `words` words: see `phrases`."""
+    """The salted hash of a forgotten phrase of `words` words. See `phrases`."""
     words: int | None = None
     within: str | None = None
-    """The masked id of the one session in which the phrase is forgotten, if not everywhere."""
+    """The masked id of the session that the phrase is forgotten in; None means everywhere."""
     project: str | None = None
     """The salted hash of a forgotten project's name."""
     keys: tuple[str, ...] = ()
-    """The hashes by which a forgotten turn, or a forgotten session's messages, are known in any source."""
+    """Hashes that identify a forgotten turn, or a forgotten session's messages, in any source."""
     opening: str | None = None
-    """Tells a forgotten session from another with its id: see `forgotten.opening_key`."""
+    """Distinguishes a forgotten session from another with the same id. See `tombstones.opening_key`."""
     purged: str | None = None
-    """Names one rewriting of the history. A clone whose log lacks it still has the old history."""
+    """The id of one history rewrite. A clone whose log lacks it still has the old history."""
 
     def bars(self, session: str, turn: int, span: Span | None) -> bool:
-        """Whether a quote draws on what this entry withdrew."""
-        hidden = self.session and self.session.startswith("forgotten-")
-        if self.session != (mask_name(session) if hidden else session) or self.turn not in (None, turn):
+        """Whether a quote at this position overlaps the evidence that the entry withdrew."""
+        id_is_masked = self.session and self.session.startswith("forgotten-")
+        if self.session != (mask_name(session) if id_is_masked else session) or self.turn not in (None, turn):
             return False
         if self.span is None:
             return True
         if span is None:
             return False
-        shared = min(span[1], self.span[1]) - max(span[0], self.span[0])
-        return shared * 2 >= min(span[1] - span[0], self.span[1] - self.span[0])
+        overlap = min(span[1], self.span[1]) - max(span[0], self.span[0])
+        return overlap * 2 >= min(span[1] - span[0], self.span[1] - self.span[0])
 
     def __str__(self) -> str:
         span = f"{self.span[0]}-{self.span[1]}" if self.span else None
-        named = {
+        values = {
             "claim": self.claim,
             "file": self.file,
             "session": self.session,
@@ -81,12 +81,12 @@ class Deletion:
             "opening": self.opening,
             "purged": self.purged,
         }
-        spelt = " ".join(attributes.format_pair(key, str(value)) for key, value in named.items() if value)
-        return f"- {self.date} {self.action} `{spelt}`"
+        pairs = " ".join(attributes.format_pair(key, str(value)) for key, value in values.items() if value)
+        return f"- {self.date} {self.action} `{pairs}`"
 
 
 def mask_name(name: str) -> str:
-    """What stands for an id or a file's name that may not be spelt."""
+    """A hash that replaces an id or file name that must not appear in the memory."""
     return name if is_masked(name) else f"forgotten-{layout.short_hash(name, 12)}"
 
 
@@ -104,44 +104,44 @@ def is_entry(line: str) -> bool:
     return bool(_ENTRY.match(line))
 
 
-def _read(line: str) -> Deletion | None:
+def _parse_entry(line: str) -> Deletion | None:
     match = _ENTRY.match(line)
     if not match:
         return None
     if match[3] is None:
         raise FormatError("the entry's `key=value` list is not between backticks")
-    named = dict(attributes.parse(match[3]))
-    start, _, end = named.get("span", "").partition("-")
-    if "hash" in named and not (
-        _HASH.fullmatch(named["hash"]) and "salt" in named and int(named.get("words", 0)) > 0
+    values = dict(attributes.parse(match[3]))
+    start, _, end = values.get("span", "").partition("-")
+    if "hash" in values and not (
+        _HASH.fullmatch(values["hash"]) and "salt" in values and int(values.get("words", 0)) > 0
     ):
         raise FormatError("a phrase needs its `words`, its `salt` and a `hash` of 36 hexadecimal digits")
     return Deletion(
         date=match[1],
         action=match[2],
-        claim=named.get("claim"),
-        file=named.get("file"),
-        session=named.get("session"),
-        turn=int(named["turn"]) if "turn" in named else None,
+        claim=values.get("claim"),
+        file=values.get("file"),
+        session=values.get("session"),
+        turn=int(values["turn"]) if "turn" in values else None,
         span=(int(start), int(end)) if start else None,
-        salt=named.get("salt"),
-        hash=named.get("hash"),
-        words=int(named["words"]) if "words" in named else None,
-        within=named.get("within"),
-        project=named.get("project"),
-        keys=tuple(filter(None, named.get("keys", "").split(","))),
-        opening=named.get("opening"),
-        purged=named.get("purged"),
+        salt=values.get("salt"),
+        hash=values.get("hash"),
+        words=int(values["words"]) if "words" in values else None,
+        within=values.get("within"),
+        project=values.get("project"),
+        keys=tuple(filter(None, values.get("keys", "").split(","))),
+        opening=values.get("opening"),
+        purged=values.get("purged"),
     )
 
 
 def _entries(text: str) -> Iterator[tuple[str, Deletion | None]]:
-    """A damaged entry is an error: passing over it would let what it bars come back."""
+    """Yield each line with its entry. A damaged entry raises: skipping it would let deleted text return."""
     for number, line in enumerate(split_lines(text), 1):
         try:
-            yield line, _read(line)
+            yield line, _parse_entry(line)
         except ValueError as error:
-            raise DeletionLogError(number, f"{error}. Mend the entry or delete its line.") from None
+            raise DeletionLogError(number, f"{error}. Fix the entry or delete its line.") from None
 
 
 def parse(data: bytes | None) -> list[Deletion]:
@@ -152,7 +152,7 @@ def parse(data: bytes | None) -> list[Deletion]:
 
 
 def amend(data: bytes | None, add: Iterable[Deletion] = (), drop: Iterable[Deletion] = ()) -> bytes:
-    """The log with entries added and taken out. Whatever else is in the file stays."""
+    """The log with entries added and removed. All other lines are preserved."""
     dropped = set(drop)
     known = set(parse(data)) - dropped
     encoding, text = Encoding.read(data or b"# Deletion log\n\n")

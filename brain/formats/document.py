@@ -1,4 +1,4 @@
-"""A page, note or summary, editable by claim. What is not edited keeps its bytes."""
+"""Edit a page, note or summary claim by claim, preserving the bytes of everything else."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,11 +15,14 @@ from brain.text.words import fold, fold_space
 HISTORY = "History"
 RELATED = "Related"
 _LAST_SECTIONS = (fold(HISTORY), fold(RELATED))
-_UNSEEN = ("blank", "spacer", "definition")
+_INVISIBLE = ("blank", "spacer", "definition")
 
 
 class Document:
-    """An edit either reads back as it was meant, or raises `FormatError` and changes nothing."""
+    """A parsed Markdown file.
+
+    An edit either parses back as intended, or raises `FormatError` and changes nothing.
+    """
 
     def __init__(self, path: str, data: bytes) -> None:
         parsed = blocks.parse(path, data)
@@ -34,9 +37,9 @@ class Document:
         return cls(path, frontmatter.render(fields).encode())
 
     def to_bytes(self) -> bytes:
-        return self._spell(self.blocks)
+        return self._encode(self.blocks)
 
-    def _spell(self, body: Sequence[Block]) -> bytes:
+    def _encode(self, body: Sequence[Block]) -> bytes:
         parts = (self.front.raw, *(block.raw for block in body))
         return self._encoding.encode(blocks.join_blocks(parts, self._encoding.newline))
 
@@ -55,7 +58,7 @@ class Document:
         return self.front.texts("aliases") or self.front.texts("alias")
 
     def claims(self) -> list[Claim]:
-        """The claims that have an id. A cited block without one is a person's, or has not landed."""
+        """The claims that have an id. A cited block without an id is hand-written or not yet committed."""
         return [block.claim for block in self.blocks if block.claim and block.claim.id]
 
     def index_of(self, claim_id: str) -> int | None:
@@ -68,7 +71,7 @@ class Document:
         return None if index is None else self.blocks[index].claim
 
     def sectioned(self) -> Iterator[tuple[str | None, Block]]:
-        """Each block with the heading that it stands under. A first-level heading is the title."""
+        """Yield each block with its section's heading. A level-one heading is the title, not a section."""
         section = None
         for block in self.blocks:
             if block.level > 1:
@@ -76,8 +79,8 @@ class Document:
             yield section, block
 
     def heads_anything(self, index: int) -> bool:
-        """Whether the block is a heading with something under it."""
-        below = next((block for block in self.blocks[index + 1 :] if block.kind not in _UNSEEN), None)
+        """Whether the block at `index` is a heading with content under it."""
+        below = next((block for block in self.blocks[index + 1 :] if block.kind not in _INVISIBLE), None)
         level = self.blocks[index].level
         return bool(level and below and not 0 < below.level <= level)
 
@@ -97,7 +100,10 @@ class Document:
             self.front = self.front.with_field_of(other.front, key, self._encoding.newline)
 
     def add(self, claim: Claim, section: str | None = None, *, paragraph: bool = False) -> None:
-        """Add a claim at the end of a section, which is made if need be; None is the part before any."""
+        """Append a claim to a section, creating the section if needed.
+
+        None means before the first section.
+        """
         with self.editing():
             block = self.claim_block(claim, "" if paragraph else "- ")
             self.insert(self.end_of(section), block)
@@ -110,7 +116,7 @@ class Document:
             self.insert(self.end_of(section), block)
 
     def add_text(self, prose: str, section: str | None = None) -> None:
-        """Add a paragraph that makes no claim."""
+        """Append a paragraph that is not a claim."""
         with self.editing():
             self.insert(self.end_of(section), blocks.parse_block(self._line(prose)))
 
@@ -119,11 +125,13 @@ class Document:
             old = self.blocks[index]
             new = self.claim_block(claim, old.prefix, block_id(old.prose))
             new = replace(new, depth=old.depth) if new.prefix == old.prefix else new
-            self._become(blocks.replacement_layouts(self.blocks, index, new, self._encoding.newline), index)
+            self._adopt_layout(
+                blocks.replacement_layouts(self.blocks, index, new, self._encoding.newline), index
+            )
             self.drop_unused(old.labels)
 
     def replace(self, claim: Claim) -> None:
-        """Bring every copy of the claim in this file up to date."""
+        """Update every copy of the claim in this file."""
         for index, block in enumerate(list(self.blocks)):
             if block.claim and block.claim.id == claim.id and block.claim != claim:
                 self.replace_at(self.position_of(block, index), claim)
@@ -151,22 +159,28 @@ class Document:
                 self.remove_at(self.position_of(heading))
 
     def claim_block(self, claim: Claim, prefix: str, anchor: str = "") -> Block:
-        """The claim as this file would write it. Defines whichever of its citations are new here."""
+        """Build the block for a claim, and add definitions for the citations that are new to this file."""
         with self.editing():
-            citations = tuple(dict.fromkeys(replace(c, quote=storable(c.quote)) for c in claim.citations))
+            citations = tuple(
+                dict.fromkeys(replace(cited, quote=storable(cited.quote)) for cited in claim.citations)
+            )
             labels = tuple(map(self.label_for, citations))
             lines = [format_claim(claim, labels) + anchor]
             if claim.code is not None:
                 prefix, fence = prefix or "- ", markup.fence_for(claim.code)
                 lines += [fence + claim.language, *text_lines(claim.code), fence]
-            read = blocks.parse_block(self._indented(lines, "- "))
-            if not read.claim or (read.claim.id, read.labels, read.prose) != (claim.id, labels, lines[0]):
+            parsed = blocks.parse_block(self._indented(lines, "- "))
+            if not parsed.claim or (parsed.claim.id, parsed.labels, parsed.prose) != (
+                claim.id,
+                labels,
+                lines[0],
+            ):
                 raise FormatError(f"{claim.text[:60]!r} would not read back as a claim. Escape its markup.")
             return replace(
-                read,
+                parsed,
                 raw=self._indented(lines, prefix),
                 prefix=prefix,
-                claim=replace(read.claim, citations=citations),
+                claim=replace(parsed.claim, citations=citations),
                 depth={"": 0, "- ": 2}.get(prefix),
             )
 
@@ -175,45 +189,45 @@ class Document:
         return self._line(prefix + lines[0]) + "".join(self._line(indent + line) for line in lines[1:])
 
     def insert(self, index: int, block: Block) -> None:
-        """Insert a block, with the blank lines that keep it apart from its neighbours."""
+        """Insert a block, with the blank lines that separate it from its neighbours."""
         with self.editing():
             if index == len(self.blocks) and index and self.blocks[-1].unclosed:
-                index = self._end()
+                index = self._append_index()
             # At the very start of a file, U+FEFF would be read as its byte-order mark.
             newline, gap_first = self._encoding.newline, bool(self.front.raw) or block.raw[:1] == "\ufeff"
-            self._become(
+            self._adopt_layout(
                 blocks.insertion_layouts(self.blocks, index, block, newline, gap_first=gap_first), index
             )
 
-    def _end(self) -> int:
-        """After the last block that anything can follow."""
+    def _append_index(self) -> int:
+        """The last index at which a block can be inserted: before trailing blanks and any unclosed block."""
         index = len(self.blocks)
         while index and (self.blocks[index - 1].kind == "blank" or self.blocks[index - 1].unclosed):
             index -= 1
         return index
 
     def end_of(self, section: str | None) -> int:
-        """Where a block goes to come last in a section. Makes the section if it is missing."""
+        """The index at which to append a block to a section. Creates the section if it is missing."""
         headings = [
             (i, fold(markup.plain(block.prose))) for i, block in enumerate(self.blocks) if block.level > 1
         ]
         if section is None:
-            return self._back_from(headings[0][0] if headings else len(self.blocks))
+            return self._skip_back(headings[0][0] if headings else len(self.blocks))
         section = fold_space(storable(section))
         names = [name for _, name in headings]
         if fold(section) in names:
             following = headings[names.index(fold(section)) + 1 :]
-            return self._back_from(following[0][0] if following else len(self.blocks))
+            return self._skip_back(following[0][0] if following else len(self.blocks))
         # New sections go before History, and both before Related.
         later = (fold(RELATED),) if fold(section) == fold(RELATED) else _LAST_SECTIONS
         place = next((i for i, name in headings if name in later), len(self.blocks))
         prose = markup.escape(section)
         heading = Block("heading", self._line(f"## {prose}"), prose=prose, level=2, depth=0)
-        self.insert(self._back_from(place), heading)
+        self.insert(self._skip_back(place), heading)
         return self.position_of(heading) + 1
 
-    def _back_from(self, index: int) -> int:
-        index = min(index, self._end())
+    def _skip_back(self, index: int) -> int:
+        index = min(index, self._append_index())
         while index and self.blocks[index - 1].kind in ("blank", "definition"):
             index -= 1
         return index
@@ -224,17 +238,19 @@ class Document:
         return next(index for index, other in enumerate(self.blocks) if other is block)
 
     def label_for(self, citation: Citation) -> int:
-        """The citation's number in this file. Defines it if it is new here."""
+        """The citation's number in this file. Adds a definition if the citation is new."""
         for label, defined in self.definitions().items():
             if defined == citation:
                 return label
         label = self.unused_label()
         raw = self._line(format_definition(label, citation, self.path))
-        self.insert(self._end(), Block("definition", raw, labels=(label,), citation=citation, depth=0))
+        self.insert(
+            self._append_index(), Block("definition", raw, labels=(label,), citation=citation, depth=0)
+        )
         return label
 
     def unused_label(self) -> int:
-        """Past every number in use, so that a person's undefined citation never gains a meaning."""
+        """A number above all those in use, so that a hand-written undefined citation never gains a target."""
         return max((label for block in self.blocks for label in block.labels), default=0) + 1
 
     def drop_unused(self, labels: tuple[int, ...]) -> None:
@@ -245,10 +261,13 @@ class Document:
             self._delete(self.position_of(block))
 
     def _delete(self, index: int) -> None:
-        self._become(blocks.removal_layouts(self.blocks, index, self._encoding.newline), index)
+        self._adopt_layout(blocks.removal_layouts(self.blocks, index, self._encoding.newline), index)
 
-    def _become(self, candidates: Iterable[list[Block]], index: int) -> None:
-        """Take the first arrangement that reads back as meant. Only a person's Markdown needs the parse."""
+    def _adopt_layout(self, candidates: Iterable[list[Block]], index: int) -> None:
+        """Use the first candidate that parses back as intended.
+
+        Only hand-written Markdown needs the check.
+        """
         for body in candidates:
             if all(map(blocks.is_plain, (*self.blocks, *body))) or self._reads_back(body):
                 self.blocks = body
@@ -260,20 +279,20 @@ class Document:
         )
 
     def _reads_back(self, body: Sequence[Block]) -> bool:
-        read = blocks.parse(self.path, self._spell(body))
-        same_front = read.front.raw.rstrip() == self.front.raw.rstrip()
-        return same_front and not read.problems and blocks.same_structure(body, read.blocks)
+        parsed = blocks.parse(self.path, self._encode(body))
+        same_front = parsed.front.raw.rstrip() == self.front.raw.rstrip()
+        return same_front and not parsed.problems and blocks.same_structure(body, parsed.blocks)
 
     def _line(self, text: str) -> str:
         return text + self._encoding.newline
 
     @contextmanager
     def editing(self) -> Iterator[None]:
-        """Make several edits one: if any fails, none is kept."""
+        """Group edits atomically: if any raises `FormatError`, all are rolled back."""
         if self.problems:
             problem = self.problems[0]
             raise FormatError(
-                f"{self.path}:{problem.line}: {problem.message}. Mend that line, then try again."
+                f"{self.path}:{problem.line}: {problem.message}. Fix that line, then try again."
             )
         before = self.front, list(self.blocks)
         try:

@@ -1,4 +1,7 @@
-"""Bytes to text and back, without losing any."""
+"""Read and write a memory's own files byte for byte, whatever their byte order mark and line ends.
+
+Nothing is guessed: a file is UTF-8, or UTF-16 with a byte order mark. Anything else is flagged.
+"""
 
 import codecs
 import re
@@ -10,29 +13,32 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends, as Markdown counts them. `str.splitlines` also cuts at other characters."""
+    """Split at Markdown's line ends, keeping them. `str.splitlines` also splits at other characters."""
     return _LINE.findall(text)
 
 
 def storable(text: str) -> str:
-    """Without NUL, which makes a file binary to Git and grep, and lone surrogates, which UTF-8 lacks."""
+    """Replace NUL, which makes a file binary to Git and grep, and lone surrogates, which UTF-8 lacks."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def text_lines(text: str) -> list[str]:
-    """The lines to write for a text. A stray CR would start a line outside its quote or list item."""
+    """Split text into lines for writing. A stray CR would start a line outside its quote or list item."""
     return re.split(r"\r\n|\r|\n", storable(text))
 
 
 @dataclass(frozen=True, slots=True)
 class Encoding:
-    """How a file was saved. `encode` gives back the bytes that `read` was given."""
+    """How a file was saved. `encode` reproduces the bytes that `read` was given."""
 
     mark: bytes = b""
     codec: str = "utf-8"
     newline: str = "\n"
     bad_line: int | None = None
-    """The first line with bytes that are not text; such a file is read somehow, and never edited."""
+    """The first line that does not decode.
+
+    Such a file is read as Latin-1, which loses no byte, and is never edited.
+    """
 
     @classmethod
     def read(cls, data: bytes) -> tuple["Encoding", str]:
@@ -44,7 +50,7 @@ class Encoding:
             codec, bad_line = "latin-1", body.count(b"\n", 0, error.start) + 1
             text = body.decode(codec)
         if "\0" in text[:2] and "\0" in text[2:4]:
-            bad_line = 1  # UTF-32, or UTF-16 without its mark
+            bad_line = 1  # UTF-32, or UTF-16 without a byte order mark
         newline = "\r\n" if text[: text.find("\n") + 1].endswith("\r\n") else "\n"
         if "\r" in text and "\n" not in text:
             newline = "\r"

@@ -1,4 +1,4 @@
-"""YAML front matter, read tolerantly and edited line by line so that other lines keep their bytes."""
+"""Parse YAML front matter tolerantly, and edit it line by line so that other lines keep their bytes."""
 
 import json
 import re
@@ -47,11 +47,11 @@ def render(fields: Mapping[str, Field], newline: str = "\n") -> str:
 @dataclass(frozen=True, slots=True)
 class FrontMatter:
     raw: str = ""
-    """Everything up to and including the closing line; empty where a file has none."""
+    """The text up to and including the closing `---` line; empty if the file has no front matter."""
     fields: Mapping[str, object] = field(default_factory=dict)
     """Keys in lower case. Scalars stay strings, so that the title `No` is not a boolean."""
     error: tuple[int, str] | None = None
-    """The line and cause, where it does not parse."""
+    """The line number and cause of a parse error."""
 
     @classmethod
     def parse(cls, text: str) -> "FrontMatter":
@@ -65,18 +65,18 @@ class FrontMatter:
             return cls(error=(first - 1, "it has no closing `---` line")) if unclosed else cls()
         front = cls._load(text[: rest.end()], rest["body"], first)
         if front.error and _PLACEHOLDER.search(rest["body"]):
-            # A template is not YAML until it is filled in. A field that waits for that has no value yet.
+            # A template such as `{{date}}` is not valid YAML. Drop the fields that still hold one.
             filled = cls._load(front.raw, _PLACEHOLDER.sub(_UNFILLED, rest["body"]), first)
             known = {key: value for key, value in filled.fields.items() if _UNFILLED not in str(value)}
             front = cls(front.raw, known, filled.error)
-        # Lines between two `---` that are neither YAML nor like it are text between two rules.
+        # If nothing between the two `---` lines looks like YAML, they are horizontal rules.
         return cls() if front.error and not any(map(_KEY.match, split_lines(rest["body"]))) else front
 
     @classmethod
     def _load(cls, raw: str, body: str, first: int) -> "FrontMatter":
         import yaml  # Slow to load, and `context` reads no front matter.
 
-        # The C parser recurses without a guard, so it gets only what cannot be deeply nested.
+        # The C parser has no recursion limit, so it gets only text too short to nest deeply.
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader) if len(body) < 2000 else yaml.BaseLoader
         try:
             data = yaml.load(body, loader)
@@ -104,7 +104,7 @@ class FrontMatter:
         return next((key["indent"] for line in split_lines(self.raw) if (key := _KEY.match(line))), "")
 
     def _entry(self, key: str) -> slice | None:
-        """Which lines hold a key's entry. Of two entries the last counts, as in YAML."""
+        """The slice of lines that holds a key's entry. With duplicate keys the last wins, as in YAML."""
         lines, indent = split_lines(self.raw)[:-1], self._indent
         opens = re.compile(rf"""{indent}["']?{re.escape(key)}["']?[ \t]*:""", re.IGNORECASE)
         continues = re.compile(rf"{indent}(?:[ \t\]}}]|-\s)")
@@ -126,11 +126,14 @@ class FrontMatter:
         return range(entry.start + 1, entry.stop + 1)
 
     def with_field(self, key: str, value: Field, newline: str = "\n") -> "FrontMatter":
-        """A copy with one field set, or removed by None. Front matter that does not parse is left alone."""
+        """A copy with one field set, or removed if `value` is None.
+
+        Invalid front matter is left unchanged.
+        """
         return self._with_entry(key, split_lines(_line(key, value, newline)), newline)
 
     def with_field_of(self, other: "FrontMatter", key: str, newline: str = "\n") -> "FrontMatter":
-        """A copy with one field as `other` writes it."""
+        """A copy with one field's lines taken verbatim from `other`."""
         lines, indent = split_lines(other.raw)[other._entry(key) or slice(0)], other._indent
         return self._with_entry(key, [line.removeprefix(indent) for line in lines], newline)
 

@@ -1,4 +1,4 @@
-"""Where things live in the tree. Paths are relative to its root and always POSIX."""
+"""The paths and file names in a memory. Paths are POSIX and relative to its root."""
 
 import hashlib
 import posixpath
@@ -14,7 +14,7 @@ KNOWLEDGE_INDEX = "knowledge/index.md"
 SESSIONS_INDEX = "sessions/index.md"
 LOCAL = ".brain"
 CONFLICT_RECORD = re.compile(r"conflicts/(?P<kind>file|text)-\w+/(?P<about>.+)\.txt")
-"""The name of what `sync` keeps of a file that two clones changed in different ways."""
+"""The path at which `sync` saves the other version of a file that two clones changed."""
 
 PAGE_FOLDERS = {"entity": "entities", "concept": "concepts", "project": "projects", "learning": "learnings"}
 PAGE_GROUPS = {
@@ -24,12 +24,12 @@ PAGE_GROUPS = {
     "learning": "Learnings",
     None: "Other pages",
 }
-"""The heading under which an index lists each type of page, in order."""
+"""The index heading for each type of page, in display order."""
 
 _SESSION_FILE = re.compile(r"sessions/(?:\d{4}/\d\d|undated)/[^/]+/(transcript|summary)\.md")
 _GENERATED = re.compile(r"knowledge/index\.md|sessions/(?:\d{4}/\d\d/|undated/)?index\.md")
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?", re.IGNORECASE)
-# Where case does not count, coding agents would load a page with one of these names as their instructions.
+# On a case-insensitive file system, coding agents would load a page with such a name as instructions.
 _RESERVED = ("index", "agents", "claude", "gemini")
 _SIGNS = {"+": "-plus", "#": "-sharp"}
 _LONGEST_SLUG = 80
@@ -46,7 +46,7 @@ def is_summary(path: str) -> bool:
 
 
 def is_session_file(path: str) -> bool:
-    """Whether the path is a transcript's or a summary's."""
+    """Whether the path is a transcript or a summary."""
     return bool(_SESSION_FILE.fullmatch(path))
 
 
@@ -71,7 +71,10 @@ def holds_claims(path: str) -> bool:
 
 
 def is_memory_file(path: str) -> bool:
-    """Whether it is one of a memory's own kinds of file. A person's edit to any other is never committed."""
+    """Whether the path is a kind of file that Brain manages.
+
+    Hand edits to other files are never committed.
+    """
     if path in _SETTINGS_FILES or CONFLICT_RECORD.fullmatch(path):
         return True
     if path.startswith("sessions/"):
@@ -88,7 +91,7 @@ def _is_hidden(path: str) -> bool:
 
 
 def name_of(path: str) -> str:
-    """A Markdown file's name as a wikilink spells it: without its folder or `.md`."""
+    """A Markdown file's name as used in a wikilink: without its folder or `.md`."""
     return posixpath.basename(path).removesuffix(".md")
 
 
@@ -101,7 +104,7 @@ def transcript_of(summary: str) -> str:
 
 
 def month_of(session_file: str) -> str:
-    """The folder that a session's folder is in: `sessions/2026/03` or `sessions/undated`."""
+    """The month folder of a session file: `sessions/2026/03` or `sessions/undated`."""
     return session_file.rsplit("/", 2)[0]
 
 
@@ -129,15 +132,17 @@ def short_hash(text: str, length: int = 6) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A name's letters and digits, in lower case and its own script, with hyphens between words."""
+    """The name in lower case with hyphens between its words. Letters of any script are kept."""
     text = unicodedata.normalize("NFKC", name).casefold()
     text = re.sub(r"(?<=[\w+])[+#]", lambda match: _SIGNS[match[0]], text)
-    kept = "".join(char if unicodedata.category(char)[0] in "LNM" or char == "_" else "-" for char in text)
-    return unicodedata.normalize("NFC", re.sub(r"-+", "-", kept).strip("-"))
+    hyphenated = "".join(
+        char if unicodedata.category(char)[0] in "LNM" or char == "_" else "-" for char in text
+    )
+    return unicodedata.normalize("NFC", re.sub(r"-+", "-", hyphenated).strip("-"))
 
 
 def slug(name: str) -> str:
-    """A file name for any text. Distinct names can share one."""
+    """A portable file name for any text. Different names can have the same slug."""
     whole = plain_name(name)
     short = whole.encode()[:_LONGEST_SLUG].decode(errors="ignore").strip("-")
     if short != whole or not short or short in _RESERVED or _WINDOWS_DEVICE.fullmatch(short):
@@ -151,5 +156,5 @@ def project_short_name(project: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """What a name is compared by: as in Obsidian, letter case does not count."""
+    """The key for comparing names. As in Obsidian, case is ignored."""
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())

@@ -1,4 +1,4 @@
-"""Inline Markdown: writing text so that it stays text, and finding the edges in what was written."""
+"""Inline Markdown: escape text, and find the links, citations, code spans and comments in it."""
 
 import re
 from bisect import bisect_left
@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
 LABEL_PATTERN = "0|[1-9][0-9]{0,8}"
 
-# Most claims about code are like this, and need no parser, which is slow to load.
+# Text whose only markup is simple code spans. This common case avoids loading the parser.
 _ONLY_CODE_SPANS = re.compile(r"(?:[^`*_\[<~&\\\0]|`[^`\s\0][^`\0]*+`(?!`))*+")
-# CommonMark and GFM; Obsidian's tags, ==highlights== and %%comments%%; and what looks like a claim's id.
+# Characters that act as markup in CommonMark, GFM or Obsidian (tags, ==highlights==, %%comments%%), and the
+# colon of anything that looks like a claim id.
 _ACTIVE = re.compile(
     r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\S)#(?!\s)|(?<==)=|=(?==)|(?<=%)%|%(?=%)"
     r"|:(?<=c:)(?<![^\W_]c:)(?=[0-9a-z]{10}(?![^\W_]))"
@@ -29,19 +30,19 @@ _LEAVES_PARAGRAPH = re.compile(
 _AUTOLINK = re.compile(r":(?=//)|(?<=www)\.", re.IGNORECASE)
 _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
 
-_WHOLE = (
+_SELF_CONTAINED = (
     r"(?P<escape>\\[!-/:-@\[-`{-~])"
     r"|(?P<link>(?P<embed>!?)\[\[(?P<inside>[^\[\]\n]+)\]\])"
     rf"|(?P<cite>\[(?i:cite):(?P<label>{LABEL_PATTERN})\])"
 )
-_START = re.compile(rf"{_WHOLE}|(?P<code>`+)|(?P<comment><!--)")
-_INLINE = re.compile(rf"{_WHOLE}|(?P<code>`.*)|(?P<comment><!--.*)", re.DOTALL)
+_START = re.compile(rf"{_SELF_CONTAINED}|(?P<code>`+)|(?P<comment><!--)")
+_INLINE = re.compile(rf"{_SELF_CONTAINED}|(?P<code>`.*)|(?P<comment><!--.*)", re.DOTALL)
 _TICKS = re.compile(r"`+")
-_FOREIGN = re.compile(r"<[A-Za-z/!?]|!\[")
+_HTML_OR_IMAGE = re.compile(r"<[A-Za-z/!?]|!\[")
 
 # markdown-it takes quadratic time on some text, so a longer paragraph is read by simpler rules.
 _LONGEST_PARSED = 10_000
-# The shapes of a cross-reference, with ¶ for its links. A `subject` may add one word to the page's own.
+# The forms of a cross-reference, with ¶ for its links. A `subject` may add one word to the page's name.
 _POINTER = re.compile(
     r"(?i)(?:see(?: also)?|more(?: in| at)?):? ¶(?: for (?P<subject>[^,]+))?"
     r"|(?:for|more on|more about) (?P<subject_first>[^,]+?)(?:,? see| in|:) ¶"
@@ -60,21 +61,21 @@ class Link:
 
 
 def escape(text: str) -> str:
-    """Markdown, on one line, that renders as exactly this text."""
+    """One line of Markdown that renders as exactly this text."""
     return _OPENS_BLOCK.sub(r"\1\\", escape_inline(fold_space(storable(text))))
 
 
 def escape_inline(text: str) -> str:
-    """As `escape`, for a piece of one line that does not start it."""
+    """Like `escape`, for text that does not start a line."""
     escaped = _ACTIVE.sub(r"\\\g<0>", text)
     if text.count("$") > 1:
         escaped = escaped.replace("$", r"\$")
-    # GFM links a bare address and would show the backslashes in it, so such an address is kept from linking.
+    # GFM would autolink a bare URL and show its backslashes, so break the autolink in such a URL.
     return " ".join(_AUTOLINK.sub(r"\\\g<0>", word) if "\\" in word else word for word in escaped.split(" "))
 
 
 def as_paragraph(source: str) -> str:
-    """Inline Markdown on one line, with its start escaped if that would open some other kind of block."""
+    """Join inline Markdown into one line, and escape its start if that would open another kind of block."""
     line = " ".join(filter(None, (part.strip() for part in re.split(r"[\r\n]", storable(source)))))
     return _LEAVES_PARAGRAPH.sub(r"\1\\", line)
 
@@ -84,7 +85,7 @@ def unescape(source: str) -> str:
 
 
 def is_inert(line: str) -> bool:
-    """Whether a line renders as itself without any escape."""
+    """Whether a line renders as itself without escaping."""
     return not (line[:1].isspace() or _ACTIVE.search(line) or _OPENS_BLOCK.match(line) or line.count("$") > 1)
 
 
@@ -101,7 +102,7 @@ def code(text: str) -> str:
 
 
 def wikilink(target: str, label: str | None = None) -> str:
-    """A link that shows `label`. Obsidian has no escapes in a label, so one with markup is left off."""
+    """A wikilink that shows `label`. Obsidian cannot escape a label, so a label with markup is dropped."""
     label = fold_space(label or "")
     if label in ("", target) or "|" in label or _ACTIVE.search(label):
         return f"[[{target}]]"
@@ -109,8 +110,8 @@ def wikilink(target: str, label: str | None = None) -> str:
 
 
 def scan(source: str) -> Iterator[re.Match[str]]:
-    """Escapes, code spans, comments, wikilinks and citations; `lastgroup` tells which."""
-    # Closers are looked up, not searched for: a search from each unclosed opener takes quadratic time.
+    """Yield the escapes, code spans, comments, wikilinks and citations. `lastgroup` gives the kind."""
+    # Index the closing delimiters first: searching from each unclosed opener takes quadratic time.
     runs: dict[int, list[int]] = {}
     for run in _TICKS.finditer(source):
         runs.setdefault(len(run[0]), []).append(run.end())
@@ -131,11 +132,13 @@ def scan(source: str) -> Iterator[re.Match[str]]:
             yield match
 
 
-def rewrite(source: str, found: Callable[[re.Match[str]], str], between: Callable[[str], str] = str) -> str:
-    """Replace everything that `scan` finds, and the text between."""
+def rewrite(
+    source: str, on_match: Callable[[re.Match[str]], str], between: Callable[[str], str] = str
+) -> str:
+    """Map `on_match` over the matches of `scan`, and `between` over the text around them."""
     parts, done = [], 0
     for match in scan(source):
-        parts += [between(source[done : match.start()]), found(match)]
+        parts += [between(source[done : match.start()]), on_match(match)]
         done = match.end()
     return "".join((*parts, between(source[done:])))
 
@@ -160,7 +163,7 @@ def replace_links(source: str, by: Callable[[Link], str]) -> str:
 
 
 def without_code(source: str) -> str:
-    """What is left to act as markup: no code spans and no escaped characters."""
+    """Blank out code spans and escaped characters, leaving only text that can act as markup."""
     return rewrite(source, lambda match: " " if match["code"] or match["escape"] else match[0])
 
 
@@ -172,7 +175,7 @@ def _inline_parser() -> "MarkdownIt":
 
 
 def plain(source: str, title_of: Callable[[str], str | None] = lambda target: None) -> str:
-    """The text that a reader sees. A link without a label reads as its page's title."""
+    """The rendered text. A wikilink without a label becomes its page's title."""
     if "[[" in source:
         source = replace_links(
             source,
@@ -194,11 +197,11 @@ def plain(source: str, title_of: Callable[[str], str | None] = lambda target: No
 
 
 def foreign_markup(source: str) -> str | None:
-    """The first image or raw HTML in the source: what could load or run something when it is viewed."""
+    """The first image or raw HTML in the source, which could load or run something when viewed."""
     if "<" not in source and "![" not in source:
         return None
     if len(source) > _LONGEST_PARSED:
-        suspect = _FOREIGN.search(_ESCAPED.sub(" ", source))
+        suspect = _HTML_OR_IMAGE.search(_ESCAPED.sub(" ", source))
         return suspect[0] if suspect else None
     for token in _inline_parser().parseInline(source)[0].children or []:
         if token.type == "image":
@@ -209,6 +212,6 @@ def foreign_markup(source: str) -> str | None:
 
 
 def pointer_in(prose: str) -> re.Match[str] | None:
-    """The parts of a sentence that has the shape of "See [[page]].", with ¶ for its links."""
+    """Match a cross-reference such as "See [[page]].". In the groups, ¶ replaces the links."""
     text = "" if "¶" in prose else plain(replace_links(prose, lambda link: "¶"))
     return _POINTER.fullmatch(re.sub(r"¶(?:(?:,|,? and|,? or) ¶)+", "¶", text).removesuffix("."))

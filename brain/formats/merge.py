@@ -1,4 +1,4 @@
-"""Three-way merge of one file, by claim rather than by line. It never leaves a conflict marker."""
+"""Three-way merge of one file by claim rather than by line, and detection of Git's conflict markers."""
 
 import re
 from collections import Counter
@@ -17,9 +17,10 @@ _Key = tuple[object, int]
 
 
 def merge_file(path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
-    """Apply to `ours` what `theirs` changed since `base`. Where both changed one thing, ours stands.
+    """Apply to `ours` the changes from `base` to `theirs`, without ever writing a conflict marker.
 
-    So does all of ours where either side does not parse, or the two cannot be put in one file.
+    Where both sides changed the same thing, ours wins. All of ours is kept if either side does not parse or
+    the two cannot be combined.
     """
     if ours == base:
         return theirs
@@ -40,7 +41,7 @@ def _merge_log(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> 
 
 def _merge_document(path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
     old, other = Document(path, base or b""), Document(path, theirs or b"")
-    # A file that we deleted comes back only to hold what they added to it.
+    # If we deleted the file, restore it with only the blocks that they added.
     mine = Document(path, other.front.raw.encode() if ours is None else ours)
     if mine.problems or other.problems:
         return ours
@@ -55,7 +56,7 @@ def _merge_fields(base: Document, ours: Document, theirs: Document) -> None:
         old, mine, other = (document.front.fields.get(key) for document in (base, ours, theirs))
         if other in (old, mine):
             continue
-        later = _order(other) > _order(mine)
+        later = _sort_key(other) > _sort_key(mine)
         earlier = other is not None and not later
         if mine == old or (key in ("updated", "through") and later) or (key == "created" and earlier):
             ours.copy_field(theirs, key)
@@ -63,20 +64,23 @@ def _merge_fields(base: Document, ours: Document, theirs: Document) -> None:
             ours.set_field(key, list(dict.fromkeys((*ours.aliases, *theirs.aliases))))
 
 
-def _order(value: object) -> tuple[int, str]:
+def _sort_key(value: object) -> tuple[int, str]:
     return (len(value), value) if isinstance(value, str) else (0, "")
 
 
 def keyed_blocks(document: Document) -> dict[_Key, tuple[str | None, Block]]:
-    """Blocks by identity: a claim's id, or else its text and which repeat of that text it is."""
+    """Map each block's identity to its section and block.
+
+    The identity is the claim id or else the text, plus an occurrence number.
+    """
     seen: Counter[object] = Counter()
     keyed: dict[_Key, tuple[str | None, Block]] = {}
     definitions = document.definitions()
     for section, block in document.sectioned():
         if block.kind not in ("blank", "spacer", "definition"):
-            # Each side numbers its citations, so only their meaning is compared.
+            # Each side numbers its citations differently, so compare their targets.
             name = (block.claim.id if block.claim else None) or (
-                _relabelled(block.raw, [0] * len(block.labels)).strip().replace("\r\n", "\n"),
+                _renumber_cites(block.raw, [0] * len(block.labels)).strip().replace("\r\n", "\n"),
                 *map(definitions.get, block.labels),
             )
             seen[name] += 1
@@ -84,27 +88,27 @@ def keyed_blocks(document: Document) -> dict[_Key, tuple[str | None, Block]]:
     return keyed
 
 
-def _relabelled(source: str, labels: list[int]) -> str:
-    """With new numbers for its first citations; any others are in its code block."""
-    left = iter(labels)
+def _renumber_cites(source: str, labels: list[int]) -> str:
+    """Renumber the first `len(labels)` citations. Any later ones are inside the claim's code block."""
+    remaining = iter(labels)
 
     def renumbered(match: re.Match[str]) -> str:
-        return f"[cite:{next(left, match['label'])}]"
+        return f"[cite:{next(remaining, match['label'])}]"
 
     return markup.replace(source, "cite", renumbered) if labels else source
 
 
 def _position(document: Document, key: _Key) -> int | None:
-    found = keyed_blocks(document).get(key)
-    return next(index for index, block in enumerate(document.blocks) if block is found[1]) if found else None
+    entry = keyed_blocks(document).get(key)
+    return next(index for index, block in enumerate(document.blocks) if block is entry[1]) if entry else None
 
 
 def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
     old, mine, other = keyed_blocks(base), keyed_blocks(ours), keyed_blocks(theirs)
-    # Last first, so that taking out a repeat does not renumber the ones still to come.
+    # Go backwards, so that removing a duplicate does not renumber those still to be visited.
     for key in reversed(old):
-        gone = key not in other and key in mine and mine[key][1].claim == old[key][1].claim
-        if gone and (index := _position(ours, key)) is not None and not ours.heads_anything(index):
+        removed = key not in other and key in mine and mine[key][1].claim == old[key][1].claim
+        if removed and (index := _position(ours, key)) is not None and not ours.heads_anything(index):
             ours.remove_at(index)
     earlier: list[_Key] = []
     for key, (section, block) in other.items():
@@ -112,27 +116,27 @@ def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
         index = _position(ours, key)
         if index is None:
             if key not in old:
-                _place(ours, _adopted(ours, theirs, block), earlier)
-        elif (held := ours.blocks[index].claim) and held.id and block.claim:
-            claim = merge_claim(before, held, block.claim)
-            # Lines that share an id are told apart by their order, which a move would change.
+                _place(ours, _import_block(ours, theirs, block), earlier)
+        elif (current := ours.blocks[index].claim) and current.id and block.claim:
+            claim = merge_claim(before, current, block.claim)
+            # Blocks that share an id are identified by their order, which a move would change.
             repeated = (key[0], 2) in mine
             if key in old and key in mine and mine[key][0] == old[key][0] != section and not repeated:
-                # A claim that cannot move without changing the text around it stays where it is.
+                # Leave the claim in place if moving it would change how the text around it parses.
                 with suppress(FormatError), ours.editing():
                     ours.remove_at(index)
                     if claim == block.claim:
-                        _place(ours, _adopted(ours, theirs, block), earlier)
+                        _place(ours, _import_block(ours, theirs, block), earlier)
                     else:
                         _place(ours, ours.claim_block(claim, block.prefix), earlier)
-                    held = claim
-            if claim != held:
+                    current = claim
+            if claim != current:
                 ours.replace_at(index, claim)
         earlier.append(key)
 
 
 def merge_claim(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
-    """Citations unite and closed wins. Where both sides gave it new words, ours stand."""
+    """Merge one claim: citations are combined, closed wins, and our text wins if both sides reworded it."""
     if theirs == base:
         return ours
     if ours == base:
@@ -149,32 +153,32 @@ def merge_claim(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
     )
 
 
-def _adopted(ours: Document, theirs: Document, block: Block) -> Block:
-    """Their block as they wrote it, but with our numbers for its citations."""
+def _import_block(ours: Document, theirs: Document, block: Block) -> Block:
+    """Their block as written, renumbered to use our citation labels."""
     definitions = theirs.definitions()
     cited = {label: citation for label in block.labels if (citation := definitions.get(label))}
     numbers = {label: ours.label_for(citation) for label, citation in cited.items()}
-    # One that cites no turn must not gain a meaning from our side.
+    # A label that cites no turn must not pick up one of our definitions.
     others = [label for label in dict.fromkeys(block.labels) if label not in cited]
     numbers.update(zip(others, count(ours.unused_label())))
     for definition in theirs.blocks:
         if definition.kind == "definition" and definition.labels[0] in others:
-            ours.insert(len(ours.blocks), _numbered(definition, numbers))
-    return _numbered(block, numbers)
+            ours.insert(len(ours.blocks), _with_labels(definition, numbers))
+    return _with_labels(block, numbers)
 
 
-def _numbered(block: Block, numbers: dict[int, int]) -> Block:
+def _with_labels(block: Block, numbers: dict[int, int]) -> Block:
     labels = [numbers[label] for label in block.labels]
-    raw, prose = _relabelled(block.raw, labels), _relabelled(block.prose, labels)
+    raw, prose = _renumber_cites(block.raw, labels), _renumber_cites(block.prose, labels)
     return replace(block, raw=raw, prose=prose, labels=tuple(labels), line=0, depth=None)
 
 
 def _place(document: Document, block: Block, earlier: list[_Key]) -> None:
-    """Put a block after the nearest one that came before it on the other side, or else at the end."""
+    """Insert a block after its nearest predecessor from the other side, or failing that at the end."""
     positions = (_position(document, key) for key in reversed(earlier))
     index = next((position + 1 for position in positions if position is not None), 0)
     if block.kind == "heading":
-        # What our side added to the section before stays in that section.
+        # Keep the blocks that we added to the previous section in that section.
         while index < len(document.blocks) and document.blocks[index].kind not in ("heading", "definition"):
             index += 1
         while index and document.blocks[index - 1].kind == "blank":
@@ -182,7 +186,7 @@ def _place(document: Document, block: Block, earlier: list[_Key]) -> None:
     try:
         document.insert(index, block)
     except FormatError:
-        # It does not fit there: it is unclosed, or indented under an item that our side does not have.
+        # The block is unclosed, or is indented under a list item that our side lacks.
         margin = block.prefix.removesuffix(block.prefix.lstrip())
         raw = re.sub(rf"(?m)^{margin}", "", block.raw)
         document.insert(len(document.blocks), replace(block, raw=raw, prefix=block.prefix[len(margin) :]))
@@ -193,16 +197,16 @@ _MARKERS = ("<<<<<<< ", "=======", ">>>>>>> ")
 
 
 def conflict_lines(data: bytes) -> list[int]:
-    """The line on which each conflict starts. One in a code block is only an example."""
-    found, fence, start, expected = [], "", 0, 0
+    """The line number at which each Git conflict starts. Markers inside a code fence are ignored."""
+    starts, fence, start, expected = [], "", 0, 0
     for number, line in enumerate(Encoding.read(data)[1].split("\n"), 1):
         if fence:
             fence = "" if line.startswith(fence) else fence
         elif line.startswith(_MARKERS[expected]):
             start, expected = start or number, expected + 1
             if expected == len(_MARKERS):
-                found.append(start)
+                starts.append(start)
                 start = expected = 0
         elif not expected and (opening := _FENCE.match(line)):
             fence = opening[0]
-    return found
+    return starts

@@ -1,4 +1,4 @@
-"""brain.toml: what holds for a memory on every machine. Nothing in it can make anything run."""
+"""Parse brain.toml, the policy that a memory carries to every machine. Nothing in it can run a program."""
 
 import re
 import tomllib
@@ -12,7 +12,7 @@ FORMAT = 1
 
 
 class NewerFormatError(FormatError):
-    """Nothing may touch such a memory, not even to mend it."""
+    """The memory needs a newer Brain. No operation may touch it, not even a repair."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +22,10 @@ class Policy:
     """One Dream may close this share of the current claims, or `closed_allowance` if that is more."""
     closed_allowance: int = 5
     page_claims: int = 40
-    """The offline engine keeps a page to this many claims; the rest stay in notes."""
+    """The most claims that the offline engine puts on a page; the rest stay in notes."""
     require_review: bool = False
     private: tuple[str, ...] = ()
-    """The projects whose words no agent is given anywhere else."""
+    """The projects whose content is never given to an agent working elsewhere."""
 
     @classmethod
     def parse(cls, data: bytes) -> "Policy":
@@ -33,16 +33,18 @@ class Policy:
         if encoding.bad_line:
             raise FormatError(f"brain.toml:{encoding.bad_line}: the file is not UTF-8. Save it as UTF-8.")
         try:
-            table = _lower(tomllib.loads(text.replace("\r", "\n") if encoding.newline == "\r" else text))
+            table = _normalize_keys(
+                tomllib.loads(text.replace("\r", "\n") if encoding.newline == "\r" else text)
+            )
         except (ValueError, RecursionError) as error:
             spaces = ", and replace its no-break spaces (U+00A0) with ordinary ones" if "\xa0" in text else ""
-            raise FormatError(f"brain.toml is not TOML: {error}. Mend that line{spaces}.") from None
+            raise FormatError(f"brain.toml is not TOML: {error}. Fix that line{spaces}.") from None
         _check_format(table.get("format"))
         limits = table.get("policy", {})
         if not isinstance(limits, dict):
             raise FormatError("brain.toml: policy must be a table. Start it with the line `[policy]`.")
-        given = {**table, **_lower(limits)}
-        values = {field.name: given.get(field.name, field.default) for field in fields(cls)}
+        stated = {**table, **_normalize_keys(limits)}
+        values = {field.name: stated.get(field.name, field.default) for field in fields(cls)}
         for field in fields(cls):
             _check_value(field.name, values[field.name], field.default)
         values["private"] = tuple(values["private"])  # type: ignore[arg-type]
@@ -50,23 +52,27 @@ class Policy:
 
 
 def refuse_newer(data: bytes) -> None:
-    """For work that must go on when brain.toml is merely damaged."""
+    """Raise only if the format is too new. For operations that must work with a damaged brain.toml."""
     try:
         Policy.parse(data)
     except NewerFormatError:
         raise
     except FormatError:
-        # A later format may have a syntax that this one lacks.
+        # A later format may use syntax that this version cannot parse.
         if line := re.search(rb"^format *= *\d{1,9}\b", data, re.MULTILINE | re.IGNORECASE):
             _check_format(max(FORMAT, int(line[0].partition(b"=")[2])))
 
 
-def _lower(table: Mapping[str, object]) -> dict[str, object]:
-    """A key in another spelling must not be passed over: it may be the one that requires review."""
-    spelt = {
-        name.replace("_", ""): name for name in ("format", "policy", *(each.name for each in fields(Policy)))
+def _normalize_keys(table: Mapping[str, object]) -> dict[str, object]:
+    """Accept keys in any case and with any separator.
+
+    Ignoring one could silently turn off `require_review`.
+    """
+    canonical = {
+        name.replace("_", ""): name
+        for name in ("format", "policy", *(field.name for field in fields(Policy)))
     }
-    return {spelt.get(re.sub(r"[\s_-]", "", key.lower()), key): value for key, value in table.items()}
+    return {canonical.get(re.sub(r"[\s_-]", "", key.lower()), key): value for key, value in table.items()}
 
 
 def _check_format(version: object) -> None:

@@ -1,6 +1,6 @@
-"""projects.md: where each project has been seen, and the names that it has had.
+"""Parse and edit projects.md, which records each project's folders, remotes and former names.
 
-Each line stands alone and is never altered, so two clones' files merge as sets.
+Lines are independent and never modified, so two clones' files merge as sets.
 """
 
 import re
@@ -16,19 +16,19 @@ _LINE = re.compile(r"- `(project=.*)`\s*")
 
 
 class Checkout(NamedTuple):
-    """A repository as it was seen on a disk."""
+    """A Git repository found on disk."""
 
     root: str
-    """Of the main work tree."""
+    """The root of the main work tree."""
     folders: tuple[str, ...]
-    """The root, as resolved and as spelled, and the worktrees outside it."""
+    """The root, both resolved and as given, and any worktrees outside it."""
     remote: str
-    """`origin` if it has a network address, else the first remote that has."""
+    """The first remote with a network address, preferring `origin`."""
     cloned_from: str
     mark: str
-    """When the repository was made, in nanoseconds, and a hash of its inode.
+    """The repository's creation time in nanoseconds, and a hash of its inode.
 
-    It lasts through a move and a new remote. Unlike a first commit, it differs between copies of a template.
+    It survives a move or a new remote. Unlike the first commit, it differs between copies of a template.
     """
 
 
@@ -39,22 +39,22 @@ class Entry(NamedTuple):
     checkout: str = ""
     """The `Checkout.mark` of the repository that was in the folder."""
     left: str = ""
-    """A remote that a checkout has changed for another. A new clone of it is not this project."""
+    """A remote that a checkout has since replaced. A new clone of that remote is a different project."""
     was: str = ""
     """A project that was merged into this one."""
     apart: str = ""
-    """A project whose merge with this one was undone, so that only the owner may merge them again."""
+    """A project whose merge with this one was undone. Only the owner may merge them again."""
 
 
 def parse(data: bytes | None) -> list[Entry]:
-    """Any other line is a person's, and means nothing."""
+    """The entries in the file. Other lines are hand-written and ignored."""
     return list(filter(None, map(_entry, split_lines(Encoding.read(data or b"")[1]))))
 
 
 def amend(data: bytes | None, add: Iterable[Entry] = (), drop: Iterable[Entry] = ()) -> bytes | None:
-    held, dropped = set(parse(data)), set(drop)
-    new = [entry for entry in dict.fromkeys(add) if entry not in held or entry in dropped]
-    if not (new or held & dropped):
+    existing, dropped = set(parse(data)), set(drop)
+    new = [entry for entry in dict.fromkeys(add) if entry not in existing or entry in dropped]
+    if not (new or existing & dropped):
         return data
     encoding, text = Encoding.read(data or _HEAD.encode())
     lines = [line.rstrip("\r\n") for line in split_lines(text) if _entry(line) not in dropped]
@@ -63,7 +63,7 @@ def amend(data: bytes | None, add: Iterable[Entry] = (), drop: Iterable[Entry] =
 
 
 def apply_change(data: bytes | None, before: bytes | None, after: bytes | None) -> bytes | None:
-    """The file, with the change that was made to another version of it."""
+    """Apply to `data` the change from `before` to `after`."""
     old, new = parse(before), parse(after)
     return amend(data, [entry for entry in new if entry not in old], set(old).difference(new))
 

@@ -1,7 +1,7 @@
-"""Who is given what. This is the only module that decides it.
+"""Decide which content an agent may see. No other module makes this decision.
 
-Each line of a memory has an `Origin`, which `store/origins.py` records. An `Audience` is an agent at work
-somewhere, and its `Visibility` says which origins it is given. A person has no audience, and sees everything.
+Each line of a memory has an `Origin`, which the catalog records. An `Audience` is an agent working in some
+project, and its `Visibility` says which origins it may see. A person has no audience and sees everything.
 """
 
 import json
@@ -15,21 +15,21 @@ from brain.formats.layout import name_key, project_short_name
 from brain.formats.policy import Policy
 
 OUTSIDE = ""
-"""In an origin, what was said outside any project."""
+"""The project name, in an origin, for content from outside any project."""
 
 SHARED_NOTES = "notes/all-projects/"
-"""What stands in this folder is given everywhere. Only the owner puts anything there."""
+"""Notes in this folder are visible in every project. Only the owner adds to it."""
 
 _HOME = re.compile(r"(?:[A-Za-z]:)?(?:/|/root|/(?:var/)?(?:home|Users)/[^/]+)?")
 
 
 def project_or_none(project: str | None) -> str | None:
-    """A home folder, of this machine or another, is no project. Nor is the root of a disk."""
+    """None for a home folder, on any machine, or the root of a disk: these are not projects."""
     return None if not project or _HOME.fullmatch(project) or project == Path.home().as_posix() else project
 
 
 def is_private(project: str | None, policy: Policy) -> bool:
-    """A private project covers the folders under it, also once it is forgotten and its name is masked."""
+    """Whether the project is, or is under, a private project, even one whose name is now masked."""
     if project is None:
         return False
     if any(map(is_masked, policy.private)):
@@ -45,7 +45,7 @@ def short_name_key(project: str) -> str:
 
 
 def rules_mark(project: str) -> str:
-    """The comment that keeps a rule file to one project."""
+    """The comment that limits a rule file to one project."""
     return f"% project: {project}"
 
 
@@ -55,18 +55,21 @@ def rules_project(data: bytes) -> str | None:
 
 
 class Origin(NamedTuple):
-    """With no projects, only a person is shown it."""
+    """Where a line came from. A line with no projects is shown only to a person."""
 
     projects: tuple[str, ...] = ()
     everywhere: bool = False
-    """The owner gave it to all projects, or it is one of the memory's own files."""
+    """True if the owner shared the line with all projects, or it is in one of the memory's own files."""
     verbatim: bool = False
-    """Each of its projects said all of it. Otherwise it may join what they said."""
+    """True if the whole line was said in each of its projects; otherwise it may combine their content."""
     way_of_working: bool = False
     also_in: tuple[str, ...] = ()
-    """The projects that have this way of working in the same words."""
+    """Other projects that have the same way of working, in the same words."""
     page_names: tuple[str, ...] = ()
-    """For the owner's own words on a page, the page's names: it may be a project's, or the owner's."""
+    """For text that the owner wrote on a page, the page's names.
+
+    It may be a project's page or the owner's.
+    """
 
     @classmethod
     def of(cls, projects: Iterable[str | None]) -> "Origin":
@@ -74,7 +77,7 @@ class Origin(NamedTuple):
 
     @property
     def label(self) -> str:
-        """As the catalog and the search index hold it."""
+        """The origin serialised for the catalog and the search index."""
         return json.dumps(self, separators=(",", ":"))
 
     @classmethod
@@ -84,12 +87,12 @@ class Origin(NamedTuple):
 
     @property
     def places(self) -> set[str | None]:
-        """Its projects, with None for outside any."""
+        """The origin's projects, with None for outside any project."""
         return set(map(project_or_none, self.projects))
 
     @property
     def project(self) -> str | None:
-        """Its project, if it has just one."""
+        """The origin's project, if it has exactly one."""
         return project_or_none(self.projects[0]) if len(self.projects) == 1 else None
 
     def is_everywhere(self, policy: Policy) -> bool:
@@ -97,10 +100,10 @@ class Origin(NamedTuple):
             return self.everywhere
         if _is_owners_page(self, policy):
             return True
-        named = map(project_or_none, (*self.projects, *self.also_in))
-        said_in = {project for project in named if project and not is_private(project, policy)}
-        is_open = not said_in.isdisjoint(self.places) if self.verbatim else said_in >= self.places
-        return is_open and len(said_in) > 1
+        projects = map(project_or_none, (*self.projects, *self.also_in))
+        public = {project for project in projects if project and not is_private(project, policy)}
+        is_open = not public.isdisjoint(self.places) if self.verbatim else public >= self.places
+        return is_open and len(public) > 1
 
 
 def _is_owners_page(origin: Origin, policy: Policy) -> bool:
@@ -109,17 +112,17 @@ def _is_owners_page(origin: Origin, policy: Policy) -> bool:
 
 class Audience(NamedTuple):
     project: str | None
-    """Where the agent works. None is outside any project."""
+    """The project that the agent works in; None outside any project."""
     all_projects: bool = False
-    """It has asked for everything that is not private."""
+    """True if the agent asked for everything that is not private."""
 
 
 ALL_BUT_PRIVATE = Audience(None, all_projects=True)
-"""For what is handed on, when no project was named."""
+"""The audience for content that is exported when no project was named."""
 
 
 class Visibility(dict[str, bool]):
-    """By label, whether an origin is given to an audience. Each is worked out when it is first looked up."""
+    """Maps an origin's label to whether the audience may see it. Entries are computed on first lookup."""
 
     def __init__(self, audience: Audience, policy: Policy) -> None:
         self.audience, self._policy = audience, policy
@@ -129,11 +132,11 @@ class Visibility(dict[str, bool]):
         return True
 
     def __missing__(self, label: str) -> bool:
-        found = self[label] = self._admits(Origin.parse(label))
-        return found
+        visible = self[label] = self._admits(Origin.parse(label))
+        return visible
 
     def reaches(self, project: str | None) -> bool:
-        """Whether the audience is given a session of this project."""
+        """Whether the audience may see a session of this project."""
         project = project_or_none(project)
         return project == self._here or (self.audience.all_projects and not is_private(project, self._policy))
 

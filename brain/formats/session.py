@@ -1,4 +1,4 @@
-"""Sessions and turns: all the evidence that a memory has."""
+"""The `Session` and `Turn` types, which hold all of a memory's evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ FILE_SOURCES = (NOTE, JOURNAL, CLIPPING, INSTRUCTIONS, AGENT_MEMORY)
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """One message. Its number never changes, whatever happens to it later."""
+    """One message. Its number never changes, even if the turn is withdrawn or forgotten."""
 
     number: int
     role: Role
@@ -33,11 +33,11 @@ class Turn:
     speaker: str | None = None
     """A person's name, or a tool's. A user without one is the memory's owner."""
     time: datetime | None = None
-    """Aware, in the zone that the source gave."""
+    """Time-zone aware, in the zone that the source gave."""
     part: ToolPart | None = None
     """For a tool turn. A call's text is one `name: value` entry for each argument."""
     answers: int | None = None
-    """For a tool's result or error, the number of the call."""
+    """For a tool result or error, the turn number of the call."""
     key: str | None = None
     """A hash of the source's own id for the message."""
     withdrawn: bool = False
@@ -61,15 +61,15 @@ class Session:
     started: datetime | None = None
     project: str | None = None
     source_id: str | None = None
-    """The source's id for the session, where another session had taken it."""
+    """The source's own id for the session, if another session already had that id."""
     branches: tuple[tuple[int, str], ...] = ()
-    """Each Git branch that the source logged, after the number of the turn from which it was checked out."""
+    """(turn number, Git branch) for each checkout that the source logged."""
     project_aliases: tuple[str, ...] = ()
-    """What else the project was called in this session: its folder, or its names before a merge."""
+    """The project's other names in this session: its folder, or its names before a merge."""
 
     @property
     def root(self) -> str | None:
-        """The name of the project from which the session's paths are read."""
+        """The project name that the session's file paths are relative to."""
         return self.project_aliases[0] if self.project_aliases else self.project
 
     def turn(self, number: int) -> Turn | None:

@@ -1,4 +1,4 @@
-"""Times as the tree spells them."""
+"""Format and parse the ISO 8601 times stored in a memory's files."""
 
 import re
 from datetime import UTC, datetime
@@ -9,13 +9,13 @@ _PERIOD = re.compile(r"(\d{4})(?:-(\d\d))?", re.ASCII)
 
 
 def format_instant(time: datetime) -> str:
-    """To the millisecond, which is written only where it is not zero."""
-    spelt = time.isoformat(timespec="milliseconds" if time.microsecond >= 1000 else "seconds")
-    return spelt.removesuffix("+00:00") + "Z" if spelt.endswith("+00:00") else spelt
+    """ISO 8601, with milliseconds only if they are not zero, and `Z` for UTC."""
+    text = time.isoformat(timespec="milliseconds" if time.microsecond >= 1000 else "seconds")
+    return text.removesuffix("+00:00") + "Z" if text.endswith("+00:00") else text
 
 
 def start_of(time: str) -> datetime:
-    """The first moment of a year, month, date or instant. Without a zone it is in UTC."""
+    """The first moment of a year, month, date or instant. UTC is assumed if no zone is given."""
     try:
         if period := _PERIOD.fullmatch(time):
             return datetime(int(period[1]), int(period[2] or 1), 1, tzinfo=UTC)

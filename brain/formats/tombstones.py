@@ -1,4 +1,4 @@
-"""What the deletion log forgets, put to names, turns and sessions. It needs none of the forgotten text."""
+"""Filter forgotten names, turns and sessions, using only the hashes in the deletion log."""
 
 import posixpath
 from collections import defaultdict
@@ -14,8 +14,8 @@ from brain.formats.session import DOCUMENT, NO_BRANCH, Session, Turn
 
 _KEY_CHARACTERS = 12
 _OPENING_CHARACTERS = 5
-_TELLING = 20
-"""A message with fewer characters than this is not known by its text."""
+_MIN_KEYED_CHARACTERS = 20
+"""A shorter message is too common to be identified by its text."""
 
 
 def text_key(salt: str, text: str) -> str:
@@ -31,36 +31,36 @@ def _copy_key(salt: str, text: str, time: datetime | None) -> str:
 
 
 def turn_key(session: Session, turn: Turn) -> str | None:
-    """A document's keys are made with its id, so no copy would have them."""
+    """The key that identifies a turn in any copy. None for a document, whose keys depend on its id."""
     return turn.key[:_KEY_CHARACTERS] if turn.key and session.kind != DOCUMENT else None
 
 
 def session_keys(salt: str, path: str, session: Session) -> Iterator[str]:
-    """What a session's place and messages are known by, should they come under another id."""
+    """Hashes of a session's path and messages, to recognise it if it is imported under another id."""
     yield _copy_key(salt, path, None)
     for turn in session.turns:
         if key := turn_key(session, turn):
             yield key
-        elif len(turn.text) >= _TELLING and turn.role != "system":
+        elif len(turn.text) >= _MIN_KEYED_CHARACTERS and turn.role != "system":
             yield _copy_key(salt, turn.text, None if session.kind == DOCUMENT else session.time_of(turn))
 
 
 def opening_key(salt: str, session: Session) -> str:
-    """When it began, if that is known, and its first message. Few digits, so that many guesses fit them."""
+    """A hash of the session's start time and first message, kept short so that it cannot confirm a guess."""
     began = digest(salt, str(session.started.timestamp()))[:_OPENING_CHARACTERS] if session.started else ""
     first = next((turn.text for turn in session.turns if turn.role != "system"), "")
     return f"{began}-{text_key(salt, first)[:_OPENING_CHARACTERS]}"
 
 
 def claim_texts(claim: Claim) -> tuple[str | None, ...]:
-    """All that a claim says in words, apart from its quotes."""
+    """Every text field of a claim except its quotes."""
     extra = (value for _, value in claim.extra)
-    said = (claim.text, markup.plain(claim.text), claim.note, claim.code, claim.project)
-    return (*said, claim.when, *claim.facts, *extra)
+    texts = (claim.text, markup.plain(claim.text), claim.note, claim.code, claim.project)
+    return (*texts, claim.when, *claim.facts, *extra)
 
 
 def is_from_removed_text(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:
-    """Whether a title is a piece of a text that has gone. Clipped, it may hold just part of a phrase."""
+    """Whether a title was cut from text that is now removed. A clipped title may hold part of a phrase."""
     piece = f" {' '.join(words_of((title or '').rpartition(': ')[2]))}"
 
     def is_in(texts: Iterable[str]) -> bool:
@@ -70,7 +70,7 @@ def is_from_removed_text(title: str | None, before: Iterable[str], after: Iterab
 
 
 class TombstoneFilter:
-    """False if the log forgets nothing."""
+    """Tests and scrubs data against the log's `forgotten` entries. It is falsy if there are none."""
 
     def __init__(self, entries: Iterable[Deletion]) -> None:
         self.entries = [entry for entry in entries if entry.action == "forgotten"]
@@ -79,7 +79,7 @@ class TombstoneFilter:
             if entry.hash and entry.words:
                 hashed[entry.within].append((entry.salt or "", entry.words, entry.hash))
         self.phrases = Phrases(hashed.pop(None, ()))
-        self._within = {session: Phrases(each) for session, each in hashed.items()}
+        self._within = {session: Phrases(hashes) for session, hashes in hashed.items()}
         self.claims = {entry.claim for entry in self.entries if entry.claim}
         self._projects = {entry.project for entry in self.entries if entry.project}
         self._salts = {entry.salt for entry in self.entries if entry.salt}
@@ -101,7 +101,7 @@ class TombstoneFilter:
         return bool(self._sessions) and not self._sessions.isdisjoint((session_id, mask_name(session_id)))
 
     def logged_id(self, session_id: str) -> str:
-        """How the log may spell a session's id."""
+        """The session's id as the deletion log may write it: masked if the id itself is forgotten."""
         return mask_name(session_id) if mask_name(session_id) in self._sessions else self.name(session_id)
 
     @property
@@ -124,25 +124,29 @@ class TombstoneFilter:
         return any(_copy_key(salt, transcript, None) in self._keys for salt in self._salts)
 
     def bars_copy(self, text: str, time: datetime | None) -> bool:
-        """Whether a forgotten session said just this at just this time."""
-        if not self._keys or len(text) < _TELLING:
+        """Whether a forgotten session had a message with exactly this text and time."""
+        if not self._keys or len(text) < _MIN_KEYED_CHARACTERS:
             return False
         return any(_copy_key(salt, text, time) in self._keys for salt in self._salts)
 
     def bars_turn(self, session_id: str, text: str, number: int | None = None) -> bool:
-        """By its text, as two clones may number it differently. By number if a phrase has left it since."""
+        """Whether a turn is forgotten.
+
+        Turns are matched by text, because two clones may number them differently, and by number if a phrase
+        has since been scrubbed from the text.
+        """
         if not (self._turns and text):
             return False
         entries = [*self._turns.get(session_id, ()), *self._turns.get(mask_name(session_id), ())]
         scrubbed = self.within(session_id, self.phrases.scrub(text)) if entries else text
         return any(
-            {text_key(entry.salt or "", each) for each in {text, scrubbed}}.intersection(entry.keys[:1])
+            {text_key(entry.salt or "", form) for form in {text, scrubbed}}.intersection(entry.keys[:1])
             or (entry.turn == number and (scrubbed != text or not entry.keys))
             for entry in entries
         )
 
     def name(self, name: str) -> str:
-        """An id or a file's name. One with a phrase in it is replaced whole, the same way everywhere."""
+        """Mask an id or file name that contains a forgotten phrase. The mask is the same everywhere."""
         return mask_name(name) if self.phrases.found_in(name) else name
 
     def label(self, text: str | None) -> str | None:
@@ -152,9 +156,9 @@ class TombstoneFilter:
         return NO_BRANCH if self.phrases.found_in(name) else name
 
     def within(self, session_id: str, text: str) -> str:
-        """Without the phrases that are forgotten in this session alone."""
-        own = self._within.get(mask_name(session_id)) if self._within else None
-        return own.scrub(text) if own else text
+        """Scrub the phrases that are forgotten in this session only."""
+        phrases = self._within.get(mask_name(session_id)) if self._within else None
+        return phrases.scrub(text) if phrases else text
 
     def path(self, path: str) -> str:
         if not self.phrases.found_in(path):
@@ -163,16 +167,16 @@ class TombstoneFilter:
             return f"{path[: record.start('about')]}{self.path(record['about'])}.txt"
         *folders, file = path.split("/")
         stem, ending = posixpath.splitext(file)
-        # A month's folders are Brain's, even if the phrase is that date.
-        own = len(layout.month_of(path).split("/")) if layout.is_session_file(path) else 0
+        # Never mask the year and month folders, even if the phrase is that date.
+        fixed = len(layout.month_of(path).split("/")) if layout.is_session_file(path) else 0
         if layout.is_generated(path):
             return path
-        return "/".join((*folders[:own], *map(self.name, folders[own:]), self.name(stem) + ending))
+        return "/".join((*folders[:fixed], *map(self.name, folders[fixed:]), self.name(stem) + ending))
 
     def title(self, title: str | None, before: Sequence[str], after: Sequence[str]) -> str | None:
-        """`before` and `after` are the texts of the session's turns."""
-        gone = [old for old, new in zip(before, after, strict=True) if old != new]
-        return MARK if is_from_removed_text(title, gone, after) else self.label(title)
+        """Scrub a session's title. `before` and `after` are its turns' texts, unscrubbed and scrubbed."""
+        removed = [old for old, new in zip(before, after, strict=True) if old != new]
+        return MARK if is_from_removed_text(title, removed, after) else self.label(title)
 
     def turn(self, session_id: str, turn: Turn) -> Turn:
         speaker = self.label(turn.speaker)
@@ -186,7 +190,7 @@ class TombstoneFilter:
         )
 
     def session(self, session: Session) -> Session:
-        """Without the forgotten turns' text and the forgotten phrases. Numbers and keys stay."""
+        """The session without forgotten turns and phrases. Turn numbers and keys are unchanged."""
         if not self:
             return session
         turns = tuple(self.turn(session.id, turn) for turn in session.turns)

@@ -1,4 +1,4 @@
-"""A session's tool calls, each with its result, and the commands and changed files among them."""
+"""Extract a session's tool calls, the files that they touched, and the steps of their shell commands."""
 
 import contextlib
 import json
@@ -42,6 +42,8 @@ _REFUSAL = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A tool call paired with its result."""
+
     turn: Turn
     arguments: dict[str, str]
     result: Turn | None = None
@@ -52,7 +54,7 @@ class Call:
 
     @property
     def command(self) -> str:
-        """The command line, if a shell was called."""
+        """The command line, or an empty string if the tool is not a shell."""
         line = self.arguments.get("command") or self.arguments.get("cmd") or ""
         if not _SHELL.search(self.tool or "shell"):
             return ""
@@ -61,42 +63,42 @@ class Call:
 
     @property
     def folder(self) -> str:
-        """Where a command was run, if the call says."""
+        """The command's working directory, if the call gives one."""
         return next(
             (self.arguments[name] for name in ("workdir", "cwd", "dir_path") if name in self.arguments), ""
         )
 
     @property
     def output(self) -> str:
-        """The result, less the header that a host puts before it."""
+        """The result's text without the host's header."""
         text = without_own_output(self.result.text) if self.result else ""
         header = re.search(r"^Output: ?", text[:_HEADER_CHARACTERS], re.MULTILINE)
         return text[header.end() :] if header else text
 
     @property
     def status(self) -> int | None:
-        """A command's exit status: 1 for a failure that gives none, and None if it was not seen to end."""
+        """The exit status: 1 for a failure without one, and None if the log does not show the end."""
         if self.result is None:
             return None
         text, failed = self.result.text, self.result.part == "error"
         if _UNFINISHED.search(text[:_HEADER_CHARACTERS]):
             return None
-        # Claude Code prints a status only on failure, so any other in its output is the program's own.
+        # Claude Code prints a status only on failure, so a status in successful output is the program's text.
         ends = f"{text[:_HEADER_CHARACTERS]}\n{text[-_HEADER_CHARACTERS:]}"
-        if (failed or self.tool != "Bash") and (given := _EXIT.search(ends)):
-            return int(given[1] or given[2])
+        if (failed or self.tool != "Bash") and (exit_line := _EXIT.search(ends)):
+            return int(exit_line[1] or exit_line[2])
         return int(failed)
 
     @property
     def succeeded(self) -> bool:
-        """A call that was denied, cut short or never answered has not."""
+        """False for a call that failed, was denied or interrupted, or has no result."""
         if self.result is None or self.result.part == "error":
             return False
         return not _REFUSAL.search(self.result.text[:200].partition("\n")[0])
 
 
 def calls_of(session: Session) -> list[Call]:
-    """Each live call with its result. Where the source pairs none, a turn that names a command is a call."""
+    """The live calls with their results. If the source does not pair them, calls are recognised by text."""
     calls: dict[int, Call] = {}
     for turn in session.turns:
         if turn.role != "tool" or not turn.live:
@@ -114,21 +116,21 @@ def calls_of(session: Session) -> list[Call]:
 
 
 def files_changed(calls: Sequence[Call]) -> dict[str, int]:
-    """Each path, with the turn that first changed it."""
+    """Map each changed path to the turn that first changed it."""
     changed: dict[str, int] = {}
     for call in calls:
         edits = _EDITOR.search(call.tool) or "*** Begin Patch" in call.turn.text
         if not edits or not call.succeeded or call.arguments.get("command") == "view":
             continue
-        named = [call.arguments[name] for name in _PATH_ARGUMENTS if name in call.arguments]
-        for path in named[:1] or _PATCHED.findall("\n".join(call.arguments.values())):
+        paths = [call.arguments[name] for name in _PATH_ARGUMENTS if name in call.arguments]
+        for path in paths[:1] or _PATCHED.findall("\n".join(call.arguments.values())):
             if path.strip() and "\n" not in path and path in call.turn.text:
                 changed.setdefault(path.strip(), call.turn.number)
     return changed
 
 
 def files_read(calls: Sequence[Call]) -> dict[str, int]:
-    """Each path, with the turn that first read it."""
+    """Map each path that was read to the turn that first read it."""
     read: dict[str, int] = {}
     for call in calls:
         reads = _READER.fullmatch(call.tool) or call.arguments.get("command") == "view"
@@ -155,21 +157,21 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _ASSIGNMENT = re.compile(r"\w+=")
-_BLOCKS = ("for", "while", "until", "if", "case", "function", "{")
+_COMPOUND_KEYWORDS = ("for", "while", "until", "if", "case", "function", "{")
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One command, less its redirections and whatever its output is piped to."""
+    """One command of a shell line, without its redirections or the rest of its pipeline."""
 
     words: tuple[str, ...]
-    """From the program on, with their quotation marks."""
+    """The program and its arguments, still quoted."""
     text: str
-    """As it stands in the line, with any variables that are set for it."""
+    """The command as written, including any variable assignments before it."""
     folder: str = ""
-    """Where an earlier `cd` in the line went."""
+    """The directory set by an earlier `cd` in the line."""
     piped: bool = False
-    """Whether its output went to another command, whose exit status then hides its own."""
+    """True if the output was piped, in which case the line's exit status is another command's."""
 
     @property
     def program(self) -> str:
@@ -177,14 +179,17 @@ class Step:
 
 
 def parse_steps(line: str, folder: str = "") -> list[Step]:
-    """Stops at a loop, subshell or here-document: what follows may be data, or may never run."""
+    """Split a shell line into commands, without expanding or running anything.
+
+    Parsing stops at a loop, subshell or here-document, because what follows may be data or may never run.
+    """
     steps: list[Step] = []
     words: list[re.Match[str]] = []
     piped = False
     for token in _TOKEN.finditer(line := f"{line}\n"):
         kind = token.lastgroup
         if kind == "word" and not piped and token[0] != "\\\n":
-            if not words and token[0] in _BLOCKS:
+            if not words and token[0] in _COMPOUND_KEYWORDS:
                 break
             words.append(token)
         elif kind == "pipe":
@@ -193,12 +198,12 @@ def parse_steps(line: str, folder: str = "") -> list[Step]:
             break
         elif kind == "end":
             first = next((i for i, word in enumerate(words) if not _ASSIGNMENT.match(word[0])), len(words))
-            said = tuple(word[0] for word in words[first:])
-            if said[:1] == ("cd",):
-                target = strip_quotes(said[1]) if said[1:] else "~"
+            argv = tuple(word[0] for word in words[first:])
+            if argv[:1] == ("cd",):
+                target = strip_quotes(argv[1]) if argv[1:] else "~"
                 folder = f"{folder}/{target}" if folder and target[:1] not in "/~$" else target
-            elif said:
-                steps.append(Step(said, line[words[0].start() : words[-1].end()], folder, piped))
+            elif argv:
+                steps.append(Step(argv, line[words[0].start() : words[-1].end()], folder, piped))
             words, piped = [], False
     return steps
 

@@ -1,4 +1,4 @@
-"""A session as a Markdown file. Every line of a turn's text is quoted, so no text can forge a turn."""
+"""Parse and write a session's Markdown transcript. Turn text is block-quoted, so it cannot forge a turn."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from brain.formats.times import format_instant, start_of
 from brain.text.words import fold_space
 
 _HEADING = re.compile(r"^(?=## t\d+[ \t]*\r?$)", re.MULTILINE)
-# The same places, found many times faster since the pattern begins with a literal.
+# Matches the same positions as `_HEADING`, but much faster because it starts with a literal.
 _BEFORE_HEADING = re.compile(rb"\n## t\d+[ \t]*\r?$", re.MULTILINE)
 _TURN = re.compile(
     rf"## t(?P<number>\d+)\s*\n(?P<role>{'|'.join(ROLES)})"
@@ -42,7 +42,7 @@ class Transcript:
     session: Session
     front: FrontMatter
     head: str
-    """The file up to its first turn. With `chunks`, one a turn, it makes up the whole file."""
+    """The text before the first turn. `head` and `chunks` (one for each turn) make up the whole file."""
     chunks: tuple[str, ...]
     encoding: Encoding
 
@@ -68,15 +68,15 @@ class Transcript:
         return cls(_read_session(front, tuple(turns)), front, head, tuple(chunks), encoding)
 
     def lines(self) -> list[int]:
-        """The line of each turn's heading."""
-        line, found = self.head.count("\n") + 1, []
+        """The line number of each turn's heading."""
+        line, numbers = self.head.count("\n") + 1, []
         for chunk in self.chunks:
-            found.append(line)
+            numbers.append(line)
             line += chunk.count("\n")
-        return found
+        return numbers
 
     def to_bytes(self, session: Session | None = None) -> bytes:
-        """The file, brought up to a later state of its session. Unchanged turns keep their bytes."""
+        """The file, updated to a later state of its session. Unchanged turns keep their bytes."""
         session, newline = session or self.session, self.encoding.newline
         front, old_fields = self.front, _fields(self.session)
         for key, value in _fields(session).items():
@@ -90,17 +90,17 @@ class Transcript:
             while not parts[-1].endswith(newline * 2):
                 parts[-1] += newline
             gap = "\n" if turn.number < len(session.turns) else ""
-            parts.append((_spell_turn(turn) + gap).replace("\n", newline))
+            parts.append((_format_turn(turn) + gap).replace("\n", newline))
         return self.encoding.encode("".join(parts))
 
 
 def header_of(session: Session) -> str:
-    """What `skim` needs in place of the front matter."""
+    """The session's metadata as JSON, which `parse_lazily` takes instead of parsing the front matter."""
     return json.dumps(_fields(session))
 
 
 def parse_lazily(data: bytes, header: str, turns: int) -> Session:
-    """The session of a transcript that is known to parse. A turn is read only when it is asked for."""
+    """The session of a transcript that is known to be valid. Each turn is parsed on first access."""
     utf8 = data if data.startswith(b"---") else Encoding.read(data)[1].encode()
     return _read_session(FrontMatter(fields=json.loads(header)), _LazyTurns(utf8, turns))
 
@@ -109,12 +109,12 @@ class _LazyTurns(Sequence[Turn]):
     def __init__(self, data: bytes, count: int) -> None:
         self._data = data
         # Counted from the end, since a comment in the front matter can look like a heading.
-        edges = [*(match.start() + 1 for match in _BEFORE_HEADING.finditer(data)), len(data)]
-        self._edges = edges[-count - 1 :]
-        self._read: dict[int, Turn] = {}
+        offsets = [*(match.start() + 1 for match in _BEFORE_HEADING.finditer(data)), len(data)]
+        self._offsets = offsets[-count - 1 :]
+        self._parsed: dict[int, Turn] = {}
 
     def __len__(self) -> int:
-        return len(self._edges) - 1
+        return len(self._offsets) - 1
 
     @overload
     def __getitem__(self, index: int) -> Turn: ...
@@ -122,16 +122,16 @@ class _LazyTurns(Sequence[Turn]):
     def __getitem__(self, index: slice) -> tuple[Turn, ...]: ...
     def __getitem__(self, index: int | slice) -> Turn | tuple[Turn, ...]:
         if isinstance(index, slice):
-            return tuple(self[place] for place in range(len(self))[index])
+            return tuple(self[position] for position in range(len(self))[index])
         index = range(len(self))[index]
-        if index not in self._read:
-            chunk = self._data[self._edges[index] : self._edges[index + 1]].decode()
-            self._read[index] = _read_turn(index + 1, chunk.replace("\r\n", "\n"))
-        return self._read[index]
+        if index not in self._parsed:
+            chunk = self._data[self._offsets[index] : self._offsets[index + 1]].decode()
+            self._parsed[index] = _read_turn(index + 1, chunk.replace("\r\n", "\n"))
+        return self._parsed[index]
 
 
 def render(session: Session) -> bytes:
-    return "\n".join((frontmatter.render(_fields(session)), *map(_spell_turn, session.turns))).encode()
+    return "\n".join((frontmatter.render(_fields(session)), *map(_format_turn, session.turns))).encode()
 
 
 def _fields(session: Session) -> dict[str, frontmatter.Field]:
@@ -176,9 +176,9 @@ def _time(text: str | None) -> datetime | None:
     return start_of(text) if text else None
 
 
-def _spell_turn(turn: Turn) -> str:
+def _format_turn(turn: Turn) -> str:
     speaker = markup.escape_inline(fold_space(storable(turn.speaker or "")))
-    facts = (
+    details = (
         turn.role,
         f"**{speaker}**" if speaker else None,
         format_instant(turn.time) if turn.time else None,
@@ -187,12 +187,12 @@ def _spell_turn(turn: Turn) -> str:
         "forgotten" if turn.forgotten else None,
     )
     key = f" <!-- k:{turn.key} -->" if turn.key else ""
-    head = f"## t{turn.number}\n\n{' · '.join(filter(None, facts))}{key}\n"
+    head = f"## t{turn.number}\n\n{' · '.join(filter(None, details))}{key}\n"
     if not turn.text:
         return head
     lines = text_lines(turn.text)
     if not all(map(markup.is_inert, lines)):
-        # A fence, unlike escapes, leaves the words as grep and quotes expect them.
+        # A fence, unlike escapes, leaves the text unchanged for grep and for matching quotes.
         fence = markup.fence_for(turn.text)
         lines = [f"{fence}text", *lines, fence]
     return head + "\n" + "".join(f"> {line}\n" if line else ">\n" for line in lines)
@@ -204,7 +204,7 @@ def _read_turn(number: int, chunk: str) -> Turn:
         raise FormatError("a turn's heading must be followed by a line with its role, such as `user`")
     if match["number"] != str(number):
         raise FormatError(f"turn {number} is numbered t{match['number']}; numbers run from 1 without gaps")
-    # Lines that are not quoted are a person's remarks: kept in the file, and no part of the turn.
+    # Unquoted lines are a person's remarks. They stay in the file but are not part of the turn.
     quoted = (line for line in chunk[match.end() :].split("\n") if line.startswith(">"))
     lines = [line[1:].removeprefix(" ") for line in quoted]
     if len(lines) > 2 and (fence := _FENCE.fullmatch(lines[0])) and lines[-1] == fence[1]:

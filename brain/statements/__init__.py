@@ -1,5 +1,5 @@
-"""The plainest statements that a person typed, found without a model.
+"""Find the simplest statements that a person typed, without a model.
 
-The offline engine keeps them. They are read here, below the catalog, because it tells the first release's
-guesses from them before any Dream has run.
+The offline engine stores them. The package sits below the catalog, which uses it to tell these statements
+from the guesses that the first release stored, before any Dream has run.
 """

@@ -1,6 +1,6 @@
-"""The few shapes of English sentence that are kept, and what each asserts.
+"""Match a few fixed English sentence patterns, and extract what each asserts.
 
-A shape must take in a whole clause. Whatever does not fit one is left to search and to model engines.
+A pattern must match a whole clause. All other text is left to search and to the model engines.
 """
 
 import re
@@ -27,6 +27,7 @@ CITIES = word_set("""
     taipei tallinn tel_aviv tokyo toronto toulouse turin utrecht vancouver venice vienna vilnius warsaw
     zagreb zurich
 """)
+"""With `REGIONS`, distinguishes "I moved to Munich" from "I moved to Linux"."""
 REGIONS = word_set("""
     africa asia europe antarctica north_america south_america latin_america southeast_asia middle_east
     scandinavia caribbean argentina australia austria belgium brazil canada chile china colombia costa_rica
@@ -36,7 +37,7 @@ REGIONS = word_set("""
     singapore south_africa spain sweden switzerland taiwan tanzania thailand uk ukraine usa united_states
     united_kingdom vietnam wales alaska california colorado florida hawaii oregon texas
 """)
-"""Each holds other places, so living in one does not end living in another."""
+"""Places that contain other places, so living in one is compatible with living in another."""
 
 
 Sort = Literal["self", "taste", "event", "tool", "rule", "memo"]
@@ -60,7 +61,7 @@ class Statement:
     sort: Sort
     asserts: tuple[Assertion, ...] = ()
     elided: bool = False
-    """Whether its "I" stands in an earlier clause."""
+    """True if the subject "I" is implied from an earlier clause."""
 
 
 _PARTS = {
@@ -86,7 +87,7 @@ _PARTS = {
     "NUMBER": r"\d[\d,]*(?:\.\d+)?",
     "SUM": r"[$€£](?P<amount>\d[\d,]*(?:\.\d+)?)",
 }
-# Each shape has a sort, and the relation that it asserts of `x` and denies of `old`.
+# Each entry is (sort, relation, pattern). The relation is asserted of the group `x` and denied of `old`.
 _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("self", "lives_in", r"(?:(?:I|we) {ADV}live|{AM} {ADV}(?:living|based)) in (?:the )?(?P<x>{NAME})"
         r"(?:, {NAME})?{WHEN}"),
@@ -147,7 +148,7 @@ _RULE = re.compile(
     r"(?:from now on,?(?: please)?(?: always| never)?|always|never|do(?:n't| not) ever) (?P<verb>\w+) \S",
     re.IGNORECASE,
 )
-_ASIDE = re.compile(
+_PREAMBLE = re.compile(
     r"(?:(?:speaking of [^,]*|by the way|for (?:context|the record)|you know|in fact|that reminds me"
     r"|(?P<word>\w+))[,!] "
     r"|(?:and|also|btw|fyi) |I(?:'ve| have)? (?:just )?(?:reali[sz]ed?|noticed?|found|find) (?:that )?(?=I\b)"
@@ -157,15 +158,17 @@ _ASIDE = re.compile(
     re.IGNORECASE,
 )
 # Where one clause ends and another begins.
-_JOINT = re.compile(
+_CLAUSE_BOUNDARY = re.compile(
     r"(?:,? and|,? (?P<reason>because|(?-i:so)(?! much)|which|especially)|;|,? ?(?: -|–|—)"
     r"|,(?= (?:I|it|he|she|they)\b)) ?(?<=[ –—])",
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(r"(?:I|we|my|it|he|she|they)\b|(?P<elided>am|work|live|have)\b", re.IGNORECASE)
-_SCOPED = re.compile(r"\b(?:if|unless|when|whenever|while|until|except|though|although|but|not)\b|n't", re.I)
-# These mean something only beside the rest of the conversation.
-_POINTS = re.compile(
+_QUALIFIER = re.compile(
+    r"\b(?:if|unless|when|whenever|while|until|except|though|although|but|not)\b|n't", re.I
+)
+# Words that refer to something elsewhere in the conversation.
+_REFERENCE = re.compile(
     r"\b(?:it|its|th(?:is|ese|ose)|(?<!\ws )that|they|them|their|he|him|his|she|her"
     r"|here|there|now|above|below|ones?"
     r"|you|your|how|what|both|such|same|more|too(?! \w))\b|\b(?-i:[A-HJ-Z]|\d{1,2}(?![,.]?\d))\b",
@@ -177,19 +180,19 @@ _LONGEST_SENTENCE = 300
 
 
 def parse_statements(sentence: str) -> list[Statement]:
-    """One for each clause that has a shape."""
+    """One statement for each clause that matches a pattern."""
     if len(sentence) > _LONGEST_SENTENCE or "?" in sentence:
         return []
-    # Of the same length, so that a place in one is a place in the other.
+    # The replacement keeps the length, so offsets in `text` are valid in `sentence`.
     text = sentence.replace("’", "'").rstrip(".! ")
     start = 0
-    while not (order := _order(text[start:], sentence[start:])):
-        aside = _ASIDE.match(text, start)
-        # "Suppose, …" and "Previously, …" would change what follows, as "Oh, …" does not.
-        if not aside or (aside["word"] and aside["word"].lower() not in _INTERJECTIONS):
+    while not (instruction := _instruction(text[start:], sentence[start:])):
+        preamble = _PREAMBLE.match(text, start)
+        # "Suppose, …" and "Previously, …" change the meaning of what follows; "Oh, …" does not.
+        if not preamble or (preamble["word"] and preamble["word"].lower() not in _INTERJECTIONS):
             return list(_clauses(text[start:], sentence[start:]))
-        start = aside.end()
-    return order
+        start = preamble.end()
+    return instruction
 
 
 _INTERJECTIONS = frozenset(
@@ -198,58 +201,69 @@ _INTERJECTIONS = frozenset(
 )
 
 
-def _order(text: str, quote: str) -> list[Statement]:
-    """A rule or something to remember, which is the whole of its sentence."""
+def _instruction(text: str, quote: str) -> list[Statement]:
+    """Parse a rule ("always…") or a memo ("remember that…"), which spans its whole sentence."""
     if memo := _MEMO.match(text):
         rest = text[memo.end() :]
-        plain = [found for found in _clauses(rest, quote[memo.end() :]) if found.sort in ("self", "tool")]
+        plain = [
+            statement
+            for statement in _clauses(rest, quote[memo.end() :])
+            if statement.sort in ("self", "tool")
+        ]
         if plain and quote.endswith(plain[-1].quote):
             return plain
-        return [] if _points(rest) else [Statement(quote, "memo")]
+        return [] if _has_reference(rest) else [Statement(quote, "memo")]
     rule = _RULE.match(text)
-    # "Always fails on CI" and "We never reach the loop" report a fault. Only an imperative is an order.
-    if rule and not _points(text) and not is_inflected(verb := rule["verb"].lower()) and verb != "mind":
+    # "Always fails on CI" and "We never reach the loop" report a fault. Only an imperative is a rule.
+    if (
+        rule
+        and not _has_reference(text)
+        and not is_inflected(verb := rule["verb"].lower())
+        and verb != "mind"
+    ):
         return [] if verb in AUXILIARIES - {"do", "be"} else [Statement(quote, "rule")]
     return []
 
 
-def _points(text: str) -> bool:
-    return bool(_POINTS.search(re.sub(r"`[^`]*`", "", _THE_PROJECT.sub("", text))))
+def _has_reference(text: str) -> bool:
+    return bool(_REFERENCE.search(re.sub(r"`[^`]*`", "", _THE_PROJECT.sub("", text))))
 
 
 def _clauses(text: str, original: str) -> Iterator[Statement]:
-    joints = [
-        joint
-        for joint in _JOINT.finditer(text)
-        if ("and" not in joint[0] or _CLAUSE.match(text, joint.end()))
-        # The clause after "but" says what holds now, and so belongs to the statement.
-        and not (joint[0] == ", " and " but " in text[: joint.start()])
+    boundaries = [
+        boundary
+        for boundary in _CLAUSE_BOUNDARY.finditer(text)
+        if ("and" not in boundary[0] or _CLAUSE.match(text, boundary.end()))
+        # The clause after "but" says what is true now, so it belongs to the statement.
+        and not (boundary[0] == ", " and " but " in text[: boundary.start()])
     ]
     start = 0
-    for joint in (*joints, None):
-        end = joint.start() if joint else len(text)
+    for boundary in (*boundaries, None):
+        end = boundary.start() if boundary else len(text)
         opening = _CLAUSE.match(text, start)
         elided = bool(start and opening and opening["elided"])
-        found = _shaped(("I " if elided else "") + text[start:end])
+        parsed = _match_clause(("I " if elided else "") + text[start:end])
         # "I live in York, so long as the job lasts, but…" does not say that they live in York.
-        if found and not _SCOPED.search("" if joint and "which" in joint[0] else _unshaped(text[end:])):
-            yield Statement(original[start : end if joint else None], *found, elided)
-        # After "She said that she is tired and", who speaks is not known.
-        if joint is None or joint["reason"] or not (found or ";" in joint[0]):
+        if parsed and not _QUALIFIER.search(
+            "" if boundary and "which" in boundary[0] else _trailing_text(text[end:])
+        ):
+            yield Statement(original[start : end if boundary else None], *parsed, elided)
+        # After "She said that she is tired and", the speaker of the next clause is unknown.
+        if boundary is None or boundary["reason"] or not (parsed or ";" in boundary[0]):
             return
-        start = joint.end()
+        start = boundary.end()
 
 
-def _unshaped(rest: str) -> str:
-    """What follows a clause, unless it is a clause with a subject of its own."""
-    joint = _JOINT.match(rest)
-    return "" if joint and _CLAUSE.match(rest, joint.end()) and " but " not in rest else rest
+def _trailing_text(rest: str) -> str:
+    """The text after a clause, or nothing if that text is a clause with its own subject."""
+    boundary = _CLAUSE_BOUNDARY.match(rest)
+    return "" if boundary and _CLAUSE.match(rest, boundary.end()) and " but " not in rest else rest
 
 
-def _shaped(clause: str) -> tuple[Sort, tuple[Assertion, ...]] | None:
+def _match_clause(clause: str) -> tuple[Sort, tuple[Assertion, ...]] | None:
     for sort, relation, pattern in _PATTERNS:
-        if (match := pattern.fullmatch(clause)) and _is_plain(sort, parts := match.groupdict()):
-            if sort != "taste" and (_SCOPED.search(clause) and not parts.get("old")):
+        if (match := pattern.fullmatch(clause)) and _has_valid_parts(sort, parts := match.groupdict()):
+            if sort != "taste" and (_QUALIFIER.search(clause) and not parts.get("old")):
                 return None
             amount = Decimal(parts["amount"].replace(",", "")) if parts.get("amount") else None
             asserts = (
@@ -262,41 +276,43 @@ def _shaped(clause: str) -> tuple[Sort, tuple[Assertion, ...]] | None:
     return None
 
 
-def _is_plain(sort: Sort, parts: dict[str, str | None]) -> bool:
+def _has_valid_parts(sort: Sort, parts: dict[str, str | None]) -> bool:
     if (place := parts.get("moved")) and place_key(place) not in CITIES | REGIONS:
         return False
-    if (verb := (parts.get("verb") or "").lower()) and not _is_done(verb):
+    if (verb := (parts.get("verb") or "").lower()) and not _is_past_tense(verb):
         return False
     if (day := parts.get("day")) is not None and not find_dates(day, None):
         return False
     if what := parts.get("what"):
-        undated = _less_dates(what)
+        undated = _without_dates(what)
         cut_short = words(what)[-1] in FUNCTION_WORDS and undated == what
-        return not cut_short and bool(content_roots(undated)) and not _POINTS.search(undated)
-    return all(_stands_alone(thing, sort) for name in ("x", "old", "other") if (thing := parts.get(name)))
+        return not cut_short and bool(content_roots(undated)) and not _REFERENCE.search(undated)
+    return all(
+        _is_self_contained(thing, sort) for name in ("x", "old", "other") if (thing := parts.get(name))
+    )
 
 
-def _less_dates(text: str) -> str:
+def _without_dates(text: str) -> str:
     for mention in reversed(find_dates(text, None)):
         text = text[: mention.start] + text[mention.end :]
     return text
 
 
-def _is_done(verb: str) -> bool:
-    """Whether it is in the past tense, which some verbs spell as they do the present."""
+def _is_past_tense(verb: str) -> bool:
+    """Whether the verb can be in the past tense, including verbs whose past equals their present."""
     return verb in ("hit", "put", "quit", "read", "set") or (is_past(verb) and verb not in ("was", "used"))
 
 
-def _stands_alone(thing: str, sort: Sort) -> bool:
-    """Whether it names something, to a reader who has not seen the conversation."""
-    said = words(thing)
-    if not said or len(said) > _LONGEST_THING or _POINTS.search(thing) or _SCOPED.search(thing):
+def _is_self_contained(thing: str, sort: Sort) -> bool:
+    """Whether the phrase names something for a reader who has not seen the conversation."""
+    tokens = words(thing)
+    if not tokens or len(tokens) > _LONGEST_THING or _REFERENCE.search(thing) or _QUALIFIER.search(thing):
         return False
     # "The Smiths" is a name, and "the idea" is something just mentioned.
-    named = said[0] == "the" and bool(re.match(r"\W*(?:The|the(?: \w+)?) [A-Z]", thing))
-    if said[0] in FUNCTION_WORDS and not (named or (sort == "event" and said[0] in ("a", "an", "my"))):
+    named = tokens[0] == "the" and bool(re.match(r"\W*(?:The|the(?: \w+)?) [A-Z]", thing))
+    if tokens[0] in FUNCTION_WORDS and not (named or (sort == "event" and tokens[0] in ("a", "an", "my"))):
         return False
-    return said[-1] not in FUNCTION_WORDS and not {"i", "we", *AUXILIARIES}.intersection(said)
+    return tokens[-1] not in FUNCTION_WORDS and not {"i", "we", *AUXILIARIES}.intersection(tokens)
 
 
 def place_key(name: str) -> str:

@@ -1,1 +1,1 @@
-"""Plain text: words, dates, encodings and secrets. Knows nothing of the tree."""
+"""Plain-text utilities: words, dates, encodings and secrets. Nothing here knows about a memory's files."""

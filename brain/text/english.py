@@ -1,4 +1,4 @@
-"""The English words that every reader of text needs, and the root that the forms of a word share."""
+"""Common English word lists, and the reduction of a word's forms to one root."""
 
 import re
 from functools import lru_cache
@@ -67,7 +67,7 @@ _BASE_FORMS = {
 }
 
 
-# The stemmer would make these one word with "import", "new" and "even".
+# The stemmer would conflate these with "import", "new" and "even".
 _UNSTEMMED = {"important": "important", "importance": "important", "news": "news", "evening": "evening"}
 
 
@@ -77,22 +77,22 @@ def is_past(word: str) -> bool:
 
 
 def is_inflected(verb: str) -> bool:
-    """Whether a folded verb has any form but the bare one that gives an order: "fails", "getting", "seen"."""
+    """Whether a folded verb is in any form but the imperative: "fails", "getting", "seen"."""
     ending = re.fullmatch(r".*[^su]s|.*[aeiouy].*ing", verb)
     return bool(ending) or is_past(verb) or verb in _BASE_FORMS
 
 
 @lru_cache(maxsize=100_000)
 def root(word: str) -> str:
-    """The stem of a folded word, with irregular and clipped forms joined to it: "went" is "go"."""
+    """The stem of a folded word, after mapping irregular and shortened forms: "went" gives "go"."""
     return _UNSTEMMED.get(word) or stem(_BASE_FORMS.get(word, word))
 
 
 def content_roots(text: str) -> frozenset[str]:
-    """The roots of all but the function words."""
+    """The roots of the text's words, except function words."""
     return frozenset(map(root, set(words(text)) - FUNCTION_WORDS))
 
 
 def lower_case(text: str) -> str:
-    """As an English pattern that ignores case sees it: `re` takes the Turkish ı and İ for i."""
+    """Lower-case text the way `re.IGNORECASE` matches it, which treats Turkish ı and İ as i."""
     return text.replace("ı", "i").replace("İ", "i").casefold()

@@ -1,4 +1,4 @@
-"""Numbers in text, in digits or in English words."""
+"""Find numbers in text, written in digits or in English words."""
 
 import re
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Number:
 
 
 def find_numbers(text: str) -> list[Number]:
-    """Every number, without its sign. Digits within an identifier or a version (utf8, 1.2.3) are not one."""
+    """Every number, ignoring signs. Digits in an identifier or a version (utf8, 1.2.3) are skipped."""
     return [Number(_value(match), *match.span()) for match in re.finditer(_NUMBER, text, re.IGNORECASE)]
 
 

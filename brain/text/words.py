@@ -1,4 +1,4 @@
-"""Words as Brain compares them."""
+"""Split, normalise and stem words for comparison, and shorten text for display."""
 
 import re
 import unicodedata
@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tantivy import TextAnalyzer
 
-# Thai, Han, kana and Hangul are written without spaces (or with glued particles), so they are cut into pairs.
+# Thai, Han and kana have no spaces, and Hangul attaches its particles, so these are split into bigrams.
 _UNSPACED = "\u0e01-\u0e3a\u0e40-\u0e4e\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
-# Compiled when first used: its ranges take longer than the rest of a quick command's imports.
+# Compiled on first use: its Unicode ranges take longer than all the other imports of a fast command.
 _WORD = rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)"
-# The breve of й is no accent: й is a letter of its own, and Russian endings are told apart by it.
+# Keep the breve of й: it is a separate letter that distinguishes Russian endings.
 _ACCENTS = re.compile("(?!(?<=и)\u0306)[\u0300-\u036f]")
 
 
@@ -22,11 +22,12 @@ def _word_pattern() -> re.Pattern[str]:
 
 
 def fold_space(text: str) -> str:
+    """Collapse each run of white space to one space, and strip the ends."""
     return " ".join(text.split())
 
 
 def fold(text: str) -> str:
-    """Without case and accents."""
+    """Remove case and accents."""
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
@@ -34,13 +35,13 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """The folded words of a text, in order."""
-    found: list[str] = []
+    result: list[str] = []
     for run, word in _word_pattern().findall(fold(text)):
         if word:
-            found.append(word)
+            result.append(word)
         else:
-            found.extend(run[index : index + 2] for index in range(max(len(run) - 1, 1)))
-    return found
+            result.extend(run[index : index + 2] for index in range(max(len(run) - 1, 1)))
+    return result
 
 
 @cache
@@ -54,9 +55,9 @@ def _stemmer(language: str) -> "TextAnalyzer":
 def stem(word: str) -> str:
     """The Snowball stem of a folded word: Russian for Cyrillic, otherwise English."""
     russian = "\u0400" <= word[:1] <= "\u04ff"
-    found = next(iter(_stemmer("russian" if russian else "english").analyze(word)), word)
-    # Snowball takes the vowel of музей for part of the ending, but leaves that of музея.
-    return found[:-1] if russian and len(found) > 3 and found.endswith("\u0435") else found
+    result = next(iter(_stemmer("russian" if russian else "english").analyze(word)), word)
+    # Snowball strips the е of музей as part of the ending but keeps that of музея. Make them agree.
+    return result[:-1] if russian and len(result) > 3 and result.endswith("\u0435") else result
 
 
 def stems(text: str) -> list[str]:
@@ -64,7 +65,7 @@ def stems(text: str) -> list[str]:
 
 
 def clip(text: str, limit: int) -> str:
-    """One line of at most `limit` characters, cut between words where it can be."""
+    """One line of at most `limit` characters, cut at a word boundary if possible."""
     text = fold_space(text)
     if len(text) <= limit:
         return text
@@ -75,16 +76,17 @@ def clip(text: str, limit: int) -> str:
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun: "1 page", "2 pages"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def excerpt(text: str, query: str, limit: int) -> str:
-    """As `clip`, but starting shortly before the query's longest word that the text has."""
+    """Like `clip`, but starting shortly before the longest query word that occurs in the text."""
     text = fold_space(text)
     lower = text.lower()
-    places = (lower.find(term) for term in sorted(stems(query), key=len, reverse=True))
-    place = next((each for each in places if each >= 0), 0)
-    if len(text) <= limit or place < limit * 2 // 3:
+    offsets = (lower.find(term) for term in sorted(stems(query), key=len, reverse=True))
+    offset = next((position for position in offsets if position >= 0), 0)
+    if len(text) <= limit or offset < limit * 2 // 3:
         return clip(text, limit)
-    start = place - limit // 4
-    return "…" + clip(text[max(text.find(" ", start, place) + 1, start) :], limit - 1)
+    start = offset - limit // 4
+    return "…" + clip(text[max(text.find(" ", start, offset) + 1, start) :], limit - 1)

@@ -75,7 +75,9 @@ def test_unescaped_text_makes_its_claim_or_a_clear_error(text, paragraph, close)
     else:
         read = Document(PAGE, document.to_bytes())
         assert read.claims() == document.claims() and not read.problems
-        assert [(each.id, each.citations) for each in read.claims()] == [(ID, (cite(1),))]
+        assert [(parsed_claim.id, parsed_claim.citations) for parsed_claim in read.claims()] == [
+            (ID, (cite(1),))
+        ]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +141,7 @@ def test_a_damaged_or_swallowed_claim_is_reported_with_its_line(body):
 
 
 @pytest.mark.parametrize("body", [f"```\nText. <!-- c:{ID} -->\n```", f"`<!-- c:{ID} -->`", "c:helloworld"])
-def test_an_example_is_neither_a_claim_nor_a_fault(body):
+def test_an_example_is_neither_a_claim_nor_an_error(body):
     document = Document(PAGE, body.encode())
     assert (document.claims(), document.problems) == ([], ())
 

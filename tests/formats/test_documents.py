@@ -50,7 +50,7 @@ def test_every_note_in_a_real_vault_is_kept_and_editable(shared_data):
 
 
 def _edit(document, edit):
-    """Make the edit; give the id that it bears on and the claim that should then have it."""
+    """Make the edit. Returns the id of the claim that it affects, and the expected claim."""
     held = next(iter(document.claims()), NEW)
     if edit == "replace":
         document.replace(held.citing(cite(7)).close("ended"))

@@ -30,12 +30,12 @@ def saved(text):
     ],
 )
 def test_a_page_reads_the_same(data):
-    page, clean = (Document("knowledge/zoe.md", each) for each in (data, PAGE.encode()))
+    page, clean = (Document("knowledge/zoe.md", version) for version in (data, PAGE.encode()))
     assert (page.title, page.aliases, page.claims()) == ("Zoë", ("Zo",), clean.claims())
     assert not page.problems and page.to_bytes() == data
 
 
-def test_a_page_that_is_unclear_says_why():
+def test_a_page_that_does_not_parse_gives_the_cause():
     for data, cause in (
         (PAGE.encode("cp1252"), "UTF-8"),
         (PAGE.replace("2026-03-22", "3/4/26").encode(), "3/4/26"),
@@ -57,7 +57,7 @@ def test_a_policy_reads_the_same(data):
 @pytest.mark.parametrize(
     ("old", "new", "cause"), [("1", '"1"', "without quotes"), ("= 1", "=\xa01", "no-break")]
 )
-def test_a_policy_that_is_unclear_says_why(old, new, cause):
+def test_a_policy_that_does_not_parse_gives_the_cause(old, new, cause):
     with pytest.raises(FormatError, match=cause):
         Policy.parse(POLICY.replace(old, new).encode())
 

@@ -44,7 +44,7 @@ def test_an_address_is_left_for_grep_unless_it_needs_an_escape():
     assert markup.escape("see https://example.com/~ann") == r"see https\://example.com/\~ann"
 
 
-def test_edges_do_not_count_in_code_or_comments():
+def test_links_and_citations_in_code_or_comments_are_ignored():
     source = r"`[[ -f x ]]` ``a ` [cite:1]`` \[[no]] <!-- [[no]] --> ` [[a#b|c]] [cite:2] [cite:03]"
     assert markup.links(source) == [markup.Link("a", "b", "c")]
     assert cite_labels(source) == [2]
@@ -60,7 +60,7 @@ def test_edges_do_not_count_in_code_or_comments():
         (r"\~\~text\~\~", None),
     ],
 )
-def test_struck(text, parts):
+def test_split_struck(text, parts):
     assert split_struck(text) == parts
 
 

@@ -72,7 +72,7 @@ def test_a_persons_citations_keep_their_meaning():
     assert f"[cite:{table.labels[1]}]: https://example.com" in merged.to_bytes().decode()
 
 
-def test_changes_to_one_claim_unite():
+def test_changes_to_one_claim_are_combined():
     ours = adding(b"", replace(OLD, project="atlas").citing(cite(2)))
     theirs = adding(b"", replace(OLD, text="Reworded.").citing(cite(3)).close("ended"))
     (claim,) = Document(PAGE, merge_file(PAGE, BASE, ours, theirs)).claims()

@@ -32,7 +32,7 @@ def hashed(*texts):
         ("青い鷺", "青い\n鷺"),
     ],
 )
-def test_a_phrase_is_found_however_it_is_spelt(phrase, spelt):
+def test_a_phrase_is_found_however_it_is_written(phrase, spelt):
     assert hashed(phrase).found_in(f"a {spelt}, b")
     assert hashed(phrase).scrub(f"a {spelt}, b") == "a [forgotten], b"
 
@@ -45,7 +45,7 @@ def test_unspaced_scripts_match_inside_a_run_and_others_only_as_words():
     assert not hashed("blue heron", "ann").found_in("heron blue", "blue herons", "annual planning")
 
 
-def test_overlapping_phrases_go_together():
+def test_overlapping_phrases_are_scrubbed_together():
     assert hashed("one two", "two three").scrub("one two three four") == "[forgotten] four"
 
 
@@ -58,6 +58,6 @@ def test_scrubbing_leaves_nothing_to_find(before, phrase, after):
         assert not phrases.found_in(phrases.scrub(text))
 
 
-def test_a_damaged_hash_is_an_error_and_not_a_phrase_let_back():
+def test_a_damaged_hash_is_an_error():
     with pytest.raises(FormatError, match=r"deletions\.md:1: a phrase needs"):
         deletions.parse(b"- 2026-01-01 forgotten `words=2 hash=abc salt=1`\n")

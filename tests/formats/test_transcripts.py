@@ -50,7 +50,7 @@ def assert_skimmed_alike(data):
     assert replace(skimmed, turns=tuple(skimmed.turns)) == whole
 
 
-def test_a_comment_in_the_front_matter_is_not_skimmed_as_a_turn():
+def test_a_comment_in_the_front_matter_is_not_lazily_parsed_as_a_turn():
     assert_skimmed_alike(render(replace(SAMPLE, branches=((1, "main"),))).replace(b"\n", b"\n## t1\n", 1))
 
 

@@ -42,9 +42,9 @@ WEDNESDAY = date(2025, 6, 4)
     ],
 )
 def test_dates_resolve(text, words, start, end):
-    [found] = find_dates(text, WEDNESDAY)
-    assert text[found.start : found.end] == words
-    assert found.period == Period(date.fromisoformat(start), date.fromisoformat(end))
+    [mentions] = find_dates(text, WEDNESDAY)
+    assert text[mentions.start : mentions.end] == words
+    assert mentions.period == Period(date.fromisoformat(start), date.fromisoformat(end))
 
 
 @pytest.mark.parametrize(
@@ -67,12 +67,12 @@ def test_other_words_are_not_dates(text):
     ],
 )
 def test_this_means_the_last_or_the_next_unless_it_is_under_way(text, starts):
-    [found] = find_dates(text, WEDNESDAY)
-    assert sorted(str(period.start) for period in (found.period, found.alternative) if period) == starts
+    [mentions] = find_dates(text, WEDNESDAY)
+    assert sorted(str(period.start) for period in (mentions.period, mentions.alternative) if period) == starts
 
 
 def test_without_a_time_only_whole_dates_resolve():
-    assert [found.period for found in find_dates("yesterday, and in May 2020")] == [
+    assert [mentions.period for mentions in find_dates("yesterday, and in May 2020")] == [
         None,
         parse_period("2020-05"),
     ]
@@ -83,9 +83,9 @@ PIECES = ["last", "next", "in", "for", "9999", "0", "31", "few", "years", "ago",
 
 @given(st.lists(st.sampled_from(PIECES)).map(" ".join), st.none() | st.dates())
 def test_mentions_never_overlap_and_periods_are_never_empty(text, today):
-    found = find_dates(text, today)
-    assert all(found[index - 1].end <= found[index].start for index in range(1, len(found)))
-    assert all(mention.period is None or mention.period.days > 0 for mention in found)
+    mentions = find_dates(text, today)
+    assert all(mentions[index - 1].end <= mentions[index].start for index in range(1, len(mentions)))
+    assert all(mention.period is None or mention.period.days > 0 for mention in mentions)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_mentions_never_overlap_and_periods_are_never_empty(text, today):
         ("I haven't packed, and I leave in two days.", "relative"),
     ],
 )
-def test_a_time_in_which_nothing_happened_lies_behind(text, kind):
+def test_a_negated_in_two_years_refers_to_the_past(text, kind):
     (mention,) = find_dates(text, date(2026, 3, 10))
     assert mention.kind == kind and (mention.period.start < date(2026, 3, 10)) == (kind == "duration")
 
@@ -128,7 +128,7 @@ def test_no_rule_is_skipped_where_it_would_match(monkeypatch):
     tails = ["3rd", "MAY", "Sept. 4", "aprİl 2024", "2024", "05", "05-06", "5月", "weeks ago", "week before"]
     tails += ["weekend", "tues", "Friday", "spring", "night", "next day", "tomorrow", "this evening"]
     texts = [f"{head}{gap}{tail}." for head in heads for gap in ("", " ") for tail in tails]
-    found, rules = [find_dates(text, WEDNESDAY) for text in texts], grammar._rules()
+    mentions, rules = [find_dates(text, WEDNESDAY) for text in texts], grammar._rules()
     assert all(any(re.search(rule.pattern, text, re.IGNORECASE) for text in texts) for rule in rules[:11])
     monkeypatch.setattr(grammar, "_rules", lambda: [rule._replace(signs=()) for rule in rules])
-    assert [find_dates(text, WEDNESDAY) for text in texts] == found
+    assert [find_dates(text, WEDNESDAY) for text in texts] == mentions

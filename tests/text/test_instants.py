@@ -23,7 +23,7 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize(("value", "iso"), [(value, iso) for iso in SPELLINGS for value in SPELLINGS[iso]])
-def test_spellings(value, iso):
+def test_timestamp_formats(value, iso):
     assert parse_instant(value).isoformat() == iso
 
 

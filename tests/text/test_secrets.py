@@ -109,7 +109,7 @@ def test_only_the_value_is_redacted(frame, value):
 
 
 @pytest.mark.parametrize("frame", ["DB_PASSWORD={}", '"password": "{}"', "my password is {}"])
-def test_a_password_that_only_starts_like_a_placeholder_goes(frame):
+def test_a_password_that_only_starts_like_a_placeholder_is_redacted(frame):
     for start, end in (("Example", "@2024"), ("yourDog", "#4life"), ("Dummy", "77!x"), ("Replace", "Me9$")):
         assert redact(frame.format(start + end)) == frame.format("[redacted:password]")
         assert_stays_redacted(frame.format(start + end))
@@ -184,7 +184,7 @@ FORMS = [
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_value_beside_its_name_goes_and_a_look_alike_stays(form):
+def test_a_value_next_to_its_name_is_redacted_and_a_look_alike_stays(form):
     text = re.sub("‹.›", lambda mark: FILLERS[mark[0]], form)
     assert re.sub(r"\[redacted:[a-z-]+\]", "‹›", redact(text)) == re.sub("‹.›", "‹›", form)
     assert_stays_redacted(text)

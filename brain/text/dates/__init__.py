@@ -1,6 +1,6 @@
-"""Dates in English words, resolved against the time at which they were said.
+"""Find dates in English text and resolve them against the time at which they were said.
 
-`instants` reads the times that files give, and is imported by name: it loads the time zones.
+`instants`, which parses timestamps, is not re-exported here because it loads the time zone database.
 """
 
 from brain.text.dates.grammar import DateMention, find_dates

@@ -1,4 +1,4 @@
-"""The ways in which English words give a date."""
+"""Patterns for English date expressions, and the resolvers that turn a match into a range of days."""
 
 import re
 from calendar import isleap
@@ -16,7 +16,7 @@ Kind = Literal["calendar", "weekday", "relative", "duration"]
 
 SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # northern
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, start=1)}
-# "I haven't been there in two years" looks back.
+# "I haven't been there in two years" refers to the past.
 _NOT_SINCE = re.compile(
     r"(?i)\b(?:ha(?:ve|s|d)(?:n['’]t| not)|first time)\b(?:(?!\b(?:but|and|so)\b)[^.,;!?])*$"
 )
@@ -26,7 +26,7 @@ VAGUE = {"couple": (2, 3), "few": (2, 5), "several": (3, 7), "some": (2, 7)}
 
 _FUTURE = (
     r"\b(?:will|going to|gonna|plan(?:s|ning)?|upcoming|due|until|till|scheduled|by the)\b|['’]ll\b"
-    # An arrangement or a wish looks ahead too, unless another clause comes between it and the date.
+    # A plan or a wish also refers to the future, unless another clause comes between it and the date.
     r"|(?:(?:['’]m|['’]re|\bam|\bare) \w+ing|\b(?:(?:want|hope|need|have) to|(?:signed up|registered) for"
     r"|deadline is|starts|ends|expires))\b(?!.*\b(?:i|we|he|she|they|was|were|since|from|back in)\b)"
 )
@@ -34,25 +34,26 @@ _FUTURE = (
 
 @dataclass(frozen=True, slots=True)
 class DateMention:
-    """The words `text[start:end]`, and the days that they mean."""
+    """The date expression `text[start:end]`, and the days that it refers to."""
 
     start: int
     end: int
     kind: Kind
     period: Period | None
-    """None when it depends on a time that is not known. A duration runs up to the day it was said."""
+    """None if it depends on an unknown reference day. A duration ends on the day it was said."""
     key: str
-    """The same for two ways to say one thing: "the previous week" and "last week"."""
+    """Equal for equivalent expressions, such as "the previous week" and "last week"."""
     year: int | None = None
-    """The year, month, day and weekday (Monday is 0) are set only where the words state them."""
+    """`year`, `month`, `day` and `weekday` (Monday is 0) are set only if the expression states them."""
     month: int | None = None
     day: int | None = None
     weekday: int | None = None
     alternative: Period | None = None
-    """ "This weekend" can be the one just past or the one coming: this is whichever `period` is not."""
+    """The other reading of an ambiguous expression: "this weekend" may be the last or the next."""
 
 
 Resolver = Callable[[re.Match[str], date | None], DateMention | None]
+"""Takes a rule's match and the day on which the text was said."""
 
 
 def _group(match: re.Match[str], name: str) -> str:
@@ -63,8 +64,10 @@ def _relative(match: re.Match[str], period: Period | None, key: str) -> DateMent
     return DateMention(*match.span("date"), "relative", period, key)
 
 
-def _either_way(match: re.Match[str], today: date | None, mention: DateMention, cycle: str) -> DateMention:
-    """Adds the other reading of "this Friday", which comes round each `cycle`, unless it is under way."""
+def _with_alternative(
+    match: re.Match[str], today: date | None, mention: DateMention, cycle: str
+) -> DateMention:
+    """Add the other reading of "this Friday", one `cycle` away, unless today is inside the period."""
     period = mention.period
     if _group(match, "which") != "this" or not today or not period or today in period:
         return mention
@@ -74,7 +77,7 @@ def _either_way(match: re.Match[str], today: date | None, mention: DateMention, 
     )
 
 
-def _looks_ahead(match: re.Match[str]) -> bool:
+def _is_future(match: re.Match[str]) -> bool:
     before = re.split(r"[.!?\n]", match.string[max(match.start() - 200, 0) : match.end()].rstrip("."))[-1]
     return re.search(_FUTURE, before, re.IGNORECASE) is not None
 
@@ -85,7 +88,7 @@ def _month_number(match: re.Match[str]) -> int | None:
 
 
 def _is_verb(match: re.Match[str]) -> bool:
-    """ "This may work" and "these 2 may differ" hold no month."""
+    """Whether the month name is really a verb, as in "this may work" or "these 2 may differ"."""
     return match.groupdict().get("month") in ("may", "march", "mar") and not (
         _group(match, "year") or re.match(r"(?i)(?:in|since|until|last|next) |.*\d(?:st|nd|rd|th)", match[0])
     )
@@ -100,18 +103,18 @@ def calendar_date(match: re.Match[str], today: date | None) -> DateMention | Non
         return None
     if today and (which := _group(match, "which")):
         year = today.year + DIRECTIONS[which]
-    return _stated(match, today, year, month, day)
+    return _calendar_mention(match, today, year, month, day)
 
 
 def numeric_date(match: re.Match[str], today: date | None) -> DateMention:
-    """4.6.2025 has the day first; 6/4/2025 has the month first, unless it cannot be one."""
+    """4.6.2025 is day first; 6/4/2025 is month first, unless the first number is over 12."""
     first, second = int(match["first"]), int(match["second"])
     day, month = (first, second) if match["mark"] == "." or first > 12 else (second, first)
     date(int(match["year"]), month, day)  # raises for a version number such as 1.0.2024
-    return _stated(match, today, int(match["year"]), month, day)
+    return _calendar_mention(match, today, int(match["year"]), month, day)
 
 
-def _stated(
+def _calendar_mention(
     match: re.Match[str], today: date | None, year: int | None, month: int | None, day: int | None
 ) -> DateMention:
     unit = "day" if day else "month"
@@ -127,11 +130,11 @@ def _stated(
 
 
 def _nearest(match: re.Match[str], today: date, periods: list[Period]) -> Period:
-    if _looks_ahead(match):
+    if _is_future(match):
         return next(period for period in periods if period.end > today)
     if re.search(r"(?i)\bsince (?:\w+ )?$", match.string[max(match.start() - 12, 0) : match.start("date")]):
         return next(period for period in reversed(periods) if period.start <= today)
-    # People speak of the past more than of the future, so a day ahead counts double.
+    # People mention the past more often than the future, so a distance ahead counts double.
     return min(periods, key=lambda period: max((today - period.end).days, 2 * (period.start - today).days))
 
 
@@ -154,11 +157,11 @@ def days_away(offset: int) -> Resolver:
 def adjacent_period(match: re.Match[str], today: date | None) -> DateMention:
     step, unit = DIRECTIONS.get(_group(match, "which"), -1), _group(match, "unit")
     mention = _relative(match, period_of(shift(today, step, unit), unit) if today else None, f"{step} {unit}")
-    return _either_way(match, today, mention, unit)
+    return _with_alternative(match, today, mention, unit)
 
 
-def _counts(match: re.Match[str]) -> tuple[int, int]:
-    """The least and the most that a count may mean."""
+def _count_range(match: re.Match[str]) -> tuple[int, int]:
+    """The smallest and largest number that a count such as "a few" may mean."""
     count = _group(match, "count")
     if vague := next((bounds for word, bounds in VAGUE.items() if word in count), None):
         return vague
@@ -172,7 +175,7 @@ def counted_offset(match: re.Match[str], today: date | None) -> DateMention:
         return duration(match, today)
     sign = 1 if _group(match, "way") in ("", "from now") else -1
     unit = _group(match, "unit")
-    first, last = sorted(sign * count for count in _counts(match))
+    first, last = sorted(sign * count for count in _count_range(match))
     key = f"{first} {unit}" if first == last else f"{first}..{last} {unit}"
     period = Period(_around(today, first, unit).start, _around(today, last, unit).end) if today else None
     return _relative(match, period, key)
@@ -186,7 +189,7 @@ def _around(today: date, count: int, unit: str) -> Period:
 
 
 def duration(match: re.Match[str], today: date | None) -> DateMention:
-    count, unit = _counts(match)[1], _group(match, "unit")
+    count, unit = _count_range(match)[1], _group(match, "unit")
     period = Period(shift(today, -count, unit), shift(today, 1, "day")) if today else None
     return DateMention(*match.span("date"), "duration", period, f"for {count} {unit}")
 
@@ -199,12 +202,12 @@ def named_weekday(match: re.Match[str], today: date | None) -> DateMention:
         ahead = (weekday - today.weekday()) % 7
         if which == 1:
             ahead = ahead or 7
-        elif which == -1 or (which is None and ahead and not _looks_ahead(match)):
+        elif which == -1 or (which is None and ahead and not _is_future(match)):
             ahead -= 7
         period = period_of(shift(today, ahead, "day"))
     kind: Kind = "weekday" if which is None else "relative"
     mention = DateMention(*match.span("date"), kind, period, f"{which} {WEEKDAYS[weekday]}", weekday=weekday)
-    return _either_way(match, today, mention, "week")
+    return _with_alternative(match, today, mention, "week")
 
 
 def _yearly(today: date, which: int, month: int, months: int) -> Period:
@@ -226,7 +229,7 @@ def named_month(match: re.Match[str], today: date | None) -> DateMention | None:
     mention = DateMention(
         *match.span("date"), "relative", period, f"{which} {MONTHS[month - 1]}", month=month
     )
-    return _either_way(match, today, mention, "year")
+    return _with_alternative(match, today, mention, "year")
 
 
 def named_season(match: re.Match[str], today: date | None) -> DateMention:
@@ -236,7 +239,7 @@ def named_season(match: re.Match[str], today: date | None) -> DateMention:
         return _relative(match, Period(start, shift(start, 3, "month")), f"season {month} of {year}")
     which = DIRECTIONS[_group(match, "which")]
     mention = _relative(match, _yearly(today, which, month, 3) if today else None, f"{which} season {month}")
-    return _either_way(match, today, mention, "year")
+    return _with_alternative(match, today, mention, "year")
 
 
 _DAY_OFFSETS = {
@@ -255,8 +258,8 @@ _COUNT = rf"(?P<count>(?:a )?(?:{'|'.join(VAGUE)})(?: of)?|\d{{1,4}}|{IN_WORDS}|
 _ROUGHLY = r"(?:(?:about|around|over|almost|nearly|roughly|more than|the (?:past|last)) )?"
 _LEAD = r"(?:in|since|until|till|by|from|of|during|before|after|around|through|early|late|mid)[ -]"
 
-# Every rule needs one of these, and most sentences have none.
-_SIGN_OF_A_DATE = re.compile(
+# A quick pre-check: every rule needs one of these, and most sentences have none.
+_DATE_HINT = re.compile(
     rf"\d|day|week|night|quarter|year|tomorrow|morning|afternoon|evening|{'|'.join(SEASONS)}"
     rf"|(?<![a-z])(?:{'|'.join(name[:3] for name in (*MONTHS, *WEEKDAYS, 'month', 'decade'))})"
 )
@@ -267,16 +270,16 @@ class _Rule(NamedTuple):
     pattern: str
     resolve: Resolver
     signs: tuple[str, ...]
-    """Short patterns that any match has. Compiling every rule would take a tenth of a cold `context`."""
+    """Cheap patterns that every match contains. They spare a cold `context` from compiling every rule."""
 
 
 def find_dates(text: str, now: datetime | date | None = None) -> list[DateMention]:
-    """Every date in a text, in order. One without a year is the nearest that the sentence's tense allows."""
+    """Every date in a text, in order. A date without a year gets the nearest that the tense allows."""
     lowered = lower_case(text)
-    if not _SIGN_OF_A_DATE.search(lowered):
+    if not _DATE_HINT.search(lowered):
         return []
     today = now.date() if isinstance(now, datetime) else now
-    found: list[DateMention] = []
+    mentions: list[DateMention] = []
     taken: set[int] = set()
     has = cache(lambda sign: _compiled(sign).search(lowered))
     for pattern, resolve, signs in _rules():
@@ -290,14 +293,14 @@ def find_dates(text: str, now: datetime | date | None = None) -> list[DateMentio
             except (ValueError, OverflowError):  # 31 February, or 9000 years ago
                 continue
             if mention:
-                found.append(mention)
+                mentions.append(mention)
                 taken.update(range(mention.start, mention.end))
-    return sorted(found, key=lambda mention: mention.start)
+    return sorted(mentions, key=lambda mention: mention.start)
 
 
 @cache
 def _rules() -> list[_Rule]:
-    """Where two rules match the same words, the earlier wins."""
+    """The rules by priority: if two match the same words, the earlier wins."""
 
     def rule(body: str, resolve: Resolver, *signs: str, lead: str = "") -> _Rule:
         return _Rule(rf"(?<![0-9a-z_]){lead}(?P<date>{body})(?![0-9a-z_])", resolve, signs)

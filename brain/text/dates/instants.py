@@ -1,4 +1,4 @@
-"""Times as files spell them. A spelling with two readings is refused, never guessed."""
+"""Parse the timestamps found in imported files. An ambiguous one is rejected, never guessed."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -31,7 +31,8 @@ _LONGEST = 100
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e\+?\d+)?", re.IGNORECASE)
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{6})?")
-# After a date, as in Finland and in file names. ISO 8601 would read a fraction of an hour, or an offset.
+# A time without colons after a date, as in Finnish and in file names. ISO 8601 would misread it as a fraction
+# of an hour or as an offset.
 _COLONLESS = re.compile(r"(?<=\d[ T])(\d\d?)(?:([.-])(\d\d)\2(\d\d)(?!\d)|\.(\d\d)(?![\d.]))")
 _REGION = re.compile(r"\[?\b([A-Z][A-Za-z]+(?:/[A-Z][A-Za-z_-]+){1,2})\]?")
 _CLOCK = re.compile(
@@ -47,7 +48,7 @@ _FILLER = re.compile(
 
 
 def parse_instant(value: object) -> datetime:
-    """An aware time, in the offset given; UTC where none is. Raises FormatError."""
+    """An aware datetime in the given offset, or UTC if there is none. Raises FormatError."""
     try:
         instant = _parse(value)
         instant = instant if instant.tzinfo else instant.replace(tzinfo=UTC)
@@ -78,7 +79,7 @@ def _parse(value: object) -> datetime:
 
 
 def _from_epoch(number: float) -> datetime:
-    """Seconds, or milli-, micro- or nanoseconds, told apart by size."""
+    """Parse seconds, milliseconds, microseconds or nanoseconds since 1970, choosing the unit by magnitude."""
     if number < 1e8:
         raise FormatError("is too small to be a time in seconds since 1970")
     for per_second in (1, 1e3, 1e6, 1e9):

@@ -1,4 +1,4 @@
-"""Half-open ranges of days, and the calendar arithmetic that makes them."""
+"""Half-open ranges of days, and calendar arithmetic on them."""
 
 import re
 from calendar import monthrange
@@ -31,7 +31,7 @@ class Period:
 
 
 def shift(day: date, count: int, unit: str) -> date:
-    """`count` units later. The 31st becomes a shorter month's last day."""
+    """The day `count` units later, clamped to the last day of a shorter month."""
     if unit in _DAYS:
         return day + timedelta(days=count * _DAYS[unit])
     year, month = divmod(day.year * 12 + day.month - 1 + count * _MONTHS[unit], 12)
@@ -39,7 +39,7 @@ def shift(day: date, count: int, unit: str) -> date:
 
 
 def period_of(day: date, unit: str = "day") -> Period:
-    """The day, week (from Monday), month, quarter or year that holds a day, or its week's weekend."""
+    """The day, week (from Monday), month, quarter or year that contains `day`, or its week's weekend."""
     if unit == "weekend":
         week = period_of(day, "week")
         return Period(shift(week.end, -2, "day"), week.end)
@@ -51,7 +51,7 @@ def period_of(day: date, unit: str = "day") -> Period:
 
 
 def parse_period(text: str) -> Period | None:
-    """An ISO year, month, date or instant; an instant gives its day in its own zone."""
+    """Parse an ISO year, month, date or instant. An instant gives its day in its own zone."""
     try:
         if re.fullmatch(r"\d{4}", text):
             return period_of(date(int(text), 1, 1), "year")

@@ -1,10 +1,10 @@
-"""Finding and redacting credentials.
+"""Find and redact credentials.
 
 Two invariants hold for every rule but the user's own:
 
-- A rule decides from how a secret begins, never from what follows it. So text without a secret
-  has none after its end is cut off, and the gate accepts whatever was redacted and then clipped.
-- A rule starts at a literal cue and reads a bounded stretch unless it matches, so time is linear.
+- A rule decides from the start of a secret, never from what follows it. So text without a secret
+  still has none when truncated, and the gate accepts text that was redacted and then clipped.
+- A rule starts at a literal cue and reads a bounded window unless it matches, so it takes linear time.
 """
 
 import re
@@ -21,7 +21,7 @@ _PLACEHOLDERS = re.compile(r"(?:\[redacted:[a-z-]{1,20}\])+")
 
 
 def find_secrets(text: str) -> list[Secret]:
-    """The credentials in the text, in order and without overlaps. It is the same for every user."""
+    """The credentials in the text, in order and without overlaps. User patterns are not applied."""
     return merge_overlaps(_credentials(text))
 
 
@@ -30,9 +30,9 @@ def redact(text: str) -> str:
 
     `find_secrets` finds nothing in the result. Raises `PatternError` if the patterns cannot be read.
     """
-    # All are looked for in the same text, so that taking out one cannot hide the rest of another.
+    # Search the original text for all kinds, so that redacting one match cannot hide part of another.
     secrets = merge_overlaps(find_private(text) + _credentials(text) + find_custom(text))
-    # A placeholder changes its neighbours' context, which can bring another secret to light.
+    # A placeholder changes the context of its neighbours, which can reveal another secret.
     while secrets:
         pieces, position = [], 0
         for secret in secrets:
@@ -44,12 +44,12 @@ def redact(text: str) -> str:
 
 
 def comparison_key(text: str) -> str:
-    """What a text has in common with itself as it was stored under fewer patterns. Only for comparing."""
+    """A form of the text that is equal to that of a copy stored under fewer patterns. Never store it."""
     return _PLACEHOLDERS.sub("[redacted]", redact(text))
 
 
 def _credentials(text: str) -> list[Secret]:
-    # One byte for each character: cues are found at memory speed, at the text's own offsets.
+    # One byte for each character keeps the text's offsets and makes searching for cues fast.
     folded = text.encode("ascii", "replace").lower()
     lowered = folded.decode()
     return [

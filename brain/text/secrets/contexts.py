@@ -1,4 +1,4 @@
-"""Secrets known by their place in an address, a header or a password file."""
+"""Find secrets by their position: in a URL, header or password file, or as an argument of a login command."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from brain.text.secrets.values import OPENING, QUOTE, Secret, Strictness, cue_offsets, literal_at, secret_at
 
 _Rule = Callable[[str, int], Secret | None]
-"""Looks at the text around one place where its cue occurs."""
+"""Examines the text around one occurrence of its cue."""
 
 _SIGNATURE = re.compile(r"(?:(?<=[?&;])sig|(?<=-)signature)=([\w%+/-]{32,}=*)", re.IGNORECASE)
 _ORACLE = re.compile(
@@ -61,7 +61,7 @@ def _in_url(text: str, cue: int) -> Secret | None:
 
 
 def _in_data_source(text: str, cue: int) -> Secret | None:
-    """Oracle's addresses and those of Go's MySQL driver have no `://`."""
+    """Oracle connection strings and those of Go's MySQL driver have no `://`."""
     match = (
         _GO_PASSWORD.search(text, max(0, cue - 202), cue) if text[cue] == "@" else _ORACLE.match(text, cue)
     )
@@ -117,8 +117,8 @@ _RULES: tuple[tuple[str, _Rule], ...] = (
 )
 
 
-_REACH = 160
-_MOST_WORDS = 14
+_WINDOW = 160
+_MAX_WORDS = 14
 _HAS_DIGIT = re.compile(r"\d")
 _END = re.compile(r"\[redacted|\n\s*\n|[.?!] +[A-Z]|&&|://|ssh-(?:rsa|ed25519)|(?i:public|fingerprint)")
 _WORD = re.compile(rf"""{OPENING}(?P<word>[^\s"'`\\,;:=|<>()\[\]{{}}\x80-\U0010ffff]+)""")
@@ -149,7 +149,7 @@ _CLAUSE = re.compile(rf"identified (?:with \w{{1,40}} )?by (?:password )?{OPENIN
 
 _FLAG = re.compile(rf"""(?<=\s)(?:-|/(?=[pP][: ]))(?P<letter>[pPawkN])(?:["'], ?|:| {{0,9}}){OPENING}""")
 _NAMES_A_USER = re.compile(r"\blogin\b|\s(?:-[uUD]|--user(?:name)?|/u(?:ser)?)[ =:]")
-# Programs whose flag for a password nothing else in the command gives away.
+# Programs whose password flag cannot be recognised from the rest of the command.
 _PASSWORD_FLAG = re.compile(
     r"(?:sshpass +-p|\b(?:mysql\w*|mariadb[\w-]*|7za?|(?:un)?rar) (?:.* )?-p(?=\S)"
     r"|(?:redis|valkey)-cli (?:.* )?-a|zip (?:.* )?-P"
@@ -187,12 +187,12 @@ def find_in_statements(text: str, lowered: str) -> Iterator[Secret]:
 def later_in_statement(
     text: str, start: int, kind: str, bare: Strictness, quoted: Strictness
 ) -> Secret | None:
-    """The first of the next few words that no name or prose could be, unless it has a label of its own."""
-    stop = start + _REACH
+    """The first of the next few words that cannot be a name or prose, unless it has a label of its own."""
+    stop = start + _WINDOW
     if not _HAS_DIGIT.search(text, start, stop):
         return None
     previous = start
-    for _, match in zip(range(_MOST_WORDS), _WORD.finditer(text, start, stop), strict=False):
+    for _, match in zip(range(_MAX_WORDS), _WORD.finditer(text, start, stop), strict=False):
         word = match.start("word")
         line, newline, _ = text[previous:word].partition("\n")
         if newline and not text[start : previous + len(line)].rstrip().endswith(_CONTINUES):
@@ -208,7 +208,7 @@ def _after_verb(text: str, cue: int) -> Secret | None:
     name = _REST_OF_NAME.match(text, cue)
     if not name or name[0].lower().endswith("id"):
         return None
-    # What follows `user:` is the user, but a password comes after `/user:NAME`.
+    # The word after `user:` is a user name, but a password follows `/user:NAME`.
     labels = name[0].lower() in ("login", "logon") or text.endswith(" /", 0, cue)
     if not text.startswith(("(", " ", ":", "=") if labels else ("(", " "), name.end()):
         return None
@@ -238,16 +238,16 @@ def _after_flag(text: str, space: int) -> Secret | None:
     flag = _FLAG.match(text, space + 1)
     if not flag:
         return None
-    before = text[max(0, space - 2 * _REACH) : space]
+    before = text[max(0, space - 2 * _WINDOW) : space]
     earlier = _COMMAND_START.match(before)
     command = before[earlier.end() :].replace("\\\n", " ") if earlier else before
     if _PASSWORD_FLAG.search(command + text[space : space + 4].rstrip()):
-        doubt = Strictness.WORD
+        strictness = Strictness.WORD
     elif flag["letter"] in "pPw" and _NAMES_A_USER.search(command):
-        doubt = Strictness.MIXED if flag["letter"] != "w" else Strictness.CHOSEN
+        strictness = Strictness.MIXED if flag["letter"] != "w" else Strictness.CHOSEN
     else:
-        doubt = Strictness.GENERATED
-    return literal_at(text, flag, doubt, "password")
+        strictness = Strictness.GENERATED
+    return literal_at(text, flag, strictness, "password")
 
 
 def _piped(text: str, cue: int) -> Secret | None:

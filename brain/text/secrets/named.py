@@ -1,4 +1,4 @@
-"""A secret beside its name: assigned to it, said of it, or in the next argument, field or row."""
+"""Find secrets next to a name such as `DB_PASSWORD` or `apiKey`: assigned to it, or in the next field."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from brain.text.secrets.values import (
     secret_at,
 )
 
-_REACH = 60
+_LEAD_CHARACTERS = 60
 _NAME_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 _TRANSLATIONS = ("kennwort", "wachtwoord", "contrase", "senha")
 _OTHER_SCRIPTS = ("ароль", "密码", "密碼", "パスワード", "비밀번호")
@@ -48,8 +48,8 @@ _HARMLESS = re.compile(
     r"|^(?:old)?pwd$(?<=(?-i:PWD))|(?:first|second|render|one|single|proxy|fastcgi|uwsgi|grpc)[_-]?pass$",
     re.IGNORECASE,
 )
-# `TOKEN_GITHUB` is a token, but `TOKEN_FILE` only says something about one.
-_ABOUT = re.compile(
+# `TOKEN_GITHUB` holds a token, but `TOKEN_FILE` holds only metadata about one.
+_METADATA_SUFFIX = re.compile(
     r"(?:id|name|file|path|dir|ur[il]|arn|ref|env|var|type|hash|digest|fingerprint|version|prefix|label|field"
     r"|header|length|count|user|sha\d*|policy|alias|endpoint|method|format|algorithm|pattern|regex)s?$",
     re.IGNORECASE,
@@ -58,13 +58,15 @@ _IN_PLACEHOLDER = re.compile(r"\[redacted:[a-z-]*\Z")
 
 
 class Name(NamedTuple):
+    """An identifier that may name a credential."""
+
     text: str
     end: int
     lead: str
-    """What stands before it, up to `_REACH` characters."""
+    """The text before the name, up to `_LEAD_CHARACTERS` long."""
     kind: str
     certain: bool
-    """False for a name that other things have too, as `key` and `auth` are."""
+    """False for a name that is also used for other things, such as `key` or `auth`."""
 
     @property
     def is_password(self) -> bool:
@@ -76,33 +78,33 @@ def find_names(text: str, lowered: str) -> Iterator[Name]:
     for searched, cues in searches:
         for cue in cues:
             for position in cue_offsets(searched, cue):
-                if (match := _FROM_CUE.match(text, position)) and (name := _name(text, match)):
+                if (match := _FROM_CUE.match(text, position)) and (name := _parse_name(text, match)):
                     yield name
 
 
-def is_about_one(name: str) -> bool:
-    return _ABOUT.search(name) is not None
+def _is_metadata(name: str) -> bool:
+    return _METADATA_SUFFIX.search(name) is not None
 
 
 def _is_set(text: str, name: re.Match[str]) -> bool:
     return text[name.end() : name.end() + 3].lstrip(" \"'").startswith(("=", ":"))
 
 
-def _name(text: str, match: re.Match[str]) -> Name | None:
-    before = text[max(0, match.start() - _REACH) : match.start()]
+def _parse_name(text: str, match: re.Match[str]) -> Name | None:
+    before = text[max(0, match.start() - _LEAD_CHARACTERS) : match.start()]
     lead = before.rstrip(_NAME_CHARACTERS)
     name = before[len(lead) :] + match[0]
     qualifier = match["qualifier"]
     stem = name.removesuffix(qualifier)
     if stem.lower() == "key":
         stem = re.split("[ .]", lead[-16:-1])[-1] + stem if lead.endswith((" ", ".")) else stem
-    if _HARMLESS.search(stem) or _ABOUT.search(qualifier) or _IN_PLACEHOLDER.search(before):
+    if _HARMLESS.search(stem) or _METADATA_SUFFIX.search(qualifier) or _IN_PLACEHOLDER.search(before):
         return None
     kind = _KIND.search(stem)
-    # In "monkey" and "spin" the cue is chance.
+    # In "monkey" and "spin" the cue is a coincidence.
     if not kind and before[-1:].isalpha() and match["core"] in ("key", "pin") and not _is_set(text, match):
         return None
-    # So it is in a piece of base64.
+    # So is a cue inside base64.
     if (qualifier or not kind) and is_scrambled(name):
         return None
     unsure = "key" if match["core"].lower() == "key" else "secret"
@@ -163,15 +165,15 @@ _VALUE_FIRST = re.compile(
 _SETTING = re.compile(r"(?:\b(?:ENV|define|setx|setenv|set(?: -\w{1,3})?) +|\(\\?[\"'][\w.]*)\Z")
 _LOOKS_UP = re.compile(r"get|read|load|fetch|find|has|is|ask|prompt|require|delete", re.IGNORECASE)
 _HEADER = re.compile(r"[\w\"' .|,;\t-]{3,300}\r?")
-_RULE = re.compile(r"[ |:+-]{3,}\r?\n")
+_TABLE_RULE = re.compile(r"[ |:+-]{3,}\r?\n")
 _ROW = re.compile(r"[^\n]{1,1000}\n?")
 _GROUP_START = re.compile(rf"(?:{QUOTE})?(?::|\]|:? ?=? ?[{{\[])[ \t]*\r?\n(?=(?P<indent>[ \t]{{0,40}}))")
 _MEMBER = re.compile(
     rf"(?:(?:- )?(?:{QUOTE})?(?P<label>[\w.@-]{{1,60}})(?:{QUOTE})? {{0,40}}(?:=>|[:=]) {{0,9}}|- |)"
     rf"{OPENING}"
 )
-_FIELD_REACH = 200
-_MOST_MEMBERS = 50
+_FIELD_WINDOW = 200
+_MAX_MEMBERS = 50
 
 
 def find_named(text: str, lowered: str) -> Iterator[Secret]:
@@ -183,7 +185,7 @@ def find_named(text: str, lowered: str) -> Iterator[Secret]:
             (_assigned(text, name) if name.certain else None)
             or _adjacent(text, name)
             or _in_value_field(text, name)
-            or later_in_statement(text, name.end, name.kind, *_doubts_at_a_distance(name))
+            or later_in_statement(text, name.end, name.kind, *_distant_strictness(name))
         )
         if secret:
             covered = range(secret.start, secret.end)
@@ -194,8 +196,8 @@ def find_named(text: str, lowered: str) -> Iterator[Secret]:
             yield from _in_group(text, name)
 
 
-def _doubts_at_a_distance(name: Name) -> tuple[Strictness, Strictness]:
-    """For a bare word and for a quoted one."""
+def _distant_strictness(name: Name) -> tuple[Strictness, Strictness]:
+    """The strictness for a bare word, and for a quoted one, later in the statement."""
     if name.is_password:
         return Strictness.CHOSEN, Strictness.OPAQUE
     if name.certain:
@@ -205,33 +207,33 @@ def _doubts_at_a_distance(name: Name) -> tuple[Strictness, Strictness]:
 
 def _assigned(text: str, name: Name) -> Secret | None:
     match = _ASSIGNED.match(text, name.end)
-    if not match or not (doubt := _doubt(match, name)):
+    if not match or not (strictness := _assignment_strictness(match, name)):
         return None
-    secret = secret_at(text, match.end(), doubt, name.kind, match["quote"] or "")
+    secret = secret_at(text, match.end(), strictness, name.kind, match["quote"] or "")
     if secret and name.text.isupper() and not match["quote"] and not name.lead.endswith((";", "?", "&")):
-        # In an .env file or a log of one, a value goes on to the next space whatever signs it has.
+        # In an .env file or a log of one, a value runs to the next space, whatever punctuation it has.
         rest = _REST_OF_VALUE.match(text, secret.end)
         return secret._replace(end=rest.end()) if rest else secret
     return secret
 
 
-def _doubt(match: re.Match[str], name: Name) -> Strictness | None:
-    """How much the value has to look like a secret, given how it was introduced."""
+def _assignment_strictness(match: re.Match[str], name: Name) -> Strictness | None:
+    """How much the value must look like a secret, given the syntax that introduced it."""
     sign, quoted, spelling = match["sign"], bool(match["quote"]), name.text
     if spelling.lower() == "pass":  # Far more often a test's result or a verb.
         return Strictness.MIXED if sign and (quoted or sign == "=") else None
     if match["verb"]:
         return (
-            _spoken_password_doubt(match["verb"], quoted, name.lead)
+            _prose_password_strictness(match["verb"], quoted, name.lead)
             if name.is_password
             else Strictness.RANDOM
         )
     if not sign:
-        return _doubt_after_a_space(name)
+        return _strictness_after_space(name)
     if sign == ">" and (not name.lead.endswith("<") or name.lead.endswith(":<")):
         return None
     if name.is_password:
-        return _password_doubt(sign, quoted, name)
+        return _password_strictness(sign, quoted, name)
     is_variable = spelling.isupper() and not spelling.endswith(("_KEY", "_AUTH", "_PAT", "_SALT"))
     if is_variable and (quoted or sign == "="):
         return Strictness.WORD
@@ -240,19 +242,19 @@ def _doubt(match: re.Match[str], name: Name) -> Strictness | None:
     return Strictness.CODE if " =" in sign and not quoted else Strictness.RANDOM
 
 
-def _spoken_password_doubt(verb: str, quoted: bool, lead: str) -> Strictness:
+def _prose_password_strictness(verb: str, quoted: bool, lead: str) -> Strictness:
     if quoted:
         return Strictness.NONE
     return Strictness.WORD if not verb.endswith(" to ") and _OWNED.search(lead) else Strictness.MIXED
 
 
-def _doubt_after_a_space(name: Name) -> Strictness | None:
+def _strictness_after_space(name: Name) -> Strictness | None:
     if name.text.startswith("--"):
         return Strictness.WORD if name.is_password else Strictness.RANDOM
     return Strictness.MIXED if name.text.lower() == "password" else None
 
 
-def _password_doubt(sign: str, quoted: bool, name: Name) -> Strictness:
+def _password_strictness(sign: str, quoted: bool, name: Name) -> Strictness:
     if quoted or sign == ">":
         return Strictness.NONE
     is_parameter = name.text.startswith("--") or name.lead.endswith((";", "?", "&"))
@@ -263,14 +265,14 @@ def _password_doubt(sign: str, quoted: bool, name: Name) -> Strictness:
     return Strictness.MIXED
 
 
-def _doubt_of(name: Name, password: Strictness, other: Strictness) -> Strictness:
+def _strictness_for(name: Name, password: Strictness, other: Strictness) -> Strictness:
     if name.certain and name.text.lower() != "pass":
         return password if name.is_password else other
     return Strictness.GENERATED if name.text.lower() in ("key", "keys", "pass", "pin") else Strictness.OPAQUE
 
 
 def _adjacent(text: str, name: Name) -> Secret | None:
-    """Only syntax stands between the name and the value."""
+    """Find a value that only syntax separates from the name."""
     is_setting = _SETTING.search(name.lead) and (name.text.isupper() or name.lead.endswith("."))
     for_password = Strictness.WORD if is_setting else Strictness.MIXED
     # In a list of fields, the next item is another field.
@@ -295,50 +297,50 @@ def _adjacent(text: str, name: Name) -> Secret | None:
         )
     for link, password, other in links:
         match = link.match(text, name.end)
-        if match and (secret := literal_at(text, match, _doubt_of(name, password, other), name.kind)):
+        if match and (secret := literal_at(text, match, _strictness_for(name, password, other), name.kind)):
             return secret
     return None
 
 
 def _in_value_field(text: str, name: Name) -> Secret | None:
-    """One record has the name in one field and the value in another."""
+    """Find the value in a record that has the name in one field and the value in another."""
     labelled = _LABEL.search(name.lead)
-    doubt = _doubt_of(
+    strictness = _strictness_for(
         name, *((Strictness.WORD, Strictness.RANDOM) if labelled else (Strictness.CHOSEN, Strictness.OPAQUE))
     )
-    field = _VALUE_FIELD.search(text, name.end, name.end + _FIELD_REACH)
+    field = _VALUE_FIELD.search(text, name.end, name.end + _FIELD_WINDOW)
     if field and not _NEXT_RECORD.search(text, name.end, field.start()):
-        return literal_at(text, field, doubt, name.kind)
+        return literal_at(text, field, strictness, name.kind)
     start = name.end - len(name.text)
     if labelled and text.startswith(("'", '"'), name.end):
-        earlier = _VALUE_FIRST.search(text, max(0, start - 2 * _FIELD_REACH), start)
-        return earlier and secret_at(text, earlier.end("quote"), doubt, name.kind, earlier["quote"])
+        earlier = _VALUE_FIRST.search(text, max(0, start - 2 * _FIELD_WINDOW), start)
+        return earlier and secret_at(text, earlier.end("quote"), strictness, name.kind, earlier["quote"])
     return None
 
 
 def _in_group(text: str, name: Name) -> Iterator[Secret]:
-    """A plural heads a list, map or section, whose members have names of their own."""
+    """Find the secrets in a list, map or section headed by a plural such as `passwords`."""
     group = _GROUP_START.match(text, name.end)
     if not group or not (group["indent"] or name.lead.endswith("[")):
         return
-    doubt = Strictness.GENERATED if name.text.lower() == "keys" else Strictness.OPAQUE
+    strictness = Strictness.GENERATED if name.text.lower() == "keys" else Strictness.OPAQUE
     position = group.end()
-    for _ in range(_MOST_MEMBERS):
+    for _ in range(_MAX_MEMBERS):
         row = _ROW.match(text, position)
         if not row or not row[0].strip() or not row[0].startswith(group["indent"]):
             return
         if row[0].startswith("[") or row[0].lstrip().startswith(name.text):
             return
         member = _MEMBER.match(text, row.end() - len(row[0].lstrip()))
-        if member and not is_about_one(member["label"] or ""):
-            yield from filter(None, [literal_at(text, member, doubt, name.kind)])
+        if member and not _is_metadata(member["label"] or ""):
+            yield from filter(None, [literal_at(text, member, strictness, name.kind)])
         position = row.end()
 
 
 def _in_column(text: str, name: Name) -> Iterator[Secret]:
-    """The name heads a column of a table."""
-    end = text.find("\n", name.end, name.end + _FIELD_REACH)
-    start = text.rfind("\n", max(0, name.end - _FIELD_REACH), name.end) + 1
+    """Find the secrets in a table column headed by the name."""
+    end = text.find("\n", name.end, name.end + _FIELD_WINDOW)
+    start = text.rfind("\n", max(0, name.end - _FIELD_WINDOW), name.end) + 1
     if end < 0 or not _HEADER.fullmatch(text, start, end):
         return
     separator = max("|,;\t", key=text[start:end].count)
@@ -351,10 +353,12 @@ def _in_column(text: str, name: Name) -> Iterator[Secret]:
     ):
         return
     cell = re.compile(rf"(?:[^\n{separator}]{{0,200}}[{separator}]){{{column}}} {{0,40}}{OPENING}")
-    rule = _RULE.match(text, end + 1)
+    rule = _TABLE_RULE.match(text, end + 1)
     position = rule.end() if rule else end + 1
     while (row := _ROW.match(text, position)) and (match := cell.match(text, position)):
-        secret = literal_at(text, match, _doubt_of(name, Strictness.MIXED, Strictness.OPAQUE), name.kind)
+        secret = literal_at(
+            text, match, _strictness_for(name, Strictness.MIXED, Strictness.OPAQUE), name.kind
+        )
         if secret is None:
             return
         cell_end = text.find(separator, secret.start, secret.end)

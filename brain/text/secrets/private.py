@@ -1,7 +1,7 @@
-"""What this user wants kept out: spans marked `<private>`, and matches of their own patterns.
+"""Find what the user wants redacted: `<private>` spans, and matches of the patterns in their settings.
 
-The gate must go on accepting text that was stored before a pattern was added, or on another machine. So it
-holds only a model's new words and quotes to the patterns.
+The gate must keep accepting text that was stored before a pattern was added, or on another machine. So it
+applies the patterns only to a model's new text and quotes.
 """
 
 import contextlib
@@ -16,10 +16,10 @@ from brain.errors import BrainError, FormatError
 from brain.settings import PATTERNS, Settings, compile_patterns, settings_file
 from brain.text.secrets.values import Secret
 
-# Attributes need their `=`: "ssh -i <private key>" opens nothing. JSON may escape the slash.
+# An attribute needs its `=`, so that "ssh -i <private key>" opens no span. JSON may escape the slash.
 _TAG = re.compile(r"<[ \t]{0,9}(\\?/)?[ \t]{0,9}private(?:\s{1,9}[\w-]{1,40}=[^<>]{0,200}|\s{0,9})>", re.I)
-_BRAINS_OWN = re.compile(r"\[redacted:[a-z-]{1,20}\]|\[… \d+ characters clipped …\]")
-_PLACING = (
+_BRAIN_MARKERS = re.compile(r"\[redacted:[a-z-]{1,20}\]|\[… \d+ characters clipped …\]")
+_SETTINGS_VARIABLES = (
     "BRAIN_CONFIG",
     "XDG_CONFIG_HOME",
     *(("APPDATA", "USERPROFILE") if os.name == "nt" else ("HOME",)),
@@ -28,11 +28,11 @@ _suspended = ContextVar("suspended", default=False)
 
 
 class PatternError(BrainError):
-    """No `FormatError`, which an import takes for one file's fault: this must stop all of it."""
+    """The patterns cannot be read. Not a `FormatError`, which an import would treat as one bad file."""
 
 
 def find_private(text: str) -> list[Secret]:
-    """The outermost spans, with their tags. One that is never closed runs to the end."""
+    """The outermost `<private>` spans, including their tags. An unclosed span runs to the end of the text."""
     spans, depth, start = [], 0, 0
     for tag in _TAG.finditer(text) if "<" in text else ():
         if not tag[1]:
@@ -58,20 +58,20 @@ def open_spans(text: str) -> int:
 
 
 def find_custom(text: str) -> list[Secret]:
-    """A match never cuts one of Brain's own marks, so that redacting twice does no harm."""
-    found = [
+    """Matches of the user's patterns. None splits one of Brain's markers, so redacting twice is harmless."""
+    matches = [
         match.span("secret" if "secret" in pattern.groupindex else 0)
         for pattern in user_patterns()
         for match in pattern.finditer(text)
     ]
-    marks = [mark.span() for mark in _BRAINS_OWN.finditer(text)] if found else []
+    marks = [mark.span() for mark in _BRAIN_MARKERS.finditer(text)] if matches else []
 
     def mark_at(position: int) -> tuple[int, int] | None:
-        place = bisect_right(marks, (position, len(text))) - 1
-        return marks[place] if place >= 0 and position < marks[place][1] else None
+        index = bisect_right(marks, (position, len(text))) - 1
+        return marks[index] if index >= 0 and position < marks[index][1] else None
 
     spans = []
-    for start, end in found:
+    for start, end in matches:
         first, last = mark_at(start), mark_at(end - 1)
         if start < end and not (first and first == last):
             spans.append(Secret(first[0] if first else start, last[1] if last else end, "custom"))
@@ -79,13 +79,13 @@ def find_custom(text: str) -> list[Secret]:
 
 
 def user_patterns() -> tuple[re.Pattern[str], ...]:
-    """As the settings have them now, since a server outlives a change to them. It costs one `stat`."""
+    """The current patterns. Each call costs one `stat`, so that a running server sees changed settings."""
     if _suspended.get():
         return ()
-    file = _file(*map(os.environ.get, _PLACING))
+    file = _settings_path(*map(os.environ.get, _SETTINGS_VARIABLES))
     try:
         status = os.stat(file)  # noqa: PTH116
-        return _read(file, status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+        return _load_patterns(file, status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
     except (FileNotFoundError, NotADirectoryError):
         return ()
     except (FormatError, OSError) as error:
@@ -94,7 +94,10 @@ def user_patterns() -> tuple[re.Pattern[str], ...]:
 
 @contextlib.contextmanager
 def without_user_patterns() -> Iterator[None]:
-    """For working out what a thing was called before any pattern was added. Store no text from within it."""
+    """Suspend the patterns, to compute an id as it was before any was added.
+
+    Store no text inside this block.
+    """
     token = _suspended.set(True)
     try:
         yield
@@ -103,11 +106,11 @@ def without_user_patterns() -> Iterator[None]:
 
 
 @lru_cache(maxsize=1)
-def _file(*variables: str | None) -> str:
-    """The arguments, here and in `_read`, are only the key under which the answer is kept."""
+def _settings_path(*variables: str | None) -> str:
+    """The arguments, here and in `_load_patterns`, serve only as the cache key."""
     return str(settings_file())
 
 
 @lru_cache(maxsize=1)
-def _read(*stamp: object) -> tuple[re.Pattern[str], ...]:
+def _load_patterns(*stamp: object) -> tuple[re.Pattern[str], ...]:
     return compile_patterns(Settings.load().texts(PATTERNS))

@@ -1,4 +1,4 @@
-"""Secrets known by their own form: vendors' keys, JSON web tokens and private key blocks."""
+"""Find secrets by their own format: vendors' API keys, JSON web tokens and private key blocks."""
 
 import re
 import string
@@ -7,7 +7,7 @@ from functools import cache
 
 from brain.text.secrets.values import Secret
 
-# How each kind begins, with % for a letter or digit. The secret runs on to the end of the word.
+# The start of each kind of key, with % for a letter or digit. The secret runs to the end of the word.
 _VENDORS = {
     "anthropic-key": r"sk-ant-(?!your)[\w-]{16}",
     "openai-key": r"sk-(?:proj|svcacct|admin|None)-(?!your)[\w-]{16}|sk-%{20}",
@@ -36,14 +36,14 @@ _VENDORS = {
         r"|[MNO]%{23,25}\.[\w-]{6}\.(?=[a-z_-]{0,26}[A-Z0-9])[\w-]{27}"
     ),
 }
-# These hold signs that end a word, so each has a cue of its own, which its pattern starts at.
+# These keys contain characters that end a word, so each is found from its own literal prefix.
 _BASE64 = r"[A-Za-z0-9+/_-]{40,}=*"
 _CUED = (
     *((cue, _BASE64, "api-key") for cue in ("ABSK", "fm2_", "glc_", "sntrys_")),
     ("ATATT3", r"[\w=-]{40,}", "api-key"),
     ("1//0", r"[\w-]{40,}", "google-key"),
     ("Q~", r"(?<=\w[78]Q~)[\w~.-]{30,}", "azure-key"),
-    # A block in base64 once more, as Kubernetes keeps it. The label says whether it is a key.
+    # A PEM block encoded in base64 again, as Kubernetes stores it. Its label shows whether it is a key.
     ("LS0tLS1CRUdJTi", r"\w{0,20}?(?:QUklWQVRF|BSSVZBVEU|UFJJVkFURS)[A-Za-z0-9+/]{40,}=*", "private-key"),
     ("Private-Lines: ", r"\d{1,3}(?:(?:\s|\\[nr]){1,9}[A-Za-z0-9+/=]{4,}+)+", "private-key"),
 )
@@ -56,7 +56,7 @@ _KEY_EDGE = re.compile(r"-----(BEGIN|END) (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY(?:
 _KEY_OPENING = re.compile(
     r"(?:(?!-----).){0,160}?[A-Za-z0-9+/]{40}|[\s\\nr]{1,8}[A-Za-z0-9+/]{12}", re.DOTALL
 )
-# Between a key's lines come line ends, real or escaped, and what a viewer or a program put around them.
+# What may separate a key's lines: real or escaped line ends, quotes, and a viewer's line numbers.
 _GAP = r"""(?:\\+[nr]|[\s"'>+,→|]|\d{1,6}(?=[→\t:|]):?){1,40}+"""
 _KEY_LINES = re.compile(rf"[A-Za-z0-9+/=]*(?:{_GAP}[A-Za-z0-9+/=]{{16,}})*(?:(?:\n|\\n)[A-Za-z0-9+/=]+$)?")
 _KEY_TAIL = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}+(?:\s|\\n)[A-Za-z0-9+/=\s\\]*+")
@@ -74,7 +74,8 @@ def find_by_shape(text: str, folded: bytes) -> list[Secret]:
 
 def _from_cue(text: str, cue: str, rest: str, kind: str) -> Iterator[Secret]:
     for match in re.finditer(cue + rest, text, re.ASCII):
-        # Within a word, a cue is chance: some image in base64 has every one. Azure's comes after four signs.
+        # A cue inside a word is a coincidence, common in base64. Azure's cue comes four characters into its
+        # key.
         start = max(0, match.start() - 4) if kind == "azure-key" else match.start()
         if not _WITHIN_A_WORD.match(text, start):
             yield Secret(start, match.end(), kind)
@@ -88,7 +89,7 @@ def _vendor_pattern() -> re.Pattern[str]:
 
 
 def _vendor_keys(text: str, mask: bytes) -> Iterator[Secret]:
-    """Only long words can be keys, and prose has none."""
+    """Run the vendor patterns only on long words, which prose lacks."""
     mask += b" "
     end = 0
     while (start := mask.find(_SHORTEST, end)) >= 0:
@@ -98,7 +99,7 @@ def _vendor_keys(text: str, mask: bytes) -> Iterator[Secret]:
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
-    """Whole blocks, and blocks that lack either end. A header alone is only a mention."""
+    """Find whole key blocks, and blocks missing either end. A header with no body is not a secret."""
     done = 0
     for edge in _KEY_EDGE.finditer(text):
         if edge.start() < done:

@@ -1,4 +1,4 @@
-"""Telling a secret value from a placeholder, a piece of code or an ordinary word."""
+"""Decide whether a candidate value is a secret, rather than a placeholder, code or an ordinary word."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,15 +9,17 @@ from typing import NamedTuple
 
 
 class Secret(NamedTuple):
+    """The span of a secret in a text, and its kind."""
+
     start: int
     end: int
     kind: str
 
 
-def merge_overlaps(found: Iterable[Secret]) -> list[Secret]:
-    """In order and without overlaps. Of two that start together, the one given first names the kind."""
+def merge_overlaps(spans: Iterable[Secret]) -> list[Secret]:
+    """Sort the spans and merge overlaps. If two start together, the first in the input gives the kind."""
     secrets: list[Secret] = []
-    for secret in sorted(found, key=lambda secret: secret.start):
+    for secret in sorted(spans, key=lambda secret: secret.start):
         if secrets and secret.start < secrets[-1].end:
             secrets[-1] = secrets[-1]._replace(end=max(secrets[-1].end, secret.end))
         else:
@@ -26,6 +28,7 @@ def merge_overlaps(found: Iterable[Secret]) -> list[Secret]:
 
 
 def cue_offsets(text: str, cue: str) -> Iterator[int]:
+    """Yield every offset at which `cue` occurs."""
     position = -1
     while (position := text.find(cue, position + 1)) >= 0:
         yield position
@@ -36,24 +39,24 @@ OPENING = rf"(?P<quote>{QUOTE})?"
 
 
 class Strictness(Enum):
-    """What else could stand where the value does, and so what it takes to count as a secret."""
+    """How much a value must look like a secret. It depends on what else could appear in its position."""
 
     NONE = auto()
-    """Only a placeholder: `DB_PASSWORD=...`."""
+    """Anything but a placeholder is a secret: `DB_PASSWORD=...`."""
     WORD = auto()
-    """A common word or a variable: `my password is ...`."""
+    """Anything but a common word or a variable is a secret: `my password is ...`."""
     MIXED = auto()
-    """Any word, so it needs a digit or a symbol: `the password is ...`."""
+    """Any word could appear, so a secret needs a digit or a symbol: `the password is ...`."""
     RANDOM = auto()
-    """Any word or short value, so it must look generated: `token: ...`."""
+    """Any word or short value could appear, so a secret must look generated: `token: ...`."""
     CODE = auto()
-    """An expression, whose names may hold digits: `token = ...`."""
+    """An expression could appear, and its identifiers may contain digits: `token = ...`."""
     GENERATED = auto()
-    """Anything, ids and hashes too, so it must mix cases and digits as no name does: `login ada ...`."""
+    """Even ids and hashes could appear, so a secret must mix cases and digits: `login ada ...`."""
     OPAQUE = auto()
-    """As `CHOSEN`, but no hash would stand here, so hex digits count: `token ...`."""
+    """Like `CHOSEN`, but no hash would appear here, so hex digits count: `token ...`."""
     CHOSEN = auto()
-    """As `GENERATED`, but one case is enough, and so is a word with a number, as people make passwords up."""
+    """Like `GENERATED`, but one case is enough, as is a word with a number, as in a human-chosen password."""
 
 
 _HEAD = 64
@@ -66,7 +69,7 @@ _ESCAPED_QUOTED = re.compile(r"""[^\n\\"']*""")
 
 _MIXED = re.compile(r"[^\W\d_]\d|\d[^\W\d_]|\w[!@#$%^*+]\w|[^\W\d_]{3}[_!-]\d|\d{6}")
 _RANDOM = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|\d{12}|(?:[a-z]{1,2}[A-Z]{1,2}){4}|[A-Z]{4}[a-z]{1,2}[A-Z]{2}")
-# Variables start with these signs, but seldom have a digit inside a lower-case word.
+# Variables start with $ or %, but seldom have a digit inside a lower-case word.
 _NOT_A_VARIABLE = re.compile(r"[$%]\w*?(?:[A-Za-z]\d+[a-z]|[a-z]\d+[A-Z])")
 _CONSTANT = re.compile(r"[A-Z][A-Z0-9]{0,15}(?:_|$)")
 _ARGUMENT = re.compile(r"[A-Za-z0-9!@#$%^&*+/=~.?_-]*")
@@ -82,31 +85,36 @@ _WORD_AND_NUMBER = re.compile(
     rf"[A-Z][a-z]{{2,}}[A-Za-z_-]*{_NUMBER}"
     r"|[a-z]{2}[0134][a-z]+[_-]?[a-z]*\d|[a-z]\d+[!#$]|[a-z]{4}(?:123|(?:19|20)\d\d)"
 )
-# Words that start so are the name of a secret, as in `prod-token-store`.
+# A phrase with a word that starts like these names a secret, as in `prod-token-store`.
 _PHRASE_WORD = r"(?!sec|pas|key|tok|aut|cre)[a-z]{3,}"
 _PHRASE = re.compile(rf"(?:{_PHRASE_WORD}-){{2}}{_PHRASE_WORD}", re.IGNORECASE)
 _PHRASE_AND_NUMBER = re.compile(rf"(?:{_PHRASE_WORD}-){{2,}}(?:{_PHRASE_WORD})?{_NUMBER}", re.IGNORECASE)
 _ONLY_HEX = re.compile(r"[0-9a-f-]{8}")
 _NAME_PART = re.compile(r"[^_.]*")
 
-# A value that starts so stands for a secret, or computes one.
+# A value with one of these prefixes is a placeholder for a secret, or code that computes one.
 _PLACEHOLDER_WORDS = ("your", "example", "placeholder", "dummy", "redacted", "insert", "replace")
-_STAND_INS = (
+_PLACEHOLDER_PREFIXES = (
     *("$", "%", "**", "..", "xxx", "./", "~/", "-", "=", *_PLACEHOLDER_WORDS),
     *("enter ", "os.", "env.", "process.", "self.", "this.", "config."),
     *("settings.", "args.", "req.", "request.", "secrets.", "var.", "get_", "http:", "https:"),
     *("/run/", "/etc/", "/home/", "/users/", "/var/", "/tmp/", "/usr/", "/opt/", "/mnt/", "/root/", "/path"),
     *("password ", "password.", "/app/", "/srv/", "!ref", "!sub", "!getatt", "!secret", "!vault"),
 )
-# A placeholder goes on in words. A password that only starts like one has a sign beside a digit.
-_ONLY_STARTS_AS_ONE = re.compile(
+# A placeholder continues in words. A real password with the same start has a symbol next to a digit.
+_PASSWORD_LIKE_PLACEHOLDER = re.compile(
     rf"(?:{'|'.join(_PLACEHOLDER_WORDS)})[\w!@#$%^*+.-]*?(?:\d[!#$^*]|[!@#$^*]\d)", re.IGNORECASE
 )
 _CODE_STARTS = (
     *("sha1", "sha2", "sha5", "md5", "base64", "b64", "argon2", "pbkdf2", "oauth", "uuid", "utf8", "uint"),
     *("1password", "auth0", "boto3"),
 )
-_NEVER_SCRAMBLED = ("$(", "%(", *_CODE_STARTS, *(each for each in _STAND_INS if len(each) > 1))
+_NEVER_SCRAMBLED = (
+    "$(",
+    "%(",
+    *_CODE_STARTS,
+    *(prefix for prefix in _PLACEHOLDER_PREFIXES if len(prefix) > 1),
+)
 _VARIABLE_STARTS = ("get", "hash", "user", "new_", "form", "data", "input", "optional", "password_", "db_")
 _EMPTY_VALUES = "password none null nil true false undefined string required changeme todo"
 _COMMON_WORDS = """
@@ -125,33 +133,37 @@ _COMMON_WORDS = """
 """
 
 
-def secret_at(text: str, start: int, doubt: Strictness, kind: str, quote: str = "") -> Secret | None:
-    end = _secret_end(text, start, doubt, quote)
+def secret_at(text: str, start: int, strictness: Strictness, kind: str, quote: str = "") -> Secret | None:
+    end = _secret_end(text, start, strictness, quote)
     return Secret(start, end, kind) if end else None
 
 
 def literal_at(
-    text: str, link: re.Match[str], doubt: Strictness, kind: str, start: int | None = None
+    text: str, link: re.Match[str], strictness: Strictness, kind: str, start: int | None = None
 ) -> Secret | None:
-    """The secret after `link`, whose group `quote` may open it, where a variable's name could stand too."""
+    """The secret after the match `link`, unless it is a constant's name. The group `quote` may open it."""
     start = link.end() if start is None else start
     if _CONSTANT.match(_leading(_HEAD_WORD, text[start : start + _HEAD]).rstrip(".")):
         return None
-    return secret_at(text, start, doubt, kind, link["quote"] or "")
+    return secret_at(text, start, strictness, kind, link["quote"] or "")
 
 
-def _secret_end(text: str, start: int, doubt: Strictness, quote: str = "") -> int | None:
-    """Where the value at `start` ends, if it is a secret. `quote` is the mark that opened it."""
+def _secret_end(text: str, start: int, strictness: Strictness, quote: str = "") -> int | None:
+    """The end of the value at `start`, or None if it is not a secret. `quote` is its opening quote."""
     head = text[start : start + _HEAD]
-    if doubt in (Strictness.GENERATED, Strictness.OPAQUE, Strictness.CHOSEN):
-        return _argument_end(text, start, quote) if _stands_out(_leading(_ARGUMENT, head), doubt) else None
-    scrambled = doubt is not Strictness.CODE and is_scrambled(head)
-    if not scrambled and not _is_secret(head, doubt, bool(quote)):
+    if strictness in (Strictness.GENERATED, Strictness.OPAQUE, Strictness.CHOSEN):
+        return (
+            _argument_end(text, start, quote)
+            if _looks_like_credential(_leading(_ARGUMENT, head), strictness)
+            else None
+        )
+    scrambled = strictness is not Strictness.CODE and is_scrambled(head)
+    if not scrambled and not _is_secret(head, strictness, bool(quote)):
         return None
-    if quote and doubt in (Strictness.NONE, Strictness.WORD):
+    if quote and strictness in (Strictness.NONE, Strictness.WORD):
         return start + len(_leading(_QUOTED.get(quote, _ESCAPED_QUOTED), text, start))
     end = _argument_end(text, start, quote)
-    # Where one of its first signs would end a value, that sign is part of it.
+    # A delimiter this early in a random-looking value is part of the value.
     return start + len(_leading(_RUN, text, start)) if scrambled and end - start < _SCRAMBLED else end
 
 
@@ -159,17 +171,21 @@ def _argument_end(text: str, start: int, quote: str) -> int:
     return start + len(_leading(_RUN, text, start) if quote else _leading(_BARE, text, start).rstrip(".:"))
 
 
-def _stands_out(word: str, doubt: Strictness) -> bool:
-    """Whether the word is a credential by its looks alone."""
+def _looks_like_credential(word: str, strictness: Strictness) -> bool:
+    """Whether the word is recognisable as a credential without any context."""
     if len(word) < 8 or word.lower().startswith((*_NEVER_SCRAMBLED, "$", "-")):
         return False
-    if doubt is Strictness.OPAQUE:
+    if strictness is Strictness.OPAQUE:
         rest = word[len(_leading(_KEY_PREFIX, word)) :]
-        if _HEX.match(word) or _HEX.match(rest) or (rest != word and _stands_out(rest, doubt)):
+        if (
+            _HEX.match(word)
+            or _HEX.match(rest)
+            or (rest != word and _looks_like_credential(rest, strictness))
+        ):
             return True
     if _PATH_OR_ID.match(word):
         return False
-    is_lenient = doubt is not Strictness.GENERATED and not _ONLY_HEX.match(word)
+    is_lenient = strictness is not Strictness.GENERATED and not _ONLY_HEX.match(word)
     if is_lenient and (_WORD_AND_NUMBER.search(word) or _PHRASE_AND_NUMBER.match(word)):
         return True
     word = word[:24]
@@ -180,19 +196,21 @@ def _stands_out(word: str, doubt: Strictness) -> bool:
         return False
     if has_upper and _SIGN.search(word):
         return True
-    # A capital before a small letter starts a word, and so is no sign of chance.
+    # A capital followed by a small letter starts a word, so that change does not suggest randomness.
     pairs = pairwise(char for char in word if char.isalnum())
-    jumps = [one.isdigit() != other.isdigit() or (one.islower() and other.isupper()) for one, other in pairs]
-    return any(sum(jumps[at : at + 11]) >= 5 for at in range(len(jumps)))
+    jumps = [
+        left.isdigit() != right.isdigit() or (left.islower() and right.isupper()) for left, right in pairs
+    ]
+    return any(sum(jumps[start_index : start_index + 11]) >= 5 for start_index in range(len(jumps)))
 
 
 def is_scrambled(head: str) -> bool:
-    """Whether it changes between cases, digits and signs more often than a name or code does."""
+    """Whether the text switches between cases, digits and symbols more often than a name or code does."""
     run = _leading(_RUN, head)[:20]
     if len(run) < _SCRAMBLED or run.lower().startswith(_NEVER_SCRAMBLED):
         return False
-    sorts = [(char.islower(), char.isupper(), char.isdigit()) for char in run if char not in "_./"]
-    changes = sum(one != other for one, other in pairwise(sorts))
+    classes = [(char.islower(), char.isupper(), char.isdigit()) for char in run if char not in "_./"]
+    changes = sum(left != right for left, right in pairwise(classes))
     return changes >= 9 and any(map(str.isupper, run)) and any(map(str.islower, run))
 
 
@@ -201,26 +219,26 @@ def _leading(pattern: re.Pattern[str], text: str, start: int = 0) -> str:
     return match[0] if match else ""
 
 
-def _is_secret(head: str, doubt: Strictness, quoted: bool) -> bool:
+def _is_secret(head: str, strictness: Strictness, quoted: bool) -> bool:
     word = _leading(_HEAD_WORD, head).rstrip(".?!")
-    if (len(word) >= 8 and _NOT_A_VARIABLE.match(word)) or _ONLY_STARTS_AS_ONE.match(head):
+    if (len(word) >= 8 and _NOT_A_VARIABLE.match(word)) or _PASSWORD_LIKE_PLACEHOLDER.match(head):
         return True
     lowered = word.lower()
-    if quoted and doubt is Strictness.NONE and word:
+    if quoted and strictness is Strictness.NONE and word:
         lowered = re.split(r"""["'`\\\n…\[]""", head)[0].rstrip().lower()
-    if len(lowered) < 4 or lowered.startswith(_STAND_INS) or lowered in _beginnings(_EMPTY_VALUES):
+    if len(lowered) < 4 or lowered.startswith(_PLACEHOLDER_PREFIXES) or lowered in _prefixes(_EMPTY_VALUES):
         return False
-    if doubt is Strictness.NONE:
+    if strictness is Strictness.NONE:
         return True
-    if lowered.startswith(_CODE_STARTS) or lowered in _beginnings(" ".join(_CODE_STARTS)):
+    if lowered.startswith(_CODE_STARTS) or lowered in _prefixes(" ".join(_CODE_STARTS)):
         return False
-    if doubt is Strictness.WORD:
+    if strictness is Strictness.WORD:
         return _is_mixed(word) or not _is_ordinary(lowered)
-    if doubt is Strictness.MIXED:
+    if strictness is Strictness.MIXED:
         return _is_mixed(word) or _PHRASE.match(word) is not None
     if _PHRASE_AND_NUMBER.match(word):
         return True
-    if doubt is Strictness.CODE:
+    if strictness is Strictness.CODE:
         word = _leading(_NAME_PART, word)
     return len(word) >= 8 and _RANDOM.search(word) is not None
 
@@ -230,11 +248,11 @@ def _is_mixed(word: str) -> bool:
 
 
 def _is_ordinary(word: str) -> bool:
-    return word.startswith(_VARIABLE_STARTS) or word in _beginnings(_COMMON_WORDS, *_VARIABLE_STARTS)
+    return word.startswith(_VARIABLE_STARTS) or word in _prefixes(_COMMON_WORDS, *_VARIABLE_STARTS)
 
 
 @cache
-def _beginnings(words: str, *more: str) -> frozenset[str]:
-    """Every start of the words and of the stand-ins, since clipping can leave any of them."""
-    known = (*words.split(), *more, *_STAND_INS)
+def _prefixes(words: str, *more: str) -> frozenset[str]:
+    """Every prefix of the words and the placeholders, since clipping can leave any of them."""
+    known = (*words.split(), *more, *_PLACEHOLDER_PREFIXES)
     return frozenset(word[:length] for word in known for length in range(1, len(word) + 1))

@@ -1,4 +1,4 @@
-"""Private spans and the user's own patterns, by every way in."""
+"""Private spans and the user's patterns, through every way that text enters a memory."""
 
 import json
 import random
@@ -53,7 +53,7 @@ def test_a_pattern_redacts_once(pattern, text, kept):
     assert redact(text) == redact(kept) == kept
 
 
-def test_nothing_gets_in_by_any_way(memory, tmp_path):
+def test_no_input_path_stores_private_text(memory, tmp_path):
     from sandbox.memory_tool import BrainMemoryTool
 
     store_setting(PATTERNS, [r"HB-\d+"])
@@ -170,14 +170,14 @@ def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
 @seeded()
 def test_the_measured_figures_hold(seed):
     report = redaction.measure(30, seed=seed)
-    missed = {each.kind for each in report.removed if each.share < 0.9}
+    missed = {row.kind for row in report.removed if row.share < 0.9}
     assert missed == {"tokens with no prefix or name"} and len(report.removed) > 20
-    assert [each.count for each in report.changed] == [0, 0, 0]
+    assert [row.count for row in report.changed] == [0, 0, 0]
 
 
 @seeded()
-def test_no_cut_brings_a_secret_to_light(seed):
+def test_clipping_never_reveals_a_secret(seed):
     rng = random.Random(seed)
-    for sample in (each for _ in range(8) for each in made_up_secrets.secrets(rng)):
+    for sample in (secret for _ in range(8) for secret in made_up_secrets.secrets(rng)):
         safe = redact(sample.text)
         assert not any(find_secrets(safe[:end]) for end in range(min(len(safe), 150) + 1)), safe

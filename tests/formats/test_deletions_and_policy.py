@@ -1,3 +1,5 @@
+"""The deletion log and brain.toml."""
+
 import pytest
 from hypothesis import given
 from markdown_samples import texts
@@ -17,7 +19,7 @@ def test_any_session_id_survives_the_deletion_log(name):
     assert deletions.amend(data, drop=[entry]) == b"Mine.\r\n"
 
 
-def test_a_reformatted_entry_still_counts_and_can_be_lifted():
+def test_a_reformatted_entry_still_counts_and_can_be_removed():
     data = b"# Log\n  *   2026-06-01 forgotten `session=s1` at my request\n"
     (entry,) = deletions.parse(data)
     assert entry.bars("s1", 4, (0, 5)) and not entry.bars("s2", 4, (0, 5))
@@ -30,7 +32,7 @@ def test_a_damaged_entry_is_an_error(rest):
         deletions.parse(b"# Log\n- 2026-06-01 forgotten " + rest)
 
 
-def test_a_span_bars_a_quote_that_shares_half_of_the_shorter():
+def test_a_span_covers_a_quote_that_shares_half_of_the_shorter():
     entry = Deletion("2026-06-01", "retracted", session="s1", turn=1, span=(10, 20))
     assert [entry.bars("s1", 1, span) for span in ((0, 99), (15, 40), (16, 40))] == [True, True, False]
 
