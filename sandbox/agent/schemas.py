@@ -73,7 +73,12 @@ def _class_arguments(shape: type) -> Arguments:
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
-    return list(inspect.signature(function, eval_str=True).parameters.values())
+    parameters = dict(inspect.signature(function, eval_str=True).parameters)
+    for field in dataclasses.fields(function) if dataclasses.is_dataclass(function) else ():
+        if field.default_factory is not dataclasses.MISSING:
+            # pydantic copies a mutable default for each use.
+            parameters[field.name] = parameters[field.name].replace(default=field.default_factory())
+    return list(parameters.values())
 
 
 def _model(parameters: Sequence[inspect.Parameter]) -> "type[BaseModel]":
