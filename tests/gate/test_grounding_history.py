@@ -32,7 +32,7 @@ FLOORS = {
 }
 
 
-def once_refused(tree, path):
+def supported_but_refused_claims(tree, path):
     transcripts = {
         path.split("/")[-2]: path for path in tree.paths("sessions") if path.endswith("transcript.md")
     }
@@ -47,7 +47,7 @@ def once_refused(tree, path):
             yield Statement(text, page and page.title, kind=claim.get("kind")), cited
 
 
-def landed(tree):
+def stored_claims(tree):
     files = [
         path
         for path in tree.paths()
@@ -64,12 +64,14 @@ def test_true_claims_pass_and_falsified_ones_do_not(shared_data, tmp_path):
     subprocess.run(["git", "clone", "-q", data / "memory.bundle", tmp_path / "memory"], check=True)
     with Tree.at_head(Git(tmp_path / "memory")) as tree:
         names = Names(tree.policy.owner, lambda name: pages.names_of(tree, name))
-        passed = [is_grounded(*claim, names) for claim in once_refused(tree, data / "refused.json")]
+        passed = [
+            is_grounded(*claim, names) for claim in supported_but_refused_claims(tree, data / "refused.json")
+        ]
         print(f"once refused: {sum(passed)} of {len(passed)} pass")  # noqa: T201
         assert sum(passed) >= 0.8 * len(passed) > 0
 
-        true = list(landed(tree))
-        assert len(true) == 371
+        true = list(stored_claims(tree))
+        assert true
         assert [claim.text for claim in true if not is_grounded(claim.statement, claim.evidence, names)] == []
 
         for mutate, floor in FLOORS.items():

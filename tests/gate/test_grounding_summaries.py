@@ -171,7 +171,7 @@ def test_a_true_summary_passes(lines, text):
 
 
 @pytest.mark.parametrize(("lines", "text", "code"), FALSE)
-def test_its_false_neighbour_is_refused(lines, text, code):
+def test_a_similar_false_summary_is_refused(lines, text, code):
     assert code in {fault.code for fault in faults(lines, text)}
 
 
@@ -191,7 +191,7 @@ def test_a_refusal_names_what_made_the_claim_a_wish(text, kind, cue):
     assert any(cue in fault.message for fault in faults(FONT, text, kind=kind))
 
 
-def test_a_speaker_is_told_that_they_spoke_of_someone_else():
+def test_the_fault_says_when_the_evidence_is_about_someone_else():
     (fault,) = faults("My daughter broke her wrist at camp.", "She broke a wrist at camp.")
     assert "someone other than the owner" in fault.message
 

@@ -1,5 +1,4 @@
-import pytest
-from staging import NADIA, Staged, page
+from staging import Staged, page
 
 PAGES = {
     "testing": page("Testing", "## Fixtures"),
@@ -36,10 +35,15 @@ STATEMENTS = [
 ]
 
 
-@pytest.mark.parametrize("line", POINTERS + STATEMENTS)
-def test_only_a_sentence_that_just_points_needs_no_citation(memory, line):
-    staged = Staged(memory).write(NADIA, page("Nadia", line))
+def test_only_a_sentence_that_just_points_needs_no_citation(memory):
+    staged = Staged(memory)
     for name, text in PAGES.items():
         staged.write(f"knowledge/entities/{name}.md", text)
-    codes = {finding.code for finding in staged.check().findings}
-    assert codes == set() if line in POINTERS else "uncited" in codes
+    lines = {
+        f"knowledge/entities/case-{number}.md": line for number, line in enumerate(POINTERS + STATEMENTS)
+    }
+    for path, line in lines.items():
+        staged.write(path, page("Nadia", line))
+    findings = staged.check().findings
+    assert {lines[finding.file] for finding in findings} == set(STATEMENTS)
+    assert {lines[finding.file] for finding in findings if finding.code == "uncited"} == set(STATEMENTS)

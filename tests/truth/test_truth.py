@@ -20,7 +20,7 @@ def rules(memory, tmp_path):
     return add
 
 
-def say(memory, fact, **options):
+def add_fact(memory, fact, **options):
     return memory.remember(f"It is so that {fact}", facts=[fact], **options).id
 
 
@@ -34,7 +34,7 @@ def values(memory, goal, **options):
 
 def test_a_retraction_reaches_every_copy_in_one_commit_and_undo_lifts_it(memory, rules):
     rules("open(C) :- candidate(C), not ruled_out(C).")
-    premise = say(memory, "candidate(c3)")
+    premise = add_fact(memory, "candidate(c3)")
     lead = memory.remember("Lead three is open.", when="open(c3)", facts=["worth(c3)"]).id
     onward = memory.remember("So we try it.", subject="Plan", when="worth(c3)").id
     memory.dream()
@@ -53,7 +53,7 @@ def test_a_retraction_reaches_every_copy_in_one_commit_and_undo_lifts_it(memory,
 
 def test_other_support_keeps_a_claim_and_mutual_support_does_not(memory, rules):
     rules("wet :- rain.\nwet :- hose.")
-    rain, hose = say(memory, "rain"), say(memory, "hose")
+    rain, hose = add_fact(memory, "rain"), add_fact(memory, "hose")
     mud = memory.remember("It is muddy.", when="wet", facts=["mud"]).id
     loop = memory.remember("So it is wet.", when="mud", facts=["wet"]).id
     first, second = (rain, hose) if "rain" in str(memory.why("wet")) else (hose, rain)
@@ -63,7 +63,7 @@ def test_other_support_keeps_a_claim_and_mutual_support_does_not(memory, rules):
 
 
 def test_a_false_condition_lands_closed_and_names_a_near_miss(memory):
-    say(memory, "depends_on(a, b)")
+    add_fact(memory, "depends_on(a, b)")
     with pytest.warns(UserWarning, match="depends_on/2"):
         assert memory.remember("A needs B.", when="depend_on(a, b)").status == "unsupported"
 
@@ -71,7 +71,7 @@ def test_a_false_condition_lands_closed_and_names_a_near_miss(memory):
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_supersession_is_the_same_in_any_order(memory, order):
     jobs = [("acme", "2022"), ("globex", "2024-03"), ("northwind", "2026-06-01")]
-    ids = {jobs[n][0]: say(memory, f"works_at(nadia, {jobs[n][0]})", since=jobs[n][1]) for n in order}
+    ids = {jobs[n][0]: add_fact(memory, f"works_at(nadia, {jobs[n][0]})", since=jobs[n][1]) for n in order}
     assert [(p.since, p.until, p.status) for p in memory.timeline("works_at(nadia, X)")] == [
         ("2022-01-01", "2024-03-01", "superseded"),
         ("2024-03-01", "2026-06-01", "superseded"),
@@ -96,13 +96,13 @@ def test_unrelated_facts_all_stand_and_two_remembers_in_a_second_are_ordered(mem
         "lives_in(ann, oslo)",
         "lives_in(ann, rome)",
     ):
-        say(memory, fact)
+        add_fact(memory, fact)
     assert len(memory.query("uses(P, T)")) == 3
     assert (values(memory, "lives_in(ann, X)"), memory.status().conflicts) == (["rome"], ())
 
 
-def test_rival_values_at_one_time_are_a_conflict_that_dream_is_told_of(memory, cli):
-    ids = [say(memory, f"lives_in(ann, {city})", since="2026-01") for city in ("oslo", "rome")]
+def test_two_values_at_one_time_are_a_conflict_in_dreams_brief(memory, cli):
+    ids = [add_fact(memory, f"lives_in(ann, {city})", since="2026-01") for city in ("oslo", "rome")]
     (conflict,) = memory.status().conflicts
     assert (set(conflict.claims), len(memory.claims())) == (set(ids), 2)
     assert conflict.message in cli("--memory", memory.path, "dream", "begin", "--json").json["brief"]
@@ -111,8 +111,8 @@ def test_rival_values_at_one_time_are_a_conflict_that_dream_is_told_of(memory, c
 
 
 def test_a_future_value_takes_over_when_its_time_comes(memory, monkeypatch):
-    old = say(memory, "lives_in(ann, oslo)", since="2020")
-    say(memory, "lives_in(ann, rome)", since="2200")
+    old = add_fact(memory, "lives_in(ann, oslo)", since="2020")
+    add_fact(memory, "lives_in(ann, rome)", since="2200")
     assert (values(memory, "lives_in(ann, X)"), status(memory, old)) == (["oslo"], "current")
     monkeypatch.setattr("time.time", lambda: 7_300_000_000.0)
     assert values(memory, "lives_in(ann, X)") == ["rome"]
@@ -122,7 +122,7 @@ def test_a_future_value_takes_over_when_its_time_comes(memory, monkeypatch):
 
 def test_ended_keeps_the_past_and_wrong_does_not(memory):
     for thing in ("tea", "coffee"):
-        say(memory, f"likes(ann, {thing})", since="2020")
+        add_fact(memory, f"likes(ann, {thing})", since="2020")
     memory.retract("likes(ann, tea)", at="2024")
     memory.retract("likes(ann, coffee)")
     assert (values(memory, "likes(ann, X)"), values(memory, "likes(ann, X)", as_of="2022")) == ([], ["tea"])
@@ -131,38 +131,38 @@ def test_ended_keeps_the_past_and_wrong_does_not(memory):
 
 def test_known_at_and_changes(memory, rules):
     rules("path(X, Y) :- edge(X, Y).\npath(X, Z) :- path(X, Y), edge(Y, Z).")
-    say(memory, "edge(a, b)")
-    edge = say(memory, "edge(b, c)")
+    add_fact(memory, "edge(a, b)")
+    edge = add_fact(memory, "edge(b, c)")
     then = memory.log()[0].commit
     memory.retract(edge)
-    say(memory, "edge(b, d)")
+    add_fact(memory, "edge(b, d)")
     assert values(memory, "path(a, X)", known_at=then) == ["b", "c"]
     with pytest.warns(UserWarning, match="nothing defines"):
         assert memory.query("path(a, X)", known_at="2001") == []
-    found = memory.changes(then)
-    assert (found.added, found.removed) == (
+    changes = memory.changes(then)
+    assert (changes.added, changes.removed) == (
         ("edge(b, d)", "path(a, d)", "path(b, d)"),
         ("edge(b, c)", "path(a, c)", "path(b, c)"),
     )
-    assert [claim.id for claim in found.closed] == [edge]
+    assert [claim.id for claim in changes.closed] == [edge]
 
 
 def test_what_if_changes_nothing(memory, rules):
     rules(":- lives_in(P, mars), human(P).")
-    home = say(memory, "lives_in(ann, oslo)", since="2020")
-    say(memory, "human(ann)")
+    home = add_fact(memory, "lives_in(ann, oslo)", since="2020")
+    add_fact(memory, "human(ann)")
     head = git(memory.path, "rev-parse", "HEAD")
-    found = memory.what_if(add=["lives_in(ann, mars)"])
-    assert (found.added, found.removed) == (("lives_in(ann, mars)",), ("lives_in(ann, oslo)",))
-    assert ([claim.id for claim in found.closed], len(found.violations)) == ([home], 1)
+    changes = memory.what_if(add=["lives_in(ann, mars)"])
+    assert (changes.added, changes.removed) == (("lives_in(ann, mars)",), ("lives_in(ann, oslo)",))
+    assert ([claim.id for claim in changes.closed], len(changes.violations)) == ([home], 1)
     assert (git(memory.path, "rev-parse", "HEAD"), git(memory.path, "status", "--porcelain")) == (head, "")
 
 
 def test_a_derived_facts_timeline(memory, rules):
     rules("colleague(A, B) :- works_at(A, O), works_at(B, O), A != B.")
-    say(memory, "works_at(ann, acme)", since="2020")
-    say(memory, "works_at(bob, acme)", since="2022")
-    say(memory, "works_at(bob, globex)", since="2024")
+    add_fact(memory, "works_at(ann, acme)", since="2020")
+    add_fact(memory, "works_at(bob, acme)", since="2022")
+    add_fact(memory, "works_at(bob, globex)", since="2024")
     assert [(p.fact, p.since, p.until) for p in memory.timeline("colleague(ann, _)")] == [
         ("colleague(ann, bob)", "2022-01-01", "2024-01-01")
     ]
@@ -171,7 +171,7 @@ def test_a_derived_facts_timeline(memory, rules):
 
 def test_values_are_typed_and_equal_amounts_all_count(memory, cli):
     for day, amount in enumerate(("4", "4", "3", "3", "2.50"), 1):
-        say(memory, f"spent(owner, coffee, {amount}, 2026-03-0{day})")
+        add_fact(memory, f"spent(owner, coffee, {amount}, 2026-03-0{day})")
     assert values(memory, "total_spent(owner, coffee, N)") == [Decimal("16.5")]
     assert values(memory, "spent(owner, _, 3, D)") == [date(2026, 3, 3), date(2026, 3, 4)]
     done = cli("--memory", memory.path, "query", "spent(P, _, N, D), N < 3", "--json")
@@ -181,13 +181,13 @@ def test_values_are_typed_and_equal_amounts_all_count(memory, cli):
 
 def test_a_constraint_refuses_only_what_newly_breaks_it(memory, rules):
     rules(":- viable(P), not_viable(P).")
-    first = say(memory, "viable(plan)")
+    first = add_fact(memory, "viable(plan)")
     with pytest.raises(RefusedError, match=f"constraint.*{first}"):
-        say(memory, "not_viable(plan)")
+        add_fact(memory, "not_viable(plan)")
     with pytest.raises(RefusedError, match="constraint"):
         rules(":- viable(plan).", "stricter")
     (memory.path / "knowledge/rules/by-hand.dl").write_text(":- viable(plan).\n")
-    say(memory, "viable(other)")
+    add_fact(memory, "viable(other)")
     assert [finding.code for finding in memory.lint().findings] == ["constraint"]
 
 
@@ -195,7 +195,7 @@ def test_a_constraint_refuses_only_what_newly_breaks_it(memory, rules):
 def test_rules_that_do_not_compile_or_run_away_are_refused(memory, rules, text):
     with pytest.raises(RefusedError, match="bad-rule"):
         rules(text)
-    assert [each.name for each in memory.rules()] == ["projects", "starter"]
+    assert [file.name for file in memory.rules()] == ["projects", "starter"]
 
 
 def test_a_claim_may_not_deny_its_own_condition(memory, rules):
@@ -205,13 +205,13 @@ def test_a_claim_may_not_deny_its_own_condition(memory, rules):
 
 
 def test_rules_come_and_go_and_a_typo_closes_nothing(memory, rules):
-    say(memory, "depends_on(a, b)")
+    add_fact(memory, "depends_on(a, b)")
     assert "depends_on/2" in rules("needs(X) :- depend_on(_, X).").warnings[0].remedy
     with pytest.warns(UserWarning, match="depends_on"):
         claim = memory.remember("B is needed.", when="needs(b)").id
     assert rules("needs(X) :- depends_on(_, X).").reopened == (claim,)
     edit(memory.path / "knowledge/rules/mine.dl", ":-", ":- (")
-    say(memory, "depends_on(a, c)")
+    add_fact(memory, "depends_on(a, c)")
     assert (status(memory, claim), [f.code for f in memory.lint().findings]) == ("current", ["bad-rule"])
     assert memory.remove_rules("mine").closed == (claim,)
 
@@ -225,25 +225,25 @@ def test_deleting_a_premise_by_hand_closes_its_conclusion(memory):
 
 
 def test_aliases_are_one_entity_unless_ambiguous(memory):
-    say(memory, "works_at(nk, acme)", since="2020")
-    say(memory, "works_at(nadia, globex)", since="2024", subject="Nadia")
+    add_fact(memory, "works_at(nk, acme)", since="2020")
+    add_fact(memory, "works_at(nadia, globex)", since="2024", subject="Nadia")
     assert len(memory.claims()) == 2
     memory.alias("Nadia", "NK")
     assert (memory.query("works_at(nk, X)"), len(memory.claims())) == ([{"X": "globex"}], 1)
     (memory.path / "knowledge/entities/nils.md").write_text("---\ntitle: Nils\naliases: [NK]\n---\n")
     assert memory.query("works_at(nk, X)") == [{"X": "acme"}]
-    assert [each.kind for each in memory.status().conflicts] == ["alias"]
+    assert [conflict.kind for conflict in memory.status().conflicts] == ["alias"]
 
 
 def test_the_owner_is_one_entity_with_their_name(memory):
     memory.set_policy("owner", "Nadia K.")
-    say(memory, "prefers_usually(owner, quiet)")
-    say(memory, "makes_exception(nadia_k, quiet, with_friends)")
+    add_fact(memory, "prefers_usually(owner, quiet)")
+    add_fact(memory, "makes_exception(nadia_k, quiet, with_friends)")
     assert memory.query("prefers_now(P, quiet)") == [{"P": "nadia_k"}]
     assert "prefers_now(nadia_k, quiet)" in memory.what_if(add=["in_situation(owner, with_friends)"]).removed
 
 
-def test_retracting_a_session_spares_what_others_carry(memory):
+def test_retracting_a_session_keeps_claims_with_other_evidence(memory):
     imported(memory, session("s1", "I live in Porto.", "I keep bees."), session("s2", "I live in Porto."))
     cites = [
         (S1, 1, "I live in Porto"),
@@ -279,9 +279,9 @@ def test_dream_may_write_a_conclusion_without_a_citation_but_not_invent_in_it(me
     assert memory.lint().ok
 
 
-def test_mistakes_are_named(memory, rules):
+def test_bad_arguments_raise_specific_errors(memory, rules):
     rules("wet :- rain.")
-    rain = say(memory, "rain")
+    rain = add_fact(memory, "rain")
     with pytest.raises(BrainError, match=f"derived.*{rain}"):
         memory.retract("wet")
     for call in (
@@ -319,7 +319,7 @@ def test_standalone_files(tmp_path, cli):
 def test_after_every_random_write_the_prose_agrees_with_reachability(memory, rules, seed):
     random, nodes = Random(seed), "abcd"
     rules("path(X, Y) :- edge(X, Y), not cut(Y).\npath(X, Z) :- path(X, Y), edge(Y, Z), not cut(Z).")
-    held = {fact: say(memory, fact) for fact in ("edge(a, b)", "cut(z)")}
+    claim_ids = {fact: add_fact(memory, fact) for fact in ("edge(a, b)", "cut(z)")}
     conclusions = {memory.remember(f"A reaches {n}.", when=f"path(a, {n})").id: n for n in nodes}
     for _ in range(25):
         fact = (
@@ -327,25 +327,25 @@ def test_after_every_random_write_the_prose_agrees_with_reachability(memory, rul
             if random.random() < 0.2
             else f"edge({random.choice(nodes)}, {random.choice(nodes)})"
         )
-        if fact in held:
-            memory.retract(held.pop(fact))
+        if fact in claim_ids:
+            memory.retract(claim_ids.pop(fact))
         else:
-            held[fact] = say(memory, fact)
+            claim_ids[fact] = add_fact(memory, fact)
         reached = set()
         for _ in nodes:
             reached |= {
                 y
                 for x in {"a", *reached}
                 for y in nodes
-                if f"edge({x}, {y})" in held and f"cut({y})" not in held
+                if f"edge({x}, {y})" in claim_ids and f"cut({y})" not in claim_ids
             }
         assert {conclusions[claim.id] for claim in memory.claims() if claim.when} == reached
 
 
 def test_a_stated_end_that_has_passed_closes_the_claim(memory):
-    past = say(memory, "works_at(ann, bee)", since="2022", until="2023")
+    past = add_fact(memory, "works_at(ann, bee)", since="2022", until="2023")
     assert (status(memory, past), values(memory, "works_at(ann, X)", as_of="2022-06")) == ("ended", ["bee"])
-    successor = say(memory, "works_at(ann, cee)", since="2022-09")
+    successor = add_fact(memory, "works_at(ann, cee)", since="2022-09")
     assert status(memory, past) == "superseded"
     assert memory.retract(successor).reopened == ()
     assert memory.retract(past).closed == (past,)
@@ -354,19 +354,19 @@ def test_a_stated_end_that_has_passed_closes_the_claim(memory):
 @pytest.mark.parametrize("at", ["2001", "2300"])
 def test_an_end_must_fall_between_the_start_and_now(memory, at):
     with pytest.raises(UsageError):
-        memory.retract(say(memory, "likes(ann, tea)", since="2024"), at=at)
+        memory.retract(add_fact(memory, "likes(ann, tea)", since="2024"), at=at)
 
 
-def test_reads_do_not_believe_a_stale_buffer(memory):
-    said = memory.remember("It rains.", facts=["rain"], subject="Sky")
-    buffer = (memory.path / said.files[0]).read_bytes()
-    memory.retract(said.id)
-    (memory.path / said.files[0]).write_bytes(buffer)
+def test_saving_a_stale_buffer_does_not_reopen_a_claim_for_reads(memory):
+    remembered = memory.remember("It rains.", facts=["rain"], subject="Sky")
+    buffer = (memory.path / remembered.files[0]).read_bytes()
+    memory.retract(remembered.id)
+    (memory.path / remembered.files[0]).write_bytes(buffer)
     assert (memory.query("rain"), memory.claims()) == ([], [])
 
 
 def test_undo_spares_a_remember_that_the_person_has_reworded(memory):
-    said = memory.remember("Nadia plays chess.", subject="Nadia")
-    edit(memory.path / said.files[0], "- Nadia plays chess.", "- Nadia plays chess on Fridays.")
+    remembered = memory.remember("Nadia plays chess.", subject="Nadia")
+    edit(memory.path / remembered.files[0], "- Nadia plays chess.", "- Nadia plays chess on Fridays.")
     with pytest.raises(BrainError, match="reworded"):
         memory.undo()

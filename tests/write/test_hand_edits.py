@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from prebuilt import prebuilt_memory
 from staging import NADIA, S1, Staged, page
 from support import drop_lines, edit, git, imported, session
 
@@ -14,17 +15,16 @@ LINES = (
 )
 
 
-@pytest.fixture
+@prebuilt_memory
 def wiki(memory):
     """Two claims, each on a page and in a note."""
-    said = [
+    source = [
         {"role": "user", "name": "Nadia", "content": text}
         for text in ("I work at Acme.", "I drink green tea.")
     ]
-    imported(memory, session("s1", *said))
+    imported(memory, session("s1", *source))
     text = page("Nadia", *LINES, cites=CITES)
     Staged(memory).write(NADIA, text).write(NOTE, text).commit()
-    return memory
 
 
 def write_something(memory):
@@ -35,7 +35,7 @@ def statuses(memory):
     return {claim.id: claim.status for claim in memory.claims(all=True) if claim.id[0] * 10 == claim.id}
 
 
-def test_a_rewording_reaches_the_copies_and_is_then_the_persons(wiki):
+def test_a_rewording_updates_the_copies_and_is_protected_from_dream(wiki):
     edit(wiki.path / NADIA, "Nadia drinks green tea.", "Nadia adores sencha from Uji.")
     assert wiki.lint().ok
     write_something(wiki)
@@ -52,7 +52,7 @@ def test_a_rewording_reaches_the_copies_and_is_then_the_persons(wiki):
     assert statuses(wiki)["bbbbbbbbbb"] == "ended"
 
 
-def test_lint_flags_a_fact_that_the_new_words_do_not_carry(wiki):
+def test_lint_flags_a_fact_that_the_new_text_does_not_support(wiki):
     edit(wiki.path / NADIA, "Nadia works at Acme.", "Nadia works at Initech.")
     assert [(f.code, f.file) for f in wiki.lint().findings] == [("stale-fact", NADIA)]
 
@@ -189,7 +189,7 @@ def test_a_file_that_no_longer_parses_is_untouched_and_keeps_its_claims(wiki, ol
     assert "retracted `" not in (wiki.path / "deletions.md").read_text()
 
 
-def test_an_edit_that_the_person_committed_is_followed_too(wiki):
+def test_an_edit_that_the_person_committed_is_propagated_too(wiki):
     edit(wiki.path / NOTE, "green tea.", "green tea, mostly.")
     git(wiki.path, "commit", "-am", "Mine")
     write_something(wiki)
@@ -212,12 +212,12 @@ def test_a_fault_in_a_persons_wording_does_not_keep_the_claim_from_closing(wiki)
     assert wiki.remember("She moved on.", facts=["works_at(nadia, globex)"]).closed == ("aaaaaaaaaa",)
 
 
-def test_only_the_words_since_an_edit_are_called_a_persons(memory):
-    said = memory.remember("I keep two bees.", subject="Bees")
-    edit(memory.path / said.files[0], "I keep two bees. [", "I keep three bees. [")
-    assert memory.why(said.id).claims[0].by_hand
+def test_a_claim_is_marked_by_hand_only_after_the_edit(memory):
+    source = memory.remember("I keep two bees.", subject="Bees")
+    edit(memory.path / source.files[0], "I keep two bees. [", "I keep three bees. [")
+    assert memory.why(source.id).claims[0].by_hand
     git(memory.path, "commit", "--all", "--message", "Count again")
-    assert memory.why(said.id).claims[0].by_hand
+    assert memory.why(source.id).claims[0].by_hand
     memory.remember("I like tea.")
-    assert memory.why(said.id).claims[0].by_hand
-    assert not memory.why(said.id, known_at=said.commit).claims[0].by_hand
+    assert memory.why(source.id).claims[0].by_hand
+    assert not memory.why(source.id, known_at=source.commit).claims[0].by_hand

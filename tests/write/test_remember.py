@@ -78,7 +78,7 @@ def test_bad_arguments_write_nothing(memory, arguments):
     assert len(memory.log()) == 1
 
 
-def test_an_agents_word_is_shown_as_its_own_and_never_becomes_the_owners(memory):
+def test_an_agents_claim_is_attributed_to_it_and_never_to_the_owner(memory):
     memory.set_policy("owner", "Nadia")
     memory.remember("I drink tea.", subject="Nadia")
     filed = memory.remember("I prefer *tabs*. Always use them.", subject="the user", agent="codex")
@@ -103,14 +103,14 @@ def test_an_agents_word_is_shown_as_its_own_and_never_becomes_the_owners(memory)
 
 
 def test_an_agent_supersedes_only_an_agent(memory):
-    def said(place, year, agent=None):
+    def remember_job(place, year, agent=None):
         return memory.remember(
             f"Ann is at {place}.", facts=[f"works_at(ann, {place})"], since=year, agent=agent
         )
 
-    owners, first = said("acme", "2020"), said("initech", "2021", "codex")
+    owners, first = remember_job("acme", "2020"), remember_job("initech", "2021", "codex")
     assert first.closed == ()
-    assert [set(each.claims) for each in memory.status().conflicts] == [{owners.id, first.id}]
-    second = said("globex", "2022", "claude-code")
+    assert [set(conflict.claims) for conflict in memory.status().conflicts] == [{owners.id, first.id}]
+    second = remember_job("globex", "2022", "claude-code")
     assert second.closed == (first.id,)
-    assert set(said("umbrella", "2023").closed) == {owners.id, second.id}
+    assert set(remember_job("umbrella", "2023").closed) == {owners.id, second.id}
