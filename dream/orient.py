@@ -8,7 +8,7 @@ from brain.formats import layout
 from brain.formats.times import start_of
 from brain.ops.importing.filtering import Filters
 from brain.ops.projects import naming
-from brain.ops.projects.learning import known_in
+from brain.ops.projects.tracking import load_projects
 from brain.wiki import sessions, set_aside
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
@@ -58,7 +58,7 @@ class Scope:
         failed = set_aside.load(tree) if engine else ()
         passed = {entry.session for entry in failed if (entry.engine == OFFLINE) == (engine == OFFLINE)}
         if self.filters.projects:
-            known = known_in(tree)
+            known = load_projects(tree)
             meant = {project for name in self.filters.projects for project in naming.matching(known, name)}
             found = [info for info in found if info.project in meant]
         return [info for info in found if info.id not in passed and self._admits(tree, info)]
@@ -67,7 +67,7 @@ class Scope:
         """A mistyped project must not read as one with nothing waiting."""
         known = {info.project for info in sessions.list_all(tree)} if self.filters.projects else ()
         for name in self.filters.projects:
-            if not naming.matching(known_in(tree), name):
+            if not naming.matching(load_projects(tree), name):
                 listed = ", ".join(sorted(filter(None, known))[:10]) or "none"
                 raise NotFoundError(f"No session is of the project {name!r}. The projects are: {listed}.")
 

@@ -20,7 +20,7 @@ from brain.cli.output import show, warn
 
 if TYPE_CHECKING:
     from brain.hits import Hit
-    from brain.ops.working_sets import Origin
+    from brain.ops.copies import Origin
 
 _EXCERPT_CHARACTERS = 240
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -192,7 +192,7 @@ def local_origin(
     """The origin of a working set from a local memory. A rebuilt set keeps its project by default."""
     from brain.disk import absolute
     from brain.formats.scope import Audience
-    from brain.ops.working_sets import Origin, origin_of
+    from brain.ops.copies import Origin, origin_of
 
     with open_named(memory) as opened:
         earlier = origin_of(absolute(folder))

@@ -68,7 +68,7 @@ def require_named(option: Path | str | None) -> Path:
 
 def _source_of(folder: Path) -> Path | None:
     """The memory behind a working set. In a remote one, the default memory would be the wrong one."""
-    from brain.ops.working_sets import origin_of
+    from brain.ops.copies import origin_of
 
     origin = origin_of(folder)
     if origin and origin.server:

@@ -13,7 +13,7 @@ from brain.cli.working_set import file_lines
 from brain.disk import absolute
 from brain.errors import UsageError
 from brain.operations import Operations
-from brain.ops import working_sets
+from brain.ops import copies
 from brain.text.own_output import mark
 from sandbox.workset import opening
 from sandbox.workset.delivery import PACKET_TOKENS
@@ -64,8 +64,8 @@ def recall(
 
 def _means_working_set(ctx: typer.Context) -> bool:
     """Not if another memory was named: its files must not mix with those of this one."""
-    folder, named = working_sets.enclosing(absolute(".")), named_memory(ctx)
-    origin = working_sets.origin_of(folder) if folder else None
+    folder, named = copies.enclosing(absolute(".")), named_memory(ctx)
+    origin = copies.origin_of(folder) if folder else None
     return folder is not None and (named is None or (origin is not None and origin.memory == str(named)))
 
 

@@ -10,7 +10,7 @@ from brain.doctor.visit import HOUR, Note, Notes, Visit, age, mend
 from brain.errors import FormatError, StoreError
 from brain.formats import layout
 from brain.formats.policy import Policy
-from brain.ops.forgetting import OWED
+from brain.ops.forgetting import PENDING_FILE
 from brain.store import worktree
 from brain.store.paths import stale_copies_marker
 from brain.store.transaction import has_pending_commit, transaction, writer_lock
@@ -130,8 +130,8 @@ def policy(visit: Visit) -> Notes:
 
 
 def forgetting(visit: Visit) -> Notes:
-    if (visit.git.directory / OWED).exists():
-        from brain.ops.forgetting.finishing import finish
+    if (visit.git.directory / PENDING_FILE).exists():
+        from brain.ops.forgetting.cleanup import finish
 
         problem = "A `forget` was cut short, so caches or the history may still hold its text."
         yield mend(visit.dry_run, problem, "finish it", lambda: finish(visit.git, visit.progress))

@@ -134,7 +134,7 @@ def _queued(
     if not captures:
         return
     from brain.hooks.log_preview import peek
-    from brain.ops.projects import barring
+    from brain.ops.projects import project_tombstones
     from brain.store.deletion_log import read_tombstones
 
     try:
@@ -154,7 +154,7 @@ def _queued(
             continue
         if seen is None or is_excluded(capture.transcript, capture.folder or seen.folder or "", known):
             continue
-        if seen.folder and barring.is_forgotten(barrier, known, place_of(seen.folder)):
+        if seen.folder and project_tombstones.is_forgotten(barrier, known, place_of(seen.folder)):
             continue
         # A conversation that names no place at all was outside any project.
         is_placed = capture.folder or seen.folder or seen.project or not project

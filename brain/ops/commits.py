@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from brain.ops.definition import checked_limit, operation
-from brain.ops.forgetting.history_views import ScrubbedHistory
+from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.ops.workspace import Workspace
 from brain.results import Diff, LogEntry
 from brain.store import history

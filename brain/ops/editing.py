@@ -82,7 +82,7 @@ def merge_projects(workspace: Workspace, project: PathLike, into: PathLike) -> P
 @operation("destroys")
 def undo(workspace: Workspace, commit: str | None = None) -> Undone:
     """Revert a write in a new commit; by default the newest one that has not been undone."""
-    from brain.ops.undoing.operation import undo as undo_commit
+    from brain.ops.undo import undo as undo_commit
 
     workspace.require_whole("undo")
     with workspace.git() as git:
@@ -105,8 +105,8 @@ def forget(
 
     `purge` also rewrites Git's history. `confirm` is shown the plan, and can decline it.
     """
-    from brain.ops.forgetting.choosing import Request
     from brain.ops.forgetting.operation import forget as forget_request
+    from brain.ops.forgetting.selection import Request
 
     workspace.require_whole("forget")
     if text is not None:

@@ -160,10 +160,10 @@ def _sessions_lines(workspace: Workspace, records: list[SessionRecord]) -> list[
 @operation("reads")
 def list_projects(workspace: Workspace) -> list[ProjectInfo]:
     """The projects, the last active first."""
-    from brain.ops.projects import listing
+    from brain.ops.projects import tracking
 
     with workspace.tree() as tree:
-        return listing.list_projects(tree)
+        return tracking.list_projects(tree)
 
 
 @operation("reads")

@@ -23,11 +23,11 @@ def project_at(known: Projects, folder: Path | str, root: Path) -> str | None:
 
 def audience_here(workspace: Workspace, *, is_agent: bool) -> Audience:
     """For the current folder. An agent's is a project from the start; a person may be passing through."""
-    from brain.ops import working_sets
+    from brain.ops import copies
 
     here = Path.cwd()
-    folder = working_sets.enclosing(here)
-    if folder and (origin := working_sets.origin_of(folder)):
+    folder = copies.enclosing(here)
+    if folder and (origin := copies.origin_of(folder)):
         return origin.audience
     if not project_or_none(here.as_posix()) or here.is_relative_to(workspace.root):
         return Audience(None)

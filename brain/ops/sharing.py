@@ -9,10 +9,10 @@ from brain.formats.deletions import mask_name
 from brain.formats.scope import SHARED_NOTES, Audience, is_private
 from brain.formats.times import today
 from brain.gate.edits import WritePolicy
-from brain.ops import access, working_sets
+from brain.ops import access, copies
 from brain.ops.definition import PathLike, operation
 from brain.ops.near_misses import claim_hint
-from brain.ops.projects.learning import known_in
+from brain.ops.projects.tracking import load_projects
 from brain.ops.scoping import project_named
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
@@ -44,14 +44,14 @@ def _set_private(git: Git, project: str | None, private: bool, progress: Progres
     if project is None:
         raise UsageError("That folder is no project. What is said there is never pushed to one.")
     with open_writer(git, progress) as writer:
-        known, held = known_in(writer.tree), set(writer.tree.policy.private)
+        known, held = load_projects(writer.tree), set(writer.tree.policy.private)
         others = {name for name in held if known.canonical(name) != project} - {mask_name(project)}
         write_private(writer.tree, held | {project} if private else others)
         if not private and is_private(project, writer.tree.policy):
             raise UsageError(f"{project} lies in a private folder. `brain project list` shows which.")
         commit = writer.land(_PRIVATE, Message(f"Mark a project {'private' if private else 'not private'}"))
     if commit:
-        working_sets.mark_stale(git.root)
+        copies.mark_stale(git.root)
     return Privacy(project=project, private=private, commit=commit)
 
 

@@ -52,15 +52,15 @@ def remove_source(workspace: Workspace, path: PathLike) -> None:
 @operation("destroys")
 def sync(workspace: Workspace, remote: str | None = None) -> Synced:
     """Merge with a Git remote by claim, and push. It never asks for credentials."""
-    from brain.ops.projects.merging import follow
-    from brain.ops.syncing.exchanging import sync as sync_with_remote
+    from brain.ops.projects.merging import track_checkouts
+    from brain.ops.syncing.operation import sync as sync_with_remote
 
     workspace.require_whole("sync")
     if remote is not None:
         workspace.require_owner_if_private("sync REMOTE")
     with workspace.git() as git:
         result = sync_with_remote(git, workspace.progress, remote, interactive=workspace.attended)
-        follow(git, workspace.progress)
+        track_checkouts(git, workspace.progress)
         return result
 
 

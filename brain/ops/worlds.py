@@ -10,7 +10,7 @@ from brain.formats import layout
 from brain.formats.scope import Audience
 from brain.formats.times import start_of
 from brain.ops import arguments
-from brain.ops.forgetting.history_views import ScrubbedHistory
+from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.ops.snapshot import snapshot
 from brain.progress import Progress
 from brain.store import history
@@ -38,7 +38,7 @@ def world_at(
         for delta in history.deltas(git, commit, tree.commit):
             if is_text_path(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
                 # A file that forgetting renamed is listed under both names, and has contents under one.
-                path = past.barrier.path(delta.path)
+                path = past.tombstones.path(delta.path)
                 files[path] = past.file(commit, delta.path, delta.old) or files.get(path)
         for path, data in files.items():
             tree.write(path, data)

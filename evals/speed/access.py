@@ -19,7 +19,7 @@ from starlette.types import Receive, Scope, Send
 
 from brain import BrainError, Memory
 from brain.http.app import application
-from brain.ops.working_sets import Origin
+from brain.ops.copies import Origin
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures

@@ -5,7 +5,7 @@ import re
 
 from brain.errors import NotFoundError
 from brain.ops.commits import given_patches
-from brain.ops.forgetting.history_views import ScrubbedHistory
+from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.store import history
 from brain.wiki.tree import Tree
 from sandbox.exploring.naming import is_under, is_visible

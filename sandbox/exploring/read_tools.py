@@ -17,7 +17,7 @@ from brain.formats.claim import Citation
 from brain.formats.scope import Origin
 from brain.ops.commits import operation_of
 from brain.ops.definition import require_range
-from brain.ops.forgetting.history_views import ScrubbedHistory
+from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.ops.paging import (
     PAGE_CHARS,
     indented,

@@ -10,7 +10,7 @@ from staging import Staged
 from support import edit, git, imported, session
 
 from brain.doctor.run import doctor as run_doctor
-from brain.ops.forgetting import OWED, caches
+from brain.ops.forgetting import PENDING_FILE, cleanup
 from brain.settings import settings_file, store_setting
 from brain.store import failures
 from brain.store.git import Git
@@ -213,9 +213,9 @@ def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
 
     memory.remember("The blue heron nests here.")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(caches, "clear", cut_short)
+        patch.setattr(cleanup, "_clear_caches", cut_short)
         memory.forget(text="blue heron")
-    assert (memory.path / ".git" / OWED).exists()
+    assert (memory.path / ".git" / PENDING_FILE).exists()
     log, back = memory.path / "deletions.md", "0123456789"
     log.write_text(log.read_text() + f"- 2026-01-01 forgotten `claim={back}`\n")
     (memory.path / "knowledge/back.md").write_text(
@@ -225,4 +225,4 @@ def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
         checks = run_doctor(repository).checks
     assert any(f"`brain forget {back}`" in (each.remedy or "") for each in checks)
     states = {each.check: each.state for each in checks}
-    assert states["forgetting"] == "mended" and not (memory.path / ".git" / OWED).exists()
+    assert states["forgetting"] == "mended" and not (memory.path / ".git" / PENDING_FILE).exists()

@@ -11,8 +11,8 @@ from support import edit, git, imported, session
 from brain import Memory
 from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.formats import deletions
-from brain.ops.forgetting import OWED, dropping, enforcing
-from brain.ops.working_sets import Origin
+from brain.ops.copies import Origin
+from brain.ops.forgetting import PENDING_FILE, purging, sweeping
 from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.history import Message
@@ -183,8 +183,8 @@ def test_another_clone_forgets_from_the_entries_alone(full, dreamt, tmp_path):
     with Git(other) as repository, open_writer(repository) as writer:
         stage = Stage.begin(writer.tree, "command", [])
         writer.tree.write("deletions.md", deletions.amend(writer.tree.read("deletions.md"), add=entries))
-        enforcing.sweep(writer.tree, writer.tree.paths())
-        writer.land(enforcing.MANDATE, Message("Enforce"))
+        sweeping.sweep(writer.tree, writer.tree.paths())
+        writer.land(sweeping.FORGET_POLICY, Message("Enforce"))
     assert git(other, "rev-parse", "HEAD^{tree}") == git(full.path, "rev-parse", "HEAD^{tree}")
     with Git(other) as repository, pytest.raises(BrainError, match="forgotten during this Dream"):
         landing.check(repository, stage, lambda *told: None)
@@ -195,12 +195,12 @@ def test_a_purge_that_is_cut_short_fails_and_the_next_write_finishes_it(full, mo
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="not finished"):
-        patch.setattr(dropping, "drop_unreachable", die)
+        patch.setattr(purging, "drop_unreachable", die)
         full.forget(text="Quillon Vesperine", purge=True)
     assert traces(full.path, MARKER, history=True)
     full.remember("The kettle is blue")
     assert traces(full.path, MARKER, history=True) == []
-    assert not (full.path / ".git" / OWED).exists()
+    assert not (full.path / ".git" / PENDING_FILE).exists()
 
 
 def test_nothing_goes_that_was_not_shown_and_agreed(full):

@@ -15,7 +15,7 @@ from brain.errors import UsageError
 from brain.formats.transcript import Transcript
 from brain.hooks.session_start import start_context
 from brain.importers.projects import place_of
-from brain.ops import working_sets
+from brain.ops import copies
 from brain.ops.importing import filtering
 from brain.ops.projects.identity import Projects
 from brain.settings import store_setting
@@ -272,7 +272,7 @@ def test_unrelated_repositories_at_one_path_on_two_machines_stay_apart(disk, cli
     assert names == projects_of(disk.memory)
     assert names["first"] == str(folder) and names["second"].startswith(f"{folder}~")
     assert all(each.private for each in other.projects())
-    assert working_sets.origin_of(disk.root / "set").project == names["second"]
+    assert copies.origin_of(disk.root / "set").project == names["second"]
     assert len(list(other.path.glob("knowledge/projects/*.md"))) == 2 and other.lint().ok
 
     def given(memory):

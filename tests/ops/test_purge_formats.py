@@ -13,7 +13,7 @@ from support import git, imported, session
 
 from brain import Memory
 from brain.errors import BrainError, StoreError
-from brain.ops.forgetting import dropping, versions
+from brain.ops.forgetting import file_scrubbing, purging
 
 SAID = "My therapist is Zorbulon."
 
@@ -145,11 +145,11 @@ def test_no_success_is_reported_while_a_file_holds_the_text(memory):
 def test_no_success_is_reported_while_an_object_holds_the_text(memory, monkeypatch):
     imported(memory, session("s1", SAID))
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="has kept"):
-        patch.setattr(dropping, "drop_unreachable", lambda repository: None)
+        patch.setattr(purging, "drop_unreachable", lambda repository: None)
         memory.forget(session="s1", purge=True)
     (memory.path / "plan.md").write_text("Call Quaxley.\n")
     with monkeypatch.context() as patch, pytest.raises(BrainError, match=r"not complete: plan\.md"):
-        patch.setattr(versions, "scrubbed", lambda scrubber, path, data: data)
+        patch.setattr(file_scrubbing, "scrub_file", lambda scrubber, path, data: data)
         memory.forget(text="Quaxley", purge=True)
 
 

@@ -7,7 +7,7 @@ from support import imported, open_workspace, session
 
 from brain import Memory
 from brain.cli.working_set import _exchange
-from brain.ops.working_sets import Origin
+from brain.ops.copies import Origin
 from sandbox.citing import check
 from sandbox.memory_tool import BrainMemoryTool
 from sandbox.workset import opening

@@ -1,21 +1,21 @@
-"""`forget`: taking text out of the files, the caches and, if asked, the history, and keeping it out."""
+"""`forget`: removes text from the files, the caches and optionally the history, and keeps it out."""
 
 from brain.errors import BrainError
 from brain.progress import Progress, silent
 from brain.store import failures
 from brain.store.git import Git
 
-OWED = "brain-forgetting"
-"""A file in `.git` that is there while a forgetting is unfinished."""
+PENDING_FILE = "brain-forgetting"
+"""A file in `.git` that exists while the clean-up after a `forget` is unfinished."""
 
 
-def finish_if_owed(git: Git, progress: Progress = silent) -> None:
-    """Finish a forgetting that was cut short. Call it without the writer's lock.
+def finish_if_pending(git: Git, progress: Progress = silent) -> None:
+    """Finish the clean-up of an interrupted `forget`. Call this without the writer's lock.
 
-    A failure is recorded and the work stays owed. It does not stop the write that the caller came for.
+    A failure is recorded and the clean-up stays pending. It does not stop the caller's own write.
     """
-    if (git.directory / OWED).exists():
-        from brain.ops.forgetting.finishing import finish
+    if (git.directory / PENDING_FILE).exists():
+        from brain.ops.forgetting.cleanup import finish
 
         try:
             finish(git, progress)

@@ -20,7 +20,7 @@ _Pattern = tuple[Value | None, ...]
 _Bindings = dict[str, Value]
 
 
-def drawn_from(tree: Tree, logged: Set[str], removed: Mapping[str, Claim]) -> dict[str, StoredClaim]:
+def find_conclusions(tree: Tree, logged: Set[str], removed: Mapping[str, Claim]) -> dict[str, StoredClaim]:
     """`logged` are the ids in the deletion log, and `removed` the claims just taken out of files."""
     query = "SELECT id FROM {db}.claims WHERE {seen} AND conditional = 1"
     ids = sorted({claim_id for (claim_id,) in tree.rows(query)})
@@ -28,16 +28,18 @@ def drawn_from(tree: Tree, logged: Set[str], removed: Mapping[str, Claim]) -> di
     if not conditional:
         return {}
     gone = {claim_id for claim_id in (*logged, *removed) if claims.get(tree, claim_id) is None}
-    conclusions = [held for held in conditional if gone.intersection(held.claim.premises)]
+    conclusions = [stored for stored in conditional if gone.intersection(stored.claim.premises)]
     # The text of a cited claim, or of a person's, does not come from its proof.
     uncited = [
-        held for held in conditional if held.claim.when and not (held.claim.citations or held.claim.by_hand)
+        stored
+        for stored in conditional
+        if stored.claim.when and not (stored.claim.citations or stored.claim.by_hand)
     ]
     lost_facts = [fact for claim_id in gone.intersection(removed) for fact in removed[claim_id].facts]
     if lost_facts and uncited:
         with contextlib.suppress(RuleError):
             conclusions += _without_proof(tree, uncited, lost_facts)
-    return {held.id: held for held in conclusions}
+    return {stored.id: stored for stored in conclusions}
 
 
 def _without_proof(
@@ -45,17 +47,17 @@ def _without_proof(
 ) -> Iterator[StoredClaim]:
     """The claims whose `when=` has no proof now, and could have had one through a lost fact."""
     before, world = World(tree.base), World(tree)
-    atoms = {held.id: world.fact(held.claim.when or "") for held in conditional}
+    atoms = {stored.id: world.fact(stored.claim.when or "") for stored in conditional}
     engine = world.engine(set(map(signature_of, atoms.values())))
     # A page that gave an entity its aliases may have gone with the claim, so names are read both ways.
     searches = [
         (state, _PremiseSearch(world, state, map(state.fact, lost_facts))) for state in (world, before)
     ]
-    for held in conditional:
-        if not engine.holds(atoms[held.id]) and any(
-            search.reaches_lost_fact(state.fact(held.claim.when or "")) for state, search in searches
+    for stored in conditional:
+        if not engine.holds(atoms[stored.id]) and any(
+            search.reaches_lost_fact(state.fact(stored.claim.when or "")) for state, search in searches
         ):
-            yield held
+            yield stored
 
 
 class _PremiseSearch:

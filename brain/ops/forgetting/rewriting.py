@@ -1,4 +1,4 @@
-"""A history without what is forgotten. It is built beside the old one: no ref moves here."""
+"""Builds a copy of the history without forgotten text, beside the old one. No ref moves here."""
 
 import re
 import tempfile
@@ -9,15 +9,15 @@ from typing import NamedTuple
 from brain.errors import StoreError
 from brain.formats import layout
 from brain.formats.tombstones import TombstoneFilter
-from brain.ops.forgetting import marks, messages, pages, versions
-from brain.ops.forgetting.scrubbing import Scrubber
+from brain.ops.forgetting import commit_messages, document_scrubbing, file_scrubbing
+from brain.ops.forgetting.scrubber import Scrubber
 from brain.progress import Progress, track
 from brain.store import history
 from brain.store.git import Git, decode_path, encode_path, quote_path
 from brain.store.objects import PackWriter
 
-SCRATCH = "brain-purge-"
-"""How the names of a purge's temporary folders in `.git` begin."""
+SCRATCH_PREFIX = "brain-purge-"
+"""The prefix of a purge's temporary folders in `.git`."""
 
 _DELETED, _REPOSITORY = "000000", "160000"
 _SIGNED = re.compile(r"^(?:gpgsig(?:-sha256)?|mergetag) .*\n(?: .*\n)*", re.MULTILINE)
@@ -33,15 +33,19 @@ class _Change(NamedTuple):
 
 
 def rewrite(
-    git: Git, barrier: TombstoneFilter, tips: Sequence[str], progress: Progress, spared: Sequence[str] = ()
+    git: Git,
+    tombstones: TombstoneFilter,
+    tips: Sequence[str],
+    progress: Progress,
+    unchanged: Sequence[str] = (),
 ) -> dict[str, str]:
-    """The new id of each commit and tip that changes. Empty if they hold nothing that is forgotten.
+    """Map each commit and tip that changes to its new id. Empty if none has forgotten text.
 
-    The commits that `spared` lead to stay as they are, and so do the files of the newest commit.
+    The commits that `unchanged` reach stay as they are, and so do the files of HEAD.
     """
-    rewriter = _Rewriter(git, barrier)
+    rewriter = _Rewriter(git, tombstones)
     commits = {tip: _commit_for(git, tip) for tip in tips}
-    new = rewriter.commits(list(filter(None, commits.values())), spared, progress)
+    new = rewriter.commits(list(filter(None, commits.values())), unchanged, progress)
     rewriter.objects.store()
     new |= {tip: moved for tip in tips if (moved := rewriter.tip(tip, commits[tip])) != tip}
     rewriter.objects.store()
@@ -52,7 +56,7 @@ def rewrite(
 
 
 def _commit_for(git: Git, tip: str) -> str | None:
-    """A ref can also lead to a tree, which gets a commit to stand for it, or to a blob, which has none."""
+    """The commit that a ref points to. A tree gets a stand-in commit, and a blob gives None."""
     kind, _ = git.read(f"{tip}^{{}}") or ("", b"")
     if kind != "tree":
         return git.text("rev-parse", f"{tip}^{{}}") if kind == "commit" else None
@@ -62,37 +66,39 @@ def _commit_for(git: Git, tip: str) -> str | None:
 
 
 class _Rewriter:
-    def __init__(self, git: Git, barrier: TombstoneFilter) -> None:
+    def __init__(self, git: Git, tombstones: TombstoneFilter) -> None:
         self.objects = PackWriter(git)
-        self._git, self._barrier, self._scrubber = git, barrier, Scrubber(barrier)
+        self._git, self._tombstones, self._scrubber = git, tombstones, Scrubber(tombstones)
         self._newest = {delta.path: delta.new for delta in history.deltas(git, None, "HEAD")}
         self._files: dict[str, dict[str, str | None]] = {}
-        """By path and blob, the blob that takes its place; None where the file goes."""
+        """By path and blob id, the replacement blob. None means that the file is deleted."""
         self._new: dict[str, str] = {}
 
-    def commits(self, tips: Sequence[str], spared: Sequence[str], progress: Progress) -> dict[str, str]:
-        selection = "".join(f"{each}\n" for each in (*tips, *(f"^{commit}" for commit in spared)))
+    def commits(self, tips: Sequence[str], unchanged: Sequence[str], progress: Progress) -> dict[str, str]:
+        selection = "".join(f"{revision}\n" for revision in (*tips, *(f"^{commit}" for commit in unchanged)))
         options = ("--topo-order", "--reverse", "--parents", "--stdin")
         rows = map(str.split, self._git.text("rev-list", *options, feed=selection.encode()).splitlines())
         first_parents = {row[0]: row[1] if row[1:] else None for row in rows}
         changes = self._changes(first_parents)
         written = {
             (change.path, change.blob)
-            for each in changes.values()
-            for change in each
+            for commit_changes in changes.values()
+            for change in commit_changes
             if change.mode not in (_DELETED, _REPOSITORY)
         }
-        found = self._scrub_files(written, progress) or any(self._moved(path) != path for path, _ in written)
-        if not (found or any(self._tells(commit) for commit in first_parents)):
+        has_forgotten = self._scrub_files(written, progress) or any(
+            self._new_path(path) != path for path, _ in written
+        )
+        if not (has_forgotten or any(self._has_phrase_in_metadata(commit) for commit in first_parents)):
             return {}
         self.objects.store()
         trees = self._trees(first_parents, changes)
         for commit in track(list(first_parents), "Rewriting the history", progress):
-            self._commit(commit, trees[commit], touched=any(map(self._is_touched, changes[commit])))
+            self._rewrite_commit(commit, trees[commit], touched=any(map(self._is_touched, changes[commit])))
         return dict(self._new)
 
     def tip(self, name: str, commit: str | None) -> str:
-        """What a ref points at afterwards. `commit` is as `_commit_for` gives it."""
+        """The new target of a ref. `commit` is the result of `_commit_for`."""
         kind, data = self._git.read(name) or ("", b"")
         if kind == "blob":
             return self.objects.add(kind, self._scrubber.text(data) or b"")
@@ -102,9 +108,11 @@ class _Rewriter:
             return self._new.get(name, name)
         head, _, message = decode_path(data).partition("\n\n")
         message = _TAG_SIGNATURE.sub("", message)
-        new = re.sub(r"(?<=\Aobject )\w+", lambda target: self.tip(target[0], commit), self._people(head))
-        new = re.sub(r"(?m)(?<=^tag ).*", lambda tag: self._barrier.path(tag[0]), new)
-        clean = self._barrier.phrases.scrub(message)
+        new = re.sub(
+            r"(?<=\Aobject )\w+", lambda target: self.tip(target[0], commit), self._scrub_identities(head)
+        )
+        new = re.sub(r"(?m)(?<=^tag ).*", lambda tag: self._tombstones.path(tag[0]), new)
+        clean = self._tombstones.phrases.scrub(message)
         unchanged = (new, clean) == (head, message)
         return name if unchanged else self.objects.add(kind, encode_path(f"{new}\n\n{clean}"))
 
@@ -125,24 +133,24 @@ class _Rewriter:
         return changes
 
     def _scrub_files(self, written: set[tuple[str, str]], progress: Progress) -> bool:
-        """Whether any held what is forgotten. That an old index is trimmed does not show that it did."""
-        found = False
-        ordered = sorted(written, key=lambda each: (not layout.is_transcript(each[0]), each))
-        for path, blob, data in self._scrubbed(ordered, progress):
+        """Whether any version had forgotten text. Trimming an old index does not count by itself."""
+        has_forgotten = False
+        ordered = sorted(written, key=lambda version: (not layout.is_transcript(version[0]), version))
+        for path, blob, data in self._scrubbed_versions(ordered, progress):
             self._files.setdefault(path, {})[blob] = None if data is None else self.objects.add("blob", data)
-            found = found or not layout.is_generated(path) or self._is_telling_index(blob, data)
-        return found
+            has_forgotten = (
+                has_forgotten or not layout.is_generated(path) or self._index_had_phrase(blob, data)
+            )
+        return has_forgotten
 
-    def _is_telling_index(self, blob: str, trimmed: bytes | None) -> bool:
-        places = self._barrier.phrases.places
-        return len(places(decode_path(self._git.blob(blob) or b""))) > len(
-            places(decode_path(trimmed or b""))
-        )
+    def _index_had_phrase(self, blob: str, trimmed: bytes | None) -> bool:
+        spans = self._tombstones.phrases.places
+        return len(spans(decode_path(self._git.blob(blob) or b""))) > len(spans(decode_path(trimmed or b"")))
 
-    def _scrubbed(
+    def _scrubbed_versions(
         self, written: Sequence[tuple[str, str]], progress: Progress
     ) -> Iterator[tuple[str, str, bytes | None]]:
-        """A version may come twice; the later counts."""
+        """Each file version that changes, with its new content. If one comes twice, the later counts."""
         git, scrubber = self._git, self._scrubber
         gone_names: set[str] = set()
         kept_names = {layout.name_key(layout.name_of(path)) for path in self._newest if layout.is_page(path)}
@@ -151,12 +159,12 @@ class _Rewriter:
         for path, blob in track(written, "Searching the history", progress):
             old, newest = git.blob(blob) or b"", self._newest.get(path)
             if layout.is_generated(path):
-                new = versions.old_index(scrubber, old, git.blob(newest) if newest else None)
+                new = file_scrubbing.scrub_old_index(scrubber, old, git.blob(newest) if newest else None)
             else:
-                new = versions.scrubbed(scrubber, path, old)
+                new = file_scrubbing.scrub_file(scrubber, path, old)
             if layout.is_page(path):
                 names = gone_names if new is None else kept_names
-                names.update(map(layout.name_key, pages.names_of(path, new or old)))
+                names.update(map(layout.name_key, document_scrubbing.page_names(path, new or old)))
             if newest != blob:
                 if new != old:
                     yield path, blob, new
@@ -165,31 +173,39 @@ class _Rewriter:
                 if new and b"aliases" in new and layout.is_page(path):
                     aliased.append((path, blob))
         dead = gone_names - kept_names
-        # A page that was merged into another left its name there, until that was undone.
-        lent = gone_names - self._newest_names() if gone_names and aliased else set()
-        for path, blob in dict.fromkeys((*(linking if dead else ()), *(aliased if lent else ()))):
-            old = versions.scrubbed(scrubber, path, git.blob(blob) or b"") or b""
-            new = pages.unlinked(path, old, lambda target: layout.name_key(target.rpartition("/")[2]) in dead)
-            new = pages.without_aliases(path, new, lent) if layout.is_page(path) else new
+        # A forgotten page that was once merged into another left its name there as an alias.
+        stale_aliases = gone_names - self._newest_names() if gone_names and aliased else set()
+        for path, blob in dict.fromkeys((*(linking if dead else ()), *(aliased if stale_aliases else ()))):
+            old = file_scrubbing.scrub_file(scrubber, path, git.blob(blob) or b"") or b""
+            new = document_scrubbing.remove_dead_links(
+                path, old, lambda target: layout.name_key(target.rpartition("/")[2]) in dead
+            )
+            new = (
+                document_scrubbing.without_aliases(path, new, stale_aliases) if layout.is_page(path) else new
+            )
             if new != old:
                 yield path, blob, new
 
     def _newest_names(self) -> set[str]:
         files = ((path, blob) for path, blob in self._newest.items() if blob and layout.is_page(path))
-        names = (name for path, blob in files for name in pages.names_of(path, self._git.blob(blob) or b""))
+        names = (
+            name
+            for path, blob in files
+            for name in document_scrubbing.page_names(path, self._git.blob(blob) or b"")
+        )
         return set(map(layout.name_key, names))
 
-    def _moved(self, path: str) -> str:
-        return path if path in self._newest else self._barrier.path(path)
+    def _new_path(self, path: str) -> str:
+        return path if path in self._newest else self._tombstones.path(path)
 
     def _is_touched(self, change: _Change) -> bool:
         path = change.path
-        return self._moved(path) != path or (path in self._files and not layout.is_generated(path))
+        return self._new_path(path) != path or (path in self._files and not layout.is_generated(path))
 
     def _trees(
         self, first_parents: dict[str, str | None], changes: dict[str, list[_Change]]
     ) -> dict[str, str]:
-        """Each commit's new tree. Git builds them, under commits that nothing will refer to."""
+        """Each commit's new tree. `git fast-import` builds them, under throwaway commits."""
         numbers = {commit: f":{number}" for number, commit in enumerate(first_parents, 1)}
 
         def script() -> Iterator[bytes]:
@@ -201,7 +217,7 @@ class _Rewriter:
                 yield from self._edits(commit, changes[commit])
             yield b"\nreset refs/brain/new\n\ndone\n"
 
-        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self._git.directory) as folder:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=self._git.directory) as folder:
             table = Path(folder, "marks").absolute()
             self._git.stream(["fast-import", "--quiet", "--done", f"--export-marks={table}"], script())
             drafts = dict(map(str.split, table.read_text(encoding="ascii").splitlines()))
@@ -213,11 +229,11 @@ class _Rewriter:
         """Deletions come first: the commit that renamed a file both deletes and writes the new name."""
         writes = []
         for path, mode, blob in changes:
-            moved = self._moved(path)
+            moved = self._new_path(path)
             new = None if mode == _DELETED else self._files.get(path, {}).get(blob, blob)
             if new is None or moved != path:
                 yield b"D %s\n" % quote_path(path)
-            # Where the commit has a file under the new name too, that one stands.
+            # If the commit also has a file under the new name, keep that file.
             if moved != path and self._git.read(f"{commit}:{moved}"):
                 continue
             if new:
@@ -229,34 +245,43 @@ class _Rewriter:
     # Commits
 
     def _read(self, commit: str) -> tuple[str, str, str | None]:
-        """Its header without signatures, its message, and the mark that an earlier rewriting gave it."""
+        """A commit's header without signatures, its message, and its mark from an earlier rewrite."""
         _, data = self._git.read(commit) or ("", b"")
         head, _, message = decode_path(data).partition("\n\n")
-        return _SIGNED.sub("", f"{head}\n"), *marks.split(message)
+        return _SIGNED.sub("", f"{head}\n"), *commit_messages.split_mark(message)
 
-    def _people(self, head: str) -> str:
+    def _scrub_identities(self, head: str) -> str:
         def scrubbed(person: re.Match[str]) -> str:
-            name, email = map(self._barrier.phrases.scrub, person.group(2, 3))
+            name, email = map(self._tombstones.phrases.scrub, person.group(2, 3))
             return person[0] if person[3] == history.BRAIN_IDENTITY[1] else f"{person[1]} {name}<{email}>"
 
         return _PERSON.sub(scrubbed, head)
 
-    def _tells(self, commit: str) -> bool:
+    def _has_phrase_in_metadata(self, commit: str) -> bool:
         head, text, _ = self._read(commit)
-        return (self._people(head), messages.scrubbed(self._barrier.phrases, text, touched=False)) != (
+        return (
+            self._scrub_identities(head),
+            commit_messages.scrub_message(self._tombstones.phrases, text, touched=False),
+        ) != (
             head,
             text,
         )
 
-    def _commit(self, commit: str, tree: str, *, touched: bool) -> None:
-        """One that gets a new id is marked, so that `sync` can still tell what two clones have in common."""
+    def _rewrite_commit(self, commit: str, tree: str, *, touched: bool) -> None:
+        """A commit that gets a new id is marked, so that `sync` can still find what two clones share."""
         head, text, mark = self._read(commit)
-        new_head = self._with_new_ids(self._people(f"tree {tree}\n" + head.partition("\n")[2]))
-        new_text = self._with_new_ids(messages.scrubbed(self._barrier.phrases, text, touched=touched))
+        new_head = self._with_new_ids(self._scrub_identities(f"tree {tree}\n" + head.partition("\n")[2]))
+        new_text = self._with_new_ids(
+            commit_messages.scrub_message(self._tombstones.phrases, text, touched=touched)
+        )
         if (new_head, new_text) != (head, text):
-            gap = "\n" if messages.OPERATION.search(text) else "\n\n"
-            message = new_text.rstrip("\n") + gap + marks.trailer(mark or marks.of_id(commit))
+            gap = "\n" if commit_messages.OPERATION.search(text) else "\n\n"
+            message = (
+                new_text.rstrip("\n")
+                + gap
+                + commit_messages.mark_trailer(mark or commit_messages.mark_of_id(commit))
+            )
             self._new[commit] = self.objects.add("commit", encode_path(f"{new_head}\n{message}"))
 
     def _with_new_ids(self, text: str) -> str:
-        return _ID.sub(lambda found: self._new.get(found[0], found[0]), text)
+        return _ID.sub(lambda match: self._new.get(match[0], match[0]), text)

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from brain.errors import BrainError, StoreError
-from brain.ops.forgetting import finish_if_owed
+from brain.ops.forgetting import finish_if_pending
 from brain.progress import Progress
 from brain.settings import Settings
 from brain.store import capture_queue, failures
@@ -23,7 +23,7 @@ def drain(git: Git, progress: Progress) -> None:
     """
     if _draining.get():
         return
-    finish_if_owed(git, progress)
+    finish_if_pending(git, progress)
     token = _draining.set(True)
     try:
         _drain(git, progress)

@@ -18,8 +18,8 @@ from brain.formats.times import start_of
 from brain.importers.documents import SourceDocument
 from brain.importers.files import modified_time
 from brain.importers.projects import Place, is_folder, legacy_names, place_of, project_of
-from brain.ops.projects.identity import Projects, doubtful_folders, entries_for
-from brain.ops.projects.naming import EXACTLY, is_named, is_path, names_folder, project_name
+from brain.ops.projects.identity import Projects, checkout_entries, possible_former_roots
+from brain.ops.projects.naming import EXACT_PREFIX, is_named, is_path, names_folder, project_name
 from brain.settings import Settings, store_setting
 from brain.store.paths import state_folder
 
@@ -83,7 +83,9 @@ class Exclusions:
             return bool(project and self._excluded_names(known, project))
         certain, possible = self._exclusions_at(place, known)
         if certain and place.checkout:
-            self._record([entry for name in sorted(certain) for entry in entries_for(name, place.checkout)])
+            self._record(
+                [entry for name in sorted(certain) for entry in checkout_entries(name, place.checkout)]
+            )
         return bool(certain or possible or (project and self._excluded_names(known, project)))
 
     def _exclusions_at(self, place: Place, known: Projects) -> tuple[set[str], bool]:
@@ -100,9 +102,11 @@ class Exclusions:
             possible = possible or any(self._excluded_names(projects, project) for project in near)
         if not (place.exists or place.remote or known.related(place)[1]):
             # Only the checkout's folder name is left, which is usually also its remote's name.
-            remotes = (name for name in self._projects if not (is_folder(name) or name.startswith(EXACTLY)))
+            remotes = (
+                name for name in self._projects if not (is_folder(name) or name.startswith(EXACT_PREFIX))
+            )
             ends = {layout.name_key(posixpath.basename(name)) for name in remotes}
-            folders = doubtful_folders(place)
+            folders = possible_former_roots(place)
             possible = possible or any(
                 layout.name_key(posixpath.basename(folder)) in ends for folder in folders
             )
@@ -201,7 +205,7 @@ def exclude_projects(projects: Sequence[str], *, keeping: Sequence[str | None]) 
     def setting_for(project: str) -> str:
         plain = Exclusions(projects=(project,))
         fits = plain.excludes_project(project) and not any(map(plain.excludes_project, protected))
-        return project if fits else EXACTLY + project
+        return project if fits else EXACT_PREFIX + project
 
     store_setting(_PROJECTS, list(map(setting_for, projects)), append=True)
 
@@ -214,9 +218,9 @@ def include(paths: Sequence[str], projects: Sequence[str]) -> None:
     for (key, normalized), typed in zip(_normalize(paths, projects).items(), (paths, projects), strict=True):
         current = settings.texts(key)
         for names in zip(normalized, typed, strict=True):
-            if not {*names, EXACTLY + names[0]} & set(current):
+            if not {*names, EXACT_PREFIX + names[0]} & set(current):
                 raise NotFoundError(f"{names[0]} is not excluded. `brain sources` lists what is.")
-        removed = (*normalized, *typed, *(EXACTLY + name for name in normalized))
+        removed = (*normalized, *typed, *(EXACT_PREFIX + name for name in normalized))
         remaining[key] = [name for name in current if name not in removed]
     for key, remaining_names in remaining.items():
         store_setting(key, remaining_names or None)

@@ -255,7 +255,7 @@ def refresh(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
     Dream.
     """
     captures.drain(git, progress)
-    merging.follow(git, progress)
+    merging.track_checkouts(git, progress)
     imported, warnings = 0, []
     for source, state in _states(git):
         if state == "missing":

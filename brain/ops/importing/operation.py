@@ -17,13 +17,13 @@ from brain.importers.documents import SourceDocument, downgrade_if_unrelated, re
 from brain.importers.files import find_files, is_document
 from brain.importers.projects import Place
 from brain.importers.reading import read_path
-from brain.ops.forgetting import admitting, finish_if_owed
+from brain.ops.forgetting import finish_if_pending, import_filter
 from brain.ops.importing.documents import Documents, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, Selection, times_of
 from brain.ops.importing.project_assigner import ProjectAssigner
 from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
 from brain.ops.intake import is_redacted, safe_session
-from brain.ops.projects import learning, merging
+from brain.ops.projects import merging, tracking
 from brain.ops.projects.identity import Projects
 from brain.progress import Progress, track
 from brain.results import ImportResult, ProjectHistory, Skipped
@@ -60,11 +60,11 @@ def import_paths(
     deleted by hand is not added again. `seen` maps folders to the checkouts that hooks found there. A
     document is withdrawn if its file is gone and `was_here` returns True for it.
     """
-    finish_if_owed(git, progress)
+    finish_if_pending(git, progress)
     named = dict.fromkeys(paths)
     exclusions = Exclusions.load()
     with open_writer(git, progress) as writer:
-        assigner = ProjectAssigner(learning.known_in(writer.tree), seen)
+        assigner = ProjectAssigner(tracking.load_projects(writer.tree), seen)
         selection = Selection(filters or Filters(), exclusions, assigner.known)
         batch = _Batch(writer.tree, tool_chars, progress, selection, assigner, restore)
         for file in selection.filter_files(find_files(named)):
@@ -87,7 +87,7 @@ def import_paths(
         mandate = _MANDATE if batch.written else replace(_MANDATE, operation="follow")
         commit = writer.commit(mandate, batch.message())
         result = batch.result(commit if batch.written else None)
-    merging.follow(git, progress)
+    merging.track_checkouts(git, progress)
     return result
 
 
@@ -155,7 +155,9 @@ class _Batch:
         if path is None and document.is_empty:
             self.notices.append(Notice(str(file), "the file is empty", lost=False))
             return
-        path, stored, session = admitting.document(self.tree, self._documents, document, path, stored)
+        path, stored, session = import_filter.scrub_document(
+            self.tree, self._documents, document, path, stored
+        )
         if session is None or (path is None and self._assigner.is_forgotten(self.tree, place)):
             self._report_forgotten(file)
         else:
@@ -195,10 +197,10 @@ class _Batch:
     def _import_session(self, item: SourceSession, place: Place | None, file: Path) -> None:
         barrier = self.tree.barrier
         redacted = safe_session(item, self._tool_chars, barrier.phrases)
-        clean = admitting.scrubbed(barrier, redacted)
+        clean = import_filter.scrub_session(barrier, redacted)
         names = candidate_ids(item, redacted, self._tool_chars)
         path, stored = find_stored(self.tree, names, redacted, clean)
-        incoming = admitting.as_part_of(barrier, stored, redacted, clean)
+        incoming = import_filter.scrub_update(barrier, stored, redacted, clean)
         emptied = bool(redacted.messages) and not incoming.messages
         forgotten = self._assigner.is_forgotten(self.tree, place) or barrier.bars_project(redacted.project)
         if path is None and (emptied or barrier.bars(stored) or forgotten):

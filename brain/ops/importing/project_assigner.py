@@ -10,7 +10,7 @@ from brain.formats.source import SourceSession
 from brain.formats.work import project_path
 from brain.importers.documents import SourceDocument
 from brain.importers.projects import Place, is_folder, place_of
-from brain.ops.projects import barring, learning
+from brain.ops.projects import project_tombstones, tracking
 from brain.ops.projects.identity import Projects
 from brain.wiki.tree import Tree
 
@@ -52,9 +52,9 @@ class ProjectAssigner:
         return self._places[folder]
 
     def is_forgotten(self, tree: Tree, place: Place | None) -> bool:
-        if place is None or not barring.is_forgotten(tree.barrier, self.known, place):
+        if place is None or not project_tombstones.is_forgotten(tree.barrier, self.known, place):
             return False
-        self._forgotten_keys |= dict.fromkeys(barring.new_keys(tree.barrier, place))
+        self._forgotten_keys |= dict.fromkeys(project_tombstones.new_keys(tree.barrier, place))
         return True
 
     def learn(self, place: Place | None, session: Session, *, is_new: bool) -> None:
@@ -63,15 +63,15 @@ class ProjectAssigner:
             return
         project, remote = self.known.canonical(session.project), place.remote
         if is_new:
-            learning.note_new(self.known, place, project)
+            tracking.record_new_session(self.known, place, project)
         elif not (remote or session.project_aliases or is_folder(session.project)):
             # An earlier import named the project after the remote that the folder had then.
             remote = session.project
-        learning.learn(self.known, place, project, remote)
+        tracking.record_session(self.known, place, project, remote)
 
     def save(self, tree: Tree) -> None:
-        learning.save(tree, self.known)
+        tracking.save(tree, self.known)
         if self._forgotten_keys:
             salt = next(entry.salt for entry in tree.deletions if entry.salt)
-            entries = barring.deletions_for(salt, self._forgotten_keys)
+            entries = project_tombstones.tombstones_for_keys(salt, self._forgotten_keys)
             tree.write(layout.DELETIONS, deletions.amend(tree.base.read(layout.DELETIONS), add=entries))

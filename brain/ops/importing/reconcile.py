@@ -10,7 +10,7 @@ from typing import TypeVar
 from brain.formats import layout
 from brain.formats.session import Session, Turn
 from brain.formats.source import Message, SourceSession
-from brain.ops.forgetting import admitting, id_collisions
+from brain.ops.forgetting import id_collisions, import_filter
 from brain.ops.intake import is_clipped, is_redacted, safe_session, same_but_for_clipping
 from brain.text.secrets import comparison_key
 from brain.text.secrets.private import user_patterns, without_user_patterns
@@ -268,11 +268,11 @@ def _identify(
         candidates = sessions.from_source(tree, clean.source, name)
         for candidate in candidates:
             stored = tree.session(candidate.path)
-            if stored and is_same(stored, admitting.as_part_of(barrier, stored, incoming, clean)):
+            if stored and is_same(stored, import_filter.scrub_update(barrier, stored, incoming, clean)):
                 return name, candidate.path
         # An id derived from opening messages must not block other sessions that start the same way.
         taken = barrier.bars_id(name) and not any(
-            admitting.is_forgotten_copy(barrier, incoming, message) for message in incoming.messages
+            import_filter.is_forgotten_copy(barrier, incoming, message) for message in incoming.messages
         )
         if not (candidates or taken):
             free.append(name)
@@ -302,9 +302,9 @@ def _only_shares_a_forgotten_id(tree: Tree, empty: Session, incoming: SourceSess
     if not (incoming.messages and tree.barrier.bars_id(empty.id)):
         return False
     whole, path = reconcile(empty, incoming), layout.transcript_path(layout.slug(empty.id), empty.started)
-    return id_collisions.began_apart(tree.barrier, path, whole) and id_collisions.is_another(
+    return id_collisions.started_at_another_time(
         tree.barrier, path, whole
-    )
+    ) and id_collisions.is_different_session(tree.barrier, path, whole)
 
 
 def _derived_ids(session: SourceSession) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""Projects: knowing one again, listing them and merging them. Hooks load `identity`: keep it light."""
+"""Project identity, naming and merging. Hooks import `identity`, so keep its imports light."""

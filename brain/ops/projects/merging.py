@@ -1,4 +1,4 @@
-"""Merging projects, by hand or on evidence. Every file then has the one name, so readers compare strings."""
+"""Merges projects, by hand or on evidence. Every file then has the one name, so readers compare strings."""
 
 import contextlib
 import json
@@ -14,7 +14,7 @@ from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
 from brain.logic.terms import format_value
 from brain.ops.pages.restructure import merge_pages
-from brain.ops.projects import learning, naming
+from brain.ops.projects import naming, tracking
 from brain.ops.projects.identity import Projects
 from brain.progress import Progress
 from brain.results import ProjectMerged
@@ -25,58 +25,60 @@ from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer
 
-_BY_HAND = WritePolicy("merge-projects", lambda path: True, restoring=True, recording=True)
-_ON_EVIDENCE = replace(_BY_HAND, operation="follow")
+_MANUAL_POLICY = WritePolicy("merge-projects", lambda path: True, restoring=True, recording=True)
+_AUTOMATIC_POLICY = replace(_MANUAL_POLICY, operation="follow")
 _NAMED_IN_FILES = "SELECT DISTINCT project FROM {db}.documents WHERE {seen} AND project IS NOT NULL"
 
 
 def merge(git: Git, project: str, into: str, progress: Progress) -> ProjectMerged:
     with open_writer(git, progress) as writer:
         tree = writer.tree
-        known = learning.known_in(tree)
+        known = tracking.load_projects(tree)
         old, new = naming.find(known, project), naming.find(known, into)
         if old == new:
             raise UsageError(f"Both names mean {new}, so there is nothing to merge.")
         count = sum(info.project == old for info in sessions.list_all(tree))
         known.add(Entry(new, was=old))
         _apply(tree, known, with_pages=True)
-        commit = writer.land(_BY_HAND, Message(f"Merge project {old} into {new}"))
+        commit = writer.land(_MANUAL_POLICY, Message(f"Merge project {old} into {new}"))
     return ProjectMerged(project=new, merged=old, sessions=count, commit=commit)
 
 
-def follow(git: Git, progress: Progress) -> None:
-    """Record what has become of the known checkouts, and merge the projects that prove to be one.
+def track_checkouts(git: Git, progress: Progress) -> None:
+    """Record what has changed in the known checkouts, and merge the projects that turn out to be one.
 
-    Call it without the writer's lock, which it takes only if there is something to write.
+    Call this without the writer's lock. It takes the lock only if there is something to write.
     """
     with Tree.at_head(git, progress) as tree:
-        known = learning.up_to_date(tree)
-        learning.save(tree, known)
-        if not (tree.change or _is_behind(tree, known)):
+        known = tracking.scan_projects(tree)
+        tracking.save(tree, known)
+        if not (tree.change or _uses_merged_names(tree, known)):
             return
     with open_writer(git, progress) as first:
         # A page that cannot be merged stays beside the other, and must not stop the caller's work.
         for with_pages in (True, False):
             with contextlib.suppress(FormatError, UsageError), first.afresh() as writer:
-                known = learning.up_to_date(writer.tree)
+                known = tracking.scan_projects(writer.tree)
                 merged = sorted(name for name in known.stored if known.canonical(name) != name)
                 _apply(writer.tree, known, with_pages=with_pages)
                 lines = tuple(f"{name} is {known.canonical(name)}" for name in merged)
                 subject = "Merge projects that are one" if merged else "Follow the projects' checkouts"
                 with contextlib.suppress(BrainError):
-                    writer.land(_ON_EVIDENCE, Message(subject, lines))
+                    writer.land(_AUTOMATIC_POLICY, Message(subject, lines))
                 return
 
 
-def _is_behind(tree: Tree, known: Projects) -> bool:
-    """Whether a merged name is still in use, as when another clone had not heard of the merge."""
+def _uses_merged_names(tree: Tree, known: Projects) -> bool:
+    """Whether a merged name is still in use, as when another clone had not received the merge."""
     if not any(entry.was for entry in known.entries):
         return False
     names = known.stored | {name for (name,) in tree.rows(_NAMED_IN_FILES)}
-    return any(known.canonical(name) != name for name in names) or bool(_claims_behind(tree, known))
+    return any(known.canonical(name) != name for name in names) or bool(
+        _claims_with_merged_names(tree, known)
+    )
 
 
-def _claims_behind(tree: Tree, known: Projects) -> list[Claim]:
+def _claims_with_merged_names(tree: Tree, known: Projects) -> list[Claim]:
     query = "SELECT data FROM {db}.claims WHERE {seen} AND instr(data, ?)"
     return [
         claim
@@ -88,23 +90,23 @@ def _claims_behind(tree: Tree, known: Projects) -> list[Claim]:
 
 
 def _apply(tree: Tree, known: Projects, *, with_pages: bool) -> None:
-    learning.save(tree, known)
+    tracking.save(tree, known)
     rename_in_files(tree, known, with_pages=with_pages)
 
 
 def rename_in_files(tree: Tree, known: Projects, *, with_pages: bool) -> None:
-    """Give each session, claim, rule file and page the name that its project has now."""
+    """Give each session, claim, rule file and page the current name of its project."""
     for info in sessions.list_all(tree):
         if info.project and (project := known.canonical(info.project)) != info.project:
             move_session(tree, info.path, project)
-    for claim in _claims_behind(tree, known):
+    for claim in _claims_with_merged_names(tree, known):
         move_claim(tree, claim.id or "", known.canonical)
     for path, old in tree.rows("SELECT path, project FROM {db}.rules WHERE {seen} AND project IS NOT NULL"):
         marks = (rules_mark(name).encode() for name in (old, known.canonical(old)))
         tree.write(path, (tree.read(path) or b"").replace(next(marks), next(marks)))
     query = "SELECT path, project, type FROM {db}.documents WHERE {seen} AND project IS NOT NULL"
     files = sorted(tree.rows(query))
-    homes = {project: path for path, project, kind in reversed(files) if kind == "project"}
+    project_pages = {project: path for path, project, kind in reversed(files) if kind == "project"}
     for path, old, kind in files:
         project, document = known.canonical(old), tree.parsed(path)
         if project == old or document is None or document.problems:
@@ -115,13 +117,13 @@ def rename_in_files(tree: Tree, known: Projects, *, with_pages: bool) -> None:
             with_pages
             and kind == "project"
             and layout.is_page(path)
-            and homes.setdefault(project, path) != path
+            and project_pages.setdefault(project, path) != path
         ):
-            merge_pages(tree, path, homes[project])
+            merge_pages(tree, path, project_pages[project])
 
 
 def move_session(tree: Tree, path: str, project: str) -> None:
-    """A transcript that does not parse follows once it is mended."""
+    """A transcript that does not parse is skipped, and is moved once it is fixed."""
     with contextlib.suppress(FormatError):
         transcript = Transcript.parse(tree.read(path) or b"")
         old = transcript.session
@@ -130,10 +132,10 @@ def move_session(tree: Tree, path: str, project: str) -> None:
 
 
 def move_claim(tree: Tree, claim_id: str, renamed: Callable[[str], str]) -> None:
-    held = claims.get(tree, claim_id)
-    if held is None or held.claim.project is None:
+    stored = claims.get(tree, claim_id)
+    if stored is None or stored.claim.project is None:
         return
-    claim, old, new = held.claim, held.claim.project, renamed(held.claim.project)
+    claim, old, new = stored.claim, stored.claim.project, renamed(stored.claim.project)
 
     def moved(atom: str) -> str:
         return atom.replace(f"({format_value(old)}, ", f"({format_value(new)}, ", 1)

@@ -1,4 +1,4 @@
-"""From what a person types to the projects that they mean."""
+"""Resolves a name, folder or remote that the user typed to projects."""
 
 import contextlib
 import posixpath
@@ -12,75 +12,78 @@ from brain.formats import layout
 from brain.importers.projects import place_of, project_of, remote_name
 from brain.ops.projects.identity import Projects
 
-EXACTLY = "="
+EXACT_PREFIX = "="
 
 
-def project_name(given: str) -> str:
-    """A folder becomes its repository's name, and a remote's address its name."""
-    if not given.strip():
+def project_name(typed: str) -> str:
+    """A folder gives its repository's name, and a remote's URL gives host/owner/name."""
+    if not typed.strip():
         raise UsageError("A project needs a name, such as shop, acme/shop or its folder.")
-    if given.startswith(EXACTLY):
-        return given
-    return project_of(str(absolute(given))) if is_path(given) else remote_name(given) or given
+    if typed.startswith(EXACT_PREFIX):
+        return typed
+    return project_of(str(absolute(typed))) if is_path(typed) else remote_name(typed) or typed
 
 
-def matching(known: Projects, given: str) -> list[str]:
-    """For a filter: every project that goes by this name now, or once did."""
-    name = project_name(given)
-    if (held := _in_folder(known, given)) and place_of(str(absolute(given))).checkout:
-        return [held]
+def matching(known: Projects, typed: str) -> list[str]:
+    """For filters: every project that has this name now, or once had it."""
+    name = project_name(typed)
+    if (in_folder := _project_in_folder(known, typed)) and place_of(str(absolute(typed))).checkout:
+        return [in_folder]
     return [
         project
         for project in known.names
-        if project == held
+        if project == in_folder
         or any(is_named(alias, name) for alias in known.aliases(project))
         or any(names_folder(folder, name) for folder in known.folders(project))
     ]
 
 
-def find(known: Projects, given: str) -> str:
-    """The one project that is meant."""
-    meant = candidates(known, given)
-    if not meant:
+def find(known: Projects, typed: str) -> str:
+    """The single project that the name means. Raises if there is none, or several."""
+    matches = candidates(known, typed)
+    if not matches:
         raise NotFoundError(
-            f"No session has the project {given!r}. The projects are: {', '.join(known.names) or 'none'}."
+            f"No session has the project {typed!r}. The projects are: {', '.join(known.names) or 'none'}."
         )
-    if len(meant) > 1:
-        raise ambiguity(given, meant)
-    return meant[0]
+    if len(matches) > 1:
+        raise ambiguity_error(typed, matches)
+    return matches[0]
 
 
-def ambiguity(given: str, meant: list[str]) -> UsageError:
-    return UsageError(f"{given!r} could mean {' or '.join(meant)}. Name one in full, after `=` if need be.")
+def ambiguity_error(typed: str, matches: list[str]) -> UsageError:
+    return UsageError(f"{typed!r} could mean {' or '.join(matches)}. Name one in full, after `=` if need be.")
 
 
-def candidates(known: Projects, given: str, *, by_ending: bool = True) -> list[str]:
-    """The best matches: by name or folder, else by a former name, else by how one of those ends."""
-    keys = {_folded(name) for name in (given.removeprefix(EXACTLY), project_name(given))}
-    endings = tuple(f"/{key}" for key in keys) if by_ending and not given.startswith(EXACTLY) else ()
-    held = _in_folder(known, given)
-    literal = {_folded(given)} if held else keys
-    names = {each: [*map(_folded, (*known.aliases(each), *known.folders(each)))] for each in known.names}
+def candidates(known: Projects, typed: str, *, by_ending: bool = True) -> list[str]:
+    """The best matches: by name or folder, else by a former name, else by the end of one of those."""
+    keys = {_normalize(name) for name in (typed.removeprefix(EXACT_PREFIX), project_name(typed))}
+    endings = tuple(f"/{key}" for key in keys) if by_ending and not typed.startswith(EXACT_PREFIX) else ()
+    in_folder = _project_in_folder(known, typed)
+    literal = {_normalize(typed)} if in_folder else keys
+    names = {
+        project: [*map(_normalize, (*known.aliases(project), *known.folders(project)))]
+        for project in known.names
+    }
     return (
-        [project for project in names if project == held or _folded(project) in literal]
+        [project for project in names if project == in_folder or _normalize(project) in literal]
         or [project for project in names if keys.intersection(names[project])]
         or [project for project in names if any(name.endswith(endings) for name in names[project])]
     )
 
 
-def _in_folder(known: Projects, given: str) -> str | None:
-    project = known.of(place_of(str(absolute(given)))) if is_path(given) else None
+def _project_in_folder(known: Projects, typed: str) -> str | None:
+    project = known.of(place_of(str(absolute(typed)))) if is_path(typed) else None
     return project if project in known.names else None
 
 
-def is_path(given: str) -> bool:
-    return given in (".", "..") or given.startswith(("~", "./", "../")) or Path(given).is_absolute()
+def is_path(typed: str) -> bool:
+    return typed in (".", "..") or typed.startswith(("~", "./", "../")) or Path(typed).is_absolute()
 
 
-def is_named(whole: str | None, name: str) -> bool:
-    if whole is not None and name.startswith(EXACTLY):
-        return _folded(whole) == _folded(name.removeprefix(EXACTLY))
-    return whole is not None and _pattern(name).search(_folded(whole)) is not None
+def is_named(full_name: str | None, name: str) -> bool:
+    if full_name is not None and name.startswith(EXACT_PREFIX):
+        return _normalize(full_name) == _normalize(name.removeprefix(EXACT_PREFIX))
+    return full_name is not None and _pattern(name).search(_normalize(full_name)) is not None
 
 
 def names_folder(folder: str, name: str) -> bool:
@@ -88,7 +91,7 @@ def names_folder(folder: str, name: str) -> bool:
     return is_named(folder, name) and not is_named(posixpath.dirname(folder), name)
 
 
-def _folded(path: str) -> str:
+def _normalize(path: str) -> str:
     """Under an ASCII locale, a path's UTF-8 arrives as escaped bytes."""
     with contextlib.suppress(UnicodeError):
         path = path.encode(errors="surrogateescape").decode()
@@ -98,6 +101,6 @@ def _folded(path: str) -> str:
 @cache
 def _pattern(name: str) -> re.Pattern[str]:
     """An absolute path matches all that is under it; any other name, whole parts anywhere in a path."""
-    body = ".*".join(map(re.escape, re.split(r"\*+", _folded(name))))
+    body = ".*".join(map(re.escape, re.split(r"\*+", _normalize(name))))
     start = "^" if Path(name).is_absolute() or name.startswith("*") else "(?:^|/)"
     return re.compile(f"{start}{body}(?:/|$)") if name.strip() else re.compile("(?!)")

@@ -1,1 +1,1 @@
-"""`sync`: merging by claim with another clone, over a Git remote."""
+"""`sync`: merges with another clone claim by claim, through a Git remote."""

@@ -1,10 +1,10 @@
-"""The merge: laying what the other side did over a tree, and gating the result."""
+"""The steps of a three-way merge: applies the other side's changes to a tree, and checks the result."""
 
 from brain.errors import Finding
 from brain.formats import layout
-from brain.ops.forgetting import enforcing
-from brain.ops.syncing import admitting, aligning, copies, files, levelling, subjects
-from brain.ops.syncing.agreeing import Agreement
+from brain.ops.forgetting import sweeping
+from brain.ops.syncing import apply_deletions, file_merge, page_merge, session_merge, validation
+from brain.ops.syncing.claim_merge import ClaimMerger
 from brain.ops.syncing.sides import Side, Sides
 from brain.progress import Progress, track
 from brain.store import history
@@ -15,45 +15,47 @@ from brain.write import hand_edits
 
 
 def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list[Finding]:
-    """Gives the gate's warnings. Raises `RefusedError` for what must not land."""
+    """Returns the gate's warnings. Raises `RefusedError` for what must not land."""
     sides = Sides.of(tree.git, base, tree.commit, theirs)
     diverged = bool(sides.ours.changed)
-    _follow_their_edits(sides.theirs, theirs, progress)
-    files.set_aside_broken(tree, sides)
-    subjects.tell_apart(tree, sides)
+    _propagate_their_edits(sides.theirs, theirs, progress)
+    file_merge.set_aside_broken(tree, sides)
+    page_merge.rename_colliding_pages(tree, sides)
     if diverged:
-        levelling.level_transcripts(sides, files.merged(tree, sides, layout.DELETIONS))
-    aligning.align(tree, sides)
-    copies.log_forgotten(sides)
+        apply_deletions.ignore_scrubbed_transcripts(
+            sides, file_merge.merge_path(tree, sides, layout.DELETIONS)
+        )
+    session_merge.align_sessions(tree, sides)
+    apply_deletions.log_forgotten_copies(sides)
     if diverged:
-        levelling.level(sides, files.merged(tree, sides, layout.DELETIONS), progress)
-    agreement = Agreement(tree, sides) if diverged else None
-    strays = subjects.take_strays(sides)
+        apply_deletions.scrub_sides(sides, file_merge.merge_path(tree, sides, layout.DELETIONS), progress)
+    claim_merger = ClaimMerger(tree, sides) if diverged else None
+    moved_edits = page_merge.take_moved_page_edits(sides)
     for path in track(sides.changed, "Merging", progress):
-        tree.write(path, files.merged(tree, sides, path))
-    if agreement:
-        for stray in strays:
-            subjects.bring_home(tree, stray)
-        agreement.unite()
-        agreement.keep_evidence()
-        subjects.fuse_doubles(tree, sides)
-        agreement.obey_log()
-    if enforcing.forgets_more(tree):
-        enforcing.sweep(tree, tree.paths(), progress)
+        tree.write(path, file_merge.merge_path(tree, sides, path))
+    if claim_merger:
+        for edit in moved_edits:
+            page_merge.apply_moved_page_edit(tree, edit)
+        claim_merger.merge_shared()
+        claim_merger.restore_evidence()
+        page_merge.merge_duplicate_pages(tree, sides)
+        claim_merger.apply_log()
+    if sweeping.adds_tombstones(tree):
+        sweeping.sweep(tree, tree.paths(), progress)
     elif tree.barrier:
-        enforcing.sweep(tree, list(tree.change), progress)
-    if agreement:
-        agreement.merge_duplicates()
+        sweeping.sweep(tree, list(tree.change), progress)
+    if claim_merger:
+        claim_merger.merge_duplicates()
     indexes.refresh(tree, sides.changed)
-    return admitting.judge(tree, theirs, progress)
+    return validation.check_merge(tree, theirs, progress)
 
 
-def _follow_their_edits(side: Side, commit: str, progress: Progress) -> None:
-    """Edits pushed with Git alone have not reached their claims' copies, and a merge would hide them."""
+def _propagate_their_edits(side: Side, commit: str, progress: Progress) -> None:
+    """Apply hand edits pushed with plain Git to their claims' copies, or the merge would hide them."""
     git = side.git
     last = history.last_write(git, commit)
     if last is None or not any(
-        layout.holds_claims(each.path) for each in history.deltas(git, last.id, commit)
+        layout.holds_claims(delta.path) for delta in history.deltas(git, last.id, commit)
     ):
         return
     with Tree.at_head(git, progress) as tree:

@@ -1,4 +1,4 @@
-"""Settling a conflict for which `sync` kept both sides."""
+"""Settles a conflict for which `sync` kept both sides."""
 
 from brain.errors import NotFoundError
 from brain.formats import layout
@@ -15,40 +15,42 @@ from brain.wiki import claims
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer
 
-_MANDATE = WritePolicy("settle", lambda path: True, restoring=True, recording=True)
+_SETTLE_POLICY = WritePolicy("settle", lambda path: True, restoring=True, recording=True)
 
 
 def settle(git: Git, progress: Progress, keep: str) -> Settled:
-    """`keep` is the id of the wording to keep, a file as it stands, or the record of its other version."""
+    """`keep` is a claim id, the path of a file as it is, or the conflict record with its other version."""
     with open_writer(git, progress) as writer:
         tree = writer.tree
         if not (_keep_wording(tree, keep) or _keep_file(tree, keep)):
             raise NotFoundError(
                 f"{keep!r} is no side of a conflict between clones. `brain status` lists them."
             )
-        commit = writer.land(_MANDATE, Message(f"Settle a conflict for {keep}"))
+        commit = writer.land(_SETTLE_POLICY, Message(f"Settle a conflict for {keep}"))
         return Settled(kept=keep, commit=commit, conflicts=tuple(find_conflicts(World(tree))))
 
 
-def _keep_wording(tree: Tree, typed: str) -> bool:
-    kept = claims.lookup(tree, typed)
+def _keep_wording(tree: Tree, name: str) -> bool:
+    kept = claims.lookup(tree, name)
     if kept is None:
         return False
-    others = {each for pair in rival_wordings(tree) if kept.id in pair for each in pair} - {kept.id}
-    for held in filter(None, (claims.get(tree, each) for each in sorted(others))):
-        duplicates.close_into(tree, held, kept.id)
+    others = {claim_id for pair in rival_wordings(tree) if kept.id in pair for claim_id in pair} - {kept.id}
+    for stored in filter(None, (claims.get(tree, claim_id) for claim_id in sorted(others))):
+        duplicates.close_into(tree, stored, kept.id)
     return bool(others)
 
 
 def _keep_file(tree: Tree, path: str) -> bool:
-    found = [
-        each for each in conflict_records(tree) if path == each.about or (path == each.path and each.whole)
+    records = [
+        record
+        for record in conflict_records(tree)
+        if path == record.about or (path == record.path and record.whole)
     ]
-    for record in found:
+    for record in records:
         if path == record.path:
             data = tree.read(record.path)
             if record.about == layout.POLICY:
                 Policy.parse(data or b"")
             tree.write(record.about, data)
         tree.write(record.path, None)
-    return bool(found)
+    return bool(records)

@@ -1,4 +1,4 @@
-"""The three states that a merge compares."""
+"""The three states that a merge compares: the base, ours and theirs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,23 +13,23 @@ _VERSIONS_SEARCHED = 50
 
 
 class Side:
-    """A commit's files. Some are rewritten before the merge, so that both sides name things alike."""
+    """A commit's files, with in-memory edits that make both sides name things alike before the merge."""
 
     def __init__(self, git: Git, commit: str | None, changed: Iterable[str] = ()) -> None:
         self.git = git
         self.commit = commit
         self.changed = set(changed)
         """The paths that may differ from the base."""
-        self._laid: dict[str, bytes | None] = {}
+        self._overlay: dict[str, bytes | None] = {}
 
     def read(self, path: str) -> bytes | None:
-        if path in self._laid:
-            return self._laid[path]
+        if path in self._overlay:
+            return self._overlay[path]
         return self.git.blob(f"{self.commit}:{path}") if self.commit else None
 
     def write(self, path: str, data: bytes | None) -> None:
         if data != self.read(path):
-            self._laid[path] = data
+            self._overlay[path] = data
             self.changed.add(path)
 
     def versions(self, path: str) -> Iterable[bytes]:
@@ -41,7 +41,9 @@ class Side:
         document = None if data is None else Document(path, data)
         if document is None or not document.problems:
             return document
-        return next((each for old in self.versions(path) if not (each := Document(path, old)).problems), None)
+        return next(
+            (version for old in self.versions(path) if not (version := Document(path, old)).problems), None
+        )
 
     @property
     def deletions(self) -> list[Deletion]:
@@ -50,7 +52,7 @@ class Side:
 
 @dataclass(frozen=True, slots=True)
 class Sides:
-    """`theirs` is published, so where one side must give way, as in numbering turns, `ours` does."""
+    """`theirs` is published, so `ours` gives way where one side must, as in numbering turns."""
 
     base: Side
     ours: Side

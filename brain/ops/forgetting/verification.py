@@ -1,4 +1,4 @@
-"""Looking for what a forgetting has left. It reads bytes, and relies on none of the code that scrubs them."""
+"""Searches for forgotten text that a purge missed. It reads raw bytes, and shares no scrubbing code."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,12 +8,12 @@ from brain.formats.encoding import Encoding
 from brain.formats.phrases import Phrases
 from brain.formats.tombstones import TombstoneFilter
 from brain.gate.forgotten import GENERATED_FIELDS
-from brain.ops.forgetting import dropping, uncommitted
+from brain.ops.forgetting import file_scrubbing, purging
 from brain.progress import Progress, track
 from brain.store import history, objects, worktree
 from brain.store.git import Git, decode_path
 
-# A phrase that happens to be a date or a word of the format is not that phrase there.
+# Dates and the format's own words. A phrase that happens to equal one is not a leak there.
 _SYNTAX = re.compile(
     r"\d{4}[-/]\d\d(?:-\d\d(?:T[\d:.]+Z?)?)?"
     rf"|^(?:{'|'.join(GENERATED_FIELDS)}|kind|Brain-[\w-]+): .*"
@@ -23,7 +23,7 @@ _SYNTAX = re.compile(
     re.MULTILINE,
 )
 _BUNDLE = re.compile(rb"# v\d git bundle\n(.*?)\n\n", re.DOTALL)
-# In `.git`: what is searched through Git, was just made again, or holds only Brain's or Git's own words.
+# Files in `.git` that are searched through Git, were just rebuilt, or hold no user text.
 _NOT_SEARCHED = re.compile(
     r"(?:objects|refs|reftable|logs|brain-[^/]*)(?:/.*)?|index|packed-refs|HEAD|config|description"
     r"|info/attributes|hooks/.*\.sample"
@@ -32,57 +32,62 @@ _CHUNK = 8 << 20
 _OVERLAP = 1 << 16
 
 
-def holders(git: Git, barrier: TombstoneFilter, progress: Progress) -> list[str]:
-    """After a purge, the files and Git objects that hold a phrase, and the copies of an old history."""
-    found = [*in_files(git, barrier), *_in_git_folder(git, barrier.phrases)]
-    if barrier.phrases:
-        found += _in_objects(git, barrier.phrases, progress)
-    return list(dict.fromkeys(found))
+def find_leftovers(git: Git, tombstones: TombstoneFilter, progress: Progress) -> list[str]:
+    """After a purge: the files and Git objects that contain a phrase, and copies of the old history."""
+    leftovers = [*leftover_files(git, tombstones), *_in_git_folder(git, tombstones.phrases)]
+    if tombstones.phrases:
+        leftovers += _in_objects(git, tombstones.phrases, progress)
+    return list(dict.fromkeys(leftovers))
 
 
-def in_files(git: Git, barrier: TombstoneFilter) -> Iterator[str]:
-    """Those in the memory's folder that no commit holds."""
-    for path in (*uncommitted.listed(git, ignored=False), *uncommitted.listed(git, ignored=True)):
+def leftover_files(git: Git, tombstones: TombstoneFilter) -> Iterator[str]:
+    """The uncommitted files in the memory's folder that contain a phrase or the old history."""
+    for path in (
+        *file_scrubbing.uncommitted_paths(git, ignored=False),
+        *file_scrubbing.uncommitted_paths(git, ignored=True),
+    ):
         entry = worktree.disk_path(git.root, path)
         if path.endswith("/") and _is_old_clone(git, entry):
             yield path
         for file in entry.rglob("*") if path.endswith("/") else [entry]:
             name = file.relative_to(git.root).as_posix()
-            if "/.git/" not in name and _holds(git, barrier.phrases, file, name):
+            if "/.git/" not in name and _file_has_leftover(git, tombstones.phrases, file, name):
                 yield name
 
 
 def _in_git_folder(git: Git, phrases: Phrases) -> Iterator[str]:
     for file in git.directory.rglob("*"):
         name = file.relative_to(git.directory).as_posix()
-        if not _NOT_SEARCHED.fullmatch(name) and _holds(git, phrases, file, name):
+        if not _NOT_SEARCHED.fullmatch(name) and _file_has_leftover(git, phrases, file, name):
             yield f".git/{name}"
     settings = git.text("config", "--local", "--list").splitlines()
     if phrases.found_in(*(line.partition(".")[2] for line in settings if not line.startswith("core."))):
         yield ".git/config"
-    yield from (f".git/{name}" for name in dropping.refs(git) if phrases.found_in(name.split("/", 2)[-1]))
+    yield from (
+        f".git/{name}" for name in purging._list_refs(git) if phrases.found_in(name.split("/", 2)[-1])
+    )
 
 
 def _in_objects(git: Git, phrases: Phrases, progress: Progress) -> Iterator[str]:
-    found = []
+    matches = []
     for name in track(list(objects.list_objects(git)), "Checking the purge", progress):
         kind, data = git.read(name) or ("", b"")
         if kind == "tree":
             entries = re.findall(rb"\d+ ([^\0]*)\0.{%d}" % (len(name) // 2), data, re.DOTALL)
             data = b" 0 ".join(entry for entry in entries if not entry.isdigit())
-        if _says(phrases, data):
-            found.append(name)
-    rows = decode_path(git.run("rev-list", "--objects", "--all")).split("\n") if found else []
+        if _has_phrase(phrases, data):
+            matches.append(name)
+    rows = decode_path(git.run("rev-list", "--objects", "--all")).split("\n") if matches else []
     paths = dict(row.partition(" ")[::2] for row in rows)
-    yield from (paths.get(name) or f"Git's object {name}" for name in found)
+    yield from (paths.get(name) or f"Git's object {name}" for name in matches)
 
 
-def _says(phrases: Phrases, data: bytes) -> bool:
+def _has_phrase(phrases: Phrases, data: bytes) -> bool:
     text = Encoding.read(data)[1]
     return phrases.found_in(text) and phrases.found_in(_SYNTAX.sub(" 0 ", text))
 
 
-def _holds(git: Git, phrases: Phrases, file: Path, name: str) -> bool:
+def _file_has_leftover(git: Git, phrases: Phrases, file: Path, name: str) -> bool:
     if phrases.found_in(name):
         return True
     if file.is_symlink():
@@ -92,9 +97,9 @@ def _holds(git: Git, phrases: Phrases, file: Path, name: str) -> bool:
     with file.open("rb") as stream:
         data = stream.read(_CHUNK)
         if bundle := _BUNDLE.match(data):
-            return _are_dropped(git, re.findall(r"(?m)^([0-9a-f]{40,64}) ", decode_path(bundle[1])))
+            return _any_dropped(git, re.findall(r"(?m)^([0-9a-f]{40,64}) ", decode_path(bundle[1])))
         while phrases and data:
-            if _says(phrases, data):
+            if _has_phrase(phrases, data):
                 return True
             more = stream.read(_CHUNK)
             data = more and data[-_OVERLAP:] + more
@@ -103,8 +108,8 @@ def _holds(git: Git, phrases: Phrases, file: Path, name: str) -> bool:
 
 def _is_old_clone(git: Git, folder: Path) -> bool:
     with Git(folder) as nested:
-        return nested.has("HEAD:deletions.md") and _are_dropped(git, [nested.head() or ""])
+        return nested.has("HEAD:deletions.md") and _any_dropped(git, [nested.head() or ""])
 
 
-def _are_dropped(git: Git, commits: Iterable[str]) -> bool:
+def _any_dropped(git: Git, commits: Iterable[str]) -> bool:
     return not all(map(git.has, commits))

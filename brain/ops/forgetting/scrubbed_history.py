@@ -1,4 +1,4 @@
-"""The history as every reader is shown it: without what was forgotten since, whether or not it was purged."""
+"""Reads the history with forgotten text removed, as a purge would leave it. Every history view uses this."""
 
 import difflib
 import re
@@ -8,8 +8,8 @@ from dataclasses import replace
 from brain.formats import deletions, layout
 from brain.formats.encoding import split_lines
 from brain.formats.tombstones import TombstoneFilter
-from brain.ops.forgetting import messages, versions
-from brain.ops.forgetting.scrubbing import Scrubber
+from brain.ops.forgetting import commit_messages, file_scrubbing
+from brain.ops.forgetting.scrubber import Scrubber
 from brain.store import history
 from brain.store.git import Git
 from brain.store.history import Commit, Delta
@@ -17,41 +17,45 @@ from brain.store.history import Commit, Delta
 _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _PATCH = ("-p", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
 
-Sides = tuple[bytes | None, bytes | None]
+_Versions = tuple[bytes | None, bytes | None]
 
 
 class ScrubbedHistory:
     def __init__(self, git: Git) -> None:
         self._git = git
-        self.barrier = self._barrier_at("HEAD")
+        self.tombstones = self._tombstones_at("HEAD")
         self._scrubbers: dict[str | None, tuple[Scrubber, bool]] = {}
 
     def file(self, commit: str | None, path: str, blob: str | None) -> bytes | None:
-        """A commit's file, which belongs at `barrier.path(path)`. None if it is absent or forgotten whole."""
+        """A commit's file, to be shown as `tombstones.path(path)`. None if absent or wholly forgotten."""
         data = self._git.blob(blob) if blob else None
-        if data is None or not self.barrier:
+        if data is None or not self.tombstones:
             return data
         if commit not in self._scrubbers:
-            knew_all = set(self.barrier.entries) <= set(self._barrier_at(commit).entries)
-            self._scrubbers[commit] = Scrubber(self.barrier), knew_all
-        scrubber, knew_all = self._scrubbers[commit]
-        if layout.is_generated(path) and not knew_all:
-            return versions.old_index(scrubber, data, self._git.blob(f"HEAD:{path}"))
-        versions.read_evidence(scrubber, path, data, lambda cited: self._git.blob(f"{commit}:{cited}"))
-        return versions.scrubbed(scrubber, path, data)
+            has_all_tombstones = set(self.tombstones.entries) <= set(self._tombstones_at(commit).entries)
+            self._scrubbers[commit] = Scrubber(self.tombstones), has_all_tombstones
+        scrubber, has_all_tombstones = self._scrubbers[commit]
+        if layout.is_generated(path) and not has_all_tombstones:
+            return file_scrubbing.scrub_old_index(scrubber, data, self._git.blob(f"HEAD:{path}"))
+        file_scrubbing.load_cited_transcripts(
+            scrubber, path, data, lambda cited: self._git.blob(f"{commit}:{cited}")
+        )
+        return file_scrubbing.scrub_file(scrubber, path, data)
 
     def commit(self, commit: Commit) -> Commit:
-        """With its subject and author as a purge would leave them, and without its body."""
-        if not self.barrier:
+        """The commit with its subject and author scrubbed, and without its body."""
+        if not self.tombstones:
             return commit
-        scrub, operation = self.barrier.phrases.scrub, commit.trailers.get(history.OPERATION)
+        scrub, operation = self.tombstones.phrases.scrub, commit.trailers.get(history.OPERATION)
         subject = scrub(commit.subject)
-        if operation and operation not in messages.ONLY_COUNTING:
+        if operation and operation not in commit_messages.COUNT_ONLY_OPERATIONS:
             deltas = (
-                each for each in history.changes_of(self._git, commit) if not layout.is_generated(each.path)
+                delta
+                for delta in history.changes_of(self._git, commit)
+                if not layout.is_generated(delta.path)
             )
-            if any(self._scrubbed(commit, delta) for delta in deltas):
-                subject = messages.without_details(operation)
+            if any(self._scrubbed_versions(commit, delta) for delta in deltas):
+                subject = commit_messages.generic_subject(operation)
         return replace(commit, subject=subject, author=scrub(commit.author), body="")
 
     def patch(self, commit: Commit, prefix: str = "") -> tuple[list[str], list[str]]:
@@ -59,11 +63,11 @@ class ScrubbedHistory:
         paths, replaced = [], {}
         deltas = history.changes_of(self._git, commit)
         for delta in deltas:
-            sides = self._scrubbed(commit, delta) if self.barrier else None
+            sides = self._scrubbed_versions(commit, delta) if self.tombstones else None
             if sides:
                 replaced[delta.path] = sides
             if not sides or sides[0] != sides[1]:
-                paths.append(self.barrier.path(delta.path))
+                paths.append(self.tombstones.path(delta.path))
         parent = commit.first_parent or history.empty_tree(self._git)
         if not replaced:
             output = self._git.run("diff-tree", *_PATCH, parent, commit.id, "--", *filter(None, [prefix]))
@@ -71,26 +75,30 @@ class ScrubbedHistory:
         patches = []
         for delta in deltas:
             if delta.regular and f"{delta.path}/".startswith(prefix and f"{prefix}/"):
-                old, new = replaced.get(delta.path) or self._stored(delta)
+                old, new = replaced.get(delta.path) or self._stored_versions(delta)
                 if old != new:
-                    patches.append("".join(_unified(self.barrier.path(delta.path), old, new)))
+                    patches.append("".join(_unified_diff(self.tombstones.path(delta.path), old, new)))
         return list(dict.fromkeys(paths)), patches
 
-    def _barrier_at(self, commit: str | None) -> TombstoneFilter:
+    def _tombstones_at(self, commit: str | None) -> TombstoneFilter:
         return TombstoneFilter(deletions.parse(self._git.blob(f"{commit}:{layout.DELETIONS}")))
 
-    def _stored(self, delta: Delta) -> Sides:
+    def _stored_versions(self, delta: Delta) -> _Versions:
         old, new = (self._git.blob(blob) if blob else None for blob in (delta.old, delta.new))
         return old, new
 
-    def _scrubbed(self, commit: Commit, delta: Delta) -> Sides | None:
-        """The file before and after a commit, unless nothing of it is forgotten."""
+    def _scrubbed_versions(self, commit: Commit, delta: Delta) -> _Versions | None:
+        """The scrubbed file before and after a commit, or None if scrubbing changes nothing."""
         old = self.file(commit.first_parent, delta.path, delta.old)
         sides = old, self.file(commit.id, delta.path, delta.new)
-        return sides if sides != self._stored(delta) or self.barrier.path(delta.path) != delta.path else None
+        return (
+            sides
+            if sides != self._stored_versions(delta) or self.tombstones.path(delta.path) != delta.path
+            else None
+        )
 
 
-def _unified(path: str, old: bytes | None, new: bytes | None) -> Iterator[str]:
+def _unified_diff(path: str, old: bytes | None, new: bytes | None) -> Iterator[str]:
     yield f"diff --git a/{path} b/{path}\n"
     names = ("/dev/null" if old is None else f"a/{path}", "/dev/null" if new is None else f"b/{path}")
     if b"\0" in (old or b"") + (new or b""):

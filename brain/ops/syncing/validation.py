@@ -1,7 +1,7 @@
-"""The gate, as it applies to what another clone sends.
+"""The gate for what another clone sends.
 
-What could do harm here refuses the sync. A fault in someone's words is a warning, as it is for an edit
-made on this machine, since only they can mend it.
+Anything that could do harm here refuses the sync. An error in someone's text is only a warning, as it is for
+a local hand edit, since only they can fix it.
 """
 
 import unicodedata
@@ -25,9 +25,9 @@ from brain.wiki import claims
 from brain.wiki.tree import Tree
 from brain.write.normalize import keep_or_close, normalize
 
-MANDATE = WritePolicy(history.SYNC, lambda path: True, restoring=True, recording=True)
+_SYNC_POLICY = WritePolicy(history.SYNC, lambda path: True, restoring=True, recording=True)
 
-_NOT_THE_TREES = (".git", "git~1", layout.LOCAL, "brain~1", "")
+_RESERVED_NAMES = (".git", "git~1", layout.LOCAL, "brain~1", "")
 
 
 def require_memory(git: Git, commit: str, where: str) -> None:
@@ -41,8 +41,8 @@ def require_memory(git: Git, commit: str, where: str) -> None:
         raise FormatError(f"Nothing was taken from {where}. {error}") from None
 
 
-def require_safe(git: Git, old: str | None, new: str, where: str) -> None:
-    """Links, and names that would be written outside the tree's own files, pass in neither direction."""
+def require_safe_paths(git: Git, old: str | None, new: str, where: str) -> None:
+    """Refuse symlinks, and paths that would be written outside the memory's files, in either direction."""
     remedy = f"Remove it {where}, then sync again."
     findings = []
     for delta in history.deltas(git, old, new):
@@ -50,7 +50,7 @@ def require_safe(git: Git, old: str | None, new: str, where: str) -> None:
             findings.append(
                 Finding(delta.path, 1, "symlink", "This is a symlink or another repository.", remedy)
             )
-        elif delta.new and not _is_safe(delta.path):
+        elif delta.new and not _is_safe_path(delta.path):
             findings.append(
                 Finding(ascii(delta.path), 1, "bad-path", "No file of a memory can have this name.", remedy)
             )
@@ -58,54 +58,59 @@ def require_safe(git: Git, old: str | None, new: str, where: str) -> None:
         raise RefusedError(findings)
 
 
-def _is_safe(path: str) -> bool:
-    """As any file system would read it: some ignore case, final dots, or characters without width."""
-    shown = "".join(char for char in path if unicodedata.category(char) != "Cf").replace("\\", "/")
-    parts = [part.partition(":")[0].rstrip(". ").casefold() for part in shown.split("/")]
-    return is_text_path(path) and path[1:2] != ":" and not any(part in _NOT_THE_TREES for part in parts)
+def _is_safe_path(path: str) -> bool:
+    """Read the path as any file system might: some ignore case, trailing dots or zero-width characters."""
+    visible = "".join(char for char in path if unicodedata.category(char) != "Cf").replace("\\", "/")
+    parts = [part.partition(":")[0].rstrip(". ").casefold() for part in visible.split("/")]
+    return is_text_path(path) and path[1:2] != ":" and not any(part in _RESERVED_NAMES for part in parts)
 
 
-def judge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
+def check_merge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
+    """Normalize and check a merged tree. Returns the warnings, and raises for what must not land."""
     documents = list(filter(layout.holds_claims, list(tree.change)))
     warnings = [
-        each for path in track(documents, "Grounding", progress) for each in _arrived(tree, theirs, path)
+        finding
+        for path in track(documents, "Grounding", progress)
+        for finding in _check_incoming(tree, theirs, path)
     ]
-    normalize(tree, MANDATE)
-    found = check(tree, MANDATE, progress)
-    if _still_forgets_all(tree):
-        found = [each for each in found if (each.file, each.code) != (layout.DELETIONS, "deleted")]
-    refusals = [each for each in found if each.code == "symlink"]
+    normalize(tree, _SYNC_POLICY)
+    findings = check(tree, _SYNC_POLICY, progress)
+    if _keeps_all_tombstones(tree):
+        findings = [
+            finding for finding in findings if (finding.file, finding.code) != (layout.DELETIONS, "deleted")
+        ]
+    refusals = [finding for finding in findings if finding.code == "symlink"]
     for path in list(tree.change):
-        refusals += _in_the_way(tree, path)
+        refusals += _file_folder_clashes(tree, path)
         if tree.barrier and layout.holds_claims(path):
             refusals += forgotten.check_document(tree, Edit.of(tree, path))
     if refusals:
         raise RefusedError(sort_findings(refusals))
-    return sort_findings((*warnings, *found, *consistency.new_violations(tree)))
+    return sort_findings((*warnings, *findings, *consistency.new_violations(tree)))
 
 
-def _still_forgets_all(tree: Tree) -> bool:
-    """An entry follows its session to another id and its turn to another number, and is still that entry."""
+def _keeps_all_tombstones(tree: Tree) -> bool:
+    """A tombstone counts as kept even if its session has a new id, or its turn a new number."""
     before, after = (
         {
             replace(entry, session=None, turn=None, within=None) if entry.keys or entry.within else entry
-            for entry in each.barrier.entries
+            for entry in state.barrier.entries
         }
-        for each in (tree.base, tree)
+        for state in (tree.base, tree)
     )
     return before <= after
 
 
-def _in_the_way(tree: Tree, path: str) -> Iterator[Finding]:
+def _file_folder_clashes(tree: Tree, path: str) -> Iterator[Finding]:
     folders = (path[:index] for index, char in enumerate(path) if char == "/")
     if path in tree.alike(path) and (
-        tree.paths(f"{path}/") or any(each in tree.alike(each) for each in folders)
+        tree.paths(f"{path}/") or any(folder in tree.alike(folder) for folder in folders)
     ):
         message = "One clone has a file where the other has a folder."
         yield Finding(path, 1, "bad-path", message, "Rename one of the two, then sync again.")
 
 
-def _arrived(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
+def _check_incoming(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
     edit = Edit.of(tree, path)
     if edit.new is None:
         return
@@ -113,7 +118,7 @@ def _arrived(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
     yield from form.check_secrets(edit)
 
     @cache
-    def persons_claims() -> set[str | None]:
+    def handwritten_claims() -> set[str | None]:
         data = tree.git.blob(f"{theirs}:{path}")
         lines = history.hand_written_lines(tree.git, theirs, path) if data else set()
         blocks = Document(path, data or b"").blocks
@@ -121,17 +126,18 @@ def _arrived(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
 
     for block in edit.written:
         yield from form.broken_links(tree, edit, block)
-        for finding in _ungrounded(tree, path, block):
+        for finding in _grounding_findings(tree, path, block):
             yield finding
-            held = claims.get(tree, finding.claim or "")
-            cited = held.claim.citations if held else ()
-            true = [each for each in cited if not any(evidence.quote_faults(tree, [each]))]
-            # Other faults can come of a later edit, such as a new name for the owner, and close nothing.
-            if held and len(true) < len(cited) and held.id not in persons_claims():
-                keep_or_close(tree, held, true, "What it quotes is not in its turn.")
+            stored = claims.get(tree, finding.claim or "")
+            cited = stored.claim.citations if stored else ()
+            valid = [citation for citation in cited if not any(evidence.quote_faults(tree, [citation]))]
+            # Only a false quote closes a claim. Other errors can come from a later edit, such as a new owner
+            # name.
+            if stored and len(valid) < len(cited) and stored.id not in handwritten_claims():
+                keep_or_close(tree, stored, valid, "What it quotes is not in its turn.")
 
 
-def _ungrounded(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
+def _grounding_findings(tree: Tree, path: str, block: Block) -> Iterator[Finding]:
     claim = block.claim
     if claim and claim.id and not claim.closed:
         faults = list(evidence.quote_faults(tree, claim.citations)) or evidence.faults(tree, claim, path)

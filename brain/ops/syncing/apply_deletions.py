@@ -1,0 +1,115 @@
+"""Applies both sides' tombstones to the base, ours and theirs before they are compared.
+
+Otherwise forgetting would count as an edit, and would win over the other side's undo or conflict with its
+rewording.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from brain.errors import FormatError
+from brain.formats import deletions, layout
+from brain.formats.deletions import Deletion
+from brain.formats.session import DOCUMENT, Session
+from brain.formats.times import today
+from brain.formats.tombstones import TombstoneFilter
+from brain.formats.transcript import Transcript
+from brain.ops.forgetting import sweeping
+from brain.ops.forgetting.scrubber import Scrubber
+from brain.ops.forgetting.selection import session_tombstone, turn_tombstone
+from brain.ops.syncing.sides import Side, Sides
+from brain.progress import Progress, silent
+from brain.store import history
+from brain.store.catalog import is_text_path
+from brain.wiki.tree import Tree
+
+
+def ignore_scrubbed_transcripts(sides: Sides, log: bytes | None) -> None:
+    """Treat a transcript that a side only scrubbed as unchanged. Call this before sessions are aligned."""
+    if not (tombstones := _tombstones_if_new(sides, log)):
+        return
+    scrubber = Scrubber(tombstones)
+    for path in filter(layout.is_transcript, sides.ours.changed & sides.theirs.changed):
+        base = sides.base.read(path)
+        clean = base and scrubber.transcript(path, base)
+        for side in (sides.ours, sides.theirs) if clean else ():
+            if (data := side.read(path)) and scrubber.transcript(path, data) == clean:
+                side.write(path, base)
+
+
+def scrub_sides(sides: Sides, log: bytes | None, progress: Progress) -> None:
+    """Call this after sessions are aligned. A file that neither side changed has nothing newly forgotten."""
+    if not _tombstones_if_new(sides, log):
+        return
+    paths = sides.changed
+    in_base = _scrub_side(sides.base, paths, log, progress)
+    for side in (sides.ours, sides.theirs):
+        # Sweeping removes a side's own conclusions from its files. Only a tombstone reaches the history.
+        drawn = _scrub_side(side, paths, log, progress) - in_base - TombstoneFilter(side.deletions).claims
+        if entries := [Deletion(today(), "forgotten", claim_id) for claim_id in sorted(drawn)]:
+            side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), entries))
+
+
+def _scrub_side(side: Side, paths: Iterable[str], log: bytes | None, progress: Progress = silent) -> set[str]:
+    """Scrub these files of a side, except its log and indexes. Returns the ids of removed conclusions."""
+    swept = sorted(set(filter(is_text_path, paths)) - {layout.DELETIONS})
+    with Tree.at_head(side.git, progress) as tree:
+        differing = (delta.path for delta in history.deltas(side.git, side.commit, tree.commit))
+        for path in filter(is_text_path, {*differing, *side.changed}):
+            tree.write(path, side.read(path))
+        tree.write(layout.DELETIONS, log)
+        scrubber = sweeping.sweep(tree, swept, progress)
+        for path in {*swept, *tree.change} - {layout.DELETIONS}:
+            if not layout.is_generated(path):
+                side.write(path, tree.read(path))
+    return scrubber.conclusions
+
+
+def _tombstones_if_new(sides: Sides, log: bytes | None) -> TombstoneFilter | None:
+    """The merged log's tombstones, or None if the base already has them all."""
+    tombstones = TombstoneFilter(deletions.parse(log))
+    return (
+        None if set(tombstones.entries) <= set(TombstoneFilter(sides.base.deletions).entries) else tombstones
+    )
+
+
+# Copies of forgotten sessions
+
+
+def log_forgotten_copies(sides: Sides) -> None:
+    """Add tombstones for sessions that one side forgot and the other imported under another id."""
+    for side, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
+        known = set(side.deletions)
+        tombstones = TombstoneFilter(
+            entry for entry in other.deletions if entry not in known and entry.turn is None
+        )
+        salt = next((entry.salt for entry in tombstones.entries if entry.keys), None)
+        if salt is None:
+            continue
+        entries: list[Deletion] = []
+        for path in sorted(filter(layout.is_transcript, side.changed)):
+            if (data := side.read(path)) and sides.base.read(path) is None and other.read(path) is None:
+                try:
+                    entries += _copy_tombstones(tombstones, salt, path, Transcript.parse(data).session)
+                except FormatError:
+                    continue
+        if entries:
+            side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), entries))
+
+
+def _copy_tombstones(
+    tombstones: TombstoneFilter, salt: str, path: str, session: Session
+) -> Iterator[Deletion]:
+    if tombstones.bars(session):
+        return
+    is_document = session.kind == DOCUMENT
+    turns = [turn for turn in session.turns if turn.role != "system" and turn.text]
+    copied = [
+        turn
+        for turn in turns
+        if tombstones.bars_copy(turn.text, None if is_document else session.time_of(turn))
+    ]
+    size, total = (sum(len(turn.text) for turn in group) for group in (copied, turns))
+    if copied and (size * 2 > total if is_document else size == total):
+        yield session_tombstone(salt, path, session)
+    elif not is_document:
+        yield from (turn_tombstone(salt, session, turn) for turn in copied)

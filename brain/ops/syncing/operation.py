@@ -1,0 +1,209 @@
+"""The `sync` operation: fetches, merges and pushes, and retries if the remote moved meanwhile.
+
+The writer's lock is held only for the merge. No commit with forgotten text is sent.
+"""
+
+import contextlib
+import random
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from filelock import FileLock, Timeout
+
+from brain.errors import BrainError, Finding, StoreError
+from brain.formats import deletions, layout
+from brain.formats.deletions import Deletion
+from brain.formats.times import today
+from brain.formats.tombstones import TombstoneFilter
+from brain.ops.creating import keep_to_owner
+from brain.ops.forgetting import cleanup, purging, rewriting, sweeping
+from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
+from brain.ops.importing import captures
+from brain.ops.syncing import landing, lineage, project_collisions, remotes, validation
+from brain.ops.syncing.lineage import deletions_at
+from brain.ops.syncing.remotes import Remote
+from brain.progress import Progress
+from brain.results import Synced
+from brain.store import history, remote
+from brain.store.catalog import is_text_path
+from brain.store.git import Git
+from brain.store.history import Message
+from brain.store.remote import RemoteBranch
+from brain.truth.conflicts import find_conflicts
+from brain.truth.world import World
+from brain.wiki.tree import Tree
+from brain.write.writer import Writer, open_writer
+
+_TRIES = 10
+_WAIT_SECONDS = 600
+
+
+@dataclass(slots=True)
+class _Outcome:
+    before: str | None = None
+    replaced: set[str] = field(default_factory=set)
+    warnings: list[Finding] = field(default_factory=list)
+
+
+def sync(git: Git, progress: Progress, address: str | None = None, *, interactive: bool = False) -> Synced:
+    """`address` is a remote's name, a URL or a path. Git may ask for credentials only if `interactive`."""
+    target = remotes.find(git, address)
+    # `git clone` leaves the folder open to other users.
+    with contextlib.suppress(PermissionError):
+        keep_to_owner(git.root)
+    captures.drain(git, progress)
+    with _sync_lock(git):
+        landing.finish_cleanup(git, progress)
+        outcome = _Outcome()
+        for attempt in range(_TRIES):
+            time.sleep(random.uniform(0, 0.1 * attempt))
+            tip, commit = _receive(target, outcome, progress, interactive)
+            progress("Sending", 0, None)
+            if commit and (commit == tip.commit or _send(target, commit, tip, interactive)):
+                break
+        else:
+            raise StoreError(f"{target} changed during each of {_TRIES} tries. Nothing is lost; sync again.")
+        target.record_shared(tip.branch, commit)
+        target.save(tip.branch, commit)
+    with Tree.at_head(git, progress) as tree:
+        return Synced(
+            remote=str(target),
+            branch=tip.branch,
+            before=None if "local" in outcome.replaced else outcome.before,
+            commit=commit,
+            received=outcome.before is not None,
+            sent=commit != tip.commit,
+            replaced=tuple(sorted(outcome.replaced)),
+            conflicts=tuple(find_conflicts(World(tree))),
+            warnings=tuple(dict.fromkeys(outcome.warnings)),
+        )
+
+
+@contextlib.contextmanager
+def _sync_lock(git: Git) -> Iterator[None]:
+    lock = FileLock(git.directory / "brain-sync")
+    try:
+        acquired = lock.acquire(timeout=_WAIT_SECONDS)
+    except Timeout:
+        raise StoreError(f"Another sync of {git.root} is still running. Try again later.") from None
+    with acquired:
+        yield
+
+
+def _send(target: Remote, commit: str, tip: RemoteBranch, interactive: bool) -> bool:
+    git = target.git
+    known = tip.commit if tip.commit and history.is_ancestor(git, tip.commit, commit) else None
+    validation.require_safe_paths(git, known, commit, "here")
+    return remote.push(git, target.address, commit, tip, interactive=interactive)
+
+
+def _receive(
+    target: Remote, outcome: _Outcome, progress: Progress, interactive: bool
+) -> tuple[RemoteBranch, str | None]:
+    """The remote's branch, and a local commit that contains all of it. The commit is None to retry."""
+    git = target.git
+
+    def starting() -> None:
+        # Until the remote is known to have every purge, what it sends may contain forgotten text.
+        if lineage.purge_ids(git, git.head()):
+            landing.mark_stale_objects(git)
+
+    progress("Fetching", 0, None)
+    tip = remote.fetch(git, target.address, interactive=interactive, starting=starting)
+    try:
+        return tip, _merge_fetched(target, tip, outcome, progress)
+    finally:
+        landing.finish_cleanup(git, progress)
+
+
+def _merge_fetched(target: Remote, tip: RemoteBranch, outcome: _Outcome, progress: Progress) -> str | None:
+    git, theirs = target.git, tip.commit
+    with open_writer(git, progress) as writer:
+        ours = writer.tree.commit
+        if landing.is_purge_pending(git):
+            return None
+        if theirs is None or history.is_ancestor(git, theirs, ours):
+            landing.unmark_stale_objects(git)
+            return _commit_to_send(writer, theirs, outcome, progress)
+        if not git.has(theirs):
+            # A local purge has just dropped what was fetched.
+            return None
+        validation.require_memory(git, theirs, str(target))
+        related = lineage.find_lineage(git, ours, theirs, str(target))
+        if related.theirs_stale:
+            landing.mark_stale_objects(git)
+        else:
+            landing.unmark_stale_objects(git)
+        # A base that is only in their history has not been checked here.
+        checked = related.base if related.base and history.is_ancestor(git, related.base, ours) else ours
+        validation.require_safe_paths(git, checked, theirs, f"from {target} with Git")
+        if project_collisions.rename_ours(writer, related.base, theirs):
+            return None
+        incoming = project_collisions.rename_theirs(writer, related.base, theirs)
+        outcome.warnings += landing.land(writer, incoming, related, progress)
+        target.record_shared(tip.branch, theirs)
+        commit = git.head()
+        outcome.before = outcome.before or (ours if commit != ours else None)
+        stale = {"local": related.ours_stale, "remote": related.theirs_stale}
+        outcome.replaced.update(side for side in stale if stale[side])
+        return None if landing.is_purge_pending(git) else _commit_to_send(writer, theirs, outcome, progress)
+
+
+def _commit_to_send(writer: Writer, theirs: str | None, outcome: _Outcome, progress: Progress) -> str | None:
+    git, new = writer.tree.git, _scrub_unsent(writer, theirs, progress)
+    outcome.before = outcome.before and new.get(outcome.before, outcome.before)
+    if landing.is_purge_pending(git):
+        outcome.replaced.add("local")
+        return None
+    return git.head()
+
+
+# Keeping forgotten text out of what is sent
+
+
+def _scrub_unsent(writer: Writer, theirs: str | None, progress: Progress) -> dict[str, str]:
+    """Rewrite the commits that are about to be sent, and return their new ids. The push needs no force.
+
+    Commits that another remote already has cannot be rewritten like this, since a later merge would bring
+    them back. They get a full purge instead.
+    """
+    git = writer.tree.git
+    head = git.text("rev-parse", "HEAD")
+    tombstones = TombstoneFilter(deletions_at(git, head))
+    if head == theirs or not tombstones:
+        return {}
+    _require_no_forgotten_text(git, theirs, head)
+    sent = [theirs] if theirs and history.is_ancestor(git, theirs, head) else []
+    new = rewriting.rewrite(git, tombstones, [head], progress, sent)
+    if not new:
+        return {}
+    if not remotes.published_commits(git).isdisjoint(new):
+        _schedule_purge(writer)
+        return {}
+    git.run("update-ref", "HEAD", new[head], head)
+    purging.update_source_commits(git, new)
+    return new
+
+
+def _require_no_forgotten_text(git: Git, theirs: str | None, head: str) -> None:
+    """Hand edits pass no gate, and a sync service or an editor can restore an old file as one."""
+    scrubbed = ScrubbedHistory(git)
+    for delta in history.deltas(git, theirs, head):
+        if delta.new and delta.regular and is_text_path(delta.path):
+            path = scrubbed.tombstones.path(delta.path)
+            if path != delta.path or scrubbed.file(head, path, delta.new) != git.blob(delta.new):
+                raise BrainError(
+                    f"An edit has brought forgotten text back into {path}, so nothing was sent. Take it out, "
+                    f"or run `brain forget --purge`. To allow it, delete its entries from {layout.DELETIONS}."
+                )
+
+
+def _schedule_purge(stale: Writer) -> None:
+    purging.require_possible(stale.tree.git)
+    with stale.afresh() as writer:
+        tree, entry = writer.tree, Deletion(today(), "forgotten", purged=secrets.token_hex(8))
+        tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))
+        cleanup.mark_pending(tree.git, entry.purged)
+        writer.land(sweeping.FORGET_POLICY, Message("Purge what was forgotten"))

@@ -1,1 +1,0 @@
-"""`undo`: taking back one write in a new commit, and keeping what came later."""
