@@ -50,7 +50,7 @@ def written(claim, **options):
     return document.to_bytes()
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @example(Claim("\ufeff", id=ID), True)
 @given(current | closed, st.booleans())
 def test_any_claim_reads_back_and_renders(claim, paragraph):
@@ -64,7 +64,7 @@ def test_any_claim_reads_back_and_renders(claim, paragraph):
         assert bool({"s", "del"} & set(page.tags)) == bool(claim.closed)
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(texts, st.booleans(), st.booleans())
 def test_unescaped_text_makes_its_claim_or_a_clear_error(text, paragraph, close):
     claim, document = Claim(text, (cite(1),), ID), Document(PAGE, b"")

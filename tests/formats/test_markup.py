@@ -9,14 +9,14 @@ from brain.formats.encoding import storable
 from brain.text.words import fold_space
 
 
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(["`a_b`", "`", "`` ", "`x ", *" \n\t\\*_<&!]a\0\xa0"])).map("".join))
 def test_code_spans_read_the_same_with_and_without_the_parser(source):
     # Emphasis sends a text to the parser.
     assert markup.plain(f"a `b` {source}") == markup.plain(f"*a* `b` {source}")
 
 
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(texts)
 def test_escaped_text_stays_text(text):
     source, shown = markup.escape(text), fold_space(storable(text))

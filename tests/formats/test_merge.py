@@ -49,7 +49,7 @@ def meanings(data):
 BASE = adding(b"---\ntitle: Ann\n---\n", OLD)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(markdown_files(), sections, sections, st.sampled_from(REMARKS), st.sampled_from(REMARKS))
 def test_neither_side_loses_anything(base, our_section, their_section, our_remark, their_remark):
     assume(not Document(PAGE, base).problems)

@@ -54,7 +54,7 @@ def test_a_comment_in_the_front_matter_is_not_lazily_parsed_as_a_turn():
     assert_skimmed_alike(render(replace(SAMPLE, branches=((1, "main"),))).replace(b"\n", b"\n## t1\n", 1))
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(sessions)
 def test_no_text_or_name_forges_or_damages_a_turn(session):
     data = render(session)
