@@ -1,7 +1,7 @@
-"""Following transcripts and a person's edits as they happen.
+"""`brain watch`: import logs and reindex hand edits as they happen.
 
-Events only say when to look. What is done is decided by comparing files with how they last stood, so a
-lost or repeated event does no harm, and neither do Brain's own writes.
+File system events only trigger a poll, which compares files with their last known size and time. So lost or
+repeated events do no harm, and nor do Brain's own writes.
 """
 
 import contextlib
@@ -31,7 +31,7 @@ from brain.store.transaction import has_pending_commit
 
 _TICK_SECONDS = 0.25
 _SWEEP_SECONDS = 30.0
-_CHANGES = ("created", "modified", "moved", "deleted")
+_CHANGE_EVENTS = ("created", "modified", "moved", "deleted")
 
 _Stamp = tuple[int, int]
 
@@ -46,7 +46,7 @@ class Event:
 
 
 class Watcher:
-    """With no `paths` it follows the memory's remembered sources, as they are at each look."""
+    """Polls `paths`, or without any the memory's remembered sources, which are re-read at each poll."""
 
     def __init__(self, workspace: Workspace, paths: Sequence[Path], settle: float) -> None:
         self._workspace, self._paths, self._settle = workspace, list(paths), settle
@@ -61,11 +61,11 @@ class Watcher:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether something has yet to settle, or was put off for another write."""
+        """Whether a file has yet to settle, or work was postponed for another write."""
         return self._retry or any(self._imported.get(f) != stamp for f, (stamp, _) in self._changed.items())
 
-    def look(self, now: float) -> list[Event]:
-        """Do whatever is due. A failure is told once, and tried again at the next look."""
+    def poll(self, now: float) -> list[Event]:
+        """Do whatever is due. An error is reported once, and the work is retried at the next poll."""
         events: list[Event] = []
         self._retry = False
         try:
@@ -79,47 +79,49 @@ class Watcher:
             self._problem = str(error)
         return events
 
-    def _settled(self, now: float) -> dict[Path, _Stamp]:
-        found = (each for each in find_files(self.sources()) if isinstance(each, Path))
-        stamps = {file: stamp for file in found if (stamp := _stamp(file))}
+    def _settled_files(self, now: float) -> dict[Path, _Stamp]:
+        files = (item for item in find_files(self.sources()) if isinstance(item, Path))
+        stamps = {file: stamp for file in files if (stamp := _stamp(file))}
         changed = {}
         for file, stamp in stamps.items():
             if self._imported.get(file) != stamp:
-                held = self._changed.get(file)
-                changed[file] = held if held and held[0] == stamp else (stamp, now)
+                previous = self._changed.get(file)
+                changed[file] = previous if previous and previous[0] == stamp else (stamp, now)
         self._changed = changed
         return {file: stamp for file, (stamp, since) in changed.items() if now - since >= self._settle}
 
     def _import(self, now: float) -> Iterator[Event]:
-        settled, root = self._settled(now), self._workspace.root
-        # A conversation that has only begun is queued too, and is written to at every turn.
-        queued = [each for each in capture_queue.list_due(root) if each.ended]
-        if not settled and not any(time.time() - _modified(each.file) >= self._settle for each in queued):
+        settled, root = self._settled_files(now), self._workspace.root
+        # Skip conversations still in progress: they are queued too, and change at every turn.
+        queued = [capture for capture in capture_queue.list_due(root) if capture.ended]
+        if not settled and not any(
+            time.time() - _modified(capture.file) >= self._settle for capture in queued
+        ):
             return
         with Git(root) as git:
             if captures.is_locked(git):
                 self._retry = True
                 return
             captures.drain(git, silent)
-            if taken := [str(each.transcript) for each in queued if not each.is_due]:
-                yield Event("captured", tuple(taken))
-            count, skipped = self._take(git, settled) if settled else (0, [])
+            if captured := [str(capture.transcript) for capture in queued if not capture.is_due]:
+                yield Event("captured", tuple(captured))
+            count, skipped = self._import_files(git, settled) if settled else (0, [])
         self._imported.update(settled)
         files = list(map(str, settled))
         if count:
-            failed = {each.path for each in skipped}
+            failed = {skip.path for skip in skipped}
             yield Event("imported", tuple(file for file in files if file not in failed), sessions=count)
-        # A file that was skipped is told of again only when it has changed.
-        for each in skipped:
-            if each.path.startswith(tuple(files)):
-                yield Event("skipped", (each.path,), reason=each.reason)
+        # Report a skipped file again only after it changes.
+        for skip in skipped:
+            if skip.path.startswith(tuple(files)):
+                yield Event("skipped", (skip.path,), reason=skip.reason)
 
-    def _take(self, git: Git, settled: Container[Path]) -> tuple[int, Sequence[Skipped]]:
-        """How many sessions were added or updated, and what was skipped."""
+    def _import_files(self, git: Git, settled: Container[Path]) -> tuple[int, Sequence[Skipped]]:
+        """Return the number of sessions added or updated, and the skipped files."""
         if not self._paths:
-            # Each source has terms of its own, and may be paused.
+            # Each source has its own filters, and may be paused.
             count, warnings = incremental.refresh(git, silent)
-            return count, [Skipped(path=each.file, reason=each.message) for each in warnings]
+            return count, [Skipped(path=warning.file, reason=warning.message) for warning in warnings]
         chars = Settings.load().number("import.tool_chars")
         result = import_paths(git, self._paths, chars, silent, wants=lambda file: file in settled)
         return result.added + result.updated, result.skipped
@@ -129,12 +131,12 @@ class Watcher:
         with Git(root) as git:
             before = git.head()
             paths = [] if has_pending_commit(git) else worktree.find_edits(git).own
-            # While a commit lands, its files look like a person's edits.
+            # During a commit, its files look like hand edits.
             if has_pending_commit(git) or git.head() != before:
                 self._retry = True
                 return
         edits = {path: _stamp(root / path) for path in paths if path.endswith((".md", ".dl", ".toml"))}
-        # A search first brings the index up to the files, by what changed; otherwise it costs a few stats.
+        # A search updates the index first, and is cheap if nothing has changed.
         search(self._workspace, "brain", limit=1, mode="lexical")
         new = [path for path in edits if path not in self._edits or self._edits[path] != edits[path]]
         self._edits = edits
@@ -154,16 +156,18 @@ def _modified(file: Path) -> float:
     return (_stamp(file) or (0, 0))[1] / 1e9
 
 
-class _Bell(FileSystemEventHandler):
+class _ChangeSignal(FileSystemEventHandler):
     def __init__(self, root: Path) -> None:
-        self.rung = threading.Event()
-        self._own = (str(root / ".git"), str(root / ".brain"))
+        self.changed = threading.Event()
+        self._ignored = (str(root / ".git"), str(root / ".brain"))
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         paths = (os.fsdecode(path) for path in (event.src_path, event.dest_path) if path)
-        noise = event.event_type not in _CHANGES or (event.is_directory and event.event_type == "modified")
-        if not noise and not all(path.startswith(self._own) for path in paths):
-            self.rung.set()
+        is_noise = event.event_type not in _CHANGE_EVENTS or (
+            event.is_directory and event.event_type == "modified"
+        )
+        if not is_noise and not all(path.startswith(self._ignored) for path in paths):
+            self.changed.set()
 
 
 def watch(
@@ -173,8 +177,8 @@ def watch(
     report: Callable[[Event], None],
     stop: Callable[[], bool],
 ) -> None:
-    """Until `stop` says so. A sweep now and then finds what no event told of, such as a new source."""
-    watcher, bell, observer = Watcher(workspace, paths, settle), _Bell(workspace.root), Observer()
+    """Poll until `stop` returns True. A periodic sweep finds changes with no event, such as a new source."""
+    watcher, signal, observer = Watcher(workspace, paths, settle), _ChangeSignal(workspace.root), Observer()
     sources = watcher.sources()
     observer.start()
     try:
@@ -182,22 +186,22 @@ def watch(
             folder = path if path.is_dir() else path.parent
             try:
                 if folder.is_dir():
-                    observer.schedule(bell, str(folder), recursive=folder == path)
+                    observer.schedule(signal, str(folder), recursive=folder == path)
             except OSError as error:
-                reason = f"{folder} is only looked at every {_SWEEP_SECONDS:.0f} s: {error}"
+                reason = f"{folder} is only checked every {_SWEEP_SECONDS:.0f} s: {error}"
                 report(Event("problem", reason=reason))
         report(Event("watching", tuple(map(str, sources))))
-        looked, pause = time.monotonic() - _SWEEP_SECONDS, 0.0
+        polled, pause = time.monotonic() - _SWEEP_SECONDS, 0.0
         while not stop():
-            idle = time.monotonic() - looked
-            if idle >= _SWEEP_SECONDS or (idle >= pause and (bell.rung.is_set() or watcher.is_waiting)):
-                bell.rung.clear()
+            idle = time.monotonic() - polled
+            if idle >= _SWEEP_SECONDS or (idle >= pause and (signal.changed.is_set() or watcher.is_waiting)):
+                signal.changed.clear()
                 started = time.monotonic()
-                for event in watcher.look(started):
+                for event in watcher.poll(started):
                     report(event)
-                looked = time.monotonic()
-                # However large the folders, looking takes a small share of the time.
-                pause = min(max(min(settle, 2.0), 4 * (looked - started)), _SWEEP_SECONDS / 3)
+                polled = time.monotonic()
+                # Keep polling to a small share of the time, however large the folders are.
+                pause = min(max(min(settle, 2.0), 4 * (polled - started)), _SWEEP_SECONDS / 3)
             time.sleep(_TICK_SECONDS)
     finally:
         observer.stop()

@@ -21,17 +21,17 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def doctor(
     ctx: typer.Context,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only look, and mend nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check, and repair nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check the memory, your settings and your hosts, and mend what is safe to mend.
+    """Check the memory, your settings and your hosts, and repair what is safe to repair.
 
     Example: brain doctor --dry-run
     """
     from brain.doctor.run import doctor
 
     path = None
-    # Settings that cannot be read name no memory. The check-up says what is wrong with them.
+    # With unreadable settings, go on without a memory: the settings check reports the error.
     with contextlib.suppress(FormatError, OSError):
         path = find_memory(ctx)
         require_whole(ctx)
@@ -43,10 +43,10 @@ def doctor(
 
 
 def _lines(result: Checkup) -> Iterator[str]:
-    for each in result.checks:
-        yield f"{each.state:8} {each.check:12} {each.message}".rstrip()
-        if each.remedy:
-            yield f"{'':21} {each.remedy}"
-    counts = Counter(each.state for each in result.checks)
+    for diagnosis in result.checks:
+        yield f"{diagnosis.state:8} {diagnosis.check:12} {diagnosis.message}".rstrip()
+        if diagnosis.remedy:
+            yield f"{'':21} {diagnosis.remedy}"
+    counts = Counter(diagnosis.state for diagnosis in result.checks)
     tally = f"{counted(counts['fault'], 'fault')}, {counted(counts['warning'], 'warning')}"
     yield f"{result.path or 'This machine'}: {tally}, {counts['mended']} mended."

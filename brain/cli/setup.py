@@ -1,4 +1,4 @@
-"""`brain setup`: its flags, and its questions in a terminal."""
+"""`brain setup`: its options, and its prompts in a terminal."""
 
 import contextlib
 import re
@@ -19,12 +19,12 @@ from brain.hosts import presets
 from brain.ops import access
 from brain.progress import Progress
 from brain.results import ProjectHistory, SetupResult
-from brain.setup.guide import Guide
+from brain.setup.run import Prompter
 
 app = typer.Typer(add_completion=False)
 
 _ENGINES = (*presets(), "anthropic", "openai", "offline")
-_AGAIN = "What was done is kept, and `brain setup` goes on from there."
+_RESUME_HINT = "What was done is kept, and `brain setup` goes on from there."
 
 
 @app.command()
@@ -94,31 +94,31 @@ def setup(
         schedule=not no_schedule,
     )
     access.require_owner_if_private(*shell_access(request.path), "setup")
-    # What a question is about must be seen with it, also when standard output is redirected.
-    guide = _Printing(warn if as_json else say) if yes else _Asking(warn)
+    # Interactive output goes to stderr with the questions, so it is visible when stdout is redirected.
+    prompter = _PrintingPrompter(warn if as_json else say) if yes else _TerminalPrompter(warn)
     try:
-        result = steps.setup(request, guide)
+        result = steps.setup(request, prompter)
     except (KeyboardInterrupt, typer.Abort):
         if not yes:
-            warn("", _AGAIN)
+            warn("", _RESUME_HINT)
         raise
     show(result, as_json, _closing_lines(result))
     if result.failures:
-        warn("", *(f"brain: {failure}" for failure in result.failures), _AGAIN)
+        warn("", *(f"brain: {failure}" for failure in result.failures), _RESUME_HINT)
         raise typer.Exit(1)
 
 
 def _closing_lines(result: SetupResult) -> Iterator[str]:
     if result.notes:
         yield ""
-        yield from (_wrapped(f"- {note}", "  ") for note in result.notes)
+        yield from (_wrap(f"- {note}", "  ") for note in result.notes)
     if result.ok and result.engine:
         yield ""
-        yield "Done. `brain view` opens the wiki, and `brain status` shows how it stands."
+        yield "Done. `brain view` opens the wiki, and `brain status` shows its state."
 
 
-def _wrapped(line: str, indent: str = "") -> str:
-    """Prose is fitted to a terminal. A row of a list, and a command in backticks, stay whole."""
+def _wrap(line: str, indent: str = "") -> str:
+    """Wrap prose to the terminal's width, without breaking table rows or commands in backticks."""
     if line.startswith(" ") or not sys.stdout.isatty():
         return line
     joined = re.sub(r"`[^`]+`", lambda command: command[0].replace(" ", "\0"), line)
@@ -128,23 +128,23 @@ def _wrapped(line: str, indent: str = "") -> str:
     ).replace("\0", " ")
 
 
-class _Printing(Guide):
+class _PrintingPrompter(Prompter):
     def __init__(self, write: Callable[..., None]) -> None:
         super().__init__()
         self._print = write
 
-    def tell(self, *lines: str) -> None:
-        self._print(*map(_wrapped, lines))
+    def say(self, *lines: str) -> None:
+        self._print(*map(_wrap, lines))
         sys.stdout.flush()
 
-    def working(self) -> contextlib.AbstractContextManager[Progress]:
+    def show_progress(self) -> contextlib.AbstractContextManager[Progress]:
         return progress_bar()
 
 
-class _Asking(_Printing):
-    attended = True
+class _TerminalPrompter(_PrintingPrompter):
+    is_interactive = True
 
-    def agree(self, question: str, *, default: bool = True) -> bool:
+    def confirm(self, question: str, *, default: bool = True) -> bool:
         return typer.confirm(question, default=default, err=True)
 
     def ask(self, question: str, *, default: str | None = None) -> str:
@@ -156,29 +156,29 @@ class _Asking(_Printing):
                 return answer
 
     def choose(self, question: str, labels: Sequence[str]) -> int:
-        self.tell(*(f"{number:>3}  {label}" for number, label in enumerate(labels, 1)))
+        self.say(*(f"{number:>3}  {label}" for number, label in enumerate(labels, 1)))
         numbers = [str(number) for number in range(1, len(labels) + 1)]
         while (answer := self.ask(question, default="1")) not in numbers:
-            self.tell(f"Give a number from 1 to {len(labels)}.")
+            self.say(f"Give a number from 1 to {len(labels)}.")
         return numbers.index(answer)
 
-    def choose_projects(self, found: Sequence[ProjectHistory]) -> list[ProjectHistory]:
-        self.tell("A project that you leave out also stays out of later imports and captures.")
+    def choose_projects(self, histories: Sequence[ProjectHistory]) -> list[ProjectHistory]:
+        self.say("A project that you leave out also stays out of later imports and captures.")
         while True:
             answer = self.ask("Import which? all, none, or numbers such as 1 3-5", default="all")
-            if (numbers := _numbers(answer, len(found))) is not None:
-                return [history for number, history in enumerate(found, 1) if number in numbers]
-            self.tell(f"Give all, none, or numbers from 1 to {len(found)}.")
+            if (numbers := _parse_selection(answer, len(histories))) is not None:
+                return [history for number, history in enumerate(histories, 1) if number in numbers]
+            self.say(f"Give all, none, or numbers from 1 to {len(histories)}.")
 
 
-def _numbers(answer: str, most: int) -> set[int] | None:
-    """None if the answer is not understood."""
+def _parse_selection(answer: str, count: int) -> set[int] | None:
+    """Parse `all`, `none` or numbers such as `1 3-5`. None if the answer is invalid."""
     if answer.lower() in ("all", "none"):
-        return set(range(1, most + 1)) if answer.lower() == "all" else set()
+        return set(range(1, count + 1)) if answer.lower() == "all" else set()
     numbers: set[int] = set()
     for part in answer.replace(",", " ").split():
         span = re.fullmatch(r"([0-9]{1,6})(?:-([0-9]{1,6}))?", part)
-        if not span or not 1 <= (first := int(span[1])) <= (last := int(span[2] or span[1])) <= most:
+        if not span or not 1 <= (first := int(span[1])) <= (last := int(span[2] or span[1])) <= count:
             return None
         numbers.update(range(first, last + 1))
     return numbers or None

@@ -29,7 +29,7 @@ def watch(
         typer.Argument(metavar="PATH...", help="Files and folders. Default: the remembered sources."),
     ] = None,
     settle: Annotated[
-        float, typer.Option(min=0, metavar="SECONDS", help="How long a file must stand still.")
+        float, typer.Option(min=0, metavar="SECONDS", help="How long a file must stay unchanged.")
     ] = 5,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
 ) -> None:
@@ -41,13 +41,13 @@ def watch(
     from brain import watcher
 
     require_whole(ctx)
-    named = [absolute(path) for path in paths or ()]
-    if missing := [path for path in named if not path.exists()]:
+    absolute_paths = [absolute(path) for path in paths or ()]
+    if missing := [path for path in absolute_paths if not path.exists()]:
         raise NotFoundError(f"There is no {missing[0]} to watch.")
     stopping: list[int] = []
 
     def stop(number: int, frame: object) -> None:
-        """The first signal lets a write finish. A second cuts it short, which the store survives."""
+        """The first signal lets a write finish. A second interrupts it, which the store survives."""
         if stopping:
             raise KeyboardInterrupt
         stopping.append(number)
@@ -56,16 +56,16 @@ def watch(
         if as_json:
             say(json.dumps(dataclasses.asdict(event)))
         else:
-            _tell(event)
+            _print_event(event)
         sys.stdout.flush()
 
     with open_workspace(ctx) as workspace:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
-        watcher.watch(workspace, named, settle, report, lambda: bool(stopping))
+        watcher.watch(workspace, absolute_paths, settle, report, lambda: bool(stopping))
 
 
-def _tell(event: "Event") -> None:
+def _print_event(event: "Event") -> None:
     if event.event == "imported":
         say(f"{counted(event.sessions, 'session')} added or updated.")
     elif event.event in ("captured", "reindexed"):

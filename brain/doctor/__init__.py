@@ -1,1 +1,1 @@
-"""`brain doctor`: looks at every layer, mends what is safe to mend, and gives a remedy for the rest."""
+"""`brain doctor`: check the memory and its set-up, repair what is safe, and say how to fix the rest."""

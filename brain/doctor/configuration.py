@@ -1,96 +1,170 @@
-"""This user's settings. No key is read, and no engine, command or connector is run."""
+"""Checks of the user's settings, engine, sources, hosts, nightly Dream and file permissions.
+
+No key is read, and no engine, command or connector is run.
+"""
 
 import os
 import shutil
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
 
+from brain.connect.status import connections
 from brain.disk import absolute
-from brain.doctor.visit import Note, Notes, Visit
+from brain.doctor.results import DAY, Result, Results, State, Target, age_seconds, repair, truncate_results
 from brain.errors import BrainError
+from brain.ops.creating import is_open_to_others, keep_to_owner
 from brain.ops.importing import incremental
 from brain.settings import PATTERNS, SETTINGS, Settings, compile_patterns, settings_file
+from brain.store import capture_queue, failures
+from brain.store.paths import state_folder
+from brain.text.words import counted
+from dream import schedule
 from dream.engines import COMMAND, OFFLINE
 from sandbox.clients import PROVIDERS
 from sandbox.providers import base_url, key_variable
 
-_TABLES = ("sources", "connectors")
+_FREE_FORM_TABLES = ("sources", "connectors")
 
 
-def settings() -> Notes:
+def check_settings() -> Results:
     remedy = f"Edit {settings_file()}."
     try:
-        held = Settings.load()
+        settings = Settings.load()
     except (BrainError, OSError) as error:
-        yield Note("fault", str(error), remedy)
+        yield Result("fault", str(error), remedy)
         return
     for key in SETTINGS:
         try:
-            value = held.value(key)
+            value = settings.value(key)
             if key == PATTERNS:
-                compile_patterns(held.texts(key))
+                compile_patterns(settings.texts(key))
         except BrainError as error:
-            yield Note("fault", str(error), remedy)
+            yield Result("fault", str(error), remedy)
             continue
         if key == "memory" and value and not absolute(str(value)).is_dir():
-            yield Note(
+            yield Result(
                 "warning", f"The default memory {value} is not there.", "Run `brain config set memory DIR`."
             )
-    for key in _keys(held.table, ""):
-        if (spelt := key.lower().replace("-", "_")) not in SETTINGS:
-            near = get_close_matches(spelt, SETTINGS, 1)
+    for key in _dotted_keys(settings.table, ""):
+        if (normalized := key.lower().replace("-", "_")) not in SETTINGS:
+            near = get_close_matches(normalized, SETTINGS, 1)
             advice = f"Did you mean {near[0]}?" if near else "`brain config` lists those that exist."
-            yield Note("warning", f"{key} is no setting, and has no effect.", advice)
+            yield Result("warning", f"{key} is not a setting, and has no effect.", advice)
 
 
-def _keys(table: Mapping[str, object], prefix: str) -> Iterator[str]:
+def _dotted_keys(table: Mapping[str, object], prefix: str) -> Iterator[str]:
     for name, value in table.items():
-        # In quotes, a name with dots is one key, which no setting is looked up by.
+        # A quoted name with dots is a single key, so it matches no setting.
         key = prefix + (f'"{name}"' if "." in name else name)
-        if key not in _TABLES:
-            yield from _keys(value, f"{key}.") if isinstance(value, Mapping) else [key]
+        if key not in _FREE_FORM_TABLES:
+            yield from _dotted_keys(value, f"{key}.") if isinstance(value, Mapping) else [key]
 
 
-def engine() -> Notes:
-    held = Settings.load()
-    name = held.text("dream.engine")
+def check_engine() -> Results:
+    settings = Settings.load()
+    name = settings.text("dream.engine")
     if name in PROVIDERS:
-        yield from _model(name, held)
+        yield from _check_model(name, settings)
     elif name == COMMAND:
         from dream.engines.making import programs
 
-        for command in programs(held):
-            yield from _runnable(command)
+        for command in programs(settings):
+            yield from _check_program(command)
     elif name != OFFLINE:
         remedy = "Set dream.engine to offline, anthropic, openai or command."
-        yield Note("fault", f"There is no engine {name!r}.", remedy)
+        yield Result("fault", f"There is no engine {name!r}.", remedy)
 
 
-def _model(name: str, held: Settings) -> Notes:
-    if name == "openai" and not held.text("model.name"):
-        yield Note(
+def _check_model(name: str, settings: Settings) -> Results:
+    if name == "openai" and not settings.text("model.name"):
+        yield Result(
             "fault", "No model is named for the openai engine.", "Run `brain config set model.name NAME`."
         )
-    variable = key_variable(name, held)
-    if command := held.texts("model.key_command"):
-        yield from _runnable(command[0])
-    elif not base_url(name, held) and not os.environ.get(variable):
-        yield Note("fault", f"The {name} engine has no key.", f"Set ${variable}, or model.key_command.")
+    variable = key_variable(name, settings)
+    if command := settings.texts("model.key_command"):
+        yield from _check_program(command[0])
+    elif not base_url(name, settings) and not os.environ.get(variable):
+        yield Result("fault", f"The {name} engine has no key.", f"Set ${variable}, or model.key_command.")
 
 
-def _runnable(program: str) -> Notes:
+def _check_program(program: str) -> Results:
     if not shutil.which(program):
-        yield Note(
+        yield Result(
             "fault", f"The engine needs `{program}`, which cannot be run.", "Install it, or give its path."
         )
 
 
-def sources(visit: Visit) -> Notes:
+def check_sources(target: Target) -> Results:
     drop = "or drop it with `brain sources remove`."
-    for source in incremental.list_sources(visit.git):
+    for source in incremental.list_sources(target.git):
         if source.state == "missing":
-            yield Note("warning", f"{source.path} is not there.", f"Bring it back, {drop}")
+            yield Result("warning", f"{source.path} is not there.", f"Bring it back, {drop}")
         elif source.state == "paused":
-            yield Note("warning", f"The import of {source.path} was undone.", f"Import it again, {drop}")
+            yield Result("warning", f"The import of {source.path} was undone.", f"Import it again, {drop}")
         elif not os.access(source.path, os.R_OK):
-            yield Note("fault", f"{source.path} cannot be read.", f"Give yourself access, {drop}")
+            yield Result("fault", f"{source.path} cannot be read.", f"Give yourself access, {drop}")
+
+
+_MISSED_NIGHTS = 3
+
+
+def check_hosts(root: Path | None) -> Results:
+    for connection in connections():
+        if connection.state == "broken":
+            yield Result(
+                "fault",
+                f"{connection.host}: {' '.join(connection.problems)}",
+                f"Run `brain connect {connection.host}`.",
+            )
+        elif connection.state == "connected":
+            elsewhere = f" to {connection.memory}" if connection.memory != str(root) else ""
+            yield Result("ok", f"{connection.host} is connected{elsewhere}.")
+    remedy = "Once the cause is gone, `brain hook status --clear` drops this."
+    failed = failures.list_recent(root)
+    yield from truncate_results(
+        (
+            Result("warning", f"{failure.time} hook {failure.event}: {failure.reason}", remedy)
+            for failure in failed
+        ),
+        remedy,
+    )
+    if root and (due := capture_queue.list_due(root)):
+        yield Result(
+            "warning", f"{counted(len(due), 'conversation')} queued for import.", "Run `brain dream`."
+        )
+
+
+def check_schedule(root: Path) -> Results:
+    entries, again = dict(schedule.installed(root)), "Run `brain dream schedule --install` again."
+    if not entries:
+        yield Result("ok", "No nightly Dream is scheduled.")
+    for kind, words in entries.items():
+        program = words[words.index("-P") - 1] if "-P" in words else None
+        if program is None or not shutil.which(program):
+            yield Result(
+                "fault", f"The {kind} entry runs {program or 'something'}, which cannot be run.", again
+            )
+    if len(entries) > 1:
+        yield Result("warning", f"Dream is scheduled twice: by {' and '.join(entries)}.", again)
+    log = schedule.log_of(root)
+    if entries and (days := int(age_seconds(log) // DAY)) >= _MISSED_NIGHTS:
+        yield Result("warning", f"The nightly Dream last ran {days} days ago.", f"Read {log}. {again}")
+
+
+def check_permissions(folders: list[Path], dry_run: bool) -> Results:
+    """`folders` are the memory's: its working tree, and its Git folder if that is elsewhere."""
+    # Files in the state folder have their own modes, so a readable folder reveals only their names.
+    paths: list[tuple[Path, State]] = [
+        *((folder, "fault") for folder in folders),
+        (settings_file(), "fault"),
+        (state_folder(), "warning"),
+    ]
+    for path, state in paths:
+        if path.exists() and is_open_to_others(path):
+            problem = f"{path} is open to other users."
+            result = repair(dry_run, problem, "restrict it to you", partial(keep_to_owner, path), state)
+            if result.state == "mended" and is_open_to_others(path):
+                result = Result(state, problem, "Its file system keeps no modes. Move it to one that does.")
+            yield result

@@ -1,12 +1,11 @@
-"""The check-up: each check in turn, whatever became of those before it."""
+"""Run every check of `brain doctor` in order. A failed check only skips those that depend on it."""
 
 import contextlib
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
-from brain.doctor import caches, configuration, contents, permissions, repository, unattended
-from brain.doctor.results import Checkup, Diagnosis
-from brain.doctor.visit import Note, Visit
+from brain.doctor import caches, configuration, contents, repository
+from brain.doctor.results import Checkup, Diagnosis, Result, Target
 from brain.errors import BrainError, FormatError
 from brain.formats import layout
 from brain.formats.policy import refuse_newer
@@ -18,53 +17,57 @@ from brain.store.transaction import has_pending_commit
 from brain.wiki.tree import Tree
 
 
-class _Round:
+class _Checklist:
     def __init__(self) -> None:
-        self.found: list[Diagnosis] = []
+        self.diagnoses: list[Diagnosis] = []
 
-    def check(self, name: str, work: Callable[[], Iterable[Note]], lacking: str | None = None) -> bool:
-        """Whether it passed. It is skipped for the reason `lacking`, which an earlier check has reported."""
-        notes: list[Note] = []
+    def check(self, name: str, work: Callable[[], Iterable[Result]], missing: str | None = None) -> bool:
+        """Run a check and return whether it passed. With `missing`, a failed prerequisite, it is skipped."""
+        results: list[Result] = []
         try:
-            for note in [Note("skipped", f"It needs {lacking}.")] if lacking else work():
-                notes.append(note)
+            for result in [Result("skipped", f"It needs {missing}.")] if missing else work():
+                results.append(result)
         except Exception as error:  # Damage can take any form, and must not hide the other checks.
             cause = (
                 str(error) if isinstance(error, BrainError | OSError) else f"{type(error).__name__}: {error}"
             )
-            notes.append(Note("fault", f"It could not be checked: {cause}", "Mend that, and run this again."))
-        self.found += (
+            results.append(
+                Result("fault", f"It could not be checked: {cause}", "Fix that, and run this again.")
+            )
+        self.diagnoses += (
             Diagnosis(check=name, state=state, message=message, remedy=remedy)
-            for state, message, remedy in notes or [Note("ok", "")]
+            for state, message, remedy in results or [Result("ok", "")]
         )
-        return all(note.state not in ("fault", "skipped") for note in notes)
+        return all(result.state not in ("fault", "skipped") for result in results)
 
 
 def doctor(git: Git | None, progress: Progress = silent, *, dry_run: bool = False) -> Checkup:
-    """Without a memory, it checks the machine. Only a memory in a newer format makes it raise."""
-    visit = None
+    """Without a memory, only the machine is checked. Raises only for a memory in a newer format."""
+    target = None
     if git and (git.directory.exists() or (git.root / layout.POLICY).exists()):
         _refuse_newer(git)
-        visit = Visit(git, progress, dry_run)
-    done = _Round()
-    has_git = done.check("git", repository.program)
-    unsettled = None if done.check("settings", configuration.settings) else "sound settings"
-    done.check("engine", configuration.engine, unsettled)
-    if visit:
-        _memory(done, visit, None if has_git else "Git", unsettled)
+        target = Target(git, progress, dry_run)
+    checklist = _Checklist()
+    has_git = checklist.check("git", repository.check_git)
+    missing_settings = None if checklist.check("settings", configuration.check_settings) else "valid settings"
+    checklist.check("engine", configuration.check_engine, missing_settings)
+    if target:
+        _check_memory(checklist, target, None if has_git else "Git", missing_settings)
     else:
         message = f"There is no memory at {git.root}." if git else "No memory was found."
-        done.check("memory", lambda: [Note("fault", message, "Name one with --memory, or run `brain init`.")])
-    done.check("hosts", partial(unattended.hosts, visit.root if visit else None))
-    folders = [visit.root] if visit else []
-    if visit and not visit.git.directory.is_relative_to(visit.root):
-        folders.append(visit.git.directory)
-    done.check("permissions", partial(permissions.check, folders, dry_run))
-    return Checkup(path=str(visit.root) if visit else None, checks=tuple(done.found))
+        checklist.check(
+            "memory", lambda: [Result("fault", message, "Name one with --memory, or run `brain init`.")]
+        )
+    checklist.check("hosts", partial(configuration.check_hosts, target.root if target else None))
+    folders = [target.root] if target else []
+    if target and not target.git.directory.is_relative_to(target.root):
+        folders.append(target.git.directory)
+    checklist.check("permissions", partial(configuration.check_permissions, folders, dry_run))
+    return Checkup(path=str(target.root) if target else None, checks=tuple(checklist.diagnoses))
 
 
 def _refuse_newer(git: Git) -> None:
-    """The last commit is asked too, since the file may be what is damaged."""
+    """Check the last commit's policy as well as the file, which may be damaged."""
     for read in (partial(worktree.read, git.root, layout.POLICY), partial(git.blob, f"HEAD:{layout.POLICY}")):
         data = None
         with contextlib.suppress(BrainError, OSError):
@@ -72,42 +75,54 @@ def _refuse_newer(git: Git) -> None:
         refuse_newer(data or b"")
 
 
-def _memory(done: _Round, visit: Visit, lacking: str | None, unsettled: str | None) -> None:
-    def needs(passed: bool, what: str) -> str | None:
-        return lacking or (None if passed else what)
+def _check_memory(
+    checklist: _Checklist, target: Target, missing: str | None, missing_settings: str | None
+) -> None:
+    def needs(passed: bool, requirement: str) -> str | None:
+        return missing or (None if passed else requirement)
 
-    lacking = needs(done.check("history", partial(repository.objects, visit), lacking), "a sound history")
-    done.check("repository", partial(repository.state, visit), lacking)
-    done.check("forgetting", partial(repository.forgetting, visit), lacking)
-    done.check("sources", partial(configuration.sources, visit), lacking or unsettled)
-    lacking = needs(done.check("policy", partial(repository.policy, visit)), f"a sound {layout.POLICY}")
-    lacking = needs(done.check("caches", partial(caches.folder, visit)), f"the folder {layout.LOCAL}")
+    missing = needs(
+        checklist.check("history", partial(repository.check_history, target), missing), "an intact history"
+    )
+    checklist.check("repository", partial(repository.check_state, target), missing)
+    checklist.check("forgetting", partial(repository.check_pending_forget, target), missing)
+    checklist.check("sources", partial(configuration.check_sources, target), missing or missing_settings)
+    missing = needs(
+        checklist.check("policy", partial(repository.check_policy, target)), f"a valid {layout.POLICY}"
+    )
+    missing = needs(
+        checklist.check("caches", partial(caches.check_folder, target)), f"the folder {layout.LOCAL}"
+    )
     with contextlib.ExitStack() as stack:
 
         @cache
         def tree() -> Tree:
-            # Looking for a person's edits would mend Git's index, or take half a write for theirs.
-            readable = repository.has_index(visit) and not has_pending_commit(visit.git)
+            # Otherwise, looking for hand edits would rebuild Git's index, or mistake half a write for one.
+            readable = repository.has_intact_index(target) and not has_pending_commit(target.git)
             opener = contents.FreshTree.on_disk if readable else contents.FreshTree.at_head
-            return stack.enter_context(opener(visit.git, visit.progress))
+            return stack.enter_context(opener(target.git, target.progress))
 
-        report = cache(lambda: lint(tree(), visit.progress))
-        done.check("catalog", lambda: caches.catalogue(visit, tree()), lacking)
-        done.check("deletions", lambda: contents.deletions(tree()), lacking)
-        # The index leaves out what the log names, so it cannot be built while the log cannot be read.
-        has_log = not lacking and not _is_damaged(lambda: tree().deletions)
-        done.check("index", partial(caches.index, visit), needs(has_log, f"a sound {layout.DELETIONS}"))
-        done.check("embeddings", partial(caches.embeddings, visit), unsettled)
-        done.check("citations", lambda: contents.citations(report()), lacking)
-        done.check("secrets", lambda: contents.secrets(visit, tree(), report()), lacking or unsettled)
-        done.check("files", lambda: contents.files(visit, tree()), lacking)
-        done.check("stages", partial(caches.stages, visit), lacking)
-        done.check("backlog", lambda: contents.backlog(visit, tree()), lacking)
-    done.check("schedule", partial(unattended.nightly, visit.root))
+        report = cache(lambda: lint(tree(), target.progress))
+        checklist.check("catalog", lambda: caches.check_catalog(target, tree()), missing)
+        checklist.check("deletions", lambda: contents.check_deletions(tree()), missing)
+        # The search index excludes forgotten text, so building it needs a readable deletion log.
+        has_log = not missing and not _is_damaged(lambda: tree().deletions)
+        checklist.check(
+            "index", partial(caches.check_search_index, target), needs(has_log, f"a valid {layout.DELETIONS}")
+        )
+        checklist.check("embeddings", partial(caches.check_embeddings, target), missing_settings)
+        checklist.check("citations", lambda: contents.check_citations(report()), missing)
+        checklist.check(
+            "secrets", lambda: contents.check_secrets(target, tree(), report()), missing or missing_settings
+        )
+        checklist.check("files", lambda: contents.check_stray_files(target, tree()), missing)
+        checklist.check("stages", partial(caches.check_stages, target), missing)
+        checklist.check("backlog", lambda: contents.check_backlog(target, tree()), missing)
+    checklist.check("schedule", partial(configuration.check_schedule, target.root))
 
 
 def _is_damaged(read: Callable[[], object]) -> bool:
-    """Whether it does not parse. Any other failure is for the checks to report."""
+    """Whether `read` raises a FormatError. The checks report any other error."""
     try:
         read()
     except Exception as error:

@@ -1,4 +1,4 @@
-"""The first prompt and last reply of a transcript that is not yet imported, from its two ends alone."""
+"""Read the first prompt and last reply of a log that is not yet imported, from its two ends only."""
 
 import contextlib
 import json
@@ -16,11 +16,11 @@ from brain.ops.intake import safe_session
 from brain.text.own_output import DREAM_MARK
 
 _END_BYTES = 96 * 1024
-_LONGEST_LINE = 4 * 1024 * 1024
-_CHARACTERS = 8000
+_MAX_LINE_BYTES = 4 * 1024 * 1024
+_MAX_CHARACTERS = 8000
 
 
-class Peek(NamedTuple):
+class LogPreview(NamedTuple):
     id: str
     project: str | None
     folder: str | None
@@ -29,46 +29,59 @@ class Peek(NamedTuple):
     reply: str | None
 
 
-def peek(file: Path, barrier: TombstoneFilter, is_held: Callable[[str], bool]) -> Peek | None:
-    """Redacted, and without what is forgotten. A message whose key `is_held` is passed over."""
-    records = list(_records(file))
-    found = (each for each in _read(records, file) if isinstance(each, SourceSession))
-    session = next((each for each in found if any(m.role == "user" for m in each.messages)), None)
+def preview_log(
+    file: Path, tombstones: TombstoneFilter, is_stored: Callable[[str], bool]
+) -> LogPreview | None:
+    """The text is redacted and has nothing forgotten. Messages whose key `is_stored` are skipped."""
+    records = list(_records_at_both_ends(file))
+    sessions = (item for item in _parse(records, file) if isinstance(item, SourceSession))
+    session = next(
+        (item for item in sessions if any(message.role == "user" for message in item.messages)), None
+    )
     if session is None:
         return None
     labels = safe_session(replace(session, messages=()), 0)
     session_id = labels.id or file.stem
-    if barrier.bars_id(session_id) or barrier.bars_project(labels.project):
+    if tombstones.bars_id(session_id) or tombstones.bars_project(labels.project):
         return None
-    said = [each for each in session.messages if not each.withdrawn]
-    prompts = [each for each in said if each.role == "user"]
+    messages = [message for message in session.messages if not message.withdrawn]
+    prompts = [message for message in messages if message.role == "user"]
     if prompts and prompts[0].text.lstrip().startswith(DREAM_MARK):
         return None
 
     def is_forgotten(message: Message) -> bool:
         text, time = message.text, message.time or session.started
         return (
-            barrier.bars_key(message.key)
-            or barrier.bars_copy(text, time)
-            or barrier.bars_turn(session_id, text)
+            tombstones.bars_key(message.key)
+            or tombstones.bars_copy(text, time)
+            or tombstones.bars_turn(session_id, text)
         )
 
-    def first_new(messages: list[Message]) -> str | None:
-        # Cutting a long one short could cut a secret or a marked span in two, and so hide it.
-        for message in (each for each in messages if len(each.text) <= _CHARACTERS):
+    def first_new(candidates: list[Message]) -> str | None:
+        # Skip long messages: clipping one could split a secret or private span, which redaction would miss.
+        for message in candidates:
+            if len(message.text) > _MAX_CHARACTERS:
+                continue
             (safe,) = safe_session(replace(session, messages=(message,)), 0).messages
-            if safe.text and not ((safe.key and is_held(safe.key)) or is_forgotten(safe)):
-                return barrier.within(session_id, barrier.phrases.scrub(safe.text))
+            if safe.text and not ((safe.key and is_stored(safe.key)) or is_forgotten(safe)):
+                return tombstones.within(session_id, tombstones.phrases.scrub(safe.text))
         return None
 
-    prompt, reply = first_new(prompts), first_new([each for each in said if each.role == "assistant"][-1:])
-    time = next((each.time for each in reversed(said) if each.time), None)
+    prompt, reply = (
+        first_new(prompts),
+        first_new([message for message in messages if message.role == "assistant"][-1:]),
+    )
+    time = next((message.time for message in reversed(messages) if message.time), None)
     date = time.date().isoformat() if time else None
-    return Peek(session_id, labels.project, labels.folder, date, prompt, reply) if prompt or reply else None
+    return (
+        LogPreview(session_id, labels.project, labels.folder, date, prompt, reply)
+        if prompt or reply
+        else None
+    )
 
 
-def _read(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]:
-    """Only the formats of hosts with hooks, and only the one that is needed: each takes time to load."""
+def _parse(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]:
+    """Try only the readers of hosts that have hooks, loading one at a time: each is slow to import."""
     for host in all_hosts():
         if not (host.reader and host.integration and host.integration.hooks):
             continue
@@ -78,9 +91,9 @@ def _read(records: list[Record], file: Path) -> Iterator[SourceSession | Notice]
             return
 
 
-def _records(file: Path) -> Iterator[Record]:
+def _records_at_both_ends(file: Path) -> Iterator[Record]:
     with file.open("rb") as stream:
-        data = stream.read(_END_BYTES) + stream.readline(_LONGEST_LINE)
+        data = stream.read(_END_BYTES) + stream.readline(_MAX_LINE_BYTES)
         stream.seek(max(stream.tell(), file.stat().st_size - _END_BYTES))
         data += b"\n" + stream.read(_END_BYTES)
     for number, line in enumerate(data.split(b"\n"), 1):

@@ -1,7 +1,7 @@
-"""The owner's randomised trial: which conversations start without the index.
+"""The owner's randomised trial, in which some conversations start without the index.
 
-A conversation's arm is a salted hash of its id. It is also written down, in `.git`, since only that tells a
-conversation in the trial from one that no hook saw. A record holds neither the id nor any text.
+A salted hash of a conversation's id decides its arm. The arm is also saved in `.git`, to tell conversations
+in the trial from those that no hook saw. The saved file holds neither the id nor any text.
 """
 
 import json
@@ -24,29 +24,29 @@ _DIGITS = 16
 class Enrolment(NamedTuple):
     withheld: bool
     share: float
-    """The chance that it had of being withheld."""
+    """The probability of being withheld when the conversation was enrolled."""
 
 
 def enrol(root: Path, session: str, *, continues: bool) -> Enrolment | None:
-    """None outside the trial. A conversation joins at its beginning or never, and keeps its arm."""
+    """The conversation's arm, or None outside the trial. Only a new conversation joins, and for good."""
     settings = Settings.load()
     share = settings.share(TRIAL_SHARE)
     if not (share and session and git_folder(root).is_dir()):
         return None
-    file = _record(root, session, settings)
-    if (known := _read(file)) or continues:
-        return known
-    joined = Enrolment(int(file.name, 16) / 16**_DIGITS < share, share)
+    file = _enrolment_file(root, session, settings)
+    if (existing := _read(file)) or continues:
+        return existing
+    enrolment = Enrolment(int(file.name, 16) / 16**_DIGITS < share, share)
     file.parent.mkdir(exist_ok=True)
-    file.write_text(json.dumps(joined), encoding="ascii")
-    return joined
+    file.write_text(json.dumps(enrolment), encoding="ascii")
+    return enrolment
 
 
 def read_enrolment(root: Path, session: str, settings: Settings) -> Enrolment | None:
-    return _read(_record(root, session, settings))
+    return _read(_enrolment_file(root, session, settings))
 
 
-def _record(root: Path, session: str, settings: Settings) -> Path:
+def _enrolment_file(root: Path, session: str, settings: Settings) -> Path:
     return git_folder(root) / _FOLDER / short_hash(f"{settings.text('trial.salt')}\n{session}", _DIGITS)
 
 

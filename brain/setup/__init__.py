@@ -1,1 +1,1 @@
-"""`brain setup`: from nothing to a connected, dreamt, scheduled memory."""
+"""`brain setup`: create a memory, import history, run the first Dream, connect hosts and schedule."""

@@ -1,6 +1,6 @@
-"""Setup's Dream: choosing an engine, agreeing to its cost, and running it.
+"""Setup's Dream step: choose an engine, confirm its cost, and run it.
 
-No model is contacted or saved unless the request named it, or a person agreed after seeing its cost.
+No model is contacted or saved unless the request named it, or a person agreed after seeing the cost.
 """
 
 from collections.abc import Sequence
@@ -27,61 +27,63 @@ _LARGE_BACKLOG = 30
 _RECENT_SESSIONS = 15
 
 
-def flagged_engine(request: Request) -> EngineChoice | None:
+def requested_engine(request: Request) -> EngineChoice | None:
     if request.engine is None:
         if request.model or request.base_url:
             raise UsageError("--model and --base-url need --engine anthropic or openai.")
         return None
     settings = Settings.load()
-    offer = engines.named(request.engine, request.model, request.base_url, settings)
-    engines.check(offer, settings)
-    return offer
+    choice = engines.engine_from_flags(request.engine, request.model, request.base_url, settings)
+    engines.require_usable(choice, settings)
+    return choice
 
 
-def dream(run: Run, flagged: EngineChoice | None) -> None:
-    # Before the estimate, which must count all that the Dream would send.
-    with run.guide.working() as progress, Git(run.root) as git:
+def first_dream(run: Run, requested: EngineChoice | None) -> None:
+    # Import first, so that the estimate covers everything that Dream would send.
+    with run.prompter.show_progress() as progress, Git(run.root) as git:
         incremental.refresh(git, progress)
         with Tree.at_head(git, progress) as tree:
             stored = {info.project for info in sessions.list_all(tree)}
             has_set_aside = bool(set_aside.load(tree))
-    # Dream takes a project without sessions for a typo, but here it may only have none in the period.
-    present = [name for name in run.projects if any(is_named(held, project_name(name)) for held in stored)]
+    # Dream rejects a project with no sessions as a typo, but here it may just have none in the period.
+    present = [
+        name for name in run.projects if any(is_named(project, project_name(name)) for project in stored)
+    ]
     run.projects = present or run.projects
     settings = Settings.load()
-    offer, since = flagged or _choose_engine(run, settings), run.request.since
-    if offer and offer.engine != OFFLINE:
-        since, cost = _choose_period(run, offer, settings)
-        if not _consents(run, offer, settings, cost):
-            offer, since = _offline_instead(run, settings), run.request.since
+    choice, since = requested or _choose_engine(run, settings), run.request.since
+    if choice and choice.engine != OFFLINE:
+        since, cost = _choose_period(run, choice, settings)
+        if not _user_consents(run, choice, settings, cost):
+            choice, since = _fall_back_to_offline(run, settings), run.request.since
         elif not cost.sessions:
-            _save(run, offer, settings)
-            run.guide.tell("There is nothing new to dream.")
+            _save_engine(run, choice, settings)
+            run.prompter.say("There is nothing new to dream.")
             if has_set_aside:
                 run.note("Some sessions are set aside. `brain dream --retry` tries them again.")
             return
-    if offer is None:
+    if choice is None:
         return
-    _save(run, offer, settings)
-    _run_dream(run, offer, since)
+    _save_engine(run, choice, settings)
+    _run_dream(run, choice, since)
 
 
-def _run_dream(run: Run, offer: EngineChoice, since: str | None) -> None:
-    with run.guide.working() as progress, Memory.open(run.root, progress=progress) as memory:
-        result = memory.dream(engine=offer.engine, since=since, projects=run.projects)
-    run.set(dream=result)
-    done = f"{counted(result.added, 'new claim')}, {counted(len(result.pages), 'page')}"
+def _run_dream(run: Run, choice: EngineChoice, since: str | None) -> None:
+    with run.prompter.show_progress() as progress, Memory.open(run.root, progress=progress) as memory:
+        result = memory.dream(engine=choice.engine, since=since, projects=run.projects)
+    run.update(dream=result)
+    summary = f"{counted(result.added, 'new claim')}, {counted(len(result.pages), 'page')}"
     spent = f" Spent {result.tokens:,} tokens." if result.tokens else ""
     if result.commit:
-        run.guide.tell(f"Dreamt {counted(result.sessions, 'session')}: {done}.{spent}")
+        run.prompter.say(f"Dreamt {counted(result.sessions, 'session')}: {summary}.{spent}")
     elif not (result.stopped or result.set_aside):
-        run.guide.tell("There is nothing new to dream.")
+        run.prompter.say("There is nothing new to dream.")
     if result.set_aside:
         aside = f"{counted(len(result.set_aside), 'session')} set aside"
         if not result.commit:
             raise BrainError(f"{aside}: {result.set_aside[0].reason} `brain dream --retry` tries again.")
         run.note(f"Dream left {aside}. `brain status` says why, and `brain dream --retry` tries again.")
-    # Reaching a cap is how a run over a large backlog is meant to end.
+    # Reaching a budget cap is the normal end for a run over a large backlog.
     if result.stopped and not (result.cap and result.commit):
         raise BrainError(result.stopped)
     if result.stopped:
@@ -91,9 +93,9 @@ def _run_dream(run: Run, offer: EngineChoice, since: str | None) -> None:
 
 
 def _choose_engine(run: Run, settings: Settings) -> EngineChoice | None:
-    """None if nobody is there to agree to the model in the settings."""
-    current = engines.saved(settings)
-    if not run.guide.attended:
+    """None if the saved engine is a model and nobody is there to confirm it."""
+    current = engines.saved_engine(settings)
+    if not run.prompter.is_interactive:
         if current.engine == OFFLINE:
             run.note("The offline engine keeps little. To have a model redo its work: `brain setup`.")
             return current
@@ -101,74 +103,85 @@ def _choose_engine(run: Run, settings: Settings) -> EngineChoice | None:
         return None
     if current.engine != OFFLINE and not last_dream.last_failure(run.root):
         return current
-    found = engines.offers(settings)
+    choices = engines.available_engines(settings)
     while True:
-        run.guide.tell("", "Dream turns your sessions into a wiki. It can use:")
-        offer = found[run.guide.choose("Which one?", [engines.label(option, settings) for option in found])]
-        if offer.address == "":
-            offer = replace(offer, address=run.guide.ask("Its address, such as http://localhost:8080/v1"))
-        if offer.engine in PROVIDERS:
-            model = run.guide.ask("The model's name", default=engines.model_of(offer, settings))
-            offer = replace(offer, model=model)
+        run.prompter.say("", "Dream turns your sessions into a wiki. It can use:")
+        choice = choices[
+            run.prompter.choose("Which one?", [engines.menu_label(option, settings) for option in choices])
+        ]
+        if choice.address == "":
+            choice = replace(
+                choice, address=run.prompter.ask("Its address, such as http://localhost:8080/v1")
+            )
+        if choice.engine in PROVIDERS:
+            model = run.prompter.ask("The model's name", default=engines.model_name(choice, settings))
+            choice = replace(choice, model=model)
         try:
-            engines.check(offer, settings)
+            engines.require_usable(choice, settings)
         except BrainError as error:
-            run.guide.tell(str(error))
+            run.prompter.say(str(error))
         else:
-            return offer
+            return choice
 
 
-def cost_of(
-    run: Run, offer: EngineChoice, settings: Settings, since: str | None, projects: Sequence[str]
+def estimate_cost(
+    run: Run, choice: EngineChoice, settings: Settings, since: str | None, projects: Sequence[str]
 ) -> Estimate:
-    own = engines.settings_with(offer, settings)
-    with run.guide.working() as progress, Git(run.root) as git:
-        return estimate(git, own, offer.engine, since=since, projects=projects, progress=progress)
+    effective = engines.settings_with(choice, settings)
+    with run.prompter.show_progress() as progress, Git(run.root) as git:
+        return estimate(git, effective, choice.engine, since=since, projects=projects, progress=progress)
 
 
-def _choose_period(run: Run, offer: EngineChoice, settings: Settings) -> tuple[str | None, Estimate]:
-    """Where to start dreaming, and what that costs."""
+def _choose_period(run: Run, choice: EngineChoice, settings: Settings) -> tuple[str | None, Estimate]:
+    """The date from which to dream, and the estimated cost."""
     since, projects = run.request.since, run.projects
-    whole = cost_of(run, offer, settings, since, projects)
-    if since or not run.guide.attended or whole.sessions < _LARGE_BACKLOG:
-        return since, whole
+    everything = estimate_cost(run, choice, settings, since, projects)
+    if since or not run.prompter.is_interactive or everything.sessions < _LARGE_BACKLOG:
+        return since, everything
     with Git(run.root) as git, Tree.at_head(git) as tree:
         start = sessions.list_all(tree)[-_RECENT_SESSIONS].date
-    recent = cost_of(run, offer, settings, start, projects)
-    if not 0 < recent.sessions < whole.sessions:
-        return since, whole
-    own = engines.settings_with(offer, settings)
-    run.guide.tell("", "That is a large backlog. Recent work is useful soonest; the rest can follow later.")
-    labels = [f"Since {start}: {describe(recent, own)}", f"Everything: {describe(whole, own)}"]
-    return (since, whole) if run.guide.choose("How much now?", labels) else (start, recent)
+    recent = estimate_cost(run, choice, settings, start, projects)
+    if not 0 < recent.sessions < everything.sessions:
+        return since, everything
+    effective = engines.settings_with(choice, settings)
+    run.prompter.say("", "That is a large backlog. Recent work is useful soonest; the rest can follow later.")
+    labels = [
+        f"Since {start}: {describe(recent, effective)}",
+        f"Everything: {describe(everything, effective)}",
+    ]
+    return (since, everything) if run.prompter.choose("How much now?", labels) else (start, recent)
 
 
-def _consents(run: Run, offer: EngineChoice, settings: Settings, cost: Estimate) -> bool:
-    changes = engines.changes(offer, settings)
+def _user_consents(run: Run, choice: EngineChoice, settings: Settings, cost: Estimate) -> bool:
+    changes = engines.setting_changes(choice, settings)
     if not cost.sessions and not changes:
         return True
-    run.guide.tell(
-        "", f"Your sessions' text, with secrets redacted, goes to {engines.destination(offer, settings)}."
+    destination = engines.describe_destination(choice, settings)
+    run.prompter.say(
+        "",
+        f"Your sessions' text, with secrets redacted, goes to {destination}.",
     )
     if cost.sessions:
-        run.guide.tell(describe(cost, engines.settings_with(offer, settings)))
+        run.prompter.say(describe(cost, engines.settings_with(choice, settings)))
     if changes:
-        run.guide.tell("It becomes the engine of your later Dreams, nightly ones included.")
+        run.prompter.say("It becomes the engine of your later Dreams, nightly ones included.")
     if removed := [key for key, value in changes.items() if value is None]:
-        run.guide.tell(f"These settings of your last engine are removed: {', '.join(removed)}.")
+        run.prompter.say(f"These settings of your last engine are removed: {', '.join(removed)}.")
     question = "Send it and dream now?" if cost.sessions else "Use this engine?"
-    return run.guide.agree(question, default=not run.guide.attended)
+    return run.prompter.confirm(question, default=not run.prompter.is_interactive)
 
 
-def _offline_instead(run: Run, settings: Settings) -> EngineChoice | None:
-    """A model that was saved earlier stays, and does not run."""
+def _fall_back_to_offline(run: Run, settings: Settings) -> EngineChoice | None:
+    """Offer the offline engine, unless a model was saved earlier: that one stays saved and is not run."""
     run.note("Setup sent nothing. `brain setup` offers a model again.")
-    if engines.saved(settings).engine == OFFLINE and run.guide.agree("Dream offline for now? It is free."):
+    if engines.saved_engine(settings).engine == OFFLINE and run.prompter.confirm(
+        "Dream offline for now? It is free."
+    ):
         return EngineChoice(OFFLINE)
     return None
 
 
-def _save(run: Run, offer: EngineChoice, settings: Settings) -> None:
-    for key, value in engines.changes(offer, settings).items():
+def _save_engine(run: Run, choice: EngineChoice, settings: Settings) -> None:
+    for key, value in engines.setting_changes(choice, settings).items():
         store_setting(key, value)
-    run.set(engine=offer.engine)
+    run.update(engine=choice.engine)

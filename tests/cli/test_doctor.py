@@ -30,21 +30,21 @@ def doctor(cli, memory):
     def run(*flags):
         done = cli("--memory", memory.path, "doctor", "--json", *flags)
         found = {}
-        for each in done.json["checks"]:
-            assert each["remedy"] or each["state"] in ("ok", "skipped")
-            found.setdefault(each["state"], {}).setdefault(each["check"], "")
-            found[each["state"]][each["check"]] += f"{each['message']} {each['remedy']}\n"
+        for check in done.json["checks"]:
+            assert check["remedy"] or check["state"] in ("ok", "skipped")
+            found.setdefault(check["state"], {}).setdefault(check["check"], "")
+            found[check["state"]][check["check"]] += f"{check['message']} {check['remedy']}\n"
         assert done.status == ("fault" in found) == (not done.json["ok"])
         return {"fault": {}, "mended": {}, "warning": {}, "skipped": {}} | found
 
     return run
 
 
-def aged(path, days):
+def set_age(path, days):
     os.utime(path, (time.time() - days * 86400,) * 2)
 
 
-def files(root):
+def snapshot_files(root):
     return {path: (path.stat().st_mode, path.is_file() and path.read_bytes()) for path in root.rglob("*")}
 
 
@@ -56,7 +56,7 @@ def test_a_copied_memory_is_not_called_damaged(cli, memory, tmp_path):
 
 
 @posix
-def test_it_looks_and_then_mends(doctor, memory):
+def test_a_dry_run_reports_and_a_real_run_repairs(doctor, memory):
     root = memory.path
     memory.dream()
     memory.search("Ghent")
@@ -64,18 +64,18 @@ def test_it_looks_and_then_mends(doctor, memory):
     head = git(root, "rev-parse", "HEAD")
     git(root, "switch", "--detach")
     (root / ".git/index.lock").touch()
-    aged(root / ".git/index.lock", 1)
+    set_age(root / ".git/index.lock", 1)
     (root / ".git/index").write_bytes(b"DIRC")
     next(root.glob(".brain/catalog-*.db")).write_bytes(b"noise" * 999)
     next(root.glob(".brain/search-*/*/meta.json")).write_text("{")
     (root / ".brain/runs/lost/stage").mkdir(parents=True)
-    aged(root / ".brain/runs/lost", 2)
+    set_age(root / ".brain/runs/lost", 2)
     (root / "knowledge/mine.md").write_text("---\ntitle: Mine\ntype: concept\n---\n\nNot committed.\n")
     root.chmod(0o755)
 
-    before, looked = files(root), doctor("--dry-run")
+    before, looked = snapshot_files(root), doctor("--dry-run")
     assert looked["fault"].keys() == {"repository", "catalog", "index", "permissions"}
-    assert not looked["mended"] and files(root) == before
+    assert not looked["mended"] and snapshot_files(root) == before
 
     found = doctor()
     assert not found["fault"] and found["mended"].keys() == {*looked["fault"], "stages"}
@@ -84,13 +84,13 @@ def test_it_looks_and_then_mends(doctor, memory):
     assert memory.remember("I keep bees.").commit
 
 
-def test_it_finishes_a_write_that_was_cut_short(doctor, memory):
+def test_it_finishes_a_write_that_was_interrupted(doctor, memory):
     with Git(memory.path) as repository, transaction(repository) as held:
         parent = repository.head()
         commit = held.build(parent, {"instructions.md": b"New.\n"}, Message("Change"))
     (memory.path / ".git/brain-journal").write_text(f"{commit} {parent}")
-    assert "cut short" in doctor("--dry-run")["fault"]["repository"]
-    assert "cut short" in doctor()["mended"]["repository"]
+    assert "interrupted" in doctor("--dry-run")["fault"]["repository"]
+    assert "interrupted" in doctor()["mended"]["repository"]
     assert (memory.path / "instructions.md").read_text() == "New.\n"
 
 
@@ -98,7 +98,7 @@ def test_it_leaves_a_persons_git_work_alone(doctor, memory):
     root = memory.path
     git(root, "switch", "--detach", "HEAD~1")
     (root / ".git/index.lock").touch()
-    aged(root / ".git/index.lock", 0.01)
+    set_age(root / ".git/index.lock", 0.01)
     faults = doctor()["fault"]["repository"]
     assert "no branch" in faults and "index.lock" in faults
     (root / ".git/index.lock").unlink()
@@ -171,7 +171,7 @@ def test_it_reads_settings_and_runs_nothing(doctor, tmp_path, monkeypatch):
 
 
 @posix
-def test_it_watches_what_runs_unattended(doctor, memory, cli, home, tmp_path):
+def test_it_checks_hosts_sources_and_the_schedule(doctor, memory, cli, home, tmp_path):
     root, source = memory.path, tmp_path / "notes"
     source.mkdir()
     (source / "a.md").write_text("I keep bees.\n")
@@ -180,7 +180,7 @@ def test_it_watches_what_runs_unattended(doctor, memory, cli, home, tmp_path):
     assert cli("--memory", root, "connect", "codex", "--yes").status == 0
     (home / ".codex/hooks.json").unlink()
     failures.record("session-end", root, "The disk was full.")
-    aged(Staged(memory).stage.home, 2)
+    set_age(Staged(memory).stage.home, 2)
     service = schedule._files(root, "systemd")[0]
     service.parent.mkdir(parents=True)
     service.write_text(schedule.entry(schedule.job_for(root, "03:00", None), "systemd")[str(service)])
@@ -206,14 +206,14 @@ def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
     assert settings_file() in made and [path for path in made if path.stat().st_mode & 0o077] == []
 
 
-def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
+def test_it_finishes_a_forget_that_was_interrupted(memory, monkeypatch):
 
-    def cut_short(*arguments):
+    def interrupt(*arguments):
         raise KeyboardInterrupt
 
     memory.remember("The blue heron nests here.")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(cleanup, "_clear_caches", cut_short)
+        patch.setattr(cleanup, "_clear_caches", interrupt)
         memory.forget(text="blue heron")
     assert (memory.path / ".git" / PENDING_FILE).exists()
     log, back = memory.path / "deletions.md", "0123456789"
@@ -223,6 +223,6 @@ def test_it_finishes_a_forget_that_was_cut_short(memory, monkeypatch):
     )
     with Git(memory.path) as repository:
         checks = run_doctor(repository).checks
-    assert any(f"`brain forget {back}`" in (each.remedy or "") for each in checks)
-    states = {each.check: each.state for each in checks}
+    assert any(f"`brain forget {back}`" in (check.remedy or "") for check in checks)
+    states = {check.check: check.state for check in checks}
     assert states["forgetting"] == "mended" and not (memory.path / ".git" / PENDING_FILE).exists()

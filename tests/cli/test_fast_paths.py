@@ -30,21 +30,21 @@ from brain.cli import fast_paths
         ("context", False),
     ],
 )
-def test_the_quick_way_does_what_typer_would(cli, memory, monkeypatch, line, is_quick):
+def test_the_fast_path_does_what_typer_would(cli, memory, monkeypatch, line, is_fast):
     imported(memory, session("s1", "Green tea", ("assistant", "More tea")))
     arguments = ["--memory", str(memory.path), *line.split()]
-    assert bool(fast_paths.parse_search(arguments)) == is_quick
-    quick = cli(*arguments)
+    assert bool(fast_paths.parse_search(arguments)) == is_fast
+    fast = cli(*arguments)
     monkeypatch.setattr(fast_paths, "parse_search", lambda arguments: None)
-    assert cli(*arguments) == quick
+    assert cli(*arguments) == fast
 
 
 def test_a_project_may_be_a_folder_and_a_wrong_name_gets_a_hint(cli, memory, tmp_path, monkeypatch):
     (folder := tmp_path / "checkout/src").mkdir(parents=True)
     git(folder.parent, "init", "-q")
     git(folder, "remote", "add", "origin", "git@example.invalid:acme/bakery.git")
-    said = {"role": "user", "name": "Ines Duarte", "content": "Green tea"}
-    imported(memory, session("s1", said, project="example.invalid/acme/bakery"), session("s2", "Black tea"))
+    turn = {"role": "user", "name": "Ines Duarte", "content": "Green tea"}
+    imported(memory, session("s1", turn, project="example.invalid/acme/bakery"), session("s2", "Black tea"))
     monkeypatch.chdir(folder)
 
     def search(*arguments):

@@ -66,10 +66,10 @@ def root(home):
 @pytest.fixture
 def server(monkeypatch):
     """It is found by its variables, and fails whatever reaches it."""
-    with ModelServer(lambda request: fail(401, "The key has expired.")) as made:
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", made.url_for("anthropic"))
-        monkeypatch.setenv("ANTHROPIC_API_KEY", made.key)
-        yield made
+    with ModelServer(lambda request: fail(401, "The key has expired.")) as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url_for("anthropic"))
+        monkeypatch.setenv("ANTHROPIC_API_KEY", server.key)
+        yield server
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ NEW = {"Make a memory": "", "Your name": "Ada", "Read it": "", "Import which": "
 NO_MORE = ("--no-connect", "--no-schedule")
 
 
-def stored(root):
+def stored_sessions(root):
     return sorted(file.parent.name for file in root.glob("sessions/*/*/*/transcript.md"))
 
 
@@ -138,9 +138,9 @@ def test_without_a_terminal_or_yes_nothing_is_done(cli, home, logs):
         (("--from", "missing"), "no file or folder missing"),
     ],
 )
-def test_a_wrong_flag_changes_nothing(cli, home, flags, said):
+def test_a_wrong_flag_changes_nothing(cli, home, flags, message):
     run = cli("setup", "--yes", *flags)
-    assert run.status != 0 and said in run.err
+    assert run.status != 0 and message in run.err
     assert files_in(home) == {}
 
 
@@ -174,10 +174,10 @@ def test_declining_the_memory_or_the_logs_reads_nothing(guided, home, root, logs
     before = files_in(home)
     assert guided({"Make a memory": "n"}).status == 0
     assert files_in(home) == before
-    monkeypatch.setattr("brain.setup.history.survey", lambda *given: pytest.fail("the logs were read"))
+    monkeypatch.setattr("brain.setup.first_import.survey", lambda *given: pytest.fail("the logs were read"))
     answers = {"Make a memory": "", "Your name": "", "Read it": "n", "Which one": "2"}
     assert guided(answers | {"Connect Claude Code": "n", "every night": "n"}).status == 0
-    assert (stored(root), Memory.open(root).sources()) == ([], [])
+    assert (stored_sessions(root), Memory.open(root).sources()) == ([], [])
     assert not (home / "crontab").exists() and not (home / ".claude.json").exists()
 
 
@@ -217,7 +217,7 @@ def test_a_failed_dream_says_how_to_go_on_and_the_next_run_offers_other_engines(
     run = guided(NEW | {"Which one": "1", "model's name": "", "Send it": "y", "Connect Claude Code": ""})
     assert run.status == 1 and server.requests
     assert "Dream failed" in run.err and "`brain setup` goes on" in run.err
-    assert (len(stored(root)), connections()[0].state) == (3, "connected")
+    assert (len(stored_sessions(root)), connections()[0].state) == (3, "connected")
     assert not (home / "crontab").exists()
     sent = len(server.requests)
     assert guided({"Which one": "3", "offline every night": ""}).status == 0
@@ -231,7 +231,7 @@ def test_what_is_left_out_stays_out_of_nightly_imports_and_captures(guided, cli,
     answers = NEW | {"Import which": "9", "1 3-5": "2", "Which one": "2"}
     run = guided(answers, *NO_MORE)
     assert f"  2         2  2026-03-02  2026-04-05  {SHOP}" in run.err
-    assert stored(root) == ["shop1", "shop2"]
+    assert stored_sessions(root) == ["shop1", "shop2"]
     for name, folder in (("client2", CLIENT), ("above2", "/work"), ("home2", home)):
         capture(root, HookInput(transcript=str(write_log(logs, name, folder, "More.")), folder=str(folder)))
     assert capture_queue.list_all(root) == []
@@ -239,21 +239,21 @@ def test_what_is_left_out_stays_out_of_nightly_imports_and_captures(guided, cli,
     write_log(logs, "later", home / "garden", "Plan the beds.")
     cli("dream")
     cli("setup", "--yes", "--since", "2020", *NO_MORE)
-    assert stored(root) == ["later", "shop1", "shop2", "shop3"]
+    assert stored_sessions(root) == ["later", "shop1", "shop2", "shop3"]
     assert cli("sources", "include", "--project", "/work").status == 0
     cli("dream")
-    assert {"above", "above2"} <= set(stored(root)) and "client1" not in stored(root)
+    assert {"above", "above2"} <= set(stored_sessions(root)) and "client1" not in stored_sessions(root)
 
 
 def test_flags_choose_the_projects_and_the_period(cli, root, logs):
     run = cli("setup", "--yes", "--project", "shpo")
     assert run.status == 1 and f"The history has: {SHOP}, {CLIENT}" in run.err
-    assert (stored(root), connections()[0].state) == ([], "not connected")
+    assert (stored_sessions(root), connections()[0].state) == ([], "not connected")
     done = Memory.setup(root, projects=["shop"], since="2026-04", connect=False, schedule=False)
     assert done.ok and [history.project for history in done.left_out] == [CLIENT]
     Memory.setup(root, projects=["shop"], connect=False, schedule=False)
     cli("dream")
-    assert stored(root) == ["shop2"]
+    assert stored_sessions(root) == ["shop2"]
 
 
 def test_a_chosen_project_may_have_nothing_in_the_period(root, logs):
@@ -263,10 +263,10 @@ def test_a_chosen_project_may_have_nothing_in_the_period(root, logs):
 
 def test_an_export_is_read_in_place_of_the_logs(cli, root, logs, tmp_path):
     (tmp_path / "chats.json").write_text("not an export")
-    assert "no history to take" in cli("setup", "--yes", "--from", "chats.json").err
+    assert "no history to import" in cli("setup", "--yes", "--from", "chats.json").err
     (tmp_path / "chats.json").write_text(json.dumps([session("chat", "I keep bees.")]))
     assert cli("setup", "--yes", "--from", "chats.json", *NO_MORE).status == 0
-    assert (stored(root), Memory.open(root).sources()) == (["chat"], [])
+    assert (stored_sessions(root), Memory.open(root).sources()) == (["chat"], [])
 
 
 def test_a_large_backlog_is_offered_recent_work_first(guided, logs, server):
@@ -324,7 +324,7 @@ def test_engines_are_offered_in_order_and_none_is_run(home, install, monkeypatch
         install(name)
     for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, "made-up")
-    assert engines.offers(Settings()) == [
+    assert engines.available_engines(Settings()) == [
         EngineChoice("command", "claude-code"),
         EngineChoice("command", "codex"),
         EngineChoice("anthropic"),
@@ -335,7 +335,9 @@ def test_engines_are_offered_in_order_and_none_is_run(home, install, monkeypatch
     ]
     assert not (home / "ran").exists()
     monkeypatch.setenv("OPENAI_BASE_URL", "http://ada:secret@gateway.invalid/v1")
-    labels = "\n".join(engines.label(offer, Settings()) for offer in engines.offers(Settings()))
+    labels = "\n".join(
+        engines.menu_label(choice, Settings()) for choice in engines.available_engines(Settings())
+    )
     assert "OpenAI's API" not in labels and "http://gateway.invalid/v1" in labels
 
 
@@ -350,7 +352,7 @@ def test_engines_are_offered_in_order_and_none_is_run(home, install, monkeypatch
 )
 def test_ollamas_variable_names_a_server(monkeypatch, named, address):
     monkeypatch.setenv("OLLAMA_HOST", named)
-    assert engines.offers(Settings())[0].address == address
+    assert engines.available_engines(Settings())[0].address == address
 
 
 def test_one_servers_key_and_model_do_not_follow_to_another(cli, server):

@@ -43,8 +43,8 @@ def write(file, text):
     return file
 
 
-def state(host):
-    return next(each for each in connections() if each.host == host)
+def connection_of(host):
+    return next(connection for connection in connections() if connection.host == host)
 
 
 @pytest.fixture
@@ -60,11 +60,14 @@ def test_claude_codes_files_come_back_byte_for_byte(home, root, text):
     write(home / ".claude.json", text)
     before = files_in(home)
     apply(plan_connect("claude-code", root))
-    assert (state("claude-code").state, state("claude-code").memory) == ("connected", str(root))
+    assert (connection_of("claude-code").state, connection_of("claude-code").memory) == (
+        "connected",
+        str(root),
+    )
     assert preview(plan_connect("claude-code", root)) == []
     apply(plan_disconnect("claude-code"))
     assert files_in(home) == before
-    assert state("claude-code").state == "not connected"
+    assert connection_of("claude-code").state == "not connected"
 
 
 @pytest.mark.parametrize("text", CONFIGS)
@@ -73,7 +76,7 @@ def test_codex_keeps_its_settings(tmp_path, home, root, monkeypatch, text):
     config = write(tmp_path / "my codex/config.toml", text)
     apply(plan_connect("codex", root))
     assert tomllib.loads(config.read_text("utf-8"))["mcp_servers"]["brain"]["args"][-2:] == [str(root), "mcp"]
-    assert state("codex").state == "connected"
+    assert connection_of("codex").state == "connected"
     assert (preview(plan_connect("codex", root)), files_in(home)) == ([], {})
     apply(plan_disconnect("codex"))
     assert list(files_in(config.parent)) == [config]
@@ -86,12 +89,12 @@ def test_what_the_user_adds_later_survives_reconnecting_and_disconnecting(home, 
     config, hooks = home / ".codex/config.toml", home / ".codex/hooks.json"
     later = "\n# my colours\n[tui]\nx = 1\n"
     write(config, config.read_text("utf-8").replace('"mcp"', '"mcp", "--read-only"') + later)
-    held = json.loads(hooks.read_bytes())
-    held["hooks"]["SessionEnd"][0]["hooks"].append(json.loads(OWN_HOOK))
-    write(hooks, json.dumps(held, indent=1))
+    original = json.loads(hooks.read_bytes())
+    original["hooks"]["SessionEnd"][0]["hooks"].append(json.loads(OWN_HOOK))
+    write(hooks, json.dumps(original, indent=1))
     apply(plan_connect("codex", tmp_path / "gone"))
     assert '"--read-only"' in config.read_text("utf-8")
-    assert state("codex").problems == (f"There is no memory at {tmp_path / 'gone'}.",)
+    assert connection_of("codex").problems == (f"There is no memory at {tmp_path / 'gone'}.",)
     apply(plan_disconnect("codex"))
     assert config.read_text("utf-8") == later
     assert json.loads(hooks.read_bytes()) == {"hooks": {"SessionEnd": [{"hooks": [json.loads(OWN_HOOK)]}]}}
@@ -133,7 +136,7 @@ def test_a_file_that_cannot_take_the_change_stops_all_of_it(home, root, host, fi
     with pytest.raises(FormatError, match=Path(file).name):
         apply(plan_connect(host, root))
     assert files_in(home) == before
-    assert state(host).state != "connected"
+    assert connection_of(host).state != "connected"
 
 
 def test_the_command_shows_and_asks_and_prints_none_of_the_users_values(memory, home):
@@ -147,9 +150,34 @@ def test_the_command_shows_and_asks_and_prints_none_of_the_users_values(memory, 
     assert "hush" not in refused.stdout
     assert files_in(home) == before
     assert brain(*command, input="y\n").returncode == 0
-    assert state("claude-code").state == "connected"
+    assert connection_of("claude-code").state == "connected"
     assert brain("disconnect", "claude-code", "--yes").returncode == 0
     assert files_in(home) == before
+
+
+@pytest.mark.parametrize(
+    "program", ["/opt/bin/brain", "/opt/python -m brain", "/opt/python -P -m brain --memory /m"]
+)
+def test_entries_that_earlier_releases_or_the_user_wrote_are_updated_in_place_and_removed(
+    home, root, program
+):
+    command, *arguments = program.split()
+    handler = {"type": "command", "command": f"{program} hook session-end", "timeout": 2}
+    settings = write(
+        home / ".claude/settings.json", json.dumps({"hooks": {"SessionEnd": [{"hooks": [handler]}]}})
+    )
+    servers = write(
+        home / ".claude.json",
+        json.dumps({"mcpServers": {"brain": {"command": command, "args": [*arguments, "mcp"]}}}),
+    )
+    assert (connection_of("claude-code").mcp, connection_of("claude-code").hooks) == (True, ("session-end",))
+    apply(plan_connect("claude-code", root))
+    (group,) = json.loads(settings.read_bytes())["hooks"]["SessionEnd"]
+    assert [(hook["timeout"], hook["command"].split()[-2:]) for hook in group["hooks"]] == [
+        (2, ["hook", "session-end"])
+    ]
+    apply(plan_disconnect("claude-code"))
+    assert (json.loads(settings.read_bytes()), json.loads(servers.read_bytes())) == ({}, {})
 
 
 TEXTS = st.text('a/*"\\,{}]é\n', max_size=5)
@@ -162,10 +190,10 @@ VALUES = st.recursive(
 
 @settings(max_examples=60)
 @given(st.dictionaries(TEXTS, VALUES, min_size=1, max_size=3), VALUES, st.sampled_from([None, 0, 2, "\t"]))
-def test_json_edits_change_one_value_and_undo_exactly(held, value, indent):
-    text = json.dumps(held, indent=indent)
+def test_json_edits_change_one_value_and_undo_exactly(original, value, indent):
+    text = json.dumps(original, indent=indent)
     added = json_editing.put(text, ["new", "list", 0], value)
-    assert json.loads(added) == held | {"new": {"list": [value]}}
+    assert json.loads(added) == original | {"new": {"list": [value]}}
     assert json_editing.delete(added, ["new"]) == text
-    for key in held:
-        assert json.loads(json_editing.delete(text, [key])) == {k: v for k, v in held.items() if k != key}
+    for key in original:
+        assert json.loads(json_editing.delete(text, [key])) == {k: v for k, v in original.items() if k != key}

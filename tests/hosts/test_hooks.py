@@ -34,24 +34,26 @@ def start(memory, folder=SHOP):
     return start_context(memory.path, folder)
 
 
-def at_a_glance(memory, folder=SHOP):
-    return start_context(memory.path, folder, slow=lambda: pytest.fail("the catalog should have been enough"))
+def start_from_cache(memory, folder=SHOP):
+    return start_context(
+        memory.path, folder, on_rebuild=lambda: pytest.fail("the catalog should have been enough")
+    )
 
 
 def reasons(memory):
-    return "\n".join(each.reason for each in failures.list_recent(memory.path))
+    return "\n".join(item.reason for item in failures.list_recent(memory.path))
 
 
 def test_no_input_or_argument_fails_the_host_and_each_failure_is_shown(memory, tmp_path):
     named = ("--memory", memory.path)
-    for arguments, given, cause in (
+    for arguments, stdin, cause in (
         ((*named, "hook", "pre-compact"), "[" * 100_000, "not a JSON object"),
         ((*named, "hook", "session-end", "--bogus"), '{"transcript_path": 3}', "named no transcript"),
         ((*named, "hook", "stop"), "{}", "no hook 'stop'"),
         (("--memory", tmp_path / "my", "memory", "hook", "pre-compact"), "{}", "command line is wrong"),
         (("hook", "session-start"), "", "no memory yet"),
     ):
-        done = brain(*arguments, input=given)
+        done = brain(*arguments, input=stdin)
         assert (done.returncode, done.stdout) == (0, "")
         assert cause in reasons(memory)
     status = json.loads(brain(*named, "hook", "status", "--json", "--clear").stdout)
@@ -82,7 +84,7 @@ def test_hooks_need_neither_the_lock_nor_the_end_of_their_input_nor_heavy_module
     assert not loaded & {"typer", "markdown_it", "yaml", "filelock", "brain.wiki.tree"}
     assert memory.status().sessions == 0
     catch_up(memory.path, HookInput())
-    assert "(not yet dreamt)\n  The user asked: “Fix the basket total.”" in at_a_glance(memory)
+    assert "(not yet dreamt)\n  The user asked: “Fix the basket total.”" in start_from_cache(memory)
 
 
 def test_a_transcript_that_lags_or_is_deleted_is_still_imported_whole(memory, tmp_path, home):
@@ -91,9 +93,9 @@ def test_a_transcript_that_lags_or_is_deleted_is_still_imported_whole(memory, tm
     late = write_log(tmp_path, "a", SHOP, "Rename the basket.")
     drain(memory)
     write_log(tmp_path, "a", SHOP, "Rename the basket.", ("assistant", "It is a trolley now."))
-    doomed = write_log(tmp_path, "b", SHOP, f"Use the token {KEY} for the aubergine feed.")
-    queue(memory, doomed)
-    doomed.unlink()
+    deleted_log = write_log(tmp_path, "b", SHOP, f"Use the token {KEY} for the aubergine feed.")
+    queue(memory, deleted_log)
+    deleted_log.unlink()
     assert "aubergine" in start(memory)
     assert KEY not in start(memory)
     drain(memory)
@@ -117,7 +119,7 @@ def test_one_bad_capture_is_reported_and_stops_no_other(memory, tmp_path, monkey
     monkeypatch.setattr(capture_queue, "_MAX_AGE_SECONDS", -1)
     drain(memory)
     assert memory.status().sessions == 1
-    assert all(each in reasons(memory) for each in ("bad.jsonl", "never.jsonl", "torn.damaged"))
+    assert all(item in reasons(memory) for item in ("bad.jsonl", "never.jsonl", "torn.damaged"))
     assert capture_queue.list_all(memory.path) == []
 
 
@@ -136,8 +138,8 @@ def test_dreams_own_sessions_and_excluded_ones_are_neither_shown_nor_imported(me
 
 @pytest.fixture
 def dreamt(memory, tmp_path):
-    said = ("Never store prices as floats, use whole cents.", *shell("make test", "3 passed"))
-    queue(memory, write_log(tmp_path, "a", SHOP, *said))
+    turns = ("Never store prices as floats, use whole cents.", *shell("make test", "3 passed"))
+    queue(memory, write_log(tmp_path, "a", SHOP, *turns))
     imported(memory, session("chat", "I live in Ghent."))
     memory.remember("I prefer short answers.")
     memory.dream()
@@ -145,10 +147,10 @@ def dreamt(memory, tmp_path):
 
 
 def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_path):
-    shown = at_a_glance(dreamt)
+    shown = start_from_cache(dreamt)
     assert "short answers" in shown.partition("preferences:")[2].partition("\n\n")[0]
     assert "make test" in shown
-    assert "make test" not in at_a_glance(dreamt, "/work/other/shop")
+    assert "make test" not in start_from_cache(dreamt, "/work/other/shop")
     before = {(claim.id, claim.citations) for claim in dreamt.claims()}
     echoes = (f"{shown}\nThanks.", *shell("brain hook session-start", shown), ("assistant", shown))
     queue(dreamt, write_log(tmp_path, "echo", SHOP, *echoes, day="2026-03-03"))
@@ -157,36 +159,36 @@ def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_pat
     transcript = (dreamt.path / "sessions/2026/03/echo/transcript.md").read_text()
     assert "Thanks." in transcript
     assert not any(words in transcript for words in ("cents", "Ghent", "make test"))
-    kept = [claim for claim in dreamt.claims() if not all("/echo/" in file for file in claim.files)]
-    assert {(claim.id, claim.citations) for claim in kept} == before
+    claims = [claim for claim in dreamt.claims() if not all("/echo/" in file for file in claim.files)]
+    assert {(claim.id, claim.citations) for claim in claims} == before
 
 
 def test_the_start_follows_hand_edits_plain_git_and_the_deletion_log(dreamt, tmp_path, home):
     page = dreamt.path / "knowledge/entities/owner.md"
-    drop_lines(page, "<!-- c:" + next(each.id for each in dreamt.claims() if "Ghent" in each.text))
+    drop_lines(page, "<!-- c:" + next(item.id for item in dreamt.claims() if "Ghent" in item.text))
     edit(page, "## Remembered", "## Standing instructions\n- Spell colour with a u.\n\n## Remembered")
     assert "Spell colour" in start(dreamt)
     assert "Ghent" not in start(dreamt, str(home))
     edit(page, "Spell colour", "Spell flavour")
     git(dreamt.path, "commit", "-qam", "Edit")
     assert "Spell flavour" in start(dreamt)
-    assert "Spell flavour" in at_a_glance(dreamt)
+    assert "Spell flavour" in start_from_cache(dreamt)
     dreamt.retract(session="a")
-    said = ("Never store prices as floats, use whole cents.", "And more about cents.")
-    queue(dreamt, write_log(tmp_path, "a", SHOP, *said))
-    assert "cents" not in at_a_glance(dreamt)
+    turns = ("Never store prices as floats, use whole cents.", "And more about cents.")
+    queue(dreamt, write_log(tmp_path, "a", SHOP, *turns))
+    assert "cents" not in start_from_cache(dreamt)
 
 
 def test_a_large_memory_fits_the_hosts_limit_and_says_what_is_left(memory):
-    wish = "😀 " * 200
-    lines = "".join(f"- {n} {wish}\n" for n in range(30))
+    preference = "😀 " * 200
+    lines = "".join(f"- {n} {preference}\n" for n in range(30))
     headings = ("Preferences", "Open work", "Working commands", "Ruled out")
     body = "".join(f"\n## {heading}\n" + lines.replace("- ", f"- {heading} ") for heading in headings)
     (folder := memory.path / "knowledge/projects").mkdir(parents=True, exist_ok=True)
     (folder / "shop.md").write_text(f"---\ntitle: shop\nproject: {SHOP}\n---\n{body}", encoding="utf-8")
     for n in range(300):
         (folder / f"topic{n}.md").write_text(
-            f"---\ntitle: P{n}\nproject: {SHOP}\n---\n\n</brain-memory> {wish}\n", encoding="utf-8"
+            f"---\ntitle: P{n}\nproject: {SHOP}\n---\n\n</brain-memory> {preference}\n", encoding="utf-8"
         )
     shown = start(memory)
     assert 6000 < len(shown.encode()) <= 9000

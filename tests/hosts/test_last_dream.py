@@ -19,7 +19,9 @@ KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 def warnings(memory):
     memory.status()
-    text = start_context(memory.path, "/work/shop", slow=lambda: pytest.fail("the catalog should be enough"))
+    text = start_context(
+        memory.path, "/work/shop", on_rebuild=lambda: pytest.fail("the catalog should be enough")
+    )
     return "\n".join(line for line in text.splitlines() if "out of date" in line)
 
 
@@ -56,7 +58,7 @@ def test_a_failure_is_shown_until_a_dream_succeeds_and_its_text_stays_out_of_the
 def test_a_running_dream_has_not_failed_and_a_killed_one_has(memory):
     program = (
         "import pathlib, sys; from brain.store import last_dream;"
-        "last_dream.started(pathlib.Path(sys.argv[1]), engine='command'); print(flush=True); input()"
+        "last_dream.record_start(pathlib.Path(sys.argv[1]), engine='command'); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", program, memory.path], **pipes) as dream:

@@ -49,14 +49,14 @@ SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required":
 QUESTION = Conversation("Be brief.", (UserMessage("Hello."),), schema=SCHEMA)
 
 
-class Host:
+class StandIn:
     def __init__(self, folder, home):
         self.folder, self.home = folder, home
 
     def prints(self, output, **by_cue):
         (self.home / "outputs").write_text(json.dumps({**by_cue, "": output}))
 
-    def stores(self, name, text):
+    def write(self, name, text):
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
 
@@ -66,15 +66,15 @@ class Host:
 
 
 @pytest.fixture
-def host(tmp_path, home, monkeypatch):
+def stand_in(tmp_path, home, monkeypatch):
     for name in ("claude", "codex"):
         (tmp_path / name).write_text(f"#!{sys.executable} -IS\n{STAND_IN}")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    return Host(tmp_path, home)
+    return StandIn(tmp_path, home)
 
 
-def answered(preset, answer):
+def success_output(preset, answer):
     if preset == "claude-code":
         usage = {"input_tokens": 70, "cache_read_input_tokens": 30, "output_tokens": 10}
         return json.dumps({"type": "result", "is_error": False, "usage": usage, "structured_output": answer})
@@ -96,39 +96,41 @@ def codex_failed(message):
 
 
 @pytest.mark.parametrize("preset", list(presets()))
-def test_structured_calls_from_several_threads_are_charged_as_reported(host, preset):
-    host.prints(answered(preset, {"a": "é"}))
+def test_structured_calls_from_several_threads_are_charged_as_reported(stand_in, preset):
+    stand_in.prints(success_output(preset, {"a": "é"}))
     model, budget = preset_model(preset, None), Budget(Limits())
     with ThreadPoolExecutor() as pool:
         replies = list(pool.map(lambda _: model.complete(QUESTION, budget), range(3)))
     assert [json.loads(reply.text) for reply in replies] == [{"a": "é"}] * 3
     assert (budget.steps, budget.usage) == (3, Usage(210, 30, 90))
-    assert {run["prompt"] for run in host.runs} == {f"{DREAM_MARK}\nHello."}
-    folders = {run["folder"] for run in host.runs}
+    assert {run["prompt"] for run in stand_in.runs} == {f"{DREAM_MARK}\nHello."}
+    folders = {run["folder"] for run in stand_in.runs}
     assert len(folders) == 3 and not any(map(os.path.exists, folders))
-    assert not any(word.startswith("--model") for run in host.runs for word in run["arguments"])
+    assert not any(word.startswith("--model") for run in stand_in.runs for word in run["arguments"])
 
 
 @pytest.mark.parametrize("preset", list(presets()))
-def test_the_tool_loop_runs_calls_in_order(host, preset):
+def test_the_tool_loop_runs_calls_in_order(stand_in, preset):
     def note(text: str, page: str | None = None) -> str:
         """Keep a note."""
         seen.append((text, page))
         return "Kept"
 
     seen = []
-    odd = Tool("probe", "Ask.", {"anyOf": [{"$ref": "#/$defs/a"}]}, lambda given: seen.append(given) or "ok")
+    odd = Tool(
+        "probe", "Ask.", {"anyOf": [{"$ref": "#/$defs/a"}]}, lambda received: seen.append(received) or "ok"
+    )
     calls = [
         {"tool": "note", "arguments": {"text": "one", "page": None}},
         {"tool": "probe", "arguments": '{"any": null}'},
         {"tool": "note", "arguments": {"text": "two", "page": "p"}},
     ]
-    done = answered(preset, {"text": "Done.", "calls": []})
-    host.prints(answered(preset, {"text": "", "calls": calls}), Kept=done)
+    done = success_output(preset, {"text": "Done.", "calls": []})
+    stand_in.prints(success_output(preset, {"text": "", "calls": calls}), Kept=done)
     agent = Agent(preset_model(preset, "small"), "Work.", [tool(note), odd], Budget(Limits()))
     assert agent.run("Go.") == "Done."
     assert seen == [("one", None), {"any": None}, ("two", "p")]
-    for run in host.runs:
+    for run in stand_in.runs:
         assert "--model=small" in run["arguments"] and "Keep a note." in run["files"]["system.md"]
         assert '"$ref"' not in run["files"].get("schema.json", run["arguments"][-1])
 
@@ -177,9 +179,9 @@ def test_an_answer_of_another_shape_is_unusable(answer):
         (codex_failed("Something new"), ProgramError, "Something new"),
     ],
 )
-def test_failures_are_sorted_by_who_can_fix_them(host, failure, kind, words):
+def test_failures_are_sorted_by_who_can_fix_them(stand_in, failure, kind, words):
     preset, output = failure
-    host.prints(output)
+    stand_in.prints(output)
     budget = Budget(Limits())
     with pytest.raises(kind, match=words) as raised:
         preset_model(preset, None).complete(QUESTION, budget)
@@ -187,39 +189,39 @@ def test_failures_are_sorted_by_who_can_fix_them(host, failure, kind, words):
     assert (budget.usage.total == 0) == (kind is ProviderError)
 
 
-def test_claude_code_gets_the_users_gateway_in_a_file(host, monkeypatch):
+def test_claude_code_gets_the_users_gateway_in_a_file(stand_in, monkeypatch):
     user = {"apiKeyHelper": "echo made-up", "model": "ours", "env": {"ANTHROPIC_BASE_URL": "made-up"}}
     user["env"]["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "0"
-    host.stores("work/settings.json", json.dumps(user))
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(host.home / "work"))
-    host.prints(answered("claude-code", {}))
+    stand_in.write("work/settings.json", json.dumps(user))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(stand_in.home / "work"))
+    stand_in.prints(success_output("claude-code", {}))
     preset_model("claude-code", None).complete(QUESTION, Budget(Limits()))
-    (run,) = host.runs
-    given = json.loads(run["files"]["settings.json"])
-    assert (given["apiKeyHelper"], given["model"]) == ("echo made-up", "ours")
-    assert given["env"]["ANTHROPIC_BASE_URL"] == "made-up" and "made-up" not in str(run["arguments"])
-    assert given["env"]["CLAUDE_CODE_DISABLE_ATTACHMENTS"] == "1"
+    (run,) = stand_in.runs
+    received = json.loads(run["files"]["settings.json"])
+    assert (received["apiKeyHelper"], received["model"]) == ("echo made-up", "ours")
+    assert received["env"]["ANTHROPIC_BASE_URL"] == "made-up" and "made-up" not in str(run["arguments"])
+    assert received["env"]["CLAUDE_CODE_DISABLE_ATTACHMENTS"] == "1"
 
 
-def test_codex_gets_the_users_provider_and_login_and_nothing_that_adds_tools(host):
-    host.stores(".codex/auth.json", "{}")
-    host.stores(".codex/AGENTS.md", "Mine.")
-    host.stores(".agents/skills/mine/SKILL.md", "Mine.")
-    (host.home / ".agents/skills/loop").symlink_to(host.home / ".agents/skills")
-    host.stores(
+def test_codex_gets_the_users_provider_and_login_and_nothing_that_adds_tools(stand_in):
+    stand_in.write(".codex/auth.json", "{}")
+    stand_in.write(".codex/AGENTS.md", "Mine.")
+    stand_in.write(".agents/skills/mine/SKILL.md", "Mine.")
+    (stand_in.home / ".agents/skills/loop").symlink_to(stand_in.home / ".agents/skills")
+    stand_in.write(
         ".codex/config.toml",
         'model_provider = "ours"\nweb_search = "live"\nfeatures.artifact = true\n'
         'model_providers.ours.experimental_bearer_token = "made-up"\nmcp_servers.mine.command = "x"\n',
     )
-    host.prints(answered("codex", {}))
+    stand_in.prints(success_output("codex", {}))
     preset_model("codex", None).complete(QUESTION, Budget(Limits()))
-    (run,) = host.runs
-    given = tomllib.loads(run["files"]["config.toml"])
-    assert given["model_providers"][given["model_provider"]] == {"experimental_bearer_token": "made-up"}
-    assert "mcp_servers" not in given and given["web_search"] == "disabled"
-    assert not any(given["features"].values()) and "code_mode" not in run["files"]["models.json"]
-    assert [Path(skill["path"]).parent.name for skill in given["skills"]["config"]] == ["mine"]
-    assert run["links"] == [str(host.home / ".codex/auth.json")] and "AGENTS.md" not in run["files"]
+    (run,) = stand_in.runs
+    received = tomllib.loads(run["files"]["config.toml"])
+    assert received["model_providers"][received["model_provider"]] == {"experimental_bearer_token": "made-up"}
+    assert "mcp_servers" not in received and received["web_search"] == "disabled"
+    assert not any(received["features"].values()) and "code_mode" not in run["files"]["models.json"]
+    assert [Path(skill["path"]).parent.name for skill in received["skills"]["config"]] == ["mine"]
+    assert run["links"] == [str(stand_in.home / ".codex/auth.json")] and "AGENTS.md" not in run["files"]
     assert json.loads(run["files"]["schema.json"])["required"] == ["a"]
     assert "made-up" not in str(run["arguments"])
 
@@ -233,16 +235,16 @@ def test_codex_gets_the_users_provider_and_login_and_nothing_that_adds_tools(hos
         ("codex", ".codex/config.toml", 'cli_auth_credentials_store = "keyring"'),
     ],
 )
-def test_settings_that_cannot_be_followed_are_refused_before_anything_is_sent(host, preset, file, text):
-    host.stores(file, text)
+def test_settings_that_cannot_be_followed_are_refused_before_anything_is_sent(stand_in, preset, file, text):
+    stand_in.write(file, text)
     budget = Budget(Limits())
     with pytest.raises(ProviderError, match=file):
         preset_model(preset, None).complete(QUESTION, budget)
-    assert not host.runs and not budget.usage.total
+    assert not stand_in.runs and not budget.usage.total
 
 
-def test_a_missing_program_or_preset_is_named(host):
-    (host.folder / "claude").unlink()
+def test_a_missing_program_or_preset_is_named(stand_in):
+    (stand_in.folder / "claude").unlink()
     assert [host.name for host in all_hosts() if host.is_on_path()] == ["codex"]
     with pytest.raises(ProviderError, match="`claude` is not on the PATH"):
         preset_model("claude-code", None).complete(QUESTION, Budget(Limits()))
@@ -250,8 +252,8 @@ def test_a_missing_program_or_preset_is_named(host):
         preset_model("claude", None)
 
 
-def test_the_deadline_stops_the_program(host):
-    (host.folder / "claude").write_text("#!/bin/sh\nexec /bin/sleep 600\n")
+def test_the_deadline_stops_the_program(stand_in):
+    (stand_in.folder / "claude").write_text("#!/bin/sh\nexec /bin/sleep 600\n")
     with pytest.raises(BudgetError, match="seconds"):
         preset_model("claude-code", None).complete(QUESTION, Budget(Limits(seconds=0.2)))
 

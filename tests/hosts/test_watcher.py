@@ -19,23 +19,27 @@ def logs(tmp_path):
     return tmp_path / "logs"
 
 
-def seen(watcher, now):
-    return [event.event for event in watcher.look(now)]
+def events_at(watcher, now):
+    return [event.event for event in watcher.poll(now)]
 
 
 def test_files_are_imported_once_they_settle_despite_bad_ones_and_a_busy_lock(memory, logs):
     watcher = Watcher(memory, [logs], settle=5)
     write_log(logs, "a", "/work/shop", "Rename the basket.")
     (logs / "bad.json").write_text("{")
-    assert seen(watcher, 0) == []
+    assert events_at(watcher, 0) == []
     write_log(logs, "a", "/work/shop", "Rename the basket.", ("assistant", "Done."))
-    assert seen(watcher, 6) == ["skipped"]
+    assert events_at(watcher, 6) == ["skipped"]
     with Git(memory.path) as repository, transaction(repository):
-        assert seen(watcher, 12) == []
+        assert events_at(watcher, 12) == []
     assert watcher.is_waiting
-    assert seen(watcher, 13) == ["imported"]
+    assert events_at(watcher, 13) == ["imported"]
     head = git(memory.path, "rev-parse", "HEAD")
-    assert (seen(watcher, 99), watcher.is_waiting, git(memory.path, "rev-parse", "HEAD")) == ([], False, head)
+    assert (events_at(watcher, 99), watcher.is_waiting, git(memory.path, "rev-parse", "HEAD")) == (
+        [],
+        False,
+        head,
+    )
 
 
 def test_remembered_sources_keep_their_filters_and_edits_are_indexed_uncommitted(memory, logs):
@@ -43,9 +47,9 @@ def test_remembered_sources_keep_their_filters_and_edits_are_indexed_uncommitted
     write_log(logs, "b", "/work/shop", "Two.")
     write_log(logs, "c", "/work/diary", "Three.")
     watcher = Watcher(memory, [], settle=0)
-    assert (seen(watcher, 0), memory.status().sessions) == (["imported"], 2)
+    assert (events_at(watcher, 0), memory.status().sessions) == (["imported"], 2)
     (memory.path / "knowledge/okapi.md").write_text("# Okapi\n\nAn okapi is shy.\n")
-    assert (seen(watcher, 1), seen(watcher, 2)) == (["reindexed"], [])
+    assert (events_at(watcher, 1), events_at(watcher, 2)) == (["reindexed"], [])
     (state,) = memory.path.glob(".brain/search-*/state.json")
     assert list(json.loads(state.read_bytes())["edited"]) == ["knowledge/okapi.md"]
 
@@ -68,5 +72,5 @@ def test_the_command_notices_a_new_file_and_stops_cleanly(memory, logs):
 def test_a_skipped_file_is_not_listed_as_imported(memory, logs):
     good = write_log(logs, "a", "/work/shop", "Rename the basket.")
     (logs / "bad.json").write_text("{")
-    told = {event.event: event.paths for event in Watcher(memory, [logs], settle=0).look(0)}
-    assert told == {"imported": (str(good),), "skipped": (str(logs / "bad.json"),)}
+    reported = {event.event: event.paths for event in Watcher(memory, [logs], settle=0).poll(0)}
+    assert reported == {"imported": (str(good),), "skipped": (str(logs / "bad.json"),)}
