@@ -74,14 +74,14 @@ class Report:
             self._first_bad_time = self._first_bad_time or f"{self.place}: {error}"
             return None
 
-    def passed(self, session: SourceSession) -> Iterator[SourceSession]:
+    def if_has_dialogue(self, session: SourceSession) -> Iterator[SourceSession]:
         """Yield the session if it has dialogue to store or withdraw."""
         roles = {message.role for message in session.messages}
         self._roles |= roles
         if roles - {"tool", "event"}:
             yield session
 
-    def remarks(self) -> Iterator[Notice]:
+    def recorded_notices(self) -> Iterator[Notice]:
         """Yield the notices recorded while reading."""
         path = str(self.path)
         yield from self._notices
@@ -92,8 +92,8 @@ class Report:
             yield Notice(path, reason + self._first_bad_time, lost=False)
 
     def notices(self, *, excused: bool = False) -> Iterator[Notice]:
-        """Yield the remarks and a verdict on the file. Pass `excused` if they explain a lack of dialogue."""
-        yield from self.remarks()
+        """Yield all notices and a verdict on the file. Pass `excused` if they explain a lack of dialogue."""
+        yield from self.recorded_notices()
         prompted = not self._roles.isdisjoint(("user", "agent"))
         if drift := self.drift(prompted=prompted):
             yield drift

@@ -183,7 +183,7 @@ class AggregateRule(Deriver):
         groups = self.grouping.split(self._whole.rows())
         self._rows = {key: self.grouping.fold(members) for key, members in groups.items()}
         self._sizes = {key: len(members) for key, members in groups.items()}
-        return self._not_yet_held(self._rows.values())
+        return self._only_new(self._rows.values())
 
     def losses(self, changes: Changes) -> Iterator[Row]:
         return self._touched(self._changed, changes, gained=False)
@@ -203,7 +203,7 @@ class AggregateRule(Deriver):
 
     def gains(self, changes: Changes) -> Iterator[Row]:
         new_rows, self._new_rows = self._new_rows, []
-        return self._not_yet_held(new_rows)
+        return self._only_new(new_rows)
 
     def unsupported(self, rows: list[Row], ceiling: int) -> list[Row]:
         return [row for row in rows if self.row_of_group(row) != row]
@@ -228,9 +228,9 @@ class AggregateRule(Deriver):
         self._rows[key], self._sizes[key] = row, size
         return row
 
-    def _not_yet_held(self, rows: Iterable[Row]) -> Iterator[Row]:
-        held = self.relation.rows
-        return (row for row in rows if row not in held)
+    def _only_new(self, rows: Iterable[Row]) -> Iterator[Row]:
+        present = self.relation.rows
+        return (row for row in rows if row not in present)
 
 
 def _extreme(function: str, cells: list[Cell]) -> Cell:

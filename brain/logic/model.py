@@ -136,8 +136,8 @@ class _LiveStratum:
                 self._meter.facts -= len(rows)
 
     def _first_suspects(self, inputs: Changes) -> _Suspects:
-        held = sum(len(relation.rows) for relation in self._inputs)
-        if sum(map(len, inputs.values())) > _ALWAYS_INCREMENTAL_ROWS + held * _SHARE_OF_INPUTS_CHANGED:
+        input_rows = sum(len(relation.rows) for relation in self._inputs)
+        if sum(map(len, inputs.values())) > _ALWAYS_INCREMENTAL_ROWS + input_rows * _SHARE_OF_INPUTS_CHANGED:
             raise _RebuildIsCheaper
         suspects = _Suspects(_ALWAYS_INCREMENTAL_ROWS + self._size() * _SHARE_OF_ROWS_EXAMINED)
         with _before_changes(inputs):

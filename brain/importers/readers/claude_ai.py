@@ -77,7 +77,7 @@ def _session(conversation: Fields, report: Report) -> SourceSession:
 
 
 def _in_order(entries: list[_Entry]) -> list[_Entry]:
-    indexes = [index for entry in entries if (index := entry.fields.whole("index")) is not None]
+    indexes = [index for entry in entries if (index := entry.fields.integer("index")) is not None]
     if len(set(indexes)) == len(entries):
         return [entry for _, entry in sorted(zip(indexes, entries, strict=True), key=lambda pair: pair[0])]
     # An untimed message stays after its predecessor. A prompt and its reply can share a timestamp, so prompts

@@ -356,7 +356,7 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
             log.add(record)
         except FormatError as error:
             report.lose(error)
-    yield from report.remarks()
+    yield from report.recorded_notices()
     sessions = list(log.sessions())
     yield from sessions
     if drift := report.drift(prompted=bool(sessions)):

@@ -111,7 +111,7 @@ def _result_message(item: Fields) -> Message:
     wrapper = Fields(decode_json_object(output))
     if wrapper.has("output") and wrapper.has("metadata"):
         text = output_text(wrapper.get("output"))
-        code = Fields(wrapper.get("metadata")).whole("exitcode")
+        code = Fields(wrapper.get("metadata")).integer("exitcode")
         # A failure without a status is recorded as 1, so that code is not worth showing.
         text, failed = f"Exit code: {code}\n{text}" if code not in (None, 0, 1) else text, bool(code)
     else:
@@ -273,7 +273,7 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
             rollout.add(record)
         except FormatError as error:
             rollout.report.lose(error)
-    yield from rollout.report.passed(rollout.session())
+    yield from rollout.report.if_has_dialogue(rollout.session())
     yield from rollout.report.notices()
 
 
@@ -343,7 +343,7 @@ class _Rollout:
         elif kind == "threadnameupdated":
             self.title = event.text("threadname") or self.title
         elif event.has("numturns") and "roll" in kind:
-            if (turns := event.whole("numturns")) is None:
+            if (turns := event.integer("numturns")) is None:
                 raise FormatError('a rollback has no number for its "num_turns"')
             thread.roll_back(turns)
         elif not kind.startswith(_IGNORED_EVENTS):

@@ -45,7 +45,7 @@ def read(
             report.lose(error)
             continue
         empty += not session.messages
-        yield from report.passed(session)
+        yield from report.if_has_dialogue(session)
     if withheld:
         reason = (
             f"left out {counted(len(withheld), 'conversation')} that {report.host} was told not to remember"

@@ -56,10 +56,10 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
     report, chat = Report(path, "Gemini CLI"), _Chat()
     for record in report.lines(records):
         if chat.id and record.text("sessionid") not in (None, chat.id):
-            yield from report.passed(chat.session(report))
+            yield from report.if_has_dialogue(chat.session(report))
             chat = _Chat()
         chat.apply(record, report)
-    yield from report.passed(chat.session(report))
+    yield from report.if_has_dialogue(chat.session(report))
     yield from report.notices()
 
 
@@ -107,7 +107,7 @@ class _Chat:
             name = str(update.get("id"))
             if name in self._entries and update.has("content"):
                 message, place = self._entries[name]
-                self._entries[name] = message.having("content", update.get("content")), place
+                self._entries[name] = message.with_field("content", update.get("content")), place
 
     def _set(self, header: Fields, report: Report) -> None:
         self.id = self.id or header.text("sessionid")

@@ -239,7 +239,7 @@ def _pieces(message: Fields, read_plain: Callable[[Fields], Message]) -> Iterato
     if tools:
         content = [block for block in message.items("content") if not _is_tool_block(block)]
     calls = message.get("toolcalls", "functioncall") or []
-    parsed = read_plain(message.having("content", content) if tools or calls else message)
+    parsed = read_plain(message.with_field("content", content) if tools or calls else message)
     yield from (_block(block, parsed) for block in tools if parsed.role != "assistant")
     if parsed.role == "user" and _COMMAND_OUTPUT.match(parsed.text):
         yield None, replace(parsed, role="tool", part="result")

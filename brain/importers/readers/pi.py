@@ -53,9 +53,9 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
         if entry.kind("type") != "session":
             log.add(entry)
         elif log.id is None or entry.text("id") != log.id:
-            yield from report.passed(log.session())
+            yield from report.if_has_dialogue(log.session())
             log = _Log(report, entry.text("id"), entry.text("cwd"), report.time(entry, "timestamp"))
-    yield from report.passed(log.session())
+    yield from report.if_has_dialogue(log.session())
     yield from report.notices()
 
 
@@ -151,7 +151,7 @@ class _Log:
             text, failed = output_text(message.get("content")), message.flag("iserror")
             yield message.text("toolcallid"), tool_result(message.text("toolname"), text, failed=failed)
         elif role == "bashexecution":
-            failed = bool(message.whole("exitcode")) or message.flag("cancelled")
+            failed = bool(message.integer("exitcode")) or message.flag("cancelled")
             yield None, tool_call("bash", {"command": message.get("command")})
             yield None, tool_result("bash", output_text(message.get("output")), failed=failed)
         elif role not in _IGNORED_ROLES:

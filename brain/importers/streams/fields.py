@@ -57,14 +57,14 @@ class Fields:
         """Return a type name, folded like a key: `toolcall` for `toolCall` and `tool_call`."""
         return _folded(self.word(*names))
 
-    def having(self, name: str, value: object) -> "Fields":
+    def with_field(self, name: str, value: object) -> "Fields":
         return Fields({**self._values, name: value})
 
     def flag(self, *names: str) -> bool:
         value = self.get(*names)
         return value in (True, "true", "True", "TRUE")
 
-    def whole(self, *names: str) -> int | None:
+    def integer(self, *names: str) -> int | None:
         """Return an integer, also if it is written as text or as 2.0."""
         digits = str(self.get(*names)).strip().removesuffix(".0")
         return int(digits) if len(digits) < 20 and digits.removeprefix("-").isdecimal() else None

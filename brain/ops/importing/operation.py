@@ -36,7 +36,7 @@ from brain.wiki.tree import Tree
 from brain.write.writer import normalize_and_check, open_writer
 
 _INDEX_FILES = (layout.PROJECTS, layout.DELETIONS)
-_MANDATE = WritePolicy(
+_POLICY = WritePolicy(
     "import", lambda path: layout.is_transcript(path) or path in _INDEX_FILES, recording=True
 )
 _MAX_TITLES_LISTED = 20
@@ -77,15 +77,15 @@ def import_paths(
         if was_here:
             batch.withdraw_deleted(was_here)
         assigner.save(writer.tree)
-        while findings := normalize_and_check(writer.tree, _MANDATE, progress):
+        while findings := normalize_and_check(writer.tree, _POLICY, progress):
             refused = {finding.file: finding for finding in findings if finding.file in batch.written}
             if not refused:
                 raise RefusedError(findings)
             batch.drop_refused(refused.values())
             assigner.save(writer.tree)
         # A commit that changes no transcript is not labelled as an import, so `undo` does not pick it.
-        mandate = _MANDATE if batch.written else replace(_MANDATE, operation="follow")
-        commit = writer.commit(mandate, batch.message())
+        policy = _POLICY if batch.written else replace(_POLICY, operation="follow")
+        commit = writer.commit(policy, batch.message())
         result = batch.result(commit if batch.written else None)
     merging.track_checkouts(git, progress)
     return result

@@ -65,17 +65,17 @@ def _commit_change(
     git: Git, operation: str, change: Callable[[Tree], tuple[PageChanged, str]], progress: Progress
 ) -> PageChanged:
     # `restoring` skips the checks on new text: this text already exists, and the owner asked to move it.
-    mandate = WritePolicy(
+    policy = WritePolicy(
         operation, lambda path: layout.holds_claims(path) or path == layout.DELETIONS, restoring=True
     )
     with open_writer(git, progress) as writer:
         result, subject = change(writer.tree)
         if findings := [
-            *normalize_and_check(writer.tree, mandate, progress),
+            *normalize_and_check(writer.tree, policy, progress),
             *_check_moved_claims(writer.tree, result.path),
         ]:
             raise RefusedError(sort_findings(findings))
-        return replace(result, commit=writer.commit(mandate, Message(subject)))
+        return replace(result, commit=writer.commit(policy, Message(subject)))
 
 
 def _check_moved_claims(tree: Tree, page: str) -> Iterator[Finding]:
