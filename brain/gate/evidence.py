@@ -149,7 +149,7 @@ def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     return [
         Fault(
             "stale-fact",
-            f"The claim's words no longer carry its fact {fact}.",
+            f"The claim's text no longer supports its fact {fact}.",
             "Correct or delete the fact in its comment.",
         )
         for fact in statement.facts

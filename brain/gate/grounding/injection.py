@@ -71,7 +71,7 @@ def injection_certainty(
     that text in any grammatical mood. `claim_roots` are the roots of the sentence's content words.
     """
     fetched = [source for source in evidence.sources if is_fetched(source)]
-    commands = any(is_command(clause, parse_text(text)) for clause in parse_text(text).sentences())
+    commands = any(is_command(part, parse_text(text)) for part in parse_text(text).sentences())
     is_directive = commands or bool(OBLIGATION.search(text) or STANDING_INSTRUCTION.search(text))
     if not fetched or (not is_directive and _is_past_report(sentence)):
         return None
