@@ -168,7 +168,7 @@ class Selection:
         names = [item.project, *self.known.aliases(item.project or ""), *([place.name] if place else [])]
         if self.exclusions.bars(item.project, place, self.known):
             self.excluded += 1
-        elif self.filters != Filters() and not (self.filters.admits(names, times_of(item, file))):
+        elif self.filters != Filters() and not self.filters.admits(names, times_of(item, file)):
             self.filtered += 1
         else:
             return True
