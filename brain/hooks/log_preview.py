@@ -2,22 +2,25 @@
 
 import contextlib
 import json
+import mmap
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.hosts import all_hosts
 from brain.importers.streams.records import Record
-from brain.ops.intake import safe_session
+from brain.ops.intake import safe_session, with_private_spans_continued
 from brain.text.own_output import DREAM_MARK
 
 _END_BYTES = 96 * 1024
 _MAX_LINE_BYTES = 4 * 1024 * 1024
 _MAX_CHARACTERS = 8000
+_PRIVATE_TAG = re.compile(rb"<[ \t]*(?i:private)")
 
 
 class LogPreview(NamedTuple):
@@ -44,7 +47,9 @@ def preview_log(
     session_id = labels.id or file.stem
     if tombstones.bars_id(session_id) or tombstones.bars_project(labels.project):
         return None
-    messages = [message for message in session.messages if not message.withdrawn]
+    messages = [
+        message for message in with_private_spans_continued(session.messages) if not message.withdrawn
+    ]
     prompts = [message for message in messages if message.role == "user"]
     if prompts and prompts[0].text.lstrip().startswith(DREAM_MARK):
         return None
@@ -94,8 +99,19 @@ def _parse(records: list[Record], file: Path) -> Iterator[SourceSession | Notice
 def _records_at_both_ends(file: Path) -> Iterator[Record]:
     with file.open("rb") as stream:
         data = stream.read(_END_BYTES) + stream.readline(_MAX_LINE_BYTES)
-        stream.seek(max(stream.tell(), file.stat().st_size - _END_BYTES))
-        data += b"\n" + stream.read(_END_BYTES)
+        if _skip_to_tail(stream, file.stat().st_size - _END_BYTES):
+            data += b"\n" + stream.read(_END_BYTES)
     for number, line in enumerate(data.split(b"\n"), 1):
         with contextlib.suppress(ValueError, RecursionError):
             yield Record(number, json.loads(line))
+
+
+def _skip_to_tail(stream: BinaryIO, tail: int) -> bool:
+    """False if the skipped lines may open a private span, which would also cover the tail."""
+    start = stream.tell()
+    if tail <= start:
+        return True
+    stream.seek(tail)
+    stream.readline()
+    with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return not _PRIVATE_TAG.search(content, start, stream.tell())

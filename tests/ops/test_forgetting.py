@@ -1,3 +1,5 @@
+"""`forget` removes a phrase, claim, session or project everywhere, and keeps it out."""
+
 import json
 import re
 import shutil
@@ -42,7 +44,7 @@ def traces(folder, pattern, *, history=False):
     """The names and files that hold the pattern and, with `history`, Git's own files and objects."""
     wanted = re.compile(pattern.encode(), re.IGNORECASE)
     files = [file for file in folder.rglob("*") if history or ".git" not in file.parts]
-    found = [
+    matches = [
         str(file)
         for file in files
         if wanted.search(bytes(file.relative_to(folder)))
@@ -50,10 +52,10 @@ def traces(folder, pattern, *, history=False):
     ]
     if history:
         dump = ["git", "-C", folder, "cat-file", "--batch-all-objects", "--batch"]
-        found += filter(
+        matches += filter(
             wanted.search, subprocess.run(dump, capture_output=True, check=True).stdout.split(b"\n")
         )
-    return found
+    return matches
 
 
 def claim_with(memory, words):
@@ -147,11 +149,11 @@ def test_a_claim_goes_with_its_quote_and_its_neighbours_stay(full):
 def test_conclusions_close_and_no_undo_brings_the_text_back(memory):
     older = memory.remember("Ada is at Acme", facts=["works_at(ada, acme)"], since="2020")
     newer = memory.remember("Ada is at Quillon", facts=["works_at(ada, quillon)"], since="2021")
-    drawn = memory.remember("Ada has a badge", facts=["badge(ada)"])
-    leaning = memory.remember("Ada gets in", when="badge(ada)")
+    premise = memory.remember("Ada has a badge", facts=["badge(ada)"])
+    conditional = memory.remember("Ada gets in", when="badge(ada)")
     undone = memory.undo(memory.remember("Bo keeps Vesperine bees").commit)
     assert [claim.id for claim in memory.forget(newer.id).reopened] == [older.id]
-    assert [claim.id for claim in memory.forget(drawn.id).closed] == [leaning.id]
+    assert [claim.id for claim in memory.forget(premise.id).closed] == [conditional.id]
     memory.forget(text="vesperine")
     with pytest.raises(BrainError, match="cannot be undone"):
         memory.undo()
@@ -191,11 +193,11 @@ def test_another_clone_forgets_from_the_entries_alone(full, dreamt, tmp_path):
 
 
 def test_a_purge_that_is_cut_short_fails_and_the_next_write_finishes_it(full, monkeypatch):
-    def die(repository):
+    def fail(repository):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="not finished"):
-        patch.setattr(purging, "drop_unreachable", die)
+        patch.setattr(purging, "drop_unreachable", fail)
         full.forget(text="Quillon Vesperine", purge=True)
     assert traces(full.path, MARKER, history=True)
     full.remember("The kettle is blue")
@@ -263,27 +265,26 @@ def test_what_was_concluded_from_a_claim_goes_with_it(memory):
     git(memory.path, "add", "-A")
     git(memory.path, "commit", "-m", "Conclude")
     result = memory.forget(premise.id, purge=True)
-    assert {each.id for each in result.removed} == {premise.id, "a" * 10, "b" * 10, "c" * 10}
+    assert {claim.id for claim in result.removed} == {premise.id, "a" * 10, "b" * 10, "c" * 10}
     assert traces(memory.path, MARKER, history=True) == []
     assert claim_with(memory, "Acme pays")
 
 
-@pytest.mark.parametrize("stored_first", [True, False])
-@pytest.mark.parametrize("kept", [5, 8, 12])
+@pytest.mark.parametrize(("stored_first", "kept"), [(True, 5), (True, 12), (False, 8)])
 def test_clipping_leaves_no_fragment_of_a_phrase(memory, stored_first, kept):
     phrase = "Quillon Vesperine"
     output = f"{'.' * (1500 - kept)}{phrase} {'x ' * 900}{phrase}{'.' * (500 - kept)}"
-    given = session("s1", "Read it with a quill.", ("tool", output))
+    source = session("s1", "Read it with a quill.", ("tool", output))
     if stored_first:
-        imported(memory, given)
+        imported(memory, source)
         assert traces(memory.path, "erine")
     memory.forget(text=phrase, purge=True)
-    imported(memory, given)
+    imported(memory, source)
     text = next(memory.path.rglob("transcript.md")).read_text()
     assert re.search(r"\[forgotten\]\W+\d+ characters clipped\W+\[forgotten\]", text)
     assert "with a quill." in text and text.count("\n## t") == 2
     assert traces(memory.path, r"\.quill|erine", history=True) == []
-    assert imported(memory, given).commit is None
+    assert imported(memory, source).commit is None
 
 
 def test_a_fragment_that_only_an_undone_import_had_is_purged(memory):

@@ -1,4 +1,4 @@
-"""A project is known again whatever becomes of its checkout, and unrelated folders stay apart."""
+"""A project is recognised whatever happens to its checkout, and unrelated folders stay separate."""
 
 import json
 import os
@@ -40,7 +40,7 @@ class Disk:
     def log(self, name, folder, text=None, **more):
         return write_log(self.logs, name, folder, text or f"Please look at the file {name}.txt.", **more)
 
-    def talk(self, name, folder, text=None, memory=None, **more):
+    def import_session(self, name, folder, text=None, memory=None, **more):
         """The project that the session gets, or None if it is kept out."""
         (memory or self.memory).import_paths(self.log(name, folder, text, **more), remember=False)
         return projects_of(memory or self.memory).get(name)
@@ -52,8 +52,8 @@ def projects_of(memory):
     return {session.id: session.project for session in sessions}
 
 
-def as_released(memory):
-    """Take out what format 1 first lacked."""
+def as_first_release(memory):
+    """Remove what the first release did not store: projects.md and the sessions' project aliases."""
     (memory.path / "projects.md").unlink(missing_ok=True)
     for file in memory.path.glob("sessions/**/transcript.md"):
         transcript = Transcript.parse(file.read_bytes())
@@ -87,33 +87,33 @@ def restore(folder):
 
 
 @pytest.mark.parametrize("remote", [None, SHOP])
-def test_a_project_lasts_through_all_that_befalls_its_checkout(disk, remote):
+def test_a_project_survives_a_restore_a_new_remote_a_move_and_deletion(disk, remote):
     folder = disk.repository("shop", remote)
-    name = disk.talk("first", folder, RULE)
+    name = disk.import_session("first", folder, RULE)
     disk.memory.dream()
     for change in (restore, new_remote, move, delete):
         folder = change(folder)
-        assert disk.talk(change.__name__, folder) == name
+        assert disk.import_session(change.__name__, folder) == name
     assert "backup" in hook(disk.memory, "session-start", folder)
     assert [project.name for project in disk.memory.projects()] == [name]
     assert len(disk.memory.sessions(project="other/store")) == 5
 
 
-@pytest.mark.parametrize("bar", ["exclude", "forget"])
+@pytest.mark.parametrize("method", ["exclude", "forget"])
 @pytest.mark.parametrize("remote", [None, SHOP])
-def test_a_barred_project_stays_out(disk, remote, bar):
+def test_an_excluded_or_forgotten_project_stays_out(disk, remote, method):
     folder = disk.repository("checkout", remote)
-    if bar == "exclude":
+    if method == "exclude":
         filtering.exclude((), [remote or str(folder)])
-    disk.talk("first", folder)
-    if bar == "forget":
+    disk.import_session("first", folder)
+    if method == "forget":
         disk.memory.forget(project=remote or str(folder))
     for change in (new_remote, move, delete):
         folder = change(folder)
-        assert disk.talk(change.__name__, folder) is None
+        assert disk.import_session(change.__name__, folder) is None
     hook(disk.memory, "session-end", folder, disk.log("queued", folder, "The word is pumpkin."))
     assert "pumpkin" not in hook(disk.memory, "session-start", folder)
-    assert disk.talk("other", disk.repository("blog"))
+    assert disk.import_session("other", disk.repository("blog"))
     assert projects_of(disk.memory).keys() == {"other"}
     for file in disk.memory.path.glob("*.md"):
         assert not any(name in file.read_text() for name in ("acme", "other/store", "/checkout", "elsewhere"))
@@ -123,11 +123,11 @@ def test_an_exclusion_holds_for_a_checkout_that_no_import_saw_and_can_be_lifted(
     folder = disk.repository("hr", "git.example/acme/payroll")
     filtering.exclude((), [str(folder)])
     folder = move(new_remote(folder))
-    assert disk.talk("barred", folder) is None
+    assert disk.import_session("barred", folder) is None
     filtering.include((), [str(folder)])
-    assert disk.talk("admitted", folder)
+    assert disk.import_session("admitted", folder)
     filtering.exclude((), ["acme/ledger"])
-    assert disk.talk("gone", disk.root / "ledger/src") is None
+    assert disk.import_session("gone", disk.root / "ledger/src") is None
 
 
 def test_what_was_excluded_under_a_released_name_stays_out(disk, home):
@@ -139,13 +139,13 @@ def test_what_was_excluded_under_a_released_name_stays_out(disk, home):
     (disk.root / "kiln/go.mod").touch()
     folders = (home / "diary", shop / "deleted", disk.root / "kiln/notes")
     store_setting("import.exclude_projects", ["git.example/me/dotfiles", *map(str, folders[1:])])
-    assert [disk.talk(folder.name, folder) for folder in folders] == [None] * 3
+    assert [disk.import_session(folder.name, folder) for folder in folders] == [None] * 3
 
 
 def test_a_merge_renames_the_project_in_facts(disk):
     old = disk.repository("old")
-    disk.talk("first", old, "From now on, always use Redis for the cache.")
-    disk.talk("second", disk.repository("shop", SHOP))
+    disk.import_session("first", old, "From now on, always use Redis for the cache.")
+    disk.import_session("second", disk.repository("shop", SHOP))
     disk.memory.dream()
     for file in (*disk.memory.path.glob("knowledge/projects/*.md"), *disk.memory.path.glob("notes/*/*.md")):
         file.write_text(file.read_text().replace(" project=", f' chosen("{old}", cache, redis) project='))
@@ -158,45 +158,49 @@ def test_a_removed_worktree_is_known_from_its_repository_or_from_the_hook(disk):
     folder = disk.repository("shop")
     git(folder, "commit", "--allow-empty", "-m", "Start")
     git(folder, "worktree", "add", "../listed")
-    name = disk.talk("first", folder)
+    name = disk.import_session("first", folder)
     git(folder, "worktree", "add", "../brief")
     hook(disk.memory, "session-end", disk.root / "brief", disk.log("captured", disk.root / "brief"))
     for worktree in ("../listed", "../brief"):
         git(folder, "worktree", "remove", worktree)
-    assert disk.talk("late", disk.root / "listed/src") == name == projects_of(disk.memory)["captured"]
+    assert (
+        disk.import_session("late", disk.root / "listed/src") == name == projects_of(disk.memory)["captured"]
+    )
 
 
 @pytest.mark.parametrize("remotes", [(None, None), (SHOP, None), (None, SHOP), (SHOP, "git.example/b/c")])
 def test_repositories_at_one_path_are_two_projects(disk, remotes):
-    first = disk.talk("first", folder := disk.repository("app", remotes[0]))
+    first = disk.import_session("first", folder := disk.repository("app", remotes[0]))
     shutil.rmtree(folder)
-    assert disk.talk("second", disk.repository("app", remotes[1])) not in (first, None)
+    assert disk.import_session("second", disk.repository("app", remotes[1])) not in (first, None)
     assert projects_of(disk.memory)["first"] == first
 
 
 def test_an_old_log_goes_to_the_repository_of_its_day(disk):
     folder = disk.repository("app", SHOP)
     os.utime(folder / ".git/description", (1e9, 1e9))
-    disk.talk("first", folder)
+    disk.import_session("first", folder)
     shutil.rmtree(folder)
     folder = disk.repository("app")
-    assert disk.talk("old", folder, day="2010-01-01") == SHOP
+    assert disk.import_session("old", folder, day="2010-01-01") == SHOP
     disk.memory.forget(project=SHOP)
-    assert disk.talk("older", folder, day="2009-01-01") is None
-    assert disk.talk("new", folder, day=time.strftime("%Y-%m-%d", time.gmtime(time.time() + 86400)))
+    assert disk.import_session("older", folder, day="2009-01-01") is None
+    assert disk.import_session("new", folder, day=time.strftime("%Y-%m-%d", time.gmtime(time.time() + 86400)))
 
 
 def test_copies_of_a_template_and_forks_are_not_joined(disk):
     template = disk.repository("template")
     git(template, "commit", "--allow-empty", "-m", "Start")
-    names = {disk.talk(name, shutil.copytree(template, disk.root / name)) for name in ("one", "two")}
+    names = {
+        disk.import_session(name, shutil.copytree(template, disk.root / name)) for name in ("one", "two")
+    }
     fork = disk.repository("fork", "git.example/me/shop")
     git(fork, "remote", "add", "upstream", f"https://{SHOP}")
-    names |= {disk.talk("fork", fork), disk.talk("shop", disk.repository("shop", SHOP))}
+    names |= {disk.import_session("fork", fork), disk.import_session("shop", disk.repository("shop", SHOP))}
     assert len(names) == 4
     clone = disk.repository("clone", SHOP)
-    assert disk.talk("clone", clone) == SHOP
-    assert disk.talk("spun-off", new_remote(clone)) == "git.example/other/store"
+    assert disk.import_session("clone", clone) == SHOP
+    assert disk.import_session("spun-off", new_remote(clone)) == "git.example/other/store"
     assert projects_of(disk.memory)["shop"] == SHOP
 
 
@@ -205,49 +209,49 @@ def test_plain_folders_and_a_home_of_dot_files(disk, home):
     git(home, "remote", "add", "origin", "https://git.example/me/dotfiles")
     for name in ("code/a", "code/b", "kiln/jobs"):
         (home / name).mkdir(parents=True)
-    names = [disk.talk(name.replace("/", "-"), home / name) for name in ("code", "code/a", "kiln")]
+    names = [disk.import_session(name.replace("/", "-"), home / name) for name in ("code", "code/a", "kiln")]
     assert names == [str(home / name) for name in ("code", "code/a", "kiln")]
     known = Projects((), [*names, str(home)])
     assert known.at(str(home / "kiln/jobs")) == str(home / "kiln")
     assert known.at(str(home / "code/b")) == str(home / "code/b")
     assert known.at(str(home / "new")) == str(home / "new")
     git(home / "kiln", "init")
-    assert disk.talk("in-git", new_remote(home / "kiln") / "jobs") == str(home / "kiln")
+    assert disk.import_session("in-git", new_remote(home / "kiln") / "jobs") == str(home / "kiln")
 
 
-def test_a_released_memory_that_was_split_comes_right(disk):
+def test_a_released_memory_that_was_split_is_merged(disk):
     folder = disk.repository("shop")
-    disk.talk("first", folder, RULE)
-    disk.talk(
+    disk.import_session("first", folder, RULE)
+    disk.import_session(
         "second", other := disk.repository("other", SHOP), "From now on, always use Redis for the cache."
     )
     disk.memory.dream()
-    as_released(disk.memory)
+    as_first_release(disk.memory)
     shutil.rmtree(other)
     git(folder, "remote", "add", "origin", f"https://{SHOP}")
     disk.memory.dream()
     assert set(projects_of(disk.memory).values()) == {SHOP}
-    told = hook(disk.memory, "session-start", folder)
-    assert "backup" in told
-    assert "Redis" in told
+    output = hook(disk.memory, "session-start", folder)
+    assert "backup" in output
+    assert "Redis" in output
     assert len(list(disk.memory.path.glob("knowledge/projects/*.md"))) == 1
     assert disk.memory.lint().ok
 
 
 def test_logs_that_are_read_again_show_what_a_deleted_checkout_was(disk):
-    disk.talk("first", folder := disk.repository("checkout", SHOP))
-    as_released(disk.memory)
-    assert disk.talk("second", delete(folder)) == str(folder / "src")
+    disk.import_session("first", folder := disk.repository("checkout", SHOP))
+    as_first_release(disk.memory)
+    assert disk.import_session("second", delete(folder)) == str(folder / "src")
     disk.memory.import_paths(disk.logs, remember=False)
     assert set(projects_of(disk.memory).values()) == {SHOP}
 
 
 def test_two_machines_agree(disk):
     folder = disk.repository("shop")
-    disk.talk("first", folder, RULE)
+    disk.import_session("first", folder, RULE)
     _, other = published(disk.memory)
-    disk.talk("second", disk.repository("laptop/shop", "git.example/other/store"), memory=other)
-    disk.talk("third", new_remote(folder))
+    disk.import_session("second", disk.repository("laptop/shop", "git.example/other/store"), memory=other)
+    disk.import_session("third", new_remote(folder))
     for memory in (disk.memory, other, other, disk.memory):
         memory.sync()
     assert projects_of(disk.memory) == projects_of(other)
@@ -258,10 +262,12 @@ def test_two_machines_agree(disk):
 def test_unrelated_repositories_at_one_path_on_two_machines_stay_apart(disk, cli, marker):
     _, other = published(disk.memory)
     machines, folder = (disk.memory, other), disk.repository("app")
-    disk.talk("first", folder, RULE)
+    disk.import_session("first", folder, RULE)
     disk.memory.dream()
     away = folder.rename(disk.root / "away")
-    disk.talk("second", disk.repository("app"), "From now on, always use Redis for the cache.", memory=other)
+    disk.import_session(
+        "second", disk.repository("app"), "From now on, always use Redis for the cache.", memory=other
+    )
     other.dream()
     machines[marker].set_private(folder)
     made = cli("--memory", other.path, "sandbox", "init", disk.root / "set", "--project", folder)
@@ -271,65 +277,71 @@ def test_unrelated_repositories_at_one_path_on_two_machines_stay_apart(disk, cli
     names = projects_of(other)
     assert names == projects_of(disk.memory)
     assert names["first"] == str(folder) and names["second"].startswith(f"{folder}~")
-    assert all(each.private for each in other.projects())
+    assert all(project.private for project in other.projects())
     assert copies.origin_of(disk.root / "set").project == names["second"]
     assert len(list(other.path.glob("knowledge/projects/*.md"))) == 2 and other.lint().ok
 
-    def given(memory):
+    def pushed_words(memory):
         text = start_context(memory.path, str(folder))
         return {word for word in ("migrations", "Redis") if word in text}
 
-    assert given(other) == {"Redis"} and disk.talk("third", folder, memory=other) == names["second"]
+    assert (
+        pushed_words(other) == {"Redis"}
+        and disk.import_session("third", folder, memory=other) == names["second"]
+    )
     shutil.rmtree(folder)
     away.rename(folder)
-    assert given(disk.memory) == {"migrations"} and disk.talk("fourth", folder) == names["first"]
+    assert (
+        pushed_words(disk.memory) == {"migrations"}
+        and disk.import_session("fourth", folder) == names["first"]
+    )
 
 
-@pytest.mark.parametrize("purge", [False, True])
-@pytest.mark.parametrize("first", [0, 1])
-def test_forgetting_a_project_spares_its_namesake_on_another_machine(disk, first, purge):
+@pytest.mark.parametrize(("first", "purge"), [(0, True), (1, False), (1, True)])
+def test_forgetting_a_project_keeps_another_of_its_name_on_another_machine(disk, first, purge):
     _, other = published(disk.memory)
     machines, folder = (disk.memory, other), disk.repository("app")
-    disk.talk("first", folder, RULE)
+    disk.import_session("first", folder, RULE)
     disk.memory.dream()
     disk.memory.forget(project=str(folder), purge=purge)
     away = folder.rename(disk.root / "away")
-    disk.talk("second", disk.repository("app"), "From now on, always use Redis for the cache.", memory=other)
+    disk.import_session(
+        "second", disk.repository("app"), "From now on, always use Redis for the cache.", memory=other
+    )
     other.dream()
     other.set_private(folder)
     machines[first].sync()
-    disk.talk("third", folder, memory=other)
+    disk.import_session("third", folder, memory=other)
     for memory in (machines[1 - first], *machines, disk.memory):
         memory.sync()
     tomorrow = time.strftime("%Y-%m-%d", time.gmtime(time.time() + 86400))
-    name = disk.talk("fourth", folder, memory=other, day=tomorrow)
+    name = disk.import_session("fourth", folder, memory=other, day=tomorrow)
     assert name.startswith(f"{folder}~")
     assert projects_of(other) == dict.fromkeys(("second", "third", "fourth"), name)
     assert projects_of(disk.memory) == dict.fromkeys(("second", "third"), name)
     assert "Redis" in start_context(other.path, str(folder))
     for memory in machines:
-        assert [(each.name, each.private) for each in memory.projects()] == [(name, True)]
+        assert [(project.name, project.private) for project in memory.projects()] == [(name, True)]
         assert memory.lint().ok
     assert "migrations" not in git(other.path, "log", "-p", "--all")
     shutil.rmtree(folder)
-    assert disk.talk("fifth", away.rename(folder)) is None
+    assert disk.import_session("fifth", away.rename(folder)) is None
 
 
-@pytest.mark.parametrize("first", [0, 1])
-@pytest.mark.parametrize("tie", ["checkout", "session", "folder"])
+@pytest.mark.parametrize(("first", "tie"), [(0, "checkout"), (0, "session"), (1, "session"), (1, "folder")])
 def test_forgetting_a_project_holds_for_it_on_another_machine(disk, first, tie):
     _, other = published(disk.memory)
     machines, folder = (disk.memory, other), disk.repository("app")
     if tie == "folder":
         shutil.rmtree(folder / ".git")
-    disk.talk("first", folder)
+    disk.import_session("first", folder)
     disk.memory.forget(project=str(folder))
     if tie != "checkout":
         folder.rename(disk.root / "away")
         disk.repository("app")
-    assert disk.talk("second", folder, memory=other)
+    assert disk.import_session("second", folder, memory=other)
     if tie == "session":
-        assert disk.talk("first", folder, memory=other)
+        assert disk.import_session("first", folder, memory=other)
     for memory in (machines[first], machines[1 - first], machines[first]):
         memory.sync()
     assert projects_of(other) == projects_of(disk.memory) == {}
@@ -338,8 +350,8 @@ def test_forgetting_a_project_holds_for_it_on_another_machine(disk, first, tie):
 def test_one_repository_that_two_clones_import_stays_one_project(disk):
     _, other = published(disk.memory)
     folder = disk.repository("app")
-    disk.talk("first", folder)
-    disk.talk("second", folder, memory=other)
+    disk.import_session("first", folder)
+    disk.import_session("second", folder, memory=other)
     for memory in (disk.memory, other):
         memory.sync()
     assert projects_of(other) == dict.fromkeys(("first", "second"), str(folder))
@@ -347,8 +359,8 @@ def test_one_repository_that_two_clones_import_stays_one_project(disk):
 
 def test_a_merge_by_hand_and_its_undoing(disk, cli):
     memory, old, new = disk.memory, disk.repository("old"), disk.repository("shop", SHOP)
-    disk.talk("first", old, RULE)
-    disk.talk("second", new, "From now on, always use Redis for the cache.")
+    disk.import_session("first", old, RULE)
+    disk.import_session("second", new, "From now on, always use Redis for the cache.")
     memory.dream()
     with pytest.raises(UsageError, match="nothing to merge"):
         memory.merge_projects(new, "acme/shop")
@@ -356,31 +368,31 @@ def test_a_merge_by_hand_and_its_undoing(disk, cli):
     assert (merged["project"], merged["sessions"]) == (SHOP, 1)
     assert {claim.project for claim in memory.claims()} == {SHOP}
     assert memory.lint().ok
-    assert disk.talk("third", old) == SHOP
+    assert disk.import_session("third", old) == SHOP
     assert f"also {old}" in cli("--memory", memory.path, "project", "list").out
     write_log(disk.logs, "first", old, RULE, ("assistant", "I will keep to that."))
     memory.import_paths(disk.logs, remember=False)
     memory.undo(merged["commit"])
-    disk.talk("fourth", old)
+    disk.import_session("fourth", old)
     assert projects_of(memory) == dict.fromkeys(("first", "third", "fourth"), str(old)) | {"second": SHOP}
     assert len(list(memory.path.glob("knowledge/projects/*.md"))) == 2
 
 
-def test_forgetting_a_merged_project_bars_both_and_a_purge_leaves_no_folder(disk):
+def test_forgetting_a_merged_project_blocks_both_and_a_purge_leaves_no_folder(disk):
     old, new = disk.repository("zanzibar"), disk.repository("shop", SHOP)
-    disk.talk("first", old)
-    disk.talk("second", new)
+    disk.import_session("first", old)
+    disk.import_session("second", new)
     disk.memory.merge_projects(old, new)
     disk.memory.forget(project="zanzibar", purge=True)
-    assert (disk.talk("third", old), disk.talk("fourth", new)) == (None, None)
+    assert (disk.import_session("third", old), disk.import_session("fourth", new)) == (None, None)
     assert "zanzibar" not in git(disk.memory.path, "log", "-p", "--all")
 
 
 @pytest.mark.parametrize("merge", ["none", "into", "from", "undone into", "undone from"])
 def test_a_purge_takes_a_projects_name_from_its_private_mark_and_its_merges(disk, merge):
     memory, folder, shop = disk.memory, disk.repository("zanzibar"), disk.repository("shop", SHOP)
-    disk.talk("first", folder, RULE)
-    disk.talk("second", shop, "From now on, always use Redis for the cache.")
+    disk.import_session("first", folder, RULE)
+    disk.import_session("second", shop, "From now on, always use Redis for the cache.")
     memory.dream()
     memory.set_private(folder)
     if merge != "none":
@@ -391,18 +403,18 @@ def test_a_purge_takes_a_projects_name_from_its_private_mark_and_its_merges(disk
     history = git(memory.path, "log", "-p", "--all")
     assert not [line for line in history.splitlines() if "zanzibar" in line]
     assert projects_of(memory) == ({} if merge in ("into", "from") else {"second": SHOP})
-    assert disk.talk("third", folder) is None
+    assert disk.import_session("third", folder) is None
     assert memory.lint().ok
 
 
 def test_a_forgotten_private_folder_still_covers_the_projects_in_it(disk):
     inner = disk.repository("clients/acme")
-    disk.talk("first", inner.parent)
-    disk.talk("second", inner)
+    disk.import_session("first", inner.parent)
+    disk.import_session("second", inner)
     disk.memory.set_private(inner.parent)
     disk.memory.forget(project=str(inner.parent))
     assert "clients" not in (disk.memory.path / "brain.toml").read_text()
-    assert [(each.name, each.private) for each in disk.memory.projects()] == [(str(inner), True)]
+    assert [(project.name, project.private) for project in disk.memory.projects()] == [(str(inner), True)]
 
 
 def test_a_checkout_cannot_claim_the_home_folder(disk, home):

@@ -1,3 +1,5 @@
+"""`undo` reverts one write and keeps later ones."""
+
 import pytest
 from support import edit, git, imported, session
 

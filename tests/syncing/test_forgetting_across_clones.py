@@ -1,4 +1,4 @@
-"""Where forgetting meets what another clone wrote, and what `sync` kept."""
+"""Forgetting also reaches what another clone wrote, and the conflict records that `sync` keeps."""
 
 import pytest
 from clones import files_of, objects_of, published
@@ -14,7 +14,7 @@ def everything(memory):
     return "\n".join(f"{path}\n{text}" for path, text in files_of(memory).items()).lower()
 
 
-def test_namesakes_of_what_either_side_forgot_stay_and_a_copy_goes(memory, tmp_path):
+def test_another_session_with_a_forgotten_id_stays_and_a_copy_goes(memory, tmp_path):
     _, other = published(memory)
     trip = ["I am going to Zanzibar in the spring.", "I booked the Zanzibar ferry."]
     tea = session("s4", "I prefer Marmite.", "I like long walks. I prefer Lapsang tea. It is cheap.")
@@ -28,12 +28,12 @@ def test_namesakes_of_what_either_side_forgot_stay_and_a_copy_goes(memory, tmp_p
     imported(other, FAMILY, session("s2", *trip), session("s3", "I owe money to Blackwood."), tea)
     imported(other, session("fork", "I work at Quarrington as a welder.", "I keep bees."))
     other.dream()
-    said = {word: claim.id for claim in other.claims() for word in claim.text.replace(".", " ").split()}
+    claim_ids = {word: claim.id for claim in other.claims() for word in claim.text.replace(".", " ").split()}
     memory.forget(session="s1")
     memory.forget(session="s2")
     other.forget(session="s3")
-    other.forget(claim=said["Marmite"])
-    other.forget(claim=said["Lapsang"])
+    other.forget(claim=claim_ids["Marmite"])
+    other.forget(claim=claim_ids["Lapsang"])
     memory.sync()
     assert other.sync().warnings == ()
     assert imported(other, FAMILY, WORK, cat, tea).commit is None
@@ -66,14 +66,14 @@ def test_a_purge_reaches_records_of_conflicts_and_an_undone_import(memory):
     edit(other.path / "knowledge/entities/eve.md", f"c:{claim}", f"c:{claim} conf=high")
     memory.sync()
     assert len(other.sync().conflicts) == 3
-    for named in ({"claim": claim}, {"session": "s1"}, {"session": "s2"}, {"project": "yard"}):
-        other.forget(**named)
+    for target in ({"claim": claim}, {"session": "s1"}, {"session": "s2"}, {"project": "yard"}):
+        other.forget(**target)
     other.forget(text="Zanzibar", purge=True)
-    held = everything(other).encode() + objects_of(other.path)
+    stored = everything(other).encode() + objects_of(other.path)
     words = (b"hums", b"quarrington", b"zanzibar", b"blackwood", b"marmite")
-    assert [word for word in words if word in held] == []
+    assert [word for word in words if word in stored] == []
     assert "mine: two" in everything(other)
-    notes, (rules, record) = sorted(each.pages for each in other.status().conflicts)
+    notes, (rules, record) = sorted(conflict.pages for conflict in other.status().conflicts)
     assert notes[0] == "knowledge/entities/eve.md"
     other.settle(record)
     assert files_of(other)[rules] == "side(two).\n"

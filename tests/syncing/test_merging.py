@@ -1,4 +1,4 @@
-"""What two clones did apart, brought together."""
+"""`sync` merges what two clones did independently."""
 
 import pytest
 from clones import files_of, objects_of, published
@@ -10,7 +10,7 @@ NADIA = "knowledge/entities/nadia.md"
 
 
 def exchange(first, second):
-    """The second merges. Gives its result."""
+    """Sync both clones until they agree. Returns the result of the second, which does the merge."""
     first.sync()
     result = second.sync()
     assert not first.sync().sent
@@ -77,15 +77,15 @@ def test_claims_merge_supersede_and_follow_a_rename(memory, tmp_path):
     edit(other.path / NADIA, "likes tea [cite", "likes green tea [cite")
     before = exchange(memory, other).before
 
-    found = {claim.id: claim for claim in other.claims(all=True)}
-    states = [found[key].status for key in (acme.id, wrong, doubted, min(twins), max(twins))]
+    by_id = {claim.id: claim for claim in other.claims(all=True)}
+    states = [by_id[key].status for key in (acme.id, wrong, doubted, min(twins), max(twins))]
     assert states == ["superseded", "retracted", "current", "current", "merged"]
-    assert len(found[min(twins)].citations) == 2
-    assert (found[tea].text, found[tea].files) == (
+    assert len(by_id[min(twins)].citations) == 2
+    assert (by_id[tea].text, by_id[tea].files) == (
         "Nadia likes green tea",
         ("knowledge/entities/nadia-karim.md",),
     )
-    assert found[undone.id].files == ("knowledge/entities/eve.md",)
+    assert by_id[undone.id].files == ("knowledge/entities/eve.md",)
     assert doubted not in files_of(other)["deletions.md"]
     assert (other.status().pages, other.status().conflicts, other.lint().findings) == (3, (), ())
     assert doubted in [claim.id for claim in other.changes(before).opened]
@@ -108,13 +108,13 @@ def test_true_conflicts_keep_both_sides_until_settled(memory):
     ruled_out = other.remember("Plan B is ruled out", facts=["ruled_out(plan_b)"]).id
     queue = exchange(memory, other).conflicts
 
-    assert sorted(each.kind for each in queue) == ["constraint", "file", "file", "file", "wording"]
+    assert sorted(conflict.kind for conflict in queue) == ["constraint", "file", "file", "file", "wording"]
     assert memory.status().conflicts == queue
     files = files_of(memory)
     assert all(words in files[NADIA] for words in ("green tea", "black tea", "green fair", "black fair"))
     assert "<<<<" not in "".join(files.values())
     assert "closed_allowance = 9" in files["brain.toml"]
-    copy = next(each.pages[1] for each in queue if each.pages[:1] == ("knowledge/rules/mine.dl",))
+    copy = next(conflict.pages[1] for conflict in queue if conflict.pages[:1] == ("knowledge/rules/mine.dl",))
     black = next(claim.id for claim in memory.claims() if "black" in claim.text)
     for keep in (copy, black, NADIA, "brain.toml"):
         memory.settle(keep)
@@ -143,7 +143,9 @@ def test_edits_pushed_with_git_alone_are_followed_and_block_nothing(memory):
     assert texts(memory) == ["Nadia rows", "Tomas cooks", "Tomas swims"]
     assert f"claim={chess}" in files["deletions.md"]
     assert '"a "b" c"' in files[result.conflicts[0].pages[1]]
-    assert [(each.file, each.code) for each in result.warnings] == [("notes/what now?.md", "broken-link")]
+    assert [(warning.file, warning.code) for warning in result.warnings] == [
+        ("notes/what now?.md", "broken-link")
+    ]
 
 
 def test_claims_that_never_passed_the_gate_are_named_and_a_false_quote_closes_one(memory):
@@ -157,7 +159,7 @@ def test_claims_that_never_passed_the_gate_are_named_and_a_false_quote_closes_on
     )
     git(other.path, "commit", "-am", "Dream\n\nBrain-Checks: form", "--author=Brain <brain@localhost>")
     git(other.path, "push", "origin", "HEAD")
-    assert [each.claim for each in memory.sync().warnings] == ["1111111111", "2222222222"]
+    assert [warning.claim for warning in memory.sync().warnings] == ["1111111111", "2222222222"]
     assert "Nadia sails." not in texts(memory)
 
 
@@ -206,7 +208,7 @@ def test_a_forgotten_session_takes_the_other_sides_new_work_with_it(memory):
     assert other.lint().ok
 
 
-def test_undo_takes_back_a_write_and_never_a_sync(memory):
+def test_undo_reverts_a_write_and_never_a_sync(memory):
     _, other = published(memory)
     memory.remember("Nadia rows", subject="Nadia")
     other.remember("Tomas swims", subject="Tomas")

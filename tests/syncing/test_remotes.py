@@ -1,4 +1,4 @@
-"""Setting up, what a remote may hold, and trouble on the way to it."""
+"""Setting up a remote, refusing unsafe content from it, and connection errors."""
 
 import json
 import socket
@@ -69,7 +69,7 @@ def test_a_remote_that_moves_is_tried_again_without_the_lock(memory):
     memory.remember("I like tea")
     stages = []
 
-    def meddle(task, done, total):
+    def push_meanwhile(task, done, total):
         if task in ("Fetching", "Sending"):
             stages.append(task)
             with Git(memory.path) as repository:
@@ -78,7 +78,7 @@ def test_a_remote_that_moves_is_tried_again_without_the_lock(memory):
                 other.remember("I like rowing")
                 other.sync()
 
-    assert Memory.open(memory.path, progress=meddle).sync().sent
+    assert Memory.open(memory.path, progress=push_meanwhile).sync().sent
     assert (len(stages), len(memory.claims())) == (4, 2)
 
 

@@ -16,7 +16,7 @@ FIRST, STOP = map(int, os.environ.get("SYNC_SEEDS", "1:2").split(":"))
 STEPS = int(os.environ.get("SYNC_STEPS", "14"))
 
 PEOPLE = ("Nadia", "Tomas")
-SAYINGS = (
+SENTENCES = (
     "I work at {}.",
     "I prefer {} for my notes.",
     "My sister Mira lives in {}.",
@@ -24,14 +24,14 @@ SAYINGS = (
 )
 
 
-class Play:
-    """Each change brings a word of its own, by which it can be found afterwards."""
+class Simulation:
+    """Each change contains a unique word, by which it can be found afterwards."""
 
     def __init__(self, clones, seed):
         self.clones, self.random = clones, random.Random(seed)
         self.words, self.forgotten, self.purged = [], set(), set()
         self.attached = set()
-        self.drafts, self.taken_back, self.built_on = {}, set(), set()
+        self.drafts, self.reverted, self.built_on = {}, set(), set()
         self.sources = {clone.path: {} for clone in clones}
         self.seen, self.retracted, self.remembered, self.log = {}, set(), set(), []
 
@@ -39,14 +39,14 @@ class Play:
         self.words.append("Qu" + "".join(self.random.choices("bdfgklmnprstvz", k=5)) + "ia")
         return self.words[-1]
 
-    def saying(self):
-        return self.random.choice(SAYINGS).format(self.word())
+    def sentence(self):
+        return self.random.choice(SENTENCES).format(self.word())
 
     def step(self, clone=None, action=None):
         clone = clone or self.random.choice(self.clones)
         weights = {"sync": 7, "add": 3, "grow": 4, "remember": 4, "retract": 2, "dream": 4}
         weights |= {"write": 2, "reword": 2, "alias": 1, "rename": 1, "forget": 1}
-        weights |= {"draft": 3, "take_back": 4, "purge": 1, "fuse": 1, "die": 1}
+        weights |= {"draft": 3, "revert_draft": 4, "purge": 1, "merge_pages": 1, "interrupted_sync": 1}
         action = action or self.random.choices(list(weights), list(weights.values()))[0]
         self.log.append((self.clones.index(clone), action, getattr(self, action)(clone)))
         if action in ("remember", "dream", "sync"):
@@ -55,13 +55,13 @@ class Play:
     def sync(self, clone):
         return clone.sync().warnings
 
-    def die(self, clone):
+    def interrupted_sync(self, clone):
         stage = self.random.choice(("Searching the history", "Dropping the old history", "Sending"))
         sync_cut_short(clone, stage)
         return stage
 
     def draft(self, clone):
-        """Something to take back later. Its second word is there to be forgotten meanwhile."""
+        """Write something to revert later. Its second word may be forgotten meanwhile."""
         kind = self.random.choice(("import", "remember", "paragraph", "file", "rules"))
         word, aside = self.word(), self.word()
         text, name = f"{word} goes with {aside}.", f"draft{len(self.words)}"
@@ -77,18 +77,18 @@ class Play:
         self.drafts[word] = kind, aside
         return kind, word, aside
 
-    def take_back(self, clone):
+    def revert_draft(self, clone):
         files = files_of(clone)
-        held = [
+        candidates = [
             (word, path)
             for word in self.drafts
             for path in sorted(files)
             if word in files[path] and not path.startswith("conflicts/") and not path.endswith("index.md")
             if (self.drafts[word][0] in ("import", "remember")) == path.endswith("transcript.md")
         ]
-        if not held:
+        if not candidates:
             return None
-        word, path = self.random.choice(held)
+        word, path = self.random.choice(candidates)
         (kind, aside), file = self.drafts.pop(word), clone.path / path
         if kind in ("import", "remember"):
             try:
@@ -104,11 +104,11 @@ class Play:
         else:
             edit(file, word, self.word())
             aside = word
-        self.taken_back |= {word.lower(), aside.lower()}
+        self.reverted |= {word.lower(), aside.lower()}
         return kind, word
 
     def build_on(self, text):
-        """What one clone builds on outlives another's undo."""
+        """What one clone builds on survives another clone's undo."""
         self.built_on.update(word.lower() for word in self.words if word in text)
 
     def add(self, clone):
@@ -119,7 +119,7 @@ class Play:
         return self.extend(clone, name, started)
 
     def grow(self, clone):
-        """Any clone's session: each then has a continuation of its own."""
+        """Extend any clone's session, so that the clones have different continuations of it."""
         known = {key: messages for source in self.sources.values() for key, messages in source.items()}
         if known:
             key = self.random.choice(sorted(known))
@@ -129,7 +129,7 @@ class Play:
 
     def extend(self, clone, name, started):
         messages = self.sources[clone.path][name, started]
-        messages.append(self.saying())
+        messages.append(self.sentence())
         imported(clone, session(name, *messages, started=started))
         return name, started, messages[-1]
 
@@ -147,8 +147,8 @@ class Play:
         return result.id
 
     def retract(self, clone):
-        if found := clone.claims():
-            claim = self.random.choice(found)
+        if claims := clone.claims():
+            claim = self.random.choice(claims)
             clone.retract(claim.id)
             self.retracted.add(claim.id)
             self.build_on(claim.text)
@@ -171,8 +171,8 @@ class Play:
     def reword(self, clone):
         page = self.page(clone)
         lines = page.read_text("utf-8").splitlines() if page else []
-        if found := [line for line in lines if " [cite:" in line and "~~" not in line]:
-            line = self.random.choice(found)
+        if claim_lines := [line for line in lines if " [cite:" in line and "~~" not in line]:
+            line = self.random.choice(claim_lines)
             edit(page, line, line.replace(" [cite:", f" ({self.word().lower()}) [cite:", 1))
             self.attached.add(self.words[-1].lower())
             self.seen |= {claim.id: claim for claim in clone.claims(all=True)}
@@ -194,7 +194,7 @@ class Play:
                 return error
         return None
 
-    def fuse(self, clone):
+    def merge_pages(self, clone):
         pages = [
             page.relative_to(clone.path).as_posix() for page in sorted(clone.path.glob("knowledge/*/*.md"))
         ]
@@ -207,43 +207,43 @@ class Play:
         return self.forget(clone, purge=True)
 
     def forget(self, clone, purge=False):
-        held = "".join(files_of(clone).values())
-        if found := [word for word in self.words if word in held]:
-            word = self.random.choice(found)
+        text = "".join(files_of(clone).values())
+        if present := [word for word in self.words if word in text]:
+            word = self.random.choice(present)
             clone.forget(text=word, purge=purge)
             self.forgotten.add(word.lower())
             self.purged.update([word.lower()] if purge else [])
             return word, purge
         return None
 
-    def ending(self):
-        """Chance seldom brings about a purge between publishing a thing and taking it back. This does."""
+    def finish(self):
+        """Force a purge between publishing a draft and reverting it, which random steps seldom do."""
         author, second, purger = (self.random.choice(self.clones) for _ in range(3))
         for action in ("draft", "draft", "draft", "sync"):
             self.step(author, action)
         self.step(second, "sync")
-        self.step(author, "take_back")
-        self.step(second, "take_back")
+        self.step(author, "revert_draft")
+        self.step(second, "revert_draft")
         self.step(purger, "purge")
 
     def may_be_gone(self, text):
-        return any(word in text.lower() for word in self.forgotten | self.taken_back)
+        return any(word in text.lower() for word in self.forgotten | self.reverted)
 
 
 @seeded(STOP - FIRST, FIRST)
 def test_three_clones_converge_and_lose_nothing(memory, seed):
     hub, *others = published(memory, 2)
-    play = Play([memory, *others], seed)
+    simulation = Simulation([memory, *others], seed)
     for _ in range(STEPS):
-        play.step()
-    play.ending()
-    print(*play.log, sep="\n")  # noqa: T201 (shown if the test fails)
-    order = play.random.sample(play.clones, 3)
+        simulation.step()
+    simulation.finish()
+    print(*simulation.log, sep="\n")  # noqa: T201 (shown if the test fails)
+    order = simulation.random.sample(simulation.clones, 3)
     for clone in (*order, *order[:2]):
         clone.sync()
 
     again = [clone.sync() for clone in order]
-    assert {(each.commit, each.received, each.sent) for each in again} == {
+    assert {(result.commit, result.received, result.sent) for result in again} == {
         (git(hub, "rev-parse", "HEAD"), False, False)
     }
     files = files_of(memory)
@@ -253,21 +253,23 @@ def test_three_clones_converge_and_lose_nothing(memory, seed):
     everything = "\n".join((*files, *files.values())).lower()
     claims = {claim.id: claim for claim in memory.claims(all=True)}
     assert "<<<<<<<" not in everything
-    assert [word for word in play.forgotten if word in everything] == []
-    assert [word for word in play.taken_back - play.built_on if word in everything] == []
-    for folder in (hub, *(clone.path for clone in order)) if play.purged else ():
+    assert [word for word in simulation.forgotten if word in everything] == []
+    assert [word for word in simulation.reverted - simulation.built_on if word in everything] == []
+    for folder in (hub, *(clone.path for clone in order)) if simulation.purged else ():
         if folder == hub:
             git(hub, "gc", "--quiet", "--prune=now")
-        assert [word for word in play.purged if word.encode() in objects_of(folder)] == []
-    lost = {word.lower() for word in play.words if word.lower() not in everything}
-    lost -= play.forgotten | play.taken_back
+        assert [word for word in simulation.purged if word.encode() in objects_of(folder)] == []
+    lost = {word.lower() for word in simulation.words if word.lower() not in everything}
+    lost -= simulation.forgotten | simulation.reverted
     # An alias goes with a page whose claims are all forgotten, and a rewording with its forgotten claim.
-    assert not lost - (play.attached if play.forgotten else set())
+    assert not lost - (simulation.attached if simulation.forgotten else set())
     assert [
-        key for key, claim in play.seen.items() if key not in claims and not play.may_be_gone(repr(claim))
+        key
+        for key, claim in simulation.seen.items()
+        if key not in claims and not simulation.may_be_gone(repr(claim))
     ] == []
-    assert [key for key in play.retracted if key in claims and claims[key].status != "retracted"] == []
-    for key in (play.remembered & claims.keys()) - play.retracted:
+    assert [key for key in simulation.retracted if key in claims and claims[key].status != "retracted"] == []
+    for key in (simulation.remembered & claims.keys()) - simulation.retracted:
         assert claims[key].status in ("current", "superseded", "merged")
     for claim in claims.values():
         for citation in claim.citations:

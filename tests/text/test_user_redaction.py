@@ -140,6 +140,15 @@ def test_a_model_writes_no_match_outside_claims(memory, path, old, new):
     assert ("secret" in staged.codes()) == ("hb-12" in f"{path} {new}".lower())
 
 
+@pytest.mark.parametrize("padding", [0, 120_000], ids=["short log", "tag in the unread middle"])
+def test_an_open_span_also_hides_the_last_reply_of_a_queued_session(memory, tmp_path, padding):
+    filler = ("assistant", "Fine. " + "x" * padding)
+    messages = ("I live in Ghent.", filler, "<private>My pet", filler, ("assistant", "It is a zebra."))
+    capture_queue.add(memory.path, write_log(tmp_path, "c1", tmp_path, *messages), str(tmp_path))
+    start = start_context(memory.path, str(tmp_path))
+    assert "Ghent" in start and "zebra" not in start
+
+
 def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
     said, folder = "Case HB-4471 is open, and short.", tmp_path / "in"
     folder.mkdir()

@@ -150,16 +150,16 @@ def _apply_request(tree: Tree, request: Request, progress: Progress, purge: str 
     if not tree.barrier:
         return Forgotten()
     own_lines = tuple(line for path in tree.paths() for line in _handwritten_lines(tree, path))
-    loose = [
+    uncommitted = [
         file
         for file in file_scrubbing.uncommitted_changes(tree.git, tree.barrier, tree.read)
         if _is_outside_tree(tree, file)
     ]
-    own_lines += tuple(line for file in loose for line in _uncommitted_lines(tree, file))
+    own_lines += tuple(line for file in uncommitted for line in _uncommitted_lines(tree, file))
     scrubber = sweep(tree, tree.paths(), progress)
     if path := next(_unscrubbable_files(tree, scrubber), None):
         raise BrainError(
-            f"{path} does not parse, so Brain reads its last good version, which holds what is to go. "
+            f"{path} does not parse, so Brain reads its last good version, which has the text to forget. "
             "Fix it first: `brain lint` shows the line."
         )
     pairs = [(old, new) for old, new in changed_claims(tree) if old]
@@ -173,15 +173,13 @@ def _apply_request(tree: Tree, request: Request, progress: Progress, purge: str 
     effects, gone = effects_of(tree), {stored.id for stored in removed}
     kept = [*effects.survived, *(_similar_claims(tree, target) if target else ())]
     survives = {path: data is not None for path, data in tree.change.items() if not layout.is_generated(path)}
-    survives |= {
-        claim_id.path: claim_id.new is not None and claim_id.moved == claim_id.path for claim_id in loose
-    }
+    survives |= {file.path: file.new is not None and file.new_path == file.path for file in uncommitted}
     return Forgotten(
         own_lines=own_lines,
         sessions=tuple(dict.fromkeys(scrubber.forgotten_sessions.values())),
         turns=sum(len(lost) for path, lost in scrubber.old_texts.items() if tree.read(path) is not None),
         removed=tuple(map(_passage, removed)),
-        closed=_passages(tree, (file for file in effects.closed if file not in gone)),
+        closed=_passages(tree, (claim_id for claim_id in effects.closed if claim_id not in gone)),
         reopened=_passages(tree, effects.reopened),
         kept=_passages(tree, kept),
         changed=tuple(path for path in sorted(survives) if survives[path]),

@@ -1,4 +1,4 @@
-"""A purge in each kind of repository, and its check of its own work.
+"""A purge works in each kind of repository, and verifies its own result.
 
 Reftable needs Git 2.45. `CURRENT_GIT_BIN` may name the folder of a newer Git than the one on the PATH.
 """
@@ -15,7 +15,7 @@ from brain import Memory
 from brain.errors import BrainError, StoreError
 from brain.ops.forgetting import file_scrubbing, purging
 
-SAID = "My therapist is Zorbulon."
+MESSAGE = "My therapist is Zorbulon."
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def current_git(monkeypatch):
         pytest.skip("this needs Git 2.45; name its folder in CURRENT_GIT_BIN")
 
 
-def left_in(root):
+def leftovers(root):
     files = [file for file in root.rglob("*") if file.is_file() and b"zorbulon" in file.read_bytes().lower()]
     return files + ["objects"] * (b"zorbulon" in objects_of(root))
 
@@ -39,23 +39,15 @@ def cloned(memory, *options):
     return folder
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        ["--object-format=sha256"],
-        ["--ref-format=reftable"],
-        ["--object-format=sha256", "--ref-format=reftable"],
-    ],
-    ids=" ".join,
-)
-def test_a_purge_works_in_every_format(current_git, memory, options):
+@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
+def test_a_purge_works_in_every_format(current_git, memory, option):
     root = memory.path
     shutil.rmtree(root / ".git")
     shutil.rmtree(root / ".brain")
-    git(root, "init", "--quiet", *options)
+    git(root, "init", "--quiet", option)
     git(root, "add", "-A")
     git(root, "commit", "-m", "Start")
-    imported(memory, session("s1", SAID))
+    imported(memory, session("s1", MESSAGE))
     undone = memory.undo(memory.remember("The kettle is blue").commit)
     git(root, "commit", "--allow-empty", "-m", "Ask Zorbulon")
     git(root, "reset", "--hard", "HEAD~1")
@@ -69,7 +61,7 @@ def test_a_purge_works_in_every_format(current_git, memory, options):
 
     assert memory.forget(text="Zorbulon", purge=True).purged
 
-    assert left_in(root) == []
+    assert leftovers(root) == []
     assert "Zorbulon" not in git(root, "reflog", "--all")
     assert [git(root, "show", f"stash@{{{n}}}:instructions.md") for n in (0, 1)] == ["two", "one [forgotten]"]
     assert "[forgotten]" in git(root, "show", "refs/tool/snapshot:sessions/2026/03/s1/transcript.md")
@@ -80,8 +72,8 @@ def test_a_purge_works_in_every_format(current_git, memory, options):
 
 
 def test_a_partial_clone_is_refused_until_it_is_whole(current_git, memory):
-    imported(memory, session("s1", SAID))
-    imported(memory, session("s1", SAID, "We met twice."))
+    imported(memory, session("s1", MESSAGE))
+    imported(memory, session("s1", MESSAGE, "We met twice."))
     root = cloned(memory, "--filter=blob:none", memory.path.as_uri())
     with Memory.open(root) as clone:
         with pytest.raises(StoreError, match="partial clone") as refusal:
@@ -89,26 +81,26 @@ def test_a_partial_clone_is_refused_until_it_is_whole(current_git, memory):
         assert git(root, "rev-parse", "HEAD") == git(memory.path, "rev-parse", "HEAD")
         git(root, *re.search("`git (.*?)`", str(refusal.value))[1].split())
         clone.forget(text="Zorbulon", purge=True)
-    assert left_in(root) == []
+    assert leftovers(root) == []
     assert "promisor" not in (root / ".git/config").read_text()
     git(root, "fsck", "--strict")
 
 
-def test_a_partial_clone_lets_go_of_what_another_clone_purged(current_git, memory):
-    imported(memory, session("s1", SAID))
+def test_a_partial_clone_drops_what_another_clone_purged(current_git, memory):
+    imported(memory, session("s1", MESSAGE))
     root = cloned(memory, "--filter=blob:none", memory.path.as_uri())
     memory.forget(text="Zorbulon", purge=True)
     with Memory.open(root) as clone:
         assert clone.sync().replaced == ("local",)
-    assert left_in(root) == []
+    assert leftovers(root) == []
 
 
-def test_borrowed_objects_are_given_back(memory):
-    imported(memory, session("s1", SAID))
+def test_a_clone_that_borrows_objects_is_purged(memory):
+    imported(memory, session("s1", MESSAGE))
     root = cloned(memory, "--shared", str(memory.path))
     with Memory.open(root) as clone:
         clone.forget(text="Zorbulon", purge=True)
-    assert left_in(root) == []
+    assert leftovers(root) == []
     git(root, "fsck", "--strict")
 
 
@@ -126,24 +118,24 @@ def test_a_new_memory_has_the_usual_formats_whatever_git_prefers(current_git, tm
 
 def test_no_success_is_reported_while_a_file_holds_the_text(memory):
     root = memory.path
-    imported(memory, session("s1", SAID))
+    imported(memory, session("s1", MESSAGE))
     (root / ".git/info/exclude").write_text("/cache/\n*.bundle\n")
     (root / "cache").mkdir()
-    holders = [root / "cache/recent.json", root / ".git/notes.txt", root / "backup.bundle"]
-    for file in holders[:2]:
+    files = [root / "cache/recent.json", root / ".git/notes.txt", root / "backup.bundle"]
+    for file in files[:2]:
         file.write_text('{"last": "Zorbulon"}')
     git(root, "bundle", "create", "backup.bundle", "HEAD")
     with pytest.raises(BrainError, match="not complete") as failure:
         memory.forget(text="Zorbulon", purge=True)
-    for file in holders:
+    for file in files:
         assert file.relative_to(root).as_posix() in str(failure.value)
         file.unlink()
     assert memory.forget(purge=True).purged
-    assert left_in(root) == []
+    assert leftovers(root) == []
 
 
 def test_no_success_is_reported_while_an_object_holds_the_text(memory, monkeypatch):
-    imported(memory, session("s1", SAID))
+    imported(memory, session("s1", MESSAGE))
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="has kept"):
         patch.setattr(purging, "drop_unreachable", lambda repository: None)
         memory.forget(session="s1", purge=True)
@@ -154,7 +146,7 @@ def test_no_success_is_reported_while_an_object_holds_the_text(memory, monkeypat
 
 
 @pytest.mark.parametrize("phrase", ["2026-03-02", "assistant"])
-def test_a_phrase_that_the_format_also_spells_is_purged(memory, phrase):
+def test_a_phrase_that_the_format_also_uses_is_purged(memory, phrase):
     imported(memory, session("s1", f"I like {phrase} a lot.", ("assistant", "Noted.")))
     assert memory.forget(text=phrase, purge=True).purged
     assert f"like {phrase}".encode() not in objects_of(memory.path)

@@ -1,4 +1,4 @@
-"""Without a purge the history has the text. No view, queue or copy may give it out."""
+"""Without a purge the history still has the text, but no view, queue or copy shows it."""
 
 import json
 import re
@@ -87,23 +87,23 @@ def test_copies_under_other_names_lose_it_too(before, copy_of, committed):
     assert (root / "todo.txt").read_text() == "Ring [forgotten].\n"
 
 
-def test_the_queue_neither_keeps_nor_tells_it(memory, tmp_path):
+def test_the_queue_neither_keeps_nor_shows_it(memory, tmp_path):
     (folder := tmp_path / "shop").mkdir()
-    gone = write_log(tmp_path, "a", str(folder), "Draft my letter about sesame.")
-    capture_queue.add(memory.path, gone, str(folder))
+    forgotten_log = write_log(tmp_path, "a", str(folder), "Draft my letter about sesame.")
+    capture_queue.add(memory.path, forgotten_log, str(folder))
     memory.forget(session="a")
     memory.forget(text="Quillon")
-    capture_queue.add(memory.path, gone, str(folder))
+    capture_queue.add(memory.path, forgotten_log, str(folder))
     assert capture_queue.list_all(memory.path) == list(state_folder().glob("captures/*/*")) == []
     for log in (
-        shutil.copy(gone, tmp_path / "moved.jsonl"),
+        shutil.copy(forgotten_log, tmp_path / "moved.jsonl"),
         write_log(tmp_path, "b", str(folder), "Is Quillon gone?"),
     ):
         capture_queue.add(memory.path, log, str(folder))
     event = json.dumps({"session_id": "new", "cwd": str(folder)})
-    told = brain("--memory", memory.path, "hook", "session-start", input=event).stdout
-    assert "Is [forgotten] gone?" in told
-    assert MARKERS.findall(told) == []
+    output = brain("--memory", memory.path, "hook", "session-start", input=event).stdout
+    assert "Is [forgotten] gone?" in output
+    assert MARKERS.findall(output) == []
 
 
 def test_an_import_keeps_another_session_that_has_a_forgotten_id(memory):

@@ -1,17 +1,17 @@
-"""What was undone, edited away or moved stays so, whichever side's history a purge has rewritten."""
+"""What was undone, edited away or moved stays that way, whichever side's history a purge has rewritten."""
 
 from clones import files_of, objects_of, published, sync_cut_short
 from support import edit, git, imported, session
 
 MINE = "knowledge/mine.md"
-TALK = ("My code word is Zanzibarite.", "I hide in Quarrington.")
-TAKEN_BACK = ("wrong note", "wrong import", "wrong turn", "old line", "scrap", "doomed", "nadia.md", "tom.md")
+TURNS = ("My code word is Zanzibarite.", "I hide in Quarrington.")
+REVERTED = ("wrong note", "wrong import", "wrong turn", "old line", "scrap", "doomed", "nadia.md", "tom.md")
 
 
 def write(memory):
     """Nearly every file holds something that will be forgotten."""
     secrets = "Zanzibarite, Quarrington"
-    imported(memory, session("s1", *TALK))
+    imported(memory, session("s1", *TURNS))
     memory.remember("Nadia rows", subject="Nadia")
     memory.remember(f"Nadia knows {secrets}", subject="Nadia")
     memory.remember("Tomas swims", subject="Tomas")
@@ -21,10 +21,10 @@ def write(memory):
     (memory.path / "knowledge/rules/mine.dl").write_text(f"% {secrets}\ndoomed(1).\n", "utf-8")
     memory.remember("Wrong note")
     imported(memory, session("s2", f"Wrong import on {secrets}."))
-    imported(memory, session("s1", *TALK, "Wrong turn."))
+    imported(memory, session("s1", *TURNS, "Wrong turn."))
 
 
-def take_back(memory):
+def revert(memory):
     for _ in range(3):
         memory.undo()
     edit(memory.path / MINE, "old line", "new line")
@@ -34,16 +34,16 @@ def take_back(memory):
     memory.merge("Tom", "Tomas")
 
 
-def require_taken_back(memory, *purged):
+def assert_reverted(memory, *purged):
     files = {path: text for path, text in files_of(memory).items() if path != "AGENTS.md"}
     everything = "\n".join((*files, *files.values())).lower()
-    assert [words for words in TAKEN_BACK if words in everything] == []
+    assert [words for words in REVERTED if words in everything] == []
     assert files[MINE].count("new line") == 1
     assert {"Nadia rows", "Tomas swims", "Tom cooks"} <= {claim.text for claim in memory.claims()}
     assert (memory.status().conflicts, memory.lint().findings) == ((), ())
     caches = [file.read_bytes().lower() for file in memory.path.glob(".brain/**/*") if file.is_file()]
-    held = b"".join((objects_of(memory.path), *caches))
-    assert [word for word in purged if word.lower().encode() in held] == []
+    stored = b"".join((objects_of(memory.path), *caches))
+    assert [word for word in purged if word.lower().encode() in stored] == []
 
 
 def test_one_machine_receives_nothing_after_its_own_purge(memory):
@@ -59,7 +59,7 @@ def test_one_machine_receives_nothing_after_its_own_purge(memory):
     assert memory.claims() == []
 
 
-def test_two_purges_and_a_kill_bring_back_nothing_that_a_clone_took_back(memory):
+def test_two_purges_and_a_kill_bring_back_nothing_that_a_clone_reverted(memory):
     _, other = published(memory)
     imported(memory, session("s0", "Zanzibarite is a word."))
     memory.forget(text="Zanzibarite", purge=True)
@@ -69,10 +69,10 @@ def test_two_purges_and_a_kill_bring_back_nothing_that_a_clone_took_back(memory)
     sync_cut_short(memory)
     memory.remember("Eve sings", subject="Eve")
     memory.sync()
-    take_back(other)
+    revert(other)
     other.forget(text="Quarrington", purge=True)
     assert other.sync().replaced == ("local", "remote")
     assert not memory.sync().sent
     assert "Eve sings" in [claim.text for claim in other.claims()]
     for clone in (memory, other):
-        require_taken_back(clone, "Zanzibarite", "Quarrington")
+        assert_reverted(clone, "Zanzibarite", "Quarrington")
