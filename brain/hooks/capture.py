@@ -81,7 +81,7 @@ def catch_up(root: Path, hook_input: HookInput) -> None:
     from brain.store.git import Git
     from brain.wiki.tree import Tree
 
-    Workspace(root, silent, lambda text: None).require_memory()
+    Workspace(root).close()  # Raises unless this is a memory that Brain can open.
     if hook_input.transcript:
         capture(root, hook_input, ended=False)
     with Git(root) as git:
