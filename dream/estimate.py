@@ -15,7 +15,7 @@ from dream.engines import batch_characters
 from dream.engines.model import MOST_SESSIONS, outline_room
 from dream.orient import Scope
 from sandbox import providers
-from sandbox.agent.model import Usage
+from sandbox.agent.budget import Usage
 from sandbox.clients import PROVIDERS
 from sandbox.prices import price_of
 

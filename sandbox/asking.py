@@ -21,9 +21,9 @@ from brain.wiki import pages
 from brain.wiki.tree import Tree
 from sandbox.agent.budget import Budget
 from sandbox.agent.loop import Agent
-from sandbox.agent.model import Model
+from sandbox.agent.model import Model, Tool
 from sandbox.agent.operation_tools import OperationTool
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace, new_trace
 from sandbox.citing import Checked, run_checked
 from sandbox.exploring.naming import locate

@@ -7,8 +7,8 @@ from brain.ops.workspace import Workspace
 from brain.wiki.tree import Tree
 from sandbox.agent.budget import Budget
 from sandbox.agent.loop import Agent, delegated
-from sandbox.agent.model import Model
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.model import Model, Tool
+from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace
 from sandbox.citing import Checked, run_checked
 from sandbox.exploring.read_tools import read_tools

@@ -20,7 +20,7 @@ from brain.errors import BrainError, UsageError
 from brain.hosts import Failure, Outcome, Preset, PresetError, presets
 from brain.text.own_output import DREAM_MARK
 from brain.text.secrets import redact
-from sandbox.agent.budget import Budget
+from sandbox.agent.budget import Budget, Usage
 from sandbox.agent.model import (
     USUAL_OUTPUT,
     ContextOverflowError,
@@ -29,13 +29,13 @@ from sandbox.agent.model import (
     ModelError,
     ProviderError,
     Reply,
+    Tool,
     ToolCall,
-    Usage,
     estimate_tokens,
     strict_json,
 )
 from sandbox.agent.schemas import strict
-from sandbox.agent.tools import Tool, sendable
+from sandbox.agent.tools import sendable
 from sandbox.clients.failures import RequestError
 from sandbox.processes import run_program
 

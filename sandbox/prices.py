@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from brain.settings import Settings
-from sandbox.agent.model import Usage
-from sandbox.clients import is_vendor
+from sandbox.agent.budget import Usage
+from sandbox.clients.addresses import is_vendor
 from sandbox.providers import base_url
 
 PRICES_DATE = "December 2026"

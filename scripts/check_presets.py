@@ -20,18 +20,18 @@ from typing import Any
 
 from brain.errors import BrainError
 from brain.hosts import presets
-from sandbox.agent.budget import Budget, Limits
+from sandbox.agent.budget import Budget, Limits, Usage
 from sandbox.agent.loop import Agent
 from sandbox.agent.model import (
     ContextOverflowError,
     Conversation,
     ProviderError,
     Reply,
-    Usage,
+    Tool,
     UserMessage,
     estimate_tokens,
 )
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.tools import tool
 from sandbox.presets import ProgramError, preset_model
 
 Json = dict[str, Any]

@@ -19,7 +19,7 @@ from brain.settings import Settings
 
 if TYPE_CHECKING:
     from dream.connectors.approvals import Connector
-    from sandbox.agent.tools import Tool
+    from sandbox.agent.model import Tool
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, help="Approve read-only sources that Dream may look into."

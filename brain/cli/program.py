@@ -59,7 +59,7 @@ _APPS = {
     },
     "connector": ("brain.cli.connectors", "app"),
     "disconnect": ("brain.cli.connect", "disconnect_app"),
-    "eval": ("evals.cli", "app"),
+    "eval": ("brain.cli.evaluation.command", "app"),
     "sandbox": ("brain.cli.working_set", "app"),
     "view": ("brain.cli.viewing", "app"),
 }

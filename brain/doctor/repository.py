@@ -10,9 +10,8 @@ from brain.doctor.results import HOUR, Result, Results, Target, age_seconds, rep
 from brain.errors import FormatError, StoreError
 from brain.formats import layout
 from brain.formats.policy import Policy
-from brain.ops.forgetting import PENDING_FILE
 from brain.store import worktree
-from brain.store.paths import stale_copies_marker
+from brain.store.paths import PENDING_FILE, stale_copies_marker
 from brain.store.transaction import has_pending_commit, transaction, writer_lock
 
 _FIRST_GIT_WITH_FSYNC = (2, 36)

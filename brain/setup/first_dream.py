@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from brain.errors import BrainError, UsageError
-from brain.memory import Memory
+from brain.operations import Operations, refresh_copies
 from brain.ops.importing import incremental
 from brain.ops.projects.naming import is_named, project_name
+from brain.ops.workspace import Workspace
 from brain.settings import Settings, store_setting
 from brain.setup import engines
 from brain.setup.engines import EngineChoice
@@ -69,8 +70,11 @@ def first_dream(run: Run, requested: EngineChoice | None) -> None:
 
 
 def _run_dream(run: Run, choice: EngineChoice, since: str | None) -> None:
-    with run.prompter.show_progress() as progress, Memory.open(run.root, progress=progress) as memory:
-        result = memory.dream(engine=choice.engine, since=since, projects=run.projects)
+    with (
+        run.prompter.show_progress() as progress,
+        Workspace(run.root, progress, refresh_copies=refresh_copies) as workspace,
+    ):
+        result = Operations(workspace).dream(engine=choice.engine, since=since, projects=run.projects)
     run.update(dream=result)
     summary = f"{counted(result.added, 'new claim')}, {counted(len(result.pages), 'page')}"
     spent = f" Spent {result.tokens:,} tokens." if result.tokens else ""

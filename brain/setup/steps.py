@@ -13,7 +13,9 @@ from brain.disk import absolute
 from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.hosts import all_hosts, integrations, title_of
-from brain.memory import Memory
+from brain.operations import Operations
+from brain.ops.creating import create
+from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent
 from brain.results import SetupResult
 from brain.settings import Settings, store_setting
@@ -54,12 +56,12 @@ def setup(request: Request, prompter: Prompter) -> SetupResult:
 def _create_or_open_memory(run: Run) -> bool:
     owner = run.request.owner
     if (run.root / layout.POLICY).is_file():
-        with Memory.open(run.root) as memory:
+        with Workspace(run.root) as workspace:
             if owner:
-                memory.set_policy("owner", owner)
+                Operations(workspace).set_policy("owner", owner)
         run.prompter.say(f"Using the memory in {run.root}.")
     elif run.prompter.confirm(f"Make a memory in {run.root}?"):
-        Memory.create(run.root, owner=owner or run.prompter.ask("Your name (optional)", default="")).close()
+        create(run.root, owner or run.prompter.ask("Your name (optional)", default=""))
         run.update(created=True)
         run.prompter.say(f"Made a memory in {run.root}.")
     else:

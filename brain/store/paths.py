@@ -10,6 +10,8 @@ CATALOG = "catalog-18.db"
 """Increase the number whenever a table or its contents change, to force a rebuild."""
 
 JOURNAL = "brain-journal"
+PENDING_FILE = "brain-forgetting"
+"""A file in `.git` that exists while the clean-up after a `forget` is unfinished."""
 STALE_COPIES = "brain-stale-copies"
 """A file in `.git` that exists while the memory's working sets and exports need to be rewritten."""
 

@@ -17,8 +17,9 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from dream.agent.workbench import Workbench
 from dream.staging.landing import MANDATE
+from sandbox.agent.model import Tool
 from sandbox.agent.operation_tools import OperationTool
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.tools import tool
 
 
 class _StageWorkspace(Workspace):

@@ -9,7 +9,8 @@ from dream.connectors.approvals import Connector
 from dream.connectors.files import Files, grep, inside, text_of
 from dream.connectors.replies import CITABLE, Replies
 from dream.connectors.repository import Repository
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.model import Tool
+from sandbox.agent.tools import tool
 
 _ENTRIES_A_PAGE = 200
 

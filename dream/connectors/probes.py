@@ -19,7 +19,8 @@ from dream.connectors.keeping import files_of
 from dream.connectors.replies import CITABLE, MORE, Replies
 from dream.connectors.schemas import plain_object
 from dream.connectors.server import Server, ServerError
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.model import Tool
+from sandbox.agent.tools import tool
 
 _LONGEST_NAME = 64
 _DESCRIPTION_CHARACTERS = 1000

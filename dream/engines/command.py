@@ -25,8 +25,8 @@ from dream.orient import Scope, Waiting
 from dream.review.cases import Case, request_for
 from dream.review.verdicts import Verdict, parse_verdicts
 from dream.staging.stage import Stage
-from sandbox.agent.budget import Budget
-from sandbox.agent.model import ModelError, Usage, estimate_tokens
+from sandbox.agent.budget import Budget, Usage
+from sandbox.agent.model import ModelError, estimate_tokens
 from sandbox.agent.trace import Trace
 from sandbox.presets import ProgramError
 from sandbox.processes import run_program

@@ -33,8 +33,8 @@ from dream.staging.stage import Stage
 from dream.summarise import Report, Task, summarise, task_for
 from sandbox.agent.budget import Budget
 from sandbox.agent.loop import Agent
-from sandbox.agent.model import Model, ModelError
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.model import Model, ModelError, Tool
+from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace
 from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_agent import recall_tool

@@ -14,9 +14,34 @@ from typing import Protocol
 
 from brain.errors import BrainError, StoreError
 from sandbox.agent.ledger import Day, Ledger
-from sandbox.agent.model import Usage
 
 _OWNERS = {"run": "This run's", "day": "Today's", "child": "This task's", "fleet": "The fleet's"}
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens. The four counts do not overlap: `input` is what no cache took part in."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    @property
+    def prompt(self) -> int:
+        return self.total - self.output
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sandbox.agent.model import Message, Reply, ToolResult, Usage, UserMessage
+from sandbox.agent.budget import Usage
+from sandbox.agent.model import Message, Reply, ToolResult, UserMessage
 
 _NOTICE = "[This result was removed because the context is full. If you need it, ask again for less.]"
 _WORTH_ELIDING = 2 * len(_NOTICE)

@@ -17,11 +17,12 @@ from sandbox.agent.model import (
     Model,
     ModelError,
     Reply,
+    Tool,
     ToolCall,
     ToolResult,
     UserMessage,
 )
-from sandbox.agent.tools import Tool, answer, sendable
+from sandbox.agent.tools import answer, sendable
 from sandbox.agent.trace import Trace
 
 _UNUSABLE_REPLIES = 3

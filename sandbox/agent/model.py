@@ -2,15 +2,12 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from brain.errors import BrainError
-
-if TYPE_CHECKING:
-    from sandbox.agent.budget import Budget
-    from sandbox.agent.tools import Tool
+from sandbox.agent.budget import Budget, Usage
 
 USUAL_OUTPUT = 8192
 """Tokens for the reply that a budget must have left before a request is sent."""
@@ -34,29 +31,12 @@ class ContextOverflowError(ModelError):
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
-    """Tokens. The four counts do not overlap: `input` is what no cache took part in."""
-
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
-
-    @property
-    def prompt(self) -> int:
-        return self.total - self.output
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input + other.input,
-            self.output + other.output,
-            self.cache_read + other.cache_read,
-            self.cache_write + other.cache_write,
-        )
+class Tool:
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    run: Callable[[Mapping[str, Any]], str]
+    """Raises a BrainError to tell the model what went wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +84,7 @@ class Reply:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     stop: Stop = "done"
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     blocks: tuple[Mapping[str, Any], ...] = ()
     """The reply in its provider's form, thinking included. It holds only while nothing before it changes."""
 
@@ -116,7 +96,7 @@ Message = UserMessage | Reply
 class Conversation:
     system: str
     messages: tuple[Message, ...]
-    tools: tuple["Tool", ...] = ()
+    tools: tuple[Tool, ...] = ()
     max_output: int | None = None
     """The most tokens of the reply, thinking included. None leaves it to the client."""
     schema: Mapping[str, Any] | None = None
@@ -139,7 +119,7 @@ class Conversation:
 class Model(Protocol):
     name: str
 
-    def complete(self, conversation: Conversation, budget: "Budget") -> Reply:
+    def complete(self, conversation: Conversation, budget: Budget) -> Reply:
         """The next reply. Every request that it takes, failed or not, is charged to the budget."""
 
 

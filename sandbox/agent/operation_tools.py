@@ -9,8 +9,8 @@ from brain.ops.definition import Limits, Operation, require_range
 from brain.ops.workspace import Workspace
 from brain.text.own_output import mark
 from brain.text.words import clip
+from sandbox.agent.model import Tool
 from sandbox.agent.schemas import Arguments
-from sandbox.agent.tools import Tool
 
 PAGE_CHARS = 20_000
 _LINE_CHARS = 4000

@@ -2,24 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
 
 from brain.errors import BrainError, UsageError
 from sandbox.agent.budget import BudgetError
-from sandbox.agent.model import ProviderError, ToolCall, ToolResult
+from sandbox.agent.model import ProviderError, Tool, ToolCall, ToolResult
 from sandbox.agent.schemas import arguments_of
 
 MAX_RESULT_CHARS = 32_000
-
-
-@dataclass(frozen=True, slots=True)
-class Tool:
-    name: str
-    description: str
-    schema: Mapping[str, Any]
-    run: Callable[[Mapping[str, Any]], str]
-    """Raises a BrainError to tell the model what went wrong."""
 
 
 def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:

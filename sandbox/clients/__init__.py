@@ -1,17 +1,9 @@
 """Clients for models. Each uses the key and address that it is given, and nothing from the environment."""
 
-from urllib.parse import urlsplit
-
 from sandbox.agent.model import Model, ProviderError
+from sandbox.clients.addresses import is_web_address
 
 PROVIDERS = ("anthropic", "openai")
-
-
-def is_vendor(provider: str, base_url: str | None) -> bool:
-    """Whether the address is the provider's own, or that of one of its regions."""
-    if not base_url:
-        return True
-    return _is_web_address(base_url) and f".{urlsplit(base_url).hostname}".endswith(f".api.{provider}.com")
 
 
 def connect(
@@ -31,7 +23,7 @@ def connect(
         raise ProviderError(f"The API key for {provider} has a character that no key has. Copy it again.")
     if not key and not base_url:
         raise ProviderError(f"There is no API key for {provider}. Give one, or the URL of your own server.")
-    if base_url and not _is_web_address(base_url):
+    if base_url and not is_web_address(base_url):
         raise ProviderError(f"The base URL for {provider} must be like http://localhost:11434/v1.")
     from sandbox.clients.sending import Client
 
@@ -42,16 +34,3 @@ def connect(
     from sandbox.clients.openai_api import OpenAiApi
 
     return Client(model, OpenAiApi(model, base_url, key), key, max_output)
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return (
-            url.isprintable()
-            and parts.scheme in ("http", "https")
-            and bool(parts.hostname)
-            and parts.port != 0
-        )
-    except ValueError:
-        return False

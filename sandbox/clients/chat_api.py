@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sandbox.agent.model import BYTES_A_TOKEN, Conversation, Message, Reply, Stop, ToolCall, Usage
+from sandbox.agent.budget import Usage
+from sandbox.agent.model import BYTES_A_TOKEN, Conversation, Message, Reply, Stop, ToolCall
 from sandbox.agent.schemas import strict
 from sandbox.agent.tools import sendable
 

@@ -8,8 +8,9 @@ from typing import Any
 import anthropic
 import httpx2
 
-from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall, Usage, UserMessage
-from sandbox.clients import is_vendor
+from sandbox.agent.budget import Usage
+from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall, UserMessage
+from sandbox.clients.addresses import is_vendor
 from sandbox.clients.failures import MALFORMED, from_body
 from sandbox.clients.sending import Line, http_client
 

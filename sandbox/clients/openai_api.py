@@ -7,7 +7,8 @@ import httpx2
 import openai
 
 from sandbox.agent.model import Conversation, Reply
-from sandbox.clients import chat_api, is_vendor, responses_api
+from sandbox.clients import chat_api, responses_api
+from sandbox.clients.addresses import is_vendor
 from sandbox.clients.failures import MALFORMED, AdaptedError, RequestError, from_body
 from sandbox.clients.sending import Line, http_client
 

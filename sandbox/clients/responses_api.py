@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall, Usage
+from sandbox.agent.budget import Usage
+from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall
 from sandbox.agent.schemas import strict
 from sandbox.agent.tools import sendable
 from sandbox.clients.failures import from_body

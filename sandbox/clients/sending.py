@@ -17,7 +17,7 @@ import httpx2
 
 from brain.errors import BrainError
 from brain.text.secrets import redact
-from sandbox.agent.budget import Budget, BudgetError
+from sandbox.agent.budget import Budget, BudgetError, Usage
 from sandbox.agent.model import (
     USUAL_OUTPUT,
     ContextOverflowError,
@@ -25,7 +25,6 @@ from sandbox.agent.model import (
     ModelError,
     ProviderError,
     Reply,
-    Usage,
     estimate_message,
 )
 from sandbox.clients.failures import AdaptedError, RequestError, UnreachableError

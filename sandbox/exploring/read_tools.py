@@ -34,8 +34,9 @@ from brain.store import history
 from brain.store.guess_filter import is_guess, without_guesses
 from brain.wiki import claims
 from brain.wiki.tree import Tree
+from sandbox.agent.model import Tool
 from sandbox.agent.operation_tools import OperationTool
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.tools import tool
 from sandbox.exploring.grepping import Match, grep
 from sandbox.exploring.naming import inside, is_visible, locate, turn_at
 from sandbox.exploring.patches import committed_patch, staged_patch

@@ -10,11 +10,12 @@ from staging import Staged
 from support import edit, git, imported, session
 
 from brain.doctor.run import doctor as run_doctor
-from brain.ops.forgetting import PENDING_FILE, cleanup
+from brain.ops.forgetting import cleanup
 from brain.settings import settings_file, store_setting
 from brain.store import failures
 from brain.store.git import Git
 from brain.store.history import Message
+from brain.store.paths import PENDING_FILE
 from brain.store.transaction import transaction
 from dream import schedule
 

@@ -3,9 +3,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from brain.cli.evaluation.command import app
 from brain.errors import UsageError
 from brain.truth import maintenance
-from evals.cli import app
 from evals.investigation import measure, story
 from evals.investigation.baseline import Notebook
 from evals.investigation.judge import Atom, Judge, Note

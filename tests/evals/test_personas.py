@@ -9,8 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from brain import Memory
+from brain.cli.evaluation.command import app
 from brain.errors import UsageError
-from evals.cli import app
 from evals.personas import KINDS, generate
 from evals.personas.generating import persona
 from evals.personas.phrases import wording

@@ -7,12 +7,12 @@ from model_server import ModelServer
 from support import git, imported, session
 from typer.testing import CliRunner
 
+from brain.cli.evaluation.command import app
 from brain.cli.hook_runner import _Hook
 from brain.errors import FormatError, UsageError
 from brain.hooks.capture import HookInput
 from brain.hooks.trial import NOTICE, enrol
 from brain.settings import TRIAL_SHARE, parse_value, store_setting
-from evals.cli import app
 from evals.replaying import trial
 from evals.replaying.questions import read_questions
 from evals.replaying.replay import Plan, replay

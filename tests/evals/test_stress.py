@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import git, imported, session
@@ -15,7 +16,15 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "waitid"), reason="it stops and 
 
 
 def test_no_acknowledged_write_is_lost():
-    command = [sys.executable, "-m", "evals.stress", "--kills", "6", "--rounds", "1", "--json"]
+    command = [
+        sys.executable,
+        Path(__file__).parents[2] / "scripts/stress.py",
+        "--kills",
+        "6",
+        "--rounds",
+        "1",
+        "--json",
+    ]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     result = json.loads(run.stdout or "null")
     assert result, run.stderr

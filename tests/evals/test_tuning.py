@@ -6,11 +6,11 @@ from model_server import ModelServer, call
 from support import imported, open_workspace, session
 from typer.testing import CliRunner
 
+from brain.cli.evaluation.command import app
 from brain.errors import UsageError
 from brain.search.request import Request
 from brain.search.weights import Weights
 from dream.prompts import guide
-from evals.cli import app
 from evals.tuning import texts
 from evals.tuning.contest import Contest, Measured, Yardstick, split
 from sandbox.prompts import prompt

@@ -14,11 +14,11 @@ from brain import Memory
 from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.formats import deletions
 from brain.ops.copies import Origin
-from brain.ops.forgetting import PENDING_FILE, purging, sweeping
+from brain.ops.forgetting import purging, sweeping
 from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.history import Message
-from brain.store.paths import state_folder
+from brain.store.paths import PENDING_FILE, state_folder
 from brain.write.writer import open_writer
 from dream.connectors.replies import Replies
 from dream.staging import landing

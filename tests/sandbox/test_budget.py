@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sandbox.agent.budget import Budget, BudgetError, Limits
-from sandbox.agent.model import Usage
+from sandbox.agent.budget import Budget, BudgetError, Limits, Usage
 
 
 def spend(budget, tokens, reserved=None):

@@ -23,7 +23,7 @@ from model_server import (
 
 from brain.settings import Settings
 from sandbox import providers
-from sandbox.agent.budget import Budget, Limits
+from sandbox.agent.budget import Budget, Limits, Usage
 from sandbox.agent.loop import Agent
 from sandbox.agent.model import (
     ContextOverflowError,
@@ -33,7 +33,6 @@ from sandbox.agent.model import (
     Reply,
     ToolCall,
     ToolResult,
-    Usage,
     UserMessage,
 )
 from sandbox.agent.schemas import bind, schema_of, strict

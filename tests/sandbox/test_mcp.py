@@ -314,7 +314,6 @@ def test_the_record_of_work_is_listed_and_searched(memory, tmp_path):
         assert host("sessions", branch="ada/cart").startswith("w1 · 2026-02-04")
         assert host("sessions", on="2026-02-05") == "No session matches."
         assert "Mend the cart" in host("search", query="continue ada/cart")
-        assert (
-            host("search", query="continue ada/old-cart")
-            == "No session is on record for branch ada/old-cart."
-        )
+        reply = host("search", query="continue ada/old-cart")
+        assert reply.startswith("Nothing found.")
+        assert reply.endswith("Warning: No session is on record for branch ada/old-cart.")

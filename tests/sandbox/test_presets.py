@@ -12,7 +12,7 @@ import pytest
 from brain.errors import UsageError
 from brain.hosts import all_hosts, presets
 from brain.text.own_output import DREAM_MARK
-from sandbox.agent.budget import Budget, BudgetError, Limits
+from sandbox.agent.budget import Budget, BudgetError, Limits, Usage
 from sandbox.agent.loop import Agent
 from sandbox.agent.model import (
     ContextOverflowError,
@@ -20,12 +20,12 @@ from sandbox.agent.model import (
     ModelError,
     ProviderError,
     Reply,
+    Tool,
     ToolCall,
     ToolResult,
-    Usage,
     UserMessage,
 )
-from sandbox.agent.tools import Tool, tool
+from sandbox.agent.tools import tool
 from sandbox.presets import ProgramError, preset_model, reply_from, request_for
 from sandbox.processes import run_program
 

@@ -4,9 +4,7 @@ from brain.errors import BrainError
 from brain.progress import Progress, silent
 from brain.store import failures
 from brain.store.git import Git
-
-PENDING_FILE = "brain-forgetting"
-"""A file in `.git` that exists while the clean-up after a `forget` is unfinished."""
+from brain.store.paths import PENDING_FILE
 
 
 def finish_if_pending(git: Git, progress: Progress = silent) -> None:

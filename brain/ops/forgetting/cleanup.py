@@ -19,7 +19,7 @@ from brain.formats.deletions import Deletion
 from brain.formats.tombstones import TombstoneFilter
 from brain.importers.projects import place_of
 from brain.ops import copies
-from brain.ops.forgetting import PENDING_FILE, file_scrubbing, purging
+from brain.ops.forgetting import file_scrubbing, purging
 from brain.ops.projects import project_tombstones
 from brain.ops.projects.identity import Projects
 from brain.progress import Progress, silent
@@ -27,7 +27,7 @@ from brain.search import state
 from brain.store import capture_queue, catalog, failures, last_dream
 from brain.store.capture_queue import Capture
 from brain.store.git import Git
-from brain.store.paths import CATALOG, local_folder
+from brain.store.paths import CATALOG, PENDING_FILE, local_folder
 from brain.store.transaction import transaction
 from brain.wiki.tree import Tree
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from brain.cli.evaluation.options import Seed, Workspace
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
-from evals.commands.options import Seed, Workspace
 from evals.tables import table
 
 app = typer.Typer(add_completion=False)

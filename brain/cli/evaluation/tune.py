@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from brain.cli.evaluation.options import Seed, Workspace
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
-from evals.commands.options import Seed, Workspace
 
 app = typer.Typer(add_completion=False)
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from evals.commands import coding, exchange, histories, quality, replay, speed, studies, suite, tune
+from brain.cli.evaluation import coding, exchange, histories, quality, replay, speed, studies, suite, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 for module in (suite, studies, exchange, histories, coding, replay, tune, quality, speed):

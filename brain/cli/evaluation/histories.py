@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from brain.cli.evaluation.options import Data, Seed
 from brain.cli.output import AsJson, progress_bar, say, show
-from evals.commands.options import Data, Seed
 
 app = typer.Typer(add_completion=False)
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from brain.cli.evaluation.options import Data, Seed, Workspace
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
-from evals.commands.options import Data, Seed, Workspace
 
 if TYPE_CHECKING:
     from evals.studies.figures import Study

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from brain.cli.evaluation.options import Seed
 from brain.cli.locating import require_named, require_whole
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
-from evals.commands.options import Seed
 
 app = typer.Typer(add_completion=False)
 

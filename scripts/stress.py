@@ -1,4 +1,4 @@
-"""`scripts/stress`."""
+"""The command line of the stress harness in evals/stress. Run it with scripts/stress."""
 
 import contextlib
 import os

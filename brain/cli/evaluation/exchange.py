@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from brain.cli.evaluation.studies import Html, Price, present, prices_of
 from brain.cli.output import AsJson, show
-from evals.commands.studies import Html, Price, present, prices_of
 
 app = typer.Typer(add_completion=False)
 

@@ -1,0 +1,23 @@
+"""Checks on the base URL of a model's API."""
+
+from urllib.parse import urlsplit
+
+
+def is_vendor(provider: str, base_url: str | None) -> bool:
+    """Whether the address is the provider's own, or that of one of its regions."""
+    if not base_url:
+        return True
+    return is_web_address(base_url) and f".{urlsplit(base_url).hostname}".endswith(f".api.{provider}.com")
+
+
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            url.isprintable()
+            and parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+        )
+    except ValueError:
+        return False
