@@ -98,9 +98,9 @@ def check_embeddings(target: Target) -> Results:
     if not has_runtime():
         message = (
             "Search is lexical, because onnxruntime is not installed. Brain is installed without it on "
-            "Python 3.15 and later and on some Macs, which it has no wheel for. Everything else works."
+            "Python 3.15 and later and on some Macs, where it has no wheel. Everything else works."
         )
-        remedy = "Install Brain with its `embeddings` extra if a wheel now exists, or on Python 3.13,"
+        remedy = "If a wheel now exists, run `pip install onnxruntime` in Brain's environment,"
         yield Result("warning", message, f"{remedy} {alternative}")
         return
     from brain.search import model

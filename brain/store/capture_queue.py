@@ -88,9 +88,9 @@ def add(
         _preserve(transcript, link)
 
 
-def is_tombstoned(barrier: "TombstoneFilter", transcript: Path) -> bool:
+def is_tombstoned(tombstones: "TombstoneFilter", transcript: Path) -> bool:
     """Hosts name a transcript by its session id. Codex puts a date before the id."""
-    return barrier.bars_id(transcript.stem) or barrier.bars_id(transcript.stem[-_UUID_CHARACTERS:])
+    return tombstones.bars_id(transcript.stem) or tombstones.bars_id(transcript.stem[-_UUID_CHARACTERS:])
 
 
 def _is_forgotten(root: Path, transcript: Path) -> bool:

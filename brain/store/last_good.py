@@ -28,8 +28,8 @@ def claims(git: Git, commit: str, path: str) -> list[Claim]:
 
 def without_forgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Claim]:
     """Drop the claims that were forgotten, contain a forgotten phrase, or have lost a quote."""
-    barrier = _barrier(git, commit)
-    if not barrier:
+    tombstones = _read_tombstones(git, commit)
+    if not tombstones:
         return old_claims
     cited = {citation.path for claim in old_claims for citation in claim.citations}
     blobs = {path: git.blob(f"{commit}:{path}") for path in cited if layout.is_transcript(path)}
@@ -45,23 +45,26 @@ def without_forgotten(git: Git, commit: str, old_claims: list[Claim]) -> list[Cl
     return [
         claim
         for claim in old_claims
-        if claim.id not in barrier.claims
-        and not barrier.phrases.found_in(*claim_texts(claim))
+        if claim.id not in tombstones.claims
+        and not tombstones.phrases.found_in(*claim_texts(claim))
         and all(map(is_supported, claim.citations))
     ]
 
 
 def session(git: Git, commit: str, path: str) -> Session | None:
     versions = history.versions(git, commit, path, _VERSIONS_SEARCHED)
-    latest, barrier = next(filter(None, map(session_or_none, versions)), None), _barrier(git, commit)
-    return None if latest is None or barrier.bars(latest) else barrier.session(latest)
+    latest, tombstones = (
+        next(filter(None, map(session_or_none, versions)), None),
+        _read_tombstones(git, commit),
+    )
+    return None if latest is None or tombstones.bars(latest) else tombstones.session(latest)
 
 
 def rule_versions(git: Git, commit: str, path: str) -> Iterator[bytes]:
     """Versions of a rules file, newest first, except those that contain a forgotten phrase."""
-    barrier = _barrier(git, commit)
+    tombstones = _read_tombstones(git, commit)
     for data in history.versions(git, commit, path, _VERSIONS_SEARCHED):
-        if not barrier.phrases.found_in(Encoding.read(data)[1]):
+        if not tombstones.phrases.found_in(Encoding.read(data)[1]):
             yield data
 
 
@@ -72,7 +75,7 @@ def session_or_none(data: bytes) -> Session | None:
         return None
 
 
-def _barrier(git: Git, commit: str) -> TombstoneFilter:
+def _read_tombstones(git: Git, commit: str) -> TombstoneFilter:
     """Read the newest version of the deletion log that parses."""
     for data in history.versions(git, commit, layout.DELETIONS, _VERSIONS_SEARCHED):
         with contextlib.suppress(FormatError):

@@ -93,26 +93,24 @@ def test_the_turn_of_a_superseded_claim_follows_that_of_its_successor(memory):
     assert [hit.session for hit in hits] == ["new", "old"]
 
 
-@pytest.mark.parametrize(
-    ("wanted", "rival"),
-    [
-        ("2026.4.10", "2026.10.4"),
-        ("v1.2.3", "v3.2.1"),
-        ("10.0.1.2", "10.2.1.0"),
-        ("user_to_group", "group_to_user"),
-        ("api/client/retry.go", "client/api/retry.go"),
-        ("P2.2", "P2 2"),
-    ],
-)
 @pytest.mark.parametrize("make", [session, work])
-def test_an_exact_identifier_wins(memory, make, wanted, rival):
-    imported(
-        memory,
-        make("rival", f"We pinned {rival} today."),
-        make("wanted", f"The crash in the nightly runner began with {wanted} or thereabouts."),
-    )
-    for query in (wanted, f"What do we know about {wanted}?"):
-        assert memory.search(query)[0].session == "wanted"
+def test_an_exact_identifier_wins(memory, make):
+    lookalikes = {
+        "2026.4.10": "2026.10.4",
+        "v1.2.3": "v3.2.1",
+        "10.0.1.2": "10.2.1.0",
+        "user_to_group": "group_to_user",
+        "api/client/retry.go": "client/api/retry.go",
+        "P2.2": "P2 2",
+    }
+    texts = {
+        name: f"The crash in the nightly runner began with {name} or thereabouts." for name in lookalikes
+    }
+    rivals = [f"We pinned {lookalike} today." for lookalike in lookalikes.values()]
+    imported(memory, *(make(f"s{n}", text) for n, text in enumerate((*rivals, *texts.values()))))
+    for name, text in texts.items():
+        for query in (name, f"What do we know about {name}?"):
+            assert memory.search(query)[0].text == text, query
 
 
 def test_an_identifier_that_nobody_wrote_finds_nothing(memory):
