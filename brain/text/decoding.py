@@ -1,6 +1,6 @@
 """Decode the files that users give Brain, and clean text so that it is safe to store.
 
-A memory's own files never come here: `formats.encoding` reads them without guessing.
+Pages, notes and transcripts never come here: `formats.encoding` reads them without guessing.
 """
 
 import re

@@ -2,21 +2,19 @@
 
 import contextlib
 import posixpath
-import re
 from functools import lru_cache
 from itertools import chain
 
-from brain.errors import UsageError
+from brain.errors import FormatError, UsageError
 from brain.formats import layout
-from brain.formats.encoding import Encoding, split_lines
+from brain.formats.encoding import Encoding
 from brain.formats.scope import rules_mark, rules_project
 from brain.logic.diagnostics import Position, RuleError
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Program
 from brain.store import last_good
+from brain.text.decoding import decode
 from brain.wiki.tree import Tree
-
-_UP_TO_COMMENT = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^%])*+')
 
 
 def rule_files(tree: Tree) -> list[str]:
@@ -26,12 +24,11 @@ def rule_files(tree: Tree) -> list[str]:
 @lru_cache(maxsize=64)
 def _parsed(path: str, data: bytes) -> Program:
     encoding, text = Encoding.read(data)
-    # A rule file's encoding is never guessed. Undecodable bytes are harmless only in a comment.
-    for number, line in enumerate(split_lines(text) if encoding.bad_line else (), 1):
-        if (code := _UP_TO_COMMENT.match(line)) and (not code[0].isascii() or "\0" in code[0]):
-            raise RuleError(
-                Position(path, number, 1), "the file's encoding is not UTF-8", "Save it as UTF-8."
-            )
+    try:
+        # `decode` is slow to load, and every `context` reads the rules.
+        text = decode(data) if encoding.bad_line else text
+    except FormatError as error:
+        raise RuleError(Position(path, 1, 1), str(error).partition(";")[0], "Save it as UTF-8.") from None
     return parse_program(text, path)
 
 

@@ -65,15 +65,14 @@ def test_a_policy_that_does_not_parse_gives_the_cause(old, new, cause):
 def test_rules_read_the_same_or_name_their_encoding(memory):
     file = memory.path / "knowledge/rules/shop.dl"
     file.parent.mkdir(exist_ok=True)
-    for data in saved(RULES):
+    for data in (*saved(RULES), RULES.encode("cp1252"), RULES.encode("utf-16-le")):
         file.write_bytes(data)
         assert memory.query("price(tea, P)") == [{"P": "3 €"}]
     file.write_bytes("% Правила\nopen(shop).\n".encode("cp1251"))
     assert memory.query("open(shop)") == [{}]
-    for data in (RULES.encode("cp1252"), RULES.encode("utf-16-le")):
-        file.write_bytes(data)
-        finding = memory.lint().findings[0]
-        assert finding.file == "knowledge/rules/shop.dl" and "not UTF-8" in finding.message
+    file.write_bytes(RULES.encode("utf-16")[:-1])
+    finding = memory.lint().findings[0]
+    assert finding.file == "knowledge/rules/shop.dl" and "damaged" in finding.message
 
 
 @settings(max_examples=150)
