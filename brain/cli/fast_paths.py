@@ -15,14 +15,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from brain.cli.locating import hint_at_others, narrowed, open_named, scoped
-from brain.cli.output import show, warn
-
 if TYPE_CHECKING:
     from brain.hits import Hit
     from brain.ops.copies import Origin
 
 _EXCERPT_CHARACTERS = 240
+# Imports create many objects and little garbage, so raise the collector's threshold before them.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _COMMON_FLAGS = {"--json": "as_json", "--all-projects": "all_projects"}
 _FLAGS = {"search": _COMMON_FLAGS | {"--per-session": "per_session"}, "context": _COMMON_FLAGS}
@@ -53,6 +51,7 @@ def _try_hook(arguments: Sequence[str]) -> bool:
     )
     if not options_only or after[:1] == ["status"]:
         return False
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from brain.cli.hook_runner import run_hook
 
     run_hook(after[0] if after else "", None, [*before, *after[1:]])
@@ -80,8 +79,8 @@ def record_garbled_hook(arguments: Sequence[str]) -> bool:
 def _try_search(arguments: Sequence[str]) -> bool:
     if not (parsed := parse_search(arguments)):
         return False
-    # Imports create many objects and little garbage, and numpy's thread pool would never be used.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # numpy would start a thread pool that is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     command, options = parsed
     (run_search if command == "search" else run_context)(**options)
@@ -123,6 +122,8 @@ def run_search(
     memory: Any, query: str, *, as_json: bool = False, all_projects: bool = False, **options: Any
 ) -> None:
     """Search and print the hits. `memory` is the value of `--memory`."""
+    from brain.cli.locating import hint_at_others, narrowed, open_named
+    from brain.cli.output import show, warn
     from brain.ops.searching import find_hits, resolved
     from brain.search.request import Request
 
@@ -150,6 +151,8 @@ def run_context(
     all_projects: bool = False,
     **options: Any,
 ) -> None:
+    from brain.cli.locating import hint_at_others, open_named, scoped
+    from brain.cli.output import show
     from brain.ops.retrieval import context
 
     with open_named(memory) as opened:
@@ -190,6 +193,7 @@ def local_origin(
     folder: Path | str, memory: Path | str | None, project: str | None = None, all_projects: bool = False
 ) -> Origin:
     """The origin of a working set from a local memory. A rebuilt set keeps its project by default."""
+    from brain.cli.locating import open_named, scoped
     from brain.disk import absolute
     from brain.formats.scope import Audience
     from brain.ops.copies import Origin, origin_of
@@ -204,6 +208,7 @@ def local_origin(
 
 
 def run_sandbox_init(origin: Origin, budget: int, as_json: bool) -> None:
+    from brain.cli.output import show
     from brain.text.words import counted
     from sandbox.workset import opening
 
