@@ -4,8 +4,8 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import FormatError, UsageError
@@ -20,8 +20,8 @@ LOCAL_SERVER = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Setting:
+# Named tuples, since every command loads this module and dataclasses are slow to define.
+class Setting(NamedTuple):
     default: Value
     meaning: str
     choices: tuple[str, ...] = ()
@@ -78,9 +78,8 @@ def settings_file() -> Path:
     return Path(folder or Path.home() / ".config") / "brain" / "config.toml"
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
-    table: Mapping[str, object] = field(default_factory=dict)
+class Settings(NamedTuple):
+    table: Mapping[str, object] = {}
 
     @classmethod
     def load(cls) -> "Settings":

@@ -5,7 +5,7 @@ Nothing is guessed: a file is UTF-8, or UTF-16 with a byte order mark. Anything 
 
 import codecs
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -27,8 +27,7 @@ def text_lines(text: str) -> list[str]:
     return re.split(r"\r\n|\r|\n", storable(text))
 
 
-@dataclass(frozen=True, slots=True)
-class Encoding:
+class Encoding(NamedTuple):
     """How a file was saved. `encode` reproduces the bytes that `read` was given."""
 
     mark: bytes = b""
