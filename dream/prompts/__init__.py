@@ -1,10 +1,14 @@
 """The skill and the prompts, which are files."""
 
 import re
+from functools import cache
 from importlib import resources
-from string import Template
+from typing import TYPE_CHECKING
 
 from brain.formats.frontmatter import FrontMatter
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 def skill() -> str:
@@ -26,6 +30,14 @@ def skill_section(title: str) -> str:
 
 
 def prompt(name: str, **values: object) -> str:
-    """A missing value is an error."""
-    text = resources.files(__name__).joinpath(f"{name}.md").read_text(encoding="utf-8")
-    return Template(text).substitute(values).strip()
+    """Render a prompt. A missing value is an error, and values are inserted as plain text."""
+    return _templates().get_template(f"{name}.md").render(values).strip()
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    # Imported here because an offline Dream loads this module but renders no prompt.
+    import jinja2
+
+    loader = jinja2.PackageLoader("dream", "prompts")
+    return jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined, autoescape=False)
