@@ -114,7 +114,11 @@ def list_connectors(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     require_whole(ctx)
     found = every(Settings.load())
-    show(list(map(_record, found)), as_json, list(map(_line, found)) or ["No connector is approved."])
+    show(
+        list(map(_record, found)),
+        as_json,
+        list(map(_line, found)) or ["No connector is approved for this Dream's project."],
+    )
 
 
 @app.command()
@@ -165,14 +169,18 @@ def probe(
     from dream.connectors import Probes
 
     with staging(ctx) as (git, _, caller):
-        # A connector has no project, and may read a private one's folder.
+        # An MCP server has no project, and may read a private project's files.
         access.require_whole(caller, read_policy(git), "dream probe")
-        home = manual.open_stage(git).home
-    with Probes(Settings.load(), git.root, home) as probes:
+        stage = manual.open_stage(git)
+    with Probes(Settings.load(), git.root, stage.home, stage.audience) as probes:
         if tool is None:
             tools = probes.tools()
             records = [{"name": t.name, "description": t.description, "schema": t.schema} for t in tools]
-            show(records, as_json, list(_usages(tools)) or ["No connector is approved."])
+            show(
+                records,
+                as_json,
+                list(_usages(tools)) or ["No connector is approved for this Dream's project."],
+            )
         else:
             chosen = probes.tool(tool)
             text = chosen.run(_typed(arguments or (), chosen.schema.get("properties", {})))

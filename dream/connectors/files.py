@@ -1,7 +1,7 @@
 """What a folder and a repository have in common: which files are offered, and as what text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Protocol
 
@@ -12,6 +12,9 @@ from brain.text.secrets import redact
 from brain.text.words import counted, excerpt
 
 LARGEST = 1 << 20
+
+IsHidden = Callable[[str], bool]
+"""Whether a path, relative to the connector's top, belongs to another project."""
 
 _KEY_FILE = re.compile(
     r"id_(?:rsa|dsa|ecdsa|ed25519).*|ssh_host_.*_key|_netrc|htpasswd|kubeconfig|credentials|secrets?"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 import stat
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -10,12 +11,13 @@ from pathlib import Path
 from brain.disk import absolute
 from brain.errors import BrainError, NotFoundError, StoreError, UsageError
 from brain.settings import settings_file
-from dream.connectors.files import LARGEST, GoneError, is_offered, too_large
+from dream.connectors.files import LARGEST, GoneError, IsHidden, is_offered, too_large
 
 
 class Folder:
-    def __init__(self, root: Path, memory: Path) -> None:
+    def __init__(self, root: Path, memory: Path, is_hidden: IsHidden) -> None:
         self._root = root
+        self._is_hidden = is_hidden
         # The memory is Brain's own output, and the settings may hold commands with keys.
         self._barred = (absolute(memory), absolute(settings_file()))
 
@@ -36,6 +38,7 @@ class Folder:
                     if (entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=False))
                     and is_offered(entry.name)
                     and Path(entry) not in self._barred
+                    and not (entry.is_dir() and self._is_hidden(posixpath.join(folder, entry.name)))
                 )
 
     def contents(self, under: str) -> Iterator[tuple[str, bytes]]:
@@ -78,6 +81,8 @@ class Folder:
             # By identity, since a file system may take other spellings for the same name.
             if each.exists() and any(barred.exists() and each.samefile(barred) for barred in self._barred):
                 raise UsageError(f"{path or self._root} is part of Brain itself, which is not evidence.")
+        if self._is_hidden(path if place.is_dir() else posixpath.dirname(path)):
+            raise UsageError(f"{path or 'This folder'} belongs to another project, so it is not offered.")
         return place
 
 

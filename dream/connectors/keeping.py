@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
 
 from brain.errors import BrainError, FormatError
 from brain.formats import layout
 from brain.formats.document import Document
+from brain.formats.scope import Audience
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
@@ -19,19 +21,22 @@ from brain.store.history import Message
 from brain.text.words import counted
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
-from brain.write.writer import open_writer
+from brain.write.writer import open_writer, read_policy
 from dream.connectors import turns
 from dream.connectors.approvals import Connector, approved
 from dream.connectors.files import Files, GoneError, inside, text_of
 from dream.connectors.folder import Folder
 from dream.connectors.repository import Repository
+from dream.connectors.visibility import FolderProjects
 
 _MANDATE = WritePolicy("refresh", layout.is_transcript, recording=True)
 _FILES_NAMED = 20
 
 
-def files_of(connector: Connector, memory: Path) -> Files:
-    return (Repository if connector.kind == "git" else Folder)(connector.path, memory)
+def files_of(connector: Connector, memory: Path, projects: FolderProjects, audience: Audience) -> Files:
+    """The connector's files, without those of projects outside the audience."""
+    is_hidden = partial(projects.hides, audience, connector.path)
+    return (Repository if connector.kind == "git" else Folder)(connector.path, memory, is_hidden)
 
 
 def path_of(tree: Tree, session: Session) -> str:
@@ -66,32 +71,26 @@ def _update(tree: Tree, path: str, session: Session) -> None:
 
 def refresh(git: Git, settings: Settings, progress: Progress = silent) -> str | None:
     """Bring the sessions drawn from files up to those files. Gives the commit, if anything changed."""
-    connectors = [each for each in approved(settings, git.root) if each.kind != "mcp"]
+    connectors = {source.name: source for source in approved(settings, git.root) if source.kind != "mcp"}
     if not connectors:
         return None
-    sources = {each.name: files_of(each, git.root) for each in connectors}
     with Tree.at_head(git, progress) as tree:
-        paths = [path for path, _ in _stale(tree, _drawn_from(tree, sources), sources, progress)]
+        paths = [path for path, _ in _stale(tree, _file_transcripts(tree, connectors), connectors, progress)]
     if not paths:
         return None
     with open_writer(git, progress) as writer:
-        stale = dict(_stale(writer.tree, paths, sources, progress))
+        stale = dict(_stale(writer.tree, paths, connectors, progress))
         for path, session in stale.items():
             _update(writer.tree, path, session)
         return writer.land(_MANDATE, _message(list(stale.values())))
 
 
-def _drawn_from(tree: Tree, sources: Mapping[str, Files]) -> list[str]:
-    """The transcripts from those sources that are within reach now."""
+def _file_transcripts(tree: Tree, connectors: Mapping[str, Connector]) -> list[str]:
+    """The transcripts that hold files of these connectors."""
     query = (
         "SELECT path FROM {db}.sessions WHERE {seen} AND kind = ? AND source = ? AND source_id LIKE 'file:%'"
     )
-    found = []
-    for name, files in sources.items():
-        paths = [path for (path,) in tree.rows(query, turns.KIND, name)]
-        if paths and _is_there(files):
-            found += paths
-    return sorted(found)
+    return sorted(path for name in connectors for (path,) in tree.rows(query, turns.KIND, name))
 
 
 def _is_there(files: Files) -> bool:
@@ -103,14 +102,23 @@ def _is_there(files: Files) -> bool:
 
 
 def _stale(
-    tree: Tree, paths: list[str], sources: Mapping[str, Files], progress: Progress
+    tree: Tree, paths: list[str], connectors: Mapping[str, Connector], progress: Progress
 ) -> Iterator[tuple[str, Session]]:
+    projects = FolderProjects(tree, read_policy(tree.git))
+
+    @cache
+    def source(name: str, project: str | None) -> Files | None:
+        # A file that is already cited stays up to date, unless it is in another project that is private.
+        files = files_of(connectors[name], tree.git.root, projects, Audience(project, all_projects=True))
+        return files if _is_there(files) else None
+
     for path in track(paths, "Checking connectors", progress):
         try:
             stored = Transcript.parse(tree.read(path) or b"").session
         except FormatError:
             continue  # `lint` shows it, and it must not be written over.
-        if stored.source in sources and (now := _current(stored, sources[stored.source])) != stored:
+        files = source(stored.source, stored.project) if stored.source in connectors else None
+        if files and (now := _current(stored, files)) != stored:
             yield path, turns.admitted(tree.barrier, stored, now)
 
 

@@ -4,21 +4,26 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from brain.errors import FormatError, UsageError
 from brain.formats import layout
+from brain.formats.scope import ALL_BUT_PRIVATE, Audience
 from brain.ops.intake import safe_text
 from brain.settings import Settings
+from brain.store.git import Git
 from brain.text.words import clip
+from brain.wiki.tree import Tree
+from brain.write.writer import read_policy
 from dream.connectors.approvals import Connector, approved
 from dream.connectors.file_tools import file_tools
 from dream.connectors.keeping import files_of
 from dream.connectors.replies import CITABLE, MORE, Replies
 from dream.connectors.schemas import plain_object
 from dream.connectors.server import Server, ServerError
+from dream.connectors.visibility import FolderProjects
 from sandbox.agent.model import Tool
 from sandbox.agent.tools import tool
 
@@ -29,12 +34,24 @@ _DESCRIPTION_CHARACTERS = 1000
 class Probes:
     """One run's access to the connectors. Leaving the block ends every server that it started."""
 
-    def __init__(self, settings: Settings, memory: Path, home: Path) -> None:
-        self._connectors = approved(settings, memory)
-        self._memory = memory
+    def __init__(
+        self, settings: Settings, memory: Path, home: Path, audience: Audience | None = None
+    ) -> None:
+        """`audience` is the stage's. A stage without one is given every project that is not private."""
+        self._memory, self._audience = memory, audience or ALL_BUT_PRIVATE
+        self._connectors = [
+            connector
+            for connector in approved(settings, memory)
+            if connector.kind == "mcp" or not self._projects.hides(self._audience, connector.path)
+        ]
         self._replies = Replies(memory, home)
         self._servers = {each.name: Server(each) for each in self._connectors if each.kind == "mcp"}
         self._tools: dict[str, list[Tool]] = {}
+
+    @cached_property
+    def _projects(self) -> FolderProjects:
+        with Git(self._memory) as git, Tree.at_head(git) as tree:
+            return FolderProjects(tree, read_policy(git))
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +87,8 @@ class Probes:
         return self._tools[connector.name]
 
     def _file_tools(self, connector: Connector) -> Iterator[Tool]:
-        return file_tools(connector, files_of(connector, self._memory), self._replies)
+        files = files_of(connector, self._memory, self._projects, self._audience)
+        return file_tools(connector, files, self._replies)
 
     def _server_tools(self, connector: Connector) -> Iterator[Tool]:
         """A tool that is out of reach is still offered, with the reason, so that the failure is seen."""

@@ -5,6 +5,7 @@ hook that the repository configures has an occasion to run.
 """
 
 import difflib
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -15,7 +16,7 @@ from brain.errors import FormatError, NotFoundError, StoreError, UsageError
 from brain.ops.intake import safe_text
 from brain.store.git import Git, decode_path
 from brain.text.words import counted
-from dream.connectors.files import LARGEST, GoneError, is_offered, text_of, too_large
+from dream.connectors.files import LARGEST, GoneError, IsHidden, is_offered, text_of, too_large
 
 # A partial clone would fetch a missing object through whatever command its config names.
 _NO_TRANSPORT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
@@ -27,7 +28,8 @@ _COMMITS_SHOWN = 30
 
 
 class Repository:
-    def __init__(self, root: Path, memory: Path | None) -> None:
+    def __init__(self, root: Path, memory: Path | None, is_hidden: IsHidden = lambda path: False) -> None:
+        self._is_hidden = is_hidden
         self._root = root
         self._memory = memory
 
@@ -55,7 +57,7 @@ class Repository:
         for record in self._git("ls-tree", "-r", "-z", "-l", "HEAD", *_only(under)).split(b"\0")[:-1]:
             facts, _, path = decode_path(record).partition("\t")
             mode, _, blob, size = facts.split()
-            if mode in _FILE_MODES and is_offered(path):
+            if mode in _FILE_MODES and is_offered(path) and not self._is_hidden(posixpath.dirname(path)):
                 if not size.isdecimal():
                     raise StoreError(f"This clone does not hold {path}, and a connector never fetches.")
                 found[path] = blob, int(size)
@@ -84,6 +86,9 @@ class Repository:
             yield from zip(paths, self._data(blobs), strict=True)
 
     def read(self, path: str) -> bytes:
+        # Not GoneError, which would withdraw the turns of a file that is already cited.
+        if self._is_hidden(posixpath.dirname(path)):
+            raise UsageError(f"{path} belongs to another project, so it is not offered.")
         found = self._blobs(path).get(path)
         if found is None:
             raise GoneError(f"{path or 'The top'} is a folder. List it.")
@@ -97,7 +102,19 @@ class Repository:
 
     def log(self, path: str, skip: int) -> str:
         window = (f"--skip={skip}", f"--max-count={_COMMITS_SHOWN}")
-        return self._text(*_LOG, *window, "--format=%h %ad %an: %s%n", "HEAD", *_only(path))
+        lines = self._text(*_LOG, *window, "--format=%h %ad %an: %s", "HEAD", *_only(path)).split("\n")
+        return "\n\n".join(line for line in lines if line and not self._changes_hidden_file(line.split()[0]))
+
+    def _changes_hidden_file(self, commit: str) -> bool:
+        """Such a commit is left out whole, because its message may describe the other project."""
+        return any(self._is_hidden(posixpath.dirname(path)) for _, path in self._changes(commit, ""))
+
+    def _changes(self, commit: str, path: str) -> list[tuple[str, str]]:
+        """The raw diff entry and path of each file that differs from the commit's first parent."""
+        parent = self._text("rev-list", "--parents", "-1", commit, "--").split()[1:2]
+        raw = self._git("diff-tree", "-r", "-z", "--root", "--no-commit-id", *parent, commit, *_only(path))
+        fields = decode_path(raw).split("\0")[:-1]
+        return list(zip(fields[::2], fields[1::2], strict=True))
 
     def commit(self, name: str) -> str:
         """The full id of a commit in HEAD's history. A stash or another branch was not approved."""
@@ -108,15 +125,14 @@ class Repository:
             self._git("merge-base", "--is-ancestor", commit, "HEAD")
         except StoreError:
             raise NotFoundError(f"There is no commit {name} in the history of HEAD.") from None
+        if self._changes_hidden_file(commit):
+            raise UsageError(f"Commit {name} changes another project's files, so it is not offered.")
         return commit
 
     def show(self, commit: str, path: str) -> str:
         """A commit's message, and how it differs from its first parent."""
         message = self._text(*_LOG, "-1", "--format=commit %H%nAuthor: %an%nDate: %ad%n%n%B", commit, "--")
-        parent = self._text("rev-list", "--parents", "-1", commit, "--").split()[1:2]
-        raw = self._git("diff-tree", "-r", "-z", "--root", "--no-commit-id", *parent, commit, *_only(path))
-        fields = decode_path(raw).split("\0")[:-1]
-        changes = [pair for pair in zip(fields[::2], fields[1::2], strict=True) if is_offered(pair[1])]
+        changes = [change for change in self._changes(commit, path) if is_offered(change[1])]
         parts = [message, *(self._diff(*change) for change in changes[:_FILES_SHOWN])]
         if rest := changes[_FILES_SHOWN:]:
             names = "\n".join(name for _, name in rest)

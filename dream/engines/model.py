@@ -85,7 +85,7 @@ class ModelEngine:
         with (
             Tree.at_head(git, progress) as tree,
             Workspace(git.root, audience=stage.audience) as workspace,
-            Probes(self.settings, git.root, stage.home) as probes,
+            Probes(self.settings, git.root, stage.home, stage.audience) as probes,
         ):
             bench = Workbench(tree, stage)
             recall = recall_tool(workspace, bench.given, self.model, self.budget, self.trace)
