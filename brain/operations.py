@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     import brain.ops.reading
     import brain.ops.reasoning.comparing
     import brain.ops.reasoning.querying
-    import brain.ops.reasoning.ruling
+    import brain.ops.reasoning.rule_files
     import brain.ops.remembering
     import brain.ops.retracting
     import brain.ops.retrieval
@@ -169,7 +169,7 @@ class Operations:
     what_if = register(lambda: brain.ops.reasoning.comparing.what_if, "mcp")
     changes = register(lambda: brain.ops.reasoning.comparing.changes)
     timeline = register(lambda: brain.ops.reasoning.comparing.timeline)
-    rules = register(lambda: brain.ops.reasoning.ruling.list_rules)
+    rules = register(lambda: brain.ops.reasoning.rule_files.list_rules)
 
     # Writing
     remember = register(lambda: brain.ops.remembering.remember, "mcp")
@@ -177,8 +177,8 @@ class Operations:
     promote = register(lambda: brain.ops.sharing.promote)
     set_private = register(lambda: brain.ops.sharing.set_private)
     set_policy = register(lambda: brain.ops.configuring.set_policy)
-    add_rules = register(lambda: brain.ops.reasoning.ruling.add_rules)
-    remove_rules = register(lambda: brain.ops.reasoning.ruling.remove_rules)
+    add_rules = register(lambda: brain.ops.reasoning.rule_files.add_rules)
+    remove_rules = register(lambda: brain.ops.reasoning.rule_files.remove_rules)
     alias = register(lambda: brain.ops.editing.alias, "mcp")
     rename = register(lambda: brain.ops.editing.rename)
     merge = register(lambda: brain.ops.editing.merge)
@@ -199,8 +199,8 @@ register(lambda: sandbox.exploring.operations.grep, "mcp")
 register(lambda: sandbox.exploring.operations.read, "mcp")
 register(lambda: brain.ops.reasoning.querying.explain_target, "mcp")
 register(lambda: brain.ops.reasoning.comparing.recent_changes, "mcp")
-register(lambda: brain.ops.reasoning.ruling.describe_rules, "mcp")
-register(lambda: brain.ops.reasoning.ruling.set_rules, "mcp")
+register(lambda: brain.ops.reasoning.rule_files.describe_rules, "mcp")
+register(lambda: brain.ops.reasoning.rule_files.set_rules, "mcp")
 register(lambda: dream.operations.dream_begin, "mcp")
 register(lambda: dream.operations.dream_read, "mcp")
 register(lambda: dream.operations.dream_write, "mcp")

@@ -12,7 +12,7 @@ from itertools import groupby, zip_longest
 from brain.formats.session import Session, Turn
 from brain.formats.tool_calls import calls_of
 from brain.formats.work import Entry
-from brain.ops.paging import indented, quoted, retraction, turn_label
+from brain.ops.paging import indented, quoted, retraction_label, turn_label
 from brain.text.own_output import without_own_output
 from brain.text.secrets import redact
 from brain.text.secrets.private import find_custom
@@ -74,7 +74,7 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
             label = turn_label(session, turn, tree.deletions).removesuffix(
                 f" {time:%Y-%m-%d %H:%M}" if time else ""
             )
-            if turn.role == "tool" and not retraction(session, turn, tree.deletions):
+            if turn.role == "tool" and not retraction_label(session, turn, tree.deletions):
                 label = f"t{turn.number} tool"
             if time and time.date() != day:
                 day = time.date()

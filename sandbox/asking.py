@@ -1,4 +1,4 @@
-"""The foreground agent: it answers a question from the memory, with citations that resolve."""
+"""The `ask` operation: an agent answers a question from the memory, with checked citations."""
 
 import copy
 import posixpath
@@ -11,7 +11,7 @@ from brain.ops.context.date_notes import format_day
 from brain.ops.definition import Operation, operation
 from brain.ops.reasoning.comparing import recent_changes
 from brain.ops.reasoning.querying import explain_target, query
-from brain.ops.reasoning.ruling import describe_rules
+from brain.ops.reasoning.rule_files import describe_rules
 from brain.ops.retrieval import DEFAULT_BUDGET, context
 from brain.ops.workspace import Workspace
 from brain.ops.worlds import WorldCache
@@ -26,7 +26,7 @@ from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace, new_trace
 from sandbox.citing import Checked, run_checked
-from sandbox.exploring.naming import locate
+from sandbox.exploring.paths import locate
 from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_agent import recall_tool
 from sandbox.prompts import prompt
@@ -83,7 +83,7 @@ def answer_with(
     *,
     index: bool = True,
 ) -> Checked:
-    """With `index`, the agent is given the compact index before the question."""
+    """Run the agent. With `index`, it is given the compact index before the question."""
     cached = copy.copy(workspace)
     cached.world_cache = WorldCache()
     with workspace.tree() as tree:
@@ -104,15 +104,15 @@ def _links_tool(tree: Tree) -> Tool:
         """The pages that a page links to, and the files that link to it."""
         path = locate(tree, page)
         keys = tree.rows("SELECT DISTINCT key FROM {db}.links WHERE {seen} AND path = ?", path)
-        onward = {found for (key,) in keys if (found := pages.resolve(tree, key, path))}
+        outgoing = {target for (key,) in keys if (target := pages.resolve(tree, key, path))}
         rows = tree.rows("SELECT name FROM {db}.names WHERE {seen} AND path = ?", path)
         names = {posixpath.basename(path), *(name for (name,) in rows)}
-        back = {source for name in names for source in pages.linking_to(tree, name)} - {path}
-        return f"{path} links to: {_listed(onward)}\nLinked from: {_listed(back)}"
+        incoming = {source for name in names for source in pages.linking_to(tree, name)} - {path}
+        return f"{path} links to: {_join_paths(outgoing)}\nLinked from: {_join_paths(incoming)}"
 
     return tool(links)
 
 
-def _listed(paths: set[str]) -> str:
+def _join_paths(paths: set[str]) -> str:
     rest = f", and {len(paths) - _LINKS} more" if len(paths) > _LINKS else ""
     return ", ".join(sorted(paths)[:_LINKS]) + rest or "nothing"

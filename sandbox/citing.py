@@ -12,7 +12,7 @@ from brain.text.words import clip, fold_space
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.agent.loop import Agent
-from sandbox.exploring.naming import locate, turn_at
+from sandbox.exploring.paths import locate, turn_at
 
 _BRACKETS = re.compile(r"(?<!\[)\[([^\[\]\n]{1,600})\](?!\])")
 _CLAIM = re.compile(r"c:(\w+)")

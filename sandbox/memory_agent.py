@@ -20,14 +20,14 @@ _STEPS = 16
 def search_further(
     tree: Tree, need: str, evidence: str, model: Model, budget: Budget, trace: Trace
 ) -> Checked:
-    """`evidence` is the context packet, from which the agent goes on."""
+    """Run the memory agent. It starts from `evidence`, the text that `context` gave."""
     system = f"{prompt('recall')}\n\n{prompt('citing')}"
     agent = Agent(model, system, read_tools(tree), budget.child(steps=_STEPS), trace, "recall")
     return run_checked(agent, f"{evidence}\n\nWhat is needed: {need}", tree)
 
 
 def recall_tool(workspace: Workspace, tree: Tree, model: Model, budget: Budget, trace: Trace) -> Tool:
-    """For an agent to send the memory agent, which then spends from that agent's `budget`."""
+    """A tool with which another agent calls the memory agent, which spends from that agent's `budget`."""
 
     def recall(need: Annotated[str, "What you need to know."]) -> str:
         """Have another agent search the whole memory, and report with citations. Slower than `search`."""

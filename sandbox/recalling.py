@@ -1,4 +1,4 @@
-"""`recall`: what the memory knows of a need, with the files behind it. With no model, the context packet."""
+"""The `recall` operation: the memory agent's report on a need, with its files. With no model, the context."""
 
 from typing import Annotated
 
@@ -51,7 +51,9 @@ def recall(
         evidence = gather(workspace, tree, need, budget)
         if provider is None:
             return Recalled(
-                text=evidence.text + _unmatched(workspace, need), files=evidence.files, engine="offline"
+                text=evidence.text + _unknown_words_note(workspace, need),
+                files=evidence.files,
+                engine="offline",
             )
         from sandbox.agent.trace import new_trace
         from sandbox.memory_agent import search_further
@@ -60,7 +62,7 @@ def recall(
         report = search_further(
             tree, need, evidence.text, worker, spending, new_trace(workspace.root, "recall")
         )
-        files = (path for cited in report.citations for path in _files_behind(tree, cited))
+        files = (path for cited in report.citations for path in _cited_files(tree, cited))
         return Recalled(text=mark(report.with_faults), files=tuple(dict.fromkeys(files)), engine=provider)
 
 
@@ -71,19 +73,19 @@ def _recalled_lines(workspace: Workspace, result: Recalled) -> list[str]:
     return [unmarked(result.text), *(["Files:", *result.files] if result.files else [])]
 
 
-def _unmatched(workspace: Workspace, need: str) -> str:
-    """A packet may rest on only some of the words, so its reader is told which words played no part."""
-    asked = [word for word in dict.fromkeys(words(need)) if word not in FUNCTION_WORDS and len(word) > 2]
-    plainly = [signal for signal in SIGNALS if signal != "speaker"]
+def _unknown_words_note(workspace: Workspace, need: str) -> str:
+    """A note on the need's words that occur nowhere, because the context may match only some of them."""
+    keywords = [word for word in dict.fromkeys(words(need)) if word not in FUNCTION_WORDS and len(word) > 2]
+    signals_off = [signal for signal in SIGNALS if signal != "speaker"]
     unknown = [
         clip(word, _WORD_CHARACTERS)
-        for word in asked[:_WORDS_CHECKED]
-        if not search(workspace, word, limit=1, mode="lexical", without=plainly)
+        for word in keywords[:_WORDS_CHECKED]
+        if not search(workspace, word, limit=1, mode="lexical", without=signals_off)
     ]
     return "\n" + mark(f"Nowhere in the memory: {', '.join(unknown)}. Other words may be.") if unknown else ""
 
 
-def _files_behind(tree: Tree, cited: Cited) -> list[str]:
+def _cited_files(tree: Tree, cited: Cited) -> list[str]:
     """The cited file and, for a claim, the sessions that it cites."""
-    held = claims.get(tree, cited.claim) if cited.claim else None
-    return [cited.path, *(citation.path for citation in held.claim.citations)] if held else [cited.path]
+    stored = claims.get(tree, cited.claim) if cited.claim else None
+    return [cited.path, *(citation.path for citation in stored.claim.citations)] if stored else [cited.path]

@@ -10,8 +10,8 @@ from brain.cli.options import Engine, ModelName, warn_of_unknown_engine
 from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import AllProjects, Project
 from brain.operations import Operations
+from brain.ops.retrieval import DEFAULT_BUDGET
 from brain.text.own_output import mark
-from sandbox.workset.delivery import PACKET_TOKENS
 
 if TYPE_CHECKING:
     from brain.results import Answer
@@ -30,7 +30,7 @@ def ask(
     words: Annotated[list[str], typer.Argument(metavar="QUESTION...", help="In plain words.")],
     budget: Annotated[
         int, typer.Option(min=1, metavar="TOKENS", help="How much evidence to print, with no model.")
-    ] = PACKET_TOKENS,
+    ] = DEFAULT_BUDGET,
     engine: Engine = None,
     model: ModelName = None,
     project: Project = None,

@@ -157,11 +157,11 @@ def trust(
 
 def _adopted(folder: Path | str) -> str:
     """Git gives a clone whatever access the umask allows."""
-    from brain.ops.creating import keep_to_owner
+    from brain.ops.creating import restrict_to_owner
 
     path = Memory.open(folder).path
     try:
-        if keep_to_owner(path):
+        if restrict_to_owner(path):
             warn(f"brain: {path} was open to other users, and is now yours alone.")
     except OSError as error:
         warn(f"brain: {path} is open to other users, and that could not be changed: {error.strerror}.")

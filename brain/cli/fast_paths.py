@@ -124,16 +124,17 @@ def run_search(
     """Search and print the hits. `memory` is the value of `--memory`."""
     from brain.cli.locating import hint_at_others, narrowed, open_named
     from brain.cli.output import show, warn
-    from brain.ops.searching import find_hits, resolved
+    from brain.ops.searching import resolve_project, search
     from brain.search.request import Request
 
     with open_named(memory) as opened:
         view = narrowed(opened, None, all_projects)
         request = Request(query, **options)
-        hits, notices = find_hits(view, request)
+        notices: list[str] = []
+        hits = search(view.with_caller(None, notices.append), query, **options)
         remarks = notices
         if not view.audience:
-            remarks = notices or view.searcher.remarks_on(resolved(view, request), hits)
+            remarks = notices or view.searcher.remarks_on(resolve_project(view, request), hits)
         elif request.project is None:
             hint_at_others(view, query)
     if not (hits or notices or as_json):

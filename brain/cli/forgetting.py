@@ -70,7 +70,7 @@ def forget(
 
 @contextlib.contextmanager
 def _suggesting(workspace: Workspace, claim: str | None, session: str | None) -> Iterator[None]:
-    from brain.ops.near_misses import claim_hint, session_hint
+    from brain.ops.suggestions import claim_hint, session_hint
 
     try:
         yield

@@ -14,9 +14,9 @@ from brain.disk import absolute
 from brain.errors import UsageError
 from brain.operations import Operations
 from brain.ops import copies
+from brain.ops.retrieval import DEFAULT_BUDGET
 from brain.text.own_output import mark
 from sandbox.workset import opening
-from sandbox.workset.delivery import PACKET_TOKENS
 from sandbox.workset.folder import Folder
 
 app = typer.Typer(add_completion=False)
@@ -28,7 +28,7 @@ def recall(
     words: Annotated[list[str], typer.Argument(metavar="NEED...", help="What you need to know.")],
     budget: Annotated[
         int, typer.Option(min=1, metavar="TOKENS", help="How much evidence to gather.")
-    ] = PACKET_TOKENS,
+    ] = DEFAULT_BUDGET,
     into: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The working set. Default: the one you are in.")
     ] = None,

@@ -14,7 +14,7 @@ from brain.connect.status import connections
 from brain.disk import absolute
 from brain.doctor.results import DAY, Result, Results, State, Target, age_seconds, repair, truncate_results
 from brain.errors import BrainError
-from brain.ops.creating import is_open_to_others, keep_to_owner
+from brain.ops.creating import is_open_to_others, restrict_to_owner
 from brain.ops.importing import incremental
 from brain.settings import PATTERNS, SETTINGS, Settings, compile_patterns, settings_file
 from brain.store import capture_queue, failures
@@ -164,7 +164,7 @@ def check_permissions(folders: list[Path], dry_run: bool) -> Results:
     for path, state in paths:
         if path.exists() and is_open_to_others(path):
             problem = f"{path} is open to other users."
-            result = repair(dry_run, problem, "restrict it to you", partial(keep_to_owner, path), state)
+            result = repair(dry_run, problem, "restrict it to you", partial(restrict_to_owner, path), state)
             if result.state == "mended" and is_open_to_others(path):
                 result = Result(state, problem, "Its file system keeps no modes. Move it to one that does.")
             yield result

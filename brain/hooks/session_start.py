@@ -17,7 +17,15 @@ from brain.formats.policy import Policy
 from brain.formats.scope import SHARED_NOTES, Audience
 from brain.hooks.recent import last_conversations
 from brain.hooks.trial import NOTICE
-from brain.ops.compact_index import Listed, fitting, head_lines, listed_pages, owner_page, page_lines, size_of
+from brain.ops.compact_index import (
+    ListedPage,
+    head_lines,
+    lines_that_fit,
+    listed_pages,
+    owner_page,
+    page_lines,
+    size_of,
+)
 from brain.ops.projects.identity import Projects
 from brain.ops.scoping import project_at
 from brain.store import last_dream
@@ -131,7 +139,7 @@ class _StartContextBuilder:
         pages, counts = len(listed), self._unscoped.rows(_SESSIONS, project)
         sessions = sum(count for (count,) in counts)
         head = head_lines(self._root, clip(self._owner, 80), pages, sessions, scoped=True)
-        head = fitting([*head, _GUIDE, *self._dream_warning()], _MAX_BYTES // 3)
+        head = lines_that_fit([*head, _GUIDE, *self._dream_warning()], _MAX_BYTES // 3)
         owners_page = owner_page(self._catalog, self._owner)
         # Check the owner's page even if none of it is in scope: an edit may have added a line that is.
         self.sources.update(filter(None, [owner_page(self._unscoped, self._owner)]))
@@ -273,7 +281,7 @@ class _StartContextBuilder:
             preview.stop is None or preview.stop > time.time()
         )
 
-    def _best_pages(self, listed: list[Listed]) -> list[tuple[str, str, str]]:
+    def _best_pages(self, listed: list[ListedPage]) -> list[tuple[str, str, str]]:
         best = listed[:_MAX_PAGES]
         self.sources.update(page.path for page in best)
         return [(page.path, clip(page.title, 80), page.lead) for page in best]

@@ -1,1 +1,1 @@
-"""A memory over HTTP, for sandboxes on other machines: the server, and a working set's client."""
+"""The HTTP adapter: serves a memory to working sets and MCP clients on other machines."""

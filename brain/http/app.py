@@ -1,4 +1,4 @@
-"""The whole server: the API and MCP, behind the guard."""
+"""Builds the whole HTTP server: the /v1 routes and MCP, behind the token and host guard."""
 
 import contextlib
 import secrets
@@ -40,7 +40,7 @@ def application(
 
 
 def token_file(root: Path) -> Path:
-    """A memory's lasting token, made when first wanted. It lies beside the settings, outside the tree."""
+    """The file with a memory's token, created on first use. It lies beside the settings, outside the tree."""
     file = settings_file().parent / "tokens" / short_hash(str(root), 16)
     if not (file.is_file() and file.stat().st_size):
         make_private_folder(file.parent)

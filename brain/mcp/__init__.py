@@ -1,1 +1,1 @@
-"""The memory as an MCP server. Listing the tools loads nothing heavy: each imports its work when called."""
+"""The MCP adapter: offers the operations as tools."""

@@ -1,4 +1,4 @@
-"""Serving one host on standard input and output, for no longer than that host lives."""
+"""Serves MCP to one host on standard input and output, and exits when that host does."""
 
 import os
 import threading
@@ -12,7 +12,7 @@ _GRACE_SECONDS = 2.0
 _WATCH_SECONDS = 0.5
 
 
-def serve(server: Server[Any], host: int) -> None:
+def serve(server: Server[object], host: int) -> None:
     """`host` is the id of the parent process."""
     hung_up, done = threading.Event(), threading.Event()
     threading.Thread(target=_watch, args=(host, hung_up, done), daemon=True).start()
@@ -25,7 +25,7 @@ def serve(server: Server[Any], host: int) -> None:
         done.set()
 
 
-async def _run(server: Server[Any], hung_up: threading.Event) -> None:
+async def _run(server: Server[object], hung_up: threading.Event) -> None:
     async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as group:
         send, receive = anyio.create_memory_object_stream[Any]()
 
@@ -40,10 +40,10 @@ async def _run(server: Server[Any], hung_up: threading.Event) -> None:
 
 
 def _watch(host: int, hung_up: threading.Event, done: threading.Event) -> None:
-    """Ends the process even in the middle of a call. A write that is cut short lands whole or not at all.
+    """End the process when the host is gone, even during a call. An interrupted write is atomic.
 
-    Input stays open after the host's death if another of its children holds the pipe, so the parent is
-    watched too. On Windows a parent's id never changes, and only the input tells.
+    Input stays open after the host dies if another of its children holds the pipe, so the parent's id is
+    watched too. On Windows that id never changes, so only the input is of use.
     """
     while not hung_up.wait(_WATCH_SECONDS):
         if done.is_set():

@@ -1,4 +1,4 @@
-"""Reading what a caller typed. A mistake here is bad usage, not a fault in the memory."""
+"""Parses the facts, goals and times that a caller typed. A syntax error becomes a `UsageError`."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from brain.logic.terms import Fact
 
 
 @contextlib.contextmanager
-def _typed() -> Iterator[None]:
+def _as_usage_error() -> Iterator[None]:
     try:
         yield
     except FormatError as error:
@@ -20,17 +20,18 @@ def _typed() -> Iterator[None]:
 
 
 def fact(text: str) -> Fact:
-    with _typed():
+    with _as_usage_error():
         return parse_fact(text)
 
 
 def goal(text: str) -> Goal:
-    with _typed():
+    with _as_usage_error():
         parsed = parse_goal(text)
         check_goal(parsed)
         return parsed
 
 
 def moment(time: str | None) -> float | None:
-    with _typed():
+    """The start of a year, month, date or instant, as a Unix time."""
+    with _as_usage_error():
         return start_of(time).timestamp() if time else None

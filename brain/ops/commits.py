@@ -1,4 +1,4 @@
-"""Looking back at commits: what each one did, and which have been undone."""
+"""The `log` and `diff` operations, and which commits have been undone."""
 
 import difflib
 from collections.abc import Iterator
@@ -14,20 +14,21 @@ from brain.store.history import Commit
 from brain.wiki.tree import Tree
 
 UNDOES = "Brain-Undoes"
-"""The trailer in which an undo names the commit that it takes back."""
+"""The trailer in which an undo names the commit that it reverts."""
 
 
 def operation_of(commit: Commit) -> str:
+    """The name of the operation that made a commit; `edit` for a person's commit."""
     return commit.trailers.get(history.OPERATION, "edit")
 
 
-def undone(git: Git) -> set[str]:
-    """The commits that have been undone, and not brought back by undoing that."""
-    found: set[str] = set()
+def undone_commits(git: Git) -> set[str]:
+    """The ids of the commits that were undone, unless that undo was itself undone."""
+    ids: set[str] = set()
     for commit in history.commits(git, f"--grep=^{UNDOES}: ", "HEAD", "--"):
-        if commit.id not in found:
-            found.add(commit.trailers.get(UNDOES, ""))
-    return found
+        if commit.id not in ids:
+            ids.add(commit.trailers.get(UNDOES, ""))
+    return ids
 
 
 @operation("reads")
@@ -51,7 +52,7 @@ def diff(workspace: Workspace, commit: str = "HEAD") -> Diff:
 
 
 def _log(git: Git, limit: int, path: str | None) -> list[LogEntry]:
-    found = history.commits(git, f"--max-count={limit}", "HEAD", "--", *filter(None, [path]))
+    commits = history.commits(git, f"--max-count={limit}", "HEAD", "--", *filter(None, [path]))
     return [
         LogEntry(
             commit=commit.id,
@@ -61,13 +62,13 @@ def _log(git: Git, limit: int, path: str | None) -> list[LogEntry]:
             subject=commit.subject,
             checks=_checks(commit),
         )
-        for commit in map(ScrubbedHistory(git).commit, found)
+        for commit in map(ScrubbedHistory(git).commit, commits)
     ]
 
 
 def _checks(commit: Commit) -> tuple[str, ...]:
-    named = commit.trailers.get(history.CHECKS, "").split(", ")
-    return tuple(each for each in named if each not in ("", "none"))
+    names = commit.trailers.get(history.CHECKS, "").split(", ")
+    return tuple(name for name in names if name not in ("", "none"))
 
 
 def _diff(git: Git, revision: str) -> Diff:
@@ -76,30 +77,31 @@ def _diff(git: Git, revision: str) -> Diff:
     return Diff(commit=commit.id, files=tuple(files), patch="".join(patches))
 
 
-# Old versions have no origins. An audience is shown only those of their lines that it is given today.
+# Old versions of a file have no origin labels, so an audience sees only the lines that it can see today.
 
 
 def _scoped_log(tree: Tree, limit: int, path: str | None) -> list[LogEntry]:
     if not tree.abridged():
         return _log(tree.git, limit, path)
-    found = _log(tree.git, limit, path) if not path or tree.paths(path) else []
-    # A subject may name a page or a session.
-    return [replace(entry, subject=entry.operation.capitalize()) for entry in found]
+    entries = _log(tree.git, limit, path) if not path or tree.paths(path) else []
+    # Hide the subjects: they may name a hidden page or session.
+    return [replace(entry, subject=entry.operation.capitalize()) for entry in entries]
 
 
 def _scoped_diff(tree: Tree, revision: str) -> Diff:
     if not tree.abridged():
         return _diff(tree.git, revision)
     commit = history.find_commit(tree.git, revision)
-    patches = dict(given_patches(tree, commit))
+    patches = dict(visible_patches(tree, commit))
     return Diff(commit=commit.id, files=tuple(patches), patch="".join(patches.values()))
 
 
-def given_patches(tree: Tree, commit: Commit) -> Iterator[tuple[str, str]]:
+def visible_patches(tree: Tree, commit: Commit) -> Iterator[tuple[str, str]]:
+    """Each changed file's path and diff, limited to the lines that the tree's audience can see today."""
     for delta in history.changes_of(tree.git, commit):
-        if given := set(_lines(tree.read(delta.path))) - {""}:
+        if visible := set(_lines(tree.read(delta.path))) - {""}:
             old, new = (
-                [line for line in _lines(tree.git.blob(blob) if blob else None) if line in given]
+                [line for line in _lines(tree.git.blob(blob) if blob else None) if line in visible]
                 for blob in (delta.old, delta.new)
             )
             if lines := list(

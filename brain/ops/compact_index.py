@@ -1,6 +1,6 @@
-"""The compact index: what an agent is told of the memory before it asks anything.
+"""The compact index: a summary of the memory that an agent is given before it asks anything.
 
-The start hook builds its own from the same parts, so the wiki is imported only where a `Tree` is at hand.
+The start hook uses the same helpers without a `Tree`, so `brain.wiki` is imported only where it is needed.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from brain.formats import layout
-from brain.ops.tokens import bytes_in, room_in, tokens_in
+from brain.ops.tokens import bytes_in, bytes_left, tokens_in
 from brain.text.own_output import mark
 from brain.text.words import counted
 
@@ -34,7 +34,7 @@ class _Page(Protocol):
     def updated(self) -> str | None: ...
 
 
-class Listed(NamedTuple):
+class ListedPage(NamedTuple):
     path: str
     title: str
     lead: str
@@ -51,12 +51,12 @@ def compact_index(tree: Tree, budget: int) -> Context:
     from brain.wiki import indexes, pages, sessions
 
     best = best_first(pages.in_folder(tree, "knowledge"), pages.of_owner(tree))
-    room = room_in(budget, size_of([mark(""), _rest(len(best))]))
+    room = bytes_left(budget, size_of([mark(""), _more_pages_line(len(best))]))
     counts = len(best), sessions.count(tree), len(sessions.waiting(tree))
-    head = fitting(
+    head = lines_that_fit(
         head_lines(tree.git.root, tree.policy.owner, *counts, scoped=bool(tree.abridged())), room // 2
     )
-    foot = fitting(_notes(tree), room // 5)
+    foot = lines_that_fit(_note_topics_line(tree), room // 5)
     described = [(page.path, page.title, indexes.describe(page)) for page in best]
     text = mark("\n".join((*head, *page_lines(described, len(best), room - size_of(head + foot)), *foot)))
     return Context(text=text, tokens=tokens_in(text))
@@ -64,24 +64,24 @@ def compact_index(tree: Tree, budget: int) -> Context:
 
 def owner_page(catalog: RowSource, owner: str) -> str | None:
     query = "SELECT path FROM {db}.names WHERE {seen} AND key = ?"
-    found = (catalog.rows(query, layout.name_key(name)) for name in (owner, "Owner"))
-    return next((min(rows)[0] for rows in found if rows), None)
+    matches = (catalog.rows(query, layout.name_key(name)) for name in (owner, "Owner"))
+    return next((min(rows)[0] for rows in matches if rows), None)
 
 
-def listed_pages(catalog: RowSource, owner: str) -> list[Listed]:
+def listed_pages(catalog: RowSource, owner: str) -> list[ListedPage]:
     """Every page, best first, from the catalog alone."""
     query = (
         "SELECT path, title, lead, claims, updated FROM {db}.documents WHERE {seen} AND folder = 'knowledge'"
     )
-    return best_first(sorted(Listed(*row) for row in catalog.rows(query)), owner_page(catalog, owner))
+    return best_first(sorted(ListedPage(*row) for row in catalog.rows(query)), owner_page(catalog, owner))
 
 
-def best_first(found: Sequence[_P], owner: str | None) -> list[_P]:
-    """The owner first; then by how much a page holds and how lately it grew."""
-    dates = sorted({page.updated or "" for page in found})
+def best_first(pages: Sequence[_P], owner: str | None) -> list[_P]:
+    """Sort pages: the owner's first, then by how many claims each has and how recently it grew."""
+    dates = sorted({page.updated or "" for page in pages})
     recency = {date: index / len(dates) for index, date in enumerate(dates)}
     return sorted(
-        found,
+        pages,
         key=lambda page: (page.path != owner, -math.log1p(page.claims) - 2 * recency[page.updated or ""]),
     )
 
@@ -89,13 +89,13 @@ def best_first(found: Sequence[_P], owner: str | None) -> list[_P]:
 def head_lines(
     root: Path | None, owner: str, pages: int, sessions: int, waiting: int = 0, *, scoped: bool = False
 ) -> list[str]:
-    """With no root, for a working set."""
-    held = f"{counted(pages, 'page')} from {counted(sessions, 'session')}"
-    held += f" ({waiting:,} not yet dreamt)" if waiting else ""
-    # The files hold every project's words.
+    """The index's opening lines. `root` is None for a working set."""
+    contents = f"{counted(pages, 'page')} from {counted(sessions, 'session')}"
+    contents += f" ({waiting:,} not yet dreamt)" if waiting else ""
+    # A scoped agent must not grep the files, which hold every project's text.
     how = "Read the pages named here" if scoped else "Read or grep it"
     return [
-        f"Long-term memory{f' of {owner}' if owner else ''}: {held}.",
+        f"Long-term memory{f' of {owner}' if owner else ''}: {contents}.",
         f"It is Markdown in {root}. {how}, or run `brain search WORDS`."
         if root
         else "Part of it is in this folder. For a page that is not, run `brain sandbox fetch PATH`.",
@@ -104,14 +104,14 @@ def head_lines(
 
 
 def page_lines(pages: Sequence[tuple[str, str, str]], total: int, room: int) -> list[str]:
-    """From each page's path, title and description. A last line on the rest of `total` is beyond `room`."""
+    """Lines for pages given as (path, title, description). A final count of the rest may exceed `room`."""
     described = [f"- {path} ({title}){': ' + about if about else ''}" for path, title, about in pages]
-    lines = fitting(described, room if size_of(described) <= room else int(room * _DESCRIBED_SHARE))
-    lines += fitting([f"- {path}" for path, _, _ in pages[len(lines) :]], room - size_of(lines))
-    return [*lines, _rest(total - len(lines))] if len(lines) < total else lines
+    lines = lines_that_fit(described, room if size_of(described) <= room else int(room * _DESCRIBED_SHARE))
+    lines += lines_that_fit([f"- {path}" for path, _, _ in pages[len(lines) :]], room - size_of(lines))
+    return [*lines, _more_pages_line(total - len(lines))] if len(lines) < total else lines
 
 
-def _notes(tree: Tree) -> list[str]:
+def _note_topics_line(tree: Tree) -> list[str]:
     from brain.wiki import indexes
 
     sizes = {
@@ -124,7 +124,7 @@ def _notes(tree: Tree) -> list[str]:
     return [f"Claims in notes/: {', '.join(listed)}"] if listed else []
 
 
-def _rest(count: int) -> str:
+def _more_pages_line(count: int) -> str:
     return f"{counted(count, 'more page')}: see knowledge/index.md"
 
 
@@ -132,7 +132,8 @@ def size_of(lines: Sequence[str]) -> int:
     return sum(bytes_in(line) + 1 for line in lines)
 
 
-def fitting(lines: list[str], room: int) -> list[str]:
+def lines_that_fit(lines: list[str], room: int) -> list[str]:
+    """As many of the first lines as fit in `room` bytes."""
     for count, line in enumerate(lines):
         room -= size_of([line])
         if room < 0:

@@ -1,4 +1,4 @@
-"""Changing a memory's policy."""
+"""The `set_policy` operation, which changes a key of a memory's brain.toml."""
 
 from dataclasses import asdict
 
@@ -19,7 +19,7 @@ POLICY_DEFAULTS: dict[str, Value] = {
     key: value for key, value in asdict(Policy()).items() if key != "private"
 }
 
-_MANDATE = WritePolicy("config", lambda path: path == layout.POLICY)
+_WRITE_POLICY = WritePolicy("config", lambda path: path == layout.POLICY)
 
 
 @operation("destroys")
@@ -37,4 +37,4 @@ def set_policy(workspace: Workspace, key: str, value: Value) -> str | None:
         except FormatError as error:
             raise UsageError(str(error)) from None
         writer.tree.write(layout.POLICY, data)
-        return writer.land(_MANDATE, Message(f"Set {key} in {layout.POLICY}"))
+        return writer.land(_WRITE_POLICY, Message(f"Set {key} in {layout.POLICY}"))

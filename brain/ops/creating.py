@@ -1,4 +1,4 @@
-"""Making a new memory."""
+"""Creates a new memory from the template, and keeps its files private."""
 
 import contextlib
 import os
@@ -23,8 +23,8 @@ from brain.text.words import fold_space
 from brain.wiki import indexes
 
 # Packaging tools drop dot files, so the template holds them without the dot.
-_DOTTED = ("gitignore", "gitattributes")
-_NOT_CONTENT = (layout.LOCAL, ".DS_Store", "Thumbs.db")
+_DOT_FILES = ("gitignore", "gitattributes")
+_IGNORED_ENTRIES = (layout.LOCAL, ".DS_Store", "Thumbs.db")
 
 
 def create(root: Path, owner: str | None) -> None:
@@ -35,9 +35,9 @@ def create(root: Path, owner: str | None) -> None:
     if (root / ".git").is_dir():
         with Git(root) as git:
             recover(git)
-    if root.exists() and any(entry.name not in _NOT_CONTENT for entry in root.iterdir()):
-        raise BrainError(_occupied(root))
-    files = _template(resources.files("memory_template"), "")
+    if root.exists() and any(entry.name not in _IGNORED_ENTRIES for entry in root.iterdir()):
+        raise BrainError(_not_empty_message(root))
+    files = _read_template(resources.files("memory_template"), "")
     files[layout.KNOWLEDGE_INDEX] = indexes.empty("Knowledge")
     files[layout.SESSIONS_INDEX] = indexes.empty("Sessions")
     if owner:
@@ -47,14 +47,14 @@ def create(root: Path, owner: str | None) -> None:
     create_repository(
         root, files, Message("Start a memory", (), {history.OPERATION: "init", history.CHECKS: "none"})
     )
-    # A memory that was here before may have left its sources in the settings.
+    # An earlier memory in this folder may have left its sources in the settings.
     with contextlib.suppress(OSError, BrainError):
         for path in sources.source_paths(root):
             sources.remove(root, path)
 
 
-def keep_to_owner(path: Path) -> bool:
-    """Take away everyone else's access, and say whether they had any. For a folder, that covers all in it."""
+def restrict_to_owner(path: Path) -> bool:
+    """Remove everyone else's access, and return whether they had any. A folder protects all that it holds."""
     if not is_open_to_others(path):
         return False
     path.chmod(stat.S_IMODE(path.stat().st_mode) & ~0o077)
@@ -62,11 +62,12 @@ def keep_to_owner(path: Path) -> bool:
 
 
 def is_open_to_others(path: Path) -> bool:
-    """Windows has access lists in place of modes, and a profile's are private."""
+    """Always False on Windows, which uses access lists, and whose user profiles are private."""
     return os.name != "nt" and bool(path.stat().st_mode & 0o077)
 
 
-def _occupied(root: Path) -> str:
+def _not_empty_message(root: Path) -> str:
+    """The error message for a folder that is not empty."""
     names = chain(["memory"], (f"memory-{number}" for number in count(2)))
     free = next(root / name for name in names if not os.path.lexists(root / name))
     if (root / layout.POLICY).exists():
@@ -79,14 +80,14 @@ def _occupied(root: Path) -> str:
     )
 
 
-def _template(folder: Traversable, prefix: str) -> dict[str, bytes]:
+def _read_template(folder: Traversable, prefix: str) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for entry in folder.iterdir():
         if entry.name.startswith("__"):
             continue
         if entry.is_dir():
-            files |= _template(entry, f"{prefix}{entry.name}/")
+            files |= _read_template(entry, f"{prefix}{entry.name}/")
         else:
-            name = f".{entry.name}" if entry.name in _DOTTED else entry.name
+            name = f".{entry.name}" if entry.name in _DOT_FILES else entry.name
             files[prefix + name] = entry.read_bytes().replace(b"\r\n", b"\n")
     return files

@@ -1,4 +1,4 @@
-"""Bringing the search index up to date: all of it on request, and its vectors after a Dream."""
+"""The `reindex` operation, and the embedding of new passages after a Dream."""
 
 import contextlib
 
@@ -24,13 +24,13 @@ def reindex(workspace: Workspace, *, embed: bool = True) -> Reindexed:
 
 
 def embed_after_dream(git: Git, progress: Progress) -> list[Finding]:
-    """The Dream has landed, so whatever goes wrong here is a warning."""
+    """Embed new passages. The Dream has already landed, so errors are returned as warnings."""
     problems: list[str] = []
     searcher = Searcher(git.root, lambda: snapshot(git, progress), progress, problems.append)
     try:
         with contextlib.closing(searcher):
             searcher.embed(nightly=True)
-    except Exception as error:  # The index and the model raise errors with no narrower base.
+    except Exception as error:  # The index and the model raise errors with no common base class.
         problems.append(f"Nothing more was embedded: {str(error).rstrip('.')}.")
     remedy = "Run `brain reindex` to try again, or set search.model to off."
     return [Finding(layout.LOCAL, 1, "not-embedded", problem, remedy) for problem in problems]

@@ -1,6 +1,6 @@
-"""Sessions and files a page at a time. A page that stops early says so, and how to go on.
+"""Shows sessions, files and search hits to a model, a page at a time. A cut page says how to continue.
 
-Only a label or a notice starts at the margin. Text's further lines are indented, so none can pose as either.
+Only labels and notices start at the margin. Stored text is indented, so that it cannot imitate them.
 """
 
 import json
@@ -21,7 +21,7 @@ _LINE_END = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _PLAIN_NAME = re.compile(r"[\w .'’-]{1,80}")
 _INDENT = "\n  "
 _NOTICE_CHARS = 200
-_LEAST_CHARS = 50
+_MIN_CHARS = 50
 _QUOTED_CHARS = 200
 _HIT_CHARS = 600
 _RETRACTED_CHARS = 180
@@ -31,9 +31,9 @@ _RETRACTED_CHARS = 180
 class Page:
     text: str
     next_turn: int | None
-    """The first turn (or a file's line) that the page does not reach. It always moves forward."""
+    """The first turn, or line of a file, after this page. It always advances."""
     rest: int | None = None
-    """If the page's one turn was too long for it: the `offset` at which that turn goes on."""
+    """If a single turn did not fit: the `offset` at which it continues."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +51,8 @@ def quoted(text: str) -> str:
     return json.dumps(fold_space(text)[:_QUOTED_CHARS], ensure_ascii=False)
 
 
-def retraction(session: Session, turn: Turn, log: Iterable[Deletion]) -> str | None:
-    """A transcript keeps what was retracted, so whoever shows a turn must say so, and of which words."""
+def retraction_label(session: Session, turn: Turn, log: Iterable[Deletion]) -> str | None:
+    """The label for a retracted turn or span. Transcripts keep retracted text, so readers must be told."""
     spans = {
         entry.span
         for entry in log
@@ -73,7 +73,7 @@ def turn_label(session: Session, turn: Turn, log: Sequence[Deletion] = ()) -> st
     speaker, time = turn.speaker, session.time_of(turn)
     parts = (
         f"t{turn.number}",
-        _standing(session, turn, log),
+        _status_label(session, turn, log),
         turn.role,
         speaker and (speaker if _PLAIN_NAME.fullmatch(speaker) else quoted(speaker)),
         f"{turn.part} of t{turn.answers}" if turn.part and turn.answers else turn.part,
@@ -82,21 +82,21 @@ def turn_label(session: Session, turn: Turn, log: Sequence[Deletion] = ()) -> st
     return " ".join(filter(None, parts))
 
 
-def _standing(session: Session, turn: Turn, log: Sequence[Deletion]) -> str | None:
+def _status_label(session: Session, turn: Turn, log: Sequence[Deletion]) -> str | None:
     if turn.forgotten:
         return "[forgotten]"
-    return "[withdrawn]" if turn.withdrawn else retraction(session, turn, log)
+    return "[withdrawn]" if turn.withdrawn else retraction_label(session, turn, log)
 
 
 def turn_excerpt(
     session: Session, turn: Turn, max_chars: int, around: str = "", log: Sequence[Deletion] = ()
 ) -> str:
-    """One turn, or if it is long its part around these words, with where to read the rest."""
+    """A turn's text. A long turn is cut to the part around the words `around`, with a notice."""
     label, text = turn_label(session, turn, log), "" if turn.forgotten else turn.text
     if len(text) <= max_chars:
         return f"{label}: {indented(text)}"
-    found = re.search(r"\s+".join(map(re.escape, around.split())), text)
-    start = max(0, found.start() - max_chars // 4) if found else 0
+    match = re.search(r"\s+".join(map(re.escape, around.split())), text)
+    start = max(0, match.start() - max_chars // 4) if match else 0
     end = min(start + max_chars, len(text))
     notice = f"[Characters {start:,} to {end:,} of {len(text):,}. For all, read with start={turn.number}.]"
     return f"{label}: {indented(text[start:end])}\n{notice}"
@@ -109,7 +109,7 @@ def session_page(
     offset: int = 0,
     log: Sequence[Deletion] = (),
 ) -> Page:
-    """Whole turns from `first_turn`, which is shown from its character `offset`."""
+    """Whole turns from `first_turn` on. The first starts at its character `offset`."""
     total = len(session.turns)
     if not 1 <= first_turn <= max(total, 1):
         raise UsageError(f"Session {session.id} has turns 1 to {total}; there is no turn {first_turn}.")
@@ -162,7 +162,7 @@ def _page(
                 f"{name(entry.number)} has {len(entry.text)} characters; {offset} is outside it."
             )
         label = entry.label + ("…" if offset else "")
-        line = label + indented(entry.text[offset : offset + max_chars + _LEAST_CHARS])
+        line = label + indented(entry.text[offset : offset + max_chars + _MIN_CHARS])
         if len(line) < room:
             lines.append(line)
             room, offset = room - len(line) - 1, 0
@@ -170,7 +170,7 @@ def _page(
         if len(lines) > 1:
             lines.append(f"[More: {name(entry.number)} to {name(total)}. Go on with start={entry.number}.]")
             return Page("\n".join(lines), entry.number)
-        end = _end_within(entry.text, offset, max(room - len(label), _LEAST_CHARS))
+        end = _end_within(entry.text, offset, max(room - len(label), _MIN_CHARS))
         lines.append(label + indented(entry.text[offset:end]))
         if end == len(entry.text):
             room = offset = 0

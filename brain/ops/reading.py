@@ -21,7 +21,7 @@ from brain.wiki import claims, pages, sessions, set_aside
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
-_MOST_STRAYS = 10
+_STRAYS_SHOWN = 10
 _IDS_SHOWN = 30
 
 
@@ -66,15 +66,17 @@ def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
         yield f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`"
     if result.edited:
         yield f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"
-    yield from (f"not part of the memory, and not committed: {path}" for path in result.strays[:_MOST_STRAYS])
-    if result.strays[_MOST_STRAYS:]:
-        yield f"  and {len(result.strays) - _MOST_STRAYS:,} more; `brain status --json` lists them"
+    yield from (
+        f"not part of the memory, and not committed: {path}" for path in result.strays[:_STRAYS_SHOWN]
+    )
+    if result.strays[_STRAYS_SHOWN:]:
+        yield f"  and {len(result.strays) - _STRAYS_SHOWN:,} more; `brain status --json` lists them"
 
 
 def _status_of(tree: Tree) -> Status:
     failed = failed_dream(tree.git.root)
     if failed and tree.abridged():
-        # An error can quote a session.
+        # The error's text may quote a session that this audience cannot see.
         failed = replace(failed, reason="The user can run `brain status` to see why.")
     return Status(
         path=str(tree.git.root),
@@ -84,7 +86,7 @@ def _status_of(tree: Tree) -> Status:
         notes=len(pages.in_folder(tree, "notes")),
         claims=claims.count_current(tree),
         unreviewed=len(claims.unreviewed(tree)),
-        set_aside=tuple(each for each in set_aside.load(tree.whole) if sessions.by_id(tree, each.session)),
+        set_aside=tuple(entry for entry in set_aside.load(tree.whole) if sessions.by_id(tree, entry.session)),
         conflicts=tuple(find_conflicts(World(tree))),
         edited=len(worktree.paths_to_commit(tree.git)) if tree.change else 0,
         strays=tuple(worktree.stray_files(tree.git)),
@@ -96,6 +98,7 @@ def _status_of(tree: Tree) -> Status:
 
 
 def failed_dream(root: Path) -> FailedDream | None:
+    """The last Dream on this machine, if it failed."""
     last = last_dream.last_failure(root)
     if last is None:
         return None
@@ -116,11 +119,11 @@ def list_claims(workspace: Workspace, *, all: bool = False, page: str | None = N
             path = naming.find(tree, page)
             # Put this page first, because a claim is printed with its first file.
             chosen = [
-                replace(held, files=tuple(dict.fromkeys((path, *held.files))))
-                for held in chosen
-                if path in held.files
+                replace(stored, files=tuple(dict.fromkeys((path, *stored.files))))
+                for stored in chosen
+                if path in stored.files
             ]
-        return [describe(tree, held) for held in chosen if all or not held.claim.closed]
+        return [claim_info(tree, stored) for stored in chosen if all or not stored.claim.closed]
 
 
 @operation(
@@ -180,23 +183,29 @@ def labelled_claim_lines(workspace: Workspace, groups: Mapping[str, Sequence[str
     """A line for each claim id in each group, starting with the group's label."""
     with workspace.tree() as tree:
         for label, ids in groups.items():
-            for held in filter(None, (claims.get(tree, claim_id) for claim_id in ids[:_IDS_SHOWN])):
-                yield f"{label}: {claim_line(describe(tree, held))}"
+            for stored in filter(None, (claims.get(tree, claim_id) for claim_id in ids[:_IDS_SHOWN])):
+                yield f"{label}: {claim_line(claim_info(tree, stored))}"
             if len(ids) > _IDS_SHOWN:
                 yield f"{label}: {len(ids) - _IDS_SHOWN:,} more; `changes` lists them."
 
 
-def describe(tree: Tree, held: StoredClaim) -> ClaimInfo:
-    claim = held.claim
+def claim_info(tree: Tree, stored: StoredClaim) -> ClaimInfo:
+    """A stored claim as the public `ClaimInfo`."""
+    claim = stored.claim
     citations = tuple(
-        CitationInfo(session=_session_id(tree, each.path), turn=each.turn, quote=each.quote, path=each.path)
-        for each in claim.citations
+        CitationInfo(
+            session=_session_id(tree, citation.path),
+            turn=citation.turn,
+            quote=citation.quote,
+            path=citation.path,
+        )
+        for citation in claim.citations
     )
     return ClaimInfo(
-        id=held.id,
-        text=pages.plain_text(tree, claim.text, held.files[0]),
+        id=stored.id,
+        text=pages.plain_text(tree, claim.text, stored.files[0]),
         status=claim.status,
-        files=held.files,
+        files=stored.files,
         facts=claim.facts,
         citations=citations,
         kind=claim.kind,

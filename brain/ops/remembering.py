@@ -1,4 +1,4 @@
-"""`remember`: a claim whose evidence is the request to remember it."""
+"""The `remember` operation. It stores the request as a one-turn session, and a claim that cites it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +17,12 @@ from brain.ops import arguments
 from brain.ops.definition import PathLike, ToolSpec, as_strings, operation
 from brain.ops.importing import captures
 from brain.ops.importing.operation import add_session
-from brain.ops.intake import agents_name, lost_a_secret, safe_label, safe_text
-from brain.ops.near_misses import similar_pages
 from brain.ops.reading import labelled_claim_lines
-from brain.ops.reasoning.querying import warn_of_slips
+from brain.ops.reasoning.querying import warn_of_unknown_relations
+from brain.ops.sanitizing import safe_agent_name, safe_label, safe_text, was_redacted
 from brain.ops.scoping import in_project
 from brain.ops.sharing import share
+from brain.ops.suggestions import similar_pages
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.results import Remembered
@@ -40,14 +40,14 @@ from brain.wiki.scoped import is_global, scoped_to
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer
 
-_MANDATE = WritePolicy("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
-_LONGEST = 4000
+_WRITE_POLICY = WritePolicy("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
+_MAX_CHARACTERS = 4000
 _CLAIMS_COMPARED = 20
 _FROM_AGENTS = "From agents"
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class _Request:
     text: str
     subject: str | None
     facts: Sequence[str]
@@ -57,7 +57,7 @@ class Request:
     confidence: float | None
     agent: str | None
     audience: Audience | None = None
-    """Where it is said."""
+    """The project in which it is remembered."""
     all_projects: bool = False
 
 
@@ -95,7 +95,7 @@ def remember(
     """
     audience = (workspace if project is None else in_project(workspace, project)).audience
     speaker = workspace.agent or agent
-    request = Request(
+    request = _Request(
         text, subject, as_strings(facts), when, since, until, confidence, speaker, audience, all_projects
     )
     with workspace.git() as git:
@@ -120,10 +120,10 @@ def _remembered_lines(workspace: Workspace, result: Remembered) -> Iterator[str]
                 )
 
 
-def _remember(git: Git, request: Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
+def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
     text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)
-    agent = None if request.agent is None else agents_name(request.agent)
-    claim = _claim(text, agent, request)
+    agent = None if request.agent is None else safe_agent_name(request.agent)
+    claim = _new_claim(text, agent, request)
     if agent and request.all_projects:
         raise UsageError("Only the owner can give a claim to all projects, with `brain promote`.")
     captures.drain(git, progress)
@@ -131,64 +131,67 @@ def _remember(git: Git, request: Request, progress: Progress, warn: Callable[[st
         tree, now = writer.tree, start_of(format_instant(datetime.now(UTC)))
         project = request.audience.project if request.audience else None
         # The owner may name any page from outside a project.
-        given = scoped_to(tree, request.audience if agent or project else None)
-        page = _page_of(given, subject) if subject else None
+        visible = scoped_to(tree, request.audience if agent or project else None)
+        page = _page_of(visible, subject) if subject else None
         project = project or _project_of(tree, page)
-        session = replace(_session(tree, text, subject, claim, agent, now), project=project)
+        session = replace(_new_session(tree, text, subject, claim, agent, now), project=project)
         if tree.barrier.phrases.found_in(session.turns[0].text, agent):
             raise BrainError(
                 "This holds a phrase that was forgotten, so it is not stored. "
                 "To allow that phrase again, the owner deletes its entry from deletions.md."
             )
-        # Dream takes the topic `remembered` for the owner's own words.
+        # Dream treats notes under the topic `remembered` as the owner's own words.
         topic = _FROM_AGENTS if agent else "remembered"
         document = page or pages.note_for(tree, topic, now.date().isoformat())
         is_new_page = bool(subject) and not pages.by_path(tree, document.path)
-        similar = similar_pages(given, document.title) if is_new_page else []
+        similar = similar_pages(visible, document.title) if is_new_page else []
         claim = replace(claim, project=project).citing(Citation(add_session(tree, session), 1, text))
-        # A repeat is further evidence: the claim then outlives the retraction of either session.
-        if same := _saying_the_same(tree, claim, document):
-            claim_id = same.id
-            claims.update(tree, same.claim.citing(*claim.citations))
+        # A repeat adds a citation, so that the claim survives the retraction of either session.
+        if duplicate := _find_duplicate(tree, claim, document):
+            claim_id = duplicate.id
+            claims.update(tree, duplicate.claim.citing(*claim.citations))
         else:
-            claim_id = _add(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
-        if request.all_projects and (held := claims.get(tree, claim_id)):
-            share(tree, held.claim)
-        where, whose = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
-        mandate = replace(_MANDATE, audience=given.audience)
-        commit = writer.land(mandate, Message(f"Remember {claim_id}{where}{whose}"))
+            claim_id = _add_claim(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
+        if request.all_projects and (stored := claims.get(tree, claim_id)):
+            share(tree, stored.claim)
+        where, author = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
+        policy = replace(_WRITE_POLICY, audience=visible.audience)
+        commit = writer.land(policy, Message(f"Remember {claim_id}{where}{author}"))
         result = replace(
             _result(tree, claim_id, session.id, commit),
             project=project,
             everywhere=is_global(tree, claim_id),
-            redacted=lost_a_secret(request.text, text) or lost_a_secret(request.subject, subject),
+            redacted=was_redacted(request.text, text) or was_redacted(request.subject, subject),
             new_page=document.path if is_new_page else None,
             similar_pages=tuple(similar),
         )
         if claim.when and result.status != "current":
-            warn_of_slips(World(given), arguments.goal(claim.when), warn)
+            warn_of_unknown_relations(World(visible), arguments.goal(claim.when), warn)
         return result
 
 
 def _result(tree: Tree, claim_id: str, session_id: str, commit: str | None) -> Remembered:
-    held, effects = claims.get(tree, claim_id), effects_of(tree)
-    assert held
+    stored, effects = claims.get(tree, claim_id), effects_of(tree)
+    assert stored
     return Remembered(
         id=claim_id,
         session=session_id,
-        files=held.files,
+        files=stored.files,
         commit=commit,
-        status=held.claim.status,
+        status=stored.claim.status,
         closed=effects.closed,
         reopened=effects.reopened,
     )
 
 
-def _claim(text: str, agent: str | None, request: Request) -> Claim:
+def _new_claim(text: str, agent: str | None, request: _Request) -> Claim:
+    """Validate the request, and build its claim without a citation."""
     if not text:
         raise UsageError("There is nothing to remember: the text is empty.")
-    if len(text) > _LONGEST:
-        raise UsageError(f"A claim is one statement, of at most {_LONGEST:,} characters. Import longer text.")
+    if len(text) > _MAX_CHARACTERS:
+        raise UsageError(
+            f"A claim is one statement, of at most {_MAX_CHARACTERS:,} characters. Import longer text."
+        )
     start, end = arguments.moment(request.since), arguments.moment(request.until)
     if start is not None and end is not None and end <= start:
         raise UsageError(f"It cannot end on {request.until} if it begins on {request.since}.")
@@ -206,17 +209,17 @@ def _claim(text: str, agent: str | None, request: Request) -> Claim:
     )
 
 
-def _session(
+def _new_session(
     tree: Tree, text: str, subject: str | None, claim: Claim, agent: str | None, now: datetime
 ) -> Session:
-    """Its one turn records every argument."""
-    named = [("subject", subject), *(("fact", fact) for fact in claim.facts), ("when", claim.when)]
-    named += [
+    """A session whose one turn records the text and every argument."""
+    fields = [("subject", subject), *(("fact", fact) for fact in claim.facts), ("when", claim.when)]
+    fields += [
         ("since", claim.since),
         ("until", claim.until),
         ("conf", None if claim.confidence is None else str(claim.confidence)),
     ]
-    record = "\n".join((text, *(f"{key}: {value}" for key, value in named if value)))
+    record = "\n".join((text, *(f"{key}: {value}" for key, value in fields if value)))
     identifier = f"remember-{now:%Y%m%d}-{layout.short_hash(f'{now} {record}')}"
     while sessions.by_id(tree, identifier):
         identifier = f"remember-{now:%Y%m%d}-{layout.short_hash(identifier)}"
@@ -227,49 +230,54 @@ def _session(
 
 
 def _page_of(tree: Tree, subject: str) -> Document:
-    found = pages.writable_for(tree, subject)
-    if not found and pages.is_owner_alias(subject):
+    """The subject's page, which is created if there is none."""
+    paths = pages.writable_for(tree, subject)
+    if not paths and pages.is_owner_alias(subject):
         subject = tree.policy.owner or pages.UNNAMED_OWNER
-        found = [path] if (path := pages.of_owner(tree.whole)) else []
-    if len(found) > 1:
+        paths = [path] if (path := pages.of_owner(tree.whole)) else []
+    if len(paths) > 1:
         raise UsageError(
-            f"{subject!r} could mean {' or '.join(found)}. Name the one you mean by its file name."
+            f"{subject!r} could mean {' or '.join(paths)}. Name the one you mean by its file name."
         )
-    return (tree.whole.document(found[0]) if found else None) or pages.new_page(tree.whole, subject)
+    return (tree.whole.document(paths[0]) if paths else None) or pages.new_page(tree.whole, subject)
 
 
 def _project_of(tree: Tree, page: Document | None) -> str | None:
-    """What is remembered for a project's page belongs to that project."""
+    """The project that a page belongs to. A claim remembered on the page belongs to it too."""
     label = tree.origins(page.path).get(FILE) if page and layout.is_page(page.path) else None
     return Origin.parse(label).project if label else None
 
 
-def _saying_the_same(tree: Tree, claim: Claim, document: Document) -> StoredClaim | None:
-    """A current claim that does: one on this page or, for a note, one anywhere."""
+def _find_duplicate(tree: Tree, claim: Claim, document: Document) -> StoredClaim | None:
+    """A current claim that says the same: on the same page or, for a note, anywhere."""
     if layout.is_page(document.path):
         others = document.claims()
     else:
         others = [
-            held.claim for held in claims.with_terms(tree, stems(markup.plain(claim.text)), _CLAIMS_COMPARED)
+            stored.claim
+            for stored in claims.with_terms(tree, stems(markup.plain(claim.text)), _CLAIMS_COMPARED)
         ]
     for other in others:
-        # Dream may have given the earlier telling its fact and its date.
-        dreamt = replace(claim, since=claim.since or other.since, facts=claim.facts or other.facts)
-        same = dreamt.content == other.content
-        same = (
-            same and other.confidence == claim.confidence and _said_in(tree, other) <= _said_in(tree, claim)
+        # Dream may have added a fact and a date to the earlier claim.
+        completed = replace(claim, since=claim.since or other.since, facts=claim.facts or other.facts)
+        is_same = completed.content == other.content
+        is_same = (
+            is_same
+            and other.confidence == claim.confidence
+            and _cited_projects(tree, other) <= _cited_projects(tree, claim)
         )
-        if other.id and same and not other.closed:
+        if other.id and is_same and not other.closed:
             return claims.get(tree, other.id)
     return None
 
 
-def _said_in(tree: Tree, claim: Claim) -> set[str | None]:
+def _cited_projects(tree: Tree, claim: Claim) -> set[str | None]:
+    """The projects of the sessions that a claim cites."""
     return {info.project for citation in claim.citations if (info := sessions.by_path(tree, citation.path))}
 
 
-def _add(tree: Tree, claim: Claim, document: Document, section: str | None, now: datetime) -> str:
-    # A fact holds from when it is said, unless the speaker says otherwise: that is what lets it supersede.
+def _add_claim(tree: Tree, claim: Claim, document: Document, section: str | None, now: datetime) -> str:
+    # By default a fact holds from the moment it is stated, so that it supersedes older values.
     dated = claim.facts and not (claim.since or claim.until or claim.when)
     claim_id = claim.fresh_id()
     document.add(replace(claim, id=claim_id, since=format_instant(now) if dated else claim.since), section)

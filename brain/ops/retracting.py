@@ -1,4 +1,4 @@
-"""`retract`: a claim, a fact or a session was wrong, or is no longer true."""
+"""The `retract` operation: closes claims that were wrong or are no longer true, or a whole session's."""
 
 import contextlib
 from dataclasses import replace
@@ -14,11 +14,12 @@ from brain.logic.syntax import signature_of
 from brain.ops import arguments
 from brain.ops.definition import ToolSpec, operation
 from brain.ops.importing import captures
-from brain.ops.near_misses import claim_hint, session_hint
 from brain.ops.reading import labelled_claim_lines
+from brain.ops.suggestions import claim_hint, session_hint
 from brain.ops.workspace import Workspace
 from brain.results import Effects
 from brain.store import history
+from brain.store.git import Git
 from brain.store.history import Message
 from brain.truth.conditions import is_revivable
 from brain.truth.effects import effects_of
@@ -32,7 +33,7 @@ from brain.wiki.tree import Tree
 from brain.write.normalize import keep_or_close
 from brain.write.writer import open_writer
 
-_MANDATE = WritePolicy("retract", lambda path: layout.holds_claims(path) or path == layout.DELETIONS)
+_WRITE_POLICY = WritePolicy("retract", lambda path: layout.holds_claims(path) or path == layout.DELETIONS)
 
 
 @operation(
@@ -64,19 +65,30 @@ def retract(
         raise UsageError(f"{at} is still to come. To state a future end, use `remember --until`.")
     with workspace.git() as git:
         captures.drain(git, workspace.progress)
+        return _retract(
+            git,
+            workspace,
+            target,
+            session,
+            (at or format_instant(datetime.now(UTC))) if ended or at else None,
+        )
+
+
+def _retract(
+    git: Git, workspace: Workspace, target: str | None, session: str | None, time: str | None
+) -> Effects:
     audience = workspace.audience
-    with workspace.git() as git, open_writer(git, workspace.progress) as writer:
-        tree, given = writer.tree, scoped_to(writer.tree, audience)
+    with open_writer(git, workspace.progress) as writer:
+        tree, visible = writer.tree, scoped_to(writer.tree, audience)
         if session is not None:
-            _withdraw_session(tree, _session_meant(given, session))
+            _retract_session(tree, _find_session(visible, session))
             subject = f"Retract session {session}"
         else:
-            found = [claims.get(tree, held.id) or held for held in claims_meant(given, target or "")]
-            time = (at or format_instant(datetime.now(UTC))) if ended or at else None
-            for held in found:
-                close(tree, held, time)
-            subject = f"{'End' if time else 'Retract'} {', '.join(held.id for held in found)}"
-        return effects_of(tree, writer.land(replace(_MANDATE, audience=audience), Message(subject)))
+            matches = [claims.get(tree, stored.id) or stored for stored in find_claims(visible, target or "")]
+            for stored in matches:
+                close(tree, stored, time)
+            subject = f"{'End' if time else 'Retract'} {', '.join(stored.id for stored in matches)}"
+        return effects_of(tree, writer.land(replace(_WRITE_POLICY, audience=audience), Message(subject)))
 
 
 @retract.text
@@ -90,10 +102,10 @@ def _retracted_lines(workspace: Workspace, result: Effects) -> list[str]:
     return list(labelled_claim_lines(workspace, groups)) or [nothing_closed]
 
 
-def claims_meant(tree: Tree, target: str) -> list[StoredClaim]:
+def find_claims(tree: Tree, target: str) -> list[StoredClaim]:
     """The claim with this id, or every claim that states this fact."""
-    if held := claims.lookup(tree, target):
-        return [held]
+    if stored := claims.lookup(tree, target):
+        return [stored]
     world = World(tree)
     try:
         fact = world.entities.fact(arguments.fact(target))
@@ -103,40 +115,45 @@ def claims_meant(tree: Tree, target: str) -> list[StoredClaim]:
         hint = claim_hint(tree, target)
         raise NotFoundError(f"There is no claim {target!r}.{hint} `brain claims` lists their ids.") from None
     ids = [span.claim for span in world.spans(signature_of(fact)) if span.args == fact.args]
-    ids += [key for key, each in world.conditionals.items() if fact in map(world.fact, each.claim.facts)]
-    found = [
-        each for key in dict.fromkeys(ids) if (each := claims.get(tree, key)) and is_revivable(each.claim)
+    ids += [
+        key for key, candidate in world.conditionals.items() if fact in map(world.fact, candidate.claim.facts)
     ]
-    if found:
-        # "I no longer work there" is about the present spell, not an earlier one at the same place.
-        return [each for each in found if not each.claim.closed] or found
-    if under := Explainer(world, {signature_of(fact)}).claims_under(fact):
-        raise BrainError(
-            f"{fact} is derived, not stated. Retract what it rests on: {', '.join(h.id for h in under)}."
-        )
+    matches = [
+        candidate
+        for key in dict.fromkeys(ids)
+        if (candidate := claims.get(tree, key)) and is_revivable(candidate.claim)
+    ]
+    if matches:
+        # "I no longer work there" is about the current period, not an earlier one at the same place.
+        return [candidate for candidate in matches if not candidate.claim.closed] or matches
+    if premises := Explainer(world, {signature_of(fact)}).claims_under(fact):
+        listed = ", ".join(premise.id for premise in premises)
+        raise BrainError(f"{fact} is derived, not stated. Retract what it rests on: {listed}.")
     hint = "" if fact.args else claim_hint(tree, target)
     raise NotFoundError(
         f"No claim has the id or states the fact {target!r}.{hint} `brain claims` lists them."
     )
 
 
-def close(tree: Tree, held: StoredClaim, ended: str | None) -> None:
-    """As ended at that time, or else as never true."""
-    claim = held.claim
-    # An instant is when the claim was made, which says little of when it began.
+def close(tree: Tree, stored: StoredClaim, ended: str | None) -> None:
+    """Close a claim as ended at the time `ended`, or with None as never true."""
+    claim = stored.claim
+    # A `since` with a time of day is when the claim was stated, not when it began to hold.
     if ended and claim.since and "T" not in claim.since and start_of(ended) < start_of(claim.since):
-        raise UsageError(f"Claim {held.id} began on {claim.since}, so it cannot have ended on {ended[:10]}.")
+        raise UsageError(
+            f"Claim {stored.id} began on {claim.since}, so it cannot have ended on {ended[:10]}."
+        )
     if ended and is_revivable(claim) and claim.closed != "ended":
         claim = replace(claim.close("ended", f"Ended {ended[:10]}."), ended=ended)
     elif not ended and not claim.owner_retracted:
         claim = replace(claim.close("retracted"), ended=None)
-    if claim != held.claim and not claims.update(tree, claim):
+    if claim != stored.claim and not claims.update(tree, claim):
         raise BrainError(
-            f"{held.files[0]} does not parse, so the claim in it cannot be closed. Run `brain lint`."
+            f"{stored.files[0]} does not parse, so the claim in it cannot be closed. Run `brain lint`."
         )
 
 
-def _session_meant(tree: Tree, session_id: str) -> SessionInfo:
+def _find_session(tree: Tree, session_id: str) -> SessionInfo:
     info = sessions.by_id(tree, session_id)
     if info is None:
         hint = session_hint(tree, session_id)
@@ -144,36 +161,39 @@ def _session_meant(tree: Tree, session_id: str) -> SessionInfo:
     return info
 
 
-def _withdraw_session(tree: Tree, info: SessionInfo) -> None:
+def _retract_session(tree: Tree, info: SessionInfo) -> None:
+    """Log the session as retracted, and close the claims that have no other evidence."""
     if not any(entry.bars(info.id, 0, None) for entry in tree.deletions):
         entry = Deletion(today(), "retracted", session=info.id)
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))
-    for held in claims.citing(tree, info.path):
-        if rest := [each for each in held.claim.citations if each.path != info.path]:
-            keep_or_close(tree, held, rest, "Some of its evidence was retracted.")
+    for stored in claims.citing(tree, info.path):
+        if remaining := [citation for citation in stored.claim.citations if citation.path != info.path]:
+            keep_or_close(tree, stored, remaining, "Some of its evidence was retracted.")
         else:
-            close(tree, held, None)
-    _unlink(tree, info)
+            close(tree, stored, None)
+    _remove_links(tree, info)
 
 
-def _unlink(tree: Tree, info: SessionInfo) -> None:
-    """Take out Brain's own links to the session, such as a branch's: a link cannot be closed."""
+def _remove_links(tree: Tree, info: SessionInfo) -> None:
+    """Remove the links that Brain wrote to the session, such as a branch's. A link cannot be closed."""
     for path in filter(layout.is_page, pages.linking_to(tree, info.path)):
         page, old = tree.document(path), tree.base.parsed(path)
         if page is None or old is None or page.problems:
             continue
-        leading = [
+        links = [
             block
             for block in old.blocks
             if block.kind == "links"
             and {f"{link.target}.md" for link in markup.links(block.prose)} == {info.path}
         ]
-        theirs = history.hand_written_lines(tree.git, tree.commit, path) if leading else set()
-        own = {block.raw for block in leading} - {block.raw for block in leading if block.line in theirs}
-        if not own:
+        hand_written = history.hand_written_lines(tree.git, tree.commit, path) if links else set()
+        generated = {block.raw for block in links} - {
+            block.raw for block in links if block.line in hand_written
+        }
+        if not generated:
             continue
-        # A page that is too oddly laid out to edit stays as it is.
+        # A page whose layout cannot be edited safely is left unchanged.
         with contextlib.suppress(FormatError), page.editing():
-            for block in [block for block in page.blocks if block.raw in own]:
+            for block in [block for block in page.blocks if block.raw in generated]:
                 page.remove_at(page.position_of(block))
         tree.save(page)

@@ -4,10 +4,10 @@ from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
+from brain.hits import Context
 from brain.ops import searching
 from brain.ops.definition import Limits, ToolSpec, operation
 from brain.ops.workspace import Workspace
-from brain.results import Context
 
 if TYPE_CHECKING:
     from brain.ops.context.assembly import BuiltContext

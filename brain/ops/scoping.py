@@ -1,4 +1,4 @@
-"""Which project a folder or a name means, and so which audience an agent is."""
+"""Resolves a folder or a name to a project, and so to the audience that an agent works as."""
 
 from __future__ import annotations
 
@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 
 
 def project_at(known: Projects, folder: Path | str, root: Path) -> str | None:
-    """Where an agent in this folder works. The home folder is no project, nor is the memory at `root`."""
+    """The project of a folder. Neither the home folder nor the memory at `root` is a project."""
     return None if Path(folder).is_relative_to(root) else project_or_none(known.at(str(folder)))
 
 
 def audience_here(workspace: Workspace, *, is_agent: bool) -> Audience:
-    """For the current folder. An agent's is a project from the start; a person may be passing through."""
+    """The audience for the current folder.
+
+    An agent's folder always counts as a project. A person's counts only if it is a checkout or already known.
+    """
     from brain.ops import copies
 
     here = Path.cwd()
@@ -31,7 +34,7 @@ def audience_here(workspace: Workspace, *, is_agent: bool) -> Audience:
         return origin.audience
     if not project_or_none(here.as_posix()) or here.is_relative_to(workspace.root):
         return Audience(None)
-    known = _known(workspace)
+    known = _load_projects(workspace)
     project = project_at(known, here, workspace.root)
     is_checkout = any((parent / ".git").exists() for parent in (here, *here.parents) if parent != Path.home())
     return Audience(project if is_agent or is_checkout or project in known.names else None)
@@ -45,29 +48,29 @@ def in_project(
 
 
 def project_named(workspace: Workspace, name_or_folder: str | os.PathLike[str] | None) -> str | None:
-    """By its folder or any of its names. An agent cannot name a private project other than its own."""
+    """A project, by its folder or any of its names. An agent cannot name another private project."""
     from brain.ops.projects import naming
 
     if name_or_folder is None:
         return None
-    given = name_or_folder if isinstance(name_or_folder, str) else str(absolute(name_or_folder))
-    known, policy = _known(workspace), workspace.policy()
-    asker = workspace.audience and Visibility(workspace.audience._replace(all_projects=True), policy)
-    if naming.is_path(given) and given not in known.names:
-        project = project_at(known, absolute(given), workspace.root)
-        if asker and not asker.reaches(project):
-            raise UsageError(f"{given} is private. Only an agent that works there is given its memory.")
+    text = name_or_folder if isinstance(name_or_folder, str) else str(absolute(name_or_folder))
+    known, policy = _load_projects(workspace), workspace.policy()
+    caller = workspace.audience and Visibility(workspace.audience._replace(all_projects=True), policy)
+    if naming.is_path(text) and text not in known.names:
+        project = project_at(known, absolute(text), workspace.root)
+        if caller and not caller.reaches(project):
+            raise UsageError(f"{text} is private. Only an agent that works there is given its memory.")
         return project
 
     def may_name(name: str) -> bool:
-        return asker is None or asker.reaches(known.canonical(name))
+        return caller is None or caller.reaches(known.canonical(name))
 
     entries = [entry for entry in known.entries if may_name(entry.project)]
     names = filter(may_name, (*known.stored, *policy.private))
-    return project_or_none(naming.find(Projects(entries, names), given))
+    return project_or_none(naming.find(Projects(entries, names), text))
 
 
-def _known(workspace: Workspace) -> Projects:
+def _load_projects(workspace: Workspace) -> Projects:
     try:
         with open_catalog(workspace.root) as catalog:
             return Projects.read(workspace.root, catalog)

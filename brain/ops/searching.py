@@ -98,7 +98,7 @@ def _hit_lines(workspace: Workspace, hits: list[Hit]) -> list[str]:
 
 def find_hits(workspace: Workspace, request: Request) -> tuple[list[Hit], list[str]]:
     """The hits, and notices that the caller must show with them."""
-    request = resolved(workspace, request)
+    request = resolve_project(workspace, request)
     if request.project is not None:
         # Naming a project counts as asking to see it.
         workspace = workspace.with_all_projects()
@@ -124,7 +124,7 @@ def matches_elsewhere(workspace: Workspace, query: str) -> bool:
     return not has_match(workspace) and has_match(workspace.with_all_projects())
 
 
-def resolved(workspace: Workspace, request: Request) -> Request:
+def resolve_project(workspace: Workspace, request: Request) -> Request:
     """The request, with its project under the name that sessions are stored with."""
     project = request.project
     if not (project and project.strip()) or workspace.searcher.has_project(project):

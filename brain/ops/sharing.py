@@ -1,4 +1,4 @@
-"""The owner's two controls over scope: marking a project private, and giving a claim to all projects."""
+"""The owner's two controls over scope: `set_private` for a project, and `promote` for a claim."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,9 @@ from brain.formats.times import today
 from brain.gate.edits import WritePolicy
 from brain.ops import access, copies
 from brain.ops.definition import PathLike, operation
-from brain.ops.near_misses import claim_hint
 from brain.ops.projects.tracking import load_projects
 from brain.ops.scoping import project_named
+from brain.ops.suggestions import claim_hint
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.results import Privacy, Promoted
@@ -26,8 +26,8 @@ from brain.wiki.tree import Tree
 from brain.write.projects import write_private
 from brain.write.writer import open_writer
 
-_PRIVATE = WritePolicy("config", lambda path: path == layout.POLICY)
-_PROMOTE = WritePolicy("promote", lambda path: path.startswith(SHARED_NOTES), restoring=True)
+_PRIVATE_POLICY = WritePolicy("config", lambda path: path == layout.POLICY)
+_PROMOTE_POLICY = WritePolicy("promote", lambda path: path.startswith(SHARED_NOTES), restoring=True)
 
 
 @operation("destroys")
@@ -44,12 +44,14 @@ def _set_private(git: Git, project: str | None, private: bool, progress: Progres
     if project is None:
         raise UsageError("That folder is no project. What is said there is never pushed to one.")
     with open_writer(git, progress) as writer:
-        known, held = load_projects(writer.tree), set(writer.tree.policy.private)
-        others = {name for name in held if known.canonical(name) != project} - {mask_name(project)}
-        write_private(writer.tree, held | {project} if private else others)
+        known, marked = load_projects(writer.tree), set(writer.tree.policy.private)
+        others = {name for name in marked if known.canonical(name) != project} - {mask_name(project)}
+        write_private(writer.tree, marked | {project} if private else others)
         if not private and is_private(project, writer.tree.policy):
             raise UsageError(f"{project} lies in a private folder. `brain project list` shows which.")
-        commit = writer.land(_PRIVATE, Message(f"Mark a project {'private' if private else 'not private'}"))
+        commit = writer.land(
+            _PRIVATE_POLICY, Message(f"Mark a project {'private' if private else 'not private'}")
+        )
     if commit:
         copies.mark_stale(git.root)
     return Privacy(project=project, private=private, commit=commit)
@@ -63,29 +65,29 @@ def promote(workspace: Workspace, *claims: str, undo: bool = False) -> Promoted:
 
 
 def _promote(
-    git: Git, typed: Sequence[str], undo: bool, audience: Audience | None, progress: Progress
+    git: Git, ids: Sequence[str], undo: bool, audience: Audience | None, progress: Progress
 ) -> Promoted:
     access.require_owner(audience, "promote")
-    if not typed:
+    if not ids:
         raise UsageError("Name a claim by its id. `brain claims` lists them.")
     with open_writer(git, progress) as writer:
         tree = writer.tree
-        found = {held.id: held for held in (_claim(tree, name) for name in typed)}
-        for held in found.values():
+        by_id = {stored.id: stored for stored in (_find_claim(tree, name) for name in ids)}
+        for stored in by_id.values():
             if undo:
-                _unshare(tree, held)
-            elif held.claim.closed:
-                raise UsageError(f"Claim {held.id} is closed, as {held.claim.status}.")
+                _unshare(tree, stored)
+            elif stored.claim.closed:
+                raise UsageError(f"Claim {stored.id} is closed, as {stored.claim.status}.")
             else:
-                share(tree, held.claim)
-        subject = f"{'Stop giving' if undo else 'Give'} {counted(len(found), 'claim')} to all projects"
-        commit = writer.land(_PROMOTE, Message(subject, tuple(found)))
-        return Promoted(claims=tuple(found), promoted=not undo, commit=commit)
+                share(tree, stored.claim)
+        subject = f"{'Stop giving' if undo else 'Give'} {counted(len(by_id), 'claim')} to all projects"
+        commit = writer.land(_PROMOTE_POLICY, Message(subject, tuple(by_id)))
+        return Promoted(claims=tuple(by_id), promoted=not undo, commit=commit)
 
 
-def _claim(tree: Tree, name: str) -> StoredClaim:
-    if held := claims.lookup(tree, name):
-        return held
+def _find_claim(tree: Tree, name: str) -> StoredClaim:
+    if stored := claims.lookup(tree, name):
+        return stored
     raise NotFoundError(
         f"There is no claim {name!r}.{claim_hint(tree, name)} `brain claims` lists their ids."
     )
@@ -99,10 +101,10 @@ def share(tree: Tree, claim: Claim) -> None:
         tree.save(note)
 
 
-def _unshare(tree: Tree, held: StoredClaim) -> None:
-    shared = [path for path in held.files if path.startswith(SHARED_NOTES)]
-    if len(shared) == len(held.files):
-        raise BrainError(f"Claim {held.id} is only in {shared[0]}. Move its line to a page, or retract it.")
+def _unshare(tree: Tree, stored: StoredClaim) -> None:
+    shared = [path for path in stored.files if path.startswith(SHARED_NOTES)]
+    if len(shared) == len(stored.files):
+        raise BrainError(f"Claim {stored.id} is only in {shared[0]}. Move its line to a page, or retract it.")
     for note in filter(None, map(tree.document, shared)):
-        note.remove(held.id)
+        note.remove(stored.id)
         tree.save(note)

@@ -1,4 +1,4 @@
-"""Opening a memory to read it."""
+"""Opens a consistent, read-only view of a memory's files."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,33 +13,33 @@ from brain.wiki.tree import Tree
 
 @contextlib.contextmanager
 def snapshot(git: Git, progress: Progress) -> Iterator[Tree]:
-    """The memory with a person's edits, and never half of a write. It does not wait for writers."""
-    # Files change only after the branch has moved and while the journal is full: hence this order.
+    """The files with a person's uncommitted edits, never with half of a write. Does not wait for writers."""
+    # The order of these checks matters: a write moves the branch, updates the files, then clears the journal.
     before = git.head()
     if not has_pending_commit(git):
         with Tree.on_disk(git, progress) as tree:
             if not tree.change or git.head() == before:
                 _keep_closed(tree)
                 if tree.change:
-                    # It loads the gate, which a reader of an unedited memory does without.
+                    # Imported here because it loads the gate, which an unedited memory does not need.
                     from brain.write.hand_edits import close_deleted
 
                     close_deleted(tree)
                 yield tree
                 return
-    # The writer that is at work has committed the person's edits.
+    # A write is in progress, and it has already committed the person's edits.
     with Tree.at_head(git, progress) as tree:
         yield tree
 
 
 def _keep_closed(tree: Tree) -> None:
-    """A stale editor buffer reopens nothing, even before the next write has mended the file."""
+    """Keep a claim closed if an editor saved an outdated copy of it, until the next write fixes the file."""
     for path in filter(layout.holds_claims, list(tree.change)):
         old, saved = tree.base.parsed(path), tree.document(path)
         if old is None or saved is None or saved.problems:
             continue
-        for was in old.claims():
-            if was.closed and (now := saved.claim(was.id or "")) and not now.closed:
+        for committed in old.claims():
+            if committed.closed and (edited := saved.claim(committed.id or "")) and not edited.closed:
                 with contextlib.suppress(FormatError):
-                    saved.replace(now.closed_as(was))
+                    saved.replace(edited.closed_as(committed))
                     tree.save(saved)

@@ -1,10 +1,10 @@
-"""Budgets for text that an agent is given. A token counts as four bytes of UTF-8."""
+"""Token budgets for the text that an agent is given. A token counts as four bytes of UTF-8."""
 
 import math
 
 from brain.errors import UsageError
 
-BYTES_A_TOKEN = 4
+BYTES_PER_TOKEN = 4
 
 
 def bytes_in(text: str) -> int:
@@ -12,12 +12,12 @@ def bytes_in(text: str) -> int:
 
 
 def tokens_in(text: str) -> int:
-    return math.ceil(bytes_in(text) / BYTES_A_TOKEN)
+    return math.ceil(bytes_in(text) / BYTES_PER_TOKEN)
 
 
-def room_in(budget: int, taken: int) -> int:
-    """The bytes that a budget leaves beside those that are always taken."""
-    least = math.ceil(taken / BYTES_A_TOKEN)
+def bytes_left(budget: int, taken: int) -> int:
+    """The bytes left in a budget of tokens, after `taken` bytes that are always needed."""
+    least = math.ceil(taken / BYTES_PER_TOKEN)
     if budget < least:
         raise UsageError(f"A budget of {budget} tokens holds nothing. Give at least {least}.")
-    return budget * BYTES_A_TOKEN - taken
+    return budget * BYTES_PER_TOKEN - taken

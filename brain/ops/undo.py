@@ -16,7 +16,7 @@ from brain.formats.transcript import Transcript
 from brain.gate import evidence
 from brain.gate.edits import WritePolicy
 from brain.ops import access
-from brain.ops.commits import UNDOES, operation_of, undone
+from brain.ops.commits import UNDOES, operation_of, undone_commits
 from brain.ops.forgetting import finish_if_pending
 from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.ops.forgetting.sweeping import sweep
@@ -92,7 +92,7 @@ def _merges(tree: Tree) -> set[projects.Entry]:
 
 def _latest(git: Git) -> Commit:
     """The newest write that the user asked for and has not undone."""
-    already_undone = undone(git)
+    already_undone = undone_commits(git)
     for commit in history.commits(git, "HEAD", "--"):
         if commit.id not in already_undone and operation_of(commit) not in _SKIPPED_BY_DEFAULT:
             return commit

@@ -1,4 +1,4 @@
-"""The two kinds of time: when something held, and when the memory believed it."""
+"""Builds the `World` of facts for two times: when they held (`as_of`), and when they were known."""
 
 import contextlib
 import hashlib
@@ -32,12 +32,12 @@ def world_at(
         return
     with Tree.at_head(git, progress) as tree:
         commit, then = _commit_at(tree, known_at)
-        # An earlier wording is not an edit of today's.
+        # The old wording of a claim must not count as a hand edit of its current wording.
         tree.reworded = {}
         past, files = ScrubbedHistory(git), dict[str, bytes | None]()
         for delta in history.deltas(git, commit, tree.commit):
             if is_text_path(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
-                # A file that forgetting renamed is listed under both names, and has contents under one.
+                # A file that `forget` renamed is listed under both names, but has contents under only one.
                 path = past.tombstones.path(delta.path)
                 files[path] = past.file(commit, delta.path, delta.old) or files.get(path)
         for path, data in files.items():
@@ -71,8 +71,8 @@ def _commit_at(tree: Tree, when: str) -> tuple[str | None, float]:
         moment = start_of(when).timestamp()
     except FormatError:
         commit = history.find_commit(tree.git, when)
-        # Git keeps whole seconds, and a claim of that commit may date from later in its second.
+        # Git stores whole seconds, and the commit's claims may be dated later within that second.
         return commit.id, commit.time.timestamp() + 1
-    line = history.commits(tree.git, tree.commit, "--", first_parent=True)
-    found = (each for each in line if each.time.timestamp() <= moment)
-    return next((each.id for each in found), None), moment
+    commits = history.commits(tree.git, tree.commit, "--", first_parent=True)
+    earlier = (entry for entry in commits if entry.time.timestamp() <= moment)
+    return next((entry.id for entry in earlier), None), moment

@@ -1,4 +1,4 @@
-"""What the memory holds, and what it answers."""
+"""Results of the operations that read: sessions, claims, status, history and answers."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -60,12 +60,12 @@ class SessionRecord:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SetAside:
-    """A session that an engine failed on. It waits, and is passed over until `dream --retry`."""
+    """A session that an engine failed on. Dream skips it until `dream --retry`."""
 
     session: str
     reason: str
     engine: str = ""
-    """What the offline engine set aside, a model still takes, and the other way round."""
+    """A model still takes a session that the offline engine set aside, and vice versa."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -111,7 +111,7 @@ class Status:
     overdue: int = 0
     """Waiting or queued sessions that arrived over two days ago, with no Dream since."""
     strays: tuple[str, ...] = ()
-    """Files in the folder that are no part of the memory, and are never committed."""
+    """Files in the folder that are not part of the memory, and are never committed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -136,7 +136,7 @@ class CitationInfo:
 class ClaimInfo:
     id: str
     text: str
-    """As a reader sees it, without Markdown."""
+    """Plain text, without Markdown."""
     status: str
     """`current`, or why it is closed."""
     files: tuple[str, ...]
@@ -183,7 +183,7 @@ Verdict = Literal["answered", "unknown", "false premise", "unverified", "evidenc
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cited:
     mark: str
-    """As it stands in the text, without its brackets."""
+    """The citation as written in the answer, without its brackets."""
     path: str
     session: str | None = None
     turn: int | None = None
@@ -197,10 +197,10 @@ class Answer:
     verdict: Verdict
     citations: tuple[Cited, ...] = ()
     faults: tuple[str, ...] = ()
-    """Why it is `unverified`."""
+    """Why the verdict is `unverified`."""
     engine: str = "offline"
     tokens: int = 0
-    """What the model read and wrote, the memory agent included."""
+    """Tokens that the model read and wrote, including the memory agent's."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -208,7 +208,7 @@ class Recalled:
     text: str
     files: tuple[str, ...]
     engine: str
-    """`offline` when the text is the context packet."""
+    """`offline` when no model was asked, and the text is that of `context`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -236,5 +236,5 @@ class ProjectInfo:
     aliases: tuple[str, ...] = ()
     """Its remotes, and the projects that were merged into it."""
     folders: tuple[str, ...] = ()
-    """Where it has been seen, on any machine."""
+    """The project's folders, on any machine."""
     private: bool = False

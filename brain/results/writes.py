@@ -1,4 +1,4 @@
-"""What an operation changed."""
+"""Results of the operations that write, and of `setup`."""
 
 from dataclasses import dataclass
 
@@ -20,14 +20,14 @@ class ImportResult:
     skipped: tuple[Skipped, ...]
     """Files, or parts of files, that could not be imported."""
     notices: tuple[Skipped, ...]
-    """What was passed over with nothing lost, such as a log without dialogue."""
+    """Files that were skipped without losing anything, such as a log without dialogue."""
     redacted: int
-    """How many of the new turns had a secret taken out."""
+    """How many of the new turns had a secret redacted."""
     commit: str | None
     closed: tuple[str, ...] = ()
-    """The claims that fell because the source withdrew their turns."""
+    """The claims that were closed because the source withdrew their turns."""
     excluded: int = 0
-    """The files and sessions that the user's lasting exclusions kept out."""
+    """The files and sessions that the user's saved exclusions kept out."""
     filtered: int = 0
     """The sessions outside the dates or projects that were asked for."""
     remembered: tuple[str, ...] = ()
@@ -75,25 +75,25 @@ class Remembered:
     closed: tuple[str, ...]
     reopened: tuple[str, ...]
     redacted: bool = False
-    """Whether a secret was taken out of the text or the subject."""
+    """Whether a secret was redacted from the text or the subject."""
     new_page: str | None = None
     """The page that was made, since none had the subject's name."""
     similar_pages: tuple[str, ...] = ()
-    """With a new page: those whose names are like its own, in case one of them was meant."""
+    """With a new page: existing pages with similar names, in case one of them was meant."""
     project: str | None = None
     """The project that it was remembered in."""
     everywhere: bool = False
-    """Whether agents are given it in all projects."""
+    """Whether agents see the claim in all projects."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Effects:
-    """What a write did to the claims that were there before, by id."""
+    """How a write affected existing claims, by id."""
 
     closed: tuple[str, ...] = ()
     reopened: tuple[str, ...] = ()
     survived: tuple[str, ...] = ()
-    """Those that lost some support, and stand on other support."""
+    """Claims that lost some support, but still have other support."""
     warnings: tuple[Finding, ...] = ()
     commit: str | None = None
 
@@ -106,13 +106,13 @@ class PageChanged:
     title: str
     aliases: tuple[str, ...]
     removed: str | None = None
-    """The file that it took the place of."""
+    """The file that this page replaced."""
     relinked: tuple[str, ...] = ()
     """The files in which links were rewritten."""
     merged: tuple[str, ...] = ()
     """The claims closed as duplicates."""
     notices: tuple[Skipped, ...] = ()
-    """What is left for a person to look at, such as a file that does not parse."""
+    """Problems for a person to look at, such as a file that does not parse."""
     commit: str | None = None
 
 
@@ -127,7 +127,7 @@ class Undone:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Passage:
-    """A claim, or a line of a person's own, as it read before."""
+    """A claim, or a hand-written line, as it read before the change."""
 
     file: str
     text: str
@@ -136,29 +136,29 @@ class Passage:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Forgotten:
-    """What goes, or would go. It quotes that text, so that it can be judged: do not store it."""
+    """What `forget` removed, or would remove. It quotes that text for review, so do not store it."""
 
     own_lines: tuple[Passage, ...] = ()
     """Lines that Brain did not write, and that lose a phrase."""
     sessions: tuple[str, ...] = ()
-    """The ids of those that go whole."""
+    """The ids of the sessions that are removed entirely."""
     turns: int = 0
     """How many turns of other sessions lose some or all of their text."""
     removed: tuple[Passage, ...] = ()
     closed: tuple[Passage, ...] = ()
-    """Claims that held only while a removed one did. Their words are their own, and are struck through."""
+    """Claims that depended on a removed claim. They keep their text, and are struck through."""
     reopened: tuple[Passage, ...] = ()
     kept: tuple[Passage, ...] = ()
     """Claims that stay because they have independent evidence."""
     changed: tuple[str, ...] = ()
     deleted: tuple[str, ...] = ()
-    """Files that go, or get another name."""
+    """Files that are deleted or renamed."""
     commit: str | None = None
     done: bool = False
     """False for a plan."""
     purged: bool = False
     limits: tuple[str, ...] = ()
-    """What this does not reach."""
+    """The places that `forget` cannot clean."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -177,7 +177,7 @@ class Synced:
     conflicts: tuple[Conflict, ...] = ()
     """The whole conflict queue."""
     warnings: tuple[Finding, ...] = ()
-    """What the gate has against people's edits that arrived, and the claims that it closed."""
+    """The gate's findings on the hand edits that arrived, and the claims that it closed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -185,7 +185,7 @@ class Settled:
     kept: str
     commit: str | None
     conflicts: tuple[Conflict, ...]
-    """Those that remain."""
+    """The conflicts that remain."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -200,9 +200,9 @@ class Reindexed:
 class ProjectMerged:
     project: str
     merged: str
-    """The name that has gone."""
+    """The name of the project that was merged away."""
     sessions: int
-    """How many had that name."""
+    """How many sessions that project had."""
     commit: str | None = None
 
 
@@ -211,12 +211,44 @@ class Privacy:
     project: str
     private: bool
     commit: str | None
-    """None if it already was so."""
+    """None if nothing changed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Promoted:
     claims: tuple[str, ...]
     promoted: bool
-    """False if their promotion was taken back."""
+    """False if the promotion was undone."""
     commit: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProjectHistory:
+    project: str | None
+    """None for what belongs to no project."""
+    sessions: int
+    first: str
+    last: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetupResult:
+    path: str
+    created: bool = False
+    chosen: tuple[ProjectHistory, ...] = ()
+    left_out: tuple[ProjectHistory, ...] = ()
+    imported: ImportResult | None = None
+    engine: str | None = None
+    """The engine that was agreed to, if any was."""
+    dream: DreamResult | None = None
+    connected: tuple[str, ...] = ()
+    """The hosts that are now connected to this memory."""
+    scheduled: str | None = None
+    """The scheduler that now has the nightly Dream."""
+    notes: tuple[str, ...] = ()
+    """What is left for the user to do."""
+    failures: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures

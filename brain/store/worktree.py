@@ -15,7 +15,6 @@ from urllib.parse import unquote
 
 from brain.formats import layout
 from brain.formats.encoding import Encoding
-from brain.store import worktree
 from brain.store.git import Git, decode_path, encode_path, os_string
 
 _TITLE = re.compile(r"\A\s*---\r?\n(?:(?!---).*\n)*?title:(.*)")
@@ -115,11 +114,11 @@ class Edits(NamedTuple):
 
 def find_edits(git: Git) -> Edits:
     edits = Edits([], [], [])
-    for path, is_new in worktree.changed_paths(git).items():
+    for path, is_new in changed_paths(git).items():
         if layout.is_memory_file(path):
             is_own = not (is_new and _is_conflict_copy(git.root, path))
         else:
-            is_own = not is_new and not worktree.exists(git.root, path)
+            is_own = not is_new and not exists(git.root, path)
         if is_own:
             edits.own.append(path)
         elif layout.is_attachment(path):
@@ -165,9 +164,9 @@ def _shorter_names(path: str) -> Iterator[str]:
 
 
 def _same_subject(root: Path, original: str, copy: str) -> bool:
-    if not (data := worktree.read(root, original)):
+    if not (data := read(root, original)):
         return False
-    old, new = (Encoding.read(content)[1] for content in (data, worktree.read(root, copy) or b""))
+    old, new = (Encoding.read(content)[1] for content in (data, read(root, copy) or b""))
     if not (layout.holds_claims(original) or old.startswith("---")):
         return old.splitlines()[:1] == new.splitlines()[:1]
     titles = [match[1].strip() if (match := _TITLE.match(text)) else None for text in (old, new)]

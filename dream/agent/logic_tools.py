@@ -10,7 +10,7 @@ from typing import Annotated
 from brain.errors import UsageError
 from brain.gate import consistency, files
 from brain.logic.parser import parse_program
-from brain.ops.reasoning import comparing, querying, ruling
+from brain.ops.reasoning import comparing, querying, rule_files
 from brain.ops.workspace import Workspace
 from brain.truth.world import World
 from brain.wiki.scoped import scoped_to
@@ -63,7 +63,7 @@ class LogicTools:
         self, name: Annotated[str, "The rule file's name."], text: Annotated[str, "All of the file."]
     ) -> str:
         """Propose Datalog rules, constraints or `#single relation/arity.` lines. They may hold no facts."""
-        path = ruling.path_for(name)
+        path = rule_files.path_for(name)
         parse_program(text, path)
         with self._bench.working() as tree:
             before = tree.read(path)

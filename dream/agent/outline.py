@@ -16,7 +16,7 @@ from brain.write.projects import without_project
 from dream.digest import digest_of
 from dream.orient import Waiting
 from dream.staging.upgrading import is_offline_quote
-from sandbox.exploring.naming import locate
+from sandbox.exploring.paths import locate
 
 _PAGES_OPENED = 40
 _PAGES_NAMED = 150

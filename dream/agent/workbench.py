@@ -12,7 +12,7 @@ from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.gate import evidence
 from brain.gate.grounding import Fault
-from brain.ops.intake import safe_label
+from brain.ops.sanitizing import safe_label
 from brain.text.decoding import clean
 from brain.text.secrets import find_secrets
 from brain.text.words import fold_space

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from brain.errors import BrainError, FormatError, UsageError
-from brain.ops.intake import safe_text
+from brain.ops.sanitizing import safe_text
 from brain.text.decoding import clean, decode
 from brain.text.secrets import redact
 from brain.text.words import counted, excerpt

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from brain.errors import BrainError, UsageError
-from brain.ops.intake import safe_text
+from brain.ops.sanitizing import safe_text
 from brain.text.words import clip
 from dream.connectors.approvals import Connector
 

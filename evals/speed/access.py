@@ -20,6 +20,7 @@ from starlette.types import Receive, Scope, Send
 from brain import BrainError, Memory
 from brain.http.app import application
 from brain.ops.copies import Origin
+from brain.ops.retrieval import DEFAULT_BUDGET
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures
@@ -28,7 +29,7 @@ from evals.scratch import kept_memory
 from evals.speed.filler import Filler, questions_for
 from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
 from sandbox.workset import opening
-from sandbox.workset.delivery import PACKET_TOKENS, START_TOKENS
+from sandbox.workset.delivery import START_TOKENS
 from sandbox.workset.folder import Folder
 
 _COPY = "import shutil, sys; shutil.copytree(*sys.argv[1:], ignore=shutil.ignore_patterns('.git', '.brain'))"
@@ -151,7 +152,7 @@ class _Bench:
 def _recall(origin: Origin, question: str) -> int:
     with opening.source_of(origin) as source:
         folder = Folder(Path(origin.folder))
-        return len(folder.exchange(lambda held: source.recall(question, PACKET_TOKENS, held)).files)
+        return len(folder.exchange(lambda held: source.recall(question, DEFAULT_BUDGET, held)).files)
 
 
 def _megabytes(folder: Path) -> float:

@@ -1,4 +1,4 @@
-"""Tools: what a model may call, and how a call becomes a result that it can act on."""
+"""Makes a tool from a function, and turns a model's tool call into a result."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -15,7 +15,9 @@ def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
     """A tool from a function's name, docstring and typed parameters, which may be `Annotated` with text."""
     description = inspect.getdoc(function)
     if not description:
-        raise TypeError(f"The tool {function.__name__} needs a docstring: it is what the model is told.")
+        raise TypeError(
+            f"The tool {function.__name__} needs a docstring: the model gets it as the description."
+        )
     arguments = arguments_of(function)
     return Tool(
         name or function.__name__,
@@ -26,7 +28,7 @@ def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
 
 
 def answer(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
-    """Run the call. What the model can mend is an error result; what must stop the run is raised."""
+    """Run a call. An error that the model can fix becomes an error result; any other is raised."""
     try:
         return ToolResult(call.id, _as_result(_run(call, tools)))
     except (ProviderError, BudgetError):
@@ -45,7 +47,7 @@ def _run(call: ToolCall, tools: Mapping[str, Tool]) -> str:
 
 
 def sendable(text: str) -> str:
-    """Without the lone surrogates that a file's name or bad bytes can bring, which no API accepts."""
+    """Replace lone surrogates, which can come from file names or invalid bytes, and which no API accepts."""
     return text.encode(errors="replace").decode()
 
 

@@ -1,1 +1,1 @@
-"""How an agent explores a memory: the read tools, and the names, pages and diffs behind them."""
+"""The read-only tools with which an agent explores a memory."""

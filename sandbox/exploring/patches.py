@@ -4,11 +4,11 @@ import difflib
 import re
 
 from brain.errors import NotFoundError
-from brain.ops.commits import given_patches
+from brain.ops.commits import visible_patches
 from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.store import history
 from brain.wiki.tree import Tree
-from sandbox.exploring.naming import is_under, is_visible
+from sandbox.exploring.paths import is_under, is_visible
 
 _REVISION = re.compile(r"(?:[0-9a-f]{4,64}|HEAD)(?:~\d{0,6}|\^)?")
 _NOT_SHOWN = re.compile(
@@ -17,7 +17,7 @@ _NOT_SHOWN = re.compile(
 
 
 def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
-    """Only for a commit in the tree's own history: not another branch's, nor one that was discarded."""
+    """A commit's diff. The commit must be in the tree's own history, not on another or a discarded branch."""
     git = tree.git
     commit = (
         history.find_commit(git, revision.replace("HEAD", tree.commit))
@@ -27,7 +27,7 @@ def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
     if commit is None or not history.is_ancestor(git, commit.id, tree.commit):
         raise NotFoundError(f"There is no commit {revision!r} in this memory's history. `log` lists them.")
     if tree.abridged():
-        patches = given_patches(tree, commit)
+        patches = visible_patches(tree, commit)
         return "".join(patch for path, patch in patches if is_visible(path) and is_under(path, prefix))
     _, files = ScrubbedHistory(git).patch(commit, prefix)
     return "".join(file for file in files if not _NOT_SHOWN.search(file))

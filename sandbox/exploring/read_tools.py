@@ -1,6 +1,6 @@
-"""The tools with which an agent explores a memory.
+"""The tools with which Brain's own agents explore a memory.
 
-They read Git's objects and the change laid over them, never the file system, so no path can lead outside.
+They read Git's objects and the staged change, never the file system, so no path can lead outside.
 """
 
 import json
@@ -38,12 +38,12 @@ from sandbox.agent.model import Tool
 from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import tool
 from sandbox.exploring.grepping import Match, grep
-from sandbox.exploring.naming import inside, is_visible, locate, turn_at
 from sandbox.exploring.patches import committed_patch, staged_patch
+from sandbox.exploring.paths import is_visible, locate, tree_path, turn_at
 
 _ENTRIES = 200
 _MATCHES = 50
-_MOST_COMMITS = 50
+_MAX_COMMITS = 50
 _NEIGHBOUR_CHARS = 1200
 _CITED_CHARS = 6000
 
@@ -65,7 +65,7 @@ def read_tools(tree: Tree, guard: AbstractContextManager[object] | None = None) 
     }
     tools = [tool(method, name=name) for name, method in methods.items()]
     tools.insert(3, _search_tool(tree))
-    return [_guarded(each, guard) for each in tools] if guard else tools
+    return [_guarded(inner, guard) for inner in tools] if guard else tools
 
 
 def _search_tool(tree: Tree) -> Tool:
@@ -88,7 +88,7 @@ def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
 
 
 class Reader:
-    """A tool's docstring is what a model is told."""
+    """The tools as methods. Each docstring is the description that the model gets."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -97,10 +97,10 @@ class Reader:
         self, path: Annotated[str, "A folder. Default: the memory's root."] = "", skip: _Skip = 0
     ) -> str:
         """List a folder of the memory: its files, and its subfolders with how many files each holds."""
-        folder = inside(path)
+        folder = tree_path(path)
         prefix = f"{folder}/" if folder else ""
-        below = (each.removeprefix(prefix) for each in self._tree.paths(prefix) if is_visible(each))
-        counts = Counter("".join(each.partition("/")[:2]) for each in below)
+        below = (file.removeprefix(prefix) for file in self._tree.paths(prefix) if is_visible(file))
+        counts = Counter("".join(file.partition("/")[:2]) for file in below)
         if not counts:
             raise NotFoundError(f"There is no folder {folder!r}, or it is empty. To see a file, use `read`.")
         entries = [
@@ -122,17 +122,17 @@ class Reader:
         A long one comes in pages, whose last line says how to go on. A turn's further lines are indented.
         A turn marked [withdrawn] or [retracted] is not evidence, nor are the words in [retracted: "…"].
         """
-        found = locate(self._tree, path)
-        if session := self._tree.session(found):
+        file = locate(self._tree, path)
+        if session := self._tree.session(file):
             page = session_page(session, start, PAGE_CHARS, offset, self._tree.deletions)
-            return f"{found}{self._elsewhere(found)}\n{page.text}"
-        data = without_guesses(self._tree, found, self._tree.read(found) or b"")
+            return f"{file}{self._project_note(file)}\n{page.text}"
+        data = without_guesses(self._tree, file, self._tree.read(file) or b"")
         if b"\0" in data:
-            raise UsageError(f"{found} is not text.")
-        return text_page(found, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset).text
+            raise UsageError(f"{file} is not text.")
+        return text_page(file, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset).text
 
     def read_from_line(self, name: str, line: int) -> str:
-        """Not a tool. `search` and `grep` give a place as PATH:LINE, but a session is read by turns."""
+        """Not a tool. Read from PATH:LINE, as `search` and `grep` print it; a session is read by turns."""
         path = locate(self._tree, name)
         return self.read(
             name, max(turn_at(self._tree, path, line), 1) if layout.is_transcript(path) else line
@@ -151,9 +151,11 @@ class Reader:
         A match in a file is shown as path:line, and one in a session as path#turn.
         """
         end = require_range("skip", skip, 0, 10_000) + _MATCHES
-        found = grep(self._tree, pattern, self._under(path), end + 1, ignore_case=ignore_case, fixed=fixed)
-        lines = [self._match_line(match) for match in found[skip:end]]
-        more = [f"[More matches. Narrow the search, or go on with skip={end}.]"] if len(found) > end else []
+        matches = grep(
+            self._tree, pattern, self._prefix_of(path), end + 1, ignore_case=ignore_case, fixed=fixed
+        )
+        lines = [self._match_line(match) for match in matches[skip:end]]
+        more = [f"[More matches. Narrow the search, or go on with skip={end}.]"] if len(matches) > end else []
         return "\n".join(lines + more) or "No match."
 
     def follow(
@@ -163,10 +165,10 @@ class Reader:
         turn: int | None = None,
     ) -> str:
         """Follow a citation to its evidence: the cited turn, with the turns before and after it."""
-        if cite is None and turn is None and (held := claims.get(self._tree, source.removeprefix("c:"))):
-            evidence = "\n\n".join(map(self._evidence, held.claim.citations)) or "It has no citation."
-            status = "guessed" if is_guess(self._tree, held.id) else held.claim.status
-            return f"Claim {held.id} ({status}): {held.claim.text}\n\n{evidence}"
+        if cite is None and turn is None and (stored := claims.get(self._tree, source.removeprefix("c:"))):
+            evidence = "\n\n".join(map(self._evidence, stored.claim.citations)) or "It has no citation."
+            status = "guessed" if is_guess(self._tree, stored.id) else stored.claim.status
+            return f"Claim {stored.id} ({status}): {stored.claim.text}\n\n{evidence}"
         if address := re.fullmatch(r"(.+)#t(\d{1,9})", source):
             source, turn = address[1], int(address[2])
         path = locate(self._tree, source)
@@ -181,18 +183,18 @@ class Reader:
 
     def log(self, path: _Under = "", limit: int = 15, skip: _Skip = 0) -> str:
         """List the memory's commits, newest first: what changed, when, and by whom."""
-        count, passed = require_range("limit", limit, 1, _MOST_COMMITS), require_range("skip", skip, 0, 10**9)
-        selection = [f"--max-count={count + 1}", f"--skip={passed}", self._tree.commit, "--"]
-        found = list(history.commits(self._tree.git, *selection, *filter(None, [inside(path)])))
+        count, skipped = require_range("limit", limit, 1, _MAX_COMMITS), require_range("skip", skip, 0, 10**9)
+        selection = [f"--max-count={count + 1}", f"--skip={skipped}", self._tree.commit, "--"]
+        commits = list(history.commits(self._tree.git, *selection, *filter(None, [tree_path(path)])))
         if self._tree.abridged():
-            # A subject may name a page or a session.
-            found = found if self._tree.paths(inside(path)) else []
-            found = [replace(commit, subject=operation_of(commit)) for commit in found]
+            # Hide the subjects: they may name a hidden page or session.
+            commits = commits if self._tree.paths(tree_path(path)) else []
+            commits = [replace(commit, subject=operation_of(commit)) for commit in commits]
         lines = [
             indented(f"{commit.id[:10]} {commit.time:%Y-%m-%d %H:%M} {commit.author}: {commit.subject}")
-            for commit in map(ScrubbedHistory(self._tree.git).commit, found[:count])
+            for commit in map(ScrubbedHistory(self._tree.git).commit, commits[:count])
         ]
-        more = [f"[Older commits: go on with skip={skip + count}.]"] if len(found) > count else []
+        more = [f"[Older commits: go on with skip={skip + count}.]"] if len(commits) > count else []
         return "\n".join(lines + more) or "No commit."
 
     def diff(
@@ -203,16 +205,16 @@ class Reader:
         offset: _Offset = 0,
     ) -> str:
         """Show what one commit changed, or what is staged and not yet committed, as a unified diff."""
-        prefix = inside(path)
+        prefix = tree_path(path)
         patch = committed_patch(self._tree, commit, prefix) if commit else staged_patch(self._tree, prefix)
         return text_page("The diff", patch, start, PAGE_CHARS, offset).text if patch else "No change."
 
-    def _under(self, path: str) -> str:
-        """A mistyped folder must not read as a search that found nothing."""
-        prefix = inside(path)
+    def _prefix_of(self, path: str) -> str:
+        """Resolve a folder or file, so that a typo is an error and not an empty result."""
+        prefix = tree_path(path)
         return prefix if not prefix or self._tree.paths(f"{prefix}/") else locate(self._tree, path)
 
-    def _elsewhere(self, path: str) -> str:
+    def _project_note(self, path: str) -> str:
         query = "SELECT DISTINCT origin FROM {db}.origins WHERE {seen} AND path = ? AND NOT general"
         is_wide = self._tree.audience and self._tree.audience.all_projects
         labels = self._tree.rows(query, path) if is_wide else []
@@ -224,8 +226,8 @@ class Reader:
         if layout.is_transcript(match.path):
             number = turn_at(self._tree, match.path, match.line)
             if place := turn_address(self._tree, match.path, number):
-                return f"{place}{self._elsewhere(match.path)}: {indented(match.text.removeprefix('> '))}"
-        return f"{match.path}:{match.line}{self._elsewhere(match.path)}: {indented(match.text)}"
+                return f"{place}{self._project_note(match.path)}: {indented(match.text.removeprefix('> '))}"
+        return f"{match.path}:{match.line}{self._project_note(match.path)}: {indented(match.text)}"
 
     def _evidence(self, citation: Citation) -> str:
         session = self._tree.session(citation.path)

@@ -1,8 +1,8 @@
-"""An agent's own files, each kept as a session.
+"""Stores an agent's own files, each as a session.
 
-Each paragraph or list item is a turn with the role `agent`, and the last turn is an event that gives the
-file's path and puts those turns in order. An edit appends what is new and withdraws what is gone, so a claim
-falls only when the words that it cites do.
+Each paragraph or list item is a turn with the role `agent`. The last turn is an event that records the
+file's path and the order of those turns. An edit appends new turns and withdraws removed ones, so a claim is
+closed only when the text that it cites is removed.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
 from brain.ops.importing.operation import add_session
-from brain.ops.intake import safe_text
+from brain.ops.sanitizing import safe_text
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
 from brain.text.secrets import redact
@@ -28,8 +28,8 @@ from brain.wiki import sessions
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 
-MANDATE = WritePolicy("note", layout.is_transcript, recording=True)
-LONGEST = 64_000
+WRITE_POLICY = WritePolicy("note", layout.is_transcript, recording=True)
+MAX_FILE_CHARS = 64_000
 
 _DELETED = "An agent's deleted note"
 _ITEM = re.compile(r"[-*+] |\d{1,9}[.)] |#")
@@ -54,13 +54,13 @@ class Notebook:
     def __init__(self, tree: Tree, agent: str) -> None:
         self._tree, self._agent = tree.whole, agent
         self._project = tree.audience.project if tree.audience else None
-        self._given = scoped_to(tree, tree.audience and Audience(self._project))
+        self._visible = scoped_to(tree, tree.audience and Audience(self._project))
         self._now = datetime.now(UTC).replace(microsecond=0)
         self._notes = dict(self._stored())
 
     def _stored(self) -> Iterator[tuple[str, _Note]]:
         query = "SELECT moment, path, title FROM {db}.sessions WHERE {seen} AND kind = ? AND source = ?"
-        rows = self._given.rows(query, attribution.NOTE, attribution.SOURCE)
+        rows = self._visible.rows(query, attribution.NOTE, attribution.SOURCE)
         for _, transcript in sorted((moment or 0, path) for moment, path, title in rows if title != _DELETED):
             session = self._tree.session(transcript)
             if not session or not session.turns or not session.turns[-1].live:
@@ -81,9 +81,11 @@ class Notebook:
         return self._notes[path].text if path in self._notes else None
 
     def write(self, path: str, text: str) -> str:
-        """Gives the text as it is kept: without secrets, control characters or Brain's own output."""
-        if len(text) > LONGEST:
-            raise UsageError(f"A file holds at most {LONGEST:,} characters, not {len(text):,}. Split it.")
+        """Returns the text as stored: without secrets, control characters or Brain's own output."""
+        if len(text) > MAX_FILE_CHARS:
+            raise UsageError(
+                f"A file holds at most {MAX_FILE_CHARS:,} characters, not {len(text):,}. Split it."
+            )
         old = self._notes.get(path)
         turns = list(old.session.turns) if old else []
         known = {turn.text: turn.number for turn in turns if turn.live and turn.role == "agent"}
@@ -111,9 +113,9 @@ class Notebook:
     def _save(
         self, old: _Note | None, path: str | None, turns: list[Turn], parts: tuple[int | str, ...]
     ) -> None:
-        kept = set(parts)
+        used = set(parts)
         turns = [
-            replace(turn, withdrawn=True) if turn.live and turn.number not in kept else turn for turn in turns
+            replace(turn, withdrawn=True) if turn.live and turn.number not in used else turn for turn in turns
         ]
         order = json.dumps({"path": path, "parts": parts}, ensure_ascii=False)
         turns.append(Turn(len(turns) + 1, "event", order, time=self._now))
@@ -144,7 +146,7 @@ class Notebook:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Paragraphs, headings and list items, and the white space round them. Together they are the text."""
+    """Split text into paragraphs, headings, list items and the white space between them, losing nothing."""
     start = 0
     for gap in re.finditer(r"\s+", text):
         breaks = gap[0].count("\n")

@@ -1,1 +1,1 @@
-"""The working set: part of a memory as plain local files, at the tree's own paths."""
+"""Working sets: partial copies of a memory in a sandbox's folder, filled on demand."""

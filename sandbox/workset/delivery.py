@@ -1,4 +1,4 @@
-"""What passes between a working set and its source. Each exchange is one call, or one request."""
+"""The messages between a working set and its source. Each exchange is one call, or one HTTP request."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -10,14 +10,13 @@ INDEX = "INDEX.md"
 
 START_TOKENS = 100_000
 BATCH_TOKENS = 250_000
-PACKET_TOKENS = 2000
 
-Held = Mapping[str, str]
-"""The version of each file that a working set has. An empty one asks for the file again."""
+FileVersions = Mapping[str, str]
+"""The version of each file that a working set has. An empty version requests the file again."""
 
 
 def is_deliverable(path: str) -> bool:
-    """Only the wiki and its evidence. With brain.toml, a working set would pass for a memory."""
+    """Only the wiki and its evidence are sent. With brain.toml, a working set would look like a memory."""
     return (
         path.startswith(("knowledge/", "notes/", "sessions/"))
         and path.endswith((".md", ".dl"))
@@ -39,29 +38,29 @@ class File:
 
 @dataclass(slots=True)
 class Delivery:
-    """Besides what was asked for, each delivery brings every held file up to date."""
+    """A source's reply. Besides the requested files, it updates every file that the working set holds."""
 
     commit: str
     files: dict[str, File] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)
     """Held files that the memory no longer has."""
     found: list[str] = field(default_factory=list)
-    """What was asked for and what it cites, whether sent now or held already."""
+    """The requested files and those that they cite, whether sent now or held already."""
     left: list[str] = field(default_factory=list)
-    """What did not fit."""
+    """The files that did not fit in the budget."""
     missing: list[str] = field(default_factory=list)
-    """Names that mean nothing in the memory."""
+    """Requested names that match nothing in the memory."""
     text: str = ""
-    """What a recall found."""
+    """The text of a recall."""
     engine: str = "offline"
 
 
 class Source(Protocol):
-    def start(self, budget: int, held: Held) -> Delivery:
-        """The starting map, in at most `budget` tokens."""
+    def start(self, budget: int, held: FileVersions) -> Delivery:
+        """The files that a new working set starts with, in at most `budget` tokens."""
 
-    def fetch(self, names: Sequence[str], budget: int, held: Held) -> Delivery:
+    def fetch(self, names: Sequence[str], budget: int, held: FileVersions) -> Delivery:
         """Files, folders, pages or sessions, with the sessions that they cite. With no names, a refresh."""
 
-    def recall(self, need: str, budget: int, held: Held) -> Delivery:
+    def recall(self, need: str, budget: int, held: FileVersions) -> Delivery:
         """A text of about `budget` tokens, and the files that support it."""

@@ -1,4 +1,4 @@
-"""A working set on disk. Its manifest lists the files that are Brain's; no other is ever touched."""
+"""A working set's folder on disk. Brain touches only the files that its manifest lists."""
 
 import contextlib
 import json
@@ -12,14 +12,14 @@ from brain.disk import write_atomically
 from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.ops.copies import MANIFEST
-from sandbox.workset.delivery import GUIDE, INDEX, Delivery, Held, is_deliverable
+from sandbox.workset.delivery import GUIDE, INDEX, Delivery, FileVersions, is_deliverable
 
 _UNKNOWN = ("", 0, 0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Update:
-    """What one exchange did. Paths are the tree's own."""
+    """The result of one exchange. Paths are relative to the tree."""
 
     folder: str
     commit: str
@@ -27,7 +27,7 @@ class Update:
     updated: list[str]
     removed: list[str]
     files: list[str]
-    """What was asked for and what supports it, new or not."""
+    """The requested files and their evidence, new or not."""
     left: list[str]
     missing: list[str]
     held: int
@@ -50,13 +50,13 @@ class Folder:
         """Each file's version, and its size and time when it was written."""
         self._places: dict[str, Path] = {}
 
-    def exchange(self, ask: Callable[[Held], Delivery]) -> Update:
-        """Tell the source what is here, and lay down what it delivers."""
+    def exchange(self, ask: Callable[[FileVersions], Delivery]) -> Update:
+        """Tell the source which files are here, and write what it delivers."""
         with self._locked():
             self._load()
             before = set(self._files)
             delivery = ask({path: self._version(path) for path in self._files})
-            self._lay_down(delivery)
+            self._apply(delivery)
         return Update(
             folder=str(self._root),
             commit=delivery.commit,
@@ -74,7 +74,7 @@ class Folder:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        """Agents run commands side by side. Nobody else knows of a set that is only being made."""
+        """Agents run commands in parallel. A set that is still being created needs no lock."""
         if not self._file(MANIFEST).exists():
             yield
             return
@@ -84,7 +84,7 @@ class Folder:
             yield
 
     def _file(self, path: str) -> Path:
-        """Names are UTF-8, whatever the locale."""
+        """The file for a path, whose name is UTF-8 in any locale. Symlinks are refused."""
         if path not in self._places:
             parent, _, name = path.rpartition("/")
             file = (self._file(parent) if parent else self._root) / os.fsdecode(name.encode())
@@ -97,14 +97,16 @@ class Folder:
         manifest = self._file(MANIFEST)
         try:
             listed = json.loads(manifest.read_bytes())["files"] if manifest.exists() else {}
-            self._files = {_own(path): (str(v), int(size), int(at)) for path, (v, size, at) in listed.items()}
+            self._files = {
+                _checked_path(path): (str(v), int(size), int(at)) for path, (v, size, at) in listed.items()
+            }
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise FormatError(
                 f"{manifest} is damaged ({error}). Delete {self._root} and run `brain sandbox init` again."
             ) from None
 
     def _version(self, path: str) -> str:
-        """A copy that was edited or deleted is sent again."""
+        """Empty for a copy that was edited or deleted, so that the source sends it again."""
         version, *stamp = self._files[path]
         try:
             status = self._file(path).lstat()
@@ -112,8 +114,8 @@ class Folder:
             return ""
         return version if stamp == [status.st_size, status.st_mtime_ns] else ""
 
-    def _lay_down(self, delivery: Delivery) -> None:
-        places = {path: self._file(_own(path)) for path in (*delivery.files, *delivery.gone)}
+    def _apply(self, delivery: Delivery) -> None:
+        places = {path: self._file(_checked_path(path)) for path in (*delivery.files, *delivery.gone)}
         new = delivery.files.keys() - self._files.keys()
         for path in new:
             if places[path].exists():
@@ -121,7 +123,7 @@ class Folder:
         if not places:
             return
         self._prepare()
-        # Listed first, so that a run that is cut short leaves no copy that a refresh would overlook.
+        # List the files before writing them, so that an interrupted run leaves none that a refresh misses.
         self._files |= dict.fromkeys(delivery.files, _UNKNOWN)
         self._save()
         for path in delivery.gone:
@@ -135,7 +137,7 @@ class Folder:
         self._save()
 
     def _prepare(self) -> None:
-        """A working set is as private as its memory, and stays out of any repository that it lies in."""
+        """Make a new working set private, and keep it out of any Git repository around it."""
         if not (self._root / MANIFEST).exists():
             (self._root / layout.LOCAL).mkdir(parents=True, exist_ok=True)
             self._root.chmod(0o700)
@@ -149,7 +151,7 @@ class Folder:
         return file.stat()
 
     def _remove(self, file: Path) -> None:
-        """A folder's name can be what was forgotten."""
+        """Also remove folders that become empty: a folder's name may be what was forgotten."""
         file.unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             for folder in file.relative_to(self._root).parents[:-1]:
@@ -165,8 +167,8 @@ def _create(file: Path, data: bytes) -> os.stat_result:
     return file.stat()
 
 
-def _own(path: str) -> str:
-    """Neither a server nor a manifest can name a file outside the working set."""
+def _checked_path(path: str) -> str:
+    """Refuse a path from a server or a manifest that could lead outside the working set."""
     if path not in (GUIDE, INDEX) and (not is_deliverable(path) or re.search("[\0\ud800-\udfff]", path)):
         raise FormatError(f"{path!r} is not a path of a memory")
     return path

@@ -1,4 +1,4 @@
-"""Making a working set, and finding the source of one."""
+"""Creates and refreshes working sets, and opens their local or remote source."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 from brain.errors import NotFoundError, UsageError
 from brain.ops import copies
 from brain.ops.copies import Origin
-from sandbox.workset.delivery import Delivery, Held, Source
+from sandbox.workset.delivery import Delivery, FileVersions, Source
 from sandbox.workset.folder import Folder, Update, require_free
 
 
@@ -28,7 +28,7 @@ def source_of(origin: Origin, engine: str | None = None, model: str | None = Non
 
 
 def create(origin: Origin, budget: int) -> Update:
-    """In a working set, it keeps what is there and adds what is now most useful."""
+    """Create a working set. An existing one keeps its files, and gains those that are now most useful."""
     folder = Path(origin.folder)
     if origin.memory and folder.is_relative_to(origin.memory):
         raise UsageError(f"{folder} is inside the memory. Name a folder outside it.")
@@ -38,17 +38,17 @@ def create(origin: Origin, budget: int) -> Update:
     return update
 
 
-def _start(origin: Origin, budget: int, held: Held) -> Delivery:
-    """A new set needs only the catalog and the files that it takes, unless one of them has been edited."""
+def _start(origin: Origin, budget: int, held: FileVersions) -> Delivery:
+    """A new set is filled from the catalog without Git, unless one of its files has been edited."""
     from brain.store.catalog_reader import StaleCatalogError, open_catalog
-    from sandbox.workset.packing import starting_map
+    from sandbox.workset.packing import starting_files
 
     if origin.memory and not held:
         with (
             contextlib.suppress(StaleCatalogError),
             open_catalog(Path(origin.memory), origin.audience) as files,
         ):
-            return starting_map(files, budget, held)
+            return starting_files(files, budget, held)
     with source_of(origin) as source:
         return source.start(budget, held)
 

@@ -10,7 +10,7 @@ import httpx2
 from brain.errors import BrainError, UsageError
 from brain.formats.scope import Audience
 from brain.web.addresses import is_loopback
-from sandbox.workset.delivery import Delivery, File, Held
+from sandbox.workset.delivery import Delivery, File, FileVersions
 
 _TIMEOUT_SECONDS = 600
 """A recall may wait for a model."""
@@ -26,27 +26,30 @@ class RemoteSource:
         if not (token.isascii() and token.isprintable()):
             raise UsageError("The token has a character that no token has. Copy it again.")
 
-    def start(self, budget: int, held: Held) -> Delivery:
+    def start(self, budget: int, held: FileVersions) -> Delivery:
         return self._post("start", budget=budget, held=dict(held))
 
-    def fetch(self, names: Sequence[str], budget: int, held: Held) -> Delivery:
+    def fetch(self, names: Sequence[str], budget: int, held: FileVersions) -> Delivery:
         return self._post("fetch", names=list(names), budget=budget, held=dict(held))
 
-    def recall(self, need: str, budget: int, held: Held) -> Delivery:
+    def recall(self, need: str, budget: int, held: FileVersions) -> Delivery:
         return self._post("recall", need=need, budget=budget, held=dict(held))
 
     def _post(self, route: str, **arguments: object) -> Delivery:
         headers = {"authorization": f"Bearer {self._token}", "content-type": "application/json"}
         try:
             # The token must reach only this server: no redirects, and no proxy for a local address.
+            # A client that is given a transport ignores the proxy variables.
+            transport = httpx2.HTTPTransport() if self._is_local else None
             with httpx2.Client(
-                follow_redirects=False, trust_env=not self._is_local, timeout=_TIMEOUT_SECONDS
+                follow_redirects=False, transport=transport, timeout=_TIMEOUT_SECONDS
             ) as client:
                 body = json.dumps(arguments | self._scope)
                 response = client.post(f"{self._server}/v1/{route}", content=body, headers=headers)
         except httpx2.DecodingError:
             raise BrainError(f"{self._server} is not Brain's server: it answered oddly.") from None
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError) as error:
+            # The last two come from a proxy variable that httpx2 cannot use.
             raise BrainError(f"Cannot reach {self._server}: {error}. Is `brain serve` running?") from None
         status = response.status_code
         try:

@@ -3,7 +3,7 @@
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.write.writer import open_writer
-from sandbox.memory_tool.notebook import MANDATE, Notebook
+from sandbox.memory_tool.notebook import WRITE_POLICY, Notebook
 
 NOTE = """# Migration
 
@@ -21,7 +21,7 @@ def note(wiki, text):
     """As the tool does, without the seconds that its SDK takes to load."""
     with Git(wiki.root) as git, open_writer(git) as writer:
         Notebook(writer.tree, "planner").write("progress.md", text)
-        writer.land(MANDATE, Message("Write a note"))
+        writer.land(WRITE_POLICY, Message("Write a note"))
     wiki.dream()
     return [claim.citations[0].quote for claim in wiki.noted()]
 

@@ -239,7 +239,7 @@ def test_connectors_and_agents_notes_honour_the_log(memory, tmp_path):
     with Git(memory.path) as repository, open_writer(repository) as writer:
         notebook.Notebook(writer.tree, "bot").write("/memories/a.md", "They like Quillon Vesperine.")
         with pytest.raises(RefusedError, match="was forgotten"):
-            writer.land(notebook.MANDATE, Message("Note"))
+            writer.land(notebook.WRITE_POLICY, Message("Note"))
 
 
 @pytest.mark.parametrize("phrase", ["Łukasz Søndergård", "lukasz sondergard"])

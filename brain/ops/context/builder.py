@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from brain.ops.tokens import bytes_in, room_in
+from brain.ops.tokens import bytes_in, bytes_left
 from brain.text.own_output import mark
 from brain.text.words import fold_space
 
@@ -80,7 +80,7 @@ class ContextBuilder:
         self._head = head
         self._entries: dict[Entry, None] = {}
         self._opened: set[Section | Group] = set()
-        self.size = room_in(budget, bytes_in(mark(head)))
+        self.size = bytes_left(budget, bytes_in(mark(head)))
         self.room = self.size
         """The bytes that are left."""
         self.has_content = False

@@ -12,7 +12,7 @@ from brain.ops.context import relevance
 from brain.ops.context.evidence import Evidence, TurnKey
 from brain.ops.context.relevance import Topic
 from brain.ops.context.unknown_names import HITS_READ, find_unknown_names
-from brain.ops.tokens import BYTES_A_TOKEN
+from brain.ops.tokens import BYTES_PER_TOKEN
 from brain.search import SIGNALS
 from brain.search.weights import Weights
 from brain.store.guess_filter import search_without_guesses
@@ -68,7 +68,7 @@ def retrieve(
         options = {"mode": mode, "now": now, **options}
         return search_without_guesses(partial(search, text, **options), limit)
 
-    limit = min(max(budget * BYTES_A_TOKEN // _BYTES_PER_HIT, _MIN_HITS), _MAX_HITS)
+    limit = min(max(budget * BYTES_PER_TOKEN // _BYTES_PER_HIT, _MIN_HITS), _MAX_HITS)
     terms, together = content_roots(question), ranked(question, limit=TOP_HITS)
     page_claims = (hit for hit in together[:_LEADING] if layout.is_page(hit.path) and hit.status == "current")
     answered = bool(terms) and any(terms <= content_roots(hit.text) for hit in page_claims)

@@ -9,7 +9,7 @@ from brain.formats.deletions import Deletion, mask_name
 from brain.formats.phrases import MARK
 from brain.formats.session import Session
 from brain.formats.tombstones import TombstoneFilter, opening_key, session_keys
-from brain.ops.intake import is_redacted
+from brain.ops.sanitizing import is_redacted
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 

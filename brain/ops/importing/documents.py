@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote_to_bytes
 from brain.formats import layout
 from brain.formats.session import AGENT_MEMORY, CLIPPING, DOCUMENT, Role, Session, Turn
 from brain.importers.documents import SourceDocument, split_into_turns
-from brain.ops.intake import is_redacted, safe_label, safe_text
+from brain.ops.sanitizing import is_redacted, safe_label, safe_text
 from brain.text.secrets import comparison_key, redact
 from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions

@@ -291,7 +291,7 @@ def list_sources(git: Git) -> list[SourceInfo]:
 
 def _states(git: Git) -> list[tuple[Source, str]]:
     registered = sources.load(git.root)
-    undone = commits.undone(git) if registered else set()
+    undone = commits.undone_commits(git) if registered else set()
 
     def state(source: Source) -> str:
         if source.commit in undone:

@@ -22,9 +22,9 @@ from brain.ops.importing.documents import Documents, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, Selection, times_of
 from brain.ops.importing.project_assigner import ProjectAssigner
 from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
-from brain.ops.intake import is_redacted, safe_session
 from brain.ops.projects import merging, tracking
 from brain.ops.projects.identity import Projects
+from brain.ops.sanitizing import is_redacted, safe_session
 from brain.progress import Progress, track
 from brain.results import ImportResult, ProjectHistory, Skipped
 from brain.store import history

@@ -11,7 +11,7 @@ from brain.formats import layout
 from brain.formats.session import Session, Turn
 from brain.formats.source import Message, SourceSession
 from brain.ops.forgetting import id_collisions, import_filter
-from brain.ops.intake import is_clipped, is_redacted, safe_session, same_but_for_clipping
+from brain.ops.sanitizing import equal_except_clipping, is_clipped, is_redacted, safe_session
 from brain.text.secrets import comparison_key
 from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
@@ -143,7 +143,7 @@ def _match_key(item: Turn | Message) -> tuple[str, str | None, str]:
 
 def _has_content(turn: Turn, message: Message) -> bool:
     same_key = not (turn.key and message.key) or turn.key == message.key
-    return same_key and same_but_for_clipping(turn.text, message.text)
+    return same_key and equal_except_clipping(turn.text, message.text)
 
 
 def _match(turns: Sequence[Turn], messages: Sequence[Message]) -> list[Turn | None]:

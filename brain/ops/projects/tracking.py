@@ -14,7 +14,6 @@ from brain.importers.projects import (
     is_general_folder,
     place_of,
 )
-from brain.ops.intake import safe_label
 from brain.ops.projects import project_tombstones
 from brain.ops.projects.identity import (
     Projects,
@@ -23,6 +22,7 @@ from brain.ops.projects.identity import (
     is_outside_git,
     stored_names,
 )
+from brain.ops.sanitizing import safe_label
 from brain.results import ProjectInfo
 from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree

@@ -1,1 +1,1 @@
-"""Asking what is true and why, at any time, and keeping the rules."""
+"""Operations that ask what is true and why, at any time, and that manage the rule files."""

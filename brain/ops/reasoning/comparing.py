@@ -1,4 +1,4 @@
-"""Comparing the memory over time, and with what it might be: `changes`, `what-if` and `timeline`."""
+"""The `changes`, `what_if` and `timeline` operations, which compare the facts of two or more states."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ from brain.logic.terms import Fact
 from brain.ops import arguments, retracting
 from brain.ops.commits import log
 from brain.ops.definition import ToolSpec, as_strings, operation
-from brain.ops.reading import describe
+from brain.ops.reading import claim_info
 from brain.ops.reasoning.querying import KnownAt, matches
 from brain.ops.workspace import Workspace
 from brain.results import Changes, Period
@@ -31,7 +31,7 @@ from brain.wiki import claims
 from brain.wiki.tree import Tree
 
 _SUPPOSED = "notes/what-if.md"
-_MOST_MOMENTS = 500
+_MAX_MOMENTS = 500
 _RECENT_COMMITS = 10
 
 
@@ -106,38 +106,40 @@ def _difference(before: World, after: World) -> Changes:
         delta = engine.update(new - old, old - new)
         added, removed = set(delta.added), set(delta.removed)
     else:
-        was, now = set(engine.facts()), set(Engine(after.programs, new).facts())
-        added, removed = now - was, was - now
-    earlier, later = ({held.id: held for held in claims.list_all(world.tree)} for world in (before, after))
-    fallen = (
-        later.get(key, held)
-        for key, held in earlier.items()
-        if is_current(held) and not is_current(later.get(key))
+        old_facts, new_facts = set(engine.facts()), set(Engine(after.programs, new).facts())
+        added, removed = new_facts - old_facts, old_facts - new_facts
+    earlier, later = (
+        {stored.id: stored for stored in claims.list_all(world.tree)} for world in (before, after)
+    )
+    closed = (
+        later.get(key, stored)
+        for key, stored in earlier.items()
+        if is_current(stored) and not is_current(later.get(key))
     )
     return Changes(
-        added=_told(added, after),
-        removed=_told(removed, after),
+        added=_format_facts(added, after),
+        removed=_format_facts(removed, after),
         opened=tuple(
-            describe(after.tree, held)
-            for key, held in later.items()
-            if is_current(held) and not is_current(earlier.get(key))
+            claim_info(after.tree, stored)
+            for key, stored in later.items()
+            if is_current(stored) and not is_current(earlier.get(key))
         ),
-        closed=tuple(describe(after.tree, held) for held in fallen),
+        closed=tuple(claim_info(after.tree, stored) for stored in closed),
     )
 
 
-def _told(facts: set[Fact], world: World) -> tuple[str, ...]:
-    """Without the relations through which rules read the time."""
-    hidden = {each for each in world.signatures - world.stated if is_time_relation(each)}
+def _format_facts(facts: set[Fact], world: World) -> tuple[str, ...]:
+    """The facts as sorted text, without the internal relations through which rules read the time."""
+    hidden = {signature for signature in world.signatures - world.stated if is_time_relation(signature)}
     return tuple(sorted(str(fact) for fact in facts if signature_of(fact) not in hidden))
 
 
 def _suppose(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str]) -> Changes:
-    """Plays the change through on `tree`, a scratch copy of the world's, and commits nothing."""
+    """Apply the change to `tree`, a scratch copy of the world's tree, and compare. Commits nothing."""
     if not (add or remove):
         raise UsageError("Say what to suppose: facts to `add`, or facts or claims to `remove`.")
-    for held in [each for target in remove for each in retracting.claims_meant(tree, target)]:
-        retracting.close(tree, held, None)
+    for stored in [match for target in remove for match in retracting.find_claims(tree, target)]:
+        retracting.close(tree, stored, None)
     supposed = Document.new(_SUPPOSED, {"title": "What if"})
     for fact in dict.fromkeys(str(arguments.fact(text)) for text in add):
         claim = Claim(
@@ -149,34 +151,38 @@ def _suppose(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str
         supposed.add(replace(claim, id=claim.fresh_id()))
     tree.save(supposed)
     reconcile_claims(tree, everything=True)
-    found = _difference(before, World(tree))
+    result = _difference(before, World(tree))
     return replace(
-        found,
-        opened=tuple(each for each in found.opened if each.files != (_SUPPOSED,)),
+        result,
+        opened=tuple(info for info in result.opened if info.files != (_SUPPOSED,)),
         violations=tuple(finding.message for finding in new_violations(tree)),
     )
 
 
 def periods_of(world: World, target: str) -> list[Period]:
-    """Of the facts that match an atom, or that name a subject."""
+    """The periods of the facts that match an atom, or that name a subject."""
     if "(" in target:
         goal = world.entities.within(arguments.goal(target))
         atom = goal.body[0]
         if len(goal.body) > 1 or not isinstance(atom, Atom):
             raise UsageError("Give one atom, such as works_at(nadia, X), or a subject's name.")
         if any(rule.head.signature == atom.signature for program in world.programs for rule in program.rules):
-            return _derived(world, atom)
-        found = [(atom.relation, span) for span in world.spans(atom.signature) if matches(atom, span.args)]
+            return _derived_periods(world, atom)
+        matching = [(atom.relation, span) for span in world.spans(atom.signature) if matches(atom, span.args)]
     else:
         subject = world.entities.symbol(symbol_of(target))
-        spans = ((each.name, span) for each in sorted(world.stated) for span in world.spans(each))
-        found = [(name, span) for name, span in spans if subject in span.args or target in (name, *span.args)]
-    found.sort(key=lambda pair: (pair[1].start, pair[1].end, pair[0], pair[1].claim))
+        spans = (
+            (signature.name, span) for signature in sorted(world.stated) for span in world.spans(signature)
+        )
+        matching = [
+            (name, span) for name, span in spans if subject in span.args or target in (name, *span.args)
+        ]
+    matching.sort(key=lambda pair: (pair[1].start, pair[1].end, pair[0], pair[1].claim))
     return [
         _period(
             world, Fact(name, span.args), span.start, span.end, span.claim, superseded=bool(span.successor)
         )
-        for name, span in found
+        for name, span in matching
     ]
 
 
@@ -189,32 +195,36 @@ def _period(
         status = "current"
     else:
         status = "superseded" if superseded else "ended"
-    return Period(fact=str(fact), since=_spelt(start), until=_spelt(end), claim=claim, status=status)
+    return Period(
+        fact=str(fact), since=_format_moment(start), until=_format_moment(end), claim=claim, status=status
+    )
 
 
-def _spelt(moment: float) -> str | None:
+def _format_moment(moment: float) -> str | None:
     if not math.isfinite(moment):
         return None
     return format_instant(datetime.fromtimestamp(moment, UTC)).removesuffix("T00:00:00Z")
 
 
-def _derived(world: World, atom: Atom) -> list[Period]:
-    """Evaluated at each moment when something that it can depend on began or ended."""
+def _derived_periods(world: World, atom: Atom) -> list[Period]:
+    """The periods of a derived atom, found by evaluating it whenever one of its inputs began or ended."""
     needed = demand.dependencies_of(world.programs, [atom.signature])
     stated = {*needed, *filter(None, map(base_relation, needed))}
-    edges = {edge for each in stated for span in world.spans(each) for edge in (span.start, span.end)}
+    edges = {
+        edge for signature in stated for span in world.spans(signature) for edge in (span.start, span.end)
+    }
     moments = sorted(edge for edge in edges if -math.inf < edge <= world.moment)
-    if len(moments) > _MOST_MOMENTS:
+    if len(moments) > _MAX_MOMENTS:
         raise UsageError(
-            f"It depends on over {_MOST_MOMENTS} changes. Ask `query --as-of` for the times that matter."
+            f"It depends on over {_MAX_MOMENTS} changes. Ask `query --as-of` for the times that matter."
         )
     began: dict[Fact, float] = {}
     periods = []
     for moment in (-math.inf, *moments):
         then = world.at(moment if math.isfinite(moment) else min(moments, default=world.moment) - 1)
-        held = set(_instances(then, atom))
-        periods += [(began.pop(fact), moment, fact) for fact in list(began) if fact not in held]
-        began |= dict.fromkeys(held - began.keys(), moment)
+        true_facts = set(_instances(then, atom))
+        periods += [(began.pop(fact), moment, fact) for fact in list(began) if fact not in true_facts]
+        began |= dict.fromkeys(true_facts - began.keys(), moment)
     periods += [(start, math.inf, fact) for fact, start in began.items()]
     return [
         _period(world, fact, start, end, None)

@@ -1,4 +1,4 @@
-"""Asking what is true, and why."""
+"""The `query`, `why`, `why_not` and `vocabulary` operations."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,8 +17,8 @@ from brain.logic.syntax import Atom, Constant, Goal, Signature, signature_of
 from brain.logic.terms import Fact, Symbol, Value
 from brain.ops import arguments
 from brain.ops.definition import ToolSpec, operation
-from brain.ops.near_misses import claim_hint
-from brain.ops.reading import describe
+from brain.ops.reading import claim_info
+from brain.ops.suggestions import claim_hint
 from brain.ops.workspace import Warn, Workspace
 from brain.results import Absence, ProofStep, Relation
 from brain.store.catalog_tables import load_arguments
@@ -33,11 +33,14 @@ Row = dict[str, str | int | Decimal | date]
 AsOf = Annotated[str | None, "What held at this time: 2026, 2026-06 or 2026-06-01. Default: now."]
 KnownAt = Annotated[str | None, "What the memory believed at this time or commit. Default: now."]
 
-_DEEPEST_PREMISE = 30
+_MAX_PROOF_DEPTH = 30
 
 
-def _plain(answers: Iterable[dict[str, Value]]) -> list[Row]:
-    return [{key: v.name if isinstance(v, Symbol) else v for key, v in each.items()} for each in answers]
+def _as_rows(answers: Iterable[dict[str, Value]]) -> list[Row]:
+    return [
+        {key: value.name if isinstance(value, Symbol) else value for key, value in answer.items()}
+        for answer in answers
+    ]
 
 
 @operation(
@@ -66,8 +69,8 @@ def query(
         parsed = arguments.goal(goal)
         answers = world.answer(parsed)
         if not answers:
-            warn_of_slips(world, parsed, workspace.warn)
-        return _plain(answers)
+            warn_of_unknown_relations(world, parsed, workspace.warn)
+        return _as_rows(answers)
 
 
 @query.text
@@ -117,13 +120,13 @@ def vocabulary(workspace: Workspace) -> list[Relation]:
         return relations_in(world)
 
 
-def warn_of_slips(world: World, goal: Goal, warn: Warn) -> None:
-    """Say if nothing defines a relation of the goal, or if a rule under it reads a near miss."""
+def warn_of_unknown_relations(world: World, goal: Goal, warn: Warn) -> None:
+    """Warn if nothing defines a relation of the goal, or if a rule that it uses seems to misspell one."""
     known = world.given
-    under = demand.slice_programs(world.programs, demand.relations_in(goal.body))
+    used_rules = demand.slice_programs(world.programs, demand.relations_in(goal.body))
     for warning in checks.goal_warnings(goal, world.programs, known):
         warn(f"{warning.message}. {warning.remedy}")
-    for warning in checks.warnings(under, known):
+    for warning in checks.warnings(used_rules, known):
         if warning.remedy.startswith("Did you mean"):
             warn(str(warning))
 
@@ -138,33 +141,34 @@ def read_rules(file: Path) -> str:
 
 
 def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Row]:
-    """Files alone, without any memory. Like clingo, it gives no answer if a constraint is broken."""
+    """Answer a goal from rule files alone. Like clingo, it gives no answer if a constraint is broken."""
     goal, programs = arguments.goal(text), [parse_program(read_rules(file), str(file)) for file in files]
     checks.check(programs)
     for warning in (*checks.warnings(programs), *checks.goal_warnings(goal, programs)):
         warn(str(warning))
     constrained = {
-        each
+        signature
         for program in programs
         for rule in program.constraints
-        for each in demand.relations_in(rule.body)
+        for signature in demand.relations_in(rule.body)
     }
     if any(program.constraints for program in programs):
         for violation in Engine(demand.slice_programs(programs, constrained)).violations()[:1]:
             place = violation.constraint.position
             facts = ", ".join(map(str, violation.facts)) or "what is missing"
             raise FormatError(f"{place.file}:{place.line}: `{violation.constraint}` is broken by {facts}.")
-    return _plain(demand.answer(programs, lambda signature: (), goal))
+    return _as_rows(demand.answer(programs, lambda signature: (), goal))
 
 
 def proof_of(world: World, target: str) -> ProofStep:
-    if held := claims.lookup(world.tree, target):
-        return _why_claim(world, held, set())
+    """The proof of a claim, by id, or of a fact."""
+    if stored := claims.lookup(world.tree, target):
+        return _claim_proof(world, stored, set())
     hint = _id_hint(world, target)
     if hint or ("(" not in target and target[:1].isdigit()):
         raise NotFoundError(f"There is no claim {target!r}.{hint} `brain claims` lists their ids.")
     fact = world.entities.fact(arguments.fact(target))
-    proof = _proof(world, fact)
+    proof = _fact_proof(world, fact)
     if proof is None:
         raise NotFoundError(
             f"{fact} is no claim's id, and does not hold. `brain why-not` says what is missing."
@@ -173,35 +177,35 @@ def proof_of(world: World, target: str) -> ProofStep:
 
 
 def _id_hint(world: World, target: str) -> str:
-    """A part of an id reads as a fact without arguments too, but then of a relation that nothing names."""
+    """A hint if the target is probably part of a claim id, which also parses as a fact without arguments."""
     if "(" in target or Signature(target.strip().rstrip(". "), 0) in world.signatures:
         return ""
     return claim_hint(world.tree, target)
 
 
-def _proof(world: World, fact: Fact) -> ProofStep | None:
-    return Explainer(world, {signature_of(fact)}).tree_of(fact, partial(describe, world.tree))
+def _fact_proof(world: World, fact: Fact) -> ProofStep | None:
+    return Explainer(world, {signature_of(fact)}).tree_of(fact, partial(claim_info, world.tree))
 
 
-def _why_claim(world: World, held: StoredClaim, above: set[str]) -> ProofStep:
-    """`above` are the claims that this one is a premise of, so that a circle ends."""
-    claim, premises, conditions = held.claim, [], []
+def _claim_proof(world: World, stored: StoredClaim, ancestors: set[str]) -> ProofStep:
+    """`ancestors` are the claims that this one is a premise of. They stop a circular proof."""
+    claim, premises, conditions = stored.claim, [], []
     confidence = 1.0 if claim.confidence is None else claim.confidence
     if claim.when:
         fact = world.fact(claim.when)
-        proof = _proof(world, fact)
-        lacking = () if proof else tuple(explain_absence(world, claim.when).explanation.split("\n"))
-        premises.append(proof or ProofStep(fact=str(fact), holds=False, conditions=lacking, confidence=0.0))
-    for premise in claim.premises if len(above) < _DEEPEST_PREMISE else ():
-        if premise not in above and (other := claims.get(world.tree, premise)):
-            premises.append(_why_claim(world, other, {*above, held.id}))
+        proof = _fact_proof(world, fact)
+        missing = () if proof else tuple(explain_absence(world, claim.when).explanation.split("\n"))
+        premises.append(proof or ProofStep(fact=str(fact), holds=False, conditions=missing, confidence=0.0))
+    for premise in claim.premises if len(ancestors) < _MAX_PROOF_DEPTH else ():
+        if premise not in ancestors and (other := claims.get(world.tree, premise)):
+            premises.append(_claim_proof(world, other, {*ancestors, stored.id}))
     for step in premises:
         confidence *= 1.0 if step.confidence is None else step.confidence
     conditions += [claim.note + (f" See claim {claim.by}." if claim.by else "")] if claim.closed else []
     return ProofStep(
         fact=None,
         holds=not claim.closed,
-        claims=(describe(world.tree, held),),
+        claims=(claim_info(world.tree, stored),),
         conditions=tuple(conditions),
         premises=tuple(premises),
         confidence=0.0 if claim.closed else round(confidence, 6),
@@ -209,16 +213,16 @@ def _why_claim(world: World, held: StoredClaim, above: set[str]) -> ProofStep:
 
 
 def explain_absence(world: World, text: str) -> Absence:
-    held = claims.lookup(world.tree, text)
-    hint = "" if held else _id_hint(world, text)
+    stored = claims.lookup(world.tree, text)
+    hint = "" if stored else _id_hint(world, text)
     try:
-        when = held.claim.when if held else None
+        when = stored.claim.when if stored else None
         fact = world.fact(when) if when else world.entities.fact(arguments.fact(text))
     except UsageError as error:
         raise UsageError(f"There is no claim {text!r}.{hint}") if hint else error from None
     reasons = world.engine({signature_of(fact)}).why_not(fact)
     missing = list(dict.fromkeys(_missing(reasons))) if reasons else []
-    own = Atom(fact.relation, tuple(map(Constant, fact.args)))
+    atom = Atom(fact.relation, tuple(map(Constant, fact.args)))
     return Absence(
         fact=str(fact),
         holds=reasons is None,
@@ -227,7 +231,8 @@ def explain_absence(world: World, text: str) -> Absence:
         if reasons
         else f"{fact} holds. `brain why` gives its proof.",
         claims=tuple(
-            describe(world.tree, each) for each in _lapsed(world, [own, *missing] if reasons else [])
+            claim_info(world.tree, claim)
+            for claim in _claims_stating(world, [atom, *missing] if reasons else [])
         ),
     )
 
@@ -246,7 +251,8 @@ def matches(atom: Atom, args: Sequence[Value]) -> bool:
     )
 
 
-def _lapsed(world: World, atoms: Sequence[Atom]) -> list[StoredClaim]:
+def _claims_stating(world: World, atoms: Sequence[Atom]) -> list[StoredClaim]:
+    """The claims that state a matching fact, whether or not they are in force."""
     ids: list[str] = []
     for atom in atoms:
         rows = world.tree.rows(
@@ -254,7 +260,7 @@ def _lapsed(world: World, atoms: Sequence[Atom]) -> list[StoredClaim]:
         )
         loaded = load_arguments((row[1] for row in rows), world.entities.symbol)
         ids += [row[0] for row, args in zip(rows, loaded, strict=True) if matches(atom, args)]
-    return [held for claim_id in dict.fromkeys(ids) if (held := claims.get(world.tree, claim_id))]
+    return [stored for claim_id in dict.fromkeys(ids) if (stored := claims.get(world.tree, claim_id))]
 
 
 def relations_in(world: World) -> list[Relation]:
@@ -265,10 +271,10 @@ def relations_in(world: World) -> list[Relation]:
     ):
         stated.setdefault(Signature(relation, arity), {})[claim_id] = args
     heads = [rule.head.signature for program in world.programs for rule in program.rules]
-    found = []
+    relations = []
     for signature in world.signatures | world.singles:
         examples = load_arguments(list(stated.get(signature, {}).values())[-1:], world.entities.symbol)
-        found.append(
+        relations.append(
             Relation(
                 name=signature.name,
                 arity=signature.arity,
@@ -278,4 +284,4 @@ def relations_in(world: World) -> list[Relation]:
                 example=str(Fact(signature.name, examples[0])) if examples else None,
             )
         )
-    return sorted(found, key=lambda each: (-each.facts, each.name, each.arity))
+    return sorted(relations, key=lambda entry: (-entry.facts, entry.name, entry.arity))

@@ -17,7 +17,7 @@ from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.times import today
 from brain.formats.tombstones import TombstoneFilter
-from brain.ops.creating import keep_to_owner
+from brain.ops.creating import restrict_to_owner
 from brain.ops.forgetting import cleanup, purging, rewriting, sweeping
 from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.ops.importing import captures
@@ -52,7 +52,7 @@ def sync(git: Git, progress: Progress, address: str | None = None, *, interactiv
     target = remotes.find(git, address)
     # `git clone` leaves the folder open to other users.
     with contextlib.suppress(PermissionError):
-        keep_to_owner(git.root)
+        restrict_to_owner(git.root)
     captures.drain(git, progress)
     with _sync_lock(git):
         landing.finish_cleanup(git, progress)

@@ -1,4 +1,4 @@
-"""Adding, listing and removing rule files."""
+"""The operations that add, list and remove rule files."""
 
 import posixpath
 from dataclasses import replace
@@ -15,9 +15,9 @@ from brain.logic.engine import Engine, Limits
 from brain.logic.parser import parse_program
 from brain.logic.syntax import Signature, signature_of
 from brain.ops.definition import PathLike, ToolSpec, operation
-from brain.ops.intake import agents_name, safe_label
 from brain.ops.reading import labelled_claim_lines
 from brain.ops.reasoning.querying import read_rules, vocabulary
+from brain.ops.sanitizing import safe_agent_name, safe_label
 from brain.ops.workspace import Workspace
 from brain.results import Effects, RuleFile
 from brain.store.history import Message
@@ -30,9 +30,9 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer
 
-_MANDATE = WritePolicy("rules", layout.is_rules)
-# A report on new rules is not worth the wait that the usual limits allow.
-_A_GLANCE = Limits(facts=20_000, rounds=5_000, work=1_000_000)
+_WRITE_POLICY = WritePolicy("rules", layout.is_rules)
+# Lower than the engine's usual limits, so that the report on new rules is quick.
+_REPORT_LIMITS = Limits(facts=20_000, rounds=5_000, work=1_000_000)
 
 
 def path_for(name: str) -> str:
@@ -63,7 +63,7 @@ def remove_rules(workspace: Workspace, name: str) -> Effects:
             raise NotFoundError(f"There are no rules named {name!r}. `brain rules list` shows them.")
         tree.write(paths[0], rules.scope_to_project(visible, paths[0], None))
         message = Message(f"Remove the rules in {posixpath.basename(paths[0])}")
-        return effects_of(tree, writer.land(replace(_MANDATE, audience=workspace.audience), message))
+        return effects_of(tree, writer.land(replace(_WRITE_POLICY, audience=workspace.audience), message))
 
 
 @operation("destroys", tool=ToolSpec("Set or remove rules"))
@@ -101,7 +101,7 @@ def _add_from_agent(workspace: Workspace, name: str, text: str) -> Effects:
         raise UsageError(f"{program.facts[0]} is a fact, not a rule. State it with `remember`.")
     if not str(program):
         raise UsageError("The text holds no rule or constraint.")
-    author = f" from the agent {agents_name(workspace.agent or 'agent')}"
+    author = f" from the agent {safe_agent_name(workspace.agent or 'agent')}"
     return _write_rules(workspace, path, text, author)
 
 
@@ -111,21 +111,24 @@ def _write_rules(workspace: Workspace, path: str, text: str, author: str = "") -
         tree = writer.tree
         verb = "Replace" if tree.alike(path) else "Add"
         tree.write(path, rules.scope_to_project(scoped_to(tree, audience), path, text.encode()))
-        mandate = replace(_MANDATE, audience=audience)
-        commit = writer.land(mandate, Message(f"{verb} the rules in {posixpath.basename(path)}{author}"))
+        policy = replace(_WRITE_POLICY, audience=audience)
+        commit = writer.land(policy, Message(f"{verb} the rules in {posixpath.basename(path)}{author}"))
         return replace(
             effects_of(tree, commit), warnings=tuple(unknown_relations(scoped_to(tree, audience), path))
         )
 
 
 def consequences(world: World, path: str) -> dict[Signature, list[str]]:
-    """The facts that hold now, of each relation that a rule file defines. Raises `LimitError` if many do."""
-    defined = {each for program in world.programs if program.name == path for each in program.defines}
+    """The current facts of each relation that a rule file defines. Raises `LimitError` if there are many."""
+    defined = {
+        signature for program in world.programs if program.name == path for signature in program.defines
+    }
     needed = demand.dependencies_of(world.programs, defined)
-    engine = Engine(demand.slice_programs(world.programs, needed), world.base_facts(needed), _A_GLANCE)
+    engine = Engine(demand.slice_programs(world.programs, needed), world.base_facts(needed), _REPORT_LIMITS)
     facts = [fact for fact in engine.facts() if signature_of(fact) in defined]
     return {
-        each: sorted(str(fact) for fact in facts if signature_of(fact) == each) for each in sorted(defined)
+        signature: sorted(str(fact) for fact in facts if signature_of(fact) == signature)
+        for signature in sorted(defined)
     }
 
 

@@ -1,4 +1,4 @@
-"""Making what comes from outside safe to store: cleaned, redacted and clipped before anything is written."""
+"""Makes outside text safe to store: cleans, redacts and clips it before anything is written."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -30,15 +30,15 @@ def safe_label(text: str | None) -> str | None:
     return (redact(clip(redact(clean(text)), _LABEL_CHARACTERS)) or None) if text else None
 
 
-def agents_name(given: str) -> str:
-    name = safe_label(attribution.safe_agent_name(safe_label(given) or ""))
+def safe_agent_name(text: str) -> str:
+    name = safe_label(attribution.safe_agent_name(safe_label(text) or ""))
     if not name or name != attribution.safe_agent_name(name):
-        raise UsageError(f"An agent needs a name of letters or digits, such as claude-code, not {given!r}.")
+        raise UsageError(f"An agent needs a name of letters or digits, such as claude-code, not {text!r}.")
     return name
 
 
 def safe_session(session: SourceSession, tool_chars: int, forgotten: Phrases | None = None) -> SourceSession:
-    """Clipping leaves no fragment of a `forgotten` phrase. Whole ones are the caller's to take out."""
+    """Clipping leaves no fragment of a `forgotten` phrase. The caller must remove whole phrases."""
     messages = tuple(
         _safe_message(session.source, message, tool_chars, forgotten)
         for message in with_private_spans_continued(session.messages)
@@ -74,7 +74,7 @@ def with_private_spans_continued(messages: Iterable[Message]) -> Iterator[Messag
 def _safe_id(identifier: str | None) -> str | None:
     label = safe_label(identifier)
     if identifier and label != fold_space(identifier):
-        # Two ids must not become one by being cleaned.
+        # Cleaning must not make two different ids equal.
         return f"{label or 'session'}-{layout.short_hash(identifier)}"
     return label
 
@@ -84,8 +84,8 @@ def _safe_message(source: str, message: Message, tool_chars: int, forgotten: Phr
     if message.role == "tool" and 0 < tool_chars < len(text):
         text = _clipped(text, tool_chars, forgotten)
     key, answers = (
-        layout.short_hash(f"{source}\n{each}", _KEY_CHARACTERS) if each else None
-        for each in (message.key, message.answers)
+        layout.short_hash(f"{source}\n{raw}", _KEY_CHARACTERS) if raw else None
+        for raw in (message.key, message.answers)
     )
     speaker, time = safe_label(message.speaker), _to_the_second(message.time)
     branch = message.branch and _safe_branch(message.branch)
@@ -94,12 +94,12 @@ def _safe_message(source: str, message: Message, tool_chars: int, forgotten: Phr
 
 @lru_cache(maxsize=256)
 def _safe_branch(name: str) -> str:
-    """Git allows no space in a branch's name, and one that had to be redacted names nothing."""
+    """Git allows no space in a branch name, and a name that needs redacting is of no use."""
     return name if safe_label(name) == name and " " not in name else NO_BRANCH
 
 
 def _clipped(text: str, limit: int, forgotten: Phrases | None) -> str:
-    """The start and the end: a log's verdict is usually its last lines."""
+    """Keep the start and the end of a text: a log's result is usually in its last lines."""
     stop, resume = limit - limit // 4, len(text) - limit // 4
     places = forgotten.places(text) if forgotten else []
     starts = [start for start, end in places if start < stop < end]
@@ -113,23 +113,28 @@ def is_redacted(text: str) -> bool:
     return _REDACTED in text
 
 
-def lost_a_secret(given: str | None, safe: str | None) -> bool:
-    return (safe or "").count(_REDACTED) > (given or "").count(_REDACTED)
+def was_redacted(original: str | None, sanitized: str | None) -> bool:
+    """Whether sanitizing redacted anything in the original text."""
+    return (sanitized or "").count(_REDACTED) > (original or "").count(_REDACTED)
 
 
 def is_clipped(text: str) -> bool:
     return bool(CLIP.search(text))
 
 
-def same_but_for_clipping(first: str, second: str) -> bool:
-    """Whether two texts can be one tool's output, kept under different limits."""
+def equal_except_clipping(first: str, second: str) -> bool:
+    """Whether two texts can be the same tool output, clipped to different limits."""
     if first == second:
         return True
-    one, other = CLIP.split(first), CLIP.split(second)
-    # One may have a fragment of a forgotten phrase where the other has the mark.
-    heads = sorted((each[0].removesuffix(MARK) for each in (one, other)), key=len)
-    tails = sorted((each[-1].removeprefix(MARK) for each in (one, other)), key=len)
-    return len(one) + len(other) > 2 and heads[1].startswith(heads[0]) and tails[1].endswith(tails[0])
+    first_parts, second_parts = CLIP.split(first), CLIP.split(second)
+    # One text may have a fragment of a forgotten phrase where the other has the marker.
+    heads = sorted((parts[0].removesuffix(MARK) for parts in (first_parts, second_parts)), key=len)
+    tails = sorted((parts[-1].removeprefix(MARK) for parts in (first_parts, second_parts)), key=len)
+    return (
+        len(first_parts) + len(second_parts) > 2
+        and heads[1].startswith(heads[0])
+        and tails[1].endswith(tails[0])
+    )
 
 
 def _to_the_second(time: datetime | None) -> datetime | None:

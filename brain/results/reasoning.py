@@ -1,4 +1,4 @@
-"""What is true, why, and since when."""
+"""Results of the reasoning operations: proofs, missing premises, changes, periods and relations."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ class ProofStep:
     holds: bool = True
     rule: str | None = None
     claims: tuple[ClaimInfo, ...] = ()
-    """The claims that state it. With no rule and no claim, a rule file or the clock does."""
+    """The claims that state it. With no rule and no claim, it comes from a rule file or the clock."""
     conditions: tuple[str, ...] = ()
     """Negations and comparisons that were met, or why it does not hold."""
     premises: tuple["ProofStep", ...] = ()
@@ -59,7 +59,7 @@ class Relation:
     name: str
     arity: int
     facts: int
-    """How many current claims state one."""
+    """How many current claims state a fact of this relation."""
     rules: int
     single: bool
     example: str | None

@@ -1,4 +1,4 @@
-"""What an agent means by a path or a name. Nothing that it can mean lies outside the tree."""
+"""Resolves the paths and names that an agent gives. None of them can lead outside the tree."""
 
 import re
 
@@ -7,11 +7,11 @@ from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree
 
 _CITED = re.compile(r"(?:\.\./)+(sessions/.+/transcript\.md)")
-"""A transcript as a page's citations spell it."""
+"""A transcript's relative path, as written in a page's citations."""
 
 
 def is_visible(path: str) -> bool:
-    """Whether the read tools show the path. Nothing hidden is, so neither `.git`, `.brain` nor `..`."""
+    """Whether the read tools show a path. No part may start with a dot, as `.git`, `.brain` and `..` do."""
     return not any(part.startswith(".") for part in path.split("/"))
 
 
@@ -19,8 +19,8 @@ def is_under(path: str, prefix: str) -> bool:
     return not prefix or path == prefix or path.startswith(f"{prefix}/")
 
 
-def inside(path: str) -> str:
-    """The path as the tree spells it; empty for the root."""
+def tree_path(path: str) -> str:
+    """Normalize a path to the tree's form, which is empty for the root. Refuses a path outside the tree."""
     cleaned = "/".join(part for part in path.strip().replace("\\", "/").split("/") if part not in ("", "."))
     if re.match(r"[/\\~]|[A-Za-z]:[/\\]", path.strip()) and (cleaned or len(path.strip()) > 1):
         raise UsageError(f"{path!r} is outside the memory. Paths are relative, such as knowledge/index.md.")
@@ -30,11 +30,11 @@ def inside(path: str) -> str:
 
 
 def locate(tree: Tree, name: str) -> str:
-    """The file that a path, a session's id or a page's name means."""
-    # A session's id is anyone's text, and may look like a path that would be refused.
+    """The path of the file that a path, a session's id or a page's name refers to."""
+    # A session's id can be any text, including text that would be refused as a path.
     if (info := sessions.by_id(tree, name)) and tree.read(name) is None:
         return info.path
-    path = inside(cited[1] if (cited := _CITED.fullmatch(name)) else name)
+    path = tree_path(cited[1] if (cited := _CITED.fullmatch(name)) else name)
     for candidate in (path, f"{path}/transcript.md"):
         if tree.read(candidate) is not None:
             return candidate
@@ -49,4 +49,4 @@ def locate(tree: Tree, name: str) -> str:
 def turn_at(tree: Tree, transcript: str, line: int) -> int:
     """The number of the turn that a transcript's line belongs to; 0 above the first."""
     above = (tree.read(transcript) or b"").split(b"\n", line)[:line]
-    return sum(bool(re.fullmatch(rb"## t\d+\s*", each)) for each in above)
+    return sum(bool(re.fullmatch(rb"## t\d+\s*", text)) for text in above)
