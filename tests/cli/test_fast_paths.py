@@ -5,7 +5,7 @@ from brain.cli import fast_paths
 
 
 @pytest.mark.parametrize(
-    ("line", "is_quick"),
+    ("line", "is_fast"),
     [
         ("search tea", True),
         ("search green --limit 1 tea --json", True),

@@ -126,7 +126,7 @@ def test_without_a_terminal_or_yes_nothing_is_done(cli, home, logs):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         (("--engine", "ollama"), "no engine 'ollama'"),
         (("--engine", "codex"), "Codex is not on the PATH"),
