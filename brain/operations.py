@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     import brain.ops.searching
     import brain.ops.sharing
     import brain.ops.transferring
-    import brain.viewer.exporting
+    import brain.viewer.static_site
     import dream.operations
     import sandbox.asking
     import sandbox.exploring.operations
@@ -158,7 +158,7 @@ class Operations:
     log = register(lambda: brain.ops.commits.log)
     diff = register(lambda: brain.ops.commits.diff)
     digest = register(lambda: dream.operations.digest)
-    export = register(lambda: brain.viewer.exporting.export_site)
+    export = register(lambda: brain.viewer.static_site.export_site)
     reindex = register(lambda: brain.ops.indexing.reindex)
 
     # Reasoning

@@ -10,7 +10,7 @@ from brain.ops.copies import Origin
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.store.paths import STALE_COPIES, git_folder, stale_copies_marker
-from brain.viewer.exporting import export
+from brain.viewer.static_site import export
 from sandbox.workset import opening
 
 

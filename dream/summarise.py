@@ -23,7 +23,7 @@ from dream.orient import Waiting
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import ContextOverflowError, Model
 from sandbox.agent.schemas import bind
-from sandbox.agent.structured import ask_for
+from sandbox.agent.structured import ask_structured
 from sandbox.agent.trace import Trace
 
 PART_CHARACTERS = 80_000
@@ -103,7 +103,7 @@ def _cached(task: Task, part: Digest, model: Model, budget: Budget, trace: Trace
     file = task.cache / f"{key[:32]}.json"
     with contextlib.suppress(OSError, ValueError):
         return Report(**bind(Report, json.loads(file.read_bytes())))
-    report = ask_for(Report, model, system, prompt, budget, trace, "summary")
+    report = ask_structured(Report, model, system, prompt, budget, trace, "summary")
     task.cache.mkdir(parents=True, exist_ok=True)
     write_atomically(file, json.dumps(asdict(report)).encode(), scratch=file.with_suffix(".tmp"), sync=False)
     return report

@@ -25,7 +25,7 @@ from sandbox.agent.model import Model, Tool
 from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace, new_trace
-from sandbox.citing import Checked, run_checked
+from sandbox.citations import CheckedReply, run_checked
 from sandbox.exploring.paths import locate
 from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_agent import recall_tool
@@ -82,7 +82,7 @@ def answer_with(
     today: date,
     *,
     index: bool = True,
-) -> Checked:
+) -> CheckedReply:
     """Run the agent. With `index`, it is given the compact index before the question."""
     cached = copy.copy(workspace)
     cached.world_cache = WorldCache()

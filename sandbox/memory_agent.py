@@ -6,11 +6,11 @@ from brain.ops.retrieval import context
 from brain.ops.workspace import Workspace
 from brain.wiki.tree import Tree
 from sandbox.agent.budget import Budget
-from sandbox.agent.loop import Agent, delegated
+from sandbox.agent.loop import Agent, subagent_errors
 from sandbox.agent.model import Model, Tool
 from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace
-from sandbox.citing import Checked, run_checked
+from sandbox.citations import CheckedReply, run_checked
 from sandbox.exploring.read_tools import read_tools
 from sandbox.prompts import prompt
 
@@ -19,7 +19,7 @@ _STEPS = 16
 
 def search_further(
     tree: Tree, need: str, evidence: str, model: Model, budget: Budget, trace: Trace
-) -> Checked:
+) -> CheckedReply:
     """Run the memory agent. It starts from `evidence`, the text that `context` gave."""
     system = f"{prompt('recall')}\n\n{prompt('citing')}"
     agent = Agent(model, system, read_tools(tree), budget.child(steps=_STEPS), trace, "recall")
@@ -32,7 +32,7 @@ def recall_tool(workspace: Workspace, tree: Tree, model: Model, budget: Budget, 
     def recall(need: Annotated[str, "What you need to know."]) -> str:
         """Have another agent search the whole memory, and report with citations. Slower than `search`."""
         evidence = context(workspace, need).text
-        with delegated("The memory agent"):
+        with subagent_errors("The memory agent"):
             return search_further(tree, need, evidence, model, budget, trace).with_faults
 
     return tool(recall)

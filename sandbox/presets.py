@@ -22,7 +22,7 @@ from brain.text.own_output import DREAM_MARK
 from brain.text.secrets import redact
 from sandbox.agent.budget import Budget, Usage
 from sandbox.agent.model import (
-    USUAL_OUTPUT,
+    MIN_OUTPUT_BUDGET,
     ContextOverflowError,
     Conversation,
     Model,
@@ -36,7 +36,7 @@ from sandbox.agent.model import (
 )
 from sandbox.agent.schemas import strict
 from sandbox.agent.tools import sendable
-from sandbox.clients.failures import RequestError
+from sandbox.clients.errors import RequestError
 from sandbox.processes import run_program
 
 _MAX_RUN_SECONDS = 3600.0
@@ -104,7 +104,7 @@ class _PresetModel:
         request = request_for(conversation)
         estimate = estimate_tokens(f"{request.system}{request.prompt}{request.schema or ''}")
         # The program has its own output limit, so a reply can cost more than is reserved.
-        with budget.request(Usage(estimate, conversation.max_output or USUAL_OUTPUT)) as charge:
+        with budget.request(Usage(estimate, conversation.max_output or MIN_OUTPUT_BUDGET)) as charge:
             try:
                 outcome = self._ask(request, Path(executable).absolute(), budget)
             except (PresetError, ProviderError) as error:

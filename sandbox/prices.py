@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from brain.settings import Settings
 from sandbox.agent.budget import Usage
-from sandbox.clients.addresses import is_vendor
+from sandbox.clients.urls import is_vendor
 from sandbox.providers import base_url
 
 PRICES_DATE = "December 2026"

@@ -17,14 +17,14 @@ _KEY_COMMAND_SECONDS = 60
 
 
 def budget_for(root: Path, settings: Settings) -> Budget:
-    return Budget(limits_for("run", settings), limits_for("day", settings), ledger_of(root))
+    return Budget(limits_for("run", settings), limits_for("day", settings), ledger_path(root))
 
 
 def limits_for(scope: str, settings: Settings) -> Limits:
     return Limits(*(settings.number(f"budget.{scope}_{unit}") for unit in ("tokens", "steps", "seconds")))
 
 
-def ledger_of(root: Path) -> Path:
+def ledger_path(root: Path) -> Path:
     return local_folder(root) / "spent.json"
 
 

@@ -38,8 +38,8 @@ def serve(
     Example: brain serve --port 7411
     """
     from brain.http import app as serving
-    from brain.web import listening
-    from brain.web.addresses import is_loopback
+    from brain.web import http_server
+    from brain.web.loopback import is_loopback
     from sandbox.providers import provider_for
 
     provider_for(engine, Settings.load())
@@ -55,9 +55,9 @@ def serve(
                 engine=engine,
                 model=model,
             ) as application,
-            listening.listen(host, port) as listener,
+            http_server.listen(host, port) as listener,
         ):
-            url = listening.address_of(listener)
+            url = http_server.url_of(listener)
             if not is_loopback(host):
                 warn("warning: other machines can reach this, and HTTP is not encrypted. Put TLS in front.")
             lines = (
@@ -66,4 +66,4 @@ def serve(
             )
             show({"url": url, "mcp": f"{url}/mcp", "token_file": file, "writable": writable}, as_json, lines)
             sys.stdout.flush()
-            listening.server_for(application).run([listener])
+            http_server.create_server(application).run([listener])

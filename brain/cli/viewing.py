@@ -69,15 +69,15 @@ def _serve(root: Path, port: int, opening: bool, as_json: bool) -> None:
     import threading
     import webbrowser
 
-    from brain.viewer.server import application
-    from brain.web import listening
+    from brain.viewer.server import create_app
+    from brain.web import http_server
 
     token, ticket = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
-    with Workspace(root, warn=warn) as workspace, listening.listen("127.0.0.1", port) as listener:
-        url, once = (f"{listening.address_of(listener)}/?token={each}" for each in (token, ticket))
+    with Workspace(root, warn=warn) as workspace, http_server.listen("127.0.0.1", port) as listener:
+        url, once = (f"{http_server.url_of(listener)}/?token={each}" for each in (token, ticket))
         show({"url": url}, as_json, (f"Showing {root}, read-only. Ctrl-C stops it.", url))
         sys.stdout.flush()
         if opening:
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(once,), daemon=True).start()
-        listening.server_for(application(workspace, token, ticket)).run([listener])
+        http_server.create_server(create_app(workspace, token, ticket)).run([listener])

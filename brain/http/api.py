@@ -19,7 +19,7 @@ from brain.operations import offered_by
 from brain.ops.definition import Operation
 from brain.ops.scoping import in_project
 from brain.ops.workspace import Workspace
-from brain.web.guard import refusal
+from brain.web.guard import error_response
 from sandbox.agent.operation_tools import LimitedArguments
 from sandbox.agent.tools import sendable
 
@@ -92,7 +92,7 @@ class Api:
                 result = self._endpoints[name].run(workspace, values)
             return Response(json.dumps(result, default=json_value), media_type="application/json")
         except BrainError as error:
-            return refusal(_status_of(error), sendable(str(error)))
+            return error_response(_status_of(error), sendable(str(error)))
 
     @contextlib.contextmanager
     def _workspace(self) -> Iterator[Workspace]:

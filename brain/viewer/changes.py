@@ -21,8 +21,8 @@ from brain.store.history import Commit, Delta
 from brain.viewer.site import Site
 from brain.wiki.claims import StoredClaim
 
-FILES_A_VIEW = 50
-SESSIONS_A_VIEW = 100
+FILES_PER_VIEW = 50
+SESSIONS_PER_VIEW = 100
 CHECKS = {
     "form": "Every citation and link resolves, and no secret is written.",
     "conservation": "No claim vanished, and nobody's own text was changed.",

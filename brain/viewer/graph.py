@@ -5,7 +5,7 @@ from collections import Counter
 
 from brain.formats import layout, markup
 from brain.store.catalog_tables import link_key
-from brain.viewer import addresses
+from brain.viewer import urls
 from brain.viewer.site import Site
 from brain.wiki import pages
 
@@ -54,7 +54,7 @@ def graph(site: Site) -> dict[str, object]:
         return [(place[source], place[target], count) for (source, target), count in counts.items()]
 
     return {
-        "nodes": [(addresses.key(path), site.title(path), kind_of(path)) for path in paths],
+        "nodes": [(urls.key(path), site.title(path), kind_of(path)) for path in paths],
         "context": edges(context),
         "evidence": edges(evidence),
         "start": place.get(pages.of_owner(site.tree) or ""),

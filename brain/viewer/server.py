@@ -14,16 +14,16 @@ from brain.ops.workspace import Workspace
 from brain.results import Hit
 from brain.search.request import Request as Query
 from brain.viewer.site import Site
-from brain.viewer.templating import POLICY, notice, static_files
+from brain.viewer.templating import CONTENT_SECURITY_POLICY, render_error, static_files
 from brain.viewer.views import Renderer
-from brain.web.browser_guard import BrowserGuard
+from brain.web.guard import BrowserGuard
 
 _HITS = 50
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_HEADERS = {"content-security-policy": f"{POLICY}; frame-ancestors 'none'"}
+_HEADERS = {"content-security-policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'none'"}
 
 
-def application(handles: Workspace, token: str, *tickets: str) -> ASGIApp:
+def create_app(handles: Workspace, token: str, *tickets: str) -> ASGIApp:
     home = f"/{secrets.token_hex(16)}/"
 
     def search(query: str) -> list[Hit]:
@@ -42,7 +42,7 @@ def application(handles: Workspace, token: str, *tickets: str) -> ASGIApp:
             status, title = (
                 (404, "Not found") if isinstance(error, NotFoundError) else (500, "It cannot be shown")
             )
-            return Response(notice(title, str(error), home), status, _HEADERS, "text/html")
+            return Response(render_error(title, str(error), home), status, _HEADERS, "text/html")
         return Response(body, 200, _HEADERS, _TYPES.get(posixpath.splitext(address)[1], "text/plain"))
 
     site = Starlette(routes=[Route(home + "{address:path}", answer)])

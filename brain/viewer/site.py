@@ -11,7 +11,7 @@ from brain.results import Hit
 from brain.store import history
 from brain.store.history import Commit
 from brain.truth.world import World
-from brain.viewer import addresses
+from brain.viewer import urls
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.pages import PageInfo
@@ -47,7 +47,7 @@ class Site:
     @cached_property
     def paths(self) -> dict[str, str]:
         """The file that each key stands for."""
-        return {addresses.key(path): path for path in (*self.documents, *self.sessions)}
+        return {urls.key(path): path for path in (*self.documents, *self.sessions)}
 
     @cached_property
     def _cited(self) -> dict[str, set[int]]:
@@ -92,7 +92,7 @@ class Site:
         shown = path in self.documents or (
             layout.is_session_file(path) and layout.transcript_of(path) in self.sessions
         )
-        return addresses.of_file(path) if shown else None
+        return urls.file_url(path) if shown else None
 
     def claim_address(self, held: StoredClaim) -> str | None:
         if held.id in self.claim_ids:
@@ -101,7 +101,7 @@ class Site:
         return summary and f"{summary}#c-{held.id}"
 
     def citation_address(self, citation: Citation) -> str | None:
-        return addresses.of_citation(citation) if citation.path in self.sessions else None
+        return urls.citation_url(citation) if citation.path in self.sessions else None
 
     def gist(self, transcript: str) -> str:
         """A line of a session's summary, if it has one."""

@@ -8,9 +8,9 @@ import jinja2
 
 from brain.formats.claim import Citation
 from brain.text.words import counted
-from brain.viewer import addresses, changes, graph, prose
+from brain.viewer import changes, formatting, graph, urls
 
-POLICY = (
+CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'"
 )
@@ -26,8 +26,8 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    modules = {"addresses": addresses, "changes": changes, "prose": prose, "kind_of": graph.kind_of}
-    templates.globals.update(modules, policy=POLICY, counted=counted, Citation=Citation)
+    modules = {"urls": urls, "changes": changes, "formatting": formatting, "kind_of": graph.kind_of}
+    templates.globals.update(modules, policy=CONTENT_SECURITY_POLICY, counted=counted, Citation=Citation)
     return templates
 
 
@@ -37,17 +37,17 @@ def static_files() -> dict[str, bytes]:
     return {f"static/{file.name}": file.read_bytes() for file in folder.iterdir() if file.is_file()}
 
 
-def notice(title: str, message: str, root: str) -> bytes:
+def render_error(title: str, message: str, root: str) -> bytes:
     """A view that says what went wrong, and needs no memory."""
-    return fill("notice", root, title=title, message=message)
+    return render_template("notice", root, title=title, message=message)
 
 
-def fill(template: str, root: str, **values: object) -> bytes:
+def render_template(template: str, root: str, **values: object) -> bytes:
     html = _templates().get_template(f"{template}.html").render(root=root, view=template, **values)
     return html.encode(errors="replace")
 
 
-def script(name: str, value: object) -> bytes:
+def render_data_script(name: str, value: object) -> bytes:
     """Data comes as a script, since a page opened from a file may not fetch."""
     data = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return f"window.{name} = {data};\n".encode(errors="replace")

@@ -1,24 +1,33 @@
 """The one renderer: an address in, a file's bytes out. The server and the export both ask it."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
+from brain.logic.syntax import Atom, Goal, Variable
+from brain.logic.terms import Fact
+from brain.ops.reasoning.comparing import periods_of
 from brain.ops.reasoning.querying import proof_of
-from brain.results import Conflict
+from brain.results import Conflict, Period
 from brain.truth.conflicts import find_conflicts
-from brain.viewer import addresses, changes, finding, graph, reasons
+from brain.viewer import changes, graph, search, urls
+from brain.viewer.formatting import format_turns
 from brain.viewer.site import Site
-from brain.viewer.templating import fill, script, static_files
-from brain.viewer.turns import turns_of
+from brain.viewer.templating import render_data_script, render_template, static_files
 from brain.wiki import claims, sessions
+from brain.wiki.claims import StoredClaim
 
 _LISTS = ("index", "sessions", "changes", "proofs", "conflicts", "graph", "search")
 _ADDRESS = re.compile(r"([a-z]+)/([a-z0-9-]+)\.html")
 _T = TypeVar("_T")
+
+FACTS_A_RELATION = 200
 
 
 def _required(found: _T | None) -> _T:
@@ -35,8 +44,8 @@ class Renderer:
         """Everything that an export holds."""
         site = self._site
         yield from (*(f"{name}.html" for name in _LISTS), *static_files(), "data/graph.js")
-        yield from map(addresses.of_file, (*site.documents, *site.sessions))
-        yield from (f"timeline/{addresses.key(path)}.html" for path in site.documents if layout.is_page(path))
+        yield from map(urls.file_url, (*site.documents, *site.sessions))
+        yield from (f"timeline/{urls.key(path)}.html" for path in site.documents if layout.is_page(path))
         yield from (f"month/{month}.html" for month in self._months)
         yield from (f"claim/{claim_id}.html" for claim_id in sorted(site.claim_ids))
         yield from (f"fact/{key}.html" for key in self._facts)
@@ -50,9 +59,9 @@ class Renderer:
         if address in static_files():
             return static_files()[address]
         if address == "data/graph.js":
-            return script("brainGraph", graph.graph(site))
+            return render_data_script("brainGraph", graph.graph(site))
         if address == "data/search.js" and site.search is None:
-            return script("brainEntries", list(finding.entries(site)))
+            return render_data_script("brainEntries", list(search.static_index(site)))
         lists: dict[str, Callable[[], dict[str, Any]]] = {
             "index.html": self._index,
             "sessions.html": lambda: {"months": self._months},
@@ -60,10 +69,10 @@ class Renderer:
             "proofs.html": self._proofs,
             "conflicts.html": lambda: {"conflicts": self._conflicts},
             "graph.html": dict,
-            "search.html": lambda: {"query": query, "entries": list(finding.found(site, query))},
+            "search.html": lambda: {"query": query, "entries": list(search.search_results(site, query))},
         }
         if address in lists:
-            return fill(address.removesuffix(".html"), "", site=site, **lists[address]())
+            return render_template(address.removesuffix(".html"), "", site=site, **lists[address]())
         kind, key = _required(_ADDRESS.fullmatch(address)).groups()
         views: dict[str, Callable[[str], dict[str, Any]]] = {
             "page": self._page,
@@ -74,25 +83,25 @@ class Renderer:
             "fact": lambda fact: {"proof": proof_of(site.world, _required(self._facts.get(fact)))},
             "change": self._change,
         }
-        return fill(kind, addresses.UP, site=site, **_required(views.get(kind))(key))
+        return render_template(kind, urls.TO_ROOT, site=site, **_required(views.get(kind))(key))
 
     @cached_property
     def _conflicts(self) -> list[Conflict]:
         return find_conflicts(self._site.world)
 
     @cached_property
-    def _derived(self) -> list[reasons.Derived]:
-        return reasons.derived(self._site)
+    def _derived(self) -> list["Derived"]:
+        return derived_relations(self._site)
 
     @cached_property
     def _facts(self) -> dict[str, str]:
-        return {addresses.fact_key(fact): fact for each in self._derived for fact in each.facts}
+        return {urls.fact_key(fact): fact for each in self._derived for fact in each.facts}
 
     @cached_property
     def _months(self) -> dict[str, list[sessions.SessionInfo]]:
         months: dict[str, list[sessions.SessionInfo]] = {}
         for path, info in reversed(self._site.sessions.items()):
-            months.setdefault(addresses.month_key(path), []).append(info)
+            months.setdefault(urls.month_key(path), []).append(info)
         return months
 
     def _index(self) -> dict[str, Any]:
@@ -146,7 +155,7 @@ class Renderer:
             "info": info,
             "session": session,
             "summary": site.tree.parsed(layout.summary_of(info.path)),
-            "turns": turns_of(site, info.path, session),
+            "turns": format_turns(site, info.path, session),
         }
 
     def _timeline(self, key: str) -> dict[str, Any]:
@@ -154,8 +163,8 @@ class Renderer:
         path = _required(site.documents.get(site.paths.get(key, ""))).path
         return {
             "path": path,
-            "periods": reasons.periods(site, path),
-            "dated": reasons.dated_claims(site, path),
+            "periods": _periods(site, path),
+            "dated": _dated_claims(site, path),
         }
 
     def _claim(self, claim_id: str) -> dict[str, Any]:
@@ -172,18 +181,65 @@ class Renderer:
         deltas, touched = changes.deltas_of(site, commit)
         parts = _parts(len(deltas))
         part = _required(next((each for each in parts if str(each) == number), None))
-        shown = deltas[(part - 1) * changes.FILES_A_VIEW : part * changes.FILES_A_VIEW]
+        shown = deltas[(part - 1) * changes.FILES_PER_VIEW : part * changes.FILES_PER_VIEW]
         latest = [info for path, info in reversed(site.sessions.items()) if path in touched]
         return {
             "commit": commit,
             "files": list(map(partial(changes.file_change, site), shown)),
             "total": len(deltas),
             "touched": len(touched),
-            "sessions": latest[: changes.SESSIONS_A_VIEW] if part == 1 else [],
+            "sessions": latest[: changes.SESSIONS_PER_VIEW] if part == 1 else [],
             "part": part,
             "parts_of": parts,
         }
 
 
 def _parts(files: int) -> range:
-    return range(1, max(files - 1, 0) // changes.FILES_A_VIEW + 2)
+    return range(1, max(files - 1, 0) // changes.FILES_PER_VIEW + 2)
+
+
+@dataclass(frozen=True, slots=True)
+class Derived:
+    relation: str
+    facts: list[str]
+    total: int = 0
+    error: str | None = None
+
+
+def derived_relations(site: Site) -> list[Derived]:
+    """Each relation that has a rule and a fact. One that cannot be worked out says why."""
+    world, found = site.world, []
+    try:
+        heads = sorted({rule.head.signature for program in world.programs for rule in program.rules})
+    except BrainError as error:
+        return [Derived("The rules cannot run", [], error=str(error))]
+    for head in heads:
+        names = [f"V{index}" for index in range(head.arity)]
+        try:
+            answers = world.answer(Goal((Atom(head.name, tuple(map(Variable, names))),)))
+        except BrainError as error:
+            found.append(Derived(str(head), [], error=str(error)))
+            continue
+        facts = (str(Fact(head.name, tuple(each[name] for name in names))) for each in answers)
+        if answers:
+            found.append(Derived(str(head), list(islice(facts, FACTS_A_RELATION)), len(answers)))
+    return found
+
+
+def _periods(site: Site, path: str) -> list[Period]:
+    """Rules that do not run are reported among the conflicts, and leave the rest of a timeline standing."""
+    with contextlib.suppress(BrainError):
+        # A bracket would make the title read as an atom.
+        return periods_of(site.world, site.title(path).replace("(", " "))
+    return []
+
+
+def _dated_claims(site: Site, path: str) -> list[tuple[str, StoredClaim]]:
+    """A page's claims, each with when it began or else was first said. The undated have "" and come last."""
+    rows = site.tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND path = ? ORDER BY rowid", path)
+    found = []
+    for held in filter(None, (site.claim(claim_id) for (claim_id,) in rows)):
+        said = (site.sessions.get(citation.path) for citation in held.claim.citations)
+        first = min((each.date for each in said if each and each.date), default="")
+        found.append(((held.claim.since or first)[:10], held))
+    return sorted(found, key=lambda pair: (not pair[0], pair[0]))

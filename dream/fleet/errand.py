@@ -15,8 +15,7 @@ from dream.fleet.members import Member, Notes
 from dream.fleet.processes import LostError, Worker
 from dream.fleet.results import MemberResult
 from dream.fleet.treasury import Purse, Treasury
-from sandbox.agent.budget import BudgetError, Daily
-from sandbox.agent.ledger import Ledger
+from sandbox.agent.budget import BudgetError, DailyAccount, Ledger
 from sandbox.providers import limits_for
 
 _ATTEMPTS = 4
@@ -56,7 +55,7 @@ class Errand:
     def _until_done(self) -> Done:
         terms = self._terms
         ledger = Ledger(None if terms.engine == OFFLINE else self._member.ledger())
-        daily = Daily(limits_for("day", terms.settings), ledger)
+        daily = DailyAccount(limits_for("day", terms.settings), ledger)
         self._purse = purse = Purse(terms.treasury, limits_for("run", terms.settings), daily)
         while not terms.cancelled.is_set():
             self._attempts += 1

@@ -13,7 +13,7 @@ from brain.disk import absolute, write_atomically
 from brain.errors import UsageError
 from brain.store import remote
 from brain.store.paths import state_folder
-from sandbox.providers import ledger_of
+from sandbox.providers import ledger_path
 
 # As Git tells them apart: a colon before any slash, unless it follows a drive's letter.
 _URL = re.compile(r"[^/\\]{2,}:")
@@ -68,7 +68,7 @@ class Member:
 
     def ledger(self) -> Path:
         root = Path(self.address)
-        return ledger_of(root) if self.in_place else self._kept("spent")
+        return ledger_path(root) if self.in_place else self._kept("spent")
 
     def notes(self) -> Notes:
         with contextlib.suppress(OSError, ValueError, TypeError):

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 
-from sandbox.agent.budget import BudgetError, Daily, Limits, require_room
+from sandbox.agent.budget import BudgetError, DailyAccount, Limits, check_limits
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class Treasury:
 class Purse:
     """One memory's spending, over all its attempts."""
 
-    def __init__(self, treasury: Treasury, run: Limits, daily: Daily) -> None:
+    def __init__(self, treasury: Treasury, run: Limits, daily: DailyAccount) -> None:
         self.spent = Spent()
         self.daily = daily
         self._treasury, self._run = treasury, run
@@ -33,10 +33,10 @@ class Purse:
         """The date that the request is booked under."""
         treasury, total = self._treasury, self._treasury.spent
         with treasury.changed:
-            require_room("run", self._run, self.spent.steps, self.spent.tokens, tokens)
+            check_limits("run", self._run, self.spent.steps, self.spent.tokens, tokens)
             while True:
                 try:
-                    require_room("fleet", treasury.limits, total.steps, total.tokens, tokens)
+                    check_limits("fleet", treasury.limits, total.steps, total.tokens, tokens)
                     break
                 except BudgetError as error:
                     # Others' requests mostly cost less than they reserved. A worker with requests of its own

@@ -9,7 +9,7 @@ from dream.review.cases import Case, Said, packet
 from dream.review.verdicts import Verdict
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import ContextOverflowError, Model
-from sandbox.agent.structured import ask_for
+from sandbox.agent.structured import ask_structured
 from sandbox.agent.trace import Trace
 
 
@@ -40,7 +40,7 @@ def judge(cases: Sequence[Case], model: Model, budget: Budget, trace: Trace) -> 
     doubts = {case.id: case.doubts for case in cases if case.doubts}
     shown = [CONTROLS[0], *cases, CONTROLS[1]] if doubts else cases
     try:
-        answer = ask_for(
+        answer = ask_structured(
             Verdicts, model, system_prompt(), f"{DREAM_MARK}\n{packet(shown)}", budget, trace, "review"
         )
     except ContextOverflowError:

@@ -24,7 +24,7 @@ from brain.ops.retrieval import DEFAULT_BUDGET
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures
-from brain.web.listening import in_background
+from brain.web.http_server import serve_in_background
 from evals.scratch import kept_memory
 from evals.speed.filler import Filler, questions_for
 from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
@@ -112,7 +112,7 @@ class _Bench:
                 requests.append(scope["type"])
                 await app(scope, receive, send)
 
-            with in_background(counted) as url:
+            with serve_in_background(counted) as url:
                 origin = Origin(str(self.scratch / "remote"), server=url, token=token)
                 opening.create(origin, START_TOKENS)
                 for number in range(self.runs):

@@ -5,17 +5,21 @@ settled afterwards, so requests in parallel cannot pass a cap together.
 """
 
 import contextlib
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+from brain.disk import write_atomically
 from brain.errors import BrainError, StoreError
-from sandbox.agent.ledger import Day, Ledger
 
 _OWNERS = {"run": "This run's", "day": "Today's", "child": "This task's", "fleet": "The fleet's"}
+
+_LOCK_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +82,7 @@ def _reached(scope: str, unit: str, limit: float | None, detail: str = "") -> Bu
     return BudgetError(f"{scope}.{unit}", message)
 
 
-def require_room(scope: str, limits: Limits, steps: int, tokens: int, wanted: int) -> None:
+def check_limits(scope: str, limits: Limits, steps: int, tokens: int, wanted: int) -> None:
     if limits.steps is not None and steps >= limits.steps:
         raise _reached(scope, "steps", limits.steps)
     if limits.tokens is not None and tokens + wanted > limits.tokens:
@@ -99,10 +103,10 @@ class Account(Protocol):
     def settle(self, date: str, reserved: int, spent: int) -> None: ...
 
 
-class Daily:
+class DailyAccount:
     """One run's part in the day's caps. Time counts from the run's start to its latest request."""
 
-    def __init__(self, limits: Limits, ledger: Ledger) -> None:
+    def __init__(self, limits: Limits, ledger: "Ledger") -> None:
         self.limits = limits
         self._ledger = ledger
         self._counted_until = time.monotonic()
@@ -118,7 +122,7 @@ class Daily:
         with self._today() as day:
             if self.seconds_left() <= 0:
                 raise _reached("day", "seconds", self.limits.seconds)
-            require_room("day", self.limits, day.steps, day.tokens, tokens)
+            check_limits("day", self.limits, day.steps, day.tokens, tokens)
             day.steps += 1
             day.tokens += tokens
             return day.date
@@ -128,7 +132,7 @@ class Daily:
             day.tokens = max(0, day.tokens + spent - (reserved if day.date == date else 0))
 
     @contextlib.contextmanager
-    def _today(self) -> Iterator[Day]:
+    def _today(self) -> Iterator["DailySpending"]:
         refusal = None
         try:
             with self._ledger.updating() as day:
@@ -166,7 +170,7 @@ class Budget:
         self._reserved = 0
         self._scope = "run"
         self._started = time.monotonic()
-        self._account: Account = account or Daily(day or Limits(), Ledger(ledger))
+        self._account: Account = account or DailyAccount(day or Limits(), Ledger(ledger))
         self._settled = threading.Condition()
         self._chain: tuple[Budget, ...] = (self,)
 
@@ -224,9 +228,65 @@ class Budget:
             raise self.out_of_time()
         for budget in self._chain:
             spent = budget.usage.total + budget._reserved
-            require_room(budget._scope, budget.limits, budget.steps, spent, tokens)
+            check_limits(budget._scope, budget.limits, budget.steps, spent, tokens)
         date = self._account.reserve(tokens)
         for budget in self._chain:
             budget.steps += 1
             budget._reserved += tokens
         return date
+
+
+@dataclass(slots=True)
+class DailySpending:
+    date: str
+    tokens: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+
+
+def _today() -> str:
+    return datetime.now().astimezone().date().isoformat()
+
+
+class Ledger:
+    """Without a file, it knows only of this process's spending."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._file = file
+        self._day = DailySpending(_today())
+
+    def read(self) -> DailySpending:
+        day = self._load(self._file) if self._file else self._day
+        return day if day.date == _today() else DailySpending(_today())
+
+    @contextlib.contextmanager
+    def updating(self) -> Iterator[DailySpending]:
+        """Today's entry, locked. What the block leaves in it is on disk before anything goes on."""
+        if self._file is None:
+            self._day = self.read()
+            yield self._day
+            return
+        from filelock import FileLock
+
+        try:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{self._file}.lock", timeout=_LOCK_SECONDS):
+                day = self.read()
+                yield day
+                write_atomically(self._file, json.dumps(asdict(day)).encode())
+        except OSError as error:
+            raise StoreError(f"Spending cannot be recorded in {self._file}: {error}") from None
+
+    @staticmethod
+    def _load(file: Path) -> DailySpending:
+        try:
+            saved = json.loads(file.read_bytes())
+            return DailySpending(
+                str(saved["date"]), int(saved["tokens"]), int(saved["steps"]), float(saved["seconds"])
+            )
+        except FileNotFoundError:
+            return DailySpending(_today())
+        except (OSError, ValueError, KeyError, TypeError):
+            raise StoreError(
+                f"Today's spending cannot be read from {file}. Delete the file to count again from zero."
+            ) from None

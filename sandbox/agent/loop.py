@@ -6,10 +6,10 @@ However a run ends, every call in `messages` has its result, so the conversation
 import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from brain.errors import BrainError, UsageError
-from sandbox.agent.budget import Budget, BudgetError
-from sandbox.agent.eliding import elide
+from sandbox.agent.budget import Budget, BudgetError, Usage
 from sandbox.agent.model import (
     ContextOverflowError,
     Conversation,
@@ -37,6 +37,9 @@ _CUT_OFF = (
 _EMPTY = "Your reply was empty. Call a tool, or give your final answer."
 _REPEATED = "You have made these calls before, with the same results. Do something else, or finish."
 _INTERRUPTED = "The run was interrupted before this call finished."
+
+_NOTICE = "[This result was removed because the context is full. If you need it, ask again for less.]"
+_WORTH_ELIDING = 2 * len(_NOTICE)
 
 
 class Agent:
@@ -181,7 +184,7 @@ class Agent:
 
 
 @contextlib.contextmanager
-def delegated(subagent: str) -> Iterator[None]:
+def subagent_errors(subagent: str) -> Iterator[None]:
     """A subagent that uses up its own steps has failed at its task; the run's budget is still good."""
     try:
         yield
@@ -189,3 +192,29 @@ def delegated(subagent: str) -> Iterator[None]:
         if error.own:
             raise ModelError(f"{subagent} did not finish. {error}") from None
         raise
+
+
+def elide(messages: Sequence[Message]) -> list[Message] | None:
+    """Without the older half of the tool results, by size. None when there are none left to remove."""
+    results = (
+        result for message in messages if isinstance(message, UserMessage) for result in message.results
+    )
+    large = [result for result in results if len(result.text) > _WORTH_ELIDING]
+    if not large:
+        return None
+    wanted = sum(len(result.text) for result in large) / 2
+    chosen: set[ToolResult] = set()
+    # The newest is what the model is waiting for, so it goes only when nothing else can.
+    for result in large[:-1] or large:
+        if wanted > 0:
+            chosen.add(result)
+            wanted -= len(result.text)
+    return [_without(message, chosen) for message in messages]
+
+
+def _without(message: Message, chosen: set[ToolResult]) -> Message:
+    if isinstance(message, Reply):
+        # Thinking is signed against all that came before it, and the count is of the longer conversation.
+        return replace(message, blocks=(), usage=Usage())
+    results = (replace(result, text=_NOTICE) if result in chosen else result for result in message.results)
+    return replace(message, results=tuple(results))

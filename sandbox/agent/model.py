@@ -9,11 +9,11 @@ from typing import Any, Literal, Protocol
 from brain.errors import BrainError
 from sandbox.agent.budget import Budget, Usage
 
-USUAL_OUTPUT = 8192
+MIN_OUTPUT_BUDGET = 8192
 """Tokens for the reply that a budget must have left before a request is sent."""
 
 # Prose takes about four bytes a token and code three. An estimate guards a cap, so it errs high.
-BYTES_A_TOKEN = 3
+BYTES_PER_TOKEN = 3
 _TOKENS_A_MESSAGE = 12
 _TOKENS_FOR_TOOL_USE = 600
 
@@ -131,7 +131,7 @@ def strict_json(text: str) -> Any:
 
 
 def estimate_tokens(text: str) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / BYTES_A_TOKEN)
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
 
 
 def estimate_message(message: Message) -> int:

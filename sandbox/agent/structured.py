@@ -14,7 +14,7 @@ _Shape = TypeVar("_Shape")
 _TRIES = 3
 
 
-def ask_for(
+def ask_structured(
     shape: type[_Shape], model: Model, system: str, prompt: str, budget: Budget, trace: Trace, name: str
 ) -> _Shape:
     trace.record(name, "prompt", model=model.name, text=prompt)

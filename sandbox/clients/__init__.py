@@ -1,7 +1,7 @@
 """Clients for models. Each uses the key and address that it is given, and nothing from the environment."""
 
 from sandbox.agent.model import Model, ProviderError
-from sandbox.clients.addresses import is_web_address
+from sandbox.clients.urls import is_http_url
 
 PROVIDERS = ("anthropic", "openai")
 
@@ -23,14 +23,14 @@ def connect(
         raise ProviderError(f"The API key for {provider} has a character that no key has. Copy it again.")
     if not key and not base_url:
         raise ProviderError(f"There is no API key for {provider}. Give one, or the URL of your own server.")
-    if base_url and not is_web_address(base_url):
+    if base_url and not is_http_url(base_url):
         raise ProviderError(f"The base URL for {provider} must be like http://localhost:11434/v1.")
-    from sandbox.clients.sending import Client
+    from sandbox.clients.retrying_client import Client
 
     if provider == "anthropic":
-        from sandbox.clients.messages_api import MessagesApi
+        from sandbox.clients.anthropic_api import AnthropicApi
 
-        return Client(model, MessagesApi(model, base_url, key), key, max_output)
+        return Client(model, AnthropicApi(model, base_url, key), key, max_output)
     from sandbox.clients.openai_api import OpenAiApi
 
     return Client(model, OpenAiApi(model, base_url, key), key, max_output)

@@ -7,10 +7,15 @@ import httpx2
 import openai
 
 from sandbox.agent.model import Conversation, Reply
-from sandbox.clients import chat_api, responses_api
-from sandbox.clients.addresses import is_vendor
-from sandbox.clients.failures import MALFORMED, AdaptedError, RequestError, from_body
-from sandbox.clients.sending import Line, http_client
+from sandbox.clients import openai_chat, openai_responses
+from sandbox.clients.errors import (
+    MALFORMED_STREAM_ERRORS,
+    RequestError,
+    UnsupportedParameterError,
+    error_from_body,
+)
+from sandbox.clients.retrying_client import RequestHandle, http_client
+from sandbox.clients.urls import is_vendor
 
 _URL = "https://api.openai.com/v1"
 # The parameters that a request can do without, each with the words that a server refuses it in.
@@ -40,12 +45,12 @@ class OpenAiApi:
         self._sdk.drop_ambient_headers()
         weakref.finalize(self, self._sdk.close)
 
-    def send(self, conversation: Conversation, limit: int, line: Line) -> Reply:
+    def send(self, conversation: Conversation, limit: int, line: RequestHandle) -> Reply:
         uses_responses = self._uses_responses
         if uses_responses:
-            parameters = responses_api.parameters(conversation) | {"max_output_tokens": limit}
+            parameters = openai_responses.parameters(conversation) | {"max_output_tokens": limit}
         else:
-            parameters = chat_api.parameters(conversation) | {self._limit_name: limit}
+            parameters = openai_chat.parameters(conversation) | {self._limit_name: limit}
         sent = {name: value for name, value in parameters.items() if name not in self._dropped}
         endpoint: Any = self._sdk.responses if uses_responses else self._sdk.chat.completions
         try:
@@ -53,14 +58,16 @@ class OpenAiApi:
                 line.opened(stream.response)
                 events = (event.to_dict(warnings=False) for event in stream)
                 if uses_responses:
-                    return responses_api.read(events, line.headers)
-                return chat_api.read(events, conversation, limit)
+                    return openai_responses.read(events, line.headers)
+                return openai_chat.read(events, conversation, limit)
         except openai.APIStatusError as error:
-            failure = from_body(error.body, error.status_code, error.response.headers)
+            failure = error_from_body(error.body, error.status_code, error.response.headers)
             raise self._adapted(failure, sent) from None
         except openai.APIError as error:
-            raise (from_body(error.body, None, line.headers) if error.body else line.broken(error)) from None
-        except (httpx2.HTTPError, httpx2.StreamError, *MALFORMED) as error:
+            raise (
+                error_from_body(error.body, None, line.headers) if error.body else line.broken(error)
+            ) from None
+        except (httpx2.HTTPError, httpx2.StreamError, *MALFORMED_STREAM_ERRORS) as error:
             raise line.broken(error) from None
 
     def _adapted(self, failure: RequestError, sent: dict[str, Any]) -> RequestError:
@@ -77,4 +84,4 @@ class OpenAiApi:
             self._dropped |= refused
         else:
             return failure
-        return AdaptedError(str(failure), failure.status)
+        return UnsupportedParameterError(str(failure), failure.status)

@@ -9,7 +9,7 @@ import httpx2
 
 from brain.errors import BrainError, UsageError
 from brain.formats.scope import Audience
-from brain.web.addresses import is_loopback
+from brain.web.loopback import is_loopback
 from sandbox.workset.delivery import Delivery, File, FileVersions
 
 _TIMEOUT_SECONDS = 600

@@ -20,8 +20,8 @@ from support import git, open_workspace
 
 from brain import BrainError, Memory, UsageError
 from brain.http.app import application
-from brain.web import listening
-from brain.web.guard import MOST_BYTES
+from brain.web import http_server
+from brain.web.guard import MAX_BODY_BYTES
 from sandbox.workset.remote import RemoteSource
 
 TOKEN = "a-token-made-up-for-tests"
@@ -31,7 +31,10 @@ ROUTES = ["/v1/search", "/v1/context", "/v1/start", "/v1/fetch", "/v1/recall", "
 
 @contextlib.contextmanager
 def serving(memory, **options):
-    with application(open_workspace(memory), TOKEN, **options) as app, listening.in_background(app) as url:
+    with (
+        application(open_workspace(memory), TOKEN, **options) as app,
+        http_server.serve_in_background(app) as url,
+    ):
         yield url
 
 
@@ -75,8 +78,8 @@ def test_host_and_origin_are_checked(served, headers, status):
 
 
 def test_an_oversized_request_is_refused_whether_or_not_it_says_so(served):
-    assert post(served, "/mcp", None, BEARER | {"content-length": str(MOST_BYTES + 1)})[0] == 413
-    assert post(served, "/v1/fetch", iter([b" " * MOST_BYTES, b"{}"]))[0] == 413
+    assert post(served, "/mcp", None, BEARER | {"content-length": str(MAX_BODY_BYTES + 1)})[0] == 413
+    assert post(served, "/v1/fetch", iter([b" " * MAX_BODY_BYTES, b"{}"]))[0] == 413
     assert post(served, "/v1/fetch", {"names": ["a"] * 1001})[0] == 400
     assert post(served, "/v1/search", {"query": "a" * 10_001})[0] == 400
 

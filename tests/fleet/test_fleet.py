@@ -19,8 +19,7 @@ from dream.fleet.members import members, read_list
 from dream.fleet.running import dream_fleet
 from dream.fleet.treasury import Purse, Treasury
 from evals.stress import tripwire
-from sandbox.agent.budget import BudgetError, Daily, Limits
-from sandbox.agent.ledger import Ledger
+from sandbox.agent.budget import BudgetError, DailyAccount, Ledger, Limits
 
 needs_ps = pytest.mark.skipif(os.name != "posix" or not shutil.which("ps"), reason="the hook needs sh and ps")
 
@@ -144,7 +143,7 @@ def test_the_total_holds_across_workers_and_the_day_across_clones(talked, with_m
 
 
 def purse(treasury, run=None):
-    return Purse(treasury, run or Limits(), Daily(Limits(), Ledger(None)))
+    return Purse(treasury, run or Limits(), DailyAccount(Limits(), Ledger(None)))
 
 
 def test_what_a_dead_worker_reserved_stays_spent():

@@ -12,7 +12,7 @@ from support import open_workspace
 from brain import Memory, UsageError
 from brain.settings import store_setting
 from sandbox.agent.budget import BudgetError
-from sandbox.citing import check
+from sandbox.citations import check_citations
 
 
 @pytest.fixture(scope="module")
@@ -96,13 +96,15 @@ def test_an_answer_that_stays_unverified_is_marked_and_fails(known):
 )
 def test_verdicts(known, text, verdict, count):
     with open_workspace(known).tree() as tree:
-        checked = check(tree, text)
+        checked = check_citations(tree, text)
     assert (checked.verdict, len(checked.citations)) == (verdict, count)
 
 
 def test_a_retracted_claim_is_no_evidence(known):
     with open_workspace(known).tree() as tree:
-        assert "not evidence" in check(tree, f"Yes [c:{claim_about(known, 'sesame').id}].").faults[0]
+        assert (
+            "not evidence" in check_citations(tree, f"Yes [c:{claim_about(known, 'sesame').id}].").faults[0]
+        )
 
 
 def test_recall_gives_the_synthesis_and_the_files_that_it_cites(known):

@@ -37,7 +37,7 @@ from sandbox.agent.model import (
 )
 from sandbox.agent.schemas import bind, schema_of, strict
 from sandbox.agent.tools import tool
-from sandbox.clients import connect, openai_api, sending
+from sandbox.clients import connect, openai_api, retrying_client
 from sandbox.prices import price_of
 
 
@@ -104,19 +104,19 @@ def test_nothing_is_taken_from_the_environment(provider, key, monkeypatch):
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_server_that_is_down(provider, monkeypatch):
-    monkeypatch.setattr(sending, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(retrying_client, "FIRST_PAUSE_SECONDS", 0)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         it = agent(provider, f"http://127.0.0.1:{unheard.getsockname()[1]}")
         with pytest.raises(ProviderError, match="cannot be reached"):
             it.run("Go")
-    assert (it.budget.steps, it.budget.usage.total) == (sending.ATTEMPTS, 0)
+    assert (it.budget.steps, it.budget.usage.total) == (retrying_client.ATTEMPTS, 0)
 
 
 def test_pauses_grow_unless_the_server_names_one(monkeypatch):
     pauses = []
     with ModelServer([*[fail(503, retry_after=None)] * 3, fail(429, retry_after="7"), "Done."]) as server:
-        monkeypatch.setattr(sending.time, "sleep", pauses.append)
+        monkeypatch.setattr(retrying_client.time, "sleep", pauses.append)
         agent("anthropic", server.url_for("anthropic")).run("Go")
     assert 1 <= pauses[0] < 2 <= pauses[1] < 4 <= pauses[2] < pauses[3] == 7
 

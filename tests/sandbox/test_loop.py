@@ -24,11 +24,11 @@ from model_server import (
 from brain.errors import NotFoundError
 from sandbox.agent.budget import Budget, BudgetError, Limits
 from sandbox.agent.loop import Agent
-from sandbox.agent.model import USUAL_OUTPUT, ModelError, ProviderError
+from sandbox.agent.model import MIN_OUTPUT_BUDGET, ModelError, ProviderError
 from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace
 from sandbox.clients import connect
-from sandbox.clients.sending import ATTEMPTS
+from sandbox.clients.retrying_client import ATTEMPTS
 
 
 @pytest.fixture(params=PROVIDERS)
@@ -104,7 +104,7 @@ def test_a_dropped_stream_runs_nothing_and_costs_its_reservation(start, how):
     it = start([dropped(call("look", word="a"), how=how), say("Done.")])
     assert it.run("Go") == "Done."
     assert it.ran == []
-    assert it.budget.usage.output > USUAL_OUTPUT
+    assert it.budget.usage.output > MIN_OUTPUT_BUDGET
 
 
 def test_retries_stop_at_the_caps(start):
@@ -136,7 +136,7 @@ def test_a_stream_is_cut_at_the_deadline(start):
 
 
 def test_a_request_that_might_not_fit_is_never_sent(start):
-    it = start([], tokens=USUAL_OUTPUT)
+    it = start([], tokens=MIN_OUTPUT_BUDGET)
     with pytest.raises(BudgetError, match="could take"):
         it.run("Go")
     assert (it.sent, it.budget.steps) == ([], 0)

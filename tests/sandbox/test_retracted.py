@@ -8,7 +8,7 @@ from support import imported, open_workspace, session
 from brain import Memory
 from brain.cli.working_set import _exchange
 from brain.ops.copies import Origin
-from sandbox.citing import check
+from sandbox.citations import check_citations
 from sandbox.memory_tool import BrainMemoryTool
 from sandbox.workset import opening
 
@@ -46,9 +46,11 @@ def test_no_form_of_citation_reaches_what_was_retracted(known):
     )
     with open_workspace(known).tree() as tree:
         for mark in marks:
-            assert "retracted" in check(tree, f"So [{mark}].").faults[0]
-        assert check(tree, "Grey [part#t1].").citations[0].quote == "[retracted] The sky was grey."
-        assert check(tree, f"Wet [{place(known, '**/transcript.md', 'Rain')}].").verdict == "answered"
+            assert "retracted" in check_citations(tree, f"So [{mark}].").faults[0]
+        assert check_citations(tree, "Grey [part#t1].").citations[0].quote == "[retracted] The sky was grey."
+        assert (
+            check_citations(tree, f"Wet [{place(known, '**/transcript.md', 'Rain')}].").verdict == "answered"
+        )
 
 
 def test_the_memory_tool_says_what_was_retracted(known):

@@ -14,8 +14,8 @@ from selenium.webdriver.support.wait import WebDriverWait
 from support import open_workspace
 
 from brain import Memory
-from brain.viewer.server import application
-from brain.web.listening import in_background
+from brain.viewer.server import create_app
+from brain.web.http_server import serve_in_background
 
 FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usage"),
@@ -113,7 +113,10 @@ def the_policy_stops_a_script_that_got_in(browser):
 
 
 def test_a_visit(browser, viewed, exported):
-    with Memory.open(viewed) as memory, in_background(application(open_workspace(memory), "secret")) as url:
+    with (
+        Memory.open(viewed) as memory,
+        serve_in_background(create_app(open_workspace(memory), "secret")) as url,
+    ):
         for start in (f"{url}/?token=secret", (exported / "index.html").as_uri()):
             browser.get(start)
             assert "secret" not in browser.current_url + browser.execute_script("return document.cookie")

@@ -15,9 +15,9 @@ from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.formats.document import Document
 from brain.formats.frontmatter import FrontMatter
-from brain.viewer.server import application
-from brain.viewer.turns import marked
-from brain.web.listening import in_background
+from brain.viewer.formatting import highlight_quotes
+from brain.viewer.server import create_app
+from brain.web.http_server import serve_in_background
 
 
 class Html(HTMLParser):
@@ -165,14 +165,14 @@ def test_an_empty_memory_and_broken_files_are_shown(memory, tmp_path):
 
 
 def test_overlapping_quotes_are_marked_across_line_ends():
-    html = Html(str(marked("a <b>\n c d", [Citation("p", 1, "<b> c"), Citation("p", 1, "c d")])))
+    html = Html(str(highlight_quotes("a <b>\n c d", [Citation("p", 1, "<b> c"), Citation("p", 1, "c d")])))
     assert html.text == "a <b> c d"
     assert [len(each.split()) for each in html.values("data-quotes")] == [1, 2, 1]
 
 
 def test_the_server_is_guarded_and_follows_the_memory(copy):
     with (
-        in_background(application(open_workspace(copy), "secret")) as url,
+        serve_in_background(create_app(open_workspace(copy), "secret")) as url,
         httpx2.Client(base_url=url, trust_env=False) as web,
     ):
         for address in ("/", "/static/style.css", "/data/graph.js", "/?token=", "/?token=wröng"):
@@ -200,8 +200,8 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
 
 def test_the_cookie_is_not_sent_to_another_local_server(copy):
     with (
-        in_background(application(open_workspace(copy), "secret")) as url,
-        in_background(application(open_workspace(copy), "other")) as other,
+        serve_in_background(create_app(open_workspace(copy), "secret")) as url,
+        serve_in_background(create_app(open_workspace(copy), "other")) as other,
         httpx2.Client(trust_env=False, follow_redirects=True) as web,
     ):
         home = web.get(f"{url}/?token=secret").url
@@ -217,7 +217,7 @@ def test_the_cookie_is_not_sent_to_another_local_server(copy):
 
 def test_the_link_that_a_browser_is_started_with_works_once(copy):
     with (
-        in_background(application(open_workspace(copy), "secret", "ticket")) as url,
+        serve_in_background(create_app(open_workspace(copy), "secret", "ticket")) as url,
         httpx2.Client(base_url=url, trust_env=False) as first,
         httpx2.Client(base_url=url, trust_env=False) as second,
     ):

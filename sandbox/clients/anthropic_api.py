@@ -10,9 +10,9 @@ import httpx2
 
 from sandbox.agent.budget import Usage
 from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall, UserMessage
-from sandbox.clients.addresses import is_vendor
-from sandbox.clients.failures import MALFORMED, from_body
-from sandbox.clients.sending import Line, http_client
+from sandbox.clients.errors import MALFORMED_STREAM_ERRORS, error_from_body
+from sandbox.clients.retrying_client import RequestHandle, http_client
+from sandbox.clients.urls import is_vendor
 
 _Block = dict[str, Any]
 
@@ -40,7 +40,7 @@ class _Sdk(anthropic.Anthropic):
         self._custom_headers = {}
 
 
-class MessagesApi:
+class AnthropicApi:
     def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
         self.url = base_url or _URL
         self.is_vendor = is_vendor("anthropic", base_url)
@@ -56,7 +56,7 @@ class MessagesApi:
         self._sdk.drop_ambient_headers()
         weakref.finalize(self, self._sdk.close)
 
-    def send(self, conversation: Conversation, limit: int, line: Line) -> Reply:
+    def send(self, conversation: Conversation, limit: int, line: RequestHandle) -> Reply:
         try:
             with self._sdk.messages.create(
                 model=self._model, stream=True, timeout=line.timeout, **_parameters(conversation, limit)
@@ -66,8 +66,8 @@ class MessagesApi:
         except anthropic.APIStatusError as error:
             # An error in the middle of a stream comes under the stream's own 200.
             status = None if error.response.is_success else error.status_code
-            raise from_body(error.body, status, error.response.headers) from None
-        except (anthropic.APIError, httpx2.HTTPError, httpx2.StreamError, *MALFORMED) as error:
+            raise error_from_body(error.body, status, error.response.headers) from None
+        except (anthropic.APIError, httpx2.HTTPError, httpx2.StreamError, *MALFORMED_STREAM_ERRORS) as error:
             raise line.broken(error) from None
 
 

@@ -7,7 +7,7 @@ from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.text.words import fold_space
 
-UP = "../"
+TO_ROOT = "../"
 """From any view that shows a memory's Markdown, back to the root."""
 
 
@@ -19,7 +19,7 @@ def key(path: str) -> str:
     return f"{name or 'x'}-{layout.short_hash(path, 10)}"
 
 
-def of_file(path: str) -> str:
+def file_url(path: str) -> str:
     return f"{'session' if layout.is_session_file(path) else 'page'}/{key(path)}.html"
 
 
@@ -27,8 +27,8 @@ def quote_anchor(citation: Citation) -> str:
     return f"t{citation.turn}-{layout.short_hash(fold_space(citation.quote), 8)}"
 
 
-def of_citation(citation: Citation) -> str:
-    return f"{of_file(citation.path)}#{quote_anchor(citation)}"
+def citation_url(citation: Citation) -> str:
+    return f"{file_url(citation.path)}#{quote_anchor(citation)}"
 
 
 def fact_key(fact: str) -> str:

@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     """Why it no longer counts, if it does not."""
 
 
-def found(site: Site, query: str) -> Iterator[Entry]:
+def search_results(site: Site, query: str) -> Iterator[Entry]:
     if not (site.search and query.strip()):
         return
     for path in pages.by_name(site.tree, query):
@@ -48,7 +48,7 @@ def _page(site: Site, path: str) -> Entry:
     return Entry(site.address(path) or "", site.title(path), kind_of(path), site.documents[path].lead)
 
 
-def entries(site: Site) -> Iterator[Entry]:
+def static_index(site: Site) -> Iterator[Entry]:
     """All that an export can find, the wiki before the sessions."""
     for path in site.documents:
         document, entry = site.tree.parsed(path), _page(site, path)

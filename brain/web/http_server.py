@@ -24,12 +24,12 @@ def listen(host: str, port: int) -> socket.socket:
         raise BrainError(f"Cannot listen on {host}:{port}: {reason}. Try another --port.") from None
 
 
-def address_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def server_for(app: ASGIApp) -> uvicorn.Server:
+def create_server(app: ASGIApp) -> uvicorn.Server:
     """Call `run([listener])`. Requests are not logged: an address can hold what was searched for."""
     config = uvicorn.Config(
         app,
@@ -45,14 +45,14 @@ def server_for(app: ASGIApp) -> uvicorn.Server:
 
 
 @contextlib.contextmanager
-def in_background(app: ASGIApp) -> Iterator[str]:
+def serve_in_background(app: ASGIApp) -> Iterator[str]:
     """Serve on a free loopback port while the block runs. Gives the address."""
     with listen("127.0.0.1", 0) as listener:
-        server = server_for(app)
+        server = create_server(app)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
-            yield address_of(listener)
+            yield url_of(listener)
         finally:
             server.should_exit = True
             thread.join()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
 # What reading a stream raises when it is cut short or is not what the API promises.
-MALFORMED = (EOFError, ValueError, LookupError, TypeError, AttributeError)
+MALFORMED_STREAM_ERRORS = (EOFError, ValueError, LookupError, TypeError, AttributeError)
 
 _OVERFLOW = re.compile(
     r"prompt is too long|context[ _](?:length|size|window|limit)|maximum (?:context|model length)"
@@ -73,11 +73,11 @@ class UnreachableError(RequestError):
     """No connection was made, so nothing was spent."""
 
 
-class AdaptedError(RequestError):
+class UnsupportedParameterError(RequestError):
     """The server does not take a parameter, and the next request will go without it."""
 
 
-def from_body(body: object, status: int | None, headers: Mapping[str, str]) -> RequestError:
+def error_from_body(body: object, status: int | None, headers: Mapping[str, str]) -> RequestError:
     """Servers nest their message differently, and a proxy sends plain text."""
     if isinstance(body, list) and body:
         body = body[0]

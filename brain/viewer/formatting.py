@@ -5,10 +5,10 @@ HTML in the source is text, an image is its description, and a link leads to a v
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 from urllib.parse import unquote
 
@@ -21,9 +21,10 @@ from markupsafe import Markup, escape
 from brain.formats import markup
 from brain.formats.claim import ID_PATTERN, Citation
 from brain.formats.document import Document
-from brain.viewer.addresses import UP
+from brain.formats.session import Session, Turn
 from brain.viewer.site import Site
-from brain.wiki import pages
+from brain.viewer.urls import TO_ROOT, quote_anchor
+from brain.wiki import claims, pages
 from brain.wiki.claims import StoredClaim
 
 _OWN = re.compile(
@@ -88,7 +89,7 @@ def _wikilink(source: _Source, link: markup.Link) -> str:
     label = link.label or pages.title_of(site.tree, link.target, source.path) or link.target or link.anchor
     if address := path and site.address(path):
         anchor = f"#{_heading_id(link.anchor)}" if link.anchor else ""
-        return Markup('<a href="{}">{}</a>').format(UP + address + anchor, label or "")
+        return Markup('<a href="{}">{}</a>').format(TO_ROOT + address + anchor, label or "")
     return Markup('<span class="broken" title="There is no such page">{}</span>').format(label or "")
 
 
@@ -96,7 +97,7 @@ def _citation(source: _Source, label: int) -> str:
     citation = source.citations.get(label)
     if citation and (address := source.site.citation_address(citation)):
         link = Markup('<a class="cite" href="{0}" title="{1}" aria-label="Citation {2}: {1}">{2}</a>')
-        return link.format(UP + address, citation.quote, label)
+        return link.format(TO_ROOT + address, citation.quote, label)
     return f'<span class="cite broken" title="Its turn is not here">{label}</span>'
 
 
@@ -132,7 +133,7 @@ def _vet_links(source: _Source, tokens: Sequence[Token]) -> None:
                     {"href": target, "title": target, "rel": "noreferrer", "class": "away"},
                 )
             elif address := source.site.address(posixpath.normpath(file)):
-                tag, token.attrs = "a", {"href": UP + address}
+                tag, token.attrs = "a", {"href": TO_ROOT + address}
             else:
                 tag, token.attrs = "span", {}
         if token.type in ("link_open", "link_close"):
@@ -161,5 +162,49 @@ def _labelled(site: Site, held: StoredClaim, tokens: list[Token]) -> list[Token]
             if before.type == "s_close" and token.content.strip() == claim.note:
                 token.content = " "
     edited = '<span class="badge quiet">edited by hand</span> ' if site.is_by_hand(held) else ""
-    why = f'<a class="why" href="{UP}claim/{held.id}.html">why</a>' if held.id in site.claim_ids else ""
+    why = f'<a class="why" href="{TO_ROOT}claim/{held.id}.html">why</a>' if held.id in site.claim_ids else ""
     return [_html(opening), *tokens, _html(f"{edited}{why}</span>")]
+
+
+@dataclass(frozen=True, slots=True)
+class ShownTurn:
+    turn: Turn
+    html: Markup
+    citing: list[StoredClaim]
+
+
+def format_turns(site: Site, path: str, session: Session) -> Iterator[ShownTurn | int]:
+    """A number stands for so many turns left out."""
+    cited: dict[int, list[tuple[StoredClaim, Citation]]] = {}
+    for held in claims.citing(site.tree, path):
+        for citation in held.claim.citations:
+            if citation.path == path:
+                cited.setdefault(citation.turn, []).append((held, citation))
+    for shown, turns in groupby(session.turns, lambda turn: site.shows(path, turn)):
+        if not shown:
+            yield len(list(turns))
+            continue
+        for turn in turns:
+            pairs = cited.get(turn.number, [])
+            citing = {held.id: held for held, _ in pairs if held.id in site.claim_ids}
+            yield ShownTurn(
+                turn, highlight_quotes(turn.text, [each for _, each in pairs]), list(citing.values())
+            )
+
+
+def highlight_quotes(text: str, citations: Collection[Citation]) -> Markup:
+    """Quotes may overlap, so the text is cut at every edge, and each piece names the quotes that cover it."""
+    spans = {}
+    for citation in citations:
+        words = citation.quote.split()
+        if found := words and re.search(r"\s+".join(map(re.escape, words)), text):
+            spans[quote_anchor(citation)] = found.span()
+    pieces = []
+    for start, end in pairwise(sorted({0, len(text), *(edge for span in spans.values() for edge in span)})):
+        covering = [name for name, span in spans.items() if span[0] <= start < span[1]]
+        pieces += [
+            Markup('<span id="{}"></span>').format(name) for name in covering if spans[name][0] == start
+        ]
+        piece = Markup('<mark data-quotes="{0}">{1}</mark>' if covering else "{1}")
+        pieces.append(piece.format(" ".join(covering), text[start:end]))
+    return Markup().join(pieces)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sandbox.agent.budget import Usage
-from sandbox.agent.model import BYTES_A_TOKEN, Conversation, Message, Reply, Stop, ToolCall
+from sandbox.agent.model import BYTES_PER_TOKEN, Conversation, Message, Reply, Stop, ToolCall
 from sandbox.agent.schemas import strict
 from sandbox.agent.tools import sendable
 
@@ -155,7 +155,7 @@ def read(chunks: Iterable[dict[str, Any]], conversation: Conversation, limit: in
         raise EOFError(f"the server ended it with {reason!r}")
     if not usage.output and reason != "length":
         # Reasoning is not in the reply's text, but it was paid for.
-        usage += Usage(output=min(draft.size // BYTES_A_TOKEN + 1, limit))
+        usage += Usage(output=min(draft.size // BYTES_PER_TOKEN + 1, limit))
     stop = "refusal" if draft.refusal else _stop(reason.lower())
     text = draft.refusal or _LEADING_THOUGHT.sub("", draft.text)
     return Reply(sendable(text), _identified(draft.calls, conversation), stop, usage, draft.reasoning())

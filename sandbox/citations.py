@@ -27,7 +27,7 @@ _UNCITED = "It cites nothing. Cite your evidence, or begin with `Unknown:`."
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
+class CheckedReply:
     text: str
     verdict: Verdict
     citations: tuple[Cited, ...]
@@ -38,17 +38,19 @@ class Checked:
         return "\n".join((self.text, *(f"Not verified: {fault}" for fault in self.faults)))
 
 
-def run_checked(agent: Agent, prompt: str, tree: Tree) -> Checked:
+def run_checked(agent: Agent, prompt: str, tree: Tree) -> CheckedReply:
     """The agent's reply. One with faults goes back to it; if they stay, the reply is `unverified`."""
-    reply = check(tree, agent.run(prompt))
+    reply = check_citations(tree, agent.run(prompt))
     for _ in range(_REPAIRS):
         if reply.faults:
             faults = "\n".join(f"- {fault}" for fault in reply.faults)
-            reply = check(tree, agent.run(f"Your reply was not accepted:\n{faults}\nGive all of it again."))
+            reply = check_citations(
+                tree, agent.run(f"Your reply was not accepted:\n{faults}\nGive all of it again.")
+            )
     return reply
 
 
-def check(tree: Tree, text: str) -> Checked:
+def check_citations(tree: Tree, text: str) -> CheckedReply:
     """A citation that does not resolve is marked as such in the text."""
     cited: dict[str, Cited] = {}
     faults: list[str] = []
@@ -65,7 +67,7 @@ def check(tree: Tree, text: str) -> Checked:
     marked, verdict = _BRACKETS.sub(judge, text.strip()), _claimed_verdict(text)
     if not (cited or faults or verdict == "unknown"):
         faults.append(_UNCITED)
-    return Checked(marked, "unverified" if faults else verdict, tuple(cited.values()), tuple(faults))
+    return CheckedReply(marked, "unverified" if faults else verdict, tuple(cited.values()), tuple(faults))
 
 
 def _claimed_verdict(text: str) -> Verdict:

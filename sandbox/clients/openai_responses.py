@@ -8,7 +8,7 @@ from sandbox.agent.budget import Usage
 from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall
 from sandbox.agent.schemas import strict
 from sandbox.agent.tools import sendable
-from sandbox.clients.failures import from_body
+from sandbox.clients.errors import error_from_body
 
 _Item = Mapping[str, Any]
 
@@ -62,7 +62,9 @@ def read(events: Iterable[dict[str, Any]], headers: Mapping[str, str]) -> Reply:
         if event["type"] == "response.output_item.done":
             items.append(event["item"])
         elif event["type"] in ("error", "response.failed"):
-            raise from_body(event["response"].get("error") if "response" in event else event, None, headers)
+            raise error_from_body(
+                event["response"].get("error") if "response" in event else event, None, headers
+            )
         elif event["type"] in ("response.completed", "response.incomplete"):
             response = event["response"]
             stop: Stop = "done"

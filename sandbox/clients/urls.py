@@ -7,10 +7,10 @@ def is_vendor(provider: str, base_url: str | None) -> bool:
     """Whether the address is the provider's own, or that of one of its regions."""
     if not base_url:
         return True
-    return is_web_address(base_url) and f".{urlsplit(base_url).hostname}".endswith(f".api.{provider}.com")
+    return is_http_url(base_url) and f".{urlsplit(base_url).hostname}".endswith(f".api.{provider}.com")
 
 
-def is_web_address(url: str) -> bool:
+def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return (

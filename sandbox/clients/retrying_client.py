@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import math
 import random
+import re
 import ssl
 import threading
 import time
@@ -19,17 +21,16 @@ from brain.errors import BrainError
 from brain.text.secrets import redact
 from sandbox.agent.budget import Budget, BudgetError, Usage
 from sandbox.agent.model import (
-    USUAL_OUTPUT,
+    MIN_OUTPUT_BUDGET,
     ContextOverflowError,
     Conversation,
+    Message,
     ModelError,
     ProviderError,
     Reply,
     estimate_message,
 )
-from sandbox.clients.failures import AdaptedError, RequestError, UnreachableError
-from sandbox.clients.structured import json_only, with_schema_in_prompt
-from sandbox.clients.truncation import was_truncated
+from sandbox.clients.errors import RequestError, UnreachableError, UnsupportedParameterError
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 1.0
@@ -45,8 +46,13 @@ _FIRST_LIMIT_AT_VENDOR = 32_000
 # A small model that repeats itself runs to the limit, at a few tokens a second.
 _FIRST_LIMIT_ELSEWHERE = 16_384
 
+# No context is this short. A lower count is a placeholder, or leaves cached tokens out.
+_SMALLEST_CONTEXT = 1024
+_WORD = re.compile(r"[^\s!-/:-@\[-`{-~]+")
+_MARGIN = 0.9
 
-class Line:
+
+class RequestHandle:
     """One request's connection, which another thread can hang up."""
 
     def __init__(self, seconds: float) -> None:
@@ -81,7 +87,7 @@ class Api(Protocol):
     is_vendor: bool
     """Whether the server is Anthropic's or OpenAI's own."""
 
-    def send(self, conversation: Conversation, limit: int, line: Line) -> Reply:
+    def send(self, conversation: Conversation, limit: int, line: RequestHandle) -> Reply:
         """One request for at most `limit` tokens, with no retry. Raises RequestError."""
 
 
@@ -140,7 +146,7 @@ class Client:
             except _LimitRejectedError:
                 was_rejected = True
             except BudgetError as error:
-                if not error.cap.endswith(".tokens") or limit <= USUAL_OUTPUT:
+                if not error.cap.endswith(".tokens") or limit <= MIN_OUTPUT_BUDGET:
                     raise
             else:
                 if was_rejected:
@@ -170,7 +176,7 @@ class Client:
             except RequestError as error:
                 failure = error
             # Raised outside the handler, so that no traceback carries the server's own words.
-            if isinstance(failure, AdaptedError) and attempt < ATTEMPTS:
+            if isinstance(failure, UnsupportedParameterError) and attempt < ATTEMPTS:
                 continue
             if limit > OUTPUT_LIMITS[0] and failure.rejects_limit(limit):
                 raise _LimitRejectedError
@@ -204,7 +210,7 @@ class Client:
     def _send(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
         """A socket's timeout restarts at every byte, so the deadline is kept from another thread."""
         seconds = min(max(budget.seconds_left(), 0.0), _LONGEST_REPLY_SECONDS)
-        line = Line(seconds + 1)
+        line = RequestHandle(seconds + 1)
         reply = _in_background(lambda: self._api.send(conversation, limit, line))
         try:
             if wait([reply], seconds).done:
@@ -282,3 +288,49 @@ def _in_background(work: Callable[[], Reply]) -> Future[Reply]:
 
     threading.Thread(target=run, name="model request", daemon=True).start()
     return outcome
+
+
+def with_schema_in_prompt(conversation: Conversation) -> Conversation:
+    schema = json.dumps(conversation.schema, ensure_ascii=False, separators=(",", ":"))
+    demand = f"Reply with one JSON object and nothing else. It must follow this JSON Schema:\n{schema}"
+    return replace(conversation, system=f"{conversation.system}\n\n{demand}".lstrip())
+
+
+def json_only(reply: Reply) -> Reply:
+    """Without a code fence or words around the object. Any other text is left for the caller to refuse."""
+    inner = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
+    try:
+        json.loads(inner)
+    except (ValueError, RecursionError):
+        return reply
+    return replace(reply, text=inner) if reply.stop == "done" else reply
+
+
+def was_truncated(conversation: Conversation, counted: int) -> bool:
+    if counted < _SMALLEST_CONTEXT:
+        return False
+    messages = conversation.messages
+    text = "\n".join((conversation.system, *map(_text, messages)))
+    fewest = _fewest_tokens(text)
+    # Tool results only add to the prompt before them. New user text may make a template drop old reasoning.
+    if len(messages) > 1 and isinstance(previous := messages[-2], Reply) and not messages[-1].text:
+        fewest = max(fewest, previous.usage.prompt + _fewest_tokens(_text(messages[-1])))
+    if counted < _MARGIN * fewest:
+        return True
+    # A smaller loss shows as a count that just fills a context, for text that would usually be longer.
+    return abs(counted - 2 ** round(math.log2(counted))) <= 2 and counted < _MARGIN * _bytes(text) / 4
+
+
+def _text(message: Message) -> str:
+    """Without tool calls, which some chat templates leave out."""
+    results = () if isinstance(message, Reply) else message.results
+    return "\n".join((message.text, *(result.text for result in results)))
+
+
+def _fewest_tokens(text: str) -> int:
+    """A word is at least one token, except where a tokenizer joins very short ones."""
+    return min(len(_WORD.findall(text)), _bytes(text) // 5)
+
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="replace"))
