@@ -145,12 +145,12 @@ class _Hook:
             thread.join(0.02)
 
 
-def _hook_format(host: str) -> "HookFormat | None":
+def _hook_format(name: str) -> "HookFormat | None":
     from brain.hosts import find_host
 
-    if not ((found := find_host(host)) and found.integration):
-        raise UsageError(f"Brain has no hooks for the host {host!r}. `brain connect` lists the hosts.")
-    return found.integration.hook_format
+    if not ((host := find_host(name)) and host.integration):
+        raise UsageError(f"Brain has no hooks for the host {name!r}. `brain connect` lists the hosts.")
+    return host.integration.hook_format
 
 
 def _take_option(name: str, arguments: list[str]) -> tuple[str | None, list[str]]:

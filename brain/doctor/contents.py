@@ -77,11 +77,11 @@ def check_deletions(tree: Tree) -> Results:
 
 def _check_forgotten_text(tree: Tree) -> Results:
     """Forgotten text can return through a hand edit or a plain Git merge, since neither passes the gate."""
-    barrier = tree.barrier
-    for path in tree.paths() if barrier else ():
+    tombstones = tree.barrier
+    for path in tree.paths() if tombstones else ():
         if layout.is_transcript(path) and (session := tree.session(path)):
             spoken = any(turn.text for turn in session.turns)
-            has_returned = (spoken and barrier.bars(session)) or barrier.session(
+            has_returned = (spoken and tombstones.bars(session)) or tombstones.session(
                 session
             ).turns != session.turns
         elif layout.holds_claims(path) and (document := tree.parsed(path)):
@@ -89,7 +89,7 @@ def _check_forgotten_text(tree: Tree) -> Results:
         else:
             continue
         if has_returned:
-            yield Result("fault", f"{barrier.path(path)} holds text that was forgotten.", _FORGET_AGAIN)
+            yield Result("fault", f"{tombstones.path(path)} holds text that was forgotten.", _FORGET_AGAIN)
 
 
 def check_secrets(target: Target, tree: Tree, report: Report) -> Results:

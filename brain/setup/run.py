@@ -53,8 +53,8 @@ class Prompter:
     def choose(self, question: str, labels: Sequence[str]) -> int:
         return 0
 
-    def choose_projects(self, found: Sequence[ProjectHistory]) -> list[ProjectHistory]:
-        return list(found)
+    def choose_projects(self, histories: Sequence[ProjectHistory]) -> list[ProjectHistory]:
+        return list(histories)
 
 
 class Run:

@@ -12,6 +12,7 @@ from brain.cli.hook_runner import _Hook
 from brain.errors import FormatError, UsageError
 from brain.hooks.capture import HookInput
 from brain.hooks.trial import NOTICE, enrol
+from brain.ops.workspace import Workspace
 from brain.settings import TRIAL_SHARE, parse_value, store_setting
 from evals.replaying import trial
 from evals.replaying.questions import read_questions
@@ -146,7 +147,7 @@ def test_the_trial_compares_its_conversations_and_warns_of_too_few(memory, tmp_p
             record["message"] |= {"id": name, "usage": usage}
         log.write_text("".join(json.dumps(record) + "\n" for record in records))
     memory.import_paths([logs])
-    report = trial.compare(memory, [logs])
+    report = trial.compare(Workspace(memory.path), [logs])
     assert (report.withheld, report.shown) == (sum(arms.values()), 8 - sum(arms.values()))
     means = {each.measure: (each.shown.mean, each.withheld.mean) for each in report.comparisons}
     assert means["share that used the memory"] == (0, 1)

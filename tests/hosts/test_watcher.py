@@ -8,6 +8,7 @@ import pytest
 from host_logs import write_log
 from support import git
 
+from brain.ops.workspace import Workspace
 from brain.store.git import Git
 from brain.store.transaction import transaction
 from brain.watcher import Watcher
@@ -24,7 +25,7 @@ def events_at(watcher, now):
 
 
 def test_files_are_imported_once_they_settle_despite_bad_ones_and_a_busy_lock(memory, logs):
-    watcher = Watcher(memory, [logs], settle=5)
+    watcher = Watcher(Workspace(memory.path), [logs], settle=5)
     write_log(logs, "a", "/work/shop", "Rename the basket.")
     (logs / "bad.json").write_text("{")
     assert events_at(watcher, 0) == []
@@ -46,7 +47,7 @@ def test_remembered_sources_keep_their_filters_and_edits_are_indexed_uncommitted
     memory.import_paths([write_log(logs, "a", "/work/shop", "One.").parent], projects=["shop"], remember=True)
     write_log(logs, "b", "/work/shop", "Two.")
     write_log(logs, "c", "/work/diary", "Three.")
-    watcher = Watcher(memory, [], settle=0)
+    watcher = Watcher(Workspace(memory.path), [], settle=0)
     assert (events_at(watcher, 0), memory.status().sessions) == (["imported"], 2)
     (memory.path / "knowledge/okapi.md").write_text("# Okapi\n\nAn okapi is shy.\n")
     assert (events_at(watcher, 1), events_at(watcher, 2)) == (["reindexed"], [])
@@ -72,5 +73,7 @@ def test_the_command_notices_a_new_file_and_stops_cleanly(memory, logs):
 def test_a_skipped_file_is_not_listed_as_imported(memory, logs):
     good = write_log(logs, "a", "/work/shop", "Rename the basket.")
     (logs / "bad.json").write_text("{")
-    reported = {event.event: event.paths for event in Watcher(memory, [logs], settle=0).poll(0)}
+    reported = {
+        event.event: event.paths for event in Watcher(Workspace(memory.path), [logs], settle=0).poll(0)
+    }
     assert reported == {"imported": (str(good),), "skipped": (str(logs / "bad.json"),)}
