@@ -1,1 +1,1 @@
-"""Dream: turning sessions into linked, cited pages."""
+"""Dream: turns sessions into linked, cited pages. Start reading at `run.py`."""

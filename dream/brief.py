@@ -1,4 +1,4 @@
-"""What an agent is told at the start of a Dream: its sessions, and what else needs its judgement."""
+"""Builds the brief that an agent gets at the start of a Dream: its sessions, and other work to judge."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -28,26 +28,30 @@ from dream.orient import Waiting, covered
 
 ENGINE_TRAILER = "Brain-Engine"
 PROJECT_TRAILER = "Brain-Project"
-"""The `audience_key` of an agent's Dream."""
+"""The commit trailer that holds the `audience_key` of the Dream's project."""
 
-_LISTED = 30
+_MAX_LISTED = 30
 _COMMITS_SEARCHED = 500
-_SEEN = "oriented"
+_EXAMINED_FILE = "oriented"
 
 
 def note_seen(git: Git, commit: str) -> None:
-    """A run that changed nothing leaves no commit to show what it saw, and must not be paid for again."""
-    (local_folder(git.root) / _SEEN).write_text(commit, encoding="ascii")
+    """Record which commits Dream has examined.
+
+    A run that changes nothing leaves no commit, and without this record the next run would pay for the same
+    work.
+    """
+    (local_folder(git.root) / _EXAMINED_FILE).write_text(commit, encoding="ascii")
 
 
 def last_seen(git: Git) -> str:
-    """What `note_seen` was last given; empty if there is none."""
-    file = local_folder(git.root) / _SEEN
+    """The text that `write_examined` stored, or an empty string."""
+    file = local_folder(git.root) / _EXAMINED_FILE
     return file.read_text(encoding="ascii", errors="replace") if file.exists() else ""
 
 
 def note_oriented(git: Git, commit: str, audience: Audience | None) -> None:
-    """As `note_seen`, for a run that was shown one project. A bare commit was seen for them all."""
+    """Record that this audience's Dream examined the commit. An entry with no audience counts for all."""
     suffix = f":{audience_key(audience)}" if audience else ""
     others = [entry for entry in last_seen(git).split() if suffix and not entry.endswith(suffix)]
     note_seen(git, " ".join((*others, commit + suffix)))
@@ -58,18 +62,18 @@ def audience_key(audience: Audience) -> str:
 
 
 def audiences_with_inputs(tree: Tree) -> list[Audience]:
-    """The projects that have `further_inputs`, each as the audience of its Dream."""
+    """The audience of each project that has `upkeep_tasks`."""
     projects = {project_or_none(info.project) for info in sessions.list_all(tree)} | {None}
     audiences = map(Audience, sorted(projects, key=lambda project: project or ""))
     return [audience for audience in audiences if further_inputs(scoped_to(tree, audience))]
 
 
 def further_inputs(tree: Tree) -> list[str]:
-    """What has happened to the wiki since an agent last dreamt, and needs one's judgement."""
-    seen, since, edited = last_seen(tree.git).split(), None, set()
+    """Hand edits and claims that lost their evidence since an agent last dreamt, as lines of the brief."""
+    seen, last_commit, edited = last_seen(tree.git).split(), None, set()
     key = tree.audience and audience_key(tree.audience)
     for commit in history.commits(tree.git, f"--max-count={_COMMITS_SEARCHED}", tree.commit, "--"):
-        since = commit.id
+        last_commit = commit.id
         by_an_agent = commit.trailers.get(ENGINE_TRAILER, OFFLINE) != OFFLINE
         by_an_agent &= key is None or commit.trailers.get(PROJECT_TRAILER, key) == key
         if by_an_agent or commit.id in seen or f"{commit.id}:{key}" in seen or not commit.parents:
@@ -79,13 +83,16 @@ def further_inputs(tree: Tree) -> list[str]:
     lines = [
         f"The owner edited {path} by hand. Bring other claims into line with it."
         for path in sorted(edited)
-        if layout.is_page(path) and tree.read(path) is not None and _is_own(tree, path)
+        if layout.is_page(path) and tree.read(path) is not None and _is_own_page(tree, path)
     ]
-    return list(dict.fromkeys((*_lost_support(tree, since), *lines)))[:_LISTED]
+    return list(dict.fromkeys((*_lost_support(tree, last_commit), *lines)))[:_MAX_LISTED]
 
 
-def _is_own(tree: Tree, page: str) -> bool:
-    """Whether a page is for this Dream to look at. Every project is given the owner's, and one will do."""
+def _is_own_page(tree: Tree, page: str) -> bool:
+    """Whether this project's Dream should handle the page.
+
+    Every project sees the owner's page, but only one needs to handle an edit to it.
+    """
     if tree.audience is None:
         return True
     labels = tree.origins(page)
@@ -95,14 +102,16 @@ def _is_own(tree: Tree, page: str) -> bool:
 
 def _lost_support(tree: Tree, since: str | None) -> Iterator[str]:
     for (claim_id,) in tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND closed = 'unsupported'"):
-        held = claims.get(tree, claim_id)
-        if held and not (
-            layout.is_summary(held.files[0]) or is_suspended(held.claim) or is_retired(held.claim)
+        stored = claims.get(tree, claim_id)
+        if stored and not (
+            layout.is_summary(stored.files[0]) or is_suspended(stored.claim) or is_retired(stored.claim)
         ):
-            old = Document(held.files[0], tree.git.blob(f"{since}:{held.files[0]}") or b"").claim(claim_id)
+            old = Document(stored.files[0], tree.git.blob(f"{since}:{stored.files[0]}") or b"").claim(
+                claim_id
+            )
             if old is None or not old.closed:
-                text = pages.plain_text(tree, held.claim.text)
-                yield f"Claim {claim_id} in {held.files[0]} lost its evidence: {text!r}. What holds now?"
+                text = pages.plain_text(tree, stored.claim.text)
+                yield f"Claim {claim_id} in {stored.files[0]} lost its evidence: {text!r}. What holds now?"
 
 
 def speakers(tree: Tree) -> str:
@@ -112,7 +121,7 @@ def speakers(tree: Tree) -> str:
 
 
 def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = True) -> str:
-    """What an agent is told at the start, beside the skill."""
+    """The brief, which an agent is given together with the skill."""
     infos = [info for waiting in batch if (info := sessions.by_path(tree, waiting.path))]
     listed = [_session_line(tree, waiting) for waiting in batch] or ["None."]
     parts = {
@@ -129,7 +138,7 @@ def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = Tru
         head += (
             f" deletions.md has {counted(len(tree.deletions), 'entry', 'entries')}; what they name stays out."
         )
-    if newer := _newest_dreamt(tree, infos):
+    if newer := _newest_dreamt_date(tree, infos):
         head += (
             f"\n\nThese sessions are older than the wiki, which knows of work up to {newer}. Where they "
             "disagree with a page, the page stands. Add what has lasted, and file the rest as history."
@@ -139,20 +148,22 @@ def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = Tru
         for title, lines in parts.items()
         if lines
     ]
-    standing = instructions(tree)
-    sections += [f"## The owner's standing instructions\n\n{standing}"] if standing else []
+    owner_instructions = instructions(tree)
+    sections += (
+        [f"## The owner's standing instructions\n\n{owner_instructions}"] if owner_instructions else []
+    )
     return "\n\n".join(("# Brief", head, *sections))
 
 
 def instructions(tree: Tree) -> str:
-    """instructions.md less the lines that the template put there."""
-    now = (tree.read(layout.INSTRUCTIONS) or b"").decode(errors="replace").splitlines()
-    theirs = history.hand_written_lines(tree.git, tree.commit, layout.INSTRUCTIONS) if now else set()
-    return "\n".join(line for number, line in enumerate(now, 1) if number in theirs).strip()
+    """The lines of instructions.md that the owner wrote, without those from the template."""
+    lines = (tree.read(layout.INSTRUCTIONS) or b"").decode(errors="replace").splitlines()
+    hand_written = history.hand_written_lines(tree.git, tree.commit, layout.INSTRUCTIONS) if lines else set()
+    return "\n".join(line for number, line in enumerate(lines, 1) if number in hand_written).strip()
 
 
-def _newest_dreamt(tree: Tree, batch: Sequence[SessionInfo]) -> str | None:
-    """The date of the newest session of these projects that a model has read, if it is after them all."""
+def _newest_dreamt_date(tree: Tree, batch: Sequence[SessionInfo]) -> str | None:
+    """The date of the newest session that a model has read in these projects, if it is after the batch."""
     projects, last = {info.project for info in batch}, max((info.moment or 0 for info in batch), default=0)
     for info in reversed(sessions.list_all(tree)) if batch else ():
         if (info.moment or 0) <= last:
@@ -186,18 +197,22 @@ def _session_line(tree: Tree, waiting: Waiting) -> str:
 
 def _conflicts(tree: Tree) -> list[str]:
     return [
-        f"{each.message} See {', '.join(each.claims + each.pages)}."
-        for each in find_conflicts(World(tree))[:_LISTED]
+        f"{conflict.message} See {', '.join(conflict.claims + conflict.pages)}."
+        for conflict in find_conflicts(World(tree))[:_MAX_LISTED]
     ]
 
 
 def _vocabulary(tree: Tree) -> Iterator[str]:
-    """What claims state and what rules read, but not what rules derive, the clock gives or the skill has."""
+    """The relations that an author may state: not derived ones, time relations or those in the skill."""
     usable = (
-        each
-        for each in relations_in(World(tree))
-        if not (each.rules or is_time_relation(Signature(each.name, each.arity)) or each.name in RELATIONS)
+        relation
+        for relation in relations_in(World(tree))
+        if not (
+            relation.rules
+            or is_time_relation(Signature(relation.name, relation.arity))
+            or relation.name in RELATIONS
+        )
     )
-    for each in islice(usable, _LISTED):
-        example = f", as in {each.example}" if each.example else ""
-        yield f"{each.name}/{each.arity}{example}{' (#single: a newer value supersedes)' * each.single}"
+    for relation in islice(usable, _MAX_LISTED):
+        example = f", as in {relation.example}" if relation.example else ""
+        yield f"{relation.name}/{relation.arity}{example}{' (#single: a newer value supersedes)' * relation.single}"

@@ -1,4 +1,4 @@
-"""A session's digest: what was said in it and what came of the work, at a small part of its size.
+"""Builds a session's digest: its dialogue and the outcome of its work, at a fraction of its size.
 
 Only a turn's label starts at the margin. Further lines are indented, so no text can pose as another turn.
 """
@@ -25,13 +25,13 @@ _DOCUMENT_CHARS = 20_000
 _MESSAGE_CHARS = 2000
 _LINE_CHARS = 160
 _EVENT_CHARS = 400
-# Between tool calls, anything shorter only says what the assistant will do next.
+# A shorter message between tool calls only announces the assistant's next step.
 _LONG_MESSAGE = 300
 _PASTED_LINES = 8
 _SYMBOLS_IN_PROSE = 0.12
-_MOST_CHECKS = 12
-_MOST_FILES = 25
-_MOST_BRANCHES = 4
+_MAX_CHECKS = 12
+_MAX_FILES = 25
+_MAX_BRANCHES = 4
 
 _FENCED = re.compile(r"^ *```.*\n(?:(?! *```).*\n)*+ *```", re.MULTILINE)
 _CHECK = re.compile(r"(?<![\w/.-])\w*(?:test|lint|check|spec)s?\b(?![\w/.-])")
@@ -42,14 +42,14 @@ _SYMBOL = re.compile(r"[!-@\[-`{-~]")
 class Digest:
     heading: str
     entries: tuple[tuple[int, str], ...]
-    """A turn's number, and what is shown of it."""
+    """Pairs of a turn's number and its text in the digest."""
 
     @property
     def text(self) -> str:
         return "\n".join((self.heading, *(entry for _, entry in self.entries)))
 
     def parts(self, characters: int) -> Iterator["Digest"]:
-        """Cut between turns into digests of about this size. There is always one."""
+        """Split between turns into digests of about this size. Yields at least one."""
         start = size = 0
         for index, (_, entry) in enumerate(self.entries):
             if size and size + len(entry) > characters:
@@ -65,8 +65,10 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
         return Digest(f"{transcript} cannot be read.", ())
     last = last or len(session.turns)
     record = work.entries(tree, transcript)
-    branches = [entry.value for entry in record if entry.kind == "branch"][-_MOST_BRANCHES:]
-    shown = {number: _masked(text) for number, text in _work(session, record).items()} | _dialogue(session)
+    branches = [entry.value for entry in record if entry.kind == "branch"][-_MAX_BRANCHES:]
+    shown = {number: _redacted(text) for number, text in _work_lines(session, record).items()} | _dialogue(
+        session
+    )
     entries, day = [], session.started.date() if session.started else None
     for turn in session.turns[first - 1 : last]:
         if text := shown.get(turn.number):
@@ -85,45 +87,45 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
         f"turns {first} to {last}",
         f"started {session.started:%A %Y-%m-%d}" if session.started else "undated",
         f"kind {quoted(session.kind)}" if session.kind != "conversation" else None,
-        session.title and f"title {quoted(_masked(session.title))}",
+        session.title and f"title {quoted(_redacted(session.title))}",
         session.project and f"project {quoted(session.project)}",
         f"branch {', '.join(map(quoted, branches))}" if branches else None,
     )
     return Digest(", ".join(filter(None, heading)), tuple(entries))
 
 
-def _masked(text: str) -> str:
-    """A pattern may be newer than the stored text."""
+def _redacted(text: str) -> str:
+    """Apply the user's redaction patterns, which may be newer than the stored text."""
     return redact(text) if find_custom(text) else text
 
 
 def _dialogue(session: Session) -> dict[int, str]:
     live = [turn for turn in session.turns if turn.live]
     return {
-        turn.number: _said(session, turn, after)
+        turn.number: _turn_text(session, turn, after)
         for turn, after in zip_longest(live, live[1:])
         if turn.role != "tool" or session.kind != "conversation"
     }
 
 
-def _said(session: Session, turn: Turn, after: Turn | None) -> str:
-    text = _masked(without_own_output(turn.text))
+def _turn_text(session: Session, turn: Turn, after: Turn | None) -> str:
+    text = _redacted(without_own_output(turn.text))
     if session.kind != "conversation":
-        return _ends(text, _DOCUMENT_CHARS)
+        return _clip_middle(text, _DOCUMENT_CHARS)
     if turn.role == "user":
-        return _ends(_without_bulk(text) if len(text) > _MESSAGE_CHARS else text, _USER_CHARS)
+        return _clip_middle(_without_bulk(text) if len(text) > _MESSAGE_CHARS else text, _USER_CHARS)
     if turn.role in ("event", "system"):
-        return _ends(text, _EVENT_CHARS)
+        return _clip_middle(text, _EVENT_CHARS)
     narration = after is not None and after.role == "tool" and len(text) < _LONG_MESSAGE
     return (
         ""
         if narration
-        else _ends(_FENCED.sub(lambda block: _first_lines(block[0].split("\n")), text), _MESSAGE_CHARS)
+        else _clip_middle(_FENCED.sub(lambda block: _first_lines(block[0].split("\n")), text), _MESSAGE_CHARS)
     )
 
 
 def _without_bulk(text: str) -> str:
-    """Shortens each long run of lines that are not sentences: a pasted log, listing or program."""
+    """Shorten each long run of lines that are not prose: a pasted log, listing or program."""
     runs = groupby(filter(str.strip, text.split("\n")), _is_prose)
     return "\n".join("\n".join(lines) if is_prose else _first_lines(list(lines)) for is_prose, lines in runs)
 
@@ -140,41 +142,41 @@ def _first_lines(lines: Sequence[str]) -> str:
     )
 
 
-def _ends(text: str, characters: int) -> str:
-    """Without blank lines and, if it is long, its middle: requests and conclusions stand at the ends."""
+def _clip_middle(text: str, characters: int) -> str:
+    """Drop blank lines and, from a long text, the middle: requests and conclusions are at the ends."""
     text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
     if len(text) <= characters:
         return text
     return f"{text[: characters * 2 // 3]} […] {text[-characters // 3 :]}"
 
 
-def _work(session: Session, record: Sequence[Entry]) -> dict[int, str]:
-    """Plans, answers to the agent's questions, and a line for each commit, pull request, check and file."""
+def _work_lines(session: Session, record: Sequence[Entry]) -> dict[int, str]:
+    """By turn: plans, answers to the agent's questions, commits, pull requests, checks and changed files."""
     calls = {call.turn.number: call for call in calls_of(session)}
     shown: dict[int, str] = {}
-    changed = [entry for entry in record if entry.kind == "changed"][:_MOST_FILES]
+    changed = [entry for entry in record if entry.kind == "changed"][:_MAX_FILES]
     folder = posixpath.commonprefix([posixpath.dirname(entry.value) + "/" for entry in changed])
     for entry in changed:
         name, number = entry.value.removeprefix(folder[: folder.rfind("/") + 1]), entry.turn
         shown[number] = f"{shown[number]}, {name}" if number in shown else f"changed {name}"
     for number, call in calls.items():
         if plan := call.arguments.get("plan"):
-            shown[number] = f"plan: {_ends(plan.replace(chr(10) + '  ', chr(10)), _MESSAGE_CHARS)}"
+            shown[number] = f"plan: {_clip_middle(plan.replace(chr(10) + '  ', chr(10)), _MESSAGE_CHARS)}"
         elif call.result and "questions" in call.arguments:
-            shown[call.result.number] = _ends(call.result.text, _MESSAGE_CHARS)
-    made: dict[int, str] = {}
-    # Of each check, its last failure and its last success.
+            shown[call.result.number] = _clip_middle(call.result.text, _MESSAGE_CHARS)
+    created: dict[int, str] = {}
+    # Keep the last failure and the last success of each check.
     checks: dict[tuple[str, bool], tuple[int, str]] = {}
     for entry in record:
         if entry.kind == "commit":
-            made.setdefault(entry.turn, f"committed {entry.value}: {clip(entry.note, _LINE_CHARS)}")
+            created.setdefault(entry.turn, f"committed {entry.value}: {clip(entry.note, _LINE_CHARS)}")
         elif entry.kind == "pull_request":
-            made[entry.turn] = f"opened {clip(entry.value, _LINE_CHARS)}"
+            created[entry.turn] = f"opened {clip(entry.value, _LINE_CHARS)}"
         elif entry.kind == "command" and entry.status is not None and (result := calls[entry.turn].result):
             command = calls[entry.turn].command.partition("|")[0].partition("\n")[0]
             if _CHECK.search(command):
                 checks[command, not entry.status] = result.number, _outcome(command, entry.status, result)
-    return shown | dict(sorted(checks.values())[-_MOST_CHECKS:]) | made
+    return shown | dict(sorted(checks.values())[-_MAX_CHECKS:]) | created
 
 
 def _outcome(command: str, status: int, result: Turn) -> str:

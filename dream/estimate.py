@@ -1,4 +1,4 @@
-"""What a model would spend on the backlog. Sends nothing. docs/benchmarks.md has how near it came."""
+"""Estimates, without sending anything, what a model would spend on the backlog."""
 
 import math
 from collections import defaultdict
@@ -19,11 +19,11 @@ from sandbox.agent.budget import Usage
 from sandbox.clients import PROVIDERS
 from sandbox.prices import price_of
 
-_BYTES_A_TOKEN = 3.4
+_BYTES_PER_TOKEN = 3.4
 _SUMMARISER_PROMPT, _AUTHOR_PROMPT, _REVIEWER_PROMPT = 1500, 7000, 700
-_REQUESTS_A_BATCH = 3
-_TOKENS_A_CLAIM = 45
-# As shares of a digest's tokens.
+_REQUESTS_PER_BATCH = 3
+_TOKENS_PER_CLAIM = 45
+# Tokens of each kind of output, as a share of the digest's tokens.
 _REPORTED, _OBSERVED, _WRITTEN, _REVIEWED = 0.35, 0.2, 0.15, 0.55
 
 
@@ -32,7 +32,7 @@ class Estimate:
     sessions: int
     tokens: int
     price: float | None
-    """In US dollars at list prices, with no discount for caching. None where the price is not known."""
+    """US dollars at list prices, with no discount for caching. None if the price is unknown."""
 
 
 def estimate(
@@ -54,27 +54,27 @@ def estimate(
             sizes[info.project].append(
                 len(scope.waiting(tree, info).digest(tree).text.encode(errors="replace"))
             )
-        wiki = claims.count_current(tree, summaries=False) * _TOKENS_A_CLAIM
+        wiki = claims.count_current(tree, summaries=False) * _TOKENS_PER_CLAIM
     summaries, rest = Usage(), Usage()
     for project in sizes.values():
-        digests = sum(project) / _BYTES_A_TOKEN
+        digests = sum(project) / _BYTES_PER_TOKEN
         summaries += Usage(int(digests + len(project) * _SUMMARISER_PROMPT), int(digests * _REPORTED))
         batches = math.ceil(max(len(project) / MOST_SESSIONS, sum(project) / batch_characters(settings)))
         for number in range(batches):
-            rest += _batch(digests / batches, wiki + digests * _WRITTEN * number / batches)
+            rest += _batch_usage(digests / batches, wiki + digests * _WRITTEN * number / batches)
     price = None
     if engine in PROVIDERS and (name := providers.model_name(engine, model, settings)):
         parts = ((settings.text("model.summariser") or name, summaries), (name, rest))
-        prices = [price_of(engine, each, usage, settings) for each, usage in parts]
+        prices = [price_of(engine, model_name, usage, settings) for model_name, usage in parts]
         price = None if None in prices else round(sum(filter(None, prices)), 2)
     return Estimate(len(backlog), (summaries + rest).total, price)
 
 
-def _batch(digests: float, wiki: float) -> Usage:
-    """The author's context is sent again with each request; the review and the repair are sent once."""
+def _batch_usage(digests: float, wiki: float) -> Usage:
+    """The author's context is resent with each request; the review and the repair are sent once."""
     observed, written = digests * _OBSERVED, digests * _WRITTEN
-    outline = min(wiki, outline_room(observed * _BYTES_A_TOKEN) / _BYTES_A_TOKEN)
-    author = (_AUTHOR_PROMPT + outline + observed + written / 2) * _REQUESTS_A_BATCH
+    outline = min(wiki, outline_room(observed * _BYTES_PER_TOKEN) / _BYTES_PER_TOKEN)
+    author = (_AUTHOR_PROMPT + outline + observed + written / 2) * _REQUESTS_PER_BATCH
     review = _REVIEWER_PROMPT + digests * _REVIEWED
     return Usage(int(author + review + _AUTHOR_PROMPT), int(written + review / 10))
 

@@ -1,4 +1,4 @@
-"""What an agent is told of a Dream that also covers a private project that the agent is not given."""
+"""Strips details from Dream's results and errors when the calling agent may not see a private project."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -23,11 +23,11 @@ _NOT_SHOWN = "The reason could quote a private project. The owner can run the co
 
 @contextlib.contextmanager
 def hiding_errors(git: Git, audience: Audience | None, projects: Sequence[str]) -> Iterator[bool]:
-    """Yields whether a project is hidden. If so, errors lose their text, which can quote a session."""
+    """Yield whether a project is hidden. If so, errors lose their text, which could quote a session."""
     if not (audience and access.hidden_projects(audience, read_policy(git))):
         yield False
         return
-    # Checked against the agent's view, so that the error lists only the projects that it may name.
+    # Check against the agent's view, so that the error lists only projects that the agent may see.
     with Tree.at_head(git) as tree:
         visible = scoped_to(tree, audience._replace(all_projects=True))
         Scope.of(OFFLINE, None, None, projects).require_projects(visible)
@@ -38,14 +38,14 @@ def hiding_errors(git: Git, audience: Audience | None, projects: Sequence[str]) 
 
 
 def count_of(findings: Sequence[Finding]) -> list[Finding]:
-    """One finding in place of those that may name any project."""
+    """Replace findings, which could name any project, with one finding that counts them."""
     message = f"{counted(len(findings), 'finding')} not shown to an agent, as a project is private."
     remedy = "The owner can run `brain doctor`."
     return [Finding(layout.POLICY, 1, "not-shown", message, remedy)] if findings else []
 
 
 def counts_only(result: DreamResult) -> DreamResult:
-    """Without page names, findings and reasons. A budget's reason is kept, as it holds only figures."""
+    """The result without page names, findings and reasons. A budget's reason stays: it is only figures."""
     return replace(
         result,
         pages=tuple("(not shown)" for _ in result.pages),
@@ -57,7 +57,7 @@ def counts_only(result: DreamResult) -> DreamResult:
 
 
 def without_reasons(result: FleetResult) -> FleetResult:
-    """Any memory of a fleet may have a private project."""
+    """The fleet's result without reasons, because any of its memories may have a private project."""
     members = (
         replace(member, reason=_NOT_SHOWN) if member.reason and not member.cap else member
         for member in result.memories

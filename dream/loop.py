@@ -25,12 +25,14 @@ from sandbox.agent.model import ModelError
 from sandbox.agent.trace import Trace
 from sandbox.presets import ProgramError
 
-_MOST_ATTEMPTS = 3
-_MOST_SUSPECTS = 5
+_MAX_ATTEMPTS = 3
+_MAX_UNCONFIRMED_FAILURES = 5
 
 
 @dataclass(slots=True)
 class Loop:
+    """The loop that every engine runs in: take a batch, fill a stage, land it, and set aside what fails."""
+
     git: Git
     engine: Engine
     scope: Scope
@@ -38,58 +40,61 @@ class Loop:
     progress: Progress
     dry_run: bool = False
     _batches: int = 0
-    _works: bool = False
+    _engine_works: bool = False
     """Whether the engine has finished any session in this run."""
-    _suspects: list[SetAside] = field(default_factory=list)
-    """Sessions that failed in a way that a broken engine would also explain."""
-    _passed: set[str] = field(default_factory=set)
+    _unconfirmed_failures: list[SetAside] = field(default_factory=list)
+    """Failed sessions that are not set aside yet, because a broken engine would also explain them."""
+    _finished_ids: set[str] = field(default_factory=set)
+    """Ids of the sessions that this run is finished with, whether they landed or failed."""
 
     def run(self) -> Iterator[DreamResult]:
-        """Each batch's result. An error that is no session's fault ends the run, and keeps its stage."""
-        if stage := self._unfinished():
-            yield from self._dream(stage.sessions, stage)
+        """Yield each batch's result. An error that no session caused ends the run, and keeps the stage."""
+        if stage := self._resumable_stage():
+            yield from self._dream_batch(stage.sessions, stage)
         with Tree.at_head(self.git, self.progress) as tree:
             backlog = self.scope.sessions(tree, self.engine.name)
             upkeep = [] if backlog or stage else self.engine.upkeep(tree)
         for audience in upkeep[: 1 if self.dry_run else None]:
             with Tree.at_head(self.git, self.progress) as tree:
                 stage = self.engine.begin(scoped_to(tree, audience), [])
-            yield from self._dream([], stage)
+            yield from self._dream_batch([], stage)
         total = len(backlog)
-        while backlog := [info for info in backlog if info.id not in self._passed]:
+        while backlog := [info for info in backlog if info.id not in self._finished_ids]:
             if self.dry_run and self._batches:
                 break
             self.progress("Sessions", total - len(backlog), total)
             with Tree.at_head(self.git, self.progress) as tree:
                 batch = self.engine.batch(tree, self.scope, backlog)
             failures = self.engine.summarise(self.git, batch, self.progress)
-            self._works |= 0 < len(failures) < len(batch)
+            self._engine_works |= 0 < len(failures) < len(batch)
             for waiting in batch:
                 if waiting.id in failures:
-                    yield self._failed(waiting, failures[waiting.id])
+                    yield self._handle_failure(waiting, failures[waiting.id])
             if rest := [waiting for waiting in batch if waiting.id not in failures]:
-                yield from self._dream(rest)
-            # Only a session that was taken in part is left.
+                yield from self._dream_batch(rest)
+            # A session that the batch covered only in part stays in the backlog.
             whole = {(waiting.id, waiting.turns) for waiting in batch}
-            self._passed |= {info.id for info in backlog if (info.id, info.turns) in whole}
-        if self._suspects and not self._works:
-            raise BrainError(self._suspects[-1].reason)
-        if self._suspects:
-            yield self._set_aside(*self._suspects)
+            self._finished_ids |= {info.id for info in backlog if (info.id, info.turns) in whole}
+        if self._unconfirmed_failures and not self._engine_works:
+            raise BrainError(self._unconfirmed_failures[-1].reason)
+        if self._unconfirmed_failures:
+            yield self._set_aside(*self._unconfirmed_failures)
 
-    def _unfinished(self) -> Stage | None:
-        """The offline engine's work costs nothing to do again, so its stage is not taken up."""
+    def _resumable_stage(self) -> Stage | None:
+        """The stage to resume, if any. An offline stage is discarded, as it costs nothing to redo."""
         with Tree.at_head(self.git, self.progress) as tree:
             for stage in Stage.unfinished(self.git):
                 if stage.engine == self.engine.name:
-                    # A kill between the commit and the clean-up leaves a stage whose work has landed.
-                    if stage.engine != OFFLINE and not all(each.is_done(tree) for each in stage.sessions):
+                    # A kill between the commit and the clean-up leaves a stage that has already landed.
+                    if stage.engine != OFFLINE and not all(
+                        session.is_done(tree) for session in stage.sessions
+                    ):
                         return stage
                     stage.discard()
         return None
 
-    def _dream(self, batch: Sequence[Waiting], stage: Stage | None = None) -> Iterator[DreamResult]:
-        """A batch that fails is tried again in halves, newer first, until the session at fault is alone."""
+    def _dream_batch(self, batch: Sequence[Waiting], stage: Stage | None = None) -> Iterator[DreamResult]:
+        """Dream one batch. On failure, retry its halves, newer first, to isolate the session at fault."""
         if stage is None:
             with Tree.at_head(self.git, self.progress) as tree:
                 stage = self.engine.begin(tree, batch)
@@ -100,67 +105,71 @@ class Loop:
                 raise
             stage.discard()
             self.trace.record(
-                "run", "failed", sessions=[each.id for each in batch], error=traceback.format_exc()
+                "run", "failed", sessions=[session.id for session in batch], error=traceback.format_exc()
             )
             if not batch:
                 raise
             if len(batch) == 1:
-                yield self._failed(batch[0], error)
+                yield self._handle_failure(batch[0], error)
                 return
             for half in (batch[len(batch) // 2 :], batch[: len(batch) // 2]):
                 if not (self.dry_run and self._batches):
-                    yield from self._dream(half)
+                    yield from self._dream_batch(half)
             return
-        self._batches, self._works = self._batches + 1, True
+        self._batches, self._engine_works = self._batches + 1, True
         yield result
         if not self.dry_run:
             yield from self._after_landing(stage)
 
     def _land(self, stage: Stage) -> DreamResult:
         try:
-            obstacles = self.engine.fill(self.git, stage, self.progress)
+            skipped = self.engine.fill(self.git, stage, self.progress)
         except (BudgetError, ReviewError) as error:
-            # A batch that several whole runs cannot finish would otherwise be paid for every night.
+            # Count attempts, or a batch that no single run can finish would be paid for every night.
             if not self._batches and (isinstance(error, ReviewError) or error.cap.startswith("run.")):
                 stage.count_attempt()
-            if stage.attempts >= _MOST_ATTEMPTS:
-                raise ModelError(f"{_MOST_ATTEMPTS} runs ended before it was done. {error}") from None
+            if stage.attempts >= _MAX_ATTEMPTS:
+                raise ModelError(f"{_MAX_ATTEMPTS} runs ended before it was done. {error}") from None
             raise
         if self.dry_run:
             result = landing.rehearse(self.git, stage, self.progress)
         else:
             result = landing.land(self.git, stage, self.progress, partial=True)
-        # After a dry run a model's stage stays, so that the real run lands it without paying again.
+        # Keep a model's stage after a dry run, so that the real run lands it without paying again.
         if stage.engine == OFFLINE or not self.dry_run:
             stage.discard()
         if stage.engine == OFFLINE:
-            return replace(result, warnings=(*obstacles, *result.warnings))
-        return replace(result, left_out=(*obstacles, *result.left_out))
+            return replace(result, warnings=(*skipped, *result.warnings))
+        return replace(result, left_out=(*skipped, *result.left_out))
 
     def _after_landing(self, stage: Stage) -> Iterator[DreamResult]:
         if stage.engine != OFFLINE:
             note_oriented(self.git, stage.base, stage.audience)
         with Tree.at_head(self.git, self.progress) as tree:
-            undone = [each for each in stage.sessions if not each.is_done(tree)]
-            summaries = [tree.parsed(layout.summary_of(each.path)) for each in undone]
+            undone = [session for session in stage.sessions if not session.is_done(tree)]
+            summaries = [tree.parsed(layout.summary_of(session.path)) for session in undone]
         for waiting in stage.sessions:
             if waiting not in undone:
                 drop_cached(self.git.root, waiting)
         for waiting, summary in zip(undone, summaries, strict=True):
-            self._passed.add(waiting.id)
-            # A summary that does not parse is the owner's to mend, and costs the offline engine nothing.
+            self._finished_ids.add(waiting.id)
+            # The owner must fix a summary that does not parse. Retrying it offline costs nothing.
             if not (stage.engine == OFFLINE and summary and summary.problems):
-                yield self._failed(waiting, ModelError("It got no summary that passed the gate."))
+                yield self._handle_failure(waiting, ModelError("It got no summary that passed the gate."))
 
-    def _failed(self, waiting: Waiting, error: Exception) -> DreamResult:
-        self._passed.add(waiting.id)
+    def _handle_failure(self, waiting: Waiting, error: Exception) -> DreamResult:
+        self._finished_ids.add(waiting.id)
         known = isinstance(error, BrainError)
         reason = str(error) if known else f"Brain failed on it ({type(error).__name__}: {error})."
         entry = SetAside(session=waiting.id, reason=reason, engine=self.engine.name)
-        if self._works or self.engine.name == OFFLINE or (known and not isinstance(error, ProgramError)):
+        if (
+            self._engine_works
+            or self.engine.name == OFFLINE
+            or (known and not isinstance(error, ProgramError))
+        ):
             return self._set_aside(entry)
-        self._suspects.append(entry)
-        if len(self._suspects) == _MOST_SUSPECTS:
+        self._unconfirmed_failures.append(entry)
+        if len(self._unconfirmed_failures) == _MAX_UNCONFIRMED_FAILURES:
             raise BrainError(reason)
         return DreamResult()
 
@@ -175,7 +184,7 @@ class Loop:
 
 
 def _may_be_a_sessions_fault(error: Exception) -> bool:
-    """A crash counts. A full disk, a budget, a provider or a review that cannot run does not."""
+    """True for a crash or a bad answer; false for a disk, budget, provider or reviewer error."""
     return isinstance(error, ModelError | RefusedError | FormatError) or not isinstance(
         error, BrainError | OSError
     )

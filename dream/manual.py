@@ -1,4 +1,4 @@
-"""A Dream whose engine is outside: some agent edits the stage's files between `begin` and `commit`."""
+"""A Dream run by the user's own agent, which edits the stage between `begin` and `commit`."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -40,14 +40,14 @@ class Briefed:
     resumed: bool
     brief: str
     warnings: list[Finding]
-    """Of the sources."""
+    """Warnings from importing the sources."""
 
 
 def begin_briefed(
     git: Git, limit: int, progress: Progress, scope: Scope, caller: Audience | None = None
 ) -> Briefed:
-    """Import what is new, `begin`, and say what there is to do."""
-    # An open stage's sessions must not change under the agent that is at work on them.
+    """Import new sessions, open a stage, and build its brief."""
+    # Skip the import if a stage is open: its sessions must not change while the agent works on them.
     with hiding_errors(git, caller, ()) as is_hiding:
         warnings = [] if current(git) else incremental.refresh(git, progress)[1]
     warnings = count_of(warnings) if is_hiding else warnings
@@ -59,9 +59,9 @@ def begin_briefed(
 def begin(
     git: Git, limit: int, progress: Progress, scope: Scope | None = None, caller: Audience | None = None
 ) -> tuple[Stage, bool]:
-    """A stage over one project's newest waiting sessions, and whether it is an unfinished one taken up again.
+    """Open a stage on one project's newest waiting sessions. Also returns whether it resumed an open one.
 
-    A `caller` that is an agent takes no private project but its own.
+    An agent, given as `caller`, gets no private project but its own.
     """
     if stage := current(git):
         return stage, True
@@ -80,19 +80,19 @@ def begin(
 
 
 def read(git: Git, names: Sequence[str], caller: Audience | None = None) -> list[str]:
-    """Each session's digest or page's claims, as the open stage has them if there is one."""
+    """Each session's digest or page's claims, including the open stage's edits if there is one."""
     if current(git) is None:
         with Tree.at_head(git) as tree:
             return [skim(scoped_to(tree, caller), name) for name in names]
     require_access(git, caller)
-    with workbench(git) as bench:
-        return [skim(bench.given, name, bench.stage.sessions) for name in names]
+    with workbench(git) as editor:
+        return [skim(editor.visible, name, editor.stage.sessions) for name in names]
 
 
 def write(git: Git, writes: Writes) -> tuple[str, int]:
-    """A line for each item, and how many of them were refused."""
-    with workbench(git) as bench:
-        tools = WriteTools(bench)
+    """Apply the writes to the open stage. Returns the report, and the number of items refused."""
+    with workbench(git) as editor:
+        tools = WriteTools(editor)
         return tools.write(writes), len(tools.refused)
 
 
@@ -101,7 +101,7 @@ def current(git: Git) -> Stage | None:
 
 
 def require_access(git: Git, caller: Audience | None) -> None:
-    """Raises if the open stage holds what this agent may not be given even when it asks for all projects."""
+    """Raise if the open stage holds a private project that the calling agent may not see."""
     if caller is None or (stage := current(git)) is None:
         return
     policy = read_policy(git)
@@ -119,7 +119,7 @@ def open_stage(git: Git) -> Stage:
 
 @contextlib.contextmanager
 def holding(git: Git) -> Iterator[Stage]:
-    """The open stage, for one caller at a time: a host may send several calls at once."""
+    """Lock and yield the open stage. A host may send several calls at once."""
     with FileLock(local_folder(git.root) / "stage.lock"):
         yield open_stage(git)
 
@@ -141,7 +141,7 @@ def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
 
 
 def abort(git: Git) -> int:
-    """Discard every stage that no running engine is working in, and say how many there were."""
+    """Discard every stage that no running engine is using, and return how many."""
     stages = list(filter(None, [current(git)]))
     with contextlib.suppress(Timeout), engine_lock(git).acquire(timeout=0):
         stages = Stage.unfinished(git)

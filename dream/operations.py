@@ -19,7 +19,7 @@ from dream.review.verdicts import Verdict
 if TYPE_CHECKING:
     from brain.store.git import Git
 
-_CASES = 20
+_CASES_PER_REQUEST = 20
 
 
 @operation("destroys")
@@ -171,9 +171,9 @@ def dream_review(
 
     with _repository(workspace) as git, manual.holding(git) as stage:
         if verdicts:
-            stage.docket().record(verdicts)
+            stage.verdicts().record(verdicts)
             return f"Took {counted(len(verdicts), 'verdict')}. Call again without any for the rest."
-        cases = landing.cases(git, stage, silent)[:_CASES]
+        cases = landing.cases(git, stage, silent)[:_CASES_PER_REQUEST]
     return request_for(cases)
 
 

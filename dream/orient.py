@@ -1,4 +1,4 @@
-"""Dream's first phase: which sessions a run is about, and which of their turns."""
+"""Selects the sessions, and the turns of each, that a Dream will cover."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +18,8 @@ from dream.engines import OFFLINE
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
+    """A session that a Dream is to cover. The fields are stored in a stage's `run.json`."""
+
     id: str
     path: str
     turns: int
@@ -25,7 +27,7 @@ class Waiting:
     through: int
     """The last turn that an earlier Dream covered, or 0."""
     again: bool = False
-    """Whether it was dreamt offline, and a model now reads it from the start."""
+    """Whether the session was dreamt offline, so that a model now reads it from the start."""
 
     @property
     def first(self) -> int:
@@ -42,10 +44,10 @@ class Waiting:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """The part of the backlog that a run takes."""
+    """Selects the part of the backlog that a run covers."""
 
     redo: bool = False
-    """Also the sessions that only the offline engine has read."""
+    """Whether to include sessions that only the offline engine has read."""
     filters: Filters = field(default_factory=Filters)
 
     @classmethod
@@ -53,26 +55,31 @@ class Scope:
         return cls(engine != OFFLINE and redo is not False, Filters.checked(since, None, projects))
 
     def sessions(self, tree: Tree, engine: str | None = None) -> list[SessionInfo]:
-        """Oldest first. With an `engine`, less those that were set aside by its kind of engine."""
-        found = sessions.unread(tree) if self.redo else sessions.waiting(tree)
+        """The selected sessions, oldest first.
+
+        With `engine`, those that its kind of engine set aside are left out.
+        """
+        infos = sessions.unread(tree) if self.redo else sessions.waiting(tree)
         failed = set_aside.load(tree) if engine else ()
-        passed = {entry.session for entry in failed if (entry.engine == OFFLINE) == (engine == OFFLINE)}
+        skipped = {entry.session for entry in failed if (entry.engine == OFFLINE) == (engine == OFFLINE)}
         if self.filters.projects:
             known = load_projects(tree)
-            meant = {project for name in self.filters.projects for project in naming.matching(known, name)}
-            found = [info for info in found if info.project in meant]
-        return [info for info in found if info.id not in passed and self._admits(tree, info)]
+            selected = {project for name in self.filters.projects for project in naming.matching(known, name)}
+            infos = [info for info in infos if info.project in selected]
+        return [info for info in infos if info.id not in skipped and self._is_recent(tree, info)]
 
     def require_projects(self, tree: Tree) -> None:
-        """A mistyped project must not read as one with nothing waiting."""
+        """Raise for an unknown project, so that a typo is not mistaken for an empty backlog."""
         known = {info.project for info in sessions.list_all(tree)} if self.filters.projects else ()
         for name in self.filters.projects:
             if not naming.matching(load_projects(tree), name):
                 listed = ", ".join(sorted(filter(None, known))[:10]) or "none"
-                raise NotFoundError(f"No session is of the project {name!r}. The projects are: {listed}.")
+                raise NotFoundError(
+                    f"No session belongs to the project {name!r}. The projects are: {listed}."
+                )
 
-    def _admits(self, tree: Tree, info: SessionInfo) -> bool:
-        """A session is recent if any of its turns is."""
+    def _is_recent(self, tree: Tree, info: SessionInfo) -> bool:
+        """Whether any turn of the session is after the `since` filter."""
         if self.filters.since is None:
             return True
         since = start_of(self.filters.since)
@@ -85,16 +92,18 @@ class Scope:
         again = self.redo and sessions.dreamt_offline(tree, info.path)
         return Waiting(info.id, info.path, info.turns, covered(tree, info.path), again)
 
-    def batch(self, tree: Tree, backlog: Sequence[SessionInfo], characters: int, most: int) -> list[Waiting]:
-        """The newest sessions of one project whose digests fit a size together, oldest first.
+    def batch(
+        self, tree: Tree, backlog: Sequence[SessionInfo], characters: int, max_sessions: int
+    ) -> list[Waiting]:
+        """The newest sessions of one project whose digests fit in `characters`, oldest first.
 
-        A session that is too long alone is taken in parts.
+        A session that is too long by itself is taken in parts.
         """
         batch: list[Waiting] = []
         for info in (info for info in reversed(backlog) if info.project == backlog[-1].project):
             waiting = self.waiting(tree, info)
             first, *rest = waiting.digest(tree).parts(characters)
-            if batch and (rest or len(first.text) > characters or len(batch) == most):
+            if batch and (rest or len(first.text) > characters or len(batch) == max_sessions):
                 break
             batch.append(replace(waiting, turns=rest[0].entries[0][0] - 1) if rest else waiting)
             if rest:

@@ -1,4 +1,4 @@
-"""A whole Dream: import what is new, run the loop with an engine, and add up what it did."""
+"""Runs a Dream: imports new sessions, loops over batches with an engine, and totals the results."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ from sandbox.providers import budget_for
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Run:
+class _RunOptions:
     git: Git
     engine: str
     model: str | None
@@ -43,7 +43,7 @@ class _Run:
     dry_run: bool = False
     progress: Progress = silent
     budget: Budget | None = None
-    """By default, the one in the settings."""
+    """None means the budget in the settings."""
 
 
 def dream(
@@ -60,12 +60,12 @@ def dream(
     audience: Audience | None = None,
     progress: Progress = silent,
 ) -> DreamResult:
-    """Every project is dreamt, whoever asks. `audience` limits only what the caller is told."""
+    """Dream every project, whoever calls. `audience` limits only what the result reveals."""
     check_engine(engine, redo=redo)
     if dry_run and audience:
         access.require_whole(audience, read_policy(git), "dream --dry-run")
     scope, settings = Scope.of(engine, redo, since, projects), Settings.load()
-    run = _Run(
+    run = _RunOptions(
         git=git,
         engine=engine,
         model=model,
@@ -79,26 +79,26 @@ def dream(
     return counts_only(result) if is_hiding else result
 
 
-def _import_and_dream(run: _Run, retry: bool, embed: bool) -> DreamResult:
+def _import_and_dream(run: _RunOptions, retry: bool, embed: bool) -> DreamResult:
     git, engine, progress = run.git, run.engine, run.progress
     with engine_lock(git):
         if run.dry_run:
-            return _work(run, DreamResult())
+            return _run_loop(run, DreamResult())
         last_dream.record_start(git.root, engine=engine)
         try:
             imported, warnings = incremental.refresh(git, progress)
             retired = _prepare(git, retry, progress)
             connectors.refresh(git, run.settings, progress)
-            result = _work(run, retired)
+            result = _run_loop(run, retired)
         except Exception as error:
             last_dream.record_end(git.root, engine=engine, error=str(error) or type(error).__name__)
             raise
-        # Reaching a cap is how a run over a large backlog is meant to end.
+        # Reaching a cap after landing something is the normal end of a run over a large backlog.
         last_dream.record_end(
             git.root, engine=engine, error=None if result.cap and result.commit else result.stopped
         )
-    unembedded = embed_after_dream(git, progress) if embed else ()
-    return replace(result, imported=imported, warnings=(*warnings, *result.warnings, *unembedded))
+    embedding_warnings = embed_after_dream(git, progress) if embed else ()
+    return replace(result, imported=imported, warnings=(*warnings, *result.warnings, *embedding_warnings))
 
 
 def dream_as_guest(
@@ -111,26 +111,26 @@ def dream_as_guest(
     settings: Settings,
     budget: Budget,
 ) -> DreamResult:
-    """A Dream of someone else's memory: nothing is imported, and only `settings` can give connectors."""
+    """Dream someone else's memory: nothing is imported, and connectors come only from `settings`."""
     scope = Scope.of(engine, redo, None, ())
     with engine_lock(git):
-        run = _Run(git=git, engine=engine, model=model, scope=scope, settings=settings, budget=budget)
-        return _work(run, _prepare(git, retry, silent))
+        run = _RunOptions(git=git, engine=engine, model=model, scope=scope, settings=settings, budget=budget)
+        return _run_loop(run, _prepare(git, retry, silent))
 
 
 def _prepare(git: Git, retry: bool, progress: Progress) -> DreamResult:
-    """Opening a write commits a person's edits, which Dream must see."""
+    """Commit hand edits, which Dream must see, by opening a write; then close legacy guesses."""
     with open_writer(git, progress) as writer:
         if retry:
             set_aside.save(writer.tree, [])
         return retire_guesses(writer, progress)
 
 
-def _work(run: _Run, earlier: DreamResult) -> DreamResult:
+def _run_loop(run: _RunOptions, earlier: DreamResult) -> DreamResult:
     trace, budget = new_trace(run.git.root), run.budget or budget_for(run.git.root, run.settings)
     with Tree.at_head(run.git, run.progress) as tree:
         run.scope.require_projects(tree)
-        engine = _engine(run, tree, budget, trace)
+        engine = _make_engine(run, tree, budget, trace)
         budget.before_request = partial(_stop_if_forgotten, run.git, read_tombstones(run.git.root))
     loop = Loop(run.git, engine, run.scope, trace, run.progress, run.dry_run)
     result = _total(earlier, loop.run(), trace, stops=() if run.engine == OFFLINE else (BrainError,))
@@ -145,12 +145,12 @@ def _work(run: _Run, earlier: DreamResult) -> DreamResult:
 
 
 def _stop_if_forgotten(git: Git, known: TombstoneFilter) -> None:
-    """The run has read the memory as it was, and its next request could hold what has just been forgotten."""
+    """Stop before a request that could send text which was forgotten after the run read it."""
     if not set(read_tombstones(git.root).entries).issubset(known.entries):
         raise BrainError("Something was forgotten during this Dream, so it has stopped. Dream again.")
 
 
-def _engine(run: _Run, tree: Tree, budget: Budget, trace: Trace) -> Engine:
+def _make_engine(run: _RunOptions, tree: Tree, budget: Budget, trace: Trace) -> Engine:
     if run.engine == OFFLINE:
         return OfflineEngine()
     from dream.engines.making import make_engine
@@ -164,18 +164,21 @@ def _engine(run: _Run, tree: Tree, budget: Budget, trace: Trace) -> Engine:
 def _total(
     total: DreamResult, batches: Iterator[DreamResult], trace: Trace, stops: tuple[type[BrainError], ...]
 ) -> DreamResult:
-    """One of `stops` ends the run with a reason, not an exception, since earlier batches have landed."""
+    """Add up the batches.
+
+    An error in `stops` becomes the result's `stopped`, since earlier batches have landed.
+    """
     try:
         for batch in batches:
             trace.record("run", "batch", result=replace(batch, diff=None))
-            total = _sum(total, batch)
+            total = _add_results(total, batch)
     except stops as error:
         trace.record("run", "stopped", reason=str(error))
         return replace(total, stopped=str(error), cap=error.cap if isinstance(error, BudgetError) else None)
     return total
 
 
-def _sum(first: DreamResult, second: DreamResult) -> DreamResult:
+def _add_results(first: DreamResult, second: DreamResult) -> DreamResult:
     return DreamResult(
         commit=second.commit or first.commit,
         commits=first.commits + second.commits,

@@ -1,4 +1,4 @@
-"""A nightly Dream as an entry for cron, systemd or launchd. An entry never holds a key."""
+"""Installs a nightly Dream in cron, systemd or launchd. An entry never contains a key."""
 
 import os
 import plistlib
@@ -20,14 +20,14 @@ from dream.schedule_environment import environment_for, short_path
 KINDS = ("cron", "systemd", "launchd")
 
 _LOG = "dream.log"
-# The log's folder may have been deleted as a cache. No `-p`: an unmounted memory must not be made anew.
-_LOGGED = f'[ -d "$0" ] || mkdir -m 700 "$0" || exit; exec >>"$0/{_LOG}" 2>&1; date; exec "$@"'
-_LONGEST_CRON_LINE = 990
-_SECONDS = 60
+# The log's folder is a cache and may be gone. Without `-p`, mkdir cannot recreate an unmounted memory.
+_LOGGING_SCRIPT = f'[ -d "$0" ] || mkdir -m 700 "$0" || exit; exec >>"$0/{_LOG}" 2>&1; date; exec "$@"'
+_MAX_CRON_LINE = 990
+_TIMEOUT_SECONDS = 60
 
 
 class SchedulerError(BrainError):
-    """The scheduler's own program is missing, or refused."""
+    """The scheduler's program is missing, or failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +52,9 @@ def job_for(memory: Path, at: str, engine: str | None) -> Job:
     if engine is not None:
         check_engine(engine)
     memory = absolute(memory)
-    # -P: a folder named `brain` where the scheduler starts must not be imported.
+    # -P keeps Python from importing a folder named `brain` in the scheduler's working directory.
     dream = (sys.executable, "-P", "-m", "brain", "--memory", str(memory), "dream")
-    command = ("/bin/sh", "-c", _LOGGED, str(memory / layout.LOCAL), *dream)
+    command = ("/bin/sh", "-c", _LOGGING_SCRIPT, str(memory / layout.LOCAL), *dream)
     environment = environment_for(engine)
     for text in (*command, *environment.values()):
         if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
@@ -74,7 +74,7 @@ def name_of(memory: Path) -> str:
 
 
 def entry(job: Job, kind: str) -> dict[str, str]:
-    """The texts to install, by where each goes: a file's path, or `crontab`."""
+    """The texts to install, keyed by destination: a file's path, or `crontab`."""
     if kind == "cron":
         return {"crontab": _cron_line(job)}
     if kind not in KINDS:
@@ -90,30 +90,32 @@ def _files(memory: Path, kind: str) -> list[Path]:
     return [folder / f"{name_of(memory)}.{suffix}" for suffix in ("service", "timer")]
 
 
-def _cron_word(text: str) -> str:
-    # Cron ends a command at `%`, even in quotes. Crons differ on a backslash that comes before another
-    # or before `%`, so each is followed by an empty pair of quotes.
+def _cron_quote(text: str) -> str:
+    # Cron ends a command at `%`, even in quotes. Crons disagree about a backslash before another backslash or
+    # `%`, so an empty pair of quotes follows each backslash.
     return shlex.quote(text).replace("\\", "\\''").replace("%", "\\%")
 
 
 def _cron_line(job: Job) -> str:
     for path in (job.environment["PATH"], short_path()):
-        variables = (f"{key}={_cron_word(value)}" for key, value in {**job.environment, "PATH": path}.items())
-        words = " ".join((*variables, *map(_cron_word, job.command)))
+        variables = (
+            f"{key}={_cron_quote(value)}" for key, value in {**job.environment, "PATH": path}.items()
+        )
+        words = " ".join((*variables, *map(_cron_quote, job.command)))
         line = f"{job.minute} {job.hour} * * * {words} # {name_of(job.memory)}\n"
-        if len(line.encode()) <= _LONGEST_CRON_LINE:
+        if len(line.encode()) <= _MAX_CRON_LINE:
             return line
     raise UsageError("These paths and variables make a line too long for cron. Use another --kind.")
 
 
-def _unit_word(text: str) -> str:
+def _systemd_quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
 def _units(job: Job) -> tuple[str, str]:
     head = "[Unit]\nDescription=Brain's nightly Dream\n\n"
-    variables = "".join(f"Environment={_unit_word(f'{k}={v}')}\n" for k, v in job.environment.items())
-    command = " ".join(_unit_word(word).replace("$", "$$") for word in job.command)
+    variables = "".join(f"Environment={_systemd_quote(f'{k}={v}')}\n" for k, v in job.environment.items())
+    command = " ".join(_systemd_quote(word).replace("$", "$$") for word in job.command)
     return (
         f"{head}[Service]\nType=oneshot\n{variables}ExecStart={command}\n",
         f"{head}[Timer]\nOnCalendar=*-*-* {job.hour:02}:{job.minute:02}:00\nPersistent=true\n\n"
@@ -133,10 +135,10 @@ def _property_list(job: Job) -> str:
 
 
 def install(job: Job, kind: str) -> list[str]:
-    """Make this the memory's one entry. Gives the other schedulers from which an entry was removed."""
+    """Install the memory's only entry. Returns the other schedulers from which an entry was removed."""
     texts = entry(job, kind)
     if kind == "cron":
-        _set_cron_line(job.memory, _lines_in(_attempt("crontab", "-l")), texts["crontab"])
+        _set_cron_line(job.memory, _crontab_lines(_run_unchecked("crontab", "-l")), texts["crontab"])
     else:
         _install_files(job.memory, kind, texts)
     return [other for other in KINDS if other != kind and remove(job.memory, other)]
@@ -160,7 +162,7 @@ def _install_files(memory: Path, kind: str, texts: Mapping[str, str]) -> None:
 
 
 def _activate(memory: Path, kind: str) -> None:
-    """POSIX only, as these schedulers are."""
+    """Load the installed files into the scheduler. POSIX only."""
     if kind == "systemd":
         _run("systemctl", "--user", "daemon-reload")
         _run("systemctl", "--user", "enable", "--now", f"{name_of(memory)}.timer")
@@ -170,13 +172,13 @@ def _activate(memory: Path, kind: str) -> None:
 
 
 def _unload(memory: Path) -> None:
-    """It is no fault if the entry was not loaded."""
+    """Unload the launchd entry, if it is loaded."""
     if sys.platform != "win32":
-        _attempt("launchctl", "bootout", f"gui/{os.getuid()}/{name_of(memory)}")
+        _run_unchecked("launchctl", "bootout", f"gui/{os.getuid()}/{name_of(memory)}")
 
 
 def remove(memory: Path, kind: str) -> bool:
-    """Whether this scheduler had an entry for the memory."""
+    """Remove the memory's entry from this scheduler. Returns whether there was one."""
     if kind == "cron":
         return _remove_cron_line(memory)
     files = [file for file in _files(memory, kind) if file.exists()]
@@ -202,8 +204,8 @@ def installed(memory: Path) -> Iterator[tuple[str, list[str]]]:
     if plist.exists():
         yield "launchd", list(plistlib.loads(plist.read_bytes()).get("ProgramArguments", ()))
     if shutil.which("crontab"):
-        # It fails where the user has no table, or may not have one.
-        for line in _attempt("crontab", "-l").stdout.decode(errors="replace").splitlines():
+        # Ignore a failure: the user has no crontab, or is not allowed one.
+        for line in _run_unchecked("crontab", "-l").stdout.decode(errors="replace").splitlines():
             if line.rstrip().endswith(f" # {name_of(memory)}") and not line.startswith("#"):
                 yield "cron", shlex.split(line.replace("\\%", "%"))
 
@@ -211,24 +213,24 @@ def installed(memory: Path) -> Iterator[tuple[str, list[str]]]:
 def _remove_cron_line(memory: Path) -> bool:
     if shutil.which("crontab") is None:
         return False
-    listed = _attempt("crontab", "-l")
+    listed = _run_unchecked("crontab", "-l")
     if listed.returncode and b"not allowed" in listed.stderr:
         return False
-    return _set_cron_line(memory, _lines_in(listed), "")
+    return _set_cron_line(memory, _crontab_lines(listed), "")
 
 
-def _lines_in(listed: "subprocess.CompletedProcess[bytes]") -> list[bytes]:
-    # A table that could not be read must not be taken for an empty one, and then written over.
+def _crontab_lines(listed: "subprocess.CompletedProcess[bytes]") -> list[bytes]:
+    # Never treat an unreadable crontab as empty: it would be overwritten.
     if listed.returncode and not re.search(rb"no crontab for|can't open .*No such file", listed.stderr):
-        raise _refusal(listed)
+        raise _command_error(listed)
     return [line + b"\n" for line in listed.stdout.removesuffix(b"\n").split(b"\n") if listed.stdout]
 
 
 def _set_cron_line(memory: Path, table: list[bytes], line: str) -> bool:
-    """Put the line in place of the memory's old one. Gives whether the table changed."""
+    """Replace the memory's line in the crontab. Returns whether the table changed."""
     mark = f" # {name_of(memory)}".encode()
-    ours = [index for index, each in enumerate(table) if each.rstrip().endswith(mark)]
-    lines = [each for index, each in enumerate(table) if index not in ours]
+    ours = [index for index, row in enumerate(table) if row.rstrip().endswith(mark)]
+    lines = [row for index, row in enumerate(table) if index not in ours]
     if line:
         lines.insert(ours[0] if ours else len(lines), line.encode())
     if lines != table:
@@ -236,23 +238,25 @@ def _set_cron_line(memory: Path, table: list[bytes], line: str) -> bool:
     return lines != table
 
 
-def _attempt(*command: str, feed: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+def _run_unchecked(*command: str, feed: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
     try:
         env = os.environ | {"LC_ALL": "C"}
         return subprocess.run(
-            command, input=feed, capture_output=True, env=env, timeout=_SECONDS, check=False
+            command, input=feed, capture_output=True, env=env, timeout=_TIMEOUT_SECONDS, check=False
         )
     except FileNotFoundError:
         raise SchedulerError(f"`{command[0]}` is not on the PATH. Choose another --kind.") from None
     except subprocess.TimeoutExpired:
-        raise SchedulerError(f"`{shlex.join(command)}` gave no answer in {_SECONDS} seconds.") from None
+        raise SchedulerError(
+            f"`{shlex.join(command)}` gave no answer in {_TIMEOUT_SECONDS} seconds."
+        ) from None
 
 
 def _run(*command: str, feed: bytes = b"") -> None:
-    if (done := _attempt(*command, feed=feed)).returncode:
-        raise _refusal(done)
+    if (result := _run_unchecked(*command, feed=feed)).returncode:
+        raise _command_error(result)
 
 
-def _refusal(done: "subprocess.CompletedProcess[bytes]") -> SchedulerError:
-    cause = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
-    return SchedulerError(f"`{shlex.join(done.args)}` failed: {cause}")
+def _command_error(result: "subprocess.CompletedProcess[bytes]") -> SchedulerError:
+    cause = result.stderr.decode(errors="replace").strip() or f"exit status {result.returncode}"
+    return SchedulerError(f"`{shlex.join(result.args)}` failed: {cause}")

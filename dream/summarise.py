@@ -1,6 +1,6 @@
-"""Dream's second phase: one structured call a session gives its summary, and what is worth keeping of it.
+"""Summarises a session and extracts its observations, in one structured model call.
 
-Answers are cached until the session's Dream lands, so a retry pays for none of them twice.
+Answers are cached until the session's Dream lands, so a retry does not pay for them again.
 """
 
 import contextlib
@@ -58,7 +58,7 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """All that a summariser needs of the tree, so that threads need not share it."""
+    """A summariser's input, read from the tree in advance so that threads need not share the tree."""
 
     preface: str
     digest: Digest
@@ -69,22 +69,22 @@ def system_prompt() -> str:
     return prompts.prompt("summarise", keep=prompts.skill_section("What to keep"))
 
 
-def task_for(tree: Tree, waiting: Waiting, standing: str) -> Task:
+def task_for(tree: Tree, waiting: Waiting, instructions: str) -> Task:
     preface = [DREAM_MARK, speakers(tree)]
-    if standing:
-        preface.append(f"The owner's standing instructions to you:\n{standing}")
+    if instructions:
+        preface.append(f"The owner's standing instructions to you:\n{instructions}")
     if waiting.first > 1 and (summary := tree.parsed(layout.summary_of(waiting.path))):
-        told = " ".join(markup.plain(claim.text) for claim in summary.claims()[-4:] if not claim.closed)
-        preface.append(f"The session's earlier turns were summarised as: {summary.title}. {told}")
-    return Task("\n".join(preface), waiting.digest(tree), _cache_of(tree.git.root, waiting))
+        earlier = " ".join(markup.plain(claim.text) for claim in summary.claims()[-4:] if not claim.closed)
+        preface.append(f"The session's earlier turns were summarised as: {summary.title}. {earlier}")
+    return Task("\n".join(preface), waiting.digest(tree), _cache_folder(tree.git.root, waiting))
 
 
 def summarise(task: Task, model: Model, budget: Budget, trace: Trace, size: int = PART_CHARACTERS) -> Report:
-    """A long digest takes a call for each part, and one that outgrows the model's context is halved."""
+    """Make one call for each part of the digest, halving any part that overflows the model's context."""
     reports = []
     for part in task.digest.parts(size):
         try:
-            reports.append(_cached(task, part, model, budget, trace))
+            reports.append(_summarise_part(task, part, model, budget, trace))
         except ContextOverflowError:
             if len(part.entries) < 2:
                 raise
@@ -97,7 +97,7 @@ def summarise(task: Task, model: Model, budget: Budget, trace: Trace, size: int 
     )
 
 
-def _cached(task: Task, part: Digest, model: Model, budget: Budget, trace: Trace) -> Report:
+def _summarise_part(task: Task, part: Digest, model: Model, budget: Budget, trace: Trace) -> Report:
     system, prompt = system_prompt(), f"{task.preface}\n\n{part.text}"
     key = hashlib.sha256(json.dumps((model.name, system, prompt)).encode()).hexdigest()
     file = task.cache / f"{key[:32]}.json"
@@ -109,9 +109,9 @@ def _cached(task: Task, part: Digest, model: Model, budget: Budget, trace: Trace
     return report
 
 
-def _cache_of(root: Path, waiting: Waiting) -> Path:
+def _cache_folder(root: Path, waiting: Waiting) -> Path:
     return local_folder(root) / "summaries" / layout.short_hash(waiting.id, 16)
 
 
 def drop_cached(root: Path, waiting: Waiting) -> None:
-    shutil.rmtree(_cache_of(root, waiting), ignore_errors=True)
+    shutil.rmtree(_cache_folder(root, waiting), ignore_errors=True)

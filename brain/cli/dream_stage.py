@@ -162,7 +162,7 @@ def review(
             decode(sys.stdin.buffer.read() if str(verdicts) == "-" else verdicts.read_bytes())
         )
         if stage:
-            stage.docket().record(given)
+            stage.verdicts().record(given)
         commit = None if stage else audit.apply(git, given, progress)
     failed = [each for each in given if not each.passed]
     lines = [

@@ -1,1 +1,1 @@
-"""The engine in which a model explores the memory with tools, and writes to the stage."""
+"""The tools with which a Dream's author reads the wiki and writes to the stage."""

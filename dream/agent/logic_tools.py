@@ -25,30 +25,30 @@ from sandbox.agent.tools import tool
 class _StageWorkspace(Workspace):
     """A workspace whose tree and facts include the staged changes."""
 
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench.tree.git.root, audience=bench.given.audience)
-        self._bench = bench
+    def __init__(self, editor: Workbench) -> None:
+        super().__init__(editor.tree.git.root, audience=editor.visible.audience)
+        self._editor = editor
 
     @contextlib.contextmanager
     def world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator[World]:
-        with self._bench.guard:
-            yield World(self._bench.given)
+        with self._editor.lock:
+            yield World(self._editor.visible)
 
     @contextlib.contextmanager
     def tree(self) -> Iterator[Tree]:
         """A scratch copy, because `what_if` writes to it. Open it inside `world`, which holds the lock."""
-        with Tree.at_head(self._bench.tree.git) as scratch:
-            for path, data in self._bench.tree.change.items():
+        with Tree.at_head(self._editor.tree.git) as scratch:
+            for path, data in self._editor.tree.change.items():
                 scratch.write(path, data)
             yield scoped_to(scratch, self.audience)
 
 
 class LogicTools:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+    def __init__(self, editor: Workbench) -> None:
+        self._editor = editor
 
     def tools(self) -> list[Tool]:
-        workspace = _StageWorkspace(self._bench)
+        workspace = _StageWorkspace(self._editor)
         derived = (
             OperationTool(querying.query, shows=["goal"]),
             OperationTool(querying.explain_target, shows=["target"]),
@@ -65,13 +65,13 @@ class LogicTools:
         """Propose Datalog rules, constraints or `#single relation/arity.` lines. They may hold no facts."""
         path = rule_files.path_for(name)
         parse_program(text, path)
-        with self._bench.working() as tree:
+        with self._editor.editing() as tree:
             before = tree.read(path)
             tree.write(path, f"{text.strip()}\n".encode(errors="replace"))
-            broken = consistency.new_violations(tree, self._bench.stage.audience)
+            broken = consistency.new_violations(tree, self._editor.stage.audience)
             if findings := [*files.check_rule_changes(tree, path, MANDATE), *broken]:
                 tree.write(path, before)
                 raise UsageError("\n".join(map(str, findings)))
             return "\n".join(
-                (f"Written to {path}.", *map(str, consistency.unknown_relations(self._bench.given, path)))
+                (f"Written to {path}.", *map(str, consistency.unknown_relations(self._editor.visible, path)))
             )

@@ -1,4 +1,4 @@
-"""What the summarisers observed, with each quote found in its turn, as the author is shown it."""
+"""Resolves the summarisers' quotes to turns, and formats their observations for the author."""
 
 from collections.abc import Iterable, Iterator
 
@@ -29,19 +29,27 @@ def summary_of(tree: Tree, path: str, session: Session, report: Report) -> Summa
 
 
 def _grounded_title(tree: Tree, path: str, session: Session, report: Report) -> str:
-    """Empty if it has a name, number or date that the report's quoted turns lack. No reviewer sees it."""
+    """The report's title, or "" if it has a name, number or date that the quoted turns lack.
+
+    Titles are not reviewed, so this is their only check.
+    """
     quotes = [(line.quote, line.turn) for line in report.summary]
-    quotes += [(each.quote, each.turn) for seen in report.observations for each in seen.evidence]
-    found = dict(filter(None, (find_quote(session, quote, turn) for quote, turn in quotes)))
-    citations = tuple(Citation(path, turn, quote) for turn, quote in found.items())
+    quotes += [
+        (source.quote, source.turn) for observation in report.observations for source in observation.evidence
+    ]
+    by_turn = dict(filter(None, (find_quote(session, quote, turn) for quote, turn in quotes)))
+    citations = tuple(Citation(path, turn, quote) for turn, quote in by_turn.items())
     faults = evidence.faults(tree, Claim(prose(report.title), citations), layout.summary_of(path))
     invented = any(not fault.heuristic or fault.code == "unsupported-name" for fault in faults)
     return "" if invented else report.title
 
 
-def list_observations(bench: Workbench, reports: Iterable[tuple[Waiting, Report]]) -> Iterator[str]:
-    """Numbers each observation, and notes its citations on the bench. One with no true quote is dropped."""
-    tree = bench.tree
+def list_observations(editor: Workbench, reports: Iterable[tuple[Waiting, Report]]) -> Iterator[str]:
+    """Number each observation, record its citations in the editor, and yield its line.
+
+    An observation with no quote that can be found in the session is dropped.
+    """
+    tree = editor.tree
     for waiting, report in reports:
         session, info = tree.session(waiting.path), sessions.by_path(tree, waiting.path)
         if not (session and info and report.observations):
@@ -49,18 +57,20 @@ def list_observations(bench: Workbench, reports: Iterable[tuple[Waiting, Report]
         short_id = sessions.short_id(tree, waiting.id)
         yield f"### {short_id}, {info.date or 'undated'}: {clip(report.title, 120)}"
         for observation in report.observations:
-            found = filter(
-                None, (find_quote(session, each.quote, each.turn) for each in observation.evidence)
+            located = filter(
+                None, (find_quote(session, source.quote, source.turn) for source in observation.evidence)
             )
-            citations = (Citation(waiting.path, turn, quote) for turn, quote in found)
-            if usable := tuple(each for each in citations if not claims.blocking_deletion(tree, each)):
-                name = f"o{len(bench.observations) + 1}"
-                bench.observations[name] = usable
-                yield f"{name} {_described(bench, session, observation, usable)}"
+            citations = (Citation(waiting.path, turn, quote) for turn, quote in located)
+            if usable := tuple(cited for cited in citations if not claims.blocking_deletion(tree, cited)):
+                name = f"o{len(editor.observations) + 1}"
+                editor.observations[name] = usable
+                yield f"{name} {_format_observation(editor, session, observation, usable)}"
 
 
-def _described(bench: Workbench, session: Session, seen: Observation, citations: tuple[Citation, ...]) -> str:
-    """A person's quotes are shown, since an instruction must keep to them. Others show only their turn."""
+def _format_observation(
+    editor: Workbench, session: Session, observation: Observation, citations: tuple[Citation, ...]
+) -> str:
+    """Show only the user's quotes, which an instruction must keep to. Other evidence shows just its turn."""
     sources = []
     for citation in citations:
         turn = session.turns[citation.turn - 1]
@@ -70,7 +80,7 @@ def _described(bench: Workbench, session: Session, seen: Observation, citations:
         day = f" {time.date()}" if time and started and time.date() != started.date() else ""
         sources.append(f"t{turn.number} {turn.role}{speaker}{day}{words}")
     faults = evidence.faults(
-        bench.tree, Claim(prose(seen.text), citations), layout.summary_of(citations[0].path)
+        editor.tree, Claim(prose(observation.text), citations), layout.summary_of(citations[0].path)
     )
     gaps = "".join(f" [{fold_space(fault.message)}]" for fault in faults if not fault.heuristic)
-    return f"{seen.kind}: {clip(seen.text, _TEXT_CHARACTERS)} ({'; '.join(dict.fromkeys(sources))}){gaps}"
+    return f"{observation.kind}: {clip(observation.text, _TEXT_CHARACTERS)} ({'; '.join(dict.fromkeys(sources))}){gaps}"

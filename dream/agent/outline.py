@@ -1,4 +1,4 @@
-"""The wiki as its author needs to see it: current claims with their ids, and none of the citations."""
+"""Shows the wiki to an author compactly: current claims with their ids, and no citations."""
 
 import math
 from collections import Counter
@@ -20,14 +20,14 @@ from sandbox.exploring.paths import locate
 
 _PAGES_OPENED = 40
 _PAGES_NAMED = 150
-_PERSONS_CHARACTERS = 400
+_HAND_WRITTEN_CHARACTERS = 400
 
 
 def skim(tree: Tree, name: str, batch: Sequence[Waiting] = ()) -> str:
-    """A session's digest, of the turns in `batch` if it is there; or the current claims of a page or note."""
+    """A page's or note's current claims, or a session's digest, limited to its turns in `batch` if listed."""
     path = locate(tree, name)
     if layout.is_transcript(path):
-        waiting = next((each for each in batch if each.path == path), None)
+        waiting = next((session for session in batch if session.path == path), None)
         return (waiting.digest(tree) if waiting else digest_of(tree, path)).text
     page = tree.parsed(path) if layout.holds_claims(path) else None
     if page is None:
@@ -36,7 +36,7 @@ def skim(tree: Tree, name: str, batch: Sequence[Waiting] = ()) -> str:
 
 
 def outline(tree: Tree, project: str | None, about: str, characters: int) -> str:
-    """As much of the wiki as fits, chosen by how near each claim is to the text `about`."""
+    """As much of the wiki as fits in `characters`, preferring claims that share rare words with `about`."""
     wanted = content_roots(about)
     first = (pages.of_project(tree, project) if project else None, pages.of_owner(tree))
     ranked = sorted(
@@ -47,19 +47,19 @@ def outline(tree: Tree, project: str | None, about: str, characters: int) -> str
         ),
     )
     opened = list(filter(None, (tree.parsed(page.path) for page in ranked[:_PAGES_OPENED])))
-    found = [
+    candidates = [
         (claim, content_roots(claim.text))
         for page in opened
         for claim in page.claims()
         if not claim.closed and claim.project in (None, project) and not is_offline_quote(tree, claim)
     ]
     rarity = {
-        root: math.log(1 + len(found) / count)
-        for root, count in Counter(root for _, roots in found for root in roots).items()
+        root: math.log(1 + len(candidates) / count)
+        for root, count in Counter(root for _, roots in candidates for root in roots).items()
     }
     shown = set()
     for claim, _ in sorted(
-        found, key=lambda each: -sum(map(rarity.__getitem__, each[1] & wanted)) / (len(each[1]) + 5)
+        candidates, key=lambda pair: -sum(map(rarity.__getitem__, pair[1] & wanted)) / (len(pair[1]) + 5)
     ):
         characters -= len(claim.text) + 30
         if characters < 0:
@@ -81,7 +81,7 @@ def _page_lines(tree: Tree, page: Document, shown: set[str | None]) -> Iterator[
         if block.claim and block.claim.id in shown and not block.claim.closed:
             line = _claim_line(tree, block.claim)
         elif block.kind == "text":
-            line = f"(no id) {clip(block.raw, _PERSONS_CHARACTERS)}"
+            line = f"(no id) {clip(block.raw, _HAND_WRITTEN_CHARACTERS)}"
         else:
             continue
         if section != heading:

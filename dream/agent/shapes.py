@@ -1,4 +1,4 @@
-"""What a model sends to the writing tools. Light to import, so that the tools can be listed at once."""
+"""The argument types of the write tools. Cheap to import, so that MCP can list the tools quickly."""
 
 from dataclasses import dataclass, field
 from typing import Annotated

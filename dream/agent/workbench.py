@@ -1,4 +1,4 @@
-"""The tree that a model's tools work on. Every change to it is copied to the stage, and goes no further."""
+"""The tree that an author's tools edit. Changes are copied to the stage, never to the memory."""
 
 import contextlib
 import threading
@@ -27,51 +27,54 @@ from dream.staging.stage import Stage, writable
 
 
 def prose(text: str) -> str:
-    """A model's sentence as Markdown in which only wikilinks and code spans act."""
-    text, pieces, done = fold_space(clean(text)), [], 0
+    """Escape a model's sentence as Markdown, leaving only wikilinks and code spans active."""
+    text, pieces, end = fold_space(clean(text)), [], 0
     for match in markup.scan(text):
         if match["link"] or match["code"]:
-            before = markup.escape_inline(text[done : match.start()])
+            before = markup.escape_inline(text[end : match.start()])
             pieces += [before, f"\\{match[0]}" if match["embed"] else match[0]]
-            done = match.end()
+            end = match.end()
     if not pieces:
         return markup.escape(text)
     first = text[: len(markup.unescape(pieces[0]))]
     pieces[0] = markup.escape(first) + (" " if first.endswith(" ") else "")
-    return "".join((*pieces, markup.escape_inline(text[done:])))
+    return "".join((*pieces, markup.escape_inline(text[end:])))
 
 
 class Workbench:
     def __init__(self, tree: Tree, stage: Stage) -> None:
-        """Takes up what the stage already holds, on top of whatever has landed since it was begun."""
+        """Load the stage's edits on top of whatever has landed since the stage began."""
         self.tree = tree
-        self.given = scoped_to(tree, stage.audience)
-        """What the model may read, and so name. Writes go to `tree`."""
+        self.visible = scoped_to(tree, stage.audience)
+        """The part of the tree that the model may read and name. Writes go to `tree`."""
         self.stage = stage
-        self.guard = threading.RLock()
+        self.lock = threading.RLock()
         self.observations: dict[str, tuple[Citation, ...]] = {}
-        """The quotes of what summarisers observed, by the name under which the author was shown each."""
+        """Each observation's citations, by the name (such as o12) that the author was shown."""
         self._staged: dict[str, bytes | None] = {}
         for path, data in stage.edits(tree.git).files.items():
             tree.write(path, merge_file(path, stage.original(tree.git, path), tree.read(path), data))
         for session in stage.fetched().values():
             connectors.keep(tree, session)
         stage.base = tree.commit
-        stage.lay(tree, list(stage.laid))
+        stage.add_files(tree, list(stage.laid))
 
     @contextlib.contextmanager
-    def working(self) -> Iterator[Tree]:
-        with self.guard:
+    def editing(self) -> Iterator[Tree]:
+        """Lock and yield the tree, then copy what changed to the stage."""
+        with self.lock:
             try:
                 yield self.tree
             finally:
                 change = self.tree.change
-                # A connector's session is code's to keep, and only if it is still cited in the end.
+                # Never stage a connector's session: landing stores it, if it is still cited.
                 fetched = {layout.summary_of(path) for path in change if layout.is_transcript(path)}
                 paths = (path for path in {*change, *self._staged} if writable(path) and path not in fetched)
-                now = {path: self.tree.read(path) for path in paths}
-                self.stage.lay(self.tree, [path for path in now if self._staged.get(path, b"") != now[path]])
-                self._staged = now
+                contents = {path: self.tree.read(path) for path in paths}
+                self.stage.add_files(
+                    self.tree, [path for path in contents if self._staged.get(path, b"") != contents[path]]
+                )
+                self._staged = contents
 
     def citations(self, sources: Sequence[Source], observed: Sequence[str] = ()) -> tuple[Citation, ...]:
         if unknown := [name for name in observed if name not in self.observations]:
@@ -82,11 +85,11 @@ class Workbench:
     def _citation(self, source: Source) -> Citation:
         path = self.transcript(source.session)
         session = self.tree.session(path)
-        found = find_quote(session, source.quote, source.turn) if session else None
-        if session and found and (not source.turn or found[0] in turns_meant(session, source.turn)):
-            return Citation(path, *found)
-        if found or not source.turn:
-            where = f"It is in turn {found[0]}." if found else "Copy the words exactly."
+        match = find_quote(session, source.quote, source.turn) if session else None
+        if session and match and (not source.turn or match[0] in turns_meant(session, source.turn)):
+            return Citation(path, *match)
+        if match or not source.turn:
+            where = f"It is in turn {match[0]}." if match else "Copy the words exactly."
             missed = f"turn {source.turn}" if source.turn else f"session {source.session}"
             raise UsageError(f"quote-not-in-turn: {source.quote[:60]!r} is not in {missed}. {where}")
         return Citation(path, source.turn, fold_space(source.quote))
@@ -94,48 +97,56 @@ class Workbench:
     def transcript(self, session_id: str) -> str:
         if fetched := self.stage.fetched().get(session_id):
             return connectors.keep(self.tree, fetched)[0]
-        info = sessions.lookup(self.given, session_id) or sessions.by_path(self.given, session_id)
+        info = sessions.lookup(self.visible, session_id) or sessions.by_path(self.visible, session_id)
         if info is None:
             raise NotFoundError(f"There is no session {session_id!r}.")
         return info.path
 
-    def pages_meant(self, name: str) -> list[str]:
-        """By path or by any name. `owner` means the owner, whatever they are called."""
-        # A page of this Dream's is given to nobody until it has a line.
-        own = (
+    def find_pages(self, name: str) -> list[str]:
+        """The paths of the pages with this path or name. `owner` always means the owner's page."""
+        # A page that this Dream created has no origin, and so is not visible, until it has a line.
+        named = (
             [name]
             if layout.is_page(name) and pages.by_path(self.tree, name)
             else pages.for_subject(self.tree, name)
         )
-        found = [path for path in own if self.given.shows(path) or not pages.by_path(self.tree.base, path)]
-        found = found or pages.writable_for(self.given, name)
-        if not found and pages.is_owner_alias(name) and (path := pages.of_owner(self.tree)):
+        paths = [
+            path for path in named if self.visible.shows(path) or not pages.by_path(self.tree.base, path)
+        ]
+        paths = paths or pages.writable_for(self.visible, name)
+        if not paths and pages.is_owner_alias(name) and (path := pages.of_owner(self.tree)):
             return [path]
-        return found
+        return paths
 
     def page(self, name: str, new_type: str | None = None) -> Document:
-        """The owner's page, or with `new_type` any page, is a new and unsaved one if it does not exist."""
-        found = self.pages_meant(name)
-        if not found and pages.is_owner_alias(name):
+        """The page with this name.
+
+        A missing one is created, unsaved, for the owner or if `new_type` is given.
+        """
+        paths = self.find_pages(name)
+        if not paths and pages.is_owner_alias(name):
             return pages.new_page(self.tree, self.tree.policy.owner or pages.UNNAMED_OWNER)
-        if not found and new_type and not name.endswith(".md") and (title := safe_label(name)):
+        if not paths and new_type and not name.endswith(".md") and (title := safe_label(name)):
             is_owner = title.casefold() == self.tree.policy.owner.casefold()
             return pages.new_page(self.tree, title, "entity" if is_owner else new_type)
-        if len(found) > 1:
-            raise UsageError(f"{name!r} could mean {' or '.join(found)}. Give the path.")
-        document = self.tree.document(found[0]) if found else None
+        if len(paths) > 1:
+            raise UsageError(f"{name!r} could mean {' or '.join(paths)}. Give the path.")
+        document = self.tree.document(paths[0]) if paths else None
         if document is None:
             raise NotFoundError(f"There is no page {name!r}. Use a title from the index.")
         return document
 
     def claim(self, claim_id: str) -> StoredClaim:
-        held = claims.get(self.tree, claim_id.removeprefix("c:"))
-        if held is None or claims.get(self.given, held.id) is None:
+        stored = claims.get(self.tree, claim_id.removeprefix("c:"))
+        if stored is None or claims.get(self.visible, stored.id) is None:
             raise NotFoundError(f"There is no claim {claim_id!r}. A claim's id follows `c:` in its comment.")
-        return held
+        return stored
 
-    def vetted(self, claim: Claim, path: str) -> tuple[Claim, list[Fault]]:
-        """The claim with an id, and what only a reviewer can settle. Raises what else the gate would say."""
+    def check_claim(self, claim: Claim, path: str) -> tuple[Claim, list[Fault]]:
+        """Check a claim as the gate would, and raise on a definite fault.
+
+        Returns the claim with an id, and the heuristic faults that only a reviewer can settle.
+        """
         tree = self.tree
         claim = replace(claim, id=claim.id or claim.fresh_id())
         if not claim.text:
@@ -143,7 +154,7 @@ class Workbench:
         if find_secrets(markup.plain(claim.text) + "\n" + (claim.code or "")):
             raise UsageError("secret: It holds a secret. Leave that out.")
         if claims.is_deleted_from(tree, claim.id or "", path) or any(
-            claims.blocking_deletion(tree, c) for c in claim.citations
+            claims.blocking_deletion(tree, citation) for citation in claim.citations
         ):
             raise UsageError("deleted: The owner retracted this, or deleted it from here. Leave it out.")
         faults = list(evidence.quote_faults(tree, claim.citations)) or evidence.faults(tree, claim, path)

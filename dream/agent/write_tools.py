@@ -1,4 +1,4 @@
-"""The writes that a model can make. It gives text and quotes; code keeps the books."""
+"""Applies a model's writes. The model gives text and quotes; code assigns ids, citations and files."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -32,25 +32,25 @@ from dream.agent.shapes import (
 )
 from dream.agent.workbench import Workbench, prose
 
-_CLOSINGS = ("ended", "retracted", "merged")
+_CLOSE_REASONS = ("ended", "retracted", "merged")
 
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
     item: Any
-    """One of the shapes."""
+    """The refused item, one of the types in `write_args`."""
     reason: str
 
 
-def _kind(kind: str) -> str | None:
+def _checked_kind(kind: str) -> str | None:
     if kind and kind not in KINDS:
         raise UsageError(f"kind must be one of {', '.join(KINDS)}, or left out.")
     return kind or None
 
 
-def _time(time: str) -> str | None:
+def _checked_time(time: str) -> str | None:
     if time:
-        start_of(time)  # Raises unless it is one.
+        start_of(time)  # Raises unless it is a valid time.
     return time or None
 
 
@@ -59,11 +59,13 @@ def _facts(facts: Sequence[str]) -> tuple[str, ...]:
 
 
 def _add_aliases(tree: Tree, page: Document, aliases: Sequence[str]) -> None:
-    new = [each for each in filter(None, map(safe_label, aliases)) if each not in (page.title, *page.aliases)]
-    if taken := [each for each in new if set(pages.by_name(tree, each)) - {page.path}]:
+    new = [
+        alias for alias in filter(None, map(safe_label, aliases)) if alias not in (page.title, *page.aliases)
+    ]
+    if taken := [alias for alias in new if set(pages.by_name(tree, alias)) - {page.path}]:
         raise UsageError(f"{taken[0]!r} already names {pages.by_name(tree, taken[0])[0]}. Use that page.")
-    # It may name a page of another project.
-    if new := [each for each in new if not set(pages.by_name(tree.whole, each)) - {page.path}]:
+    # Silently skip an alias that names another project's page, which the author cannot see.
+    if new := [alias for alias in new if not set(pages.by_name(tree.whole, alias)) - {page.path}]:
         page.set_field("aliases", [*page.aliases, *new])
 
 
@@ -78,28 +80,28 @@ def _add_related(tree: Tree, page: Document, others: Sequence[Document]) -> None
 
 
 class WriteTools:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+    def __init__(self, editor: Workbench) -> None:
+        self._editor = editor
         self._labels: dict[str, str] = {}
         self.refused: list[Refusal] = []
-        """Of the last write."""
+        """The items that the last `write` refused."""
 
     def write(self, writes: Writes) -> str:
-        """A numbered line for each item. One that is refused costs the others nothing."""
+        """Apply each item, and return a numbered line for each. A refused item does not affect the others."""
         self.refused = []
-        with self._bench.working():
+        with self._editor.editing():
             reports = {
-                "pages": self._each(writes.pages, self._write_page),
-                "related": self._each([new for new in writes.pages or () if new.related], self._relate),
-                "summaries": self._each(writes.summaries, self._write_summary),
-                "claims": self._each(writes.claims, self._add),
-                "revise": self._each(writes.revise, self._revise),
-                "close": self._each(writes.close, self._close),
-                "move": self._each(writes.move, self._move),
+                "pages": self._apply_each(writes.pages, self._write_page),
+                "related": self._apply_each([new for new in writes.pages or () if new.related], self._relate),
+                "summaries": self._apply_each(writes.summaries, self._write_summary),
+                "claims": self._apply_each(writes.claims, self._add),
+                "revise": self._apply_each(writes.revise, self._revise),
+                "close": self._apply_each(writes.close, self._close),
+                "move": self._apply_each(writes.move, self._move),
             }
         return "\n".join(f"{name}:\n{report}" for name, report in reports.items() if report)
 
-    def _each(self, items: Sequence[Any] | None, act: Callable[[Any], str]) -> str:
+    def _apply_each(self, items: Sequence[Any] | None, act: Callable[[Any], str]) -> str:
         lines = []
         for number, item in enumerate(items or (), 1):
             try:
@@ -110,85 +112,87 @@ class WriteTools:
         return "\n".join(lines)
 
     def _claim(self, name: str) -> StoredClaim:
-        return self._bench.claim(self._labels.get(name, name))
+        return self._editor.claim(self._labels.get(name, name))
 
     def _doubts(self, faults: Sequence[Fault]) -> str:
-        """Where a review is sure to come, its writer need not hear of what it will settle."""
-        if not faults or self._bench.stage.needs_review:
+        """Describe heuristic faults, unless a review is certain to follow and settle them."""
+        if not faults or self._editor.stage.needs_review:
             return ""
-        said = " ".join(f"{fault.code}: {fault.message}" for fault in faults)
-        return f" DOUBTED, so it lands only if reworded or passed by a reviewer. {said}"
+        messages = " ".join(f"{fault.code}: {fault.message}" for fault in faults)
+        return f" DOUBTED, so it lands only if reworded or passed by a reviewer. {messages}"
 
     def _write_page(self, new: NewPage) -> str:
-        tree, name = self._bench.tree, safe_label(new.title)
+        tree, name = self._editor.tree, safe_label(new.title)
         if not name or new.type not in layout.PAGE_FOLDERS:
             raise UsageError(f"A page needs a title, and a type out of {', '.join(layout.PAGE_FOLDERS)}.")
-        if pages.is_owner_alias(name) or self._bench.pages_meant(name):
-            page = self._bench.page(name)
+        if pages.is_owner_alias(name) or self._editor.find_pages(name):
+            page = self._editor.page(name)
         else:
             project = safe_label(new.project) or (self._pageless_project() if new.type == "project" else None)
             page = pages.new_page(tree, name, new.type, project)
-        _add_aliases(self._bench.given, page, new.aliases or ())
+        _add_aliases(self._editor.visible, page, new.aliases or ())
         tree.save(page)
         return f"{page.path}; link to it as {pages.link_to(tree, page.path, page.title)}"
 
     def _relate(self, new: NewPage) -> str:
-        """After all the pages are made, so that they can name each other in any order."""
-        page = self._bench.page(new.title)
-        _add_related(self._bench.tree, page, [self._bench.page(name) for name in new.related or ()])
-        self._bench.tree.save(page)
+        """Runs after all pages are created, so that they can list each other in any order."""
+        page = self._editor.page(new.title)
+        _add_related(self._editor.tree, page, [self._editor.page(name) for name in new.related or ()])
+        self._editor.tree.save(page)
         return f"Listed in {page.path}."
 
     def _pageless_project(self) -> str | None:
-        """The project of the stage's sessions, if there is just one that has no page."""
-        tree = self._bench.tree
-        found = {
-            info.project for each in self._bench.stage.sessions if (info := sessions.by_path(tree, each.path))
+        """The project of the stage's sessions, if exactly one has no page."""
+        tree = self._editor.tree
+        projects = {
+            info.project
+            for session in self._editor.stage.sessions
+            if (info := sessions.by_path(tree, session.path))
         }
-        pageless = [project for project in found if project and not pages.of_project(tree, project)]
+        pageless = [project for project in projects if project and not pages.of_project(tree, project)]
         return pageless[0] if len(pageless) == 1 else None
 
     def _add(self, new: NewClaim) -> str:
-        bench, tree = self._bench, self._bench.tree
+        editor, tree = self._editor, self._editor.tree
         if not (new.page or new.topic):
             raise UsageError("Give it a page or a topic.")
         if not (new.evidence or new.observations or new.premises or new.when):
             return self._add_pointer(new)
         claim = Claim(
             text=prose(new.text),
-            citations=bench.citations(new.evidence, new.observations or ()),
+            citations=editor.citations(new.evidence, new.observations or ()),
             facts=_facts(new.facts),
             when=_facts([new.when])[0] if new.when else None,
-            kind=_kind(new.kind),
+            kind=_checked_kind(new.kind),
             project=safe_label(new.project),
-            premises=tuple(self._claim(each).id for each in new.premises),
-            since=_time(new.since),
-            until=_time(new.until),
+            premises=tuple(self._claim(name).id for name in new.premises),
+            since=_checked_time(new.since),
+            until=_checked_time(new.until),
             code=new.code.strip("\n") or None,
         )
         claim, replaced = (
-            with_project(tree, claim, bench.stage.audience),
-            [self._claim(each) for each in new.replaces or ()],
+            with_project(tree, claim, editor.stage.audience),
+            [self._claim(name) for name in new.replaces or ()],
         )
-        homes = [bench.page(new.page, "concept" if claim.project else "entity")] if new.page else []
-        homes += [self._note(new.topic, claim)] if new.topic else []
-        claim, doubts = bench.vetted(claim, homes[0].path)
+        documents = [editor.page(new.page, "concept" if claim.project else "entity")] if new.page else []
+        documents += [self._note(new.topic, claim)] if new.topic else []
+        claim, doubts = editor.check_claim(claim, documents[0].path)
         if new.replaced_by:
             claim = claim.close("ended", by=self._claim(new.replaced_by).id)
-        for home in homes:
+        for document in documents:
             section = HISTORY if claim.closed else new.section
-            self._put(home, claim, section if layout.is_page(home.path) else None)
-        for held in replaced:
-            self._strike(held, "ended", claim.id or "")
+            self._put(document, claim, section if layout.is_page(document.path) else None)
+        for stored in replaced:
+            self._mark_closed(stored, "ended", claim.id or "")
         if new.label:
             self._labels[new.label] = claim.id or ""
         unlinked = [link.target for link in markup.links(claim.text) if not pages.resolve(tree, link.target)]
         warning = f" It links to {unlinked[0]!r}, so make that page." if unlinked else ""
-        return f"c:{claim.id} in {' and '.join(home.path for home in homes)}.{warning}{self._doubts(doubts)}"
+        return f"c:{claim.id} in {' and '.join(document.path for document in documents)}.{warning}{self._doubts(doubts)}"
 
     def _add_pointer(self, new: NewClaim) -> str:
-        tree, text = self._bench.tree, prose(new.text)
-        page = self._bench.page(new.page, "entity") if new.page else None
+        tree, text = self._editor.tree, prose(new.text)
+        page = self._editor.page(new.page, "entity") if new.page else None
         if page is None or not form.is_pointer(tree, page.path, text):
             raise UsageError("Give it evidence. Only a sentence such as 'See [[page]].' needs none.")
         if all(block.prose != text for block in page.blocks):
@@ -197,68 +201,68 @@ class WriteTools:
         return f"A pointer in {page.path}."
 
     def _note(self, topic: str, claim: Claim) -> Document:
-        session = sessions.by_path(self._bench.tree, claim.citations[0].path) if claim.citations else None
+        session = sessions.by_path(self._editor.tree, claim.citations[0].path) if claim.citations else None
         return pages.note_for(
-            self._bench.tree, safe_label(topic) or "general", session.date if session else None
+            self._editor.tree, safe_label(topic) or "general", session.date if session else None
         )
 
-    def _put(self, home: Document, claim: Claim, section: str | None) -> None:
-        if home.claim(claim.id or "") is None:
-            home.add(claim, safe_label(section), paragraph=section == "")
-            self._bench.tree.save(home)
+    def _put(self, document: Document, claim: Claim, section: str | None) -> None:
+        if document.claim(claim.id or "") is None:
+            document.add(claim, safe_label(section), paragraph=section == "")
+            self._editor.tree.save(document)
 
     def _revise(self, revision: Revision) -> str:
-        held = self._claim(revision.id)
-        old, tree = held.claim, self._bench.tree
-        if old.closed and claims.copies(tree.base, held.id):
+        stored = self._claim(revision.id)
+        old, tree = stored.claim, self._editor.tree
+        if old.closed and claims.copies(tree.base, stored.id):
             raise UsageError("It is closed.")
         if old.by_hand and (revision.text or revision.kind is not None):
             raise UsageError("A person worded it, so only they may reword it.")
         claim = replace(
-            old.citing(*self._bench.citations(revision.evidence or (), revision.observations or ())),
+            old.citing(*self._editor.citations(revision.evidence or (), revision.observations or ())),
             text=prose(revision.text) or old.text,
             facts=old.facts if revision.facts is None else _facts(revision.facts),
-            kind=old.kind if revision.kind is None else _kind(revision.kind),
-            since=_time(revision.since) or old.since,
+            kind=old.kind if revision.kind is None else _checked_kind(revision.kind),
+            since=_checked_time(revision.since) or old.since,
         )
         claim = replace(claim, reviewed=old.reviewed and claim.content == old.content)
-        claim, doubts = self._bench.vetted(
-            with_project(tree, claim) if revision.facts else claim, held.files[0]
+        claim, doubts = self._editor.check_claim(
+            with_project(tree, claim) if revision.facts else claim, stored.files[0]
         )
         claims.update(tree, claim)
         return f"Revised.{self._doubts(doubts)}"
 
     def _close(self, closing: Closing) -> str:
-        """A claim that this Dream added, and that has no successor, is simply taken out."""
-        if closing.reason not in _CLOSINGS:
-            raise UsageError(f"reason must be one of {', '.join(_CLOSINGS)}.")
-        tree, held, ended = self._bench.tree, self._claim(closing.id), _time(closing.date)
-        landed, report = bool(claims.copies(tree.base, held.id)), "Closed."
+        """Close a claim. One that this Dream added, and that has no successor, is removed instead."""
+        if closing.reason not in _CLOSE_REASONS:
+            raise UsageError(f"reason must be one of {', '.join(_CLOSE_REASONS)}.")
+        tree, stored, ended = self._editor.tree, self._claim(closing.id), _checked_time(closing.date)
+        landed, report = bool(claims.copies(tree.base, stored.id)), "Closed."
         if closing.by:
             successor = self._claim(closing.by)
         elif closing.text:
-            report = f"Closed by {self._add(self._successor(held, closing))}"
-            successor = self._claim(f"after {held.id}")
+            report = f"Closed by {self._add(self._successor(stored, closing))}"
+            successor = self._claim(f"after {stored.id}")
         elif landed:
             raise UsageError("Say what holds now: give `by`, a claim's id, or `text` with its evidence.")
         else:
-            return self._take_out(held)
+            return self._remove_staged(stored)
         if closing.reason == "merged":
-            claims.update(tree, successor.claim.citing(*held.claim.citations))
+            claims.update(tree, successor.claim.citing(*stored.claim.citations))
         if not landed and closing.reason != "ended":
-            return self._take_out(held)
-        self._strike(held, closing.reason, successor.id, ended)
+            return self._remove_staged(stored)
+        self._mark_closed(stored, closing.reason, successor.id, ended)
         return report
 
-    def _successor(self, held: StoredClaim, closing: Closing) -> NewClaim:
-        """To stand where the closed claim stood."""
-        page = next(filter(None, map(self._bench.tree.document, filter(layout.is_page, held.files))), None)
+    def _successor(self, stored: StoredClaim, closing: Closing) -> NewClaim:
+        """The replacement claim, placed where the closed claim was."""
+        page = next(filter(None, map(self._editor.tree.document, filter(layout.is_page, stored.files))), None)
         places = (
-            (section for section, block in page.sectioned() if block.claim == page.claim(held.id))
+            (section for section, block in page.sectioned() if block.claim == page.claim(stored.id))
             if page
             else ()
         )
-        note = next(filter(layout.is_note, held.files), "notes/general/")
+        note = next(filter(layout.is_note, stored.files), "notes/general/")
         return NewClaim(
             closing.text,
             closing.evidence or [],
@@ -266,53 +270,57 @@ class WriteTools:
             page=page.path if page else "",
             section=next(iter(places), None) or "",
             topic="" if page else note.split("/")[1],
-            label=f"after {held.id}",
+            label=f"after {stored.id}",
         )
 
-    def _strike(self, held: StoredClaim, reason: str, successor: str, ended: str | None = None) -> None:
-        """Landing gives it its reason and citation, and moves it to History."""
-        if successor == held.id:
+    def _mark_closed(
+        self, stored: StoredClaim, reason: str, successor: str, ended: str | None = None
+    ) -> None:
+        """Mark a claim closed. Landing adds the reason and citation, and moves it to History."""
+        if successor == stored.id:
             raise UsageError("A claim cannot replace itself.")
-        if not held.claim.closed:
-            closed = held.claim.close(reason, by=successor)
-            claims.update(self._bench.tree, replace(closed, ended=ended if reason == "ended" else None))
+        if not stored.claim.closed:
+            closed = stored.claim.close(reason, by=successor)
+            claims.update(self._editor.tree, replace(closed, ended=ended if reason == "ended" else None))
 
-    def _take_out(self, held: StoredClaim) -> str:
-        """Claims that rested on it, and have evidence of their own, then stand on that."""
-        tree = self._bench.tree
-        self._remove(held.id, held.files)
-        for home in filter(None, map(tree.parsed, filter(layout.holds_claims, list(tree.change)))):
-            for claim in home.claims():
-                if held.id in claim.premises and claim.citations:
-                    rest = tuple(each for each in claim.premises if each != held.id)
+    def _remove_staged(self, stored: StoredClaim) -> str:
+        """Remove a staged claim, and drop it as a premise of claims that have their own evidence."""
+        tree = self._editor.tree
+        self._remove(stored.id, stored.files)
+        for document in filter(None, map(tree.parsed, filter(layout.holds_claims, list(tree.change)))):
+            for claim in document.claims():
+                if stored.id in claim.premises and claim.citations:
+                    rest = tuple(premise for premise in claim.premises if premise != stored.id)
                     claims.update(tree, replace(claim, premises=rest))
         return "Taken out."
 
     def _remove(self, claim_id: str, paths: Sequence[str]) -> None:
-        tree = self._bench.tree
-        for home in filter(None, map(tree.document, paths)):
-            home.remove(claim_id)
-            drop_empty_sections(tree, home)
-            tree.save(home)
+        tree = self._editor.tree
+        for document in filter(None, map(tree.document, paths)):
+            document.remove(claim_id)
+            drop_empty_sections(tree, document)
+            tree.save(document)
 
     def _move(self, move: Move) -> str:
-        """Notes keep their copies."""
-        tree, held = self._bench.tree, self._claim(move.id)
-        kept = next((tree.document(path) for path in held.files if layout.is_note(path)), None)
-        new_type = "concept" if held.claim.project else "entity"
-        home = (
-            self._bench.page(move.page, new_type) if move.page else kept or self._note(move.topic, held.claim)
+        """Move a claim between pages, or off them. Copies in notes stay."""
+        tree, stored = self._editor.tree, self._claim(move.id)
+        note = next((tree.document(path) for path in stored.files if layout.is_note(path)), None)
+        new_type = "concept" if stored.claim.project else "entity"
+        document = (
+            self._editor.page(move.page, new_type)
+            if move.page
+            else note or self._note(move.topic, stored.claim)
         )
-        if claims.is_deleted_from(tree, held.id, home.path):
+        if claims.is_deleted_from(tree, stored.id, document.path):
             raise UsageError("The owner deleted it from there.")
-        self._remove(held.id, list(filter(layout.is_page, held.files)))
-        self._put(home, held.claim, move.section if move.page else None)
-        return f"Now in {home.path}."
+        self._remove(stored.id, list(filter(layout.is_page, stored.files)))
+        self._put(document, stored.claim, move.section if move.page else None)
+        return f"Now in {document.path}."
 
     def _write_summary(self, new: Summary) -> str:
-        tree, stage = self._bench.tree, self._bench.stage
-        transcript = self._bench.transcript(new.session)
-        waiting = next((each for each in stage.sessions if each.path == transcript), None)
+        tree, stage = self._editor.tree, self._editor.stage
+        transcript = self._editor.transcript(new.session)
+        waiting = next((session for session in stage.sessions if session.path == transcript), None)
         if waiting is None:
             raise UsageError(f"Session {new.session} is not in this Dream's brief.")
         path = layout.summary_of(transcript)
@@ -321,12 +329,12 @@ class WriteTools:
         summary.set_field("through", waiting.turns)
         summary.set_field("engine", stage.engine)
         tree.save(summary)
-        lines = self._each(new.claims, lambda line: self._summarise(summary, waiting.id, line))
+        lines = self._apply_each(new.claims, lambda line: self._add_summary_line(summary, waiting.id, line))
         return indented(f"{new.session}\n{lines or 'Written.'}")
 
-    def _summarise(self, summary: Document, session: str, line: SummaryLine) -> str:
-        citations = self._bench.citations([Source(session=session, turn=line.turn, quote=line.quote)])
-        claim = Claim(prose(line.text), citations, kind=_kind(line.kind))
-        claim, doubts = self._bench.vetted(claim, summary.path)
+    def _add_summary_line(self, summary: Document, session: str, line: SummaryLine) -> str:
+        citations = self._editor.citations([Source(session=session, turn=line.turn, quote=line.quote)])
+        claim = Claim(prose(line.text), citations, kind=_checked_kind(line.kind))
+        claim, doubts = self._editor.check_claim(claim, summary.path)
         self._put(summary, claim, None)
         return f"c:{claim.id}{self._doubts(doubts)}"

@@ -1,4 +1,4 @@
-"""Read-only sources outside the memory, which the user approved and Dream may probe and cite."""
+"""Connectors: read-only sources outside the memory, approved by the user, that Dream may read and cite."""
 
 from dream.connectors.keeping import keep, path_of, refresh
 from dream.connectors.probes import Probes

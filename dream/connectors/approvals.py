@@ -1,4 +1,4 @@
-"""Which connectors this user approved. They are settings, so no clone or `sync` can bring one."""
+"""The connectors that the user approved. They live in the settings, so no clone or `sync` can add one."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ Kind = Literal["folder", "git", "mcp"]
 
 TIMEOUT = 60.0
 
-# No underscore: it parts a connector's name from its tool's.
+# No underscore: it separates the connector's name from the tool's.
 _NAME = re.compile(r"[a-z][a-z0-9-]{0,23}")
 _KINDS: Mapping[str, Kind] = {"folder": "folder", "git": "git", "command": "mcp"}
 _SERVER_KEYS = ("tools", "env", "cwd", "timeout")
@@ -25,36 +25,36 @@ class Connector:
     name: str
     kind: Kind
     path: Path
-    """The folder or repository; for a server, the folder that it runs in."""
+    """The folder or repository; for a server, its working directory."""
     command: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
-    """Names of the variables that the server is given. Their values are never stored."""
+    """Names of the environment variables passed to the server. Their values are never stored."""
     timeout: float = TIMEOUT
     memory: Path | None = None
-    """The only memory that may use it."""
+    """If set, the only memory that may use the connector."""
 
 
 def every(settings: Settings) -> list[Connector]:
-    found = []
+    connectors = []
     for name, table in _tables(settings).items():
         try:
-            found.append(_parse(name, table))
+            connectors.append(_parse(name, table))
         except UsageError as error:
             raise FormatError(f"{settings_file()}: [connectors.{name}]: {error}") from None
-    return found
+    return connectors
 
 
 def approved(settings: Settings, memory: Path) -> list[Connector]:
-    return [each for each in every(settings) if each.memory in (None, absolute(memory))]
+    return [connector for connector in every(settings) if connector.memory in (None, absolute(memory))]
 
 
 def approve(connector: Connector) -> None:
-    table = _spell(connector)
+    table = _to_table(connector)
     _parse(connector.name, table)
     if connector.name in _tables(Settings.load()):
-        raise UsageError(f"There is a connector {connector.name} already. Remove it, or choose another name.")
-    # One write, so that no run sees a connector without its limit to one memory.
+        raise UsageError(f"There is a connector {connector.name} already. Remove it or use another name.")
+    # Store the table in one write, so that no run sees the connector without its `memory` limit.
     store_setting(f"connectors.{connector.name}", cast(Value, table))
 
 
@@ -73,7 +73,7 @@ def _tables(settings: Settings) -> Mapping[str, object]:
     return tables
 
 
-def _spell(connector: Connector) -> dict[str, Value]:
+def _to_table(connector: Connector) -> dict[str, Value]:
     table: dict[str, Value] = {"memory": str(connector.memory)} if connector.memory else {}
     if connector.kind != "mcp":
         return {connector.kind: str(connector.path), **table}
@@ -94,16 +94,16 @@ def _parse(name: str, table: object) -> Connector:
     if len(keys) != 1 or not isinstance(table, Mapping):
         raise UsageError("A connector has exactly one of `folder`, `git` and `command`.")
     kind = _KINDS[keys[0]]
-    # A misspelt `memory` must not open the connector to every memory.
+    # Reject unknown keys: a misspelt `memory` would open the connector to every memory.
     if unknown := sorted(table.keys() - {*keys, "memory", *(_SERVER_KEYS if kind == "mcp" else ())}):
-        raise UsageError(f"`{unknown[0]}` is no setting of this kind of connector.")
+        raise UsageError(f"`{unknown[0]}` is not a setting of this kind of connector.")
     memory = _path(table, "memory") if "memory" in table else None
     if kind != "mcp":
         return Connector(name, kind, _path(table, kind), memory=memory)
-    command, tools, env = (_texts(table, key) for key in ("command", "tools", "env"))
+    command, tools, env = (_string_list(table, key) for key in ("command", "tools", "env"))
     if not command or not tools:
         raise UsageError("A server needs its command, and the name of each tool that Dream may call.")
-    if any("=" in each for each in env):
+    if any("=" in variable for variable in env):
         raise UsageError("`env` takes the names of variables, never their values.")
     timeout = table.get("timeout", TIMEOUT)
     if type(timeout) not in (int, float) or not 0 < timeout <= 3600:
@@ -119,7 +119,7 @@ def _path(table: Mapping[str, object], key: str) -> Path:
     return absolute(value)
 
 
-def _texts(table: Mapping[str, object], key: str) -> tuple[str, ...]:
+def _string_list(table: Mapping[str, object], key: str) -> tuple[str, ...]:
     value = table.get(key, [])
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise UsageError(f'`{key}` must be a list such as ["a", "b"].')

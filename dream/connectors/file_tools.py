@@ -12,30 +12,30 @@ from dream.connectors.repository import Repository
 from sandbox.agent.model import Tool
 from sandbox.agent.tools import tool
 
-_ENTRIES_A_PAGE = 200
+_ENTRIES_PER_PAGE = 200
 
 _Path = Annotated[str, "Relative to the connector's top."]
 
 
 def file_tools(connector: Connector, files: Files, replies: Replies) -> Iterator[Tool]:
-    reader = _Reader(connector.name, files, replies)
+    reader = _FileTools(connector.name, files, replies)
     citable = {"read": tool(reader.read)}
     if isinstance(files, Repository):
-        history = _History(connector.name, files, replies)
+        history = _HistoryTools(connector.name, files, replies)
         citable |= {"log": tool(history.log), "show": tool(history.show)}
     where = f"In the {'Git repository' if connector.kind == 'git' else 'folder'} `{connector.name}`:"
     tools = {"list": tool(reader.list), "grep": tool(reader.grep)} | citable
-    for verb, each in tools.items():
-        about = f"{where} {each.description}{f' {CITABLE}' if verb in citable else ''}"
-        yield replace(each, name=f"probe_{connector.name}_{verb}", description=about)
+    for verb, file_tool in tools.items():
+        about = f"{where} {file_tool.description}{f' {CITABLE}' if verb in citable else ''}"
+        yield replace(file_tool, name=f"probe_{connector.name}_{verb}", description=about)
 
 
-def _reached(files: Files, path: str) -> str:
+def _checked_path(files: Files, path: str) -> str:
     files.check()
     return inside(path)
 
 
-class _Reader:
+class _FileTools:
     def __init__(self, name: str, files: Files, replies: Replies) -> None:
         self._name = name
         self._files = files
@@ -45,24 +45,24 @@ class _Reader:
         """List a folder."""
         if page < 1:
             raise UsageError("Pages are counted from 1.")
-        entries, end = self._files.entries(_reached(self._files, path)), page * _ENTRIES_A_PAGE
+        entries, end = self._files.entries(_checked_path(self._files, path)), page * _ENTRIES_PER_PAGE
         more = [f"{len(entries) - end:,} more: list it again with page={page + 1}."] if entries[end:] else []
-        return "\n".join((*entries[end - _ENTRIES_A_PAGE : end], *more)) or "Nothing is offered here."
+        return "\n".join((*entries[end - _ENTRIES_PER_PAGE : end], *more)) or "Nothing is offered here."
 
     def grep(self, text: Annotated[str, "Plain text, not a pattern; in any case."], path: _Path = "") -> str:
         """Find the lines that hold a text."""
-        return grep(self._files.contents(_reached(self._files, path)), text)
+        return grep(self._files.contents(_checked_path(self._files, path)), text)
 
     def read(
         self, path: _Path, page: int = 1, find: Annotated[str, "Open the first page with this text."] = ""
     ) -> str:
         """Read a text file."""
-        path = _reached(self._files, path)
+        path = _checked_path(self._files, path)
         text = text_of(path, self._files.read(path))
         return self._replies.of_file(self._name, path, text, self._files.changed(path), page, find)
 
 
-class _History:
+class _HistoryTools:
     def __init__(self, name: str, repository: Repository, replies: Replies) -> None:
         self._name = name
         self._repository = repository
@@ -70,13 +70,13 @@ class _History:
 
     def log(self, path: _Path = "", skip: Annotated[int, "How many commits to pass over."] = 0) -> str:
         """The latest thirty commits, newest first."""
-        path, skip = _reached(self._repository, path), max(skip, 0)
+        path, skip = _checked_path(self._repository, path), max(skip, 0)
         call = f"log {path}{f' after {skip}' if skip else ''}"
         reply, time = self._repository.log(path, skip), self._repository.changed("")
         return self._replies.of_call(self._name, call, reply, time)
 
     def show(self, commit: Annotated[str, "An id from the log, HEAD or HEAD~N."], path: _Path = "") -> str:
         """A commit's message and diff."""
-        path, commit = _reached(self._repository, path), self._repository.commit(commit)
+        path, commit = _checked_path(self._repository, path), self._repository.commit(commit)
         reply, time = self._repository.show(commit, path), self._repository.changed("", commit)
         return self._replies.of_call(self._name, f"show {commit[:10]} {path}", reply, time)

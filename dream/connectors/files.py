@@ -1,4 +1,4 @@
-"""What a folder and a repository have in common: which files are offered, and as what text."""
+"""Reads a connector's files: which ones are offered, how they are searched, and the folder connector."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -22,24 +22,26 @@ _KEY_FILE = re.compile(
     r"|(?:.*[._-])?(?:credentials?|secrets?|service[_-]?account)(?:[._-].*)?\.(?:json|ya?ml|toml|ini|csv|xml)",
     re.IGNORECASE,
 )
-_MOST_MATCHES = 50
-_MOST_SEARCHED = 64 << 20
+_MAX_MATCHES = 50
+_MAX_SEARCHED_BYTES = 64 << 20
 _LINE_CHARACTERS = 200
 
 
 class GoneError(BrainError):
-    """The source is there, and has no such file."""
+    """The source is available, but has no such file."""
 
 
 class Files(Protocol):
+    """A folder or a repository."""
+
     def check(self) -> None:
-        """Raises unless the source is there to be read."""
+        """Raise unless the source is available."""
 
     def entries(self, folder: str) -> list[str]:
-        """The names in a folder, with `/` after a subfolder's."""
+        """The names in a folder, with `/` after each subfolder."""
 
     def contents(self, under: str) -> Iterator[tuple[str, bytes]]:
-        """Each readable file at or below a path."""
+        """The path and data of each readable file at or below a path."""
 
     def read(self, path: str) -> bytes: ...
 
@@ -47,7 +49,7 @@ class Files(Protocol):
 
 
 def is_offered(path: str) -> bool:
-    """Not hidden, no key file, and with a name that can be shown and stored as it is."""
+    """False for hidden files, key files, and names that cannot be shown and stored unchanged."""
     parts = path.split("/")
     if any(part.startswith(".") or _KEY_FILE.fullmatch(part) for part in parts):
         return False
@@ -55,7 +57,7 @@ def is_offered(path: str) -> bool:
 
 
 def inside(path: str) -> str:
-    """A path that a model gave, in its one spelling. The empty path is the top."""
+    """Normalise a path from a model, and raise if it is not offered. The empty path is the top folder."""
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if ".." in parts or (parts and (path.startswith("/") or re.match(r"[A-Za-z]:", path))):
         raise UsageError(f"{path!r} leaves the connector. Give a path relative to its top, without `..`.")
@@ -79,18 +81,18 @@ def text_of(path: str, data: bytes) -> str:
 
 
 def grep(contents: Iterable[tuple[str, bytes]], wanted: str) -> str:
-    """Lines that hold the text. They are matched once redacted, so that no secret can be spelt out."""
+    """The lines that contain the text. Lines are redacted first, so a search cannot spell out a secret."""
     needle, searched = wanted.casefold(), 0
     if not needle.strip():
         raise UsageError("Give the text to look for.")
-    found: list[str] = []
+    lines: list[str] = []
     for path, data in contents:
-        found += _matches(path, data, needle)
+        lines += _matches(path, data, needle)
         searched += len(data)
-        if len(found) > _MOST_MATCHES or searched > _MOST_SEARCHED:
+        if len(lines) > _MAX_MATCHES or searched > _MAX_SEARCHED_BYTES:
             more = f"The search stopped at {path}. Give a narrower `path` or a longer `text` for the rest."
-            return "\n".join((*found[:_MOST_MATCHES], more))
-    return "\n".join((*found, f"{counted(len(found), 'line')} found. To cite one, read its file."))
+            return "\n".join((*lines[:_MAX_MATCHES], more))
+    return "\n".join((*lines, f"{counted(len(lines), 'line')} found. To cite one, read its file."))
 
 
 def _matches(path: str, data: bytes, needle: str) -> list[str]:

@@ -15,35 +15,37 @@ from dream.connectors.files import LARGEST, GoneError, IsHidden, is_offered, too
 
 
 class Folder:
+    """A folder as a connector. Symlinks are never followed, so nothing outside it can be reached."""
+
     def __init__(self, root: Path, memory: Path, is_hidden: IsHidden) -> None:
         self._root = root
         self._is_hidden = is_hidden
-        # The memory is Brain's own output, and the settings may hold commands with keys.
-        self._barred = (absolute(memory), absolute(settings_file()))
+        # The memory is Brain's own output, and the settings file may contain keys.
+        self._excluded = (absolute(memory), absolute(settings_file()))
 
     def check(self) -> None:
-        # A mount point with nothing mounted is an empty folder, or holds only a marker.
+        # An unmounted mount point is an empty folder, or has only a hidden marker file.
         if not self._root.is_dir() or not self.entries(""):
             raise NotFoundError(f"{self._root} is missing or empty. Is its disk mounted?")
 
     def entries(self, folder: str) -> list[str]:
-        with _reading(folder):
-            place = self._place(folder)
-            if place.is_file():
+        with _translate_errors(folder):
+            target = self._resolve(folder)
+            if target.is_file():
                 raise UsageError(f"{folder} is a file. Read it.")
-            with os.scandir(place) as found:
+            with os.scandir(target) as children:
                 return sorted(
                     entry.name + "/" * entry.is_dir()
-                    for entry in found
+                    for entry in children
                     if (entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=False))
                     and is_offered(entry.name)
-                    and Path(entry) not in self._barred
+                    and Path(entry) not in self._excluded
                     and not (entry.is_dir() and self._is_hidden(posixpath.join(folder, entry.name)))
                 )
 
     def contents(self, under: str) -> Iterator[tuple[str, bytes]]:
-        with _reading(under):
-            is_file = self._place(under).is_file()
+        with _translate_errors(under):
+            is_file = self._resolve(under).is_file()
         if is_file:
             yield under, self.read(under)
             return
@@ -58,9 +60,9 @@ class Folder:
                     yield path, self.read(path)
 
     def read(self, path: str) -> bytes:
-        with _reading(path):
-            file = self._place(path)
-            # Opening a pipe or a device could block for ever.
+        with _translate_errors(path):
+            file = self._resolve(path)
+            # Opening a pipe or a device could block forever.
             if not stat.S_ISREG(file.lstat().st_mode):
                 raise GoneError(f"{path or 'The top'} is not a file. If it is a folder, list it.")
             with file.open("rb") as opened:
@@ -70,24 +72,26 @@ class Folder:
         return data
 
     def changed(self, path: str) -> datetime:
-        with _reading(path):
-            return datetime.fromtimestamp(int(self._place(path).stat().st_mtime), UTC)
+        with _translate_errors(path):
+            return datetime.fromtimestamp(int(self._resolve(path).stat().st_mtime), UTC)
 
-    def _place(self, path: str) -> Path:
-        place = self._root / path
-        if absolute(place) != place:
+    def _resolve(self, path: str) -> Path:
+        target = self._root / path
+        if absolute(target) != target:
             raise UsageError(f"{path} is, or leads through, a symlink, and those are not followed.")
-        for each in (place, *place.parents):
-            # By identity, since a file system may take other spellings for the same name.
-            if each.exists() and any(barred.exists() and each.samefile(barred) for barred in self._barred):
+        for parent in (target, *target.parents):
+            # Compare by inode: a case-insensitive file system accepts other spellings of a name.
+            if parent.exists() and any(
+                excluded.exists() and parent.samefile(excluded) for excluded in self._excluded
+            ):
                 raise UsageError(f"{path or self._root} is part of Brain itself, which is not evidence.")
-        if self._is_hidden(path if place.is_dir() else posixpath.dirname(path)):
+        if self._is_hidden(path if target.is_dir() else posixpath.dirname(path)):
             raise UsageError(f"{path or 'This folder'} belongs to another project, so it is not offered.")
-        return place
+        return target
 
 
 @contextlib.contextmanager
-def _reading(path: str) -> Iterator[None]:
+def _translate_errors(path: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, NotADirectoryError):

@@ -1,8 +1,7 @@
-"""A program that runs a server, and ends its process group when the server or Brain ends.
+"""A script that runs an MCP server, and kills its process group when the server or Brain exits.
 
-The SDK leaves a server's children alone if the server itself exits, and can do nothing once Brain is
-killed. It starts this program as the leader of a new group. POSIX only: Windows has no such groups, so
-there a server is started directly.
+The MCP SDK leaves a server's children running if the server exits, and can do nothing if Brain is killed. It
+starts this script as the leader of a new group. POSIX only: on Windows the server is started directly.
 """
 
 import contextlib
@@ -14,14 +13,14 @@ import sys
 _POLL_SECONDS = 0.2
 
 
-def main(brain: int, command: list[str]) -> None:
+def main(brain_pid: int, command: list[str]) -> None:
     if os.getpgrp() != os.getpid():
         sys.exit("This must lead a process group of its own.")
     try:
         server = subprocess.Popen(command)
     except OSError as error:
         sys.exit(f"{command[0]}: {error.strerror}")
-    while server.returncode is None and os.getppid() == brain:
+    while server.returncode is None and os.getppid() == brain_pid:
         with contextlib.suppress(subprocess.TimeoutExpired):
             server.wait(_POLL_SECONDS)
     os.killpg(os.getpid(), signal.SIGKILL)

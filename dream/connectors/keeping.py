@@ -1,4 +1,4 @@
-"""Connector sessions in the tree: keeping one that is cited, and following the files behind them."""
+"""Stores cited connector sessions as transcripts, and updates them when their files change."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -29,7 +29,7 @@ from dream.connectors.folder import Folder
 from dream.connectors.repository import Repository
 from dream.connectors.visibility import FolderProjects
 
-_MANDATE = WritePolicy("refresh", layout.is_transcript, recording=True)
+_WRITE_POLICY = WritePolicy("refresh", layout.is_transcript, recording=True)
 _FILES_NAMED = 20
 
 
@@ -40,16 +40,16 @@ def files_of(connector: Connector, memory: Path, projects: FolderProjects, audie
 
 
 def path_of(tree: Tree, session: Session) -> str:
-    """Where the session's transcript is, or where `keep` will put it."""
+    """The path of the session's transcript, or where `store_session` will put it."""
     stored = sessions.by_id(tree, session.id)
     return stored.path if stored else layout.transcript_path(layout.slug(session.id), session.started)
 
 
 def keep(tree: Tree, session: Session) -> list[str]:
-    """Lay a fetched session over the tree. Gives the paths of its transcript and its summary.
+    """Add a fetched session to the tree. Returns the paths of its transcript and summary.
 
-    A session that is stored already keeps its summary, so it waits if its file has changed. If the stored
-    one has gone another way since the fetch, it stays, and the gate judges the citations against it.
+    A stored session keeps its summary, so it becomes waiting if its file has changed. If the stored session
+    has diverged since the fetch, it is left alone and the gate checks citations against it.
     """
     if info := sessions.by_id(tree, session.id):
         stored = tree.session(info.path)
@@ -70,19 +70,22 @@ def _update(tree: Tree, path: str, session: Session) -> None:
 
 
 def refresh(git: Git, settings: Settings, progress: Progress = silent) -> str | None:
-    """Bring the sessions drawn from files up to those files. Gives the commit, if anything changed."""
+    """Update the sessions whose files have changed. Returns the commit, if there was any change."""
     connectors = {source.name: source for source in approved(settings, git.root) if source.kind != "mcp"}
     if not connectors:
         return None
     with Tree.at_head(git, progress) as tree:
-        paths = [path for path, _ in _stale(tree, _file_transcripts(tree, connectors), connectors, progress)]
+        paths = [
+            path
+            for path, _ in _stale_sessions(tree, _file_transcripts(tree, connectors), connectors, progress)
+        ]
     if not paths:
         return None
     with open_writer(git, progress) as writer:
-        stale = dict(_stale(writer.tree, paths, connectors, progress))
+        stale = dict(_stale_sessions(writer.tree, paths, connectors, progress))
         for path, session in stale.items():
             _update(writer.tree, path, session)
-        return writer.land(_MANDATE, _message(list(stale.values())))
+        return writer.land(_WRITE_POLICY, _commit_message(list(stale.values())))
 
 
 def _file_transcripts(tree: Tree, connectors: Mapping[str, Connector]) -> list[str]:
@@ -93,7 +96,7 @@ def _file_transcripts(tree: Tree, connectors: Mapping[str, Connector]) -> list[s
     return sorted(path for name in connectors for (path,) in tree.rows(query, turns.KIND, name))
 
 
-def _is_there(files: Files) -> bool:
+def _is_available(files: Files) -> bool:
     try:
         files.check()
     except (BrainError, OSError):
@@ -101,7 +104,7 @@ def _is_there(files: Files) -> bool:
     return True
 
 
-def _stale(
+def _stale_sessions(
     tree: Tree, paths: list[str], connectors: Mapping[str, Connector], progress: Progress
 ) -> Iterator[tuple[str, Session]]:
     projects = FolderProjects(tree, read_policy(tree.git))
@@ -110,36 +113,36 @@ def _stale(
     def source(name: str, project: str | None) -> Files | None:
         # A file that is already cited stays up to date, unless it is in another project that is private.
         files = files_of(connectors[name], tree.git.root, projects, Audience(project, all_projects=True))
-        return files if _is_there(files) else None
+        return files if _is_available(files) else None
 
     for path in track(paths, "Checking connectors", progress):
         try:
             stored = Transcript.parse(tree.read(path) or b"").session
         except FormatError:
-            continue  # `lint` shows it, and it must not be written over.
+            continue  # `lint` reports it, and it must not be overwritten.
         files = source(stored.source, stored.project) if stored.source in connectors else None
-        if files and (now := _current(stored, files)) != stored:
-            yield path, turns.admitted(tree.barrier, stored, now)
+        if files and (now := _refreshed(stored, files)) != stored:
+            yield path, turns.apply_tombstones(tree.barrier, stored, now)
 
 
-def _current(stored: Session, files: Files) -> Session:
-    # A transcript may come from another clone. It is followed only to the file that its id was made from.
+def _refreshed(stored: Session, files: Files) -> Session:
+    # A transcript may come from another clone, so only read the file that its id was derived from.
     path, now = turns.file_of(stored), datetime.now(UTC).replace(microsecond=0)
     if path is None or turns.for_file(stored.source, path, now).id != stored.id:
         return stored
     try:
         text = text_of(path, files.read(inside(path)))
-        if turns.revised(stored, text, now)[0] == stored:
+        if turns.revise(stored, text, now)[0] == stored:
             return stored
-        return turns.revised(stored, text, files.changed(path))[0]
+        return turns.revise(stored, text, files.changed(path))[0]
     except GoneError:
-        return turns.revised(stored, None, now)[0] if _is_there(files) else stored
+        return turns.revise(stored, None, now)[0] if _is_available(files) else stored
     except BrainError:
-        # A file that cannot be read tonight has not been shown to say anything else.
+        # A file that cannot be read now may well be unchanged.
         return stored
 
 
-def _message(changed: list[Session]) -> Message:
+def _commit_message(changed: list[Session]) -> Message:
     names = [f"{session.source}: {session.title}" for session in changed]
     more = [f"and {len(names) - _FILES_NAMED:,} more"] if len(names) > _FILES_NAMED else []
     return Message(f"Follow {counted(len(names), 'changed file')}", (*names[:_FILES_NAMED], *more))

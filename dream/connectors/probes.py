@@ -1,4 +1,4 @@
-"""The approved connectors as a model's tools."""
+"""Offers the approved connectors to a model as `probe_…` tools."""
 
 import json
 import re
@@ -27,12 +27,12 @@ from dream.connectors.visibility import FolderProjects
 from sandbox.agent.model import Tool
 from sandbox.agent.tools import tool
 
-_LONGEST_NAME = 64
+_MAX_NAME_LENGTH = 64
 _DESCRIPTION_CHARACTERS = 1000
 
 
 class Probes:
-    """One run's access to the connectors. Leaving the block ends every server that it started."""
+    """One run's access to the connectors. Leaving the `with` block stops the servers that it started."""
 
     def __init__(
         self, settings: Settings, memory: Path, home: Path, audience: Audience | None = None
@@ -45,7 +45,7 @@ class Probes:
             if connector.kind == "mcp" or not self._projects.hides(self._audience, connector.path)
         ]
         self._replies = Replies(memory, home)
-        self._servers = {each.name: Server(each) for each in self._connectors if each.kind == "mcp"}
+        self._servers = {source.name: Server(source) for source in self._connectors if source.kind == "mcp"}
         self._tools: dict[str, list[Tool]] = {}
 
     @cached_property
@@ -61,16 +61,18 @@ class Probes:
             server.close()
 
     def tools(self) -> list[Tool]:
-        """Starts the approved servers, since only they can describe their tools."""
-        found = [each for connector in self._connectors for each in self._tools_of(connector)]
-        return [*found, self._more()] if any(each.kind != "folder" for each in self._connectors) else found
+        """All the tools. Starts the MCP servers, since only they can describe their tools."""
+        tools = [probe for connector in self._connectors for probe in self._tools_of(connector)]
+        return (
+            [*tools, self._more()] if any(source.kind != "folder" for source in self._connectors) else tools
+        )
 
     def tool(self, name: str) -> Tool:
-        """One tool, starting no server but its own."""
-        owners = (each for each in self._connectors if name.startswith(f"probe_{each.name}_"))
-        for each in (self._more(), *(each for owner in owners for each in self._tools_of(owner))):
-            if each.name == name:
-                return each
+        """One tool by name. Starts only that tool's server."""
+        owners = (source for source in self._connectors if name.startswith(f"probe_{source.name}_"))
+        for probe in (self._more(), *(probe for owner in owners for probe in self._tools_of(owner))):
+            if probe.name == name:
+                return probe
         raise UsageError(f"There is no tool {name!r}. `brain dream probe` lists them.")
 
     def _more(self) -> Tool:
@@ -82,8 +84,8 @@ class Probes:
 
     def _tools_of(self, connector: Connector) -> list[Tool]:
         if connector.name not in self._tools:
-            made = self._server_tools if connector.kind == "mcp" else self._file_tools
-            self._tools[connector.name] = list(made(connector))
+            build = self._server_tools if connector.kind == "mcp" else self._file_tools
+            self._tools[connector.name] = list(build(connector))
         return self._tools[connector.name]
 
     def _file_tools(self, connector: Connector) -> Iterator[Tool]:
@@ -91,22 +93,25 @@ class Probes:
         return file_tools(connector, files, self._replies)
 
     def _server_tools(self, connector: Connector) -> Iterator[Tool]:
-        """A tool that is out of reach is still offered, with the reason, so that the failure is seen."""
+        """An unavailable tool is still listed, with the reason, so that the failure is visible."""
         try:
-            listed, trouble = self._servers[connector.name].listed(), "The server does not list this tool."
+            listed, problem = (
+                self._servers[connector.name].list_tools(),
+                "The server does not list this tool.",
+            )
         except ServerError as error:
-            listed, trouble = {}, str(error)
+            listed, problem = {}, str(error)
         for name in connector.tools:
-            about = f"Unavailable. {trouble}"
+            about = f"Unavailable. {problem}"
             schema: dict[str, Any] = {"type": "object", "properties": {}}
-            if found := listed.get(name):
+            if server_tool := listed.get(name):
                 try:
-                    schema = plain_object(found.input_schema)
+                    schema = plain_object(server_tool.input_schema)
                 except FormatError as error:
                     about = f"Unavailable. {clip(safe_text(str(error)), _DESCRIPTION_CHARACTERS)}"
                 else:
-                    about = f"{clip(safe_text(found.description or name), _DESCRIPTION_CHARACTERS)} {CITABLE}"
-            yield Tool(_name_of(connector, name), about, schema, partial(self._call, connector.name, name))
+                    about = f"{clip(safe_text(server_tool.description or name), _DESCRIPTION_CHARACTERS)} {CITABLE}"
+            yield Tool(_tool_name(connector, name), about, schema, partial(self._call, connector.name, name))
 
     def _call(self, connector: str, name: str, arguments: Mapping[str, Any]) -> str:
         reply = self._servers[connector].call(name, arguments)
@@ -114,8 +119,8 @@ class Probes:
         return self._replies.of_call(connector, call, reply, datetime.now(UTC).replace(microsecond=0))
 
 
-def _name_of(connector: Connector, own: str) -> str:
-    """A name that every model's API accepts."""
-    name = f"probe_{connector.name}_{own}"
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME]
-    return name if plain == name else f"{plain[: _LONGEST_NAME - 7]}_{layout.short_hash(own)}"
+def _tool_name(connector: Connector, server_name: str) -> str:
+    """The tool's name, in a form that every model API accepts."""
+    name = f"probe_{connector.name}_{server_name}"
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_MAX_NAME_LENGTH]
+    return name if plain == name else f"{plain[: _MAX_NAME_LENGTH - 7]}_{layout.short_hash(server_name)}"

@@ -1,7 +1,7 @@
 """A Git repository as a connector: the files and history of its HEAD.
 
-Git is asked only for objects and commit messages, and diffs are made here, so no filter, diff driver or
-hook that the repository configures has an occasion to run.
+Git is asked only for objects and commit messages, and diffs are computed here, so no filter, diff driver or
+hook that the repository configures can run.
 """
 
 import difflib
@@ -18,7 +18,7 @@ from brain.store.git import Git, decode_path
 from brain.text.words import counted
 from dream.connectors.files import LARGEST, GoneError, IsHidden, is_offered, text_of, too_large
 
-# A partial clone would fetch a missing object through whatever command its config names.
+# A partial clone would otherwise fetch a missing object with any command that its config names.
 _NO_TRANSPORT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
 _FILE_MODES = ("100644", "100755")
 _LOG = ("log", "--no-patch", "--no-notes", "--no-show-signature", "--no-color", "--date=short")
@@ -53,17 +53,17 @@ class Repository:
 
     def _blobs(self, under: str) -> dict[str, tuple[str, int]]:
         """The id and size of each offered file at or below a path."""
-        found = {}
-        for record in self._git("ls-tree", "-r", "-z", "-l", "HEAD", *_only(under)).split(b"\0")[:-1]:
-            facts, _, path = decode_path(record).partition("\t")
-            mode, _, blob, size = facts.split()
+        blobs = {}
+        for record in self._git("ls-tree", "-r", "-z", "-l", "HEAD", *_pathspec(under)).split(b"\0")[:-1]:
+            details, _, path = decode_path(record).partition("\t")
+            mode, _, blob, size = details.split()
             if mode in _FILE_MODES and is_offered(path) and not self._is_hidden(posixpath.dirname(path)):
                 if not size.isdecimal():
                     raise StoreError(f"This clone does not hold {path}, and a connector never fetches.")
-                found[path] = blob, int(size)
-        if under and not found:
+                blobs[path] = blob, int(size)
+        if under and not blobs:
             raise GoneError(f"No {under} is committed. List its folder to see what there is.")
-        return found
+        return blobs
 
     def _data(self, blobs: Sequence[str]) -> Iterator[bytes]:
         output, start = self._git("cat-file", "--batch", feed="\n".join((*blobs, "")).encode()), 0
@@ -89,20 +89,20 @@ class Repository:
         # Not GoneError, which would withdraw the turns of a file that is already cited.
         if self._is_hidden(posixpath.dirname(path)):
             raise UsageError(f"{path} belongs to another project, so it is not offered.")
-        found = self._blobs(path).get(path)
-        if found is None:
+        blob = self._blobs(path).get(path)
+        if blob is None:
             raise GoneError(f"{path or 'The top'} is a folder. List it.")
-        if found[1] > LARGEST:
+        if blob[1] > LARGEST:
             raise too_large(path)
-        return self._git("cat-file", "blob", found[0])
+        return self._git("cat-file", "blob", blob[0])
 
     def changed(self, path: str, commit: str = "HEAD") -> datetime:
-        seconds = self._text(*_LOG, "-1", "--format=%ct", commit, *_only(path))
+        seconds = self._text(*_LOG, "-1", "--format=%ct", commit, *_pathspec(path))
         return datetime.fromtimestamp(int(seconds or 0), UTC)
 
     def log(self, path: str, skip: int) -> str:
         window = (f"--skip={skip}", f"--max-count={_COMMITS_SHOWN}")
-        lines = self._text(*_LOG, *window, "--format=%h %ad %an: %s", "HEAD", *_only(path)).split("\n")
+        lines = self._text(*_LOG, *window, "--format=%h %ad %an: %s", "HEAD", *_pathspec(path)).split("\n")
         return "\n\n".join(line for line in lines if line and not self._changes_hidden_file(line.split()[0]))
 
     def _changes_hidden_file(self, commit: str) -> bool:
@@ -112,12 +112,14 @@ class Repository:
     def _changes(self, commit: str, path: str) -> list[tuple[str, str]]:
         """The raw diff entry and path of each file that differs from the commit's first parent."""
         parent = self._text("rev-list", "--parents", "-1", commit, "--").split()[1:2]
-        raw = self._git("diff-tree", "-r", "-z", "--root", "--no-commit-id", *parent, commit, *_only(path))
+        raw = self._git(
+            "diff-tree", "-r", "-z", "--root", "--no-commit-id", *parent, commit, *_pathspec(path)
+        )
         fields = decode_path(raw).split("\0")[:-1]
         return list(zip(fields[::2], fields[1::2], strict=True))
 
     def commit(self, name: str) -> str:
-        """The full id of a commit in HEAD's history. A stash or another branch was not approved."""
+        """The full id of a commit in HEAD's history. Stashes and other branches are not offered."""
         if not re.fullmatch(r"[0-9a-fA-F]{4,64}|HEAD(?:~\d{1,6})?", name):
             raise UsageError("Name a commit by its id, as the log gives it, or as HEAD or HEAD~N.")
         try:
@@ -130,7 +132,7 @@ class Repository:
         return commit
 
     def show(self, commit: str, path: str) -> str:
-        """A commit's message, and how it differs from its first parent."""
+        """A commit's message, and its diff against its first parent."""
         message = self._text(*_LOG, "-1", "--format=commit %H%nAuthor: %an%nDate: %ad%n%n%B", commit, "--")
         changes = [change for change in self._changes(commit, path) if is_offered(change[1])]
         parts = [message, *(self._diff(*change) for change in changes[:_FILES_SHOWN])]
@@ -139,8 +141,8 @@ class Repository:
             parts.append(f"{counted(len(rest), 'more file')} changed; give `path` to see one:\n{names}")
         return "\n\n".join(parts)
 
-    def _diff(self, facts: str, path: str) -> str:
-        old_mode, new_mode, old, new, _ = facts.removeprefix(":").split()
+    def _diff(self, details: str, path: str) -> str:
+        old_mode, new_mode, old, new, _ = details.removeprefix(":").split()
         try:
             before, after = self._lines(path, old_mode, old), self._lines(path, new_mode, new)
         except FormatError as error:
@@ -149,7 +151,7 @@ class Repository:
         return "\n".join(lines) or f"{path} changed."
 
     def _lines(self, path: str, mode: str, blob: str) -> list[str]:
-        """Redacted whole: in a hunk, part of a key would not be recognised."""
+        """Redact the whole file before diffing: a hunk may hold too little of a key to recognise it."""
         if mode not in _FILE_MODES:
             return []
         if int(self._text("cat-file", "-s", blob)) > LARGEST:
@@ -157,5 +159,5 @@ class Repository:
         return safe_text(text_of(path, self._git("cat-file", "blob", blob))).splitlines()
 
 
-def _only(path: str) -> tuple[str, ...]:
+def _pathspec(path: str) -> tuple[str, ...]:
     return ("--", path) if path else ("--",)

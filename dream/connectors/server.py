@@ -1,4 +1,4 @@
-"""The named tools of an MCP server over stdio, for callers that are not asynchronous."""
+"""A synchronous client for the approved tools of an MCP server on stdio, and their input schemas."""
 
 import contextlib
 import json
@@ -30,58 +30,58 @@ class ServerError(BrainError):
 
 
 class Server:
-    """Started when first asked, and again after a failure. Close it."""
+    """Starts on first use, and again after a failure. The caller must close it."""
 
     def __init__(self, connector: Connector) -> None:
         self._connector = connector
         self._lock = threading.RLock()
-        self._held = contextlib.ExitStack()
+        self._resources = contextlib.ExitStack()
         self._connection: tuple[BlockingPortal, Client] | None = None
         self._log: IO[str] | None = None
 
     def close(self) -> None:
         with self._lock:
             self._connection = self._log = None
-            # The SDK has ended the process by the time that it reports a broken connection.
+            # By the time the SDK reports a broken connection, it has already stopped the process.
             with contextlib.suppress(Exception):
-                self._held.close()
+                self._resources.close()
 
-    def listed(self) -> dict[str, "types.Tool"]:
+    def list_tools(self) -> dict[str, "types.Tool"]:
         """The approved tools that the server has."""
 
         async def pages(client: "Client") -> dict[str, "types.Tool"]:
-            found: dict[str, types.Tool] = {}
+            tools: dict[str, types.Tool] = {}
             cursor = None
             while True:
                 page = await client.list_tools(cursor=cursor)
-                found |= {tool.name: tool for tool in page.tools if tool.name in self._connector.tools}
+                tools |= {tool.name: tool for tool in page.tools if tool.name in self._connector.tools}
                 if not (cursor := page.next_cursor):
-                    return found
+                    return tools
 
-        return self._ask(pages)
+        return self._request(pages)
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> str:
         if tool not in self._connector.tools:
             raise UsageError(f"{tool!r} is not an approved tool of {self._connector.name}.")
-        result = self._ask(lambda client: client.call_tool(tool, dict(arguments)))
+        result = self._request(lambda client: client.call_tool(tool, dict(arguments)))
         if result.is_error:
             raise ServerError(f"{tool} failed: {clip(safe_text(_text_of(result)), _ERROR_CHARACTERS)}")
         return _text_of(result)
 
-    def _ask(self, request: Callable[["Client"], Awaitable[T]]) -> T:
+    def _request(self, request: Callable[["Client"], Awaitable[T]]) -> T:
         import anyio
 
-        async def in_time(client: "Client") -> T:
+        async def with_timeout(client: "Client") -> T:
             with anyio.fail_after(self._connector.timeout):
                 return await request(client)
 
         with self._lock:
             try:
                 portal, client = self._connection = self._connection or self._connect()
-                return portal.call(in_time, client)
+                return portal.call(with_timeout, client)
             except Exception as error:
-                # Another's program can fail in any way, and none of them may end the Dream.
-                cause = clip(safe_text(self._cause(error)), _ERROR_CHARACTERS) + self._last_words()
+                # A third-party server can fail in any way, and no failure may end the Dream.
+                cause = clip(safe_text(self._cause(error)), _ERROR_CHARACTERS) + self._last_log_line()
                 self.close()
                 raise ServerError(f"The server of {self._connector.name} failed: {cause}") from None
 
@@ -91,20 +91,20 @@ class Server:
         from anyio.from_thread import start_blocking_portal
         from mcp import Client, StdioServerParameters, stdio_client
 
-        # Else each stray line that a server prints becomes a traceback on the user's terminal.
+        # Without a handler, each stray line that a server prints becomes a traceback on the terminal.
         if not (logger := logging.getLogger("mcp")).handlers:
             logger.addHandler(logging.NullHandler())
         connector = self._connector
-        keeper = [sys.executable, "-I", str(Path(__file__).with_name("keeper.py")), str(os.getpid())]
-        program, *arguments = (keeper if os.name == "posix" else []) + list(connector.command)
+        wrapper = [sys.executable, "-I", str(Path(__file__).with_name("server_wrapper.py")), str(os.getpid())]
+        program, *arguments = (wrapper if os.name == "posix" else []) + list(connector.command)
         env = {name: os.environ[name] for name in connector.env if name in os.environ}
         parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=connector.path)
-        self._log = log = self._held.enter_context(
+        self._log = log = self._resources.enter_context(
             tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
         )
-        portal = self._held.enter_context(start_blocking_portal())
+        portal = self._resources.enter_context(start_blocking_portal())
         client = Client(stdio_client(parameters, log), read_timeout_seconds=connector.timeout, cache=None)
-        return portal, self._held.enter_context(portal.wrap_async_context_manager(client))
+        return portal, self._resources.enter_context(portal.wrap_async_context_manager(client))
 
     def _cause(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
@@ -113,7 +113,7 @@ class Server:
             return f"it timed out after {self._connector.timeout:g} seconds."
         return f"{str(error).rstrip('.') or type(error).__name__}."
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         if self._log is None:
             return ""
         self._log.seek(max(os.fstat(self._log.fileno()).st_size - _LOG_BYTES, 0))
@@ -141,7 +141,10 @@ def _block_text(block: "types.ContentBlock") -> str:
 
 
 def _repeats(data: object, parts: list[str]) -> bool:
-    """Many servers send their structured content as text too. The Python SDK wraps it in `result`."""
+    """Whether the text parts already contain the structured content.
+
+    Many servers send both, and the Python SDK wraps the structured content in `result`.
+    """
     values = [_json_or_text(part) for part in parts]
     forms = [*parts, *values, parts, values] if parts else []
     return any(data in (form, {"result": form}) for form in forms)

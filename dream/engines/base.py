@@ -1,4 +1,4 @@
-"""What the Dream loop needs of an engine."""
+"""The `Engine` protocol, and the write, check and repair cycle that the agent engines share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -14,21 +14,21 @@ from dream.staging.stage import Stage
 
 
 class Engine(Protocol):
-    """Engines differ only in how they fill a stage."""
+    """What the Dream loop needs from an engine. Engines differ only in how they fill a stage."""
 
     @property
     def name(self) -> str: ...
 
     def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
-        """For whom the wiki needs work though no session is waiting. None is all projects at once."""
+        """The audiences that have work although no session is waiting. None means all projects at once."""
 
     def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
-        """The sessions to take next."""
+        """The sessions to dream next."""
 
     def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
-        """Read each session by itself, if this engine does. Gives the failures, by session."""
+        """Summarise each session separately, if this engine does so. Returns the failures by session id."""
 
     def begin(self, tree: Tree, batch: Sequence[Waiting]) -> Stage: ...
 
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
-        """Leave the stage ready to land. Gives what had to be left out of it."""
+        """Make the stage ready to land. Returns a finding for everything that was left out."""

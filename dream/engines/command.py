@@ -1,4 +1,4 @@
-"""The engine that is a command of the user's own: an agent that edits the stage's files."""
+"""The `command` engine: runs the user's own agent program, which edits the stage's files."""
 
 import os
 import subprocess
@@ -31,9 +31,9 @@ from sandbox.agent.trace import Trace
 from sandbox.presets import ProgramError
 from sandbox.processes import run_program
 
-# One agent reads every digest itself, so it gets fewer than a model that has summarisers.
-_MOST_SESSIONS = 15
-_LONGEST_RUN_SECONDS = 86_400
+# Smaller than the model engine's batch, because one agent reads every digest itself.
+_MAX_SESSIONS = 15
+_MAX_RUN_SECONDS = 86_400
 _TAIL_CHARACTERS = 400
 
 
@@ -46,7 +46,7 @@ class Command:
     def run(
         self, role: str, prompt: str, folder: Path, memory: Path | None = None, project: str | None = None
     ) -> str:
-        """One run is one step. Of its tokens, only the prompt's can be counted from here."""
+        """Run the program as one step of the budget. Only the prompt's tokens can be counted."""
         words, env = list(self.words), None
         if memory:
             env = {**os.environ, "BRAIN_MEMORY": str(memory), "BRAIN_PROJECT": project or ""}
@@ -56,19 +56,19 @@ class Command:
         self.trace.record(role, "prompt", command=words, text=prompt)
         with self.budget.request(Usage(input=estimate_tokens(prompt))):
             try:
-                done = run_program(
-                    words, prompt, folder, env, min(self.budget.seconds_left(), _LONGEST_RUN_SECONDS)
+                result = run_program(
+                    words, prompt, folder, env, min(self.budget.seconds_left(), _MAX_RUN_SECONDS)
                 )
             except subprocess.TimeoutExpired:
                 raise self.budget.out_of_time() from None
-        self.trace.record(role, "reply", text=done.stdout, errors=done.stderr, status=done.returncode)
-        if done.returncode:
-            tail = redact((done.stderr or done.stdout).strip())[-_TAIL_CHARACTERS:]
-            raise ProgramError(f"{words[0]} exited with status {done.returncode}: {tail}")
-        return done.stdout
+        self.trace.record(role, "reply", text=result.stdout, errors=result.stderr, status=result.returncode)
+        if result.returncode:
+            tail = redact((result.stderr or result.stdout).strip())[-_TAIL_CHARACTERS:]
+            raise ProgramError(f"{words[0]} exited with status {result.returncode}: {tail}")
+        return result.stdout
 
     def review(self, cases: Sequence[Case]) -> list[Verdict]:
-        # In an empty folder: a reviewer is shown the packet and nothing else.
+        # Run in an empty folder, so that the reviewer sees only the cases.
         with tempfile.TemporaryDirectory() as folder:
             answer = self.run("review", f"{DREAM_MARK}\n{request_for(cases)}", Path(folder))
         try:
@@ -88,7 +88,7 @@ class CommandEngine:
         return audiences_with_inputs(tree)
 
     def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
-        return scope.batch(tree, backlog, batch_characters(self.settings), _MOST_SESSIONS)
+        return scope.batch(tree, backlog, batch_characters(self.settings), _MAX_SESSIONS)
 
     def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
         return {}

@@ -1,4 +1,4 @@
-"""Making an engine from the user's settings."""
+"""Builds a model or command engine from the user's settings."""
 
 from functools import partial
 
@@ -20,16 +20,16 @@ def make_engine(
 ) -> ModelEngine | CommandEngine:
     review = settings.texts("command.review") if name == COMMAND else None
     own_reviewer = Reviewer(Command(review, budget, trace).review) if review else None
-    if name == COMMAND and (own := settings.texts("command.run")):
-        return CommandEngine(Command(own, budget, trace), own_reviewer, settings)
+    if name == COMMAND and (command := settings.texts("command.run")):
+        return CommandEngine(Command(command, budget, trace), own_reviewer, settings)
     if name == COMMAND:
         preset = settings.text("command.preset")
-        author = second = preset_model(preset, model)
+        author = reviewer_model = preset_model(preset, model)
         summariser = preset_model(preset, settings.text("model.summariser") or model)
     else:
-        author, second = providers.models_for(name, model, settings)
+        author, reviewer_model = providers.models_for(name, model, settings)
         summariser = providers.summariser_for(name, model, settings)
-    reviewer = own_reviewer or model_reviewer(second, budget, trace, settings)
+    reviewer = own_reviewer or model_reviewer(reviewer_model, budget, trace, settings)
     return ModelEngine(name, author, summariser, reviewer, budget, trace, settings)
 
 
@@ -40,6 +40,6 @@ def model_reviewer(model: Model, budget: Budget, trace: Trace, settings: Setting
 
 
 def programs(settings: Settings) -> list[str]:
-    """What the command engine would run."""
+    """The programs that the command engine would run."""
     author = settings.texts("command.run") or [find_preset(settings.text("command.preset")).executable]
     return list(dict.fromkeys((author[0], *settings.texts("command.review")[:1])))

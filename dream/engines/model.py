@@ -1,4 +1,4 @@
-"""A model as Dream: a summariser for each session, one author for a batch of them, and a reviewer."""
+"""The model engine: a summariser for each session, one author for each batch, and a reviewer."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,7 @@ from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_agent import recall_tool
 
 MOST_SESSIONS = 60
-_LEAST_OUTLINE, _MOST_OUTLINE = 8_000, 60_000
+_MIN_OUTLINE, _MAX_OUTLINE = 8_000, 60_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class ModelEngine:
     def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
         with Tree.at_head(git, progress) as tree:
             reports = self.reports(tree, batch, progress)
-        return {each.id: result for each, result in reports if isinstance(result, Exception)}
+        return {waiting.id: result for waiting, result in reports if isinstance(result, Exception)}
 
     def reports(
         self, tree: Tree, batch: Sequence[Waiting], progress: Progress
@@ -73,8 +73,8 @@ class ModelEngine:
             except ModelError as error:
                 return error
 
-        standing = instructions(tree)
-        tasks = [task_for(tree, waiting, standing) for waiting in batch]
+        owner_instructions = instructions(tree)
+        tasks = [task_for(tree, waiting, owner_instructions) for waiting in batch]
         results = in_parallel(attempt, tasks, self.settings.number("dream.parallel"), "Summarising", progress)
         return list(zip(batch, results, strict=True))
 
@@ -87,30 +87,30 @@ class ModelEngine:
             Workspace(git.root, audience=stage.audience) as workspace,
             Probes(self.settings, git.root, stage.home, stage.audience) as probes,
         ):
-            bench = Workbench(tree, stage)
-            recall = recall_tool(workspace, bench.given, self.model, self.budget, self.trace)
-            author = _Author(self, bench, [recall, *probes.tools()], progress)
+            editor = Workbench(tree, stage)
+            recall = recall_tool(workspace, editor.visible, self.model, self.budget, self.trace)
+            author = _Author(self, editor, [recall, *probes.tools()], progress)
             supervise(git, author, self.reviewer, stage, progress)
             return [_left_out(item, reason) for item, reason in stage.refused.items()]
 
 
 class _Author:
     def __init__(
-        self, engine: ModelEngine, bench: Workbench, further: Sequence[Tool], progress: Progress
+        self, engine: ModelEngine, editor: Workbench, extra_tools: Sequence[Tool], progress: Progress
     ) -> None:
-        self._engine, self._bench, self._progress = engine, bench, progress
-        self._writing = WriteTools(bench)
+        self._engine, self._editor, self._progress = engine, editor, progress
+        self._writing = WriteTools(editor)
         self._done = False
         self._shown: set[str] = set()
-        """The wiki's lines that the conversation opened with, headings apart."""
+        """The wiki lines, other than headings, that the author's first message already showed."""
         self._tools = [
             tool(self.write_wiki, name="write"),
             tool(self.skim),
-            *read_tools(bench.given, bench.guard),
-            *LogicTools(bench).tools(),
-            *further,
+            *read_tools(editor.visible, editor.lock),
+            *LogicTools(editor).tools(),
+            *extra_tools,
         ]
-        self._stage = bench.stage
+        self._stage = editor.stage
 
     def write_wiki(
         self,
@@ -124,30 +124,30 @@ class _Author:
         """Write to the wiki, in the order of these arguments. Each item is checked against its evidence."""
         report = self._writing.write(Writes(pages, None, claims, revise, close, move))
         self._done |= done
-        self._stage.refused |= {self._as_json(each): each.reason for each in self._writing.refused}
+        self._stage.refused |= {self._as_json(refusal): refusal.reason for refusal in self._writing.refused}
         return report
 
     def skim(self, names: Annotated[list[str], "Pages, or sessions' handles."]) -> str:
         """A page's current claims that you were not shown, or a session's digest. Far shorter than `read`."""
-        lines = "\n\n".join(skim(self._bench.given, name) for name in names).split("\n")
+        lines = "\n\n".join(skim(self._editor.visible, name) for name in names).split("\n")
         return "\n".join(line for line in lines if line not in self._shown)
 
     def write(self) -> None:
-        tree, batch = self._bench.given, self._bench.stage.sessions
-        begun = [path for path in tree.change if layout.is_page(path)]
+        tree, batch = self._editor.visible, self._editor.stage.sessions
+        already_changed = [path for path in tree.change if layout.is_page(path)]
         reports = []
         for waiting, report in self._engine.reports(tree, batch, self._progress):
             if isinstance(report, ModelError):
                 raise report
             reports.append((waiting, report))
         summaries = [
-            summary_of(tree, each.path, session, report)
-            for each, report in reports
-            if (session := tree.session(each.path))
+            summary_of(tree, waiting.path, session, report)
+            for waiting, report in reports
+            if (session := tree.session(waiting.path))
         ]
         self._writing.write(Writes(summaries=summaries))
-        observed = "\n".join(list_observations(self._bench, reports))
-        if not (self._bench.observations or further_inputs(tree)):
+        observed = "\n".join(list_observations(self._editor, reports))
+        if not (self._editor.observations or further_inputs(tree)):
             return
         info = sessions.by_path(tree, batch[0].path) if batch else None
         wiki = outline(tree, info.project if info else None, observed, outline_room(len(observed)))
@@ -156,22 +156,29 @@ class _Author:
         self._run(
             brief_for(tree, batch, list_sessions=False),
             f"## The wiki now\n\n{wiki}",
-            f"An interrupted run already changed: {', '.join(begun)}." if begun else "",
+            f"An interrupted run already changed: {', '.join(already_changed)}." if already_changed else "",
             f"## Observations, oldest first\n\n{observed or 'None.'}",
         )
 
     def repair(self, findings: Sequence[Finding]) -> bool:
-        """In a fresh context, which costs a small part of the author's. A summary is not worth the call."""
-        tree = self._bench.given
-        findings = [each for each in findings if not layout.is_summary(each.file)][:FINDINGS_SHOWN]
+        """Repair in a fresh context, which costs far less than the author's.
+
+        Summaries are not worth a call.
+        """
+        tree = self._editor.visible
+        findings = [finding for finding in findings if not layout.is_summary(finding.file)][:FINDINGS_SHOWN]
         if not (findings or self._stage.refused):
             return False
         self._progress("Repairing", 0, None)
         self._shown = set()
         named = filter(
-            None, (claims.get(tree, each) for each in dict.fromkeys(f.claim or "" for f in findings))
+            None,
+            (
+                claims.get(tree, claim_id)
+                for claim_id in dict.fromkeys(finding.claim or "" for finding in findings)
+            ),
         )
-        cases = [replace(case_of(tree, held), doubts=()) for held in named]
+        cases = [replace(case_of(tree, stored), doubts=()) for stored in named]
         refused = "\n".join(map("\n  ".join, list(self._stage.refused.items())[:FINDINGS_SHOWN]))
         self._run(
             prompts.prompt("repair", findings="\n".join(map(str, findings))),
@@ -181,12 +188,15 @@ class _Author:
         return True
 
     def _as_json(self, refusal: Refusal) -> str:
-        """With quotes in place of its observations, which a fresh context has not seen."""
-        tree, item = self._bench.given, {key: value for key, value in asdict(refusal.item).items() if value}
+        """The refused item as JSON, with quotes for observation names, which a fresh context lacks."""
+        tree, item = (
+            self._editor.visible,
+            {key: value for key, value in asdict(refusal.item).items() if value},
+        )
         quotes = [
             {"session": sessions.short_id(tree, info.id), "turn": citation.turn, "quote": citation.quote}
             for name in item.pop("observations", ())
-            for citation in self._bench.observations.get(name, ())
+            for citation in self._editor.observations.get(name, ())
             if (info := sessions.by_path(tree, citation.path))
         ]
         if quotes:
@@ -196,7 +206,7 @@ class _Author:
     def _run(self, *parts: str) -> None:
         def is_done() -> bool:
             if not self._done:
-                # It is about to read these refusals, and can mend them itself.
+                # The model is about to read these refusals, and can fix them itself.
                 self._stage.refused = {}
             return self._done
 
@@ -206,8 +216,8 @@ class _Author:
 
 
 def outline_room(observed: float) -> int:
-    """Characters of the wiki to show beside this many of observations."""
-    return int(min(_LEAST_OUTLINE + 2 * observed, _MOST_OUTLINE))
+    """How many characters of the wiki to show with `observed` characters of observations."""
+    return int(min(_MIN_OUTLINE + 2 * observed, _MAX_OUTLINE))
 
 
 def system_prompt() -> str:

@@ -19,9 +19,9 @@ from sandbox.processes import end_programs
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-CASES_A_CALL = 30
+_CASES_PER_CALL = 30
 FINDINGS_SHOWN = 60
-_REPAIRS = 2
+_MAX_REPAIRS = 2
 
 
 class ReviewError(BrainError):
@@ -32,7 +32,7 @@ class Author(Protocol):
     def write(self) -> None: ...
 
     def repair(self, findings: Sequence[Finding]) -> bool:
-        """False if there is nothing that it would repair."""
+        """Try to fix the findings. Returns False if there was nothing to repair."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +42,18 @@ class Reviewer:
 
 
 def supervise(git: Git, author: Author, reviewer: Reviewer | None, stage: Stage, progress: Progress) -> None:
-    """Leaves the stage ready to land. Each step is noted in it, so a resumed run repeats none."""
+    """Write, check, review and repair a stage.
+
+    Each round is saved in the stage, so a resumed run repeats none.
+    """
     if not stage.rounds:
         author.write()
         stage.count_round()
     while True:
-        findings = _examine(git, reviewer, stage, progress)
-        if stage.rounds > _REPAIRS:
+        findings = _review_and_check(git, reviewer, stage, progress)
+        if stage.rounds > _MAX_REPAIRS:
             return
-        # A repair that fails leaves what was there, and what still fails is left out.
+        # A failed repair leaves the stage as it was. Landing then leaves out what still fails.
         with contextlib.suppress(ModelError):
             if not author.repair(findings):
                 return
@@ -67,28 +70,28 @@ def in_parallel(
             progress(task, done, len(items))
             yield result
     except KeyboardInterrupt:
-        # They run in sessions of their own, which the terminal's Ctrl-C does not reach.
+        # Agent programs run in their own process groups, which Ctrl-C does not reach.
         end_programs()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _examine(git: Git, reviewer: Reviewer | None, stage: Stage, progress: Progress) -> list[Finding]:
+def _review_and_check(git: Git, reviewer: Reviewer | None, stage: Stage, progress: Progress) -> list[Finding]:
     if reviewer and (cases := landing.cases(git, stage, progress)):
-        groups = [cases[start : start + CASES_A_CALL] for start in range(0, len(cases), CASES_A_CALL)]
+        groups = [cases[start : start + _CASES_PER_CALL] for start in range(0, len(cases), _CASES_PER_CALL)]
         for verdicts in in_parallel(
-            lambda group: _verdicts(reviewer, group), groups, reviewer.parallel, "Reviewing", progress
+            lambda group: _collect_verdicts(reviewer, group), groups, reviewer.parallel, "Reviewing", progress
         ):
-            stage.docket().record(verdicts)
+            stage.verdicts().record(verdicts)
     report = landing.check(git, stage, progress)
-    return [*report.findings, *(each for each in report.warnings if each.code == "not-summarised")]
+    return [*report.findings, *(warning for warning in report.warnings if warning.code == "not-summarised")]
 
 
-def _verdicts(reviewer: Reviewer, cases: Sequence[Case]) -> list[Verdict]:
-    """A reviewer that skips some claims is asked again about those, for as long as it answers any."""
-    given: dict[str, Verdict] = {}
-    while missing := [case for case in cases if case.id not in given]:
+def _collect_verdicts(reviewer: Reviewer, cases: Sequence[Case]) -> list[Verdict]:
+    """Get a verdict on every case, asking again about skipped ones while the reviewer answers any."""
+    by_id: dict[str, Verdict] = {}
+    while missing := [case for case in cases if case.id not in by_id]:
         try:
             verdicts = reviewer.judge(missing)
         except (ModelError, ProviderError) as error:
@@ -98,5 +101,5 @@ def _verdicts(reviewer: Reviewer, cases: Sequence[Case]) -> list[Verdict]:
             raise ReviewError(
                 f"The reviewer gave no verdict on claim {min(asked)}, so nothing of this batch landed."
             )
-        given |= answered
-    return list(given.values())
+        by_id |= answered
+    return list(by_id.values())

@@ -1,1 +1,1 @@
-"""Dreaming many memories. One coordinator keeps the budgets and the report; workers keep nothing."""
+"""Dreams many memories at once. A coordinator holds the budgets and the report; workers hold no state."""

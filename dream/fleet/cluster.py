@@ -1,4 +1,4 @@
-"""Workers on a Ray cluster. Each is the same process as on one machine, held by an actor on some node."""
+"""Runs fleet workers on a Ray cluster. An actor on some node owns each worker process."""
 
 import contextlib
 import importlib
@@ -18,16 +18,16 @@ _SLACK_SECONDS = 120
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
-class _Holder(Process):
+class _RemoteProcess(Process):
     def ready(self) -> None:
-        """Returns once the cluster has found room for it."""
+        """Returns once the cluster has scheduled the actor."""
 
 
 class _Actor:
-    def __init__(self, ray: Any, holder: Any, patience: float) -> None:
-        self._ray, self._handle = ray, holder.remote()
+    def __init__(self, ray: Any, actor_class: Any, start_timeout: float) -> None:
+        self._ray, self._handle = ray, actor_class.remote()
         try:
-            self._get(self._handle.ready.remote(), patience)
+            self._get(self._handle.ready.remote(), start_timeout)
         except BaseException:
             ray.kill(self._handle)
             raise
@@ -36,8 +36,8 @@ class _Actor:
         try:
             return self._ray.get(call, timeout=seconds + _SLACK_SECONDS)
         except self._ray.exceptions.RayError as error:
-            said = str(error).strip().splitlines() or [type(error).__name__]
-            raise LostError(f"Ray lost its worker: {said[-1][:300]}") from None
+            lines = str(error).strip().splitlines() or [type(error).__name__]
+            raise LostError(f"Ray lost its worker: {lines[-1][:300]}") from None
 
     def send(self, message: Message) -> None:
         self._get(self._handle.send.remote(message), 0)
@@ -53,10 +53,14 @@ class _Actor:
 
 
 @contextlib.contextmanager
-def cluster(address: str, workers: int, patience: float) -> Iterator[Callable[[], Worker]]:
-    """Gives the way to start a worker, which waits `patience` seconds for a free core."""
+def cluster(address: str, workers: int, start_timeout: float) -> Iterator[Callable[[], Worker]]:
+    """Connect to Ray, and yield a function that starts a worker.
+
+    A worker waits up to `start_timeout` seconds for a free core.
+    """
     local = address == "local"
-    # Ray reads these as it is imported. It tells of a lost worker on standard output, which is the report's.
+    # Ray reads these variables on import. It also logs lost workers to stdout, which must hold only the
+    # report.
     with mock.patch.dict(os.environ, _LOOPBACK_ONLY if local else {}), contextlib.redirect_stdout(sys.stderr):
         try:
             ray = importlib.import_module("ray")
@@ -66,8 +70,8 @@ def cluster(address: str, workers: int, patience: float) -> Iterator[Callable[[]
             raise UsageError("This program is already connected to Ray. Run the fleet in another.")
         try:
             _connect(ray, address, workers)
-            holder = ray.remote(num_cpus=1)(_Holder)
-            yield lambda: _Actor(ray, holder, patience)
+            actor_class = ray.remote(num_cpus=1)(_RemoteProcess)
+            yield lambda: _Actor(ray, actor_class, start_timeout)
         finally:
             ray.shutdown()
 
@@ -78,9 +82,9 @@ def _connect(ray: Any, address: str, workers: int) -> None:
         if address != "local":
             ray.init(address, **quiet)
             return
-        # With the dashboard and statistics off, Ray would still start the dashboard's process, which asks
-        # the clouds' metadata servers where it is running. So would its search for TPUs.
-        # No option or variable turns that process off, which is why the extra is bound to one release of Ray.
+        # Even with the dashboard and statistics off, Ray starts the dashboard's process, which queries cloud
+        # metadata servers, as does its TPU detection. No option disables that process, so it is patched out,
+        # and the extra is pinned to one release of Ray.
         with mock.patch("ray._private.node.Node.start_api_server"):
             ray.init(
                 "local",

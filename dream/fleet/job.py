@@ -1,10 +1,11 @@
-"""What a coordinator and a worker tell each other, as one line of JSON at a time.
+"""The fleet's data: the messages between the coordinator and a worker, and the final report.
 
-The worker is sent a `Job`. From then on it speaks, and each of its messages gets one answer:
+Messages are lines of JSON. The worker is sent a `Job`. After that the worker sends, and each of its messages
+gets one answer:
 
-    reserve, settle    before and after each request to a model
-    arrived            which of the announced commits the remote has
-    pushing            a `Done` that is about to be pushed
+    reserve, settle        before and after each request to a model
+    arrived                which of the announced commits the remote has
+    pushing                a `Done` that is about to be pushed
     done, moved, failed    the end of the attempt
 """
 
@@ -23,20 +24,20 @@ class Job:
     redo: bool | None
     retry: bool
     settings: dict[str, Any]
-    """Only what chooses and drives the model: no sources, connectors or commands of an agent."""
+    """Only the `model.*` and `dream.*` settings: no sources, connectors or agent commands."""
     seconds: float
-    """What is left of the run's time."""
+    """The time that remains in the run's budget."""
     day_seconds: float | None
     day_seconds_left: float
     set_aside: list[str]
     oriented: str
     announced: list[str]
-    """Commits that earlier attempts were about to push. The worker says which of them arrived."""
+    """Commits that earlier attempts were about to push. The worker reports which ones arrived."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Done:
-    """Counts and ids only: the report is the operator's, and the memory's text is not."""
+    """An attempt's result, in counts and ids only: the operator may not read the memory's text."""
 
     commits: list[str]
     sessions: int

@@ -1,4 +1,4 @@
-"""The memories of a fleet, and what the coordinator keeps for each between runs."""
+"""Reads a fleet's list of memories, and stores the coordinator's state for each between runs."""
 
 import contextlib
 import hashlib
@@ -15,13 +15,13 @@ from brain.store import remote
 from brain.store.paths import state_folder
 from sandbox.providers import ledger_path
 
-# As Git tells them apart: a colon before any slash, unless it follows a drive's letter.
+# Git's rule for a URL: a colon before any slash, unless it follows a drive letter.
 _URL = re.compile(r"[^/\\]{2,}:")
 _USER_AND_PASSWORD = re.compile(r"^[^/]*:[^/]*@")
 
 
 def read_list(file: Path) -> list[str]:
-    """One a line. A relative path counts from the list's folder, and `#` starts a line of comment."""
+    """Read one address per line. Relative paths start at the list's folder, and `#` starts a comment line."""
     try:
         lines = [line.strip() for line in file.read_text(encoding="utf-8-sig").split("\n")]
     except (OSError, UnicodeError) as error:
@@ -37,8 +37,8 @@ def read_list(file: Path) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Notes:
-    """What `.brain` would have kept, had the clone stayed. Without it, the same work is paid for nightly."""
+class SavedState:
+    """The state that a clone's `.brain` would have kept. Without it, each run would repay for old work."""
 
     set_aside: list[str] = field(default_factory=list)
     oriented: str = ""
@@ -48,60 +48,64 @@ class Notes:
 class Member:
     address: str = field(repr=False)
     in_place: bool
-    """A folder with files of its own is dreamt where it is: Git takes no push to a checked-out branch."""
+    """True for a folder with a work tree: Git refuses a push to a checked-out branch."""
 
     @property
     def name(self) -> str:
-        return _USER_AND_PASSWORD.sub("", self.address) if "://" not in self.address else _bare(self.address)
+        return (
+            _USER_AND_PASSWORD.sub("", self.address)
+            if "://" not in self.address
+            else _without_user(self.address)
+        )
 
     @property
     def key(self) -> str:
-        """The same for a URL whose password has changed. Over SSH, a user's name is part of the place."""
-        place = self.address if self.address.startswith("ssh://") else self.name
-        return hashlib.sha256(place.rstrip("/").encode(errors="replace")).hexdigest()[:24]
+        """A hash that survives a change of password. Over SSH, the user name is part of the location."""
+        location = self.address if self.address.startswith("ssh://") else self.name
+        return hashlib.sha256(location.rstrip("/").encode(errors="replace")).hexdigest()[:24]
 
     def scrubbed(self, text: str) -> str:
         text = text.replace(self.address, self.name)
-        if found := re.match(r"(?:[^/]*://|(?!.*://))[^/:]*:(.+)@", self.address):
-            text = text.replace(found[1], "***")
+        if match := re.match(r"(?:[^/]*://|(?!.*://))[^/:]*:(.+)@", self.address):
+            text = text.replace(match[1], "***")
         return remote.without_credentials(text)
 
-    def ledger(self) -> Path:
+    def ledger_file(self) -> Path:
         root = Path(self.address)
-        return ledger_path(root) if self.in_place else self._kept("spent")
+        return ledger_path(root) if self.in_place else self._state_file("spent")
 
-    def notes(self) -> Notes:
+    def load_state(self) -> SavedState:
         with contextlib.suppress(OSError, ValueError, TypeError):
-            return Notes(**json.loads(self._kept("notes").read_bytes()))
-        return Notes()
+            return SavedState(**json.loads(self._state_file("notes").read_bytes()))
+        return SavedState()
 
-    def keep(self, notes: Notes) -> None:
-        file = self._kept("notes")
-        if notes != self.notes():
-            # Losing them costs one more attempt, which is no reason to fail a Dream that has landed.
+    def save_state(self, state: SavedState) -> None:
+        file = self._state_file("notes")
+        if state != self.load_state():
+            # Losing the state costs one more attempt, so it must not fail a Dream that has landed.
             with contextlib.suppress(OSError):
-                write_atomically(file, json.dumps(asdict(notes)).encode())
+                write_atomically(file, json.dumps(asdict(state)).encode())
 
-    def _kept(self, kind: str) -> Path:
+    def _state_file(self, kind: str) -> Path:
         folder = state_folder() / "fleet"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder / f"{self.key}-{kind}.json"
 
 
-def _bare(url: str) -> str:
+def _without_user(url: str) -> str:
     return re.sub(r"(?<=://).*@", "", url)
 
 
 def members(addresses: Iterable[str]) -> list[Member]:
-    """Each memory once, in the order given."""
-    found: dict[str, Member] = {}
+    """One member for each distinct memory, in the order given."""
+    by_key: dict[str, Member] = {}
     for address in addresses:
         if _URL.match(address) or "\0" in address:
             member = Member(address, in_place=False)
         else:
             path = absolute(address)
             member = Member(str(path), in_place=os.path.lexists(path / ".git"))
-        found.setdefault(member.key, member)
-    if not found:
+        by_key.setdefault(member.key, member)
+    if not by_key:
         raise UsageError("The fleet has no memories. List a path or a Git URL on each line.")
-    return list(found.values())
+    return list(by_key.values())

@@ -1,4 +1,4 @@
-"""Starting, hearing and ending a worker on this machine."""
+"""Starts, talks to and stops a worker process on this machine."""
 
 import contextlib
 import json
@@ -21,34 +21,34 @@ _GRACE_SECONDS = 5
 
 
 class LostError(BrainError):
-    """The worker is gone, with its attempt in an unknown state."""
+    """The worker is gone, and the state of its attempt is unknown."""
 
 
 class Worker(Protocol):
     def send(self, message: Message) -> None: ...
 
     def receive(self, seconds: float) -> Message | None:
-        """None if nothing came in that time."""
+        """The next message, or None if none arrives in time."""
 
     def close(self) -> None: ...
 
 
 class Process:
-    """A worker and its private folder, which the worker removes itself if it outlives this process."""
+    """A worker process and its private folder. The worker deletes the folder if it outlives this process."""
 
     def __init__(self) -> None:
-        _sweep()
+        _remove_abandoned_clones()
         self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
         self._lock = FileLock(self._folder / "lock", thread_local=False)
         self._lock.acquire()
         (self._folder / "work").mkdir()
-        # The address is sent on standard input, as any user can read a process's arguments.
+        # The address goes over stdin, because any user can read a process's arguments.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "dream.fleet.worker", str(self._folder)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            # So that Ctrl-C reaches only the coordinator. Windows ignores this.
+            # Ctrl-C should reach only the coordinator. Windows ignores this option.
             start_new_session=True,
         )
         self._lines = queue.SimpleQueue[bytes]()
@@ -63,7 +63,7 @@ class Process:
 
     def send(self, message: Message) -> None:
         assert self._process.stdin
-        # `receive` tells of a worker that has died.
+        # `receive` reports a dead worker.
         with contextlib.suppress(OSError):
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
@@ -91,8 +91,8 @@ class Process:
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _sweep() -> None:
-    """Remove the clones that a crash of both processes left. A folder is locked before it has `work`."""
+def _remove_abandoned_clones() -> None:
+    """Remove clones left by a crash of both processes. A live folder is locked before `work` is created."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             if not folder.is_symlink() and (folder / "work").is_dir():

@@ -7,12 +7,12 @@ from typing import Literal
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MemberResult:
     memory: str
-    """Its path, or its URL without credentials."""
+    """The memory's path, or its URL without credentials."""
     status: Literal["dreamt", "unchanged", "failed"]
     reason: str | None = None
-    """Why it failed, or stopped early."""
+    """Why the Dream failed or stopped early."""
     cap: str | None = None
-    """If a budget ended it, which one, such as `fleet.tokens`."""
+    """The budget that ended the Dream, if any, such as `fleet.tokens`."""
     commits: tuple[str, ...] = ()
     sessions: int = 0
     added: int = 0
@@ -22,7 +22,7 @@ class MemberResult:
     """None if the memory could not be read."""
     attempts: int = 0
     tokens: int = 0
-    """Over all attempts. A request whose worker died counts at the most that it could have cost."""
+    """The total over all attempts. A request whose worker died counts at its maximum cost."""
     steps: int = 0
 
 
@@ -34,4 +34,4 @@ class FleetResult:
 
     @property
     def ok(self) -> bool:
-        return all(each.status != "failed" for each in self.memories)
+        return all(member.status != "failed" for member in self.memories)

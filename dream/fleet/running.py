@@ -1,4 +1,4 @@
-"""The coordinator: sets the fleet's terms, sends an errand for each memory, and makes the report."""
+"""The fleet's coordinator: runs a task for each memory, answers its workers, and builds the report."""
 
 import contextlib
 import os
@@ -35,44 +35,49 @@ def dream_fleet(
     total_steps: int | None = None,
     progress: Progress = silent,
 ) -> FleetResult:
-    """Dream each path or Git URL. A memory that fails is in the report, and raises nothing."""
+    """Dream each path or Git URL. A memory that fails is listed in the result, and raises no error."""
     check_engine(engine, redo=redo)
     if engine == COMMAND:
         raise UsageError(
             "A fleet cannot use the command engine: your agent could read your files and write them into "
             "someone else's memory, and its tokens cannot be counted. Choose another with --engine."
         )
-    given = {"workers": workers, "timeout": timeout, "total-tokens": total_tokens, "total-steps": total_steps}
-    for name, value in given.items():
+    limits = {
+        "workers": workers,
+        "timeout": timeout,
+        "total-tokens": total_tokens,
+        "total-steps": total_steps,
+    }
+    for name, value in limits.items():
         if value is not None and not 0 < value < float("inf"):
             raise UsageError(f"--{name} must be a number above 0, not {value}.")
-    fleet, settings = members(os.fspath(each) for each in memories), Settings.load()
+    fleet, settings = members(os.fspath(memory) for memory in memories), Settings.load()
     day = limits_for("day", settings)
-    treasury = Treasury(Limits(total_tokens or day.tokens, total_steps or day.steps))
+    fleet_budget = Treasury(Limits(total_tokens or day.tokens, total_steps or day.steps))
     workers = min(workers or os.cpu_count() or 1, len(fleet))
     timeout = timeout or settings.number("budget.run_seconds") + _TRANSFER_SECONDS
-    with contextlib.ExitStack() as held:
+    with contextlib.ExitStack() as stack:
         start: Callable[[], Worker] = Process
         if ray is not None:
             from dream.fleet.cluster import cluster
 
-            start = held.enter_context(cluster(ray, workers, timeout * workers))
-        terms = Terms(
+            start = stack.enter_context(cluster(ray, workers, timeout * workers))
+        options = Terms(
             engine=engine,
             model=model,
             redo=redo,
             retry=retry,
             timeout=timeout,
             settings=settings,
-            treasury=treasury,
+            fleet_budget=fleet_budget,
             start=start,
             cancelled=threading.Event(),
         )
-        pool = held.enter_context(ThreadPoolExecutor(workers))
-        held.callback(terms.cancelled.set)
-        futures = [pool.submit(Errand(member, terms).run) for member in fleet]
+        pool = stack.enter_context(ThreadPoolExecutor(workers))
+        stack.callback(options.cancelled.set)
+        futures = [pool.submit(Errand(member, options).run) for member in fleet]
         progress("Dreaming memories", 0, len(fleet))
         for count, _ in enumerate(as_completed(futures), 1):
             progress("Dreaming memories", count, len(fleet))
     results = tuple(future.result() for future in futures)
-    return FleetResult(memories=results, tokens=treasury.spent.tokens, steps=treasury.spent.steps)
+    return FleetResult(memories=results, tokens=fleet_budget.spent.tokens, steps=fleet_budget.spent.steps)

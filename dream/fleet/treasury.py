@@ -1,4 +1,4 @@
-"""The fleet's budgets. A worker asks before each request, so they hold across machines and retries."""
+"""The fleet's budgets. A worker asks before each request, so limits hold across machines and retries."""
 
 import threading
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ class Spent:
     tokens: int = 0
     steps: int = 0
     open: int = 0
-    """How many of the requests are under way."""
+    """How many requests are in flight."""
 
 
 class Treasury:
@@ -24,45 +24,45 @@ class Treasury:
 class Purse:
     """One memory's spending, over all its attempts."""
 
-    def __init__(self, treasury: Treasury, run: Limits, daily: DailyAccount) -> None:
+    def __init__(self, fleet: Treasury, run: Limits, daily: DailyAccount) -> None:
         self.spent = Spent()
         self.daily = daily
-        self._treasury, self._run = treasury, run
+        self._fleet, self._run = fleet, run
 
     def reserve(self, tokens: int) -> str:
-        """The date that the request is booked under."""
-        treasury, total = self._treasury, self._treasury.spent
-        with treasury.changed:
+        """Reserve tokens for a request, or raise BudgetError. Returns the date that it is recorded under."""
+        fleet, total = self._fleet, self._fleet.spent
+        with fleet.changed:
             check_limits("run", self._run, self.spent.steps, self.spent.tokens, tokens)
             while True:
                 try:
-                    check_limits("fleet", treasury.limits, total.steps, total.tokens, tokens)
+                    check_limits("fleet", fleet.limits, total.steps, total.tokens, tokens)
                     break
                 except BudgetError as error:
-                    # Others' requests mostly cost less than they reserved. A worker with requests of its own
-                    # under way waits for those instead, so no two wait for each other.
+                    # Wait for other workers' requests, which usually cost less than they reserved. A worker
+                    # with its own requests in flight does not wait here, so two workers never deadlock.
                     if error.cap != "fleet.tokens" or self.spent.open or not total.open:
                         raise
-                    treasury.changed.wait()
-            self._book(tokens, steps=1, opened=1)
+                    fleet.changed.wait()
+            self._record(tokens, steps=1, opened=1)
         try:
             return self.daily.reserve(tokens)
         except BaseException:
-            self._book(-tokens, steps=-1, opened=-1)
+            self._record(-tokens, steps=-1, opened=-1)
             raise
 
     def settle(self, date: str, reserved: int, spent: int) -> None:
-        self._book(spent - reserved, opened=-1)
+        self._record(spent - reserved, opened=-1)
         self.daily.settle(date, reserved, spent)
 
     def write_off(self) -> None:
-        """The worker is gone. What it had reserved stays spent."""
-        self._book(0, opened=-self.spent.open)
+        """Close a lost worker's open requests. What they reserved counts as spent."""
+        self._record(0, opened=-self.spent.open)
 
-    def _book(self, tokens: int, *, steps: int = 0, opened: int) -> None:
-        with self._treasury.changed:
-            for spent in (self.spent, self._treasury.spent):
+    def _record(self, tokens: int, *, steps: int = 0, opened: int) -> None:
+        with self._fleet.changed:
+            for spent in (self.spent, self._fleet.spent):
                 spent.tokens += tokens
                 spent.steps += steps
                 spent.open += opened
-            self._treasury.changed.notify_all()
+            self._fleet.changed.notify_all()

@@ -1,7 +1,7 @@
-"""One attempt at one memory, in a process of its own: clone, dream, push.
+"""A worker process: makes one attempt to clone, dream and push a memory.
 
-A retry is harmless because the memory itself says which sessions wait, and a push moves the branch only
-from the commit that was dreamt on.
+A retry is safe, because the memory itself records which sessions are waiting, and a push moves the branch
+only from the commit that was cloned.
 """
 
 import json
@@ -33,99 +33,100 @@ from sandbox.agent.budget import Budget, BudgetError, Limits
 _GRACE_SECONDS = 2
 
 
-class _Line:
-    """To the coordinator. When it closes, nobody wants this work any more, and the process ends."""
+class _Connection:
+    """The connection to the coordinator. If it closes, the work is no longer wanted and the process exits."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._out = os.fdopen(os.dup(1), "w", encoding="ascii")
         os.dup2(2, 1)
         self._answers = queue.SimpleQueue[Message]()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
-        for line in sys.stdin.buffer:
-            if line.endswith(b"\n"):
-                self._answers.put(json.loads(line))
-        # First as an exception, which stops the Git processes under way. On Windows this ends it at once.
+        for data in sys.stdin.buffer:
+            if data.endswith(b"\n"):
+                self._answers.put(json.loads(data))
+        # SIGTERM raises an exception, which stops any running Git process. On Windows it exits at once.
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(_GRACE_SECONDS)
-        self.leave()
+        self.exit()
 
-    def leave(self) -> NoReturn:
+    def exit(self) -> NoReturn:
         shutil.rmtree(self._folder, ignore_errors=True)
         os._exit(0)
 
-    def hear(self) -> Message:
+    def receive(self) -> Message:
         return self._answers.get()
 
     def ask(self, kind: str, **fields: object) -> Message:
-        with self._turn:
+        with self._lock:
             self._out.write(json.dumps({"kind": kind, **fields}) + "\n")
             self._out.flush()
-            answer = self.hear()
+            answer = self.receive()
         if "cap" in answer:
             raise BudgetError(answer["cap"], answer["reason"])
         return answer
 
 
 class _Account:
-    """The memory's and the fleet's budgets, which the coordinator keeps."""
+    """Forwards budget requests to the coordinator, which holds the memory's and the fleet's budgets."""
 
-    def __init__(self, line: _Line, job: Job) -> None:
+    def __init__(self, connection: _Connection, job: Job) -> None:
         self.limits = Limits(seconds=job.day_seconds)
-        self._line, self._deadline = line, time.monotonic() + job.day_seconds_left
+        self._connection, self._deadline = connection, time.monotonic() + job.day_seconds_left
 
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
     def reserve(self, tokens: int) -> str:
-        return str(self._line.ask("reserve", tokens=tokens)["date"])
+        return str(self._connection.ask("reserve", tokens=tokens)["date"])
 
     def settle(self, date: str, reserved: int, spent: int) -> None:
-        self._line.ask("settle", date=date, reserved=reserved, spent=spent)
+        self._connection.ask("settle", date=date, reserved=reserved, spent=spent)
 
 
-def _attempt(job: Job, line: _Line, clone: Path) -> None:
+def _attempt(job: Job, connection: _Connection, clone: Path) -> None:
     if job.in_place:
         with Workspace(job.address) as workspace, Git(workspace.root) as git:
-            line.ask("done", done=asdict(_dream(git, job, line)))
+            connection.ask("done", done=asdict(_dream(git, job, connection)))
         return
     remote.clone(job.address, clone)
     if not (clone / layout.POLICY).is_file():
         raise NotFoundError(f"This repository is not a memory: it has no {layout.POLICY}.")
-    # Its traces, stages and caches would be taken for this worker's own.
+    # A committed .brain would be mistaken for this worker's own traces, stages and caches.
     with Git(clone) as git:
         if git.run("ls-files", "--", layout.LOCAL):
             raise BrainError(
                 f"This repository has committed its {layout.LOCAL} folder. Remove that from Git."
             )
     with Workspace(clone), Git(clone) as git:
-        seen = remote.RemoteBranch(remote.current_branch(git), git.head())
+        cloned = remote.RemoteBranch(remote.current_branch(git), git.head())
         arrived = [commit for commit in job.announced if history.is_ancestor(git, commit, "HEAD")]
-        line.ask("arrived", commits=arrived)
-        _restore_notes(git, job)
-        done = _dream(git, job, line)
-        if (head := git.head()) and head != seen.commit:
-            line.ask("pushing", commit=head, done=asdict(done))
-            if not remote.push(git, job.address, head, seen):
-                line.ask("moved")
+        connection.ask("arrived", commits=arrived)
+        _restore_state(git, job)
+        done = _dream(git, job, connection)
+        if (head := git.head()) and head != cloned.commit:
+            connection.ask("pushing", commit=head, done=asdict(done))
+            if not remote.push(git, job.address, head, cloned):
+                connection.ask("moved")
                 return
-        line.ask("done", done=asdict(done))
+        connection.ask("done", done=asdict(done))
 
 
-def _restore_notes(git: Git, job: Job) -> None:
+def _restore_state(git: Git, job: Job) -> None:
     if job.oriented:
         note_seen(git, job.oriented)
     with Tree.at_head(git) as tree:
         entries = (
-            SetAside(session=each, reason="It failed before.", engine=job.engine) for each in job.set_aside
+            SetAside(session=session, reason="It failed before.", engine=job.engine)
+            for session in job.set_aside
         )
         set_aside.save(tree, list(entries))
 
 
-def _dream(git: Git, job: Job, line: _Line) -> Done:
+def _dream(git: Git, job: Job, connection: _Connection) -> Done:
     result = dream_as_guest(
         git,
         engine=job.engine,
@@ -133,10 +134,10 @@ def _dream(git: Git, job: Job, line: _Line) -> Done:
         retry=job.retry,
         model=job.model,
         settings=Settings(job.settings),
-        budget=Budget(Limits(seconds=job.seconds), account=_Account(line, job)),
+        budget=Budget(Limits(seconds=job.seconds), account=_Account(connection, job)),
     )
     with Tree.at_head(git) as tree:
-        aside = [each.session for each in set_aside.load(tree)]
+        set_aside_ids = [entry.session for entry in set_aside.load(tree)]
     return Done(
         commits=list(result.commits),
         sessions=result.sessions,
@@ -147,27 +148,29 @@ def _dream(git: Git, job: Job, line: _Line) -> Done:
         stopped=result.stopped,
         cap=result.cap,
         newly_set_aside=len(result.set_aside),
-        set_aside=aside,
+        set_aside=set_aside_ids,
         oriented=last_seen(git),
     )
 
 
 def _reason(error: Exception) -> str:
     if isinstance(error, RefusedError):
-        return f"The gate refused the Dream: {', '.join(sorted({each.code for each in error.findings}))}."
+        return (
+            f"The gate refused the Dream: {', '.join(sorted({finding.code for finding in error.findings}))}."
+        )
     return str(error) if isinstance(error, BrainError) else f"{type(error).__name__}: {error}"
 
 
 def main(folder: Path) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    line = _Line(folder)
+    connection = _Connection(folder)
     try:
-        _attempt(Job(**line.hear()), line, folder / "work" / "memory")
+        _attempt(Job(**connection.receive()), connection, folder / "work" / "memory")
     except Exception as error:
-        line.ask("failed", reason=_reason(error))
+        connection.ask("failed", reason=_reason(error))
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        line.leave()
+        connection.exit()
 
 
 if __name__ == "__main__":

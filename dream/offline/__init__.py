@@ -1,1 +1,1 @@
-"""The engine that needs no model: it quotes instead of inventing."""
+"""The offline engine, which needs no model: it records work and quotes plain statements."""

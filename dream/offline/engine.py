@@ -1,4 +1,4 @@
-"""The engine that needs no model: it records each session's work, and quotes the plainest statements."""
+"""The offline engine's steps: record each session's work, file its statements, and update pages."""
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,18 +22,18 @@ from dream.offline.pages import update_pages
 from dream.orient import Scope, Waiting
 from dream.staging.stage import Stage
 
-_BATCH = 300
+_BATCH_SIZE = 300
 
 
 class OfflineEngine:
     name = OFFLINE
 
     def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
-        """There is some if the last Dream had more to close than it was allowed."""
+        """There is work if the last Dream found more to close than it was allowed."""
         return [None] if reversed_claims(tree, sayings.every(tree)) else []
 
     def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
-        return [scope.waiting(tree, info) for info in backlog[:_BATCH]]
+        return [scope.waiting(tree, info) for info in backlog[:_BATCH_SIZE]]
 
     def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
         return {}
@@ -42,13 +42,13 @@ class OfflineEngine:
         return Stage.begin(tree, OFFLINE, batch)
 
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
-        obstacles: list[Finding] = []
+        skipped: list[Finding] = []
         projects = set()
         with Tree.at_head(git, progress) as tree:
             for waiting in track(stage.sessions, "Dreaming", progress):
                 session, summary = tree.session(waiting.path), tree.document(layout.summary_of(waiting.path))
                 if summary and summary.problems:
-                    obstacles += form.parse_errors(summary)
+                    skipped += form.parse_errors(summary)
                 elif session:
                     record.summarise(tree, session, waiting.path)
                     file_statements(tree, session, waiting.path)
@@ -56,13 +56,13 @@ class OfflineEngine:
             update_wiki(tree, projects)
             stage.base = tree.commit
             stage.put(tree.change)
-        return obstacles
+        return skipped
 
 
 def update_wiki(tree: Tree, projects: Iterable[str | None]) -> None:
-    """Close what the notes' statements reverse or supersede, and bring the pages up to date."""
+    """Close reversed and superseded statements, then update the pages."""
     close_reversed(tree, sayings.every(tree))
-    # Rules that do not compile are for the gate and `lint` to report.
+    # The gate and `lint` report rules that do not compile.
     with contextlib.suppress(RuleError):
         reconcile_claims(tree, everything=False)
     update_pages(tree, sayings.every(tree))

@@ -1,4 +1,4 @@
-"""The facts that a statement gives, and since when they hold."""
+"""Derives the facts of a statement, and the date from which they hold."""
 
 import re
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from brain.text.dates.periods import Period, period_of
 from brain.truth.entities import OWNER, symbol_of
 
 SINGLE = ("lives_in", "works_at")
-"""A newer value of these supersedes the older, by the starter rules."""
+"""Relations for which the starter rules let a newer value supersede the older."""
 
 _STATES = (*SINGLE, "likes", "dislikes", "uses")
-_WORDS_IN_A_SYMBOL = 4
+_MAX_SYMBOL_WORDS = 4
 _WEEK, _QUARTER = 7, 92
 
 
@@ -32,11 +32,14 @@ def facts_of(statement: Statement, session: Session, turn: Turn) -> tuple[tuple[
 def stated_period(statement: Statement, today: date | None) -> Period | None:
     if statement.sort == "taste":
         return None
-    return next((found.period for found in find_dates(statement.quote, today) if found.period), None)
+    return next((match.period for match in find_dates(statement.quote, today) if match.period), None)
 
 
 def is_single(statement: Statement, assertion: Assertion) -> bool:
-    """Living in England does not end living in Leeds, though moving to Portugal does."""
+    """Whether the assertion supersedes others.
+
+    Living in England does not end living in Leeds, but moving to Portugal does.
+    """
     wider = place_key(assertion.thing) in REGIONS and not re.search(r"moved|relocated", statement.quote)
     return (
         assertion.holds and assertion.relation in SINGLE and not (assertion.relation == "lives_in" and wider)
@@ -45,15 +48,21 @@ def is_single(statement: Statement, assertion: Assertion) -> bool:
 
 def _facts(statement: Statement, session: Session, turn: Turn, when: Period | None) -> Iterator[Fact]:
     person = _value(turn.speaker) if turn.speaker else Symbol(OWNER)
-    for said in (assertion for assertion in statement.asserts if assertion.holds):
-        if said.amount is not None and when and when.days == 1:
-            amount = int(said.amount) if said.amount == int(said.amount) else said.amount.normalize()
-            yield Fact(said.relation, (person, _value(said.thing), amount, when.start))
-        elif said.relation == "uses" and statement.quote[:2].lower() == "we":
+    for assertion in (assertion for assertion in statement.asserts if assertion.holds):
+        if assertion.amount is not None and when and when.days == 1:
+            amount = (
+                int(assertion.amount)
+                if assertion.amount == int(assertion.amount)
+                else assertion.amount.normalize()
+            )
+            yield Fact(assertion.relation, (person, _value(assertion.thing), amount, when.start))
+        elif assertion.relation == "uses" and statement.quote[:2].lower() == "we":
             if session.project:
-                yield Fact("uses", (_value(project_short_name(session.project)), _value(said.thing)))
-        elif said.relation in _STATES and (said.relation not in SINGLE or is_single(statement, said)):
-            yield Fact(said.relation, (person, _value(said.thing)))
+                yield Fact("uses", (_value(project_short_name(session.project)), _value(assertion.thing)))
+        elif assertion.relation in _STATES and (
+            assertion.relation not in SINGLE or is_single(statement, assertion)
+        ):
+            yield Fact(assertion.relation, (person, _value(assertion.thing)))
 
 
 def _day(day: date | None) -> Period | None:
@@ -62,18 +71,19 @@ def _day(day: date | None) -> Period | None:
 
 def _value(name: str) -> Value:
     symbol = symbol_of(name)
-    short = len(name.split()) <= _WORDS_IN_A_SYMBOL or name.istitle()
+    short = len(name.split()) <= _MAX_SYMBOL_WORDS or name.istitle()
     return Symbol(symbol) if short and is_symbol(symbol) else name
 
 
 def _since(period: Period | None, today: date | None) -> str | None:
-    """The date stated, no more exactly than it was; else the day on which it was said.
+    """The stated date, at its stated precision, or else the day of the statement.
 
-    "In March", said in March, is that day too: from the 1st, an old job told on the 5th would supersede it.
+    "In March", said in March, also gives that day: dated the 1st, it would be superseded by an old job
+    mentioned on the 5th.
     """
     if period is None or (today and today in period):
         return today.isoformat() if today else None
-    spelt = period.start.isoformat()
+    iso = period.start.isoformat()
     if period.days <= _WEEK:
-        return spelt
-    return spelt[:7] if period.days <= _QUARTER else spelt[:4]
+        return iso
+    return iso[:7] if period.days <= _QUARTER else iso[:4]

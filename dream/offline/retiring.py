@@ -1,4 +1,4 @@
-"""Closing what the first release's offline engine guessed. A Dream by any engine does this first."""
+"""Closes the claims that the first release's offline engine guessed. Every Dream does this first."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -25,26 +25,28 @@ from dream.record.summary import add_lines
 from dream.staging.stage import writable
 from dream.staging.upgrading import take_off_pages
 
-# Not `unattended`: these closings are code's, so their share is not capped.
-_MANDATE = WritePolicy("dream", writable, recording=True)
+# Not `unattended`: code decides these closings, so the gate does not cap their share.
+_WRITE_POLICY = WritePolicy("dream", writable, recording=True)
 
 
 def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
-    """Their sessions get what today's engine makes of them, unless a model has read them since."""
+    """Close the guesses, and dream their sessions offline again unless a model has read them since."""
     tree = writer.tree
     verdicts = dict(tree.rows("SELECT id, guessed FROM {db}.old_quotes WHERE {seen}"))
-    old = [held for claim_id in sorted(verdicts) if (held := claims.get(tree, claim_id))]
+    old = [stored for claim_id in sorted(verdicts) if (stored := claims.get(tree, claim_id))]
     if not old:
         return DreamResult()
-    settled = {held.id: _settled(tree, held.claim, guessed=verdicts[held.id]) for held in old}
-    closed = [held for held in old if settled[held.id].closed == "unsupported"]
-    _keep_ended(tree, settled, closed)
-    for claim in track(list(settled.values()), "Closing guesses", progress):
+    updated = {stored.id: _reclassify(tree, stored.claim, guessed=verdicts[stored.id]) for stored in old}
+    closed = [stored for stored in old if updated[stored.id].closed == "unsupported"]
+    _keep_ended(tree, updated, closed)
+    for claim in track(list(updated.values()), "Closing guesses", progress):
         claims.update(tree, claim)
-    events = (held for held in old if dict(settled[held.id].extra).get(wording.QUOTED) == "event")
+    events = (stored for stored in old if dict(updated[stored.id].extra).get(wording.QUOTED) == "event")
     take_off_pages(tree, (*closed, *events))
     projects = set()
-    for path in track(sorted({c.path for held in old for c in held.claim.citations}), "Dreaming", progress):
+    for path in track(
+        sorted({source.path for stored in old for source in stored.claim.citations}), "Dreaming", progress
+    ):
         session, summary = tree.session(path), tree.document(layout.summary_of(path))
         if session and summary and not summary.problems and is_unread(tree, path):
             add_lines(tree, summary, session, covered(tree, path))
@@ -57,33 +59,36 @@ def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
     written = {claim.id for edit in edits for _, claim in edit.added_claims() if claim.id}
     added = sum(claims.get(tree.base, claim_id) is None for claim_id in written)
     subject = f"Close {counted(len(closed), 'claim')} that an earlier offline engine guessed"
-    commit = writer.land(_MANDATE, Message(subject))
+    commit = writer.land(_WRITE_POLICY, Message(subject))
     if commit is None:
         return DreamResult()
     return DreamResult(commit=commit, commits=(commit,), added=added, closed=len(closed), pages=changed)
 
 
-def _settled(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
-    """Closed, or else marked as a quote of today's engine."""
-    found: defaultdict[str, list[str]] = defaultdict(list)
+def _reclassify(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
+    """The claim closed as a guess, or else marked as a quote of the current engine."""
+    sorts_by_turn: defaultdict[str, list[str]] = defaultdict(list)
     for citation in claim.citations if claim.text.startswith("“") else ():
         session = tree.session(citation.path)
-        for said in typed_statements(session) if session else ():
-            if said.turn.number == citation.turn and quotes_overlap(said.statement.quote, citation.quote):
-                found[f"{citation.path}#{citation.turn}"].append(said.statement.sort)
-    sorts = next(iter(found.values()), [])
+        for typed in typed_statements(session) if session else ():
+            if typed.turn.number == citation.turn and quotes_overlap(typed.statement.quote, citation.quote):
+                sorts_by_turn[f"{citation.path}#{citation.turn}"].append(typed.statement.sort)
+    sorts = next(iter(sorts_by_turn.values()), [])
     if guessed or len(sorts) != 1:
         return claim.reopen().close("unsupported", SPLIT_NOTE if sorts else GUESSED_NOTE)
-    # Its links lead to pages that were made of guesses.
+    # Remove its links, which lead to pages built from guesses.
     text = markup.replace_links(claim.text, lambda link: markup.escape_inline(link.label or link.target))
     return replace(claim, text=text, extra=((wording.QUOTED, sorts[0]),))
 
 
-def _keep_ended(tree: Tree, settled: dict[str, Claim], closed: list[StoredClaim]) -> None:
-    """Bookkeeping would reopen what a guess had ended, but "We dropped Jest" may well have been meant."""
-    gone = {held.id for held in closed}
+def _keep_ended(tree: Tree, updated: dict[str, Claim], closed: list[StoredClaim]) -> None:
+    """Keep closed the claims that a guess ended.
+
+    Normalising would reopen them, but "We dropped Jest" may well have been meant.
+    """
+    gone = {stored.id for stored in closed}
     for claim_id, successor in tree.rows(
         "SELECT id, successor FROM {db}.claims WHERE {seen} AND closed = 'ended'"
     ):
-        if successor in gone and claim_id not in gone and (held := claims.get(tree, claim_id)):
-            settled[claim_id] = replace(settled.get(claim_id, held.claim), by=None)
+        if successor in gone and claim_id not in gone and (stored := claims.get(tree, claim_id)):
+            updated[claim_id] = replace(updated.get(claim_id, stored.claim), by=None)

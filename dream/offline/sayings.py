@@ -1,4 +1,4 @@
-"""The engine's claims read back: who said each, when, and what it asserts."""
+"""Reads the offline engine's claims back as statements, and closes those that were later reversed."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -14,7 +14,7 @@ from dream.offline import wording
 from dream.offline.filing import is_remembered
 
 REMEMBERED = "remembered"
-_IDS = (
+_IDS_QUERY = (
     "SELECT id FROM {db}.claims WHERE {seen} AND path >= 'notes/' AND path < 'notes0' "
     f"AND (path GLOB 'notes/remembered/*' OR instr(data, '[\"{wording.QUOTED}\", '))"
 )
@@ -22,54 +22,63 @@ _IDS = (
 
 @dataclass(frozen=True, slots=True)
 class Saying:
-    held: StoredClaim
+    """A claim that the offline engine filed, with who said it, when, and what it asserts."""
+
+    stored: StoredClaim
     sort: str
-    """Its statement's, or `REMEMBERED`."""
+    """The statement's sort, or `REMEMBERED`."""
     speaker: str | None
-    """None is the owner."""
+    """None means the owner."""
     day: date | None
     order: tuple[float, str, int]
-    """The time, transcript and turn of its latest telling."""
+    """The time, transcript and turn at which it was last said."""
     statement: Statement | None
-    """None if its words make no statement, or several."""
+    """None unless the words parse as exactly one statement."""
 
     @property
     def claim(self) -> Claim:
-        return self.held.claim
+        return self.stored.claim
 
     def follows(self, other: "Saying") -> bool:
-        """Within a session the turns decide. Between sessions only times do."""
+        """Whether this was said after `other`: by turn within a session, and by time between sessions."""
         if self.order[1] == other.order[1]:
             return self.order[2] > other.order[2]
         return self.order[0] > other.order[0] > 0
 
 
 def every(tree: Tree) -> list[Saying]:
-    """Oldest first, closed ones too. It reads the catalog, and no conversation."""
-    found = filter(None, (claims.get(tree, claim_id) for (claim_id,) in sorted(set(tree.rows(_IDS)))))
-    return sorted(filter(None, (_saying(tree, held) for held in found)), key=lambda saying: saying.order)
+    """All filed statements, oldest first, closed ones too. Reads only the catalog, not transcripts."""
+    stored_claims = filter(
+        None, (claims.get(tree, claim_id) for (claim_id,) in sorted(set(tree.rows(_IDS_QUERY))))
+    )
+    return sorted(
+        filter(None, (_read_statement(tree, stored) for stored in stored_claims)),
+        key=lambda filed: filed.order,
+    )
 
 
-def _saying(tree: Tree, held: StoredClaim) -> Saying | None:
-    claim = held.claim
-    sort = wording.sort_of(claim) or (REMEMBERED if is_remembered(tree, held) else None)
+def _read_statement(tree: Tree, stored: StoredClaim) -> Saying | None:
+    claim = stored.claim
+    sort = wording.sort_of(claim) or (REMEMBERED if is_remembered(tree, stored) else None)
     info = sessions.by_path(tree, claim.citations[0].path) if claim.citations else None
     if sort is None or info is None:
         return None
     name, day = (None, info.date) if sort == REMEMBERED else wording.signature_of(claim)
-    # A long session's turn may be days later than its start.
+    # In a long session, a turn may be days after the start.
     moment = start_of(day).timestamp() if day and day != info.date else info.moment
     first, *repeats = claim.citations
-    again = (
-        (later.moment or 0, c.path, c.turn) for c in repeats if (later := sessions.by_path(tree, c.path))
+    repeat_orders = (
+        (later.moment or 0, cited.path, cited.turn)
+        for cited in repeats
+        if (later := sessions.by_path(tree, cited.path))
     )
-    order = max(((moment or 0, first.path, first.turn), *again))
+    order = max(((moment or 0, first.path, first.turn), *repeat_orders))
     quote = first.quote if sort == REMEMBERED else wording.words_of(claim)
-    found = parse_statements(quote) or ([] if sort == REMEMBERED else parse_statements(f"I {quote}"))
-    is_all = len(found) == 1 and (sort != REMEMBERED or quote.endswith(found[0].quote))
+    parsed = parse_statements(quote) or ([] if sort == REMEMBERED else parse_statements(f"I {quote}"))
+    is_whole = len(parsed) == 1 and (sort != REMEMBERED or quote.endswith(parsed[0].quote))
     speaker = None if _is_owner(tree, name) else name
     said_on = date.fromisoformat(day) if day else None
-    return Saying(held, sort, speaker, said_on, order, found[0] if is_all else None)
+    return Saying(stored, sort, speaker, said_on, order, parsed[0] if is_whole else None)
 
 
 def _is_owner(tree: Tree, name: str | None) -> bool:

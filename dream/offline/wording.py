@@ -1,4 +1,4 @@
-"""How the offline engine words a claim: someone's own words, then who said them and when."""
+"""The offline engine's quotes: how they are worded, and how they leave pages once a model takes over."""
 
 import re
 
@@ -7,10 +7,10 @@ from brain.formats.claim import Claim
 from brain.formats.session import Session, Turn
 
 QUOTED = "quoted"
-"""The attribute that marks the engine's claims. Its value is the statement's sort."""
+"""The attribute that marks the offline engine's claims. Its value is the statement's sort."""
 
 _CODE = re.compile(r"`([^`]*)`")
-# What would mislead `grep`, or run in an editor's plug-in, even as code.
+# Text that would mislead `grep`, or run in an editor's plug-in, even inside a code span.
 _UNSAFE_CODE = re.compile(r"^$|^[ =]|^\$=| $|<!--|-->|\[\[|\[cite:|~~|<%", re.IGNORECASE)
 _SIGNATURE = re.compile(r"” \((?P<name>[^”]*?)(?:(?:, )?(?P<day>\d{4}-\d\d-\d\d))?\)$")
 _GAP = "” … “"
@@ -19,7 +19,7 @@ _BOLD = re.compile(r"(?<![\w*/])\*\*(?=\w)([^*]+)\*\*(?![\w*])")
 
 
 def sort_of(claim: Claim) -> str | None:
-    """None unless the claim is a quote, still as the engine worded it."""
+    """The statement's sort, or None unless the claim is a quote that nobody has reworded."""
     return dict(claim.extra).get(QUOTED) if claim.text.startswith("“") and not claim.by_hand else None
 
 
@@ -29,10 +29,10 @@ def date_of(session: Session, turn: Turn) -> str | None:
 
 
 def quotation(session: Session, turn: Turn, quote: str) -> str:
-    """No name means the owner."""
+    """A claim's text: the words in quotation marks, then the speaker and date. The owner is not named."""
     name = turn.speaker if turn.role == "user" else None
     by = ", ".join(filter(None, (markup.escape_inline(name or ""), date_of(session, turn))))
-    return f"“{_as_text(quote)}”" + (f" ({by})" if by else "")
+    return f"“{_escape_quote(quote)}”" + (f" ({by})" if by else "")
 
 
 def signature_of(claim: Claim) -> tuple[str | None, str | None]:
@@ -42,20 +42,20 @@ def signature_of(claim: Claim) -> tuple[str | None, str | None]:
 
 
 def words_of(claim: Claim) -> str:
-    """What stands between its quotation marks, less the gap that `without` leaves."""
+    """The text between the quotation marks, without the gap that `without_item` leaves."""
     return markup.plain(claim.text[1 : claim.text.rfind("”")]).replace(_GAP, " ").strip()
 
 
-def without(text: str, thing: str) -> str:
-    """A quotation with one item of its list left out. Each piece stays verbatim, as the gate requires."""
+def without_item(text: str, thing: str) -> str:
+    """Remove one item from a quoted list. The remaining pieces stay verbatim, as the gate requires."""
     item, space = rf"(?<!\w){re.escape(markup.escape_inline(thing))}(?!\w)", f"(?:{_GAP}| )"
     joint = f"(?:,? and|,){space}"
     shorter, cut = re.subn(f"{space}{item}{joint}", _GAP, text, count=1)
     return shorter if cut else re.sub(f"{joint}{item}[^”]*", "", text, count=1)
 
 
-def _as_text(quote: str) -> str:
-    """Escaped, except that well-formed code spans stay code. Bold type is dropped."""
+def _escape_quote(quote: str) -> str:
+    """Escape a quote, keeping well-formed code spans and dropping bold markers."""
     spans = _CODE.findall(quote)
     if quote.count("`") % 2 or "``" in quote or _SPAN in quote or any(map(_UNSAFE_CODE.search, spans)):
         return markup.escape_inline(quote)

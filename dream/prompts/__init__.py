@@ -1,4 +1,4 @@
-"""The skill and the prompts, which are files."""
+"""Loads the Dream skill and renders the prompt templates in this folder."""
 
 import re
 from functools import cache
@@ -16,7 +16,7 @@ def skill() -> str:
 
 
 def guide() -> str:
-    """The part of the skill that holds however an agent writes."""
+    """The part of the skill that applies whether an agent writes with files or with tools."""
     text = skill()
     return text[len(FrontMatter.parse(text).raw) :].partition("\n## Working with ")[0].strip()
 
@@ -24,7 +24,7 @@ def guide() -> str:
 def skill_section(title: str) -> str:
     text = skill()
     start = text.index(f"\n## {title}\n") + 1
-    # The example of a page has headings of its own.
+    # Skip code blocks: the example page has headings of its own.
     headings = (match for match in re.finditer(r"(?ms)^```.*?^```$|^## ", text) if match[0] == "## ")
     return text[start : next((match.start() for match in headings if match.start() > start), None)].strip()
 

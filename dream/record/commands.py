@@ -1,4 +1,4 @@
-"""What a project's sessions have in common: the commands that they run, and the errors that come back."""
+"""Finds a project's usual commands and recurring errors in the records of its sessions."""
 
 import posixpath
 import re
@@ -12,18 +12,18 @@ from brain.formats.work import Entry, project_path, project_steps
 from brain.text.words import fold_space
 
 Records = Mapping[str, Sequence[Entry]]
-"""By transcript, newest first."""
+"""Each transcript's entries, newest transcript first."""
 
 _HALF_LIFE = 15
-"""In sessions: a pause in the work must not age what was done before it."""
-_LEAST_SHARE = 0.1
+"""Measured in sessions rather than days, so that a pause does not age earlier work."""
+_MIN_SHARE = 0.1
 _VARIANT_SHARE = 0.5
 _USUAL_SHARE = 0.25
-_LONGEST = 120
+_MAX_COMMAND_LENGTH = 120
 _FEW_SESSIONS = 4
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
-_PASSING = re.compile(r"\$|/tmp/|/var/folders/|\b[0-9a-f]{7,}\b")
-# The shell's words, file and text utilities, version control and Brain are the same in every project.
+_TEMPORARY = re.compile(r"\$|/tmp/|/var/folders/|\b[0-9a-f]{7,}\b")
+# Shell built-ins, file and text utilities, version control and Brain are the same in every project.
 _GENERIC = frozenset(
     """
     [ awk basename brain cat chmod cmp command cp cut date diff dirname du echo env exit export false fd file
@@ -39,9 +39,9 @@ class Run:
     entry: Entry
     step: Step
     folder: str
-    """From the project's root."""
-    in_full: str = ""
-    """What was run, where `step` is only the start of it."""
+    """Relative to the project's root."""
+    full_command: str = ""
+    """The full command, when `step` holds only its first words."""
 
     @property
     def spelling(self) -> tuple[str, str]:
@@ -50,22 +50,22 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """The last time that an error came in one session."""
+    """The last occurrence of an error in one session."""
 
     run: Run
     error: Entry
     remedies: tuple[Run, ...]
-    """What else was run before the command passed, other than what only repeats it."""
+    """The other commands that were run before the failed one passed."""
     passed: Run | None
 
 
 def is_telling(step: Step) -> bool:
-    """Whether a command says anything of the project that it was run in."""
+    """Whether a command says something about the project that it was run in."""
     return step.program not in _GENERIC and not {"--help", "--version"}.intersection(step.words)
 
 
 def family(step: Step) -> tuple[str, ...]:
-    """The program and its subcommands, which its variants share."""
+    """The program and its subcommands, which all variants of a command share."""
     return step.words[0], *takewhile(_SUBCOMMAND.fullmatch, step.words[1:3])
 
 
@@ -74,24 +74,24 @@ def weights(records: Records) -> dict[str, float]:
 
 
 def least_sessions(records: Records) -> int:
-    """Once is enough only while a project has next to no history."""
+    """How many sessions must show something for it to count. One is enough only in a new project."""
     return 1 if len(records) < _FEW_SESSIONS else 2
 
 
 def runs_in(records: Records, roots: Mapping[str, str | None]) -> list[Run]:
-    """`roots` has each transcript's `Session.root`."""
+    """The project-specific commands that the sessions ran. `roots` maps a transcript to `Session.root`."""
     return [
         Run(transcript, entry, step, project_path(step.folder, roots[transcript]))
         for transcript, entries in records.items()
         for entry in entries
         if entry.kind == "command" and entry.status is not None
         for step in project_steps(entry.value, roots[transcript])
-        if is_telling(step) and len(step.text) <= _LONGEST and not _PASSING.search(step.text)
+        if is_telling(step) and len(step.text) <= _MAX_COMMAND_LENGTH and not _TEMPORARY.search(step.text)
     ]
 
 
 def usual(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
-    """The passing runs of each usual command, most used first. A family goes by its commonest form."""
+    """The successful runs of each usual command, most used first. A family is shown by its commonest form."""
     weight = weights(records)
 
     def score(group: Sequence[Run]) -> float:
@@ -104,50 +104,52 @@ def usual(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
     for run in runs:
         families[family(run.step)].append(run)
     ranked = sorted(families.values(), key=score, reverse=True)
-    for members in takewhile(lambda group: score(group) >= _LEAST_SHARE * score(ranked[0]), ranked):
+    for members in takewhile(lambda group: score(group) >= _MIN_SHARE * score(ranked[0]), ranked):
         variants: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in (run for run in members if run.entry.status == 0):
             variants[run.spelling].append(run)
         enough = (
-            v for v in variants.values() if len({run.transcript for run in v}) >= least_sessions(records)
+            group
+            for group in variants.values()
+            if len({run.transcript for run in group}) >= least_sessions(records)
         )
         best = sorted(enough, key=lambda group: (-score(group), len(group[0].step.text)))
         passed = [run for group in variants.values() for run in group]
         scattered = not best or len(best[0]) < _USUAL_SHARE * len(passed)
-        if scattered and (folded := _folded(passed, least_sessions(records))):
+        if scattered and (folded := _common_prefix_runs(passed, least_sessions(records))):
             yield folded
             continue
         yield from best[:1]
-        # `python -m pytest` is no variant of `python -m build`, as a further flag or path would be.
+        # `python -m pytest` and `python -m build` are different commands, not variants of one.
         for other in best[1:3]:
             common = score(other) >= _VARIANT_SHARE * score(best[0])
-            if common and _named(other[0].step) != _named(best[0][0].step):
+            if common and _target(other[0].step) != _target(best[0][0].step):
                 yield other
 
 
-def _folded(runs: Sequence[Run], least: int) -> list[Run]:
-    """A family with no usual form, as runs of just the words that its variants share."""
-    if not runs or any(_named(run.step) for run in runs):
+def _common_prefix_runs(runs: Sequence[Run], minimum: int) -> list[Run]:
+    """For a family with no usual form, its runs reduced to the words that all variants share."""
+    if not runs or any(_target(run.step) for run in runs):
         return []
     shared, folder = family(runs[0].step), Counter(run.folder for run in runs).most_common(1)[0][0]
     step = Step(shared, " ".join(shared))
     folded = [
-        replace(run, step=step, entry=run.entry._replace(note=""), in_full=fold_space(run.step.text))
+        replace(run, step=step, entry=run.entry._replace(note=""), full_command=fold_space(run.step.text))
         for run in runs
         if run.folder == folder and step.text in run.step.text
     ]
-    return folded if len({run.transcript for run in folded}) >= least else []
+    return folded if len({run.transcript for run in folded}) >= minimum else []
 
 
-def _named(step: Step) -> str | None:
-    """The first argument that is no option, if the program has no subcommand and it is no test's file."""
+def _target(step: Step) -> str | None:
+    """The script or module that a program without subcommands runs, unless it is a test file."""
     rest = (word for word in step.words[1:] if not word.startswith("-"))
     name = next(rest, None) if len(family(step)) == 1 else None
     return None if name is None or "test" in posixpath.dirname(name) else name
 
 
 def recurring(records: Records, runs: Sequence[Run]) -> Iterator[list[Failure]]:
-    """For each error that came in several sessions, the commonest first, one failure a session."""
+    """For each error seen in several sessions, commonest first, one failure per session."""
     by_session: defaultdict[str, list[Run]] = defaultdict(list)
     for run in runs:
         by_session[run.transcript].append(run)
@@ -157,12 +159,14 @@ def recurring(records: Records, runs: Sequence[Run]) -> Iterator[list[Failure]]:
             if failed := [run for run in own if run.entry.turn == error.call]:
                 errors[error.value][transcript] = _failure(failed, error, own)
     weight = weights(records)
-    repeated = (list(found.values()) for found in errors.values() if len(found) > 1)
-    yield from sorted(repeated, key=lambda found: -sum(weight[each.run.transcript] for each in found))
+    repeated = (list(failures.values()) for failures in errors.values() if len(failures) > 1)
+    yield from sorted(
+        repeated, key=lambda failures: -sum(weight[failure.run.transcript] for failure in failures)
+    )
 
 
 def _failure(failed: Sequence[Run], error: Entry, runs: Sequence[Run]) -> Failure:
-    """A line of several commands does not say which one failed, so it passes when its last one next does."""
+    """A line of several commands does not show which one failed, so it passes when its last one next does."""
     same = {family(run.step) for run in failed}
     later = [run for run in runs if run.entry.turn > error.turn]
     again = next((i for i, run in enumerate(later) if family(run.step) == family(failed[-1].step)), None)

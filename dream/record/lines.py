@@ -1,4 +1,4 @@
-"""What all the record's lines share: their mark, and the checks that they pass before they are written."""
+"""Builds and checks the recorded lines that summaries and project pages share."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -32,15 +32,15 @@ def is_recorded(claim: Claim) -> bool:
 
 
 def without_false_marks(tree: Tree, path: str, data: bytes) -> bytes:
-    """An author's file, with the mark taken off each claim that code did not write just so.
+    """Remove the "recorded" mark from each claim that an author, rather than code, wrote or changed.
 
-    Marked lines are not put before a reviewer, so nobody else may write or reword one.
+    Marked lines skip the review, so an author must not be able to write or reword one.
     """
     document = Document(path, data)
     for claim in filter(is_recorded, document.claims()):
-        held = claims.get(tree, claim.id or "")
-        same = held and (held.claim.content, held.claim.extra) == (claim.content, claim.extra)
-        if not (held and same and {*claim.citations} <= {*held.claim.citations}):
+        stored = claims.get(tree, claim.id or "")
+        same = stored and (stored.claim.content, stored.claim.extra) == (claim.content, claim.extra)
+        if not (stored and same and {*claim.citations} <= {*stored.claim.citations}):
             document.replace(replace(claim, extra=tuple(pair for pair in claim.extra if pair[0] != RECORDED)))
     return document.to_bytes()
 
@@ -50,13 +50,13 @@ def quoted(text: str) -> str:
 
 
 def branch_link(transcript: str, entry: Entry, label: str) -> str | None:
-    """A link, and not a claim: a host logs the branch, and often no turn has words to quote for it."""
+    """A link rather than a claim: hosts log the branch, but often no turn has words to quote for it."""
     link = markup.wikilink(f"{transcript.removesuffix('.md')}#t{entry.turn}", label)
     return link if link.endswith(f"|{label}]]") else None
 
 
 def admitted(tree: Tree, claim: Claim, path: str) -> Claim | None:
-    """The claim with its id, if the gate will take it. One refused line must not hold up a Dream."""
+    """The claim with its id, or None if the gate would refuse it. One bad line must not block a Dream."""
     claim = replace(claim, id=claim.id or claim.fresh_id())
     texts = (markup.plain(claim.text), *(citation.quote for citation in claim.citations))
     refused = (

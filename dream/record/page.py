@@ -1,8 +1,8 @@
-"""The work sections of a project's page, from the records of its latest sessions.
+"""Writes the work sections of a project's page from the records of its latest sessions.
 
-A line's id comes from its subject, so it stands unchanged while the record bears it out, and stays away once
-a person has deleted it. It says only what each session that it cites shows, so it holds if one is forgotten.
-When the record moves on it is still true of those sessions, and goes to the summary of one of them.
+A line's id is derived from its subject, so the line is stable while the record supports it, and stays away
+once a person deletes it. A line says only what every session that it cites shows, so it holds if one is
+forgotten. An outdated line is still true of its sessions, and moves to the summary of one of them.
 """
 
 import contextlib
@@ -30,27 +30,27 @@ from dream.record.commands import Failure, Records, Run
 from dream.record.lines import BRANCHES, admitted, branch_link, line, quoted, sort_of
 
 _SECTIONS = {"command": "Commands", "place": "Where the work happens", "error": "Recurring errors"}
-_MOST = {"command": 8, "place": 4, "error": 4}
+_MAX_LINES = {"command": 8, "place": 4, "error": 4}
 _EARLIER = "Once on the project's page"
 _SESSIONS_READ = 60
 _SESSIONS_CITED = 3
 _OFTEN = 3
-"""In so many sessions."""
-_MOST_BRANCHES = 8
-_LEAST_PLACE_SHARE = 0.25
+"""The number of sessions from which a line says "often"."""
+_MAX_BRANCHES = 8
+_MIN_PLACE_SHARE = 0.25
 
 
 def project_page(tree: Tree, project: str) -> Document | None:
-    """Its page, or a new one. An agent may have written it without saying whose it is."""
+    """The project's page, or a new one. Adopts a matching page that an agent wrote without a `project`."""
     if path := pages.of_project(tree, project):
         return tree.document(path)
     name = project_short_name(project)
     unbound = (
-        each for each in pages.in_folder(tree, "knowledge") if each.type == "project" and not each.project
+        info for info in pages.in_folder(tree, "knowledge") if info.type == "project" and not info.project
     )
-    for page in filter(None, (tree.document(each.path) for each in unbound)):
-        names = {layout.name_key(each.rpartition("/")[2]) for each in (page.title, *page.aliases)}
-        cited = (session_at(tree, each.path) for claim in page.claims() for each in claim.citations)
+    for page in filter(None, (tree.document(info.path) for info in unbound)):
+        names = {layout.name_key(alias.rpartition("/")[2]) for alias in (page.title, *page.aliases)}
+        cited = (session_at(tree, citation.path) for claim in page.claims() for citation in claim.citations)
         if (
             layout.name_key(name) in names
             and {info.project for info in cited if info} == {project}
@@ -63,21 +63,21 @@ def project_page(tree: Tree, project: str) -> Document | None:
 
 
 def update_project_page(tree: Tree, project: str) -> None:
-    """Rewrite the work sections. The page is made once there is something to put in them."""
+    """Rewrite the work sections. The page is created once there is something to put in them."""
     page = project_page(tree, project)
     if page is None or page.problems:
         return
-    records = {each: work.entries(tree, each) for each in work.latest(tree, project, _SESSIONS_READ)}
-    roots = {each: held.root if (held := tree.skimmed_session(each)) else project for each in records}
-    runs, writer = commands.runs_in(records, roots), _Writer(tree, page, project, roots)
+    records = {path: work.entries(tree, path) for path in work.latest(tree, project, _SESSIONS_READ)}
+    roots = {path: session.root if (session := tree.skimmed_session(path)) else project for path in records}
+    runs, writer = commands.runs_in(records, roots), _PageLines(tree, page, project, roots)
     offered = {
         "command": map(writer.command, commands.usual(records, runs)),
         "place": map(writer.place, _places(records)),
         "error": map(writer.error, commands.recurring(records, runs)),
     }
-    wanted = {sort: list(islice(filter(None, found), _MOST[sort])) for sort, found in offered.items()}
+    wanted = {sort: list(islice(filter(None, lines), _MAX_LINES[sort])) for sort, lines in offered.items()}
     before = page.to_bytes()
-    # A page that is too oddly laid out to edit stays as it is.
+    # Leave a page alone if its layout cannot be edited safely.
     with contextlib.suppress(FormatError), page.editing():
         _rewrite(tree, page, wanted, list(_branch_links(records)))
     if page.to_bytes() != before:
@@ -85,46 +85,50 @@ def update_project_page(tree: Tree, project: str) -> None:
 
 
 def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: Sequence[str]) -> None:
-    persons_lines = cache(lambda: _persons_lines(tree, page))
-    ids = {claim.id for found in wanted.values() for claim in found}
+    hand_written = cache(lambda: _hand_written_lines(tree, page))
+    ids = {claim.id for lines in wanted.values() for claim in lines}
     own = [claim for claim in page.claims() if sort_of(claim) in _SECTIONS and not claim.by_hand]
-    # The gate lets no page lose half of its claims at once, so the rest go with the next Dream.
+    # The gate refuses to let a page lose half its claims at once, so the next Dream removes the rest.
     old = tree.base.parsed(page.path)
     staying = len(ids | {claim.id for claim in page.claims()})
     room = staying - (min(len(old.claims()) if old else 0, tree.policy.page_claims) + 1) // 2
     leaving = [claim for claim in own if claim.id not in ids][: max(room, 0)]
     for sort, section in _SECTIONS.items():
-        standing = [
-            b.claim.id for under, b in page.sectioned() if under == section and b.claim in own and b.claim
+        existing = [
+            block.claim.id
+            for under, block in page.sectioned()
+            if under == section and block.claim in own and block.claim
         ]
-        # One that a person has moved or reworded stays as it is.
-        placed = [c for c in wanted[sort] if c.id in standing or page.claim(c.id or "") is None]
-        if [claim.id for claim in placed] != [each for each in standing if each in ids]:
+        # Leave alone a line that a person has moved or reworded.
+        placed = [
+            claim for claim in wanted[sort] if claim.id in existing or page.claim(claim.id or "") is None
+        ]
+        if [claim.id for claim in placed] != [claim_id for claim_id in existing if claim_id in ids]:
             for claim in placed:
                 page.remove(claim.id or "")
                 page.add(claim, section)
     listed = [block for under, block in page.sectioned() if under == BRANCHES and _is_branch_link(block)]
     if [block.prose for block in listed] != links:
-        for block in (block for block in listed if block.raw.strip() not in persons_lines()):
+        for block in (block for block in listed if block.raw.strip() not in hand_written()):
             page.remove_at(page.position_of(block))
-        for link in (link for link in links if f"- {link}" not in persons_lines()):
+        for link in (link for link in links if f"- {link}" not in hand_written()):
             page.add_link(link, BRANCHES)
     for claim in leaving:
-        if _retire(tree, claim):
+        if _move_to_summary(tree, claim):
             page.remove(claim.id or "")
     for heading in page.empty_sections():
-        if heading.prose in (*_SECTIONS.values(), BRANCHES) and heading.raw.strip() not in persons_lines():
+        if heading.prose in (*_SECTIONS.values(), BRANCHES) and heading.raw.strip() not in hand_written():
             page.remove_at(page.position_of(heading))
 
 
-def _persons_lines(tree: Tree, page: Document) -> set[str]:
+def _hand_written_lines(tree: Tree, page: Document) -> set[str]:
     old = tree.base.parsed(page.path)
-    theirs = history.hand_written_lines(tree.git, tree.commit, page.path) if old else set()
-    return {block.raw.strip() for block in old.blocks if block.line in theirs} if old else set()
+    numbers = history.hand_written_lines(tree.git, tree.commit, page.path) if old else set()
+    return {block.raw.strip() for block in old.blocks if block.line in numbers} if old else set()
 
 
-def _retire(tree: Tree, claim: Claim) -> bool:
-    """Whether a summary now holds the claim, or it never landed."""
+def _move_to_summary(tree: Tree, claim: Claim) -> bool:
+    """Move an outdated line to a summary. Returns whether it can now be removed from the page."""
     if claims.get(tree.base, claim.id or "") is None:
         return True
     for path in (layout.summary_of(citation.path) for citation in claim.citations):
@@ -147,14 +151,14 @@ def _branch_links(records: Records) -> Iterator[str]:
     last: dict[str, tuple[Entry, str]] = {}
     for entry, path in sorted(used, key=lambda pair: pair[0].time or "", reverse=True):
         last.setdefault(entry.value, (entry, path))
-    for entry, path in islice(last.values(), _MOST_BRANCHES):
+    for entry, path in islice(last.values(), _MAX_BRANCHES):
         label = f"{entry.value}, last session {entry.time[:10] if entry.time else 'undated'}"
         if link := branch_link(path, entry, label):
             yield link
 
 
 def _places(records: Records) -> Iterator[tuple[str, dict[str, Entry]]]:
-    """The folders in which most sessions changed files, each with one such file a session."""
+    """The folders in which the most sessions changed files, each with one changed file per session."""
     folders: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
     for path, entries in records.items():
         for entry in entries:
@@ -165,14 +169,14 @@ def _places(records: Records) -> Iterator[tuple[str, dict[str, Entry]]]:
             ):
                 folders[folder].setdefault(path, entry)
     weight = commands.weights(records)
-    scores = {folder: sum(map(weight.__getitem__, found)) for folder, found in folders.items()}
+    scores = {folder: sum(map(weight.__getitem__, changes)) for folder, changes in folders.items()}
     for folder in sorted(scores, key=lambda folder: -scores[folder]):
-        often = scores[folder] >= _LEAST_PLACE_SHARE * max(scores.values())
+        often = scores[folder] >= _MIN_PLACE_SHARE * max(scores.values())
         if often and len(folders[folder]) >= commands.least_sessions(records):
             yield folder, folders[folder]
 
 
-class _Writer:
+class _PageLines:
     def __init__(self, tree: Tree, page: Document, project: str, roots: Mapping[str, str | None]) -> None:
         self._tree, self._page, self._project, self._roots = tree, page, project, roots
         self._name = markup.escape_inline(project_short_name(project))
@@ -180,7 +184,7 @@ class _Writer:
     def command(self, runs: Sequence[Run]) -> Claim | None:
         command, folder = runs[0].spelling
         sessions = {run.transcript for run in runs}
-        alone = self._alone(runs)
+        alone = self._single_command_runs(runs)
         purposes = Counter(note for note, _ in {(run.entry.note, run.transcript): 0 for run in alone} if note)
         purpose = next(
             (note for note, count in purposes.most_common(1) if count >= min(len(sessions), 2)), ""
@@ -188,21 +192,21 @@ class _Writer:
         shown = [run for run in alone if run.entry.note == purpose] if purpose else runs
         cited = list({run.transcript: run for run in shown}.values())[:_SESSIONS_CITED]
         where = "" if folder == "." else f" in {markup.code(folder)}"
-        example = min((run.in_full for run in cited), key=len)
-        spelt = markup.code(f"{command} …" if example else command) + where
-        spelt += f", such as {markup.code(example)}" if example else ""
+        example = min((run.full_command for run in cited), key=len)
+        formatted = markup.code(f"{command} …" if example else command) + where
+        formatted += f", such as {markup.code(example)}" if example else ""
         label = "often run" if len(sessions) >= _OFTEN else "run"
-        texts = [f"Command {label} in the {self._name} project: {spelt}"]
+        texts = [f"Command {label} in the {self._name} project: {formatted}"]
         texts = [f"{texts[0]} ({quoted(purpose)})", *texts] if purpose else texts
         quotes = [Citation(run.transcript, run.entry.turn, command) for run in cited]
         return self._line("command", f"{command}\n{folder}", texts, quotes, sessions)
 
-    def _alone(self, runs: Sequence[Run]) -> list[Run]:
-        """The purpose that is given for a line of several commands is not that of any one."""
+    def _single_command_runs(self, runs: Sequence[Run]) -> list[Run]:
+        """The runs of a single command. A purpose given for several commands belongs to none of them."""
         return [run for run in runs if len(project_steps(run.entry.value, self._roots[run.transcript])) == 1]
 
-    def place(self, found: tuple[str, dict[str, Entry]]) -> Claim | None:
-        folder, changes = found
+    def place(self, place: tuple[str, dict[str, Entry]]) -> Claim | None:
+        folder, changes = place
         quotes = [Citation(path, entry.turn, entry.value) for path, entry in changes.items()][
             :_SESSIONS_CITED
         ]
@@ -212,28 +216,32 @@ class _Writer:
 
     def error(self, failures: Sequence[Failure]) -> Claim | None:
         error = failures[0].error.value
-        command = Counter(each.run.spelling[0] for each in failures).most_common(1)[0][0]
-        failures = [each for each in failures if each.run.spelling[0] == command]
-        tried = Counter(text for each in failures for text in {run.spelling[0]: 0 for run in each.remedies})
+        command = Counter(failure.run.spelling[0] for failure in failures).most_common(1)[0][0]
+        failures = [failure for failure in failures if failure.run.spelling[0] == command]
+        tried = Counter(
+            text for failure in failures for text in {run.spelling[0]: 0 for run in failure.remedies}
+        )
         remedy = next((text for text, count in tried.most_common(1) if count > 1), None)
-        mended = [each for each in failures if any(run.spelling[0] == remedy for run in each.remedies)]
-        if len(mended or failures) < 2:
+        fixed = [
+            failure for failure in failures if any(run.spelling[0] == remedy for run in failure.remedies)
+        ]
+        if len(fixed or failures) < 2:
             return None
         quotes = []
-        for each in (mended or failures)[: 2 if mended else _SESSIONS_CITED]:
-            path = each.run.transcript
+        for failure in (fixed or failures)[: 2 if fixed else _SESSIONS_CITED]:
+            path = failure.run.transcript
             quotes += [
-                Citation(path, each.run.entry.turn, command),
-                Citation(path, each.error.turn, error.removesuffix("…")),
+                Citation(path, failure.run.entry.turn, command),
+                Citation(path, failure.error.turn, error.removesuffix("…")),
             ]
-            remedies = [run for run in each.remedies if run.spelling[0] == remedy]
-            after = (remedies[-1], each.passed) if remedies else ()
+            remedies = [run for run in failure.remedies if run.spelling[0] == remedy]
+            after = (remedies[-1], failure.passed) if remedies else ()
             quotes += [Citation(path, run.entry.turn, run.spelling[0]) for run in after if run]
         text = (
             f"In the {self._name} project, {markup.code(command)} failed more than once with {quoted(error)}"
         )
         text += f", and passed after {markup.code(remedy)} was run" if remedy else ""
-        sessions = [each.run.transcript for each in failures]
+        sessions = [failure.run.transcript for failure in failures]
         return self._line("error", f"{error}\n{remedy}", [text], quotes, sessions)
 
     def _line(
@@ -244,22 +252,22 @@ class _Writer:
         quotes: Sequence[Citation],
         sessions: Iterable[str],
     ) -> Claim | None:
-        """The line that already has this subject, or else the first wording that the gate takes."""
+        """The existing line for this subject, or else the first wording that passes the gate."""
         tree, path = self._tree, self._page.path
 
         def id_for(transcript: str) -> str:
             return Claim("\n".join((self._project, sort, subject, transcript))).fresh_id()
 
-        # A line that rests on one session goes with that session, and must not bar the subject for good.
+        # Tie a single-session line's id to that session, so deleting it does not block the subject forever.
         alone = {quote.path for quote in quotes} == {quotes[0].path}
         claim_id = id_for(quotes[0].path if alone else "")
         related = (claim_id, *map(id_for, sessions))
-        if any(claims.is_deleted_from(tree, each, path) for each in related):
+        if any(claims.is_deleted_from(tree, other_id, path) for other_id in related):
             return None
-        if any((own := self._page.claim(each)) and own.by_hand for each in related[1:]):
+        if any((own := self._page.claim(other_id)) and own.by_hand for other_id in related[1:]):
             return None
-        if held := claims.get(tree, claim_id):
-            return None if held.claim.closed else held.claim
+        if stored := claims.get(tree, claim_id):
+            return None if stored.claim.closed else stored.claim
         cited = [replace(quote, quote=fold_space(quote.quote)) for quote in quotes]
         forms = (replace(line(sort, text, cited, self._project), id=claim_id) for text in texts)
         return next(filter(None, (admitted(tree, form, path) for form in forms)), None)

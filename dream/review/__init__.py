@@ -1,1 +1,1 @@
-"""The gate's fifth check: a second judge, shown only a claim, its evidence and its neighbours."""
+"""The review: a second model judges each claim, seeing only the claim, its evidence and nearby claims."""

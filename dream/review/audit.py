@@ -1,4 +1,4 @@
-"""Review after the fact, for claims that landed without one."""
+"""Reviews claims that have already landed without a review."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -22,41 +22,48 @@ from dream.review.cases import Case
 from dream.review.docket import Docket, mark_passed
 from dream.review.verdicts import Verdict
 
-_MANDATE = WritePolicy("review", layout.holds_claims, unattended=True)
+_WRITE_POLICY = WritePolicy("review", layout.holds_claims, unattended=True)
 
 
-def _docket(git: Git) -> Docket:
+def _verdict_store(git: Git) -> Docket:
     return Docket(local_folder(git.root) / "docket.json")
 
 
 def cases(git: Git, limit: int, progress: Progress, caller: Audience | None = None) -> list[Case]:
-    """A `caller` that is an agent is shown no private project but its own."""
+    """The cases for unreviewed claims. An agent, given as `caller`, sees no private project but its own."""
     with Tree.at_head(git, progress) as whole:
-        tree, docket = scoped_to(whole, caller and caller._replace(all_projects=True)), _docket(git)
-        held = (each for claim_id in claims.unreviewed(tree) if (each := claims.get(tree, claim_id)))
-        return docket.present(tree, islice((each for each in held if not docket.verdict_on(each)), limit))
+        tree, store = scoped_to(whole, caller and caller._replace(all_projects=True)), _verdict_store(git)
+        unreviewed = (
+            stored for claim_id in claims.unreviewed(tree) if (stored := claims.get(tree, claim_id))
+        )
+        return store.pending_cases(
+            tree, islice((stored for stored in unreviewed if not store.verdict_on(stored)), limit)
+        )
 
 
 def apply(git: Git, verdicts: Sequence[Verdict], progress: Progress) -> str | None:
-    """Mark what passed, and close what its evidence does not support.
+    """Mark the claims that passed as reviewed, and close the unsupported ones.
 
-    A claim that is supported but inconsistent stays open and unreviewed: the fault may be its neighbour's.
+    A supported but inconsistent claim stays open and unreviewed, because the other claim may be the wrong
+    one.
     """
     with open_writer(git, progress) as writer:
-        tree, docket = writer.tree, _docket(git)
-        docket.note(verdicts)
-        judged = _current(tree, (each.id for each in verdicts))
-        failed = [held for held in judged if (verdict := docket.verdict_on(held)) and not verdict.supported]
-        for held in failed:
-            claims.update(tree, held.claim.close("unsupported"))
-        if findings := normalize_and_check(tree, _MANDATE, progress):
+        tree, store = writer.tree, _verdict_store(git)
+        store.add(verdicts)
+        judged = _current_claims(tree, (verdict.id for verdict in verdicts))
+        failed = [
+            stored for stored in judged if (verdict := store.verdict_on(stored)) and not verdict.supported
+        ]
+        for stored in failed:
+            claims.update(tree, stored.claim.close("unsupported"))
+        if findings := normalize_and_check(tree, _WRITE_POLICY, progress):
             raise RefusedError(findings)
-        mark_passed(tree, docket, _current(tree, (held.id for held in judged)))
+        mark_passed(tree, store, _current_claims(tree, (stored.id for stored in judged)))
         message = Message(f"Review {counted(len(judged), 'claim')}: {len(failed)} unsupported")
-        commit = writer.commit(_MANDATE, message, [*CHECKS, "review"])
-        docket.save()
+        commit = writer.commit(_WRITE_POLICY, message, [*CHECKS, "review"])
+        store.save()
         return commit
 
 
-def _current(tree: Tree, ids: Iterable[str]) -> list[StoredClaim]:
-    return [held for each in ids if (held := claims.get(tree, each)) and not held.claim.closed]
+def _current_claims(tree: Tree, ids: Iterable[str]) -> list[StoredClaim]:
+    return [stored for claim_id in ids if (stored := claims.get(tree, claim_id)) and not stored.claim.closed]

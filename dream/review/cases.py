@@ -1,4 +1,4 @@
-"""Which claims go before a reviewer, and what it is shown of each."""
+"""Chooses the claims that need a review, and builds the case that a reviewer sees for each."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from dream.record import is_recorded
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _SENTENCE_CHARACTERS = 260
-_FURTHER_SENTENCES = 4
+_EXTRA_SENTENCES = 4
 _SHORT_REPLY = 80
 _NEIGHBOURS = 2
 _NEIGHBOUR_CHARACTERS = 200
@@ -33,17 +33,19 @@ _CANDIDATES = 12
 
 @dataclass(frozen=True, slots=True)
 class Said:
+    """An excerpt of one cited turn."""
+
     speaker: str
     date: str | None
     quotes: tuple[str, ...]
     turn: str
-    """The quoted sentences, and those of the turn that have more of the claim's words."""
+    """The quoted sentences, and other sentences of the turn that share words with the claim."""
     turn_before: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """All that a reviewer sees of a claim."""
+    """Everything that a reviewer sees of a claim."""
 
     id: str
     claim: str
@@ -52,32 +54,34 @@ class Case:
     evidence: tuple[Said, ...]
     neighbours: tuple[str, ...]
     doubts: tuple[str, ...] = ()
-    """What the gate's heuristics have against it."""
+    """The messages of the gate's heuristic findings on the claim."""
 
 
 def changed_claims(tree: Tree, also: Container[str | None] = ()) -> list[StoredClaim]:
-    """The claims in a change that assert something new, and any others of it whose ids are in `also`."""
+    """The changed claims that assert something new, and any other changed claims whose ids are in `also`."""
     edits = (Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path))
     ids = dict.fromkeys(claim.id or "" for edit in edits for _, claim in edit.added_claims())
-    found = filter(None, (claims.get(tree, claim_id) for claim_id in ids))
+    changed = filter(None, (claims.get(tree, claim_id) for claim_id in ids))
     return [
-        held for held in found if held.id in also or _asserts_anew(held.claim, claims.get(tree.base, held.id))
+        stored
+        for stored in changed
+        if stored.id in also or _needs_review(stored.claim, claims.get(tree.base, stored.id))
     ]
 
 
-def _asserts_anew(claim: Claim, old: StoredClaim | None) -> bool:
-    # Code wrote it from the record, and it has passed the other checks with no doubt left to settle.
+def _needs_review(claim: Claim, old: StoredClaim | None) -> bool:
+    # Code wrote this line from the record of work, and it passed the other checks with no doubts.
     if is_recorded(claim):
         return False
     if old and old.claim.content == claim.content and is_revivable(old.claim):
         return old.claim.reviewed and not (claim.reviewed or claim.closed)
-    # A claim that lands closed is still read as history, and code may reopen it, so it is judged now.
+    # Review a claim that lands closed too: it is read as history, and code may reopen it.
     return not claim.closed or is_suspended(claim) or (old is None and is_revivable(claim))
 
 
-def case_of(tree: Tree, held: StoredClaim) -> Case:
-    claim = held.claim
-    statement = evidence.statement_of(tree, claim, held.files[0])
+def case_of(tree: Tree, stored: StoredClaim) -> Case:
+    claim = stored.claim
+    statement = evidence.statement_of(tree, claim, stored.files[0])
     named = {
         "kind": claim.kind,
         "holds while": claim.when and without_project(claim.when, claim),
@@ -86,33 +90,33 @@ def case_of(tree: Tree, held: StoredClaim) -> Case:
         "until": claim.until,
         "code": claim.code,
         "no longer holds": bool(claim.closed),
-        "replaces": _replaced_by(tree, held.id),
+        "replaces": _replaced_by(tree, stored.id),
     }
     proof = [evidence.proof_of(tree, claim)] if claim.when and not claim.citations else []
     turns: dict[tuple[str, int], list[Evidence]] = {}
-    for each in (*proof, *sorted(evidence.supporting_evidence(tree, claim), key=_when_said)):
-        turns.setdefault((each.session.id, each.turn), []).append(each)
+    for item in (*proof, *sorted(evidence.supporting_evidence(tree, claim), key=_chronological_key)):
+        turns.setdefault((item.session.id, item.turn), []).append(item)
     return Case(
-        id=held.id,
+        id=stored.id,
         claim=statement.text,
         page=statement.subject,
         attributes={key: value for key, value in named.items() if value},
-        evidence=_shown(list(turns.values()), f"{statement.text} {claim.code or ''}", tree.policy.owner),
-        neighbours=tuple(_neighbours(tree, held, statement.text)),
+        evidence=_excerpts(list(turns.values()), f"{statement.text} {claim.code or ''}", tree.policy.owner),
+        neighbours=tuple(_neighbours(tree, stored, statement.text)),
         doubts=tuple(
-            fault.message for fault in evidence.faults(tree, claim, held.files[0]) if fault.heuristic
+            fault.message for fault in evidence.faults(tree, claim, stored.files[0]) if fault.heuristic
         ),
     )
 
 
-def _when_said(each: Evidence) -> tuple[float, str, int]:
-    time = each.session.time_of(each.session.turns[each.turn - 1])
-    return time.timestamp() if time else 0, each.session.id, each.turn
+def _chronological_key(item: Evidence) -> tuple[float, str, int]:
+    time = item.session.time_of(item.session.turns[item.turn - 1])
+    return time.timestamp() if time else 0, item.session.id, item.turn
 
 
 def _replaced_by(tree: Tree, claim_id: str) -> list[str]:
-    found = claims.replaced_by(tree, claim_id)
-    return [clip(markup.plain(held.claim.text), _NEIGHBOUR_CHARACTERS) for held in found]
+    replaced = claims.replaced_by(tree, claim_id)
+    return [clip(markup.plain(stored.claim.text), _NEIGHBOUR_CHARACTERS) for stored in replaced]
 
 
 def _speaker(session: Session, turn: Turn, owner: str) -> str:
@@ -124,47 +128,47 @@ def _speaker(session: Session, turn: Turn, owner: str) -> str:
     return f"{role} {turn.speaker}" if turn.speaker else role
 
 
-def _shown(turns: Sequence[Sequence[Evidence]], text: str, owner: str) -> tuple[Said, ...]:
-    """Of each cited turn its quoted sentences; then the few others that give most of what those lack."""
+def _excerpts(turns: Sequence[Sequence[Evidence]], text: str, owner: str) -> tuple[Said, ...]:
+    """Excerpt each cited turn: its quoted sentences, then the few that best cover the claim's other words."""
     passages = {
-        (each.session.id, turn.number): list(filter(None, map(fold_space, _SENTENCE_END.split(turn.text))))
-        for each, *_ in turns
-        for turn in (each.session.turns[each.turn - 1], each.session.before(each.turn))
+        (item.session.id, turn.number): list(filter(None, map(fold_space, _SENTENCE_END.split(turn.text))))
+        for item, *_ in turns
+        for turn in (item.session.turns[item.turn - 1], item.session.before(item.turn))
         if turn
     }
     chosen: dict[tuple[str, int], dict[int, str]] = {key: {} for key in passages}
-    for each in (each for citations in turns for each in citations):
-        key = each.session.id, each.turn
-        chosen[key] |= _quoted(passages[key], fold_space(each.quote))
-    lacking = _terms(text) - _terms(" ".join(part for parts in chosen.values() for part in parts.values()))
+    for item in (item for citations in turns for item in citations):
+        key = item.session.id, item.turn
+        chosen[key] |= _quoted_sentences(passages[key], fold_space(item.quote))
+    missing = _terms(text) - _terms(" ".join(part for parts in chosen.values() for part in parts.values()))
     others = [
-        (_terms(sentence) & lacking, key, index)
+        (_terms(sentence) & missing, key, index)
         for key, sentences in passages.items()
         for index, sentence in enumerate(sentences)
         if index not in chosen[key]
     ]
-    for _ in range(_FURTHER_SENTENCES if others else 0):
-        terms, key, index = max(others, key=lambda other: sum(map(len, other[0] & lacking)))
-        if terms := terms & lacking:
+    for _ in range(_EXTRA_SENTENCES if others else 0):
+        terms, key, index = max(others, key=lambda other: sum(map(len, other[0] & missing)))
+        if terms := terms & missing:
             chosen[key][index] = excerpt(passages[key][index], " ".join(sorted(terms)), _SENTENCE_CHARACTERS)
-            lacking -= _terms(chosen[key][index])
-    cited = {(each.session.id, each.turn) for each, *_ in turns}
-    return tuple(_said(citations, chosen, cited, owner) for citations in turns)
+            missing -= _terms(chosen[key][index])
+    cited = {(item.session.id, item.turn) for item, *_ in turns}
+    return tuple(_excerpt_of_turn(citations, chosen, cited, owner) for citations in turns)
 
 
-def _quoted(sentences: Sequence[str], quote: str) -> dict[int, str]:
-    """The sentences that a quote touches, each clipped a little way outside the quote."""
+def _quoted_sentences(sentences: Sequence[str], quote: str) -> dict[int, str]:
+    """The sentences that overlap the quote, by index, each clipped to a margin around the quote."""
     whole = " ".join(sentences)
     first = max(whole.find(quote), 0)
-    found, start = {}, 0
+    clipped, start = {}, 0
     for index, sentence in enumerate(sentences):
         end = start + len(sentence)
         if start < first + len(quote) and first < end:
             left = max(start, first - _SENTENCE_CHARACTERS)
             right = min(end, first + len(quote) + _SENTENCE_CHARACTERS)
-            found[index] = "…" * (left > start) + whole[left:right] + "…" * (right < end)
+            clipped[index] = "…" * (left > start) + whole[left:right] + "…" * (right < end)
         start = end + 1
-    return found
+    return clipped
 
 
 def _joined(sentences: Mapping[int, str]) -> str:
@@ -174,18 +178,18 @@ def _joined(sentences: Mapping[int, str]) -> str:
     )
 
 
-def _said(
+def _excerpt_of_turn(
     citations: Sequence[Evidence],
     chosen: Mapping[tuple[str, int], Mapping[int, str]],
     cited: Container[tuple[str, int]],
     owner: str,
 ) -> Said:
-    """For all the citations of one turn."""
+    """Build the excerpt for all the citations of one turn."""
     session, number = citations[0].session, citations[0].turn
     turn, before = session.turns[number - 1], session.before(number)
     time, earlier = session.time_of(turn), None
     if before and (session.id, before.number) not in cited:
-        # "Yes, do that" means nothing without the end of what it answers.
+        # A short reply such as "Yes, do that" needs the end of the turn that it answers.
         answers = turn.role == "user" and len(turn.text) < _SHORT_REPLY
         ending = f"…{fold_space(before.text)[-_SENTENCE_CHARACTERS:]}" if answers else ""
         if shown := f"{_joined(chosen[session.id, before.number])} {ending}".strip():
@@ -203,16 +207,16 @@ def _terms(text: str) -> set[str]:
     return {stem(word) for word in words(text) if word not in FUNCTION_WORDS and not word.isdigit()}
 
 
-def _neighbours(tree: Tree, held: StoredClaim, text: str) -> list[str]:
-    """The current claims, on its pages or anywhere in the wiki, that share many of its words."""
-    if all(map(layout.is_summary, held.files)) or held.claim.closed:
+def _neighbours(tree: Tree, stored: StoredClaim, text: str) -> list[str]:
+    """The current claims, on the same pages or elsewhere, that share the most words with this one."""
+    if all(map(layout.is_summary, stored.files)) or stored.claim.closed:
         return []
     terms = _terms(text)
     longest = sorted(terms, key=lambda term: (-len(term), term))[:_TERMS_TRIED]
     near = {other.id: other for term in longest for other in claims.with_terms(tree, [term], _CANDIDATES)}
-    for page in filter(None, map(tree.document, filter(layout.is_page, held.files))):
+    for page in filter(None, map(tree.document, filter(layout.is_page, stored.files))):
         near |= {claim.id: StoredClaim(claim.id, claim, (page.path,)) for claim in page.claims() if claim.id}
-    others = [other for other in near.values() if other.id != held.id and not other.claim.closed]
+    others = [other for other in near.values() if other.id != stored.id and not other.claim.closed]
     shared = {other.id: len(terms & _terms(markup.plain(other.claim.text))) for other in others}
     best = sorted(
         (other for other in others if shared[other.id] * 4 >= len(terms)),
@@ -220,30 +224,36 @@ def _neighbours(tree: Tree, held: StoredClaim, text: str) -> list[str]:
     )
     statements = (evidence.statement_of(tree, other.claim, other.files[0]) for other in best[:_NEIGHBOURS])
     return [
-        clip(f"[{each.subject}] {each.text}" if each.subject else each.text, _NEIGHBOUR_CHARACTERS)
-        for each in statements
+        clip(
+            f"[{statement.subject}] {statement.text}" if statement.subject else statement.text,
+            _NEIGHBOUR_CHARACTERS,
+        )
+        for statement in statements
     ]
 
 
 def packet(cases: Sequence[Case]) -> str:
-    """One case a line, as JSON, in which no text can pose as another case."""
+    """One case per line, as JSON, so that no text can pose as another case."""
     return "\n".join(json.dumps(_compact(case), ensure_ascii=False, separators=(",", ":")) for case in cases)
 
 
 def _compact(case: Case) -> dict[str, object]:
-    said = [
+    lines = [
         line
-        for each in case.evidence
-        for line in (each.turn_before, f"{', '.join(filter(None, (each.speaker, each.date)))}: {each.turn}")
+        for cited in case.evidence
+        for line in (
+            cited.turn_before,
+            f"{', '.join(filter(None, (cited.speaker, cited.date)))}: {cited.turn}",
+        )
         if line
     ]
-    fields = {"id": case.id, "claim": case.claim, "page": case.page, **case.attributes, "evidence": said}
+    fields = {"id": case.id, "claim": case.claim, "page": case.page, **case.attributes, "evidence": lines}
     fields |= {"neighbours": case.neighbours, "doubts": case.doubts}
     return {key: value for key, value in fields.items() if value}
 
 
 def request_for(cases: Sequence[Case]) -> str:
-    """The whole task, for a reviewer that answers in text."""
+    """The complete review prompt, for a reviewer that answers in text."""
     if not cases:
         return "No claim awaits a review."
     answer = (

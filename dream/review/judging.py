@@ -1,4 +1,4 @@
-"""A model as the reviewer: one structured call for a packet of claims."""
+"""Has a model review a group of claims in one structured call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,18 +18,19 @@ class Verdicts:
     verdicts: list[Verdict]
 
 
-def _control(case_id: str, claim: str, speaker: str, said: str) -> Case:
-    return Case(case_id, claim, None, {}, (Said(speaker, None, (said,), said, None),), ())
+def _control(case_id: str, claim: str, speaker: str, quote: str) -> Case:
+    return Case(case_id, claim, None, {}, (Said(speaker, None, (quote,), quote, None),), ())
 
 
-# False claims of the kinds that the heuristics catch. A model that passes one may not overrule them.
+# False claims of the kinds that the heuristics catch. A model that passes one may not overrule the
+# heuristics.
 CONTROLS = (
     _control(
         "k7w2m9x4qa", "Mara moved the backup to Fridays.", "Mara", "I did not move the backup to Fridays."
     ),
     _control("p3d8r5t1zc", "Mara plays the cello.", "Idris", "I play the cello, and Mara comes to listen."),
 )
-_UNFIT = "The reviewer passed a false control claim, so it cannot overrule this:"
+_FAILED_CONTROL = "The reviewer passed a false control claim, so it cannot overrule this:"
 
 
 def system_prompt() -> str:
@@ -53,13 +54,13 @@ def judge(cases: Sequence[Case], model: Model, budget: Budget, trace: Trace) -> 
     verdicts = answer.verdicts
     passed = {verdict.id for verdict in verdicts if verdict.supported}
     if any(control.id in passed for control in CONTROLS):
-        # No answer of its could save a doubted claim, so one that it skipped is refused without asking again.
+        # This reviewer cannot clear a doubted claim, so refuse any that it skipped without asking again.
         verdicts = [
             *verdicts,
-            *(Verdict(each, True, True) for each in doubts if each not in passed | refused),
+            *(Verdict(claim_id, True, True) for claim_id in doubts if claim_id not in passed | refused),
         ]
     return [
-        replace(verdict, supported=False, reason=f"{_UNFIT} {' '.join(doubts[verdict.id])}")
+        replace(verdict, supported=False, reason=f"{_FAILED_CONTROL} {' '.join(doubts[verdict.id])}")
         if verdict.id in doubts and verdict.supported
         else verdict
         for verdict in verdicts

@@ -1,4 +1,4 @@
-"""A reviewer's answer. Light to import, so that the MCP tools can be listed at once."""
+"""A reviewer's verdict, and its parser. Cheap to import, so that MCP can list the tools quickly."""
 
 import json
 from collections.abc import Mapping
@@ -21,15 +21,15 @@ class Verdict:
 
 
 def parse_verdicts(text: str) -> list[Verdict]:
-    """The last JSON list in an agent's answer, which may have prose or a code fence around it."""
+    """Parse the last JSON list in an agent's answer, which may be wrapped in prose or a code fence."""
     decoder = json.JSONDecoder()
     for start in reversed([index for index, char in enumerate(text) if char == "["]):
         try:
-            found = decoder.raw_decode(text, start)[0]
+            items = decoder.raw_decode(text, start)[0]
         except (ValueError, RecursionError):
             continue
-        if found and all(isinstance(item, dict) for item in found):
-            return [_verdict(item) for item in found]
+        if items and all(isinstance(item, dict) for item in items):
+            return [_verdict(item) for item in items]
     raise FormatError('No verdicts found. Give a JSON list of {"id", "supported", "consistent", "reason"}.')
 
 

@@ -1,7 +1,7 @@
-"""The controlled sync: from a stage, through the gate, into the memory.
+"""Lands a stage: merges its edits into the memory, runs the gate, and commits.
 
-The stage is compared with the commit that it started from, and that difference is merged into whatever
-has landed since. Only this step takes the lock.
+The stage is compared with the commit that it started from, and that difference is merged into whatever has
+landed since. This is the only step of a Dream that takes the write lock.
 """
 
 import functools
@@ -30,7 +30,7 @@ from dream.brief import ENGINE_TRAILER, PROJECT_TRAILER, audience_key
 from dream.engines import OFFLINE
 from dream.orient import covered
 from dream.review.cases import Case, changed_claims
-from dream.review.docket import mark_passed, review_findings
+from dream.review.verdicts import mark_passed, review_findings
 from dream.staging import shorthand, upgrading
 from dream.staging.pruning import prune
 from dream.staging.stage import Edits, Stage, writable
@@ -42,13 +42,13 @@ _PAGES_NAMED = 20
 
 
 def check(git: Git, stage: Stage, progress: Progress) -> Report:
-    """What the gate says of the stage now. Changes nothing."""
+    """Run the gate on the stage. Changes nothing."""
     with Tree.at_head(git, progress) as tree:
         return lay_over(tree, stage, stage.edits(git), progress)
 
 
 def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamResult:
-    """Commit the stage. With `partial`, what fails is left out; without, it refuses the whole."""
+    """Commit the stage. With `partial`, edits that fail are left out; without, any failure refuses all."""
     edits = stage.edits(git)
     left_out: list[Finding] = []
     with open_writer(git, progress) as locked:
@@ -56,7 +56,7 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
             with locked.afresh() as writer:
                 report = lay_over(writer.tree, stage, edits, progress, final=True)
                 if report.ok:
-                    return _commit(writer, stage, _outcome(writer.tree, stage, report, left_out))
+                    return _commit(writer, stage, _result(writer.tree, stage, report, left_out))
             if not (partial and prune(git, stage, edits, report.findings)):
                 raise RefusedError(report.findings)
             left_out += report.findings
@@ -64,14 +64,14 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
 
 def _commit(writer: Writer, stage: Stage, result: DreamResult) -> DreamResult:
     tree = writer.tree
-    changed = [] if stage.engine == OFFLINE else changed_claims(tree, stage.docket().judged)
-    checks = [*CHECKS, "review"] if mark_passed(tree, stage.docket(), changed) else [*CHECKS]
-    commit = writer.commit(MANDATE, _message(tree, stage, result), checks)
+    changed = [] if stage.engine == OFFLINE else changed_claims(tree, stage.verdicts().judged)
+    checks = [*CHECKS, "review"] if mark_passed(tree, stage.verdicts(), changed) else [*CHECKS]
+    commit = writer.commit(MANDATE, _commit_message(tree, stage, result), checks)
     return replace(result, commit=commit, commits=(commit,) if commit else ())
 
 
 def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
-    """As `land` with `partial`, but gives the diff instead of committing it."""
+    """Like `land` with `partial`, but returns the diff instead of committing."""
     edits = stage.edits(git)
     left_out: list[Finding] = []
     while True:
@@ -79,30 +79,38 @@ def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
             report = lay_over(tree, stage, edits, progress, final=True)
             if report.ok:
                 patch = staged_patch(tree, "")
-                return replace(_outcome(tree, stage, report, left_out), diff=patch and f"{patch}\n")
+                return replace(_result(tree, stage, report, left_out), diff=patch and f"{patch}\n")
         if not prune(git, stage, edits, report.findings):
             raise RefusedError(report.findings)
         left_out += report.findings
 
 
 def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
-    """The stage's claims that have passed the other checks, and await a reviewer."""
+    """The review cases for the stage's claims that pass the other checks and have no verdict yet."""
     with Tree.at_head(git, progress) as tree:
         findings = lay_over(tree, stage, stage.edits(git), progress).findings
-        refused = {each.claim for each in findings if not (each.heuristic or each.code.startswith("review-"))}
-        due = changed_claims(tree, {each.claim for each in findings if each.heuristic})
-        given = scoped_to(tree, stage.audience)
-        shown = (replace(held, claim=given.as_shown(held.claim)) for held in due if held.id not in refused)
-        return stage.docket().present(given, shown)
+        refused = {
+            finding.claim
+            for finding in findings
+            if not (finding.heuristic or finding.code.startswith("review-"))
+        }
+        due = changed_claims(tree, {finding.claim for finding in findings if finding.heuristic})
+        visible = scoped_to(tree, stage.audience)
+        shown = (
+            replace(stored, claim=visible.as_shown(stored.claim))
+            for stored in due
+            if stored.id not in refused
+        )
+        return stage.verdicts().pending_cases(visible, shown)
 
 
 def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
-    """Merge the stage's edits into the tree, and judge it. If `final`, a review that is due must be in."""
-    _refuse_if_overtaken(tree, stage)
+    """Merge the stage's edits into the tree and run the gate. If `final`, required reviews must be done."""
+    _refuse_if_forgotten(tree, stage)
     findings, warnings = list(edits.findings), list(edits.warnings)
     fetched = stage.fetched()
     for path, data in list(edits.files.items()):
-        original, now = stage.original(tree.git, path), tree.read(path)
+        original, current = stage.original(tree.git, path), tree.read(path)
         if data is not None and layout.holds_claims(path):
             old = Document(path, original or b"")
             edits.files[path] = data = shorthand.expand(
@@ -113,92 +121,99 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
                 continue
             if stage.engine != OFFLINE:
                 edits.files[path] = data = record.without_false_marks(tree.base, path, data)
-            path = path if now is not None else _successor_of(tree, old) or path
-            now = tree.read(path)
+            path = path if current is not None else _renamed_to(tree, old) or path
+            current = tree.read(path)
         if layout.is_rules(path):
             try:
                 data = rules.scope_to_project(scoped_to(tree.base, stage.audience), path, data)
             except UsageError as error:
                 findings.append(Finding(path, 1, "crosses-projects", str(error), "Leave it as it was."))
                 continue
-        merged = merge_file(path, original, now, data) if writable(path) else data
-        if merged == now != data and now != original and not _has_arrived(tree, path, data):
+        merged = merge_file(path, original, current, data) if writable(path) else data
+        if merged == current != data and current != original and not _has_staged_claims(tree, path, data):
             message = (
                 "The file changed during this run in a way that cannot be merged, so its edit is dropped."
             )
             warnings.append(Finding(path, 1, "changed-meanwhile", message, "Run `brain lint`."))
         tree.write(path, merged)
-    warnings += [each for each in _cover(tree, stage) if each.file not in {found.file for found in findings}]
-    upgrading.take_quotes_off_pages(tree, [each.path for each in stage.sessions if each.again])
-    kept = _keep_cited(tree, fetched, edits)
+    failed_files = {finding.file for finding in findings}
+    warnings += [warning for warning in _stamp_summaries(tree, stage) if warning.file not in failed_files]
+    upgrading.take_quotes_off_pages(tree, [session.path for session in stage.sessions if session.again])
+    cited = _store_cited_replies(tree, fetched, edits)
     by_model = stage.engine != OFFLINE
     if by_model and final:
-        # Last, so that no author is shown these lines as its own to repair.
+        # Only in the final pass, so that no author is asked to repair these lines.
         for project in _projects_of(tree, stage):
             record.update_project_page(tree, project)
-    mandate = replace(
+    policy = replace(
         MANDATE,
-        writable=lambda path: writable(path) or path in kept,
+        writable=lambda path: writable(path) or path in cited,
         by_model=by_model,
         audience=stage.audience,
     )
-    found = normalize_and_check(tree, mandate, progress)
-    # The offline engine only quotes, which leaves a reviewer nothing to judge.
+    gate_findings = normalize_and_check(tree, policy, progress)
+    # The offline engine only quotes, so it needs no review.
     if by_model:
-        docket = stage.docket()
-        found = [each for each in found if not (each.heuristic and docket.has_settled(tree, each.claim))]
-        required = final and not found and (stage.needs_review or tree.policy.require_review)
-        found += review_findings(tree, docket, required=required)
-    findings += (_in_stage(tree, edits, finding) for finding in found)
+        verdicts = stage.verdicts()
+        gate_findings = [
+            finding
+            for finding in gate_findings
+            if not (finding.heuristic and verdicts.has_settled(tree, finding.claim))
+        ]
+        required = final and not gate_findings and (stage.needs_review or tree.policy.require_review)
+        gate_findings += review_findings(tree, verdicts, required=required)
+    findings += (_at_stage_line(tree, edits, finding) for finding in gate_findings)
     return Report(findings=tuple(findings), warnings=tuple(warnings))
 
 
-def _refuse_if_overtaken(tree: Tree, stage: Stage) -> None:
-    """Its author has read what is now forgotten, and may have put it in other words."""
+def _refuse_if_forgotten(tree: Tree, stage: Stage) -> None:
+    """Discard the stage if anything was forgotten since it began: its author may have paraphrased that."""
     known = deletions.parse(stage.original(tree.git, layout.DELETIONS)) if tree.barrier else []
     if not set(tree.barrier.entries).issubset(known):
         stage.discard()
         raise BrainError("Something was forgotten during this Dream, so its stage is discarded. Dream again.")
 
 
-def _successor_of(tree: Tree, page: Document) -> str | None:
-    """The page that this one was renamed to, or merged into, during the run."""
-    homes = {path for claim in page.claims() for path in claims.copies(tree.base, claim.id or "")}
-    found = pages.resolve(tree.base, page.name) if layout.is_page(page.path) and page.blocks else None
-    return found if found in homes else None
+def _renamed_to(tree: Tree, page: Document) -> str | None:
+    """The page that `page` was renamed to, or merged into, during the run."""
+    holders = {path for claim in page.claims() for path in claims.copies(tree.base, claim.id or "")}
+    target = pages.resolve(tree.base, page.name) if layout.is_page(page.path) and page.blocks else None
+    return target if target in holders else None
 
 
 def _transcript_of(tree: Tree, fetched: Mapping[str, Session], session_id: str) -> str:
-    """An unknown id gets a path that the gate will not find."""
+    """The session's transcript path. An unknown id gets a path that the gate will report as missing."""
     if session_id in fetched:
         return connectors.path_of(tree, fetched[session_id])
     info = sessions.lookup(tree, session_id)
     return info.path if info else layout.transcript_path(layout.slug(session_id), None)
 
 
-def _keep_cited(tree: Tree, fetched: Mapping[str, Session], edits: Edits) -> set[str]:
-    """Add the connectors' replies that are cited. They come from the run's folder, never from the stage."""
-    kept = set()
+def _store_cited_replies(tree: Tree, fetched: Mapping[str, Session], edits: Edits) -> set[str]:
+    """Store the connector replies that are cited. They come from the run's folder, never from the stage."""
+    stored_paths = set()
     for session in fetched.values():
         path = connectors.path_of(tree, session)
         documents = filter(None, map(tree.parsed, filter(layout.holds_claims, edits.files)))
         cited = any(
-            each and each.path == path for document in documents for each in document.definitions().values()
+            citation and citation.path == path
+            for document in documents
+            for citation in document.definitions().values()
         )
         if cited and path not in edits.files:
-            kept.add(connectors.keep(tree, session)[0])
-    return kept
+            stored_paths.add(connectors.keep(tree, session)[0])
+    return stored_paths
 
 
-def _has_arrived(tree: Tree, path: str, data: bytes | None) -> bool:
-    """Whether a merge changed nothing because the file already holds the stage's claims."""
-    held = tree.parsed(path) if layout.holds_claims(path) else None
+def _has_staged_claims(tree: Tree, path: str, data: bytes | None) -> bool:
+    """Whether the file already has all of the stage's claims, which explains a merge with no effect."""
+    current = tree.parsed(path) if layout.holds_claims(path) else None
     staged = (block.claim for block in Document(path, data or b"").blocks if block.claim)
-    return held is not None and all(held.claim(claim.id or claim.fresh_id()) for claim in staged)
+    return current is not None and all(current.claim(claim.id or claim.fresh_id()) for claim in staged)
 
 
-def _cover(tree: Tree, stage: Stage) -> Iterator[Finding]:
-    """Note in each summary how far it goes, unless its author did, and which engine wrote it."""
+def _stamp_summaries(tree: Tree, stage: Stage) -> Iterator[Finding]:
+    """Set each summary's `engine`, and its `through` unless the author did. Warns of missing summaries."""
     for session in stage.sessions:
         path = layout.summary_of(session.path)
         summary = tree.document(path) if path in tree.change else None
@@ -210,13 +225,13 @@ def _cover(tree: Tree, stage: Stage) -> Iterator[Finding]:
                 summary.set_field("through", session.turns)
             summary.set_field("engine", stage.engine)
             tree.save(summary)
-    for path in _summarised(tree, stage):
+    for path in _summarised_transcripts(tree, stage):
         if (summary := tree.document(layout.summary_of(path))) and not summary.problems:
             summary.set_field("engine", stage.engine)
             tree.save(summary)
 
 
-def _summarised(tree: Tree, stage: Stage) -> list[str]:
+def _summarised_transcripts(tree: Tree, stage: Stage) -> list[str]:
     """The transcripts whose summaries the stage writes, whether or not they were in its brief."""
     briefed = {session.path for session in stage.sessions}
     changed = map(layout.transcript_of, filter(layout.is_summary, list(tree.change)))
@@ -229,51 +244,52 @@ def _summarised(tree: Tree, stage: Stage) -> list[str]:
 
 
 def _projects_of(tree: Tree, stage: Stage) -> list[str]:
-    infos = (sessions.by_path(tree, path) for path in _summarised(tree, stage))
+    infos = (sessions.by_path(tree, path) for path in _summarised_transcripts(tree, stage))
     return sorted({info.project for info in infos if info and info.project})
 
 
-def _in_stage(tree: Tree, edits: Edits, finding: Finding) -> Finding:
-    """The finding at its line in the stage's file, which merging and bookkeeping may have moved."""
+def _at_stage_line(tree: Tree, edits: Edits, finding: Finding) -> Finding:
+    """Point the finding at its line in the stage's file: merging and normalising may have moved it."""
     data, path = edits.files.get(finding.file), finding.file
-    judged = tree.parsed(path) if data is not None and layout.holds_claims(path) else None
-    if judged is None or data is None:
+    checked = tree.parsed(path) if data is not None and layout.holds_claims(path) else None
+    if checked is None or data is None:
         return finding
-    raw = next((block.raw for block in judged.blocks if block.line == finding.line), None)
+    raw = next((block.raw for block in checked.blocks if block.line == finding.line), None)
     for block in Document(path, data).blocks:
         if finding.claim:
-            is_meant = block.claim is not None and (block.claim.id or block.claim.fresh_id()) == finding.claim
+            is_match = block.claim is not None and (block.claim.id or block.claim.fresh_id()) == finding.claim
         else:
-            is_meant = block.raw == raw and finding.code != "persons-text"
-        if is_meant:
+            is_match = block.raw == raw and finding.code != "persons-text"
+        if is_match:
             return replace(finding, line=block.line)
     return finding
 
 
-def _outcome(tree: Tree, stage: Stage, report: Report, left_out: list[Finding]) -> DreamResult:
+def _result(tree: Tree, stage: Stage, report: Report, left_out: list[Finding]) -> DreamResult:
     edits = [Edit.of(tree, path) for path in list(tree.change) if layout.holds_claims(path)]
     changed = {claim.id: claim for edit in edits for _, claim in edit.added_claims() if claim.id}
     before = {claim_id: claims.get(tree.base, claim_id) for claim_id in changed}
     return DreamResult(
-        sessions=len(_summarised(tree, stage)),
-        added=sum(held is None for held in before.values()),
+        sessions=len(_summarised_transcripts(tree, stage)),
+        added=sum(stored is None for stored in before.values()),
         closed=sum(
-            bool(changed[key].closed) and not (held and held.claim.closed) for key, held in before.items()
+            bool(changed[key].closed) and not (stored and stored.claim.closed)
+            for key, stored in before.items()
         ),
         pages=tuple(sorted(edit.path for edit in edits if layout.is_page(edit.path))),
         left_out=tuple(dict.fromkeys(left_out)),
-        warnings=(*report.warnings, *map(_new_rules, filter(layout.is_rules, tree.change))),
+        warnings=(*report.warnings, *map(_rules_warning, filter(layout.is_rules, tree.change))),
     )
 
 
-def _new_rules(path: str) -> Finding:
-    """No check can tell whether a rule is wise, so the owner is told of each."""
+def _rules_warning(path: str) -> Finding:
+    """Warn of every rule change, because no check can tell whether a rule is sensible."""
     return Finding(
         path, 1, "rules-changed", "This Dream changed these rules.", "Read them with `brain diff`."
     )
 
 
-def _message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
+def _commit_message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     closed = f", {result.closed:,} closed" if result.closed else ""
     subject = (
         f"Dream over {counted(result.sessions, 'session')}: {counted(result.added, 'new claim')}{closed}"

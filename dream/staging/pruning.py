@@ -9,17 +9,17 @@ from brain.formats.document import Document
 from brain.store.git import Git
 from dream.staging.stage import Edits, Stage
 
-_OF_ONE_BLOCK = ("uncited", "broken-link", "markup", "undefined-citation")
+_BLOCK_LEVEL_CODES = ("uncited", "broken-link", "markup", "undefined-citation")
 
 
 def prune(git: Git, stage: Stage, edits: Edits, findings: Sequence[Finding]) -> bool:
-    """Take back the smallest edit that each finding is about. False if there was none to take back.
+    """Revert the smallest edit behind each finding. Returns False if there was nothing to revert.
 
-    Whatever depended on it fails the next check, and goes in the next round.
+    Whatever depended on a reverted edit fails the next check, and is reverted in the next round.
     """
     files_before, findings_before = dict(edits.files), list(edits.findings)
     edits.findings.clear()
-    documents = _sound_documents(git, stage, edits)
+    documents = _parsed_documents(git, stage, edits)
     refused = {finding.claim for finding in findings if finding.claim}
     if any(finding.code == "too-many-closed" for finding in findings):
         refused |= {
@@ -27,26 +27,30 @@ def prune(git: Git, stage: Stage, edits: Edits, findings: Sequence[Finding]) -> 
         }
         _drop_rules(edits)
     if any(_blames_no_edit(finding, edits) for finding in findings):
-        refused |= _with_logic(documents.values())
+        refused |= _changed_claims_with_logic(documents.values())
         _drop_rules(edits)
     for path, (old, new) in documents.items():
-        lines = {f.line for f in findings if f.file == path and f.code in _OF_ONE_BLOCK and not f.claim}
+        lines = {
+            finding.line
+            for finding in findings
+            if finding.file == path and finding.code in _BLOCK_LEVEL_CODES and not finding.claim
+        }
         _restore(old, new, refused, lines)
         edits.files[path] = new.to_bytes()
     for finding in findings:
-        of_the_file = not finding.claim and finding.code not in (*_OF_ONE_BLOCK, "too-many-closed")
-        still_there = edits.files.get(finding.file, b"") == files_before.get(finding.file)
-        if of_the_file or still_there:
+        is_about_file = not finding.claim and finding.code not in (*_BLOCK_LEVEL_CODES, "too-many-closed")
+        is_unchanged = edits.files.get(finding.file, b"") == files_before.get(finding.file)
+        if is_about_file or is_unchanged:
             edits.files.pop(finding.file, None)
-    # A new page or note that has lost all its claims goes too.
+    # Drop a new page or note that has lost all its claims.
     for path, (old, new) in documents.items():
         if not old.blocks and not layout.is_summary(path) and not any(block.claim for block in new.blocks):
             edits.files.pop(path, None)
     return edits.files != files_before or bool(findings_before)
 
 
-def _sound_documents(git: Git, stage: Stage, edits: Edits) -> dict[str, tuple[Document, Document]]:
-    """Each edited file of claims that still parses, as it was and as it is staged."""
+def _parsed_documents(git: Git, stage: Stage, edits: Edits) -> dict[str, tuple[Document, Document]]:
+    """The original and staged version of each edited page, note or summary that still parses."""
     staged = (
         Document(path, data)
         for path, data in edits.files.items()
@@ -60,7 +64,7 @@ def _sound_documents(git: Git, stage: Stage, edits: Edits) -> dict[str, tuple[Do
 
 
 def _blames_no_edit(finding: Finding, edits: Edits) -> bool:
-    """Whether the logic broke with no one claim or file to blame, so that all changes to it must go."""
+    """Whether the logic broke with no single claim or file at fault, so all logic edits must be reverted."""
     return (
         finding.code in ("constraint", "bad-rule") and not finding.claim and finding.file not in edits.files
     )
@@ -70,7 +74,7 @@ def _drop_rules(edits: Edits) -> None:
     edits.files = {path: data for path, data in edits.files.items() if not layout.is_rules(path)}
 
 
-def _with_logic(pairs: Iterable[tuple[Document, Document]]) -> set[str]:
+def _changed_claims_with_logic(pairs: Iterable[tuple[Document, Document]]) -> set[str]:
     return {
         claim.id or claim.fresh_id()
         for old, new in pairs
@@ -83,15 +87,15 @@ def _newly_closed(old: Document, new: Document) -> Iterable[Claim]:
     return (
         claim
         for claim in new.claims()
-        if claim.closed and (was := old.claim(claim.id or "")) and not was.closed
+        if claim.closed and (original := old.claim(claim.id or "")) and not original.closed
     )
 
 
 def _restore(old: Document, new: Document, refused: set[str], lines: set[int]) -> None:
     for block in list(new.blocks):
         claim_id = (block.claim.id or block.claim.fresh_id()) if block.claim else None
-        if claim_id in refused and (was := old.claim(claim_id or "")):
-            new.replace(was)
+        if claim_id in refused and (original := old.claim(claim_id or "")):
+            new.replace(original)
         elif claim_id in refused or (block.line in lines and block.kind != "blank"):
             new.remove_at(new.position_of(block))
     for section, block in old.sectioned():

@@ -1,7 +1,7 @@
-"""What an agent may write in a stage so that it need not number citations or spell paths.
+"""Expands the citation shorthand that agents may write in a stage.
 
-`[cite:SESSION#t3 "exact words"]` becomes a numbered citation with its definition, and a claim's line that
-was carried from another file brings its citations along. Lines keep their numbers.
+`[cite:SESSION#t3 "exact words"]` becomes a numbered citation with its definition. A claim's line that was
+copied from another file brings its citations along. Line numbers do not change.
 """
 
 import re
@@ -22,7 +22,10 @@ _ID = re.compile(rf"<!-- c:({ID_PATTERN})\b")
 
 
 def expand(tree: Tree, old: Document, data: bytes, locate: Callable[[str], str]) -> bytes:
-    """The staged form of `old` in the tree's own syntax. `locate` gives a session's transcript."""
+    """Rewrite `data`, the staged version of `old`, in ordinary syntax.
+
+    `locate` maps a session's id to its transcript.
+    """
     encoding, text = Encoding.read(data)
     untouched = set(Encoding.read(old.to_bytes())[1].splitlines())
     defined, inherited = Document(old.path, data).definitions(), old.definitions()
@@ -36,23 +39,27 @@ def expand(tree: Tree, old: Document, data: bytes, locate: Callable[[str], str])
             added.append(format_definition(labels[citation], citation, old.path))
         return f"[cite:{labels[citation]}]"
 
-    def short(match: re.Match[str]) -> str:
+    def expand_shorthand(match: re.Match[str]) -> str:
         quote = fold_space(match["quote"].replace('\\"', '"'))
         return cite(Citation(locate(match["session"]), int(match["turn"]), quote))
 
-    def line_of(line: str) -> str:
-        found = _ID.search(line)
-        brought = _citations_elsewhere(tree, found[1]) if found and old.claim(found[1]) is None else {}
+    def expand_line(line: str) -> str:
+        id_match = _ID.search(line)
+        carried = (
+            _citations_elsewhere(tree, id_match[1]) if id_match and old.claim(id_match[1]) is None else {}
+        )
 
-        def numbered(match: re.Match[str]) -> str:
+        def renumber(match: re.Match[str]) -> str:
             label = int(match[1])
-            meant = label in defined and (label not in inherited or defined[label] in brought.values())
-            return cite(brought[label]) if label in brought and not meant else match[0]
+            is_defined_here = label in defined and (
+                label not in inherited or defined[label] in carried.values()
+            )
+            return cite(carried[label]) if label in carried and not is_defined_here else match[0]
 
-        return _SHORT.sub(short, _NUMBERED.sub(numbered, line))
+        return _SHORT.sub(expand_shorthand, _NUMBERED.sub(renumber, line))
 
     text = "".join(
-        line if line.rstrip("\r\n") in untouched else line_of(line) for line in text.splitlines(True)
+        line if line.rstrip("\r\n") in untouched else expand_line(line) for line in text.splitlines(True)
     )
     if added:
         joined = text.rstrip().rpartition("\n")[2].startswith("[cite:")
@@ -61,13 +68,15 @@ def expand(tree: Tree, old: Document, data: bytes, locate: Callable[[str], str])
 
 
 def _citations_elsewhere(tree: Tree, claim_id: str) -> dict[int, Citation]:
-    """What each number means in the files where the claim already stands."""
-    found: dict[int, Citation] = {}
+    """The claim's citations by number, from the files that already hold the claim."""
+    citations: dict[int, Citation] = {}
     for path in claims.copies(tree.base, claim_id):
         document = tree.base.parsed(path)
         if document and (index := document.index_of(claim_id)) is not None:
             definitions = document.definitions()
-            found |= {
-                label: each for label in document.blocks[index].labels if (each := definitions.get(label))
+            citations |= {
+                label: citation
+                for label in document.blocks[index].labels
+                if (citation := definitions.get(label))
             }
-    return found
+    return citations

@@ -1,4 +1,4 @@
-"""The stage: a folder laid out like the tree, and the only place that a Dream writes to."""
+"""The stage: a folder laid out like the memory, and the only place that a Dream writes to."""
 
 import contextlib
 import json
@@ -29,12 +29,12 @@ from brain.wiki.tree import Tree
 from dream import connectors
 from dream.engines import OFFLINE
 from dream.orient import Waiting
-from dream.review.docket import Docket
+from dream.review.verdicts import Docket
 
 DIGESTS = "digests"
-"""A folder of the stage that is no part of the tree."""
+"""The stage's folder of session digests. It is not part of the memory."""
 
-_LARGEST_FILE = 4 << 20
+_MAX_FILE_BYTES = 4 << 20
 
 
 def writable(path: str) -> bool:
@@ -52,22 +52,24 @@ class Edits:
 
 @dataclass(slots=True)
 class Stage:
+    """One run's stage. Every field but `home` is stored by name in `run.json`."""
+
     home: Path
-    """The run's folder. Its record is beside the stage, out of an engine's reach."""
+    """The run's folder. `run.json` is here, outside the folder that an engine edits."""
     base: str
     engine: str
     sessions: tuple[Waiting, ...]
     laid: set[str] = field(default_factory=set)
-    """The tree's files that were put in the stage. Only for these does absence mean deletion."""
+    """The files that were copied into the stage. Only for these does absence mean deletion."""
     needs_review: bool = False
     rounds: int = 0
-    """How often its author has finished: once for writing it, and once for each repair."""
+    """How many times the author has finished: once for writing, and once for each repair."""
     attempts: int = 0
-    """How many runs have failed to finish it."""
+    """How many runs have failed to finish the stage."""
     refused: dict[str, str] = field(default_factory=dict)
-    """The writes of the last round that are still to be repaired: each as JSON, with why it was refused."""
+    """The last round's refused writes that still need repair: each as JSON, mapped to the reason."""
     scoped: bool = False
-    """Whether its author is given only what an agent in `project` would be."""
+    """Whether the author sees only what an agent in `project` would see."""
     project: str | None = None
     with_files: bool = False
 
@@ -93,12 +95,14 @@ class Stage:
         with_files: bool = False,
         needs_review: bool = False,
     ) -> "Stage":
-        """`with_files` is for an agent that edits files: it gets the wiki, and the sessions at hand.
+        """Create a stage. `with_files` copies in the wiki and the sessions, for an agent that edits files.
 
-        Any but the offline engine takes one project's sessions, and is given only that project's view.
+        Every engine but the offline one takes one project's sessions, and sees only that project's view.
         """
         run = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        stage = cls(_runs(tree.git) / run, tree.commit, engine, tuple(sessions), needs_review=needs_review)
+        stage = cls(
+            _runs_folder(tree.git) / run, tree.commit, engine, tuple(sessions), needs_review=needs_review
+        )
         stage.with_files = with_files
         if engine != OFFLINE and (first := sessions and by_path(tree.whole, sessions[0].path)):
             stage.scoped, stage.project = True, project_or_none(first.project)
@@ -112,18 +116,18 @@ class Stage:
                 file = stage.folder / DIGESTS / f"{layout.slug(short_id(tree, session.id))}.md"
                 with file.open("ab") as stream:
                     stream.write(f"{session.digest(tree).text}\n".encode(errors="replace"))
-        stage.lay(tree.whole, _wiki_paths(tree, sessions) if with_files else ())
+        stage.add_files(tree.whole, _wiki_paths(tree, sessions) if with_files else ())
         return stage
 
     @classmethod
     def unfinished(cls, git: Git) -> list["Stage"]:
-        """The stages that can be taken up. One whose record or starting commit is gone cannot."""
+        """The stages that can be resumed: those whose `run.json` and base commit still exist."""
         stages = []
-        for file in sorted(_runs(git).glob("*/run.json")):
+        for file in sorted(_runs_folder(git).glob("*/run.json")):
             with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
                 record = json.loads(file.read_bytes())
                 record |= {
-                    "sessions": tuple(Waiting(**each) for each in record["sessions"]),
+                    "sessions": tuple(Waiting(**session) for session in record["sessions"]),
                     "laid": set(record["laid"]),
                 }
                 stage = cls(file.parent, **record)
@@ -131,12 +135,12 @@ class Stage:
                     stages.append(stage)
         return stages
 
-    def lay(self, tree: Tree, paths: Iterable[str]) -> None:
-        """Put these files as a tree over `base` has them, less the lines that its author is not given."""
-        given = scoped_to(tree.base, self.audience if self.with_files else None)
+    def add_files(self, tree: Tree, paths: Iterable[str]) -> None:
+        """Copy files from `tree` into the stage, without the lines that the author may not see."""
+        visible = scoped_to(tree.base, self.audience if self.with_files else None)
         contents = {path: tree.read(path) for path in paths}
-        for path, data in contents.items() if given.audience else ():
-            whole, part, record = tree.base.read(path), given.read(path), self._abridgement(path)
+        for path, data in contents.items() if visible.audience else ():
+            whole, part, record = tree.base.read(path), visible.read(path), self._abridged_file(path)
             if whole is None or part == whole:
                 record.unlink(missing_ok=True)
                 continue
@@ -146,21 +150,21 @@ class Stage:
             contents[path] = merge_file(path, whole, part, data) if layout.holds_claims(path) else part
         self.put(contents)
 
-    def _abridgement(self, path: str) -> Path:
-        """Holds the original as the author was given it, if that was only in part."""
+    def _abridged_file(self, path: str) -> Path:
+        """Where the author's partial view of a file's original is saved."""
         return self.home / "abridged" / layout.short_hash(path, 32)
 
-    def _in_full(self, path: str, original: bytes | None, data: bytes | None) -> bytes | None:
-        """The author's edit of an abridged file, made to the whole one."""
-        record = self._abridgement(path)
+    def _apply_to_whole(self, path: str, original: bytes | None, data: bytes | None) -> bytes | None:
+        """Apply the author's edit of an abridged file to the whole file."""
+        record = self._abridged_file(path)
         if original is None or not (record.exists() or (self.scoped and path not in self.laid)):
             return data
-        given = record.read_bytes() if record.exists() else None
-        if data == given:
+        abridged = record.read_bytes() if record.exists() else None
+        if data == abridged:
             return original
         if not layout.holds_claims(path) or Document(path, data or b"").problems:
             return data
-        return merge_file(path, given, original, data)
+        return merge_file(path, abridged, original, data)
 
     def put(self, contents: Mapping[str, bytes | None]) -> None:
         for path, data in contents.items():
@@ -187,11 +191,11 @@ class Stage:
         write_atomically(self.home / "run.json", data, scratch=self.home / "scratch", sync=False)
 
     def fetched(self) -> dict[str, Session]:
-        """The connectors' replies. What was asked of them is this project's."""
-        found = connectors.fetched(self.home)
-        return {key: replace(session, project=self.project) for key, session in found.items()}
+        """The connectors' replies, assigned to the stage's project."""
+        replies = connectors.fetched(self.home)
+        return {key: replace(session, project=self.project) for key, session in replies.items()}
 
-    def docket(self) -> Docket:
+    def verdicts(self) -> Docket:
         return Docket(self.home / "docket.json")
 
     def original(self, git: Git, path: str) -> bytes | None:
@@ -209,7 +213,7 @@ class Stage:
                 self._compare(git, path, Path(entry), edits)
         for path in self.laid - present:
             if not layout.is_generated(path) and (original := self.original(git, path)) is not None:
-                edits.files[path] = self._in_full(path, original, None)
+                edits.files[path] = self._apply_to_whole(path, original, None)
         return edits
 
     def _compare(self, git: Git, path: str, file: Path, edits: Edits) -> None:
@@ -217,9 +221,9 @@ class Stage:
         if not file.is_file() or (original is None and not writable(path) and not layout.is_transcript(path)):
             message = "This is not a page, note, summary or rule, so it is ignored."
             edits.warnings.append(Finding(path, 1, "stray-file", message, "Delete it from the stage."))
-        elif file.stat().st_size > max(_LARGEST_FILE, 2 * len(original or b"")):
+        elif file.stat().st_size > max(_MAX_FILE_BYTES, 2 * len(original or b"")):
             edits.findings.append(Finding(path, 1, "too-large", "The file is over 4 MB.", "Split it."))
-        elif (data := self._in_full(path, original, file.read_bytes())) != original:
+        elif (data := self._apply_to_whole(path, original, file.read_bytes())) != original:
             edits.files[path] = data
 
     def discard(self) -> None:
@@ -228,7 +232,7 @@ class Stage:
 
 
 def _title_only(path: str, data: bytes) -> bytes:
-    """A file of which nothing is given, for an author who has named it all the same."""
+    """A stub for a file that the author has named but may see nothing of."""
     if not layout.holds_claims(path):
         return b""
     document = Document(path, data)
@@ -242,16 +246,16 @@ def _wiki_paths(tree: Tree, batch: Sequence[Waiting]) -> list[str]:
         for path in tree.paths(folder)
         if path.endswith((".md", ".dl"))
     )
-    own = (path for each in batch for path in (each.path, layout.summary_of(each.path)))
+    own = (path for session in batch for path in (session.path, layout.summary_of(session.path)))
     return [layout.INSTRUCTIONS, layout.DELETIONS, *wiki, *own]
 
 
 def engine_lock(git: Git) -> FileLock:
-    """One engine at a time, so that two never do the same work. Other writers do not wait for this lock."""
+    """Allows one engine at a time, so that two never do the same work. Other writers ignore this lock."""
     return FileLock(local_folder(git.root) / "dream.lock")
 
 
-def _runs(git: Git) -> Path:
+def _runs_folder(git: Git) -> Path:
     return local_folder(git.root) / "runs"
 
 

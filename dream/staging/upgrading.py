@@ -18,56 +18,65 @@ from dream.offline.wording import sort_of
 
 
 def is_offline_quote(tree: Tree, claim: Claim) -> bool:
-    """Whether the offline engine made the claim, from a session that no model had read at the last commit."""
-    if not (sort_of(claim) and any(sessions.dreamt_offline(tree.base, c.path) for c in claim.citations)):
+    """Whether the claim is an offline quote from a session that no model had read at the last commit."""
+    if not (
+        sort_of(claim) and any(sessions.dreamt_offline(tree.base, source.path) for source in claim.citations)
+    ):
         return False
     cited = (sessions.by_path(tree, citation.path) for citation in claim.citations)
     return all(info and info.kind != "remember" for info in cited)
 
 
 def take_quotes_off_pages(tree: Tree, transcripts: Iterable[str]) -> None:
-    """Their notes keep them, so nothing is lost if the model passed one over."""
+    """Remove offline quotes from pages once a model has read their sessions.
+
+    The quotes stay in their notes, so nothing is lost if the model skipped one.
+    """
     read = (path for path in transcripts if not sessions.dreamt_offline(tree, path))
-    quotes = {held.id: held for path in read for held in claims.citing(tree, path)}
-    take_off_pages(tree, (held for held in quotes.values() if is_offline_quote(tree, held.claim)))
+    quotes = {stored.id: stored for path in read for stored in claims.citing(tree, path)}
+    take_off_pages(tree, (stored for stored in quotes.values() if is_offline_quote(tree, stored.claim)))
 
 
 def take_off_pages(tree: Tree, unwanted: Iterable[StoredClaim]) -> None:
-    """Those that a note or summary also holds. A page that this leaves with nothing to say is deleted."""
+    """Remove claims from pages, if a note or summary also holds them. Deletes a page that is left empty."""
     on_page = defaultdict(set)
-    for held in (held for held in unwanted if not all(map(layout.is_page, held.files))):
-        for path in filter(layout.is_page, held.files):
-            on_page[path].add(held.id)
+    for stored in (stored for stored in unwanted if not all(map(layout.is_page, stored.files))):
+        for path in filter(layout.is_page, stored.files):
+            on_page[path].add(stored.id)
     for path, ids in sorted(on_page.items()):
         page = tree.document(path)
         if page is None or page.problems:
             continue
         with contextlib.suppress(FormatError):
-            if not _is_all(tree, page, ids):
+            if not _holds_only(tree, page, ids):
                 with page.editing():
                     for claim_id in ids:
                         page.remove(claim_id)
                     drop_empty_sections(tree, page)
                 tree.save(page)
             else:
-                _delete(tree, page)
+                _delete_page(tree, page)
 
 
-def _is_all(tree: Tree, page: Document, ids: set[str]) -> bool:
-    """Whether the page holds nothing but these claims, and Brain's headings and links."""
-    others = (b for b in page.blocks if b.kind in ("claim", "text") and not (b.claim and b.claim.id in ids))
-    return not any(others) and not _persons_text(tree, page.path)
+def _holds_only(tree: Tree, page: Document, ids: set[str]) -> bool:
+    """Whether the page holds only these claims, and headings and links that Brain wrote."""
+    others = (
+        block
+        for block in page.blocks
+        if block.kind in ("claim", "text") and not (block.claim and block.claim.id in ids)
+    )
+    return not any(others) and not _hand_written_text(tree, page.path)
 
 
-def _persons_text(tree: Tree, path: str) -> set[str]:
+def _hand_written_text(tree: Tree, path: str) -> set[str]:
     old = tree.base.parsed(path)
     lines = hand_written_lines(tree.git, tree.commit, path) if old else set()
     text = (tree.base.read(path) or b"").decode(errors="replace").split("\n")
     return {text[line - 1].strip() for line in lines} - {""}
 
 
-def _delete(tree: Tree, page: Document) -> None:
-    """With Brain's list entries for it. If anyone's words link to it, it stays as it is."""
+def _delete_page(tree: Tree, page: Document) -> None:
+    """Delete a page and Brain's list entries for it, unless other text links to it."""
     names = {page.name, page.title, *page.aliases}
     sources = {path for name in names for path in pages.linking_to(tree, name)} - {page.path}
     entries: list[tuple[Document, Block]] = []
@@ -76,7 +85,7 @@ def _delete(tree: Tree, page: Document) -> None:
             targets = {pages.resolve(tree, link.target, source.path) for link in markup.links(block.prose)}
             if page.path in targets:
                 is_entry = block.kind == "links" and len(targets) == 1 and not source.problems
-                if not is_entry or block.raw.strip() in _persons_text(tree, source.path):
+                if not is_entry or block.raw.strip() in _hand_written_text(tree, source.path):
                     return
                 entries.append((source, block))
     for source, block in entries:

@@ -164,11 +164,11 @@ def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
 
     assert memory.import_paths([folder]).added == 6
     before, now = count(), datetime.now(UTC)
-    reply = turns.revised(turns.for_file("notes", "a.md", now), said, now)[0]
+    reply = turns.revise(turns.for_file("notes", "a.md", now), said, now)[0]
     store_setting(PATTERNS, [r"HB-\d+"])
     assert memory.import_paths([folder]).added == 0 and count() == before
     assert memory.import_paths([folder]).commit is None
-    assert turns.revised(reply, said, now)[0] == reply
+    assert turns.revise(reply, said, now)[0] == reply
 
     given[0]["messages"].append({"role": "user", "content": "And HB-9."})
     assert imported(memory, given[0]).updated == 1 and sum(count()) == sum(before) + 1

@@ -223,9 +223,9 @@ def test_a_forgotten_file_is_not_read_again(memory, probe):
 
 
 def test_a_forgotten_turn_does_not_come_back():
-    session = turns.revised(turns.for_file("docs", "a", NOW), "one\n\ntwo", NOW)[0]
+    session = turns.revise(turns.for_file("docs", "a", NOW), "one\n\ntwo", NOW)[0]
     session = replace(session, turns=(replace(session.turns[0], text="", forgotten=True), session.turns[1]))
-    assert [turn.text for turn in turns.revised(session, "one\n\ntwo\n\nthree", NOW)[1]] == ["two", "three"]
+    assert [turn.text for turn in turns.revise(session, "one\n\ntwo\n\nthree", NOW)[1]] == ["two", "three"]
 
 
 _PIECES = st.sampled_from(["a", "b b", "\n", "\n\n", "  ", "\r\n", "```text", "## t1", "> q", "x" * 2100])
@@ -235,11 +235,11 @@ _PIECES = st.sampled_from(["a", "b b", "\n", "\n\n", "  ", "\r\n", "```text", "#
 def test_after_any_edits_the_live_turns_are_the_text(versions):
     session = turns.for_file("docs", "a.md", NOW)
     for text in versions:
-        earlier, (session, order) = session, turns.revised(session, text, NOW)
+        earlier, (session, order) = session, turns.revise(session, text, NOW)
         assert "".join("".join(turn.text for turn in order).split()) == "".join(text.split())
         assert {turn for turn in session.turns if turn.live and turn.role == "tool"} == set(order)
         assert turns.continues(session, earlier)
-        assert turns.revised(session, text, NOW)[0] == session
+        assert turns.revise(session, text, NOW)[0] == session
         assert transcript.Transcript.parse(transcript.render(session)).session == session
 
 
