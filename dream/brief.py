@@ -23,8 +23,8 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from brain.write.projects import RELATIONS
-from dream.engines import OFFLINE
-from dream.orient import Waiting, covered
+from dream.backlog import PendingSession, last_covered_turn
+from dream.engine_names import OFFLINE
 
 ENGINE_TRAILER = "Brain-Engine"
 PROJECT_TRAILER = "Brain-Project"
@@ -35,7 +35,7 @@ _COMMITS_SEARCHED = 500
 _EXAMINED_FILE = "oriented"
 
 
-def note_seen(git: Git, commit: str) -> None:
+def write_examined(git: Git, commit: str) -> None:
     """Record which commits Dream has examined.
 
     A run that changes nothing leaves no commit, and without this record the next run would pay for the same
@@ -44,33 +44,33 @@ def note_seen(git: Git, commit: str) -> None:
     (local_folder(git.root) / _EXAMINED_FILE).write_text(commit, encoding="ascii")
 
 
-def last_seen(git: Git) -> str:
+def read_examined(git: Git) -> str:
     """The text that `write_examined` stored, or an empty string."""
     file = local_folder(git.root) / _EXAMINED_FILE
     return file.read_text(encoding="ascii", errors="replace") if file.exists() else ""
 
 
-def note_oriented(git: Git, commit: str, audience: Audience | None) -> None:
+def mark_examined(git: Git, commit: str, audience: Audience | None) -> None:
     """Record that this audience's Dream examined the commit. An entry with no audience counts for all."""
     suffix = f":{audience_key(audience)}" if audience else ""
-    others = [entry for entry in last_seen(git).split() if suffix and not entry.endswith(suffix)]
-    note_seen(git, " ".join((*others, commit + suffix)))
+    others = [entry for entry in read_examined(git).split() if suffix and not entry.endswith(suffix)]
+    write_examined(git, " ".join((*others, commit + suffix)))
 
 
 def audience_key(audience: Audience) -> str:
     return layout.short_hash(audience.project or "", 12)
 
 
-def audiences_with_inputs(tree: Tree) -> list[Audience]:
+def audiences_with_upkeep(tree: Tree) -> list[Audience]:
     """The audience of each project that has `upkeep_tasks`."""
     projects = {project_or_none(info.project) for info in sessions.list_all(tree)} | {None}
     audiences = map(Audience, sorted(projects, key=lambda project: project or ""))
-    return [audience for audience in audiences if further_inputs(scoped_to(tree, audience))]
+    return [audience for audience in audiences if upkeep_tasks(scoped_to(tree, audience))]
 
 
-def further_inputs(tree: Tree) -> list[str]:
+def upkeep_tasks(tree: Tree) -> list[str]:
     """Hand edits and claims that lost their evidence since an agent last dreamt, as lines of the brief."""
-    seen, last_commit, edited = last_seen(tree.git).split(), None, set()
+    seen, last_commit, edited = read_examined(tree.git).split(), None, set()
     key = tree.audience and audience_key(tree.audience)
     for commit in history.commits(tree.git, f"--max-count={_COMMITS_SEARCHED}", tree.commit, "--"):
         last_commit = commit.id
@@ -114,13 +114,13 @@ def _lost_support(tree: Tree, since: str | None) -> Iterator[str]:
                 yield f"Claim {claim_id} in {stored.files[0]} lost its evidence: {text!r}. What holds now?"
 
 
-def speakers(tree: Tree) -> str:
+def speaker_guidance(tree: Tree) -> str:
     owner = tree.policy.owner
     head = f"The owner is {owner}. " if owner else ""
     return f"{head}Call each speaker by their name. A user who has none is {owner or 'the owner'}."
 
 
-def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = True) -> str:
+def brief_for(tree: Tree, batch: Sequence[PendingSession], *, list_sessions: bool = True) -> str:
     """The brief, which an agent is given together with the skill."""
     infos = [info for waiting in batch if (info := sessions.by_path(tree, waiting.path))]
     listed = [_session_line(tree, waiting) for waiting in batch] or ["None."]
@@ -129,11 +129,11 @@ def brief_for(tree: Tree, batch: Sequence[Waiting], *, list_sessions: bool = Tru
             _project_line(tree, name, infos) for name in dict.fromkeys(i.project for i in infos) if name
         ],
         "Sessions, oldest first": listed if list_sessions else [],
-        "Also look at": further_inputs(tree),
+        "Also look at": upkeep_tasks(tree),
         "Open conflicts: close what is wrong, date what changed, or leave both": _conflicts(tree),
         "Further relations (see also knowledge/rules/)": list(_vocabulary(tree)),
     }
-    head = speakers(tree)
+    head = speaker_guidance(tree)
     if tree.deletions:
         head += (
             f" deletions.md has {counted(len(tree.deletions), 'entry', 'entries')}; what they name stays out."
@@ -170,7 +170,7 @@ def _newest_dreamt_date(tree: Tree, batch: Sequence[SessionInfo]) -> str | None:
             break
         if (
             info.project in projects
-            and covered(tree, info.path)
+            and last_covered_turn(tree, info.path)
             and not sessions.dreamt_offline(tree, info.path)
         ):
             return info.date
@@ -185,7 +185,7 @@ def _project_line(tree: Tree, project: str, batch: Sequence[SessionInfo]) -> str
     )
 
 
-def _session_line(tree: Tree, waiting: Waiting) -> str:
+def _session_line(tree: Tree, waiting: PendingSession) -> str:
     info = sessions.by_path(tree, waiting.path)
     about = [info.date or "undated", info.kind, info.project and quoted(info.project)] if info else []
     about += ["dreamt offline" * waiting.again]
@@ -215,4 +215,5 @@ def _vocabulary(tree: Tree) -> Iterator[str]:
     )
     for relation in islice(usable, _MAX_LISTED):
         example = f", as in {relation.example}" if relation.example else ""
-        yield f"{relation.name}/{relation.arity}{example}{' (#single: a newer value supersedes)' * relation.single}"
+        single = " (#single: a newer value supersedes)" if relation.single else ""
+        yield f"{relation.name}/{relation.arity}{example}{single}"

@@ -11,9 +11,9 @@ from brain.store.git import Git
 from brain.text.words import counted
 from brain.wiki import claims
 from brain.wiki.tree import Tree
-from dream.engines import batch_characters
-from dream.engines.model import MOST_SESSIONS, outline_room
-from dream.orient import Scope
+from dream.backlog import BacklogFilter
+from dream.engines.base import batch_characters
+from dream.engines.model import MAX_SESSIONS, outline_size
 from sandbox import providers
 from sandbox.agent.budget import Usage
 from sandbox.clients import PROVIDERS
@@ -46,7 +46,7 @@ def estimate(
     redo: bool = True,
     progress: Progress = silent,
 ) -> Estimate:
-    scope, sizes = Scope.of("model", redo, since, projects), defaultdict(list)
+    scope, sizes = BacklogFilter.of("model", redo, since, projects), defaultdict(list)
     with Tree.at_head(git, progress) as tree:
         scope.require_projects(tree)
         backlog = scope.sessions(tree, "model")
@@ -59,7 +59,7 @@ def estimate(
     for project in sizes.values():
         digests = sum(project) / _BYTES_PER_TOKEN
         summaries += Usage(int(digests + len(project) * _SUMMARISER_PROMPT), int(digests * _REPORTED))
-        batches = math.ceil(max(len(project) / MOST_SESSIONS, sum(project) / batch_characters(settings)))
+        batches = math.ceil(max(len(project) / MAX_SESSIONS, sum(project) / batch_characters(settings)))
         for number in range(batches):
             rest += _batch_usage(digests / batches, wiki + digests * _WRITTEN * number / batches)
     price = None
@@ -73,7 +73,7 @@ def estimate(
 def _batch_usage(digests: float, wiki: float) -> Usage:
     """The author's context is resent with each request; the review and the repair are sent once."""
     observed, written = digests * _OBSERVED, digests * _WRITTEN
-    outline = min(wiki, outline_room(observed * _BYTES_PER_TOKEN) / _BYTES_PER_TOKEN)
+    outline = min(wiki, outline_size(observed * _BYTES_PER_TOKEN) / _BYTES_PER_TOKEN)
     author = (_AUTHOR_PROMPT + outline + observed + written / 2) * _REQUESTS_PER_BATCH
     review = _REVIEWER_PROMPT + digests * _REVIEWED
     return Usage(int(author + review + _AUTHOR_PROMPT), int(written + review / 10))

@@ -13,7 +13,7 @@ from brain.ops.workspace import Workspace
 from brain.progress import silent
 from brain.results import DreamResult
 from brain.text.words import counted
-from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Summary, Writes
+from dream.agent.write_args import Closing, Move, NewClaim, NewPage, Revision, Summary, Writes
 from dream.review.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -62,18 +62,18 @@ def run_dream(
 @operation("reads")
 def digest(workspace: Workspace, session: str) -> str:
     """What a Dream reads of a session: its dialogue without pasted bulk, and the outcome of its work."""
-    from dream import manual
+    from dream import own_agent
 
     with workspace.git() as git:
-        return manual.read(git, [session], workspace.audience)[0]
+        return own_agent.read(git, [session], workspace.audience)[0]
 
 
 @contextlib.contextmanager
 def _repository(workspace: Workspace) -> Iterator["Git"]:
-    from dream import manual
+    from dream import own_agent
 
     with workspace.git() as git:
-        manual.require_access(git, workspace.audience)
+        own_agent.require_access(git, workspace.audience)
         yield git
 
 
@@ -89,12 +89,12 @@ def dream_begin(
 
     Returns one project's brief, and the guide. Nothing reaches the memory before `dream_commit`.
     """
-    from dream import manual, prompts
-    from dream.orient import Scope
+    from dream import own_agent, prompts
+    from dream.backlog import BacklogFilter
 
-    scope = Scope.of(manual.ENGINE, redo, since, [project] if project else [])
+    scope = BacklogFilter.of(own_agent.ENGINE, redo, since, [project] if project else [])
     with _repository(workspace) as git:
-        begun = manual.begin_briefed(git, limit, silent, scope, workspace.audience)
+        begun = own_agent.begin_briefed(git, limit, silent, scope, workspace.audience)
     for warning in begun.warnings:
         workspace.warn(str(warning))
     state = (
@@ -106,10 +106,10 @@ def dream_begin(
 @operation("reads", tool=ToolSpec("Read digests and pages for the Dream", paging="lines", serves_write=True))
 def dream_read(workspace: Workspace, names: Annotated[list[str], "Sessions' handles, or pages."]) -> str:
     """Read sessions as digests, or the current claims of pages with their ids, as the open Dream has them."""
-    from dream import manual
+    from dream import own_agent
 
     with workspace.git() as git:
-        return "\n".join(manual.read(git, names, workspace.audience))
+        return "\n".join(own_agent.read(git, names, workspace.audience))
 
 
 @operation("adds", tool=ToolSpec("Write to the Dream's stage"))
@@ -126,12 +126,12 @@ def dream_write(
 ) -> str:
     """Write to the open Dream's stage, in the order of these arguments. Each item is checked against its
     evidence, and one that is refused costs the others nothing: fix it and send only it again."""
-    from dream import manual
+    from dream import own_agent
 
     if not (pages or summaries or claims or revise or close or move):
         raise UsageError("Give at least one of pages, summaries, claims, revise, close and move.")
     with _repository(workspace) as git:
-        return manual.write(git, Writes(pages, summaries, claims, revise, close, move))[0]
+        return own_agent.write(git, Writes(pages, summaries, claims, revise, close, move))[0]
 
 
 @operation("reads", tool=ToolSpec("Check the Dream's stage", paging="lines", serves_write=True))
@@ -142,12 +142,11 @@ def dream_check(
     """Put the open Dream's stage through the gate. Each finding comes with its remedy. Changes nothing."""
     from brain.wiki.scoped import scoped_to
     from brain.wiki.tree import Tree
-    from dream import manual
-    from dream.staging import landing
+    from dream import landing, own_agent
     from sandbox.exploring.patches import staged_patch
 
-    with _repository(workspace) as git, manual.holding(git) as stage, Tree.at_head(git) as tree:
-        report = landing.lay_over(tree, stage, stage.edits(git), silent)
+    with _repository(workspace) as git, own_agent.locked_stage(git) as stage, Tree.at_head(git) as tree:
+        report = landing.apply(tree, stage, stage.edits(git), silent)
         patch = [staged_patch(scoped_to(tree, stage.audience), "") or "No change."] if show == "diff" else []
     warnings = (f"Warning: {warning}" for warning in report.warnings)
     return "\n".join(
@@ -165,15 +164,14 @@ def dream_review(
     The reviewer must not have seen your work. Never write the verdicts yourself: if you cannot start another
     agent, leave this out.
     """
-    from dream import manual
+    from dream import landing, own_agent
     from dream.review.cases import request_for
-    from dream.staging import landing
 
-    with _repository(workspace) as git, manual.holding(git) as stage:
+    with _repository(workspace) as git, own_agent.locked_stage(git) as stage:
         if verdicts:
             stage.verdicts().record(verdicts)
             return f"Took {counted(len(verdicts), 'verdict')}. Call again without any for the rest."
-        cases = landing.cases(git, stage, silent)[:_CASES_PER_REQUEST]
+        cases = landing.review_cases(git, stage, silent)[:_CASES_PER_REQUEST]
     return request_for(cases)
 
 
@@ -182,10 +180,10 @@ def dream_commit(
     workspace: Workspace, partial: Annotated[bool, "Leave out what fails, and land the rest."] = False
 ) -> str:
     """Land the open Dream as one commit. If the gate refuses it, the stage stays open for repair."""
-    from dream import manual
+    from dream import own_agent
 
     with _repository(workspace) as git:
-        result = manual.commit(git, silent, partial=partial)
+        result = own_agent.commit(git, silent, partial=partial)
     for warning in (*map(str, result.warnings), *(f"Left out: {finding}" for finding in result.left_out)):
         workspace.warn(warning)
     done = (
@@ -200,8 +198,8 @@ def dream_commit(
 @operation("destroys", tool=ToolSpec("Discard the Dream"))
 def dream_abort(workspace: Workspace) -> str:
     """Throw away the open Dream's stage. Its conversations go on waiting."""
-    from dream import manual
+    from dream import own_agent
 
-    with _repository(workspace) as git, manual.holding(git) as stage:
+    with _repository(workspace) as git, own_agent.locked_stage(git) as stage:
         stage.discard()
     return "The stage is gone."

@@ -17,9 +17,9 @@ from brain.store.paths import local_folder
 from brain.text.own_output import DREAM_MARK
 from brain.wiki.tree import Tree
 from dream import prompts
-from dream.brief import speakers
+from dream.backlog import PendingSession
+from dream.brief import speaker_guidance
 from dream.digest import Digest
-from dream.orient import Waiting
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import ContextOverflowError, Model
 from sandbox.agent.schemas import bind
@@ -69,8 +69,8 @@ def system_prompt() -> str:
     return prompts.prompt("summarise", keep=prompts.skill_section("What to keep"))
 
 
-def task_for(tree: Tree, waiting: Waiting, instructions: str) -> Task:
-    preface = [DREAM_MARK, speakers(tree)]
+def task_for(tree: Tree, waiting: PendingSession, instructions: str) -> Task:
+    preface = [DREAM_MARK, speaker_guidance(tree)]
     if instructions:
         preface.append(f"The owner's standing instructions to you:\n{instructions}")
     if waiting.first > 1 and (summary := tree.parsed(layout.summary_of(waiting.path))):
@@ -109,9 +109,9 @@ def _summarise_part(task: Task, part: Digest, model: Model, budget: Budget, trac
     return report
 
 
-def _cache_folder(root: Path, waiting: Waiting) -> Path:
+def _cache_folder(root: Path, waiting: PendingSession) -> Path:
     return local_folder(root) / "summaries" / layout.short_hash(waiting.id, 16)
 
 
-def drop_cached(root: Path, waiting: Waiting) -> None:
+def drop_cached(root: Path, waiting: PendingSession) -> None:
     shutil.rmtree(_cache_folder(root, waiting), ignore_errors=True)

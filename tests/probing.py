@@ -9,7 +9,7 @@ from brain.settings import Settings
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.write.writer import open_writer
-from dream.connectors import Probes, fetched, keep
+from dream.connectors import Probes, fetched_sessions, store_session
 
 # Invented, and in pieces so that no scanner takes this file for a leak.
 KEY = "sk-" + "ant-api03-" + "Zq7Lm2Xv9Rt4Bn8Kc3Wd6Hy1Fs5Jp0Ga" * 3
@@ -30,7 +30,7 @@ class Probing:
             return probes.tool(f"probe_{tool}").run(arguments)
 
     def session(self, reply):
-        return fetched(self.home)[re.match(r"session (\S+)", reply)[1]]
+        return fetched_sessions(self.home)[re.match(r"session (\S+)", reply)[1]]
 
     def cite(self, reply, *quotes):
         """Land one claim for each quote, with the path and turn that the reply showed."""
@@ -41,7 +41,7 @@ class Probing:
             lines.append(f"- {quote}. [cite:{number}]")
             definitions.append(f'[cite:{number}]: {posixpath.relpath(shown, "notes/found")}#{turn} "{quote}"')
         with Git(self.memory.path) as git, open_writer(git) as writer:
-            paths = keep(writer.tree, self.session(reply))
+            paths = store_session(writer.tree, self.session(reply))
             text = "\n".join(["---", "title: Found", "---", "", *lines, "", *definitions, ""])
             writer.tree.write(note, text.encode())
             writer.land(_CITING, Message("Cite a connector"))

@@ -4,8 +4,7 @@ import posixpath
 
 from brain.progress import silent
 from brain.store.git import Git
-from dream import manual
-from dream.staging import landing
+from dream import landing, own_agent
 
 NADIA = "knowledge/entities/nadia.md"
 S1 = "sessions/2026/03/s1/transcript.md"
@@ -25,7 +24,7 @@ class Staged:
     def __init__(self, memory, limit=100):
         self.memory = memory
         with Git(memory.path) as git:
-            self.stage, _ = manual.begin(git, limit, silent)
+            self.stage, _ = own_agent.begin(git, limit, silent)
         self.folder = self.stage.folder
 
     def write(self, path, text):
@@ -36,11 +35,11 @@ class Staged:
 
     def check(self):
         with Git(self.memory.path) as git:
-            return landing.check(git, manual.open_stage(git), silent)
+            return landing.check(git, own_agent.open_stage(git), silent)
 
     def codes(self):
         return {finding.code for finding in self.check().findings}
 
     def commit(self, partial=False):
         with Git(self.memory.path) as git:
-            return manual.commit(git, silent, partial=partial)
+            return own_agent.commit(git, silent, partial=partial)

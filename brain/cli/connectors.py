@@ -18,7 +18,7 @@ from brain.formats import layout
 from brain.settings import Settings
 
 if TYPE_CHECKING:
-    from dream.connectors.approvals import Connector
+    from dream.connectors.config import Connector
     from sandbox.agent.model import Tool
 
 app = typer.Typer(
@@ -54,7 +54,7 @@ def add(
     Example: brain connector add vault --folder ~/vault
     Example: brain connector add tracker --tool get_issue -- tracker-mcp --stdio
     """
-    from dream.connectors.approvals import TIMEOUT, Connector, approve
+    from dream.connectors.config import TIMEOUT, Connector, approve
 
     require_whole(ctx)
     if [bool(folder), bool(git), bool(command or tool)].count(True) != 1:
@@ -110,10 +110,10 @@ def list_connectors(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain connector list
     """
-    from dream.connectors.approvals import every
+    from dream.connectors.config import all_connectors
 
     require_whole(ctx)
-    found = every(Settings.load())
+    found = all_connectors(Settings.load())
     show(
         list(map(_record, found)),
         as_json,
@@ -131,7 +131,7 @@ def remove(
 
     Example: brain connector remove vault
     """
-    from dream.connectors.approvals import revoke
+    from dream.connectors.config import revoke
 
     require_whole(ctx)
     revoke(name)
@@ -165,13 +165,13 @@ def probe(
     from brain.cli.dream_report import staging
     from brain.ops import access
     from brain.write.writer import read_policy
-    from dream import manual
+    from dream import own_agent
     from dream.connectors import Probes
 
     with staging(ctx) as (git, _, caller):
         # An MCP server has no project, and may read a private project's files.
         access.require_whole(caller, read_policy(git), "dream probe")
-        stage = manual.open_stage(git)
+        stage = own_agent.open_stage(git)
     with Probes(Settings.load(), git.root, stage.home, stage.audience) as probes:
         if tool is None:
             tools = probes.tools()

@@ -17,7 +17,7 @@ from brain.cli.output import AsJson, progress_bar, show, warn
 from brain.errors import UsageError
 from brain.operations import Operations
 from brain.settings import LOCAL_SERVER, Settings, choice_error
-from dream.engines import OFFLINE, check_engine
+from dream.engine_names import OFFLINE, check_engine
 
 if TYPE_CHECKING:
     from dream.estimate import Estimate
@@ -109,9 +109,8 @@ def dream(
         _require_known(engine, settings)
     engine = engine or settings.text("dream.engine")
     if fleet is not None:
+        from dream.fleet.coordinator import dream_fleet, without_reasons
         from dream.fleet.members import read_list
-        from dream.fleet.running import dream_fleet
-        from dream.hiding import without_reasons
 
         with progress_bar() as progress:
             report = dream_fleet(

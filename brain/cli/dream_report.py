@@ -15,18 +15,18 @@ from brain.progress import Progress
 from brain.results import DreamResult
 from brain.store.git import Git
 from brain.text.words import counted
-from dream.fleet.results import FleetResult
+from dream.fleet.messages import FleetResult
 
 
 @contextlib.contextmanager
 def repository(ctx: typer.Context, projects: Sequence[str]) -> Iterator[tuple[Git, Progress]]:
-    from dream.hiding import hiding_errors
+    from dream.privacy import hide_private_errors
 
     with (
         open_workspace(ctx) as workspace,
         Git(workspace.root) as git,
         progress_bar() as progress,
-        hiding_errors(git, workspace.audience, projects),
+        hide_private_errors(git, workspace.audience, projects),
     ):
         yield git, progress
 
@@ -34,12 +34,12 @@ def repository(ctx: typer.Context, projects: Sequence[str]) -> Iterator[tuple[Gi
 @contextlib.contextmanager
 def staging(ctx: typer.Context) -> Iterator[tuple[Git, Progress, Audience | None]]:
     """With the agent in whose shell this runs, if any. Raises if the open stage is not for it to see."""
-    from dream import manual
+    from dream import own_agent
 
     with open_workspace(ctx) as workspace, Git(workspace.root) as git, progress_bar() as progress:
-        caller, stage = workspace.audience, manual.current(git)
+        caller, stage = workspace.audience, own_agent.current_stage(git)
         if not (stage and Path.cwd().resolve().is_relative_to(stage.folder.resolve())):
-            manual.require_access(git, caller)
+            own_agent.require_access(git, caller)
         elif caller:
             # An agent that has moved into the stage works for the stage's project.
             caller = stage.audience

@@ -61,12 +61,12 @@ def begin(
 
     Example: brain dream begin --limit 20
     """
-    from dream import manual
-    from dream.orient import Scope
+    from dream import own_agent
+    from dream.backlog import BacklogFilter
 
-    scope = Scope.of(manual.ENGINE, redo, since, project or ())
+    scope = BacklogFilter.of(own_agent.ENGINE, redo, since, project or ())
     with staging(ctx) as (git, progress, caller):
-        begun = manual.begin_briefed(git, limit, progress, scope, caller)
+        begun = own_agent.begin_briefed(git, limit, progress, scope, caller)
     warn(*(f"warning: {each}" for each in begun.warnings))
     stage = begun.stage
     result = {
@@ -95,10 +95,10 @@ def read(
     Example: brain dream read 3a7821 9f04c2
     """
     from brain.text.own_output import mark
-    from dream import manual
+    from dream import own_agent
 
     with staging(ctx) as (git, _, caller):
-        text = "\n\n".join(manual.read(git, names, caller))
+        text = "\n\n".join(own_agent.read(git, names, caller))
     show({"text": text}, as_json, [mark(text)])
 
 
@@ -108,11 +108,10 @@ def check(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain dream check
     """
-    from dream import manual
-    from dream.staging import landing
+    from dream import landing, own_agent
 
     with staging(ctx) as (git, progress, _):
-        report = landing.check(git, manual.open_stage(git), progress)
+        report = landing.check(git, own_agent.open_stage(git), progress)
     show_report(report, as_json, "No findings.")
 
 
@@ -138,17 +137,16 @@ def review(
     Example: brain dream review --verdicts verdicts.json
     """
     from brain.text.decoding import decode
-    from dream import manual
+    from dream import landing, own_agent
     from dream.review import audit
     from dream.review.cases import request_for
     from dream.review.verdicts import parse_verdicts
-    from dream.staging import landing
 
     with staging(ctx) as (git, progress, caller):
-        stage = None if landed else manual.current(git)
+        stage = None if landed else own_agent.current_stage(git)
         if verdicts is None:
             cases = (
-                landing.cases(git, stage, progress)[:limit]
+                landing.review_cases(git, stage, progress)[:limit]
                 if stage
                 else audit.cases(git, limit, progress, caller)
             )
@@ -195,10 +193,10 @@ def commit(
 
     Example: brain dream commit --partial
     """
-    from dream import manual
+    from dream import own_agent
 
     with staging(ctx) as (git, progress, _):
-        result = manual.commit(git, progress, partial=partial)
+        result = own_agent.commit(git, progress, partial=partial)
         landed = history.find_commit(git, result.commit).trailers if result.commit and result.added else None
     if landed and "review" not in landed[history.CHECKS]:
         warn("These claims had no review. `brain dream review` can still put them before a second agent.")
@@ -211,8 +209,8 @@ def abort(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     Example: brain dream abort
     """
-    from dream import manual
+    from dream import own_agent
 
     with staging(ctx) as (git, _, _):
-        count = manual.abort(git)
+        count = own_agent.abort(git)
     show(Report(), as_json, ["The stage is gone." if count else "No Dream is under way."])

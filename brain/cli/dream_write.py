@@ -72,14 +72,14 @@ def _register(name: str, field: str, purpose: str, example: str) -> None:
         as_json: AsJson = False,
     ) -> None:
         from brain.text.decoding import decode
-        from dream import manual
-        from dream.agent.shapes import Writes
+        from dream import own_agent
+        from dream.agent.write_args import Writes
         from sandbox.agent.schemas import bind
 
         with staging(ctx) as (git, _, _):
             if not (items := list(_items(decode(_input(file))))):
                 raise UsageError(f"Give one JSON object a line, in a file or on standard input: {example}")
-            report, refused = manual.write(git, Writes(**bind(Writes, {field: items})))
+            report, refused = own_agent.write(git, Writes(**bind(Writes, {field: items})))
         lines = report.split("\n")[1:]
         show({"ok": not refused, "refused": refused, "results": lines}, as_json, lines)
         raise typer.Exit(1 if refused else 0)

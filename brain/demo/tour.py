@@ -16,9 +16,9 @@ from brain.memory import Memory
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent
 from brain.results import CitationInfo, ClaimInfo, LogEntry, Status
-from dream import manual
-from dream.agent.shapes import Writes
-from dream.orient import Scope
+from dream import own_agent
+from dream.agent.write_args import Writes
+from dream.backlog import BacklogFilter
 from sandbox.agent.schemas import bind
 
 OWNER = "Nadia"
@@ -103,13 +103,13 @@ def run_demo(folder: Path, progress: Progress = silent) -> Tour:
 
 
 def _replay(memory: Memory, recording: dict[str, Any], progress: Progress, *projects: str) -> None:
-    scope = Scope.of(manual.ENGINE, redo=True, since=None, projects=projects)
+    scope = BacklogFilter.of(own_agent.ENGINE, redo=True, since=None, projects=projects)
     with Workspace(memory.path).git() as git:
-        manual.begin(git, len(recording["summaries"]), progress, scope)
-        report, refused = manual.write(git, Writes(**bind(Writes, recording)))
+        own_agent.begin(git, len(recording["summaries"]), progress, scope)
+        report, refused = own_agent.write(git, Writes(**bind(Writes, recording)))
         if refused:
             raise BrainError(f"The gate refused part of the demo's recorded Dream:\n{report}")
-        manual.commit(git, progress, partial=False)
+        own_agent.commit(git, progress, partial=False)
 
 
 def _read(memory: Memory, path: str) -> str:

@@ -16,8 +16,8 @@ from brain.search.searcher import Searcher
 from brain.store import catalog
 from brain.store.paths import CATALOG
 from brain.wiki.tree import Tree
-from dream import manual
-from dream.staging.stage import Stage
+from dream import own_agent
+from dream.stage import Stage
 
 
 def check_folder(target: Target) -> Results:
@@ -127,7 +127,7 @@ def check_stages(target: Target) -> Results:
         if stage := usable.get(home):
             command = (
                 "brain dream commit"
-                if stage.engine == manual.ENGINE
+                if stage.engine == own_agent.ENGINE
                 else f"brain dream --engine {stage.engine}"
             )
             remedy = f"`{command}` finishes it, and `brain dream abort` drops it."

@@ -21,7 +21,7 @@ from brain.store import capture_queue, failures
 from brain.store.paths import state_folder
 from brain.text.words import counted
 from dream import schedule
-from dream.engines import COMMAND, OFFLINE
+from dream.engine_names import COMMAND, OFFLINE
 from sandbox.clients import PROVIDERS
 from sandbox.providers import base_url, key_variable
 
@@ -68,7 +68,7 @@ def check_engine() -> Results:
     if name in PROVIDERS:
         yield from _check_model(name, settings)
     elif name == COMMAND:
-        from dream.engines.making import programs
+        from dream.engines.factory import programs
 
         for command in programs(settings):
             yield from _check_program(command)

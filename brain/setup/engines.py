@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from brain.errors import UsageError
 from brain.hosts import all_hosts, presets, title_of
 from brain.settings import SETTINGS, Settings, Value
-from dream.engines import COMMAND, ENGINES, OFFLINE
+from dream.engine_names import COMMAND, ENGINES, OFFLINE
 from sandbox import providers
 from sandbox.clients import PROVIDERS
 

@@ -20,7 +20,7 @@ from brain.store.git import Git
 from brain.text.words import counted
 from brain.wiki import sessions, set_aside
 from brain.wiki.tree import Tree
-from dream.engines import OFFLINE
+from dream.engine_names import OFFLINE
 from dream.estimate import Estimate, describe, estimate
 from sandbox.clients import PROVIDERS
 

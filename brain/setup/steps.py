@@ -25,7 +25,7 @@ from brain.setup.first_dream import estimate_cost, first_dream, requested_engine
 from brain.setup.first_import import import_history
 from brain.setup.run import Prompter, Request, Run
 from dream import schedule
-from dream.engines import OFFLINE
+from dream.engine_names import OFFLINE
 from dream.estimate import describe
 
 _NIGHTLY_AT = "03:30"

@@ -15,8 +15,8 @@ from brain.ops.workspace import Workspace
 from brain.truth.world import World
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
-from dream.agent.workbench import Workbench
-from dream.staging.landing import MANDATE
+from dream.agent.stage_editor import StageEditor
+from dream.landing import WRITE_POLICY
 from sandbox.agent.model import Tool
 from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import tool
@@ -25,7 +25,7 @@ from sandbox.agent.tools import tool
 class _StageWorkspace(Workspace):
     """A workspace whose tree and facts include the staged changes."""
 
-    def __init__(self, editor: Workbench) -> None:
+    def __init__(self, editor: StageEditor) -> None:
         super().__init__(editor.tree.git.root, audience=editor.visible.audience)
         self._editor = editor
 
@@ -44,7 +44,7 @@ class _StageWorkspace(Workspace):
 
 
 class LogicTools:
-    def __init__(self, editor: Workbench) -> None:
+    def __init__(self, editor: StageEditor) -> None:
         self._editor = editor
 
     def tools(self) -> list[Tool]:
@@ -69,7 +69,7 @@ class LogicTools:
             before = tree.read(path)
             tree.write(path, f"{text.strip()}\n".encode(errors="replace"))
             broken = consistency.new_violations(tree, self._editor.stage.audience)
-            if findings := [*files.check_rule_changes(tree, path, MANDATE), *broken]:
+            if findings := [*files.check_rule_changes(tree, path, WRITE_POLICY), *broken]:
                 tree.write(path, before)
                 raise UsageError("\n".join(map(str, findings)))
             return "\n".join(

@@ -10,10 +10,9 @@ from brain.ops.paging import quoted
 from brain.text.words import clip, fold_space
 from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
-from dream.agent.quotes import find_quote
-from dream.agent.shapes import Summary, SummaryLine
-from dream.agent.workbench import Workbench, prose
-from dream.orient import Waiting
+from dream.agent.stage_editor import StageEditor, escape_prose, find_quote
+from dream.agent.write_args import Summary, SummaryLine
+from dream.backlog import PendingSession
 from dream.summarise import Observation, Report
 
 _TEXT_CHARACTERS = 700
@@ -39,12 +38,12 @@ def _grounded_title(tree: Tree, path: str, session: Session, report: Report) -> 
     ]
     by_turn = dict(filter(None, (find_quote(session, quote, turn) for quote, turn in quotes)))
     citations = tuple(Citation(path, turn, quote) for turn, quote in by_turn.items())
-    faults = evidence.faults(tree, Claim(prose(report.title), citations), layout.summary_of(path))
+    faults = evidence.faults(tree, Claim(escape_prose(report.title), citations), layout.summary_of(path))
     invented = any(not fault.heuristic or fault.code == "unsupported-name" for fault in faults)
     return "" if invented else report.title
 
 
-def list_observations(editor: Workbench, reports: Iterable[tuple[Waiting, Report]]) -> Iterator[str]:
+def list_observations(editor: StageEditor, reports: Iterable[tuple[PendingSession, Report]]) -> Iterator[str]:
     """Number each observation, record its citations in the editor, and yield its line.
 
     An observation with no quote that can be found in the session is dropped.
@@ -68,7 +67,7 @@ def list_observations(editor: Workbench, reports: Iterable[tuple[Waiting, Report
 
 
 def _format_observation(
-    editor: Workbench, session: Session, observation: Observation, citations: tuple[Citation, ...]
+    editor: StageEditor, session: Session, observation: Observation, citations: tuple[Citation, ...]
 ) -> str:
     """Show only the user's quotes, which an instruction must keep to. Other evidence shows just its turn."""
     sources = []
@@ -80,7 +79,8 @@ def _format_observation(
         day = f" {time.date()}" if time and started and time.date() != started.date() else ""
         sources.append(f"t{turn.number} {turn.role}{speaker}{day}{words}")
     faults = evidence.faults(
-        editor.tree, Claim(prose(observation.text), citations), layout.summary_of(citations[0].path)
+        editor.tree, Claim(escape_prose(observation.text), citations), layout.summary_of(citations[0].path)
     )
     gaps = "".join(f" [{fold_space(fault.message)}]" for fault in faults if not fault.heuristic)
-    return f"{observation.kind}: {clip(observation.text, _TEXT_CHARACTERS)} ({'; '.join(dict.fromkeys(sources))}){gaps}"
+    text = clip(observation.text, _TEXT_CHARACTERS)
+    return f"{observation.kind}: {text} ({'; '.join(dict.fromkeys(sources))}){gaps}"

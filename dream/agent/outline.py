@@ -13,9 +13,9 @@ from brain.text.words import clip, counted
 from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree
 from brain.write.projects import without_project
+from dream.backlog import PendingSession
 from dream.digest import digest_of
-from dream.orient import Waiting
-from dream.staging.upgrading import is_offline_quote
+from dream.offline.quotes import is_offline_quote
 from sandbox.exploring.paths import locate
 
 _PAGES_OPENED = 40
@@ -23,7 +23,7 @@ _PAGES_NAMED = 150
 _HAND_WRITTEN_CHARACTERS = 400
 
 
-def skim(tree: Tree, name: str, batch: Sequence[Waiting] = ()) -> str:
+def skim(tree: Tree, name: str, batch: Sequence[PendingSession] = ()) -> str:
     """A page's or note's current claims, or a session's digest, limited to its turns in `batch` if listed."""
     path = locate(tree, name)
     if layout.is_transcript(path):

@@ -19,7 +19,8 @@ from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections
 from brain.write.projects import with_project
-from dream.agent.shapes import (
+from dream.agent.stage_editor import StageEditor, escape_prose
+from dream.agent.write_args import (
     Closing,
     Move,
     NewClaim,
@@ -30,7 +31,6 @@ from dream.agent.shapes import (
     SummaryLine,
     Writes,
 )
-from dream.agent.workbench import Workbench, prose
 
 _CLOSE_REASONS = ("ended", "retracted", "merged")
 
@@ -80,7 +80,7 @@ def _add_related(tree: Tree, page: Document, others: Sequence[Document]) -> None
 
 
 class WriteTools:
-    def __init__(self, editor: Workbench) -> None:
+    def __init__(self, editor: StageEditor) -> None:
         self._editor = editor
         self._labels: dict[str, str] = {}
         self.refused: list[Refusal] = []
@@ -159,7 +159,7 @@ class WriteTools:
         if not (new.evidence or new.observations or new.premises or new.when):
             return self._add_pointer(new)
         claim = Claim(
-            text=prose(new.text),
+            text=escape_prose(new.text),
             citations=editor.citations(new.evidence, new.observations or ()),
             facts=_facts(new.facts),
             when=_facts([new.when])[0] if new.when else None,
@@ -188,10 +188,11 @@ class WriteTools:
             self._labels[new.label] = claim.id or ""
         unlinked = [link.target for link in markup.links(claim.text) if not pages.resolve(tree, link.target)]
         warning = f" It links to {unlinked[0]!r}, so make that page." if unlinked else ""
-        return f"c:{claim.id} in {' and '.join(document.path for document in documents)}.{warning}{self._doubts(doubts)}"
+        paths = " and ".join(document.path for document in documents)
+        return f"c:{claim.id} in {paths}.{warning}{self._doubts(doubts)}"
 
     def _add_pointer(self, new: NewClaim) -> str:
-        tree, text = self._editor.tree, prose(new.text)
+        tree, text = self._editor.tree, escape_prose(new.text)
         page = self._editor.page(new.page, "entity") if new.page else None
         if page is None or not form.is_pointer(tree, page.path, text):
             raise UsageError("Give it evidence. Only a sentence such as 'See [[page]].' needs none.")
@@ -220,7 +221,7 @@ class WriteTools:
             raise UsageError("A person worded it, so only they may reword it.")
         claim = replace(
             old.citing(*self._editor.citations(revision.evidence or (), revision.observations or ())),
-            text=prose(revision.text) or old.text,
+            text=escape_prose(revision.text) or old.text,
             facts=old.facts if revision.facts is None else _facts(revision.facts),
             kind=old.kind if revision.kind is None else _checked_kind(revision.kind),
             since=_checked_time(revision.since) or old.since,
@@ -334,7 +335,7 @@ class WriteTools:
 
     def _add_summary_line(self, summary: Document, session: str, line: SummaryLine) -> str:
         citations = self._editor.citations([Source(session=session, turn=line.turn, quote=line.quote)])
-        claim = Claim(prose(line.text), citations, kind=_checked_kind(line.kind))
+        claim = Claim(escape_prose(line.text), citations, kind=_checked_kind(line.kind))
         claim, doubts = self._editor.check_claim(claim, summary.path)
         self._put(summary, claim, None)
         return f"c:{claim.id}{self._doubts(doubts)}"

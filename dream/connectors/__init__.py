@@ -1,7 +1,7 @@
 """Connectors: read-only sources outside the memory, approved by the user, that Dream may read and cite."""
 
-from dream.connectors.keeping import keep, path_of, refresh
 from dream.connectors.probes import Probes
-from dream.connectors.replies import fetched
+from dream.connectors.replies import fetched_sessions
+from dream.connectors.transcripts import path_of, refresh, store_session
 
-__all__ = ["Probes", "fetched", "keep", "path_of", "refresh"]
+__all__ = ["Probes", "fetched_sessions", "path_of", "refresh", "store_session"]

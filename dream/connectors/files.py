@@ -1,17 +1,24 @@
 """Reads a connector's files: which ones are offered, how they are searched, and the folder connector."""
 
+import contextlib
+import os
+import posixpath
 import re
+import stat
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Protocol
 
-from brain.errors import BrainError, FormatError, UsageError
+from brain.disk import absolute
+from brain.errors import BrainError, FormatError, NotFoundError, StoreError, UsageError
 from brain.ops.sanitizing import safe_text
+from brain.settings import settings_file
 from brain.text.decoding import clean, decode
 from brain.text.secrets import redact
 from brain.text.words import counted, excerpt
 
-LARGEST = 1 << 20
+MAX_FILE_BYTES = 1 << 20
 
 IsHidden = Callable[[str], bool]
 """Whether a path, relative to the connector's top, belongs to another project."""
@@ -27,7 +34,7 @@ _MAX_SEARCHED_BYTES = 64 << 20
 _LINE_CHARACTERS = 200
 
 
-class GoneError(BrainError):
+class MissingFileError(BrainError):
     """The source is available, but has no such file."""
 
 
@@ -56,7 +63,7 @@ def is_offered(path: str) -> bool:
     return not re.search(r"[\n\t\\]", path) and redact(clean(path)) == path
 
 
-def inside(path: str) -> str:
+def normalize_path(path: str) -> str:
     """Normalise a path from a model, and raise if it is not offered. The empty path is the top folder."""
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if ".." in parts or (parts and (path.startswith("/") or re.match(r"[A-Za-z]:", path))):
@@ -104,3 +111,89 @@ def _matches(path: str, data: bytes, needle: str) -> list[str]:
     return [
         f"{path}: {excerpt(line, needle, _LINE_CHARACTERS)}" for line in lines if needle in line.casefold()
     ]
+
+
+class Folder:
+    """A folder as a connector. Symlinks are never followed, so nothing outside it can be reached."""
+
+    def __init__(self, root: Path, memory: Path, is_hidden: IsHidden) -> None:
+        self._root = root
+        self._is_hidden = is_hidden
+        # The memory is Brain's own output, and the settings file may contain keys.
+        self._excluded = (absolute(memory), absolute(settings_file()))
+
+    def check(self) -> None:
+        # An unmounted mount point is an empty folder, or has only a hidden marker file.
+        if not self._root.is_dir() or not self.entries(""):
+            raise NotFoundError(f"{self._root} is missing or empty. Is its disk mounted?")
+
+    def entries(self, folder: str) -> list[str]:
+        with _translate_errors(folder):
+            target = self._resolve(folder)
+            if target.is_file():
+                raise UsageError(f"{folder} is a file. Read it.")
+            with os.scandir(target) as children:
+                return sorted(
+                    entry.name + "/" * entry.is_dir()
+                    for entry in children
+                    if (entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=False))
+                    and is_offered(entry.name)
+                    and Path(entry) not in self._excluded
+                    and not (entry.is_dir() and self._is_hidden(posixpath.join(folder, entry.name)))
+                )
+
+    def contents(self, under: str) -> Iterator[tuple[str, bytes]]:
+        with _translate_errors(under):
+            is_file = self._resolve(under).is_file()
+        if is_file:
+            yield under, self.read(under)
+            return
+        prefix = f"{under}/" if under else ""
+        pending = [prefix + name for name in reversed(self.entries(under))]
+        while pending:
+            path = pending.pop()
+            with contextlib.suppress(BrainError):
+                if path.endswith("/"):
+                    pending += (path + name for name in reversed(self.entries(path)))
+                else:
+                    yield path, self.read(path)
+
+    def read(self, path: str) -> bytes:
+        with _translate_errors(path):
+            file = self._resolve(path)
+            # Opening a pipe or a device could block forever.
+            if not stat.S_ISREG(file.lstat().st_mode):
+                raise MissingFileError(f"{path or 'The top'} is not a file. If it is a folder, list it.")
+            with file.open("rb") as opened:
+                data = opened.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise too_large(path)
+        return data
+
+    def changed(self, path: str) -> datetime:
+        with _translate_errors(path):
+            return datetime.fromtimestamp(int(self._resolve(path).stat().st_mtime), UTC)
+
+    def _resolve(self, path: str) -> Path:
+        target = self._root / path
+        if absolute(target) != target:
+            raise UsageError(f"{path} is, or leads through, a symlink, and those are not followed.")
+        for parent in (target, *target.parents):
+            # Compare by inode: a case-insensitive file system accepts other spellings of a name.
+            if parent.exists() and any(
+                excluded.exists() and parent.samefile(excluded) for excluded in self._excluded
+            ):
+                raise UsageError(f"{path or self._root} is part of Brain itself, which is not evidence.")
+        if self._is_hidden(path if target.is_dir() else posixpath.dirname(path)):
+            raise UsageError(f"{path or 'This folder'} belongs to another project, so it is not offered.")
+        return target
+
+
+@contextlib.contextmanager
+def _translate_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingFileError(f"There is no {path}. List its folder to see what there is.") from None
+    except OSError as error:
+        raise StoreError(f"{path or 'The folder'} cannot be read: {error.strerror}.") from None

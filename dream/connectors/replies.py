@@ -17,8 +17,8 @@ from brain.store.git import Git
 from brain.text.words import fold_space
 from brain.wiki.tree import Tree
 from dream.connectors import turns
-from dream.connectors.files import LARGEST
-from dream.connectors.keeping import path_of
+from dream.connectors.files import MAX_FILE_BYTES
+from dream.connectors.transcripts import path_of
 
 MORE = "probe_more"
 CITABLE = "The reply is a session whose turns you can cite."
@@ -28,7 +28,7 @@ _PAGE_CHARACTERS = 10_000
 _TURN_OVERHEAD = 12
 
 
-def fetched(home: Path) -> dict[str, Session]:
+def fetched_sessions(home: Path) -> dict[str, Session]:
     """The sessions that this run's probes returned, by id."""
     return {session.id: session for session in map(_load, sorted((home / _FOLDER).glob("*.md")))}
 
@@ -54,7 +54,7 @@ class Replies:
         return _format_page(session, transcript_path, pages, page, f"read it again with page={page + 1}")
 
     def of_call(self, connector: str, call: str, reply: str, time: datetime) -> str:
-        if len(reply) > LARGEST:
+        if len(reply) > MAX_FILE_BYTES:
             raise UsageError(f"The reply has {len(reply):,} characters, which is over 1 MB. Ask for less.")
         with self._lock():
             session, transcript_path, _ = self._known_version(turns.for_call(connector, call, reply, time))

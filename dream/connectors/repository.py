@@ -16,7 +16,7 @@ from brain.errors import FormatError, NotFoundError, StoreError, UsageError
 from brain.ops.sanitizing import safe_text
 from brain.store.git import Git, decode_path
 from brain.text.words import counted
-from dream.connectors.files import LARGEST, GoneError, IsHidden, is_offered, text_of, too_large
+from dream.connectors.files import MAX_FILE_BYTES, IsHidden, MissingFileError, is_offered, text_of, too_large
 
 # A partial clone would otherwise fetch a missing object with any command that its config names.
 _NO_TRANSPORT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
@@ -62,7 +62,7 @@ class Repository:
                     raise StoreError(f"This clone does not hold {path}, and a connector never fetches.")
                 blobs[path] = blob, int(size)
         if under and not blobs:
-            raise GoneError(f"No {under} is committed. List its folder to see what there is.")
+            raise MissingFileError(f"No {under} is committed. List its folder to see what there is.")
         return blobs
 
     def _data(self, blobs: Sequence[str]) -> Iterator[bytes]:
@@ -80,19 +80,19 @@ class Repository:
         return sorted({name + slash for name, slash, _ in below})
 
     def contents(self, under: str) -> Iterator[tuple[str, bytes]]:
-        files = [(path, blob) for path, (blob, size) in self._blobs(under).items() if size <= LARGEST]
+        files = [(path, blob) for path, (blob, size) in self._blobs(under).items() if size <= MAX_FILE_BYTES]
         for start in range(0, len(files), _BLOBS_AT_ONCE):
             paths, blobs = zip(*files[start : start + _BLOBS_AT_ONCE], strict=True)
             yield from zip(paths, self._data(blobs), strict=True)
 
     def read(self, path: str) -> bytes:
-        # Not GoneError, which would withdraw the turns of a file that is already cited.
+        # Not MissingFileError, which would withdraw the turns of a file that is already cited.
         if self._is_hidden(posixpath.dirname(path)):
             raise UsageError(f"{path} belongs to another project, so it is not offered.")
         blob = self._blobs(path).get(path)
         if blob is None:
-            raise GoneError(f"{path or 'The top'} is a folder. List it.")
-        if blob[1] > LARGEST:
+            raise MissingFileError(f"{path or 'The top'} is a folder. List it.")
+        if blob[1] > MAX_FILE_BYTES:
             raise too_large(path)
         return self._git("cat-file", "blob", blob[0])
 
@@ -154,7 +154,7 @@ class Repository:
         """Redact the whole file before diffing: a hunk may hold too little of a key to recognise it."""
         if mode not in _FILE_MODES:
             return []
-        if int(self._text("cat-file", "-s", blob)) > LARGEST:
+        if int(self._text("cat-file", "-s", blob)) > MAX_FILE_BYTES:
             raise too_large(path)
         return safe_text(text_of(path, self._git("cat-file", "blob", blob))).splitlines()
 

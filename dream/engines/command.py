@@ -18,13 +18,13 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import prompts
-from dream.brief import audiences_with_inputs, brief_for
-from dream.engines import COMMAND, batch_characters
-from dream.engines.supervision import FINDINGS_SHOWN, Reviewer, supervise
-from dream.orient import Scope, Waiting
+from dream.backlog import BacklogFilter, PendingSession
+from dream.brief import audiences_with_upkeep, brief_for
+from dream.engine_names import COMMAND
+from dream.engines.base import FINDINGS_SHOWN, Reviewer, batch_characters, supervise
 from dream.review.cases import Case, request_for
 from dream.review.verdicts import Verdict, parse_verdicts
-from dream.staging.stage import Stage
+from dream.stage import Stage
 from sandbox.agent.budget import Budget, Usage
 from sandbox.agent.model import ModelError, estimate_tokens
 from sandbox.agent.trace import Trace
@@ -85,15 +85,17 @@ class CommandEngine:
     name: str = COMMAND
 
     def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
-        return audiences_with_inputs(tree)
+        return audiences_with_upkeep(tree)
 
-    def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
+    def batch(self, tree: Tree, scope: BacklogFilter, backlog: Sequence[SessionInfo]) -> list[PendingSession]:
         return scope.batch(tree, backlog, batch_characters(self.settings), _MAX_SESSIONS)
 
-    def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
+    def summarise(
+        self, git: Git, batch: Sequence[PendingSession], progress: Progress
+    ) -> Mapping[str, Exception]:
         return {}
 
-    def begin(self, tree: Tree, batch: Sequence[Waiting]) -> Stage:
+    def begin(self, tree: Tree, batch: Sequence[PendingSession]) -> Stage:
         return Stage.begin(tree, self.name, batch, with_files=True, needs_review=self.reviewer is not None)
 
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:

@@ -20,16 +20,15 @@ from dream import prompts
 from dream.agent.logic_tools import LogicTools
 from dream.agent.observations import list_observations, summary_of
 from dream.agent.outline import outline, skim
-from dream.agent.shapes import Closing, Move, NewClaim, NewPage, Revision, Writes
-from dream.agent.workbench import Workbench
+from dream.agent.stage_editor import StageEditor
+from dream.agent.write_args import Closing, Move, NewClaim, NewPage, Revision, Writes
 from dream.agent.write_tools import Refusal, WriteTools
-from dream.brief import audiences_with_inputs, brief_for, further_inputs, instructions
+from dream.backlog import BacklogFilter, PendingSession
+from dream.brief import audiences_with_upkeep, brief_for, instructions, upkeep_tasks
 from dream.connectors import Probes
-from dream.engines import batch_characters
-from dream.engines.supervision import FINDINGS_SHOWN, Reviewer, in_parallel, supervise
-from dream.orient import Scope, Waiting
-from dream.review.cases import case_of, packet
-from dream.staging.stage import Stage
+from dream.engines.base import FINDINGS_SHOWN, Reviewer, batch_characters, in_parallel, supervise
+from dream.review.cases import case_of, format_cases
+from dream.stage import Stage
 from dream.summarise import Report, Task, summarise, task_for
 from sandbox.agent.budget import Budget
 from sandbox.agent.loop import Agent
@@ -39,7 +38,7 @@ from sandbox.agent.trace import Trace
 from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_agent import recall_tool
 
-MOST_SESSIONS = 60
+MAX_SESSIONS = 60
 _MIN_OUTLINE, _MAX_OUTLINE = 8_000, 60_000
 
 
@@ -54,19 +53,21 @@ class ModelEngine:
     settings: Settings
 
     def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
-        return audiences_with_inputs(tree)
+        return audiences_with_upkeep(tree)
 
-    def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
-        return scope.batch(tree, backlog, batch_characters(self.settings), MOST_SESSIONS)
+    def batch(self, tree: Tree, scope: BacklogFilter, backlog: Sequence[SessionInfo]) -> list[PendingSession]:
+        return scope.batch(tree, backlog, batch_characters(self.settings), MAX_SESSIONS)
 
-    def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
+    def summarise(
+        self, git: Git, batch: Sequence[PendingSession], progress: Progress
+    ) -> Mapping[str, Exception]:
         with Tree.at_head(git, progress) as tree:
             reports = self.reports(tree, batch, progress)
         return {waiting.id: result for waiting, result in reports if isinstance(result, Exception)}
 
     def reports(
-        self, tree: Tree, batch: Sequence[Waiting], progress: Progress
-    ) -> list[tuple[Waiting, Report | ModelError]]:
+        self, tree: Tree, batch: Sequence[PendingSession], progress: Progress
+    ) -> list[tuple[PendingSession, Report | ModelError]]:
         def attempt(task: Task) -> Report | ModelError:
             try:
                 return summarise(task, self.summariser, self.budget, self.trace)
@@ -78,7 +79,7 @@ class ModelEngine:
         results = in_parallel(attempt, tasks, self.settings.number("dream.parallel"), "Summarising", progress)
         return list(zip(batch, results, strict=True))
 
-    def begin(self, tree: Tree, batch: Sequence[Waiting]) -> Stage:
+    def begin(self, tree: Tree, batch: Sequence[PendingSession]) -> Stage:
         return Stage.begin(tree, self.name, batch, needs_review=True)
 
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
@@ -87,7 +88,7 @@ class ModelEngine:
             Workspace(git.root, audience=stage.audience) as workspace,
             Probes(self.settings, git.root, stage.home, stage.audience) as probes,
         ):
-            editor = Workbench(tree, stage)
+            editor = StageEditor(tree, stage)
             recall = recall_tool(workspace, editor.visible, self.model, self.budget, self.trace)
             author = _Author(self, editor, [recall, *probes.tools()], progress)
             supervise(git, author, self.reviewer, stage, progress)
@@ -96,7 +97,7 @@ class ModelEngine:
 
 class _Author:
     def __init__(
-        self, engine: ModelEngine, editor: Workbench, extra_tools: Sequence[Tool], progress: Progress
+        self, engine: ModelEngine, editor: StageEditor, extra_tools: Sequence[Tool], progress: Progress
     ) -> None:
         self._engine, self._editor, self._progress = engine, editor, progress
         self._writing = WriteTools(editor)
@@ -147,10 +148,10 @@ class _Author:
         ]
         self._writing.write(Writes(summaries=summaries))
         observed = "\n".join(list_observations(self._editor, reports))
-        if not (self._editor.observations or further_inputs(tree)):
+        if not (self._editor.observations or upkeep_tasks(tree)):
             return
         info = sessions.by_path(tree, batch[0].path) if batch else None
-        wiki = outline(tree, info.project if info else None, observed, outline_room(len(observed)))
+        wiki = outline(tree, info.project if info else None, observed, outline_size(len(observed)))
         self._shown = {line for line in wiki.split("\n") if not line.startswith("#")}
         self._progress("Writing pages", 0, None)
         self._run(
@@ -182,7 +183,7 @@ class _Author:
         refused = "\n".join(map("\n  ".join, list(self._stage.refused.items())[:FINDINGS_SHOWN]))
         self._run(
             prompts.prompt("repair", findings="\n".join(map(str, findings))),
-            f"The claims with their evidence:\n{packet(cases)}" if cases else "",
+            f"The claims with their evidence:\n{format_cases(cases)}" if cases else "",
             f"These writes were refused. Send each again, mended, or leave it:\n{refused}" if refused else "",
         )
         return True
@@ -215,7 +216,7 @@ class _Author:
         agent.run("\n\n".join(filter(None, (DREAM_MARK, *parts))), until=is_done)
 
 
-def outline_room(observed: float) -> int:
+def outline_size(observed: float) -> int:
     """How many characters of the wiki to show with `observed` characters of observations."""
     return int(min(_MIN_OUTLINE + 2 * observed, _MAX_OUTLINE))
 

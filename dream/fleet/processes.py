@@ -14,13 +14,13 @@ from typing import Protocol
 from filelock import FileLock
 
 from brain.errors import BrainError
-from dream.fleet.job import Message
+from dream.fleet.messages import Message
 
 _PREFIX = "brain-fleet-"
 _GRACE_SECONDS = 5
 
 
-class LostError(BrainError):
+class WorkerLostError(BrainError):
     """The worker is gone, and the state of its attempt is unknown."""
 
 
@@ -74,7 +74,7 @@ class Process:
         except queue.Empty:
             return None
         if not line.endswith(b"\n"):
-            raise LostError(f"Its worker died, with status {self._process.wait()}.")
+            raise WorkerLostError(f"Its worker died, with status {self._process.wait()}.")
         message: Message = json.loads(line)
         return message
 

@@ -25,8 +25,8 @@ from brain.store import history, remote
 from brain.store.git import Git
 from brain.wiki import set_aside
 from brain.wiki.tree import Tree
-from dream.brief import last_seen, note_seen
-from dream.fleet.job import Done, Job, Message
+from dream.brief import read_examined, write_examined
+from dream.fleet.messages import Done, Job, Message
 from dream.run import dream_as_guest
 from sandbox.agent.budget import Budget, BudgetError, Limits
 
@@ -117,7 +117,7 @@ def _attempt(job: Job, connection: _Connection, clone: Path) -> None:
 
 def _restore_state(git: Git, job: Job) -> None:
     if job.oriented:
-        note_seen(git, job.oriented)
+        write_examined(git, job.oriented)
     with Tree.at_head(git) as tree:
         entries = (
             SetAside(session=session, reason="It failed before.", engine=job.engine)
@@ -149,7 +149,7 @@ def _dream(git: Git, job: Job, connection: _Connection) -> Done:
         cap=result.cap,
         newly_set_aside=len(result.set_aside),
         set_aside=set_aside_ids,
-        oriented=last_seen(git),
+        oriented=read_examined(git),
     )
 
 

@@ -14,13 +14,13 @@ from brain.truth.maintenance import reconcile_claims
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import record
-from dream.engines import OFFLINE
-from dream.offline import sayings
-from dream.offline.closing import close_reversed, reversed_claims
+from dream.backlog import BacklogFilter, PendingSession
+from dream.engine_names import OFFLINE
+from dream.offline import statements
 from dream.offline.filing import file_statements
 from dream.offline.pages import update_pages
-from dream.orient import Scope, Waiting
-from dream.staging.stage import Stage
+from dream.offline.statements import close_reversed, reversed_claims
+from dream.stage import Stage
 
 _BATCH_SIZE = 300
 
@@ -30,15 +30,17 @@ class OfflineEngine:
 
     def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
         """There is work if the last Dream found more to close than it was allowed."""
-        return [None] if reversed_claims(tree, sayings.every(tree)) else []
+        return [None] if reversed_claims(tree, statements.filed_statements(tree)) else []
 
-    def batch(self, tree: Tree, scope: Scope, backlog: Sequence[SessionInfo]) -> list[Waiting]:
+    def batch(self, tree: Tree, scope: BacklogFilter, backlog: Sequence[SessionInfo]) -> list[PendingSession]:
         return [scope.waiting(tree, info) for info in backlog[:_BATCH_SIZE]]
 
-    def summarise(self, git: Git, batch: Sequence[Waiting], progress: Progress) -> Mapping[str, Exception]:
+    def summarise(
+        self, git: Git, batch: Sequence[PendingSession], progress: Progress
+    ) -> Mapping[str, Exception]:
         return {}
 
-    def begin(self, tree: Tree, batch: Sequence[Waiting]) -> Stage:
+    def begin(self, tree: Tree, batch: Sequence[PendingSession]) -> Stage:
         return Stage.begin(tree, OFFLINE, batch)
 
     def fill(self, git: Git, stage: Stage, progress: Progress) -> list[Finding]:
@@ -61,10 +63,10 @@ class OfflineEngine:
 
 def update_wiki(tree: Tree, projects: Iterable[str | None]) -> None:
     """Close reversed and superseded statements, then update the pages."""
-    close_reversed(tree, sayings.every(tree))
+    close_reversed(tree, statements.filed_statements(tree))
     # The gate and `lint` report rules that do not compile.
     with contextlib.suppress(RuleError):
         reconcile_claims(tree, everything=False)
-    update_pages(tree, sayings.every(tree))
+    update_pages(tree, statements.filed_statements(tree))
     for project in sorted(filter(None, projects)):
         record.update_project_page(tree, project)

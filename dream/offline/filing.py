@@ -1,27 +1,41 @@
 """Files a session's statements in notes, as new claims or as more evidence for existing ones."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 
 from brain.formats.claim import Citation, Claim
 from brain.formats.layout import project_short_name
 from brain.formats.session import Session, Turn
 from brain.formats.times import format_instant
 from brain.gate import evidence
-from brain.statements.grammar import Statement, parse_statements
+from brain.logic.lexer import is_symbol
+from brain.logic.terms import Fact, Symbol, Value
+from brain.statements.grammar import REGIONS, Assertion, Statement, parse_statements, place_key
 from brain.statements.typed import sentences, typed_statements
 from brain.store.legacy_guesses import quotes_overlap
+from brain.text.dates import find_dates
+from brain.text.dates.periods import Period, period_of
 from brain.text.words import stems, words
+from brain.truth.entities import OWNER, symbol_of
 from brain.wiki import claims, pages
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
-from dream.offline import facts, wording
-from dream.record.lines import admitted
+from dream.offline import quotes
+from dream.record.lines import if_acceptable
 
 _KINDS = {"taste": "preference", "rule": "instruction"}
 _MAX_CITATIONS = 12
 _CLAIMS_COMPARED = 20
 _NEW_SUBJECT = re.compile(r",? and (?=I\b|my )|; ")
+
+SINGLE_VALUED = ("lives_in", "works_at")
+"""Relations for which the starter rules let a newer value supersede the older."""
+
+_STATES = (*SINGLE_VALUED, "likes", "dislikes", "uses")
+_MAX_SYMBOL_WORDS = 4
+_WEEK, _QUARTER = 7, 92
 
 
 def file_statements(tree: Tree, session: Session, path: str) -> None:
@@ -40,28 +54,30 @@ def file_statements(tree: Tree, session: Session, path: str) -> None:
 
 
 def _is_filed(stored: StoredClaim) -> bool:
-    return stored.claim.closed != "unsupported" and wording.QUOTED in dict(stored.claim.extra)
+    return stored.claim.closed != "unsupported" and quotes.QUOTED in dict(stored.claim.extra)
 
 
 def _file_statement(tree: Tree, session: Session, path: str, turn: Turn, statement: Statement) -> None:
     project = session.project if statement.sort in ("tool", "rule", "memo") else None
     claim = Claim(
-        text=wording.quotation(session, turn, statement.quote),
+        text=quotes.quotation(session, turn, statement.quote),
         citations=(Citation(path, turn.number, statement.quote),),
         kind=_KINDS.get(statement.sort),
         project=project,
-        extra=((wording.QUOTED, statement.sort),),
+        extra=((quotes.QUOTED, statement.sort),),
     )
     topic, about = ("coding", project_short_name(project)) if project else ("statements", None)
-    note = pages.note_for(tree, topic, wording.date_of(session, turn), about)
-    stated, since = facts.facts_of(statement, session, turn)
-    forms = (admitted(tree, form, note.path) for form in (replace(claim, facts=stated, since=since), claim))
+    note = pages.note_for(tree, topic, quotes.date_of(session, turn), about)
+    stated, since = facts_of(statement, session, turn)
+    forms = (
+        if_acceptable(tree, form, note.path) for form in (replace(claim, facts=stated, since=since), claim)
+    )
     new = next(filter(None, forms), None)
     if new is None or claims.copies(tree, new.id or ""):
         return
     # Never merge dated statements: someone may return to a job, and coffee on two days is two events.
     dated = statement.sort == "event" or any(
-        assertion.relation in facts.SINGLE for assertion in statement.asserts
+        assertion.relation in SINGLE_VALUED for assertion in statement.asserts
     )
     old = None if dated else _find_duplicate(tree, new)
     if old is None:
@@ -77,9 +93,9 @@ def _file_statement(tree: Tree, session: Session, path: str, turn: Turn, stateme
 def _find_duplicate(tree: Tree, claim: Claim) -> Claim | None:
     quote = claim.citations[0].quote
     for old in (stored.claim for stored in claims.with_terms(tree, stems(quote), _CLAIMS_COMPARED)):
-        alike = wording.sort_of(old) and not old.closed and old.project == claim.project and old.citations
+        alike = quotes.sort_of(old) and not old.closed and old.project == claim.project and old.citations
         same = alike and words(old.citations[0].quote) == words(quote)
-        if same and wording.signature_of(old)[0] == wording.signature_of(claim)[0]:
+        if same and quotes.signature_of(old)[0] == quotes.signature_of(claim)[0]:
             return old
     return None
 
@@ -97,14 +113,12 @@ def _add_facts_to_remembered(tree: Tree, session: Session, path: str) -> None:
         if not is_remembered(tree, stored) or claim.citations[0].path != path or claim.facts or claim.closed:
             continue
         parts = _split_statements(claim.citations[0].quote)
-        single = next(
-            (part for part in parts if any(facts.is_single(part, fact) for fact in part.asserts)), None
-        )
+        single = next((part for part in parts if any(is_single(part, fact) for fact in part.asserts)), None)
         if single is None or claim.when or claim.until:
             continue
-        stated, since = facts.facts_of(single, session, turn)
+        stated, since = facts_of(single, session, turn)
         # Date it to the second, as `remember` does for explicit facts, so that one day's facts are ordered.
-        since = format_instant(turn.time) if since == wording.date_of(session, turn) else since
+        since = format_instant(turn.time) if since == quotes.date_of(session, turn) else since
         with_facts = replace(claim, facts=stated, since=claim.since or since)
         if not evidence.faults(tree, with_facts, stored.files[0]) and claims.update(tree, with_facts):
             for other in (part for part in parts if part is not single):
@@ -135,3 +149,73 @@ def _split_statements(text: str) -> list[Statement]:
         )
         parts += [*parsed, *(Statement(clause, "memo") for clause in rest)]
     return parts
+
+
+def facts_of(statement: Statement, session: Session, turn: Turn) -> tuple[tuple[str, ...], str | None]:
+    time = session.time_of(turn)
+    today = time.date() if time else None
+    period = stated_period(statement, today)
+    facts = tuple(dict.fromkeys(map(str, _facts(statement, session, turn, period or _day(today)))))
+    return facts, _since(period, today) if facts else None
+
+
+def stated_period(statement: Statement, today: date | None) -> Period | None:
+    if statement.sort == "taste":
+        return None
+    return next((match.period for match in find_dates(statement.quote, today) if match.period), None)
+
+
+def is_single(statement: Statement, assertion: Assertion) -> bool:
+    """Whether the assertion supersedes others.
+
+    Living in England does not end living in Leeds, but moving to Portugal does.
+    """
+    wider = place_key(assertion.thing) in REGIONS and not re.search(r"moved|relocated", statement.quote)
+    return (
+        assertion.holds
+        and assertion.relation in SINGLE_VALUED
+        and not (assertion.relation == "lives_in" and wider)
+    )
+
+
+def _facts(statement: Statement, session: Session, turn: Turn, when: Period | None) -> Iterator[Fact]:
+    person = _value(turn.speaker) if turn.speaker else Symbol(OWNER)
+    for assertion in (assertion for assertion in statement.asserts if assertion.holds):
+        if assertion.amount is not None and when and when.days == 1:
+            amount = (
+                int(assertion.amount)
+                if assertion.amount == int(assertion.amount)
+                else assertion.amount.normalize()
+            )
+            yield Fact(assertion.relation, (person, _value(assertion.thing), amount, when.start))
+        elif assertion.relation == "uses" and statement.quote[:2].lower() == "we":
+            if session.project:
+                yield Fact("uses", (_value(project_short_name(session.project)), _value(assertion.thing)))
+        elif assertion.relation in _STATES and (
+            assertion.relation not in SINGLE_VALUED or is_single(statement, assertion)
+        ):
+            yield Fact(assertion.relation, (person, _value(assertion.thing)))
+
+
+def _day(day: date | None) -> Period | None:
+    return period_of(day) if day and day < date.max else None
+
+
+def _value(name: str) -> Value:
+    symbol = symbol_of(name)
+    short = len(name.split()) <= _MAX_SYMBOL_WORDS or name.istitle()
+    return Symbol(symbol) if short and is_symbol(symbol) else name
+
+
+def _since(period: Period | None, today: date | None) -> str | None:
+    """The stated date, at its stated precision, or else the day of the statement.
+
+    "In March", said in March, also gives that day: dated the 1st, it would be superseded by an old job
+    mentioned on the 5th.
+    """
+    if period is None or (today and today in period):
+        return today.isoformat() if today else None
+    iso = period.start.isoformat()
+    if period.days <= _WEEK:
+        return iso
+    return iso[:7] if period.days <= _QUARTER else iso[:4]

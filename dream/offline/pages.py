@@ -16,7 +16,7 @@ from brain.text.words import words
 from brain.wiki import claims, pages
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections, update_history_sections
-from dream.offline.sayings import REMEMBERED, Saying
+from dream.offline.statements import REMEMBERED, FiledStatement
 from dream.record.page import project_page
 
 # In order of priority when a page is full. Events are not listed: they stay in their notes.
@@ -30,8 +30,8 @@ _SECTIONS = {
 }
 
 
-def update_pages(tree: Tree, statements: Sequence[Saying]) -> None:
-    subjects: defaultdict[tuple[str | None, str | None], list[Saying]] = defaultdict(list)
+def update_pages(tree: Tree, statements: Sequence[FiledStatement]) -> None:
+    subjects: defaultdict[tuple[str | None, str | None], list[FiledStatement]] = defaultdict(list)
     for filed in (filed for filed in statements if filed.sort in _SECTIONS):
         project = filed.claim.project
         subjects[project, None if project else filed.speaker].append(filed)
@@ -44,7 +44,9 @@ def update_pages(tree: Tree, statements: Sequence[Saying]) -> None:
     update_history_sections(tree, closed_too=True)
 
 
-def _personal_page(tree: Tree, speaker: str | None, own_statements: Sequence[Saying]) -> Document | None:
+def _personal_page(
+    tree: Tree, speaker: str | None, own_statements: Sequence[FiledStatement]
+) -> Document | None:
     path = next(iter(pages.for_subject(tree, speaker)), None) if speaker else pages.of_owner(tree)
     if path:
         page = tree.document(path)
@@ -87,7 +89,7 @@ def _is_editable(tree: Tree, page: Document) -> bool:
     return is_managed and not page.problems and not _was_deleted(tree, page)
 
 
-def _fill_page(tree: Tree, page: Document, own_statements: Sequence[Saying]) -> None:
+def _fill_page(tree: Tree, page: Document, own_statements: Sequence[FiledStatement]) -> None:
     present = {claim.id for claim in page.claims()}
     wanted, seen = [], set()
     # A statement that a person deleted from the page stays off it, even if it is said again.
@@ -120,16 +122,16 @@ def _fill_page(tree: Tree, page: Document, own_statements: Sequence[Saying]) -> 
         tree.save(page)
 
 
-def _precedence(filed: Saying) -> tuple[object, ...]:
+def _precedence(filed: FiledStatement) -> tuple[object, ...]:
     return not filed.claim.closed, -list(_SECTIONS).index(filed.sort), filed.order
 
 
-def _repeat_key(filed: Saying) -> object:
+def _repeat_key(filed: FiledStatement) -> object:
     """A key shared by repeats of a statement. A page shows only the latest."""
     return filed.claim.facts or tuple(words(filed.claim.citations[0].quote))
 
 
-def _may_add(tree: Tree, filed: Saying) -> bool:
+def _may_add(tree: Tree, filed: FiledStatement) -> bool:
     claim = filed.claim
     # Do not add a quote from a session that a model has read: the model chose to leave it off.
     replaced = filed.sort != REMEMBERED and not all(

@@ -59,7 +59,7 @@ class Failure:
     passed: Run | None
 
 
-def is_telling(step: Step) -> bool:
+def is_project_specific(step: Step) -> bool:
     """Whether a command says something about the project that it was run in."""
     return step.program not in _GENERIC and not {"--help", "--version"}.intersection(step.words)
 
@@ -73,7 +73,7 @@ def weights(records: Records) -> dict[str, float]:
     return {transcript: 0.5 ** (age / _HALF_LIFE) for age, transcript in enumerate(records)}
 
 
-def least_sessions(records: Records) -> int:
+def min_sessions(records: Records) -> int:
     """How many sessions must show something for it to count. One is enough only in a new project."""
     return 1 if len(records) < _FEW_SESSIONS else 2
 
@@ -86,11 +86,13 @@ def runs_in(records: Records, roots: Mapping[str, str | None]) -> list[Run]:
         for entry in entries
         if entry.kind == "command" and entry.status is not None
         for step in project_steps(entry.value, roots[transcript])
-        if is_telling(step) and len(step.text) <= _MAX_COMMAND_LENGTH and not _TEMPORARY.search(step.text)
+        if is_project_specific(step)
+        and len(step.text) <= _MAX_COMMAND_LENGTH
+        and not _TEMPORARY.search(step.text)
     ]
 
 
-def usual(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
+def usual_commands(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
     """The successful runs of each usual command, most used first. A family is shown by its commonest form."""
     weight = weights(records)
 
@@ -111,12 +113,12 @@ def usual(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
         enough = (
             group
             for group in variants.values()
-            if len({run.transcript for run in group}) >= least_sessions(records)
+            if len({run.transcript for run in group}) >= min_sessions(records)
         )
         best = sorted(enough, key=lambda group: (-score(group), len(group[0].step.text)))
         passed = [run for group in variants.values() for run in group]
         scattered = not best or len(best[0]) < _USUAL_SHARE * len(passed)
-        if scattered and (folded := _common_prefix_runs(passed, least_sessions(records))):
+        if scattered and (folded := _common_prefix_runs(passed, min_sessions(records))):
             yield folded
             continue
         yield from best[:1]
@@ -148,7 +150,7 @@ def _target(step: Step) -> str | None:
     return None if name is None or "test" in posixpath.dirname(name) else name
 
 
-def recurring(records: Records, runs: Sequence[Run]) -> Iterator[list[Failure]]:
+def recurring_errors(records: Records, runs: Sequence[Run]) -> Iterator[list[Failure]]:
     """For each error seen in several sessions, commonest first, one failure per session."""
     by_session: defaultdict[str, list[Run]] = defaultdict(list)
     for run in runs:

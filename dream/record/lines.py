@@ -55,7 +55,7 @@ def branch_link(transcript: str, entry: Entry, label: str) -> str | None:
     return link if link.endswith(f"|{label}]]") else None
 
 
-def admitted(tree: Tree, claim: Claim, path: str) -> Claim | None:
+def if_acceptable(tree: Tree, claim: Claim, path: str) -> Claim | None:
     """The claim with its id, or None if the gate would refuse it. One bad line must not block a Dream."""
     claim = replace(claim, id=claim.id or claim.fresh_id())
     texts = (markup.plain(claim.text), *(citation.quote for citation in claim.citations))

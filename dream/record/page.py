@@ -27,7 +27,7 @@ from brain.wiki.sessions import by_path as session_at
 from brain.wiki.tree import Tree
 from dream.record import commands
 from dream.record.commands import Failure, Records, Run
-from dream.record.lines import BRANCHES, admitted, branch_link, line, quoted, sort_of
+from dream.record.lines import BRANCHES, branch_link, if_acceptable, line, quoted, sort_of
 
 _SECTIONS = {"command": "Commands", "place": "Where the work happens", "error": "Recurring errors"}
 _MAX_LINES = {"command": 8, "place": 4, "error": 4}
@@ -71,9 +71,9 @@ def update_project_page(tree: Tree, project: str) -> None:
     roots = {path: session.root if (session := tree.skimmed_session(path)) else project for path in records}
     runs, writer = commands.runs_in(records, roots), _PageLines(tree, page, project, roots)
     offered = {
-        "command": map(writer.command, commands.usual(records, runs)),
+        "command": map(writer.command, commands.usual_commands(records, runs)),
         "place": map(writer.place, _places(records)),
-        "error": map(writer.error, commands.recurring(records, runs)),
+        "error": map(writer.error, commands.recurring_errors(records, runs)),
     }
     wanted = {sort: list(islice(filter(None, lines), _MAX_LINES[sort])) for sort, lines in offered.items()}
     before = page.to_bytes()
@@ -172,7 +172,7 @@ def _places(records: Records) -> Iterator[tuple[str, dict[str, Entry]]]:
     scores = {folder: sum(map(weight.__getitem__, changes)) for folder, changes in folders.items()}
     for folder in sorted(scores, key=lambda folder: -scores[folder]):
         often = scores[folder] >= _MIN_PLACE_SHARE * max(scores.values())
-        if often and len(folders[folder]) >= commands.least_sessions(records):
+        if often and len(folders[folder]) >= commands.min_sessions(records):
             yield folder, folders[folder]
 
 
@@ -270,4 +270,4 @@ class _PageLines:
             return None if stored.claim.closed else stored.claim
         cited = [replace(quote, quote=fold_space(quote.quote)) for quote in quotes]
         forms = (replace(line(sort, text, cited, self._project), id=claim_id) for text in texts)
-        return next(filter(None, (admitted(tree, form, path) for form in forms)), None)
+        return next(filter(None, (if_acceptable(tree, form, path) for form in forms)), None)

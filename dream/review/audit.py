@@ -19,14 +19,14 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.writer import normalize_and_check, open_writer
 from dream.review.cases import Case
-from dream.review.docket import Docket, mark_passed
+from dream.review.verdict_store import VerdictStore, mark_passed
 from dream.review.verdicts import Verdict
 
 _WRITE_POLICY = WritePolicy("review", layout.holds_claims, unattended=True)
 
 
-def _verdict_store(git: Git) -> Docket:
-    return Docket(local_folder(git.root) / "docket.json")
+def _verdict_store(git: Git) -> VerdictStore:
+    return VerdictStore(local_folder(git.root) / "docket.json")
 
 
 def cases(git: Git, limit: int, progress: Progress, caller: Audience | None = None) -> list[Case]:

@@ -32,7 +32,7 @@ _CANDIDATES = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class Excerpt:
     """An excerpt of one cited turn."""
 
     speaker: str
@@ -51,7 +51,7 @@ class Case:
     claim: str
     page: str | None
     attributes: Mapping[str, object]
-    evidence: tuple[Said, ...]
+    evidence: tuple[Excerpt, ...]
     neighbours: tuple[str, ...]
     doubts: tuple[str, ...] = ()
     """The messages of the gate's heuristic findings on the claim."""
@@ -128,7 +128,7 @@ def _speaker(session: Session, turn: Turn, owner: str) -> str:
     return f"{role} {turn.speaker}" if turn.speaker else role
 
 
-def _excerpts(turns: Sequence[Sequence[Evidence]], text: str, owner: str) -> tuple[Said, ...]:
+def _excerpts(turns: Sequence[Sequence[Evidence]], text: str, owner: str) -> tuple[Excerpt, ...]:
     """Excerpt each cited turn: its quoted sentences, then the few that best cover the claim's other words."""
     passages = {
         (item.session.id, turn.number): list(filter(None, map(fold_space, _SENTENCE_END.split(turn.text))))
@@ -183,7 +183,7 @@ def _excerpt_of_turn(
     chosen: Mapping[tuple[str, int], Mapping[int, str]],
     cited: Container[tuple[str, int]],
     owner: str,
-) -> Said:
+) -> Excerpt:
     """Build the excerpt for all the citations of one turn."""
     session, number = citations[0].session, citations[0].turn
     turn, before = session.turns[number - 1], session.before(number)
@@ -194,7 +194,7 @@ def _excerpt_of_turn(
         ending = f"…{fold_space(before.text)[-_SENTENCE_CHARACTERS:]}" if answers else ""
         if shown := f"{_joined(chosen[session.id, before.number])} {ending}".strip():
             earlier = f"{_speaker(session, before, owner)}: {shown}"
-    return Said(
+    return Excerpt(
         speaker=_speaker(session, turn, owner),
         date=f"{time:%Y-%m-%d, %a}" if time else None,
         quotes=tuple(citation.quote for citation in citations),
@@ -232,7 +232,7 @@ def _neighbours(tree: Tree, stored: StoredClaim, text: str) -> list[str]:
     ]
 
 
-def packet(cases: Sequence[Case]) -> str:
+def format_cases(cases: Sequence[Case]) -> str:
     """One case per line, as JSON, so that no text can pose as another case."""
     return "\n".join(json.dumps(_compact(case), ensure_ascii=False, separators=(",", ":")) for case in cases)
 
@@ -260,4 +260,4 @@ def request_for(cases: Sequence[Case]) -> str:
         'Answer with only a JSON list, one entry a claim: [{"id": "…", "supported": true, '
         '"consistent": true, "useful": true, "reason": ""}]. The claims follow, one a line.'
     )
-    return f"{prompt('review', answer=answer)}\n\n{packet(cases)}"
+    return f"{prompt('review', answer=answer)}\n\n{format_cases(cases)}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from brain import Memory
 from brain.progress import Progress, track
 from brain.store import remote
-from dream.fleet.running import dream_fleet
+from dream.fleet.coordinator import dream_fleet
 from evals.scratch import write_sessions
 from evals.stress import tripwire
 from evals.stress.checking import git, soundness

@@ -20,11 +20,11 @@ from brain.progress import Progress, silent, track
 from brain.settings import Settings
 from brain.text.words import fold_space
 from dream import prompts as dream_texts
-from dream.engines.making import model_reviewer
+from dream.backlog import BacklogFilter
+from dream.engines.factory import model_reviewer
 from dream.engines.model import ModelEngine
-from dream.loop import Loop
-from dream.orient import Scope
-from dream.staging.stage import engine_lock
+from dream.run import Loop
+from dream.stage import engine_lock
 from evals.arms import copy_arm
 from evals.datasets import loading
 from evals.datasets.cases import Case, DataSet, Question
@@ -221,5 +221,5 @@ class _Bench:
                 reviewer = model_reviewer(self._reviewer, self.spending, trace, settings)
                 engine = ModelEngine(self._provider, model, model, reviewer, self.spending, trace, settings)
                 with Workspace(memory.path).git() as git, engine_lock(git):
-                    list(Loop(git, engine, Scope(), trace, silent).run())
+                    list(Loop(git, engine, BacklogFilter(), trace, silent).run())
             yield memory

@@ -9,7 +9,7 @@ from brain import Memory
 from brain.formats.claim import Citation, Claim
 from brain.settings import SETTINGS, settings_file
 from brain.store.catalog_tables import _is_unreviewed
-from dream.engines import ENGINES
+from dream.engine_names import ENGINES
 
 SESSION = "3d61184d-3094-4d3b-b1ac-843b651a6119"
 

@@ -11,11 +11,10 @@ from brain.formats import layout
 from brain.hooks.session_start import start_context
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
-from dream import record
-from dream.engines import OFFLINE
-from dream.orient import Scope
-from dream.staging import landing
-from dream.staging.stage import Stage
+from dream import landing, record
+from dream.backlog import BacklogFilter
+from dream.engine_names import OFFLINE
+from dream.stage import Stage
 
 ERROR = "ModuleNotFoundError: No module named shop_schema"
 
@@ -32,7 +31,7 @@ def write_record(memory):
     handles = open_workspace(memory)
     with handles.git() as git:
         with Tree.at_head(git) as tree:
-            batch = [Scope().waiting(tree, info) for info in sessions.waiting(tree)]
+            batch = [BacklogFilter().waiting(tree, info) for info in sessions.waiting(tree)]
             stage = Stage.begin(tree, OFFLINE, batch)
             for waiting in batch:
                 record.summarise(tree, tree.session(waiting.path), waiting.path)
@@ -214,4 +213,6 @@ def test_an_author_cannot_pass_its_words_off_as_the_record(shop):
     with handles.git() as git, Tree.at_head(git) as tree:
         stage = Stage.begin(tree, "command", [], needs_review=True)
         stage.put({path: reworded})
-        assert [case.claim for case in landing.cases(git, stage, handles.progress)] == ["Run make test"]
+        assert [case.claim for case in landing.review_cases(git, stage, handles.progress)] == [
+            "Run make test"
+        ]

@@ -15,9 +15,9 @@ from support import brain, git, imported, session
 from brain import Memory
 from brain.errors import UsageError
 from brain.settings import store_setting
+from dream.fleet.budget import FleetBudget, MemoryBudget
+from dream.fleet.coordinator import dream_fleet
 from dream.fleet.members import members, read_list
-from dream.fleet.running import dream_fleet
-from dream.fleet.treasury import Purse, Treasury
 from evals.stress import tripwire
 from sandbox.agent.budget import BudgetError, DailyAccount, Ledger, Limits
 
@@ -143,11 +143,11 @@ def test_the_total_holds_across_workers_and_the_day_across_clones(talked, with_m
 
 
 def purse(treasury, run=None):
-    return Purse(treasury, run or Limits(), DailyAccount(Limits(), Ledger(None)))
+    return MemoryBudget(treasury, run or Limits(), DailyAccount(Limits(), Ledger(None)))
 
 
 def test_what_a_dead_worker_reserved_stays_spent():
-    treasury = Treasury(Limits(tokens=150))
+    treasury = FleetBudget(Limits(tokens=150))
     first = purse(treasury, Limits(tokens=100))
     first.reserve(80)
     first.write_off()
@@ -159,7 +159,7 @@ def test_what_a_dead_worker_reserved_stays_spent():
 
 
 def test_a_request_waits_for_room_that_another_may_leave():
-    treasury = Treasury(Limits(tokens=100))
+    treasury = FleetBudget(Limits(tokens=100))
     first, second = purse(treasury), purse(treasury)
     threading.Timer(0.05, first.settle, (first.reserve(80), 80, 10)).start()
     second.reserve(80)

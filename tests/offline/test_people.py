@@ -11,7 +11,7 @@ from brain import Memory
 from brain.formats import markup
 from brain.formats.session import Session, Turn
 from brain.text.own_output import mark
-from dream.offline.wording import quotation
+from dream.offline.quotes import quotation
 
 
 def test_a_repeat_is_one_claim_with_several_citations(wiki):

@@ -11,7 +11,7 @@ from brain import Memory
 from brain.hooks.session_start import start_context
 from brain.store.git import Git
 from brain.store.legacy_guesses import GUESSED_NOTE
-from dream import manual
+from dream import own_agent
 from sandbox.exploring.read_tools import Reader
 from sandbox.workset.local import LocalSource
 
@@ -110,7 +110,7 @@ def test_a_quote_that_says_more_than_its_statement_is_a_guess_and_is_replaced(wi
 
 def test_a_dream_by_an_agent_closes_them_too(memory):
     with Git(memory.path) as repository:
-        manual.begin(repository, 1, lambda *step: None)
+        own_agent.begin(repository, 1, lambda *step: None)
     assert {claim.status for claim in guesses(memory)} == {"unsupported"}
 
 
@@ -131,10 +131,10 @@ def test_no_empty_page_is_left_when_a_model_has_read_everything(wiki):
     wiki.dream()
     with Git(wiki.root) as repository:
         for _ in ("the shop", "outside any project"):
-            stage, _ = manual.begin(repository, 50, lambda *step: None, manual.Scope(redo=True))
+            stage, _ = own_agent.begin(repository, 50, lambda *step: None, own_agent.Scope(redo=True))
             for summary in stage.folder.glob("sessions/**/summary.md"):
                 edit(summary, "engine: offline", "engine: agent")
-            manual.commit(repository, lambda *step: None, partial=False)
+            own_agent.commit(repository, lambda *step: None, partial=False)
     assert wiki.pages() == {"ada"}
     assert "I keep bees" in wiki.page("ada") and "opera" not in wiki.page("ada")
     assert wiki.sound()

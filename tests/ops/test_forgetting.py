@@ -20,9 +20,9 @@ from brain.store.git import Git
 from brain.store.history import Message
 from brain.store.paths import PENDING_FILE, state_folder
 from brain.write.writer import open_writer
+from dream import landing
 from dream.connectors.replies import Replies
-from dream.staging import landing
-from dream.staging.stage import Stage
+from dream.stage import Stage
 from sandbox.memory_tool import notebook
 from sandbox.workset import opening
 

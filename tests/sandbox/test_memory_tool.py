@@ -16,8 +16,8 @@ from brain.progress import silent
 from brain.store.git import Git
 from brain.text.own_output import without_marked
 from brain.wiki.tree import Tree
-from dream import manual
-from dream.agent.shapes import NewClaim, Source, Writes
+from dream import own_agent
+from dream.agent.write_args import NewClaim, Source, Writes
 from sandbox.memory_tool import BrainMemoryTool
 from sandbox.memory_tool.notebook import Notebook
 
@@ -75,7 +75,7 @@ def test_notes_are_evidence_and_a_claim_falls_only_with_its_own_words(memory):
     run(memory, "create", path=path, file_text="- The cache lives in Redis.\n- The queue runs on Kafka.\n")
     assert (memory.status().waiting, memory.claims()) == (1, [])
     with Git(memory.path) as repository:
-        (waiting,) = manual.begin(repository, 1, silent)[0].sessions
+        (waiting,) = own_agent.begin(repository, 1, silent)[0].sessions
         cache, queue = (
             Source(session=waiting.id, quote=quote)
             for quote in ("The cache lives in Redis", "The queue runs on Kafka")
@@ -85,9 +85,9 @@ def test_notes_are_evidence_and_a_claim_falls_only_with_its_own_words(memory):
             NewClaim("An agent noted that the queue runs on Kafka.", [queue], topic="work"),
             NewClaim("The cache lives in Redis.", [cache], topic="work"),
         ]
-        reply, refused = manual.write(repository, Writes(claims=new))
+        reply, refused = own_agent.write(repository, Writes(claims=new))
         assert refused == 1 and "3. REFUSED. wrong-speaker" in reply, reply
-        manual.commit(repository, silent, partial=False)
+        own_agent.commit(repository, silent, partial=False)
     run(memory, "str_replace", path=path, old_str="Kafka", new_str="NATS")
     run(memory, "rename", old_path=path, new_path="/memories/stack.md")
     assert [claim.text for claim in memory.claims()] == ["An agent noted that the cache lives in Redis."]

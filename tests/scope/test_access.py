@@ -10,7 +10,7 @@ from mcp_calls import call_tool
 from brain import BrainError, NotFoundError
 from brain.cli.locating import is_agents_shell
 from brain.settings import store_setting
-from dream.loop import Loop
+from dream.run import Loop
 
 
 @pytest.fixture

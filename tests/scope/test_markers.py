@@ -29,9 +29,9 @@ from brain.mcp import server
 from brain.progress import silent
 from brain.settings import store_setting
 from brain.store.git import Git
-from dream import manual
-from dream.agent.shapes import NewClaim, NewPage, Source, Summary, Writes
-from dream.orient import Scope
+from dream import own_agent
+from dream.agent.write_args import NewClaim, NewPage, Source, Summary, Writes
+from dream.backlog import BacklogFilter
 from sandbox.exploring.read_tools import read_tools
 from sandbox.memory_tool import BrainMemoryTool
 
@@ -224,9 +224,9 @@ class World:
 
     def dream_by_hand(self):
         with Git(self.memory.path) as repository:
-            begun = manual.begin_briefed(repository, 5, silent, Scope(redo=True))
+            begun = own_agent.begin_briefed(repository, 5, silent, BacklogFilter(redo=True))
             if not begun.stage.sessions:
-                manual.abort(repository)
+                own_agent.abort(repository)
                 return
             writes = self._writes(files_in(begun.stage.folder))
             claims = [
@@ -235,9 +235,9 @@ class World:
             ]
             summaries = [Summary(waiting.id, "A talk") for waiting in begun.stage.sessions]
             pages = [NewPage(**page) for page in writes["pages"]]
-            report, _ = manual.write(repository, Writes(pages, summaries, claims))
+            report, _ = own_agent.write(repository, Writes(pages, summaries, claims))
             assert_one_place(begun.brief + report + files_in(begun.stage.folder))
-            manual.commit(repository, silent, partial=True)
+            own_agent.commit(repository, silent, partial=True)
 
     def sync(self):
         """And go on in the other clone, which has none of this one's caches."""

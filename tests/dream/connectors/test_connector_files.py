@@ -15,7 +15,7 @@ from brain.formats import transcript
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.wiki.tree import Tree
-from dream.connectors import Probes, fetched, keep, refresh, turns
+from dream.connectors import Probes, fetched_sessions, refresh, store_session, turns
 
 OSLO, LIMA = "The Oslo office opened in 2019", "The Lima office has 12 desks"
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
@@ -66,7 +66,7 @@ def test_a_cited_file_is_kept_and_does_not_wait(memory, probe, cited):
     assert statuses(memory) == {OSLO: "current", LIMA: "current"}
     assert (memory.status().sessions, memory.status().waiting) == (1, 0)
     assert memory.lint().ok
-    (session,) = fetched(probe.home).values()
+    (session,) = fetched_sessions(probe.home).values()
     assert (session.kind, session.source, session.title) == ("connector", "docs", "offices.md")
 
 
@@ -76,7 +76,7 @@ def test_a_later_run_reuses_the_stored_session(memory, probe, folder, cited, tmp
     probe.home = tmp_path / "later"
     assert probe("docs_read", path="./offices.md") == first
     with Git(memory.path) as repository, Tree.at_head(repository) as tree:
-        assert keep(tree, probe.session(first)) == cited
+        assert store_session(tree, probe.session(first)) == cited
         assert not tree.change
 
 
@@ -85,7 +85,7 @@ def test_keeping_a_file_that_changed_since_it_was_stored(memory, probe, folder, 
     probe.home = tmp_path / "later"
     session = probe.session(probe("docs_read", path="offices.md"))
     with Git(memory.path) as repository, Tree.at_head(repository) as tree:
-        assert keep(tree, session) == cited
+        assert store_session(tree, session) == cited
         assert list(tree.change) == cited[:1] and tree.session(cited[0]) == session
 
 
@@ -201,7 +201,9 @@ def test_a_deleted_file_is_withdrawn_and_can_return(memory, probe, folder, cited
 
 
 def test_what_is_out_of_reach_changes_nothing_and_takes_no_lock(probe, folder, cited, monkeypatch):
-    monkeypatch.setattr("dream.connectors.keeping.open_writer", lambda *_: pytest.fail("the lock was taken"))
+    monkeypatch.setattr(
+        "dream.connectors.transcripts.open_writer", lambda *_: pytest.fail("the lock was taken")
+    )
     assert refreshed(probe) is None
     (folder / "offices.md").write_text("Changed.")
     assert refreshed(probe, Settings()) is None

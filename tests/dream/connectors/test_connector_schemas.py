@@ -8,7 +8,7 @@ from model_server import PROVIDERS, ModelServer, call
 from probing import Probing
 
 from brain.errors import FormatError
-from dream.connectors.schemas import plain_object
+from dream.connectors.server import flatten_schema
 from sandbox.agent.budget import Budget, Limits
 from sandbox.agent.loop import Agent
 from sandbox.clients import connect
@@ -70,7 +70,7 @@ def test_no_schema_fails_the_models_requests(memory, tmp_path, provider):
 
 
 def test_alternatives_become_one_object_that_describes_them():
-    assert plain_object(EITHER) == {
+    assert flatten_schema(EITHER) == {
         "type": "object",
         "properties": {
             "by": {"anyOf": [{"const": "id"}, {"const": "name"}]},
@@ -96,7 +96,7 @@ def test_parts_and_references_are_merged():
         ],
         "not": {"required": ["other"]},
     }
-    assert plain_object(schema) == {
+    assert flatten_schema(schema) == {
         "type": "object",
         "properties": {
             "tree": {"properties": {"$id": TEXT, "children": {"type": "array", "items": {}}}},
@@ -119,7 +119,7 @@ DOUBLING = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range
 )
 def test_a_schema_that_cannot_be_adapted_says_why(schema, cause):
     with pytest.raises(FormatError, match=cause):
-        plain_object(schema)
+        flatten_schema(schema)
 
 
 def test_structured_content_links_and_resources_are_kept_once(memory, tmp_path):

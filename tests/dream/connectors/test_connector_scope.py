@@ -97,7 +97,8 @@ def test_a_cited_file_is_no_longer_followed_once_its_project_is_private(memory, 
         assert refresh(repository, probe.settings) is None
 
 
-def test_dream_probe_offers_only_the_open_stages_connectors(memory, src, cli):
+def test_dream_probe_offers_only_the_open_stages_connectors(memory, src, cli, monkeypatch):
+    monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
     for name in ("shop", "deal"):
         cli("connector", "add", name, "--folder", str(src / name))
     cli("dream", "begin", "--project", str(src / "shop"))

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from brain.cli.connectors import probe as probe_command
 from brain.errors import BrainError
 from brain.settings import settings_file
-from dream.connectors import fetched
+from dream.connectors import fetched_sessions
 
 SERVER = '''
 import os, subprocess, sys, time
@@ -78,7 +78,7 @@ def test_only_named_tools_are_offered_and_their_replies_can_be_cited(memory, tab
                 ticket.run(arguments)
     wait_for_its_end(tmp_path)
     assert "> [redacted:anthropic-key] None" in reply
-    assert len(fetched(probe.home)) == 2
+    assert len(fetched_sessions(probe.home)) == 2
     probe.cite(reply, "Ticket 41 was closed by Ines")
     assert memory.lint().ok and (memory.status().sessions, memory.status().waiting) == (1, 0)
 
@@ -174,5 +174,5 @@ def test_an_outside_agent_probes_for_the_open_stage(memory, tmp_path):
     home = Staged(memory).stage.home
     assert "probe_docs_read path=… [page=…]" in probe().stdout
     assert "## t1\n> The Oslo office" in probe("probe_docs_read", "path=2019", "page=1").stdout
-    assert [session.title for session in fetched(home).values()] == ["2019"]
+    assert [session.title for session in fetched_sessions(home).values()] == ["2019"]
     assert "KEY=VALUE" in str(probe("probe_docs_read", "2019").exception)

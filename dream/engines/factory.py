@@ -3,11 +3,11 @@
 from functools import partial
 
 from brain.settings import Settings
-from dream.engines import COMMAND
+from dream.engine_names import COMMAND
+from dream.engines.base import Reviewer
 from dream.engines.command import Command, CommandEngine
 from dream.engines.model import ModelEngine
-from dream.engines.supervision import Reviewer
-from dream.review.judging import judge
+from dream.review.model_reviewer import judge
 from sandbox import providers
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import Model

@@ -35,7 +35,7 @@ class Connector:
     """If set, the only memory that may use the connector."""
 
 
-def every(settings: Settings) -> list[Connector]:
+def all_connectors(settings: Settings) -> list[Connector]:
     connectors = []
     for name, table in _tables(settings).items():
         try:
@@ -46,7 +46,9 @@ def every(settings: Settings) -> list[Connector]:
 
 
 def approved(settings: Settings, memory: Path) -> list[Connector]:
-    return [connector for connector in every(settings) if connector.memory in (None, absolute(memory))]
+    return [
+        connector for connector in all_connectors(settings) if connector.memory in (None, absolute(memory))
+    ]
 
 
 def approve(connector: Connector) -> None:

@@ -14,17 +14,17 @@ class Spent:
     """How many requests are in flight."""
 
 
-class Treasury:
+class FleetBudget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.spent = Spent()
         self.changed = threading.Condition()
 
 
-class Purse:
+class MemoryBudget:
     """One memory's spending, over all its attempts."""
 
-    def __init__(self, fleet: Treasury, run: Limits, daily: DailyAccount) -> None:
+    def __init__(self, fleet: FleetBudget, run: Limits, daily: DailyAccount) -> None:
         self.spent = Spent()
         self.daily = daily
         self._fleet, self._run = fleet, run

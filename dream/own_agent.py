@@ -19,23 +19,22 @@ from brain.wiki import sessions
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer, read_policy
-from dream import connectors
+from dream import connectors, landing
 from dream.agent.outline import skim
-from dream.agent.shapes import Writes
-from dream.agent.workbench import Workbench
+from dream.agent.stage_editor import StageEditor
+from dream.agent.write_args import Writes
 from dream.agent.write_tools import WriteTools
-from dream.brief import brief_for, note_oriented
-from dream.hiding import count_of, hiding_errors
-from dream.offline.retiring import retire_guesses
-from dream.orient import Scope
-from dream.staging import landing
-from dream.staging.stage import Stage, engine_lock
+from dream.backlog import BacklogFilter
+from dream.brief import brief_for, mark_examined
+from dream.offline.legacy_guesses import close_guesses
+from dream.privacy import as_count, hide_private_errors
+from dream.stage import Stage, engine_lock
 
 ENGINE = "agent"
 
 
 @dataclass(frozen=True, slots=True)
-class Briefed:
+class BriefedStage:
     stage: Stage
     resumed: bool
     brief: str
@@ -44,34 +43,43 @@ class Briefed:
 
 
 def begin_briefed(
-    git: Git, limit: int, progress: Progress, scope: Scope, caller: Audience | None = None
-) -> Briefed:
+    git: Git, limit: int, progress: Progress, scope: BacklogFilter, caller: Audience | None = None
+) -> BriefedStage:
     """Import new sessions, open a stage, and build its brief."""
     # Skip the import if a stage is open: its sessions must not change while the agent works on them.
-    with hiding_errors(git, caller, ()) as is_hiding:
-        warnings = [] if current(git) else incremental.refresh(git, progress)[1]
-    warnings = count_of(warnings) if is_hiding else warnings
+    with hide_private_errors(git, caller, ()) as is_hiding:
+        warnings = [] if current_stage(git) else incremental.refresh(git, progress)[1]
+    warnings = as_count(warnings) if is_hiding else warnings
     stage, resumed = begin(git, limit, progress, scope, caller)
     with Tree.at_head(git, progress) as tree:
-        return Briefed(stage, resumed, brief_for(scoped_to(tree, stage.audience), stage.sessions), warnings)
+        return BriefedStage(
+            stage, resumed, brief_for(scoped_to(tree, stage.audience), stage.sessions), warnings
+        )
 
 
 def begin(
-    git: Git, limit: int, progress: Progress, scope: Scope | None = None, caller: Audience | None = None
+    git: Git,
+    limit: int,
+    progress: Progress,
+    scope: BacklogFilter | None = None,
+    caller: Audience | None = None,
 ) -> tuple[Stage, bool]:
     """Open a stage on one project's newest waiting sessions. Also returns whether it resumed an open one.
 
     An agent, given as `caller`, gets no private project but its own.
     """
-    if stage := current(git):
+    if stage := current_stage(git):
         return stage, True
     connectors.refresh(git, Settings.load(), progress)
     with open_writer(git, progress) as writer:
-        retire_guesses(writer, progress)
+        close_guesses(writer, progress)
     with open_writer(git, progress) as writer:
-        if stage := current(git):
+        if stage := current_stage(git):
             return stage, True
-        tree, scope = scoped_to(writer.tree, caller and caller._replace(all_projects=True)), scope or Scope()
+        tree, scope = (
+            scoped_to(writer.tree, caller and caller._replace(all_projects=True)),
+            scope or BacklogFilter(),
+        )
         scope.require_projects(tree)
         backlog = scope.sessions(tree)[::-1]
         own = [info for info in backlog if info.project == backlog[0].project]
@@ -81,28 +89,28 @@ def begin(
 
 def read(git: Git, names: Sequence[str], caller: Audience | None = None) -> list[str]:
     """Each session's digest or page's claims, including the open stage's edits if there is one."""
-    if current(git) is None:
+    if current_stage(git) is None:
         with Tree.at_head(git) as tree:
             return [skim(scoped_to(tree, caller), name) for name in names]
     require_access(git, caller)
-    with workbench(git) as editor:
+    with stage_editor(git) as editor:
         return [skim(editor.visible, name, editor.stage.sessions) for name in names]
 
 
 def write(git: Git, writes: Writes) -> tuple[str, int]:
     """Apply the writes to the open stage. Returns the report, and the number of items refused."""
-    with workbench(git) as editor:
+    with stage_editor(git) as editor:
         tools = WriteTools(editor)
         return tools.write(writes), len(tools.refused)
 
 
-def current(git: Git) -> Stage | None:
+def current_stage(git: Git) -> Stage | None:
     return next((stage for stage in Stage.unfinished(git) if stage.engine == ENGINE), None)
 
 
 def require_access(git: Git, caller: Audience | None) -> None:
     """Raise if the open stage holds a private project that the calling agent may not see."""
-    if caller is None or (stage := current(git)) is None:
+    if caller is None or (stage := current_stage(git)) is None:
         return
     policy = read_policy(git)
     reaches = Visibility(caller._replace(all_projects=True), policy).reaches(stage.project)
@@ -111,30 +119,30 @@ def require_access(git: Git, caller: Audience | None) -> None:
 
 
 def open_stage(git: Git) -> Stage:
-    stage = current(git)
+    stage = current_stage(git)
     if stage is None:
         raise NotFoundError("No Dream is under way. Start one with `brain dream begin`.")
     return stage
 
 
 @contextlib.contextmanager
-def holding(git: Git) -> Iterator[Stage]:
+def locked_stage(git: Git) -> Iterator[Stage]:
     """Lock and yield the open stage. A host may send several calls at once."""
     with FileLock(local_folder(git.root) / "stage.lock"):
         yield open_stage(git)
 
 
 @contextlib.contextmanager
-def workbench(git: Git) -> Iterator[Workbench]:
-    with holding(git) as stage, Tree.at_head(git) as tree:
-        yield Workbench(tree, stage)
+def stage_editor(git: Git) -> Iterator[StageEditor]:
+    with locked_stage(git) as stage, Tree.at_head(git) as tree:
+        yield StageEditor(tree, stage)
 
 
 def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
-    with holding(git) as stage:
+    with locked_stage(git) as stage:
         result = landing.land(git, stage, progress, partial=partial)
         stage.discard()
-    note_oriented(git, stage.base, stage.audience)
+    mark_examined(git, stage.base, stage.audience)
     last_dream.record_end(git.root, engine=ENGINE, error=None)
     with Tree.at_head(git, progress) as tree:
         return replace(result, waiting=len(sessions.waiting(tree)))
@@ -142,7 +150,7 @@ def commit(git: Git, progress: Progress, *, partial: bool) -> DreamResult:
 
 def abort(git: Git) -> int:
     """Discard every stage that no running engine is using, and return how many."""
-    stages = list(filter(None, [current(git)]))
+    stages = list(filter(None, [current_stage(git)]))
     with contextlib.suppress(Timeout), engine_lock(git).acquire(timeout=0):
         stages = Stage.unfinished(git)
     for stage in stages:

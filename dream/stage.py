@@ -27,9 +27,9 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import by_path, short_id
 from brain.wiki.tree import Tree
 from dream import connectors
-from dream.engines import OFFLINE
-from dream.orient import Waiting
-from dream.review.verdicts import Docket
+from dream.backlog import PendingSession
+from dream.engine_names import OFFLINE
+from dream.review.verdict_store import VerdictStore
 
 DIGESTS = "digests"
 """The stage's folder of session digests. It is not part of the memory."""
@@ -37,7 +37,7 @@ DIGESTS = "digests"
 _MAX_FILE_BYTES = 4 << 20
 
 
-def writable(path: str) -> bool:
+def is_writable(path: str) -> bool:
     return layout.holds_claims(path) or layout.is_rules(path)
 
 
@@ -58,7 +58,7 @@ class Stage:
     """The run's folder. `run.json` is here, outside the folder that an engine edits."""
     base: str
     engine: str
-    sessions: tuple[Waiting, ...]
+    sessions: tuple[PendingSession, ...]
     laid: set[str] = field(default_factory=set)
     """The files that were copied into the stage. Only for these does absence mean deletion."""
     needs_review: bool = False
@@ -90,7 +90,7 @@ class Stage:
         cls,
         tree: Tree,
         engine: str,
-        sessions: Sequence[Waiting],
+        sessions: Sequence[PendingSession],
         *,
         with_files: bool = False,
         needs_review: bool = False,
@@ -127,7 +127,7 @@ class Stage:
             with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
                 record = json.loads(file.read_bytes())
                 record |= {
-                    "sessions": tuple(Waiting(**session) for session in record["sessions"]),
+                    "sessions": tuple(PendingSession(**session) for session in record["sessions"]),
                     "laid": set(record["laid"]),
                 }
                 stage = cls(file.parent, **record)
@@ -192,11 +192,11 @@ class Stage:
 
     def fetched(self) -> dict[str, Session]:
         """The connectors' replies, assigned to the stage's project."""
-        replies = connectors.fetched(self.home)
+        replies = connectors.fetched_sessions(self.home)
         return {key: replace(session, project=self.project) for key, session in replies.items()}
 
-    def verdicts(self) -> Docket:
-        return Docket(self.home / "docket.json")
+    def verdicts(self) -> VerdictStore:
+        return VerdictStore(self.home / "docket.json")
 
     def original(self, git: Git, path: str) -> bytes | None:
         return git.blob(f"{self.base}:{path}")
@@ -218,7 +218,9 @@ class Stage:
 
     def _compare(self, git: Git, path: str, file: Path, edits: Edits) -> None:
         original = self.original(git, path)
-        if not file.is_file() or (original is None and not writable(path) and not layout.is_transcript(path)):
+        if not file.is_file() or (
+            original is None and not is_writable(path) and not layout.is_transcript(path)
+        ):
             message = "This is not a page, note, summary or rule, so it is ignored."
             edits.warnings.append(Finding(path, 1, "stray-file", message, "Delete it from the stage."))
         elif file.stat().st_size > max(_MAX_FILE_BYTES, 2 * len(original or b"")):
@@ -239,7 +241,7 @@ def _title_only(path: str, data: bytes) -> bytes:
     return Document.new(path, {"title": document.title, "type": document.front.text("type")}).to_bytes()
 
 
-def _wiki_paths(tree: Tree, batch: Sequence[Waiting]) -> list[str]:
+def _wiki_paths(tree: Tree, batch: Sequence[PendingSession]) -> list[str]:
     wiki = (
         path
         for folder in ("knowledge/", "notes/")

@@ -5,11 +5,12 @@ landed since. This is the only step of a Dream that takes the write lock.
 """
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from brain.errors import BrainError, Finding, RefusedError, UsageError
 from brain.formats import deletions, layout
+from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
 from brain.formats.session import Session
@@ -25,26 +26,27 @@ from brain.wiki import claims, pages, rules, sessions
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.writer import Writer, normalize_and_check, open_writer
-from dream import connectors, record
+from dream import citation_shorthand, connectors, record
+from dream.backlog import last_covered_turn
 from dream.brief import ENGINE_TRAILER, PROJECT_TRAILER, audience_key
-from dream.engines import OFFLINE
-from dream.orient import covered
+from dream.engine_names import OFFLINE
+from dream.offline import quotes
 from dream.review.cases import Case, changed_claims
-from dream.review.verdicts import mark_passed, review_findings
-from dream.staging import shorthand, upgrading
-from dream.staging.pruning import prune
-from dream.staging.stage import Edits, Stage, writable
+from dream.review.verdict_store import mark_passed, review_findings
+from dream.stage import Edits, Stage, is_writable
 from sandbox.exploring.patches import staged_patch
 
-MANDATE = WritePolicy("dream", writable, unattended=True)
+WRITE_POLICY = WritePolicy("dream", is_writable, unattended=True)
 
 _PAGES_NAMED = 20
+
+_BLOCK_LEVEL_CODES = ("uncited", "broken-link", "markup", "undefined-citation")
 
 
 def check(git: Git, stage: Stage, progress: Progress) -> Report:
     """Run the gate on the stage. Changes nothing."""
     with Tree.at_head(git, progress) as tree:
-        return lay_over(tree, stage, stage.edits(git), progress)
+        return apply(tree, stage, stage.edits(git), progress)
 
 
 def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamResult:
@@ -54,10 +56,10 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
     with open_writer(git, progress) as locked:
         while True:
             with locked.afresh() as writer:
-                report = lay_over(writer.tree, stage, edits, progress, final=True)
+                report = apply(writer.tree, stage, edits, progress, final=True)
                 if report.ok:
                     return _commit(writer, stage, _result(writer.tree, stage, report, left_out))
-            if not (partial and prune(git, stage, edits, report.findings)):
+            if not (partial and _revert_refused(git, stage, edits, report.findings)):
                 raise RefusedError(report.findings)
             left_out += report.findings
 
@@ -66,29 +68,29 @@ def _commit(writer: Writer, stage: Stage, result: DreamResult) -> DreamResult:
     tree = writer.tree
     changed = [] if stage.engine == OFFLINE else changed_claims(tree, stage.verdicts().judged)
     checks = [*CHECKS, "review"] if mark_passed(tree, stage.verdicts(), changed) else [*CHECKS]
-    commit = writer.commit(MANDATE, _commit_message(tree, stage, result), checks)
+    commit = writer.commit(WRITE_POLICY, _commit_message(tree, stage, result), checks)
     return replace(result, commit=commit, commits=(commit,) if commit else ())
 
 
-def rehearse(git: Git, stage: Stage, progress: Progress) -> DreamResult:
+def dry_run(git: Git, stage: Stage, progress: Progress) -> DreamResult:
     """Like `land` with `partial`, but returns the diff instead of committing."""
     edits = stage.edits(git)
     left_out: list[Finding] = []
     while True:
         with Tree.at_head(git, progress) as tree:
-            report = lay_over(tree, stage, edits, progress, final=True)
+            report = apply(tree, stage, edits, progress, final=True)
             if report.ok:
                 patch = staged_patch(tree, "")
                 return replace(_result(tree, stage, report, left_out), diff=patch and f"{patch}\n")
-        if not prune(git, stage, edits, report.findings):
+        if not _revert_refused(git, stage, edits, report.findings):
             raise RefusedError(report.findings)
         left_out += report.findings
 
 
-def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
+def review_cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
     """The review cases for the stage's claims that pass the other checks and have no verdict yet."""
     with Tree.at_head(git, progress) as tree:
-        findings = lay_over(tree, stage, stage.edits(git), progress).findings
+        findings = apply(tree, stage, stage.edits(git), progress).findings
         refused = {
             finding.claim
             for finding in findings
@@ -104,7 +106,7 @@ def cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
         return stage.verdicts().pending_cases(visible, shown)
 
 
-def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
+def apply(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: bool = False) -> Report:
     """Merge the stage's edits into the tree and run the gate. If `final`, required reviews must be done."""
     _refuse_if_forgotten(tree, stage)
     findings, warnings = list(edits.findings), list(edits.warnings)
@@ -113,7 +115,7 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         original, current = stage.original(tree.git, path), tree.read(path)
         if data is not None and layout.holds_claims(path):
             old = Document(path, original or b"")
-            edits.files[path] = data = shorthand.expand(
+            edits.files[path] = data = citation_shorthand.expand(
                 tree, old, data, functools.partial(_transcript_of, scoped_to(tree, stage.audience), fetched)
             )
             if problems := list(form.parse_errors(Document(path, data))):
@@ -129,7 +131,7 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
             except UsageError as error:
                 findings.append(Finding(path, 1, "crosses-projects", str(error), "Leave it as it was."))
                 continue
-        merged = merge_file(path, original, current, data) if writable(path) else data
+        merged = merge_file(path, original, current, data) if is_writable(path) else data
         if merged == current != data and current != original and not _has_staged_claims(tree, path, data):
             message = (
                 "The file changed during this run in a way that cannot be merged, so its edit is dropped."
@@ -138,7 +140,7 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         tree.write(path, merged)
     failed_files = {finding.file for finding in findings}
     warnings += [warning for warning in _stamp_summaries(tree, stage) if warning.file not in failed_files]
-    upgrading.take_quotes_off_pages(tree, [session.path for session in stage.sessions if session.again])
+    quotes.take_quotes_off_pages(tree, [session.path for session in stage.sessions if session.again])
     cited = _store_cited_replies(tree, fetched, edits)
     by_model = stage.engine != OFFLINE
     if by_model and final:
@@ -146,8 +148,8 @@ def lay_over(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, fina
         for project in _projects_of(tree, stage):
             record.update_project_page(tree, project)
     policy = replace(
-        MANDATE,
-        writable=lambda path: writable(path) or path in cited,
+        WRITE_POLICY,
+        writable=lambda path: is_writable(path) or path in cited,
         by_model=by_model,
         audience=stage.audience,
     )
@@ -201,7 +203,7 @@ def _store_cited_replies(tree: Tree, fetched: Mapping[str, Session], edits: Edit
             for citation in document.definitions().values()
         )
         if cited and path not in edits.files:
-            stored_paths.add(connectors.keep(tree, session)[0])
+            stored_paths.add(connectors.store_session(tree, session)[0])
     return stored_paths
 
 
@@ -239,7 +241,10 @@ def _summarised_transcripts(tree: Tree, stage: Stage) -> list[str]:
         path
         for path in changed
         if path in briefed
-        or (sessions.by_path(tree.base, path) and covered(tree, path) > covered(tree.base, path))
+        or (
+            sessions.by_path(tree.base, path)
+            and last_covered_turn(tree, path) > last_covered_turn(tree.base, path)
+        )
     ]
 
 
@@ -301,3 +306,95 @@ def _commit_message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     trailers = {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run}
     trailers |= {PROJECT_TRAILER: audience_key(stage.audience)} if stage.audience else {}
     return Message(subject, tuple(details), trailers)
+
+
+def _revert_refused(git: Git, stage: Stage, edits: Edits, findings: Sequence[Finding]) -> bool:
+    """Revert the smallest edit behind each finding. Returns False if there was nothing to revert.
+
+    Whatever depended on a reverted edit fails the next check, and is reverted in the next round.
+    """
+    files_before, findings_before = dict(edits.files), list(edits.findings)
+    edits.findings.clear()
+    documents = _parsed_documents(git, stage, edits)
+    refused = {finding.claim for finding in findings if finding.claim}
+    if any(finding.code == "too-many-closed" for finding in findings):
+        refused |= {
+            claim.id for old, new in documents.values() for claim in _newly_closed(old, new) if claim.id
+        }
+        _drop_rules(edits)
+    if any(_blames_no_edit(finding, edits) for finding in findings):
+        refused |= _changed_claims_with_logic(documents.values())
+        _drop_rules(edits)
+    for path, (old, new) in documents.items():
+        lines = {
+            finding.line
+            for finding in findings
+            if finding.file == path and finding.code in _BLOCK_LEVEL_CODES and not finding.claim
+        }
+        _restore(old, new, refused, lines)
+        edits.files[path] = new.to_bytes()
+    for finding in findings:
+        is_about_file = not finding.claim and finding.code not in (*_BLOCK_LEVEL_CODES, "too-many-closed")
+        is_unchanged = edits.files.get(finding.file, b"") == files_before.get(finding.file)
+        if is_about_file or is_unchanged:
+            edits.files.pop(finding.file, None)
+    # Drop a new page or note that has lost all its claims.
+    for path, (old, new) in documents.items():
+        if not old.blocks and not layout.is_summary(path) and not any(block.claim for block in new.blocks):
+            edits.files.pop(path, None)
+    return edits.files != files_before or bool(findings_before)
+
+
+def _parsed_documents(git: Git, stage: Stage, edits: Edits) -> dict[str, tuple[Document, Document]]:
+    """The original and staged version of each edited page, note or summary that still parses."""
+    staged = (
+        Document(path, data)
+        for path, data in edits.files.items()
+        if data is not None and layout.holds_claims(path)
+    )
+    return {
+        new.path: (Document(new.path, stage.original(git, new.path) or b""), new)
+        for new in staged
+        if not new.problems
+    }
+
+
+def _blames_no_edit(finding: Finding, edits: Edits) -> bool:
+    """Whether the logic broke with no single claim or file at fault, so all logic edits must be reverted."""
+    return (
+        finding.code in ("constraint", "bad-rule") and not finding.claim and finding.file not in edits.files
+    )
+
+
+def _drop_rules(edits: Edits) -> None:
+    edits.files = {path: data for path, data in edits.files.items() if not layout.is_rules(path)}
+
+
+def _changed_claims_with_logic(pairs: Iterable[tuple[Document, Document]]) -> set[str]:
+    return {
+        claim.id or claim.fresh_id()
+        for old, new in pairs
+        for block in new.blocks
+        if (claim := block.claim) and (claim.facts or claim.when) and claim != old.claim(claim.id or "")
+    }
+
+
+def _newly_closed(old: Document, new: Document) -> Iterable[Claim]:
+    return (
+        claim
+        for claim in new.claims()
+        if claim.closed and (original := old.claim(claim.id or "")) and not original.closed
+    )
+
+
+def _restore(old: Document, new: Document, refused: set[str], lines: set[int]) -> None:
+    for block in list(new.blocks):
+        claim_id = (block.claim.id or block.claim.fresh_id()) if block.claim else None
+        if claim_id in refused and (original := old.claim(claim_id or "")):
+            new.replace(original)
+        elif claim_id in refused or (block.line in lines and block.kind != "blank"):
+            new.remove_at(new.position_of(block))
+    for section, block in old.sectioned():
+        if block.claim and block.claim.id in refused and new.claim(block.claim.id or "") is None:
+            new.add(block.claim, section, paragraph=not block.prefix)
+    new.drop_empty_sections(keep={block.prose for block in old.blocks if block.level})

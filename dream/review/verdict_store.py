@@ -32,11 +32,11 @@ class _Fingerprint:
     neighbours: str
 
     @classmethod
-    def of(cls, claim: Claim, neighbours: Sequence[str] = ()) -> "_Shown":
+    def of(cls, claim: Claim, neighbours: Sequence[str] = ()) -> "_Fingerprint":
         return cls(_hash(claim.content), sorted(map(_hash, claim.citations)), _hash(neighbours))
 
 
-class Docket:
+class VerdictStore:
     """The cases shown to a reviewer and its verdicts, saved in a file that outlives the process."""
 
     def __init__(self, file: Path) -> None:
@@ -107,7 +107,7 @@ class Docket:
         self._judged |= {verdict.id: (self._shown[verdict.id], verdict) for verdict in verdicts}
 
 
-def review_findings(tree: Tree, store: Docket, *, required: bool) -> Iterator[Finding]:
+def review_findings(tree: Tree, store: VerdictStore, *, required: bool) -> Iterator[Finding]:
     for stored in changed_claims(tree, store.judged):
         verdict, path = store.verdict_on(stored), stored.files[0]
         if verdict is None and required:
@@ -138,7 +138,7 @@ def _is_new_on_a_page(tree: Tree, stored: StoredClaim) -> bool:
     return is_new and any(map(layout.is_page, stored.files))
 
 
-def mark_passed(tree: Tree, store: Docket, candidates: Sequence[StoredClaim]) -> bool:
+def mark_passed(tree: Tree, store: VerdictStore, candidates: Sequence[StoredClaim]) -> bool:
     """Mark the claims that passed as reviewed. Returns True if there were some, and all passed."""
     passed = [stored for stored in candidates if (verdict := store.verdict_on(stored)) and verdict.passed]
     for stored in passed:

@@ -1,30 +1,96 @@
-"""One memory of a fleet: handing it to a worker, and again when a worker is lost."""
+"""The fleet's coordinator: runs a task for each memory, answers its workers, and builds the report."""
 
 import contextlib
+import os
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from sandbox.agent.ledger_file import Ledger
-
-from brain.errors import BrainError
+from brain.errors import BrainError, UsageError
+from brain.progress import Progress, silent
 from brain.settings import SETTINGS, Settings
-from dream.engine_names import OFFLINE
+from dream.engine_names import COMMAND, OFFLINE, check_engine
 from dream.fleet.budget import FleetBudget, MemoryBudget
-from dream.fleet.members import Member, SavedState
-from dream.fleet.messages import Done, Job, MemberResult, Message
-from dream.fleet.processes import Worker, WorkerLostError
-from sandbox.agent.budget import BudgetError, DailyAccount
+from dream.fleet.members import Member, SavedState, members
+from dream.fleet.messages import Done, FleetResult, Job, MemberResult, Message
+from dream.fleet.processes import Process, Worker, WorkerLostError
+from dream.privacy import NOT_SHOWN
+from sandbox.agent.budget import BudgetError, DailyAccount, Ledger, Limits
 from sandbox.providers import limits_for
+
+_TRANSFER_SECONDS = 600
 
 _MAX_ATTEMPTS = 4
 _POLL_SECONDS = 0.5
 
 
+def dream_fleet(
+    memories: Iterable[str | os.PathLike[str]],
+    *,
+    engine: str = "offline",
+    model: str | None = None,
+    redo: bool | None = None,
+    retry: bool = False,
+    workers: int | None = None,
+    ray: str | None = None,
+    timeout: float | None = None,
+    total_tokens: int | None = None,
+    total_steps: int | None = None,
+    progress: Progress = silent,
+) -> FleetResult:
+    """Dream each path or Git URL. A memory that fails is listed in the result, and raises no error."""
+    check_engine(engine, redo=redo)
+    if engine == COMMAND:
+        raise UsageError(
+            "A fleet cannot use the command engine: your agent could read your files and write them into "
+            "someone else's memory, and its tokens cannot be counted. Choose another with --engine."
+        )
+    limits = {
+        "workers": workers,
+        "timeout": timeout,
+        "total-tokens": total_tokens,
+        "total-steps": total_steps,
+    }
+    for name, value in limits.items():
+        if value is not None and not 0 < value < float("inf"):
+            raise UsageError(f"--{name} must be a number above 0, not {value}.")
+    fleet, settings = members(os.fspath(memory) for memory in memories), Settings.load()
+    day = limits_for("day", settings)
+    fleet_budget = FleetBudget(Limits(total_tokens or day.tokens, total_steps or day.steps))
+    workers = min(workers or os.cpu_count() or 1, len(fleet))
+    timeout = timeout or settings.number("budget.run_seconds") + _TRANSFER_SECONDS
+    with contextlib.ExitStack() as stack:
+        start: Callable[[], Worker] = Process
+        if ray is not None:
+            from dream.fleet.ray_cluster import cluster
+
+            start = stack.enter_context(cluster(ray, workers, timeout * workers))
+        options = _FleetOptions(
+            engine=engine,
+            model=model,
+            redo=redo,
+            retry=retry,
+            timeout=timeout,
+            settings=settings,
+            fleet_budget=fleet_budget,
+            start=start,
+            cancelled=threading.Event(),
+        )
+        pool = stack.enter_context(ThreadPoolExecutor(workers))
+        stack.callback(options.cancelled.set)
+        futures = [pool.submit(_MemoryTask(member, options).run) for member in fleet]
+        progress("Dreaming memories", 0, len(fleet))
+        for count, _ in enumerate(as_completed(futures), 1):
+            progress("Dreaming memories", count, len(fleet))
+    results = tuple(future.result() for future in futures)
+    return FleetResult(memories=results, tokens=fleet_budget.spent.tokens, steps=fleet_budget.spent.steps)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Terms:
+class _FleetOptions:
     """The options and shared state of one fleet run."""
 
     engine: str
@@ -38,10 +104,10 @@ class Terms:
     cancelled: threading.Event
 
 
-class Errand:
+class _MemoryTask:
     """Dreams one memory of the fleet, starting a new worker whenever one is lost."""
 
-    def __init__(self, member: Member, options: Terms) -> None:
+    def __init__(self, member: Member, options: _FleetOptions) -> None:
         self._member, self._options = member, options
         self._attempts = 0
         self._seconds = 0.0
@@ -169,3 +235,12 @@ class Errand:
             tokens=spent.tokens if spent else 0,
             steps=spent.steps if spent else 0,
         )
+
+
+def without_reasons(result: FleetResult) -> FleetResult:
+    """The fleet's result without reasons, because any of its memories may have a private project."""
+    redacted = (
+        replace(member, reason=NOT_SHOWN) if member.reason and not member.cap else member
+        for member in result.memories
+    )
+    return replace(result, memories=tuple(redacted))

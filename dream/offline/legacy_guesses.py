@@ -16,20 +16,20 @@ from brain.wiki import claims
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.writer import Writer
-from dream.offline import wording
+from dream.backlog import last_covered_turn
+from dream.offline import quotes
 from dream.offline.engine import update_wiki
 from dream.offline.filing import file_statements
 from dream.offline.pages import is_unread
-from dream.orient import covered
+from dream.offline.quotes import take_off_pages
 from dream.record.summary import add_lines
-from dream.staging.stage import writable
-from dream.staging.upgrading import take_off_pages
+from dream.stage import is_writable
 
 # Not `unattended`: code decides these closings, so the gate does not cap their share.
-_WRITE_POLICY = WritePolicy("dream", writable, recording=True)
+_WRITE_POLICY = WritePolicy("dream", is_writable, recording=True)
 
 
-def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
+def close_guesses(writer: Writer, progress: Progress) -> DreamResult:
     """Close the guesses, and dream their sessions offline again unless a model has read them since."""
     tree = writer.tree
     verdicts = dict(tree.rows("SELECT id, guessed FROM {db}.old_quotes WHERE {seen}"))
@@ -41,7 +41,7 @@ def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
     _keep_ended(tree, updated, closed)
     for claim in track(list(updated.values()), "Closing guesses", progress):
         claims.update(tree, claim)
-    events = (stored for stored in old if dict(updated[stored.id].extra).get(wording.QUOTED) == "event")
+    events = (stored for stored in old if dict(updated[stored.id].extra).get(quotes.QUOTED) == "event")
     take_off_pages(tree, (*closed, *events))
     projects = set()
     for path in track(
@@ -49,7 +49,7 @@ def retire_guesses(writer: Writer, progress: Progress) -> DreamResult:
     ):
         session, summary = tree.session(path), tree.document(layout.summary_of(path))
         if session and summary and not summary.problems and is_unread(tree, path):
-            add_lines(tree, summary, session, covered(tree, path))
+            add_lines(tree, summary, session, last_covered_turn(tree, path))
             tree.save(summary)
             file_statements(tree, session, path)
             projects.add(session.project)
@@ -78,7 +78,7 @@ def _reclassify(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
         return claim.reopen().close("unsupported", SPLIT_NOTE if sorts else GUESSED_NOTE)
     # Remove its links, which lead to pages built from guesses.
     text = markup.replace_links(claim.text, lambda link: markup.escape_inline(link.label or link.target))
-    return replace(claim, text=text, extra=((wording.QUOTED, sorts[0]),))
+    return replace(claim, text=text, extra=((quotes.QUOTED, sorts[0]),))
 
 
 def _keep_ended(tree: Tree, updated: dict[str, Claim], closed: list[StoredClaim]) -> None:

@@ -1,6 +1,7 @@
 """The tree that an author's tools edit. Changes are copied to the stage, never to the memory."""
 
 import contextlib
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from brain.formats import layout, markup
 from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.merge import merge_file
+from brain.formats.session import Session
 from brain.gate import evidence
 from brain.gate.grounding import Fault
 from brain.ops.sanitizing import safe_label
@@ -21,12 +23,14 @@ from brain.wiki.claims import StoredClaim
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from dream import connectors
-from dream.agent.quotes import find_quote, turns_meant
-from dream.agent.shapes import Source
-from dream.staging.stage import Stage, writable
+from dream.agent.write_args import Source
+from dream.stage import Stage, is_writable
+
+# Ignore spaces, emphasis and quotation marks, which a model drops or changes when copying Markdown.
+_SIGNIFICANT = re.compile(r"""[^\s*`"“”'‘’]""")
 
 
-def prose(text: str) -> str:
+def escape_prose(text: str) -> str:
     """Escape a model's sentence as Markdown, leaving only wikilinks and code spans active."""
     text, pieces, end = fold_space(clean(text)), [], 0
     for match in markup.scan(text):
@@ -41,7 +45,7 @@ def prose(text: str) -> str:
     return "".join((*pieces, markup.escape_inline(text[end:])))
 
 
-class Workbench:
+class StageEditor:
     def __init__(self, tree: Tree, stage: Stage) -> None:
         """Load the stage's edits on top of whatever has landed since the stage began."""
         self.tree = tree
@@ -55,7 +59,7 @@ class Workbench:
         for path, data in stage.edits(tree.git).files.items():
             tree.write(path, merge_file(path, stage.original(tree.git, path), tree.read(path), data))
         for session in stage.fetched().values():
-            connectors.keep(tree, session)
+            connectors.store_session(tree, session)
         stage.base = tree.commit
         stage.add_files(tree, list(stage.laid))
 
@@ -69,7 +73,9 @@ class Workbench:
                 change = self.tree.change
                 # Never stage a connector's session: landing stores it, if it is still cited.
                 fetched = {layout.summary_of(path) for path in change if layout.is_transcript(path)}
-                paths = (path for path in {*change, *self._staged} if writable(path) and path not in fetched)
+                paths = (
+                    path for path in {*change, *self._staged} if is_writable(path) and path not in fetched
+                )
                 contents = {path: self.tree.read(path) for path in paths}
                 self.stage.add_files(
                     self.tree, [path for path in contents if self._staged.get(path, b"") != contents[path]]
@@ -86,7 +92,7 @@ class Workbench:
         path = self.transcript(source.session)
         session = self.tree.session(path)
         match = find_quote(session, source.quote, source.turn) if session else None
-        if session and match and (not source.turn or match[0] in turns_meant(session, source.turn)):
+        if session and match and (not source.turn or match[0] in _candidate_turns(session, source.turn)):
             return Citation(path, *match)
         if match or not source.turn:
             where = f"It is in turn {match[0]}." if match else "Copy the words exactly."
@@ -96,7 +102,7 @@ class Workbench:
 
     def transcript(self, session_id: str) -> str:
         if fetched := self.stage.fetched().get(session_id):
-            return connectors.keep(self.tree, fetched)[0]
+            return connectors.store_session(self.tree, fetched)[0]
         info = sessions.lookup(self.visible, session_id) or sessions.by_path(self.visible, session_id)
         if info is None:
             raise NotFoundError(f"There is no session {session_id!r}.")
@@ -162,3 +168,38 @@ class Workbench:
             hard = (fault for fault in faults if not fault.heuristic)
             raise UsageError(" ".join(f"{fault.code}: {fault.message} {fault.remedy}" for fault in hard))
         return claim, faults
+
+
+def _spelling_in(text: str, quote: str) -> str | None:
+    text, quote = fold_space(text), fold_space(quote)
+    if quote and quote in text:
+        return quote
+    wanted = "".join(_SIGNIFICANT.findall(quote))
+    start = "".join(_SIGNIFICANT.findall(text)).find(wanted) if wanted else -1
+    if start < 0:
+        return None
+    places = [match.start() for match in _SIGNIFICANT.finditer(text)]
+    return text[places[start] : places[start + len(wanted) - 1] + 1]
+
+
+def _candidate_turns(session: Session, number: int) -> set[int]:
+    """The turns that a number may refer to: a digest shows a command under its result's number."""
+    turn = session.turn(number)
+    return {number, turn.answers} if turn and turn.answers else {number}
+
+
+def find_quote(session: Session, quote: str, near: int) -> tuple[int, str] | None:
+    """The number of the live turn nearest to `near` that has the quote, and the quote's spelling there."""
+    live = (turn for turn in session.turns if turn.live)
+    meant = _candidate_turns(session, near)
+    ordered = sorted(
+        live,
+        key=lambda turn: (
+            turn.number not in meant,
+            turn.number != near,
+            turn.role == "tool",
+            abs(turn.number - near),
+        ),
+    )
+    matches = ((turn.number, spelling) for turn in ordered if (spelling := _spelling_in(turn.text, quote)))
+    return next(matches, None)

@@ -11,8 +11,8 @@ from unittest import mock
 
 from brain.errors import BrainError, UsageError
 from brain.store import remote
-from dream.fleet.job import Message
-from dream.fleet.processes import LostError, Process, Worker
+from dream.fleet.messages import Message
+from dream.fleet.processes import Process, Worker, WorkerLostError
 
 _SLACK_SECONDS = 120
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
@@ -37,7 +37,7 @@ class _Actor:
             return self._ray.get(call, timeout=seconds + _SLACK_SECONDS)
         except self._ray.exceptions.RayError as error:
             lines = str(error).strip().splitlines() or [type(error).__name__]
-            raise LostError(f"Ray lost its worker: {lines[-1][:300]}") from None
+            raise WorkerLostError(f"Ray lost its worker: {lines[-1][:300]}") from None
 
     def send(self, message: Message) -> None:
         self._get(self._handle.send.remote(message), 0)
@@ -47,7 +47,7 @@ class _Actor:
         return message
 
     def close(self) -> None:
-        with contextlib.suppress(LostError):
+        with contextlib.suppress(WorkerLostError):
             self._get(self._handle.close.remote(), 0)
         self._ray.kill(self._handle)
 

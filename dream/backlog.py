@@ -13,11 +13,11 @@ from brain.wiki import sessions, set_aside
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream.digest import Digest, digest_of
-from dream.engines import OFFLINE
+from dream.engine_names import OFFLINE
 
 
 @dataclass(frozen=True, slots=True)
-class Waiting:
+class PendingSession:
     """A session that a Dream is to cover. The fields are stored in a stage's `run.json`."""
 
     id: str
@@ -37,13 +37,13 @@ class Waiting:
         return digest_of(tree, self.path, self.first, self.turns)
 
     def is_done(self, tree: Tree) -> bool:
-        return covered(tree, self.path) >= self.turns and not (
+        return last_covered_turn(tree, self.path) >= self.turns and not (
             self.again and sessions.dreamt_offline(tree, self.path)
         )
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class BacklogFilter:
     """Selects the part of the backlog that a run covers."""
 
     redo: bool = False
@@ -51,7 +51,9 @@ class Scope:
     filters: Filters = field(default_factory=Filters)
 
     @classmethod
-    def of(cls, engine: str, redo: bool | None, since: str | None, projects: Sequence[str]) -> "Scope":
+    def of(
+        cls, engine: str, redo: bool | None, since: str | None, projects: Sequence[str]
+    ) -> "BacklogFilter":
         return cls(engine != OFFLINE and redo is not False, Filters.checked(since, None, projects))
 
     def sessions(self, tree: Tree, engine: str | None = None) -> list[SessionInfo]:
@@ -88,18 +90,18 @@ class Scope:
         session = tree.session(info.path)
         return session is not None and any(turn.time and turn.time >= since for turn in session.turns)
 
-    def waiting(self, tree: Tree, info: SessionInfo) -> Waiting:
+    def waiting(self, tree: Tree, info: SessionInfo) -> PendingSession:
         again = self.redo and sessions.dreamt_offline(tree, info.path)
-        return Waiting(info.id, info.path, info.turns, covered(tree, info.path), again)
+        return PendingSession(info.id, info.path, info.turns, last_covered_turn(tree, info.path), again)
 
     def batch(
         self, tree: Tree, backlog: Sequence[SessionInfo], characters: int, max_sessions: int
-    ) -> list[Waiting]:
+    ) -> list[PendingSession]:
         """The newest sessions of one project whose digests fit in `characters`, oldest first.
 
         A session that is too long by itself is taken in parts.
         """
-        batch: list[Waiting] = []
+        batch: list[PendingSession] = []
         for info in (info for info in reversed(backlog) if info.project == backlog[-1].project):
             waiting = self.waiting(tree, info)
             first, *rest = waiting.digest(tree).parts(characters)
@@ -112,7 +114,7 @@ class Scope:
         return batch[::-1]
 
 
-def covered(tree: Tree, transcript: str) -> int:
+def last_covered_turn(tree: Tree, transcript: str) -> int:
     """The last turn that the session's summary covers."""
     rows = tree.rows(
         "SELECT through FROM {db}.documents WHERE {seen} AND path = ?", layout.summary_of(transcript)

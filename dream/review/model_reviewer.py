@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from brain.text.own_output import DREAM_MARK
 from dream import prompts
-from dream.review.cases import Case, Said, packet
+from dream.review.cases import Case, Excerpt, format_cases
 from dream.review.verdicts import Verdict
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import ContextOverflowError, Model
@@ -19,7 +19,7 @@ class Verdicts:
 
 
 def _control(case_id: str, claim: str, speaker: str, quote: str) -> Case:
-    return Case(case_id, claim, None, {}, (Said(speaker, None, (quote,), quote, None),), ())
+    return Case(case_id, claim, None, {}, (Excerpt(speaker, None, (quote,), quote, None),), ())
 
 
 # False claims of the kinds that the heuristics catch. A model that passes one may not overrule the
@@ -42,7 +42,7 @@ def judge(cases: Sequence[Case], model: Model, budget: Budget, trace: Trace) -> 
     shown = [CONTROLS[0], *cases, CONTROLS[1]] if doubts else cases
     try:
         answer = ask_structured(
-            Verdicts, model, system_prompt(), f"{DREAM_MARK}\n{packet(shown)}", budget, trace, "review"
+            Verdicts, model, system_prompt(), f"{DREAM_MARK}\n{format_cases(shown)}", budget, trace, "review"
         )
     except ContextOverflowError:
         if len(cases) == 1:

@@ -23,9 +23,8 @@ from brain.wiki import sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer, read_policy
 from dream.connectors import turns
-from dream.connectors.approvals import Connector, approved
-from dream.connectors.files import Files, GoneError, inside, text_of
-from dream.connectors.folder import Folder
+from dream.connectors.config import Connector, approved
+from dream.connectors.files import Files, Folder, MissingFileError, normalize_path, text_of
 from dream.connectors.repository import Repository
 from dream.connectors.visibility import FolderProjects
 
@@ -45,7 +44,7 @@ def path_of(tree: Tree, session: Session) -> str:
     return stored.path if stored else layout.transcript_path(layout.slug(session.id), session.started)
 
 
-def keep(tree: Tree, session: Session) -> list[str]:
+def store_session(tree: Tree, session: Session) -> list[str]:
     """Add a fetched session to the tree. Returns the paths of its transcript and summary.
 
     A stored session keeps its summary, so it becomes waiting if its file has changed. If the stored session
@@ -131,11 +130,11 @@ def _refreshed(stored: Session, files: Files) -> Session:
     if path is None or turns.for_file(stored.source, path, now).id != stored.id:
         return stored
     try:
-        text = text_of(path, files.read(inside(path)))
+        text = text_of(path, files.read(normalize_path(path)))
         if turns.revise(stored, text, now)[0] == stored:
             return stored
         return turns.revise(stored, text, files.changed(path))[0]
-    except GoneError:
+    except MissingFileError:
         return turns.revise(stored, None, now)[0] if _is_available(files) else stored
     except BrainError:
         # A file that cannot be read now may well be unchanged.

@@ -14,15 +14,14 @@ from brain.text.words import counted
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.writer import read_policy
-from dream.engines import OFFLINE
-from dream.fleet.results import FleetResult
-from dream.orient import Scope
+from dream.backlog import BacklogFilter
+from dream.engine_names import OFFLINE
 
-_NOT_SHOWN = "The reason could quote a private project. The owner can run the command to see it."
+NOT_SHOWN = "The reason could quote a private project. The owner can run the command to see it."
 
 
 @contextlib.contextmanager
-def hiding_errors(git: Git, audience: Audience | None, projects: Sequence[str]) -> Iterator[bool]:
+def hide_private_errors(git: Git, audience: Audience | None, projects: Sequence[str]) -> Iterator[bool]:
     """Yield whether a project is hidden. If so, errors lose their text, which could quote a session."""
     if not (audience and access.hidden_projects(audience, read_policy(git))):
         yield False
@@ -30,14 +29,14 @@ def hiding_errors(git: Git, audience: Audience | None, projects: Sequence[str]) 
     # Check against the agent's view, so that the error lists only projects that the agent may see.
     with Tree.at_head(git) as tree:
         visible = scoped_to(tree, audience._replace(all_projects=True))
-        Scope.of(OFFLINE, None, None, projects).require_projects(visible)
+        BacklogFilter.of(OFFLINE, None, None, projects).require_projects(visible)
     try:
         yield True
     except Exception:
-        raise BrainError(f"Dream failed. {_NOT_SHOWN}") from None
+        raise BrainError(f"Dream failed. {NOT_SHOWN}") from None
 
 
-def count_of(findings: Sequence[Finding]) -> list[Finding]:
+def as_count(findings: Sequence[Finding]) -> list[Finding]:
     """Replace findings, which could name any project, with one finding that counts them."""
     message = f"{counted(len(findings), 'finding')} not shown to an agent, as a project is private."
     remedy = "The owner can run `brain doctor`."
@@ -50,16 +49,7 @@ def counts_only(result: DreamResult) -> DreamResult:
         result,
         pages=tuple("(not shown)" for _ in result.pages),
         left_out=(),
-        warnings=tuple(count_of((*result.left_out, *result.warnings))),
-        set_aside=tuple(replace(entry, session="a session", reason=_NOT_SHOWN) for entry in result.set_aside),
-        stopped=result.stopped if result.cap or not result.stopped else _NOT_SHOWN,
+        warnings=tuple(as_count((*result.left_out, *result.warnings))),
+        set_aside=tuple(replace(entry, session="a session", reason=NOT_SHOWN) for entry in result.set_aside),
+        stopped=result.stopped if result.cap or not result.stopped else NOT_SHOWN,
     )
-
-
-def without_reasons(result: FleetResult) -> FleetResult:
-    """The fleet's result without reasons, because any of its memories may have a private project."""
-    members = (
-        replace(member, reason=_NOT_SHOWN) if member.reason and not member.cap else member
-        for member in result.memories
-    )
-    return replace(result, memories=tuple(members))

@@ -1,1 +1,0 @@
-"""A Dream's stage, and its way through the gate into the memory."""
