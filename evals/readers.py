@@ -131,7 +131,7 @@ def _metered(ask: Callable[[Budget], str], spending: Budget) -> Reading:
     try:
         answer = ask(own)
     except (ModelError, BudgetError) as error:
-        if isinstance(error, BudgetError) and not error.own:
+        if isinstance(error, BudgetError) and not error.is_child_cap:
             raise
         failure = str(error)
     return Reading(

@@ -1,1 +1,1 @@
-"""What `brain init` lays down."""
+"""The files that `brain init` copies into a new memory."""

@@ -1,4 +1,4 @@
-"""The citations in an agent's reply, checked against the memory."""
+"""Verifies the citations in an agent's reply against the memory."""
 
 import re
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ _TURN = re.compile(r"(.+?)\s?#t(\d{1,9})")
 _LINE = re.compile(r"(.+\.md):(\d{1,9})")
 _CLAIM_COMMENT = re.compile(r"<!-- c:(\w+)")
 _FOOTNOTE = re.compile(r"cite:\d+")
-_OPENING = re.compile(r"[\s*_#]*(unknown|false premise)[*_]*\s*:", re.IGNORECASE)
-_REPAIRS = 2
+_VERDICT_PREFIX = re.compile(r"[\s*_#]*(unknown|false premise)[*_]*\s*:", re.IGNORECASE)
+_MAX_REPAIRS = 2
 _QUOTE_CHARACTERS = 200
 _UNCITED = "It cites nothing. Cite your evidence, or begin with `Unknown:`."
 
@@ -39,9 +39,9 @@ class CheckedReply:
 
 
 def run_checked(agent: Agent, prompt: str, tree: Tree) -> CheckedReply:
-    """The agent's reply. One with faults goes back to it; if they stay, the reply is `unverified`."""
+    """Run the agent, sending bad citations back to be fixed. If any remain, the verdict is `unverified`."""
     reply = check_citations(tree, agent.run(prompt))
-    for _ in range(_REPAIRS):
+    for _ in range(_MAX_REPAIRS):
         if reply.faults:
             faults = "\n".join(f"- {fault}" for fault in reply.faults)
             reply = check_citations(
@@ -51,34 +51,34 @@ def run_checked(agent: Agent, prompt: str, tree: Tree) -> CheckedReply:
 
 
 def check_citations(tree: Tree, text: str) -> CheckedReply:
-    """A citation that does not resolve is marked as such in the text."""
+    """Resolve every citation in `text`, and mark those that fail as `[unresolved: ...]`."""
     cited: dict[str, Cited] = {}
     faults: list[str] = []
 
-    def judge(brackets: re.Match[str]) -> str:
+    def check_brackets(brackets: re.Match[str]) -> str:
         before = len(faults)
-        for mark in _marks(brackets[1]):
+        for mark in _split_marks(brackets[1]):
             try:
                 cited[mark] = _resolve(tree, mark)
             except BrainError as error:
                 faults.append(f"[{mark}]: {error}")
         return brackets[0] if len(faults) == before else f"[unresolved: {brackets[1]}]"
 
-    marked, verdict = _BRACKETS.sub(judge, text.strip()), _claimed_verdict(text)
+    marked, verdict = _BRACKETS.sub(check_brackets, text.strip()), _claimed_verdict(text)
     if not (cited or faults or verdict == "unknown"):
         faults.append(_UNCITED)
     return CheckedReply(marked, "unverified" if faults else verdict, tuple(cited.values()), tuple(faults))
 
 
 def _claimed_verdict(text: str) -> Verdict:
-    opening = _OPENING.match(text)
-    if opening is None:
+    prefix = _VERDICT_PREFIX.match(text)
+    if prefix is None:
         return "answered"
-    return "unknown" if opening[1].lower() == "unknown" else "false premise"
+    return "unknown" if prefix[1].lower() == "unknown" else "false premise"
 
 
-def _marks(bracketed: str) -> list[str]:
-    """Models put several in one pair of brackets. Other bracketed text is not a citation."""
+def _split_marks(bracketed: str) -> list[str]:
+    """The citations in one pair of brackets, which may hold several, or other text."""
 
     def is_mark(text: str) -> bool:
         return any(form.fullmatch(text) for form in (_CLAIM, _TURN, _LINE, _FOOTNOTE))
@@ -91,55 +91,55 @@ def _marks(bracketed: str) -> list[str]:
 
 def _resolve(tree: Tree, mark: str) -> Cited:
     if match := _CLAIM.fullmatch(mark):
-        return _claim(tree, mark, match[1])
+        return _resolve_claim(tree, mark, match[1])
     if match := _TURN.fullmatch(mark):
-        return _turn(tree, mark, locate(tree, match[1]), int(match[2]))
+        return _resolve_turn(tree, mark, locate(tree, match[1]), int(match[2]))
     if match := _LINE.fullmatch(mark):
         path, number = locate(tree, match[1]), int(match[2])
         lines = (tree.read(path) or b"").decode(errors="replace").split("\n")
         if not (0 < number <= len(lines) and lines[number - 1].strip()):
             raise NotFoundError(f"{path} has nothing on line {number}.")
-        # A line is evidence only while the turn or claim that it spells is.
+        # A line is evidence only while the turn or claim on it is.
         if layout.is_transcript(path) and (turn := turn_at(tree, path, number)):
-            return _turn(tree, mark, path, turn)
+            return _resolve_turn(tree, mark, path, turn)
         if (comment := _CLAIM_COMMENT.search(lines[number - 1])) and claims.get(tree, comment[1]):
-            _claim(tree, mark, comment[1])
-        return Cited(mark=mark, path=path, quote=_brief(lines[number - 1]))
+            _resolve_claim(tree, mark, comment[1])
+        return Cited(mark=mark, path=path, quote=_short_quote(lines[number - 1]))
     raise NotFoundError("That number means something only inside its page. Cite the claim's id.")
 
 
-def _claim(tree: Tree, mark: str, claim_id: str) -> Cited:
-    held = claims.get(tree, claim_id)
-    if held is None:
+def _resolve_claim(tree: Tree, mark: str, claim_id: str) -> Cited:
+    stored = claims.get(tree, claim_id)
+    if stored is None:
         raise NotFoundError("There is no such claim.")
-    if held.claim.closed in ("retracted", "unsupported"):
-        raise NotFoundError(f"That claim is {held.claim.closed}, so it is not evidence.")
-    if is_guess(tree, held.id):
+    if stored.claim.closed in ("retracted", "unsupported"):
+        raise NotFoundError(f"That claim is {stored.claim.closed}, so it is not evidence.")
+    if is_guess(tree, stored.id):
         raise NotFoundError("That claim was guessed, so it is not evidence.")
-    first = next(iter(held.claim.citations), None)
-    session = tree.session(first.path) if first else None
+    citation = next(iter(stored.claim.citations), None)
+    session = tree.session(citation.path) if citation else None
     return Cited(
         mark=mark,
-        path=next(filter(layout.is_page, held.files), held.files[0]),
+        path=next(filter(layout.is_page, stored.files), stored.files[0]),
         session=session.id if session else None,
-        turn=first.turn if first else None,
-        claim=held.id,
-        quote=_brief(first.quote if first else held.claim.text),
+        turn=citation.turn if citation else None,
+        claim=stored.id,
+        quote=_short_quote(citation.quote if citation else stored.claim.text),
     )
 
 
-def _turn(tree: Tree, mark: str, path: str, number: int) -> Cited:
+def _resolve_turn(tree: Tree, mark: str, path: str, number: int) -> Cited:
     session = tree.session(path)
     turn = session.turn(number) if session else None
     if session is None or turn is None:
         raise NotFoundError(f"There is no turn {number} in {path}.")
     if not turn.live:
         raise NotFoundError("That turn was withdrawn, so it is not evidence.")
-    said = Evidence(tree).at(path, number)
-    if said is None or any(entry.bars(session.id, number, None) for entry in tree.deletions):
+    evidence = Evidence(tree).at(path, number)
+    if evidence is None or any(entry.bars(session.id, number, None) for entry in tree.deletions):
         raise NotFoundError("That turn was retracted, so it is not evidence.")
-    return Cited(mark=mark, path=path, session=session.id, turn=number, quote=_brief(said.text))
+    return Cited(mark=mark, path=path, session=session.id, turn=number, quote=_short_quote(evidence.text))
 
 
-def _brief(text: str) -> str:
+def _short_quote(text: str) -> str:
     return clip(fold_space(text), _QUOTE_CHARACTERS)

@@ -169,7 +169,7 @@ def _classify_api_error(outcome: Outcome) -> Failure:
         return "model"
     if outcome.status in (None, 400, 422):
         # Judged by its message alone, an error is permanent only when the account has no credit.
-        return "unknown" if RequestError(outcome.text).is_passing else "provider"
+        return "unknown" if RequestError(outcome.text).is_transient else "provider"
     return "provider"
 
 

@@ -1,4 +1,4 @@
-"""What tokens cost, where that is known."""
+"""Model prices, for estimating what a run costs."""
 
 import re
 from typing import NamedTuple
@@ -12,7 +12,7 @@ PRICES_DATE = "December 2026"
 
 
 class Price(NamedTuple):
-    """US dollars a million tokens."""
+    """US dollars per million tokens."""
 
     input: float
     output: float
@@ -53,7 +53,7 @@ _SNAPSHOT_DATE = re.compile(r"-\d{4}-?\d\d-?\d\d\Z")
 
 
 def price_of(provider: str, model: str, usage: Usage, settings: Settings) -> float | None:
-    """In US dollars. None where the price is unknown, as on any server but the vendor's."""
+    """The cost in US dollars, or None if the price is unknown, as it is on a third-party server."""
     price = _price(provider, model, settings)
     if price is None:
         return None

@@ -1,4 +1,4 @@
-"""The model that the user chose, and its budget. This is the one place that reads keys and addresses."""
+"""Builds model clients and budgets from the settings. Only this module reads API keys and base URLs."""
 
 import os
 import subprocess
@@ -29,7 +29,7 @@ def ledger_path(root: Path) -> Path:
 
 
 def provider_for(engine: str | None, settings: Settings) -> str | None:
-    """Who answers `recall` and `ask`: the engine named, else Dream's if that is a model. None is nobody."""
+    """The provider for `recall` and `ask`: `engine`, else Dream's engine. None if that is no provider."""
     if engine not in (None, "offline", *PROVIDERS):
         raise UsageError(f"There is no engine {engine!r}. Choose offline, {' or '.join(PROVIDERS)}.")
     name = engine or settings.text("dream.engine")
@@ -37,7 +37,7 @@ def provider_for(engine: str | None, settings: Settings) -> str | None:
 
 
 def model_name(provider: str, model: str | None, settings: Settings) -> str | None:
-    """The working model's name. Reads no key."""
+    """The main model's name. Reads no key."""
     return model or settings.text("model.name") or _DEFAULT_MODELS.get(provider)
 
 
@@ -46,8 +46,8 @@ def summariser_name(provider: str, model: str | None, settings: Settings) -> str
 
 
 def models_for(provider: str, model: str | None, settings: Settings) -> tuple[Model, Model]:
-    """The model that works, and the one that reviews."""
-    name = _required(provider, model_name(provider, model, settings))
+    """The main model and the reviewer model."""
+    name = _require_model_name(provider, model_name(provider, model, settings))
     client = _client_factory(provider, settings)
     worker, reviewer = client(name), settings.text("model.reviewer")
     return worker, client(reviewer) if reviewer else worker
@@ -55,11 +55,11 @@ def models_for(provider: str, model: str | None, settings: Settings) -> tuple[Mo
 
 def summariser_for(provider: str, model: str | None, settings: Settings) -> Model:
     """The model that summarises sessions."""
-    name = _required(provider, summariser_name(provider, model, settings))
+    name = _require_model_name(provider, summariser_name(provider, model, settings))
     return _client_factory(provider, settings)(name)
 
 
-def _required(provider: str, name: str | None) -> str:
+def _require_model_name(provider: str, name: str | None) -> str:
     if not name:
         raise UsageError(
             f"Name the model for {provider}: --model NAME, or `brain config set model.name NAME`."
@@ -68,13 +68,13 @@ def _required(provider: str, name: str | None) -> str:
 
 
 def _client_factory(provider: str, settings: Settings) -> Callable[[str], Model]:
-    address = base_url(provider, settings)
-    key = _key(provider, settings, needed=address is None)
-    return lambda name: connect(provider, name, address, key, settings.number("model.max_output") or None)
+    url = base_url(provider, settings)
+    key = _read_api_key(provider, settings, needed=url is None)
+    return lambda name: connect(provider, name, url, key, settings.number("model.max_output") or None)
 
 
 def base_url(provider: str, settings: Settings) -> str | None:
-    """None for the provider's own server."""
+    """The configured server URL, or None for the provider's own server."""
     return settings.text("model.base_url") or os.environ.get(f"{provider.upper()}_BASE_URL") or None
 
 
@@ -82,10 +82,10 @@ def key_variable(provider: str, settings: Settings) -> str:
     return settings.text("model.key_variable") or f"{provider.upper()}_API_KEY"
 
 
-def _key(provider: str, settings: Settings, *, needed: bool) -> str | None:
+def _read_api_key(provider: str, settings: Settings, *, needed: bool) -> str | None:
     if command := settings.texts("model.key_command"):
         try:
-            done = subprocess.run(
+            process = subprocess.run(
                 command,
                 capture_output=True,
                 text=True,
@@ -95,7 +95,7 @@ def _key(provider: str, settings: Settings, *, needed: bool) -> str | None:
             )
         except (OSError, subprocess.SubprocessError) as error:
             raise ProviderError(f"model.key_command failed: {error}") from None
-        return done.stdout.strip().partition("\n")[0]
+        return process.stdout.strip().partition("\n")[0]
     variable = key_variable(provider, settings)
     if needed and not os.environ.get(variable):
         raise ProviderError(f"There is no API key. Set ${variable}, or the setting model.key_command.")

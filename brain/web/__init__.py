@@ -1,1 +1,1 @@
-"""What every server of Brain's shares: who may ask, how much, and how it listens."""
+"""Code shared by Brain's HTTP servers: authentication, request limits and listening on a port."""

@@ -1,4 +1,4 @@
-"""The checks that a request passes before anything reads it."""
+"""ASGI middleware that checks a request's host, origin, token and size before the app sees it."""
 
 import hmac
 import re
@@ -16,7 +16,7 @@ MAX_BODY_BYTES = 4 << 20
 
 _BODY_SECONDS = 30
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
-_HEADERS = {
+_SECURITY_HEADERS = {
     "cache-control": "no-store",
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
@@ -32,13 +32,13 @@ def error_response(status: int, message: str) -> Response:
     return JSONResponse({"ok": False, "error": message}, status, challenge)
 
 
-class _RefusedError(Exception):
-    """Its arguments are a status and a message."""
+class _RejectedError(Exception):
+    """Rejects a request. The arguments are an HTTP status and a message."""
 
 
 @dataclass(frozen=True, slots=True)
 class Guard:
-    """ASGI middleware. No route is exempt."""
+    """Requires a bearer token on every route."""
 
     app: ASGIApp
     token: str
@@ -50,51 +50,54 @@ class Guard:
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
 
-        async def send_privately(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message.setdefault("headers", [])
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
             await send(message)
 
         try:
             headers = Headers(scope=scope)
-            self._check_site(headers)
-            if response := self._turn_away(scope):
-                return await response(scope, receive, send_privately)
-            pending = [await _body(headers, receive)]
-        except _RefusedError as error:
-            return await error_response(*error.args)(scope, receive, send_privately)
+            self._check_host_and_origin(headers)
+            if response := self._authenticate(scope):
+                return await response(scope, receive, send_with_headers)
+            pending = [await _read_body(headers, receive)]
+        except _RejectedError as error:
+            return await error_response(*error.args)(scope, receive, send_with_headers)
 
         async def replay() -> Message:
             return pending.pop() if pending else await receive()
 
-        return await self.app(scope, replay, send_privately)
+        return await self.app(scope, replay, send_with_headers)
 
-    def _check_site(self, headers: Headers) -> None:
-        """A web page can point a name of its own at this machine, or post to it from its own origin."""
+    def _check_host_and_origin(self, headers: Headers) -> None:
+        """Block DNS rebinding (an unknown Host) and cross-site requests (a foreign Origin)."""
         host = ",".join(headers.getlist("host")).lower()
-        named = _AUTHORITY.fullmatch(host)
-        if not named or (named[1] or named[2]) not in self.hosts:
-            raise _RefusedError(421, "This server does not go by that name. Its owner can use --allow-host.")
+        authority = _AUTHORITY.fullmatch(host)
+        if not authority or (authority[1] or authority[2]) not in self.hosts:
+            raise _RejectedError(
+                421, "This host name is not allowed. Start the server with --allow-host NAME."
+            )
         if any(
-            each.lower() not in (f"http://{host}", f"https://{host}") for each in headers.getlist("origin")
+            origin.lower() not in (f"http://{host}", f"https://{host}")
+            for origin in headers.getlist("origin")
         ):
-            raise _RefusedError(403, "A page from another origin may not use this server.")
+            raise _RejectedError(403, "A page from another origin may not use this server.")
 
-    def _turn_away(self, scope: Scope) -> Response | None:
-        """The answer to a request that may not go on."""
-        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-        if self._is_token(given.strip()) and scheme.lower() == "bearer":
+    def _authenticate(self, scope: Scope) -> Response | None:
+        """Return None to let the request through, or the response to send instead."""
+        scheme, _, candidate = Headers(scope=scope).get("authorization", "").partition(" ")
+        if self._is_token(candidate.strip()) and scheme.lower() == "bearer":
             return None
         return error_response(401, "The token is missing or wrong. Send `Authorization: Bearer TOKEN`.")
 
-    def _is_token(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(), self.token.encode()) and bool(self.token)
+    def _is_token(self, candidate: str) -> bool:
+        return hmac.compare_digest(candidate.encode(), self.token.encode()) and bool(self.token)
 
 
-async def _body(headers: Headers, receive: Receive) -> Message:
-    """All of the body, as one message. A chunked one has no declared length, so it is counted too."""
-    too_large = _RefusedError(413, f"A request may have at most {MAX_BODY_BYTES >> 20} MB.")
+async def _read_body(headers: Headers, receive: Receive) -> Message:
+    """Read the whole body as one message. A chunked body declares no length, so bytes are counted too."""
+    too_large = _RejectedError(413, f"A request may have at most {MAX_BODY_BYTES >> 20} MB.")
     declared = headers.get("content-length", "0")
     if not declared.isdecimal() or len(declared) > 18 or int(declared) > MAX_BODY_BYTES:
         raise too_large
@@ -106,24 +109,27 @@ async def _body(headers: Headers, receive: Receive) -> Message:
                 raise too_large
             if not message.get("more_body"):
                 return {"type": "http.request", "body": bytes(body)}
-    raise _RefusedError(408, f"The request did not arrive whole within {_BODY_SECONDS} seconds.")
+    raise _RejectedError(408, f"The request did not finish arriving within {_BODY_SECONDS} seconds.")
 
 
 @dataclass(frozen=True, slots=True)
 class BrowserGuard(Guard):
-    """Allows only GET. A link's `?token=` is exchanged for a cookie, and leaves the address bar."""
+    """The guard for browsers, which cannot send a bearer token. Allows only GET.
+
+    A link's `?token=` is exchanged for a cookie, and a redirect removes it from the address bar.
+    """
 
     home: str = field(kw_only=True)
-    """The path that the site is under. Make it random: browsers keep cookies apart by path, not port."""
+    """The site's root path. It must be random: browsers separate cookies by path, not by port."""
     tickets: set[str] = field(default_factory=set)
-    """Tokens that work once, for a link that other users can read in a browser's command line."""
+    """Single-use tokens, for a link that other users can read in a browser's command line."""
 
-    def _turn_away(self, scope: Scope) -> Response | None:
+    def _authenticate(self, scope: Scope) -> Response | None:
         request = HTTPConnection(scope)
         if scope["method"] != "GET":
-            return PlainTextResponse("This server only shows things: use GET.", 405, {"allow": "GET"})
-        given = request.query_params.get("token", "")
-        if self._is_token(given) or self._takes_ticket(given):
+            return PlainTextResponse("This server is read-only: use GET.", 405, {"allow": "GET"})
+        candidate = request.query_params.get("token", "")
+        if self._is_token(candidate) or self._redeem_ticket(candidate):
             response = RedirectResponse(self.home, 303)
             response.set_cookie(_COOKIE, self.token, path=self.home, httponly=True, samesite="strict")
             return response
@@ -131,7 +137,7 @@ class BrowserGuard(Guard):
             return None
         return PlainTextResponse("Open the link that `brain view` printed. Each run has a new one.", 401)
 
-    def _takes_ticket(self, given: str) -> bool:
-        used = {each for each in self.tickets if hmac.compare_digest(given.encode(), each.encode())}
+    def _redeem_ticket(self, candidate: str) -> bool:
+        used = {ticket for ticket in self.tickets if hmac.compare_digest(candidate.encode(), ticket.encode())}
         self.tickets.difference_update(used)
         return bool(used)

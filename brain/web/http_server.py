@@ -1,4 +1,4 @@
-"""Opening a port, and serving on it until interrupted."""
+"""Opens a port and serves an ASGI app on it with uvicorn."""
 
 import contextlib
 import socket
@@ -10,12 +10,12 @@ from starlette.types import ASGIApp
 
 from brain.errors import BrainError
 
-_CONNECTIONS = 128
-_GRACE_SECONDS = 3
+_MAX_CONNECTIONS = 128
+_SHUTDOWN_SECONDS = 3
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 takes any that is free."""
+    """Open a listening socket. Port 0 picks a free port."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family)
@@ -30,7 +30,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def create_server(app: ASGIApp) -> uvicorn.Server:
-    """Call `run([listener])`. Requests are not logged: an address can hold what was searched for."""
+    """Start it with `run([listener])`. Requests are not logged, since a URL can contain a search query."""
     config = uvicorn.Config(
         app,
         log_level="warning",
@@ -38,15 +38,15 @@ def create_server(app: ASGIApp) -> uvicorn.Server:
         server_header=False,
         proxy_headers=False,
         ws="none",
-        limit_concurrency=_CONNECTIONS,
-        timeout_graceful_shutdown=_GRACE_SECONDS,
+        limit_concurrency=_MAX_CONNECTIONS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     return uvicorn.Server(config)
 
 
 @contextlib.contextmanager
 def serve_in_background(app: ASGIApp) -> Iterator[str]:
-    """Serve on a free loopback port while the block runs. Gives the address."""
+    """Serve on a free loopback port while the block runs. Yields the URL."""
     with listen("127.0.0.1", 0) as listener:
         server = create_server(app)
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -1,4 +1,4 @@
-"""Telling this machine from others."""
+"""Tests whether a host name refers to this machine. Light enough for clients to import."""
 
 import ipaddress
 

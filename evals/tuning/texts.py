@@ -158,7 +158,7 @@ def _try(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], fil
         agent = Agent(bench.model, prompt("propose"), [tool(propose)], own)
         agent.run(json.dumps(material, ensure_ascii=False, indent=1))
     except (ModelError, BudgetError) as error:
-        if isinstance(error, BudgetError) and not error.own:
+        if isinstance(error, BudgetError) and not error.is_child_cap:
             raise
         reason = f"{reason} {error}"
     if not proposed:

@@ -1,1 +1,1 @@
-"""What every agent is made of: a model, tools, a budget, a trace, and the loop that runs them."""
+"""The parts of a tool-using agent: model interface, tools, budget, trace and the loop that runs them."""

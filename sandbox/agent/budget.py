@@ -1,7 +1,7 @@
-"""Hard caps on tokens, steps and time.
+"""Budgets: hard caps on tokens, steps and time, per run and per day.
 
-A step is one request to a model. The most that it could cost is reserved before it is sent and
-settled afterwards, so requests in parallel cannot pass a cap together.
+A step is one request to a model. Its maximum cost is reserved before it is sent and replaced by the actual
+cost afterwards, so parallel requests cannot exceed a cap together.
 """
 
 import contextlib
@@ -17,14 +17,14 @@ from typing import Protocol
 from brain.disk import write_atomically
 from brain.errors import BrainError, StoreError
 
-_OWNERS = {"run": "This run's", "day": "Today's", "child": "This task's", "fleet": "The fleet's"}
+_SCOPE_LABELS = {"run": "This run's", "day": "Today's", "child": "This task's", "fleet": "The fleet's"}
 
 _LOCK_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens. The four counts do not overlap: `input` is what no cache took part in."""
+    """Token counts. They do not overlap: `input` excludes tokens read from or written to a cache."""
 
     input: int = 0
     output: int = 0
@@ -50,7 +50,7 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """None is no limit."""
+    """Caps on spending. None means unlimited."""
 
     tokens: int | None = None
     steps: int | None = None
@@ -58,40 +58,45 @@ class Limits:
 
 
 class BudgetError(BrainError):
-    """`cap` is `run`, `day`, `child` or `fleet`, then `.tokens`, `.steps` or `.seconds`; or `day.ledger`."""
+    """A cap was reached.
+
+    `cap` is a scope (`run`, `day`, `child`, `fleet`) and a unit (`.tokens`, `.steps`, `.seconds`), or
+    `day.ledger` if the ledger file cannot be used.
+    """
 
     def __init__(self, cap: str, message: str) -> None:
         super().__init__(message)
         self.cap = cap
 
     @property
-    def own(self) -> bool:
-        """Whether only a child's bound was reached, so that its parent can go on."""
+    def is_child_cap(self) -> bool:
+        """Whether only a subagent's cap was reached, so that its parent can continue."""
         return self.cap.startswith("child.")
 
 
 @dataclass(slots=True)
 class Charge:
-    """What a request costs: all that was reserved for it, until its sender knows better."""
+    """A request's cost: the whole reservation, until the sender sets the actual usage."""
 
     usage: Usage
 
 
-def _reached(scope: str, unit: str, limit: float | None, detail: str = "") -> BudgetError:
-    message = f"{_OWNERS[scope]} cap of {limit:,} {unit} is reached{detail}."
+def _cap_error(scope: str, unit: str, limit: float | None, detail: str = "") -> BudgetError:
+    message = f"{_SCOPE_LABELS[scope]} cap of {limit:,} {unit} is reached{detail}."
     return BudgetError(f"{scope}.{unit}", message)
 
 
-def check_limits(scope: str, limits: Limits, steps: int, tokens: int, wanted: int) -> None:
+def check_limits(scope: str, limits: Limits, steps: int, tokens: int, requested: int) -> None:
+    """Raise BudgetError unless `limits` allow one more request of `requested` tokens."""
     if limits.steps is not None and steps >= limits.steps:
-        raise _reached(scope, "steps", limits.steps)
-    if limits.tokens is not None and tokens + wanted > limits.tokens:
-        detail = f": {tokens:,} are spent, and the next request could take {wanted:,}"
-        raise _reached(scope, "tokens", limits.tokens, detail)
+        raise _cap_error(scope, "steps", limits.steps)
+    if limits.tokens is not None and tokens + requested > limits.tokens:
+        detail = f": {tokens:,} are spent, and the next request could take {requested:,}"
+        raise _cap_error(scope, "tokens", limits.tokens, detail)
 
 
 class Account(Protocol):
-    """Caps that outlast one run. What is reserved and never settled stays spent."""
+    """Caps that outlast one run. A reservation that is never settled counts as spent."""
 
     @property
     def limits(self) -> Limits: ...
@@ -104,54 +109,54 @@ class Account(Protocol):
 
 
 class DailyAccount:
-    """One run's part in the day's caps. Time counts from the run's start to its latest request."""
+    """Charges one run to the daily caps. Time counts from the run's start to its latest request."""
 
     def __init__(self, limits: Limits, ledger: "Ledger") -> None:
         self.limits = limits
         self._ledger = ledger
-        self._counted_until = time.monotonic()
+        self._recorded_until = time.monotonic()
         self._seconds = 0.0
 
     def seconds_left(self) -> float:
         if self.limits.seconds is None:
             return float("inf")
-        return self.limits.seconds - self._seconds - (time.monotonic() - self._counted_until)
+        return self.limits.seconds - self._seconds - (time.monotonic() - self._recorded_until)
 
     def reserve(self, tokens: int) -> str:
-        """The date that the request is booked under."""
-        with self._today() as day:
+        """Reserve tokens and one step. Returns the date that they are recorded under."""
+        with self._update_today() as day:
             if self.seconds_left() <= 0:
-                raise _reached("day", "seconds", self.limits.seconds)
+                raise _cap_error("day", "seconds", self.limits.seconds)
             check_limits("day", self.limits, day.steps, day.tokens, tokens)
             day.steps += 1
             day.tokens += tokens
             return day.date
 
     def settle(self, date: str, reserved: int, spent: int) -> None:
-        with self._today() as day:
+        with self._update_today() as day:
             day.tokens = max(0, day.tokens + spent - (reserved if day.date == date else 0))
 
     @contextlib.contextmanager
-    def _today(self) -> Iterator["DailySpending"]:
-        refusal = None
+    def _update_today(self) -> Iterator["DailySpending"]:
+        cap_error = None
         try:
             with self._ledger.updating() as day:
                 now = time.monotonic()
-                day.seconds += now - self._counted_until
-                self._seconds, self._counted_until = day.seconds, now
+                day.seconds += now - self._recorded_until
+                self._seconds, self._recorded_until = day.seconds, now
                 try:
                     yield day
                 except BudgetError as error:
-                    # The time is spent even though the request is refused.
-                    refusal = error
+                    # Raise after the ledger is saved: the time is spent even if the request is refused.
+                    cap_error = error
         except StoreError as error:
             raise BudgetError("day.ledger", str(error)) from None
-        if refusal:
-            raise refusal
+        if cap_error:
+            raise cap_error
 
 
 class Budget:
-    """One run's spending. The clock starts when it is made. Threads may share it."""
+    """One run's spending and caps. The clock starts on construction. Thread-safe."""
 
     def __init__(
         self,
@@ -161,28 +166,28 @@ class Budget:
         *,
         account: Account | None = None,
     ) -> None:
-        """An `account` takes the place of `day` and `ledger`."""
+        """If `account` is passed, it replaces `day` and `ledger`."""
         self.limits = run
         self.usage = Usage()
         self.steps = 0
         self.before_request: Callable[[], None] = lambda: None
-        """Raises to stop the run. Its subagents' requests call it too."""
+        """Called before every request, including subagents'. It may raise to stop the run."""
         self._reserved = 0
         self._scope = "run"
         self._started = time.monotonic()
         self._account: Account = account or DailyAccount(day or Limits(), Ledger(ledger))
-        self._settled = threading.Condition()
+        self._condition = threading.Condition()
         self._chain: tuple[Budget, ...] = (self,)
 
     def child(self, steps: int | None = None, tokens: int | None = None) -> "Budget":
-        """A budget for a subagent, with bounds of its own. What it spends, this one spends too."""
+        """A subagent's budget, with its own caps. Its spending also counts against this budget."""
         child = Budget(Limits(tokens, steps))
-        child._scope, child._account, child._settled = "child", self._account, self._settled
+        child._scope, child._account, child._condition = "child", self._account, self._condition
         child._chain = (*self._chain, child)
         return child
 
     def seconds_left(self) -> float:
-        with self._settled:
+        with self._condition:
             return min(self._run_seconds_left(), self._account.seconds_left())
 
     def _run_seconds_left(self) -> float:
@@ -191,38 +196,38 @@ class Budget:
         return limit - (time.monotonic() - run._started)
 
     def out_of_time(self, detail: str = "") -> BudgetError:
-        """The error for whichever time cap comes first."""
+        """The error for the run's or the day's time cap, whichever expires first."""
         if self._account.seconds_left() < self._run_seconds_left():
-            return _reached("day", "seconds", self._account.limits.seconds, detail)
-        return _reached("run", "seconds", self._chain[0].limits.seconds, detail)
+            return _cap_error("day", "seconds", self._account.limits.seconds, detail)
+        return _cap_error("run", "seconds", self._chain[0].limits.seconds, detail)
 
     @contextlib.contextmanager
-    def request(self, most: Usage) -> Iterator[Charge]:
-        """Reserve `most` for the request made in the block, or raise BudgetError before it runs."""
-        date = self._reserve(most.total)
-        charge = Charge(most)
+    def request(self, max_usage: Usage) -> Iterator[Charge]:
+        """Reserve `max_usage` for the request made in the block, or raise BudgetError before it runs."""
+        date = self._reserve(max_usage.total)
+        charge = Charge(max_usage)
         try:
             yield charge
         finally:
-            with self._settled:
+            with self._condition:
                 for budget in self._chain:
-                    budget._reserved -= most.total
+                    budget._reserved -= max_usage.total
                     budget.usage += charge.usage
-                self._settled.notify_all()
-                self._account.settle(date, most.total, charge.usage.total)
+                self._condition.notify_all()
+                self._account.settle(date, max_usage.total, charge.usage.total)
 
     def _reserve(self, tokens: int) -> str:
-        with self._settled:
+        with self._condition:
             while True:
                 try:
-                    return self._take(tokens)
+                    return self._try_reserve(tokens)
                 except BudgetError as error:
-                    # Requests under way mostly cost less than they reserved, which may leave room.
+                    # Wait for requests in flight: they usually cost less than they reserved.
                     if not (error.cap.endswith(".tokens") and self._chain[0]._reserved):
                         raise
-                    self._settled.wait()
+                    self._condition.wait()
 
-    def _take(self, tokens: int) -> str:
+    def _try_reserve(self, tokens: int) -> str:
         self._chain[0].before_request()
         if self._run_seconds_left() <= 0:
             raise self.out_of_time()
@@ -249,7 +254,7 @@ def _today() -> str:
 
 
 class Ledger:
-    """Without a file, it knows only of this process's spending."""
+    """Today's spending, in a file shared between processes. Without a file, it is held in memory."""
 
     def __init__(self, file: Path | None) -> None:
         self._file = file
@@ -261,7 +266,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def updating(self) -> Iterator[DailySpending]:
-        """Today's entry, locked. What the block leaves in it is on disk before anything goes on."""
+        """Yield today's entry under a lock, and save it to disk when the block ends."""
         if self._file is None:
             self._day = self.read()
             yield self._day

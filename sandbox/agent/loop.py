@@ -1,6 +1,6 @@
-"""The tool loop: ask the model, run what it calls, and ask again until it answers in words.
+"""The tool loop: ask the model, run its tool calls, and repeat until it answers with text.
 
-However a run ends, every call in `messages` has its result, so the conversation can be continued.
+However a run ends, every call in `messages` has a result, so the conversation can be continued.
 """
 
 import contextlib
@@ -25,10 +25,10 @@ from sandbox.agent.model import (
 from sandbox.agent.tools import answer, sendable
 from sandbox.agent.trace import Trace
 
-_UNUSABLE_REPLIES = 3
-_STALE_STEPS = 4
-_FAILED_STEPS = 8
-_LEAST_OUTPUT = 2048
+_MAX_UNUSABLE_REPLIES = 3
+_MAX_REPEATED_STEPS = 4
+_MAX_FAILED_STEPS = 8
+_MIN_OUTPUT_TOKENS = 2048
 
 _CUT_OFF = (
     "Your reply reached the length limit and was discarded; none of its tool calls ran. "
@@ -38,11 +38,13 @@ _EMPTY = "Your reply was empty. Call a tool, or give your final answer."
 _REPEATED = "You have made these calls before, with the same results. Do something else, or finish."
 _INTERRUPTED = "The run was interrupted before this call finished."
 
-_NOTICE = "[This result was removed because the context is full. If you need it, ask again for less.]"
-_WORTH_ELIDING = 2 * len(_NOTICE)
+_ELIDED = "[This result was removed because the context is full. If you need it, ask again for less.]"
+_MIN_ELIDED_LENGTH = 2 * len(_ELIDED)
 
 
 class Agent:
+    """A conversation with a model that can call tools, within a budget."""
+
     def __init__(
         self,
         model: Model,
@@ -67,7 +69,7 @@ class Agent:
             raise UsageError("Two of an agent's tools have the same name.")
 
     def run(self, prompt: str, until: Callable[[], bool] = lambda: False) -> str:
-        """The model's final text. Calling it again continues the conversation.
+        """Run the loop and return the model's final text. A second call continues the conversation.
 
         `until` lets a tool end the run, which saves sending the whole conversation once more.
         """
@@ -76,46 +78,46 @@ class Agent:
         if not self.messages:
             self._record("start", model=self.model.name, system=self._system, tools=list(self._tools))
         self._seen.clear()
-        self._tell(sendable(prompt))
+        self._add_user_text(sendable(prompt))
         try:
-            return self._work(until)
+            return self._loop(until)
         except BrainError as error:
             self._record("error", kind=type(error).__name__, message=str(error), spent=self.budget.usage)
             raise
 
-    def _work(self, until: Callable[[], bool]) -> str:
-        stale = failed = 0
+    def _loop(self, until: Callable[[], bool]) -> str:
+        repeated = failed = 0
         while (reply := self._usable_reply()).calls:
             results = self._run_calls(reply)
             if until():
                 return reply.text
-            stale = 0 if self._is_news(reply.calls, results) else stale + 1
+            repeated = 0 if self._made_progress(reply.calls, results) else repeated + 1
             failed = failed + 1 if all(result.is_error for result in results) else 0
-            if stale >= _STALE_STEPS:
+            if repeated >= _MAX_REPEATED_STEPS:
                 name = reply.calls[0].name
                 raise ModelError(f"{self.model.name} is in a loop: it keeps repeating its call of `{name}`.")
-            if failed >= _FAILED_STEPS:
+            if failed >= _MAX_FAILED_STEPS:
                 last = results[-1].text[:300]
                 raise ModelError(f"{self.model.name}'s tool calls failed {failed} times in a row: {last}")
-            if stale >= _STALE_STEPS // 2:
-                self._tell(_REPEATED)
+            if repeated >= _MAX_REPEATED_STEPS // 2:
+                self._add_user_text(_REPEATED)
         self.messages.append(reply)
         return reply.text
 
     def _usable_reply(self) -> Reply:
-        for _ in range(_UNUSABLE_REPLIES):
-            reply = self._ask()
+        for _ in range(_MAX_UNUSABLE_REPLIES):
+            reply = self._request_reply()
             if reply.stop == "refusal":
                 raise ModelError(f"{self.model.name} refused the request. {reply.text[:300]}".strip())
             if reply.stop == "done" and (reply.calls or reply.text.strip()):
                 return reply
-            self._tell(_CUT_OFF if reply.stop == "cut_off" else _EMPTY)
-        fault = "cut off at the length limit" if reply.stop == "cut_off" else "empty"
+            self._add_user_text(_CUT_OFF if reply.stop == "cut_off" else _EMPTY)
+        problem = "cut off at the length limit" if reply.stop == "cut_off" else "empty"
         raise ModelError(
-            f"{self.model.name} gave no usable reply in {_UNUSABLE_REPLIES} tries: it was {fault}."
+            f"{self.model.name} gave no usable reply in {_MAX_UNUSABLE_REPLIES} tries: it was {problem}."
         )
 
-    def _ask(self) -> Reply:
+    def _request_reply(self) -> Reply:
         tools = tuple(self._tools.values())
         while True:
             conversation = Conversation(self._system, tuple(self.messages), tools, self._max_output)
@@ -123,7 +125,7 @@ class Agent:
                 reply = self.model.complete(conversation, self.budget)
             except ContextOverflowError as error:
                 self._record("overflow", message=str(error))
-                if not self._make_room():
+                if not self._shrink_context():
                     raise
                 continue
             self._record(
@@ -136,14 +138,15 @@ class Agent:
             )
             return reply
 
-    def _make_room(self) -> bool:
-        if shorter := elide(self.messages):
+    def _shrink_context(self) -> bool:
+        """Free context after an overflow. Returns False if nothing more can be freed."""
+        if shorter := _elide_results(self.messages):
             self.messages = shorter
             self._seen.clear()
             return True
-        # A small local model counts the room kept for its reply against its context.
-        if self._max_output is None or self._max_output > _LEAST_OUTPUT:
-            self._max_output = _LEAST_OUTPUT
+        # A small local model counts the output limit against its context.
+        if self._max_output is None or self._max_output > _MIN_OUTPUT_TOKENS:
+            self._max_output = _MIN_OUTPUT_TOKENS
             return True
         return False
 
@@ -159,18 +162,18 @@ class Agent:
             self.messages += [reply, UserMessage(results=(*results, *unanswered))]
         return results
 
-    def _is_news(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> bool:
-        """Whether any call or its result is new. Repeats count however far apart, so cycles are caught."""
+    def _made_progress(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> bool:
+        """Whether any call or result is new. The whole run is compared, so cycles are caught too."""
         keys = {
             (call.name, json.dumps(call.parsed(), sort_keys=True), hash(result.text))
             for call, result in zip(calls, results, strict=True)
         }
-        is_news = not keys <= self._seen
+        is_new = not keys <= self._seen
         self._seen |= keys
-        return is_news
+        return is_new
 
-    def _tell(self, text: str) -> None:
-        """Some chat templates demand that roles alternate, so text joins an unanswered message."""
+    def _add_user_text(self, text: str) -> None:
+        """Append to the last user message, if unanswered: some chat templates need roles to alternate."""
         self._record("prompt", text=text)
         last = self.messages[-1] if self.messages else None
         if isinstance(last, UserMessage):
@@ -185,36 +188,36 @@ class Agent:
 
 @contextlib.contextmanager
 def subagent_errors(subagent: str) -> Iterator[None]:
-    """A subagent that uses up its own steps has failed at its task; the run's budget is still good."""
+    """Turn a subagent's own cap into a ModelError, which fails its task but not the whole run."""
     try:
         yield
     except BudgetError as error:
-        if error.own:
+        if error.is_child_cap:
             raise ModelError(f"{subagent} did not finish. {error}") from None
         raise
 
 
-def elide(messages: Sequence[Message]) -> list[Message] | None:
-    """Without the older half of the tool results, by size. None when there are none left to remove."""
+def _elide_results(messages: Sequence[Message]) -> list[Message] | None:
+    """Replace the older half of the tool results, by size, with a notice. None if none are left."""
     results = (
         result for message in messages if isinstance(message, UserMessage) for result in message.results
     )
-    large = [result for result in results if len(result.text) > _WORTH_ELIDING]
+    large = [result for result in results if len(result.text) > _MIN_ELIDED_LENGTH]
     if not large:
         return None
-    wanted = sum(len(result.text) for result in large) / 2
+    chars_to_remove = sum(len(result.text) for result in large) / 2
     chosen: set[ToolResult] = set()
-    # The newest is what the model is waiting for, so it goes only when nothing else can.
+    # The model is waiting for the newest result, so remove it only as a last resort.
     for result in large[:-1] or large:
-        if wanted > 0:
+        if chars_to_remove > 0:
             chosen.add(result)
-            wanted -= len(result.text)
-    return [_without(message, chosen) for message in messages]
+            chars_to_remove -= len(result.text)
+    return [_with_elided(message, chosen) for message in messages]
 
 
-def _without(message: Message, chosen: set[ToolResult]) -> Message:
+def _with_elided(message: Message, chosen: set[ToolResult]) -> Message:
     if isinstance(message, Reply):
-        # Thinking is signed against all that came before it, and the count is of the longer conversation.
+        # Both are now stale: thinking is signed against the earlier messages, and usage counted them.
         return replace(message, blocks=(), usage=Usage())
-    results = (replace(result, text=_NOTICE) if result in chosen else result for result in message.results)
+    results = (replace(result, text=_ELIDED) if result in chosen else result for result in message.results)
     return replace(message, results=tuple(results))

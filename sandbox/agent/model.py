@@ -1,4 +1,4 @@
-"""What the tool loop needs of a model, whoever serves it."""
+"""The provider-neutral model interface: messages, tools, replies, errors and token estimates."""
 
 import json
 import math
@@ -10,20 +10,20 @@ from brain.errors import BrainError
 from sandbox.agent.budget import Budget, Usage
 
 MIN_OUTPUT_BUDGET = 8192
-"""Tokens for the reply that a budget must have left before a request is sent."""
+"""A request is sent only if the budget has at least this many tokens left for the reply."""
 
-# Prose takes about four bytes a token and code three. An estimate guards a cap, so it errs high.
+# Prose takes about four bytes a token and code three. Estimates enforce caps, so they err high.
 BYTES_PER_TOKEN = 3
-_TOKENS_A_MESSAGE = 12
+_TOKENS_PER_MESSAGE = 12
 _TOKENS_FOR_TOOL_USE = 600
 
 
 class ProviderError(BrainError):
-    """Only the user or the provider can mend it, so the whole run stops."""
+    """An error that only the user or the provider can fix. It stops the whole run."""
 
 
 class ModelError(BrainError):
-    """The model failed at this piece of work. Other work may go on."""
+    """The model failed at one task. Other tasks may continue."""
 
 
 class ContextOverflowError(ModelError):
@@ -36,7 +36,7 @@ class Tool:
     description: str
     schema: Mapping[str, Any]
     run: Callable[[Mapping[str, Any]], str]
-    """Raises a BrainError to tell the model what went wrong."""
+    """Returns the result's text. A BrainError that it raises is reported to the model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +44,12 @@ class ToolCall:
     id: str
     name: str
     arguments: str
-    """As the model wrote them, which may not be JSON."""
+    """The model's raw text, which may not be valid JSON."""
     extra: Mapping[str, Any] | None = field(default=None, compare=False)
-    """What the server wants back with the call, such as Gemini's thought signature."""
+    """Data that must be sent back with the call, such as Gemini's thought signature."""
 
     def parsed(self) -> dict[str, Any] | None:
-        """The arguments, if they are a JSON object."""
+        """The arguments as a dict, or None if they are not a JSON object."""
         try:
             value = strict_json(self.arguments.strip() or "{}")
         except (ValueError, RecursionError):
@@ -63,14 +63,14 @@ class ToolResult:
     text: str
     is_error: bool = False
 
-    def marked_text(self) -> str:
-        """For APIs that have no flag for an error."""
+    def text_with_error_prefix(self) -> str:
+        """The text for APIs that have no error flag on tool results."""
         return f"Error: {self.text}" if self.is_error else self.text
 
 
 @dataclass(frozen=True, slots=True)
 class UserMessage:
-    """The results of the calls in the reply before it, then any text."""
+    """The results of the previous reply's tool calls, followed by optional text."""
 
     text: str = ""
     results: tuple[ToolResult, ...] = ()
@@ -86,7 +86,7 @@ class Reply:
     stop: Stop = "done"
     usage: Usage = field(default_factory=Usage)
     blocks: tuple[Mapping[str, Any], ...] = ()
-    """The reply in its provider's form, thinking included. It holds only while nothing before it changes."""
+    """The reply in the provider's format, with thinking. Valid only while earlier messages are unchanged."""
 
 
 Message = UserMessage | Reply
@@ -98,12 +98,12 @@ class Conversation:
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
     max_output: int | None = None
-    """The most tokens of the reply, thinking included. None leaves it to the client."""
+    """The reply's token limit, including thinking. None lets the client choose."""
     schema: Mapping[str, Any] | None = None
     """For a structured call, which has no tools: the JSON Schema of the reply's text."""
 
     def estimated_input(self) -> int:
-        """From its bytes, or from the provider's last count and the bytes since, whichever is more."""
+        """Estimate the prompt's tokens from its size, or the provider's last count if that gives more."""
         tokens = estimate_tokens(self.system) + (_TOKENS_FOR_TOOL_USE if self.tools else 0)
         if self.schema is not None:
             tokens += estimate_tokens(json.dumps(self.schema))
@@ -120,11 +120,11 @@ class Model(Protocol):
     name: str
 
     def complete(self, conversation: Conversation, budget: Budget) -> Reply:
-        """The next reply. Every request that it takes, failed or not, is charged to the budget."""
+        """Return the next reply. Every request made, even a failed one, is charged to the budget."""
 
 
 def strict_json(text: str) -> Any:
-    """Refuses half a surrogate pair and NaN, which Python reads but no API or file takes."""
+    """Parse JSON, rejecting lone surrogates and NaN, which Python accepts but APIs and files do not."""
     value = json.loads(text)
     json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     return value
@@ -139,4 +139,4 @@ def estimate_message(message: Message) -> int:
         parts = [call.name + call.arguments for call in message.calls]
     else:
         parts = [result.text for result in message.results]
-    return sum(estimate_tokens(part) + _TOKENS_A_MESSAGE for part in (message.text, *parts))
+    return sum(estimate_tokens(part) + _TOKENS_PER_MESSAGE for part in (message.text, *parts))

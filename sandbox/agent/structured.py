@@ -1,4 +1,4 @@
-"""A structured call: one question with no tools, whose answer is a dataclass."""
+"""Structured calls: one request without tools, whose JSON reply is parsed into a dataclass."""
 
 from typing import Any, TypeVar
 
@@ -11,33 +11,34 @@ from sandbox.agent.trace import Trace
 
 _Shape = TypeVar("_Shape")
 
-_TRIES = 3
+_ATTEMPTS = 3
 
 
 def ask_structured(
     shape: type[_Shape], model: Model, system: str, prompt: str, budget: Budget, trace: Trace, name: str
 ) -> _Shape:
+    """Ask for an instance of `shape`. An unusable reply is retried with the reason added to the prompt."""
     trace.record(name, "prompt", model=model.name, text=prompt)
-    fault = ""
-    for _ in range(_TRIES):
-        again = f"\n\nYour last answer could not be used: {fault}" if fault else ""
-        messages = (UserMessage(sendable(prompt + again)),)
+    problem = ""
+    for _ in range(_ATTEMPTS):
+        feedback = f"\n\nYour last answer could not be used: {problem}" if problem else ""
+        messages = (UserMessage(sendable(prompt + feedback)),)
         reply = model.complete(Conversation(sendable(system), messages, schema=schema_of(shape)), budget)
         trace.record(name, "reply", text=reply.text, stop=reply.stop, usage=reply.usage, spent=budget.usage)
         if reply.stop == "refusal":
             raise ModelError(f"{model.name} refused the request. {reply.text[:300]}".strip())
         if reply.stop == "cut_off":
-            fault = "It was cut off at the length limit."
+            problem = "It was cut off at the length limit."
             continue
         try:
-            return shape(**bind(shape, _object_in(reply.text)))
+            return shape(**bind(shape, _parse_object(reply.text)))
         except UsageError as error:
-            fault = str(error)
-    raise ModelError(f"{model.name} gave no usable answer in {_TRIES} tries. {fault}")
+            problem = str(error)
+    raise ModelError(f"{model.name} gave no usable answer in {_ATTEMPTS} tries. {problem}")
 
 
-def _object_in(text: str) -> dict[str, Any]:
-    """A server that cannot enforce a schema may put a code fence round the object."""
+def _parse_object(text: str) -> dict[str, Any]:
+    """Ignore text around the object: a server that cannot enforce a schema may add a code fence."""
     try:
         value: dict[str, Any] = strict_json(text[text.index("{") : text.rindex("}") + 1])
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Clients for models. Each uses the key and address that it is given, and nothing from the environment."""
+"""Model API clients. They use only the key and URL passed in, and read nothing from the environment."""
 
 from sandbox.agent.model import Model, ProviderError
 from sandbox.clients.urls import is_http_url
@@ -13,7 +13,7 @@ def connect(
     api_key: str | None = None,
     max_output: int | None = None,
 ) -> Model:
-    """Sends nothing yet. A server at an address of the user's own may need no key."""
+    """Create a client without sending anything. With a `base_url`, the key is optional."""
     if provider not in PROVIDERS:
         raise ProviderError(f"There is no provider {provider!r}. Choose from {', '.join(PROVIDERS)}.")
     if not model.strip():

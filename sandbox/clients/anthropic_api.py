@@ -17,7 +17,7 @@ from sandbox.clients.urls import is_vendor
 _Block = dict[str, Any]
 
 _URL = "https://api.anthropic.com"
-_CACHED = {"cache_control": {"type": "ephemeral"}}
+_CACHE_BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 # Any other reason leaves the reply unfinished.
 _STOPS: dict[str, Stop] = {
     "end_turn": "done",
@@ -35,8 +35,8 @@ _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_cr
 
 
 class _Sdk(anthropic.Anthropic):
-    def drop_ambient_headers(self) -> None:
-        """The SDK has no switch for ANTHROPIC_CUSTOM_HEADERS."""
+    def drop_environment_headers(self) -> None:
+        """The SDK has no option to ignore ANTHROPIC_CUSTOM_HEADERS."""
         self._custom_headers = {}
 
 
@@ -53,41 +53,41 @@ class AnthropicApi:
             open_telemetry=False,
             http_client=http_client(),
         )
-        self._sdk.drop_ambient_headers()
+        self._sdk.drop_environment_headers()
         weakref.finalize(self, self._sdk.close)
 
-    def send(self, conversation: Conversation, limit: int, line: RequestHandle) -> Reply:
+    def send(self, conversation: Conversation, limit: int, handle: RequestHandle) -> Reply:
         try:
             with self._sdk.messages.create(
-                model=self._model, stream=True, timeout=line.timeout, **_parameters(conversation, limit)
+                model=self._model, stream=True, timeout=handle.timeout, **_parameters(conversation, limit)
             ) as stream:
-                line.opened(stream.response)
-                return _read(event.to_dict(warnings=False) for event in stream)
+                handle.attach(stream.response)
+                return _read_stream(event.to_dict(warnings=False) for event in stream)
         except anthropic.APIStatusError as error:
-            # An error in the middle of a stream comes under the stream's own 200.
+            # An error in the middle of a stream arrives with the stream's status, 200.
             status = None if error.response.is_success else error.status_code
             raise error_from_body(error.body, status, error.response.headers) from None
         except (anthropic.APIError, httpx2.HTTPError, httpx2.StreamError, *MALFORMED_STREAM_ERRORS) as error:
-            raise line.broken(error) from None
+            raise handle.connection_error(error) from None
 
 
 def _parameters(conversation: Conversation, limit: int) -> dict[str, Any]:
-    """With the four cache breakpoints that the API allows."""
+    """The request's parameters, using all four cache breakpoints that the API allows."""
     messages = [_message(message) for message in conversation.messages]
-    # The last one writes the cache. The one before reads it, however many blocks have come since.
+    # The last breakpoint writes the cache. The previous one reads it, however many blocks came since.
     for message in [message for message in messages if message["role"] == "user"][-2:]:
-        message["content"][-1] |= _CACHED
+        message["content"][-1] |= _CACHE_BREAKPOINT
     parameters: dict[str, Any] = {"messages": messages, "max_tokens": limit}
     if conversation.schema is not None:
         parameters["output_config"] = {"format": {"type": "json_schema", "schema": conversation.schema}}
     if conversation.system.strip():
-        parameters["system"] = [{"type": "text", "text": conversation.system, **_CACHED}]
+        parameters["system"] = [{"type": "text", "text": conversation.system, **_CACHE_BREAKPOINT}]
     if conversation.tools:
         parameters["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
             for tool in conversation.tools
         ]
-        parameters["tools"][-1] |= _CACHED
+        parameters["tools"][-1] |= _CACHE_BREAKPOINT
     return parameters
 
 
@@ -97,22 +97,25 @@ def _message(message: Message) -> dict[str, Any]:
         results = [
             {
                 "type": "tool_result",
-                "tool_use_id": each.call_id,
-                "content": each.text,
-                "is_error": each.is_error,
+                "tool_use_id": result.call_id,
+                "content": result.text,
+                "is_error": result.is_error,
             }
-            for each in message.results
+            for result in message.results
         ]
         return {"role": "user", "content": [*results, *text]}
-    return {"role": "assistant", "content": list(message.blocks) or [*text, *map(_use, message.calls)]}
+    return {
+        "role": "assistant",
+        "content": list(message.blocks) or [*text, *map(_tool_use_block, message.calls)],
+    }
 
 
-def _use(call: ToolCall) -> _Block:
+def _tool_use_block(call: ToolCall) -> _Block:
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed() or {}}
 
 
-def _read(events: Iterable[dict[str, Any]]) -> Reply:
-    """From raw events: the SDK's own reader completes half-written arguments, which must never run."""
+def _read_stream(events: Iterable[dict[str, Any]]) -> Reply:
+    """Build the reply from raw events. The SDK's reader completes truncated arguments, which must not run."""
     blocks: dict[int, _Block] = {}
     counts: dict[str, int] = {}
     reason, details = None, None
@@ -137,15 +140,15 @@ def _read(events: Iterable[dict[str, Any]]) -> Reply:
 
 
 def _reply(blocks: Iterable[_Block], stop: Stop, usage: Usage) -> Reply:
-    texts, calls, kept = [], [], []
+    texts, calls, resendable = [], [], []
     for block in blocks:
         if block["type"] == "tool_use":
             arguments = block.get("partial_json") or json.dumps(block.get("input") or {})
             calls.append(ToolCall(block["id"], block["name"], arguments))
-            kept.append(_use(calls[-1]))
+            resendable.append(_tool_use_block(calls[-1]))
         elif block["type"] != "text":
-            kept.append(block)
+            resendable.append(block)
         elif block["text"].strip():
             texts.append(block["text"])
-            kept.append({"type": "text", "text": block["text"]})
-    return Reply("\n".join(texts), tuple(calls), stop, usage, tuple(kept))
+            resendable.append({"type": "text", "text": block["text"]})
+    return Reply("\n".join(texts), tuple(calls), stop, usage, tuple(resendable))

@@ -1,4 +1,4 @@
-"""Chat completions, as the servers that imitate OpenAI (Ollama, llama.cpp, vLLM, gateways) speak them."""
+"""The chat completions format of OpenAI-compatible servers (Ollama, llama.cpp, vLLM, gateways)."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from sandbox.agent.model import BYTES_PER_TOKEN, Conversation, Message, Reply, S
 from sandbox.agent.schemas import strict
 from sandbox.agent.tools import sendable
 
-_COMPLETE = (
+_COMPLETE_REASONS = (
     "stop",
     "tool_calls",
     "function_call",
@@ -22,10 +22,10 @@ _COMPLETE = (
     "end_turn",
     "tool_use",
 )
-_SERVER_FAILED = ("abort", "error")
+_FAILURE_REASONS = ("abort", "error")
 _LEADING_THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
-# No tokenizer averages this many bytes a token, so a server that gets there has ignored the limit.
-_RUNAWAY_BYTES_A_TOKEN = 12
+# No tokenizer averages this many bytes per token, so a server that exceeds it has ignored the limit.
+_MAX_BYTES_PER_TOKEN = 12
 
 
 def parameters(conversation: Conversation) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def _messages(message: Message) -> list[dict[str, Any]]:
                 reply |= reasoning
         return [reply]
     results = [
-        {"role": "tool", "tool_call_id": result.call_id, "content": result.marked_text()}
+        {"role": "tool", "tool_call_id": result.call_id, "content": result.text_with_error_prefix()}
         for result in message.results
     ]
     return results + ([{"role": "user", "content": message.text}] if message.text else [])
@@ -78,8 +78,8 @@ class _PartialCall:
 
 
 @dataclass(slots=True)
-class _Draft:
-    """A reply so far."""
+class _PartialReply:
+    """Accumulates a reply from streamed deltas."""
 
     text: str = ""
     refusal: str = ""
@@ -107,7 +107,7 @@ class _Draft:
             self.size += len(arguments)
 
     def reasoning(self) -> tuple[dict[str, Any], ...]:
-        """What DeepSeek and OpenRouter want back beside the calls, in the field that they sent it in."""
+        """The reasoning fields that DeepSeek and OpenRouter require to be sent back with the tool calls."""
         fields = {
             "reasoning_content": sendable(self.reasoning_content),
             "reasoning_details": self.reasoning_details,
@@ -125,47 +125,49 @@ class _Draft:
                 last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
 
     def _call_for(self, index: int | None, identifier: str | None, name: str | None) -> _PartialCall:
-        """Some servers give no index, or 0 for every call: a name then starts a new one."""
+        """The call that a delta belongs to. Where indexes are missing or all 0, a name starts a new call."""
         last = next((call for call in reversed(self.calls) if index in (None, call.index)), None)
-        if last and not (name and last.name and _is_another(last, identifier)):
+        if last and not (name and last.name and _starts_new_call(last, identifier)):
             return last
         self.calls.append(_PartialCall(index, identifier))
         return self.calls[-1]
 
 
-def _is_another(call: _PartialCall, identifier: str | None) -> bool:
+def _starts_new_call(call: _PartialCall, identifier: str | None) -> bool:
     if identifier and call.id:
         return identifier != call.id
     return ToolCall("", call.name, call.arguments).parsed() is not None
 
 
 def read(chunks: Iterable[dict[str, Any]], conversation: Conversation, limit: int) -> Reply:
-    draft, reason, usage = _Draft(), None, Usage()
+    partial, reason, usage = _PartialReply(), None, Usage()
     for chunk in chunks:
         usage = _usage(chunk["usage"]) if chunk.get("usage") else usage
         for choice in chunk.get("choices") or ():
-            draft.add(choice.get("delta") or {})
+            partial.add(choice.get("delta") or {})
             reason = choice.get("finish_reason") or reason
-        if draft.size > limit * _RUNAWAY_BYTES_A_TOKEN:
+        if partial.size > limit * _MAX_BYTES_PER_TOKEN:
             reason = "length"
             break
     if reason is None:
         raise EOFError("the stream ended early")
-    if reason in _SERVER_FAILED:
+    if reason in _FAILURE_REASONS:
         raise EOFError(f"the server ended it with {reason!r}")
     if not usage.output and reason != "length":
         # Reasoning is not in the reply's text, but it was paid for.
-        usage += Usage(output=min(draft.size // BYTES_PER_TOKEN + 1, limit))
-    stop = "refusal" if draft.refusal else _stop(reason.lower())
-    text = draft.refusal or _LEADING_THOUGHT.sub("", draft.text)
-    return Reply(sendable(text), _identified(draft.calls, conversation), stop, usage, draft.reasoning())
+        usage += Usage(output=min(partial.size // BYTES_PER_TOKEN + 1, limit))
+    stop = "refusal" if partial.refusal else _stop_reason(reason.lower())
+    text = partial.refusal or _LEADING_THOUGHT.sub("", partial.text)
+    return Reply(
+        sendable(text), _with_unique_ids(partial.calls, conversation), stop, usage, partial.reasoning()
+    )
 
 
-def _stop(reason: str) -> Stop:
-    """A reason not known to mean the end, such as vLLM's `repetition`, leaves the reply unfinished."""
+def _stop_reason(reason: str) -> Stop:
+    """Unknown reasons, such as vLLM's `repetition`, count as an unfinished reply."""
     if reason.startswith("content_filter"):
         return "refusal"
-    return "done" if reason in _COMPLETE else "cut_off"
+    return "done" if reason in _COMPLETE_REASONS else "cut_off"
 
 
 def _usage(reported: dict[str, Any]) -> Usage:
@@ -176,14 +178,14 @@ def _usage(reported: dict[str, Any]) -> Usage:
     return Usage(max(0, prompt - cached), output, cached)
 
 
-def _identified(calls: list[_PartialCall], conversation: Conversation) -> tuple[ToolCall, ...]:
-    """With an id of our own where the server gave none, or one that it had given before."""
+def _with_unique_ids(calls: list[_PartialCall], conversation: Conversation) -> tuple[ToolCall, ...]:
+    """Finish the calls, generating an id where the server sent none or reused one."""
     replies = (message for message in conversation.messages if isinstance(message, Reply))
     taken = {call.id for reply in replies for call in reply.calls}
-    found = []
+    unique = []
     for call in calls:
         # Nine letters and digits is the one form that every chat template accepts.
         identifier = call.id if call.id and call.id not in taken else secrets.token_hex(5)[:9]
         taken.add(identifier)
-        found.append(ToolCall(identifier, call.name or "unnamed", call.arguments, call.extra))
-    return tuple(found)
+        unique.append(ToolCall(identifier, call.name or "unnamed", call.arguments, call.extra))
+    return tuple(unique)

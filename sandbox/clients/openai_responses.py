@@ -1,4 +1,4 @@
-"""OpenAI's Responses API. Nothing is stored there, so each request carries the earlier reasoning back."""
+"""OpenAI's Responses API format. The server stores nothing, so each request resends earlier reasoning."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -45,7 +45,7 @@ def _items(message: Message) -> list[_Item]:
     if isinstance(message, Reply):
         return list(message.blocks) or [*text, *map(_call_item, message.calls)]
     outputs = [
-        {"type": "function_call_output", "call_id": result.call_id, "output": result.marked_text()}
+        {"type": "function_call_output", "call_id": result.call_id, "output": result.text_with_error_prefix()}
         for result in message.results
     ]
     return [*outputs, *text]
@@ -96,5 +96,5 @@ def _reply(items: list[_Item], stop: Stop, usage: Usage) -> Reply:
 def _usage(reported: dict[str, Any]) -> Usage:
     details = reported.get("input_tokens_details") or {}
     cached, written = int(details.get("cached_tokens") or 0), int(details.get("cache_write_tokens") or 0)
-    fresh = max(0, int(reported.get("input_tokens") or 0) - cached - written)
-    return Usage(fresh, int(reported.get("output_tokens") or 0), cached, written)
+    uncached = max(0, int(reported.get("input_tokens") or 0) - cached - written)
+    return Usage(uncached, int(reported.get("output_tokens") or 0), cached, written)

@@ -1,4 +1,4 @@
-"""Sending a request within a budget: reserving, cutting at the deadline, retrying and explaining."""
+"""The provider-neutral client: charges requests to a budget, enforces deadlines, retries, explains errors."""
 
 import contextlib
 import json
@@ -34,48 +34,50 @@ from sandbox.clients.errors import RequestError, UnreachableError, UnsupportedPa
 
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 1.0
-_LONGEST_PAUSE_SECONDS = 120.0
+_MAX_PAUSE_SECONDS = 120.0
 _CONNECT_SECONDS = 15.0
-# A local model on a CPU can read a long prompt for minutes before its first word.
-_SILENCE_SECONDS = 600.0
-_LONGEST_REPLY_SECONDS = 3600.0
+# A local model on a CPU can read a long prompt for minutes before its first token.
+_READ_TIMEOUT_SECONDS = 600.0
+_MAX_REPLY_SECONDS = 3600.0
 
-# The output limits that models have. A client moves along them until it finds the one that fits.
+# Common output limits of models. A client steps up or down through them until one fits.
 OUTPUT_LIMITS = (2048, 4096, 8192, 16_384, 32_000, 64_000)
-_FIRST_LIMIT_AT_VENDOR = 32_000
+_INITIAL_VENDOR_LIMIT = 32_000
 # A small model that repeats itself runs to the limit, at a few tokens a second.
-_FIRST_LIMIT_ELSEWHERE = 16_384
+_INITIAL_THIRD_PARTY_LIMIT = 16_384
 
-# No context is this short. A lower count is a placeholder, or leaves cached tokens out.
-_SMALLEST_CONTEXT = 1024
+# No model's context is this short. A lower count is a placeholder, or omits cached tokens.
+_MIN_CONTEXT_TOKENS = 1024
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~]+")
 _MARGIN = 0.9
 
 
 class RequestHandle:
-    """One request's connection, which another thread can hang up."""
+    """Handle for cancelling a request in flight from another thread."""
 
     def __init__(self, seconds: float) -> None:
-        self.timeout = httpx2.Timeout(min(seconds, _SILENCE_SECONDS), connect=min(seconds, _CONNECT_SECONDS))
+        self.timeout = httpx2.Timeout(
+            min(seconds, _READ_TIMEOUT_SECONDS), connect=min(seconds, _CONNECT_SECONDS)
+        )
         self._response: httpx2.Response | None = None
-        self._hung_up = False
+        self._cancelled = False
 
     @property
     def headers(self) -> Mapping[str, str]:
         return self._response.headers if self._response else {}
 
-    def opened(self, response: httpx2.Response) -> None:
+    def attach(self, response: httpx2.Response) -> None:
         self._response = response
-        if self._hung_up:
+        if self._cancelled:
             response.close()
 
-    def hang_up(self) -> None:
-        self._hung_up = True
+    def cancel(self) -> None:
+        self._cancelled = True
         if self._response:
             with contextlib.suppress(httpx2.HTTPError, OSError):
                 self._response.close()
 
-    def broken(self, error: BaseException) -> RequestError:
+    def connection_error(self, error: BaseException) -> RequestError:
         cause = error.__cause__ or error
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
             return UnreachableError(str(cause) or "no connection")
@@ -83,51 +85,55 @@ class RequestHandle:
 
 
 class Api(Protocol):
+    """One provider's wire protocol."""
+
     url: str
     is_vendor: bool
     """Whether the server is Anthropic's or OpenAI's own."""
 
-    def send(self, conversation: Conversation, limit: int, line: RequestHandle) -> Reply:
-        """One request for at most `limit` tokens, with no retry. Raises RequestError."""
+    def send(self, conversation: Conversation, limit: int, handle: RequestHandle) -> Reply:
+        """Send one request for at most `limit` output tokens, with no retry. Raises RequestError."""
 
 
 class _LimitRejectedError(Exception):
-    """The server would take the request with a lower output limit."""
+    """The server would accept the request with a lower output limit."""
 
 
 class _SchemaRejectedError(Exception):
-    """The server might take the request without its structured output."""
+    """The server might accept the request without its JSON Schema."""
 
 
 def http_client() -> httpx2.Client:
-    """Neither a proxy variable nor a redirect can take the key or the text to another host."""
-    return httpx2.Client(trust_env=False, follow_redirects=False, verify=_tls())
+    """An HTTP client that ignores proxy variables and redirects, so no other host gets the key or text."""
+    return httpx2.Client(trust_env=False, follow_redirects=False, verify=_ssl_context())
 
 
 @cache
-def _tls() -> ssl.SSLContext:
-    """Loading the certificates is most of what it takes to make a client."""
+def _ssl_context() -> ssl.SSLContext:
+    """Cached, because loading certificates takes most of the time of creating a client."""
     return httpx2.create_ssl_context(trust_env=False)
 
 
 class Client:
+    """A `Model` on top of an `Api`. It learns the server's output limit and schema support as it goes."""
+
     def __init__(self, name: str, api: Api, key: str | None, max_output: int | None = None) -> None:
         self.name = name
         self._api = api
         self._key = key
         self._host = urlsplit(api.url).netloc.rpartition("@")[2]
         self._max_output = max_output or OUTPUT_LIMITS[-1]
-        self._limit = max_output or (_FIRST_LIMIT_AT_VENDOR if api.is_vendor else _FIRST_LIMIT_ELSEWHERE)
+        self._limit = max_output or (_INITIAL_VENDOR_LIMIT if api.is_vendor else _INITIAL_THIRD_PARTY_LIMIT)
         self._rejected_schemas: set[str] = set()
 
     def complete(self, conversation: Conversation, budget: Budget) -> Reply:
-        """A reply that reaches the output limit is asked for again with a higher one, while there is one."""
-        most = min(conversation.max_output or self._max_output, self._max_output)
-        reply, limit = self._at_accepted_limit(conversation, min(self._limit, most), budget)
-        while reply.stop == "cut_off" and limit < most:
-            higher = min(_higher(limit), most)
+        """Return the next reply. One that reaches the output limit is retried with a higher limit."""
+        max_output = min(conversation.max_output or self._max_output, self._max_output)
+        reply, limit = self._reply_within_limits(conversation, min(self._limit, max_output), budget)
+        while reply.stop == "cut_off" and limit < max_output:
+            higher = min(_higher_limit(limit), max_output)
             self._limit = max(self._limit, higher)
-            # A reply that stopped well short of the limit met the end of the context instead.
+            # A reply that stopped well short of the limit ran out of context instead.
             if reply.usage.output < 0.9 * limit:
                 break
             try:
@@ -137,8 +143,10 @@ class Client:
                 break
         return reply
 
-    def _at_accepted_limit(self, conversation: Conversation, limit: int, budget: Budget) -> tuple[Reply, int]:
-        """Lowers the limit until both the server and the budget have room for it."""
+    def _reply_within_limits(
+        self, conversation: Conversation, limit: int, budget: Budget
+    ) -> tuple[Reply, int]:
+        """Lower the output limit until both the server and the budget accept it."""
         was_rejected = False
         while True:
             try:
@@ -152,20 +160,20 @@ class Client:
                 if was_rejected:
                     self._limit = limit
                 return reply, limit
-            limit = _lower(limit)
+            limit = _lower_limit(limit)
 
     def _reply(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
         if conversation.schema is None:
             return self._with_retries(conversation, limit, budget)
-        schema, prompted = json.dumps(conversation.schema), with_schema_in_prompt(conversation)
+        schema, with_schema = json.dumps(conversation.schema), _with_schema_in_prompt(conversation)
         if schema not in self._rejected_schemas:
             with contextlib.suppress(_SchemaRejectedError):
-                # Other servers hold the model to the schema without showing it, or ignore it.
-                asked = conversation if self._api.is_vendor else prompted
-                return json_only(self._with_retries(asked, limit, budget))
-        reply = self._with_retries(replace(prompted, schema=None), limit, budget)
+                # Third-party servers enforce the schema without showing it to the model, or ignore it.
+                request = conversation if self._api.is_vendor else with_schema
+                return _strip_to_json(self._with_retries(request, limit, budget))
+        reply = self._with_retries(replace(with_schema, schema=None), limit, budget)
         self._rejected_schemas.add(schema)
-        return json_only(reply)
+        return _strip_to_json(reply)
 
     def _with_retries(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
         attempt = 0
@@ -175,15 +183,15 @@ class Client:
                 return self._attempt(conversation, limit, budget)
             except RequestError as error:
                 failure = error
-            # Raised outside the handler, so that no traceback carries the server's own words.
+            # Raised outside the handler, so that no traceback carries the server's unredacted message.
             if isinstance(failure, UnsupportedParameterError) and attempt < ATTEMPTS:
                 continue
             if limit > OUTPUT_LIMITS[0] and failure.rejects_limit(limit):
                 raise _LimitRejectedError
             if conversation.schema is not None and failure.may_reject_schema:
                 raise _SchemaRejectedError
-            if failure.is_overflow or not failure.is_passing or attempt == ATTEMPTS:
-                raise self._explained(failure, attempt)
+            if failure.is_overflow or not failure.is_transient or attempt == ATTEMPTS:
+                raise self._user_error(failure, attempt)
             self._pause(failure, attempt, budget)
 
     def _attempt(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
@@ -192,14 +200,14 @@ class Client:
             try:
                 reply = self._send(conversation, limit, budget)
             except RequestError as failure:
-                # A reply that broke off keeps its whole reservation: the server may have written on.
+                # A broken stream is charged in full: the server may have kept generating.
                 if isinstance(failure, UnreachableError) or failure.is_too_large(limit):
                     charge.usage = Usage()
                 elif failure.status is not None:
                     charge.usage = Usage(estimate)
                 raise
-            charge.usage = _filled_in(reply, estimate, limit)
-        if not self._api.is_vendor and was_truncated(conversation, reply.usage.prompt):
+            charge.usage = _complete_usage(reply, estimate, limit)
+        if not self._api.is_vendor and _was_truncated(conversation, reply.usage.prompt):
             raise ContextOverflowError(
                 f"{self._host} kept only {reply.usage.prompt:,} tokens of the prompt and dropped the rest, "
                 f"so {self.name}'s reply was discarded. Give the server a longer context: "
@@ -208,17 +216,17 @@ class Client:
         return replace(reply, usage=charge.usage)
 
     def _send(self, conversation: Conversation, limit: int, budget: Budget) -> Reply:
-        """A socket's timeout restarts at every byte, so the deadline is kept from another thread."""
-        seconds = min(max(budget.seconds_left(), 0.0), _LONGEST_REPLY_SECONDS)
-        line = RequestHandle(seconds + 1)
-        reply = _in_background(lambda: self._api.send(conversation, limit, line))
+        """Send from another thread to enforce the deadline: a socket's timeout restarts at every byte."""
+        seconds = min(max(budget.seconds_left(), 0.0), _MAX_REPLY_SECONDS)
+        handle = RequestHandle(seconds + 1)
+        reply = _in_background(lambda: self._api.send(conversation, limit, handle))
         try:
             if wait([reply], seconds).done:
                 return reply.result()
         finally:
             if not reply.done():
-                line.hang_up()
-        if seconds < _LONGEST_REPLY_SECONDS:
+                handle.cancel()
+        if seconds < _MAX_REPLY_SECONDS:
             raise budget.out_of_time(f", so {self.name}'s reply was cut")
         raise RequestError("the reply did not end in an hour")
 
@@ -226,49 +234,53 @@ class Client:
         seconds = failure.retry_after
         if seconds is None:
             seconds = FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5)
-        if seconds > _LONGEST_PAUSE_SECONDS:
-            raise ProviderError(f"{self._host} asks for a wait of {seconds:,.0f} s: {self._said(failure)}")
+        if seconds > _MAX_PAUSE_SECONDS:
+            raise ProviderError(
+                f"{self._host} asks for a wait of {seconds:,.0f} s: {self._safe_message(failure)}"
+            )
         if seconds >= budget.seconds_left():
-            raise budget.out_of_time(f" before {self._host} can be tried again: {self._said(failure)}")
+            raise budget.out_of_time(
+                f" before {self._host} can be tried again: {self._safe_message(failure)}"
+            )
         time.sleep(seconds)
 
-    def _said(self, failure: RequestError) -> str:
+    def _safe_message(self, failure: RequestError) -> str:
         text = str(failure).replace(self._key, "[key]") if self._key else str(failure)
         text = " ".join(redact(text).split())[:300]
         return f"{text} (HTTP {failure.status})" if failure.status else text
 
-    def _explained(self, failure: RequestError, attempts: int) -> BrainError:
-        host, said = self._host, self._said(failure)
+    def _user_error(self, failure: RequestError, attempts: int) -> BrainError:
+        host, message = self._host, self._safe_message(failure)
         if failure.status == 401:
             # Servers quote part of a bad key, which no redaction would recognise.
             problem = "did not accept the API key" if self._key else "wants an API key"
             return ProviderError(f"{host} {problem} (HTTP 401). Check the key in your settings.")
         if failure.is_overflow:
-            return ContextOverflowError(f"The work does not fit in {self.name}'s context: {said}")
+            return ContextOverflowError(f"The work does not fit in {self.name}'s context: {message}")
         if failure.status == 404:
-            return ProviderError(f"{host} has no model {self.name!r}, or the base URL is wrong: {said}")
+            return ProviderError(f"{host} has no model {self.name!r}, or the base URL is wrong: {message}")
         if isinstance(failure, UnreachableError):
             return ProviderError(
-                f"{host} cannot be reached: {said}. Is the server running, and the URL right?"
+                f"{host} cannot be reached: {message}. Is the server running, and the URL right?"
             )
-        if failure.is_passing:
+        if failure.is_transient:
             state = {429: "is limiting requests", 529: "is overloaded"}.get(failure.status or 0, "is failing")
-            return ProviderError(f"{host} {state}, after {attempts} attempts: {said}. Try again later.")
+            return ProviderError(f"{host} {state}, after {attempts} attempts: {message}. Try again later.")
         if failure.is_filtered:
-            return ModelError(f"{self.name} refused the request: {said}")
-        return ProviderError(f"{host} rejected the request: {said}")
+            return ModelError(f"{self.name} refused the request: {message}")
+        return ProviderError(f"{host} rejected the request: {message}")
 
 
-def _lower(limit: int) -> int:
+def _lower_limit(limit: int) -> int:
     return max(step for step in OUTPUT_LIMITS if step < limit)
 
 
-def _higher(limit: int) -> int:
+def _higher_limit(limit: int) -> int:
     return min((step for step in OUTPUT_LIMITS if step > limit), default=2 * limit)
 
 
-def _filled_in(reply: Reply, estimate: int, max_output: int) -> Usage:
-    """The server's counts, with an estimate for any that it left out."""
+def _complete_usage(reply: Reply, estimate: int, max_output: int) -> Usage:
+    """The server's token counts, with estimates for any that it omitted."""
     usage = reply.usage
     if not usage.output:
         written = max_output if reply.stop == "cut_off" else min(estimate_message(reply), max_output)
@@ -277,7 +289,7 @@ def _filled_in(reply: Reply, estimate: int, max_output: int) -> Usage:
 
 
 def _in_background(work: Callable[[], Reply]) -> Future[Reply]:
-    """On a daemon thread: an executor's would keep the program from ending while a server stalls."""
+    """Run on a daemon thread: an executor's thread would block exit while a server stalls."""
     outcome: Future[Reply] = Future()
 
     def run() -> None:
@@ -290,14 +302,14 @@ def _in_background(work: Callable[[], Reply]) -> Future[Reply]:
     return outcome
 
 
-def with_schema_in_prompt(conversation: Conversation) -> Conversation:
+def _with_schema_in_prompt(conversation: Conversation) -> Conversation:
     schema = json.dumps(conversation.schema, ensure_ascii=False, separators=(",", ":"))
-    demand = f"Reply with one JSON object and nothing else. It must follow this JSON Schema:\n{schema}"
-    return replace(conversation, system=f"{conversation.system}\n\n{demand}".lstrip())
+    instruction = f"Reply with one JSON object and nothing else. It must follow this JSON Schema:\n{schema}"
+    return replace(conversation, system=f"{conversation.system}\n\n{instruction}".lstrip())
 
 
-def json_only(reply: Reply) -> Reply:
-    """Without a code fence or words around the object. Any other text is left for the caller to refuse."""
+def _strip_to_json(reply: Reply) -> Reply:
+    """Strip a code fence or prose around the JSON object. Invalid JSON is left for the caller to reject."""
     inner = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
     try:
         json.loads(inner)
@@ -306,31 +318,37 @@ def json_only(reply: Reply) -> Reply:
     return replace(reply, text=inner) if reply.stop == "done" else reply
 
 
-def was_truncated(conversation: Conversation, counted: int) -> bool:
-    if counted < _SMALLEST_CONTEXT:
+def _was_truncated(conversation: Conversation, reported: int) -> bool:
+    """Whether the server silently dropped part of the prompt, judging by its `reported` token count.
+
+    The model's tokenizer is unknown, so the count is compared with a lower bound for the text.
+    """
+    if reported < _MIN_CONTEXT_TOKENS:
         return False
     messages = conversation.messages
-    text = "\n".join((conversation.system, *map(_text, messages)))
-    fewest = _fewest_tokens(text)
+    text = "\n".join((conversation.system, *map(_message_text, messages)))
+    minimum = _min_tokens(text)
     # Tool results only add to the prompt before them. New user text may make a template drop old reasoning.
     if len(messages) > 1 and isinstance(previous := messages[-2], Reply) and not messages[-1].text:
-        fewest = max(fewest, previous.usage.prompt + _fewest_tokens(_text(messages[-1])))
-    if counted < _MARGIN * fewest:
+        minimum = max(minimum, previous.usage.prompt + _min_tokens(_message_text(messages[-1])))
+    if reported < _MARGIN * minimum:
         return True
     # A smaller loss shows as a count that just fills a context, for text that would usually be longer.
-    return abs(counted - 2 ** round(math.log2(counted))) <= 2 and counted < _MARGIN * _bytes(text) / 4
+    return (
+        abs(reported - 2 ** round(math.log2(reported))) <= 2 and reported < _MARGIN * _byte_length(text) / 4
+    )
 
 
-def _text(message: Message) -> str:
-    """Without tool calls, which some chat templates leave out."""
+def _message_text(message: Message) -> str:
+    """The message's text without tool calls, which some chat templates omit."""
     results = () if isinstance(message, Reply) else message.results
     return "\n".join((message.text, *(result.text for result in results)))
 
 
-def _fewest_tokens(text: str) -> int:
-    """A word is at least one token, except where a tokenizer joins very short ones."""
-    return min(len(_WORD.findall(text)), _bytes(text) // 5)
+def _min_tokens(text: str) -> int:
+    """A lower bound: a word is at least one token, except where a tokenizer joins very short words."""
+    return min(len(_WORD.findall(text)), _byte_length(text) // 5)
 
 
-def _bytes(text: str) -> int:
+def _byte_length(text: str) -> int:
     return len(text.encode(errors="replace"))

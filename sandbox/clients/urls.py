@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 
 def is_vendor(provider: str, base_url: str | None) -> bool:
-    """Whether the address is the provider's own, or that of one of its regions."""
+    """Whether the URL is the provider's own API, or one of its regional endpoints."""
     if not base_url:
         return True
     return is_http_url(base_url) and f".{urlsplit(base_url).hostname}".endswith(f".api.{provider}.com")

@@ -1,4 +1,4 @@
-"""The prompts, which are files."""
+"""Loads the agents' prompts from the Markdown files in this folder."""
 
 from pathlib import Path
 

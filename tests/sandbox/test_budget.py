@@ -33,11 +33,11 @@ def test_a_child_has_its_own_bound_and_draws_on_its_parent():
     parent = Budget(Limits(steps=3))
     child = parent.child(steps=1)
     spend(child.child(), 5)
-    assert (refused(child).cap, refused(child).own) == ("child.steps", True)
-    assert refused(parent.child(tokens=4), 5).own
+    assert (refused(child).cap, refused(child).is_child_cap) == ("child.steps", True)
+    assert refused(parent.child(tokens=4), 5).is_child_cap
     spend(parent, 1)
     spend(parent, 1)
-    assert (refused(child).cap, refused(child).own) == ("run.steps", False)
+    assert (refused(child).cap, refused(child).is_child_cap) == ("run.steps", False)
     assert (parent.usage.total, child.usage.total) == (7, 5)
 
 
