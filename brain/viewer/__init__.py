@@ -1,1 +1,1 @@
-"""A read-only view of a memory in a browser: served live, or exported as files."""
+"""A read-only view of a memory in a browser, served live or exported as a static site."""

@@ -1,7 +1,7 @@
-"""A commit as the claims and lines that it changed.
+"""The diff view: a commit as the claims and lines that it changed.
 
-History holds what was forgotten since, and quotes of turns that nothing cites any more. Where either must
-stay unseen, only words that the memory still holds are shown. Transcripts are named, never compared.
+History contains text that has since been forgotten, and quotes of turns that are no longer cited. If either
+must stay hidden, only text that is still in the memory is shown. Transcripts are listed, never diffed.
 """
 
 import contextlib
@@ -31,26 +31,28 @@ CHECKS = {
     "review": "A second model found each claim supported.",
 }
 
-_NAMES_A_CLAIM = re.compile(rf"\w+ ({ID_PATTERN})\b")
+_CLAIM_ID_IN_SUBJECT = re.compile(rf"\w+ ({ID_PATTERN})\b")
 _LEFT_OUT = re.compile(r"^- left out: ([a-z-]+) in ", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class DiffLine:
     change: str
     """`added`, `removed`, `moved off`, `reworded`, `updated`, `reopened`, or why the claim was closed."""
     text: str
     is_claim: bool = False
     was: str | None = None
+    """The previous text of a reworded claim."""
     now: StoredClaim | None = None
+    """The claim as it is in the memory today."""
 
 
 @dataclass(frozen=True, slots=True)
 class FileChange:
     path: str | None
-    """None where even its name is withheld."""
+    """None if the file's name is hidden too."""
     state: str
-    lines: list[Line]
+    lines: list[DiffLine]
     withheld: int
 
 
@@ -59,64 +61,72 @@ def operation_of(commit: Commit) -> str:
 
 
 def checks_of(commit: Commit) -> list[str]:
-    names = (each.strip() for each in commit.trailers.get(history.CHECKS, "").split(","))
+    names = (name.strip() for name in commit.trailers.get(history.CHECKS, "").split(","))
     return [name for name in names if name not in ("", "none")]
 
 
 def refusals_of(commit: Commit) -> Counter[str]:
-    """The codes of the findings for which a Dream left something out, as far as its message lists them."""
+    """Count, by finding code, what a Dream's commit message lists as left out."""
     return Counter(_LEFT_OUT.findall(commit.body) if operation_of(commit) == "dream" else ())
 
 
 def subject_of(site: Site, commit: Commit) -> str:
-    """The subjects of Dreams and forgets hold only counts. Any other may quote."""
+    """The subject to show. Dream and forget subjects hold only counts; others may quote hidden text."""
     operation = operation_of(commit)
     return (
-        commit.subject if operation in ("dream", "forget") or not _is_wary(site) else operation.capitalize()
+        commit.subject
+        if operation in ("dream", "forget") or not _hides_old_text(site)
+        else operation.capitalize()
     )
 
 
-def _is_wary(site: Site) -> bool:
+def _hides_old_text(site: Site) -> bool:
     return site.has_forgotten or not site.transcripts
 
 
 def claim_of(site: Site, commit: Commit) -> StoredClaim | None:
-    """The claim that a `remember` or `retract` names by id, as the memory now holds it."""
-    named = _NAMES_A_CLAIM.match(commit.subject) if operation_of(commit) in ("remember", "retract") else None
-    return site.claim(named[1]) if named else None
+    """The current version of the claim that a `remember` or `retract` commit names."""
+    match = (
+        _CLAIM_ID_IN_SUBJECT.match(commit.subject)
+        if operation_of(commit) in ("remember", "retract")
+        else None
+    )
+    return site.claim(match[1]) if match else None
 
 
 def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], set[str]]:
-    """The files to show, pages first, and the transcripts of the sessions that were touched."""
-    every = history.changes_of(site.tree.git, commit)
+    """The changed pages, notes and rule files, and the transcript paths of the changed sessions."""
+    deltas = history.changes_of(site.tree.git, commit)
     shown = [
-        each
-        for each in every
-        if each.regular and is_text_path(each.path)
-        if layout.is_page(each.path) or layout.is_note(each.path) or layout.is_rules(each.path)
+        delta
+        for delta in deltas
+        if delta.regular and is_text_path(delta.path)
+        if layout.is_page(delta.path) or layout.is_note(delta.path) or layout.is_rules(delta.path)
     ]
-    return shown, {layout.transcript_of(each.path) for each in every if layout.is_session_file(each.path)}
+    return shown, {layout.transcript_of(delta.path) for delta in deltas if layout.is_session_file(delta.path)}
 
 
 def file_change(site: Site, delta: Delta) -> FileChange:
-    old, new = (_lines(site.tree.git.blob(blob) if blob else None) for blob in (delta.old, delta.new))
+    old, new = (_body_lines(site.tree.git.blob(blob) if blob else None) for blob in (delta.old, delta.new))
     common = set(old) & set(new)
-    gone, come = ([_read(delta.path, line) for line in side if line not in common] for side in (old, new))
-    lines = list(_compared(site, gone, come))
+    removed, added = (
+        [_parse_line(delta.path, line) for line in side if line not in common] for side in (old, new)
+    )
+    lines = list(_diff(site, removed, added))
     state = "new" if delta.old is None else "deleted" if delta.new is None else "changed"
-    if not _is_wary(site):
+    if not _hides_old_text(site):
         return FileChange(delta.path, state, lines, 0)
     data = site.tree.read(delta.path)
-    present = set(_lines(data))
-    kept = [
-        Line(each.change, each.text, each.is_claim, None, each.now)
-        for each in lines
-        if (each.now and each.now.claim.text == each.text) or (not each.is_claim and each.text in present)
+    present = set(_body_lines(data))
+    visible = [
+        DiffLine(line.change, line.text, line.is_claim, None, line.now)
+        for line in lines
+        if (line.now and line.now.claim.text == line.text) or (not line.is_claim and line.text in present)
     ]
-    return FileChange(None if data is None else delta.path, state, kept, len(lines) - len(kept))
+    return FileChange(None if data is None else delta.path, state, visible, len(lines) - len(visible))
 
 
-def _lines(data: bytes | None) -> list[str]:
+def _body_lines(data: bytes | None) -> list[str]:
     text = Encoding.read(data or b"")[1]
     body = text_lines(text[len(FrontMatter.parse(text).raw) :])
     return [
@@ -124,7 +134,7 @@ def _lines(data: bytes | None) -> list[str]:
     ]
 
 
-def _read(path: str, line: str) -> Claim | str:
+def _parse_line(path: str, line: str) -> Claim | str:
     if "<!--" in line and layout.holds_claims(path):
         with contextlib.suppress(FormatError):
             if (claim := blocks.parse_block(line.lstrip()).claim) and claim.id:
@@ -132,25 +142,31 @@ def _read(path: str, line: str) -> Claim | str:
     return line
 
 
-def _compared(site: Site, gone: Sequence[Claim | str], come: Sequence[Claim | str]) -> Iterator[Line]:
-    before = {each.id: each for each in gone if isinstance(each, Claim)}
-    after = {each.id for each in come if isinstance(each, Claim)}
-    for each in gone:
-        if isinstance(each, str):
-            yield Line("removed", each)
-        elif each.id not in after:
-            now = site.claim(each.id or "")
-            yield Line("moved off" if now and not now.claim.closed else "removed", each.text, True, None, now)
-    for each in come:
-        if isinstance(each, str):
-            yield Line("added", each)
+def _diff(site: Site, removed: Sequence[Claim | str], added: Sequence[Claim | str]) -> Iterator[DiffLine]:
+    before = {item.id: item for item in removed if isinstance(item, Claim)}
+    after = {item.id for item in added if isinstance(item, Claim)}
+    for item in removed:
+        if isinstance(item, str):
+            yield DiffLine("removed", item)
+        elif item.id not in after:
+            current = site.claim(item.id or "")
+            yield DiffLine(
+                "moved off" if current and not current.claim.closed else "removed",
+                item.text,
+                True,
+                None,
+                current,
+            )
+    for item in added:
+        if isinstance(item, str):
+            yield DiffLine("added", item)
             continue
-        old = before.get(each.id)
-        was = old.text if old and old.text != each.text else None
-        yield Line(_what_became_of(old, each), each.text, True, was, site.claim(each.id or ""))
+        old = before.get(item.id)
+        was = old.text if old and old.text != item.text else None
+        yield DiffLine(_change_label(old, item), item.text, True, was, site.claim(item.id or ""))
 
 
-def _what_became_of(old: Claim | None, new: Claim) -> str:
+def _change_label(old: Claim | None, new: Claim) -> str:
     if new.closed and not (old and old.closed):
         return new.closed
     if old is None:

@@ -1,6 +1,6 @@
-"""A memory's Markdown as HTML that can neither run nor load anything.
+"""Formats a memory's Markdown and transcripts as HTML that cannot run or load anything.
 
-HTML in the source is text, an image is its description, and a link leads to a view or to the web.
+Raw HTML is escaped, an image becomes its alt text, and links lead only to a view or to the web.
 """
 
 import posixpath
@@ -27,34 +27,34 @@ from brain.viewer.urls import TO_ROOT, quote_anchor
 from brain.wiki import claims, pages
 from brain.wiki.claims import StoredClaim
 
-_OWN = re.compile(
+_BRAIN_SYNTAX = re.compile(
     rf"(?P<link>!?\[\[[^\[\]\n]+\]\])|\[(?i:cite):(?P<label>{markup.LABEL_PATTERN})\]|(?P<comment><!--)"
 )
 _CLAIM = re.compile(rf"<!--\s*c:({ID_PATTERN})\b")
-_WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_EXTERNAL_URL = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class _Source:
+class _RenderContext:
     site: Site
     path: str
     citations: Mapping[int, Citation | None]
 
 
 def document_html(site: Site, document: Document) -> Markup:
-    source = _Source(site, document.path, document.definitions())
+    source = _RenderContext(site, document.path, document.definitions())
     return Markup(_parser().render("".join(block.raw for block in document.blocks), {"source": source}))
 
 
 def inline_html(site: Site, text: str, path: str) -> Markup:
-    return Markup(_parser().renderInline(text, {"source": _Source(site, path, {})}))
+    return Markup(_parser().renderInline(text, {"source": _RenderContext(site, path, {})}))
 
 
 @cache
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    parser.inline.ruler.before("link", "brain", _read_own)
-    parser.core.ruler.push("brain", _finish)
+    parser.inline.ruler.before("link", "brain", _parse_brain_syntax)
+    parser.core.ruler.push("brain", _postprocess)
     parser.add_render_rule("image", _image)
     return parser
 
@@ -63,41 +63,41 @@ def _html(content: str) -> Token:
     return Token("html_inline", "", 0, content=content)
 
 
-def _read_own(state: StateInline, silent: bool) -> bool:
-    """Wikilinks, citations and comments."""
-    found = _OWN.match(state.src, state.pos, state.posMax)
-    if found is None:
+def _parse_brain_syntax(state: StateInline, silent: bool) -> bool:
+    """The markdown-it inline rule for wikilinks, citations and comments."""
+    match = _BRAIN_SYNTAX.match(state.src, state.pos, state.posMax)
+    if match is None:
         return False
-    end = found.end()
-    if found["comment"] and (end := state.src.find("-->", state.pos + 2, state.posMax) + 3) < 3:
+    end = match.end()
+    if match["comment"] and (end := state.src.find("-->", state.pos + 2, state.posMax) + 3) < 3:
         return False
     if not silent:
         source, token = state.env["source"], state.push("html_inline", "", 0)
-        if found["link"]:
-            token.content = _wikilink(source, markup.links(found["link"])[0])
-        elif found["label"]:
-            token.content = _citation(source, int(found["label"]))
+        if match["link"]:
+            token.content = _wikilink(source, markup.links(match["link"])[0])
+        elif match["label"]:
+            token.content = _citation(source, int(match["label"]))
         elif claim := _CLAIM.match(state.src, state.pos):
             token.meta["claim"] = claim[1]
     state.pos = end
     return True
 
 
-def _wikilink(source: _Source, link: markup.Link) -> str:
+def _wikilink(source: _RenderContext, link: markup.Link) -> str:
     site = source.site
     path = pages.resolve(site.tree, link.target, source.path)
     label = link.label or pages.title_of(site.tree, link.target, source.path) or link.target or link.anchor
-    if address := path and site.address(path):
+    if url := path and site.url_of(path):
         anchor = f"#{_heading_id(link.anchor)}" if link.anchor else ""
-        return Markup('<a href="{}">{}</a>').format(TO_ROOT + address + anchor, label or "")
+        return Markup('<a href="{}">{}</a>').format(TO_ROOT + url + anchor, label or "")
     return Markup('<span class="broken" title="There is no such page">{}</span>').format(label or "")
 
 
-def _citation(source: _Source, label: int) -> str:
+def _citation(source: _RenderContext, label: int) -> str:
     citation = source.citations.get(label)
-    if citation and (address := source.site.citation_address(citation)):
+    if citation and (url := source.site.citation_url(citation)):
         link = Markup('<a class="cite" href="{0}" title="{1}" aria-label="Citation {2}: {1}">{2}</a>')
-        return link.format(TO_ROOT + address, citation.quote, label)
+        return link.format(TO_ROOT + url, citation.quote, label)
     return f'<span class="cite broken" title="Its turn is not here">{label}</span>'
 
 
@@ -109,60 +109,64 @@ def _image(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env
     return f'<span class="broken">[image: {escape(tokens[index].content)}]</span>'
 
 
-def _finish(state: StateCore) -> None:
+def _postprocess(state: StateCore) -> None:
     source = state.env["source"]
     for index, token in enumerate(state.tokens):
-        # A table's alignment, which the content security policy would refuse.
+        # Drop table alignment: the content security policy forbids inline styles.
         token.attrs.pop("style", None)
         if token.type == "heading_open":
             token.attrs["id"] = _heading_id(state.tokens[index + 1].content)
         if token.children:
-            _vet_links(source, token.children)
-            token.children = _with_claims(source.site, token.children)
+            _sanitize_links(source, token.children)
+            token.children = _wrap_claims(source.site, token.children)
 
 
-def _vet_links(source: _Source, tokens: Sequence[Token]) -> None:
+def _sanitize_links(source: _RenderContext, tokens: Sequence[Token]) -> None:
     tag = "a"
     for token in tokens:
         if token.type == "link_open":
             target = str(token.attrs["href"])
             file = posixpath.join(posixpath.dirname(source.path), unquote(target.partition("#")[0]))
-            if _WEB.match(target):
+            if _EXTERNAL_URL.match(target):
                 tag, token.attrs = (
                     "a",
                     {"href": target, "title": target, "rel": "noreferrer", "class": "away"},
                 )
-            elif address := source.site.address(posixpath.normpath(file)):
-                tag, token.attrs = "a", {"href": TO_ROOT + address}
+            elif url := source.site.url_of(posixpath.normpath(file)):
+                tag, token.attrs = "a", {"href": TO_ROOT + url}
             else:
                 tag, token.attrs = "span", {}
         if token.type in ("link_open", "link_close"):
             token.tag = tag
 
 
-def _with_claims(site: Site, tokens: list[Token]) -> list[Token]:
-    """A claim runs up to its comment."""
-    done: list[Token] = []
+def _wrap_claims(site: Site, tokens: list[Token]) -> list[Token]:
+    """Wrap each claim in a span. A claim's tokens end at its `<!-- c:ID -->` comment."""
+    wrapped: list[Token] = []
     start = 0
     for index, token in enumerate(tokens):
-        if held := "claim" in token.meta and site.claim(token.meta["claim"]):
-            done += _labelled(site, held, tokens[start:index])
+        if stored := "claim" in token.meta and site.claim(token.meta["claim"]):
+            wrapped += _wrap_claim(site, stored, tokens[start:index])
             start = index + 1
-    return done + tokens[start:]
+    return wrapped + tokens[start:]
 
 
-def _labelled(site: Site, held: StoredClaim, tokens: list[Token]) -> list[Token]:
-    claim = held.claim
-    opening = Markup('<span class="claim{}" id="c-{}">').format(" closed" if claim.closed else "", held.id)
+def _wrap_claim(site: Site, stored: StoredClaim, tokens: list[Token]) -> list[Token]:
+    claim = stored.claim
+    opening = Markup('<span class="claim{}" id="c-{}">').format(" closed" if claim.closed else "", stored.id)
     if claim.closed:
         opening += Markup('<span class="badge">{}</span> ').format(claim.closed)
     if claim.closed and not claim.has_own_note:
-        # The badge has said it.
+        # Drop the default note, which only repeats the badge.
         for before, token in pairwise(tokens):
             if before.type == "s_close" and token.content.strip() == claim.note:
                 token.content = " "
-    edited = '<span class="badge quiet">edited by hand</span> ' if site.is_by_hand(held) else ""
-    why = f'<a class="why" href="{TO_ROOT}claim/{held.id}.html">why</a>' if held.id in site.claim_ids else ""
+    edited = '<span class="badge quiet">edited by hand</span> ' if site.is_by_hand(stored) else ""
+    why = (
+        f'<a class="why" href="{TO_ROOT}claim/{stored.id}.html">why</a>'
+        if stored.id in site.claim_ids
+        else ""
+    )
     return [_html(opening), *tokens, _html(f"{edited}{why}</span>")]
 
 
@@ -174,31 +178,31 @@ class ShownTurn:
 
 
 def format_turns(site: Site, path: str, session: Session) -> Iterator[ShownTurn | int]:
-    """A number stands for so many turns left out."""
+    """Yield each visible turn with its quotes highlighted, and a count for each run of hidden turns."""
     cited: dict[int, list[tuple[StoredClaim, Citation]]] = {}
-    for held in claims.citing(site.tree, path):
-        for citation in held.claim.citations:
+    for stored in claims.citing(site.tree, path):
+        for citation in stored.claim.citations:
             if citation.path == path:
-                cited.setdefault(citation.turn, []).append((held, citation))
-    for shown, turns in groupby(session.turns, lambda turn: site.shows(path, turn)):
+                cited.setdefault(citation.turn, []).append((stored, citation))
+    for shown, turns in groupby(session.turns, lambda turn: site.shows_turn(path, turn)):
         if not shown:
             yield len(list(turns))
             continue
         for turn in turns:
             pairs = cited.get(turn.number, [])
-            citing = {held.id: held for held, _ in pairs if held.id in site.claim_ids}
+            citing = {stored.id: stored for stored, _ in pairs if stored.id in site.claim_ids}
             yield ShownTurn(
-                turn, highlight_quotes(turn.text, [each for _, each in pairs]), list(citing.values())
+                turn, highlight_quotes(turn.text, [citation for _, citation in pairs]), list(citing.values())
             )
 
 
 def highlight_quotes(text: str, citations: Collection[Citation]) -> Markup:
-    """Quotes may overlap, so the text is cut at every edge, and each piece names the quotes that cover it."""
+    """Quotes may overlap, so split the text at each boundary and tag each piece with its quotes."""
     spans = {}
     for citation in citations:
         words = citation.quote.split()
-        if found := words and re.search(r"\s+".join(map(re.escape, words)), text):
-            spans[quote_anchor(citation)] = found.span()
+        if match := words and re.search(r"\s+".join(map(re.escape, words)), text):
+            spans[quote_anchor(citation)] = match.span()
     pieces = []
     for start, end in pairwise(sorted({0, len(text), *(edge for span in spans.values() for edge in span)})):
         covering = [name for name, span in spans.items() if span[0] <= start < span[1]]

@@ -1,4 +1,4 @@
-"""Search: the memory's own while it is served, and a list for the browser to go through in an export."""
+"""The viewer's search: results from the memory's index when served, a static index when exported."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,27 +9,27 @@ from brain.viewer.graph import kind_of
 from brain.viewer.site import Site
 from brain.wiki import claims, pages
 
-_EXCERPT = 280
+_EXCERPT_CHARACTERS = 280
 
 
 class Entry(NamedTuple):
-    address: str
+    url: str
     title: str
     kind: str
     text: str
     status: str = ""
-    """Why it no longer counts, if it does not."""
+    """Why the claim is closed or the turn withdrawn. Empty if it is current."""
 
 
 def search_results(site: Site, query: str) -> Iterator[Entry]:
     if not (site.search and query.strip()):
         return
     for path in pages.by_name(site.tree, query):
-        yield _page(site, path)
+        yield _page_entry(site, path)
     seen = set()
     for hit in site.search(query):
-        address = site.address(hit.path)
-        if address is None or (hit.claim and hit.claim in seen):
+        url = site.url_of(hit.path)
+        if url is None or (hit.claim and hit.claim in seen):
             continue
         seen.add(hit.claim)
         is_turn = layout.is_transcript(hit.path)
@@ -37,32 +37,38 @@ def search_results(site: Site, query: str) -> Iterator[Entry]:
         status = "" if hit.status in (None, "current") else hit.status or ""
         kind = f"turn {hit.turn}" if is_turn else _kind(hit.path)
         kind += f" · {hit.project}" if hit.project else ""
-        yield Entry(address + anchor, site.title(hit.path), kind, excerpt(hit.text, query, _EXCERPT), status)
+        yield Entry(
+            url + anchor, site.title(hit.path), kind, excerpt(hit.text, query, _EXCERPT_CHARACTERS), status
+        )
 
 
 def _kind(path: str) -> str:
     return "summary" if layout.is_summary(path) else kind_of(path)
 
 
-def _page(site: Site, path: str) -> Entry:
-    return Entry(site.address(path) or "", site.title(path), kind_of(path), site.documents[path].lead)
+def _page_entry(site: Site, path: str) -> Entry:
+    return Entry(site.url_of(path) or "", site.title(path), kind_of(path), site.documents[path].lead)
 
 
 def static_index(site: Site) -> Iterator[Entry]:
-    """All that an export can find, the wiki before the sessions."""
+    """Every entry that `search.js` can find in an export: pages and notes, then claims, then turns."""
     for path in site.documents:
-        document, entry = site.tree.parsed(path), _page(site, path)
-        own = (b.prose for b in (document.blocks if document else ()) if b.kind == "text" and b.prose)
-        text = " ".join((*(document.aliases if document else ()), *map(markup.plain, own)))
+        document, entry = site.tree.parsed(path), _page_entry(site, path)
+        prose = (
+            block.prose
+            for block in (document.blocks if document else ())
+            if block.kind == "text" and block.prose
+        )
+        text = " ".join((*(document.aliases if document else ()), *map(markup.plain, prose)))
         yield entry._replace(text=text or entry.text)
-    for held in claims.list_all(site.tree):
-        path = held.files[0]
-        if address := site.address(path):
-            text, status = site.text_of(held), held.claim.closed or ""
-            yield Entry(f"{address}#c-{held.id}", site.title(path), _kind(path), text, status)
+    for stored in claims.list_all(site.tree):
+        path = stored.files[0]
+        if url := site.url_of(path):
+            text, status = site.text_of(stored), stored.claim.closed or ""
+            yield Entry(f"{url}#c-{stored.id}", site.title(path), _kind(path), text, status)
     for path in site.sessions:
         session = site.tree.session(path)
         for turn in session.turns if session else ():
-            if turn.live and site.shows(path, turn):
-                address = f"{site.address(path)}#t{turn.number}"
-                yield Entry(address, site.title(path), f"turn {turn.number}", fold_space(turn.text))
+            if turn.live and site.shows_turn(path, turn):
+                url = f"{site.url_of(path)}#t{turn.number}"
+                yield Entry(url, site.title(path), f"turn {turn.number}", fold_space(turn.text))

@@ -1,4 +1,4 @@
-"""The live viewer. Each request reads the memory as it then is."""
+"""The live viewer's web app. Each request reads the memory's current state."""
 
 import posixpath
 import secrets
@@ -18,32 +18,31 @@ from brain.viewer.templating import CONTENT_SECURITY_POLICY, render_error, stati
 from brain.viewer.views import Renderer
 from brain.web.guard import BrowserGuard
 
-_HITS = 50
-_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_MAX_HITS = 50
+_CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _HEADERS = {"content-security-policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'none'"}
 
 
-def create_app(handles: Workspace, token: str, *tickets: str) -> ASGIApp:
+def create_app(workspace: Workspace, token: str, *tickets: str) -> ASGIApp:
+    """The app, behind a guard that accepts `token`, or each of `tickets` once."""
     home = f"/{secrets.token_hex(16)}/"
 
     def search(query: str) -> list[Hit]:
-        return handles.searcher.search(Query(query, limit=_HITS, mode="lexical"))
+        return workspace.searcher.search(Query(query, limit=_MAX_HITS, mode="lexical"))
 
     def render(address: str, query: str) -> bytes:
-        with handles.tree() as tree:
+        with workspace.tree() as tree:
             return Renderer(Site(tree, transcripts=True, search=search)).render(address, query)
 
-    def answer(request: Request) -> Response:
+    def respond(request: Request) -> Response:
         address = request.path_params["address"] or "index.html"
         try:
             query = request.query_params.get("q", "")
             body = static_files().get(address) or render(address, query)
         except BrainError as error:
-            status, title = (
-                (404, "Not found") if isinstance(error, NotFoundError) else (500, "It cannot be shown")
-            )
+            status, title = (404, "Not found") if isinstance(error, NotFoundError) else (500, "Error")
             return Response(render_error(title, str(error), home), status, _HEADERS, "text/html")
-        return Response(body, 200, _HEADERS, _TYPES.get(posixpath.splitext(address)[1], "text/plain"))
+        return Response(body, 200, _HEADERS, _CONTENT_TYPES.get(posixpath.splitext(address)[1], "text/plain"))
 
-    site = Starlette(routes=[Route(home + "{address:path}", answer)])
+    site = Starlette(routes=[Route(home + "{address:path}", respond)])
     return BrowserGuard(site, token, home=home, tickets=set(tickets))

@@ -1,4 +1,4 @@
-"""Writing every view into a folder."""
+"""Exports the viewer as a static site in a folder."""
 
 import contextlib
 from pathlib import Path
@@ -17,7 +17,7 @@ from brain.viewer.views import Renderer
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 
-_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
+_FILE_MANAGER_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @operation("adds")
@@ -34,9 +34,9 @@ def export_site(workspace: Workspace, folder: PathLike, *, transcripts: bool = F
 def export(
     tree: Tree, progress: Progress, folder: Path, *, transcripts: bool = False, keep_other_files: bool = False
 ) -> Exported:
-    """Into a new or empty folder, or in place of an earlier export, of which nothing stays.
+    """Export into a new or empty folder, or replace an earlier export entirely.
 
-    A folder that holds other files is refused, unless `keep_other_files` is set: then they stay untouched.
+    A folder with other files is refused, unless `keep_other_files` is set, which leaves them untouched.
     """
     folder = absolute(folder)
     if folder.resolve().is_relative_to(tree.git.root.resolve()):
@@ -55,28 +55,28 @@ def export(
     if private:
         tree = scoped_to(tree, ALL_BUT_PRIVATE)
     try:
-        earlier, others = _existing_files(folder)
-        if others and not (keep_other_files and EXPORT_MANIFEST not in others):
+        previous_files, other_files = _existing_files(folder)
+        if other_files and not (keep_other_files and EXPORT_MANIFEST not in other_files):
             raise BrainError(
-                f"{folder} holds {min(others)}, which is no part of an export. "
+                f"{folder} holds {min(other_files)}, which is not part of an export. "
                 "Export to a new or empty folder."
             )
         site = Site(tree, transcripts=transcripts)
         renderer = Renderer(site)
-        addresses = [
-            name for name in renderer.addresses() if others.isdisjoint((name, name.partition("/")[0]))
+        urls = [
+            name for name in renderer.all_urls() if other_files.isdisjoint((name, name.partition("/")[0]))
         ]
         register(origin)
-        _clear(folder, earlier)
+        _delete_files(folder, previous_files)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / EXPORT_MANIFEST).write_text("".join(f"{each}\n" for each in addresses), encoding="utf-8")
-        for address in track(addresses, "Exporting", progress):
-            (folder / address).parent.mkdir(exist_ok=True)
-            (folder / address).write_bytes(renderer.render(address))
+        (folder / EXPORT_MANIFEST).write_text("".join(f"{url}\n" for url in urls), encoding="utf-8")
+        for url in track(urls, "Exporting", progress):
+            (folder / url).parent.mkdir(exist_ok=True)
+            (folder / url).write_bytes(renderer.render(url))
         return Exported(
             path=str(folder),
             index=str(folder / "index.html"),
-            files=len(addresses),
+            files=len(urls),
             pages=len(site.documents),
             sessions=len(site.sessions),
             transcripts=transcripts,
@@ -93,17 +93,17 @@ def _existing_files(folder: Path) -> tuple[list[Path], set[str]]:
     manifest, listed = folder / EXPORT_MANIFEST, set()
     if manifest.is_file():
         listed = {EXPORT_MANIFEST, *manifest.read_text(encoding="utf-8", errors="replace").splitlines()}
-    found, others = [], set()
+    exported, others = [], set()
     for file in folder.rglob("*"):
         name = file.relative_to(folder).as_posix()
         if name in listed and not file.is_symlink():
-            found.append(file)
-        elif file.is_symlink() or not (file.is_dir() or file.name in _LEFT_BY_FILE_MANAGERS):
+            exported.append(file)
+        elif file.is_symlink() or not (file.is_dir() or file.name in _FILE_MANAGER_FILES):
             others.add(name)
-    return [file for file in found if file != manifest], others
+    return [file for file in exported if file != manifest], others
 
 
-def _clear(folder: Path, files: list[Path]) -> None:
+def _delete_files(folder: Path, files: list[Path]) -> None:
     for file in files:
         file.unlink()
     for parent in {file.parent for file in files} - {folder}:

@@ -1,4 +1,4 @@
-"""Turning values into a view's bytes: the templates, the static files, and data for scripts."""
+"""Renders the viewer's Jinja templates, and loads its static files."""
 
 import json
 from functools import cache
@@ -38,7 +38,7 @@ def static_files() -> dict[str, bytes]:
 
 
 def render_error(title: str, message: str, root: str) -> bytes:
-    """A view that says what went wrong, and needs no memory."""
+    """An error page. It does not read the memory."""
     return render_template("notice", root, title=title, message=message)
 
 
@@ -48,6 +48,6 @@ def render_template(template: str, root: str, **values: object) -> bytes:
 
 
 def render_data_script(name: str, value: object) -> bytes:
-    """Data comes as a script, since a page opened from a file may not fetch."""
+    """Wrap data in a script, since a page opened from a `file:` URL cannot fetch JSON."""
     data = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return f"window.{name} = {data};\n".encode(errors="replace")

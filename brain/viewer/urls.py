@@ -1,4 +1,4 @@
-"""Where each view is, from the site's root. Addresses are plain ASCII, whatever the memory's names are."""
+"""The viewer's URLs, relative to the site's root. They are plain ASCII, whatever the files are called."""
 
 import posixpath
 import re
@@ -8,11 +8,11 @@ from brain.formats.claim import Citation
 from brain.text.words import fold_space
 
 TO_ROOT = "../"
-"""From any view that shows a memory's Markdown, back to the root."""
+"""The relative URL of the site's root, from any view that shows a memory's Markdown."""
 
 
 def key(path: str) -> str:
-    """A session's files share one key, which does not spell its name: that may be its first words."""
+    """A file's id in URLs. A session's files share a hash, since its name may quote its first message."""
     if layout.is_session_file(path):
         return layout.short_hash(posixpath.dirname(path), 16)
     name = re.sub(r"[^a-z0-9]+", "-", layout.name_of(path).lower())[:40].strip("-")

@@ -1,4 +1,4 @@
-"""The one renderer: an address in, a file's bytes out. The server and the export both ask it."""
+"""Maps each of the viewer's URLs to its content. Both the server and the static export use it."""
 
 import contextlib
 import re
@@ -23,44 +23,44 @@ from brain.viewer.templating import render_data_script, render_template, static_
 from brain.wiki import claims, sessions
 from brain.wiki.claims import StoredClaim
 
-_LISTS = ("index", "sessions", "changes", "proofs", "conflicts", "graph", "search")
-_ADDRESS = re.compile(r"([a-z]+)/([a-z0-9-]+)\.html")
+_TOP_LEVEL_VIEWS = ("index", "sessions", "changes", "proofs", "conflicts", "graph", "search")
+_DETAIL_URL = re.compile(r"([a-z]+)/([a-z0-9-]+)\.html")
 _T = TypeVar("_T")
 
-FACTS_A_RELATION = 200
+_FACTS_PER_RELATION = 200
 
 
-def _required(found: _T | None) -> _T:
-    if found is None:
+def _or_not_found(value: _T | None) -> _T:
+    if value is None:
         raise NotFoundError("The memory has nothing at this address. It may have been renamed or forgotten.")
-    return found
+    return value
 
 
 class Renderer:
     def __init__(self, site: Site) -> None:
         self._site = site
 
-    def addresses(self) -> Iterator[str]:
-        """Everything that an export holds."""
+    def all_urls(self) -> Iterator[str]:
+        """The URL of every file in an export."""
         site = self._site
-        yield from (*(f"{name}.html" for name in _LISTS), *static_files(), "data/graph.js")
+        yield from (*(f"{name}.html" for name in _TOP_LEVEL_VIEWS), *static_files(), "data/graph.js")
         yield from map(urls.file_url, (*site.documents, *site.sessions))
         yield from (f"timeline/{urls.key(path)}.html" for path in site.documents if layout.is_page(path))
         yield from (f"month/{month}.html" for month in self._months)
         yield from (f"claim/{claim_id}.html" for claim_id in sorted(site.claim_ids))
         yield from (f"fact/{key}.html" for key in self._facts)
         for commit in site.commits.values():
-            parts = _parts(len(changes.deltas_of(site, commit)[0]))
+            parts = _part_numbers(len(changes.deltas_of(site, commit)[0]))
             yield from (f"change/{commit.id}-{part}.html" for part in parts)
         yield "data/search.js"
 
-    def render(self, address: str, query: str = "") -> bytes:
+    def render(self, url: str, query: str = "") -> bytes:
         site = self._site
-        if address in static_files():
-            return static_files()[address]
-        if address == "data/graph.js":
+        if url in static_files():
+            return static_files()[url]
+        if url == "data/graph.js":
             return render_data_script("brainGraph", graph.graph(site))
-        if address == "data/search.js" and site.search is None:
+        if url == "data/search.js" and site.search is None:
             return render_data_script("brainEntries", list(search.static_index(site)))
         lists: dict[str, Callable[[], dict[str, Any]]] = {
             "index.html": self._index,
@@ -71,31 +71,31 @@ class Renderer:
             "graph.html": dict,
             "search.html": lambda: {"query": query, "entries": list(search.search_results(site, query))},
         }
-        if address in lists:
-            return render_template(address.removesuffix(".html"), "", site=site, **lists[address]())
-        kind, key = _required(_ADDRESS.fullmatch(address)).groups()
+        if url in lists:
+            return render_template(url.removesuffix(".html"), "", site=site, **lists[url]())
+        kind, key = _or_not_found(_DETAIL_URL.fullmatch(url)).groups()
         views: dict[str, Callable[[str], dict[str, Any]]] = {
             "page": self._page,
             "session": self._session,
             "timeline": self._timeline,
-            "month": lambda month: {"month": month, "sessions": _required(self._months.get(month))},
+            "month": lambda month: {"month": month, "sessions": _or_not_found(self._months.get(month))},
             "claim": self._claim,
-            "fact": lambda fact: {"proof": proof_of(site.world, _required(self._facts.get(fact)))},
+            "fact": lambda fact: {"proof": proof_of(site.world, _or_not_found(self._facts.get(fact)))},
             "change": self._change,
         }
-        return render_template(kind, urls.TO_ROOT, site=site, **_required(views.get(kind))(key))
+        return render_template(kind, urls.TO_ROOT, site=site, **_or_not_found(views.get(kind))(key))
 
     @cached_property
     def _conflicts(self) -> list[Conflict]:
         return find_conflicts(self._site.world)
 
     @cached_property
-    def _derived(self) -> list["Derived"]:
+    def _derived(self) -> list["DerivedRelation"]:
         return derived_relations(self._site)
 
     @cached_property
     def _facts(self) -> dict[str, str]:
-        return {urls.fact_key(fact): fact for each in self._derived for fact in each.facts}
+        return {urls.fact_key(fact): fact for relation in self._derived for fact in relation.facts}
 
     @cached_property
     def _months(self) -> dict[str, list[sessions.SessionInfo]]:
@@ -108,15 +108,15 @@ class Renderer:
         site = self._site
         groups: dict[str, list[object]] = {name: [] for name in layout.PAGE_GROUPS.values()}
         notes = []
-        for page in sorted(site.documents.values(), key=lambda each: (-each.claims, each.title)):
+        for page in sorted(site.documents.values(), key=lambda page: (-page.claims, page.title)):
             if layout.is_note(page.path):
                 notes.append(page)
             else:
                 groups[layout.PAGE_GROUPS.get(page.type, layout.PAGE_GROUPS[None])].append(page)
-        dreams = (each for each in site.commits.values() if changes.operation_of(each) == "dream")
+        dreams = (commit for commit in site.commits.values() if changes.operation_of(commit) == "dream")
         return {
             "groups": {name: members for name, members in groups.items() if members},
-            "notes": sorted(notes, key=lambda each: each.path),
+            "notes": sorted(notes, key=lambda note: note.path),
             "pages": len(site.documents) - len(notes),
             "claims": claims.count_current(site.tree),
             "sessions": sessions.count(site.tree),
@@ -134,9 +134,9 @@ class Renderer:
 
     def _page(self, key: str) -> dict[str, Any]:
         site = self._site
-        page = _required(site.documents.get(site.paths.get(key, "")))
-        document = _required(site.tree.parsed(page.path))
-        cited = {each.path for claim in document.claims() for each in claim.citations}
+        page = _or_not_found(site.documents.get(site.paths.get(key, "")))
+        document = _or_not_found(site.tree.parsed(page.path))
+        cited = {citation.path for claim in document.claims() for citation in claim.citations}
         return {
             "page": page,
             "document": document,
@@ -149,8 +149,8 @@ class Renderer:
 
     def _session(self, key: str) -> dict[str, Any]:
         site = self._site
-        info = _required(site.sessions.get(site.paths.get(key, "")))
-        session = _required(site.tree.session(info.path))
+        info = _or_not_found(site.sessions.get(site.paths.get(key, "")))
+        session = _or_not_found(site.tree.session(info.path))
         return {
             "info": info,
             "session": session,
@@ -160,7 +160,7 @@ class Renderer:
 
     def _timeline(self, key: str) -> dict[str, Any]:
         site = self._site
-        path = _required(site.documents.get(site.paths.get(key, ""))).path
+        path = _or_not_found(site.documents.get(site.paths.get(key, ""))).path
         return {
             "path": path,
             "periods": _periods(site, path),
@@ -168,19 +168,19 @@ class Renderer:
         }
 
     def _claim(self, claim_id: str) -> dict[str, Any]:
-        held = _required(self._site.claim(claim_id))
+        stored = _or_not_found(self._site.claim(claim_id))
         try:
-            return {"held": held, "proof": proof_of(self._site.world, claim_id), "error": None}
+            return {"stored": stored, "proof": proof_of(self._site.world, claim_id), "error": None}
         except BrainError as error:
-            return {"held": held, "proof": None, "error": str(error)}
+            return {"stored": stored, "proof": None, "error": str(error)}
 
     def _change(self, key: str) -> dict[str, Any]:
         site = self._site
         commit_id, _, number = key.partition("-")
-        commit = _required(site.commits.get(commit_id))
+        commit = _or_not_found(site.commits.get(commit_id))
         deltas, touched = changes.deltas_of(site, commit)
-        parts = _parts(len(deltas))
-        part = _required(next((each for each in parts if str(each) == number), None))
+        parts = _part_numbers(len(deltas))
+        part = _or_not_found(next((candidate for candidate in parts if str(candidate) == number), None))
         shown = deltas[(part - 1) * changes.FILES_PER_VIEW : part * changes.FILES_PER_VIEW]
         latest = [info for path, info in reversed(site.sessions.items()) if path in touched]
         return {
@@ -190,56 +190,58 @@ class Renderer:
             "touched": len(touched),
             "sessions": latest[: changes.SESSIONS_PER_VIEW] if part == 1 else [],
             "part": part,
-            "parts_of": parts,
+            "part_numbers": parts,
         }
 
 
-def _parts(files: int) -> range:
+def _part_numbers(files: int) -> range:
     return range(1, max(files - 1, 0) // changes.FILES_PER_VIEW + 2)
 
 
 @dataclass(frozen=True, slots=True)
-class Derived:
+class DerivedRelation:
     relation: str
     facts: list[str]
     total: int = 0
     error: str | None = None
 
 
-def derived_relations(site: Site) -> list[Derived]:
-    """Each relation that has a rule and a fact. One that cannot be worked out says why."""
-    world, found = site.world, []
+def derived_relations(site: Site) -> list[DerivedRelation]:
+    """Each relation for which rules derive facts, or the error if it cannot be evaluated."""
+    world, relations = site.world, []
     try:
         heads = sorted({rule.head.signature for program in world.programs for rule in program.rules})
     except BrainError as error:
-        return [Derived("The rules cannot run", [], error=str(error))]
+        return [DerivedRelation("The rules cannot run", [], error=str(error))]
     for head in heads:
         names = [f"V{index}" for index in range(head.arity)]
         try:
             answers = world.answer(Goal((Atom(head.name, tuple(map(Variable, names))),)))
         except BrainError as error:
-            found.append(Derived(str(head), [], error=str(error)))
+            relations.append(DerivedRelation(str(head), [], error=str(error)))
             continue
-        facts = (str(Fact(head.name, tuple(each[name] for name in names))) for each in answers)
+        facts = (str(Fact(head.name, tuple(answer[name] for name in names))) for answer in answers)
         if answers:
-            found.append(Derived(str(head), list(islice(facts, FACTS_A_RELATION)), len(answers)))
-    return found
+            relations.append(
+                DerivedRelation(str(head), list(islice(facts, _FACTS_PER_RELATION)), len(answers))
+            )
+    return relations
 
 
 def _periods(site: Site, path: str) -> list[Period]:
-    """Rules that do not run are reported among the conflicts, and leave the rest of a timeline standing."""
+    """When each fact about a page held. Empty if the rules fail, which the conflicts view reports."""
     with contextlib.suppress(BrainError):
-        # A bracket would make the title read as an atom.
+        # With a parenthesis, the title would be parsed as an atom.
         return periods_of(site.world, site.title(path).replace("(", " "))
     return []
 
 
 def _dated_claims(site: Site, path: str) -> list[tuple[str, StoredClaim]]:
-    """A page's claims, each with when it began or else was first said. The undated have "" and come last."""
+    """A page's claims by start date, else first citation date. Undated claims have "" and sort last."""
     rows = site.tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND path = ? ORDER BY rowid", path)
-    found = []
-    for held in filter(None, (site.claim(claim_id) for (claim_id,) in rows)):
-        said = (site.sessions.get(citation.path) for citation in held.claim.citations)
-        first = min((each.date for each in said if each and each.date), default="")
-        found.append(((held.claim.since or first)[:10], held))
-    return sorted(found, key=lambda pair: (not pair[0], pair[0]))
+    dated = []
+    for stored in filter(None, (site.claim(claim_id) for (claim_id,) in rows)):
+        cited_sessions = (site.sessions.get(citation.path) for citation in stored.claim.citations)
+        first = min((info.date for info in cited_sessions if info and info.date), default="")
+        dated.append(((stored.claim.since or first)[:10], stored))
+    return sorted(dated, key=lambda pair: (not pair[0], pair[0]))

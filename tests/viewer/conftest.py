@@ -1,4 +1,4 @@
-"""One memory with everything that the viewer shows, and some that it must not."""
+"""A shared memory with everything that the viewer shows, and some text that it must hide."""
 
 import pytest
 from support import imported, session
@@ -7,7 +7,7 @@ from brain import Memory
 
 HOSTILE = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
 
-OWN_PAGE = f"""---
+HAND_WRITTEN_PAGE = f"""---
 title: "<b>Odd</b> \\"page\\""
 type: concept
 ---
@@ -55,7 +55,7 @@ def viewed(tmp_path_factory):
             )
             memory.dream(embed=False)
             (memory.path / "knowledge/concepts").mkdir(exist_ok=True)
-            (memory.path / "knowledge/concepts/odd.md").write_text(OWN_PAGE, encoding="utf-8")
+            (memory.path / "knowledge/concepts/odd.md").write_text(HAND_WRITTEN_PAGE, encoding="utf-8")
             (memory.path / "knowledge/entities/miso.md").write_text(CAT_PAGE, encoding="utf-8")
             for text, more in {
                 "Nadia works at Northwind.": {"facts": "works_at(nadia, northwind)", "since": "2026-07-01"},

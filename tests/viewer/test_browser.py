@@ -23,7 +23,9 @@ FLAGS = (
     *("--no-proxy-server", "--window-size=1100,800"),
 )
 FOCUSED = "return [document.activeElement.id, document.activeElement.textContent]"
-DRAWN = "return document.getElementById('canvas')._cyreg.cy.edges().map(edge => edge.style('line-style'))"
+EDGE_STYLES = (
+    "return document.getElementById('canvas')._cyreg.cy.edges().map(edge => edge.style('line-style'))"
+)
 
 
 @pytest.fixture
@@ -41,16 +43,16 @@ def browser():
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # Chromium does not start as root without it.
     # Given the driver's path, Selenium neither downloads nor reports anything.
-    with webdriver.Chrome(options, Service(driver)) as started:
-        yield started
+    with webdriver.Chrome(options, Service(driver)) as chrome:
+        yield chrome
 
 
-def one(browser, selector):
+def wait_for(browser, selector):
     return WebDriverWait(browser, 20, 0.02).until(lambda _: browser.find_element("css selector", selector))
 
 
 def follow(browser, text, within="main"):
-    one(browser, within).find_element("partial link text", text).click()
+    wait_for(browser, within).find_element("partial link text", text).click()
 
 
 def claim_with(browser, text):
@@ -64,14 +66,14 @@ def from_the_index_to_a_citation(browser):
     assert (
         closed.find_element("tag name", "s").value_of_css_property("text-decoration-line") == "line-through"
     )
-    assert "Miso" in one(browser, "#backlinks").text
+    assert "Miso" in wait_for(browser, "#backlinks").text
     closed.find_element("class name", "cite").click()
-    assert one(browser, "#t2 mark.chosen").text == "I work at Fernhill."
+    assert wait_for(browser, "#t2 mark.chosen").text == "I work at Fernhill."
     assert len(browser.find_elements("css selector", "mark.chosen")) == 1
 
 
 def a_script_in_a_transcript_is_text(browser):
-    assert "<script>document.title = 'ran'</script><img" in one(browser, "#t2").text
+    assert "<script>document.title = 'ran'</script><img" in wait_for(browser, "#t2").text
     assert browser.title.endswith("Brain")
     assert not browser.find_elements("css selector", "main script, main img")
 
@@ -79,30 +81,30 @@ def a_script_in_a_transcript_is_text(browser):
 def from_a_page_to_a_proof(browser):
     browser.back()
     claim_with(browser, "has left Fernhill").find_element("class name", "why").click()
-    assert "former_employer(P, Org) :-" in one(browser, ".proof").text
-    assert one(browser, ".proof .proof blockquote").text == "I work at Fernhill."
+    assert "former_employer(P, Org) :-" in wait_for(browser, ".proof").text
+    assert wait_for(browser, ".proof .proof blockquote").text == "I work at Fernhill."
 
 
 def search_by_keyboard(browser):
     ActionChains(browser).send_keys("/", "vaccination", Keys.ENTER).perform()
-    assert one(browser, "#results mark").text == "vaccination"
-    one(browser, "#results a[href$='#t1']").send_keys(Keys.ENTER)
-    assert "every May" in one(browser, ".turn:target").text
+    assert wait_for(browser, "#results mark").text == "vaccination"
+    wait_for(browser, "#results a[href$='#t1']").send_keys(Keys.ENTER)
+    assert "every May" in wait_for(browser, ".turn:target").text
 
 
 def walk_the_graph(browser):
     follow(browser, "Graph", "nav")
-    assert one(browser, "#centre a").text == "Nadia"
-    assert set(browser.execute_script(DRAWN)) == {"solid", "dashed"}
-    one(browser, "#evidence").send_keys(Keys.SPACE)
-    assert set(browser.execute_script(DRAWN)) == {"solid"}
-    assert '<b>Odd</b> "page"' in one(browser, "ul.context").text
-    one(browser, "ul.context").find_element("link text", "Miso").send_keys(Keys.ENTER)
+    assert wait_for(browser, "#centre a").text == "Nadia"
+    assert set(browser.execute_script(EDGE_STYLES)) == {"solid", "dashed"}
+    wait_for(browser, "#evidence").send_keys(Keys.SPACE)
+    assert set(browser.execute_script(EDGE_STYLES)) == {"solid"}
+    assert '<b>Odd</b> "page"' in wait_for(browser, "ul.context").text
+    wait_for(browser, "ul.context").find_element("link text", "Miso").send_keys(Keys.ENTER)
     # Read in one step, since the list that holds the focused link is about to be replaced.
     WebDriverWait(browser, 20, 0.02).until(lambda _: browser.execute_script(FOCUSED) == ["centre", "Miso"])
-    assert "The vet" in one(browser, "ul.evidence").text
+    assert "The vet" in wait_for(browser, "ul.evidence").text
     ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
-    assert one(browser, "article h1").text == "Miso"
+    assert wait_for(browser, "article h1").text == "Miso"
 
 
 def the_policy_stops_a_script_that_got_in(browser):

@@ -1,3 +1,5 @@
+"""The viewer's static export and its server."""
+
 import json
 import re
 import shutil
@@ -7,7 +9,8 @@ from urllib.parse import unquote
 import cmarkgfm
 import httpx2
 import pytest
-from support import brain, edit, imported, open_workspace, session
+from in_process import brain
+from support import edit, imported, open_workspace, session
 
 from brain import Memory
 from brain.errors import BrainError
@@ -41,14 +44,14 @@ def read(folder, pattern):
     return Html("".join(file.read_text(encoding="utf-8") for file in sorted(folder.glob(pattern))))
 
 
-def everything(folder):
+def all_text(folder):
     files = [file for file in folder.rglob("*") if file.is_file() and file.parent.name != "static"]
     return "".join(
         f"{file.relative_to(folder)}\n{file.read_text(encoding='utf-8')}" for file in files
     ).lower()
 
 
-def exporting(root, folder, **options):
+def export_to(root, folder, **options):
     with Memory.open(root) as memory:
         memory.export(folder, **options)
     return folder
@@ -62,9 +65,9 @@ def copy(viewed, tmp_path):
 
 def test_every_link_of_an_export_leads_somewhere_in_it(exported):
     views = {file: Html(file.read_text(encoding="utf-8")) for file in exported.resolve().rglob("*.html")}
-    away = set()
+    external = set()
     for file, html in views.items():
-        assert any("default-src 'none'" in each for each in html.values("content"))
+        assert any("default-src 'none'" in content for content in html.values("content"))
         assert not {tag for tag, _ in html.tags} & {"img", "iframe", "b", "style"}
         assert not html.values("style", "onerror")
         assert all("src" in attrs for tag, attrs in html.tags if tag == "script")
@@ -72,10 +75,10 @@ def test_every_link_of_an_export_leads_somewhere_in_it(exported):
             path, _, anchor = link.partition("#")
             target = (file.parent / path).resolve() if path else file
             if not target.is_file():
-                away.add(link)
+                external.add(link)
             elif anchor and target.name != "graph.html":
                 assert anchor in views[target].values("id"), (file, link)
-    assert away == {"https://example.invalid/"}
+    assert external == {"https://example.invalid/"}
 
 
 def test_a_persons_markup_is_shown_as_text(exported):
@@ -104,24 +107,24 @@ def test_changes_timelines_and_conflicts(exported):
 
 
 def test_uncited_turns_are_exported_only_on_request(viewed, exported, tmp_path):
-    assert "quokka" not in everything(exported)
+    assert "quokka" not in all_text(exported)
     assert "1 uncited turn left out" in read(exported, "session/*").text
     done = brain("--memory", viewed, "view", "--export", tmp_path / "site", "--transcripts", "--json")
     assert json.loads(done.stdout)["transcripts"] is True
     assert "Quokkas grin at tourists" in read(tmp_path / "site", "session/*").text
     assert "Quokkas grin at tourists" in (tmp_path / "site/data/search.js").read_text(encoding="utf-8")
-    assert "quokka" not in everything(exporting(viewed, tmp_path / "site"))
+    assert "quokka" not in all_text(export_to(viewed, tmp_path / "site"))
 
 
 def test_what_is_forgotten_is_not_exported_from_the_history(copy, tmp_path):
     edit(copy.path / "knowledge/concepts/odd.md", "About", "Miso purrs. About")
     edit(copy.path / "knowledge/entities/nadia.md", "has left Fernhill.", "has gone from Fernhill.")
     copy.remember("Miso is a tabby.", subject="Miso")
-    site = exporting(copy.path, tmp_path / "site", transcripts=True)
+    site = export_to(copy.path, tmp_path / "site", transcripts=True)
     assert "Miso purrs" in read(site, "change/*").text
     assert re.search("reworded ?Nadia has left Fernhill. ?Nadia has gone", read(site, "change/*").text)
     copy.forget(text="Miso")
-    assert "miso" not in everything(exporting(copy.path, site, transcripts=True))
+    assert "miso" not in all_text(export_to(copy.path, site, transcripts=True))
     assert "Nadia works at Northwind" in read(site, "change/*").text
 
 
@@ -130,7 +133,7 @@ def test_a_hand_edit_is_labelled_and_a_reason_is_given_once(copy, tmp_path):
     imported(copy, session("untitled", "I love German poetry."))
     copy.dream(embed=False)
     edit(copy.path / "knowledge/entities/nadia.md", "lives in Braga.", "lives in central Braga.")
-    site = exporting(copy.path, tmp_path / "site")
+    site = export_to(copy.path, tmp_path / "site")
     page = read(site, "page/nadia-*").text
     assert re.search(r"central Braga\. \d+ edited by hand", page) and page.count("edited by hand") == 1
     assert "retracted Nadia lives in Porto." in page and "Retracted" not in page
@@ -144,7 +147,7 @@ def test_an_export_overwrites_nothing_else(viewed, exported, tmp_path):
     (theirs / "index.html").write_text("mine")
     added_to = shutil.copytree(exported, tmp_path / "added")
     (added_to / "page/mine.html").write_text("mine")
-    before = everything(tmp_path)
+    before = all_text(tmp_path)
     for folder, cause in {
         theirs: "holds index.html",
         added_to: "holds page/mine.html",
@@ -152,22 +155,22 @@ def test_an_export_overwrites_nothing_else(viewed, exported, tmp_path):
         viewed / "site": "inside the memory",
     }.items():
         with pytest.raises(BrainError, match=cause):
-            exporting(viewed, folder)
-    assert everything(tmp_path) == before
+            export_to(viewed, folder)
+    assert all_text(tmp_path) == before
 
 
 def test_an_empty_memory_and_broken_files_are_shown(memory, tmp_path):
-    assert "no pages yet" in read(exporting(memory.path, tmp_path / "site"), "index.html").text
+    assert "no pages yet" in read(export_to(memory.path, tmp_path / "site"), "index.html").text
     (memory.path / "knowledge/rules/bad.dl").write_text("p(X :- .")
     (memory.path / "knowledge/bad.md").write_text("---\ntitle: [\n---\n[[]] [[|]] [[#]] [cite:9] <!-- open")
-    site = exporting(memory.path, tmp_path / "site")
+    site = export_to(memory.path, tmp_path / "site")
     assert "not YAML" in read(site, "page/bad-*").text
 
 
 def test_overlapping_quotes_are_marked_across_line_ends():
     html = Html(str(highlight_quotes("a <b>\n c d", [Citation("p", 1, "<b> c"), Citation("p", 1, "c d")])))
     assert html.text == "a <b> c d"
-    assert [len(each.split()) for each in html.values("data-quotes")] == [1, 2, 1]
+    assert [len(quotes.split()) for quotes in html.values("data-quotes")] == [1, 2, 1]
 
 
 def test_the_server_is_guarded_and_follows_the_memory(copy):
@@ -190,9 +193,9 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
         for address in ("/brain.toml", "/static/..%2Fviews.py", "/page/x.html", "/change/head-1.html"):
             assert web.get(address).status_code == 404
         for query in ("", "(*", "\0", '"><script>'):
-            found = web.get("/search.html", params={"q": query})
-            assert found.status_code == 200
-            assert '"><script>' not in found.text
+            response = web.get("/search.html", params={"q": query})
+            assert response.status_code == 200
+            assert '"><script>' not in response.text
         copy.remember("Ines throws pots.", subject="Ines")
         assert "Ines" not in index.text
         assert "Ines" in web.get("/").text
@@ -207,8 +210,8 @@ def test_the_cookie_is_not_sent_to_another_local_server(copy):
         home = web.get(f"{url}/?token=secret").url
         for address in ("/", "/index.html", "/?token=other"):
             visit = web.get(other + address)
-            for each in (*visit.history, visit):
-                assert "secret" not in each.request.headers.get("cookie", "")
+            for response in (*visit.history, visit):
+                assert "secret" not in response.request.headers.get("cookie", "")
         assert web.get(home).status_code == visit.status_code == 200
         assert home.path not in str((refused := web.get(url)).headers) + refused.text
         web.cookies.clear()
@@ -238,7 +241,9 @@ def test_the_tree_reads_well_in_an_independent_renderer(viewed):
         if layout.holds_claims(path):
             claims = Document(path, file.read_bytes()).claims()
             assert not re.search(r"\[cite:|<!--|~~", html.text), path
-            assert html.values("title") == [each.quote for claim in claims for each in claim.citations]
+            assert html.values("title") == [
+                citation.quote for claim in claims for citation in claim.citations
+            ]
             assert [tag for tag, _ in html.tags].count("del") == sum(bool(claim.closed) for claim in claims)
             citations += len(html.values("title"))
     assert citations > 10

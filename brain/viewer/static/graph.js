@@ -1,4 +1,4 @@
-// Draws one node's neighbourhood, and lists it. The address names the node, so Back retraces a walk.
+// Draws and lists one node's neighbours. The URL's hash names the node, so the Back button works.
 "use strict";
 
 (() => {
@@ -21,8 +21,8 @@
   const pages = nodes.filter((node) => node.kind !== "session");
   const start = nodes[data.start] ?? pages.reduce((a, b) =>
     (ORDER[a.kind] - ORDER[b.kind] || degree(b) - degree(a)) <= 0 ? a : b);
-  let middle = byKey.get(location.hash.slice(1)) ?? start;
-  const address = (node) => `${node.kind === "session" ? "session" : "page"}/${node.key}.html`;
+  let centre = byKey.get(location.hash.slice(1)) ?? start;
+  const urlOf = (node) => `${node.kind === "session" ? "session" : "page"}/${node.key}.html`;
   const neighbours = (node, kind) => [...node[kind]]
     .sort(([a, x], [b, y]) => ORDER[a.kind] - ORDER[b.kind] || y.weight - x.weight || degree(b) - degree(a))
     .map(([other]) => other);
@@ -50,22 +50,22 @@
 
   function draw() {
     const kinds = KINDS.filter((kind) => byId(kind).checked);
-    const shown = new Set([middle, ...kinds.flatMap((kind) => neighbours(middle, kind).slice(0, limit))]);
+    const shown = new Set([centre, ...kinds.flatMap((kind) => neighbours(centre, kind).slice(0, limit))]);
     const elements = [...shown].map((node) => ({
       data: { id: node.key, label: node.title.length > 32 ? `${node.title.slice(0, 31)}…` : node.title },
-      classes: [node.kind, node === middle ? "centre" : "around"],
+      classes: [node.kind, node === centre ? "centre" : "around"],
     }));
     for (const node of shown) {
       for (const kind of kinds) {
         for (const [other, { out }] of node[kind]) {
-          const classes = [kind, node === middle || other === middle ? "near" : "far"];
+          const classes = [kind, node === centre || other === centre ? "near" : "far"];
           if (out && shown.has(other)) elements.push({ data: { source: node.key, target: other.key }, classes });
         }
       }
     }
     cy.elements().remove();
     cy.add(elements);
-    // The first ring holds the first step of both kinds, and each further ring as many more again.
+    // Ring n has room for 2 * n * STEP nodes.
     const ring = new Map([...shown].map((node, index) =>
       [node.key, -Math.ceil((Math.sqrt(1 + (4 * index) / STEP) - 1) / 2)]));
     cy.layout({
@@ -73,33 +73,33 @@
       minNodeSpacing: NARROW ? 66 : shown.size > STEP ? 72 : 130, padding: 16,
     }).run();
     if (cy.zoom() > 1.1) cy.zoom(1.1).center();
-    const total = kinds.reduce((sum, kind) => sum + middle[kind].size, 0);
+    const total = kinds.reduce((sum, kind) => sum + centre[kind].size, 0);
     byId("drawn").textContent = `${shown.size - 1} of ${total} neighbours drawn`;
     byId("more").hidden = shown.size > total;
   }
 
   function list() {
-    byId("centre").replaceChildren(element("a", { href: address(middle) }, middle.title));
+    byId("centre").replaceChildren(element("a", { href: urlOf(centre) }, centre.title));
     const item = (node) => element("li", {},
       element("a", { href: `#${node.key}` }, node.title), " ",
-      element("a", { href: address(node), className: "why", ariaLabel: `Open ${node.title}` }, `open ${node.kind}`));
+      element("a", { href: urlOf(node), className: "why", ariaLabel: `Open ${node.title}` }, `open ${node.kind}`));
     byId("neighbours").replaceChildren(...KINDS.flatMap((kind) => {
       const items = element("ul", { className: `plain ${kind}` });
-      for (const node of neighbours(middle, kind)) items.append(item(node));
-      return [element("h2", {}, `${kind} · ${middle[kind].size}`), items];
+      for (const node of neighbours(centre, kind)) items.append(item(node));
+      return [element("h2", {}, `${kind} · ${centre[kind].size}`), items];
     }));
   }
 
   addEventListener("hashchange", () => {
     if (location.hash === "#main") return;
-    middle = byKey.get(location.hash.slice(1)) ?? start;
+    centre = byKey.get(location.hash.slice(1)) ?? start;
     limit = STEP;
     list();
     draw();
     byId("centre").focus({ preventScroll: true });
   });
   cy.on("tap", "node", ({ target }) => {
-    if (target.hasClass("centre")) location.href = address(middle);
+    if (target.hasClass("centre")) location.href = urlOf(centre);
     else location.hash = target.id();
   });
   for (const kind of KINDS) byId(kind).addEventListener("change", draw);
@@ -110,9 +110,9 @@
   for (const node of pages) byId("titles").append(element("option", { value: node.title }));
   byId("pick").addEventListener("change", ({ target }) => {
     const typed = target.value.trim().toLowerCase();
-    const found = pages.find((node) => node.title.toLowerCase() === typed)
+    const match = pages.find((node) => node.title.toLowerCase() === typed)
       ?? pages.find((node) => node.title.toLowerCase().includes(typed));
-    if (typed && found) location.hash = found.key;
+    if (typed && match) location.hash = match.key;
     else if (typed) byId("drawn").textContent = "No page has that name.";
   });
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => cy.style(style()));

@@ -1,11 +1,11 @@
-// On every view: "/" goes to the search box, and a citation's own quote stands out from its neighbours.
+// Loaded by every view: "/" focuses the search box, and the quote named in the URL's hash is highlighted.
 "use strict";
 
-// A string among the children becomes text, never markup.
+// Creates an element. String children become text nodes, never markup.
 function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+  const created = Object.assign(document.createElement(tag), properties);
+  created.append(...children);
+  return created;
 }
 
 function showQuote() {
@@ -13,7 +13,7 @@ function showQuote() {
   for (const mark of document.querySelectorAll("mark[data-quotes]")) {
     mark.classList.toggle("chosen", mark.dataset.quotes.split(" ").includes(name));
   }
-  // A quote that is no longer in its turn still leads to the turn.
+  // If the quote is no longer in its turn, scroll to the turn instead.
   if (/^t\d+-/.test(name) && !document.getElementById(name)) location.replace(`#${name.split("-")[0]}`);
 }
 

@@ -1,8 +1,8 @@
-// Marks the words that were searched for. In an export, which has no server, it also does the searching.
+// Highlights the query's words in the results. In an export, which has no server, it also runs the search.
 "use strict";
 
 (() => {
-  const MOST = 100;
+  const MAX_RESULTS = 100;
   const EXCERPT = 280;
   const query = new URLSearchParams(location.search).get("q") ?? "";
   const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
@@ -19,8 +19,8 @@
     const matches = [];
     const counts = words.map(() => 0);
     for (const entry of entries) {
-      const [address, title, , text] = entry;
-      const named = address.includes("#") ? "" : fold(title);
+      const [url, title, , text] = entry;
+      const named = url.includes("#") ? "" : fold(title);
       const folded = `${named} ${fold(text)}`;
       const has = words.map((word) => folded.includes(word));
       has.forEach((found, index) => (counts[index] += found));
@@ -40,14 +40,14 @@
   }
 
   if (window.brainEntries) {
-    const found = ranked(window.brainEntries);
-    for (const [href, title, kind, text, status] of found.slice(0, MOST)) {
+    const hits = ranked(window.brainEntries);
+    for (const [href, title, kind, text, status] of hits.slice(0, MAX_RESULTS)) {
       const badge = status ? element("span", { className: "badge" }, status) : "";
       const head = [element("a", { href }, title), " ", element("small", {}, kind), " ", badge];
       results.append(element("li", { className: status ? "closed" : "" }, ...head, element("p", {}, excerpt(text))));
     }
-    const count = `${found.length} result${found.length === 1 ? "" : "s"}`;
-    document.getElementById("count").textContent = found.length > MOST ? `The best ${MOST} of ${count}` : count;
+    const count = `${hits.length} result${hits.length === 1 ? "" : "s"}`;
+    document.getElementById("count").textContent = hits.length > MAX_RESULTS ? `The best ${MAX_RESULTS} of ${count}` : count;
   }
   for (const text of results.querySelectorAll("p")) {
     const pieces = text.textContent.split(pattern);
