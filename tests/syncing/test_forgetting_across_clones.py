@@ -163,3 +163,20 @@ def test_what_another_clone_concluded_from_a_forgotten_claim_goes(memory, sent):
         assert "quarrington" not in everything(clone) and "kettle" in everything(clone)
     other.forget(purge=True)
     assert b"quarrington" not in objects_of(other.path)
+
+
+def test_an_export_loses_what_another_clone_forgot_or_made_private(memory, tmp_path):
+    imported(memory, WORK, session("s2", "I owe money to Blackwood.", project="yard"))
+    _, other = published(memory)
+    memory.export(tmp_path / "site", transcripts=True)
+
+    def exported_words():
+        other.sync()
+        memory.sync()
+        text = "".join(file.read_text("utf-8") for file in (tmp_path / "site").rglob("*.html"))
+        return [word for word in ("Quarrington", "Blackwood", "welder") if word in text]
+
+    other.set_private("yard")
+    assert exported_words() == ["Quarrington", "welder"]
+    other.forget(text="Quarrington")
+    assert exported_words() == ["welder"]

@@ -27,9 +27,7 @@ def is_different_session(tombstones: TombstoneFilter, path: str, session: Sessio
 
 
 def started_at_another_time(tombstones: TombstoneFilter, path: str, session: Session) -> bool:
-    """Whether the session started at another time than every forgotten one with its id, and so continues
-    none.
-    """
+    """Whether it started at another time than each forgotten session with its id, so continues none."""
     return all(
         _start_differs(tombstones, entry, path, session) for entry in _tombstones_with_id(tombstones, session)
     )

@@ -69,7 +69,7 @@ def scrub_update(
     return replace(clean, messages=tuple(messages), title=title)
 
 
-def scrub_document(
+def scrub_source_document(
     tree: Tree, documents: Documents, incoming: SourceDocument, path: str | None, stored: Session
 ) -> tuple[str | None, Session, Session | None]:
     """The transcript path, the stored session and the revised one, which is None for a forgotten document."""

@@ -71,10 +71,8 @@ def forget(
             return shown
     with open_writer(git, progress) as writer:
         purge = secrets.token_hex(8) if request.purge else None
-        result, tombstones = (
-            _apply_request(writer.tree, request, progress, purge),
-            writer.tree.barrier,
-        )
+        result = _apply_request(writer.tree, request, progress, purge)
+        tombstones = writer.tree.barrier
         if not tombstones:
             raise BrainError("Nothing has been forgotten, so there is nothing to purge.")
         if shown and _removes_more(result, shown):

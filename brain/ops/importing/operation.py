@@ -155,7 +155,7 @@ class _Batch:
         if path is None and document.is_empty:
             self.notices.append(Notice(str(file), "the file is empty", lost=False))
             return
-        path, stored, session = import_filter.scrub_document(
+        path, stored, session = import_filter.scrub_source_document(
             self.tree, self._documents, document, path, stored
         )
         if session is None or (path is None and self._assigner.is_forgotten(self.tree, place)):

@@ -11,6 +11,7 @@ from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.tombstones import TombstoneFilter
 from brain.gate.check import CHECKS
+from brain.ops import copies
 from brain.ops.forgetting import cleanup, commit_messages, purging, sweeping
 from brain.ops.syncing.lineage import Lineage, deletions_at, purge_ids
 from brain.ops.syncing.merging import merge
@@ -76,8 +77,11 @@ def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> l
         cleanup.mark_pending(git, None)
     if lineage.ours_stale and not lineage.theirs_stale:
         mark_stale_objects(git)
+    changes_privacy = tree.policy.private != tree.base.policy.private
     if commit != ours:
         writer.held.advance(ours, commit)
+    if changes_privacy:
+        copies.mark_stale(git.root)
     return warnings
 
 
