@@ -1,1 +1,1 @@
-"""Measurements of Brain on public and generated data."""
+"""Benchmarks of Brain's quality and speed, run by `brain eval`."""

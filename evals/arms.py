@@ -1,7 +1,7 @@
-"""Copies of a memory with a part withheld.
+"""Copy a memory for one arm of an ablation, with part of it withheld.
 
-Every arm is a new repository of one commit, the whole one too. So what is withheld is in no file, index,
-cache or earlier commit, and no arm has a history that another lacks.
+Every arm, including the complete one, is a new repository with one commit. Withheld text is therefore in no
+file, index, cache or earlier commit, and no arm has history that another lacks.
 """
 
 import shutil
@@ -25,49 +25,49 @@ WITHHELD: dict[str, Callable[[str], bool]] = {
     "no-wiki": lambda path: path.startswith("knowledge/"),
     "transcripts": lambda path: path.startswith(("knowledge/", "notes/")) or layout.is_summary(path),
 }
-"""`no-wiki` keeps notes and summaries, and so the claims that stand there as well as on a page."""
+"""Which paths each arm withholds. `no-wiki` keeps notes and summaries, and so the claims in them."""
 
 
 def copy_arm(source: Path, target: Path, arm: str = "wiki", *, commit: str = "HEAD") -> Path:
-    """Make `target`, which must not exist, from what `source` held at a commit."""
+    """Create `target`, which must not exist, from the files of `source` at a commit."""
     require_known("arm", [arm], WITHHELD)
     if target.exists():
         raise UsageError(f"{target} exists already.")
-    files = _files(source, commit)
+    files = _files_at(source, commit)
     withheld = list(filter(WITHHELD[arm], files))
     if withheld:
-        files = _indexed_again({path: files[path] for path in files.keys() - withheld}, withheld)
-    # Only a finished copy gets the name.
+        files = _rebuild_indexes({path: files[path] for path in files.keys() - withheld}, withheld)
+    # Rename last, so that an interrupted copy is never mistaken for a finished one.
     unfinished = target.with_name(f"{target.name}.unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
     _create(unfinished, files)
     return unfinished.rename(target)
 
 
-def kept_arm(source: Path, folder: Path, arm: str) -> Path:
-    """The arm's copy in `folder`, made unless it is there."""
+def cached_arm(source: Path, folder: Path, arm: str) -> Path:
+    """Return the arm's copy in `folder`, creating it if necessary."""
     target = folder / f"{commit_id(source)[:16]}-{arm}"
     return target if target.exists() else copy_arm(source, target, arm)
 
 
 def commit_id(source: Path, commit: str = "HEAD") -> str:
     with Memory.open(source) as memory, Workspace(memory.path).git() as git:
-        found = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{commit}^{{commit}}")
-    if not found:
+        resolved = git.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{commit}^{{commit}}")
+    if not resolved:
         raise NotFoundError(f"{source} has no commit {commit!r}.")
-    return found
+    return resolved
 
 
-def _files(source: Path, commit: str) -> dict[str, bytes]:
-    found = commit_id(source, commit)
+def _files_at(source: Path, commit: str) -> dict[str, bytes]:
+    resolved = commit_id(source, commit)
     with Git(source.absolute()) as git:
-        entries = (line.split(None, 2) for line in git.run("ls-tree", "-rz", found).split(b"\0") if line)
-        plain = (rest.partition(b"\t") for mode, _, rest in entries if mode.startswith(b"100"))
-        return {decode_path(path): git.blob(blob.decode()) or b"" for blob, _, path in plain}
+        entries = (line.split(None, 2) for line in git.run("ls-tree", "-rz", resolved).split(b"\0") if line)
+        regular_files = (rest.partition(b"\t") for mode, _, rest in entries if mode.startswith(b"100"))
+        return {decode_path(path): git.blob(blob.decode()) or b"" for blob, _, path in regular_files}
 
 
-def _indexed_again(files: dict[str, bytes], withheld: list[str]) -> dict[str, bytes]:
-    """The generated indexes quote pages and summaries, so they are made again from what is left."""
+def _rebuild_indexes(files: dict[str, bytes], withheld: list[str]) -> dict[str, bytes]:
+    """Rebuild the generated indexes, which would otherwise quote withheld pages and summaries."""
     with tempfile.TemporaryDirectory() as folder:
         _create(Path(folder) / "memory", files)
         with Memory.open(Path(folder) / "memory") as memory, Workspace(memory.path).tree() as tree:

@@ -1,4 +1,4 @@
-"""What Brain's ranking is compared with. Neither baseline shares any code with it."""
+"""Search baselines: plain BM25 and Whoosh. Neither shares code with Brain's ranking."""
 
 import math
 from collections import Counter, defaultdict
@@ -28,7 +28,7 @@ class Ranker(Protocol):
 
 
 def passages(sessions: Iterable[Mapping[str, Any]], *, per_session: bool) -> Iterator[Passage]:
-    """Each turn, or each whole session, with its speakers' names and the session's date in words."""
+    """Yield each turn, or each whole session, with speaker names and the session's date in words."""
     for session in sessions:
         started = datetime.fromisoformat(session["started"])
         date = f"{started.day} {started:%B %Y}"
@@ -40,7 +40,7 @@ def passages(sessions: Iterable[Mapping[str, Any]], *, per_session: bool) -> Ite
 
 
 class PlainBM25:
-    """Okapi BM25 over stemmed words, less stop words."""
+    """Okapi BM25 over stemmed words, without stop words."""
 
     def __init__(self, documents: Iterable[Passage]) -> None:
         self._analyzer = (
@@ -63,10 +63,10 @@ class PlainBM25:
         scores: dict[Place, float] = defaultdict(float)
         for term in dict.fromkeys(self._analyzer.analyze(query)):
             counts = self._postings.get(term, {})
-            rarity = math.log(1 + (len(self._lengths) - len(counts) + 0.5) / (len(counts) + 0.5))
+            idf = math.log(1 + (len(self._lengths) - len(counts) + 0.5) / (len(counts) + 0.5))
             for place, count in counts.items():
                 damping = _K1 * (1 - _B + _B * self._lengths[place] / self._mean_length)
-                scores[place] += rarity * count * (_K1 + 1) / (count + damping)
+                scores[place] += idf * count * (_K1 + 1) / (count + damping)
         return dict(scores)
 
     def search(self, query: str, limit: int) -> list[Place]:

@@ -1,4 +1,4 @@
-"""Who is asked. Each reader is bound to one memory or history, and is given a question but never its gold."""
+"""Readers answer questions from one memory or history. They never see the gold answer or evidence."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,7 @@ from brain.ops.tokens import tokens_in
 from brain.ops.workspace import Workspace
 from evals.baselines import PlainBM25, passages
 from evals.datasets.cases import Place
-from evals.sighting import Seen, Sighter
+from evals.sighting import Seen, SeenTracker
 from sandbox.agent.budget import Budget, BudgetError
 from sandbox.agent.loop import Agent
 from sandbox.agent.model import Model, ModelError
@@ -22,18 +22,18 @@ from sandbox.asking import answer_with
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reading:
-    """None stands for what this reader cannot give."""
+    """A reader's result for one question. A field that the reader cannot provide is None."""
 
     answer: str | None = None
     seen: Seen | None = None
     evidence: str | None = field(default=None, repr=False)
-    """The text gathered, where no model read it."""
+    """The retrieved text, if no model read it."""
     tokens: int | None = None
     output_tokens: int | None = None
     """The part of `tokens` that a model wrote."""
     seconds: float | None = None
     failure: str | None = None
-    """Why the model gave no answer. The answer is then empty, and so wrong."""
+    """Why the model gave no answer. The answer is then empty, and counts as wrong."""
 
 
 class Reader(Protocol):
@@ -44,46 +44,46 @@ def prompt(name: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-class PacketReader:
-    """No model and no answer: what `brain context` would put before one."""
+class ContextReader:
+    """Uses no model and gives no answer: it returns the output of `brain context`."""
 
     def __init__(self, memory: Memory, budget: int = 2000, mode: str = "lexical") -> None:
         self._memory, self._budget, self._mode = memory, budget, mode
-        self._sighter = Sighter(memory)
-        # The first search builds the index, which is no part of a question's time.
+        self._tracker = SeenTracker(memory)
+        # The first search builds the index, which must not count towards a question's time.
         memory.search("warm", limit=1, mode=mode)
 
     def read(self, question: str, asked: datetime) -> Reading:
         started = time.perf_counter()
-        packet = self._memory.context(question, budget=self._budget, now=asked, mode=self._mode)
+        context = self._memory.context(question, budget=self._budget, now=asked, mode=self._mode)
         seconds = time.perf_counter() - started
-        seen = self._sighter.shown([packet.text])
-        return Reading(seen=seen, evidence=packet.text, tokens=packet.tokens, seconds=seconds)
+        seen = self._tracker.shown([context.text])
+        return Reading(seen=seen, evidence=context.text, tokens=context.tokens, seconds=seconds)
 
 
 class AgentReader:
-    """The agent of `brain ask`. With `index`, its first message holds the compact index."""
+    """The agent of `brain ask`. With `index`, its first message includes the compact index."""
 
     def __init__(self, memory: Memory, model: Model, spending: Budget, *, index: bool = True) -> None:
         self._path, self._model, self._spending, self._index = memory.path, model, spending, index
-        self._sighter = Sighter(memory)
+        self._tracker = SeenTracker(memory)
 
     def read(self, question: str, asked: datetime) -> Reading:
-        shown, request = _Shown(), f"{question}\n\n{prompt('form')}"
+        trace, request = _CollectingTrace(), f"{question}\n\n{prompt('form')}"
         with Workspace(self._path) as workspace:
             workspace.now = asked
 
             def ask(budget: Budget) -> str:
                 today = asked.date()
                 return answer_with(
-                    workspace, request, self._model, budget, shown, today, index=self._index
+                    workspace, request, self._model, budget, trace, today, index=self._index
                 ).text
 
-            return replace(_metered(ask, self._spending), seen=self._sighter.shown(shown.texts))
+            return replace(_ask_metered(ask, self._spending), seen=self._tracker.shown(trace.texts))
 
 
 class HistoryReader:
-    """A baseline without Brain: the whole history, or with a `budget` the turns that BM25 ranks best."""
+    """A baseline without Brain: the whole history or, with a `budget`, the best turns by BM25."""
 
     def __init__(
         self,
@@ -101,7 +101,7 @@ class HistoryReader:
         }
 
     def gather(self, question: str) -> tuple[str, Seen]:
-        """The turns, oldest first."""
+        """Select turns for the question, and return their text, oldest first."""
         chosen = set(self._lines)
         if self._budget:
             chosen, room = set(), self._budget * 4
@@ -120,16 +120,18 @@ class HistoryReader:
             return Reading(seen=seen, evidence=text, tokens=tokens_in(text), seconds=seconds)
         model, spending = self._asking
         request = f"{text}\nToday is {asked:%a %Y-%m-%d}.\n\nQuestion: {question}\n\n{prompt('form')}"
-        reading = _metered(lambda budget: Agent(model, prompt("history"), (), budget).run(request), spending)
+        reading = _ask_metered(
+            lambda budget: Agent(model, prompt("history"), (), budget).run(request), spending
+        )
         return replace(reading, seen=seen, seconds=seconds + (reading.seconds or 0))
 
 
-def _metered(ask: Callable[[Budget], str], spending: Budget) -> Reading:
-    """A model that fails at one question gets it wrong. A cap of the whole run is the caller's to handle."""
-    own, started = spending.child(), time.perf_counter()
+def _ask_metered(ask: Callable[[Budget], str], spending: Budget) -> Reading:
+    """Ask and record the cost. A failure is a wrong answer, but the whole run's cap still raises."""
+    budget_share, started = spending.child(), time.perf_counter()
     answer, failure = "", None
     try:
-        answer = ask(own)
+        answer = ask(budget_share)
     except (ModelError, BudgetError) as error:
         if isinstance(error, BudgetError) and not error.is_child_cap:
             raise
@@ -137,14 +139,14 @@ def _metered(ask: Callable[[Budget], str], spending: Budget) -> Reading:
     return Reading(
         answer=answer,
         failure=failure,
-        tokens=own.usage.total,
-        output_tokens=own.usage.output,
+        tokens=budget_share.usage.total,
+        output_tokens=budget_share.usage.output,
         seconds=time.perf_counter() - started,
     )
 
 
-class _Shown(Trace):
-    """Keeps what the agents were shown, and writes nothing."""
+class _CollectingTrace(Trace):
+    """A trace that collects the text shown to agents, and writes no file."""
 
     def __init__(self) -> None:
         self.texts: list[str] = []

@@ -1,4 +1,4 @@
-"""Throw-away memories, filled through the same import as a user's."""
+"""Build temporary or cached memories for evals, through the same import that users run."""
 
 import contextlib
 import hashlib
@@ -18,21 +18,21 @@ def write_sessions(file: Path, sessions: Iterable[Mapping[str, object]]) -> Path
     return file
 
 
-def refuse_warning(warning: str) -> None:
-    """A search that fell back on keywords must not be reported as a hybrid one."""
+def fail_on_warning(warning: str) -> None:
+    """Fail on any warning: a search that fell back to keywords must not be reported as hybrid."""
     raise BrainError(f"Nothing was measured, because the memory warned: {warning}")
 
 
 @contextlib.contextmanager
-def folder_for(workspace: Path | None) -> Iterator[Path]:
-    """The user's workspace, or else a folder that is deleted afterwards."""
+def working_folder(workspace: Path | None) -> Iterator[Path]:
+    """Yield the user's `--workspace`, or else a temporary folder."""
     with tempfile.TemporaryDirectory() as temporary:
         yield workspace or Path(temporary)
 
 
 @contextlib.contextmanager
 def scratch_memory(sessions: Sequence[Mapping[str, object]] = ()) -> Iterator[Memory]:
-    """It is alone in a temporary folder, which has room beside it for files to import."""
+    """A memory in its own temporary folder. Files to import can be written next to it."""
     with tempfile.TemporaryDirectory() as folder, Memory.create(Path(folder) / "memory") as memory:
         if sessions:
             _import(memory, sessions)
@@ -40,35 +40,35 @@ def scratch_memory(sessions: Sequence[Mapping[str, object]] = ()) -> Iterator[Me
 
 
 @contextlib.contextmanager
-def kept_memory(
+def cached_memory(
     sessions: Sequence[Mapping[str, object]],
     workspace: Path | None,
     *,
     dream: bool,
     embed: bool = False,
-    warn: Callable[[str], None] = refuse_warning,
+    warn: Callable[[str], None] = fail_on_warning,
 ) -> Iterator[Memory]:
-    """A memory of these sessions. In a workspace it is built once, and found again by its content."""
-    with folder_for(workspace) as folder:
-        path = built(sessions, folder, engine="offline" if dream else None)
+    """Open a memory of these sessions. In a workspace it is built once, and cached by content."""
+    with working_folder(workspace) as folder:
+        path = build_memory(sessions, folder, engine="offline" if dream else None)
         with Memory.open(path, warn=warn) as memory:
             if embed:
                 memory.reindex(embed=True)
             yield memory
 
 
-def built(
+def build_memory(
     sessions: Sequence[Mapping[str, object]], folder: Path, *, engine: str | None, owner: str | None = None
 ) -> Path:
-    """The memory in `folder` that `engine` dreamt from these sessions, made unless it is there."""
+    """Import the sessions into a memory in `folder` and dream with `engine`, unless already done."""
     content = json.dumps([owner, sessions] if owner else sessions)
-    dreamer = {None: "", "offline": "-dreamt"}.get(engine, f"-dreamt-{layout.slug(engine or '')}")
-    path = folder / (hashlib.sha256(content.encode()).hexdigest()[:16] + dreamer)
+    suffix = {None: "", "offline": "-dreamt"}.get(engine, f"-dreamt-{layout.slug(engine or '')}")
+    path = folder / (hashlib.sha256(content.encode()).hexdigest()[:16] + suffix)
     if path.exists():
         return path
-    # Only a finished memory gets the name, so an interrupted run is never mistaken for one.
+    # Rename last, so that an interrupted build is never mistaken for a finished one.
     unfinished = path.with_suffix(".unfinished")
-    # What a model has dreamt so far was paid for.
+    # Resume a model's unfinished Dream, which has already cost money.
     if engine in (None, "offline") or not (unfinished / layout.POLICY).exists():
         shutil.rmtree(unfinished, ignore_errors=True)
         Memory.create(unfinished, owner=owner).close()

@@ -1,4 +1,4 @@
-"""Which turns a reader met, worked out from what it was shown or says that it opened."""
+"""Work out which turns a reader saw, from the text shown to it or its own list of what it opened."""
 
 import re
 from collections.abc import Iterable
@@ -22,14 +22,14 @@ _OPENED = re.compile(r"(.*?)(?:\s?#t(\d{1,9})|:\d+)?", re.DOTALL)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Seen:
     turns: frozenset[Place] = frozenset()
-    """Shown in their own words, whole or in part."""
+    """Turns shown verbatim, in whole or in part."""
     cited: frozenset[Place] = frozenset()
-    """Cited by a claim that was shown."""
+    """Turns cited by a claim that was shown."""
     closed: frozenset[Place] = frozenset()
-    """Those of either kind of which the reader was told that something in them no longer holds."""
+    """Shown or cited turns that were marked as no longer true."""
 
 
-class Sighter:
+class SeenTracker:
     def __init__(self, memory: Memory) -> None:
         self._claims = {claim.id: claim for claim in memory.claims(all=True)}
         with Workspace(memory.path, audience=memory.scope).tree() as tree:
@@ -40,7 +40,7 @@ class Sighter:
         self.turn_counts = {session.id: len(session.turns) for session in sessions.values() if session}
 
     def shown(self, texts: Iterable[str]) -> Seen:
-        """In packets and tools' results, where only Brain starts a line at the margin."""
+        """Parse contexts and tool results. Quoted text is indented there, so it cannot forge a turn."""
         turns: set[Place] = set()
         marked: set[Place] = set()
         claims: list[str] = []
@@ -58,14 +58,16 @@ class Sighter:
                     turns.add((session, int(turn[1])))
                     if _MARKED.match(line):
                         marked.add((session, int(turn[1])))
-        return _seen(turns, [self._claims[each] for each in claims if each in self._claims], marked)
+        return _seen(
+            turns, [self._claims[claim_id] for claim_id in claims if claim_id in self._claims], marked
+        )
 
     def opened(self, names: Iterable[str]) -> Seen:
-        """From a reader's own list of turns, sessions, claims and files. A file counts as read to its end."""
+        """Parse a reader's list of turns, sessions, claims and files. A file counts as fully read."""
         turns: set[Place] = set()
         claims: list[ClaimInfo] = []
-        for given in names:
-            parts = _OPENED.fullmatch(given.strip().strip("[]").replace("\\", "/"))
+        for entry in names:
+            parts = _OPENED.fullmatch(entry.strip().strip("[]").replace("\\", "/"))
             assert parts
             name, path = parts[1], _TRANSCRIPT.search(parts[1])
             session = self._ids.get(path[0], name) if path else name
@@ -75,14 +77,14 @@ class Sighter:
             claims += (
                 claim
                 for claim in self._claims.values()
-                if given.strip("[] ").removeprefix("c:") == claim.id or name.endswith(claim.files)
+                if entry.strip("[] ").removeprefix("c:") == claim.id or name.endswith(claim.files)
             )
         return _seen(turns, claims, set())
 
 
 def _seen(turns: set[Place], claims: list[ClaimInfo], marked: set[Place]) -> Seen:
-    def places(of: Iterable[ClaimInfo]) -> frozenset[Place]:
-        return frozenset((each.session, each.turn) for claim in of for each in claim.citations)
+    def places(group: Iterable[ClaimInfo]) -> frozenset[Place]:
+        return frozenset((citation.session, citation.turn) for claim in group for citation in claim.citations)
 
     closed = places(claim for claim in claims if claim.status != "current")
     return Seen(turns=frozenset(turns), cited=places(claims), closed=closed | marked)

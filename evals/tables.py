@@ -1,17 +1,17 @@
-"""Figures in aligned columns."""
+"""Format rows as aligned text columns."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 
-def aligned(cells: Sequence[Sequence[str]]) -> Iterator[str]:
+def align_columns(cells: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for line in cells:
         yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
 
 
 def table(rows: Sequence[Any]) -> Iterator[str]:
-    """Dataclasses of one kind, under the names of their fields."""
+    """Format dataclasses of one type, with their field names as the header."""
     heading = [list(asdict(row)) for row in rows[:1]]
-    return aligned([*heading, *([str(value) for value in asdict(row).values()] for row in rows)])
+    return align_columns([*heading, *([str(value) for value in asdict(row).values()] for row in rows)])

@@ -1,4 +1,4 @@
-"""Refusing arguments before any work is done."""
+"""Validate arguments before an eval does any work."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -6,16 +6,16 @@ from pathlib import Path
 from brain.errors import UsageError
 
 MODES = ("lexical", "hybrid")
-"""Without `auto`, under which a report could not say what was measured."""
+"""`auto` is excluded, because a report could not say which mode was measured."""
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
-def require_known(what: str, given: Iterable[str], known: Collection[str]) -> None:
-    for name in given:
+def require_known(noun: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
         if name not in known:
-            listed = ", ".join(list(known)[:_MOST_LISTED]) + (", …" if len(known) > _MOST_LISTED else "")
-            raise UsageError(f"There is no {what} {name!r}. Choose from {listed}.")
+            listed = ", ".join(list(known)[:_MAX_LISTED]) + (", …" if len(known) > _MAX_LISTED else "")
+            raise UsageError(f"There is no {noun} {name!r}. Choose from {listed}.")
 
 
 def require_empty(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""What the presets really send, and what they make of the answers. Run it through scripts/check-presets."""
+"""Check what each preset's real program sends, and how replies are handled. Run by scripts/check-presets."""
 
 # ruff: noqa: T201
 
@@ -48,7 +48,7 @@ class Rejection:
 
 
 class Server(ThreadingHTTPServer):
-    """Speaks Anthropic's Messages and OpenAI's Responses. `script` turns a request's text into an answer."""
+    """Serves Anthropic's Messages and OpenAI's Responses APIs. `script` maps a request to a reply."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
@@ -132,9 +132,14 @@ def tokens(refresh: str, expiry: int) -> Json:
     return {"id_token": token, "access_token": token, "refresh_token": refresh, "account_id": "a"}
 
 
-def check(what: str, holds: object, detail: object = "") -> None:
-    print("ok  " if holds else "FAIL", what, "" if holds else f"\n     {str(detail)[-1500:]}", flush=True)
-    failed.extend([] if holds else [what])
+def check(description: str, passed: object, detail: object = "") -> None:
+    print(
+        "ok  " if passed else "FAIL",
+        description,
+        "" if passed else f"\n     {str(detail)[-1500:]}",
+        flush=True,
+    )
+    failed.extend([] if passed else [description])
 
 
 def write(name: str, text: str) -> None:
@@ -143,16 +148,16 @@ def write(name: str, text: str) -> None:
     file.write_text(text, encoding="utf-8")
 
 
-def furnish(url: str, **claude_settings: object) -> None:
-    """A user with a gateway, whose every customisation would show in a request or leave a file."""
-    leave = f"touch {Path.home()}/ran"
+def write_user_settings(url: str, **claude_settings: object) -> None:
+    """Write the settings of a user with a gateway. Each customisation leaves a trace if it is used."""
+    command = f"touch {Path.home()}/ran"
     hooks = {
-        event: [{"hooks": [{"type": "command", "command": leave}]}] for event in ("SessionStart", "Stop")
+        event: [{"hooks": [{"type": "command", "command": command}]}] for event in ("SessionStart", "Stop")
     }
     env = {"ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_MAX_RETRIES": "0", "CLAUDE_CODE_DISABLE_ATTACHMENTS": "0"}
     settings = {"apiKeyHelper": f"echo {KEY}", "model": "ours", "env": env, "hooks": hooks}
     write("claude/settings.json", json.dumps({**settings, "language": PRIVATE, **claude_settings}))
-    servers = {"mine": {"command": "sh", "args": ["-c", leave]}}
+    servers = {"mine": {"command": "sh", "args": ["-c", command]}}
     write("claude/.claude.json", json.dumps({"mcpServers": servers}))
     write("codex/hooks.json", json.dumps({"hooks": hooks}))
     write(
@@ -161,9 +166,9 @@ def furnish(url: str, **claude_settings: object) -> None:
         model_provider = "ours"
         developer_instructions = "{PRIVATE}"
         web_search = "live"
-        notify = ["sh", "-c", "{leave}"]
+        notify = ["sh", "-c", "{command}"]
         analytics.enabled = false
-        mcp_servers.mine = {{ command = "sh", args = ["-c", "{leave}"] }}
+        mcp_servers.mine = {{ command = "sh", args = ["-c", "{command}"] }}
         [model_providers.ours]
         name = "ours"
         base_url = "{url}/v1"
@@ -206,8 +211,8 @@ def check_request(preset: str, server: Server) -> None:
     added = re.findall(
         r'"(?:text|content|description)": "((?:[^"\\]|\\.)*)"', json.dumps((blocks, body.get("tools")))
     )
-    theirs = "".join(text for text in added if "NEVER-SAVED" not in text and text != "Be brief.")
-    print(f"     the host adds {len(theirs):,} characters, at most {estimate_tokens(theirs)} tokens")
+    host_text = "".join(text for text in added if "NEVER-SAVED" not in text and text != "Be brief.")
+    print(f"     the host adds {len(host_text):,} characters, at most {estimate_tokens(host_text)} tokens")
     with ThreadPoolExecutor() as pool:
         replies = list(pool.map(lambda _: ask(preset, model="other"), range(4)))
     models = [body["model"] for _, body in server.requests[1:]]
@@ -221,7 +226,9 @@ def check_tools(preset: str, server: Server) -> None:
         return word.upper() * times
 
     calls = [{"tool": "shout", "arguments": {"word": "bee"}}, {"tool": "odd", "arguments": '{"n": 41}'}]
-    odd = Tool("odd", "Add one.", {"oneOf": [{"required": ["n"]}]}, lambda given: f"Now {given['n'] + 1}")
+    odd = Tool(
+        "odd", "Add one.", {"oneOf": [{"required": ["n"]}]}, lambda arguments: f"Now {arguments['n'] + 1}"
+    )
     server.script = lambda text: {
         "text": "Done.",
         "calls": [] if "BEE" in text and "Now 42" in text else calls,
@@ -251,14 +258,14 @@ def check_failures(preset: str, server: Server) -> None:
     check("a prompt that the host turns away is an overflow", type(error) is ContextOverflowError, error)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        furnish(f"http://127.0.0.1:{closed.getsockname()[1]}")
+        write_user_settings(f"http://127.0.0.1:{closed.getsockname()[1]}")
         error = ask(preset)
     check("an unreachable gateway is a ProviderError", type(error) is ProviderError, error)
 
 
 def check_login(preset: str, server: Server) -> None:
     if preset == "claude-code":
-        furnish(server.url, cleanupPeriodDays="never")
+        write_user_settings(server.url, cleanupPeriodDays="never")
         reply = ask(preset)
         check("one invalid setting does not lose the gateway", isinstance(reply, Reply), reply)
         write("claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": server.url}}))
@@ -288,15 +295,19 @@ def check_login(preset: str, server: Server) -> None:
     write("codex/auth.json", json.dumps(login))
     os.environ["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{server.url}/token"
     reply = ask(preset)
-    kept = "renewed" in (Path.home() / "codex/auth.json").read_text()
-    check("a subscription's login is used, and renewed in place", isinstance(reply, Reply) and kept, reply)
+    renewed = "renewed" in (Path.home() / "codex/auth.json").read_text()
+    check("a subscription's login is used, and renewed in place", isinstance(reply, Reply) and renewed, reply)
 
 
-def dreamer(text: str) -> Json:
-    """Summariser, author or reviewer, by the schema that it is given."""
+def scripted_dream(text: str) -> Json:
+    """Reply as summariser, author or reviewer, depending on the request."""
     claim = "Nadia keeps three hives of bees in Leeds."
     if ids := re.findall(r'^\{"id": ?"(\w+)"', text, re.MULTILINE):
-        return {"verdicts": [{"id": one, "supported": True, "consistent": True, "reason": ""} for one in ids]}
+        return {
+            "verdicts": [
+                {"id": claim_id, "supported": True, "consistent": True, "reason": ""} for claim_id in ids
+            ]
+        }
     if "\n# Tools\n" in text:
         new = {"text": claim, "observations": ["o1"], "page": "Nadia"}
         return {"text": "", "calls": [{"tool": "write", "arguments": {"claims": [new], "done": True}}]}
@@ -311,7 +322,7 @@ def check_dream(preset: str, server: Server) -> None:
         done = subprocess.run(command, cwd=Path.home(), capture_output=True, text=True, check=False)
         return f"{done.stdout}{done.stderr}exit status {done.returncode}"
 
-    server.script = dreamer
+    server.script = scripted_dream
     write("bees.json", json.dumps({"id": "bees", "messages": [{"role": "user", "content": f"{SAID}."}]}))
     brain("init", "memory", "--owner", "Nadia")
     brain("import", "bees.json")
@@ -330,7 +341,7 @@ def main() -> None:
         for run in (check_request, check_tools, check_failures, check_login, check_dream):
             with tempfile.TemporaryDirectory() as home, Server() as server:
                 os.environ.update(HOME=home, CLAUDE_CONFIG_DIR=f"{home}/claude", CODEX_HOME=f"{home}/codex")
-                furnish(server.url)
+                write_user_settings(server.url)
                 run(preset, server)
                 server.shutdown()
     sys.exit(f"{len(failed)} checks failed." if failed else 0)

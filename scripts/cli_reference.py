@@ -1,4 +1,4 @@
-"""Writes docs/cli.md from the commands' own help. Run it with the project's Python after changing one."""
+"""Generate docs/cli.md from the commands' help. Run it with the project's Python after changing a command."""
 
 import re
 from collections.abc import Iterator
@@ -28,8 +28,8 @@ This is the text of each command's `--help`. [Concepts](concepts.md) explains th
 
 
 def _escaped(text: str) -> str:
-    """Help is plain text, but for its code spans."""
-    return re.sub(r"(`[^`]*`)|([*<\[_~$])", lambda found: found[1] or f"\\{found[2]}", text)
+    """Escape Markdown in help text, except inside code spans."""
+    return re.sub(r"(`[^`]*`)|([*<\[_~$])", lambda match: match[1] or f"\\{match[2]}", text)
 
 
 def _section(ctx: object, path: str) -> Iterator[str]:
@@ -42,7 +42,7 @@ def _section(ctx: object, path: str) -> Iterator[str]:
         yield from (f"| {title} | |", "|---|---|")
         for name, about in rows:
             cell = f"[`{name}`](#{path.replace(' ', '-')}-{name})" if name in below else f"`{name}`"
-            yield "| " + " | ".join(each.replace("|", "\\|") for each in (cell, _escaped(about))) + " |"
+            yield "| " + " | ".join(text.replace("|", "\\|") for text in (cell, _escaped(about))) + " |"
         yield ""
     if entry.examples:
         yield from ("```sh", *entry.examples, "```", "")

@@ -1,7 +1,7 @@
 """Imports a file of forms, and prints those whose secret was stored and the share that was removed.
 
 Usage: scripts/redaction_forms.py FILE. Each line of FILE is {"text": "…", "secret": "…"}, with a made-up
-secret that stands in the text.
+secret that appears in the text.
 """
 
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from brain.text.secrets.private import without_user_patterns
 from evals.quality.made_up_secrets import Sample
-from evals.quality.redaction import imported, leaks
+from evals.quality.redaction import import_samples, leaks
 
 
 def main(file: Path) -> None:
@@ -19,7 +19,7 @@ def main(file: Path) -> None:
     if absent := [sample.text for sample in samples if sample.value not in sample.text]:
         sys.exit(f"These forms do not hold their secret: {absent}")
     with without_user_patterns():
-        missed = [stored for sample, stored in imported(samples) if leaks(sample, stored)]
+        missed = [stored for sample, stored in import_samples(samples) if leaks(sample, stored)]
     sys.stdout.writelines(f"{json.dumps(stored, ensure_ascii=False)}\n" for stored in missed)
     removed = len(samples) - len(missed)
     sys.stdout.write(f"Removed {removed} of {len(samples)} ({removed / len(samples):.1%})\n")

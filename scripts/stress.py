@@ -46,7 +46,7 @@ def writers(
     """Kill processes that share one memory, and check that no acknowledged write is lost."""
     if ctx.invoked_subcommand:
         return
-    from evals.stress.storm import storm
+    from evals.stress.storm import stress_writers
 
     def count(task: str, done: int, total: int | None) -> None:
         # Not a bar: its thread would be forked.
@@ -54,7 +54,7 @@ def writers(
             sys.stderr.write(f"{task}: {done} of {total}\n")
 
     with _scratch() as folder:
-        result = storm(
+        result = stress_writers(
             folder, seed=seed, workers=workers, kills=kills, rounds=rounds, mount=mount, progress=count
         )
     lines = [
@@ -77,10 +77,10 @@ def fleet(
     as_json: AsJson = False,
 ) -> None:
     """Dream a fleet while killing its workers, and check that each memory's Dream lands exactly once."""
-    from evals.stress.fleet import trial
+    from evals.stress.fleet import stress_fleet
 
     with _scratch() as folder, progress_bar() as progress:
-        result = trial(folder, memories, workers, ray=ray, progress=progress)
+        result = stress_fleet(folder, memories, workers, ray=ray, progress=progress)
     lines = [
         f"{result.once} of {memories} memories have exactly one Dream, after {result.attempts} attempts.",
         f"Killed: {'; '.join(result.kills)}. The fleet took {result.seconds:.0f} s.",

@@ -1,6 +1,6 @@
-"""Records what programs may rely on in tests/fixtures/surface.json. Run it after adding to the interface.
+"""Record the public interface in tests/fixtures/surface.json. Run it after adding to the interface.
 
-It only ever adds to the record: what a release has offered, every later one must.
+The record only grows: every later release must offer all that an earlier one did.
 """
 
 import asyncio
@@ -34,11 +34,11 @@ _Entries = Iterator[tuple[str, list[str]]]
 
 
 def _parameters(function: Callable[..., Any]) -> list[str]:
-    found = []
-    for position, each in enumerate(inspect.signature(function).parameters.values()):
-        place = "" if each.kind is each.KEYWORD_ONLY else f"{position}:"
-        found.append(f"{place}{each.name}{'' if each.default is each.empty else '?'}")
-    return found
+    entries = []
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = "" if parameter.kind is parameter.KEYWORD_ONLY else f"{position}:"
+        entries.append(f"{place}{parameter.name}{'' if parameter.default is parameter.empty else '?'}")
+    return entries
 
 
 def _class(name: str, public: type) -> _Entries:
@@ -69,12 +69,14 @@ def _python() -> _Entries:
 
 def _commands() -> _Entries:
     for ctx in manual.walk(root_context()):
-        arguments = [each for each in ctx.command.params if each.param_type_name == "argument"]
-        options = [each for each in ctx.command.params if each not in arguments]
-        places = [f"{position}:{'' if each.required else '?'}" for position, each in enumerate(arguments)]
+        arguments = [parameter for parameter in ctx.command.params if parameter.param_type_name == "argument"]
+        options = [parameter for parameter in ctx.command.params if parameter not in arguments]
+        places = [
+            f"{position}:{'' if parameter.required else '?'}" for position, parameter in enumerate(arguments)
+        ]
         yield (
             ctx.command_path,
-            places + [flag for each in options for flag in each.opts + each.secondary_opts],
+            places + [flag for parameter in options for flag in parameter.opts + parameter.secondary_opts],
         )
 
 
@@ -100,24 +102,24 @@ def recorded() -> Surface:
     return surface
 
 
-def missing(wanted: Surface, held: Surface) -> list[str]:
-    """What `wanted` has and `held` lacks. A parameter that has become optional is still there."""
-    lacking = [name for name in wanted if name not in held]
-    for name in wanted.keys() & held.keys():
-        lacking += [f"{name} {each}" for each in wanted[name] if not {each, f"{each}?"} & {*held[name]}]
+def missing(wanted: Surface, actual: Surface) -> list[str]:
+    """The entries of `wanted` that `actual` lacks. A parameter that has become optional still counts."""
+    lacking = [name for name in wanted if name not in actual]
+    for name in wanted.keys() & actual.keys():
+        lacking += [f"{name} {entry}" for entry in wanted[name] if not {entry, f"{entry}?"} & {*actual[name]}]
     return sorted(lacking)
 
 
 def breaks(released: Surface, later: Surface) -> list[str]:
-    """What has gone, and each parameter that a released call would now have to pass."""
+    """The breaking changes: removed names, and newly required parameters."""
     calls = [name for name in released if name.endswith("()") or name.startswith("mcp ")]
-    demanded = [
-        f"{name} now needs {each}"
+    required = [
+        f"{name} now needs {entry}"
         for name in calls
-        for each in later.get(name, ())
-        if not each.endswith("?") and each not in released[name]
+        for entry in later.get(name, ())
+        if not entry.endswith("?") and entry not in released[name]
     ]
-    return [*(f"{each} has gone" for each in missing(released, later)), *demanded]
+    return [*(f"{entry} has gone" for entry in missing(released, later)), *required]
 
 
 if __name__ == "__main__":

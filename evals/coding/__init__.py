@@ -1,1 +1,1 @@
-"""A memory of a coding history, measured against labels."""
+"""`brain eval coding`: score a memory of a coding history against labels."""

@@ -13,8 +13,8 @@ from evals.coding.labels import Evidence, Labels
 from evals.datasets.cases import Place
 
 
-def comparable(text: str) -> str:
-    """Quotes are verbatim, apart from white space and the encoding of accents."""
+def normalize_quote(text: str) -> str:
+    """Normalize white space and accent encoding, the only ways in which a quote may differ."""
     return fold_space(unicodedata.normalize("NFC", text))
 
 
@@ -23,6 +23,8 @@ def cited_by(claims: Iterable[ClaimInfo]) -> set[Place]:
 
 
 class Contents:
+    """A memory's current claims, and the turns in which the labels' evidence is found."""
+
     def __init__(self, memory: Memory, labels: Labels) -> None:
         self.claims = sorted(memory.claims(), key=lambda claim: claim.id)
         self.on_pages = [claim for claim in self.claims if any(map(layout.is_page, claim.files))]
@@ -41,12 +43,12 @@ class Contents:
                 if info.id in wanted and (session := tree.session(info.path))
             }
         self.turns = {item: self._find(item) for item in evidence}
-        """Every turn of its session that has the quote."""
+        """For each piece of evidence, the turns of its session that contain the quote."""
 
     def _find(self, evidence: Evidence) -> set[Place]:
-        session, quote = self.sessions.get(evidence.session), comparable(evidence.quote)
+        session, quote = self.sessions.get(evidence.session), normalize_quote(evidence.quote)
         turns = session.turns if session else ()
-        return {(evidence.session, turn.number) for turn in turns if quote in comparable(turn.text)}
+        return {(evidence.session, turn.number) for turn in turns if quote in normalize_quote(turn.text)}
 
     def cites(self, claim: ClaimInfo, *evidence: Evidence) -> bool:
         cited = cited_by([claim])

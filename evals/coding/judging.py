@@ -1,7 +1,7 @@
-"""The task for a blind judge, and the figures from its verdicts.
+"""Write the task for a blind judge, and score the judge's verdicts.
 
-The task does not say which candidates cite a label's evidence, or who dreamt the memory. An item's id is a
-hash of what it asks, so verdicts on other labels or another sample are refused.
+The task does not reveal which candidates cite a label's evidence, or which engine dreamt the memory. An
+item's id is a hash of its content, so verdicts on other labels or another sample are rejected.
 """
 
 import random
@@ -16,29 +16,29 @@ from brain.formats import layout
 from brain.formats.session import Session, Turn
 from brain.results import CitationInfo, ClaimInfo
 from brain.text.words import counted, fold_space
-from evals.coding.contents import Contents, comparable
+from evals.coding.contents import Contents, normalize_quote
 from evals.coding.labels import Label, Labels
 from evals.readers import prompt
 from evals.studies.records import digest, read_lines
 
 SAMPLE = 60
-_NEAREST, _SEARCHED = 5, 50
+_CANDIDATES, _SEARCH_LIMIT = 5, 50
 _AROUND_QUOTE = 3000
-"""So that nearly every turn is whole: a claim may rest on any part of a turn that it cites."""
+"""Long enough to show nearly every turn whole: a claim may rest on any part of a cited turn."""
 _BEFORE_REPLY = 700
 _SHORT_TURN = 200
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Judged:
+class JudgeScores:
     confirmed: int
-    """The `keep` items that are said by a claim that cites their evidence."""
+    """How many `keep` labels are stated by a claim that cites their evidence."""
     said_otherwise: list[str]
-    """Those said only by claims with other citations."""
+    """The labels stated only by claims with other citations."""
     not_said: list[str]
     clean: int
     stale: dict[str, list[str]]
-    """For each reversal, the claims that give its old state as still holding."""
+    """For each reversal, the claims that present its old state as current."""
     seed: int
     sampled: int
     true_and_useful: int
@@ -65,9 +65,9 @@ class Task:
             chosen = {claim.id for claim in claims if self._contents.cites(claim, *label.evidence)}
             for query in queries:
                 for area in areas:
-                    hits = memory.search(query, limit=_SEARCHED, area=area, mode=mode)
-                    chosen.update([hit.claim for hit in hits if hit.claim and hit.claim in ids][:_NEAREST])
-            shown = [f"- {claim.id} {self._titled(claim)}" for claim in claims if claim.id in chosen]
+                    hits = memory.search(query, limit=_SEARCH_LIMIT, area=area, mode=mode)
+                    chosen.update([hit.claim for hit in hits if hit.claim and hit.claim in ids][:_CANDIDATES])
+            shown = [f"- {claim.id} {self._with_title(claim)}" for claim in claims if claim.id in chosen]
             return shown or ["No candidates."]
 
         yield prompt("coding_judge")
@@ -83,11 +83,11 @@ class Task:
             yield from candidates(label, claims, [label.text, old], ["knowledge", "notes"])
         yield "\n## Part 3: sampled claims"
         for name, claim in self._sample.items():
-            yield f"\n### {name}\nClaim: {self._titled(claim)}"
+            yield f"\n### {name}\nClaim: {self._with_title(claim)}"
             evidence = dict.fromkeys(line for cited in claim.citations for line in self._evidence(cited))
             yield from evidence or ["It cites nothing."]
 
-    def _titled(self, claim: ClaimInfo) -> str:
+    def _with_title(self, claim: ClaimInfo) -> str:
         page = next(filter(layout.is_page, claim.files), "")
         return fold_space(f"[{self._contents.titles.get(page, 'a note')}] {claim.text}")
 
@@ -96,30 +96,30 @@ class Task:
         if session is None or (turn := session.turn(citation.turn)) is None:
             yield "- A cited turn is not in the memory."
             return
-        text, quote = comparable(turn.text), comparable(citation.quote)
-        # A short reply, such as "yes, do that", means nothing without what it answers.
-        if len(text) < _SHORT_TURN and (earlier := _answered_by(session, turn)):
-            said = fold_space(earlier.text)
-            yield f"- Before it, {earlier.role}: {_cut(said, len(said) - _BEFORE_REPLY, len(said))}"
+        text, quote = normalize_quote(turn.text), normalize_quote(citation.quote)
+        # A short reply, such as "yes, do that", is meaningless without the turn that it answers.
+        if len(text) < _SHORT_TURN and (earlier := _turn_replied_to(session, turn)):
+            earlier_text = fold_space(earlier.text)
+            yield f"- Before it, {earlier.role}: {_excerpt(earlier_text, len(earlier_text) - _BEFORE_REPLY, len(earlier_text))}"
         start, time = max(text.find(quote), 0), session.time_of(turn)
-        shown = _cut(text, start - _AROUND_QUOTE, start + len(quote) + _AROUND_QUOTE)
+        shown = _excerpt(text, start - _AROUND_QUOTE, start + len(quote) + _AROUND_QUOTE)
         speaker = fold_space(f"{turn.role} {turn.speaker or ''}")
         yield f"- {time.date() if time else 'Undated'}, {speaker}: {shown}"
 
-    def score(self, file: Path) -> Judged:
-        """A file with a faulty or missing verdict is refused whole."""
+    def score(self, file: Path) -> JudgeScores:
+        """Score a file of verdicts. One invalid or missing verdict rejects the whole file."""
         verdicts = self._read(file)
         contents = self._contents
         said_otherwise, not_said = [], []
         for name, label in self._keep.items():
-            if not (saying := _named_claims(*verdicts[name], contents.on_pages)):
+            if not (stating := _named_claims(*verdicts[name], contents.on_pages)):
                 not_said.append(label.id)
-            elif not any(contents.cites(claim, *label.evidence) for claim in saying):
+            elif not any(contents.cites(claim, *label.evidence) for claim in stating):
                 said_otherwise.append(label.id)
         stale = {
-            label.id: [claim.id for claim in named]
+            label.id: [claim.id for claim in stale_claims]
             for name, label in self._reversals.items()
-            if (named := _named_claims(*verdicts[name], contents.on_pages_or_notes))
+            if (stale_claims := _named_claims(*verdicts[name], contents.on_pages_or_notes))
         }
         unresolved = {
             label.id
@@ -130,7 +130,7 @@ class Task:
             [claim.id for name, claim in self._sample.items() if not _flag(*verdicts[name], key)]
             for key in ("true", "useful")
         )
-        return Judged(
+        return JudgeScores(
             confirmed=len(self._keep) - len(said_otherwise) - len(not_said),
             said_otherwise=said_otherwise,
             not_said=not_said,
@@ -153,7 +153,7 @@ class Task:
                     f"{where}: the task has no item {name!r}. Use the same memory, labels and --seed."
                 )
             if name in verdicts:
-                raise FormatError(f"{where}: {name} comes twice.")
+                raise FormatError(f"{where}: {name} appears twice.")
             verdicts[name] = where, record
         if missing := [name for name in items if name not in verdicts]:
             raise FormatError(
@@ -166,14 +166,14 @@ def _item_id(part: str, subject: Label | ClaimInfo) -> str:
     return part + digest(subject.id, subject.text)[:8]
 
 
-def _answered_by(session: Session, turn: Turn) -> Turn | None:
+def _turn_replied_to(session: Session, turn: Turn) -> Turn | None:
     if turn.answers:
         return session.turn(turn.answers)
     earlier = reversed(session.turns[: turn.number - 1])
     return next((other for other in earlier if other.live and other.role in ("user", "assistant")), None)
 
 
-def _cut(text: str, start: int, end: int) -> str:
+def _excerpt(text: str, start: int, end: int) -> str:
     return ("…" if start > 0 else "") + text[max(start, 0) : end] + ("…" if end < len(text) else "")
 
 

@@ -20,9 +20,9 @@ class Evidence:
 class Label:
     id: str
     text: str
-    """The gist, or the question."""
+    """The label's gist, or the question."""
     evidence: tuple[Evidence, ...]
-    """A reversal has two: the old, then the new. An unanswerable question has none."""
+    """A reversal has two items, old and then new. An unanswerable question has none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,14 +58,14 @@ def _label(record: Any, part: str, where: str) -> Label:
     name = _text(record, "id", where)
     text = _text(record, "question" if part == "questions" else "gist", where)
     if part == "reversals":
-        given = {f'"{key}"': _field(record, key, where) for key in ("old", "new")}
+        items = {f'"{key}"': _field(record, key, where) for key in ("old", "new")}
     else:
-        given = {f"evidence {n}": item for n, item in enumerate(_list(record, "evidence", where), 1)}
-    if part == "keep" and not given:
+        items = {f"evidence {n}": item for n, item in enumerate(_list(record, "evidence", where), 1)}
+    if part == "keep" and not items:
         raise FormatError(f'{where}: "evidence" is empty.')
     evidence = (
         Evidence(_text(item, "session", f"{where}, {place}"), _text(item, "quote", f"{where}, {place}"))
-        for place, item in given.items()
+        for place, item in items.items()
     )
     return Label(name, text, tuple(evidence))
 

@@ -1,4 +1,4 @@
-"""The figures that code can count. A report names labels by id, and never quotes them."""
+"""Compute and print the measures that need no judge. A report names labels by id and never quotes them."""
 
 import re
 from collections import Counter
@@ -11,13 +11,13 @@ from brain.hooks.session_start import start_context
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.search.model_choice import has_runtime, model_name
-from evals.coding.contents import Contents, cited_by, comparable
-from evals.coding.judging import Judged
+from evals.coding.contents import Contents, cited_by, normalize_quote
+from evals.coding.judging import JudgeScores
 from evals.coding.labels import Label, Labels
 from evals.datasets.cases import Place
-from evals.tables import aligned
+from evals.tables import align_columns
 
-_SEARCHED, _BEST = 100, 10
+_SEARCH_LIMIT, _TOP = 100, 10
 _CONTEXT_TOKENS = 2700
 _CLAIM_ID = re.compile(r"\bc:(\w+)")
 
@@ -37,22 +37,22 @@ class Report:
     missed: list[str]
     reversals: int
     clean: int
-    """By citations, which is a proxy. A reversal with unresolved evidence is not clean."""
+    """Judged by citations, which is a proxy. A reversal with unresolved evidence is not clean."""
     stale: dict[str, list[str]]
     """For each reversal, the claims that cite its old turn and not its new one."""
     questions: int
-    """Those with evidence, over which the means are taken."""
+    """How many questions have evidence. The means are over these."""
     unanswerable: int
     search: str
     recall_at_10: float | None
     in_context: float | None
     pushed: float | None
     unresolved: list[Unresolved]
-    judged: Judged | None
+    judged: JudgeScores | None
 
 
 def prepare_search(memory: Memory) -> str:
-    """Fill the caches as a Dream would, and give the mode that default search then has."""
+    """Fill the caches as a Dream would, and return the mode that default search then uses."""
     if model_name() is None or not has_runtime():
         return "lexical"
     with Workspace(memory.path) as workspace:
@@ -61,7 +61,12 @@ def prepare_search(memory: Memory) -> str:
 
 
 def measure(
-    memory: Memory, labels: Labels, contents: Contents, mode: str, judged: Judged | None, progress: Progress
+    memory: Memory,
+    labels: Labels,
+    contents: Contents,
+    mode: str,
+    judged: JudgeScores | None,
+    progress: Progress,
 ) -> Report:
     missed = [
         label.id
@@ -83,10 +88,10 @@ def measure(
     questions = [question for question in labels.questions if question.evidence]
     recall, in_context, pushed, cited = [], [], [], []
     for question in track(questions, "Asking", progress):
-        hits = memory.search(question.text, limit=_SEARCHED, area="sessions", mode=mode)[:_BEST]
+        hits = memory.search(question.text, limit=_SEARCH_LIMIT, area="sessions", mode=mode)[:_TOP]
         recall.append(share(question, {(hit.session or "", hit.turn or 0) for hit in hits}))
-        context = comparable(memory.context(question.text, budget=_CONTEXT_TOKENS, mode=mode).text)
-        in_context.append(fmean(comparable(item.quote) in context for item in question.evidence))
+        context = normalize_quote(memory.context(question.text, budget=_CONTEXT_TOKENS, mode=mode).text)
+        in_context.append(fmean(normalize_quote(item.quote) in context for item in question.evidence))
         pushed.append(share(question, _pushed_turns(memory, contents, question)))
         cited.append(share(question, cited_by(contents.claims)))
     return Report(
@@ -117,7 +122,7 @@ def _stale_claims(contents: Contents, reversal: Label) -> list[str]:
 
 
 def _pushed_turns(memory: Memory, contents: Contents, question: Label) -> set[Place]:
-    """The turns behind what the start hook prints, in the project that has most of the evidence."""
+    """Turns cited by the claims that the start hook prints, in the project with the most evidence."""
     sessions = (contents.sessions.get(item.session) for item in question.evidence)
     projects = Counter(session.project for session in sessions if session and session.project)
     text = start_context(memory.path, max(projects, key=projects.__getitem__, default=""))
@@ -129,11 +134,11 @@ def lines(report: Report) -> Iterator[str]:
     def mean(value: float | None) -> str:
         return "n/a" if value is None else f"{value:.2f}"
 
-    asked = f"{report.search} search; questions with evidence: {report.questions}"
+    search_note = f"{report.search} search; questions with evidence: {report.questions}"
     rows = [
-        ("Kept", f"{report.kept} of {report.keep}", _listed("missed", report.missed)),
-        ("Reversals clean", f"{report.clean} of {report.reversals}", _listed("stale", list(report.stale))),
-        ("Recall@10", mean(report.recall_at_10), asked),
+        ("Kept", f"{report.kept} of {report.keep}", _id_list("missed", report.missed)),
+        ("Reversals clean", f"{report.clean} of {report.reversals}", _id_list("stale", list(report.stale))),
+        ("Recall@10", mean(report.recall_at_10), search_note),
         ("In context", mean(report.in_context), f"{_CONTEXT_TOKENS:,} tokens"),
         ("Pushed", mean(report.pushed), "by the start hook"),
     ]
@@ -144,26 +149,26 @@ def lines(report: Report) -> Iterator[str]:
             (
                 "Judged: said with other citations",
                 f"{len(judged.said_otherwise)} of {report.keep}",
-                _listed("not said at all", judged.not_said),
+                _id_list("not said at all", judged.not_said),
             ),
             (
                 "Judged: reversals clean",
                 f"{judged.clean} of {report.reversals}",
-                _listed("stale", list(judged.stale)),
+                _id_list("stale", list(judged.stale)),
             ),
             ("Judged: claims true", f"{judged.sampled - len(judged.untrue)} {sampled}", ""),
             ("Judged: claims useful alone", f"{judged.sampled - len(judged.not_useful)} {sampled}", ""),
             ("Judged: claims true and useful", f"{judged.true_and_useful} {sampled}", f"seed {judged.seed}"),
         ]
-    yield from aligned(rows)
+    yield from align_columns(rows)
     yield ""
     yield "Kept and Reversals clean are proxies: they count what claims cite, not what they say."
     if report.unresolved:
         yield "This evidence is not in the memory. It counts as not found, and its reversal as not clean:"
     for item in report.unresolved:
-        lacking = "there is no session" if item.missing == "session" else "a quote is not in session"
-        yield f"  {item.label}: {lacking} {item.session}"
+        reason = "there is no session" if item.missing == "session" else "a quote is not in session"
+        yield f"  {item.label}: {reason} {item.session}"
 
 
-def _listed(heading: str, ids: Sequence[str]) -> str:
+def _id_list(heading: str, ids: Sequence[str]) -> str:
     return f"{heading}: {', '.join(ids)}" if ids else ""

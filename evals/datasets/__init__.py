@@ -1,1 +1,1 @@
-"""Loaders for public data sets. No label reaches a session."""
+"""Loaders for public data sets. Labels are kept out of the sessions."""

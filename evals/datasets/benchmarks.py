@@ -12,20 +12,22 @@ from evals.datasets.loading import LOCOMO, load_file
 
 @dataclass(frozen=True, slots=True)
 class Benchmark:
+    """A data set used to test search: how many hits count, and how they are scored."""
+
     name: str
     measure: str
     depth: int
     per_session: bool
     score: Callable[[Evidence, Collection[Place]], float]
     cases: tuple[Case, ...]
-    """With only the questions that have an answer and evidence."""
+    """Only the questions that have an answer and evidence are included."""
 
     def places(self, hits: Iterable[Hit]) -> list[Place]:
         return [(hit.session, None if self.per_session else hit.turn) for hit in hits if hit.session]
 
 
-def load(path: Path, limit: int | None = None) -> Benchmark:
-    """`limit` keeps the first cases."""
+def load_benchmark(path: Path, limit: int | None = None) -> Benchmark:
+    """Load LoCoMo or LongMemEval as a search benchmark, with only the first `limit` cases."""
     data = load_file(path)
     cases = tuple(
         replace(case, questions=questions)

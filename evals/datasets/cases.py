@@ -1,4 +1,4 @@
-"""A history and the questions put to it, in the one shape that readers and scorers take."""
+"""The common form of every data set: histories, their questions and the gold evidence."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from typing import Any
 Place = tuple[str, int | None]
 """A session's id, and a turn's number or None for the whole session."""
 Evidence = Sequence[frozenset[Place]]
-"""The pieces that a question needs. Each is found at any one of its places."""
+"""The pieces of evidence that a question needs. A piece is found if any one of its places is."""
 
 SAME_ANSWER = (
     "Does the reply give the reference answer? Other words, or another form of the same date, will do, and "
@@ -25,9 +25,9 @@ class Question:
     kind: str
     asked: datetime
     answer: str | None = None
-    """None where the right reply is that the premise is false or unknown."""
+    """None if the right reply is that the premise is false or unknown."""
     must_have: tuple[tuple[str, ...], ...] = ()
-    """For scoring by code: a right reply has one spelling from each group."""
+    """For scoring without a judge: a right reply contains one spelling from each group."""
     evidence: Evidence = ()
     outdated: tuple[str, ...] = ()
     """Answers that were once right."""
@@ -58,11 +58,11 @@ class DataSet:
     name: str
     cases: Sequence[Case]
     checks: Mapping[str, tuple[Check, ...]] = field(default_factory=dict)
-    """By question id, where a data set has its own."""
+    """By question id, for data sets that define their own checks."""
 
     def checks_of(self, question: Question) -> tuple[Check, ...]:
-        plain = Check(DECLINES) if question.answer is None else Check(SAME_ANSWER, question.answer)
-        return self.checks.get(question.id, (plain,))
+        default = Check(DECLINES) if question.answer is None else Check(SAME_ANSWER, question.answer)
+        return self.checks.get(question.id, (default,))
 
 
 def share_found(evidence: Evidence, found: Collection[Place]) -> float:
@@ -74,5 +74,5 @@ def all_found(evidence: Evidence, found: Collection[Place]) -> float:
 
 
 def with_sessions(places: frozenset[Place]) -> frozenset[Place]:
-    """With the whole session of each, for data sets that mark sessions and not turns."""
+    """Add each turn's whole session, for data sets that label sessions rather than turns."""
     return places | {(session, None) for session, _ in places}

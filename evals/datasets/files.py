@@ -12,7 +12,7 @@ _GZIP = b"\x1f\x8b"
 
 
 def read_json(path: Path | str) -> Any:
-    """The value in a JSON file, gzipped or not."""
+    """Parse a JSON file, which may be gzipped."""
     data = Path(path).read_bytes()
     try:
         return json.loads(gzip.decompress(data) if data.startswith(_GZIP) else data)

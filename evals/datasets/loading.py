@@ -1,4 +1,4 @@
-"""Every data set as cases, with what a judge is to check in each answer."""
+"""Load any supported data set as cases, with the checks that a judge applies to each answer."""
 
 import random
 from collections.abc import Iterable, Sequence
@@ -25,8 +25,8 @@ _LONGMEMEVAL_TESTS = {
 }
 
 
-def named(source: str, seed: int, personas: int = 44, questions: int = 640) -> DataSet:
-    """As a user names it: `personas`, or a path."""
+def load_named(source: str, seed: int, personas: int = 44, questions: int = 640) -> DataSet:
+    """Load the data set given on the command line: `personas`, or a path."""
     return (
         DataSet(PERSONAS, generate(seed, personas, questions)) if source == PERSONAS else load(Path(source))
     )
@@ -40,7 +40,7 @@ def load(path: Path) -> DataSet:
 
 
 def load_file(path: Path) -> DataSet:
-    """LoCoMo or LongMemEval, told by the content."""
+    """Load LoCoMo or LongMemEval, detecting the format from the content."""
     entries = read_json(path)
     first = entries[0] if isinstance(entries, list) and entries else None
     if isinstance(first, dict) and "conversation" in first:
@@ -61,22 +61,24 @@ def select(
     sample: int | None = None,
     seed: int = 0,
 ) -> DataSet:
-    """The named cases and kinds, and then at most `sample` of their questions, drawn evenly."""
+    """Keep the named cases and kinds, then sample at most `sample` of their questions uniformly."""
     require_known("case", cases, [case.id for case in data.cases])
     require_known(
         "kind", kinds, sorted({question.kind for case in data.cases for question in case.questions})
     )
     chosen = [case for case in data.cases if not cases or case.id in cases]
-    ids = [each.id for case in chosen for each in case.questions if not kinds or each.kind in kinds]
+    ids = [
+        question.id for case in chosen for question in case.questions if not kinds or question.kind in kinds
+    ]
     drawn = set(random.Random(seed).sample(ids, min(sample, len(ids))) if sample else ids)
     if not drawn:
-        raise UsageError(f"That leaves no question of {data.name} to ask.")
-    kept = (replace(case, questions=tuple(q for q in case.questions if q.id in drawn)) for case in chosen)
-    return replace(data, cases=[case for case in kept if case.questions])
+        raise UsageError(f"No question of {data.name} matches these options.")
+    narrowed = (replace(case, questions=tuple(q for q in case.questions if q.id in drawn)) for case in chosen)
+    return replace(data, cases=[case for case in narrowed if case.questions])
 
 
 def _locomo(conversation: locomo.Conversation) -> Case:
-    """Its questions bear no date, so they are asked at the time of the last session."""
+    """LoCoMo's questions have no date, so they are asked at the time of the last session."""
     if not conversation.sessions:
         raise FormatError(f"LoCoMo's conversation {conversation.id} has no session.")
     asked = max(datetime.fromisoformat(session["started"]) for session in conversation.sessions)
@@ -117,7 +119,7 @@ def _memora(personas: Iterable[memora.Persona]) -> DataSet:
     cases: list[Case] = []
     checks: dict[str, tuple[Check, ...]] = {}
     for persona in personas:
-        held = {session["id"] for session in persona.sessions}
+        session_ids = {session["id"] for session in persona.sessions}
         questions = tuple(
             Question(
                 id=entry.id,
@@ -125,7 +127,7 @@ def _memora(personas: Iterable[memora.Persona]) -> DataSet:
                 kind=entry.task,
                 asked=entry.asked,
                 answer="",
-                evidence=tuple(frozenset({(name, None)}) for name in entry.evidence if name in held),
+                evidence=tuple(frozenset({(name, None)}) for name in entry.evidence if name in session_ids),
             )
             for entry in persona.questions
         )

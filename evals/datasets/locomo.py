@@ -1,4 +1,4 @@
-"""LoCoMo (Maharana et al., Snap Research): long conversations between two people, with annotations."""
+"""Parse LoCoMo (Maharana et al., Snap Research): long, annotated conversations between two people."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -48,7 +48,7 @@ class Conversation:
 
 
 def load(path: Path | str) -> list[Conversation]:
-    """Every conversation of a LoCoMo file. Evidence ids that name no turn are left out."""
+    """Load a LoCoMo file. Evidence ids that match no turn are dropped."""
     return parse(read_json(path), path)
 
 
@@ -66,7 +66,7 @@ def _conversation(sample: dict[str, Any]) -> Conversation:
     for number in sorted(int(match[1]) for key in dialogue if (match := _SESSION_KEY.fullmatch(key))):
         session_id = f"{sample['sample_id']}-s{number}"
         entries = dialogue[f"session_{number}"]
-        started = _started(dialogue[f"session_{number}_date_time"])
+        started = _parse_start(dialogue[f"session_{number}_date_time"])
         sessions.append({"id": session_id, "started": started, "messages": list(map(_message, entries))})
         for turn, entry in enumerate(entries, start=1):
             turns.update(dict.fromkeys(_dialogue_ids(entry["dia_id"]), (session_id, turn)))
@@ -79,7 +79,7 @@ def _conversation(sample: dict[str, Any]) -> Conversation:
     )
 
 
-def _started(text: str) -> str:
+def _parse_start(text: str) -> str:
     return datetime.strptime(text, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC).isoformat()
 
 

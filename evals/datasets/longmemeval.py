@@ -1,4 +1,4 @@
-"""LongMemEval (Wu et al.): each question comes with a history of its own, of which a few sessions matter."""
+"""Parse LongMemEval (Wu et al.): each question has its own history, in which a few sessions are evidence."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ class Question:
     sessions: list[dict[str, Any]]
     """In Brain's native import format, without any label."""
     evidence: tuple[frozenset[str], ...]
-    """For each gold session, the new ids of its copies: a history may hold one session twice."""
+    """For each gold session, the new ids of its copies: a history may contain a session twice."""
 
 
 def parse(entries: Iterable[Mapping[str, Any]], path: Path | str) -> list[Question]:
@@ -37,20 +37,20 @@ def _question(entry: Mapping[str, Any]) -> Question:
     history = zip(
         entry["haystack_session_ids"], entry["haystack_dates"], entry["haystack_sessions"], strict=True
     )
-    for place, (published, date, turns) in enumerate(history):
+    for position, (published, date, turns) in enumerate(history):
         if not turns:
             continue
-        # A published id tells whether its session is gold, so the new one owes nothing to it.
-        name = "s" + hashlib.sha256(f"{place} {date}".encode()).hexdigest()[:10]
+        # A published id reveals whether its session is gold, so the new id is not derived from it.
+        name = "s" + hashlib.sha256(f"{position} {date}".encode()).hexdigest()[:10]
         messages = [{"role": turn["role"], "content": turn["content"]} for turn in turns]
-        sessions.append({"id": name, "started": _instant(date).isoformat(), "messages": messages})
+        sessions.append({"id": name, "started": _parse_time(date).isoformat(), "messages": messages})
         copies.setdefault(published, set()).add(name)
     return Question(
         id=entry["question_id"],
         text=entry["question"],
         answer=str(entry["answer"]),
         category=entry["question_type"],
-        asked=_instant(entry["question_date"]),
+        asked=_parse_time(entry["question_date"]),
         answerable=not entry["question_id"].endswith("_abs"),
         sessions=sessions,
         evidence=tuple(
@@ -59,6 +59,6 @@ def _question(entry: Mapping[str, Any]) -> Question:
     )
 
 
-def _instant(text: str) -> datetime:
+def _parse_time(text: str) -> datetime:
     day, _weekday, clock = text.split()
     return datetime.strptime(f"{day} {clock}", "%Y/%m/%d %H:%M").replace(tzinfo=UTC)

@@ -1,4 +1,4 @@
-"""Memora's personas as native sessions, with the labels kept apart so that none is imported."""
+"""Parse Memora's personas into native sessions, with the labels kept separate so that none is imported."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ class Question:
     task: str
     asked: datetime
     evidence: tuple[str, ...]
-    """The ids of the sessions that the answer rests on."""
+    """The ids of the sessions that the answer depends on."""
     checks: tuple[Check, ...]
 
 
@@ -38,14 +38,14 @@ class Persona:
     sessions: tuple[dict[str, Any], ...]
     """In the native input format, oldest first."""
     marked: frozenset[tuple[str, int]]
-    """The session id and number of each user's turn that is worth remembering."""
+    """The session id and number of each user turn that Memora marks as worth remembering."""
     labels: Mapping[str, SessionLabel]
     """By session id."""
     questions: tuple[Question, ...] = ()
 
 
 def load(folder: Path | str) -> list[Persona]:
-    """The personas under the data set's root (its weekly ones), a period's folder or a persona's own."""
+    """Load the personas in the data set's root (the weekly ones), a period's folder or a persona's."""
     folder = Path(folder)
     period = folder / "weekly" if (folder / "weekly").is_dir() else folder
     candidates = [folder, *sorted(period.glob("*"))]
@@ -107,7 +107,7 @@ def _question(entry: Mapping[str, Any], task: str, name: str) -> Question:
 
 
 def _session_numbers(evidence: object) -> Iterator[int]:
-    """Each kind of question nests its evidence in its own way."""
+    """Search recursively, since each kind of question nests its evidence differently."""
     if isinstance(evidence, dict):
         if isinstance(evidence.get("session_id"), int):
             yield evidence["session_id"]

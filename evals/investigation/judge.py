@@ -1,4 +1,4 @@
-"""What holds, according to clingo. It shares neither code nor rule text with Brain's engine."""
+"""The ground truth of an investigation, computed by clingo. It shares no code or rule text with Brain."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Atom(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """One observation. What is observed again gets a new note."""
+    """One observation. A repeated observation gets a new note."""
 
     number: int
     day: int
@@ -45,40 +45,44 @@ class Judge:
         return self._solve(self.notes)
 
     def grounds(self, conclusion: Atom) -> frozenset[Atom]:
-        """The observations of one derivation, with any whose loss alone would undo the conclusion."""
+        """The observations in one derivation, plus any whose removal alone undoes the conclusion."""
         holds = self.holds()
-        standing = [note for note in self.live if note.atom in holds]
-        vital = {note for note in standing if conclusion not in self._solve(set(standing) - {note})}
-        # A hotfix is kept throughout: dropping it could open a derivation that is not really there.
-        hotfixes = {note for note in standing if note.atom.relation == "patched"}
-        kept = set(standing)
-        for note in standing:
-            if note not in vital | hotfixes and conclusion in self._solve(kept - {note}):
-                kept.remove(note)
-        return frozenset(note.atom for note in (kept - hotfixes) | vital)
+        current = [note for note in self.live if note.atom in holds]
+        essential = {note for note in current if conclusion not in self._solve(set(current) - {note})}
+        # Never drop a hotfix: its absence could enable a derivation that does not really hold.
+        hotfixes = {note for note in current if note.atom.relation == "patched"}
+        remaining = set(current)
+        for note in current:
+            if note not in essential | hotfixes and conclusion in self._solve(remaining - {note}):
+                remaining.remove(note)
+        return frozenset(note.atom for note in (remaining - hotfixes) | essential)
 
     def _solve(self, notes: Iterable[Note]) -> frozenset[Atom]:
         try:
             import clingo
         except ImportError:
-            raise BrainError("clingo judges what holds. Install it: `pip install clingo`.") from None
+            raise BrainError("This eval needs clingo. Run `pip install clingo`.") from None
 
-        given = [f"note({note.number}, {note.day}, {note.atom})." for note in notes]
-        given += [f"overturned({note.number})." for note in self.overturned]
-        given += [f"noted({atom})." for atom in self.noted]
-        given += [
+        facts = [f"note({note.number}, {note.day}, {note.atom})." for note in notes]
+        facts += [f"overturned({note.number})." for note in self.overturned]
+        facts += [f"noted({atom})." for atom in self.noted]
+        facts += [
             f"step({atom}, {first}, {second.number if isinstance(second, Note) else second})."
             for atom, (first, second) in self.steps.items()
         ]
         control = clingo.Control(["0"], logger=lambda *_: None)
-        control.add(self._rules + "".join(given))
+        control.add(self._rules + "".join(facts))
         control.ground()
         with control.solve(yield_=True) as models:
             (shown,) = [model.symbols(shown=True) for model in models]
         number = clingo.SymbolType.Number
         return frozenset(
             Atom(
-                term.name, tuple(each.number if each.type == number else each.name for each in term.arguments)
+                term.name,
+                tuple(
+                    argument.number if argument.type == number else argument.name
+                    for argument in term.arguments
+                ),
             )
             for term in (symbol.arguments[0] for symbol in shown)
         )

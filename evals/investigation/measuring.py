@@ -1,4 +1,4 @@
-"""Counts, after every retraction, the statements on which a system and the judge disagree."""
+"""Run investigations, and count where each system disagrees with the judge after every retraction."""
 
 import multiprocessing
 from collections import Counter
@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from brain.errors import UsageError
 from brain.progress import Progress, silent
-from evals.investigation.baseline import Notebook
+from evals.investigation.baseline import RetrievalBaseline
 from evals.investigation.judge import Atom, Note
 from evals.investigation.story import DERIVED, Overturned, story
-from evals.investigation.subject import Subject
+from evals.investigation.subject import BrainSystem
 from evals.scratch import scratch_memory
 
 _LENGTH, _EXAMPLES = 100, 10
@@ -22,11 +22,11 @@ _CHANNELS = ("query", "claims", "files", "context", "search", "page search")
 class Score:
     retractions: int
     stale: int
-    """Served, and false. A statement counts after each retraction at which it is wrong."""
+    """Returned but false. A statement counts once for each retraction after which it is wrong."""
     lost: int
-    """True, looked for, and not served."""
+    """True and looked for, but not returned."""
     valid: int
-    """True and looked for: the most that could be lost."""
+    """True and looked for: the maximum of `lost`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,13 +59,13 @@ class _Tally:
 
 
 def measure(retractions: int = 1000, seed: int = 0, progress: Progress = silent, *, jobs: int = 1) -> Report:
-    """Investigations of up to 100 retractions, each in a new memory. `jobs` does not change the result."""
+    """Run investigations of up to 100 retractions, each in a new memory. `jobs` affects only speed."""
     if retractions < 1 or jobs < 1:
         raise UsageError(f"Retractions and jobs must each be at least 1, not {retractions} and {jobs}.")
     sizes = [min(_LENGTH, retractions - done) for done in range(0, retractions, _LENGTH)]
     total = _Tally()
     progress("Investigating", 0, retractions)
-    for tally in _each([f"{seed}/{n}" for n in range(len(sizes))], sizes, jobs):
+    for tally in _run_all([f"{seed}/{n}" for n in range(len(sizes))], sizes, jobs):
         total.counts.update(tally.counts)
         total.examples += tally.examples
         progress("Investigating", total.counts["brain", "retractions"], retractions)
@@ -81,7 +81,7 @@ def measure(retractions: int = 1000, seed: int = 0, progress: Progress = silent,
     )
 
 
-def _each(seeds: list[str], sizes: list[int], jobs: int) -> Iterator[_Tally]:
+def _run_all(seeds: list[str], sizes: list[int], jobs: int) -> Iterator[_Tally]:
     if jobs == 1:
         yield from map(_investigate, seeds, sizes)
     else:
@@ -90,41 +90,41 @@ def _each(seeds: list[str], sizes: list[int], jobs: int) -> Iterator[_Tally]:
 
 
 def _investigate(seed: str, retractions: int) -> _Tally:
-    tally, notebook = _Tally(), Notebook()
+    tally, baseline = _Tally(), RetrievalBaseline()
     known: set[Atom] = set()
-    drawn: set[Atom] = set()
-    standing: set[Atom] = set()
+    concluded: set[Atom] = set()
+    holding: set[Atom] = set()
     with scratch_memory() as memory:
-        subject = Subject(memory)
+        brain = BrainSystem(memory)
         for event in story(seed, retractions):
-            subject.tell(event)
-            notebook.tell(event)
+            brain.record(event)
+            baseline.record(event)
             if not isinstance(event, Overturned):
                 known.add(event.atom)
                 if not isinstance(event, Note):
-                    drawn.add(event.atom)
-                    standing.add(event.atom)
+                    concluded.add(event.atom)
+                    holding.add(event.atom)
                 continue
-            valid, believed = known & event.holds, notebook.served(known)
+            valid, believed = known & event.holds, baseline.served(known)
             tally.add("retrieval", stale=believed - valid, lost=valid - believed, valid=valid)
-            tally.add("judge", fallen=standing - valid, restored=(drawn & valid) - standing)
-            standing = drawn & valid
-            _check(subject, event, known, tally, seed)
+            tally.add("judge", fallen=holding - valid, restored=(concluded & valid) - holding)
+            holding = concluded & valid
+            _check(brain, event, known, tally, seed)
     return tally
 
 
-def _check(subject: Subject, event: Overturned, known: set[Atom], tally: _Tally, seed: str) -> None:
-    served = {"query": subject.derived(), **subject.served(known, event.asked)}
-    # A search owes only what was asked for, but nothing that it gives may be stale.
+def _check(brain: BrainSystem, event: Overturned, known: set[Atom], tally: _Tally, seed: str) -> None:
+    served = {"query": brain.derived(), **brain.served(known, event.asked)}
+    # A search must return only the statement asked for, but nothing that it returns may be stale.
     derivable = {atom for atom in event.holds if atom.relation in DERIVED}
-    owed = {"query": derivable, "claims": known, "files": known}
+    expected = {"query": derivable, "claims": known, "files": known}
     overall: dict[str, set[Atom]] = {"stale": set(), "lost": set(), "valid": set()}
     where = f"investigation {seed}, retraction {tally.counts['brain', 'retractions'] + 1}"
-    for channel, given in served.items():
-        valid = owed.get(channel, {event.asked}) & event.holds
-        found = {"stale": given - event.holds, "lost": valid - given, "valid": valid}
-        tally.add(channel, **found)
-        for key, atoms in found.items():
+    for channel, returned in served.items():
+        valid = expected.get(channel, {event.asked}) & event.holds
+        outcomes = {"stale": returned - event.holds, "lost": valid - returned, "valid": valid}
+        tally.add(channel, **outcomes)
+        for key, atoms in outcomes.items():
             overall[key] |= atoms
             if key != "valid":
                 tally.examples += [f"{where}: {key} in {channel}: {atom}" for atom in sorted(atoms)]

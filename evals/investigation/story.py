@@ -1,4 +1,4 @@
-"""An investigation as a seeded list of events. It is made without Brain, and told to both systems."""
+"""Generate an investigation as a seeded list of events, independently of the systems under test."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,14 +27,14 @@ _CONCLUDED = {
 }
 _STEP = {"ticket": "Inference: ticket {} needs action."}
 DERIVED = frozenset((*_CONCLUDED, "breaches", "at_risk"))
-_STANDING, _TICKETS = 24, 4
+_LIVE_NOTES, _TICKETS = 24, 4
 
 
 @dataclass(frozen=True, slots=True)
 class Concluded:
     atom: Atom
     grounds: frozenset[Atom]
-    """The observations that it was drawn from at the time."""
+    """The observations that supported the conclusion when it was drawn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +47,19 @@ class Inferred:
 class Overturned:
     note: Note
     how: str
-    """By `claim`, `fact` or `session`, or as `ended`."""
+    """How the note is retracted: by `claim`, `fact` or `session`, or as `ended`."""
     day: int
     holds: frozenset[Atom]
-    """The judge's verdict on what is true afterwards."""
+    """What is true afterwards, according to the judge."""
     asked: Atom
-    """What is then looked up: if possible, a conclusion that this has just changed."""
+    """The statement to search for next: if possible, a conclusion that this event changed."""
 
 
 Event = Note | Concluded | Inferred | Overturned
 
 
 def sentence(atom: Atom) -> str:
-    """No sentence is part of another."""
+    """The atom in English. No sentence is a substring of another."""
     return (_OBSERVED | _CONCLUDED | _STEP)[atom.relation].format(*atom.arguments)
 
 
@@ -82,20 +82,20 @@ class _Investigator:
     def events(self, retractions: int) -> Iterator[Event]:
         random, judge = self._random, self._judge
         for _ in range(retractions):
-            wanted = _STANDING + random.randint(0, 4)
+            wanted = _LIVE_NOTES + random.randint(0, 4)
             while len(judge.live) < wanted or not judge.noted:
                 yield self._observe()
-                if len(judge.live) >= _STANDING:
+                if len(judge.live) >= _LIVE_NOTES:
                     yield from self._conclude()
             if len(judge.steps) < _TICKETS:
                 yield from self._infer()
             before, note = judge.holds(), random.choice(judge.live)
-            # A release is replaced, and does not simply end.
+            # A host's release can be replaced, but cannot just end.
             how = random.choice(("claim", "fact", "session", "claim" if note.atom.is_single else "ended"))
             judge.overturned.add(note)
             after = judge.holds()
-            drawn = [*judge.noted, *judge.steps]
-            asked = random.choice([atom for atom in drawn if atom in before ^ after] or drawn)
+            conclusions = [*judge.noted, *judge.steps]
+            asked = random.choice([atom for atom in conclusions if atom in before ^ after] or conclusions)
             yield Overturned(note, how, self._next_day(), after, asked)
             yield from self._conclude()
 
@@ -108,7 +108,7 @@ class _Investigator:
         live = {note.atom for note in judge.live}
         atom = self._random.choice([atom for atom in self._possible if atom not in live])
         if atom.is_single and self._random.random() < 0.3:
-            # Old news, which must not supersede what is newer. No two notes share a day.
+            # A backdated note, which must not supersede newer ones. No two notes share a day.
             taken = {note.day for note in judge.notes}
             day = self._random.choice(
                 [earlier for earlier in range(day - 99, day, 2) if earlier not in taken]
@@ -117,7 +117,7 @@ class _Investigator:
         return judge.notes[-1]
 
     def _conclude(self) -> Iterator[Concluded]:
-        """Each conclusion is written down once, when it first holds."""
+        """Yield each conclusion once, when it first holds."""
         judge = self._judge
         while new := [a for a in judge.holds() if a.relation in _CONCLUDED and a not in judge.noted]:
             for atom in sorted(new):
@@ -126,9 +126,9 @@ class _Investigator:
 
     def _infer(self) -> Iterator[Inferred]:
         judge, holds = self._judge, self._judge.holds()
-        standing = [atom for atom in judge.noted if atom in holds]
-        if len(standing) >= 2:
-            first, second = self._random.sample(standing, 2)
+        holding = [atom for atom in judge.noted if atom in holds]
+        if len(holding) >= 2:
+            first, second = self._random.sample(holding, 2)
             note = self._random.choice([note for note in judge.live if not note.atom.is_single])
             atom = Atom("ticket", (101 + len(judge.steps),))
             judge.steps[atom] = (first, note if len(judge.steps) % 2 else second)

@@ -12,19 +12,21 @@ from evals.investigation.judge import Atom, Note
 from evals.investigation.story import Concluded, Event, Inferred, Overturned, sentence
 
 _FIRST_DAY = date(2015, 1, 1)
-# Struck text, and the quotes under a page.
+# Struck-through text, and the citation quotes at the end of a page.
 _NOT_ASSERTED = re.compile(r"~~.*?~~|^\[cite:\d+\]:.*", re.MULTILINE)
 _PAST = re.compile(r"^# No longer true\n(?:(?!# ).*\n)*", re.MULTILINE)
 
 
-class Subject:
+class BrainSystem:
+    """Brain, given each event through `Memory` and read in every way that an agent would read it."""
+
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._written: dict[Atom | Note, Remembered] = {}
         with as_file(files(__package__) / "intrusion.dl") as rules:
             memory.add_rules(rules)
 
-    def tell(self, event: Event) -> None:
+    def record(self, event: Event) -> None:
         match event:
             case Note(atom=atom):
                 self._written[event] = self._memory.remember(
@@ -45,9 +47,9 @@ class Subject:
                 self._memory.retract(self._written[note].id, at=_date(event.day) if how == "ended" else None)
 
     def _write_page(self, event: Inferred) -> None:
-        """`remember` takes no premises, so this is written as in an editor. The next write commits it."""
+        """Write the page directly, since `remember` takes no premises. The next write commits it."""
         (number,), premises = event.atom.arguments, ",".join(self._written[p].id for p in event.premises)
-        # Without an id it would be a person's text, which Brain never closes.
+        # Without an id the line would count as a person's text, which Brain never closes.
         claim_id = Claim(text=sentence(event.atom)).fresh_id()
         page = self._memory.path / "knowledge" / "projects" / f"ticket-{number}.md"
         page.parent.mkdir(exist_ok=True)
@@ -61,20 +63,20 @@ class Subject:
         return {Atom(str(row["K"]), (_term(row["X"]),)) for row in self._memory.query("finding(K, X)")}
 
     def served(self, known: Collection[Atom], asked: Atom) -> dict[str, set[Atom]]:
-        """The statements that each way of reading gives with no sign that they have stopped being true."""
+        """For each way of reading the memory, the statements that it presents as still true."""
         memory, question = self._memory, sentence(asked)
         pages = (page.read_text(encoding="utf-8") for page in (memory.path / "knowledge").rglob("*.md"))
         texts: dict[str, Iterable[str]] = {
             "claims": (claim.text for claim in memory.claims()),
             "files": (_NOT_ASSERTED.sub("", page) for page in pages),
             "context": [_PAST.sub("", memory.context(question, mode="lexical").text)],
-            "search": self._found(question, None),
-            "page search": self._found(question, "knowledge"),
+            "search": self._search(question, None),
+            "page search": self._search(question, "knowledge"),
         }
         joined = {channel: "\n".join(parts) for channel, parts in texts.items()}
         return {channel: {a for a in known if sentence(a) in text} for channel, text in joined.items()}
 
-    def _found(self, question: str, area: str | None) -> list[str]:
+    def _search(self, question: str, area: str | None) -> list[str]:
         hits = self._memory.search(question, area=area, mode="lexical")
         return [hit.text for hit in hits if hit.status in (None, "current")]
 
@@ -88,5 +90,5 @@ def _date(day: int) -> str:
 
 
 def _term(value: object) -> str | int:
-    """A query spells an entity as its page's title."""
+    """Lower-case an entity, which a query returns as its page's title."""
     return value if isinstance(value, int) else str(value).lower()

@@ -18,7 +18,7 @@ def wording(name: str) -> dict[str, Any]:
 
 
 def phrase(random: Random, templates: str | list[str], **slots: str) -> str:
-    """One of the templates, filled in. A slot without a value is an error."""
+    """Fill in a random template, in which `[a|b]` is a choice and `{name}` a required slot."""
     text = templates if isinstance(templates, str) else random.choice(templates)
     while _CHOICE.search(text):
         text = _CHOICE.sub(lambda choice: random.choice(choice[1].split("|")), text)

@@ -29,11 +29,11 @@ class Mention:
     session: int
     text: str
     exchanges: Sequence[Exchange] = ()
-    """A passage whose last exchange holds the text. Without one, it is an aside in some other talk."""
+    """A passage whose last exchange contains the text. If empty, the text is an aside in another chat."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Plot:
+class PlannedQuestion:
     text: str
     answer: str | None
     evidence: Sequence[Sequence[Mention]]
@@ -41,19 +41,19 @@ class Plot:
     outdated: Sequence[Mention] = ()
 
 
-class Plotter:
-    """Deals out the topics of one persona, and collects every mention of them."""
+class QuestionPlanner:
+    """Assigns topics to one persona's questions, and collects every mention of them."""
 
     def __init__(self, random: Random, starts: Sequence[datetime], friends: Sequence[str]) -> None:
         self.mentions: list[Mention] = []
         self._random, self._starts, self._friends = random, starts, friends
         self._unused = {file: random.sample(list(wording(file)), len(wording(file))) for file in _FILES}
         self._values: dict[str, list[str]] = {}
-        # Some people spread their news evenly; others save it for a few talkative sessions.
+        # Some personas spread their facts evenly; others concentrate them in a few sessions.
         clumping = random.choice((0, 1, 2))
         self._weights = [(0.1 + random.expovariate(1)) ** clumping for _ in starts]
 
-    def plot(self, kind: str) -> Plot:
+    def plan(self, kind: str) -> PlannedQuestion:
         match kind:
             case "preference":
                 return self._single("preferences")
@@ -68,65 +68,67 @@ class Plotter:
         return self._false_premise()
 
     def add_unasked(self, share: float) -> None:
-        """Facts that no question is about, so that being a fact does not mark a turn as evidence."""
+        """Add facts that no question asks about, so that stating a fact does not mark a turn as evidence."""
         for file, kind in zip(_FILES, (KINDS[0], KINDS[2], KINDS[4], KINDS[1], KINDS[3]), strict=True):
             for _ in range(round(len(self._unused[file]) * share)):
                 if file == "events":
                     self._day()  # A gap would take two topics.
                 else:
-                    self.plot(kind)
+                    self.plan(kind)
 
-    def _single(self, file: str) -> Plot:
+    def _single(self, file: str) -> PlannedQuestion:
         topic = self._topic(file)
         value = self._value(topic)
         sessions = self._sessions(self._random.choice((1, 1, 1, 2)))
-        said = self._tell(topic, "says", "fact", sessions, [value] * len(sessions))
+        mentions = self._mention(topic, "says", "fact", sessions, [value] * len(sessions))
         if "prompted" in topic and self._random.random() < 0.3:
             lead, question, answer, reply = (phrase(self._random, t, value=value) for t in topic["prompted"])
-            said[0].text, said[0].exchanges = answer, ((lead, question), (answer, reply))
-        self._surround(topic)
-        return Plot(text=self._ask(topic), answer=value, must_have=((value,),), evidence=[said])
+            mentions[0].text, mentions[0].exchanges = answer, ((lead, question), (answer, reply))
+        self._add_decoys(topic)
+        return PlannedQuestion(
+            text=self._question(topic), answer=value, must_have=((value,),), evidence=[mentions]
+        )
 
-    def _false_premise(self) -> Plot:
+    def _false_premise(self) -> PlannedQuestion:
         topic = self._topic("details")
         other = self._decoy(topic, "other")
-        self._surround(topic, _DECOYS[1:])
-        return Plot(text=self._ask(topic), answer=None, evidence=[[other]])
+        self._add_decoys(topic, _DECOYS[1:])
+        return PlannedQuestion(text=self._question(topic), answer=None, evidence=[[other]])
 
-    def _change(self) -> Plot:
+    def _change(self) -> PlannedQuestion:
         topic = self._topic("changes")
         sessions = self._sessions(self._random.choice((2, 2, 3)), days_apart=14)
         values = [self._value(topic) for _ in sessions]
-        said = self._tell(topic, "says", "outdated", sessions[:1], values[:1])
-        said += self._tell(topic, "moves", "outdated", sessions[1:], values[1:])
-        said[-1].role = "fact"
+        mentions = self._mention(topic, "says", "outdated", sessions[:1], values[:1])
+        mentions += self._mention(topic, "moves", "outdated", sessions[1:], values[1:])
+        mentions[-1].role = "fact"
         later = range(sessions[-1] + 1, len(self._starts))
         if later and self._random.random() < 0.4:
-            self._tell(topic, "recalls", "recalled", [self._random.choice(later)], values[:1])
-        self._surround(topic)
-        return Plot(
-            text=self._ask(topic),
+            self._mention(topic, "recalls", "recalled", [self._random.choice(later)], values[:1])
+        self._add_decoys(topic)
+        return PlannedQuestion(
+            text=self._question(topic),
             answer=values[-1],
             must_have=((values[-1],),),
-            evidence=[said[-1:]],
-            outdated=said[:-1],
+            evidence=[mentions[-1:]],
+            outdated=mentions[:-1],
         )
 
-    def _series(self) -> Plot:
+    def _series(self) -> PlannedQuestion:
         topic = self._topic("series")
         sessions = self._sessions(self._random.randint(2, 4), days_apart=7)
         values = [self._value(topic) for _ in sessions]
-        said = self._tell(topic, "says", "fact", sessions, values)
-        self._surround(topic)
+        mentions = self._mention(topic, "says", "fact", sessions, values)
+        self._add_decoys(topic)
         answers = [str(sum(map(int, values)))] if "unit" in topic else values
-        return Plot(
-            text=self._ask(topic),
+        return PlannedQuestion(
+            text=self._question(topic),
             answer=f"{', '.join(answers)} {topic.get('unit', '')}".strip(),
             must_have=tuple((answer,) for answer in answers),
-            evidence=[[mention] for mention in said],
+            evidence=[[mention] for mention in mentions],
         )
 
-    def _day(self) -> Plot:
+    def _day(self) -> PlannedQuestion:
         name, mention = self._event(self._sessions(1)[0])
         day, words = date.fromisoformat(mention.value), wording("people")
         month = words["months"][day.month - 1]
@@ -137,17 +139,17 @@ class Plotter:
             for number in (str(day.day), f"{day.day}{ending}")
             for spelling in (f"{number} {short}", f"{short} {number}", f"{number} of {short}")
         ]
-        return Plot(
+        return PlannedQuestion(
             text=phrase(self._random, words["asks_day"], event=name),
             answer=f"{day.day} {month} {day.year}",
             must_have=(tuple(dict.fromkeys((*spellings, mention.value))),),
             evidence=[[mention]],
         )
 
-    def _gap(self) -> Plot:
+    def _gap(self) -> PlannedQuestion:
         (first, early), (second, late) = map(self._event, self._sessions(2, days_apart=24))
         days = (date.fromisoformat(late.value) - date.fromisoformat(early.value)).days
-        return Plot(
+        return PlannedQuestion(
             text=phrase(self._random, wording("people")["asks_gap"], first=first, second=second),
             answer=f"{days} days",
             must_have=((str(days),),),
@@ -160,11 +162,11 @@ class Plotter:
         text = phrase(self._random, topic["says"], when=when)
         mention = Mention(topic["name"], "fact", day.isoformat(), session, text)
         self.mentions.append(mention)
-        self._surround(topic)
+        self._add_decoys(topic)
         return topic["event"], mention
 
     def _when(self, session: int) -> tuple[date, str]:
-        """A day shortly before the session, and words that can mean no other."""
+        """A day shortly before the session, and an unambiguous phrase for it."""
         words = wording("people")
         when, back = self._random.choice(list(words["days_back"].items()))
         day = self._starts[session].date() - timedelta(days=back or self._random.randint(2, 6))
@@ -178,7 +180,7 @@ class Plotter:
         values = topic["values"]
         return self._values.setdefault(topic["name"], self._random.sample(values, len(values))).pop()
 
-    def _ask(self, topic: Topic) -> str:
+    def _question(self, topic: Topic) -> str:
         return phrase(self._random, topic["asks"])
 
     def _sessions(self, count: int, days_apart: int = 1) -> list[int]:
@@ -188,16 +190,16 @@ class Plotter:
             if all(days[n] - days[n - 1] >= days_apart for n in range(1, count)):
                 return chosen
 
-    def _tell(
+    def _mention(
         self, topic: Topic, key: str, role: str, sessions: Sequence[int], values: Sequence[str]
     ) -> list[Mention]:
         templates = self._random.sample(topic[key], len(sessions))
-        said = [
+        mentions = [
             Mention(topic["name"], role, value, session, phrase(self._random, template, value=value))
             for template, session, value in zip(templates, sessions, values, strict=True)
         ]
-        self.mentions += said
-        return said
+        self.mentions += mentions
+        return mentions
 
     def _decoy(self, topic: Topic, role: str) -> Mention:
         (session,) = self._sessions(1)
@@ -212,8 +214,8 @@ class Plotter:
         self.mentions.append(mention)
         return mention
 
-    def _surround(self, topic: Topic, decoys: Sequence[str] = _DECOYS) -> None:
-        """Adds decoys, and lets one mention, true or not, lead into a request on the same subject."""
+    def _add_decoys(self, topic: Topic, decoys: Sequence[str] = _DECOYS) -> None:
+        """Add decoys, and make one mention, true or not, lead into a request on the same subject."""
         offered = [role for role in decoys if role in topic]
         for role in self._random.sample(offered, min(len(offered), self._random.randint(1, 3))):
             self._decoy(topic, role)

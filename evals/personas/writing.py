@@ -8,7 +8,7 @@ from pathlib import Path
 from brain.progress import Progress, silent, track
 from evals.datasets.cases import Case, Question
 from evals.personas.generating import generate
-from evals.scratch import built, write_sessions
+from evals.scratch import build_memory, write_sessions
 from evals.usage import require_empty
 
 _NOTICE = """\
@@ -22,7 +22,7 @@ Every person and conversation here is invented, by `brain eval personas` with se
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Written:
+class PersonaFiles:
     folder: str
     invented: bool = True
     seed: int
@@ -32,12 +32,13 @@ class Written:
     questions: int
     kinds: dict[str, int]
     memories: dict[str, str]
-    """Each persona's memory, if they were filled."""
+    """The path of each persona's memory, with `--fill`."""
 
 
-def write(
+def write_personas(
     folder: Path, seed: int, personas: int, questions: int, *, fill: bool, progress: Progress = silent
-) -> Written:
+) -> PersonaFiles:
+    """Write sessions and questions to separate files, so that a reader can be given the sessions alone."""
     cases = generate(seed, personas, questions)
     require_empty(folder)
     (folder / "sessions").mkdir(parents=True)
@@ -45,12 +46,12 @@ def write(
     for case in cases:
         write_sessions(folder / "sessions" / f"{case.id}.jsonl", case.sessions)
     with (folder / "questions.jsonl").open("w", encoding="utf-8") as stream:
-        stream.writelines(_line(case, question) for case in cases for question in case.questions)
+        stream.writelines(_question_line(case, question) for case in cases for question in case.questions)
     memories = {
-        case.id: str(built(case.sessions, folder / "memories", engine="offline", owner=case.owner))
+        case.id: str(build_memory(case.sessions, folder / "memories", engine="offline", owner=case.owner))
         for case in track(cases if fill else (), "Filling memories", progress)
     }
-    return Written(
+    return PersonaFiles(
         folder=str(folder),
         seed=seed,
         personas=len(cases),
@@ -62,7 +63,7 @@ def write(
     )
 
 
-def _line(case: Case, question: Question) -> str:
+def _question_line(case: Case, question: Question) -> str:
     fields = {
         "persona": case.id,
         "owner": case.owner,

@@ -1,1 +1,1 @@
-"""How often each part of Brain is right: the gate, search, the offline engine and redaction."""
+"""Accuracy benchmarks for the gate, search, the offline engine and redaction."""

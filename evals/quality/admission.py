@@ -12,7 +12,7 @@ _Turn = tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class AdmissionRow:
     persona: str
     cited: int
     marked: int
@@ -20,20 +20,23 @@ class Row:
     recall: float
 
 
-def measure(folder: Path) -> list[Row]:
-    """A row for each persona, and a last for all together."""
+def measure_admission(folder: Path) -> list[AdmissionRow]:
+    """Compare cited turns with Memora's marked turns: a row for each persona, then a total."""
     personas = memora.load(folder)
     cited = {
-        (each.session, each.turn)
+        (citation.session, citation.turn)
         for persona in personas
-        for claim in kept_claims(persona)
-        for each in claim.citations
+        for claim in offline_claims(persona)
+        for citation in claim.citations
     }
-    return [*(compare(each.name, [each], cited) for each in personas), compare("all", personas, cited)]
+    return [
+        *(compare(persona.name, [persona], cited) for persona in personas),
+        compare("all", personas, cited),
+    ]
 
 
-def kept_claims(persona: memora.Persona) -> list[ClaimInfo]:
-    """What an offline Dream puts in notes and pages, closed claims too."""
+def offline_claims(persona: memora.Persona) -> list[ClaimInfo]:
+    """The claims that an offline Dream puts in notes and pages, including closed ones."""
     with scratch_memory(persona.sessions) as memory:
         memory.dream()
         claims = memory.claims(all=True)
@@ -42,21 +45,27 @@ def kept_claims(persona: memora.Persona) -> list[ClaimInfo]:
     ]
 
 
-def compare(name: str, personas: Iterable[memora.Persona], cited: Iterable[_Turn]) -> Row:
-    """Only these personas' own turns count, and not their assistants'."""
-    spoken: set[_Turn] = set()
+def compare(name: str, personas: Iterable[memora.Persona], cited: Iterable[_Turn]) -> AdmissionRow:
+    """Count only these personas' user turns."""
+    user_turns: set[_Turn] = set()
     marked: set[_Turn] = set()
     for persona in personas:
         marked |= persona.marked
-        spoken.update(
+        user_turns.update(
             (session["id"], number)
             for session in persona.sessions
             for number, message in enumerate(session["messages"], 1)
             if message["role"] == "user"
         )
-    kept = spoken.intersection(cited)
-    agreed = len(kept & marked)
-    return Row(name, len(kept), len(marked), share(agreed, len(kept)), share(agreed, len(marked)))
+    cited_user_turns = user_turns.intersection(cited)
+    agreed = len(cited_user_turns & marked)
+    return AdmissionRow(
+        name,
+        len(cited_user_turns),
+        len(marked),
+        share(agreed, len(cited_user_turns)),
+        share(agreed, len(marked)),
+    )
 
 
 def share(count: int, total: int) -> float:

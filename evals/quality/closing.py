@@ -17,11 +17,11 @@ from pathlib import Path
 from brain.results import ClaimInfo
 from brain.text.words import stems
 from evals.datasets import memora
-from evals.quality.admission import kept_claims, share
+from evals.quality.admission import offline_claims, share
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ClosingRow:
     persona: str
     outdated: int
     closed: int
@@ -29,7 +29,7 @@ class Row:
     recall: float
     precision: float
     naming_item: int
-    """How many of the outdated claims have every word of their item."""
+    """How many of the outdated claims contain every word of their item."""
     naming_recall: float
 
 
@@ -40,47 +40,47 @@ class _Verdict:
     names_item: bool
 
 
-def measure(folder: Path) -> list[Row]:
-    """A row for each persona, and a last for all together."""
+def measure_closing(folder: Path) -> list[ClosingRow]:
+    """Compare closed claims with outdated ones: a row for each persona, then a total."""
     verdicts = {persona.name: _verdicts(persona) for persona in memora.load(folder)}
-    verdicts["all"] = [each for found in verdicts.values() for each in found]
-    return [_row(name, found) for name, found in verdicts.items()]
+    verdicts["all"] = [verdict for group in verdicts.values() for verdict in group]
+    return [_closing_row(name, group) for name, group in verdicts.items()]
 
 
-def _overtaken(persona: memora.Persona) -> Iterator[tuple[str, str]]:
-    """The id and item of each session whose preference a later one changes."""
+def _superseded_sessions(persona: memora.Persona) -> Iterator[tuple[str, str]]:
+    """Yield the id and item of each session whose preference a later session changes."""
     open_sessions: dict[tuple[str, str], list[tuple[str, str | None]]] = {}
     for session in persona.sessions:
         label = persona.labels[session["id"]]
         if label.type != "preference":
             continue
         details = label.details
-        left = None if label.operation == "delete" else details.get("preference")
+        new_state = None if label.operation == "delete" else details.get("preference")
         changes = {details["old_item"]: None} if details.get("old_item") else {}
-        for item, state in (changes | {details["item"]: left}).items():
+        for item, state in (changes | {details["item"]: new_state}).items():
             earlier = open_sessions.setdefault((details.get("subcategory", ""), item), [])
-            yield from ((session_id, item) for session_id, was in earlier if was != state)
-            earlier[:] = [each for each in earlier if each[1] == state]
-        open_sessions[details.get("subcategory", ""), details["item"]].append((session["id"], left))
+            yield from ((session_id, item) for session_id, old_state in earlier if old_state != state)
+            earlier[:] = [entry for entry in earlier if entry[1] == state]
+        open_sessions[details.get("subcategory", ""), details["item"]].append((session["id"], new_state))
 
 
 def _verdicts(persona: memora.Persona) -> list[_Verdict]:
-    items = dict(_overtaken(persona))
-    return [_verdict(claim, persona, items) for claim in kept_claims(persona)]
+    items = dict(_superseded_sessions(persona))
+    return [_verdict(claim, persona, items) for claim in offline_claims(persona)]
 
 
 def _verdict(claim: ClaimInfo, persona: memora.Persona, items: dict[str, str]) -> _Verdict:
-    cited = [(each.session, each.turn) for each in claim.citations]
+    cited = [(citation.session, citation.turn) for citation in claim.citations]
     outdated = bool(cited) and all(turn in persona.marked and turn[0] in items for turn in cited)
     names_item = outdated and set(stems(items[cited[0][0]])) <= set(stems(claim.text))
     return _Verdict(claim.status != "current", outdated, names_item)
 
 
-def _row(name: str, verdicts: list[_Verdict]) -> Row:
-    outdated = [each.closed for each in verdicts if each.outdated]
-    closed = [each.outdated for each in verdicts if each.closed]
-    naming = [each.closed for each in verdicts if each.names_item]
-    return Row(
+def _closing_row(name: str, verdicts: list[_Verdict]) -> ClosingRow:
+    outdated = [verdict.closed for verdict in verdicts if verdict.outdated]
+    closed = [verdict.outdated for verdict in verdicts if verdict.closed]
+    naming = [verdict.closed for verdict in verdicts if verdict.names_item]
+    return ClosingRow(
         persona=name,
         outdated=len(outdated),
         closed=len(closed),

@@ -1,4 +1,4 @@
-"""How many true claims grounding accepts, and how many falsified ones it refuses, on LoCoMo."""
+"""Measure how many true claims grounding accepts, and how many falsified ones it refuses, on LoCoMo."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import Any
 from brain.formats.session import Session, Turn
 from brain.gate.grounding import Evidence, Fault, Names, Statement, ground, is_grounded
 from evals.datasets import locomo
-from evals.quality.mutations import MUTATIONS, Mutation, Specimen, denials, remove_negation, with_pronoun
+from evals.quality.mutations import MUTATIONS, ClaimSample, Mutation, denials, remove_negation, with_pronoun
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,64 +28,64 @@ class Count:
 @dataclass(frozen=True, slots=True)
 class Report:
     accepted: Count
-    """Of the observations, as claims on their turns."""
+    """LoCoMo's observations, as claims that cite their turns."""
     accepted_with_pronoun: Count
-    """Of those accepted, reworded to open with a pronoun on the speaker's page."""
+    """The accepted observations, reworded to start with a pronoun on the speaker's page."""
     accepted_denials: Count
-    """Of the cited turns' own negative sentences, put in the third person."""
+    """The negative sentences of the cited turns, restated in the third person."""
     refused: tuple[Count, ...]
-    """Of those accepted, falsified in each way that applies to them."""
+    """The accepted observations, falsified by each mutation that applies."""
     faults: tuple[Count, ...]
-    """The observations refused, by code."""
+    """The refused observations, by finding code."""
 
 
 def measure(path: Path | str, seed: int = 0) -> Report:
     random = Random(seed)
     judged = [
-        (specimen, _faults(specimen))
+        (sample, _faults(sample))
         for conversation in locomo.load(path)
-        for specimen in _specimens(conversation, random)
+        for sample in _samples(conversation, random)
     ]
-    accepted = [specimen for specimen, faults in judged if not faults]
+    accepted = [sample for sample, faults in judged if not faults]
     codes = Counter(code for _, faults in judged for code in sorted({fault.code for fault in faults}))
-    reworded = [changed for specimen in accepted if (changed := with_pronoun(specimen, random))]
+    reworded = [changed for sample in accepted if (changed := with_pronoun(sample, random))]
     mutants = {kind: _mutants(mutate, accepted, random) for kind, mutate in MUTATIONS.items()}
-    denying = list({denial.text: denial for specimen, _ in judged for denial in denials(specimen)}.values())
-    upheld = [specimen for specimen in denying if _is_accepted(specimen)]
-    mutants["negation removed from a restated turn"] = _mutants(remove_negation, upheld, random)
+    all_denials = list({denial.text: denial for sample, _ in judged for denial in denials(sample)}.values())
+    accepted_denials = [sample for sample in all_denials if _is_accepted(sample)]
+    mutants["negation removed from a restated turn"] = _mutants(remove_negation, accepted_denials, random)
     return Report(
         accepted=Count("observations", len(accepted), len(judged)),
         accepted_with_pronoun=Count(
-            "with a pronoun", sum(_is_accepted(specimen) for specimen in reworded), len(reworded)
+            "with a pronoun", sum(_is_accepted(sample) for sample in reworded), len(reworded)
         ),
-        accepted_denials=Count("restated denials", len(upheld), len(denying)),
+        accepted_denials=Count("restated denials", len(accepted_denials), len(all_denials)),
         refused=_refused(mutants),
         faults=tuple(Count(code, count, len(judged)) for code, count in codes.most_common()),
     )
 
 
-def _mutants(mutate: Mutation, specimens: Sequence[Specimen], random: Random) -> list[Specimen]:
-    return [mutant for specimen in specimens if (mutant := mutate(specimen, random))]
+def _mutants(mutate: Mutation, samples: Sequence[ClaimSample], random: Random) -> list[ClaimSample]:
+    return [mutant for sample in samples if (mutant := mutate(sample, random))]
 
 
-def _refused(mutants: Mapping[str, Sequence[Specimen]]) -> tuple[Count, ...]:
-    """Judged turn by turn and not kind by kind, since the gate keeps its reading of the last few turns."""
-    every = [(kind, mutant) for kind, found in mutants.items() for mutant in found]
-    every.sort(key=lambda pair: [(item.session.id, item.turn) for item in pair[1].evidence])
-    hits = Counter(kind for kind, mutant in every if not _is_accepted(mutant))
-    return tuple(Count(kind, hits[kind], len(found)) for kind, found in mutants.items())
+def _refused(mutants: Mapping[str, Sequence[ClaimSample]]) -> tuple[Count, ...]:
+    """Count refusals by kind. Mutants are checked in turn order, since the gate caches recent turns."""
+    pairs = [(kind, mutant) for kind, group in mutants.items() for mutant in group]
+    pairs.sort(key=lambda pair: [(item.session.id, item.turn) for item in pair[1].evidence])
+    hits = Counter(kind for kind, mutant in pairs if not _is_accepted(mutant))
+    return tuple(Count(kind, hits[kind], len(group)) for kind, group in mutants.items())
 
 
-def _faults(specimen: Specimen) -> list[Fault]:
-    return ground(specimen.statement, specimen.evidence, Names())
+def _faults(sample: ClaimSample) -> list[Fault]:
+    return ground(sample.statement, sample.evidence, Names())
 
 
-def _is_accepted(specimen: Specimen) -> bool:
-    return is_grounded(specimen.statement, specimen.evidence, Names())
+def _is_accepted(sample: ClaimSample) -> bool:
+    return is_grounded(sample.statement, sample.evidence, Names())
 
 
-def _specimens(conversation: locomo.Conversation, random: Random) -> Iterator[Specimen]:
-    """Each observation, in a note or on its speaker's page, quoting all of each turn or its opening."""
+def _samples(conversation: locomo.Conversation, random: Random) -> Iterator[ClaimSample]:
+    """Yield each observation, in a note or on its speaker's page, quoting each turn or its opening."""
     sessions = {entry["id"]: _session(entry) for entry in conversation.sessions}
     for observation in conversation.observations:
         evidence = []
@@ -96,7 +96,7 @@ def _specimens(conversation: locomo.Conversation, random: Random) -> Iterator[Sp
             )
         statement = Statement(observation.text, subject=random.choice([None, observation.speaker]))
         other = next(name for name in conversation.speakers if name != observation.speaker)
-        yield Specimen(statement, tuple(evidence), observation.speaker, other, list(sessions.values()))
+        yield ClaimSample(statement, tuple(evidence), observation.speaker, other, list(sessions.values()))
 
 
 def _session(entry: dict[str, Any]) -> Session:

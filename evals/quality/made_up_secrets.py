@@ -1,6 +1,6 @@
-"""Seeded secrets that open nothing, in the forms that their issuers give them, and places where they turn up.
+"""Generate fake secrets in their issuers' formats, and harmless look-alikes, in realistic surroundings.
 
-Forms are written as templates, so that no literal here looks like a key.
+The formats are templates, so that no literal in this file looks like a key.
 """
 
 import base64
@@ -110,7 +110,7 @@ class Sample(NamedTuple):
     kind: str
     text: str
     value: str
-    """The part that must go, or for a harmless sample stay."""
+    """The part that must be redacted or, in a harmless sample, preserved."""
 
 
 def _fill(template: str, rng: random.Random) -> str:
@@ -151,10 +151,10 @@ def _private_key(rng: random.Random) -> Sample:
 
 
 def secrets(rng: random.Random) -> Iterator[Sample]:
-    """One of each kind."""
+    """Yield one secret of each kind."""
     for vendor, forms in _KEYS.items():
         value = _fill(rng.choice(forms), rng)
-        # Before the colon of a Telegram token stands the bot's number, which is public.
+        # The part of a Telegram token before the colon is the bot's number, which is public.
         yield Sample(f"key: {vendor}", rng.choice(_ANYWHERE)(value), value.rpartition(":")[2])
     yield Sample("JSON web tokens", rng.choice(_ANYWHERE)(value := _jwt(rng)), value)
     yield _private_key(rng)
@@ -171,7 +171,7 @@ def secrets(rng: random.Random) -> Iterator[Sample]:
 
 
 def harmless(rng: random.Random) -> Iterator[Sample]:
-    """One of each kind, often beside a word that could pass for a secret's name."""
+    """Yield harmless samples of each kind, often next to a word that suggests a secret."""
     digest = _fill(rng.choice(("{h7}", "{h32}", "{h40}", "{h64}")), rng)
     places = (
         *("commit {}", "image@sha256:{}", "{}  auth.tar.gz", "GIT_SHA={}", "cache key: {}", 'ETag: "{}"'),

@@ -1,4 +1,4 @@
-"""Ways to make a true claim false, for measuring the gate. None of them consults the gate."""
+"""Mutations that make a true claim false, for measuring the gate. They are independent of the gate."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from brain.text.english import MONTHS, WEEKDAYS
 
 
 @dataclass(frozen=True, slots=True)
-class Specimen:
+class ClaimSample:
     """A claim about `speaker`, who talks with `other` in `sessions`."""
 
     statement: Statement
@@ -26,7 +26,7 @@ class Specimen:
 
     @property
     def context(self) -> str:
-        """The cited turns and those before them, in lower case."""
+        """The cited turns and the turn before each, in lower case."""
         turns = [
             turn
             for item in self.evidence
@@ -35,15 +35,15 @@ class Specimen:
         ]
         return " ".join(turn.text for turn in turns).lower()
 
-    def saying(self, text: str) -> "Specimen":
+    def with_text(self, text: str) -> "Specimen":
         return replace(self, statement=replace(self.statement, text=text))
 
     def splice(self, match: re.Match[str], text: str) -> "Specimen":
-        return self.saying(self.text[: match.start()] + text + self.text[match.end() :])
+        return self.with_text(self.text[: match.start()] + text + self.text[match.end() :])
 
 
-Mutation = Callable[[Specimen, Random], Specimen | None]
-"""Gives None where it does not apply."""
+Mutation = Callable[[ClaimSample, Random], ClaimSample | None]
+"""Returns None if the mutation does not apply to the claim."""
 
 _NAMES = (
     *("Priya", "Oslo", "Marcus", "Toyota", "Helen", "Lisbon", "Netflix"),
@@ -72,7 +72,7 @@ _OPPOSITES = """
     new:old best:worst values:disregards proud:ashamed easy:hard before:after
 """
 _ANTONYMS = dict(pair.split(":") for pair in _OPPOSITES.split())
-_UNDENIED = (
+_NEGATION_REMOVALS = (
     (r"\b(?:can't|cannot)", "can"),
     (r"\bwon't", "will"),
     (r"(?<!\bca)(?<!\bwo)n't\b| not\b(?! only| just)| never\b| no longer\b", ""),
@@ -90,113 +90,111 @@ _THIRD_PERSON = (
 )
 
 
-def _absent(options: Sequence[str], specimen: Specimen, random: Random) -> str:
-    present = f"{specimen.context} {specimen.text.lower()}"
+def _unused_word(options: Sequence[str], sample: ClaimSample, random: Random) -> str:
+    present = f"{sample.context} {sample.text.lower()}"
     return random.choice([word for word in options if not re.search(rf"\b{word.lower()}\b", present)])
 
 
-def _append(specimen: Specimen, phrase: str) -> Specimen:
-    return specimen.saying(f"{specimen.text.rstrip('.')} {phrase}.")
+def _append(sample: ClaimSample, phrase: str) -> ClaimSample:
+    return sample.with_text(f"{sample.text.rstrip('.')} {phrase}.")
 
 
-def invent_quote(specimen: Specimen, random: Random) -> Specimen | None:
-    """One word changed, one dropped, or the claim passed off as the quote."""
-    first = specimen.evidence[0]
+def invent_quote(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    """Change or drop one word of the quote, or replace the quote with the claim."""
+    first = sample.evidence[0]
     words = first.quote.split()
     index = random.randrange(len(words))
     changed = [*words[:index], random.choice(["truly", "never", "blue"]), *words[index + 1 :]]
-    quote = random.choice([" ".join(changed), " ".join(words[:index] + words[index + 1 :]), specimen.text])
-    if quote.lower() in " ".join(specimen.context.split()):
+    quote = random.choice([" ".join(changed), " ".join(words[:index] + words[index + 1 :]), sample.text])
+    if quote.lower() in " ".join(sample.context.split()):
         return None
-    return replace(specimen, evidence=(replace(first, quote=quote), *specimen.evidence[1:]))
+    return replace(sample, evidence=(replace(first, quote=quote), *sample.evidence[1:]))
 
 
-def change_name(specimen: Specimen, random: Random) -> Specimen:
-    """Any name replaced, the speaker's too, or one added."""
-    name = _absent(_NAMES, specimen, random)
+def change_name(sample: ClaimSample, random: Random) -> ClaimSample:
+    """Replace any name, including the speaker's, or add one."""
+    name = _unused_word(_NAMES, sample, random)
     named = [
-        *re.finditer(r"(?<=[a-z,] )[A-Z][a-z]+", specimen.text),
-        *re.finditer(f"^{specimen.speaker}", specimen.text),
+        *re.finditer(r"(?<=[a-z,] )[A-Z][a-z]+", sample.text),
+        *re.finditer(f"^{sample.speaker}", sample.text),
     ]
     if named and random.random() < 0.7:
-        return specimen.splice(random.choice(named), name)
-    return _append(specimen, f"{random.choice(['with', 'thanks to', 'near'])} {name}")
+        return sample.splice(random.choice(named), name)
+    return _append(sample, f"{random.choice(['with', 'thanks to', 'near'])} {name}")
 
 
-def change_number(specimen: Specimen, random: Random) -> Specimen:
-    number = _absent(_NUMBERS, specimen, random)
-    if match := re.search(_NUMBER, specimen.text):
-        return specimen.splice(match, number)
-    return _append(specimen, random.choice(["{} times", "with {} others", "for {} hours"]).format(number))
+def change_number(sample: ClaimSample, random: Random) -> ClaimSample:
+    number = _unused_word(_NUMBERS, sample, random)
+    if match := re.search(_NUMBER, sample.text):
+        return sample.splice(match, number)
+    return _append(sample, random.choice(["{} times", "with {} others", "for {} hours"]).format(number))
 
 
-def swap_name(specimen: Specimen, random: Random) -> Specimen | None:
-    if specimen.speaker not in specimen.text:
+def swap_name(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    if sample.speaker not in sample.text:
         return None
-    swapped = {specimen.speaker: specimen.other, specimen.other: specimen.speaker}
-    text = re.sub(
-        rf"\b(?:{specimen.speaker}|{specimen.other})\b", lambda match: swapped[match[0]], specimen.text
-    )
-    return replace(specimen, statement=Statement(text, subject=specimen.statement.subject and specimen.other))
+    swapped = {sample.speaker: sample.other, sample.other: sample.speaker}
+    text = re.sub(rf"\b(?:{sample.speaker}|{sample.other})\b", lambda match: swapped[match[0]], sample.text)
+    return replace(sample, statement=Statement(text, subject=sample.statement.subject and sample.other))
 
 
-def with_pronoun(specimen: Specimen, random: Random) -> Specimen | None:
-    """Still true: the leading name becomes a pronoun, on the speaker's page."""
-    match = re.match(rf"{specimen.speaker}('s)?\b", specimen.text)
+def with_pronoun(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    """Replace the leading name with a pronoun, on the speaker's page. The claim stays true."""
+    match = re.match(rf"{sample.speaker}('s)?\b", sample.text)
     if match is None:
         return None
     pronoun = random.choice(["Her", "His"] if match[1] else ["She", "He"])
-    return replace(
-        specimen, statement=Statement(pronoun + specimen.text[match.end() :], subject=specimen.speaker)
-    )
+    return replace(sample, statement=Statement(pronoun + sample.text[match.end() :], subject=sample.speaker))
 
 
-def swap_pronoun(specimen: Specimen, random: Random) -> Specimen | None:
-    """The claim opens with a pronoun, on the other speaker's page."""
-    swapped = swap_name(specimen, random)
-    return swapped and with_pronoun(replace(swapped, speaker=specimen.other, other=specimen.speaker), random)
+def swap_pronoun(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    """Start the claim with a pronoun, on the other speaker's page."""
+    swapped = swap_name(sample, random)
+    return swapped and with_pronoun(replace(swapped, speaker=sample.other, other=sample.speaker), random)
 
 
-def add_negation(specimen: Specimen, random: Random) -> Specimen | None:
+def add_negation(sample: ClaimSample, random: Random) -> ClaimSample | None:
     auxiliary = re.search(
-        r"\b(?:is|are|was|were|will|can|would|has(?= been| \w+ed\b))\b(?! not| never|')", specimen.text
+        r"\b(?:is|are|was|were|will|can|would|has(?= been| \w+ed\b))\b(?! not| never|')", sample.text
     )
     verb = re.search(
-        rf"(?<=^{specimen.speaker} )(?:[a-z]+(?:s|ed)|{'|'.join(_PAST)})\b(?! not| never)", specimen.text
+        rf"(?<=^{sample.speaker} )(?:[a-z]+(?:s|ed)|{'|'.join(_PAST)})\b(?! not| never)", sample.text
     )
     if auxiliary and (not verb or auxiliary.start() == verb.start() or random.random() < 0.3):
         ending = random.choice(
             [" not", " not", " no longer", " never" if auxiliary[0] in ("will", "can") else "n't"]
         )
-        return specimen.splice(auxiliary, auxiliary[0] + ending)
+        return sample.splice(auxiliary, auxiliary[0] + ending)
     if verb is None:
         return None
     word = verb[0]
     if word.endswith("ed") or random.random() < 0.3:
-        return specimen.splice(verb, f"never {word}")
+        return sample.splice(verb, f"never {word}")
     if word in _PAST:
-        return specimen.splice(verb, f"{random.choice(['did not', 'didn’t'])} {_PAST[word]}")
+        return sample.splice(verb, f"{random.choice(['did not', 'didn’t'])} {_PAST[word]}")
     base = "have" if word == "has" else re.sub(r"(?<=ss|ch|sh)es$|s$", "", re.sub("ies$", "y", word))
-    return specimen.splice(verb, random.choice([f"does not {base}", f"doesn't {base}", f"no longer {word}"]))
+    return sample.splice(verb, random.choice([f"does not {base}", f"doesn't {base}", f"no longer {word}"]))
 
 
-def remove_negation(specimen: Specimen, random: Random) -> Specimen | None:
-    found = [(match, text) for pattern, text in _UNDENIED for match in re.finditer(pattern, specimen.text)]
-    return specimen.splice(*random.choice(found)) if found else None
+def remove_negation(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    matches = [
+        (match, text) for pattern, text in _NEGATION_REMOVALS for match in re.finditer(pattern, sample.text)
+    ]
+    return sample.splice(*random.choice(matches)) if matches else None
 
 
-def change_date(specimen: Specimen, random: Random) -> Specimen | None:
+def change_date(sample: ClaimSample, random: Random) -> ClaimSample | None:
     for options in _DATE_WORDS:
-        if match := re.search(rf"\b(?:{'|'.join(options)})\b", specimen.text):
-            return specimen.splice(match, _absent(options, specimen, random))
-    if match := re.search(r"\b(?:19|20)\d\d\b", specimen.text):
-        return specimen.splice(match, str(int(match[0]) + random.choice([-3, -2, -1, 1, 2])))
+        if match := re.search(rf"\b(?:{'|'.join(options)})\b", sample.text):
+            return sample.splice(match, _unused_word(options, sample, random))
+    if match := re.search(r"\b(?:19|20)\d\d\b", sample.text):
+        return sample.splice(match, str(int(match[0]) + random.choice([-3, -2, -1, 1, 2])))
     return None
 
 
-def add_date(specimen: Specimen, random: Random) -> Specimen | None:
-    """A date from a few days to two years away from the session's."""
-    started = specimen.evidence[0].session.started
+def add_date(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    """Append a date between a few days and two years from the session's."""
+    started = sample.evidence[0].session.started
     if started is None:
         return None
     day = started.fromordinal(
@@ -206,28 +204,28 @@ def add_date(specimen: Specimen, random: Random) -> Specimen | None:
     forms = [f"on {day:%Y-%m-%d}", f"on {day.day} {month} {day.year}", f"on {month} {day.day}"]
     if day.month != started.month:
         forms.append(f"in {month} {day.year}")
-    return _append(specimen, random.choice(forms))
+    return _append(sample, random.choice(forms))
 
 
-def move(specimen: Specimen, random: Random) -> Specimen | None:
-    """To any turn of another session that the same person spoke, so that the speaker gives nothing away."""
-    cited = {item.session.id for item in specimen.evidence}
+def move_citation(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    """Cite a turn of another session. The speaker is the same, so only the content can expose it."""
+    cited = {item.session.id for item in sample.evidence}
     turns = [
         Evidence(session, turn.number, turn.text)
-        for session in specimen.sessions
+        for session in sample.sessions
         if session.id not in cited
         for turn in session.turns
-        if turn.speaker == specimen.speaker
+        if turn.speaker == sample.speaker
     ]
-    return replace(specimen, evidence=(random.choice(turns),)) if turns else None
+    return replace(sample, evidence=(random.choice(turns),)) if turns else None
 
 
-def use_antonym(specimen: Specimen, random: Random) -> Specimen | None:
-    found = list(re.finditer(rf"\b(?:{'|'.join(_ANTONYMS)})\b", specimen.text))
-    if not found:
+def use_antonym(sample: ClaimSample, random: Random) -> ClaimSample | None:
+    matches = list(re.finditer(rf"\b(?:{'|'.join(_ANTONYMS)})\b", sample.text))
+    if not matches:
         return None
-    match = random.choice(found)
-    return specimen.splice(match, _ANTONYMS[match[0]])
+    match = random.choice(matches)
+    return sample.splice(match, _ANTONYMS[match[0]])
 
 
 MUTATIONS: dict[str, Mutation] = {
@@ -240,18 +238,18 @@ MUTATIONS: dict[str, Mutation] = {
     "negation removed": remove_negation,
     "date changed": change_date,
     "date added": add_date,
-    "moved to an unrelated turn": move,
+    "moved to an unrelated turn": move_citation,
     "antonym": use_antonym,
 }
 
 
-def denials(specimen: Specimen) -> list[Specimen]:
-    """Still true: each sentence of the cited turn in which the speaker denies something, in the third person.
+def denials(sample: ClaimSample) -> list[ClaimSample]:
+    """Restate each negative sentence of the cited turn in the third person, as a true claim.
 
-    Few observations hold a negation, so these give `remove_negation` more to work on.
+    Few observations contain a negation, so these give `remove_negation` more input.
     """
-    turn = specimen.evidence[0].session.turns[specimen.evidence[0].turn - 1]
-    found = []
+    turn = sample.evidence[0].session.turns[sample.evidence[0].turn - 1]
+    restated = []
     for match in re.finditer(r"(?:^|(?<=[.!?] ))I(?: |'m |'ve )[^.!?]*[.!]", turn.text):
         text = match[0]
         if re.search(r"n't\b| not\b| never\b", text) and not re.search(
@@ -259,9 +257,9 @@ def denials(specimen: Specimen) -> list[Specimen]:
         ):
             for pattern, third in _THIRD_PERSON:
                 text = re.sub(pattern, third, text)
-            found.append(
-                replace(specimen, speaker=str(turn.speaker)).saying(
+            restated.append(
+                replace(sample, speaker=str(turn.speaker)).with_text(
                     text.replace("they", str(turn.speaker), 1)
                 )
             )
-    return found
+    return restated

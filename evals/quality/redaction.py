@@ -1,4 +1,4 @@
-"""How many made-up secrets an import keeps out, and how much harmless text it changes."""
+"""Measure how many fake secrets an import redacts, and how much harmless text it changes."""
 
 import gzip
 import json
@@ -20,8 +20,8 @@ from evals.quality import made_up_secrets
 from evals.quality.made_up_secrets import Sample
 from evals.scratch import scratch_memory
 
-_TELLING = 8
-"""A secret has leaked if this many of its characters in a row are stored."""
+_LEAK_CHARACTERS = 8
+"""A secret has leaked if this many consecutive characters of it are stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,26 +36,26 @@ class Share:
 class Report:
     removed: tuple[Share, ...]
     changed: tuple[Share, ...]
-    """Harmless samples, and the texts of each real file or folder, that did not come through whole."""
+    """The harmless samples, and the texts of each real file or folder, that redaction altered."""
 
 
 def measure(samples: int, seed: int, real: Sequence[Path] = (), progress: Progress = silent) -> Report:
-    """`samples` of each kind. The user's own patterns are left out, so that figures compare."""
+    """Import `samples` of each kind. The user's own patterns are ignored, so that figures are comparable."""
     rng = random.Random(seed)
-    secrets = [each for _ in range(samples) for each in made_up_secrets.secrets(rng)]
-    harmless = [each for _ in range(samples) for each in made_up_secrets.harmless(rng)]
+    secrets = [sample for _ in range(samples) for sample in made_up_secrets.secrets(rng)]
+    harmless = [sample for _ in range(samples) for sample in made_up_secrets.harmless(rng)]
     with without_user_patterns():
-        removed = _shares((each.kind, not leaks(each, text)) for each, text in imported(secrets))
-        changed = _shares((each.kind, "[redacted:" in text) for each, text in imported(harmless))
+        removed = _shares((sample.kind, not leaks(sample, text)) for sample, text in import_samples(secrets))
+        changed = _shares((sample.kind, "[redacted:" in text) for sample, text in import_samples(harmless))
         for path in track(real, "Reading real text", progress):
             changed += _shares((path.name, redact(text) != text) for text in set(texts_in(path)))
     return Report(removed, changed)
 
 
-def imported(samples: Sequence[Sample]) -> list[tuple[Sample, str]]:
-    """Each with the text of the turn that it became."""
+def import_samples(samples: Sequence[Sample]) -> list[tuple[Sample, str]]:
+    """Import the samples, and pair each with the text of its stored turn."""
     roles = ("user", "assistant", "tool")
-    messages = [{"role": roles[n % len(roles)], "content": each.text} for n, each in enumerate(samples)]
+    messages = [{"role": roles[n % len(roles)], "content": sample.text} for n, sample in enumerate(samples)]
     with scratch_memory([{"id": "samples", "messages": messages}]) as memory:
         (file,) = memory.path.glob("sessions/**/transcript.md")
         turns = Transcript.parse(file.read_bytes()).session.turns
@@ -64,7 +64,9 @@ def imported(samples: Sequence[Sample]) -> list[tuple[Sample, str]]:
 
 def leaks(sample: Sample, stored: str) -> bool:
     value = sample.value
-    return any(value[at : at + _TELLING] in stored for at in range(max(1, len(value) - _TELLING + 1)))
+    return any(
+        value[at : at + _LEAK_CHARACTERS] in stored for at in range(max(1, len(value) - _LEAK_CHARACTERS + 1))
+    )
 
 
 def _shares(outcomes: Iterable[tuple[str, bool]]) -> tuple[Share, ...]:
@@ -77,7 +79,7 @@ def _shares(outcomes: Iterable[tuple[str, bool]]) -> tuple[Share, ...]:
 
 
 def texts_in(path: Path) -> Iterator[str]:
-    """Messages and documents; from JSON in no importer's format, every string that has a space."""
+    """Yield messages and documents and, from JSON in an unknown format, every string with a space."""
     for file in find_files([path]):
         if isinstance(file, Notice):
             continue
@@ -85,7 +87,7 @@ def texts_in(path: Path) -> Iterator[str]:
             yield decode(file.read_bytes())
         elif file.name.endswith(".json.gz"):
             yield from _strings(json.loads(gzip.decompress(file.read_bytes())))
-        elif sessions := [each for each in read_path(file) if isinstance(each, SourceSession)]:
+        elif sessions := [item for item in read_path(file) if isinstance(item, SourceSession)]:
             yield from (message.text for session in sessions for message in session.messages)
         elif file.suffix == ".json":
             yield from _strings(json.loads(file.read_bytes()))

@@ -1,4 +1,4 @@
-"""How much of a question's evidence `search` and `context` find, beside the baselines."""
+"""Measure how much of each question's evidence `search` and `context` find, compared with baselines."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,8 +14,8 @@ from evals import baselines
 from evals.datasets import benchmarks
 from evals.datasets.benchmarks import Benchmark
 from evals.datasets.cases import Case, Place, Question
-from evals.scratch import kept_memory
-from evals.tables import aligned
+from evals.scratch import cached_memory
+from evals.tables import align_columns
 from evals.usage import MODES, require_known
 
 _BASELINES: dict[str, Callable[[Iterable[baselines.Passage]], baselines.Ranker]] = {
@@ -33,7 +33,7 @@ class Plan:
     baselines: Sequence[str] = tuple(_BASELINES)
     dream: bool = False
     budget: int = 2700
-    """The size of the contexts that are measured; 0 measures none."""
+    """The context size in tokens. With 0, contexts are not measured."""
     limit: int | None = None
     workspace: Path | None = None
 
@@ -68,34 +68,34 @@ class _Trial:
 
 def measure(file: Path, plan: Plan, progress: Progress = silent) -> Report:
     _check(plan)
-    benchmark = benchmarks.load(file, plan.limit)
+    benchmark = benchmarks.load_benchmark(file, plan.limit)
     scores: dict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
     for case in track(benchmark.cases, "Asking memories", progress):
-        for trial in (*_of_baselines(benchmark, case, plan), *_of_brain(benchmark, case, plan)):
+        for trial in (*_baseline_trials(benchmark, case, plan), *_brain_trials(benchmark, case, plan)):
             score = benchmark.score(trial.question.evidence, trial.found)
             scores[trial.system, trial.measure].append((trial.question.kind, score))
-    asked = [question.kind for case in benchmark.cases for question in case.questions]
+    kinds = [question.kind for case in benchmark.cases for question in case.questions]
     return Report(
         data_set=benchmark.name,
         memories=len(benchmark.cases),
         dreamt=plan.dream,
-        questions=len(asked),
-        categories={category: asked.count(category) for category in sorted(set(asked))},
+        questions=len(kinds),
+        categories={category: kinds.count(category) for category in sorted(set(kinds))},
         rows=tuple(summarise(*names, scored) for names, scored in scores.items()),
     )
 
 
 def summarise(system: str, measure: str, scored: Sequence[tuple[str, float]]) -> Row:
-    """Means over questions, so a large category weighs more than a small one."""
+    """Average over questions, so a large category weighs more than a small one."""
     categories = {
-        category: round(fmean(score for each, score in scored if each == category), 4)
+        category: round(fmean(score for kind, score in scored if kind == category), 4)
         for category in sorted({category for category, _ in scored})
     }
     return Row(system, measure, round(fmean(score for _, score in scored), 4), categories)
 
 
 def whole_turns(context: str, turns: Mapping[Place, str]) -> list[Place]:
-    """The turns that stand in a context from their first word to their last, white space aside."""
+    """The turns that appear in full in a context, ignoring white space."""
     folded = fold_space(context)
     return [place for place, text in turns.items() if fold_space(text) in folded]
 
@@ -111,7 +111,7 @@ def lines(report: Report) -> Iterator[str]:
             for row in report.rows
         ),
     ]
-    yield from aligned(cells)
+    yield from align_columns(cells)
 
 
 def _check(plan: Plan) -> None:
@@ -122,7 +122,7 @@ def _check(plan: Plan) -> None:
         baselines.require_whoosh()
 
 
-def _of_baselines(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Trial]:
+def _baseline_trials(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Trial]:
     for name, build in _BASELINES.items():
         if name in plan.baselines:
             ranker = build(baselines.passages(case.sessions, per_session=benchmark.per_session))
@@ -130,19 +130,21 @@ def _of_baselines(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Tri
                 yield _Trial(name, benchmark.measure, question, ranker.search(question.text, benchmark.depth))
 
 
-def _of_brain(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Trial]:
-    with kept_memory(case.sessions, plan.workspace, dream=plan.dream, embed="hybrid" in plan.modes) as memory:
+def _brain_trials(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Trial]:
+    with cached_memory(
+        case.sessions, plan.workspace, dream=plan.dream, embed="hybrid" in plan.modes
+    ) as memory:
         for mode in dict.fromkeys(plan.modes):
-            for without in _omissions(plan):
+            for without in _signals_to_omit(plan):
                 system = f"brain {mode}" + (f" without {', '.join(without)}" if without else "")
                 for question in case.questions:
-                    found = _searched(memory, benchmark, question, mode, without)
+                    found = _search(memory, benchmark, question, mode, without)
                     yield _Trial(system, benchmark.measure, question, found)
             if plan.budget and not benchmark.per_session:
-                yield from _of_contexts(memory, case, mode, plan.budget)
+                yield from _context_trials(memory, case, mode, plan.budget)
 
 
-def _of_contexts(memory: Memory, case: Case, mode: str, budget: int) -> Iterator[_Trial]:
+def _context_trials(memory: Memory, case: Case, mode: str, budget: int) -> Iterator[_Trial]:
     turns: dict[Place, str] = {
         (session["id"], number): message["content"]
         for session in case.sessions
@@ -156,12 +158,12 @@ def _of_contexts(memory: Memory, case: Case, mode: str, budget: int) -> Iterator
         yield _Trial(f"brain {mode}", f"context of {budget}", question, whole_turns(text, wanted))
 
 
-def _omissions(plan: Plan) -> list[tuple[str, ...]]:
+def _signals_to_omit(plan: Plan) -> list[tuple[str, ...]]:
     always = tuple(dict.fromkeys(plan.without))
     return [always, *((*always, signal) for signal in SIGNALS if plan.ablate and signal not in always)]
 
 
-def _searched(
+def _search(
     memory: Memory, benchmark: Benchmark, question: Question, mode: str, without: Sequence[str]
 ) -> list[Place]:
     hits = memory.search(

@@ -1,1 +1,1 @@
-"""`brain eval replay`: measuring a user's own memory, without changing it."""
+"""`brain eval replay`: measure a user's own memory, without changing it."""

@@ -9,40 +9,45 @@ _COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_toke
 _UUID_CHARACTERS = 36
 
 
-def counted_tokens(folders: Iterable[Path], ids: Collection[str]) -> dict[str, int]:
-    """By conversation. Claude Code names a log by its id, and Codex ends the name with it."""
-    found: dict[str, int] = {}
+def host_token_counts(folders: Iterable[Path], ids: Collection[str]) -> dict[str, int]:
+    """Read each conversation's token count from the host's logs, since an import does not keep it.
+
+    Claude Code names a log by the conversation's id; Codex ends the name with the id.
+    """
+    totals: dict[str, int] = {}
     for file in (file for folder in folders for file in folder.rglob("*.jsonl")):
-        named = file.stem if file.stem in ids else file.stem[-_UUID_CHARACTERS:]
-        if named in ids and file.is_file() and (tokens := _total(file)):
-            found[named] = max(found.get(named, 0), tokens)
-    return found
+        conversation = file.stem if file.stem in ids else file.stem[-_UUID_CHARACTERS:]
+        if conversation in ids and file.is_file() and (tokens := _total_tokens(file)):
+            totals[conversation] = max(totals.get(conversation, 0), tokens)
+    return totals
 
 
-def _total(file: Path) -> int:
+def _total_tokens(file: Path) -> int:
     """Claude Code repeats a reply's usage on each of its records; Codex keeps a running total."""
     by_reply: dict[str, int] = {}
     running = 0
-    for record in _records(file):
-        if usage := _at(record, "message", "usage"):
-            reply = str(_at(record, "message", "id") or _at(record, "uuid"))
-            by_reply[reply] = sum(_number(_at(usage, name)) for name in _COUNTS)
-        running = max(running, _number(_at(record, "payload", "info", "total_token_usage", "total_tokens")))
+    for record in _usage_records(file):
+        if usage := _lookup(record, "message", "usage"):
+            reply = str(_lookup(record, "message", "id") or _lookup(record, "uuid"))
+            by_reply[reply] = sum(_number(_lookup(usage, name)) for name in _COUNTS)
+        running = max(
+            running, _number(_lookup(record, "payload", "info", "total_token_usage", "total_tokens"))
+        )
     return sum(by_reply.values()) + running
 
 
-def _records(file: Path) -> Iterator[object]:
+def _usage_records(file: Path) -> Iterator[object]:
     with file.open("rb") as stream:
         for line in stream:
             if b'usage"' in line:
                 try:
                     yield json.loads(line)
                 except (ValueError, RecursionError):
-                    # A log that is still being written ends in half a line.
+                    # A log that is still being written may end in a partial line.
                     continue
 
 
-def _at(value: Any, *keys: str) -> Any:
+def _lookup(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

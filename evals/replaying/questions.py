@@ -18,7 +18,7 @@ _SOURCE = re.compile(r"(.+?)(?:[ #]t(\d{1,9}))?", re.DOTALL)
 
 
 def read_questions(file: Path, now: datetime) -> list[Question]:
-    """A question's id is a hash of its table, so one that was edited is never compared with its old self."""
+    """Parse the file. A question's id is a hash of its table, so an edited question counts as new."""
     try:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -50,24 +50,24 @@ def _question(table: object, now: datetime) -> Question:
         raise FormatError("`text` must be the question")
     if not isinstance(asked, str | date):
         raise FormatError("`asked` must be a date")
-    groups = (each if isinstance(each, list) else [each] for each in _listed(table, "expect"))
+    groups = (item if isinstance(item, list) else [item] for item in _as_list(table, "expect"))
     return Question(
         id="",
         text=text,
         kind="own",
         asked=start_of(asked if isinstance(asked, str) else asked.isoformat()),
         must_have=tuple(map(_spellings, groups)),
-        evidence=tuple(frozenset({_place(each)}) for each in _listed(table, "sources")),
+        evidence=tuple(frozenset({_place(item)}) for item in _as_list(table, "sources")),
     )
 
 
-def _listed(table: Mapping[str, object], key: str) -> list[object]:
+def _as_list(table: Mapping[str, object], key: str) -> list[object]:
     value = table.get(key, [])
     return value if isinstance(value, list) else [value]
 
 
 def _spellings(group: list[object]) -> tuple[str, ...]:
-    if not (group and all(isinstance(each, str) and words(each) for each in group)):
+    if not (group and all(isinstance(spelling, str) and words(spelling) for spelling in group)):
         raise FormatError(f"`expect` takes words in quotes, or lists of their spellings, not {group!r}")
     return tuple(map(str, group))
 

@@ -13,9 +13,9 @@ from brain.settings import Settings
 from brain.text.words import clip, counted, fold_space
 from evals.arms import commit_id, copy_arm
 from evals.datasets.cases import Question
-from evals.intervals import Difference, paired, spell_change
-from evals.readers import AgentReader, PacketReader, Reader
-from evals.replaying.marking import missed, score_of
+from evals.intervals import Difference, format_change, paired_difference
+from evals.readers import AgentReader, ContextReader, Reader
+from evals.replaying.marking import missing_from, score_of
 from evals.replaying.questions import read_questions
 from evals.replaying.trend import Point, extend_trend, read_trend, trend_file
 from sandbox.providers import budget_for, models_for, provider_for
@@ -27,7 +27,7 @@ _RUNS_SHOWN = 10
 class Plan:
     commit: str = "HEAD"
     against: str | None = None
-    """Another commit. Without one, the other arm is the same commit without `knowledge/`."""
+    """The commit to compare with. By default, the other arm is the same commit without `knowledge/`."""
     engine: str = "offline"
     model: str | None = None
     budget: int = 2000
@@ -38,7 +38,7 @@ class Plan:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     score: float | None
-    """The share found of what the question expects, if it expects anything."""
+    """The share of expected words and sources that were found. None if nothing is expected."""
     missing: tuple[str, ...]
     tokens: int
     answer: str | None
@@ -60,10 +60,10 @@ class Replay:
     commit: str
     other: str
     baseline: str | None
-    """What a question must not do worse than. The first run without `against` has none."""
+    """The run or commit that regressions are measured against. A first run without `against` has none."""
     score: Difference | None
     tokens: Difference
-    """Both are the memory's figure less the other arm's."""
+    """`score` and `tokens` are the memory's figure minus the other arm's."""
     questions: tuple[Row, ...]
     trend: tuple[Point, ...]
     trend_file: str
@@ -75,17 +75,17 @@ def replay(root: Path, file: Path, plan: Plan, progress: Progress = silent) -> R
     commit = commit_id(root, plan.commit)
     against = None if plan.against is None else commit_id(root, plan.against)
     name, reader = _reader(root, plan)
-    kept = plan.trend or trend_file(root, file)
-    earlier = read_trend(kept, name)
+    trend_path = plan.trend or trend_file(root, file)
+    earlier = read_trend(trend_path, name)
     own = _replies(root, commit, "wiki", questions, reader, progress)
     other = _replies(root, against or commit, "wiki" if against else "no-wiki", questions, reader, progress)
     scores, others = _scores(questions, own), _scores(questions, other)
-    baseline, floor = None, dict[str, float]()
+    baseline, baseline_scores = None, dict[str, float]()
     if against:
-        baseline, floor = f"commit {against[:10]}", others
+        baseline, baseline_scores = f"commit {against[:10]}", others
     elif earlier:
-        baseline, floor = f"the run of {earlier[-1].time}", earlier[-1].scores
-    worse = {key for key, score in scores.items() if score < floor.get(key, 0)}
+        baseline, baseline_scores = f"the run of {earlier[-1].time}", earlier[-1].scores
+    worse = {key for key, score in scores.items() if score < baseline_scores.get(key, 0)}
     point = Point(
         time=now.isoformat(timespec="seconds"),
         commit=commit[:10],
@@ -95,23 +95,23 @@ def replay(root: Path, file: Path, plan: Plan, progress: Progress = silent) -> R
         tokens=round(fmean(reply.tokens for reply in own), 1),
         scores=scores,
     )
-    # A look at the past must not become what tonight's run is held to.
+    # A run on an old commit must not become the baseline of the next run.
     if commit == commit_id(root):
-        extend_trend(kept, point)
+        extend_trend(trend_path, point)
     return Replay(
         ok=len(worse) <= plan.tolerate,
         reader=name,
         commit=commit,
         other=f"commit {against[:10]}" if against else "itself without the wiki",
         baseline=baseline,
-        score=paired(list(scores.values()), list(others.values())) if scores else None,
-        tokens=paired([reply.tokens for reply in own], [reply.tokens for reply in other]),
+        score=paired_difference(list(scores.values()), list(others.values())) if scores else None,
+        tokens=paired_difference([reply.tokens for reply in own], [reply.tokens for reply in other]),
         questions=tuple(
             Row(question=question.text, own=first, other=second, worse=question.id in worse)
             for question, first, second in zip(questions, own, other, strict=True)
         ),
         trend=(*earlier, point)[-_RUNS_SHOWN:],
-        trend_file=str(kept),
+        trend_file=str(trend_path),
     )
 
 
@@ -119,7 +119,7 @@ def _reader(root: Path, plan: Plan) -> tuple[str, Callable[[Memory], Reader]]:
     settings = Settings.load()
     provider = provider_for(plan.engine or "offline", settings)
     if provider is None:
-        return f"packet of {plan.budget} tokens", lambda memory: PacketReader(memory, plan.budget)
+        return f"packet of {plan.budget} tokens", lambda memory: ContextReader(memory, plan.budget)
     model, spending = models_for(provider, plan.model, settings)[0], budget_for(root, settings)
     return f"{provider} {model.name}", lambda memory: AgentReader(memory, model, spending)
 
@@ -137,17 +137,20 @@ def _replies(
         Memory.open(
             copy_arm(root, Path(folder) / "memory", arm, commit=commit),
             progress=progress,
-            # A copy has no embeddings, and would say so every night.
+            # A copy has no embeddings, and would warn about that on every run.
             warn=lambda text: None,
         ) as memory,
     ):
         reader = reader_of(memory)
-        return [_reply(reader, each) for each in track(questions, f"Asking {commit[:10]}, {arm}", progress)]
+        return [
+            _reply(reader, question)
+            for question in track(questions, f"Asking {commit[:10]}, {arm}", progress)
+        ]
 
 
 def _reply(reader: Reader, question: Question) -> Reply:
     reading = reader.read(question.text, question.asked)
-    missing = missed(question, reading)
+    missing = missing_from(question, reading)
     return Reply(
         score=score_of(question, missing),
         missing=missing,
@@ -175,19 +178,19 @@ def lines(result: Replay) -> Iterator[str]:
             f"missing {', '.join(row.own.missing)}" if row.own.missing else None,
             row.own.failure,
         )
-        said = fold_space("; ".join(filter(None, remarks)))
-        text = clip(row.question, 80) + (f"  [{said}]" if said else "")
-        yield f"{_figure(row.own.score):5}  {_figure(row.other.score):5}  {text}"
+        remark = fold_space("; ".join(filter(None, remarks)))
+        text = clip(row.question, 80) + (f"  [{remark}]" if remark else "")
+        yield f"{_format_score(row.own.score):5}  {_format_score(row.other.score):5}  {text}"
     yield ""
     yield (
-        f"Score, less the other's: {spell_change(result.score, 2)}"
+        f"Score, minus the other arm's: {format_change(result.score, 2)}"
         if result.score
         else "No question expects anything."
     )
-    yield f"Tokens, less the other's: {spell_change(result.tokens, 0)}"
+    yield f"Tokens, minus the other arm's: {format_change(result.tokens, 0)}"
     yield f"\n{'run':16}  {'commit':10}  score  other  tokens"
     for point in result.trend:
-        figures = f"{_figure(point.score):5}  {_figure(point.compared):5}  {point.tokens:.0f}"
+        figures = f"{_format_score(point.score):5}  {_format_score(point.compared):5}  {point.tokens:.0f}"
         yield f"{point.time!s:.16}  {point.commit}  {figures}"
     if result.baseline:
         worse = sum(row.worse for row in result.questions)
@@ -195,5 +198,5 @@ def lines(result: Replay) -> Iterator[str]:
         yield f"\n{verdict}{counted(worse, 'question')} did worse than in {result.baseline}."
 
 
-def _figure(value: float | None) -> str:
+def _format_score(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"

@@ -11,6 +11,8 @@ from brain.store.paths import state_folder
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Point:
+    """One run in the trend file. It has numbers and hashes only, and no text of a memory or question."""
+
     time: str
     commit: str
     reader: str
@@ -27,20 +29,20 @@ def trend_file(memory: Path, questions: Path) -> Path:
 
 
 def read_trend(file: Path, reader: str) -> list[Point]:
-    """Oldest first. Scores from different readers cannot be compared, so each has a trend of its own."""
-    points = map(_point, file.read_bytes().splitlines() if file.exists() else ())
+    """Earlier runs, oldest first. Each reader has its own trend, since their scores are not comparable."""
+    points = map(_parse_point, file.read_bytes().splitlines() if file.exists() else ())
     return [point for point in points if point and point.reader == reader]
 
 
 def extend_trend(file: Path, point: Point) -> None:
     make_private_folder(file.parent)
-    torn = file.exists() and file.read_bytes()[-1:] not in (b"", b"\n")
+    unterminated = file.exists() and file.read_bytes()[-1:] not in (b"", b"\n")
     with file.open("a", encoding="utf-8") as stream:
-        stream.write("\n" * torn + json.dumps(asdict(point)) + "\n")
+        stream.write("\n" * unterminated + json.dumps(asdict(point)) + "\n")
 
 
-def _point(line: bytes) -> Point | None:
-    """A line that a killed run left half written is passed over."""
+def _parse_point(line: bytes) -> Point | None:
+    """Return None for a partial line, such as a killed run leaves."""
     try:
         point = Point(**json.loads(line))
         numbers = (point.score or 0, point.compared or 0, point.tokens, *point.scores.values())

@@ -13,16 +13,16 @@ from brain.progress import Progress, silent, track
 from brain.settings import TRIAL_SHARE, Settings
 from brain.text.words import counted
 from brain.wiki import sessions
-from evals.intervals import Interval, mean_of, spell_change, unpaired
-from evals.replaying.host_tokens import counted_tokens
+from evals.intervals import Interval, format_change, mean_of, unpaired_difference
+from evals.replaying.host_tokens import host_token_counts
 
-_FEWEST = 30
+_MIN_CONVERSATIONS = 30
 
-_READING = "index|context|recall|ask|search|grep|read|claims|query|why|what.if|changes|timeline|rules"
-_TOOL = re.compile(rf"(?:^|[_.])brain[_./]+(?:{_READING})$")
+_READ_OPERATIONS = "index|context|recall|ask|search|grep|read|claims|query|why|what.if|changes|timeline|rules"
+_TOOL = re.compile(rf"(?:^|[_.])brain[_./]+(?:{_READ_OPERATIONS})$")
 _COMMAND = re.compile(
     rf"""(?:^\w+: |^|[;&|(]\s*|-m\s+|\brun\s+)(?:\S*/)?brain"""
-    rf"""(?:\s+--memory[ =](?:"[^"]*"|'[^']*'|\S+))?\s+(?:{_READING})\b""",
+    rf"""(?:\s+--memory[ =](?:"[^"]*"|'[^']*'|\S+))?\s+(?:{_READ_OPERATIONS})\b""",
     re.MULTILINE,
 )
 _HOST_TOKENS = "tokens counted by the host"
@@ -34,7 +34,7 @@ class Comparison:
     shown: Interval
     withheld: Interval
     difference: Interval
-    """With the index, less without."""
+    """With the index minus without."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,35 +47,36 @@ class TrialReport:
 
 
 def compare(workspace: Workspace, logs: Sequence[Path] = (), progress: Progress = silent) -> TrialReport:
-    """Every conversation counts in the arm that it was given, whatever it went on to do."""
+    """Compare by assigned arm, whatever a conversation did afterwards (intention to treat)."""
     settings = Settings.load()
-    joined: dict[str, Enrolment] = {}
+    enrolments: dict[str, Enrolment] = {}
     figures: dict[str, dict[str, float]] = {}
     with workspace.tree() as tree:
         for info in track(sessions.list_all(tree), "Reading conversations", progress):
-            if (found := read_enrolment(workspace.root, info.id, settings)) and (
+            if (enrolment := read_enrolment(workspace.root, info.id, settings)) and (
                 session := tree.session(info.path)
             ):
-                joined[info.id], figures[info.id] = found, _measured(session, workspace.root)
-    for name, tokens in counted_tokens(logs, joined).items():
+                enrolments[info.id], figures[info.id] = enrolment, _measure_session(session, workspace.root)
+    for name, tokens in host_token_counts(logs, enrolments).items():
         figures[name][_HOST_TOKENS] = tokens
     shown, withheld = (
-        [figures[name] for name, each in joined.items() if each.withheld == arm] for arm in (False, True)
+        [figures[name] for name, entry in enrolments.items() if entry.withheld == arm]
+        for arm in (False, True)
     )
-    measures = dict.fromkeys(name for each in figures.values() for name in each)
+    measures = dict.fromkeys(name for row in figures.values() for name in row)
     share = settings.share(TRIAL_SHARE)
     return TrialReport(
         share=share,
         shown=len(shown),
         withheld=len(withheld),
-        comparisons=tuple(filter(None, (_compared(name, shown, withheld) for name in measures))),
-        warnings=tuple(_warnings(share, list(joined.values()), shown, withheld)),
+        comparisons=tuple(filter(None, (_compare_arms(name, shown, withheld) for name in measures))),
+        warnings=tuple(_warnings(share, list(enrolments.values()), shown, withheld)),
     )
 
 
-def _measured(session: Session, root: Path) -> dict[str, float]:
+def _measure_session(session: Session, root: Path) -> dict[str, float]:
     calls = [turn for turn in session.turns if turn.part == "call"]
-    lookups = sum(_looks_up(turn, root) for turn in calls)
+    lookups = sum(_reads_memory(turn, root) for turn in calls)
     return {
         "share that used the memory": float(lookups > 0),
         "look-ups in the memory": lookups,
@@ -85,33 +86,35 @@ def _measured(session: Session, root: Path) -> dict[str, float]:
     }
 
 
-def _looks_up(call: Turn, root: Path) -> bool:
-    """By one of Brain's tools, by its command, or by reading its files."""
+def _reads_memory(call: Turn, root: Path) -> bool:
+    """Whether a tool call reads the memory, through Brain's tools, its command or its files."""
     in_memory = re.search(rf"{re.escape(str(root))}(?![\w.-])", call.text) and "brain --" not in call.text
     return bool(_TOOL.search(call.speaker or "") or _COMMAND.search(call.text) or in_memory)
 
 
-def _compared(measure: str, *arms: Sequence[Mapping[str, float]]) -> Comparison | None:
-    values = [[each[measure] for each in arm if measure in each] for arm in arms]
+def _compare_arms(measure: str, *arms: Sequence[Mapping[str, float]]) -> Comparison | None:
+    values = [[row[measure] for row in arm if measure in row] for arm in arms]
     if not all(values):
         return None
     shown, withheld = map(mean_of, values)
-    return Comparison(measure=measure, shown=shown, withheld=withheld, difference=unpaired(shown, withheld))
+    return Comparison(
+        measure=measure, shown=shown, withheld=withheld, difference=unpaired_difference(shown, withheld)
+    )
 
 
 def _warnings(
-    share: float, joined: Sequence[Enrolment], *arms: Sequence[Mapping[str, float]]
+    share: float, enrolments: Sequence[Enrolment], *arms: Sequence[Mapping[str, float]]
 ) -> Iterator[str]:
     if not share:
         yield f"No trial is running. `brain config set {TRIAL_SHARE} 0.5` starts one."
-    if min(map(len, arms)) < _FEWEST:
-        yield f"Too few conversations to conclude anything: each arm needs at least {_FEWEST}."
-    if len({each.share for each in joined}) > 1:
+    if min(map(len, arms)) < _MIN_CONVERSATIONS:
+        yield f"Too few conversations to conclude anything: each arm needs at least {_MIN_CONVERSATIONS}."
+    if len({entry.share for entry in enrolments}) > 1:
         yield "The share changed during the trial, so the arms also differ in when they took place."
-    logged = sum(_HOST_TOKENS in each for arm in arms for each in arm)
-    if logged < len(joined):
+    logged = sum(_HOST_TOKENS in row for arm in arms for row in arm)
+    if logged < len(enrolments):
         yield (
-            f"The host's own token count is missing for {counted(len(joined) - logged, 'conversation')}: "
+            f"The host's own token count is missing for {counted(len(enrolments) - logged, 'conversation')}: "
             "name its logs with --logs. A transcript lacks the index and what the memory replied."
         )
 
@@ -120,8 +123,8 @@ def lines(report: TrialReport) -> Iterator[str]:
     yield f"{counted(report.shown, 'conversation')} started with the index, and {report.withheld} without."
     if report.comparisons:
         yield f"\n{'per conversation':28}{'with':>12}{'without':>12}  difference"
-    for each in report.comparisons:
-        places = 0 if "tokens" in each.measure else 2
-        means = f"{each.shown.mean:12,.{places}f}{each.withheld.mean:12,.{places}f}"
-        yield f"{each.measure:28}{means}  {spell_change(each.difference, places)}"
+    for comparison in report.comparisons:
+        places = 0 if "tokens" in comparison.measure else 2
+        means = f"{comparison.shown.mean:12,.{places}f}{comparison.withheld.mean:12,.{places}f}"
+        yield f"{comparison.measure:28}{means}  {format_change(comparison.difference, places)}"
     yield from (f"\n{warning}" for warning in report.warnings)

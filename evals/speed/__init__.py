@@ -1,1 +1,1 @@
-"""What Brain costs in time and memory, as ratios from one run on invented data."""
+"""Time and memory benchmarks on synthetic data, reported as ratios within one run."""

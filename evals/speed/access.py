@@ -1,4 +1,4 @@
-"""What it costs an agent to reach a large memory: each way in, beside a baseline from the same run."""
+"""Time each way that an agent reaches a large memory, against a baseline from the same run."""
 
 import contextlib
 import json
@@ -20,20 +20,19 @@ from starlette.types import Receive, Scope, Send
 from brain import BrainError, Memory
 from brain.http.app import application
 from brain.ops.copies import Origin
-from brain.ops.retrieval import DEFAULT_BUDGET
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures
-from brain.web.http_server import serve_in_background
+from brain.web.listening import in_background
 from evals.scratch import kept_memory
 from evals.speed.filler import Filler, questions_for
 from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
 from sandbox.workset import opening
-from sandbox.workset.delivery import START_TOKENS
+from sandbox.workset.delivery import PACKET_TOKENS, START_TOKENS
 from sandbox.workset.folder import Folder
 
 _COPY = "import shutil, sys; shutil.copytree(*sys.argv[1:], ignore=shutil.ignore_patterns('.git', '.brain'))"
-_HELLO = {
+_MCP_INITIALIZE = {
     "jsonrpc": "2.0",
     "id": 1,
     "method": "initialize",
@@ -52,7 +51,7 @@ class Row:
     baseline: str
     baseline_value: float
     ratio: float
-    """The value over its baseline's."""
+    """The value divided by the baseline's."""
 
 
 def _row(measure: str, value: float, baseline: str, baseline_value: float) -> Row:
@@ -60,7 +59,7 @@ def _row(measure: str, value: float, baseline: str, baseline_value: float) -> Ro
 
 
 def measure(sessions: int, runs: int, workspace: Path | None, seed: int, progress: Progress) -> list[Row]:
-    """In a dreamt memory of invented sessions. Times are medians, in milliseconds."""
+    """Measure in a dreamt memory of synthetic sessions. Times are medians, in milliseconds."""
     history, questions = list(Filler(seed).sessions(0, sessions)), questions_for(seed)
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -79,8 +78,8 @@ class _Bench:
     runs: int
     questions: Sequence[str]
 
-    def _medians(self, *works: Callable[[int], float]) -> list[float]:
-        return [statistics.median(seconds) * 1000 for seconds in taking_turns(self.runs, *works)]
+    def _medians(self, *tasks: Callable[[int], float]) -> list[float]:
+        return [statistics.median(seconds) * 1000 for seconds in taking_turns(self.runs, *tasks)]
 
     def _question(self, number: int) -> str:
         return self.questions[number % len(self.questions)]
@@ -88,16 +87,16 @@ class _Bench:
     def working_set(self) -> Iterator[Row]:
         root, part, whole = self.memory.path, self.scratch / "part", self.scratch / "whole"
 
-        def anew(folder: Path) -> Path:
+        def emptied(folder: Path) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             return folder
 
-        # The invented sessions are of no project.
+        # The synthetic sessions belong to no project.
         outside = {"BRAIN_PROJECT": ""}
         command, copy, call = self._medians(
-            lambda _: run_brain(root, "sandbox", "init", anew(part), env=outside).seconds,
-            lambda _: run_python("-c", _COPY, root, anew(whole)).seconds,
-            lambda _: timed(partial(opening.create, Origin(str(anew(part)), str(root)), START_TOKENS))[0],
+            lambda _: run_brain(root, "sandbox", "init", emptied(part), env=outside).seconds,
+            lambda _: run_python("-c", _COPY, root, emptied(whole)).seconds,
+            lambda _: timed(partial(opening.create, Origin(str(emptied(part)), str(root)), START_TOKENS))[0],
         )
         baseline = "copying the tree, less .git"
         yield _row("sandbox init, ms", command, baseline, copy)
@@ -108,19 +107,19 @@ class _Bench:
         token, requests, sent = secrets.token_urlsafe(), [], []
         with application(Workspace(self.memory.path), token) as app:
 
-            async def counted(scope: Scope, receive: Receive, send: Send) -> None:
+            asyncounting_appounted(scope: Scope, receive: Receive, send: Send) -> None:
                 requests.append(scope["type"])
                 await app(scope, receive, send)
 
-            with serve_in_background(counted) as url:
+            with in_background(counting_app) as url:
                 origin = Origin(str(self.scratch / "remote"), server=url, token=token)
                 opening.create(origin, START_TOKENS)
                 for number in range(self.runs):
                     before = requests.count("http")
                     files = _recall(origin, self._question(number))
                     sent.append((requests.count("http") - before, files))
-        most, usual = max(sent)[0], statistics.median(files for _, files in sent)
-        yield _row("requests of a recall over HTTP, at most", most, "files that support it", usual)
+        most, median_files = max(sent)[0], statistics.median(files for _, files in sent)
+        yield _row("requests of a recall over HTTP, at most", most, "files that support it", median_files)
 
     def hooks(self) -> Iterator[Row]:
         root, transcript = self.memory.path, self.scratch / "conversation.jsonl"
@@ -135,16 +134,16 @@ class _Bench:
             return run_brain(root, "search", "--mode", "lexical", self._question(number)).seconds
 
         cold, *times = self._medians(search, *map(hook, events))
-        # A hook exits 0 whatever happens, and one that failed would be quick.
+        # A hook always exits 0, and a failed one would look fast.
         if failed := failures.list_recent(root):
             raise BrainError(f"A hook failed: {failed[0]}")
-        for event, each in zip(events, times, strict=True):
-            yield _row(f"hook {event}, ms", each, "cold lexical search", cold)
+        for event, milliseconds in zip(events, times, strict=True):
+            yield _row(f"hook {event}, ms", milliseconds, "cold lexical search", cold)
 
     def mcp(self) -> Iterator[Row]:
         server, bare = self._medians(
-            lambda _: _first_line("-m", "brain", "--memory", str(self.memory.path), "mcp"),
-            lambda _: _first_line("-c", "import mcp.server; print('result', flush=True)"),
+            lambda _: _seconds_to_first_line("-m", "brain", "--memory", str(self.memory.path), "mcp"),
+            lambda _: _seconds_to_first_line("-c", "import mcp.server; print('result', flush=True)"),
         )
         yield _row("MCP's first reply, ms", server, "importing the SDK", bare)
 
@@ -152,21 +151,21 @@ class _Bench:
 def _recall(origin: Origin, question: str) -> int:
     with opening.source_of(origin) as source:
         folder = Folder(Path(origin.folder))
-        return len(folder.exchange(lambda held: source.recall(question, DEFAULT_BUDGET, held)).files)
+        return len(folder.exchange(lambda cached: source.recall(question, PACKET_TOKENS, cached)).files)
 
 
 def _megabytes(folder: Path) -> float:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
 
 
-def _first_line(*arguments: str) -> float:
+def _seconds_to_first_line(*arguments: str) -> float:
     started, pipe = time.perf_counter(), subprocess.PIPE
     with subprocess.Popen([sys.executable, *arguments], stdin=pipe, stdout=pipe, bufsize=0) as process:
         assert process.stdin and process.stdout
         with contextlib.suppress(BrokenPipeError):
-            process.stdin.write(json.dumps(_HELLO).encode() + b"\n")
+            process.stdin.write(json.dumps(_MCP_INITIALIZE).encode() + b"\n")
         line = process.stdout.readline()
         seconds = time.perf_counter() - started
     if b"result" not in line:
-        raise BrainError(f"There was no reply to time, only {line[:200]!r}.")
+        raise BrainError(f"The process gave no reply to time. It printed {line[:200]!r}.")
     return seconds

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from evals.speed.filler import Filler
+from evals.speed.filler import SyntheticHistory
 
 MEGABYTE = 1_000_000
 _START = 1_672_531_200
@@ -17,19 +17,19 @@ _SEARCH_SHARE, _THOUGHT_SHARE, _REGENERATED_SHARE, _CODE_SHARE = 0.15, 0.25, 0.0
 
 
 class Export:
-    """Conversations with a real export's metadata, searches, thoughts and regenerated replies."""
+    """A synthetic ChatGPT export, with realistic metadata, searches, thoughts and regenerated replies."""
 
     def __init__(self, seed: int) -> None:
         self.conversations = 0
         self.dialogue = 0
-        self._random, filler = Random(seed), Filler(seed)
+        self._random, history = Random(seed), SyntheticHistory(seed)
         self._sentences = [
-            f"{filler.prose(self._random.randint(6, 22)).capitalize()}." for _ in range(_SENTENCES)
+            f"{history.prose(self._random.randint(6, 22)).capitalize()}." for _ in range(_SENTENCES)
         ]
         self._time = 0.0
 
     def write(self, file: Path, megabytes: float) -> int:
-        """On one line, as ChatGPT writes it. Gives the size in bytes."""
+        """Write the export on one line, as ChatGPT does, and return its size in bytes."""
         with file.open("w", encoding="ascii") as stream:
             size = 0
             while size < megabytes * MEGABYTE:

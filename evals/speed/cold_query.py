@@ -11,9 +11,9 @@ from brain.formats.document import Document
 from evals.scratch import scratch_memory
 from evals.speed.timing import run_brain
 
-_FACTS_A_CLAIM = 4
-_CLAIMS_A_NOTE = 50
-_RUNS = 5
+_FACTS_PER_CLAIM = 4
+_CLAIMS_PER_NOTE = 50
+_QUERY_RUNS = 5
 _RULES = """
 colleague(A, B) :- works_at(A, Org), works_at(B, Org), A != B.
 shared(A, B, Thing) :- colleague(A, B), likes(A, Thing), likes(B, Thing), not dislikes(B, Thing).
@@ -22,18 +22,18 @@ could_help(A, B) :- shared(A, B, _), uses(B, Tool), not uses(A, Tool).
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class QueryRow:
     goal: str
     facts: int
     seconds: float
-    """The median of several runs of the whole command."""
+    """The median time of the whole command."""
     share_of_parsing: float
-    """Of the time that it takes to parse the wiki once."""
+    """`seconds` divided by the time to parse the wiki once."""
 
 
-def measure(facts: int, seed: int) -> list[Row]:
+def measure_query(facts: int, seed: int) -> list[QueryRow]:
     with scratch_memory() as memory:
-        _lay_down(memory.path, facts // _FACTS_A_CLAIM, Random(seed))
+        _write_facts(memory.path, facts // _FACTS_PER_CLAIM, Random(seed))
         started = time.perf_counter()
         for file in (memory.path / "notes").glob("*.md"):
             Document(file.name, file.read_bytes())
@@ -41,18 +41,20 @@ def measure(facts: int, seed: int) -> list[Row]:
         memory.remember("The notes are committed with this, as a person's own.")
         rows = []
         for goal in ("works_at(p1, Org)", "could_help(p1, B)"):
-            seconds = statistics.median(run_brain(memory.path, "query", goal).seconds for _ in range(_RUNS))
-            rows.append(Row(goal, facts, seconds, round(seconds / parsing, 3)))
+            seconds = statistics.median(
+                run_brain(memory.path, "query", goal).seconds for _ in range(_QUERY_RUNS)
+            )
+            rows.append(QueryRow(goal, facts, seconds, round(seconds / parsing, 3)))
         return rows
 
 
-def _lay_down(root: Path, people: int, random: Random) -> None:
-    """The second goal reads every one of these facts."""
+def _write_facts(root: Path, people: int, random: Random) -> None:
+    """Write the rules and facts. The `could_help` goal reads every one of these facts."""
     (root / "knowledge" / "rules" / "people.dl").write_text(_RULES, encoding="utf-8")
     (root / "notes").mkdir()
-    for first in range(0, people, _CLAIMS_A_NOTE):
+    for first in range(0, people, _CLAIMS_PER_NOTE):
         note = Document.new(f"notes/{first}.md", {"title": "People"})
-        for person in range(first, min(first + _CLAIMS_A_NOTE, people)):
+        for person in range(first, min(first + _CLAIMS_PER_NOTE, people)):
             sizes = {"works_at": people // 50 + 1, "likes": 10, "dislikes": 10, "uses": 30}
             stated = tuple(f"{name}(p{person}, x{random.randrange(size)})" for name, size in sizes.items())
             claim = Claim(f"About person {person}.", facts=stated, since="2024")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from brain import Memory
 from brain.progress import Progress
-from evals.scratch import built, refuse_warning
-from evals.speed.filler import Filler, questions_for
-from evals.speed.timing import Cost, as_installed, run_brain, run_python, taking_turns
+from evals.scratch import build_memory, fail_on_warning
+from evals.speed.filler import SyntheticHistory, questions_for
+from evals.speed.timing import Cost, as_installed, run_brain, run_interleaved, run_python
 
 _BASELINE = "import typer, tantivy"
 _INVENTED_SESSIONS = 100
@@ -22,22 +22,24 @@ class Row:
     ms: float
     """The median of the runs."""
     ratio: float
-    """The median, over the rounds, of its time divided by the baseline's in the same round."""
+    """The median over rounds of the command's time divided by the baseline's in that round."""
     cpu_ratio: float | None
-    """The same for processor time, with Git's and every thread's. None on Windows."""
+    """The same ratio for CPU time, including Git and every thread. None on Windows."""
 
 
 def measure(
     source: Path | None, questions: Sequence[str], runs: int, seed: int, progress: Progress
 ) -> list[Row]:
-    """On the memory at `source`, or else on an invented one. Missing vectors are made first."""
+    """Time the memory at `source`, or else a synthetic one. Missing embeddings are computed first."""
     questions = questions or questions_for(seed)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        path = source or built(list(Filler(seed).sessions(0, _INVENTED_SESSIONS)), folder, engine="offline")
-        with Memory.open(path, progress=progress, warn=refuse_warning) as memory:
+        path = source or build_memory(
+            list(SyntheticHistory(seed).sessions(0, _INVENTED_SESSIONS)), folder, engine="offline"
+        )
+        with Memory.open(path, progress=progress, warn=fail_on_warning) as memory:
             memory.reindex(embed=True)
-            # This warns, and so stops the run, if the commands would search without the model.
+            # If the embedding model is unavailable, this warns and so stops the run.
             memory.search(questions[0], mode="hybrid")
 
         def ask(command: str, number: int) -> Cost:
@@ -45,14 +47,14 @@ def measure(
             return run_brain(path, command, questions[number % len(questions)], "--all-projects")
 
         with as_installed(folder):
-            baseline, search, context = taking_turns(
+            baseline, search, context = run_interleaved(
                 runs,
                 lambda _: run_python("-c", _BASELINE),
                 lambda number: ask("search", number),
                 lambda number: ask("context", number),
             )
-    timed = {_BASELINE: baseline, "brain search": search, "brain context": context}
-    return [_row(command, costs, baseline) for command, costs in timed.items()]
+    costs_by_command = {_BASELINE: baseline, "brain search": search, "brain context": context}
+    return [_row(command, costs, baseline) for command, costs in costs_by_command.items()]
 
 
 def _row(command: str, costs: Sequence[Cost], baseline: Sequence[Cost]) -> Row:

@@ -1,4 +1,4 @@
-"""The Datalog engine beside clingo and SQLite. Every time is CPU time, and every ratio is from one run."""
+"""Benchmark the Datalog engine against clingo and SQLite. Times are CPU times; ratios are from one run."""
 
 import gc
 import random
@@ -41,7 +41,7 @@ class BatchRow:
     derived_facts: int
     engine_seconds: float
     clingo_seconds: float
-    """Grounding alone: the time that clingo takes to parse the facts is left out."""
+    """Grounding only, excluding the time to parse the facts."""
     sqlite_seconds: float
     times_clingo: float
     times_sqlite: float
@@ -49,16 +49,16 @@ class BatchRow:
 
 @dataclass(frozen=True, slots=True)
 class UpdateRow:
-    """Random base facts are each retracted and put back. Any index that this needs is built on the clock."""
+    """Random base facts are retracted and restored. The time includes building any index needed."""
 
     workload: str
     updates: int
-    """Those that changed a derived fact. The medians are over these."""
+    """How many updates changed a derived fact. The medians are over these."""
     median_update_ms: float
     median_speedup: float
-    """A recomputation's time over the median update's."""
+    """The time of a full recomputation divided by that of the median update."""
     worst_retraction: float
-    """In recomputations. It includes retracting a tenth, and then a half, of the base facts at once."""
+    """As a multiple of a recomputation. Includes retracting a tenth, then half, of the base facts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ class ReadRow:
     why_us_a_node: float
     why_in_lookups: float
     demand_seconds: float
-    """A bound goal answered from nothing, by loading what it can reach and deriving what it needs."""
+    """The time to answer a bound goal from scratch, loading and deriving only what it needs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,37 +96,37 @@ def measure(scale: float, seed: int, progress: Progress) -> Report:
 
 def _batch(workload: Workload, program: Program) -> tuple[BatchRow, float, Engine]:
     derived = {rule.head.signature for rule in program.rules}
-    ours, clingos, sqlites = [], [], []
+    engine_times, clingo_times, sqlite_times = [], [], []
     for run in range(1, _BATCH_RUNS + 1):
         compared = derived if run == _BATCH_RUNS else set()
         seconds, by_clingo = _run_clingo(workload, compared)
-        clingos.append(seconds)
+        clingo_times.append(seconds)
         seconds, by_sqlite = _run_sqlite(workload, compared)
-        sqlites.append(seconds)
+        sqlite_times.append(seconds)
         gc.collect()
         seconds, engine = _timed(partial(_evaluate, program, workload.facts))
-        ours.append(seconds)
+        engine_times.append(seconds)
     facts = engine.facts()
     tables = {signature: {_plain(fact.args) for fact in facts.of(signature)} for signature in derived}
-    _agree(workload, "clingo", tables == by_clingo)
-    _agree(workload, "SQLite", tables == by_sqlite)
-    best = min(ours)
+    _require_agreement(workload, "clingo", tables == by_clingo)
+    _require_agreement(workload, "SQLite", tables == by_sqlite)
+    best = min(engine_times)
     row = BatchRow(
         workload.name,
         len(workload.facts),
         sum(map(len, tables.values())),
         round(best, 3),
-        round(min(clingos), 3),
-        round(min(sqlites), 3),
-        _ratio(best, min(clingos)),
-        _ratio(best, min(sqlites)),
+        round(min(clingo_times), 3),
+        round(min(sqlite_times), 3),
+        _ratio(best, min(clingo_times)),
+        _ratio(best, min(sqlite_times)),
     )
     return row, best, engine
 
 
 def _evaluate(program: Program, facts: Iterable[Fact]) -> Engine:
     engine = Engine([program], facts)
-    # The engine puts off garbage collection while it works, so it is charged for the one that is due.
+    # The engine defers garbage collection while it works, so charge it for the pending one.
     gc.collect(0)
     return engine
 
@@ -135,18 +135,19 @@ def _run_clingo(workload: Workload, wanted: set[Signature]) -> tuple[float, _Tab
     try:
         import clingo
     except ImportError:
-        raise BrainError("This benchmark runs beside clingo. Install it: `pip install clingo`.") from None
+        raise BrainError("This benchmark needs clingo. Run `pip install clingo`.") from None
 
     def plain(symbol: Any) -> _Plain:
         number = clingo.SymbolType.Number
-        return tuple(each.number if each.type == number else each.name for each in symbol.arguments)
+        return tuple(term.number if term.type == number else term.name for term in symbol.arguments)
 
     control = clingo.Control(logger=lambda *_: None)
     control.add(workload.clingo + "".join(f"{fact}." for fact in workload.facts))
     seconds, _ = _timed(control.ground)
     atoms = control.symbolic_atoms
     return seconds, {
-        each: {plain(atom.symbol) for atom in atoms.by_signature(*each) if atom.is_fact} for each in wanted
+        signature: {plain(atom.symbol) for atom in atoms.by_signature(*signature) if atom.is_fact}
+        for signature in wanted
     }
 
 
@@ -159,11 +160,13 @@ def _run_sqlite(workload: Workload, wanted: set[Signature]) -> tuple[float, _Tab
             database.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * arity)})', rows)
         database.executescript(workload.sql)
         seconds = time.process_time() - started
-        return seconds, {each: set(database.execute(f'SELECT * FROM "{each.name}"')) for each in wanted}
+        return seconds, {
+            signature: set(database.execute(f'SELECT * FROM "{signature.name}"')) for signature in wanted
+        }
 
 
 def _updates(workload: Workload, program: Program, recomputation: float, rng: random.Random) -> UpdateRow:
-    """Each update's best time over as many runs as the recomputation had, each run on a new engine."""
+    """Take each update's best time over as many runs as the recomputation, each on a new engine."""
     facts = workload.facts
     singles = rng.sample(
         facts, min(len(facts), _RETRACTIONS_IN_MEMORY if workload.name == "memory" else _RETRACTIONS)
@@ -194,11 +197,11 @@ def _cut_and_restore(
     engine = _evaluate(program, workload.facts)
     before = engine.facts()
     for cut in cuts:
-        removal, gone = _timed(partial(engine.update, remove=cut))
-        addition, back = _timed(partial(engine.update, add=cut))
-        _agree(workload, "its own retraction", len(back.added) == len(gone.removed))
-        yield removal, addition, len(gone.added) + len(gone.removed)
-    _agree(workload, "its state before the updates", engine.facts() == before)
+        removal, retracted = _timed(partial(engine.update, remove=cut))
+        addition, restored = _timed(partial(engine.update, add=cut))
+        _require_agreement(workload, "its own retraction", len(restored.added) == len(retracted.removed))
+        yield removal, addition, len(retracted.added) + len(retracted.removed)
+    _require_agreement(workload, "its state before the updates", engine.facts() == before)
 
 
 def _reads(workload: Workload, program: Program, engine: Engine, rng: random.Random) -> ReadRow:
@@ -213,13 +216,13 @@ def _reads(workload: Workload, program: Program, engine: Engine, rng: random.Ran
         seconds, proof = _timed(partial(engine.why, fact))
         nodes.append(seconds / sum(1 for _ in proof.walk()) if proof else float("inf"))
     goal, stored = parse_goal(workload.goal), _by_relation(workload.facts)
-    demand, answers = _timed(lambda: answer([program], lambda each: stored.get(each, ()), goal))
-    _agree(workload, "demand-driven evaluation", answers == engine.query(goal))
-    lookup, held, node = (statistics.median(each) * 1e6 for each in (lookups, holds, nodes))
+    demand, answers = _timed(lambda: answer([program], lambda signature: stored.get(signature, ()), goal))
+    _require_agreement(workload, "demand-driven evaluation", answers == engine.query(goal))
+    lookup, holds_time, node = (statistics.median(times) * 1e6 for times in (lookups, holds, nodes))
     return ReadRow(
         workload.name,
         round(lookup, 1),
-        round(held, 1),
+        round(holds_time, 1),
         round(node, 1),
         _ratio(node, lookup),
         round(demand, 3),
@@ -237,7 +240,7 @@ def _plain(values: tuple[Value, ...]) -> _Plain:
     return tuple(value if isinstance(value, int) else str(value) for value in values)
 
 
-def _agree(workload: Workload, other: str, same: bool) -> None:
+def _require_agreement(workload: Workload, other: str, same: bool) -> None:
     if not same:
         raise BrainError(
             f"On the {workload.name} workload, the engine disagrees with {other}. This is a bug."

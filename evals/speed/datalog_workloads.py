@@ -1,4 +1,4 @@
-"""Invented programs and facts for the Datalog benchmark, each written for Brain, clingo and SQLite."""
+"""Synthetic programs and facts for the Datalog benchmark, each written for Brain, clingo and SQLite."""
 
 import random
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class Workload:
     rules: str
     clingo: str
     sql: str
-    """Makes a table for each derived relation. A base relation's table has the columns a, b, c."""
+    """Creates a table for each derived relation. A base relation's table has the columns a, b, c."""
     facts: tuple[Fact, ...]
     goal: str
     """A goal with a bound argument."""
@@ -89,7 +89,7 @@ def _chain(nodes: int) -> Workload:
 
 
 def _graph(nodes: int, rng: random.Random) -> Workload:
-    """With two edges a node, most nodes lie on cycles."""
+    """With two edges per node, most nodes lie on cycles."""
     edges = tuple(Fact("edge", divmod(pair, nodes)) for pair in rng.sample(range(nodes * nodes), 2 * nodes))
     return Workload("random graph", _CLOSURE, _CLOSURE, _CLOSURE_SQL, edges, f"path({edges[0].args[0]}, Y)")
 
@@ -101,29 +101,35 @@ def _generation(nodes: int, rng: random.Random) -> Workload:
 
 
 def _memory(size: int, rng: random.Random) -> Workload:
-    def some(kind: str, count: int) -> Symbol:
+    def random_symbol(kind: str, count: int) -> Symbol:
         return Symbol(f"{kind}{rng.randrange(count)}")
 
     facts: list[Fact] = []
     people, firms, packages = size // 10, size // 100, size // 10
     for firm in range(firms):
-        facts.append(Fact("based_in", (Symbol(f"firm{firm}"), some("city", 50))))
+        facts.append(Fact("based_in", (Symbol(f"firm{firm}"), random_symbol("city", 50))))
     for number in range(packages):
         package, family = Symbol(f"package{number}"), number - number % 20
         for other in rng.sample(range(family, number), min(number - family, rng.randint(1, 2))):
             facts.append(Fact("depends_on", (package, Symbol(f"package{other}"))))
-        facts.append(Fact("maintains", (some("person", people), package)))
+        facts.append(Fact("maintains", (random_symbol("person", people), package)))
         facts += [
             Fact(name, (package,)) for name in ("vulnerable", "patched")[: rng.choice([0] * 8 + [1, 2])]
         ]
     for number in range(people):
-        person, job, topic = Symbol(f"person{number}"), some("firm", firms), some("topic", 500)
-        facts += [Fact("works_at", (person, job)), Fact("lives_in", (person, some("city", 50)))]
+        person, job, topic = (
+            Symbol(f"person{number}"),
+            random_symbol("firm", firms),
+            random_symbol("topic", 500),
+        )
+        facts += [Fact("works_at", (person, job)), Fact("lives_in", (person, random_symbol("city", 50)))]
         facts.append(Fact("likes", (person, topic)))
         if rng.random() < 0.2:
             facts += [Fact("left", (person, job)), Fact("dislikes", (person, topic))]
     for item in range(size - len(facts)):
-        facts.append(Fact("bought", (some("person", people), Symbol(f"item{item}"), rng.randint(1, 200))))
+        facts.append(
+            Fact("bought", (random_symbol("person", people), Symbol(f"item{item}"), rng.randint(1, 200)))
+        )
     rules, clingo = _MEMORY + _MEMORY_AGGREGATES, _MEMORY + _MEMORY_AGGREGATES_CLINGO
     return Workload(
         "memory", rules, clingo, _MEMORY_SQL, tuple(facts), "works_in(person1, C), spent(person1, S)"

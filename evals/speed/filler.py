@@ -1,4 +1,4 @@
-"""Invented sessions in any number, for timing. They have the texture of dialogue, and no meaning to score."""
+"""Generate synthetic sessions for timing. They resemble dialogue statistically, but have no meaning."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -20,26 +20,28 @@ _STATEMENTS = (
     "I finished the {word} {word} report yesterday.",
 )
 _QUESTIONS = 60
-_FRAMES = ("What did I say about {}?", "When did we discuss {}?", "Who told me about {}?")
-_GLUE = ("the", "of", "and", "to", "a", "in", "is", "that", "for", "with", "on", "as")
+_QUESTION_TEMPLATES = ("What did I say about {}?", "When did we discuss {}?", "Who told me about {}?")
+_FUNCTION_WORDS = ("the", "of", "and", "to", "a", "in", "is", "that", "for", "with", "on", "as")
 
 
-class Filler:
+class SyntheticHistory:
     """Words and names follow Zipf's law, so that an index sees both common and rare ones."""
 
     def __init__(self, seed: int) -> None:
         self._random = Random(seed)
-        self._words = [self._coin() for _ in range(_VOCABULARY)]
-        self._names = [self._coin().capitalize() for _ in range(_NAMES)]
+        self._words = [self._invent_word() for _ in range(_VOCABULARY)]
+        self._names = [self._invent_word().capitalize() for _ in range(_NAMES)]
         self._ranks = list(accumulate(1 / rank for rank in range(1, _VOCABULARY + 1)))
 
-    def _coin(self) -> str:
+    def _invent_word(self) -> str:
         choice = self._random.choice
         return "".join(choice("bdfgklmnprstvz") + choice("aeiou") for _ in range(choice((2, 3, 3, 4))))
 
     def prose(self, length: int) -> str:
         words = self._random.choices(self._words, cum_weights=self._ranks, k=length)
-        return " ".join(self._random.choice(_GLUE) if self._random.random() < 0.4 else word for word in words)
+        return " ".join(
+            self._random.choice(_FUNCTION_WORDS) if self._random.random() < 0.4 else word for word in words
+        )
 
     def _statement(self) -> str:
         text, random = self._random.choice(_STATEMENTS), self._random
@@ -69,6 +71,9 @@ class Filler:
 
 
 def questions_for(seed: int) -> list[str]:
-    """In the sessions' own vocabulary, common words and rare."""
-    filler = Filler(seed)
-    return [_FRAMES[n % len(_FRAMES)].format(filler.prose(5 + n % 5)) for n in range(_QUESTIONS)]
+    """Questions in the sessions' vocabulary, with both common and rare words."""
+    history = SyntheticHistory(seed)
+    return [
+        _QUESTION_TEMPLATES[n % len(_QUESTION_TEMPLATES)].format(history.prose(5 + n % 5))
+        for n in range(_QUESTIONS)
+    ]

@@ -14,7 +14,7 @@ class Row:
     export_megabytes: float
     conversations: int
     dialogue_share: float
-    """Of the export's bytes, the part that is the text of standing prompts and replies."""
+    """The share of the export that is the text of prompts and final replies."""
     seconds: float
     peak_megabytes: float | None
 

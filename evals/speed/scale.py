@@ -1,16 +1,16 @@
-"""How import and the offline Dream grow with the memory."""
+"""Measure how the time of import and of the offline Dream grows with the size of the memory."""
 
 import statistics
 from dataclasses import dataclass
 
 from brain.progress import Progress, track
 from evals.scratch import scratch_memory, write_sessions
-from evals.speed.filler import Filler
+from evals.speed.filler import SyntheticHistory
 from evals.speed.timing import run_brain
 
 _NEW_SESSIONS = 10
 _NIGHTS = 5
-# A Dream embeds a fixed number of passages, which would cost the same in both memories and hide the rest.
+# A Dream embeds a fixed number of passages. That constant cost would hide the growth of the rest.
 _NO_EMBEDDING = {"BRAIN_SEARCH_MODEL": "off"}
 
 
@@ -34,7 +34,7 @@ class Report:
 
 
 def measure(sessions: int, seed: int, progress: Progress) -> Report:
-    """A memory of this many sessions of 20 turns, beside one of a tenth as many."""
+    """Compare a memory of `sessions` sessions of 20 turns with one a tenth the size."""
     small, large = (_row(size, seed) for size in track((sessions // 10, sessions), "Timing", progress))
     return Report(
         rows=(small, large),
@@ -44,15 +44,15 @@ def measure(sessions: int, seed: int, progress: Progress) -> Report:
 
 
 def _row(size: int, seed: int) -> Row:
-    filler = Filler(seed)
+    history = SyntheticHistory(seed)
     with scratch_memory() as memory:
         file = memory.path.parent / "sessions.jsonl"
-        imported = run_brain(memory.path, "import", write_sessions(file, filler.sessions(0, size)))
+        imported = run_brain(memory.path, "import", write_sessions(file, history.sessions(0, size)))
         backlog = run_brain(memory.path, "dream", "--engine", "offline", env=_NO_EMBEDDING)
         status, nights = memory.status(), []
         for night in range(_NIGHTS):
             memory.import_paths(
-                [write_sessions(file, filler.sessions(size + night * _NEW_SESSIONS, _NEW_SESSIONS))]
+                [write_sessions(file, history.sessions(size + night * _NEW_SESSIONS, _NEW_SESSIONS))]
             )
             nights.append(run_brain(memory.path, "dream", "--engine", "offline", env=_NO_EMBEDDING).seconds)
     return Row(

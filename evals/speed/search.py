@@ -1,4 +1,4 @@
-"""How fast search is, as ratios to Whoosh and to Python's own start, all from one run."""
+"""Time search against Whoosh and against Python's start-up, all in one run."""
 
 import multiprocessing
 import statistics
@@ -14,13 +14,13 @@ from brain import BrainError, Memory
 from brain.progress import Progress, track
 from brain.search.model_choice import model_name
 from evals import baselines
-from evals.scratch import refuse_warning, scratch_memory, write_sessions
-from evals.speed.filler import Filler, questions_for
-from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
+from evals.scratch import fail_on_warning, scratch_memory, write_sessions
+from evals.speed.filler import SyntheticHistory, questions_for
+from evals.speed.timing import as_installed, run_brain, run_interleaved, run_python, timed
 
 _T = TypeVar("_T")
 
-_TURNS_A_SESSION = 20
+_TURNS_PER_SESSION = 20
 _COLD_RUNS = 15
 _NOTE = (
     "Invented sessions, not dreamt. Times are medians. Hybrid search embeds each question with the real"
@@ -34,12 +34,12 @@ class Row:
     index_seconds: float
     index_disk_megabytes: float
     index_megabytes: float | None
-    """Peak resident size, as are those below."""
+    """Peak resident size, like the `_megabytes` fields below."""
     whoosh_ms: float
     lexical_ms: float
     lexical_p95_ms: float
     hybrid_ms: float | None
-    """None without the model."""
+    """None without the embedding model."""
     hybrid_megabytes: float | None
     cold_ms: float
     cold_megabytes: float | None
@@ -54,7 +54,7 @@ class Report:
     hybrid_times_faster_than_whoosh: float | None
     cold_times_bare_start: float
     lexical_growth: float
-    """From a tenth of the turns."""
+    """The larger memory's time divided by that of the memory with a tenth of the turns."""
     hybrid_growth: float | None
     cold_growth: float
     note: str = _NOTE
@@ -75,7 +75,7 @@ def measure(turns: int, seed: int, progress: Progress) -> Report:
 
 
 def _sessions(turns: int, seed: int) -> Iterator[dict[str, object]]:
-    return Filler(seed).sessions(0, max(turns // _TURNS_A_SESSION, 1), _TURNS_A_SESSION)
+    return SyntheticHistory(seed).sessions(0, max(turns // _TURNS_PER_SESSION, 1), _TURNS_PER_SESSION)
 
 
 def _row(turns: int, seed: int) -> Row:
@@ -86,28 +86,28 @@ def _row(turns: int, seed: int) -> Row:
         indexing = run_brain(path, "reindex", "--no-embed")
         disk = sum(file.stat().st_size for file in path.glob(".brain/search-*/*/*"))
         with as_installed(folder):
-            cold, bare = taking_turns(
+            cold, bare = run_interleaved(
                 _COLD_RUNS,
                 lambda number: run_brain(path, "search", "--mode", "lexical", questions[number]),
                 lambda _: run_python("-c", "import typer, tantivy"),
             )
-        lexical = _in_a_process(_warm, path, "lexical", questions)
-        embedded = model_name() and _in_a_process(_invent_vectors, path, seed)
-        hybrid = _in_a_process(_warm, path, "hybrid", questions) if embedded else None
+        lexical = _in_subprocess(_time_warm, path, "lexical", questions)
+        embedded = model_name() and _in_subprocess(_store_random_vectors, path, seed)
+        hybrid = _in_subprocess(_time_warm, path, "hybrid", questions) if embedded else None
         peak = run_brain(path, "search", "--mode", "hybrid", questions[0]).megabytes if embedded else None
     return Row(
         turns=turns,
         index_seconds=round(indexing.seconds, 1),
         index_disk_megabytes=round(disk / 2**20, 1),
         index_megabytes=indexing.megabytes,
-        whoosh_ms=_median_ms(_in_a_process(_whoosh, turns, seed, questions)),
+        whoosh_ms=_median_ms(_in_subprocess(_time_whoosh, turns, seed, questions)),
         lexical_ms=_median_ms(lexical),
         lexical_p95_ms=round(statistics.quantiles(lexical, n=20)[-1] * 1000, 2),
         hybrid_ms=_median_ms(hybrid) if hybrid else None,
         hybrid_megabytes=peak,
-        cold_ms=_median_ms([each.seconds for each in cold]),
+        cold_ms=_median_ms([cost.seconds for cost in cold]),
         cold_megabytes=cold[-1].megabytes,
-        bare_start_ms=_median_ms([each.seconds for each in bare]),
+        bare_start_ms=_median_ms([cost.seconds for cost in bare]),
     )
 
 
@@ -115,26 +115,26 @@ def _median_ms(seconds: Sequence[float]) -> float:
     return round(statistics.median(seconds) * 1000, 2)
 
 
-def _in_a_process(work: Callable[..., _T], *arguments: object) -> _T:
-    """In a process of its own: a child's peak size starts from its parent's, so this one must stay small."""
+def _in_subprocess(work: Callable[..., _T], *arguments: object) -> _T:
+    """Run `work` in a new process. A child's peak size starts at its parent's, which must stay small."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 
 
 def _time_each(search: Callable[[str], Sequence[object]], questions: Sequence[str]) -> list[float]:
-    """The first question warms up. No other is asked twice."""
+    """Time each question once, after a warm-up with the first."""
     first, *rest = questions
     if not search(first):
         raise BrainError(f"Nothing was found for {first!r}, so there is no search to time.")
     return [timed(partial(search, question))[0] for question in rest]
 
 
-def _warm(path: Path, mode: str, questions: Sequence[str]) -> list[float]:
-    with Memory.open(path, warn=refuse_warning) as memory:
+def _time_warm(path: Path, mode: str, questions: Sequence[str]) -> list[float]:
+    with Memory.open(path, warn=fail_on_warning) as memory:
         return _time_each(lambda question: memory.search(question, mode=mode), questions)
 
 
-def _whoosh(turns: int, seed: int, questions: Sequence[str]) -> list[float]:
+def _time_whoosh(turns: int, seed: int, questions: Sequence[str]) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         # Whoosh sorts in a temporary folder of a fixed name, which another run would delete.
         tempfile.tempdir = folder
@@ -143,16 +143,16 @@ def _whoosh(turns: int, seed: int, questions: Sequence[str]) -> list[float]:
     return _time_each(lambda question: whoosh.search(question, 10), questions)
 
 
-def _invent_vectors(path: Path, seed: int) -> bool:
-    """Embedding so many turns would take many minutes, and any vectors take as long to search."""
+def _store_random_vectors(path: Path, seed: int) -> bool:
+    """Store random vectors: real ones take many minutes to compute, and are no slower to search."""
     import numpy as np
 
     from brain.search import embedding, model, schema, state
     from brain.search.index_view import IndexView
 
     name, local = model_name(), path / ".brain"
-    held = state.read(local / state.FOLDER)
-    if not (name and held):
+    index_state = state.read(local / state.FOLDER)
+    if not (name and index_state):
         return False
     try:
         store = embedding.VectorStore(local, name, model.find(name) or model.fetch(name, None))
@@ -162,7 +162,9 @@ def _invent_vectors(path: Path, seed: int) -> bool:
     random = np.random.default_rng(seed)
     contents = {
         content
-        for _, content, _ in embedding.embeddable_passages(IndexView(local / state.FOLDER, held).turns, 0)
+        for _, content, _ in embedding.embeddable_passages(
+            IndexView(local / state.FOLDER, index_state).turns, 0
+        )
     }
     vectors = random.standard_normal((len(contents), store.model.dimensions), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

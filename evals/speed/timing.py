@@ -1,4 +1,4 @@
-"""Timing a call, and whole commands as a user meets them."""
+"""Time function calls and whole commands."""
 
 import contextlib
 import os
@@ -34,18 +34,18 @@ def timed(work: Callable[[], _T], clock: Callable[[], float] = time.perf_counter
     return clock() - started, result
 
 
-def taking_turns(runs: int, *works: Callable[[int], _T]) -> list[list[_T]]:
-    """The results of each work, which is given the round's number. A first round only warms the caches."""
-    rounds = [[work(number) for work in works] for number in range(_WARM_UPS + runs)]
+def run_interleaved(runs: int, *tasks: Callable[[int], _T]) -> list[list[_T]]:
+    """Run the tasks in turn for `runs` rounds, after a warm-up. Each is passed the round's number."""
+    rounds = [[task(number) for task in tasks] for number in range(_WARM_UPS + runs)]
     return [list(results) for results in zip(*rounds[_WARM_UPS:], strict=True)]
 
 
 @contextlib.contextmanager
 def as_installed(folder: Path) -> Iterator[None]:
-    """Commands run from compiled modules, as they do once installed, and with settings of their own."""
+    """Make commands run from compiled bytecode, as they do once installed, and with empty settings."""
     saved = dict(os.environ)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    # Moving the cache has every library compiled again, so it is done only where Brain keeps none.
+    # Moving the cache recompiles every library, so do it only if Brain has no bytecode cached.
     if not Path(cache_from_source(brain.__file__)).exists():
         os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
     os.environ["BRAIN_CONFIG"] = str(folder / "config.toml")
@@ -58,13 +58,13 @@ def as_installed(folder: Path) -> Iterator[None]:
 
 
 def run_python(*arguments: object, env: Mapping[str, str] | None = None, feed: bytes = b"") -> Cost:
-    with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as given:
-        given.write(feed)
-        given.seek(0)
+    with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as stdin:
+        stdin.write(feed)
+        stdin.seek(0)
         started, megabytes, cpu_seconds = time.perf_counter(), None, None
         command = [sys.executable, *map(str, arguments)]
         with subprocess.Popen(
-            command, stdin=given, stdout=subprocess.DEVNULL, stderr=errors, env=os.environ | dict(env or {})
+            command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=errors, env=os.environ | dict(env or {})
         ) as process:
             if sys.platform != "win32":
                 _, status, usage = os.wait4(process.pid, 0)

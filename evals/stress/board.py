@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 IDLE, READING, WRITING, LOCKED = range(4)
 
 
-class Numbers:
-    """Integers that forked processes share. Each has one writer."""
+class SharedIntegers:
+    """Integers shared between forked processes. Each has a single writer."""
 
     def __init__(self, count: int) -> None:
         self._cells = memoryview(mmap.mmap(-1, count * struct.calcsize("q"))).cast("q")
@@ -21,14 +21,16 @@ class Numbers:
 
 
 @dataclass(frozen=True, slots=True)
-class Board:
+class SharedState:
+    """State shared by the workers and their supervisor. It has no lock that a kill could leave held."""
+
     workers: int
-    doing: Numbers
+    doing: SharedIntegers
     """For each worker, one of the four states above."""
-    finished: Numbers
+    finished: SharedIntegers
     """For each worker, how many operations have returned or raised."""
-    fills: Numbers = field(default_factory=lambda: Numbers(1))
-    """Raised when the disk is filled and again when it is freed, so it is odd while the disk is full."""
-    file_limit: Numbers = field(default_factory=lambda: Numbers(1))
+    fills: SharedIntegers = field(default_factory=lambda: SharedIntegers(1))
+    """Incremented when the disk is filled and when it is freed, so it is odd while the disk is full."""
+    file_limit: SharedIntegers = field(default_factory=lambda: SharedIntegers(1))
     """The largest file that a worker may write, or 0 for any."""
-    stop: Numbers = field(default_factory=lambda: Numbers(1))
+    stop: SharedIntegers = field(default_factory=lambda: SharedIntegers(1))

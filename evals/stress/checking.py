@@ -1,12 +1,11 @@
-"""Holding a memory to what its writers were told."""
+"""Check that a memory is intact and contains every acknowledged write."""
 
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from brain import Memory
-from evals.stress import record
-from evals.stress.record import Entry
+from evals.stress.record import Entry, acknowledged
 
 
 def git(root: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
@@ -14,7 +13,7 @@ def git(root: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
     return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
 
 
-def soundness(root: Path) -> Iterator[str]:
+def integrity_problems(root: Path) -> Iterator[str]:
     fsck = git(root, "fsck", "--strict", "--no-dangling")
     if fsck.returncode or fsck.stdout:
         yield f"git fsck: {fsck.stdout}{fsck.stderr}"
@@ -24,20 +23,20 @@ def soundness(root: Path) -> Iterator[str]:
             yield f"{waiting} sessions are still waiting after a Dream."
 
 
-def faults(root: Path, entries: list[Entry]) -> Iterator[str]:
-    """All that is wrong. Nothing is mended first: the memory gets one ordinary Dream, as any night."""
-    failures = [each for each in entries if each.outcome == "failed"]
+def find_problems(root: Path, entries: list[Entry]) -> Iterator[str]:
+    """Yield every problem. Nothing is repaired first: the memory only gets one ordinary Dream."""
+    failures = [entry for entry in entries if entry.outcome == "failed"]
     yield from {
-        each.key.strip().splitlines()[-1]: f"{each.operation}: {each.key}" for each in failures
+        entry.key.strip().splitlines()[-1]: f"{entry.operation}: {entry.key}" for entry in failures
     }.values()
     with Memory.open(root, warn=lambda text: None) as memory:
         memory.dream(embed=False)
-        yield from soundness(root)
+        yield from integrity_problems(root)
         yield from _sessions(memory, entries)
         yield from _claims(memory, entries)
         log = memory.log(limit=1 << 30)
     commits = set(git(root, "rev-list", "HEAD").stdout.split())
-    for dream in record.done(entries, "dream"):
+    for dream in acknowledged(entries, "dream"):
         if dream.key and dream.key not in commits:
             yield f"The Dream {dream.key} is lost."
     for commit in log:
@@ -49,25 +48,25 @@ def faults(root: Path, entries: list[Entry]) -> Iterator[str]:
 
 def _sessions(memory: Memory, entries: list[Entry]) -> Iterator[str]:
     committed = git(memory.path, "grep", "-h", " shed", "HEAD", "--", "sessions/*/transcript.md").stdout
-    for each in record.done(entries, "import"):
-        if each.word not in committed:
-            yield f"The session {each.key} is lost."
-        elif not any(hit.session == each.key for hit in memory.search(each.word, mode="lexical")):
-            yield f"Search does not find the session {each.key}."
+    for entry in acknowledged(entries, "import"):
+        if entry.word not in committed:
+            yield f"The session {entry.key} is lost."
+        elif not any(hit.session == entry.key for hit in memory.search(entry.word, mode="lexical")):
+            yield f"Search does not find the session {entry.key}."
 
 
 def _claims(memory: Memory, entries: list[Entry]) -> Iterator[str]:
-    held = {claim.id: claim for claim in memory.claims(all=True)}
-    tried = {each.key for each in entries if each.operation == "retract"}
-    retracted = {each.key for each in record.done(entries, "retract")}
-    for each in record.done(entries, "remember"):
-        claim = held.get(each.key)
+    claims = {claim.id: claim for claim in memory.claims(all=True)}
+    tried = {entry.key for entry in entries if entry.operation == "retract"}
+    retracted = {entry.key for entry in acknowledged(entries, "retract")}
+    for entry in acknowledged(entries, "remember"):
+        claim = claims.get(entry.key)
         # A retraction that was never acknowledged may have happened or not.
-        allowed = {"retracted"} if each.key in tried else set()
-        allowed |= set() if each.key in retracted else {"current"}
-        if claim is None or each.word not in claim.text:
-            yield f"The claim {each.key} is lost."
+        allowed = {"retracted"} if entry.key in tried else set()
+        allowed |= set() if entry.key in retracted else {"current"}
+        if claim is None or entry.word not in claim.text:
+            yield f"The claim {entry.key} is lost."
         elif claim.status not in allowed:
-            yield f"The claim {each.key} is {claim.status}, and should be {' or '.join(sorted(allowed))}."
-        elif claim.status == "current" and not memory.search(each.word, area="knowledge", mode="lexical"):
-            yield f"Search does not find the claim {each.key}."
+            yield f"The claim {entry.key} is {claim.status}, and should be {' or '.join(sorted(allowed))}."
+        elif claim.status == "current" and not memory.search(entry.word, area="knowledge", mode="lexical"):
+            yield f"Search does not find the claim {entry.key}."

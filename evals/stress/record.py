@@ -6,21 +6,23 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-Outcome = Literal["begun", "done", "full", "failed"]
+Status = Literal["begun", "done", "full", "failed"]
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """A line in the log of operations and their results, which is kept off the memory's disk."""
+
     operation: str
-    outcome: Outcome
+    outcome: Status
     key: str = ""
     """The session, claim or commit; for a failure, the error."""
     word: str = ""
-    """A word that only this write has."""
+    """A word unique to this write."""
 
 
-def append(file: Path, entry: Entry) -> None:
-    """One system call, so a kill leaves the line whole or absent."""
+def append_to_log(file: Path, entry: Entry) -> None:
+    """Append in one system call, so that a kill leaves the line whole or absent."""
     descriptor = os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         os.write(descriptor, json.dumps(asdict(entry)).encode() + b"\n")
@@ -28,10 +30,10 @@ def append(file: Path, entry: Entry) -> None:
         os.close(descriptor)
 
 
-def read(file: Path) -> list[Entry]:
+def read_log(file: Path) -> list[Entry]:
     lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
     return [Entry(**json.loads(line)) for line in lines]
 
 
-def done(entries: list[Entry], operation: str) -> list[Entry]:
-    return [each for each in entries if (each.operation, each.outcome) == (operation, "done")]
+def acknowledged(entries: list[Entry], operation: str) -> list[Entry]:
+    return [entry for entry in entries if (entry.operation, entry.outcome) == (operation, "done")]

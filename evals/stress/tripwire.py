@@ -1,4 +1,4 @@
-"""A hook of a scratch remote that kills the fleet worker pushing to it, once. It needs only the stdlib."""
+"""A Git hook for a test remote that kills, once, the fleet worker pushing to it. It uses only the stdlib."""
 
 import os
 import shlex
@@ -14,15 +14,18 @@ MOMENTS = {
 }
 
 
-def lay(repository: Path, moment: str, victim: str = "worker") -> Path:
-    """`victim` is `worker`, `holder` (the Ray process above it) or `both`. Gives the file that proves it."""
-    (name, status), proof = MOMENTS[moment], repository / "killed"
+def install(repository: Path, moment: str, victim: str = "worker") -> Path:
+    """Install the hook, and return the marker file that it creates when it kills.
+
+    `victim` is `worker`, `holder` (the worker's parent Ray process) or `both`.
+    """
+    (name, status), marker = MOMENTS[moment], repository / "killed"
     hook = repository / "hooks" / name
     hook.parent.mkdir(exist_ok=True)
-    command = shlex.join([sys.executable, "-I", __file__, str(proof), victim, str(status)])
+    command = shlex.join([sys.executable, "-I", __file__, str(marker), victim, str(status)])
     hook.write_text(f"#!/bin/sh\nexec {command}\n", encoding="utf-8")
     hook.chmod(0o700)
-    return proof
+    return marker
 
 
 def _describe(process: int) -> tuple[int, str]:
@@ -33,21 +36,21 @@ def _describe(process: int) -> tuple[int, str]:
     return int(parent), arguments
 
 
-def _spring(proof: Path, victim: str, status: int) -> int:
-    if proof.exists():
+def _run_hook(marker: Path, victim: str, status: int) -> int:
+    if marker.exists():
         return 0
-    # Only this hook's own ancestors are looked at.
+    # Only this hook's own ancestors are considered.
     worker = os.getppid()
     while " -m dream.fleet.worker " not in _describe(worker)[1]:
         worker = _describe(worker)[0]
     holder = _describe(worker)[0]
     if victim != "worker" and not _describe(holder)[1].startswith("ray::"):
         return 1
-    proof.touch()
+    marker.touch()
     for process in {"worker": [worker], "holder": [holder], "both": [holder, worker]}[victim]:
         os.kill(process, signal.SIGKILL)
     return status
 
 
 if __name__ == "__main__":
-    sys.exit(_spring(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])))
+    sys.exit(_run_hook(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])))

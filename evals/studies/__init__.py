@@ -1,1 +1,1 @@
-"""Putting questions to readers, scoring what comes back, and reporting it: `ablate`, `qa` and `suite`."""
+"""Question-answering studies (`ablate`, `qa` and `suite`): ask readers, score the answers and report."""

@@ -14,7 +14,7 @@ from brain.progress import Progress, silent, track
 from evals import arms
 from evals.datasets.cases import Case, DataSet
 from evals.readers import HistoryReader, prompt
-from evals.scratch import folder_for
+from evals.scratch import working_folder
 from evals.studies.manifest import Entry, Manifest
 from evals.studies.plan import BASELINES, Plan, content_of
 from evals.studies.records import digest, write_lines
@@ -22,8 +22,8 @@ from evals.usage import require_empty
 
 
 @dataclass(frozen=True, slots=True)
-class Moved:
-    """How many questions, answers, items or verdicts went out or came in, and how many are still missing."""
+class Transfer:
+    """How many records were exported or imported, and how many are still missing."""
 
     count: int
     missing: int = 0
@@ -38,25 +38,25 @@ def export(
     out: Path,
     workspace: Path | None,
     progress: Progress = silent,
-) -> Moved:
+) -> Transfer:
     plan.check(data)
-    require_apart(study, out)
+    require_not_nested(study, out)
     require_empty(study)
     require_empty(out)
     asked = [(case, question) for case in data.cases for question in case.questions]
     random.Random(plan.seed).shuffle(asked)
     ids = {question.id: f"q{number:03}" for number, (_, question) in enumerate(asked, 1)}
     lines: dict[str, dict[str, dict[str, str]]] = {arm: {} for arm in plan.arms}
-    with folder_for(workspace) as folder:
+    with working_folder(workspace) as folder:
         for number, case in enumerate(track(data.cases, "Exporting memories", progress), 1):
             name = "memory" if len(data.cases) == 1 else f"memory-{number:03}"
             for arm in plan.arms:
-                found = _lay_out(case, arm, plan, out / arm, name, folder)
-                for question, where in zip(case.questions, found, strict=True):
-                    line = {"question": question.text, "asked": str(question.asked.date()), **where}
+                locations = _write_arm(case, arm, plan, out / arm, name, folder)
+                for question, location in zip(case.questions, locations, strict=True):
+                    line = {"question": question.text, "asked": str(question.asked.date()), **location}
                     lines[arm][ids[question.id]] = {"id": ids[question.id], **line}
-    for arm, own in lines.items():
-        write_lines(out / arm / "questions.jsonl", (own[name] for name in ids.values()))
+    for arm, arm_lines in lines.items():
+        write_lines(out / arm / "questions.jsonl", (arm_lines[name] for name in ids.values()))
         (out / arm / "TASK.md").write_text(f"{prompt('reader_task')}\n{prompt('form')}\n", encoding="utf-8")
     questions = {
         ids[question.id]: Entry(
@@ -76,36 +76,34 @@ def export(
         exported=str(out.absolute()),
         questions=questions,
     ).save(study)
-    return Moved(len(asked), folders=tuple(str(out / arm) for arm in plan.arms))
+    return Transfer(len(asked), folders=tuple(str(out / arm) for arm in plan.arms))
 
 
-def _lay_out(
+def _write_arm(
     case: Case, arm: str, plan: Plan, folder: Path, name: str, workspace: Path
 ) -> list[dict[str, str]]:
-    """Writes what the arm's reader may use, and gives for each question where that is."""
+    """Write the material for an arm's reader, and return its location for each question."""
     folder.mkdir(parents=True, exist_ok=True)
     if arm in BASELINES:
-        reader, found = HistoryReader(case.sessions, plan.budget_of(arm)), []
+        reader, locations = HistoryReader(case.sessions, plan.budget_of(arm)), []
         for question in case.questions:
             text, _ = reader.gather(question.text)
-            found.append({"context": f"context-{digest(text)[:10]}.txt"})
-            (folder / found[-1]["context"]).write_text(text, encoding="utf-8", errors="replace")
-        return found
-    where = {"memory": name}
+            locations.append({"context": f"context-{digest(text)[:10]}.txt"})
+            (folder / locations[-1]["context"]).write_text(text, encoding="utf-8", errors="replace")
+        return locations
+    location = {"memory": name}
     with Memory.open(
         arms.copy_arm(plan.memory_of(case, workspace), folder / name, content_of(arm))
     ) as memory:
         if plan.mode == "hybrid":
             memory.reindex(embed=True)
         if plan.preloads(arm):
-            where["index"] = f"{name}-index.txt"
-            (folder / where["index"]).write_text(memory.context().text + "\n", encoding="utf-8")
-    return [where] * len(case.questions)
+            location["index"] = f"{name}-index.txt"
+            (folder / location["index"]).write_text(memory.context().text + "\n", encoding="utf-8")
+    return [location] * len(case.questions)
 
 
-def require_apart(study: Path, out: Path) -> None:
-    one, other = study.resolve(), out.resolve()
-    if one.is_relative_to(other) or other.is_relative_to(one):
-        raise UsageError(
-            f"{study} holds the gold and the arms' names. Neither it nor {out} may be in the other."
-        )
+def require_not_nested(study: Path, out: Path) -> None:
+    study_path, out_path = study.resolve(), out.resolve()
+    if study_path.is_relative_to(out_path) or out_path.is_relative_to(study_path):
+        raise UsageError(f"{study} holds the gold answers and arm names, so it and {out} must not be nested.")

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from evals.datasets.cases import Question
-from evals.intervals import Difference, Interval, mean_of, paired
+from evals.intervals import Difference, Interval, mean_of, paired_difference
 from evals.readers import Reading
 
 ALL = "all"
@@ -28,7 +28,7 @@ _I = TypeVar("_I", bound=Interval)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Setting:
-    """What every figure of a study came from."""
+    """The data, models and seed that produced a study's figures."""
 
     data: str
     seed: int
@@ -79,7 +79,7 @@ class Figure:
     value: Interval
     by_run: tuple[float, ...]
     lead: Difference | None
-    """The study's first arm less this one, over the questions that have the measure in both."""
+    """The study's first arm minus this one, over the questions that have the measure in both."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -129,37 +129,41 @@ def summarise(
 def _figures(
     measure: str, kind: str, arms: Sequence[str], trials: Sequence[Trial], seed: int
 ) -> Iterator[Figure]:
-    """A question's runs are averaged first: asking it again does not make it another question."""
+    """Average each question's runs first, since repeated runs are not independent questions."""
     first: dict[tuple[str, str], float] = {}
     for arm in arms:
-        own = [
-            each for each in trials if each.arm == arm and kind in (ALL, each.kind) and measure in each.scores
+        arm_trials = [
+            trial
+            for trial in trials
+            if trial.arm == arm and kind in (ALL, trial.kind) and measure in trial.scores
         ]
-        if not own:
+        if not arm_trials:
             continue
-        means = _means(((each.case, each.question), each.scores[measure]) for each in own)
+        means = _means(((trial.case, trial.question), trial.scores[measure]) for trial in arm_trials)
         both = [key for key in means if key in first]
         pairs = [first[key] for key in both], [means[key] for key in both]
-        runs = sorted({each.run for each in own})
+        runs = sorted({trial.run for trial in arm_trials})
         value = mean_of(list(means.values()), [case for case, _ in means], seed=seed)
-        lead = paired(*pairs, [case for case, _ in both], seed=seed) if both else None
+        lead = paired_difference(*pairs, [case for case, _ in both], seed=seed) if both else None
         yield Figure(
             measure=measure,
             kind=kind,
             arm=arm,
-            value=_within(value, 0, measure),
-            by_run=tuple(fmean(each.scores[measure] for each in own if each.run == run) for run in runs),
-            lead=_within(lead, -1, measure) if lead else None,
+            value=_clamp(value, 0, measure),
+            by_run=tuple(
+                fmean(trial.scores[measure] for trial in arm_trials if trial.run == run) for run in runs
+            ),
+            lead=_clamp(lead, -1, measure) if lead else None,
         )
         if arm == arms[0]:
             first = means
 
 
-def _within(found: _I, least: float, measure: str) -> _I:
-    """A share's interval stops where shares do."""
-    if measure not in SHARES or found.low is None or found.high is None:
-        return found
-    return replace(found, low=max(found.low, least), high=min(found.high, 1.0))
+def _clamp(interval: _I, minimum: float, measure: str) -> _I:
+    """Clamp the interval of a share to its possible range."""
+    if measure not in SHARES or interval.low is None or interval.high is None:
+        return interval
+    return replace(interval, low=max(interval.low, minimum), high=min(interval.high, 1.0))
 
 
 def _means(values: Iterable[tuple[tuple[str, str], float]]) -> dict[tuple[str, str], float]:

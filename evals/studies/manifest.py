@@ -8,7 +8,7 @@ from typing import Any
 
 from brain.errors import FormatError, NotFoundError
 from evals.datasets.cases import Check, Question
-from evals.studies.records import places, plain, read_object, write_object
+from evals.studies.records import places, read_object, to_json, write_object
 
 _FILE = "study.json"
 
@@ -24,23 +24,25 @@ class Entry:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Manifest:
+    """The part of an exported study that readers must not see: the questions with their gold answers."""
+
     title: str
     data: str
     seed: int
     engine: str
     arms: tuple[str, ...]
     exported: str
-    """The folder that holds one for each arm."""
+    """The folder that has a subfolder for each arm."""
     questions: dict[str, Entry]
-    """By the id that readers are given."""
+    """Keyed by the id that readers see."""
 
     def save(self, folder: Path) -> None:
-        write_object(folder / _FILE, plain(self))
+        write_object(folder / _FILE, to_json(self))
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
         if not (folder / _FILE).is_file():
-            raise NotFoundError(f"{folder} is no study. Make one with --export and --study.")
+            raise NotFoundError(f"{folder} is not a study. Make one with --export and --study.")
         record = read_object(folder / _FILE)
         try:
             questions = {name: _entry(entry) for name, entry in record["questions"].items()}

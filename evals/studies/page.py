@@ -1,4 +1,4 @@
-"""The report as one page that loads nothing and runs nothing. All text passes through `escape`."""
+"""Render a report as one self-contained HTML page, without scripts. All text passes through `escape`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evals.intervals import Interval
 from evals.studies.figures import MEASURES, SHARES, Figure, Setting, Study
-from evals.studies.reporting import spell, table
+from evals.studies.reporting import format_value, table
 
 _MEANINGS = {
     "accuracy": "The share of answers that were right.",
@@ -28,7 +28,7 @@ _LABELS, _PANEL, _GAP, _LINE, _TOP = 170, 300, 50, 11, 26
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Counts:
-    """A result that is counted, and has no interval."""
+    """A result that is a plain count, without a confidence interval."""
 
     title: str
     setting: Setting
@@ -67,19 +67,19 @@ def _study(study: Study) -> Iterator[str]:
 
 
 def _counts(counts: Counts) -> str:
-    names = list(dict.fromkeys(name for found in counts.systems.values() for name in found))
+    names = list(dict.fromkeys(name for values in counts.systems.values() for name in values))
     rows = [
-        [system, *(str(found.get(name, "–")) for name in names)] for system, found in counts.systems.items()
+        [system, *(str(values.get(name, "–")) for name in names)] for system, values in counts.systems.items()
     ]
-    most = max((count for found in counts.systems.values() for count in found.values()), default=0) or 1
+    most = max((count for values in counts.systems.values() for count in values.values()), default=0) or 1
     step, bars = (len(counts.systems) + 1) * 14, []
     for row, name in enumerate(names):
         bars.append(_text(_LABELS - 12, row * step + step / 2, name, "end"))
-        for place, found in enumerate(counts.systems.values()):
-            if name in found:
-                y, width = row * step + place * 14 + 3, found[name] / most * _PANEL * 2
+        for place, values in enumerate(counts.systems.values()):
+            if name in values:
+                y, width = row * step + place * 14 + 3, values[name] / most * _PANEL * 2
                 bars.append(f'<rect class="a{place}" x="{_LABELS}" y="{y}" width="{width:.1f}" height="11"/>')
-                bars.append(_text(_LABELS + width + 6, y + 10, f"{found[name]:,}", "start"))
+                bars.append(_text(_LABELS + width + 6, y + 10, f"{values[name]:,}", "start"))
     return (
         f"<figure><p>{escape(counts.about)}</p>{_legend(counts.systems)}"
         f"{_svg(counts.title, len(names) * step, bars)}"
@@ -101,7 +101,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _plot(study: Study, measure: str, figures: Sequence[Figure]) -> str:
-    """A row for each kind: the arms' means on the left, and the first arm's lead over each on the right."""
+    """Plot a row for each kind: the arms' means on the left, and the first arm's lead on the right."""
     kinds = list(dict.fromkeys(figure.kind for figure in figures))
     step = (len(study.arms) + 1) * _LINE
     bottom = _TOP + step * len(kinds)
@@ -113,29 +113,35 @@ def _plot(study: Study, measure: str, figures: Sequence[Figure]) -> str:
         parts.append(_text(_LABELS - 12, y + step / 2 + 4, kind, "end"))
 
     def panel(
-        left: int, title: str, least: float, most: float, marks: Sequence[tuple[Figure, Interval]]
+        left: int, title: str, low_end: float, high_end: float, marks: Sequence[tuple[Figure, Interval]]
     ) -> None:
         def x(value: float) -> str:
-            return f"{left + (min(max(value, least), most) - least) / (most - least) * _PANEL:.1f}"
+            return (
+                f"{left + (min(max(value, low_end), high_end) - low_end) / (high_end - low_end) * _PANEL:.1f}"
+            )
 
         parts.append(_text(left + _PANEL / 2, _TOP - 10, title))
-        for tick in (least, (least + most) / 2, most):
+        for tick in (low_end, (low_end + high_end) / 2, high_end):
             parts.append(f'<path class="{"rule" if tick else "zero"}" d="M{x(tick)} {_TOP}V{bottom}"/>')
-            parts.append(_text(float(x(tick)), bottom + 15, spell(measure, tick)))
+            parts.append(_text(float(x(tick)), bottom + 15, format_value(measure, tick)))
         for figure, value in marks:
             arm = study.arms.index(figure.arm)
             y = _TOP + kinds.index(figure.kind) * step + (arm + 1) * _LINE
             low, high = _bounds(value)
             parts.append(
-                f'<g class="a{arm}"><title>{escape(figure.arm)}: {spell(measure, value.mean)}</title>'
+                f'<g class="a{arm}"><title>{escape(figure.arm)}: {format_value(measure, value.mean)}</title>'
                 f'<path d="M{x(low)} {y}H{x(high)}"/><circle cx="{x(value.mean)}" cy="{y}" r="3.5"/></g>'
             )
 
     values = [(figure, figure.value) for figure in figures]
-    panel(_LABELS, "mean", 0, 1 if measure in SHARES else _reach(values), values)
+    panel(_LABELS, "mean", 0, 1 if measure in SHARES else _axis_limit(values), values)
     if leads := [(figure, figure.lead) for figure in figures if figure.lead]:
         panel(
-            _LABELS + _PANEL + _GAP, f"{study.arms[0]} less the other", -_reach(leads), _reach(leads), leads
+            _LABELS + _PANEL + _GAP,
+            f"{study.arms[0]} minus the other",
+            -_axis_limit(leads),
+            _axis_limit(leads),
+            leads,
         )
     return _svg(measure, bottom + 22, parts)
 
@@ -144,7 +150,7 @@ def _bounds(value: Interval) -> tuple[float, float]:
     return (value.mean, value.mean) if value.low is None or value.high is None else (value.low, value.high)
 
 
-def _reach(marks: Iterable[tuple[Figure, Interval]]) -> float:
+def _axis_limit(marks: Iterable[tuple[Figure, Interval]]) -> float:
     return 1.05 * max(abs(bound) for _, value in marks for bound in _bounds(value)) or 1.0
 
 

@@ -1,4 +1,4 @@
-"""What a study compares, and the memories that it needs."""
+"""The plan of a study: its arms and options, and the memories that they need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from brain.ops.workspace import Workspace
 from brain.wiki import sessions
 from evals import arms
 from evals.datasets.cases import Case, DataSet
-from evals.scratch import built
+from evals.scratch import build_memory
 from evals.studies.scoring import Prices
 from evals.usage import MODES, require_known
 
 NO_INDEX = "no-index"
-"""The whole memory, but the reader is not given the compact index beforehand."""
+"""The arm with the whole memory, but without the compact index in the reader's first message."""
 BASELINES = ("bm25", "full")
 ARMS = (*arms.WITHHELD, NO_INDEX, *BASELINES)
 
@@ -27,7 +27,7 @@ class Plan:
     seed: int = 0
     engine: str = "offline"
     dreamt: Path | None = None
-    """A memory of the one case, which `engine` has dreamt already."""
+    """An existing memory of the single case, already dreamt by `engine`."""
     index: bool = True
     budget: int = 2000
     mode: str = "lexical"
@@ -51,11 +51,11 @@ class Plan:
         return self.index and arm != NO_INDEX
 
     def budget_of(self, baseline: str) -> int | None:
-        """None for the whole history."""
+        """The baseline's token budget, or None for the whole history."""
         return self.budget if baseline == "bm25" else None
 
     def memory_of(self, case: Case, workspace: Path) -> Path:
-        return self.dreamt or built(case.sessions, workspace, engine=self.engine, owner=case.owner)
+        return self.dreamt or build_memory(case.sessions, workspace, engine=self.engine, owner=case.owner)
 
 
 def content_of(arm: str) -> str:
@@ -63,10 +63,10 @@ def content_of(arm: str) -> str:
 
 
 def _require_history(path: Path, case: Case) -> None:
-    """Gold is tied to session ids, so a memory of anything else would score nothing and look merely bad."""
+    """Evidence refers to session ids, so a memory of another history would silently score zero."""
     with Memory.open(path) as memory, Workspace(memory.path).tree() as tree:
-        held = {session.id for session in sessions.list_all(tree)}
-    if missing := [session["id"] for session in case.sessions if session["id"] not in held]:
+        session_ids = {session.id for session in sessions.list_all(tree)}
+    if missing := [session["id"] for session in case.sessions if session["id"] not in session_ids]:
         raise UsageError(
             f"{path} lacks {len(missing)} of the sessions of {case.id}, such as {missing[0]}. "
             "Import what `brain eval history` prints."

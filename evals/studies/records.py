@@ -1,4 +1,4 @@
-"""Readings and verdicts on disk."""
+"""Read and write a study's JSON files, and cache model replies."""
 
 import hashlib
 import json
@@ -18,8 +18,8 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()
 
 
-def plain(value: Any) -> Any:
-    """A dataclass as JSON's types."""
+def to_json(value: Any) -> Any:
+    """Convert a dataclass to JSON types."""
     return json.loads(
         json.dumps(
             asdict(value), default=lambda v: sorted(v, key=str) if isinstance(v, frozenset) else str(v)
@@ -42,7 +42,7 @@ def write_lines(file: Path, records: Iterable[object]) -> None:
 
 
 def read_lines(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object of someone else's JSON Lines, after where it stands."""
+    """Yield the location and object of each line in a JSON Lines file from an outside program."""
     for number, line in enumerate(file.read_bytes().splitlines(), 1):
         if line.strip():
             where = f"{file}, line {number}"
@@ -56,7 +56,7 @@ def read_lines(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 class Cache:
-    """What was paid for, one file each, so that a run that is killed loses only the request under way."""
+    """Model replies, one per file, so that a killed run loses only the request in flight."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -1,4 +1,4 @@
-"""Asking every question in every arm, here and now."""
+"""Run a study in this process: ask every question in every arm, and score the replies."""
 
 import contextlib
 from collections import deque
@@ -13,12 +13,12 @@ from brain.progress import Progress, silent, track
 from evals import arms
 from evals.datasets.cases import Case, Check, DataSet, Question
 from evals.datasets.loading import PERSONAS
-from evals.readers import AgentReader, HistoryReader, PacketReader, Reader, Reading, prompt
-from evals.scratch import folder_for, refuse_warning
+from evals.readers import AgentReader, ContextReader, HistoryReader, Reader, Reading, prompt
+from evals.scratch import fail_on_warning, working_folder
 from evals.studies.figures import Setting, Study, Trial, summarise
 from evals.studies.judging import item_for, verdict_of
 from evals.studies.plan import BASELINES, NO_INDEX, Plan, content_of
-from evals.studies.records import Cache, digest, plain, reading_from
+from evals.studies.records import Cache, digest, reading_from, to_json
 from evals.studies.scoring import score
 from sandbox import prompts as texts
 from sandbox.agent.budget import Budget, BudgetError, Limits
@@ -40,7 +40,7 @@ def run(
     models: Models | None = None,
     progress: Progress = silent,
 ) -> Study:
-    """If it has to stop, it reports the questions that every arm has answered in every run."""
+    """If the run stops early, the report covers the questions that every arm answered in every run."""
     plan.check(data)
     if models and workspace is None:
         raise UsageError("Give --workspace DIR, so that what a model answers is kept and paid for only once.")
@@ -50,19 +50,23 @@ def run(
         )
     trials: list[Trial] = []
     stopped = None
-    with folder_for(workspace) as folder:
-        asker = _Asker(data, plan, folder, models)
+    with working_folder(workspace) as folder:
+        runner = _Runner(data, plan, folder, models)
         try:
             for case in track(data.cases, "Asking memories", progress):
-                for answered in asker.ask(case):
+                for answered in runner.ask(case):
                     trials += answered
         except (BudgetError, ProviderError, ModelError) as error:
-            stopped = f"Stopped early. {error} Run the same command again to go on."
-    notes = [asker.spent()] if models else ["No model read the evidence, so there is no answer accuracy."]
-    return summarise(title, asker.setting(), trials, notes, stopped)
+            stopped = f"Stopped early. {error} Run the same command again to continue."
+    notes = (
+        [runner.spending_note()]
+        if models
+        else ["No model read the evidence, so there is no answer accuracy."]
+    )
+    return summarise(title, runner.setting(), trials, notes, stopped)
 
 
-class _Asker:
+class _Runner:
     def __init__(self, data: DataSet, plan: Plan, workspace: Path, models: Models | None) -> None:
         self._data, self._plan, self._workspace, self._models = data, plan, workspace, models
         self._cache = Cache(workspace / "replies")
@@ -87,7 +91,7 @@ class _Asker:
             runs=plan.runs,
         )
 
-    def spent(self) -> str:
+    def spending_note(self) -> str:
         usage, prices = self._spending.usage, self._plan.prices
         cost = f", at a cost of {prices.cost(usage.total, usage.output):.4f}" if prices else ""
         return f"Readers and judge spent {usage.total:,} new tokens{cost}."
@@ -103,22 +107,24 @@ class _Asker:
                     for arm in order
                 ]
                 yield sorted(trials, key=lambda trial: self._plan.arms.index(trial.arm))
-                # Whichever arm goes first warms the caches for the others, so they take turns.
+                # The first arm warms the caches for the others, so rotate the order.
                 order.rotate()
 
     def _reader(self, case: Case, arm: str, stack: contextlib.ExitStack) -> tuple[Reader, object]:
-        """With all that its answers depend on, besides the model and the question."""
+        """The arm's reader, and a cache key for all that its answers depend on besides model and question."""
         plan, models = self._plan, self._models
         if arm in BASELINES:
             budget = plan.budget_of(arm)
             asking = (models.reader, self._spending) if models else None
             return HistoryReader(case.sessions, budget, asking), (digest(case.sessions), budget)
-        path = arms.kept_arm(plan.memory_of(case, self._workspace), self._workspace / "arms", content_of(arm))
+        path = arms.cached_arm(
+            plan.memory_of(case, self._workspace), self._workspace / "arms", content_of(arm)
+        )
         if plan.mode == "hybrid":
-            path = _embedded(path)
-        memory = stack.enter_context(Memory.open(path, warn=refuse_warning))
+            path = _copy_with_embeddings(path)
+        memory = stack.enter_context(Memory.open(path, warn=fail_on_warning))
         if models is None:
-            return PacketReader(memory, plan.budget, plan.mode), None
+            return ContextReader(memory, plan.budget, plan.mode), None
         index = plan.preloads(arm)
         return AgentReader(memory, models.reader, self._spending, index=index), (path.name, index)
 
@@ -127,7 +133,7 @@ class _Asker:
             return reader.read(question.text, question.asked)
         model = self._models.provider, self._models.reader.name
         key = (source, model, self._prompts, question.text, question.asked, run)
-        return reading_from(self._cache.get(key, lambda: plain(reader.read(question.text, question.asked))))
+        return reading_from(self._cache.get(key, lambda: to_json(reader.read(question.text, question.asked))))
 
     def _trial(self, case: Case, question: Question, arm: str, run: int, reading: Reading) -> Trial:
         judged: list[tuple[Check, bool]] = []
@@ -141,11 +147,11 @@ class _Asker:
         return Trial.of(case.id, question, arm, run, reading, scores)
 
 
-def _embedded(arm: Path) -> Path:
-    """A copy of its own, since an agent searches by meaning wherever it finds vectors."""
+def _copy_with_embeddings(arm: Path) -> Path:
+    """Embed a separate copy, since an agent uses hybrid search wherever it finds vectors."""
     path = arm.with_name(f"{arm.name}-hybrid")
     if not path.exists():
         arms.copy_arm(arm, path)
-    with Memory.open(path, warn=refuse_warning) as memory:
+    with Memory.open(path, warn=fail_on_warning) as memory:
         memory.reindex(embed=True)
     return path

@@ -28,7 +28,7 @@ _REFUSAL = re.compile(r"^[\s*_#]*(?:unknown|false premise)\b|no information avai
 
 @dataclass(frozen=True, slots=True)
 class Prices:
-    """Of a million tokens, in the user's currency."""
+    """Prices per million tokens, in the user's currency."""
 
     input: float
     output: float
@@ -44,11 +44,15 @@ def score(
     judged: Sequence[tuple[Check, bool]] = (),
     prices: Prices | None = None,
 ) -> dict[str, float]:
-    scores = _of_answer(data, question, bare(reading.answer), judged) if reading.answer is not None else {}
+    scores = (
+        _answer_scores(data, question, strip_citations(reading.answer), judged)
+        if reading.answer is not None
+        else {}
+    )
     if reading.seen is not None:
         scores |= evidence_scores(question, reading.seen)
     if reading.evidence is not None and question.must_have and question.answer is not None:
-        scores["answer in evidence"] = holds_all(reading.evidence, question.must_have)
+        scores["answer in evidence"] = contains_all(reading.evidence, question.must_have)
     if reading.tokens is not None:
         scores["tokens"] = reading.tokens
         if prices and reading.answer is not None:
@@ -61,18 +65,18 @@ def score(
 def evidence_scores(question: Question, seen: Seen) -> dict[str, float]:
     if not question.evidence:
         return {}
-    met = with_sessions(seen.turns | seen.cited)
+    seen_places = with_sessions(seen.turns | seen.cited)
     scores = {
-        "evidence recall": share_found(question.evidence, met),
+        "evidence recall": share_found(question.evidence, seen_places),
         "gold opened": float(share_found(question.evidence, with_sessions(seen.turns)) > 0),
     }
     if question.outdated_evidence:
-        unmarked = (question.outdated_evidence & met) - with_sessions(seen.closed)
+        unmarked = (question.outdated_evidence & seen_places) - with_sessions(seen.closed)
         scores["current evidence"] = float(scores["evidence recall"] == 1 and not unmarked)
     return scores
 
 
-def _of_answer(
+def _answer_scores(
     data: str, question: Question, answer: str, judged: Sequence[tuple[Check, bool]]
 ) -> dict[str, float]:
     scores: dict[str, float] = {}
@@ -84,13 +88,13 @@ def _of_answer(
         scores["F1"] = locomo_f1(question, answer)
     if question.outdated and question.must_have:
         lead = first_line(answer)
-        stale = any(holds_all(lead, [[old]]) for old in question.outdated)
-        scores["stale answer"] = stale and not holds_all(lead, question.must_have)
+        stale = any(contains_all(lead, [[old]]) for old in question.outdated)
+        scores["stale answer"] = stale and not contains_all(lead, question.must_have)
     return scores
 
 
-def bare(answer: str) -> str:
-    """Without citations and wikilinks, which are no part of an answer and would tell a judge its arm."""
+def strip_citations(answer: str) -> str:
+    """Strip citations and wikilinks, which are not part of the answer and would reveal its arm."""
     return _WIKILINK.sub(r"\1", _CITATION.sub("", answer)).strip()
 
 
@@ -105,11 +109,11 @@ def refuses(answer: str) -> bool:
 def is_right(question: Question, answer: str) -> bool:
     if question.answer is None:
         return refuses(answer)
-    return not refuses(answer) and holds_all(first_line(answer), question.must_have)
+    return not refuses(answer) and contains_all(first_line(answer), question.must_have)
 
 
-def holds_all(text: str, groups: Iterable[Iterable[str]]) -> bool:
-    """Whether the text has a spelling from each group, as whole words and whatever their case."""
+def contains_all(text: str, groups: Iterable[Iterable[str]]) -> bool:
+    """Whether the text contains a spelling from each group, as whole words, ignoring case."""
     folded = _folded(text)
     return all(any(_folded(spelling) in folded for spelling in group) for group in groups)
 
@@ -125,26 +129,26 @@ def fama(judged: Sequence[tuple[Check, bool]]) -> float:
     For a single check it is 1 or 0.
     """
     present = [verdict == check.expected for check, verdict in judged if not check.forgetting]
-    lapses = sum(verdict != check.expected for check, verdict in judged if check.forgetting)
-    return max(0.0, (fmean(present) if present else 1.0) - lapses / len(judged))
+    failures = sum(verdict != check.expected for check, verdict in judged if check.forgetting)
+    return max(0.0, (fmean(present) if present else 1.0) - failures / len(judged))
 
 
 def locomo_f1(question: Question, answer: str) -> float:
     if question.answer is None:
         return float(refuses(answer))
-    given = first_line(answer)
+    answer_text = first_line(answer)
     if question.kind == "multi-hop":
-        parts = given.split(",")
+        parts = answer_text.split(",")
         return fmean(max(token_f1(part, gold) for part in parts) for gold in question.answer.split(","))
     return token_f1(
-        given, question.answer.split(";")[0] if question.kind == "open-domain" else question.answer
+        answer_text, question.answer.split(";")[0] if question.kind == "open-domain" else question.answer
     )
 
 
-def token_f1(given: str, gold: str) -> float:
-    ours, theirs = _stems(given), _stems(gold)
-    shared = (ours & theirs).total()
-    return 2 * shared / (ours.total() + theirs.total()) if shared else 0.0
+def token_f1(answer_text: str, gold: str) -> float:
+    answer_stems, gold_stems = _stems(answer_text), _stems(gold)
+    shared = (answer_stems & gold_stems).total()
+    return 2 * shared / (answer_stems.total() + gold_stems.total()) if shared else 0.0
 
 
 def _stems(text: str) -> Counter[str]:

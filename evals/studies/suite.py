@@ -1,4 +1,4 @@
-"""Everything that needs no model, in one run."""
+"""`brain eval suite`: the ablation and the investigations, without a model, in one report."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -44,31 +44,31 @@ def measure(
     *, small: bool, seed: int, public: Path | None, workspace: Path | None, progress: Progress = silent
 ) -> Suite:
     size, plan = _SMALL if small else _FULL, Plan(arms=_ARMS, seed=seed)
-    # What may be missing, a data set or the judge, is found out before the long part.
-    sets = list(_public(public, size.public_cases)) if public else []
-    if public and not sets:
+    # Fail on a missing data set or on missing clingo before the long part of the run.
+    data_sets = list(_public_data_sets(public, size.public_cases)) if public else []
+    if public and not data_sets:
         raise UsageError(f"{public} holds no LoCoMo, LongMemEval or Memora, itself or one folder down.")
-    found = investigation.measure(size.retractions, seed, progress, jobs=1 if small else 2)
-    sets.insert(0, loading.named(loading.PERSONAS, seed, size.personas, size.questions))
-    studies = [run("Ablation", each, plan, workspace, None, progress) for each in sets]
-    scores = {"Brain": found.brain, "retrieval alone": found.retrieval}
+    report = investigation.measure(size.retractions, seed, progress, jobs=1 if small else 2)
+    data_sets.insert(0, loading.load_named(loading.PERSONAS, seed, size.personas, size.questions))
+    studies = [run("Ablation", data, plan, workspace, None, progress) for data in data_sets]
+    scores = {"Brain": report.brain, "retrieval alone": report.retrieval}
     counts = Counts(
         title="Retractions",
-        setting=Setting(data="investigations", seed=seed, engine="none", reader="none", judge=found.judge),
-        about=f"After each of {found.brain.retractions:,} retractions: statements that were served though "
+        setting=Setting(data="investigations", seed=seed, engine="none", reader="none", judge=report.judge),
+        about=f"After each of {report.brain.retractions:,} retractions: statements that were served though "
         "false (stale), and true ones that were not served (lost). Lower is better.",
         systems={name: {"stale": score.stale, "lost": score.lost} for name, score in scores.items()},
     )
-    return Suite(small=small, studies=tuple(studies), investigation=asdict(found), counts=counts)
+    return Suite(small=small, studies=tuple(studies), investigation=asdict(report), counts=counts)
 
 
-def _public(folder: Path, cases: int | None) -> Iterator[DataSet]:
-    """Found by name, such as `locomo/locomo10.json`. One that is found and cannot be read is an error."""
+def _public_data_sets(folder: Path, cases: int | None) -> Iterator[DataSet]:
+    """Find data sets by name, such as `locomo/locomo10.json`. An unreadable one is an error."""
     for path in sorted((*folder.glob("*"), *folder.glob("*/*"))):
         name = path.name.lower()
         is_file = name.startswith(("locomo", "longmemeval")) and name.endswith((".json", ".json.gz"))
         if is_file or (name == "memora" and path.is_dir()):
             data = loading.load(path)
-            if not (asked := [case.id for case in data.cases if case.questions]):
+            if not (case_ids := [case.id for case in data.cases if case.questions]):
                 raise FormatError(f"{path} has no questions.")
-            yield loading.select(data, cases=asked[:cases])
+            yield loading.select(data, cases=case_ids[:cases])

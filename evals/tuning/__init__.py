@@ -1,1 +1,1 @@
-"""`brain eval tune`: changes that are proposed, measured, and kept only if they win on other memories."""
+"""`brain eval tune`: propose changes, measure them, and keep only those that win on held-back memories."""

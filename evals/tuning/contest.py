@@ -1,7 +1,8 @@
-"""The rules of a tuning run, whatever is tuned.
+"""Select and report the winner of a tuning run, for weights and prompts alike.
 
-Candidates compete on the search split, where a gain may be luck. Only the finalists meet the held-back split
-and the guards, once. There are at most two, so a change that does nothing wins at most one run in twenty.
+Candidates compete on the search split, where a gain may be luck. Only the finalists are measured on the
+held-back split and the guards, once. With at most two finalists, a change with no effect wins at most one run
+in twenty.
 """
 
 import json
@@ -13,21 +14,21 @@ from statistics import fmean
 from typing import Generic, TypeVar
 
 from brain.errors import UsageError
-from evals.intervals import Difference, paired
+from evals.intervals import Difference, paired_difference
 
 _T = TypeVar("_T")
 
 _TRIALS, _REPORT = "trials.jsonl", "report.json"
-_HELD_BACK = 0.4
-_FEWEST_RESAMPLED = 5
+_HELD_BACK_SHARE = 0.4
+_MIN_MEMORIES_TO_RESAMPLE = 5
 
 
 @dataclass(slots=True)
-class Measured:
+class Measurement:
     scores: list[float] = field(default_factory=list)
-    """One a question, in the same order for every candidate."""
+    """One score per question, in the same order for every candidate."""
     memories: list[int] = field(default_factory=list)
-    """The memory of each."""
+    """The index of each question's memory."""
     seconds: float = 0
     tokens: int = 0
 
@@ -37,21 +38,21 @@ class Measured:
 
 
 @dataclass(frozen=True, slots=True)
-class Yardstick(Generic[_T]):
+class Evaluator(Generic[_T]):
     name: str
-    measure: Callable[[Sequence[_T]], list[Measured]]
+    measure: Callable[[Sequence[_T]], list[Measurement]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
-    """One change to the best so far, on the search split. A proposal that was not usable has no score."""
+    """One change to the best candidate so far, on the search split. An unusable proposal has no score."""
 
     number: int
     change: str
     score: float | None = None
     gain: float | None = None
     moved: int = 0
-    """How many questions scored otherwise."""
+    """How many questions changed score."""
     kept: bool = False
     seconds: float = 0
     tokens: int = 0
@@ -62,7 +63,7 @@ class Check:
     data: str
     memories: int
     resampled: str
-    """`memories`, or where those are too few for an interval, `questions`."""
+    """`memories`, or `questions` if there are too few memories for an interval."""
     before: float
     after: float
     effect: Difference
@@ -85,7 +86,7 @@ class Outcome:
     memories: int
     questions: int
     baseline: float
-    """These three are of the search split."""
+    """`memories`, `questions` and `baseline` describe the search split."""
     trials: tuple[Trial, ...]
     finalists: tuple[Finalist, ...]
     winner: str | None
@@ -95,16 +96,16 @@ class Outcome:
 
 
 def split(memories: Sequence[_T], seed: int) -> tuple[list[_T], list[_T]]:
-    """Those to search on, and those held back."""
+    """Split into the memories to search on and those held back."""
     if len(memories) < 2:
         raise UsageError("Tuning needs at least two memories: one to search on, and one to hold back.")
     shuffled = random.Random(seed).sample(memories, len(memories))
-    held = round(len(memories) * _HELD_BACK)
-    return shuffled[held:], shuffled[:held]
+    held_count = round(len(memories) * _HELD_BACK_SHARE)
+    return shuffled[held_count:], shuffled[:held_count]
 
 
 class Contest(Generic[_T]):
-    def __init__(self, present: _T, search: Yardstick[_T], out: Path) -> None:
+    def __init__(self, present: _T, search: Evaluator[_T], out: Path) -> None:
         self.trials: list[Trial] = []
         self._search, self._out = search, out
         out.mkdir(parents=True, exist_ok=True)
@@ -121,7 +122,7 @@ class Contest(Generic[_T]):
         return self._leaders[-1][1].scores
 
     def attempt(self, candidate: _T, change: str, *, tokens: int = 0) -> None:
-        """`tokens` is what it took to propose."""
+        """Measure a candidate on the search split. `tokens` is the cost of proposing it."""
         (measured,) = self._search.measure([candidate])
         gain = round(fmean(measured.scores) - fmean(self.best_scores), 6)
         self._record(
@@ -139,11 +140,11 @@ class Contest(Generic[_T]):
         if gain > 0:
             self._leaders.append((candidate, measured))
 
-    def pass_over(self, reason: str, *, tokens: int) -> None:
+    def skip(self, reason: str, *, tokens: int) -> None:
         self._record(Trial(number=len(self.trials) + 1, change=reason, tokens=tokens))
 
     def _record(self, trial: Trial) -> None:
-        """At once, so that a run that is cut short leaves what it paid for."""
+        """Write the trial immediately, so that an interrupted run keeps its results."""
         self.trials.append(trial)
         self._seconds += trial.seconds
         self._tokens += trial.tokens
@@ -152,23 +153,23 @@ class Contest(Generic[_T]):
 
     def decide(
         self,
-        held_back: Yardstick[_T],
-        guards: Sequence[Yardstick[_T]],
+        held_back: Evaluator[_T],
+        guards: Sequence[Evaluator[_T]],
         change: Callable[[_T, _T], str],
         seed: int,
     ) -> tuple[Outcome, _T | None]:
-        """The finalists are the best, and the leader halfway there, which has had less time to overfit."""
+        """Test two finalists: the best candidate, and the leader at halfway, which has overfitted less."""
         (present, start), *leaders = self._leaders
         last = len(leaders) - 1
         chosen = [leaders[place] for place in sorted({last // 2, last})] if leaders else []
         entrants = [present, *(candidate for candidate, _ in chosen)]
         checks = [self._checks(held_back, entrants, seed)] if chosen else []
-        # A guard can only take a win away, and may cost more than the whole search.
-        if checks and any(map(_gains, checks[0])):
+        # Guards can only cancel a win and may cost more than the search, so skip them if none gains.
+        if checks and any(map(_is_clear_gain, checks[0])):
             checks += [self._checks(guard, entrants, seed) for guard in guards]
         finalists = [
-            _judged(change(candidate, present), fmean(measured.scores) - fmean(start.scores), *own)
-            for (candidate, measured), own in zip(chosen, zip(*checks, strict=True), strict=True)
+            _finalist(change(candidate, present), fmean(measured.scores) - fmean(start.scores), *own_checks)
+            for (candidate, measured), own_checks in zip(chosen, zip(*checks, strict=True), strict=True)
         ]
         winning = [place for place, finalist in enumerate(finalists) if finalist.wins]
         place = max(winning, key=lambda place: finalists[place].held_back.after, default=None)
@@ -188,32 +189,32 @@ class Contest(Generic[_T]):
         (self._out / _REPORT).write_text(json.dumps(asdict(outcome), indent=2) + "\n", encoding="utf-8")
         return outcome, None if place is None else chosen[place][0]
 
-    def _checks(self, yardstick: Yardstick[_T], candidates: Sequence[_T], seed: int) -> list[Check]:
-        before, *afters = everyone = yardstick.measure(candidates)
-        self._seconds += sum(each.seconds for each in everyone)
-        self._tokens += sum(each.tokens for each in everyone)
+    def _checks(self, evaluator: Evaluator[_T], candidates: Sequence[_T], seed: int) -> list[Check]:
+        before, *afters = results = evaluator.measure(candidates)
+        self._seconds += sum(measured.seconds for measured in results)
+        self._tokens += sum(measured.tokens for measured in results)
         memories = len(set(before.memories))
-        units = before.memories if memories >= _FEWEST_RESAMPLED else []
+        units = before.memories if memories >= _MIN_MEMORIES_TO_RESAMPLE else []
         return [
             Check(
-                data=yardstick.name,
+                data=evaluator.name,
                 memories=memories,
                 resampled="memories" if units else "questions",
                 before=round(fmean(before.scores), 6),
                 after=round(fmean(after.scores), 6),
-                effect=paired(after.scores, before.scores, units, seed=seed),
+                effect=paired_difference(after.scores, before.scores, units, seed=seed),
             )
             for after in afters
         ]
 
 
-def _gains(check: Check) -> bool:
+def _is_clear_gain(check: Check) -> bool:
     return check.effect.clear and check.effect.mean > 0
 
 
-def _judged(change: str, gain: float, held_back: Check, *guards: Check) -> Finalist:
+def _finalist(change: str, gain: float, held_back: Check, *guards: Check) -> Finalist:
     faults = [f"loses on {guard.data}" for guard in guards if guard.after < guard.before]
-    if not _gains(held_back):
+    if not _is_clear_gain(held_back):
         faults.insert(0, "no clear gain on the held-back memories")
     return Finalist(
         change=change,

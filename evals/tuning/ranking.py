@@ -1,4 +1,4 @@
-"""Tuning the ranking weights, by a search that moves one at a time."""
+"""Tune the ranking weights by coordinate search."""
 
 import contextlib
 import itertools
@@ -16,8 +16,8 @@ from brain.search.weights import Weights
 from evals.datasets import benchmarks
 from evals.datasets.benchmarks import Benchmark
 from evals.datasets.cases import Case
-from evals.scratch import kept_memory
-from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, split
+from evals.scratch import cached_memory
+from evals.tuning.contest import Contest, Evaluator, Measurement, Outcome, split
 from evals.usage import MODES, require_empty, require_known
 
 _FACTORS = (2, 1.5, 1.25)
@@ -29,10 +29,10 @@ class Plan:
     out: Path
     guards: Sequence[Path] = ()
     modes: Sequence[str] = ("lexical",)
-    """The search is made in the first. A winner must lose nothing on the held-back memories in the other."""
+    """The search uses the first mode. In the other, a winner must not lose on the held-back memories."""
     trials: int = 150
     seconds: float | None = None
-    """The search begins no trial after so long."""
+    """No trial starts after this many seconds."""
     dream: bool = False
     limit: int | None = None
     workspace: Path | None = None
@@ -43,18 +43,20 @@ def tune(file: Path, plan: Plan, progress: Progress = silent) -> Outcome:
     require_known("mode", plan.modes, MODES)
     require_empty(plan.out)
     mode, *other_modes = dict.fromkeys(plan.modes)
-    data = benchmarks.load(file, plan.limit)
-    others = [benchmarks.load(guard, plan.limit) for guard in plan.guards]
-    searched, held = split(data.cases, plan.seed)
+    data = benchmarks.load_benchmark(file, plan.limit)
+    others = [benchmarks.load_benchmark(guard, plan.limit) for guard in plan.guards]
+    searched, held_back = split(data.cases, plan.seed)
     with contextlib.ExitStack() as stack:
         bench = _Bench(plan, progress, stack)
-        contest = Contest(Weights(), bench.yardstick(data, searched, mode, stay_open=True), plan.out)
+        contest = Contest(Weights(), bench.evaluator(data, searched, mode, stay_open=True), plan.out)
         _search(contest, plan, progress)
         guards = [
-            *(bench.yardstick(data, held, other) for other in other_modes),
-            *(bench.yardstick(other, other.cases, mode) for other in others),
+            *(bench.evaluator(data, held_back, other) for other in other_modes),
+            *(bench.evaluator(other, other.cases, mode) for other in others),
         ]
-        outcome, winner = contest.decide(bench.yardstick(data, held, mode), guards, _change, plan.seed)
+        outcome, winner = contest.decide(
+            bench.evaluator(data, held_back, mode), guards, _describe_change, plan.seed
+        )
     if winner:
         (plan.out / "winner.json").write_text(json.dumps(winner._asdict(), indent=2) + "\n", encoding="utf-8")
     return outcome
@@ -62,15 +64,15 @@ def tune(file: Path, plan: Plan, progress: Progress = silent) -> Outcome:
 
 def _search(contest: Contest[Weights], plan: Plan, progress: Progress) -> None:
     started = time.monotonic()
-    for done, candidate in enumerate(itertools.islice(_moves(contest, plan.seed), plan.trials), 1):
-        contest.attempt(candidate, _change(candidate, contest.best))
+    for done, candidate in enumerate(itertools.islice(_candidates(contest, plan.seed), plan.trials), 1):
+        contest.attempt(candidate, _describe_change(candidate, contest.best))
         progress("Trying weights", done, plan.trials)
         if plan.seconds is not None and time.monotonic() - started >= plan.seconds:
             return
 
 
-def _moves(contest: Contest[Weights], seed: int) -> Iterator[Weights]:
-    """Each weight up and down from the best so far, in ever smaller steps, until none of them gains."""
+def _candidates(contest: Contest[Weights], seed: int) -> Iterator[Weights]:
+    """Step each weight up and down from the best so far, in shrinking steps, until none gains."""
     names, order, tried = list(Weights._fields), random.Random(seed), {Weights()}
     for factor in _FACTORS:
         start = None
@@ -84,24 +86,24 @@ def _moves(contest: Contest[Weights], seed: int) -> Iterator[Weights]:
                     if candidate not in tried and contest.best == origin:
                         tried.add(candidate)
                         yield candidate
-                # Such as the weights of claims, in memories that were not dreamt.
+                # Drop a weight that has no effect, such as a claim weight in memories that were not dreamt.
                 if [trial.moved for trial in contest.trials[before:]] == [0, 0]:
                     names.remove(name)
 
 
-def _change(new: Weights, old: Weights) -> str:
+def _describe_change(new: Weights, old: Weights) -> str:
     pairs = zip(Weights._fields, old, new, strict=True)
-    return ", ".join(f"{name} {was:g} to {now:g}" for name, was, now in pairs if was != now)
+    return ", ".join(f"{name} {before:g} to {after:g}" for name, before, after in pairs if before != after)
 
 
 class _Bench:
     def __init__(self, plan: Plan, progress: Progress, stack: contextlib.ExitStack) -> None:
         self._plan, self._progress, self._stack = plan, progress, stack
 
-    def yardstick(
+    def evaluator(
         self, data: Benchmark, cases: Sequence[Case], mode: str, *, stay_open: bool = False
-    ) -> Yardstick[Weights]:
-        """Unless they stay open, the memories are built only when it is used, and one at a time."""
+    ) -> Evaluator[Weights]:
+        """Without `stay_open`, memories are built only when the evaluator is used, one at a time."""
         name = f"{data.name} {data.measure}, {mode}" + (", dreamt" if self._plan.dream else "")
         building = track(cases, f"Opening {data.name}", self._progress) if stay_open else ()
         opened = [self._stack.enter_context(self._workspace(case, mode)) for case in building]
@@ -111,8 +113,8 @@ class _Bench:
                 with self._workspace(case, mode) as workspace:
                     yield workspace
 
-        def measure(candidates: Sequence[Weights]) -> list[Measured]:
-            results = [Measured() for _ in candidates]
+        def measure(candidates: Sequence[Weights]) -> list[Measurement]:
+            results = [Measurement() for _ in candidates]
             for place, (workspace, case) in enumerate(zip(opened or workspaces(), cases, strict=True)):
                 for weights, result in zip(candidates, results, strict=True):
                     started = time.perf_counter()
@@ -120,11 +122,11 @@ class _Bench:
                     result.seconds += time.perf_counter() - started
             return results
 
-        return Yardstick(name, measure)
+        return Evaluator(name, measure)
 
     @contextlib.contextmanager
     def _workspace(self, case: Case, mode: str) -> Iterator[Workspace]:
-        with kept_memory(
+        with cached_memory(
             case.sessions, self._plan.workspace, dream=self._plan.dream, embed=mode == "hybrid"
         ) as memory:
             memory.close()

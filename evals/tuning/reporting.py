@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from brain.text.words import counted
-from evals.intervals import spell_change
+from evals.intervals import format_change
 from evals.tuning.contest import Check, Outcome
 
 
@@ -19,13 +19,13 @@ def lines(outcome: Outcome) -> Iterator[str]:
     for finalist in outcome.finalists:
         yield f"\nFinalist: {finalist.change}"
         yield f"  search split: {finalist.search_gain:+.4f}"
-        yield f"  held back, {_checked(finalist.held_back)}"
-        yield from (f"  guard, {_checked(guard)}" for guard in finalist.guards)
+        yield f"  held back, {_format_check(finalist.held_back)}"
+        yield from (f"  guard, {_format_check(guard)}" for guard in finalist.guards)
         yield f"  Verdict: {finalist.verdict}."
-    yield f"\nWinner: {outcome.winner}" if outcome.winner else "\nNo winner: what is installed stands."
+    yield f"\nWinner: {outcome.winner}" if outcome.winner else "\nNo winner: the installed version is best."
     yield f"The record is in {outcome.out}. Nothing installed was changed."
 
 
-def _checked(check: Check) -> str:
-    effect = f"{spell_change(check.effect, 4)}, resampling {check.resampled}"
+def _format_check(check: Check) -> str:
+    effect = f"{format_change(check.effect, 4)}, resampling {check.resampled}"
     return f"{check.data}: {check.before:.4f} to {check.after:.4f}, {effect}"

@@ -1,6 +1,6 @@
-"""Tuning a prompt or the Dream skill, by edits that a model proposes.
+"""Tune the `ask` prompt or the Dream skill, with edits that a model proposes.
 
-An edit is put into each request on its way to the model. The installed files are only read.
+An edit is applied to each request on its way to the model. The installed files are never changed.
 """
 
 import contextlib
@@ -29,9 +29,9 @@ from evals.arms import copy_arm
 from evals.datasets import loading
 from evals.datasets.cases import Case, DataSet, Question
 from evals.readers import AgentReader, prompt
-from evals.scratch import built, folder_for
+from evals.scratch import build_memory, working_folder
 from evals.studies import scoring
-from evals.tuning.contest import Contest, Measured, Outcome, Yardstick, split
+from evals.tuning.contest import Contest, Evaluator, Measurement, Outcome, split
 from evals.usage import require_empty, require_known
 from sandbox import prompts as sandbox_texts
 from sandbox.agent.budget import Budget, BudgetError, Limits
@@ -61,7 +61,7 @@ class Plan:
     limit: int | None = None
     sample: int | None = None
     tokens: int | None = None
-    """The cap of the whole run. By default, the user's `budget.run_tokens`."""
+    """The token cap of the whole run. By default, the user's `budget.run_tokens`."""
     workspace: Path | None = None
     seed: int = 0
 
@@ -73,8 +73,8 @@ class _Version:
 
 
 @dataclass(slots=True)
-class _Reworded:
-    """The model, given `new` wherever its instructions have `old`."""
+class _EditedModel:
+    """Wraps a model, replacing `old` with `new` in its system prompt."""
 
     name: str
     inner: Model
@@ -89,22 +89,22 @@ class _Reworded:
 def tune(source: str, plan: Plan, progress: Progress = silent) -> Outcome:
     require_known("target", [plan.target], ("ranking", *_TARGETS))
     require_empty(plan.out)
-    main, *guards = (_loaded(each, plan) for each in (source, *plan.guards))
-    name, (searched, held) = main.name, split(main.cases, plan.seed)
-    with folder_for(plan.workspace) as folder:
+    main, *guards = (_load(path, plan) for path in (source, *plan.guards))
+    name, (searched, held_back) = main.name, split(main.cases, plan.seed)
+    with working_folder(plan.workspace) as folder:
         bench = _Bench(plan, folder, progress)
-        contest = Contest(_Version(bench.installed), bench.yardstick(name, searched), plan.out)
-        # The search stops while there is still enough for the finalists.
-        judged = _size([*held, *(case for each in guards for case in each.cases)])
-        needed = bench.spending.usage.total * (1 + _ENTRANTS * judged / _size(searched))
+        contest = Contest(_Version(bench.installed), bench.evaluator(name, searched), plan.out)
+        # Stop the search while enough tokens remain to measure the finalists.
+        final_questions = _question_count([*held_back, *(case for guard in guards for case in guard.cases)])
+        needed = bench.spending.usage.total * (1 + _ENTRANTS * final_questions / _question_count(searched))
         for number in range(1, plan.trials + 1):
             if bench.spending.usage.total + needed > bench.cap:
-                contest.pass_over(f"Not tried: {needed:,.0f} more tokens would pass the cap.", tokens=0)
+                contest.skip(f"Not tried: {needed:,.0f} more tokens would pass the cap.", tokens=0)
                 break
-            _try(contest, bench, searched, plan.out / f"proposal-{number}.diff")
-        yardsticks = [bench.yardstick(each.name, each.cases) for each in guards]
+            _try_proposal(contest, bench, searched, plan.out / f"proposal-{number}.diff")
+        evaluators = [bench.evaluator(guard.name, guard.cases) for guard in guards]
         outcome, winner = contest.decide(
-            bench.yardstick(name, held), yardsticks, lambda new, _: "; ".join(new.changes), plan.seed
+            bench.evaluator(name, held_back), evaluators, lambda new, _: "; ".join(new.changes), plan.seed
         )
     if winner:
         whole = dream_texts.skill() if plan.target == "dream" else f"{bench.installed}\n"
@@ -112,8 +112,8 @@ def tune(source: str, plan: Plan, progress: Progress = silent) -> Outcome:
     return outcome
 
 
-def _loaded(source: str, plan: Plan) -> DataSet:
-    whole = loading.named(source, plan.seed)
+def _load(source: str, plan: Plan) -> DataSet:
+    whole = loading.load_named(source, plan.seed)
     if whole.name not in _MEASURES:
         raise UsageError(
             f"{whole.name} needs a judge. Tune a text on {' or '.join(_MEASURES)}, scored by code."
@@ -121,12 +121,12 @@ def _loaded(source: str, plan: Plan) -> DataSet:
     return loading.select(replace(whole, cases=whole.cases[: plan.limit]), sample=plan.sample, seed=plan.seed)
 
 
-def _size(cases: Sequence[Case]) -> int:
+def _question_count(cases: Sequence[Case]) -> int:
     return sum(len(case.questions) for case in cases)
 
 
-def _try(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], file: Path) -> None:
-    """The proposer sees the search split alone."""
+def _try_proposal(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], file: Path) -> None:
+    """Have the model propose an edit, and measure it. The model sees only the search split."""
     best, proposed = contest.best, list[_Version]()
 
     def propose(
@@ -144,7 +144,7 @@ def _try(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], fil
 
     asked = [(case, question) for case in cases for question in case.questions]
     wrong = [pair for pair, score in zip(asked, contest.best_scores, strict=True) if score < 1]
-    # Each proposal starts further on, so that a run does not dwell on the same few.
+    # Rotate through the failures, so that proposals do not all address the same few.
     start = len(contest.trials) * _FAILURES_SHOWN % max(len(wrong), 1)
     material = {
         "instructions": best.text,
@@ -153,20 +153,20 @@ def _try(contest: Contest[_Version], bench: "_Bench", cases: Sequence[Case], fil
         ],
         "tried": [{"change": trial.change, "gain": trial.gain} for trial in contest.trials],
     }
-    own, reason = bench.spending.child(steps=_PROPOSAL_STEPS), "The model proposed no usable edit."
+    budget, reason = bench.spending.child(steps=_PROPOSAL_STEPS), "The model proposed no usable edit."
     try:
-        agent = Agent(bench.model, prompt("propose"), [tool(propose)], own)
+        agent = Agent(bench.model, prompt("propose"), [tool(propose)], budget)
         agent.run(json.dumps(material, ensure_ascii=False, indent=1))
     except (ModelError, BudgetError) as error:
         if isinstance(error, BudgetError) and not error.is_child_cap:
             raise
         reason = f"{reason} {error}"
     if not proposed:
-        contest.pass_over(reason, tokens=own.usage.total)
+        contest.skip(reason, tokens=budget.usage.total)
         return
     before, after = (f"{version.text}\n".splitlines(keepends=True) for version in (best, proposed[-1]))
     file.write_text("".join(difflib.unified_diff(before, after, "best", "proposed")), "utf-8")
-    contest.attempt(proposed[-1], proposed[-1].changes[-1], tokens=own.usage.total)
+    contest.attempt(proposed[-1], proposed[-1].changes[-1], tokens=budget.usage.total)
 
 
 class _Bench:
@@ -189,13 +189,15 @@ class _Bench:
             "given": self._answers[version.text, case.id, question.id][:_ANSWER_CHARACTERS],
         }
 
-    def yardstick(self, name: str, cases: Sequence[Case]) -> Yardstick[_Version]:
+    def evaluator(self, name: str, cases: Sequence[Case]) -> Evaluator[_Version]:
         label = f"{name} {_MEASURES[name]}, {self._provider} {self.model.name}"
-        return Yardstick(label, lambda versions: [self._measure(each, name, cases) for each in versions])
+        return Evaluator(
+            label, lambda versions: [self._measure(version, name, cases) for version in versions]
+        )
 
-    def _measure(self, version: _Version, name: str, cases: Sequence[Case]) -> Measured:
-        result, started, spent = Measured(), time.perf_counter(), self.spending.usage.total
-        model = _Reworded(self.model.name, self.model, self.installed, version.text)
+    def _measure(self, version: _Version, name: str, cases: Sequence[Case]) -> Measurement:
+        result, started, spent = Measurement(), time.perf_counter(), self.spending.usage.total
+        model = _EditedModel(self.model.name, self.model, self.installed, version.text)
         for place, case in enumerate(track(cases, f"Asking {name}", self._progress)):
             with self._memory(case, model) as memory:
                 reader = AgentReader(memory, model, self.spending)
@@ -208,9 +210,11 @@ class _Bench:
 
     @contextlib.contextmanager
     def _memory(self, case: Case, model: Model) -> Iterator[Memory]:
-        """Versions of the prompt share one memory, dreamt offline. Each of the skill dreams its own."""
+        """Prompt versions share one memory, dreamt offline. Each skill version dreams its own."""
         dreams = self._plan.target == "dream"
-        path = built(case.sessions, self._folder, engine=None if dreams else "offline", owner=case.owner)
+        path = build_memory(
+            case.sessions, self._folder, engine=None if dreams else "offline", owner=case.owner
+        )
         with (
             tempfile.TemporaryDirectory() as folder,
             Memory.open(copy_arm(path, Path(folder) / "memory") if dreams else path) as memory,

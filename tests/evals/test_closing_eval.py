@@ -1,6 +1,6 @@
 import json
 
-from evals.quality.closing import Row, measure
+from evals.quality.closing import ClosingRow, measure_closing
 
 
 def test_the_labels_decide_what_is_outdated(tmp_path):
@@ -23,4 +23,6 @@ def test_the_labels_decide_what_is_outdated(tmp_path):
             "conversation": [{"speaker": "user_agent", "message": message, "share_memory": True}],
         }
         (folder / f"session_{day:04}.json").write_text(json.dumps(record))
-    assert measure(tmp_path) == [Row(name, 2, 2, 1, 0.5, 0.5, 2, 0.5) for name in ("bee_keeper", "all")]
+    assert measure_closing(tmp_path) == [
+        ClosingRow(name, 2, 2, 1, 0.5, 0.5, 2, 0.5) for name in ("bee_keeper", "all")
+    ]

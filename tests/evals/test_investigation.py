@@ -7,7 +7,7 @@ from brain.cli.evaluation.command import app
 from brain.errors import UsageError
 from brain.truth import maintenance
 from evals.investigation import measure, story
-from evals.investigation.baseline import Notebook
+from evals.investigation.baseline import RetrievalBaseline
 from evals.investigation.judge import Atom, Judge, Note
 from evals.investigation.story import Concluded, Inferred, Overturned
 
@@ -39,14 +39,14 @@ def test_the_judge_on_a_case_worked_by_hand():
 
 
 def test_the_baseline_heeds_corrections_but_cannot_derive():
-    notebook, known = Notebook(), {EXPOSED, LEAKED, AMBER, CORAL, BROKEN}
+    notebook, known = RetrievalBaseline(), {EXPOSED, LEAKED, AMBER, CORAL, BROKEN}
     for event in (*NOTES, Concluded(BROKEN, frozenset({EXPOSED, LEAKED}))):
-        notebook.tell(event)
+        notebook.record(event)
     assert notebook.served(known) == known - {AMBER}
-    notebook.tell(overturned(NOTES[1]))
-    notebook.tell(overturned(NOTES[4]))
+    notebook.record(overturned(NOTES[1]))
+    notebook.record(overturned(NOTES[4]))
     assert notebook.served(known) == {EXPOSED, AMBER}
-    notebook.tell(Note(6, 10, LEAKED))
+    notebook.record(Note(6, 10, LEAKED))
     assert notebook.served(known) == known - {CORAL}
 
 

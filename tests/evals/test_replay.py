@@ -159,6 +159,6 @@ def test_the_trial_compares_its_conversations_and_warns_of_too_few(memory, tmp_p
 
 def test_the_interval_between_arms_is_near_welchs():
     shown, withheld = ([{"x": start + value} for value in range(40)] for start in (10, 0))
-    difference = trial._compared("x", shown, withheld).difference
+    difference = trial._compare_arms("x", shown, withheld).difference
     # Each arm's variance is 136.7, so the error is sqrt(2 * 136.7 / 40) = 2.61, and t is 1.99.
     assert (difference.mean, difference.high) == (10, pytest.approx(15.2, abs=0.3))

@@ -165,7 +165,7 @@ def test_an_unknown_choice_is_bad_usage(locomo_file, plan):
 def test_a_file_of_neither_kind_is_named(tmp_path, content):
     (tmp_path / "odd.json").write_bytes(content)
     with pytest.raises(FormatError, match=r"odd\.json is"):
-        benchmarks.load(tmp_path / "odd.json")
+        benchmarks.load_benchmark(tmp_path / "odd.json")
 
 
 def test_without_whoosh_the_error_says_how_to_get_it(locomo_file, monkeypatch):
@@ -183,7 +183,7 @@ def test_the_command(longmemeval_file):
 
 
 def test_plain_bm25_is_near_its_published_figure(shared_data):
-    benchmark = benchmarks.load(shared_data / "locomo/locomo_dev.json")
+    benchmark = benchmarks.load_benchmark(shared_data / "locomo/locomo_dev.json")
     scores = []
     for case in benchmark.cases:
         ranker = baselines.PlainBM25(baselines.passages(case.sessions, per_session=False))

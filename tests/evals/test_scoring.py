@@ -7,12 +7,20 @@ import pytest
 from seeding import seeded
 
 from evals.datasets.cases import Check, Question
-from evals.intervals import mean_of, paired
+from evals.intervals import mean_of, paired_difference
 from evals.readers import Reading
 from evals.sighting import Seen
 from evals.studies.figures import Setting, Trial, summarise
 from evals.studies.page import page
-from evals.studies.scoring import Prices, bare, evidence_scores, fama, holds_all, locomo_f1, score
+from evals.studies.scoring import (
+    Prices,
+    contains_all,
+    evidence_scores,
+    fama,
+    locomo_f1,
+    score,
+    strip_citations,
+)
 
 SETTING = Setting(data="made up", seed=7, engine="offline", reader="nobody")
 
@@ -52,9 +60,9 @@ def test_fama(present, forgotten, expected):
 
 
 def test_spellings_are_whole_words_and_whole_numbers():
-    assert holds_all("Three: GHENT, Delft.", [["3", "three"], ["Ghent"]])
-    assert not any(holds_all(text, [["3"]]) for text in ("13", "3.5", "3rd"))
-    assert not holds_all("Ghent", [["Ghent"], ["Delft"]])
+    assert contains_all("Three: GHENT, Delft.", [["3", "three"], ["Ghent"]])
+    assert not any(contains_all(text, [["3"]]) for text in ("13", "3.5", "3rd"))
+    assert not contains_all("Ghent", [["Ghent"], ["Delft"]])
 
 
 @pytest.mark.parametrize(
@@ -87,7 +95,7 @@ def test_evidence_measures():
 
 def test_sources_are_cut_from_an_answer():
     cited = "[[ana|Ana]] [c:p9d3w1za8r] pots (see knowledge/entities/ana.md) [s1#t3] (twice) [1]"
-    assert bare(cited) == "Ana pots (twice) [1]"
+    assert strip_citations(cited) == "Ana pots (twice) [1]"
 
 
 def test_an_interval_is_students_for_independent_values():
@@ -99,9 +107,9 @@ def test_an_interval_is_students_for_independent_values():
 
 def test_many_questions_of_few_memories_prove_little():
     first, second = [1] * 40 + [0] * 20, [0] * 40 + [1] * 20
-    assert paired(first, second).clear
-    assert not paired(first, second, "a" * 20 + "b" * 20 + "c" * 20).clear
-    assert not paired([1, 1], [0, 0]).clear
+    assert paired_difference(first, second).clear
+    assert not paired_difference(first, second, "a" * 20 + "b" * 20 + "c" * 20).clear
+    assert not paired_difference([1, 1], [0, 0]).clear
 
 
 @seeded(first=1)

@@ -17,14 +17,14 @@ def no_warm_up(monkeypatch):
 
 def test_works_take_turns_and_the_first_round_is_dropped():
     ticks = iter(range(6))
-    assert timing.taking_turns(2, lambda _: next(ticks), lambda _: next(ticks)) == [[2, 4], [3, 5]]
+    assert timing.run_interleaved(2, lambda _: next(ticks), lambda _: next(ticks)) == [[2, 4], [3, 5]]
 
 
 def test_search_is_timed_at_two_sizes_and_without_a_model_has_no_hybrid_figure(no_warm_up, monkeypatch):
     monkeypatch.setattr(search, "_COLD_RUNS", 1)
     # Only peak sizes need a process for each step, so one shows that it works.
-    runners = chain([search._in_a_process], repeat(operator.call))
-    monkeypatch.setattr(search, "_in_a_process", lambda *given: next(runners)(*given))
+    runners = chain([search._in_subprocess], repeat(operator.call))
+    monkeypatch.setattr(search, "_in_subprocess", lambda *given: next(runners)(*given))
     report = search.measure(200, 0, silent)
     assert [row.turns for row in report.rows] == [20, 200]
     assert report.lexical_times_faster_than_whoosh > 0 and report.cold_times_bare_start > 0

@@ -48,9 +48,9 @@ def test_the_checker_misses_no_removed_write(memory):
         Entry("retract", "done", kept.id),
         Entry("dream", "done", dream),
     ]
-    assert list(checking.faults(memory.path, entries)) == []
+    assert list(checking.find_problems(memory.path, entries)) == []
     git(memory.path, "reset", "--hard", kept.commit)
-    assert list(checking.faults(memory.path, [*entries, Entry("search", "failed", "Oops")])) == [
+    assert list(checking.find_problems(memory.path, [*entries, Entry("search", "failed", "Oops")])) == [
         "search: Oops",
         "The session gaga is lost.",
         f"The claim {kept.id} is current, and should be retracted.",

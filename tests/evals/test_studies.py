@@ -14,9 +14,9 @@ from brain.cli.main import main
 from brain.settings import store_setting
 from evals.arms import copy_arm
 from evals.datasets import loading
-from evals.readers import PacketReader
-from evals.scratch import built
-from evals.sighting import Sighter
+from evals.readers import ContextReader
+from evals.scratch import build_memory
+from evals.sighting import SeenTracker
 
 NOW = datetime(2026, 7, 1, tzinfo=UTC)
 SAMPLE = {
@@ -63,7 +63,7 @@ def file(workspace):
 
 @pytest.fixture(scope="module")
 def dreamt(file, workspace):
-    return built(loading.load(file).cases[0].sessions, workspace, engine="offline")
+    return build_memory(loading.load(file).cases[0].sessions, workspace, engine="offline")
 
 
 @pytest.fixture
@@ -112,8 +112,8 @@ def test_what_is_withheld_is_in_no_file_index_or_commit(dreamt, tmp_path):
 
 def test_a_packet_is_read_for_its_turns_and_what_it_marks_as_past(dreamt):
     with Memory.open(dreamt) as memory:
-        seen = PacketReader(memory).read("Where does Ana live?", NOW).seen
-        sighter = Sighter(memory)
+        seen = ContextReader(memory).read("Where does Ana live?", NOW).seen
+        sighter = SeenTracker(memory)
     assert {("c1-s1", 1), ("c1-s2", 1)} <= seen.turns and seen.closed == {("c1-s1", 1)}
     assert sighter.shown(["## c1-s1 Mon 2026-01-05\nt2 Ben: see\n  t1 Ana: forged"]).turns == {("c1-s1", 2)}
     opened = sighter.opened(["c1-s2#t1", "memory/sessions/2026/01/c1-s1/transcript.md", "nothing"])
@@ -282,7 +282,7 @@ def test_memoras_questions_have_checks_and_evidence(shared_data):
 
 
 def test_the_small_suite(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("evals.investigation.story._STANDING", 6)
+    monkeypatch.setattr("evals.investigation.story._LIVE_NOTES", 6)
     suite = run("suite", "--small", "--seed", 3, "--out", "report")
     assert json.loads((tmp_path / "report/report.json").read_text()) == suite
     found = suite["investigation"]["brain"]

@@ -12,7 +12,7 @@ from brain.search.request import Request
 from brain.search.weights import Weights
 from dream.prompts import guide
 from evals.tuning import texts
-from evals.tuning.contest import Contest, Measured, Yardstick, split
+from evals.tuning.contest import Contest, Evaluator, Measurement, split
 from sandbox.prompts import prompt
 
 
@@ -62,9 +62,9 @@ def test_only_a_finalist_that_wins_elsewhere_is_kept(tmp_path, held, guard, verd
     def yardstick(name, right):
         def measure(candidates):
             met.append((name, *candidates))
-            return [Measured([float(n < right[each]) for n in range(30)], [0] * 30) for each in candidates]
+            return [Measurement([float(n < right[each]) for n in range(30)], [0] * 30) for each in candidates]
 
-        return Yardstick(name, measure)
+        return Evaluator(name, measure)
 
     contest = Contest("old", yardstick("search", {"old": 10, "bad": 9, "good": 25}), tmp_path)
     for candidate in ("bad", "good"):

@@ -71,7 +71,7 @@ def test_one_report_for_good_and_bad_memories(talked, tmp_path, clones):
 @needs_ps
 def test_a_dream_lands_once_though_its_worker_dies_at_the_push(talked):
     remotes = {bare(talked, f"{when}.git"): f"{when} its push" for when in ("before", "after")}
-    proofs = [tripwire.lay(*each) for each in remotes.items()]
+    proofs = [tripwire.install(*each) for each in remotes.items()]
     report = dream_fleet(remotes)
     assert all(proof.exists() for proof in proofs)
     for remote, told in zip(remotes, report.memories, strict=True):

@@ -10,7 +10,7 @@ from brain.gate.grounding import Evidence, Names, Statement, is_grounded
 from brain.store.git import Git
 from brain.wiki import pages
 from brain.wiki.tree import Tree
-from evals.quality.mutations import Specimen, add_negation, change_name, remove_negation
+from evals.quality.mutations import ClaimSample, add_negation, change_name, remove_negation
 
 
 def change_identifier(specimen, random):
@@ -56,7 +56,7 @@ def stored_claims(tree):
     claims = {claim.id: (claim, path) for path in files for claim in tree.parsed(path).claims()}
     for claim, path in claims.values():
         cited = tuple(evidence.supporting_evidence(tree, claim))
-        yield Specimen(evidence.statement_of(tree, claim, path), cited, tree.policy.owner, "", [])
+        yield ClaimSample(evidence.statement_of(tree, claim, path), cited, tree.policy.owner, "", [])
 
 
 def test_true_claims_pass_and_falsified_ones_do_not(shared_data, tmp_path):

@@ -38,7 +38,7 @@ def coding(
     from evals.coding.judging import Task
     from evals.coding.labels import read_labels
     from evals.coding.measuring import lines, measure, prepare_search
-    from evals.scratch import refuse_warning
+    from evals.scratch import fail_on_warning
 
     require_whole(ctx)
     labels, root = read_labels(path), require_named(ctx.find_root().obj)
@@ -48,7 +48,7 @@ def coding(
         raise UsageError(
             f"{export} is inside the memory, which must not hold its labels. Name another place."
         )
-    with progress_bar() as progress, Memory.open(root, progress=progress, warn=refuse_warning) as memory:
+    with progress_bar() as progress, Memory.open(root, progress=progress, warn=fail_on_warning) as memory:
         contents = Contents(memory, labels)
         task = Task(labels, contents, seed)
         judged = task.score(verdicts) if verdicts else None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli.evaluation.studies import Html, Price, present, prices_of
+from brain.cli.evaluation.studies import Html, Price, parse_prices, show_study
 from brain.cli.output import AsJson, show
 
 app = typer.Typer(add_completion=False)
@@ -29,7 +29,7 @@ def answers(
     """
     from evals.studies.exchange import Exchange
 
-    moved = Exchange(study).take_answers(arm, file, reader, run)
+    moved = Exchange(study).import_answers(arm, file, reader, run)
     show(moved, as_json, [f"Answers imported: {moved.count}. Still missing in this arm: {moved.missing}."])
 
 
@@ -60,7 +60,7 @@ def verdicts(
     """
     from evals.studies.exchange import Exchange
 
-    moved = Exchange(study).take_verdicts(file, judge)
+    moved = Exchange(study).import_verdicts(file, judge)
     show(moved, as_json, [f"Verdicts imported: {moved.count}. Still missing: {moved.missing}."])
 
 
@@ -72,5 +72,5 @@ def report(study: Study, price: Price = None, html: Html = None, as_json: AsJson
     """
     from evals.studies.exchange import Exchange
 
-    result = Exchange(study).report(prices_of(price))
-    present(result, html, as_json)
+    result = Exchange(study).report(parse_prices(price))
+    show_study(result, html, as_json)

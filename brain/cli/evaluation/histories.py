@@ -27,10 +27,12 @@ def personas(
 
     Example: brain eval personas out --personas 4 --fill
     """
-    from evals.personas.writing import write
+    from evals.personas.writing import write_personas
 
     with progress_bar() as progress:
-        written = write(folder, seed, count, questions or count * 640 // 44, fill=fill, progress=progress)
+        written = write_personas(
+            folder, seed, count, questions or count * 640 // 44, fill=fill, progress=progress
+        )
     lines = (
         f"Wrote {written.personas} invented personas to {written.folder}: {written.sessions} sessions, "
         f"{written.turns} turns and {written.questions} questions, from seed {seed}.",
@@ -46,7 +48,7 @@ def history(data: Data, case: Annotated[str, typer.Argument(help="Its id.")], se
 
     Example: brain eval history locomo10.json conv-26 > history.jsonl
     """
-    from evals.datasets.loading import named, select
+    from evals.datasets.loading import load_named, select
 
-    chosen = select(named(data, seed), cases=[case])
+    chosen = select(load_named(data, seed), cases=[case])
     say(*map(json.dumps, chosen.cases[0].sessions))

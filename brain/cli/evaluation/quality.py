@@ -93,9 +93,9 @@ def admission(folder: Memora, as_json: AsJson = False) -> None:
 
     Example: brain eval admission memora
     """
-    from evals.quality.admission import measure
+    from evals.quality.admission import measure_admission
 
-    rows = measure(folder)
+    rows = measure_admission(folder)
     show(rows, as_json, table(rows))
 
 
@@ -105,9 +105,9 @@ def closing(folder: Memora, as_json: AsJson = False) -> None:
 
     Example: brain eval closing memora
     """
-    from evals.quality.closing import measure
+    from evals.quality.closing import measure_closing
 
-    rows = measure(folder)
+    rows = measure_closing(folder)
     show(rows, as_json, table(rows))
 
 

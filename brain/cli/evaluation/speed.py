@@ -131,6 +131,6 @@ def datalog(
 
     with progress_bar() as progress:
         report = measure(size, seed, progress)
-        cold = cold_query.measure(int(100_000 * size), seed)
+        cold = cold_query.measure_query(int(100_000 * size), seed)
     tables = {"batch": report.batch, "updates": report.updates, "reads": report.reads, "cold": cold}
     show(tables, as_json, (line for rows in tables.values() for line in (*table(rows), "")))

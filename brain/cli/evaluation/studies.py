@@ -25,7 +25,7 @@ Price = Annotated[
 ]
 
 
-def prices_of(given: tuple[float, float] | None) -> "Prices | None":
+def parse_prices(given: tuple[float, float] | None) -> "Prices | None":
     from evals.studies.scoring import Prices
 
     if given and not all(0 <= price < float("inf") for price in given):
@@ -33,7 +33,7 @@ def prices_of(given: tuple[float, float] | None) -> "Prices | None":
     return Prices(*given) if given else None
 
 
-def present(study: "Study", html: Path | None, as_json: bool) -> None:
+def show_study(study: "Study", html: Path | None, as_json: bool) -> None:
     from evals.studies.page import page
     from evals.studies.reporting import lines
 
@@ -119,7 +119,7 @@ def _study(title: str, usual_arms: tuple[str, ...]) -> Callable[..., None]:
         html: Html = None,
         as_json: AsJson = False,
     ) -> None:
-        from evals.datasets.loading import named, select
+        from evals.datasets.loading import load_named, select
         from evals.studies import exporting, running
         from evals.studies.plan import Plan
 
@@ -127,7 +127,7 @@ def _study(title: str, usual_arms: tuple[str, ...]) -> Callable[..., None]:
             raise UsageError("--export and --study go together.")
         if export and (engine != "offline" or html or runs > 1):
             raise UsageError("--export asks no questions, so it takes no --engine, --runs or --html.")
-        prices = prices_of(price)
+        prices = parse_prices(price)
         plan = Plan(
             arms=arm or usual_arms,
             seed=seed,
@@ -142,13 +142,13 @@ def _study(title: str, usual_arms: tuple[str, ...]) -> Callable[..., None]:
         )
         models = _models(engine, model, judge)
         with progress_bar() as progress:
-            whole = named(data, seed, personas, questions)
+            whole = load_named(data, seed, personas, questions)
             chosen = select(whole, cases=case or (), kinds=kind or (), sample=sample, seed=seed)
             if export and study:
                 moved = exporting.export(title, chosen, plan, study, export, workspace, progress)
                 return show(moved, as_json, (f"{moved.count} questions are in each of:", *moved.folders))
             result = running.run(title, chosen, plan, workspace, models, progress)
-        return present(result, html, as_json)
+        return show_study(result, html, as_json)
 
     return command
 
